@@ -1,0 +1,1 @@
+"""Linear regression for people who need an answer from a table."""

@@ -1,0 +1,24 @@
+"""The one exception that users see."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from fitline.messages import _
+
+
+class FitlineError(ValueError):
+    """A problem that the user can fix. The message names the place, the cause and the cure."""
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or else lists some."""
+    by_folded = {other.casefold(): other for other in known}
+    if close := get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5):
+        return _("Did you mean {name!r}?").format(name=by_folded[close[0]])
+    return _("Choose from: {names}.").format(names=listing(by_folded.values(), 12))
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    """The first few items, for use inside a sentence."""
+    names = [str(item) for item in items]
+    return ", ".join(names[:most] + ["…"] * (len(names) > most))

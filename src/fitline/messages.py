@@ -1,0 +1,46 @@
+"""Translation of everything that a person reads, through a standard gettext catalogue."""
+
+import gettext
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from os import environ
+from pathlib import Path
+
+LANGUAGES = ("en", "zh")
+CATALOGUES = Path(__file__).with_name("locale")
+
+# A context variable, so that two web requests can each have their own language.
+_chosen: ContextVar[str | None] = ContextVar("language", default=None)
+
+
+def current_language() -> str:
+    """The language chosen with `language`, else the locale's."""
+    if chosen := _chosen.get():
+        return chosen
+    names = (environ.get(name) for name in ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG"))
+    return "zh" if next(filter(None, names), "").startswith("zh") else "en"
+
+
+@contextmanager
+def language(code: str | None) -> Iterator[None]:
+    """Write summaries, messages and pictures in "en" or "zh" inside this block."""
+    token = _chosen.set(code or _chosen.get())
+    try:
+        yield
+    finally:
+        _chosen.reset(token)
+
+
+@cache
+def catalogue(code: str) -> gettext.NullTranslations:
+    return gettext.translation("fitline", CATALOGUES, [code], fallback=True)
+
+
+def _(text: str) -> str:
+    return catalogue(current_language()).gettext(text)
+
+
+def ngettext(one: str, many: str, count: int) -> str:
+    return catalogue(current_language()).ngettext(one, many, count)

@@ -1,0 +1,51 @@
+"""Every option of a fit, as one frozen value."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Method = Literal["ols", "ridge", "lasso", "elasticnet", "gd"]
+Errors = Literal["classical", "hc0", "hc1", "hc2", "hc3", "cluster"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The keywords of `fitline.fit`; `None` leaves the choice to fitline."""
+
+    # What to fit
+    target: str | None = None
+    features: tuple[str, ...] | None = None
+    formula: str | None = None
+    weights: str | None = None
+    intercept: bool = True
+    missing: Literal["keep", "drop"] = "keep"
+    method: Method = "ols"
+    auto: bool = False
+    # Standard errors
+    errors: Errors = "classical"
+    cluster_by: str | None = None
+    # Penalties and signs
+    alpha: float | None = None
+    l1_ratio: float | None = None
+    scale: Literal["standard", "minmax", "none"] | None = None
+    penalty_factor: dict[str, float] | None = None  # by feature or term
+    positive: bool | tuple[str, ...] = False  # all terms, or the named features
+    negative: tuple[str, ...] = ()
+    folds: int | Literal["loo"] | None = None
+    one_se: bool = False
+    # Gradient descent
+    learning_rate: float | None = None
+    iterations: int | None = None
+    init: tuple[float, ...] | None = None
+    momentum: float | None = None
+    batch_size: int | None = None
+    # Held-out rows
+    test_size: float | None = None
+    test_latest: bool = False  # hold out the latest rows by date, not a random draw
+    seed: int = 0
+    # Reading
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: Literal[".", ","] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    sheet: str | None = None
+    header: bool | None = None
