@@ -1,0 +1,97 @@
+"""What automatic fitting chose, and how much that gained over plain least squares."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from fitline.messages import _, ngettext
+
+
+@dataclass(frozen=True)
+class Errors:
+    """Errors in the target's own units, on rows that the fit did not see."""
+
+    rmse: float
+    median_percent: float | None  # None unless every target is positive
+
+
+@dataclass(frozen=True)
+class Ingredient:
+    """One kind of term, and the columns that it was built from."""
+
+    kind: str  # a key of `_sentences()`
+    columns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The record of one automatic fit."""
+
+    transform: str  # "plain", "sqrt" or "log"
+    ingredients: tuple[Ingredient, ...]
+    errors: Errors
+    plain_errors: Errors  # least squares on the raw columns, on the same rows
+    rows: int  # how many rows the choice was made on
+    repeats: int  # rows among them that repeat an earlier one
+    outliers: int  # rows among them that count for less than half
+
+    @property
+    def gain(self) -> float:
+        """The share of plain least squares' error that is gone: median if known, else RMSE."""
+        ours, plain = self.errors.median_percent, self.plain_errors.median_percent
+        if ours is None or plain is None:
+            ours, plain = self.errors.rmse, self.plain_errors.rmse
+        return 1 - ours / plain if plain else 0.0
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data for JSON."""
+        ingredients = [{"kind": i.kind, "columns": list(i.columns)} for i in self.ingredients]
+        return asdict(self) | {"ingredients": ingredients, "gain": self.gain}
+
+    def describe(self) -> list[str]:
+        """Sentences that say what was chosen and what it gained."""
+        sentences = _sentences()
+        lines = [sentences[self.transform]]
+        lines += [sentences[i.kind].format(columns=", ".join(i.columns)) for i in self.ingredients]
+        if self.outliers:
+            lines.append(
+                ngettext(
+                    "{count:,} row lies far from the fit and counts for less than half.",
+                    "{count:,} rows lie far from the fit and count for less than half.",
+                    self.outliers,
+                ).format(count=self.outliers)
+            )
+        return lines + self._comparison()
+
+    def warnings(self) -> list[str]:
+        """What a reader must know before relying on the model."""
+        return []
+
+    def _comparison(self) -> list[str]:
+        ours, plain = self.errors, self.plain_errors
+        lines = [
+            _(
+                "On {rows:,} rows, each held out in turn, RMSE is {ours:,.4g} against "
+                "{plain:,.4g} for plain least squares."
+            ).format(rows=self.rows, ours=ours.rmse, plain=plain.rmse)
+        ]
+        if ours.median_percent is not None:
+            lines.append(
+                _("The median error is {ours:.1f}% against {plain:.1f}%.").format(
+                    ours=ours.median_percent, plain=plain.median_percent
+                )
+            )
+        return lines
+
+
+def _sentences() -> dict[str, str]:
+    return {
+        "plain": _("The target is modelled as it is."),
+        "sqrt": _("The square root of the target is modelled."),
+        "log": _("The logarithm of the target is modelled."),
+        "lines": _("Straight lines: {columns}."),
+        "curves": _("Curves: {columns}."),
+        "levels": _("An effect for each level, shrunken where rows are few: {columns}."),
+        "interactions": _("Interactions among: {columns}."),
+        "location": _("A map of location: {columns}."),
+        "trend": _("A trend in time, which continues past the last date: {columns}."),
+    }
