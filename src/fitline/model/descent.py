@@ -1,0 +1,89 @@
+"""What a model remembers of gradient descent."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from fitline.arrays import Floats
+from fitline.messages import _
+from fitline.model.penalty import columns
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Descent:
+    """A run of descent on half the mean squared error of the scaled rows.
+
+    A column is scaled as `(value - offset) / spread`. Weights and losses are in those units.
+    Weights have the bias first; it stays at zero in a model with no intercept. At any weights,
+    with `e = weights - optimum`, the loss is `optimal_loss + e @ hessian @ e / 2`.
+    """
+
+    scale: Literal["standard", "minmax", "none"]
+    offset: Floats  # (p + 1,) the terms, then the target
+    spread: Floats  # (p + 1,)
+    intercept: bool
+    learning_rate: float
+    momentum: float
+    batch_size: int | None
+    stable_rate: float  # full-batch descent diverges above this rate
+    steps: tuple[int, ...]  # (k,) from 0 to the last; thinned on long runs
+    losses: Floats  # (k,)
+    weights: Floats  # (k, p + 1)
+    optimum: Floats  # (p + 1,) the least-squares weights
+    optimal_loss: float
+    hessian: Floats | None  # (p + 1, p + 1); None for a model with many terms
+    distance: float  # RMS difference from the least-squares fitted values, in the target's unit
+    converged: bool
+
+    def in_data_units(self, weights: Floats) -> tuple[Floats, Floats]:
+        """The intercepts and coefficients that scaled weights of shape (..., p + 1) stand for."""
+        coef = weights[..., 1:] * self.spread[-1] / self.spread[:-1]
+        return self.offset[-1] + self.spread[-1] * weights[..., 0] - coef @ self.offset[:-1], coef
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "scale": self.scale,
+            "learning_rate": self.learning_rate,
+            "momentum": self.momentum,
+            "batch_size": self.batch_size,
+            "iterations": self.steps[-1],
+            "stable_rate": self.stable_rate,
+            "initial_loss": float(self.losses[0]),
+            "final_loss": float(self.losses[-1]),
+            "optimal_loss": self.optimal_loss,
+            "scaled_weights": self.weights[-1].tolist(),
+            "distance": self.distance,
+            "converged": self.converged,
+        }
+
+    def describe(self) -> list[str]:
+        facts = self.to_dict() | {"columns": columns(self.scale)}
+        lines = [
+            _("Gradient descent on {columns}. Steps: {iterations:,}. Rate: {learning_rate:.4g}.")
+        ]
+        if self.momentum:
+            lines.append(_("Momentum: {momentum:.6g}."))
+        if self.batch_size:
+            lines.append(_("Rows in each mini-batch: {batch_size:,}."))
+        lines.append(
+            _(
+                "The loss went from {initial_loss:.6g} to {final_loss:.6g}; "
+                "the lowest possible is {optimal_loss:.6g}."
+            )
+        )
+        if self.converged:
+            lines.append(_("It converged to the least-squares answer."))
+        return [line.format(**facts) for line in lines]
+
+    def warnings(self) -> list[str]:
+        if self.converged:
+            return []
+        fault = _(
+            "Gradient descent has not converged: its fitted values are typically {distance:.3g} "
+            "away from those of least squares."
+        )
+        cure = (
+            _("Mini-batches keep moving around the optimum; larger ones come closer.")
+            if self.batch_size
+            else _("Take more steps, add momentum, or use --method ols.")
+        )
+        return [f"{fault.format(distance=self.distance)} {cure}"]

@@ -1,0 +1,90 @@
+"""What a model remembers of a penalised or sign-constrained fit."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from fitline.arrays import Floats
+from fitline.messages import _
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PenaltyPath:
+    """The fits that cross-validation chose among, from the heaviest penalty to the lightest."""
+
+    alphas: Floats  # (k,)
+    terms: tuple[int, ...]  # places in `model.terms` of the strongest terms, strongest first
+    coef: Floats  # (k, len(terms)), in the data's own units
+    spread: Floats  # (len(terms),) standard deviations: `coef * spread` compares terms
+    error: Floats  # (k,) mean squared error on held-out rows
+    error_se: Floats  # (k,) its standard error
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Penalty:
+    method: Literal["ols", "ridge", "lasso", "elasticnet"]  # "ols": signs are the only restraint
+    alpha: float
+    l1_ratio: float
+    scale: Literal["standard", "minmax", "none"]
+    kept: int  # terms whose coefficient is not zero
+    offered: int
+    effective_df: float | None  # without the intercept; None where too many terms are kept
+    folds: int | Literal["loo"] | None  # None where there are too few rows to hold any out
+    validation_rmse: float | None
+    converged: bool
+    signed: int = 0  # terms whose sign was prescribed
+    one_se: bool = False
+    path: PenaltyPath | None = None  # None where alpha was given
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "path"}
+
+    def describe(self) -> list[str]:
+        lines = [] if self.method == "ols" else [self._strength()]
+        if self.path is not None:
+            lines.append(
+                _("Alpha is the largest within one standard error of the best validation error.")
+                if self.one_se
+                else _("Alpha was chosen for the lowest validation error.")
+            )
+        if self.signed:
+            lines.append(_("Terms held to a sign: {count}.").format(count=self.signed))
+        lines.append(_("Terms kept: {kept} of {offered}.").format(**vars(self)))
+        if self.effective_df is not None:
+            lines.append(_("Effective degrees of freedom: {df:.1f}.").format(df=self.effective_df))
+        if self.validation_rmse is not None:
+            text = (
+                _("Validation error (RMSE), leaving out one row at a time: {rmse:.6g}.")
+                if self.folds == "loo"
+                else _("Validation error (RMSE) over {folds} folds: {rmse:.6g}.")
+            )
+            lines.append(text.format(folds=self.folds, rmse=self.validation_rmse))
+        return [*lines, _("Standard errors and p-values do not apply to a restrained fit.")]
+
+    def warnings(self) -> list[str]:
+        if self.converged:
+            return []
+        return [
+            _(
+                "The solver stopped before it reached the optimum, so the coefficients are "
+                "approximate. Use a larger alpha, or remove terms that nearly repeat others."
+            )
+        ]
+
+    def _strength(self) -> str:
+        text = {
+            "ridge": _("Ridge with alpha {alpha:.6g}, on {columns}."),
+            "lasso": _("Lasso with alpha {alpha:.6g}, on {columns}."),
+            "elasticnet": _(
+                "Elastic net with alpha {alpha:.6g} and L1 ratio {l1_ratio:g}, on {columns}."
+            ),
+        }[self.method]
+        return text.format(alpha=self.alpha, l1_ratio=self.l1_ratio, columns=columns(self.scale))
+
+
+def columns(scale: str) -> str:
+    """How the columns were scaled, as the end of a sentence."""
+    return {
+        "standard": _("standardised columns"),
+        "minmax": _("columns scaled by their range"),
+        "none": _("unscaled columns"),
+    }[scale]
