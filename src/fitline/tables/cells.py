@@ -1,0 +1,65 @@
+"""Work on a column of text, done once for each distinct cell."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fitline.arrays import Floats, Mask
+from fitline.tables.batch import GAP_WORDS, NO_VALUE_WORDS, Levels, level_key, level_label
+
+
+class Parsed(NamedTuple):
+    values: Floats
+    unreadable: Mask | None = None
+
+
+def distinct(cells: pl.Series) -> tuple[pl.Series, NDArray[np.int32]]:
+    """The distinct cells in order of appearance, and each row's place among them (-1 if null)."""
+    spellings = cells.drop_nulls().unique(maintain_order=True)
+    codes = cells.cast(pl.Enum(spellings)).to_physical().cast(pl.Int32)
+    return spellings, codes.fill_null(-1).to_numpy()
+
+
+def spread(values: Floats, spellings: pl.Series, codes: NDArray[np.int32]) -> Parsed:
+    """The value of each tidy spelling, handed back to its rows."""
+    unreadable = np.isnan(values) & ~is_gap(spellings).to_numpy()
+    mask = np.append(unreadable, False)[codes] if unreadable.any() else None
+    return Parsed(np.append(values, np.nan)[codes], mask)
+
+
+def tidy(cells: pl.Series) -> pl.Series:
+    """Ordinary digits, signs and single spaces, and no digit inside a unit."""
+    cell = (
+        pl.first()
+        .str.replace_all(r"([0-9])([²³])", "${1}^${2}")  # or 10² would turn into 102
+        .str.normalize("NFKC")
+        .str.replace_all(r"[\s\u{200b}\u{feff}]+", " ")
+        .str.replace_all("[−–]", "-")
+        .str.replace_all(r"([0-9 /](?:[mMм]|ft))\^?2\b", "${1}²")
+        .str.strip_chars()
+    )
+    return cells.to_frame().select(cell).to_series()
+
+
+def is_gap(tidied: pl.Series) -> pl.Series:
+    """Which cells say that there is no number or date."""
+    return tidied.str.to_lowercase().is_in(NO_VALUE_WORDS)
+
+
+def read_levels(cells: pl.Series) -> Levels:
+    if cells.dtype.is_float():
+        cells = cells.fill_nan(None)
+    spellings, codes = distinct(cells.cast(pl.String))
+    places: dict[str, int] = {}
+    labels, merged = [], []
+    for spelling in spellings.to_list():
+        key = level_key(spelling)
+        if key not in places and key not in GAP_WORDS:
+            places[key] = len(labels)
+            labels.append(level_label(spelling))
+        merged.append(places.get(key, -1))
+    if len(labels) < len(merged):
+        codes = np.array([*merged, -1], np.int32)[codes]
+    return Levels(codes, list(places), labels)

@@ -1,0 +1,103 @@
+"""Dates in their usual spellings, as years on a line."""
+
+import numpy as np
+import polars as pl
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.messages import _
+from fitline.tables.batch import DAYS_IN_YEAR, Column, DateOrder
+from fitline.tables.cells import Parsed, distinct, spread, tidy
+
+MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+NAME = rf"({'|'.join(MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
+YEAR, TWO = "((?:1[6-9]|2[01])[0-9]{2})", "([0-9]{1,2})"
+ANY_YEAR = "([0-9]{4}|[0-9]{2})"
+# Each spelling is rewritten as year-month-day, or with ? where day and month may be either way.
+SPELLINGS = [
+    (rf"^{YEAR} ?[-/.年] ?{TWO} ?[-/.月] ?{TWO}[日号]?", "${1}-${2}-${3}"),
+    (rf"^{YEAR}([01][0-9])([0-3][0-9])(t|$| )", "${1}-${2}-${3}${4}"),
+    (rf"^{YEAR}[-/.年]{TWO}月?$", "${1}-${2}-1"),
+    (rf"^{TWO}[-/]{YEAR}$", "${2}-${1}-1"),
+    (rf"^{TWO}\. ?{TWO}\. ?{ANY_YEAR}\b", "${3}-${2}-${1}"),  # points always mean day first
+    (rf"^{TWO}[-/]{TWO}[-/]{ANY_YEAR}\b", "${3}?${1}-${2}"),
+    (rf"^{TWO}(?:st|nd|rd|th|\.)?[- /]?{NAME},?[- /]?{ANY_YEAR}\b", "${3}-${2}-${1}"),
+    (rf"^{NAME}[- ]{TWO}(?:st|nd|rd|th)?,?[- ]{ANY_YEAR}\b", "${3}-${1}-${2}"),
+    (rf"^{NAME},?[- ]{YEAR}$", "${2}-${1}-1"),
+]
+STAMP = (
+    r"^(?<year>[0-9]{2,4})(?<open>[-?])(?<first>[0-9]{1,2}|[a-z]{3})-(?<second>[0-9]{1,2})"
+    r"(?:(?:t|,? )(?<hour>[0-9]{1,2}):?(?<minute>[0-9]{2})(?::?(?<seconds>[0-9]{2}(?:\.[0-9]+)?))?"
+    r" ?(?<half>[ap]m)? ?(?:z|utc|gmt|(?<zone>[-+][0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
+)
+CENTURY_TURN = 69  # as in POSIX: 68 is 2068, 69 is 1969
+
+
+def split_dates(tidied: pl.Series) -> pl.DataFrame:
+    """Year, the two numbers that are month and day, whether their order is open, and the time."""
+    cell = pl.first().str.to_lowercase()
+    # The mark keeps a later spelling from rewriting the result of an earlier one.
+    for pattern, standard in SPELLINGS:
+        cell = cell.str.replace(pattern, "\x01" + standard)
+    stamp = cell.str.extract_groups("^\x01" + STAMP[1:])
+    parts = tidied.to_frame().select(stamp).to_series().struct.unnest()
+
+    def number(name: str) -> pl.Expr:
+        return pl.col(name).cast(pl.Float64).fill_null(0)
+
+    year, half = pl.col("year").cast(pl.Int32), pl.col("half")
+    hour = pl.when(half.is_null()).then(number("hour")).otherwise(number("hour") % 12)
+    west = pl.col("zone").str.starts_with("-").fill_null(False)
+    offset = number("zone") + number("zone_minute") / 60 * (1 - 2 * west.cast(pl.Int8))
+    hours = hour + 12 * half.eq_missing("pm") + number("minute") / 60 + number("seconds") / 3600
+    return parts.select(
+        year=year + pl.when(year > 99).then(0).when(year < CENTURY_TURN).then(2000).otherwise(1900),
+        first=pl.col("first").replace(MONTHS, [str(n) for n in range(1, 13)]).cast(pl.Int32),
+        second=pl.col("second").cast(pl.Int32),
+        open=pl.col("open").eq_missing("?"),
+        time=(hours - offset) / 24,
+    )
+
+
+def shown_order(parts: pl.DataFrame) -> DateOrder | None:
+    """Day first or month first, if some day is past the 12th."""
+    open_ = parts.filter("open")
+    lead = int((open_["first"] > 12).sum()) - int((open_["second"] > 12).sum())
+    return None if lead == 0 else "dmy" if lead > 0 else "mdy"
+
+
+def doubtful_dates(parts: pl.DataFrame) -> pl.Series:
+    first, second = parts["first"], parts["second"]
+    return parts["open"] & (first != second) & (first <= 12) & (second <= 12)
+
+
+def years_of(parts: pl.DataFrame, order: DateOrder | None) -> Floats:
+    year, first, second = (parts[n].fill_null(0).to_numpy() for n in ("year", "first", "second"))
+    swap = parts["open"].to_numpy() & (first > 12 if order is None else order == "dmy")
+    month, day = np.where(swap, second, first), np.where(swap, first, second)
+    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
+    days = months.astype("datetime64[D]") + (day - 1)
+    real = (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == months)
+    elapsed = days.astype(np.int64) + parts["time"].to_numpy()
+    return np.where(real, 1970 + elapsed / DAYS_IN_YEAR, np.nan)
+
+
+def read_dates(cells: pl.Series, column: Column) -> Parsed:
+    if cells.dtype in (pl.Date, pl.Datetime):
+        days = (cells.dt.epoch("ms").to_numpy() / 86_400_000).astype(np.float64)
+        return Parsed(1970 + days / DAYS_IN_YEAR)
+    spellings, codes = distinct(cells.cast(pl.String))
+    tidied = tidy(spellings)
+    # Among dates, a year alone is its first day, and 20141013.0 has been through a float.
+    whole = tidied.str.replace(r"^([0-9]+)\.0$", "${1}").str.replace(f"^{YEAR}年?$", "${1}-1-1")
+    parts = split_dates(whole)
+    order = column.date_order or shown_order(parts)
+    if order is None and (doubts := tidied.filter(doubtful_dates(parts))).len():
+        raise FitlineError(
+            _(
+                "Column {name!r} has {cell}, and no date in it shows whether the day or the "
+                "month comes first. Say which with --date-order dmy or --date-order mdy, "
+                "or write the year first, as in 2024-01-31."
+            ).format(name=column.name, cell=doubts[0])
+        )
+    return spread(years_of(parts, order), tidied, codes)

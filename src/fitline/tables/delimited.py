@@ -1,0 +1,228 @@
+"""CSV and its relatives, streamed: Polars parses each run of records that is in good order."""
+
+import codecs
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from fitline.arrays import Integers, Mask
+from fitline.errors import FitlineError
+from fitline.messages import _
+from fitline.settings import Settings
+from fitline.tables import records
+from fitline.tables.layout import TOP_ROWS, Chunk, Layout, find_layout, trim
+from fitline.tables.names import check_width
+from fitline.tables.notes import NoteKind
+
+ENCODINGS = ["utf_8", "gb18030", "utf_16", "cp1252"]
+TOP_BYTES = 1 << 18
+
+
+@dataclass(frozen=True)
+class DelimitedFile:
+    path: Path
+    encoding: str
+    separator: str
+    layout: Layout
+    start: int  # of the first data row, in bytes of UTF-8
+
+    @property
+    def names(self) -> list[str]:
+        return self.layout.names
+
+    def chunks(self, fields: Collection[str], floats: Collection[str] = ()) -> Iterator[Chunk]:
+        """Every column, as text but for those of `floats` that hold only plain numbers."""
+        floats, skip, notes = set(floats), self.start, self.layout.notes
+        for data, done, last in records.record_runs(self.path, self.encoding, self.separator):
+            data, skip = data[skip:], max(skip - len(data), 0)
+            # Totals and a cut-off row are told by their text.
+            frame, faults = self._parse(data, set() if last else floats)
+            yield trim(Chunk(frame, done, notes), self.layout.header, last, faults)
+            notes = ()
+
+    def _parse(self, data: bytes, floats: set[str]) -> tuple[pl.DataFrame, dict[NoteKind, Mask]]:
+        width, frame, counts = len(self.names), None, None
+        quotes = records.tidy_quotes(data, self.separator)
+        if quotes is not None and quotes.size % 2 == 0 and self.separator != " ":
+            frame = self._strictly(data, floats)
+            if frame is None and floats and (frame := self._strictly(data, set())) is not None:
+                floats -= {name for name in floats if not _all_floats(frame[name])}
+            if frame is not None and frame.to_series(width - 1).has_nulls():
+                counts = self._field_counts(data, quotes, frame.height)
+        if frame is None or (counts is not None and len(counts) != frame.height):
+            frame, counts = self._leniently(data)
+        if counts is None:
+            return frame, {}
+        return frame, {"short_rows": counts < width, "extra_fields": counts > width}
+
+    def _field_counts(self, data: bytes, quotes: Integers, height: int) -> Integers | None:
+        """None if every row is complete, which one count shows where there are no quotes."""
+        marks = np.count_nonzero(np.frombuffer(data, np.uint8) == ord(self.separator))
+        if not quotes.size and marks == height * (len(self.names) - 1):
+            return None
+        return records.field_counts(data, self.separator, quotes)
+
+    def _strictly(self, data: bytes, floats: set[str]) -> pl.DataFrame | None:
+        schema = {name: pl.Float64() if name in floats else pl.String() for name in self.names}
+        try:
+            return pl.read_csv(data, has_header=False, separator=self.separator, schema=schema)
+        except (pl.exceptions.PolarsError, OSError):  # OSError: text that starts as zlib does
+            return None
+
+    def _leniently(self, data: bytes) -> tuple[pl.DataFrame, Integers]:
+        """Rows of any length, made regular, and the number of fields that each had."""
+        width, counts, regular = len(self.names), [], io.StringIO()
+        writer = csv.writer(regular, quoting=csv.QUOTE_ALL)
+        text = data.decode()
+        for row in records.lenient_rows(text, self.separator):
+            if len(row) > width and not "".join(row[width:]).strip():
+                del row[width:]
+            self._check_closed(row)
+            counts.append(len(row))
+            writer.writerow(row[:width] + [""] * (width - len(row)))
+        quotes = records.tidy_quotes(data, self.separator)
+        if quotes is not None and quotes.size % 2:  # the file ends inside its last cell
+            counts[-1] = min(counts[-1], width - 1)
+        schema = dict.fromkeys(self.names, pl.String)
+        frame = pl.read_csv(regular.getvalue().encode(), has_header=False, schema=schema)
+        return frame.select(pl.all().replace("", None)), np.array(counts, int)
+
+    def _check_closed(self, row: list[str]) -> None:
+        """Refuse a cell that has swallowed the rows below it."""
+        marks = max(len(self.names) - 1, 1)
+        for cell in row if "\n" in "".join(row) else ():
+            if cell.partition("\n")[2].count(self.separator) >= marks:
+                raise FitlineError(
+                    _(
+                        "{path} has a quotation mark that is never closed, before {text!r}. "
+                        "Close it or remove it."
+                    ).format(path=self.path, text=cell.partition("\n")[0][:40])
+                )
+
+
+def _all_floats(cells: pl.Series) -> bool:
+    return cells.cast(pl.Float64, strict=False).null_count() == cells.null_count()
+
+
+def open_delimited(path: Path, settings: Settings) -> DelimitedFile:
+    encoding = _encoding(path, settings.encoding)
+    text = _top_text(path, encoding)
+    hint = re.match(r'"?sep=(.)"?\r?\n', text)  # written for Excel
+    offset = hint.end() if hint else 0
+    separator = _given_separator(settings.separator) or (hint and hint[1])
+    separator = separator or _find_separator(text)
+    lines = io.StringIO(text[offset:], newline="").readlines()
+    reader = records.lenient_rows(text[offset:], separator)
+    rows, ends = [], [0]
+    for row in islice(reader, 10 * TOP_ROWS):
+        check_width(str(path), len(row))
+        rows.append(row[:-1] if separator == " " and row and not row[-1] else row)
+        ends.append(reader.line_num)
+        if len(rows) >= TOP_ROWS and any(row):
+            break
+    if not any(cell.strip() for row in rows for cell in row):
+        raise FitlineError(_("{path} is empty. Save the table in it first.").format(path=path))
+    layout = find_layout(rows, settings.header)
+    start = len((text[:offset] + "".join(lines[: ends[layout.skip]])).encode())
+    return DelimitedFile(path, encoding, separator, layout, start)
+
+
+def _encoding(path: Path, given: str | None) -> str:
+    if given:
+        try:
+            b"a".decode(given, "ignore")
+        except LookupError:
+            raise FitlineError(
+                _("{name!r} is not an encoding. Try utf-8, gb18030, utf-16 or cp1252.").format(
+                    name=given
+                )
+            ) from None
+        return codecs.lookup(given).name
+    top = next(records.byte_blocks(path, TOP_BYTES), (b"", 1.0))[0]
+    if b"\0" not in top:  # a character must not be cut in two
+        top = top[: top.rfind(b"\n") + 1] or top
+    if top.isascii():  # nothing to tell apart, so the library need not be loaded
+        return "utf-8"
+    from charset_normalizer import from_bytes
+
+    if match := from_bytes(top, cp_isolation=ENCODINGS, threshold=1.0).best():
+        return match.encoding
+    raise _not_a_table(path)
+
+
+def _not_a_table(path: Path) -> FitlineError:
+    return FitlineError(
+        _(
+            "{path} is not a table that fitline can read. Save it as CSV, Excel or Parquet; "
+            "if it is text in an unusual encoding, name that with --encoding."
+        ).format(path=path)
+    )
+
+
+def _top_text(path: Path, encoding: str) -> str:
+    """The first whole lines: enough of them to find the header in."""
+    top = b""
+    for block, _done in records.text_blocks(path, encoding, TOP_BYTES):
+        if len(top) - top.rfind(b"\n") > records.LONGEST_RECORD:
+            raise records.too_long(path)
+        if top.count(b"\n") >= 20:
+            top = top[: top.rfind(b"\n") + 1]
+            break
+        top += block
+        first = top[:4096]
+        control = len(first) - len(first.translate(None, bytes([*range(9), *range(14, 26)])))
+        if control > 1 + len(first) / 100 or re.match(rb"%PDF|\s*(<[!?a-zA-Z]|\[?\s*\{)", first):
+            raise _not_a_table(path)
+    return top.decode()
+
+
+def _given_separator(given: str | None) -> str | None:
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(given or "", given)
+    if separator and (len(separator.encode()) != 1 or separator in '"\r\n'):
+        raise FitlineError(
+            _("The separator must be one ASCII character or 'tab', not {given!r}.").format(
+                given=given
+            )
+        )
+    return separator
+
+
+def _find_separator(text: str) -> str:
+    """The one that splits most rows alike, from the highest row on."""
+    for candidates in ("\t;,", "| "):
+        scores = {mark: _regularity(text, mark) for mark in candidates if mark in text}
+        best = max(scores, key=scores.__getitem__, default=",")
+        if best in scores and scores[best][0] > 0:
+            return best
+    return ","
+
+
+def _regularity(text: str, separator: str) -> tuple[int, int]:
+    rows = list(islice(filter(None, records.lenient_rows(text, separator)), TOP_ROWS))
+    if separator == " ":  # only for columns of numbers, or any phrase would split
+        rows = [[cell for cell in row if cell] for row in rows]
+        if not rows or not all(re.fullmatch(r"[-+.\deE]+", cell) for cell in rows[-1]):
+            return 0, 0
+    widths = [len(row) for row in rows]
+    split = Counter(width for width in widths if width > 1)
+    if split.total() < len(widths) / 2 or not split:
+        return 0, 0
+    usual, count = split.most_common(1)[0]
+    near = [width > 1 and abs(width - usual) <= 1 for width in widths] + [True]
+    first = next((n for n in range(len(widths)) if near[n] and near[n + 1]), len(widths))
+    if first == 1 and widths[0] == 1 and usual == 2 and _decimal_commas(rows[1:], separator):
+        return 0, 0
+    return 1 + (count >= 0.6 * len(widths)), -first
+
+
+def _decimal_commas(rows: list[list[str]], separator: str) -> bool:
+    """Whether the rows under a single heading are numbers such as 12,5."""
+    return separator == "," and all(re.fullmatch(r"-?\d+", c) for row in rows for c in row)

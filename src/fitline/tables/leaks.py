@@ -1,0 +1,172 @@
+"""Columns that give the target away, told from those that honestly predict it well.
+
+A leak is arithmetic: it matches the target to within rounding. Names settle what the numbers
+cannot, such as which of two factors is the unit price.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.tables.batch import Batch, Column
+from fitline.tables.names import name_key, name_words
+from fitline.tables.units import CURRENCIES, measure
+
+PRICE = re.compile(r"price|prix|preis|pre[cçz]|prijs|hinta|cena|цена|cost|\brent|价|價|租金")
+PER_AREA = re.compile(
+    r"单价|單價|每平|\bunit ?price|\bpp(sf|sm|m2)\b|\bpsf\b"
+    r"|(\b(per|pro|par|por|au)|/) ?(sq|m2|qm|m\b|f[ot]|area|平)|price ?(sq ?f|sq ?m|m2)"
+)
+AVERAGE = re.compile(r"av(era)?g|mean|median|\bneighbo|均|小区|周边")
+AREA = re.compile(r"area|sq|size|surface|superficie|fläche|m2|面积|面積|平米|平方")
+FEWEST_ROWS, MOST_ROWS, MOST_COLUMNS = 6, 600, 400
+
+
+class Leak(NamedTuple):
+    name: str
+    reason: Literal["copy", "product", "unit_price"]
+    related: tuple[str, ...]
+
+
+def find_leaks(sample: Batch, target: Column, columns: list[Column]) -> Iterator[Leak]:
+    rows = np.flatnonzero(np.isfinite(sample.numbers[target.name]))
+    rows = rows[:: len(rows) // MOST_ROWS + 1]
+    y = sample.numbers[target.name][rows]
+    if len(rows) < FEWEST_ROWS or y.min() == y.max():
+        return
+    by_name = {column.name: column for column in columns}
+    numbers = {c.name: sample.numbers[c.name][rows] for c in columns if c.kind == "number"}
+    with np.errstate(all="ignore"):
+        for name in _proportional(y, numbers) | _named_after(target, numbers):
+            if _is_copy(y, numbers[name], target, by_name[name], alone=len(columns) == 1):
+                del numbers[name]
+                yield Leak(name, "copy", (target.name,))
+        for leak in _products(y, numbers, target, by_name):
+            numbers.pop(leak.name, None)
+            yield leak
+    if is_price(target) and not _is_unit_price(target):
+        for name in numbers:
+            if _is_unit_price(by_name[name]) and not AVERAGE.search(name_words(name)):
+                yield Leak(name, "unit_price", (target.name,))
+
+
+def is_price(column: Column) -> bool:
+    return bool(PRICE.search(name_words(column.name))) or measure(column.unit or "").is_money
+
+
+def _is_unit_price(column: Column) -> bool:
+    words = name_words(column.name)
+    if measure(column.unit or "").of.endswith("/m²") or re.search(r"\b(pp?sf|ppsm)\b", words):
+        return True
+    return bool(PER_AREA.search(words)) and is_price(column)
+
+
+def _proportional(y: Floats, numbers: Mapping[str, Floats]) -> dict[str, None]:
+    """A quick first look: the columns whose ratio to the target hardly varies."""
+    if not numbers:
+        return {}
+    ratios = np.array([values[:: len(y) // 40 + 1] for values in numbers.values()])
+    ratios = np.sort(ratios / y[:: len(y) // 40 + 1], axis=1)
+    steady = (np.abs(np.diff(ratios) / ratios[:, 1:]) < 0.01).sum(axis=1)
+    enough = steady >= 0.7 * (np.isfinite(ratios) & (ratios != 0)).sum(axis=1) - 1
+    return {name: None for name, keep in zip(numbers, enough, strict=True) if keep}
+
+
+def _named_after(target: Column, numbers: Mapping[str, Floats]) -> dict[str, None]:
+    stem = _stem(target.name)
+    return {name: None for name in numbers if len(stem) > 1 and stem in name_key(name)}
+
+
+def _stem(name: str) -> str:
+    """The name without its currency or its unit in brackets."""
+    words = re.sub(r"\(.*\)", " ", name_words(name)).split()
+    return "".join(word for word in words if word not in CURRENCIES and word != "in")
+
+
+def _step(values: Floats) -> float:
+    """The last digit that the values were written to."""
+    for power in range(6, -9, -1):
+        scaled = values / 10.0**power
+        if np.mean((np.abs(scaled - np.round(scaled)) < 1e-6) & (np.abs(scaled) > 0.5)) > 0.9:
+            return 10.0**power
+    return 0.0
+
+
+def _is_copy(y: Floats, x: Floats, target: Column, column: Column, alone: bool) -> bool:
+    both = np.isfinite(x) & (x != 0) & (y != 0)
+    x, y = x[both], y[both]
+    if len(np.unique(x)) < FEWEST_ROWS:
+        return False
+    ratio = float(np.median(y / x))
+    error = np.abs(y - ratio * x)
+    stem = _stem(target.name)
+    if len(stem) > 1 and stem in name_key(column.name):
+        ranked = np.diff(x[np.lexsort((x, y))])
+        if np.mean(ranked >= 0) > 0.99 and len(x) >= 20:
+            return True  # its log or its rank
+        if _stem(column.name) == stem and np.mean(error < 0.1 * np.abs(y)) > 0.9:
+            return True  # another currency, at each day's rate
+    money = is_price(target) and is_price(column)
+    if not money and (alone or (abs(ratio) != 1 and _is_round(ratio))):
+        return False  # y = 2x is a lesson, not a leak
+    rounding = _step(y) + abs(ratio) * _step(x)
+    limit = np.minimum(rounding + 1e-6 * np.abs(y), 0.02 * y.std())
+    return bool(np.mean(error <= limit) > 0.9)
+
+
+def _is_round(ratio: float) -> bool:
+    return 0.5 <= abs(ratio) < 10 and abs(2 * ratio - round(2 * ratio)) < 1e-9
+
+
+def _spread(logs: Floats) -> Floats:
+    """The width of the narrowest range that holds most of each row's finite values."""
+    ordered = np.sort(np.where(np.isfinite(logs), logs, np.nan), axis=-1)
+    counts = np.isfinite(ordered).sum(axis=-1, keepdims=True)
+    low = np.take_along_axis(ordered, counts // 6, axis=-1)
+    high = np.take_along_axis(ordered, np.maximum(counts - 1 - counts // 6, 0), axis=-1)
+    width: Floats = np.where(counts >= FEWEST_ROWS, high - low, np.inf)[..., 0]
+    return width
+
+
+def _products(
+    y: Floats, numbers: Mapping[str, Floats], target: Column, columns: Mapping[str, Column]
+) -> list[Leak]:
+    """Pairs whose product or quotient is the target, as a unit price and an area are."""
+    names = [name for name, x in numbers.items() if not (x < 0).any()][:MOST_COLUMNS]
+    if len(names) < 2:
+        return []
+    rows = slice(None, None, len(y) // (200 if len(names) < 50 else 40) + 1)
+    logs, log_y = np.log([numbers[name][rows] for name in names]), np.log(y[rows])
+    leaks: dict[str, Leak] = {}
+    own = _spread(logs)
+    for first, name in enumerate(names):
+        rest = log_y - logs[first]
+        for sign in (1, -1):
+            left = _spread(rest - sign * logs)
+            for second in np.flatnonzero(
+                left < np.minimum(0.03, 0.06 * np.minimum(own, own[first]))
+            ):
+                pair = columns[name], columns[names[second]]
+                decades = np.nanmedian(rest - sign * logs[second]) / np.log(10)
+                if second == first or not (
+                    is_price(target) or abs(decades - round(decades)) < 0.005
+                ):
+                    continue
+                if sign < 0 or _is_the_rate(*pair, logs[first], logs[second], log_y):
+                    leaks.setdefault(name, Leak(name, "product", (target.name, pair[1].name)))
+    return list(leaks.values())
+
+
+def _is_the_rate(first: Column, second: Column, a: Floats, b: Floats, y: Floats) -> bool:
+    """Whether the first of two factors is the one that was worked out from the target."""
+
+    def signs(column: Column, logs: Floats) -> tuple[bool, bool, bool, float, str]:
+        sized = AREA.search(name_words(column.name)) or measure(column.unit or "").of == "m²"
+        # Failing all else: size explains more of a total than the rate does.
+        unexplained = float(_spread(y - logs))
+        return _is_unit_price(column), is_price(column), not sized, unexplained, column.name
+
+    return signs(first, a) > signs(second, b)

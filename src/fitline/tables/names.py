@@ -1,0 +1,65 @@
+"""Column names: making them unique, finding them, and the little that they tell."""
+
+import re
+from collections.abc import Collection, Iterable
+from unicodedata import normalize
+
+from fitline.errors import FitlineError, suggestion
+from fitline.messages import _
+from fitline.tables.batch import Column
+
+MOST_COLUMNS = 20_000
+
+
+def name_key(name: str) -> str:
+    return re.sub(r"[\s_]+|(?<=\w)-(?=[^\W\d])", "", normalize("NFKC", name).casefold())
+
+
+def name_words(name: str) -> str:
+    """`salePrice_USD` as `sale price usd`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[_.\-]", " ", normalize("NFKC", name))
+    return " ".join(spaced.casefold().split())
+
+
+def unique_names(cells: Iterable[str]) -> list[str]:
+    """Tidy names. An empty one is called after its place, and a repeated one is numbered."""
+    given = [" ".join(cell.replace("\ufeff", "").split()) for cell in cells]
+    names: dict[str, None] = {}
+    reserved = set(given)
+    for place, cell in enumerate(given, 1):
+        name = stem = cell or f"column{place}"
+        copy = 1
+        while name in names or (name != cell and name in reserved):
+            copy += 1
+            name = f"{stem}_{copy}"
+        names[name] = None
+    return list(names)
+
+
+def find_name(name: str, known: Collection[str]) -> str | None:
+    """The name itself, or the only one that differs from it in case and spaces alone."""
+    if name in known:
+        return name
+    key = name_key(name)
+    matches = [other for other in known if name_key(other) == key]
+    return matches[0] if len(matches) == 1 else None
+
+
+def locate(column: Column, known: Collection[str]) -> str | None:
+    """The name that supplies a column: its own, or that of the column that it is a piece of."""
+    return find_name(column.name, known) or find_name(column.origin, known)
+
+
+def no_such_column(table: str, name: str, known: Iterable[str]) -> FitlineError:
+    message = _("{table} has no column {name!r}.").format(table=table, name=name)
+    return FitlineError(f"{message} {suggestion(name, known)}")
+
+
+def check_width(table: str, width: int) -> None:
+    if width > MOST_COLUMNS:
+        raise FitlineError(
+            _(
+                "{table} has {width:,} columns, and the limit is {limit:,}. "
+                "Check that each record is on a line of its own, or remove columns."
+            ).format(table=table, width=width, limit=MOST_COLUMNS)
+        )

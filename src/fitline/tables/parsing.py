@@ -1,0 +1,74 @@
+"""A frame, as its source spelled it, to a typed batch."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from fitline.tables.batch import Batch, Column
+from fitline.tables.cells import Parsed, distinct, is_gap, read_levels, tidy
+from fitline.tables.dates import read_dates
+from fitline.tables.names import name_key
+from fitline.tables.numbers import read_numbers
+from fitline.tables.pieces import piece_cells
+
+
+class Reader(NamedTuple):
+    """A column, and the name under which one source supplies it."""
+
+    field: str
+    column: Column
+
+    @property
+    def is_piece(self) -> bool:
+        return bool(self.column.piece) and name_key(self.field) != name_key(self.column.name)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a CSV parser may be asked for floats directly."""
+        column = self.column
+        dressed = column.unit or column.grouped or column.decimal != "." or self.is_piece
+        return column.kind == "number" and not dressed
+
+
+def parse_frame(frame: pl.DataFrame, readers: Mapping[str, Reader], start: int = 0) -> Batch:
+    batch = Batch(start, frame.height)
+    compounds: dict[str, tuple[pl.Series, np.ndarray]] = {}
+    for name, reader in readers.items():
+        cells, column, codes = frame.get_column(reader.field), reader.column, None
+        if column.piece and reader.is_piece:
+            if reader.field not in compounds:
+                spellings, codes = distinct(cells.cast(pl.String))
+                # Code -1, a null, picks the empty cell at the end.
+                compounds[reader.field] = tidy(spellings).extend_constant("", 1), codes
+            wholes, codes = compounds[reader.field]
+            cells = piece_cells(wholes, column.piece)
+        if column.kind in ("category", "text"):
+            levels = read_levels(cells)
+            batch.levels[name] = (
+                levels if codes is None else levels._replace(codes=levels.codes[codes])
+            )
+            continue
+        values, unreadable = _read(cells, column)
+        if codes is not None:
+            wordy = (~wholes.str.contains("[0-9]") & ~is_gap(wholes)).to_numpy()
+            values, unreadable = values[codes], (wordy | _or_false(unreadable))[codes]
+        batch.numbers[name] = values
+        if unreadable is not None and unreadable.any():
+            batch.unreadable[name] = unreadable
+    return batch
+
+
+def _or_false(mask: np.ndarray | None) -> np.ndarray | bool:
+    return False if mask is None else mask
+
+
+def _read(cells: pl.Series, column: Column) -> Parsed:
+    if column.kind == "date":
+        return read_dates(cells, column)
+    if cells.dtype == pl.Float64:
+        return Parsed(cells.to_numpy())
+    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+        return Parsed(cells.cast(pl.Float64).to_numpy())
+    return read_numbers(cells.cast(pl.String), column)

@@ -1,0 +1,120 @@
+"""Choosing the features when the user names none, and saying why the rest are left out."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from fitline.errors import listing
+from fitline.messages import _
+from fitline.tables.batch import Batch, Column
+from fitline.tables.leaks import AREA, find_leaks
+from fitline.tables.names import name_words
+
+if TYPE_CHECKING:
+    from fitline.tables.table import Table
+
+Reason = Literal[
+    "row_number", "identifier", "link", "text", "empty", "constant", "split", "duplicate",
+    "copy", "product", "unit_price",
+]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class LeftOutColumn:
+    name: str
+    reason: Reason
+    related: tuple[str, ...] = ()
+
+    def why(self) -> str:
+        """The reason alone, as a phrase."""
+        first, last = (self.related or ("",))[0], (self.related or ("",))[-1]
+        return {
+            "row_number": _("it numbers the rows"),
+            "identifier": _("it is an identifier"),
+            "link": _("it holds links"),
+            "text": _("it is free text, or different in nearly every row"),
+            "empty": _("it is empty"),
+            "constant": _("it is the same in every row"),
+            "split": _("it was split into {names}"),
+            "duplicate": _("it repeats {first!r}"),
+            "copy": _("it is {first!r} again in another form, which gives the answer away"),
+            "product": _("with {last!r} it yields {first!r}, which gives the answer away"),
+            "unit_price": _("it is a unit price, worked out from {first!r}"),
+        }[self.reason].format(names=listing(self.related), first=first, last=last)
+
+    def describe(self) -> str:
+        return _("Left out column {name!r}: {reason}.").format(name=self.name, reason=self.why())
+
+
+def choose_features(
+    table: "Table", target: str | None, reserved: Collection[str] = ()
+) -> tuple[list[str], list[LeftOutColumn]]:
+    """The columns to fit with, and the others but for the target and the `reserved` ones."""
+    goal = None if target is None else table.column(target)
+    taken = {table.column(name).name for name in reserved} | ({goal.name} if goal else set())
+    columns = [column for column in table.columns.values() if column.name not in taken]
+    out = _unvarying(table, columns)
+    pieces: dict[str, list[str]] = {}
+    for column in table.columns.values():
+        if column.piece:
+            pieces.setdefault(column.origin, []).append(column.name)
+    for column in columns:
+        name = column.name
+        if name in pieces:
+            out[name] = LeftOutColumn(name, "split", tuple(pieces[name]))
+        elif name not in out and (column.tag or column.kind == "text"):
+            out[name] = LeftOutColumn(name, column.tag or "text")
+    if all(column.name in out for column in columns):  # 1, 2, 3… is then the x of a lesson
+        out = {name: left for name, left in out.items() if left.reason != "row_number"}
+    out |= _duplicates(table.sample, [column for column in columns if column.name not in out])
+    if goal and goal.kind == "number":
+        kept = [column for column in columns if column.name not in out]
+        out |= {leak.name: LeftOutColumn(*leak) for leak in find_leaks(table.sample, goal, kept)}
+    names = [column.name for column in columns]
+    return [name for name in names if name not in out], [out[n] for n in names if n in out]
+
+
+def _two_values(batch: Batch, name: str) -> set[object]:
+    """Up to two of a column's values, with None for a gap."""
+    if name in batch.levels:
+        codes, keys, _labels = batch.levels[name]
+        return {keys[code] if code >= 0 else None for code in (codes.min(), codes.max())}
+    values = batch.numbers[name]
+    ends = {np.fmin.reduce(values), np.fmax.reduce(values), values.min()}
+    return {None if np.isnan(value) else value for value in ends}
+
+
+def _unvarying(table: "Table", columns: list[Column]) -> dict[str, LeftOutColumn]:
+    """Constant and empty columns. The first rows of a sorted file prove nothing, so read on."""
+    seen = {column.name: _two_values(table.sample, column.name) for column in columns}
+    seen = {name: values for name, values in seen.items() if len(values) == 1}
+    for batch in table.batches(list(seen)) if seen and not table.complete else ():
+        seen = {name: old for name, old in seen.items() if _two_values(batch, name) == old}
+        if not seen:
+            break
+    return {n: LeftOutColumn(n, "empty" if None in v else "constant") for n, v in seen.items()}
+
+
+def _duplicates(sample: Batch, columns: list[Column]) -> dict[str, LeftOutColumn]:
+    """Measurements that a listing states twice. Plain numbers are left for the fit to alias."""
+    numbers = [column for column in columns if column.kind == "number"]
+    if not any(column.unit for column in numbers):
+        return {}
+
+    def rank(column: Column) -> tuple[bool, int, bool]:
+        gaps = int(np.isnan(sample.numbers[column.name]).sum())
+        return column.piece is not None, gaps, not AREA.search(name_words(column.name))
+
+    kept: list[str] = []
+    out = {}
+    for column in sorted(numbers, key=rank):
+        values = sample.numbers[column.name]
+        known = ~np.isnan(values)
+        twins = (name for name in kept if np.mean((sample.numbers[name] == values)[known]) > 0.99)
+        if column.unit and known.any() and (twin := next(twins, None)):
+            out[column.name] = LeftOutColumn(column.name, "duplicate", (twin,))
+        else:
+            kept.append(column.name)
+    return out
