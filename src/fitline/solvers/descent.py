@@ -1,0 +1,136 @@
+"""Gradient descent on half the mean squared error of the scaled rows.
+
+The full gradient is a product with a (p + 1) × (p + 1) matrix, so a step costs nothing per row.
+Weights have the bias first. A step is `velocity = momentum·velocity − rate·gradient`.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers
+from fitline.solvers.moments import Moments
+from fitline.solvers.quadratic import Gram
+from fitline.solvers.restraint import Scale
+from fitline.solvers.ridge import unit_directions
+
+Gradient = Callable[[Floats], Floats]
+
+CONVERGED = 1e-7  # distance from the least-squares fitted values, relative to the target's spread
+SETTLED = 1e-14  # the same, where a run with no set length ends
+PLAIN_STEPS = 5000  # a run left to itself takes momentum if it would need more
+
+
+class Bowl:
+    """The loss over the scaled weights: `lowest + |root · (weights − optimum)|² / 2`."""
+
+    def __init__(self, moments: Moments, scale: Scale, *, intercept: bool) -> None:
+        gram = Gram(moments, intercept=intercept)
+        size = np.sqrt(gram.variance)
+        self.offset, self.spread = _scaling(moments, gram, scale)
+        mean = (gram.centre - self.offset) / self.spread
+        cross = gram.cross / np.outer(self.spread, self.spread)
+        whole = np.append(float(intercept), mean[:-1])
+        self.hessian = np.outer(whole, whole)
+        self.hessian[1:, 1:] += cross[:-1, :-1]
+        self._pull = whole * mean[-1] + np.append(0, cross[-1, :-1])
+        self.target_size = float(size[-1] / self.spread[-1]) or 1.0
+
+        # Rank and optimum come from centred unit columns, however badly the run itself is scaled.
+        unit = np.divide(self.spread, size, out=0 * size, where=size > 0)[:-1]
+        correlation = cross[:-1, :-1] * np.outer(unit, unit)
+        directions = unit[:, None] * unit_directions(correlation)
+        explained = cross[-1, :-1] @ directions
+        slopes = directions @ explained
+        self.optimum = np.append(mean[-1] - mean[:-1] @ slopes, slopes)
+        self.lowest = max(float(cross[-1, -1] - explained @ explained) / 2, 0.0)
+        root = np.column_stack([np.zeros(len(explained)), directions.T @ cross[:-1, :-1]])
+        self._root = np.vstack([whole, root]) if intercept else root
+        curvatures = np.linalg.svdvals(self._root) ** 2 if len(self._root) else np.ones(1)
+        self.steepest = float(curvatures[0])
+        self.flattest = max(float(curvatures[-1]), 1e-30 * self.steepest)
+
+    def gradient(self, weights: Floats) -> Floats:
+        return self.hessian @ weights - self._pull
+
+    def distance(self, weights: Floats) -> Floats:
+        """The RMS difference of the fitted values from those of least squares."""
+        return np.linalg.norm((weights - self.optimum) @ self._root.T, axis=-1)  # type: ignore[no-any-return]
+
+    def loss(self, weights: Floats) -> Floats:
+        return self.lowest + self.distance(weights) ** 2 / 2
+
+    def stable_rate(self, momentum: float) -> float:
+        return 2 * (1 + momentum) / self.steepest
+
+    def steps_to_settle(self, rate: float, momentum: float) -> float:
+        """From the factor by which a step shrinks the slowest part of the error."""
+        half = (1 + momentum - rate * np.array([self.steepest, self.flattest])) / 2
+        slowest = np.abs(np.abs(half) + np.sqrt(half**2 - momentum + 0j)).max()
+        return 50 + 50 / max(1 - float(slowest), 1e-18)
+
+    def easy_rate(self) -> float:
+        """A quarter of the limit: no step overshoots, and the way down can be seen."""
+        return 0.5 / self.steepest
+
+    def best_momentum(self, rate: float) -> float:
+        """None if plain steps will do; else that which damps the flattest direction critically."""
+        if self.steps_to_settle(rate, 0.0) <= PLAIN_STEPS:
+            return 0.0
+        return float((1 - np.sqrt(rate * self.flattest)) ** 2)
+
+
+def _scaling(moments: Moments, gram: Gram, scale: Scale) -> tuple[Floats, Floats]:
+    """With no intercept nothing is shifted, since a shift would bring one in."""
+    offset, spread = 0 * gram.centre, 0 * gram.centre
+    if scale == "standard":
+        offset, spread = gram.centre, np.sqrt(gram.variance)
+    elif scale == "minmax":
+        offset = moments.low * gram.intercept
+        spread = np.maximum(np.abs(moments.high - offset), np.abs(moments.low - offset))
+    return offset, np.where(spread > 0, spread, 1.0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    rate: float
+    momentum: float
+    steps: int
+    until_settled: bool = False  # end sooner if there is nothing left to gain
+
+
+def descend(
+    bowl: Bowl, gradient: Gradient, start: Floats, schedule: Schedule
+) -> tuple[Integers, Floats]:
+    """The steps that were recorded, and the weights after each. An overflow ends the run."""
+    weights, velocity = start.copy(), np.zeros(len(start))
+    marks, history = recorded_steps(schedule.steps, len(start)), [start]
+    with np.errstate(over="ignore", invalid="ignore"):
+        for count in np.diff(marks):
+            for _ in range(count):
+                velocity = schedule.momentum * velocity - schedule.rate * gradient(weights)
+                weights += velocity
+            history.append(weights.copy())
+            distance = bowl.distance(weights) / bowl.target_size
+            if not np.isfinite(distance) or (schedule.until_settled and distance <= SETTLED):
+                break
+    return marks[: len(history)], np.array(history)
+
+
+def recorded_steps(steps: int, width: int) -> Integers:
+    """Every step of a short run. Of a long one, the early steps and then ever fewer."""
+    room = int(np.clip(100_000 // width, 50, 1000))
+    if steps <= room:
+        return np.arange(steps + 1)
+    later = np.geomspace(room // 2, steps, room // 2).round().astype(np.int64)
+    return np.union1d(np.arange(room // 2), later)
+
+
+def mini_batches(count: int, size: int, seed: int) -> Iterator[Integers]:
+    """Row numbers for each step: the rows are shuffled anew for each pass."""
+    random = np.random.default_rng(seed)
+    while True:
+        order = random.permutation(count)
+        for start in range(0, count - size + 1, size):
+            yield order[start : start + size]

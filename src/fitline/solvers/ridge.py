@@ -1,0 +1,160 @@
+"""Ridge regression: a whole path from one decomposition, and exact leave-one-out residuals."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg
+
+from fitline.arrays import Floats, Sparse
+from fitline.solvers.quadratic import Matrix, Quadratic, dense
+from fitline.solvers.restraint import Restraint
+
+EPSILON = np.finfo(float).eps
+
+
+class Spectrum:
+    """From the p × p Hessian H, for positive alphas.
+
+    The directions diagonalise the penalty D against H + alpha·D at a typical alpha. Unlike the
+    eigenvectors of H, they stay accurate in mixed units, and allow for terms with no penalty.
+    """
+
+    converged = True
+
+    def __init__(self, quadratic: Quadratic, restraint: Restraint, alphas: Floats) -> None:
+        typical = float(np.sqrt(alphas.min() * alphas.max()))
+        self.quadratic, self._typical = quadratic, typical
+        terms = np.flatnonzero(quadratic.variance[:-1])
+        penalty = restraint.strengths(quadratic)[1][terms]
+        unit = (quadratic.variance[terms] + typical * penalty) ** -0.5
+        penalty = penalty * unit**2
+        total = quadratic.block(terms, terms) * np.outer(unit, unit) + np.diag(typical * penalty)
+        whitening = unit_directions(total)
+        self._penalty, turn = np.linalg.eigh(whitening.T * penalty @ whitening)
+        self._directions = np.zeros((quadratic.width, len(turn)))
+        self._directions[terms] = unit[:, None] * (whitening @ turn)
+        self._pull = quadratic.pull(np.zeros(quadratic.width)) @ self._directions
+
+    def path(self, alphas: Floats) -> Floats:
+        return (self._pull * self._inverse(alphas)) @ self._directions.T
+
+    def leave_one_out(
+        self, alphas: Floats, x: Floats | Sparse, y: Floats, weights: Floats
+    ) -> Floats:
+        """For some of the fitted rows, the residuals (k, n) of the fits that leave each one out."""
+        fitted, inverse = self.quadratic, self._inverse(alphas)
+        scores = (dense(x) - fitted.centre[:-1]) @ self._directions
+        residuals = y - fitted.centre[-1] - (self._pull * inverse) @ scores.T
+        leverage = (fitted.intercept + inverse @ (scores**2).T) * (weights / fitted.weight)
+        return residuals / np.maximum(1 - leverage, EPSILON)  # type: ignore[no-any-return]
+
+    def _inverse(self, alphas: Floats) -> Floats:
+        stiffness = 1 + np.outer(alphas - self._typical, self._penalty)
+        return np.divide(1, stiffness, out=0 * stiffness, where=stiffness > 100 * EPSILON)  # type: ignore[no-any-return]
+
+
+class Kernel:
+    """From the n × n products of the rows, for more columns than rows."""
+
+    converged = True
+
+    def __init__(self, matrix: Matrix, restraint: Restraint) -> None:
+        self.matrix, self._rows = matrix, np.flatnonzero(matrix.share)
+        self._root = root = np.sqrt(matrix.share[self._rows])
+        penalty = restraint.strengths(matrix)[1]
+        varies = matrix.variance[:-1] > 0
+        self._ease = np.divide(1, penalty, out=0 * penalty, where=varies & (penalty > 0))
+        self._free = np.flatnonzero(varies & (penalty == 0))
+        x = matrix.x * np.sqrt(self._ease)
+        self._products = dense(x @ x.T)[np.ix_(self._rows, self._rows)] * np.outer(root, root)
+        # The intercept and the terms with no penalty are projected out.
+        free = dense(matrix.x[:, self._free])[self._rows] - matrix.shift[self._free]
+        self._free_columns = root[:, None] * free / np.sqrt(matrix.variance[self._free])
+        spanned = np.column_stack([root * matrix.intercept, self._free_columns])
+        self._basis = linalg.orth(spanned)
+        self._kernel = self._project(self._project(self._products).T)
+        self._target = self._project(root * matrix.y[self._rows])
+
+    def path(self, alphas: Floats) -> Floats:
+        duals = self._project(self._duals(alphas).T).T
+        spread = np.zeros((len(alphas), len(self.matrix.y)))
+        spread[:, self._rows] = duals * self._root
+        coef: Floats = spread @ self.matrix.x * self._ease
+        if len(self._free):
+            left = self.matrix.residuals(coef)[:, self._rows] * self._root
+            scaled = np.linalg.lstsq(self._free_columns, left.T)[0].T
+            coef[:, self._free] = scaled / np.sqrt(self.matrix.variance[self._free])
+        return coef
+
+    def freedom(self, alpha: float) -> float:
+        values = self._spectrum[0]
+        return (
+            float((values / (values + alpha)).sum()) + self._basis.shape[1] - self.matrix.intercept
+        )
+
+    def leave_one_out(self, alphas: Floats) -> Floats:
+        """Residuals (k, n) of the fits that leave out each row; 0 for a row with no weight."""
+        values, vectors = self._spectrum
+        left = alphas[:, None] / (values + alphas[:, None])
+        along = self._target @ vectors
+        residuals = (along * left) @ vectors.T
+        slack = left @ (vectors**2).T  # 1 − leverage, with nothing to cancel
+        if len(values) + self._basis.shape[1] < len(self._rows):  # rows that no fit can reach
+            residuals += self._target - vectors @ along
+            slack += 1 - (vectors**2).sum(axis=1) - (self._basis**2).sum(axis=1)
+        result = np.zeros((len(alphas), len(self.matrix.y)))
+        result[:, self._rows] = residuals / np.maximum(slack, EPSILON) / self._root
+        return result
+
+    def _project(self, values: Floats) -> Floats:
+        return values - self._basis @ (self._basis.T @ values)
+
+    def _duals(self, alphas: Floats) -> Floats:
+        if len(alphas) <= 3 and alphas.min() > 1e-6 * self._kernel.trace():
+            identity = np.eye(len(self._rows))
+            factors = (linalg.cho_factor(self._kernel + alpha * identity) for alpha in alphas)
+            return np.array([linalg.cho_solve(factor, self._target) for factor in factors])
+        values, vectors = self._spectrum
+        return (self._target @ vectors / (values + alphas[:, None])) @ vectors.T  # type: ignore[no-any-return]
+
+    @cached_property
+    def _spectrum(self) -> tuple[Floats, Floats]:
+        values, vectors = np.linalg.eigh(self._kernel)
+        real = values > 10 * EPSILON * self._products.trace()
+        return values[real], vectors[:, real]
+
+
+class ConjugateGradients:
+    """From products with sparse rows, where neither p × p nor n × n would fit."""
+
+    def __init__(self, matrix: Matrix, restraint: Restraint) -> None:
+        self.matrix, self.converged = matrix, True
+        self._penalty = restraint.strengths(matrix)[1]
+        self._coef = np.zeros(matrix.width)
+
+    def path(self, alphas: Floats) -> Floats:
+        return np.array([self._solve(alpha * self._penalty) for alpha in alphas])
+
+    def _solve(self, ridge: Floats) -> Floats:
+        from scipy.sparse.linalg import LinearOperator, cg
+
+        matrix, variance = self.matrix, self.matrix.variance[:-1]
+        # With no penalty, unscaled steps from zero end at the shortest solution.
+        diagonal = variance + ridge if ridge.any() else np.ones(matrix.width)
+        unit = np.divide(1, np.sqrt(diagonal), out=0 * variance, where=variance > 0)
+        hessian = LinearOperator(
+            (matrix.width,) * 2,
+            lambda step: unit * (matrix.curvature(unit * step) + ridge * unit * step),
+            dtype=float,
+        )
+        pull, start = unit * matrix.pull(0 * unit), self._coef * np.sqrt(diagonal)
+        scaled, unfinished = cg(hessian, pull, start, rtol=1e-11, maxiter=20_000)
+        self._coef, self.converged = unit * scaled, self.converged and not unfinished
+        return self._coef
+
+
+def unit_directions(gram: Floats) -> Floats:
+    """V with Vᵀ·gram·V = I, spanning all but the null space of a matrix with unit diagonal."""
+    values, vectors = np.linalg.eigh(gram)
+    real = values > 10 * EPSILON * len(values)
+    return vectors[:, real] / np.sqrt(values[real])  # type: ignore[no-any-return]

@@ -1,0 +1,86 @@
+"""Cross-validation of a penalty path. Each fold learns its own means and scales."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers
+from fitline.solvers.paths import solver_for
+from fitline.solvers.quadratic import Quadratic
+from fitline.solvers.restraint import Restraint
+
+STRIDE = 5  # alphas that one fold takes before the next fold has its turn
+PATIENCE = 10  # alphas past the best one before a path that is getting worse is given up
+
+
+class Fold(NamedTuple):
+    train: Quadratic
+    test: Quadratic
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """Held-out mean squared error by alpha, from the largest alpha down."""
+
+    alphas: Floats
+    error: Floats
+    error_se: Floats
+
+    def choice(self, *, one_se: bool = False) -> int:
+        best = int(self.error.argmin())
+        return int((self.error <= self.error[best] + one_se * self.error_se[best]).argmax())
+
+
+class CrossValidation:
+    def __init__(self, folds: Sequence[Fold], restraint: Restraint, alphas: Floats) -> None:
+        self.folds, self.alphas = folds, alphas
+        self._solvers = [solver_for(fold.train, restraint, alphas) for fold in folds]
+
+    @property
+    def converged(self) -> bool:
+        return all(solver.converged for solver in self._solvers)
+
+    def models(self, alphas: Floats) -> list[tuple[Floats, Floats]]:
+        """For each fold, the intercepts (k,) and coefficients (k, p) fitted without it."""
+        paths = [solver.path(alphas) for solver in self._solvers]
+        return [(f.train.intercepts(path), path) for f, path in zip(self.folds, paths, strict=True)]
+
+    def errors(self, alphas: Floats) -> Floats:
+        """Mean squared errors (k, folds)."""
+        pairs = zip(self.folds, self.models(alphas), strict=True)
+        return np.column_stack([fold.test.errors(*models) for fold, models in pairs])
+
+    def curve(self, *, stop_early: bool) -> Curve:
+        """The light end of a path is its dearest part, and of no use once the error has risen."""
+        weights = np.array([fold.test.weight for fold in self.folds])
+        stride = STRIDE if stop_early else len(self.alphas)
+        errors = np.zeros((0, len(weights)))
+        for start in range(0, len(self.alphas), stride):
+            errors = np.vstack([errors, self.errors(self.alphas[start : start + stride])])
+            mean = np.average(errors, axis=1, weights=weights)
+            scatter = np.average((errors - mean[:, None]) ** 2, axis=1, weights=weights)
+            curve = Curve(self.alphas[: len(mean)], mean, np.sqrt(scatter / (len(weights) - 1)))
+            best = curve.choice()
+            if best + PATIENCE < len(mean) and mean[-1] > mean[best] + curve.error_se[best]:
+                break
+        return curve
+
+
+def fold_numbers(places: Integers, folds: int, seed: int) -> Integers:
+    """Each run of `folds` rows is dealt one to a fold, from a random fold on.
+
+    Folds are even in size, owe nothing to a cycle in the rows, and depend only on a row's place.
+    """
+    runs, within = np.divmod(places, folds)
+    return (within + (uniform(runs, seed) * folds).astype(np.int64)) % folds  # type: ignore[no-any-return]
+
+
+def uniform(places: Integers, seed: int) -> Floats:
+    """A random number in [0, 1) that depends only on the place and the seed (SplitMix64)."""
+    start = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    state = start + places.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        state = (state ^ (state >> np.uint64(shift))) * np.uint64(factor)
+    return (state >> np.uint64(11)) * 2.0**-53  # type: ignore[no-any-return]
