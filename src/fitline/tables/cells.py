@@ -53,7 +53,8 @@ def read_levels(cells: pl.Series) -> Levels:
         cells = cells.fill_nan(None)
     spellings, codes = distinct(cells.cast(pl.String))
     places: dict[str, int] = {}
-    labels, merged = [], []
+    labels: list[str] = []
+    merged = []
     for spelling in spellings.to_list():
         key = level_key(spelling)
         if key not in places and key not in GAP_WORDS:

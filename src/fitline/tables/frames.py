@@ -82,7 +82,7 @@ def _from_pandas(cells: Any) -> pl.Series:
     if getattr(kind, "tz", None):
         return pl.Series(cells.dt.tz_convert(None).to_numpy())
     if getattr(kind, "storage", None) == "pyarrow":  # then it is installed, and copies nothing
-        return pl.from_pandas(cells)  # type: ignore[no-any-return]
+        return pl.Series(cells)
     return _from_values(cells.to_numpy(object, na_value=None))
 
 

@@ -27,6 +27,7 @@ from fitline.tables.tags import tagged
 from fitline.tables.units import could_be_unit, is_known
 
 POSTCODE = re.compile(r"\b(zip|plz|post(al)? ?code|zip ?code|code postal)\b|邮编|邮政编码")
+MAYBE_MORE = r"\d|[|·•丨]|^\s*(?:[零两一二三四五六七八九十]+\s*$|(?i:true|false|http|www))"
 FEW = 12  # distinct values
 MOST_SPELLINGS = 4000  # looked at per column, spread over the sample
 
@@ -57,7 +58,14 @@ class Cells:
 
     @cached_property
     def numeric(self) -> bool:
-        return self.plain or self.share(self.numbers["digits"].is_not_null()) >= 0.5
+        if self.plain or self.wordy:
+            return self.plain
+        return self.share(self.numbers["digits"].is_not_null()) >= 0.5
+
+    @cached_property
+    def wordy(self) -> bool:
+        """A quick test that spares most categories every other one."""
+        return not self.plain and not self.all.str.contains(MAYBE_MORE).any()
 
 
 @dataclass
@@ -149,6 +157,9 @@ def _settle(series: pl.Series, sampled: Sampled) -> Iterable[Column]:
         return [Column(name, "text")]
     if cells.plain:
         return [_plain_column(series, sampled)]
+    whole = tagged(Column(name, "text" if _is_text(series) else "category"), series, width)
+    if cells.wordy:
+        return [whole]
     spellings, counts = cells.tally
     if not len(spellings):
         return [Column(name, "text")]
@@ -158,7 +169,6 @@ def _settle(series: pl.Series, sampled: Sampled) -> Iterable[Column]:
         return [Column(name, "date", date_order=sampled.date_order(name))]
     if cells.numeric and (column := _dressed_column(name, cells, sampled)):
         return [column]
-    whole = tagged(Column(name, "text" if _is_text(series) else "category"), series, width)
     if whole.tag or cells.share(spellings.str.contains("[0-9|·•丨]")) < 0.5:
         return [whole]
     rows = np.repeat(np.arange(len(counts)), counts)

@@ -110,9 +110,10 @@ def _header_place(rows: Sequence[Row], full: list[int], numeric: list[int]) -> t
         if len(words) > len(numbers):
             if best is None or _outranks(rows[place], rows[best]):
                 best = place
-        elif numbers and not words and _filled(rows[place]) >= _filled(rows[full[-1]]) - 1:
-            if best is not None or len(numbers) >= len(numeric) or len(numbers) > 1:
-                break
+            continue
+        whole = numbers and not words and _filled(rows[place]) >= _filled(rows[full[-1]]) - 1
+        if whole and (best is not None or len(numbers) >= min(len(numeric), 2)):
+            break
     return (full[0] if best is None else best), False
 
 

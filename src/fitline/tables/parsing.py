@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fitline.tables.batch import Batch, Column
-from fitline.tables.cells import Parsed, distinct, is_gap, read_levels, tidy
+from fitline.tables.cells import Parsed, distinct, read_levels, tidy
 from fitline.tables.dates import read_dates
 from fitline.tables.names import name_key
 from fitline.tables.numbers import read_numbers
@@ -52,16 +52,11 @@ def parse_frame(frame: pl.DataFrame, readers: Mapping[str, Reader], start: int =
             continue
         values, unreadable = _read(cells, column)
         if codes is not None:
-            wordy = (~wholes.str.contains("[0-9]") & ~is_gap(wholes)).to_numpy()
-            values, unreadable = values[codes], (wordy | _or_false(unreadable))[codes]
+            values, unreadable = values[codes], None if unreadable is None else unreadable[codes]
         batch.numbers[name] = values
         if unreadable is not None and unreadable.any():
             batch.unreadable[name] = unreadable
     return batch
-
-
-def _or_false(mask: np.ndarray | None) -> np.ndarray | bool:
-    return False if mask is None else mask
 
 
 def _read(cells: pl.Series, column: Column) -> Parsed:

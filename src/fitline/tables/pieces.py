@@ -28,7 +28,7 @@ def piece_cells(tidied: pl.Series, piece: Piece) -> pl.Series:
     numbered = pl.element().str.contains("[0-9]")
     if piece.what == "part":
         return parts.list.filter(~numbered).list.get(piece.place, null_on_oob=True)
-    words = parts.list.filter(numbered).list.join(" ")
+    words = parts.list.filter(numbered | (pl.element().len() == 1)).list.join(" ")
     words = words.str.replace_all(f"(?i)共?{NUMBER} ?(?:年建|{MARK})?", " ")
     return words.str.replace_all(r"[\W_]+", " ").str.strip_chars()
 

@@ -8,6 +8,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -123,7 +124,7 @@ def field_counts(data: bytes, separator: str, quotes: Integers) -> Integers:
     return np.diff(np.searchsorted(_unquoted(data, ord(separator), quotes), ends), prepend=0) + 1
 
 
-def lenient_rows(text: str, separator: str) -> "csv.Reader":
+def lenient_rows(text: str, separator: str) -> Any:
     """Records as spreadsheets read them, whatever their length and their stray quotes."""
     csv.field_size_limit(max(csv.field_size_limit(), 4 * LONGEST_RECORD))
     lines = io.StringIO(text, newline="")

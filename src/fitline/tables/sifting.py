@@ -68,7 +68,7 @@ def choose_features(
             out[name] = LeftOutColumn(name, column.tag or "text")
     if all(column.name in out for column in columns):  # 1, 2, 3… is then the x of a lesson
         out = {name: left for name, left in out.items() if left.reason != "row_number"}
-    out |= _duplicates(table.sample, [column for column in columns if column.name not in out])
+    out |= _duplicates(table, [column for column in columns if column.name not in out])
     if goal and goal.kind == "number":
         kept = [column for column in columns if column.name not in out]
         out |= {leak.name: LeftOutColumn(*leak) for leak in find_leaks(table.sample, goal, kept)}
@@ -97,15 +97,16 @@ def _unvarying(table: "Table", columns: list[Column]) -> dict[str, LeftOutColumn
     return {n: LeftOutColumn(n, "empty" if None in v else "constant") for n, v in seen.items()}
 
 
-def _duplicates(sample: Batch, columns: list[Column]) -> dict[str, LeftOutColumn]:
+def _duplicates(table: "Table", columns: list[Column]) -> dict[str, LeftOutColumn]:
     """Measurements that a listing states twice. Plain numbers are left for the fit to alias."""
-    numbers = [column for column in columns if column.kind == "number"]
+    sample, numbers = table.sample, [column for column in columns if column.kind == "number"]
     if not any(column.unit for column in numbers):
         return {}
 
-    def rank(column: Column) -> tuple[bool, int, bool]:
+    def rank(column: Column) -> tuple[bool, bool, int, bool]:
         gaps = int(np.isnan(sample.numbers[column.name]).sum())
-        return column.piece is not None, gaps, not AREA.search(name_words(column.name))
+        from_title = table.columns[column.origin].kind == "text"
+        return column.piece is not None, from_title, gaps, not AREA.search(name_words(column.name))
 
     kept: list[str] = []
     out = {}

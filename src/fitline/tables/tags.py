@@ -45,7 +45,7 @@ def tagged(column: Column, cells: pl.Series, width: int) -> Column:
     variety = len(np.unique(values))
     if counter and words != "column1" and variety == len(values):
         return replace(column, tag="row_number")  # rows were sorted or filtered since
-    if named and variety <= 0.5 * len(values):
+    if named and words != "id" and variety <= 0.5 * len(values):
         return Column(column.name, "category")  # the number of a shop or an estate
     if named or (perhaps and variety > 0.9 * len(values) and _same_length(values)):
         return replace(column, tag="identifier")

@@ -44,7 +44,31 @@ def read_values(
             _read_cell(value, field or column.name, column, batch)
         if strict and column.name in batch.unreadable:
             raise _typo(field or column.name, value, column)
+    if strict:
+        _check_compounds(columns, values, fields, batch)
     return batch
+
+
+def _check_compounds(
+    columns: Sequence[Column],
+    values: Mapping[str, object],
+    fields: dict[str, str | None],
+    batch: Batch,
+) -> None:
+    """A compound value may lack some of its numbers, but not all of them."""
+    pieces: dict[str, list[Column]] = {}
+    for column in columns:
+        if column.piece and column.kind == "number":
+            pieces.setdefault(fields[column.name] or "", []).append(column)
+    for field, found in pieces.items():
+        given = level_key(str(values[field])) not in NO_VALUE_WORDS
+        if given and all(np.isnan(batch.numbers[column.name][0]) for column in found):
+            raise FitlineError(
+                _(
+                    "{name!r} holds several facts, and {value!r} shows none of them. "
+                    "Write it as the file does, or give {names} each as a number."
+                ).format(name=field, value=values[field], names=listing(c.name for c in found))
+            )
 
 
 def _check_names(

@@ -21,21 +21,38 @@ CURRENCIES = {
     **{sign: sign for sign in ["₫", "₪", "฿", "₱", "aed", "aud", "cad", "sek", "nok", "dkk", "rp"]},
 }
 SCALES = {
-    **{"%": 0.01, "千": 1e3, "k": 1e3, "万": 1e4, "萬": 1e4, "w": 1e4, "lakh": 1e5, "lac": 1e5},
-    **{"百万": 1e6, "mn": 1e6, "mio": 1e6, "mio.": 1e6, "million": 1e6, "千万": 1e7, "cr": 1e7},
-    **{"crore": 1e7, "亿": 1e8, "億": 1e8, "bn": 1e9, "billion": 1e9},
+    word: size
+    for size, words in {
+        0.01: "%",
+        1e3: "千 k",
+        1e4: "万 萬 w",
+        1e5: "lakh lac",
+        1e6: "百万 mn mio mio. million",
+        1e7: "千万 cr crore",
+        1e8: "亿 億",
+        1e9: "bn billion",
+    }.items()
+    for word in words.split()
 }
 SQUARE_FOOT = 0.09290304
 # Each spelling's size in a common unit.
 SIZES = {
-    **dict.fromkeys(["m²", "平米", "平方米", "平方", "平", "sqm", "sq.m", "qm", "м²"], (1.0, "m²")),
-    **dict.fromkeys(["ft²", "sqft", "sq.ft", "sq.ft.", "sf", "平方英尺"], (SQUARE_FOOT, "m²")),
-    **dict.fromkeys(["acre", "acres"], (43560 * SQUARE_FOOT, "m²")),
-    **{"坪": (400 / 121, "m²"), "亩": (2000 / 3, "m²"), "ha": (1e4, "m²")},
-    **dict.fromkeys(["m", "米"], (1.0, "m")),
-    **dict.fromkeys(["km", "公里", "千米"], (1e3, "m")),
-    **dict.fromkeys(["kg", "公斤", "千克"], (1e3, "g")),
-    **{"cm": (0.01, "m"), "mm": (1e-3, "m"), "g": (1.0, "g"), "克": (1.0, "g")},
+    word: size
+    for size, words in {
+        (1.0, "m²"): "m² 平米 平方米 平方 平 sqm sq.m qm м²",
+        (SQUARE_FOOT, "m²"): "ft² sqft sq.ft sq.ft. sf 平方英尺",
+        (43560 * SQUARE_FOOT, "m²"): "acre acres",
+        (400 / 121, "m²"): "坪",
+        (2000 / 3, "m²"): "亩",
+        (1e4, "m²"): "ha 公顷",
+        (1e-3, "m"): "mm",
+        (1e-2, "m"): "cm",
+        (1.0, "m"): "m 米",
+        (1e3, "m"): "km 公里 千米",
+        (1.0, "g"): "g 克",
+        (1e3, "g"): "kg 公斤 千克",
+    }.items()
+    for word in words.split()
 }
 COUNTED = frozenset("室厅厨卫房层楼年月天人次套个间户岁h") | {"bed", "bath", "room", "year", "day"}
 # A number before one of these names a thing (line 2, phase 3, the 5th) and measures nothing.

@@ -1,0 +1,217 @@
+"""`inspect`: how each column of a table was read, and what it holds."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.messages import _
+from fitline.settings import Settings
+from fitline.tables.account import Account, Repeats
+from fitline.tables.batch import Column, Levels, date_text
+from fitline.tables.notes import Note, describe_notes
+from fitline.tables.sifting import LeftOutColumn, choose_features
+from fitline.tables.table import Table, open_table
+
+MEDIAN_CELLS = 8_000_000  # held for all the medians together; past that, a random share
+MOST_LEVELS = 20_000  # counted per column
+Role = Literal["target", "feature", "left_out"]
+
+
+@dataclass(frozen=True)
+class ColumnProfile:
+    column: Column
+    role: Role
+    left_out: LeftOutColumn | None
+    missing: int  # gaps and unreadable cells
+    unreadable: int
+    low: float | None = None  # dates are in years
+    median: float | None = None
+    high: float | None = None
+    levels: int | None = None
+    commonest: tuple[str, ...] = ()
+    exact: bool = True  # else the median is of a random share, and the levels are a lower bound
+
+    def shown(self, value: float | None) -> float | str | None:
+        return date_text(value) if value is not None and self.column.kind == "date" else value
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "kind": self.column.kind,
+            "unit": self.column.unit,
+            "missing": self.missing,
+            "unreadable": self.unreadable,
+            "min": self.shown(self.low),
+            "median": self.shown(self.median),
+            "max": self.shown(self.high),
+            "levels": self.levels,
+            "commonest": list(self.commonest),
+            "exact": self.exact,
+            "from": self.column.origin,
+            "role": self.role,
+            "reason": self.left_out and self.left_out.reason,
+        }
+
+    def cells(self) -> list[str]:
+        """One row of the printed table, under `Profile.headings`."""
+        kinds = {"number": _("number"), "category": _("category"), "date": _("date")}
+        roles = {"target": _("target"), "feature": _("feature")}
+        median = _text(self.shown(self.median))
+        return [
+            self.column.name,
+            kinds.get(self.column.kind, _("text")),
+            self.column.unit or "",
+            f"{self.missing:,}",
+            self._contents(),
+            median if self.exact or not median else f"≈ {median}",
+            roles.get(self.role, _("left out")),
+        ]
+
+    def _contents(self) -> str:
+        if self.low is not None:
+            low, high = _text(self.shown(self.low)), _text(self.shown(self.high))
+            return _("{low} to {high}").format(low=low, high=high)
+        if not self.levels:
+            return ""
+        examples = [label if len(label) <= 14 else f"{label[:13]}…" for label in self.commonest]
+        examples = examples[: 1 if self.column.kind == "text" else 3]
+        return _("{count} distinct: {examples}").format(
+            count=f"{self.levels:,}" + "+" * (not self.exact),
+            examples=", ".join(examples + ["…"] * (self.levels > len(examples))),
+        )
+
+
+def _text(value: float | str | None) -> str:
+    if not isinstance(value, float):
+        return value or ""
+    if 1e4 <= abs(value) < 1e15:
+        return f"{value:,.0f}"
+    return f"{value:.6g}"
+
+
+@dataclass(frozen=True, repr=False)
+class Profile:
+    name: str
+    columns: dict[str, ColumnProfile]
+    account: Account
+    notes: tuple[Note, ...]
+
+    @property
+    def rows(self) -> int:
+        return self.account.rows_read
+
+    def title(self) -> str:
+        width = sum(found.column.piece is None for found in self.columns.values())
+        return _("{name}: {rows:,} rows, {columns:,} columns").format(
+            name=self.name, rows=self.rows, columns=width
+        )
+
+    @staticmethod
+    def headings() -> list[str]:
+        return [_("Column"), _("Kind"), _("Unit"), _("Gaps"), _("Range"), _("Median"), _("Role")]
+
+    def describe(self) -> list[str]:
+        """Sentences on the columns left out, the rows skipped and the cells not read."""
+        left_out = [c.left_out.describe() for c in self.columns.values() if c.left_out]
+        return [*left_out, *describe_notes(self.notes), *self.account.describe_cells()]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "rows": self.rows,
+            "columns": {name: found.to_dict() for name, found in self.columns.items()},
+            "repeats": self.account.repeats,
+            "notes": self.describe(),
+        }
+
+
+class _Numbers:
+    """A column's range, and as many of its values as its share of the memory allows."""
+
+    def __init__(self, most: int) -> None:
+        self.most, self.share = most, 1.0
+        self.held: list[Floats] = []
+        self.ends: list[float] = []
+        self.missing = 0
+        self.random = np.random.default_rng(0)
+
+    def add(self, values: Floats) -> None:
+        self.missing += int(np.isnan(values).sum())
+        if (values := values[np.isfinite(values)]).size:
+            self.ends += [float(values.min()), float(values.max())]
+            self.held.append(self._some(values, self.share) if self.share < 1 else values)
+        while sum(map(len, self.held)) > self.most:
+            self.held, self.share = [self._some(run, 0.5) for run in self.held], self.share / 2
+
+    def _some(self, values: Floats, share: float) -> Floats:
+        return values[self.random.random(len(values), np.float32) < share]
+
+    def facts(self) -> dict[str, Any]:
+        if not self.ends:
+            return {"missing": self.missing}
+        median = float(np.median(np.concatenate(self.held)))
+        span = {"low": min(self.ends), "median": median, "high": max(self.ends)}
+        return {"missing": self.missing, "exact": self.share == 1, **span}
+
+
+class _Levels:
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self.labels: dict[str, str] = {}
+        self.missing, self.exact = 0, True
+
+    def add(self, levels: Levels) -> None:
+        gaps, *counts = np.bincount(levels.codes + 1, minlength=len(levels.keys) + 1).tolist()
+        self.missing += gaps
+        for key, label, count in zip(levels.keys, levels.labels, counts, strict=True):
+            if key in self.labels or len(self.labels) < MOST_LEVELS:
+                self.labels.setdefault(key, label)
+                self.counts[key] += count
+            else:
+                self.exact = False
+
+    def facts(self) -> dict[str, Any]:
+        commonest = tuple(self.labels[key] for key, _count in self.counts.most_common(5))
+        found = {"levels": len(self.counts), "commonest": commonest, "exact": self.exact}
+        return {"missing": self.missing, **found}
+
+
+def inspect(data: Any, target: str | None = None, **reading: Any) -> Profile:
+    """Read a whole table and report on each column.
+
+    With a `target`, columns that give it away are named too. The other keywords are those of
+    `fit` that concern reading: encoding, separator, decimal, date_order, sheet and header.
+    """
+    return profile(open_table(data, Settings(target=target, **reading)), target)
+
+
+def profile(
+    table: Table, target: str | None = None, progress: Callable[[float], None] | None = None
+) -> Profile:
+    left_out = {left.name: left for left in choose_features(table, target)[1]}
+    most = MEDIAN_CELLS // max(len(table.sample.numbers), 1)
+    numbers = {name: _Numbers(most) for name in table.sample.numbers}
+    levels = {name: _Levels() for name in table.sample.levels}
+    account, repeats = Account(), Repeats()
+    for batch in table.batches(table.columns, fingerprints=True, progress=progress):
+        assert batch.fingerprints is not None
+        account, repeats = account + Account.of(batch, {}), repeats + Repeats.of(batch.fingerprints)
+        for name, values in batch.numbers.items():
+            numbers[name].add(values)
+        for name, found in batch.levels.items():
+            levels[name].add(found)
+    unreadable = {tally.column: tally.count for tally in account.unreadable}
+    goal = target and table.column(target).name
+    columns = {
+        name: ColumnProfile(
+            column,
+            "target" if name == goal else "left_out" if name in left_out else "feature",
+            left_out.get(name),
+            unreadable=unreadable.get(name, 0),
+            **(numbers.get(name) or levels[name]).facts(),
+        )
+        for name, column in table.columns.items()
+    }
+    return Profile(table.name, columns, account.with_repeats(repeats), table.notes)
