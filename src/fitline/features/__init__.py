@@ -1,0 +1,1 @@
+"""Formulas, terms and levels: from typed batches to numeric blocks."""

@@ -1,0 +1,1 @@
+"""The fitted model: inference, intervals, diagnostics and its file format."""

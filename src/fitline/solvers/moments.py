@@ -1,8 +1,12 @@
-"""What an iterative solver needs to know about the rows."""
+"""What a solver needs to know about the rows."""
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from fitline.arrays import Floats
+from fitline.features.layout import Layout
+from fitline.summary.summary import Summary
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,3 +19,27 @@ class Moments:
     cross: Floats  # (p + 1, p + 1): Σ w (row − mean)(row − mean)ᵀ
     low: Floats  # (p + 1,) smallest values
     high: Floats  # (p + 1,) largest values
+
+    @classmethod
+    def of(cls, summary: Summary, layout: Layout) -> "Moments":
+        """The moments of the layout's terms, but for any that it absorbs."""
+        s, dense = summary, layout.dense
+        size = len(layout.terms) - layout.absorbed - dense
+        if not size:
+            return cls(s.count, s.weight, s.mean, s.cross, s.low, s.high)
+        total, mixed, pairs = s.by_term(layout)
+        total, mixed = total[:size], mixed[:size]
+        among = pairs[:size, :size].toarray() - np.outer(total, total / s.weight)
+        cross = np.block([
+            [s.cross[:dense, :dense], mixed[:, :dense].T, s.cross[:dense, dense:]],
+            [mixed[:, :dense], among, mixed[:, dense:]],
+            [s.cross[dense:, :dense], mixed[:, dense:].T, s.cross[dense:, dense:]],
+        ])  # fmt: skip
+        low, high = (ends[:size] for ends in s.term_ends(layout))
+        mean, low, high = (
+            np.insert(own, dense, added)
+            for own, added in ((s.mean, total / s.weight), (s.low, low), (s.high, high))
+        )
+        constant = low == high  # exactly so, not to within rounding
+        cross[constant] = cross[:, constant] = 0
+        return cls(s.count, s.weight, mean, cross, low, high)

@@ -1,0 +1,76 @@
+"""The command line. Each command is the `command` of the module that bears its name."""
+
+import gettext
+import os
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from itertools import pairwise
+
+import click
+
+from fitline.errors import FitlineError
+from fitline.formatting import printable
+from fitline.messages import CATALOGUES, LANGUAGES, _, current_language, language
+
+COMMANDS = (
+    *("fit", "predict", "inspect", "evaluate", "compare", "plot"),
+    *("report", "value", "plan", "update", "serve"),
+)
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for name in COMMANDS if find_spec(f"{__name__}.{name}")]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"{__name__}.{cmd_name}").command
+        return command
+
+
+def main() -> None:
+    # Help is translated as its modules load, so the language must be known before parsing.
+    with language(_asked_language(sys.argv[1:])):
+        os.environ["LANGUAGE"] = current_language()
+        gettext.bindtextdomain("fitline", CATALOGUES)
+        gettext.textdomain("fitline")  # Click's own messages
+        for stream in (sys.stdout, sys.stderr):
+            stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        try:
+            _group()(prog_name="fitline")
+        except FitlineError as error:
+            _fail(str(error))
+        except MemoryError:
+            _fail(_("There is not enough memory for this. Use fewer features or levels."))
+        except OSError as error:
+            # Without this, Python would try the unwritten output again as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            _fail(f"{error.filename or _('Output')}: {error.strerror or error}.")
+
+
+def _group() -> click.Group:
+    from fitline.cli.common import language_option
+
+    @click.group(
+        cls=_Commands,
+        help=_("Linear regression for people who need an answer from a table."),
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    @click.version_option(package_name="fitline")
+    @language_option
+    def group() -> None: ...
+
+    return group
+
+
+def _asked_language(words: list[str]) -> str | None:
+    asked = [word.removeprefix("--lang=") for word in words if word.startswith("--lang=")]
+    asked += [value for word, value in pairwise(words) if word == "--lang"]
+    return next((code for code in asked if code in LANGUAGES), None)
+
+
+def _fail(text: str) -> None:
+    click.echo(_("Error: {message}").format(message=printable(text)), err=True)
+    sys.exit(2)

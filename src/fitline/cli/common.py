@@ -1,0 +1,152 @@
+"""Options and output that the commands share. Nothing heavy is imported here."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from fitline.errors import FitlineError
+from fitline.formatting import printable
+from fitline.messages import LANGUAGES, _
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def stacked(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Several option decorators as one."""
+
+    def decorate(function: F) -> F:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+def names(
+    _context: click.Context, _option: click.Parameter, text: str | None
+) -> tuple[str, ...] | None:
+    """A callback for an option such as A,B."""
+    if text is None:
+        return None
+    return tuple(filter(None, (name.strip() for name in text.replace("，", ",").split(","))))
+
+
+def assignments(words: Iterable[str]) -> dict[str, str]:
+    """NAME=VALUE words by name."""
+    values: dict[str, str] = {}
+    for word in words:
+        name, sign, value = word.replace("＝", "=").partition("=")
+        if not sign or name in values:
+            raise FitlineError(
+                _(
+                    "Cannot read {word!r}. Give each name once, as NAME=VALUE with no spaces."
+                ).format(word=word)
+            )
+        values[name] = value
+    return values
+
+
+language_option = click.option(
+    "--lang",
+    type=click.Choice(LANGUAGES),
+    expose_value=False,
+    help=_("Language. The default is the locale's."),
+)
+json_option = click.option("--json", "as_json", is_flag=True, help=_("Print strict JSON."))
+level_option = click.option(
+    "--level",
+    type=float,
+    default=0.95,
+    metavar="L",
+    help=_("Coverage of intervals; 0.95 by default."),
+)
+READING = ("encoding", "separator", "decimal", "date_order", "sheet", "header")
+reading_options = stacked(
+    click.option("--encoding", metavar="NAME", help=_("The file's text encoding, such as gbk.")),
+    click.option("--separator", metavar="CHAR", help=_("What stands between cells.")),
+    click.option("--decimal", type=click.Choice([".", ","]), help=_("The decimal mark.")),
+    click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help=_("Day or month first.")),
+    click.option("--sheet", metavar="NAME", help=_("The workbook's sheet to read.")),
+    click.option(
+        "--header/--no-header", default=None, help=_("Whether the first row holds names.")
+    ),
+)
+design_options = stacked(
+    click.option("--target", metavar="COL", help=_("The column to predict.")),
+    click.option(
+        "--features",
+        metavar="A,B",
+        callback=names,
+        help=_("The columns to predict from; by default, all that suit."),
+    ),
+    click.option(
+        "--formula", metavar="F", help=_("Target and terms, as in 'log(price) ~ area + C(zip)'.")
+    ),
+    click.option("--weights", metavar="COL", help=_("The column of row weights.")),
+    click.option(
+        "--intercept/--no-intercept", default=True, help=_("Whether to fit an intercept.")
+    ),
+    click.option(
+        "--missing",
+        type=click.Choice(["keep", "drop"]),
+        help=_("Keep rows with a missing feature (the default), or drop them."),
+    ),
+)
+
+
+def source(paths: tuple[str, ...]) -> str | list[str]:
+    """The DATA arguments: one path or glob, or the several that a shell made of a glob."""
+    return paths[0] if len(paths) == 1 else list(paths)
+
+
+def protect(output: str | None, *inputs: str) -> None:
+    """Refuse to write a result over a file that it is made from."""
+    if output and Path(output).is_file():
+        for path in inputs:
+            if Path(path).is_file() and os.path.samefile(path, output):  # noqa: PTH121
+                raise FitlineError(
+                    _("{path} is an input, and would be overwritten. Choose another name.").format(
+                        path=output
+                    )
+                )
+
+
+def print_json(data: Any) -> None:
+    import msgspec
+
+    click.echo(msgspec.json.format(msgspec.json.encode(data)))  # as UTF-8, and NaN as null
+
+
+def tell(lines: Iterable[str]) -> None:
+    """Warnings and progress go to standard error, away from results."""
+    for line in lines:
+        click.echo(printable(line), err=True)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[float], None] | None]:
+    """On a terminal, a bar that appears once a file proves to have several batches."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task = bar.add_task(_("Reading"), total=1)
+
+    def advance(share: float) -> None:
+        if share < 1:
+            bar.start()
+        bar.update(task, completed=share)
+
+    try:
+        yield advance
+    finally:
+        if bar.live.is_started:
+            bar.stop()

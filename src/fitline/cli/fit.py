@@ -1,0 +1,144 @@
+"""`fitline fit`."""
+
+from typing import TYPE_CHECKING, Any, get_args
+
+import click
+
+from fitline.cli import common
+from fitline.messages import _
+from fitline.settings import Errors, Method
+
+if TYPE_CHECKING:
+    from fitline.model.model import Model
+
+
+def _numbers(
+    _context: click.Context, _option: click.Parameter, text: str | None
+) -> list[float] | None:
+    return None if text is None else [click.FLOAT(part) for part in text.split(",")]
+
+
+def _factors(
+    _context: click.Context, _option: click.Parameter, text: str | None
+) -> dict[str, float] | None:
+    if text is None:
+        return None
+    return {
+        name.strip(): click.FLOAT(value)
+        for name, value in common.assignments(text.split(",")).items()
+    }
+
+
+def _folds(_context: click.Context, _option: click.Parameter, text: str | None) -> int | str | None:
+    return text if text in (None, "loo") else click.INT(text)
+
+
+def _signed(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    return True if text == "*" else common.names(context, option, text)
+
+
+@click.command(help=_("Fit a model to a table, and print its summary."))
+@click.argument("data", nargs=-1, required=True)
+@click.option("-o", "--output", metavar="MODEL", help=_("Save the model to this file."))
+@common.design_options
+@click.option(
+    "--auto", is_flag=True, help=_("Build curves, interactions and more, chosen by validation.")
+)
+@click.option(
+    "--method", type=click.Choice(get_args(Method)), help=_("Least squares (ols) by default.")
+)
+@click.option(
+    "--errors",
+    type=click.Choice(get_args(Errors), case_sensitive=False),
+    help=_("The kind of standard error."),
+)
+@click.option("--cluster-by", metavar="COL", help=_("Cluster the standard errors by this column."))
+@click.option(
+    "--alpha",
+    type=float,
+    metavar="A",
+    help=_("The penalty; by default, cross-validation picks it."),
+)
+@click.option("--l1-ratio", type=float, metavar="R", help=_("The lasso's share of an elastic net."))
+@click.option(
+    "--scale",
+    type=click.Choice(["standard", "minmax", "none"]),
+    help=_("How penalties and descent scale the columns."),
+)
+@click.option(
+    "--penalty-factor",
+    metavar="A=F,B=F",
+    callback=_factors,
+    help=_("Multiply these features' penalties."),
+)
+@click.option(
+    "--positive",
+    metavar="[A,B]",
+    is_flag=False,
+    flag_value="*",
+    callback=_signed,
+    help=_("Keep these effects, or all, from being negative."),
+)
+@click.option(
+    "--negative",
+    metavar="A,B",
+    callback=common.names,
+    help=_("Keep these effects from being positive."),
+)
+@click.option(
+    "--folds",
+    metavar="K|loo",
+    callback=_folds,
+    help=_("Folds for cross-validation, or leave-one-out."),
+)
+@click.option(
+    "--one-se",
+    is_flag=True,
+    help=_("Take the largest penalty within one standard error of the best."),
+)
+@click.option(
+    "--learning-rate", type=float, metavar="R", help=_("The step size of gradient descent.")
+)
+@click.option("--iterations", type=int, metavar="N", help=_("How many steps to take."))
+@click.option(
+    "--init", metavar="B,W1,...", callback=_numbers, help=_("Start values, the bias first.")
+)
+@click.option(
+    "--momentum",
+    type=float,
+    metavar="M",
+    help=_("The share of each step that carries into the next."),
+)
+@click.option(
+    "--batch-size", type=int, metavar="N", help=_("Rows for each step of mini-batch descent.")
+)
+@click.option(
+    "--test-size", type=float, metavar="F", help=_("The share of rows to hold out for testing.")
+)
+@click.option("--test-latest", is_flag=True, help=_("Hold out the latest rows by date."))
+@click.option("--seed", type=int, metavar="N", help=_("The seed of random draws; 0 by default."))
+@common.reading_options
+@common.json_option
+@common.language_option
+def command(data: tuple[str, ...], output: str | None, as_json: bool, **options: Any) -> None:
+    from fitline.fitting import fit
+
+    common.protect(output, *data)
+    with common.progress_bar() as progress:
+        model = fit(common.source(data), progress=progress, **options)
+    present(model, output, as_json)
+
+
+def present(model: "Model", output: str | None, as_json: bool) -> None:
+    """Save first, so that a failure to save prints no result."""
+    from fitline.model.display import as_text, warning_lines
+
+    if output:
+        model.save(output)
+    if as_json:
+        common.print_json(model.to_dict())
+        return
+    click.echo(as_text(model, warnings=False))
+    common.tell(warning_lines(model))
+    if output:
+        common.tell([_("Saved the model to {path}.").format(path=output)])

@@ -1,0 +1,69 @@
+"""What the used rows' own columns hold: ranges, means and levels."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fitline.features.design import Design
+from fitline.features.encoding import levels_of
+from fitline.tables.batch import Batch
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The known values of a numeric column."""
+
+    count: int
+    low: float
+    high: float
+    mean: float
+
+    def __add__(self, other: "Extent") -> "Extent":
+        count = self.count + other.count
+        mean = self.mean + (other.mean - self.mean) * other.count / count
+        return Extent(count, min(self.low, other.low), max(self.high, other.high), mean)
+
+
+@dataclass(frozen=True)
+class Census:
+    """By column name; a numeric column with no known value has no extent."""
+
+    extents: dict[str, Extent] = field(default_factory=dict)
+    counts: dict[str, dict[str, int]] = field(default_factory=dict)  # rows by level key
+    labels: dict[str, dict[str, str]] = field(default_factory=dict)  # where not the key itself
+
+    @classmethod
+    def of(cls, design: Design, batch: Batch) -> "Census":
+        census = cls()
+        for name in (design.target.name, *(column.name for column in design.columns)):
+            if name in batch.numbers and batch.size:
+                values = batch.numbers[name]
+                if np.isnan(total := values.sum()):
+                    values = values[~np.isnan(values)]
+                    total = values.sum()
+                if size := len(values):
+                    ends = float(values.min()), float(values.max())
+                    census.extents[name] = Extent(size, *ends, float(total) / size)
+        for name in dict.fromkeys(name for term in design.terms for name in term.categories):
+            codes, keys, labels = levels_of(batch, name)
+            counts = np.bincount(codes, minlength=len(keys)).tolist()
+            census.counts[name] = {k: count for k, count in zip(keys, counts, strict=True) if count}
+            census.labels[name] = {k: v for k, v in zip(keys, labels, strict=True) if k != v}
+        return census
+
+    def __add__(self, other: "Census") -> "Census":
+        extents = self.extents | {
+            name: self.extents[name] + extent if name in self.extents else extent
+            for name, extent in other.extents.items()
+        }
+        counts, labels = {}, {}
+        for name, seen in self.counts.items():
+            counts[name] = Counter(seen)
+            counts[name].update(other.counts[name])
+            labels[name] = {k: v for k, v in other.labels[name].items() if k not in seen}
+            labels[name] |= self.labels[name]
+        return Census(extents, {name: dict(count) for name, count in counts.items()}, labels)
+
+    def label(self, column: str, key: str) -> str:
+        return self.labels[column].get(key, key)

@@ -1,0 +1,217 @@
+"""A small formula grammar. A formula is parsed into data and never run as code.
+
+formula = target "~" sum
+sum     = ["-"] product {("+" | "-") product}
+product = joint {"*" joint}
+joint   = atom {":" atom}
+atom    = "." | "0" | "1" | "(" sum ")" | factor
+factor  = name | function "(" factor {"," number} ")"
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, NoReturn
+
+from fitline.errors import FitlineError, listing
+from fitline.features.design import Factor, Term, Transform, plain_factor, plain_terms
+from fitline.messages import _
+from fitline.tables.batch import Column
+
+MOST_CHARACTERS = 100_000
+MOST_NESTING = 20
+MOST_TERMS = 5_000
+MOST_DEGREE = 20
+CALLS = ("C", "log", "sqrt", "poly")
+
+_TOKEN = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|“[^”]*”|[\w.]+|\S""")
+_FULL_WIDTH = dict(zip("～＋－＊：（），", "~+-*:(),", strict=True))
+
+
+class Formula(NamedTuple):
+    target: Column
+    transform: Transform
+    terms: tuple[Term, ...]
+    intercept: bool
+
+
+def parse_formula(
+    text: str, column: Callable[[str], Column], others: Callable[[Column], Sequence[Column]]
+) -> Formula:
+    """Parse `text`; `column` looks a name up, and `others` says what "." means for a target."""
+    if len(text) > MOST_CHARACTERS:
+        raise FitlineError(
+            _("The formula is longer than {most:,} characters. Write '.' for all columns.").format(
+                most=MOST_CHARACTERS
+            )
+        )
+    return _Parser(text, column, others).formula()
+
+
+class _Parser:
+    def __init__(
+        self,
+        text: str,
+        column: Callable[[str], Column],
+        others: Callable[[Column], Sequence[Column]],
+    ) -> None:
+        self.text, self.column, self.others = text, column, others
+        self.tokens = [(_FULL_WIDTH.get(m[0], m[0]), m.start()) for m in _TOKEN.finditer(text)]
+        self.tokens.append(("", len(text)))
+        self.place = self.depth = 0
+        self.intercept = True
+
+    def formula(self) -> Formula:
+        if all(token != "~" for token, _start in self.tokens):
+            self.fail(_("It needs a target, then '~', then terms, as in price ~ area + rooms."))
+        left = self.factor()
+        self.target = self.column(left.columns[0])
+        transforms: dict[str, Transform] = {"": "", "log": "log", "sqrt": "sqrt"}
+        if left.function not in transforms or left.inner:
+            self.fail(_("The target must be a column of numbers, or its log() or sqrt()."))
+        self.expect("~")
+        terms = self.sum()
+        self.expect("")
+        if any(self.target.name in term.columns for term in terms):
+            self.fail(_("The target cannot also be a term. Remove it from the right of '~'."))
+        ordered = tuple(sorted(terms, key=lambda term: len(term.factors)))
+        return Formula(self.target, transforms[left.function], ordered, self.intercept)
+
+    def sum(self) -> list[Term]:
+        terms: dict[frozenset[Factor], Term] = {}
+        sign = self.take("-", "+") or "+"
+        while sign:
+            if constant := self.take("0", "1"):
+                self.intercept = (constant == "1") == (sign == "+")
+            elif sign == "+":
+                for term in self.product():
+                    terms.setdefault(frozenset(term.factors), term)
+            else:
+                for term in self.product():
+                    terms.pop(frozenset(term.factors), None)
+            self.limit(len(terms))
+            sign = self.take("+", "-")
+        return list(terms.values())
+
+    def product(self) -> list[Term]:
+        terms = self.joint()
+        while self.take("*"):
+            right = self.joint()
+            terms = [*terms, *right, *self.crossed(terms, right)]
+        return terms
+
+    def joint(self) -> list[Term]:
+        terms = self.atom()
+        while self.take(":"):
+            terms = self.crossed(terms, self.atom())
+        return terms
+
+    def crossed(self, left: list[Term], right: list[Term]) -> list[Term]:
+        self.limit(len(left) * len(right))
+        terms = [Term(tuple(dict.fromkeys(a.factors + b.factors))) for a in left for b in right]
+        for term in terms:
+            self.limit(len(term.names))
+        return terms
+
+    def atom(self) -> list[Term]:
+        if self.take("."):
+            return list(plain_terms(self.others(self.target)))
+        if not self.take("("):
+            return [Term((self.factor(),))]
+        self.enter()
+        terms = self.sum()
+        self.leave()
+        return terms
+
+    def factor(self) -> Factor:
+        token = self.tokens[self.place][0]
+        quoted = len(token) > 1 and token[0] in "`\"'“"
+        if not quoted and not re.fullmatch(r"[\w.]+", token):
+            self.fail(_("A column name is expected there."))
+        self.place += 1
+        if quoted or not self.take("("):
+            if not quoted and re.match(r"[\w.]", self.tokens[self.place][0]):
+                self.expect("+")
+            return plain_factor(self.column(token[1:-1] if quoted else token))
+        if token not in CALLS:
+            self.place -= 2
+            self.fail(
+                _(
+                    "There is no function {name!r}; there are {known}. "
+                    "Put a column name that holds brackets in quotes."
+                ).format(name=token, known=listing(CALLS, 20))
+            )
+        self.enter()
+        argument, params = self.factor(), []
+        while self.take(","):
+            params.append(self.number())
+        factor = self.call(token, argument, tuple(params))
+        self.leave()
+        return factor
+
+    def call(self, function: str, argument: Factor, params: tuple[float, ...]) -> Factor:
+        if function == "poly":
+            if len(params) != 1 or params[0] not in range(1, MOST_DEGREE + 1):
+                self.fail(
+                    _("poly() needs a whole degree from 1 to {most}, as in poly(age, 2).").format(
+                        most=MOST_DEGREE
+                    )
+                )
+        elif params:
+            self.fail(_("{name}() takes one column and nothing else.").format(name=function))
+        if function == "C":
+            if argument.function not in ("", "C"):
+                self.fail(_("C() takes a column, not a function of one."))
+            return Factor("C", argument.columns)
+        if argument.function == "C" or len(argument.names()) > 1:
+            self.fail(
+                _("{name}() needs one column of numbers, and {column!r} there is not one.").format(
+                    name=function, column=argument.columns[0]
+                )
+            )
+        return Factor(function, argument.columns, params, argument if argument.function else None)
+
+    def number(self) -> float:
+        if not re.fullmatch(r"[0-9]+\.?[0-9]*|\.[0-9]+", self.tokens[self.place][0]):
+            self.fail(_("A number is expected there."))
+        self.place += 1
+        return float(self.tokens[self.place - 1][0])
+
+    def take(self, *wanted: str) -> str:
+        token = self.tokens[self.place][0]
+        if token not in wanted:
+            return ""
+        self.place += 1
+        return token
+
+    def expect(self, wanted: str) -> None:
+        if self.tokens[self.place][0] != wanted:
+            self.fail(
+                _(
+                    "Join terms with + - : or *, close every bracket, write a power as "
+                    "poly(x, 2), and put a name that holds spaces or signs in quotes."
+                )
+            )
+        self.place += 1
+
+    def enter(self) -> None:
+        self.depth += 1
+        if self.depth > MOST_NESTING:
+            self.fail(_("Nest brackets at most {most} deep.").format(most=MOST_NESTING))
+
+    def leave(self) -> None:
+        self.expect(")")
+        self.depth -= 1
+
+    def limit(self, count: int) -> None:
+        if count > MOST_TERMS:
+            self.fail(
+                _("It makes more than {most:,} terms. Use fewer products.").format(most=MOST_TERMS)
+            )
+
+    def fail(self, advice: str) -> NoReturn:
+        start = self.tokens[self.place][1]
+        raise FitlineError(
+            _("Cannot read the formula at character {place}, near {near!r}. {advice}").format(
+                place=start + 1, near=self.text[max(start - 25, 0) : start + 15], advice=advice
+            )
+        )

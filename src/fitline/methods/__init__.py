@@ -1,0 +1,1 @@
+"""Each way to fit: from encoded rows, through a solver, to a model."""

@@ -1,0 +1,146 @@
+"""From the arguments of `fit` to a job: which columns play which part, and which rows."""
+
+from typing import TYPE_CHECKING, Any
+
+from fitline.errors import FitlineError, listing
+from fitline.features.design import Design, plain_terms
+from fitline.features.encoding import with_fills
+from fitline.features.formula import Formula, parse_formula
+from fitline.messages import _
+from fitline.methods.job import Job
+from fitline.methods.options import settings_from
+from fitline.settings import Settings
+from fitline.summary.rows import Progress, Rows, TableRows
+from fitline.summary.sources import array_rows, with_outside_columns
+from fitline.summary.splitting import training_rows
+from fitline.summary.tensors import is_table
+from fitline.tables.batch import Column
+from fitline.tables.sifting import LeftOutColumn, choose_features
+
+if TYPE_CHECKING:
+    from fitline.tables.table import Table
+
+
+def open_job(
+    data: Any, target: Any, options: dict[str, Any], progress: Progress | None = None
+) -> Job:
+    """`target`, `weights` and `cluster_by` each name a column or hold an array."""
+    options = options | {"target": target}
+    outside = {}
+    for option, name in (("target", "y"), ("weights", "weights"), ("cluster_by", "clusters")):
+        if not isinstance(options.get(option), str | None):
+            outside[name], options[option] = options[option], name
+    left_out: tuple[LeftOutColumn, ...] = ()
+    if is_table(data):
+        from fitline.tables.table import open_table
+
+        if "y" in outside:  # the frame is X, so all its columns are features
+            names = [
+                str(name) for name in getattr(data, "column_names", getattr(data, "columns", data))
+            ]
+            own = getattr(outside["y"], "name", None)
+            name = next(
+                n
+                for n in (own, "y", "target", "(target)")
+                if n and isinstance(n, str) and n not in names
+            )
+            outside[name], options["target"] = outside.pop("y"), name
+            options["features"] = options.get("features") or names
+        settings = settings_from(options)
+        table = open_table(with_outside_columns(data, outside) if outside else data, settings)
+        design, left_out = table_design(table, settings)
+        rows: Rows = TableRows(design=design, table=table, progress=progress)
+    else:
+        settings = settings_from(options)
+        if (
+            "y" not in outside
+            or settings.formula
+            or settings.features
+            or (settings.weights and "weights" not in outside)
+        ):
+            raise FitlineError(
+                _(
+                    "An array has no column names. Call fit(X, y) with arrays alone, or pass a table."
+                )
+            )
+        rows = array_rows(
+            data, outside["y"], outside.get("weights"), outside.get("clusters"), settings
+        )
+    return Job(settings, training_rows(rows, settings), left_out)
+
+
+def table_design(table: "Table", settings: Settings) -> tuple[Design, tuple[LeftOutColumn, ...]]:
+    """The design that the settings ask for, and the columns that sifting left out."""
+    weights = _numbers(table, settings.weights) if settings.weights else None
+    clusters = table.column(settings.cluster_by) if settings.cluster_by else None
+    reserved = [column.name for column in (weights, clusters) if column]
+    left_out: list[LeftOutColumn] = []
+
+    def others(target: Column) -> list[Column]:
+        names, sifted = choose_features(table, _numbers(table, target.name).name, reserved)
+        left_out[:] = sifted
+        return [table.column(name) for name in names]
+
+    if settings.formula:
+        formula = parse_formula(settings.formula, table.column, others)
+    elif settings.target:
+        target = _numbers(table, settings.target)
+        named = [c for name in settings.features or () for c in _named(table, name)]
+        if target in named:
+            raise FitlineError(
+                _("{name!r} is the target, so it cannot be a feature too.").format(name=target.name)
+            )
+        formula = Formula(target, "", plain_terms(dict.fromkeys(named) or others(target)), True)
+    else:
+        raise FitlineError(
+            _(
+                "Name the column to predict as the target, or give a formula. There are: {names}."
+            ).format(names=listing(table.columns, 20))
+        )
+    intercept = formula.intercept and settings.intercept
+    if not formula.terms and not (settings.formula and intercept):
+        raise FitlineError(
+            _(
+                "{file} has no column left to predict from. {reasons} Name the features to use."
+            ).format(
+                file=table.name, reasons=" ".join(column.describe() for column in left_out[:5])
+            )
+        )
+    used = dict.fromkeys(name for term in formula.terms for name in term.columns)
+    design = Design(
+        _numbers(table, formula.target.name),
+        tuple(table.column(name) for name in used),
+        formula.terms,
+        formula.transform,
+        intercept,
+        weights,
+        clusters,
+        drop_missing=settings.missing == "drop",
+        explicit=bool(settings.formula),
+    )
+    return with_fills(design, table.sample), tuple(c for c in left_out if c.name not in used)
+
+
+def _named(table: "Table", name: str) -> list[Column]:
+    """A column, or all that were made from the facts in its cells."""
+    pieces = [column for column in table.columns.values() if column.origin == name != column.name]
+    return pieces or [table.column(name)]
+
+
+def _numbers(table: "Table", name: str) -> Column:
+    column = table.column(name)
+    if column.kind not in ("number", "date"):
+        numeric = (other.name for other in table.columns.values() if other.kind == "number")
+        raise FitlineError(
+            _(
+                "Column {name!r} of {file} holds text, such as {examples}, where numbers are needed. These hold numbers: {others}."
+            ).format(
+                name=column.name,
+                file=table.name,
+                examples=listing(
+                    (repr(text[:30]) for text in table.sample.levels[column.name].labels[:4]), 3
+                ),
+                others=listing(numeric),
+            )
+        )
+    return column

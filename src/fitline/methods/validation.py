@@ -1,0 +1,66 @@
+"""A model's errors on the rows it was fitted on, and on rows that it never saw."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from fitline.errors import FitlineError
+from fitline.features.block import Block
+from fitline.formatting import text_table
+from fitline.messages import _
+from fitline.methods.job import account_of
+from fitline.model.model import Model
+from fitline.model.prediction import Request, predict_block
+from fitline.model.reopening import rows_like
+from fitline.model.scores import Scores, Validation, scores_table
+from fitline.settings import Settings
+from fitline.summary.devices import to_host
+from fitline.summary.rows import ArrayRows, Rows
+from fitline.tables.account import Account
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    scores: Scores
+    account: Account
+
+    def to_dict(self) -> dict[str, Any]:
+        counts = {"rows_read": self.account.rows_read, "rows_used": self.account.rows_used}
+        return self.scores.to_dict() | counts
+
+    def __repr__(self) -> str:
+        table = text_table([row[1:] for row in scores_table({"": self.scores})], left=0)
+        return "\n".join([table, "", *self.account.describe()])
+
+
+def evaluate(model: Model, data: Any, y: Any = None, **reading: Any) -> Evaluation:
+    """RMSE, MAE, percentage error and R² of `model` on a table, or on arrays `data` and `y`."""
+    design = replace(model.design, weights=None, drop_missing=False)
+    rows = rows_like(design, data, y, reading=Settings(**reading))
+    scores, survey = rows.run(partial(_score, model), True)
+    account = account_of(survey, rows)
+    assert scores
+    return Evaluation(scores, account)
+
+
+def validated(model: Model, training: Rows) -> Model:
+    """The model with its errors on the training rows and on the held-out ones, from one pass."""
+    keep = training.keep
+    assert keep is not None
+
+    def both(block: Block) -> tuple[Scores | None, ...]:
+        fitted = keep[block.places]
+        return tuple(
+            _score(model, block.take(rows)) if rows.any() else None for rows in (fitted, ~fitted)
+        )
+
+    rows = replace(training, design=model.design, keep=None)
+    train, test = (rows.checked() if isinstance(rows, ArrayRows) else rows).reduce(both)
+    if not test:
+        raise FitlineError(_("No held-out row can be used for testing. Make the test size larger."))
+    return replace(model, validation=Validation(train, test))
+
+
+def _score(model: Model, block: Block) -> Scores:
+    predicted = predict_block(model, block, Request()).prediction
+    return Scores.of(model.design.restore(to_host(block.y)), predicted)

@@ -1,0 +1,95 @@
+"""What a reader must know before relying on a model, in plain words."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fitline.errors import listing
+from fitline.messages import _
+
+if TYPE_CHECKING:
+    from fitline.model.model import Model
+
+HIGH_INFLATION = 10
+MOST_ALIASES = 6
+
+
+def cautions(model: "Model") -> list[str]:
+    lines = [*_aliases(model), *_size(model), *_overlap(model)]
+    for part in (model.penalty, model.descent, model.auto):
+        lines += part.warnings() if part else []
+    if not model.goodness.tss:
+        lines.append(
+            _("{target} is the same in every row, so there is nothing to explain.").format(
+                target=model.target
+            )
+        )
+    if model.updated:
+        lines.append(
+            _(
+                "Rows were added without the old ones. Robust standard errors, test errors, "
+                "refinement of the last digits and repeats across the two sets need all the rows, "
+                "and are not available. Fit again on all of them for those."
+            )
+        )
+    return lines
+
+
+def _aliases(model: "Model") -> list[str]:
+    terms, lines = model.layout.terms, []
+    aliases = model.exact.aliases if model.exact else ()
+    absorbed = list(model.layout.groups.values())[-1].columns if model.layout.absorbed else ()
+    for alias in aliases[:MOST_ALIASES]:
+        partners = [terms[place] for place in alias.partners] or absorbed
+        if partners:
+            text = _("{term} follows exactly from {others}, so its own effect cannot be told.")
+        else:
+            text = _("{term} never varies, so its own effect cannot be told.")
+        lines.append(text.format(term=terms[alias.term], others=listing(partners)))
+    if rest := aliases[MOST_ALIASES:]:
+        lines.append(
+            _("The same goes for {count:,} more: {terms}.").format(
+                count=len(rest), terms=listing(terms[alias.term] for alias in rest)
+            )
+        )
+    return lines
+
+
+def _size(model: "Model") -> list[str]:
+    goodness = model.goodness
+    if goodness.df_resid == 0:
+        return [
+            _(
+                "There are too few rows for these terms: the fit passes through every row, and "
+                "cannot say how sure it is. Use fewer features, or the ridge method."
+            )
+        ]
+    if goodness.rank and goodness.rank > 2 and goodness.count < 5 * goodness.rank:
+        return [
+            _(
+                "With {rows:,} rows for {count:,} coefficients, the fit may be following noise. "
+                "Use fewer features, or the ridge method."
+            ).format(rows=goodness.count, count=goodness.rank)
+        ]
+    return []
+
+
+def _overlap(model: "Model") -> list[str]:
+    """Only for columns that stand alone: powers and products overlap by design."""
+    if not model.exact or not model.design.intercept or not model.goodness.df_resid:
+        return []
+    uses = [name for term in model.design.terms for name in term.columns]
+    high = np.flatnonzero(model.exact.inflation[: model.layout.dense] > HIGH_INFLATION)
+    alone = {
+        place.start
+        for term, place in model.design.dense_terms
+        if len(term.names) == 1 and place.start in high and uses.count(term.columns[0]) == 1
+    }
+    if not alone:
+        return []
+    return [
+        _(
+            "Other terms nearly determine {terms} (VIF above 10). Predictions are not harmed, "
+            "but these coefficients are hard to tell apart."
+        ).format(terms=listing(model.layout.terms[place] for place in sorted(alone)))
+    ]

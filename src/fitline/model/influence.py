@@ -1,0 +1,55 @@
+"""How much each fitted row pulls on the fit."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers
+from fitline.errors import FitlineError
+from fitline.features.block import Block
+from fitline.messages import _
+from fitline.model.reopening import fitted_rows
+from fitline.solvers.robust import influence
+from fitline.summary.devices import to_host
+
+if TYPE_CHECKING:
+    from fitline.model.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Influence:
+    """One entry for each row used, on the fitted scale; NaN where a row alone sets a coefficient."""
+
+    rows: Integers  # data row numbers, from 1
+    fitted: Floats
+    residuals: Floats
+    studentized: Floats  # internally: each over its own standard deviation
+    leverage: Floats
+    cooks_distance: Floats
+
+
+def influence_of(model: "Model", data: Any, y: Any, weights: Any) -> Influence:
+    parts = fitted_rows(model, data, y, weights).reduce(
+        lambda block: [block_influence(model, block)]
+    )
+    columns = zip(*(vars(part).values() for part in parts), strict=True)
+    return Influence(*map(np.concatenate, columns))
+
+
+def block_influence(model: "Model", block: Block) -> Influence:
+    geometry, goodness = model.spread.geometry, model.goodness
+    if not geometry or not goodness.rank or not goodness.df_resid:
+        raise FitlineError(
+            _("Leverage and Cook's distance need a least-squares fit with more rows than terms.")
+        )
+    residuals, leverage = map(
+        to_host, influence(block, model.layout, geometry, model.intercept, model.coef)[2:]
+    )
+    weights = 1.0 if block.weights is None else to_host(block.weights)
+    free = np.where(leverage < 1 - 1e-10, 1 - leverage, np.nan)
+    studentized = residuals * np.sqrt(weights * goodness.df_resid / (goodness.rss or np.nan) / free)
+    cooks = studentized**2 * leverage / free / goodness.rank
+    return Influence(
+        block.places + 1, to_host(block.y) - residuals, residuals, studentized, leverage, cooks
+    )

@@ -1,0 +1,149 @@
+"""The fitted model: plain data, with methods that hand it to the functions that use it."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fitline.arrays import Floats, Tensor
+from fitline.features.census import Census
+from fitline.features.design import Design
+from fitline.features.layout import Layout
+from fitline.model.choice import Choice
+from fitline.model.descent import Descent
+from fitline.model.feature import Feature
+from fitline.model.inputs import predict_any
+from fitline.model.penalty import Penalty
+from fitline.model.prediction import Interval, Kind, Predictions, Request
+from fitline.model.scores import Validation
+from fitline.model.spread import Spread
+from fitline.model.statistics import Goodness, Inference
+from fitline.settings import Settings
+from fitline.solvers.least_squares import Alias
+from fitline.solvers.rotation import Rotated
+from fitline.summary.summary import Summary
+from fitline.tables.account import Account
+from fitline.tables.notes import Note
+from fitline.tables.sifting import LeftOutColumn
+
+if TYPE_CHECKING:
+    from fitline.model.influence import Influence
+
+_VALUES = {kind: Request(kind=kind) for kind in ("median", "mean")}
+
+
+@dataclass(frozen=True, eq=False)
+class Exact:
+    """What only an unpenalised least-squares solution has."""
+
+    effects: Floats  # the solution in the geometry's whitened coordinates
+    inflation: Floats  # each term's variance inflation factor; zero if it is aliased
+    aliases: tuple[Alias, ...]
+    rotated: Rotated | None  # the summary in better coordinates, if the columns needed them
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Model:
+    """A fitted linear model. `coef[i]` belongs to `terms[i]`, in the data's own units."""
+
+    intercept: float
+    coef: Floats
+    settings: Settings
+    design: Design
+    layout: Layout
+    census: Census
+    goodness: Goodness
+    spread: Spread
+    account: Account
+    notes: tuple[Note, ...] = ()
+    left_out: tuple[LeftOutColumn, ...] = ()
+    summary: Summary | None = None  # kept so that rows can be added
+    updated: bool = False
+    exact: Exact | None = None
+    penalty: Penalty | None = None
+    descent: Descent | None = None
+    auto: Choice | None = None
+    validation: Validation | None = None
+
+    @property
+    def terms(self) -> list[str]:
+        return list(self.layout.terms)
+
+    @property
+    def target(self) -> str:
+        return self.design.target.name
+
+    @cached_property
+    def features(self) -> dict[str, Feature]:
+        """The columns that a prediction needs, by name."""
+        return {
+            column.name: Feature.of(column, self.census, column.name in self.design.measured)
+            for column in self.design.columns
+        }
+
+    @cached_property
+    def inference(self) -> Inference | None:
+        """Standard errors, t, p and intervals; None where a penalty makes them invalid."""
+        if not self.exact:
+            return None
+        estimates = np.concatenate([[self.intercept], self.coef])
+        return Inference.of(estimates, self.goodness, self.spread, self.exact.effects)
+
+    @property
+    def r2(self) -> float | None:
+        return self.goodness.r2
+
+    @property
+    def warnings(self) -> list[str]:
+        from fitline.model.cautions import cautions
+
+        return cautions(self)
+
+    def predict(self, data: Any, *, kind: Kind = "median") -> Tensor:
+        """One prediction a row, in the target's own unit.
+
+        `data` is a file or table, whose columns match by name; a dict, for one row; or an array,
+        whose columns match by place. For a log target, `kind` picks the median or the mean.
+        """
+        return predict_any(self, data, _VALUES.get(kind) or Request(kind=kind)).prediction
+
+    def predict_interval(
+        self,
+        data: Any,
+        level: float = 0.95,
+        *,
+        interval: Interval = "prediction",
+        kind: Kind = "median",
+    ) -> Predictions:
+        """Predictions with flags, and an interval for a new row or, as "confidence", for the fit."""
+        return predict_any(self, data, Request(level, interval, kind))
+
+    def influence(self, data: Any, y: Any = None, *, weights: Any = None) -> "Influence":
+        """Residual, leverage and Cook's distance of each fitted row, given the same data again."""
+        from fitline.model.influence import influence_of
+
+        return influence_of(self, data, y, weights)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `fitline fit --json` prints."""
+        from fitline.model.record import record
+
+        return record(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one JSON file, whole or not at all. `fitline.load` reads it."""
+        from fitline.model.storage import save
+
+        save(self, path)
+
+    def __repr__(self) -> str:
+        from fitline.model.display import as_text
+
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from fitline.model.display import as_html
+
+        return as_html(self)

@@ -1,0 +1,152 @@
+"""What a summary says, apart from how a terminal, notebook or page shows it."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fitline.errors import listing
+from fitline.features.layout import level_label
+from fitline.formatting import amount, figure, probability
+from fitline.messages import _
+
+if TYPE_CHECKING:
+    from fitline.model.model import Model
+
+EQUATION_TERMS = 8
+
+
+def equation(model: "Model") -> str:
+    if model.auto:
+        target = model.design.target_term.names[0]
+        return _("{target} = a sum of effects of {columns}").format(
+            target=target, columns=listing(model.features, 12)
+        )
+    kept = np.flatnonzero(model.coef)
+    parts = [figure(model.intercept)] if model.design.intercept or not kept.size else []
+    for place in kept[:EQUATION_TERMS].tolist():
+        sign = "-" if model.coef[place] < 0 else "+"
+        parts.append(f"{sign} {figure(abs(model.coef[place]))} × {model.layout.terms[place]}")
+    if len(kept) > EQUATION_TERMS:
+        parts.append(_("+ … ({count:,} more)").format(count=len(kept) - EQUATION_TERMS))
+    return f"{model.design.target_term.names[0]} = {' '.join(parts).removeprefix('+ ')}"
+
+
+def with_unit(text: str, unit: str | None) -> str:
+    return f"{text} {unit}" if unit else text
+
+
+def typical_error(model: "Model") -> str:
+    """The residual standard error, in the target's unit; as a percentage for a log target."""
+    sigma, design = model.spread.sigma, model.design
+    if sigma is None:
+        return _("unknown")
+    if design.transform == "log":
+        return f"±{100 * math.sinh(min(sigma, 20)):.1f}%"
+    if design.transform == "sqrt":
+        sigma *= 2 * math.sqrt(model.census.extents[model.target].mean)
+    return with_unit(f"±{amount(sigma)}", design.target.unit)
+
+
+def headline(model: "Model") -> list[str]:
+    """The lines under the equation."""
+    lines = [_("Typical error: {error}").format(error=typical_error(model))]
+    if model.design.transform:
+        lines.append(_("Predictions are medians, in the target's own unit."))
+    for part in (model.auto, model.penalty, model.descent):
+        lines += part.describe() if part else []
+    return lines
+
+
+def coefficient_table(model: "Model", most: int | None = None) -> list[list[str]]:
+    """A heading row, the intercept and up to `most` terms; a penalty's zeros are not listed."""
+    inference, names = model.inference, [_("(intercept)"), *model.layout.terms]
+    estimates = np.concatenate([[model.intercept], model.coef])
+    places = np.flatnonzero(estimates) if model.penalty else np.arange(len(names))
+    places = places[(places > 0) | model.design.intercept]
+    rows, shown = [[_("Term"), _("Coefficient")]], places[: most and most + 1].tolist()
+    rows += [[names[place], figure(estimates[place])] for place in shown]
+    if inference and model.exact:
+        rows[0] += [_("Std. error"), "t", "p", _("95% from"), _("to"), "VIF"]
+        t, p, ends = inference.t_values, inference.p_values, inference.intervals()
+        inflation = [0.0, *model.exact.inflation]
+        for row, place in zip(rows[1:], shown, strict=True):
+            row += [
+                figure(inference.std_errors[place], 4),
+                figure(t[place], 3),
+                probability(p[place]),
+            ]
+            row += [*(figure(end, 4) for end in ends[place]), figure(inflation[place] or None, 3)]
+    if len(places) > len(shown):
+        more = _("… {count:,} more").format(count=len(places) - len(shown))
+        rows.append([more, *[""] * (len(rows[0]) - 1)])
+    return rows
+
+
+def fit_statistics(model: "Model") -> list[str]:
+    goodness, inference = model.goodness, model.inference
+    parts = [f"R² {figure(goodness.r2, 4)}"]
+    if not inference or not goodness.df_resid:
+        return parts
+    parts.append(_("adjusted R² {value}").format(value=figure(goodness.adjusted_r2, 4)))
+    if inference.f is not None:
+        chance = probability(inference.f_p_value)
+        parts.append(
+            f"F({inference.df_model}, {inference.df}) {figure(inference.f, 4)} (p {chance})"
+        )
+    lines = [", ".join([*parts, f"AIC {figure(goodness.aic)}", f"BIC {figure(goodness.bic)}"])]
+    if (robust := model.spread.sandwich) and model.design.clusters:
+        lines.append(
+            _("Standard errors are clustered by {column} ({count:,} clusters).").format(
+                column=model.design.clusters.name, count=robust.clusters
+            )
+        )
+    elif robust:
+        lines.append(
+            _("Standard errors are robust ({kind}).").format(kind=model.settings.errors.upper())
+        )
+    return lines
+
+
+def reading_of_terms(model: "Model") -> list[str]:
+    """Units, baselines, pools and gaps: what the coefficients are measured in and against."""
+    layout, census, lines = model.layout, model.census, []
+    units = [
+        f"{c.name} ({_('years') if c.kind == 'date' else c.unit})"
+        for c in (model.design.target, *model.design.columns)
+        if c.unit or c.kind == "date"
+    ]
+    if units:
+        lines.append(_("Units: {units}.").format(units=listing(units, 20)))
+    if baselines := [f"{n}[{level_label(census, n, key)}]" for n, key in layout.baselines.items()]:
+        lines.append(_("Levels are compared with: {levels}.").format(levels=listing(baselines, 12)))
+    if pooled := [f"{name} ({count:,})" for name, count in layout.pooled.items()]:
+        lines.append(
+            _("Levels with under 5 rows are pooled as (other): {columns}.").format(
+                columns=listing(pooled)
+            )
+        )
+    gaps = [
+        f"{name} ({model.goodness.count - known:,})"
+        for name in model.features
+        if (known := _known(model, name)) < model.goodness.count
+    ]
+    if gaps:
+        lines.append(
+            _("Rows with a gap are kept, and the gap has an effect of its own: {columns}.").format(
+                columns=listing(gaps, 12)
+            )
+        )
+    return lines
+
+
+def accounting(model: "Model") -> list[str]:
+    """What became of every row and column."""
+    notes = [note.describe() for note in model.notes]
+    return [*model.account.describe(), *notes, *(column.describe() for column in model.left_out)]
+
+
+def _known(model: "Model", name: str) -> int:
+    if name in model.census.counts:
+        return model.goodness.count - model.census.counts[name].get("", 0)
+    return extent.count if (extent := model.census.extents.get(name)) else 0

@@ -1,0 +1,131 @@
+"""New rows among a model's terms, including levels and gaps that it never saw."""
+
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers, Mask
+from fitline.features.block import JOIN, Block, Coded
+from fitline.features.layout import UNSEEN, Group
+from fitline.summary.devices import to_host
+
+if TYPE_CHECKING:
+    from fitline.model.model import Model
+
+
+class Placement:
+    """A block's rows as the model's terms. An unseen level is the average of those seen."""
+
+    def __init__(self, model: "Model", block: Block) -> None:
+        self.model, self.block = model, block
+        layout = model.layout
+        self.places = {
+            group.name: layout.places([(group.name, key) for key in group.keys])
+            for group in block.groups
+            if group.name in layout.groups
+        }
+        # By group: the unseen keys that share their known parts, and the terms' shares in those.
+        self.blends: dict[str, list[tuple[list[int], Floats]]] = {
+            group.name: self._blends(layout.groups[group.name], group.keys, self.places[group.name])
+            for group in block.groups
+            if group.name in self.places and (self.places[group.name] == UNSEEN).any()
+        }
+
+    def times(self, matrix: Floats, origin: Floats | None = None) -> Floats:
+        """The terms, less `origin` for the dense ones, times a vector or matrix over all terms."""
+        x, layout = to_host(self.block.x), self.model.layout
+        result: Floats = (x if origin is None else x - origin) @ matrix[: layout.dense]
+        for group in self.block.groups:
+            if group.name in self.places:
+                result += group.times(self._by_key(group.name, matrix))
+            elif group.name == "":  # a SciPy matrix, for a model that was fitted on dense rows
+                result += group.times(matrix[: layout.dense])
+        return result
+
+    def surprise(self) -> Floats:
+        """The variance that unseen levels, and gaps that the fit never met, add to each row."""
+        model, variance = self.model, np.zeros(len(self.block))
+        coded = {group.name: group for group in self.block.groups if isinstance(group, Coded)}
+        together: dict[tuple[str, ...], list[Coded]] = defaultdict(list)
+        for term in model.design.terms:
+            if term.categories:
+                together[term.categories] += [coded[n] for n in term.groups if n in self.blends]
+        for groups in filter(None, together.values()):
+            variance += self._between_levels(groups)
+        for name, group in coded.items():
+            if name not in self.places:
+                variance[group.codes >= 0] += self._within_gap(name)
+        return variance
+
+    def _by_key(self, name: str, matrix: Floats) -> Floats:
+        places, group = self.places[name], self.model.layout.groups[name]
+        table = np.zeros((len(places), *matrix.shape[1:]))
+        table[places >= 0] = matrix[places[places >= 0]]
+        for keys, shares in self.blends.get(name, ()):
+            table[keys] = shares @ matrix[group.start : group.stop]
+        return table
+
+    def _blends(
+        self, group: Group, keys: list[str], places: Integers
+    ) -> list[tuple[list[int], Floats]]:
+        counts = [self.model.census.counts[name] for name in group.categories]
+        patterns: dict[tuple[str | None, ...], list[int]] = defaultdict(list)
+        for place in np.flatnonzero(places == UNSEEN).tolist():
+            parts = zip(keys[place].split(JOIN), counts, strict=False)
+            patterns[tuple(part if part in seen else None for part, seen in parts)].append(place)
+        terms, shares = np.fromiter(group.places.values(), np.int64), self._shares(group)
+        blends = []
+        for pattern, unseen in patterns.items():
+            alike = shares
+            if any(part is not None for part in pattern):
+                agrees = [
+                    all(p in (None, k) for p, k in zip(pattern, key.split(JOIN), strict=False))
+                    for key in group.places
+                ]
+                alike = shares * agrees if any(agrees) else shares
+            size, own = group.stop - group.start, terms >= 0
+            blends.append(
+                (unseen, np.bincount(terms[own] - group.start, alike[own], size) / alike.sum())
+            )
+        return blends
+
+    def _shares(self, group: Group) -> Floats:
+        """Each seen key's share of the rows; for several categories, as if they were independent."""
+        parts = [key.split(JOIN) for key in group.places]
+        shares = np.ones(len(parts))
+        for place, name in enumerate(group.categories):
+            counts = self.model.census.counts[name]
+            shares *= [counts.get(key[place], 1) for key in parts]
+        return shares / shares.sum()
+
+    def _between_levels(self, groups: list[Coded]) -> Floats:
+        """For the groups of one category: how much its levels differ, at each unseen row's values."""
+        known, spread = (
+            [self.model.layout.groups[group.name] for group in groups],
+            self.model.spread,
+        )
+        if spread.unseen:  # shrunken effects differ less than the levels do
+            covariance = (
+                np.diag([spread.unseen.get(g.name, 0) for g in groups]) * (spread.sigma or 0) ** 2
+            )
+        else:
+            padded = np.append(self.model.coef, 0)  # the baseline's place, -1, picks this zero
+            effects = np.array([padded[[g.places[key] for key in known[0].places]] for g in known])
+            covariance = np.atleast_2d(np.cov(effects, aweights=self._shares(known[0]), ddof=0))
+        unseen: Mask = (self.places[groups[0].name] == UNSEEN)[groups[0].codes]
+        values = np.column_stack(
+            [unseen if g.values is None else unseen * g.values for g in groups]
+        )
+        return np.maximum(np.vecdot(values @ covariance, values), 0.0)
+
+    def _within_gap(self, name: str) -> float:
+        """How much the terms behind an indicator vary over the fitted rows."""
+        model = self.model
+        if not model.summary or not model.layout.dense:
+            return (model.spread.sigma or 0.0) ** 2
+        coef = np.zeros(model.layout.dense)
+        for term, place in model.design.dense_terms:
+            if term.gap_group == name:
+                coef[place] = model.coef[place]
+        return float(coef @ model.summary.cross[:-1, :-1] @ coef) / model.summary.weight

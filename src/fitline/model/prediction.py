@@ -1,0 +1,246 @@
+"""Predictions for a batch of rows, with their intervals and flags."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from fitline.arrays import Floats, Mask, Tensor
+from fitline.errors import FitlineError
+from fitline.features.block import GAP, Block
+from fitline.features.encoding import cut, encode_features, gaps, levels_of
+from fitline.formatting import amount, text_table
+from fitline.messages import _
+from fitline.model.placement import Placement
+from fitline.model.spread import t_quantile
+from fitline.summary.devices import to_host
+from fitline.tables.batch import Batch
+
+if TYPE_CHECKING:
+    from fitline.model.model import Model
+
+Kind = Literal["median", "mean"]
+Interval = Literal["prediction", "confidence"]
+Marks = dict[str, Mask]  # by flag: "code" or "code:column"
+WHITENED_CELLS = 2**19
+SHOWN_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to predict. With no `level`, neither intervals nor flags are worked out."""
+
+    level: float | None = None
+    interval: Interval = "prediction"
+    kind: Kind = "median"
+
+    def __post_init__(self) -> None:
+        if self.level is not None and not 0 < self.level < 1:
+            raise FitlineError(
+                _("The level is {level:g}, but must lie between 0 and 1: 0.9 means 90%.").format(
+                    level=self.level
+                )
+            )
+        if self.kind not in ("median", "mean") or self.interval not in ("prediction", "confidence"):
+            raise FitlineError(
+                _(
+                    "The kind must be 'median' or 'mean', and the interval 'prediction' or 'confidence'."
+                )
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """One entry for each row, in order; NaN where there is none."""
+
+    prediction: Tensor
+    lower: Tensor
+    upper: Tensor
+    marks: Marks
+
+    def __len__(self) -> int:
+        return len(self.prediction)
+
+    @property
+    def flags(self) -> list[list[str]]:
+        """For each row, its flags, such as "outside_range:rooms"."""
+        flags: list[list[str]] = [[] for _ in range(len(self))]
+        for flag, rows in self.marks.items():
+            for row in np.flatnonzero(rows).tolist():
+                flags[row].append(flag)
+        return flags
+
+    def to_list(self) -> list[dict[str, Any]]:
+        """What `fitline predict --json` prints."""
+        columns = [listed(to_host(part)) for part in (self.prediction, self.lower, self.upper)]
+        return [
+            {"prediction": value, "lower": lower, "upper": upper, "flags": flags}
+            for value, lower, upper, flags in zip(*columns, self.flags, strict=True)
+        ]
+
+    def __repr__(self) -> str:
+        rows = [[_("Flags"), _("Prediction"), _("Lower"), _("Upper")]]
+        for row in range(min(len(self), SHOWN_ROWS)):
+            flags = " ".join(flag for flag, marked in self.marks.items() if marked[row])
+            parts = (self.prediction, self.lower, self.upper)
+            rows.append([flags, *(amount(float(part[row])) for part in parts)])
+        return text_table([[*row[1:], row[0]] for row in rows], 0) + "\n…" * (
+            len(self) > SHOWN_ROWS
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence["Predictions"]) -> "Predictions":
+        if len(parts) == 1:
+            return parts[0]
+        marks = {
+            flag: np.concatenate(
+                [part.marks.get(flag, np.zeros(len(part), bool)) for part in parts]
+            )
+            for flag in dict.fromkeys(flag for part in parts for flag in part.marks)
+        }
+        value, lower, upper = (
+            np.concatenate([np.empty(0), *(getattr(part, name) for part in parts)])
+            for name in ("prediction", "lower", "upper")
+        )
+        return cls(value, lower, upper, marks)
+
+
+def listed(values: Floats) -> list[float | None]:
+    """For strict JSON, which has no NaN."""
+    plain: list[float | None] = values.tolist()
+    for place in np.flatnonzero(~np.isfinite(values)).tolist():
+        plain[place] = None
+    return plain
+
+
+def encoded(model: "Model", batch: Batch) -> tuple[Block, Marks]:
+    """New rows as a block without a target, and the rows that can have no prediction."""
+    x, groups, invalid = encode_features(model.design, batch)
+    marks: Marks = {}
+    for term, rows in invalid:
+        flag = f"invalid:{', '.join(term.columns)}"
+        marks[flag] = rows | marks.get(flag, np.False_)
+    return Block(x, np.zeros(batch.size), None, range(batch.size), groups), marks
+
+
+def predict_batch(model: "Model", batch: Batch, request: Request) -> Predictions:
+    return Predictions.joined(
+        [_predict_run(model, run, request) for run in cut(model.design, batch)]
+    )
+
+
+def _predict_run(model: "Model", batch: Batch, request: Request) -> Predictions:
+    block, invalid = encoded(model, batch)
+    result = predict_block(model, block, request)
+    for rows in invalid.values():
+        for part in (result.prediction, result.lower, result.upper):
+            part[rows if len(part) else slice(0)] = np.nan
+    if request.level is not None:
+        marks = _marks(model, batch) | invalid | result.marks
+        result.marks.clear()
+        result.marks.update({flag: rows for flag, rows in marks.items() if rows.any()})
+    return result
+
+
+def predict_block(model: "Model", block: Block, request: Request) -> Predictions:
+    placement, spread, restore = Placement(model, block), model.spread, model.design.restore
+    centre = placement.times(model.coef) + model.intercept
+    value = _averaged(model, restore(centre)) if request.kind == "mean" else restore(centre)
+    if request.level is None:
+        return Predictions(value, np.empty(0), np.empty(0), {})
+    sigma = np.nan if spread.sigma is None else spread.sigma
+    variance = _fit_variance(model, block, sigma) + placement.surprise()
+    if request.interval == "prediction":
+        variance += sigma**2
+        low, high = spread.multipliers(request.level)
+    elif spread.geometry:
+        high = t_quantile((1 + request.level) / 2, spread.df or model.goodness.count - 1)
+        low = -high
+    else:
+        raise FitlineError(
+            _("A penalised model has no confidence interval. Ask for a prediction interval.")
+        )
+    lower, upper = (restore(centre + end * np.sqrt(variance)) for end in (low, high))
+    if request.kind == "mean" and request.interval == "confidence":
+        lower, upper = _averaged(model, lower), _averaged(model, upper)
+    positive = model.census.extents[model.design.target.name].low > 0
+    negative = positive & (value < 0)
+    return Predictions(value, lower, upper, {"negative": negative} if negative.any() else {})
+
+
+def explain_flag(model: "Model", flag: str) -> str:
+    """A flag as a sentence."""
+    code, _colon, name = flag.partition(":")
+    if code == "outside_range":
+        return _(
+            "{name} is outside the data, which runs from {span}, so this is an extrapolation."
+        ).format(name=name, span=model.features[name].span())
+    return {
+        "unseen_level": _(
+            "This {name} was not in the data. It counts as an average one, and the interval is wider."
+        ),
+        "missing": _("{name} is missing, so the prediction is less sure."),
+        "unreadable": _("{name} could not be read, and counts as missing."),
+        "invalid": _(
+            "{name} has a value that the model's terms cannot take, so there is no prediction."
+        ),
+        "negative": _("The prediction is negative, though every value in the data is positive."),
+    }[code].format(name=name)
+
+
+def _averaged(model: "Model", median: Floats) -> Floats:
+    """The mean on the target's own scale, which a log or root puts above the median."""
+    variance = (model.spread.sigma or 0.0) ** 2
+    if model.design.transform == "log":
+        return median * (model.spread.smear or np.exp(variance / 2))
+    return median + variance if model.design.transform == "sqrt" else median
+
+
+def _fit_variance(model: "Model", block: Block, sigma: float) -> Floats:
+    """The variance of each row's fitted value."""
+    geometry, robust = model.spread.geometry, model.spread.sandwich
+    variance = np.zeros(len(block))
+    if not geometry:
+        return variance
+    unit = sigma**2 * model.goodness.weight / model.goodness.count
+    size = max(WHITENED_CELLS // max(geometry.factor.shape[1], 1), len(block.keys), 1)
+    for start in range(0, len(block), size):
+        rows = slice(start, start + size)
+        placement = Placement(model, block.take(rows))
+        t = placement.times(geometry.factor, geometry.origin)
+        t -= geometry.centre
+        if robust:
+            own, mixed = (_of_group(placement, part) for part in (robust.own, robust.mixed))
+            variance[rows] = robust.at(t, own, mixed)
+        else:
+            variance[rows] = unit * (
+                np.einsum("ij,ij->i", t, t) + _of_group(placement, geometry.own)
+            )
+    return variance
+
+
+def _of_group(placement: Placement, by_group: Floats) -> Any:
+    """Each row's entry of `by_group`: the baseline's first, then each absorbed level's."""
+    if len(by_group) == 1:
+        return by_group[0]
+    by_term = np.zeros((len(placement.model.coef), *by_group.shape[1:]))
+    by_term[1 - len(by_group) :] = by_group[1:] - by_group[0]
+    return by_group[0] + placement.times(by_term)
+
+
+def _marks(model: "Model", batch: Batch) -> Marks:
+    marks, census = {}, model.census
+    for column in model.design.columns:
+        name = column.name
+        unreadable = batch.unreadable.get(name, np.zeros(batch.size, bool))
+        if name in census.counts and name not in model.design.measured:
+            codes, keys, _labels = levels_of(batch, name)
+            unseen = [key != GAP and key not in census.counts[name] for key in keys]
+            marks[f"unseen_level:{name}"] = np.array(unseen, bool)[codes]
+        if name in model.design.measured and (extent := census.extents.get(name)):
+            values = batch.numbers[name]
+            marks[f"outside_range:{name}"] = (values < extent.low) | (values > extent.high)
+        marks[f"missing:{name}"] = gaps(batch, name) & ~unreadable
+        marks[f"unreadable:{name}"] = unreadable
+    return marks

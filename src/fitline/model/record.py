@@ -1,0 +1,68 @@
+"""A model's results as strict JSON data, with the same keys in every language."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.model.prediction import listed
+
+if TYPE_CHECKING:
+    from fitline.model.model import Model
+
+
+def record(model: "Model") -> dict[str, Any]:
+    import msgspec
+
+    terms, goodness = model.terms, model.goodness
+    parts = {name: getattr(model, name) for name in ("penalty", "descent", "auto", "validation")}
+    return {
+        "target": model.target,
+        "unit": model.design.target.unit,
+        "transform": model.design.transform or None,
+        "method": "auto" if model.auto else model.settings.method,
+        "intercept": model.intercept,
+        "coefficients": dict(zip(terms, listed(model.coef), strict=True)),
+        **_inference(model),
+        "typical_error": model.spread.sigma,
+        **{
+            name: getattr(goodness, name)
+            for name in ("r2", "adjusted_r2", "df_resid", "log_likelihood", "aic", "bic")
+        },
+        "rows_read": model.account.rows_read,
+        "rows_used": model.account.rows_used,
+        "account": msgspec.json.decode(msgspec.json.encode(model.account)),
+        "features": list(model.features),
+        "columns_left_out": msgspec.json.decode(msgspec.json.encode(model.left_out)),
+        "pooled_levels": model.layout.pooled,
+        "warnings": model.warnings,
+        **{name: part.to_dict() for name, part in parts.items() if part},
+    }
+
+
+def _inference(model: "Model") -> dict[str, Any]:
+    terms, inference, exact = model.terms, model.inference, model.exact
+    if not inference or not exact:
+        return {"std_errors": dict.fromkeys(terms)}
+
+    def by_term(values: Floats) -> dict[str, float | None]:
+        return dict(zip(terms, listed(values), strict=True))
+
+    lower, upper = inference.intervals().T
+    columns = {
+        "std_errors": inference.std_errors,
+        "t_values": inference.t_values,
+        "p_values": inference.p_values,
+        "ci_lower": lower,
+        "ci_upper": upper,
+    }
+    return {
+        **{name: by_term(values[1:]) for name, values in columns.items()},
+        "intercept_inference": {name: listed(values[:1])[0] for name, values in columns.items()},
+        "errors": model.settings.errors,
+        "vif": by_term(np.where(exact.inflation > 0, exact.inflation, np.nan)),
+        "aliased": {terms[a.term]: [terms[p] for p in a.partners] for a in exact.aliases},
+        "rank": model.goodness.rank,
+        "f": inference.f,
+        "f_p_value": inference.f_p_value,
+    }

@@ -1,0 +1,49 @@
+"""Data that holds the target too, read as a model read its own."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from fitline.errors import FitlineError, listing
+from fitline.features.design import Design
+from fitline.messages import _
+from fitline.settings import Settings
+from fitline.summary.rows import Rows, TableRows
+from fitline.summary.sources import array_rows, with_outside_columns
+from fitline.summary.splitting import training_rows
+from fitline.summary.tensors import is_table
+
+if TYPE_CHECKING:
+    from fitline.model.model import Model
+
+
+def rows_like(
+    design: Design, data: Any, y: Any = None, weights: Any = None, reading: Settings | None = None
+) -> Rows:
+    """The rows of a table, or of arrays `data` and `y`, under an existing design."""
+    design = replace(design, clusters=None)
+    if is_table(data):
+        from fitline.tables.table import open_table
+
+        given = ((design.target, y), (design.weights, weights))
+        if outside := {
+            column.name: values for column, values in given if column and values is not None
+        }:
+            data = with_outside_columns(data, outside)
+        return TableRows(
+            design=design, table=open_table(data, reading or Settings(), design.needed)
+        )
+    rows = array_rows(data, y, weights if design.weights else None, None, Settings())
+    if not design.plain or design.transform or rows.x.shape[1] != len(design.columns):
+        raise FitlineError(
+            _("This model needs a table with the columns {names}.").format(
+                names=listing(column.name for column in design.needed)
+            )
+        )
+    if design.weights and weights is None:
+        raise FitlineError(_("This model is weighted. Pass the rows' weights too."))
+    return replace(rows, design=design).checked()
+
+
+def fitted_rows(model: "Model", data: Any, y: Any = None, weights: Any = None) -> Rows:
+    """The rows that `model` was fitted on, given its data again."""
+    return training_rows(rows_like(model.design, data, y, weights, model.settings), model.settings)

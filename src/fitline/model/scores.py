@@ -1,0 +1,87 @@
+"""Errors of predictions in the target's own unit. Every row counts the same."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.formatting import figure
+from fitline.messages import _
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Mergeable sums over pairs of actual and predicted values."""
+
+    rows: int
+    squared: float
+    absolute: float
+    relative: float | None  # None once an actual value is zero
+    mean: float  # of the actual values
+    scatter: float  # their sum of squares about it
+
+    @classmethod
+    def of(cls, actual: Floats, predicted: Floats) -> "Scores":
+        errors, mean = np.abs(actual - predicted), float(actual.mean())
+        relative = float(np.sum(errors / np.abs(actual))) if actual.all() else None
+        scatter = float(np.sum((actual - mean) ** 2)) if np.ptp(actual) else 0.0
+        return cls(
+            len(actual), float(errors @ errors), float(errors.sum()), relative, mean, scatter
+        )
+
+    def __add__(self, other: "Scores") -> "Scores":
+        rows, gap = self.rows + other.rows, other.mean - self.mean
+        share = other.rows / rows
+        return Scores(
+            rows,
+            self.squared + other.squared,
+            self.absolute + other.absolute,
+            None
+            if self.relative is None or other.relative is None
+            else self.relative + other.relative,
+            self.mean + share * gap,
+            self.scatter + other.scatter + self.rows * share * gap**2,
+        )
+
+    @property
+    def rmse(self) -> float:
+        return float(np.sqrt(self.squared / self.rows))
+
+    @property
+    def mae(self) -> float:
+        return self.absolute / self.rows
+
+    @property
+    def mape(self) -> float | None:
+        """The mean absolute percentage error."""
+        return None if self.relative is None else 100 * self.relative / self.rows
+
+    @property
+    def r2(self) -> float | None:
+        return 1 - self.squared / self.scatter if self.scatter else None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("rows", "rmse", "mae", "mape", "r2")}
+
+
+@dataclass(frozen=True)
+class Validation:
+    train: Scores
+    test: Scores
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name).to_dict() for name in asdict(self)}
+
+    def table(self) -> list[list[str]]:
+        return scores_table({_("Training rows"): self.train, _("Test rows"): self.test})
+
+
+def scores_table(named: dict[str, Scores]) -> list[list[str]]:
+    """A heading row, then a row for each set of scores."""
+    rows = [["", _("Rows"), _("RMSE"), _("MAE"), _("Mean error, %"), "R²"]]
+    for name, s in named.items():
+        rows.append(
+            [name, f"{s.rows:,}", figure(s.rmse), figure(s.mae), figure(s.mape, 3), figure(s.r2, 4)]
+        )
+    return rows

@@ -1,0 +1,72 @@
+"""The normal equations, with the intercept and any absorbed category eliminated."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.features.layout import Layout
+from fitline.solvers.geometry import Geometry
+from fitline.solvers.moments import Moments
+from fitline.summary.summary import Summary
+
+
+@dataclass(frozen=True, eq=False)
+class Normal:
+    """Over the terms that are not absorbed and, last, the target."""
+
+    gram: Floats  # centred within each group, and divided by `size` both ways
+    size: Floats  # each column's norm before groups are removed; one for a constant
+    magnitude: Floats  # its uncentred norm, in units of `size`
+    varies: Floats  # 1 or 0
+    origin: Floats
+    centres: Floats  # (groups, columns): the groups' means, less the origin
+    own: Floats  # one over each group's weight
+
+    @classmethod
+    def of(cls, summary: Summary, layout: Layout, intercept: bool) -> "Normal":
+        moments, dense = Moments.of(summary, layout), layout.dense
+        cross, mean = moments.cross, moments.mean
+        origin, offset = np.zeros(len(mean)), mean.copy()
+        if intercept:
+            origin[:dense], origin[-1] = summary.origin[:-1], summary.origin[-1]
+            offset[:dense], offset[-1] = summary.offset[:-1], summary.offset[-1]
+            centres, own = offset[None], np.array([1 / summary.weight])
+        else:
+            cross = cross + summary.weight * np.outer(mean, mean)
+            centres, own = origin[None], np.zeros(1)
+        squares = cross.diagonal()
+        varies = (squares > 0).astype(np.float64)
+        size = np.sqrt(np.where(squares > 0, squares, 1))
+        magnitude = np.hypot(varies, mean * (summary.weight * intercept) ** 0.5 / size)
+        if layout.absorbed:
+            weights, sums = _group_sums(summary, layout, mean)
+            own = 1 / weights
+            centres = sums * own[:, None] + offset
+            cross = cross - sums.T @ (sums * own[:, None])
+        return cls(cross / size / size[:, None], size, magnitude, varies, origin, centres, own)
+
+    def geometry(self, factor: Floats, dense: int) -> Geometry:
+        """The geometry for a factor of the scaled terms."""
+        factor = factor / self.size[:-1, None]
+        centres = self.centres[:, :-1] @ factor
+        if len(centres) > 1:
+            factor = np.concatenate([factor, centres[0] - centres[1:]])
+        return Geometry(self.origin[:dense], factor, centres[0], self.own)
+
+    def coefficients(self, scaled: Floats) -> tuple[float, Floats]:
+        """The intercept and every term's coefficient, from the solution for the scaled terms."""
+        slopes = scaled * self.size[-1] / self.size[:-1]
+        levels = self.centres[:, -1] - self.centres[:, :-1] @ slopes
+        intercept = (self.origin[-1] - self.origin[:-1] @ slopes) + levels[0]
+        return float(intercept), np.concatenate([slopes, levels[1:] - levels[0]])
+
+
+def _group_sums(summary: Summary, layout: Layout, mean: Floats) -> tuple[Floats, Floats]:
+    """Each group's weight, and its Σ w (column − mean); the baseline is what the others leave."""
+    total, mixed, pairs = summary.by_term(layout)
+    first = len(total) - layout.absorbed
+    weights = total[first:]
+    levels = pairs[first:, :first].toarray() - np.outer(weights, mean[layout.dense : -1])
+    sums = np.hstack([mixed[first:, :-1], levels, mixed[first:, -1:]])
+    return np.append(summary.weight - weights.sum(), weights), np.vstack([-sums.sum(0), sums])

@@ -1,0 +1,104 @@
+"""One pass that measures, in compensated arithmetic, how far coefficients are from exact."""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from fitline.arrays import Floats, Sparse, Tensor
+from fitline.features.block import Block
+from fitline.features.design import Design
+from fitline.features.layout import Layout
+from fitline.solvers.compensated import (
+    Pair,
+    ceiling,
+    product,
+    slice_bits,
+    slices,
+    two_product,
+    two_sum,
+)
+from fitline.solvers.factor import EPSILON
+from fitline.summary.devices import beside, namespace, to_host, widened
+from fitline.summary.kernel import chunks
+from fitline.summary.threads import add
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    """Work that gives Σ w r², and as pairs Σ w r and Σ w r z."""
+
+    design: Design
+    layout: Layout
+    bound: Floats  # a power of two above each term's magnitude
+    intercept: float
+    coef: Floats
+
+    def __call__(self, block: Block) -> Any:
+        if block.groups:  # sparse products cost too much to set up for each small chunk
+            pieces = [slice(start, start + 2**14) for start in range(0, len(block), 2**14)]
+        else:
+            pieces = chunks(block, arrays=4)
+        return reduce(add, (self._chunk(block.take(rows)) for rows in pieces))
+
+    def _chunk(self, block: Block) -> tuple[float, Pair, Pair]:
+        x, dense = widened(block.x), self.layout.dense
+        xp, bits = namespace(x), slice_bits(max(len(block), len(self.coef)))
+        largest = float(ceiling(np.abs(self.coef * self.bound).max(initial=0)))
+        coef = slices(self.coef, largest / self.bound, bits)
+        parts = [(slices(x, beside(self.bound[:dense], x), bits), [c[:dense] for c in coef])]
+        if len(self.coef) > dense:
+            sliced = _sparse_slices(self.layout.sparse(block), self.bound[dense:], bits)
+            parts.append((sliced, [c[dense:] for c in coef]))
+        tails = _power_tails(self.design, x)
+
+        residual = two_sum(widened(block.y), -self.intercept)
+        for matrix, vector in parts:
+            residual += product(matrix, [beside(-piece, x) for piece in vector])
+        if tails is not None:
+            residual = Pair(residual.high, residual.low - tails @ self.coef[:dense])
+        high, low = rounded, _ = two_sum(*residual)
+        if block.weights is not None:
+            weights = widened(block.weights)
+            high, error = two_product(high, weights)
+            low = error + low * weights
+
+        first, second, rest = slices(high, float(ceiling(float(xp.max(xp.abs(high))))), bits)
+        weighted = first, second, rest + low
+        sums = [product([piece.T for piece in matrix], weighted) for matrix, _ in parts]
+        gradient = Pair(*(np.concatenate([to_host(s[half]) for s in sums]) for half in (0, 1)))
+        if tails is not None:
+            gradient.low[:dense] += high @ tails
+        totals = [float(xp.sum(piece)) for piece in weighted]
+        return float(high @ rounded), two_sum(*totals[:2]) + Pair(totals[2], 0.0), gradient
+
+
+def _sparse_slices(matrix: Sparse, bound: Floats, bits: int) -> tuple[Sparse, Sparse, Sparse]:
+    first, second, rest = (
+        type(matrix)((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+        for data in slices(matrix.data, bound[matrix.indices], bits)
+    )
+    return first, second, rest
+
+
+def _power_tails(design: Design, x: Tensor) -> Floats | None:
+    """What rounding took from the powers of poly(), which costs half the digits at degree 10."""
+    tails = None
+    for term, place in [] if design.plain else design.dense_terms:
+        if [factor.function for factor in term.factors] == ["poly"]:
+            tails = np.zeros(x.shape) if tails is None else tails
+            for column in range(place.start + 1, place.stop):
+                base, stored = x[:, place.start], x[:, column]
+                high, low = two_product(x[:, column - 1], base)
+                # A filled gap is no power of its fill.
+                tails[:, column] = np.where(high == stored, low + tails[:, column - 1] * base, 0)
+    return tails
+
+
+def settled(step: Floats, coef: Floats, size: Floats, rate: float) -> bool:
+    """Whether the error left after `step`, which shrinks by `rate` a pass, is below rounding."""
+    return bool(
+        np.abs(step * size).max(initial=0) * rate
+        <= 0.01 * EPSILON * np.abs(coef * size).max(initial=0)
+    )

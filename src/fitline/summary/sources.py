@@ -1,0 +1,64 @@
+"""From what a caller passes to rows that can be read again."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fitline.errors import FitlineError
+from fitline.features.design import array_design
+from fitline.messages import _
+from fitline.settings import Settings
+from fitline.summary.devices import namespace, to_host
+from fitline.summary.rows import ArrayRows
+from fitline.summary.tensors import as_array, as_vector
+from fitline.tables.batch import Column, Levels
+
+
+def array_rows(x: Any, y: Any, weights: Any, clusters: Any, settings: Settings) -> ArrayRows:
+    """A 1-D `x` is one feature."""
+    x = as_array(x, "X")
+    x = x[:, None] if x.ndim == 1 else x
+    if x.ndim != 2 or 0 in x.shape:
+        raise FitlineError(
+            _("X has shape {shape}, but needs at least one row and one column.").format(
+                shape=tuple(x.shape)
+            )
+        )
+    count, width = x.shape
+    design = array_design(
+        width, settings.intercept, weights is not None, settings.missing == "drop"
+    )
+    rows = ArrayRows(design=design, x=x, y=as_vector(y, "y", count))
+    if weights is not None:
+        weights = as_vector(weights, "weights", count)
+        xp = namespace(weights)
+        least, most = float(xp.min(weights)), float(xp.max(weights))
+        weightless = to_host(weights) == 0 if least == 0 else None
+        sound = least >= 0 and most < np.inf
+        rows = replace(rows, weights=weights, weightless=weightless, gaps=not sound)
+    if clusters is not None:
+        distinct, codes = np.unique(np.ravel(clusters), return_inverse=True)
+        keys = [str(key) for key in distinct.tolist()]
+        levels = Levels(as_vector(codes, "cluster_by", count), keys, keys)
+        design = replace(design, clusters=Column("clusters", "category"))
+        rows = replace(rows, design=design, clusters=levels)
+    return rows
+
+
+def with_outside_columns(frame: Any, outside: dict[str, Any]) -> Any:
+    """A frame of features, with a target or weights that came as arrays beside it."""
+    count = len(next(iter(frame.values()))) if isinstance(frame, dict) else len(frame)
+    columns = {
+        name: np.ravel(values) if name == "clusters" else to_host(as_vector(values, name, count))
+        for name, values in outside.items()
+    }
+    if isinstance(frame, dict):
+        return frame | columns
+    if hasattr(frame, "assign"):
+        return frame.assign(**columns)
+    import polars as pl
+
+    return pl.DataFrame(frame).with_columns(
+        pl.Series(name, values) for name, values in columns.items()
+    )
