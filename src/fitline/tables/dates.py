@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, Mask
 from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.tables.batch import DAYS_IN_YEAR, Column, DateOrder
@@ -30,6 +30,7 @@ STAMP = (
     r"(?:(?:t|,? )(?<hour>[0-9]{1,2}):?(?<minute>[0-9]{2})(?::?(?<seconds>[0-9]{2}(?:\.[0-9]+)?))?"
     r" ?(?<half>[ap]m)? ?(?:z|utc|gmt|(?<zone>[-+][0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
 )
+SERIAL_OF_1970 = 25569
 CENTURY_TURN = 69  # as in POSIX: 68 is 2068, 69 is 1969
 
 
@@ -92,12 +93,21 @@ def read_dates(cells: pl.Series, column: Column) -> Parsed:
     whole = tidied.str.replace(r"^([0-9]+)\.0$", "${1}").str.replace(f"^{YEAR}年?$", "${1}-1-1")
     parts = split_dates(whole)
     order = column.date_order or shown_order(parts)
-    if order is None and (doubts := tidied.filter(doubtful_dates(parts))).len():
+    doubts = doubtful_dates(parts).to_numpy() & (order is None)
+    if doubts.any() and 2 * parts["open"].sum() >= parts["year"].count():
         raise FitlineError(
             _(
                 "Column {name!r} has {cell}, and no date in it shows whether the day or the "
                 "month comes first. Say which with --date-order dmy or --date-order mdy, "
                 "or write the year first, as in 2024-01-31."
-            ).format(name=column.name, cell=doubts[0])
+            ).format(name=column.name, cell=tidied.filter(doubts)[0])
         )
-    return spread(years_of(parts, order), tidied, codes)
+    years = np.where(doubts, np.nan, years_of(parts, order))
+    serial = tidied.cast(pl.Float64, strict=False).to_numpy()
+    counted = 1970 + (serial - SERIAL_OF_1970) / DAYS_IN_YEAR
+    return spread(np.where(are_serials(serial), counted, years), tidied, codes)
+
+
+def are_serials(values: Floats) -> Mask:
+    """Which numbers may be days as a spreadsheet counts them, from 1927 to 2064."""
+    return (values > 10_000) & (values < 60_000)

@@ -24,6 +24,7 @@ from fitline.tables.notes import NoteKind
 
 ENCODINGS = ["utf_8", "gb18030", "utf_16", "cp1252"]
 TOP_BYTES = 1 << 18
+MOST_CELLS = 3 * records.BLOCK  # in a run of records; complete rows cannot reach it
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class DelimitedFile:
     def _parse(self, data: bytes, floats: set[str]) -> tuple[pl.DataFrame, dict[NoteKind, Mask]]:
         width, frame, counts = len(self.names), None, None
         quotes = records.tidy_quotes(data, self.separator)
+        self._check_filled(data, quotes)
         if quotes is not None and quotes.size % 2 == 0 and self.separator != " ":
             frame = self._strictly(data, floats)
             if frame is None and floats and (frame := self._strictly(data, set())) is not None:
@@ -63,9 +65,22 @@ class DelimitedFile:
             return frame, {}
         return frame, {"short_rows": counts < width, "extra_fields": counts > width}
 
+    def _check_filled(self, data: bytes, quotes: Integers | None) -> None:
+        """Refuse rows so short that padding them to the header would fill the memory."""
+        if records.count(data, "\n") * len(self.names) <= MOST_CELLS:
+            return
+        lines = records.count(data, "\n") if quotes is None else len(records.ends(data, quotes))
+        if lines * len(self.names) > MOST_CELLS:
+            raise FitlineError(
+                _(
+                    "Most lines of {path} are empty or far shorter than its header of {width:,} "
+                    "columns. Remove them, or name the separator with --separator."
+                ).format(path=self.path, width=len(self.names))
+            )
+
     def _field_counts(self, data: bytes, quotes: Integers, height: int) -> Integers | None:
         """None if every row is complete, which one count shows where there are no quotes."""
-        marks = np.count_nonzero(np.frombuffer(data, np.uint8) == ord(self.separator))
+        marks = records.count(data, self.separator)
         if not quotes.size and marks == height * (len(self.names) - 1):
             return None
         return records.field_counts(data, self.separator, quotes)
@@ -81,11 +96,10 @@ class DelimitedFile:
         """Rows of any length, made regular, and the number of fields that each had."""
         width, counts, regular = len(self.names), [], io.StringIO()
         writer = csv.writer(regular, quoting=csv.QUOTE_ALL)
-        text = data.decode()
-        for row in records.lenient_rows(text, self.separator):
+        self._check_closed(data)
+        for row in records.lenient_rows(data.decode(), self.separator):
             if len(row) > width and not "".join(row[width:]).strip():
                 del row[width:]
-            self._check_closed(row)
             counts.append(len(row))
             writer.writerow(row[:width] + [""] * (width - len(row)))
         quotes = records.tidy_quotes(data, self.separator)
@@ -95,16 +109,18 @@ class DelimitedFile:
         frame = pl.read_csv(regular.getvalue().encode(), has_header=False, schema=schema)
         return frame.select(pl.all().replace("", None)), np.array(counts, int)
 
-    def _check_closed(self, row: list[str]) -> None:
+    def _check_closed(self, data: bytes) -> None:
         """Refuse a cell that has swallowed the rows below it."""
-        marks = max(len(self.names) - 1, 1)
-        for cell in row if "\n" in "".join(row) else ():
-            if cell.partition("\n")[2].count(self.separator) >= marks:
+        for cell in records.quoted_cells(self.separator).finditer(data):
+            line, _newline, rest = cell["text"].partition(b"\n")
+            after = data[cell.end() : cell.end() + 1]
+            closed = cell["close"] and after in f"{self.separator} \r\n".encode()
+            if rest and not closed and rest.count(self.separator.encode()) >= len(self.names) - 1:
                 raise FitlineError(
                     _(
                         "{path} has a quotation mark that is never closed, before {text!r}. "
                         "Close it or remove it."
-                    ).format(path=self.path, text=cell.partition("\n")[0][:40])
+                    ).format(path=self.path, text=line.decode()[:40])
                 )
 
 
@@ -130,7 +146,7 @@ def open_delimited(path: Path, settings: Settings) -> DelimitedFile:
             break
     if not any(cell.strip() for row in rows for cell in row):
         raise FitlineError(_("{path} is empty. Save the table in it first.").format(path=path))
-    layout = find_layout(rows, settings.header)
+    layout = find_layout(rows, settings)
     start = len((text[:offset] + "".join(lines[: ends[layout.skip]])).encode())
     return DelimitedFile(path, encoding, separator, layout, start)
 
@@ -146,16 +162,19 @@ def _encoding(path: Path, given: str | None) -> str:
                 )
             ) from None
         return codecs.lookup(given).name
-    top = next(records.byte_blocks(path, TOP_BYTES), (b"", 1.0))[0]
+    top = next(records.byte_blocks(path, 4 * TOP_BYTES), (b"", 1.0))[0]
     if b"\0" not in top:  # a character must not be cut in two
         top = top[: top.rfind(b"\n") + 1] or top
     if top.isascii():  # nothing to tell apart, so the library need not be loaded
         return "utf-8"
     from charset_normalizer import from_bytes
 
-    if match := from_bytes(top, cp_isolation=ENCODINGS, threshold=1.0).best():
-        return match.encoding
-    raise _not_a_table(path)
+    # The library ranks by how much like prose the text is, which tables are not; so whatever
+    # is valid UTF-8 is taken as that.
+    matches = [m.encoding for m in from_bytes(top, cp_isolation=ENCODINGS, threshold=1.0)]
+    if not matches:
+        raise _not_a_table(path)
+    return "utf_8" if "utf_8" in matches else matches[0]
 
 
 def _not_a_table(path: Path) -> FitlineError:

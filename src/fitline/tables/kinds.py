@@ -12,7 +12,7 @@ from fitline.arrays import Floats
 from fitline.settings import Settings
 from fitline.tables.batch import Column, DateOrder, Decimal
 from fitline.tables.cells import distinct, is_gap, tidy
-from fitline.tables.dates import doubtful_dates, shown_order, split_dates, years_of
+from fitline.tables.dates import are_serials, doubtful_dates, shown_order, split_dates, years_of
 from fitline.tables.names import name_key, name_words, unique_names
 from fitline.tables.numbers import (
     doubtful,
@@ -28,6 +28,7 @@ from fitline.tables.units import could_be_unit, is_known
 
 POSTCODE = re.compile(r"\b(zip|plz|post(al)? ?code|zip ?code|code postal)\b|邮编|邮政编码")
 MAYBE_MORE = r"\d|[|·•丨]|^\s*(?:[零两一二三四五六七八九十]+\s*$|(?i:true|false|http|www))"
+DATED = re.compile(r"(\b(date|datum|fecha)|日期|(成交|挂牌|交易)时间)$|^date\b")
 FEW = 12  # distinct values
 MOST_SPELLINGS = 4000  # looked at per column, spread over the sample
 
@@ -95,7 +96,9 @@ class Sampled:
             return self.settings.decimal or "."
         if mark := self.settings.decimal or self._marks.get(name):
             return mark
-        if len(others := {mark for mark in self._marks.values() if mark}) == 1:
+        # A workbook's stored numbers say nothing of how its text is written.
+        written = [m for n, m in self._marks.items() if self.separator or not self.cells[n].plain]
+        if len(others := {mark for mark in written if mark}) == 1:
             return others.pop()
         cells = self.cells[name]
         if cells.plain:
@@ -188,6 +191,8 @@ def _plain_column(series: pl.Series, sampled: Sampled) -> Column:
         return column
     if POSTCODE.search(name_words(name)):
         return Column(name, "category")
+    if DATED.search(name_words(name)) and are_serials(first).all():
+        return Column(name, "date")
     if ((first > 19000100) & (first < 21000000)).all():
         digits = series.cast(pl.String).str.strip_suffix(".0").drop_nulls().unique()
         if not np.isnan(years_of(split_dates(digits), None)).any():

@@ -10,9 +10,10 @@ from unicodedata import normalize
 import numpy as np
 import polars as pl
 
-from fitline.arrays import Mask
+from fitline.arrays import Integers, Mask
+from fitline.settings import Settings
 from fitline.tables.batch import NO_VALUE_WORDS, level_key
-from fitline.tables.names import unique_names
+from fitline.tables.names import name_key, unique_names
 from fitline.tables.notes import EXAMPLES, Note, NoteKind
 from fitline.tables.units import is_known
 
@@ -22,6 +23,7 @@ TOTAL = (
     r"(?i)^\s*(?:(?:grand |sub ?-?)?totals?|sum|summe|gesamt|totaa?le?|somme|suma|yhteensä|итого"
     r"|[合总小共]\s*计|[合總]\s*計|汇总|总和)\s*[:：]?\s*$"
 )
+SUBTOTAL = r"(?i)^\s*(?:sub ?-?total|小\s*计)"
 AVERAGE = r"(?i)^\s*(?:average|mean|median|avg|moyenne|mittelwert|平均值?|均值)\s*[:：]?\s*$"
 Row = Sequence[str]
 
@@ -42,16 +44,19 @@ class Chunk(NamedTuple):
     broken: Mask | None = None  # rows whose cells cannot be trusted to be in their columns
 
 
-def find_layout(rows: Sequence[Row], header: bool | None) -> Layout:
+def find_layout(rows: Sequence[Row], settings: Settings) -> Layout:
     """The names and the first data row, from the top rows, of which some must be filled."""
     filled = {n: count for n, row in enumerate(rows) if (count := _filled(row))}
     usual = median_low(list(filled.values())[len(filled) // 2 :])
     full = [n for n, count in filled.items() if count >= max(usual / 2, min(usual, 2))]
     full = [n for n in full if not rows[n][0].startswith("# ")] or full
     numeric = _numeric_places([rows[n] for n in full[len(full) // 2 :]])
-    top, units = _header_place(rows, full, numeric)
+    named = _named_place(rows, full, numeric, settings)
+    top = _header_place(rows, full, numeric) if named is None else named
+    header = settings.header
     if header is None:
-        header = _is_header(rows[top], numeric)
+        header = named is not None or _is_header(rows[top], numeric)
+    units = top + 2 < len(rows) and _is_units(rows[top + 1], numeric)
     width = median_low(len(rows[n]) for n in full if n >= top)
     cells = list(rows[top]) if header else [""] * width
     notes = [Note("title", above)] if (above := sum(n < top for n in filled)) else []
@@ -100,35 +105,49 @@ def _words_and_numbers(row: Row, numeric: list[int]) -> tuple[list[str], list[st
     return [cell for cell in cells if not NUMBER_LIKE.match(cell)], numbers
 
 
-def _header_place(rows: Sequence[Row], full: list[int], numeric: list[int]) -> tuple[int, bool]:
-    """The fullest row of words above the numbers, and whether a row of units follows it."""
+def _named_place(
+    rows: Sequence[Row], full: list[int], numeric: list[int], settings: Settings
+) -> int | None:
+    """The wordiest row that holds a name which the user or a saved model asks for."""
+    asked = [settings.target or "", *(settings.features or ())]
+    keys = {name_key(name) for name in asked if name and not NUMBER_LIKE.match(name)}
+    found = [n for n in full[:20] if keys and any(name_key(cell) in keys for cell in rows[n])]
+    return max(found, key=lambda n: len(_words_and_numbers(rows[n], numeric)[0]), default=None)
+
+
+def _header_place(rows: Sequence[Row], full: list[int], numeric: list[int]) -> int:
+    """The fullest row of words above the numbers."""
     best = None
     for place in full:
         words, numbers = _words_and_numbers(rows[place], numeric)
-        if best is not None and place == best + 1 and _is_units(rows[place]):
-            return best, True
         if len(words) > len(numbers):
-            if best is None or _outranks(rows[place], rows[best]):
+            if best is None or _outranks(rows, place, best, numeric):
                 best = place
             continue
         whole = numbers and not words and _filled(rows[place]) >= _filled(rows[full[-1]]) - 1
         if whole and (best is not None or len(numbers) >= min(len(numeric), 2)):
             break
-    return (full[0] if best is None else best), False
+    return full[0] if best is None else best
 
 
-def _outranks(lower: Row, upper: Row) -> bool:
-    names = [level_key(cell) for cell in _values(lower)]
-    return len(set(names)) >= len({level_key(cell) for cell in _values(upper)})
-
-
-def _is_units(row: Row) -> bool:
-    cells = [normalize("NFKC", cell).replace("m2", "m²") for cell in _values(row)]
-    unitlike = [cell[0] in "([" or is_known(cell) for cell in cells]
-    dashes = any(cell.strip() == "-" for cell in row)
-    if any(NUMBER_LIKE.match(cell) for cell in cells):
+def _outranks(rows: Sequence[Row], lower: int, upper: int, numeric: list[int]) -> bool:
+    """Whether the lower of two rows of words is the header, and not units or a row of data."""
+    below, above = (len({level_key(c) for c in _values(rows[n])}) for n in (lower, upper))
+    if _is_units(rows[lower], numeric) and lower == upper + 1 and 2 * above > below:
         return False
-    return sum(unitlike) > len(cells) / 2 or (dashes and all(len(cell) <= 5 for cell in cells))
+    words = set(_words_and_numbers(rows[lower], numeric)[0])
+    apart = not _filled(rows[lower - 1])
+    return below > above or (below == above and (apart or len(words) == len(numeric) > 1))
+
+
+def _is_units(row: Row, numeric: list[int]) -> bool:
+    cells = {n: normalize("NFKC", cell).strip() for n, cell in enumerate(row) if cell.strip()}
+    if not cells or any(NUMBER_LIKE.match(cell) for cell in cells.values()):
+        return False
+    signs = {n for n, c in cells.items() if c[0] in "([" or is_known(c.replace("m2", "m²"))}
+    dashes = {n for n, cell in cells.items() if cell == "-"}
+    placed = all(n in numeric or n in signs or n in dashes for n in cells)
+    return placed and bool(signs or len(dashes) > 1) and 2 * len(signs | dashes) >= len(cells)
 
 
 def _is_header(row: Row, numeric: list[int]) -> bool:
@@ -195,18 +214,21 @@ def _closing_rows(frame: pl.DataFrame, keep: Mask) -> dict[NoteKind, Mask]:
     totals, footer = np.zeros((2, frame.height), bool)
     places = np.flatnonzero(keep)
     for place in places[:0:-1][:10].tolist():
-        cells = {n: str(c) for n, c in enumerate(frame.row(place)) if str(c or "").strip()}
-        column, first = next(iter(cells.items()), (0, "0"))
-        if len(cells) == 1 and _is_footnote(first, frame.to_series(column), frame.width):
+        cells = {n: cell for n, cell in enumerate(frame.row(place)) if cell and cell.strip()}
+        column, first = next(iter(cells.items()))
+        labels, above = frame.to_series(column), places[places < place]
+        if len(cells) == 1 and _is_footnote(first, labels, frame.width):
             footer[place] = True
-        elif re.match(TOTAL, first) or re.match(AVERAGE, first):
-            labels = frame.to_series(column)
-            if labels.eq_missing(first).sum() > 1 and not _adds_up(frame, places, place):
-                break  # a level that happens to be called Total or Average
+        elif re.match(TOTAL, first) and labels.eq_missing(first).sum() == 1:
             totals[place] = True
-            totals |= labels.str.contains(r"(?i)^\s*(?:sub ?-?total|小\s*计)").eq_missing(True)
+            totals |= labels.str.contains(SUBTOTAL).eq_missing(True).to_numpy()
+        elif re.match(AVERAGE, first):
+            data = above[~labels.str.contains(TOTAL).eq_missing(True).to_numpy()[above]]
+            if not _summarises(frame, data, place, average=True):
+                break  # a level that happens to be called Average
+            totals[place] = True
         else:
-            totals[place] = _adds_up(frame, places, place)
+            totals[place] = _summarises(frame, above, place, average=False)
             break
     return {"totals": totals, "footer": footer}
 
@@ -214,18 +236,22 @@ def _closing_rows(frame: pl.DataFrame, keep: Mask) -> dict[NoteKind, Mask]:
 def _is_footnote(text: str, column: pl.Series, width: int) -> bool:
     if NUMBER_LIKE.match(text) or text.strip().casefold() in NO_VALUE_WORDS:
         return False
-    labelled = re.match(r"#|\*|[^:：]{1,20}(?::(?!//)|：)", text)
+    labelled = re.match(r"#|\*|\W+$|[^:：]{1,20}(?::(?!//)|：)", text)
     among_numbers = NUMBER_LIKE.match(str(column[0])) and len(text.split()) > 1
     return width > 1 and bool(labelled or among_numbers)
 
 
-def _adds_up(frame: pl.DataFrame, places: np.ndarray, place: int) -> bool:
-    """Whether each number in this row is the sum of those above it."""
-    above, sums = places[places < place], 0
+def _summarises(frame: pl.DataFrame, above: Integers, place: int, average: bool) -> bool:
+    """Whether each number in this row is the sum, or the rounded mean, of the rows above it."""
+    matches = 0
     for cells in frame.get_columns() if len(above) >= 4 else []:
         values = cells.cast(pl.Float64, strict=False).to_numpy()
-        if np.isfinite(values[place]) and values[place] != 0:
-            if abs(np.nansum(values[above]) - values[place]) > 1e-6 * abs(values[place]):
+        stated, rows = values[place], values[above][np.isfinite(values[above])]
+        if np.isfinite(stated) and np.count_nonzero(rows) > 1:
+            rounding = 0.5 * 10.0 ** -len(cells[place].partition(".")[2]) if average else 0
+            if abs((rows.mean() if average else rows.sum()) - stated) > rounding + 1e-6 * abs(
+                stated
+            ):
                 return False
-            sums += 1
-    return sums >= 2
+            matches += 1
+    return matches >= 2

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, Integers
 from fitline.tables.batch import Batch, Column
 from fitline.tables.names import name_key, name_words
 from fitline.tables.units import CURRENCIES, measure
@@ -22,6 +22,7 @@ PER_AREA = re.compile(
 )
 AVERAGE = re.compile(r"av(era)?g|mean|median|\bneighbo|均|小区|周边")
 AREA = re.compile(r"area|sq|size|surface|superficie|fläche|m2|面积|面積|平米|平方")
+RECAST = re.compile(r"\b(log|ln|sqrt|rank|z|scaled|norm)|log$|对数")
 FEWEST_ROWS, MOST_ROWS, MOST_COLUMNS = 6, 600, 400
 
 
@@ -39,8 +40,14 @@ def find_leaks(sample: Batch, target: Column, columns: list[Column]) -> Iterator
         return
     by_name = {column.name: column for column in columns}
     numbers = {c.name: sample.numbers[c.name][rows] for c in columns if c.kind == "number"}
+    namesakes = [name for name in by_name if _is_named_after(name, target)]
+    for name in namesakes:
+        values = sample.levels[name].codes if name in sample.levels else sample.numbers[name]
+        if _are_bands(y, values[rows]):
+            numbers.pop(name, None)
+            yield Leak(name, "copy", (target.name,))
     with np.errstate(all="ignore"):
-        for name in _proportional(y, numbers) | _named_after(target, numbers):
+        for name in _proportional(y, numbers) | {n: None for n in namesakes if n in numbers}:
             if _is_copy(y, numbers[name], target, by_name[name], alone=len(columns) == 1):
                 del numbers[name]
                 yield Leak(name, "copy", (target.name,))
@@ -75,9 +82,17 @@ def _proportional(y: Floats, numbers: Mapping[str, Floats]) -> dict[str, None]:
     return {name: None for name, keep in zip(numbers, enough, strict=True) if keep}
 
 
-def _named_after(target: Column, numbers: Mapping[str, Floats]) -> dict[str, None]:
+def _is_named_after(name: str, target: Column) -> bool:
     stem = _stem(target.name)
-    return {name: None for name in numbers if len(stem) > 1 and stem in name_key(name)}
+    return len(stem) > 1 and stem in name_key(name)
+
+
+def _are_bands(y: Floats, values: Floats | Integers) -> bool:
+    """Whether a few values cut the target into ranges that do not overlap."""
+    bands = len(np.unique(values))
+    ordered = values[np.argsort(y, kind="stable")]
+    changes = int(np.count_nonzero(ordered[1:] != ordered[:-1]))
+    return 1 < bands <= len(y) / 8 and changes < bands + len(y) // 100
 
 
 def _stem(name: str) -> str:
@@ -102,12 +117,13 @@ def _is_copy(y: Floats, x: Floats, target: Column, column: Column, alone: bool) 
         return False
     ratio = float(np.median(y / x))
     error = np.abs(y - ratio * x)
-    stem = _stem(target.name)
-    if len(stem) > 1 and stem in name_key(column.name):
+    if _is_named_after(column.name, target):
         ranked = np.diff(x[np.lexsort((x, y))])
-        if np.mean(ranked >= 0) > 0.99 and len(x) >= 20:
+        if np.mean(ranked >= 0) > 0.99 and (
+            len(x) >= 100 or RECAST.search(name_words(column.name))
+        ):
             return True  # its log or its rank
-        if _stem(column.name) == stem and np.mean(error < 0.1 * np.abs(y)) > 0.9:
+        if _stem(column.name) == _stem(target.name) and np.mean(error < 0.1 * np.abs(y)) > 0.9:
             return True  # another currency, at each day's rate
     money = is_price(target) and is_price(column)
     if not money and (alone or (abs(ratio) != 1 and _is_round(ratio))):

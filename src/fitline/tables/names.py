@@ -24,6 +24,8 @@ def name_words(name: str) -> str:
 def unique_names(cells: Iterable[str]) -> list[str]:
     """Tidy names. An empty one is called after its place, and a repeated one is numbered."""
     given = [" ".join(cell.replace("\ufeff", "").split()) for cell in cells]
+    # Polars would take `*` and `^…$` for patterns.
+    given = [re.sub(r"^\*$|^\^+(?=.*\$$)", "", cell) for cell in given]
     names: dict[str, None] = {}
     reserved = set(given)
     for place, cell in enumerate(given, 1):

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.formatting import figure, printable, text_table
 from fitline.messages import _
 from fitline.settings import Settings
 from fitline.tables.account import Account, Repeats
@@ -87,9 +88,7 @@ class ColumnProfile:
 def _text(value: float | str | None) -> str:
     if not isinstance(value, float):
         return value or ""
-    if 1e4 <= abs(value) < 1e15:
-        return f"{value:,.0f}"
-    return f"{value:.6g}"
+    return f"{value:.6g}" if abs(value) < 1e4 else figure(value)  # a year takes no comma
 
 
 @dataclass(frozen=True, repr=False)
@@ -125,6 +124,11 @@ class Profile:
             "repeats": self.account.repeats,
             "notes": self.describe(),
         }
+
+    def __repr__(self) -> str:
+        rows = [self.headings(), *(found.cells() for found in self.columns.values())]
+        lines = [printable(self.title()), "", text_table(rows, left=len(rows[0])), ""]
+        return "\n".join([*lines, *map(printable, self.describe())]).rstrip()
 
 
 class _Numbers:

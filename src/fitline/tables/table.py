@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -79,7 +81,7 @@ class Part:
         self._check_unchanged()
         if "head" in vars(self) and self.head[1]:
             return iter([self.head[0]])
-        return self._stream(fields, floats)
+        return _read_ahead(self._stream(fields, floats))
 
     def forget(self) -> None:
         """Let go of the rows held, so that a thousand files take no more memory than one."""
@@ -97,6 +99,19 @@ class Part:
     def _check_unchanged(self) -> None:
         if isinstance(self.origin, File):
             self.origin.check_unchanged()
+
+
+def _read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """The same chunks, each read on another thread while the one before it is in use."""
+    chunk, context = next(chunks, None), copy_context()
+    with ThreadPoolExecutor(1) as pool:
+        while chunk is not None and chunk.done < 1:
+            coming = pool.submit(lambda: context.run(next, chunks, None))
+            yield chunk
+            chunk = coming.result()
+    if chunk is not None:
+        yield chunk
+        yield from chunks
 
 
 def _first_rows(chunks: list[Chunk], most: int) -> Chunk:
@@ -274,6 +289,8 @@ def open_table(
 
     With `columns`, those of a saved model, only they are read, in their own kinds and units.
     """
+    if columns is not None:  # their names help to find the header
+        settings = replace(settings, features=tuple(column.origin for column in columns))
     if isinstance(data, Table):
         if columns is None:
             return data

@@ -53,7 +53,7 @@ def _table(path: Path, page: pl.DataFrame, settings: Settings) -> Chunk | None:
     rows = [[cell or "" for cell in row] for row in page.head(TOP_ROWS).rows()]
     if not any(cell.strip() for row in rows for cell in row):
         return None
-    layout = find_layout(rows, settings.header)
+    layout = find_layout(rows, settings)
     page.columns = layout.names
     return trim(Chunk(page.slice(layout.skip), notes=layout.notes), layout.header, True, {})
 
@@ -82,17 +82,28 @@ def _xlsx_pages(path: Path, sheet: str | None) -> Iterator[tuple[str, pl.DataFra
         _check_size(path)
         book = fastexcel.read_excel(path.read_bytes())
         for name in _wanted(path, book.sheet_names, sheet):
-            # Read as text, a number is rounded to nine decimals; so read each sheet both ways.
-            texts = book.load_sheet(name, header_row=None, dtypes="string").to_polars()
-            floats = book.load_sheet(name, header_row=None, dtypes="float").to_polars()
-            yield name, pl.DataFrame([_exact(*pair) for pair in zip(texts, floats, strict=True)])
+            yield name, _xlsx_page(book, name)
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         raise _damaged(path) from error
 
 
-def _exact(texts: pl.Series, floats: pl.Series) -> pl.Series:
-    stored = floats.is_not_null() & texts.str.contains(r"^-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?$")
-    return _spelled(floats).zip_with(stored.fill_null(False), texts).alias(texts.name)
+def _xlsx_page(book: Any, name: str) -> pl.DataFrame:
+    """Every cell as text. The reader rounds numbers to nine decimals when it makes them text."""
+
+    def read(kind: str) -> pl.DataFrame:
+        page: pl.DataFrame = book.load_sheet(name, header_row=None, dtypes=kind).to_polars()
+        return page
+
+    texts, floats, flags = read("string"), read("float"), None
+    columns = []
+    for place, cells in enumerate(texts):
+        stored = cells.str.contains(r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?$").fill_null(False)
+        if cells.str.contains(r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$").any():
+            # Was 1.234 typed as text, perhaps for 1234? Only a stored number has a truth value.
+            flags = read("boolean") if flags is None else flags
+            stored &= flags.to_series(place).is_not_null()
+        columns.append(_spelled(floats.to_series(place)).zip_with(stored, cells).alias(cells.name))
+    return pl.DataFrame(columns)
 
 
 def _check_size(path: Path) -> None:

@@ -1,0 +1,30 @@
+"""`fitline inspect`."""
+
+from typing import Any
+
+import click
+
+from fitline.cli import common
+from fitline.messages import _
+from fitline.settings import Settings
+
+
+@click.command(help=_("Show how each column of a table is read, and what it holds."))
+@click.argument("data", nargs=-1, required=True)
+@click.option(
+    "--target", metavar="COL", help=_("Also name the columns that would give this one away.")
+)
+@common.reading_options
+@common.json_option
+@common.language_option
+def command(data: tuple[str, ...], target: str | None, as_json: bool, **reading: Any) -> None:
+    from fitline.tables.profile import profile
+    from fitline.tables.table import open_table
+
+    table = open_table(common.source(data), Settings(target=target, **reading))
+    with common.progress_bar() as progress:
+        found = profile(table, target, progress)
+    if as_json:
+        common.print_json(found.to_dict())
+    else:
+        click.echo(str(found))

@@ -1,0 +1,257 @@
+"""Cells as people write them, in a file, in a new file for a saved model, and typed."""
+
+import subprocess
+import sys
+from datetime import date, timedelta
+from decimal import Decimal
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fitline.errors import FitlineError
+from fitline.settings import Settings
+from fitline.tables.batch import Column, date_text
+from fitline.tables.table import open_table
+from fitline.tables.typed import read_values
+
+NAN = float("nan")
+quickly = settings(max_examples=60, deadline=None, derandomize=True)
+
+
+def read(cells, name="x", **options):
+    table = open_table({name: cells}, Settings(**options))
+    return table.columns[name], table.sample
+
+
+@pytest.mark.parametrize(
+    ("cells", "values", "unit"),
+    [
+        (["89.5平米", "120平米", "77㎡", "暂无数据"], [89.5, 120, 77, NAN], "平米"),
+        (["87.42㎡", "９０㎡"], [87.42, 90], "m²"),
+        (["350万", "1.2亿", "\n 126\n万\n", "420"], [350, 12000, 126, 420], "万"),
+        (["8000", "1.2万", "9500", "3万"], [8000, 12000, 9500, 30000], None),
+        (["单价39035元/平米", "单价21,067元/平"], [39035, 21067], "元/平米"),
+        (["1992年建", "2002年建", "2011年建"], [1992, 2002, 2011], "年建"),
+        (["$1,167", "-$20.50", "($3)", "$1.2M"], [1167, -20.5, -3, 1.2e6], "$"),
+        (["1.250.000 €", "980.000 €", "12,5 €"], [1250000, 980000, 12.5], "€"),
+        (["1\u00a0234,5", "−7,25", "3-", "1'000"], [1234.5, -7.25, -3, 1000], None),
+        (["12,34,567", "1,000"], [1234567, 1000], None),
+        (["12%", "7.5 %", "-"], [12, 7.5, NAN], "%"),
+        (["1,200 sqft", "950 sq ft"], [1200, 950], "sqft"),
+        (["一", "两", "十二", "二十"], [1, 2, 12, 20], None),
+        (["TRUE", "false", "NA"], [1, 0, NAN], None),
+        ([".11019", "-6.860120914", "1E-3", " inf "], [0.11019, -6.860120914, 1e-3, np.inf], None),
+    ],
+)
+def test_numbers(cells, values, unit):
+    column, batch = read(cells)
+    assert (column.kind, column.unit) == ("number", unit)
+    np.testing.assert_array_equal(batch.numbers["x"], values)
+    assert not batch.unreadable
+
+
+@pytest.mark.parametrize(
+    "cell", ["1**", "100-200万", "100万以上", "about 5", "3室2厅", "#DIV/0!", "89平米", "10²"]
+)
+def test_what_is_not_a_number_is_unreadable(cell):
+    _, batch = read(["350万", "420万", "96万", "510万", cell])
+    assert np.isnan(batch.numbers["x"][-1])
+    assert batch.unreadable["x"].tolist() == [False] * 4 + [True]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["z1", "z2", "z3"],
+        ["Zone 1", "Zone 2", "Zone 3"],
+        ["1号线", "2号线", "9号线"],
+        ["1st", "2nd", "3rd", "4th"],
+        ["1Story", "2Story", "1.5Fin"],
+        ["1", "2", "3", "4+"],
+        ["0-10", "10-20", "20-30"],
+        ["1A", "2A", "3A"],
+    ],
+)
+def test_labels_with_digits_are_levels(cells):
+    table = open_table({"x": cells * 5})
+    assert [column.kind for column in table.columns.values()] == ["category"]
+
+
+@quickly
+@given(
+    cents=st.lists(st.integers(-(10**13), 10**13), min_size=1, max_size=6),
+    marks=st.sampled_from([",.", ".,", " ,", "\u202f,", "'."]),
+    dress=st.sampled_from(["{}", "${}", "{} €", "{}万", "单价{}元/平米", "{}㎡", "{}%"]),
+)
+def test_any_amount_in_any_style_reads_back(cents, marks, dress):
+    amounts = [Decimal(cent) / 100 for cent in cents]
+    cells = [dress.format(f"{a:,.2f}".translate(str.maketrans(",.", marks))) for a in amounts]
+    assert read(cells)[1].numbers["x"].tolist() == [float(amount) for amount in amounts]
+
+
+@quickly
+@given(st.lists(st.text("019.,-/ |:()%$万室厅年月e²T", max_size=12), min_size=1, max_size=8))
+def test_any_cells_are_read_or_refused_cleanly(cells):
+    try:
+        _, batch = read(cells)
+    except FitlineError as error:
+        assert "--decimal" in str(error) or "--date-order" in str(error)
+    else:
+        assert all(np.isnan(batch.numbers[n][mask]).all() for n, mask in batch.unreadable.items())
+        assert batch.size == len(cells)
+
+
+def test_an_ambiguous_mark_names_the_option(tmp_path):
+    path = tmp_path / "sales.csv"
+    path.write_text("area;price\n80;1.250\n60;980\n")
+    with pytest.raises(FitlineError, match=r"'price' has 1\.250.*1\.25 or 1250.*--decimal"):
+        open_table(path).sample  # noqa: B018
+    assert open_table(path, Settings(decimal=",")).sample.numbers["price"][0] == 1250
+    path.write_text("area;price\n80,5;1.250\n60;980\n")
+    assert open_table(path).sample.numbers["price"][0] == 1250
+
+
+@quickly
+@given(
+    day=st.dates(date(1970, 1, 1), date(2060, 1, 1)),
+    spelling=st.sampled_from(
+        [
+            *["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%Y%m%dT000000", "%Y-%m-%dT00:00:00Z"],
+            *["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%d %b %Y", "%B %d, %Y", "%d-%b-%y"],
+            *["%Y年%m月%d日", "%m/%d/%y 12:00 AM"],
+        ]
+    ),
+)
+def test_any_date_in_any_spelling_reads_back(day, spelling):
+    days = [day, date(2024, 1, 31)]
+    column, batch = read([one.strftime(spelling) for one in days])
+    assert column.kind == "date"
+    elapsed = [(one - date(1970, 1, 1)) / timedelta(days=365.2425) for one in days]
+    np.testing.assert_allclose(batch.numbers["x"] - 1970, elapsed, rtol=0, atol=1e-11)
+    assert date_text(batch.numbers["x"][0]) == day.isoformat()
+
+
+def test_dates_that_need_care():
+    cells = ["2024-01-01T23:30:00-01:30", "2024-01-02 01:00", "2024-02-30", "03/04/2024"]
+    _, batch = read([*cells, *["2024-05"] * 5])
+    assert batch.numbers["x"][0] == batch.numbers["x"][1]
+    assert np.flatnonzero(batch.unreadable["x"]).tolist() == [2, 3]
+    assert date_text(read([45322, 45323], "sale_date")[1].numbers["sale_date"][0]) == "2024-01-31"
+    with pytest.raises(FitlineError, match=r"01/02/2024.*--date-order"):
+        read(["01/02/2024", "03/04/2024"])
+    assert date_text(read(["01/02/2024"], date_order="dmy")[1].numbers["x"][0]) == "2024-02-01"
+
+
+def test_levels_that_differ_in_case_or_spaces_are_one():
+    levels = read(["Old Town", " old  town", "ＯＬＤ TOWN", "None", "n/a", "none"])[1].levels["x"]
+    assert (levels.codes.tolist(), levels.labels) == ([0, 0, 0, 1, -1, 1], ["Old Town", "None"])
+
+
+def test_a_postcode_is_a_level_however_it_is_stored():
+    column, batch = read([2134.0, 98178.0, NAN], "zip")
+    typed = read_values([column], {"ZIP": "02134"}).levels["zip"]
+    assert batch.levels["zip"].labels == ["2134", "98178"]
+    assert typed.keys == batch.levels["zip"].keys[:1]
+
+
+LISTINGS = {
+    "info": [
+        "3室2厅 | 84.54平米 | 南 | 高楼层(共16层)",
+        "2室1厅 | 60平米 | 2009年建 | 北 | 低楼层(共6层)",
+        "4室2厅 | 120.18平米 | 南 | 23层",
+    ],
+    "floor": ["2/2", "1/5", "7/8"],
+    "price": ["330万", "285万", "1.1亿"],
+}
+
+
+def test_several_facts_in_a_cell_become_columns():
+    table = open_table(LISTINGS)
+    numbers = {name: values.tolist() for name, values in table.sample.numbers.items()}
+    assert numbers == {
+        "info_室": [3, 2, 4],
+        "info_厅": [2, 1, 2],
+        "info_平米": [84.54, 60, 120.18],
+        "info_层": [16, 6, 23],
+        "floor_1": [2, 1, 7],
+        "floor_2": [2, 5, 8],
+        "price": [330, 285, 11000],
+    }
+    assert table.sample.levels["info_1"].labels == ["高楼层", "低楼层"]
+    assert table.sample.levels["info_2"].labels == ["南", "北"]
+    assert table.columns["info_平米"].origin == "info"
+
+
+def test_new_rows_are_read_as_the_saved_columns(tmp_path):
+    known = open_table(LISTINGS).columns
+    columns = [known["info_室"], known["info_平米"], known["price"]]
+    path = tmp_path / "new.csv"
+    path.write_text(
+        "PRICE ;Info;info 平米\n2亿;1室1厅;89,5㎡\n3500000元;5室;1000 sqft\nsoon;;x\n", "gbk"
+    )
+    (batch,) = open_table(path, columns=columns).batches(["info_室", "info_平米", "price"])
+    np.testing.assert_array_equal(batch.numbers["price"], [20000, 350, NAN])
+    np.testing.assert_array_equal(batch.numbers["info_室"], [1, 5, NAN])
+    np.testing.assert_allclose(batch.numbers["info_平米"], [89.5, 92.90304, NAN])
+    assert set(batch.unreadable) == {"price", "info_平米"}
+    with pytest.raises(FitlineError, match="no column 'info'"):
+        open_table({"price": [1]}, columns=columns)
+
+
+def test_a_first_row_of_typos_is_not_taken_for_the_header(tmp_path):
+    (tmp_path / "new.csv").write_text("a,b\nfoo,bar\n1,2\n3,4\n")
+    table = open_table(tmp_path / "new.csv", columns=[Column("a", "number")])
+    np.testing.assert_array_equal(table.sample.numbers["a"], [NAN, 1, 3])
+
+
+def test_another_frame_is_read_like_the_first():
+    other = open_table(LISTINGS).like({"info": ["1室0厅"], "floor": ["3/4"], "price": ["2亿"]})
+    assert next(other.batches(["price"])).numbers["price"].tolist() == [20000]
+
+
+@pytest.mark.parametrize(
+    ("cells", "name", "typed", "value"),
+    [
+        (["89.5平米", "70平米"], "面积", "89.5", 89.5),
+        (["89.5平米", "70平米"], "面积", "89.5㎡", 89.5),
+        (["89.5", "70"], "面积", "89.5平米", 89.5),
+        (["350", "420"], "价格（万元）", "1.2亿", 12000),
+        (["47,5112", "47,6"], "lat", "47.511", 47.511),
+        (["1.250.000", "980.000"], "price", "250.000", 250000),
+        (["1.5", "2"], "rooms", "2,5", 2.5),
+        (["1.5", "2"], "rooms", "NA", NAN),
+        (["1.5", "2"], "rooms", "", NAN),
+    ],
+)
+def test_a_typed_value_is_read_as_the_file_was(cells, name, typed, value):
+    batch = read_values([read(cells, name)[0]], {name: typed})
+    np.testing.assert_array_equal(batch.numbers[name], [value])
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"area": "12o", "info": "3室"}, "'12o' is not a plain number"),
+        ({"area": "1.2万", "info": "3室"}, "not a plain number"),
+        ({"aera": 1, "info": "3室"}, "no column 'aera'.*'area'"),
+        ({"area": 1}, "No value was given for info"),
+        ({"area": 1, "info": "three"}, "several facts.*info_室"),
+    ],
+)
+def test_typing_mistakes(values, message):
+    columns = [Column("area", "number"), open_table(LISTINGS).columns["info_室"]]
+    with pytest.raises(FitlineError, match=message):
+        read_values(columns, values)
+    assert np.isnan(list(read_values(columns, values, strict=False).numbers.values())).any()
+
+
+def test_plain_values_do_not_load_polars():
+    script = (
+        "import sys; from fitline.tables import account, batch, sifting, typed;"
+        "columns = [batch.Column('a', 'number'), batch.Column('b', 'category')];"
+        "row = typed.read_values(columns, {'a': '1.5', 'b': 'North'});"
+        "print(row.numbers['a'][0], 'polars' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"1.5", b"False"]

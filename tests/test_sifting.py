@@ -1,0 +1,101 @@
+"""Which columns become features when the user names none. The tables are simulated."""
+
+import numpy as np
+import pytest
+
+from fitline.tables import table as tables
+from fitline.tables.sifting import choose_features
+from fitline.tables.table import open_table
+
+
+def left_out(columns, target):
+    features, others = choose_features(open_table(columns), target)
+    assert all(other.name in other.describe() for other in others)
+    assert not {target, *(other.name for other in others)} & set(features)
+    return {other.name: other.reason for other in others}
+
+
+@pytest.fixture(params=[16, 400])
+def sales(request):
+    random, count = np.random.default_rng(request.param), request.param
+    area = random.uniform(40, 160, count).round(2)
+    price = (area * random.lognormal(1.5, 0.25, count)).round()
+    return {"area": area, "rooms": random.integers(1, 5, count), "price": price}
+
+
+def test_columns_that_only_name_rows(sales):
+    count = len(sales["area"])
+    extra = {
+        "": np.arange(count),
+        "listingId": 10**9 + np.random.default_rng(0).permutation(count) * 7,
+        "page": [f"https://example.org/{n}" for n in range(count)],
+        "title": [f"Flat {chr(0x4E00 + n)} with a view" for n in range(count)],
+        "city": ["Bath"] * count,
+        "notes": [None] * count,
+    }
+    assert left_out(extra | sales, "price") == {
+        "column1": "row_number",
+        "listingId": "identifier",
+        "page": "link",
+        "title": "text",
+        "city": "constant",
+        "notes": "empty",
+    }
+
+
+@pytest.mark.parametrize("name", ["单价", "unit_price", "rate", "c7"])
+def test_a_unit_price_gives_the_total_away(sales, name):
+    rate = (1e4 * sales["price"] / sales["area"]).round()
+    assert left_out({name: rate} | sales, "price") == {name: "product"}
+    assert left_out(sales | {name: rate}, name) == {"price": "product"}
+
+
+def test_a_unit_price_is_known_by_its_name_when_the_area_is_absent(sales):
+    rate = sales["price"] / sales.pop("area")
+    assert left_out(sales | {"price_per_sqft": rate}, "price") == {"price_per_sqft": "unit_price"}
+
+
+def test_the_target_in_another_form(sales):
+    daily = np.random.default_rng(1).uniform(0.9, 0.95, len(sales["price"]))
+    copies = {
+        "dollars": (sales["price"] * 1e4 / 7.13).round(),
+        "price_eur": sales["price"] * daily,
+        "log_price": np.log(sales["price"]),
+        "price_band": np.where(sales["price"] > np.median(sales["price"]), "high", "low"),
+        "deposit": (0.3 * sales["price"]).round(1),
+    }
+    assert left_out(sales | copies, "price") == dict.fromkeys(copies, "copy")
+
+
+def test_honest_predictors_stay(sales):
+    noise = np.random.default_rng(2).lognormal(0, 0.01, len(sales["price"]))
+    strong = {"asking_price": (sales["price"] * noise).round(), "tax": sales["price"] * noise**0.2}
+    assert left_out(sales | strong, "price") == {}
+
+
+@pytest.mark.parametrize("count", [3, 10, 200])
+def test_a_learners_table_keeps_its_columns(count):
+    a, b = np.arange(1, count + 1), np.random.default_rng(0).permutation(count) * 3 + 1
+    assert left_out({"x": a, "y": 2 * a}, "y") == {}
+    assert left_out({"no": a, "y": 3.7 * a}, "y") == {}
+    assert left_out({"x1": a, "x2": b, "y": 2 * a + 3 * b}, "y") == {}
+    assert left_out({"x1": a, "x2": b, "y": 2 * a}, "y") == {}
+    assert left_out({"week": a, "spend": b, "sales": 5 + a + b}, "sales") == {}
+
+
+def test_pieces_replace_their_column_and_a_repeated_measure_goes():
+    columns = {
+        "户型": ["3室2厅", "2室1厅", "4室2厅", "2室2厅"] * 2,
+        "朝向": ["98㎡", "60㎡", "120㎡", "75㎡"] * 2,
+        "面积": ["98㎡", "60㎡", "120㎡", "75㎡"] * 2,
+        "价格": [300, 210, 520, 260, 330, 190, 480, 250],
+    }
+    assert left_out(columns, "价格") == {"户型": "split", "朝向": "duplicate"}
+
+
+def test_a_column_that_varies_only_further_down_is_not_constant(monkeypatch):
+    monkeypatch.setattr(tables, "SAMPLE_ROWS", 50)
+    y = np.random.default_rng(0).normal(size=200)
+    columns = {"city": ["A"] * 150 + ["B"] * 50, "year": [2024] * 200, "w": y**2, "y": y}
+    features, others = choose_features(open_table(columns), "y", reserved=["w"])
+    assert (features, [other.name for other in others]) == (["city"], ["year"])
