@@ -1,0 +1,94 @@
+"""A bounded memory of the fitted rows: their quantiles, and marks that tell them from new ones."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fitline.arrays import Floats, Mask
+from fitline.features.design import Design
+from fitline.tables.batch import Batch, Column
+
+Marks = NDArray[np.uint32]
+MOST_COLUMNS = 500
+MOST_MARKS = 2**15
+SHARES = np.linspace(0, 1, 41)
+SORTED_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class Sketch:
+    rows: int
+    quantiles: dict[str, tuple[float, ...]]  # at SHARES; approximate past SORTED_ROWS
+    marks: bytes  # the smallest MOST_MARKS of the rows' marks, in order
+
+    @classmethod
+    def of(cls, design: Design, batch: Batch) -> "Sketch | None":
+        if len(design.columns) > MOST_COLUMNS:
+            return None
+        quantiles = {}
+        for name in (column.name for column in design.columns if column.name in batch.numbers):
+            values = batch.numbers[name][:: batch.size // SORTED_ROWS | 1]
+            if len(known := np.sort(values[np.isfinite(values)])):
+                places = np.rint(SHARES * (len(known) - 1)).astype(int)
+                quantiles[name] = tuple(known[places].tolist())
+        return cls(batch.size, quantiles, _smallest(row_marks(design, batch)))
+
+    def __add__(self, other: "Sketch") -> "Sketch":
+        quantiles = self.quantiles | other.quantiles
+        for name in self.quantiles.keys() & other.quantiles.keys():
+            values = np.array(self.quantiles[name] + other.quantiles[name])
+            order = np.argsort(values)
+            weights = np.repeat([self.rows, other.rows], len(SHARES))[order]
+            reached = (np.cumsum(weights) - weights / 2) / weights.sum()
+            wanted = (np.arange(len(SHARES)) + 0.5) / len(SHARES)
+            quantiles[name] = tuple(np.interp(wanted, reached, values[order]).tolist())
+        marks = _smallest(np.frombuffer(self.marks + other.marks, "<u4"))
+        return Sketch(self.rows + other.rows, quantiles, marks)
+
+    def recalls(self, marks: Marks) -> tuple[Mask, Mask]:
+        """Which of these rows were fitted, and which surely were not.
+
+        Of many rows only the smallest marks are kept, so a row with a larger mark is in neither.
+        Marks are random, so those that can be told are a random sample.
+        """
+        own = np.frombuffer(self.marks, "<u4", len(self.marks) // 4)
+        fitted = np.isin(marks, own)
+        return fitted, ~fitted if len(own) < MOST_MARKS else ~fitted & (marks < own[-1])
+
+
+def row_marks(design: Design, batch: Batch) -> Marks:
+    """A hash of each row's target and features, the same in any file, process or version."""
+    state = np.zeros(batch.size, np.uint64)
+    for values in _as_integers((design.target, *design.columns), batch):
+        state += values
+        state *= np.uint64(0x9E3779B97F4A7C15)
+    state ^= state >> np.uint64(32)
+    state *= np.uint64(0xBF58476D1CE4E5B9)
+    return (state >> np.uint64(32)).astype(np.uint32)
+
+
+def _as_integers(columns: Iterable[Column], batch: Batch) -> Iterable[Marks]:
+    for column in columns:
+        if column.name in batch.levels:
+            codes, keys, _labels = batch.levels[column.name]
+            yield np.array([*(crc32(key.encode()) for key in keys), 0], np.uint32)[codes]
+        else:
+            yield _rounded(batch.numbers[column.name])
+
+
+def _rounded(values: Floats) -> Marks:
+    """Seven digits, so that a copy in another file format keeps its mark."""
+    with np.errstate(over="ignore"):
+        single = values.astype(np.float32)
+    single += 0  # -0 and 0 have different bits, as have the several NaNs
+    return np.fmin(single, np.inf, out=single).view(np.uint32)
+
+
+def _smallest(marks: Marks) -> bytes:
+    ordered = np.sort(marks)
+    first = np.ones(len(ordered), bool)
+    first[1:] = ordered[1:] != ordered[:-1]
+    return ordered[first][:MOST_MARKS].astype("<u4").tobytes()
