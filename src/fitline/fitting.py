@@ -4,14 +4,22 @@ from typing import Any
 
 from fitline.methods.job import Job
 from fitline.methods.opening import open_job
+from fitline.methods.options import settings_from
 from fitline.methods.ordinary import fit_ordinary
+from fitline.methods.updating import finished, merged
 from fitline.methods.validation import validated
 from fitline.model.model import Model
+from fitline.summary.connecting import connected
 from fitline.summary.rows import Progress
 
 
 def fit(
-    data: Any, target: Any = None, *, progress: Progress | None = None, **options: Any
+    data: Any,
+    target: Any = None,
+    *,
+    cluster: Any = None,
+    progress: Progress | None = None,
+    **options: Any,
 ) -> Model:
     """Fit a linear model.
 
@@ -21,10 +29,18 @@ def fit(
 
     The options are those of `fitline fit`, listed in `fitline.Settings`. With arrays, `weights`
     and `cluster_by` are arrays too. `progress` is told what share of a file each pass has read.
+    `cluster` is "local", a Dask scheduler's address or a client; `device` names a GPU, as "cuda".
     """
-    job = open_job(data, target, options, progress)
-    model = solve(job)
-    return model if job.rows.keep is None else validated(model, job.rows)
+    with connected(cluster) as client:
+        job = open_job(data, target, options, progress, client)
+        model = solve(job)
+        return model if job.rows.keep is None else validated(model, job.rows)
+
+
+def update(model: Model, data: Any, y: Any, weights: Any, reading: dict[str, Any]) -> Model:
+    """See `Model.update`."""
+    first, rotated = merged(model, data, y, weights, settings_from(reading))
+    return finished(fit_ordinary(first, reread=False, rotated=rotated), model)
 
 
 def solve(job: Job) -> Model:

@@ -65,7 +65,9 @@ level_option = click.option(
     metavar="L",
     help=_("Coverage of intervals; 0.95 by default."),
 )
-READING = ("encoding", "separator", "decimal", "date_order", "sheet", "header")
+cluster_option = click.option(
+    "--cluster", metavar="ADDRESS", help=_("Run on this Dask scheduler; 'local' starts one.")
+)
 reading_options = stacked(
     click.option("--encoding", metavar="NAME", help=_("The file's text encoding, such as gbk.")),
     click.option("--separator", metavar="CHAR", help=_("What stands between cells.")),

@@ -117,6 +117,8 @@ def _signed(context: click.Context, option: click.Parameter, text: str | None) -
 )
 @click.option("--test-latest", is_flag=True, help=_("Hold out the latest rows by date."))
 @click.option("--seed", type=int, metavar="N", help=_("The seed of random draws; 0 by default."))
+@common.cluster_option
+@click.option("--device", metavar="NAME", help=_("Summarise on this GPU, such as cuda."))
 @common.reading_options
 @common.json_option
 @common.language_option

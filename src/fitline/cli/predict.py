@@ -1,9 +1,10 @@
 """`fitline predict`."""
 
+import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
+from glob import glob
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     default="median",
     help=_("For a log target: the median (the default) or the mean."),
 )
+@common.cluster_option
 @common.reading_options
 @common.json_option
 @common.language_option
@@ -49,6 +51,13 @@ def command(
     request = Request(*(options.pop(name) for name in ("level", "interval", "kind")))
     common.protect(output, model_path, *words)
     model = load(model_path)
+    if cluster := options.pop("cluster"):
+        if not output or not words or as_json:
+            raise FitlineError(
+                _("On a cluster, name the files to predict and a folder with -o, without --json.")
+            )
+        _on_cluster(model, common.source(words), request, options, output, cluster)
+        return
     if any(_is_path(word) for word in words[:1]):
         _many(model, common.source(words), request, options, output, as_json)
         return
@@ -82,11 +91,8 @@ def prompted(model: "Model") -> dict[str, str]:
 
 
 def _is_path(word: str) -> bool:
-    return (
-        not {"=", "＝"} & set(word)
-        or ("*" in word.partition("=")[2] and "/" in word)
-        or Path(word[:250]).is_file()
-    )
+    """A path may hold an equals sign too, as in year=2024/*.parquet."""
+    return not {"=", "＝"} & set(word) or any(map(os.path.isfile, glob(word) or [word]))
 
 
 def _one(model: "Model", values: dict[str, str], request: "Request", as_json: bool) -> None:
@@ -110,6 +116,25 @@ def _one(model: "Model", values: dict[str, str], request: "Request", as_json: bo
         lines.append(text.format(level=100 * (request.level or 0), **ends))
     lines += [explain_flag(model, flag) for flag in row["flags"]]
     click.echo("\n".join(map(printable, lines)))
+
+
+def _on_cluster(
+    model: "Model",
+    data: Any,
+    request: "Request",
+    reading: dict[str, Any],
+    folder: str,
+    cluster: str,
+) -> None:
+    from fitline.model.distributed import write_parts
+    from fitline.settings import Settings
+    from fitline.summary.connecting import connected
+    from fitline.tables.table import open_table
+
+    table = open_table(data, Settings(**reading), model.design.columns)
+    with connected(cluster) as client:
+        write_parts(model, table, request, folder, client)
+    common.tell([_("Saved the predictions to {path}.").format(path=folder)])
 
 
 def _many(

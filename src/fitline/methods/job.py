@@ -19,7 +19,7 @@ from fitline.model.model import Model
 from fitline.model.spread import Spread
 from fitline.model.statistics import Goodness
 from fitline.settings import Settings
-from fitline.summary.rows import ArrayRows, Rows, Survey, TableRows
+from fitline.summary.rows import ArrayRows, Rows, Survey
 from fitline.summary.summary import Summary
 from fitline.summary.threads import add
 from fitline.tables.account import Account
@@ -64,9 +64,8 @@ class Job:
 
     def model(self, **parts: Any) -> Model:
         """A model with these fields, and those that the job knows."""
-        notes = self.rows.table.notes if isinstance(self.rows, TableRows) else ()
         known = {"settings": self.settings, "design": self.rows.design, "left_out": self.left_out}
-        return Model(**known | {"notes": notes} | parts)
+        return Model(**known | {"notes": self.rows.notes} | parts)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,7 @@
 """From the arguments of `fit` to a job: which columns play which part, and which rows."""
 
+import os
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from fitline.errors import FitlineError, listing
@@ -10,8 +12,10 @@ from fitline.messages import _
 from fitline.methods.job import Job
 from fitline.methods.options import settings_from
 from fitline.settings import Settings
-from fitline.summary.rows import Progress, Rows, TableRows
-from fitline.summary.sources import array_rows, with_outside_columns
+from fitline.summary.devices import device_array
+from fitline.summary.placing import placed_arrays, placed_table, table_rows
+from fitline.summary.rows import Progress
+from fitline.summary.sources import with_outside_columns
 from fitline.summary.splitting import training_rows
 from fitline.summary.tensors import is_table
 from fitline.tables.batch import Column
@@ -22,51 +26,57 @@ if TYPE_CHECKING:
 
 
 def open_job(
-    data: Any, target: Any, options: dict[str, Any], progress: Progress | None = None
+    data: Any,
+    target: Any,
+    options: dict[str, Any],
+    progress: Progress | None = None,
+    client: Any = None,
 ) -> Job:
     """`target`, `weights` and `cluster_by` each name a column or hold an array."""
     options = options | {"target": target}
-    outside = {}
+    device, outside = options.pop("device", None), {}
     for option, name in (("target", "y"), ("weights", "weights"), ("cluster_by", "clusters")):
         if not isinstance(options.get(option), str | None):
             outside[name], options[option] = options[option], name
     left_out: tuple[LeftOutColumn, ...] = ()
     if is_table(data):
-        from fitline.tables.table import open_table
-
-        if "y" in outside:  # the frame is X, so all its columns are features
-            names = [
-                str(name) for name in getattr(data, "column_names", getattr(data, "columns", data))
-            ]
-            own = getattr(outside["y"], "name", None)
-            name = next(
-                n
-                for n in (own, "y", "target", "(target)")
-                if n and isinstance(n, str) and n not in names
-            )
-            outside[name], options["target"] = outside.pop("y"), name
-            options["features"] = options.get("features") or names
-        settings = settings_from(options)
-        table = open_table(with_outside_columns(data, outside) if outside else data, settings)
+        settings = settings_from(_frame_as_x(data, options, outside) if "y" in outside else options)
+        table = placed_table(
+            with_outside_columns(data, outside) if outside else data, settings, client
+        )
         design, left_out = table_design(table, settings)
-        rows: Rows = TableRows(design=design, table=table, progress=progress)
+        rows = table_rows(design, table, progress)
     else:
         settings = settings_from(options)
+        arrays = [outside.get(name) for name in ("y", "weights", "clusters")]
+        named = (settings.target, settings.weights, settings.cluster_by)
         if (
             "y" not in outside
             or settings.formula
             or settings.features
-            or (settings.weights and "weights" not in outside)
+            or sum(map(bool, named)) > len(outside)
         ):
             raise FitlineError(
                 _(
                     "An array has no column names. Call fit(X, y) with arrays alone, or pass a table."
                 )
             )
-        rows = array_rows(
-            data, outside["y"], outside.get("weights"), outside.get("clusters"), settings
-        )
+        rows = placed_arrays(data, arrays[0], arrays[1], arrays[2], settings, client)
+    if device and str(device) != "cpu":
+        device_array(str(device))  # fails now, not after reading
+        rows = replace(rows, device=str(device))
     return Job(settings, training_rows(rows, settings), left_out)
+
+
+def _frame_as_x(frame: Any, options: dict[str, Any], outside: dict[str, Any]) -> dict[str, Any]:
+    """With y beside it, all of a frame's columns are features. Gives y a name that is free."""
+    if isinstance(frame, str | list | tuple | os.PathLike):
+        raise FitlineError(_("With a file or a list of rows, give the target as a column's name."))
+    names = [str(name) for name in getattr(frame, "column_names", getattr(frame, "columns", frame))]
+    choices = (getattr(outside["y"], "name", None), "y", "target", "(target)")
+    target = next(name for name in choices if name and isinstance(name, str) and name not in names)
+    outside[target] = outside.pop("y")
+    return options | {"target": target, "features": options.get("features") or names}
 
 
 def table_design(table: "Table", settings: Settings) -> tuple[Design, tuple[LeftOutColumn, ...]]:

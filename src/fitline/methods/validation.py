@@ -15,7 +15,7 @@ from fitline.model.reopening import rows_like
 from fitline.model.scores import Scores, Validation, scores_table
 from fitline.settings import Settings
 from fitline.summary.devices import to_host
-from fitline.summary.rows import ArrayRows, Rows
+from fitline.summary.rows import Rows
 from fitline.tables.account import Account
 
 
@@ -55,7 +55,7 @@ def validated(model: Model, training: Rows) -> Model:
         )
 
     rows = replace(training, design=model.design, keep=None)
-    train, test = (rows.checked() if isinstance(rows, ArrayRows) else rows).reduce(both)
+    train, test = rows.checked().reduce(both)
     if not test:
         raise FitlineError(_("No held-out row can be used for testing. Make the test size larger."))
     return replace(model, validation=Validation(train, test))

@@ -29,7 +29,7 @@ def cautions(model: "Model") -> list[str]:
             _(
                 "Rows were added without the old ones. Robust standard errors, test errors, "
                 "refinement of the last digits and repeats across the two sets need all the rows, "
-                "and are not available. Fit again on all of them for those."
+                "and are not available. Columns that were left out stay out. Fit again on all the rows to change that."
             )
         )
     return lines

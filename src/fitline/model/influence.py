@@ -30,8 +30,10 @@ class Influence:
 
 
 def influence_of(model: "Model", data: Any, y: Any, weights: Any) -> Influence:
-    parts = fitted_rows(model, data, y, weights).reduce(
-        lambda block: [block_influence(model, block)]
+    parts = (
+        fitted_rows(model, data, y, weights)
+        .local(_("Influence"))
+        .reduce(lambda block: [block_influence(model, block)])
     )
     columns = zip(*(vars(part).values() for part in parts), strict=True)
     return Influence(*map(np.concatenate, columns))

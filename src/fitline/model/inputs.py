@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fitline.arrays import Floats, Tensor
+from fitline.arrays import Tensor
 from fitline.errors import FitlineError, listing
 from fitline.features.block import Block, Scattered
 from fitline.messages import _
 from fitline.model.prediction import Predictions, Request, predict_batch, predict_block
 from fitline.settings import Settings
-from fitline.summary.devices import to_host
+from fitline.summary.connecting import is_dask
+from fitline.summary.devices import beside, framework, namespace, to_host, wide_precision, widened
+from fitline.summary.frameworks import returned
 from fitline.summary.tensors import as_array, is_table
 from fitline.summary.threads import in_threads
 from fitline.tables.batch import Batch
@@ -23,39 +25,72 @@ if TYPE_CHECKING:
 BATCH_CELLS = 2**20
 
 
+def predict_values(model: "Model", data: Any, request: Request) -> Tensor:
+    """The predictions alone, as the kind of array that `data` is."""
+    if type(data) is np.ndarray and (values := _directly(model, _matrix(model, data))) is not None:
+        return values
+    if is_dask(data):
+        return predict_any(model, data, request)
+    return predict_any(model, data, request).prediction
+
+
 def predict_any(model: "Model", data: Any, request: Request) -> Predictions:
     if isinstance(data, Batch):
         return predict_batch(model, data, request)
-    if type(data) is not np.ndarray and (is_table(data) or isinstance(data, Mapping)):
-        batches = _table_batches(model, data)
-    else:
-        x = _matrix(model, data)
-        if hasattr(x, "tocsr") and model.design.plain and request.level is None:
-            groups = (Scattered("", model.design.dense_names, x),)
-            empty = np.broadcast_to(0.0, (x.shape[0], model.layout.dense))
-            if not model.layout.dense and np.isfinite(x.data).all():
-                block = Block(empty, np.zeros(x.shape[0]), None, range(x.shape[0]), groups)
-                return predict_block(model, block, request)
-        if request.level is None and (values := _directly(model, x)) is not None:
-            return Predictions(values, values[:0], values[:0], {})
-        batches = _array_batches(model, x)
+    if isinstance(data, Mapping) and all(map(_is_scalar, data.values())):
+        from fitline.tables.typed import read_values
+
+        return predict_batch(model, read_values(model.design.columns, data), request)
+    if is_dask(data):
+        from fitline.model.distributed import predict_lazily
+
+        return predict_lazily(model, data, request)  # type: ignore[no-any-return]
+    if is_table(data):
+        from fitline.tables.table import open_table
+
+        table = open_table(data, Settings(), model.design.columns)
+        return _in_batches(model, table.batches(list(model.features)), request)
+    result = _predict_array(model, _matrix(model, data), request)
+    if not framework(data):
+        return result
+    parts = (returned(part, data) for part in (result.prediction, result.lower, result.upper))
+    return Predictions(next(parts), next(parts), next(parts), result.marks)
+
+
+def _predict_array(model: "Model", x: Tensor, request: Request) -> Predictions:
+    if hasattr(x, "tocsr") and not model.layout.dense and np.isfinite(x.data).all():
+        if request.level is None:
+            count, group = x.shape[0], Scattered("", model.design.dense_names, x)
+            block = Block(np.empty((count, 0)), np.zeros(count), None, range(count), (group,))
+            return predict_block(model, block, request)
+    elif request.level is None:
+        with wide_precision(x):
+            if (values := _directly(model, x)) is not None:
+                return Predictions(values, values[:0], values[:0], {})
+    return _in_batches(model, _array_batches(model, x), request)
+
+
+def _in_batches(model: "Model", batches: Iterator[Batch], request: Request) -> Predictions:
     tasks = (partial(predict_batch, model, batch, request) for batch in batches)
     return Predictions.joined(list(in_threads(tasks)))
 
 
-def _directly(model: "Model", x: Tensor) -> Floats | None:
-    """One product, where the terms are the columns and nothing is missing."""
+def _directly(model: "Model", x: Tensor) -> Tensor | None:
+    """One product on the array's own device, where the terms are the columns and none is missing."""
     if not model.design.plain or model.design.transform:
         return None
     coef = model.coef[: x.shape[1]]
-    if x.dtype == np.float64:
-        values: Floats = x @ coef
+    xp = np if hasattr(x, "tocsr") else namespace(x)
+    coef = coef if xp is np else beside(coef, x)
+    if x.dtype == xp.float64:
+        values = x @ coef
     else:  # widening all rows at once would copy them
-        size = max(BATCH_CELLS // 8 // len(coef), 1)
-        values = np.concatenate([x[i : i + size] @ coef for i in range(0, len(x) or 1, size)])
+        size = max(BATCH_CELLS // len(coef) * (1 if xp is np else 1024) // 8, 1)
+        values = xp.concat(
+            [widened(x[at : at + size]) @ coef for at in range(0, len(x) or 1, size)]
+        )
     values += model.intercept
-    # BLAS may skip a zero coefficient, and its gap with it; but then the gap changes nothing.
-    return values if np.isfinite(values).all() else None
+    return values if xp.isfinite(values).all() else None
 
 
 def _matrix(model: "Model", data: Any) -> Tensor:
@@ -85,17 +120,6 @@ def _array_batches(model: "Model", x: Tensor) -> Iterator[Batch]:
         values = np.asfortranarray(part.toarray() if hasattr(part, "tocsr") else to_host(part))
         numbers = {column.name: values[:, place] for place, column in enumerate(columns)}
         yield Batch(start, len(values), numbers, {})
-
-
-def _table_batches(model: "Model", data: Any) -> Iterator[Batch]:
-    columns = model.design.columns
-    if isinstance(data, Mapping) and all(_is_scalar(value) for value in data.values()):
-        from fitline.tables.typed import read_values
-
-        return iter([read_values(columns, data)])
-    from fitline.tables.table import open_table
-
-    return open_table(data, Settings(), columns).batches([column.name for column in columns])
 
 
 def _is_scalar(value: object) -> bool:

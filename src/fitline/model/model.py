@@ -14,7 +14,7 @@ from fitline.features.layout import Layout
 from fitline.model.choice import Choice
 from fitline.model.descent import Descent
 from fitline.model.feature import Feature
-from fitline.model.inputs import predict_any
+from fitline.model.inputs import predict_any, predict_values
 from fitline.model.penalty import Penalty
 from fitline.model.prediction import Interval, Kind, Predictions, Request
 from fitline.model.scores import Validation
@@ -107,7 +107,7 @@ class Model:
         `data` is a file or table, whose columns match by name; a dict, for one row; or an array,
         whose columns match by place. For a log target, `kind` picks the median or the mean.
         """
-        return predict_any(self, data, _VALUES.get(kind) or Request(kind=kind)).prediction
+        return predict_values(self, data, _VALUES.get(kind) or Request(kind=kind))
 
     def predict_interval(
         self,
@@ -125,6 +125,12 @@ class Model:
         from fitline.model.influence import influence_of
 
         return influence_of(self, data, y, weights)
+
+    def update(self, data: Any, y: Any = None, *, weights: Any = None, **reading: Any) -> "Model":
+        """The model that a fit on the old rows and these would give. This one does not change."""
+        from fitline.fitting import update
+
+        return update(self, data, y, weights, reading)
 
     def to_dict(self) -> dict[str, Any]:
         """What `fitline fit --json` prints."""

@@ -7,8 +7,9 @@ from fitline.errors import FitlineError, listing
 from fitline.features.design import Design
 from fitline.messages import _
 from fitline.settings import Settings
-from fitline.summary.rows import Rows, TableRows
-from fitline.summary.sources import array_rows, with_outside_columns
+from fitline.summary.placing import placed_arrays, placed_table, table_rows
+from fitline.summary.rows import Rows
+from fitline.summary.sources import with_outside_columns
 from fitline.summary.splitting import training_rows
 from fitline.summary.tensors import is_table
 
@@ -22,18 +23,14 @@ def rows_like(
     """The rows of a table, or of arrays `data` and `y`, under an existing design."""
     design = replace(design, clusters=None)
     if is_table(data):
-        from fitline.tables.table import open_table
-
         given = ((design.target, y), (design.weights, weights))
         if outside := {
             column.name: values for column, values in given if column and values is not None
         }:
             data = with_outside_columns(data, outside)
-        return TableRows(
-            design=design, table=open_table(data, reading or Settings(), design.needed)
-        )
-    rows = array_rows(data, y, weights if design.weights else None, None, Settings())
-    if not design.plain or design.transform or rows.x.shape[1] != len(design.columns):
+        return table_rows(design, placed_table(data, reading or Settings(), columns=design.needed))
+    rows = placed_arrays(data, y, weights if design.weights else None, None, Settings())
+    if not design.plain or design.transform or len(rows.design.columns) != len(design.columns):
         raise FitlineError(
             _("This model needs a table with the columns {names}.").format(
                 names=listing(column.name for column in design.needed)

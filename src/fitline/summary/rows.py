@@ -15,10 +15,11 @@ from fitline.features.census import Census
 from fitline.features.design import Design
 from fitline.features.encoding import LeftOut, cut, encode, with_fills
 from fitline.messages import _
-from fitline.summary.devices import namespace, to_host
-from fitline.summary.threads import add, in_threads, workers
+from fitline.summary.devices import namespace, to_host, wide_precision
+from fitline.summary.threads import add, in_threads, without_threads, workers
 from fitline.tables.account import Account, Repeats
 from fitline.tables.batch import Batch, Levels
+from fitline.tables.notes import Note
 
 if TYPE_CHECKING:
     from fitline.tables.table import Table
@@ -68,6 +69,22 @@ class Rows(ABC):
         """The sum of `work` over all blocks, in order. None is nothing; tuples add by place."""
         return self.run(work, False)[0]
 
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        """What reading skipped or repaired."""
+        return ()
+
+    def local(self, what: str) -> "Rows":
+        """These rows, for work that must collect them. On a cluster, an error that names `what`."""
+        return self
+
+    def checked(self) -> "Rows":
+        """These rows, marked as having gaps if any value is not finite. It can take a pass."""
+        return self
+
+    def has_gaps(self) -> bool:
+        return bool(self.reduce(_not_finite))
+
     def with_gaps(self) -> "Rows":
         """These rows, encoded value by value. Only arrays start out trusted to be finite."""
         return self
@@ -94,12 +111,18 @@ class Rows(ABC):
 class TableRows(Rows):
     table: "Table"
     progress: Progress | None = None
+    counts_repeats: bool = True
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        return self.table.notes
 
     def count(self) -> int:
         return self.table.count_rows()
 
     def batches(self, fingerprints: bool = False) -> Iterator[Batch]:
         names = [column.name for column in self.design.needed]
+        fingerprints = fingerprints and self.counts_repeats
         return self.table.batches(names, fingerprints=fingerprints, progress=self.progress)
 
     def run(self, work: Work[T], surveying: bool) -> tuple[T | None, Survey | None]:
@@ -131,8 +154,7 @@ class ArrayRows(Rows):
         )
 
     def checked(self) -> "ArrayRows":
-        """These rows, marked as having gaps if any value is not finite. It takes a pass."""
-        if self.gaps or self.reduce(_not_finite):
+        if self.gaps or self.has_gaps():
             if self.is_sparse:
                 raise FitlineError(
                     _(
@@ -155,12 +177,16 @@ class ArrayRows(Rows):
         count, width = self.x.shape
         cells = self.x.nnz + count if self.is_sparse else count * (width + 1)
         if self.device or not (self.is_sparse or isinstance(self.x, np.ndarray)):
-            blocks = -(-cells // DEVICE_BLOCK_CELLS)
-        elif cells < SMALL_CELLS or count < 2 * width:
+            with without_threads(), wide_precision(self.x):  # the device is the parallel part
+                return self._in_blocks(-(-cells // DEVICE_BLOCK_CELLS), work, surveying)
+        if cells < SMALL_CELLS or count < 2 * width:
             return self._on_slice(slice(0, count), work, surveying)
-        else:
-            # Merging costs p × p, so wide blocks must be tall too.
-            blocks = workers() * -(-cells // (max(BLOCK_CELLS, 16 * width**2) * workers()))
+        # Merging costs p × p, so wide blocks must be tall too.
+        rounds = -(-cells // (max(BLOCK_CELLS, 16 * width**2) * workers()))
+        return self._in_blocks(rounds * workers(), work, surveying)
+
+    def _in_blocks(self, blocks: int, work: Work[T], surveying: bool) -> tuple[T | None, Any]:
+        count = self.count()
         size = -(-count // blocks)
         slices = (slice(start, min(start + size, count)) for start in range(0, count, size))
         return _total(partial(self._on_slice, rows, work, surveying) for rows in slices)

@@ -9,6 +9,7 @@ from fitline.errors import FitlineError
 from fitline.features.design import array_design
 from fitline.messages import _
 from fitline.settings import Settings
+from fitline.summary.connecting import is_dask
 from fitline.summary.devices import namespace, to_host
 from fitline.summary.rows import ArrayRows
 from fitline.summary.tensors import as_array, as_vector
@@ -48,6 +49,8 @@ def array_rows(x: Any, y: Any, weights: Any, clusters: Any, settings: Settings) 
 
 def with_outside_columns(frame: Any, outside: dict[str, Any]) -> Any:
     """A frame of features, with a target or weights that came as arrays beside it."""
+    if is_dask(frame):
+        return frame.assign(**outside)
     count = len(next(iter(frame.values()))) if isinstance(frame, dict) else len(frame)
     columns = {
         name: np.ravel(values) if name == "clusters" else to_host(as_vector(values, name, count))

@@ -7,6 +7,8 @@ import numpy as np
 from fitline.arrays import Tensor
 from fitline.errors import FitlineError
 from fitline.messages import _
+from fitline.summary.devices import framework
+from fitline.summary.frameworks import unwrapped
 
 
 def is_table(data: Any) -> bool:
@@ -22,13 +24,17 @@ def is_table(data: Any) -> bool:
 
 def as_array(data: Any, role: str) -> Tensor:
     """`data` as a real array, without a copy where it already is one."""
+    if type(data) is np.ndarray and data.dtype.kind in "fiub":
+        return data
+    if framework(data) and not isinstance(data := unwrapped(data), np.ndarray):
+        return data
     if hasattr(data, "tocsr"):
         from scipy.sparse import csr_array
 
         return csr_array(data, dtype=np.float64)
     try:
         array = np.asarray(data)
-        if np.ma.is_masked(data) if type(data).__name__ == "MaskedArray" else False:
+        if type(data).__name__ == "MaskedArray":
             return data.astype(np.float64).filled(np.nan)
         if array.dtype.kind in "cmM":
             raise TypeError(array.dtype)

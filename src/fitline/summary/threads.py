@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import chain, islice
 from threading import Lock
@@ -14,6 +14,7 @@ from typing import Any, ClassVar, TypeVar
 
 T = TypeVar("T")
 MOST_WORKERS = 8
+_alone = ContextVar("alone", default=False)
 
 
 def add(first: Any, second: Any) -> Any:
@@ -25,7 +26,18 @@ def add(first: Any, second: Any) -> Any:
     return first + second
 
 
+@contextmanager
+def without_threads() -> Iterator[None]:
+    token = _alone.set(True)
+    try:
+        yield
+    finally:
+        _alone.reset(token)
+
+
 def workers() -> int:
+    if _alone.get():
+        return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(cores or 1, MOST_WORKERS)
 
@@ -34,8 +46,8 @@ def in_threads(tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
     """The tasks' results in order, with only a few tasks held at a time."""
     tasks = iter(tasks)
     first = list(islice(tasks, 2))
-    if len(first) < 2:
-        yield from (task() for task in first)
+    if len(first) < 2 or workers() == 1:
+        yield from (task() for task in chain((first.pop(0) for _ in range(len(first))), tasks))
         return
     running: deque[Future[T]] = deque()
     with one_blas_thread(), ThreadPoolExecutor(workers()) as pool:

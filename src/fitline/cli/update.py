@@ -1,0 +1,27 @@
+"""`fitline update`."""
+
+from typing import Any
+
+import click
+
+from fitline.cli import common
+from fitline.cli.fit import present
+from fitline.messages import _
+
+
+@click.command(help=_("Add rows to a model, without the old ones."))
+@click.argument("model_path", metavar="MODEL")
+@click.argument("data", nargs=-1, required=True)
+@click.option(
+    "-o", "--output", metavar="MODEL", required=True, help=_("Save the model to this file.")
+)
+@common.reading_options
+@common.json_option
+@common.language_option
+def command(
+    model_path: str, data: tuple[str, ...], output: str, as_json: bool, **reading: Any
+) -> None:
+    from fitline.model.storage import load
+
+    common.protect(output, *data)
+    present(load(model_path).update(common.source(data), **reading), output, as_json)

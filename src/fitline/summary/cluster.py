@@ -1,0 +1,208 @@
+"""The same passes on Dask. Each worker reads its own parts, and only their results travel."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Any, NoReturn
+
+import dask
+import numpy as np
+
+from fitline.errors import FitlineError
+from fitline.features.design import Design
+from fitline.messages import _, current_language, language
+from fitline.settings import Settings
+from fitline.summary.rows import ArrayRows, Rows, Survey, T, TableRows, Work
+from fitline.summary.sources import array_rows
+from fitline.summary.threads import add, without_threads
+from fitline.tables.batch import Batch, Column
+from fitline.tables.notes import Note, merge_notes
+from fitline.tables.table import SAMPLE_ROWS, Table, open_table
+
+FAN_IN = 8
+delayed: Any = dask.delayed
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Lazy parts of a source, in order."""
+
+    lazy: list[Any]
+    counts: list[int]
+    scheduler: Any = None  # a client; None for Dask's default
+
+    @property
+    def starts(self) -> list[int]:
+        return np.cumsum([0, *self.counts[:-1]]).tolist()  # type: ignore[no-any-return]
+
+    def total(self, tasks: Iterable[Callable[[Any], Any]]) -> Any:
+        """One task a part, with the results added up as a tree."""
+        pairs = zip(tasks, self.lazy, strict=True)
+        layer = [delayed(_on_worker)(task, part, current_language()) for task, part in pairs]
+        while len(layer) > 1:
+            layer = [delayed(_sum)(*layer[at : at + FAN_IN]) for at in range(0, len(layer), FAN_IN)]
+        return layer[0].compute(scheduler=self.scheduler)
+
+
+class ClusterTable(Table):
+    """A table whose columns are settled here, from its first rows, and whose rows stay away."""
+
+    def __init__(self, head: Table, parts: Parts) -> None:
+        vars(self).update(vars(head))
+        self.remote = parts
+
+    @classmethod
+    def of_files(cls, table: Table, client: Any) -> "ClusterTable":
+        lazy = [delayed(part, traverse=False) for part in table.parts()]
+        counts = Parts(lazy, [], client).total([_counted] * len(lazy))
+        return cls(table, Parts(lazy, counts, client))
+
+    @classmethod
+    def of_frame(
+        cls, frame: Any, settings: Settings, client: Any, columns: Sequence[Column] | None = None
+    ) -> "ClusterTable":
+        import pandas as pd
+
+        pieces = frame.to_delayed()
+        counts = Parts(pieces, [], client).total([_length] * len(pieces))
+        places = Parts(pieces, counts)
+        heads = [
+            piece.head(SAMPLE_ROWS - start)
+            for piece, start, count in zip(pieces, places.starts, counts, strict=True)
+            if count and start < SAMPLE_ROWS
+        ]
+        first = dask.compute(*heads, scheduler=client) or [pd.DataFrame(columns=frame.columns)]
+        head = open_table(pd.concat(first), settings, columns)
+        pattern = head.like(first[0].head(1))  # carries how to read, and next to no rows
+        lazy = [delayed(pattern.like)(piece) for piece in pieces]
+        return cls(head, Parts(lazy, counts, client))
+
+    @property
+    def complete(self) -> bool:
+        return self.sample.size == self.count_rows()
+
+    def count_rows(self) -> int:
+        return sum(self.remote.counts)
+
+    def two_values(self, names: Iterable[str]) -> dict[str, set[object]]:
+        names = list(names)
+        found = self.remote.total([partial(_two_values, names)] * len(self.remote.lazy))
+        return {name: set().union(*(part[name] for part in found)) for name in names}
+
+    def batches(self, *_args: Any, **_options: Any) -> NoReturn:
+        raise not_distributed(_("This step"))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ClusterRows(Rows):
+    """Parts that are tables, or else tuples of arrays: x, y and weights."""
+
+    parts: Parts
+    table: Table | None = None
+    head: ArrayRows | None = None  # for arrays, their first rows
+
+    def count(self) -> int:
+        return sum(self.parts.counts)
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        return self.table.notes if self.table else ()
+
+    def local(self, what: str) -> NoReturn:
+        raise not_distributed(what)
+
+    def batches(self, fingerprints: bool = False) -> Iterator[Batch]:
+        raise not_distributed(_("This step"))
+
+    def checked(self) -> Rows:
+        return self.with_gaps() if self.head and self.has_gaps() else self
+
+    def with_gaps(self) -> Rows:
+        if not self.head:
+            return self
+        head = replace(self.head, design=self.design).with_gaps()
+        return replace(self, design=head.design, head=head)
+
+    def run(self, work: Work[T], surveying: bool) -> tuple[T | None, Survey | None]:
+        task = partial(
+            _run, self.design, self.device, bool(self.head and self.head.gaps), work, surveying
+        )
+        places = zip(self.parts.starts, self.parts.counts, strict=True)
+        result, survey, notes = self.parts.total(
+            partial(task, start, self._kept(start, count)) for start, count in places
+        )
+        if self.table:
+            self.table._notes = merge_notes(notes)
+        return result, survey
+
+
+def cluster_arrays(x: Any, y: Any, weights: Any, settings: Settings, client: Any) -> ClusterRows:
+    """Dask arrays, cut into the same runs of whole rows."""
+    import dask.array as da
+
+    x, *others = arrays = [da.asarray(a) for a in (x, y, weights) if a is not None]
+    for array in arrays:
+        if np.isnan(array.shape).any():
+            array.compute_chunk_sizes()
+    if any(len(array) != len(x) for array in others):
+        raise FitlineError(_("X, y and the weights must have the same number of rows."))
+    arrays = [array.rechunk((x.chunks[0], *array.shape[1:])) for array in arrays]
+    first = dask.compute(*(array[:2000] for array in arrays), scheduler=client)
+    head = array_rows(*(*first, None)[:3], None, settings)
+    if weights is not None and not da.isfinite(arrays[2]).all().compute(scheduler=client):
+        head = head.with_gaps()
+    lazy = [
+        delayed(tuple(run)) for run in zip(*(a.to_delayed().ravel() for a in arrays), strict=True)
+    ]
+    return ClusterRows(design=head.design, parts=Parts(lazy, list(x.chunks[0]), client), head=head)
+
+
+def not_distributed(what: str) -> FitlineError:
+    return FitlineError(
+        _(
+            "{what} needs the rows on one machine, so it cannot run on Dask. "
+            "Pass the files without a cluster, or a sample that fits in memory."
+        ).format(what=what)
+    )
+
+
+def _on_worker(task: Callable[[Any], Any], part: Any, code: str) -> Any:
+    with language(code), without_threads():  # the cluster already fills the cores
+        return task(part)
+
+
+def _sum(*results: Any) -> Any:
+    return reduce(add, results)
+
+
+def _length(frame: Any) -> list[int]:
+    return [len(frame)]
+
+
+def _counted(table: Table) -> list[int]:
+    return [table.count_rows()]
+
+
+def _two_values(names: list[str], table: Table) -> list[dict[str, set[object]]]:
+    return [table.two_values(names)] if table.count_rows() else []
+
+
+def _run(
+    design: Design,
+    device: str | None,
+    gaps: bool,
+    work: Work[T],
+    surveying: bool,
+    start: int,
+    keep: Any,
+    part: Any,
+) -> tuple[T | None, Survey | None, list[Any]]:
+    place = {"design": design, "device": device, "start": start, "keep": keep}
+    if isinstance(part, Table):
+        # Counting repeats would send eight bytes for every row.
+        result = TableRows(table=part, counts_repeats=False, **place).run(work, surveying)
+        return *result, [note.shifted(start) for note in part.notes]
+    if not len(part[0]):
+        return None, None, []
+    rows = array_rows(*(*part, None)[:3], None, Settings())
+    return *replace(rows, gaps=gaps or rows.gaps, **place).run(work, surveying), []

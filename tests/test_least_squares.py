@@ -1,0 +1,142 @@
+"""Inputs, categories, gaps and singular designs."""
+
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import scipy.sparse
+import statsmodels.formula.api as smf
+from exact import parameters
+
+import fitline
+
+PLANE = [11.96729093053445, 0.5348859949724712, 14.331503777673714]
+
+
+def test_the_house_price_lesson(houses):
+    line = fitline.fit(houses, "price", features=["area"])
+    np.testing.assert_allclose(parameters(line), [5.410840339418002, 0.8945605120044221], 1e-13)
+    assert line.predict([128.15, 45, 141.43]).round(2).tolist() == [120.05, 45.67, 131.93]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        lambda f: (f, "price"),
+        lambda f: (pl.from_pandas(f), "price"),
+        lambda f: (pa.Table.from_pandas(f), "price"),
+        lambda f: (f.to_dict("list"), "price"),
+        lambda f: (f[["area", "rooms"]], f.price),
+        lambda f: (f[["area", "rooms"]], f[["price"]]),
+        lambda f: (pl.from_pandas(f[["area", "rooms"]]), f.price.to_numpy()),
+        lambda f: (f.to_numpy()[:, :2].tolist(), f.price.tolist()),
+        lambda f: (np.asfortranarray(f.to_numpy()[:, :2]), f[["price"]].to_numpy()),
+        lambda f: (scipy.sparse.csc_matrix(f.to_numpy()[:, :2]), f.price),
+    ],
+)
+def test_every_kind_of_input_gives_the_same_plane(houses, arguments):
+    model = fitline.fit(*arguments(pd.read_csv(houses)))
+    np.testing.assert_allclose(parameters(model), PLANE, rtol=1e-12)
+    assert model.predict_interval([120, 4]).prediction[0] == pytest.approx(133.48, abs=0.005)
+
+
+def test_a_glob_whose_files_hold_different_levels(homes, tmp_path):
+    for name, part in homes.groupby("district"):
+        part.to_parquet(tmp_path / f"{name}.parquet", index=False)
+    model = fitline.fit(tmp_path / "*.parquet", "price", features=["area", "district"])
+    peer = smf.ols("price ~ area + district", homes).fit()
+    np.testing.assert_allclose(model.predict(homes), peer.fittedvalues, rtol=1e-11)
+    assert model.terms == ["area", "district[east]", "district[south]", "district[west]"]
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+def test_x_is_not_copied(dtype):
+    x = np.random.default_rng(0).random((1_000_000, 20), dtype) + 100
+    y = x[:, 0] + x[::-1, 1]
+    fitline.fit(x, y)
+    tracemalloc.start()
+    fitline.fit(x, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < x.nbytes / 2
+
+
+def test_gaps_keep_their_rows_and_every_row_is_counted(homes):
+    homes.loc[:29, "area"], homes.loc[20:49, "district"], homes.loc[395:, "price"] = (
+        None,
+        None,
+        None,
+    )
+    model = fitline.fit(homes, "price", features=["area", "district"])
+    rows = homes[:395]
+    filled = rows.fillna({"area": rows.area.mean(), "district": "gap"}).assign(gap=rows.area.isna())
+    peer = smf.ols("price ~ area + gap + district", filled).fit()
+    np.testing.assert_allclose(model.predict(rows), peer.fittedvalues, rtol=1e-11)
+    result = model.to_dict()
+    assert result["coefficients"]["missing(area)"] == pytest.approx(peer.params["gap[T.True]"])
+    assert result["std_errors"]["missing(area)"] == pytest.approx(peer.bse["gap[T.True]"])
+    assert (result["rows_read"], result["rows_used"]) == (400, 395)
+    assert fitline.fit(homes, "price", missing="drop").account.rows_used == 345
+
+
+def test_gaps_in_arrays_are_treated_as_in_tables(homes):
+    homes.loc[:29, "area"], homes.loc[395:, "price"] = None, None
+    table = fitline.fit(homes, "price", features=["area", "age"])
+    arrays = fitline.fit(homes[["area", "age"]].to_numpy(), homes.price.to_numpy())
+    np.testing.assert_allclose(parameters(arrays), parameters(table), rtol=1e-12)
+
+
+def test_aliased_columns_are_named(homes):
+    homes = homes.assign(total=homes.area + homes.age, one=1.5, tax=homes.district.str.len())
+    model = fitline.fit(homes, formula="price ~ area + age + total + one + tax + district")
+    aliased = model.to_dict()["aliased"]
+    assert (aliased["total"], aliased["one"]) == (["area", "age"], [])
+    assert aliased["district[south]"] == ["tax", "district[north]"]
+    peer = smf.ols("price ~ area + age + district", homes).fit()
+    np.testing.assert_allclose(model.predict(homes), peer.fittedvalues, rtol=1e-11)
+    assert model.goodness.df_resid == peer.df_resid
+    assert "total follows exactly from area, age" in model.warnings[0]
+
+
+def test_more_columns_than_rows_gives_the_shortest_standardised_fit():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(70, 150)) * rng.uniform(1, 100, 150), rng.normal(size=70)
+    model = fitline.fit(x, y)
+    expected = np.linalg.lstsq((x - x.mean(0)) / x.std(0), y - y.mean(), rcond=1e-10)[0] / x.std(0)
+    np.testing.assert_allclose(model.coef, expected, rtol=1e-8)
+    assert (model.goodness.df_resid, len(model.exact.aliases)) == (0, 81)
+    assert model.predict_interval(x[:1]).to_list()[0]["lower"] is None
+
+
+def test_rare_levels_are_pooled_unless_a_formula_names_the_column(homes):
+    homes["estate"] = [f"park {i % 10}" if i < 300 else f"court {i // 2}" for i in range(400)]
+    model = fitline.fit(homes, "price", features=["area", "estate"])
+    pooled = homes.assign(estate=homes.estate.str.replace("court.*", "other", regex=True))
+    peer = smf.ols("price ~ area + estate", pooled).fit()
+    np.testing.assert_allclose(model.predict(homes), peer.fittedvalues, rtol=1e-11)
+    assert model.to_dict()["pooled_levels"] == {"estate": 50}
+    assert len(fitline.fit(homes, formula="price ~ area + C(estate)").terms) == 60
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "options", "message"),
+    [
+        ([1, 2, np.inf], [1, 2, 3], {}, "'x1' is infinite in data row 3"),
+        ([1, 2, 3], [1, -np.inf, 3], {}, "'y' is infinite in data row 2"),
+        ([1, 2, 3], [1, 2, 3], {"weights": [1, -2, 1]}, "-2 in data row 2"),
+        ([1, 2, 3], [1, 2, 3], {"weights": [0, 0, 0]}, "No row is left"),
+        ([1, 2, 3], [1, 2], {}, "one value for each of the 3 rows"),
+        ([[1, 2], [3]], [1, 2], {}, "not a rectangular array"),
+        ([], [], {}, "at least one row"),
+        ([1e200, 2e200, 4e200], [1, 2, 3], {}, "too large or too small"),
+        (np.ones((2, 5001)), [1, 2], {}, "limit is 5,000"),
+        ([1, 2, 3], [1, 2, 3], {"wieghts": [1, 1, 1]}, "Did you mean 'weights'"),
+        ([1, 2, 3], [1, 2, 3], {"alpha": 1}, "no use for --alpha"),
+    ],
+)
+def test_bad_input_gets_a_clear_message(x, y, options, message):
+    with pytest.raises(fitline.FitlineError, match=message):
+        fitline.fit(x, y, **options)
