@@ -32,7 +32,9 @@ def robustly(peer, errors, groups):
 def test_inference_agrees(homes, errors, weights):
     by = "agent" if errors == "cluster" else None
     model = fitline.fit(homes, formula=FORMULA, weights=weights, errors=errors, cluster_by=by)
-    peer = robustly(smf.wls(FORMULA, homes, homes.w if weights else 1), errors, homes.agent)
+    peer = robustly(
+        smf.wls(FORMULA, homes, weights=homes.w if weights else 1.0), errors, homes.agent
+    )
     ours, names, result = model.inference, peer_names(model), model.to_dict()
     close(ours.estimates, peer.params[names])
     close(ours.std_errors, peer.bse[names])
@@ -67,7 +69,7 @@ def test_a_category_of_hundreds_of_levels(homes, errors):
     frame["price"] += rng.normal(size=1600)
     formula, by = FORMULA + " + block", "agent" if errors == "cluster" else None
     model = fitline.fit(frame, formula=formula, weights="w", errors=errors, cluster_by=by)
-    peer = robustly(smf.wls(formula, frame, frame.w), errors, frame.agent)
+    peer = robustly(smf.wls(formula, frame, weights=frame.w), errors, frame.agent)
     assert model.layout.absorbed == 319
     close(model.inference.estimates, peer.params[peer_names(model)], 1e-7)
     close(model.inference.std_errors, peer.bse[peer_names(model)])

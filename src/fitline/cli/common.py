@@ -1,5 +1,6 @@
 """Options and output that the commands share. Nothing heavy is imported here."""
 
+import csv
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -30,10 +31,12 @@ def stacked(*options: Callable[[Any], Any]) -> Callable[[F], F]:
 def names(
     _context: click.Context, _option: click.Parameter, text: str | None
 ) -> tuple[str, ...] | None:
-    """A callback for an option such as A,B."""
+    """A callback for an option such as A,B. A name that holds a comma goes in double quotes."""
     if text is None:
         return None
-    return tuple(filter(None, (name.strip() for name in text.replace("，", ",").split(","))))
+    text = text if '"' in text else text.replace("，", ",")
+    cells = next(csv.reader([printable(text)], skipinitialspace=True), [])
+    return tuple(filter(None, map(str.strip, cells)))
 
 
 def assignments(words: Iterable[str]) -> dict[str, str]:

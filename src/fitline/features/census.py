@@ -7,6 +7,7 @@ import numpy as np
 
 from fitline.features.design import Design
 from fitline.features.encoding import levels_of
+from fitline.features.sketch import Sketch
 from fitline.tables.batch import Batch
 
 
@@ -32,10 +33,11 @@ class Census:
     extents: dict[str, Extent] = field(default_factory=dict)
     counts: dict[str, dict[str, int]] = field(default_factory=dict)  # rows by level key
     labels: dict[str, dict[str, str]] = field(default_factory=dict)  # where not the key itself
+    sketch: Sketch | None = field(default=None, compare=False)  # of a table's rows
 
     @classmethod
     def of(cls, design: Design, batch: Batch) -> "Census":
-        census = cls()
+        census = cls(sketch=Sketch.of(design, batch))
         for name in (design.target.name, *(column.name for column in design.columns)):
             if name in batch.numbers and batch.size:
                 values = batch.numbers[name]
@@ -63,7 +65,8 @@ class Census:
             counts[name].update(other.counts[name])
             labels[name] = {k: v for k, v in other.labels[name].items() if k not in seen}
             labels[name] |= self.labels[name]
-        return Census(extents, {name: dict(count) for name, count in counts.items()}, labels)
+        sketch = self.sketch and other.sketch and self.sketch + other.sketch
+        return Census(extents, {name: dict(n) for name, n in counts.items()}, labels, sketch)
 
     def label(self, column: str, key: str) -> str:
         return self.labels[column].get(key, key)

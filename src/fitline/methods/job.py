@@ -126,8 +126,8 @@ def account_of(survey: Survey | None, rows: Rows) -> Account:
 def mean_fills(design: Design, summary: Summary) -> tuple[Design, dict[Key, Floats]]:
     """The design whose gaps hold each term's mean, and what that adds on each indicator's rows."""
     means, amounts = summary.mean[:-1], {}
-    if not len(means):
-        return design, {}
+    if summary.levels and len(means) < len(design.dense_names):  # a SciPy matrix
+        return design.filled(summary.levels.total / summary.weight), {}
     if levels := summary.levels:
         index = {key: place for place, key in enumerate(levels.keys)}
         for term, place in design.dense_terms:

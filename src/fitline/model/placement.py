@@ -34,13 +34,15 @@ class Placement:
 
     def times(self, matrix: Floats, origin: Floats | None = None) -> Floats:
         """The terms, less `origin` for the dense ones, times a vector or matrix over all terms."""
-        x, layout = to_host(self.block.x), self.model.layout
-        result: Floats = (x if origin is None else x - origin) @ matrix[: layout.dense]
+        x = to_host(self.block.x)
+        if origin is not None and origin.size:  # a model fitted on a SciPy matrix has none
+            x = x - origin
+        result: Floats = x @ matrix[: x.shape[1]]
         for group in self.block.groups:
             if group.name in self.places:
                 result += group.times(self._by_key(group.name, matrix))
             elif group.name == "":  # a SciPy matrix, for a model that was fitted on dense rows
-                result += group.times(matrix[: layout.dense])
+                result += group.times(matrix)
         return result
 
     def surprise(self) -> Floats:
