@@ -5,15 +5,18 @@ sum     = ["-"] product {("+" | "-") product}
 product = joint {"*" joint}
 joint   = atom {":" atom}
 atom    = "." | "0" | "1" | "(" sum ")" | factor
-factor  = name | function "(" factor {"," number} ")"
+factor  = name | function "(" factor ["," name] {"," number} ")"
 """
 
+import math
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple, NoReturn
 
 from fitline.errors import FitlineError, listing
 from fitline.features.design import Factor, Term, Transform, plain_factor, plain_terms
+from fitline.features.response import MOST_WAVES
 from fitline.messages import _
 from fitline.tables.batch import Column
 
@@ -21,9 +24,10 @@ MOST_CHARACTERS = 100_000
 MOST_NESTING = 20
 MOST_TERMS = 5_000
 MOST_DEGREE = 20
-CALLS = ("C", "log", "sqrt", "poly")
+CALLS = ("C", "log", "sqrt", "poly", "saturate", "carryover", "season")
 
 _TOKEN = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|“[^”]*”|[\w.]+|\S""")
+_NUMBER = re.compile(r"[0-9]+\.?[0-9]*|\.[0-9]+")
 _FULL_WIDTH = dict(zip("～＋－＊：（），", "~+-*:(),", strict=True))
 
 
@@ -35,16 +39,20 @@ class Formula(NamedTuple):
 
 
 def parse_formula(
-    text: str, column: Callable[[str], Column], others: Callable[[Column], Sequence[Column]]
+    text: str,
+    column: Callable[[str], Column],
+    others: Callable[[Column], Sequence[Column]],
+    dates: Sequence[str] = (),
 ) -> Formula:
-    """Parse `text`; `column` looks a name up, and `others` says what "." means for a target."""
+    """Parse `text`; `column` looks a name up, `others` says what "." means for a target, and
+    `dates` are the columns that carry-over could follow."""
     if len(text) > MOST_CHARACTERS:
         raise FitlineError(
             _("The formula is longer than {most:,} characters. Write '.' for all columns.").format(
                 most=MOST_CHARACTERS
             )
         )
-    return _Parser(text, column, others).formula()
+    return _Parser(text, column, others, dates).formula()
 
 
 class _Parser:
@@ -53,7 +61,9 @@ class _Parser:
         text: str,
         column: Callable[[str], Column],
         others: Callable[[Column], Sequence[Column]],
+        dates: Sequence[str],
     ) -> None:
+        self.dates, self.clock = dates, ""
         self.text, self.column, self.others = text, column, others
         self.tokens = [(_FULL_WIDTH.get(m[0], m[0]), m.start()) for m in _TOKEN.finditer(text)]
         self.tokens.append(("", len(text)))
@@ -142,22 +152,73 @@ class _Parser:
             )
         self.enter()
         argument, params = self.factor(), []
+        clock = self.followed() if token == "carryover" else ""
         while self.take(","):
             params.append(self.number())
-        factor = self.call(token, argument, tuple(params))
+        factor = self.call(token, argument, self.checked(token, argument, tuple(params)))
+        if clock:
+            factor = replace(factor, columns=(*factor.columns, clock))
         self.leave()
         return factor
 
-    def call(self, function: str, argument: Factor, params: tuple[float, ...]) -> Factor:
-        if function == "poly":
-            if len(params) != 1 or params[0] not in range(1, MOST_DEGREE + 1):
+    def followed(self) -> str:
+        """The column that a carry-over follows: the one it names, or else the only date."""
+        ahead = [token for token, _start in self.tokens[self.place : self.place + 2]]
+        if ahead[0] == "," and ahead[1] != "-" and not _NUMBER.fullmatch(ahead[1]):
+            self.place += 1
+            named = self.factor()
+            if named.function:
+                self.fail(_("carryover() must follow a column of dates or of period numbers."))
+            if self.clock not in ("", named.columns[0]):
+                self.fail(_("Every carryover() must follow the same column."))
+            self.clock = named.columns[0]
+        elif not self.clock:
+            if len(self.dates) != 1:
                 self.fail(
-                    _("poly() needs a whole degree from 1 to {most}, as in poly(age, 2).").format(
-                        most=MOST_DEGREE
-                    )
+                    _(
+                        "carryover() follows the date column, and the data has {count} of those. "
+                        "Name the column of dates or period numbers, as in carryover(tv, week)."
+                    ).format(count=len(self.dates))
                 )
-        elif params:
-            self.fail(_("{name}() takes one column and nothing else.").format(name=function))
+            self.clock = self.dates[0]
+        return self.clock
+
+    def checked(
+        self, function: str, argument: Factor, params: tuple[float, ...]
+    ) -> tuple[float, ...]:
+        """A call's parameters, with defaults. Those of carryover and saturate may stay open."""
+        if function == "poly":
+            sound = len(params) == 1 and params[0] in range(1, MOST_DEGREE + 1)
+            advice = _("poly() needs a whole degree from 1 to {most}, as in poly(age, 2).").format(
+                most=MOST_DEGREE
+            )
+        elif function == "saturate":
+            sound = len(params) <= 1 and all(0 < half < math.inf for half in params)
+            advice = _("saturate() takes at most one number, above 0, as in saturate(tv, 200).")
+        elif function == "carryover":
+            sound = len(params) <= 1 and all(decay < 1 for decay in params)
+            sound = sound and not argument.function
+            advice = _(
+                "carryover() takes a column of numbers and at most one number, below 1, as in "
+                "carryover(tv, 0.5). Put other functions around it: saturate(carryover(tv))."
+            )
+        elif function == "season":
+            dated = self.column(argument.columns[0]).kind == "date"
+            sound = len(params) in ((0, 1) if dated else (2,)) and not argument.function
+            params = (*(params or (2.0,)), 1.0)[:2]
+            sound = sound and params[0] in range(1, MOST_WAVES + 1) and 0 < params[1] < math.inf
+            advice = _(
+                "season() takes a date and up to {most} waves a year, as in season(date, 2); or "
+                "period numbers, the waves and the length of a cycle, as in season(month, 2, 12)."
+            ).format(most=MOST_WAVES)
+        else:
+            sound = not params
+            advice = _("{name}() takes one column and nothing else.").format(name=function)
+        if not sound:
+            self.fail(advice)
+        return params
+
+    def call(self, function: str, argument: Factor, params: tuple[float, ...]) -> Factor:
         if function == "C":
             if argument.function not in ("", "C"):
                 self.fail(_("C() takes a column, not a function of one."))
@@ -171,8 +232,8 @@ class _Parser:
         return Factor(function, argument.columns, params, argument if argument.function else None)
 
     def number(self) -> float:
-        if not re.fullmatch(r"[0-9]+\.?[0-9]*|\.[0-9]+", self.tokens[self.place][0]):
-            self.fail(_("A number is expected there."))
+        if not _NUMBER.fullmatch(self.tokens[self.place][0]):
+            self.fail(_("A number without a sign is expected there."))
         self.place += 1
         return float(self.tokens[self.place - 1][0])
 

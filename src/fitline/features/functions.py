@@ -6,6 +6,7 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.features.function import Function
+from fitline.features.response import RESPONSES
 from fitline.features.shapes import SHAPES
 
 
@@ -23,5 +24,6 @@ FUNCTIONS: dict[str, Function] = {
     "log": Function(lambda x, _: np.log(x[0]), lambda names, _: [f"log({names[0]})"]),
     "sqrt": Function(lambda x, _: np.sqrt(x[0]), lambda names, _: [f"sqrt({names[0]})"]),
     "poly": Function(_powers, _power_names),
+    **RESPONSES,
     **SHAPES,
 }

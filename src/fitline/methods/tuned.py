@@ -1,0 +1,187 @@
+"""Picks the carry-over and diminishing returns that a formula leaves open, by validation."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.features.census import Census
+from fitline.features.design import Design, Factor
+from fitline.features.encoding import encode
+from fitline.features.knobs import TUNABLE, Knob
+from fitline.features.periods import carriers, continued, nested, rewritten
+from fitline.messages import _
+from fitline.methods.job import Job
+from fitline.methods.trials import Trials
+from fitline.model.model import Model
+from fitline.model.tuning import Tuning
+from fitline.solvers import particles
+from fitline.summary.rows import Rows
+from fitline.tables.batch import DAYS_IN_YEAR, Batch
+
+MOST_ROWS = 2_000
+MOST_OPEN = 30
+MOST_TERMS = 300
+MOST_DECAY = 0.95
+PLAINNESS = 2.0  # what the strongest carry-over or bend costs, in units of log likelihood
+
+
+def tuned(job: Job) -> Job:
+    """The job whose factors have their histories and all their parameters."""
+    design = job.rows.design
+    if not job.settings.formula or not (carriers(design) or _open(design)):
+        return job
+    job.rows.local(_("Carry-over or tuning"))
+    design = continued(design, job.rows.batches)
+    factors, tuning = _open(design), _calendar(design)
+    rows = replace(job.rows, design=_with_values(design, factors, None))
+    batch, total = _sample(rows, tuning.clock)
+    if not factors:
+        return replace(job, rows=rows, tuning=tuning)
+    first = replace(job, rows=rows).summarise()
+    knobs = _knobs(design, rows.design, factors)
+    _check(job, len(factors), len(first.layout.terms), batch.size - len(knobs))
+    trials = Trials(first.job.rows.design, first.layout, knobs, batch)
+    chosen, draws = _search(trials, first.census, np.random.default_rng(job.settings.seed))
+    fixed = _with_values(design, factors, chosen)
+    tuning = replace(
+        tuning,
+        knobs=_knobs(design, fixed, factors),
+        chosen=tuple(chosen),
+        rows=batch.size,
+        sampled=total > batch.size,
+        draws=draws,
+        persistence=_persistence(trials.residuals(np.array(chosen))) if tuning.clock else None,
+    )
+    return replace(job, rows=replace(rows, design=fixed), tuning=tuning)
+
+
+def with_tuning(model: Model, job: Job) -> Model:
+    """The model with coefficients for each draw, and a spread that counts the tuned parameters."""
+    tuning, spread = job.tuning, model.spread
+    if not tuning or tuning.draws is None:
+        return replace(model, tuning=tuning)
+    batch, _total = _sample(job.rows, tuning.clock)
+    trials = Trials(model.design, model.layout, tuning.knobs, batch)
+    known, random = (
+        np.append(model.intercept, model.coef),
+        np.random.default_rng([job.settings.seed, 1]),
+    )
+    coef = trials.coefficients(tuning.draws, known, random)
+    if model.exact and spread.df and spread.sigma:
+        df = spread.df - len(tuning.knobs)
+        spread = replace(spread, df=df, sigma=spread.sigma * (spread.df / df) ** 0.5)
+    return replace(model, tuning=replace(tuning, coef=coef), spread=spread)
+
+
+def _open(design: Design) -> list[Factor]:
+    tunable = (f for f in nested(design.terms) if f.function in TUNABLE)
+    return list(dict.fromkeys(factor for factor in tunable if not factor.params))
+
+
+def _with_values(design: Design, factors: list[Factor], values: list[float] | None) -> Design:
+    """Without `values`, open factors get stand-ins that no formula is likely to hold."""
+    left = iter(values or [0.5000001] * 2 * len(factors))
+    params = {f: tuple(next(left) for _ in range(1 + bool(f.history))) for f in factors}
+
+    def fill(factor: Factor) -> Factor:
+        if factor.history and factor.params:  # before the first date, spend was as usual
+            return replace(factor, params=(factor.params[0], float(factor.history.spend.mean())))
+        return replace(factor, params=params.get(factor, factor.params))
+
+    return rewritten(design, fill)
+
+
+def _knobs(design: Design, filled: Design, factors: list[Factor]) -> tuple[Knob, ...]:
+    twins = dict(zip(nested(design.terms), nested(filled.terms), strict=True))
+    return tuple(
+        Knob(twin.names()[0], twin.function, twin.columns[0], place)
+        for twin in map(twins.__getitem__, factors)
+        for place in range(len(twin.params))
+    )
+
+
+def _search(
+    trials: Trials, census: Census, random: np.random.Generator
+) -> tuple[list[float], Floats]:
+    """The values with the least validation error, and draws from all that fit nearly as well."""
+    knobs = trials.knobs
+    bends = np.array([knob.function == "saturate" for knob in knobs])
+    openings = np.array([knob.place == 1 for knob in knobs])
+    extents = [census.extents.get(knob.column) for knob in knobs]
+    usual = np.array([(abs(e.mean) or e.high - e.low or 1.0) if e else 1.0 for e in extents])
+
+    def values(points: Floats) -> Floats:
+        """Zero is no carry-over, and a line with next to no bend."""
+        half = usual * (1 / (0.001 + 0.95 * points) - 1)
+        return np.select([bends, openings], [half, 2 * usual * points], MOST_DECAY * points)
+
+    def score(points: Floats) -> Floats:
+        # Where the data cannot tell, as for a channel without effect, the plainer shape wins.
+        fancy = np.sum(points[:, ~openings] ** 2, axis=1)
+        return trials.df / 2 * np.log(trials.errors(values(points))) + PLAINNESS * fancy
+
+    points, scores = particles.sample(score, len(knobs), random)
+    best = values(particles.lowest(score, points, scores, random))
+    best = np.where(bends | openings, best, best.round(3))
+    return [float(f"{value:.3g}") for value in best], values(points)
+
+
+def _sample(rows: Rows, clock: str | None) -> tuple[Batch, int]:
+    """The latest usable rows, in order, or else a random draw; and how many there are in all."""
+    random, total = np.random.default_rng(0), 0
+    kept: list[Batch] = []
+    ranks = np.empty(0)
+    for batch in rows.batches():
+        keep = None if rows.keep is None else rows.keep[batch.start : batch.start + batch.size]
+        block, used, _left_out = encode(rows.design, batch, keep)
+        fresh = used.numbers[clock] if clock else random.random(used.size)
+        if np.isnan(fresh).any():
+            raise FitlineError(
+                _(
+                    "Carry-over needs a date in every row, and {column!r} has none in data row "
+                    "{row:,}. Fill it in, or leave such rows out with --missing drop."
+                ).format(column=clock, row=block.places[np.isnan(fresh).argmax()] + 1)
+            )
+        ranks, total = np.append(ranks, fresh), total + used.size
+        top = np.argsort(ranks)[-MOST_ROWS:]
+        kept, ranks = [Batch.joined([*kept, used]).take(top)], ranks[top]
+    return kept[0], total
+
+
+def _calendar(design: Design) -> Tuning:
+    for factor in carriers(design):
+        if history := factor.history:
+            clock = next(column for column in design.columns if column.name == factor.columns[1])
+            dated, steps = clock.kind == "date", history.since_last(history.dates)
+            return Tuning(
+                clock=clock.name,
+                period=round(history.period * DAYS_IN_YEAR, 6) if dated else history.period,
+                dated=dated,
+                absent=int(np.maximum(steps.round() - 1, 0).sum()),
+            )
+    return Tuning()
+
+
+def _persistence(residuals: Floats) -> float:
+    return float(residuals[1:] @ residuals[:-1] / (residuals @ residuals or 1))
+
+
+def _check(job: Job, factors: int, terms: int, spare_rows: int) -> None:
+    if job.settings.errors != "classical":
+        problem = _("Robust standard errors cannot allow for parameters that are tuned.")
+    elif factors > MOST_OPEN or terms > MOST_TERMS:
+        problem = _("Tuning takes at most {factors} open parameters and {terms} terms.").format(
+            factors=MOST_OPEN, terms=MOST_TERMS
+        )
+    elif spare_rows < terms + 5:
+        problem = _("There are too few rows to tune so many parameters by validation.")
+    else:
+        return
+    raise FitlineError(
+        _(
+            "{problem} Give the parameters in the formula, as in carryover(tv, 0.5) or "
+            "saturate(tv, 200)."
+        ).format(problem=problem)
+    )

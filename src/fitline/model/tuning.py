@@ -1,0 +1,135 @@
+"""What a model remembers of its carry-over and diminishing returns, and how sure they are."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.features.block import Block
+from fitline.features.encoding import encode_features
+from fitline.features.knobs import Knob, repeated, turned
+from fitline.formatting import figure
+from fitline.messages import _
+from fitline.model.placement import Placement
+from fitline.model.statistics import Inference
+from fitline.tables.batch import Batch
+
+if TYPE_CHECKING:
+    from fitline.model.model import Model
+
+DRAWN_CELLS = 2**22
+VARIANCE_DRAWS = 128
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Tuning:
+    """The draws are joint: row i of `draws` and of `coef` make one model that the data allows."""
+
+    clock: str | None = None  # the column that carry-over follows
+    period: float | None = None  # in days, or in the clock's own unit if it is no date
+    dated: bool = False
+    absent: int = 0  # periods between the first and the last that have no row
+    knobs: tuple[Knob, ...] = ()  # none if the formula gave every parameter
+    chosen: tuple[float, ...] = ()
+    rows: int = 0  # that validation used
+    sampled: bool = False  # whether there were more
+    draws: Floats | None = None  # (m, knobs)
+    coef: Floats | None = None  # (m, 1 + terms), the intercept first
+    persistence: float | None = None  # the correlation of each residual with the one before
+
+    def fitted(self, model: "Model", batch: Batch, count: int | None = None) -> Floats:
+        """Each row's value on the fitted scale under each of the first draws, as (draws, rows)."""
+        assert self.draws is not None and self.coef is not None
+        draws, coef = self.draws[:count], self.coef[:count]
+        design, parts = turned(model.design, self.knobs, draws), []
+        for start in range(0, batch.size, size := max(DRAWN_CELLS // coef.size, 1)):
+            rows = repeated(batch.take(np.arange(start, min(start + size, batch.size))), len(draws))
+            x, groups, _invalid = encode_features(design, rows)
+            block = Block(x, np.zeros(rows.size), None, range(rows.size), groups)
+            terms = Placement(model, block).times(np.eye(len(model.coef)))
+            parts.append(
+                np.vecdot(terms.reshape(len(draws), -1, len(model.coef)), coef[:, None, 1:])
+            )
+        return np.hstack(parts) + coef[:, :1]
+
+    def variance(self, model: "Model", batch: Batch) -> Floats | float:
+        """Of each row's fitted value."""
+        if not self.knobs:
+            return 0.0
+        variance: Floats = self.fitted(model, batch, VARIANCE_DRAWS).var(axis=0, ddof=1)
+        return variance
+
+    def widened(self, inference: Inference) -> Inference:
+        if self.coef is None:
+            return inference
+        drawn = np.sqrt(np.mean((self.coef - inference.estimates) ** 2, axis=0))
+        return replace(inference, std_errors=np.maximum(inference.std_errors, drawn), f=None)
+
+    def parameters(self) -> list[dict[str, Any]]:
+        """Each tuned parameter, with its 95% range."""
+        if self.draws is None:
+            return []
+        ends = np.quantile(self.draws, [0.025, 0.975], axis=0).T.tolist()
+        return [
+            {
+                "column": knob.column,
+                "parameter": "half"
+                if knob.function == "saturate"
+                else ("decay", "opening")[knob.place],
+                "value": value,
+                "lower": min(low, value),
+                "upper": max(high, value),
+            }
+            for knob, value, (low, high) in zip(self.knobs, self.chosen, ends, strict=True)
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        known = {name: getattr(self, name) for name in ("clock", "period", "absent", "rows")}
+        return known | {"parameters": self.parameters()}
+
+    def describe(self) -> list[str]:
+        lines = []
+        if self.clock:
+            text = _("Carry-over follows {column}, in steps of {period}.")
+            if self.dated:
+                text = _("Carry-over follows {column}, in periods of {period} days.")
+            lines.append(text.format(column=self.clock, period=figure(self.period, 3)))
+        if self.knobs:
+            text = _("Chosen by leave-one-out validation (95% range); intervals allow for this:")
+            if self.sampled:
+                text = _(
+                    "Chosen by leave-one-out validation on {rows:,} of the rows (95% range); "
+                    "intervals allow for this:"
+                )
+            lines.append(text.format(rows=self.rows))
+        texts = {
+            "decay": _(
+                "{column} carries {value} of its effect into the next period ({lower} to {upper})."
+            ),
+            "half": _("{column} reaches half of its ceiling at {value} ({lower} to {upper})."),
+        }
+        for found in self.parameters():
+            if text := texts.get(found["parameter"], ""):
+                figures = {end: figure(found[end], 3) for end in ("value", "lower", "upper")}
+                lines.append("  " + text.format(column=found["column"], **figures))
+        return lines
+
+    def warnings(self) -> list[str]:
+        lines = []
+        if self.absent:
+            lines.append(
+                _(
+                    "Periods of {column} without a row: {count:,}. Carry-over takes them to have "
+                    "had no spend. If they had some, add their rows and leave the target empty."
+                ).format(column=self.clock, count=self.absent)
+            )
+        if self.persistence and self.persistence > max(0.2, 3 / self.rows**0.5):
+            lines.append(
+                _(
+                    "The errors of neighbouring periods are alike (correlation {value:.2f}), so "
+                    "intervals are too narrow. Add season({column}), {column} as a trend, or "
+                    "whatever else moves the target slowly."
+                ).format(value=self.persistence, column=self.clock)
+            )
+        return lines
