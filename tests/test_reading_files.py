@@ -19,8 +19,7 @@ from hypothesis import strategies as st
 
 from fitline.errors import FitlineError
 from fitline.settings import Settings
-from fitline.tables import records, sources
-from fitline.tables import table as tables
+from fitline.tables import part, records, sources
 from fitline.tables.batch import Batch, date_text
 from fitline.tables.notes import describe_notes
 from fitline.tables.table import open_table
@@ -58,7 +57,7 @@ def saved(tmp_path):
 def small_blocks(monkeypatch):
     """A few thousand rows then stream as millions do."""
     monkeypatch.setattr(records, "BLOCK", 1000)
-    monkeypatch.setattr(tables, "SAMPLE_ROWS", 100)
+    monkeypatch.setattr(part, "SAMPLE_ROWS", 100)
 
 
 SAME = {
@@ -180,7 +179,7 @@ def test_wherever_the_bytes_are_cut_the_cells_are_exact(
         csv.writer(file).writerows([("x", "note"), *zip(values, notes, strict=True)])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(records, "BLOCK", block)
-        patch.setattr(tables, "SAMPLE_ROWS", 5)
+        patch.setattr(part, "SAMPLE_ROWS", 5)
         table = open_table(path, Settings(encoding=encoding))
         assert Batch.joined(list(table.batches(["x"]))).numbers["x"].tolist() == values
         raw = pl.concat(batch.raw for batch in table.batches([], raw=True))
@@ -204,7 +203,7 @@ def test_late_cells_are_read_or_reported(saved, small_blocks):
 
 
 def test_what_the_first_rows_leave_open_is_settled_further_down(saved, small_blocks):
-    rows = ["01/02/2024;;7"] * 900 + ["02/25/2024;3;1,5"]
+    rows = ["01/02/2024;NA;7"] * 900 + ["02/25/2024;3;1,5"]
     table = open_table(saved("day;late;n\n" + "\n".join(rows)))
     read = contents(table)
     assert date_text(read["day"][0]) == "2024-01-02"
@@ -233,11 +232,12 @@ def test_several_files_each_in_its_own_style(saved, tmp_path):
 
 def test_parquet_in_parts(tmp_path, monkeypatch, small_blocks):
     monkeypatch.setattr(sources, "PARQUET_CELLS", 1000)
+    monkeypatch.setattr(sources, "PART_ROWS", 2000)
     frame = pl.DataFrame({"^x$": np.arange(5000) / 4, "day": [date(2024, 2, 29)] * 5000})
     frame.write_parquet(tmp_path / "rows[1].parquet", row_group_size=700)
     table = open_table(tmp_path / "rows[1].parquet")
     parts = [contents(part) for part in table.parts()]
-    assert len(parts) == 3
+    assert (len(parts), table.count_rows()) == (3, 5000)
     assert [x for part in parts for x in part["x$"]] == contents(table)["x$"]
     assert contents(table)["x$"] == [n / 4 for n in range(5000)]
     assert date_text(parts[2]["day"][0]) == "2024-02-29"

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fitline.tables import table as tables
+from fitline.tables import part
 from fitline.tables.sifting import choose_features
 from fitline.tables.table import open_table
 
@@ -94,7 +94,7 @@ def test_pieces_replace_their_column_and_a_repeated_measure_goes():
 
 
 def test_a_column_that_varies_only_further_down_is_not_constant(monkeypatch):
-    monkeypatch.setattr(tables, "SAMPLE_ROWS", 50)
+    monkeypatch.setattr(part, "SAMPLE_ROWS", 50)
     y = np.random.default_rng(0).normal(size=200)
     columns = {"city": ["A"] * 150 + ["B"] * 50, "year": [2024] * 200, "w": y**2, "y": y}
     features, others = choose_features(open_table(columns), "y", reserved=["w"])

@@ -28,3 +28,5 @@ def command(data: tuple[str, ...], target: str | None, as_json: bool, **reading:
         common.print_json(found.to_dict())
     else:
         click.echo(str(found))
+        if target is None:
+            common.tell([_("Add --target COL to see which columns would give that one away.")])

@@ -105,6 +105,15 @@ class Batch:
             {name: self.unreadable[name] for name in names if name in self.unreadable},
         )
 
+    def two_values(self, name: str) -> set[object]:
+        """At least two distinct values of a column if it has them, with None for a gap."""
+        if name in self.levels:
+            codes, keys, _labels = self.levels[name]
+            return {keys[code] if code >= 0 else None for code in (codes.min(), codes.max())}
+        values = self.numbers[name]
+        ends = (np.fmin.reduce(values), np.fmax.reduce(values), values.min())
+        return {None if np.isnan(value) else float(value) for value in ends}
+
     @staticmethod
     def joined(batches: Sequence["Batch"]) -> "Batch":
         """The columns of several batches, end to end."""

@@ -38,6 +38,7 @@ def tidy(cells: pl.Series) -> pl.Series:
         .str.replace_all(r"[\s\u{200b}\u{feff}]+", " ")
         .str.replace_all("[−–]", "-")
         .str.replace_all(r"([0-9 /](?:[mMм]|ft))\^?2\b", "${1}²")
+        .str.replace(r"^\['([^']*)'\]$", "${1}")  # a scraper's list of one
         .str.strip_chars()
     )
     return cells.to_frame().select(cell).to_series()

@@ -10,7 +10,7 @@ import polars as pl
 
 from fitline.arrays import Floats
 from fitline.settings import Settings
-from fitline.tables.batch import Column, DateOrder, Decimal
+from fitline.tables.batch import GAP_WORDS, Column, DateOrder, Decimal, level_key
 from fitline.tables.cells import distinct, is_gap, tidy
 from fitline.tables.dates import are_serials, doubtful_dates, shown_order, split_dates, years_of
 from fitline.tables.names import name_key, name_words, unique_names
@@ -24,7 +24,7 @@ from fitline.tables.numbers import (
 )
 from fitline.tables.pieces import find_pieces
 from fitline.tables.tags import tagged
-from fitline.tables.units import could_be_unit, is_known
+from fitline.tables.units import CURRENCIES, could_be_unit, is_known
 
 POSTCODE = re.compile(r"\b(zip|plz|post(al)? ?code|zip ?code|code postal)\b|邮编|邮政编码")
 MAYBE_MORE = r"\d|[|·•丨]|^\s*(?:[零两一二三四五六七八九十]+\s*$|(?i:true|false|http|www))"
@@ -66,7 +66,14 @@ class Cells:
     @cached_property
     def wordy(self) -> bool:
         """A quick test that spares most categories every other one."""
-        return not self.plain and not self.all.str.contains(MAYBE_MORE).any()
+        if self.plain:
+            return False
+        return not self.all.str.contains(MAYBE_MORE).any() or self._coded()
+
+    def _coded(self) -> bool:
+        """Whether every cell is a code such as shop12, and not an amount such as USD12."""
+        letters = self.all.drop_nulls()[0].rstrip("0123456789").casefold()
+        return letters not in CURRENCIES and self.all.str.contains("^[A-Za-z_]+[0-9]+$").all()
 
 
 @dataclass
@@ -76,7 +83,7 @@ class Sampled:
     frame: pl.DataFrame
     separator: str | None
     settings: Settings
-    rest: Callable[[str], Iterator[pl.Series]]  # a whole column, for what the first rows leave open
+    rest: Callable[[list[str]], Iterator[pl.Series]]  # whole columns, a run of rows at a time
 
     @cached_property
     def cells(self) -> dict[str, Cells]:
@@ -120,8 +127,18 @@ class Sampled:
         parts = split_dates(self.cells[name].tally[0])
         if (order := shown_order(parts)) or not doubtful_dates(parts).any():
             return order
-        later = (shown_order(split_dates(tidy(c.drop_nulls().unique()))) for c in self.rest(name))
+        later = (shown_order(split_dates(tidy(c.drop_nulls().unique()))) for c in self.rest([name]))
         return next(filter(None, later), None)
+
+    def look_past_gaps(self) -> None:
+        """Judge each column that is empty in the first rows by the first run that fills it."""
+        empty = {name for name, cells in self.cells.items() if _is_empty(cells.all)}
+        for cells in self.rest(sorted(empty)) if empty else ():
+            if cells.name in empty and not _is_empty(cells):
+                self.cells[cells.name] = Cells(cells)
+                empty.remove(cells.name)
+                if not empty:
+                    break
 
     def restyle(self, column: Column, name: str) -> Column:
         """A settled column, read from this source's column `name` in this source's style."""
@@ -133,8 +150,15 @@ class Sampled:
         return column
 
 
+def _is_empty(cells: pl.Series) -> bool:
+    if len(cells) and level_key(cells[0] or "") not in GAP_WORDS:
+        return False
+    return all(level_key(cell) in GAP_WORDS for cell in cells.drop_nulls().unique())
+
+
 def settle_columns(sampled: Sampled) -> dict[str, Column]:
     """Every column, each compound one followed by its pieces."""
+    sampled.look_past_gaps()
     found = [c for cells in sampled.frame.get_columns() for c in _settle(cells, sampled)]
     if any(column.piece for column in found):  # the file's own names come first
         order = sorted(range(len(found)), key=lambda n: found[n].piece is not None)
@@ -151,12 +175,9 @@ def _settle(series: pl.Series, sampled: Sampled) -> Iterable[Column]:
         return [tagged(Column(name, "category"), series.cast(pl.String), width)]
     if kind != pl.String:
         return [_plain_column(series, sampled)]
-    if series.null_count() == len(series) and not name.startswith("column"):
-        later = (cells for cells in sampled.rest(name) if cells.null_count() < len(cells))
-        series = next(later, series)
-        sampled.cells[name] = Cells(series)
     cells = sampled.cells[name]
-    if series.null_count() == len(series):
+    series = cells.all
+    if _is_empty(series):
         return [Column(name, "text")]
     if cells.plain:
         return [_plain_column(series, sampled)]
@@ -222,9 +243,7 @@ def _dressed_column(name: str, cells: Cells, sampled: Sampled) -> Column | None:
     """A column of numbers with marks, units or stray words, unless the numbers are only labels."""
     decimal = sampled.decimal(name)
     column = with_unit(number_column(name, decimal), cells.numbers, cells.tally[1])
-    if (column.prefix and not column.unit) or (column.unit and not could_be_unit(column.unit)):
-        return None
-    if column.prefix.isascii() and column.prefix and not is_known(column.unit or ""):
+    if not _measures(column):
         return None
     values = values_of(cells.numbers, replace(column, decimal=decimal or "."))
     if not _is_target(name, sampled.settings):
@@ -234,6 +253,15 @@ def _dressed_column(name: str, cells: Cells, sampled: Sampled) -> Column | None:
     elif cells.share(~np.isnan(values)) < 0.3:
         return None
     return replace(column, grouped=_is_grouped(cells, decimal))
+
+
+def _measures(column: Column) -> bool:
+    """Whether the words around the numbers make them amounts (共247次), not names (Zone 1)."""
+    prefix, unit = column.prefix.removesuffix(":"), column.unit or ""
+    if unit and not could_be_unit(unit):
+        return False
+    labelled = not prefix or prefix != column.prefix
+    return labelled or is_known(unit) or bool(unit and not prefix.isascii())
 
 
 def _mostly_numbers(values: Floats, cells: Cells, column: Column) -> bool:

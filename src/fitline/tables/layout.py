@@ -241,6 +241,7 @@ def _is_footnote(text: str, column: pl.Series, width: int) -> bool:
     return width > 1 and bool(labelled or among_numbers)
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _summarises(frame: pl.DataFrame, above: Integers, place: int, average: bool) -> bool:
     """Whether each number in this row is the sum, or the rounded mean, of the rows above it."""
     matches = 0

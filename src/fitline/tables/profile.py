@@ -77,8 +77,12 @@ class ColumnProfile:
             return _("{low} to {high}").format(low=low, high=high)
         if not self.levels:
             return ""
-        examples = [label if len(label) <= 14 else f"{label[:13]}…" for label in self.commonest]
-        examples = examples[: 1 if self.column.kind == "text" else 3]
+        # As many as fit on a narrow terminal.
+        first = self.commonest[0]
+        examples = [first if len(first.encode()) <= 21 else f"{first[:7]}…"]
+        for label in self.commonest[1:]:
+            if len(", ".join([*examples, label]).encode()) <= 21:
+                examples.append(label)
         return _("{count} distinct: {examples}").format(
             count=f"{self.levels:,}" + "+" * (not self.exact),
             examples=", ".join(examples + ["…"] * (self.levels > len(examples))),

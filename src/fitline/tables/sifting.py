@@ -8,7 +8,7 @@ import numpy as np
 
 from fitline.errors import listing
 from fitline.messages import _
-from fitline.tables.batch import Batch, Column
+from fitline.tables.batch import Column
 from fitline.tables.leaks import AREA, find_leaks
 from fitline.tables.names import name_words
 
@@ -45,6 +45,10 @@ class LeftOutColumn:
         }[self.reason].format(names=listing(self.related), first=first, last=last)
 
     def describe(self) -> str:
+        if self.reason == "split":
+            return _("Split column {name!r} into {names}.").format(
+                name=self.name, names=listing(self.related)
+            )
         return _("Left out column {name!r}: {reason}.").format(name=self.name, reason=self.why())
 
 
@@ -76,25 +80,16 @@ def choose_features(
     return [name for name in names if name not in out], [out[n] for n in names if n in out]
 
 
-def _two_values(batch: Batch, name: str) -> set[object]:
-    """Up to two of a column's values, with None for a gap."""
-    if name in batch.levels:
-        codes, keys, _labels = batch.levels[name]
-        return {keys[code] if code >= 0 else None for code in (codes.min(), codes.max())}
-    values = batch.numbers[name]
-    ends = {np.fmin.reduce(values), np.fmax.reduce(values), values.min()}
-    return {None if np.isnan(value) else value for value in ends}
-
-
 def _unvarying(table: "Table", columns: list[Column]) -> dict[str, LeftOutColumn]:
     """Constant and empty columns. The first rows of a sorted file prove nothing, so read on."""
-    seen = {column.name: _two_values(table.sample, column.name) for column in columns}
-    seen = {name: values for name, values in seen.items() if len(values) == 1}
-    for batch in table.batches(list(seen)) if seen and not table.complete else ():
-        seen = {name: old for name, old in seen.items() if _two_values(batch, name) == old}
-        if not seen:
-            break
-    return {n: LeftOutColumn(n, "empty" if None in v else "constant") for n, v in seen.items()}
+    seen = {column.name: table.sample.two_values(column.name) for column in columns}
+    if (alike := [name for name in seen if len(seen[name]) == 1]) and not table.complete:
+        seen = table.two_values(alike)
+    return {
+        name: LeftOutColumn(name, "empty" if None in values else "constant")
+        for name, values in seen.items()
+        if len(values) == 1
+    }
 
 
 def _duplicates(table: "Table", columns: list[Column]) -> dict[str, LeftOutColumn]:

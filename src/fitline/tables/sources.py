@@ -23,8 +23,8 @@ from fitline.tables.frames import HeldFrame, plain_types, to_frame
 from fitline.tables.layout import Chunk
 from fitline.tables.names import unique_names
 
-PARQUET_CELLS = 1 << 23  # read at a time
-PARTS_PER_READ = 4
+PARQUET_CELLS = 1 << 22  # read at a time
+PART_ROWS = 3_000_000
 
 
 class Source(Protocol):
@@ -54,7 +54,7 @@ class ParquetRows:
         pairs = zip(self.names, self.stored, strict=True)
         wanted = {name: stored for name, stored in pairs if name in fields or not fields}
         scan = pl.scan_parquet(self.path, glob=False).select(pl.selectors.by_name(wanted.values()))
-        step = max(PARQUET_CELLS // len(wanted), 1000)
+        step = max(PARQUET_CELLS // max(len(wanted), 4), 1000)
         for start in range(self.start, max(self.stop, 1), step):
             frame = scan.slice(start, min(step, self.stop - start)).collect()
             frame.columns = list(wanted)
@@ -115,9 +115,8 @@ class File:
         whole = self.open(settings) if self._magic() == b"PAR1" else None
         if not isinstance(whole, ParquetRows):
             return [self]
-        step = max(PARQUET_CELLS * PARTS_PER_READ // len(whole.stored), 1000)
-        starts = range(whole.start, max(whole.stop, 1), step)
-        return [replace(self, rows=(at, min(at + step, whole.stop))) for at in starts]
+        starts = range(whole.start, max(whole.stop, 1), PART_ROWS)
+        return [replace(self, rows=(at, min(at + PART_ROWS, whole.stop))) for at in starts]
 
     def _magic(self) -> bytes:
         with self.path.open("rb") as file:

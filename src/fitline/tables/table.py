@@ -1,11 +1,10 @@
 """A table that can be read again and again, in typed batches, in bounded memory."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -16,122 +15,16 @@ from fitline.messages import _
 from fitline.settings import Settings
 from fitline.tables.batch import Batch, Column
 from fitline.tables.frames import HeldFrame, to_frame
-from fitline.tables.kinds import Sampled, settle_columns
+from fitline.tables.kinds import settle_columns
 from fitline.tables.layout import Chunk
-from fitline.tables.names import check_width, find_name, locate, no_such_column
+from fitline.tables.names import find_name, no_such_column
 from fitline.tables.notes import Note, merge_notes
 from fitline.tables.parsing import Reader, parse_frame
-from fitline.tables.sources import File, Source, find_files, named_paths, reading
+from fitline.tables.part import SAMPLE_ROWS as SAMPLE_ROWS
+from fitline.tables.part import Part, sample_rows, trusted
+from fitline.tables.sources import File, find_files, named_paths
 
-SAMPLE_ROWS, SAMPLE_CELLS = 50_000, 2_000_000
 BATCH_ROWS, BATCH_CELLS = 250_000, 8_000_000
-
-
-def _rows_within(rows: int, cells: int, width: int) -> int:
-    return min(rows, max(cells // max(width, 1), 500))
-
-
-class Part:
-    """One file or frame of a table, opened when first needed."""
-
-    def __init__(self, origin: File | HeldFrame, name: str, settings: Settings) -> None:
-        self.origin, self.name, self.settings = origin, name, settings
-        self.readers: dict[str, Reader] = {}
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {key: vars(self)[key] for key in ("origin", "name", "settings", "readers")}
-
-    @cached_property
-    def source(self) -> Source:
-        source = self.origin.open(self.settings) if isinstance(self.origin, File) else self.origin
-        check_width(self.name, len(source.names))
-        return source
-
-    @cached_property
-    def head(self) -> tuple[Chunk, bool]:
-        """The first rows, and whether they are all."""
-        names = self.source.names
-        most = _rows_within(SAMPLE_ROWS, SAMPLE_CELLS, len(names))
-        taken: list[Chunk] = []
-        for chunk in self._stream(names):
-            taken.append(chunk)
-            if sum(chunk.frame.height for chunk in taken) > most:
-                return _first_rows(taken, most), False
-        return _first_rows(taken, most), True
-
-    def sampled(self) -> Sampled:
-        def rest(name: str) -> Iterator[pl.Series]:
-            return (trusted(chunk)[name] for chunk in self.chunks([name]))
-
-        return Sampled(trusted(self.head[0]), self.source.separator, self.settings, rest)
-
-    def bind(self, columns: Iterable[Column]) -> dict[str, Reader]:
-        """Where this part keeps each column, and how it writes it."""
-        wanted, sampled = list(columns), None
-        known = dict.fromkeys(self.source.names)
-        for column in wanted:
-            if column.name not in self.readers:
-                if (field := locate(column, known)) is None:
-                    raise no_such_column(self.name, column.origin, known)
-                sampled = sampled or self.sampled()
-                self.readers[column.name] = Reader(field, sampled.restyle(column, field))
-        return {column.name: self.readers[column.name] for column in wanted}
-
-    def chunks(self, fields: Collection[str], floats: Collection[str] = ()) -> Iterator[Chunk]:
-        self._check_unchanged()
-        if "head" in vars(self) and self.head[1]:
-            return iter([self.head[0]])
-        return _read_ahead(self._stream(fields, floats))
-
-    def forget(self) -> None:
-        """Let go of the rows held, so that a thousand files take no more memory than one."""
-        vars(self).pop("head", None)
-        vars(self).pop("source", None)
-
-    def _stream(self, fields: Collection[str], floats: Collection[str] = ()) -> Iterator[Chunk]:
-        if not isinstance(self.origin, File):
-            yield from self.source.chunks(fields, floats)
-            return
-        with reading(self.origin.path):
-            yield from self.source.chunks(fields, floats)
-        self._check_unchanged()
-
-    def _check_unchanged(self) -> None:
-        if isinstance(self.origin, File):
-            self.origin.check_unchanged()
-
-
-def _read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
-    """The same chunks, each read on another thread while the one before it is in use."""
-    chunk, context = next(chunks, None), copy_context()
-    with ThreadPoolExecutor(1) as pool:
-        while chunk is not None and chunk.done < 1:
-            coming = pool.submit(lambda: context.run(next, chunks, None))
-            yield chunk
-            chunk = coming.result()
-    if chunk is not None:
-        yield chunk
-        yield from chunks
-
-
-def _first_rows(chunks: list[Chunk], most: int) -> Chunk:
-    notes: list[Note] = []
-    masks, rows = [], 0
-    for frame, _done, found, broken in chunks:
-        notes += [note.shifted(rows) for note in found]
-        masks.append(np.zeros(min(frame.height, most), bool) if broken is None else broken)
-        rows += frame.height
-    frames = [chunk.frame for chunk in chunks]
-    frame = (pl.concat(frames) if len(frames) > 1 else frames[0]).head(most)
-    broken = np.concatenate(masks)[:most]
-    return Chunk(frame, 1.0, merge_notes(notes), broken if broken.any() else None)
-
-
-def trusted(chunk: Chunk) -> pl.DataFrame:
-    """The chunk's rows, with gaps in place of the cells of broken ones."""
-    if chunk.broken is None:
-        return chunk.frame
-    return chunk.frame.select(pl.when(pl.Series(~chunk.broken)).then(pl.all()).name.keep())
 
 
 class Table:
@@ -165,7 +58,7 @@ class Table:
 
     @cached_property
     def _sample(self) -> tuple[Batch, bool]:
-        most = _rows_within(SAMPLE_ROWS, SAMPLE_CELLS, len(self.columns))
+        most = sample_rows(len(self.columns))
         batches: list[Batch] = []
         for part in self._parts:
             (head, whole), readers = part.head, part.bind(self.columns.values())
@@ -216,7 +109,7 @@ class Table:
         used = [*readers.values(), *hashed.values()]
         fields = set(part.source.names) if raw else {reader.field for reader in used}
         floats = set() if raw else fields - {r.field for r in used if not r.is_plain}
-        step = _rows_within(BATCH_ROWS, BATCH_CELLS, len(fields))
+        step = min(BATCH_ROWS, BATCH_CELLS // max(len(fields), 1))
         held = len(self._parts) == 1 and "_sample" in vars(self) and self.complete
 
         def batches(chunk: Chunk) -> Iterator[Batch]:
@@ -246,8 +139,21 @@ class Table:
 
     def count_rows(self) -> int:
         if self._rows is None:
-            self._rows = sum(batch.size for batch in self.batches([]))
+            heights = list(takewhile(lambda n: n is not None, (p.height for p in self._parts)))
+            known = len(heights) == len(self._parts)
+            self._rows = sum(filter(None, heights) if known else (b.size for b in self.batches([])))
         return self._rows
+
+    def two_values(self, names: Iterable[str]) -> dict[str, set[object]]:
+        """At least two distinct values of each column that has them, with None for a gap."""
+        seen: dict[str, set[object]] = {name: set() for name in names}
+        for batch in self.batches(list(seen)):
+            for name, values in seen.items():
+                if len(values) < 2:
+                    values |= batch.two_values(name)
+            if all(len(values) > 1 for values in seen.values()):
+                break
+        return seen
 
     def parts(self) -> list["Table"]:
         """Tables that together hold these rows, small to send and readable apart."""
@@ -310,6 +216,6 @@ def open_table(
         raise FitlineError(
             _("{table} has no data rows. Add some below the header.").format(table=name)
         )
-    settled = settle_columns(first.sampled())
+    settled = settle_columns(first.sampled([part for part in parts if part is not first]))
     first.readers = {name: Reader(column.origin, column) for name, column in settled.items()}
     return Table(name, parts, settled)
