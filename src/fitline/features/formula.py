@@ -270,7 +270,7 @@ class _Parser:
             )
 
     def fail(self, advice: str) -> NoReturn:
-        start = self.tokens[self.place][1]
+        start = self.tokens[min(self.place, len(self.tokens) - 1)][1]
         raise FitlineError(
             _("Cannot read the formula at character {place}, near {near!r}. {advice}").format(
                 place=start + 1, near=self.text[max(start - 25, 0) : start + 15], advice=advice

@@ -11,9 +11,9 @@ MOST_WAVES = 26
 
 
 def _saturated(columns: Sequence[Floats], params: Sequence[float]) -> Floats:
-    """Starts with slope 1 and levels off at params[0], so its coefficient is the first unit's return."""
-    values = columns[0]
-    return values / (1 + np.maximum(values, 0) / params[0]) if params else values
+    """Starts with slope 1, so its coefficient is the first unit's return; levels off at `half`."""
+    values, half = columns[0], params[0] if params else np.inf
+    return values / (1 + np.maximum(values, 0) / half)
 
 
 def _waves(columns: Sequence[Floats], params: Sequence[float]) -> Floats:

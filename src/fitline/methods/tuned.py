@@ -24,6 +24,7 @@ MOST_ROWS = 2_000
 MOST_OPEN = 30
 MOST_TERMS = 300
 MOST_DECAY = 0.95
+PLAIN_SHARE = 1 / 3  # of a parameter's range, which all stands for no carry-over, or no bend
 PLAINNESS = 2.0  # what the strongest carry-over or bend costs, in units of log likelihood
 
 
@@ -112,14 +113,18 @@ def _search(
     extents = [census.extents.get(knob.column) for knob in knobs]
     usual = np.array([(abs(e.mean) or e.high - e.low or 1.0) if e else 1.0 for e in extents])
 
+    def strength(points: Floats) -> Floats:
+        """Were "none" just an end of the range, no interval would reach a truth that lay there."""
+        return np.maximum(points - PLAIN_SHARE, 0) / (1 - PLAIN_SHARE) * ~openings
+
     def values(points: Floats) -> Floats:
-        """Zero is no carry-over, and a line with next to no bend."""
-        half = usual * (1 / (0.001 + 0.95 * points) - 1)
-        return np.select([bends, openings], [half, 2 * usual * points], MOST_DECAY * points)
+        half = usual * (1 / (0.001 + 0.95 * strength(points)) - 1)
+        decay = MOST_DECAY * strength(points)
+        return np.select([bends, openings], [half, 2 * usual * points], decay)
 
     def score(points: Floats) -> Floats:
         # Where the data cannot tell, as for a channel without effect, the plainer shape wins.
-        fancy = np.sum(points[:, ~openings] ** 2, axis=1)
+        fancy = np.sum(strength(points) ** 2, axis=1)
         return trials.df / 2 * np.log(trials.errors(values(points))) + PLAINNESS * fancy
 
     points, scores = particles.sample(score, len(knobs), random)

@@ -1,4 +1,4 @@
-"""Searches the unit cube with a population, for a score that is cheap to take many times at once."""
+"""Searches the unit cube with a population, for a score that is cheap to take in bulk."""
 
 from collections.abc import Callable
 

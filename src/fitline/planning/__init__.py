@@ -1,0 +1,1 @@
+"""Budget plans: the best split over channels, and plans compared."""

@@ -1,0 +1,125 @@
+"""Predicted sales as a function of spend that is kept up, and intervals for their differences."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.features.periods import rewritten
+from fitline.model.effects import Row, batch_of, scores
+from fitline.model.model import Model
+from fitline.model.placement import Placement
+from fitline.model.prediction import Request, encoded, fit_variance
+from fitline.model.spread import Spread, t_quantile
+from fitline.solvers.least_squares import least_squares
+from fitline.tables.batch import Batch
+
+MOST_REFITTED_TERMS = 2_000
+
+
+class Band(NamedTuple):
+    """One entry a row. The ends are NaN where the model cannot give an interval."""
+
+    value: Floats
+    lower: Floats
+    upper: Floats
+
+    def over(self, divisor: Floats) -> "Band":
+        return Band(*(part / divisor for part in self))
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    model: Model  # with no history, so that a date tells only the season and trend
+    channels: tuple[str, ...]
+    base: Row  # every column's value; those of the channels are replaced
+
+    @classmethod
+    def of(cls, model: Model, channels: tuple[str, ...], base: Row) -> "Surface":
+        steady = rewritten(model.design, lambda factor: replace(factor, history=None))
+        return cls(replace(model, design=steady), channels, base)
+
+    def rows(self, spend: Floats) -> Batch:
+        """A row for each row of `spend`, which has a column for each channel."""
+        rows = self._base_row.take(np.zeros(len(spend), np.int64))
+        rows.numbers |= dict(zip(self.channels, spend.T, strict=True))
+        return rows
+
+    def scores(self, spend: Floats) -> Floats:
+        """In the same order as sales; −∞ where the model's terms cannot take the spend."""
+        return np.nan_to_num(scores(self.model, self.rows(spend)), nan=-np.inf)
+
+    def band(self, level: float, rows: Batch, less: Batch | None = None) -> Band:
+        """Expected sales of `rows`, or by how much they exceed those of as many other rows."""
+        Request(level)  # refuses a level that is none
+        sides, restore = [rows, less] if less else [rows], self.model.design.restore
+        value = _difference([restore(scores(self.model, side)) for side in sides])
+        tuning, ends = self.model.tuning, np.full((2, rows.size), np.nan)
+        if tuning and tuning.knobs:
+            drawn = _difference([restore(tuning.fitted(self.model, side)) for side in sides])
+            ends = np.quantile(drawn, [(1 - level) / 2, (1 + level) / 2], axis=0, method="weibull")
+        elif self.witness:
+            ends = _ends(self.witness, level, sides)
+        # A penalty or a sign may have moved the estimate out of least squares' interval.
+        return Band(value, np.minimum(ends[0], value), np.maximum(ends[1], value))
+
+    @cached_property
+    def witness(self) -> Model | None:
+        """The model whose errors are known: this one, or least squares on the same terms."""
+        model = self.model
+        if model.exact or model.auto:
+            return model if model.spread.geometry and model.spread.sigma is not None else None
+        summary, terms = model.summary, len(model.coef)
+        if not summary or terms > MOST_REFITTED_TERMS or terms + 1 >= summary.count:
+            return None
+        try:
+            fit = least_squares(summary, model.layout, model.design.intercept)
+        except FitlineError:  # too ill-conditioned to solve without the rows
+            return None
+        df = summary.count - fit.rank
+        spread = Spread(
+            (fit.rss / df * summary.count / summary.weight) ** 0.5, df, None, fit.geometry
+        )
+        return replace(model, intercept=fit.intercept, coef=fit.coef, spread=spread)
+
+    @cached_property
+    def _base_row(self) -> Batch:
+        return batch_of(self.model, [self.base])
+
+
+def _difference(sides: list[Floats]) -> Floats:
+    return sides[0] - sides[1] if len(sides) > 1 else sides[0]
+
+
+def _ends(model: Model, level: float, sides: list[Batch]) -> Floats:
+    """Exact for a plain target; for a difference under a log or root, by the delta method."""
+    spread, restore = model.spread, model.design.restore
+    assert spread.sigma is not None
+    clusters = spread.sandwich and spread.sandwich.clusters
+    df = clusters - 1 if clusters else spread.df or model.goodness.count - 1
+    reach = np.array([[-1], [1]]) * t_quantile((1 + level) / 2, df)
+    centres = [scores(model, side) for side in sides]
+    variances = [fit_variance(model, encoded(model, side)[0], spread.sigma) for side in sides]
+    if len(sides) == 1:
+        return restore(centres[0] + reach * np.sqrt(variances[0]))
+    slopes = {"": np.ones_like, "log": np.exp, "sqrt": lambda root: 2 * np.maximum(root, 0)}
+    a, b = map(slopes[model.design.transform], centres)
+    # Var(aA − bB) from those of A, B and A − B, in a form where nothing large cancels.
+    variance = (a - b) * (a * variances[0] - b * variances[1]) + a * b * _apart(model, sides)
+    centre = _difference([restore(centre) for centre in centres])
+    ends: Floats = centre + reach * np.sqrt(np.maximum(variance, 0))
+    return ends
+
+
+def _apart(model: Model, sides: list[Batch]) -> Floats:
+    """The variance of the difference between two rows' fitted values."""
+    geometry, robust, goodness = model.spread.geometry, model.spread.sandwich, model.goodness
+    assert geometry and model.spread.sigma is not None
+    placements = [Placement(model, encoded(model, side)[0]) for side in sides]
+    t = _difference([placement.times(geometry.factor, geometry.origin) for placement in placements])
+    unit = model.spread.sigma**2 * goodness.weight / goodness.count
+    variance: Floats = np.vecdot(t @ robust.plain, t) if robust else unit * np.vecdot(t, t)
+    return variance
