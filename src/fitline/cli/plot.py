@@ -1,0 +1,125 @@
+"""`fitline plot`."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from fitline.cli import common
+from fitline.errors import FitlineError, listing
+from fitline.messages import _
+from fitline.plots import files
+from fitline.plots.kinds import KINDS, draw
+
+if TYPE_CHECKING:
+    from fitline.model.model import Model
+
+FITTING = ("target", "formula", "test_size", "seed")
+
+
+@click.command(
+    help=_(
+        "Draw a picture of data or of a model. KIND is one of: {kinds}. "
+        "With --target in place of --model, a model is fitted first."
+    ).format(kinds=", ".join(KINDS)),
+    short_help=_("Draw a picture of data or of a model."),
+)
+@click.argument("kind", type=click.Choice(list(KINDS)), metavar="KIND")
+@click.argument("data", nargs=-1)
+@click.option("--model", "model_path", metavar="MODEL", help=_("A saved model."))
+@click.option("-o", "--output", metavar="FILE", help=_("A .png, .svg, .pdf or .gif file to write."))
+@click.option("--show", is_flag=True, help=_("Open a window; a surface turns with the mouse."))
+@click.option("--features", metavar="A,B", callback=common.names, help=_("The features to draw."))
+@click.option("--new", metavar="FILE", help=_("For fit: rows whose predictions are marked."))
+@click.option("--level", type=float, metavar="L", help=_("For fit: coverage of the bands."))
+@click.option(
+    "--style", type=click.Choice(["surface", "wireframe"]), help=_("For surface: how to draw it.")
+)
+@click.option("--elev", type=float, metavar="DEG", help=_("For surface: the view's elevation."))
+@click.option("--azim", type=float, metavar="DEG", help=_("For surface: the view's azimuth."))
+@click.option("--frames", type=int, metavar="N", help=_("For descent: frames; 50 by default."))
+@click.option("--target", metavar="COL", help=_("The column to predict."))
+@click.option(
+    "--formula", metavar="F", help=_("Target and terms, as in 'log(price) ~ area + C(zip)'.")
+)
+@click.option("--test-size", type=float, metavar="F", help=_("The share of rows to hold out."))
+@click.option("--seed", type=int, metavar="N", help=_("The seed of that draw."))
+@common.reading_options
+@common.language_option
+def command(
+    kind: str,
+    data: tuple[str, ...],
+    model_path: str | None,
+    output: str | None,
+    show: bool,
+    **given: Any,
+) -> None:
+    options = {name: value for name, value in given.items() if value is not None}
+    fitting, reading = (
+        {name: options.pop(name) for name in names if name in options}
+        for names in (FITTING, common.READING)
+    )
+    _check(kind, options, output, show)
+    common.protect(output, *data, model_path or "", options.get("new", ""))
+    source = common.source(data) if data else None
+    if model_path and fitting:
+        raise FitlineError(
+            _("A model has its own settings, so {names} cannot be given with it.").format(
+                names=_flags(fitting)
+            )
+        )
+    if model_path:
+        picture = draw(kind, load_for_reading(model_path, reading), source, **options)
+    else:
+        picture = _without_model(kind, source, fitting | reading, options)
+    if output:
+        files.save(picture, output)
+    if show:
+        files.show(picture)
+
+
+def load_for_reading(path: str, reading: dict[str, Any]) -> "Model":
+    """A model reads data as it read its own, but for the reading options that are given."""
+    from fitline.model.storage import load
+
+    model = load(path)
+    given = {name: value for name, value in reading.items() if value is not None}
+    return replace(model, settings=replace(model.settings, **given))
+
+
+def _check(kind: str, options: dict[str, Any], output: str | None, show: bool) -> None:
+    if unused := [name for name in options if name not in KINDS[kind].options]:
+        raise FitlineError(
+            _("The {kind!r} picture does not take {options}. These do: {kinds}.").format(
+                kind=kind,
+                options=_flags(unused[:1]),
+                kinds=listing(name for name, other in KINDS.items() if unused[0] in other.options),
+            )
+        )
+    if output:
+        files.format_of(output)
+    elif not show:
+        raise FitlineError(_("Say where the picture goes: -o FILE, or --show for a window."))
+
+
+def _without_model(kind: str, source: Any, fitting: dict[str, Any], options: dict[str, Any]) -> Any:
+    import fitline
+    from fitline import plots
+
+    targeted = "target" in fitting or "formula" in fitting
+    if source is None or not (targeted or (kind == "correlation" and not fitting.keys() & FITTING)):
+        raise FitlineError(
+            _("The {kind!r} picture needs --model, or data and --target.").format(kind=kind)
+        )
+    if KINDS[kind].needs == "data":
+        return getattr(plots, kind)(source, **fitting, **options)
+    features = None if "formula" in fitting else options.get("features")
+    model = fitline.fit(source, features=features, method=KINDS[kind].method, **fitting)
+    common.tell(
+        [*model.account.describe(), *(c.describe() for c in model.left_out), *model.warnings]
+    )
+    return draw(kind, model, source, **options)
+
+
+def _flags(names: Any) -> str:
+    return listing(f"--{name.replace('_', '-')}" for name in names)

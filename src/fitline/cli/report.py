@@ -1,0 +1,27 @@
+"""`fitline report`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fitline.cli import common
+from fitline.cli.plot import load_for_reading
+from fitline.messages import _
+
+
+@click.command(help=_("Write one page that explains a model, to read offline or print."))
+@click.argument("data", nargs=-1, required=True)
+@click.option("--model", "model_path", metavar="MODEL", required=True, help=_("A saved model."))
+@click.option("-o", "--output", metavar="FILE", required=True, help=_("The .html file to write."))
+@common.reading_options
+@common.language_option
+def command(data: tuple[str, ...], model_path: str, output: str, **reading: Any) -> None:
+    from fitline.errors import listing
+    from fitline.report import report
+    from fitline.report.page import check_name
+
+    common.protect(output, *data, model_path)
+    check_name(output)
+    name = listing((Path(path).name for path in data), 3)
+    report(load_for_reading(model_path, reading), common.source(data), name=name).save(output)

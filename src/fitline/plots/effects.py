@@ -1,0 +1,170 @@
+"""What each term or feature is worth, and how a penalty shrinks that."""
+
+import math
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError, listing
+from fitline.formatting import figure
+from fitline.messages import _
+from fitline.model.model import Model
+from fitline.plots.holding import Holding
+from fitline.plots.relations import check_panels
+from fitline.plots.sample import sample_for
+from fitline.plots.scenes import axis_label, suitable
+from fitline.plots.sheet import Sheet, panel_title
+from fitline.plots.style import BLUE, INK, MUTED, RED, draw_series, log_ticks, short
+
+MOST_SHOWN, MOST_OF_A_COLUMN = 20, 5
+
+
+def coefficients(
+    model: Model, data: Any = None, y: Any = None, *, ax: Axes | None = None
+) -> Figure:
+    """The strongest effects with their 95% intervals.
+
+    An automatic model is shown by original column, and needs its data for that.
+    """
+    if model.auto:
+        labels, effects, notes = _by_column(model, data, y)
+        unit = axis_label(model.design.target)
+    else:
+        labels, effects, notes = _by_term(model)
+        unit = axis_label(model.design.target)
+        if model.design.transform == "log":
+            effects, unit = 100 * np.expm1(np.minimum(effects, 20)), f"{model.target} (%)"
+        elif model.design.transform:
+            unit = model.design.target_term.names[0]
+    check_panels(0, len(labels))
+    value, low, high = effects.T
+    if np.isfinite(low).any():
+        notes.append(_("Lines are 95% confidence intervals."))
+    elif not model.exact:
+        notes.append(_("This method gives no confidence intervals."))
+    sheet = Sheet(ax, size=(7.8, 0.9 + max(0.27 * len(labels), 1.2)))
+    panel, rows = sheet.axes[0], np.arange(len(labels))
+    colours = np.where(value < 0, RED, BLUE).tolist()
+    panel.axvline(0, color=MUTED, linewidth=1)
+    panel.hlines(rows, low, high, colors=colours, linewidth=2.2, alpha=0.55)
+    panel.scatter(value, rows, c=colours, s=36, zorder=3)
+    panel.set_yticks(rows, labels)
+    panel.set(
+        ylim=(len(rows) - 0.4, -0.6), xlabel=_("Change in {target}").format(target=short(unit, 40))
+    )
+    panel.tick_params(axis="y", length=0, labelcolor=INK)
+    panel.spines["left"].set_visible(False)
+    for row, amount in enumerate(value.tolist()):
+        text = ("+" if amount > 0 else "") + figure(amount, 3).replace("-", "−")
+        panel.text(
+            1.015,
+            row,
+            text,
+            transform=panel.get_yaxis_transform(),
+            va="center",
+            fontsize=9,
+            color=INK,
+        )
+    return sheet.finish(_("What each feature is worth"), " ".join(notes))
+
+
+def path(model: Model, *, ax: Axes | None = None) -> Figure:
+    """Each coefficient and the validation error, from the lightest penalty to the heaviest."""
+    if not model.penalty or not (tried := model.penalty.path):
+        raise FitlineError(
+            _(
+                "This model has no penalty path. Fit it with --method ridge, lasso or elasticnet "
+                "and no --alpha, or draw one of: {kinds}."
+            ).format(kinds=listing(suitable(model), 12))
+        )
+    sheet = Sheet(ax, 2, size=(9.6, 3.9))
+    left, right = sheet.axes
+    names = [model.terms[place] for place in tried.terms]
+    draw_series(left, tried.alphas, tried.coef * tried.spread, names)
+    left.axhline(0, color=MUTED, linewidth=0.8)
+    left.set_ylabel(_("Coefficient × standard deviation"))
+    panel_title(left, _("Coefficients"))
+    low, high = (np.sqrt(np.maximum(tried.error + side * tried.error_se, 0)) for side in (-1, 1))
+    right.fill_between(tried.alphas, low, high, color=BLUE, alpha=0.15, linewidth=0)
+    right.plot(tried.alphas, np.sqrt(tried.error), color=BLUE, linewidth=2)
+    right.set_ylabel(_("RMSE"))
+    panel_title(right, _("Validation error"))
+    for panel in sheet.axes:
+        chosen = _("Chosen alpha, {alpha:.3g}").format(alpha=model.penalty.alpha)
+        panel.set(xscale="log", xlabel=_("Penalty (alpha)"))
+        panel.axvline(model.penalty.alpha, color=INK, linewidth=1, linestyle=":", label=chosen)
+        log_ticks(panel.xaxis)
+    notes = [_("The band is one standard error each way.")]
+    if len(names) < len(model.terms):
+        notes.append(_shown_note(len(names), len(model.terms)))
+    return sheet.finish(_("How the penalty was chosen"), " ".join(notes))
+
+
+def _by_column(model: Model, data: Any, y: Any) -> tuple[list[str], Floats, list[str]]:
+    if data is None:
+        raise FitlineError(
+            _("An automatic model's effects are drawn from its data. Give that too.")
+        )
+    swings = Holding(model, sample_for(model, data, y, influence=False)).swings
+    shown = sorted(swings[:MOST_SHOWN], key=lambda swing: -abs(swing.change))
+    labels = [f"{short(s.name, 22)}: {short(s.start, 12)} → {short(s.end, 12)}" for s in shown]
+    effects = np.array([(s.change, *(s.interval or (np.nan, np.nan))) for s in shown])
+    notes = [
+        _(
+            "A number goes from low to high among ordinary rows, and a category from its lowest "
+            "level to its highest, with the other features held typical."
+        )
+    ]
+    if len(shown) < len(swings):
+        notes.append(_shown_note(len(shown), len(swings)))
+    return labels, effects.reshape(-1, 3), notes
+
+
+def _by_term(model: Model) -> tuple[list[str], Floats, list[str]]:
+    """Coefficients in their own units cannot share an axis, so each takes a step of its own."""
+    steps, ends = np.ones(len(model.coef)), np.full((len(model.coef), 2), np.nan)
+    if model.inference:
+        ends = model.inference.intervals()[1:]
+    dense = _steps(model)
+    steps[: len(dense)] = dense
+    effects = np.column_stack([model.coef, ends]) * steps[:, None]
+    sources, used = model.layout.sources(model.design), Counter[tuple[str, ...]]()
+    places = []
+    for place in np.argsort(-np.abs(effects[:, 0]), kind="stable").tolist():
+        used[sources[place]] += 1  # one category's many levels must not crowd out the rest
+        if len(steps) <= MOST_SHOWN or used[sources[place]] <= MOST_OF_A_COLUMN:
+            places.append(place)
+    terms, places = model.terms, places[:MOST_SHOWN]
+    labels = [
+        short(terms[p], 32) + (f"  +{figure(steps[p])}" if p < len(dense) else "") for p in places
+    ]
+    notes = [
+        _("Each number rises by the step beside its name, which is near its standard deviation.")
+    ] * bool(dense)
+    if model.layout.baselines:
+        notes.append(_("Each level is compared with its column's baseline level."))
+    if len(places) < len(terms):
+        notes.append(_shown_note(len(places), len(terms)))
+    return labels, effects[places], notes
+
+
+def _steps(model: Model) -> list[float]:
+    """For each dense term, 1, 2 or 5 times a power of ten; 1 for a term that is 0 or 1."""
+    summary, steps = model.summary, []
+    for place in range(model.layout.dense if summary else 0):
+        assert summary
+        mean, variance = summary.mean[place], summary.cross[place, place] / summary.weight
+        if not variance > 0 or math.isclose(variance, mean * (1 - mean), rel_tol=1e-6):
+            steps.append(1.0)
+        else:
+            power, place_in_decade = divmod(round(1.5 * math.log10(variance)), 3)
+            steps.append((1, 2, 5)[place_in_decade] * 10.0**power)
+    return steps
+
+
+def _shown_note(shown: int, count: int) -> str:
+    return _("Only {shown} of the {count:,} effects are shown.").format(shown=shown, count=count)

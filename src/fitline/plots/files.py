@@ -1,0 +1,76 @@
+"""Pictures as files, as bytes, and in a window."""
+
+import os
+from io import BytesIO
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fitline.errors import FitlineError
+from fitline.messages import _
+from fitline.output import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from fitline.plots.animation import Animation
+
+FORMATS = ("png", "svg", "pdf", "gif")
+DOTS_AN_INCH = 150
+# Without dates, the same picture is the same file.
+_METADATA = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+
+
+def format_of(path: str | os.PathLike[str]) -> str:
+    return _checked(Path(path).suffix.lower().removeprefix("."), path)
+
+
+def render(picture: "Figure | Animation", form: str = "png", dpi: float = DOTS_AN_INCH) -> bytes:
+    """The bytes of a PNG, SVG, PDF or GIF file."""
+    from PIL import Image
+
+    from fitline.plots.animation import Animation
+
+    file = BytesIO()
+    if _checked(form, form) == "gif":
+        if isinstance(picture, Animation):
+            return picture.gif()
+        Image.open(BytesIO(render(picture, "png", dpi))).convert("RGB").save(file, "GIF")
+    else:
+        figure = picture.figure if isinstance(picture, Animation) else picture
+        figure.savefig(file, format=form, dpi=dpi, metadata=_METADATA.get(form))
+    return file.getvalue()
+
+
+def save(picture: "Figure | Animation", path: str | os.PathLike[str]) -> None:
+    """Write a picture whole or not at all, in the format that its name ends with."""
+    content = render(picture, format_of(path))
+    with replacing(path) as file:
+        file.write(content)
+
+
+def show(picture: "Figure | Animation") -> None:
+    """Open a window, in which a 3-D picture turns with the mouse, and wait until it closes."""
+    from matplotlib import pyplot
+    from matplotlib.animation import FuncAnimation
+
+    from fitline.plots.animation import FRAME_MS, Animation
+
+    drawn = picture.figure if isinstance(picture, Animation) else picture
+    adopt: Any = lambda **_options: drawn  # noqa: E731 (pyplot takes it for a class)
+    if pyplot.figure(FigureClass=adopt).canvas.required_interactive_framework is None:
+        pyplot.close(drawn)
+        raise FitlineError(
+            _("There is no screen or window toolkit here. Write the picture to a file with -o.")
+        )
+    if isinstance(picture, Animation):
+        frames = len(picture.scene.frames)
+        _playing = FuncAnimation(drawn, picture.show_frame, frames, interval=FRAME_MS)
+    pyplot.show()
+
+
+def _checked(form: str, name: object) -> str:
+    if form not in FORMATS:
+        raise FitlineError(
+            _("Cannot write a picture as {name}. Use .png, .svg, .pdf or .gif.").format(name=name)
+        )
+    return form

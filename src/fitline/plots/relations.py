@@ -1,0 +1,172 @@
+"""Pictures of the data itself, which need no model."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from rich.cells import cell_len
+
+from fitline.arrays import Floats, Mask
+from fitline.errors import FitlineError
+from fitline.features.encoding import levels_of
+from fitline.messages import _
+from fitline.model.model import Model
+from fitline.plots.holding import common_levels, known_names
+from fitline.plots.sample import Sample, sample_data
+from fitline.plots.sheet import Sheet
+from fitline.plots.style import INK, NORMAL, draw_rows, name_axis, name_levels, short
+from fitline.tables.batch import Batch
+
+MOST_CORRELATED, MOST_PANELS = 16, 9
+
+
+def correlation(
+    data: Any,
+    target: Any = None,
+    *,
+    model: Model | None = None,
+    features: Sequence[str] | None = None,
+    ax: Axes | None = None,
+    **options: Any,
+) -> Figure:
+    """A heat map of Pearson's r between the numeric columns. `options` are those of `fit`."""
+    sample = sample_data(data, target, model, features, options)
+    names = [name for name in _asked(sample, features) if name in sample.batch.numbers]
+    names += [sample.columns[-1].name] if sample.targeted else []
+    if len(names) < 2:
+        raise FitlineError(_("Correlations need two numeric columns. Draw the 'pairs' picture."))
+    notes = [sample.caption()]
+    if len(names) > (most := 2 * MOST_CORRELATED if features else MOST_CORRELATED):
+        notes.append(_left_out_note(sample, most - sample.targeted, len(names) - sample.targeted))
+        names = [*_closest(sample, names[:-1], most - 1), names[-1]]
+    values = np.column_stack([sample.batch.numbers[name] for name in names])
+    if np.isnan(values).any():
+        notes.append(_("Each pair uses the rows that have both values."))
+    labels, count = [short(name, 24) for name in names], len(names)
+    longest, side = max(map(cell_len, labels)), float(np.clip(0.46 * count, 3.6, 12))
+    slanted = count * (longest + 1) > 13 * side
+    size = (max(side + 0.07 * longest + 1.6, 6), side + 0.4 + 0.05 * longest * slanted)
+    sheet = Sheet(ax, size=size)
+    panel, matrix = sheet.axes[0], _correlations(values)
+    image = panel.imshow(matrix, cmap="RdBu", vmin=-1, vmax=1, aspect="auto")
+    for (row, column), r in np.ndenumerate(matrix):
+        text = "–" if np.isnan(r) else f"{round(r, 2) + 0.0:.2f}".replace("-", "−")
+        look = {
+            "color": "white" if abs(r) > 0.62 else INK,
+            "fontsize": min(NORMAL + 1, 20 * side / count),
+        }
+        panel.text(column, row, text, ha="center", va="center", in_layout=False, **look)
+    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    panel.set_xticks(range(count), labels, **slant)
+    panel.set_yticks(range(count), labels)
+    panel.tick_params(length=0, labelcolor=INK)
+    panel.spines[:].set_visible(False)
+    panel.grid(False)
+    sheet.colour_bar(
+        image, _("Correlation coefficient"), aspect=30, pad=0.03, ticks=[-1, -0.5, 0, 0.5, 1]
+    )
+    return sheet.finish(_("How the columns move together"), " ".join(notes))
+
+
+def pairs(
+    data: Any,
+    target: Any = None,
+    *,
+    model: Model | None = None,
+    features: Sequence[str] | None = None,
+    ax: Axes | None = None,
+    **options: Any,
+) -> Figure:
+    """The target against each feature. `options`, such as `test_size`, are those of `fit`."""
+    whole = sample_data(data, target, model, features, options)
+    if not whole.targeted:
+        raise FitlineError(_("The 'pairs' picture needs a target. Name one, or give a model."))
+    sample, names = whole.thinned(), _asked(whole, features)
+    check_panels(len(features or ()), len(names))
+    notes, goal = [sample.caption()], sample.columns[-1]
+    if not features and len(names) > MOST_PANELS:
+        notes.append(_left_out_note(sample, MOST_PANELS, len(names)))
+        names = _closest(whole, names, MOST_PANELS)
+    sheet, columns = Sheet(ax, len(names)), {column.name: column for column in sample.columns}
+    for place, (panel, name) in enumerate(zip(sheet.axes, names, strict=True)):
+        if name in sample.batch.numbers:
+            x = sample.batch.numbers[name]
+            name_axis(panel.xaxis, columns[name], x)
+        else:
+            x = level_axis(panel, sample.batch, name)[0]
+        shown: Mask = ~np.isnan(x)
+        draw_rows(panel, sample.test[shown], x[shown], sample.target[shown])
+        notes += [] if shown.all() else [_("Gaps and rare levels are not shown.")]
+        if place % sheet.columns == 0:
+            name_axis(panel.yaxis, goal, sample.target)
+    title = _("{target} against each feature").format(target=short(goal.name))
+    return sheet.finish(title, " ".join(dict.fromkeys(notes)))
+
+
+def level_axis(ax: Axes, batch: Batch, name: str) -> tuple[Floats, Batch]:
+    """Name the commonest levels on the axis. Gives each row's place on it, and a row a level."""
+    rows, labels, _counts = common_levels(batch, name)
+    name_levels(ax, name, labels)
+    codes = levels_of(batch, name).codes
+    places = np.full(codes.max() + 1, np.nan)
+    places[codes[rows]] = np.arange(len(rows))
+    jitter = np.random.default_rng(0).uniform(-0.25, 0.25, batch.size)
+    return places[codes] + jitter, batch.select([name]).take(rows)
+
+
+def check_panels(named: int, available: int, most: int = 24) -> None:
+    if not available or named > most:
+        raise FitlineError(
+            _("This picture draws from 1 to {most} features, and has {count}.").format(
+                most=most, count=available
+            )
+        )
+
+
+def _asked(sample: Sample, features: Sequence[str] | None) -> list[str]:
+    names = [column.name for column in sample.columns]
+    if not sample.targeted:
+        return names
+    return known_names(features, names[:-1]) if features else names[:-1]
+
+
+def _left_out_note(sample: Sample, shown: int, count: int) -> str:
+    if not sample.targeted:
+        return _("Only {shown} of the {count:,} columns are shown.").format(
+            shown=shown, count=count
+        )
+    return _("Of {count:,} features, the {shown} most related to the target are shown.").format(
+        shown=shown, count=count
+    )
+
+
+def _closest(sample: Sample, names: list[str], most: int) -> list[str]:
+    """The columns that alone explain the most of the target, in their own order."""
+    if not sample.targeted:
+        return names[:most]
+    y = sample.target - sample.target.mean()
+
+    def explained(name: str) -> float:
+        if name in sample.batch.numbers:
+            return float(_correlations(np.column_stack([sample.batch.numbers[name], y]))[0, 1] ** 2)
+        codes = levels_of(sample.batch, name).codes
+        sums, counts = np.bincount(codes, y), np.bincount(codes)
+        by_chance = np.count_nonzero(counts) / len(y)
+        return float(np.sum(sums**2 / np.maximum(counts, 1)) / (y @ y or 1) - by_chance)
+
+    order = np.argsort([-explained(name) for name in names], kind="stable")
+    return [names[place] for place in np.sort(order[:most])]
+
+
+def _correlations(values: Floats) -> Floats:
+    """Each pair over the rows that have both; NaN where a column does not vary."""
+    known = np.isfinite(values)
+    ones, first = known.astype(float), values[known.argmax(axis=0), np.arange(values.shape[1])]
+    with np.errstate(all="ignore"):
+        centred = np.where(known, values - first, 0)
+        counts, sums = ones.T @ ones, centred.T @ ones
+        squares = (centred**2).T @ ones - sums**2 / counts
+        r: Floats = (centred.T @ centred - sums * sums.T / counts) / np.sqrt(squares * squares.T)
+    return np.where(np.isfinite(r), r.clip(-1, 1), np.nan)

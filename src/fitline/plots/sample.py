@@ -1,0 +1,230 @@
+"""A bounded random sample of a source's rows, taken in one pass."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers, Mask
+from fitline.errors import FitlineError, listing
+from fitline.features.design import Design
+from fitline.features.encoding import cut, encode
+from fitline.messages import _, ngettext
+from fitline.methods.opening import open_job
+from fitline.methods.options import settings_from
+from fitline.model.influence import block_influence
+from fitline.model.model import Model
+from fitline.model.reopening import rows_like
+from fitline.summary.rows import Rows
+from fitline.summary.splitting import training_rows
+from fitline.summary.tensors import is_table
+from fitline.summary.threads import in_threads
+from fitline.tables.batch import Batch, Column
+from fitline.tables.sifting import choose_features
+from fitline.tables.table import open_table
+
+HELD_ROWS, HELD_CELLS = 50_000, 2_000_000
+DRAWN_ROWS = 5_000
+NAMED_ROWS = 5
+MOST_COLUMNS = 2_000
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Usable rows, in the source's order. Every picture takes one in place of its data."""
+
+    columns: tuple[Column, ...]
+    batch: Batch
+    places: Integers  # in the source, from 0
+    test: Mask  # the rows that were held out
+    total: int  # how many usable rows the source has
+    targeted: bool = True  # whether the last column is a target
+    fitted: bool = False  # whether the source is the one that the model was fitted on
+    influential: "Sample | None" = None  # of all the rows, those of largest Cook's distance
+
+    @property
+    def target(self) -> Floats:
+        return self.batch.numbers[self.columns[-1].name]
+
+    def take(self, rows: Mask | Integers) -> "Sample":
+        return replace(
+            self, batch=self.batch.take(rows), places=self.places[rows], test=self.test[rows]
+        )
+
+    def thinned(self, most: int = DRAWN_ROWS) -> "Sample":
+        """A random sample of this one."""
+        return self.take(_lowest(_lots(self.places), most)) if self.batch.size > most else self
+
+    def caption(self) -> str:
+        if self.batch.size < self.total:
+            return _("A random sample of {count:,} of the {total:,} rows.").format(
+                count=self.batch.size, total=self.total
+            )
+        return ngettext("{count:,} row.", "All {count:,} rows.", self.total).format(
+            count=self.total
+        )
+
+
+def sample_for(
+    model: Model, data: Any, y: Any = None, weights: Any = None, *, influence: bool = True
+) -> Sample:
+    """Rows of `data` as `model` reads them. Take one to draw several pictures from one pass."""
+    if isinstance(data, Sample):
+        return data
+    design = model.design
+    if not influence and not is_table(data):  # only leverage needs an array's weights
+        design = replace(design, weights=None)
+    rows = rows_like(design, data, y, weights, model.settings)
+    if model.settings.test_size and rows.count() == model.account.rows_read:
+        rows = training_rows(rows, model.settings)
+    return sample_of(rows, model, influence=influence and has_leverage(model))
+
+
+def has_leverage(model: Model) -> bool:
+    return bool(model.spread.geometry and model.goodness.rank and model.goodness.df_resid)
+
+
+def sample_of(rows: Rows, model: Model | None = None, *, influence: bool = False) -> Sample:
+    """The rows that `rows.keep` holds out are sampled too, and marked."""
+    design = rows.design
+    work = partial(_from_batch, design, rows.keep, model if influence else None)
+    batches = rows.batches()
+    if influence:
+        batches = (run for batch in batches for run in cut(design, batch))
+    sample, seen = _gathered((*design.columns, design.target), batches, work)
+    if model and seen.trained == model.goodness.count:
+        extent, ends = model.census.extents[model.target], [seen.low, seen.high]
+        if np.allclose(ends, [extent.low, extent.high], atol=0):
+            return replace(sample, fitted=True)
+    # In other data than the model's own, no row was fitted or held out.
+    return replace(sample, test=sample.test & (model is None), influential=None)
+
+
+def sample_data(
+    data: Any,
+    target: Any,
+    model: Model | None,
+    features: Sequence[str] | None,
+    options: dict[str, Any],
+) -> Sample:
+    """The rows as a model reads them, or as `fit` would, or with no target at all."""
+    if model and (options or isinstance(target, str)):
+        raise FitlineError(
+            _("A model has its own settings, so {names} cannot be given with it.").format(
+                names=listing(options or ["target"])
+            )
+        )
+    if isinstance(data, Sample):
+        return data
+    if model:
+        return sample_for(model, data, target, influence=False)
+    if target is not None or options.get("formula") or not is_table(data):
+        named = {"features": features} if features and is_table(data) else {}
+        return sample_of(open_job(data, target, options | named).rows)
+    table = open_table(data, settings_from(options))
+    columns = tuple(map(table.column, features or choose_features(table, None)[0]))
+    columns = tuple(column for column in columns if column.kind in ("number", "date"))
+
+    def work(batch: Batch) -> tuple[Sample, _Seen]:
+        places = batch.start + np.arange(batch.size)
+        return Sample((), batch, places, np.zeros(batch.size, bool), batch.size), _Seen()
+
+    batches = table.batches([column.name for column in columns])
+    return replace(_gathered(columns, batches, work)[0], targeted=False)
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """Enough about the training rows to tell whether they are a model's own."""
+
+    trained: int = 0
+    low: float = np.inf
+    high: float = -np.inf
+    cooks: tuple[float, ...] = ()  # of the rows in `Sample.influential`
+
+    def __add__(self, other: "_Seen") -> "_Seen":
+        low, high = min(self.low, other.low), max(self.high, other.high)
+        return _Seen(self.trained + other.trained, low, high, self.cooks + other.cooks)
+
+
+def _from_batch(
+    design: Design, keep: Mask | None, model: Model | None, batch: Batch
+) -> tuple[Sample, _Seen]:
+    # Without its terms, a design still tells the usable rows, and encodes nothing.
+    block, used, _left_out = encode(design if model else replace(design, terms=()), batch)
+    places = block.places
+    test = np.zeros(len(places), bool) if keep is None else ~keep[places]
+    sample = Sample((), used, places, test, len(places))
+    known = used.numbers[design.target.name][~test]
+    seen = _Seen(len(known), known.min(initial=np.inf), known.max(initial=-np.inf))
+    if not model or not len(known):
+        return sample, seen
+    cooks = np.nan_to_num(block_influence(model, block).cooks_distance)
+    top = _lowest(np.where(test, np.inf, -cooks), min(NAMED_ROWS, len(known)))
+    return replace(sample, influential=sample.take(top)), replace(seen, cooks=tuple(cooks[top]))
+
+
+def _gathered(
+    columns: tuple[Column, ...],
+    batches: Iterable[Batch],
+    work: Callable[[Batch], tuple[Sample, _Seen]],
+) -> tuple[Sample, _Seen]:
+    if len(columns) > MOST_COLUMNS:
+        raise FitlineError(
+            _("Rows can be drawn with up to {most:,} columns, and these have {count:,}.").format(
+                most=MOST_COLUMNS, count=len(columns)
+            )
+        )
+    most = min(HELD_ROWS, HELD_CELLS // max(len(columns), 1))
+
+    def thinned(batch: Batch) -> tuple[Sample, _Seen]:
+        part, seen = work(batch)
+        return part.thinned(most), seen
+
+    parts: list[Sample] = []
+    strong: list[Sample] = []
+    seen = _Seen()
+    for part, more in in_threads(partial(thinned, batch) for batch in batches):
+        parts.append(part)
+        strong += [part.influential] if part.influential else []
+        seen += more
+        if sum(len(held.places) for held in parts) > 4 * most:
+            parts = [_joined(columns, parts).thinned(most)]
+    if not any(part.total for part in parts):
+        raise FitlineError(
+            _("No row can be drawn. Check that {target!r} holds numbers.").format(
+                target=columns[-1].name
+            )
+        )
+    sample = _joined(columns, parts).thinned(most)
+    if strong:
+        top = _lowest(-np.array(seen.cooks), NAMED_ROWS)
+        sample = replace(sample, influential=_joined(columns, strong).take(top))
+    return sample, seen
+
+
+def _joined(columns: tuple[Column, ...], parts: list[Sample]) -> Sample:
+    return Sample(
+        columns,
+        Batch.joined([part.batch for part in parts]),
+        np.concatenate([part.places for part in parts]),
+        np.concatenate([part.test for part in parts]),
+        sum(part.total for part in parts),
+    )
+
+
+def _lowest(values: Any, count: int) -> Integers:
+    """The places of the `count` lowest values, in order of place."""
+    if len(values) <= count:
+        return np.arange(len(values))
+    return np.sort(np.argpartition(values, count)[:count])
+
+
+def _lots(places: Integers) -> Any:
+    """A lottery number for each row (SplitMix64), so that batch sizes change no sample."""
+    lots = (places.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        lots = (lots ^ (lots >> np.uint64(shift))) * np.uint64(factor)
+    return lots ^ (lots >> np.uint64(31))

@@ -1,0 +1,282 @@
+"""The arrays behind the surface, contour and descent pictures, for any drawing library."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers, Mask
+from fitline.errors import FitlineError, listing
+from fitline.messages import _
+from fitline.model.descent import Descent
+from fitline.model.model import Model
+from fitline.plots.holding import Holding, known_names, linear
+from fitline.plots.sample import sample_for
+from fitline.tables.batch import Batch, Column
+
+PLANE_ROWS = 1_500
+PLANE_GRID, LOSS_GRID, LINE_GRID = 25, 81, 60
+CONTOURS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """The fit over two features, in the data's own units."""
+
+    names: tuple[str, str]
+    labels: tuple[str, str, str]  # of the x, y and z axes
+    x: Floats  # (n,) the rows
+    y: Floats
+    actual: Floats  # adjusted to typical values of any other features
+    predicted: Floats
+    test: Mask
+    grid_x: Floats  # (a,)
+    grid_y: Floats  # (b,)
+    grid_z: Floats  # (b, a)
+    caption: str
+
+
+@dataclass(frozen=True, eq=False)
+class Landscape:
+    """The loss over two scaled weights, and the way that the descent took."""
+
+    labels: tuple[str, str]
+    grid_x: Floats  # (a,)
+    grid_y: Floats  # (b,)
+    loss: Floats  # (b, a)
+    levels: Floats  # contour heights that give evenly spaced rings
+    steps: Integers  # (k,)
+    path_x: Floats  # (k,) a diverging path leaves the grid
+    path_y: Floats
+    losses: Floats  # (k,)
+    optimum: tuple[float, float]
+    caption: str
+
+
+@dataclass(frozen=True, eq=False)
+class Film:
+    """The fitted line along one feature, at some of the steps of a descent."""
+
+    name: str
+
+    labels: tuple[str, str]
+    x: Floats  # (n,) the training rows
+    y: Floats  # adjusted to typical values of any other features
+    grid: Floats  # (a,)
+    lines: Floats  # (frames, a)
+    frames: Integers  # (frames,) places in the landscape's steps, path and losses
+    landscape: Landscape
+    caption: str
+
+
+def plane(
+    model: Model, data: Any, y: Any = None, *, features: Sequence[str] | None = None
+) -> Plane:
+    """Over the two named features, or else the two strongest that are numbers."""
+    holding = Holding(model, sample_for(model, data, y, influence=False), PLANE_ROWS)
+    sample = holding.sample
+    names = _numbers(model, holding.chosen(features, 2, numeric=True))
+    if len(names) != 2:
+        raise FitlineError(
+            _(
+                "A surface needs two numeric features, and has {count}. "
+                "Name two, or draw the 'fit' picture."
+            ).format(count=len(names))
+        )
+    first, second = (sample.batch.numbers[name] for name in names)
+    known = ~np.isnan(first + second)
+    across, along = _grid(first, PLANE_GRID), _grid(second, PLANE_GRID)
+    mesh = dict(zip(names, map(np.ravel, np.meshgrid(across, along)), strict=True))
+    heights, predicted = (
+        model.design.restore(linear(model, holding.rows(varied)))
+        for varied in (Batch(0, PLANE_GRID**2, mesh), sample.batch.select(names))
+    )
+    x_label, y_label = (axis_label(model.features[name].column) for name in names)
+    return Plane(
+        (names[0], names[1]),
+        (x_label, y_label, axis_label(model.design.target)),
+        *(values[known] for values in (first, second, holding.adjusted(names), predicted)),
+        test=sample.test[known],
+        grid_x=across,
+        grid_y=along,
+        grid_z=heights.reshape(PLANE_GRID, PLANE_GRID),
+        caption=caption(holding, names, known),
+    )
+
+
+def landscape(model: Model, terms: Sequence[str] | None = None) -> Landscape:
+    """Over two terms' weights, or one term's and the bias. The others stay at their optimum."""
+    run = descent_of(model)
+    if run.hessian is None:
+        raise FitlineError(
+            _("This model has too many terms for a map of its loss. Draw 'loss' or 'weights'.")
+        )
+    pair = _pair(model, run, terms)
+    path, best = run.weights[:, pair], run.optimum[pair]
+    seen = np.vstack([path[run.losses <= run.losses[0]], best])
+    diverged = not run.losses[-1] <= run.losses[0]
+    low, high = seen.min(axis=0), seen.max(axis=0)
+    curvature = run.hessian[np.ix_(pair, pair)]
+    # Each axis spans at least a share of the ring through the start, so that rings stay rings.
+    ring = np.sqrt((run.losses[0] - run.optimal_loss) / np.maximum(curvature.diagonal(), 1e-300))
+    reach = np.maximum(high - low, np.where(curvature.diagonal() > 0, np.nan_to_num(ring), 0))
+    reach = np.where(reach > 0, reach, 1) * (2.5 if diverged else 0.85)
+    across, along = np.linspace((low + high) / 2 - reach, (low + high) / 2 + reach, LOSS_GRID).T
+    away = np.stack(np.meshgrid(across, along), axis=-1) - best
+    excess = np.vecdot(away @ curvature, away) / 2
+    names = [_("Bias b"), *(_("Weight of {term}").format(term=term) for term in model.terms)]
+    notes = [scale_note(run)]
+    if len(model.terms) + run.intercept > 2:
+        notes.append(_("The contours hold the other weights at their optimum; the path does not."))
+    return Landscape(
+        (names[pair[0]], names[pair[1]]),
+        across,
+        along,
+        run.optimal_loss + excess,
+        run.optimal_loss + (excess.max() or 1) * np.linspace(0, 1, CONTOURS + 1) ** 2.5,
+        np.array(run.steps),
+        path[:, 0],
+        path[:, 1],
+        run.losses,
+        (float(best[0]), float(best[1])),
+        " ".join(notes),
+    )
+
+
+def film(
+    model: Model,
+    data: Any,
+    y: Any = None,
+    *,
+    features: Sequence[str] | None = None,
+    frames: int = 50,
+) -> Film:
+    """The line is along the first of `features`; the landscape is over their weights."""
+    run = descent_of(model)
+    holding = Holding(model, sample_for(model, data, y, influence=False), PLANE_ROWS)
+    sample = holding.sample
+    names = _numbers(model, holding.chosen(features, 1, numeric=True))
+    if not names:
+        raise FitlineError(_("A moving line needs a numeric feature. Draw 'contour' or 'loss'."))
+    name, values = names[0], sample.batch.numbers[names[0]]
+    shown = ~np.isnan(values) & ~sample.test
+    grid, picks = _grid(values, LINE_GRID), _frames(run, frames)
+    intercepts, coef = run.in_data_units(run.weights[picks])
+    with np.errstate(all="ignore"):
+        lines = linear(model, holding.rows(Batch(0, len(grid), {name: grid})), coef.T) + intercepts
+    return Film(
+        name,
+        (axis_label(model.features[name].column), axis_label(model.design.target)),
+        values[shown],
+        holding.adjusted([name])[shown],
+        grid,
+        model.design.restore(lines.T),
+        picks,
+        landscape(model, names if set(names) <= set(model.terms) else None),
+        caption(holding, [name], ~np.isnan(values))
+        + (" " + _("Test rows are not drawn.") if sample.test.any() else ""),
+    )
+
+
+def descent_of(model: Model) -> Descent:
+    if not model.descent:
+        raise FitlineError(
+            _(
+                "This picture follows gradient descent, and the model was not fitted that way. "
+                "Fit it with --method gd, or draw one of: {kinds}."
+            ).format(kinds=listing(suitable(model), 12))
+        )
+    return model.descent
+
+
+def suitable(model: Model) -> list[str]:
+    """The kinds of picture that this model has."""
+    numbers, run = len(model.design.measured), model.descent
+    mapped = run and run.hessian is not None and len(model.terms) + run.intercept > 1
+    conditions = {
+        "correlation": any(c.kind in ("number", "date") for c in model.design.columns),
+        "pairs": model.features,
+        "fit": model.features,
+        "surface": numbers > 1,
+        "residuals": True,
+        "coefficients": model.features,
+        "path": model.penalty and model.penalty.path,
+        "loss": run,
+        "weights": run,
+        "contour": mapped,
+        "descent": mapped and numbers,
+    }
+    return [kind for kind, holds in conditions.items() if holds]
+
+
+def axis_label(column: Column) -> str:
+    unit = column.unit
+    return f"{column.name} ({unit})" if unit and unit not in column.name else column.name
+
+
+def scale_note(run: Descent) -> str:
+    return {
+        "standard": _("Weights and loss are those of the standardised columns."),
+        "minmax": _("Weights and loss are those of the columns scaled by their range."),
+        "none": _("Weights and loss are in the data's own units."),
+    }[run.scale]
+
+
+def caption(holding: Holding, names: Sequence[str], known: Mask | None = None) -> str:
+    """Which rows are drawn, and what was done about the features that are not."""
+    notes = [holding.sample.caption()]
+    if known is not None and not known.all():
+        notes.append(_("Rows with a gap in a drawn feature are not shown."))
+    if len(names) < len(holding.model.features):
+        notes.append(
+            _(
+                "The other features are held at their median or commonest value, "
+                "and each point is adjusted to match."
+            )
+        )
+    return " ".join(notes)
+
+
+def _numbers(model: Model, names: list[str]) -> list[str]:
+    if words := [name for name in names if name not in model.design.measured]:
+        raise FitlineError(
+            _("{name!r} is a category, and this picture needs numbers: {names}.").format(
+                name=words[0], names=listing(sorted(model.design.measured)) or "–"
+            )
+        )
+    return names
+
+
+def _grid(values: Floats, size: int) -> Floats:
+    low, high = np.nan_to_num([np.fmin.reduce(values), np.fmax.reduce(values)])
+    return np.linspace(low, high, size)
+
+
+def _pair(model: Model, run: Descent, terms: Sequence[str] | None) -> list[int]:
+    """Places among the weights, whose first is the bias."""
+    if terms:
+        pair = [1 + model.terms.index(term) for term in known_names(terms, model.terms)]
+    else:
+        pair = sorted((1 + np.argsort(-np.abs(run.optimum[1:]))[:2]).tolist())
+    if len(pair) == 1:
+        pair += (
+            [0] if run.intercept else [p for p in (1, 2)[: len(model.terms)] if p != pair[0]][:1]
+        )
+    if len(pair) != 2:
+        raise FitlineError(
+            _("A map of the loss needs exactly two weights. Name two terms, or draw 'loss'.")
+        )
+    return pair
+
+
+def _frames(run: Descent, count: int) -> Integers:
+    """Places among the recorded steps. Early steps move far, so they get more frames."""
+    if not 2 <= count <= 500:
+        raise FitlineError(_("An animation takes from 2 to 500 frames."))
+    size = len(run.steps)
+    if size <= count:
+        return np.arange(size)
+    wanted = np.searchsorted(run.steps, np.geomspace(1, run.steps[-1] + 1, count).round() - 1)
+    order = np.arange(count)  # no step is shown twice
+    return np.minimum(np.maximum.accumulate(wanted - order), size - count) + order

@@ -1,0 +1,153 @@
+"""A figure with its panels, title, legend and caption, or the same inside a caller's axes."""
+
+import math
+from io import BytesIO
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import PathCollection
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from rich.cells import cell_len
+
+from fitline.errors import FitlineError
+from fitline.messages import _
+from fitline.plots.style import INK, LARGE, MUTED, NORMAL, SMALL, dress, families, short, wrapped
+
+MARGIN, TITLE_HEIGHT, LEGEND_ROW, CAPTION_LINE = 0.18, 0.5, 0.25, 0.18  # inches
+CELLS_AN_INCH = 14.5  # of small text
+
+
+class Picture(Figure):
+    """A figure that a notebook shows though pyplot does not know of it."""
+
+    description = ""  # its title and caption, as text for readers who cannot see it
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(file := BytesIO(), format="png")
+        return file.getvalue()
+
+
+class Sheet:
+    """`count` panels in `self.axes`, to draw in and then `finish`."""
+
+    def __init__(
+        self,
+        ax: Axes | None,
+        count: int = 1,
+        *,
+        columns: int | None = None,
+        size: tuple[float, float] | None = None,
+        projection: str | None = None,
+    ) -> None:
+        """`size` is that of all the panels together, in inches."""
+        columns = columns or (2 if count == 4 else min(count, 3))
+        rows = math.ceil(count / columns)
+        self.own, self.columns = ax is None, columns
+        if ax is None:
+            size = size or (
+                (7.5, 4.4) if count == 1 else (9.6, (10.2 - columns) / 2.5 * rows + 0.1)
+            )
+            self.figure: Figure = Picture(size, dpi=100, facecolor="white", layout="constrained")
+            FigureCanvasAgg(self.figure)
+            grid: Any = self.figure.add_gridspec(rows, columns)
+        else:
+            self.figure = ax.get_figure(root=True)  # type: ignore[assignment]
+            grid = (
+                None
+                if count == 1 and projection in (None, ax.name)
+                else _divided(ax, rows, columns)
+            )
+        if ax is not None and grid is None:
+            self.axes: list[Any] = [ax]
+        else:
+            parent = ax.figure if ax else self.figure
+            self.axes = [parent.add_subplot(grid[i], projection=projection) for i in range(count)]
+            if ax:
+                ax.remove()
+        self.bars: list[Axes] = []
+        for panel in self.axes:
+            dress(panel)
+
+    def colour_bar(self, artist: Any, label: str, **placing: Any) -> Any:
+        bar = self.axes[-1].figure.colorbar(artist, ax=self.axes[-1], **placing)
+        bar.outline.set_visible(False)
+        bar.set_label(short(label, 40), color=INK, fontsize=NORMAL)
+        bar.ax.tick_params(colors=MUTED, labelsize=SMALL, length=0, labelfontfamily=families())
+        self.bars.append(bar.ax)
+        return bar
+
+    def finish(self, title: str, caption: str = "") -> Figure:
+        """Every artist with a label joins one legend."""
+        entries: dict[str, Any] = {}
+        for panel in self.axes:
+            for handle, label in zip(*panel.get_legend_handles_labels(), strict=True):
+                entries.setdefault(label, handle)
+        entries = entries if len(entries) > 1 else {}
+        (self._head_and_foot if self.own else self._beside)(title, caption, entries)
+        for part in [self.figure] if self.own else [*self.axes, *self.bars]:
+            for text in part.findobj(Text):
+                text.set(fontfamily=families(), parse_math=False, usetex=False)
+        return self.figure
+
+    def _head_and_foot(self, title: str, caption: str, entries: dict[str, Any]) -> None:
+        figure: Any = self.figure
+        width, body = figure.get_size_inches()
+        cells = int((width - 2 * MARGIN) * CELLS_AN_INCH)
+        widths = [cell_len(label) + 8 for label in entries]
+        across = len(entries) if sum(widths) <= cells else max(cells // max(widths), 1)
+        figure.description = f"{title}. {caption}".strip()
+        caption = wrapped(caption, cells)
+        head = TITLE_HEIGHT + LEGEND_ROW * math.ceil(len(entries) / (across or 1))
+        foot = 0.14 + CAPTION_LINE * len(caption.splitlines())
+        height, left = head + body + foot, MARGIN / width
+        figure.set_size_inches(width, height)
+        area = (left / 2, foot / height, 1 - 1.5 * left, body / height)
+        figure.get_layout_engine().set(rect=area, w_pad=0.08, h_pad=0.06)
+        title = short(title, int(cells * SMALL / LARGE))
+        figure.text(left, 1 - 0.36 / height, title, fontsize=LARGE, color=INK)
+        figure.text(left, 0.1 / height, caption, fontsize=SMALL, color=MUTED, va="bottom")
+        if entries:
+            corner = (left, 1 - TITLE_HEIGHT / height)
+            placing = {"loc": "upper left", "bbox_to_anchor": corner, "ncols": across}
+            _legend(figure, entries, frameon=False, borderpad=0, borderaxespad=0, **placing)
+
+    def _beside(self, title: str, caption: str, entries: dict[str, Any]) -> None:
+        first, last = self.axes[0], self.axes[(len(self.axes) - 1) // self.columns * self.columns]
+        if not first.get_title("left"):
+            first.set_title(short(title, 60), loc="left", color=INK)
+        if entries:
+            _legend(first, entries, edgecolor="none")
+        cells = int(last.bbox.width * self.columns / self.figure.dpi * CELLS_AN_INCH)
+        under = "axes fraction" if last.name == "3d" else ("axes fraction", last.xaxis.label)
+        last.annotate(
+            wrapped(caption, max(cells, 30)),
+            (0, 0),
+            (0, -6),
+            xycoords=under,
+            textcoords="offset points",
+            va="top",
+            fontsize=SMALL,
+            color=MUTED,
+        )
+
+
+def panel_title(ax: Axes, text: str) -> Text:
+    return ax.set_title(text, loc="left", fontsize=NORMAL + 0.5, color=INK)
+
+
+def _legend(parent: Any, entries: dict[str, Any], **placing: Any) -> None:
+    look = {"fontsize": SMALL + 0.5, "labelcolor": INK, "handletextpad": 0.5, "columnspacing": 1.4}
+    legend = parent.legend(list(entries.values()), list(entries), **look, **placing)
+    for handle in legend.legend_handles:
+        if isinstance(handle, PathCollection):  # thousands of rows are drawn too faint for a key
+            handle.set(sizes=[36], alpha=1)
+
+
+def _divided(ax: Axes, rows: int, columns: int) -> Any:
+    if (place := ax.get_subplotspec()) is None:
+        raise FitlineError(
+            _("This picture takes the place of its axes, so make them with subplots().")
+        )
+    return place.subgridspec(rows, columns)

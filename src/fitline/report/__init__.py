@@ -1,0 +1,5 @@
+"""Pages that open offline and print well."""
+
+from fitline.report.fit_page import report
+
+__all__ = ["report"]

@@ -1,0 +1,84 @@
+"""The report on a fit, for a reader who is no statistician."""
+
+from typing import Any
+
+from fitline.messages import _, ngettext
+from fitline.model import outline
+from fitline.model.model import Model
+from fitline.plots.holding import Holding
+from fitline.plots.kinds import draw
+from fitline.plots.sample import Sample, sample_for
+from fitline.plots.scenes import suitable
+from fitline.report import findings
+from fitline.report.page import Page, embedded, page
+
+MOST_TERMS = 2_000
+
+
+def report(
+    model: Model, data: Any, y: Any = None, *, weights: Any = None, name: str | None = None
+) -> Page:
+    """One self-contained HTML page on `model` and `data`, which it calls `name`."""
+    sample = sample_for(model, data, y, weights)
+    holding = Holding(model, sample, sample.batch.size)
+    worth, worth_notes = findings.worth(holding)
+    count = model.goodness.count
+    fitted = ngettext("Fitted on {count:,} row.", "Fitted on {count:,} rows.", count)
+    source = [_("Data: {name}.").format(name=name)] if name else []
+    return page(
+        "fit.html",
+        title=_("What explains {target}").format(target=model.target),
+        subtitle=" ".join([*source, fitted.format(count=count)]),
+        equation=outline.equation(model),
+        method=outline.headline(model)[1:],
+        figures=findings.figures(model),
+        closeness=findings.closeness(holding),
+        worth=worth,
+        worth_notes=worth_notes,
+        accounting=outline.accounting(model),
+        warnings=findings.warnings(model, sample),
+        limits=findings.limits(),
+        pictures=_pictures(model, sample),
+        validation=model.validation and model.validation.table(),
+        coefficients=None if model.auto else outline.coefficient_table(model, MOST_TERMS),
+        statistics=outline.fit_statistics(model) + outline.reading_of_terms(model),
+        columns=findings.columns(model),
+    )
+
+
+def _pictures(model: Model, sample: Sample) -> list[tuple[str, str, str]]:
+    """Each one's address, its words for a reader who cannot see it, and how to read it."""
+    guides = {
+        "fit": _(
+            "Each dot is a row, and the line is the model. "
+            "About 19 new rows in 20 should fall inside the wider band."
+        ),
+        "coefficients": _(
+            "The further a dot lies from zero, the more that feature matters. "
+            "Where its line crosses zero, the data cannot tell which way it acts."
+        ),
+        "surface": _(
+            "The sheet is the model. A dot above it is a row that the model puts too low."
+        ),
+        "residuals": _(
+            "A residual is the actual value less the predicted one. An even, shapeless cloud is "
+            "a good sign. A bend means that the model misses a curve, and a funnel that it is "
+            "surer of some rows than of others."
+        ),
+        "correlation": _(
+            "Near 1, two columns rise together; near -1, one falls as the other rises. "
+            "The effects of two closely related features are hard to tell apart."
+        ),
+        "path": _(
+            "A penalty pulls the coefficients towards zero. "
+            "The dotted line marks the penalty that validation chose."
+        ),
+        "loss": _("The descent has finished when the curve lies flat on the dashed line."),
+    }
+    kinds = [kind for kind in guides if kind in suitable(model)]
+    if len(model.features) > 2 and "surface" in kinds:
+        kinds.remove("surface")
+    figures = {kind: draw(kind, model, sample) for kind in kinds}
+    return [
+        (embedded(figure), figure.description, guides[kind]) for kind, figure in figures.items()
+    ]

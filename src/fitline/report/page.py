@@ -1,0 +1,62 @@
+"""The shell of every page: one HTML file that fetches nothing and runs nothing."""
+
+import os
+from base64 import b64encode
+from functools import cache
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from fitline.errors import FitlineError
+from fitline.formatting import printable
+from fitline.messages import _, current_language, ngettext
+from fitline.output import replacing
+from fitline.plots.files import render
+
+
+class Page(str):
+    """The HTML of a page, which can also save itself and show in a notebook."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        check_name(path)
+        with replacing(path) as file:
+            file.write(self.encode(errors="replace"))
+
+    def _repr_html_(self) -> str:
+        return f'<iframe sandbox srcdoc="{escape(self)}" width="100%" height="800"></iframe>'
+
+
+def page(template: str, **context: Any) -> Page:
+    """A template of `templates/`, filled in. Every value is escaped."""
+    return Page(_environment().get_template(template).render(context, language=current_language()))
+
+
+def embedded(figure: Any) -> str:
+    """A figure as the address of an image."""
+    return f"data:image/svg+xml;base64,{b64encode(render(figure, 'svg')).decode()}"
+
+
+def check_name(path: str | os.PathLike[str]) -> None:
+    if Path(path).suffix.lower() not in (".html", ".htm", ""):
+        raise FitlineError(
+            _(
+                "Cannot write a page as {name}. Use .html; for a PDF, print that from a browser."
+            ).format(name=path)
+        )
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("fitline.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        extensions=["jinja2.ext.i18n"],
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.install_gettext_callables(_, ngettext)  # type: ignore[attr-defined]
+    environment.filters["printable"] = printable
+    return environment
