@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fitline.arrays import Floats, Mask
 from fitline.features.design import Design
-from fitline.tables.batch import Batch, Column
+from fitline.tables.batch import Batch
 
 Marks = NDArray[np.uint32]
 MOST_COLUMNS = 500
@@ -62,7 +62,8 @@ class Sketch:
 def row_marks(design: Design, batch: Batch) -> Marks:
     """A hash of each row's target and features, the same in any file, process or version."""
     state = np.zeros(batch.size, np.uint64)
-    for values in _as_integers((design.target, *design.columns), batch):
+    used = sorted({name for term in design.terms for name in term.columns})
+    for values in _as_integers([design.target.name, *used], batch):
         state += values
         state *= np.uint64(0x9E3779B97F4A7C15)
     state ^= state >> np.uint64(32)
@@ -70,13 +71,13 @@ def row_marks(design: Design, batch: Batch) -> Marks:
     return (state >> np.uint64(32)).astype(np.uint32)
 
 
-def _as_integers(columns: Iterable[Column], batch: Batch) -> Iterable[Marks]:
-    for column in columns:
-        if column.name in batch.levels:
-            codes, keys, _labels = batch.levels[column.name]
+def _as_integers(names: list[str], batch: Batch) -> Iterable[Marks]:
+    for name in names:
+        if name in batch.levels:
+            codes, keys, _labels = batch.levels[name]
             yield np.array([*(crc32(key.encode()) for key in keys), 0], np.uint32)[codes]
         else:
-            yield _rounded(batch.numbers[column.name])
+            yield _rounded(batch.numbers[name])
 
 
 def _rounded(values: Floats) -> Marks:

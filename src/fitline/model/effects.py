@@ -1,0 +1,289 @@
+"""What each original column is worth, in the target's own unit, whatever terms it became.
+
+Everything here asks the model for predictions of made-up rows, so it suits any model.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.features.block import GAP
+from fitline.features.coordinates import EAST, NORTH
+from fitline.features.encoding import cut
+from fitline.features.sketch import MOST_COLUMNS, SHARES
+from fitline.formatting import amount, figure
+from fitline.messages import _
+from fitline.model.placement import Placement
+from fitline.model.prediction import encoded
+from fitline.tables.batch import Batch, Levels, date_text
+from fitline.tables.names import name_words
+
+if TYPE_CHECKING:
+    from fitline.model.model import Model
+
+Value = float | str  # a number, a date in years, or a level's key; NaN or "" for a gap
+Row = dict[str, Value]
+Attribute = tuple[str, ...]  # one column, or the two of a location
+MOST_LEVELS = 200
+MAP_STEPS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Effect:
+    """What moving one attribute does to the prediction for an otherwise typical row."""
+
+    columns: Attribute
+    start: Row  # the 10th percentile, or the lowest of the common levels or places
+    end: Row  # the 90th, or the highest
+    change: float  # from `start` to `end`, in the target's unit
+    per_unit: float | None  # for a number: the change for each unit, or year, along the way
+    spread: float  # the effect's standard deviation over the data, on the fitted scale
+
+
+def attributes(model: "Model") -> list[Attribute]:
+    """The model's columns, with latitude and longitude as one."""
+    pair = coordinates(model)
+    return list(dict.fromkeys(pair if name in pair else (name,) for name in model.features))
+
+
+def coordinates(model: "Model") -> Attribute:
+    """The north and east columns, or nothing."""
+    for factor in (factor for term in model.design.terms for factor in term.numeric):
+        if factor.function == "bumps":
+            return factor.columns
+    numbers = [name for name in model.features if is_ordered(model, (name,))]
+    north, east = ([n for n in numbers if hint.search(name_words(n))] for hint in (NORTH, EAST))
+    return (north[0], east[0]) if north and east and north[0] != east[0] else ()
+
+
+def title(attribute: Attribute) -> str:
+    return _("Location") if len(attribute) > 1 else attribute[0]
+
+
+def shown(model: "Model", attribute: Attribute, row: Mapping[str, Value]) -> str:
+    """The row's value of an attribute, as a person reads it."""
+    return ", ".join(_shown(model, name, row[name]) for name in attribute)
+
+
+def plain(model: "Model", name: str, value: Value) -> Value | None:
+    """A value for JSON or a form: a number, an ISO date, a level as the data spells it, or None."""
+    if isinstance(value, str):
+        return model.census.label(name, value) or None
+    if not np.isfinite(value):
+        return None
+    return date_text(value) if model.features[name].column.kind == "date" else value
+
+
+def typical_row(model: "Model") -> Row:
+    """Each number's median (its mean, if fitted on arrays), and a middling level and place.
+
+    The commonest of seventy postcodes, or the middle of a map, may well be among the dearest.
+    """
+    row: Row = {
+        name: float(quantiles(model, name)[len(SHARES) // 2])
+        if is_ordered(model, (name,))
+        else _levels(model, name)[0][0]
+        for name in model.features
+    }
+    unordered = [attribute for attribute in attributes(model) if not is_ordered(model, attribute)]
+    for sweep in _sweeps(model, row, unordered).values():
+        row |= sweep.values[_middling(sweep.scores, sweep.shares)]
+    return row
+
+
+def is_ordered(model: "Model", attribute: Attribute) -> bool:
+    """Whether this is one number or date that the model uses as such."""
+    feature = model.features[attribute[0]]
+    return len(attribute) == 1 and feature.low is not None and not feature.levels
+
+
+def _middling(scores: Floats, shares: Floats) -> int:
+    """The place of the commonest value among those whose scores are in the middle third."""
+    order = np.argsort(scores, kind="stable")
+    ordered = shares[order] / shares.sum()
+    away = np.abs(np.cumsum(ordered) - ordered / 2 - 0.5)
+    return int(order[np.lexsort((away, -ordered, away - ordered / 2 > 1 / 6))[0]])
+
+
+def quantiles(model: "Model", name: str) -> Floats:
+    """A number's quantiles in steps of 2.5%; made up from its range and mean if none were kept."""
+    extent, sketch = model.census.extents[name], model.census.sketch
+    if sketch and len(kept := sketch.quantiles.get(name, ())) == len(SHARES):
+        return np.array([extent.low, *kept[1:-1], extent.high])
+    return np.interp(SHARES, [0, 0.5, 1], [extent.low, extent.mean, extent.high])
+
+
+def batch_of(model: "Model", rows: Sequence[Row], names: Sequence[str] = ()) -> Batch:
+    """Rows as a batch, which `model.predict` and `model.predict_interval` take."""
+    batch = Batch(0, len(rows))
+    for name in names or model.features:
+        values = [row[name] for row in rows]
+        if model.features[name].column.kind in ("number", "date"):
+            batch.numbers[name] = np.array(values, float)
+        else:
+            keys = [str(key) for key in dict.fromkeys(values) if key != GAP]
+            places = dict[Value, int](zip(keys, range(len(keys)), strict=True))
+            codes = np.array([places.get(value, -1) for value in values], np.int32)
+            batch.levels[name] = Levels(codes, keys, keys)
+    return batch
+
+
+def row_of(model: "Model", batch: Batch, place: int) -> Row:
+    row: Row = {}
+    for name in model.features:
+        if name in batch.levels:
+            codes, keys, _labels = batch.levels[name]
+            row[name] = keys[codes[place]] if codes[place] >= 0 else GAP
+        else:
+            row[name] = float(batch.numbers[name][place])
+    return row
+
+
+def varied(model: "Model", changes: Mapping[str, Any], base: Row | None = None) -> Batch:
+    """The typical row, or `base`, once for each of the values in `changes`, which are by column."""
+    base = base or typical_row(model)
+    rows = zip(*changes.values(), strict=True)
+    return batch_of(model, [base | dict(zip(changes, row, strict=True)) for row in rows])
+
+
+def scores(model: "Model", batch: Batch) -> Floats:
+    """Predictions on the fitted scale, where effects add up; NaN where there is none."""
+    parts = []
+    for run in cut(model.design, batch):
+        block, invalid = encoded(model, run)
+        parts.append(Placement(model, block).times(model.coef) + model.intercept)
+        for rows in invalid.values():
+            parts[-1][rows] = np.nan
+    return np.concatenate(parts)
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """An attribute's values over the data, and the fitted-scale prediction at each."""
+
+    values: list[Row]  # a number's run in order from its least to its greatest
+    shares: Floats  # of the rows that are near each value
+    scores: Floats
+
+    @property
+    def spread(self) -> float:
+        known = np.isfinite(self.scores) & (self.shares > 0)
+        scores, shares = self.scores[known], self.shares[known]
+        return float(np.sqrt(np.cov(scores, aweights=shares, ddof=0))) if known.any() else 0.0
+
+
+def sweeps(model: "Model") -> dict[Attribute, Sweep]:
+    """Each attribute in turn, with all the others held typical."""
+    check_width(model)
+    return _sweeps(model, typical_row(model), attributes(model))
+
+
+def _sweeps(model: "Model", base: Row, swept: list[Attribute]) -> dict[Attribute, Sweep]:
+    if not swept:
+        return {}
+    grids = {attribute: _grid(model, attribute) for attribute in swept}
+    rows = [base | values for grid, _shares in grids.values() for values in grid]
+    ends = np.cumsum([len(grid) for grid, _shares in grids.values()], dtype=int)
+    parts = np.split(scores(model, batch_of(model, rows)), ends[:-1])
+    return {a: Sweep(*grid, part) for (a, grid), part in zip(grids.items(), parts, strict=True)}
+
+
+def effects(model: "Model") -> list[Effect]:
+    """Each attribute's worth, starting with the one that moves predictions most."""
+    found = [_effect(model, attribute, sweep) for attribute, sweep in sweeps(model).items()]
+    return sorted(found, key=lambda effect: (-effect.spread, -abs(effect.change), effect.columns))
+
+
+def effects_table(model: "Model", most: int | None = None) -> list[list[str]]:
+    """A heading row, then a row for each of the `most` strongest attributes."""
+    found = effects(model)
+    worth = _("Change in {target}").format(target=model.target)
+    rows = [[_("Column, others typical"), _("From"), _("To"), worth, _("Per unit")]]
+    for effect in found[:most]:
+        ends = [shown(model, effect.columns, row) for row in (effect.start, effect.end)]
+        per_unit = "" if effect.per_unit is None else signed(effect.per_unit)
+        rows.append([title(effect.columns), *ends, signed(effect.change), per_unit])
+    if more := len(found) - len(rows) + 1:
+        rows.append([_("… {count:,} more").format(count=more), "", "", "", ""])
+    return rows
+
+
+def effects_record(model: "Model") -> list[dict[str, Any]]:
+    """The effects as JSON data."""
+    return [
+        {
+            "columns": list(effect.columns),
+            "from": [plain(model, name, effect.start[name]) for name in effect.columns],
+            "to": [plain(model, name, effect.end[name]) for name in effect.columns],
+            "change": effect.change,
+            "per_unit": effect.per_unit,
+        }
+        for effect in effects(model)
+    ]
+
+
+def signed(value: float) -> str:
+    return ("+" if value > 0 else "") + amount(value)
+
+
+def has_effects(model: "Model") -> bool:
+    return len(model.design.columns) <= MOST_COLUMNS
+
+
+def check_width(model: "Model") -> None:
+    if not has_effects(model):
+        raise FitlineError(
+            _(
+                "The model has {count:,} columns, and the limit for effects by column is {most}. "
+                "Fit it with fewer features."
+            ).format(count=len(model.design.columns), most=MOST_COLUMNS)
+        )
+
+
+def _shown(model: "Model", name: str, value: Value) -> str:
+    if (known := plain(model, name, value)) is None:
+        return _("unknown")
+    return known if isinstance(known, str) else figure(known, 6).replace(",", "")
+
+
+def _levels(model: "Model", name: str) -> tuple[list[Value], Floats]:
+    """The commonest levels and their shares; a gap only if there is nothing else."""
+    counts = {k: n for k, n in model.census.counts.get(name, {}).items() if k != GAP} or {GAP: 1}
+    keys = sorted(counts, key=lambda key: (-counts[key], key))[:MOST_LEVELS]
+    shares = np.array([counts[key] for key in keys], float)
+    numeric = model.features[name].column.kind in ("number", "date")
+    return [float(key or "nan") if numeric else key for key in keys], shares / shares.sum()
+
+
+def _grid(model: "Model", attribute: Attribute) -> tuple[list[Row], Floats]:
+    name = attribute[0]
+    if len(attribute) > 1:
+        steps = np.linspace(2, len(SHARES) - 3, MAP_STEPS).astype(int)
+        north, east = (quantiles(model, axis)[steps].tolist() for axis in attribute)
+        places: list[Row] = [{name: a, attribute[1]: b} for a in north for b in east]
+        return places, np.full(len(places), 1 / len(places))
+    if not is_ordered(model, attribute):
+        levels, shares = _levels(model, name)
+        return [{name: level} for level in levels], shares
+    shares = np.full(len(SHARES), 1 / (len(SHARES) - 2))
+    shares[[0, -1]] = 0  # the extremes may be typos
+    return [{name: value} for value in quantiles(model, name).tolist()], shares
+
+
+def _effect(model: "Model", attribute: Attribute, sweep: Sweep) -> Effect:
+    name, values = attribute[0], sweep.values
+    if ordered := is_ordered(model, attribute):
+        ends = [4, -5] if values[4] != values[-5] else [1, -2]
+        ends = ends if values[ends[0]] != values[ends[1]] else [0, -1]
+    else:
+        order = np.argsort(sweep.scores, kind="stable")
+        places = np.searchsorted(np.cumsum(sweep.shares[order]), [0.1, 0.9])
+        ends = order[places if places[0] < places[1] else [0, -1]].tolist()
+    start, end = (values[place] for place in ends)
+    change = float(np.nan_to_num(np.diff(model.design.restore(sweep.scores[ends]))[0]))
+    width = float(end[name]) - float(start[name]) if ordered else 0
+    return Effect(attribute, start, end, change, change / width if width else None, sweep.spread)

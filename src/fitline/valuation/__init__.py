@@ -1,0 +1,1 @@
+"""Valuing one home, and judging a model as assessors do."""

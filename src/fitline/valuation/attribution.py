@@ -1,0 +1,84 @@
+"""Splitting the difference between two homes' values among their attributes."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.features.design import Design
+from fitline.messages import _
+from fitline.model.effects import Row, attributes, batch_of, scores
+from fitline.model.model import Model
+
+MOST_TOGETHER = 10
+
+
+class Attribution:
+    """Exact Shapley values on the fitted scale: what attributes do together, they share equally.
+
+    That takes a prediction for every blend of the two homes, but only attributes that meet in a
+    term need blending, so the count grows with the terms and not as a power of two.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.attributes = model, attributes(model)
+        places = {name: place for place, names in enumerate(self.attributes) for name in names}
+        teams = {tuple(sorted({places[n] for n in term.columns})) for term in model.design.terms}
+        if any(len(team) > MOST_TOGETHER for team in teams):
+            raise FitlineError(
+                _(
+                    "A term joins more than {most} columns, which is the limit for explaining a "
+                    "value. Fit the model with simpler interactions."
+                ).format(most=MOST_TOGETHER)
+            )
+        blends = sorted({(), *(part for team in teams for part in _subsets(team))})
+        index = {blend: place for place, blend in enumerate(blends)}
+        self.swapped = np.zeros((len(blends), len(self.attributes)), bool)
+        self.weights = np.zeros(self.swapped.shape)
+        for place, blend in enumerate(blends):
+            self.swapped[place, blend] = True
+            for part in _subsets(blend) if blend else ():  # inclusion and exclusion
+                self.weights[index[part], blend] += (-1) ** (len(blend) - len(part)) / len(blend)
+
+    def between(self, others: Sequence[Row], home: Row) -> Floats:
+        """For each of `others`, each attribute's part of the way from it to `home`."""
+        batch = batch_of(self.model, [*others, home])
+        own = np.arange(len(others))[:, None]
+        differs = np.zeros((len(others), len(self.attributes)), bool)
+        for place, attribute in enumerate(self.attributes):
+            picks = np.where(self.swapped[:, place], len(others), own).ravel()
+            for name in attribute:
+                if name in batch.levels:
+                    values = batch.levels[name].codes
+                    batch.levels[name] = batch.levels[name]._replace(codes=values[picks])
+                else:
+                    batch.numbers[name] = batch.numbers[name][picks]
+                differs[:, place] |= [repr(other[name]) != repr(home[name]) for other in others]
+        batch.size = len(others) * len(self.swapped)
+        blended = scores(self.model, batch).reshape(len(others), -1)
+        return np.where(differs, (blended - blended[:, :1]) @ self.weights, 0.0)
+
+
+def in_money(design: Design, start: float, parts: Floats) -> Floats:
+    """Fitted-scale parts as amounts that lead from the score `start` to where they end.
+
+    All are converted at one rate, the average along the way, so their order does not matter.
+    """
+    total = float(parts.sum())
+    if not design.transform:
+        return parts
+    # Where the parts cancel, the rate is the slope at the start.
+    step = total if abs(total) > 1e-7 * (1 + abs(start)) else 1e-7 * (1 + abs(start))
+    return parts * float(np.diff(design.restore(np.array([start, start + step])))[0]) / step
+
+
+def as_score(design: Design, price: float) -> float:
+    """A price on the fitted scale."""
+    with np.errstate(divide="ignore"):
+        return float(design.target_term.evaluate({design.target.name: np.array([price])})[0, 0])
+
+
+def _subsets(team: tuple[int, ...]) -> list[tuple[int, ...]]:
+    return [part for size in range(len(team) + 1) for part in combinations(team, size)]

@@ -1,0 +1,135 @@
+"""Estimates for sales that the model which made them never saw."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers, Mask
+from fitline.errors import FitlineError
+from fitline.features.design import plain_terms
+from fitline.features.encoding import with_fills
+from fitline.features.sketch import Marks, row_marks
+from fitline.fitting import solve
+from fitline.messages import _
+from fitline.methods.job import Job
+from fitline.model.model import Model
+from fitline.summary.rows import TableRows
+from fitline.tables.batch import Batch
+from fitline.tables.table import Table, open_table
+from fitline.valuation.home import sale_date
+from fitline.valuation.sales import no_prices
+
+Basis = Literal["new", "cross_validation", "latest"]
+FOLDS = 5
+ENOUGH_SALES = 30
+LATEST_SHARE = 0.2
+MOST_SALES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Counts:
+    """What became of the rows of the data."""
+
+    read: int
+    unpriced: int  # with no price above zero
+    fitted: int | None  # known to be among the model's own; None if it cannot tell
+    untold: int  # that a model of very many rows cannot tell from its own
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    basis: Basis
+    counts: Counts
+    sales: Batch  # the prices, and the column to group by
+    estimates: Floats  # NaN where the model gives none
+    sampled: bool  # whether these are a random part of the sales that were held out
+
+
+def held_out(model: Model, table: Table, by: str | None, latest: bool) -> HeldOut:
+    """The model's own estimates for the sales that are new to it, or else those of refits."""
+    marks, priced, dates = _survey(model, table)
+    if not priced.any():
+        raise no_prices(model, table)
+    fitted, new = _recalled(model, marks, dates)
+    counts = Counts(
+        len(marks),
+        int((~priced).sum()),
+        int((fitted & priced).sum()) if model.census.sketch else None,
+        int((priced & ~fitted & ~new).sum()),
+    )
+    # A few sales added to the model's own are too few to judge by, unless they are its test set.
+    count = int((new & priced).sum())
+    enough = count >= ENOUGH_SALES or count == priced.sum() or (count > 0 and model.validation)
+    basis: Basis = "latest" if latest else "new" if enough else "cross_validation"
+    if basis == "new":
+        folds, models = np.where(new, 0, -1), [model]
+    else:
+        folds = _latest(dates, priced) if latest else marks.astype(np.int64) % FOLDS
+        models = list(_refits(model, table, folds))
+    folds[~priced] = -1
+    if sampled := (total := int((folds >= 0).sum())) > MOST_SALES:
+        folds[np.random.default_rng(0).random(len(folds)) > MOST_SALES / total] = -1
+    kept = [model.target, *([by] if by else [])]
+    sales, estimates = zip(*_estimated(models, table, folds, kept), strict=True)
+    return HeldOut(basis, counts, Batch.joined(sales), np.concatenate(estimates), sampled)
+
+
+def _survey(model: Model, table: Table) -> tuple[Marks, Mask, Floats | None]:
+    clock, marks, priced, dates = sale_date(model), [], [], []
+    for batch in table.batches([model.target, *model.features]):
+        prices = batch.numbers[model.target]
+        marks.append(row_marks(model.design, batch))
+        priced.append((prices > 0) & np.isfinite(prices))
+        dates += [batch.numbers[clock]] if clock else []
+    return np.concatenate(marks), np.concatenate(priced), np.concatenate(dates) if clock else None
+
+
+def _recalled(model: Model, marks: Marks, dates: Floats | None) -> tuple[Mask, Mask]:
+    """The rows that the model was fitted on, and those that it surely was not."""
+    sketch, clock = model.census.sketch, sale_date(model)
+    fitted, new = sketch.recalls(marks) if sketch else np.zeros((2, len(marks)), bool)
+    if clock and dates is not None:
+        new = new | (dates > model.census.extents[clock].high) & ~fitted
+    return fitted, new
+
+
+def _latest(dates: Floats | None, priced: Mask) -> Integers:
+    """Fold 0 for the latest sales. One day stays on one side."""
+    known = np.empty(0) if dates is None else dates[priced & np.isfinite(dates)]
+    if dates is None or not len(known) or known.min() == known.max():
+        raise FitlineError(
+            _("To test on the latest sales, the model needs a date, and the sales several dates.")
+        )
+    start = np.quantile(known, 1 - LATEST_SHARE, method="higher")
+    return np.where((dates >= start) & (dates > known.min()), 0, -1)
+
+
+def _refits(model: Model, table: Table, folds: Integers) -> Iterator[Model]:
+    """For each fold, the model that the same settings give without its rows."""
+    design = replace(model.design, clusters=None)
+    settings = replace(model.settings, errors="classical", cluster_by=None)
+    table = open_table(table, columns=design.needed)
+    if model.auto:  # its terms are chosen again too
+        design = replace(design, terms=plain_terms(design.columns), transform="", fills=())
+        design = with_fills(design, table.sample)
+    for fold in range(folds.max() + 1):
+        try:
+            yield solve(Job(settings, TableRows(design=design, table=table, keep=folds != fold)))
+        except FitlineError as error:
+            raise FitlineError(
+                _(
+                    "The model cannot be refitted with some of these sales held out. {reason}"
+                ).format(reason=error)
+            ) from error
+
+
+def _estimated(
+    models: list[Model], table: Table, folds: Integers, kept: list[str]
+) -> Iterator[tuple[Batch, Floats]]:
+    for batch in table.batches(table.columns):
+        own = folds[batch.start : batch.start + batch.size]
+        for fold, model in enumerate(models):
+            if (part := batch.take(own == fold)).size:
+                yield part.select(kept), model.predict(part)
