@@ -15,8 +15,6 @@ from exact import exact_fit, hard_cases, parameters
 
 import fitline
 
-pytestmark = pytest.mark.xdist_group("cluster")
-
 
 @pytest.fixture(scope="module")
 def client():
@@ -53,7 +51,7 @@ def lazily(parts):
 def test_any_partitioning_gives_the_local_answer(client, parts, options):
     ours = fitline.fit(lazily(parts), "price", **options)
     local = fitline.fit(pd.concat(parts), "price", **options)
-    assert (ours.terms, ours.account.left_out) == (local.terms, local.account.left_out)
+    assert (ours.terms, {*ours.account.left_out}) == (local.terms, {*local.account.left_out})
     np.testing.assert_allclose(parameters(ours), parameters(local), rtol=1e-9)
     ends = [
         model.predict_interval(parts[1], interval="prediction").upper for model in (ours, local)

@@ -12,7 +12,6 @@ from exact import exact_fit, hard_cases, parameters
 
 import fitline
 
-pytestmark = pytest.mark.xdist_group("tensors")
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 CASES = hard_cases()
 

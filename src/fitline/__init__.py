@@ -21,6 +21,8 @@ _HOMES = {
     "Settings": "settings",
     "compare": "comparing",
     "examples_folder": "shipped",
+    "Planner": "planning.plan",
+    "fit_channels": "planning.recipe",
     "plan": "planning.plan",
     "ratio_study": "valuation.ratios",
     "value": "valuation.appraisal",

@@ -6,6 +6,7 @@ from fitline.methods.job import Job
 from fitline.methods.opening import open_job
 from fitline.methods.options import settings_from
 from fitline.methods.ordinary import fit_ordinary
+from fitline.methods.tuned import with_tuning
 from fitline.methods.updating import finished, merged
 from fitline.methods.validation import validated
 from fitline.model.model import Model
@@ -33,7 +34,7 @@ def fit(
     """
     with connected(cluster) as client:
         job = open_job(data, target, options, progress, client)
-        model = solve(job)
+        model = with_tuning(solve(job), job)
         return model if job.rows.keep is None else validated(model, job.rows)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import product
 from typing import Literal
@@ -11,6 +11,7 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.features.functions import FUNCTIONS
+from fitline.features.history import History
 from fitline.tables.batch import Column
 
 Transform = Literal["", "log", "sqrt"]
@@ -24,6 +25,7 @@ class Factor:
     columns: tuple[str, ...]
     params: tuple[float, ...] = ()
     inner: "Factor | None" = None  # if given, the argument, in place of the columns
+    history: History | None = field(default=None, compare=False)  # of a carry-over's spend
 
     def names(self) -> list[str]:
         """The names of the numeric columns that this factor gives."""
@@ -36,7 +38,8 @@ class Factor:
             arguments = list(self.inner.evaluate(numbers).T)
         else:
             arguments = [numbers[name] for name in self.columns]
-        values = FUNCTIONS[self.function].evaluate(arguments, self.params)
+        evaluate = self.history.carried if self.history else FUNCTIONS[self.function].evaluate
+        values = evaluate(arguments, self.params)
         return values[:, None] if values.ndim == 1 else values
 
 

@@ -18,8 +18,9 @@ from fitline.messages import _
 from fitline.model.model import Model
 from fitline.model.spread import Spread
 from fitline.model.statistics import Goodness
+from fitline.model.tuning import Tuning
 from fitline.settings import Settings
-from fitline.summary.rows import ArrayRows, Rows, Survey
+from fitline.summary.rows import ArrayRows, Rows, Survey, Work
 from fitline.summary.summary import Summary
 from fitline.summary.threads import add
 from fitline.tables.account import Account
@@ -34,23 +35,30 @@ class Job:
     settings: Settings
     rows: Rows  # the training rows
     left_out: tuple[LeftOutColumn, ...] = ()
+    tuning: Tuning | None = None
 
     def summarise(
-        self, fold_of: FoldOf | None = None, folds: int = 1, *, all_levels: bool = False
+        self,
+        fold_of: FoldOf | None = None,
+        folds: int = 1,
+        *,
+        all_levels: bool = False,
+        also: Work[Any] | None = None,
     ) -> "Summarised":
-        """One pass, for the summary of all rows and, with `fold_of`, of each fold."""
+        """One pass, for the summary of all rows and, with `fold_of`, of each fold; and for `also`."""
         rows = self.rows
         if isinstance(rows, ArrayRows) and rows.is_sparse:
             rows = rows.checked()
         else:
             check_width(len(rows.design.dense_names))
-        parts, survey = rows.run(partial(_by_fold, fold_of, folds), True)
+        results, survey = rows.run(partial(_first_pass, fold_of, folds, also), True)
         account = account_of(survey, rows)
-        assert parts and survey
+        assert results and survey
+        parts, extra = results
         summary: Summary = reduce(add, parts)
         if not (np.isfinite(summary.low).all() and np.isfinite(summary.high).all()):
             return replace(self, rows=rows.with_gaps()).summarise(
-                fold_of, folds, all_levels=all_levels
+                fold_of, folds, all_levels=all_levels, also=also
             )
         _check_overflow(summary, rows.design)
         design, amounts = mean_fills(rows.design, summary)
@@ -60,7 +68,7 @@ class Job:
         census = survey.census or array_census(design, summary)
         layout = settle(design, summary.keys, census, all_levels)
         job = Job(self.settings, replace(rows, design=design), self.left_out)
-        return Summarised(job, layout, census, account, summary, parts)
+        return Summarised(job, layout, census, account, summary, parts, extra)
 
     def model(self, **parts: Any) -> Model:
         """A model with these fields, and those that the job knows."""
@@ -78,6 +86,7 @@ class Summarised:
     account: Account
     summary: Summary
     folds: tuple[Summary | None, ...] = ()  # None for a fold without rows
+    also: Any = None
 
     def model(
         self,
@@ -149,6 +158,10 @@ def array_census(design: Design, summary: Summary) -> Census:
     names = [*design.dense_names, design.target.name]
     ends = zip(names, low.tolist(), high.tolist(), mean.tolist(), strict=True)
     return Census({name: Extent(summary.count, *values) for name, *values in ends})
+
+
+def _first_pass(fold_of: FoldOf | None, folds: int, also: Work[Any] | None, block: Block) -> Any:
+    return _by_fold(fold_of, folds, block), also and also(block)
 
 
 def _by_fold(fold_of: FoldOf | None, folds: int, block: Block) -> tuple[Summary | None, ...]:

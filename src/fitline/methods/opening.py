@@ -11,6 +11,7 @@ from fitline.features.formula import Formula, parse_formula
 from fitline.messages import _
 from fitline.methods.job import Job
 from fitline.methods.options import settings_from
+from fitline.methods.tuned import tuned
 from fitline.settings import Settings
 from fitline.summary.devices import device_array
 from fitline.summary.placing import placed_arrays, placed_table, table_rows
@@ -65,7 +66,7 @@ def open_job(
     if device and str(device) != "cpu":
         device_array(str(device))  # fails now, not after reading
         rows = replace(rows, device=str(device))
-    return Job(settings, training_rows(rows, settings), left_out)
+    return tuned(Job(settings, training_rows(rows, settings), left_out))
 
 
 def _frame_as_x(frame: Any, options: dict[str, Any], outside: dict[str, Any]) -> dict[str, Any]:
@@ -92,7 +93,8 @@ def table_design(table: "Table", settings: Settings) -> tuple[Design, tuple[Left
         return [table.column(name) for name in names]
 
     if settings.formula:
-        formula = parse_formula(settings.formula, table.column, others)
+        dates = [column.name for column in table.columns.values() if column.kind == "date"]
+        formula = parse_formula(settings.formula, table.column, others, dates)
     elif settings.target:
         target = _numbers(table, settings.target)
         named = [c for name in settings.features or () for c in _named(table, name)]

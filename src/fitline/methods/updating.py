@@ -24,6 +24,13 @@ def merged(
 ) -> tuple[Summarised, Rotated | None]:
     """The first pass that a fit on the old and the new rows together would have made."""
     old, rotated = model.summary, model.exact and model.exact.rotated
+    if model.tuning:
+        raise FitlineError(
+            _(
+                "A model with carry-over or tuned parameters cannot take new rows, since they "
+                "change its terms. Fit again on all the rows."
+            )
+        )
     if not old or model.auto:
         raise FitlineError(
             _(

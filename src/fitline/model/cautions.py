@@ -6,6 +6,7 @@ import numpy as np
 
 from fitline.errors import listing
 from fitline.messages import _
+from fitline.model.outline import shared_gaps
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -16,8 +17,15 @@ MOST_ALIASES = 6
 
 def cautions(model: "Model") -> list[str]:
     lines = [*_aliases(model), *_size(model), *_overlap(model)]
-    for part in (model.penalty, model.descent, model.auto):
+    for part in (model.penalty, model.descent, model.auto, model.tuning):
         lines += part.warnings() if part else []
+    if model.exact and model.exact.influential:
+        lines.append(
+            _(
+                "One row alone shifts the whole fit (Cook's distance above 1): data row {rows}. "
+                "Check it for a typing error."
+            ).format(rows=listing(model.exact.influential))
+        )
     if not model.goodness.tss:
         lines.append(
             _("{target} is the same in every row, so there is nothing to explain.").format(
@@ -37,7 +45,8 @@ def cautions(model: "Model") -> list[str]:
 
 def _aliases(model: "Model") -> list[str]:
     terms, lines = model.layout.terms, []
-    aliases = model.exact.aliases if model.exact else ()
+    quiet = shared_gaps(model)
+    aliases = [a for a in model.exact.aliases if a.term not in quiet] if model.exact else []
     absorbed = list(model.layout.groups.values())[-1].columns if model.layout.absorbed else ()
     for alias in aliases[:MOST_ALIASES]:
         partners = [terms[place] for place in alias.partners] or absorbed

@@ -11,7 +11,7 @@ import numpy as np
 from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.model.export import predicted_batches, priced_frame
-from fitline.model.inputs import predict_any
+from fitline.model.inputs import need_one_machine, predict_any
 from fitline.model.model import Model
 from fitline.model.prediction import Predictions, Request
 from fitline.summary.cluster import Parts, delayed
@@ -36,6 +36,7 @@ def predict_lazily(model: Model, data: Any, request: Request) -> Any:
 
 def write_parts(model: Model, table: Table, request: Request, folder: str, client: Any) -> None:
     """A new folder of Parquet files, one for each part, which appears only once all are written."""
+    need_one_machine(model)
     target = Path(folder).absolute()
     if target.exists() or not target.parent.is_dir():
         raise FitlineError(

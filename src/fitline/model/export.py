@@ -5,6 +5,7 @@ from functools import partial
 
 import polars as pl
 
+from fitline.model.inputs import following
 from fitline.model.model import Model
 from fitline.model.prediction import Predictions, Request, predict_batch
 from fitline.summary.rows import Progress
@@ -22,6 +23,7 @@ def predicted_batches(
     progress: Progress | None = None,
 ) -> Iterator[tuple[Batch, Predictions]]:
     """`table` must have been opened with the model's columns."""
+    model = following(model, partial(table.batches, list(model.features)))
 
     def predicted(batch: Batch) -> tuple[Batch, Predictions]:
         return batch, predict_batch(model, batch, request)

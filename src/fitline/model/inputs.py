@@ -1,6 +1,7 @@
 """Whatever a caller passes to `predict`, as batches of the model's own columns."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from fitline.arrays import Tensor
 from fitline.errors import FitlineError, listing
 from fitline.features.block import Block, Scattered
+from fitline.features.periods import Batches, carriers, clocks, continued
 from fitline.messages import _
 from fitline.model.prediction import Predictions, Request, predict_batch, predict_block
 from fitline.settings import Settings
@@ -18,6 +20,7 @@ from fitline.summary.frameworks import returned
 from fitline.summary.tensors import as_array, is_table
 from fitline.summary.threads import in_threads
 from fitline.tables.batch import Batch
+from fitline.tables.names import locate
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -37,24 +40,39 @@ def predict_values(model: "Model", data: Any, request: Request) -> Tensor:
 def predict_any(model: "Model", data: Any, request: Request) -> Predictions:
     if isinstance(data, Batch):
         return predict_batch(model, data, request)
-    if isinstance(data, Mapping) and all(map(_is_scalar, data.values())):
-        from fitline.tables.typed import read_values
-
-        return predict_batch(model, read_values(model.design.columns, data), request)
     if is_dask(data):
         from fitline.model.distributed import predict_lazily
 
+        need_one_machine(model)
         return predict_lazily(model, data, request)  # type: ignore[no-any-return]
-    if is_table(data):
-        from fitline.tables.table import open_table
-
-        table = open_table(data, Settings(), model.design.columns)
-        return _in_batches(model, table.batches(list(model.features)), request)
+    if isinstance(data, Mapping) or is_table(data):
+        return _in_batches(model, _reader(model, data), request)
     result = _predict_array(model, _matrix(model, data), request)
     if not framework(data):
         return result
     parts = (returned(part, data) for part in (result.prediction, result.lower, result.upper))
     return Predictions(next(parts), next(parts), next(parts), result.marks)
+
+
+def batches_of(model: "Model", data: Any) -> Iterable[Batch]:
+    """New rows, given as `predict` takes them, in the model's own columns."""
+    return _reader(model, data)()
+
+
+def _reader(model: "Model", data: Any) -> Batches:
+    columns = model.design.columns
+    if isinstance(data, Mapping) and all(map(_is_scalar, data.values())):
+        from fitline.tables.typed import read_values
+
+        timed = clocks(model.design)  # a carry-over's date may be left out
+        undated = {c.name: None for c in columns if c.name in timed and not locate(c, data)}
+        row = read_values(columns, {**data, **undated})
+        return lambda: [row]
+    if is_table(data):
+        from fitline.tables.table import open_table
+
+        return partial(open_table(data, Settings(), columns).batches, list(model.features))
+    return partial(_array_batches, model, _matrix(model, data))
 
 
 def _predict_array(model: "Model", x: Tensor, request: Request) -> Predictions:
@@ -67,11 +85,24 @@ def _predict_array(model: "Model", x: Tensor, request: Request) -> Predictions:
         with wide_precision(x):
             if (values := _directly(model, x)) is not None:
                 return Predictions(values, values[:0], values[:0], {})
-    return _in_batches(model, _array_batches(model, x), request)
+    return _in_batches(model, partial(_array_batches, model, x), request)
 
 
-def _in_batches(model: "Model", batches: Iterator[Batch], request: Request) -> Predictions:
-    tasks = (partial(predict_batch, model, batch, request) for batch in batches)
+def following(model: "Model", batches: Batches) -> "Model":
+    """The model whose carry-over, if it has any, runs on through these rows."""
+    return replace(model, design=continued(model.design, batches)) if model.tuning else model
+
+
+def need_one_machine(model: "Model") -> None:
+    if carriers(model.design):
+        raise FitlineError(
+            _("Carry-over needs all periods in one place. Predict from a local file or frame.")
+        )
+
+
+def _in_batches(model: "Model", batches: Batches, request: Request) -> Predictions:
+    model = following(model, batches)
+    tasks = (partial(predict_batch, model, batch, request) for batch in batches())
     return Predictions.joined(list(in_threads(tasks)))
 
 

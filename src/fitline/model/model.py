@@ -20,6 +20,7 @@ from fitline.model.prediction import Interval, Kind, Predictions, Request
 from fitline.model.scores import Validation
 from fitline.model.spread import Spread
 from fitline.model.statistics import Goodness, Inference
+from fitline.model.tuning import Tuning
 from fitline.settings import Settings
 from fitline.solvers.least_squares import Alias
 from fitline.solvers.rotation import Rotated
@@ -42,6 +43,7 @@ class Exact:
     inflation: Floats  # each term's variance inflation factor; zero if it is aliased
     aliases: tuple[Alias, ...]
     rotated: Rotated | None  # the summary in better coordinates, if the columns needed them
+    influential: tuple[int, ...] = ()  # data rows with Cook's distance above 1, in a small table
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -65,6 +67,7 @@ class Model:
     penalty: Penalty | None = None
     descent: Descent | None = None
     auto: Choice | None = None
+    tuning: Tuning | None = None
     validation: Validation | None = None
 
     @property
@@ -89,7 +92,8 @@ class Model:
         if not self.exact:
             return None
         estimates = np.concatenate([[self.intercept], self.coef])
-        return Inference.of(estimates, self.goodness, self.spread, self.exact.effects)
+        inference = Inference.of(estimates, self.goodness, self.spread, self.exact.effects)
+        return self.tuning.widened(inference) if self.tuning else inference
 
     @property
     def r2(self) -> float | None:

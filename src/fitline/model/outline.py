@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fitline.arrays import Floats
 from fitline.errors import listing
 from fitline.features.layout import level_label
 from fitline.formatting import amount, figure, probability
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from fitline.model.model import Model
 
 EQUATION_TERMS = 8
+FEW_LEVELS = 12
 
 
 def equation(model: "Model") -> str:
@@ -53,33 +55,49 @@ def headline(model: "Model") -> list[str]:
     lines = [_("Typical error: {error}").format(error=typical_error(model))]
     if model.design.transform:
         lines.append(_("Predictions are medians, in the target's own unit."))
-    for part in (model.auto, model.penalty, model.descent):
+    for part in (model.auto, model.tuning, model.penalty, model.descent):
         lines += part.describe() if part else []
     return lines
 
 
 def coefficient_table(model: "Model", most: int | None = None) -> list[list[str]]:
-    """A heading row, the intercept and up to `most` terms; a penalty's zeros are not listed."""
-    inference, names = model.inference, [_("(intercept)"), *model.layout.terms]
+    """A heading row, the intercept and the terms. Past `most`, long categories get a line each."""
     estimates = np.concatenate([[model.intercept], model.coef])
-    places = np.flatnonzero(estimates) if model.penalty else np.arange(len(names))
-    places = places[(places > 0) | model.design.intercept]
-    rows, shown = [[_("Term"), _("Coefficient")]], places[: most and most + 1].tolist()
-    rows += [[names[place], figure(estimates[place])] for place in shown]
+    listed = estimates != 0 if model.penalty else np.ones(len(estimates), bool)
+    listed[0] = model.design.intercept
+    listed[[1 + term for term in shared_gaps(model)]] = False
+    notes = []
+    for group in model.layout.groups.values() if most and listed.sum() > most else ():
+        if group.kind != "columns" and listed[group.start + 1 : group.stop + 1].sum() > FEW_LEVELS:
+            listed[group.start + 1 : group.stop + 1] = False
+            coef = model.coef[group.start : group.stop]
+            name = _("{name}, {count:,} levels").format(
+                name=":".join(group.columns), count=len(coef)
+            )
+            notes.append([name, f"{figure(coef.min(), 3)} … {figure(coef.max(), 3)}"])
+    places = np.flatnonzero(listed).tolist()
+    if most and len(places) > most:
+        notes.append([_("… {count:,} more").format(count=len(places) - most), ""])
+    rows = _term_rows(model, estimates, places[:most])
+    return rows + [note + [""] * (len(rows[0]) - 2) for note in notes]
+
+
+def shared_gaps(model: "Model") -> set[int]:
+    """Indicators of gaps that fall on the same rows as others, which is no news to a reader."""
+    gaps = {group.start for group in model.layout.groups.values() if group.kind == "gap"}
+    return gaps & {alias.term for alias in model.exact.aliases} if model.exact else set()
+
+
+def _term_rows(model: "Model", estimates: Floats, places: list[int]) -> list[list[str]]:
+    inference, names = model.inference, [_("(intercept)"), *model.layout.terms]
+    rows = [[_("Term"), _("Coefficient")], *([names[p], figure(estimates[p])] for p in places)]
     if inference and model.exact:
-        rows[0] += [_("Std. error"), "t", "p", _("95% from"), _("to"), "VIF"]
+        rows[0] += [_("Std. error"), "t", "p", _("Lower 95%"), _("Upper 95%"), "VIF"]
         t, p, ends = inference.t_values, inference.p_values, inference.intervals()
         inflation = [0.0, *model.exact.inflation]
-        for row, place in zip(rows[1:], shown, strict=True):
-            row += [
-                figure(inference.std_errors[place], 4),
-                figure(t[place], 3),
-                probability(p[place]),
-            ]
-            row += [*(figure(end, 4) for end in ends[place]), figure(inflation[place] or None, 3)]
-    if len(places) > len(shown):
-        more = _("… {count:,} more").format(count=len(places) - len(shown))
-        rows.append([more, *[""] * (len(rows[0]) - 1)])
+        for row, at in zip(rows[1:], places, strict=True):
+            row += [figure(inference.std_errors[at], 4), figure(t[at], 3), probability(p[at])]
+            row += [*(figure(end, 4) for end in ends[at]), figure(inflation[at] or None, 3)]
     return rows
 
 
@@ -114,7 +132,7 @@ def reading_of_terms(model: "Model") -> list[str]:
     units = [
         f"{c.name} ({_('years') if c.kind == 'date' else c.unit})"
         for c in (model.design.target, *model.design.columns)
-        if c.unit or c.kind == "date"
+        if (c.unit and not c.name.endswith(c.unit)) or c.kind == "date"
     ]
     if units:
         lines.append(_("Units: {units}.").format(units=listing(units, 20)))

@@ -10,6 +10,7 @@ from fitline.arrays import Floats, Mask, Tensor
 from fitline.errors import FitlineError
 from fitline.features.block import GAP, Block
 from fitline.features.encoding import cut, encode_features, gaps, levels_of
+from fitline.features.periods import clocks, period_marks
 from fitline.formatting import amount, text_table
 from fitline.messages import _
 from fitline.model.placement import Placement
@@ -132,7 +133,8 @@ def predict_batch(model: "Model", batch: Batch, request: Request) -> Predictions
 
 def _predict_run(model: "Model", batch: Batch, request: Request) -> Predictions:
     block, invalid = encoded(model, batch)
-    result = predict_block(model, block, request)
+    least = model.tuning.variance(model, batch) if model.tuning and request.level else 0.0
+    result = predict_block(model, block, request, least)
     for rows in invalid.values():
         for part in (result.prediction, result.lower, result.upper):
             part[rows if len(part) else slice(0)] = np.nan
@@ -143,14 +145,17 @@ def _predict_run(model: "Model", batch: Batch, request: Request) -> Predictions:
     return result
 
 
-def predict_block(model: "Model", block: Block, request: Request) -> Predictions:
+def predict_block(
+    model: "Model", block: Block, request: Request, least: Floats | float = 0.0
+) -> Predictions:
+    """`least` is the variance of the fitted values where tuned parameters are counted too."""
     placement, spread, restore = Placement(model, block), model.spread, model.design.restore
     centre = placement.times(model.coef) + model.intercept
     value = _averaged(model, restore(centre)) if request.kind == "mean" else restore(centre)
     if request.level is None:
         return Predictions(value, np.empty(0), np.empty(0), {})
     sigma = np.nan if spread.sigma is None else spread.sigma
-    variance = _fit_variance(model, block, sigma) + placement.surprise()
+    variance = np.maximum(fit_variance(model, block, sigma), least) + placement.surprise()
     if request.interval == "prediction":
         variance += sigma**2
         low, high = spread.multipliers(request.level)
@@ -185,6 +190,12 @@ def explain_flag(model: "Model", flag: str) -> str:
         "invalid": _(
             "{name} has a value that the model's terms cannot take, so there is no prediction."
         ),
+        "undated": _(
+            "With no {name}, this is an average period in which the spend has long been the same."
+        ),
+        "after_gap": _(
+            "No spend is known for the period before this {name}, so it counts as none."
+        ),
         "negative": _("The prediction is negative, though every value in the data is positive."),
     }[code].format(name=name)
 
@@ -197,7 +208,7 @@ def _averaged(model: "Model", median: Floats) -> Floats:
     return median + variance if model.design.transform == "sqrt" else median
 
 
-def _fit_variance(model: "Model", block: Block, sigma: float) -> Floats:
+def fit_variance(model: "Model", block: Block, sigma: float) -> Floats:
     """The variance of each row's fitted value."""
     geometry, robust = model.spread.geometry, model.spread.sandwich
     variance = np.zeros(len(block))
@@ -230,10 +241,13 @@ def _of_group(placement: Placement, by_group: Floats) -> Any:
 
 
 def _marks(model: "Model", batch: Batch) -> Marks:
-    marks, census = {}, model.census
+    marks, census, timed = period_marks(model.design, batch), model.census, clocks(model.design)
     for column in model.design.columns:
         name = column.name
         unreadable = batch.unreadable.get(name, np.zeros(batch.size, bool))
+        marks[f"unreadable:{name}"] = unreadable
+        if name in timed:
+            continue
         if name in census.counts and name not in model.design.measured:
             codes, keys, _labels = levels_of(batch, name)
             unseen = [key != GAP and key not in census.counts[name] for key in keys]
@@ -242,5 +256,4 @@ def _marks(model: "Model", batch: Batch) -> Marks:
             values = batch.numbers[name]
             marks[f"outside_range:{name}"] = (values < extent.low) | (values > extent.high)
         marks[f"missing:{name}"] = gaps(batch, name) & ~unreadable
-        marks[f"unreadable:{name}"] = unreadable
     return marks

@@ -15,7 +15,10 @@ def record(model: "Model") -> dict[str, Any]:
     import msgspec
 
     terms, goodness = model.terms, model.goodness
-    parts = {name: getattr(model, name) for name in ("penalty", "descent", "auto", "validation")}
+    parts = {
+        name: getattr(model, name)
+        for name in ("penalty", "descent", "auto", "tuning", "validation")
+    }
     return {
         "target": model.target,
         "unit": model.design.target.unit,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from fitline.errors import FitlineError, listing
 from fitline.features.design import Design
+from fitline.features.periods import continued
 from fitline.messages import _
 from fitline.settings import Settings
 from fitline.summary.placing import placed_arrays, placed_table, table_rows
@@ -28,7 +29,10 @@ def rows_like(
             column.name: values for column, values in given if column and values is not None
         }:
             data = with_outside_columns(data, outside)
-        return table_rows(design, placed_table(data, reading or Settings(), columns=design.needed))
+        read = table_rows(design, placed_table(data, reading or Settings(), columns=design.needed))
+        return replace(
+            read, design=continued(design, lambda: read.local(_("Carry-over")).batches())
+        )
     rows = placed_arrays(data, y, weights if design.weights else None, None, Settings())
     if not design.plain or design.transform or len(rows.design.columns) != len(design.columns):
         raise FitlineError(

@@ -4,6 +4,7 @@ import numpy as np
 
 from fitline.features.formula import MOST_DEGREE
 from fitline.features.functions import FUNCTIONS
+from fitline.features.response import MOST_WAVES
 from fitline.model.model import Model
 from fitline.model.prediction import Request, predict_batch
 from fitline.tables.batch import Batch, Levels
@@ -21,6 +22,11 @@ def check(model: Model) -> None:
             while factor:
                 _need(factor.function in FUNCTIONS, "function")
                 _need(factor.function != "poly" or factor.params[0] <= MOST_DEGREE, "degree")
+                _need(factor.function != "season" or factor.params[0] <= MOST_WAVES, "waves")
+                if history := factor.history:
+                    _need(
+                        history.dates.shape == history.spend.shape and history.period > 0, "history"
+                    )
                 factor = factor.inner  # type: ignore[assignment]
             width *= len(outer.names())
         _need(width <= MOST_DENSE, "terms")
@@ -49,6 +55,11 @@ def check(model: Model) -> None:
             all(0 <= p < size for a in model.exact.aliases for p in (a.term, *a.partners)),
             "aliases",
         )
+    if (tuning := model.tuning) and (tuning.knobs or tuning.draws is not None):
+        count = len(tuning.draws) if tuning.draws is not None else 0
+        _need(count > 1 and np.shape(tuning.draws) == (count, len(tuning.knobs)), "draws")  # type: ignore[arg-type]
+        _need(np.shape(tuning.coef) == (count, size + 1), "draws")  # type: ignore[arg-type]
+        _need(len(tuning.chosen) == len(tuning.knobs), "draws")
     _need(model.target in model.census.extents, "census")
     _try_a_row(model)
 

@@ -13,11 +13,10 @@ import numpy as np
 from fitline.arrays import Floats, Integers
 from fitline.features.block import Block
 from fitline.features.layout import Layout
-from fitline.solvers.compensated import ceiling
 from fitline.solvers.factor import EPSILON, from_gram, from_root
 from fitline.solvers.geometry import Geometry
 from fitline.solvers.normal import Normal
-from fitline.solvers.refinement import Residuals, settled
+from fitline.solvers.refinement import Residuals, bounds, settled
 from fitline.solvers.rotation import Rotated, Rotation
 from fitline.summary.devices import to_host
 from fitline.summary.rows import Rows
@@ -171,8 +170,7 @@ def _digits_at_risk(
 
 
 def _refined(solution: Solution, rows: Rows, summary: Summary, layout: Layout) -> Solution:
-    ends = np.abs([summary.low[:-1], summary.high[:-1]])
-    bound = ceiling(np.hstack([ends, np.abs(summary.term_ends(layout))]).max(axis=0))
+    bound = bounds(summary, layout)
     worst = float(solution.inflation.max(initial=1))
     rate = 100 * EPSILON * (worst**0.5 if solution.rotated else worst)
     intercept, coef = solution.intercept, solution.coef

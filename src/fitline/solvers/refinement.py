@@ -22,6 +22,7 @@ from fitline.solvers.compensated import (
 from fitline.solvers.factor import EPSILON
 from fitline.summary.devices import beside, namespace, to_host, widened
 from fitline.summary.kernel import chunks
+from fitline.summary.summary import Summary
 from fitline.summary.threads import add
 
 
@@ -94,6 +95,11 @@ def _power_tails(design: Design, x: Tensor) -> Floats | None:
                 # A filled gap is no power of its fill.
                 tails[:, column] = np.where(high == stored, low + tails[:, column - 1] * base, 0)
     return tails
+
+
+def bounds(summary: Summary, layout: Layout) -> Floats:
+    ends = np.abs([summary.low[:-1], summary.high[:-1]])
+    return ceiling(np.hstack([ends, np.abs(summary.term_ends(layout))]).max(axis=0))
 
 
 def settled(step: Floats, coef: Floats, size: Floats, rate: float) -> bool:

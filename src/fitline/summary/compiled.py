@@ -1,0 +1,89 @@
+"""The kernel's inner loop for narrow arrays, where BLAS spends more time packing than multiplying.
+
+Numba takes half a second to load, so only `kernel.worth_compiling` may ask for this module.
+"""
+
+from collections.abc import Callable
+from typing import TypeVar, cast
+
+import numba
+import numpy as np
+
+from fitline.arrays import Floats, Tensor
+
+F = TypeVar("F", bound=Callable[..., object])
+RUN = 256  # rows at a time, laid out by column in the first-level cache
+
+
+def _compiled(function: F) -> F:
+    # Sums may be reordered, which lets them use vectors. NaN still shows in the products.
+    flags = {"reassoc", "contract", "nsz"} | ({"nnan"} if function.__name__ == "_shift" else set())
+    return cast(F, numba.njit(function, nogil=True, cache=True, fastmath=flags))
+
+
+@_compiled
+def _shift(
+    values: Floats, size: int, origin: float, low: float, high: float
+) -> tuple[float, float]:
+    for row in range(size):
+        value = values[row]
+        low, high = min(low, value), max(high, value)
+        values[row] = value - origin
+    return low, high
+
+
+@_compiled
+def _add_tile(run: Floats, size: int, i: int, j: int, products: Floats) -> None:
+    """Two columns against four: as many sums as the processor's registers hold."""
+    s0 = s1 = s2 = s3 = t0 = t1 = t2 = t3 = 0.0
+    first, second = run[i], run[i + 1]
+    c0, c1, c2, c3 = run[j], run[j + 1], run[j + 2], run[j + 3]
+    for row in range(size):
+        s, t, a, b, c, d = first[row], second[row], c0[row], c1[row], c2[row], c3[row]
+        s0, s1, s2, s3 = s0 + s * a, s1 + s * b, s2 + s * c, s3 + s * d
+        t0, t1, t2, t3 = t0 + t * a, t1 + t * b, t2 + t * c, t3 + t * d
+    for place, (s, t) in enumerate(((s0, t0), (s1, t1), (s2, t2), (s3, t3))):
+        products[i, j + place] += s
+        products[i + 1, j + place] += t
+
+
+@_compiled
+def sums(
+    x: Tensor, y: Tensor, weights: Tensor | None, origin: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """The weighted products of [x − origin, y − origin, 1], and the columns' ends."""
+    count, width = x.shape
+    padded = (width + 5) // 4 * 4
+    run = np.zeros((padded, RUN + 8))  # the 8 keeps its rows out of each other's cache lines
+    products = np.zeros((padded, padded))
+    low, high = np.full(width + 1, np.inf), np.full(width + 1, -np.inf)
+    unit = run[width + 1]
+    unit[:] = 1
+    for start in range(0, count, RUN):
+        size = min(RUN, count - start)
+        rows = x[start : start + size]
+        for j in range(width + 1):
+            column = run[j]
+            if j < width:
+                for row in range(size):
+                    column[row] = rows[row, j]
+            else:
+                target = y[start : start + size]
+                for row in range(size):
+                    column[row] = target[row]
+            low[j], high[j] = _shift(column, size, origin[j], low[j], high[j])
+        if weights is not None:
+            part = weights[start : start + size]
+            for row in range(size):
+                unit[row] = np.sqrt(np.float64(part[row]))
+            for j in range(width + 1):
+                column = run[j]
+                for row in range(size):
+                    column[row] *= unit[row]
+        for i in range(0, width + 2, 2):
+            for j in range(0, i + 2, 4):
+                _add_tile(run, size, i, j, products)
+    for i in range(width + 2):
+        for j in range(i):
+            products[j, i] = products[i, j]
+    return products[: width + 2, : width + 2], low, high

@@ -1,0 +1,132 @@
+import io
+import json
+import os
+import pty
+import resource
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fitline
+
+FITLINE = Path(sys.executable).with_name("fitline")
+
+
+@pytest.fixture(scope="module")
+def model(houses, tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "houses.json"
+    fitline.fit(houses, "price").save(path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    path = tmp_path_factory.mktemp("large") / "large.csv"
+    values = np.random.default_rng(0).uniform(1, 3, (1000, 3))
+    rows = pd.DataFrame(values).to_csv(index=False, header=False)
+    path.write_text("area,rooms,price\n" + rows * 600)
+    return path
+
+
+def test_the_main_job(cli, houses, tmp_path):
+    fitted = cli("fit", houses, "--target", "price", "-o", tmp_path / "m.json")
+    assert fitted.stdout.startswith("price = 11.967 + 0.53489 × area + 14.332 × rooms\nTypical")
+    printed = cli("predict", tmp_path / "m.json", "area=120", "rooms=4").stdout
+    assert "133.48\n95% prediction interval: 82.12 to 184.84\nrooms is outside the data" in printed
+
+
+def test_json_is_the_librarys_and_strict(cli, tmp_path):
+    (tmp_path / "two.csv").write_text("x,y\n1.5,3\n2.5,7\n")
+    printed = cli("fit", tmp_path / "two.csv", "--target", "y", "--json").stdout
+    result = json.loads(printed, parse_constant=pytest.fail)
+    assert result == fitline.fit(tmp_path / "two.csv", "y").to_dict()
+    assert (result["coefficients"], result["std_errors"]) == ({"x": 4}, {"x": None})
+
+
+def test_the_prompt_asks_again_after_a_typo(cli, model):
+    done = cli("predict", model, typed="12o\n120\n4\n")
+    assert done.stderr.count("area (46.91 to 138.05): ") == 2
+    assert "133.48" in done.stdout
+    assert cli("predict", model, typed="120\n").returncode == 2
+
+
+def test_a_file_keeps_its_columns_and_its_bad_rows(cli, model, tmp_path):
+    (tmp_path / "new.csv").write_text("id,Rooms,area,prediction\n007,4,120,a\n008,2,huge,b\n")
+    printed = cli("predict", model, tmp_path / "new.csv").stdout
+    frame = pd.read_csv(io.StringIO(printed), dtype={"id": str})
+    assert (frame.id.tolist(), frame.prediction.tolist()) == (["007", "008"], ["a", "b"])
+    assert frame.fitline_prediction[0] == pytest.approx(133.48, abs=0.005)
+    assert frame.fitline_flags.tolist() == ["outside_range:rooms", "unreadable:area"]
+
+
+@pytest.mark.parametrize(
+    ("content", "words", "message"),
+    [
+        (None, ["--target", "y"], "data.csv"),
+        ("x,price\n1,2\n3,5\n", ["--target", "prise"], "Did you mean 'price'"),
+        ("x,y\n", ["--target", "y"], "no data rows"),
+        ("x,y\n1.5,2\ninf,5\n2,4\n", ["--target", "y"], "'x' is infinite in data row 2"),
+        ("x,y,w\n1,2,1\n3,5,-1\n4,4,2\n", ["--target", "y", "--weights", "w"], "data row 2"),
+        ("x,y\n1,0\n3,5\n", ["--formula", "log(y) ~ x"], "above zero"),
+        ("x,y\n1,0\n3,5\n", ["--formula", "y ~ ~"], "at character 5"),
+        ("x,y\n1,0\n3,5\n", [], "Name the column"),
+        ("x,y\n1,0\n3,5\n", ["--target", "y", "--formula", "y ~ x"], "together"),
+        ("x,y\n1,0\n3,5\n", ["--target", "y", "-o", "data.csv"], "would be overwritten"),
+        ("x,y\n1,0\n3,5\n", ["--target", "y", "-o", "no/m.json"], "Cannot write no/m.json"),
+    ],
+)
+def test_bad_input_gets_one_message_and_exit_2(cli, tmp_path, content, words, message):
+    if content:
+        (tmp_path / "data.csv").write_text(content)
+    done = cli("fit", "data.csv", "-o", "m.json", *words, cwd=tmp_path)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert message in done.stderr
+    assert {path.name for path in tmp_path.iterdir()} <= {"data.csv"}
+
+
+def test_help_loads_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", FITLINE, "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "predict" in done.stdout
+    assert "numpy" not in done.stderr
+
+
+def test_a_terminal_gets_a_progress_bar(large):
+    ours, theirs = pty.openpty()
+    command, environment = [FITLINE, "fit", large, "--target", "price"], {"TERM": "xterm"}
+    subprocess.run(command, stdout=subprocess.DEVNULL, stderr=theirs, check=True, env=environment)
+    assert b"Reading" in os.read(ours, 10_000)
+
+
+def test_a_closed_pipe_ends_quietly(model, large):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([FITLINE, "predict", model, large], **pipes) as running:
+        assert running.stdout.readline().startswith(b"area,rooms,price,prediction")
+        running.stdout.close()
+        assert running.stderr.read() == b""
+
+
+def test_ctrl_c_leaves_no_file(model, large, tmp_path):
+    command = [FITLINE, "predict", model, large, "--json", "-o", tmp_path / "out.csv"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as running:
+        running.stdout.read(1)  # it is now writing, and waits for this pipe
+        running.send_signal(signal.SIGINT)
+        errors = running.communicate()[1]
+    assert (running.returncode != 0, b"Traceback" in errors) == (True, False)
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+def test_a_full_disk_leaves_the_old_file(cli, model, large, tmp_path, name):
+    def little_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+
+    (tmp_path / name).write_text("old")
+    done = cli("predict", model, large, "-o", tmp_path / name, preexec_fn=little_room)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "old")]

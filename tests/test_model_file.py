@@ -1,0 +1,124 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.sparse
+from hypothesis import given
+from hypothesis import strategies as st
+from threadpoolctl import threadpool_info
+
+import fitline
+
+SAVED = Path(__file__).with_name("models")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"formula": "log(price) ~ poly(age, 8) + area * district", "errors": "hc1"},
+        {"target": "price", "weights": "w", "cluster_by": "agent", "test_size": 0.2},
+        {"target": "price", "method": "lasso"},
+        {"target": "price", "method": "gd"},
+        {"target": "price", "auto": True},
+    ],
+    ids=str,
+)
+def test_a_loaded_model_says_and_predicts_the_same(homes, tmp_path, options):
+    homes.loc[3, "area"] = None
+    model = fitline.fit(homes, **options)
+    model.save(tmp_path / "model.json")
+    loaded = fitline.load(tmp_path / "model.json")
+    homes.loc[5, "district"] = "moon"
+    ours, theirs = loaded.predict_interval(homes), model.predict_interval(homes)
+    np.testing.assert_allclose(
+        [ours.prediction, ours.lower], [theirs.prediction, theirs.lower], 1e-9
+    )
+    assert (str(loaded), loaded.coef.tolist(), ours.flags) == (
+        str(model),
+        model.coef.tolist(),
+        theirs.flags,
+    )
+
+
+def test_a_model_of_a_sparse_matrix_loads(tmp_path):
+    x = scipy.sparse.random_array((200, 6), density=0.3, rng=0)
+    fitline.fit(x, x @ np.arange(6) + 1).save(tmp_path / "model.json")
+    np.testing.assert_allclose(
+        fitline.load(tmp_path / "model.json").predict(x), x @ np.arange(6) + 1
+    )
+
+
+def test_the_file_does_not_grow_with_the_rows(tmp_path):
+    rng, sizes = np.random.default_rng(0), []
+    for count in (50_000, 400_000):
+        fitline.fit({"x": rng.random(count), "y": rng.random(count)}, "y").save(tmp_path / "m.json")
+        sizes.append((tmp_path / "m.json").stat().st_size)
+    assert sizes[1] < 1.01 * sizes[0]
+
+
+def test_a_file_of_format_1_opens():
+    (row,) = fitline.load(SAVED / "format-1-houses.json").predict_interval([120, 4]).to_list()
+    assert [round(row[key], 2) for key in ("prediction", "lower", "upper")] == [
+        133.48,
+        82.12,
+        184.84,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: text[: len(text) // 2], "damaged"),
+        (lambda text: "", "damaged"),
+        (lambda text: "[" * 100_000, "damaged"),
+        (lambda text: text.replace('"coef":[', '"coef":[1,'), "damaged"),
+        (lambda text: text.replace('"fitline_format":1', '"fitline_format":2'), "Upgrade fitline"),
+    ],
+)
+def test_a_damaged_or_newer_file_is_refused(tmp_path, change, message):
+    (tmp_path / "bad.json").write_text(change((SAVED / "format-1-houses.json").read_text()))
+    with pytest.raises(fitline.FitlineError, match=f"bad.json .*{message}"):
+        fitline.load(tmp_path / "bad.json")
+
+
+@given(st.data())
+def test_any_one_changed_field_is_refused_or_harmless(tmp_path, data):
+    document = json.loads((SAVED / "format-1-houses.json").read_text())
+    parent, key = document, "model"
+    while isinstance(parent[key], dict) and parent[key]:
+        parent = parent[key]
+        key = data.draw(st.sampled_from(sorted(parent)))
+    parent[key] = data.draw(st.sampled_from([None, [], "x", -1, {}]))
+    (tmp_path / "m.json").write_text(json.dumps(document))
+    try:
+        model = fitline.load(tmp_path / "m.json")
+    except fitline.FitlineError as error:
+        assert "m.json" in str(error)
+    else:
+        assert model.predict([120, 4]).round(2).tolist() == [133.48]
+
+
+def test_fits_from_several_threads_agree_and_restore_blas():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200_000, 8))
+    targets = [x[:, place] + rng.normal(size=len(x)) for place in range(8)]
+    alone, before = [fitline.fit(x, y).coef for y in targets], threadpool_info()
+    with ThreadPoolExecutor(8) as pool:
+        together = list(pool.map(lambda y: fitline.fit(x, y).coef, targets))
+    np.testing.assert_allclose(together, alone, atol=1e-13)
+    assert threadpool_info() == before
+
+
+def test_a_file_that_changes_between_passes_is_refused(tmp_path):
+    path, values = tmp_path / "data.csv", np.random.default_rng(0).random((1000, 2))
+    rows = "".join(f"{x},{y}\n" for x, y in values)
+    path.write_text("x,y\n" + rows * 100)
+
+    def append(share):
+        if share == 1:
+            path.write_text("x,y\n" + rows * 101)
+
+    with pytest.raises(fitline.FitlineError, match="changed"):
+        fitline.fit(path, "y", errors="hc3", progress=append)
