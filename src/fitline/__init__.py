@@ -23,6 +23,7 @@ _HOMES = {
     "examples_folder": "shipped",
     "Planner": "planning.plan",
     "fit_channels": "planning.recipe",
+    "Valuer": "valuation.appraisal",
     "plan": "planning.plan",
     "ratio_study": "valuation.ratios",
     "value": "valuation.appraisal",

@@ -8,7 +8,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 
 
 def figure(value: float | None, digits: int = 5) -> str:
-    """`value` to this many significant digits, or more before the point; a dash if there is none."""
+    """`value` to this many digits, or all those before the point; a dash if there is none."""
     if value is None or math.isnan(value):
         return "–"
     if 10 ** (digits - 1) <= abs(value) < 1e15:

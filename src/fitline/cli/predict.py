@@ -92,7 +92,7 @@ def prompted(model: "Model") -> dict[str, str]:
 
 def _is_path(word: str) -> bool:
     """A path may hold an equals sign too, as in year=2024/*.parquet."""
-    return not {"=", "＝"} & set(word) or any(map(os.path.isfile, glob(word) or [word]))
+    return not {"=", "＝"} & set(word) or any(map(os.path.isfile, glob(word) or [word]))  # noqa: PTH207
 
 
 def _one(model: "Model", values: dict[str, str], request: "Request", as_json: bool) -> None:

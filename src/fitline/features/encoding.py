@@ -29,9 +29,9 @@ def levels_of(batch: Batch, name: str) -> Levels:
         codes, keys, labels = batch.levels[name]
     else:
         values = batch.numbers[name]
-        distinct, codes = np.unique(values, return_inverse=True)
+        distinct, places = np.unique(values, return_inverse=True)
         keys = labels = [f"{value + 0.0:.15g}" for value in distinct.tolist() if value == value]
-        codes = np.where(np.isnan(values), -1, codes)
+        codes = np.where(np.isnan(values), -1, places).astype(np.int32)
     if len(codes) and codes.min() < 0:
         return Levels(np.where(codes < 0, len(keys), codes), [*keys, GAP], [*labels, GAP])
     return Levels(codes, keys, labels)
@@ -65,7 +65,7 @@ def encode_features(design: Design, batch: Batch) -> Encoded:
         finite = np.isfinite(values)
         if finite.all():
             return values
-        bad = ~finite.all(axis=1)
+        bad = np.asarray(~finite.all(axis=1))
         gap = bad & np.any([gaps(batch, n) for f in term.numeric for n in f.columns], axis=0)
         if gap.any():
             groups[term.gap_group] = Coded(term.gap_group, [GAP], gap.astype(np.int32) - 1)
@@ -95,9 +95,8 @@ def encode(design: Design, batch: Batch, keep: Mask | None = None) -> tuple[Bloc
     x, groups, invalid = encode_features(design, batch)
     for term, rows in invalid:
         _refuse(term, batch, rows, where)
-    y = batch.numbers[design.target.name]
     with np.errstate(all="ignore"):
-        y = {"": np.asarray, "log": np.log, "sqrt": np.sqrt}[design.transform](y)
+        y = design.target_term.evaluate(batch.numbers)[:, 0]
     if not np.isfinite(y).all():
         _refuse(design.target_term, batch, ~np.isfinite(y), where)
     weights = batch.numbers[design.weights.name] if design.weights else None
@@ -106,7 +105,7 @@ def encode(design: Design, batch: Batch, keep: Mask | None = None) -> tuple[Bloc
 
 
 def with_fills(design: Design, sample: Batch) -> Design:
-    """The design with first guesses for gaps, which lie among the values so that no digit is lost."""
+    """The design with first guesses for gaps. They lie among the values, so no digit is lost."""
     fills = np.zeros(len(design.dense_names))
     numbers = {name: values[:2000] for name, values in sample.numbers.items()}
     with np.errstate(all="ignore"):
@@ -127,7 +126,7 @@ def _joined(parts: list[Levels]) -> Levels:
         width = len(part.keys)
         pairs, codes = np.unique(joined.codes * np.int64(width) + part.codes, return_inverse=True)
         keys = [joined.keys[p // width] + JOIN + part.keys[p % width] for p in pairs.tolist()]
-        joined = Levels(codes, keys, keys)
+        joined = Levels(codes.astype(np.int32), keys, keys)
     return joined
 
 
@@ -171,7 +170,8 @@ def _refuse(term: Term, batch: Batch, rows: Mask, where: range | np.ndarray) -> 
     raise FitlineError(
         _(
             "{term} has no finite value in data row {row:,}, where {values}. A log needs values "
-            "above zero, and a square root none below. Correct that row, or use the column as it is."
+            "above zero, and a square root none below. Correct that row, or use the column as it "
+            "is."
         ).format(
             term=term.names[-1],
             row=where[first] + 1,

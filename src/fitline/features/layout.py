@@ -48,7 +48,7 @@ class Layout:
         return np.array([known[name].get(key, UNSEEN) for name, key in keys], np.int64)
 
     def selector(self, keys: Sequence[Key]) -> Sparse:
-        """The matrix that takes sparse columns with these keys to the terms after the dense ones."""
+        """The matrix from sparse columns with these keys to the terms after the dense ones."""
         from scipy.sparse import csr_array
 
         places = self.places(keys) - self.dense

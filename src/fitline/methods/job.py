@@ -72,7 +72,11 @@ class Job:
 
     def model(self, **parts: Any) -> Model:
         """A model with these fields, and those that the job knows."""
-        known = {"settings": self.settings, "design": self.rows.design, "left_out": self.left_out}
+        known: dict[str, Any] = {
+            "settings": self.settings,
+            "design": self.rows.design,
+            "left_out": self.left_out,
+        }
         return Model(**known | {"notes": self.rows.notes} | parts)
 
 
@@ -134,7 +138,8 @@ def account_of(survey: Survey | None, rows: Rows) -> Account:
 
 def mean_fills(design: Design, summary: Summary) -> tuple[Design, dict[Key, Floats]]:
     """The design whose gaps hold each term's mean, and what that adds on each indicator's rows."""
-    means, amounts = summary.mean[:-1], {}
+    means = summary.mean[:-1]
+    amounts: dict[Key, Floats] = {}
     if summary.levels and len(means) < len(design.dense_names):  # a SciPy matrix
         return design.filled(summary.levels.total / summary.weight), {}
     if levels := summary.levels:

@@ -59,7 +59,8 @@ def open_job(
         ):
             raise FitlineError(
                 _(
-                    "An array has no column names. Call fit(X, y) with arrays alone, or pass a table."
+                    "An array has no column names. Call fit(X, y) with arrays alone, or pass a "
+                    "table."
                 )
             )
         rows = placed_arrays(data, arrays[0], arrays[1], arrays[2], settings, client)
@@ -145,7 +146,8 @@ def _numbers(table: "Table", name: str) -> Column:
         numeric = (other.name for other in table.columns.values() if other.kind == "number")
         raise FitlineError(
             _(
-                "Column {name!r} of {file} holds text, such as {examples}, where numbers are needed. These hold numbers: {others}."
+                "Column {name!r} of {file} holds text, such as {examples}, where numbers are "
+                "needed. These hold numbers: {others}."
             ).format(
                 name=column.name,
                 file=table.name,

@@ -23,7 +23,7 @@ def merged(
     model: Model, data: Any, y: Any, weights: Any, reading: Settings
 ) -> tuple[Summarised, Rotated | None]:
     """The first pass that a fit on the old and the new rows together would have made."""
-    old, rotated = model.summary, model.exact and model.exact.rotated
+    old, rotated = model.summary, model.exact.rotated if model.exact else None
     if model.tuning:
         raise FitlineError(
             _(
@@ -39,7 +39,7 @@ def merged(
             )
         )
     rows = rows_like(model.design, data, y, weights, reading)
-    results, survey = rows.run(partial(_summaries, rotated and rotated.rotation), True)
+    results, survey = rows.run(partial(_summaries, rotated.rotation if rotated else None), True)
     account = account_of(survey, rows)
     assert results and survey
     new, turned = results

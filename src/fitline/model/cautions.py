@@ -22,8 +22,8 @@ def cautions(model: "Model") -> list[str]:
     if model.exact and model.exact.influential:
         lines.append(
             _(
-                "One row alone shifts the whole fit (Cook's distance above 1): data row {rows}. "
-                "Check it for a typing error."
+                "Single rows sway the whole fit (Cook's distance above 1). "
+                "Check these data rows for errors: {rows}."
             ).format(rows=listing(model.exact.influential))
         )
     if not model.goodness.tss:
@@ -37,7 +37,8 @@ def cautions(model: "Model") -> list[str]:
             _(
                 "Rows were added without the old ones. Robust standard errors, test errors, "
                 "refinement of the last digits and repeats across the two sets need all the rows, "
-                "and are not available. Columns that were left out stay out. Fit again on all the rows to change that."
+                "and are not available. Columns that were left out stay out. Fit again on all the "
+                "rows to change that."
             )
         )
     return lines

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from fitline.formatting import printable, text_table
 from fitline.messages import _
 from fitline.model import outline
+from fitline.model.effects import effects_table
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -18,7 +19,9 @@ def as_text(model: "Model", *, warnings: bool = True) -> str:
     parts = _parts(model, warnings)
     parts[0] = [outline.equation(model), *outline.headline(model)]
     return "\n\n".join(
-        text_table(part) if isinstance(part[0], list) else "\n".join(map(printable, part))  # type: ignore[arg-type]
+        text_table(part)
+        if isinstance(part[0], list)
+        else "\n".join(printable(str(line)) for line in part)
         for part in parts
     )
 
@@ -44,7 +47,7 @@ def warning_lines(model: "Model") -> list[str]:
 def _parts(model: "Model", warnings: bool) -> list[Part]:
     parts: list[Part] = [
         outline.headline(model),
-        [] if model.auto else outline.coefficient_table(model, SHOWN_TERMS),
+        (effects_table if model.auto else outline.coefficient_table)(model, SHOWN_TERMS),
         outline.fit_statistics(model) + outline.reading_of_terms(model),
         model.validation.table() if model.validation else [],
         outline.accounting(model),

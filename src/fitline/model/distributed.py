@@ -7,6 +7,7 @@ from tempfile import mkdtemp
 from typing import Any
 
 import numpy as np
+from dask import delayed
 
 from fitline.errors import FitlineError
 from fitline.messages import _
@@ -14,13 +15,13 @@ from fitline.model.export import predicted_batches, priced_frame
 from fitline.model.inputs import need_one_machine, predict_any
 from fitline.model.model import Model
 from fitline.model.prediction import Predictions, Request
-from fitline.summary.cluster import Parts, delayed
+from fitline.summary.cluster import Parts
 from fitline.tables.table import Table
 from fitline.tables.writing import write_table
 
 
 def predict_lazily(model: Model, data: Any, request: Request) -> Any:
-    """Values as a series or array like `data`; with intervals, a frame with their ends and flags."""
+    """A series or array like `data`; with intervals, a frame with their ends and flags."""
     import dask.dataframe as dd
 
     meta = _frame(Predictions.joined([]), None, request)
@@ -35,13 +36,14 @@ def predict_lazily(model: Model, data: Any, request: Request) -> Any:
 
 
 def write_parts(model: Model, table: Table, request: Request, folder: str, client: Any) -> None:
-    """A new folder of Parquet files, one for each part, which appears only once all are written."""
+    """A new folder with a Parquet file for each part. It appears only once all are written."""
     need_one_machine(model)
     target = Path(folder).absolute()
     if target.exists() or not target.parent.is_dir():
         raise FitlineError(
             _(
-                "On a cluster, -o names a new folder inside one that exists, and {path} is not that."
+                "On a cluster, -o names a new folder inside one that exists, and {path} is not "
+                "that."
             ).format(path=folder)
         )
     draft = Path(mkdtemp(dir=target.parent, prefix=".fitline-"))

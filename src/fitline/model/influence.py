@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Influence:
-    """One entry for each row used, on the fitted scale; NaN where a row alone sets a coefficient."""
+    """An entry for each row used, on the fitted scale; NaN where one row sets a coefficient."""
 
     rows: Integers  # data row numbers, from 1
     fitted: Floats

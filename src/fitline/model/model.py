@@ -121,7 +121,7 @@ class Model:
         interval: Interval = "prediction",
         kind: Kind = "median",
     ) -> Predictions:
-        """Predictions with flags, and an interval for a new row or, as "confidence", for the fit."""
+        """Predictions and flags, with an interval for a new row or ("confidence") for the fit."""
         return predict_any(self, data, Request(level, interval, kind))
 
     def influence(self, data: Any, y: Any = None, *, weights: Any = None) -> "Influence":

@@ -93,16 +93,16 @@ class Placement:
         return blends
 
     def _shares(self, group: Group) -> Floats:
-        """Each seen key's share of the rows; for several categories, as if they were independent."""
+        """Each seen key's share of the rows; several categories count as independent."""
         parts = [key.split(JOIN) for key in group.places]
         shares = np.ones(len(parts))
         for place, name in enumerate(group.categories):
             counts = self.model.census.counts[name]
             shares *= [counts.get(key[place], 1) for key in parts]
-        return shares / shares.sum()
+        return np.asarray(shares / shares.sum())
 
     def _between_levels(self, groups: list[Coded]) -> Floats:
-        """For the groups of one category: how much its levels differ, at each unseen row's values."""
+        """For one category's groups: how much its levels differ at each unseen row's values."""
         known, spread = (
             [self.model.layout.groups[group.name] for group in groups],
             self.model.spread,
@@ -119,7 +119,7 @@ class Placement:
         values = np.column_stack(
             [unseen if g.values is None else unseen * g.values for g in groups]
         )
-        return np.maximum(np.vecdot(values @ covariance, values), 0.0)
+        return np.asarray(np.einsum("ij,jk,ik->i", values, covariance, values).clip(0))
 
     def _within_gap(self, name: str) -> float:
         """How much the terms behind an indicator vary over the fitted rows."""

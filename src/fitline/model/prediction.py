@@ -46,7 +46,8 @@ class Request:
         if self.kind not in ("median", "mean") or self.interval not in ("prediction", "confidence"):
             raise FitlineError(
                 _(
-                    "The kind must be 'median' or 'mean', and the interval 'prediction' or 'confidence'."
+                    "The kind must be 'median' or 'mean', and the interval 'prediction' or "
+                    "'confidence'."
                 )
             )
 
@@ -183,7 +184,8 @@ def explain_flag(model: "Model", flag: str) -> str:
         ).format(name=name, span=model.features[name].span())
     return {
         "unseen_level": _(
-            "This {name} was not in the data. It counts as an average one, and the interval is wider."
+            "This {name} was not in the data. It counts as an average one, and the interval is "
+            "wider."
         ),
         "missing": _("{name} is missing, so the prediction is less sure."),
         "unreadable": _("{name} could not be read, and counts as missing."),

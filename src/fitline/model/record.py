@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.model.effects import effects_record
 from fitline.model.prediction import listed
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ def record(model: "Model") -> dict[str, Any]:
         "features": list(model.features),
         "columns_left_out": msgspec.json.decode(msgspec.json.encode(model.left_out)),
         "pooled_levels": model.layout.pooled,
+        **({"effects": effects_record(model)} if model.auto else {}),
         "warnings": model.warnings,
         **{name: part.to_dict() for name, part in parts.items() if part},
     }

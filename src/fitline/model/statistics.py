@@ -97,7 +97,7 @@ class Inference:
     def p_values(self) -> Floats:
         from scipy.special import stdtr
 
-        return 2 * np.asarray(stdtr(self.df, -np.abs(self.t_values)))
+        return np.asarray(2 * stdtr(self.df, -np.abs(self.t_values)))
 
     @property
     def f_p_value(self) -> float | None:

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 import dask
 import numpy as np
+from dask import delayed
 
 from fitline.errors import FitlineError
 from fitline.features.design import Design
@@ -20,7 +21,6 @@ from fitline.tables.notes import Note, merge_notes
 from fitline.tables.table import SAMPLE_ROWS, Table, open_table
 
 FAN_IN = 8
-delayed: Any = dask.delayed
 
 
 @dataclass(frozen=True)
@@ -148,7 +148,7 @@ def cluster_arrays(x: Any, y: Any, weights: Any, settings: Settings, client: Any
         raise FitlineError(_("X, y and the weights must have the same number of rows."))
     arrays = [array.rechunk((x.chunks[0], *array.shape[1:])) for array in arrays]
     first = dask.compute(*(array[:2000] for array in arrays), scheduler=client)
-    head = array_rows(*(*first, None)[:3], None, settings)
+    head = _local(first, settings)
     if weights is not None and not da.isfinite(arrays[2]).all().compute(scheduler=client):
         head = head.with_gaps()
     lazy = [
@@ -164,6 +164,11 @@ def not_distributed(what: str) -> FitlineError:
             "Pass the files without a cluster, or a sample that fits in memory."
         ).format(what=what)
     )
+
+
+def _local(arrays: Sequence[Any], settings: Settings) -> ArrayRows:
+    x, y, *weights = arrays
+    return array_rows(x, y, weights[0] if weights else None, None, settings)
 
 
 def _on_worker(task: Callable[[Any], Any], part: Any, code: str) -> Any:
@@ -204,5 +209,5 @@ def _run(
         return *result, [note.shifted(start) for note in part.notes]
     if not len(part[0]):
         return None, None, []
-    rows = array_rows(*(*part, None)[:3], None, Settings())
+    rows = _local(part, Settings())
     return *replace(rows, gaps=gaps or rows.gaps, **place).run(work, surveying), []

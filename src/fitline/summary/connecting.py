@@ -57,6 +57,7 @@ def connected(cluster: Any) -> Iterator[Any]:
         except KilledWorker as error:
             raise FitlineError(
                 _(
-                    "Workers kept dying on one part of the data. Give them more memory, or smaller files."
+                    "Workers kept dying on one part of the data. Give them more memory, or "
+                    "smaller files."
                 )
             ) from error

@@ -24,7 +24,8 @@ _FRAMEWORKS = {
 
 def framework(array: object) -> str | None:
     """The framework that `array` belongs to, told without importing any."""
-    return _framework_of(type(array))
+    kind: type = type(array)
+    return _framework_of(kind)
 
 
 @cache
@@ -95,6 +96,7 @@ def device_array(device: str) -> Tensor:
     except (RuntimeError, AssertionError, TypeError, ValueError) as error:
         raise FitlineError(
             _(
-                "Cannot use the device {device!r}: {reason}. Leave the device out to fit on the CPU."
+                "Cannot use the device {device!r}: {reason}. Leave the device out to fit on the "
+                "CPU."
             ).format(device=device, reason=str(error).partition("\n")[0].rstrip("."))
         ) from error

@@ -29,7 +29,7 @@ def unwrapped(tensor: Any) -> Tensor:
 
 
 def returned(values: Tensor, given: Any) -> Any:
-    """`values` as the kind of array that the caller gave, on its device; float64 where it has that."""
+    """`values` as the kind of array that the caller gave, on its device; float64 if it can."""
     name = framework(given)
     if name == "tensorflow":
         tf = sys.modules["tensorflow"]

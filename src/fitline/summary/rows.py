@@ -224,7 +224,7 @@ class ArrayRows(Rows):
         names = [column.name for column in self.design.columns]
         numbers = dict(zip(names, np.asfortranarray(x).T, strict=False))
         numbers[self.design.target.name] = to_host(self.y[rows])
-        if self.design.weights:
+        if self.design.weights and self.weights is not None:
             numbers[self.design.weights.name] = to_host(self.weights[rows])
         levels = {}
         if self.clusters:

@@ -46,7 +46,8 @@ def _latest(rows: Rows, wanted: int) -> Mask:
     if not dates or not isinstance(rows, TableRows):
         raise FitlineError(
             _(
-                "To hold out the latest rows, the features need a date, in data read on this machine."
+                "To hold out the latest rows, the features need a date, in data read on this "
+                "machine."
             )
         )
     days = np.concatenate([batch.numbers[dates[0]] for batch in rows.table.batches(dates[:1])])
