@@ -3,7 +3,11 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from fitline.errors import listing
+from fitline.formatting import figure
 from fitline.messages import _, ngettext
+
+FEW_ROWS = 30  # below this, a model keeps to lines and levels
 
 
 @dataclass(frozen=True)
@@ -31,8 +35,9 @@ class Choice:
     errors: Errors
     plain_errors: Errors  # least squares on the raw columns, on the same rows
     rows: int  # how many rows the choice was made on
-    repeats: int  # rows among them that repeat an earlier one
-    outliers: int  # rows among them that count for less than half
+    repeats: int  # copies of those rows, which count for nothing
+    outliers: int  # rows among them that count for little
+    crowded: tuple[str, ...] = ()  # categories left out for their number of levels
 
     @property
     def gain(self) -> float:
@@ -51,28 +56,52 @@ class Choice:
         """Sentences that say what was chosen and what it gained."""
         sentences = _sentences()
         lines = [sentences[self.transform]]
-        lines += [sentences[i.kind].format(columns=", ".join(i.columns)) for i in self.ingredients]
+        lines += [
+            sentences[i.kind].format(columns=listing(i.columns, 14)) for i in self.ingredients
+        ]
         if self.outliers:
             lines.append(
                 ngettext(
-                    "{count:,} row lies far from the fit and counts for less than half.",
-                    "{count:,} rows lie far from the fit and count for less than half.",
+                    "{count:,} row lies far from the fit and counts for little.",
+                    "{count:,} rows lie far from the fit and count for little.",
                     self.outliers,
                 ).format(count=self.outliers)
+            )
+        if self.repeats:
+            lines.append(
+                ngettext(
+                    "{count:,} repeated row was counted once, in fitting and in validation.",
+                    "{count:,} repeated rows were counted once, in fitting and in validation.",
+                    self.repeats,
+                ).format(count=self.repeats)
             )
         return lines + self._comparison()
 
     def warnings(self) -> list[str]:
         """What a reader must know before relying on the model."""
-        return []
+        lines = []
+        if self.crowded:
+            lines.append(
+                _("Left out {columns}: the categories have too many levels between them.").format(
+                    columns=", ".join(self.crowded)
+                )
+            )
+        if self.rows < FEW_ROWS:
+            lines.append(
+                _(
+                    "With only {rows} rows, no curves or interactions were tried, "
+                    "and the intervals are rough."
+                ).format(rows=self.rows)
+            )
+        return lines
 
     def _comparison(self) -> list[str]:
         ours, plain = self.errors, self.plain_errors
         lines = [
             _(
-                "On {rows:,} rows, each held out in turn, RMSE is {ours:,.4g} against "
-                "{plain:,.4g} for plain least squares."
-            ).format(rows=self.rows, ours=ours.rmse, plain=plain.rmse)
+                "On {rows:,} rows, each held out in turn, RMSE is {ours} against "
+                "{plain} for plain least squares."
+            ).format(rows=self.rows, ours=figure(ours.rmse, 4), plain=figure(plain.rmse, 4))
         ]
         if ours.median_percent is not None:
             lines.append(
@@ -92,6 +121,7 @@ def _sentences() -> dict[str, str]:
         "curves": _("Curves: {columns}."),
         "levels": _("An effect for each level, shrunken where rows are few: {columns}."),
         "interactions": _("Interactions among: {columns}."),
+        "slopes": _("Slopes that differ by level: {columns}."),
         "location": _("A map of location: {columns}."),
         "trend": _("A trend in time, which continues past the last date: {columns}."),
     }

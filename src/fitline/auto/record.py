@@ -1,0 +1,65 @@
+"""The account of a choice: its ingredients, and its errors beside plain least squares'."""
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.auto.encoding import Encoding
+from fitline.auto.sample import Sample
+from fitline.auto.shrinkage import LARGEST_VARIANCE
+from fitline.auto.terms import Candidate, categories, numbers
+from fitline.auto.trial import Trial
+from fitline.features.design import Design, Factor, Term
+from fitline.model.choice import Choice, Errors, Ingredient
+
+KINDS = ("lines", "curves", "levels", "interactions", "slopes", "location", "trend")
+FAR = 4  # usual errors from the fit, where a row keeps about a fifth of its weight
+
+
+def choice_of(trial: Trial, optimism: float, plain: Design, sample: Sample) -> Choice:
+    design = trial.encoding.design
+    dates = {column.name for column in design.columns if column.kind == "date"}
+    columns: dict[str, set[str]] = {kind: set() for kind in KINDS}
+    for candidate in trial.encoding.candidates:
+        term, kind = candidate.term, candidate.family.replace("labels", "levels")
+        if kind in ("lines", "curves") and term.columns[0] in dates:
+            kind = "trend"
+        columns[kind].update(term.categories or term.columns)
+    columns["lines"] -= columns["curves"]
+    names = [column.name for column in design.columns]
+    used = {name for term in design.terms for name in term.columns}
+    target = sample.batch.numbers[design.target.name]
+    return Choice(
+        design.transform or "plain",
+        tuple(
+            Ingredient(kind, tuple(name for name in names if name in found))
+            for kind, found in columns.items()
+            if found
+        ),
+        _errors(trial, target, optimism),
+        _errors(_least_squares(plain, sample), target),
+        rows=sample.batch.size,
+        repeats=sample.repeats,
+        outliers=int(np.count_nonzero(np.abs(trial.standardised) > FAR * trial.scale)),
+        crowded=tuple(name for name in names if name not in used),
+    )
+
+
+def _least_squares(plain: Design, sample: Sample) -> Trial:
+    """The fit without `auto`, as the limit of a vanishing penalty."""
+    known = numbers(plain.columns, sample.batch)
+    lines = [
+        Candidate(Term((Factor("", (name,)),)), "lines", float(number.known.var()))
+        for name, number in known.items()
+    ]
+    encoding = Encoding.of(plain, sample.batch, lines + categories(plain.columns, known))
+    free = dict.fromkeys(encoding.places, LARGEST_VARIANCE)
+    return Trial.fit(encoding, np.ones(sample.batch.size), free, steps=0)
+
+
+def _errors(trial: Trial, target: Floats, optimism: float = 1.0) -> Errors:
+    encoding = trial.encoding
+    errors = np.abs(
+        encoding.design.restore(encoding.block.y - optimism * trial.held_out[0]) - target
+    )
+    median = 100 * float(np.median(errors / target)) if target.min() > 0 else None
+    return Errors(float(np.sqrt(np.mean(errors.clip(max=1e150) ** 2))), median)

@@ -1,0 +1,121 @@
+"""Choosing the target's scale and the terms, from simple to rich."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fitline.arrays import Floats, Mask
+from fitline.auto.encoding import Encoding
+from fitline.auto.location import coordinates, surface
+from fitline.auto.sample import Sample, at_most
+from fitline.auto.terms import Candidate, categories, interactions, numbers
+from fitline.auto.trial import Trial
+from fitline.features.design import Design, Transform
+from fitline.model.choice import FEW_ROWS
+from fitline.solvers.validation import fold_numbers
+from fitline.tables.batch import Batch
+
+PILOT_ROWS = 2500  # the scale of the target and the strongest columns show on this many
+MOST_CURVES = 50
+PILOT_CENTRES, CENTRES = 60, 750
+CLEAR = 1.0  # how much likelier, in logs, the data must be with terms than without
+SCALE_MARGIN = 0.04  # likewise for each row, to leave the log, which keeps predictions positive
+IDLE_FREEDOM = 0.05
+FOLDS, MOST_FOLDS_RUN, CHECKED_ROWS = 5, 4, 600
+PLENTY_OF_ROWS = 10_000
+
+
+def search(base: Design, sample: Sample, seed: int) -> tuple[Trial, float]:
+    """The best fit to the sample, and the factor by which its held-out residuals are too small."""
+    base = replace(base, explicit=True)  # shrinking takes the place of pooling rare levels
+    trial = _best(base, sample, _scales(base, sample), np.ones(sample.batch.size, bool), seed)
+    return trial, _optimism(trial, base, sample, seed)
+
+
+def _best(base: Design, sample: Sample, scales: list[Transform], seen: Mask, seed: int) -> Trial:
+    """The whole search, which reads no target but those of the `seen` rows."""
+    batch, picked = sample.batch, at_most(PILOT_ROWS, sample.places, seed)
+    pilot, known = batch.take(picked), numbers(base.columns, batch)
+    levels, pair = categories(base.columns, known), coordinates(known)
+    plain = {
+        scale: [c for number in known.values() for c in number.lines(also_raw=not scale)] + levels
+        for scale in scales
+    }
+    simple = _on_best_scale(base, pilot, plain, [], seen[picked] * 1.0)
+    if batch.size < FEW_ROWS:
+        return simple
+
+    strength = simple.strength()
+    bending = sorted(known.values(), key=lambda number: -strength[number.name])[:MOST_CURVES]
+    bends = [c for number in bending for c in number.curve() + number.labels()]
+    coarse = surface(pair, pilot, PILOT_CENTRES)
+    additive = _on_best_scale(base, pilot, plain, bends + coarse, simple.next_trust())
+
+    design, whole = additive.encoding.design, pilot.size == batch.size
+    offered = [*plain[design.transform], *bends, *surface(pair, batch, CENTRES)]
+    offered += interactions(known, additive.strength(), batch, pair)
+    trust = additive.next_trust() if whole else seen * 1.0
+    rich = Trial.fit(Encoding.of(design, batch, offered), trust, additive.posterior.variances, 3)
+    rich = _refitted(rich, rich.encoding.without(_idle(rich)))
+    if not whole:  # it has had just one look at its outliers
+        return rich if batch.size > PLENTY_OF_ROWS else _refitted(rich, rich.encoding)
+    simple = _refitted(simple, simple.encoding)
+    return rich if rich.loss + 2 * CLEAR < simple.loss else simple
+
+
+def _on_best_scale(
+    base: Design,
+    batch: Batch,
+    plain: Mapping[Transform, Sequence[Candidate]],
+    more: Sequence[Candidate],
+    trust: Floats,
+) -> Trial:
+    """Of one fit for each transform in `plain`, the one that predicts held-out rows best."""
+    encodings = (Encoding.of(replace(base, transform=s), batch, [*plain[s], *more]) for s in plain)
+    trials = (Trial.fit(encoding, trust, {}, steps=3) for encoding in encodings)
+    margin = 2 * CLEAR + SCALE_MARGIN * batch.size
+    usual = next(iter(plain))
+    return min(trials, key=lambda t: t.loss + margin * (t.encoding.design.transform != usual))
+
+
+def _scales(base: Design, sample: Sample) -> list[Transform]:
+    """The transforms that the target allows, the most usual first."""
+    target = sample.batch.numbers[base.target.name]
+    if sample.lowest < 0 or len(np.unique(target)) < 3:
+        return [""]
+    return ["log", "", "sqrt"] if sample.lowest else ["", "sqrt"]
+
+
+def _refitted(trial: Trial, encoding: Encoding) -> Trial:
+    """Fitted again, with less trust in the rows that the last fit missed by far."""
+    return Trial.fit(encoding, trial.next_trust(), trial.posterior.variances, steps=1)
+
+
+def _idle(trial: Trial) -> set[Candidate]:
+    """The candidates that do not earn their place. Every column keeps its line or its levels."""
+    posterior = trial.posterior
+    optional = [c for c in trial.encoding.candidates if c.family not in ("lines", "levels")]
+    groups = [[c] for c in optional if c.family == "labels"]
+    groups += [[c for c in optional if c.family == f] for f in ("curves", "interactions", "slopes")]
+    idle = {c for group in groups if group and posterior.evidence(group) < CLEAR for c in group}
+    return idle | {c for c in optional if posterior.freedom[c] < IDLE_FREEDOM}
+
+
+def _optimism(trial: Trial, base: Design, sample: Sample, seed: int) -> float:
+    """How much larger the errors are when the whole search is repeated without the rows.
+
+    A row left out of the last fit has still had its say in the terms, their variances and the
+    other rows' weights. On a few hundred rows, that would make intervals a tenth too narrow.
+    """
+    count, design = sample.batch.size, trial.encoding.design
+    if count > PLENTY_OF_ROWS:
+        return 1.0
+    folds, honest, hopeful = fold_numbers(np.arange(count), FOLDS, seed), [], []
+    for fold in range(min(-(-CHECKED_ROWS * FOLDS // count), MOST_FOLDS_RUN)):
+        blind = _best(base, sample, [design.transform], folds != fold, seed)
+        honest.append(blind.standardised[folds == fold])
+        hopeful.append(trial.standardised[folds == fold])
+    band = np.linspace(0.5, 0.95, 19)
+    larger, smaller = (np.quantile(np.abs(np.hstack(e)), band).sum() for e in (honest, hopeful))
+    return float(np.clip(larger / smaller, 1, 2)) if smaller else 1.0

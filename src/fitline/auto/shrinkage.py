@@ -1,0 +1,215 @@
+"""Ridge regression with a penalty for each term, set by marginal likelihood.
+
+It minimises Σ w (y − a − x·β)² + Σₜ βₜᵀ Sₜ βₜ / vₜ, where Sₜ is a term's stiffness and vₜ its prior
+variance in units of the noise variance. The levels of the largest category never share a row,
+so they are eliminated first: thousands of them cost little.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import blas, cho_solve, lapack
+
+from fitline.arrays import Floats
+from fitline.auto.terms import Candidate
+from fitline.features.block import Block
+from fitline.features.layout import Layout
+from fitline.solvers.moments import Moments
+from fitline.summary.summary import Summary
+
+LARGEST_VARIANCE = 1e7
+POOLING = 3.0  # how many degrees of freedom of its own a term needs to outvote its family
+CHUNK_ROWS = 2048
+SKETCH_COLUMNS = 64
+
+Places = Mapping[Candidate, slice]
+Variances = Mapping[Candidate, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Equations:
+    """The normal equations, on the centred front columns, a constant, and the absorbed levels."""
+
+    count: int
+    mean: Floats  # of every term and, last, the target
+    front: Floats  # (f + 1, f + 1), with the constant last
+    side: Floats  # (levels, f + 1)
+    levels: Floats  # the diagonal of the levels' own block
+    front_target: Floats
+    level_target: Floats
+    total: float  # the target's sum of squares
+
+    @classmethod
+    def of(cls, summary: Summary, layout: Layout) -> "Equations":
+        moments = Moments.of(summary, layout)
+        front = moments.cross.copy()
+        target, total = np.append(front[-1, :-1], 0), float(front[-1, -1])
+        front[-1] = front[:, -1] = 0
+        front[-1, -1] = summary.weight
+        weights, mixed, pairs = summary.by_term(layout)
+        cut = len(weights) - layout.absorbed
+        levels, mixed = weights[cut:], mixed[cut:]
+        shared = pairs[cut:, :cut].toarray() - np.outer(levels, weights[:cut] / summary.weight)
+        side = np.column_stack([mixed[:, :-1], shared, levels])
+        mean = np.insert(moments.mean, -1, levels / summary.weight)
+        return cls(summary.count, mean, front, side, levels, target, mixed[:, -1], total)
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """The solution for given variances. Its covariances are in units of the noise variance."""
+
+    equations: Equations
+    places: Places
+    variances: Variances
+    coef: Floats
+    intercept: float
+    noise: float
+    lower: Floats  # Cholesky factor of the front equations, once the levels are eliminated
+    pulls: Floats  # how far each level falls when a front coefficient rises by one
+    own: Floats  # each level's variance, given the front coefficients
+
+    @classmethod
+    def solve(cls, equations: Equations, places: Places, variances: Variances) -> "Posterior":
+        e, size = equations, len(equations.front) - 1
+        matrix, diagonal = e.front.copy(), np.zeros(len(e.mean) - 1)
+        for candidate, place in places.items():
+            penalty = candidate.stiffness / variances[candidate]
+            if np.ndim(penalty) == 2:
+                matrix[place, place] += penalty
+            else:
+                diagonal[place] = penalty
+        own = 1 / (e.levels + diagonal[size:])
+        scaled = e.side * np.sqrt(own)[:, None]
+        matrix -= scaled.T @ scaled
+        # The trace of ridge keeps rounding from breaking the factor when terms are collinear.
+        matrix.flat[:: size + 2] += np.append(diagonal[:size], 0) + 1e-11 * e.front.diagonal()
+        lower = np.linalg.cholesky(matrix)
+        pulls = e.side * own[:, None]
+        front = cho_solve(
+            (lower.T, False), e.front_target - e.level_target @ pulls, check_finite=False
+        )
+        levels = own * e.level_target - pulls @ front
+        left = e.total - front @ e.front_target - levels @ e.level_target
+        noise = float(max(left, 1e-14 * e.total, 1e-300)) / (e.count - 1)
+        intercept = float(e.mean[-1] + front[-1] - e.mean[:size] @ front[:-1])
+        coef = np.concatenate([front[:-1], levels])
+        return cls(e, places, variances, coef, intercept, noise, lower, pulls, own)
+
+    def tuned(self, steps: int) -> "Posterior":
+        """After some of MacKay's fixed-point steps towards the likeliest variances."""
+        posterior = self
+        for _step in range(steps):
+            posterior = Posterior.solve(self.equations, self.places, posterior._next_variances())
+        return posterior
+
+    def predict(self, block: Block, layout: Layout) -> Floats:
+        return self.intercept + _times(block, layout, self.coef)
+
+    def uncertainty(self, block: Block, layout: Layout) -> Floats:
+        """The variance of each row's fitted value."""
+        size = len(self.lower) - 1
+        sparse = layout.sparse(block) if block.groups else None
+        result = np.zeros(len(block))
+        for start in range(0, len(block), CHUNK_ROWS):
+            rows = slice(start, start + CHUNK_ROWS)
+            x = np.ones((len(result[rows]), size + 1), order="F")
+            x[:, : layout.dense] = block.x[rows]
+            if sparse is not None:
+                x[:, layout.dense : size] = sparse[rows, : size - layout.dense].toarray()
+                levels = sparse[rows, size - layout.dense :]
+                x -= levels @ self.pulls
+                result[rows] = levels @ self.own
+            x[:, :size] -= self.equations.mean[:size]
+            x = blas.dtrmm(1.0, self._root, x, side=1, overwrite_b=True)
+            result[rows] += np.einsum("ij,ij->i", x, x)
+        return result
+
+    def rough_uncertainty(self, block: Block, layout: Layout) -> Floats:
+        """The same to within about a fifth, at a cost linear in the number of terms."""
+        whitened = _times(block, layout, self._sketch) - self.equations.mean[:-1] @ self._sketch
+        variance: Floats = np.vecdot(whitened, whitened) + 1 / self.equations.front[-1, -1]
+        return variance
+
+    def factor(self, most: int) -> Floats:
+        """F such that F Fᵀ is the coefficients' covariance; a sketch of `most` columns if wider."""
+        size = len(self.lower)
+        count = size + len(self.own)
+        if count <= most:
+            draws = np.eye(count)
+        else:
+            draws = np.random.default_rng(0).choice([-1, 1], (count, most)) / np.sqrt(most)
+        front = self._root @ draws[:size]
+        levels = np.sqrt(self.own)[:, None] * draws[size:] - self.pulls @ front
+        return np.vstack([front[:-1], levels])
+
+    def evidence(self, group: Sequence[Candidate]) -> float:
+        """The log Bayes factor for these terms, against the same model without them."""
+        rows = np.r_[tuple(self.places[candidate] for candidate in group)]
+        if rows.max() >= len(self.lower) - 1:
+            root = self.pulls[rows - len(self.lower) + 1] @ self._root
+            covariance = root @ root.T + np.diag(self.own)
+        else:
+            covariance = self._root[rows] @ self._root[rows].T
+        prior = sum(
+            np.log(np.broadcast_to(c.stiffness / self.variances[c], _size(self.places[c]))).sum()
+            for c in group
+        )
+        coef = self.coef[rows]
+        fit = coef @ np.linalg.solve(covariance, coef) / self.noise
+        return float(fit + prior + np.linalg.slogdet(covariance)[1]) / 2
+
+    @cached_property
+    def freedom(self) -> dict[Candidate, float]:
+        """The effective degrees of freedom that each term uses."""
+        root = self._root
+        pulled = blas.dtrmm(1.0, root, self.pulls.T, trans_a=1) if len(self.own) else root[:, :0]
+        variance = np.concatenate([
+            np.einsum("ij,ij->i", root, root)[:-1], self.own + np.einsum("ij,ij->j", pulled, pulled)
+        ])  # fmt: skip
+        freedom = {}
+        for candidate, place in self.places.items():
+            if np.ndim(stiffness := candidate.stiffness) == 2:
+                part = np.ascontiguousarray(root[place, place.start :])
+                held = np.sum(stiffness * (part @ part.T))
+            else:
+                held = np.sum(stiffness * variance[place])
+            freedom[candidate] = max(_size(place) - float(held) / self.variances[candidate], 1e-9)
+        return freedom
+
+    @cached_property
+    def _sketch(self) -> Floats:
+        return self.factor(SKETCH_COLUMNS)
+
+    @cached_property
+    def _root(self) -> Floats:
+        """The upper triangle R for which R Rᵀ is the front coefficients' covariance."""
+        root: Floats = lapack.dtrtri(self.lower.T)[0]
+        return root
+
+    def _next_variances(self) -> Variances:
+        free, squares = self.freedom, {}
+        for candidate, place in self.places.items():
+            coef, stiffness = self.coef[place], candidate.stiffness
+            pushed = stiffness @ coef if np.ndim(stiffness) == 2 else stiffness * coef
+            squares[candidate] = float(coef @ pushed) / self.noise
+        variances = {}
+        for family in dict.fromkeys(candidate.family for candidate in self.places):
+            members = [candidate for candidate in self.places if candidate.family == family]
+            usual = sum(squares[c] for c in members) / sum(free[c] for c in members)
+            for c in members:
+                vote = POOLING * min(free[c], 1)
+                likeliest = (squares[c] + vote * usual) / (free[c] + vote)
+                variances[c] = min(max(likeliest, 1e-8), LARGEST_VARIANCE)
+        return variances
+
+
+def _times(block: Block, layout: Layout, by_term: Floats) -> Floats:
+    product: Floats = block.x @ by_term[: layout.dense]
+    return product + layout.sparse(block) @ by_term[layout.dense :] if block.groups else product
+
+
+def _size(place: slice) -> int:
+    return int(place.stop - place.start)
