@@ -74,7 +74,9 @@ def test_a_log_target_takes_the_delta_method():
     values = np.exp(rows @ peer.params)
     reach = np.diff(peer.t_test(values * [-1, 1] @ rows).conf_int())[0, 0] / 2
     second = fitline.plan(model, plans=[{"tv": 10, "radio": 20}, {"tv": 90, "radio": 60}]).plans[1]
-    np.testing.assert_allclose(ends(second.difference), np.diff(values) + [0, -reach, reach])
+    np.testing.assert_allclose(
+        ends(second.difference), np.diff(values) + np.array([0, -reach, reach])
+    )
 
 
 @given(seed=st.integers(0, 1000), share=st.floats(0, 1))

@@ -54,7 +54,7 @@ class Trials:
             # A row that alone sets a coefficient has no residual, and so cannot be validated.
             left_out = fits.residuals / np.maximum(1 - fits.leverage, 1e-4)
             errors.append(np.vecdot(left_out, left_out))
-        return np.concatenate(errors) + 1e-20 * (self.y @ self.y) + 1e-300
+        return np.concatenate(errors) + (1e-20 * float(self.y @ self.y) + 1e-300)
 
     def residuals(self, values: Floats) -> Floats:
         residuals: Floats = self._fits(values[None]).residuals[0]

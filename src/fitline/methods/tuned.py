@@ -115,17 +115,18 @@ def _search(
 
     def strength(points: Floats) -> Floats:
         """Were "none" just an end of the range, no interval would reach a truth that lay there."""
-        return np.maximum(points - PLAIN_SHARE, 0) / (1 - PLAIN_SHARE) * ~openings
+        return np.where(openings, 0, np.maximum(points - PLAIN_SHARE, 0) / (1 - PLAIN_SHARE))
 
     def values(points: Floats) -> Floats:
         half = usual * (1 / (0.001 + 0.95 * strength(points)) - 1)
         decay = MOST_DECAY * strength(points)
-        return np.select([bends, openings], [half, 2 * usual * points], decay)
+        return np.where(bends, half, np.where(openings, 2 * usual * points, decay))
 
     def score(points: Floats) -> Floats:
         # Where the data cannot tell, as for a channel without effect, the plainer shape wins.
         fancy = np.sum(strength(points) ** 2, axis=1)
-        return trials.df / 2 * np.log(trials.errors(values(points))) + PLAINNESS * fancy
+        scores: Floats = trials.df / 2 * np.log(trials.errors(values(points))) + PLAINNESS * fancy
+        return scores
 
     points, scores = particles.sample(score, len(knobs), random)
     best = values(particles.lowest(score, points, scores, random))

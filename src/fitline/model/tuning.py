@@ -51,7 +51,8 @@ class Tuning:
             parts.append(
                 np.vecdot(terms.reshape(len(draws), -1, len(model.coef)), coef[:, None, 1:])
             )
-        return np.hstack(parts) + coef[:, :1]
+        values: Floats = np.hstack(parts) + coef[:, :1]
+        return values
 
     def variance(self, model: "Model", batch: Batch) -> Floats | float:
         """Of each row's fitted value."""

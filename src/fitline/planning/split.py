@@ -16,12 +16,13 @@ ROUNDING = 1e-14
 
 
 def scaled(shares: Floats, budget: float, low: Floats, high: Floats) -> Floats:
-    """For each row of positive `shares`: the budget in those proportions, as far as limits allow."""
+    """For each row of positive `shares`: the budget in those proportions, as limits allow."""
     # The total is linear in the scale between those where a channel meets a limit.
     turns = np.sort(np.hstack([low / shares, high / shares]), axis=1)
     totals = np.clip(turns[:, :, None] * shares[:, None], low, high).sum(axis=2)
     scales = [np.interp(budget, total, turn) for total, turn in zip(totals, turns, strict=True)]
-    return np.clip(np.array(scales)[:, None] * shares, low, high)
+    splits: Floats = np.clip(np.array(scales)[:, None] * shares, low, high)
+    return splits
 
 
 def best_split(

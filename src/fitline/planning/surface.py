@@ -105,8 +105,10 @@ def _ends(model: Model, level: float, sides: list[Batch]) -> Floats:
     variances = [fit_variance(model, encoded(model, side)[0], spread.sigma) for side in sides]
     if len(sides) == 1:
         return restore(centres[0] + reach * np.sqrt(variances[0]))
-    slopes = {"": np.ones_like, "log": np.exp, "sqrt": lambda root: 2 * np.maximum(root, 0)}
-    a, b = map(slopes[model.design.transform], centres)
+    a, b = (
+        {"": 1.0, "log": restore(centre), "sqrt": 2 * np.maximum(centre, 0)}[model.design.transform]
+        for centre in centres
+    )
     # Var(aA − bB) from those of A, B and A − B, in a form where nothing large cancels.
     variance = (a - b) * (a * variances[0] - b * variances[1]) + a * b * _apart(model, sides)
     centre = _difference([restore(centre) for centre in centres])

@@ -54,7 +54,7 @@ def _bearable(scores: Floats, most: float) -> float:
     steps = most * 0.8 ** np.arange(80)
     weights = np.exp(np.outer(steps, scores.min() - scores))
     worth = weights.sum(axis=1) ** 2 / np.vecdot(weights, weights)
-    return float(steps[min(np.count_nonzero(worth < len(scores) / 2), len(steps) - 1)])
+    return float(steps[np.count_nonzero(worth[:-1] < len(scores) / 2)])
 
 
 def _moved(
