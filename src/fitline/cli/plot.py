@@ -31,13 +31,16 @@ FITTING = ("target", "formula", "test_size", "seed")
 @click.option("--show", is_flag=True, help=_("Open a window; a surface turns with the mouse."))
 @click.option("--features", metavar="A,B", callback=common.names, help=_("The features to draw."))
 @click.option("--new", metavar="FILE", help=_("For fit: rows whose predictions are marked."))
-@click.option("--level", type=float, metavar="L", help=_("For fit: coverage of the bands."))
+@click.option(
+    "--level", type=float, metavar="L", help=_("For fit and response: coverage of the bands.")
+)
 @click.option(
     "--style", type=click.Choice(["surface", "wireframe"]), help=_("For surface: how to draw it.")
 )
 @click.option("--elev", type=float, metavar="DEG", help=_("For surface: the view's elevation."))
 @click.option("--azim", type=float, metavar="DEG", help=_("For surface: the view's azimuth."))
 @click.option("--frames", type=int, metavar="N", help=_("For descent: frames; 50 by default."))
+@click.option("--budget", metavar="B", help=_("For response: mark this budget's best split."))
 @click.option("--target", metavar="COL", help=_("The column to predict."))
 @click.option(
     "--formula", metavar="F", help=_("Target and terms, as in 'log(price) ~ area + C(zip)'.")

@@ -14,9 +14,22 @@ from fitline.messages import _
 @click.argument("data", nargs=-1, required=True)
 @click.option("--model", "model_path", metavar="MODEL", required=True, help=_("A saved model."))
 @click.option("-o", "--output", metavar="FILE", required=True, help=_("The .html file to write."))
+@click.option(
+    "--ratios/--no-ratios",
+    default=None,
+    help=_("Whether to make a ratio study. The default is to, if the target is a price."),
+)
+@click.option(
+    "--by",
+    metavar="COL",
+    help=_("Group the ratio study by a column; the target gives price bands."),
+)
+@click.option(
+    "--latest", is_flag=True, help=_("Refit on the earlier sales, and study the latest fifth.")
+)
 @common.reading_options
 @common.language_option
-def command(data: tuple[str, ...], model_path: str, output: str, **reading: Any) -> None:
+def command(data: tuple[str, ...], model_path: str, output: str, **options: Any) -> None:
     from fitline.errors import listing
     from fitline.report import report
     from fitline.report.page import check_name
@@ -24,4 +37,5 @@ def command(data: tuple[str, ...], model_path: str, output: str, **reading: Any)
     common.protect(output, *data, model_path)
     check_name(output)
     name = listing((Path(path).name for path in data), 3)
-    report(load_for_reading(model_path, reading), common.source(data), name=name).save(output)
+    model = load_for_reading(model_path, {option: options.pop(option) for option in common.READING})
+    report(model, common.source(data), name=name, **options).save(output)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fitline.plots.animation import descent as descent
+    from fitline.plots.curves import response as response
     from fitline.plots.diagnostics import residuals as residuals
     from fitline.plots.effects import coefficients as coefficients
     from fitline.plots.effects import path as path
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 # Imported on first use, so that neither `--help` nor the scenes wait for Matplotlib.
 _MODULES = {
     "animation": ["descent"],
+    "curves": ["response"],
     "diagnostics": ["residuals"],
     "effects": ["coefficients", "path"],
     "files": ["render", "save", "show"],

@@ -11,7 +11,7 @@ from fitline.features.encoding import encode
 from fitline.messages import _
 from fitline.model.influence import Influence, block_influence
 from fitline.model.model import Model
-from fitline.plots.holding import Holding, linear
+from fitline.plots.holding import Holding
 from fitline.plots.sample import Sample, sample_for
 from fitline.plots.sheet import Sheet, panel_title
 from fitline.plots.style import BLUE, INK, MUTED, RED, SMALL, dots, draw_rows, short
@@ -26,9 +26,9 @@ def residuals(
 
     Only least squares on its own rows has leverage. Otherwise the last panel is a histogram.
     """
-    holding = Holding(model, sample_for(model, data, y, weights))
-    sample, errors, strong = holding.sample, holding.residuals, holding.whole.influential
-    fitted, trained = linear(model, sample.batch), ~sample.test
+    sample = sample_for(model, data, y, weights).thinned()
+    holding, strong = Holding(model, sample), sample.influential
+    fitted, errors, trained = holding.fitted, holding.residuals, ~sample.test
     notes = [sample.caption()]
     if strong:
         pull = influence_in(model, sample.take(trained))

@@ -1,8 +1,6 @@
 """What each term or feature is worth, and how a penalty shrinks that."""
 
 import math
-from collections import Counter
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,30 +10,24 @@ from fitline.arrays import Floats
 from fitline.errors import FitlineError, listing
 from fitline.formatting import figure
 from fitline.messages import _
+from fitline.model import effects as columns
 from fitline.model.model import Model
-from fitline.plots.holding import Holding
+from fitline.plots.holding import effect_intervals
 from fitline.plots.relations import check_panels
-from fitline.plots.sample import sample_for
 from fitline.plots.scenes import axis_label, suitable
 from fitline.plots.sheet import Sheet, panel_title
 from fitline.plots.style import BLUE, INK, MUTED, RED, draw_series, log_ticks, short
 
-MOST_SHOWN, MOST_OF_A_COLUMN = 20, 5
+MOST_SHOWN = 20
 
 
-def coefficients(
-    model: Model, data: Any = None, y: Any = None, *, ax: Axes | None = None
-) -> Figure:
-    """The strongest effects with their 95% intervals.
-
-    An automatic model is shown by original column, and needs its data for that.
-    """
-    if model.auto:
-        labels, effects, notes = _by_column(model, data, y)
-        unit = axis_label(model.design.target)
+def coefficients(model: Model, *, ax: Axes | None = None) -> Figure:
+    """The strongest effects with their 95% intervals; by original column if the terms are many."""
+    unit = axis_label(model.design.target)
+    if _has_tangled_terms(model) and columns.has_effects(model):
+        labels, effects, notes = _by_column(model)
     else:
         labels, effects, notes = _by_term(model)
-        unit = axis_label(model.design.target)
         if model.design.transform == "log":
             effects, unit = 100 * np.expm1(np.minimum(effects, 20)), f"{model.target} (%)"
         elif model.design.transform:
@@ -104,24 +96,34 @@ def path(model: Model, *, ax: Axes | None = None) -> Figure:
     return sheet.finish(_("How the penalty was chosen"), " ".join(notes))
 
 
-def _by_column(model: Model, data: Any, y: Any) -> tuple[list[str], Floats, list[str]]:
-    if data is None:
-        raise FitlineError(
-            _("An automatic model's effects are drawn from its data. Give that too.")
+def _has_tangled_terms(model: Model) -> bool:
+    """Whether terms are too many to list, or cannot move one at a time, as x and x² cannot."""
+    uses = [name for term in model.design.terms for _part in term.names for name in term.columns]
+    many = len(model.terms) > max(MOST_SHOWN, len(model.features))
+    return bool(model.auto) or many or len(uses) > len(model.features)
+
+
+def _by_column(model: Model) -> tuple[list[str], Floats, list[str]]:
+    found = columns.effects(model)
+    shown = sorted(found[:MOST_SHOWN], key=lambda effect: -abs(effect.change))
+    labels = []
+    for effect in shown:
+        start, end = (
+            short(columns.shown(model, effect.columns, row), 14)
+            for row in (effect.start, effect.end)
         )
-    swings = Holding(model, sample_for(model, data, y, influence=False)).swings
-    shown = sorted(swings[:MOST_SHOWN], key=lambda swing: -abs(swing.change))
-    labels = [f"{short(s.name, 22)}: {short(s.start, 12)} → {short(s.end, 12)}" for s in shown]
-    effects = np.array([(s.change, *(s.interval or (np.nan, np.nan))) for s in shown])
+        name = short(columns.title(effect.columns), 22)
+        labels.append(name if len(effect.columns) > 1 else f"{name}: {start} → {end}")
+    changes = np.column_stack([[effect.change for effect in shown], effect_intervals(model, shown)])
     notes = [
         _(
-            "A number goes from low to high among ordinary rows, and a category from its lowest "
-            "level to its highest, with the other features held typical."
+            "Each feature goes from a low value in the data to a high one, "
+            "with the others held typical."
         )
     ]
-    if len(shown) < len(swings):
-        notes.append(_shown_note(len(shown), len(swings)))
-    return labels, effects.reshape(-1, 3), notes
+    if len(shown) < len(found):
+        notes.append(_shown_note(len(shown), len(found)))
+    return labels, changes, notes
 
 
 def _by_term(model: Model) -> tuple[list[str], Floats, list[str]]:
@@ -132,13 +134,7 @@ def _by_term(model: Model) -> tuple[list[str], Floats, list[str]]:
     dense = _steps(model)
     steps[: len(dense)] = dense
     effects = np.column_stack([model.coef, ends]) * steps[:, None]
-    sources, used = model.layout.sources(model.design), Counter[tuple[str, ...]]()
-    places = []
-    for place in np.argsort(-np.abs(effects[:, 0]), kind="stable").tolist():
-        used[sources[place]] += 1  # one category's many levels must not crowd out the rest
-        if len(steps) <= MOST_SHOWN or used[sources[place]] <= MOST_OF_A_COLUMN:
-            places.append(place)
-    terms, places = model.terms, places[:MOST_SHOWN]
+    terms, places = model.terms, np.argsort(-np.abs(effects[:, 0]), kind="stable")[:MOST_SHOWN]
     labels = [
         short(terms[p], 32) + (f"  +{figure(steps[p])}" if p < len(dense) else "") for p in places
     ]

@@ -11,20 +11,17 @@ from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.features.encoding import levels_of
 from fitline.messages import _
-from fitline.model.inputs import _array_batches, _is_scalar, _matrix
+from fitline.model.inputs import batches_of
 from fitline.model.model import Model
 from fitline.model.outline import equation
 from fitline.model.prediction import Interval, Request, predict_batch
-from fitline.plots.holding import Holding
-from fitline.plots.relations import check_panels, level_axis
+from fitline.plots.holding import Holding, chosen
+from fitline.plots.relations import check_panels, hidden_note, level_axis
 from fitline.plots.sample import DRAWN_ROWS, sample_for
 from fitline.plots.scenes import caption
 from fitline.plots.sheet import Sheet
 from fitline.plots.style import GREEN, RED, draw_rows, name_axis, short
-from fitline.summary.tensors import is_table
 from fitline.tables.batch import Batch
-from fitline.tables.table import open_table
-from fitline.tables.typed import read_values
 
 MOST_PANELS, GRID = 6, 120
 
@@ -44,12 +41,14 @@ def fit(
     With several features the others are held typical, and each point is adjusted to match.
     """
     request = Request(level)
-    holding = Holding(model, sample_for(model, data, y, influence=False))
-    sample, names = holding.sample, holding.chosen(features, MOST_PANELS)
+    names = chosen(model, features, MOST_PANELS)
     check_panels(len(names), len(names))
+    sample = sample_for(model, data, y, influence=False).thinned()
+    holding = Holding(model, sample)
     fresh = None if new is None else _new_rows(model, new)
     sheet, notes = Sheet(ax, len(names)), []
-    for place, (panel, name) in enumerate(zip(sheet.axes, names, strict=True)):
+    sheet.share_target(model.design.target, sample.target)
+    for panel, name in zip(sheet.axes, names, strict=True):
         if name in model.design.measured:
             x, at = sample.batch.numbers[name], fresh.numbers[name] if fresh else np.empty(0)
             name_axis(panel.xaxis, model.features[name].column, x)
@@ -68,11 +67,15 @@ def fit(
             panel.scatter(
                 at, model.predict(fresh), label=_("New predictions"), linewidths=0.5, **look
             )
-        notes += [] if shown.all() else [_("Gaps and rare levels are not shown.")]
-        if place % sheet.columns == 0:
-            name_axis(panel.yaxis, model.design.target, sample.target)
+        notes += [] if shown.all() else [hidden_note()]
     title = _("How {target} changes with each feature").format(target=short(model.target))
-    if len(model.features) == 1 and len(model.terms) == 1:
+    if not features and len(names) < len(model.features):
+        notes.append(
+            _("Of {count:,} features, the {shown} strongest are shown.").format(
+                count=len(model.features), shown=len(names)
+            )
+        )
+    if len(model.terms) == 1:
         title = equation(model)
     elif fresh and len(model.features) > 1:
         notes.append(_("New predictions use all their own features, so they can lie off the line."))
@@ -90,7 +93,7 @@ def _line(ax: Axes, model: Model, x: Floats, rows: Batch, request: Request, join
         ax.plot(x, centre, color=RED, linewidth=2, label=_("Fit"), zorder=4)
     else:
         ax.hlines(centre, x - 0.36, x + 0.36, color=RED, linewidth=2, label=_("Fit"), zorder=4)
-    for (interval, label), alpha in zip(bands.items(), (0.1, 0.26), strict=False):
+    for (interval, label), alpha in zip(bands.items(), (0.1, 0.2), strict=False):
         result = predict_batch(model, rows, Request(request.level, interval))
         look = {"color": RED, "alpha": alpha, "linewidth": 0, "label": label.format(level=percent)}
         if np.isnan(result.lower).all():
@@ -119,11 +122,3 @@ def _level_places(rows: Batch, drawn: Batch, name: str) -> Floats:
     places = {keys[code]: place for place, code in enumerate(codes.tolist())}
     codes, keys, _labels = levels_of(rows, name)
     return np.array([places.get(key, np.nan) for key in keys])[codes]
-
-
-def batches_of(model: Model, data: Any) -> Any:
-    if isinstance(data, dict) and all(map(_is_scalar, data.values())):
-        return [read_values(model.design.columns, data)]
-    if is_table(data):
-        return open_table(data, columns=model.design.columns).batches(list(model.features))
-    return _array_batches(model, _matrix(model, data))

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 class Kind(NamedTuple):
-    needs: str  # "data", "model" or "both"; "model+" takes data too where there is some
+    needs: str  # "data", "model" or "both"
     options: tuple[str, ...] = ()
     method: str = "ols"  # how the command line fits, when it is given a target and no model
 
@@ -21,12 +21,13 @@ KINDS = {
     "fit": Kind("both", ("features", "new", "level")),
     "surface": Kind("both", ("features", "style", "elev", "azim")),
     "residuals": Kind("both"),
-    "coefficients": Kind("model+"),
+    "coefficients": Kind("model"),
     "path": Kind("model", method="lasso"),
     "loss": Kind("model", method="gd"),
     "weights": Kind("model", method="gd"),
     "contour": Kind("model", ("features",), "gd"),
     "descent": Kind("both", ("features", "frames"), "gd"),
+    "response": Kind("model", ("features", "level", "budget")),
 }
 
 
@@ -43,7 +44,7 @@ def draw(kind: str, model: "Model", data: Any = None, **options: Any) -> Any:
     needs, function = KINDS[kind].needs, getattr(plots, kind)
     if needs == "model":
         return function(model, **options)
-    if data is None and needs != "model+":
+    if data is None:
         raise FitlineError(
             _("The {kind!r} picture draws rows. Give the data too.").format(kind=kind)
         )

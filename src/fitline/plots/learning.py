@@ -84,7 +84,7 @@ def draw_landscape(ax: Axes, scene: Landscape) -> tuple[Any, Line2D]:
     grid = scene.grid_x, scene.grid_y, scene.loss
     filled = ax.contourf(*grid, scene.levels, cmap=DEPTHS, norm=BoundaryNorm(scene.levels, 256))
     ax.contour(*grid, scene.levels[1:], colors=BLUE, linewidths=0.5, alpha=0.5)
-    look: dict[str, Any] = {"color": RED, "linewidth": 1.6, "marker": "o", "markersize": 3}
+    look: dict[str, Any] = {"color": RED, "linewidth": 1.4, "marker": "o", "markersize": 2.5}
     (way,) = ax.plot(scene.path_x, scene.path_y, label=_("Descent"), **look)
     start = scene.path_x[0], scene.path_y[0]
     ax.scatter(*start, s=50, facecolors="white", edgecolors=MUTED, label=_("Start"), zorder=3)

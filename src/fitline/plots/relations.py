@@ -13,13 +13,13 @@ from fitline.errors import FitlineError
 from fitline.features.encoding import levels_of
 from fitline.messages import _
 from fitline.model.model import Model
-from fitline.plots.holding import common_levels, known_names
+from fitline.plots.holding import known_names
 from fitline.plots.sample import Sample, sample_data
 from fitline.plots.sheet import Sheet
 from fitline.plots.style import INK, NORMAL, draw_rows, name_axis, name_levels, short
 from fitline.tables.batch import Batch
 
-MOST_CORRELATED, MOST_PANELS = 16, 9
+MOST_CORRELATED, MOST_PANELS, COMMON_LEVELS = 16, 9, 12
 
 
 def correlation(
@@ -90,7 +90,8 @@ def pairs(
         notes.append(_left_out_note(sample, MOST_PANELS, len(names)))
         names = _closest(whole, names, MOST_PANELS)
     sheet, columns = Sheet(ax, len(names)), {column.name: column for column in sample.columns}
-    for place, (panel, name) in enumerate(zip(sheet.axes, names, strict=True)):
+    sheet.share_target(goal, sample.target)
+    for panel, name in zip(sheet.axes, names, strict=True):
         if name in sample.batch.numbers:
             x = sample.batch.numbers[name]
             name_axis(panel.xaxis, columns[name], x)
@@ -98,22 +99,27 @@ def pairs(
             x = level_axis(panel, sample.batch, name)[0]
         shown: Mask = ~np.isnan(x)
         draw_rows(panel, sample.test[shown], x[shown], sample.target[shown])
-        notes += [] if shown.all() else [_("Gaps and rare levels are not shown.")]
-        if place % sheet.columns == 0:
-            name_axis(panel.yaxis, goal, sample.target)
+        notes += [] if shown.all() else [hidden_note()]
     title = _("{target} against each feature").format(target=short(goal.name))
     return sheet.finish(title, " ".join(dict.fromkeys(notes)))
 
 
 def level_axis(ax: Axes, batch: Batch, name: str) -> tuple[Floats, Batch]:
     """Name the commonest levels on the axis. Gives each row's place on it, and a row a level."""
-    rows, labels, _counts = common_levels(batch, name)
-    name_levels(ax, name, labels)
-    codes = levels_of(batch, name).codes
+    codes, _keys, labels = levels_of(batch, name)
+    _present, first, counts = np.unique(codes, return_index=True, return_counts=True)
+    rows = first[np.argsort(-counts, kind="stable")[:COMMON_LEVELS]]
+    name_levels(ax, name, [labels[code] or _("unknown") for code in codes[rows]])
     places = np.full(codes.max() + 1, np.nan)
     places[codes[rows]] = np.arange(len(rows))
     jitter = np.random.default_rng(0).uniform(-0.25, 0.25, batch.size)
     return places[codes] + jitter, batch.select([name]).take(rows)
+
+
+def hidden_note() -> str:
+    return _("Gaps, and levels beyond the {count} commonest, are not shown.").format(
+        count=COMMON_LEVELS
+    )
 
 
 def check_panels(named: int, available: int, most: int = 24) -> None:

@@ -10,8 +10,9 @@ from fitline.arrays import Floats, Integers, Mask
 from fitline.errors import FitlineError, listing
 from fitline.messages import _
 from fitline.model.descent import Descent
+from fitline.model.effects import has_effects, scores
 from fitline.model.model import Model
-from fitline.plots.holding import Holding, known_names, linear
+from fitline.plots.holding import Holding, chosen, known_names, terms_times
 from fitline.plots.sample import sample_for
 from fitline.tables.batch import Batch, Column
 
@@ -74,9 +75,9 @@ def plane(
     model: Model, data: Any, y: Any = None, *, features: Sequence[str] | None = None
 ) -> Plane:
     """Over the two named features, or else the two strongest that are numbers."""
-    holding = Holding(model, sample_for(model, data, y, influence=False), PLANE_ROWS)
-    sample = holding.sample
-    names = _numbers(model, holding.chosen(features, 2, numeric=True))
+    sample = sample_for(model, data, y, influence=False).thinned(PLANE_ROWS)
+    holding = Holding(model, sample)
+    names = _numbers(model, chosen(model, features, 2, numeric=True))
     if len(names) != 2:
         raise FitlineError(
             _(
@@ -89,7 +90,7 @@ def plane(
     across, along = _grid(first, PLANE_GRID), _grid(second, PLANE_GRID)
     mesh = dict(zip(names, map(np.ravel, np.meshgrid(across, along)), strict=True))
     heights, predicted = (
-        model.design.restore(linear(model, holding.rows(varied)))
+        model.design.restore(scores(model, holding.rows(varied)))
         for varied in (Batch(0, PLANE_GRID**2, mesh), sample.batch.select(names))
     )
     x_label, y_label = (axis_label(model.features[name].column) for name in names)
@@ -119,8 +120,9 @@ def landscape(model: Model, terms: Sequence[str] | None = None) -> Landscape:
     low, high = seen.min(axis=0), seen.max(axis=0)
     curvature = run.hessian[np.ix_(pair, pair)]
     # Each axis spans at least a share of the ring through the start, so that rings stay rings.
-    ring = np.sqrt((run.losses[0] - run.optimal_loss) / np.maximum(curvature.diagonal(), 1e-300))
-    reach = np.maximum(high - low, np.where(curvature.diagonal() > 0, np.nan_to_num(ring), 0))
+    start, bends = path[0] - best, curvature.diagonal()
+    ring = np.sqrt(abs(start @ curvature @ start) / 2 / np.where(bends > 0, bends, np.inf))
+    reach = np.maximum(high - low, ring)
     reach = np.where(reach > 0, reach, 1) * (2.5 if diverged else 0.85)
     across, along = np.linspace((low + high) / 2 - reach, (low + high) / 2 + reach, LOSS_GRID).T
     away = np.stack(np.meshgrid(across, along), axis=-1) - best
@@ -154,9 +156,9 @@ def film(
 ) -> Film:
     """The line is along the first of `features`; the landscape is over their weights."""
     run = descent_of(model)
-    holding = Holding(model, sample_for(model, data, y, influence=False), PLANE_ROWS)
-    sample = holding.sample
-    names = _numbers(model, holding.chosen(features, 1, numeric=True))
+    sample = sample_for(model, data, y, influence=False).thinned(PLANE_ROWS)
+    holding = Holding(model, sample)
+    names = _numbers(model, chosen(model, features, 1, numeric=True))
     if not names:
         raise FitlineError(_("A moving line needs a numeric feature. Draw 'contour' or 'loss'."))
     name, values = names[0], sample.batch.numbers[names[0]]
@@ -164,7 +166,9 @@ def film(
     grid, picks = _grid(values, LINE_GRID), _frames(run, frames)
     intercepts, coef = run.in_data_units(run.weights[picks])
     with np.errstate(all="ignore"):
-        lines = linear(model, holding.rows(Batch(0, len(grid), {name: grid})), coef.T) + intercepts
+        lines = (
+            terms_times(model, holding.rows(Batch(0, len(grid), {name: grid})), coef.T) + intercepts
+        )
     return Film(
         name,
         (axis_label(model.features[name].column), axis_label(model.design.target)),
@@ -197,15 +201,16 @@ def suitable(model: Model) -> list[str]:
     conditions = {
         "correlation": any(c.kind in ("number", "date") for c in model.design.columns),
         "pairs": model.features,
-        "fit": model.features,
-        "surface": numbers > 1,
+        "fit": model.features and has_effects(model),
+        "surface": numbers > 1 and has_effects(model),
         "residuals": True,
         "coefficients": model.features,
         "path": model.penalty and model.penalty.path,
         "loss": run,
         "weights": run,
         "contour": mapped,
-        "descent": mapped and numbers,
+        "descent": mapped and numbers and has_effects(model),
+        "response": any(f.function == "saturate" for t in model.design.terms for f in t.numeric),
     }
     return [kind for kind, holds in conditions.items() if holds]
 
@@ -229,12 +234,7 @@ def caption(holding: Holding, names: Sequence[str], known: Mask | None = None) -
     if known is not None and not known.all():
         notes.append(_("Rows with a gap in a drawn feature are not shown."))
     if len(names) < len(holding.model.features):
-        notes.append(
-            _(
-                "The other features are held at their median or commonest value, "
-                "and each point is adjusted to match."
-            )
-        )
+        notes.append(_("The other features are held typical, and each point is adjusted to match."))
     return " ".join(notes)
 
 

@@ -11,12 +11,25 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from rich.cells import cell_len
 
+from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.messages import _
-from fitline.plots.style import INK, LARGE, MUTED, NORMAL, SMALL, dress, families, short, wrapped
+from fitline.plots.style import (
+    INK,
+    LARGE,
+    MUTED,
+    NORMAL,
+    SMALL,
+    dress,
+    families,
+    name_axis,
+    short,
+    wrapped,
+)
+from fitline.tables.batch import Column
 
 MARGIN, TITLE_HEIGHT, LEGEND_ROW, CAPTION_LINE = 0.18, 0.5, 0.25, 0.18  # inches
-CELLS_AN_INCH = 14.5  # of small text
+CELLS_AN_INCH = 15.5  # of small text
 
 
 class Picture(Figure):
@@ -69,6 +82,17 @@ class Sheet:
         self.bars: list[Axes] = []
         for panel in self.axes:
             dress(panel)
+
+    def share_target(self, column: Column, values: Floats) -> None:
+        """One y axis for all the panels, named at the left of each row."""
+        first = self.axes[0]
+        for place, panel in enumerate(self.axes):
+            if place:
+                panel.sharey(first)
+            if place % self.columns:
+                panel.tick_params(labelleft=False)
+            else:
+                name_axis(panel.yaxis, column, values)
 
     def colour_bar(self, artist: Any, label: str, **placing: Any) -> Any:
         bar = self.axes[-1].figure.colorbar(artist, ax=self.axes[-1], **placing)
@@ -142,7 +166,7 @@ def _legend(parent: Any, entries: dict[str, Any], **placing: Any) -> None:
     legend = parent.legend(list(entries.values()), list(entries), **look, **placing)
     for handle in legend.legend_handles:
         if isinstance(handle, PathCollection):  # thousands of rows are drawn too faint for a key
-            handle.set(sizes=[36], alpha=1)
+            handle.set(sizes=[max(36, *handle.get_sizes()[:1])], alpha=1)
 
 
 def _divided(ax: Axes, rows: int, columns: int) -> Any:

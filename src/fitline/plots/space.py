@@ -5,7 +5,6 @@ from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from mpl_toolkits.mplot3d.art3d import Line3DCollection
@@ -39,13 +38,14 @@ def surface(
     scene = plane(model, data, y, features=features)
     sheet = _sheet(ax, elev, azim)
     panel, (across, along) = sheet.axes[0], np.meshgrid(scene.grid_x, scene.grid_y)
-    colours = _mesh(panel, across, along, scene.grid_z, style, alpha=0.55)
+    colours = _mesh(panel, across, along, scene.grid_z, style, alpha=0.5)
     if len(scene.x) <= MOST_STEMS:
         ends = [np.column_stack([scene.x, scene.y, z]) for z in (scene.actual, scene.predicted)]
         panel.add_collection(Line3DCollection(np.stack(ends, axis=1), colors=MUTED, linewidths=0.6))
-    draw_rows(panel, scene.test, scene.x, scene.y, scene.actual)
-    look = dots(len(scene.x)) | {"marker": "x", "color": RED, "linewidths": 1, "zorder": 1.5}
-    look["s"] *= 0.6
+    solid = {"depthshade": False, "alpha": min(dots(len(scene.x))["alpha"] + 0.2, 1)}
+    draw_rows(panel, scene.test, scene.x, scene.y, scene.actual, **solid)
+    look = dots(len(scene.x)) | solid | {"marker": "D", "color": RED, "zorder": 2.5}
+    look["s"] *= 0.4
     panel.scatter(scene.x, scene.y, scene.predicted, label=_("Predicted"), **look)
     columns = [*(model.features[name].column for name in scene.names), model.design.target]
     axes, values = (panel.xaxis, panel.yaxis, panel.zaxis), (scene.x, scene.y, scene.actual)
@@ -82,7 +82,7 @@ def xyz(
     sheet = _sheet(ax, elev, azim)
     panel = sheet.axes[0]
     if style == "scatter":
-        look = dots(z.size) | {"alpha": 0.9}
+        look = dots(z.size) | {"alpha": 0.9, "depthshade": False}
         colours = panel.scatter(x.ravel(), y.ravel(), z.ravel(), c=z.ravel(), cmap=COLOURS, **look)
     elif z.ndim == 2:
         colours = _mesh(panel, x, y, z, style, alpha=1)
@@ -133,7 +133,7 @@ def _coordinates(x: Any, y: Any, z: Any) -> tuple[Floats, Floats, Floats]:
 
 
 def _sheet(ax: Axes | None, elev: float, azim: float) -> Sheet:
-    sheet = Sheet(ax, size=(7.8, 5.7), projection="3d")
+    sheet = Sheet(ax, size=(8.8, 5.4), projection="3d")
     sheet.axes[
         0
     ].computed_zorder = False  # by mean depth, a plane would hide all the points or none
@@ -144,7 +144,7 @@ def _sheet(ax: Axes | None, elev: float, azim: float) -> Sheet:
 def _mesh(ax: Any, x: Floats, y: Floats, z: Floats, style: str, alpha: float) -> Any:
     if style == "surface":
         look = {"cmap": COLOURS, "alpha": alpha, "linewidth": 0, "zorder": 1}
-        return ax.plot_surface(x, y, z, norm=_norm(z), antialiased=alpha == 1, **look)
+        return ax.plot_surface(x, y, z, norm=_norm(z), antialiased=True, **look)
     points = np.stack([x, y, z], axis=-1)
     down = np.stack([points[:-1], points[1:]], axis=2)[:, :: -(-z.shape[1] // MESH)]
     over = np.stack([points[:, :-1], points[:, 1:]], axis=2)[:: -(-z.shape[0] // MESH)]
@@ -182,12 +182,15 @@ def _norm(heights: Floats) -> Normalize:
 
 def _finish_space(sheet: Sheet, colours: Any, label: str) -> None:
     panel = sheet.axes[0]
-    panel.set_box_aspect((1, 1, 0.75), zoom=0.92)
+    panel.set_box_aspect((1, 1, 0.75), zoom=0.95)
+    panel.zaxis.set_rotate_label(False)
+    panel.zaxis.label.set_rotation(90)
     # Matplotlib centres a 3-D label at a fixed distance, however long the ticks beside it are.
     for axis in (panel.xaxis, panel.yaxis, panel.zaxis):
         longest = max(map(len, axis.major.formatter.format_ticks(axis.get_majorticklocs())))
         upright = axis is panel.zaxis
         axis.set_tick_params(pad=(1.2 if upright else 0.4) * max(longest - 3, 0))
-        axis.labelpad = (2.9 if upright else 1.7) * longest
-    solid = ScalarMappable(colours.norm, COLOURS)  # a bar of the artist itself would be translucent
-    number_ticks(sheet.colour_bar(solid, label, shrink=0.55, aspect=22, pad=0.06).ax.yaxis)
+        axis.labelpad = (3.2 * longest - 4) if upright else 1.7 * longest
+    number_ticks(
+        sheet.colour_bar(colours, label, shrink=0.6, aspect=22, pad=0.04, panchor=False).ax.yaxis
+    )

@@ -17,7 +17,6 @@ from rich.cells import cell_len, chop_cells
 from fitline.arrays import Floats, Mask
 from fitline.formatting import printable
 from fitline.messages import _
-from fitline.plots.holding import is_year
 from fitline.plots.scenes import axis_label
 from fitline.tables.batch import Column, date_text
 
@@ -75,7 +74,8 @@ class _Numbers(Formatter):
             return [self(tick) for tick in ticks]
         top, decimals = np.abs(ticks).max(), -math.floor(math.log10(step) + 1e-9)
         decimals += not math.isclose(round(step, decimals), step)
-        style = f"{'' if is_year(ticks) else ','}.{max(decimals, 0)}f"
+        years = ticks.min() >= 1500 and top <= 2200
+        style = f"{'' if years else ','}.{max(decimals, 0)}f"
         if not 1e-4 < top < 1e11:
             style = f".{max(math.ceil(math.log10(top)) + decimals, 1)}g"
         return [format(round(tick, decimals) + 0.0, style).replace("-", "−") for tick in ticks]
@@ -93,10 +93,10 @@ class _Roomy(MaxNLocator):
         box, solid = axis.axes.bbox, axis.axes.name == "3d"
         top, span = max(abs(vmin), abs(vmax)), abs(vmax - vmin) or 1
         digits = 1.3 * math.log10(max(top, 1)) + max(2 - math.log10(span), 0) + 1
-        need = 5.5 * (self.characters or min(digits, 14)) + 18
+        need = 4.8 * (self.characters or min(digits, 14)) + 12
         across = axis.axis_name == "x" or (solid and axis.axis_name == "y")
         room = (box.width / need if across else box.height / 26) * 72 / axis.axes.figure.dpi
-        self.set_params(nbins=int(np.clip(room * (0.55 if solid else 1), 2, 6 if solid else 8)))
+        self.set_params(nbins=int(np.clip(room * (0.5 if solid else 1), 2, 6 if solid else 8)))
         return super().tick_values(vmin, vmax)
 
 
@@ -109,6 +109,7 @@ def dress(ax: Axes) -> None:
         if ax.name == "3d":
             axis.set_pane_color("#F6F8FA")
             axis.line.set_color(FAINT)
+            axis._axinfo["grid"].update(color="#DDE2E7")  # only rcParams has a public way
     if ax.name != "3d":
         ax.spines[["top", "right"]].set_visible(False)
         ax.spines[["left", "bottom"]].set_color(FAINT)
@@ -124,7 +125,8 @@ def number_ticks(axis: Axis, *, integer: bool = False) -> None:
 
 def log_ticks(axis: Axis) -> None:
     """For an axis on a log scale. Matplotlib's own labels need its math parser."""
-    axis.set_major_locator(LogLocator(numticks=7))
+    few = np.ptp(np.log10(axis.get_view_interval())) < 2.5
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if few else (1,), numticks=7))
     axis.set_major_formatter(FuncFormatter(lambda value, _place: f"{value:,g}"))
     axis.set_minor_locator(NullLocator())
 
@@ -160,9 +162,9 @@ def dots(count: int) -> dict[str, Any]:
     }
 
 
-def draw_rows(ax: Axes, test: Mask, *coordinates: Floats) -> None:
+def draw_rows(ax: Axes, test: Mask, *coordinates: Floats, **more: Any) -> None:
     """Training and test rows, apart in both colour and shape."""
-    look, label = dots(len(test)), _("Training rows") if test.any() else _("Observed")
+    look, label = dots(len(test)) | more, _("Training rows") if test.any() else _("Observed")
     ax.scatter(*(v[~test] for v in coordinates), color=BLUE, label=label, zorder=2, **look)
     if test.any():
         look |= {"marker": "^", "color": ORANGE, "alpha": min(look["alpha"] + 0.2, 1), "zorder": 2}

@@ -4,15 +4,16 @@ import math
 
 import numpy as np
 
+from fitline.arrays import Floats
 from fitline.errors import listing
-from fitline.features.design import Factor, Term
-from fitline.formatting import amount, figure
+from fitline.formatting import amount
 from fitline.messages import _
 from fitline.model import outline
+from fitline.model.effects import effects, effects_table, has_effects, scores, signed, title
 from fitline.model.feature import Feature
 from fitline.model.model import Model
 from fitline.plots.diagnostics import influence_in
-from fitline.plots.holding import Holding, Swing, linear
+from fitline.plots.holding import effect_intervals
 from fitline.plots.sample import Sample
 from fitline.plots.scenes import axis_label
 
@@ -32,20 +33,19 @@ def figures(model: Model) -> list[tuple[str, str]]:
     return [*pairs, (_("Rows used"), f"{model.goodness.count:,}")]
 
 
-def closeness(holding: Holding) -> list[str]:
+def closeness(model: Model, sample: Sample) -> list[str]:
     """How far predictions miss, on the least flattering rows that there are."""
-    model, sample = holding.model, holding.sample
     if sample.test.any():
         sample = sample.take(sample.test)
         where = _("This was measured on {count:,} test rows, which the fit never saw.")
     elif sample.fitted:
         where = _(
             "This was measured on {count:,} rows that the model was fitted on, so new rows may "
-            "do worse. Fit with --test-size 0.2 to measure that."
+            "do worse."
         )
     else:
         where = _("This was measured on {count:,} rows of the data given to this report.")
-    misses = np.abs(sample.target - model.design.restore(linear(model, sample.batch)))
+    misses = np.abs(sample.target - model.design.restore(scores(model, sample.batch)))
     half, most = (
         outline.with_unit(amount(float(miss)), model.design.target.unit)
         for miss in np.quantile(misses, [0.5, 0.9], method="inverted_cdf")
@@ -57,33 +57,36 @@ def closeness(holding: Holding) -> list[str]:
     return [within.format(half=half, most=most), where.format(count=len(misses))]
 
 
-def worth(holding: Holding) -> tuple[list[list[str]], list[str]]:
+def worth(model: Model) -> tuple[list[list[str]], list[str]]:
     """A table with a line for each feature, and the notes under it."""
-    model, swings = holding.model, holding.swings
-    change = _("Change in {target}").format(target=axis_label(model.design.target))
-    rows = [[_("Feature"), _("From → to"), change, _("95% interval"), _("For each 1 more")]]
-    unsure = [s.name for s in swings if s.interval and s.interval[0] < 0 < s.interval[1]]
-    rows += [
-        [
-            axis_label(model.features[swing.name].column),
-            f"{swing.start} → {swing.end}",
-            _signed(swing.change),
-            _interval(swing),
-            _rate(model, swing.name),
-        ]
-        for swing in swings
+    if not model.features or not has_effects(model):
+        return [], []
+    rows, found = effects_table(model), effects(model)
+    intervals = effect_intervals(model, found)
+    rows[0][0], rows[0][3] = (
+        _("Feature"),
+        _("Change in {target}").format(target=axis_label(model.design.target)),
+    )
+    aliased = {model.terms[alias.term] for alias in model.exact.aliases} if model.exact else set()
+    for row, effect in zip(rows[1:], found, strict=True):
+        if effect.columns[0] in aliased and not effect.change:  # not worth nothing, but unknown
+            row[3:] = "–", "–"
+        if len(effect.columns) == 1:
+            row[0] = axis_label(model.features[effect.columns[0]].column)
+    if np.isfinite(intervals).any():
+        for row, cell in zip(rows, [_("95% interval"), *map(_interval, intervals)], strict=True):
+            row.insert(4, cell)
+    notes = [_("'Per unit' is the average change for one more of the feature, or for a year.")]
+    unsure = [
+        title(e.columns) for e, (low, high) in zip(found, intervals, strict=True) if low < 0 < high
     ]
-    filled = [place for place in range(len(rows[0])) if any(row[place] for row in rows[1:])]
-    notes = []
     if unsure:
         notes.append(
             _("The interval includes zero, so the effect may be chance, for: {names}.").format(
                 names=listing(unsure, 30)
             )
         )
-    if any(swing.name not in model.design.measured for swing in swings):
-        notes.append(_("A category goes from its lowest common level to its highest."))
-    return [[row[place] for place in filled] for row in rows], notes
+    return rows, notes
 
 
 def warnings(model: Model, sample: Sample) -> list[str]:
@@ -135,36 +138,16 @@ def columns(model: Model) -> list[list[str]]:
         if feature.levels:
             cells = ["", "", "", f"{len(feature.levels):,}"]
         else:
-            text = feature.text if feature.column.kind == "date" else figure
-            cells = [*map(text, (feature.low, feature.mean, feature.high)), ""]
+            mean = None if feature.mean is None else float(f"{feature.mean:.6g}")
+            cells = [*map(feature.text, (feature.low, mean, feature.high)), ""]
         rows.append([axis_label(feature.column), *cells])
     return rows if any(row[-1] for row in rows[1:]) else [row[:-1] for row in rows]
 
 
-def _signed(value: float) -> str:
-    return ("+" if value > 0 else "") + figure(value, 4)
-
-
-def _interval(swing: Swing) -> str:
-    if not swing.interval:
-        return ""
-    return _("{low} to {high}").format(
-        low=_signed(swing.interval[0]), high=_signed(swing.interval[1])
-    )
-
-
-def _rate(model: Model, name: str) -> str:
-    """The effect of one more unit, where that is the same for every row."""
-    design = model.design
-    uses = [term for term in design.terms if name in term.columns]
-    if uses != [Term((Factor("", (name,)),))] or design.transform == "sqrt":
-        return ""
-    coef = float(model.coef[model.layout.index[name]])
-    rate = f"{_signed(100 * math.expm1(min(coef, 20)))}%" if design.transform else _signed(coef)
+def _interval(ends: Floats) -> str:
+    low, high = ends.tolist()
     return (
-        _("{amount} a year").format(amount=rate)
-        if model.features[name].column.kind == "date"
-        else rate
+        "–" if math.isnan(low) else _("{low} to {high}").format(low=signed(low), high=signed(high))
     )
 
 
@@ -172,7 +155,7 @@ def _funnel(model: Model, sample: Sample) -> float:
     """The size of residuals in the highest third of the predictions, over that in the lowest."""
     if sample.batch.size < FUNNEL_ROWS or model.design.weights or model.design.transform:
         return 1.0
-    fitted = linear(model, sample.batch)
+    fitted = scores(model, sample.batch)
     low, _middle, high = np.array_split(np.abs(sample.target - fitted)[np.argsort(fitted)], 3)
     exact = low.mean() <= 1e-9 * np.abs(fitted).max()
     return 1.0 if exact else float(high.mean() / low.mean())

@@ -2,26 +2,41 @@
 
 from typing import Any
 
+from fitline.errors import FitlineError
 from fitline.messages import _, ngettext
 from fitline.model import outline
 from fitline.model.model import Model
-from fitline.plots.holding import Holding
 from fitline.plots.kinds import draw
 from fitline.plots.sample import Sample, sample_for
 from fitline.plots.scenes import suitable
 from fitline.report import findings
 from fitline.report.page import Page, embedded, page
+from fitline.summary.tensors import is_table
+from fitline.tables.table import open_table
+from fitline.valuation.ratios import RatioStudy, ratio_study, values_property
 
 MOST_TERMS = 2_000
+BANDED_FROM = 1_000  # rows, from which a ratio study has price bands unless asked otherwise
 
 
 def report(
-    model: Model, data: Any, y: Any = None, *, weights: Any = None, name: str | None = None
+    model: Model,
+    data: Any,
+    y: Any = None,
+    *,
+    weights: Any = None,
+    name: str | None = None,
+    ratios: bool | None = None,
+    by: str | None = None,
+    latest: bool = False,
 ) -> Page:
-    """One self-contained HTML page on `model` and `data`, which it calls `name`."""
+    """One self-contained HTML page on `model` and `data`, which it calls `name`.
+
+    A table of prices gets a ratio study unless `ratios` is false. `by` and `latest` shape it.
+    """
     sample = sample_for(model, data, y, weights)
-    holding = Holding(model, sample, sample.batch.size)
-    worth, worth_notes = findings.worth(holding)
+    worth, worth_notes = findings.worth(model)
+    study, why_not = _study(model, data, ratios, by, latest)
     count = model.goodness.count
     fitted = ngettext("Fitted on {count:,} row.", "Fitted on {count:,} rows.", count)
     source = [_("Data: {name}.").format(name=name)] if name else []
@@ -32,18 +47,37 @@ def report(
         equation=outline.equation(model),
         method=outline.headline(model)[1:],
         figures=findings.figures(model),
-        closeness=findings.closeness(holding),
+        closeness=findings.closeness(model, sample),
         worth=worth,
         worth_notes=worth_notes,
         accounting=outline.accounting(model),
         warnings=findings.warnings(model, sample),
-        limits=findings.limits(),
+        limits=findings.limits() + why_not,
+        study=study,
         pictures=_pictures(model, sample),
         validation=model.validation and model.validation.table(),
         coefficients=None if model.auto else outline.coefficient_table(model, MOST_TERMS),
         statistics=outline.fit_statistics(model) + outline.reading_of_terms(model),
         columns=findings.columns(model),
     )
+
+
+def _study(
+    model: Model, data: Any, wanted: bool | None, by: str | None, latest: bool
+) -> tuple[RatioStudy | None, list[str]]:
+    """The ratio study, or why one that would suit the model could not be made."""
+    asked = bool(wanted or by or latest)
+    if asked and wanted is False:
+        raise FitlineError(_("--by and --latest shape the ratio study. Drop them, or --no-ratios."))
+    if not asked and (wanted is False or not values_property(model) or not is_table(data)):
+        return None, []
+    by = by or (model.target if model.goodness.count >= BANDED_FROM else None)
+    try:
+        return ratio_study(model, open_table(data, model.settings), by, latest=latest), []
+    except FitlineError as error:
+        if asked:
+            raise
+        return None, [_("There is no ratio study. {reason}").format(reason=error)]
 
 
 def _pictures(model: Model, sample: Sample) -> list[tuple[str, str, str]]:
@@ -73,6 +107,7 @@ def _pictures(model: Model, sample: Sample) -> list[tuple[str, str, str]]:
             "A penalty pulls the coefficients towards zero. "
             "The dotted line marks the penalty that validation chose."
         ),
+        "response": _("Where a curve flattens, more spend on that channel adds little."),
         "loss": _("The descent has finished when the curve lies flat on the dashed line."),
     }
     kinds = [kind for kind in guides if kind in suitable(model)]
