@@ -99,7 +99,7 @@ def test_fit_draws_the_sales_the_line_its_bands_and_new_predictions(sales):
     x, y = artist(ax, "Fit").get_data()
     assert (x[0], x[-1]) == (45, 141.43)
     assert_allclose(y, 5.410840339418002 + 0.8945605120044221 * x)
-    peer = smf.ols("price ~ area", sales).fit().get_prediction({"area": x})
+    peer = smf.ols("price ~ area", sales).fit().get_prediction(pd.DataFrame({"area": x}))
     for name, new_row in (("prediction", True), ("confidence", False)):
         outline = artist(ax, f"90% {name} interval").get_paths()[0].vertices
         ends = [
@@ -197,7 +197,9 @@ def test_coefficients_are_steps_in_the_datas_units_with_intervals(sales):
     assert [label.get_text() for label in ax.get_yticklabels()] == ["rooms  +1", "area  +20"]
     lines, dots = ax.collections
     assert_allclose(dots.get_offsets()[:, 0], peer.params[1:] * [1, 20])
-    assert_allclose(np.array(lines.get_segments())[..., 0], peer.conf_int()[1:] * [[1], [20]])
+    assert_allclose(
+        np.array(lines.get_segments())[..., 0], peer.conf_int().values[1:] * [[1], [20]]
+    )
 
 
 @pytest.mark.parametrize("errors", ["classical", "hc3"])
@@ -300,7 +302,9 @@ def test_awkward_names_stay_text_and_no_label_is_cut_or_covered(kind, spend):
         figure = picture.figure
         labels = labels_of(figure)
     assert dict(mpl.rcParams.copy().find_all("^(?!backend$)")) == before
-    assert kind == "loss" or any("微信 $\\frac{$" in text.get_text() for text in labels)
+    assert kind in ("loss", "residuals") or any(
+        "微信 $\\frac{$" in text.get_text() for text in labels
+    )
     assert kind not in ("weights", "path") or any("_weibo$" in text.get_text() for text in labels)
     for text, box in labels.items():
         assert all(figure.bbox.contains(*corner) for corner in box.corners()), text

@@ -57,10 +57,11 @@ def command(
     show: bool,
     **given: Any,
 ) -> None:
-    options = {name: value for name, value in given.items() if value is not None}
-    fitting, reading = (
-        {name: options.pop(name) for name in names if name in options}
-        for names in (FITTING, common.READING)
+    reading = {name: value for name, value in given.items() if value is not None}
+    drawing = {name for each in KINDS.values() for name in each.options}
+    options, fitting = (
+        {name: reading.pop(name) for name in given if name in names and name in reading}
+        for names in (drawing, FITTING)
     )
     _check(kind, options, output, show)
     common.protect(output, *data, model_path or "", options.get("new", ""))

@@ -29,7 +29,15 @@ from fitline.messages import _
 )
 @common.reading_options
 @common.language_option
-def command(data: tuple[str, ...], model_path: str, output: str, **options: Any) -> None:
+def command(
+    data: tuple[str, ...],
+    model_path: str,
+    output: str,
+    ratios: bool | None,
+    by: str | None,
+    latest: bool,
+    **reading: Any,
+) -> None:
     from fitline.errors import listing
     from fitline.report import report
     from fitline.report.page import check_name
@@ -37,5 +45,5 @@ def command(data: tuple[str, ...], model_path: str, output: str, **options: Any)
     common.protect(output, *data, model_path)
     check_name(output)
     name = listing((Path(path).name for path in data), 3)
-    model = load_for_reading(model_path, {option: options.pop(option) for option in common.READING})
-    report(model, common.source(data), name=name, **options).save(output)
+    model = load_for_reading(model_path, reading)
+    report(model, common.source(data), name=name, ratios=ratios, by=by, latest=latest).save(output)
