@@ -13,6 +13,7 @@ from fitline.messages import _
 from fitline.tables.batch import Batch, date_text
 
 MOST_PERIODS = 1_000_000
+TIMED = ("carryover", "season")  # the functions whose last column tells the time
 Batches = Callable[[], Iterable[Batch]]
 
 
@@ -49,9 +50,8 @@ def clocks(design: Design) -> set[str]:
     if not design.explicit:
         return set()
     leaves = [factor for factor in nested(design.terms) if not factor.inner]
-    timed = ("carryover", "season")
-    others = {name for f in leaves for name in f.columns[: -1 if f.function in timed else None]}
-    return {factor.columns[-1] for factor in leaves if factor.function in timed} - others
+    others = {name for f in leaves for name in f.columns[: -1 if f.function in TIMED else None]}
+    return {factor.columns[-1] for factor in leaves if factor.function in TIMED} - others
 
 
 def continued(design: Design, batches: Batches) -> Design:

@@ -29,14 +29,21 @@ class _Fits(NamedTuple):
 class Trials:
     """The terms that no knob moves are projected out once; the others are solved for each trial."""
 
-    def __init__(self, design: Design, layout: Layout, knobs: Sequence[Knob], batch: Batch) -> None:
-        self.layout, self.knobs, self.batch = layout, knobs, batch
+    def __init__(
+        self,
+        design: Design,
+        layout: Layout,
+        knobs: Sequence[Knob],
+        batch: Batch,
+        persistence: float = 0,
+    ) -> None:
+        self.layout, self.knobs, self.batch, self.persistence = layout, knobs, batch, persistence
         self.design, self.moving = _moving_part(design, layout, knobs)
         block, _used, _left_out = encode(design, batch)
         self.root = np.ones(batch.size) if block.weights is None else np.sqrt(block.weights)
         terms = np.vstack([np.full(batch.size, float(design.intercept)), self._terms(block)])
         self.still = np.setdiff1d(np.arange(len(terms)), self.moving + 1)
-        self.columns, self.y = terms[self.still] * self.root, block.y * self.root
+        self.columns, self.y = self._evened(terms[self.still]), self._evened(block.y)
         lengths = np.linalg.norm(self.columns, axis=1, keepdims=True)
         lengths[lengths == 0] = 1
         left, values, right = np.linalg.svd(self.columns / lengths, full_matrices=False)
@@ -54,7 +61,9 @@ class Trials:
             # A row that alone sets a coefficient has no residual, and so cannot be validated.
             left_out = fits.residuals / np.maximum(1 - fits.leverage, 1e-4)
             errors.append(np.vecdot(left_out, left_out))
-        return np.concatenate(errors) + (1e-20 * float(self.y @ self.y) + 1e-300)
+        rounding = 1e-20 * float(self.y @ self.y) + 1e-300  # an exact fit must have a log too
+        floored: Floats = np.maximum(np.concatenate(errors), rounding)
+        return floored
 
     def residuals(self, values: Floats) -> Floats:
         residuals: Floats = self._fits(values[None]).residuals[0]
@@ -78,6 +87,14 @@ class Trials:
         coef[:, self.still] += still @ self.to_coef.T
         return coef
 
+    def _evened(self, values: Floats) -> Floats:
+        """Rows whose errors are alike in size and independent (Prais and Winsten's transform)."""
+        values = values * self.root
+        if self.persistence:
+            values[..., 1:] -= self.persistence * values[..., :-1]
+            values[..., 0] *= (1 - self.persistence**2) ** 0.5
+        return values
+
     def _runs(self, values: Floats) -> list[Floats]:
         size = max(CELLS // (self.batch.size * len(self.moving)), 4)
         return np.array_split(values, -(-len(values) // size))
@@ -90,7 +107,7 @@ class Trials:
         x, groups, _invalid = encode_features(turned(self.design, self.knobs, values), rows)
         block = Block(x, np.zeros(0), None, range(rows.size), groups)
         terms = self._terms(block, self.moving[x.shape[1] :] - self.layout.dense)
-        terms = terms.reshape(-1, count, self.batch.size).swapaxes(0, 1) * self.root
+        terms = self._evened(terms.reshape(-1, count, self.batch.size).swapaxes(0, 1))
         ridge = 1e-12 * np.vecdot(terms, terms) + 1e-300  # for terms that repeat others
         overlap = terms @ self.basis.T
         terms -= overlap @ self.basis

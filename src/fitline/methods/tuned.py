@@ -6,7 +6,6 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
-from fitline.features.census import Census
 from fitline.features.design import Design, Factor
 from fitline.features.encoding import encode
 from fitline.features.knobs import TUNABLE, Knob
@@ -43,8 +42,12 @@ def tuned(job: Job) -> Job:
     first = replace(job, rows=rows).summarise()
     knobs = _knobs(design, rows.design, factors)
     _check(job, len(factors), len(first.layout.terms), batch.size - len(knobs))
-    trials = Trials(first.job.rows.design, first.layout, knobs, batch)
-    chosen, draws = _search(trials, first.census, np.random.default_rng(job.settings.seed))
+    parts = first.job.rows.design, first.layout, knobs, batch
+    trials, random = Trials(*parts), np.random.default_rng(job.settings.seed)
+    usual = _usual(trials)
+    chosen, draws = _search(trials, usual, random)
+    if persistence := tuning.clock and _persistence(trials.residuals(np.array(chosen))):
+        chosen, draws = _search(Trials(*parts, persistence), usual, random)
     fixed = _with_values(design, factors, chosen)
     tuning = replace(
         tuning,
@@ -53,7 +56,8 @@ def tuned(job: Job) -> Job:
         rows=batch.size,
         sampled=total > batch.size,
         draws=draws,
-        persistence=_persistence(trials.residuals(np.array(chosen))) if tuning.clock else None,
+        usual=tuple(usual.tolist()),
+        persistence=persistence or 0.0,
     )
     return replace(job, rows=replace(rows, design=fixed), tuning=tuning)
 
@@ -64,7 +68,7 @@ def with_tuning(model: Model, job: Job) -> Model:
     if not tuning or tuning.draws is None:
         return replace(model, tuning=tuning)
     batch, _total = _sample(job.rows, tuning.clock)
-    trials = Trials(model.design, model.layout, tuning.knobs, batch)
+    trials = Trials(model.design, model.layout, tuning.knobs, batch, tuning.persistence)
     known, random = (
         np.append(model.intercept, model.coef),
         np.random.default_rng([job.settings.seed, 1]),
@@ -103,15 +107,24 @@ def _knobs(design: Design, filled: Design, factors: list[Factor]) -> tuple[Knob,
     )
 
 
+def _usual(trials: Trials) -> Floats:
+    """For each knob, the mean size of its factor's argument."""
+    factors = {f.names()[0]: f for f in nested(trials.design.terms) if f.function in TUNABLE}
+    sizes = []
+    for knob in trials.knobs:
+        argument = factors[knob.factor].inner or Factor("", (knob.column,))
+        known = np.ma.masked_invalid(argument.evaluate(trials.batch.numbers))
+        sizes.append(float(np.abs(known).mean() or 1))
+    return np.array(sizes)
+
+
 def _search(
-    trials: Trials, census: Census, random: np.random.Generator
+    trials: Trials, usual: Floats, random: np.random.Generator
 ) -> tuple[list[float], Floats]:
     """The values with the least validation error, and draws from all that fit nearly as well."""
     knobs = trials.knobs
     bends = np.array([knob.function == "saturate" for knob in knobs])
     openings = np.array([knob.place == 1 for knob in knobs])
-    extents = [census.extents.get(knob.column) for knob in knobs]
-    usual = np.array([(abs(e.mean) or e.high - e.low or 1.0) if e else 1.0 for e in extents])
 
     def strength(points: Floats) -> Floats:
         """Were "none" just an end of the range, no interval would reach a truth that lay there."""
@@ -171,7 +184,9 @@ def _calendar(design: Design) -> Tuning:
 
 
 def _persistence(residuals: Floats) -> float:
-    return float(residuals[1:] @ residuals[:-1] / (residuals @ residuals or 1))
+    """The correlation of each residual with the one before, if it is clearly above zero."""
+    found = float(residuals[1:] @ residuals[:-1] / (residuals @ residuals or 1))
+    return min(found, MOST_DECAY) if found > 1.5 / len(residuals) ** 0.5 else 0.0
 
 
 def _check(job: Job, factors: int, terms: int, spare_rows: int) -> None:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 DRAWN_CELLS = 2**22
 VARIANCE_DRAWS = 128
+STRAIGHT = 50  # times the usual spend: a curve whose half lies beyond is as good as a line
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -32,11 +33,12 @@ class Tuning:
     absent: int = 0  # periods between the first and the last that have no row
     knobs: tuple[Knob, ...] = ()  # none if the formula gave every parameter
     chosen: tuple[float, ...] = ()
+    usual: tuple[float, ...] = ()  # by knob: the mean size of what its factor takes
     rows: int = 0  # that validation used
     sampled: bool = False  # whether there were more
     draws: Floats | None = None  # (m, knobs)
     coef: Floats | None = None  # (m, 1 + terms), the intercept first
-    persistence: float | None = None  # the correlation of each residual with the one before
+    persistence: float = 0.0  # the correlation of each error with the one before, as allowed for
 
     def fitted(self, model: "Model", batch: Batch, count: int | None = None) -> Floats:
         """Each row's value on the fitted scale under each of the first draws, as (draws, rows)."""
@@ -86,7 +88,10 @@ class Tuning:
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        known = {name: getattr(self, name) for name in ("clock", "period", "absent", "rows")}
+        known = {
+            name: getattr(self, name)
+            for name in ("clock", "period", "absent", "rows", "persistence")
+        }
         return known | {"parameters": self.parameters()}
 
     def describe(self) -> list[str]:
@@ -104,17 +109,10 @@ class Tuning:
                     "intervals allow for this:"
                 )
             lines.append(text.format(rows=self.rows))
-        texts = {
-            "decay": _(
-                "{column} carries {value} of its effect into the next period ({lower} to {upper})."
-            ),
-            "half": _("{column} reaches half of its ceiling at {value} ({lower} to {upper})."),
-        }
-        for found in self.parameters():
-            if text := texts.get(found["parameter"], ""):
-                figures = {end: figure(found[end], 3) for end in ("value", "lower", "upper")}
-                lines.append("  " + text.format(column=found["column"], **figures))
-        return lines
+        shown = zip(self.parameters(), self.usual, strict=True)
+        return lines + [
+            "  " + _sentence(p, usual) for p, usual in shown if p["parameter"] != "opening"
+        ]
 
     def warnings(self) -> list[str]:
         lines = []
@@ -125,12 +123,28 @@ class Tuning:
                     "had no spend. If they had some, add their rows and leave the target empty."
                 ).format(column=self.clock, count=self.absent)
             )
-        if self.persistence and self.persistence > max(0.2, 3 / self.rows**0.5):
+        if self.persistence > 0.4:
             lines.append(
                 _(
                     "The errors of neighbouring periods are alike (correlation {value:.2f}), so "
-                    "intervals are too narrow. Add season({column}), {column} as a trend, or "
-                    "whatever else moves the target slowly."
+                    "something that moves slowly is missing, and may be credited to a channel. "
+                    "Add season({column}), {column} as a trend, or columns such as price."
                 ).format(value=self.persistence, column=self.clock)
             )
         return lines
+
+
+def _sentence(found: dict[str, Any], usual: float) -> str:
+    ends = {end: found[end] for end in ("value", "lower", "upper")}
+    if found["parameter"] == "decay":
+        return _(
+            "{column} carries {value:.0%} of its effect over to later periods "
+            "({lower:.0%} to {upper:.0%})."
+        ).format(column=found["column"], **ends)
+    if found["value"] > STRAIGHT * usual:
+        text = _("{column} shows no diminishing returns.")
+    elif found["upper"] > STRAIGHT * usual:
+        text = _("{column} reaches half of its ceiling at {value} ({lower} to no ceiling).")
+    else:
+        text = _("{column} reaches half of its ceiling at {value} ({lower} to {upper}).")
+    return text.format(column=found["column"], **{end: figure(x, 3) for end, x in ends.items()})

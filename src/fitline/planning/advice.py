@@ -25,11 +25,12 @@ def notes(surface: Surface, held: Row) -> list[str]:
     if model.design.transform:
         lines.append(_("Predictions are medians, in the target's own unit."))
     undated = [name for name in timed & held.keys() if plain(model, name, held[name]) is None]
-    if any(factor.function == "season" for term in model.design.terms for factor in term.factors):
-        lines += [
+    for name in surface.averaged:
+        lines.append(
             _("The season is the average one; --at {name}=… picks another.").format(name=name)
-            for name in sorted(undated)
-        ]
+        )
+    if model.auto:
+        lines.append(_("Marginal returns are averaged over a tenth of the range on each side."))
     if fixed := [f"{name}={shown(model, (name,), held)}" for name in held if name not in undated]:
         lines.append(
             _("Held fixed: {values}. Change that with --at or --channels.").format(

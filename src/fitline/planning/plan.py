@@ -7,7 +7,7 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
-from fitline.features.periods import clocks
+from fitline.features.periods import TIMED, clocks, nested
 from fitline.formatting import amount
 from fitline.messages import _
 from fitline.model.effects import Row, plain, row_of, typical_row
@@ -24,7 +24,7 @@ from fitline.tables.typed import read_values
 
 CURVE_POINTS = 61
 # Of a channel's range, each way. An automatic model's curve has corners to average over.
-NUDGE, AUTO_NUDGE = 1e-5, 0.05
+NUDGE, AUTO_NUDGE = 1e-5, 0.1
 
 
 def plan(
@@ -69,7 +69,8 @@ class Planner:
         self.model, self.level = model, level
         self.channels = channels_of(model, channels, limits)
         self.names = tuple(channel.name for channel in self.channels)
-        self.surface = Surface.of(model, self.names, _held(model, self.names, at or {}))
+        self._at = _given(model, self.names, at or {})
+        self.surface = Surface.of(model, self.names, _typical(model) | self._at, self._at)
         self._low, self._high, self._usual, self._seen_low, self._seen_high = (
             np.array([getattr(channel, name) for channel in self.channels])
             for name in ("low", "high", "usual", "seen_low", "seen_high")
@@ -104,19 +105,20 @@ class Planner:
             prediction=prediction,
             historical_prediction=historical,
             gain=gain,
-            **self._context(warnings, self.names),
+            **self._context(self.surface, warnings, self.names),
         )
 
     def compare(self, plans: Any, **reading: Any) -> Comparison:
         """Plans in a file, a table or a list of dicts, each against the first."""
         read = read_plans(self.surface, plans, Settings(**reading))
         rows, spend = read.rows, np.column_stack([read.rows.numbers[name] for name in self.names])
-        predictions = Estimate.each(self._finite(self.surface.band(self.level, rows)))
+        surface = Surface.of(self.model, self.names, self.surface.base, [*self._at, *read.columns])
+        predictions = Estimate.each(self._finite(surface.band(self.level, rows)))
         first = rows.take(np.zeros(rows.size, np.int64))
-        differences = Estimate.each(self.surface.band(self.level, rows, first))
+        differences = Estimate.each(surface.band(self.level, rows, first))
         outcomes = tuple(map(self._outcome, read.names, spend, predictions, differences))
         warnings = [*read.warnings, *advice.comparison_warnings(outcomes)]
-        return Comparison(plans=outcomes, **self._context(warnings, read.columns))
+        return Comparison(plans=outcomes, **self._context(surface, warnings, read.columns))
 
     def outcome(self, spend: Mapping[str, Any]) -> Outcome:
         """One plan against the usual spend, which a channel that is not named keeps."""
@@ -187,39 +189,46 @@ class Planner:
             )
         return band
 
-    def _context(self, warnings: list[str], varied: Sequence[str]) -> dict[str, Any]:
+    def _context(
+        self, surface: Surface, warnings: list[str], varied: Sequence[str]
+    ) -> dict[str, Any]:
         model = self.model
-        held = {name: value for name, value in self.surface.base.items() if name not in varied}
+        held = {name: value for name, value in surface.base.items() if name not in varied}
         return {
             "target": model.target,
             "unit": model.design.target.unit,
             "level": self.level,
             "held": {name: plain(model, name, value) for name, value in held.items()},
-            "notes": tuple(advice.notes(self.surface, held)),
-            "warnings": (*warnings, *advice.model_warnings(self.surface, held)),
+            "notes": tuple(advice.notes(surface, held)),
+            "warnings": (*warnings, *advice.model_warnings(surface, held)),
         }
 
 
-def _held(model: Model, channels: tuple[str, ...], at: Mapping[str, Any]) -> Row:
-    """Each column's typical value. A trend stands at its latest date, and a season at none."""
+def _typical(model: Model) -> Row:
+    """Each column's typical value. A trend stands at its latest date."""
     row, timed = typical_row(model), clocks(model.design)
+    periods = {f.columns[-1] for f in nested(model.design.terms) if f.function in TIMED}
     for name, feature in model.features.items():
         if name in timed:
             row[name] = np.nan
-        elif feature.column.kind == "date" and feature.high is not None and not feature.levels:
-            row[name] = feature.high
-    if at:
-        given = [column for column in model.design.columns if locate(column, at)]
-        if clash := [column.name for column in given if column.name in channels]:
-            raise FitlineError(
-                _("{name} is a channel. To fix its spend, use --limit {name}=AMOUNT.").format(
-                    name=clash[0]
-                )
-            )
-        absent = {column.name: None for column in model.design.columns if column not in given}
-        read = row_of(model, read_values(model.design.columns, {**at, **absent}), 0)
-        row |= {column.name: read[column.name] for column in given}
+        elif (feature.column.kind == "date" or name in periods) and not feature.levels:
+            row[name] = np.nan if feature.high is None else feature.high
     return row
+
+
+def _given(model: Model, channels: tuple[str, ...], at: Mapping[str, Any]) -> Row:
+    if not at:
+        return {}
+    given = [column.name for column in model.design.columns if locate(column, at)]
+    if clash := [name for name in given if name in channels]:
+        raise FitlineError(
+            _("{name} is a channel. To fix its spend, use --limit {name}=AMOUNT.").format(
+                name=clash[0]
+            )
+        )
+    absent = {name: None for name in model.features if name not in given}
+    read = row_of(model, read_values(model.design.columns, {**at, **absent}), 0)
+    return {name: read[name] for name in given}
 
 
 def _binding(channel: Channel, spend: float) -> Limit | None:

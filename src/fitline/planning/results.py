@@ -108,14 +108,18 @@ class Allocation(_Result):
         return [[*heading, self._interval_heading(), _("At a limit")]] + [
             [
                 name,
-                amount(share.spend),
-                amount(share.historical),
+                self._money(share.spend),
+                self._money(share.historical),
                 figure(share.marginal_return.value, 3),
                 share.marginal_return.span(3),
                 share.limit_text(),
             ]
             for name, share in self.channels.items()
         ]
+
+    def _money(self, spend: float) -> str:
+        """With the same decimals for every channel: enough for five digits of the budget."""
+        return f"{spend:,.{max(4 - math.floor(math.log10(self.budget or 1)), 0)}f}"
 
     def headline(self) -> list[str]:
         gain, before = (
@@ -127,7 +131,7 @@ class Allocation(_Result):
         lines = [
             _("Expected {target} for a budget of {budget}: {value}").format(
                 target=self.target,
-                budget=amount(self.budget),
+                budget=self._money(self.budget),
                 value=with_unit(amount(self.prediction.value), self.unit),
             ),
             _("Gain over the historical split: {gain}").format(gain=gain),

@@ -1,5 +1,6 @@
 """Predicted sales as a function of spend that is kept up, and intervals for their differences."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -8,7 +9,8 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
-from fitline.features.periods import rewritten
+from fitline.features.design import Factor
+from fitline.features.periods import nested, rewritten
 from fitline.model.effects import Row, batch_of, scores
 from fitline.model.model import Model
 from fitline.model.placement import Placement
@@ -31,6 +33,11 @@ class Band(NamedTuple):
         return Band(*(part / divisor for part in self))
 
 
+class _AverageSeason(Factor):
+    def evaluate(self, numbers: Mapping[str, Floats]) -> Floats:
+        return np.zeros_like(super().evaluate(numbers))
+
+
 @dataclass(frozen=True, eq=False)
 class Surface:
     model: Model  # with no history, so that a date tells only the season and trend
@@ -38,9 +45,23 @@ class Surface:
     base: Row  # every column's value; those of the channels are replaced
 
     @classmethod
-    def of(cls, model: Model, channels: tuple[str, ...], base: Row) -> "Surface":
-        steady = rewritten(model.design, lambda factor: replace(factor, history=None))
-        return cls(replace(model, design=steady), channels, base)
+    def of(
+        cls, model: Model, channels: tuple[str, ...], base: Row, dated: Collection[str]
+    ) -> "Surface":
+        """A season is the average one, unless its column is among those that were `dated`."""
+
+        def steady(factor: Factor) -> Factor:
+            if factor.function == "season" and factor.columns[0] not in dated:
+                return _AverageSeason(factor.function, factor.columns, factor.params)
+            return replace(factor, history=None)
+
+        return cls(replace(model, design=rewritten(model.design, steady)), channels, base)
+
+    @property
+    def averaged(self) -> list[str]:
+        """The columns whose season is the average one."""
+        factors = nested(self.model.design.terms)
+        return sorted({f.columns[0] for f in factors if isinstance(f, _AverageSeason)})
 
     def rows(self, spend: Floats) -> Batch:
         """A row for each row of `spend`, which has a column for each channel."""
@@ -105,15 +126,19 @@ def _ends(model: Model, level: float, sides: list[Batch]) -> Floats:
     variances = [fit_variance(model, encoded(model, side)[0], spread.sigma) for side in sides]
     if len(sides) == 1:
         return restore(centres[0] + reach * np.sqrt(variances[0]))
-    a, b = (
-        {"": 1.0, "log": restore(centre), "sqrt": 2 * np.maximum(centre, 0)}[model.design.transform]
-        for centre in centres
-    )
+    a, b = (_slope(model, centre) for centre in centres)
     # Var(aA − bB) from those of A, B and A − B, in a form where nothing large cancels.
     variance = (a - b) * (a * variances[0] - b * variances[1]) + a * b * _apart(model, sides)
     centre = _difference([restore(centre) for centre in centres])
     ends: Floats = centre + reach * np.sqrt(np.maximum(variance, 0))
     return ends
+
+
+def _slope(model: Model, centre: Floats) -> Floats:
+    """Of the target against the fitted scale."""
+    if model.design.transform == "log":
+        return model.design.restore(centre)
+    return 2 * np.maximum(centre, 0) if model.design.transform else np.ones_like(centre)
 
 
 def _apart(model: Model, sides: list[Batch]) -> Floats:

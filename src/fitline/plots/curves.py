@@ -46,7 +46,7 @@ def response(
         else _("Each curve starts at the channel's least spend, with the others at the best split.")
     ]
     if carriers(model.design):
-        notes.append(_("The spend is kept up, so the curves include what carries over."))
+        notes.append(_("Carry-over is included."))
     return sheet.finish(_("What each channel's spend brings"), " ".join(notes))
 
 
