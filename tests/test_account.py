@@ -72,6 +72,23 @@ def test_inspect():
     assert roles == ["left_out", "feature", "feature", "feature", "target"]
 
 
+def test_inspect_shows_what_a_fit_of_the_likely_target_would_see():
+    columns = {"unit price": [4, 5, 6, 7], "area": [10, 20, 40, 90], "总价": [40, 100, 240, None]}
+    report = profile.inspect(columns).to_dict()
+    assert (report["target"], report["target_guessed"]) == ("总价", True)
+    area = report["columns"]["area"]
+    assert (area["median"], area["median_all_rows"], area["max"]) == (20, 30, 90)
+    assert "Medians are of the 3 rows" in report["notes"][1]
+    assert profile.inspect(columns, "area").columns["area"].median == 30
+    assert profile.inspect({"old price": [1, 2], "new price": [3, 5]}).target is None
+
+
+def test_the_inspect_command(cli, houses):
+    report = json.loads(cli("inspect", houses, "--json").stdout)
+    assert (report["rows"], report["columns"]["area"]["median"]) == (16, 99.5)
+    assert "16 rows, 3 columns" in cli("inspect", houses).stdout
+
+
 def test_a_median_past_the_memory_bound_is_labelled(monkeypatch):
     monkeypatch.setattr(profile, "MEDIAN_CELLS", 10_000)
     found = profile.inspect({"x": np.linspace(0, 1, 100_001)}).columns["x"]

@@ -101,6 +101,7 @@ def test_a_file_saved_another_way_is_the_same_table(saved, way):
     [
         ("区域,总价\n浦东,500\n徐汇,735\n", "gbk"),
         ("quartier,prix\nSèvres,130\nCité,280\n", "cp1252"),
+        ("quartier,prix\nOpera,130\nSèvres,280", "cp1252"),
         ("m²,price €\nsmall,130\nlarge,280\n", "utf-8"),  # also valid cp1252
     ],
 )
@@ -130,6 +131,12 @@ def test_no_header(saved):
     [
         (" a ,a,,a_2\n1,2,3,4\n", ["a", "a_3", "column3", "a_2"]),
         ("shop,2019,2020\nA,5,6\nB,7,9\n", ["shop", "2019", "2020"]),
+        ("2021 sales,1st visit,y\n1,2,3\n4,5,7\n", ["2021 sales", "1st visit", "y"]),
+        ("# of rooms,price\n1,2\n3,5\n", ["# of rooms", "price"]),
+        ("#,area,price\n1,2,3\n2,5,9\n", ["#", "area", "price"]),
+        ("# x y\n1.0e+00 2.0e+00\n3.0e+00 5.0e+00\n", ["x", "y"]),  # as NumPy writes it
+        ("<b>x</b>,y,\n1,2\n3,5\n", ["<b>x</b>", "y"]),
+        ("area\n89,5\n70\n", ["area"]),
         ("0,1,2\n1.5,2.5,3.5\n", ["0", "1", "2"]),
         ('"x","y"\n"1",5,6\n"2",7,9\n"3",1,1\n', ["column1", "x", "y"]),  # as R writes it
         ("name,price\nA,面议\nB,300\nC,250\n", ["name", "price"]),
@@ -200,6 +207,15 @@ def test_late_cells_are_read_or_reported(saved, small_blocks):
     assert {n.kind: n.rows for n in table.notes} == {"extra_fields": (2004,), "totals": ()}
     assert table.count_rows() == 3000
     assert done == sorted(done) and done[-1] == 1
+
+
+def test_levels_keep_their_keys_from_batch_to_batch(saved, small_blocks, monkeypatch):
+    monkeypatch.setattr("fitline.tables.cells.MOST_SPELLINGS", 20)
+    towns = [["Town ", "TOWN", "town"][n % 3] + chr(97 + n // 120) for n in range(3000)]
+    table = open_table(saved("n,town\n" + "".join(f"7,{town}\n" for town in towns)))
+    found = [batch.levels["town"] for batch in table.batches(["town"])]
+    keys = [levels.keys[code] for levels in found for code in levels.codes]
+    assert keys == ["town" + town[-1] for town in towns]
 
 
 def test_what_the_first_rows_leave_open_is_settled_further_down(saved, small_blocks):
@@ -343,6 +359,8 @@ def test_a_workbook_past_the_limits_is_refused(tmp_path, monkeypatch):
 
 
 REFUSED = {
+    "more fields than its header": "a,b\n1,2,5\n3,4,5\n",
+    "one cell, such as '80，300'": "面积，价格\n80，300\n90，350\n",
     "is empty": b"\n\n",
     "no data rows": HEADER,
     "not a table": np.random.default_rng(0).bytes(5000),

@@ -12,7 +12,7 @@ from fitline.settings import Settings
 @click.command(help=_("Show how each column of a table is read, and what it holds."))
 @click.argument("data", nargs=-1, required=True)
 @click.option(
-    "--target", metavar="COL", help=_("Also name the columns that would give this one away.")
+    "--target", metavar="COL", help=_("The column to predict; by default, the price or the sales.")
 )
 @common.reading_options
 @common.json_option
@@ -28,5 +28,3 @@ def command(data: tuple[str, ...], target: str | None, as_json: bool, **reading:
         common.print_json(found.to_dict())
     else:
         click.echo(str(found))
-        if target is None:
-            common.tell([_("Add --target COL to see which columns would give that one away.")])

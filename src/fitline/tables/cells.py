@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from fitline.arrays import Floats, Mask
 from fitline.tables.batch import GAP_WORDS, NO_VALUE_WORDS, Levels, level_key, level_label
 
+MOST_SPELLINGS = 20_000
+
 
 class Parsed(NamedTuple):
     values: Floats
@@ -49,19 +51,37 @@ def is_gap(tidied: pl.Series) -> pl.Series:
     return tidied.str.to_lowercase().is_in(NO_VALUE_WORDS)
 
 
-def read_levels(cells: pl.Series) -> Levels:
-    if cells.dtype.is_float():
-        cells = cells.fill_nan(None)
-    spellings, codes = distinct(cells.cast(pl.String))
-    places: dict[str, int] = {}
-    labels: list[str] = []
-    merged = []
-    for spelling in spellings.to_list():
-        key = level_key(spelling)
-        if key not in places and key not in GAP_WORDS:
-            places[key] = len(labels)
-            labels.append(level_label(spelling))
-        merged.append(places.get(key, -1))
-    if len(labels) < len(merged):
-        codes = np.array([*merged, -1], np.int32)[codes]
-    return Levels(codes, list(places), labels)
+class LevelReader:
+    """Codes for one column's batches. A spelling is folded to its key once, when first met."""
+
+    def __init__(self) -> None:
+        self._forget()
+
+    def _forget(self) -> None:
+        self.spellings = pl.Enum([])
+        self.places: dict[str, int] = {}
+        self.merged: list[int] = []  # each spelling's level
+        self.known = Levels(np.array([-1], np.int32), [], [])  # its codes are `merged`, and a gap
+
+    def read(self, cells: pl.Series) -> Levels:
+        cells = (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
+        if len(self.merged) > MOST_SPELLINGS:  # free text, where remembering only costs memory
+            self._forget()
+        found = cells.cast(self.spellings, strict=False)
+        if found.null_count() > cells.null_count():
+            self._learn(cells.filter(found.is_null()).drop_nulls().unique(maintain_order=True))
+            found = cells.cast(self.spellings)
+        codes = found.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+        distinct_keys = len(self.places) == len(self.merged)
+        return self.known._replace(codes=codes if distinct_keys else self.known.codes[codes])
+
+    def _learn(self, spellings: pl.Series) -> None:
+        labels = list(self.known.labels)
+        for spelling in spellings.to_list():
+            key = level_key(spelling)
+            if key not in self.places and key not in GAP_WORDS:
+                self.places[key] = len(labels)
+                labels.append(level_label(spelling))
+            self.merged.append(self.places.get(key, -1))
+        self.spellings = pl.Enum(pl.concat([self.spellings.categories, spellings]))
+        self.known = Levels(np.array([*self.merged, -1], np.int32), list(self.places), labels)

@@ -23,8 +23,9 @@ from fitline.tables.names import check_width
 from fitline.tables.notes import NoteKind
 
 ENCODINGS = ["utf_8", "gb18030", "utf_16", "cp1252"]
+OTHER_FORMAT = re.compile(rb'%PDF|\s*(<(!doctype|\?xml|html|table|meta)|\[?\s*\{\s*")', re.I)
 TOP_BYTES = 1 << 18
-MOST_CELLS = 3 * records.BLOCK  # in a run of records; complete rows cannot reach it
+MOST_CELLS = 3 * records.BLOCK  # in a run of records
 
 
 @dataclass(frozen=True)
@@ -66,11 +67,12 @@ class DelimitedFile:
         return frame, {"short_rows": counts < width, "extra_fields": counts > width}
 
     def _check_filled(self, data: bytes, quotes: Integers | None) -> None:
-        """Refuse rows so short that padding them to the header would fill the memory."""
-        if records.count(data, "\n") * len(self.names) <= MOST_CELLS:
-            return
-        lines = records.count(data, "\n") if quotes is None else len(records.ends(data, quotes))
-        if lines * len(self.names) > MOST_CELLS:
+        """Refuse millions of rows so short that padding them would fill the memory."""
+        most = MOST_CELLS // max(len(self.names), 4)
+        lines = records.count(data, "\n")
+        if lines > most and quotes is not None:
+            lines = len(records.ends(data, quotes))
+        if lines > most and lines * max(len(self.names), 2) > 1.5 * len(data):
             raise FitlineError(
                 _(
                     "Most lines of {path} are empty or far shorter than its header of {width:,} "
@@ -147,8 +149,28 @@ def open_delimited(path: Path, settings: Settings) -> DelimitedFile:
     if not any(cell.strip() for row in rows for cell in row):
         raise FitlineError(_("{path} is empty. Save the table in it first.").format(path=path))
     layout = find_layout(rows, settings)
+    _check_fits(path, layout.names, [row for row in rows[layout.skip :] if any(row)])
     start = len((text[:offset] + "".join(lines[: ends[layout.skip]])).encode())
     return DelimitedFile(path, encoding, separator, layout, start)
+
+
+def _check_fits(path: Path, names: list[str], rows: list[list[str]]) -> None:
+    """Refuse a file none of whose first rows could be read under its header."""
+    if len(rows) > 1 and all("".join(row[len(names) :]).strip() for row in rows):
+        raise FitlineError(
+            _(
+                "The rows of {path} have more fields than its header, which has {width}. Give "
+                "each column a name, and put quotes around cells that hold the separator."
+            ).format(path=path, width=len(names))
+        )
+    for mark in ",;，；、" if len(names) == 1 and rows else "":
+        if all(row[0].count(mark) == names[0].count(mark) > 0 for row in rows):
+            raise FitlineError(
+                _(
+                    "Each line of {path} is one cell, such as {cell!r}. Separate the columns "
+                    "with plain commas, semicolons or tabs, and put no quotes around a whole line."
+                ).format(path=path, cell=rows[0][0][:40])
+            )
 
 
 def _encoding(path: Path, given: str | None) -> str:
@@ -164,7 +186,8 @@ def _encoding(path: Path, given: str | None) -> str:
         return codecs.lookup(given).name
     top = next(records.byte_blocks(path, 4 * TOP_BYTES), (b"", 1.0))[0]
     if b"\0" not in top:  # a character must not be cut in two
-        top = top[: top.rfind(b"\n") + 1] or top
+        lines = top[: top.rfind(b"\n") + 1]
+        top = top if lines.isascii() and len(top) < TOP_BYTES else lines or top
     if top.isascii():  # nothing to tell apart, so the library need not be loaded
         return "utf-8"
     from charset_normalizer import from_bytes
@@ -198,7 +221,7 @@ def _top_text(path: Path, encoding: str) -> str:
         top += block
         first = top[:4096]
         control = len(first) - len(first.translate(None, bytes([*range(9), *range(14, 26)])))
-        if control > 1 + len(first) / 100 or re.match(rb"%PDF|\s*(<[!?a-zA-Z]|\[?\s*\{)", first):
+        if control > 1 + len(first) / 100 or OTHER_FORMAT.match(first):
             raise _not_a_table(path)
     return top.decode()
 
@@ -216,6 +239,9 @@ def _given_separator(given: str | None) -> str | None:
 
 def _find_separator(text: str) -> str:
     """The one that splits most rows alike, from the highest row on."""
+    top = text[: text.rfind("\n", 0, 2000)] if len(text) > 2000 else text
+    if re.fullmatch(r"[^,;\t|\n]*\n(?:-?\d+(?:,\d+)?\s+)*-?\d+(?:,\d+)?\s*", top):
+        return ";"  # one column, perhaps with decimal commas
     for candidates in ("\t;,", "| "):
         scores = {mark: _regularity(text, mark) for mark in candidates if mark in text}
         best = max(scores, key=scores.__getitem__, default=",")
@@ -237,11 +263,4 @@ def _regularity(text: str, separator: str) -> tuple[int, int]:
     usual, count = split.most_common(1)[0]
     near = [width > 1 and abs(width - usual) <= 1 for width in widths] + [True]
     first = next((n for n in range(len(widths)) if near[n] and near[n + 1]), len(widths))
-    if first == 1 and widths[0] == 1 and usual == 2 and _decimal_commas(rows[1:], separator):
-        return 0, 0
     return 1 + (count >= 0.6 * len(widths)), -first
-
-
-def _decimal_commas(rows: list[list[str]], separator: str) -> bool:
-    """Whether the rows under a single heading are numbers such as 12,5."""
-    return separator == "," and all(re.fullmatch(r"-?\d+", c) for row in rows for c in row)

@@ -93,6 +93,8 @@ def _from_values(cells: Any) -> pl.Series:
         return _from_pandas(cells)
     if isinstance(cells, str) or not hasattr(cells, "__len__"):
         cells = [cells]
+    if hasattr(cells, "filled"):  # a masked array
+        cells = cells.tolist()
     if hasattr(cells, "__array__"):
         cells = np.asarray(cells)
         cells = cells[:, 0] if cells.shape[1:] == (1,) else np.atleast_1d(cells)

@@ -110,7 +110,9 @@ class Sampled:
         cells = self.cells[name]
         if cells.plain:
             return None if others or self.separator == ";" else "."
-        around = doubtful(cells.numbers)["around"]
+        digits, around = doubtful(cells.numbers).select("digits", "around")
+        if around.str.contains("€").any() and digits.str.contains("^[0-9]{2}").any():
+            return "," if "." in digits[0] else "."  # only fuel is priced to three decimals
         if around.str.contains("[$£¥一-鿿]").any():
             return "."
         if self.separator == "\t" and self._has_plain_decimals():

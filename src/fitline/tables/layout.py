@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 from statistics import median_low
 from typing import NamedTuple
 from unicodedata import normalize
@@ -19,6 +19,7 @@ from fitline.tables.units import is_known
 
 TOP_ROWS = 100  # in which the header is looked for
 NUMBER_LIKE = re.compile(r"\W{0,3}\d")
+BARE_NUMBER = re.compile(r"\W{0,3}\d[\d\WeE]*$")
 TOTAL = (
     r"(?i)^\s*(?:(?:grand |sub ?-?)?totals?|sum|summe|gesamt|totaa?le?|somme|suma|yhteensä|итого"
     r"|[合总小共]\s*计|[合總]\s*計|汇总|总和)\s*[:：]?\s*$"
@@ -26,6 +27,7 @@ TOTAL = (
 SUBTOTAL = r"(?i)^\s*(?:sub ?-?total|小\s*计)"
 AVERAGE = r"(?i)^\s*(?:average|mean|median|avg|moyenne|mittelwert|平均值?|均值)\s*[:：]?\s*$"
 Row = Sequence[str]
+Numeric = dict[int, re.Pattern[str]]  # the columns of numbers, and what passes for one in each
 
 
 class Layout(NamedTuple):
@@ -49,29 +51,47 @@ def find_layout(rows: Sequence[Row], settings: Settings) -> Layout:
     filled = {n: count for n, row in enumerate(rows) if (count := _filled(row))}
     usual = median_low(list(filled.values())[len(filled) // 2 :])
     full = [n for n, count in filled.items() if count >= max(usual / 2, min(usual, 2))]
-    full = [n for n in full if not rows[n][0].startswith("# ")] or full
     numeric = _numeric_places([rows[n] for n in full[len(full) // 2 :]])
+    full = _without_comments(rows, full, numeric)
     named = _named_place(rows, full, numeric, settings)
     top = _header_place(rows, full, numeric) if named is None else named
     header = settings.header
     if header is None:
         header = named is not None or _is_header(rows[top], numeric)
-    units = top + 2 < len(rows) and _is_units(rows[top + 1], numeric)
-    width = median_low(len(rows[n]) for n in full if n >= top)
-    cells = list(rows[top]) if header else [""] * width
+    while not header and top > 0 and _is_data(rows[top - 1], numeric):
+        top -= 1
+    below = [rows[n] for n in full if n > top] or [rows[top]]
+    width = median_low(map(len, below))
     notes = [Note("title", above)] if (above := sum(n < top for n in filled)) else []
     if not header:
-        return Layout(unique_names(cells), top, [], (*notes, Note("no_header")))
-    if top - 1 in full:  # the upper row of a two-row header names what the lower leaves blank
-        pairs = zip_longest(cells, rows[top - 1][: len(cells)], fillvalue="")
-        cells = [lower if lower.strip() else upper for lower, upper in pairs]
-    below = [rows[n] for n in full if n > top]
-    if width == len(cells) + 1 and _has_row_names(below, width):
-        cells.insert(0, "")
-    elif width > len(cells) and not any(_filled(row[len(cells) :]) for row in below):
-        cells += [""] * (width - len(cells))
+        return Layout(unique_names([""] * width), top, [], (*notes, Note("no_header")))
+    cells = _headings(rows[top], rows[top - 1] if top - 1 in full else [], below, width)
+    units = top + 2 < len(rows) and _is_units(rows[top + 1], numeric)
     notes += [Note("units_row")] * units
     return Layout(unique_names(cells), top + 1 + units, rows[top], tuple(notes))
+
+
+def _without_comments(rows: Sequence[Row], full: list[int], numeric: Numeric) -> list[int]:
+    """Lines that start with `# ` are comments, but for one right above the data: `# of rooms`."""
+    comments = list(takewhile(lambda n: f"{rows[n][0]} ".startswith("# "), full))
+    rest = full[len(comments) :]
+    if comments and rest and not _is_header(rows[rest[0]], numeric):
+        return comments[-1:] * (len(rows[comments[-1]]) >= len(rows[rest[0]])) + rest
+    return rest if rest and rows[full[0]][0] != "#" else full
+
+
+def _headings(header: Row, upper: Row, below: Sequence[Row], width: int) -> list[str]:
+    """One heading for each field of the rows below."""
+    # The upper row of a two-row header names what the lower leaves blank.
+    pairs = zip_longest(header, upper[: len(header)], fillvalue="")
+    cells = [lower if lower.strip() else higher for lower, higher in pairs]
+    if len(cells) == width + 1 and cells[0] == "#":  # as NumPy writes it
+        return cells[1:]
+    if width == len(cells) + 1 and _has_row_names(below, width):
+        return ["", *cells]
+    if not any(_filled(row[min(width, len(cells)) :]) for row in [cells, *below]):
+        return (cells + [""] * width)[:width]  # a separator at the end of some lines
+    return cells
 
 
 def _filled(row: Row) -> int:
@@ -90,23 +110,28 @@ def _values(cells: Iterable[str]) -> list[str]:
     return [cell.strip() for cell in cells if cell.strip().casefold() not in NO_VALUE_WORDS]
 
 
-def _numeric_places(rows: Sequence[Row]) -> list[int]:
-    columns = map(_values, zip_longest(*rows[-20:], fillvalue=""))
-    return [
-        place
-        for place, cells in enumerate(columns)
+def _numeric_places(rows: Sequence[Row]) -> Numeric:
+    columns = enumerate(map(_values, zip_longest(*rows[-20:], fillvalue="")))
+    return {
+        place: BARE_NUMBER if all(map(BARE_NUMBER.match, cells)) else NUMBER_LIKE
+        for place, cells in columns
         if sum(bool(NUMBER_LIKE.match(cell)) for cell in cells) > len(cells) / 2
-    ]
+    }
 
 
-def _words_and_numbers(row: Row, numeric: list[int]) -> tuple[list[str], list[str]]:
-    cells = _values(row[place] for place in numeric if place < len(row))
-    numbers = [cell for cell in cells if NUMBER_LIKE.match(cell)]
-    return [cell for cell in cells if not NUMBER_LIKE.match(cell)], numbers
+def _words_and_numbers(row: Row, numeric: Numeric) -> tuple[list[str], list[str]]:
+    """The row's cells in the columns of numbers."""
+    cells = [(c, form) for n, form in numeric.items() for c in _values(row[n : n + 1])]
+    return [c for c, form in cells if not form.match(c)], [c for c, form in cells if form.match(c)]
+
+
+def _is_data(row: Row, numeric: Numeric) -> bool:
+    words, numbers = _words_and_numbers(row, numeric)
+    return bool(numbers and not words)
 
 
 def _named_place(
-    rows: Sequence[Row], full: list[int], numeric: list[int], settings: Settings
+    rows: Sequence[Row], full: list[int], numeric: Numeric, settings: Settings
 ) -> int | None:
     """The wordiest row that holds a name which the user or a saved model asks for."""
     asked = [settings.target or "", *(settings.features or ())]
@@ -115,7 +140,7 @@ def _named_place(
     return max(found, key=lambda n: len(_words_and_numbers(rows[n], numeric)[0]), default=None)
 
 
-def _header_place(rows: Sequence[Row], full: list[int], numeric: list[int]) -> int:
+def _header_place(rows: Sequence[Row], full: list[int], numeric: Numeric) -> int:
     """The fullest row of words above the numbers."""
     best = None
     for place in full:
@@ -130,7 +155,7 @@ def _header_place(rows: Sequence[Row], full: list[int], numeric: list[int]) -> i
     return full[0] if best is None else best
 
 
-def _outranks(rows: Sequence[Row], lower: int, upper: int, numeric: list[int]) -> bool:
+def _outranks(rows: Sequence[Row], lower: int, upper: int, numeric: Numeric) -> bool:
     """Whether the lower of two rows of words is the header, and not units or a row of data."""
     below, above = (len({level_key(c) for c in _values(rows[n])}) for n in (lower, upper))
     if _is_units(rows[lower], numeric) and lower == upper + 1 and 2 * above > below:
@@ -140,7 +165,7 @@ def _outranks(rows: Sequence[Row], lower: int, upper: int, numeric: list[int]) -
     return below > above or (below == above and (apart or len(words) == len(numeric) > 1))
 
 
-def _is_units(row: Row, numeric: list[int]) -> bool:
+def _is_units(row: Row, numeric: Numeric) -> bool:
     cells = {n: normalize("NFKC", cell).strip() for n, cell in enumerate(row) if cell.strip()}
     if not cells or any(NUMBER_LIKE.match(cell) for cell in cells.values()):
         return False
@@ -150,7 +175,7 @@ def _is_units(row: Row, numeric: list[int]) -> bool:
     return placed and bool(signs or len(dashes) > 1) and 2 * len(signs | dashes) >= len(cells)
 
 
-def _is_header(row: Row, numeric: list[int]) -> bool:
+def _is_header(row: Row, numeric: Numeric) -> bool:
     words, numbers = _words_and_numbers(row, numeric)
     if len(words) >= len(numbers):
         return True

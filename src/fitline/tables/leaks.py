@@ -54,9 +54,9 @@ def find_leaks(sample: Batch, target: Column, columns: list[Column]) -> Iterator
         for leak in _products(y, numbers, target, by_name):
             numbers.pop(leak.name, None)
             yield leak
-    if is_price(target) and not _is_unit_price(target):
+    if is_price(target) and not is_unit_price(target):
         for name in numbers:
-            if _is_unit_price(by_name[name]) and not AVERAGE.search(name_words(name)):
+            if is_unit_price(by_name[name]) and not AVERAGE.search(name_words(name)):
                 yield Leak(name, "unit_price", (target.name,))
 
 
@@ -64,7 +64,7 @@ def is_price(column: Column) -> bool:
     return bool(PRICE.search(name_words(column.name))) or measure(column.unit or "").is_money
 
 
-def _is_unit_price(column: Column) -> bool:
+def is_unit_price(column: Column) -> bool:
     words = name_words(column.name)
     if measure(column.unit or "").of.endswith("/m²") or re.search(r"\b(pp?sf|ppsm)\b", words):
         return True
@@ -183,6 +183,6 @@ def _is_the_rate(first: Column, second: Column, a: Floats, b: Floats, y: Floats)
         sized = AREA.search(name_words(column.name)) or measure(column.unit or "").of == "m²"
         # Failing all else: size explains more of a total than the rate does.
         unexplained = float(_spread(y - logs))
-        return _is_unit_price(column), is_price(column), not sized, unexplained, column.name
+        return is_unit_price(column), is_price(column), not sized, unexplained, column.name
 
     return signs(first, a) > signs(second, b)

@@ -12,7 +12,7 @@ MOST_COLUMNS = 20_000
 
 
 def name_key(name: str) -> str:
-    return re.sub(r"[\s_]+|(?<=\w)-(?=[^\W\d])", "", normalize("NFKC", name).casefold())
+    return re.sub(r"^# |[\s_]+|(?<=\w)-(?=[^\W\d])", "", normalize("NFKC", name).casefold())
 
 
 def name_words(name: str) -> str:

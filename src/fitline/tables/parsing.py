@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fitline.tables.batch import Batch, Column
-from fitline.tables.cells import Parsed, distinct, read_levels, tidy
+from fitline.tables.cells import LevelReader, Parsed, distinct, tidy
 from fitline.tables.dates import read_dates
 from fitline.tables.names import name_key
 from fitline.tables.numbers import read_numbers
@@ -32,8 +32,11 @@ class Reader(NamedTuple):
         return column.kind == "number" and not dressed
 
 
-def parse_frame(frame: pl.DataFrame, readers: Mapping[str, Reader], start: int = 0) -> Batch:
-    batch = Batch(start, frame.height)
+def parse_frame(
+    frame: pl.DataFrame, readers: Mapping[str, Reader], met: dict[str, LevelReader] | None = None
+) -> Batch:
+    """`met` carries each column's levels from one batch of a pass to the next."""
+    batch, met = Batch(0, frame.height), {} if met is None else met
     compounds: dict[str, tuple[pl.Series, np.ndarray]] = {}
     for name, reader in readers.items():
         cells, column, codes = frame.get_column(reader.field), reader.column, None
@@ -45,7 +48,8 @@ def parse_frame(frame: pl.DataFrame, readers: Mapping[str, Reader], start: int =
             wholes, codes = compounds[reader.field]
             cells = piece_cells(wholes, column.piece)
         if column.kind in ("category", "text"):
-            levels = read_levels(cells)
+            met[name] = met.get(name) or LevelReader()
+            levels = met[name].read(cells)
             batch.levels[name] = (
                 levels if codes is None else levels._replace(codes=levels.codes[codes])
             )

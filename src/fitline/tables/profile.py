@@ -7,17 +7,17 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, Mask
 from fitline.formatting import figure, printable, text_table
 from fitline.messages import _
 from fitline.settings import Settings
 from fitline.tables.account import Account, Repeats
 from fitline.tables.batch import Column, Levels, date_text
 from fitline.tables.notes import Note, describe_notes
-from fitline.tables.sifting import LeftOutColumn, choose_features
+from fitline.tables.sifting import LeftOutColumn, choose_features, likely_target
 from fitline.tables.table import Table, open_table
 
-MEDIAN_CELLS = 8_000_000  # held for all the medians together; past that, a random share
+MEDIAN_CELLS = 12_000_000  # held for all the medians together; past that, a random share
 MOST_LEVELS = 20_000  # counted per column
 Role = Literal["target", "feature", "left_out"]
 
@@ -30,7 +30,8 @@ class ColumnProfile:
     missing: int  # gaps and unreadable cells
     unreadable: int
     low: float | None = None  # dates are in years
-    median: float | None = None
+    median: float | None = None  # of the rows that have the target
+    median_all_rows: float | None = None
     high: float | None = None
     levels: int | None = None
     commonest: tuple[str, ...] = ()
@@ -47,6 +48,7 @@ class ColumnProfile:
             "unreadable": self.unreadable,
             "min": self.shown(self.low),
             "median": self.shown(self.median),
+            "median_all_rows": self.shown(self.median_all_rows),
             "max": self.shown(self.high),
             "levels": self.levels,
             "commonest": list(self.commonest),
@@ -101,6 +103,8 @@ class Profile:
     columns: dict[str, ColumnProfile]
     account: Account
     notes: tuple[Note, ...]
+    target: str | None = None
+    guessed: bool = False  # the target was not named, and is the likely one
 
     @property
     def rows(self) -> int:
@@ -117,14 +121,26 @@ class Profile:
         return [_("Column"), _("Kind"), _("Unit"), _("Gaps"), _("Range"), _("Median"), _("Role")]
 
     def describe(self) -> list[str]:
-        """Sentences on the columns left out, the rows skipped and the cells not read."""
+        """Sentences on the target, and on the columns, rows and cells that were not used."""
         left_out = [c.left_out.describe() for c in self.columns.values() if c.left_out]
-        return [*left_out, *describe_notes(self.notes), *self.account.describe_cells()]
+        cells = self.account.describe_cells()
+        return [*self._describe_target(), *left_out, *describe_notes(self.notes), *cells]
+
+    def _describe_target(self) -> list[str]:
+        if self.target is None:
+            return [_("Add --target COL to see which columns would give that one away.")]
+        guess = _("Took {name!r} as the likely target; --target picks another.")
+        fewer = _("Medians are of the {count:,} rows that have {name!r}, which a fit would use.")
+        gaps = self.columns[self.target].missing
+        lines = [guess] * self.guessed + [fewer] * (gaps > 0)
+        return [line.format(name=self.target, count=self.rows - gaps) for line in lines]
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "rows": self.rows,
             "columns": {name: found.to_dict() for name, found in self.columns.items()},
+            "target": self.target,
+            "target_guessed": self.guessed,
             "repeats": self.account.repeats,
             "notes": self.describe(),
         }
@@ -140,28 +156,46 @@ class _Numbers:
 
     def __init__(self, most: int) -> None:
         self.most, self.share = most, 1.0
-        self.held: list[Floats] = []
+        self.held: list[tuple[Floats, Mask]] = []  # values, and which of their rows have a target
         self.ends: list[float] = []
         self.missing = 0
         self.random = np.random.default_rng(0)
 
-    def add(self, values: Floats) -> None:
-        self.missing += int(np.isnan(values).sum())
-        if (values := values[np.isfinite(values)]).size:
+    def add(self, values: Floats, known: Mask) -> None:
+        if not (finite := np.isfinite(values)).all():
+            self.missing += int(np.isnan(values).sum())
+            values, known = values[finite], known[finite]
+        if values.size:
             self.ends += [float(values.min()), float(values.max())]
-            self.held.append(self._some(values, self.share) if self.share < 1 else values)
-        while sum(map(len, self.held)) > self.most:
-            self.held, self.share = [self._some(run, 0.5) for run in self.held], self.share / 2
+            self.held.append(self._some(values, known, self.share))
+        while sum(len(run) for run, _known in self.held) > self.most:
+            self.held, self.share = [self._some(*run, 0.5) for run in self.held], self.share / 2
 
-    def _some(self, values: Floats, share: float) -> Floats:
-        return values[self.random.random(len(values), np.float32) < share]
+    def _some(self, values: Floats, known: Mask, share: float) -> tuple[Floats, Mask]:
+        if share == 1:
+            return values, known
+        chosen = np.flatnonzero(self.random.random(len(values), np.float32) < share)
+        return values[chosen], known[chosen]
 
     def facts(self) -> dict[str, Any]:
         if not self.ends:
             return {"missing": self.missing}
-        median = float(np.median(np.concatenate(self.held)))
-        span = {"low": min(self.ends), "median": median, "high": max(self.ends)}
-        return {"missing": self.missing, "exact": self.share == 1, **span}
+        values, known = map(np.concatenate, zip(*self.held, strict=True))
+        whole = _median(values)
+        return {
+            "missing": self.missing,
+            "exact": self.share == 1,
+            "low": min(self.ends),
+            "high": max(self.ends),
+            "median": whole if known.all() else _median(values[known]),
+            "median_all_rows": whole,
+        }
+
+
+def _median(values: Floats) -> float | None:
+    """NumPy's sort is vectorised, and faster than the selection that `np.median` uses."""
+    middle = np.sort(values)[(len(values) - 1) // 2 : len(values) // 2 + 1]
+    return float(np.sum(middle / len(middle))) if len(values) else None
 
 
 class _Levels:
@@ -189,8 +223,9 @@ class _Levels:
 def inspect(data: Any, target: str | None = None, **reading: Any) -> Profile:
     """Read a whole table and report on each column.
 
-    With a `target`, columns that give it away are named too. The other keywords are those of
-    `fit` that concern reading: encoding, separator, decimal, date_order, sheet and header.
+    Roles and medians are those of a fit of `target`, by default the price or sales column.
+    The other keywords are those of `fit` that concern reading: encoding, separator, decimal,
+    date_order, sheet and header.
     """
     return profile(open_table(data, Settings(target=target, **reading)), target)
 
@@ -198,7 +233,8 @@ def inspect(data: Any, target: str | None = None, **reading: Any) -> Profile:
 def profile(
     table: Table, target: str | None = None, progress: Callable[[float], None] | None = None
 ) -> Profile:
-    left_out = {left.name: left for left in choose_features(table, target)[1]}
+    goal = table.column(target).name if target else likely_target(table)
+    left_out = {left.name: left for left in choose_features(table, goal)[1]}
     most = MEDIAN_CELLS // max(len(table.sample.numbers), 1)
     numbers = {name: _Numbers(most) for name in table.sample.numbers}
     levels = {name: _Levels() for name in table.sample.levels}
@@ -206,12 +242,12 @@ def profile(
     for batch in table.batches(table.columns, fingerprints=True, progress=progress):
         assert batch.fingerprints is not None
         account, repeats = account + Account.of(batch, {}), repeats + Repeats.of(batch.fingerprints)
+        known = ~np.isnan(batch.numbers[goal]) if goal in numbers else np.ones(batch.size, bool)
         for name, values in batch.numbers.items():
-            numbers[name].add(values)
+            numbers[name].add(values, known)
         for name, found in batch.levels.items():
             levels[name].add(found)
     unreadable = {tally.column: tally.count for tally in account.unreadable}
-    goal = target and table.column(target).name
     columns = {
         name: ColumnProfile(
             column,
@@ -222,4 +258,5 @@ def profile(
         )
         for name, column in table.columns.items()
     }
-    return Profile(table.name, columns, account.with_repeats(repeats), table.notes)
+    account = account.with_repeats(repeats)
+    return Profile(table.name, columns, account, table.notes, goal, bool(goal and not target))

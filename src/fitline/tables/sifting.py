@@ -1,5 +1,6 @@
 """Choosing the features when the user names none, and saying why the rest are left out."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
@@ -9,16 +10,26 @@ import numpy as np
 from fitline.errors import listing
 from fitline.messages import _
 from fitline.tables.batch import Column
-from fitline.tables.leaks import AREA, find_leaks
+from fitline.tables.leaks import AREA, PRICE, find_leaks, is_unit_price
 from fitline.tables.names import name_words
 
 if TYPE_CHECKING:
     from fitline.tables.table import Table
 
 Reason = Literal[
-    "row_number", "identifier", "link", "text", "empty", "constant", "split", "duplicate",
-    "copy", "product", "unit_price",
+    "row_number", "identifier", "link", "text", "empty", "sparse", "constant", "split",
+    "duplicate", "copy", "product", "unit_price",
 ]  # fmt: skip
+
+# Names of what people predict, the likeliest first.
+OUTCOMES = (
+    r"^(y|target)$",
+    r"total ?price|price total|总价|(sales?|sold|selling|close) ?price|成交价",
+    r"^(total )?(sales|revenue)\b|销售额|销量",
+    r"^(price|prix|preis|precio|价格|售价|房价)( ?\(.*)?$",
+    PRICE.pattern,
+    r"house value",
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +47,7 @@ class LeftOutColumn:
             "link": _("it holds links"),
             "text": _("it is free text, or different in nearly every row"),
             "empty": _("it is empty"),
+            "sparse": _("it is nearly empty"),
             "constant": _("it is the same in every row"),
             "split": _("it was split into {names}"),
             "duplicate": _("it repeats {first!r}"),
@@ -68,8 +80,11 @@ def choose_features(
         name = column.name
         if name in pieces:
             out[name] = LeftOutColumn(name, "split", tuple(pieces[name]))
-        elif name not in out and (column.tag or column.kind == "text"):
-            out[name] = LeftOutColumn(name, column.tag or "text")
+        elif name not in out and column.tag:
+            out[name] = LeftOutColumn(name, column.tag)
+        elif name not in out and column.kind == "text":
+            sparse = 0.95 < np.mean(table.sample.levels[name].codes < 0) < 1
+            out[name] = LeftOutColumn(name, "sparse" if sparse else "text")
     if all(column.name in out for column in columns):  # 1, 2, 3… is then the x of a lesson
         out = {name: left for name, left in out.items() if left.reason != "row_number"}
     out |= _duplicates(table, [column for column in columns if column.name not in out])
@@ -78,6 +93,21 @@ def choose_features(
         out |= {leak.name: LeftOutColumn(*leak) for leak in find_leaks(table.sample, goal, kept)}
     names = [column.name for column in columns]
     return [name for name in names if name not in out], [out[n] for n in names if n in out]
+
+
+def likely_target(table: "Table") -> str | None:
+    """The total price or the sales, if one column clearly is that."""
+    names = [
+        name
+        for name, column in table.columns.items()
+        if column.kind == "number"
+        and not (column.piece or column.tag or is_unit_price(column))
+        and np.isnan(table.sample.numbers[name]).mean() <= 0.5
+    ]
+    for outcome in OUTCOMES:
+        if found := [name for name in names if re.search(outcome, name_words(name))]:
+            return found[0] if len(found) == 1 else None
+    return None
 
 
 def _unvarying(table: "Table", columns: list[Column]) -> dict[str, LeftOutColumn]:

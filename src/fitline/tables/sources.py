@@ -168,8 +168,9 @@ def named_paths(data: Any) -> Sequence[str | os.PathLike[str]]:
 
 
 def find_files(pattern: str | os.PathLike[str]) -> list[File]:
-    path = Path(pattern).expanduser()
-    if os.path.isdir(path):  # noqa: PTH112 (these two never raise, whatever the name)
+    name = os.path.expanduser(pattern)  # noqa: PTH111 (os.path never raises, whatever the name)
+    path = Path(name)
+    if os.path.isdir(name):  # noqa: PTH112
         if found := sorted(path.glob("*.parquet")):  # as Dask and Spark write a table
             return [File.at(one) for one in found]
         raise FitlineError(
@@ -177,9 +178,9 @@ def find_files(pattern: str | os.PathLike[str]) -> list[File]:
                 path=path, example=path / "*.csv"
             )
         )
-    if os.path.exists(path):  # noqa: PTH110
+    if os.path.exists(name):  # noqa: PTH110
         return [File.at(path)]
-    matches = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207 (it may be absolute)
+    matches = sorted(glob.glob(name, recursive=True))  # noqa: PTH207 (it may be absolute)
     if files := [File.at(Path(match)) for match in matches if Path(match).is_file()]:
         return files
     message = _("There is no file {path}. Check its name and folder.").format(path=path)

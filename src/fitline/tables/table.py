@@ -14,6 +14,7 @@ from fitline.errors import FitlineError, listing
 from fitline.messages import _
 from fitline.settings import Settings
 from fitline.tables.batch import Batch, Column
+from fitline.tables.cells import LevelReader
 from fitline.tables.frames import HeldFrame, to_frame
 from fitline.tables.kinds import settle_columns
 from fitline.tables.layout import Chunk
@@ -111,13 +112,14 @@ class Table:
         floats = set() if raw else fields - {r.field for r in used if not r.is_plain}
         step = min(BATCH_ROWS, BATCH_CELLS // max(len(fields), 1))
         held = len(self._parts) == 1 and "_sample" in vars(self) and self.complete
+        met: dict[str, LevelReader] = {}
 
         def batches(chunk: Chunk) -> Iterator[Batch]:
             whole = trusted(chunk)
             size = whole.height if held else step
             for at in range(0, whole.height, max(size, 1)):
                 frame = whole.slice(at, size) if whole.height > size else whole
-                full = self.sample if held else parse_frame(frame, parsed)
+                full = self.sample if held else parse_frame(frame, parsed, met)
                 batch = full.select(readers)
                 if raw:
                     batch.raw = chunk.frame.slice(at, size)
@@ -195,6 +197,8 @@ def open_table(
 
     With `columns`, those of a saved model, only they are read, in their own kinds and units.
     """
+    if settings.decimal not in (None, ".", ",") or settings.date_order not in (None, "dmy", "mdy"):
+        raise FitlineError(_("The decimal mark is '.' or ',', and the date order 'dmy' or 'mdy'."))
     if columns is not None:  # their names help to find the header
         settings = replace(settings, features=tuple(column.origin for column in columns))
     if isinstance(data, Table):

@@ -121,7 +121,8 @@ def _read_cell(value: object, field: str, column: Column, batch: Batch) -> None:
 
     from fitline.tables.parsing import Reader, parse_frame
 
-    frame = pl.DataFrame({field: [None if value is None else str(value)]}, {field: pl.String})
+    text = None if value is None else str(value).encode(errors="replace").decode()
+    frame = pl.DataFrame({field: [text]}, {field: pl.String})
     reader = Reader(field, replace(column, decimal=column.decimal or "."))
     read = parse_frame(frame, {column.name: reader})
     batch.numbers |= read.numbers
