@@ -22,7 +22,6 @@ _HOMES = {
     "compare": "comparing",
     "examples_folder": "shipped",
     "Planner": "planning.plan",
-    "fit_channels": "planning.recipe",
     "Valuer": "valuation.appraisal",
     "plan": "planning.plan",
     "ratio_study": "valuation.ratios",

@@ -1,5 +1,6 @@
 """`fit`: the one place that strings reading, summarising and solving together."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from fitline.methods.job import Job
@@ -18,6 +19,7 @@ def fit(
     data: Any,
     target: Any = None,
     *,
+    channels: Sequence[str] | str | None = None,
     cluster: Any = None,
     progress: Progress | None = None,
     **options: Any,
@@ -30,11 +32,16 @@ def fit(
 
     The options are those of `fitline fit`, listed in `fitline.Settings`. With arrays, `weights`
     and `cluster_by` are arrays too. `progress` is told what share of a file each pass has read.
+    `channels` names columns of spend, which get diminishing returns and carry-over.
     `cluster` is "local", a Dask scheduler's address or a client; `device` names a GPU, as "cuda".
     """
+    if channels is not None:  # it writes a formula, and comes back here
+        from fitline.planning.recipe import fit_channels
+
+        return fit_channels(data, target, channels, cluster=cluster, progress=progress, **options)
     with connected(cluster) as client:
         job = open_job(data, target, options, progress, client)
-        model = with_tuning(solve(job), job)
+        model = with_tuning(solve(job), job) if job.tuning else solve(job)
         return model if job.rows.keep is None else validated(model, job.rows)
 
 

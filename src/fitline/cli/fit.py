@@ -42,6 +42,12 @@ def _signed(context: click.Context, option: click.Parameter, text: str | None) -
 @click.option("-o", "--output", metavar="MODEL", help=_("Save the model to this file."))
 @common.design_options
 @click.option(
+    "--channels",
+    metavar="A,B",
+    callback=common.names,
+    help=_("Columns of spend: give them diminishing returns and carry-over."),
+)
+@click.option(
     "--auto", is_flag=True, help=_("Build curves, interactions and more, chosen by validation.")
 )
 @click.option(

@@ -11,7 +11,7 @@ from fitline.features.sketch import Sketch
 from fitline.tables.batch import Batch
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Extent:
     """The known values of a numeric column."""
 

@@ -1,7 +1,6 @@
 """What a model is made of: a target and terms, as plain data."""
 
 from collections.abc import Iterable, Mapping
-from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import product
@@ -137,8 +136,8 @@ class Design:
 
     def filled(self, fills: Floats) -> "Design":
         """This design with other fills. What it has worked out about its terms carries over."""
-        design = copy(self)
-        object.__setattr__(design, "fills", tuple(fills.tolist()))
+        design = object.__new__(Design)
+        vars(design).update(vars(self), fills=tuple(fills.tolist()))
         return design
 
     def restore(self, values: Floats) -> Floats:

@@ -20,6 +20,7 @@ from fitline.model.spread import Spread
 from fitline.model.statistics import Goodness
 from fitline.model.tuning import Tuning
 from fitline.settings import Settings
+from fitline.summary.kernel import Compiler
 from fitline.summary.rows import ArrayRows, Rows, Survey, Work
 from fitline.summary.summary import Summary
 from fitline.summary.threads import add
@@ -45,12 +46,14 @@ class Job:
         all_levels: bool = False,
         also: Work[Any] | None = None,
     ) -> "Summarised":
-        """One pass, for the summary of all rows and, with `fold_of`, of each fold; and for `also`."""
+        """One pass: the summary of all rows, with `fold_of` of each fold, and `also`."""
         rows = self.rows
         if isinstance(rows, ArrayRows) and rows.is_sparse:
             rows = rows.checked()
         else:
             check_width(len(rows.design.dense_names))
+        if isinstance(rows, ArrayRows) and isinstance(rows.x, np.ndarray) and not rows.gaps:
+            Compiler.expect(*rows.x.shape)
         results, survey = rows.run(partial(_first_pass, fold_of, folds, also), True)
         account = account_of(survey, rows)
         assert results and survey
@@ -77,7 +80,8 @@ class Job:
             "design": self.rows.design,
             "left_out": self.left_out,
         }
-        return Model(**known | {"notes": self.rows.notes} | parts)
+        known["notes"] = self.rows.notes
+        return Model(**known | parts)
 
 
 @dataclass(frozen=True, eq=False)

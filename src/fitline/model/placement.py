@@ -107,6 +107,7 @@ class Placement:
             [self.model.layout.groups[group.name] for group in groups],
             self.model.spread,
         )
+        covariance: Floats
         if spread.unseen:  # shrunken effects differ less than the levels do
             covariance = (
                 np.diag([spread.unseen.get(g.name, 0) for g in groups]) * (spread.sigma or 0) ** 2
@@ -116,7 +117,7 @@ class Placement:
             effects = np.array([padded[[g.places[key] for key in known[0].places]] for g in known])
             covariance = np.atleast_2d(np.cov(effects, aweights=self._shares(known[0]), ddof=0))
         unseen: Mask = (self.places[groups[0].name] == UNSEEN)[groups[0].codes]
-        values = np.column_stack(
+        values: Floats = np.column_stack(
             [unseen if g.values is None else unseen * g.values for g in groups]
         )
         return np.asarray(np.einsum("ij,jk,ik->i", values, covariance, values).clip(0))

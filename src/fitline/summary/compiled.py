@@ -1,6 +1,6 @@
 """The kernel's inner loop for narrow arrays, where BLAS spends more time packing than multiplying.
 
-Numba takes half a second to load, so only `kernel.worth_compiling` may ask for this module.
+Numba takes half a second to load, so `kernel.Compiler` decides when this module is imported.
 """
 
 from collections.abc import Callable
@@ -12,27 +12,32 @@ import numpy as np
 from fitline.arrays import Floats, Tensor
 
 F = TypeVar("F", bound=Callable[..., object])
-RUN = 256  # rows at a time, laid out by column in the first-level cache
+RUN = 256  # rows at a time, laid out by column in the processor's cache
 
 
-def _compiled(function: F) -> F:
-    # Sums may be reordered, which lets them use vectors. NaN still shows in the products.
-    flags = {"reassoc", "contract", "nsz"} | ({"nnan"} if function.__name__ == "_shift" else set())
-    return cast(F, numba.njit(function, nogil=True, cache=True, fastmath=flags))
+def _compiled(*freedoms: str) -> Callable[[F], F]:
+    return lambda function: cast(
+        F, numba.njit(function, nogil=True, cache=True, fastmath={*freedoms})
+    )
 
 
-@_compiled
-def _shift(
-    values: Floats, size: int, origin: float, low: float, high: float
-) -> tuple[float, float]:
-    for row in range(size):
-        value = values[row]
-        low, high = min(low, value), max(high, value)
-        values[row] = value - origin
-    return low, high
+@_compiled("nnan", "nsz")  # a NaN spoils the ends, but still shows in the products
+def _lay_out(rows: Tensor, origin: Floats, run: Floats, low: Floats, high: Floats) -> None:
+    """Shift `rows` into the columns of `run`, four at a time, and note their ends."""
+    last = len(rows) - 1
+    for step in range(last // 4 + 1):
+        r = 4 * step
+        r1, r2, r3 = min(r + 1, last), min(r + 2, last), min(r + 3, last)
+        first, second, third, fourth = rows[r], rows[r1], rows[r2], rows[r3]
+        for j in range(len(origin)):
+            a, b, c, d, shift = first[j], second[j], third[j], fourth[j], origin[j]
+            low[j] = min(low[j], min(min(a, b), min(c, d)))
+            high[j] = max(high[j], max(max(a, b), max(c, d)))
+            run[j, r], run[j, r + 1] = a - shift, b - shift
+            run[j, r + 2], run[j, r + 3] = c - shift, d - shift
 
 
-@_compiled
+@_compiled("reassoc", "contract")  # lets the sums use vectors
 def _add_tile(run: Floats, size: int, i: int, j: int, products: Floats) -> None:
     """Two columns against four: as many sums as the processor's registers hold."""
     s0 = s1 = s2 = s3 = t0 = t1 = t2 = t3 = 0.0
@@ -47,11 +52,11 @@ def _add_tile(run: Floats, size: int, i: int, j: int, products: Floats) -> None:
         products[i + 1, j + place] += t
 
 
-@_compiled
+@_compiled()
 def sums(
     x: Tensor, y: Tensor, weights: Tensor | None, origin: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """The weighted products of [x − origin, y − origin, 1], and the columns' ends."""
+    """As `kernel.sums`, for a `y` of one column."""
     count, width = x.shape
     padded = (width + 5) // 4 * 4
     run = np.zeros((padded, RUN + 8))  # the 8 keeps its rows out of each other's cache lines
@@ -61,17 +66,8 @@ def sums(
     unit[:] = 1
     for start in range(0, count, RUN):
         size = min(RUN, count - start)
-        rows = x[start : start + size]
-        for j in range(width + 1):
-            column = run[j]
-            if j < width:
-                for row in range(size):
-                    column[row] = rows[row, j]
-            else:
-                target = y[start : start + size]
-                for row in range(size):
-                    column[row] = target[row]
-            low[j], high[j] = _shift(column, size, origin[j], low[j], high[j])
+        _lay_out(x[start : start + size], origin[:width], run, low, high)
+        _lay_out(y[start : start + size], origin[width:], run[width:], low[width:], high[width:])
         if weights is not None:
             part = weights[start : start + size]
             for row in range(size):

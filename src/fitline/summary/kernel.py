@@ -1,6 +1,6 @@
 """The one pass over dense columns: sums and cross-products about a nearby origin."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,10 +9,12 @@ from fitline.features.block import Block
 from fitline.summary.devices import beside, namespace, to_host, widened
 
 CACHE_CELLS = 2**17  # a chunk is read several times, so it must stay in the cache
-DEVICE_CELLS = 2**27
-FEWEST_ROWS = 2048  # fewer would spend the time on adding up p × p products
-PILOT_ROWS = 256
+DEVICE_CELLS = 2**28
+TALLEST = 8192  # wide chunks outgrow the cache, or the time goes on adding up p × p products
+PILOT_ROWS = 64
 LANE = 512  # reductions run fast only along rows of about this length
+SMALL_CELLS = 2**16
+NARROW = 24
 
 
 class Scatter(NamedTuple):
@@ -24,6 +26,40 @@ class Scatter(NamedTuple):
     cross: Floats  # centred on the mean
     low: Floats
     high: Floats
+
+
+class Compiler:
+    """Loads the compiled loop when it will pay: for a huge job, or a process's second large one."""
+
+    WIDEST = 112
+    LARGE_CELLS = 8_000_000
+    HUGE_CELLS = 500_000_000
+    large_jobs = 0
+    sums: Any = None
+
+    @classmethod
+    def expect(cls, count: int, width: int) -> None:
+        cells = count * (width + 1)
+        if not cls.sums and width <= cls.WIDEST and cells >= cls.LARGE_CELLS:
+            cls.large_jobs += 1
+            if cls.large_jobs > 1 or cells >= cls.HUGE_CELLS:
+                from fitline.summary import compiled
+
+                cls.sums = compiled.sums
+
+    @classmethod
+    def suits(cls, block: Block) -> bool:
+        """Small blocks never take it, so that their last bits do not depend on what ran before."""
+        arrays = (block.x, block.y) if block.weights is None else (block.x, block.y, block.weights)
+        return (
+            cls.sums is not None
+            and not block.device
+            and block.x.shape[1] <= cls.WIDEST
+            and all(
+                isinstance(a, np.ndarray) and a.dtype in ("f8", "f4", "i8", "i4") for a in arrays
+            )
+            and block.x.size > 4 * SMALL_CELLS
+        )
 
 
 def scatter(block: Block) -> Scatter:
@@ -41,9 +77,82 @@ def chunks(block: Block, arrays: int = 1) -> list[slice]:
     width = block.x.shape[1]
     on_host = isinstance(block.x, np.ndarray) and not block.device
     cells = (CACHE_CELLS if on_host else DEVICE_CELLS) // arrays
-    size = max(cells // (width + 2), FEWEST_ROWS // arrays)
+    size = max(cells // (width + 2), min(8 * width, TALLEST) // arrays)
     size -= size % _fold(width)
     return [slice(start, start + size) for start in range(0, len(block), size)]
+
+
+def sums(block: Block, origin: Floats) -> tuple[Floats, Floats, Floats]:
+    """The weighted products of [x − origin, y − origin, 1], and the ends of x and y."""
+    on_host = isinstance(block.x, np.ndarray) and not block.device
+    chunk = _by_column if on_host and len(origin) <= NARROW else _in_place
+    first, *rest = chunks(block)
+    products, low, high = chunk(block, first, origin)
+    xp = namespace(products)
+    for rows in rest:
+        more = chunk(block, rows, origin)
+        products += more[0]
+        low, high = xp.minimum(low, more[1]), xp.maximum(high, more[2])
+    return to_host(products), to_host(low), to_host(high)
+
+
+def _by_column(block: Block, rows: slice, origin: Floats) -> tuple[Floats, Floats, Floats]:
+    """For few columns NumPy is fast only along them, and one product does for all."""
+    y = block.y[rows]
+    table = np.empty((len(origin) + 1, len(y)))
+    table[:-2], table[-2], table[-1] = block.x[rows].T, y, 1
+    low, high = table[:-1].min(axis=1), table[:-1].max(axis=1)
+    table[:-1] -= origin[:, None]
+    if block.weights is not None:
+        table *= np.sqrt(block.weights[rows], dtype=np.float64)
+    return np.vecdot(table[:, None], table) if len(table) < 7 else table @ table.T, low, high
+
+
+def _in_place(block: Block, rows: slice, origin: Floats) -> tuple[Tensor, Tensor, Tensor]:
+    """On any device, and with no copy of x unless it must be shifted or weighted."""
+    x, y = widened(block.x[rows], block.device), widened(block.y[rows], block.device)
+    xp = namespace(x)
+    x, low, high = _shifted(x, origin[:-1])
+    low, high = xp.concat([low, y.min()[None]]), xp.concat([high, y.max()[None]])
+    y, unit = y - float(origin[-1]), xp.ones_like(y)
+    if block.weights is not None:
+        unit = xp.sqrt(widened(block.weights[rows], block.device))
+        x, y = x * unit[:, None], y * unit
+    edge = xp.stack([y @ x, unit @ x])
+    corner = xp.stack([y @ y, y @ unit, y @ unit, unit @ unit]).reshape((2, 2))
+    return (
+        xp.concat([xp.concat([x.T @ x, edge.T], axis=1), xp.concat([edge, corner], axis=1)]),
+        low,
+        high,
+    )
+
+
+def _about(block: Block, origin: Floats) -> Scatter:
+    found = Compiler.suits(block) and Compiler.sums(
+        block.x, block.y[:, None], block.weights, origin
+    )
+    if not found or not np.isfinite(found[0].diagonal()).all():
+        found = sums(block, origin)
+    products, low, high = found
+    weight, total = float(products[-1, -1]), products[-1, :-1]
+    offset = total / weight
+    cross = np.multiply.outer(offset * -weight, offset)
+    cross += products[:-1, :-1]
+    return Scatter(weight, origin, offset, cross, low, high)
+
+
+def _pilot(block: Block) -> Floats:
+    """A guess at the means: exact for a constant, and zero where shifting would gain nothing."""
+    step = max(len(block) // PILOT_ROWS, 1)
+    rows = np.concatenate([to_host(block.x[::step]), to_host(block.y[::step])[:, None]], axis=1)
+    start = rows[0].copy()
+    rows -= start
+    offset = rows.sum(axis=0) / len(rows)
+    origin: Floats = start + offset
+    large = len(block) * len(origin) > SMALL_CELLS
+    if large and (origin**2 <= 4 * rows.var(axis=0))[:-1].all():
+        origin[:-1] = 0
+    return origin
 
 
 def _fold(width: int) -> int:
@@ -51,64 +160,20 @@ def _fold(width: int) -> int:
     return max(LANE // max(width, 1), 1)
 
 
-def _pilot(block: Block) -> Floats:
-    """A guess at the means: exact for a constant, and zero where shifting would gain nothing."""
-    step = max(len(block) // PILOT_ROWS, 1)
-    rows = np.column_stack([to_host(block.x[::step]), to_host(block.y[::step])])
-    start = rows[0].copy()
-    rows -= start
-    share = np.full(len(rows), 1 / len(rows))
-    offset = share @ rows
-    origin: Floats = start + offset
-    if (origin**2 <= 4 * (share @ rows**2 - offset**2))[:-1].all():
-        origin[:-1] = 0
-    return origin
-
-
-def _about(block: Block, origin: Floats) -> Scatter:
-    width = len(origin) - 1
-    fold = _fold(width)
-    xx = side = lows = highs = None
-    ends: list[Tensor] = []
-    for rows in chunks(block):
-        x, y = widened(block.x[rows], block.device), widened(block.y[rows], block.device)
-        xp = namespace(x)
-        x, low, high = _shifted(x, origin[:-1], fold)
-        lows = low if lows is None else xp.minimum(lows, low)
-        highs = high if highs is None else xp.maximum(highs, high)
-        ends += [xp.min(y), xp.max(y)]
-        y, unit = y - float(origin[-1]), xp.ones_like(y)
-        if block.weights is not None:
-            unit = xp.sqrt(widened(block.weights[rows], block.device))
-            x, y = x * unit[:, None], y * unit
-        pair = xp.stack([y, unit])
-        edge = xp.concat([pair @ x, xp.vecdot(pair[:, None], pair[None])], axis=1)
-        if xx is None:
-            xx, side = x.T @ x, edge
-        else:
-            xx += x.T @ x
-            side += edge
-    side, ys = to_host(side), to_host(xp.stack(ends))
-    weight, cross = float(side[1, -1]), np.empty((width + 1, width + 1))
-    cross[:-1, :-1] = to_host(xx)
-    cross[-1] = cross[:, -1] = side[0, :-1]
-    offset = side[1, :-1] / weight
-    cross -= weight * np.outer(offset, offset)
-    low, high = np.append(to_host(lows), ys.min()), np.append(to_host(highs), ys.max())
-    return Scatter(weight, origin, offset, cross, low, high)
-
-
-def _shifted(x: Tensor, origin: Floats, fold: int) -> tuple[Tensor, Tensor, Tensor]:
+def _shifted(x: Tensor, origin: Floats) -> tuple[Tensor, Tensor, Tensor]:
     """`x` less `origin`, and its own smallest and largest values."""
     xp, width = namespace(x), len(origin)
     by_column = isinstance(x, np.ndarray) and x.strides[0] < x.strides[1]
-    if by_column or not width:
-        fold = 1
+    fold = 1 if by_column or not width else _fold(width)
     while len(x) % fold:
         fold -= 1
-    lanes = xp.reshape(x, (len(x) // fold, fold * width))
-    low = xp.min(xp.reshape(xp.min(lanes, axis=0), (fold, width)), axis=0)
-    high = xp.max(xp.reshape(xp.max(lanes, axis=0), (fold, width)), axis=0)
+    lanes = x.reshape((len(x) // fold, fold * width))
+    low, high = xp.min(lanes, axis=0), xp.max(lanes, axis=0)
+    if fold > 1:
+        low, high = (
+            xp.min(low.reshape((fold, width)), axis=0),
+            xp.max(high.reshape((fold, width)), axis=0),
+        )
     if origin.any():
-        x = xp.reshape(lanes - beside(np.tile(origin, fold), x), x.shape)
+        x = (lanes - beside(np.tile(origin, fold), x)).reshape(x.shape)
     return x, low, high
