@@ -6,6 +6,7 @@ from functools import partial, reduce
 
 import numpy as np
 
+from fitline.auto.calibration import Calibration
 from fitline.auto.record import choice_of
 from fitline.auto.sample import Sample, draw, usable
 from fitline.auto.search import search
@@ -18,22 +19,20 @@ from fitline.features.encoding import cut, encode
 from fitline.messages import _
 from fitline.methods.job import Job, account_of
 from fitline.model.model import Model
-from fitline.model.spread import Spread
-from fitline.model.statistics import Goodness
-from fitline.solvers.geometry import Geometry
 from fitline.summary.rows import ArrayRows, Rows
 from fitline.summary.summary import Summary
-from fitline.summary.threads import add, in_threads
+from fitline.summary.threads import add, in_threads, one_blas_thread
 from fitline.tables.batch import Batch
 
 FEWEST_ROWS = 5
 MOST_FEATURES = 500
-FACTOR_CELLS = 200_000  # keeps a model file to a few megabytes
 
 
+# Many small products run slower on BLAS's threads than on ours, and would vary with their number.
+@one_blas_thread()
 def fit_auto(job: Job) -> Model:
     """The model that `auto=True` gives."""
-    rows = job.rows
+    rows = job.rows.local(_("Automatic fitting"))
     _check_shape(rows)
     rows = rows.with_gaps()
     sample = draw(rows, job.settings.seed)
@@ -47,6 +46,7 @@ def fit_auto(job: Job) -> Model:
     trial, optimism = search(rows.design, sample, job.settings.seed)
     if not sample.complete:
         trial = _with_other_rows(trial, rows, sample)
+    calibration = Calibration.of(trial, optimism)
     design = trial.encoding.design
     used = {name for term in design.terms for name in term.columns}
     design = replace(design, columns=tuple(c for c in design.columns if c.name in used))
@@ -57,15 +57,15 @@ def fit_auto(job: Job) -> Model:
     survey = replace(rows, design=replace(design, terms=tuple(terms), fills=())).run(len, True)[1]
     account = account_of(survey, rows)
     return job.model(
-        intercept=trial.posterior.intercept,
+        intercept=trial.posterior.intercept + calibration.shift,
         coef=trial.posterior.coef,
         design=design,
         layout=replace(trial.encoding.layout, absorbed=0),
         census=survey and survey.census,
         account=account,
-        goodness=_goodness(trial, account.rows_used),
-        spread=_spread(trial, optimism),
-        auto=choice_of(trial, optimism, rows.design, sample),
+        goodness=calibration.goodness(account.rows_used),
+        spread=calibration.spread(),
+        auto=choice_of(calibration, rows.design, sample),
     )
 
 
@@ -107,42 +107,3 @@ def _known(trial: Trial, group: Coded | Scattered) -> Coded:
     assert isinstance(group, Coded)
     seen = trial.encoding.layout.places([(group.name, key) for key in group.keys]) >= 0
     return replace(group, codes=np.where(seen[group.codes], group.codes, -1))
-
-
-def _goodness(trial: Trial, count: int) -> Goodness:
-    """Measured on the sample with no row distrusted, and scaled to `count` rows."""
-    weights, y = trial.weights, trial.encoding.block.y
-    centred = y - np.average(y, weights=weights) if np.ptp(y) else 0 * y
-    rss, tss = (count * float(np.mean(weights * e**2)) for e in (trial.residuals, centred))
-    return Goodness(count, float(count), count * float(np.log(weights).mean()), rss, tss, True)
-
-
-def _geometry(trial: Trial) -> Geometry:
-    mean, dense = trial.posterior.equations.mean[:-1], trial.encoding.layout.dense
-    factor = trial.posterior.factor(max(FACTOR_CELLS // len(mean), 32))
-    own = np.array([1 / trial.summary.weight])
-    return Geometry(mean[:dense], factor, mean[dense:] @ factor[dense:], own)
-
-
-def _spread(trial: Trial, optimism: float) -> Spread:
-    """Intervals and means from held-out residuals, and what an unknown value adds to them."""
-    posterior, summary = trial.posterior, trial.summary
-    # One mistyped price must not move every mean.
-    residuals = optimism * trial.held_out[0].clip(-20 * trial.scale, 20 * trial.scale)
-    logged = trial.encoding.design.transform == "log"
-    smear = float(np.exp(residuals).mean()) if logged else None
-    spread = Spread.from_residuals(optimism * trial.standardised, _geometry(trial), smear)
-    unseen = {
-        c.term.groups[0]: posterior.variances[c]
-        for c in trial.encoding.candidates
-        if c.term.categories
-    }
-    behind: dict[str, list[slice]] = {}
-    for term, place in trial.encoding.design.dense_terms:
-        behind.setdefault(term.gap_group, []).append(place)
-    for gap, places in behind.items():
-        picked = np.r_[tuple(places)]
-        coef = posterior.coef[picked]
-        variance = coef @ summary.cross[np.ix_(picked, picked)] @ coef / summary.weight
-        unseen[gap] = float(variance) / (spread.sigma or 1) ** 2
-    return replace(spread, unseen=unseen)

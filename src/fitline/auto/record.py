@@ -3,6 +3,7 @@
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.auto.calibration import Calibration
 from fitline.auto.encoding import Encoding
 from fitline.auto.sample import Sample
 from fitline.auto.shrinkage import LARGEST_VARIANCE
@@ -15,8 +16,8 @@ KINDS = ("lines", "curves", "levels", "interactions", "slopes", "location", "tre
 FAR = 4  # usual errors from the fit, where a row keeps about a fifth of its weight
 
 
-def choice_of(trial: Trial, optimism: float, plain: Design, sample: Sample) -> Choice:
-    design = trial.encoding.design
+def choice_of(calibration: Calibration, plain: Design, sample: Sample) -> Choice:
+    trial, design = calibration.trial, calibration.trial.encoding.design
     dates = {column.name for column in design.columns if column.kind == "date"}
     columns: dict[str, set[str]] = {kind: set() for kind in KINDS}
     for candidate in trial.encoding.candidates:
@@ -35,8 +36,8 @@ def choice_of(trial: Trial, optimism: float, plain: Design, sample: Sample) -> C
             for kind, found in columns.items()
             if found
         ),
-        _errors(trial, target, optimism),
-        _errors(_least_squares(plain, sample), target),
+        _errors(design.restore(trial.encoding.block.y - calibration.residuals), target),
+        _errors(target - _least_squares(plain, sample).held_out[0], target),
         rows=sample.batch.size,
         repeats=sample.repeats,
         outliers=int(np.count_nonzero(np.abs(trial.standardised) > FAR * trial.scale)),
@@ -56,10 +57,7 @@ def _least_squares(plain: Design, sample: Sample) -> Trial:
     return Trial.fit(encoding, np.ones(sample.batch.size), free, steps=0)
 
 
-def _errors(trial: Trial, target: Floats, optimism: float = 1.0) -> Errors:
-    encoding = trial.encoding
-    errors = np.abs(
-        encoding.design.restore(encoding.block.y - optimism * trial.held_out[0]) - target
-    )
+def _errors(predicted: Floats, target: Floats) -> Errors:
+    errors = np.abs(predicted - target)
     median = 100 * float(np.median(errors / target)) if target.min() > 0 else None
     return Errors(float(np.sqrt(np.mean(errors.clip(max=1e150) ** 2))), median)

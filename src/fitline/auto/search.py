@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from fitline.auto.trial import Trial
 from fitline.features.design import Design, Transform
 from fitline.model.choice import FEW_ROWS
 from fitline.solvers.validation import fold_numbers
+from fitline.summary.threads import in_threads
 from fitline.tables.batch import Batch
 
 PILOT_ROWS = 2500  # the scale of the target and the strongest columns show on this many
@@ -22,7 +24,7 @@ PILOT_CENTRES, CENTRES = 60, 750
 CLEAR = 1.0  # how much likelier, in logs, the data must be with terms than without
 SCALE_MARGIN = 0.04  # likewise for each row, to leave the log, which keeps predictions positive
 IDLE_FREEDOM = 0.05
-FOLDS, MOST_FOLDS_RUN, CHECKED_ROWS = 5, 4, 600
+FOLDS, MOST_FOLDS_RUN, CHECKED_ROWS = 5, 4, 450
 PLENTY_OF_ROWS = 10_000
 
 
@@ -42,7 +44,7 @@ def _best(base: Design, sample: Sample, scales: list[Transform], seen: Mask, see
         scale: [c for number in known.values() for c in number.lines(also_raw=not scale)] + levels
         for scale in scales
     }
-    simple = _on_best_scale(base, pilot, plain, [], seen[picked] * 1.0)
+    simple, scales = _on_best_scale(base, pilot, plain, [], seen[picked].astype(float))
     if batch.size < FEW_ROWS:
         return simple
 
@@ -50,12 +52,13 @@ def _best(base: Design, sample: Sample, scales: list[Transform], seen: Mask, see
     bending = sorted(known.values(), key=lambda number: -strength[number.name])[:MOST_CURVES]
     bends = [c for number in bending for c in number.curve() + number.labels()]
     coarse = surface(pair, pilot, PILOT_CENTRES)
-    additive = _on_best_scale(base, pilot, plain, bends + coarse, simple.next_trust())
+    plain = {scale: plain[scale] for scale in scales}
+    additive, _ = _on_best_scale(base, pilot, plain, bends + coarse, simple.next_trust())
 
     design, whole = additive.encoding.design, pilot.size == batch.size
     offered = [*plain[design.transform], *bends, *surface(pair, batch, CENTRES)]
     offered += interactions(known, additive.strength(), batch, pair)
-    trust = additive.next_trust() if whole else seen * 1.0
+    trust = additive.next_trust() if whole else seen.astype(float)
     rich = Trial.fit(Encoding.of(design, batch, offered), trust, additive.posterior.variances, 3)
     rich = _refitted(rich, rich.encoding.without(_idle(rich)))
     if not whole:  # it has had just one look at its outliers
@@ -70,13 +73,18 @@ def _on_best_scale(
     plain: Mapping[Transform, Sequence[Candidate]],
     more: Sequence[Candidate],
     trust: Floats,
-) -> Trial:
-    """Of one fit for each transform in `plain`, the one that predicts held-out rows best."""
-    encodings = (Encoding.of(replace(base, transform=s), batch, [*plain[s], *more]) for s in plain)
-    trials = (Trial.fit(encoding, trust, {}, steps=3) for encoding in encodings)
-    margin = 2 * CLEAR + SCALE_MARGIN * batch.size
-    usual = next(iter(plain))
-    return min(trials, key=lambda t: t.loss + margin * (t.encoding.design.transform != usual))
+) -> tuple[Trial, list[Transform]]:
+    """The best of one fit for each transform in `plain`, and the transforms that came close."""
+
+    def attempt(scale: Transform) -> tuple[Trial, float]:
+        encoding = Encoding.of(replace(base, transform=scale), batch, [*plain[scale], *more])
+        trial = Trial.fit(encoding, trust, {}, steps=3)
+        return trial, trial.loss
+
+    fits = dict(zip(plain, in_threads(partial(attempt, scale) for scale in plain), strict=True))
+    margin, usual = 2 * CLEAR + SCALE_MARGIN * batch.size, next(iter(plain))
+    best, least = fits[min(fits, key=lambda scale: fits[scale][1] + margin * (scale != usual))]
+    return best, [scale for scale in fits if scale == usual or fits[scale][1] <= least + margin]
 
 
 def _scales(base: Design, sample: Sample) -> list[Transform]:
@@ -111,11 +119,14 @@ def _optimism(trial: Trial, base: Design, sample: Sample, seed: int) -> float:
     count, design = sample.batch.size, trial.encoding.design
     if count > PLENTY_OF_ROWS:
         return 1.0
-    folds, honest, hopeful = fold_numbers(np.arange(count), FOLDS, seed), [], []
-    for fold in range(min(-(-CHECKED_ROWS * FOLDS // count), MOST_FOLDS_RUN)):
-        blind = _best(base, sample, [design.transform], folds != fold, seed)
-        honest.append(blind.standardised[folds == fold])
-        hopeful.append(trial.standardised[folds == fold])
+    folds = fold_numbers(np.arange(count), FOLDS, seed)
+    tests = [folds == k for k in range(min(-(-CHECKED_ROWS * FOLDS // count), MOST_FOLDS_RUN))]
+
+    def blind(test: Mask) -> Floats:
+        return _best(base, sample, [design.transform], ~test, seed).standardised[test]
+
+    honest = list(in_threads(partial(blind, test) for test in tests))
+    hopeful = [trial.standardised[test] for test in tests]
     band = np.linspace(0.5, 0.95, 19)
     larger, smaller = (np.quantile(np.abs(np.hstack(e)), band).sum() for e in (honest, hopeful))
     return float(np.clip(larger / smaller, 1, 2)) if smaller else 1.0

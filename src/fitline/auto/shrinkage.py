@@ -86,7 +86,7 @@ class Posterior:
         matrix -= scaled.T @ scaled
         # The trace of ridge keeps rounding from breaking the factor when terms are collinear.
         matrix.flat[:: size + 2] += np.append(diagonal[:size], 0) + 1e-11 * e.front.diagonal()
-        lower = np.linalg.cholesky(matrix)
+        lower: Floats = np.asarray(np.linalg.cholesky(matrix), float)
         pulls = e.side * own[:, None]
         front = cho_solve(
             (lower.T, False), e.front_target - e.level_target @ pulls, check_finite=False

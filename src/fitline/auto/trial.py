@@ -1,7 +1,7 @@
 """One set of terms fitted to the sample, and judged on each row with that row held out."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
@@ -9,9 +9,12 @@ from fitline.arrays import Floats, Mask
 from fitline.auto.encoding import Encoding
 from fitline.auto.shrinkage import Equations, Posterior, Variances
 from fitline.summary.summary import Summary
+from fitline.summary.threads import add, in_threads
 
 TAILS = 3.0  # degrees of freedom of the Student's t that errors are taken to follow
 FIRST_VARIANCES = {"lines": 0.5, "location": 1.0, "interactions": 0.01, "slopes": 0.02}
+FEW_VALUES = 5
+PART_ROWS = 4500
 EXACT_ROWS = 3000
 HIGH_LEVERAGE = 0.25
 
@@ -27,7 +30,9 @@ class Trial:
     def fit(cls, encoding: Encoding, trust: Floats, start: Variances, steps: int) -> "Trial":
         """Fit from the variances in `start`, where it has them, and tune them for some steps."""
         block = replace(encoding.block, weights=encoding.weights_of(encoding.block) * trust)
-        summary = Summary.of(block if trust.all() else block.take(trust > 0))
+        block = block if trust.all() else block.take(trust > 0)
+        parts = (slice(start, start + PART_ROWS) for start in range(0, len(block), PART_ROWS))
+        summary = reduce(add, in_threads(partial(Summary.of, block.take(part)) for part in parts))
         variances = {c: start.get(c, FIRST_VARIANCES.get(c.family, 0.1)) for c in encoding.places}
         equations = Equations.of(summary, encoding.layout)
         posterior = Posterior.solve(equations, encoding.places, variances)
@@ -38,13 +43,19 @@ class Trial:
         return self.trust > 0
 
     @cached_property
+    def robust(self) -> bool:
+        """A target of a few values, such as yes and no, has no outliers to resist."""
+        return len(np.unique(self.encoding.block.y)) > FEW_VALUES
+
+    @cached_property
     def weights(self) -> Floats:
         return self.encoding.weights_of(self.encoding.block)
 
     @cached_property
     def residuals(self) -> Floats:
         block = self.encoding.block
-        return np.asarray(block.y) - self.posterior.predict(block, self.encoding.layout)
+        residuals: Floats = block.y - self.posterior.predict(block, self.encoding.layout)
+        return residuals
 
     @cached_property
     def held_out(self) -> tuple[Floats, Floats]:
@@ -77,6 +88,8 @@ class Trial:
 
     def trust_in(self, standardised: Floats) -> Floats:
         """The weights that a Student's t likelihood gives, averaging 1 on the fitted rows."""
+        if not self.robust:
+            return np.ones(len(standardised))
         usual = np.mean(1 / (TAILS + (self.standardised[self.seen] / self.scale) ** 2))
         trust: Floats = 1 / (TAILS + (standardised / self.scale) ** 2) / usual
         return trust

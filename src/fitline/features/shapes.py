@@ -1,6 +1,7 @@
 """The functions that automatic fitting builds its terms from."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -27,8 +28,7 @@ def _ramps(columns: Sequence[Floats], knots: Sequence[float]) -> Floats:
 
 
 def _ramp_names(names: Sequence[str], knots: Sequence[float]) -> list[str]:
-    ends = zip(knots[:-1], knots[1:], strict=True)
-    return [f"ramp({names[0]}, {low:.15g}, {high:.15g})" for low, high in ends]
+    return [f"ramp({names[0]}, {low:.15g}, {high:.15g})" for low, high in pairwise(knots)]
 
 
 def _rank(columns: Sequence[Floats], params: Sequence[float]) -> Floats:

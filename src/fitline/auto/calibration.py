@@ -1,0 +1,72 @@
+"""From held-out residuals to medians, means and intervals."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.auto.trial import Trial
+from fitline.model.spread import Spread
+from fitline.model.statistics import Goodness
+from fitline.solvers.geometry import Geometry
+
+FACTOR_CELLS = 200_000  # keeps a model file to a few megabytes
+FEWEST_FACTOR_COLUMNS = 32
+WILDEST = 20  # usual errors; one mistyped price must not move every mean
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    trial: Trial
+    shift: float  # added to the intercept, so that half of the held-out rows lie above the fit
+    residuals: Floats  # held out, after the shift, and as large as those of new rows
+
+    @classmethod
+    def of(cls, trial: Trial, optimism: float) -> "Calibration":
+        residuals = trial.held_out[0]
+        middle = np.quantile(residuals, 0.5, weights=trial.weights, method="inverted_cdf")
+        shift = float(middle) if trial.robust else 0.0
+        return cls(trial, shift, optimism * (residuals - shift))
+
+    def goodness(self, count: int) -> Goodness:
+        """Measured on the sample with no row distrusted, and scaled to `count` rows."""
+        weights, y = self.trial.weights, self.trial.encoding.block.y
+        centred = y - np.average(y, weights=weights) if np.ptp(y) else 0 * y
+        errors = self.trial.residuals - self.shift, centred
+        rss, tss = (count * float(np.mean(weights * error**2)) for error in errors)
+        return Goodness(count, float(count), count * float(np.log(weights).mean()), rss, tss, True)
+
+    def spread(self) -> Spread:
+        trial = self.trial
+        standardised = self.residuals / np.sqrt(1 / trial.weights + trial.held_out[1])
+        spread = Spread.from_residuals(standardised, self._geometry())
+        # The upper tail is what sets a mean apart, so only its very end counts as mistakes.
+        limit = max(WILDEST * trial.scale, np.quantile(np.abs(self.residuals), 0.95))
+        tame = self.residuals.clip(-limit, limit)
+        if trial.encoding.design.transform == "log":
+            spread = replace(spread, smear=float(np.average(np.exp(tame), weights=trial.weights)))
+        levels = (c for c in trial.encoding.candidates if c.term.categories)
+        unseen = {c.term.groups[0]: trial.posterior.variances[c] for c in levels}
+        unseen |= {gap: size / (spread.sigma or 1) ** 2 for gap, size in self._gaps().items()}
+        return replace(spread, unseen=unseen)
+
+    def _geometry(self) -> Geometry:
+        posterior, dense = self.trial.posterior, self.trial.encoding.layout.dense
+        mean = posterior.equations.mean[:-1]
+        factor = posterior.factor(max(FACTOR_CELLS // len(mean), FEWEST_FACTOR_COLUMNS))
+        own = np.array([1 / self.trial.summary.weight])
+        return Geometry(mean[:dense], factor, mean[dense:] @ factor[dense:], own)
+
+    def _gaps(self) -> dict[str, float]:
+        """The variance of the effect that is lost when a value is missing, by its indicator."""
+        encoding, summary = self.trial.encoding, self.trial.summary
+        behind: dict[str, list[int]] = defaultdict(list)
+        for term, place in encoding.design.dense_terms:
+            if len(term.factors) == 1:  # products are of ranks, which fill their own gaps
+                behind[term.gap_group] += range(place.start, place.stop)
+        coef = self.trial.posterior.coef
+        return {
+            gap: max(float(coef[at] @ summary.cross[np.ix_(at, at)] @ coef[at]), 0) / summary.weight
+            for gap, at in behind.items()
+        }
