@@ -105,7 +105,7 @@ def _one(model: "Model", values: dict[str, str], request: "Request", as_json: bo
         common.print_json(rows)
         return
     value = with_unit(amount(row["prediction"]), model.design.target.unit)
-    if model.design.transform:
+    if model.design.transform or model.auto:
         value += " " + (_("(mean)") if request.kind == "mean" else _("(median)"))
     lines = [f"{model.target} = {value}"]
     if row["lower"] is not None:

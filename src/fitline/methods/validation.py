@@ -35,7 +35,7 @@ class Evaluation:
 
 def evaluate(model: Model, data: Any, y: Any = None, **reading: Any) -> Evaluation:
     """RMSE, MAE, percentage error and R² of `model` on a table, or on arrays `data` and `y`."""
-    design = replace(model.design, weights=None, drop_missing=False)
+    design = replace(model.design, transform="", weights=None, drop_missing=False)
     rows = rows_like(design, data, y, reading=Settings(**reading))
     scores, survey = rows.run(partial(_score, model), True)
     account = account_of(survey, rows)
@@ -54,7 +54,7 @@ def validated(model: Model, training: Rows) -> Model:
             _score(model, block.take(rows)) if rows.any() else None for rows in (fitted, ~fitted)
         )
 
-    rows = replace(training, design=model.design, keep=None)
+    rows = replace(training, design=replace(model.design, transform=""), keep=None)
     train, test = rows.checked().reduce(both)
     if not test:
         raise FitlineError(_("No held-out row can be used for testing. Make the test size larger."))
@@ -63,4 +63,4 @@ def validated(model: Model, training: Rows) -> Model:
 
 def _score(model: Model, block: Block) -> Scores:
     predicted = predict_block(model, block, Request()).prediction
-    return Scores.of(model.design.restore(to_host(block.y)), predicted)
+    return Scores.of(to_host(block.y), predicted)

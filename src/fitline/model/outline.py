@@ -53,7 +53,7 @@ def typical_error(model: "Model") -> str:
 def headline(model: "Model") -> list[str]:
     """The lines under the equation."""
     lines = [_("Typical error: {error}").format(error=typical_error(model))]
-    if model.design.transform:
+    if model.design.transform or model.auto:
         lines.append(_("Predictions are medians, in the target's own unit."))
     for part in (model.auto, model.tuning, model.penalty, model.descent):
         lines += part.describe() if part else []

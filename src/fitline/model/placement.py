@@ -126,7 +126,7 @@ class Placement:
         """How much the terms behind an indicator vary over the fitted rows."""
         model = self.model
         if not model.summary or not model.layout.dense:
-            return (model.spread.sigma or 0.0) ** 2
+            return model.spread.unseen.get(name, 1.0) * (model.spread.sigma or 0.0) ** 2
         coef = np.zeros(model.layout.dense)
         for term, place in model.design.dense_terms:
             if term.gap_group == name:

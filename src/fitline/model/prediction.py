@@ -207,7 +207,9 @@ def _averaged(model: "Model", median: Floats) -> Floats:
     variance = (model.spread.sigma or 0.0) ** 2
     if model.design.transform == "log":
         return median * (model.spread.smear or np.exp(variance / 2))
-    return median + variance if model.design.transform == "sqrt" else median
+    if model.design.transform == "sqrt":
+        return np.asarray(median + 2 * model.spread.bias * np.sqrt(median) + variance)
+    return median + model.spread.bias
 
 
 def fit_variance(model: "Model", block: Block, sigma: float) -> Floats:

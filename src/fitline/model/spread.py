@@ -21,6 +21,7 @@ class Spread:
     geometry: Geometry | None = None  # without it, leverage counts as zero
     sandwich: Sandwich | None = None
     smear: float | None = None  # the mean of exp(residual); if None, a normal residual's
+    bias: float = 0.0  # the mean held-out residual, which sets a mean apart from a median
     unseen: dict[str, float] = field(default_factory=dict)  # by group: leverage of a new level
 
     @classmethod
