@@ -33,6 +33,7 @@ class Penalty:
     converged: bool
     signed: int = 0  # terms whose sign was prescribed
     one_se: bool = False
+    inherited: bool = False  # rows were added since alpha and the validation error were found
     path: PenaltyPath | None = None  # None where alpha was given
 
     def to_dict(self) -> dict[str, Any]:
@@ -45,6 +46,10 @@ class Penalty:
                 _("Alpha is the largest within one standard error of the best validation error.")
                 if self.one_se
                 else _("Alpha was chosen for the lowest validation error.")
+            )
+        if self.inherited:
+            lines.append(
+                _("Alpha, the validation error and the intervals date from before rows were added.")
             )
         if self.signed:
             lines.append(_("Terms held to a sign: {count}.").format(count=self.signed))

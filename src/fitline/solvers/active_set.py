@@ -8,6 +8,7 @@ rows, the rest of such a path goes to `proximal`.
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from fitline.solvers.face import Face
 from fitline.solvers.proximal import accelerated_descent
 from fitline.solvers.quadratic import Matrix, Quadratic
 from fitline.solvers.restraint import Restraint
+from fitline.summary.threads import one_blas_thread
 
 TOLERANCE = 1e-12  # on the optimality conditions, relative to the size of the fit's parts
 LARGEST_FACE = 1000  # or twice the rows of a dense matrix, whose products are dear too
@@ -24,7 +26,7 @@ LARGEST_FACE = 1000  # or twice the rows of a dense matrix, whose products are d
 class ActiveSet:
     """Each solve starts from the one before."""
 
-    def __init__(self, quadratic: Quadratic, restraint: Restraint, most_steps: int = 5000) -> None:
+    def __init__(self, quadratic: Quadratic, restraint: Restraint, most_steps: int) -> None:
         self.quadratic, self.most_steps = quadratic, most_steps
         self.l1, self.l2 = restraint.strengths(quadratic)
         self.coef = np.zeros(quadratic.width)
@@ -44,9 +46,11 @@ class ActiveSet:
 
     def path(self, alphas: Floats) -> Floats:
         """Coefficients (k, p) at each alpha; quickest from the largest down."""
-        return np.array([self.solve(alpha) for alpha in alphas])
+        # The many small products gain nothing from threads, and NumPy's and SciPy's would contend.
+        with one_blas_thread() if self.quadratic.width > 50 else nullcontext():
+            return np.array([self._reach(alpha) for alpha in alphas])
 
-    def solve(self, alpha: float) -> Floats:
+    def _reach(self, alpha: float) -> Floats:
         self.steps = 0
         if isinstance(self.quadratic, Matrix):
             # A long leap would admit far more terms than the rows can tell apart.
@@ -69,7 +73,8 @@ class ActiveSet:
 
     def needs_refining(self) -> bool:
         """Whether the terms in play are so nearly dependent that the last solve lost digits."""
-        return self._face is not None and self._face.independence() < 1e-3
+        cheap = self.quadratic.count * self.quadratic.width <= 1_000_000
+        return self._face is not None and self._face.independence() < (1e-3 if cheap else 1e-7)
 
     def refine(self, pull: Callable[[Floats], Floats]) -> Floats:
         """Newton steps on a more accurate gradient win back the digits that squaring lost."""
@@ -77,8 +82,9 @@ class ActiveSet:
         while self._face is not None and len(terms := self._face.terms):
             self._pull, before = pull(self.coef), self.coef.copy()
             self._descend(self._face)
-            step = np.abs(self.coef - before)[terms] @ self._size[terms]
-            if step >= last / 2 or step <= 1e-13 * (np.abs(self.coef) @ self._size):
+            step = float(np.abs(self.coef - before)[terms] @ self._size[terms])
+            left = step * min(1e-12 / self._face.independence(), 1)
+            if step >= last / 2 or left <= 1e-15 * (np.abs(self.coef) @ self._size):
                 break
             last = step
         return self.coef.copy()
@@ -184,7 +190,7 @@ class ActiveSet:
             l2=self._ridge[columns],
             signs=self._signs[columns],
             target_size=self.quadratic.variance[-1] ** 0.5,
-            most_steps=4 * self.most_steps,
+            most_steps=20 * self.most_steps,
         )
         self.steps += steps
         return reached

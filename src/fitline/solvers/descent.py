@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitline.arrays import Floats, Integers
+from fitline.arrays import Floats, Integers, Sparse
 from fitline.solvers.moments import Moments
-from fitline.solvers.quadratic import Gram
+from fitline.solvers.quadratic import Gram, dense
 from fitline.solvers.restraint import Scale
 from fitline.solvers.ridge import unit_directions
 
@@ -19,6 +19,7 @@ Gradient = Callable[[Floats], Floats]
 
 CONVERGED = 1e-7  # distance from the least-squares fitted values, relative to the target's spread
 SETTLED = 1e-14  # the same, where a run with no set length ends
+EXPLODED = 1e6  # times the distance at the start
 PLAIN_STEPS = 5000  # a run left to itself takes momentum if it would need more
 
 
@@ -27,7 +28,7 @@ class Bowl:
 
     def __init__(self, moments: Moments, scale: Scale, *, intercept: bool) -> None:
         gram = Gram(moments, intercept=intercept)
-        size = np.sqrt(gram.variance)
+        size, self.intercept = np.sqrt(gram.variance), intercept
         self.offset, self.spread = _scaling(moments, gram, scale)
         mean = (gram.centre - self.offset) / self.spread
         cross = gram.cross / np.outer(self.spread, self.spread)
@@ -43,6 +44,7 @@ class Bowl:
         directions = unit[:, None] * unit_directions(correlation)
         explained = cross[-1, :-1] @ directions
         slopes = directions @ explained
+        self.rank = len(explained) + intercept
         self.optimum = np.append(mean[-1] - mean[:-1] @ slopes, slopes)
         self.lowest = max(float(cross[-1, -1] - explained @ explained) / 2, 0.0)
         root = np.column_stack([np.zeros(len(explained)), directions.T @ cross[:-1, :-1]])
@@ -103,9 +105,10 @@ class Schedule:
 def descend(
     bowl: Bowl, gradient: Gradient, start: Floats, schedule: Schedule
 ) -> tuple[Integers, Floats]:
-    """The steps that were recorded, and the weights after each. An overflow ends the run."""
+    """The steps that were recorded, and the weights after each. A run that explodes is cut short."""
     weights, velocity = start.copy(), np.zeros(len(start))
     marks, history = recorded_steps(schedule.steps, len(start)), [start]
+    exploded = EXPLODED * max(bowl.distance(start) / bowl.target_size, 1)
     with np.errstate(over="ignore", invalid="ignore"):
         for count in np.diff(marks):
             for _ in range(count):
@@ -113,7 +116,7 @@ def descend(
                 weights += velocity
             history.append(weights.copy())
             distance = bowl.distance(weights) / bowl.target_size
-            if not np.isfinite(distance) or (schedule.until_settled and distance <= SETTLED):
+            if not distance < exploded or (schedule.until_settled and distance <= SETTLED):
                 break
     return marks[: len(history)], np.array(history)
 
@@ -127,10 +130,36 @@ def recorded_steps(steps: int, width: int) -> Integers:
     return np.union1d(np.arange(room // 2), later)
 
 
-def mini_batches(count: int, size: int, seed: int) -> Iterator[Integers]:
-    """Row numbers for each step: the rows are shuffled anew for each pass."""
-    random = np.random.default_rng(seed)
-    while True:
-        order = random.permutation(count)
-        for start in range(0, count - size + 1, size):
-            yield order[start : start + size]
+class MiniBatches:
+    """The gradient on the next few rows. They are shuffled anew for each pass over them."""
+
+    def __init__(
+        self, bowl: Bowl, x: Floats | Sparse, y: Floats, weights: Floats, *, size: int, seed: int
+    ) -> None:
+        """`weights` have a mean of one."""
+        self._bowl, self._x, self._weights = bowl, x, weights
+        self._y, self._size = (y - bowl.offset[-1]) / bowl.spread[-1], min(size, len(y))
+        self._batches = self._shuffled(np.random.default_rng(seed))
+
+    def __call__(self, weights: Floats) -> Floats:
+        rows = next(self._batches)
+        x = self._scaled(rows)
+        errors = (weights[0] + x @ weights[1:] - self._y[rows]) * self._weights[rows] / len(rows)
+        return np.append(errors.sum() * self._bowl.intercept, errors @ x)
+
+    def easy_rate(self) -> float:
+        """As for all rows at once, but safe too for the batch with the most extreme row."""
+        parts = np.array_split(np.arange(len(self._y)), 1 + len(self._y) // 1024)
+        longest = max(
+            ((1 + (self._scaled(p) ** 2).sum(axis=1)) * self._weights[p]).max() for p in parts
+        )
+        return float(0.5 / (self._bowl.steepest + longest / self._size))
+
+    def _scaled(self, rows: Integers) -> Floats:
+        return (dense(self._x[rows]) - self._bowl.offset[:-1]) / self._bowl.spread[:-1]
+
+    def _shuffled(self, random: np.random.Generator) -> Iterator[Integers]:
+        while True:
+            order = random.permutation(len(self._y))
+            for start in range(0, len(order) - self._size + 1, self._size):
+                yield order[start : start + self._size]

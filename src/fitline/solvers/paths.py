@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.messages import _
 from fitline.solvers.active_set import ActiveSet
 from fitline.solvers.quadratic import Matrix, Quadratic
 from fitline.solvers.restraint import Restraint
@@ -15,7 +17,9 @@ Solver = ActiveSet | Spectrum | Kernel | ConjugateGradients
 
 LARGEST_GRAM = 2000  # sparse terms; also the most sparse rows that get an n × n matrix
 FEW_ALPHAS = 8  # one decomposition costs about as much as this many Cholesky factors
+LARGEST_LEAVE_ONE_OUT = 5000
 GRID = 100
+MOST_STEPS = 1000
 
 
 def suits_gram(count: int, width: int, *, sparse: bool) -> bool:
@@ -23,9 +27,11 @@ def suits_gram(count: int, width: int, *, sparse: bool) -> bool:
     return width <= count and not (sparse and width > LARGEST_GRAM)
 
 
-def solver_for(quadratic: Quadratic, restraint: Restraint, alphas: Floats) -> Solver:
+def solver_for(
+    quadratic: Quadratic, restraint: Restraint, alphas: Floats, most_steps: int = MOST_STEPS
+) -> Solver:
     if not restraint.smooth:
-        return ActiveSet(quadratic, restraint)
+        return ActiveSet(quadratic, restraint, most_steps)
     many = len(alphas) > FEW_ALPHAS
     if isinstance(quadratic, Matrix) and not _mixed_units(quadratic, restraint):
         small = quadratic.dense or quadratic.count <= (LARGEST_GRAM if many else 500)
@@ -33,7 +39,24 @@ def solver_for(quadratic: Quadratic, restraint: Restraint, alphas: Floats) -> So
     # The directions lose as many digits as an alpha is powers of ten from the typical one.
     if many and alphas.min() > 1e-16 * alphas.max():
         return Spectrum(quadratic, restraint, alphas)
-    return ActiveSet(quadratic, restraint)
+    return ActiveSet(quadratic, restraint, most_steps)
+
+
+def leave_one_out(matrix: Matrix, restraint: Restraint, alphas: Floats) -> Floats:
+    """Ridge's residuals (k, n), each from the fit that leaves its row out."""
+    smaller = min(matrix.count, matrix.width)
+    if smaller > LARGEST_LEAVE_ONE_OUT:
+        raise FitlineError(
+            _(
+                "Leave-one-out needs at most {most:,} rows or at most as many terms, and there "
+                "are {count:,} or more of both. Give a number of folds."
+            ).format(most=LARGEST_LEAVE_ONE_OUT, count=smaller)
+        )
+    if matrix.width > matrix.count and not _mixed_units(matrix, restraint):
+        return Kernel(matrix, restraint).leave_one_out(alphas)
+    x = matrix.x if matrix.dense else matrix.x.tocsr()
+    spectrum = Spectrum(matrix, restraint, alphas)
+    return spectrum.leave_one_out(alphas, x, matrix.y, matrix.weights, matrix.origin)
 
 
 def _mixed_units(matrix: Matrix, restraint: Restraint) -> bool:
@@ -48,11 +71,31 @@ def _mixed_units(matrix: Matrix, restraint: Restraint) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    intercept: float
+    quadratic: Quadratic
+    solver: Solver
+    alpha: float
     coef: Floats
-    converged: bool
-    steps: int
-    freedom: Callable[[], float | None]  # effective degrees of freedom, which may be dear
+
+    @property
+    def intercept(self) -> float:
+        return float(self.quadratic.intercepts(self.coef))
+
+    @property
+    def converged(self) -> bool:
+        return self.solver.converged
+
+    @property
+    def steps(self) -> int:
+        return self.solver.steps if isinstance(self.solver, ActiveSet) else 1
+
+    def rss(self) -> float:
+        return float(self.quadratic.scatter(self.coef[None])[0]) * self.quadratic.weight
+
+    def freedom(self) -> float | None:
+        """Effective degrees of freedom; None where the solver has no factor to tell them from."""
+        if isinstance(self.solver, Kernel):
+            return self.solver.freedom(self.alpha)
+        return self.solver.freedom() if isinstance(self.solver, ActiveSet) else None
 
 
 def fit_at(
@@ -60,17 +103,14 @@ def fit_at(
     restraint: Restraint,
     alpha: float,
     exact_pull: Callable[[Floats], Floats] | None = None,
+    most_steps: int = MOST_STEPS,
 ) -> Fit:
     """The fit at one alpha. `exact_pull` reads the rows, and is called only if digits are lost."""
-    solver = solver_for(quadratic, restraint, np.array([alpha]))
+    solver = solver_for(quadratic, restraint, np.array([alpha]), most_steps)
     (coef,) = solver.path(np.array([alpha]))
-    if not isinstance(solver, ActiveSet):
-        freedom = (lambda: solver.freedom(alpha)) if isinstance(solver, Kernel) else (lambda: None)
-        return Fit(float(quadratic.intercepts(coef)), coef, solver.converged, 1, freedom)
-    if solver.needs_refining():
+    if isinstance(solver, ActiveSet) and solver.needs_refining():
         coef = solver.refine(exact_pull or quadratic.pull)
-    intercept = float(quadratic.intercepts(coef))
-    return Fit(intercept, coef, solver.converged, solver.steps, solver.freedom)
+    return Fit(quadratic, solver, alpha, coef)
 
 
 def alpha_grid(quadratic: Quadratic, restraint: Restraint) -> Floats:
@@ -83,7 +123,7 @@ def alpha_grid(quadratic: Quadratic, restraint: Restraint) -> Floats:
     variance, l1, l2 = variance[penalised], l1[penalised], l2[penalised]
     highest, lowest, depth = 0.0, np.inf, 1e-3 if crowding > 1 else 1e-6
     if l1.any():
-        highest = ActiveSet(quadratic, restraint).first_alpha()
+        highest = ActiveSet(quadratic, restraint, MOST_STEPS).first_alpha()
         reach = np.sqrt(variance) / l1
         lowest = depth * highest * reach.min() / reach.max()
     if l2.any():

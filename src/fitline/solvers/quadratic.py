@@ -35,6 +35,10 @@ class Quadratic(ABC):
         return self.scatter(coef) + (self.intercepts(coef) - intercepts) ** 2
 
     @abstractmethod
+    def target_variance(self) -> float:
+        """About the target's mean, with or without an intercept."""
+
+    @abstractmethod
     def ranges(self) -> Floats:
         """Largest minus smallest value of each term."""
 
@@ -57,10 +61,13 @@ class Gram(Quadratic):
         self._ranges = moments.high - moments.low
         varies = self._ranges > 0  # a constant's cross-products are only rounding error
         self.cross = moments.cross * np.outer(varies / moments.weight, varies)
-        self.centre = moments.mean * intercept
+        self.centre, self._target_variance = moments.mean * intercept, float(self.cross[-1, -1])
         if not intercept:
             self.cross += np.outer(moments.mean, moments.mean)
         self.variance = self.cross.diagonal().copy()
+
+    def target_variance(self) -> float:
+        return self._target_variance
 
     def ranges(self) -> Floats:
         return self._ranges[:-1]
@@ -111,6 +118,10 @@ class Matrix(Quadratic):
         """The same columns on some of the rows; a count of 2 takes a row twice."""
         return Matrix(self.x, self.y, self.weights * rows, self.origin, self.intercept)
 
+    def with_target(self, y: Floats) -> "Matrix":
+        origin = np.append(self.origin[:-1], self.share @ y * self.intercept)
+        return Matrix(self.x, y - origin[-1], self.weights, origin, self.intercept)
+
     @cached_property
     def variance(self) -> Floats:  # type: ignore[override]
         x, share = self.x, self.share
@@ -118,6 +129,10 @@ class Matrix(Quadratic):
         squares = np.append(squares, share @ self.y**2)
         variance = squares - self.shift**2
         return np.where(variance > 1e-12 * squares, variance, 0.0)
+
+    def target_variance(self) -> float:
+        varies = np.ptp(self.y[self.share > 0]) > 0
+        return float(self.share @ (self.y - self.share @ self.y) ** 2 * varies)
 
     def ranges(self) -> Floats:
         x = self.x[self.share > 0]

@@ -39,14 +39,25 @@ class Spectrum:
         return (self._pull * self._inverse(alphas)) @ self._directions.T
 
     def leave_one_out(
-        self, alphas: Floats, x: Floats | Sparse, y: Floats, weights: Floats
+        self,
+        alphas: Floats,
+        x: Floats | Sparse,
+        y: Floats,
+        weights: Floats,
+        origin: Floats | float = 0.0,
     ) -> Floats:
-        """For some of the fitted rows, the residuals (k, n) of the fits that leave each one out."""
+        """Residuals (k, n) of the fits that leave out each of these rows, given less `origin`."""
         fitted, inverse = self.quadratic, self._inverse(alphas)
-        scores = (dense(x) - fitted.centre[:-1]) @ self._directions
-        residuals = y - fitted.centre[-1] - (self._pull * inverse) @ scores.T
-        leverage = (fitted.intercept + inverse @ (scores**2).T) * (weights / fitted.weight)
-        return residuals / np.maximum(1 - leverage, EPSILON)  # type: ignore[no-any-return]
+        centre, result = fitted.centre - origin, np.empty((len(alphas), len(y)))
+        size = max(2**17 // (fitted.width + len(alphas)), 256)
+        for rows in (slice(start, start + size) for start in range(0, len(y), size)):
+            scores = (dense(x[rows]) - centre[:-1]) @ self._directions
+            residuals = y[rows] - centre[-1] - (self._pull * inverse) @ scores.T
+            leverage = (fitted.intercept + inverse @ (scores**2).T) * (
+                weights[rows] / fitted.weight
+            )
+            result[:, rows] = residuals / np.maximum(1 - leverage, EPSILON)
+        return result
 
     def _inverse(self, alphas: Floats) -> Floats:
         stiffness = 1 + np.outer(alphas - self._typical, self._penalty)

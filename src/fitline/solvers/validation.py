@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from itertools import accumulate
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -10,8 +12,11 @@ from fitline.arrays import Floats, Integers
 from fitline.solvers.paths import solver_for
 from fitline.solvers.quadratic import Quadratic
 from fitline.solvers.restraint import Restraint
+from fitline.summary.threads import add, in_threads
 
+T = TypeVar("T")
 STRIDE = 5  # alphas that one fold takes before the next fold has its turn
+THREADS_FROM = 500  # terms; with fewer, the folds would mostly wait for the interpreter
 PATIENCE = 10  # alphas past the best one before a path that is getting worse is given up
 
 
@@ -27,6 +32,12 @@ class Curve:
     alphas: Floats
     error: Floats
     error_se: Floats
+
+    @classmethod
+    def of_sums(cls, alphas: Floats, count: int, sums: Floats) -> "Curve":
+        """From the sums (2, k) over rows of the squared errors and of their squares."""
+        mean, second = sums / count
+        return cls(alphas, mean, np.sqrt(np.maximum(second - mean**2, 0) / max(count - 1, 1)))
 
     def choice(self, *, one_se: bool = False) -> int:
         best = int(self.error.argmin())
@@ -44,7 +55,9 @@ class CrossValidation:
 
     def models(self, alphas: Floats) -> list[tuple[Floats, Floats]]:
         """For each fold, the intercepts (k,) and coefficients (k, p) fitted without it."""
-        paths = [solver.path(alphas) for solver in self._solvers]
+        tasks = [partial(solver.path, alphas) for solver in self._solvers]
+        heavy = self.folds[0].train.width > THREADS_FROM
+        paths = list(in_threads(tasks)) if heavy else [task() for task in tasks]
         return [(f.train.intercepts(path), path) for f, path in zip(self.folds, paths, strict=True)]
 
     def errors(self, alphas: Floats) -> Floats:
@@ -66,6 +79,13 @@ class CrossValidation:
             if best + PATIENCE < len(mean) and mean[-1] > mean[best] + curve.error_se[best]:
                 break
         return curve
+
+
+def complements(parts: Sequence[T]) -> list[T]:
+    """For each part, the sum of the others. Subtracting it from the whole would cancel digits."""
+    before = [None, *accumulate(parts[:-1], add)]
+    after = [*reversed(list(accumulate(reversed(parts[1:]), add))), None]
+    return [add(first, second) for first, second in zip(before, after, strict=True)]
 
 
 def fold_numbers(places: Integers, folds: int, seed: int) -> Integers:

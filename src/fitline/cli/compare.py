@@ -1,0 +1,29 @@
+"""`fitline compare`."""
+
+from typing import Any
+
+import click
+
+from fitline.cli import common
+from fitline.messages import _
+
+
+@click.command(help=_("Rank least squares, ridge, lasso and elastic net by cross-validated error."))
+@click.argument("data", nargs=-1, required=True)
+@common.design_options
+@click.option("--folds", type=int, metavar="K", help=_("How many folds; 5 by default."))
+@click.option("--l1-ratio", type=float, metavar="R", help=_("The lasso's share of an elastic net."))
+@click.option("--seed", type=int, metavar="N", help=_("The seed of random draws; 0 by default."))
+@common.cluster_option
+@common.reading_options
+@common.json_option
+@common.language_option
+def command(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    from fitline.comparing import compare
+
+    with common.progress_bar() as progress:
+        result = compare(common.source(data), progress=progress, **options)
+    if as_json:
+        common.print_json(result.to_dict())
+    else:
+        click.echo(result)

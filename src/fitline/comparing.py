@@ -1,0 +1,115 @@
+"""`compare`: the methods ranked by cross-validated error, on the same folds, from one pass."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fitline.errors import FitlineError
+from fitline.formatting import figure, printable, text_table
+from fitline.messages import _
+from fitline.methods.folding import Folded, fold_job
+from fitline.methods.opening import open_job
+from fitline.methods.options import flag
+from fitline.methods.penalised import validate
+from fitline.methods.restraints import DESCENT_OPTIONS, check_penalty_options, restraint_of
+from fitline.settings import Method
+from fitline.solvers.paths import alpha_grid, fit_at
+from fitline.summary.connecting import connected
+from fitline.summary.rows import Progress
+from fitline.tables.account import Account
+from fitline.tables.sifting import LeftOutColumn
+
+METHODS: tuple[Method, ...] = ("ols", "ridge", "lasso", "elasticnet")
+_FIT_ONLY = ("method", "auto", "alpha", "errors", "cluster_by", "test_size", "test_latest")
+
+
+@dataclass(frozen=True)
+class Entry:
+    method: Method
+    rmse: float  # on held-out rows, on the fitted scale
+    rmse_se: float
+    r2: float | None
+    alpha: float | None
+    kept: int  # terms whose coefficient is not zero
+    converged: bool
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    ranking: tuple[Entry, ...]  # the lowest error first
+    target: str  # as fitted, such as "log(price)"
+    folds: int
+    account: Account
+    left_out: tuple[LeftOutColumn, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "target": self.target,
+            "folds": self.folds,
+            "best": self.ranking[0].method,
+            "ranking": [asdict(entry) for entry in self.ranking],
+            "rows_read": self.account.rows_read,
+            "rows_used": self.account.rows_used,
+        }
+
+    def __repr__(self) -> str:
+        rows = [[_("Method"), _("RMSE"), _("Std. error"), "R²", "alpha", _("Terms")]]
+        for e in self.ranking:
+            figures = figure(e.rmse), figure(e.rmse_se, 2), figure(e.r2, 4), figure(e.alpha, 4)
+            rows.append([e.method, *figures, f"{e.kept:,}"])
+        title = _("Errors in {target} on held-out rows, over {folds} folds:")
+        best, notes = self.ranking[0], []
+        if close := [e.method for e in self.ranking[1:] if e.rmse <= best.rmse + best.rmse_se]:
+            text = _("Within one standard error of {best}, and so about as good: {others}.")
+            notes.append(text.format(best=best.method, others=", ".join(close)))
+        if rough := [entry.method for entry in self.ranking if not entry.converged]:
+            text = _("The solver stopped short of the optimum for: {methods}.")
+            notes.append(text.format(methods=", ".join(rough)))
+        notes += [*self.account.describe(), *(column.describe() for column in self.left_out)]
+        title = title.format(target=self.target, folds=self.folds)
+        return "\n".join([printable(title), "", text_table(rows), "", *map(printable, notes)])
+
+
+def compare(
+    data: Any,
+    target: Any = None,
+    *,
+    cluster: Any = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Comparison:
+    """Rank least squares, ridge, lasso and elastic net. The arguments are those of `fit`."""
+    for name in options.keys() & {*_FIT_ONLY, *DESCENT_OPTIONS}:
+        raise FitlineError(
+            _("A comparison has no use for {option}. Drop it.").format(option=flag(name))
+        )
+    with connected(cluster) as client:
+        job = open_job(data, target, options | {"method": "elasticnet"}, progress, client)
+        check_penalty_options(job.settings)
+        folded = fold_job(job)
+    entries = [_entry(folded, method) for method in METHODS]
+    ranking = tuple(sorted(entries, key=lambda entry: entry.rmse))
+    name = job.rows.design.target_term.names[0]
+    return Comparison(ranking, name, len(folded.folds), folded.first.account, job.left_out)
+
+
+def _entry(folded: Folded, method: Method) -> Entry:
+    settings, whole = folded.first.job.settings, folded.whole
+    l1_ratio = settings.l1_ratio if method == "elasticnet" else None
+    restraint = restraint_of(replace(settings, method=method, l1_ratio=l1_ratio), folded.first)
+    alphas = np.zeros(1) if method == "ols" else alpha_grid(whole, restraint)
+    if not (validated := validate(folded, restraint, alphas)):
+        raise FitlineError(_("There are too few rows to hold any out, so nothing can be compared."))
+    choice = validated.curve.choice(one_se=settings.one_se)
+    error, alpha = float(validated.curve.error[choice]), float(alphas[choice])
+    fit, variance = fit_at(whole, restraint, alpha), float(whole.variance[-1])
+    return Entry(
+        method,
+        rmse=error**0.5,
+        rmse_se=float(validated.curve.error_se[choice]) / (2 * error**0.5 or 1),
+        r2=1 - error / variance if variance else None,
+        alpha=None if method == "ols" else alpha,
+        kept=int(np.count_nonzero(fit.coef)),
+        converged=validated.converged and fit.converged,
+    )

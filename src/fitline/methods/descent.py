@@ -1,0 +1,179 @@
+"""Least squares by gradient descent: full-batch from the summary, or by mini-batches of rows."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError, listing
+from fitline.messages import _
+from fitline.methods.collecting import Collected, check_collectable, drawn
+from fitline.methods.job import Job, Summarised, check_width
+from fitline.methods.ordinary import fit_ordinary
+from fitline.methods.restraints import PENALTY_OPTIONS, refuse_options
+from fitline.model.descent import Descent
+from fitline.model.model import Model
+from fitline.settings import Settings
+from fitline.solvers.descent import CONVERGED, EXPLODED, Bowl, MiniBatches, Schedule, descend
+from fitline.solvers.moments import Moments
+
+MOST_STEPS = 10_000_000
+MOST_OWN_STEPS = 1_000_000  # of a run whose length is left to fitline
+MOST_OWN_WORK = 2e10  # its steps times the size of the Hessian
+MINI_BATCH_STEPS = 1000
+SURFACE_TERMS = 200  # the Hessian of a wider model is not saved
+
+
+class Diverged(FitlineError):
+    """The learning rate is too large. `descent` is the run up to where it was given up."""
+
+    descent: Descent
+
+
+def fit_descent(job: Job) -> Model:
+    check_descent_options(job.settings)
+    if job.settings.batch_size:
+        check_collectable(job.rows, 0)
+    return _descended(job.summarise(), reread=True)
+
+
+def refit(old: Model, first: Summarised) -> Model:
+    """The same run on a summary alone."""
+    if old.settings.batch_size:
+        raise FitlineError(
+            _("Mini-batch descent needs the old rows too. Fit again on all the rows.")
+        )
+    return _descended(first, reread=False)
+
+
+def _descended(first: Summarised, *, reread: bool) -> Model:
+    settings, intercept = first.job.settings, first.job.rows.design.intercept
+    first = replace(first, layout=replace(first.layout, absorbed=0))
+    check_width(len(first.layout.terms))
+    scale, start = settings.scale or "standard", _start(first)
+    bowl = Bowl(Moments.of(first.summary, first.layout), scale, intercept=intercept)
+    batches = _mini_batches(first, bowl) if settings.batch_size else None
+    schedule = _schedule(settings, bowl, batches)
+    steps, weights = descend(bowl, batches or bowl.gradient, start, schedule)
+
+    exact = fit_ordinary(first, reread=reread)
+    distance, total = float(bowl.distance(weights[-1])), first.summary.weight * bowl.spread[-1] ** 2
+    if (exact.goodness.rank or 0) > bowl.rank:  # a direction too flat for a gradient to show
+        distance = math.sqrt(distance**2 + max(2 * bowl.lowest - exact.goodness.rss / total, 0))
+    descent = Descent(
+        scale=scale,
+        offset=bowl.offset,
+        spread=bowl.spread,
+        intercept=intercept,
+        learning_rate=schedule.rate,
+        momentum=schedule.momentum,
+        batch_size=settings.batch_size,
+        stable_rate=bowl.stable_rate(schedule.momentum),
+        steps=tuple(steps.tolist()),
+        losses=bowl.loss(weights),
+        weights=weights,
+        optimum=bowl.optimum,
+        optimal_loss=bowl.lowest,
+        hessian=bowl.hessian if len(start) <= SURFACE_TERMS else None,
+        distance=distance * float(bowl.spread[-1]),
+        converged=distance <= CONVERGED * bowl.target_size,
+    )
+    _check_stable(descent, distance <= EXPLODED / 10 * max(bowl.distance(start), bowl.target_size))
+    return _model(exact, descent, exact.goodness.rss + total * distance**2)
+
+
+def check_descent_options(s: Settings) -> None:
+    refuse_options(s, (*PENALTY_OPTIONS, "folds", "positive", "negative"))
+    if s.learning_rate is not None and s.learning_rate <= 0:
+        raise FitlineError(_("--learning-rate must be above 0. Leave it out to have it chosen."))
+    if not 0 <= (s.iterations or 0) <= MOST_STEPS:
+        raise FitlineError(_("--iterations must be from 0 to {most:,}.").format(most=MOST_STEPS))
+    if not 0 <= (s.momentum or 0) < 1:
+        raise FitlineError(_("--momentum must be at least 0 and below 1. A usual value is 0.9."))
+    if s.batch_size is not None and s.batch_size < 1:
+        raise FitlineError(_("--batch-size must be at least 1."))
+
+
+def _start(first: Summarised) -> Floats:
+    terms, intercept = first.layout.terms, first.job.rows.design.intercept
+    given = first.job.settings.init
+    if given is None:
+        return np.zeros(len(terms) + 1)
+    names = [_("the bias")] * intercept + terms
+    if len(given) != len(names):
+        raise FitlineError(
+            _("--init needs {count} start values, not {given}: one each for {names}.").format(
+                count=len(names), given=len(given), names=listing(names)
+            )
+        )
+    return np.array([0.0] * (not intercept) + list(given))
+
+
+def _mini_batches(first: Summarised, bowl: Bowl) -> MiniBatches:
+    """A run too short to see every row keeps only a random share of them."""
+    settings, count = first.job.settings, first.summary.count
+    size = min(settings.batch_size or count, count)
+    wanted = 1.1 * size * (settings.iterations or MINI_BATCH_STEPS) + 1000
+    check_collectable(first.job.rows, min(wanted, count))
+    blocks = first.job.rows.reduce(partial(drawn, wanted / count, settings.seed))
+    rows = Collected.of(blocks, first.layout)
+    weights = rows.weights * count / first.summary.weight
+    return MiniBatches(bowl, rows.x, rows.y, weights, size=size, seed=settings.seed)
+
+
+def _schedule(s: Settings, bowl: Bowl, batches: MiniBatches | None) -> Schedule:
+    """What is given is obeyed. Only a run left wholly to fitline may take momentum unasked."""
+    rate, momentum = s.learning_rate or bowl.easy_rate(), s.momentum or 0.0
+    if batches:
+        steps = MINI_BATCH_STEPS if s.iterations is None else s.iterations
+        rate = s.learning_rate or batches.easy_rate() * (1 - momentum)
+        return Schedule(rate=rate, momentum=momentum, steps=steps)
+    if s.iterations is not None:
+        return Schedule(rate=rate, momentum=momentum, steps=s.iterations)
+    if s.momentum is None and s.learning_rate is None:
+        momentum = bowl.best_momentum(rate)
+    most = min(MOST_OWN_STEPS, MOST_OWN_WORK / bowl.hessian.size)
+    steps = int(min(bowl.steps_to_settle(rate, momentum), most))
+    return Schedule(rate=rate, momentum=momentum, steps=steps, until_settled=True)
+
+
+def _check_stable(descent: Descent, bounded: bool) -> None:
+    if descent.learning_rate >= descent.stable_rate:
+        text = _(
+            "Gradient descent diverges at the rate {rate:g}. The largest stable rate for these "
+            "rows and this scaling is {limit:.3g}. Use a smaller one, or leave it out."
+        )
+    elif descent.batch_size and not bounded:
+        text = _(
+            "Mini-batch descent diverged at the rate {rate:g}. The largest stable rate is "
+            "{limit:.3g} with all rows at once, and less with few. Use a smaller rate or larger batches."
+        )
+    else:
+        return
+    unit = 10 ** (math.floor(math.log10(descent.stable_rate)) - 2)
+    limit = math.ceil(descent.stable_rate / unit - 1 - 1e-9) * unit  # rounded to the stable side
+    error = Diverged(text.format(rate=descent.learning_rate, limit=limit))
+    error.descent = descent
+    raise error
+
+
+def _model(exact: Model, descent: Descent, rss: float) -> Model:
+    """Least squares' standard errors hold only for a run that reached its one answer."""
+    intercept, coef = descent.in_data_units(descent.weights[-1])
+    goodness, spread = replace(exact.goodness, rss=float(rss)), exact.spread
+    if goodness.df_resid:
+        spread = replace(
+            spread, sigma=math.sqrt(rss / goodness.df_resid * goodness.count / goodness.weight)
+        )
+    reached = descent.converged and exact.exact and not exact.exact.aliases
+    return replace(
+        exact,
+        intercept=float(intercept),
+        coef=coef,
+        goodness=goodness,
+        spread=spread,
+        exact=exact.exact if reached else None,
+        descent=descent,
+    )

@@ -1,0 +1,139 @@
+"""The estimators whose penalty, if any, is given."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn import linear_model
+from sklearn.utils.validation import check_is_fitted
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.messages import _
+from fitline.settings import Method
+from fitline.sklearn.base import Outcome, Shell
+from fitline.sklearn.seen import Arrays, Seen
+from fitline.sklearn.solving import duality_gap, restrained, shortest, warn_unless
+from fitline.solvers.restraint import Restraint
+
+DEFAULT_CUTOFF = 1e-6  # LinearRegression's `tol`
+
+
+class _Growing(Shell):
+    """An estimator that can take more rows."""
+
+    _keeps_columns = False  # whether a target of shape (n, 1) gives `coef_` of shape (1, p)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit on these rows alone."""
+        rows, flat = self._arrays(X, y, sample_weight)
+        return self._settle(rows.kept(), rows, flat)
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add rows. The answer is that of one fit on all the rows given so far."""
+        if not hasattr(self, "_seen"):
+            return self.fit(X, y, sample_weight)
+        rows, flat = self._arrays(X, y, sample_weight, reset=False)
+        if rows.targets != self._seen.targets:
+            raise FitlineError(
+                _("y has {count} targets, but the earlier rows had {before}.").format(
+                    count=rows.targets, before=self._seen.targets
+                )
+            )
+        return self._settle(self._seen.plus(rows), None, flat)
+
+    def _settle(self, seen: Seen, rows: Arrays | None, flat: bool) -> Self:
+        outcomes = self._solve(seen, rows)
+        warn_unless(all(outcome.converged for outcome in outcomes))
+        flat_coef = flat or (seen.targets == 1 and not self._keeps_columns)
+        self._keep(seen, outcomes, flat=flat, flat_coef=flat_coef)
+        return self
+
+    def _solve(self, seen: Seen, rows: Arrays | None) -> list[Outcome]:
+        raise NotImplementedError
+
+
+class LinearRegression(_Growing, linear_model.LinearRegression):  # type: ignore[misc]
+    """Least squares; on a singular design, the solution of minimum norm.
+
+    Rank is judged on scaled columns, so the default `tol` cuts off no real direction. A larger
+    `tol` cuts off singular values below that share of the largest, as in scikit-learn.
+    """
+
+    _keeps_columns = True
+
+    @property
+    def rank_(self) -> int:
+        return self._spectrum()[0]
+
+    @property
+    def singular_(self) -> Floats:
+        return self._spectrum()[1]
+
+    def _spectrum(self) -> tuple[int, Floats]:
+        check_is_fitted(self)
+        if not self._find_spectrum:
+            raise AttributeError(_("There is no rank with positive=True or a large sparse X."))
+        return self._find_spectrum()  # type: ignore[no-any-return]
+
+    def _solve(self, seen: Seen, rows: Arrays | None) -> list[Outcome]:
+        self._find_spectrum = None
+        if self.positive:
+            restraint = Restraint(l1_ratio=0, signs=1.0)
+            fits = restrained(seen, rows, self, "ols", restraint, np.zeros(seen.targets))
+            return [outcome for outcome, _quadratic in fits]
+        cutoff = self.tol if self.tol > DEFAULT_CUTOFF and not seen.is_sparse else None
+        if cutoff and not (rows or isinstance(seen, Arrays)):
+            raise FitlineError(_("partial_fit cannot cut off singular values. Leave tol out."))
+        source = rows if cutoff and rows else seen
+        outcomes, self._find_spectrum = shortest(source, rows, self.fit_intercept, cutoff)
+        return outcomes
+
+
+class Ridge(_Growing, linear_model.Ridge):  # type: ignore[misc]
+    """Minimises Σw·r² + alpha·‖coef‖². Every `solver` leads to the same exact answer."""
+
+    def _solve(self, seen: Seen, rows: Arrays | None) -> list[Outcome]:
+        alphas = np.ravel(self.alpha).astype(float)
+        if len(alphas) not in (1, seen.targets) or not (alphas >= 0).all():
+            raise FitlineError(
+                _("alpha must be one number, or one for each target, and cannot be negative.")
+            )
+        self.n_iter_ = np.ones(seen.targets, int)
+        self.solver_ = "fitline"
+        if not alphas.any() and not self.positive:
+            return shortest(seen, rows, self.fit_intercept)[0]
+        restraint = Restraint(l1_ratio=0, summed=True, signs=float(self.positive))
+        fits = restrained(seen, rows, self, "ridge", restraint, np.resize(alphas, seen.targets))
+        return [outcome for outcome, _quadratic in fits]
+
+
+class _Net(_Growing):
+    alpha: float
+    l1_ratio: float
+    positive: bool
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+        """Fit on these rows alone. Checking them costs nothing, so it is always done."""
+        return super().fit(X, y, sample_weight)
+
+    def _solve(self, seen: Seen, rows: Arrays | None) -> list[Outcome]:
+        method: Method = "lasso" if self.l1_ratio == 1 else "elasticnet"
+        restraint = Restraint(l1_ratio=self.l1_ratio, signs=float(self.positive))
+        outcomes, gaps = [], []
+        for fit, quadratic in restrained(
+            seen, rows, self, method, restraint, np.full(seen.targets, self.alpha)
+        ):
+            outcomes.append(fit)
+            gaps.append(duality_gap(fit, quadratic))
+        steps = [outcome.steps for outcome in outcomes]
+        self.n_iter_ = steps if seen.targets > 1 else steps[0]
+        self.dual_gap_ = np.array(gaps) if seen.targets > 1 else gaps[0]
+        return outcomes
+
+
+class ElasticNet(_Net, linear_model.ElasticNet):  # type: ignore[misc]
+    """Minimises Σw·r²/(2Σw) + alpha·(l1_ratio·‖coef‖₁ + (1 − l1_ratio)·‖coef‖²/2), exactly."""
+
+
+class Lasso(_Net, linear_model.Lasso):  # type: ignore[misc]
+    """Minimises Σw·r²/(2Σw) + alpha·‖coef‖₁, exactly."""

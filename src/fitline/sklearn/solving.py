@@ -1,0 +1,110 @@
+"""From what an estimator has seen to the fit of each target."""
+
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from fitline.arrays import Floats
+from fitline.messages import _
+from fitline.methods.folding import exact_pull
+from fitline.settings import Method
+from fitline.sklearn.base import Outcome
+from fitline.sklearn.seen import Arrays, Seen, Summed
+from fitline.solvers.least_squares import least_squares
+from fitline.solvers.paths import MOST_STEPS, fit_at
+from fitline.solvers.quadratic import Matrix, Quadratic, dense
+from fitline.solvers.restraint import Restraint
+from fitline.solvers.ridge import ConjugateGradients
+
+DENSE_CELLS = 1_000_000  # a sparse matrix this small is solved as a dense one
+
+
+def shortest(
+    seen: Seen, rows: Arrays | None, intercept: bool, cutoff: float | None = None
+) -> tuple[list[Outcome], Any]:
+    """Least squares of minimum norm, and a function for the rank and singular values."""
+    if isinstance(seen, Summed):
+        solutions = [
+            least_squares(
+                seen.summary(target),
+                seen.layout,
+                intercept,
+                rows and rows.rows(target, intercept),
+                minimum_norm=True,
+            )
+            for target in range(seen.targets)
+        ]
+        outcomes = [Outcome(s.intercept, s.coef, rotated=s.rotated) for s in solutions]
+        size = min(seen.joint.count, seen.width)
+        return outcomes, partial(_from_factor, solutions[0].geometry.factor, size)
+    matrices = list(seen.quadratics(intercept))
+    first = matrices[0]
+    if seen.is_sparse and first.count * first.width > DENSE_CELLS:
+        return [_iterated(matrix) for matrix in matrices], None
+    root = np.sqrt(first.weights)[:, None]
+    y = np.column_stack([matrix.y - matrix.shift[-1] for matrix in matrices])
+    x = (dense(first.x) - first.shift[:-1]) * root * (first.variance[:-1] > 0)
+    coef, _rss, rank, singular = np.linalg.lstsq(x, y * root, rcond=cutoff)
+    outcomes = [Outcome(float(m.intercepts(c)), c) for m, c in zip(matrices, coef.T, strict=True)]
+    return outcomes, partial(tuple, (int(rank), singular))
+
+
+def _from_factor(factor: Floats, size: int) -> tuple[int, Floats]:
+    """The factor is a root of the inverse of XᵀX."""
+    singular = 1 / np.linalg.svdvals(factor)[::-1]
+    return len(singular), np.pad(singular, (0, size - len(singular)))
+
+
+def _iterated(matrix: Matrix) -> Outcome:
+    solver = ConjugateGradients(matrix, Restraint(l1_ratio=0))
+    (coef,) = solver.path(np.zeros(1))
+    return Outcome(float(matrix.intercepts(coef)), coef, converged=solver.converged)
+
+
+def restrained(
+    seen: Seen,
+    rows: Arrays | None,
+    estimator: Any,
+    method: Method,
+    restraint: Restraint,
+    alphas: Floats,
+) -> Iterator[tuple[Outcome, Quadratic]]:
+    """For each target and its alpha. `rows`, if they are all that was seen, serve for refinement."""
+    intercept = estimator.fit_intercept
+    most_steps = getattr(estimator, "max_iter", None) or MOST_STEPS
+    for target, quadratic in enumerate(seen.quadratics(intercept)):
+        pull, alpha = None, float(alphas[target])
+        if rows and isinstance(seen, Summed):
+            again = rows.rows(target, intercept)
+            pull = partial(exact_pull, again, seen.summary(target), seen.layout, quadratic)
+        fit = fit_at(quadratic, restraint, alpha, pull, most_steps)
+        yield (
+            Outcome(fit.intercept, fit.coef, method, restraint, alpha, fit.steps, fit.converged),
+            quadratic,
+        )
+
+
+def duality_gap(fit: Outcome, quadratic: Quadratic) -> float:
+    """A bound on how far the elastic net's objective is above its minimum."""
+    assert fit.restraint
+    l1, coef = fit.alpha * fit.restraint.l1_ratio, fit.coef
+    l2 = fit.alpha - l1
+    slack = quadratic.pull(coef) - l2 * coef
+    if fit.restraint.signs:
+        slack = np.where(coef, slack, np.maximum(slack, 0))
+    if not l1:
+        return float(slack @ slack / (2 * l2 or 1))
+    feasible = l1 / max(np.abs(slack).max(), l1)
+    squares = quadratic.scatter(coef[None])[0] + l2 * coef @ coef
+    gap = (1 - feasible) ** 2 * squares / 2 + l1 * np.abs(coef).sum() - feasible * slack @ coef
+    return max(float(gap), 0.0)
+
+
+def warn_unless(converged: bool) -> None:
+    if not converged:
+        text = _("The solver stopped before it reached the optimum. Raise max_iter or alpha.")
+        warnings.warn(text, ConvergenceWarning, stacklevel=3)

@@ -1,0 +1,67 @@
+"""From a `cv` parameter to folds, reading each row once where the folds allow it."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import pairwise
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.model_selection import check_cv
+
+from fitline.arrays import Integers
+from fitline.errors import FitlineError
+from fitline.messages import _
+from fitline.sklearn.seen import Arrays, Seen, Summed
+from fitline.solvers.validation import Fold, complements
+
+Split = tuple[Seen, list[list[Fold]]]  # all the rows, and for each target its folds
+
+
+def split(rows: Arrays, cv: Any, intercept: bool, metadata: dict[str, Any]) -> Split:
+    count, cv = len(rows.y), 5 if cv is None else cv
+    rows = replace(rows, x=sparse.csr_array(rows.x)) if rows.is_sparse else rows
+    if isinstance(cv, Integral) and 2 <= (folds := int(cv)) <= count and rows.suits_summary():
+        sizes = count // folds + (np.arange(folds) < count % folds)  # as `KFold` has them
+        ends = pairwise([0, *np.cumsum(sizes).tolist()])
+        return _partitioned(rows, [slice(*pair) for pair in ends], intercept)
+    places, y = np.arange(count), rows.y[:, 0] if rows.targets == 1 else rows.y
+    splits = [(places[a], places[b]) for a, b in check_cv(cv).split(rows.x, y, **metadata)]
+    if not rows.suits_summary():
+        seen = rows.kept()
+        times = [[_times(_weighted(rows, part), count) for part in pair] for pair in splits]
+        matrices = rows.quadratics(intercept)
+        return seen, [[Fold(m.within(a), m.within(b)) for a, b in times] for m in matrices]
+    tests = [test for _train, test in splits]
+    covers = (np.concatenate(parts) for parts in (tests, *splits))
+    if all((_times(cover, count) == 1).all() for cover in covers):
+        return _partitioned(rows, tests, intercept)
+    pairs = ((_summed(rows, train), _summed(rows, test)) for train, test in splits)
+    return rows.summarised(), _by_target(pairs, intercept)
+
+
+def _partitioned(rows: Arrays, tests: list[Any], intercept: bool) -> Split:
+    parts = [_summed(rows, test) for test in tests]
+    others = complements(parts)
+    return parts[0] + others[0], _by_target(zip(others, parts, strict=True), intercept)
+
+
+def _by_target(pairs: Iterable[tuple[Summed, Summed]], intercept: bool) -> list[list[Fold]]:
+    by_fold = [map(Fold, a.quadratics(intercept), b.quadratics(intercept)) for a, b in pairs]
+    return [list(folds) for folds in zip(*by_fold, strict=True)]
+
+
+def _summed(rows: Arrays, part: Integers | slice) -> Summed:
+    return rows.take(_weighted(rows, part)).summarised()
+
+
+def _weighted(rows: Arrays, part: Any) -> Any:
+    """The part, which must have weight."""
+    if not len(rows.y[part]) or (rows.weights is not None and not rows.weights[part].any()):
+        raise FitlineError(_("A fold has no rows with weight. Use fewer folds, or shuffle."))
+    return part
+
+
+def _times(places: Integers, count: int) -> Any:
+    return np.bincount(places, minlength=count)

@@ -1,0 +1,207 @@
+"""The estimators that choose their penalty by cross-validation."""
+
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn import linear_model
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import GridSearchCV
+from sklearn.utils.metadata_routing import _raise_for_params, _routing_enabled, process_routing
+from sklearn.utils.validation import column_or_1d
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.messages import _
+from fitline.settings import Method
+from fitline.sklearn.base import Shell
+from fitline.sklearn.fixed import Ridge
+from fitline.sklearn.seen import Arrays, Seen
+from fitline.sklearn.solving import duality_gap, restrained, warn_unless
+from fitline.sklearn.splitting import split
+from fitline.solvers.paths import leave_one_out
+from fitline.solvers.quadratic import Matrix, Quadratic
+from fitline.solvers.restraint import Restraint
+from fitline.solvers.ridge import Spectrum
+from fitline.solvers.validation import CrossValidation
+
+RIDGE = Restraint(l1_ratio=0, summed=True)
+
+
+def _routed(estimator: Any, sample_weight: Any, params: dict[str, Any]) -> Any:
+    """What metadata routing sends to the splitter and the scorer; None if it is off."""
+    _raise_for_params(params, estimator, "fit")
+    if not _routing_enabled():
+        return None
+    weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+    return process_routing(estimator, "fit", **weights, **params)
+
+
+def _given(alphas: Any, *, zero: bool = True) -> Floats:
+    values = np.ravel(np.asarray(alphas, float))
+    if not (
+        values.size and np.isfinite(values).all() and (values >= 0 if zero else values > 0).all()
+    ):
+        raise FitlineError(_("alphas cannot be negative, and leave-one-out needs them above 0."))
+    return values
+
+
+class _NetCV(Shell):
+    alphas: Any
+    cv: Any
+    eps: float
+    positive: bool
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        """Choose the penalty with the lowest mean error over the folds, then fit on all rows."""
+        routed = _routed(self, sample_weight, params)
+        y = y if y is None else column_or_1d(y, warn=True)
+        rows, _flat = self._arrays(X, y, sample_weight)
+        seen, (folds,) = split(
+            rows, self.cv, self.fit_intercept, routed.splitter.split if routed else {}
+        )
+        (whole,) = seen.quadratics(self.fit_intercept)
+        ratios = np.ravel(getattr(self, "l1_ratio", 1.0)).astype(float)
+        restraints = [Restraint(l1_ratio=ratio, signs=float(self.positive)) for ratio in ratios]
+        grids = np.array([self._grid(whole, ratio) for ratio in ratios])
+        searches = (CrossValidation(folds, *pair) for pair in zip(restraints, grids, strict=True))
+        errors, reached = zip(*((s.errors(s.alphas), s.converged) for s in searches), strict=True)
+        means = np.mean(errors, axis=2)
+        best = np.unravel_index(means.argmin(), means.shape)
+
+        method: Method = "lasso" if ratios[best[0]] == 1 else "elasticnet"
+        ((fit, whole),) = restrained(
+            seen, rows, self, method, restraints[best[0]], grids[best][None]
+        )
+        warn_unless(fit.converged and all(reached))
+        fit = replace(fit, folds=len(folds), validation_rmse=float(means[best]) ** 0.5)
+        self._keep(seen, [fit], flat=True, flat_coef=True)
+        self.alpha_, self.mse_path_ = grids[best], np.squeeze(errors)
+        self.alphas_ = grids if len(ratios) > 1 and isinstance(self.alphas, Integral) else grids[0]
+        self.dual_gap_, self.n_iter_ = duality_gap(fit, whole), fit.steps
+        if hasattr(self, "l1_ratio"):
+            self.l1_ratio_ = ratios[best[0]]
+        return self
+
+    def _grid(self, whole: Quadratic, l1_ratio: float) -> Floats:
+        """scikit-learn's own grid, so that `alpha_` is the same."""
+        if not 0 <= l1_ratio <= 1 or (l1_ratio == 0 and isinstance(self.alphas, Integral)):
+            raise FitlineError(_("l1_ratio must be from 0 to 1, and 0 needs a list of alphas."))
+        if not isinstance(self.alphas, Integral):
+            return np.sort(_given(self.alphas))[::-1]
+        pull, least = whole.pull(np.zeros(whole.width)), np.finfo(float).resolution
+        highest = (pull if self.positive else np.abs(pull)).max() / l1_ratio
+        if highest <= least:
+            return np.full(int(self.alphas), least)
+        return np.geomspace(highest, highest * self.eps, int(self.alphas))
+
+
+class LassoCV(_NetCV, linear_model.LassoCV):  # type: ignore[misc]
+    """Lasso, with alpha chosen by cross-validation. The rows are read once for all folds."""
+
+
+class ElasticNetCV(_NetCV, linear_model.ElasticNetCV):  # type: ignore[misc]
+    """Elastic net, with alpha and `l1_ratio` chosen by cross-validation."""
+
+
+class _Echo(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """Lets a scorer judge predictions that are already made."""
+
+    def predict(self, X: Floats) -> Floats:
+        return X
+
+
+class RidgeCV(Shell, linear_model.RidgeCV):  # type: ignore[misc]
+    """Ridge, with alpha chosen by exact leave-one-out or, given `cv`, over folds."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        """Choose the alpha with the best score, then fit on all rows."""
+        routed = _routed(self, sample_weight, params)
+        rows, flat = self._arrays(X, y, sample_weight)
+        alphas = _given(self.alphas, zero=self.cv is not None)
+        if self.cv is None:
+            seen, folds = rows.kept(), "loo"
+            weights = {} if rows.weights is None else {"sample_weight": rows.weights}
+            scores, errors = self._leaving_out(
+                seen, rows, alphas, flat, routed.scorer.score if routed else weights
+            )
+        elif self.store_cv_results or self.alpha_per_target:
+            raise FitlineError(_("store_cv_results and alpha_per_target need cv=None."))
+        elif routed or self.scoring not in (None, "r2", "neg_mean_squared_error"):
+            seen, folds, errors = rows.kept(), None, None
+            scores = self._searched(rows, alphas, flat, params)
+        else:
+            seen, scores, errors, folds = self._over_folds(rows, alphas)
+        best = np.nan_to_num(scores, nan=-np.inf).argmax(axis=0)
+        self.alpha_, self.best_score_ = alphas[best], np.max(scores, axis=0)
+        chosen = np.resize(best, rows.targets)
+        outcomes = [fit for fit, _q in restrained(seen, rows, self, "ridge", RIDGE, alphas[chosen])]
+        warn_unless(all(fit.converged for fit in outcomes))
+        if errors is not None:
+            rmse = np.sqrt(errors[chosen, np.arange(rows.targets)]).tolist()
+            outcomes = [
+                replace(fit, folds=folds, validation_rmse=e)
+                for fit, e in zip(outcomes, rmse, strict=True)
+            ]
+        self._keep(seen, outcomes, flat=flat, flat_coef=rows.targets == 1)
+        return self
+
+    def _over_folds(self, rows: Arrays, alphas: Floats) -> tuple[Seen, Floats, Floats, int]:
+        """What was seen, the scores (alphas,), the errors (alphas, targets), and the folds."""
+        seen, by_target = split(rows, self.cv, self.fit_intercept, {})
+        order = np.argsort(-alphas)
+        errors = np.empty((len(alphas), rows.targets, len(by_target[0])))
+        for target, folds in enumerate(by_target):
+            errors[order, target] = CrossValidation(folds, RIDGE, alphas).errors(alphas[order])
+        scores = -errors
+        if self.scoring != "neg_mean_squared_error":
+            spread = np.array(
+                [[fold.test.target_variance() for fold in folds] for folds in by_target]
+            )
+            unexplained = np.divide(errors, spread, out=1.0 * (errors > 0), where=spread > 0)
+            scores = 1 - unexplained
+        return seen, scores.mean(axis=(1, 2)), errors.mean(axis=2), errors.shape[2]
+
+    def _searched(self, rows: Arrays, alphas: Floats, flat: bool, params: dict[str, Any]) -> Floats:
+        """A scorer of the user's needs each fold's predictions."""
+        ridge = Ridge(fit_intercept=self.fit_intercept)
+        if _routing_enabled():
+            ridge.set_fit_request(sample_weight=True)
+        search = GridSearchCV(
+            ridge, {"alpha": alphas}, cv=self.cv, scoring=self._get_scorer(), refit=False
+        )
+        weights = {} if rows.weights is None else {"sample_weight": rows.weights}
+        search.fit(rows.x, rows.y[:, 0] if flat else rows.y, **weights, **params)
+        return np.asarray(search.cv_results_["mean_test_score"])
+
+    def _leaving_out(
+        self, seen: Seen, rows: Arrays, alphas: Floats, flat: bool, for_scorer: dict[str, Any]
+    ) -> tuple[Floats, Floats]:
+        """The scores (alphas,), or (alphas, targets), and the errors (alphas, targets)."""
+        weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
+        x = rows.x.tocsr() if rows.is_sparse else rows.x  # type: ignore[union-attr]
+        residuals = np.empty((len(alphas), *rows.y.shape))
+        for target, quadratic in enumerate(seen.quadratics(self.fit_intercept)):
+            if isinstance(quadratic, Matrix):
+                residuals[..., target] = leave_one_out(quadratic, RIDGE, alphas)
+            else:
+                spectrum = Spectrum(quadratic, RIDGE, alphas)
+                residuals[..., target] = spectrum.leave_one_out(
+                    alphas, x, rows.y[:, target], weights
+                )
+        results = residuals**2 * weights[:, None]
+        errors, apart = results.mean(axis=1), self.alpha_per_target and rows.targets > 1
+        scores = -errors if apart else -errors.mean(axis=1)
+        if self.scoring is not None:
+            results, scorer = rows.y - residuals, get_scorer(self.scoring)
+            picks: list[Any] = list(range(rows.targets)) if apart else [0 if flat else slice(None)]
+            table = [
+                [scorer(_Echo(), r[:, j], rows.y[:, j], **for_scorer) for j in picks]
+                for r in results
+            ]
+            scores = np.reshape(table, scores.shape)
+        if self.store_cv_results:
+            self.cv_results_ = np.moveaxis(results[..., 0] if flat else results, 0, -1)
+        return scores, errors / weights.mean()
