@@ -1,0 +1,34 @@
+"""The command line that repeats a fit."""
+
+import csv
+import io
+import shlex
+from dataclasses import fields
+from typing import Any
+
+from fitline.methods.options import flag
+from fitline.settings import Settings
+
+
+def fit_command(settings: Settings, file_name: str) -> str:
+    words = ["fitline", "fit", "./" * file_name.startswith(("-", "~")) + file_name]
+    for option in fields(settings):
+        value = getattr(settings, option.name)
+        if value is False and option.default is not False:
+            words.append(flag(f"no_{option.name}"))
+        elif value is True and option.default is not True:
+            words.append(flag(option.name))
+        elif value != option.default:
+            words += [flag(option.name), _spelled(value)]
+    return shlex.join([*words, "-o", "model.json"])
+
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, dict):
+        return ",".join(f"{name}={factor}" for name, factor in value.items())
+    if not isinstance(value, tuple):
+        return str(value)
+    line = io.StringIO()
+    quoting = csv.QUOTE_ALL if "，" in str(value) else csv.QUOTE_MINIMAL
+    csv.writer(line, lineterminator="", quoting=quoting).writerow(value)
+    return line.getvalue()
