@@ -154,6 +154,17 @@ def test_tuning_takes_levels_weights_gaps_and_a_penalty():
             assert truth - 0.1 < found.lower < found.value < found.upper < truth + 0.1
 
 
+def test_alike_errors_get_the_errors_of_generalised_least_squares():
+    data = weeks(300, noise=0)
+    data["sales"] += lfilter([1], [1, -0.7], np.random.default_rng(2).normal(0, 5, 300))
+    model = fitline.fit(data, formula="sales ~ carryover(tv)")
+    carried = stock(data.tv, 0.6, data.tv.mean())
+    by_decay = (stock(data.tv, 0.6 + 1e-6, data.tv.mean()) - carried) / 1e-6
+    x = sm.add_constant(np.column_stack([carried, by_decay]))
+    peer = sm.GLSAR(data.sales.to_numpy(), x, rho=0.7).fit()
+    assert model.tuning.coef[:, 1].std() == pytest.approx(peer.bse[1], rel=0.2)
+
+
 def test_slow_errors_are_pointed_out():
     data = weeks()
     data["sales"] += 30 * np.sin(data.index / 8)

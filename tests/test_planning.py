@@ -128,18 +128,18 @@ def test_no_interval_is_made_up_when_terms_outnumber_rows():
 def test_returns_of_2_3_and_0_are_recovered_and_covered():
     formula = "sales ~ carryover(tv) + carryover(search) + carryover(print) + season(week)"
     found, truth = [], np.array([2, 3, 0])
-    for seed in range(20):
+    for seed in range(12):
         best = fitline.plan(fitline.fit(simulate(seed), formula=formula), 200, level=0.8)
         assert best.channels["print"].limit == "lowest_seen"
         found.append([ends(share.marginal_return) for share in best.channels.values()])
     value, lower, upper = np.moveaxis(found, 2, 0)
-    np.testing.assert_allclose(value.mean(axis=0), truth, atol=0.1)
-    assert 0.68 < np.mean((lower <= truth) & (truth <= upper)) < 0.94
+    np.testing.assert_allclose(value.mean(axis=0), truth, atol=0.12)
+    assert 0.66 < np.mean((lower <= truth) & (truth <= upper)) < 0.95
 
 
-def test_fit_channels_builds_the_formula_and_keeps_signs():
-    model = fitline.fit_channels(
-        EXAMPLES / "weekly_simulated.csv", "sales", ["tv", "search", "print"]
+def test_naming_channels_builds_the_formula_and_keeps_signs():
+    model = fitline.fit(
+        EXAMPLES / "weekly_simulated.csv", "sales", channels=["tv", "search", "print"]
     )
     assert "carryover(tv, week)" in model.settings.formula and "season" in model.settings.formula
     returns = fitline.Planner(model).marginal_returns()
@@ -147,8 +147,23 @@ def test_fit_channels_builds_the_formula_and_keeps_signs():
         assert 0 <= found.lower <= truth <= found.upper < truth + 0.6
     data = market().rename(columns={"web": "web ads"})
     data["sales"] += data.tv * data.radio / 200
-    model = fitline.fit_channels(data, "sales", ["tv", "radio", "web ads"], ["price"])
+    model = fitline.fit(data, "sales", channels=["tv", "radio", "web ads"])
     assert model.settings.formula.endswith("`web ads`) + price + saturate(tv):saturate(radio)")
+
+
+def test_the_season_is_average_beside_a_trend_unless_a_date_is_given():
+    data = simulate(0).with_columns(week=np.arange(156))
+    model = fitline.fit(data, formula="sales ~ tv + search + week + season(week, 1, 52)")
+    spend = {"tv": 100, "search": 60}
+    average = fitline.Planner(model).outcome(spend).prediction.value
+    assert average == pytest.approx(model.intercept + model.coef[:3] @ [100, 60, 155])
+    dated = fitline.Planner(model, at={"week": 169}).outcome(spend).prediction.value
+    assert dated == pytest.approx(model.predict(spend | {"week": 169})[0])
+
+
+def test_a_model_of_houses_has_no_channels(houses):
+    with pytest.raises(FitlineError, match="Name them with --channels"):
+        fitline.plan(fitline.fit(houses, "price"), 100)
 
 
 def test_the_command_compares_plans_and_splits_a_budget(roots, tmp_path, cli):

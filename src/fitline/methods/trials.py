@@ -15,6 +15,7 @@ from fitline.features.layout import Layout
 from fitline.features.periods import nested
 from fitline.tables.batch import Batch
 
+MOST_PERSISTENCE = 0.95
 CELLS = 2**16  # for each of a run's arrays, so that they stay in the cache
 
 
@@ -65,9 +66,11 @@ class Trials:
         floored: Floats = np.maximum(np.concatenate(errors), rounding)
         return floored
 
-    def residuals(self, values: Floats) -> Floats:
-        residuals: Floats = self._fits(values[None]).residuals[0]
-        return residuals
+    def persistence_at(self, values: Floats) -> float:
+        """The correlation of each residual with the one before, if it is clearly above zero."""
+        left = self._fits(values[None]).residuals[0]
+        found = float(left[1:] @ left[:-1] / (left @ left + 1e-16 * (self.y @ self.y) or 1))
+        return min(found, MOST_PERSISTENCE) if found > 1.5 / len(left) ** 0.5 else 0.0
 
     def coefficients(self, values: Floats, known: Floats, random: np.random.Generator) -> Floats:
         """For each row of `values`, the intercept and coefficients with their sampling noise.

@@ -46,7 +46,7 @@ def tuned(job: Job) -> Job:
     trials, random = Trials(*parts), np.random.default_rng(job.settings.seed)
     usual = _usual(trials)
     chosen, draws = _search(trials, usual, random)
-    if persistence := tuning.clock and _persistence(trials.residuals(np.array(chosen))):
+    if persistence := tuning.clock and trials.persistence_at(np.array(chosen)):
         chosen, draws = _search(Trials(*parts, persistence), usual, random)
     fixed = _with_values(design, factors, chosen)
     tuning = replace(
@@ -181,12 +181,6 @@ def _calendar(design: Design) -> Tuning:
                 absent=int(np.maximum(steps.round() - 1, 0).sum()),
             )
     return Tuning()
-
-
-def _persistence(residuals: Floats) -> float:
-    """The correlation of each residual with the one before, if it is clearly above zero."""
-    found = float(residuals[1:] @ residuals[:-1] / (residuals @ residuals or 1))
-    return min(found, MOST_DECAY) if found > 1.5 / len(residuals) ** 0.5 else 0.0
 
 
 def _check(job: Job, factors: int, terms: int, spare_rows: int) -> None:

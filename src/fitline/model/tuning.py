@@ -60,7 +60,8 @@ class Tuning:
         """Of each row's fitted value."""
         if not self.knobs:
             return 0.0
-        variance: Floats = self.fitted(model, batch, VARIANCE_DRAWS).var(axis=0, ddof=1)
+        count = VARIANCE_DRAWS // (4 if self.sampled else 1)  # from many rows, it matters little
+        variance: Floats = self.fitted(model, batch, count).var(axis=0, ddof=1)
         return variance
 
     def widened(self, inference: Inference) -> Inference:

@@ -20,8 +20,9 @@ MOST_CHANNELS = 50
 NOT_SPEND = re.compile(
     r"\b(price|temp(erature)?|rain(fall)?|weather|holidays?|day|week|month|quarter|year|period|t"
     r"|trend|season|compet\w*|rate|index|pct|percent|share|stores|distribution|population|income"
-    r"|cpi|gdp|unemployment|impressions|clicks|views|visits|grps?)\b"
-    r"|价|温|天气|节假|假日|周次|月份|季度|年份|竞|率|指数|门店|人口|曝光|点击"
+    r"|cpi|gdp|unemployment|impressions|clicks|views|visits|grps?"
+    r"|area|\w*rooms?|size|age|floors?|lat\w*|lon|long\w*)\b"
+    r"|价|温|天气|节假|假日|周次|月份|季度|年份|竞|率|指数|门店|人口|曝光|点击|面积|房|楼"
 )
 SPEND = re.compile(r"\b(spend\w*|costs?|budget|ads?|advert\w*)\b|费|预算|投放|投入|广告")
 RIVAL = re.compile(r"\bcompet|竞品|竞争|对手")

@@ -119,7 +119,7 @@ class Allocation(_Result):
 
     def _money(self, spend: float) -> str:
         """With the same decimals for every channel: enough for five digits of the budget."""
-        return f"{spend:,.{max(4 - math.floor(math.log10(self.budget or 1)), 0)}f}"
+        return f"{spend:,.{max(4 - math.floor(math.log10(self.budget or 1e4)), 0)}f}"
 
     def headline(self) -> list[str]:
         gain, before = (
