@@ -8,6 +8,8 @@ from fitline.cli import common
 from fitline.errors import FitlineError
 from fitline.messages import _
 
+MOST_ROWS_UNASKED = 200_000
+
 
 @click.command(help=_("Measure a model's errors on other rows; for prices, with a ratio study."))
 @click.argument("model_path", metavar="MODEL")
@@ -46,7 +48,10 @@ def command(
         raise FitlineError(_("--by and --latest shape the ratio study. Drop them, or --no-ratios."))
     model, source = load(model_path), common.source(data)
     result, study = evaluate(model, source, **reading), None
-    if asked or (ratios is None and values_property(model)):
+    suits = ratios is None and values_property(model)
+    if suits and not asked and result.account.rows_read > MOST_ROWS_UNASKED:
+        common.tell([_("A ratio study of this many rows takes longer. Add --ratios to make one.")])
+    elif asked or suits:
         try:
             study = ratio_study(model, source, by, latest=latest, **reading)
         except FitlineError as error:

@@ -84,9 +84,7 @@ def typical_row(model: "Model") -> Row:
     The commonest of seventy postcodes, or the middle of a map, may well be among the dearest.
     """
     row: Row = {
-        name: float(quantiles(model, name)[len(SHARES) // 2])
-        if is_ordered(model, (name,))
-        else _levels(model, name)[0][0]
+        name: _median(model, name) if is_ordered(model, (name,)) else _levels(model, name)[0][0]
         for name in model.features
     }
     unordered = [attribute for attribute in attributes(model) if not is_ordered(model, attribute)]
@@ -206,7 +204,8 @@ def effects_table(model: "Model", most: int | None = None) -> list[list[str]]:
     for effect in found[:most]:
         ends = [shown(model, effect.columns, row) for row in (effect.start, effect.end)]
         per_unit = "" if effect.per_unit is None else signed(effect.per_unit)
-        rows.append([title(effect.columns), *ends, signed(effect.change), per_unit])
+        change = money(model, effect.change, signed=True)
+        rows.append([title(effect.columns), *ends, change, per_unit])
     if more := len(found) - len(rows) + 1:
         rows.append([_("… {count:,} more").format(count=more), "", "", "", ""])
     return rows
@@ -230,6 +229,19 @@ def signed(value: float) -> str:
     return ("+" if value > 0 else "") + amount(value)
 
 
+def decimals(model: "Model") -> int:
+    """The decimal places at which amounts of the target are shown, so that columns line up."""
+    extent = model.census.extents[model.target]
+    size = max(abs(extent.mean), (extent.high - extent.low) / 100) or 1
+    return 0 if size >= 1e4 else 2 if size >= 10 else 3 - int(np.floor(np.log10(size)))
+
+
+def money(model: "Model", value: float, signed: bool = False) -> str:
+    places = decimals(model)
+    value = round(value, places) + 0.0
+    return f"{value:{'+' if signed and value else ''},.{places}f}"
+
+
 def has_effects(model: "Model") -> bool:
     return len(model.design.columns) <= MOST_COLUMNS
 
@@ -250,9 +262,15 @@ def _shown(model: "Model", name: str, value: Value) -> str:
     return known if isinstance(known, str) else figure(known, 6).replace(",", "")
 
 
+def _median(model: "Model", name: str) -> float:
+    """A gap, if most rows have one."""
+    rare = 2 * model.census.extents[name].count < model.census.extents[model.target].count
+    return np.nan if rare else float(quantiles(model, name)[len(SHARES) // 2])
+
+
 def _levels(model: "Model", name: str) -> tuple[list[Value], Floats]:
-    """The commonest levels and their shares; a gap only if there is nothing else."""
-    counts = {k: n for k, n in model.census.counts.get(name, {}).items() if k != GAP} or {GAP: 1}
+    """The commonest levels and their shares. A gap is one: most homes have no grade of pool."""
+    counts = model.census.counts.get(name) or {GAP: 1}
     keys = sorted(counts, key=lambda key: (-counts[key], key))[:MOST_LEVELS]
     shares = np.array([counts[key] for key in keys], float)
     numeric = model.features[name].column.kind in ("number", "date")

@@ -15,8 +15,6 @@ from fitline.model.effects import (
     Row,
     batch_of,
     coordinates,
-    is_ordered,
-    scores,
     typical_row,
 )
 from fitline.model.model import Model
@@ -31,7 +29,7 @@ if TYPE_CHECKING:
     from fitline.valuation.sales import Sale
 
 MOST_COMPARABLES = 20
-SIMILAR_SALES = 25  # from which the attributes that were left out are taken
+SPARE = 2  # in case a sale has a value that the model's terms cannot take
 
 
 def value(
@@ -61,11 +59,14 @@ class Valuer:
         self.typical, self.date_column = typical_row(model), sale_date(model)
         if self.date_column:  # today's typical home, not that of the middle of the data
             self.typical[self.date_column] = model.census.extents[self.date_column].high
-        self.sales = None
+        self.coordinates = coordinates(model)
+        self.sales = self.assumer = None
         if sales is not None:
+            from fitline.valuation.assuming import Assumer
             from fitline.valuation.sales import Sales
 
             self.sales = Sales(model, self.likeness, sales, settings_from(reading))
+            self.assumer = Assumer(self.sales)
         elif any(option is not None for option in reading.values()):
             raise FitlineError(_("Options for reading a file need sales to read. Give the sales."))
 
@@ -89,83 +90,68 @@ class Valuer:
         until = (clock, float(given[clock])) if clock and clock in given else None
         typical = self.typical | dict([until] if until else [])
         assumed = [attribute for attribute in absent if attribute != (clock,)]
-        row = typical | given
-        known = [a for a in self.attribution.attributes if a not in assumed]
-        similar = self.sales.nearest(row, known, SIMILAR_SALES, until) if self.sales else []
-        row, doubt = self._completed(row, assumed, similar)
-
+        row, guessed = typical | given, None
+        if self.assumer and assumed and given.keys() - {clock}:
+            guessed = self.assumer.completed(row, assumed, until)
+        row, doubt = guessed or (row, self._doubt(assumed))
         predicted = predict_batch(model, batch_of(model, [row]), request)
         figure, flags = float(predicted.prediction[0]), predicted.flags[0]
         if not np.isfinite(figure):
             reasons = " ".join(explain_flag(model, flag) for flag in flags)
             raise FitlineError(_("This home cannot be valued. {reasons}").format(reasons=reasons))
-        starts = scores(model, batch_of(model, [row, typical, *(sale.home for sale in similar)]))
-        chosen = [s for s, at in zip(similar, starts[2:], strict=True) if np.isfinite(at)]
-        chosen = chosen[:comparables]
-        parts = self.attribution.between([typical, *(sale.home for sale in chosen)], row)
-        amounts = self._amounts(float(starts[1]), parts[0])
-        amounts.pop((clock or "",), None)  # the typical home is valued on the same day
-        lower, upper = (
-            self._widened(float(starts[0]), float(end[0]), doubt, level)
-            for end in (predicted.lower, predicted.upper)
-        )
-        pair = coordinates(model) if coordinates(model) in known else ()
-        compared = [self._adjusted(s, row, p, pair) for s, p in zip(chosen, parts[1:], strict=True)]
+
+        every = dict.fromkeys(self.attribution.attributes, 0.0)
+        found = self.sales.nearest(row, every, comparables + SPARE, until) if self.sales else []
+        starts, parts = self.attribution.between([typical, *(sale.home for sale in found)], row)
+        attributions = self._amounts(float(starts[0]), parts[0])
+        attributions.pop((clock or "",), None)  # both homes are valued on the same day
+        compared = [
+            self._adjusted(sale, own, row, assumed)
+            for sale, own in zip(found, parts[1:], strict=True)
+            if np.isfinite(own).all()
+        ]
         return Appraisal(
             model=model,
             value=figure,
-            lower=lower,
-            upper=upper,
+            lower=self._widened(figure, float(predicted.lower[0]), doubt, level),
+            upper=self._widened(figure, float(predicted.upper[0]), doubt, level),
             level=level,
             date=date_text(float(row[clock])) if clock else None,
             home=row,
             typical=typical,
-            typical_value=float(model.design.restore(starts[1:2])[0]),
-            attributions=amounts,
+            typical_value=float(model.design.restore(starts)[0]),
+            attributions=attributions,
             assumed=assumed,
+            from_sales=guessed is not None,
             unused=unused,
-            flags=flags,
-            comparables=compared if self.sales else None,
+            flags=[flag for flag in flags if flag.partition(":")[2] in {"", *given}],
+            comparables=compared[:comparables] if self.sales else None,
             dated=until is not None,
         )
 
-    def _completed(
-        self, row: Row, assumed: list[Attribute], similar: list["Sale"]
-    ) -> tuple[Row, float]:
-        """The home with typical values where it has none, and the variance that guessing adds.
+    def _doubt(self, assumed: list[Attribute]) -> float:
+        """The variance that taking the market's typical values adds, on the fitted scale.
 
-        A large house has a large garage, so the values come from similar sales where there are any.
+        Good features come together, so effects vary more as a sum than one by one.
         """
-        if not assumed or len(similar) < 5:
-            return row, sum(self.likeness.spreads[attribute] ** 2 for attribute in assumed)
-        guesses = [
-            [{name: sale.home[name] for name in attribute} for sale in similar]
-            for attribute in assumed
-        ]
-        guesses.append([{n: sale.home[n] for a in assumed for n in a} for sale in similar])
-        rows = [row | guess for some in guesses for guess in some]
-        *singly, together = scores(self.model, batch_of(self.model, rows)).reshape(len(guesses), -1)
-        row = dict(row)
-        for attribute, some, worth in zip(assumed, guesses, singly, strict=False):
-            row |= self._middle(attribute, some, worth)
-        together = together[np.isfinite(together)]
-        centre = scores(self.model, batch_of(self.model, [row]))
-        return row, float(np.mean((together - centre) ** 2)) if len(together) else 0.0
+        goodness, spreads = self.model.goodness, self.likeness.spreads
+        apart = sum(spread**2 for spread in spreads.values())
+        together = (goodness.tss - goodness.rss) / goodness.weight if goodness.intercept else 0
+        return sum(spreads[a] ** 2 for a in assumed) * max(together / (apart or 1), 1)
 
-    def _middle(self, attribute: Attribute, guesses: list[Row], worth: Floats) -> Row:
-        """The median number, or the middling level or place."""
-        usable = np.isfinite(worth)
-        if is_ordered(self.model, attribute):
-            worth = np.array([guess[attribute[0]] for guess in guesses], float)
-            usable &= np.isfinite(worth)
-        if not usable.any():
-            return {}
-        places = np.flatnonzero(usable)[np.argsort(worth[usable], kind="stable")]
-        return guesses[int(places[len(places) // 2])]
+    def _adjusted(
+        self, sale: "Sale", parts: Floats, home: Row, assumed: list[Attribute]
+    ) -> Comparable:
+        pair = self.coordinates
+        apart = kilometres(pair, home, sale.home) if pair and pair not in assumed else None
+        adjustments = self._amounts(as_score(self.model.design, sale.price), parts)
+        return Comparable(sale.row, sale.labels, sale.home, sale.price, adjustments, apart)
 
-    def _widened(self, centre: float, end: float, doubt: float, level: float) -> float | None:
+    def _widened(self, figure: float, end: float, doubt: float, level: float) -> float | None:
+        """An end of the interval, with the variance of the assumed attributes added."""
         if not np.isfinite(end) or not doubt:
             return end if np.isfinite(end) else None
+        centre = as_score(self.model.design, figure)
         reach = as_score(self.model.design, end) - centre
         wider = np.hypot(reach, NormalDist().inv_cdf((1 + level) / 2) * np.sqrt(doubt))
         return float(self.model.design.restore(np.array([centre + np.copysign(wider, reach)]))[0])
@@ -174,9 +160,3 @@ class Valuer:
         amounts = in_money(self.model.design, start, parts).tolist()
         pairs = zip(self.attribution.attributes, amounts, strict=True)
         return dict(sorted(pairs, key=lambda pair: (-abs(pair[1]), pair[0])))
-
-    def _adjusted(self, sale: "Sale", home: Row, parts: Floats, pair: Attribute) -> Comparable:
-        here, there = (tuple(float(row[name]) for name in pair) for row in (home, sale.home))
-        adjustments = self._amounts(as_score(self.model.design, sale.price), parts)
-        apart = kilometres(here, there) if pair else None
-        return Comparable(sale.row, sale.labels, sale.home, sale.price, adjustments, apart)

@@ -42,8 +42,8 @@ class Attribution:
             for part in _subsets(blend) if blend else ():  # inclusion and exclusion
                 self.weights[index[part], blend] += (-1) ** (len(blend) - len(part)) / len(blend)
 
-    def between(self, others: Sequence[Row], home: Row) -> Floats:
-        """For each of `others`, each attribute's part of the way from it to `home`."""
+    def between(self, others: Sequence[Row], home: Row) -> tuple[Floats, Floats]:
+        """The score of each of `others`, and each attribute's part of the way from it to `home`."""
         batch = batch_of(self.model, [*others, home])
         own = np.arange(len(others))[:, None]
         differs = np.zeros((len(others), len(self.attributes)), bool)
@@ -58,7 +58,7 @@ class Attribution:
                 differs[:, place] |= [repr(other[name]) != repr(home[name]) for other in others]
         batch.size = len(others) * len(self.swapped)
         blended = scores(self.model, batch).reshape(len(others), -1)
-        return np.where(differs, (blended - blended[:, :1]) @ self.weights, 0.0)
+        return blended[:, 0], np.where(differs, (blended - blended[:, :1]) @ self.weights, 0.0)
 
 
 def in_money(design: Design, start: float, parts: Floats) -> Floats:

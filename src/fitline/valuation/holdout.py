@@ -68,7 +68,7 @@ def held_out(model: Model, table: Table, by: str | None, latest: bool) -> HeldOu
     else:
         folds = _latest(dates, priced) if latest else marks.astype(np.int64) % FOLDS
         models = list(_refits(model, table, folds))
-    folds[~priced] = -1
+    folds = np.where(priced, folds, -1).astype(np.int8)
     if sampled := (total := int((folds >= 0).sum())) > MOST_SALES:
         folds[np.random.default_rng(0).random(len(folds)) > MOST_SALES / total] = -1
     kept = [model.target, *([by] if by else [])]

@@ -1,16 +1,15 @@
 """How unlike two homes are: roughly, the sum of the adjustments from one to the other."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from fitline.arrays import Floats
 from fitline.features.encoding import levels_of
-from fitline.model.effects import Attribute, Sweep, batch_of, is_ordered, quantiles, sweeps
+from fitline.features.sketch import SHARES
+from fitline.model.effects import Attribute, Row, Sweep, batch_of, is_ordered, quantiles, sweeps
 from fitline.model.model import Model
 from fitline.tables.batch import Batch
 
-Position = tuple[Floats, ...]
+Position = tuple[Floats, ...]  # a number's effect and rank; a level's effect and code; north, east
 KM_PER_DEGREE = 111.2
 NEIGHBOURHOOD_LEVELS = 20
 
@@ -42,19 +41,24 @@ class Likeness:
         self,
         sales: dict[Attribute, Position],
         home: dict[Attribute, Position],
-        known: Iterable[Attribute],
+        known: dict[Attribute, float],
         size: int,
     ) -> Floats:
-        """From one home to each of `size` sales, on the attributes that are `known`."""
+        """From one home to each of `size` sales, on the attributes that are `known`.
+
+        Each has an extra weight beside it, for its level or its rank.
+        """
         total = np.zeros(size)
-        for attribute in known:
+        for attribute, extra in known.items():
             theirs, ours, spread = sales[attribute], home[attribute], self.spreads[attribute]
             apart = np.abs(theirs[0] - ours[0])
             if len(attribute) > 1:
                 apart, spread = np.sqrt(apart**2 + (theirs[1] - ours[1]) ** 2), 4 * spread
             elif attribute in self.level_scores:
                 many = len(self.level_scores[attribute]) >= NEIGHBOURHOOD_LEVELS
-                apart += (theirs[1] != ours[1]) * (spread + many * self.noise)
+                apart += (theirs[1] != ours[1]) * (spread + many * self.noise + 2 * extra)
+            elif extra:
+                apart += 3 * extra * np.abs(theirs[1] - ours[1])
             np.copyto(apart, spread, where=np.isnan(apart))
             total += apart
         return total
@@ -70,9 +74,11 @@ class Likeness:
         if len(attribute) > 1:
             return tuple(batch.numbers[n] * s for n, s in zip(attribute, scale, strict=True))
         values = batch.numbers[name]
-        position = np.interp(values, quantiles(self.model, name), scale)
+        position, rank = (
+            np.interp(values, quantiles(self.model, name), y) for y in (scale, SHARES)
+        )
         is_date = self.model.features[name].column.kind == "date"
-        return (position + values * self.noise / 2 if is_date else position,)
+        return position + values * self.noise / 2 if is_date else position, rank
 
     def _scale(self, attribute: Attribute, sweep: Sweep) -> Floats:
         """For a number, how far its effect has moved by each quantile; for a map, two rates."""
@@ -95,8 +101,9 @@ def east_stretch(north: float) -> float:
     return float(np.cos(np.radians(north))) if abs(north) < 85 else 1.0
 
 
-def kilometres(first: tuple[float, ...], second: tuple[float, ...]) -> float | None:
-    """Between two nearby places, if both are given in degrees."""
+def kilometres(pair: Attribute, one: Row, other: Row) -> float | None:
+    """Between two nearby homes, if the coordinates of both are given in degrees."""
+    first, second = ([float(home[name]) for name in pair] for home in (one, other))
     if not all(abs(north) <= 90 and abs(east) <= 360 for north, east in (first, second)):
         return None
     east = (first[1] - second[1]) * east_stretch((first[0] + second[0]) / 2)

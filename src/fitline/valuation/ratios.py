@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Floats, Integers
-from fitline.errors import FitlineError, listing
-from fitline.features.encoding import levels_of
-from fitline.formatting import figure, printable, text_table
+from fitline.arrays import Floats
+from fitline.errors import listing
+from fitline.formatting import printable, text_table
 from fitline.messages import _
 from fitline.methods.options import settings_from
 from fitline.model.model import Model
-from fitline.tables.batch import Batch, Column, date_text
+from fitline.tables.batch import Batch
 from fitline.tables.leaks import is_price
 from fitline.tables.names import find_name, name_words
 from fitline.tables.table import open_table
+from fitline.valuation.groups import grouped
 from fitline.valuation.holdout import ENOUGH_SALES, FOLDS, Basis, Counts, held_out
 from fitline.valuation.home import sale_date
 from fitline.valuation.sales import no_prices, with_model_columns
@@ -24,9 +24,6 @@ from fitline.valuation.sales import no_prices, with_model_columns
 # From the IAAO's Standard on Ratio Studies, for homes.
 RANGES = {"median": (0.90, 1.10), "cod": (5, 15), "prd": (0.98, 1.03), "prb": (-0.05, 0.05)}
 FORMATS = {"median": ".3f", "cod": ".1f", "prd": ".3f", "prb": "+.3f"}
-BANDS = 5
-MOST_VALUES = 12  # a number with more values is cut into bands
-MOST_GROUPS = 5_000
 MARK = "*"
 
 
@@ -194,7 +191,7 @@ def ratio_study(
     if by is not None:
         if by == model.target:
             sales = Batch(0, sales.size, {by: _worth(estimates, prices, overall.median)})
-        for name, rows in _groups(table.columns[by], sales):
+        for name, rows in grouped(table.columns[by], sales):
             groups[name] = Ratios.of(estimates[rows], prices[rows])
     hint = sale_date(model) is not None and held.basis == "cross_validation"
     unvalued = int((~valued).sum())
@@ -217,37 +214,3 @@ def _tilt(regressive: bool) -> str:
     if regressive:
         return _("Cheap homes are valued higher for their price than dear ones.")
     return _("Dear homes are valued higher for their price than cheap ones.")
-
-
-def _groups(column: Column, sales: Batch) -> Iterator[tuple[str, Integers]]:
-    values = sales.numbers.get(column.name)
-    if values is not None and (column.kind == "date" or len(np.unique(values)) > MOST_VALUES):
-        codes, labels = _bands(column, values)
-        order = list(range(len(labels)))
-    else:
-        codes, _keys, labels = levels_of(sales, column.name)
-        order = list(range(len(labels)))
-        if values is None:
-            order.sort(key=lambda code: (not labels[code], labels[code]))
-    sizes = np.bincount(codes, minlength=len(labels))
-    if np.count_nonzero(sizes) > MOST_GROUPS:
-        raise FitlineError(
-            _("{name!r} has more than {most:,} groups. Choose a column with fewer.").format(
-                name=column.name, most=MOST_GROUPS
-            )
-        )
-    rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(sizes))
-    return ((labels[code] or _("unknown"), rows[code]) for code in order if sizes[code])
-
-
-def _bands(column: Column, values: Floats) -> tuple[Integers, list[str]]:
-    """Bands with about as many sales each, named by their least and greatest value; then gaps."""
-    known = np.isfinite(values)
-    edges = np.quantile(values[known] if known.any() else [0], np.arange(1, BANDS) / BANDS)
-    codes = np.where(known, np.searchsorted(edges, values), BANDS)
-    text = date_text if column.kind == "date" else figure
-    labels = [""] * (BANDS + 1)
-    for code in np.unique(codes[known]):
-        own = values[codes == code]
-        labels[code] = _("{low} to {high}").format(low=text(own.min()), high=text(own.max()))
-    return codes, labels

@@ -18,6 +18,7 @@ from fitline.tables.names import locate
 from fitline.tables.table import Table, open_table
 from fitline.valuation.likeness import Likeness, Position
 
+Until = tuple[str, float] | None  # a date column, and the last date to take
 HELD_CELLS = 5_000_000  # a larger file is read again for each home
 MOST_LABELS = 3
 
@@ -55,9 +56,9 @@ class Sales:
         self._held: list[Pool] | None = None
 
     def nearest(
-        self, home: Row, known: list[Attribute], count: int, until: tuple[str, float] | None
+        self, home: Row, known: dict[Attribute, float], count: int, until: Until
     ) -> list[Sale]:
-        """The nearest sales, each once. `until` names a date column, and the last date to take."""
+        """The nearest sales, each once. `known` is as for `Likeness.distances`."""
         ours = self.likeness.positions(batch_of(self.model, [home]))
         found: dict[int, Sale] = {}
         for pool in self._pools():

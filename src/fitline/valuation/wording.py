@@ -6,6 +6,7 @@ from typing import NamedTuple
 from fitline.errors import listing, suggestion
 from fitline.formatting import printable, text_table
 from fitline.messages import _, ngettext
+from fitline.model import effects
 from fitline.model.effects import Attribute, shown, title
 from fitline.model.outline import with_unit
 from fitline.model.prediction import explain_flag
@@ -36,16 +37,8 @@ class GridRow(NamedTuple):
     kind: str = "attribute"  # or "label", "price", "share"
 
 
-def decimals(appraisal: Appraisal) -> int:
-    """As many as `fitline predict` shows."""
-    size = abs(appraisal.value)
-    return 0 if size >= 1e4 else 2 if size >= 10 else 3 - math.floor(math.log10(size or 1))
-
-
 def money(appraisal: Appraisal, amount: float, signed: bool = False) -> str:
-    places = decimals(appraisal)
-    amount = round(amount, places) + 0.0
-    return f"{amount:{'+' if signed and amount else ''},.{places}f}"
+    return effects.money(appraisal.model, amount, signed)
 
 
 def headline(appraisal: Appraisal) -> tuple[str, list[str]]:
@@ -135,7 +128,7 @@ def notes(appraisal: Appraisal) -> list[str]:
     lines = [_flag(a, flag) for flag in a.flags]
     if a.assumed:
         text = _("Not given, so assumed typical, which widens the interval: {values}.")
-        if a.comparables:
+        if a.from_sales:
             text = _(
                 "Not given, so assumed typical of similar sales, which widens the interval: "
                 "{values}."
@@ -225,7 +218,7 @@ def _footed(
     appraisal: Appraisal, start: float, amounts: dict[Attribute, float], listed: list[Attribute]
 ) -> list[float]:
     """The listed amounts and the sum of the rest, rounded so that they still lead to the total."""
-    places = decimals(appraisal)
+    places = effects.decimals(appraisal.model)
     exact = [amounts[t] for t in listed] + [sum(n for t, n in amounts.items() if t not in listed)]
     rounded = [round(amount, places) for amount in exact]
     short = round(start + sum(exact), places) - round(start, places) - sum(rounded)

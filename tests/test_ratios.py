@@ -1,0 +1,137 @@
+import json
+from pathlib import Path
+
+import assesspy
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.model_selection import train_test_split
+
+import fitline
+from fitline import FitlineError
+from fitline.valuation.ratios import Ratios
+
+SALES = Path(__file__).resolve().parents[1] / "examples" / "sales_simulated.csv"
+FORMULA = "price ~ area + age + district + latitude"
+
+
+@pytest.fixture(scope="module")
+def sales():
+    return pd.read_csv(SALES)
+
+
+def figures(ratios):
+    return [ratios.sales, ratios.median, ratios.cod, ratios.prd, ratios.prb]
+
+
+def by_assesspy(estimates, prices):
+    estimates, prices = list(estimates), list(prices)
+    measures = [f(estimates, prices) for f in (assesspy.cod, assesspy.prd, assesspy.prb)]
+    return pytest.approx([len(prices), np.median(np.divide(estimates, prices)), *measures])
+
+
+def expected(train, test):
+    return by_assesspy(smf.ols(FORMULA, train).fit().predict(test), test.price)
+
+
+@given(seed=st.integers(0, 2**32), count=st.integers(3, 200), tilt=st.floats(0.5, 1.5))
+def test_the_measures_equal_assesspys(seed, count, tilt):
+    rng = np.random.default_rng(seed)
+    prices = rng.lognormal(12, 0.6, count)
+    estimates = prices**tilt * rng.lognormal(12 * (1 - tilt), 0.15, count)
+    assert figures(Ratios.of(estimates, prices)) == by_assesspy(estimates, prices)
+
+
+def test_figures_outside_the_iaao_ranges_are_named():
+    assert Ratios(50, 0.9, 15, 1.03, -0.05).outside == []
+    assert Ratios(50, 1.11, 4.9, 0.97, 0.06).outside == ["median", "cod", "prd", "prb"]
+
+
+def test_old_sales_in_a_mixed_file_are_passed_over(sales, tmp_path):
+    old, new = sales.iloc[::2], sales.iloc[1::2]
+    fitline.fit(old, formula=FORMULA).save(tmp_path / "m.json")
+    # Another order, format and precision, and other columns, must not make a sale look new.
+    mixed = sales.sample(frac=1, random_state=0).iloc[:, :0:-1].astype({"latitude": "float32"})
+    mixed.assign(district=mixed.district.str.upper()).to_parquet(tmp_path / "mixed.parquet")
+    study = fitline.ratio_study(fitline.load(tmp_path / "m.json"), tmp_path / "mixed.parquet")
+    assert (study.basis, study.counts.fitted) == ("new", 300)
+    assert figures(study.overall)[:3] == pytest.approx(expected(old, new).expected[:3], rel=1e-4)
+
+
+def test_a_test_split_is_used_and_grouped(sales):
+    train, test = train_test_split(sales, test_size=0.25, random_state=0)
+    model = fitline.fit(SALES, formula=FORMULA, test_size=0.25)
+    study = fitline.ratio_study(model, SALES, by="condition")
+    assert figures(study.overall) == expected(train, test)
+    assert list(study.groups) == ["fair", "good", "poor", "renovated"]
+    for name, group in test.groupby("condition"):
+        assert figures(study.groups[name]) == expected(train, group)
+    assert "poor" in study.warnings[0]
+    assert "good" not in study.warnings[0]
+    for by in ("price", "date", "area"):
+        bands = fitline.ratio_study(model, SALES, by=by).groups
+        assert [band.sales for band in bands.values()] == pytest.approx([30] * 5, abs=3)
+
+
+def test_the_models_own_sales_are_cross_validated_with_repeats_on_one_side():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"home": [f"h{n}" for n in range(100)], "area": rng.uniform(50, 99, 100)})
+    frame["price"] = 1000 * rng.lognormal(0, 0.2, 100).round(3)
+    listed = pd.concat([frame] * 3)
+    model = fitline.fit(listed, formula="price ~ C(home)")  # knows each fitted price by heart
+    study = fitline.ratio_study(model, listed)
+    assert (study.basis, study.overall.sales) == ("cross_validation", 300)
+    assert study.overall.cod == pytest.approx(100 * 0.2 * np.sqrt(2 / np.pi), rel=0.25)
+    assert "refitted" in " ".join(study.describe())
+
+
+def test_an_automatic_model_knows_its_own_sales(sales):
+    frame = sales[:200].assign(constant_noise=np.arange(200) % 3)
+    model = fitline.fit(frame, "price", auto=True)
+    study = fitline.ratio_study(model, frame)
+    assert (study.basis, study.counts.fitted) == ("cross_validation", 200)
+    assert study.overall.cod > assesspy.cod(list(model.predict(frame)), list(frame.price))
+
+
+def test_a_large_model_uses_only_sales_that_it_can_tell(sales, monkeypatch):
+    monkeypatch.setattr("fitline.features.sketch.MOST_MARKS", 150)
+    old, new = sales.iloc[::2], sales.iloc[1::2].assign(price=lambda frame: 10 * frame.price)
+    mixed = pd.concat([old.assign(age_of_sale="old"), new.assign(age_of_sale="new")])
+    study = fitline.ratio_study(fitline.fit(old, formula=FORMULA), mixed, by="age_of_sale")
+    assert list(study.groups) == ["new"]
+    assert study.overall.sales + study.counts.fitted + study.counts.untold == 600
+    assert 110 < study.overall.sales < 190
+
+
+def test_the_latest_sales_are_valued_from_the_earlier_ones(sales):
+    model = fitline.fit(SALES, formula="price ~ area + date")
+    dated = sales.assign(day=pd.to_datetime(sales.date).map(pd.Timestamp.toordinal))
+    late = dated.day >= dated.day.iloc[480]
+    peer = smf.ols("price ~ area + day", dated[~late]).fit()
+    study = fitline.ratio_study(model, SALES, latest=True)
+    assert figures(study.overall) == by_assesspy(peer.predict(dated[late]), dated.price[late])
+    with pytest.raises(FitlineError, match="needs a date"):
+        fitline.ratio_study(fitline.fit(SALES, formula=FORMULA), SALES, latest=True)
+
+
+def test_rows_without_a_price_are_counted(sales):
+    new = sales[300:].assign(price=lambda f: f.price.mask(f.index < 310).mask(f.index > 594, 0))
+    study = fitline.ratio_study(fitline.fit(sales[:300], formula=FORMULA), new)
+    assert (study.overall.sales, study.counts.unpriced) == (285, 15)
+
+
+def test_evaluate_adds_the_study_for_prices_only(cli, houses, homes, tmp_path):
+    fitline.fit(houses, "price").save(tmp_path / "m.json")
+    done = cli("evaluate", tmp_path / "m.json", houses, "--by", "rooms")
+    assert "IAAO" in done.stdout
+    assert "flatter" in done.stdout
+    assert "under 30" in done.stderr
+    assert cli("evaluate", tmp_path / "m.json", houses, "--by", "town").returncode == 2
+    homes.rename(columns={"price": "score"}).to_csv(tmp_path / "other.csv", index=False)
+    fitline.fit(tmp_path / "other.csv", "score").save(tmp_path / "m.json")
+    words = ["evaluate", tmp_path / "m.json", tmp_path / "other.csv", "--json"]
+    assert json.loads(cli(*words).stdout)["ratio_study"] is None
+    assert json.loads(cli(*words, "--ratios").stdout)["ratio_study"]["sales"] == 400
