@@ -22,6 +22,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from numpy.testing import assert_allclose
 from PIL import Image
+from scipy.sparse import csr_array
 
 import fitline
 from fitline import FitlineError, plots
@@ -394,3 +395,9 @@ def test_the_command_refuses_clearly_and_writes_nothing(cli, houses, tmp_path, w
     done = cli("plot", *words.split(), houses, cwd=tmp_path)
     assert (done.returncode, list(tmp_path.iterdir())) == (2, [])
     assert message in done.stderr
+
+
+def test_a_model_fitted_on_a_sparse_matrix_is_drawn(sales):
+    x = csr_array(sales[["area", "rooms"]].to_numpy())
+    ax = plots.residuals(fitline.fit(x, sales.price.values), x, sales.price.values).axes[0]
+    assert_allclose(points(ax)[:, 1], smf.ols("price ~ area + rooms", sales).fit().resid)

@@ -1,12 +1,15 @@
 """What the report says, read back from its HTML."""
 
 import re
+from base64 import b64decode
 from html.parser import HTMLParser
+from io import BytesIO
 
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from fontTools.ttLib import TTFont
 
 import fitline
 from fitline.report import report
@@ -115,3 +118,10 @@ def test_a_page_is_not_written_under_another_types_name(cli, houses, tmp_path):
 def test_data_without_the_models_columns_is_refused(houses, homes):
     with pytest.raises(fitline.FitlineError, match="no column 'rooms'"):
         report(fitline.fit(houses, "price"), homes)
+
+
+def test_a_page_carries_the_chinese_characters_that_it_uses(houses):
+    frame = pd.read_csv(houses).set_axis(["面积", "房间数", "价格"], axis=1)
+    html = report(fitline.fit(frame, "价格", features=["面积"]), frame)
+    font = TTFont(BytesIO(b64decode(re.search(r"font/woff;base64,([^)]+)", html)[1])))
+    assert set(map(chr, font.getBestCmap())) == set("面积价格")

@@ -1,5 +1,6 @@
 """Four looks at the residuals."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from fitline.model.model import Model
 from fitline.plots.holding import Holding
 from fitline.plots.sample import Sample, sample_for
 from fitline.plots.sheet import Sheet, panel_title
-from fitline.plots.style import BLUE, INK, MUTED, RED, SMALL, dots, draw_rows, short
+from fitline.plots.style import BLUE, INK, LINE, MUTED, RED, SMALL, dots, draw_rows, short
 
 RULE: dict[str, Any] = {"color": MUTED, "linewidth": 1, "linestyle": "--", "zorder": 3}
 
@@ -68,7 +69,7 @@ def residuals(
 
 def influence_in(model: Model, sample: Sample) -> Influence:
     found = block_influence(model, encode(model.design, sample.batch)[0])
-    return Influence(**vars(found) | {"rows": sample.places + 1})
+    return replace(found, rows=sample.places + 1)
 
 
 def _trend(ax: Axes, x: Floats, y: Floats) -> None:
@@ -76,14 +77,14 @@ def _trend(ax: Axes, x: Floats, y: Floats) -> None:
     if (runs := min(len(x) // 15, 20)) >= 3:
         parts = np.array_split(np.argsort(x), runs)
         means = ([values[part].mean() for part in parts] for values in (x, y))
-        ax.plot(*means, color=RED, linewidth=1.8, label=_("Local mean"), zorder=4)
+        ax.plot(*means, color=LINE, linewidth=1.8, label=_("Local mean"), zorder=4)
 
 
 def _quantiles(ax: Axes, scaled: Floats) -> None:
     from scipy.special import ndtri
 
     expected = ndtri((np.arange(len(scaled)) + 0.5) / len(scaled))
-    ax.scatter(expected, np.sort(scaled), color=BLUE, **dots(len(scaled)) | {"alpha": 0.85})
+    ax.scatter(expected, np.sort(scaled), color=BLUE, **dots(len(scaled))).set_alpha(0.85)
     ax.axline((0, 0), slope=1, **RULE)
     ax.set(xlabel=_("Normal quantile"), ylabel=_("Standardised residual"))
     panel_title(ax, _("Normal Q-Q"))

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     from fitline.plots.animation import Animation
 
+PACKAGED_FONT = Path(__file__).with_name("fonts") / "FitlineSans.otf"
 FORMATS = ("png", "svg", "pdf", "gif")
 DOTS_AN_INCH = 150
 # Without dates, the same picture is the same file.

@@ -20,7 +20,7 @@ from fitline.plots.relations import check_panels, hidden_note, level_axis
 from fitline.plots.sample import DRAWN_ROWS, sample_for
 from fitline.plots.scenes import caption
 from fitline.plots.sheet import Sheet
-from fitline.plots.style import GREEN, RED, draw_rows, name_axis, short
+from fitline.plots.style import GREEN, LINE, RED, draw_rows, name_axis, short
 from fitline.tables.batch import Batch
 
 MOST_PANELS, GRID = 6, 120
@@ -90,12 +90,17 @@ def _line(ax: Axes, model: Model, x: Floats, rows: Batch, request: Request, join
         bands["confidence"] = _("{level} confidence interval")
     centre = model.predict(rows)
     if joined:
-        ax.plot(x, centre, color=RED, linewidth=2, label=_("Fit"), zorder=4)
+        ax.plot(x, centre, color=LINE, linewidth=2, label=_("Fit"), zorder=4)
     else:
-        ax.hlines(centre, x - 0.36, x + 0.36, color=RED, linewidth=2, label=_("Fit"), zorder=4)
+        ax.hlines(centre, x - 0.36, x + 0.36, color=LINE, linewidth=2, label=_("Fit"), zorder=4)
     for (interval, label), alpha in zip(bands.items(), (0.1, 0.2), strict=False):
         result = predict_batch(model, rows, Request(request.level, interval))
-        look = {"color": RED, "alpha": alpha, "linewidth": 0, "label": label.format(level=percent)}
+        look: dict[str, Any] = {
+            "color": RED,
+            "alpha": alpha,
+            "linewidth": 0,
+            "label": label.format(level=percent),
+        }
         if np.isnan(result.lower).all():
             continue
         if joined:

@@ -16,7 +16,7 @@ from fitline.model.model import Model
 from fitline.plots.holding import known_names
 from fitline.plots.sample import Sample, sample_data
 from fitline.plots.sheet import Sheet
-from fitline.plots.style import INK, NORMAL, draw_rows, name_axis, name_levels, short
+from fitline.plots.style import INK, NORMAL, SLANT, draw_rows, name_axis, name_levels, short
 from fitline.tables.batch import Batch
 
 MOST_CORRELATED, MOST_PANELS, COMMON_LEVELS = 16, 9, 12
@@ -58,8 +58,7 @@ def correlation(
             "fontsize": min(NORMAL + 1, 20 * side / count),
         }
         panel.text(column, row, text, ha="center", va="center", in_layout=False, **look)
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-    panel.set_xticks(range(count), labels, **slant)
+    panel.set_xticks(range(count), labels, **SLANT if slanted else {})
     panel.set_yticks(range(count), labels)
     panel.tick_params(length=0, labelcolor=INK)
     panel.spines[:].set_visible(False)

@@ -83,7 +83,10 @@ def sample_for(
 
 
 def has_leverage(model: Model) -> bool:
-    return bool(model.spread.geometry and model.goodness.rank and model.goodness.df_resid)
+    sparse = "" in model.layout.groups  # a sample's rows are dense, and such a geometry is not
+    return bool(
+        not sparse and model.spread.geometry and model.goodness.rank and model.goodness.df_resid
+    )
 
 
 def sample_of(rows: Rows, model: Model | None = None, *, influence: bool = False) -> Sample:

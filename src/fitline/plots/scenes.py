@@ -97,7 +97,10 @@ def plane(
     return Plane(
         (names[0], names[1]),
         (x_label, y_label, axis_label(model.design.target)),
-        *(values[known] for values in (first, second, holding.adjusted(names), predicted)),
+        x=first[known],
+        y=second[known],
+        actual=holding.adjusted(names)[known],
+        predicted=predicted[known],
         test=sample.test[known],
         grid_x=across,
         grid_y=along,
@@ -277,6 +280,8 @@ def _frames(run: Descent, count: int) -> Integers:
     size = len(run.steps)
     if size <= count:
         return np.arange(size)
-    wanted = np.searchsorted(run.steps, np.geomspace(1, run.steps[-1] + 1, count).round() - 1)
+    ease = run.steps[-1] / 20
+    steps = np.geomspace(ease, run.steps[-1] + ease, count) - ease
+    wanted = np.searchsorted(run.steps, steps.round())
     order = np.arange(count)  # no step is shown twice
     return np.minimum(np.maximum.accumulate(wanted - order), size - count) + order

@@ -15,7 +15,7 @@ from fitline.messages import _
 from fitline.model.model import Model
 from fitline.plots.scenes import plane
 from fitline.plots.sheet import Sheet
-from fitline.plots.style import MUTED, RED, dots, draw_rows, name_axis, number_ticks, short
+from fitline.plots.style import LINE, MUTED, dots, draw_rows, name_axis, number_ticks, short
 
 Style = Literal["surface", "wireframe", "scatter"]
 ELEVATION, AZIMUTH = 22.0, -125.0
@@ -44,7 +44,9 @@ def surface(
         panel.add_collection(Line3DCollection(np.stack(ends, axis=1), colors=MUTED, linewidths=0.6))
     solid = {"depthshade": False, "alpha": min(dots(len(scene.x))["alpha"] + 0.2, 1)}
     draw_rows(panel, scene.test, scene.x, scene.y, scene.actual, **solid)
-    look = dots(len(scene.x)) | solid | {"marker": "D", "color": RED, "zorder": 2.5}
+    look: dict[str, Any] = (
+        dots(len(scene.x)) | solid | {"marker": "D", "color": LINE, "zorder": 2.5}
+    )
     look["s"] *= 0.4
     panel.scatter(scene.x, scene.y, scene.predicted, label=_("Predicted"), **look)
     columns = [*(model.features[name].column for name in scene.names), model.design.target]

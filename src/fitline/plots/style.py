@@ -4,7 +4,6 @@ import math
 import textwrap
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,17 +16,19 @@ from rich.cells import cell_len, chop_cells
 from fitline.arrays import Floats, Mask
 from fitline.formatting import printable
 from fitline.messages import _
+from fitline.plots.files import PACKAGED_FONT
 from fitline.plots.scenes import axis_label
 from fitline.tables.batch import Column, date_text
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
+LINE = "#A63603"  # a fitted line: darker than the rows of either colour that it crosses
 SERIES = (BLUE, RED, GREEN, ORANGE, "#CC79A7", "#56B4E9", "#000000")
 DASHES = ("-", "--", "-.", "-", ":", "--", "-.")
 INK, MUTED, FAINT, GRID = "#1C2733", "#566270", "#B4BCC5", "#E9ECEF"
 SMALL, NORMAL, LARGE = 9, 10.5, 14
+SLANT: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
 
-PACKAGED_FONT = Path(__file__).with_name("fonts") / "FitlineSans.otf"
 SYSTEM_FONTS = (
     *("Noto Sans CJK SC", "Noto Sans CJK JP", "Noto Sans SC", "Source Han Sans SC"),
     *("Microsoft YaHei", "PingFang SC", "Hiragino Sans GB", "WenQuanYi Zen Hei"),
@@ -100,10 +101,10 @@ class _Roomy(MaxNLocator):
         return super().tick_values(vmin, vmax)
 
 
-def dress(ax: Axes) -> None:
+def dress(ax: Any) -> None:
     """Quiet frame, grid and ticks."""
     ax.tick_params(colors=MUTED, labelsize=SMALL, labelfontfamily=families())
-    for axis in (ax.xaxis, ax.yaxis, *([ax.zaxis] if ax.name == "3d" else [])):  # type: ignore[attr-defined]
+    for axis in (ax.xaxis, ax.yaxis, *([ax.zaxis] if ax.name == "3d" else [])):
         number_ticks(axis)
         axis.label.set(color=INK, fontsize=NORMAL)
         if ax.name == "3d":
@@ -146,8 +147,7 @@ def name_levels(ax: Axes, name: str, labels: Sequence[str]) -> None:
     """Levels along the x axis, slanted if they would touch."""
     labels = [short(label, 14) for label in labels]
     slanted = len(labels) * (max(map(cell_len, labels)) + 1) > 36
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-    ax.set_xticks(range(len(labels)), labels, **slant)
+    ax.set_xticks(range(len(labels)), labels, **SLANT if slanted else {})
     ax.set(xlim=(-0.6, len(labels) - 0.4), xlabel=short(name, 36))
     ax.xaxis.grid(False)
 

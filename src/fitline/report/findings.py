@@ -76,7 +76,7 @@ def worth(model: Model) -> tuple[list[list[str]], list[str]]:
     if np.isfinite(intervals).any():
         for row, cell in zip(rows, [_("95% interval"), *map(_interval, intervals)], strict=True):
             row.insert(4, cell)
-    notes = [_("'Per unit' is the average change for one more of the feature, or for a year.")]
+    notes = [_("The last column is the average change for each unit more; for a date, each year.")]
     unsure = [
         title(e.columns) for e, (low, high) in zip(found, intervals, strict=True) if low < 0 < high
     ]

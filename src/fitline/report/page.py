@@ -1,9 +1,11 @@
 """The shell of every page: one HTML file that fetches nothing and runs nothing."""
 
 import os
+import re
 from base64 import b64encode
-from functools import cache
+from functools import cache, partial
 from html import escape
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,9 @@ from fitline.errors import FitlineError
 from fitline.formatting import printable
 from fitline.messages import _, current_language, ngettext
 from fitline.output import replacing
-from fitline.plots.files import render
+from fitline.plots.files import PACKAGED_FONT, render
+
+CHINESE = re.compile("[\\u3000-\\u9fff\\uff00-\\uffef]")
 
 
 class Page(str):
@@ -30,7 +34,13 @@ class Page(str):
 
 def page(template: str, **context: Any) -> Page:
     """A template of `templates/`, filled in. Every value is escaped."""
-    return Page(_environment().get_template(template).render(context, language=current_language()))
+    filled = partial(
+        _environment().get_template(template).render, context, language=current_language()
+    )
+    html = filled(font="")
+    if chinese := "".join(sorted(set(CHINESE.findall(html)))):
+        html = filled(font=_font_of(chinese))
+    return Page(html)
 
 
 def embedded(figure: Any) -> str:
@@ -45,6 +55,19 @@ def check_name(path: str | os.PathLike[str]) -> None:
                 "Cannot write a page as {name}. Use .html; for a PDF, print that from a browser."
             ).format(name=path)
         )
+
+
+def _font_of(characters: str) -> str:
+    """The address of a font of these characters alone, for a reader whose machine has none."""
+    from fontTools import subset, ttLib  # type: ignore[import-untyped]
+
+    cutter = subset.Subsetter(subset.Options(name_IDs=["*"]))  # the names hold the licence
+    cutter.populate(text=characters)
+    with ttLib.TTFont(PACKAGED_FONT) as font:
+        cutter.subset(font)
+        font.flavor = "woff"
+        font.save(file := BytesIO())
+    return f"data:font/woff;base64,{b64encode(file.getvalue()).decode()}"
 
 
 @cache
