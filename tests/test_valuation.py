@@ -44,7 +44,7 @@ def test_a_straight_line_gives_slope_times_difference(houses):
     result = fitline.value(
         fitline.fit(houses, "price"), {"area": 120, "rooms": 4}, houses
     ).to_dict()
-    ends = peer.get_prediction({"area": 120, "rooms": 4}).summary_frame().iloc[0]
+    ends = peer.get_prediction(pd.DataFrame([{"area": 120, "rooms": 4}])).summary_frame().iloc[0]
     assert [result[key] for key in ("value", "lower", "upper")] == pytest.approx(
         ends[["mean", "obs_ci_lower", "obs_ci_upper"]].tolist()
     )

@@ -14,6 +14,7 @@ from fitline.errors import FitlineError
 from fitline.features.block import GAP
 from fitline.features.coordinates import EAST, NORTH
 from fitline.features.encoding import cut
+from fitline.features.periods import clocks
 from fitline.features.sketch import MOST_COLUMNS, SHARES
 from fitline.formatting import amount, figure
 from fitline.messages import _
@@ -87,6 +88,7 @@ def typical_row(model: "Model") -> Row:
         name: _median(model, name) if is_ordered(model, (name,)) else _levels(model, name)[0][0]
         for name in model.features
     }
+    row |= dict.fromkeys(clocks(model.design), np.nan)  # no season in particular
     unordered = [attribute for attribute in attributes(model) if not is_ordered(model, attribute)]
     for sweep in _sweeps(model, row, unordered).values():
         row |= sweep.values[_middling(sweep.scores, sweep.shares)]

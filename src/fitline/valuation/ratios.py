@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.errors import listing
+from fitline.errors import FitlineError, listing
 from fitline.formatting import printable, text_table
 from fitline.messages import _
 from fitline.methods.options import settings_from
 from fitline.model.model import Model
+from fitline.summary.tensors import is_table
 from fitline.tables.batch import Batch
 from fitline.tables.leaks import is_price
 from fitline.tables.names import find_name, name_words
@@ -24,6 +25,7 @@ from fitline.valuation.sales import no_prices, with_model_columns
 # From the IAAO's Standard on Ratio Studies, for homes.
 RANGES = {"median": (0.90, 1.10), "cod": (5, 15), "prd": (0.98, 1.03), "prb": (-0.05, 0.05)}
 FORMATS = {"median": ".3f", "cod": ".1f", "prd": ".3f", "prb": "+.3f"}
+MOST_ROWS_UNASKED = 200_000
 MARK = "*"
 
 
@@ -83,10 +85,12 @@ class RatioStudy:
 
     def table(self) -> list[list[str]]:
         """A heading row, the IAAO's ranges, all sales, and then each group."""
-        ranges = [_("{low} to {high}").format(low=low, high=high) for low, high in RANGES.values()]
+        span = _("{low} to {high}")
+        ends = [[f"{e:.2f}" if e % 1 else e for e in pair] for pair in RANGES.values()]
+        ranges = [span.format(low=low, high=high) + " " for low, high in ends]
         named = [(_("All"), self.overall), *self.groups.items()]
         return [
-            [self.by or "", _("Sales"), _("Median ratio"), "COD ", "PRD ", "PRB "],
+            [self.by or "", _("Sales"), _("Median ratio") + " ", "COD ", "PRD ", "PRB "],
             [_("IAAO range"), "", *ranges],
             *([name, *ratios.cells()] for name, ratios in named),
         ]
@@ -196,6 +200,34 @@ def ratio_study(
     hint = sale_date(model) is not None and held.basis == "cross_validation"
     unvalued = int((~valued).sum())
     return RatioStudy(overall, by, groups, held.basis, held.counts, unvalued, held.sampled, hint)
+
+
+def study_if_suited(
+    model: Model,
+    data: Any,
+    rows: int,
+    *,
+    ratios: bool | None,
+    by: str | None,
+    latest: bool,
+    **reading: Any,
+) -> tuple[RatioStudy | None, list[str]]:
+    """The study that was asked for, or that suits a price; or else why there is none.
+
+    `rows` is how many the data has. A study that nobody asked for neither fails nor takes long.
+    """
+    if ratios is False and (by or latest):
+        raise FitlineError(_("--by and --latest shape the ratio study. Drop them, or --no-ratios."))
+    if ratios or by or latest:
+        return ratio_study(model, data, by, latest=latest, **reading), []
+    if ratios is False or not values_property(model) or not is_table(data):
+        return None, []
+    if rows > MOST_ROWS_UNASKED:
+        return None, [_("A ratio study of this many rows takes longer. Add --ratios to make one.")]
+    try:
+        return ratio_study(model, data, **reading), []
+    except FitlineError as error:
+        return None, [_("There is no ratio study. {reason}").format(reason=error)]
 
 
 def values_property(model: Model) -> bool:

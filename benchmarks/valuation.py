@@ -1,0 +1,79 @@
+"""Valuing one home, and the ratio study."""
+
+from pathlib import Path
+
+import assesspy
+import numpy as np
+import polars as pl
+from harness import FITLINE, SEED, alone, compare, process, scratch
+
+import fitline
+from fitline.valuation.ratios import Ratios
+
+EXAMPLE = Path(__file__).resolve().parents[1] / "examples" / "sales_simulated.csv"
+PART = {"area": 120, "district": "Riverside"}
+HOME = PART | {
+    "latitude": 45.985,
+    "longitude": -29.98,
+    "rooms": 4,
+    "age": 12,
+    "condition": "good",
+    "garage": "no",
+}
+
+
+def sales_file(count: int) -> Path:
+    """The example's sales, drawn again and again with a little noise."""
+    path, random = scratch() / f"valuation-{count}.csv", np.random.default_rng([SEED, count])
+    if not path.exists():
+        drawn = pl.read_csv(EXAMPLE).sample(count, with_replacement=True, seed=SEED)
+        drawn.drop("sale_id").with_columns(
+            (pl.col("latitude", "longitude") + random.normal(0, 0.002, count)).round(5),
+            (pl.col("price") * random.lognormal(0, 0.07, count)).round(),
+        ).write_csv(path)
+    return path
+
+
+def valuations(model: fitline.Model, saved: Path) -> None:
+    valuer = fitline.Valuer(model, sales_file(20_000))
+    alone("Value a home among 20,000 prepared sales", "library", lambda: valuer.value(HOME))
+    alone("The same, with 6 of 8 attributes assumed", "library", lambda: valuer.value(PART))
+    words = [FITLINE, "value", saved, *(f"{name}={value}" for name, value in HOME.items())]
+    for name, sales in (("600", EXAMPLE), ("2M", sales_file(2_000_000))):
+        command = [*words, "--sales", sales]
+        note = f"{process(*command).megabytes:.0f} MB"
+        alone(f"Value a home from {name} sales", "command", lambda c=command: process(*c), note)
+
+
+def ratio_studies(model: fitline.Model, saved: Path) -> None:
+    random = np.random.default_rng(SEED)
+    prices = random.lognormal(12, 0.5, 200_000)
+    estimates = prices * random.lognormal(0, 0.1, len(prices))
+
+    def ours() -> list[float | None]:
+        ratios = Ratios.of(estimates, prices)
+        return [ratios.cod, ratios.prd, ratios.prb]
+
+    def theirs() -> list[float]:
+        pair = estimates.tolist(), prices.tolist()
+        return [measure(*pair) for measure in (assesspy.cod, assesspy.prd, assesspy.prb)]
+
+    compare("COD, PRD and PRB of 200,000 sales", "library", ours, {"assesspy": theirs}, goal=2)
+    new = sales_file(20_000)
+    alone("Ratio study of 20,000 new sales", "library", lambda: fitline.ratio_study(model, new))
+    alone(
+        "Ratio study of 600 sales, with five automatic refits",
+        "command",
+        lambda: process(FITLINE, "evaluate", saved, EXAMPLE),
+    )
+
+
+def main() -> None:
+    model, saved = fitline.fit(EXAMPLE, "price", auto=True), scratch() / "valuation.json"
+    model.save(saved)
+    valuations(model, saved)
+    ratio_studies(model, saved)
+
+
+if __name__ == "__main__":
+    main()
