@@ -11,6 +11,7 @@ from scipy.signal import lfilter
 
 import fitline
 from fitline import FitlineError
+from fitline.tables.batch import Batch
 
 FIXED = "sales ~ carryover(tv, 0.6)"
 
@@ -105,6 +106,16 @@ def test_an_undated_row_is_spend_kept_up_and_a_far_one_starts_afresh():
     row = model.predict_interval({"tv": 100, "week": "2030-01-04"})
     assert row.prediction[0] == pytest.approx(model.intercept + 40 * model.coef[0])
     assert row.flags == [["after_gap:week"]]
+
+
+def test_a_picture_between_two_dates_does_not_count_a_period_twice():
+    data = weeks(noise=0).assign(tv=100.0)
+    data["sales"] += np.linspace(0, 1, 80)
+    data.loc[0, "tv"] = 101
+    model = fitline.fit(data, formula=FIXED)
+    dates = np.linspace(2021.5, 2022.2, 50)
+    rows = Batch(0, 50, {"tv": np.full(50, 100.0), "week": dates})
+    np.testing.assert_allclose(model.predict(rows), model.predict({"tv": 100})[0], rtol=1e-5)
 
 
 def test_period_numbers_saturation_and_season_match_statsmodels():

@@ -161,6 +161,12 @@ def test_the_season_is_average_beside_a_trend_unless_a_date_is_given():
     assert dated == pytest.approx(model.predict(spend | {"week": 169})[0])
 
 
+@pytest.mark.parametrize("name", ["week", "sales"])
+def test_only_spend_can_be_a_channel(name):
+    with pytest.raises(FitlineError, match=f"'{name}' is not a column of spend"):
+        fitline.fit(simulate(0), "sales", channels=["tv", name])
+
+
 def test_a_model_of_houses_has_no_channels(houses):
     with pytest.raises(FitlineError, match="Name them with --channels"):
         fitline.plan(fitline.fit(houses, "price"), 100)

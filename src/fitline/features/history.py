@@ -28,7 +28,7 @@ class History:
         when = when[0] if when.ndim == 2 else when
         if (undated := np.isnan(when)).all():
             return spend
-        when = np.where(undated, np.nanmax(when), when)
+        when = self._snapped(np.where(undated, np.nanmax(when), when))
         before = self._before(when)
         reach = FORGOTTEN / -np.log(max(np.max(decay), 1e-9)) * self.period
         first = max(int(np.searchsorted(self.dates, when.min() - reach)) - 1, 0)
@@ -38,6 +38,7 @@ class History:
 
     def since_last(self, when: Floats) -> Floats:
         """How many periods lie between each date and the one before it."""
+        when = self._snapped(when)
         before = self._before(when)
         return np.where(before < 0, 1.0, self._periods(when - self.dates[before]))
 
@@ -49,8 +50,15 @@ class History:
         order = np.argsort(dates)
         return History(dates[order], spend[order], self.period)
 
+    def _snapped(self, when: Floats) -> Floats:
+        """A date inside a known period stands for that period, whose spend must not count twice."""
+        after = np.minimum(np.searchsorted(self.dates, when), len(self.dates) - 1)
+        later, earlier = self.dates[after], self.dates[np.maximum(after - 1, 0)]
+        nearest = np.where(later - when <= when - earlier, later, earlier)
+        return np.where(np.abs(nearest - when) <= self.period / 2, nearest, when)
+
     def _before(self, when: Floats) -> Integers:
-        return np.searchsorted(self.dates, when - 1e-6 * self.period) - 1
+        return np.searchsorted(self.dates, when) - 1
 
     def _periods(self, elapsed: Floats) -> Floats:
         periods = elapsed / self.period

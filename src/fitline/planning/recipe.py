@@ -13,6 +13,7 @@ from fitline.fitting import fit
 from fitline.messages import _
 from fitline.methods.options import flag, settings_from
 from fitline.model.model import Model
+from fitline.summary.connecting import is_dask
 from fitline.summary.tensors import is_table
 from fitline.tables.names import name_words
 from fitline.tables.sifting import LeftOutColumn, choose_features
@@ -44,6 +45,10 @@ def fit_channels(
     """
     if not isinstance(target, str) or not is_table(data) or not channels:
         raise FitlineError(_("Name the target and at least one channel, among a table's columns."))
+    if is_dask(data):
+        from fitline.summary.cluster import not_distributed
+
+        raise not_distributed("--channels")
     for name in ("formula", "auto", "positive"):
         if options.pop(name, None):
             raise FitlineError(
@@ -56,6 +61,13 @@ def fit_channels(
     )
     table = open_table(data, settings)
     names, (clock, timed) = _names(table, channels), _calendar(table)
+    for name in names:
+        if table.column(name).kind != "number" or name in (clock, table.column(target).name):
+            raise FitlineError(
+                _("{name!r} is not a column of spend. Remove it from the channels.").format(
+                    name=name
+                )
+            )
     left_out: list[LeftOutColumn] = []
     taken = [*names, *filter(None, (clock, settings.weights))]
     if features is None:
