@@ -31,14 +31,15 @@ ratio_options = common.stacked(
 @common.reading_options
 @common.json_option
 @common.language_option
-def command(model_path: str, data: tuple[str, ...], as_json: bool, **options: Any) -> None:
+def command(model_path: str, data: tuple[str, ...], as_json: bool, **reading: Any) -> None:
     from fitline.methods.validation import evaluate
     from fitline.model.storage import load
     from fitline.valuation.ratios import study_if_suited
 
     model, source = load(model_path), common.source(data)
-    result = evaluate(model, source, **{name: options[name] for name in common.READING})
-    study, why_not = study_if_suited(model, source, result.account.rows_read, **options)
+    shape = {name: reading.pop(name) for name in ("ratios", "by", "latest")}
+    result = evaluate(model, source, **reading)
+    study, why_not = study_if_suited(model, source, result.account.rows_read, **shape, **reading)
     if as_json:
         common.print_json(result.to_dict() | {"ratio_study": study and study.to_dict()})
         return
