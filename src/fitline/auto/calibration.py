@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.auto.search import Optimism
 from fitline.auto.trial import Trial
 from fitline.model.spread import Spread
 from fitline.model.statistics import Goodness
@@ -21,13 +22,16 @@ class Calibration:
     trial: Trial
     shift: float  # added to the intercept, so that half of the held-out rows lie above the fit
     residuals: Floats  # held out, after the shift, and as large as those of new rows
+    standardised: Floats
 
     @classmethod
-    def of(cls, trial: Trial, optimism: float) -> "Calibration":
-        residuals = trial.held_out[0]
+    def of(cls, trial: Trial, optimism: Optimism) -> "Calibration":
+        residuals, variance = trial.held_out
         middle = np.quantile(residuals, 0.5, weights=trial.weights, method="inverted_cdf")
         shift = float(middle) if trial.robust else 0.0
-        return cls(trial, shift, optimism * (residuals - shift))
+        errors = residuals - shift
+        standardised = errors / np.sqrt(1 / trial.weights + variance)
+        return cls(trial, shift, optimism.residuals * errors, optimism.standardised * standardised)
 
     def goodness(self, count: int) -> Goodness:
         """Measured on the sample with no row distrusted, and scaled to `count` rows."""
@@ -39,8 +43,7 @@ class Calibration:
 
     def spread(self) -> Spread:
         trial = self.trial
-        standardised = self.residuals / np.sqrt(1 / trial.weights + trial.held_out[1])
-        spread = Spread.from_residuals(standardised, self._geometry())
+        spread = Spread.from_residuals(self.standardised, self._geometry())
         # The upper tail is what sets a mean apart, so only its very end counts as mistakes.
         limit = max(WILDEST * trial.scale, np.quantile(np.abs(self.residuals), 0.95))
         tame = self.residuals.clip(-limit, limit)
@@ -49,7 +52,7 @@ class Calibration:
         levels = (c for c in trial.encoding.candidates if c.term.categories)
         unseen = {c.term.groups[0]: trial.posterior.variances[c] for c in levels}
         unseen |= {gap: size / (spread.sigma or 1) ** 2 for gap, size in self._gaps().items()}
-        return replace(spread, unseen=unseen)
+        return replace(spread, unseen=unseen, bias=float(np.average(tame, weights=trial.weights)))
 
     def _geometry(self) -> Geometry:
         posterior, dense = self.trial.posterior, self.trial.encoding.layout.dense

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,8 +29,15 @@ FOLDS, MOST_FOLDS_RUN, CHECKED_ROWS = 5, 4, 450
 PLENTY_OF_ROWS = 10_000
 
 
-def search(base: Design, sample: Sample, seed: int) -> tuple[Trial, float]:
-    """The best fit to the sample, and the factor by which its held-out residuals are too small."""
+class Optimism(NamedTuple):
+    """The factors by which held-out residuals are smaller than those of new rows."""
+
+    residuals: float = 1.0
+    standardised: float = 1.0
+
+
+def search(base: Design, sample: Sample, seed: int) -> tuple[Trial, Optimism]:
+    """The best fit to the sample, and how far its held-out residuals flatter it."""
     base = replace(base, explicit=True)  # shrinking takes the place of pooling rare levels
     trial = _best(base, sample, _scales(base, sample), np.ones(sample.batch.size, bool), seed)
     return trial, _optimism(trial, base, sample, seed)
@@ -51,12 +59,12 @@ def _best(base: Design, sample: Sample, scales: list[Transform], seen: Mask, see
     strength = simple.strength()
     bending = sorted(known.values(), key=lambda number: -strength[number.name])[:MOST_CURVES]
     bends = [c for number in bending for c in number.curve() + number.labels()]
-    coarse = surface(pair, pilot, PILOT_CENTRES)
+    coarse = surface(pair, pilot.take(seen[picked]), PILOT_CENTRES)
     plain = {scale: plain[scale] for scale in scales}
     additive, _ = _on_best_scale(base, pilot, plain, bends + coarse, simple.next_trust())
 
     design, whole = additive.encoding.design, pilot.size == batch.size
-    offered = [*plain[design.transform], *bends, *surface(pair, batch, CENTRES)]
+    offered = [*plain[design.transform], *bends, *surface(pair, batch.take(seen), CENTRES)]
     offered += interactions(known, additive.strength(), batch, pair)
     trust = additive.next_trust() if whole else seen.astype(float)
     rich = Trial.fit(Encoding.of(design, batch, offered), trust, additive.posterior.variances, 3)
@@ -110,23 +118,27 @@ def _idle(trial: Trial) -> set[Candidate]:
     return idle | {c for c in optional if posterior.freedom[c] < IDLE_FREEDOM}
 
 
-def _optimism(trial: Trial, base: Design, sample: Sample, seed: int) -> float:
+def _optimism(trial: Trial, base: Design, sample: Sample, seed: int) -> Optimism:
     """How much larger the errors are when the whole search is repeated without the rows.
 
-    A row left out of the last fit has still had its say in the terms, their variances and the
-    other rows' weights. On a few hundred rows, that would make intervals a tenth too narrow.
+    A row left out of the last fit has still had its say in the terms, their variances, the
+    map's centres and the other rows' weights. On a few hundred rows, that would make intervals a
+    tenth too narrow.
     """
     count, design = sample.batch.size, trial.encoding.design
     if count > PLENTY_OF_ROWS:
-        return 1.0
+        return Optimism()
     folds = fold_numbers(np.arange(count), FOLDS, seed)
     tests = [folds == k for k in range(min(-(-CHECKED_ROWS * FOLDS // count), MOST_FOLDS_RUN))]
 
+    def both(fit: Trial, test: Mask) -> Floats:
+        return np.abs([fit.held_out[0][test], fit.standardised[test]])
+
     def blind(test: Mask) -> Floats:
-        return _best(base, sample, [design.transform], ~test, seed).standardised[test]
+        return both(_best(base, sample, [design.transform], ~test, seed), test)
 
     honest = list(in_threads(partial(blind, test) for test in tests))
-    hopeful = [trial.standardised[test] for test in tests]
+    hopeful = [both(trial, test) for test in tests]
     band = np.linspace(0.5, 0.95, 19)
-    larger, smaller = (np.quantile(np.abs(np.hstack(e)), band).sum() for e in (honest, hopeful))
-    return float(np.clip(larger / smaller, 1, 2)) if smaller else 1.0
+    larger, smaller = (np.quantile(np.hstack(e), band, axis=1).sum(0) for e in (honest, hopeful))
+    return Optimism(*np.clip(larger / smaller, 1, 2).tolist()) if smaller.all() else Optimism()
