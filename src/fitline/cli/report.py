@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from fitline.cli import common
+from fitline.cli.evaluate import ratio_options
 from fitline.cli.plot import load_for_reading
 from fitline.messages import _
 
@@ -14,19 +15,7 @@ from fitline.messages import _
 @click.argument("data", nargs=-1, required=True)
 @click.option("--model", "model_path", metavar="MODEL", required=True, help=_("A saved model."))
 @click.option("-o", "--output", metavar="FILE", required=True, help=_("The .html file to write."))
-@click.option(
-    "--ratios/--no-ratios",
-    default=None,
-    help=_("Whether to make a ratio study. The default is to, if the target is a price."),
-)
-@click.option(
-    "--by",
-    metavar="COL",
-    help=_("Group the ratio study by a column; the target gives price bands."),
-)
-@click.option(
-    "--latest", is_flag=True, help=_("Refit on the earlier sales, and study the latest fifth.")
-)
+@ratio_options
 @common.reading_options
 @common.language_option
 def command(

@@ -19,7 +19,7 @@ from fitline.model.model import Model
 from fitline.plots.learning import draw_landscape, outcome
 from fitline.plots.scenes import Film, descent_of, film
 from fitline.plots.sheet import Sheet, panel_title
-from fitline.plots.style import RED, draw_rows, name_axis, short
+from fitline.plots.style import LINE, draw_rows, name_axis, short
 
 FRAME_MS, LAST_FRAME_MS = 120, 1500
 
@@ -44,7 +44,7 @@ class Animation:
         left.autoscale_view()
         left.autoscale(False)
         (self._line,) = left.plot(
-            scene.grid, scene.lines[0], color=RED, linewidth=2.2, label=_("Fit")
+            scene.grid, scene.lines[0], color=LINE, linewidth=2.2, label=_("Fit")
         )
         self._title = panel_title(left, self._status)
         self._path = draw_landscape(right, scene.landscape)[1]
@@ -85,7 +85,7 @@ class Animation:
             for artist in moving:
                 artist.set_animated(False)
             self.figure.set_canvas(screen)
-        timing = {"duration": [FRAME_MS] * last + [LAST_FRAME_MS], "loop": 0, "optimize": False}
+        timing = {"duration": [FRAME_MS] * last + [LAST_FRAME_MS], "loop": 0}
         frames[0].save(file := BytesIO(), "GIF", save_all=True, append_images=frames[1:], **timing)
         return file.getvalue()
 

@@ -42,6 +42,8 @@ def residuals(
         if model.design.weights:
             scaled = scaled * np.sqrt(sample.batch.numbers[model.design.weights.name][trained])
         scaled = scaled / (np.sqrt(np.mean(scaled**2)) or 1)
+    if sample.fitted and model.goodness.rss <= 1e-24 * model.goodness.tss:
+        notes.append(_("The fit passes through every row, so any residual is rounding error."))
     if sample.test.any():
         notes.append(_("Test rows are in the first panel only."))
     sheet, known = Sheet(ax, 4), np.isfinite(scaled)

@@ -71,7 +71,7 @@ def fit(
     title = _("How {target} changes with each feature").format(target=short(model.target))
     if not features and len(names) < len(model.features):
         notes.append(
-            _("Of {count:,} features, the {shown} strongest are shown.").format(
+            _("Of {count:,} features, {shown} of the strongest are shown.").format(
                 count=len(model.features), shown=len(names)
             )
         )

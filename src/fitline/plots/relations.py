@@ -108,6 +108,8 @@ def level_axis(ax: Axes, batch: Batch, name: str) -> tuple[Floats, Batch]:
     codes, _keys, labels = levels_of(batch, name)
     _present, first, counts = np.unique(codes, return_index=True, return_counts=True)
     rows = first[np.argsort(-counts, kind="stable")[:COMMON_LEVELS]]
+    if name in batch.numbers:
+        rows = rows[np.argsort(batch.numbers[name][rows])]
     name_levels(ax, name, [labels[code] or _("unknown") for code in codes[rows]])
     places = np.full(codes.max() + 1, np.nan)
     places[codes[rows]] = np.arange(len(rows))

@@ -161,7 +161,7 @@ def film(
     run = descent_of(model)
     sample = sample_for(model, data, y, influence=False).thinned(PLANE_ROWS)
     holding = Holding(model, sample)
-    names = _numbers(model, chosen(model, features, 1, numeric=True))
+    names = _numbers(model, chosen(model, features, 2, numeric=True))
     if not names:
         raise FitlineError(_("A moving line needs a numeric feature. Draw 'contour' or 'loss'."))
     name, values = names[0], sample.batch.numbers[names[0]]

@@ -140,7 +140,8 @@ def name_axis(axis: Axis, column: Column, values: Floats) -> None:
     if column.kind == "date" and known.size and np.ptp(known) < 8:
         size = 7 if np.ptp(known) > 0.8 else 10
         axis.set_major_locator(_Roomy(characters=size))
-        axis.set_major_formatter(FuncFormatter(lambda years, _place: date_text(years)[:size]))
+        late = 0.005 * (size == 7)  # a whole year can fall on the last day of December
+        axis.set_major_formatter(FuncFormatter(lambda at, _place: date_text(at + late)[:size]))
 
 
 def name_levels(ax: Axes, name: str, labels: Sequence[str]) -> None:

@@ -1,7 +1,5 @@
 """What a report says, in plain words and in the data's own units."""
 
-import math
-
 import numpy as np
 
 from fitline.arrays import Floats
@@ -9,7 +7,7 @@ from fitline.errors import listing
 from fitline.formatting import amount
 from fitline.messages import _
 from fitline.model import outline
-from fitline.model.effects import effects, effects_table, has_effects, scores, signed, title
+from fitline.model.effects import effects, effects_table, has_effects, money, scores, title
 from fitline.model.feature import Feature
 from fitline.model.model import Model
 from fitline.plots.diagnostics import influence_in
@@ -74,7 +72,9 @@ def worth(model: Model) -> tuple[list[list[str]], list[str]]:
         if len(effect.columns) == 1:
             row[0] = axis_label(model.features[effect.columns[0]].column)
     if np.isfinite(intervals).any():
-        for row, cell in zip(rows, [_("95% interval"), *map(_interval, intervals)], strict=True):
+        for row, cell in zip(
+            rows, [_("95% interval"), *(_interval(model, e) for e in intervals)], strict=True
+        ):
             row.insert(4, cell)
     notes = [_("The last column is the average change for each unit more; for a date, each year.")]
     unsure = [
@@ -144,11 +144,11 @@ def columns(model: Model) -> list[list[str]]:
     return rows if any(row[-1] for row in rows[1:]) else [row[:-1] for row in rows]
 
 
-def _interval(ends: Floats) -> str:
-    low, high = ends.tolist()
-    return (
-        "–" if math.isnan(low) else _("{low} to {high}").format(low=signed(low), high=signed(high))
-    )
+def _interval(model: Model, ends: Floats) -> str:
+    if not np.isfinite(ends).all():
+        return "–"
+    low, high = (money(model, end, signed=True) for end in ends.tolist())
+    return _("{low} to {high}").format(low=low, high=high)
 
 
 def _funnel(model: Model, sample: Sample) -> float:

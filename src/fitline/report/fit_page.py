@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from fitline.errors import FitlineError
 from fitline.messages import _, ngettext
 from fitline.model import outline
 from fitline.model.model import Model
@@ -13,10 +12,9 @@ from fitline.report import findings
 from fitline.report.page import Page, embedded, page
 from fitline.summary.tensors import is_table
 from fitline.tables.table import open_table
-from fitline.valuation.ratios import RatioStudy, ratio_study, values_property
+from fitline.valuation.ratios import study_if_suited
 
 MOST_TERMS = 2_000
-BANDED_FROM = 1_000  # rows, from which a ratio study has price bands unless asked otherwise
 
 
 def report(
@@ -36,7 +34,10 @@ def report(
     """
     sample = sample_for(model, data, y, weights)
     worth, worth_notes = findings.worth(model)
-    study, why_not = _study(model, data, ratios, by, latest)
+    sales = open_table(data, model.settings) if is_table(data) else data
+    study, why_not = study_if_suited(
+        model, sales, sample.total, ratios=ratios, by=by, latest=latest
+    )
     count = model.goodness.count
     fitted = ngettext("Fitted on {count:,} row.", "Fitted on {count:,} rows.", count)
     source = [_("Data: {name}.").format(name=name)] if name else []
@@ -60,24 +61,6 @@ def report(
         statistics=outline.fit_statistics(model) + outline.reading_of_terms(model),
         columns=findings.columns(model),
     )
-
-
-def _study(
-    model: Model, data: Any, wanted: bool | None, by: str | None, latest: bool
-) -> tuple[RatioStudy | None, list[str]]:
-    """The ratio study, or why one that would suit the model could not be made."""
-    asked = bool(wanted or by or latest)
-    if asked and wanted is False:
-        raise FitlineError(_("--by and --latest shape the ratio study. Drop them, or --no-ratios."))
-    if not asked and (wanted is False or not values_property(model) or not is_table(data)):
-        return None, []
-    by = by or (model.target if model.goodness.count >= BANDED_FROM else None)
-    try:
-        return ratio_study(model, open_table(data, model.settings), by, latest=latest), []
-    except FitlineError as error:
-        if asked:
-            raise
-        return None, [_("There is no ratio study. {reason}").format(reason=error)]
 
 
 def _pictures(model: Model, sample: Sample) -> list[tuple[str, str, str]]:
