@@ -16,7 +16,7 @@ from fitline.methods.restraints import PENALTY_OPTIONS, refuse_options
 from fitline.model.descent import Descent
 from fitline.model.model import Model
 from fitline.settings import Settings
-from fitline.solvers.descent import CONVERGED, EXPLODED, Bowl, MiniBatches, Schedule, descend
+from fitline.solvers.descent import CONVERGED, Bowl, MiniBatches, Schedule, descend
 from fitline.solvers.moments import Moments
 
 MOST_STEPS = 10_000_000
@@ -80,7 +80,8 @@ def _descended(first: Summarised, *, reread: bool) -> Model:
         distance=distance * float(bowl.spread[-1]),
         converged=distance <= CONVERGED * bowl.target_size,
     )
-    _check_stable(descent, distance <= EXPLODED / 10 * max(bowl.distance(start), bowl.target_size))
+    far = distance > 10 * max(float(bowl.distance(start)), bowl.target_size)
+    _check_stable(descent, strayed=far or steps[-1] < schedule.steps)
     return _model(exact, descent, exact.goodness.rss + total * distance**2)
 
 
@@ -92,6 +93,8 @@ def check_descent_options(s: Settings) -> None:
         raise FitlineError(_("--iterations must be from 0 to {most:,}.").format(most=MOST_STEPS))
     if not 0 <= (s.momentum or 0) < 1:
         raise FitlineError(_("--momentum must be at least 0 and below 1. A usual value is 0.9."))
+    if any(abs(start) > 1e100 for start in s.init or ()):
+        raise FitlineError(_("A start value in --init is too large. Try values near 0."))
     if s.batch_size is not None and s.batch_size < 1:
         raise FitlineError(_("--batch-size must be at least 1."))
 
@@ -130,6 +133,8 @@ def _schedule(s: Settings, bowl: Bowl, batches: MiniBatches | None) -> Schedule:
         steps = MINI_BATCH_STEPS if s.iterations is None else s.iterations
         rate = s.learning_rate or batches.easy_rate() * (1 - momentum)
         return Schedule(rate=rate, momentum=momentum, steps=steps)
+    if rate >= bowl.stable_rate(momentum):  # only so that the run can be shown
+        return Schedule(rate=rate, momentum=momentum, steps=min(s.iterations or 1000, 1000))
     if s.iterations is not None:
         return Schedule(rate=rate, momentum=momentum, steps=s.iterations)
     if s.momentum is None and s.learning_rate is None:
@@ -139,16 +144,17 @@ def _schedule(s: Settings, bowl: Bowl, batches: MiniBatches | None) -> Schedule:
     return Schedule(rate=rate, momentum=momentum, steps=steps, until_settled=True)
 
 
-def _check_stable(descent: Descent, bounded: bool) -> None:
+def _check_stable(descent: Descent, *, strayed: bool) -> None:
     if descent.learning_rate >= descent.stable_rate:
         text = _(
             "Gradient descent diverges at the rate {rate:g}. The largest stable rate for these "
             "rows and this scaling is {limit:.3g}. Use a smaller one, or leave it out."
         )
-    elif descent.batch_size and not bounded:
+    elif descent.batch_size and strayed:
         text = _(
             "Mini-batch descent diverged at the rate {rate:g}. The largest stable rate is "
-            "{limit:.3g} with all rows at once, and less with few. Use a smaller rate or larger batches."
+            "{limit:.3g} with all rows at once, and less with few. "
+            "Use a smaller rate or larger batches."
         )
     else:
         return

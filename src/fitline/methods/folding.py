@@ -1,4 +1,4 @@
-"""A job's rows as a loss, whole and by fold: from summaries, or from the rows where they are wide."""
+"""A job's rows as a loss, whole and by fold: from summaries, or from wide rows themselves."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

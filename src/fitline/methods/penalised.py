@@ -129,7 +129,7 @@ def _held_out(
     residuals, numbers = rows.y.copy(), fold_of(rows.places)
     for number, (intercept, coef) in models.items():
         residuals -= (rows.x @ coef[0] + intercept) * (numbers == number)
-    return residuals * np.sqrt(rows.weights)  # type: ignore[no-any-return]
+    return residuals * np.sqrt(rows.weights)
 
 
 def _leaving_one_out(folded: Folded, restraint: Restraint, alphas: Floats) -> Validated:
@@ -149,7 +149,7 @@ def _leaving_one_out(folded: Folded, restraint: Restraint, alphas: Floats) -> Va
 
 def _left_out(spectrum: Spectrum, alphas: Floats, rows: Collected) -> Floats:
     residuals = spectrum.leave_one_out(alphas, rows.x, rows.y, rows.weights)
-    return (residuals * np.sqrt(rows.weights)).T  # type: ignore[no-any-return]
+    return (residuals * np.sqrt(rows.weights)).T
 
 
 def _block_sums(

@@ -1,7 +1,6 @@
 """What all the estimators share: checking input, predicting, and the way to a fitline model."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,39 +9,12 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.features.design import Design, array_design, plain_terms
-from fitline.features.layout import settle
 from fitline.messages import _
-from fitline.methods.collecting import collect
-from fitline.methods.job import Job, Summarised, array_census
-from fitline.methods.ordinary import fit_ordinary
-from fitline.methods.penalised import penalty_of
 from fitline.model.model import Model
 from fitline.model.prediction import Predictions
-from fitline.model.spread import Spread
-from fitline.settings import Method, Settings
+from fitline.sklearn.outcome import Outcome, model_from_rows, model_from_summary
 from fitline.sklearn.seen import Arrays, Seen
-from fitline.solvers.paths import fit_at
-from fitline.solvers.restraint import Restraint
-from fitline.solvers.rotation import Rotated
-from fitline.summary.rows import ArrayRows
-from fitline.tables.account import Account
 from fitline.tables.batch import Column
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """The fit of one target."""
-
-    intercept: float
-    coef: Floats
-    method: Method = "ols"
-    restraint: Restraint | None = None  # None for plain least squares
-    alpha: float = 0.0
-    steps: int = 1
-    converged: bool = True
-    rotated: Rotated | None = None
-    folds: Any = None
-    validation_rmse: float | None = None
 
 
 class Shell:
@@ -57,7 +29,8 @@ class Shell:
     def predict(self, X: Any) -> Floats:
         """The predicted targets: one for each row, or one row for each."""
         if self._is_as_fitted(X) and hasattr(self, "coef_"):
-            values: Floats = X @ self.coef_.T + self.intercept_
+            with np.errstate(invalid="ignore"):
+                values: Floats = X @ self.coef_.T + self.intercept_
             if np.isfinite(values).all():
                 return values
         return np.asarray(super().predict(X))  # type: ignore[misc]
@@ -79,7 +52,12 @@ class Shell:
                 )
             )
         if target not in (models := self._models):
-            models[target] = self._model(target, self._outcomes[target])
+            fit, seen = self._outcomes[target], self._seen
+            if isinstance(seen, Arrays):
+                model = model_from_rows(seen, target, fit, self._design(seen.x.shape[1]))
+            else:
+                model = model_from_summary(seen, target, fit, self._design(seen.width))
+            models[target] = replace(model, intercept=fit.intercept, coef=fit.coef)
         return models[target]
 
     def __sklearn_tags__(self) -> Any:
@@ -120,45 +98,8 @@ class Shell:
         self.coef_ = coef[0] if flat_coef else coef
         self.intercept_ = (intercepts[0] if flat else intercepts) if self.fit_intercept else 0.0
 
-    def _model(self, target: int, fit: Outcome) -> Model:
-        first, restraint = self._first_pass(target, fit), fit.restraint
-        if restraint is None:
-            whole = isinstance(self._seen, Arrays)
-            model = fit_ordinary(first, reread=whole, rotated=fit.rotated, minimum_norm=True)
-            return replace(model, intercept=fit.intercept, coef=fit.coef)
-        quadratics = enumerate(self._seen.quadratics(self.fit_intercept))
-        quadratic = next(q for place, q in quadratics if place == target)
-        again = replace(fit_at(quadratic, restraint, fit.alpha), coef=fit.coef)
-        penalty = replace(
-            penalty_of(fit.method, restraint, again),
-            folds=fit.folds,
-            validation_rmse=fit.validation_rmse,
-            converged=fit.converged,
-        )
-        used = penalty.kept if penalty.effective_df is None else penalty.effective_df
-        count, rss = quadratic.count, again.rss()
-        spread, spare = Spread(fit.validation_rmse, count - 1), count - self.fit_intercept - used
-        if fit.validation_rmse is None and spare >= 1:  # generalised cross-validation
-            spread = Spread(math.sqrt(rss / quadratic.weight) * count / spare, int(spare))
-        return first.model(fit.intercept, fit.coef, rss, spread, penalty=penalty, summary=None)
-
-    def _first_pass(self, target: int, fit: Outcome) -> Summarised:
-        seen = self._seen
-        settings = Settings(method=fit.method, intercept=self.fit_intercept)
-        if isinstance(seen, Arrays):
-            rows = seen.rows(target, self.fit_intercept)
-            job = Job(settings, replace(rows, design=self._named(rows.design)))
-            return collect(job, all_levels=True)[0] if fit.restraint else job.summarise()
-        summary = seen.summary(target)
-        design = array_design(seen.width, self.fit_intercept, False, False)
-        if not seen.is_sparse:
-            design = self._named(design).filled(summary.mean[:-1])
-        job = Job(settings, ArrayRows(design=design, x=np.empty((0, seen.width)), y=np.empty(0)))
-        census = array_census(design, summary)
-        account = Account(rows_read=summary.count, rows_used=summary.count)
-        return Summarised(job, settle(design, summary.keys, census), census, account, summary)
-
-    def _named(self, design: Design) -> Design:
+    def _design(self, width: int) -> Design:
+        design = array_design(width, self.fit_intercept, False, False)
         if not hasattr(self, "feature_names_in_"):
             return design
         columns = tuple(Column(name, "number") for name in self.feature_names_in_)

@@ -10,7 +10,8 @@ from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.settings import Method
-from fitline.sklearn.base import Outcome, Shell
+from fitline.sklearn.base import Shell
+from fitline.sklearn.outcome import Outcome
 from fitline.sklearn.seen import Arrays, Seen
 from fitline.sklearn.solving import duality_gap, restrained, shortest, warn_unless
 from fitline.solvers.restraint import Restraint

@@ -10,11 +10,12 @@ from scipy import sparse
 from sklearn.utils import assert_all_finite
 
 from fitline.arrays import Floats, Integers, Sparse
+from fitline.errors import FitlineError
 from fitline.features.block import Block
 from fitline.features.census import Census
 from fitline.features.design import array_design
 from fitline.features.layout import Layout, settle
-from fitline.methods.folding import NARROW
+from fitline.messages import _
 from fitline.solvers.moments import Moments
 from fitline.solvers.paths import LARGEST_GRAM, suits_gram
 from fitline.solvers.quadratic import Gram, Matrix, dense
@@ -55,7 +56,7 @@ class Arrays:
         count, width = self.x.shape
         if self.is_sparse:
             return self.targets == 1 and suits_gram(count, width, sparse=True)
-        return self.targets <= LARGEST_GRAM and width <= max(count, NARROW)
+        return self.targets <= LARGEST_GRAM and suits_gram(count, width, sparse=False)
 
     def summarised(self) -> "Summed":
         """One pass, however many the targets: all but the last ride along as columns."""
@@ -68,8 +69,10 @@ class Arrays:
         if self.is_sparse or (self.weights is not None and not self.weights.all()):
             self.check_finite()
         summary = self.rows(-1, True).reduce(work)
-        if not np.isfinite(summary.high - summary.low).all():
+        if not np.isfinite([summary.low, summary.high]).all():
             self.check_finite()
+        if not np.isfinite(summary.cross.diagonal()).all():
+            raise FitlineError(_("A column is too large to square in float64. Change its unit."))
         return Summed(summary, self.x.shape[1], self.targets, self.is_sparse)
 
     def check_finite(self) -> None:

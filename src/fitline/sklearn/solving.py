@@ -12,7 +12,7 @@ from fitline.arrays import Floats
 from fitline.messages import _
 from fitline.methods.folding import exact_pull
 from fitline.settings import Method
-from fitline.sklearn.base import Outcome
+from fitline.sklearn.outcome import Outcome
 from fitline.sklearn.seen import Arrays, Seen, Summed
 from fitline.solvers.least_squares import least_squares
 from fitline.solvers.paths import MOST_STEPS, fit_at
@@ -33,7 +33,7 @@ def shortest(
                 seen.summary(target),
                 seen.layout,
                 intercept,
-                rows and rows.rows(target, intercept),
+                rows.rows(target, intercept) if rows else None,
                 minimum_norm=True,
             )
             for target in range(seen.targets)
@@ -73,7 +73,7 @@ def restrained(
     restraint: Restraint,
     alphas: Floats,
 ) -> Iterator[tuple[Outcome, Quadratic]]:
-    """For each target and its alpha. `rows`, if they are all that was seen, serve for refinement."""
+    """For each target and its alpha. `rows`, if they are all there are, serve for refinement."""
     intercept = estimator.fit_intercept
     most_steps = getattr(estimator, "max_iter", None) or MOST_STEPS
     for target, quadratic in enumerate(seen.quadratics(intercept)):

@@ -72,7 +72,7 @@ class _NetCV(Shell):
         best = np.unravel_index(means.argmin(), means.shape)
 
         method: Method = "lasso" if ratios[best[0]] == 1 else "elasticnet"
-        ((fit, whole),) = restrained(
+        ((fit, _same),) = restrained(
             seen, rows, self, method, restraints[best[0]], grids[best][None]
         )
         warn_unless(fit.converged and all(reached))
@@ -121,6 +121,7 @@ class RidgeCV(Shell, linear_model.RidgeCV):  # type: ignore[misc]
         routed = _routed(self, sample_weight, params)
         rows, flat = self._arrays(X, y, sample_weight)
         alphas = _given(self.alphas, zero=self.cv is not None)
+        folds: int | str | None
         if self.cv is None:
             seen, folds = rows.kept(), "loo"
             weights = {} if rows.weights is None else {"sample_weight": rows.weights}
@@ -181,7 +182,7 @@ class RidgeCV(Shell, linear_model.RidgeCV):  # type: ignore[misc]
     ) -> tuple[Floats, Floats]:
         """The scores (alphas,), or (alphas, targets), and the errors (alphas, targets)."""
         weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
-        x = rows.x.tocsr() if rows.is_sparse else rows.x  # type: ignore[union-attr]
+        x = rows.x if isinstance(rows.x, np.ndarray) else rows.x.tocsr()
         residuals = np.empty((len(alphas), *rows.y.shape))
         for target, quadratic in enumerate(seen.quadratics(self.fit_intercept)):
             if isinstance(quadratic, Matrix):

@@ -54,7 +54,7 @@ class Bowl:
         self.flattest = max(float(curvatures[-1]), 1e-30 * self.steepest)
 
     def gradient(self, weights: Floats) -> Floats:
-        return self.hessian @ weights - self._pull
+        return self.hessian @ weights - self._pull  # type: ignore[no-any-return]
 
     def distance(self, weights: Floats) -> Floats:
         """The RMS difference of the fitted values from those of least squares."""
@@ -105,17 +105,18 @@ class Schedule:
 def descend(
     bowl: Bowl, gradient: Gradient, start: Floats, schedule: Schedule
 ) -> tuple[Integers, Floats]:
-    """The steps that were recorded, and the weights after each. A run that explodes is cut short."""
+    """The recorded steps, and the weights after each. A run that explodes is cut short."""
     weights, velocity = start.copy(), np.zeros(len(start))
     marks, history = recorded_steps(schedule.steps, len(start)), [start]
-    exploded = EXPLODED * max(bowl.distance(start) / bowl.target_size, 1)
+    exploded = EXPLODED * max(float(bowl.distance(start)) / bowl.target_size, 1)
     with np.errstate(over="ignore", invalid="ignore"):
         for count in np.diff(marks):
             for _ in range(count):
                 velocity = schedule.momentum * velocity - schedule.rate * gradient(weights)
                 weights += velocity
-            history.append(weights.copy())
             distance = bowl.distance(weights) / bowl.target_size
+            if np.isfinite(distance):
+                history.append(weights.copy())
             if not distance < exploded or (schedule.until_settled and distance <= SETTLED):
                 break
     return marks[: len(history)], np.array(history)

@@ -54,7 +54,7 @@ def leave_one_out(matrix: Matrix, restraint: Restraint, alphas: Floats) -> Float
         )
     if matrix.width > matrix.count and not _mixed_units(matrix, restraint):
         return Kernel(matrix, restraint).leave_one_out(alphas)
-    x = matrix.x if matrix.dense else matrix.x.tocsr()
+    x = matrix.x if isinstance(matrix.x, np.ndarray) else matrix.x.tocsr()
     spectrum = Spectrum(matrix, restraint, alphas)
     return spectrum.leave_one_out(alphas, x, matrix.y, matrix.weights, matrix.origin)
 

@@ -78,7 +78,7 @@ class Gram(Quadratic):
 
     def pull(self, coef: Floats) -> Floats:
         used = _support(coef)
-        return self.cross[-1, :-1] - coef[used] @ self.cross[:-1, :-1][used]  # type: ignore[no-any-return]
+        return self.cross[-1, :-1] - coef[used] @ self.cross[:-1, :-1][used]
 
     def block(self, rows: Integers, columns: Integers) -> Floats:
         return self.cross.take(columns, axis=0).take(rows, axis=1).T
@@ -139,11 +139,11 @@ class Matrix(Quadratic):
         return dense(x.max(axis=0) - x.min(axis=0)).ravel()
 
     def residuals(self, coef: Floats) -> Floats:
-        """Of every row, weighted or not; `coef` is (p,) or (k, p)."""
-        used = _support(coef if coef.ndim == 1 else coef.any(axis=0)) if self.dense else slice(None)
+        """Of every row, whether it has weight or not."""
+        used = _support(coef) if self.dense else slice(None)
         x = self.x[:, used] if self.dense else self.x
         gap = self.shift[-1] - coef @ self.shift[:-1]
-        return self.y - (x @ coef[..., used].T + gap).T  # type: ignore[no-any-return]
+        return self.y - x @ coef[used] - gap  # type: ignore[no-any-return]
 
     def scatter(self, coef: Floats) -> Floats:
         return np.array([self.residuals(row) ** 2 @ self.share for row in coef])
@@ -153,7 +153,7 @@ class Matrix(Quadratic):
 
     def covariances(self, values: Floats) -> Floats:
         """Of each term with values that are already centred."""
-        return self._transposed @ (self.share * values)  # type: ignore[no-any-return]
+        return self._transposed @ (self.share * values)
 
     def curvature(self, direction: Floats) -> Floats:
         """The Hessian times a vector."""
@@ -178,7 +178,7 @@ def dense(matrix: Floats | Sparse) -> Floats:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
-def _support(coef: Floats | Mask) -> Integers | slice:
+def _support(coef: Floats) -> Integers | slice:
     """The places that are not zero, where picking them out costs less than it saves."""
     if len(coef) < 200 or 3 * np.count_nonzero(coef) > len(coef):
         return slice(None)

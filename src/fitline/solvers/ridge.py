@@ -92,16 +92,14 @@ class Kernel:
         spread[:, self._rows] = duals * self._root
         coef: Floats = spread @ self.matrix.x * self._ease
         if len(self._free):
-            left = self.matrix.residuals(coef)[:, self._rows] * self._root
+            left = np.array([self.matrix.residuals(row)[self._rows] for row in coef]) * self._root
             scaled = np.linalg.lstsq(self._free_columns, left.T)[0].T
             coef[:, self._free] = scaled / np.sqrt(self.matrix.variance[self._free])
         return coef
 
     def freedom(self, alpha: float) -> float:
-        values = self._spectrum[0]
-        return (
-            float((values / (values + alpha)).sum()) + self._basis.shape[1] - self.matrix.intercept
-        )
+        values, free = self._spectrum[0], self._basis.shape[1] - self.matrix.intercept
+        return float((values / (values + alpha)).sum() + free)
 
     def leave_one_out(self, alphas: Floats) -> Floats:
         """Residuals (k, n) of the fits that leave out each row; 0 for a row with no weight."""
@@ -118,7 +116,7 @@ class Kernel:
         return result
 
     def _project(self, values: Floats) -> Floats:
-        return values - self._basis @ (self._basis.T @ values)
+        return np.asarray(values - self._basis @ (self._basis.T @ values))
 
     def _duals(self, alphas: Floats) -> Floats:
         if len(alphas) <= 3 and alphas.min() > 1e-6 * self._kernel.trace():
@@ -126,7 +124,7 @@ class Kernel:
             factors = (linalg.cho_factor(self._kernel + alpha * identity) for alpha in alphas)
             return np.array([linalg.cho_solve(factor, self._target) for factor in factors])
         values, vectors = self._spectrum
-        return (self._target @ vectors / (values + alphas[:, None])) @ vectors.T  # type: ignore[no-any-return]
+        return (self._target @ vectors / (values + alphas[:, None])) @ vectors.T
 
     @cached_property
     def _spectrum(self) -> tuple[Floats, Floats]:

@@ -103,4 +103,4 @@ def uniform(places: Integers, seed: int) -> Floats:
     state = start + places.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
         state = (state ^ (state >> np.uint64(shift))) * np.uint64(factor)
-    return (state >> np.uint64(11)) * 2.0**-53  # type: ignore[no-any-return]
+    return (state >> np.uint64(11)) * 2.0**-53
