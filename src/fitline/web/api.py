@@ -64,8 +64,8 @@ def describe(request: Request) -> Response:
 
 def _model(request: Request) -> Model:
     shelf: Shelf = request.app.state.shelf
-    if model := shelf.model_for(request):
-        return model
+    if fit := shelf.work_for(request).fit:
+        return fit.model
     raise FitlineError(_("There is no model yet. Start the server as 'fitline serve MODEL'."))
 
 

@@ -19,7 +19,7 @@ from fitline.web.access import Access
 from fitline.web.api import api_router
 from fitline.web.fits import unexpected
 from fitline.web.guard import Guard, refusal
-from fitline.web.pages import go
+from fitline.web.pages import go, page
 from fitline.web.steps import data, learn, model, plan, save, value
 from fitline.web.work import NoModelError, OwnWork, Shelf
 
@@ -61,14 +61,26 @@ def _plotly() -> Response:
     return FileResponse(str(script), media_type="text/javascript")
 
 
-async def _failed(_request: Request, error: Exception) -> Response:
+async def _failed(request: Request, error: Exception) -> Response:
+    if isinstance(error, NoModelError):
+        return go("data")
+    status, message = _explained(error)
+    if "text/html" not in request.headers.get("accept", ""):
+        return refusal(status, message)
+    work = request.app.state.shelf.work_for(request)
+    answer = page(request, work, "failed", step="", message=message)
+    answer.status_code = status
+    return answer
+
+
+def _explained(error: Exception) -> tuple[int, str]:
     match error:
-        case NoModelError():
-            return go("data")
         case FitlineError():
-            return refusal(400, str(error))
+            return 400, str(error)
+        case HTTPException(status_code=404):
+            return 404, _("There is nothing at this address.")
         case HTTPException():
-            return refusal(error.status_code, error.detail)
+            return error.status_code, error.detail
         case RequestValidationError() | ClientDisconnect():
-            return refusal(400, _("The request is incomplete. Load the page again."))
-    return refusal(500, unexpected())
+            return 400, _("The request is incomplete. Load the page again.")
+    return 500, unexpected()

@@ -1,6 +1,5 @@
 """An uploaded table, and what the user chose to fit from it."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,13 +7,10 @@ from typing import Any
 from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.methods.options import settings_from
-from fitline.tables.leaks import AVERAGE, PER_AREA, is_price
-from fitline.tables.names import name_words
-from fitline.tables.profile import ColumnProfile, Profile, inspect
+from fitline.tables.profile import Profile, inspect
 from fitline.web.upload import Upload
 
 READING = ("encoding", "separator", "decimal", "date_order", "sheet", "header")
-OUTCOME = re.compile(r"^(y|target|sales|revenue)$|销量|销售额")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,9 +25,18 @@ class Dataset:
     def read(cls, upload: Upload, reading: dict[str, Any], target: str | None = None) -> "Dataset":
         settings_from(reading)
         with upload.named():
-            target = target or _likely_target(inspect(upload.path, **reading), upload.name)
             found = inspect(upload.path, target, **reading)
-        return cls(upload, reading, replace(found, name=upload.name), target)
+        numbers = _numbers(found)
+        if not numbers:
+            raise FitlineError(
+                _(
+                    "{name} has no column of numbers to predict. Check that it is the right "
+                    "file, or set how it is read."
+                ).format(name=upload.name)
+            )
+        if not (taken := [name for name, c in found.columns.items() if c.role == "target"]):
+            return cls.read(upload, reading, numbers[-1])
+        return cls(upload, reading, replace(found, name=upload.name, guessed=False), taken[0])
 
     def choosing(self, target: str, features: Collection[str]) -> "Dataset":
         """The choices of a submitted form. Switches outlast a change of target."""
@@ -50,7 +55,7 @@ class Dataset:
 
     @property
     def targets(self) -> list[str]:
-        return [name for name, c in self.profile.columns.items() if c.column.kind == "number"]
+        return _numbers(self.profile)
 
     @property
     def features(self) -> list[str]:
@@ -71,21 +76,5 @@ class Dataset:
         )
 
 
-def _likely_target(profile: Profile, name: str) -> str:
-    """A first choice for the user to confirm: a total price, else sales, else the last number."""
-
-    def likelihood(found: ColumnProfile) -> tuple[bool, ...]:
-        words, column = name_words(found.column.name), found.column
-        rate = bool(PER_AREA.search(f"{words} {column.unit or ''}") or AVERAGE.search(words))
-        named = bool(OUTCOME.search(words))
-        return found.role == "feature", named, is_price(column) and not rate, is_price(column)
-
-    numbers = [found for found in profile.columns.values() if found.column.kind == "number"]
-    if not numbers:
-        raise FitlineError(
-            _(
-                "{name} has no column of numbers to predict. Check that it is the right file, "
-                "or set how it is read."
-            ).format(name=name)
-        )
-    return max(reversed(numbers), key=likelihood).column.name
+def _numbers(profile: Profile) -> list[str]:
+    return [name for name, found in profile.columns.items() if found.column.kind == "number"]

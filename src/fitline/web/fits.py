@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -18,6 +18,7 @@ from fitline.web.dataset import READING
 from fitline.web.upload import Upload
 
 T = TypeVar("T")
+TIE = 0.005  # of the error; a smaller gain is not worth a model that is harder to read
 _turns = threading.Semaphore(2)  # more fits at once would only share the same cores and memory
 
 
@@ -29,6 +30,7 @@ class Fit:
     shown: str
     upload: Upload | None = None  # a saved model may come without its rows
     problem: str = ""  # why there is no automatic model
+    better: str | None = None  # the kind that validates better, unless they tie
     _kept: dict[tuple[Model, Callable[..., Any]], Any] = field(default_factory=dict, init=False)
 
     @property
@@ -64,28 +66,32 @@ def _sample(fit: Fit) -> Sample:
 
 
 Stage = Callable[[str], Progress]  # announces a stage, and gives what hears of its progress
+Recipe = Callable[[Stage], Iterator[Fit]]
 
 
-def plain_and_auto(file: Upload, options: dict[str, Any], stage: Stage) -> Fit:
-    """Both models, with the one that validates better on show."""
+def plain_and_auto(file: Upload, options: dict[str, Any], stage: Stage) -> Iterator[Fit]:
+    """The plain model, to use meanwhile; then both, with the one that validates better on show."""
     with file.named():
         plain = fitting.fit(file.path, progress=stage("plain"), **options)
+    yield Fit({"plain": plain}, "plain", file)
     try:
         with file.named():
             auto = fitting.fit(file.path, progress=stage("auto"), auto=True, **options)
     except FitlineError as error:
-        return Fit({"plain": plain}, "plain", file, str(error))
-    better = "auto" if auto.auto and auto.auto.gain > 0 else "plain"
-    return Fit({"plain": plain, "auto": auto}, better, file)
+        yield Fit({"plain": plain}, "plain", file, str(error))
+        return
+    gain = auto.auto.gain if auto.auto else 0.0
+    better = None if abs(gain) < TIE else "auto" if gain > 0 else "plain"
+    yield Fit({"plain": plain, "auto": auto}, better or "plain", file, better=better)
 
 
-def with_channels(old: Fit, channels: list[str], stage: Stage) -> Fit:
+def with_channels(old: Fit, channels: list[str], stage: Stage) -> Iterator[Fit]:
     """The same models, and on show one with diminishing returns for each channel."""
     first = next(iter(old.models.values()))
     with old.file.named():
         arguments = (old.file.path, first.target, channels, list(first.features))
         model = fit_channels(*arguments, progress=stage("channels"), **old.reading)
-    return replace(old, models=old.models | {"channels": model}, shown="channels")
+    yield replace(old, models=old.models | {"channels": model}, shown="channels")
 
 
 class _StoppedError(Exception):
@@ -95,10 +101,10 @@ class _StoppedError(Exception):
 class Fitting(threading.Thread):
     """A fit in the background. A daemon, so that it never delays an exit."""
 
-    def __init__(self, make: Callable[[Stage], Fit], done: Callable[[Fit], None], step: str):
+    def __init__(self, make: Recipe, done: Callable[[Fit], None], step: str):
         """`step` is the page that asked."""
         super().__init__(daemon=True)
-        self._task: tuple[Callable[[Stage], Fit], Callable[[Fit], None]] | None = make, done
+        self._task: tuple[Recipe, Callable[[Fit], None]] | None = make, done
         self.step, self.lang = step, current_language()
         self.stage, self.share, self.error, self.stopped = "waiting", 0.0, "", False
 
@@ -107,9 +113,9 @@ class Fitting(threading.Thread):
         (make, done), self._task = self._task, None  # or an ended fit would hold on to its file
         with _turns, language(self.lang):
             try:
-                result = make(self._begin)
-                self._advance(1.0)
-                done(result)
+                for result in make(self._begin):
+                    self._advance(1.0)
+                    done(result)
             except _StoppedError:
                 pass
             except FitlineError as error:

@@ -14,29 +14,31 @@ from fitline.messages import _, current_language, ngettext
 from fitline.model import outline
 from fitline.model.effects import signed
 from fitline.web.access import MEGABYTE, too_large
-from fitline.web.forms import Problems
+from fitline.web.forms import Problems, under
 from fitline.web.work import Work
 
 _templates = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
     autoescape=True,
     undefined=StrictUndefined,
-    extensions=["jinja2.ext.i18n"],
+    extensions=["jinja2.ext.i18n", "jinja2.ext.do"],
     trim_blocks=True,
     lstrip_blocks=True,
     auto_reload=False,
 )
 _templates.install_gettext_callables(_, ngettext)  # type: ignore[attr-defined]
 _templates.filters.update(amount=amount, figure=figure, signed=signed)
-_templates.globals.update(outline=outline, zip=zip, too_large=too_large, MEGABYTE=MEGABYTE)
+_templates.globals.update(
+    outline=outline, zip=zip, under=under, too_large=too_large, MEGABYTE=MEGABYTE
+)
 
 
 def page(
-    request: Request, work: Work, step: str, problems: Problems | None = None, **context: Any
+    request: Request, work: Work, name: str, problems: Problems | None = None, **context: Any
 ) -> HTMLResponse:
     """A whole step. A live form is sent the same, and its script takes the parts that changed."""
-    text = _templates.get_template(f"{step}.html").render(
-        step=step,
+    text = _templates.get_template(f"{name}.html").render(
+        step=context.pop("step", name),
         work=work,
         fit=work.fit,
         problems=problems or {},

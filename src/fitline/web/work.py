@@ -2,7 +2,6 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from secrets import token_urlsafe
@@ -13,7 +12,7 @@ from fastapi import Depends, Request
 
 from fitline.model.model import Model
 from fitline.web.dataset import Dataset
-from fitline.web.fits import Fit, Fitting, Stage
+from fitline.web.fits import Fit, Fitting, Recipe
 from fitline.web.guard import cookie, set_cookie
 from fitline.web.upload import Upload
 
@@ -40,7 +39,7 @@ class Work:
     def has_files(self) -> bool:
         return bool(self.data or self.unread or self.priced or (self.fit and self.fit.upload))
 
-    def start(self, make: Callable[[Stage], Fit], step: str) -> None:
+    def start(self, make: Recipe, step: str) -> None:
         """Fit in the background, in place of any fit that is running."""
         self.stop()
         self.fitting = fitting = Fitting(make, self.show, step)
@@ -69,50 +68,37 @@ class Shelf:
     """The work of the browsers seen last. Those without a file make room first."""
 
     def __init__(self, served: Model | None) -> None:
-        self.served, self.folder = served, TemporaryDirectory(prefix="fitline-")
-        self._path = Path(self.folder.name)
+        self._served, self._folder = served, TemporaryDirectory(prefix="fitline-")
+        self._path = Path(self._folder.name)
         self._works: OrderedDict[str, Work] = OrderedDict()
         self._lock = threading.Lock()
 
-    def blank(self) -> Work:
-        return Work(self._path, self.served and Fit({"saved": self.served}, "saved"))
-
-    def find(self, key: str) -> Work | None:
+    def work_for(self, request: Request, *, keep: bool = False) -> Work:
+        """This browser's work. A newcomer's takes room on the shelf only if it is to be kept."""
         with self._lock:
-            if key in self._works:
+            if (key := cookie(request, "work")) in self._works:
                 self._works.move_to_end(key)
-            return self._works.get(key)
-
-    def model_for(self, request: Request) -> Model | None:
-        """The browser's own, or else the one that the server was started with."""
-        work = self.find(cookie(request, "work"))
-        return work.fit.model if work and work.fit else self.served
-
-    def add(self, work: Work) -> str:
-        with self._lock:
-            if len(self._works) >= MOST_BROWSERS:
-                self._works.pop(min(self._works, key=lambda k: self._works[k].has_files)).stop()
-            self._works[key := token_urlsafe(32)] = work
-        return key
+                return self._works[key]
+            work = Work(self._path, self._served and Fit({"saved": self._served}, "saved"))
+            if keep:
+                if len(self._works) >= MOST_BROWSERS:
+                    self._works.pop(min(self._works, key=lambda k: self._works[k].has_files)).stop()
+                self._works[key := token_urlsafe(32)] = work
+                set_cookie(request, "work", key)
+            return work
 
     def clear(self) -> None:
         for work in self._works.values():
             work.stop()
-        self.folder.cleanup()
+        self._folder.cleanup()
 
 
-async def own_work(request: Request) -> Work:
-    """A browser that has sent nothing takes no room on the shelf."""
+async def _own_work(request: Request) -> Work:
     shelf: Shelf = request.app.state.shelf
-    if work := shelf.find(cookie(request, "work")):
-        return work
-    work = shelf.blank()
-    if request.method == "POST":
-        set_cookie(request, "work", shelf.add(work))
-    return work
+    return shelf.work_for(request, keep=request.method == "POST")
 
 
-OwnWork = Annotated[Work, Depends(own_work)]
+OwnWork = Annotated[Work, Depends(_own_work)]
 
 
 class NoModelError(Exception):

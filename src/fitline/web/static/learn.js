@@ -20,7 +20,7 @@ function whenSceneChanges(id, draw) {
 
 function camera() {
   const angle = (byId("turn").value * Math.PI) / 180;
-  const far = byId("plane").clientWidth < 500 ? 2.6 : 1.9;
+  const far = innerWidth <= 576 ? 2.9 : 1.9;
   return { eye: { x: far * Math.cos(angle), y: far * Math.sin(angle), z: 0.55 }, center: { x: 0, y: 0, z: -0.15 } };
 }
 
@@ -93,7 +93,9 @@ function setPlaying(playing) {
 
 whenSceneChanges("plane-scene", drawPlane);
 whenSceneChanges("film-scene", drawFilm);
-byId("turn")?.addEventListener("input", () => Plotly.relayout("plane", { "scene.camera": camera() }));
+const turn = () => byId("plane")?.data && Plotly.relayout("plane", { "scene.camera": camera() });
+byId("turn")?.addEventListener("input", turn);
+matchMedia("(max-width: 36rem)").addEventListener("change", turn);
 byId("play").addEventListener("click", () => film && setPlaying(!timer));
 byId("scrub").addEventListener("input", () => {
   setPlaying(false);

@@ -42,8 +42,8 @@ function keepLive(form) {
     while (stale) {
       stale = false;
       const page = await fetchPage(form.dataset.live, new URLSearchParams(new FormData(form)));
-      if (page?.title === document.title) swapParts(page);
-      else if (page) location.assign("/");
+      if (page?.body.dataset.key === document.body.dataset.key) swapParts(page);
+      else if (page) location.assign(document.querySelector("[aria-current=page]").href);
     }
     delete form.dataset.sending;
   });
@@ -71,7 +71,7 @@ function sendWhenChosen(input) {
 
 async function poll() {
   const page = await fetchPage(location.pathname);
-  if (page && !page.querySelector("[data-poll]")) return location.reload();
+  if (page && !page.querySelector("[data-poll]")) return location.replace(location.pathname);
   if (page) swapParts(page);
   setTimeout(poll, 400);
 }

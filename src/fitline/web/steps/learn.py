@@ -21,7 +21,7 @@ from fitline.web.work import OwnFit, OwnWork, Work
 router = APIRouter(prefix="/learn")
 MOST_STEPS, FRAMES = 10_000, 100
 # Columns scaled by their range give oval contours, over which the path bends as in a textbook.
-START = {"rate": "0.8", "bias": "1", "weight": "-0.6", "steps": "100", "scale": "minmax"}
+START = {"rate": "0.8", "bias": "1", "weight": "-0.6", "steps": "400", "scale": "minmax"}
 
 
 def _numeric(fit: Fit) -> list[str]:

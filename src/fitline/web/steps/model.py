@@ -28,7 +28,7 @@ def _pictures(fit: Fit) -> dict[str, str]:
 @router.get("")
 def show(request: Request, work: OwnWork) -> Response:
     if work.busy:
-        return page(request, work, "fitting")
+        return page(request, work, "fitting", step="model")
     if not work.fit or work.failure("data"):
         return go("data")
     return _results(request, work, work.fit, Problems())
@@ -52,9 +52,8 @@ def _worth(fit: Fit) -> list[tuple[str, str, str, float]]:
 
 @router.post("/stop")
 def stop(work: OwnWork) -> Response:
-    step = work.fitting.step if work.fitting else "data"
     work.stop()
-    return go(step)
+    return go("model")
 
 
 @router.post("/switch")

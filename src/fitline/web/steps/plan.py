@@ -7,10 +7,12 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from fitline.errors import FitlineError
+from fitline.model.model import Model
 from fitline.model.prediction import explain_flag
 from fitline.planning.channels import channels_of, read_spend
 from fitline.planning.plan import Planner
 from fitline.plots.curves import response
+from fitline.tables.typed import read_values
 from fitline.valuation.ratios import values_property
 from fitline.web.fields import slider, spelled
 from fitline.web.fits import Fit, with_channels
@@ -31,45 +33,70 @@ def _channels(work: Work, fit: Fit) -> list[str]:
     return []
 
 
-def _page(request: Request, work: Work, fit: Fit, problems: Problems) -> Response:
-    names, context = _channels(work, fit), dict[str, Any](planner=None)
+def _page(request: Request, work: Work, fit: Fit) -> Response:
+    names, problems, context = _channels(work, fit), Problems(), dict[str, Any](planner=None)
     if names:
         with problems.at("channels"):
-            planner = Planner(fit.model, channels=names)
-            context = _answers(planner, work.entered.get("plan", {}), problems)
-    return page(request, work, "plan", problems, names=names, **context)
+            entered = work.entered.get("plan", {})
+            planner = _planner(fit.model, names, entered, problems)
+            context = {"planner": planner, "entered": entered}
+            context |= _tried(planner, entered, problems) | _best(planner, entered, problems)
+    helpers = {"spelled": spelled, "slider": slider, "explain_flag": explain_flag}
+    return page(request, work, "plan", problems, names=names, **context, **helpers)
 
 
-def _answers(planner: Planner, entered: dict[str, str], problems: Problems) -> dict[str, Any]:
-    model, spend, sliders, outcome, best = planner.model, {}, {}, None, None
+def _planner(
+    model: Model, names: list[str], entered: dict[str, str], problems: Problems
+) -> Planner:
+    """With those of the entered limits and conditions that can be read."""
+    limits, at = {}, {}
+    for name, feature in model.features.items():
+        ends = entered.get(f"least:{name}") or None, entered.get(f"most:{name}") or None
+        if name in names and any(ends):
+            with problems.at(f"limit:{name}"):
+                channels_of(model, names, {name: ends})
+                limits[name] = ends
+        elif name not in names and (text := entered.get(f"at:{name}")):
+            with problems.at(f"at:{name}"):
+                read_values([feature.column], {name: text})
+                at[name] = text
+    return Planner(model, channels=names, limits=limits, at=at)
+
+
+def _tried(planner: Planner, entered: dict[str, str], problems: Problems) -> dict[str, Any]:
+    model, spend, moved, outcome = planner.model, {}, {}, None
     for channel in planner.channels:
-        name, feature = channel.name, model.features[channel.name]
-        spend[name] = entered.get(f"x:{name}", spelled(feature.column, channel.usual, 4))
-        sliders[name] = slider(feature, channel.usual)
-        with problems.at(f"x:{name}"):
-            read_spend(model, name, spend[name], name)
+        name, usual = channel.name, spelled(model.features[channel.name].column, channel.usual, 4)
+        spend[name] = entered.get(f"x:{name}", usual)
+        if spend[name] != usual:  # whose rounding would show as a tiny difference
+            with problems.at(f"x:{name}"):
+                moved[name] = read_spend(model, name, spend[name], name)
     if not under("x:", problems):
         with problems.at("spend"):
-            outcome = planner.outcome(spend)
-    usual = spelled(model.features[planner.names[0]].column, planner.usual_budget, 4)
-    budget = entered.get("budget", usual)
-    with problems.at("budget"):
-        best = planner.best(budget)
-    shown = {"spend": spend, "sliders": sliders, "outcome": outcome, "budget": budget, "best": best}
-    return {"planner": planner, "spelled": spelled, "explain_flag": explain_flag, **shown}
+            outcome = planner.outcome(moved)
+    return {"spend": spend, "outcome": outcome}
+
+
+def _best(planner: Planner, entered: dict[str, str], problems: Problems) -> dict[str, Any]:
+    column, best = planner.model.features[planner.names[0]].column, None
+    budget = entered.get("budget", spelled(column, planner.usual_budget, 4))
+    if not under("limit:", problems) and not under("at:", problems):
+        with problems.at("budget"):
+            best = planner.best(budget)
+    return {"budget": budget, "best": best}
 
 
 @router.get("")
 def show(request: Request, work: OwnWork, fit: OwnFit) -> Response:
     if work.fitting and work.busy and work.fitting.step == "plan":
-        return page(request, work, "fitting")
-    return _page(request, work, fit, Problems())
+        return page(request, work, "fitting", step="plan")
+    return _page(request, work, fit)
 
 
 @router.post("")
 def change(request: Request, work: OwnWork, fit: OwnFit, texts: Texts) -> Response:
     work.entered["plan"] = texts
-    return _page(request, work, fit, Problems())
+    return _page(request, work, fit)
 
 
 @router.post("/channels")

@@ -36,6 +36,7 @@ from fitline.web.work import OwnFit, OwnWork, Work
 
 router = APIRouter(prefix="/value")
 MAIN_ATTRIBUTES = 8
+LISTED_LEVELS = 30  # with more, a level is searched for by typing
 MOST_UNPACKED = 5  # times the upload limit, for the cells of a workbook or a compressed file
 
 
@@ -43,8 +44,12 @@ class Field(NamedTuple):
     feature: Feature
     typical: str
     slider: Slider | None
-    main: bool  # the others start empty, and are then taken from similar sales
-    start: str
+    main: bool
+    start: str  # if empty, the value is taken from similar sales
+
+    @property
+    def listed(self) -> bool:
+        return 0 < len(self.feature.levels) <= LISTED_LEVELS
 
 
 def _valuer(fit: Fit) -> Valuer:
@@ -55,19 +60,27 @@ def _fields(fit: Fit) -> list[Field]:
     """The attributes that matter most come first."""
     model, valuer, fields = fit.model, fit.kept(_valuer), []
     ranked = effects(model)
-    for place, effect in enumerate(ranked):
-        main = place < MAIN_ATTRIBUTES or len(ranked) <= MAIN_ATTRIBUTES + 2
+    for rank, effect in enumerate(ranked):
+        main = rank < MAIN_ATTRIBUTES or len(ranked) <= MAIN_ATTRIBUTES + 2
         for name in effect.columns:
             feature, value = model.features[name], valuer.typical[name]
             text = spelled(feature.column, plain(model, name, value))
-            along = None if isinstance(value, str) or not main else slider(feature, value)
-            start = text if main and name != valuer.date_column else ""
+            # A typical place would go on contradicting the district that the user then picks.
+            place = len(effect.columns) > 1 or len(feature.levels) > LISTED_LEVELS
+            start = text if main and not place and name != valuer.date_column else ""
+            along = slider(feature, value) if start and not isinstance(value, str) else None
             fields.append(Field(feature, text, along, main, start))
     return fields
 
 
+def _remember(work: Work, fit: Fit, texts: dict[str, str]) -> None:
+    """A value stays even while the model on show has no use for it."""
+    given = {name: text for name, text in under("x:", texts).items() if name in fit.model.features}
+    work.entered["value"] = work.entered.get("value", {}) | given
+
+
 def _home(work: Work, fit: Fit) -> dict[str, str]:
-    entered = under("x:", work.entered.get("value", {}))
+    entered = work.entered.get("value", {})
     return {f.feature.name: entered.get(f.feature.name, f.start) for f in fit.kept(_fields)}
 
 
@@ -98,13 +111,13 @@ def show(request: Request, work: OwnWork, fit: OwnFit) -> Response:
 
 @router.post("")
 def change(request: Request, work: OwnWork, fit: OwnFit, texts: Texts) -> Response:
-    work.entered["value"] = texts
+    _remember(work, fit, texts)
     return _page(request, work, fit, Problems())
 
 
 @router.post("/page")
 def printable(request: Request, work: OwnWork, fit: OwnFit, texts: Texts) -> Response:
-    work.entered["value"] = texts
+    _remember(work, fit, texts)
     if appraisal := _appraised(fit, _home(work, fit), Problems()):
         return download(valuation_page(appraisal), "valuation.html", "text/html")
     return _page(request, work, fit, Problems())
