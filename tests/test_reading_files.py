@@ -4,6 +4,8 @@ import csv
 import gzip
 import io
 import pickle
+import subprocess
+import sys
 import zipfile
 from datetime import date
 from pathlib import Path
@@ -293,6 +295,14 @@ def test_gaps_and_dates_in_pandas():
     assert (date_text(read["day"][0]), read["day"][1]) == ("2024-01-31", None)
 
 
+def test_pandas_needs_no_pyarrow():
+    script = (
+        "import sys; sys.modules['pyarrow'] = None; import pandas, fitline;"
+        f"print(fitline.inspect(pandas.DataFrame({WANTED})).columns['town'].levels)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"3"
+
+
 def test_a_numeric_frame_is_not_copied():
     x = np.random.default_rng(0).normal(size=60_000)
     (batch,) = open_table({"x": x}).batches(["x"])
@@ -351,6 +361,8 @@ def test_a_workbook_past_the_limits_is_refused(tmp_path, monkeypatch):
         sheet.write("XFD1048576", 2)
     with pytest.raises(FitlineError, match="past the limits"):
         open_table(tmp_path / "corners.xlsx")
+    with pytest.raises(FitlineError, match="past the limits"):  # one long text, stored once
+        open_table(workbook(tmp_path / "shared.xlsx", one=[["x" * 30_000] * 100] * 150))
     monkeypatch.setattr("fitline.tables.workbook.MOST_BYTES", 10_000)
     with zipfile.ZipFile(tmp_path / "packed.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/worksheets/sheet1.xml", " " * 20_000)

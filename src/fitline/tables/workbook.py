@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import polars as pl
 
@@ -19,7 +19,7 @@ from fitline.tables.names import check_width, find_name, name_key
 from fitline.tables.notes import Note, merge_notes
 
 MOST_BYTES = 200 << 20  # unpacked
-MOST_CELLS = 5_000_000  # in the rectangle that a sheet's cells span
+MOST_CELLS = 5_000_000  # in the rectangles that the sheets' cells span
 
 
 def open_workbook(path: Path, settings: Settings, zipped: bool) -> HeldFrame:
@@ -109,19 +109,32 @@ def _xlsx_page(book: Any, name: str) -> pl.DataFrame:
 def _check_size(path: Path) -> None:
     """Refuse a workbook that would fill the memory, before the reader lays out its grid."""
     with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
+        members = archive.infolist()
+        if sum(member.file_size for member in members) > MOST_BYTES:
             raise _too_large(path)
-        for member in archive.infolist():
-            columns, rows = {b"A"}, {1}
+        shared = [m for m in members if m.filename.lower().endswith("sharedstrings.xml")]
+        lengths = [len(text) for m in shared for text in archive.read(m).split(b"</si>")]
+        cells = text = 0
+        for member in members:
             with archive.open(member) as stream:
-                while block := stream.read(1 << 22):
-                    # Only cells that hold something count: formats often run to the sheet's edge.
-                    found = re.findall(rb' r="([A-Z]{1,3})([0-9]{1,7})"[^>/]*>', block)
-                    columns.update(letters for letters, _row in found)
-                    rows.add(max((int(row) for _letters, row in found), default=1))
-            width = max(sum((c - 64) * 26**n for n, c in enumerate(at[::-1])) for at in columns)
-            if width * max(rows) > MOST_CELLS:
+                spanned, copied = _demands(stream, lengths)
+            cells, text = cells + spanned, text + copied
+            if cells > MOST_CELLS or text > 2 * MOST_BYTES:
                 raise _too_large(path)
+
+
+def _demands(sheet: IO[bytes], lengths: list[int]) -> tuple[int, int]:
+    """The cells in the rectangle that a sheet spans, and the bytes of shared text that it uses."""
+    columns, rows, copied = {b""}, 0, 0
+    while block := sheet.read(1 << 22):
+        # Only cells that hold something count: formats often run to the sheet's edge.
+        found = re.findall(rb' r="([A-Z]{1,3})([0-9]{1,7})"[^>/]*>', block)
+        columns.update(letters for letters, _row in found)
+        rows = max(rows, max((int(row) for _letters, row in found), default=0))
+        used = map(int, re.findall(rb't="s"[^>]*><v>([0-9]{1,9})<', block))
+        copied += sum(lengths[place] for place in used if place < len(lengths))
+    last = max(columns, key=lambda letters: (len(letters), letters))
+    return rows * sum((code - 64) * 26**n for n, code in enumerate(last[::-1])), copied
 
 
 def _xls_pages(path: Path, sheet: str | None) -> Iterator[tuple[str, pl.DataFrame]]:
@@ -131,9 +144,10 @@ def _xls_pages(path: Path, sheet: str | None) -> Iterator[tuple[str, pl.DataFram
         raise _too_large(path)
     try:
         book = xlrd.open_workbook(path, logfile=io.StringIO(), on_demand=True, ragged_rows=True)
+        cells = 0
         for name in _wanted(path, book.sheet_names(), sheet):
             page = book.sheet_by_name(name)
-            if page.nrows * page.ncols > MOST_CELLS:
+            if (cells := cells + page.nrows * page.ncols) > MOST_CELLS:
                 raise _too_large(path)
             rows = [row + [None] * (page.ncols - len(row)) for row in page.get_rows()]
             columns = zip(*rows, strict=True)
@@ -173,7 +187,7 @@ def _damaged(path: Path) -> FitlineError:
 def _too_large(path: Path) -> FitlineError:
     return FitlineError(
         _(
-            "{path} is past the limits for a workbook, {size} MB unpacked and {cells:,} cells "
-            "on a sheet. Save the sheet as CSV, which may be of any size."
+            "{path} is past the limits for a workbook, {size} MB unpacked and {cells:,} cells. "
+            "Save the sheet as CSV, which may be of any size."
         ).format(path=path, size=MOST_BYTES >> 20, cells=MOST_CELLS)
     )
