@@ -29,7 +29,8 @@ Id = str | tuple[str, ...]
 
 def extract(folder: Path) -> Iterator[Id]:
     readers = [("**.py", "python"), ("**.html", "jinja2")]
-    options = {"**.html": {"silent": "false"}}  # else a broken template has no messages
+    # When silent, a template that cannot be parsed passes for one without messages.
+    options = {"**.html": {"silent": "false", "extensions": "jinja2.ext.do"}}
     return (found[2] for found in extract_from_dir(folder, readers, options))
 
 

@@ -1,6 +1,7 @@
 """Translation of everything that a person reads, through a standard gettext catalogue."""
 
 import gettext
+import locale
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -20,7 +21,10 @@ def current_language() -> str:
     if chosen := _chosen.get():
         return chosen
     names = (environ.get(name) for name in ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG"))
-    return "zh" if next(filter(None, names), "").startswith("zh") else "en"
+    # Windows sets none of these. Without a second argument setlocale only asks, and there it
+    # answers with a name such as "Chinese (Simplified)_China.936".
+    name = next(filter(None, names), "") or locale.setlocale(locale.LC_CTYPE)
+    return "zh" if name.startswith(("zh", "Chinese")) else "en"
 
 
 @contextmanager
