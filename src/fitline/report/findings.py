@@ -86,7 +86,8 @@ def worth(model: Model) -> tuple[list[list[str]], list[str]]:
                 names=listing(unsure, 30)
             )
         )
-    return rows, notes
+    order = np.argsort([-abs(effect.change) for effect in found], kind="stable")
+    return [rows[0], *(rows[1 + place] for place in order)], notes
 
 
 def warnings(model: Model, sample: Sample) -> list[str]:
