@@ -15,6 +15,7 @@ from starlette.requests import ClientDisconnect
 from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.model.model import Model
+from fitline.plots.files import PACKAGED_FONT
 from fitline.web.access import Access
 from fitline.web.api import api_router
 from fitline.web.fits import unexpected
@@ -37,6 +38,7 @@ def create_app(
     app.include_router(api_router(served))
     app.get("/", include_in_schema=False)(_start)
     app.get("/static/plotly.js", include_in_schema=False)(_plotly)
+    app.get("/static/chinese.otf", include_in_schema=False)(lambda: FileResponse(PACKAGED_FONT))
     for step in (data, model, value, plan, learn, save):
         app.include_router(step.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
