@@ -1,9 +1,11 @@
 """Bring the Chinese catalogue up to date with the source, and compile it."""
 
+import ast
 import sys
 from collections.abc import Iterator
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import click
 from babel.messages import Catalog, Message
@@ -24,22 +26,31 @@ CLICK_OPENINGS = (
 )
 FROM_CLICK = "Click"
 
-Id = str | tuple[str, ...]
+Id = str | tuple[str, ...] | list[str]
+
+
+def python_calls(file: Any, *_unused: Any, options: Any) -> Iterator[Any]:
+    """A reader for Babel, whose own misses a call inside an f-string."""
+    for node in ast.walk(ast.parse(file.read())):
+        match node:
+            case ast.Call(func=ast.Name(id="_" | "ngettext" as name), args=arguments):
+                texts = [a.value if isinstance(a, ast.Constant) else None for a in arguments]
+                yield node.lineno, name, texts, []
 
 
 def extract(folder: Path) -> Iterator[Id]:
-    readers = [("**.py", "python"), ("**.html", "jinja2")]
+    readers: list[Any] = [("**.py", python_calls), ("**.html", "jinja2")]
     # When silent, a template that cannot be parsed passes for one without messages.
     options = {"**.html": {"silent": "false", "extensions": "jinja2.ext.do"}}
     return (found[2] for found in extract_from_dir(folder, readers, options))
 
 
-def singular(message: Id) -> str:
-    return message if isinstance(message, str) else message[0]
-
-
-def forms(text: Id | list[str] | None) -> tuple[str, ...]:
+def forms(text: Id | None) -> tuple[str, ...]:
     return tuple(text) if isinstance(text, tuple | list) else (text or "",)
+
+
+def singular(message: Id) -> str:
+    return forms(message)[0]
 
 
 def read() -> Catalog:
