@@ -36,9 +36,10 @@ def fit(
     `cluster` is "local", a Dask scheduler's address or a client; `device` names a GPU, as "cuda".
     """
     if channels is not None:  # it writes a formula, and comes back here
-        from fitline.planning.recipe import fit_channels
+        from fitline.methods.channels import fit_channels
 
-        return fit_channels(data, target, channels, cluster=cluster, progress=progress, **options)
+        options |= {"cluster": cluster, "progress": progress}
+        return fit_channels(fit, data, target, channels, **options)
     with connected(cluster) as client:
         job = open_job(data, target, options, progress, client)
         model = with_tuning(solve(job), job) if job.tuning else solve(job)
@@ -48,6 +49,10 @@ def fit(
 def update(model: Model, data: Any, y: Any, weights: Any, reading: dict[str, Any]) -> Model:
     """See `Model.update`."""
     first, rotated = merged(model, data, y, weights, settings_from(reading))
+    if model.penalty or model.descent:
+        from fitline.methods import descent, penalised
+
+        return finished((descent if model.descent else penalised).refit(model, first), model)
     return finished(fit_ordinary(first, reread=False, rotated=rotated), model)
 
 

@@ -23,7 +23,7 @@ MOST_ROWS = 2_000
 MOST_OPEN = 30
 MOST_TERMS = 300
 MOST_DECAY = 0.95
-PLAIN_SHARE = 1 / 3  # of a parameter's range, which all stands for no carry-over, or no bend
+PLAIN_SHARE = 1 / 3  # of a parameter's range, all standing for none: no carry-over, stock or bend
 PLAINNESS = 2.0  # what the strongest carry-over or bend costs, in units of log likelihood
 
 
@@ -128,16 +128,16 @@ def _search(
 
     def strength(points: Floats) -> Floats:
         """Were "none" just an end of the range, no interval would reach a truth that lay there."""
-        return np.where(openings, 0, np.maximum(points - PLAIN_SHARE, 0) / (1 - PLAIN_SHARE))
+        return np.clip((points - PLAIN_SHARE) / (1 - PLAIN_SHARE), 0, 1)
 
     def values(points: Floats) -> Floats:
         half = usual * (1 / (0.001 + 0.95 * strength(points)) - 1)
         decay = MOST_DECAY * strength(points)
-        return np.where(bends, half, np.where(openings, 2 * usual * points, decay))
+        return np.where(bends, half, np.where(openings, 2 * usual * strength(points), decay))
 
     def score(points: Floats) -> Floats:
         # Where the data cannot tell, as for a channel without effect, the plainer shape wins.
-        fancy = np.sum(strength(points) ** 2, axis=1)
+        fancy = np.sum(strength(points[:, ~openings]) ** 2, axis=1)
         scores: Floats = trials.df / 2 * np.log(trials.errors(values(points))) + PLAINNESS * fancy
         return scores
 
