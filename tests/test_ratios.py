@@ -135,3 +135,11 @@ def test_evaluate_adds_the_study_for_prices_only(cli, houses, homes, tmp_path):
     words = ["evaluate", tmp_path / "m.json", tmp_path / "other.csv", "--json"]
     assert json.loads(cli(*words).stdout)["ratio_study"] is None
     assert json.loads(cli(*words, "--ratios").stdout)["ratio_study"]["sales"] == 400
+
+
+def test_a_gift_shows_in_the_figures_and_is_trimmed_beside_them(sales):
+    old, new = sales.iloc[::2], sales.iloc[1::2].query("80 < area < 120")
+    gift = pd.concat([new, new[:1].assign(price=1)])
+    study = fitline.ratio_study(fitline.fit(old, formula=FORMULA), gift)
+    assert figures(study.overall) == expected(old, gift)
+    assert figures(study.trimmed) == expected(old, new)

@@ -154,12 +154,15 @@ def test_intervals_cover_when_little_is_given(sales, with_sales):
 
 def test_a_level_that_few_sales_share_still_places_the_home():
     rng = np.random.default_rng(0)
-    estate = np.repeat(np.arange(150), 3)
-    frame = pd.DataFrame({"estate": [f"e{n}" for n in estate], "area": rng.uniform(50, 150, 450)})
-    frame["km"] = rng.uniform(1, 30, 150)[estate]
-    frame["price"] = 500 + 3 * frame.area - 10 * frame.km + rng.normal(0, 10, 450)
+    estate = np.repeat(np.arange(300), 3)
+    frame = pd.DataFrame({"estate": [f"e{n}" for n in estate], "area": rng.uniform(50, 150, 900)})
+    frame["km"] = rng.uniform(1, 30, 300)[estate]
+    frame.loc[frame.estate == "e97", "area"] = [50, 51, 52]  # none is like the home
+    frame["price"] = 500 + 30 * frame.area - 10 * frame.km + rng.normal(0, 10, 900)
     model = fitline.fit(frame, "price", features=["estate", "area", "km"], method="ridge")
-    assert fitline.value(model, {"estate": "e7", "area": 99}, frame).home["km"] == frame.km[21]
+    assert (
+        fitline.value(model, {"estate": "e97", "area": 149}, frame).home["km"] == frame.km[3 * 97]
+    )
 
 
 def test_large_adjustments_are_marked():

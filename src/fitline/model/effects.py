@@ -302,7 +302,7 @@ def _effect(model: "Model", attribute: Attribute, sweep: Sweep) -> Effect:
     else:
         order = np.argsort(sweep.scores, kind="stable")
         places = np.searchsorted(np.cumsum(sweep.shares[order]), [0.1, 0.9])
-        ends = order[places if places[0] < places[1] else [0, -1]].tolist()
+        ends = order[places if np.ptp(sweep.scores[order[places]]) else [0, -1]].tolist()
     start, end = (values[place] for place in ends)
     change = float(np.nan_to_num(np.diff(model.design.restore(sweep.scores[ends]))[0]))
     width = float(end[name]) - float(start[name]) if ordered else 0

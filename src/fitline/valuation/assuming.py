@@ -32,6 +32,9 @@ class Assumer:
         tells = {given: self._explains(given) for given in spreads if given not in assumed}
         # An attribute counts for its own effect, and for the unknown ones that it hints at.
         stakes = {g: sum(told[a] * spreads[a] for a in assumed) for g, told in tells.items()}
+        for given in self.likeness.level_scores.keys() & tells.keys():
+            if any(tells[given][attribute] > IMPLIED for attribute in assumed):
+                stakes[given] += 100 * sum(spreads.values())  # its own sales first, however unlike
         similar = self.sales.nearest(home, stakes, SIMILAR_SALES, until)
         if len(similar) < FEWEST_SALES:
             return None

@@ -67,8 +67,9 @@ class Likeness:
         name = attribute[0]
         if attribute in self.level_scores:
             codes, keys, _labels = levels_of(batch, name)
-            known = self.level_scores[attribute]
-            scores = np.array([known.get(key, np.nan) for key in keys])
+            known, sweep = self.level_scores[attribute], self.sweeps[attribute]
+            usual = float(sweep.scores @ sweep.shares)  # for the rarest levels, and unseen ones
+            scores = np.array([known.get(key, usual) for key in keys])
             return scores[codes], np.array([hash(key) for key in keys], float)[codes]
         scale = self.scales[attribute]
         if len(attribute) > 1:

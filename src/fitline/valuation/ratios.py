@@ -75,6 +75,7 @@ class Ratios:
 @dataclass(frozen=True, repr=False)
 class RatioStudy:
     overall: Ratios
+    trimmed: Ratios | None  # without extreme ratios, if there are any
     by: str | None
     groups: dict[str, Ratios]
     basis: Basis  # "new" to the model, by "cross_validation", or the "latest" after a refit
@@ -88,7 +89,8 @@ class RatioStudy:
         span = _("{low} to {high}")
         ends = [[f"{e:.2f}" if e % 1 else e for e in pair] for pair in RANGES.values()]
         ranges = [span.format(low=low, high=high) + " " for low, high in ends]
-        named = [(_("All"), self.overall), *self.groups.items()]
+        trimmed = [(_("All but outliers"), self.trimmed)] if self.trimmed else []
+        named = [(_("All"), self.overall), *trimmed, *self.groups.items()]
         return [
             [self.by or "", _("Sales"), _("Median ratio") + " ", "COD ", "PRD ", "PRB "],
             [_("IAAO range"), "", *ranges],
@@ -98,7 +100,14 @@ class RatioStudy:
     def describe(self) -> list[str]:
         """Which sales were used, and what the figures mean."""
         lines = [*self._basis(), *self._passed_over()]
-        if any(ratios.outside for ratios in (self.overall, *self.groups.values())):
+        if self.trimmed:
+            lines.append(
+                _(
+                    "Outliers, with a ratio over three interquartile ranges outside the middle "
+                    "half: {count:,}. They are in every other line. Check their prices."
+                ).format(count=self.overall.sales - self.trimmed.sales)
+            )
+        if any(r and r.outside for r in (self.overall, self.trimmed, *self.groups.values())):
             lines.append(_("{mark} Outside the IAAO range.").format(mark=MARK))
         meanings = {
             "median": _("Estimates are too high on the whole.")
@@ -125,6 +134,7 @@ class RatioStudy:
 
     def to_dict(self) -> dict[str, Any]:
         return self.overall.to_dict() | {
+            "trimmed": self.trimmed and self.trimmed.to_dict(),
             "basis": self.basis,
             "rows": asdict(self.counts) | {"unvalued": self.unvalued},
             "sampled": self.sampled,
@@ -199,7 +209,10 @@ def ratio_study(
             groups[name] = Ratios.of(estimates[rows], prices[rows])
     hint = sale_date(model) is not None and held.basis == "cross_validation"
     unvalued = int((~valued).sum())
-    return RatioStudy(overall, by, groups, held.basis, held.counts, unvalued, held.sampled, hint)
+    trimmed = _trimmed(estimates, prices)
+    return RatioStudy(
+        overall, trimmed, by, groups, held.basis, held.counts, unvalued, held.sampled, hint
+    )
 
 
 def study_if_suited(
@@ -235,6 +248,14 @@ def values_property(model: Model) -> bool:
     target = model.design.target
     named = {"value", "valuation", "medv"} & set(name_words(target.name).split())
     return (is_price(target) or bool(named)) and model.census.extents[target.name].mean > 0
+
+
+def _trimmed(estimates: Floats, prices: Floats) -> Ratios | None:
+    """One gift or mistyped price can multiply a COD, so the figures are also shown without."""
+    ratios = estimates / prices
+    low, high = np.quantile(ratios, [0.25, 0.75])
+    usual = np.abs(ratios - (low + high) / 2) <= 3.5 * (high - low)
+    return None if usual.all() else Ratios.of(estimates[usual], prices[usual])
 
 
 def _worth(estimates: Floats, prices: Floats, median: float) -> Floats:
