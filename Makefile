@@ -19,6 +19,9 @@ lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+messages: $(VENV)/.test
+	$(BIN)/python tools/messages.py
+
 benchmarks: $(VENV)/.test
 	$(INSTALL) -r benchmarks/requirements.txt
 	$(BIN)/python benchmarks/run.py
