@@ -8,7 +8,7 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.auto.shrinkage import Places
 from fitline.auto.terms import Candidate, affordable
-from fitline.features.block import Block
+from fitline.features.block import Block, Coded
 from fitline.features.census import Census
 from fitline.features.design import Design, Factor, Term
 from fitline.features.encoding import encode
@@ -60,7 +60,8 @@ class Encoding:
     def _settled(
         cls, design: Design, block: Block, census: Census, candidates: Sequence[Candidate]
     ) -> "Encoding":
-        keys = [(g.name, g.keys[code]) for g in block.groups for code in np.flatnonzero(g.used())]
+        coded = (group for group in block.groups if isinstance(group, Coded))
+        keys = [(g.name, g.keys[code]) for g in coded for code in np.unique(g.codes) if code >= 0]
         layout = settle(design, keys, census, all_levels=True)
         spans = {name: slice(group.start, group.stop) for name, group in layout.groups.items()}
         dense = dict(design.dense_terms)
