@@ -1,7 +1,5 @@
 """The command line that repeats a fit."""
 
-import csv
-import io
 import shlex
 from dataclasses import fields
 from typing import Any
@@ -28,7 +26,9 @@ def _spelled(value: Any) -> str:
         return ",".join(f"{name}={factor}" for name, factor in value.items())
     if not isinstance(value, tuple):
         return str(value)
-    line = io.StringIO()
-    quoting = csv.QUOTE_ALL if "，" in str(value) else csv.QUOTE_MINIMAL
-    csv.writer(line, lineterminator="", quoting=quoting).writerow(value)
-    return line.getvalue()
+    return ",".join(map(_listed, map(str, value)))
+
+
+def _listed(name: str) -> str:
+    """As a cell of a CSV row, in which a Chinese comma parts names too."""
+    return '"' + name.replace('"', '""') + '"' if set(name) & set(',，"') else name

@@ -11,7 +11,6 @@ from fitline import fitting
 from fitline.errors import FitlineError
 from fitline.messages import _, current_language, language
 from fitline.model.model import Model
-from fitline.planning.recipe import fit_channels
 from fitline.plots.sample import Sample, sample_for
 from fitline.summary.rows import Progress
 from fitline.web.dataset import READING
@@ -89,8 +88,8 @@ def with_channels(old: Fit, channels: list[str], stage: Stage) -> Iterator[Fit]:
     """The same models, and on show one with diminishing returns for each channel."""
     first = next(iter(old.models.values()))
     with old.file.named():
-        arguments = (old.file.path, first.target, channels, list(first.features))
-        model = fit_channels(*arguments, progress=stage("channels"), **old.reading)
+        options = {"channels": channels, "features": list(first.features), **old.reading}
+        model = fitting.fit(old.file.path, first.target, progress=stage("channels"), **options)
     yield replace(old, models=old.models | {"channels": model}, shown="channels")
 
 

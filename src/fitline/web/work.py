@@ -79,7 +79,7 @@ class Shelf:
             if (key := cookie(request, "work")) in self._works:
                 self._works.move_to_end(key)
                 return self._works[key]
-            work = Work(self._path, self._served and Fit({"saved": self._served}, "saved"))
+            work = Work(self._path, Fit({"saved": self._served}, "saved") if self._served else None)
             if keep:
                 if len(self._works) >= MOST_BROWSERS:
                     self._works.pop(min(self._works, key=lambda k: self._works[k].has_files)).stop()
