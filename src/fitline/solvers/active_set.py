@@ -20,6 +20,7 @@ from fitline.solvers.restraint import Restraint
 from fitline.summary.threads import one_blas_thread
 
 TOLERANCE = 1e-12  # on the optimality conditions, relative to the size of the fit's parts
+COAST_TERMS = 200  # with more, some term comes or goes at nearly every alpha
 LARGEST_FACE = 1000  # or twice the rows of a dense matrix, whose products are dear too
 
 
@@ -48,26 +49,18 @@ class ActiveSet:
         """Coefficients (k, p) at each alpha; quickest from the largest down."""
         # The many small products gain nothing from threads, and NumPy's and SciPy's would contend.
         with one_blas_thread() if self.quadratic.width > 50 else nullcontext():
-            return np.array([self._reach(alpha) for alpha in alphas])
-
-    def _reach(self, alpha: float) -> Floats:
-        self.steps = 0
-        if isinstance(self.quadratic, Matrix):
-            # A long leap would admit far more terms than the rows can tell apart.
-            reach = np.divide(self._threshold, self.l1, out=0 * self.l1, where=self.l1 > 0)
-            stage = reach.max(initial=0.0) / 2
-            for _ in range(20):
-                if stage <= alpha:
-                    break
-                self._solve(stage * self.l1, stage * self.l2)
-                stage /= 2
-        self.converged &= self._solve(alpha * self.l1, alpha * self.l2)
-        return self.coef.copy()
+            path: list[Floats] = []
+            while len(path) < len(alphas):
+                path.append(self._reach(alpha := alphas[len(path)]))
+                if len(path) < len(alphas) and self.steps == 1:
+                    path.extend(self._coast(alpha - alphas[len(path) :]))
+            return np.array(path)
 
     def first_alpha(self) -> float:
         """The smallest alpha that keeps out every term with an L1 penalty."""
         penalised = (self.l1 > 0) & (self._size > 0)
         self._solve(np.where(penalised, np.finfo(float).max ** 0.5, 0.0), 0 * self.l2)
+        self._pull = self.quadratic.pull(self.coef)
         self._threshold = np.abs(self._pull)
         return float(np.max(self._outward(self._pull)[penalised] / self.l1[penalised], initial=0))
 
@@ -93,6 +86,33 @@ class ActiveSet:
         """Effective degrees of freedom of the last solution."""
         return None if self._face is None else self._face.freedom()
 
+    def _reach(self, alpha: float) -> Floats:
+        self.steps = 0
+        if isinstance(self.quadratic, Matrix):
+            # A long leap would admit far more terms than the rows can tell apart.
+            reach = np.divide(self._threshold, self.l1, out=0 * self.l1, where=self.l1 > 0)
+            stage = reach.max(initial=0.0) / 2
+            for _ in range(20):
+                if stage <= alpha:
+                    break
+                self._solve(stage * self.l1, stage * self.l2)
+                stage /= 2
+        self.converged &= self._solve(alpha * self.l1, alpha * self.l2)
+        return self.coef.copy()
+
+    def _coast(self, falls: Floats) -> Floats:
+        """A lasso is linear in alpha until a term comes or goes: the solutions up to there."""
+        face, falls = self._face, falls[:, None]
+        if face is None or self.l2.any() or self.quadratic.width > COAST_TERMS:
+            return falls[:0]
+        slope = np.zeros(len(self.coef))
+        slope[face.terms] = face.backward(face.forward((self.l1 * self._side)[face.terms]))
+        bend = slope[face.terms] @ self.quadratic.block(face.terms, np.arange(len(slope)))
+        coef, pull = self.coef + falls * slope, self._pull - falls * bend
+        stays_out = self._outward(pull) <= self._threshold - falls * self.l1
+        sound = np.where(self.coef, coef * self._side >= 0, stays_out & (coef == 0)).all(axis=1)
+        return coef[: int(np.append(sound, False).argmin())]
+
     def _solve(self, l1: Floats, l2: Floats) -> bool:
         if self._face is not None and self.l2.any():
             self._face = Face(self.quadratic, l2, self._face.terms)
@@ -104,8 +124,10 @@ class ActiveSet:
         while True:
             columns = np.flatnonzero(likely & (self._size > 0))
             reached = self._solve_among(columns, self.quadratic.pull_among(columns))
-            self._pull = self.quadratic.pull(self.coef)
-            missed = (self._violations(slice(None)) > 0) & ~likely
+            rough, error = self.quadratic.rough_pull(self.coef)
+            self._pull = np.where(likely, self._pull, rough)
+            outward = np.where(self._signs, self._signs * rough, np.abs(rough))
+            missed = (outward + error > l1) & ~likely & (self._size > 0)
             if not reached or not missed.any():
                 return reached
             likely |= missed

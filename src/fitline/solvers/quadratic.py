@@ -7,11 +7,11 @@ sparse that p × p is the wrong shape.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
-from fitline.arrays import Floats, Integers, Mask, Sparse
+from fitline.arrays import Floats, Integers, Mask, Sparse, Tensor
 from fitline.solvers.moments import Moments
 
 
@@ -97,6 +97,7 @@ class Matrix(Quadratic):
         self.share = weights / self.weight
         self.shift = np.append(self.share @ x, self.share @ y) * intercept
         self.centre = origin + self.shift
+        self._single = cache(partial(_in_single_precision, x))  # one copy serves all folds
 
     @staticmethod
     def of(x: Floats | Sparse, y: Floats, weights: Floats | None, *, intercept: bool) -> "Matrix":
@@ -116,7 +117,9 @@ class Matrix(Quadratic):
 
     def within(self, rows: Mask | Floats) -> "Matrix":
         """The same columns on some of the rows; a count of 2 takes a row twice."""
-        return Matrix(self.x, self.y, self.weights * rows, self.origin, self.intercept)
+        part = Matrix(self.x, self.y, self.weights * rows, self.origin, self.intercept)
+        part._single = self._single
+        return part
 
     def with_target(self, y: Floats) -> "Matrix":
         origin = np.append(self.origin[:-1], self.share @ y * self.intercept)
@@ -146,10 +149,28 @@ class Matrix(Quadratic):
         return self.y - x @ coef[used] - gap  # type: ignore[no-any-return]
 
     def scatter(self, coef: Floats) -> Floats:
-        return np.array([self.residuals(row) ** 2 @ self.share for row in coef])
+        used = np.flatnonzero(coef.any(axis=0))
+        x, picked = (
+            (self.x[:, used], coef[:, used]) if 3 * len(used) < self.width else (self.x, coef)
+        )
+        gaps = self.shift[-1] - coef @ self.shift[:-1]
+        return np.asarray(self.share @ (self.y[:, None] - x @ picked.T - gaps) ** 2)
 
     def pull(self, coef: Floats) -> Floats:
         return self.covariances(self.residuals(coef))
+
+    def rough_pull(self, coef: Floats) -> tuple[Floats, Floats | float]:
+        """`pull`, and a bound on its error.
+
+        Reading a wide matrix is the largest cost of a path, and single precision halves it.
+        """
+        residuals = self.residuals(coef)
+        length = float(np.linalg.norm(weighted := self.share * residuals))
+        if not self.dense or not length:
+            return self.covariances(residuals), 0.0
+        unit_columns, norms = self._single()
+        products = (weighted / length).astype(np.float32) @ unit_columns
+        return products * (length * norms), length * norms * (6e-8 * (len(self.y) + 2))
 
     def covariances(self, values: Floats) -> Floats:
         """Of each term with values that are already centred."""
@@ -176,6 +197,12 @@ class Matrix(Quadratic):
 
 def dense(matrix: Floats | Sparse) -> Floats:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
+def _in_single_precision(x: Floats) -> tuple[Tensor, Floats]:
+    """Columns of unit length, so that none overflows, and the lengths that they had."""
+    norms = np.sqrt(np.einsum("ij,ij->j", x, x))
+    return np.divide(x, np.where(norms > 0, norms, 1), out=np.empty_like(x, np.float32)), norms
 
 
 def _support(coef: Floats) -> Integers | slice:

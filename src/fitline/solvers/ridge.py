@@ -119,7 +119,7 @@ class Kernel:
         return np.asarray(values - self._basis @ (self._basis.T @ values))
 
     def _duals(self, alphas: Floats) -> Floats:
-        if len(alphas) <= 3 and alphas.min() > 1e-6 * self._kernel.trace():
+        if len(alphas) <= 3 and alphas.min() > 1e-8 * self._kernel.trace():
             identity = np.eye(len(self._rows))
             factors = (linalg.cho_factor(self._kernel + alpha * identity) for alpha in alphas)
             return np.array([linalg.cho_solve(factor, self._target) for factor in factors])
