@@ -21,7 +21,7 @@ TIE = 0.005  # of the error; a smaller gain is not worth a model that is harder 
 _turns = threading.Semaphore(2)  # more fits at once would only share the same cores and memory
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Fit:
     """Models of one target, by kind: "plain", "auto", "channels" or "saved"."""
 
@@ -30,7 +30,7 @@ class Fit:
     upload: Upload | None = None  # a saved model may come without its rows
     problem: str = ""  # why there is no automatic model
     better: str | None = None  # the kind that validates better, unless they tie
-    _kept: dict[tuple[Model, Callable[..., Any]], Any] = field(default_factory=dict, init=False)
+    _kept: dict[Callable[..., Any], Any] = field(default_factory=dict, init=False)
 
     @property
     def model(self) -> Model:
@@ -49,18 +49,18 @@ class Fit:
 
     @property
     def sample(self) -> Sample:
-        return self.kept(_sample)
+        return self.kept(sample_of)
 
     def kept(self, make: Callable[["Fit"], T]) -> T:
         """What `make` gives for the model on show, worked out once."""
-        if (key := (self.model, make)) not in self._kept:
+        if make not in self._kept:
             with self.upload.named() if self.upload else nullcontext():
-                self._kept[key] = make(self)
-        made: T = self._kept[key]
+                self._kept[make] = make(self)
+        made: T = self._kept[make]
         return made
 
 
-def _sample(fit: Fit) -> Sample:
+def sample_of(fit: Fit) -> Sample:
     return sample_for(fit.model, fit.file.path)
 
 

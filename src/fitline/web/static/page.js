@@ -19,10 +19,10 @@ function swapParts(page) {
     const old = document.getElementById(fresh.id);
     const { part } = fresh.dataset;
     if (!old || (part ? part === old.dataset.part : fresh.innerHTML === old.innerHTML)) continue;
-    const focused = [...old.querySelectorAll("button")].indexOf(document.activeElement);
+    const focused = [...old.querySelectorAll("a, button")].indexOf(document.activeElement);
     old.dataset.part = part;
     old.replaceChildren(...fresh.childNodes);
-    old.querySelectorAll("button")[focused]?.focus();
+    old.querySelectorAll("a, button")[focused]?.focus();
     old.dispatchEvent(new Event("swapped"));
   }
 }

@@ -67,6 +67,7 @@ def _read(request: Request, work: Work, file: Upload, reading: dict[str, Any]) -
         data = Dataset.read(file, reading)
         if old and old.upload is file and old.target in data.targets:
             data = replace(Dataset.read(file, reading, old.target), switched=old.switched)
+        work.stop()
         work.data, work.unread = data, None
     return _page(request, work, problems) if problems else go("data")
 

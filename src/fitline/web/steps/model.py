@@ -1,11 +1,13 @@
 """Step 2: the fit's progress, its results and its pictures."""
 
+from dataclasses import replace
+
 from fastapi import APIRouter, HTTPException, Request, Response, UploadFile
 
 from fitline import plots
 from fitline.messages import _
 from fitline.model import effects
-from fitline.web.fits import Fit
+from fitline.web.fits import Fit, sample_of
 from fitline.web.forms import Problems, Texts
 from fitline.web.pages import go, image, page
 from fitline.web.upload import Upload
@@ -29,7 +31,7 @@ def _pictures(fit: Fit) -> dict[str, str]:
 def show(request: Request, work: OwnWork) -> Response:
     if work.busy:
         return page(request, work, "fitting", step="model")
-    if not work.fit or work.failure("data"):
+    if not work.fit:
         return go("data")
     return _results(request, work, work.fit, Problems())
 
@@ -57,9 +59,9 @@ def stop(work: OwnWork) -> Response:
 
 
 @router.post("/switch")
-def switch(fit: OwnFit, texts: Texts) -> Response:
+def switch(work: OwnWork, fit: OwnFit, texts: Texts) -> Response:
     if texts.get("kind") in fit.models:
-        fit.shown = texts["kind"]
+        work.show(replace(fit, shown=texts["kind"]))
     return go("model")
 
 
@@ -68,8 +70,9 @@ def add_data(request: Request, work: OwnWork, fit: OwnFit, file: UploadFile) -> 
     """Give a saved model its rows, for pictures and comparable sales."""
     problems = Problems()
     with problems.at("rows"):
-        joined = Fit(fit.models, fit.shown, Upload(work.folder, file.filename, file.file))
-        work.fit = joined if joined.sample else fit
+        joined = replace(fit, upload=Upload(work.folder, file.filename, file.file))
+        joined.kept(sample_of)  # raises unless the file has the model's columns
+        work.show(joined)
     return _results(request, work, fit, problems) if problems else go("model")
 
 
