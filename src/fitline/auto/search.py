@@ -11,7 +11,7 @@ from fitline.arrays import Floats, Mask
 from fitline.auto.encoding import Encoding
 from fitline.auto.location import coordinates, surface
 from fitline.auto.sample import Sample, at_most
-from fitline.auto.terms import Candidate, categories, interactions, numbers
+from fitline.auto.terms import Candidate, categories, interactions, numbers, room
 from fitline.auto.trial import Trial
 from fitline.features.design import Design, Transform
 from fitline.model.choice import FEW_ROWS
@@ -64,14 +64,18 @@ def _best(base: Design, sample: Sample, scales: list[Transform], seen: Mask, see
     additive, _ = _on_best_scale(base, pilot, plain, bends + coarse, simple.next_trust())
 
     design, whole = additive.encoding.design, pilot.size == batch.size
-    offered = [*plain[design.transform], *bends, *surface(pair, batch.take(seen), CENTRES)]
+    centres = int(np.clip(room(levels, batch) // 2, PILOT_CENTRES, CENTRES))
+    offered = [*plain[design.transform], *bends, *surface(pair, batch.take(seen), centres)]
     offered += interactions(known, additive.strength(), batch, pair)
     trust = additive.next_trust() if whole else seen.astype(float)
     rich = Trial.fit(Encoding.of(design, batch, offered), trust, additive.posterior.variances, 3)
-    rich = _refitted(rich, rich.encoding.without(_idle(rich)))
+    trust, variances = rich.next_trust(), rich.posterior.variances
+    encoding = rich.encoding.without(_idle(rich))
+    del rich  # two fits of this size at once would double the memory
+    rich = Trial.fit(encoding, trust, variances, steps=1)
     if not whole:  # it has had just one look at its outliers
-        return rich if batch.size > PLENTY_OF_ROWS else _refitted(rich, rich.encoding)
-    simple = _refitted(simple, simple.encoding)
+        return rich if batch.size > PLENTY_OF_ROWS else _refitted(rich)
+    simple = _refitted(simple)
     return rich if rich.loss + 2 * CLEAR < simple.loss else simple
 
 
@@ -103,9 +107,9 @@ def _scales(base: Design, sample: Sample) -> list[Transform]:
     return ["log", "", "sqrt"] if sample.lowest else ["", "sqrt"]
 
 
-def _refitted(trial: Trial, encoding: Encoding) -> Trial:
+def _refitted(trial: Trial) -> Trial:
     """Fitted again, with less trust in the rows that the last fit missed by far."""
-    return Trial.fit(encoding, trial.next_trust(), trial.posterior.variances, steps=1)
+    return Trial.fit(trial.encoding, trial.next_trust(), trial.posterior.variances, steps=1)
 
 
 def _idle(trial: Trial) -> set[Candidate]:

@@ -68,7 +68,6 @@ class Posterior:
     intercept: float
     noise: float
     lower: Floats  # Cholesky factor of the front equations, once the levels are eliminated
-    pulls: Floats  # how far each level falls when a front coefficient rises by one
     own: Floats  # each level's variance, given the front coefficients
 
     @classmethod
@@ -82,21 +81,21 @@ class Posterior:
             else:
                 diagonal[place] = penalty
         own = 1 / (e.levels + diagonal[size:])
-        scaled = e.side * np.sqrt(own)[:, None]
-        matrix -= scaled.T @ scaled
-        # The trace of ridge keeps rounding from breaking the factor when terms are collinear.
+        for start in range(0, len(own), CHUNK_ROWS):
+            rows = slice(start, start + CHUNK_ROWS)
+            scaled = e.side[rows] * np.sqrt(own[rows, None])
+            matrix -= scaled.T @ scaled
+        # A touch more keeps rounding from breaking the factor when terms are collinear.
         matrix.flat[:: size + 2] += np.append(diagonal[:size], 0) + 1e-11 * e.front.diagonal()
         lower: Floats = np.asarray(np.linalg.cholesky(matrix), float)
-        pulls = e.side * own[:, None]
-        front = cho_solve(
-            (lower.T, False), e.front_target - e.level_target @ pulls, check_finite=False
-        )
-        levels = own * e.level_target - pulls @ front
+        target = e.front_target - (own * e.level_target) @ e.side
+        front = cho_solve((lower.T, False), target, check_finite=False)
+        levels = own * (e.level_target - e.side @ front)
         left = e.total - front @ e.front_target - levels @ e.level_target
         noise = float(max(left, 1e-14 * e.total, 1e-300)) / (e.count - 1)
         intercept = float(e.mean[-1] + front[-1] - e.mean[:size] @ front[:-1])
         coef = np.concatenate([front[:-1], levels])
-        return cls(e, places, variances, coef, intercept, noise, lower, pulls, own)
+        return cls(e, places, variances, coef, intercept, noise, lower, own)
 
     def tuned(self, steps: int) -> "Posterior":
         """After some of MacKay's fixed-point steps towards the likeliest variances."""
@@ -120,7 +119,7 @@ class Posterior:
             if sparse is not None:
                 x[:, layout.dense : size] = sparse[rows, : size - layout.dense].toarray()
                 levels = sparse[rows, size - layout.dense :]
-                x -= levels @ self.pulls
+                x -= (levels * self.own) @ self.equations.side
                 result[rows] = levels @ self.own
             x[:, :size] -= self.equations.mean[:size]
             x = blas.dtrmm(1.0, self._root, x, side=1, overwrite_b=True)
@@ -142,14 +141,15 @@ class Posterior:
         else:
             draws = np.random.default_rng(0).choice([-1, 1], (count, most)) / np.sqrt(most)
         front = self._root @ draws[:size]
-        levels = np.sqrt(self.own)[:, None] * draws[size:] - self.pulls @ front
+        own = self.own[:, None]
+        levels = np.sqrt(own) * draws[size:] - own * (self.equations.side @ front)
         return np.vstack([front[:-1], levels])
 
     def evidence(self, group: Sequence[Candidate]) -> float:
         """The log Bayes factor for these terms, against the same model without them."""
         rows = np.r_[tuple(self.places[candidate] for candidate in group)]
-        if rows.max() >= len(self.lower) - 1:
-            root = self.pulls[rows - len(self.lower) + 1] @ self._root
+        if rows.max() >= len(self.lower) - 1:  # the absorbed levels, which come as a group alone
+            root = self.own[:, None] * (self.equations.side @ self._root)
             covariance = root @ root.T + np.diag(self.own)
         else:
             covariance = self._root[rows] @ self._root[rows].T
@@ -164,11 +164,10 @@ class Posterior:
     @cached_property
     def freedom(self) -> dict[Candidate, float]:
         """The effective degrees of freedom that each term uses."""
-        root = self._root
-        pulled = blas.dtrmm(1.0, root, self.pulls.T, trans_a=1) if len(self.own) else root[:, :0]
-        variance = np.concatenate([
-            np.einsum("ij,ij->i", root, root)[:-1], self.own + np.einsum("ij,ij->j", pulled, pulled)
-        ])  # fmt: skip
+        root, side = self._root, self.equations.side
+        pulled = blas.dtrmm(1.0, root, side.T, trans_a=1) if len(side) else side.T
+        levels = self.own + self.own**2 * np.einsum("ij,ij->j", pulled, pulled)
+        variance = np.concatenate([np.einsum("ij,ij->i", root, root)[:-1], levels])
         freedom = {}
         for candidate, place in self.places.items():
             if np.ndim(stiffness := candidate.stiffness) == 2:

@@ -12,6 +12,7 @@ from fitline.features.encoding import levels_of
 from fitline.tables.batch import Batch, Column
 
 MOST_LEVELS = 2000  # in all categories together, apart from the largest
+MOST_CELLS = 10_000_000  # the largest category's levels times those, which sets the memory
 MOST_INTERACTING = 14
 MOST_SLOPES = 150  # levels of a category that may have a slope each
 
@@ -113,15 +114,21 @@ def categories(columns: Iterable[Column], known: Mapping[str, Number]) -> list[C
     return [Candidate(_levels(c.name), "levels") for c in columns if c.name not in known]
 
 
+def room(candidates: Iterable[Candidate], batch: Batch) -> int:
+    """How many levels may stand beside those of the largest category."""
+    names = {name for candidate in candidates for name in candidate.term.categories}
+    return min(MOST_LEVELS, MOST_CELLS // max((level_count(batch, n) for n in names), default=1))
+
+
 def affordable(candidates: Sequence[Candidate], batch: Batch) -> list[Candidate]:
-    """The candidates that fit `MOST_LEVELS`, with the largest category last, where it is cheap."""
+    """The candidates that there is room for, with the largest category last, where it is cheap."""
     sizes = {c: level_count(batch, c.term.categories[0]) for c in candidates if c.term.categories}
     largest = max((c for c in sizes if not c.term.numeric), key=sizes.__getitem__, default=None)
     others = sorted(
         (c for c in sizes if c is not largest), key=lambda c: (c.family != "levels", sizes[c])
     )
-    totals = np.cumsum([sizes[c] for c in others])
-    dear = {c for c, total in zip(others, totals, strict=True) if total > MOST_LEVELS}
+    totals, most = np.cumsum([sizes[c] for c in others]), room(candidates, batch)
+    dear = {c for c, total in zip(others, totals, strict=True) if total > most}
     return sorted((c for c in candidates if c not in dear), key=lambda c: c is largest)
 
 

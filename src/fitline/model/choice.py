@@ -8,6 +8,7 @@ from fitline.formatting import figure
 from fitline.messages import _, ngettext
 
 FEW_ROWS = 30  # below this, a model keeps to lines and levels
+CLEAR_LOSS = 0.1
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,8 @@ class Choice:
                     columns=", ".join(self.crowded)
                 )
             )
+        if self.gain < -CLEAR_LOSS:
+            lines.append(_("Plain least squares did better on held-out rows. Fit without --auto."))
         if self.rows < FEW_ROWS:
             lines.append(
                 _(
