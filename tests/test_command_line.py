@@ -96,6 +96,15 @@ def test_help_loads_nothing_heavy():
     assert "numpy" not in done.stderr
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="the cap is Linux's")
+def test_a_large_file_fits_under_a_cap_of_one_gigabyte(cli, large):
+    def capped():
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])  # each thread reserves more
+        resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
+
+    assert "600,000 used" in cli("fit", large, "--target", "price", preexec_fn=capped).stdout
+
+
 def test_a_terminal_gets_a_progress_bar(large):
     ours, theirs = pty.openpty()
     command, environment = [FITLINE, "fit", large, "--target", "price"], {"TERM": "xterm"}

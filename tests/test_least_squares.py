@@ -43,6 +43,20 @@ def test_every_kind_of_input_gives_the_same_plane(houses, arguments):
     assert model.predict_interval([120, 4]).prediction[0] == pytest.approx(133.48, abs=0.005)
 
 
+@pytest.mark.parametrize(
+    "make", [pd.DataFrame, pl.DataFrame, lambda d: pd.DataFrame(d, copy=False)]
+)
+@pytest.mark.parametrize("gap", [1.0, np.nan])
+def test_a_large_frame_beside_y_gives_the_tables_model(make, gap):
+    rng = np.random.default_rng(0)
+    columns = dict(zip("abcdefgh", rng.normal(5, 1, (8, 300_000)), strict=True))
+    y = columns["a"] - columns["h"] + rng.normal(size=300_000)
+    columns["c"][200_000] = gap
+    ours, table = fitline.fit(make(columns), y), fitline.fit(columns | {"y": y}, "y")
+    assert ours.terms == table.terms
+    np.testing.assert_allclose(parameters(ours), parameters(table), atol=1e-12)
+
+
 def test_a_glob_whose_files_hold_different_levels(homes, tmp_path):
     for name, part in homes.groupby("district"):
         part.to_parquet(tmp_path / f"{name}.parquet", index=False)

@@ -58,6 +58,14 @@ def test_the_file_does_not_grow_with_the_rows(tmp_path):
     assert sizes[1] < 1.01 * sizes[0]
 
 
+def test_the_file_shows_no_rows_values_but_the_ends(homes, tmp_path):
+    fitline.fit(homes[:20], "price").save(tmp_path / "model.json")
+    text = (tmp_path / "model.json").read_text()
+    for name in ("area", "price"):
+        shown = [value for value in sorted(homes[name][:20]) if str(value)[:9] in text]
+        assert shown == [homes[name][:20].min(), homes[name][:20].max()]
+
+
 def test_a_file_of_format_1_opens():
     (row,) = fitline.load(SAVED / "format-1-houses.json").predict_interval([120, 4]).to_list()
     assert [round(row[key], 2) for key in ("prediction", "lower", "upper")] == [

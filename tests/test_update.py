@@ -33,6 +33,25 @@ def test_an_update_keeps_the_digits_of_qr(name, digits):
     np.testing.assert_allclose(parameters(model), exact_fit(x, y), rtol=10.0**-digits)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"method": "ridge", "alpha": 3},
+        {"method": "lasso", "alpha": 0.5},
+        {"positive": True},
+        {"method": "gd"},
+        {"method": "gd", "learning_rate": 0.1, "iterations": 20},
+    ],
+    ids=str,
+)
+def test_other_methods_update_to_the_whole_fit(homes, options):
+    frame = homes.sort_values("district", ignore_index=True)
+    ours = fitline.fit(frame[:250], "price", **options).update(frame[250:])
+    whole = fitline.fit(frame, "price", **options)
+    assert ours.terms == whole.terms
+    np.testing.assert_allclose(parameters(ours), parameters(whole), rtol=1e-7)
+
+
 def test_an_update_says_what_needs_the_old_rows(homes):
     model = fitline.fit(homes[:200], "price", errors="hc3", test_size=0.2).update(homes[200:])
     assert (model.to_dict()["errors"], model.validation) == ("classical", None)

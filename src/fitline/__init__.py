@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fitline.comparing import compare as compare
     from fitline.errors import FitlineError as FitlineError
     from fitline.fitting import fit as fit
     from fitline.messages import language as language
@@ -11,31 +12,40 @@ if TYPE_CHECKING:
     from fitline.model.model import Model as Model
     from fitline.model.prediction import Predictions as Predictions
     from fitline.model.storage import load as load
+    from fitline.planning.plan import Planner as Planner
+    from fitline.planning.plan import plan as plan
     from fitline.settings import Settings as Settings
+    from fitline.shipped import examples_folder as examples_folder
+    from fitline.tables.profile import inspect as inspect
+    from fitline.valuation.appraisal import Valuer as Valuer
+    from fitline.valuation.appraisal import value as value
+    from fitline.valuation.ratios import ratio_study as ratio_study
 
 # Imported on first use, so that `fitline --help` does not wait for NumPy.
 _HOMES = {
     "FitlineError": "errors",
     "Model": "model.model",
+    "Planner": "planning.plan",
     "Predictions": "model.prediction",
     "Settings": "settings",
-    "compare": "comparing",
-    "examples_folder": "shipped",
-    "Planner": "planning.plan",
     "Valuer": "valuation.appraisal",
-    "plan": "planning.plan",
-    "ratio_study": "valuation.ratios",
-    "value": "valuation.appraisal",
+    "compare": "comparing",
     "evaluate": "methods.validation",
+    "examples_folder": "shipped",
     "fit": "fitting",
     "inspect": "tables.profile",
     "language": "messages",
     "load": "model.storage",
+    "plan": "planning.plan",
+    "ratio_study": "valuation.ratios",
+    "value": "valuation.appraisal",
 }
 __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("plots", "report", "sklearn"):
+        return import_module(f"fitline.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'fitline' has no attribute {name!r}")
     globals()[name] = found = getattr(import_module(f"fitline.{_HOMES[name]}"), name)

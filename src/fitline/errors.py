@@ -1,5 +1,6 @@
 """The one exception that users see."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -18,7 +19,19 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return _("Choose from: {names}.").format(names=listing(by_folded.values(), 12))
 
 
+def cause(error: Exception) -> str:
+    """The system's reason for a failure; its commonest ones in the reader's language."""
+    known = {
+        errno.ENOENT: _("No such file or directory"),
+        errno.EACCES: _("Permission denied"),
+        errno.EISDIR: _("Is a directory"),
+        errno.ENOSPC: _("No space left on device"),
+        errno.EADDRINUSE: _("Address already in use"),
+    }
+    return known.get(getattr(error, "errno", 0)) or getattr(error, "strerror", "") or str(error)
+
+
 def listing(items: Iterable[object], most: int = 8) -> str:
     """The first few items, for use inside a sentence."""
     names = [str(item) for item in items]
-    return ", ".join(names[:most] + ["…"] * (len(names) > most))
+    return _(", ").join(names[:most] + ["…"] * (len(names) > most))

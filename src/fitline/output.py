@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from fitline.errors import FitlineError
+from fitline.errors import FitlineError, cause
 from fitline.messages import _
 
 
@@ -37,5 +37,5 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             _(
                 "Cannot write {path}: {reason}. Choose a folder that exists, "
                 "has free space and is yours to write in."
-            ).format(path=path, reason=error.strerror or error)
+            ).format(path=path, reason=cause(error))
         ) from error

@@ -3,13 +3,14 @@
 import gettext
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 from itertools import pairwise
 
 import click
 
-from fitline.errors import FitlineError
+from fitline.errors import FitlineError, cause
 from fitline.formatting import printable
 from fitline.messages import CATALOGUES, LANGUAGES, _, current_language, language
 
@@ -31,6 +32,7 @@ class _Commands(click.Group):
 
 
 def main() -> None:
+    _spare_address_space()
     # Help is translated as its modules load, so the language must be known before parsing.
     with language(_asked_language(sys.argv[1:])):
         os.environ["LANGUAGE"] = current_language()
@@ -47,7 +49,7 @@ def main() -> None:
         except OSError as error:
             # Without this, Python would try the unwritten output again as it exits.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            _fail(f"{error.filename or _('Output')}: {error.strerror or error}.")
+            _fail(f"{error.filename or _('Output')}: {cause(error)}.")
 
 
 def _group() -> click.Group:
@@ -63,6 +65,19 @@ def _group() -> click.Group:
     def group() -> None: ...
 
     return group
+
+
+def _spare_address_space() -> None:
+    """glibc reserves 64 MB for each thread's own heap, which `ulimit -v` counts as used."""
+    if sys.platform == "linux":
+        import resource
+
+        if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+            import ctypes
+
+            most_heaps = -8  # M_ARENA_MAX
+            with suppress(AttributeError):  # another C library
+                ctypes.CDLL(None).mallopt(most_heaps, 1)
 
 
 def _asked_language(words: list[str]) -> str | None:

@@ -9,10 +9,11 @@ from fitline.messages import _
 
 
 @click.command(
+    short_help=_("Value one home, with reasons and comparable sales."),
     help=_(
         "Value one home: the figure, what each attribute adds or takes, and comparable sales. "
         "Attributes that you leave out are assumed typical."
-    )
+    ),
 )
 @click.argument("model_path", metavar="MODEL")
 @click.argument("words", metavar="[NAME=VALUE ...]", nargs=-1)

@@ -26,9 +26,14 @@ class Coded:
         values = None if self.values is None else self.values[rows]
         return Coded(self.name, self.keys, self.codes[rows], values)
 
+    @cached_property
+    def bins(self) -> Integers:
+        """The codes from 1, with 0 for none, in the type that `np.bincount` works in."""
+        return np.add(self.codes, 1, dtype=np.intp)
+
     def used(self) -> Mask:
         """Which keys have a row."""
-        return np.bincount(self.codes + 1, minlength=len(self.keys) + 1)[1:] > 0
+        return np.bincount(self.bins, minlength=len(self.keys) + 1)[1:] > 0
 
     def times(self, table: Floats) -> Floats:
         """These columns times `table`, which has a row for each key."""

@@ -5,10 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from fitline.errors import FitlineError
 from fitline.features.design import Design
 from fitline.features.encoding import levels_of
 from fitline.features.sketch import Sketch
+from fitline.messages import _
 from fitline.tables.batch import Batch
+
+MOST_LEVELS = 500_000
 
 
 @dataclass(slots=True)
@@ -63,6 +67,7 @@ class Census:
         for name, seen in self.counts.items():
             counts[name] = Counter(seen)
             counts[name].update(other.counts[name])
+            _check_levels(name, len(counts[name]))
             labels[name] = {k: v for k, v in other.labels[name].items() if k not in seen}
             labels[name] |= self.labels[name]
         sketch = self.sketch and other.sketch and self.sketch + other.sketch
@@ -70,3 +75,12 @@ class Census:
 
     def label(self, column: str, key: str) -> str:
         return self.labels[column].get(key, key)
+
+
+def _check_levels(name: str, count: int) -> None:
+    if count > MOST_LEVELS:
+        raise FitlineError(
+            _(
+                "Column {name!r} has more than {most:,} levels. Leave it out of the features."
+            ).format(name=name, most=MOST_LEVELS)
+        )

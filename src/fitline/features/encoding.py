@@ -50,7 +50,7 @@ def cut(design: Design, batch: Batch) -> Iterator[Batch]:
         yield batch
         return
     for start in range(0, batch.size, size):
-        run = batch.take(np.arange(start, min(start + size, batch.size)))
+        run = batch.take(slice(start, start + size))
         yield replace(run, start=batch.start + start)
 
 

@@ -1,5 +1,6 @@
 """A bounded memory of the fitted rows: their quantiles, and marks that tell them from new ones."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from zlib import crc32
@@ -32,8 +33,7 @@ class Sketch:
         for name in (column.name for column in design.columns if column.name in batch.numbers):
             values = batch.numbers[name][:: batch.size // SORTED_ROWS | 1]
             if len(known := np.sort(values[np.isfinite(values)])):
-                places = np.rint(SHARES * (len(known) - 1)).astype(int)
-                quantiles[name] = tuple(known[places].tolist())
+                quantiles[name] = tuple(_quantiles(known).tolist())
         return cls(batch.size, quantiles, _smallest(row_marks(design, batch)))
 
     def __add__(self, other: "Sketch") -> "Sketch":
@@ -71,6 +71,16 @@ def row_marks(design: Design, batch: Batch) -> Marks:
     return (state >> np.uint64(32)).astype(np.uint32)
 
 
+def _quantiles(known: Floats) -> Floats:
+    """Of sorted values. One that belongs to a single row is blurred, so the file shows no row's."""
+    values = known[np.rint(SHARES * (len(known) - 1)).astype(int)]
+    alone = np.searchsorted(known, values, "right") - np.searchsorted(known, values) == 1
+    if spread := values[-5] - values[4] or values[-1] - values[0]:
+        blurred = values.round(-math.floor(math.log10(spread / 20))).clip(known[0], known[-1])
+        values = np.sort(np.where(alone, blurred, values))
+    return values
+
+
 def _as_integers(names: list[str], batch: Batch) -> Iterable[Marks]:
     for name in names:
         if name in batch.levels:
@@ -89,6 +99,10 @@ def _rounded(values: Floats) -> Marks:
 
 
 def _smallest(marks: Marks) -> bytes:
+    if len(marks) > 3 * MOST_MARKS:  # marks are spread evenly, so most need no sorting
+        few = marks[marks < 2**32 * 1.5 * MOST_MARKS // len(marks)]
+        if len(found := _smallest(few) if len(few) < len(marks) else b"") == 4 * MOST_MARKS:
+            return found
     ordered = np.sort(marks)
     first = np.ones(len(ordered), bool)
     first[1:] = ordered[1:] != ordered[:-1]

@@ -20,6 +20,7 @@ from fitline.model.spread import Spread
 from fitline.model.statistics import Goodness
 from fitline.model.tuning import Tuning
 from fitline.settings import Settings
+from fitline.summary.devices import framework
 from fitline.summary.kernel import Compiler
 from fitline.summary.rows import ArrayRows, Rows, Survey, Work
 from fitline.summary.summary import Summary
@@ -52,7 +53,7 @@ class Job:
             rows = rows.checked()
         else:
             check_width(len(rows.design.dense_names))
-        if isinstance(rows, ArrayRows) and isinstance(rows.x, np.ndarray) and not rows.gaps:
+        if isinstance(rows, ArrayRows) and not (rows.gaps or rows.is_sparse or framework(rows.x)):
             Compiler.expect(*rows.x.shape)
         results, survey = rows.run(partial(_first_pass, fold_of, folds, also), True)
         account = account_of(survey, rows)

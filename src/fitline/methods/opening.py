@@ -15,8 +15,8 @@ from fitline.methods.tuned import tuned
 from fitline.settings import Settings
 from fitline.summary.devices import device_array
 from fitline.summary.placing import placed_arrays, placed_table, table_rows
-from fitline.summary.rows import Progress
-from fitline.summary.sources import with_outside_columns
+from fitline.summary.rows import Progress, Rows
+from fitline.summary.sources import array_rows, float_matrix, with_outside_columns
 from fitline.summary.splitting import training_rows
 from fitline.summary.tensors import is_table
 from fitline.tables.batch import Column
@@ -39,31 +39,33 @@ def open_job(
     for option, name in (("target", "y"), ("weights", "weights"), ("cluster_by", "clusters")):
         if not isinstance(options.get(option), str | None):
             outside[name], options[option] = options[option], name
+    y, weights, clusters = (outside.get(name) for name in ("y", "weights", "clusters"))
+    framed = is_table(data) and y is not None
+    settings = settings_from(_frame_as_x(data, options, outside) if framed else options)
+    named = sum(map(bool, (settings.target, settings.weights, settings.cluster_by)))
+    arrays_alone = (
+        y is not None
+        and named == len(outside)
+        and not (settings.formula or options.get("features"))
+    )
     left_out: tuple[LeftOutColumn, ...] = ()
-    if is_table(data):
-        settings = settings_from(_frame_as_x(data, options, outside) if "y" in outside else options)
+    if framed and arrays_alone and not client and (found := _plain_floats(data, settings)):
+        x, columns = found
+        rows: Rows = array_rows(x, y, weights, clusters, settings)
+        design = replace(rows.design, target=Column(str(settings.target), "number"))
+        rows = replace(rows, design=replace(design, columns=columns, terms=plain_terms(columns)))
+    elif is_table(data):
         table = placed_table(
             with_outside_columns(data, outside) if outside else data, settings, client
         )
         design, left_out = table_design(table, settings)
         rows = table_rows(design, table, progress)
+    elif arrays_alone:
+        rows = placed_arrays(data, y, weights, clusters, settings, client)
     else:
-        settings = settings_from(options)
-        arrays = [outside.get(name) for name in ("y", "weights", "clusters")]
-        named = (settings.target, settings.weights, settings.cluster_by)
-        if (
-            "y" not in outside
-            or settings.formula
-            or settings.features
-            or sum(map(bool, named)) > len(outside)
-        ):
-            raise FitlineError(
-                _(
-                    "An array has no column names. Call fit(X, y) with arrays alone, or pass a "
-                    "table."
-                )
-            )
-        rows = placed_arrays(data, arrays[0], arrays[1], arrays[2], settings, client)
+        raise FitlineError(
+            _("An array has no column names. Call fit(X, y) with arrays alone, or pass a table.")
+        )
     if device and str(device) != "cpu":
         device_array(str(device))  # fails now, not after reading
         rows = replace(rows, device=str(device))
@@ -79,6 +81,15 @@ def _frame_as_x(frame: Any, options: dict[str, Any], outside: dict[str, Any]) ->
     target = next(name for name in choices if name and isinstance(name, str) and name not in names)
     outside[target] = outside.pop("y")
     return options | {"target": target, "features": options.get("features") or names}
+
+
+def _plain_floats(frame: Any, settings: Settings) -> tuple[Any, tuple[Column, ...]] | None:
+    """A large X of plain floats as an array and its columns. That is several times as fast."""
+    if settings.auto or (x := float_matrix(frame)) is None:
+        return None
+    columns = tuple(placed_table(frame.head(2000), Settings()).columns.values())
+    plain = [(str(name), "number") for name in frame.columns]
+    return (x, columns) if [(c.name, c.kind) for c in columns] == plain else None
 
 
 def table_design(table: "Table", settings: Settings) -> tuple[Design, tuple[LeftOutColumn, ...]]:

@@ -108,7 +108,7 @@ def _in_batches(model: "Model", batches: Batches, request: Request) -> Predictio
 
 def _directly(model: "Model", x: Tensor) -> Tensor | None:
     """One product on the array's device, if the terms are the columns and none is missing."""
-    if not model.design.plain or model.design.transform:
+    if not model.design.plain or model.design.transform or model.spread.bias:
         return None
     coef = model.coef[: x.shape[1]]
     xp = np if hasattr(x, "tocsr") else namespace(x)

@@ -1,6 +1,7 @@
 """What a summary says, apart from how a terminal, notebook or page shows it."""
 
 import math
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -129,8 +130,9 @@ def fit_statistics(model: "Model") -> list[str]:
 def reading_of_terms(model: "Model") -> list[str]:
     """Units, baselines, pools and gaps: what the coefficients are measured in and against."""
     layout, census, lines = model.layout, model.census, []
+    years = _("years")
     units = [
-        f"{c.name} ({_('years') if c.kind == 'date' else c.unit})"
+        f"{c.name} ({years if c.kind == 'date' else c.unit})"
         for c in (model.design.target, *model.design.columns)
         if (c.unit and not c.name.endswith(c.unit)) or c.kind == "date"
     ]
@@ -161,7 +163,9 @@ def reading_of_terms(model: "Model") -> list[str]:
 def accounting(model: "Model") -> list[str]:
     """What became of every row and column."""
     notes = [note.describe() for note in model.notes]
-    return [*model.account.describe(), *notes, *(column.describe() for column in model.left_out)]
+    # An automatic model says itself how it counted repeats.
+    account = replace(model.account, repeats=None) if model.auto else model.account
+    return [*account.describe(), *notes, *(column.describe() for column in model.left_out)]
 
 
 def _known(model: "Model", name: str) -> int:

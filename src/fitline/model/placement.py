@@ -48,6 +48,8 @@ class Placement:
     def surprise(self) -> Floats:
         """The variance that unseen levels, and gaps that the fit never met, add to each row."""
         model, variance = self.model, np.zeros(len(self.block))
+        if not self.blends and len(self.places) == len(self.block.groups):
+            return variance
         coded = {group.name: group for group in self.block.groups if isinstance(group, Coded)}
         together: dict[tuple[str, ...], list[Coded]] = defaultdict(list)
         for term in model.design.terms:

@@ -1,5 +1,6 @@
 """Predictions for a batch of rows, with their intervals and flags."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
@@ -111,6 +112,8 @@ class Predictions:
 def listed(values: Floats) -> list[float | None]:
     """For strict JSON, which has no NaN."""
     plain: list[float | None] = values.tolist()
+    if len(plain) == 1:
+        return plain if math.isfinite(values[0]) else [None]
     for place in np.flatnonzero(~np.isfinite(values)).tolist():
         plain[place] = None
     return plain
@@ -156,7 +159,9 @@ def predict_block(
     if request.level is None:
         return Predictions(value, np.empty(0), np.empty(0), {})
     sigma = np.nan if spread.sigma is None else spread.sigma
-    variance = np.maximum(fit_variance(model, block, sigma), least) + placement.surprise()
+    variance = (
+        np.maximum(fit_variance(model, block, sigma, placement), least) + placement.surprise()
+    )
     if request.interval == "prediction":
         variance += sigma**2
         low, high = spread.multipliers(request.level)
@@ -212,7 +217,9 @@ def _averaged(model: "Model", median: Floats) -> Floats:
     return median + model.spread.bias
 
 
-def fit_variance(model: "Model", block: Block, sigma: float) -> Floats:
+def fit_variance(
+    model: "Model", block: Block, sigma: float, whole: Placement | None = None
+) -> Floats:
     """The variance of each row's fitted value."""
     geometry, robust = model.spread.geometry, model.spread.sandwich
     variance = np.zeros(len(block))
@@ -222,7 +229,7 @@ def fit_variance(model: "Model", block: Block, sigma: float) -> Floats:
     size = max(WHITENED_CELLS // max(geometry.factor.shape[1], 1), len(block.keys), 1)
     for start in range(0, len(block), size):
         rows = slice(start, start + size)
-        placement = Placement(model, block.take(rows))
+        placement = whole if whole and len(block) <= size else Placement(model, block.take(rows))
         t = placement.times(geometry.factor, geometry.origin)
         t -= geometry.centre
         if robust:

@@ -1,6 +1,7 @@
 """How far new rows fall from the fit: all that intervals are made of."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
@@ -48,6 +49,7 @@ class Spread:
         return min(float(ends[0]), 0.0), max(float(ends[1]), 0.0)
 
 
+@lru_cache(maxsize=64)
 def t_quantile(probability: float, df: int | None) -> float:
     from scipy.special import stdtrit
 

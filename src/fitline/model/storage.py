@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from fitline.errors import FitlineError
+from fitline.errors import FitlineError, cause
 from fitline.messages import _
 from fitline.model.model import Model
 from fitline.model.soundness import check
@@ -45,7 +45,7 @@ def load(path: str | os.PathLike[str]) -> Model:
         raise FitlineError(
             _(
                 "Cannot open the model {path}: {reason}. Make one with 'fitline fit … -o {path}'."
-            ).format(path=path, reason=error.strerror)
+            ).format(path=path, reason=cause(error))
         ) from error
     return from_bytes(content, str(path))
 
@@ -112,5 +112,5 @@ def _decoded(_kind: Any, value: Any) -> np.ndarray:
             value["shape"]
         )
     if array.dtype.kind not in "fib":
-        raise TypeError("an array holds something other than numbers")
+        raise TypeError(array.dtype)
     return array.copy()

@@ -15,10 +15,15 @@ F = TypeVar("F", bound=Callable[..., object])
 RUN = 256  # rows at a time, laid out by column in the processor's cache
 
 
-def _compiled(*freedoms: str) -> Callable[[F], F]:
-    return lambda function: cast(
-        F, numba.njit(function, nogil=True, cache=True, fastmath={*freedoms})
+def _compiled(*freedoms: str, signatures: object = None) -> Callable[[F], F]:
+    return cast(
+        Callable[[F], F], numba.njit(signatures, nogil=True, cache=True, fastmath={*freedoms})
     )
+
+
+def _any_layout(dtype: object, dimensions: int) -> object:
+    """One compilation then serves every order and stride, where each would cost seconds."""
+    return numba.types.Array(dtype, dimensions, "A", readonly=True)
 
 
 @_compiled("nnan", "nsz")  # a NaN spoils the ends, but still shows in the products
@@ -52,26 +57,34 @@ def _add_tile(run: Floats, size: int, i: int, j: int, products: Floats) -> None:
         products[i + 1, j + place] += t
 
 
-@_compiled()
-def sums(
-    x: Tensor, y: Tensor, weights: Tensor | None, origin: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """As `kernel.sums`, for a `y` of one column."""
+@_compiled(
+    signatures=[
+        (
+            _any_layout(dtype, 2),
+            _any_layout(numba.float64, 2),
+            _any_layout(numba.float64, 1),
+            numba.float64[::1],
+        )
+        for dtype in (numba.float64, numba.float32)
+    ]
+)
+def sums(x: Tensor, y: Tensor, weights: Floats, origin: Floats) -> tuple[Floats, Floats, Floats]:
+    """As `kernel.sums`, for a `y` of one column, and empty `weights` if there are none."""
     count, width = x.shape
     padded = (width + 5) // 4 * 4
     run = np.zeros((padded, RUN + 8))  # the 8 keeps its rows out of each other's cache lines
     products = np.zeros((padded, padded))
     low, high = np.full(width + 1, np.inf), np.full(width + 1, -np.inf)
     unit = run[width + 1]
-    unit[:] = 1
+    unit.fill(1)
     for start in range(0, count, RUN):
         size = min(RUN, count - start)
         _lay_out(x[start : start + size], origin[:width], run, low, high)
         _lay_out(y[start : start + size], origin[width:], run[width:], low[width:], high[width:])
-        if weights is not None:
+        if len(weights):
             part = weights[start : start + size]
             for row in range(size):
-                unit[row] = np.sqrt(np.float64(part[row]))
+                unit[row] = np.sqrt(part[row])
             for j in range(width + 1):
                 column = run[j]
                 for row in range(size):

@@ -1,5 +1,6 @@
 """The one pass over dense columns: sums and cross-products about a nearby origin."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,23 +44,22 @@ class Compiler:
         if not cls.sums and width <= cls.WIDEST and cells >= cls.LARGE_CELLS:
             cls.large_jobs += 1
             if cls.large_jobs > 1 or cells >= cls.HUGE_CELLS:
-                from fitline.summary import compiled
+                with suppress(RuntimeError):  # Numba found no folder that it may cache in
+                    from fitline.summary import compiled
 
-                cls.sums = compiled.sums
+                    cls.sums = compiled.sums
 
     @classmethod
-    def suits(cls, block: Block) -> bool:
+    def try_sums(cls, block: Block, origin: Floats) -> tuple[Floats, Floats, Floats] | None:
         """Small blocks never take it, so that their last bits do not depend on what ran before."""
-        arrays = (block.x, block.y) if block.weights is None else (block.x, block.y, block.weights)
-        return (
-            cls.sums is not None
-            and not block.device
-            and block.x.shape[1] <= cls.WIDEST
-            and all(
-                isinstance(a, np.ndarray) and a.dtype in ("f8", "f4", "i8", "i4") for a in arrays
-            )
-            and block.x.size > 4 * SMALL_CELLS
-        )
+        x = block.x
+        if not cls.sums or block.device or not isinstance(x, np.ndarray) or not x.flags.aligned:
+            return None
+        if x.dtype not in ("f8", "f4") or x.shape[1] > cls.WIDEST or x.size < 4 * SMALL_CELLS:
+            return None
+        weights = np.empty(0) if block.weights is None else to_host(block.weights)
+        products, low, high = cls.sums(x, to_host(block.y)[:, None], weights, origin)
+        return (products, low, high) if np.isfinite(products.diagonal()).all() else None
 
 
 def scatter(block: Block) -> Scatter:
@@ -128,12 +128,7 @@ def _in_place(block: Block, rows: slice, origin: Floats) -> tuple[Tensor, Tensor
 
 
 def _about(block: Block, origin: Floats) -> Scatter:
-    found = Compiler.suits(block) and Compiler.sums(
-        block.x, block.y[:, None], block.weights, origin
-    )
-    if not found or not np.isfinite(found[0].diagonal()).all():
-        found = sums(block, origin)
-    products, low, high = found
+    products, low, high = Compiler.try_sums(block, origin) or sums(block, origin)
     weight, total = float(products[-1, -1]), products[-1, :-1]
     offset = total / weight
     cross = np.multiply.outer(offset * -weight, offset)

@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import chain, combinations_with_replacement, compress
 from typing import TypeVar
 
 import numpy as np
 
 from fitline.arrays import Floats, Integers, Sparse
-from fitline.features.block import Block, Key
+from fitline.features.block import Block, Coded, Key
 from fitline.summary.devices import to_host
 
 K = TypeVar("K")
+FEW_COLUMNS = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,25 +54,27 @@ class LevelSums:
 
     @classmethod
     def of(cls, block: Block, origin: Floats) -> "LevelSums":
-        rows = np.empty((len(block), len(origin) + 1))
-        np.subtract(to_host(block.x), origin[:-1], out=rows[:, :-2])
-        rows[:, -2], rows[:, -1] = to_host(block.y) - origin[-1], 1
-        by_column = block.sparse.tocsc()
-        by_column.eliminate_zeros()
-        low, high = _ends(by_column)
-        weighted = block.sparse
-        if block.weights is not None:
-            weighted = weighted.copy()
-            weighted.data *= np.repeat(block.weights, np.diff(weighted.indptr))
-        sums, pairs = weighted.T @ rows, by_column.T @ weighted
+        weights = None if block.weights is None else to_host(block.weights)
+        coded = [group for group in block.groups if isinstance(group, Coded)]
+        if not coded:
+            matrix = block.sparse
+            pairs = Entries.of(_weighted(matrix, weights).T @ matrix)
+            low, high = (np.ravel(end(axis=0).toarray()) for end in (matrix.min, matrix.max))
+            sums = _sums_by_product(block, weights, origin)
+            return cls(block.keys, sums[:, -1], sums[:, :-1], pairs, low, high)
+        if len(origin) > FEW_COLUMNS:
+            sums = _sums_by_product(block, weights, origin)
+        else:
+            sums = _sums_by_counting(block, coded, weights, origin)
         # A level without rows here must not become a term; one whose values are all zero must.
-        used = np.flatnonzero(np.concatenate([group.used() for group in block.groups]))
-        keys = [block.keys[place] for place in used.tolist()]
-        if len(used) < len(block.keys):
-            sums, pairs = sums[used], pairs[used][:, used]
-        return cls(
-            keys, sums[:, -1].copy(), sums[:, :-1].copy(), Entries.of(pairs), low[used], high[used]
-        )
+        counts = [_counted(group, None) for group in coded]
+        used = np.concatenate(counts) > 0
+        ends = [_ends(group, count) for group, count in zip(coded, counts, strict=True)]
+        low, high = np.concatenate(ends, axis=1)[:, used]
+        pairs, places = _pairs(coded, weights), np.cumsum(used) - 1
+        pairs = Entries(places[pairs.rows], places[pairs.columns], pairs.values)
+        keys = list(compress(block.keys, used.tolist()))
+        return cls(keys, sums[used, -1], sums[used, :-1], pairs, low, high)
 
     @property
     def pairs(self) -> Sparse:
@@ -115,6 +120,76 @@ def spread(values: Floats, places: Integers, size: int) -> Floats:
     return result
 
 
-def _ends(matrix: Sparse) -> tuple[Floats, Floats]:
-    """The smallest and largest value of each column of a CSC matrix."""
-    return np.ravel(matrix.min(axis=0).toarray()), np.ravel(matrix.max(axis=0).toarray())
+def _product(*factors: Floats | None) -> Floats | None:
+    """Of those that are given; None stands for ones."""
+    given = [factor for factor in factors if factor is not None]
+    return reduce(np.multiply, given) if given else None
+
+
+def _counted(group: Coded, values: Floats | None) -> Floats:
+    return np.bincount(group.bins, values, len(group.keys) + 1)[1:].astype(np.float64)
+
+
+def _weighted(matrix: Sparse, weights: Floats | None) -> Sparse:
+    return matrix if weights is None else matrix.multiply(weights[:, None]).tocsr()
+
+
+def _sums_by_product(block: Block, weights: Floats | None, origin: Floats) -> Floats:
+    """Σ w s [d − origin, 1]."""
+    rows = np.ones((len(block), len(origin) + 1))
+    np.subtract(to_host(block.x), origin[:-1], out=rows[:, :-2])
+    rows[:, -2] = to_host(block.y) - origin[-1]
+    return np.asarray(_weighted(block.sparse, weights).T @ rows)
+
+
+def _sums_by_counting(
+    block: Block, groups: list[Coded], weights: Floats | None, origin: Floats
+) -> Floats:
+    """The same a column at a time, which spares turning them into rows."""
+    scales = [_product(weights, group.values) for group in groups]
+    columns = (*to_host(block.x).T, to_host(block.y))
+    shifted = (column - shift for column, shift in zip(columns, origin, strict=True))
+    return np.column_stack([
+        np.concatenate([_counted(g, _product(s, column)) for g, s in zip(groups, scales, strict=True)])
+        for column in chain(shifted, [None])
+    ])  # fmt: skip
+
+
+def _pairs(groups: list[Coded], weights: Floats | None) -> Entries:
+    """Σ w s sᵀ, from the table of counts of each two groups."""
+    starts = np.cumsum([0, *(len(group.keys) for group in groups)]) - 1  # bin 0 is no level
+    found = []
+    for (i, first), (j, second) in combinations_with_replacement(enumerate(groups), 2):
+        values, width = _product(weights, first.values, second.values), len(second.keys) + 1
+        if first.codes is second.codes:
+            sums = np.bincount(first.bins, values)
+            rows = columns = np.arange(len(sums))
+        else:
+            cells = first.bins * width + second.bins
+            if len(first.keys) * width <= 4 * len(cells):
+                sums = np.bincount(cells, values)
+                cells = np.flatnonzero(sums)
+                sums = sums[cells]
+            else:
+                cells, places = np.unique(cells, return_inverse=True)
+                sums = np.bincount(places, values)
+            rows, columns = np.divmod(cells, width)
+        real = (rows > 0) & (columns > 0) & (sums != 0)
+        rows, columns, sums = rows[real] + starts[i], columns[real] + starts[j], sums[real]
+        found += [(rows, columns, sums), (columns, rows, sums)][: 1 + (i != j)]
+    rows, columns, sums = map(np.concatenate, zip(*found, strict=True))
+    return Entries(rows, columns, sums.astype(np.float64))
+
+
+def _ends(group: Coded, counts: Floats) -> Floats:
+    """Each column's smallest and largest value, counting the zeros of other levels' rows."""
+    ends = np.ones((2, len(counts) + 1))
+    if group.values is not None:
+        ends *= [[np.inf], [-np.inf]]
+        np.minimum.at(ends[0], group.bins, group.values)
+        np.maximum.at(ends[1], group.bins, group.values)
+    low, high = ends[:, 1:]
+    others = counts < len(group.codes)
+    return np.array(
+        [np.where(others, low.clip(None, 0), low), np.where(others, high.clip(0), high)]
+    )

@@ -15,7 +15,7 @@ from fitline.features.census import Census
 from fitline.features.design import Design
 from fitline.features.encoding import LeftOut, cut, encode, with_fills
 from fitline.messages import _
-from fitline.summary.devices import namespace, to_host, wide_precision
+from fitline.summary.devices import framework, namespace, to_host, wide_precision
 from fitline.summary.threads import add, in_threads, without_threads, workers
 from fitline.tables.account import Account, Repeats
 from fitline.tables.batch import Batch, Levels
@@ -176,7 +176,7 @@ class ArrayRows(Rows):
             return self._over_batches(work, surveying)
         count, width = self.x.shape
         cells = self.x.nnz + count if self.is_sparse else count * (width + 1)
-        if self.device or not (self.is_sparse or isinstance(self.x, np.ndarray)):
+        if self.device or framework(self.x):
             with without_threads(), wide_precision(self.x):  # the device is the parallel part
                 return self._in_blocks(-(-cells // DEVICE_BLOCK_CELLS), work, surveying)
         if cells < SMALL_CELLS or count < 2 * width:

@@ -1,10 +1,11 @@
 """From what a caller passes to rows that can be read again."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from fitline.arrays import Tensor
 from fitline.errors import FitlineError
 from fitline.features.design import array_design
 from fitline.messages import _
@@ -15,12 +16,14 @@ from fitline.summary.rows import ArrayRows
 from fitline.summary.tensors import as_array, as_vector
 from fitline.tables.batch import Column, Levels
 
+LARGE_FRAME_CELLS = 2**21
+
 
 def array_rows(x: Any, y: Any, weights: Any, clusters: Any, settings: Settings) -> ArrayRows:
     """A 1-D `x` is one feature."""
-    x = as_array(x, "X")
-    x = x[:, None] if x.ndim == 1 else x
-    if x.ndim != 2 or 0 in x.shape:
+    x = x if isinstance(x, ColumnStack) else as_array(x, "X")
+    x = x[:, None] if len(x.shape) == 1 else x
+    if len(x.shape) != 2 or 0 in x.shape:
         raise FitlineError(
             _("X has shape {shape}, but needs at least one row and one column.").format(
                 shape=tuple(x.shape)
@@ -45,6 +48,33 @@ def array_rows(x: Any, y: Any, weights: Any, clusters: Any, settings: Settings) 
         design = replace(design, clusters=Column("clusters", "category"))
         rows = replace(rows, design=design, clusters=levels)
     return rows
+
+
+@dataclass(frozen=True)
+class ColumnStack:
+    """Separate columns that slice like one array, so that only a block is copied at a time."""
+
+    columns: list[Tensor]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.columns[0]), len(self.columns)
+
+    def __getitem__(self, rows: slice) -> Tensor:
+        return np.array([column[rows] for column in self.columns]).T
+
+
+def float_matrix(frame: Any) -> Tensor | None:
+    """A large pandas or Polars frame of floats as an array, without a copy; else None."""
+    if is_dask(frame) or not hasattr(frame, "dtypes") or np.prod(frame.shape) < LARGE_FRAME_CELLS:
+        return None
+    if any(str(dtype).lower() not in ("float64", "float32") for dtype in frame.dtypes):
+        return None
+    if not hasattr(frame, "iloc"):
+        return ColumnStack([column.to_numpy() for column in frame.iter_columns()])
+    if np.shares_memory(frame.head(2).to_numpy(), frame.iloc[:2, 0].to_numpy()):
+        return frame.to_numpy()
+    return ColumnStack([column.to_numpy(na_value=np.nan) for _name, column in frame.items()])
 
 
 def with_outside_columns(frame: Any, outside: dict[str, Any]) -> Any:

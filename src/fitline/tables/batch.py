@@ -81,13 +81,13 @@ class Batch:
     raw: "pl.DataFrame | None" = None
     fingerprints: NDArray[np.uint64] | None = None
 
-    def take(self, rows: Mask | Integers) -> "Batch":
-        """Some of the rows, by mask or by place. `start` stays that of the whole batch."""
-        places = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
+    def take(self, rows: Mask | Integers | slice) -> "Batch":
+        """Some rows, by mask, place or slice. `start` stays that of the whole batch."""
+        places = rows if isinstance(rows, slice) or rows.dtype != np.bool_ else np.flatnonzero(rows)
         unreadable = {name: mask[places] for name, mask in self.unreadable.items()}
         return Batch(
             self.start,
-            len(places),
+            len(range(self.size)[places] if isinstance(places, slice) else places),
             {name: values[places] for name, values in self.numbers.items()},
             {name: old._replace(codes=old.codes[places]) for name, old in self.levels.items()},
             {name: mask for name, mask in unreadable.items() if mask.any()},

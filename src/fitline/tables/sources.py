@@ -15,7 +15,7 @@ from typing import Any, Protocol
 import numpy as np
 import polars as pl
 
-from fitline.errors import FitlineError, suggestion
+from fitline.errors import FitlineError, cause, suggestion
 from fitline.messages import _
 from fitline.settings import Settings
 from fitline.tables.delimited import open_delimited
@@ -129,7 +129,7 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, pl.exceptions.PolarsError) as error:
-        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        reason = cause(error).partition("\n")[0]
         raise FitlineError(
             _("Cannot read {path}: {reason}. Check that it is whole and yours to read.").format(
                 path=path, reason=reason
