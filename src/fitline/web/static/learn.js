@@ -61,7 +61,7 @@ function drawFilm(scene) {
   const traces = [
     { type: "contour", x: map.grid_x, y: map.grid_y, z, ncontours: 18, colorscale, showscale: false, line: { color: "#7fa9c7", width: 0.7 } },
     { mode: "markers", x: [map.optimum[0]], y: [map.optimum[1]], marker: { symbol: "star", size: 15, color: GREEN } },
-    { mode: "lines+markers", x: [], y: [], line: { color: ORANGE, width: 1.5 }, marker: { size: 5 } },
+    { mode: "lines+markers", x: [], y: [], line: { color: ORANGE, width: 1 }, marker: { size: 5 } },
   ];
   Plotly.react("contours", traces, flatLayout(map.labels, map.grid_x, map.grid_y, 0), CONFIG);
   byId("scrub").max = scene.frames.length - 1;
@@ -97,6 +97,9 @@ const turn = () => byId("plane")?.data && Plotly.relayout("plane", { "scene.came
 byId("turn")?.addEventListener("input", turn);
 matchMedia("(max-width: 36rem)").addEventListener("change", turn);
 byId("play").addEventListener("click", () => film && setPlaying(!timer));
+byId("film-scene").addEventListener("click", ({ target }) => {
+  if (target.dataset.set && !matchMedia("(prefers-reduced-motion)").matches) setPlaying(true);
+});
 byId("scrub").addEventListener("input", () => {
   setPlaying(false);
   if (film) showFrame();

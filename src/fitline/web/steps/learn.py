@@ -25,8 +25,9 @@ START = {"rate": "0.8", "bias": "1", "weight": "-0.6", "steps": "400", "scale": 
 
 
 def _numeric(fit: Fit) -> list[str]:
-    """The features that can be an axis, the strongest first."""
-    ranked = (name for effect in effects(fit.model) for name in effect.columns)
+    """The features that can be an axis, the strongest first, and coordinates last."""
+    found = sorted(effects(fit.model), key=lambda effect: len(effect.columns))
+    ranked = (name for effect in found for name in effect.columns)
     return [name for name in ranked if name in fit.model.design.measured]
 
 
