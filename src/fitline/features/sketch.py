@@ -1,6 +1,5 @@
 """A bounded memory of the fitted rows: their quantiles, and marks that tell them from new ones."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from zlib import crc32
@@ -17,6 +16,7 @@ MOST_COLUMNS = 500
 MOST_MARKS = 2**15
 SHARES = np.linspace(0, 1, 41)
 SORTED_ROWS = 4096
+_PLACES = np.arange(len(SHARES))
 
 
 @dataclass(frozen=True)
@@ -75,10 +75,11 @@ def _quantiles(known: Floats) -> Floats:
     """Of sorted values. One that belongs to a single row is blurred, so the file shows no row's."""
     values = known[np.rint(SHARES * (len(known) - 1)).astype(int)]
     alone = np.searchsorted(known, values, "right") - np.searchsorted(known, values) == 1
-    if spread := values[-5] - values[4] or values[-1] - values[0]:
-        blurred = values.round(-math.floor(math.log10(spread / 20))).clip(known[0], known[-1])
-        values = np.sort(np.where(alone, blurred, values))
-    return values
+    room = values[np.minimum(_PLACES + 2, _PLACES[-1])] - values[np.maximum(_PLACES - 2, 0)]
+    with np.errstate(all="ignore"):
+        scale = 10 ** -np.floor(np.log10(room / 8))
+        blurred = (np.rint(values * scale) / scale).clip(known[0], known[-1])
+    return np.sort(np.where(alone & np.isfinite(blurred), blurred, values))
 
 
 def _as_integers(names: list[str], batch: Batch) -> Iterable[Marks]:
