@@ -1,10 +1,12 @@
 """Penalties, descent and the scikit-learn estimators, on simulated data."""
 
+import json
 import sys
 import warnings
 from importlib.util import find_spec
 
 import numpy as np
+import polars as pl
 from harness import FITLINE, SEED, alone, compare, digits, process, row, scratch, timed
 from scipy import sparse
 from sklearn import linear_model as theirs
@@ -134,10 +136,6 @@ def descent():
 
 
 def command_line():
-    import json
-
-    import polars as pl
-
     path = scratch() / "penalised.csv"
     x, y = simulated(500_000, 20)
     pl.DataFrame(x.round(4)).with_columns(y=y.round(4)).write_csv(path)

@@ -72,6 +72,14 @@ def test_categories_gaps_and_aliases_converge_too(homes):
     np.testing.assert_allclose(model.predict(homes), exact.predict(homes), rtol=1e-9)
 
 
+def test_a_rounded_copy_of_a_column_does_not_keep_it_from_converging():
+    x, y = simulated()
+    x = np.column_stack([x, np.round(x[:, 0] / 10.7639, 3)])
+    model = fitline.fit(x, y, method="gd")
+    assert model.descent.converged and model.descent.decorrelated
+    np.testing.assert_allclose(model.predict(x), fitline.fit(x, y).predict(x), rtol=1e-8)
+
+
 def test_a_direction_too_flat_to_descend_is_not_called_converged():
     a, b = np.random.default_rng(0).normal(size=(2, 50))
     model = fitline.fit(np.column_stack([a, a + 1e-9 * b]), a + b, method="gd")

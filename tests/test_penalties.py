@@ -107,14 +107,22 @@ def test_any_fit_is_optimal(seed, count, width, kind, l1_ratio, alpha, signed):
     assert violation(x, y, weights, model, l1, l2, signs) < 1e-9
 
 
-def test_a_light_ridge_on_copied_columns_has_the_digits_of_exact_arithmetic():
+@pytest.mark.parametrize("alpha", [2.0**-12, 2.0**-27])
+def test_a_light_ridge_on_copied_columns_has_the_digits_of_exact_arithmetic(alpha):
     rng = np.random.default_rng(0)
     a, y = rng.integers(300, 700, 50), rng.integers(0, 1000, 50)
-    model = fitline.fit(np.column_stack([a, a]), y, method="ridge", alpha=2.0**-12, scale="none")
+    model = fitline.fit(np.column_stack([a, a]), y, method="ridge", alpha=alpha, scale="none")
     squares = Fraction(int(a @ a)) - Fraction(int(a.sum()) ** 2, 50)
     products = Fraction(int(a @ y)) - Fraction(int(a.sum()) * int(y.sum()), 50)
-    exact = float(products / (2 * squares + Fraction(1, 2**12)))
+    exact = float(products / (2 * squares + Fraction(alpha)))
     np.testing.assert_allclose(model.coef, exact, rtol=1e-10)
+
+
+def test_a_ridge_too_light_for_its_columns_says_so():
+    rng = np.random.default_rng(0)
+    powers = np.vander(rng.uniform(1990, 2020, 80), 6, increasing=True)[:, 1:]
+    model = fitline.fit(powers, rng.normal(size=80), method="ridge", alpha=1e-12, scale="none")
+    assert "before it reached the optimum" in model.warnings[-1]
 
 
 def test_wide_ridge_keeps_small_columns_beside_large_ones():

@@ -22,6 +22,7 @@ from fitline.solvers.moments import Moments
 MOST_STEPS = 10_000_000
 MOST_OWN_STEPS = 1_000_000  # of a run whose length is left to fitline
 MOST_OWN_WORK = 2e10  # its steps times the size of the Hessian
+DECORRELATE_FROM = 50_000  # steps that such a run would need even with momentum
 MINI_BATCH_STEPS = 1000
 SURFACE_TERMS = 200  # the Hessian of a wider model is not saved
 
@@ -56,12 +57,12 @@ def _descended(first: Summarised, *, reread: bool) -> Model:
     bowl = Bowl(Moments.of(first.summary, first.layout), scale, intercept=intercept)
     batches = _mini_batches(first, bowl) if settings.batch_size else None
     schedule = _schedule(settings, bowl, batches)
-    steps, weights = descend(bowl, batches or bowl.gradient, start, schedule)
+    gradient = bowl.decorrelated() if schedule.decorrelated else batches or bowl.gradient
+    steps, weights = descend(bowl, gradient, start, schedule)
 
     exact = fit_ordinary(first, reread=reread)
-    distance, total = float(bowl.distance(weights[-1])), first.summary.weight * bowl.spread[-1] ** 2
-    if (exact.goodness.rank or 0) > bowl.rank:  # a direction too flat for a gradient to show
-        distance = math.sqrt(distance**2 + max(2 * bowl.lowest - exact.goodness.rss / total, 0))
+    total = first.summary.weight * bowl.spread[-1] ** 2  # turns a scaled mean square into a sum
+    distance = _distance(bowl, weights[-1], exact, exact.goodness.rss / total)
     descent = Descent(
         scale=scale,
         offset=bowl.offset,
@@ -70,7 +71,8 @@ def _descended(first: Summarised, *, reread: bool) -> Model:
         learning_rate=schedule.rate,
         momentum=schedule.momentum,
         batch_size=settings.batch_size,
-        stable_rate=bowl.stable_rate(schedule.momentum),
+        decorrelated=schedule.decorrelated,
+        stable_rate=2.0 if schedule.decorrelated else bowl.stable_rate(schedule.momentum),
         steps=tuple(steps.tolist()),
         losses=bowl.loss(weights),
         weights=weights,
@@ -127,7 +129,7 @@ def _mini_batches(first: Summarised, bowl: Bowl) -> MiniBatches:
 
 
 def _schedule(s: Settings, bowl: Bowl, batches: MiniBatches | None) -> Schedule:
-    """What is given is obeyed. Only a run left wholly to fitline may take momentum unasked."""
+    """What is given is obeyed. A run left to fitline takes the plainest way that will arrive."""
     rate, momentum = s.learning_rate or bowl.easy_rate(), s.momentum or 0.0
     if batches:
         steps = MINI_BATCH_STEPS if s.iterations is None else s.iterations
@@ -139,9 +141,21 @@ def _schedule(s: Settings, bowl: Bowl, batches: MiniBatches | None) -> Schedule:
         return Schedule(rate=rate, momentum=momentum, steps=s.iterations)
     if s.momentum is None and s.learning_rate is None:
         momentum = bowl.best_momentum(rate)
+        if s.scale is None and bowl.steps_to_settle(rate, momentum) > DECORRELATE_FROM:
+            return Schedule(
+                rate=0.5, momentum=0.0, steps=100, until_settled=True, decorrelated=True
+            )
     most = min(MOST_OWN_STEPS, MOST_OWN_WORK / bowl.hessian.size)
     steps = int(min(bowl.steps_to_settle(rate, momentum), most))
     return Schedule(rate=rate, momentum=momentum, steps=steps, until_settled=True)
+
+
+def _distance(bowl: Bowl, weights: Floats, exact: Model, least_error: float) -> float:
+    """From the exact fit, which on nearly dependent columns is finer than the bowl's optimum."""
+    if (exact.goodness.rank or 0) > bowl.rank:  # a direction too flat for a gradient to show
+        return math.sqrt(max(2 * float(bowl.loss(weights)) - least_error, 0))
+    slopes = exact.coef * bowl.spread[:-1] / bowl.spread[-1]
+    return float(bowl.distance(weights - bowl.with_bias(slopes) + bowl.optimum))
 
 
 def _check_stable(descent: Descent, *, strayed: bool) -> None:

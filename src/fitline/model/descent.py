@@ -33,6 +33,7 @@ class Descent:
     hessian: Floats | None  # (p + 1, p + 1); None for a model with many terms
     distance: float  # RMS difference from the least-squares fitted values, in the target's unit
     converged: bool
+    decorrelated: bool = False  # the steps were taken as if on uncorrelated columns
 
     def in_data_units(self, weights: Floats) -> tuple[Floats, Floats]:
         """The intercepts and coefficients that scaled weights of shape (..., p + 1) stand for."""
@@ -45,6 +46,7 @@ class Descent:
             "learning_rate": self.learning_rate,
             "momentum": self.momentum,
             "batch_size": self.batch_size,
+            "decorrelated": self.decorrelated,
             "iterations": self.steps[-1],
             "stable_rate": self.stable_rate,
             "initial_loss": float(self.losses[0]),
@@ -62,6 +64,8 @@ class Descent:
         ]
         if self.momentum:
             lines.append(_("Momentum: {momentum:.6g}."))
+        if self.decorrelated:
+            lines.append(_("Some columns nearly repeat others, so the steps were decorrelated."))
         if self.batch_size:
             lines.append(_("Rows in each mini-batch: {batch_size:,}."))
         lines.append(
@@ -86,4 +90,6 @@ class Descent:
             if self.batch_size
             else _("Take more steps, add momentum, or use --method ols.")
         )
+        if self.decorrelated:
+            cure = _("Use --method ols, which can tell such columns apart.")
         return [f"{fault.format(distance=self.distance)} {cure}"]

@@ -69,15 +69,19 @@ class ActiveSet:
         cheap = self.quadratic.count * self.quadratic.width <= 1_000_000
         return self._face is not None and self._face.independence() < (1e-3 if cheap else 1e-7)
 
-    def refine(self, pull: Callable[[Floats], Floats]) -> Floats:
-        """Newton steps on a more accurate gradient win back the digits that squaring lost."""
-        last = np.inf
+    def refine(self, exact_pull: Callable[[Floats], Floats] | None) -> Floats:
+        """Newton steps on a gradient from the rows win back the digits that squaring lost."""
+        last, pull = np.inf, exact_pull or self.quadratic.pull
         while self._face is not None and len(terms := self._face.terms):
             self._pull, before = pull(self.coef), self.coef.copy()
             self._descend(self._face)
             step = float(np.abs(self.coef - before)[terms] @ self._size[terms])
-            left = step * min(1e-12 / self._face.independence(), 1)
-            if step >= last / 2 or left <= 1e-15 * (np.abs(self.coef) @ self._size):
+            parts = float(np.abs(self.coef) @ self._size)
+            if step * min(1e-12 / self._face.independence(), 1) <= 1e-15 * parts:
+                break
+            if step >= last / 2:
+                # With a ridge the optimum is one point, so steps that stay long have missed it.
+                self.converged &= not (exact_pull and self._ridge.all() and step > 1e-8 * parts)
                 break
             last = step
         return self.coef.copy()

@@ -30,7 +30,7 @@ class Bowl:
         gram = Gram(moments, intercept=intercept)
         size, self.intercept = np.sqrt(gram.variance), intercept
         self.offset, self.spread = _scaling(moments, gram, scale)
-        mean = (gram.centre - self.offset) / self.spread
+        self._mean = mean = (gram.centre - self.offset) / self.spread
         cross = gram.cross / np.outer(self.spread, self.spread)
         whole = np.append(float(intercept), mean[:-1])
         self.hessian = np.outer(whole, whole)
@@ -43,9 +43,8 @@ class Bowl:
         correlation = cross[:-1, :-1] * np.outer(unit, unit)
         directions = unit[:, None] * unit_directions(correlation)
         explained = cross[-1, :-1] @ directions
-        slopes = directions @ explained
         self.rank = len(explained) + intercept
-        self.optimum = np.append(mean[-1] - mean[:-1] @ slopes, slopes)
+        self.optimum = self.with_bias(directions @ explained)
         self.lowest = max(float(cross[-1, -1] - explained @ explained) / 2, 0.0)
         root = np.column_stack([np.zeros(len(explained)), directions.T @ cross[:-1, :-1]])
         self._root = np.vstack([whole, root]) if intercept else root
@@ -53,8 +52,17 @@ class Bowl:
         self.steepest = float(curvatures[0])
         self.flattest = max(float(curvatures[-1]), 1e-30 * self.steepest)
 
+    def with_bias(self, slopes: Floats) -> Floats:
+        """The weights whose bias is best for these slopes."""
+        return np.append(self._mean[-1] - self._mean[:-1] @ slopes, slopes)
+
     def gradient(self, weights: Floats) -> Floats:
         return self.hessian @ weights - self._pull  # type: ignore[no-any-return]
+
+    def decorrelated(self) -> Gradient:
+        """The gradient for columns turned to be uncorrelated, where every curvature is one."""
+        turn = np.linalg.pinv(self._root)
+        return lambda weights: turn @ (self.gradient(weights) @ turn)
 
     def distance(self, weights: Floats) -> Floats:
         """The RMS difference of the fitted values from those of least squares."""
@@ -100,6 +108,7 @@ class Schedule:
     momentum: float
     steps: int
     until_settled: bool = False  # end sooner if there is nothing left to gain
+    decorrelated: bool = False
 
 
 def descend(

@@ -16,7 +16,8 @@ class Face:
     """Upper triangular R with RᵀR = Hessian[terms, terms] + diag(ridge[terms])."""
 
     def __init__(self, quadratic: Quadratic, ridge: Floats, terms: Integers) -> None:
-        self.quadratic, self.ridge, self._floor = quadratic, ridge, FLOOR
+        self.quadratic, self.ridge = quadratic, ridge
+        self._floor = FLOOR / 1000 if ridge.all() else FLOOR  # a true ridge does the same job
         self.terms = terms[:0]
         self._store = np.zeros((0, 0), order="F")
         self.add(terms)

@@ -109,7 +109,7 @@ def fit_at(
     solver = solver_for(quadratic, restraint, np.array([alpha]), most_steps)
     (coef,) = solver.path(np.array([alpha]))
     if isinstance(solver, ActiveSet) and solver.needs_refining():
-        coef = solver.refine(exact_pull or quadratic.pull)
+        coef = solver.refine(exact_pull)
     return Fit(quadratic, solver, alpha, coef)
 
 
