@@ -137,7 +137,11 @@ class Allocation(_Result):
             _("Gain over the historical split: {gain}").format(gain=gain),
         ]
         return [
-            line if found.lower is None else f"{line} ({self._interval_heading()}: {found.span()})"
+            line
+            if found.lower is None
+            else _("{line} ({level:g}% interval: {span})").format(
+                line=line, level=100 * self.level, span=found.span()
+            )
             for line, found in zip(lines, (self.prediction, self.gain), strict=True)
         ]
 
