@@ -129,6 +129,14 @@ def test_a_bad_file_gets_the_library_s_message_and_loses_nothing(
     assert text_of(client.get("/value"), "figure") == "133.48"
 
 
+def test_a_failed_fit_says_why_and_keeps_the_earlier_model(client):
+    example(client)
+    page = send(client, HOUSES.read_text().replace("79.20", "inf"))
+    page = waited(client, client.post("/data/fit", data=dict.fromkeys(checked(page), "on")))
+    assert "is infinite in data row 5" in page.text
+    assert text_of(client.post("/value", data=HOME), "figure") == "133.48"
+
+
 def test_a_typo_is_named_beside_its_field_and_the_form_is_kept(client):
     example(client)
     page = client.post("/value", data={"x:area": "12o", "x:rooms": "3"})

@@ -55,6 +55,11 @@ class Work:
     def failure(self, step: str) -> str:
         return self.fitting.error if self.fitting and self.fitting.step == step else ""
 
+    def drop(self) -> None:
+        """Let go of every file now, since an idle thread may still refer to this work."""
+        self.stop()
+        self.fit = self.data = self.unread = self.priced = None
+
     def stop(self) -> None:
         if self.fitting:
             self.fitting.stopped, self.fitting = True, None
@@ -82,14 +87,14 @@ class Shelf:
             work = Work(self._path, Fit({"saved": self._served}, "saved") if self._served else None)
             if keep:
                 if len(self._works) >= MOST_BROWSERS:
-                    self._works.pop(min(self._works, key=lambda k: self._works[k].has_files)).stop()
+                    self._works.pop(min(self._works, key=lambda k: self._works[k].has_files)).drop()
                 self._works[key := token_urlsafe(32)] = work
                 set_cookie(request, "work", key)
             return work
 
     def clear(self) -> None:
         for work in self._works.values():
-            work.stop()
+            work.drop()
         self._folder.cleanup()
 
 
