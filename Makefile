@@ -24,6 +24,7 @@ messages: $(VENV)/.test
 
 benchmarks: $(VENV)/.test
 	$(INSTALL) -r benchmarks/requirements.txt
+	$(INSTALL) --no-deps adelie==1.1.52  # it asks for NumPy 1, and runs on 2
 	$(BIN)/python benchmarks/run.py
 
 $(VENV)/.base: pyproject.toml
