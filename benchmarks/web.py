@@ -21,7 +21,7 @@ import fitline
 from fitline.shipped import examples_folder
 
 CLIENTS, EACH = 50, 100
-LONG_FIT_ROWS = 300_000
+LONG_FIT_ROWS = 1_000_000
 
 
 @contextmanager
