@@ -1,5 +1,6 @@
 """Inputs, categories, gaps and singular designs."""
 
+import sys
 import tracemalloc
 
 import numpy as np
@@ -55,6 +56,39 @@ def test_a_large_frame_beside_y_gives_the_tables_model(make, gap):
     ours, table = fitline.fit(make(columns), y), fitline.fit(columns | {"y": y}, "y")
     assert ours.terms == table.terms
     np.testing.assert_allclose(parameters(ours), parameters(table), atol=1e-12)
+
+
+@pytest.mark.parametrize("density", [0.02, 0.5, 1])
+def test_a_sparse_matrix_gives_the_dense_answer(density):
+    rng = np.random.default_rng(0)
+    x = scipy.sparse.random_array((20_000, 30), density=density, rng=rng, format="csr")
+    y, weights = rng.normal(size=20_000), rng.uniform(size=20_000)
+    ours, dense = (fitline.fit(given, y, weights=weights) for given in (x, x.toarray()))
+    np.testing.assert_allclose(parameters(ours), parameters(dense), atol=1e-12)
+    assert (ours.features["x3"].low, ours.features["x3"].high) == (x[:, 2].min(), x[:, 2].max())
+
+
+def test_the_compiled_loop_agrees_with_lapack():
+    """A process's second large fit takes it."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(50, 2, (1_200_003, 7))
+    y, weights = x[:, 0] + rng.normal(size=len(x)), rng.uniform(size=len(x))
+    for given, w in [
+        (x, None),
+        (x, None),
+        (np.asfortranarray(x, "f4"), weights),
+        (x[::-1], weights),
+    ]:
+        root = np.ones((len(x), 1)) if w is None else np.sqrt(w)[:, None]
+        rows = np.column_stack([given.astype(float) - 50, np.ones(len(x)), y]) * root
+        model = fitline.fit(given, y, weights=w)
+        np.testing.assert_allclose(
+            model.coef, np.linalg.lstsq(rows[:, :-1], rows[:, -1])[0][:-1], atol=1e-11
+        )
+        assert model.features["x7"].high == given[:, 6].max()
+    assert "fitline.summary.compiled" in sys.modules
+    x[-1, 3] = np.nan
+    assert fitline.fit(x, y).terms[-1] == "missing(x4)"
 
 
 def test_a_glob_whose_files_hold_different_levels(homes, tmp_path):

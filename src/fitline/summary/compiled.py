@@ -28,18 +28,17 @@ def _any_layout(dtype: object, dimensions: int) -> object:
 
 @_compiled("nnan", "nsz")  # a NaN spoils the ends, but still shows in the products
 def _lay_out(rows: Tensor, origin: Floats, run: Floats, low: Floats, high: Floats) -> None:
-    """Shift `rows` into the columns of `run`, four at a time, and note their ends."""
-    last = len(rows) - 1
-    for step in range(last // 4 + 1):
-        r = 4 * step
-        r1, r2, r3 = min(r + 1, last), min(r + 2, last), min(r + 3, last)
-        first, second, third, fourth = rows[r], rows[r1], rows[r2], rows[r3]
+    """Shift at least 8 `rows` into the columns of `run`, and note their ends."""
+    for step in range(0, len(rows), 8):  # a cache line of each column at a time
+        start = min(step, len(rows) - 8)  # the last 8 may overlap those before
         for j in range(len(origin)):
-            a, b, c, d, shift = first[j], second[j], third[j], fourth[j], origin[j]
-            low[j] = min(low[j], min(min(a, b), min(c, d)))
-            high[j] = max(high[j], max(max(a, b), max(c, d)))
-            run[j, r], run[j, r + 1] = a - shift, b - shift
-            run[j, r + 2], run[j, r + 3] = c - shift, d - shift
+            least, most, shift = low[j], high[j], origin[j]
+            for offset in range(8):
+                row = np.uint64(start + offset)  # unsigned, so no test for counting from the end
+                value = rows[row, j]
+                least, most = min(least, value), max(most, value)
+                run[j, row] = value - shift
+            low[j], high[j] = least, most
 
 
 @_compiled("reassoc", "contract")  # lets the sums use vectors
@@ -69,16 +68,16 @@ def _add_tile(run: Floats, size: int, i: int, j: int, products: Floats) -> None:
     ]
 )
 def sums(x: Tensor, y: Tensor, weights: Floats, origin: Floats) -> tuple[Floats, Floats, Floats]:
-    """As `kernel.sums`, for a `y` of one column, and empty `weights` if there are none."""
+    """As `kernel.sums`, for a `y` of one column, 8 rows or more, and perhaps empty `weights`."""
     count, width = x.shape
     padded = (width + 5) // 4 * 4
-    run = np.zeros((padded, RUN + 8))  # the 8 keeps its rows out of each other's cache lines
+    run = np.zeros((padded, RUN + 8))  # the 8 also keeps its rows from evicting each other
     products = np.zeros((padded, padded))
     low, high = np.full(width + 1, np.inf), np.full(width + 1, -np.inf)
     unit = run[width + 1]
     unit.fill(1)
-    for start in range(0, count, RUN):
-        size = min(RUN, count - start)
+    for start in range(0, count - 7, RUN):
+        size = RUN if count - start >= RUN + 8 else count - start  # the last takes any few over
         _lay_out(x[start : start + size], origin[:width], run, low, high)
         _lay_out(y[start : start + size], origin[width:], run[width:], low[width:], high[width:])
         if len(weights):
@@ -89,8 +88,8 @@ def sums(x: Tensor, y: Tensor, weights: Floats, origin: Floats) -> tuple[Floats,
                 column = run[j]
                 for row in range(size):
                     column[row] *= unit[row]
-        for i in range(0, width + 2, 2):
-            for j in range(0, i + 2, 4):
+        for j in range(0, width + 2, 4):
+            for i in range(j, width + 2, 2):
                 _add_tile(run, size, i, j, products)
     for i in range(width + 2):
         for j in range(i):

@@ -11,10 +11,10 @@ from fitline.summary.devices import beside, namespace, to_host, widened
 
 CACHE_CELLS = 2**17  # a chunk is read several times, so it must stay in the cache
 DEVICE_CELLS = 2**28
-TALLEST = 8192  # wide chunks outgrow the cache, or the time goes on adding up p × p products
+TALLEST = 4096  # wide chunks outgrow the cache, or the time goes on adding up p × p products
 PILOT_ROWS = 64
 LANE = 512  # reductions run fast only along rows of about this length
-SMALL_CELLS = 2**16
+SMALL_CELLS = 2**18
 NARROW = 24
 
 
@@ -32,7 +32,7 @@ class Scatter(NamedTuple):
 class Compiler:
     """Loads the compiled loop when it will pay: for a huge job, or a process's second large one."""
 
-    WIDEST = 112
+    WIDEST = 160
     LARGE_CELLS = 8_000_000
     HUGE_CELLS = 500_000_000
     large_jobs = 0
@@ -53,9 +53,9 @@ class Compiler:
     def try_sums(cls, block: Block, origin: Floats) -> tuple[Floats, Floats, Floats] | None:
         """Small blocks never take it, so that their last bits do not depend on what ran before."""
         x = block.x
-        if not cls.sums or block.device or not isinstance(x, np.ndarray) or not x.flags.aligned:
+        if not cls.sums or not _on_host(block) or not x.flags.aligned:
             return None
-        if x.dtype not in ("f8", "f4") or x.shape[1] > cls.WIDEST or x.size < 4 * SMALL_CELLS:
+        if x.dtype not in ("f8", "f4") or x.shape[1] > cls.WIDEST or x.size < SMALL_CELLS:
             return None
         weights = np.empty(0) if block.weights is None else to_host(block.weights)
         products, low, high = cls.sums(x, to_host(block.y)[:, None], weights, origin)
@@ -75,8 +75,7 @@ def scatter(block: Block) -> Scatter:
 def chunks(block: Block, arrays: int = 1) -> list[slice]:
     """Runs of rows so short that this many working arrays of their size stay in the cache."""
     width = block.x.shape[1]
-    on_host = isinstance(block.x, np.ndarray) and not block.device
-    cells = (CACHE_CELLS if on_host else DEVICE_CELLS) // arrays
+    cells = (CACHE_CELLS if _on_host(block) else DEVICE_CELLS) // arrays
     size = max(cells // (width + 2), min(8 * width, TALLEST) // arrays)
     size -= size % _fold(width)
     return [slice(start, start + size) for start in range(0, len(block), size)]
@@ -84,8 +83,7 @@ def chunks(block: Block, arrays: int = 1) -> list[slice]:
 
 def sums(block: Block, origin: Floats) -> tuple[Floats, Floats, Floats]:
     """The weighted products of [x − origin, y − origin, 1], and the ends of x and y."""
-    on_host = isinstance(block.x, np.ndarray) and not block.device
-    chunk = _by_column if on_host and len(origin) <= NARROW else _in_place
+    chunk = _joined if _on_host(block) else _in_place
     first, *rest = chunks(block)
     products, low, high = chunk(block, first, origin)
     xp = namespace(products)
@@ -96,20 +94,27 @@ def sums(block: Block, origin: Floats) -> tuple[Floats, Floats, Floats]:
     return to_host(products), to_host(low), to_host(high)
 
 
-def _by_column(block: Block, rows: slice, origin: Floats) -> tuple[Floats, Floats, Floats]:
-    """For few columns NumPy is fast only along them, and one product does for all."""
-    y = block.y[rows]
-    table = np.empty((len(origin) + 1, len(y)))
-    table[:-2], table[-2], table[-1] = block.x[rows].T, y, 1
-    low, high = table[:-1].min(axis=1), table[:-1].max(axis=1)
-    table[:-1] -= origin[:, None]
+def _joined(block: Block, rows: slice, origin: Floats) -> tuple[Floats, Floats, Floats]:
+    """On the host: a shifted copy, made in pieces that fit the cache, and one product."""
+    x, y = block.x[rows], block.y[rows]
+    # NumPy is fast only along long runs: columns when they are few, and otherwise x's own order.
+    by_row = len(origin) > NARROW and x.strides[0] > x.strides[1]
+    table = np.empty((len(origin) + 1, len(y)), order="F" if by_row else "C")
+    low = high = origin
+    table[-2], table[-1] = y, 1
+    for start in range(0, len(y), step := CACHE_CELLS // len(origin) + 1):
+        part = table[:-1, start : start + step]
+        part[:-1] = x[start : start + step].T
+        ends = part.min(axis=1), part.max(axis=1)
+        low, high = (np.minimum(low, ends[0]), np.maximum(high, ends[1])) if start else ends
+        part -= origin[:, None]
     if block.weights is not None:
         table *= np.sqrt(block.weights[rows], dtype=np.float64)
     return np.vecdot(table[:, None], table) if len(table) < 7 else table @ table.T, low, high
 
 
 def _in_place(block: Block, rows: slice, origin: Floats) -> tuple[Tensor, Tensor, Tensor]:
-    """On any device, and with no copy of x unless it must be shifted or weighted."""
+    """On a device, where each reading of x counts: no copy of x unless it must be shifted or weighted."""
     x, y = widened(block.x[rows], block.device), widened(block.y[rows], block.device)
     xp = namespace(x)
     x, low, high = _shifted(x, origin[:-1])
@@ -137,17 +142,20 @@ def _about(block: Block, origin: Floats) -> Scatter:
 
 
 def _pilot(block: Block) -> Floats:
-    """A guess at the means: exact for a constant, and zero where shifting would gain nothing."""
+    """Guessed means: exact for a constant, and on a device zero if that is near enough."""
     step = max(len(block) // PILOT_ROWS, 1)
     rows = np.concatenate([to_host(block.x[::step]), to_host(block.y[::step])[:, None]], axis=1)
     start = rows[0].copy()
     rows -= start
     offset = rows.sum(axis=0) / len(rows)
     origin: Floats = start + offset
-    large = len(block) * len(origin) > SMALL_CELLS
-    if large and (origin**2 <= 4 * rows.var(axis=0))[:-1].all():
+    if not _on_host(block) and (origin**2 <= 4 * rows.var(axis=0))[:-1].all():
         origin[:-1] = 0
     return origin
+
+
+def _on_host(block: Block) -> bool:
+    return isinstance(block.x, np.ndarray) and not block.device
 
 
 def _fold(width: int) -> int:
@@ -158,8 +166,7 @@ def _fold(width: int) -> int:
 def _shifted(x: Tensor, origin: Floats) -> tuple[Tensor, Tensor, Tensor]:
     """`x` less `origin`, and its own smallest and largest values."""
     xp, width = namespace(x), len(origin)
-    by_column = isinstance(x, np.ndarray) and x.strides[0] < x.strides[1]
-    fold = 1 if by_column or not width else _fold(width)
+    fold = _fold(width) if width else 1
     while len(x) % fold:
         fold -= 1
     lanes = x.reshape((len(x) // fold, fold * width))

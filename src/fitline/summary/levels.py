@@ -58,8 +58,8 @@ class LevelSums:
         coded = [group for group in block.groups if isinstance(group, Coded)]
         if not coded:
             matrix = block.sparse
-            pairs = Entries.of(_weighted(matrix, weights).T @ matrix)
-            low, high = (np.ravel(end(axis=0).toarray()) for end in (matrix.min, matrix.max))
+            pairs = _scattered_pairs(matrix, weights)
+            low, high = _scattered_ends(matrix)
             sums = _sums_by_product(block, weights, origin)
             return cls(block.keys, sums[:, -1], sums[:, :-1], pairs, low, high)
         if len(origin) > FEW_COLUMNS:
@@ -127,11 +127,44 @@ def _product(*factors: Floats | None) -> Floats | None:
 
 
 def _counted(group: Coded, values: Floats | None) -> Floats:
+    if len(group.keys) == 1 and values is not None:  # adding into one bin waits on each sum
+        return np.array([values @ group.bins])
     return np.bincount(group.bins, values, len(group.keys) + 1)[1:].astype(np.float64)
 
 
 def _weighted(matrix: Sparse, weights: Floats | None) -> Sparse:
     return matrix if weights is None else matrix.multiply(weights[:, None]).tocsr()
+
+
+def _scattered_pairs(matrix: Sparse, weights: Floats | None) -> Entries:
+    """Σ w s sᵀ for CSR. Pairing each value with the next few in its row reads memory in order."""
+    width, lengths = matrix.shape[1], np.diff(matrix.indptr)
+    if width**2 > 4 * matrix.nnz or not matrix.has_canonical_format:
+        return Entries.of(_weighted(matrix, weights).T @ matrix)
+    upper = np.zeros(width * width)
+    for start in range(0, matrix.shape[0], step := 2**16 * matrix.shape[0] // matrix.nnz + 1):
+        rows = start + np.argsort(lengths[start : start + step], kind="stable")
+        for alike in np.split(rows, np.flatnonzero(np.diff(lengths[rows])) + 1):
+            # Rows of one length make a dense table of columns, and one of values.
+            places = matrix.indptr[alike] + np.arange(lengths[alike[0]])[:, None]
+            columns, values = matrix.indices[places].astype(np.intp), matrix.data[places]
+            scaled = values if weights is None else values * weights[alike]
+            for first, cells in enumerate(columns * width):
+                products = scaled[first] * values[first:]
+                np.add.at(upper, (cells + columns[first:]).ravel(), products.ravel())
+    whole = upper.reshape(width, width)
+    whole = whole + np.triu(whole, 1).T
+    return Entries(*np.nonzero(whole), whole[whole != 0])
+
+
+def _scattered_ends(matrix: Sparse) -> Floats:
+    if not matrix.has_canonical_format:
+        (matrix := matrix.copy()).sum_duplicates()
+    full = np.bincount(matrix.indices, minlength=matrix.shape[1]) == matrix.shape[0]
+    low, high = ends = np.where(full, [[np.inf], [-np.inf]], 0.0)
+    np.minimum.at(low, matrix.indices, matrix.data)
+    np.maximum.at(high, matrix.indices, matrix.data)
+    return ends
 
 
 def _sums_by_product(block: Block, weights: Floats | None, origin: Floats) -> Floats:

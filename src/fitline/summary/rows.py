@@ -182,7 +182,7 @@ class ArrayRows(Rows):
         if cells < SMALL_CELLS or count < 2 * width:
             return self._on_slice(slice(0, count), work, surveying)
         # Merging costs p × p, so wide blocks must be tall too.
-        rounds = -(-cells // (max(BLOCK_CELLS, 16 * width**2) * workers()))
+        rounds = -(-cells // (max(BLOCK_CELLS, 32 * width**2) * workers()))
         return self._in_blocks(rounds * workers(), work, surveying)
 
     def _in_blocks(self, blocks: int, work: Work[T], surveying: bool) -> tuple[T | None, Any]:

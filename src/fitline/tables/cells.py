@@ -40,6 +40,7 @@ def tidy(cells: pl.Series) -> pl.Series:
         .str.replace_all(r"[\s\u{200b}\u{feff}]+", " ")
         .str.replace_all("[−–]", "-")
         .str.replace_all(r"([0-9 /](?:[mMм]|ft))\^?2\b", "${1}²")
+        .str.replace_all(r"([0-9 /]m)\^?3\b", "${1}³")
         .str.replace(r"^\['([^']*)'\]$", "${1}")  # a scraper's list of one
         .str.strip_chars()
     )

@@ -242,6 +242,9 @@ def _find_separator(text: str) -> str:
     top = text[: text.rfind("\n", 0, 2000)] if len(text) > 2000 else text
     if re.fullmatch(r"[^,;\t|\n]*\n(?:-?\d+(?:,\d+)?\s+)*-?\d+(?:,\d+)?\s*", top):
         return ";"  # one column, perhaps with decimal commas
+    first = text.lstrip().partition("\n")[0]
+    if "|" in first and not set(first) & set("\t;,") and _regularity(text, "|") == (2, 0):
+        return "|"  # the commas below are decimal marks
     for candidates in ("\t;,", "| "):
         scores = {mark: _regularity(text, mark) for mark in candidates if mark in text}
         best = max(scores, key=scores.__getitem__, default=",")

@@ -16,7 +16,7 @@ from fitline.arrays import Integers
 from fitline.errors import FitlineError
 from fitline.messages import _
 
-BLOCK = 1 << 22
+BLOCK = 1 << 23
 LONGEST_RECORD = 1 << 22
 QUOTE, NEWLINE, RETURN = b'"\n\r'
 
