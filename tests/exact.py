@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 
 
-def exact_fit(rows, y, weights=None):
+def exact_fit(rows, y, weights=None, ridge=0):
     """The intercept, then the coefficients, for `rows` of floats or fractions."""
     rows = [[Fraction(1), *map(Fraction, row), Fraction(t)] for row, t in zip(rows, y, strict=True)]
     weights = [1] * len(rows) if weights is None else list(map(Fraction, weights))
@@ -14,6 +14,8 @@ def exact_fit(rows, y, weights=None):
         [sum(w * r[i] * r[j] for w, r in zip(weights, rows, strict=True)) for j in range(size + 1)]
         for i in range(size)
     ]
+    for i in range(1, size):
+        system[i][i] += Fraction(ridge)
     for i in range(size):
         system[i] = [value / system[i][i] for value in system[i]]
         for k in set(range(size)) - {i}:

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from exact import exact_fit, hard_cases, parameters
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.model_selection import train_test_split
@@ -82,9 +83,33 @@ def test_a_rounded_copy_of_a_column_does_not_keep_it_from_converging():
 
 def test_a_direction_too_flat_to_descend_is_not_called_converged():
     a, b = np.random.default_rng(0).normal(size=(2, 50))
-    model = fitline.fit(np.column_stack([a, a + 1e-9 * b]), a + b, method="gd")
+    model = fitline.fit(np.column_stack([a, a + 1e-9 * b]), a + b, method="gd", iterations=999)
     assert not model.descent.converged
     assert model.descent.distance > 0.5
+
+
+def test_right_fitted_values_with_wrong_coefficients_are_not_called_converged():
+    a, b = np.random.default_rng(0).normal(size=(2, 50))
+    x = np.column_stack([a, a + 1e-8 * b])
+    run = fitline.fit(x, x @ [1, 2], method="gd", iterations=999).descent
+    assert run.distance < 1e-7 and not run.converged
+
+
+@pytest.mark.parametrize(
+    ("name", "error"),
+    [("powers of the year", 1e-7), ("nearly equal columns", 1e-5), ("uneven weights", 1e-7)],
+)
+def test_descent_left_to_itself_reaches_the_exact_coefficients(name, error):
+    x, y, weights = hard_cases()[name]
+    model = fitline.fit(x, y, weights=weights, method="gd")
+    assert model.descent.converged
+    np.testing.assert_allclose(parameters(model), exact_fit(x, y, weights), rtol=error)
+
+
+def test_descent_on_powers_of_the_year_can_be_updated():
+    x, y, _ = hard_cases()["powers of the year"]
+    model = fitline.fit(x[::2], y[::2], method="gd").update(x[1::2], y[1::2])
+    np.testing.assert_allclose(parameters(model), exact_fit(x, y), rtol=1e-6)
 
 
 def test_the_saved_surface_gives_the_losses_and_long_runs_are_thinned(tmp_path):

@@ -7,6 +7,7 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 import pytest
+from exact import exact_fit, hard_cases, parameters
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
@@ -118,10 +119,17 @@ def test_a_light_ridge_on_copied_columns_has_the_digits_of_exact_arithmetic(alph
     np.testing.assert_allclose(model.coef, exact, rtol=1e-10)
 
 
+@pytest.mark.parametrize("name", ["powers of the year", "nearly equal columns", "uneven weights"])
+def test_a_light_ridge_on_hard_columns_has_the_digits_of_exact_arithmetic(name):
+    x, y, weights = hard_cases()[name]
+    model = fitline.fit(x, y, weights=weights, method="ridge", alpha=1e-14, scale="none")
+    assert model.penalty.converged
+    np.testing.assert_allclose(parameters(model), exact_fit(x, y, weights, 1e-14), rtol=1e-7)
+
+
 def test_a_ridge_too_light_for_its_columns_says_so():
-    rng = np.random.default_rng(0)
-    powers = np.vander(rng.uniform(1990, 2020, 80), 6, increasing=True)[:, 1:]
-    model = fitline.fit(powers, rng.normal(size=80), method="ridge", alpha=1e-12, scale="none")
+    x, y = np.random.default_rng(0).normal(size=(2, 80))
+    model = fitline.fit(np.c_[x, 2 * x, 4 * x], y, method="ridge", alpha=1e-40, scale="none")
     assert "before it reached the optimum" in model.warnings[-1]
 
 

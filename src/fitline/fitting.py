@@ -49,10 +49,14 @@ def fit(
 def update(model: Model, data: Any, y: Any, weights: Any, reading: dict[str, Any]) -> Model:
     """See `Model.update`."""
     first, rotated = merged(model, data, y, weights, settings_from(reading))
-    if model.penalty or model.descent:
-        from fitline.methods import descent, penalised
+    if model.descent:
+        from fitline.methods import descent
 
-        return finished((descent if model.descent else penalised).refit(model, first), model)
+        return finished(descent.refit(model, first, rotated), model)
+    if model.penalty:
+        from fitline.methods import penalised
+
+        return finished(penalised.refit(model, first), model)
     return finished(fit_ordinary(first, reread=False, rotated=rotated), model)
 
 

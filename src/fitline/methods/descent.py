@@ -16,13 +16,18 @@ from fitline.methods.restraints import PENALTY_OPTIONS, refuse_options
 from fitline.model.descent import Descent
 from fitline.model.model import Model
 from fitline.settings import Settings
-from fitline.solvers.descent import CONVERGED, Bowl, MiniBatches, Schedule, descend
+from fitline.solvers.descent import CONVERGED, Bowl, MiniBatches, Root, Schedule, descend
 from fitline.solvers.moments import Moments
+from fitline.solvers.rereading import Rereading
+from fitline.solvers.rotation import Rotated
 
 MOST_STEPS = 10_000_000
 MOST_OWN_STEPS = 1_000_000  # of a run whose length is left to fitline
 MOST_OWN_WORK = 2e10  # its steps times the size of the Hessian
-DECORRELATE_FROM = 50_000  # steps that such a run would need even with momentum
+DECORRELATE_FROM = 10_000  # steps that such a run would need even with momentum
+HALVINGS = 64  # of the error, which then is below rounding
+AGREES = 1e-5  # error of the coefficients, relative to the size of the fit's parts
+ROUNDING = 1e-15  # of the fitted values, likewise
 MINI_BATCH_STEPS = 1000
 SURFACE_TERMS = 200  # the Hessian of a wider model is not saved
 
@@ -40,27 +45,30 @@ def fit_descent(job: Job) -> Model:
     return _descended(job.summarise(), reread=True)
 
 
-def refit(old: Model, first: Summarised) -> Model:
+def refit(old: Model, first: Summarised, rotated: Rotated | None) -> Model:
     """The same run on a summary alone."""
     if old.settings.batch_size:
         raise FitlineError(
             _("Mini-batch descent needs the old rows too. Fit again on all the rows.")
         )
-    return _descended(first, reread=False)
+    return _descended(first, reread=False, rotated=rotated)
 
 
-def _descended(first: Summarised, *, reread: bool) -> Model:
+def _descended(first: Summarised, *, reread: bool, rotated: Rotated | None = None) -> Model:
     settings, intercept = first.job.settings, first.job.rows.design.intercept
     first = replace(first, layout=replace(first.layout, absorbed=0))
     check_width(len(first.layout.terms))
     scale, start = settings.scale or "standard", _start(first)
-    bowl = Bowl(Moments.of(first.summary, first.layout), scale, intercept=intercept)
+    moments = Moments.of(first.summary, first.layout)
+    exact = fit_ordinary(first, reread=reread, rotated=rotated)
+    bowl = Bowl(moments, scale, intercept=intercept)
     batches = _mini_batches(first, bowl) if settings.batch_size else None
-    schedule = _schedule(settings, bowl, batches)
-    gradient = bowl.decorrelated() if schedule.decorrelated else batches or bowl.gradient
+    schedule = _schedule(settings, bowl, batches, exact.goodness.rank or 0)
+    if schedule.decorrelated:
+        bowl = Bowl(moments, scale, intercept=intercept, fine=_root(first, exact, reread=reread))
+    gradient = bowl.decorrelated if schedule.decorrelated else batches or bowl.gradient
     steps, weights = descend(bowl, gradient, start, schedule)
 
-    exact = fit_ordinary(first, reread=reread)
     total = first.summary.weight * bowl.spread[-1] ** 2  # turns a scaled mean square into a sum
     distance = _distance(bowl, weights[-1], exact, exact.goodness.rss / total)
     descent = Descent(
@@ -80,7 +88,7 @@ def _descended(first: Summarised, *, reread: bool) -> Model:
         optimal_loss=bowl.lowest,
         hessian=bowl.hessian if len(start) <= SURFACE_TERMS else None,
         distance=distance * float(bowl.spread[-1]),
-        converged=distance <= CONVERGED * bowl.target_size,
+        converged=_arrived(bowl, weights[-1], exact, distance),
     )
     far = distance > 10 * max(float(bowl.distance(start)), bowl.target_size)
     _check_stable(descent, strayed=far or steps[-1] < schedule.steps)
@@ -128,7 +136,16 @@ def _mini_batches(first: Summarised, bowl: Bowl) -> MiniBatches:
     return MiniBatches(bowl, rows.x, rows.y, weights, size=size, seed=settings.seed)
 
 
-def _schedule(s: Settings, bowl: Bowl, batches: MiniBatches | None) -> Schedule:
+def _root(first: Summarised, exact: Model, *, reread: bool) -> Root | None:
+    assert exact.exact
+    rows, rotated = first.job.rows, exact.exact.rotated
+    if not (reread or rotated):
+        return None
+    matrix = Rereading(rows, first.summary, first.layout).root(rows.design.intercept, rotated)
+    return Root(matrix, (exact.goodness.rank or 0) - rows.design.intercept)
+
+
+def _schedule(s: Settings, bowl: Bowl, batches: MiniBatches | None, rank: int) -> Schedule:
     """What is given is obeyed. A run left to fitline takes the plainest way that will arrive."""
     rate, momentum = s.learning_rate or bowl.easy_rate(), s.momentum or 0.0
     if batches:
@@ -141,10 +158,10 @@ def _schedule(s: Settings, bowl: Bowl, batches: MiniBatches | None) -> Schedule:
         return Schedule(rate=rate, momentum=momentum, steps=s.iterations)
     if s.momentum is None and s.learning_rate is None:
         momentum = bowl.best_momentum(rate)
-        if s.scale is None and bowl.steps_to_settle(rate, momentum) > DECORRELATE_FROM:
-            return Schedule(
-                rate=0.5, momentum=0.0, steps=100, until_settled=True, decorrelated=True
-            )
+        slow = rank > bowl.rank or bowl.steps_to_settle(rate, momentum) > DECORRELATE_FROM
+        if s.scale is None and slow:
+            steps = HALVINGS + int(math.log2(max(map(abs, (1, *(s.init or ()))))))
+            return Schedule(rate=0.5, momentum=0.0, steps=steps, decorrelated=True)
     most = min(MOST_OWN_STEPS, MOST_OWN_WORK / bowl.hessian.size)
     steps = int(min(bowl.steps_to_settle(rate, momentum), most))
     return Schedule(rate=rate, momentum=momentum, steps=steps, until_settled=True)
@@ -154,8 +171,22 @@ def _distance(bowl: Bowl, weights: Floats, exact: Model, least_error: float) -> 
     """From the exact fit, which on nearly dependent columns is finer than the bowl's optimum."""
     if (exact.goodness.rank or 0) > bowl.rank:  # a direction too flat for a gradient to show
         return math.sqrt(max(2 * float(bowl.loss(weights)) - least_error, 0))
-    slopes = exact.coef * bowl.spread[:-1] / bowl.spread[-1]
-    return float(bowl.distance(weights - bowl.with_bias(slopes) + bowl.optimum))
+    return float(bowl.distance(weights - _best(bowl, exact) + bowl.optimum))
+
+
+def _arrived(bowl: Bowl, weights: Floats, exact: Model, distance: float) -> bool:
+    """On nearly dependent columns, fitted values can be right while coefficients are far out."""
+    best = _best(bowl, exact)
+    error, parts = np.abs([weights - best, best])[:, 1:] @ bowl.term_sizes
+    several_answers = exact.exact and exact.exact.aliases
+    return bool(
+        distance <= CONVERGED * bowl.target_size + ROUNDING * parts
+        and (several_answers or error <= AGREES * (parts + bowl.target_size))
+    )
+
+
+def _best(bowl: Bowl, exact: Model) -> Floats:
+    return bowl.with_bias(exact.coef * bowl.spread[:-1] / bowl.spread[-1])
 
 
 def _check_stable(descent: Descent, *, strayed: bool) -> None:

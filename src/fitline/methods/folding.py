@@ -24,9 +24,8 @@ from fitline.methods.job import Job, Summarised, check_width
 from fitline.solvers.moments import Moments
 from fitline.solvers.paths import LARGEST_GRAM, suits_gram
 from fitline.solvers.quadratic import Gram, Matrix, Quadratic, dense
-from fitline.solvers.refinement import Residuals, bounds
 from fitline.solvers.validation import Fold, complements, fold_numbers
-from fitline.summary.rows import ArrayRows, Rows, TableRows
+from fitline.summary.rows import ArrayRows, TableRows
 from fitline.summary.summary import Summary
 
 DEFAULT_FOLDS = 5
@@ -52,15 +51,6 @@ class Folded:
             _on_sample, work, first.layout, SAMPLE / self.whole.count, first.job.settings.seed
         )
         return np.concatenate(first.job.rows.reduce(draw))
-
-
-def exact_pull(
-    rows: Rows, summary: Summary, layout: Layout, gram: Quadratic, coef: Floats
-) -> Floats:
-    """The gradient from a pass over the rows, in compensated arithmetic."""
-    bound, intercept = bounds(summary, layout), float(gram.intercepts(coef))
-    _rss, total, sums = rows.reduce(Residuals(rows.design, layout, bound, intercept, coef))
-    return np.asarray((sums.high + sums.low - gram.centre[:-1] * sum(total)) / gram.weight)
 
 
 def fold_job(job: Job, *, all_levels: bool = True) -> Folded:

@@ -12,7 +12,7 @@ from fitline.features.block import Block
 from fitline.features.layout import Layout, settle
 from fitline.messages import _
 from fitline.methods.collecting import Collected
-from fitline.methods.folding import Folded, exact_pull, fold_job
+from fitline.methods.folding import Folded, fold_job
 from fitline.methods.job import Job, Summarised, check_width
 from fitline.methods.restraints import check_penalty_options, restraint_of
 from fitline.model.model import Model
@@ -22,6 +22,7 @@ from fitline.settings import Method
 from fitline.solvers.moments import Moments
 from fitline.solvers.paths import Fit, alpha_grid, fit_at, leave_one_out, solver_for
 from fitline.solvers.quadratic import Gram, Matrix, Quadratic
+from fitline.solvers.rereading import Rereading
 from fitline.solvers.restraint import Restraint
 from fitline.solvers.ridge import Spectrum
 from fitline.solvers.validation import CrossValidation, Curve
@@ -48,8 +49,8 @@ def fit_penalised(job: Job) -> Model:
         raise FitlineError(_("There are too few rows to choose alpha by validation. Give --alpha."))
     choice = validated.curve.choice(one_se=settings.one_se) if validated else 0
     alpha = float(alphas[choice])
-    pull = partial(exact_pull, first.job.rows, first.summary, first.layout, whole)
-    fit = fit_at(whole, restraint, alpha, None if isinstance(whole, Matrix) else pull)
+    again = Rereading(first.job.rows, first.summary, first.layout)
+    fit = fit_at(whole, restraint, alpha, None if isinstance(whole, Matrix) else again)
     penalty, spread = penalty_of(settings.method, restraint, fit), Spread(None)
     if validated:
         curve = validated.curve

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.utils._param_validation import validate_parameter_constraints
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from fitline.arrays import Floats
@@ -23,6 +24,7 @@ class Shell:
     coef_: Any
     intercept_: Any
     fit_intercept: bool
+    _parameter_constraints: dict[str, Any]
     _seen: Seen
     _outcomes: list[Outcome]
 
@@ -73,7 +75,8 @@ class Shell:
         self, X: Any, y: Any, sample_weight: Any, *, reset: bool = True
     ) -> tuple[Arrays, bool]:
         """The checked input, and whether `y` was flat. Summarising finds what is not finite."""
-        self._validate_params()  # type: ignore[attr-defined]
+        # `_validate_params` would inspect the signature, which takes a tenth of a small fit.
+        validate_parameter_constraints(self._parameter_constraints, vars(self), type(self).__name__)
         if reset and _is_plain(X) and _is_plain(y) and X.ndim == 2 and y.shape == X.shape[:1]:
             self.n_features_in_ = X.shape[1]
             vars(self).pop("feature_names_in_", None)

@@ -10,13 +10,13 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fitline.arrays import Floats
 from fitline.messages import _
-from fitline.methods.folding import exact_pull
 from fitline.settings import Method
 from fitline.sklearn.outcome import Outcome
 from fitline.sklearn.seen import Arrays, Seen, Summed
 from fitline.solvers.least_squares import least_squares
 from fitline.solvers.paths import MOST_STEPS, fit_at
 from fitline.solvers.quadratic import Matrix, Quadratic, dense
+from fitline.solvers.rereading import Rereading
 from fitline.solvers.restraint import Restraint
 from fitline.solvers.ridge import ConjugateGradients
 
@@ -77,11 +77,10 @@ def restrained(
     intercept = estimator.fit_intercept
     most_steps = getattr(estimator, "max_iter", None) or MOST_STEPS
     for target, quadratic in enumerate(seen.quadratics(intercept)):
-        pull, alpha = None, float(alphas[target])
+        again, alpha = None, float(alphas[target])
         if rows and isinstance(seen, Summed):
-            again = rows.rows(target, intercept)
-            pull = partial(exact_pull, again, seen.summary(target), seen.layout, quadratic)
-        fit = fit_at(quadratic, restraint, alpha, pull, most_steps)
+            again = Rereading(rows.rows(target, intercept), seen.summary(target), seen.layout)
+        fit = fit_at(quadratic, restraint, alpha, again, most_steps)
         yield (
             Outcome(fit.intercept, fit.coef, method, restraint, alpha, fit.steps, fit.converged),
             quadratic,

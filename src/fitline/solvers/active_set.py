@@ -9,6 +9,7 @@ rows, the rest of such a path goes to `proximal`.
 
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 
@@ -16,11 +17,13 @@ from fitline.arrays import Floats, Integers, Mask
 from fitline.solvers.face import Face
 from fitline.solvers.proximal import accelerated_descent
 from fitline.solvers.quadratic import Matrix, Quadratic
+from fitline.solvers.rereading import Rereading
 from fitline.solvers.restraint import Restraint
 from fitline.summary.threads import one_blas_thread
 
 TOLERANCE = 1e-12  # on the optimality conditions, relative to the size of the fit's parts
 COAST_TERMS = 200  # with more, some term comes or goes at nearly every alpha
+REFACTOR_BELOW = 1e-9  # independence at which a Cholesky factor is too rough to refine with
 LARGEST_FACE = 1000  # or twice the rows of a dense matrix, whose products are dear too
 
 
@@ -67,11 +70,13 @@ class ActiveSet:
     def needs_refining(self) -> bool:
         """Whether the terms in play are so nearly dependent that the last solve lost digits."""
         cheap = self.quadratic.count * self.quadratic.width <= 1_000_000
-        return self._face is not None and self._face.independence() < (1e-3 if cheap else 1e-7)
+        return self._face is not None and self._face.independence() < (1e-2 if cheap else 1e-7)
 
-    def refine(self, exact_pull: Callable[[Floats], Floats] | None) -> Floats:
+    def refine(self, again: Rereading | None) -> Floats:
         """Newton steps on a gradient from the rows win back the digits that squaring lost."""
-        last, pull = np.inf, exact_pull or self.quadratic.pull
+        last, pull = np.inf, partial(again.pull, self.quadratic) if again else self.quadratic.pull
+        if again and self._face and self._face.independence() < REFACTOR_BELOW:
+            self._face.refactor(again.root(self.quadratic.intercept))
         while self._face is not None and len(terms := self._face.terms):
             self._pull, before = pull(self.coef), self.coef.copy()
             self._descend(self._face)
@@ -81,7 +86,7 @@ class ActiveSet:
                 break
             if step >= last / 2:
                 # With a ridge the optimum is one point, so steps that stay long have missed it.
-                self.converged &= not (exact_pull and self._ridge.all() and step > 1e-8 * parts)
+                self.converged &= not (again and self._ridge.all() and step > 1e-8 * parts)
                 break
             last = step
         return self.coef.copy()

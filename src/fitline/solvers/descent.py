@@ -6,6 +6,7 @@ Weights have the bias first. A step is `velocity = momentum·velocity − rate·
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,15 +19,24 @@ from fitline.solvers.ridge import unit_directions
 Gradient = Callable[[Floats], Floats]
 
 CONVERGED = 1e-7  # distance from the least-squares fitted values, relative to the target's spread
-SETTLED = 1e-14  # the same, where a run with no set length ends
+SETTLED = 1e-15  # the same, where a run with no set length ends
 EXPLODED = 1e6  # times the distance at the start
 PLAIN_STEPS = 5000  # a run left to itself takes momentum if it would need more
+
+
+class Root(NamedTuple):
+    """A root of the cross-products, which shows directions that they are too rough to hold."""
+
+    matrix: Floats
+    rank: int  # of the terms
 
 
 class Bowl:
     """The loss over the scaled weights: `lowest + |root · (weights − optimum)|² / 2`."""
 
-    def __init__(self, moments: Moments, scale: Scale, *, intercept: bool) -> None:
+    def __init__(
+        self, moments: Moments, scale: Scale, *, intercept: bool, fine: Root | None = None
+    ) -> None:
         gram = Gram(moments, intercept=intercept)
         size, self.intercept = np.sqrt(gram.variance), intercept
         self.offset, self.spread = _scaling(moments, gram, scale)
@@ -37,16 +47,23 @@ class Bowl:
         self.hessian[1:, 1:] += cross[:-1, :-1]
         self._pull = whole * mean[-1] + np.append(0, cross[-1, :-1])
         self.target_size = float(size[-1] / self.spread[-1]) or 1.0
+        self.term_sizes = (size / self.spread)[:-1]
 
         # Rank and optimum come from centred unit columns, however badly the run itself is scaled.
         unit = np.divide(self.spread, size, out=0 * size, where=size > 0)[:-1]
-        correlation = cross[:-1, :-1] * np.outer(unit, unit)
-        directions = unit[:, None] * unit_directions(correlation)
-        explained = cross[-1, :-1] @ directions
+        if fine:
+            scaled = fine.matrix / self.spread
+            left, values, right = np.linalg.svd(scaled[:, :-1] * unit, full_matrices=False)
+            directions = unit[:, None] * right[: fine.rank].T / values[: fine.rank]
+            whitened = left[:, : fine.rank].T @ scaled
+        else:
+            directions = unit[:, None] * unit_directions(cross[:-1, :-1] * np.outer(unit, unit))
+            whitened = directions.T @ cross[:-1]
+        self._directions, self._whitened, explained = directions, whitened, whitened[:, -1]
         self.rank = len(explained) + intercept
         self.optimum = self.with_bias(directions @ explained)
         self.lowest = max(float(cross[-1, -1] - explained @ explained) / 2, 0.0)
-        root = np.column_stack([np.zeros(len(explained)), directions.T @ cross[:-1, :-1]])
+        root = np.column_stack([np.zeros(len(explained)), whitened[:, :-1]])
         self._root = np.vstack([whole, root]) if intercept else root
         curvatures = np.linalg.svdvals(self._root) ** 2 if len(self._root) else np.ones(1)
         self.steepest = float(curvatures[0])
@@ -59,10 +76,10 @@ class Bowl:
     def gradient(self, weights: Floats) -> Floats:
         return self.hessian @ weights - self._pull  # type: ignore[no-any-return]
 
-    def decorrelated(self) -> Gradient:
-        """The gradient for columns turned to be uncorrelated, where every curvature is one."""
-        turn = np.linalg.pinv(self._root)
-        return lambda weights: turn @ (self.gradient(weights) @ turn)
+    def decorrelated(self, weights: Floats) -> Floats:
+        """The gradient for centred columns turned to be uncorrelated: every curvature is one."""
+        slopes = self._directions @ (self._whitened @ np.append(weights[1:], -1))
+        return np.append(weights[0] * self.intercept, slopes)
 
     def distance(self, weights: Floats) -> Floats:
         """The RMS difference of the fitted values from those of least squares."""

@@ -57,6 +57,12 @@ class Face:
             self._store[first : len(kept), first : len(kept)] = corner
         self.terms = self.terms[kept]
 
+    def refactor(self, root: Floats) -> None:
+        """Take R from a root of the Hessian, by QR, which resolves far flatter directions."""
+        self._floor = FLOOR**2
+        stacked = np.vstack([root[:, self.terms], np.diag(np.sqrt(self._diagonal(self.terms)))])
+        self._store = np.asfortranarray(np.linalg.qr(stacked, mode="r"))
+
     def forward(self, values: Floats) -> Floats:
         """R⁻ᵀ values."""
         return self._solve(values, transposed=True)

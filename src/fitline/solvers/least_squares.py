@@ -17,7 +17,7 @@ from fitline.solvers.factor import EPSILON, from_gram, from_root
 from fitline.solvers.geometry import Geometry
 from fitline.solvers.normal import Normal
 from fitline.solvers.refinement import Residuals, bounds, settled
-from fitline.solvers.rotation import Rotated, Rotation
+from fitline.solvers.rotation import Rotated
 from fitline.summary.devices import to_host
 from fitline.summary.rows import Rows
 from fitline.summary.summary import Summary
@@ -79,16 +79,15 @@ def least_squares(
         if not rotated:
             factor, kept = from_gram(normal.gram[:-1, :-1])
             root = factor.T @ normal.gram[:-1]
-            if rows and _doubtful(factor, normal, layout):
-                rotation = Rotation.of(normal, layout.dense)
-                rotated = Rotated(rotation, rows.reduce(rotation.summarise))
+            if rows and (_doubtful(factor, normal, layout) or _drowned(summary, normal)):
+                rotated = Rotated.of(rows, summary, layout)
         if rotated:
             factor, kept, root = _from_root(rotated.root(normal, layout, intercept), normal, layout)
     rank = len(kept) + layout.absorbed + intercept
     aliases = _aliases(factor, kept, root) if len(kept) < width else ()
     if aliases and (minimum_norm or rank >= summary.count):
         units = normal.size[:-1] if minimum_norm else np.ones(width)
-        factor = units[:, None] * np.linalg.pinv(root[:, :-1] * units * normal.varies[:-1], rtol=0)
+        factor = _shortest(_Factored(factor, kept, root), units, normal)
 
     effects, scale = root[:, -1], float(normal.size[-1])
     scaled, inflation = factor @ effects, np.vecdot(factor, factor)
@@ -115,9 +114,18 @@ def _doubtful(factor: Floats, normal: Normal, layout: Layout) -> bool:
     return bool((varies & ((inflation == 0) | (inflation > ROTATE_FROM))).any())
 
 
+def _drowned(summary: Summary, normal: Normal) -> bool:
+    """Whether, with no intercept, a column is so near constant that levels seem to repeat it."""
+    if normal.own[0] or not summary.levels:
+        return False
+    spread = summary.cross.diagonal()[:-1]
+    return bool(((spread > 0) & (spread * ROTATE_FROM < normal.size[: len(spread)] ** 2)).any())
+
+
 def _from_root(root: Floats, normal: Normal, layout: Layout) -> _Factored:
     # Levels and group means come through cross-products, which resolve half the digits.
-    floor = np.full(root.shape[1] - 1, 1e-6)
+    # With no intercept, the means that tell levels from a near constant do not.
+    floor = np.full(root.shape[1] - 1, 1e-6 if normal.own[0] else 1e-11)
     floor[: layout.dense] = 1e-7 if layout.absorbed else 1e-12
     floor[normal.gram.diagonal()[:-1] < 1e-10] = np.inf
     factor, kept, basis = from_root(root[:, :-1], floor, normal.magnitude[:-1])
@@ -146,6 +154,23 @@ def _aliases(factor: Floats, kept: Integers, root: Floats) -> tuple[Alias, ...]:
         Alias(term, tuple(sorted(kept[order[share[order] > 1e-6]].tolist())))
         for term, share, order in zip(skipped.tolist(), shares, weightiest, strict=True)
     )
+
+
+def _shortest(basic: _Factored, units: Floats, normal: Normal) -> Floats:
+    """The factor whose solutions fit as `basic`'s do, and are shortest when divided by `units`."""
+    factor, kept, root = basic.factor, basic.kept, basic.root[:, :-1] * normal.varies[:-1]
+    shares = factor[kept] @ root  # of each kept term in each term
+    # Rounding error is no alias, but in a term of a much larger unit it would outweigh a real one.
+    noise = 100 * EPSILON * np.linalg.norm(factor[kept], axis=1)
+    shares[np.abs(shares) < np.minimum(np.outer(noise, normal.magnitude[:-1]), 1e-6)] = 0
+    shares[:, kept] = np.eye(len(kept))
+    # QR keeps small rows accurate if the large rows, and the large columns, come first.
+    shares *= units
+    rows, columns = (np.argsort(-np.abs(shares).max(axis, initial=0)) for axis in (0, 1))
+    basis, triangle = np.linalg.qr(shares.T[np.ix_(rows, columns)])
+    shortest = np.empty_like(factor)
+    shortest[rows] = units[rows, None] * (basis @ np.linalg.inv(triangle).T) @ factor[kept[columns]]
+    return shortest + factor @ (root @ (factor - shortest))  # type: ignore[no-any-return]
 
 
 def _digits_at_risk(

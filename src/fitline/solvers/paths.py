@@ -1,6 +1,5 @@
 """Which solver suits a penalised problem, and which alphas are worth trying."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +9,7 @@ from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.solvers.active_set import ActiveSet
 from fitline.solvers.quadratic import Matrix, Quadratic
+from fitline.solvers.rereading import Rereading
 from fitline.solvers.restraint import Restraint
 from fitline.solvers.ridge import ConjugateGradients, Kernel, Spectrum
 
@@ -102,14 +102,14 @@ def fit_at(
     quadratic: Quadratic,
     restraint: Restraint,
     alpha: float,
-    exact_pull: Callable[[Floats], Floats] | None = None,
+    again: Rereading | None = None,
     most_steps: int = MOST_STEPS,
 ) -> Fit:
-    """The fit at one alpha. `exact_pull` reads the rows, and is called only if digits are lost."""
+    """The fit at one alpha. The rows are read `again` only if digits are lost."""
     solver = solver_for(quadratic, restraint, np.array([alpha]), most_steps)
     (coef,) = solver.path(np.array([alpha]))
     if isinstance(solver, ActiveSet) and solver.needs_refining():
-        coef = solver.refine(exact_pull)
+        coef = solver.refine(again)
     return Fit(quadratic, solver, alpha, coef)
 
 

@@ -76,8 +76,10 @@ class Kernel:
         varies = matrix.variance[:-1] > 0
         self._ease = np.divide(1, penalty, out=0 * penalty, where=varies & (penalty > 0))
         self._free = np.flatnonzero(varies & (penalty == 0))
-        x = matrix.x * np.sqrt(self._ease)
-        self._products = dense(x @ x.T)[np.ix_(self._rows, self._rows)] * np.outer(root, root)
+        common = 0.0 if np.ptp(self._ease) else self._ease[0]  # saves a scaled copy of the rows
+        x = matrix.x if common else matrix.x * np.sqrt(self._ease)
+        self._products = dense(x @ x.T)[self._rows][:, self._rows]
+        self._products *= np.outer(root * (common or 1), root)
         # The intercept and the terms with no penalty are projected out.
         free = dense(matrix.x[:, self._free])[self._rows] - matrix.shift[self._free]
         self._free_columns = root[:, None] * free / np.sqrt(matrix.variance[self._free])

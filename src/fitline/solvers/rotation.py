@@ -16,6 +16,7 @@ from fitline.solvers.factor import from_gram
 from fitline.solvers.normal import Normal
 from fitline.summary.devices import beside, namespace, widened
 from fitline.summary.kernel import chunks
+from fitline.summary.rows import Rows
 from fitline.summary.summary import Summary
 
 
@@ -56,13 +57,22 @@ class Rotated:
     rotation: Rotation
     summary: Summary
 
+    @classmethod
+    def of(cls, rows: Rows, summary: Summary, layout: Layout) -> "Rotated":
+        rotation = Rotation.of(Normal.of(summary, layout, True), layout.dense)
+        return cls(rotation, rows.reduce(rotation.summarise))
+
     def root(self, normal: Normal, layout: Layout, intercept: bool) -> Floats:
         """A matrix whose Gram matrix is `normal.gram`, to twice the digits."""
-        turned = Normal.of(self.summary, layout, intercept)
+        turned = Normal.of(self.summary, layout, True)
         factor, kept = from_gram(turned.gram[:-1, :-1])
         root = factor.T @ turned.gram[:-1]
         root[kept[:, None] > np.arange(len(turned.gram))] = 0
         root *= turned.size
-        dense, rotation = layout.dense, self.rotation
+        dense, rotation, weight = layout.dense, self.rotation, self.summary.weight
+        if not intercept:  # added to the cross-products, large means would drown the spread
+            root = np.vstack([root, weight**0.5 * (turned.origin + turned.centres[0])])
         root[:, :dense] = (root[:, :dense] @ rotation.vectors.T) * rotation.size
+        if not intercept:
+            root[-1, :dense] += weight**0.5 * rotation.centre
         return root / normal.size
