@@ -31,6 +31,29 @@ def parts(homes):
     return [homes[a:b] for a, b in [(0, 0), (0, 7), (7, 250), (250, 250), (250, 400)]]
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize(
+    "held",
+    [
+        lambda y: y.to_numpy(),
+        lambda y: da.from_array(y.to_numpy(), 70),
+        lambda y: dd.from_pandas(y.to_frame(), 2),
+        lambda y: dd.from_pandas(y.astype("Float64"), 3).reset_index(drop=True),
+    ],
+    ids=["numpy", "dask array", "frame", "nullable, with another index"],
+)
+def test_a_target_beside_a_frame_matches_by_place(client, parts, held):
+    whole = pd.concat(parts)
+    ours = fitline.fit(lazily(parts)[["area", "district"]], held(whole.price))
+    local = fitline.fit(whole, "price", features=["area", "district"])
+    np.testing.assert_allclose(parameters(ours), parameters(local), rtol=1e-9)
+
+
+def test_a_target_of_another_length_is_refused(client, parts):
+    with pytest.raises(fitline.FitlineError, match="same number of rows"):
+        fitline.fit(lazily(parts).area, lazily(parts[:3]).price)
+
+
 def lazily(parts):
     return dd.from_delayed([dask.delayed(part) for part in parts], meta=parts[0])
 

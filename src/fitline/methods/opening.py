@@ -1,6 +1,7 @@
 """From the arguments of `fit` to a job: which columns play which part, and which rows."""
 
 import os
+from collections import Counter
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +15,9 @@ from fitline.methods.options import settings_from
 from fitline.methods.tuned import tuned
 from fitline.settings import Settings
 from fitline.summary.devices import device_array
-from fitline.summary.placing import placed_arrays, placed_table, table_rows
+from fitline.summary.placing import placed_arrays, placed_table, table_rows, with_columns
 from fitline.summary.rows import Progress, Rows
-from fitline.summary.sources import array_rows, float_matrix, with_outside_columns
+from fitline.summary.sources import array_rows, as_frame, float_matrix
 from fitline.summary.splitting import training_rows
 from fitline.summary.tensors import is_table
 from fitline.tables.batch import Column
@@ -34,6 +35,8 @@ def open_job(
     client: Any = None,
 ) -> Job:
     """`target`, `weights` and `cluster_by` each name a column or hold an array."""
+    if type(target) is int and is_table(data):  # pandas numbers the columns that have no names
+        target = str(target)
     options = options | {"target": target}
     device, outside = options.pop("device", None), {}
     for option, name in (("target", "y"), ("weights", "weights"), ("cluster_by", "clusters")):
@@ -41,6 +44,7 @@ def open_job(
             outside[name], options[option] = options[option], name
     y, weights, clusters = (outside.get(name) for name in ("y", "weights", "clusters"))
     framed = is_table(data) and y is not None
+    data = as_frame(data) if framed else data
     settings = settings_from(_frame_as_x(data, options, outside) if framed else options)
     named = sum(map(bool, (settings.target, settings.weights, settings.cluster_by)))
     arrays_alone = (
@@ -55,9 +59,7 @@ def open_job(
         design = replace(rows.design, target=Column(str(settings.target), "number"))
         rows = replace(rows, design=replace(design, columns=columns, terms=plain_terms(columns)))
     elif is_table(data):
-        table = placed_table(
-            with_outside_columns(data, outside) if outside else data, settings, client
-        )
+        table = placed_table(with_columns(data, outside) if outside else data, settings, client)
         design, left_out = table_design(table, settings)
         rows = table_rows(design, table, progress)
     elif arrays_alone:
@@ -77,6 +79,12 @@ def _frame_as_x(frame: Any, options: dict[str, Any], outside: dict[str, Any]) ->
     if isinstance(frame, str | list | tuple | os.PathLike):
         raise FitlineError(_("With a file or a list of rows, give the target as a column's name."))
     names = [str(name) for name in getattr(frame, "column_names", getattr(frame, "columns", frame))]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise FitlineError(
+            _("X has more than one column named {names}. Give each its own name.").format(
+                names=listing(repeated)
+            )
+        )
     choices = (getattr(outside["y"], "name", None), "y", "target", "(target)")
     target = next(name for name in choices if name and isinstance(name, str) and name not in names)
     outside[target] = outside.pop("y")

@@ -1,5 +1,6 @@
 """Whatever a caller passes to `predict`, as batches of the model's own columns."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -45,7 +46,9 @@ def predict_any(model: "Model", data: Any, request: Request) -> Predictions:
 
         need_one_machine(model)
         return predict_lazily(model, data, request)  # type: ignore[no-any-return]
-    if isinstance(data, Mapping) or is_table(data):
+    if _is_row_of_frame(model, data):
+        data = data.to_frame().T.infer_objects()
+    if _is_row(data) or is_table(data):
         return _in_batches(model, _reader(model, data), request)
     result = _predict_array(model, _matrix(model, data), request)
     if not framework(data):
@@ -61,7 +64,7 @@ def batches_of(model: "Model", data: Any) -> Iterable[Batch]:
 
 def _reader(model: "Model", data: Any) -> Batches:
     columns = model.design.columns
-    if isinstance(data, Mapping) and all(map(_is_scalar, data.values())):
+    if _is_row(data):
         from fitline.tables.typed import read_values
 
         timed = clocks(model.design)  # a carry-over's date may be left out
@@ -106,6 +109,7 @@ def _in_batches(model: "Model", batches: Batches, request: Request) -> Predictio
     return Predictions.joined(list(in_threads(tasks)))
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _directly(model: "Model", x: Tensor) -> Tensor | None:
     """One product on the array's device, if the terms are the columns and none is missing."""
     if not model.design.plain or model.design.transform or model.spread.bias:
@@ -121,13 +125,14 @@ def _directly(model: "Model", x: Tensor) -> Tensor | None:
             [widened(x[at : at + size]) @ coef for at in range(0, len(x) or 1, size)]
         )
     values += model.intercept
-    return values if xp.isfinite(values).all() else None
+    # The product is finite only if every value is, and is quicker to find.
+    return values if math.isfinite(values @ values) else None
 
 
 def _matrix(model: "Model", data: Any) -> Tensor:
     x, columns = as_array(data, "X"), model.design.columns
     if x.ndim < 2:
-        x = x.reshape((-1, 1) if len(columns) == 1 else (1, -1))
+        x = x.reshape((-1, len(columns)) if len(columns) == 1 or 0 in x.shape else (1, -1))
     if x.ndim != 2 or x.shape[1] != len(columns):
         raise FitlineError(
             _("X has shape {shape}, but the model needs {count} columns: {names}.").format(
@@ -151,6 +156,18 @@ def _array_batches(model: "Model", x: Tensor) -> Iterator[Batch]:
         values = np.asfortranarray(part.toarray() if hasattr(part, "tocsr") else to_host(part))
         numbers = {column.name: values[:, place] for place, column in enumerate(columns)}
         yield Batch(start, len(values), numbers, {})
+
+
+def _is_row(data: Any) -> bool:
+    named = isinstance(data, Mapping) and not hasattr(data, "tocsr")
+    return named and all(map(_is_scalar, data.values()))
+
+
+def _is_row_of_frame(model: "Model", data: Any) -> bool:
+    """Whether `data` is a pandas Series labelled with the model's columns."""
+    if not hasattr(data, "iloc") or data.ndim != 1 or data.index.dtype.kind != "O":
+        return False
+    return any(name in data.index for name in model.features)
 
 
 def _is_scalar(value: object) -> bool:

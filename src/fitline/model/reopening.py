@@ -8,9 +8,8 @@ from fitline.features.design import Design
 from fitline.features.periods import continued
 from fitline.messages import _
 from fitline.settings import Settings
-from fitline.summary.placing import placed_arrays, placed_table, table_rows
+from fitline.summary.placing import placed_arrays, placed_table, table_rows, with_columns
 from fitline.summary.rows import Rows
-from fitline.summary.sources import with_outside_columns
 from fitline.summary.splitting import training_rows
 from fitline.summary.tensors import is_table
 
@@ -23,17 +22,21 @@ def rows_like(
 ) -> Rows:
     """The rows of a table, or of arrays `data` and `y`, under an existing design."""
     design = replace(design, clusters=None)
+    if weights is not None and not design.weights:
+        raise FitlineError(
+            _("This model was fitted without weights. Leave them out, or fit again with weights.")
+        )
     if is_table(data):
         given = ((design.target, y), (design.weights, weights))
         if outside := {
             column.name: values for column, values in given if column and values is not None
         }:
-            data = with_outside_columns(data, outside)
+            data = with_columns(data, outside)
         read = table_rows(design, placed_table(data, reading or Settings(), columns=design.needed))
         return replace(
             read, design=continued(design, lambda: read.local(_("Carry-over")).batches())
         )
-    rows = placed_arrays(data, y, weights if design.weights else None, None, Settings())
+    rows = placed_arrays(data, y, weights, None, Settings())
     if not design.plain or design.transform or len(rows.design.columns) != len(design.columns):
         raise FitlineError(
             _("This model needs a table with the columns {names}.").format(

@@ -13,8 +13,9 @@ from fitline.errors import FitlineError
 from fitline.features.design import Design
 from fitline.messages import _, current_language, language
 from fitline.settings import Settings
+from fitline.summary.connecting import is_dask
 from fitline.summary.rows import ArrayRows, Rows, Survey, T, TableRows, Work
-from fitline.summary.sources import array_rows
+from fitline.summary.sources import array_rows, with_outside_columns
 from fitline.summary.threads import add, without_threads
 from fitline.tables.batch import Batch, Column
 from fitline.tables.notes import Note, merge_notes
@@ -140,12 +141,8 @@ def cluster_arrays(x: Any, y: Any, weights: Any, settings: Settings, client: Any
     """Dask arrays, cut into the same runs of whole rows."""
     import dask.array as da
 
-    x, *others = arrays = [da.asarray(a) for a in (x, y, weights) if a is not None]
-    for array in arrays:
-        if np.isnan(array.shape).any():
-            array.compute_chunk_sizes()
-    if any(len(array) != len(x) for array in others):
-        raise FitlineError(_("X, y and the weights must have the same number of rows."))
+    x = _lazy_array(x)
+    arrays = [x, *(_lazy_array(a, len(x)) for a in (y, weights) if a is not None)]
     arrays = [array.rechunk((x.chunks[0], *array.shape[1:])) for array in arrays]
     first = dask.compute(*(array[:2000] for array in arrays), scheduler=client)
     head = _local(first, settings)
@@ -155,6 +152,34 @@ def cluster_arrays(x: Any, y: Any, weights: Any, settings: Settings, client: Any
         delayed(tuple(run)) for run in zip(*(a.to_delayed().ravel() for a in arrays), strict=True)
     ]
     return ClusterRows(design=head.design, parts=Parts(lazy, list(x.chunks[0]), client), head=head)
+
+
+def with_lazy_columns(frame: Any, outside: dict[str, Any]) -> Any:
+    """Each partition gets its own run of the values, however those were cut or indexed."""
+    import dask.dataframe as dd
+
+    parts = Parts(frame.to_delayed(), frame.map_partitions(len).compute().tolist())
+    arrays = {name: _lazy_array(values, sum(parts.counts)) for name, values in outside.items()}
+    pieces = [
+        delayed(with_outside_columns)(piece, {n: a[at : at + count] for n, a in arrays.items()})
+        for piece, at, count in zip(parts.lazy, parts.starts, parts.counts, strict=True)
+    ]
+    empty = {name: np.empty(0, array.dtype) for name, array in arrays.items()}
+    return dd.from_delayed(pieces, with_outside_columns(frame._meta, empty), verify_meta=False)
+
+
+def _lazy_array(values: Any, count: int | None = None) -> Any:
+    import dask.array as da
+
+    if is_dask(values) and hasattr(values, "map_partitions"):
+        array = values.map_partitions(_plain)
+    else:
+        array = da.asarray(values)
+    if np.isnan(array.shape).any():
+        array.compute_chunk_sizes()
+    if count is not None and array.shape[:1] != (count,):
+        raise FitlineError(_("X, y and the weights must have the same number of rows."))
+    return array
 
 
 def not_distributed(what: str) -> FitlineError:
@@ -178,6 +203,10 @@ def _on_worker(task: Callable[[Any], Any], part: Any, code: str) -> Any:
 
 def _sum(*results: Any) -> Any:
     return reduce(add, results)
+
+
+def _plain(piece: Any) -> Any:
+    return piece.to_numpy()
 
 
 def _length(frame: Any) -> list[int]:

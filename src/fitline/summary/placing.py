@@ -9,7 +9,7 @@ from fitline.messages import _
 from fitline.settings import Settings
 from fitline.summary.connecting import is_dask
 from fitline.summary.rows import Progress, Rows, TableRows
-from fitline.summary.sources import array_rows
+from fitline.summary.sources import array_rows, as_frame, with_outside_columns
 from fitline.tables.batch import Column
 
 if TYPE_CHECKING:
@@ -28,6 +28,15 @@ def placed_table(
     if is_dask(data):
         return ClusterTable.of_frame(data, settings, client, columns)
     return ClusterTable.of_files(open_table(data, settings, columns), client)
+
+
+def with_columns(frame: Any, outside: dict[str, Any]) -> Any:
+    """A frame of features, with a target or weights that came beside it. Rows match by place."""
+    if not is_dask(frame):
+        return with_outside_columns(frame, outside)
+    from fitline.summary.cluster import with_lazy_columns
+
+    return with_lazy_columns(as_frame(frame), outside)
 
 
 def table_rows(design: Design, table: "Table", progress: Progress | None = None) -> Rows:

@@ -25,9 +25,9 @@ def array_rows(x: Any, y: Any, weights: Any, clusters: Any, settings: Settings) 
     x = x[:, None] if len(x.shape) == 1 else x
     if len(x.shape) != 2 or 0 in x.shape:
         raise FitlineError(
-            _("X has shape {shape}, but needs at least one row and one column.").format(
-                shape=tuple(x.shape)
-            )
+            _(
+                "X has shape {shape}, but must be a matrix with at least one row and one column."
+            ).format(shape=tuple(x.shape))
         )
     count, width = x.shape
     design = array_design(
@@ -42,7 +42,9 @@ def array_rows(x: Any, y: Any, weights: Any, clusters: Any, settings: Settings) 
         sound = least >= 0 and most < np.inf
         rows = replace(rows, weights=weights, weightless=weightless, gaps=not sound)
     if clusters is not None:
-        distinct, codes = np.unique(np.ravel(clusters), return_inverse=True)
+        labels = np.ravel(clusters)
+        labels = labels.astype(str) if labels.dtype == object else labels  # None does not sort
+        distinct, codes = np.unique(labels, return_inverse=True)
         keys = [str(key) for key in distinct.tolist()]
         levels = Levels(as_vector(codes, "cluster_by", count), keys, keys)
         design = replace(design, clusters=Column("clusters", "category"))
@@ -77,10 +79,19 @@ def float_matrix(frame: Any) -> Tensor | None:
     return ColumnStack([column.to_numpy(na_value=np.nan) for _name, column in frame.items()])
 
 
-def with_outside_columns(frame: Any, outside: dict[str, Any]) -> Any:
-    """A frame of features, with a target or weights that came as arrays beside it."""
+def as_frame(frame: Any) -> Any:
+    """A frame to which columns can be added: computed, and with one level of column names."""
     if is_dask(frame):
-        return frame.assign(**outside)
+        return frame.to_frame() if frame.ndim == 1 else frame
+    if hasattr(type(frame), "collect"):
+        return frame.collect()
+    if getattr(getattr(frame, "columns", None), "nlevels", 1) > 1:
+        return frame.set_axis(frame.columns.to_flat_index(), axis=1)
+    return frame
+
+
+def with_outside_columns(frame: Any, outside: dict[str, Any]) -> Any:
+    frame = as_frame(frame)
     count = len(next(iter(frame.values()))) if isinstance(frame, dict) else len(frame)
     columns = {
         name: np.ravel(values) if name == "clusters" else to_host(as_vector(values, name, count))
