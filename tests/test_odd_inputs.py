@@ -1,15 +1,19 @@
 """The forms in which data scientists hold their data, and columns that nearly hide each other."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from exact import exact_fit, parameters
+from exact import exact_fit, hard_cases, parameters
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 
 import fitline
 from fitline.errors import FitlineError
-from fitline.sklearn import LinearRegression
+from fitline.sklearn import LinearRegression, Ridge
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -55,6 +59,13 @@ def test_no_rows_and_infinite_rows_are_predicted_quietly():
     assert np.isnan(model.predict(np.array([[np.inf, -np.inf, 0]]))).all()
 
 
+def test_pandas_na_in_an_array_is_a_gap():
+    x = np.where(X > 2, np.nan, X)
+    held = pd.DataFrame(x).astype("Float64").to_numpy()
+    assert any(value is pd.NA for value in held.flat)
+    np.testing.assert_allclose(fitline.fit(held, Y).coef, fitline.fit(x, Y).coef)
+
+
 def test_a_cluster_may_be_none():
     errors = [
         fitline.fit(X, Y, cluster_by=[first, "b", "c"] * 20).to_dict()["std_errors"]
@@ -91,3 +102,25 @@ def test_the_shortest_solution_shares_a_copied_column_in_any_units():
     fitted = LinearRegression().fit(np.c_[x, x[:, 0]], Y)
     np.testing.assert_allclose(fitted.coef_, [first / 2, *others, first / 2], rtol=1e-10)
     assert fitted.intercept_ == pytest.approx(intercept, rel=1e-10)
+
+
+@pytest.mark.parametrize("name", ["powers of the year", "nearly equal columns"])
+def test_partial_fit_keeps_nearly_dependent_columns_apart(name):
+    x, y, _ = hard_cases()[name]
+    fitted = LinearRegression()
+    for start in range(3):
+        fitted.partial_fit(x[start::3], y[start::3])
+    np.testing.assert_allclose(fitted.coef_, exact_fit(x, y)[1:], rtol=1e-5)
+
+
+def test_a_partial_ridge_that_has_lost_its_digits_says_so():
+    x, y, _ = hard_cases()["nearly equal columns"]
+    fitted = Ridge(1e-14).fit(x[:60], y[:60])
+    with pytest.warns(ConvergenceWarning):
+        fitted.partial_fit(x[60:], y[60:])
+
+
+def test_the_estimators_name_their_extra_if_it_is_missing():
+    code = "import sys; sys.modules['sklearn'] = None; import fitline.sklearn"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
+    assert "fitline[sklearn]" in done.stderr

@@ -1,5 +1,6 @@
 """The estimators whose penalty, if any, is given."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from fitline.messages import _
 from fitline.settings import Method
 from fitline.sklearn.base import Shell
 from fitline.sklearn.outcome import Outcome
-from fitline.sklearn.seen import Arrays, Seen
+from fitline.sklearn.seen import Arrays, Seen, Summed
 from fitline.sklearn.solving import duality_gap, restrained, shortest, warn_unless
 from fitline.solvers.restraint import Restraint
 
@@ -40,7 +41,10 @@ class _Growing(Shell):
                     count=rows.targets, before=self._seen.targets
                 )
             )
-        return self._settle(self._seen.plus(rows), None, flat)
+        seen, outcomes = self._seen, self._outcomes
+        if isinstance(seen, Summed):
+            seen = replace(seen, rotated=tuple(outcome.rotated for outcome in outcomes))
+        return self._settle(seen.plus(rows), None, flat)
 
     def _settle(self, seen: Seen, rows: Arrays | None, flat: bool) -> Self:
         outcomes = self._solve(seen, rows)

@@ -19,6 +19,7 @@ from fitline.messages import _
 from fitline.solvers.moments import Moments
 from fitline.solvers.paths import LARGEST_GRAM, suits_gram
 from fitline.solvers.quadratic import Gram, Matrix, dense
+from fitline.solvers.rotation import Rotated
 from fitline.summary.rows import ArrayRows
 from fitline.summary.summary import Summary
 
@@ -109,13 +110,17 @@ class Summed:
     width: int
     targets: int
     is_sparse: bool
+    rotated: tuple[Rotated | None, ...] = ()  # by target, where columns are nearly dependent
 
     def __add__(self, other: "Summed") -> "Summed":
         return replace(self, joint=self.joint + other.joint)
 
     def plus(self, more: Arrays) -> "Summed":
         x: Any = sparse.csr_array(more.x) if self.is_sparse else dense(more.x)
-        return self + replace(more, x=x).summarised()
+        more = replace(more, x=x)
+        total = self + more.summarised()
+        rotated = (old and old.plus(more.rows(t, True)) for t, old in enumerate(self.rotated))
+        return replace(total, rotated=tuple(rotated))
 
     @cached_property
     def layout(self) -> Layout:

@@ -34,6 +34,7 @@ def shortest(
                 seen.layout,
                 intercept,
                 rows.rows(target, intercept) if rows else None,
+                rotated=seen.rotated[target] if seen.rotated else None,
                 minimum_norm=True,
             )
             for target in range(seen.targets)

@@ -24,6 +24,7 @@ from fitline.summary.threads import one_blas_thread
 TOLERANCE = 1e-12  # on the optimality conditions, relative to the size of the fit's parts
 COAST_TERMS = 200  # with more, some term comes or goes at nearly every alpha
 REFACTOR_BELOW = 1e-9  # independence at which a Cholesky factor is too rough to refine with
+LOST_BELOW = 1e-13  # and at which, without the rows, hardly a digit is left
 LARGEST_FACE = 1000  # or twice the rows of a dense matrix, whose products are dear too
 
 
@@ -77,6 +78,8 @@ class ActiveSet:
         last, pull = np.inf, partial(again.pull, self.quadratic) if again else self.quadratic.pull
         if again and self._face and self._face.independence() < REFACTOR_BELOW:
             self._face.refactor(again.root(self.quadratic.intercept))
+        elif self._face and self._ridge.all() and not isinstance(self.quadratic, Matrix):
+            self.converged &= self._face.independence() > LOST_BELOW
         while self._face is not None and len(terms := self._face.terms):
             self._pull, before = pull(self.coef), self.coef.copy()
             self._descend(self._face)

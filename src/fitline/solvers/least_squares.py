@@ -170,7 +170,7 @@ def _shortest(basic: _Factored, units: Floats, normal: Normal) -> Floats:
     basis, triangle = np.linalg.qr(shares.T[np.ix_(rows, columns)])
     shortest = np.empty_like(factor)
     shortest[rows] = units[rows, None] * (basis @ np.linalg.inv(triangle).T) @ factor[kept[columns]]
-    return shortest + factor @ (root @ (factor - shortest))  # type: ignore[no-any-return]
+    return shortest + factor @ (root @ (factor - shortest))
 
 
 def _digits_at_risk(

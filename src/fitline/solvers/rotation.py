@@ -62,6 +62,9 @@ class Rotated:
         rotation = Rotation.of(Normal.of(summary, layout, True), layout.dense)
         return cls(rotation, rows.reduce(rotation.summarise))
 
+    def plus(self, rows: Rows) -> "Rotated":
+        return replace(self, summary=self.summary + rows.reduce(self.rotation.summarise))
+
     def root(self, normal: Normal, layout: Layout, intercept: bool) -> Floats:
         """A matrix whose Gram matrix is `normal.gram`, to twice the digits."""
         turned = Normal.of(self.summary, layout, True)
