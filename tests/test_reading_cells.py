@@ -41,6 +41,15 @@ def read(cells, name="x", **options):
         (["['89平米']", "['70.5平米']"], [89, 70.5], "平米"),
         (["面积：89", "面积：70.5"], [89, 70.5], None),
         (["₹42 Lac", "₹1.2 Cr", "₹95 Lac"], [42, 120, 95], "₹Lac"),
+        (
+            ["9,800万円", "1億2000万円", "2億円", "1億50万円", "1億2,500万円", "980万円"],
+            [9800, 12000, 20000, 10050, 12500, 980],
+            "万円",
+        ),
+        (["€ 310.000 k.k.", "€ 1.250.000 v.o.n."], [310000, 1250000], "€"),
+        (["ca. 85,5 m²", "70 m²", "约90㎡"], [85.5, 70, 90], "m²"),
+        (["₹12,087 per sqft", "₹950/sqft"], [12087, 950], "₹per sqft"),
+        (["240 m³", "176 m3", "301 m³"], [240, 176, 301], "m³"),
         (["USD100", "USD250"], [100, 250], "USD"),
         (["250.000 €", "99.000 €"], [250000, 99000], "€"),
         (["€250,000", "€99,000"], [250000, 99000], "€"),
@@ -261,3 +270,71 @@ def test_plain_values_do_not_load_polars():
         "print(row.numbers['a'][0], 'polars' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"1.5", b"False"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "day"),
+    [
+        ("3. März 2023", "2023-03-03"),
+        ("1er août 2022", "2022-08-01"),
+        ("14 juil. 2022", "2022-07-14"),
+        ("26 de febrero de 2023", "2023-02-26"),
+        ("5 mei 2021", "2021-05-05"),
+        ("2023.02.26 成交", "2023-02-26"),
+        ("Monday, January 04, 2021", "2021-01-04"),
+        ("2021-01-04 - 2021-01-10", "2021-01-04"),
+        ("2020-W53", date.fromisocalendar(2020, 53, 1).isoformat()),
+        ("2019-W01", date.fromisocalendar(2019, 1, 1).isoformat()),
+        ("May-23", "2023-05-01"),
+        ("Q3 2021", "2021-07-01"),
+        ("2021Q4", "2021-10-01"),
+        ("2022年第2季度", "2022-04-01"),
+        ("202111", "2021-11-01"),
+        ("2024-02-29", "2024-02-29"),
+    ],
+)
+def test_dates_of_other_countries_and_of_periods(cell, day):
+    column, batch = read([cell] * 3, "period")
+    assert (column.kind, date_text(batch.numbers["period"][0])) == ("date", day)
+    assert read_values([column], {"period": cell}).numbers["period"] == batch.numbers["period"][0]
+
+
+def test_a_word_before_a_year_is_no_month():
+    assert read(["Golf 2019", "Polo 2020", "Golf 2019"])[0].kind == "category"
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "value"),
+    [
+        ("sqft_living", "100 m²", 1076.391),
+        ("面积（平方米）", "1000 sq ft", 92.903),
+        ("area", "90㎡", 90),
+    ],
+)
+def test_an_area_goes_into_the_unit_of_its_heading(name, cell, value):
+    read_ = read_values([Column(name, "number")], {name: cell})
+    assert read_.numbers[name] == pytest.approx(value, abs=1e-3)
+
+
+def test_square_feet_among_bare_numbers_are_not_taken_at_face_value():
+    _column, batch = read([str(n) for n in range(60, 90)] + ["900 sqft"], "area")
+    assert np.flatnonzero(batch.unreadable["area"]).tolist() == [30]
+
+
+def test_a_coordinate_of_zero_is_a_gap_unless_the_map_reaches_it():
+    column, batch = read([31.21, 0.0, 31.28, 30.9], "小区纬度")
+    np.testing.assert_array_equal(batch.numbers["小区纬度"], [31.21, NAN, 31.28, 30.9])
+    assert np.isnan(read_values([column], {"小区纬度": 0}).numbers["小区纬度"]).all()
+    assert read([-0.12, 0.0, 0.03, -0.31], "longitude")[1].numbers["longitude"][1] == 0
+
+
+def test_a_lone_surrogate_is_spelled_out():
+    column, batch = read(["a\udc80", "b"] * 3)
+    typed = read_values([column], {"x": "a\udc80"})
+    assert batch.levels["x"].labels[0] == typed.levels["x"].labels[0] == "a\\udc80"
+    assert list(open_table({"n\udc80": [1, 2]}).columns) == ["n\\udc80"]
+
+
+def test_bars_separate_cells_with_decimal_commas(tmp_path):
+    (tmp_path / "bars.txt").write_text("a|b|c\n1|361000,50|7\n2|483000,00|8\n")
+    assert open_table(tmp_path / "bars.txt").sample.numbers["b"].tolist() == [361000.5, 483000]

@@ -99,3 +99,42 @@ def test_a_column_that_varies_only_further_down_is_not_constant(monkeypatch):
     columns = {"city": ["A"] * 150 + ["B"] * 50, "year": [2024] * 200, "w": y**2, "y": y}
     features, others = choose_features(open_table(columns), "y", reserved=["w"])
     assert (features, [other.name for other in others]) == (["city"], ["year"])
+
+
+def listings(count=400):
+    random = np.random.default_rng(3)
+    area = random.lognormal(4.4, 0.35, count).round(1)
+    return random, area, (area * random.lognormal(0.4, 0.2, count)).round()
+
+
+def test_a_unit_price_that_is_coarse_or_true_of_only_some_rows():
+    random, area, price = listings()
+    other_area = area * np.where(random.random(400) < 0.6, 1, random.uniform(1.05, 1.3, 400))
+    for rate in ((price / area).round(1), (1e4 * price / other_area).round()):
+        assert left_out({"area": area, "k": rate, "price": price}, "price") == {"k": "product"}
+
+
+@pytest.mark.parametrize("name", ["均价", "€/m2", "Quadratmeterpreis", "坪単価", "Valor m2"])
+def test_more_names_of_a_unit_price(name):
+    _random, area, price = listings()
+    columns = {"rooms": area // 28, name: (1e4 * price / area).round(), "価格": price}
+    assert left_out(columns, "価格") == {name: "unit_price"}
+
+
+def test_a_charge_and_an_estates_average_are_honest():
+    random, area, _price = listings()
+    average = random.choice(random.uniform(2e4, 6e4, 30), 400).round()
+    columns = {
+        "均价": [f"{rate:.0f}元/平米" for rate in average],
+        "物业费": [f"{fee:.1f}元/平米" for fee in random.uniform(1, 4, 400)],
+        "last paid": random.integers(100_000, 999_999, 400),
+        "总价": (area * average * random.lognormal(0, 0.06, 400) / 1e4).round(),
+    }
+    assert left_out(columns, "总价") == left_out(columns | {"面积": area}, "总价") == {}
+
+
+def test_another_currency_with_coarse_rounding_or_daily_rates():
+    random, area, price = listings()
+    copies = {"c": (price * 1087).round(-4), "USD": price * random.uniform(7.6, 7.9, 400)}
+    columns = {"area": area, "price": price} | copies
+    assert left_out(columns, "price") == dict.fromkeys(copies, "copy")

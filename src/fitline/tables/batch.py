@@ -51,6 +51,7 @@ class Column:
     scale: float | None = None  # what 1 is worth, where the cells show no unit but it is known
     decimal: Decimal | None = "."  # None while no cell has shown it
     grouped: bool = False  # the cells had thousands marks
+    zero_is_gap: bool = False  # in degrees, where a failed look-up of an address leaves 0
     date_order: DateOrder | None = None
     piece: Piece | None = None
     tag: Literal["row_number", "identifier", "link"] | None = None  # names rows, measures nothing

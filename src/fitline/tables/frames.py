@@ -1,7 +1,8 @@
 """Tables held in memory, whatever library made them, as Polars frames of plain types."""
 
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ import polars as pl
 from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.tables.layout import Chunk
-from fitline.tables.names import unique_names
+from fitline.tables.names import unique_names, well_formed
 from fitline.tables.notes import Note
 
 
@@ -73,7 +74,7 @@ def _from_columns(columns: list[tuple[Any, pl.Series]]) -> pl.DataFrame:
 def _from_pandas(cells: Any) -> pl.Series:
     kind = cells.dtype
     if kind.name == "category":
-        labels = pl.Series([*map(str, kind.categories), None], dtype=pl.String)
+        labels = _texts([*kind.categories, None])
         return labels.gather(cells.cat.codes.to_numpy().astype(np.int64)).cast(pl.Categorical)
     if isinstance(kind, np.dtype) and kind.kind != "O":
         return _from_values(cells.to_numpy())
@@ -109,8 +110,14 @@ def _from_values(cells: Any) -> pl.Series:
             return pl.Series(np.array(cells, float))
         return pl.Series(cells, dtype=pl.Int64, strict=False)
     if kinds <= {str}:
-        return pl.Series(cells, dtype=pl.String)
-    return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
+        with suppress(UnicodeEncodeError):
+            return pl.Series(cells, dtype=pl.String)
+    return _texts(cells)
+
+
+def _texts(cells: Iterable[Any]) -> pl.Series:
+    texts = [None if cell is None else well_formed(str(cell)) for cell in cells]
+    return pl.Series(texts, dtype=pl.String)
 
 
 def plain_types(frame: pl.DataFrame) -> pl.DataFrame:
@@ -130,5 +137,4 @@ def plain_types(frame: pl.DataFrame) -> pl.DataFrame:
 def _plain(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.Duration:
         return cells.dt.total_microseconds() / 86_400e6  # days
-    texts = [None if cell is None else str(cell) for cell in cells.to_list()]
-    return pl.Series(cells.name, texts, dtype=pl.String)
+    return _texts(cells.to_list()).alias(cells.name)

@@ -26,9 +26,14 @@ from fitline.tables.pieces import find_pieces
 from fitline.tables.tags import tagged
 from fitline.tables.units import CURRENCIES, could_be_unit, is_known
 
-POSTCODE = re.compile(r"\b(zip|plz|post(al)? ?code|zip ?code|code postal)\b|邮编|邮政编码")
+POSTCODE = re.compile(
+    r"\b(zip|plz|cep|(zip|post(al)?) ?code|c[oó]d(e|igo) postal|post(leitzahl|i?nummer|inumero))\b"
+    r"|邮编|邮政编码|郵便番号"
+)
 MAYBE_MORE = r"\d|[|·•丨]|^\s*(?:[零两一二三四五六七八九十]+\s*$|(?i:true|false|http|www))"
 DATED = re.compile(r"(\b(date|datum|fecha)|日期|(成交|挂牌|交易)时间)$|^date\b")
+MONTHLY = re.compile(r"month|period|date|yyyymm|月")
+DEGREES = re.compile(r"\b(lat|lng|long?)(t?itude)?\b|[经纬]度")
 FEW = 12  # distinct values
 MOST_SPELLINGS = 4000  # looked at per column, spread over the sample
 
@@ -209,6 +214,8 @@ def _plain_column(series: pl.Series, sampled: Sampled) -> Column:
         column = replace(column, grouped=_is_grouped(sampled.cells[name], ","))
     if _is_target(name, sampled.settings):
         return column
+    if DEGREES.search(name_words(name)) and _has_stray_zeros(series):
+        return replace(column, zero_is_gap=True)
     first = series.head(20).drop_nulls().cast(pl.Float64).to_numpy()
     if not first.size or (first[np.isfinite(first)] % 1).any():
         return column
@@ -216,11 +223,22 @@ def _plain_column(series: pl.Series, sampled: Sampled) -> Column:
         return Column(name, "category")
     if DATED.search(name_words(name)) and are_serials(first).all():
         return Column(name, "date")
-    if ((first > 19000100) & (first < 21000000)).all():
+    months = MONTHLY.search(name_words(name)) and ((first > 190000) & (first < 210000)).all()
+    if months or ((first > 19000100) & (first < 21000000)).all():
         digits = series.cast(pl.String).str.strip_suffix(".0").drop_nulls().unique()
         if not np.isnan(years_of(split_dates(digits), None)).any():
             return Column(name, "date")
     return tagged(column, series, sampled.frame.width)
+
+
+def _has_stray_zeros(series: pl.Series) -> bool:
+    """Whether there are zeros, and the other coordinates lie together, far from them."""
+    values = np.abs(series.cast(pl.Float64, strict=False).to_numpy())
+    others = values[values > 0]
+    if not (values == 0).any() or not (others % 1).any():
+        return False
+    low, high = np.quantile(others, [0.02, 0.98])
+    return bool(low > high - low)
 
 
 def _is_target(name: str, settings: Settings) -> bool:
@@ -231,7 +249,7 @@ def _are_dates(cells: Cells) -> bool:
     spellings = cells.tally[0]
     if cells.share(spellings.str.contains(r"^[0-9]+[.,]?[0-9]*$")) > 0.7:
         return False  # 2018.05 is a number, unless it stands among full dates
-    if cells.share(spellings.str.contains("(?i)[0-9][-/.年t]|[a-z]{3}")) < 0.5:
+    if cells.share(spellings.str.contains("(?i)[0-9][-/.年tqw]|q[1-4]|\\p{L}{3}")) < 0.5:
         return False
     return cells.share(~np.isnan(years_of(split_dates(spellings), None))) >= 0.7
 
@@ -245,7 +263,8 @@ def _dressed_column(name: str, cells: Cells, sampled: Sampled) -> Column | None:
     """A column of numbers with marks, units or stray words, unless the numbers are only labels."""
     decimal = sampled.decimal(name)
     column = with_unit(number_column(name, decimal), cells.numbers, cells.tally[1])
-    if not _measures(column):
+    counts_periods = column.prefix.casefold() in ("week", "month") and len(cells.tally[1]) > FEW
+    if not (_measures(column) or counts_periods):
         return None
     values = values_of(cells.numbers, replace(column, decimal=decimal or "."))
     if not _is_target(name, sampled.settings):

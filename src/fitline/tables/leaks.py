@@ -13,13 +13,18 @@ import numpy as np
 from fitline.arrays import Floats, Integers
 from fitline.tables.batch import Batch, Column
 from fitline.tables.names import name_key, name_words
-from fitline.tables.units import CURRENCIES, measure
+from fitline.tables.units import CURRENCIES, SCALES, measure
 
-PRICE = re.compile(r"price|prix|preis|pre[cçz]|prijs|hinta|cena|цена|cost|\brent|价|價|租金")
-PER_AREA = re.compile(
-    r"单价|單價|每平|\bunit ?price|\bpp(sf|sm|m2)\b|\bpsf\b"
-    r"|(\b(per|pro|par|por|au)|/) ?(sq|m2|qm|m\b|f[ot]|area|平)|price ?(sq ?f|sq ?m|m2)"
+PRICE = re.compile(
+    r"price|prix|preis|\bpre(ci?o|ço|zzo)|prijs|hinta|cena|цена|cost|\brent|\bval(or|eur)\b"
+    r"|[价價価]|租金"
 )
+PER_AREA = re.compile(
+    r"单价|單價|単価|每平|^均价|\bunit ?price|\bpp(sf|sm|m2)\b|\bpsf\b"
+    r"|(\b(per|pro|par|por|au)|/) ?(sq|m2|qm|m\b|f[ot]|area|平)"
+    r"|(price|prix|precio|valor) ?(sq ?[fm]|m2)|(quadratmeter|qm|m2) ?pr(eis|ijs)"
+)
+CHARGE = re.compile(r"\b(fees?|hoa|tax(es)?|charges?|condo\w*)\b|hausgeld|费|費|税")
 AVERAGE = re.compile(r"av(era)?g|mean|median|\bneighbo|均|小区|周边")
 AREA = re.compile(r"area|sq|size|surface|superficie|fläche|m2|面积|面積|平米|平方")
 RECAST = re.compile(r"\b(log|ln|sqrt|rank|z|scaled|norm)|log$|对数")
@@ -55,8 +60,9 @@ def find_leaks(sample: Batch, target: Column, columns: list[Column]) -> Iterator
             numbers.pop(leak.name, None)
             yield leak
     if is_price(target) and not is_unit_price(target):
-        for name in numbers:
-            if is_unit_price(by_name[name]) and not AVERAGE.search(name_words(name)):
+        sized = any(_is_area(by_name[name]) for name in numbers)
+        for name, values in numbers.items():
+            if is_unit_price(by_name[name]) and _is_the_homes_own(name, values, sized):
                 yield Leak(name, "unit_price", (target.name,))
 
 
@@ -68,7 +74,24 @@ def is_unit_price(column: Column) -> bool:
     words = name_words(column.name)
     if measure(column.unit or "").of.endswith("/m²") or re.search(r"\b(pp?sf|ppsm)\b", words):
         return True
-    return bool(PER_AREA.search(words)) and is_price(column)
+    return bool(PER_AREA.search(words) and (is_price(column) or re.search("[$€£¥元]", words)))
+
+
+def _is_area(column: Column) -> bool:
+    named = AREA.search(name_words(column.name)) and not is_unit_price(column)
+    return bool(named) or measure(column.unit or "").of == "m²"
+
+
+def _is_the_homes_own(name: str, values: Floats, sized: bool) -> bool:
+    """Whether a price per area is neither a charge nor the average of a neighbourhood.
+
+    Listings call the home's own price an average too. With no area to check it by, it shows in
+    that it hardly repeats.
+    """
+    words, known = name_words(name), values[np.isfinite(values)]
+    if AVERAGE.search(words):
+        return not sized and len(np.unique(known)) > 0.9 * len(known) >= 30
+    return not CHARGE.search(words)
 
 
 def _proportional(y: Floats, numbers: Mapping[str, Floats]) -> dict[str, None]:
@@ -76,15 +99,17 @@ def _proportional(y: Floats, numbers: Mapping[str, Floats]) -> dict[str, None]:
     if not numbers:
         return {}
     ratios = np.array([values[:: len(y) // 40 + 1] for values in numbers.values()])
-    ratios = np.sort(ratios / y[:: len(y) // 40 + 1], axis=1)
-    steady = (np.abs(np.diff(ratios) / ratios[:, 1:]) < 0.01).sum(axis=1)
-    enough = steady >= 0.7 * (np.isfinite(ratios) & (ratios != 0)).sum(axis=1) - 1
-    return {name: None for name, keep in zip(numbers, enough, strict=True) if keep}
+    widths = _spread(np.log(np.abs(ratios / y[:: len(y) // 40 + 1])))
+    steady = (widths < 0.15) | np.isinf(widths)  # or too few of these rows have it
+    return {name: None for name, keep in zip(numbers, steady, strict=True) if keep}
 
 
 def _is_named_after(name: str, target: Column) -> bool:
+    """Whether it holds the target's name or, beside a price, is only a currency's."""
     stem = _stem(target.name)
-    return len(stem) > 1 and stem in name_key(name)
+    if _stem(name):
+        return len(stem) > 1 and stem in name_key(name)
+    return is_price(target) and len(name) > 1
 
 
 def _are_bands(y: Floats, values: Floats | Integers) -> bool:
@@ -97,8 +122,8 @@ def _are_bands(y: Floats, values: Floats | Integers) -> bool:
 
 def _stem(name: str) -> str:
     """The name without its currency or its unit in brackets."""
-    words = re.sub(r"\(.*\)", " ", name_words(name)).split()
-    return "".join(word for word in words if word not in CURRENCIES and word != "in")
+    words = re.sub(r"\(.*\)|[美欧港日万]元|人民币|英镑|港币", " ", name_words(name)).split()
+    return "".join(w for w in words if w not in CURRENCIES and w not in SCALES and w != "in")
 
 
 def _step(values: Floats) -> float:
@@ -117,19 +142,20 @@ def _is_copy(y: Floats, x: Floats, target: Column, column: Column, alone: bool) 
         return False
     ratio = float(np.median(y / x))
     error = np.abs(y - ratio * x)
+    in_step = np.mean(np.diff(x[np.lexsort((x, y))]) >= 0)
     if _is_named_after(column.name, target):
-        ranked = np.diff(x[np.lexsort((x, y))])
-        if np.mean(ranked >= 0) > 0.99 and (
-            len(x) >= 100 or RECAST.search(name_words(column.name))
-        ):
+        if in_step > 0.99 and (len(x) >= 100 or RECAST.search(name_words(column.name))):
             return True  # its log or its rank
-        if _stem(column.name) == _stem(target.name) and np.mean(error < 0.1 * np.abs(y)) > 0.9:
+        alike = _stem(column.name) in ("", _stem(target.name))
+        if alike and np.mean(error < 0.1 * np.abs(y)) > 0.9:
             return True  # another currency, at each day's rate
     money = is_price(target) and is_price(column)
     if not money and (alone or (abs(ratio) != 1 and _is_round(ratio))):
         return False  # y = 2x is a lesson, not a leak
-    rounding = _step(y) + abs(ratio) * _step(x)
-    limit = np.minimum(rounding + 1e-6 * np.abs(y), 0.02 * y.std())
+    limit = _step(y) + abs(ratio) * _step(x) + 1e-6 * np.abs(y)
+    # Coarse steps would cover an honest predictor's errors too, but it would fall out of step.
+    if in_step < 1 or len(x) < 100 or not is_price(target):
+        limit = np.minimum(limit, 0.02 * y.std())
     return bool(np.mean(error <= limit) > 0.9)
 
 
@@ -138,12 +164,14 @@ def _is_round(ratio: float) -> bool:
 
 
 def _spread(logs: Floats) -> Floats:
-    """The width of the narrowest range that holds most of each row's finite values."""
+    """The width of the narrowest range that holds half of each row's finite values, and five."""
     ordered = np.sort(np.where(np.isfinite(logs), logs, np.nan), axis=-1)
     counts = np.isfinite(ordered).sum(axis=-1, keepdims=True)
-    low = np.take_along_axis(ordered, counts // 6, axis=-1)
-    high = np.take_along_axis(ordered, np.maximum(counts - 1 - counts // 6, 0), axis=-1)
-    width: Floats = np.where(counts >= FEWEST_ROWS, high - low, np.inf)[..., 0]
+    last = ordered.shape[-1] - 1
+    ends = np.arange(last // 2 + 1) + np.maximum(counts // 2, 4)
+    widths = np.take_along_axis(ordered, ends.clip(max=last), -1) - ordered[..., : last // 2 + 1]
+    fits = (ends < counts) & (counts >= FEWEST_ROWS)
+    width: Floats = np.where(fits, widths, np.inf).min(axis=-1)
     return width
 
 
@@ -162,27 +190,34 @@ def _products(
         rest = log_y - logs[first]
         for sign in (1, -1):
             left = _spread(rest - sign * logs)
-            for second in np.flatnonzero(
-                left < np.minimum(0.03, 0.06 * np.minimum(own, own[first]))
-            ):
-                pair = columns[name], columns[names[second]]
-                decades = np.nanmedian(rest - sign * logs[second]) / np.log(10)
-                if second == first or not (
-                    is_price(target) or abs(decades - round(decades)) < 0.005
-                ):
+            least = np.minimum(own, own[first])
+            for second in np.flatnonzero(left < np.minimum(0.06, 0.25 * least)):
+                pair, off = (columns[name], columns[names[second]]), rest - sign * logs[second]
+                exact = left[second] < min(0.02, 0.06 * least[second])
+                if second == first or not (exact or _is_rounding(off, numbers[name][rows])):
+                    continue
+                decades = np.nanmedian(off) / np.log(10)
+                priced = is_price(target) or any(is_price(c) or _is_area(c) for c in pair)
+                if not priced and abs(decades - round(decades)) >= 0.005:
                     continue
                 if sign < 0 or _is_the_rate(*pair, logs[first], logs[second], log_y):
                     leaks.setdefault(name, Leak(name, "product", (target.name, pair[1].name)))
     return list(leaks.values())
 
 
+def _is_rounding(off: Floats, x: Floats) -> bool:
+    """Whether these logs differ by no more than the last decimal of x allows, as in 1.3万/m²."""
+    off, x = off[np.isfinite(off)], x[np.isfinite(off)]
+    step = _step(x)
+    return step < 1 and bool(np.mean(np.abs(off - np.median(off)) < 0.6 * step / x) > 0.95)
+
+
 def _is_the_rate(first: Column, second: Column, a: Floats, b: Floats, y: Floats) -> bool:
     """Whether the first of two factors is the one that was worked out from the target."""
 
     def signs(column: Column, logs: Floats) -> tuple[bool, bool, bool, float, str]:
-        sized = AREA.search(name_words(column.name)) or measure(column.unit or "").of == "m²"
         # Failing all else: size explains more of a total than the rate does.
-        unexplained = float(_spread(y - logs))
-        return is_unit_price(column), is_price(column), not sized, unexplained, column.name
+        left = float(_spread(y - logs))
+        return is_unit_price(column), is_price(column), not _is_area(column), left, column.name
 
     return signs(first, a) > signs(second, b)

@@ -21,9 +21,14 @@ def name_words(name: str) -> str:
     return " ".join(spaced.casefold().split())
 
 
+def well_formed(text: str) -> str:
+    """With lone surrogates, which badly decoded bytes leave and UTF-8 cannot hold, spelled out."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def unique_names(cells: Iterable[str]) -> list[str]:
     """Tidy names. An empty one is called after its place, and a repeated one is numbered."""
-    given = [" ".join(cell.replace("\ufeff", "").split()) for cell in cells]
+    given = [" ".join(well_formed(cell).replace("\ufeff", "").split()) for cell in cells]
     # Polars would take `*` and `^…$` for patterns.
     given = [re.sub(r"^\*$|^\^+(?=.*\$$)", "", cell) for cell in given]
     names: dict[str, None] = {}

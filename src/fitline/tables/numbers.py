@@ -41,7 +41,7 @@ SPELLED = _spelled_numbers()
 
 def split_numbers(tidied: pl.Series) -> pl.DataFrame:
     """Each cell's digits, the text around them, and whether each decimal mark can read them."""
-    parts = tidied.replace(SPELLED).str.extract_groups(CELL).struct.unnest()
+    parts = _in_myriads(tidied.replace(SPELLED)).str.extract_groups(CELL).struct.unnest()
     digits = pl.col("digits")
     return parts.select(
         digits,
@@ -49,6 +49,14 @@ def split_numbers(tidied: pl.Series) -> pl.DataFrame:
         point=digits.str.contains(WITH_POINT).fill_null(False),
         comma=digits.str.contains(WITH_COMMA).fill_null(False),
     )
+
+
+def _in_myriads(cells: pl.Series) -> pl.Series:
+    """`1億2000万円` as `12000万円`."""
+    if not cells.str.contains("[亿億][0-9]").any():
+        return cells
+    padded = cells.str.replace(r"([亿億])(?:([0-9]),)?([0-9]{1,4}[万萬])", "${1}000${2}${3}")
+    return padded.str.replace(r"^([^0-9]*[0-9]+)[亿億]0*([0-9]{4}[万萬])", "${1}${2}")
 
 
 def shown_decimal(parts: pl.DataFrame) -> Decimal | None:

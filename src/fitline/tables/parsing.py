@@ -57,7 +57,7 @@ def parse_frame(
         values, unreadable = _read(cells, column)
         if codes is not None:
             values, unreadable = values[codes], None if unreadable is None else unreadable[codes]
-        batch.numbers[name] = values
+        batch.numbers[name] = np.where(values, values, np.nan) if column.zero_is_gap else values
         if unreadable is not None and unreadable.any():
             batch.unreadable[name] = unreadable
     return batch

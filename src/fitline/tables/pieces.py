@@ -13,7 +13,9 @@ from fitline.tables.units import COUNTED, could_be_unit, measure
 HAN = "[一-鿿]"
 NUMBER = "[0-9]+(?:[.,][0-9]+)*"
 AREA = "平方米|平米|平方|平|m²"
-MARK = rf"[万亿]?元(?:/(?:{AREA}|月))?|{AREA}|公里|分钟|{HAN}|sq\.? ?(?:ft|m)|[a-zà-ÿ]+²?|[€%/]"
+MARK = (
+    rf"[万亿]?元(?:/(?:{AREA}|月))?|{AREA}|公里|分钟|个月|{HAN}|sq\.? ?(?:ft|m)|[a-zà-ÿ]+²?|[€%/]"
+)
 FACT = rf"({NUMBER}) ?({MARK})"
 LAST_NUMBER = rf"(?:[0-9] ?/ ?|{HAN} )({NUMBER})$"  # 2/6, or 高 26
 DIVIDER = "[|·•丨]"

@@ -18,7 +18,9 @@ IDENTIFIER = re.compile(
     r"|编号|编码|单号|证号|电话|手机号"
 )
 # Also said of counts and kinds, so these need long values as well.
-PERHAPS_IDENTIFIER = re.compile(r"(id|\b(no|nr|number|key|code|parcel|reference)|#|号)$")
+PERHAPS_IDENTIFIER = re.compile(
+    r"((?<!pa)(?<!\bb)id|\b(no|nr|number|key|code|parcel|reference)|#|号)$"
+)
 STEP = re.compile(
     r"\b(x\d*|t|time|period|trend|step|(day|week|month|quarter|year)s?)\b|[天周月年期]"
 )
@@ -53,4 +55,4 @@ def tagged(column: Column, cells: pl.Series, width: int) -> Column:
 
 
 def _same_length(values: np.ndarray) -> bool:
-    return bool(values.min() >= 1e5 and len(str(int(values.min()))) == len(str(int(values.max()))))
+    return bool(values.min() >= 1e4 and len(str(int(values.min()))) == len(str(int(values.max()))))

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import date
 from numbers import Real
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from fitline.errors import FitlineError, listing, suggestion
 from fitline.messages import _
 from fitline.tables.batch import (
+    DAYS_IN_YEAR,
     GAP_WORDS,
     NO_VALUE_WORDS,
     Batch,
@@ -19,8 +21,9 @@ from fitline.tables.batch import (
     level_key,
     level_label,
 )
-from fitline.tables.names import find_name, locate, name_key
+from fitline.tables.names import find_name, locate, name_key, well_formed
 
+ISO_DAY = re.compile(r"(?:19|20)[0-9]{2}-[0-9]{2}-[0-9]{2}")
 PLAIN_NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 
 
@@ -92,7 +95,7 @@ def _check_names(
 def _read_plain(value: object, column: Column, batch: Batch) -> bool:
     """Read what needs no parser, and say whether this was such a value."""
     if column.kind in ("category", "text"):
-        text = "" if value is None else str(value)
+        text = "" if value is None else well_formed(str(value))
         key = level_key(text)
         batch.levels[column.name] = (
             Levels(np.array([-1], np.int32), [], [])
@@ -106,10 +109,20 @@ def _read_plain(value: object, column: Column, batch: Batch) -> bool:
         number = math.nan
     elif column.kind == "number" and PLAIN_NUMBER.fullmatch(text) and not _points_group(column):
         number = float(text)
+    elif column.kind == "date" and (day := _iso_day(text)):
+        number = 1970 + (day - date(1970, 1, 1)).days / DAYS_IN_YEAR
     else:
         return False
-    batch.numbers[column.name] = np.array([number])
+    batch.numbers[column.name] = np.array([number or math.nan if column.zero_is_gap else number])
     return True
+
+
+def _iso_day(text: str) -> date | None:
+    """The usual spelling, on which the general parser would spend milliseconds."""
+    try:
+        return date.fromisoformat(text) if ISO_DAY.fullmatch(text) else None
+    except ValueError:
+        return None
 
 
 def _points_group(column: Column) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from fitline.tables.batch import Column
+from fitline.tables.names import name_words
 
 CURRENCIES = {
     **dict.fromkeys(["元", "¥", "rmb", "cny", "人民币", "块", "yuan"], "¥"),
@@ -63,7 +64,11 @@ def _any_of(words: "dict[str, str] | dict[str, float]") -> str:
     return "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
 
 
+# Words beside a number that leave it as it is: "roughly", and who pays a Dutch sale's costs.
+ROUGHLY = re.compile(r"^(?:(?:ca|approx|aprox|env)\b\.?|大?[约約]|[~≈])", re.I)
+TERMS = re.compile(r"\b(?:k\.k|v\.o\.n|vb|vhb|fai|obo)\b\.?$|左右$", re.I)
 CURRENCY = re.compile(rf"^({_any_of(CURRENCIES)})|({_any_of(CURRENCIES)})$")
+PER = re.compile(r"(?<![a-z])(?:per|pro|par|por) |每")
 SCALE = re.compile(rf"({_any_of(SCALES)})(?![a-z])")
 
 
@@ -79,7 +84,7 @@ class Measure(NamedTuple):
 @lru_cache(maxsize=4096)
 def measure(unit: str) -> Measure:
     """`万元/平米` as 10,000 of `¥/m²`."""
-    top, slash, bottom = "".join(unit.casefold().split()).partition("/")
+    top, slash, bottom = re.sub(r"\s", "", PER.sub("/", unit.casefold())).partition("/")
     if slash:
         above, below = measure(top), measure(bottom)
         return Measure(above.size / below.size, f"{above.of}/{below.of}")
@@ -115,7 +120,8 @@ class Dress(NamedTuple):
 
 
 def dress(before: str, after: str) -> Dress:
-    before, after, sign = before.strip(), after.strip().removesuffix(",-"), 1
+    before, after = ROUGHLY.sub("", before.strip()).strip(), TERMS.sub("", after.strip()).strip()
+    after, sign = after.removesuffix(",-"), 1
     if "(" in before and after.endswith(")"):  # as accountants write a loss
         before, after, sign = before.replace("(", "", 1), after[:-1], -1
     elif after == "-":
@@ -134,6 +140,13 @@ def unit_in_name(name: str) -> str | None:
     return found[1].strip() if found and is_known(found[1].strip()) else None
 
 
+def _area_in_name(name: str) -> float | None:
+    """The size of the unit in a heading such as `sqft_living` or `面积（平方米）`."""
+    words = re.sub(r"\bsq(uare)? f(ee|oo)?t\b", "sqft", name_words(name)).replace("m2", "m²")
+    found = (SIZES[word] for word in re.findall(r"\w+", words) if word in SIZES)
+    return next((size for size, of in found if of == "m²"), None)
+
+
 def factor(cell: Dress, column: Column) -> float | None:
     """What takes a cell's number to the column's unit, or None if it measures something else."""
     if cell.prefix not in ("", column.prefix):
@@ -144,10 +157,11 @@ def factor(cell: Dress, column: Column) -> float | None:
     if column.unit is None:
         if column.scale is not None and (given.is_money or not given.of):
             return cell.sign * given.size / column.scale
-        # With no unit on record, 350万 may mean 350 or 3,500,000.
-        plain = given.size == 1 or "".join(cell.unit.casefold().split()) in SIZES
+        if given.of == "m²" and (size := _area_in_name(column.name)):
+            return cell.sign * given.size / size
+        # With no unit on record, 350万 may mean 350 or 3,500,000, and 900 sqft 900 or 83.6.
         named = cell.unit.casefold() in column.name.casefold()
-        return cell.sign if named or (plain and is_known(cell.unit)) else None
+        return cell.sign if named or (given.size == 1 and is_known(cell.unit)) else None
     wanted = measure(column.unit)
     if given.of and wanted.of:
         alike = given.of == wanted.of or (not is_known(column.unit) and given.of in wanted.of)
