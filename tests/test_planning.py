@@ -213,3 +213,19 @@ def test_the_picture_draws_each_curve(roots):
     assert [panel.get_xlabel() for panel in panels] == CHANNELS
     spend, added = panels[1].lines[1].get_data()
     np.testing.assert_allclose(added, roots.coef[1] * (spend**0.5 - spend[0] ** 0.5), atol=1e-9)
+
+
+def test_totals_profit_and_roi_do_not_take_the_channels_credit():
+    rng = np.random.default_rng(0)
+    tv, web, price = rng.uniform(1000, 9000, (3, 80)).round()
+    sales = 40_000 + 2 * tv + 3 * web - price + rng.normal(0, 500, 80)
+    profit = sales - tv - web
+    derived = {"total": tv + web, "profit": profit, "roi": (profit / (tv + web)).round(3)}
+    weeks = [f"Week {n + 1}" for n in range(80)]
+    data = {"week": weeks, "tv": tv, "web": web, "price": price, "sales": sales} | derived
+    model = fitline.fit(data, "sales", channels=["tv", "web"])
+    assert {c.name: c.reason for c in model.left_out} == dict.fromkeys(derived, "derived")
+    assert set(model.features) == {"tv", "web", "week", "price"}
+    best = fitline.plan(model, 10_000)
+    assert best.spend["web"] > 8000
+    assert not any("--" in note for note in best.notes)  # the web page shows them too

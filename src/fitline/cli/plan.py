@@ -50,4 +50,6 @@ def command(
         common.print_json(result.to_dict())
     else:
         click.echo(result.text())
+        if result.held:
+            click.echo(_("Change what is held fixed with --at or --channels."))
         common.tell(result.warning_lines())

@@ -1,19 +1,21 @@
 """A media model for someone who knows their channels, and would rather not write a formula."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations, compress
 from typing import Any
 
 import numpy as np
 
+from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.methods.options import flag, settings_from
 from fitline.model.model import Model
 from fitline.summary.connecting import is_dask
 from fitline.summary.tensors import is_table
+from fitline.tables.batch import Batch
 from fitline.tables.names import name_words
 from fitline.tables.sifting import LeftOutColumn, choose_features
 from fitline.tables.table import Table, open_table
@@ -71,7 +73,9 @@ def fit_channels(
     left_out: list[LeftOutColumn] = []
     taken = [*names, *filter(None, (clock, settings.weights))]
     if features is None:
-        features, left_out = choose_features(table, target, taken)
+        suitable, left_out = choose_features(table, target, taken)
+        left_out += _derived(table.sample, suitable, names, table.column(target).name)
+        features = [name for name in suitable if all(name != left.name for left in left_out)]
     others = [_quoted(name) for name in _names(table, features) if name not in taken]
     carried = "carryover({}, {})" if clock else "{}"
     shapes = [
@@ -88,6 +92,30 @@ def fit_channels(
 def _names(table: Table, names: Sequence[str] | str) -> list[str]:
     listed = [names] if isinstance(names, str) else names
     return list(dict.fromkeys(table.column(name).name for name in listed))
+
+
+def _derived(
+    sample: Batch, others: list[str], channels: list[str], target: str
+) -> Iterator[LeftOutColumn]:
+    """Total spend, profit and ROI. Held fixed, they would take the credit for the channels."""
+    spend = [sample.numbers[name] for name in channels]
+    total = np.sum(spend, axis=0)
+    for name in filter(sample.numbers.__contains__, others):
+        column = sample.numbers[name]
+        if _is_sum(column, spend):
+            yield LeftOutColumn(name, "derived", tuple(channels))
+        elif any(_is_sum(x, [*spend, sample.numbers[target]]) for x in (column, column * total)):
+            yield LeftOutColumn(name, "derived", (target, *channels))
+
+
+def _is_sum(whole: Floats, parts: list[Floats]) -> bool:
+    """Whether some multiples of the parts add up to the whole, to within rounding."""
+    rows = np.column_stack([*parts, whole])
+    rows = rows[np.isfinite(rows).all(axis=1)]
+    if len(rows) < len(parts) + 5 or not np.ptp(rows[:, -1]):
+        return False
+    x, y = rows[:, :-1], rows[:, -1]
+    return bool((y - x @ np.linalg.lstsq(x, y)[0]).std() < 0.01 * y.std())
 
 
 def _calendar(table: Table) -> tuple[str | None, list[str]]:

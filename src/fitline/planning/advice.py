@@ -26,17 +26,11 @@ def notes(surface: Surface, held: Row) -> list[str]:
         lines.append(_("Predictions are medians, in the target's own unit."))
     undated = [name for name in timed & held.keys() if plain(model, name, held[name]) is None]
     for name in surface.averaged:
-        lines.append(
-            _("The season is the average one; --at {name}=… picks another.").format(name=name)
-        )
+        lines.append(_("The season is the average one, unless {name} is set.").format(name=name))
     if model.auto:
         lines.append(_("Marginal returns are averaged over a tenth of the range on each side."))
     if fixed := [f"{name}={shown(model, (name,), held)}" for name in held if name not in undated]:
-        lines.append(
-            _("Held fixed: {values}. Change that with --at or --channels.").format(
-                values=listing(fixed, 12)
-            )
-        )
+        lines.append(_("Held fixed: {values}.").format(values=listing(fixed, 12)))
     if model.penalty or model.descent:
         lines.append(
             _("Intervals are those of least squares on the same terms, with no penalty or sign.")
