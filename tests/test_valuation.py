@@ -236,3 +236,23 @@ def test_the_command_prints_json_and_writes_the_page(cli, auto, tmp_path):
     refused = cli(*words, "pool=yes")
     assert refused.returncode == 2
     assert "no column 'pool'" in refused.stderr
+
+
+def test_an_interval_below_zero_is_remarked_on(houses):
+    model = fitline.fit(houses, "price", features=["area"])
+    small, usual = (fitline.value(model, {"area": area}) for area in (20, 100))
+    assert small.lower < 0 and "below zero" in " ".join(small.notes)
+    assert "below zero" not in " ".join(usual.notes)
+
+
+@pytest.mark.parametrize("area", [70, 100, 130, 160])
+def test_an_assumed_place_lies_in_the_assumed_district(auto, sales, area):
+    home = auto.value({"area": area}).home
+    there = sales[(sales.latitude == home["latitude"]) & (sales.longitude == home["longitude"])]
+    assert home["district"] in set(there.district.str.lower())
+
+
+def test_an_address_placed_in_another_city_gets_no_wild_value(auto, sales):
+    far = auto.value(PLACED | {"latitude": 52.0, "longitude": -20.0})
+    assert sales.price.min() < far.value < sales.price.max()
+    assert "outside_range:latitude" in far.flags

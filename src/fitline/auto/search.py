@@ -11,9 +11,9 @@ from fitline.arrays import Floats, Mask
 from fitline.auto.encoding import Encoding
 from fitline.auto.location import coordinates, surface
 from fitline.auto.sample import Sample, at_most
-from fitline.auto.terms import Candidate, categories, interactions, numbers, room
+from fitline.auto.terms import Candidate, categories, interactions, level_count, numbers, room
 from fitline.auto.trial import Trial
-from fitline.features.design import Design, Transform
+from fitline.features.design import Design, Term, Transform
 from fitline.model.choice import FEW_ROWS
 from fitline.solvers.validation import fold_numbers
 from fitline.summary.threads import in_threads
@@ -48,8 +48,11 @@ def _best(base: Design, sample: Sample, scales: list[Transform], seen: Mask, see
     batch, picked = sample.batch, at_most(PILOT_ROWS, sample.places, seed)
     pilot, known = batch.take(picked), numbers(base.columns, batch)
     levels, pair = categories(base.columns, known), coordinates(known)
+    # A straight line through coordinates would run wild at an address placed in another city.
+    lined = [number for number in known.values() if number.name not in pair]
+    bounded = [Candidate(Term((known[name].rank(),)), "lines") for name in pair]
     plain = {
-        scale: [c for number in known.values() for c in number.lines(also_raw=not scale)] + levels
+        scale: [c for n in lined for c in n.lines(also_raw=not scale)] + bounded + levels
         for scale in scales
     }
     simple, scales = _on_best_scale(base, pilot, plain, [], seen[picked].astype(float))
@@ -65,6 +68,9 @@ def _best(base: Design, sample: Sample, scales: list[Transform], seen: Mask, see
 
     design, whole = additive.encoding.design, pilot.size == batch.size
     centres = int(np.clip(room(levels, batch) // 2, PILOT_CENTRES, CENTRES))
+    many = max(batch.size / 3, CENTRES)
+    if any(level_count(batch, c.term.categories[0]) > many for c in levels):
+        centres //= 2  # so many names, as of estates, already tell one street from the next
     offered = [*plain[design.transform], *bends, *surface(pair, batch.take(seen), centres)]
     offered += interactions(known, additive.strength(), batch, pair)
     trust = additive.next_trust() if whole else seen.astype(float)

@@ -135,11 +135,7 @@ class Posterior:
     def factor(self, most: int) -> Floats:
         """F such that F Fᵀ is the coefficients' covariance; a sketch of `most` columns if wider."""
         size = len(self.lower)
-        count = size + len(self.own)
-        if count <= most:
-            draws = np.eye(count)
-        else:
-            draws = np.random.default_rng(0).choice([-1, 1], (count, most)) / np.sqrt(most)
+        draws = _probes(size + len(self.own), most)
         front = self._root @ draws[:size]
         own = self.own[:, None]
         levels = np.sqrt(own) * draws[size:] - own * (self.equations.side @ front)
@@ -165,8 +161,9 @@ class Posterior:
     def freedom(self) -> dict[Candidate, float]:
         """The effective degrees of freedom that each term uses."""
         root, side = self._root, self.equations.side
-        pulled = blas.dtrmm(1.0, root, side.T, trans_a=1) if len(side) else side.T
-        levels = self.own + self.own**2 * np.einsum("ij,ij->j", pulled, pulled)
+        # Only the levels' sum is wanted, which a sketch gives closely once they are many.
+        pulled = side @ (root @ _probes(len(root), SKETCH_COLUMNS) if len(side) > 500 else root)
+        levels = self.own + self.own**2 * np.vecdot(pulled, pulled)
         variance = np.concatenate([np.einsum("ij,ij->i", root, root)[:-1], levels])
         freedom = {}
         for candidate, place in self.places.items():
@@ -203,6 +200,14 @@ class Posterior:
                 likeliest = (squares[c] + vote * usual) / (free[c] + vote)
                 variances[c] = min(max(likeliest, 1e-8), LARGEST_VARIANCE)
         return variances
+
+
+def _probes(count: int, most: int) -> Floats:
+    """At most `most` columns P for which P Pᵀ is the identity, or is that on average."""
+    if count <= most:
+        return np.eye(count)
+    probes: Floats = np.random.default_rng(0).choice([-1, 1], (count, most)) / np.sqrt(most)
+    return probes
 
 
 def _times(block: Block, layout: Layout, by_term: Floats) -> Floats:

@@ -15,6 +15,7 @@ from fitline.valuation.sales import Sale, Sales, Until
 
 SIMILAR_SALES, FEWEST_SALES = 25, 5
 IMPLIED = 0.75  # a level that explains this much of another attribute's variance settles it
+LINKED = 0.3  # and this much ties the two together, as a district is tied to a place
 BANDS = 20
 
 
@@ -48,8 +49,17 @@ class Assumer:
         home = dict(home)
         for attribute, some, worth in zip(assumed, guesses, singly, strict=True):
             home |= self._middle(attribute, some, worth)
-        off = together[np.isfinite(together)] - scores(self.model, batch_of(self.model, [home]))
-        return home, float(np.mean(off**2)) if len(off) else 0.0
+        if not len(together := together[np.isfinite(together)]):
+            return home, 0.0
+        # Middling parts need not make a middling whole, nor a real address. So the attribute that
+        # matters most, and the levels that go with it, come from the sale that best centres it.
+        chief = assumed[int(np.argmax([np.nan_to_num(np.std(worth)) for worth in singly]))]
+        names = [name for a in assumed if a == chief or self._linked(a, chief) for name in a]
+        donors = [guess for guess in whole if not _has_gap(guess, chief)]
+        homes = [home | {name: donor[name] for name in names} for donor in donors] or [home]
+        worths = scores(self.model, batch_of(self.model, homes))
+        best = int(np.argmin(np.nan_to_num(np.abs(worths - np.median(together)), nan=np.inf)))
+        return homes[best], float(np.mean((together - worths[best]) ** 2))
 
     def _guesses(
         self,
@@ -77,6 +87,11 @@ class Assumer:
         places = np.flatnonzero(usable)[np.argsort(worth[usable], kind="stable")]
         return guesses[int(places[len(places) // 2])] if len(places) else {}
 
+    def _linked(self, one: Attribute, other: Attribute) -> bool:
+        if is_ordered(self.model, one):
+            return False
+        return max(self._explains(one)[other], self._explains(other)[one]) > LINKED
+
     def _explains(self, given: Attribute) -> dict[Attribute, float]:
         """The share of each attribute's variance that this one explains in the first rows."""
         if given not in self._shares:
@@ -92,13 +107,20 @@ class Assumer:
         return self._shares[given]
 
 
+def _has_gap(home: Row, attribute: Attribute) -> bool:
+    return any(home[name] != home[name] for name in attribute)
+
+
 def _explained(groups: Integers, values: Floats) -> float:
     """The adjusted R² of group means."""
     known = np.isfinite(values)
     groups, values = groups[known], values[known]
     counts = np.bincount(groups)
     spare = len(values) - np.count_nonzero(counts)
-    if spare < FEWEST_SALES or not np.ptp(values):
+    if spare < FEWEST_SALES:
+        return 0.0
+    values = values.clip(*np.quantile(values, [0.005, 0.995]))  # one stray place is no variance
+    if not np.ptp(values):
         return 0.0
     within = values - (np.bincount(groups, values) / np.maximum(counts, 1))[groups]
     return max(1 - float(within @ within / spare / values.var(ddof=1)), 0.0)

@@ -126,6 +126,13 @@ def notes(appraisal: Appraisal) -> list[str]:
     """What to be careful of."""
     a, model = appraisal, appraisal.model
     lines = [_flag(a, flag) for flag in a.flags]
+    if a.lower is not None and a.lower < 0 < model.census.extents[model.target].low:
+        lines.append(
+            _(
+                "The interval reaches below zero, where no sale lies: this model is too rough "
+                "for such a home. Automatic fitting usually gives a better one."
+            )
+        )
     if a.assumed:
         text = _("Not given, so assumed typical, which widens the interval: {values}.")
         if a.from_sales:
