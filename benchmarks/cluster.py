@@ -6,10 +6,8 @@ import warnings
 from functools import partial
 from pathlib import Path
 
-import dask.dataframe as dd
 import numpy as np
 import polars as pl
-from dask_ml.linear_model import LinearRegression
 from distributed import Client, LocalCluster
 from harness import FITLINE, SEED, compare, digits, duration, process, scratch, timed
 
@@ -32,12 +30,21 @@ def write_parts(folder):
     return np.linalg.lstsq(x - x.mean(axis=0), y - y.mean())[0]
 
 
+def read_array(path):
+    return pl.read_parquet(path).to_numpy(order="c")
+
+
 def peak_megabytes():
     """Of this process, on Linux."""
     return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
 def main() -> None:
+    # Here, because workers import this file, and the peer's modules would count as their memory.
+    import dask
+    import dask.array as da
+    from dask_ml.linear_model import LinearRegression
+
     warnings.simplefilter("ignore")  # the peer's
     folder = scratch() / "parts"
     truth, work = write_parts(folder), f"{PARTS * PART_ROWS:,} × {WIDTH} of Parquet"
@@ -63,8 +70,11 @@ def main() -> None:
         )
         print(f"| {work} | `--cluster` | {duration(seconds)} | | | | | {note} |")
 
-        frame = dd.read_parquet([str(folder / f"{place:02}.parquet") for place in range(4)])
-        x, y = (part.to_dask_array(lengths=True).persist() for part in (frame[NAMES], frame.y))
+        rows = [dask.delayed(read_array)(folder / f"{place:02}.parquet") for place in range(4)]
+        rows = da.concatenate(
+            [da.from_delayed(part, (PART_ROWS, WIDTH + 1), float) for part in rows]
+        )
+        x, y = dask.persist(rows[:, :-1], rows[:, -1])
 
         def correct(*answers):
             mine, theirs = (digits(answer, truth).split()[0] for answer in answers)
