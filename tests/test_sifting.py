@@ -138,3 +138,9 @@ def test_another_currency_with_coarse_rounding_or_daily_rates():
     copies = {"c": (price * 1087).round(-4), "USD": price * random.uniform(7.6, 7.9, 400)}
     columns = {"area": area, "price": price} | copies
     assert left_out(columns, "price") == dict.fromkeys(copies, "copy")
+
+
+def test_an_area_stated_in_two_units_counts_once():
+    _random, area, price = listings()
+    columns = {"面積": [f"{a}m2（{a * 0.3025:.2f}坪）" for a in area], "価格": price}
+    assert left_out(columns, "価格") == {"面積": "split", "面積_坪": "duplicate"}

@@ -12,6 +12,7 @@ from fitline.messages import _
 from fitline.tables.batch import Column
 from fitline.tables.leaks import AREA, PRICE, find_leaks, is_unit_price
 from fitline.tables.names import name_words
+from fitline.tables.units import measure
 
 if TYPE_CHECKING:
     from fitline.tables.table import Table
@@ -134,14 +135,19 @@ def _duplicates(table: "Table", columns: list[Column]) -> dict[str, LeftOutColum
         from_title = table.columns[column.origin].kind == "text"
         return column.piece is not None, from_title, gaps, not AREA.search(name_words(column.name))
 
-    kept: list[str] = []
+    def repeats(column: Column, other: Column) -> bool:
+        values, others = sample.numbers[column.name], sample.numbers[other.name]
+        own, theirs = measure(column.unit or ""), measure(other.unit or "")
+        converted = own.of == theirs.of == "m²" and own.size != theirs.size  # and so rounded
+        scaled = others * theirs.size / own.size if converted else others
+        same = (np.abs(values - scaled) <= 0.01 * converted * values)[~np.isnan(values)]
+        return bool(same.size and same.mean() > 0.99)
+
+    kept: list[Column] = []
     out = {}
     for column in sorted(numbers, key=rank):
-        values = sample.numbers[column.name]
-        known = ~np.isnan(values)
-        twins = (name for name in kept if np.mean((sample.numbers[name] == values)[known]) > 0.99)
-        if column.unit and known.any() and (twin := next(twins, None)):
+        if column.unit and (twin := next((c.name for c in kept if repeats(column, c)), None)):
             out[column.name] = LeftOutColumn(column.name, "duplicate", (twin,))
         else:
-            kept.append(column.name)
+            kept.append(column)
     return out
