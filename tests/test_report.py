@@ -125,3 +125,9 @@ def test_a_page_carries_the_chinese_characters_that_it_uses(houses):
     html = report(fitline.fit(frame, "价格", features=["面积"]), frame)
     font = TTFont(BytesIO(b64decode(re.search(r"font/woff;base64,([^)]+)", html)[1])))
     assert set(map(chr, font.getBestCmap())) == set("面积价格")
+
+
+def test_large_amounts_have_separators_and_years_do_not():
+    data = {"year": [1990, 2001, 2012, 2020], "price": [400_000, 650_000, 700_000, 1_220_500]}
+    html = str(report(fitline.fit(data, "price"), data))
+    assert ">1,220,500<" in html and ">2020<" in html

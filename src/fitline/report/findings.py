@@ -4,7 +4,7 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.errors import listing
-from fitline.formatting import amount
+from fitline.formatting import amount, figure
 from fitline.messages import _
 from fitline.model import outline
 from fitline.model.effects import effects, effects_table, has_effects, money, scores, title
@@ -140,7 +140,9 @@ def columns(model: Model) -> list[list[str]]:
             cells = ["", "", "", f"{len(feature.levels):,}"]
         else:
             mean = None if feature.mean is None else float(f"{feature.mean:.6g}")
-            cells = [*map(feature.text, (feature.low, mean, feature.high)), ""]
+            values = feature.low, mean, feature.high
+            large = (feature.high or 0) >= 1e4  # a year takes no comma
+            cells = [*(figure(v, 7) if large else feature.text(v) for v in values), ""]
         rows.append([axis_label(feature.column), *cells])
     return rows if any(row[-1] for row in rows[1:]) else [row[:-1] for row in rows]
 
