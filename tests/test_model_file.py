@@ -98,7 +98,8 @@ def test_any_one_changed_field_is_refused_or_harmless(tmp_path, data):
     while isinstance(parent[key], dict) and parent[key]:
         parent = parent[key]
         key = data.draw(st.sampled_from(sorted(parent)))
-    parent[key] = data.draw(st.sampled_from([None, [], "x", -1, {}]))
+    number = [] if key == "intercept" else [-1]  # another intercept is a sound model
+    parent[key] = data.draw(st.sampled_from([None, [], "x", {}, *number]))
     (tmp_path / "m.json").write_text(json.dumps(document))
     try:
         model = fitline.load(tmp_path / "m.json")

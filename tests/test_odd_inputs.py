@@ -66,6 +66,17 @@ def test_pandas_na_in_an_array_is_a_gap():
     np.testing.assert_allclose(fitline.fit(held, Y).coef, fitline.fit(x, Y).coef)
 
 
+@pytest.mark.parametrize("options", [{}, {"errors": "hc3"}, {"method": "lasso"}], ids=str)
+def test_an_array_gets_the_intervals_and_flags_of_a_frame(options):
+    model = fitline.fit(FRAME, Y - Y.min() + 1, **options)
+    new = np.random.default_rng(3).normal(size=(50_000, 3))
+    new[-1, 0], new[-2, 1] = np.nan, np.inf
+    ours, named = (model.predict_interval(x) for x in (new, pd.DataFrame(new, columns=[*"abc"])))
+    np.testing.assert_allclose([ours.lower, ours.upper], [named.lower, named.upper])
+    assert {"negative", "outside_range:c", "missing:a"} <= set(ours.marks)
+    assert list(map(set, ours.flags[:-2])) == list(map(set, named.flags[:-2]))
+
+
 def test_a_cluster_may_be_none():
     errors = [
         fitline.fit(X, Y, cluster_by=[first, "b", "c"] * 20).to_dict()["std_errors"]

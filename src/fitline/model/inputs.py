@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from fitline.model.model import Model
 
 BATCH_CELLS = 2**20
+RUN_CELLS = 2**17  # few enough to stay in the cache
 
 
 def predict_values(model: "Model", data: Any, request: Request) -> Tensor:
@@ -88,7 +89,30 @@ def _predict_array(model: "Model", x: Tensor, request: Request) -> Predictions:
         with wide_precision(x):
             if (values := _directly(model, x)) is not None:
                 return Predictions(values, values[:0], values[:0], {})
+    elif isinstance(x, np.ndarray) and _is_plain(model) and len(x):
+        size = max(RUN_CELLS // x.shape[1], 256)
+        runs = (x[at : at + size] for at in range(0, len(x), size))
+        tasks = (partial(_flagged, model, rows, request) for rows in runs)
+        return Predictions.joined(list(in_threads(tasks)))
     return _in_batches(model, partial(_array_batches, model, x), request)
+
+
+def _is_plain(model: "Model") -> bool:
+    """Whether the terms are an array's columns and nothing else."""
+    return model.design.plain and not (model.tuning or model.layout.groups)
+
+
+def _flagged(model: "Model", x: Tensor, request: Request) -> Predictions:
+    """Intervals and flags for whole rows, which is quicker than going column by column."""
+    x, (low, high) = np.asarray(x, np.float64), model._ranges
+    if not np.isfinite(x).all():
+        batches = _array_batches(model, x)
+        return Predictions.joined([predict_batch(model, batch, request) for batch in batches])
+    result = predict_block(model, Block(x, np.zeros(len(x)), None, range(len(x))), request)
+    outside, columns = (x < low) | (x > high), model.design.columns
+    places = np.unique(np.flatnonzero(outside) % len(columns)).tolist() if outside.any() else []
+    marks = {f"outside_range:{columns[place].name}": outside[:, place] for place in places}
+    return replace(result, marks=marks | result.marks)
 
 
 def following(model: "Model", batches: Batches) -> "Model":

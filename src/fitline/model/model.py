@@ -87,6 +87,12 @@ class Model:
         }
 
     @cached_property
+    def _ranges(self) -> Floats:
+        """The lowest and the highest value seen, (2, columns), for flagging an array at once."""
+        extents = (self.census.extents.get(column.name) for column in self.design.columns)
+        return np.array([(e.low, e.high) if e else (-np.inf, np.inf) for e in extents]).T.copy()
+
+    @cached_property
     def inference(self) -> Inference | None:
         """Standard errors, t, p and intervals; None where a penalty makes them invalid."""
         if not self.exact:
