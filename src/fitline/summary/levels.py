@@ -154,7 +154,8 @@ def _scattered_pairs(matrix: Sparse, weights: Floats | None) -> Entries:
                 np.add.at(upper, (cells + columns[first:]).ravel(), products.ravel())
     whole = upper.reshape(width, width)
     whole = whole + np.triu(whole, 1).T
-    return Entries(*np.nonzero(whole), whole[whole != 0])
+    filled = np.nonzero(whole)
+    return Entries(filled[0], filled[1], whole[filled])
 
 
 def _scattered_ends(matrix: Sparse) -> Floats:
