@@ -114,7 +114,7 @@ def _joined(block: Block, rows: slice, origin: Floats) -> tuple[Floats, Floats, 
 
 
 def _in_place(block: Block, rows: slice, origin: Floats) -> tuple[Tensor, Tensor, Tensor]:
-    """On a device, where each reading of x counts: no copy of x unless it must be shifted or weighted."""
+    """On a device, where each reading of x counts: x is copied only to shift or weight it."""
     x, y = widened(block.x[rows], block.device), widened(block.y[rows], block.device)
     xp = namespace(x)
     x, low, high = _shifted(x, origin[:-1])

@@ -183,8 +183,9 @@ def _sums_by_counting(
     scales = [_product(weights, group.values) for group in groups]
     columns = (*to_host(block.x).T, to_host(block.y))
     shifted = (column - shift for column, shift in zip(columns, origin, strict=True))
+    pairs = list(zip(groups, scales, strict=True))
     return np.column_stack([
-        np.concatenate([_counted(g, _product(s, column)) for g, s in zip(groups, scales, strict=True)])
+        np.concatenate([_counted(g, _product(s, column)) for g, s in pairs])
         for column in chain(shifted, [None])
     ])  # fmt: skip
 
