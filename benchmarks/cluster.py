@@ -65,8 +65,8 @@ def main() -> None:
         part = fitline.fit(folder / "00.parquet", "y")
         sent = len(pickle.dumps((part.summary, part.census, part.account)))
         note = (
-            f"{max(client.run(peak_megabytes).values()):,.0f} MB a worker, {done.megabytes:,.0f} MB "
-            f"the client; {sent:,} bytes a part"
+            f"{max(client.run(peak_megabytes).values()):,.0f} MB a worker, "
+            f"{done.megabytes:,.0f} MB the client; {sent:,} bytes a part"
         )
         print(f"| {work} | `--cluster` | {duration(seconds)} | | | | | {note} |")
 

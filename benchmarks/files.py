@@ -12,7 +12,8 @@ import fitline
 
 GLUM = """
 import sys, glum, pandas as pd
-frame = pd.read_csv(sys.argv[1], engine="pyarrow", dtype={"district": "category", "kind": "category"})
+kinds = {"district": "category", "kind": "category"}
+frame = pd.read_csv(sys.argv[1], engine="pyarrow", dtype=kinds)
 model = glum.GeneralizedLinearRegressor(alpha=0, drop_first=True)
 print(model.fit(frame.drop(columns="y"), frame.y).coef_[:10].tolist())
 """

@@ -66,9 +66,9 @@ def main_shapes():
                 "",
             )
         ratios.append(against_intelex(f"{count:,} × {width:,}", x, y, goal=1.2))
-    print(
-        f"| geometric mean of those four | | | {INTELEX} | | {statistics.geometric_mean(ratios):.3g}× | 2× | |"
-    )
+    mean = statistics.geometric_mean(ratios)
+    goal = "2×" if mean >= 2 else "**2×, missed**"
+    print(f"| geometric mean of those four | | | {INTELEX} | | {mean:.3g}× | {goal} | |")
     for width in np.exp(rng.uniform(np.log(3), np.log(600), 3)).astype(int):
         count = int(rng.uniform(1e7, 4e7) / width)
         against_intelex(
@@ -117,9 +117,8 @@ def layouts():
     tenth, whole = (
         timed(partial(ours, x[:count], y[:count])).seconds for count in (200_000, 2_000_000)
     )
-    print(
-        f"| ten times the rows, 200,000 to 2,000,000 × 20 | library | {duration(whole)} | | | | | {whole / tenth:.1f} times the time |"
-    )
+    work, note = "ten times the rows, to 2,000,000 × 20", f"{whole / tenth:.1f} times the time"
+    print(f"| {work} | library | {duration(whole)} | | | | | {note} |")
 
     x[rng.random(len(x)) < 0.05, 3] = np.nan
     imputer = SimpleImputer(add_indicator=True)

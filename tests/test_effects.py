@@ -19,7 +19,8 @@ def test_a_number_is_worth_its_slope(homes):
     area, district, age = effects(fitline.fit(homes, formula=formula))
     assert (area.per_unit, age.per_unit) == pytest.approx((peer.area, peer.age))
     assert [area.start["area"], area.end["area"]] == pytest.approx(
-        homes.area.quantile([0.1, 0.9], "nearest").tolist(), abs=0.5  # they are rounded
+        homes.area.quantile([0.1, 0.9], "nearest").tolist(),
+        abs=0.5,  # they are rounded
     )
     assert district.columns == ("district",)
     assert district.change == pytest.approx(peer[f"district[T.{district.end['district']}]"])

@@ -66,13 +66,28 @@ def test_the_file_shows_no_rows_values_but_the_ends(homes, tmp_path):
         assert shown == [homes[name][:20].min(), homes[name][:20].max()]
 
 
-def test_a_file_of_format_1_opens():
-    (row,) = fitline.load(SAVED / "format-1-houses.json").predict_interval([120, 4]).to_list()
-    assert [round(row[key], 2) for key in ("prediction", "lower", "upper")] == [
-        133.48,
-        82.12,
-        184.84,
-    ]
+# What each file predicted when it was saved: the value and its interval.
+FORMAT_1 = {
+    "houses": [133.479625, 82.1155736, 184.843677],
+    "robust": [455774.454, 369907.423, 561573.896],
+    "lasso": [434876.608, 369823.084, 512026.03],
+    "descent": [380035.469, 269174.104, 490896.834],
+    "auto": [450906.541, 369604.054, 538545.009],
+    "channels": [778.864221, 682.511137, 841.38442],
+}
+
+
+@pytest.mark.parametrize("kind", FORMAT_1)
+def test_a_file_of_format_1_opens_whole(kind):
+    model = fitline.load(SAVED / f"format-1-{kind}.json")
+    row = {"area": 120, "rooms": 4, "age": 12, "district": "Riverside"}
+    row |= {"tv": 100, "search": 60, "week": "2023-01-02"}
+    (result,) = model.predict_interval({name: row[name] for name in model.features}).to_list()
+    assert [result[key] for key in ("prediction", "lower", "upper")] == pytest.approx(
+        FORMAT_1[kind]
+    )
+    assert model.target in str(model)
+    assert list(model.to_dict()["coefficients"]) == model.terms
 
 
 @pytest.mark.parametrize(

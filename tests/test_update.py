@@ -52,6 +52,15 @@ def test_other_methods_update_to_the_whole_fit(homes, options):
     np.testing.assert_allclose(parameters(ours), parameters(whole), rtol=1e-7)
 
 
+def test_an_update_from_too_few_rows_is_right_or_refused():
+    x, y, _ = hard_cases()["timestamps"]
+    model = fitline.fit(x[:2], y[:2]).update(x[2:], y[2:])
+    np.testing.assert_allclose(parameters(model), exact_fit(x, y), rtol=1e-11)
+    x, y, _ = hard_cases()["nearly equal columns"]
+    with pytest.raises(fitline.FitlineError, match="Fit again on all the rows"):
+        fitline.fit(x[:2], y[:2]).update(x[2:], y[2:])
+
+
 def test_an_update_says_what_needs_the_old_rows(homes):
     model = fitline.fit(homes[:200], "price", errors="hc3", test_size=0.2).update(homes[200:])
     assert (model.to_dict()["errors"], model.validation) == ("classical", None)

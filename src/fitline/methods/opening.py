@@ -97,7 +97,9 @@ def _plain_floats(frame: Any, settings: Settings) -> tuple[Any, tuple[Column, ..
         return None
     columns = tuple(placed_table(frame.head(2000), Settings()).columns.values())
     plain = [(str(name), "number") for name in frame.columns]
-    return (x, columns) if [(c.name, c.kind) for c in columns] == plain else None
+    return (
+        (x, columns) if [(c.name, c.kind) for c in columns if not c.zero_is_gap] == plain else None
+    )
 
 
 def table_design(table: "Table", settings: Settings) -> tuple[Design, tuple[LeftOutColumn, ...]]:

@@ -14,6 +14,7 @@ from fitline.methods.job import Job, Summarised, account_of, array_census, mean_
 from fitline.model.model import Model
 from fitline.model.reopening import rows_like
 from fitline.settings import Settings
+from fitline.solvers.least_squares import ROTATE_FROM
 from fitline.solvers.rotation import Rotated, Rotation
 from fitline.summary.summary import Summary
 from fitline.tables.notes import merge_notes
@@ -64,8 +65,24 @@ def merged(
 
 
 def finished(new: Model, old: Model) -> Model:
+    if old.goodness.df_resid == 0 and new.goodness.df_resid and _unresolved(new):
+        raise FitlineError(
+            _(
+                "The old model had no more rows than terms, and the columns are nearly dependent, "
+                "so an update would lose its digits. Fit again on all the rows."
+            )
+        )
     notes = (note.shifted(old.account.rows_read) for note in new.notes)
     return replace(new, updated=True, notes=merge_notes([*old.notes, *notes]))
+
+
+def _unresolved(model: Model) -> bool:
+    """Whether numeric terms are too close to dependent for cross-products alone."""
+    exact, dense = model.exact, model.layout.dense
+    if not exact or exact.rotated:
+        return False
+    aliased = any(alias.term < dense and alias.partners for alias in exact.aliases)
+    return aliased or bool(exact.inflation[:dense].max(initial=0) > ROTATE_FROM)
 
 
 def _summaries(rotation: Rotation | None, block: Block) -> tuple[Summary, Any]:

@@ -165,7 +165,7 @@ def _scattered_ends(matrix: Sparse) -> Floats:
     low, high = ends = np.where(full, [[np.inf], [-np.inf]], 0.0)
     np.minimum.at(low, matrix.indices, matrix.data)
     np.maximum.at(high, matrix.indices, matrix.data)
-    return ends
+    return np.asarray(ends)
 
 
 def _sums_by_product(block: Block, weights: Floats | None, origin: Floats) -> Floats:
