@@ -1,5 +1,6 @@
 """The command line. Each command is the `command` of the module that bears its name."""
 
+import gc
 import gettext
 import os
 import sys
@@ -50,6 +51,8 @@ def main() -> None:
             # Without this, Python would try the unwritten output again as it exits.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             _fail(f"{error.filename or _('Output')}: {cause(error)}.")
+        finally:
+            gc.freeze()  # or exiting spends a tenth of a second collecting the libraries' objects
 
 
 def _group() -> click.Group:

@@ -96,7 +96,9 @@ def _rounded(values: Floats) -> Marks:
     with np.errstate(over="ignore"):
         single = values.astype(np.float32)
     single += 0  # -0 and 0 have different bits, as have the several NaNs
-    return np.fmin(single, np.inf, out=single).view(np.uint32)
+    if np.isnan(single.max(initial=0)):
+        np.fmin(single, np.inf, out=single)
+    return single.view(np.uint32)
 
 
 def _smallest(marks: Marks) -> bytes:

@@ -20,6 +20,7 @@ from fitline.solvers.moments import Moments
 from fitline.solvers.paths import LARGEST_GRAM, suits_gram
 from fitline.solvers.quadratic import Gram, Matrix, dense
 from fitline.solvers.rotation import Rotated
+from fitline.summary.kernel import Compiler
 from fitline.summary.rows import ArrayRows
 from fitline.summary.summary import Summary
 
@@ -59,8 +60,15 @@ class Arrays:
             return self.targets == 1 and suits_gram(count, width, sparse=True)
         return self.targets <= LARGEST_GRAM and suits_gram(count, width, sparse=False)
 
-    def summarised(self) -> "Summed":
+    def announce(self) -> None:
+        """Tell the kernel of this fit, once however many folds it has."""
+        if not self.is_sparse:
+            Compiler.expect(*self.x.shape)
+
+    def summarised(self, *, announced: bool = False) -> "Summed":
         """One pass, however many the targets: all but the last ride along as columns."""
+        if not announced:
+            self.announce()
 
         def work(block: Block) -> Summary:
             if self.targets > 1:

@@ -22,6 +22,7 @@ Split = tuple[Seen, list[list[Fold]]]  # all the rows, and for each target its f
 def split(rows: Arrays, cv: Any, intercept: bool, metadata: dict[str, Any]) -> Split:
     count, cv = len(rows.y), 5 if cv is None else cv
     rows = replace(rows, x=sparse.csr_array(rows.x)) if rows.is_sparse else rows
+    rows.announce()
     if isinstance(cv, Integral) and 2 <= (folds := int(cv)) <= count and rows.suits_summary():
         sizes = count // folds + (np.arange(folds) < count % folds)  # as `KFold` has them
         ends = pairwise([0, *np.cumsum(sizes).tolist()])
@@ -38,7 +39,7 @@ def split(rows: Arrays, cv: Any, intercept: bool, metadata: dict[str, Any]) -> S
     if all((_times(cover, count) == 1).all() for cover in covers):
         return _partitioned(rows, tests, intercept)
     pairs = ((_summed(rows, train), _summed(rows, test)) for train, test in splits)
-    return rows.summarised(), _by_target(pairs, intercept)
+    return rows.summarised(announced=True), _by_target(pairs, intercept)
 
 
 def _partitioned(rows: Arrays, tests: list[Any], intercept: bool) -> Split:
@@ -53,7 +54,7 @@ def _by_target(pairs: Iterable[tuple[Summed, Summed]], intercept: bool) -> list[
 
 
 def _summed(rows: Arrays, part: Integers | slice) -> Summed:
-    return rows.take(_weighted(rows, part)).summarised()
+    return rows.take(_weighted(rows, part)).summarised(announced=True)
 
 
 def _weighted(rows: Arrays, part: Any) -> Any:

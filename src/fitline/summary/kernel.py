@@ -9,7 +9,7 @@ from fitline.arrays import Floats, Tensor
 from fitline.features.block import Block
 from fitline.summary.devices import beside, namespace, to_host, widened
 
-CACHE_CELLS = 2**17  # a chunk is read several times, so it must stay in the cache
+CACHE_CELLS = 2**18  # a chunk is read several times, so it must stay in the cache
 DEVICE_CELLS = 2**28
 TALLEST = 4096  # wide chunks outgrow the cache, or the time goes on adding up p × p products
 PILOT_ROWS = 64
