@@ -251,7 +251,8 @@ def test_awkward_columns_give_finite_ordered_intervals(seed, count, target, unit
     assert (got.lower <= got.prediction).all()
     assert (got.prediction <= got.upper).all()
     json.dumps(model.to_dict(), allow_nan=False)
-    if target == "constant" or (target == "exact" and count > x.shape[1]):  # else many fits agree
+    # With under two rows a column, shrinking is as likely a story as an exact fit.
+    if target == "constant" or (target == "exact" and count > 2 * x.shape[1]):
         np.testing.assert_allclose(got.prediction, y, atol=0.02)
 
 
