@@ -11,7 +11,7 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.messages import _
-from fitline.methods.options import flag, settings_from
+from fitline.methods.options import clash, settings_from
 from fitline.model.model import Model
 from fitline.summary.connecting import is_dask
 from fitline.summary.tensors import is_table
@@ -53,11 +53,7 @@ def fit_channels(
         raise not_distributed("--channels")
     for name in ("formula", "auto", "positive"):
         if options.pop(name, None):
-            raise FitlineError(
-                _("{first} and {second} cannot be used together. Drop one of them.").format(
-                    first="--channels", second=flag(name)
-                )
-            )
+            raise clash("channels", name)
     settings = settings_from(
         {k: v for k, v in options.items() if k not in _PLACING} | {"target": target}
     )

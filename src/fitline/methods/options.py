@@ -21,7 +21,7 @@ _NAMES = ("features", "positive", "negative")
 _REAL = ("alpha", "l1_ratio", "learning_rate", "momentum", "test_size")
 _WHOLE = ("iterations", "batch_size", "seed", "folds")
 _PENALTY = ("alpha", "l1_ratio", "penalty_factor", "folds", "one_se")
-_DESCENT = ("learning_rate", "iterations", "init", "momentum", "batch_size")
+DESCENT_OPTIONS = ("learning_rate", "iterations", "init", "momentum", "batch_size")
 
 
 def settings_from(options: dict[str, Any]) -> Settings:
@@ -38,6 +38,11 @@ def settings_from(options: dict[str, Any]) -> Settings:
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def clash(first: str, second: str) -> FitlineError:
+    text = _("{first} and {second} cannot be used together. Drop one of them.")
+    return FitlineError(text.format(first=flag(first), second=flag(second)))
 
 
 def _cleaned(name: str, value: Any) -> Any:
@@ -82,17 +87,13 @@ def _check(settings: Settings, given: dict[str, Any]) -> None:
     s = settings
     clashes = [("formula", "target"), ("formula", "features")]
     clashes += [("auto", name) for name in ("formula", "method", "errors", "intercept", "scale")]
-    clashes += [("auto", name) for name in (*_PENALTY, *_DESCENT, "positive", "negative")]
+    clashes += [("auto", name) for name in (*_PENALTY, *DESCENT_OPTIONS, "positive", "negative")]
     clashes += [("errors", name) for name in ("method", "positive", "negative")]
     for first, second in clashes:
         if first in given and second in given:
-            raise FitlineError(
-                _("{first} and {second} cannot be used together. Drop one of them.").format(
-                    first=flag(first), second=flag(second)
-                )
-            )
+            raise clash(first, second)
     if s.method == "ols" and not (s.positive or s.negative):
-        for names, method in ((_PENALTY, "ridge"), (_DESCENT, "gd"), (("scale",), "gd")):
+        for names, method in ((_PENALTY, "ridge"), (DESCENT_OPTIONS, "gd"), (("scale",), "gd")):
             for name in given.keys() & names:
                 raise FitlineError(
                     _(

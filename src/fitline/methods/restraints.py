@@ -9,12 +9,11 @@ from fitline.arrays import Floats
 from fitline.errors import FitlineError, suggestion
 from fitline.messages import _
 from fitline.methods.job import Summarised
-from fitline.methods.options import flag
+from fitline.methods.options import DESCENT_OPTIONS, flag
 from fitline.settings import Settings
 from fitline.solvers.restraint import Restraint
 
 L1_RATIOS = {"ols": 0.0, "ridge": 0.0, "lasso": 1.0, "elasticnet": 0.5}
-DESCENT_OPTIONS = ("learning_rate", "iterations", "init", "momentum", "batch_size")
 PENALTY_OPTIONS = ("alpha", "l1_ratio", "penalty_factor", "one_se")
 
 
