@@ -10,9 +10,9 @@ from fitline.formatting import figure, printable, text_table
 from fitline.messages import _
 from fitline.methods.folding import Folded, fold_job
 from fitline.methods.opening import open_job
-from fitline.methods.options import flag
+from fitline.methods.options import DESCENT_OPTIONS, flag
 from fitline.methods.penalised import validate
-from fitline.methods.restraints import DESCENT_OPTIONS, check_penalty_options, restraint_of
+from fitline.methods.restraints import check_penalty_options, restraint_of
 from fitline.settings import Method
 from fitline.solvers.paths import alpha_grid, fit_at
 from fitline.summary.connecting import connected
