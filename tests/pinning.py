@@ -1,0 +1,50 @@
+"""Everything that a saved model says, as plain data that can be stored and compared."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fitline
+
+SAVED = Path(__file__).with_name("models")
+EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+
+
+def new_rows(model):
+    """Forty rows of the examples with this model's columns. The last three are awkward."""
+    name = {"sales": "weekly_simulated"}.get(model.target, "sales_simulated")
+    rows = pd.read_csv(EXAMPLES / f"{name}.csv").tail(40).reset_index(drop=True)
+    if model.target == "price":
+        rows["street"] = [f"street {number}" for number in range(40)]
+        rows.loc[37, "area"], rows.loc[38, "age"], rows.loc[39, "district"] = 900, np.nan, "Moon"
+    return rows
+
+
+def said_by(model):
+    rows = new_rows(model)
+    said = {
+        "to_dict": model.to_dict(),
+        "summary": str(model).splitlines(),
+        "intervals": model.predict_interval(rows.tail(6), 0.9).to_list(),
+    }
+    try:
+        updated = model.update(rows[:37])
+    except fitline.FitlineError:
+        return said | {"update": None}
+    kept = ("intercept", "coefficients", "std_errors", "r2", "rows_used")
+    return said | {"update": {key: updated.to_dict()[key] for key in kept}}
+
+
+def assert_holds(now, pinned, where="model"):
+    """Every pinned key is still there with its value. Later releases may add keys."""
+    if isinstance(pinned, dict):
+        for key, value in pinned.items():
+            assert_holds(now[key], value, f"{where}.{key}")
+    elif isinstance(pinned, list):
+        assert len(now) == len(pinned), where
+        for index, (ours, theirs) in enumerate(zip(now, pinned, strict=True)):
+            assert_holds(ours, theirs, f"{where}[{index}]")
+    else:
+        assert now == (pytest.approx(pinned, 1e-6) if isinstance(pinned, float) else pinned), where
