@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import fitline
+from fitline.spelling import as_flag, spelling
 
 SAVED = Path(__file__).with_name("models")
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
@@ -22,6 +23,7 @@ def new_rows(model):
     return rows
 
 
+@spelling(as_flag)  # as the release spelled options everywhere
 def said_by(model):
     rows = new_rows(model)
     said = {

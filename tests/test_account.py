@@ -12,10 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fitline.errors import FitlineError
-from fitline.tables import account, profile
-from fitline.tables.account import Account, Repeats
-from fitline.tables.batch import Batch
-from fitline.tables.writing import write_csv, write_table
+from fitline.io import account, profile
+from fitline.io.account import Account, Repeats
+from fitline.io.batch import Batch
+from fitline.io.writing import write_csv, write_table
 
 
 @settings(derandomize=True, max_examples=50)
@@ -43,7 +43,7 @@ def test_the_account_in_words():
 
 @pytest.mark.parametrize(("most", "exact"), [(10**6, True), (20_000, False)])
 def test_repeats_are_exact_or_a_labelled_estimate(monkeypatch, most, exact):
-    monkeypatch.setattr(account, "MOST_FINGERPRINTS", most)
+    monkeypatch.setattr(account, "MAX_FINGERPRINTS", most)
     random = np.random.default_rng(0)
     rows = random.integers(0, 2**64, 200_000, np.uint64)
     rows = random.permutation(np.concatenate([rows, rows[:50_000]]))

@@ -11,7 +11,7 @@ from scipy.signal import lfilter
 
 import fitline
 from fitline import FitlineError
-from fitline.tables.batch import Batch
+from fitline.io.batch import Batch
 
 FIXED = "sales ~ carryover(tv, 0.6)"
 

@@ -86,7 +86,7 @@ def test_the_compiled_loop_agrees_with_lapack():
             model.coef, np.linalg.lstsq(rows[:, :-1], rows[:, -1])[0][:-1], atol=1e-11
         )
         assert model.features["x7"].high == given[:, 6].max()
-    assert "fitline.summary.compiled" in sys.modules
+    assert "fitline.stats.compiled" in sys.modules
     x[-1, 3] = np.nan
     assert fitline.fit(x, y).terms[-1] == "missing(x4)"
 

@@ -188,7 +188,7 @@ def test_a_sample_holds_exactly_the_rows_with_a_target(seed, count, gaps):
     y[4:][rng.random(count - 4) < gaps] = np.nan
     sample = plots.sample_for(fitline.fit(x, y), x, y)
     assert sample.fitted
-    assert_allclose(sample.places, np.flatnonzero(~np.isnan(y)))
+    assert_allclose(sample.indices, np.flatnonzero(~np.isnan(y)))
     assert_allclose(sample.target, y[~np.isnan(y)])
 
 

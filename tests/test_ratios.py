@@ -97,7 +97,7 @@ def test_an_automatic_model_knows_its_own_sales(sales):
 
 
 def test_a_large_model_uses_only_sales_that_it_can_tell(sales, monkeypatch):
-    monkeypatch.setattr("fitline.features.sketch.MOST_MARKS", 150)
+    monkeypatch.setattr("fitline.design.sketch.MAX_MARKS", 150)
     old, new = sales.iloc[::2], sales.iloc[1::2].assign(price=lambda frame: 10 * frame.price)
     mixed = pd.concat([old.assign(age_of_sale="old"), new.assign(age_of_sale="new")])
     study = fitline.ratio_study(fitline.fit(old, formula=FORMULA), mixed, by="age_of_sale")

@@ -11,10 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fitline.errors import FitlineError
+from fitline.io.batch import Column, date_text
+from fitline.io.cells.typed import read_values
+from fitline.io.table import open_table
 from fitline.settings import Settings
-from fitline.tables.batch import Column, date_text
-from fitline.tables.table import open_table
-from fitline.tables.typed import read_values
 
 NAN = float("nan")
 quickly = settings(max_examples=60, deadline=None, derandomize=True)

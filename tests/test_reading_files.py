@@ -20,11 +20,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fitline.errors import FitlineError
+from fitline.io import part
+from fitline.io.batch import Batch, date_text
+from fitline.io.notes import describe_notes
+from fitline.io.sources import files as sources
+from fitline.io.sources import records
+from fitline.io.table import open_table
 from fitline.settings import Settings
-from fitline.tables import part, records, sources
-from fitline.tables.batch import Batch, date_text
-from fitline.tables.notes import describe_notes
-from fitline.tables.table import open_table
 
 CLEAN = "town,area,price\nOld,80.5,1200\nNew,61.25,950\nOld,120,2100\nBay,45.5,700\nNew,99,1500\n"
 WANTED = {
@@ -212,7 +214,7 @@ def test_late_cells_are_read_or_reported(saved, small_blocks):
 
 
 def test_levels_keep_their_keys_from_batch_to_batch(saved, small_blocks, monkeypatch):
-    monkeypatch.setattr("fitline.tables.cells.MOST_SPELLINGS", 20)
+    monkeypatch.setattr("fitline.io.cells.distinct.MAX_SPELLINGS", 20)
     towns = [["Town ", "TOWN", "town"][n % 3] + chr(97 + n // 120) for n in range(3000)]
     table = open_table(saved("n,town\n" + "".join(f"7,{town}\n" for town in towns)))
     found = [batch.levels["town"] for batch in table.batches(["town"])]
@@ -363,7 +365,7 @@ def test_a_workbook_past_the_limits_is_refused(tmp_path, monkeypatch):
         open_table(tmp_path / "corners.xlsx")
     with pytest.raises(FitlineError, match="past the limits"):  # one long text, stored once
         open_table(workbook(tmp_path / "shared.xlsx", one=[["x" * 30_000] * 100] * 150))
-    monkeypatch.setattr("fitline.tables.workbook.MOST_BYTES", 10_000)
+    monkeypatch.setattr("fitline.io.sources.workbook.MAX_BYTES", 10_000)
     with zipfile.ZipFile(tmp_path / "packed.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/worksheets/sheet1.xml", " " * 20_000)
     with pytest.raises(FitlineError, match="past the limits"):

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from fitline.tables import part
-from fitline.tables.sifting import choose_features
-from fitline.tables.table import open_table
+from fitline.io import part
+from fitline.io.schema.selection import choose_features
+from fitline.io.table import open_table
 
 
 def left_out(columns, target):

@@ -29,7 +29,7 @@ def tensor(request, monkeypatch):
     name, _, in_place = request.param.partition(", ")
     module = installed(name)
     if in_place:
-        monkeypatch.setattr("fitline.summary.tensors.unwrapped", lambda tensor: tensor)
+        monkeypatch.setattr("fitline.data.tensors.unwrapped", lambda tensor: tensor)
 
     def made(values):
         if name == "torch":
@@ -113,5 +113,5 @@ def test_nothing_heavy_is_imported_unasked():
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     heavy = {"torch", "jax", "tensorflow", "cupy", "dask", "sklearn", "polars", "scipy", "numba"}
-    assert "fitline.fitting" in loaded
+    assert "fitline.api" in loaded
     assert not heavy & set(loaded)

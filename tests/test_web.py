@@ -263,7 +263,7 @@ def test_a_running_fit_blocks_nothing_and_can_be_stopped(model, monkeypatch):
         release.wait(60)
         return real(*arguments, **options)
 
-    monkeypatch.setattr("fitline.fitting.fit", held_back)
+    monkeypatch.setattr("fitline.api.fit", held_back)
     with client_of(create_app(model, lang="en")) as client:
         client.post("/data/example", data={"name": "houses.csv"})
         assert "data-poll" in client.post("/data/fit", data={"use:area": "on"}).text

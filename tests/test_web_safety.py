@@ -14,7 +14,7 @@ import fitline
 from fitline.shipped import examples_folder
 from fitline.web.access import Access
 from fitline.web.app import create_app
-from fitline.web.work import MOST_BROWSERS
+from fitline.web.work import MAX_BROWSERS
 
 HERE = "http://127.0.0.1:8642"
 TOKEN = "a-token-for-the-tests"
@@ -88,12 +88,12 @@ def test_stored_work_is_bounded(client, tmp_path):
     for _again in range(3):
         client.post("/data/upload", files=FILE)
     assert len(list(tmp_path.glob("*/*"))) == 1
-    for _visitor in range(2 * MOST_BROWSERS):
+    for _visitor in range(2 * MAX_BROWSERS):
         TestClient(client.app, base_url=HERE).post("/model/stop")
     assert "private.csv" in client.get("/data").text  # those with no file made room
-    for _visitor in range(MOST_BROWSERS + 3):
+    for _visitor in range(MAX_BROWSERS + 3):
         TestClient(client.app, base_url=HERE).post("/data/upload", files=FILE)
-    assert len(list(tmp_path.glob("*/*"))) == MOST_BROWSERS
+    assert len(list(tmp_path.glob("*/*"))) == MAX_BROWSERS
 
 
 @pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGHUP"])

@@ -4,19 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fitline.api import fit as fit
     from fitline.comparing import compare as compare
     from fitline.errors import FitlineError as FitlineError
-    from fitline.fitting import fit as fit
+    from fitline.io.profile import inspect as inspect
+    from fitline.media.plan import Planner as Planner
+    from fitline.media.plan import plan as plan
     from fitline.messages import language as language
     from fitline.methods.validation import evaluate as evaluate
     from fitline.model.model import Model as Model
     from fitline.model.prediction import Predictions as Predictions
     from fitline.model.storage import load as load
-    from fitline.planning.plan import Planner as Planner
-    from fitline.planning.plan import plan as plan
     from fitline.settings import Settings as Settings
     from fitline.shipped import examples_folder as examples_folder
-    from fitline.tables.profile import inspect as inspect
     from fitline.valuation.appraisal import Valuer as Valuer
     from fitline.valuation.appraisal import value as value
     from fitline.valuation.ratios import ratio_study as ratio_study
@@ -25,18 +25,18 @@ if TYPE_CHECKING:
 _HOMES = {
     "FitlineError": "errors",
     "Model": "model.model",
-    "Planner": "planning.plan",
+    "Planner": "media.plan",
     "Predictions": "model.prediction",
     "Settings": "settings",
     "Valuer": "valuation.appraisal",
     "compare": "comparing",
     "evaluate": "methods.validation",
     "examples_folder": "shipped",
-    "fit": "fitting",
-    "inspect": "tables.profile",
+    "fit": "api",
+    "inspect": "io.profile",
     "language": "messages",
     "load": "model.storage",
-    "plan": "planning.plan",
+    "plan": "media.plan",
     "ratio_study": "valuation.ratios",
     "value": "valuation.appraisal",
 }

@@ -5,20 +5,21 @@ from typing import Any
 
 import numpy as np
 
+from fitline.data.connecting import connected
+from fitline.data.dataset import Progress
 from fitline.errors import FitlineError
 from fitline.formatting import figure, printable, text_table
+from fitline.io.account import Account
+from fitline.io.schema.selection import LeftOutColumn
 from fitline.messages import _
-from fitline.methods.folding import Folded, fold_job
-from fitline.methods.opening import open_job
-from fitline.methods.options import DESCENT_OPTIONS, flag
+from fitline.methods.folding import Folded, fold_problem
+from fitline.methods.inputs import open_problem
+from fitline.methods.options import DESCENT_OPTIONS
 from fitline.methods.penalised import validate
-from fitline.methods.restraints import check_penalty_options, restraint_of
+from fitline.methods.penalties import check_penalty_options, penalty_from
 from fitline.settings import Method
 from fitline.solvers.paths import alpha_grid, fit_at
-from fitline.summary.connecting import connected
-from fitline.summary.rows import Progress
-from fitline.tables.account import Account
-from fitline.tables.sifting import LeftOutColumn
+from fitline.spelling import Option
 
 METHODS: tuple[Method, ...] = ("ols", "ridge", "lasso", "elasticnet")
 _FIT_ONLY = ("method", "auto", "alpha", "errors", "cluster_by", "test_size", "test_latest")
@@ -81,29 +82,27 @@ def compare(
 ) -> Comparison:
     """Rank least squares, ridge, lasso and elastic net. The arguments are those of `fit`."""
     for name in options.keys() & {*_FIT_ONLY, *DESCENT_OPTIONS}:
-        raise FitlineError(
-            _("A comparison has no use for {option}. Drop it.").format(option=flag(name))
-        )
+        raise FitlineError(_("A comparison has no use for {option}. Drop it."), option=Option(name))
     with connected(cluster) as client:
-        job = open_job(data, target, options | {"method": "elasticnet"}, progress, client)
-        check_penalty_options(job.settings)
-        folded = fold_job(job)
+        problem = open_problem(data, target, options | {"method": "elasticnet"}, progress, client)
+        check_penalty_options(problem.settings)
+        folded = fold_problem(problem)
     entries = [_entry(folded, method) for method in METHODS]
     ranking = tuple(sorted(entries, key=lambda entry: entry.rmse))
-    name = job.rows.design.target_term.names[0]
-    return Comparison(ranking, name, len(folded.folds), folded.first.account, job.left_out)
+    name = problem.rows.design.target_term.names[0]
+    return Comparison(ranking, name, len(folded.folds), folded.first.account, problem.left_out)
 
 
 def _entry(folded: Folded, method: Method) -> Entry:
-    settings, whole = folded.first.job.settings, folded.whole
+    settings, whole = folded.first.problem.settings, folded.whole
     l1_ratio = settings.l1_ratio if method == "elasticnet" else None
-    restraint = restraint_of(replace(settings, method=method, l1_ratio=l1_ratio), folded.first)
-    alphas = np.zeros(1) if method == "ols" else alpha_grid(whole, restraint)
-    if not (validated := validate(folded, restraint, alphas)):
+    penalty = penalty_from(replace(settings, method=method, l1_ratio=l1_ratio), folded.first)
+    alphas = np.zeros(1) if method == "ols" else alpha_grid(whole, penalty)
+    if not (validated := validate(folded, penalty, alphas)):
         raise FitlineError(_("There are too few rows to hold any out, so nothing can be compared."))
     choice = validated.curve.choice(one_se=settings.one_se)
     error, alpha = float(validated.curve.error[choice]), float(alphas[choice])
-    fit, variance = fit_at(whole, restraint, alpha), float(whole.variance[-1])
+    fit, variance = fit_at(whole, penalty, alpha), float(whole.variance[-1])
     return Entry(
         method,
         rmse=error**0.5,

@@ -5,10 +5,31 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 from fitline.messages import _
+from fitline.spelling import Option
 
 
 class FitlineError(ValueError):
-    """A problem that the user can fix. The message names the place, the cause and the cure."""
+    """A problem that the user can fix. The message names the place, the cause and the cure.
+
+    `values` fill the fields of `text` when it is shown, so that each front end spells any
+    `Option` among them in its own way.
+    """
+
+    def __init__(self, text: str, /, **values: object) -> None:
+        super().__init__(text)
+        self.values = values
+
+    def __str__(self) -> str:
+        text: str = self.args[0]
+        return text.format(**self.values) if self.values else text
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self)!r})"
+
+    @property
+    def options(self) -> tuple[Option, ...]:
+        """The options that the message names: those to set, change or drop."""
+        return tuple(value for value in self.values.values() if isinstance(value, Option))
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -14,6 +14,7 @@ import click
 from fitline.errors import FitlineError, cause
 from fitline.formatting import printable
 from fitline.messages import CATALOGUES, LANGUAGES, _, current_language, language
+from fitline.spelling import as_flag, spelling
 
 COMMANDS = (
     *("fit", "predict", "inspect", "evaluate", "compare", "plot"),
@@ -35,7 +36,7 @@ class _Commands(click.Group):
 def main() -> None:
     _spare_address_space()
     # Help is translated as its modules load, so the language must be known before parsing.
-    with language(_asked_language(sys.argv[1:])):
+    with language(_asked_language(sys.argv[1:])), spelling(as_flag):
         os.environ["LANGUAGE"] = current_language()
         gettext.bindtextdomain("fitline", CATALOGUES)
         gettext.textdomain("fitline")  # Click's own messages

@@ -129,7 +129,7 @@ def _signed(context: click.Context, option: click.Parameter, text: str | None) -
 @common.json_option
 @common.language_option
 def command(data: tuple[str, ...], output: str | None, as_json: bool, **options: Any) -> None:
-    from fitline.fitting import fit
+    from fitline.api import fit
 
     common.protect(output, *data)
     with common.progress_bar() as progress:

@@ -18,8 +18,8 @@ from fitline.settings import Settings
 @common.json_option
 @common.language_option
 def command(data: tuple[str, ...], target: str | None, as_json: bool, **reading: Any) -> None:
-    from fitline.tables.profile import profile
-    from fitline.tables.table import open_table
+    from fitline.io.profile import profile
+    from fitline.io.table import open_table
 
     table = open_table(common.source(data), Settings(target=target, **reading))
     with common.progress_bar() as progress:

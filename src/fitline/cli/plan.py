@@ -41,8 +41,8 @@ def _limit(text: str) -> Any:
 def command(
     model_path: str, limit: tuple[str, ...], at: tuple[str, ...], as_json: bool, **options: Any
 ) -> None:
+    from fitline.media.plan import plan
     from fitline.model.storage import load
-    from fitline.planning.plan import plan
 
     limits = {name: _limit(text) for name, text in common.assignments(limit).items()}
     result = plan(load(model_path), limits=limits, at=common.assignments(at), **options)

@@ -69,7 +69,7 @@ def command(
 
 def prompted(model: "Model") -> dict[str, str]:
     """Ask for each feature, and again after a typo. An empty answer is a gap."""
-    from fitline.tables.typed import read_values
+    from fitline.io.cells.typed import read_values
 
     values: dict[str, str] = {}
     for name, feature in model.features.items():
@@ -126,10 +126,10 @@ def _on_cluster(
     folder: str,
     cluster: str,
 ) -> None:
+    from fitline.data.connecting import connected
+    from fitline.io.table import open_table
     from fitline.model.distributed import write_parts
     from fitline.settings import Settings
-    from fitline.summary.connecting import connected
-    from fitline.tables.table import open_table
 
     table = open_table(data, Settings(**reading), model.design.columns)
     with connected(cluster) as client:
@@ -147,10 +147,10 @@ def _many(
 ) -> None:
     import msgspec
 
+    from fitline.io.table import open_table
+    from fitline.io.writing import write_csv, write_table
     from fitline.model.export import predicted_batches, priced_frame
     from fitline.settings import Settings
-    from fitline.tables.table import open_table
-    from fitline.tables.writing import write_csv, write_table
 
     table, flagged = open_table(data, Settings(**reading), model.design.columns), Counter[str]()
     stdout = sys.stdout.buffer

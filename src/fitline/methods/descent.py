@@ -9,21 +9,22 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.errors import FitlineError, listing
 from fitline.messages import _
-from fitline.methods.collecting import Collected, check_collectable, drawn
-from fitline.methods.job import Job, Summarised, check_width
-from fitline.methods.ordinary import fit_ordinary
-from fitline.methods.restraints import PENALTY_OPTIONS, refuse_options
-from fitline.model.descent import Descent
+from fitline.methods.design_matrix import DesignMatrix, check_collectable, drawn
+from fitline.methods.ols import fit_ols
+from fitline.methods.penalties import PENALTY_OPTIONS, refuse_options
+from fitline.methods.problem import FirstPass, Problem, check_width
+from fitline.model.descent import DescentDetails
 from fitline.model.model import Model
 from fitline.settings import Settings
-from fitline.solvers.descent import CONVERGED, Bowl, MiniBatches, Root, Schedule, descend
+from fitline.solvers.descent import CONVERGED, MiniBatches, Root, ScaledObjective, Schedule, descend
 from fitline.solvers.moments import Moments
-from fitline.solvers.rereading import Rereading
-from fitline.solvers.rotation import Rotated
+from fitline.solvers.preconditioning import PreconditionedStats
+from fitline.solvers.refiner import Refiner
+from fitline.spelling import Option
 
-MOST_STEPS = 10_000_000
-MOST_OWN_STEPS = 1_000_000  # of a run whose length is left to fitline
-MOST_OWN_WORK = 2e10  # its steps times the size of the Hessian
+MAX_STEPS = 10_000_000
+MAX_OWN_STEPS = 1_000_000  # of a run whose length is left to fitline
+MAX_OWN_WORK = 2e10  # its steps times the size of the Hessian
 DECORRELATE_FROM = 10_000  # steps that such a run would need even with momentum
 HALVINGS = 64  # of the error, which then is below rounding
 AGREES = 1e-5  # error of the coefficients, relative to the size of the fit's parts
@@ -35,62 +36,66 @@ SURFACE_TERMS = 200  # the Hessian of a wider model is not saved
 class Diverged(FitlineError):
     """The learning rate is too large. `descent` is the run up to where it was given up."""
 
-    descent: Descent
+    descent: DescentDetails
 
 
-def fit_descent(job: Job) -> Model:
-    check_descent_options(job.settings)
-    if job.settings.batch_size:
-        check_collectable(job.rows, 0)
-    return _descended(job.summarise(), reread=True)
+def fit_descent(problem: Problem) -> Model:
+    check_descent_options(problem.settings)
+    if problem.settings.batch_size:
+        check_collectable(problem.rows, 0)
+    return _descended(problem.summarise(), reread=True)
 
 
-def refit(old: Model, first: Summarised, rotated: Rotated | None) -> Model:
+def refit(old: Model, first: FirstPass, preconditioned: PreconditionedStats | None) -> Model:
     """The same run on a summary alone."""
     if old.settings.batch_size:
         raise FitlineError(
             _("Mini-batch descent needs the old rows too. Fit again on all the rows.")
         )
-    return _descended(first, reread=False, rotated=rotated)
+    return _descended(first, reread=False, preconditioned=preconditioned)
 
 
-def _descended(first: Summarised, *, reread: bool, rotated: Rotated | None = None) -> Model:
-    settings, intercept = first.job.settings, first.job.rows.design.intercept
-    first = replace(first, layout=replace(first.layout, absorbed=0))
-    check_width(len(first.layout.terms))
+def _descended(
+    first: FirstPass, *, reread: bool, preconditioned: PreconditionedStats | None = None
+) -> Model:
+    settings, intercept = first.problem.settings, first.problem.rows.design.intercept
+    first = replace(first, column_map=replace(first.column_map, absorbed=0))
+    check_width(len(first.column_map.terms))
     scale, start = settings.scale or "standard", _start(first)
-    moments = Moments.of(first.summary, first.layout)
-    exact = fit_ordinary(first, reread=reread, rotated=rotated)
-    bowl = Bowl(moments, scale, intercept=intercept)
-    batches = _mini_batches(first, bowl) if settings.batch_size else None
-    schedule = _schedule(settings, bowl, batches, exact.goodness.rank or 0)
+    moments = Moments.of(first.stats, first.column_map)
+    exact = fit_ols(first, reread=reread, preconditioned=preconditioned)
+    objective = ScaledObjective(moments, scale, intercept=intercept)
+    batches = _mini_batches(first, objective) if settings.batch_size else None
+    schedule = _schedule(settings, objective, batches, exact.goodness.rank or 0)
     if schedule.decorrelated:
-        bowl = Bowl(moments, scale, intercept=intercept, fine=_root(first, exact, reread=reread))
-    gradient = bowl.decorrelated if schedule.decorrelated else batches or bowl.gradient
-    steps, weights = descend(bowl, gradient, start, schedule)
+        objective = ScaledObjective(
+            moments, scale, intercept=intercept, fine=_root(first, exact, reread=reread)
+        )
+    gradient = objective.decorrelated if schedule.decorrelated else batches or objective.gradient
+    steps, weights = descend(objective, gradient, start, schedule)
 
-    total = first.summary.weight * bowl.spread[-1] ** 2  # turns a scaled mean square into a sum
-    distance = _distance(bowl, weights[-1], exact, exact.goodness.rss / total)
-    descent = Descent(
+    total = first.stats.weight * objective.spread[-1] ** 2  # turns a scaled mean square into a sum
+    distance = _distance(objective, weights[-1], exact, exact.goodness.rss / total)
+    descent = DescentDetails(
         scale=scale,
-        offset=bowl.offset,
-        spread=bowl.spread,
+        offset=objective.offset,
+        spread=objective.spread,
         intercept=intercept,
         learning_rate=schedule.rate,
         momentum=schedule.momentum,
         batch_size=settings.batch_size,
         decorrelated=schedule.decorrelated,
-        stable_rate=2.0 if schedule.decorrelated else bowl.stable_rate(schedule.momentum),
+        stable_rate=2.0 if schedule.decorrelated else objective.stable_rate(schedule.momentum),
         steps=tuple(steps.tolist()),
-        losses=bowl.loss(weights),
+        losses=objective.loss(weights),
         weights=weights,
-        optimum=bowl.optimum,
-        optimal_loss=bowl.lowest,
-        hessian=bowl.hessian if len(start) <= SURFACE_TERMS else None,
-        distance=distance * float(bowl.spread[-1]),
-        converged=_arrived(bowl, weights[-1], exact, distance),
+        optimum=objective.optimum,
+        optimal_loss=objective.lowest,
+        hessian=objective.hessian if len(start) <= SURFACE_TERMS else None,
+        distance=distance * float(objective.spread[-1]),
+        converged=_arrived(objective, weights[-1], exact, distance),
     )
-    far = distance > 10 * max(float(bowl.distance(start)), bowl.target_size)
+    far = distance > 10 * max(float(objective.distance(start)), objective.target_size)
     _check_stable(descent, strayed=far or steps[-1] < schedule.steps)
     return _model(exact, descent, exact.goodness.rss + total * distance**2)
 
@@ -98,98 +103,118 @@ def _descended(first: Summarised, *, reread: bool, rotated: Rotated | None = Non
 def check_descent_options(s: Settings) -> None:
     refuse_options(s, (*PENALTY_OPTIONS, "folds", "positive", "negative"))
     if s.learning_rate is not None and s.learning_rate <= 0:
-        raise FitlineError(_("--learning-rate must be above 0. Leave it out to have it chosen."))
-    if not 0 <= (s.iterations or 0) <= MOST_STEPS:
-        raise FitlineError(_("--iterations must be from 0 to {most:,}.").format(most=MOST_STEPS))
+        raise FitlineError(
+            _("{learning_rate} must be above 0. Leave it out to have it chosen."),
+            learning_rate=Option("learning_rate"),
+        )
+    if not 0 <= (s.iterations or 0) <= MAX_STEPS:
+        raise FitlineError(
+            _("{iterations} must be from 0 to {most:,}."),
+            most=MAX_STEPS,
+            iterations=Option("iterations"),
+        )
     if not 0 <= (s.momentum or 0) < 1:
-        raise FitlineError(_("--momentum must be at least 0 and below 1. A usual value is 0.9."))
+        raise FitlineError(
+            _("{momentum} must be at least 0 and below 1. A usual value is 0.9."),
+            momentum=Option("momentum"),
+        )
     if any(abs(start) > 1e100 for start in s.init or ()):
-        raise FitlineError(_("A start value in --init is too large. Try values near 0."))
+        raise FitlineError(
+            _("A start value in {init} is too large. Try values near 0."), init=Option("init")
+        )
     if s.batch_size is not None and s.batch_size < 1:
-        raise FitlineError(_("--batch-size must be at least 1."))
+        raise FitlineError(_("{batch_size} must be at least 1."), batch_size=Option("batch_size"))
 
 
-def _start(first: Summarised) -> Floats:
-    terms, intercept = first.layout.terms, first.job.rows.design.intercept
-    given = first.job.settings.init
+def _start(first: FirstPass) -> Floats:
+    terms, intercept = first.column_map.terms, first.problem.rows.design.intercept
+    given = first.problem.settings.init
     if given is None:
         return np.zeros(len(terms) + 1)
     names = [_("the bias")] * intercept + terms
     if len(given) != len(names):
         raise FitlineError(
-            _("--init needs {count} start values, not {given}: one each for {names}.").format(
-                count=len(names), given=len(given), names=listing(names)
-            )
+            _("{init} needs {count} start values, not {given}: one each for {names}."),
+            count=len(names),
+            given=len(given),
+            names=listing(names),
+            init=Option("init"),
         )
     return np.array([0.0] * (not intercept) + list(given))
 
 
-def _mini_batches(first: Summarised, bowl: Bowl) -> MiniBatches:
+def _mini_batches(first: FirstPass, objective: ScaledObjective) -> MiniBatches:
     """A run too short to see every row keeps only a random share of them."""
-    settings, count = first.job.settings, first.summary.count
+    settings, count = first.problem.settings, first.stats.count
     size = min(settings.batch_size or count, count)
     wanted = 1.1 * size * (settings.iterations or MINI_BATCH_STEPS) + 1000
-    check_collectable(first.job.rows, min(wanted, count))
-    blocks = first.job.rows.reduce(partial(drawn, wanted / count, settings.seed))
-    rows = Collected.of(blocks, first.layout)
-    weights = rows.weights * count / first.summary.weight
-    return MiniBatches(bowl, rows.x, rows.y, weights, size=size, seed=settings.seed)
+    check_collectable(first.problem.rows, min(wanted, count))
+    blocks = first.problem.rows.reduce(partial(drawn, wanted / count, settings.seed))
+    rows = DesignMatrix.of(blocks, first.column_map)
+    weights = rows.weights * count / first.stats.weight
+    return MiniBatches(objective, rows.x, rows.y, weights, size=size, seed=settings.seed)
 
 
-def _root(first: Summarised, exact: Model, *, reread: bool) -> Root | None:
+def _root(first: FirstPass, exact: Model, *, reread: bool) -> Root | None:
     assert exact.exact
-    rows, rotated = first.job.rows, exact.exact.rotated
-    if not (reread or rotated):
+    rows, preconditioned = first.problem.rows, exact.exact.preconditioned
+    if not (reread or preconditioned):
         return None
-    matrix = Rereading(rows, first.summary, first.layout).root(rows.design.intercept, rotated)
+    matrix = Refiner(rows, first.stats, first.column_map).root(
+        rows.design.intercept, preconditioned
+    )
     return Root(matrix, (exact.goodness.rank or 0) - rows.design.intercept)
 
 
-def _schedule(s: Settings, bowl: Bowl, batches: MiniBatches | None, rank: int) -> Schedule:
+def _schedule(
+    s: Settings, objective: ScaledObjective, batches: MiniBatches | None, rank: int
+) -> Schedule:
     """What is given is obeyed. A run left to fitline takes the plainest way that will arrive."""
-    rate, momentum = s.learning_rate or bowl.easy_rate(), s.momentum or 0.0
+    rate, momentum = s.learning_rate or objective.easy_rate(), s.momentum or 0.0
     if batches:
         steps = MINI_BATCH_STEPS if s.iterations is None else s.iterations
         rate = s.learning_rate or batches.easy_rate() * (1 - momentum)
         return Schedule(rate=rate, momentum=momentum, steps=steps)
-    if rate >= bowl.stable_rate(momentum):  # only so that the run can be shown
+    if rate >= objective.stable_rate(momentum):  # only so that the run can be shown
         return Schedule(rate=rate, momentum=momentum, steps=min(s.iterations or 1000, 1000))
     if s.iterations is not None:
         return Schedule(rate=rate, momentum=momentum, steps=s.iterations)
     if s.momentum is None and s.learning_rate is None:
-        momentum = bowl.best_momentum(rate)
-        slow = rank > bowl.rank or bowl.steps_to_settle(rate, momentum) > DECORRELATE_FROM
+        momentum = objective.best_momentum(rate)
+        slow = rank > objective.rank or objective.steps_to_settle(rate, momentum) > DECORRELATE_FROM
         if s.scale is None and slow:
             steps = HALVINGS + int(math.log2(max(map(abs, (1, *(s.init or ()))))))
             return Schedule(rate=0.5, momentum=0.0, steps=steps, decorrelated=True)
-    most = min(MOST_OWN_STEPS, MOST_OWN_WORK / bowl.hessian.size)
-    steps = int(min(bowl.steps_to_settle(rate, momentum), most))
+    most = min(MAX_OWN_STEPS, MAX_OWN_WORK / objective.hessian.size)
+    steps = int(min(objective.steps_to_settle(rate, momentum), most))
     return Schedule(rate=rate, momentum=momentum, steps=steps, until_settled=True)
 
 
-def _distance(bowl: Bowl, weights: Floats, exact: Model, least_error: float) -> float:
+def _distance(
+    objective: ScaledObjective, weights: Floats, exact: Model, least_error: float
+) -> float:
     """From the exact fit, which on nearly dependent columns is finer than the bowl's optimum."""
-    if (exact.goodness.rank or 0) > bowl.rank:  # a direction too flat for a gradient to show
-        return math.sqrt(max(2 * float(bowl.loss(weights)) - least_error, 0))
-    return float(bowl.distance(weights - _best(bowl, exact) + bowl.optimum))
+    if (exact.goodness.rank or 0) > objective.rank:  # a direction too flat for a gradient to show
+        return math.sqrt(max(2 * float(objective.loss(weights)) - least_error, 0))
+    return float(objective.distance(weights - _best(objective, exact) + objective.optimum))
 
 
-def _arrived(bowl: Bowl, weights: Floats, exact: Model, distance: float) -> bool:
+def _arrived(objective: ScaledObjective, weights: Floats, exact: Model, distance: float) -> bool:
     """On nearly dependent columns, fitted values can be right while coefficients are far out."""
-    best = _best(bowl, exact)
-    error, parts = np.abs([weights - best, best])[:, 1:] @ bowl.term_sizes
+    best = _best(objective, exact)
+    error, parts = np.abs([weights - best, best])[:, 1:] @ objective.term_sizes
     several_answers = exact.exact and exact.exact.aliases
     return bool(
-        distance <= CONVERGED * bowl.target_size + ROUNDING * parts
-        and (several_answers or error <= AGREES * (parts + bowl.target_size))
+        distance <= CONVERGED * objective.target_size + ROUNDING * parts
+        and (several_answers or error <= AGREES * (parts + objective.target_size))
     )
 
 
-def _best(bowl: Bowl, exact: Model) -> Floats:
-    return bowl.with_bias(exact.coef * bowl.spread[:-1] / bowl.spread[-1])
+def _best(objective: ScaledObjective, exact: Model) -> Floats:
+    return objective.with_bias(exact.coef * objective.spread[:-1] / objective.spread[-1])
 
 
-def _check_stable(descent: Descent, *, strayed: bool) -> None:
+def _check_stable(descent: DescentDetails, *, strayed: bool) -> None:
     if descent.learning_rate >= descent.stable_rate:
         text = _(
             "Gradient descent diverges at the rate {rate:g}. The largest stable rate for these "
@@ -210,7 +235,7 @@ def _check_stable(descent: Descent, *, strayed: bool) -> None:
     raise error
 
 
-def _model(exact: Model, descent: Descent, rss: float) -> Model:
+def _model(exact: Model, descent: DescentDetails, rss: float) -> Model:
     """Least squares' standard errors hold only for a run that reached its one answer."""
     intercept, coef = descent.in_data_units(descent.weights[-1])
     goodness, spread = replace(exact.goodness, rss=float(rss)), exact.spread

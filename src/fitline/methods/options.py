@@ -7,6 +7,7 @@ from typing import Any, get_args
 from fitline.errors import FitlineError, suggestion
 from fitline.messages import _
 from fitline.settings import Errors, Method, Settings
+from fitline.spelling import Option
 
 _DEFAULTS = {field.name: field.default for field in fields(Settings)}
 _CHOICES = {
@@ -36,13 +37,9 @@ def settings_from(options: dict[str, Any]) -> Settings:
     return settings
 
 
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
 def clash(first: str, second: str) -> FitlineError:
     text = _("{first} and {second} cannot be used together. Drop one of them.")
-    return FitlineError(text.format(first=flag(first), second=flag(second)))
+    return FitlineError(text, first=Option(first), second=Option(second))
 
 
 def _cleaned(name: str, value: Any) -> Any:
@@ -55,9 +52,10 @@ def _cleaned(name: str, value: Any) -> Any:
     if name in _CHOICES:
         if (value := str(value).lower()) not in _CHOICES[name]:
             raise FitlineError(
-                _("{option} cannot be {value!r}. Choose from: {names}.").format(
-                    option=flag(name), value=value, names=", ".join(_CHOICES[name])
-                )
+                _("{option} cannot be {value!r}. Choose from: {names}."),
+                option=Option(name),
+                value=value,
+                names=", ".join(_CHOICES[name]),
             )
     elif name in _NAMES and not isinstance(value, bool):
         return (value,) if isinstance(value, str) else tuple(map(str, value))
@@ -79,7 +77,7 @@ def _number(name: str, value: Any, kind: type, convert: type) -> Any:
         text = _("{option} needs a finite number, not {value!r}.")
         if kind is Integral:
             text = _("{option} needs a whole number, not {value!r}.")
-        raise FitlineError(text.format(option=flag(name), value=value))
+        raise FitlineError(text, option=Option(name), value=value)
     return convert(value)
 
 
@@ -96,15 +94,22 @@ def _check(settings: Settings, given: dict[str, Any]) -> None:
         for names, method in ((_PENALTY, "ridge"), (DESCENT_OPTIONS, "gd"), (("scale",), "gd")):
             for name in given.keys() & names:
                 raise FitlineError(
-                    _(
-                        "Least squares has no use for {option}. Drop it, or add --method {method}."
-                    ).format(option=flag(name), method=method)
+                    _("Least squares has no use for {option}. Drop it, or add {method}."),
+                    option=Option(name),
+                    method=Option("method", method),
                 )
     if (s.errors == "cluster") != bool(s.cluster_by):
-        raise FitlineError(_("Clustered errors take --cluster-by COLUMN, and no other --errors."))
+        raise FitlineError(
+            _("Clustered errors take {cluster_by}, and no other {errors}."),
+            cluster_by=Option("cluster_by"),
+            errors=Option("errors"),
+        )
     if s.test_size is not None and (s.test_size <= 0 or (s.test_size >= 1 and s.test_size % 1)):
         raise FitlineError(
-            _("--test-size needs a share between 0 and 1, or a whole number of rows.")
+            _("{test_size} needs a share between 0 and 1, or a whole number of rows."),
+            test_size=Option("test_size"),
         )
     if not 0 <= s.seed < 2**32:
-        raise FitlineError(_("--seed needs a whole number from 0 to 4294967295."))
+        raise FitlineError(
+            _("{seed} needs a whole number from 0 to 4294967295."), seed=Option("seed")
+        )

@@ -7,25 +7,26 @@ from functools import partial
 import numpy as np
 
 from fitline.arrays import Floats, Integers
+from fitline.design.block import Block
+from fitline.design.column_map import ColumnMap, settle
 from fitline.errors import FitlineError
-from fitline.features.block import Block
-from fitline.features.layout import Layout, settle
+from fitline.inference.residuals import ResidualDistribution
 from fitline.messages import _
-from fitline.methods.collecting import Collected
-from fitline.methods.folding import Folded, fold_job
-from fitline.methods.job import Job, Summarised, check_width
-from fitline.methods.restraints import check_penalty_options, restraint_of
+from fitline.methods.design_matrix import DesignMatrix
+from fitline.methods.folding import Folded, fold_problem
+from fitline.methods.penalties import check_penalty_options, penalty_from
+from fitline.methods.problem import FirstPass, Problem, check_width
 from fitline.model.model import Model
-from fitline.model.penalty import Penalty, PenaltyPath
-from fitline.model.spread import Spread
+from fitline.model.penalty import PenaltyDetails, PenaltyPath
 from fitline.settings import Method
+from fitline.solvers.datafit import Datafit, Gram, Matrix
 from fitline.solvers.moments import Moments
 from fitline.solvers.paths import Fit, alpha_grid, fit_at, leave_one_out, solver_for
-from fitline.solvers.quadratic import Gram, Matrix, Quadratic
-from fitline.solvers.rereading import Rereading
-from fitline.solvers.restraint import Restraint
-from fitline.solvers.ridge import Spectrum
+from fitline.solvers.penalty import Penalty
+from fitline.solvers.refiner import Refiner
+from fitline.solvers.ridge import EigenRidge
 from fitline.solvers.validation import CrossValidation, Curve
+from fitline.spelling import Option
 
 PATH_TERMS = 100  # kept for the picture of the path
 
@@ -37,83 +38,86 @@ class Validated:
     converged: bool = True
 
 
-def fit_penalised(job: Job) -> Model:
-    settings = job.settings
+def fit_penalised(problem: Problem) -> Model:
+    settings = problem.settings
     check_penalty_options(settings)
-    folded = fold_job(job, all_levels=_all_levels(job))
-    first, whole, restraint = folded.first, folded.whole, restraint_of(settings, folded.first)
+    folded = fold_problem(problem, all_levels=_all_levels(problem))
+    first, whole, penalty = folded.first, folded.whole, penalty_from(settings, folded.first)
     given = 0.0 if settings.method == "ols" else settings.alpha
-    alphas = alpha_grid(whole, restraint) if given is None else np.array([given])
-    validated = validate(folded, restraint, alphas)
+    alphas = alpha_grid(whole, penalty) if given is None else np.array([given])
+    validated = validate(folded, penalty, alphas)
     if given is None and not validated:
-        raise FitlineError(_("There are too few rows to choose alpha by validation. Give --alpha."))
+        raise FitlineError(
+            _("There are too few rows to choose alpha by validation. Give {alpha}."),
+            alpha=Option("alpha"),
+        )
     choice = validated.curve.choice(one_se=settings.one_se) if validated else 0
     alpha = float(alphas[choice])
-    again = Rereading(first.job.rows, first.summary, first.layout)
-    fit = fit_at(whole, restraint, alpha, None if isinstance(whole, Matrix) else again)
-    penalty, spread = penalty_of(settings.method, restraint, fit), Spread(None)
+    again = Refiner(first.problem.rows, first.stats, first.column_map)
+    fit = fit_at(whole, penalty, alpha, None if isinstance(whole, Matrix) else again)
+    details, spread = details_of(settings.method, penalty, fit), ResidualDistribution(None)
     if validated:
         curve = validated.curve
-        penalty = replace(
-            penalty,
+        details = replace(
+            details,
             folds="loo" if settings.folds == "loo" else len(folded.folds),
             validation_rmse=float(curve.error[choice]) ** 0.5,
             converged=fit.converged and validated.converged,
             one_se=settings.one_se,
-            path=_path(whole, restraint, curve, fit.coef) if given is None else None,
+            path=_path(whole, penalty, curve, fit.coef) if given is None else None,
         )
         # The sample gives the shape of the errors, and all the rows give their size.
-        spread = Spread.from_residuals(validated.residuals(alpha))
-        spread = replace(spread, sigma=penalty.validation_rmse)
-    kept = {"summary": None} if isinstance(whole, Matrix) else {}
-    return first.model(fit.intercept, fit.coef, fit.rss(), spread, penalty=penalty, **kept)
+        spread = ResidualDistribution.from_residuals(validated.residuals(alpha))
+        spread = replace(spread, sigma=details.validation_rmse)
+    kept = {"stats": None} if isinstance(whole, Matrix) else {}
+    return first.model(fit.intercept, fit.coef, fit.rss(), spread, penalty=details, **kept)
 
 
-def refit(old: Model, first: Summarised) -> Model:
+def refit(old: Model, first: FirstPass) -> Model:
     """At the old model's alpha, from a summary alone. Validation would need the old rows."""
     assert old.penalty
-    design = first.job.rows.design
-    layout = settle(design, first.summary.keys, first.census, _all_levels(first.job))
-    check_width(len(layout.terms))
-    first = replace(first, layout=replace(layout, absorbed=0))
-    whole = Gram(Moments.of(first.summary, first.layout), intercept=design.intercept)
-    restraint = restraint_of(first.job.settings, first)
-    fit = fit_at(whole, restraint, old.penalty.alpha)
-    penalty = replace(
-        penalty_of(old.penalty.method, restraint, fit),
+    design = first.problem.rows.design
+    column_map = settle(design, first.stats.keys, first.column_stats, _all_levels(first.problem))
+    check_width(len(column_map.terms))
+    first = replace(first, column_map=replace(column_map, absorbed=0))
+    whole = Gram(Moments.of(first.stats, first.column_map), intercept=design.intercept)
+    penalty = penalty_from(first.problem.settings, first)
+    fit = fit_at(whole, penalty, old.penalty.alpha)
+    details = replace(
+        details_of(old.penalty.method, penalty, fit),
         folds=old.penalty.folds,
         validation_rmse=old.penalty.validation_rmse,
         inherited=True,
     )
-    return first.model(fit.intercept, fit.coef, fit.rss(), old.spread, penalty=penalty)
+    return first.model(fit.intercept, fit.coef, fit.rss(), old.spread, penalty=details)
 
 
-def penalty_of(method: Method, restraint: Restraint, fit: Fit) -> Penalty:
+def details_of(method: Method, penalty: Penalty, fit: Fit) -> PenaltyDetails:
     """The record of a fit, as yet without validation."""
     assert method != "gd"
-    return Penalty(
+    return PenaltyDetails(
         method=method,
         alpha=fit.alpha,
-        l1_ratio=float(restraint.l1_ratio),
-        scale=restraint.scale,
+        l1_ratio=float(penalty.l1_ratio),
+        scale=penalty.scale,
         kept=int(np.count_nonzero(fit.coef)),
         offered=len(fit.coef),
-        effective_df=fit.freedom(),
+        effective_df=fit.edf(),
         folds=None,
         validation_rmse=None,
         converged=fit.converged,
-        signed=int(np.count_nonzero(restraint.signs + 0 * fit.coef)),
+        signed=int(np.count_nonzero(penalty.signs + 0 * fit.coef)),
     )
 
 
-def validate(folded: Folded, restraint: Restraint, alphas: Floats) -> Validated | None:
+def validate(folded: Folded, penalty: Penalty, alphas: Floats) -> Validated | None:
     """None if there are too few rows to hold any out."""
-    if folded.first.job.settings.folds == "loo" and folded.whole.count > 1:
-        return _leaving_one_out(folded, restraint, alphas)
+    if folded.first.problem.settings.folds == "loo" and folded.whole.count > 1:
+        return _leaving_one_out(folded, penalty, alphas)
     if not folded.folds:
         return None
-    folds = CrossValidation(list(folded.folds.values()), restraint, alphas)
-    curve = folds.curve(stop_early=folded.whole.width > PATH_TERMS and not restraint.smooth)
+    folds = CrossValidation(list(folded.folds.values()), penalty, alphas)
+    curve = folds.curve(stop_early=folded.whole.width > PATH_TERMS and not penalty.smooth)
 
     def residuals(alpha: float) -> Floats:
         models = dict(zip(folded.folds, folds.models(np.array([alpha])), strict=True))
@@ -125,39 +129,41 @@ def validate(folded: Folded, restraint: Restraint, alphas: Floats) -> Validated 
 def _held_out(
     models: dict[int, tuple[Floats, Floats]],
     fold_of: Callable[[Integers], Integers],
-    rows: Collected,
+    rows: DesignMatrix,
 ) -> Floats:
-    residuals, numbers = rows.y.copy(), fold_of(rows.places)
+    residuals, numbers = rows.y.copy(), fold_of(rows.indices)
     for number, (intercept, coef) in models.items():
         residuals -= (rows.x @ coef[0] + intercept) * (numbers == number)
     return residuals * np.sqrt(rows.weights)
 
 
-def _leaving_one_out(folded: Folded, restraint: Restraint, alphas: Floats) -> Validated:
+def _leaving_one_out(folded: Folded, penalty: Penalty, alphas: Floats) -> Validated:
     whole = folded.whole
     unit = whole.count / whole.weight
     if isinstance(whole, Matrix):
-        table = leave_one_out(whole, restraint, alphas) * np.sqrt(whole.weights)
+        table = leave_one_out(whole, penalty, alphas) * np.sqrt(whole.weights)
         curve = Curve.of_sums(alphas, whole.count, _error_sums(table, unit))
         return Validated(curve, lambda alpha: table[alphas == alpha][0])
-    spectrum, first = Spectrum(whole, restraint, alphas), folded.first
-    sums = first.job.rows.reduce(partial(_block_sums, spectrum, alphas, first.layout, unit))
+    spectrum, first = EigenRidge(whole, penalty, alphas), folded.first
+    sums = first.problem.rows.reduce(partial(_block_sums, spectrum, alphas, first.column_map, unit))
     return Validated(
         Curve.of_sums(alphas, whole.count, sums),
         lambda alpha: folded.sampled(partial(_left_out, spectrum, np.array([alpha]))).ravel(),
     )
 
 
-def _left_out(spectrum: Spectrum, alphas: Floats, rows: Collected) -> Floats:
+def _left_out(spectrum: EigenRidge, alphas: Floats, rows: DesignMatrix) -> Floats:
     residuals = spectrum.leave_one_out(alphas, rows.x, rows.y, rows.weights)
     return (residuals * np.sqrt(rows.weights)).T
 
 
 def _block_sums(
-    spectrum: Spectrum, alphas: Floats, layout: Layout, unit: float, block: Block
+    spectrum: EigenRidge, alphas: Floats, column_map: ColumnMap, unit: float, block: Block
 ) -> Floats:
     pieces = (block.take(slice(start, start + 8192)) for start in range(0, len(block), 8192))
-    tables = (_left_out(spectrum, alphas, Collected.of([piece], layout)).T for piece in pieces)
+    tables = (
+        _left_out(spectrum, alphas, DesignMatrix.of([piece], column_map)).T for piece in pieces
+    )
     return np.sum([_error_sums(table, unit) for table in tables], axis=0)  # type: ignore[no-any-return]
 
 
@@ -166,10 +172,10 @@ def _error_sums(residuals: Floats, unit: float) -> Floats:
     return np.array([squares.sum(axis=1), np.vecdot(squares, squares)])
 
 
-def _path(whole: Quadratic, restraint: Restraint, curve: Curve, chosen: Floats) -> PenaltyPath:
+def _path(whole: Datafit, penalty: Penalty, curve: Curve, chosen: Floats) -> PenaltyPath:
     """Of the terms that are strongest in the chosen fit, then of those strongest elsewhere."""
     size = np.sqrt(whole.variance[:-1])
-    path = solver_for(whole, restraint, curve.alphas).path(curve.alphas)
+    path = solver_for(whole, penalty, curve.alphas).path(curve.alphas)
     terms = np.lexsort([-np.abs(path).sum(axis=0) * size, -np.abs(chosen) * size])[:PATH_TERMS]
     return PenaltyPath(
         alphas=curve.alphas,
@@ -181,8 +187,11 @@ def _path(whole: Quadratic, restraint: Restraint, curve: Curve, chosen: Floats) 
     )
 
 
-def _all_levels(job: Job) -> bool:
+def _all_levels(problem: Problem) -> bool:
     """A penalty or a sign on levels would mean something else for each choice of baseline."""
-    s, categories = job.settings, {n for term in job.rows.design.terms for n in term.categories}
+    s, categories = (
+        problem.settings,
+        {n for term in problem.rows.design.terms for n in term.categories},
+    )
     named = categories if s.positive is True else {*(s.positive or ()), *s.negative}
     return s.method != "ols" or bool(categories & named)

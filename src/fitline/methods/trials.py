@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.features.block import Block
-from fitline.features.design import Design
-from fitline.features.encoding import encode, encode_features
-from fitline.features.knobs import Knob, repeated, turned
-from fitline.features.layout import Layout
-from fitline.features.periods import nested
-from fitline.tables.batch import Batch
+from fitline.design.block import Block
+from fitline.design.column_map import ColumnMap
+from fitline.design.design import Design
+from fitline.design.encoding import encode, encode_features
+from fitline.design.hyperparameters import Hyperparameter, repeated, turned
+from fitline.design.periods import nested
+from fitline.io.batch import Batch
 
-MOST_PERSISTENCE = 0.95
+MAX_AR1 = 0.95
 CELLS = 2**16  # for each of a run's arrays, so that they stay in the cache
 
 
@@ -33,13 +33,18 @@ class Trials:
     def __init__(
         self,
         design: Design,
-        layout: Layout,
-        knobs: Sequence[Knob],
+        column_map: ColumnMap,
+        hyperparameters: Sequence[Hyperparameter],
         batch: Batch,
-        persistence: float = 0,
+        ar1: float = 0,
     ) -> None:
-        self.layout, self.knobs, self.batch, self.persistence = layout, knobs, batch, persistence
-        self.design, self.moving = _moving_part(design, layout, knobs)
+        self.column_map, self.hyperparameters, self.batch, self.ar1 = (
+            column_map,
+            hyperparameters,
+            batch,
+            ar1,
+        )
+        self.design, self.moving = _moving_part(design, column_map, hyperparameters)
         block, _used, _left_out = encode(design, batch)
         self.root = np.ones(batch.size) if block.weights is None else np.sqrt(block.weights)
         terms = np.vstack([np.full(batch.size, float(design.intercept)), self._terms(block)])
@@ -66,11 +71,11 @@ class Trials:
         floored: Floats = np.maximum(np.concatenate(errors), rounding)
         return floored
 
-    def persistence_at(self, values: Floats) -> float:
+    def ar1_at(self, values: Floats) -> float:
         """The correlation of each residual with the one before, if it is clearly above zero."""
         left = self._fits(values[None]).residuals[0]
         found = float(left[1:] @ left[:-1] / (left @ left + 1e-16 * (self.y @ self.y) or 1))
-        return min(found, MOST_PERSISTENCE) if found > 1.5 / len(left) ** 0.5 else 0.0
+        return min(found, MAX_AR1) if found > 1.5 / len(left) ** 0.5 else 0.0
 
     def coefficients(self, values: Floats, known: Floats, random: np.random.Generator) -> Floats:
         """For each row of `values`, the intercept and coefficients with their sampling noise.
@@ -93,9 +98,9 @@ class Trials:
     def _evened(self, values: Floats) -> Floats:
         """Rows whose errors are alike in size and independent (Prais and Winsten's transform)."""
         values = values * self.root
-        if self.persistence:
-            values[..., 1:] -= self.persistence * values[..., :-1]
-            values[..., 0] *= (1 - self.persistence**2) ** 0.5
+        if self.ar1:
+            values[..., 1:] -= self.ar1 * values[..., :-1]
+            values[..., 0] *= (1 - self.ar1**2) ** 0.5
         return values
 
     def _runs(self, values: Floats) -> list[Floats]:
@@ -107,9 +112,11 @@ class Trials:
         if count not in self.copies:
             self.copies[count] = repeated(self.batch, count)
         rows = self.copies[count]
-        x, groups, _invalid = encode_features(turned(self.design, self.knobs, values), rows)
+        x, groups, _invalid = encode_features(
+            turned(self.design, self.hyperparameters, values), rows
+        )
         block = Block(x, np.zeros(0), None, range(rows.size), groups)
-        terms = self._terms(block, self.moving[x.shape[1] :] - self.layout.dense)
+        terms = self._terms(block, self.moving[x.shape[1] :] - self.column_map.dense)
         terms = self._evened(terms.reshape(-1, count, self.batch.size).swapaxes(0, 1))
         ridge = 1e-12 * np.vecdot(terms, terms) + 1e-300  # for terms that repeat others
         overlap = terms @ self.basis.T
@@ -125,20 +132,20 @@ class Trials:
     def _terms(self, block: Block, sparse: np.ndarray | None = None) -> Floats:
         """As (terms, rows): the dense ones, then all others or those picked."""
         if sparse is None:
-            sparse = np.arange(len(self.layout.terms) - self.layout.dense)
+            sparse = np.arange(len(self.column_map.terms) - self.column_map.dense)
         if not sparse.size:
             return np.asarray(block.x.T)
         others = np.zeros((len(sparse), len(block)))
         if block.groups:
-            others = self.layout.sparse(block)[:, sparse].toarray().T
+            others = self.column_map.sparse(block)[:, sparse].toarray().T
         return np.vstack([block.x.T, others])
 
 
 def _moving_part(
-    design: Design, layout: Layout, knobs: Sequence[Knob]
+    design: Design, column_map: ColumnMap, hyperparameters: Sequence[Hyperparameter]
 ) -> tuple[Design, np.ndarray]:
     """The design of the terms that a knob moves, and their places among all terms."""
-    names = {knob.factor for knob in knobs}
+    names = {hyperparameter.factor for hyperparameter in hyperparameters}
     terms = tuple(
         term
         for term in design.terms
@@ -147,7 +154,7 @@ def _moving_part(
     dense = [
         p for term, at in design.dense_terms if term in terms for p in range(at.start, at.stop)
     ]
-    groups = [layout.groups[name] for term in terms if term.categories for name in term.groups]
-    sparse = [place for group in groups for place in range(group.start, group.stop)]
-    part = replace(design, terms=terms, fills=tuple(design.fills[place] for place in dense))
+    groups = [column_map.groups[name] for term in terms if term.categories for name in term.groups]
+    sparse = [index for group in groups for index in range(group.start, group.stop)]
+    part = replace(design, terms=terms, fills=tuple(design.fills[index] for index in dense))
     return part, np.array(dense + sparse, np.int64)

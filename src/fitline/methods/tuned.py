@@ -5,77 +5,78 @@ from dataclasses import replace
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.data.dataset import Dataset
+from fitline.design.design import Design, Factor
+from fitline.design.encoding import encode
+from fitline.design.hyperparameters import TUNABLE, Hyperparameter
+from fitline.design.periods import carriers, continued, nested, rewritten
 from fitline.errors import FitlineError
-from fitline.features.design import Design, Factor
-from fitline.features.encoding import encode
-from fitline.features.knobs import TUNABLE, Knob
-from fitline.features.periods import carriers, continued, nested, rewritten
+from fitline.io.batch import DAYS_IN_YEAR, Batch
 from fitline.messages import _
-from fitline.methods.job import Job
+from fitline.methods.problem import Problem
 from fitline.methods.trials import Trials
 from fitline.model.model import Model
 from fitline.model.tuning import Tuning
-from fitline.solvers import particles
-from fitline.summary.rows import Rows
-from fitline.tables.batch import DAYS_IN_YEAR, Batch
+from fitline.solvers import smc
+from fitline.spelling import Option
 
-MOST_ROWS = 2_000
-MOST_OPEN = 30
-MOST_TERMS = 300
-MOST_DECAY = 0.95
+MAX_ROWS = 2_000
+MAX_OPEN = 30
+MAX_TERMS = 300
+MAX_DECAY = 0.95
 PLAIN_SHARE = 1 / 3  # of a parameter's range, all standing for none: no carry-over, stock or bend
 PLAINNESS = 2.0  # what the strongest carry-over or bend costs, in units of log likelihood
 
 
-def tuned(job: Job) -> Job:
-    """The job whose factors have their histories and all their parameters."""
-    design = job.rows.design
-    if not job.settings.formula or not (carriers(design) or _open(design)):
-        return job
-    job.rows.local(_("Carry-over or tuning"))
-    design = continued(design, job.rows.batches)
+def tuned(problem: Problem) -> Problem:
+    """The problem whose factors have their histories and all their parameters."""
+    design = problem.rows.design
+    if not problem.settings.formula or not (carriers(design) or _open(design)):
+        return problem
+    problem.rows.local(_("Carry-over or tuning"))
+    design = continued(design, problem.rows.batches)
     factors, tuning = _open(design), _calendar(design)
-    rows = replace(job.rows, design=_with_values(design, factors, None))
+    rows = replace(problem.rows, design=_with_values(design, factors, None))
     batch, total = _sample(rows, tuning.clock)
     if not factors:
-        return replace(job, rows=rows, tuning=tuning)
-    first = replace(job, rows=rows).summarise()
-    knobs = _knobs(design, rows.design, factors)
-    _check(job, len(factors), len(first.layout.terms), batch.size - len(knobs))
-    parts = first.job.rows.design, first.layout, knobs, batch
-    trials, random = Trials(*parts), np.random.default_rng(job.settings.seed)
+        return replace(problem, rows=rows, tuning=tuning)
+    first = replace(problem, rows=rows).summarise()
+    hyperparameters = _hyperparameters(design, rows.design, factors)
+    _check(problem, len(factors), len(first.column_map.terms), batch.size - len(hyperparameters))
+    parts = first.problem.rows.design, first.column_map, hyperparameters, batch
+    trials, random = Trials(*parts), np.random.default_rng(problem.settings.seed)
     usual = _usual(trials)
     chosen, draws = _search(trials, usual, random)
-    if persistence := tuning.clock and trials.persistence_at(np.array(chosen)):
-        chosen, draws = _search(Trials(*parts, persistence), usual, random)
+    if ar1 := tuning.clock and trials.ar1_at(np.array(chosen)):
+        chosen, draws = _search(Trials(*parts, ar1), usual, random)
     fixed = _with_values(design, factors, chosen)
     tuning = replace(
         tuning,
-        knobs=_knobs(design, fixed, factors),
+        hyperparameters=_hyperparameters(design, fixed, factors),
         chosen=tuple(chosen),
         rows=batch.size,
         sampled=total > batch.size,
         draws=draws,
         usual=tuple(usual.tolist()),
-        persistence=persistence or 0.0,
+        ar1=ar1 or 0.0,
     )
-    return replace(job, rows=replace(rows, design=fixed), tuning=tuning)
+    return replace(problem, rows=replace(rows, design=fixed), tuning=tuning)
 
 
-def with_tuning(model: Model, job: Job) -> Model:
+def with_tuning(model: Model, problem: Problem) -> Model:
     """The model with coefficients for each draw, and a spread that counts the tuned parameters."""
-    tuning, spread = job.tuning, model.spread
+    tuning, spread = problem.tuning, model.spread
     if not tuning or tuning.draws is None:
         return replace(model, tuning=tuning)
-    batch, _total = _sample(job.rows, tuning.clock)
-    trials = Trials(model.design, model.layout, tuning.knobs, batch, tuning.persistence)
+    batch, _total = _sample(problem.rows, tuning.clock)
+    trials = Trials(model.design, model.column_map, tuning.hyperparameters, batch, tuning.ar1)
     known, random = (
         np.append(model.intercept, model.coef),
-        np.random.default_rng([job.settings.seed, 1]),
+        np.random.default_rng([problem.settings.seed, 1]),
     )
     coef = trials.coefficients(tuning.draws, known, random)
     if model.exact and spread.df and spread.sigma:
-        df = spread.df - len(tuning.knobs)
+        df = spread.df - len(tuning.hyperparameters)
         spread = replace(spread, df=df, sigma=spread.sigma * (spread.df / df) ** 0.5)
     return replace(model, tuning=replace(tuning, coef=coef), spread=spread)
 
@@ -98,12 +99,14 @@ def _with_values(design: Design, factors: list[Factor], values: list[float] | No
     return rewritten(design, fill)
 
 
-def _knobs(design: Design, filled: Design, factors: list[Factor]) -> tuple[Knob, ...]:
+def _hyperparameters(
+    design: Design, filled: Design, factors: list[Factor]
+) -> tuple[Hyperparameter, ...]:
     twins = dict(zip(nested(design.terms), nested(filled.terms), strict=True))
     return tuple(
-        Knob(twin.names()[0], twin.function, twin.columns[0], place)
+        Hyperparameter(twin.names()[0], twin.function, twin.columns[0], index)
         for twin in map(twins.__getitem__, factors)
-        for place in range(len(twin.params))
+        for index in range(len(twin.params))
     )
 
 
@@ -111,8 +114,8 @@ def _usual(trials: Trials) -> Floats:
     """For each knob, the mean size of its factor's argument."""
     factors = {f.names()[0]: f for f in nested(trials.design.terms) if f.function in TUNABLE}
     sizes = []
-    for knob in trials.knobs:
-        argument = factors[knob.factor].inner or Factor("", (knob.column,))
+    for hyperparameter in trials.hyperparameters:
+        argument = factors[hyperparameter.factor].inner or Factor("", (hyperparameter.column,))
         known = np.ma.masked_invalid(argument.evaluate(trials.batch.numbers))
         sizes.append(float(np.abs(known).mean() or 1))
     return np.array(sizes)
@@ -122,9 +125,9 @@ def _search(
     trials: Trials, usual: Floats, random: np.random.Generator
 ) -> tuple[list[float], Floats]:
     """The values with the least validation error, and draws from all that fit nearly as well."""
-    knobs = trials.knobs
-    bends = np.array([knob.function == "saturate" for knob in knobs])
-    openings = np.array([knob.place == 1 for knob in knobs])
+    hyperparameters = trials.hyperparameters
+    bends = np.array([hyperparameter.function == "saturate" for hyperparameter in hyperparameters])
+    openings = np.array([hyperparameter.index == 1 for hyperparameter in hyperparameters])
 
     def strength(points: Floats) -> Floats:
         """Were "none" just an end of the range, no interval would reach a truth that lay there."""
@@ -132,7 +135,7 @@ def _search(
 
     def values(points: Floats) -> Floats:
         half = usual * (1 / (0.001 + 0.95 * strength(points)) - 1)
-        decay = MOST_DECAY * strength(points)
+        decay = MAX_DECAY * strength(points)
         return np.where(bends, half, np.where(openings, 2 * usual * strength(points), decay))
 
     def score(points: Floats) -> Floats:
@@ -141,13 +144,13 @@ def _search(
         scores: Floats = trials.df / 2 * np.log(trials.errors(values(points))) + PLAINNESS * fancy
         return scores
 
-    points, scores = particles.sample(score, len(knobs), random)
-    best = values(particles.lowest(score, points, scores, random))
+    points, scores = smc.sample(score, len(hyperparameters), random)
+    best = values(smc.lowest(score, points, scores, random))
     best = np.where(bends | openings, best, best.round(3))
     return [float(f"{value:.3g}") for value in best], values(points)
 
 
-def _sample(rows: Rows, clock: str | None) -> tuple[Batch, int]:
+def _sample(rows: Dataset, clock: str | None) -> tuple[Batch, int]:
     """The latest usable rows, in order, or else a random draw; and how many there are in all."""
     random, total = np.random.default_rng(0), 0
     kept: list[Batch] = []
@@ -160,11 +163,14 @@ def _sample(rows: Rows, clock: str | None) -> tuple[Batch, int]:
             raise FitlineError(
                 _(
                     "Carry-over needs a date in every row, and {column!r} has none in data row "
-                    "{row:,}. Fill it in, or leave such rows out with --missing drop."
-                ).format(column=clock, row=block.places[np.isnan(fresh).argmax()] + 1)
+                    "{row:,}. Fill it in, or leave such rows out with {drop}."
+                ),
+                column=clock,
+                row=block.indices[np.isnan(fresh).argmax()] + 1,
+                drop=Option("missing", "drop"),
             )
         ranks, total = np.append(ranks, fresh), total + used.size
-        top = np.argsort(ranks)[-MOST_ROWS:]
+        top = np.argsort(ranks)[-MAX_ROWS:]
         kept, ranks = [Batch.joined([*kept, used]).take(top)], ranks[top]
     return kept[0], total
 
@@ -183,20 +189,20 @@ def _calendar(design: Design) -> Tuning:
     return Tuning()
 
 
-def _check(job: Job, factors: int, terms: int, spare_rows: int) -> None:
-    if job.settings.errors != "classical":
-        problem = _("Robust standard errors cannot allow for parameters that are tuned.")
-    elif factors > MOST_OPEN or terms > MOST_TERMS:
-        problem = _("Tuning takes at most {factors} open parameters and {terms} terms.").format(
-            factors=MOST_OPEN, terms=MOST_TERMS
+def _check(problem: Problem, factors: int, terms: int, spare_rows: int) -> None:
+    if problem.settings.errors != "classical":
+        cause = _("Robust standard errors cannot allow for parameters that are tuned.")
+    elif factors > MAX_OPEN or terms > MAX_TERMS:
+        cause = _("Tuning takes at most {factors} open parameters and {terms} terms.").format(
+            factors=MAX_OPEN, terms=MAX_TERMS
         )
     elif spare_rows < terms + 5:
-        problem = _("There are too few rows to tune so many parameters by validation.")
+        cause = _("There are too few rows to tune so many parameters by validation.")
     else:
         return
     raise FitlineError(
         _(
             "{problem} Give the parameters in the formula, as in carryover(tv, 0.5) or "
             "saturate(tv, 200)."
-        ).format(problem=problem)
+        ).format(problem=cause)
     )

@@ -6,25 +6,25 @@ from typing import Any
 
 import numpy as np
 
+from fitline.design.block import Block
+from fitline.design.column_map import settle
 from fitline.errors import FitlineError
-from fitline.features.block import Block
-from fitline.features.layout import settle
+from fitline.io.notes import merge_notes
 from fitline.messages import _
-from fitline.methods.job import Job, Summarised, account_of, array_census, mean_fills
+from fitline.methods.problem import FirstPass, Problem, account_of, array_column_stats, mean_fills
 from fitline.model.model import Model
 from fitline.model.reopening import rows_like
 from fitline.settings import Settings
 from fitline.solvers.least_squares import ROTATE_FROM
-from fitline.solvers.rotation import Rotated, Rotation
-from fitline.summary.summary import Summary
-from fitline.tables.notes import merge_notes
+from fitline.solvers.preconditioning import PreconditionedStats, Preconditioner
+from fitline.stats.sufficient import SufficientStats
 
 
 def merged(
     model: Model, data: Any, y: Any, weights: Any, reading: Settings
-) -> tuple[Summarised, Rotated | None]:
+) -> tuple[FirstPass, PreconditionedStats | None]:
     """The first pass that a fit on the old and the new rows together would have made."""
-    old, rotated = model.summary, model.exact.rotated if model.exact else None
+    old, preconditioned = model.stats, model.exact.preconditioned if model.exact else None
     if model.tuning:
         raise FitlineError(
             _(
@@ -40,7 +40,9 @@ def merged(
             )
         )
     rows = rows_like(model.design, data, y, weights, reading)
-    results, survey = rows.run(partial(_summaries, rotated.rotation if rotated else None), True)
+    results, survey = rows.run(
+        partial(_summaries, preconditioned.preconditioner if preconditioned else None), True
+    )
     account = account_of(survey, rows)
     assert results and survey
     new, turned = results
@@ -49,19 +51,21 @@ def merged(
             _("Pass the new rows as the old ones were passed: both dense or both sparse.")
         )
     design, amounts = mean_fills(rows.design, old + new)
-    summary = (old + new).plus_levels(amounts)
-    if rotated:
-        matrix = rotated.rotation.matrix
+    stats = (old + new).plus_levels(amounts)
+    if preconditioned:
+        matrix = preconditioned.preconditioner.matrix
         amounts = {key: np.append(shift[:-1] @ matrix, 0) for key, shift in amounts.items()}
-        rotated = replace(rotated, summary=(rotated.summary + turned).plus_levels(amounts))
-    census = model.census + (survey.census or array_census(design, new))
+        preconditioned = replace(
+            preconditioned, stats=(preconditioned.stats + turned).plus_levels(amounts)
+        )
+    column_stats = model.column_stats + (survey.column_stats or array_column_stats(design, new))
     settings = replace(
         model.settings, errors="classical", cluster_by=None, test_size=None, test_latest=False
     )
-    job = Job(settings, replace(rows, design=design), model.left_out)
-    layout = settle(design, summary.keys, census, all_levels=bool(model.penalty))
+    problem = Problem(settings, replace(rows, design=design), model.left_out)
+    column_map = settle(design, stats.keys, column_stats, all_levels=bool(model.penalty))
     account = model.account + account.shifted(model.account.rows_read)
-    return Summarised(job, layout, census, account, summary), rotated
+    return FirstPass(problem, column_map, column_stats, account, stats), preconditioned
 
 
 def finished(new: Model, old: Model) -> Model:
@@ -78,12 +82,12 @@ def finished(new: Model, old: Model) -> Model:
 
 def _unresolved(model: Model) -> bool:
     """Whether numeric terms are too close to dependent for cross-products alone."""
-    exact, dense = model.exact, model.layout.dense
-    if not exact or exact.rotated:
+    exact, dense = model.exact, model.column_map.dense
+    if not exact or exact.preconditioned:
         return False
     aliased = any(alias.term < dense and alias.partners for alias in exact.aliases)
-    return aliased or bool(exact.inflation[:dense].max(initial=0) > ROTATE_FROM)
+    return aliased or bool(exact.vif[:dense].max(initial=0) > ROTATE_FROM)
 
 
-def _summaries(rotation: Rotation | None, block: Block) -> tuple[Summary, Any]:
-    return Summary.of(block), rotation and rotation.summarise(block)
+def _summaries(preconditioner: Preconditioner | None, block: Block) -> tuple[SufficientStats, Any]:
+    return SufficientStats.of(block), preconditioner and preconditioner.summarise(block)

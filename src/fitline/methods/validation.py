@@ -4,19 +4,19 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from fitline.data.dataset import Dataset
+from fitline.data.devices import to_host
+from fitline.design.block import Block
 from fitline.errors import FitlineError
-from fitline.features.block import Block
 from fitline.formatting import text_table
+from fitline.io.account import Account
 from fitline.messages import _
-from fitline.methods.job import account_of
+from fitline.methods.problem import account_of
 from fitline.model.model import Model
 from fitline.model.prediction import Request, predict_block
 from fitline.model.reopening import rows_like
 from fitline.model.scores import Scores, Validation, scores_table
 from fitline.settings import Settings
-from fitline.summary.devices import to_host
-from fitline.summary.rows import Rows
-from fitline.tables.account import Account
 
 
 @dataclass(frozen=True)
@@ -43,13 +43,13 @@ def evaluate(model: Model, data: Any, y: Any = None, **reading: Any) -> Evaluati
     return Evaluation(scores, account)
 
 
-def validated(model: Model, training: Rows) -> Model:
+def validated(model: Model, training: Dataset) -> Model:
     """The model with its errors on the training rows and on the held-out ones, from one pass."""
     keep = training.keep
     assert keep is not None
 
     def both(block: Block) -> tuple[Scores | None, ...]:
-        fitted = keep[block.places]
+        fitted = keep[block.indices]
         return tuple(
             _score(model, block.take(rows)) if rows.any() else None for rows in (fitted, ~fitted)
         )

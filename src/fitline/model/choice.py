@@ -6,6 +6,7 @@ from typing import Any
 from fitline.errors import listing
 from fitline.formatting import figure
 from fitline.messages import _, ngettext
+from fitline.spelling import Option
 
 FEW_ROWS = 30  # below this, a model keeps to lines and levels
 CLEAR_LOSS = 0.1
@@ -28,7 +29,7 @@ class Ingredient:
 
 
 @dataclass(frozen=True)
-class Choice:
+class AutoDetails:
     """The record of one automatic fit."""
 
     transform: str  # "plain", "sqrt" or "log"
@@ -88,7 +89,11 @@ class Choice:
                 )
             )
         if self.gain < -CLEAR_LOSS:
-            lines.append(_("Plain least squares did better on held-out rows. Fit without --auto."))
+            lines.append(
+                _("Plain least squares did better on held-out rows. Fit without {auto}.").format(
+                    auto=Option("auto", True)
+                )
+            )
         if self.rows < FEW_ROWS:
             lines.append(
                 _(

@@ -6,10 +6,11 @@ from typing import Any, Literal
 from fitline.arrays import Floats
 from fitline.messages import _
 from fitline.model.penalty import columns
+from fitline.spelling import Option
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Descent:
+class DescentDetails:
     """A run of descent on half the mean squared error of the scaled rows.
 
     A column is scaled as `(value - offset) / spread`. Weights and losses are in those units.
@@ -88,8 +89,12 @@ class Descent:
         cure = (
             _("Mini-batches keep moving around the optimum; larger ones come closer.")
             if self.batch_size
-            else _("Take more steps, add momentum, or use --method ols.")
+            else _("Take more steps, add momentum, or use {ols}.").format(
+                ols=Option("method", "ols")
+            )
         )
         if self.decorrelated:
-            cure = _("Use --method ols, which can tell such columns apart.")
+            cure = _("Use {ols}, which can tell such columns apart.").format(
+                ols=Option("method", "ols")
+            )
         return [f"{fault.format(distance=self.distance)} {cure}"]

@@ -30,7 +30,7 @@ def as_html(model: "Model") -> str:
     html = [f"<p><strong>{escape(outline.equation(model))}</strong></p>"]
     for part in _parts(model, warnings=True):
         if isinstance(part[0], list):
-            rows = [_row(row, "td" if place else "th") for place, row in enumerate(part)]
+            rows = [_row(row, "td" if index else "th") for index, row in enumerate(part)]
             html.append(
                 f"<table><thead>{rows[0]}</thead><tbody>{''.join(rows[1:])}</tbody></table>"
             )

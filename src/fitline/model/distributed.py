@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from dask import delayed
 
+from fitline.data.cluster import Parts
 from fitline.errors import FitlineError
+from fitline.io.table import Table
+from fitline.io.writing import write_table
 from fitline.messages import _
 from fitline.model.export import predicted_batches, priced_frame
 from fitline.model.inputs import need_one_machine, predict_any
 from fitline.model.model import Model
 from fitline.model.prediction import Predictions, Request
-from fitline.summary.cluster import Parts
-from fitline.tables.table import Table
-from fitline.tables.writing import write_table
 
 
 def predict_lazily(model: Model, data: Any, request: Request) -> Any:
@@ -50,7 +50,7 @@ def write_parts(model: Model, table: Table, request: Request, folder: str, clien
     try:
         parts = Parts([delayed(part, traverse=False) for part in table.parts()], [], client)
         (draft / "parts").mkdir()
-        paths = (draft / "parts" / f"part-{place:06}.parquet" for place in range(len(parts.lazy)))
+        paths = (draft / "parts" / f"part-{index:06}.parquet" for index in range(len(parts.lazy)))
         parts.total(partial(_write_part, model, request, path) for path in paths)
         (draft / "parts").rename(target)
     finally:

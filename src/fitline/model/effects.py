@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.design.block import MISSING
+from fitline.design.coordinates import EAST, NORTH
+from fitline.design.encoding import cut
+from fitline.design.periods import clocks
+from fitline.design.sketch import MAX_COLUMNS, SHARES
 from fitline.errors import FitlineError
-from fitline.features.block import GAP
-from fitline.features.coordinates import EAST, NORTH
-from fitline.features.encoding import cut
-from fitline.features.periods import clocks
-from fitline.features.sketch import MOST_COLUMNS, SHARES
 from fitline.formatting import amount, figure
+from fitline.io.batch import Batch, Levels, date_text
+from fitline.io.names import name_words
 from fitline.messages import _
 from fitline.model.placement import Placement
 from fitline.model.prediction import encoded
-from fitline.tables.batch import Batch, Levels, date_text
-from fitline.tables.names import name_words
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 Value = float | str  # a number, a date in years, or a level's key; NaN or "" for a gap
 Row = dict[str, Value]
 Attribute = tuple[str, ...]  # one column, or the two of a location
-MOST_LEVELS = 200
+MAX_LEVELS = 200
 MAP_STEPS = 12
 
 
@@ -73,7 +73,7 @@ def shown(model: "Model", attribute: Attribute, row: Mapping[str, Value]) -> str
 def plain(model: "Model", name: str, value: Value) -> Value | None:
     """A value for JSON or a form: a number, an ISO date, a level as the data spells it, or None."""
     if isinstance(value, str):
-        return model.census.label(name, value) or None
+        return model.column_stats.label(name, value) or None
     if not np.isfinite(value):
         return None
     return date_text(value) if model.features[name].column.kind == "date" else value
@@ -111,7 +111,7 @@ def _middling(scores: Floats, shares: Floats) -> int:
 
 def quantiles(model: "Model", name: str) -> Floats:
     """A number's quantiles in steps of 2.5%; made up from its range and mean if none were kept."""
-    extent, sketch = model.census.extents[name], model.census.sketch
+    extent, sketch = model.column_stats.extents[name], model.column_stats.sketch
     if sketch and len(kept := sketch.quantiles.get(name, ())) == len(SHARES):
         return np.array([extent.low, *kept[1:-1], extent.high])
     return np.interp(SHARES, [0, 0.5, 1], [extent.low, extent.mean, extent.high])
@@ -125,21 +125,21 @@ def batch_of(model: "Model", rows: Sequence[Row], names: Sequence[str] = ()) -> 
         if model.features[name].column.kind in ("number", "date"):
             batch.numbers[name] = np.array(values, float)
         else:
-            keys = [str(key) for key in dict.fromkeys(values) if key != GAP]
-            places = dict[Value, int](zip(keys, range(len(keys)), strict=True))
-            codes = np.array([places.get(value, -1) for value in values], np.int32)
+            keys = [str(key) for key in dict.fromkeys(values) if key != MISSING]
+            indices = dict[Value, int](zip(keys, range(len(keys)), strict=True))
+            codes = np.array([indices.get(value, -1) for value in values], np.int32)
             batch.levels[name] = Levels(codes, keys, keys)
     return batch
 
 
-def row_of(model: "Model", batch: Batch, place: int) -> Row:
+def row_of(model: "Model", batch: Batch, index: int) -> Row:
     row: Row = {}
     for name in model.features:
         if name in batch.levels:
             codes, keys, _labels = batch.levels[name]
-            row[name] = keys[codes[place]] if codes[place] >= 0 else GAP
+            row[name] = keys[codes[index]] if codes[index] >= 0 else MISSING
         else:
-            row[name] = float(batch.numbers[name][place])
+            row[name] = float(batch.numbers[name][index])
     return row
 
 
@@ -233,19 +233,19 @@ def signed(value: float) -> str:
 
 def decimals(model: "Model") -> int:
     """The decimal places at which amounts of the target are shown, so that columns line up."""
-    extent = model.census.extents[model.target]
+    extent = model.column_stats.extents[model.target]
     size = max(abs(extent.mean), (extent.high - extent.low) / 100) or 1
     return 0 if size >= 1e4 else 2 if size >= 10 else 3 - int(np.floor(np.log10(size)))
 
 
 def money(model: "Model", value: float, signed: bool = False) -> str:
-    places = decimals(model)
-    value = round(value, places) + 0.0
-    return f"{value:{'+' if signed and value else ''},.{places}f}"
+    indices = decimals(model)
+    value = round(value, indices) + 0.0
+    return f"{value:{'+' if signed and value else ''},.{indices}f}"
 
 
 def has_effects(model: "Model") -> bool:
-    return len(model.design.columns) <= MOST_COLUMNS
+    return len(model.design.columns) <= MAX_COLUMNS
 
 
 def check_width(model: "Model") -> None:
@@ -254,7 +254,7 @@ def check_width(model: "Model") -> None:
             _(
                 "The model has {count:,} columns, and the limit for effects by column is {most}. "
                 "Fit it with fewer features."
-            ).format(count=len(model.design.columns), most=MOST_COLUMNS)
+            ).format(count=len(model.design.columns), most=MAX_COLUMNS)
         )
 
 
@@ -266,14 +266,16 @@ def _shown(model: "Model", name: str, value: Value) -> str:
 
 def _median(model: "Model", name: str) -> float:
     """A gap, if most rows have one."""
-    rare = 2 * model.census.extents[name].count < model.census.extents[model.target].count
+    rare = (
+        2 * model.column_stats.extents[name].count < model.column_stats.extents[model.target].count
+    )
     return np.nan if rare else float(quantiles(model, name)[len(SHARES) // 2])
 
 
 def _levels(model: "Model", name: str) -> tuple[list[Value], Floats]:
     """The commonest levels and their shares. A gap is one: most homes have no grade of pool."""
-    counts = model.census.counts.get(name) or {GAP: 1}
-    keys = sorted(counts, key=lambda key: (-counts[key], key))[:MOST_LEVELS]
+    counts = model.column_stats.counts.get(name) or {MISSING: 1}
+    keys = sorted(counts, key=lambda key: (-counts[key], key))[:MAX_LEVELS]
     shares = np.array([counts[key] for key in keys], float)
     numeric = model.features[name].column.kind in ("number", "date")
     return [float(key or "nan") if numeric else key for key in keys], shares / shares.sum()
@@ -284,8 +286,8 @@ def _grid(model: "Model", attribute: Attribute) -> tuple[list[Row], Floats]:
     if len(attribute) > 1:
         steps = np.linspace(2, len(SHARES) - 3, MAP_STEPS).astype(int)
         north, east = (quantiles(model, axis)[steps].tolist() for axis in attribute)
-        places: list[Row] = [{name: a, attribute[1]: b} for a in north for b in east]
-        return places, np.full(len(places), 1 / len(places))
+        indices: list[Row] = [{name: a, attribute[1]: b} for a in north for b in east]
+        return indices, np.full(len(indices), 1 / len(indices))
     if not is_ordered(model, attribute):
         levels, shares = _levels(model, name)
         return [{name: level} for level in levels], shares
@@ -301,9 +303,9 @@ def _effect(model: "Model", attribute: Attribute, sweep: Sweep) -> Effect:
         ends = ends if values[ends[0]] != values[ends[1]] else [0, -1]
     else:
         order = np.argsort(sweep.scores, kind="stable")
-        places = np.searchsorted(np.cumsum(sweep.shares[order]), [0.1, 0.9])
-        ends = order[places if np.ptp(sweep.scores[order[places]]) else [0, -1]].tolist()
-    start, end = (values[place] for place in ends)
+        indices = np.searchsorted(np.cumsum(sweep.shares[order]), [0.1, 0.9])
+        ends = order[indices if np.ptp(sweep.scores[order[indices]]) else [0, -1]].tolist()
+    start, end = (values[index] for index in ends)
     change = float(np.nan_to_num(np.diff(model.design.restore(sweep.scores[ends]))[0]))
     width = float(end[name]) - float(start[name]) if ordered else 0
     return Effect(attribute, start, end, change, change / width if width else None, sweep.spread)

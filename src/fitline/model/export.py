@@ -5,13 +5,13 @@ from functools import partial
 
 import polars as pl
 
+from fitline.data.dataset import Progress
+from fitline.data.threads import in_threads
+from fitline.io.batch import Batch
+from fitline.io.table import Table
 from fitline.model.inputs import following
 from fitline.model.model import Model
 from fitline.model.prediction import Predictions, Request, predict_batch
-from fitline.summary.rows import Progress
-from fitline.summary.threads import in_threads
-from fitline.tables.batch import Batch
-from fitline.tables.table import Table
 
 
 def predicted_batches(

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from fitline.features.block import GAP
-from fitline.features.census import Census
+from fitline.design.block import MISSING
+from fitline.design.column_stats import ColumnStats
 from fitline.formatting import figure
+from fitline.io.batch import Column, date_text
 from fitline.messages import _
-from fitline.tables.batch import Column, date_text
 
 
 @dataclass(frozen=True)
@@ -18,11 +18,14 @@ class Feature:
     levels: tuple[str, ...]  # the commonest first; a number used only through C() has them too
 
     @classmethod
-    def of(cls, column: Column, census: Census, measured: bool) -> "Feature":
-        counts, extent = census.counts.get(column.name, {}), census.extents.get(column.name)
+    def of(cls, column: Column, column_stats: ColumnStats, measured: bool) -> "Feature":
+        counts, extent = (
+            column_stats.counts.get(column.name, {}),
+            column_stats.extents.get(column.name),
+        )
         counts = {} if measured else counts
-        keys = sorted(counts.keys() - {GAP}, key=lambda key: (-counts[key], key))
-        levels = tuple(census.label(column.name, key) for key in keys)
+        keys = sorted(counts.keys() - {MISSING}, key=lambda key: (-counts[key], key))
+        levels = tuple(column_stats.label(column.name, key) for key in keys)
         if extent:
             return cls(column, extent.low, extent.high, extent.mean, levels)
         return cls(column, None, None, None, levels)

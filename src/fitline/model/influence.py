@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fitline.arrays import Floats, Integers
+from fitline.data.devices import to_host
+from fitline.design.block import Block
 from fitline.errors import FitlineError
-from fitline.features.block import Block
+from fitline.inference.covariance import influence
 from fitline.messages import _
 from fitline.model.reopening import fitted_rows
-from fitline.solvers.robust import influence
-from fitline.summary.devices import to_host
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -40,18 +40,18 @@ def influence_of(model: "Model", data: Any, y: Any, weights: Any) -> Influence:
 
 
 def block_influence(model: "Model", block: Block) -> Influence:
-    geometry, goodness = model.spread.geometry, model.goodness
-    if not geometry or not goodness.rank or not goodness.df_resid:
+    inverse_gram, goodness = model.spread.inverse_gram, model.goodness
+    if not inverse_gram or not goodness.rank or not goodness.df_resid:
         raise FitlineError(
             _("Leverage and Cook's distance need a least-squares fit with more rows than terms.")
         )
     residuals, leverage = map(
-        to_host, influence(block, model.layout, geometry, model.intercept, model.coef)[2:]
+        to_host, influence(block, model.column_map, inverse_gram, model.intercept, model.coef)[2:]
     )
     weights = 1.0 if block.weights is None else to_host(block.weights)
     free = np.where(leverage < 1 - 1e-10, 1 - leverage, np.nan)
     studentized = residuals * np.sqrt(weights * goodness.df_resid / (goodness.rss or np.nan) / free)
     cooks = studentized**2 * leverage / free / goodness.rank
     return Influence(
-        block.places + 1, to_host(block.y) - residuals, residuals, studentized, leverage, cooks
+        block.indices + 1, to_host(block.y) - residuals, residuals, studentized, leverage, cooks
     )

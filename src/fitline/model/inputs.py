@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fitline.arrays import Tensor
+from fitline.data.connecting import is_dask
+from fitline.data.devices import beside, framework, namespace, to_host, wide_precision, widened
+from fitline.data.frameworks import returned
+from fitline.data.tensors import as_array, is_table
+from fitline.data.threads import in_threads
+from fitline.design.block import Block, Scattered
+from fitline.design.periods import Batches, carriers, clocks, continued
 from fitline.errors import FitlineError, listing
-from fitline.features.block import Block, Scattered
-from fitline.features.periods import Batches, carriers, clocks, continued
+from fitline.io.batch import Batch
+from fitline.io.names import locate
 from fitline.messages import _
 from fitline.model.prediction import Predictions, Request, predict_batch, predict_block
 from fitline.settings import Settings
-from fitline.summary.connecting import is_dask
-from fitline.summary.devices import beside, framework, namespace, to_host, wide_precision, widened
-from fitline.summary.frameworks import returned
-from fitline.summary.tensors import as_array, is_table
-from fitline.summary.threads import in_threads
-from fitline.tables.batch import Batch
-from fitline.tables.names import locate
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -66,21 +66,21 @@ def batches_of(model: "Model", data: Any) -> Iterable[Batch]:
 def _reader(model: "Model", data: Any) -> Batches:
     columns = model.design.columns
     if _is_row(data):
-        from fitline.tables.typed import read_values
+        from fitline.io.cells.typed import read_values
 
         timed = clocks(model.design)  # a carry-over's date may be left out
         undated = {c.name: None for c in columns if c.name in timed and not locate(c, data)}
         row = read_values(columns, {**data, **undated})
         return lambda: [row]
     if is_table(data):
-        from fitline.tables.table import open_table
+        from fitline.io.table import open_table
 
         return partial(open_table(data, Settings(), columns).batches, list(model.features))
     return partial(_array_batches, model, _matrix(model, data))
 
 
 def _predict_array(model: "Model", x: Tensor, request: Request) -> Predictions:
-    if hasattr(x, "tocsr") and not model.layout.dense and np.isfinite(x.data).all():
+    if hasattr(x, "tocsr") and not model.column_map.dense and np.isfinite(x.data).all():
         if request.level is None:
             count, group = x.shape[0], Scattered("", model.design.dense_names, x)
             block = Block(np.empty((count, 0)), np.zeros(count), None, range(count), (group,))
@@ -99,7 +99,7 @@ def _predict_array(model: "Model", x: Tensor, request: Request) -> Predictions:
 
 def _is_plain(model: "Model") -> bool:
     """Whether the terms are an array's columns and nothing else."""
-    return model.design.plain and not (model.tuning or model.layout.groups)
+    return model.design.plain and not (model.tuning or model.column_map.groups)
 
 
 def _flagged(model: "Model", x: Tensor, request: Request) -> Predictions:
@@ -110,8 +110,8 @@ def _flagged(model: "Model", x: Tensor, request: Request) -> Predictions:
         return Predictions.joined([predict_batch(model, batch, request) for batch in batches])
     result = predict_block(model, Block(x, np.zeros(len(x)), None, range(len(x))), request)
     outside, columns = (x < low) | (x > high), model.design.columns
-    places = np.unique(np.flatnonzero(outside) % len(columns)).tolist() if outside.any() else []
-    marks = {f"outside_range:{columns[place].name}": outside[:, place] for place in places}
+    indices = np.unique(np.flatnonzero(outside) % len(columns)).tolist() if outside.any() else []
+    marks = {f"outside_range:{columns[index].name}": outside[:, index] for index in indices}
     return replace(result, marks=marks | result.marks)
 
 
@@ -178,7 +178,7 @@ def _array_batches(model: "Model", x: Tensor) -> Iterator[Batch]:
     for start in range(0, x.shape[0], size):
         part = x[start : start + size]
         values = np.asfortranarray(part.toarray() if hasattr(part, "tocsr") else to_host(part))
-        numbers = {column.name: values[:, place] for place, column in enumerate(columns)}
+        numbers = {column.name: values[:, index] for index, column in enumerate(columns)}
         yield Batch(start, len(values), numbers, {})
 
 

@@ -8,26 +8,26 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fitline.arrays import Floats, Tensor
-from fitline.features.census import Census
-from fitline.features.design import Design
-from fitline.features.layout import Layout
-from fitline.model.choice import Choice
-from fitline.model.descent import Descent
+from fitline.design.column_map import ColumnMap
+from fitline.design.column_stats import ColumnStats
+from fitline.design.design import Design
+from fitline.inference.residuals import ResidualDistribution
+from fitline.inference.statistics import FitStatistics, Inference
+from fitline.io.account import Account
+from fitline.io.notes import Note
+from fitline.io.schema.selection import LeftOutColumn
+from fitline.model.choice import AutoDetails
+from fitline.model.descent import DescentDetails
 from fitline.model.feature import Feature
 from fitline.model.inputs import predict_any, predict_values
-from fitline.model.penalty import Penalty
+from fitline.model.penalty import PenaltyDetails
 from fitline.model.prediction import Interval, Kind, Predictions, Request
 from fitline.model.scores import Validation
-from fitline.model.spread import Spread
-from fitline.model.statistics import Goodness, Inference
 from fitline.model.tuning import Tuning
 from fitline.settings import Settings
 from fitline.solvers.least_squares import Alias
-from fitline.solvers.rotation import Rotated
-from fitline.summary.summary import Summary
-from fitline.tables.account import Account
-from fitline.tables.notes import Note
-from fitline.tables.sifting import LeftOutColumn
+from fitline.solvers.preconditioning import PreconditionedStats
+from fitline.stats.sufficient import SufficientStats
 
 if TYPE_CHECKING:
     from fitline.model.influence import Influence
@@ -36,13 +36,15 @@ _VALUES = {kind: Request(kind=kind) for kind in ("median", "mean")}
 
 
 @dataclass(frozen=True, eq=False)
-class Exact:
+class OLSDetails:
     """What only an unpenalised least-squares solution has."""
 
     effects: Floats  # the solution in the geometry's whitened coordinates
-    inflation: Floats  # each term's variance inflation factor; zero if it is aliased
+    vif: Floats  # each term's variance inflation factor; zero if it is aliased
     aliases: tuple[Alias, ...]
-    rotated: Rotated | None  # the summary in better coordinates, if the columns needed them
+    preconditioned: (
+        PreconditionedStats | None
+    )  # the summary in better coordinates, if the columns needed them
     influential: tuple[int, ...] = ()  # data rows with Cook's distance above 1, in a small table
 
 
@@ -54,25 +56,25 @@ class Model:
     coef: Floats
     settings: Settings
     design: Design
-    layout: Layout
-    census: Census
-    goodness: Goodness
-    spread: Spread
+    column_map: ColumnMap
+    column_stats: ColumnStats
+    goodness: FitStatistics
+    spread: ResidualDistribution
     account: Account
     notes: tuple[Note, ...] = ()
     left_out: tuple[LeftOutColumn, ...] = ()
-    summary: Summary | None = None  # kept so that rows can be added
+    stats: SufficientStats | None = None  # kept so that rows can be added
     updated: bool = False
-    exact: Exact | None = None
-    penalty: Penalty | None = None
-    descent: Descent | None = None
-    auto: Choice | None = None
+    exact: OLSDetails | None = None
+    penalty: PenaltyDetails | None = None
+    descent: DescentDetails | None = None
+    auto: AutoDetails | None = None
     tuning: Tuning | None = None
     validation: Validation | None = None
 
     @property
     def terms(self) -> list[str]:
-        return list(self.layout.terms)
+        return list(self.column_map.terms)
 
     @property
     def target(self) -> str:
@@ -82,14 +84,14 @@ class Model:
     def features(self) -> dict[str, Feature]:
         """The columns that a prediction needs, by name."""
         return {
-            column.name: Feature.of(column, self.census, column.name in self.design.measured)
+            column.name: Feature.of(column, self.column_stats, column.name in self.design.measured)
             for column in self.design.columns
         }
 
     @cached_property
     def _ranges(self) -> Floats:
         """The lowest and the highest value seen, (2, columns), for flagging an array at once."""
-        extents = (self.census.extents.get(column.name) for column in self.design.columns)
+        extents = (self.column_stats.extents.get(column.name) for column in self.design.columns)
         return np.array([(e.low, e.high) if e else (-np.inf, np.inf) for e in extents]).T.copy()
 
     @cached_property
@@ -107,9 +109,9 @@ class Model:
 
     @property
     def warnings(self) -> list[str]:
-        from fitline.model.cautions import cautions
+        from fitline.model.warnings import warnings_of
 
-        return cautions(self)
+        return warnings_of(self)
 
     def predict(self, data: Any, *, kind: Kind = "median") -> Tensor:
         """One prediction a row, in the target's own unit.
@@ -138,7 +140,7 @@ class Model:
 
     def update(self, data: Any, y: Any = None, *, weights: Any = None, **reading: Any) -> "Model":
         """The model that a fit on the old rows and these would give. This one does not change."""
-        from fitline.fitting import update
+        from fitline.api import update
 
         return update(self, data, y, weights, reading)
 

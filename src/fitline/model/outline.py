@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.design.column_map import level_label
 from fitline.errors import listing
-from fitline.features.layout import level_label
 from fitline.formatting import amount, figure, probability
 from fitline.messages import _
 
@@ -27,9 +27,9 @@ def equation(model: "Model") -> str:
         )
     kept = np.flatnonzero(model.coef)
     parts = [figure(model.intercept)] if model.design.intercept or not kept.size else []
-    for place in kept[:EQUATION_TERMS].tolist():
-        sign = "-" if model.coef[place] < 0 else "+"
-        parts.append(f"{sign} {figure(abs(model.coef[place]))} × {model.layout.terms[place]}")
+    for index in kept[:EQUATION_TERMS].tolist():
+        sign = "-" if model.coef[index] < 0 else "+"
+        parts.append(f"{sign} {figure(abs(model.coef[index]))} × {model.column_map.terms[index]}")
     if len(kept) > EQUATION_TERMS:
         parts.append(_("+ … ({count:,} more)").format(count=len(kept) - EQUATION_TERMS))
     return f"{model.design.target_term.names[0]} = {' '.join(parts).removeprefix('+ ')}"
@@ -47,7 +47,7 @@ def typical_error(model: "Model") -> str:
     if design.transform == "log":
         return f"±{100 * math.sinh(min(sigma, 20)):.1f}%"
     if design.transform == "sqrt":
-        sigma *= 2 * math.sqrt(model.census.extents[model.target].mean)
+        sigma *= 2 * math.sqrt(model.column_stats.extents[model.target].mean)
     return with_unit(f"±{amount(sigma)}", design.target.unit)
 
 
@@ -68,7 +68,7 @@ def coefficient_table(model: "Model", most: int | None = None) -> list[list[str]
     listed[0] = model.design.intercept
     listed[[1 + term for term in shared_gaps(model)]] = False
     notes = []
-    for group in model.layout.groups.values() if most and listed.sum() > most else ():
+    for group in model.column_map.groups.values() if most and listed.sum() > most else ():
         if group.kind != "columns" and listed[group.start + 1 : group.stop + 1].sum() > FEW_LEVELS:
             listed[group.start + 1 : group.stop + 1] = False
             coef = model.coef[group.start : group.stop]
@@ -76,29 +76,29 @@ def coefficient_table(model: "Model", most: int | None = None) -> list[list[str]
                 name=":".join(group.columns), count=len(coef)
             )
             notes.append([name, f"{figure(coef.min(), 3)} … {figure(coef.max(), 3)}"])
-    places = np.flatnonzero(listed).tolist()
-    if most and len(places) > most:
-        notes.append([_("… {count:,} more").format(count=len(places) - most), ""])
-    rows = _term_rows(model, estimates, places[:most])
+    indices = np.flatnonzero(listed).tolist()
+    if most and len(indices) > most:
+        notes.append([_("… {count:,} more").format(count=len(indices) - most), ""])
+    rows = _term_rows(model, estimates, indices[:most])
     return rows + [note + [""] * (len(rows[0]) - 2) for note in notes]
 
 
 def shared_gaps(model: "Model") -> set[int]:
     """Indicators of gaps that fall on the same rows as others, which is no news to a reader."""
-    gaps = {group.start for group in model.layout.groups.values() if group.kind == "gap"}
+    gaps = {group.start for group in model.column_map.groups.values() if group.kind == "gap"}
     return gaps & {alias.term for alias in model.exact.aliases} if model.exact else set()
 
 
-def _term_rows(model: "Model", estimates: Floats, places: list[int]) -> list[list[str]]:
-    inference, names = model.inference, [_("(intercept)"), *model.layout.terms]
-    rows = [[_("Term"), _("Coefficient")], *([names[p], figure(estimates[p])] for p in places)]
+def _term_rows(model: "Model", estimates: Floats, indices: list[int]) -> list[list[str]]:
+    inference, names = model.inference, [_("(intercept)"), *model.column_map.terms]
+    rows = [[_("Term"), _("Coefficient")], *([names[p], figure(estimates[p])] for p in indices)]
     if inference and model.exact:
         rows[0] += [_("Std. error"), "t", "p", _("Lower 95%"), _("Upper 95%"), "VIF"]
         t, p, ends = inference.t_values, inference.p_values, inference.intervals()
-        inflation = [0.0, *model.exact.inflation]
-        for row, at in zip(rows[1:], places, strict=True):
+        vif = [0.0, *model.exact.vif]
+        for row, at in zip(rows[1:], indices, strict=True):
             row += [figure(inference.std_errors[at], 4), figure(t[at], 3), probability(p[at])]
-            row += [*(figure(end, 4) for end in ends[at]), figure(inflation[at] or None, 3)]
+            row += [*(figure(end, 4) for end in ends[at]), figure(vif[at] or None, 3)]
     return rows
 
 
@@ -114,7 +114,7 @@ def fit_statistics(model: "Model") -> list[str]:
             f"F({inference.df_model}, {inference.df}) {figure(inference.f, 4)} (p {chance})"
         )
     lines = [", ".join([*parts, f"AIC {figure(goodness.aic)}", f"BIC {figure(goodness.bic)}"])]
-    if (robust := model.spread.sandwich) and model.design.clusters:
+    if (robust := model.spread.robust_covariance) and model.design.clusters:
         lines.append(
             _("Standard errors are clustered by {column} ({count:,} clusters).").format(
                 column=model.design.clusters.name, count=robust.clusters
@@ -129,7 +129,7 @@ def fit_statistics(model: "Model") -> list[str]:
 
 def reading_of_terms(model: "Model") -> list[str]:
     """Units, baselines, pools and gaps: what the coefficients are measured in and against."""
-    layout, census, lines = model.layout, model.census, []
+    column_map, column_stats, lines = model.column_map, model.column_stats, []
     years = _("years")
     units = [
         f"{c.name} ({years if c.kind == 'date' else c.unit})"
@@ -138,9 +138,11 @@ def reading_of_terms(model: "Model") -> list[str]:
     ]
     if units:
         lines.append(_("Units: {units}.").format(units=listing(units, 20)))
-    if baselines := [f"{n}[{level_label(census, n, key)}]" for n, key in layout.baselines.items()]:
+    if baselines := [
+        f"{n}[{level_label(column_stats, n, key)}]" for n, key in column_map.baselines.items()
+    ]:
         lines.append(_("Levels are compared with: {levels}.").format(levels=listing(baselines, 12)))
-    if pooled := [f"{name} ({count:,})" for name, count in layout.pooled.items()]:
+    if pooled := [f"{name} ({count:,})" for name, count in column_map.pooled.items()]:
         lines.append(
             _("Levels with under 5 rows are pooled as (other): {columns}.").format(
                 columns=listing(pooled)
@@ -169,6 +171,6 @@ def accounting(model: "Model") -> list[str]:
 
 
 def _known(model: "Model", name: str) -> int:
-    if name in model.census.counts:
-        return model.goodness.count - model.census.counts[name].get("", 0)
-    return extent.count if (extent := model.census.extents.get(name)) else 0
+    if name in model.column_stats.counts:
+        return model.goodness.count - model.column_stats.counts[name].get("", 0)
+    return extent.count if (extent := model.column_stats.extents.get(name)) else 0

@@ -20,7 +20,7 @@ class PenaltyPath:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Penalty:
+class PenaltyDetails:
     method: Literal["ols", "ridge", "lasso", "elasticnet"]  # "ols": signs are the only restraint
     alpha: float
     l1_ratio: float

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fitline.arrays import Floats, Integers, Mask
-from fitline.features.block import JOIN, Block, Coded
-from fitline.features.layout import UNSEEN, Group
-from fitline.summary.devices import to_host
+from fitline.data.devices import to_host
+from fitline.design.block import JOIN, Block, Coded
+from fitline.design.column_map import UNSEEN, Group
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -19,17 +19,19 @@ class Placement:
 
     def __init__(self, model: "Model", block: Block) -> None:
         self.model, self.block = model, block
-        layout = model.layout
-        self.places = {
-            group.name: layout.places([(group.name, key) for key in group.keys])
+        column_map = model.column_map
+        self.indices = {
+            group.name: column_map.indices([(group.name, key) for key in group.keys])
             for group in block.groups
-            if group.name in layout.groups
+            if group.name in column_map.groups
         }
         # By group: the unseen keys that share their known parts, and the terms' shares in those.
         self.blends: dict[str, list[tuple[list[int], Floats]]] = {
-            group.name: self._blends(layout.groups[group.name], group.keys, self.places[group.name])
+            group.name: self._blends(
+                column_map.groups[group.name], group.keys, self.indices[group.name]
+            )
             for group in block.groups
-            if group.name in self.places and (self.places[group.name] == UNSEEN).any()
+            if group.name in self.indices and (self.indices[group.name] == UNSEEN).any()
         }
 
     def times(self, matrix: Floats, origin: Floats | None = None) -> Floats:
@@ -39,7 +41,7 @@ class Placement:
             x = x - origin
         result: Floats = x @ matrix[: x.shape[1]]
         for group in self.block.groups:
-            if group.name in self.places:
+            if group.name in self.indices:
                 result += group.times(self._by_key(group.name, matrix))
             elif group.name == "":  # a SciPy matrix, for a model that was fitted on dense rows
                 result += group.times(matrix)
@@ -48,7 +50,7 @@ class Placement:
     def surprise(self) -> Floats:
         """The variance that unseen levels, and gaps that the fit never met, add to each row."""
         model, variance = self.model, np.zeros(len(self.block))
-        if not self.blends and len(self.places) == len(self.block.groups):
+        if not self.blends and len(self.indices) == len(self.block.groups):
             return variance
         coded = {group.name: group for group in self.block.groups if isinstance(group, Coded)}
         together: dict[tuple[str, ...], list[Coded]] = defaultdict(list)
@@ -58,34 +60,34 @@ class Placement:
         for groups in filter(None, together.values()):
             variance += self._between_levels(groups)
         for name, group in coded.items():
-            if name not in self.places:
+            if name not in self.indices:
                 variance[group.codes >= 0] += self._within_gap(name)
         return variance
 
     def _by_key(self, name: str, matrix: Floats) -> Floats:
-        places, group = self.places[name], self.model.layout.groups[name]
-        table = np.zeros((len(places), *matrix.shape[1:]))
-        table[places >= 0] = matrix[places[places >= 0]]
+        indices, group = self.indices[name], self.model.column_map.groups[name]
+        table = np.zeros((len(indices), *matrix.shape[1:]))
+        table[indices >= 0] = matrix[indices[indices >= 0]]
         for keys, shares in self.blends.get(name, ()):
             table[keys] = shares @ matrix[group.start : group.stop]
         return table
 
     def _blends(
-        self, group: Group, keys: list[str], places: Integers
+        self, group: Group, keys: list[str], indices: Integers
     ) -> list[tuple[list[int], Floats]]:
-        counts = [self.model.census.counts[name] for name in group.categories]
+        counts = [self.model.column_stats.counts[name] for name in group.categories]
         patterns: dict[tuple[str | None, ...], list[int]] = defaultdict(list)
-        for place in np.flatnonzero(places == UNSEEN).tolist():
-            parts = zip(keys[place].split(JOIN), counts, strict=False)
-            patterns[tuple(part if part in seen else None for part, seen in parts)].append(place)
-        terms, shares = np.fromiter(group.places.values(), np.int64), self._shares(group)
+        for index in np.flatnonzero(indices == UNSEEN).tolist():
+            parts = zip(keys[index].split(JOIN), counts, strict=False)
+            patterns[tuple(part if part in seen else None for part, seen in parts)].append(index)
+        terms, shares = np.fromiter(group.indices.values(), np.int64), self._shares(group)
         blends = []
         for pattern, unseen in patterns.items():
             alike = shares
             if any(part is not None for part in pattern):
                 agrees = [
                     all(p in (None, k) for p, k in zip(pattern, key.split(JOIN), strict=False))
-                    for key in group.places
+                    for key in group.indices
                 ]
                 alike = shares * agrees if any(agrees) else shares
             size, own = group.stop - group.start, terms >= 0
@@ -96,17 +98,17 @@ class Placement:
 
     def _shares(self, group: Group) -> Floats:
         """Each seen key's share of the rows; several categories count as independent."""
-        parts = [key.split(JOIN) for key in group.places]
+        parts = [key.split(JOIN) for key in group.indices]
         shares = np.ones(len(parts))
-        for place, name in enumerate(group.categories):
-            counts = self.model.census.counts[name]
-            shares *= [counts.get(key[place], 1) for key in parts]
+        for index, name in enumerate(group.categories):
+            counts = self.model.column_stats.counts[name]
+            shares *= [counts.get(key[index], 1) for key in parts]
         return np.asarray(shares / shares.sum())
 
     def _between_levels(self, groups: list[Coded]) -> Floats:
         """For one category's groups: how much its levels differ at each unseen row's values."""
         known, spread = (
-            [self.model.layout.groups[group.name] for group in groups],
+            [self.model.column_map.groups[group.name] for group in groups],
             self.model.spread,
         )
         covariance: Floats
@@ -116,9 +118,11 @@ class Placement:
             )
         else:
             padded = np.append(self.model.coef, 0)  # the baseline's place, -1, picks this zero
-            effects = np.array([padded[[g.places[key] for key in known[0].places]] for g in known])
+            effects = np.array(
+                [padded[[g.indices[key] for key in known[0].indices]] for g in known]
+            )
             covariance = np.atleast_2d(np.cov(effects, aweights=self._shares(known[0]), ddof=0))
-        unseen: Mask = (self.places[groups[0].name] == UNSEEN)[groups[0].codes]
+        unseen: Mask = (self.indices[groups[0].name] == UNSEEN)[groups[0].codes]
         values: Floats = np.column_stack(
             [unseen if g.values is None else unseen * g.values for g in groups]
         )
@@ -127,10 +131,10 @@ class Placement:
     def _within_gap(self, name: str) -> float:
         """How much the terms behind an indicator vary over the fitted rows."""
         model = self.model
-        if not model.summary or not model.layout.dense:
+        if not model.stats or not model.column_map.dense:
             return model.spread.unseen.get(name, 1.0) * (model.spread.sigma or 0.0) ** 2
-        coef = np.zeros(model.layout.dense)
-        for term, place in model.design.dense_terms:
-            if term.gap_group == name:
-                coef[place] = model.coef[place]
-        return float(coef @ model.summary.cross[:-1, :-1] @ coef) / model.summary.weight
+        coef = np.zeros(model.column_map.dense)
+        for term, index in model.design.dense_terms:
+            if term.missing_group == name:
+                coef[index] = model.coef[index]
+        return float(coef @ model.stats.cross[:-1, :-1] @ coef) / model.stats.weight

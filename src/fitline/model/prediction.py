@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from fitline.arrays import Floats, Mask, Tensor
+from fitline.data.devices import to_host
+from fitline.design.block import MISSING, Block
+from fitline.design.encoding import cut, encode_features, gaps, levels_of
+from fitline.design.periods import clocks, period_marks
 from fitline.errors import FitlineError
-from fitline.features.block import GAP, Block
-from fitline.features.encoding import cut, encode_features, gaps, levels_of
-from fitline.features.periods import clocks, period_marks
 from fitline.formatting import amount, text_table
+from fitline.inference.residuals import t_quantile
+from fitline.io.batch import Batch
 from fitline.messages import _
 from fitline.model.placement import Placement
-from fitline.model.spread import t_quantile
-from fitline.summary.devices import to_host
-from fitline.tables.batch import Batch
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -114,8 +114,8 @@ def listed(values: Floats) -> list[float | None]:
     plain: list[float | None] = values.tolist()
     if len(plain) == 1:
         return plain if math.isfinite(values[0]) else [None]
-    for place in np.flatnonzero(~np.isfinite(values)).tolist():
-        plain[place] = None
+    for index in np.flatnonzero(~np.isfinite(values)).tolist():
+        plain[index] = None
     return plain
 
 
@@ -165,7 +165,7 @@ def predict_block(
     if request.interval == "prediction":
         variance += sigma**2
         low, high = spread.multipliers(request.level)
-    elif spread.geometry:
+    elif spread.inverse_gram:
         high = t_quantile((1 + request.level) / 2, spread.df or model.goodness.count - 1)
         low = -high
     else:
@@ -175,7 +175,7 @@ def predict_block(
     lower, upper = (restore(centre + end * np.sqrt(variance)) for end in (low, high))
     if request.kind == "mean" and request.interval == "confidence":
         lower, upper = _averaged(model, lower), _averaged(model, upper)
-    positive = model.census.extents[model.design.target.name].low > 0
+    positive = model.column_stats.extents[model.design.target.name].low > 0
     negative = positive & (value < 0)
     return Predictions(value, lower, upper, {"negative": negative} if negative.any() else {})
 
@@ -221,23 +221,23 @@ def fit_variance(
     model: "Model", block: Block, sigma: float, whole: Placement | None = None
 ) -> Floats:
     """The variance of each row's fitted value."""
-    geometry, robust = model.spread.geometry, model.spread.sandwich
+    inverse_gram, robust = model.spread.inverse_gram, model.spread.robust_covariance
     variance = np.zeros(len(block))
-    if not geometry:
+    if not inverse_gram:
         return variance
     unit = sigma**2 * model.goodness.weight / model.goodness.count
-    size = max(WHITENED_CELLS // max(geometry.factor.shape[1], 1), len(block.keys), 1)
+    size = max(WHITENED_CELLS // max(inverse_gram.factor.shape[1], 1), len(block.keys), 1)
     for start in range(0, len(block), size):
         rows = slice(start, start + size)
         placement = whole if whole and len(block) <= size else Placement(model, block.take(rows))
-        t = placement.times(geometry.factor, geometry.origin)
-        t -= geometry.centre
+        t = placement.times(inverse_gram.factor, inverse_gram.origin)
+        t -= inverse_gram.centre
         if robust:
             own, mixed = (_of_group(placement, part) for part in (robust.own, robust.mixed))
             variance[rows] = robust.at(t, own, mixed)
         else:
             variance[rows] = unit * (
-                np.einsum("ij,ij->i", t, t) + _of_group(placement, geometry.own)
+                np.einsum("ij,ij->i", t, t) + _of_group(placement, inverse_gram.own)
             )
     return variance
 
@@ -252,18 +252,22 @@ def _of_group(placement: Placement, by_group: Floats) -> Any:
 
 
 def _marks(model: "Model", batch: Batch) -> Marks:
-    marks, census, timed = period_marks(model.design, batch), model.census, clocks(model.design)
+    marks, column_stats, timed = (
+        period_marks(model.design, batch),
+        model.column_stats,
+        clocks(model.design),
+    )
     for column in model.design.columns:
         name = column.name
         unreadable = batch.unreadable.get(name, np.zeros(batch.size, bool))
         marks[f"unreadable:{name}"] = unreadable
         if name in timed:
             continue
-        if name in census.counts and name not in model.design.measured:
+        if name in column_stats.counts and name not in model.design.measured:
             codes, keys, _labels = levels_of(batch, name)
-            unseen = [key != GAP and key not in census.counts[name] for key in keys]
+            unseen = [key != MISSING and key not in column_stats.counts[name] for key in keys]
             marks[f"unseen_level:{name}"] = np.array(unseen, bool)[codes]
-        if name in model.design.measured and (extent := census.extents.get(name)):
+        if name in model.design.measured and (extent := column_stats.extents.get(name)):
             values = batch.numbers[name]
             marks[f"outside_range:{name}"] = (values < extent.low) | (values > extent.high)
         marks[f"missing:{name}"] = gaps(batch, name) & ~unreadable

@@ -3,15 +3,15 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from fitline.data.backend import placed_arrays, placed_table, table_rows, with_columns
+from fitline.data.dataset import Dataset
+from fitline.data.splits import training_rows
+from fitline.data.tensors import is_table
+from fitline.design.design import Design
+from fitline.design.periods import continued
 from fitline.errors import FitlineError, listing
-from fitline.features.design import Design
-from fitline.features.periods import continued
 from fitline.messages import _
 from fitline.settings import Settings
-from fitline.summary.placing import placed_arrays, placed_table, table_rows, with_columns
-from fitline.summary.rows import Rows
-from fitline.summary.splitting import training_rows
-from fitline.summary.tensors import is_table
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def rows_like(
     design: Design, data: Any, y: Any = None, weights: Any = None, reading: Settings | None = None
-) -> Rows:
+) -> Dataset:
     """The rows of a table, or of arrays `data` and `y`, under an existing design."""
     design = replace(design, clusters=None)
     if weights is not None and not design.weights:
@@ -48,6 +48,6 @@ def rows_like(
     return replace(rows, design=design).checked()
 
 
-def fitted_rows(model: "Model", data: Any, y: Any = None, weights: Any = None) -> Rows:
+def fitted_rows(model: "Model", data: Any, y: Any = None, weights: Any = None) -> Dataset:
     """The rows that `model` was fitted on, given its data again."""
     return training_rows(rows_like(model.design, data, y, weights, model.settings), model.settings)

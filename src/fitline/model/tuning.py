@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.features.block import Block
-from fitline.features.encoding import encode_features
-from fitline.features.knobs import Knob, repeated, turned
+from fitline.design.block import Block
+from fitline.design.encoding import encode_features
+from fitline.design.hyperparameters import Hyperparameter, repeated, turned
 from fitline.formatting import figure
+from fitline.inference.statistics import Inference
+from fitline.io.batch import Batch
 from fitline.messages import _
 from fitline.model.placement import Placement
-from fitline.model.statistics import Inference
-from fitline.tables.batch import Batch
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -31,20 +31,20 @@ class Tuning:
     period: float | None = None  # in days, or in the clock's own unit if it is no date
     dated: bool = False
     absent: int = 0  # periods between the first and the last that have no row
-    knobs: tuple[Knob, ...] = ()  # none if the formula gave every parameter
+    hyperparameters: tuple[Hyperparameter, ...] = ()  # none if the formula gave every parameter
     chosen: tuple[float, ...] = ()
     usual: tuple[float, ...] = ()  # by knob: the mean size of what its factor takes
     rows: int = 0  # that validation used
     sampled: bool = False  # whether there were more
     draws: Floats | None = None  # (m, knobs)
     coef: Floats | None = None  # (m, 1 + terms), the intercept first
-    persistence: float = 0.0  # the correlation of each error with the one before, as allowed for
+    ar1: float = 0.0  # the correlation of each error with the one before, as allowed for
 
     def fitted(self, model: "Model", batch: Batch, count: int | None = None) -> Floats:
         """Each row's value on the fitted scale under each of the first draws, as (draws, rows)."""
         assert self.draws is not None and self.coef is not None
         draws, coef = self.draws[:count], self.coef[:count]
-        design, parts = turned(model.design, self.knobs, draws), []
+        design, parts = turned(model.design, self.hyperparameters, draws), []
         for start in range(0, batch.size, size := max(DRAWN_CELLS // coef.size, 1)):
             rows = repeated(batch.take(np.arange(start, min(start + size, batch.size))), len(draws))
             x, groups, _invalid = encode_features(design, rows)
@@ -58,7 +58,7 @@ class Tuning:
 
     def variance(self, model: "Model", batch: Batch) -> Floats | float:
         """Of each row's fitted value."""
-        if not self.knobs:
+        if not self.hyperparameters:
             return 0.0
         count = VARIANCE_DRAWS // (4 if self.sampled else 1)  # from many rows, it matters little
         variance: Floats = self.fitted(model, batch, count).var(axis=0, ddof=1)
@@ -77,23 +77,22 @@ class Tuning:
         ends = np.quantile(self.draws, [0.025, 0.975], axis=0).T.tolist()
         return [
             {
-                "column": knob.column,
+                "column": hyperparameter.column,
                 "parameter": "half"
-                if knob.function == "saturate"
-                else ("decay", "opening")[knob.place],
+                if hyperparameter.function == "saturate"
+                else ("decay", "opening")[hyperparameter.index],
                 "value": value,
                 "lower": min(low, value),
                 "upper": max(high, value),
             }
-            for knob, value, (low, high) in zip(self.knobs, self.chosen, ends, strict=True)
+            for hyperparameter, value, (low, high) in zip(
+                self.hyperparameters, self.chosen, ends, strict=True
+            )
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        known = {
-            name: getattr(self, name)
-            for name in ("clock", "period", "absent", "rows", "persistence")
-        }
-        return known | {"parameters": self.parameters()}
+        known = {name: getattr(self, name) for name in ("clock", "period", "absent", "rows")}
+        return known | {"persistence": self.ar1, "parameters": self.parameters()}
 
     def describe(self) -> list[str]:
         lines = []
@@ -102,7 +101,7 @@ class Tuning:
             if self.dated:
                 text = _("Carry-over follows {column}, in periods of {period} days.")
             lines.append(text.format(column=self.clock, period=figure(self.period, 3)))
-        if self.knobs:
+        if self.hyperparameters:
             text = _("Chosen by leave-one-out validation (95% range); intervals allow for this:")
             if self.sampled:
                 text = _(
@@ -124,13 +123,13 @@ class Tuning:
                     "had no spend. If they had some, add their rows and leave the target empty."
                 ).format(column=self.clock, count=self.absent)
             )
-        if self.persistence > 0.4:
+        if self.ar1 > 0.4:
             lines.append(
                 _(
                     "The errors of neighbouring periods are alike (correlation {value:.2f}), so "
                     "something that moves slowly is missing, and may be credited to a channel. "
                     "Add season({column}), {column} as a trend, or columns such as price."
-                ).format(value=self.persistence, column=self.clock)
+                ).format(value=self.ar1, column=self.clock)
             )
         return lines
 

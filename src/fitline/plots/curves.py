@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fitline.features.periods import carriers
+from fitline.design.periods import carriers
+from fitline.media.plan import Planner
+from fitline.media.results import Curve
 from fitline.messages import _
 from fitline.model.model import Model
-from fitline.planning.plan import Planner
-from fitline.planning.results import Curve
 from fitline.plots.relations import check_panels
 from fitline.plots.sheet import Sheet
 from fitline.plots.style import BLUE, GRID, INK, MUTED, RED, name_axis, short

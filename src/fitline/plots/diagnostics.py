@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fitline.arrays import Floats
-from fitline.features.encoding import encode
+from fitline.design.encoding import encode
 from fitline.messages import _
 from fitline.model.influence import Influence, block_influence
 from fitline.model.model import Model
@@ -32,8 +32,8 @@ def residuals(
     fitted, errors, trained = holding.fitted, holding.residuals, ~sample.test
     notes = [sample.caption()]
     if strong:
-        pull = influence_in(model, sample.take(trained))
-        scaled = pull.studentized
+        neg_gradient = influence_in(model, sample.take(trained))
+        scaled = neg_gradient.studentized
         notes.append(
             _("Of all the fitted rows, those of largest Cook's distance are named by data row.")
         )
@@ -61,7 +61,7 @@ def residuals(
     scale.set(xlabel=label, ylabel=_("√|standardised residual|"), ylim=(0, None))
     panel_title(scale, _("Size of residuals"))
     if strong:
-        _leverage(last, model, pull, influence_in(model, strong))
+        _leverage(last, model, neg_gradient, influence_in(model, strong))
     else:
         last.hist(errors[trained], int(np.clip(np.sqrt(len(x)), 5, 50)), color=BLUE, rwidth=0.92)
         last.set(xlabel=_("Residual"), ylabel=_("Rows"))
@@ -71,7 +71,7 @@ def residuals(
 
 def influence_in(model: Model, sample: Sample) -> Influence:
     found = block_influence(model, encode(model.design, sample.batch)[0])
-    return replace(found, rows=sample.places + 1)
+    return replace(found, rows=sample.indices + 1)
 
 
 def _trend(ax: Axes, x: Floats, y: Floats) -> None:

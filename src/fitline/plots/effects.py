@@ -17,8 +17,9 @@ from fitline.plots.relations import check_panels
 from fitline.plots.scenes import axis_label, suitable
 from fitline.plots.sheet import Sheet, panel_title
 from fitline.plots.style import BLUE, INK, MUTED, RED, draw_series, log_ticks, short
+from fitline.spelling import Option
 
-MOST_SHOWN = 20
+MAX_SHOWN = 20
 
 
 def coefficients(model: Model, *, ax: Axes | None = None) -> Figure:
@@ -69,9 +70,12 @@ def path(model: Model, *, ax: Axes | None = None) -> Figure:
     if not model.penalty or not (tried := model.penalty.path):
         raise FitlineError(
             _(
-                "This model has no penalty path. Fit it with --method ridge, lasso or elasticnet "
-                "and no --alpha, or draw one of: {kinds}."
-            ).format(kinds=listing(suitable(model), 12))
+                "This model has no penalty path. Fit it with {method} ridge, lasso or "
+                "elasticnet and no {alpha}, or draw one of: {kinds}."
+            ),
+            kinds=listing(suitable(model), 12),
+            method=Option("method"),
+            alpha=Option("alpha"),
         )
     sheet = Sheet(ax, 2, size=(9.6, 3.9))
     left, right = sheet.axes
@@ -99,13 +103,13 @@ def path(model: Model, *, ax: Axes | None = None) -> Figure:
 def _has_tangled_terms(model: Model) -> bool:
     """Whether terms are too many to list, or cannot move one at a time, as x and x² cannot."""
     uses = [name for term in model.design.terms for _part in term.names for name in term.columns]
-    many = len(model.terms) > max(MOST_SHOWN, len(model.features))
+    many = len(model.terms) > max(MAX_SHOWN, len(model.features))
     return bool(model.auto) or many or len(uses) > len(model.features)
 
 
 def _by_column(model: Model) -> tuple[list[str], Floats, list[str]]:
     found = columns.effects(model)
-    shown = sorted(found[:MOST_SHOWN], key=lambda effect: -abs(effect.change))
+    shown = sorted(found[:MAX_SHOWN], key=lambda effect: -abs(effect.change))
     labels = []
     for effect in shown:
         start, end = (
@@ -134,14 +138,14 @@ def _by_term(model: Model) -> tuple[list[str], Floats, list[str]]:
     dense = _steps(model)
     steps[: len(dense)] = dense
     effects = np.column_stack([model.coef, ends]) * steps[:, None]
-    terms, places = model.terms, np.argsort(-np.abs(effects[:, 0]), kind="stable")[:MOST_SHOWN]
+    terms, places = model.terms, np.argsort(-np.abs(effects[:, 0]), kind="stable")[:MAX_SHOWN]
     labels = [
         short(terms[p], 32) + (f"  +{figure(steps[p])}" if p < len(dense) else "") for p in places
     ]
     notes = [
         _("Each number rises by the step beside its name, which is near its standard deviation.")
     ] * bool(dense)
-    if model.layout.baselines:
+    if model.column_map.baselines:
         notes.append(_("Each level is compared with its column's baseline level."))
     if len(places) < len(terms):
         notes.append(_shown_note(len(places), len(terms)))
@@ -150,10 +154,10 @@ def _by_term(model: Model) -> tuple[list[str], Floats, list[str]]:
 
 def _steps(model: Model) -> list[float]:
     """For each dense term, 1, 2 or 5 times a power of ten; 1 for a term that is 0 or 1."""
-    summary, steps = model.summary, []
-    for place in range(model.layout.dense if summary else 0):
-        assert summary
-        mean, variance = summary.mean[place], summary.cross[place, place] / summary.weight
+    stats, steps = model.stats, []
+    for place in range(model.column_map.dense if stats else 0):
+        assert stats
+        mean, variance = stats.mean[place], stats.cross[place, place] / stats.weight
         if not variance > 0 or math.isclose(variance, mean * (1 - mean), rel_tol=1e-6):
             steps.append(1.0)
         else:

@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fitline.arrays import Floats
+from fitline.design.encoding import levels_of
 from fitline.errors import FitlineError
-from fitline.features.encoding import levels_of
+from fitline.io.batch import Batch
 from fitline.messages import _
 from fitline.model.inputs import batches_of
 from fitline.model.model import Model
@@ -21,9 +22,8 @@ from fitline.plots.sample import DRAWN_ROWS, sample_for
 from fitline.plots.scenes import caption
 from fitline.plots.sheet import Sheet
 from fitline.plots.style import GREEN, LINE, RED, draw_rows, name_axis, short
-from fitline.tables.batch import Batch
 
-MOST_PANELS, GRID = 6, 120
+MAX_PANELS, GRID = 6, 120
 
 
 def fit(
@@ -41,7 +41,7 @@ def fit(
     With several features the others are held typical, and each point is adjusted to match.
     """
     request = Request(level)
-    names = chosen(model, features, MOST_PANELS)
+    names = chosen(model, features, MAX_PANELS)
     check_panels(len(names), len(names))
     sample = sample_for(model, data, y, influence=False).thinned()
     holding = Holding(model, sample)
@@ -86,7 +86,7 @@ def _line(ax: Axes, model: Model, x: Floats, rows: Batch, request: Request, join
     """A line in its bands, or for levels a mark in its bars."""
     percent = f"{100 * (request.level or 0):g}%"
     bands: dict[Interval, str] = {"prediction": _("{level} prediction interval")}
-    if model.spread.geometry:
+    if model.spread.inverse_gram:
         bands["confidence"] = _("{level} confidence interval")
     centre = model.predict(rows)
     if joined:

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 
 from fitline.formatting import figure
 from fitline.messages import _
-from fitline.model.descent import Descent
+from fitline.model.descent import DescentDetails
 from fitline.model.model import Model
 from fitline.plots.scenes import Landscape, descent_of, landscape, scale_note
 from fitline.plots.sheet import Sheet
@@ -27,7 +27,7 @@ from fitline.plots.style import (
     short,
 )  # fmt: skip
 
-MOST_WEIGHTS = 60
+MAX_WEIGHTS = 60
 DEPTHS = LinearSegmentedColormap.from_list("depths", ["#FFFFFF", "#CFE3F1", "#5B9FCB"])
 
 
@@ -54,9 +54,9 @@ def weights(model: Model, *, ax: Axes | None = None) -> Figure:
     notes = [outcome(run), scale_note(run)]
     if len(places) > len(SERIES):
         places = places[np.argsort(-np.abs(run.weights[-1, places]), kind="stable")]
-    if len(places) > MOST_WEIGHTS:
-        notes.append(_("Only the {count} largest weights are shown.").format(count=MOST_WEIGHTS))
-    places = places[:MOST_WEIGHTS]
+    if len(places) > MAX_WEIGHTS:
+        notes.append(_("Only the {count} largest weights are shown.").format(count=MAX_WEIGHTS))
+    places = places[:MAX_WEIGHTS]
     draw_series(panel, run.steps, run.weights[:, places], [names[place] for place in places])
     best = run.optimum[places[: len(SERIES)]]
     look = {"marker": "<", "s": 40, "c": list(SERIES[: len(best)]), "zorder": 3}
@@ -97,7 +97,7 @@ def draw_landscape(ax: Axes, scene: Landscape) -> tuple[Any, Line2D]:
     return filled, way
 
 
-def outcome(run: Descent) -> str:
+def outcome(run: DescentDetails) -> str:
     text = (
         _("At a rate of {rate:.3g}, the descent converged by step {steps:,}.")
         if run.converged

@@ -9,17 +9,17 @@ from matplotlib.figure import Figure
 from rich.cells import cell_len
 
 from fitline.arrays import Floats, Mask
+from fitline.design.encoding import levels_of
 from fitline.errors import FitlineError
-from fitline.features.encoding import levels_of
+from fitline.io.batch import Batch
 from fitline.messages import _
 from fitline.model.model import Model
 from fitline.plots.holding import known_names
 from fitline.plots.sample import Sample, sample_data
 from fitline.plots.sheet import Sheet
 from fitline.plots.style import INK, NORMAL, SLANT, draw_rows, name_axis, name_levels, short
-from fitline.tables.batch import Batch
 
-MOST_CORRELATED, MOST_PANELS, COMMON_LEVELS = 16, 9, 12
+MAX_CORRELATED, MAX_PANELS, COMMON_LEVELS = 16, 9, 12
 
 
 def correlation(
@@ -38,7 +38,7 @@ def correlation(
     if len(names) < 2:
         raise FitlineError(_("Correlations need two numeric columns. Draw the 'pairs' picture."))
     notes = [sample.caption()]
-    if len(names) > (most := 2 * MOST_CORRELATED if features else MOST_CORRELATED):
+    if len(names) > (most := 2 * MAX_CORRELATED if features else MAX_CORRELATED):
         notes.append(_left_out_note(sample, most - sample.targeted, len(names) - sample.targeted))
         names = [*_closest(sample, names[:-1], most - 1), names[-1]]
     values = np.column_stack([sample.batch.numbers[name] for name in names])
@@ -85,9 +85,9 @@ def pairs(
     sample, names = whole.thinned(), _asked(whole, features)
     check_panels(len(features or ()), len(names))
     notes, goal = [sample.caption()], sample.columns[-1]
-    if not features and len(names) > MOST_PANELS:
-        notes.append(_left_out_note(sample, MOST_PANELS, len(names)))
-        names = _closest(whole, names, MOST_PANELS)
+    if not features and len(names) > MAX_PANELS:
+        notes.append(_left_out_note(sample, MAX_PANELS, len(names)))
+        names = _closest(whole, names, MAX_PANELS)
     sheet, columns = Sheet(ax, len(names)), {column.name: column for column in sample.columns}
     sheet.share_target(goal, sample.target)
     for panel, name in zip(sheet.axes, names, strict=True):

@@ -8,27 +8,27 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Floats, Integers, Mask
+from fitline.data.dataset import Dataset
+from fitline.data.splits import training_rows
+from fitline.data.tensors import is_table
+from fitline.data.threads import in_threads
+from fitline.design.design import Design
+from fitline.design.encoding import cut, encode
 from fitline.errors import FitlineError, listing
-from fitline.features.design import Design
-from fitline.features.encoding import cut, encode
+from fitline.io.batch import Batch, Column
+from fitline.io.schema.selection import choose_features
+from fitline.io.table import open_table
 from fitline.messages import _, ngettext
-from fitline.methods.opening import open_job
+from fitline.methods.inputs import open_problem
 from fitline.methods.options import settings_from
 from fitline.model.influence import block_influence
 from fitline.model.model import Model
 from fitline.model.reopening import rows_like
-from fitline.summary.rows import Rows
-from fitline.summary.splitting import training_rows
-from fitline.summary.tensors import is_table
-from fitline.summary.threads import in_threads
-from fitline.tables.batch import Batch, Column
-from fitline.tables.sifting import choose_features
-from fitline.tables.table import open_table
 
 HELD_ROWS, HELD_CELLS = 50_000, 2_000_000
 DRAWN_ROWS = 5_000
 NAMED_ROWS = 5
-MOST_COLUMNS = 2_000
+MAX_COLUMNS = 2_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class Sample:
 
     columns: tuple[Column, ...]
     batch: Batch
-    places: Integers  # in the source, from 0
+    indices: Integers  # in the source, from 0
     test: Mask  # the rows that were held out
     total: int  # how many usable rows the source has
     targeted: bool = True  # whether the last column is a target
@@ -50,12 +50,12 @@ class Sample:
 
     def take(self, rows: Mask | Integers) -> "Sample":
         return replace(
-            self, batch=self.batch.take(rows), places=self.places[rows], test=self.test[rows]
+            self, batch=self.batch.take(rows), indices=self.indices[rows], test=self.test[rows]
         )
 
     def thinned(self, most: int = DRAWN_ROWS) -> "Sample":
         """A random sample of this one."""
-        return self.take(_lowest(_lots(self.places), most)) if self.batch.size > most else self
+        return self.take(_lowest(_lots(self.indices), most)) if self.batch.size > most else self
 
     def caption(self) -> str:
         if self.batch.size < self.total:
@@ -83,13 +83,13 @@ def sample_for(
 
 
 def has_leverage(model: Model) -> bool:
-    sparse = "" in model.layout.groups  # a sample's rows are dense, and such a geometry is not
+    sparse = "" in model.column_map.groups  # a sample's rows are dense, and such a geometry is not
     return bool(
-        not sparse and model.spread.geometry and model.goodness.rank and model.goodness.df_resid
+        not sparse and model.spread.inverse_gram and model.goodness.rank and model.goodness.df_resid
     )
 
 
-def sample_of(rows: Rows, model: Model | None = None, *, influence: bool = False) -> Sample:
+def sample_of(rows: Dataset, model: Model | None = None, *, influence: bool = False) -> Sample:
     """The rows that `rows.keep` holds out are sampled too, and marked."""
     design = rows.design
     work = partial(_from_batch, design, rows.keep, model if influence else None)
@@ -98,7 +98,7 @@ def sample_of(rows: Rows, model: Model | None = None, *, influence: bool = False
         batches = (run for batch in batches for run in cut(design, batch))
     sample, seen = _gathered((*design.columns, design.target), batches, work)
     if model and seen.trained == model.goodness.count:
-        extent, ends = model.census.extents[model.target], [seen.low, seen.high]
+        extent, ends = model.column_stats.extents[model.target], [seen.low, seen.high]
         if np.allclose(ends, [extent.low, extent.high], atol=0):
             return replace(sample, fitted=True)
     # In other data than the model's own, no row was fitted or held out.
@@ -125,14 +125,14 @@ def sample_data(
         return sample_for(model, data, target, influence=False)
     if target is not None or options.get("formula") or not is_table(data):
         named = {"features": features} if features and is_table(data) else {}
-        return sample_of(open_job(data, target, options | named).rows)
+        return sample_of(open_problem(data, target, options | named).rows)
     table = open_table(data, settings_from(options))
     columns = tuple(map(table.column, features or choose_features(table, None)[0]))
     columns = tuple(column for column in columns if column.kind in ("number", "date"))
 
     def work(batch: Batch) -> tuple[Sample, _Seen]:
-        places = batch.start + np.arange(batch.size)
-        return Sample((), batch, places, np.zeros(batch.size, bool), batch.size), _Seen()
+        indices = batch.start + np.arange(batch.size)
+        return Sample((), batch, indices, np.zeros(batch.size, bool), batch.size), _Seen()
 
     batches = table.batches([column.name for column in columns])
     return replace(_gathered(columns, batches, work)[0], targeted=False)
@@ -157,9 +157,9 @@ def _from_batch(
 ) -> tuple[Sample, _Seen]:
     # Without its terms, a design still tells the usable rows, and encodes nothing.
     block, used, _left_out = encode(design if model else replace(design, terms=()), batch)
-    places = block.places
-    test = np.zeros(len(places), bool) if keep is None else ~keep[places]
-    sample = Sample((), used, places, test, len(places))
+    indices = block.indices
+    test = np.zeros(len(indices), bool) if keep is None else ~keep[indices]
+    sample = Sample((), used, indices, test, len(indices))
     known = used.numbers[design.target.name][~test]
     seen = _Seen(len(known), known.min(initial=np.inf), known.max(initial=-np.inf))
     if not model or not len(known):
@@ -174,10 +174,10 @@ def _gathered(
     batches: Iterable[Batch],
     work: Callable[[Batch], tuple[Sample, _Seen]],
 ) -> tuple[Sample, _Seen]:
-    if len(columns) > MOST_COLUMNS:
+    if len(columns) > MAX_COLUMNS:
         raise FitlineError(
             _("Rows can be drawn with up to {most:,} columns, and these have {count:,}.").format(
-                most=MOST_COLUMNS, count=len(columns)
+                most=MAX_COLUMNS, count=len(columns)
             )
         )
     most = min(HELD_ROWS, HELD_CELLS // max(len(columns), 1))
@@ -193,7 +193,7 @@ def _gathered(
         parts.append(part)
         strong += [part.influential] if part.influential else []
         seen += more
-        if sum(len(held.places) for held in parts) > 4 * most:
+        if sum(len(held.indices) for held in parts) > 4 * most:
             parts = [_joined(columns, parts).thinned(most)]
     if not any(part.total for part in parts):
         raise FitlineError(
@@ -212,22 +212,22 @@ def _joined(columns: tuple[Column, ...], parts: list[Sample]) -> Sample:
     return Sample(
         columns,
         Batch.joined([part.batch for part in parts]),
-        np.concatenate([part.places for part in parts]),
+        np.concatenate([part.indices for part in parts]),
         np.concatenate([part.test for part in parts]),
         sum(part.total for part in parts),
     )
 
 
 def _lowest(values: Any, count: int) -> Integers:
-    """The places of the `count` lowest values, in order of place."""
+    """The indices of the `count` lowest values, in order of place."""
     if len(values) <= count:
         return np.arange(len(values))
     return np.sort(np.argpartition(values, count)[:count])
 
 
-def _lots(places: Integers) -> Any:
+def _lots(indices: Integers) -> Any:
     """A lottery number for each row (SplitMix64), so that batch sizes change no sample."""
-    lots = (places.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    lots = (indices.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         lots = (lots ^ (lots >> np.uint64(shift))) * np.uint64(factor)
     return lots ^ (lots >> np.uint64(31))

@@ -8,13 +8,14 @@ import numpy as np
 
 from fitline.arrays import Floats, Integers, Mask
 from fitline.errors import FitlineError, listing
+from fitline.io.batch import Batch, Column
 from fitline.messages import _
-from fitline.model.descent import Descent
+from fitline.model.descent import DescentDetails
 from fitline.model.effects import has_effects, scores
 from fitline.model.model import Model
 from fitline.plots.holding import Holding, chosen, known_names, terms_times
 from fitline.plots.sample import sample_for
-from fitline.tables.batch import Batch, Column
+from fitline.spelling import Option
 
 PLANE_ROWS = 1_500
 PLANE_GRID, LOSS_GRID, LINE_GRID = 25, 81, 60
@@ -186,13 +187,15 @@ def film(
     )
 
 
-def descent_of(model: Model) -> Descent:
+def descent_of(model: Model) -> DescentDetails:
     if not model.descent:
         raise FitlineError(
             _(
-                "This picture follows gradient descent, and the model was not fitted that way. "
-                "Fit it with --method gd, or draw one of: {kinds}."
-            ).format(kinds=listing(suitable(model), 12))
+                "This picture follows gradient descent, and the model was not fitted that "
+                "way. Fit it with {gd}, or draw one of: {kinds}."
+            ),
+            kinds=listing(suitable(model), 12),
+            gd=Option("method", "gd"),
         )
     return model.descent
 
@@ -223,7 +226,7 @@ def axis_label(column: Column) -> str:
     return f"{column.name} ({unit})" if unit and unit not in column.name else column.name
 
 
-def scale_note(run: Descent) -> str:
+def scale_note(run: DescentDetails) -> str:
     return {
         "standard": _("Weights and loss are those of the standardised columns."),
         "minmax": _("Weights and loss are those of the columns scaled by their range."),
@@ -256,7 +259,7 @@ def _grid(values: Floats, size: int) -> Floats:
     return np.linspace(low, high, size)
 
 
-def _pair(model: Model, run: Descent, terms: Sequence[str] | None) -> list[int]:
+def _pair(model: Model, run: DescentDetails, terms: Sequence[str] | None) -> list[int]:
     """Places among the weights, whose first is the bias."""
     if terms:
         pair = [1 + model.terms.index(term) for term in known_names(terms, model.terms)]
@@ -273,7 +276,7 @@ def _pair(model: Model, run: Descent, terms: Sequence[str] | None) -> list[int]:
     return pair
 
 
-def _frames(run: Descent, count: int) -> Integers:
+def _frames(run: DescentDetails, count: int) -> Integers:
     """Places among the recorded steps. Early steps move far, so they get more frames."""
     if not 2 <= count <= 500:
         raise FitlineError(_("An animation takes from 2 to 500 frames."))

@@ -13,6 +13,7 @@ from rich.cells import cell_len
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
+from fitline.io.batch import Column
 from fitline.messages import _
 from fitline.plots.style import (
     INK,
@@ -26,7 +27,6 @@ from fitline.plots.style import (
     short,
     wrapped,
 )
-from fitline.tables.batch import Column
 
 MARGIN, TITLE_HEIGHT, LEGEND_ROW, CAPTION_LINE = 0.18, 0.5, 0.25, 0.18  # inches
 CELLS_AN_INCH = 15.5  # of small text

@@ -19,7 +19,7 @@ from fitline.plots.style import LINE, MUTED, dots, draw_rows, name_axis, number_
 
 Style = Literal["surface", "wireframe", "scatter"]
 ELEVATION, AZIMUTH = 22.0, -125.0
-COLOURS, MESH, MOST_POINTS, MOST_STEMS = "viridis", 41, 250_000, 300
+COLOURS, MESH, MAX_POINTS, MAX_STEMS = "viridis", 41, 250_000, 300
 
 
 def surface(
@@ -39,7 +39,7 @@ def surface(
     sheet = _sheet(ax, elev, azim)
     panel, (across, along) = sheet.axes[0], np.meshgrid(scene.grid_x, scene.grid_y)
     colours = _mesh(panel, across, along, scene.grid_z, style, alpha=0.5)
-    if len(scene.x) <= MOST_STEMS:
+    if len(scene.x) <= MAX_STEMS:
         ends = [np.column_stack([scene.x, scene.y, z]) for z in (scene.actual, scene.predicted)]
         panel.add_collection(Line3DCollection(np.stack(ends, axis=1), colors=MUTED, linewidths=0.6))
     solid = {"depthshade": False, "alpha": min(dots(len(scene.x))["alpha"] + 0.2, 1)}
@@ -113,9 +113,9 @@ def _coordinates(x: Any, y: Any, z: Any) -> tuple[Floats, Floats, Floats]:
     if callable(z):
         x, y = (np.linspace(v[0], v[1], MESH) if v.shape == (2,) else v for v in (x, y))
     gridded = x.ndim == y.ndim == 1 and (callable(z) or np.ndim(z) == 2)
-    if (x.size * y.size if gridded else x.size) > MOST_POINTS:
+    if (x.size * y.size if gridded else x.size) > MAX_POINTS:
         raise FitlineError(
-            _("Up to {most:,} points can be drawn. Give fewer.").format(most=MOST_POINTS)
+            _("Up to {most:,} points can be drawn. Give fewer.").format(most=MAX_POINTS)
         )
     if gridded:
         x, y = np.meshgrid(x, y)

@@ -15,10 +15,10 @@ from rich.cells import cell_len, chop_cells
 
 from fitline.arrays import Floats, Mask
 from fitline.formatting import printable
+from fitline.io.batch import Column, date_text
 from fitline.messages import _
 from fitline.plots.files import PACKAGED_FONT
 from fitline.plots.scenes import axis_label
-from fitline.tables.batch import Column, date_text
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"

@@ -14,6 +14,7 @@ from fitline.plots.diagnostics import influence_in
 from fitline.plots.holding import effect_intervals
 from fitline.plots.sample import Sample
 from fitline.plots.scenes import axis_label
+from fitline.spelling import Option
 
 STRONG_PULL = 0.5  # Cook's distance
 FUNNEL_ROWS, FUNNEL_RATIO = 90, 2
@@ -101,8 +102,8 @@ def warnings(model: Model, sample: Sample) -> list[str]:
             )
         )
     if sample.influential:
-        pull = influence_in(model, sample.influential)
-        if (strong := pull.rows[pull.cooks_distance > STRONG_PULL]).size:
+        neg_gradient = influence_in(model, sample.influential)
+        if (strong := neg_gradient.rows[neg_gradient.cooks_distance > STRONG_PULL]).size:
             lines.append(
                 _(
                     "These data rows each move the fit a long way: {rows}. "
@@ -112,9 +113,10 @@ def warnings(model: Model, sample: Sample) -> list[str]:
     if (ratio := _funnel(model, sample)) > FUNNEL_RATIO:
         lines.append(
             _(
-                "Errors are {ratio:.1f} times as large for high predictions as for low ones, so "
-                "one typical error does not suit all rows. Try --auto, or a log of the target."
-            ).format(ratio=ratio)
+                "Errors are {ratio:.1f} times as large for high predictions as for low ones, "
+                "so one typical error does not suit all rows. Try {auto}, or a log of the "
+                "target."
+            ).format(ratio=ratio, auto=Option("auto", True))
         )
     return lines
 
@@ -135,7 +137,10 @@ def limits() -> list[str]:
 
 def columns(model: Model) -> list[list[str]]:
     rows = [[_("Column"), _("Lowest"), _("Mean"), _("Highest"), _("Levels")]]
-    for feature in (Feature.of(model.design.target, model.census, True), *model.features.values()):
+    for feature in (
+        Feature.of(model.design.target, model.column_stats, True),
+        *model.features.values(),
+    ):
         if feature.levels:
             cells = ["", "", "", f"{len(feature.levels):,}"]
         else:

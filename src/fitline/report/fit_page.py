@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from fitline.data.tensors import is_table
+from fitline.io.table import open_table
 from fitline.messages import _, ngettext
 from fitline.model import outline
 from fitline.model.model import Model
@@ -10,11 +12,9 @@ from fitline.plots.sample import Sample, sample_for
 from fitline.plots.scenes import suitable
 from fitline.report import findings
 from fitline.report.page import Page, embedded, page
-from fitline.summary.tensors import is_table
-from fitline.tables.table import open_table
 from fitline.valuation.ratios import study_if_suited
 
-MOST_TERMS = 2_000
+MAX_TERMS = 2_000
 
 
 def report(
@@ -57,7 +57,7 @@ def report(
         study=study,
         pictures=_pictures(model, sample),
         validation=model.validation and model.validation.table(),
-        coefficients=None if model.auto else outline.coefficient_table(model, MOST_TERMS),
+        coefficients=None if model.auto else outline.coefficient_table(model, MAX_TERMS),
         statistics=outline.fit_statistics(model) + outline.reading_of_terms(model),
         columns=findings.columns(model),
     )

@@ -8,24 +8,24 @@ from sklearn.utils._param_validation import validate_parameter_constraints
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from fitline.arrays import Floats
+from fitline.design.design import Design, array_design, plain_terms
 from fitline.errors import FitlineError
-from fitline.features.design import Design, array_design, plain_terms
+from fitline.io.batch import Column
 from fitline.messages import _
 from fitline.model.model import Model
 from fitline.model.prediction import Predictions
 from fitline.sklearn.outcome import Outcome, model_from_rows, model_from_summary
-from fitline.sklearn.seen import Arrays, Seen
-from fitline.tables.batch import Column
+from fitline.sklearn.state import Arrays, TrainingState
 
 
-class Shell:
+class EstimatorMixin:
     """Comes before a scikit-learn estimator among the bases."""
 
     coef_: Any
     intercept_: Any
     fit_intercept: bool
     _parameter_constraints: dict[str, Any]
-    _seen: Seen
+    _seen: TrainingState
     _outcomes: list[Outcome]
 
     def predict(self, X: Any) -> Floats:
@@ -93,7 +93,9 @@ class Shell:
         targets = np.asarray(y.toarray() if hasattr(y, "toarray") else y, np.float64)
         return Arrays(x, targets.reshape(len(targets), -1), sample_weight), y.ndim == 1
 
-    def _keep(self, seen: Seen, outcomes: list[Outcome], *, flat: bool, flat_coef: bool) -> None:
+    def _keep(
+        self, seen: TrainingState, outcomes: list[Outcome], *, flat: bool, flat_coef: bool
+    ) -> None:
         self._seen, self._outcomes = seen, outcomes
         self._models: dict[int, Model] = {}
         coef = np.array([outcome.coef for outcome in outcomes])

@@ -11,16 +11,16 @@ from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.settings import Method
-from fitline.sklearn.base import Shell
+from fitline.sklearn.base import EstimatorMixin
 from fitline.sklearn.outcome import Outcome
-from fitline.sklearn.seen import Arrays, Seen, Summed
 from fitline.sklearn.solving import duality_gap, restrained, shortest, warn_unless
-from fitline.solvers.restraint import Restraint
+from fitline.sklearn.state import Arrays, Summed, TrainingState
+from fitline.solvers.penalty import Penalty
 
 DEFAULT_CUTOFF = 1e-6  # LinearRegression's `tol`
 
 
-class _Growing(Shell):
+class _Growing(EstimatorMixin):
     """An estimator that can take more rows."""
 
     _keeps_columns = False  # whether a target of shape (n, 1) gives `coef_` of shape (1, p)
@@ -43,17 +43,19 @@ class _Growing(Shell):
             )
         seen, outcomes = self._seen, self._outcomes
         if isinstance(seen, Summed):
-            seen = replace(seen, rotated=tuple(outcome.rotated for outcome in outcomes))
+            seen = replace(
+                seen, preconditioned=tuple(outcome.preconditioned for outcome in outcomes)
+            )
         return self._settle(seen.plus(rows), None, flat)
 
-    def _settle(self, seen: Seen, rows: Arrays | None, flat: bool) -> Self:
+    def _settle(self, seen: TrainingState, rows: Arrays | None, flat: bool) -> Self:
         outcomes = self._solve(seen, rows)
         warn_unless(all(outcome.converged for outcome in outcomes))
         flat_coef = flat or (seen.targets == 1 and not self._keeps_columns)
         self._keep(seen, outcomes, flat=flat, flat_coef=flat_coef)
         return self
 
-    def _solve(self, seen: Seen, rows: Arrays | None) -> list[Outcome]:
+    def _solve(self, seen: TrainingState, rows: Arrays | None) -> list[Outcome]:
         raise NotImplementedError
 
 
@@ -80,11 +82,11 @@ class LinearRegression(_Growing, linear_model.LinearRegression):  # type: ignore
             raise AttributeError(_("There is no rank with positive=True or a large sparse X."))
         return self._find_spectrum()  # type: ignore[no-any-return]
 
-    def _solve(self, seen: Seen, rows: Arrays | None) -> list[Outcome]:
+    def _solve(self, seen: TrainingState, rows: Arrays | None) -> list[Outcome]:
         self._find_spectrum = None
         if self.positive:
-            restraint = Restraint(l1_ratio=0, signs=1.0)
-            fits = restrained(seen, rows, self, "ols", restraint, np.zeros(seen.targets))
+            penalty = Penalty(l1_ratio=0, signs=1.0)
+            fits = restrained(seen, rows, self, "ols", penalty, np.zeros(seen.targets))
             return [outcome for outcome, _quadratic in fits]
         cutoff = self.tol if self.tol > DEFAULT_CUTOFF and not seen.is_sparse else None
         if cutoff and not (rows or isinstance(seen, Arrays)):
@@ -97,7 +99,7 @@ class LinearRegression(_Growing, linear_model.LinearRegression):  # type: ignore
 class Ridge(_Growing, linear_model.Ridge):  # type: ignore[misc]
     """Minimises Σw·r² + alpha·‖coef‖². Every `solver` leads to the same exact answer."""
 
-    def _solve(self, seen: Seen, rows: Arrays | None) -> list[Outcome]:
+    def _solve(self, seen: TrainingState, rows: Arrays | None) -> list[Outcome]:
         alphas = np.ravel(self.alpha).astype(float)
         if len(alphas) not in (1, seen.targets) or not (alphas >= 0).all():
             raise FitlineError(
@@ -107,8 +109,8 @@ class Ridge(_Growing, linear_model.Ridge):  # type: ignore[misc]
         self.solver_ = "fitline"
         if not alphas.any() and not self.positive:
             return shortest(seen, rows, self.fit_intercept)[0]
-        restraint = Restraint(l1_ratio=0, summed=True, signs=float(self.positive))
-        fits = restrained(seen, rows, self, "ridge", restraint, np.resize(alphas, seen.targets))
+        penalty = Penalty(l1_ratio=0, summed=True, signs=float(self.positive))
+        fits = restrained(seen, rows, self, "ridge", penalty, np.resize(alphas, seen.targets))
         return [outcome for outcome, _quadratic in fits]
 
 
@@ -121,15 +123,15 @@ class _Net(_Growing):
         """Fit on these rows alone. Checking them costs nothing, so it is always done."""
         return super().fit(X, y, sample_weight)
 
-    def _solve(self, seen: Seen, rows: Arrays | None) -> list[Outcome]:
+    def _solve(self, seen: TrainingState, rows: Arrays | None) -> list[Outcome]:
         method: Method = "lasso" if self.l1_ratio == 1 else "elasticnet"
-        restraint = Restraint(l1_ratio=self.l1_ratio, signs=float(self.positive))
+        penalty = Penalty(l1_ratio=self.l1_ratio, signs=float(self.positive))
         outcomes, gaps = [], []
-        for fit, quadratic in restrained(
-            seen, rows, self, method, restraint, np.full(seen.targets, self.alpha)
+        for fit, datafit in restrained(
+            seen, rows, self, method, penalty, np.full(seen.targets, self.alpha)
         ):
             outcomes.append(fit)
-            gaps.append(duality_gap(fit, quadratic))
+            gaps.append(duality_gap(fit, datafit))
         steps = [outcome.steps for outcome in outcomes]
         self.n_iter_ = steps if seen.targets > 1 else steps[0]
         self.dual_gap_ = np.array(gaps) if seen.targets > 1 else gaps[0]

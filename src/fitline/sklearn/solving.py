@@ -12,37 +12,39 @@ from fitline.arrays import Floats
 from fitline.messages import _
 from fitline.settings import Method
 from fitline.sklearn.outcome import Outcome
-from fitline.sklearn.seen import Arrays, Seen, Summed
+from fitline.sklearn.state import Arrays, Summed, TrainingState
+from fitline.solvers.datafit import Datafit, Matrix, dense
 from fitline.solvers.least_squares import least_squares
-from fitline.solvers.paths import MOST_STEPS, fit_at
-from fitline.solvers.quadratic import Matrix, Quadratic, dense
-from fitline.solvers.rereading import Rereading
-from fitline.solvers.restraint import Restraint
+from fitline.solvers.paths import MAX_STEPS, fit_at
+from fitline.solvers.penalty import Penalty
+from fitline.solvers.refiner import Refiner
 from fitline.solvers.ridge import ConjugateGradients
 
 DENSE_CELLS = 1_000_000  # a sparse matrix this small is solved as a dense one
 
 
 def shortest(
-    seen: Seen, rows: Arrays | None, intercept: bool, cutoff: float | None = None
+    seen: TrainingState, rows: Arrays | None, intercept: bool, cutoff: float | None = None
 ) -> tuple[list[Outcome], Any]:
     """Least squares of minimum norm, and a function for the rank and singular values."""
     if isinstance(seen, Summed):
         solutions = [
             least_squares(
-                seen.summary(target),
-                seen.layout,
+                seen.stats(target),
+                seen.column_map,
                 intercept,
                 rows.rows(target, intercept) if rows else None,
-                rotated=seen.rotated[target] if seen.rotated else None,
+                preconditioned=seen.preconditioned[target] if seen.preconditioned else None,
                 minimum_norm=True,
             )
             for target in range(seen.targets)
         ]
-        outcomes = [Outcome(s.intercept, s.coef, rotated=s.rotated) for s in solutions]
+        outcomes = [
+            Outcome(s.intercept, s.coef, preconditioned=s.preconditioned) for s in solutions
+        ]
         size = min(seen.joint.count, seen.width)
-        return outcomes, partial(_from_factor, solutions[0].geometry.factor, size)
-    matrices = list(seen.quadratics(intercept))
+        return outcomes, partial(_from_factor, solutions[0].inverse_gram.factor, size)
+    matrices = list(seen.datafits(intercept))
     first = matrices[0]
     if seen.is_sparse and first.count * first.width > DENSE_CELLS:
         return [_iterated(matrix) for matrix in matrices], None
@@ -61,45 +63,45 @@ def _from_factor(factor: Floats, size: int) -> tuple[int, Floats]:
 
 
 def _iterated(matrix: Matrix) -> Outcome:
-    solver = ConjugateGradients(matrix, Restraint(l1_ratio=0))
+    solver = ConjugateGradients(matrix, Penalty(l1_ratio=0))
     (coef,) = solver.path(np.zeros(1))
     return Outcome(float(matrix.intercepts(coef)), coef, converged=solver.converged)
 
 
 def restrained(
-    seen: Seen,
+    seen: TrainingState,
     rows: Arrays | None,
     estimator: Any,
     method: Method,
-    restraint: Restraint,
+    penalty: Penalty,
     alphas: Floats,
-) -> Iterator[tuple[Outcome, Quadratic]]:
+) -> Iterator[tuple[Outcome, Datafit]]:
     """For each target and its alpha. `rows`, if they are all there are, serve for refinement."""
     intercept = estimator.fit_intercept
-    most_steps = getattr(estimator, "max_iter", None) or MOST_STEPS
-    for target, quadratic in enumerate(seen.quadratics(intercept)):
+    most_steps = getattr(estimator, "max_iter", None) or MAX_STEPS
+    for target, datafit in enumerate(seen.datafits(intercept)):
         again, alpha = None, float(alphas[target])
         if rows and isinstance(seen, Summed):
-            again = Rereading(rows.rows(target, intercept), seen.summary(target), seen.layout)
-        fit = fit_at(quadratic, restraint, alpha, again, most_steps)
+            again = Refiner(rows.rows(target, intercept), seen.stats(target), seen.column_map)
+        fit = fit_at(datafit, penalty, alpha, again, most_steps)
         yield (
-            Outcome(fit.intercept, fit.coef, method, restraint, alpha, fit.steps, fit.converged),
-            quadratic,
+            Outcome(fit.intercept, fit.coef, method, penalty, alpha, fit.steps, fit.converged),
+            datafit,
         )
 
 
-def duality_gap(fit: Outcome, quadratic: Quadratic) -> float:
+def duality_gap(fit: Outcome, datafit: Datafit) -> float:
     """A bound on how far the elastic net's objective is above its minimum."""
-    assert fit.restraint
-    l1, coef = fit.alpha * fit.restraint.l1_ratio, fit.coef
+    assert fit.penalty
+    l1, coef = fit.alpha * fit.penalty.l1_ratio, fit.coef
     l2 = fit.alpha - l1
-    slack = quadratic.pull(coef) - l2 * coef
-    if fit.restraint.signs:
+    slack = datafit.neg_gradient(coef) - l2 * coef
+    if fit.penalty.signs:
         slack = np.where(coef, slack, np.maximum(slack, 0))
     if not l1:
         return float(slack @ slack / (2 * l2 or 1))
     feasible = l1 / max(np.abs(slack).max(), l1)
-    squares = quadratic.scatter(coef[None])[0] + l2 * coef @ coef
+    squares = datafit.scatter(coef[None])[0] + l2 * coef @ coef
     gap = (1 - feasible) ** 2 * squares / 2 + l1 * np.abs(coef).sum() - feasible * slack @ coef
     return max(float(gap), 0.0)
 

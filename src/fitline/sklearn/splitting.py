@@ -13,10 +13,10 @@ from sklearn.model_selection import check_cv
 from fitline.arrays import Integers
 from fitline.errors import FitlineError
 from fitline.messages import _
-from fitline.sklearn.seen import Arrays, Seen, Summed
+from fitline.sklearn.state import Arrays, Summed, TrainingState
 from fitline.solvers.validation import Fold, complements
 
-Split = tuple[Seen, list[list[Fold]]]  # all the rows, and for each target its folds
+Split = tuple[TrainingState, list[list[Fold]]]  # all the rows, and for each target its folds
 
 
 def split(rows: Arrays, cv: Any, intercept: bool, metadata: dict[str, Any]) -> Split:
@@ -27,12 +27,12 @@ def split(rows: Arrays, cv: Any, intercept: bool, metadata: dict[str, Any]) -> S
         sizes = count // folds + (np.arange(folds) < count % folds)  # as `KFold` has them
         ends = pairwise([0, *np.cumsum(sizes).tolist()])
         return _partitioned(rows, [slice(*pair) for pair in ends], intercept)
-    places, y = np.arange(count), rows.y[:, 0] if rows.targets == 1 else rows.y
-    splits = [(places[a], places[b]) for a, b in check_cv(cv).split(rows.x, y, **metadata)]
+    indices, y = np.arange(count), rows.y[:, 0] if rows.targets == 1 else rows.y
+    splits = [(indices[a], indices[b]) for a, b in check_cv(cv).split(rows.x, y, **metadata)]
     if not rows.suits_summary():
         seen = rows.kept()
         times = [[_times(_weighted(rows, part), count) for part in pair] for pair in splits]
-        matrices = rows.quadratics(intercept)
+        matrices = rows.datafits(intercept)
         return seen, [[Fold(m.within(a), m.within(b)) for a, b in times] for m in matrices]
     tests = [test for _train, test in splits]
     covers = (np.concatenate(parts) for parts in (tests, *splits))
@@ -49,7 +49,7 @@ def _partitioned(rows: Arrays, tests: list[Any], intercept: bool) -> Split:
 
 
 def _by_target(pairs: Iterable[tuple[Summed, Summed]], intercept: bool) -> list[list[Fold]]:
-    by_fold = [map(Fold, a.quadratics(intercept), b.quadratics(intercept)) for a, b in pairs]
+    by_fold = [map(Fold, a.datafits(intercept), b.datafits(intercept)) for a, b in pairs]
     return [list(folds) for folds in zip(*by_fold, strict=True)]
 
 
@@ -64,5 +64,5 @@ def _weighted(rows: Arrays, part: Any) -> Any:
     return part
 
 
-def _times(places: Integers, count: int) -> Any:
-    return np.bincount(places, minlength=count)
+def _times(indices: Integers, count: int) -> Any:
+    return np.bincount(indices, minlength=count)

@@ -16,18 +16,18 @@ from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.settings import Method
-from fitline.sklearn.base import Shell
+from fitline.sklearn.base import EstimatorMixin
 from fitline.sklearn.fixed import Ridge
-from fitline.sklearn.seen import Arrays, Seen
 from fitline.sklearn.solving import duality_gap, restrained, warn_unless
 from fitline.sklearn.splitting import split
+from fitline.sklearn.state import Arrays, TrainingState
+from fitline.solvers.datafit import Datafit, Matrix
 from fitline.solvers.paths import leave_one_out
-from fitline.solvers.quadratic import Matrix, Quadratic
-from fitline.solvers.restraint import Restraint
-from fitline.solvers.ridge import Spectrum
+from fitline.solvers.penalty import Penalty
+from fitline.solvers.ridge import EigenRidge
 from fitline.solvers.validation import CrossValidation
 
-RIDGE = Restraint(l1_ratio=0, summed=True)
+RIDGE = Penalty(l1_ratio=0, summed=True)
 
 
 def _routed(estimator: Any, sample_weight: Any, params: dict[str, Any]) -> Any:
@@ -48,7 +48,7 @@ def _given(alphas: Any, *, zero: bool = True) -> Floats:
     return values
 
 
-class _NetCV(Shell):
+class _NetCV(EstimatorMixin):
     alphas: Any
     cv: Any
     eps: float
@@ -62,9 +62,9 @@ class _NetCV(Shell):
         seen, (folds,) = split(
             rows, self.cv, self.fit_intercept, routed.splitter.split if routed else {}
         )
-        (whole,) = seen.quadratics(self.fit_intercept)
+        (whole,) = seen.datafits(self.fit_intercept)
         ratios = np.ravel(getattr(self, "l1_ratio", 1.0)).astype(float)
-        restraints = [Restraint(l1_ratio=ratio, signs=float(self.positive)) for ratio in ratios]
+        restraints = [Penalty(l1_ratio=ratio, signs=float(self.positive)) for ratio in ratios]
         grids = np.array([self._grid(whole, ratio) for ratio in ratios])
         searches = (CrossValidation(folds, *pair) for pair in zip(restraints, grids, strict=True))
         errors, reached = zip(*((s.errors(s.alphas), s.converged) for s in searches), strict=True)
@@ -85,14 +85,14 @@ class _NetCV(Shell):
             self.l1_ratio_ = ratios[best[0]]
         return self
 
-    def _grid(self, whole: Quadratic, l1_ratio: float) -> Floats:
+    def _grid(self, whole: Datafit, l1_ratio: float) -> Floats:
         """scikit-learn's own grid, so that `alpha_` is the same."""
         if not 0 <= l1_ratio <= 1 or (l1_ratio == 0 and isinstance(self.alphas, Integral)):
             raise FitlineError(_("l1_ratio must be from 0 to 1, and 0 needs a list of alphas."))
         if not isinstance(self.alphas, Integral):
             return np.sort(_given(self.alphas))[::-1]
-        pull, least = whole.pull(np.zeros(whole.width)), np.finfo(float).resolution
-        highest = (pull if self.positive else np.abs(pull)).max() / l1_ratio
+        neg_gradient, least = whole.neg_gradient(np.zeros(whole.width)), np.finfo(float).resolution
+        highest = (neg_gradient if self.positive else np.abs(neg_gradient)).max() / l1_ratio
         if highest <= least:
             return np.full(int(self.alphas), least)
         return np.geomspace(highest, highest * self.eps, int(self.alphas))
@@ -113,7 +113,7 @@ class _Echo(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return X
 
 
-class RidgeCV(Shell, linear_model.RidgeCV):  # type: ignore[misc]
+class RidgeCV(EstimatorMixin, linear_model.RidgeCV):  # type: ignore[misc]
     """Ridge, with alpha chosen by exact leave-one-out or, given `cv`, over folds."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
@@ -149,7 +149,9 @@ class RidgeCV(Shell, linear_model.RidgeCV):  # type: ignore[misc]
         self._keep(seen, outcomes, flat=flat, flat_coef=rows.targets == 1)
         return self
 
-    def _over_folds(self, rows: Arrays, alphas: Floats) -> tuple[Seen, Floats, Floats, int]:
+    def _over_folds(
+        self, rows: Arrays, alphas: Floats
+    ) -> tuple[TrainingState, Floats, Floats, int]:
         """What was seen, the scores (alphas,), the errors (alphas, targets), and the folds."""
         seen, by_target = split(rows, self.cv, self.fit_intercept, {})
         order = np.argsort(-alphas)
@@ -178,17 +180,22 @@ class RidgeCV(Shell, linear_model.RidgeCV):  # type: ignore[misc]
         return np.asarray(search.cv_results_["mean_test_score"])
 
     def _leaving_out(
-        self, seen: Seen, rows: Arrays, alphas: Floats, flat: bool, for_scorer: dict[str, Any]
+        self,
+        seen: TrainingState,
+        rows: Arrays,
+        alphas: Floats,
+        flat: bool,
+        for_scorer: dict[str, Any],
     ) -> tuple[Floats, Floats]:
         """The scores (alphas,), or (alphas, targets), and the errors (alphas, targets)."""
         weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
         x = rows.x if isinstance(rows.x, np.ndarray) else rows.x.tocsr()
         residuals = np.empty((len(alphas), *rows.y.shape))
-        for target, quadratic in enumerate(seen.quadratics(self.fit_intercept)):
-            if isinstance(quadratic, Matrix):
-                residuals[..., target] = leave_one_out(quadratic, RIDGE, alphas)
+        for target, datafit in enumerate(seen.datafits(self.fit_intercept)):
+            if isinstance(datafit, Matrix):
+                residuals[..., target] = leave_one_out(datafit, RIDGE, alphas)
             else:
-                spectrum = Spectrum(quadratic, RIDGE, alphas)
+                spectrum = EigenRidge(datafit, RIDGE, alphas)
                 residuals[..., target] = spectrum.leave_one_out(
                     alphas, x, rows.y[:, target], weights
                 )

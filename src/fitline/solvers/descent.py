@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fitline.arrays import Floats, Integers, Sparse
+from fitline.solvers.datafit import Gram, dense
 from fitline.solvers.moments import Moments
-from fitline.solvers.quadratic import Gram, dense
-from fitline.solvers.restraint import Scale
+from fitline.solvers.penalty import Scale
 from fitline.solvers.ridge import unit_directions
 
 Gradient = Callable[[Floats], Floats]
@@ -31,7 +31,7 @@ class Root(NamedTuple):
     rank: int  # of the terms
 
 
-class Bowl:
+class ScaledObjective:
     """The loss over the scaled weights: `lowest + |root · (weights − optimum)|² / 2`."""
 
     def __init__(
@@ -129,18 +129,18 @@ class Schedule:
 
 
 def descend(
-    bowl: Bowl, gradient: Gradient, start: Floats, schedule: Schedule
+    objective: ScaledObjective, gradient: Gradient, start: Floats, schedule: Schedule
 ) -> tuple[Integers, Floats]:
     """The recorded steps, and the weights after each. A run that explodes is cut short."""
     weights, velocity = start.copy(), np.zeros(len(start))
     marks, history = recorded_steps(schedule.steps, len(start)), [start]
-    exploded = EXPLODED * max(float(bowl.distance(start)) / bowl.target_size, 1)
+    exploded = EXPLODED * max(float(objective.distance(start)) / objective.target_size, 1)
     with np.errstate(over="ignore", invalid="ignore"):
         for count in np.diff(marks):
             for _ in range(count):
                 velocity = schedule.momentum * velocity - schedule.rate * gradient(weights)
                 weights += velocity
-            distance = bowl.distance(weights) / bowl.target_size
+            distance = objective.distance(weights) / objective.target_size
             if np.isfinite(distance):
                 history.append(weights.copy())
             if not distance < exploded or (schedule.until_settled and distance <= SETTLED):
@@ -161,11 +161,18 @@ class MiniBatches:
     """The gradient on the next few rows. They are shuffled anew for each pass over them."""
 
     def __init__(
-        self, bowl: Bowl, x: Floats | Sparse, y: Floats, weights: Floats, *, size: int, seed: int
+        self,
+        objective: ScaledObjective,
+        x: Floats | Sparse,
+        y: Floats,
+        weights: Floats,
+        *,
+        size: int,
+        seed: int,
     ) -> None:
         """`weights` have a mean of one."""
-        self._bowl, self._x, self._weights = bowl, x, weights
-        self._y, self._size = (y - bowl.offset[-1]) / bowl.spread[-1], min(size, len(y))
+        self._bowl, self._x, self._weights = objective, x, weights
+        self._y, self._size = (y - objective.offset[-1]) / objective.spread[-1], min(size, len(y))
         self._batches = self._shuffled(np.random.default_rng(seed))
 
     def __call__(self, weights: Floats) -> Floats:

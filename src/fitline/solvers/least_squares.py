@@ -1,8 +1,8 @@
 """Least squares: minimises Σ w (y − intercept − z·coef)².
 
 The first pass's Gram matrix gives the answer where its condition shows that to be safe.
-Otherwise the rows are read again: turned, if columns are nearly dependent (`rotation`), and then
-for refinement (`refinement`).
+Otherwise the rows are read again: turned, if columns are nearly dependent (`preconditioning`),
+and then for refinement (`refinement`).
 """
 
 from dataclasses import dataclass, replace
@@ -11,23 +11,23 @@ from typing import NamedTuple
 import numpy as np
 
 from fitline.arrays import Floats, Integers
-from fitline.features.block import Block
-from fitline.features.layout import Layout
+from fitline.data.dataset import Dataset
+from fitline.data.devices import to_host
+from fitline.design.block import Block
+from fitline.design.column_map import ColumnMap
 from fitline.solvers.factor import EPSILON, from_gram, from_root
-from fitline.solvers.geometry import Geometry
+from fitline.solvers.inverse_gram import InverseGram
 from fitline.solvers.normal import Normal
+from fitline.solvers.preconditioning import PreconditionedStats
 from fitline.solvers.refinement import Residuals, bounds, settled
-from fitline.solvers.rotation import Rotated
-from fitline.summary.devices import to_host
-from fitline.summary.rows import Rows
-from fitline.summary.summary import Summary
+from fitline.stats.sufficient import SufficientStats
 
 ROTATE_FROM = 1e6  # variance inflation at which a Gram matrix keeps too few digits to judge rank
 REFINE_FROM = 1e4  # and at which it keeps fewer than about 12
 FREE_CELLS = 5_000  # refining this few values costs nothing
 CHEAP_CELLS = 1_000_000  # and this few is worth it for the last digits of any one coefficient
-MOST_REFINEMENTS = 5
-MOST_PARTNERS = 8
+MAX_REFINEMENTS = 5
+MAX_PARTNERS = 8
 
 
 @dataclass(frozen=True)
@@ -44,11 +44,11 @@ class Solution:
     coef: Floats
     rss: float
     rank: int  # counts the intercept
-    geometry: Geometry
+    inverse_gram: InverseGram
     effects: Floats  # the solution in whitened coordinates
-    inflation: Floats  # each term's variance inflation factor
+    vif: Floats  # each term's variance inflation factor
     aliases: tuple[Alias, ...]
-    rotated: Rotated | None
+    preconditioned: PreconditionedStats | None
 
 
 class _Factored(NamedTuple):
@@ -58,85 +58,95 @@ class _Factored(NamedTuple):
 
 
 def least_squares(
-    summary: Summary,
-    layout: Layout,
+    stats: SufficientStats,
+    column_map: ColumnMap,
     intercept: bool,
-    rows: Rows | None = None,
+    rows: Dataset | None = None,
     *,
-    rotated: Rotated | None = None,
+    preconditioned: PreconditionedStats | None = None,
     minimum_norm: bool = False,
 ) -> Solution:
-    """Solve from `summary`, reading `rows` again, if they are at hand, where digits need it.
+    """Solve from `stats`, reading `rows` again, if they are at hand, where digits need it.
 
     An aliased term gets zero, unless `minimum_norm` asks for the shortest of the exact solutions.
     With more terms than rows, the shortest in standardised units is taken.
     """
-    normal = Normal.of(summary, layout, intercept)
+    normal = Normal.of(stats, column_map, intercept)
     width = len(normal.size) - 1
-    if rows and width >= summary.count > 1 and not layout.absorbed:
-        factor, kept, root = _from_root(_centred_rows(rows, layout, normal), normal, layout)
+    if rows and width >= stats.count > 1 and not column_map.absorbed:
+        factor, kept, root = _from_root(_centred_rows(rows, column_map, normal), normal, column_map)
     else:
-        if not rotated:
+        if not preconditioned:
             factor, kept = from_gram(normal.gram[:-1, :-1])
             root = factor.T @ normal.gram[:-1]
-            if rows and (_doubtful(factor, normal, layout) or _drowned(summary, normal)):
-                rotated = Rotated.of(rows, summary, layout)
-        if rotated:
-            factor, kept, root = _from_root(rotated.root(normal, layout, intercept), normal, layout)
-    rank = len(kept) + layout.absorbed + intercept
+            if rows and (_doubtful(factor, normal, column_map) or _drowned(stats, normal)):
+                preconditioned = PreconditionedStats.of(rows, stats, column_map)
+        if preconditioned:
+            factor, kept, root = _from_root(
+                preconditioned.root(normal, column_map, intercept), normal, column_map
+            )
+    rank = len(kept) + column_map.absorbed + intercept
     aliases = _aliases(factor, kept, root) if len(kept) < width else ()
-    if aliases and (minimum_norm or rank >= summary.count):
+    if aliases and (minimum_norm or rank >= stats.count):
         units = normal.size[:-1] if minimum_norm else np.ones(width)
         factor = _shortest(_Factored(factor, kept, root), units, normal)
 
     effects, scale = root[:, -1], float(normal.size[-1])
-    scaled, inflation = factor @ effects, np.vecdot(factor, factor)
+    scaled, vif = factor @ effects, np.vecdot(factor, factor)
     left = max(float(normal.gram[-1, -1] - effects @ effects), 0)
-    geometry = normal.geometry(factor, layout.dense)
+    inverse_gram = normal.inverse_gram(factor, column_map.dense)
     offset, coef = normal.coefficients(scaled)
     solution = Solution(
-        offset, coef, left * scale**2, rank, geometry, effects * scale, inflation, aliases, rotated
+        offset,
+        coef,
+        left * scale**2,
+        rank,
+        inverse_gram,
+        effects * scale,
+        vif,
+        aliases,
+        preconditioned,
     )
-    if rows and _digits_at_risk(normal, scaled, inflation, left, offset, summary.count):
-        solution = _refined(solution, rows, summary, layout)
-    if layout.absorbed:
-        share = 1 / (normal.own[1:] * summary.weight)
-        levels = geometry.variances()[-layout.absorbed :] * (1 - share) / normal.own[1:]
-        solution = replace(solution, inflation=np.concatenate([inflation, levels]))
+    if rows and _digits_at_risk(normal, scaled, vif, left, offset, stats.count):
+        solution = _refined(solution, rows, stats, column_map)
+    if column_map.absorbed:
+        share = 1 / (normal.own[1:] * stats.weight)
+        levels = inverse_gram.variances()[-column_map.absorbed :] * (1 - share) / normal.own[1:]
+        solution = replace(solution, vif=np.concatenate([vif, levels]))
     return solution
 
 
-def _doubtful(factor: Floats, normal: Normal, layout: Layout) -> bool:
+def _doubtful(factor: Floats, normal: Normal, column_map: ColumnMap) -> bool:
     """Whether dense columns are so close to dependent that the Gram matrix cannot tell."""
-    dense = slice(layout.dense)
-    inflation = np.vecdot(factor[dense], factor[dense])
+    dense = slice(column_map.dense)
+    vif = np.vecdot(factor[dense], factor[dense])
     varies = normal.gram.diagonal()[dense] > 1e-10
-    return bool((varies & ((inflation == 0) | (inflation > ROTATE_FROM))).any())
+    return bool((varies & ((vif == 0) | (vif > ROTATE_FROM))).any())
 
 
-def _drowned(summary: Summary, normal: Normal) -> bool:
+def _drowned(stats: SufficientStats, normal: Normal) -> bool:
     """Whether, with no intercept, a column is so near constant that levels seem to repeat it."""
-    if normal.own[0] or not summary.levels:
+    if normal.own[0] or not stats.levels:
         return False
-    spread = summary.cross.diagonal()[:-1]
+    spread = stats.cross.diagonal()[:-1]
     return bool(((spread > 0) & (spread * ROTATE_FROM < normal.size[: len(spread)] ** 2)).any())
 
 
-def _from_root(root: Floats, normal: Normal, layout: Layout) -> _Factored:
+def _from_root(root: Floats, normal: Normal, column_map: ColumnMap) -> _Factored:
     # Levels and group means come through cross-products, which resolve half the digits.
     # With no intercept, the means that tell levels from a near constant do not.
     floor = np.full(root.shape[1] - 1, 1e-6 if normal.own[0] else 1e-11)
-    floor[: layout.dense] = 1e-7 if layout.absorbed else 1e-12
+    floor[: column_map.dense] = 1e-7 if column_map.absorbed else 1e-12
     floor[normal.gram.diagonal()[:-1] < 1e-10] = np.inf
     factor, kept, basis = from_root(root[:, :-1], floor, normal.magnitude[:-1])
     return _Factored(factor, kept, basis.T @ root)
 
 
-def _centred_rows(rows: Rows, layout: Layout, normal: Normal) -> Floats:
+def _centred_rows(rows: Dataset, column_map: ColumnMap, normal: Normal) -> Floats:
     """With no more rows than terms, the rows themselves are the smallest root."""
 
     def centred(block: Block) -> list[Floats]:
-        levels = [layout.sparse(block).toarray()] if block.groups else []
+        levels = [column_map.sparse(block).toarray()] if block.groups else []
         values = np.column_stack([to_host(block.x), *levels, to_host(block.y)])
         values = (values - normal.origin - normal.centres[0]) / normal.size
         return [
@@ -149,7 +159,7 @@ def _centred_rows(rows: Rows, layout: Layout, normal: Normal) -> Floats:
 def _aliases(factor: Floats, kept: Integers, root: Floats) -> tuple[Alias, ...]:
     skipped = np.setdiff1d(np.arange(len(factor)), kept)
     shares = np.abs(factor[kept] @ root[:, skipped]).T
-    weightiest = np.argsort(-shares, axis=1)[:, :MOST_PARTNERS]
+    weightiest = np.argsort(-shares, axis=1)[:, :MAX_PARTNERS]
     return tuple(
         Alias(term, tuple(sorted(kept[order[share[order] > 1e-6]].tolist())))
         for term, share, order in zip(skipped.tolist(), shares, weightiest, strict=True)
@@ -174,34 +184,38 @@ def _shortest(basic: _Factored, units: Floats, normal: Normal) -> Floats:
 
 
 def _digits_at_risk(
-    normal: Normal, scaled: Floats, inflation: Floats, left: float, intercept: float, count: int
+    normal: Normal, scaled: Floats, vif: Floats, left: float, intercept: float, count: int
 ) -> bool:
     """Whether refinement would add digits that are worth a pass; `left` is 1 − R²."""
-    cells, worst = count * len(normal.size), float(inflation.max(initial=1))
+    cells, worst = count * len(normal.size), float(vif.max(initial=1))
     if not normal.varies[-1]:
         return False
     if cells <= FREE_CELLS or worst > REFINE_FROM or left < 1e-8 * worst:
         return True
     if cells > CHEAP_CELLS:
         return False
-    error = EPSILON * np.sqrt(worst * inflation)
+    error = EPSILON * np.sqrt(worst * vif)
     lever = np.abs(normal.origin + normal.centres[0]) / normal.size
     carried = (EPSILON * lever[-1] + error @ lever[:-1]) * normal.size[-1]
-    noise = np.sqrt(left * inflation / count)  # digits far below the standard error mean nothing
+    noise = np.sqrt(left * vif / count)  # digits far below the standard error mean nothing
     return bool(
         (error > 1e-12 * np.maximum(np.abs(scaled), noise)).any()
         or carried > 1e-12 * max(abs(intercept), (left * normal.own[0]) ** 0.5 * normal.size[-1])
     )
 
 
-def _refined(solution: Solution, rows: Rows, summary: Summary, layout: Layout) -> Solution:
-    bound = bounds(summary, layout)
-    worst = float(solution.inflation.max(initial=1))
-    rate = 100 * EPSILON * (worst**0.5 if solution.rotated else worst)
+def _refined(
+    solution: Solution, rows: Dataset, stats: SufficientStats, column_map: ColumnMap
+) -> Solution:
+    bound = bounds(stats, column_map)
+    worst = float(solution.vif.max(initial=1))
+    rate = 100 * EPSILON * (worst**0.5 if solution.preconditioned else worst)
     intercept, coef = solution.intercept, solution.coef
-    for _ in range(MOST_REFINEMENTS):
-        rss, total, gradient = rows.reduce(Residuals(rows.design, layout, bound, intercept, coef))
-        shift, step, fall = solution.geometry.solve(sum(total), gradient.high + gradient.low)
+    for _ in range(MAX_REFINEMENTS):
+        rss, total, gradient = rows.reduce(
+            Residuals(rows.design, column_map, bound, intercept, coef)
+        )
+        shift, step, fall = solution.inverse_gram.solve(sum(total), gradient.high + gradient.low)
         intercept, coef = intercept + shift, coef + step
         if settled(step, coef, bound, rate):
             break

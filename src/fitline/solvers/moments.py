@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.features.layout import Layout
-from fitline.summary.summary import Summary
+from fitline.design.column_map import ColumnMap
+from fitline.stats.sufficient import SufficientStats
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,13 +21,13 @@ class Moments:
     high: Floats  # (p + 1,) largest values
 
     @classmethod
-    def of(cls, summary: Summary, layout: Layout) -> "Moments":
+    def of(cls, stats: SufficientStats, column_map: ColumnMap) -> "Moments":
         """The moments of the layout's terms, but for any that it absorbs."""
-        s, dense = summary, layout.dense
-        size = len(layout.terms) - layout.absorbed - dense
+        s, dense = stats, column_map.dense
+        size = len(column_map.terms) - column_map.absorbed - dense
         if not size:
             return cls(s.count, s.weight, s.mean, s.cross, s.low, s.high)
-        total, mixed, pairs = s.by_term(layout)
+        total, mixed, pairs = s.by_term(column_map)
         total, mixed = total[:size], mixed[:size]
         among = pairs[:size, :size].toarray() - np.outer(total, total / s.weight)
         cross = np.block([
@@ -35,7 +35,7 @@ class Moments:
             [mixed[:, :dense], among, mixed[:, dense:]],
             [s.cross[dense:, :dense], mixed[:, dense:].T, s.cross[dense:, dense:]],
         ])  # fmt: skip
-        low, high = (ends[:size] for ends in s.term_ends(layout))
+        low, high = (ends[:size] for ends in s.term_ends(column_map))
         mean, low, high = (
             np.insert(own, dense, added)
             for own, added in ((s.mean, total / s.weight), (s.low, low), (s.high, high))

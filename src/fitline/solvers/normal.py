@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.features.layout import Layout
-from fitline.solvers.geometry import Geometry
+from fitline.design.column_map import ColumnMap
+from fitline.solvers.inverse_gram import InverseGram
 from fitline.solvers.moments import Moments
-from fitline.summary.summary import Summary
+from fitline.stats.sufficient import SufficientStats
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,35 +24,35 @@ class Normal:
     own: Floats  # one over each group's weight
 
     @classmethod
-    def of(cls, summary: Summary, layout: Layout, intercept: bool) -> "Normal":
-        moments, dense = Moments.of(summary, layout), layout.dense
+    def of(cls, stats: SufficientStats, column_map: ColumnMap, intercept: bool) -> "Normal":
+        moments, dense = Moments.of(stats, column_map), column_map.dense
         cross, mean = moments.cross, moments.mean
         origin, offset = np.zeros(len(mean)), mean.copy()
         if intercept:
-            origin[:dense], origin[-1] = summary.origin[:-1], summary.origin[-1]
-            offset[:dense], offset[-1] = summary.offset[:-1], summary.offset[-1]
-            centres, own = offset[None], np.array([1 / summary.weight])
+            origin[:dense], origin[-1] = stats.origin[:-1], stats.origin[-1]
+            offset[:dense], offset[-1] = stats.offset[:-1], stats.offset[-1]
+            centres, own = offset[None], np.array([1 / stats.weight])
         else:
-            cross = cross + summary.weight * np.outer(mean, mean)
+            cross = cross + stats.weight * np.outer(mean, mean)
             centres, own = origin[None], np.zeros(1)
         squares = cross.diagonal()
         varies = (squares > 0).astype(np.float64)
         size = np.sqrt(np.where(squares > 0, squares, 1))
-        magnitude = np.hypot(varies, mean * (summary.weight * intercept) ** 0.5 / size)
-        if layout.absorbed:
-            weights, sums = _group_sums(summary, layout, mean)
+        magnitude = np.hypot(varies, mean * (stats.weight * intercept) ** 0.5 / size)
+        if column_map.absorbed:
+            weights, sums = _group_sums(stats, column_map, mean)
             own = 1 / weights
             centres = sums * own[:, None] + offset
             cross = cross - sums.T @ (sums * own[:, None])
         return cls(cross / size / size[:, None], size, magnitude, varies, origin, centres, own)
 
-    def geometry(self, factor: Floats, dense: int) -> Geometry:
+    def inverse_gram(self, factor: Floats, dense: int) -> InverseGram:
         """The geometry for a factor of the scaled terms."""
         factor = factor / self.size[:-1, None]
         centres = self.centres[:, :-1] @ factor
         if len(centres) > 1:
             factor = np.concatenate([factor, centres[0] - centres[1:]])
-        return Geometry(self.origin[:dense], factor, centres[0], self.own)
+        return InverseGram(self.origin[:dense], factor, centres[0], self.own)
 
     def coefficients(self, scaled: Floats) -> tuple[float, Floats]:
         """The intercept and every term's coefficient, from the solution for the scaled terms."""
@@ -62,11 +62,13 @@ class Normal:
         return float(intercept), np.concatenate([slopes, levels[1:] - levels[0]])
 
 
-def _group_sums(summary: Summary, layout: Layout, mean: Floats) -> tuple[Floats, Floats]:
+def _group_sums(
+    stats: SufficientStats, column_map: ColumnMap, mean: Floats
+) -> tuple[Floats, Floats]:
     """Each group's weight, and its Σ w (column − mean); the baseline is what the others leave."""
-    total, mixed, pairs = summary.by_term(layout)
-    first = len(total) - layout.absorbed
+    total, mixed, pairs = stats.by_term(column_map)
+    first = len(total) - column_map.absorbed
     weights = total[first:]
-    levels = pairs[first:, :first].toarray() - np.outer(weights, mean[layout.dense : -1])
+    levels = pairs[first:, :first].toarray() - np.outer(weights, mean[column_map.dense : -1])
     sums = np.hstack([mixed[first:, :-1], levels, mixed[first:, -1:]])
-    return np.append(summary.weight - weights.sum(), weights), np.vstack([-sums.sum(0), sums])
+    return np.append(stats.weight - weights.sum(), weights), np.vstack([-sums.sum(0), sums])

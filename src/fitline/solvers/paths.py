@@ -8,18 +8,18 @@ from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.solvers.active_set import ActiveSet
-from fitline.solvers.quadratic import Matrix, Quadratic
-from fitline.solvers.rereading import Rereading
-from fitline.solvers.restraint import Restraint
-from fitline.solvers.ridge import ConjugateGradients, Kernel, Spectrum
+from fitline.solvers.datafit import Datafit, Matrix
+from fitline.solvers.penalty import Penalty
+from fitline.solvers.refiner import Refiner
+from fitline.solvers.ridge import ConjugateGradients, DualRidge, EigenRidge
 
-Solver = ActiveSet | Spectrum | Kernel | ConjugateGradients
+Solver = ActiveSet | EigenRidge | DualRidge | ConjugateGradients
 
 LARGEST_GRAM = 2000  # sparse terms; also the most sparse rows that get an n × n matrix
 FEW_ALPHAS = 8  # one decomposition costs about as much as this many Cholesky factors
 LARGEST_LEAVE_ONE_OUT = 5000
 GRID = 100
-MOST_STEPS = 1000
+MAX_STEPS = 1000
 
 
 def suits_gram(count: int, width: int, *, sparse: bool) -> bool:
@@ -28,21 +28,21 @@ def suits_gram(count: int, width: int, *, sparse: bool) -> bool:
 
 
 def solver_for(
-    quadratic: Quadratic, restraint: Restraint, alphas: Floats, most_steps: int = MOST_STEPS
+    datafit: Datafit, penalty: Penalty, alphas: Floats, most_steps: int = MAX_STEPS
 ) -> Solver:
-    if not restraint.smooth:
-        return ActiveSet(quadratic, restraint, most_steps)
+    if not penalty.smooth:
+        return ActiveSet(datafit, penalty, most_steps)
     many = len(alphas) > FEW_ALPHAS
-    if isinstance(quadratic, Matrix) and not _mixed_units(quadratic, restraint):
-        small = quadratic.dense or quadratic.count <= (LARGEST_GRAM if many else 500)
-        return (Kernel if small else ConjugateGradients)(quadratic, restraint)
+    if isinstance(datafit, Matrix) and not _mixed_units(datafit, penalty):
+        small = datafit.dense or datafit.count <= (LARGEST_GRAM if many else 500)
+        return (DualRidge if small else ConjugateGradients)(datafit, penalty)
     # The directions lose as many digits as an alpha is powers of ten from the typical one.
     if many and alphas.min() > 1e-16 * alphas.max():
-        return Spectrum(quadratic, restraint, alphas)
-    return ActiveSet(quadratic, restraint, most_steps)
+        return EigenRidge(datafit, penalty, alphas)
+    return ActiveSet(datafit, penalty, most_steps)
 
 
-def leave_one_out(matrix: Matrix, restraint: Restraint, alphas: Floats) -> Floats:
+def leave_one_out(matrix: Matrix, penalty: Penalty, alphas: Floats) -> Floats:
     """Ridge's residuals (k, n), each from the fit that leaves its row out."""
     smaller = min(matrix.count, matrix.width)
     if smaller > LARGEST_LEAVE_ONE_OUT:
@@ -52,33 +52,33 @@ def leave_one_out(matrix: Matrix, restraint: Restraint, alphas: Floats) -> Float
                 "are {count:,} or more of both. Give a number of folds."
             ).format(most=LARGEST_LEAVE_ONE_OUT, count=smaller)
         )
-    if matrix.width > matrix.count and not _mixed_units(matrix, restraint):
-        return Kernel(matrix, restraint).leave_one_out(alphas)
+    if matrix.width > matrix.count and not _mixed_units(matrix, penalty):
+        return DualRidge(matrix, penalty).leave_one_out(alphas)
     x = matrix.x if isinstance(matrix.x, np.ndarray) else matrix.x.tocsr()
-    spectrum = Spectrum(matrix, restraint, alphas)
+    spectrum = EigenRidge(matrix, penalty, alphas)
     return spectrum.leave_one_out(alphas, x, matrix.y, matrix.weights, matrix.origin)
 
 
-def _mixed_units(matrix: Matrix, restraint: Restraint) -> bool:
+def _mixed_units(matrix: Matrix, penalty: Penalty) -> bool:
     """Whether the rows' products would drown the small columns, and p × p is bearable instead."""
     if matrix.width > LARGEST_GRAM:
         return False
-    penalty, variance = restraint.strengths(matrix)[1], matrix.variance[:-1]
-    shrunk = (penalty > 0) & (variance > 0)
-    ease = variance[shrunk] / penalty[shrunk]
+    l2, variance = penalty.strengths(matrix)[1], matrix.variance[:-1]
+    shrunk = (l2 > 0) & (variance > 0)
+    ease = variance[shrunk] / l2[shrunk]
     return bool(ease.max(initial=0) > 1e4 * ease.min(initial=np.inf))
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    quadratic: Quadratic
+    datafit: Datafit
     solver: Solver
     alpha: float
     coef: Floats
 
     @property
     def intercept(self) -> float:
-        return float(self.quadratic.intercepts(self.coef))
+        return float(self.datafit.intercepts(self.coef))
 
     @property
     def converged(self) -> bool:
@@ -89,41 +89,41 @@ class Fit:
         return self.solver.steps if isinstance(self.solver, ActiveSet) else 1
 
     def rss(self) -> float:
-        return float(self.quadratic.scatter(self.coef[None])[0]) * self.quadratic.weight
+        return float(self.datafit.scatter(self.coef[None])[0]) * self.datafit.weight
 
-    def freedom(self) -> float | None:
+    def edf(self) -> float | None:
         """Effective degrees of freedom; None where the solver has no factor to tell them from."""
-        if isinstance(self.solver, Kernel):
-            return self.solver.freedom(self.alpha)
-        return self.solver.freedom() if isinstance(self.solver, ActiveSet) else None
+        if isinstance(self.solver, DualRidge):
+            return self.solver.edf(self.alpha)
+        return self.solver.edf() if isinstance(self.solver, ActiveSet) else None
 
 
 def fit_at(
-    quadratic: Quadratic,
-    restraint: Restraint,
+    datafit: Datafit,
+    penalty: Penalty,
     alpha: float,
-    again: Rereading | None = None,
-    most_steps: int = MOST_STEPS,
+    again: Refiner | None = None,
+    most_steps: int = MAX_STEPS,
 ) -> Fit:
     """The fit at one alpha. The rows are read `again` only if digits are lost."""
-    solver = solver_for(quadratic, restraint, np.array([alpha]), most_steps)
+    solver = solver_for(datafit, penalty, np.array([alpha]), most_steps)
     (coef,) = solver.path(np.array([alpha]))
     if isinstance(solver, ActiveSet) and solver.needs_refining():
         coef = solver.refine(again)
-    return Fit(quadratic, solver, alpha, coef)
+    return Fit(datafit, solver, alpha, coef)
 
 
-def alpha_grid(quadratic: Quadratic, restraint: Restraint) -> Floats:
+def alpha_grid(datafit: Datafit, penalty: Penalty) -> Floats:
     """From a penalty that leaves nearly nothing to one that hardly acts on any term."""
-    l1, l2 = restraint.strengths(quadratic)
-    variance, crowding = quadratic.variance[:-1], quadratic.width / quadratic.count
+    l1, l2 = penalty.strengths(datafit)
+    variance, crowding = datafit.variance[:-1], datafit.width / datafit.count
     penalised = (l1 + l2 > 0) & (variance > 0)
     if not penalised.any():
         return np.ones(1)
     variance, l1, l2 = variance[penalised], l1[penalised], l2[penalised]
     highest, lowest, depth = 0.0, np.inf, 1e-3 if crowding > 1 else 1e-6
     if l1.any():
-        highest = ActiveSet(quadratic, restraint, MOST_STEPS).first_alpha()
+        highest = ActiveSet(datafit, penalty, MAX_STEPS).first_alpha()
         reach = np.sqrt(variance) / l1
         lowest = depth * highest * reach.min() / reach.max()
     if l2.any():

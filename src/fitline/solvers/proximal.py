@@ -13,7 +13,7 @@ TOLERANCE = 1e-9  # on the optimality conditions, relative to the target's sprea
 
 
 def accelerated_descent(
-    pull: Callable[[Floats], Floats],
+    neg_gradient: Callable[[Floats], Floats],
     coef: Floats,
     *,
     size: Floats,
@@ -26,23 +26,23 @@ def accelerated_descent(
     """The coefficients, the steps taken, and whether the optimum was reached."""
     low, high = np.where(signs > 0, 0.0, -np.inf), np.where(signs < 0, 0.0, np.inf)
     variance = size**2
-    current = pull(coef)
+    current = neg_gradient(coef)
     ahead, pull_ahead, curvature, run = coef, current, 1.0, 0
     for step in range(1, most_steps + 1):
-        stiffness = curvature * variance
-        free = stiffness * ahead + pull_ahead
-        trial = ((free - free.clip(-l1, l1)) / (stiffness + l2)).clip(low, high)
-        pull_trial, move = pull(trial), trial - ahead
+        lipschitz = curvature * variance
+        free = lipschitz * ahead + pull_ahead
+        trial = ((free - free.clip(-l1, l1)) / (lipschitz + l2)).clip(low, high)
+        pull_trial, move = neg_gradient(trial), trial - ahead
         change = pull_ahead - pull_trial  # the Hessian times the move
         # This is a subgradient of the objective at the trial point.
-        if np.abs((change - stiffness * move) / size).max(initial=0) <= TOLERANCE * target_size:
+        if np.abs((change - lipschitz * move) / size).max(initial=0) <= TOLERANCE * target_size:
             return trial, step, True
-        if move @ change > move @ (stiffness * move):
+        if move @ change > move @ (lipschitz * move):
             curvature *= 1.5
             continue
         run = 0 if move @ (variance * (trial - coef)) < 0 else run + 1  # restart when going uphill
         momentum = run / (run + 3)
         ahead = trial + momentum * (trial - coef)
-        pull_ahead = pull_trial + momentum * (pull_trial - current)  # the pull is linear
+        pull_ahead = pull_trial + momentum * (pull_trial - current)  # the neg_gradient is linear
         coef, current, curvature = trial, pull_trial, curvature * 0.97
     return coef, most_steps, False

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Floats, Sparse, Tensor
-from fitline.features.block import Block
-from fitline.features.design import Design
-from fitline.features.layout import Layout
+from fitline.data.devices import beside, namespace, to_host, widened
+from fitline.data.threads import add
+from fitline.design.block import Block
+from fitline.design.column_map import ColumnMap
+from fitline.design.design import Design
 from fitline.solvers.compensated import (
     Pair,
     ceiling,
@@ -20,10 +22,8 @@ from fitline.solvers.compensated import (
     two_sum,
 )
 from fitline.solvers.factor import EPSILON
-from fitline.summary.devices import beside, namespace, to_host, widened
-from fitline.summary.kernel import chunks
-from fitline.summary.summary import Summary
-from fitline.summary.threads import add
+from fitline.stats.kernel import chunks
+from fitline.stats.sufficient import SufficientStats
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class Residuals:
     """Work that gives Σ w r², and as pairs Σ w r and Σ w r z."""
 
     design: Design
-    layout: Layout
+    column_map: ColumnMap
     bound: Floats  # a power of two above each term's magnitude
     intercept: float
     coef: Floats
@@ -44,13 +44,13 @@ class Residuals:
         return reduce(add, (self._chunk(block.take(rows)) for rows in pieces))
 
     def _chunk(self, block: Block) -> tuple[float, Pair, Pair]:
-        x, dense = widened(block.x), self.layout.dense
+        x, dense = widened(block.x), self.column_map.dense
         xp, bits = namespace(x), slice_bits(max(len(block), len(self.coef)))
         largest = float(ceiling(np.abs(self.coef * self.bound).max(initial=0)))
         coef = slices(self.coef, largest / self.bound, bits)
         parts = [(slices(x, beside(self.bound[:dense], x), bits), [c[:dense] for c in coef])]
         if len(self.coef) > dense:
-            sliced = _sparse_slices(self.layout.sparse(block), self.bound[dense:], bits)
+            sliced = _sparse_slices(self.column_map.sparse(block), self.bound[dense:], bits)
             parts.append((sliced, [c[dense:] for c in coef]))
         tails = _power_tails(self.design, x)
 
@@ -86,20 +86,20 @@ def _sparse_slices(matrix: Sparse, bound: Floats, bits: int) -> tuple[Sparse, Sp
 def _power_tails(design: Design, x: Tensor) -> Floats | None:
     """What rounding took from the powers of poly(), which costs half the digits at degree 10."""
     tails = None
-    for term, place in [] if design.plain else design.dense_terms:
+    for term, index in [] if design.plain else design.dense_terms:
         if [factor.function for factor in term.factors] == ["poly"]:
             tails = np.zeros(x.shape) if tails is None else tails
-            for column in range(place.start + 1, place.stop):
-                base, stored = x[:, place.start], x[:, column]
+            for column in range(index.start + 1, index.stop):
+                base, stored = x[:, index.start], x[:, column]
                 high, low = two_product(x[:, column - 1], base)
                 # A filled gap is no power of its fill.
                 tails[:, column] = np.where(high == stored, low + tails[:, column - 1] * base, 0)
     return tails
 
 
-def bounds(summary: Summary, layout: Layout) -> Floats:
-    ends = np.abs([summary.low[:-1], summary.high[:-1]])
-    return ceiling(np.hstack([ends, np.abs(summary.term_ends(layout))]).max(axis=0))
+def bounds(stats: SufficientStats, column_map: ColumnMap) -> Floats:
+    ends = np.abs([stats.low[:-1], stats.high[:-1]])
+    return ceiling(np.hstack([ends, np.abs(stats.term_ends(column_map))]).max(axis=0))
 
 
 def settled(step: Floats, coef: Floats, size: Floats, rate: float) -> bool:

@@ -6,13 +6,13 @@ import numpy as np
 from scipy import linalg
 
 from fitline.arrays import Floats, Sparse
-from fitline.solvers.quadratic import Matrix, Quadratic, dense
-from fitline.solvers.restraint import Restraint
+from fitline.solvers.datafit import Datafit, Matrix, dense
+from fitline.solvers.penalty import Penalty
 
 EPSILON = np.finfo(float).eps
 
 
-class Spectrum:
+class EigenRidge:
     """From the p × p Hessian H, for positive alphas.
 
     The directions diagonalise the penalty D against H + alpha·D at a typical alpha. Unlike the
@@ -21,19 +21,19 @@ class Spectrum:
 
     converged = True
 
-    def __init__(self, quadratic: Quadratic, restraint: Restraint, alphas: Floats) -> None:
+    def __init__(self, datafit: Datafit, penalty: Penalty, alphas: Floats) -> None:
         typical = float(np.sqrt(alphas.min() * alphas.max()))
-        self.quadratic, self._typical = quadratic, typical
-        terms = np.flatnonzero(quadratic.variance[:-1])
-        penalty = restraint.strengths(quadratic)[1][terms]
-        unit = (quadratic.variance[terms] + typical * penalty) ** -0.5
-        penalty = penalty * unit**2
-        total = quadratic.block(terms, terms) * np.outer(unit, unit) + np.diag(typical * penalty)
+        self.datafit, self._typical = datafit, typical
+        terms = np.flatnonzero(datafit.variance[:-1])
+        l2 = penalty.strengths(datafit)[1][terms]
+        unit = (datafit.variance[terms] + typical * l2) ** -0.5
+        l2 = l2 * unit**2
+        total = datafit.block(terms, terms) * np.outer(unit, unit) + np.diag(typical * l2)
         whitening = unit_directions(total)
-        self._penalty, turn = np.linalg.eigh(whitening.T * penalty @ whitening)
-        self._directions = np.zeros((quadratic.width, len(turn)))
+        self._penalty, turn = np.linalg.eigh(whitening.T * l2 @ whitening)
+        self._directions = np.zeros((datafit.width, len(turn)))
         self._directions[terms] = unit[:, None] * (whitening @ turn)
-        self._pull = quadratic.pull(np.zeros(quadratic.width)) @ self._directions
+        self._pull = datafit.neg_gradient(np.zeros(datafit.width)) @ self._directions
 
     def path(self, alphas: Floats) -> Floats:
         return (self._pull * self._inverse(alphas)) @ self._directions.T
@@ -47,7 +47,7 @@ class Spectrum:
         origin: Floats | float = 0.0,
     ) -> Floats:
         """Residuals (k, n) of the fits that leave out each of these rows, given less `origin`."""
-        fitted, inverse = self.quadratic, self._inverse(alphas)
+        fitted, inverse = self.datafit, self._inverse(alphas)
         centre, result = fitted.centre - origin, np.empty((len(alphas), len(y)))
         size = max(2**17 // (fitted.width + len(alphas)), 256)
         for rows in (slice(start, start + size) for start in range(0, len(y), size)):
@@ -60,22 +60,22 @@ class Spectrum:
         return result
 
     def _inverse(self, alphas: Floats) -> Floats:
-        stiffness = 1 + np.outer(alphas - self._typical, self._penalty)
-        return np.divide(1, stiffness, out=0 * stiffness, where=stiffness > 100 * EPSILON)  # type: ignore[no-any-return]
+        scale = 1 + np.outer(alphas - self._typical, self._penalty)
+        return np.divide(1, scale, out=0 * scale, where=scale > 100 * EPSILON)  # type: ignore[no-any-return]
 
 
-class Kernel:
+class DualRidge:
     """From the n × n products of the rows, for more columns than rows."""
 
     converged = True
 
-    def __init__(self, matrix: Matrix, restraint: Restraint) -> None:
+    def __init__(self, matrix: Matrix, penalty: Penalty) -> None:
         self.matrix, self._rows = matrix, np.flatnonzero(matrix.share)
         self._root = root = np.sqrt(matrix.share[self._rows])
-        penalty = restraint.strengths(matrix)[1]
+        l2 = penalty.strengths(matrix)[1]
         varies = matrix.variance[:-1] > 0
-        self._ease = np.divide(1, penalty, out=0 * penalty, where=varies & (penalty > 0))
-        self._free = np.flatnonzero(varies & (penalty == 0))
+        self._ease = np.divide(1, l2, out=0 * l2, where=varies & (l2 > 0))
+        self._free = np.flatnonzero(varies & (l2 == 0))
         common = 0.0 if np.ptp(self._ease) else self._ease[0]  # saves a scaled copy of the rows
         x = matrix.x if common else matrix.x * np.sqrt(self._ease)
         self._products = dense(x @ x.T)[self._rows][:, self._rows]
@@ -99,7 +99,7 @@ class Kernel:
             coef[:, self._free] = scaled / np.sqrt(self.matrix.variance[self._free])
         return coef
 
-    def freedom(self, alpha: float) -> float:
+    def edf(self, alpha: float) -> float:
         values, free = self._spectrum[0], self._basis.shape[1] - self.matrix.intercept
         return float((values / (values + alpha)).sum() + free)
 
@@ -138,9 +138,9 @@ class Kernel:
 class ConjugateGradients:
     """From products with sparse rows, where neither p × p nor n × n would fit."""
 
-    def __init__(self, matrix: Matrix, restraint: Restraint) -> None:
+    def __init__(self, matrix: Matrix, penalty: Penalty) -> None:
         self.matrix, self.converged = matrix, True
-        self._penalty = restraint.strengths(matrix)[1]
+        self._penalty = penalty.strengths(matrix)[1]
         self._coef = np.zeros(matrix.width)
 
     def path(self, alphas: Floats) -> Floats:
@@ -158,8 +158,8 @@ class ConjugateGradients:
             lambda step: unit * (matrix.curvature(unit * step) + ridge * unit * step),
             dtype=float,
         )
-        pull, start = unit * matrix.pull(0 * unit), self._coef * np.sqrt(diagonal)
-        scaled, unfinished = cg(hessian, pull, start, rtol=1e-11, maxiter=20_000)
+        neg_gradient, start = unit * matrix.neg_gradient(0 * unit), self._coef * np.sqrt(diagonal)
+        scaled, unfinished = cg(hessian, neg_gradient, start, rtol=1e-11, maxiter=20_000)
         self._coef, self.converged = unit * scaled, self.converged and not unfinished
         return self._coef
 

@@ -9,10 +9,10 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from fitline.arrays import Floats, Integers
+from fitline.data.threads import add, in_threads
+from fitline.solvers.datafit import Datafit
 from fitline.solvers.paths import solver_for
-from fitline.solvers.quadratic import Quadratic
-from fitline.solvers.restraint import Restraint
-from fitline.summary.threads import add, in_threads
+from fitline.solvers.penalty import Penalty
 
 T = TypeVar("T")
 STRIDE = 5  # alphas that one fold takes before the next fold has its turn
@@ -21,8 +21,8 @@ PATIENCE = 10  # alphas past the best one before a path that is getting worse is
 
 
 class Fold(NamedTuple):
-    train: Quadratic
-    test: Quadratic
+    train: Datafit
+    test: Datafit
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +45,9 @@ class Curve:
 
 
 class CrossValidation:
-    def __init__(self, folds: Sequence[Fold], restraint: Restraint, alphas: Floats) -> None:
+    def __init__(self, folds: Sequence[Fold], penalty: Penalty, alphas: Floats) -> None:
         self.folds, self.alphas = folds, alphas
-        self._solvers = [solver_for(fold.train, restraint, alphas) for fold in folds]
+        self._solvers = [solver_for(fold.train, penalty, alphas) for fold in folds]
 
     @property
     def converged(self) -> bool:
@@ -88,19 +88,19 @@ def complements(parts: Sequence[T]) -> list[T]:
     return [add(first, second) for first, second in zip(before, after, strict=True)]
 
 
-def fold_numbers(places: Integers, folds: int, seed: int) -> Integers:
+def fold_numbers(indices: Integers, folds: int, seed: int) -> Integers:
     """Each run of `folds` rows is dealt one to a fold, from a random fold on.
 
     Folds are even in size, owe nothing to a cycle in the rows, and depend only on a row's place.
     """
-    runs, within = np.divmod(places, folds)
+    runs, within = np.divmod(indices, folds)
     return (within + (uniform(runs, seed) * folds).astype(np.int64)) % folds  # type: ignore[no-any-return]
 
 
-def uniform(places: Integers, seed: int) -> Floats:
+def uniform(indices: Integers, seed: int) -> Floats:
     """A random number in [0, 1) that depends only on the place and the seed (SplitMix64)."""
     start = np.random.SeedSequence(seed).generate_state(1, np.uint64)
-    state = start + places.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    state = start + indices.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
         state = (state ^ (state >> np.uint64(shift))) * np.uint64(factor)
     return (state >> np.uint64(11)) * 2.0**-53

@@ -8,6 +8,7 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
+from fitline.io.batch import date_text
 from fitline.messages import _
 from fitline.methods.options import settings_from
 from fitline.model.effects import (
@@ -19,7 +20,6 @@ from fitline.model.effects import (
 )
 from fitline.model.model import Model
 from fitline.model.prediction import Request, explain_flag, predict_batch
-from fitline.tables.batch import date_text
 from fitline.valuation.attribution import Attribution, as_score, in_money
 from fitline.valuation.home import read_home, sale_date
 from fitline.valuation.likeness import Likeness, kilometres
@@ -28,7 +28,7 @@ from fitline.valuation.results import Appraisal, Comparable
 if TYPE_CHECKING:
     from fitline.valuation.sales import Sale
 
-MOST_COMPARABLES = 20
+MAX_COMPARABLES = 20
 SPARE = 2  # in case a sale has a value that the model's terms cannot take
 
 
@@ -58,7 +58,7 @@ class Valuer:
         self.model, self.likeness, self.attribution = model, Likeness(model), Attribution(model)
         self.typical, self.date_column = typical_row(model), sale_date(model)
         if self.date_column:  # today's typical home, not that of the middle of the data
-            self.typical[self.date_column] = model.census.extents[self.date_column].high
+            self.typical[self.date_column] = model.column_stats.extents[self.date_column].high
         self.coordinates = coordinates(model)
         self.sales = self.assumer = None
         if sales is not None:
@@ -80,9 +80,9 @@ class Valuer:
     ) -> Appraisal:
         """As `fitline.value`."""
         model, request, clock = self.model, Request(level), self.date_column
-        if not 1 <= comparables <= MOST_COMPARABLES:
+        if not 1 <= comparables <= MAX_COMPARABLES:
             raise FitlineError(
-                _("Ask for 1 to {most} comparable sales.").format(most=MOST_COMPARABLES)
+                _("Ask for 1 to {most} comparable sales.").format(most=MAX_COMPARABLES)
             )
         given, absent, unused = read_home(model, home, date)
         if clock in given and np.isnan(given[clock]):

@@ -84,8 +84,8 @@ class Assumer:
             if np.isnan(worth).mean() > 0.5:
                 return {attribute[0]: np.nan}
             usable &= np.isfinite(worth)
-        places = np.flatnonzero(usable)[np.argsort(worth[usable], kind="stable")]
-        return guesses[int(places[len(places) // 2])] if len(places) else {}
+        indices = np.flatnonzero(usable)[np.argsort(worth[usable], kind="stable")]
+        return guesses[int(indices[len(indices) // 2])] if len(indices) else {}
 
     def _linked(self, one: Attribute, other: Attribute) -> bool:
         if is_ordered(self.model, one):

@@ -6,13 +6,13 @@ from itertools import combinations
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.design.design import Design
 from fitline.errors import FitlineError
-from fitline.features.design import Design
 from fitline.messages import _
 from fitline.model.effects import Row, attributes, batch_of, scores
 from fitline.model.model import Model
 
-MOST_TOGETHER = 10
+MAX_TOGETHER = 10
 
 
 class Attribution:
@@ -24,14 +24,14 @@ class Attribution:
 
     def __init__(self, model: Model) -> None:
         self.model, self.attributes = model, attributes(model)
-        places = {name: place for place, names in enumerate(self.attributes) for name in names}
-        teams = {tuple(sorted({places[n] for n in term.columns})) for term in model.design.terms}
-        if any(len(team) > MOST_TOGETHER for team in teams):
+        indices = {name: place for place, names in enumerate(self.attributes) for name in names}
+        teams = {tuple(sorted({indices[n] for n in term.columns})) for term in model.design.terms}
+        if any(len(team) > MAX_TOGETHER for team in teams):
             raise FitlineError(
                 _(
                     "A term joins more than {most} columns, which is the limit for explaining a "
                     "value. Fit the model with simpler interactions."
-                ).format(most=MOST_TOGETHER)
+                ).format(most=MAX_TOGETHER)
             )
         blends = sorted({(), *(part for team in teams for part in _subsets(team))})
         index = {blend: place for place, blend in enumerate(blends)}
@@ -47,15 +47,15 @@ class Attribution:
         batch = batch_of(self.model, [*others, home])
         own = np.arange(len(others))[:, None]
         differs = np.zeros((len(others), len(self.attributes)), bool)
-        for place, attribute in enumerate(self.attributes):
-            picks = np.where(self.swapped[:, place], len(others), own).ravel()
+        for index, attribute in enumerate(self.attributes):
+            picks = np.where(self.swapped[:, index], len(others), own).ravel()
             for name in attribute:
                 if name in batch.levels:
                     values = batch.levels[name].codes
                     batch.levels[name] = batch.levels[name]._replace(codes=values[picks])
                 else:
                     batch.numbers[name] = batch.numbers[name][picks]
-                differs[:, place] |= [repr(other[name]) != repr(home[name]) for other in others]
+                differs[:, index] |= [repr(other[name]) != repr(home[name]) for other in others]
         batch.size = len(others) * len(self.swapped)
         blended = scores(self.model, batch).reshape(len(others), -1)
         return blended[:, 0], np.where(differs, (blended - blended[:, :1]) @ self.weights, 0.0)

@@ -5,21 +5,21 @@ from collections.abc import Iterator
 import numpy as np
 
 from fitline.arrays import Floats, Integers
+from fitline.design.encoding import levels_of
 from fitline.errors import FitlineError
-from fitline.features.encoding import levels_of
 from fitline.formatting import figure
+from fitline.io.batch import Batch, Column, date_text
 from fitline.messages import _
-from fitline.tables.batch import Batch, Column, date_text
 
 BANDS = 5
-MOST_VALUES = 12  # a number with more values is cut into bands
-MOST_GROUPS = 5_000
+MAX_VALUES = 12  # a number with more values is cut into bands
+MAX_GROUPS = 5_000
 
 
 def grouped(column: Column, sales: Batch) -> Iterator[tuple[str, Integers]]:
     """Each group's name and rows, in order."""
     values = sales.numbers.get(column.name)
-    if values is not None and (column.kind == "date" or len(np.unique(values)) > MOST_VALUES):
+    if values is not None and (column.kind == "date" or len(np.unique(values)) > MAX_VALUES):
         codes, labels = _bands(column, values)
     else:
         codes, _keys, labels = levels_of(sales, column.name)
@@ -27,10 +27,10 @@ def grouped(column: Column, sales: Batch) -> Iterator[tuple[str, Integers]]:
     if values is None:
         order.sort(key=lambda code: (not labels[code], labels[code]))
     sizes = np.bincount(codes, minlength=len(labels))
-    if np.count_nonzero(sizes) > MOST_GROUPS:
+    if np.count_nonzero(sizes) > MAX_GROUPS:
         raise FitlineError(
             _("{name!r} has more than {most:,} groups. Choose a column with fewer.").format(
-                name=column.name, most=MOST_GROUPS
+                name=column.name, most=MAX_GROUPS
             )
         )
     rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(sizes))

@@ -6,18 +6,18 @@ from typing import Literal
 
 import numpy as np
 
+from fitline.api import solve
 from fitline.arrays import Floats, Integers, Mask
+from fitline.data.dataset import TableDataset
+from fitline.design.design import plain_terms
+from fitline.design.encoding import with_fills
+from fitline.design.sketch import Marks, row_marks
 from fitline.errors import FitlineError
-from fitline.features.design import plain_terms
-from fitline.features.encoding import with_fills
-from fitline.features.sketch import Marks, row_marks
-from fitline.fitting import solve
+from fitline.io.batch import Batch
+from fitline.io.table import Table, open_table
 from fitline.messages import _
-from fitline.methods.job import Job
+from fitline.methods.problem import Problem
 from fitline.model.model import Model
-from fitline.summary.rows import TableRows
-from fitline.tables.batch import Batch
-from fitline.tables.table import Table, open_table
 from fitline.valuation.home import sale_date
 from fitline.valuation.sales import no_prices
 
@@ -25,7 +25,7 @@ Basis = Literal["new", "cross_validation", "latest"]
 FOLDS = 5
 ENOUGH_SALES = 30
 LATEST_SHARE = 0.2
-MOST_SALES = 1_000_000
+MAX_SALES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def held_out(model: Model, table: Table, by: str | None, latest: bool) -> HeldOu
     counts = Counts(
         len(marks),
         int((~priced).sum()),
-        int((fitted & priced).sum()) if model.census.sketch else None,
+        int((fitted & priced).sum()) if model.column_stats.sketch else None,
         int((priced & ~fitted & ~new).sum()),
     )
     # A few sales added to the model's own are too few to judge by, unless they are its test set.
@@ -69,8 +69,8 @@ def held_out(model: Model, table: Table, by: str | None, latest: bool) -> HeldOu
         folds = _latest(dates, priced) if latest else marks.astype(np.int64) % FOLDS
         models = list(_refits(model, table, folds))
     folds = np.where(priced, folds, -1).astype(np.int8)
-    if sampled := (total := int((folds >= 0).sum())) > MOST_SALES:
-        folds[np.random.default_rng(0).random(len(folds)) > MOST_SALES / total] = -1
+    if sampled := (total := int((folds >= 0).sum())) > MAX_SALES:
+        folds[np.random.default_rng(0).random(len(folds)) > MAX_SALES / total] = -1
     kept = [model.target, *([by] if by else [])]
     sales, estimates = zip(*_estimated(models, table, folds, kept), strict=True)
     return HeldOut(basis, counts, Batch.joined(sales), np.concatenate(estimates), sampled)
@@ -88,10 +88,10 @@ def _survey(model: Model, table: Table) -> tuple[Marks, Mask, Floats | None]:
 
 def _recalled(model: Model, marks: Marks, dates: Floats | None) -> tuple[Mask, Mask]:
     """The rows that the model was fitted on, and those that it surely was not."""
-    sketch, clock = model.census.sketch, sale_date(model)
+    sketch, clock = model.column_stats.sketch, sale_date(model)
     fitted, new = sketch.recalls(marks) if sketch else np.zeros((2, len(marks)), bool)
     if clock and dates is not None:
-        new = new | (dates > model.census.extents[clock].high) & ~fitted
+        new = new | (dates > model.column_stats.extents[clock].high) & ~fitted
     return fitted, new
 
 
@@ -116,7 +116,9 @@ def _refits(model: Model, table: Table, folds: Integers) -> Iterator[Model]:
         design = with_fills(design, table.sample)
     for fold in range(folds.max() + 1):
         try:
-            yield solve(Job(settings, TableRows(design=design, table=table, keep=folds != fold)))
+            yield solve(
+                Problem(settings, TableDataset(design=design, table=table, keep=folds != fold))
+            )
         except FitlineError as error:
             raise FitlineError(
                 _(

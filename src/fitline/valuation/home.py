@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from fitline.errors import FitlineError
+from fitline.io.cells.typed import read_values
+from fitline.io.names import find_name, locate
 from fitline.messages import _
 from fitline.model.effects import Attribute, Row, attributes, quantiles, row_of
 from fitline.model.model import Model
-from fitline.tables.names import find_name, locate
-from fitline.tables.typed import read_values
 
 
 class Home(NamedTuple):
@@ -32,7 +32,11 @@ def read_home(model: Model, values: Mapping[str, object], date: object) -> Home:
         said[_undated(model, said)] = date
     columns = model.design.columns
     fields = {column.name: locate(column, said) for column in columns}
-    spare = {*model.census.extents, *model.census.counts, *(c.name for c in model.left_out)}
+    spare = {
+        *model.column_stats.extents,
+        *model.column_stats.counts,
+        *(c.name for c in model.left_out),
+    }
     spare -= {model.target, *fields}
     unused = [name for name in said if name not in fields.values() and find_name(name, spare)]
     blanks = {name: None for name, field in fields.items() if field is None}

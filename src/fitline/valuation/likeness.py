@@ -3,11 +3,11 @@
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.features.encoding import levels_of
-from fitline.features.sketch import SHARES
+from fitline.design.encoding import levels_of
+from fitline.design.sketch import SHARES
+from fitline.io.batch import Batch
 from fitline.model.effects import Attribute, Row, Sweep, batch_of, is_ordered, quantiles, sweeps
 from fitline.model.model import Model
-from fitline.tables.batch import Batch
 
 Position = tuple[Floats, ...]  # a number's effect and rank; a level's effect and code; north, east
 KM_PER_DEGREE = 111.2

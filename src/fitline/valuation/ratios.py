@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.data.tensors import is_table
 from fitline.errors import FitlineError, listing
 from fitline.formatting import printable, text_table
+from fitline.io.batch import Batch
+from fitline.io.names import find_name, name_words
+from fitline.io.schema.leaks import is_price
+from fitline.io.table import open_table
 from fitline.messages import _
 from fitline.methods.options import settings_from
 from fitline.model.model import Model
-from fitline.summary.tensors import is_table
-from fitline.tables.batch import Batch
-from fitline.tables.leaks import is_price
-from fitline.tables.names import find_name, name_words
-from fitline.tables.table import open_table
+from fitline.spelling import Option
 from fitline.valuation.groups import grouped
 from fitline.valuation.holdout import ENOUGH_SALES, FOLDS, Basis, Counts, held_out
 from fitline.valuation.home import sale_date
@@ -25,7 +26,7 @@ from fitline.valuation.sales import no_prices, with_model_columns
 # From the IAAO's Standard on Ratio Studies, for homes.
 RANGES = {"median": (0.90, 1.10), "cod": (5, 15), "prd": (0.98, 1.03), "prb": (-0.05, 0.05)}
 FORMATS = {"median": ".3f", "cod": ".1f", "prd": ".3f", "prb": "+.3f"}
-MOST_ROWS_UNASKED = 200_000
+MAX_ROWS_UNASKED = 200_000
 MARK = "*"
 
 
@@ -230,13 +231,22 @@ def study_if_suited(
     `rows` is how many the data has. A study that nobody asked for neither fails nor takes long.
     """
     if ratios is False and (by or latest):
-        raise FitlineError(_("--by and --latest shape the ratio study. Drop them, or --no-ratios."))
+        raise FitlineError(
+            _("{by} and {latest} shape the ratio study. Drop them, or {no_ratios}."),
+            by=Option("by"),
+            latest=Option("latest", True),
+            no_ratios=Option("ratios", False),
+        )
     if ratios or by or latest:
         return ratio_study(model, data, by, latest=latest, **reading), []
     if ratios is False or not values_property(model) or not is_table(data):
         return None, []
-    if rows > MOST_ROWS_UNASKED:
-        return None, [_("A ratio study of this many rows takes longer. Add --ratios to make one.")]
+    if rows > MAX_ROWS_UNASKED:
+        return None, [
+            _("A ratio study of this many rows takes longer. Add {ratios} to make one.").format(
+                ratios=Option("ratios", True)
+            )
+        ]
     try:
         return ratio_study(model, data, **reading), []
     except FitlineError as error:
@@ -247,7 +257,7 @@ def values_property(model: Model) -> bool:
     """Whether the target is a price by its name or unit, so that a ratio study suits it."""
     target = model.design.target
     named = {"value", "valuation", "medv"} & set(name_words(target.name).split())
-    return (is_price(target) or bool(named)) and model.census.extents[target.name].mean > 0
+    return (is_price(target) or bool(named)) and model.column_stats.extents[target.name].mean > 0
 
 
 def _trimmed(estimates: Floats, prices: Floats) -> Ratios | None:

@@ -7,20 +7,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fitline.arrays import Floats, Integers
+from fitline.design.sketch import Marks, row_marks
 from fitline.errors import FitlineError, listing
-from fitline.features.sketch import Marks, row_marks
+from fitline.io.batch import Batch
+from fitline.io.names import locate
+from fitline.io.table import Table, open_table
 from fitline.messages import _
 from fitline.model.effects import Attribute, Row, batch_of, row_of
 from fitline.model.model import Model
 from fitline.settings import Settings
-from fitline.tables.batch import Batch
-from fitline.tables.names import locate
-from fitline.tables.table import Table, open_table
 from fitline.valuation.likeness import Likeness, Position
 
 Until = tuple[str, float] | None  # a date column, and the last date to take
 HELD_CELLS = 5_000_000  # a larger file is read again for each home
-MOST_LABELS = 3
+MAX_LABELS = 3
 
 
 class Sale(NamedTuple):
@@ -52,7 +52,7 @@ class Sales:
             for name, column in whole.columns.items()
             if (column.kind in ("text", "date") or column.tag == "identifier")
             and not (name in used or column.piece or column.tag in ("link", "row_number"))
-        ][:MOST_LABELS]
+        ][:MAX_LABELS]
         self._held: list[Pool] | None = None
 
     def nearest(
@@ -62,22 +62,22 @@ class Sales:
         ours = self.likeness.positions(batch_of(self.model, [home]))
         found: dict[int, Sale] = {}
         for pool in self._pools():
-            places = pool.usable
+            indices = pool.usable
             if until:
-                places = places[~(pool.batch.numbers[until[0]][places] > until[1])]
+                indices = indices[~(pool.batch.numbers[until[0]][indices] > until[1])]
             distances = self.likeness.distances(pool.positions, ours, known, pool.batch.size)
-            for place in places[_smallest(distances[places], count)].tolist():
-                sale = self._sale(pool.batch, place, float(distances[place]))
-                found.setdefault(int(pool.marks[place]), sale)
+            for index in indices[_smallest(distances[indices], count)].tolist():
+                sale = self._sale(pool.batch, index, float(distances[index]))
+                found.setdefault(int(pool.marks[index]), sale)
             found = dict(sorted(found.items(), key=lambda item: item[1][:2])[:count])
         return list(found.values())
 
-    def _sale(self, batch: Batch, place: int, distance: float) -> Sale:
-        cells = {} if batch.raw is None else batch.raw.row(place, named=True)
+    def _sale(self, batch: Batch, index: int, distance: float) -> Sale:
+        cells = {} if batch.raw is None else batch.raw.row(index, named=True)
         labels = {name: str(cell) for name, cell in cells.items() if cell}
-        price = float(batch.numbers[self.model.target][place])
-        home = row_of(self.model, batch, place)
-        return Sale(distance, batch.start + place + 1, price, home, labels)
+        price = float(batch.numbers[self.model.target][index])
+        home = row_of(self.model, batch, index)
+        return Sale(distance, batch.start + index + 1, price, home, labels)
 
     def _pools(self) -> Iterator[Pool]:
         if self._held is not None:

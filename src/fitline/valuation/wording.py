@@ -86,9 +86,9 @@ def grid(appraisal: Appraisal, most: int = SHOWN_LINES) -> list[GridRow]:
     listed = [t for p, t in enumerate(ranked) if p < most or t in marked or len(ranked) == most + 1]
     amounts = [_footed(a, sale.price, sale.adjustments, listed) for sale in sales]
     rows = [*_identities(sales), _prices(a, _("Sale price"), "", [s.price for s in sales])]
-    for place, t in enumerate(listed):
+    for index, t in enumerate(listed):
         cells = [
-            Cell(shown(model, t, sale.home), money(a, own[place], True), t in sale.large)
+            Cell(shown(model, t, sale.home), money(a, own[index], True), t in sale.large)
             for sale, own in zip(sales, amounts, strict=True)
         ]
         name = _("{name} (assumed)").format(name=title(t)) if t in a.assumed else title(t)
@@ -126,7 +126,7 @@ def notes(appraisal: Appraisal) -> list[str]:
     """What to be careful of."""
     a, model = appraisal, appraisal.model
     lines = [_flag(a, flag) for flag in a.flags]
-    if a.lower is not None and a.lower < 0 < model.census.extents[model.target].low:
+    if a.lower is not None and a.lower < 0 < model.column_stats.extents[model.target].low:
         lines.append(
             _(
                 "The interval reaches below zero, where no sale lies: this model is too rough "
@@ -225,14 +225,14 @@ def _footed(
     appraisal: Appraisal, start: float, amounts: dict[Attribute, float], listed: list[Attribute]
 ) -> list[float]:
     """The listed amounts and the sum of the rest, rounded so that they still lead to the total."""
-    places = effects.decimals(appraisal.model)
+    indices = effects.decimals(appraisal.model)
     exact = [amounts[t] for t in listed] + [sum(n for t, n in amounts.items() if t not in listed)]
-    rounded = [round(amount, places) for amount in exact]
-    short = round(start + sum(exact), places) - round(start, places) - sum(rounded)
-    step = math.copysign(10.0**-places, short)
+    rounded = [round(amount, indices) for amount in exact]
+    short = round(start + sum(exact), indices) - round(start, indices) - sum(rounded)
+    step = math.copysign(10.0**-indices, short)
     nearest = sorted(
         range(len(exact)), key=lambda p: (not exact[p], (rounded[p] - exact[p]) / step)
     )
-    for place in nearest[: round(short / step)]:
-        rounded[place] += step
+    for index in nearest[: round(short / step)]:
+        rounded[index] += step
     return rounded

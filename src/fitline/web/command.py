@@ -4,8 +4,8 @@ import shlex
 from dataclasses import fields
 from typing import Any
 
-from fitline.methods.options import flag
 from fitline.settings import Settings
+from fitline.spelling import Option, as_flag
 
 
 def fit_command(settings: Settings, file_name: str) -> str:
@@ -13,11 +13,11 @@ def fit_command(settings: Settings, file_name: str) -> str:
     for option in fields(settings):
         value = getattr(settings, option.name)
         if value is False and option.default is not False:
-            words.append(flag(f"no_{option.name}"))
+            words.append(as_flag(Option(option.name, False)))
         elif value is True and option.default is not True:
-            words.append(flag(option.name))
+            words.append(as_flag(Option(option.name)))
         elif value != option.default:
-            words += [flag(option.name), _spelled(value)]
+            words += [as_flag(Option(option.name)), _spelled(value)]
     return shlex.join([*words, "-o", "model.json"])
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from fitline.errors import FitlineError
+from fitline.io.profile import Profile, inspect
 from fitline.messages import _
 from fitline.methods.options import settings_from
-from fitline.tables.profile import Profile, inspect
 from fitline.web.upload import Upload
 
 READING = ("encoding", "separator", "decimal", "date_order", "sheet", "header")

@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple
 
 from fitline.formatting import figure
+from fitline.io.batch import Column
 from fitline.model.feature import Feature
-from fitline.tables.batch import Column
 
 
 class Slider(NamedTuple):

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from fitline import fitting
+from fitline.data.dataset import Progress
 from fitline.errors import FitlineError
 from fitline.messages import _, current_language, language
 from fitline.model.model import Model
 from fitline.plots.sample import Sample, sample_for
-from fitline.summary.rows import Progress
 from fitline.web.dataset import READING
 from fitline.web.upload import Upload
 

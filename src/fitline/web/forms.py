@@ -8,10 +8,10 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from fitline.errors import FitlineError
+from fitline.io.batch import Column
+from fitline.io.cells.typed import read_values
+from fitline.io.names import MAX_COLUMNS
 from fitline.messages import _
-from fitline.tables.batch import Column
-from fitline.tables.names import MOST_COLUMNS
-from fitline.tables.typed import read_values
 
 
 class Problems(dict[str, str]):
@@ -26,7 +26,7 @@ class Problems(dict[str, str]):
 
 
 async def _texts(request: Request) -> dict[str, str]:
-    form = await request.form(max_files=0, max_fields=2 * MOST_COLUMNS)
+    form = await request.form(max_files=0, max_fields=2 * MAX_COLUMNS)
     return {name: str(value).strip() for name, value in form.items()}
 
 

@@ -16,7 +16,7 @@ from fitline.web.fits import Fit, Fitting, Recipe
 from fitline.web.guard import cookie, set_cookie
 from fitline.web.upload import Upload
 
-MOST_BROWSERS = 16
+MAX_BROWSERS = 16
 SHORT_FIT = 1.0  # seconds; one that ends by then needs no progress page
 
 
@@ -86,7 +86,7 @@ class Shelf:
                 return self._works[key]
             work = Work(self._path, Fit({"saved": self._served}, "saved") if self._served else None)
             if keep:
-                if len(self._works) >= MOST_BROWSERS:
+                if len(self._works) >= MAX_BROWSERS:
                     self._works.pop(min(self._works, key=lambda k: self._works[k].has_files)).drop()
                 self._works[key := token_urlsafe(32)] = work
                 set_cookie(request, "work", key)

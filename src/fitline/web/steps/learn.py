@@ -19,7 +19,7 @@ from fitline.web.pages import page
 from fitline.web.work import OwnFit, OwnWork, Work
 
 router = APIRouter(prefix="/learn")
-MOST_STEPS, FRAMES = 10_000, 100
+MAX_STEPS, FRAMES = 10_000, 100
 # Columns scaled by their range give oval contours, over which the path bends as in a textbook.
 START = {"rate": "0.8", "bias": "1", "weight": "-0.6", "steps": "400", "scale": "minmax"}
 
@@ -59,8 +59,8 @@ def _options(entered: dict[str, str], problems: Problems) -> dict[str, Any] | No
     for name, label in labels.items():
         with problems.at(name):
             read[name] = number(label, entered[name])
-    if (steps := read.get("steps", 1)) % 1 or not 1 <= steps <= MOST_STEPS:
-        problems["steps"] = _("Take from 1 to {most:,} steps.").format(most=MOST_STEPS)
+    if (steps := read.get("steps", 1)) % 1 or not 1 <= steps <= MAX_STEPS:
+        problems["steps"] = _("Take from 1 to {most:,} steps.").format(most=MAX_STEPS)
     if problems.keys() & labels:
         return None
     start = {"init": (read["bias"], read["weight"]), "scale": entered["scale"]}

@@ -7,12 +7,12 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from fitline.errors import FitlineError
+from fitline.io.cells.typed import read_values
+from fitline.media.channels import channels_of, read_spend
+from fitline.media.plan import Planner
 from fitline.model.model import Model
 from fitline.model.prediction import explain_flag
-from fitline.planning.channels import channels_of, read_spend
-from fitline.planning.plan import Planner
 from fitline.plots.curves import response
-from fitline.tables.typed import read_values
 from fitline.valuation.ratios import values_property
 from fitline.web.fields import slider, spelled
 from fitline.web.fits import Fit, with_channels

@@ -11,6 +11,9 @@ from fastapi import APIRouter, HTTPException, Request, Response, UploadFile
 from fastapi.responses import FileResponse
 
 from fitline.errors import FitlineError, listing
+from fitline.io.cells.typed import read_values
+from fitline.io.table import open_table
+from fitline.io.writing import write_table
 from fitline.messages import _, ngettext
 from fitline.model import prediction
 from fitline.model.effects import effects, plain
@@ -19,9 +22,6 @@ from fitline.model.feature import Feature
 from fitline.model.model import Model
 from fitline.report.valuation_page import valuation_page
 from fitline.settings import Settings
-from fitline.tables.table import open_table
-from fitline.tables.typed import read_values
-from fitline.tables.writing import write_table
 from fitline.valuation import wording
 from fitline.valuation.appraisal import Valuer
 from fitline.valuation.ratios import values_property
@@ -37,7 +37,7 @@ from fitline.web.work import OwnFit, OwnWork, Work
 router = APIRouter(prefix="/value")
 MAIN_ATTRIBUTES = 8
 LISTED_LEVELS = 30  # with more, a level is searched for by typing
-MOST_UNPACKED = 5  # times the upload limit, for the cells of a workbook or a compressed file
+MAX_UNPACKED = 5  # times the upload limit, for the cells of a workbook or a compressed file
 
 
 class Field(NamedTuple):
@@ -146,8 +146,8 @@ def _price(model: Model, homes: Upload, priced: Upload, megabytes: int) -> list[
         for batch, result in predicted_batches(model, table, prediction.Request(0.95)):
             flagged.update({flag: int(rows.sum()) for flag, rows in result.marks.items()})
             frame = priced_frame(batch, result)
-            if (size := size + frame.estimated_size()) > MOST_UNPACKED * megabytes * MEGABYTE:
-                raise FitlineError(too_large(MOST_UNPACKED * megabytes))
+            if (size := size + frame.estimated_size()) > MAX_UNPACKED * megabytes * MEGABYTE:
+                raise FitlineError(too_large(MAX_UNPACKED * megabytes))
             yield frame
 
     write_table(priced.path, frames())

@@ -1,0 +1,245 @@
+"""Sources of encoded rows. Each can be read again, and maps work over its blocks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from fitline.arrays import Mask, Tensor
+from fitline.data.devices import framework, namespace, to_host, wide_precision
+from fitline.data.threads import add, in_threads, without_threads, workers
+from fitline.design.block import Block, Scattered
+from fitline.design.column_stats import ColumnStats
+from fitline.design.design import Design
+from fitline.design.encoding import LeftOut, cut, encode, with_fills
+from fitline.errors import FitlineError
+from fitline.io.account import Account, Repeats
+from fitline.io.batch import Batch, Levels
+from fitline.io.notes import Note
+from fitline.messages import _
+
+if TYPE_CHECKING:
+    from fitline.io.table import Table
+
+T = TypeVar("T")
+Work = Callable[[Block], T]
+Progress = Callable[[float], None]
+
+BLOCK_CELLS = 2**22
+SMALL_CELLS = 2**18  # below this, starting threads costs more than it saves
+DEVICE_BLOCK_CELLS = 2**30
+
+
+class Survey(NamedTuple):
+    """What the first pass learns beside the summary."""
+
+    account: Account
+    column_stats: ColumnStats | None  # None for arrays without gaps, whose summary already tells
+    repeats: Repeats | None
+
+    def __add__(self, other: "Survey") -> "Survey":  # type: ignore[override]
+        return Survey(*add(tuple(self), tuple(other)))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Dataset(ABC):
+    """The usable rows of a source."""
+
+    design: Design
+    keep: Mask | None = None  # by place in the source; the others are held out
+    start: int = 0  # the place of the first row, when this is one part of a larger source
+    device: str | None = None
+
+    @abstractmethod
+    def count(self) -> int:
+        """How many rows the source has, usable or not."""
+
+    @abstractmethod
+    def batches(self, fingerprints: bool = False) -> Iterator[Batch]:
+        """All of the source's rows, with the columns that the design needs, not yet encoded."""
+
+    @abstractmethod
+    def run(self, work: Work[T], surveying: bool) -> tuple[T | None, Survey | None]:
+        """The sum of `work` over all blocks that have rows, and the survey if asked for."""
+
+    def reduce(self, work: Work[T]) -> Any:
+        """The sum of `work` over all blocks, in order. None is nothing; tuples add by place."""
+        return self.run(work, False)[0]
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        """What reading skipped or repaired."""
+        return ()
+
+    def local(self, what: str) -> "Dataset":
+        """These rows, for work that must collect them. On a cluster, an error that names `what`."""
+        return self
+
+    def checked(self) -> "Dataset":
+        """These rows, marked as having gaps if any value is not finite. It can take a pass."""
+        return self
+
+    def has_gaps(self) -> bool:
+        return bool(self.reduce(_not_finite))
+
+    def with_gaps(self) -> "Dataset":
+        """These rows, encoded value by value. Only arrays start out trusted to be finite."""
+        return self
+
+    def _kept(self, start: int, size: int) -> Mask | None:
+        return None if self.keep is None else self.keep[start : start + size]
+
+    def _over_batches(self, work: Work[T], surveying: bool) -> tuple[T | None, Survey | None]:
+        pieces = (piece for batch in self.batches(surveying) for piece in cut(self.design, batch))
+        return _total(partial(self._on_batch, piece, work, surveying) for piece in pieces)
+
+    def _on_batch(self, batch: Batch, work: Work[T], surveying: bool) -> tuple[T | None, Any]:
+        keep = self._kept(batch.start, batch.size)
+        batch = replace(batch, start=batch.start + self.start)
+        block, used, left_out = encode(self.design, batch, keep)
+        result = work(replace(block, device=self.device)) if len(block) else None
+        if not surveying:
+            return result, None
+        repeats = None if batch.fingerprints is None else Repeats.of(batch.fingerprints)
+        return result, Survey(
+            Account.of(batch, left_out), ColumnStats.of(self.design, used), repeats
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TableDataset(Dataset):
+    table: "Table"
+    progress: Progress | None = None
+    counts_repeats: bool = True
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        return self.table.notes
+
+    def count(self) -> int:
+        return self.table.count_rows()
+
+    def batches(self, fingerprints: bool = False) -> Iterator[Batch]:
+        names = [column.name for column in self.design.needed]
+        fingerprints = fingerprints and self.counts_repeats
+        return self.table.batches(names, fingerprints=fingerprints, progress=self.progress)
+
+    def run(self, work: Work[T], surveying: bool) -> tuple[T | None, Survey | None]:
+        return self._over_batches(work, surveying)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ArrayDataset(Dataset):
+    """Arrays on any device, or a SciPy CSR matrix. Blocks are views of them."""
+
+    x: Tensor
+    y: Tensor
+    weights: Tensor | None = None
+    clusters: Levels | None = None
+    weightless: Mask | None = None  # rows of weight zero
+    gaps: bool = False  # whether any value may be other than finite; those blocks go by the host
+
+    @property
+    def is_sparse(self) -> bool:
+        return hasattr(self.x, "tocsr")
+
+    def count(self) -> int:
+        return len(self.y)
+
+    def batches(self, fingerprints: bool = False) -> Iterator[Batch]:
+        size, count = max(BLOCK_CELLS // 2 // self.x.shape[1], 1024), self.count()
+        return (
+            self._batch(slice(start, min(start + size, count))) for start in range(0, count, size)
+        )
+
+    def checked(self) -> "ArrayDataset":
+        if self.gaps or self.has_gaps():
+            if self.is_sparse:
+                raise FitlineError(
+                    _(
+                        "With a sparse X, every value and weight must be finite, and no weight "
+                        "negative. Correct or remove the rows where one is not."
+                    )
+                )
+            return self.with_gaps()
+        return self
+
+    def with_gaps(self) -> "ArrayDataset":
+        design = self.design
+        if not design.fills:
+            design = with_fills(design, self._batch(slice(0, min(self.count(), 2000))))
+        return replace(self, design=design, gaps=True)
+
+    def run(self, work: Work[T], surveying: bool) -> tuple[T | None, Survey | None]:
+        if self.gaps or not self.design.plain:
+            return self._over_batches(work, surveying)
+        count, width = self.x.shape
+        cells = self.x.nnz + count if self.is_sparse else count * (width + 1)
+        if self.device or framework(self.x):
+            with without_threads(), wide_precision(self.x):  # the device is the parallel part
+                return self._in_blocks(-(-cells // DEVICE_BLOCK_CELLS), work, surveying)
+        if cells < SMALL_CELLS or count < 2 * width:
+            return self._on_slice(slice(0, count), work, surveying)
+        # Merging costs p × p, so wide blocks must be tall too.
+        rounds = -(-cells // (max(BLOCK_CELLS, 32 * width**2) * workers()))
+        return self._in_blocks(rounds * workers(), work, surveying)
+
+    def _in_blocks(self, blocks: int, work: Work[T], surveying: bool) -> tuple[T | None, Any]:
+        count = self.count()
+        size = -(-count // blocks)
+        slices = (slice(start, min(start + size, count)) for start in range(0, count, size))
+        return _total(partial(self._on_slice, rows, work, surveying) for rows in slices)
+
+    def _on_slice(self, rows: slice, work: Work[T], surveying: bool) -> tuple[T | None, Any]:
+        block = self._block(rows)
+        size = len(block)
+        left_out: LeftOut = {}
+        if self.weightless is not None:
+            left_out["zero_weight", "weights"] = self.weightless[rows]
+        if (keep := self._kept(rows.start, size)) is not None:
+            left_out["held_out", ""] = ~keep & ~left_out.get(("zero_weight", "weights"), np.False_)
+        account = Account(rows_read=size, rows_used=size)
+        if left_out:
+            account = Account.of(Batch(self.start + rows.start, size, {}, {}), left_out)
+            block = block.take(~np.any(list(left_out.values()), axis=0))
+        return work(block) if len(block) else None, Survey(account, None, None)
+
+    def _block(self, rows: slice) -> Block:
+        x, groups = self.x[rows], []
+        if self.is_sparse:
+            x, groups = np.empty((x.shape[0], 0)), [Scattered("", self.design.dense_names, x)]
+        return Block(
+            x,
+            self.y[rows],
+            None if self.weights is None else self.weights[rows],
+            range(self.start + rows.start, self.start + rows.stop),
+            tuple(groups),
+            self.clusters and self.clusters._replace(codes=self.clusters.codes[rows]),
+            self.device,
+        )
+
+    def _batch(self, rows: slice) -> Batch:
+        x = self.x[rows].toarray() if self.is_sparse else to_host(self.x[rows])
+        names = [column.name for column in self.design.columns]
+        numbers = dict(zip(names, np.asfortranarray(x).T, strict=False))
+        numbers[self.design.target.name] = to_host(self.y[rows])
+        if self.design.weights and self.weights is not None:
+            numbers[self.design.weights.name] = to_host(self.weights[rows])
+        levels = {}
+        if self.clusters:
+            levels["clusters"] = self.clusters._replace(codes=self.clusters.codes[rows])
+        return Batch(rows.start, rows.stop - rows.start, numbers, levels)
+
+
+def _not_finite(block: Block) -> int:
+    xp = namespace(block.x)
+    arrays = [block.x, block.y, *([block.sparse.data] if block.groups else [])]
+    return sum(not xp.all(xp.isfinite(array)) for array in arrays)
+
+
+def _total(tasks: Iterator[Callable[[], tuple[T | None, Any]]]) -> tuple[T | None, Survey | None]:
+    total: tuple[T | None, Survey | None] = reduce(add, in_threads(tasks), (None, None))
+    return total

@@ -1,0 +1,119 @@
+"""Rows as numbers: dense columns, and groups of sparse ones that are never made dense."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers, Mask, Sparse, Tensor
+from fitline.io.batch import Levels
+
+Key = tuple[str, str]  # a sparse column: its group, and its level's key
+JOIN = "\x1f"  # between the levels of several categories in one key
+MISSING = ""  # the key of the level that a category's gaps make
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """Sparse columns of which each row fills at most one: the one that its code names."""
+
+    name: str
+    keys: list[str]
+    codes: Integers  # -1 for none
+    values: Floats | None = None  # 1 if not given
+
+    def take(self, rows: Mask | Integers | slice) -> "Coded":
+        values = None if self.values is None else self.values[rows]
+        return Coded(self.name, self.keys, self.codes[rows], values)
+
+    @cached_property
+    def bins(self) -> Integers:
+        """The codes from 1, with 0 for none, in the type that `np.bincount` works in."""
+        return np.add(self.codes, 1, dtype=np.intp)
+
+    def used(self) -> Mask:
+        """Which keys have a row."""
+        return np.bincount(self.bins, minlength=len(self.keys) + 1)[1:] > 0
+
+    def times(self, table: Floats) -> Floats:
+        """These columns times `table`, which has a row for each key."""
+        picked: Floats = np.concatenate([table, np.zeros((1, *table.shape[1:]))])[self.codes]
+        return picked if self.values is None else (picked.T * self.values).T
+
+
+@dataclass(frozen=True, eq=False)
+class Scattered:
+    """Sparse columns that came as a SciPy matrix."""
+
+    name: str
+    keys: list[str]
+    matrix: Sparse  # CSR
+
+    def take(self, rows: Mask | Integers | slice) -> "Scattered":
+        return Scattered(self.name, self.keys, self.matrix[rows])
+
+    def used(self) -> Mask:
+        return np.ones(len(self.keys), bool)
+
+    def times(self, table: Floats) -> Floats:
+        return np.asarray(self.matrix @ table)
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Some usable rows of a source."""
+
+    x: Tensor  # (rows, dense columns), of any real type and order; perhaps the caller's own memory
+    y: Tensor  # on the fitted scale
+    weights: Tensor | None
+    where: range | Integers  # see `places`
+    groups: tuple[Coded | Scattered, ...] = ()
+    clusters: Levels | None = None
+    device: str | None = None  # where to summarise host rows, if not on the host
+
+    def __len__(self) -> int:
+        return len(self.where)
+
+    @property
+    def indices(self) -> Integers:
+        """Each row's 0-based place in the whole source, whatever the batches and workers."""
+        where = self.where
+        return np.arange(where.start, where.stop, where.step) if isinstance(where, range) else where
+
+    @cached_property
+    def keys(self) -> list[Key]:
+        return [(group.name, key) for group in self.groups for key in group.keys]
+
+    @cached_property
+    def sparse(self) -> Sparse:
+        """All groups side by side as CSR, with a column for each of `keys`."""
+        from scipy.sparse import csr_array
+
+        coded = [group for group in self.groups if isinstance(group, Coded)]
+        if len(coded) < len(self.groups):
+            return next(group.matrix for group in self.groups if isinstance(group, Scattered))
+        shape = (len(self), len(coded))
+        columns, values, start = np.empty(shape, np.int32), np.ones(shape), 0
+        for index, group in enumerate(coded):
+            columns[:, index] = np.maximum(group.codes, 0) + start
+            if group.values is not None:
+                values[:, index] = group.values
+            values[group.codes < 0, index] = 0
+            start += len(group.keys)
+        starts = np.arange(len(self) + 1, dtype=np.int32) * len(coded)
+        return csr_array((values.ravel(), columns.ravel(), starts), shape=(len(self), start))
+
+    def take(self, rows: Mask | Integers | slice) -> "Block":
+        """The rows that a NumPy mask, an array of indices or a slice picks."""
+        if not isinstance(rows, slice) and rows.dtype == bool:
+            rows = np.flatnonzero(rows)
+        clusters = self.clusters
+        return replace(
+            self,
+            x=self.x[rows],
+            y=self.y[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            where=self.where[rows] if isinstance(rows, slice) else self.indices[rows],
+            groups=tuple(group.take(rows) for group in self.groups),
+            clusters=clusters and clusters._replace(codes=clusters.codes[rows]),
+        )

@@ -1,0 +1,204 @@
+"""Which sparse column becomes which term. Settled only once all levels are known."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from fitline.arrays import Integers, Sparse
+from fitline.design.block import JOIN, MISSING, Block, Key
+from fitline.design.column_stats import ColumnStats
+from fitline.design.design import Design, Term
+
+RARE = 5  # a level with fewer rows is pooled…
+MANY_LEVELS = 20  # …in a column with more levels than this, or fewer than three rows a level
+POOLED = "\x00"  # the key of the pool
+ABSORB_FROM = 300  # levels from which least squares eliminates a category by group means
+BASELINE, UNSEEN = -1, -2
+
+
+@dataclass(frozen=True)
+class Group:
+    """The terms that one group of sparse columns makes."""
+
+    columns: tuple[str, ...]  # the features behind it
+    start: int
+    stop: int
+    indices: dict[str, int]  # the term of each key that was seen, or BASELINE
+    kind: str  # "levels", "slopes" (levels times a number), "gap" or "columns" (SciPy's)
+    categories: tuple[str, ...] = ()  # the columns whose levels make up a key
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnMap:
+    """The model's terms: first the dense columns, then the groups."""
+
+    terms: list[str]
+    dense: int
+    groups: dict[str, Group] = field(default_factory=dict)
+    absorbed: int = 0  # how many terms at the end are the levels of one large category
+    pooled: dict[str, int] = field(default_factory=dict)  # rare levels, by column
+    baselines: dict[str, str] = field(default_factory=dict)  # level keys, by column
+
+    def indices(self, keys: Sequence[Key]) -> Integers:
+        """The term of each sparse column, or BASELINE, or UNSEEN."""
+        known = defaultdict(dict, {name: group.indices for name, group in self.groups.items()})
+        return np.array([known[name].get(key, UNSEEN) for name, key in keys], np.int64)
+
+    def selector(self, keys: Sequence[Key]) -> Sparse:
+        """The matrix from sparse columns with these keys to the terms after the dense ones."""
+        from scipy.sparse import csr_array
+
+        indices = self.indices(keys) - self.dense
+        rows = np.flatnonzero(indices >= 0)
+        shape = len(keys), len(self.terms) - self.dense
+        return csr_array((np.ones(len(rows)), (rows, indices[rows])), shape=shape)
+
+    def sparse(self, block: Block) -> Sparse:
+        """The block's values for the terms after the dense ones, as CSR."""
+        return block.sparse @ self.selector(block.keys)
+
+    def sources(self, design: Design) -> list[tuple[str, ...]]:
+        """The feature columns behind each term."""
+        sources = [term.columns for term, _ in design.dense_terms for _ in term.names]
+        for group in self.groups.values():
+            if group.kind == "columns":
+                return [(name,) for name in self.terms]
+            sources += [group.columns] * (group.stop - group.start)
+        return sources
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {term: index for index, term in enumerate(self.terms)}
+
+
+def settle(
+    design: Design, keys: Sequence[Key], column_stats: ColumnStats, all_levels: bool = False
+) -> ColumnMap:
+    """The layout for the sparse columns that were seen.
+
+    A penalty wants `all_levels`: with a baseline, its answer would depend on which level that is.
+    """
+    seen: dict[str, list[str]] = defaultdict(list)
+    for name, key in keys:
+        seen[name].append(key)
+    if "" in seen:  # a SciPy matrix
+        names = [column.name for column in design.columns]
+        indices = {name: index for index, name in enumerate(names)}
+        return ColumnMap(names, 0, {"": Group((), 0, len(names), indices, "columns")})
+    if not seen:
+        return ColumnMap(design.dense_names, len(design.dense_names))
+    rare = {name: _rare(counts, design) for name, counts in column_stats.counts.items()}
+    baselines = {} if all_levels else _baselines(design, column_stats, rare)
+    terms, groups = list(design.dense_names), {}
+    for term in design.terms:
+        if term.missing_group in seen and term.missing_group not in groups:
+            columns = tuple(dict.fromkeys(n for factor in term.numeric for n in factor.columns))
+            index = len(terms)
+            groups[term.missing_group] = Group(columns, index, index + 1, {MISSING: index}, "gap")
+            terms.append(term.missing_group)
+    leveled = [term for term in design.terms if term.categories]
+    largest = None if all_levels else _absorbable(design, leveled, column_stats, rare)
+    dropped = _dropped(design, leveled, baselines)
+    for term in sorted(leveled, key=lambda term: term is largest):
+        for name, suffix in zip(term.groups, term.names, strict=True):
+            start = len(terms)
+            indices, combinations = _placed(term, seen[name], rare, dropped[term], start)
+            terms += [_name(term, levels, suffix, column_stats) for levels in combinations]
+            kind = "slopes" if suffix else "levels"
+            groups[name] = Group(term.columns, start, len(terms), indices, kind, term.categories)
+    absorbed = len(terms) - groups[largest.groups[0]].start if largest else 0
+    pooled = {name: len(levels) for name, levels in rare.items() if levels}
+    used = {name: key for drops in dropped.values() for name, key in drops.items()}
+    return ColumnMap(terms, len(design.dense_names), groups, absorbed, pooled, used)
+
+
+def level_label(column_stats: ColumnStats, column: str, key: str) -> str:
+    return {MISSING: "(missing)", POOLED: "(other)"}.get(key) or column_stats.label(column, key)
+
+
+def _rare(counts: dict[str, int], design: Design) -> set[str]:
+    many = len(counts) > MANY_LEVELS or (len(counts) > 6 and 3 * len(counts) > sum(counts.values()))
+    if design.explicit or not many:
+        return set()
+    rare = {key for key, count in counts.items() if count < RARE}
+    return rare if len(rare) > 1 else set()
+
+
+def _order(key: str) -> tuple[int, float, str]:
+    """Numbers by value, then words, then the pool and the gap."""
+    if key.lstrip("-").replace(".", "", 1).isdecimal() and key.count("-") < 2:
+        return 0, float(key), key
+    return (2 if key in (MISSING, POOLED) else 1), 0.0, key
+
+
+def _baselines(
+    design: Design, column_stats: ColumnStats, rare: dict[str, set[str]]
+) -> dict[str, str]:
+    """In a formula the first level, as in R. Otherwise the commonest, which reads best."""
+    baselines = {}
+    for name, counts in column_stats.counts.items():
+        levels = sorted(counts.keys() - rare[name], key=_order) or [POOLED]
+        known = [key for key in levels if key not in (MISSING, POOLED)]
+        baselines[name] = (
+            levels[0] if design.explicit or not known else max(known, key=counts.__getitem__)
+        )
+    return baselines
+
+
+def _dropped(
+    design: Design, leveled: list[Term], baselines: dict[str, str]
+) -> dict[Term, dict[str, str]]:
+    """A category loses its baseline in a term if the term without it is in the model too."""
+    present = {frozenset(term.factors) for term in design.terms}
+    if design.intercept:
+        present.add(frozenset())
+    dropped: dict[Term, dict[str, str]] = {}
+    for term in leveled:
+        dropped[term] = {}
+        for factor in term.factors:
+            if factor.function == "C" and baselines:
+                rest = frozenset(term.factors) - {factor}
+                if rest in present:
+                    dropped[term][factor.columns[0]] = baselines[factor.columns[0]]
+                present.add(rest)  # with all its levels, the term spans the rest
+    return dropped
+
+
+def _absorbable(
+    design: Design, leveled: list[Term], column_stats: ColumnStats, rare: dict[str, set[str]]
+) -> Term | None:
+    def size(term: Term) -> int:
+        return len(column_stats.counts[term.categories[0]]) - len(rare[term.categories[0]])
+
+    largest = max((term for term in leveled if len(term.factors) == 1), key=size, default=None)
+    return largest if largest and design.intercept and size(largest) >= ABSORB_FROM else None
+
+
+def _placed(
+    term: Term, keys: list[str], rare: dict[str, set[str]], dropped: dict[str, str], start: int
+) -> tuple[dict[str, int], list[tuple[str, ...]]]:
+    """The term of each key, and the levels that each new term stands for."""
+    names = term.categories
+    pooled = {
+        key: tuple(
+            POOLED if k in rare[n] else k for n, k in zip(names, key.split(JOIN), strict=False)
+        )
+        for key in keys
+    }
+    kept = {
+        levels
+        for levels in pooled.values()
+        if all(dropped.get(name) != key for name, key in zip(names, levels, strict=True))
+    }
+    combinations = sorted(kept, key=lambda levels: [_order(key) for key in levels])
+    index = {levels: start + offset for offset, levels in enumerate(combinations)}
+    return {key: index.get(levels, BASELINE) for key, levels in pooled.items()}, combinations
+
+
+def _name(term: Term, levels: tuple[str, ...], suffix: str, column_stats: ColumnStats) -> str:
+    pairs = zip(term.categories, levels, strict=True)
+    parts = [f"{name}[{level_label(column_stats, name, key)}]" for name, key in pairs]
+    return ":".join([*parts, suffix] if suffix else parts)

@@ -1,0 +1,88 @@
+"""What the used rows' own columns hold: ranges, means and levels."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fitline.design.design import Design
+from fitline.design.encoding import levels_of
+from fitline.design.sketch import Sketch
+from fitline.errors import FitlineError
+from fitline.io.batch import Batch
+from fitline.messages import _
+
+MAX_LEVELS = 500_000
+
+
+@dataclass(slots=True)
+class Extent:
+    """The known values of a numeric column."""
+
+    count: int
+    low: float
+    high: float
+    mean: float
+
+    def __add__(self, other: "Extent") -> "Extent":
+        count = self.count + other.count
+        mean = self.mean + (other.mean - self.mean) * other.count / count
+        return Extent(count, min(self.low, other.low), max(self.high, other.high), mean)
+
+
+@dataclass(frozen=True)
+class ColumnStats:
+    """By column name; a numeric column with no known value has no extent."""
+
+    extents: dict[str, Extent] = field(default_factory=dict)
+    counts: dict[str, dict[str, int]] = field(default_factory=dict)  # rows by level key
+    labels: dict[str, dict[str, str]] = field(default_factory=dict)  # where not the key itself
+    sketch: Sketch | None = field(default=None, compare=False)  # of a table's rows
+
+    @classmethod
+    def of(cls, design: Design, batch: Batch) -> "ColumnStats":
+        column_stats = cls(sketch=Sketch.of(design, batch))
+        for name in (design.target.name, *(column.name for column in design.columns)):
+            if name in batch.numbers and batch.size:
+                values = batch.numbers[name]
+                if np.isnan(total := values.sum()):
+                    values = values[~np.isnan(values)]
+                    total = values.sum()
+                if size := len(values):
+                    ends = float(values.min()), float(values.max())
+                    column_stats.extents[name] = Extent(size, *ends, float(total) / size)
+        for name in dict.fromkeys(name for term in design.terms for name in term.categories):
+            codes, keys, labels = levels_of(batch, name)
+            counts = np.bincount(codes, minlength=len(keys)).tolist()
+            column_stats.counts[name] = {
+                k: count for k, count in zip(keys, counts, strict=True) if count
+            }
+            column_stats.labels[name] = {k: v for k, v in zip(keys, labels, strict=True) if k != v}
+        return column_stats
+
+    def __add__(self, other: "ColumnStats") -> "ColumnStats":
+        extents = self.extents | {
+            name: self.extents[name] + extent if name in self.extents else extent
+            for name, extent in other.extents.items()
+        }
+        counts, labels = {}, {}
+        for name, seen in self.counts.items():
+            counts[name] = Counter(seen)
+            counts[name].update(other.counts[name])
+            _check_levels(name, len(counts[name]))
+            labels[name] = {k: v for k, v in other.labels[name].items() if k not in seen}
+            labels[name] |= self.labels[name]
+        sketch = self.sketch and other.sketch and self.sketch + other.sketch
+        return ColumnStats(extents, {name: dict(n) for name, n in counts.items()}, labels, sketch)
+
+    def label(self, column: str, key: str) -> str:
+        return self.labels[column].get(key, key)
+
+
+def _check_levels(name: str, count: int) -> None:
+    if count > MAX_LEVELS:
+        raise FitlineError(
+            _(
+                "Column {name!r} has more than {most:,} levels. Leave it out of the features."
+            ).format(name=name, most=MAX_LEVELS)
+        )

@@ -1,0 +1,171 @@
+"""What a model is made of: a target and terms, as plain data."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from itertools import product
+from typing import Literal
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.design.functions import FUNCTIONS
+from fitline.design.history import History
+from fitline.io.batch import Column
+
+Transform = Literal["", "log", "sqrt"]
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A function of columns: "" is the column itself, and "C" its levels."""
+
+    function: str
+    columns: tuple[str, ...]
+    params: tuple[float, ...] = ()
+    inner: "Factor | None" = None  # if given, the argument, in place of the columns
+    history: History | None = field(default=None, compare=False)  # of a carry-over's spend
+
+    def names(self) -> list[str]:
+        """The names of the numeric columns that this factor gives."""
+        arguments = self.inner.names() if self.inner else self.columns
+        return FUNCTIONS[self.function].names(arguments, self.params)
+
+    def evaluate(self, numbers: Mapping[str, Floats]) -> Floats:
+        """The factor's columns, as (rows, k)."""
+        if self.inner:
+            arguments = list(self.inner.evaluate(numbers).T)
+        else:
+            arguments = [numbers[name] for name in self.columns]
+        evaluate = self.history.carried if self.history else FUNCTIONS[self.function].evaluate
+        values = evaluate(arguments, self.params)
+        return values[:, None] if values.ndim == 1 else values
+
+
+@dataclass(frozen=True)
+class Term:
+    """A product of factors; with a "C" factor, one such product for each level."""
+
+    factors: tuple[Factor, ...]
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for factor in self.factors for name in factor.columns))
+
+    @cached_property
+    def categories(self) -> tuple[str, ...]:
+        return tuple(factor.columns[0] for factor in self.factors if factor.function == "C")
+
+    @cached_property
+    def numeric(self) -> tuple[Factor, ...]:
+        return tuple(factor for factor in self.factors if factor.function != "C")
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The names of the numeric part's columns; [""] for a term of levels alone."""
+        return [":".join(parts) for parts in product(*(f.names() for f in self.numeric))]
+
+    @cached_property
+    def groups(self) -> list[str]:
+        """For a term with levels, the name of the group that each numeric column makes."""
+        levels = ":".join(f"C({name})" for name in self.categories)
+        return [f"{levels}:{name}" if name else levels for name in self.names]
+
+    @cached_property
+    def missing_group(self) -> str:
+        """The name of the indicator for rows where the numeric part is missing."""
+        return f"missing({', '.join(sorted({n for f in self.numeric for n in f.columns}))})"
+
+    def evaluate(self, numbers: Mapping[str, Floats]) -> Floats:
+        """The numeric part's columns, as (rows, k)."""
+        values = self.numeric[0].evaluate(numbers)
+        for factor in self.numeric[1:]:
+            pairs = values[:, :, None] * factor.evaluate(numbers)[:, None, :]
+            values = pairs.reshape(len(pairs), pairs.shape[1] * pairs.shape[2])
+        return values
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Everything needed to turn rows into numbers, apart from the levels that the data holds."""
+
+    target: Column
+    columns: tuple[Column, ...]  # the features
+    terms: tuple[Term, ...]
+    transform: Transform = ""
+    intercept: bool = True
+    weights: Column | None = None
+    clusters: Column | None = None
+    drop_missing: bool = False
+    explicit: bool = False  # from a formula: no level is pooled, and the first is the baseline
+    fills: tuple[float, ...] = ()  # what stands in a gap, by dense column; zero if not given
+
+    @cached_property
+    def dense_terms(self) -> list[tuple[Term, slice]]:
+        """The terms without levels, each with its place among the dense columns."""
+        placed, start = [], 0
+        for term in self.terms:
+            if not term.categories:
+                placed.append((term, slice(start, start + len(term.names))))
+                start += len(term.names)
+        return placed
+
+    @cached_property
+    def dense_names(self) -> list[str]:
+        return [name for term, _ in self.dense_terms for name in term.names]
+
+    @cached_property
+    def measured(self) -> set[str]:
+        """The columns that some term uses as numbers, not as levels."""
+        return {name for term in self.terms for f in term.numeric for name in f.columns}
+
+    @cached_property
+    def plain(self) -> bool:
+        """Whether the terms are just the feature columns, all numbers, in order."""
+        return self.terms == plain_terms(self.columns) and len(self.dense_terms) == len(self.terms)
+
+    @property
+    def target_term(self) -> Term:
+        return Term((Factor(self.transform, (self.target.name,)),))
+
+    @property
+    def needed(self) -> list[Column]:
+        """Every column that fitting reads."""
+        extra = [column for column in (self.weights, self.clusters) if column]
+        return list({c.name: c for c in (self.target, *self.columns, *extra)}.values())
+
+    def filled(self, fills: Floats) -> "Design":
+        """This design with other fills. What it has worked out about its terms carries over."""
+        design = object.__new__(Design)
+        vars(design).update(vars(self), fills=tuple(fills.tolist()))
+        return design
+
+    def restore(self, values: Floats) -> Floats:
+        """Values on the fitted scale, in the target's own unit."""
+        if self.transform == "log":
+            with np.errstate(over="ignore"):
+                return np.exp(values)
+        return np.maximum(values, 0) ** 2 if self.transform == "sqrt" else values
+
+
+def plain_factor(column: Column) -> Factor:
+    return Factor("" if column.kind in ("number", "date") else "C", (column.name,))
+
+
+def plain_terms(columns: Iterable[Column]) -> tuple[Term, ...]:
+    """One term a column: a slope for a number or date, levels for anything else."""
+    return tuple(Term((plain_factor(column),)) for column in columns)
+
+
+@lru_cache(maxsize=16)
+def array_design(width: int, intercept: bool, weighted: bool, drop_missing: bool) -> Design:
+    """The design of an array: columns x1, x2, … and a target y."""
+    columns = tuple(Column(f"x{index + 1}", "number") for index in range(width))
+    return Design(
+        Column("y", "number"),
+        columns,
+        plain_terms(columns),
+        intercept=intercept,
+        weights=Column("weights", "number") if weighted else None,
+        drop_missing=drop_missing,
+    )

@@ -1,0 +1,118 @@
+"""Gives a design's carry-over factors the spend of all dated rows, whatever their order."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from fitline.arrays import Floats, Mask
+from fitline.design.design import Design, Factor, Term
+from fitline.design.history import History, usual_step
+from fitline.errors import FitlineError
+from fitline.io.batch import Batch, date_text
+from fitline.messages import _
+
+MAX_PERIODS = 1_000_000
+TIMED = ("carryover", "season")  # the functions whose last column tells the time
+Batches = Callable[[], Iterable[Batch]]
+
+
+def nested(terms: Iterable[Term]) -> Iterator[Factor]:
+    """Every factor of the terms, those inside others too."""
+    for term in terms:
+        for outer in term.factors:
+            factor: Factor | None = outer
+            while factor:
+                yield factor
+                factor = factor.inner
+
+
+def rewritten(design: Design, change: Callable[[Factor], Factor]) -> Design:
+    """The design with each factor changed. `change` sees a factor before what is inside it is."""
+
+    def visit(factor: Factor) -> Factor:
+        changed = change(factor)
+        return replace(changed, inner=visit(factor.inner)) if factor.inner else changed
+
+    terms = tuple(Term(tuple(map(visit, term.factors))) for term in design.terms)
+    return replace(design, terms=terms)
+
+
+def carriers(design: Design) -> list[Factor]:
+    """The carry-over factors. Each one's columns are its spend, then the date."""
+    if not design.explicit:
+        return []
+    return [factor for factor in nested(design.terms) if factor.function == "carryover"]
+
+
+def clocks(design: Design) -> set[str]:
+    """The columns that only order the rows or tell the season, and so have no range to leave."""
+    if not design.explicit:
+        return set()
+    leaves = [factor for factor in nested(design.terms) if not factor.inner]
+    others = {name for f in leaves for name in f.columns[: -1 if f.function in TIMED else None]}
+    return {factor.columns[-1] for factor in leaves if factor.function in TIMED} - others
+
+
+def continued(design: Design, batches: Batches) -> Design:
+    """The design whose histories hold these rows too. With carry-over, it takes a pass."""
+    if not (factors := carriers(design)):
+        return design
+    clock = factors[0].columns[1]
+    series = _series(design, batches, {name for f in factors for name in f.columns}, clock)
+    dates = series[clock]
+    if len(dates) < 2 and not factors[0].history:
+        raise FitlineError(
+            _("Carry-over needs at least two dates in {column!r}.").format(column=clock)
+        )
+
+    def with_rows(factor: Factor) -> Factor:
+        if factor.function != "carryover":
+            return factor
+        spend = np.nan_to_num(series[factor.columns[0]], posinf=0, neginf=0)
+        if factor.history:
+            return replace(factor, history=factor.history.continued(dates, spend))
+        return replace(factor, history=History(dates, spend, usual_step(dates)))
+
+    return rewritten(design, with_rows)
+
+
+def period_marks(design: Design, batch: Batch) -> dict[str, Mask]:
+    """Flags for rows whose carry-over or season rests on an assumption."""
+    marks = {f"undated:{name}": np.isnan(batch.numbers[name]) for name in clocks(design)}
+    for factor in carriers(design)[:1]:
+        if factor.history:
+            when = batch.numbers[clock := factor.columns[1]]
+            marks[f"undated:{clock}"] = np.isnan(when)
+            marks[f"after_gap:{clock}"] = factor.history.since_last(when) > 1.5
+    return marks
+
+
+def _series(design: Design, batches: Batches, names: set[str], clock: str) -> dict[str, Floats]:
+    """The dated rows of these columns, in order of date."""
+    parts: dict[str, list[Floats]] = {name: [np.empty(0)] for name in names}
+    count = 0
+    for batch in batches():
+        dated = np.isfinite(batch.numbers[clock])
+        for name in names:
+            parts[name].append(batch.numbers[name][dated])
+        if (count := count + int(dated.sum())) > MAX_PERIODS:
+            break
+    order = np.argsort(np.concatenate(parts[clock]))
+    series = {name: np.concatenate(part)[order] for name, part in parts.items()}
+    if (repeats := series[clock][1:][np.diff(series[clock]) == 0]).size:
+        is_date = any(c.name == clock and c.kind == "date" for c in design.columns)
+        raise FitlineError(
+            _(
+                "Carry-over needs one row for each period, but {column!r} is {date} in several. "
+                "Add those rows up, or take one region at a time. To weigh alternatives for one "
+                "period, use 'fitline plan'."
+            ).format(column=clock, date=date_text(repeats[0]) if is_date else f"{repeats[0]:.15g}")
+        )
+    if count > MAX_PERIODS:
+        raise FitlineError(
+            _("Carry-over takes at most {most:,} periods. Add rows up by day or week.").format(
+                most=MAX_PERIODS
+            )
+        )
+    return series

@@ -1,0 +1,112 @@
+"""A bounded memory of the fitted rows: their quantiles, and marks that tell them from new ones."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fitline.arrays import Floats, Mask
+from fitline.design.design import Design
+from fitline.io.batch import Batch
+
+Marks = NDArray[np.uint32]
+MAX_COLUMNS = 500
+MAX_MARKS = 2**15
+SHARES = np.linspace(0, 1, 41)
+SORTED_ROWS = 4096
+_PLACES = np.arange(len(SHARES))
+
+
+@dataclass(frozen=True)
+class Sketch:
+    rows: int
+    quantiles: dict[str, tuple[float, ...]]  # at SHARES; approximate past SORTED_ROWS
+    marks: bytes  # the smallest MAX_MARKS of the rows' marks, in order
+
+    @classmethod
+    def of(cls, design: Design, batch: Batch) -> "Sketch | None":
+        if len(design.columns) > MAX_COLUMNS:
+            return None
+        quantiles = {}
+        for name in (column.name for column in design.columns if column.name in batch.numbers):
+            values = batch.numbers[name][:: batch.size // SORTED_ROWS | 1]
+            if len(known := np.sort(values[np.isfinite(values)])):
+                quantiles[name] = tuple(_quantiles(known).tolist())
+        return cls(batch.size, quantiles, _smallest(row_marks(design, batch)))
+
+    def __add__(self, other: "Sketch") -> "Sketch":
+        quantiles = self.quantiles | other.quantiles
+        for name in self.quantiles.keys() & other.quantiles.keys():
+            values = np.array(self.quantiles[name] + other.quantiles[name])
+            order = np.argsort(values)
+            weights = np.repeat([self.rows, other.rows], len(SHARES))[order]
+            reached = (np.cumsum(weights) - weights / 2) / weights.sum()
+            wanted = (np.arange(len(SHARES)) + 0.5) / len(SHARES)
+            quantiles[name] = tuple(np.interp(wanted, reached, values[order]).tolist())
+        marks = _smallest(np.frombuffer(self.marks + other.marks, "<u4"))
+        return Sketch(self.rows + other.rows, quantiles, marks)
+
+    def recalls(self, marks: Marks) -> tuple[Mask, Mask]:
+        """Which of these rows were fitted, and which surely were not.
+
+        Of many rows only the smallest marks are kept, so a row with a larger mark is in neither.
+        Marks are random, so those that can be told are a random sample.
+        """
+        own = np.frombuffer(self.marks, "<u4", len(self.marks) // 4)
+        fitted = np.isin(marks, own)
+        return fitted, ~fitted if len(own) < MAX_MARKS else ~fitted & (marks < own[-1])
+
+
+def row_marks(design: Design, batch: Batch) -> Marks:
+    """A hash of each row's target and features, the same in any file, process or version."""
+    state = np.zeros(batch.size, np.uint64)
+    used = sorted({name for term in design.terms for name in term.columns})
+    for values in _as_integers([design.target.name, *used], batch):
+        state += values
+        state *= np.uint64(0x9E3779B97F4A7C15)
+    state ^= state >> np.uint64(32)
+    state *= np.uint64(0xBF58476D1CE4E5B9)
+    return (state >> np.uint64(32)).astype(np.uint32)
+
+
+def _quantiles(known: Floats) -> Floats:
+    """Of sorted values. One that belongs to a single row is blurred, so the file shows no row's."""
+    values = known[np.rint(SHARES * (len(known) - 1)).astype(int)]
+    alone = np.searchsorted(known, values, "right") - np.searchsorted(known, values) == 1
+    room = values[np.minimum(_PLACES + 2, _PLACES[-1])] - values[np.maximum(_PLACES - 2, 0)]
+    with np.errstate(all="ignore"):
+        scale = 10 ** -np.floor(np.log10(room / 8))
+        blurred = (np.rint(values * scale) / scale).clip(known[0], known[-1])
+    return np.sort(np.where(alone & np.isfinite(blurred), blurred, values))
+
+
+def _as_integers(names: list[str], batch: Batch) -> Iterable[Marks]:
+    for name in names:
+        if name in batch.levels:
+            codes, keys, _labels = batch.levels[name]
+            yield np.array([*(crc32(key.encode()) for key in keys), 0], np.uint32)[codes]
+        else:
+            yield _rounded(batch.numbers[name])
+
+
+def _rounded(values: Floats) -> Marks:
+    """Seven digits, so that a copy in another file format keeps its mark."""
+    with np.errstate(over="ignore"):
+        single = values.astype(np.float32)
+    single += 0  # -0 and 0 have different bits, as have the several NaNs
+    if np.isnan(single.max(initial=0)):
+        np.fmin(single, np.inf, out=single)
+    return single.view(np.uint32)
+
+
+def _smallest(marks: Marks) -> bytes:
+    if len(marks) > 3 * MAX_MARKS:  # marks are spread evenly, so most need no sorting
+        few = marks[marks < 2**32 * 1.5 * MAX_MARKS // len(marks)]
+        if len(found := _smallest(few) if len(few) < len(marks) else b"") == 4 * MAX_MARKS:
+            return found
+    ordered = np.sort(marks)
+    first = np.ones(len(ordered), bool)
+    first[1:] = ordered[1:] != ordered[:-1]
+    return ordered[first][:MAX_MARKS].astype("<u4").tobytes()

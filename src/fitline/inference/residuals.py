@@ -1,0 +1,56 @@
+"""How far new rows fall from the fit: all that intervals are made of."""
+
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.inference.covariance import RobustCovariance
+from fitline.solvers.inverse_gram import InverseGram
+
+MAX_QUANTILES = 999
+
+
+@dataclass(frozen=True, eq=False)
+class ResidualDistribution:
+    """On the fitted scale. An interval is prediction + multiplier × sigma × √(1 + leverage)."""
+
+    sigma: float | None  # for a row of average weight; None if no rows are left to tell
+    df: int | None = None  # the multipliers are Student's t with these degrees of freedom…
+    quantiles: Floats | None = None  # …or m held-out ones, at probabilities 1/(m + 1) … m/(m + 1)
+    inverse_gram: InverseGram | None = None  # without it, leverage counts as zero
+    robust_covariance: RobustCovariance | None = None
+    smear: float | None = None  # the mean of exp(residual); if None, a normal residual's
+    bias: float = 0.0  # the mean held-out residual, which sets a mean apart from a median
+    unseen: dict[str, float] = field(default_factory=dict)  # by group: leverage of a new level
+
+    @classmethod
+    def from_residuals(
+        cls, held_out: Floats, inverse_gram: InverseGram | None = None, smear: float | None = None
+    ) -> "ResidualDistribution":
+        """From residuals of rows that the fit did not see, each over √(1 + its leverage)."""
+        sigma = float(np.sqrt(np.mean(held_out**2)))
+        size = min(len(held_out), MAX_QUANTILES)
+        indices = np.arange(1, size + 1) / (size + 1)
+        quantiles = np.quantile(held_out, indices, method="weibull") / (sigma or 1)
+        return cls(sigma, None, quantiles, inverse_gram, None, smear)
+
+    def multipliers(self, level: float) -> tuple[float, float]:
+        """For the lower and the upper end of a prediction interval."""
+        tail = (1 - level) / 2
+        if self.quantiles is None:
+            return -t_quantile(1 - tail, self.df), t_quantile(1 - tail, self.df)
+        size = len(self.quantiles)
+        ends = np.interp([tail, 1 - tail], np.arange(1, size + 1) / (size + 1), self.quantiles)
+        if tail < 1 / (size + 1):  # beyond every residual seen, so follow t's tail outwards
+            last, wanted = t_quantile(max(size / (size + 1), 0.6), size), t_quantile(1 - tail, size)
+            ends = np.array([-1, 1]) * np.maximum(np.abs(ends) * wanted / last, wanted)
+        return min(float(ends[0]), 0.0), max(float(ends[1]), 0.0)
+
+
+@lru_cache(maxsize=64)
+def t_quantile(probability: float, df: int | None) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(df, probability)) if df else np.nan

@@ -1,0 +1,115 @@
+"""How well a model fits its rows, and how sure its coefficients are."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.inference.residuals import ResidualDistribution, t_quantile
+
+
+@dataclass(frozen=True)
+class FitStatistics:
+    """Weighted sums on the fitted scale, from which the usual statistics follow."""
+
+    count: int
+    weight: float
+    log_weight: float  # Σ log w
+    rss: float
+    tss: float  # about the mean, or about zero without an intercept
+    intercept: bool
+    rank: int | None = None  # counts the intercept; None where a penalty leaves it undefined
+
+    @property
+    def df_resid(self) -> int | None:
+        return None if self.rank is None else self.count - self.rank
+
+    @property
+    def r2(self) -> float | None:
+        return 1 - self.rss / self.tss if self.tss else None
+
+    @property
+    def adjusted_r2(self) -> float | None:
+        if not self.tss or not self.df_resid:
+            return None
+        return 1 - self.rss / self.tss * (self.count - self.intercept) / self.df_resid
+
+    @property
+    def log_likelihood(self) -> float | None:
+        if not self.rss or not self.df_resid:
+            return None
+        return (self.log_weight - self.count * (math.log(math.tau * self.rss / self.count) + 1)) / 2
+
+    @property
+    def aic(self) -> float | None:
+        return self._criterion(2)
+
+    @property
+    def bic(self) -> float | None:
+        return self._criterion(math.log(self.count))
+
+    def _criterion(self, price: float) -> float | None:
+        fit = self.log_likelihood
+        return None if fit is None or self.rank is None else price * self.rank - 2 * fit
+
+
+@dataclass(frozen=True, eq=False)
+class Inference:
+    """Classical or robust inference. Arrays hold the intercept first, and NaN where undefined."""
+
+    estimates: Floats
+    std_errors: Floats
+    df: int  # of the t distribution: the residual's, or one less than the clusters
+    f: float | None  # for the hypothesis that every term's coefficient is zero
+    df_model: int
+
+    @classmethod
+    def of(
+        cls,
+        estimates: Floats,
+        goodness: FitStatistics,
+        spread: ResidualDistribution,
+        effects: Floats,
+    ) -> "Inference":
+        inverse_gram, robust = spread.inverse_gram, spread.robust_covariance
+        assert inverse_gram and goodness.rank is not None
+        df, df_model = goodness.count - goodness.rank, goodness.rank - goodness.intercept
+        variance = goodness.rss / df if df else np.nan
+        unscaled = inverse_gram.variances()
+        variances = robust.variances(inverse_gram) if robust else unscaled * variance
+        f = None
+        if df_model and variance > 0 and not robust:
+            f = max(goodness.tss - goodness.rss, 0) / df_model / variance
+        elif robust and len(robust.own) == 1 and df_model:
+            solved, _, rank, _ = np.linalg.lstsq(robust.plain, effects, rcond=1e-12)
+            f = float(effects @ solved) / df_model if rank == df_model else None
+        errors = np.sqrt(np.where(unscaled > 0, variances, np.nan))
+        return cls(
+            estimates,
+            errors,
+            robust.clusters - 1 if robust and robust.clusters else df,
+            f,
+            df_model,
+        )
+
+    @property
+    def t_values(self) -> Floats:
+        return self.estimates / np.where(self.std_errors > 0, self.std_errors, np.nan)
+
+    @property
+    def p_values(self) -> Floats:
+        from scipy.special import stdtr
+
+        return np.asarray(2 * stdtr(self.df, -np.abs(self.t_values)))
+
+    @property
+    def f_p_value(self) -> float | None:
+        from scipy.special import fdtrc
+
+        return None if self.f is None else float(fdtrc(self.df_model, self.df, self.f))
+
+    def intervals(self, level: float = 0.95) -> Floats:
+        """Lower and upper ends, as (1 + terms, 2)."""
+        half = t_quantile((1 + level) / 2, self.df) * self.std_errors
+        return np.column_stack([self.estimates - half, self.estimates + half])

@@ -1,0 +1,165 @@
+"""What a table hands to the layers above it: typed columns, a run of rows at a time."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import TYPE_CHECKING, Literal, NamedTuple
+from unicodedata import normalize
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fitline.arrays import Floats, Integers, Mask
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Kind = Literal["number", "category", "date", "text"]
+Decimal = Literal[".", ","]
+DateOrder = Literal["dmy", "mdy"]
+
+DAYS_IN_YEAR = 365.2425
+# Spelled as `level_key` leaves them. "None" and "无" are real levels, such as of a garage or lift.
+GAP_WORDS = frozenset(
+    {"", "-", "--", "---", "—", "——", "–", "?", ".", "/", "\\n", "na", "n/a", "n.a.", "n.d."}
+    | {"k.a.", "#n/a", "<na>", "nan", "nat", "null", "暂无", "暂无数据", "暂无信息", "未知", "不详"}
+)
+NO_VALUE_WORDS = GAP_WORDS | {"none", "nil", "unknown", "missing", "无", "无数据", "空", "缺失"}
+WHOLE_NUMBER = re.compile(r"0*([0-9]+)(?:\.0+)?")
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Where one fact sits in a cell that holds several, such as `3室2厅 | 84.54平米 | 南`."""
+
+    source: str
+    # The number before `mark`, the words beside the numbers, or a part that has no digits.
+    what: Literal["number", "words", "part"]
+    mark: str = ""
+    index: int = 0  # which of the parts
+
+
+@dataclass(frozen=True)
+class Column:
+    """How a column is read. Models save it, so that new rows are read in the same way."""
+
+    name: str
+    kind: Kind
+    unit: str | None = None
+    prefix: str = ""  # the words before each number, such as 单价
+    scale: float | None = None  # what 1 is worth, where the cells show no unit but it is known
+    decimal: Decimal | None = "."  # None while no cell has shown it
+    grouped: bool = False  # the cells had thousands marks
+    zero_is_gap: bool = False  # in degrees, where a failed look-up of an address leaves 0
+    date_order: DateOrder | None = None
+    piece: Piece | None = None
+    tag: Literal["row_number", "identifier", "link"] | None = None  # names rows, measures nothing
+
+    @property
+    def origin(self) -> str:
+        """The file's column that this one comes from."""
+        return self.piece.source if self.piece else self.name
+
+
+class Levels(NamedTuple):
+    """A category's rows as codes into `keys`, by which levels merge across batches."""
+
+    codes: NDArray[np.int32]  # -1 for a gap
+    keys: list[str]
+    labels: list[str]  # a spelling to show, per key
+
+
+@dataclass
+class Batch:
+    """A run of rows. Its arrays may be shared with the table: read them, never write them."""
+
+    start: int
+    size: int
+    numbers: dict[str, Floats] = field(default_factory=dict)  # NaN for a gap; dates in years
+    levels: dict[str, Levels] = field(default_factory=dict)
+    unreadable: dict[str, Mask] = field(default_factory=dict)
+    raw: "pl.DataFrame | None" = None
+    fingerprints: NDArray[np.uint64] | None = None
+
+    def take(self, rows: Mask | Integers | slice) -> "Batch":
+        """Some rows, by mask, place or slice. `start` stays that of the whole batch."""
+        indices = (
+            rows if isinstance(rows, slice) or rows.dtype != np.bool_ else np.flatnonzero(rows)
+        )
+        unreadable = {name: mask[indices] for name, mask in self.unreadable.items()}
+        return Batch(
+            self.start,
+            len(range(self.size)[indices] if isinstance(indices, slice) else indices),
+            {name: values[indices] for name, values in self.numbers.items()},
+            {name: old._replace(codes=old.codes[indices]) for name, old in self.levels.items()},
+            {name: mask for name, mask in unreadable.items() if mask.any()},
+            None if self.raw is None else self.raw[indices],
+            None if self.fingerprints is None else self.fingerprints[indices],
+        )
+
+    def select(self, names: Collection[str]) -> "Batch":
+        """Some of the columns."""
+        return Batch(
+            self.start,
+            self.size,
+            {name: self.numbers[name] for name in names if name in self.numbers},
+            {name: self.levels[name] for name in names if name in self.levels},
+            {name: self.unreadable[name] for name in names if name in self.unreadable},
+        )
+
+    def two_values(self, name: str) -> set[object]:
+        """At least two distinct values of a column if it has them, with None for a gap."""
+        if name in self.levels:
+            codes, keys, _labels = self.levels[name]
+            return {keys[code] if code >= 0 else None for code in (codes.min(), codes.max())}
+        values = self.numbers[name]
+        ends = (np.fmin.reduce(values), np.fmax.reduce(values), values.min())
+        return {None if np.isnan(value) else float(value) for value in ends}
+
+    @staticmethod
+    def joined(batches: Sequence["Batch"]) -> "Batch":
+        """The columns of several batches, end to end."""
+        first = batches[0]
+        if len(batches) == 1:
+            return first
+        return Batch(
+            first.start,
+            sum(batch.size for batch in batches),
+            {name: np.concatenate([b.numbers[name] for b in batches]) for name in first.numbers},
+            {name: _joined_levels([b.levels[name] for b in batches]) for name in first.levels},
+            {
+                name: np.concatenate(
+                    [b.unreadable.get(name, np.zeros(b.size, bool)) for b in batches]
+                )
+                for name in dict.fromkeys(name for b in batches for name in b.unreadable)
+            },
+        )
+
+
+def _joined_levels(parts: Sequence[Levels]) -> Levels:
+    labels: dict[str, str] = {}
+    for part in parts:
+        for key, label in zip(part.keys, part.labels, strict=True):
+            labels.setdefault(key, label)
+    indices = {key: index for index, key in enumerate(labels)}
+    codes = [np.array([*map(indices.get, part.keys), -1], np.int32)[part.codes] for part in parts]
+    return Levels(np.concatenate(codes), list(labels), list(labels.values()))
+
+
+def level_key(text: str) -> str:
+    """One spelling for all that differ only in case, spaces or width, or as 07, 7 and 7.0 do."""
+    key = "".join(normalize("NFKC", text).casefold().split())
+    whole = key[:1].isdigit() and WHOLE_NUMBER.fullmatch(key)
+    return whole[1] if whole else key
+
+
+def level_label(text: str) -> str:
+    label = " ".join(text.split())
+    return label[:-2] if label.endswith(".0") and label[:-2].isdigit() else label
+
+
+def date_text(years: float) -> str:
+    """The ISO date of a time in years."""
+    day = date(1970, 1, 1).toordinal() + (years - 1970) * DAYS_IN_YEAR + 1e-6
+    return date.fromordinal(int(min(max(day, 1), date.max.toordinal()))).isoformat()

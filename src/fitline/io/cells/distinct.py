@@ -1,0 +1,88 @@
+"""Work on a column of text, done once for each distinct cell."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fitline.arrays import Floats, Mask
+from fitline.io.batch import GAP_WORDS, NO_VALUE_WORDS, Levels, level_key, level_label
+
+MAX_SPELLINGS = 20_000
+
+
+class Parsed(NamedTuple):
+    values: Floats
+    unreadable: Mask | None = None
+
+
+def distinct(cells: pl.Series) -> tuple[pl.Series, NDArray[np.int32]]:
+    """The distinct cells in order of appearance, and each row's place among them (-1 if null)."""
+    spellings = cells.drop_nulls().unique(maintain_order=True)
+    codes = cells.cast(pl.Enum(spellings)).to_physical().cast(pl.Int32)
+    return spellings, codes.fill_null(-1).to_numpy()
+
+
+def spread(values: Floats, spellings: pl.Series, codes: NDArray[np.int32]) -> Parsed:
+    """The value of each tidy spelling, handed back to its rows."""
+    unreadable = np.isnan(values) & ~is_gap(spellings).to_numpy()
+    mask = np.append(unreadable, False)[codes] if unreadable.any() else None
+    return Parsed(np.append(values, np.nan)[codes], mask)
+
+
+def tidy(cells: pl.Series) -> pl.Series:
+    """Ordinary digits, signs and single spaces, and no digit inside a unit."""
+    cell = (
+        pl.first()
+        .str.replace_all(r"([0-9])([²³])", "${1}^${2}")  # or 10² would turn into 102
+        .str.normalize("NFKC")
+        .str.replace_all(r"[\s\u{200b}\u{feff}]+", " ")
+        .str.replace_all("[−–]", "-")
+        .str.replace_all(r"([0-9 /](?:[mMм]|ft))\^?2\b", "${1}²")
+        .str.replace_all(r"([0-9 /]m)\^?3\b", "${1}³")
+        .str.replace(r"^\['([^']*)'\]$", "${1}")  # a scraper's list of one
+        .str.strip_chars()
+    )
+    return cells.to_frame().select(cell).to_series()
+
+
+def is_gap(tidied: pl.Series) -> pl.Series:
+    """Which cells say that there is no number or date."""
+    return tidied.str.to_lowercase().is_in(NO_VALUE_WORDS)
+
+
+class LevelReader:
+    """Codes for one column's batches. A spelling is folded to its key once, when first met."""
+
+    def __init__(self) -> None:
+        self._forget()
+
+    def _forget(self) -> None:
+        self.spellings = pl.Enum([])
+        self.indices: dict[str, int] = {}
+        self.merged: list[int] = []  # each spelling's level
+        self.known = Levels(np.array([-1], np.int32), [], [])  # its codes are `merged`, and a gap
+
+    def read(self, cells: pl.Series) -> Levels:
+        cells = (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
+        if len(self.merged) > MAX_SPELLINGS:  # free text, where remembering only costs memory
+            self._forget()
+        found = cells.cast(self.spellings, strict=False)
+        if found.null_count() > cells.null_count():
+            self._learn(cells.filter(found.is_null()).drop_nulls().unique(maintain_order=True))
+            found = cells.cast(self.spellings)
+        codes = found.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+        distinct_keys = len(self.indices) == len(self.merged)
+        return self.known._replace(codes=codes if distinct_keys else self.known.codes[codes])
+
+    def _learn(self, spellings: pl.Series) -> None:
+        labels = list(self.known.labels)
+        for spelling in spellings.to_list():
+            key = level_key(spelling)
+            if key not in self.indices and key not in GAP_WORDS:
+                self.indices[key] = len(labels)
+                labels.append(level_label(spelling))
+            self.merged.append(self.indices.get(key, -1))
+        self.spellings = pl.Enum(pl.concat([self.spellings.categories, spellings]))
+        self.known = Levels(np.array([*self.merged, -1], np.int32), list(self.indices), labels)

@@ -1,0 +1,180 @@
+"""Numbers as people write them: `1.250.000 €`, `$1,167`, `89.5平米`, `(12)`, `两`."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.io.batch import Column, Decimal
+from fitline.io.cells.distinct import Parsed, distinct, spread, tidy
+from fitline.io.cells.units import Dress, dress, factor, measure, unit_in_name
+from fitline.messages import _
+from fitline.spelling import Option
+
+POWER = "(?:[eE][-+]?[0-9]+)?"
+CELL = (
+    rf"^(?<before>[^0-9]*?)(?<digits>(?:[0-9]+(?:[.,'’ ][0-9]+)*\.?|[.,][0-9]+){POWER})"
+    r"(?<after>[^0-9]*)$"
+)
+LEAD = "[1-9][0-9]{0,2}"
+WITH_POINT = (
+    rf"^(?:[0-9]*|{LEAD}(?:(?:,[0-9]{{2,3}})*,[0-9]{{3}}|(?:['’ ][0-9]{{3}})+))"
+    rf"(?:\.[0-9]*)?{POWER}$"
+)
+WITH_COMMA = rf"^(?:[0-9]*|{LEAD}(?:[.'’ ][0-9]{{3}})+)(?:,[0-9]+)?{POWER}$"
+EITHER_WAY = rf"^{LEAD}[.,][0-9]{{3}}$"  # the only form that the decimal mark changes
+
+
+def _spelled_numbers() -> dict[str, str]:
+    ones = ["", *"一二三四五六七八九"]
+    tens = ["", "十", *(f"{digit}十" for digit in ones[2:])]
+    words = {tens[n // 10] + ones[n % 10]: str(n) for n in range(1, 100)} | {"零": "0", "两": "2"}
+    for word, digit in (("true", "1"), ("false", "0")):
+        words |= dict.fromkeys([word, word.title(), word.upper()], digit)
+    return words
+
+
+SPELLED = _spelled_numbers()
+
+
+def split_numbers(tidied: pl.Series) -> pl.DataFrame:
+    """Each cell's digits, the text around them, and whether each decimal mark can read them."""
+    parts = _in_myriads(tidied.replace(SPELLED)).str.extract_groups(CELL).struct.unnest()
+    digits = pl.col("digits")
+    return parts.select(
+        digits,
+        around=pl.col("before") + "0" + pl.col("after"),
+        point=digits.str.contains(WITH_POINT).fill_null(False),
+        comma=digits.str.contains(WITH_COMMA).fill_null(False),
+    )
+
+
+def _in_myriads(cells: pl.Series) -> pl.Series:
+    """`1億2000万円` as `12000万円`."""
+    if not cells.str.contains("[亿億][0-9]").any():
+        return cells
+    padded = cells.str.replace(r"([亿億])(?:([0-9]),)?([0-9]{1,4}[万萬])", "${1}000${2}${3}")
+    return padded.str.replace(r"^([^0-9]*[0-9]+)[亿億]0*([0-9]{4}[万萬])", "${1}${2}")
+
+
+def shown_decimal(parts: pl.DataFrame) -> Decimal | None:
+    """The decimal mark that most cells leave no doubt about."""
+    point, comma = parts["point"].to_numpy(), parts["comma"].to_numpy()
+    lead = int(point.sum()) - int(comma.sum())
+    return None if lead == 0 else "." if lead > 0 else ","
+
+
+def doubtful(parts: pl.DataFrame) -> pl.DataFrame:
+    return parts.filter(parts["digits"].str.contains(EITHER_WAY))
+
+
+def _decimal_or_refuse(parts: pl.DataFrame, name: str) -> Decimal:
+    if shown := shown_decimal(parts):
+        return shown
+    if cells := doubtful(parts)["digits"].head(1).to_list():
+        raise FitlineError(
+            _(
+                "Column {name!r} has {cell}, which may be {small} or {large}, and no other "
+                "cell shows which. Name the decimal mark with {point} or {comma}"
+            ),
+            name=name,
+            cell=cells[0],
+            small=float(cells[0].replace(",", ".")),
+            large=cells[0][:-4] + cells[0][-3:],
+            point=Option("decimal", "."),
+            comma=Option("decimal", ","),
+        )
+    return "."
+
+
+def bare_values(parts: pl.DataFrame, decimal: Decimal) -> Floats:
+    digits, point, comma = pl.col("digits"), pl.col("point"), pl.col("comma")
+    plain = (
+        pl.when(comma if decimal == "," else comma & ~point)
+        .then(digits.str.replace_all("[.'’ ]", "").str.replace(",", ".", literal=True))
+        .when(point)
+        .then(digits.str.replace_all("[,'’ ]", ""))
+    )
+    return parts.select(plain.cast(pl.Float64, strict=False)).to_series().to_numpy()
+
+
+def _dresses(parts: pl.DataFrame) -> tuple[list[Dress], np.ndarray]:
+    arounds, codes = distinct(parts["around"])
+    return [dress(*around.split("0")) for around in arounds.to_list()], codes
+
+
+def values_of(parts: pl.DataFrame, column: Column) -> Floats:
+    """The cells in the column's unit, NaN where they are not numbers of that unit."""
+    dresses, codes = _dresses(parts)
+    factors = np.array([*(factor(one, column) for one in dresses), None], float)
+    decimal = column.decimal or _decimal_or_refuse(parts, column.name)
+    values: Floats = bare_values(parts, decimal) * factors[codes]
+    return values
+
+
+def read_numbers(cells: pl.Series, column: Column) -> Parsed:
+    """Text to numbers. Only what a plain cast cannot read goes through the full grammar."""
+    plain = cells.str.strip_prefix(column.prefix) if column.prefix else cells
+    plain = plain.str.strip_suffix(column.unit) if column.unit else plain
+    if column.decimal != ".":
+        plain = plain.set(plain.str.contains(".", literal=True), None)
+    if column.decimal == ",":
+        plain = plain.str.replace(",", ".", literal=True)
+    cast = plain.cast(pl.Float64, strict=False)
+    if cast.null_count() == cells.null_count():
+        return Parsed(cast.to_numpy())
+    rest = (cast.is_null() & cells.is_not_null()).arg_true().to_numpy()
+    spellings, codes = distinct(cells.gather(rest))
+    tidied = tidy(spellings)
+    found = values_of(split_numbers(tidied), column)
+    infinite = tidied.cast(pl.Float64, strict=False).to_numpy()
+    parsed = spread(np.where(np.isinf(infinite), infinite, found), tidied, codes)
+    values = cast.to_numpy(writable=True)
+    values[rest] = parsed.values
+    if parsed.unreadable is None:
+        return Parsed(values)
+    unreadable = np.zeros(len(values), bool)
+    unreadable[rest] = parsed.unreadable
+    return Parsed(values, unreadable)
+
+
+def with_unit(column: Column, parts: pl.DataFrame, counts: np.ndarray) -> Column:
+    """The column with the unit that most of its cells show."""
+    dresses, codes = _dresses(parts)
+    rows = np.bincount(codes + 1, counts, len(dresses) + 1)[1:]
+    tally: Counter[tuple[str, str]] = Counter()
+    for one, count in zip(dresses, rows, strict=True):
+        tally[one.prefix, one.unit] += int(count)
+    bare = tally.pop(("", ""), 0)
+    if not tally:
+        return column
+    (prefix, unit), count = tally.most_common(1)[0]
+    size, of = measure(unit)
+    if bare and size != 1 and (not of or measure(unit).is_money):
+        # 350 beside 420万 is in 万, but 8000 beside 1.2万 is in ones: the nearer reading wins.
+        values = np.abs(bare_values(parts, column.decimal or "."))
+        plain, marked = (
+            _typical(values[np.isin(codes, [i for i, d in enumerate(dresses) if d.unit == u])])
+            for u in ("", unit)
+        )
+        if abs(plain - marked - np.log(size)) < abs(plain - marked) and column.scale is None:
+            return replace(column, scale=1.0, unit=of or None)
+        if count < bare:
+            return replace(column, scale=column.scale or size)
+    return replace(column, prefix=prefix, unit=unit or None) if count >= bare else column
+
+
+def _typical(values: Floats) -> float:
+    positive = values[values > 0]
+    return float(np.log(np.median(positive))) if positive.size else 0.0
+
+
+def number_column(name: str, decimal: Decimal | None = ".") -> Column:
+    """A column of plain numbers. A heading such as `价格（万元）` tells what 1 is worth."""
+    unit = unit_in_name(name)
+    found = measure(unit) if unit else None
+    scale = found.size if found and (found.is_money or not found.of) else None
+    return Column(name, "number", scale=scale, decimal=decimal)

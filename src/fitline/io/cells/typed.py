@@ -1,0 +1,155 @@
+"""One row that a person typed: NAME=VALUE, an answer at a prompt, a form or a dict."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+from numbers import Real
+
+import numpy as np
+
+from fitline.errors import FitlineError, listing, suggestion
+from fitline.io.batch import (
+    DAYS_IN_YEAR,
+    GAP_WORDS,
+    NO_VALUE_WORDS,
+    Batch,
+    Column,
+    Levels,
+    level_key,
+    level_label,
+)
+from fitline.io.names import find_name, locate, name_key, well_formed
+from fitline.messages import _
+
+ISO_DAY = re.compile(r"(?:19|20)[0-9]{2}-[0-9]{2}-[0-9]{2}")
+PLAIN_NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+
+
+def read_values(
+    columns: Sequence[Column], values: Mapping[str, object], *, strict: bool = True
+) -> Batch:
+    """A batch of one row, read as the file's cells were.
+
+    If `strict`, an unknown name, an absent column and a typo are errors; if not, the first is
+    passed over, the second is a gap, and the third is unreadable.
+    """
+    fields = {column.name: locate(column, values) for column in columns}
+    if strict:
+        _check_names(columns, values, fields)
+    batch = Batch(0, 1)
+    for column in columns:
+        field = fields[column.name]
+        value = None if field is None else values[field]
+        whole = column.piece is not None and name_key(field or "") != name_key(column.name)
+        if whole or not _read_plain(value, column, batch):
+            _read_cell(value, field or column.name, column, batch)
+        if strict and column.name in batch.unreadable:
+            raise _typo(field or column.name, value, column)
+    if strict:
+        _check_compounds(columns, values, fields, batch)
+    return batch
+
+
+def _check_compounds(
+    columns: Sequence[Column],
+    values: Mapping[str, object],
+    fields: dict[str, str | None],
+    batch: Batch,
+) -> None:
+    """A compound value may lack some of its numbers, but not all of them."""
+    pieces: dict[str, list[Column]] = {}
+    for column in columns:
+        if column.piece and column.kind == "number":
+            pieces.setdefault(fields[column.name] or "", []).append(column)
+    for field, found in pieces.items():
+        given = level_key(str(values[field])) not in NO_VALUE_WORDS
+        if given and all(np.isnan(batch.numbers[column.name][0]) for column in found):
+            raise FitlineError(
+                _(
+                    "{name!r} holds several facts, and {value!r} shows none of them. "
+                    "Write it as the file does, or give {names} each as a number."
+                ).format(name=field, value=values[field], names=listing(c.name for c in found))
+            )
+
+
+def _check_names(
+    columns: Sequence[Column], values: Mapping[str, object], fields: dict[str, str | None]
+) -> None:
+    for name in values:
+        if name not in fields.values():
+            known = dict.fromkeys(n for column in columns for n in (column.origin, column.name))
+            if not find_name(name, known):
+                message = _("The model has no column {name!r}.").format(name=name)
+                raise FitlineError(f"{message} {suggestion(name, known)}")
+    if absent := [column.origin for column in columns if fields[column.name] is None]:
+        raise FitlineError(
+            _(
+                "No value was given for {names}. Give each as {first}=VALUE, "
+                "or as {first}=NA if it is not known."
+            ).format(names=listing(dict.fromkeys(absent)), first=absent[0])
+        )
+
+
+def _read_plain(value: object, column: Column, batch: Batch) -> bool:
+    """Read what needs no parser, and say whether this was such a value."""
+    if column.kind in ("category", "text"):
+        text = "" if value is None else well_formed(str(value))
+        key = level_key(text)
+        batch.levels[column.name] = (
+            Levels(np.array([-1], np.int32), [], [])
+            if key in GAP_WORDS
+            else Levels(np.zeros(1, np.int32), [key], [level_label(text)])
+        )
+        return True
+    if isinstance(value, Real) and column.kind == "number":
+        number = float(value)
+    elif (text := str(value).strip().casefold()) in NO_VALUE_WORDS:
+        number = math.nan
+    elif column.kind == "number" and PLAIN_NUMBER.fullmatch(text) and not _points_group(column):
+        number = float(text)
+    elif column.kind == "date" and (day := _iso_day(text)):
+        number = 1970 + (day - date(1970, 1, 1)).days / DAYS_IN_YEAR
+    else:
+        return False
+    batch.numbers[column.name] = np.array([number or math.nan if column.zero_is_gap else number])
+    return True
+
+
+def _iso_day(text: str) -> date | None:
+    """The usual spelling, on which the general parser would spend milliseconds."""
+    try:
+        return date.fromisoformat(text) if ISO_DAY.fullmatch(text) else None
+    except ValueError:
+        return None
+
+
+def _points_group(column: Column) -> bool:
+    return column.grouped and column.decimal == ","
+
+
+def _read_cell(value: object, field: str, column: Column, batch: Batch) -> None:
+    import polars as pl
+
+    from fitline.io.cells.parsing import Reader, parse_frame
+
+    text = None if value is None else str(value).encode(errors="replace").decode()
+    frame = pl.DataFrame({field: [text]}, {field: pl.String})
+    reader = Reader(field, replace(column, decimal=column.decimal or "."))
+    read = parse_frame(frame, {column.name: reader})
+    batch.numbers |= read.numbers
+    batch.levels |= read.levels
+    batch.unreadable |= read.unreadable
+
+
+def _typo(name: str, value: object, column: Column) -> FitlineError:
+    if column.kind == "date":
+        message = _("{value!r} is not a date, which {name!r} needs. Write it as 2024-01-31.")
+    elif column.unit:
+        message = _(
+            "{value!r} is not a number of {unit}, which {name!r} needs. Check it for a typo."
+        )
+    else:
+        message = _("{value!r} is not a plain number, which {name!r} needs. Check it for a typo.")
+    return FitlineError(message.format(value=str(value), name=name, unit=column.unit))

@@ -1,0 +1,101 @@
+"""What was skipped or repaired on the way from a file to a table."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from fitline.errors import listing
+from fitline.messages import _, ngettext
+from fitline.spelling import Option
+
+EXAMPLES = 5
+NoteKind = Literal[
+    "title", "no_header", "units_row", "empty_rows", "header_again", "totals", "footer",
+    "cut_off", "extra_fields", "short_rows", "sheets", "other_sheets", "extra_columns",
+]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Note:
+    kind: NoteKind
+    count: int = 1
+    rows: tuple[int, ...] = ()  # the first few, counted from 1 among the data rows
+    names: tuple[str, ...] = ()
+
+    def shifted(self, offset: int) -> "Note":
+        return replace(self, rows=tuple(row + offset for row in self.rows))
+
+    def describe(self) -> str:
+        return _wording(self.kind, self.count).format(
+            count=self.count,
+            rows=row_list(self.rows, self.count),
+            names=listing(self.names),
+            sheet=Option("sheet"),
+        )
+
+
+def row_list(rows: tuple[int, ...], count: int) -> str:
+    return ", ".join([*map(str, rows), *["…"] * (count > len(rows))])
+
+
+def merge_notes(notes: Iterable[Note]) -> tuple[Note, ...]:
+    """One note of each kind."""
+    merged: dict[str, Note] = {}
+    for note in notes:
+        old = merged.get(note.kind, Note(note.kind, 0))
+        names = tuple(dict.fromkeys(old.names + note.names))
+        rows = (old.rows + note.rows)[:EXAMPLES]
+        merged[note.kind] = Note(note.kind, old.count + note.count, rows, names)
+    return tuple(merged.values())
+
+
+def describe_notes(notes: Iterable[Note]) -> list[str]:
+    return [note.describe() for note in notes]
+
+
+def _wording(kind: NoteKind, count: int) -> str:
+    return {
+        "title": ngettext(
+            "Skipped {count:,} line above the header.",
+            "Skipped {count:,} lines above the header.",
+            count,
+        ),
+        "no_header": _(
+            "The first row is data, so the columns are called column1, column2 and so on."
+            " If it holds their names, use {header}."
+        ).format(header=Option("header", True)),
+        "units_row": _("Skipped the row of units below the header."),
+        "empty_rows": ngettext(
+            "Skipped {count:,} empty row.", "Skipped {count:,} empty rows.", count
+        ),
+        "header_again": ngettext(
+            "Skipped {count:,} row that repeats the header.",
+            "Skipped {count:,} rows that repeat the header.",
+            count,
+        ),
+        "totals": ngettext(
+            "Skipped {count:,} row of totals.", "Skipped {count:,} rows of totals.", count
+        ),
+        "footer": ngettext(
+            "Skipped {count:,} line of text below the table.",
+            "Skipped {count:,} lines of text below the table.",
+            count,
+        ),
+        "cut_off": _("The file is cut off in data row {rows}, so that row's cells count as gaps."),
+        "extra_fields": ngettext(
+            "Data row {rows} has more fields than the header, so its cells count as gaps. "
+            "Put quotes around a cell that holds the separator.",
+            "{count:,} rows have more fields than the header, so their cells count as gaps "
+            "(data rows {rows}). Put quotes around cells that hold the separator.",
+            count,
+        ),
+        "short_rows": ngettext(
+            "Data row {rows} has fewer fields than the header; its last cells count as gaps.",
+            "{count:,} rows have fewer fields than the header; their last cells count as gaps "
+            "(data rows {rows}).",
+            count,
+        ),
+        "sheets": _("Read {count:,} sheets with the same header together: {names}."),
+        "other_sheets": _("Sheets with another header were not read: {names}. {sheet} picks one."),
+        "extra_columns": _("Columns that the first file lacks were not read: {names}."),
+    }[kind]

@@ -1,0 +1,146 @@
+"""One file or frame of a table: its first rows, its style, and passes over it."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fitline.io.batch import Column
+from fitline.io.cells.parsing import Reader
+from fitline.io.names import check_width, find_name, locate, no_such_column
+from fitline.io.notes import Note, merge_notes
+from fitline.io.schema.kinds import Sampled
+from fitline.io.sources.files import File, ParquetRows, Source, reading
+from fitline.io.sources.frames import HeldFrame
+from fitline.io.sources.page import Chunk
+from fitline.settings import Settings
+
+SAMPLE_ROWS, SAMPLE_CELLS = 50_000, 2_000_000
+
+
+def sample_rows(width: int) -> int:
+    return min(SAMPLE_ROWS, max(SAMPLE_CELLS // max(width, 1), 500))
+
+
+class Part:
+    """One file or frame of a table, opened when first needed."""
+
+    def __init__(self, origin: File | HeldFrame, name: str, settings: Settings) -> None:
+        self.origin, self.name, self.settings = origin, name, settings
+        self.readers: dict[str, Reader] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: vars(self)[key] for key in ("origin", "name", "settings", "readers")}
+
+    @cached_property
+    def source(self) -> Source:
+        source = self.origin.open(self.settings) if isinstance(self.origin, File) else self.origin
+        check_width(self.name, len(source.names))
+        return source
+
+    @cached_property
+    def head(self) -> tuple[Chunk, bool]:
+        """The first rows, and whether they are all."""
+        names = self.source.names
+        most = sample_rows(len(names))
+        taken: list[Chunk] = []
+        for chunk in self._stream(names):
+            taken.append(chunk)
+            if sum(chunk.frame.height for chunk in taken) > most:
+                return _first_rows(taken, most), False
+        return _first_rows(taken, most), True
+
+    @property
+    def height(self) -> int | None:
+        """The number of rows, where it is known without reading them."""
+        if isinstance(self.source, HeldFrame):
+            return self.source.frame.height
+        return (
+            self.source.stop - self.source.start if isinstance(self.source, ParquetRows) else None
+        )
+
+    def sampled(self, others: Sequence["Part"] = ()) -> Sampled:
+        """The first rows. What they leave open is looked for in this part, then in `others`."""
+
+        def rest(names: list[str]) -> Iterator[pl.Series]:
+            for part in (self, *others):
+                found = {find_name(name, part.source.names): name for name in names}
+                fields = {field: name for field, name in found.items() if field}
+                for frame in map(trusted, part.chunks(fields)):
+                    yield from (frame[f].cast(pl.String).alias(n) for f, n in fields.items())
+                if part is not self:
+                    part.forget()
+
+        return Sampled(trusted(self.head[0]), self.source.separator, self.settings, rest)
+
+    def bind(self, columns: Iterable[Column]) -> dict[str, Reader]:
+        """Where this part keeps each column, and how it writes it."""
+        wanted, sampled = list(columns), None
+        known = dict.fromkeys(self.source.names)
+        for column in wanted:
+            if column.name not in self.readers:
+                if (field := locate(column, known)) is None:
+                    raise no_such_column(self.name, column.origin, known)
+                sampled = sampled or self.sampled()
+                self.readers[column.name] = Reader(field, sampled.restyle(column, field))
+        return {column.name: self.readers[column.name] for column in wanted}
+
+    def chunks(self, fields: Collection[str], floats: Collection[str] = ()) -> Iterator[Chunk]:
+        self._check_unchanged()
+        if "head" in vars(self) and self.head[1]:
+            return iter([self.head[0]])
+        return _read_ahead(self._stream(fields, floats))
+
+    def forget(self) -> None:
+        """Let go of the rows held, so that a thousand files take no more memory than one."""
+        vars(self).pop("head", None)
+        vars(self).pop("source", None)
+
+    def _stream(self, fields: Collection[str], floats: Collection[str] = ()) -> Iterator[Chunk]:
+        if not isinstance(self.origin, File):
+            yield from self.source.chunks(fields, floats)
+            return
+        with reading(self.origin.path):
+            yield from self.source.chunks(fields, floats)
+        self._check_unchanged()
+
+    def _check_unchanged(self) -> None:
+        if isinstance(self.origin, File):
+            self.origin.check_unchanged()
+
+
+def _read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """The same chunks, each read on another thread while the one before it is in use."""
+    chunk, context = next(chunks, None), copy_context()
+    with ThreadPoolExecutor(1) as pool:
+        while chunk is not None and chunk.done < 1:
+            coming = pool.submit(lambda: context.run(next, chunks, None))
+            yield chunk
+            chunk = coming.result()
+    if chunk is not None:
+        yield chunk
+        yield from chunks
+
+
+def _first_rows(chunks: list[Chunk], most: int) -> Chunk:
+    notes: list[Note] = []
+    masks, rows = [], 0
+    for frame, _done, found, broken in chunks:
+        notes += [note.shifted(rows) for note in found]
+        masks.append(np.zeros(min(frame.height, most), bool) if broken is None else broken)
+        rows += frame.height
+    frames = [chunk.frame for chunk in chunks]
+    frame = (pl.concat(frames) if len(frames) > 1 else frames[0]).head(most)
+    broken = np.concatenate(masks)[:most]
+    return Chunk(frame, 1.0, merge_notes(notes), broken if broken.any() else None)
+
+
+def trusted(chunk: Chunk) -> pl.DataFrame:
+    """The chunk's rows, with gaps in place of the cells of broken ones."""
+    if chunk.broken is None:
+        return chunk.frame
+    return chunk.frame.select(pl.when(pl.Series(~chunk.broken)).then(pl.all()).name.keep())

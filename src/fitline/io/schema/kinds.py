@@ -1,0 +1,305 @@
+"""Settling what each column is, and how its cells are written, from a table's first rows."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from fitline.arrays import Floats
+from fitline.io.batch import GAP_WORDS, Column, DateOrder, Decimal, level_key
+from fitline.io.cells.dates import are_serials, doubtful_dates, shown_order, split_dates, years_of
+from fitline.io.cells.distinct import distinct, is_gap, tidy
+from fitline.io.cells.numbers import (
+    doubtful,
+    number_column,
+    shown_decimal,
+    split_numbers,
+    values_of,
+    with_unit,
+)
+from fitline.io.cells.pieces import find_pieces
+from fitline.io.cells.units import CURRENCIES, could_be_unit, is_known
+from fitline.io.names import name_key, name_words, unique_names
+from fitline.io.schema.tags import tagged
+from fitline.settings import Settings
+
+POSTCODE = re.compile(
+    r"\b(zip|plz|cep|(zip|post(al)?) ?code|c[oó]d(e|igo) postal|post(leitzahl|i?nummer|inumero))\b"
+    r"|邮编|邮政编码|郵便番号"
+)
+MAYBE_MORE = r"\d|[|·•丨]|^\s*(?:[零两一二三四五六七八九十]+\s*$|(?i:true|false|http|www))"
+DATED = re.compile(r"(\b(date|datum|fecha)|日期|(成交|挂牌|交易)时间)$|^date\b")
+MONTHLY = re.compile(r"month|period|date|yyyymm|月")
+DEGREES = re.compile(r"\b(lat|lng|long?)(t?itude)?\b|[经纬]度")
+FEW = 12  # distinct values
+MAX_SPELLINGS = 4000  # looked at per column, spread over the sample
+
+
+class Cells:
+    """A text column's distinct cells, less the gaps. Each costly view is made once, if at all."""
+
+    def __init__(self, cells: pl.Series) -> None:
+        self.all = cells
+        self.plain = cells.cast(pl.Float64, strict=False).null_count() == cells.null_count()
+
+    @cached_property
+    def tally(self) -> tuple[pl.Series, np.ndarray]:
+        spellings, codes = distinct(self.all)
+        counts = np.bincount(codes + 1, minlength=len(spellings) + 1)[1:]
+        step = len(spellings) // MAX_SPELLINGS + 1
+        tidied = tidy(spellings.gather_every(step))
+        filled = ~is_gap(tidied)
+        return tidied.filter(filled), counts[::step][filled.to_numpy()]
+
+    @cached_property
+    def numbers(self) -> pl.DataFrame:
+        return split_numbers(self.tally[0])
+
+    def share(self, mask: pl.Series | np.ndarray) -> float:
+        counts = self.tally[1]
+        return float(counts[np.asarray(mask)].sum() / max(counts.sum(), 1))
+
+    @cached_property
+    def numeric(self) -> bool:
+        if self.plain or self.wordy:
+            return self.plain
+        return self.share(self.numbers["digits"].is_not_null()) >= 0.5
+
+    @cached_property
+    def wordy(self) -> bool:
+        """A quick test that spares most categories every other one."""
+        if self.plain:
+            return False
+        return not self.all.str.contains(MAYBE_MORE).any() or self._coded()
+
+    def _coded(self) -> bool:
+        """Whether every cell is a code such as shop12, and not an amount such as USD12."""
+        letters = self.all.drop_nulls()[0].rstrip("0123456789").casefold()
+        return letters not in CURRENCIES and self.all.str.contains("^[A-Za-z_]+[0-9]+$").all()
+
+
+@dataclass
+class Sampled:
+    """A source's first rows, and what they show of its habits."""
+
+    frame: pl.DataFrame
+    separator: str | None
+    settings: Settings
+    rest: Callable[[list[str]], Iterator[pl.Series]]  # whole columns, a run of rows at a time
+
+    @cached_property
+    def cells(self) -> dict[str, Cells]:
+        return {s.name: Cells(s) for s in self.frame.get_columns() if s.dtype == pl.String}
+
+    @cached_property
+    def _marks(self) -> dict[str, Decimal | None]:
+        numeric = {name: cells for name, cells in self.cells.items() if cells.numeric}
+        marks = {n: shown_decimal(c.numbers) for n, c in numeric.items() if not c.plain}
+        if self.separator == ";" or "," in marks.values():
+            marks |= {n: shown_decimal(c.numbers) for n, c in numeric.items() if c.plain}
+        return marks
+
+    def decimal(self, name: str) -> Decimal | None:
+        """The column's own decimal mark, else that of the other columns, else the usual one."""
+        if name not in self.cells:
+            return self.settings.decimal or "."
+        if mark := self.settings.decimal or self._marks.get(name):
+            return mark
+        # A workbook's stored numbers say nothing of how its text is written.
+        written = [m for n, m in self._marks.items() if self.separator or not self.cells[n].plain]
+        if len(others := {mark for mark in written if mark}) == 1:
+            return others.pop()
+        cells = self.cells[name]
+        if cells.plain:
+            return None if others or self.separator == ";" else "."
+        digits, around = doubtful(cells.numbers).select("digits", "around")
+        if around.str.contains("€").any() and digits.str.contains("^[0-9]{2}").any():
+            return "," if "." in digits[0] else "."  # only fuel is priced to three decimals
+        if around.str.contains("[$£¥一-鿿]").any():
+            return "."
+        if self.separator == "\t" and self._has_plain_decimals():
+            return "."
+        unsure = others or self.separator in (";", "\t") or around.str.contains("€").any()
+        return None if unsure else "."
+
+    def _has_plain_decimals(self) -> bool:
+        return any(c.plain and shown_decimal(c.numbers) == "." for c in self.cells.values())
+
+    def date_order(self, name: str) -> DateOrder | None:
+        if self.settings.date_order or name not in self.cells:
+            return self.settings.date_order
+        parts = split_dates(self.cells[name].tally[0])
+        if (order := shown_order(parts)) or not doubtful_dates(parts).any():
+            return order
+        later = (shown_order(split_dates(tidy(c.drop_nulls().unique()))) for c in self.rest([name]))
+        return next(filter(None, later), None)
+
+    def look_past_gaps(self) -> None:
+        """Judge each column that is empty in the first rows by the first run that fills it."""
+        empty = {name for name, cells in self.cells.items() if _is_empty(cells.all)}
+        for cells in self.rest(sorted(empty)) if empty else ():
+            if cells.name in empty and not _is_empty(cells):
+                self.cells[cells.name] = Cells(cells)
+                empty.remove(cells.name)
+                if not empty:
+                    break
+
+    def restyle(self, column: Column, name: str) -> Column:
+        """A settled column, read from this source's column `name` in this source's style."""
+        if column.kind == "date":
+            return replace(column, date_order=self.date_order(name) or column.date_order)
+        if column.kind == "number" and (column.piece is None or name != column.origin):
+            decimal = self.decimal(name)
+            return column if decimal == column.decimal else replace(column, decimal=decimal)
+        return column
+
+
+def _is_empty(cells: pl.Series) -> bool:
+    if len(cells) and level_key(cells[0] or "") not in GAP_WORDS:
+        return False
+    return all(level_key(cell) in GAP_WORDS for cell in cells.drop_nulls().unique())
+
+
+def settle_columns(sampled: Sampled) -> dict[str, Column]:
+    """Every column, each compound one followed by its pieces."""
+    sampled.look_past_gaps()
+    found = [c for cells in sampled.frame.get_columns() for c in _settle(cells, sampled)]
+    if any(column.piece for column in found):  # the file's own names come first
+        order = sorted(range(len(found)), key=lambda n: found[n].piece is not None)
+        for index, name in zip(order, unique_names(found[n].name for n in order), strict=True):
+            found[index] = replace(found[index], name=name)
+    return {column.name: column for column in found}
+
+
+def _settle(series: pl.Series, sampled: Sampled) -> Iterable[Column]:
+    name, kind, width = series.name, series.dtype, sampled.frame.width
+    if kind in (pl.Date, pl.Datetime):
+        return [Column(name, "date")]
+    if kind in (pl.Categorical, pl.Enum):
+        return [tagged(Column(name, "category"), series.cast(pl.String), width)]
+    if kind != pl.String:
+        return [_plain_column(series, sampled)]
+    cells = sampled.cells[name]
+    series = cells.all
+    if _is_empty(series):
+        return [Column(name, "text")]
+    if cells.plain:
+        return [_plain_column(series, sampled)]
+    whole = tagged(Column(name, "text" if _is_text(series) else "category"), series, width)
+    if cells.wordy:
+        return [whole]
+    spellings, counts = cells.tally
+    if not len(spellings):
+        return [Column(name, "text")]
+    if cells.share(spellings.str.contains("^(?:https?://|www\\.)")) >= 0.8:
+        return [Column(name, "text", tag="link")]
+    if cells.share(spellings.str.contains("[0-9]")) >= 0.5 and _are_dates(cells):
+        return [Column(name, "date", date_order=sampled.date_order(name))]
+    if cells.numeric and (column := _dressed_column(name, cells, sampled)):
+        return [column]
+    if whole.tag or cells.share(spellings.str.contains("[0-9|·•丨]")) < 0.5:
+        return [whole]
+    rows = np.repeat(np.arange(len(counts)), counts)
+    pieces = find_pieces(name, spellings[rows[:: len(rows) // 1000 + 1]], sampled.settings.decimal)
+    return [whole, *pieces]
+
+
+def _plain_column(series: pl.Series, sampled: Sampled) -> Column:
+    name = series.name
+    column = number_column(name, sampled.decimal(name))
+    if column.decimal == "," and name in sampled.cells:
+        column = replace(column, grouped=_is_grouped(sampled.cells[name], ","))
+    if _is_target(name, sampled.settings):
+        return column
+    if DEGREES.search(name_words(name)) and _has_stray_zeros(series):
+        return replace(column, zero_is_gap=True)
+    first = series.head(20).drop_nulls().cast(pl.Float64).to_numpy()
+    if not first.size or (first[np.isfinite(first)] % 1).any():
+        return column
+    if POSTCODE.search(name_words(name)):
+        return Column(name, "category")
+    if DATED.search(name_words(name)) and are_serials(first).all():
+        return Column(name, "date")
+    months = MONTHLY.search(name_words(name)) and ((first > 190000) & (first < 210000)).all()
+    if months or ((first > 19000100) & (first < 21000000)).all():
+        digits = series.cast(pl.String).str.strip_suffix(".0").drop_nulls().unique()
+        if not np.isnan(years_of(split_dates(digits), None)).any():
+            return Column(name, "date")
+    return tagged(column, series, sampled.frame.width)
+
+
+def _has_stray_zeros(series: pl.Series) -> bool:
+    """Whether there are zeros, and the other coordinates lie together, far from them."""
+    values = np.abs(series.cast(pl.Float64, strict=False).to_numpy())
+    others = values[values > 0]
+    if not (values == 0).any() or not (others % 1).any():
+        return False
+    low, high = np.quantile(others, [0.02, 0.98])
+    return bool(low > high - low)
+
+
+def _is_target(name: str, settings: Settings) -> bool:
+    return settings.target is not None and name_key(name) == name_key(settings.target)
+
+
+def _are_dates(cells: Cells) -> bool:
+    spellings = cells.tally[0]
+    if cells.share(spellings.str.contains(r"^[0-9]+[.,]?[0-9]*$")) > 0.7:
+        return False  # 2018.05 is a number, unless it stands among full dates
+    if cells.share(spellings.str.contains("(?i)[0-9][-/.年tqw]|q[1-4]|\\p{L}{3}")) < 0.5:
+        return False
+    return cells.share(~np.isnan(years_of(split_dates(spellings), None))) >= 0.7
+
+
+def _is_grouped(cells: Cells, decimal: Decimal | None) -> bool:
+    mark = "." if decimal == "," else ","
+    return bool(cells.numbers["digits"].str.contains(mark, literal=True).any())
+
+
+def _dressed_column(name: str, cells: Cells, sampled: Sampled) -> Column | None:
+    """A column of numbers with marks, units or stray words, unless the numbers are only labels."""
+    decimal = sampled.decimal(name)
+    column = with_unit(number_column(name, decimal), cells.numbers, cells.tally[1])
+    counts_periods = column.prefix.casefold() in ("week", "month") and len(cells.tally[1]) > FEW
+    if not (_measures(column) or counts_periods):
+        return None
+    values = values_of(cells.numbers, replace(column, decimal=decimal or "."))
+    if not _is_target(name, sampled.settings):
+        if POSTCODE.search(name_words(name)) or not _mostly_numbers(values, cells, column):
+            return None
+        column = tagged(column, cells.all, sampled.frame.width)
+    elif cells.share(~np.isnan(values)) < 0.3:
+        return None
+    return replace(column, grouped=_is_grouped(cells, decimal))
+
+
+def _measures(column: Column) -> bool:
+    """Whether the words around the numbers make them amounts (共247次), not names (Zone 1)."""
+    prefix, unit = column.prefix.removesuffix(":"), column.unit or ""
+    if unit and not could_be_unit(unit):
+        return False
+    labelled = not prefix or prefix != column.prefix
+    return labelled or is_known(unit) or bool(unit and not prefix.isascii())
+
+
+def _mostly_numbers(values: Floats, cells: Cells, column: Column) -> bool:
+    read, counts = ~np.isnan(values), cells.tally[1]
+    share, variety = cells.share(read), len(np.unique(values[read]))
+    if column.unit and not is_known(column.unit):
+        return share >= 0.9 and variety >= 3
+    if variety > FEW:
+        return share >= 0.8 or (share >= 0.5 and variety > 2 * int((~read).sum()))
+    # Among a few values, a word that keeps coming back (Studio, 4+) is one more level.
+    recurring = counts[~read].max(initial=0) >= max(3, 0.02 * counts.sum())
+    return share >= 0.65 and not recurring
+
+
+def _is_text(series: pl.Series) -> bool:
+    """Whether cells hardly repeat, or are long and varied, as titles and remarks are."""
+    filled = series.drop_nulls()
+    variety = filled.n_unique()
+    long = filled.str.len_bytes().to_numpy().mean() > 30
+    return bool(variety > 0.9 * len(filled) or (long and variety > max(50, 0.2 * len(filled))))

@@ -1,0 +1,223 @@
+"""Columns that give the target away, told from those that honestly predict it well.
+
+A leak is arithmetic: it matches the target to within rounding. Names settle what the numbers
+cannot, such as which of two factors is the unit price.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers
+from fitline.io.batch import Batch, Column
+from fitline.io.cells.units import CURRENCIES, SCALES, measure
+from fitline.io.names import name_key, name_words
+
+PRICE = re.compile(
+    r"price|prix|preis|\bpre(ci?o|ço|zzo)|prijs|hinta|cena|цена|cost|\brent|\bval(or|eur)\b"
+    r"|[价價価]|租金"
+)
+PER_AREA = re.compile(
+    r"单价|單價|単価|每平|^均价|\bunit ?price|\bpp(sf|sm|m2)\b|\bpsf\b"
+    r"|(\b(per|pro|par|por|au)|/) ?(sq|m2|qm|m\b|f[ot]|area|平)"
+    r"|(price|prix|precio|valor) ?(sq ?[fm]|m2)|(quadratmeter|qm|m2) ?pr(eis|ijs)"
+)
+CHARGE = re.compile(r"\b(fees?|hoa|tax(es)?|charges?|condo\w*)\b|hausgeld|费|費|税")
+AVERAGE = re.compile(r"av(era)?g|mean|median|\bneighbo|均|小区|周边")
+AREA = re.compile(r"area|sq|size|surface|superficie|fläche|m2|面积|面積|平米|平方")
+RECAST = re.compile(r"\b(log|ln|sqrt|rank|z|scaled|norm)|log$|对数")
+FEWEST_ROWS, MAX_ROWS, MAX_COLUMNS = 6, 600, 400
+
+
+class Leak(NamedTuple):
+    name: str
+    reason: Literal["copy", "product", "unit_price"]
+    related: tuple[str, ...]
+
+
+def find_leaks(sample: Batch, target: Column, columns: list[Column]) -> Iterator[Leak]:
+    rows = np.flatnonzero(np.isfinite(sample.numbers[target.name]))
+    rows = rows[:: len(rows) // MAX_ROWS + 1]
+    y = sample.numbers[target.name][rows]
+    if len(rows) < FEWEST_ROWS or y.min() == y.max():
+        return
+    by_name = {column.name: column for column in columns}
+    numbers = {c.name: sample.numbers[c.name][rows] for c in columns if c.kind == "number"}
+    namesakes = [name for name in by_name if _is_named_after(name, target)]
+    for name in namesakes:
+        values = sample.levels[name].codes if name in sample.levels else sample.numbers[name]
+        if _are_bands(y, values[rows]):
+            numbers.pop(name, None)
+            yield Leak(name, "copy", (target.name,))
+    with np.errstate(all="ignore"):
+        for name in _proportional(y, numbers) | {n: None for n in namesakes if n in numbers}:
+            if _is_copy(y, numbers[name], target, by_name[name], alone=len(columns) == 1):
+                del numbers[name]
+                yield Leak(name, "copy", (target.name,))
+        for leak in _products(y, numbers, target, by_name):
+            numbers.pop(leak.name, None)
+            yield leak
+    if is_price(target) and not is_unit_price(target):
+        sized = any(_is_area(by_name[name]) for name in numbers)
+        for name, values in numbers.items():
+            if is_unit_price(by_name[name]) and _is_the_homes_own(name, values, sized):
+                yield Leak(name, "unit_price", (target.name,))
+
+
+def is_price(column: Column) -> bool:
+    return bool(PRICE.search(name_words(column.name))) or measure(column.unit or "").is_money
+
+
+def is_unit_price(column: Column) -> bool:
+    words = name_words(column.name)
+    if measure(column.unit or "").of.endswith("/m²") or re.search(r"\b(pp?sf|ppsm)\b", words):
+        return True
+    return bool(PER_AREA.search(words) and (is_price(column) or re.search("[$€£¥元]", words)))
+
+
+def _is_area(column: Column) -> bool:
+    named = AREA.search(name_words(column.name)) and not is_unit_price(column)
+    return bool(named) or measure(column.unit or "").of == "m²"
+
+
+def _is_the_homes_own(name: str, values: Floats, sized: bool) -> bool:
+    """Whether a price per area is neither a charge nor the average of a neighbourhood.
+
+    Listings call the home's own price an average too. With no area to check it by, it shows in
+    that it hardly repeats.
+    """
+    words, known = name_words(name), values[np.isfinite(values)]
+    if AVERAGE.search(words):
+        return not sized and len(np.unique(known)) > 0.9 * len(known) >= 30
+    return not CHARGE.search(words)
+
+
+def _proportional(y: Floats, numbers: Mapping[str, Floats]) -> dict[str, None]:
+    """A quick first look: the columns whose ratio to the target hardly varies."""
+    if not numbers:
+        return {}
+    ratios = np.array([values[:: len(y) // 40 + 1] for values in numbers.values()])
+    widths = _spread(np.log(np.abs(ratios / y[:: len(y) // 40 + 1])))
+    steady = (widths < 0.15) | np.isinf(widths)  # or too few of these rows have it
+    return {name: None for name, keep in zip(numbers, steady, strict=True) if keep}
+
+
+def _is_named_after(name: str, target: Column) -> bool:
+    """Whether it holds the target's name or, beside a price, is only a currency's."""
+    stem = _stem(target.name)
+    if _stem(name):
+        return len(stem) > 1 and stem in name_key(name)
+    return is_price(target) and len(name) > 1
+
+
+def _are_bands(y: Floats, values: Floats | Integers) -> bool:
+    """Whether a few values cut the target into ranges that do not overlap."""
+    bands = len(np.unique(values))
+    ordered = values[np.argsort(y, kind="stable")]
+    changes = int(np.count_nonzero(ordered[1:] != ordered[:-1]))
+    return 1 < bands <= len(y) / 8 and changes < bands + len(y) // 100
+
+
+def _stem(name: str) -> str:
+    """The name without its currency or its unit in brackets."""
+    words = re.sub(r"\(.*\)|[美欧港日万]元|人民币|英镑|港币", " ", name_words(name)).split()
+    return "".join(w for w in words if w not in CURRENCIES and w not in SCALES and w != "in")
+
+
+def _step(values: Floats) -> float:
+    """The last digit that the values were written to."""
+    for power in range(6, -9, -1):
+        scaled = values / 10.0**power
+        if np.mean((np.abs(scaled - np.round(scaled)) < 1e-6) & (np.abs(scaled) > 0.5)) > 0.9:
+            return 10.0**power
+    return 0.0
+
+
+def _is_copy(y: Floats, x: Floats, target: Column, column: Column, alone: bool) -> bool:
+    both = np.isfinite(x) & (x != 0) & (y != 0)
+    x, y = x[both], y[both]
+    if len(np.unique(x)) < FEWEST_ROWS:
+        return False
+    ratio = float(np.median(y / x))
+    error = np.abs(y - ratio * x)
+    in_step = np.mean(np.diff(x[np.lexsort((x, y))]) >= 0)
+    if _is_named_after(column.name, target):
+        if in_step > 0.99 and (len(x) >= 100 or RECAST.search(name_words(column.name))):
+            return True  # its log or its rank
+        alike = _stem(column.name) in ("", _stem(target.name))
+        if alike and np.mean(error < 0.1 * np.abs(y)) > 0.9:
+            return True  # another currency, at each day's rate
+    money = is_price(target) and is_price(column)
+    if not money and (alone or (abs(ratio) != 1 and _is_round(ratio))):
+        return False  # y = 2x is a lesson, not a leak
+    limit = _step(y) + abs(ratio) * _step(x) + 1e-6 * np.abs(y)
+    # Coarse steps would cover an honest predictor's errors too, but it would fall out of step.
+    if in_step < 1 or len(x) < 100 or not is_price(target):
+        limit = np.minimum(limit, 0.02 * y.std())
+    return bool(np.mean(error <= limit) > 0.9)
+
+
+def _is_round(ratio: float) -> bool:
+    return 0.5 <= abs(ratio) < 10 and abs(2 * ratio - round(2 * ratio)) < 1e-9
+
+
+def _spread(logs: Floats) -> Floats:
+    """The width of the narrowest range that holds half of each row's finite values, and five."""
+    ordered = np.sort(np.where(np.isfinite(logs), logs, np.nan), axis=-1)
+    counts = np.isfinite(ordered).sum(axis=-1, keepdims=True)
+    last = ordered.shape[-1] - 1
+    ends = np.arange(last // 2 + 1) + np.maximum(counts // 2, 4)
+    widths = np.take_along_axis(ordered, ends.clip(max=last), -1) - ordered[..., : last // 2 + 1]
+    fits = (ends < counts) & (counts >= FEWEST_ROWS)
+    width: Floats = np.where(fits, widths, np.inf).min(axis=-1)
+    return width
+
+
+def _products(
+    y: Floats, numbers: Mapping[str, Floats], target: Column, columns: Mapping[str, Column]
+) -> list[Leak]:
+    """Pairs whose product or quotient is the target, as a unit price and an area are."""
+    names = [name for name, x in numbers.items() if not (x < 0).any()][:MAX_COLUMNS]
+    if len(names) < 2:
+        return []
+    rows = slice(None, None, len(y) // (200 if len(names) < 50 else 40) + 1)
+    logs, log_y = np.log([numbers[name][rows] for name in names]), np.log(y[rows])
+    leaks: dict[str, Leak] = {}
+    own = _spread(logs)
+    for first, name in enumerate(names):
+        rest = log_y - logs[first]
+        for sign in (1, -1):
+            left = _spread(rest - sign * logs)
+            least = np.minimum(own, own[first])
+            for second in np.flatnonzero(left < np.minimum(0.06, 0.25 * least)):
+                pair, off = (columns[name], columns[names[second]]), rest - sign * logs[second]
+                exact = left[second] < min(0.02, 0.06 * least[second])
+                if second == first or not (exact or _is_rounding(off, numbers[name][rows])):
+                    continue
+                decades = np.nanmedian(off) / np.log(10)
+                priced = is_price(target) or any(is_price(c) or _is_area(c) for c in pair)
+                if not priced and abs(decades - round(decades)) >= 0.005:
+                    continue
+                if sign < 0 or _is_the_rate(*pair, logs[first], logs[second], log_y):
+                    leaks.setdefault(name, Leak(name, "product", (target.name, pair[1].name)))
+    return list(leaks.values())
+
+
+def _is_rounding(off: Floats, x: Floats) -> bool:
+    """Whether these logs differ by no more than the last decimal of x allows, as in 1.3万/m²."""
+    off, x = off[np.isfinite(off)], x[np.isfinite(off)]
+    step = _step(x)
+    return step < 1 and bool(np.mean(np.abs(off - np.median(off)) < 0.6 * step / x) > 0.95)
+
+
+def _is_the_rate(first: Column, second: Column, a: Floats, b: Floats, y: Floats) -> bool:
+    """Whether the first of two factors is the one that was worked out from the target."""
+
+    def signs(column: Column, logs: Floats) -> tuple[bool, bool, bool, float, str]:
+        # Failing all else: size explains more of a total than the rate does.
+        left = float(_spread(y - logs))
+        return is_unit_price(column), is_price(column), not _is_area(column), left, column.name
+
+    return signs(first, a) > signs(second, b)

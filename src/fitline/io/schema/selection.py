@@ -1,0 +1,153 @@
+"""Choosing the features when the user names none, and saying why the rest are left out."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from fitline.errors import listing
+from fitline.io.batch import Column
+from fitline.io.cells.units import measure
+from fitline.io.names import name_words
+from fitline.io.schema.leaks import AREA, PRICE, find_leaks, is_unit_price
+from fitline.messages import _
+
+if TYPE_CHECKING:
+    from fitline.io.table import Table
+
+Reason = Literal[
+    "row_number", "identifier", "link", "text", "empty", "sparse", "constant", "split",
+    "duplicate", "copy", "product", "unit_price", "derived",
+]  # fmt: skip
+
+# Names of what people predict, the likeliest first.
+OUTCOMES = (
+    r"^(y|target)$",
+    r"total ?price|price total|总价|(sales?|sold|selling|close) ?price|成交价",
+    r"^(total )?(sales|revenue)\b|销售额|销量",
+    r"^(price|prix|preis|precio|价格|售价|房价)( ?\(.*)?$",
+    PRICE.pattern,
+    r"house value",
+)
+
+
+@dataclass(frozen=True)
+class LeftOutColumn:
+    name: str
+    reason: Reason
+    related: tuple[str, ...] = ()
+
+    def why(self) -> str:
+        """The reason alone, as a phrase."""
+        first, last = (self.related or ("",))[0], (self.related or ("",))[-1]
+        return {
+            "row_number": _("it numbers the rows"),
+            "identifier": _("it is an identifier"),
+            "link": _("it holds links"),
+            "text": _("it is free text, or different in nearly every row"),
+            "empty": _("it is empty"),
+            "sparse": _("it is nearly empty"),
+            "constant": _("it is the same in every row"),
+            "split": _("it was split into {names}"),
+            "duplicate": _("it repeats {first!r}"),
+            "copy": _("it is {first!r} again in another form, which gives the answer away"),
+            "product": _("with {last!r} it yields {first!r}, which gives the answer away"),
+            "unit_price": _("it is a unit price, worked out from {first!r}"),
+            "derived": _("it is worked out from {names}"),
+        }[self.reason].format(names=listing(self.related), first=first, last=last)
+
+    def describe(self) -> str:
+        if self.reason == "split":
+            return _("Split column {name!r} into {names}.").format(
+                name=self.name, names=listing(self.related)
+            )
+        return _("Left out column {name!r}: {reason}.").format(name=self.name, reason=self.why())
+
+
+def choose_features(
+    table: "Table", target: str | None, reserved: Collection[str] = ()
+) -> tuple[list[str], list[LeftOutColumn]]:
+    """The columns to fit with, and the others but for the target and the `reserved` ones."""
+    goal = None if target is None else table.column(target)
+    taken = {table.column(name).name for name in reserved} | ({goal.name} if goal else set())
+    columns = [column for column in table.columns.values() if column.name not in taken]
+    out = _unvarying(table, columns)
+    pieces: dict[str, list[str]] = {}
+    for column in table.columns.values():
+        if column.piece:
+            pieces.setdefault(column.origin, []).append(column.name)
+    for column in columns:
+        name = column.name
+        if name in pieces:
+            out[name] = LeftOutColumn(name, "split", tuple(pieces[name]))
+        elif name not in out and column.tag:
+            out[name] = LeftOutColumn(name, column.tag)
+        elif name not in out and column.kind == "text":
+            sparse = 0.95 < np.mean(table.sample.levels[name].codes < 0) < 1
+            out[name] = LeftOutColumn(name, "sparse" if sparse else "text")
+    if all(column.name in out for column in columns):  # 1, 2, 3… is then the x of a lesson
+        out = {name: left for name, left in out.items() if left.reason != "row_number"}
+    out |= _duplicates(table, [column for column in columns if column.name not in out])
+    if goal and goal.kind == "number":
+        kept = [column for column in columns if column.name not in out]
+        out |= {leak.name: LeftOutColumn(*leak) for leak in find_leaks(table.sample, goal, kept)}
+    names = [column.name for column in columns]
+    return [name for name in names if name not in out], [out[n] for n in names if n in out]
+
+
+def likely_target(table: "Table") -> str | None:
+    """The total price or the sales, if one column clearly is that."""
+    names = [
+        name
+        for name, column in table.columns.items()
+        if column.kind == "number"
+        and not (column.piece or column.tag or is_unit_price(column))
+        and np.isnan(table.sample.numbers[name]).mean() <= 0.5
+    ]
+    for outcome in OUTCOMES:
+        if found := [name for name in names if re.search(outcome, name_words(name))]:
+            return found[0] if len(found) == 1 else None
+    return None
+
+
+def _unvarying(table: "Table", columns: list[Column]) -> dict[str, LeftOutColumn]:
+    """Constant and empty columns. The first rows of a sorted file prove nothing, so read on."""
+    seen = {column.name: table.sample.two_values(column.name) for column in columns}
+    if (alike := [name for name in seen if len(seen[name]) == 1]) and not table.complete:
+        seen = table.two_values(alike)
+    return {
+        name: LeftOutColumn(name, "empty" if None in values else "constant")
+        for name, values in seen.items()
+        if len(values) == 1
+    }
+
+
+def _duplicates(table: "Table", columns: list[Column]) -> dict[str, LeftOutColumn]:
+    """Measurements that a listing states twice. Plain numbers are left for the fit to alias."""
+    sample, numbers = table.sample, [column for column in columns if column.kind == "number"]
+    if not any(column.unit for column in numbers):
+        return {}
+
+    def rank(column: Column) -> tuple[bool, bool, int, bool]:
+        gaps = int(np.isnan(sample.numbers[column.name]).sum())
+        from_title = table.columns[column.origin].kind == "text"
+        return column.piece is not None, from_title, gaps, not AREA.search(name_words(column.name))
+
+    def repeats(column: Column, other: Column) -> bool:
+        values, others = sample.numbers[column.name], sample.numbers[other.name]
+        own, theirs = measure(column.unit or ""), measure(other.unit or "")
+        converted = own.of == theirs.of == "m²" and own.size != theirs.size  # and so rounded
+        scaled = others * theirs.size / own.size if converted else others
+        same = (np.abs(values - scaled) <= 0.01 * converted * values)[~np.isnan(values)]
+        return bool(same.size and same.mean() > 0.99)
+
+    kept: list[Column] = []
+    out = {}
+    for column in sorted(numbers, key=rank):
+        if column.unit and (twin := next((c.name for c in kept if repeats(column, c)), None)):
+            out[column.name] = LeftOutColumn(column.name, "duplicate", (twin,))
+        else:
+            kept.append(column)
+    return out

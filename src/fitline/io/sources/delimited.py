@@ -1,0 +1,275 @@
+"""CSV and its relatives, streamed: Polars parses each run of records that is in good order."""
+
+import codecs
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from fitline.arrays import Integers, Mask
+from fitline.errors import FitlineError
+from fitline.io.names import check_width
+from fitline.io.notes import NoteKind
+from fitline.io.sources import records
+from fitline.io.sources.page import TOP_ROWS, Chunk, Layout, find_layout, trim
+from fitline.messages import _
+from fitline.settings import Settings
+from fitline.spelling import Option
+
+ENCODINGS = ["utf_8", "gb18030", "utf_16", "cp1252"]
+OTHER_FORMAT = re.compile(rb'%PDF|\s*(<(!doctype|\?xml|html|table|meta)|\[?\s*\{\s*")', re.I)
+TOP_BYTES = 1 << 18
+MAX_CELLS = 3 * records.BLOCK  # in a run of records
+
+
+@dataclass(frozen=True)
+class DelimitedFile:
+    path: Path
+    encoding: str
+    separator: str
+    layout: Layout
+    start: int  # of the first data row, in bytes of UTF-8
+
+    @property
+    def names(self) -> list[str]:
+        return self.layout.names
+
+    def chunks(self, fields: Collection[str], floats: Collection[str] = ()) -> Iterator[Chunk]:
+        """Every column, as text but for those of `floats` that hold only plain numbers."""
+        floats, skip, notes = set(floats), self.start, self.layout.notes
+        for data, done, last in records.record_runs(self.path, self.encoding, self.separator):
+            data, skip = data[skip:], max(skip - len(data), 0)
+            # Totals and a cut-off row are told by their text.
+            frame, faults = self._parse(data, set() if last else floats)
+            yield trim(Chunk(frame, done, notes), self.layout.header, last, faults)
+            notes = ()
+
+    def _parse(self, data: bytes, floats: set[str]) -> tuple[pl.DataFrame, dict[NoteKind, Mask]]:
+        width, frame, counts = len(self.names), None, None
+        quotes = records.tidy_quotes(data, self.separator)
+        self._check_filled(data, quotes)
+        if quotes is not None and quotes.size % 2 == 0 and self.separator != " ":
+            frame = self._strictly(data, floats)
+            if frame is None and floats and (frame := self._strictly(data, set())) is not None:
+                floats -= {name for name in floats if not _all_floats(frame[name])}
+            if frame is not None and frame.to_series(width - 1).has_nulls():
+                counts = self._field_counts(data, quotes, frame.height)
+        if frame is None or (counts is not None and len(counts) != frame.height):
+            frame, counts = self._leniently(data)
+        if counts is None:
+            return frame, {}
+        return frame, {"short_rows": counts < width, "extra_fields": counts > width}
+
+    def _check_filled(self, data: bytes, quotes: Integers | None) -> None:
+        """Refuse millions of rows so short that padding them would fill the memory."""
+        most = MAX_CELLS // max(len(self.names), 4)
+        lines = records.count(data, "\n")
+        if lines > most and quotes is not None:
+            lines = len(records.ends(data, quotes))
+        if lines > most and lines * max(len(self.names), 2) > 1.5 * len(data):
+            raise FitlineError(
+                _(
+                    "Most lines of {path} are empty or far shorter than its header of {width:,} "
+                    "columns. Remove them, or name the separator with {separator}."
+                ),
+                path=self.path,
+                width=len(self.names),
+                separator=Option("separator"),
+            )
+
+    def _field_counts(self, data: bytes, quotes: Integers, height: int) -> Integers | None:
+        """None if every row is complete, which one count shows where there are no quotes."""
+        marks = records.count(data, self.separator)
+        if not quotes.size and marks == height * (len(self.names) - 1):
+            return None
+        return records.field_counts(data, self.separator, quotes)
+
+    def _strictly(self, data: bytes, floats: set[str]) -> pl.DataFrame | None:
+        schema = {name: pl.Float64() if name in floats else pl.String() for name in self.names}
+        try:
+            return pl.read_csv(data, has_header=False, separator=self.separator, schema=schema)
+        except (pl.exceptions.PolarsError, OSError):  # OSError: text that starts as zlib does
+            return None
+
+    def _leniently(self, data: bytes) -> tuple[pl.DataFrame, Integers]:
+        """Rows of any length, made regular, and the number of fields that each had."""
+        width, counts, regular = len(self.names), [], io.StringIO()
+        writer = csv.writer(regular, quoting=csv.QUOTE_ALL)
+        self._check_closed(data)
+        for row in records.lenient_rows(data.decode(), self.separator):
+            if len(row) > width and not "".join(row[width:]).strip():
+                del row[width:]
+            counts.append(len(row))
+            writer.writerow(row[:width] + [""] * (width - len(row)))
+        quotes = records.tidy_quotes(data, self.separator)
+        if quotes is not None and quotes.size % 2:  # the file ends inside its last cell
+            counts[-1] = min(counts[-1], width - 1)
+        schema = dict.fromkeys(self.names, pl.String)
+        frame = pl.read_csv(regular.getvalue().encode(), has_header=False, schema=schema)
+        return frame.select(pl.all().replace("", None)), np.array(counts, int)
+
+    def _check_closed(self, data: bytes) -> None:
+        """Refuse a cell that has swallowed the rows below it."""
+        for cell in records.quoted_cells(self.separator).finditer(data):
+            line, _newline, rest = cell["text"].partition(b"\n")
+            after = data[cell.end() : cell.end() + 1]
+            closed = cell["close"] and after in f"{self.separator} \r\n".encode()
+            if rest and not closed and rest.count(self.separator.encode()) >= len(self.names) - 1:
+                raise FitlineError(
+                    _(
+                        "{path} has a quotation mark that is never closed, before {text!r}. "
+                        "Close it or remove it."
+                    ).format(path=self.path, text=line.decode()[:40])
+                )
+
+
+def _all_floats(cells: pl.Series) -> bool:
+    return cells.cast(pl.Float64, strict=False).null_count() == cells.null_count()
+
+
+def open_delimited(path: Path, settings: Settings) -> DelimitedFile:
+    encoding = _encoding(path, settings.encoding)
+    text = _top_text(path, encoding)
+    hint = re.match(r'"?sep=(.)"?\r?\n', text)  # written for Excel
+    offset = hint.end() if hint else 0
+    separator = _given_separator(settings.separator) or (hint and hint[1])
+    separator = separator or _find_separator(text)
+    lines = io.StringIO(text[offset:], newline="").readlines()
+    reader = records.lenient_rows(text[offset:], separator)
+    rows, ends = [], [0]
+    for row in islice(reader, 10 * TOP_ROWS):
+        check_width(str(path), len(row))
+        rows.append(row[:-1] if separator == " " and row and not row[-1] else row)
+        ends.append(reader.line_num)
+        if len(rows) >= TOP_ROWS and any(row):
+            break
+    if not any(cell.strip() for row in rows for cell in row):
+        raise FitlineError(_("{path} is empty. Save the table in it first.").format(path=path))
+    layout = find_layout(rows, settings)
+    _check_fits(path, layout.names, [row for row in rows[layout.skip :] if any(row)])
+    start = len((text[:offset] + "".join(lines[: ends[layout.skip]])).encode())
+    return DelimitedFile(path, encoding, separator, layout, start)
+
+
+def _check_fits(path: Path, names: list[str], rows: list[list[str]]) -> None:
+    """Refuse a file none of whose first rows could be read under its header."""
+    if len(rows) > 1 and all("".join(row[len(names) :]).strip() for row in rows):
+        raise FitlineError(
+            _(
+                "The rows of {path} have more fields than its header, which has {width}. Give "
+                "each column a name, and put quotes around cells that hold the separator."
+            ).format(path=path, width=len(names))
+        )
+    for mark in ",;，；、" if len(names) == 1 and rows else "":
+        if all(row[0].count(mark) == names[0].count(mark) > 0 for row in rows):
+            raise FitlineError(
+                _(
+                    "Each line of {path} is one cell, such as {cell!r}. Separate the columns "
+                    "with plain commas, semicolons or tabs, and put no quotes around a whole line."
+                ).format(path=path, cell=rows[0][0][:40])
+            )
+
+
+def _encoding(path: Path, given: str | None) -> str:
+    if given:
+        try:
+            b"a".decode(given, "ignore")
+        except LookupError:
+            raise FitlineError(
+                _("{name!r} is not an encoding. Try utf-8, gb18030, utf-16 or cp1252.").format(
+                    name=given
+                )
+            ) from None
+        return codecs.lookup(given).name
+    top = next(records.byte_blocks(path, 4 * TOP_BYTES), (b"", 1.0))[0]
+    if b"\0" not in top:  # a character must not be cut in two
+        lines = top[: top.rfind(b"\n") + 1]
+        top = top if lines.isascii() and len(top) < TOP_BYTES else lines or top
+    if top.isascii():  # nothing to tell apart, so the library need not be loaded
+        return "utf-8"
+    from charset_normalizer import from_bytes
+
+    # The library ranks by how much like prose the text is, which tables are not; so whatever
+    # is valid UTF-8 is taken as that.
+    matches = [m.encoding for m in from_bytes(top, cp_isolation=ENCODINGS, threshold=1.0)]
+    if not matches:
+        raise _not_a_table(path)
+    return "utf_8" if "utf_8" in matches else matches[0]
+
+
+def _not_a_table(path: Path) -> FitlineError:
+    return FitlineError(
+        _(
+            "{path} is not a table that fitline can read. Save it as CSV, Excel or "
+            "Parquet; if it is text in an unusual encoding, name that with {encoding}."
+        ),
+        path=path,
+        encoding=Option("encoding"),
+    )
+
+
+def _top_text(path: Path, encoding: str) -> str:
+    """The first whole lines: enough of them to find the header in."""
+    top = b""
+    for block, _done in records.text_blocks(path, encoding, TOP_BYTES):
+        if len(top) - top.rfind(b"\n") > records.LONGEST_RECORD:
+            raise records.too_long(path)
+        if top.count(b"\n") >= 20:
+            top = top[: top.rfind(b"\n") + 1]
+            break
+        top += block
+        first = top[:4096]
+        control = len(first) - len(first.translate(None, bytes([*range(9), *range(14, 26)])))
+        if control > 1 + len(first) / 100 or OTHER_FORMAT.match(first):
+            raise _not_a_table(path)
+    return top.decode()
+
+
+def _given_separator(given: str | None) -> str | None:
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(given or "", given)
+    if separator and (len(separator.encode()) != 1 or separator in '"\r\n'):
+        raise FitlineError(
+            _("The separator must be one ASCII character or 'tab', not {given!r}.").format(
+                given=given
+            )
+        )
+    return separator
+
+
+def _find_separator(text: str) -> str:
+    """The one that splits most rows alike, from the highest row on."""
+    top = text[: text.rfind("\n", 0, 2000)] if len(text) > 2000 else text
+    if re.fullmatch(r"[^,;\t|\n]*\n(?:-?\d+(?:,\d+)?\s+)*-?\d+(?:,\d+)?\s*", top):
+        return ";"  # one column, perhaps with decimal commas
+    first = text.lstrip().partition("\n")[0]
+    if "|" in first and not set(first) & set("\t;,") and _regularity(text, "|") == (2, 0):
+        return "|"  # the commas below are decimal marks
+    for candidates in ("\t;,", "| "):
+        scores = {mark: _regularity(text, mark) for mark in candidates if mark in text}
+        best = max(scores, key=scores.__getitem__, default=",")
+        if best in scores and scores[best][0] > 0:
+            return best
+    return ","
+
+
+def _regularity(text: str, separator: str) -> tuple[int, int]:
+    rows = list(islice(filter(None, records.lenient_rows(text, separator)), TOP_ROWS))
+    if separator == " ":  # only for columns of numbers, or any phrase would split
+        rows = [[cell for cell in row if cell] for row in rows]
+        if not rows or not all(re.fullmatch(r"[-+.\deE]+", cell) for cell in rows[-1]):
+            return 0, 0
+    widths = [len(row) for row in rows]
+    split = Counter(width for width in widths if width > 1)
+    if split.total() < len(widths) / 2 or not split:
+        return 0, 0
+    usual, count = split.most_common(1)[0]
+    near = [width > 1 and abs(width - usual) <= 1 for width in widths] + [True]
+    first = next((n for n in range(len(widths)) if near[n] and near[n + 1]), len(widths))
+    return 1 + (count >= 0.6 * len(widths)), -first

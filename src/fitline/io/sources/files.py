@@ -1,0 +1,189 @@
+"""From what the user names (a path, a pattern, several paths) to things that yield rows."""
+
+import atexit
+import glob
+import os
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import polars as pl
+
+from fitline.errors import FitlineError, cause, suggestion
+from fitline.io.names import unique_names
+from fitline.io.sources.delimited import open_delimited
+from fitline.io.sources.frames import HeldFrame, plain_types, to_frame
+from fitline.io.sources.page import Chunk
+from fitline.messages import _
+from fitline.settings import Settings
+from fitline.spelling import Option
+
+PARQUET_CELLS = 1 << 22  # read at a time
+PART_ROWS = 3_000_000
+
+
+class Source(Protocol):
+    @property
+    def names(self) -> list[str]: ...
+
+    @property
+    def separator(self) -> str | None: ...
+
+    def chunks(self, fields: Collection[str], floats: Collection[str] = ()) -> Iterator[Chunk]:
+        """Rows with at least the columns `fields`; those in `floats` may be parsed on the way."""
+
+
+@dataclass(frozen=True)
+class ParquetRows:
+    path: Path
+    stored: list[str]  # the names as the file spells them
+    start: int
+    stop: int
+    separator = None
+
+    @property
+    def names(self) -> list[str]:
+        return unique_names(self.stored)
+
+    def chunks(self, fields: Collection[str], floats: Collection[str] = ()) -> Iterator[Chunk]:
+        pairs = zip(self.names, self.stored, strict=True)
+        wanted = {name: stored for name, stored in pairs if name in fields or not fields}
+        scan = pl.scan_parquet(self.path, glob=False).select(pl.selectors.by_name(wanted.values()))
+        step = max(PARQUET_CELLS // max(len(wanted), 4), 1000)
+        for start in range(self.start, max(self.stop, 1), step):
+            frame = scan.slice(start, min(step, self.stop - start)).collect()
+            frame.columns = list(wanted)
+            done = (start + frame.height - self.start) / max(self.stop - self.start, 1)
+            yield Chunk(plain_types(frame), done)
+
+
+@dataclass(frozen=True)
+class File:
+    """A file as it was when first seen. It is opened only when its turn comes."""
+
+    path: Path
+    size: int
+    modified: int
+    rows: tuple[int, int] | None = None  # a part of a Parquet file
+
+    @classmethod
+    def at(cls, path: Path) -> "File":
+        with reading(path):
+            if not path.is_file():
+                path = _spooled(path)
+            status = path.stat()
+        return cls(path, status.st_size, status.st_mtime_ns)
+
+    def check_unchanged(self) -> None:
+        if replace(File.at(self.path), rows=self.rows) != self:
+            raise FitlineError(
+                _(
+                    "{path} changed while it was being read. Run this again once nothing is "
+                    "writing to it."
+                ).format(path=self.path)
+            )
+
+    def open(self, settings: Settings) -> Source:
+        with reading(self.path):
+            magic = self._magic()
+            is_workbook = magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+            if settings.sheet is not None and not is_workbook:
+                raise FitlineError(
+                    _("{path} is not a workbook, so it has no sheets. Leave out {sheet}."),
+                    path=self.path,
+                    sheet=Option("sheet"),
+                )
+            if magic == b"PAR1":
+                scan = pl.scan_parquet(self.path, glob=False)
+                rows = self.rows or (0, scan.select(pl.len()).collect().item())
+                return ParquetRows(self.path, scan.collect_schema().names(), *rows)
+            if is_workbook and self.path.suffix.lower() == ".npz":
+                return HeldFrame(_arrays(self.path))
+            if is_workbook:
+                from fitline.io.sources.workbook import open_workbook
+
+                return open_workbook(self.path, settings, zipped=magic.startswith(b"PK"))
+            return open_delimited(self.path, settings)
+
+    def parts(self, settings: Settings) -> list["File"]:
+        """The file in runs of rows that can be read apart, which only Parquet has."""
+        whole = self.open(settings) if self._magic() == b"PAR1" else None
+        if not isinstance(whole, ParquetRows):
+            return [self]
+        starts = range(whole.start, max(whole.stop, 1), PART_ROWS)
+        return [replace(self, rows=(at, min(at + PART_ROWS, whole.stop))) for at in starts]
+
+    def _magic(self) -> bytes:
+        with self.path.open("rb") as file:
+            return file.read(4)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn what the system or the Parquet reader raises into a message about this file."""
+    try:
+        yield
+    except (OSError, pl.exceptions.PolarsError) as error:
+        reason = cause(error).partition("\n")[0]
+        raise FitlineError(
+            _("Cannot read {path}: {reason}. Check that it is whole and yours to read.").format(
+                path=path, reason=reason
+            )
+        ) from error
+
+
+def _spooled(pipe: Path) -> Path:
+    """A copy of what comes through a pipe, because a fit reads its rows more than once."""
+    with pipe.open("rb") as stream, tempfile.NamedTemporaryFile(delete=False) as copy:
+        atexit.register(Path(copy.name).unlink, missing_ok=True)
+        shutil.copyfileobj(stream, copy)
+    return Path(copy.name)
+
+
+def _arrays(path: Path) -> pl.DataFrame:
+    """The arrays x and y of a .npz file as the columns x1, x2, … and y."""
+    try:
+        with np.load(path, allow_pickle=False) as saved:
+            arrays = {name.lower(): saved[name] for name in saved if name.lower() in ("x", "y")}
+        x = arrays.pop("x")
+        columns = x.reshape(len(x), -1).T
+    except (KeyError, ValueError, TypeError, MemoryError, zipfile.BadZipFile) as error:
+        raise FitlineError(
+            _("{path} must hold arrays of numbers named x and y: np.savez(path, x=X, y=y).").format(
+                path=path
+            )
+        ) from error
+    return to_frame({f"x{n}": values for n, values in enumerate(columns, 1)} | arrays)
+
+
+def named_paths(data: Any) -> Sequence[str | os.PathLike[str]]:
+    """The paths or patterns that `data` is, or none if it is something else."""
+    items = data if isinstance(data, list | tuple) else [data]
+    return items if all(isinstance(item, str | os.PathLike) for item in items) else []
+
+
+def find_files(pattern: str | os.PathLike[str]) -> list[File]:
+    name = os.path.expanduser(pattern)  # noqa: PTH111 (os.path never raises, whatever the name)
+    path = Path(name)
+    if os.path.isdir(name):  # noqa: PTH112
+        if found := sorted(path.glob("*.parquet")):  # as Dask and Spark write a table
+            return [File.at(one) for one in found]
+        raise FitlineError(
+            _("{path} is a folder. Name a file in it, or several, as in {example}.").format(
+                path=path, example=path / "*.csv"
+            )
+        )
+    if os.path.exists(name):  # noqa: PTH110
+        return [File.at(path)]
+    matches = sorted(glob.glob(name, recursive=True))  # noqa: PTH207 (it may be absolute)
+    if files := [File.at(Path(match)) for match in matches if Path(match).is_file()]:
+        return files
+    message = _("There is no file {path}. Check its name and folder.").format(path=path)
+    beside = glob.glob(f"*{glob.escape(path.suffix)}", root_dir=path.parent)  # noqa: PTH207
+    raise FitlineError(f"{message} {suggestion(path.name, beside)}" if beside else message)

@@ -1,0 +1,140 @@
+"""Tables held in memory, whatever library made them, as Polars frames of plain types."""
+
+import sys
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fitline.errors import FitlineError
+from fitline.io.names import unique_names, well_formed
+from fitline.io.notes import Note
+from fitline.io.sources.page import Chunk
+from fitline.messages import _
+
+
+@dataclass(frozen=True, eq=False)
+class HeldFrame:
+    frame: pl.DataFrame
+    notes: tuple[Note, ...] = ()
+    separator = None
+
+    @property
+    def names(self) -> list[str]:
+        return self.frame.columns
+
+    def chunks(self, fields: Collection[str], floats: Collection[str] = ()) -> Iterator[Chunk]:
+        yield Chunk(self.frame, notes=self.notes)
+
+
+def to_frame(data: Any) -> pl.DataFrame:
+    """pandas, Polars, Arrow, a dict of columns or a list of dicts, with numbers not copied."""
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(data, pandas.DataFrame):
+        return _from_columns([(name, _from_pandas(cells)) for name, cells in data.items()])
+    if isinstance(data, Mapping):
+        return _from_columns([(name, _from_values(cells)) for name, cells in data.items()])
+    if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
+        names = dict.fromkeys(name for row in data for name in row)
+        return to_frame({name: [row.get(name) for row in data] for name in names})
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return to_frame({name: data[name] for name in data.dtype.names})
+    if isinstance(data, pl.LazyFrame):
+        return plain_types(data.collect())
+    if isinstance(data, pl.DataFrame):
+        return plain_types(data)
+    if hasattr(data, "__arrow_c_stream__"):
+        return plain_types(pl.DataFrame(data))
+    raise FitlineError(
+        _(
+            "Expected a table, but got {kind}. Pass a file's path, a pandas, Polars or Arrow "
+            "table, a dict of columns or a list of dicts."
+        ).format(kind=type(data).__name__)
+    )
+
+
+def _from_columns(columns: list[tuple[Any, pl.Series]]) -> pl.DataFrame:
+    for name, cells in columns:
+        if len(cells) != len(columns[0][1]):
+            raise FitlineError(
+                _(
+                    "Column {name!r} has {count:,} values, but {first!r} has {expected:,}. "
+                    "Give every column one value for each row."
+                ).format(
+                    name=name, count=len(cells), first=columns[0][0], expected=len(columns[0][1])
+                )
+            )
+    names = unique_names(str(name) for name, _cells in columns)
+    return plain_types(pl.DataFrame({n: c for n, (_n, c) in zip(names, columns, strict=True)}))
+
+
+def _from_pandas(cells: Any) -> pl.Series:
+    kind = cells.dtype
+    if kind.name == "category":
+        labels = _texts([*kind.categories, None])
+        return labels.gather(cells.cat.codes.to_numpy().astype(np.int64)).cast(pl.Categorical)
+    if isinstance(kind, np.dtype) and kind.kind != "O":
+        return _from_values(cells.to_numpy())
+    if kind.kind in "iufb":
+        return pl.Series(cells.to_numpy(np.float64, na_value=np.nan), nan_to_null=True)
+    if getattr(kind, "tz", None):
+        return pl.Series(cells.dt.tz_convert(None).to_numpy())
+    if getattr(kind, "storage", None) == "pyarrow":  # then it is installed, and copies nothing
+        return pl.Series(cells)
+    return _from_values(cells.to_numpy(object, na_value=None))
+
+
+def _from_values(cells: Any) -> pl.Series:
+    if isinstance(cells, pl.Series):
+        return cells
+    if hasattr(cells, "iloc"):
+        return _from_pandas(cells)
+    if isinstance(cells, str) or not hasattr(cells, "__len__"):
+        cells = [cells]
+    if hasattr(cells, "filled"):  # a masked array
+        cells = cells.tolist()
+    if hasattr(cells, "__array__"):
+        cells = np.asarray(cells)
+        cells = cells[:, 0] if cells.shape[1:] == (1,) else np.atleast_1d(cells)
+        if cells.dtype.kind in "mM":
+            return pl.Series(cells.astype(f"{cells.dtype.kind}8[us]"))
+        if cells.ndim == 1 and cells.dtype.kind in "iufb":
+            return pl.Series(cells.astype(float) if cells.dtype.char in "eg" else cells)
+        cells = cells.tolist()
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds and all(issubclass(kind, int | float | np.number) for kind in kinds):
+        if not kinds <= {int, bool} or max(abs(cell or 0) for cell in cells) >= 2**63:
+            return pl.Series(np.array(cells, float))
+        return pl.Series(cells, dtype=pl.Int64, strict=False)
+    if kinds <= {str}:
+        with suppress(UnicodeEncodeError):
+            return pl.Series(cells, dtype=pl.String)
+    return _texts(cells)
+
+
+def _texts(cells: Iterable[Any]) -> pl.Series:
+    texts = [None if cell is None else well_formed(str(cell)) for cell in cells]
+    return pl.Series(texts, dtype=pl.String)
+
+
+def plain_types(frame: pl.DataFrame) -> pl.DataFrame:
+    """The frame with tidy names, and only numbers, dates, categories and text."""
+    names = unique_names(frame.columns)
+    kept = (pl.String, pl.Boolean, pl.Date, pl.Datetime, pl.Categorical, pl.Enum)
+    odd = [s for s in frame.get_columns() if not (s.dtype.is_numeric() or s.dtype in kept)]
+    if odd:
+        frame = frame.with_columns(map(_plain, odd))
+    return (
+        frame
+        if names == frame.columns
+        else frame.rename(dict(zip(frame.columns, names, strict=True)))
+    )
+
+
+def _plain(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.Duration:
+        return cells.dt.total_microseconds() / 86_400e6  # days
+    return _texts(cells.to_list()).alias(cells.name)

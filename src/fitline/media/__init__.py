@@ -1,0 +1,1 @@
+"""Media models, the returns of their channels, and budget plans."""

@@ -1,0 +1,145 @@
+"""Which of a model's columns are spend, and how far each may go."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from fitline.design.hyperparameters import TUNABLE
+from fitline.design.periods import clocks, nested
+from fitline.errors import FitlineError, listing, suggestion
+from fitline.io.cells.typed import read_values
+from fitline.io.names import find_name, name_words
+from fitline.messages import _
+from fitline.model.feature import Feature
+from fitline.model.model import Model
+from fitline.spelling import Option
+
+MAX_CHANNELS = 50
+# Numbers that move sales, but that no budget buys.
+NOT_SPEND = re.compile(
+    r"\b(price|temp(erature)?|rain(fall)?|weather|holidays?|day|week|month|quarter|year|period|t"
+    r"|trend|season|compet\w*|rate|index|pct|percent|share|stores|distribution|population|income"
+    r"|cpi|gdp|unemployment|impressions|clicks|views|visits|grps?"
+    r"|area|\w*rooms?|size|age|floors?|lat\w*|lon|long\w*)\b"
+    r"|价|温|天气|节假|假日|周次|月份|季度|年份|竞|率|指数|门店|人口|曝光|点击|面积|房|楼"
+)
+SPEND = re.compile(r"\b(spend\w*|costs?|budget|ads?|advert\w*)\b|费|预算|投放|投入|广告")
+RIVAL = re.compile(r"\bcompet|竞品|竞争|对手")
+
+
+@dataclass(frozen=True)
+class Channel:
+    """Spend is for one row of the data, such as a week."""
+
+    name: str
+    unit: str | None
+    usual: float  # the mean in the data
+    seen_low: float
+    seen_high: float
+    low: float  # the limits: the range seen, where the user set none
+    high: float
+    low_set: bool = False
+    high_set: bool = False
+
+
+def channels_of(
+    model: Model, names: Sequence[str] | str | None, limits: Mapping[str, Any] | None
+) -> tuple[Channel, ...]:
+    """A limit is (least, most), either of which may be None, or one number to fix the spend."""
+    spendable = {name: f for name, f in model.features.items() if _is_spendable(model, f)}
+    if names is None:
+        chosen = _default_names(model, spendable)
+    else:
+        given = [names] if isinstance(names, str) else names
+        chosen = list(dict.fromkeys(_channel_named(name, spendable) for name in given))
+    if not 0 < len(chosen) <= MAX_CHANNELS:
+        raise FitlineError(
+            _(
+                "A plan needs from 1 to {most} channels, and {count} of the model's columns "
+                "count as spend. Name them with {channels}. The model has: {names}."
+            ),
+            most=MAX_CHANNELS,
+            count=len(chosen),
+            names=listing(model.features),
+            channels=Option("channels"),
+        )
+    if len(units := {spendable[name].column.unit for name in chosen} - {None}) > 1:
+        raise FitlineError(
+            _(
+                "{names} are in different units ({units}), so they cannot share a budget. "
+                "Name channels of one unit with {channels}."
+            ),
+            names=listing(chosen),
+            units=listing(sorted(map(str, units))),
+            channels=Option("channels"),
+        )
+    channels = {}
+    for name in chosen:
+        seen, unit = model.column_stats.extents[name], spendable[name].column.unit
+        channels[name] = Channel(name, unit, seen.mean, seen.low, seen.high, seen.low, seen.high)
+    for given_name, limit in (limits or {}).items():
+        name = _channel_named(given_name, channels)
+        channels[name] = _limited(model, channels[name], limit)
+    return tuple(channels.values())
+
+
+def read_spend(model: Model, channel: str, value: Any, what: str) -> float:
+    """An amount, written as a number or as the channel's cells were; `what` is for the message."""
+    try:
+        spend = float(
+            read_values([model.features[channel].column], {channel: value}).numbers[channel][0]
+        )
+    except FitlineError:
+        spend = math.nan
+    if not 0 <= spend < math.inf:
+        raise FitlineError(
+            _("{what} is {value!r}, but must be an amount of 0 or more.").format(
+                what=what, value=value
+            )
+        )
+    return spend
+
+
+def _is_spendable(model: Model, feature: Feature) -> bool:
+    numeric = feature.column.kind == "number" and not feature.levels
+    return numeric and feature.low != feature.high and feature.name not in clocks(model.design)
+
+
+def _default_names(model: Model, spendable: dict[str, Feature]) -> list[str]:
+    """Those with carry-over or saturation, or if at most one has, all that could be spend."""
+    shaped = {f.columns[0] for f in nested(model.design.terms) if f.function in TUNABLE}
+    names = []
+    for name, feature in spendable.items():
+        words, flag = name_words(name), (feature.low, feature.high) == (0, 1)
+        plausible = not flag and (feature.low or 0) >= 0 and feature.column.unit != "%"
+        named_so = SPEND.search(words) or not NOT_SPEND.search(words)
+        wanted = name in shaped or (len(shaped) < 2 and plausible and named_so)
+        if wanted and not RIVAL.search(words):
+            names.append(name)
+    return names
+
+
+def _channel_named(name: str, known: Mapping[str, object]) -> str:
+    if found := find_name(str(name), known):
+        return found
+    message = _("{name!r} is not a channel that this model can plan.").format(name=name)
+    raise FitlineError(f"{message} {suggestion(str(name), known)}")
+
+
+def _limited(model: Model, channel: Channel, limit: Any) -> Channel:
+    ends = limit if isinstance(limit, tuple | list) and len(limit) == 2 else (limit, limit)
+    what = _("A limit for {name}").format(name=channel.name)
+    low, high = (None if e is None else read_spend(model, channel.name, e, what) for e in ends)
+    if low is not None and high is not None and low > high:
+        raise FitlineError(
+            _("The least for {name}, {low:g}, is above its most, {high:g}. Swap them.").format(
+                name=channel.name, low=low, high=high
+            )
+        )
+    least = min(channel.low, math.inf if high is None else high) if low is None else low
+    most = max(channel.high, least) if high is None else high
+    return replace(
+        channel, low=least, high=most, low_set=low is not None, high_set=high is not None
+    )

@@ -1,0 +1,88 @@
+"""A file of plans: a row for each, a column for each channel, and perhaps their names."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fitline.errors import FitlineError, listing
+from fitline.io.batch import Batch
+from fitline.io.names import locate
+from fitline.media.surface import Surface
+from fitline.messages import _
+from fitline.settings import Settings
+
+MAX_PLANS = 1_000
+
+
+class Proposals(NamedTuple):
+    names: list[str]
+    rows: Batch  # with all of the model's columns
+    columns: list[str]  # those that the plans gave
+    warnings: list[str]
+
+
+def read_plans(surface: Surface, plans: Any, reading: Settings) -> Proposals:
+    from fitline.io.table import open_table
+
+    if isinstance(plans, list | tuple) and plans and all(isinstance(p, Mapping) for p in plans):
+        keys = dict.fromkeys(key for plan in plans for key in plan)
+        plans = {key: [plan.get(key) for plan in plans] for key in keys}
+    whole, columns = open_table(plans, reading), surface.model.design.columns
+    fields = dict.fromkeys(column.origin for column in whole.columns.values())
+    given = [c for c in columns if c.name in surface.channels or locate(c, fields)]
+    if not whole.complete or whole.sample.size > MAX_PLANS:
+        raise FitlineError(
+            _("{file} holds more than {most:,} plans. Use 'fitline predict' for so many.").format(
+                file=whole.name, most=MAX_PLANS
+            )
+        )
+    parts = list(open_table(whole, reading, given).batches([c.name for c in given], raw=True))
+    read = Batch.joined(parts)
+    _check_cells(read, surface.channels, whole.name)
+    rows = surface.rows(np.zeros((read.size, len(surface.channels))))
+    rows.numbers |= read.numbers
+    rows.levels |= read.levels
+    used = {locate(column, fields) for column in given}
+    spare = [field for field in fields if field not in used]
+    label = next((f for f in spare if f in whole.sample.levels), spare[0] if spare else None)
+    cells = [cell for part in parts for cell in _cells(part, label)]
+    names = [str(index if cell is None else cell) for index, cell in enumerate(cells, 1)]
+    warnings = [note.describe() for note in whole.notes]
+    if unused := [field for field in spare if field != label]:
+        warnings.append(
+            _("The model has no use for these columns: {names}.").format(names=listing(unused))
+        )
+    flags = surface.model.predict_interval(rows).marks
+    if odd := [f.partition(":")[2] for f in flags if f.startswith(("unseen_level", "missing"))]:
+        warnings.append(
+            _(
+                "Some plans have a gap or a new level in {names}, and are less sure than shown."
+            ).format(names=listing(odd))
+        )
+    return Proposals(names, rows, [column.name for column in given], warnings)
+
+
+def _cells(batch: Batch, field: str | None) -> list[Any]:
+    if batch.raw is None or field not in batch.raw.columns:
+        return [None] * batch.size
+    return batch.raw[field].to_list()
+
+
+def _check_cells(plans: Batch, channels: tuple[str, ...], file: str) -> None:
+    for name in channels:
+        spend = plans.numbers[name]
+        if (bad := np.flatnonzero(~np.isfinite(spend) | (spend < 0))).size:
+            raise FitlineError(
+                _(
+                    "{file} has no usable amount for {name!r} in data row {row:,}. "
+                    "Write a number of 0 or more."
+                ).format(file=file, name=name, row=bad[0] + 1)
+            )
+    for name, rows in plans.unreadable.items():
+        if rows.any():
+            raise FitlineError(
+                _(
+                    "{name!r} cannot be read in data row {row:,} of {file}. Check it for a typo."
+                ).format(file=file, name=name, row=rows.argmax() + 1)
+            )

@@ -1,0 +1,77 @@
+"""Finding coordinates among the columns, and the map of prices that is built on them."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.design.coordinates import EAST, NORTH
+from fitline.design.design import Factor, Term
+from fitline.io.batch import Batch
+from fitline.io.names import name_words
+from fitline.methods.auto.terms import Candidate, Number
+
+
+def coordinates(known: Mapping[str, Number]) -> tuple[str, ...]:
+    """The north and east columns: by name, else neighbours whose values look the part."""
+    varied = [name for name, n in known.items() if not n.is_date and len(np.unique(n.known)) >= 10]
+    north, east = ([n for n in varied if hint.search(name_words(n))] for hint in (NORTH, EAST))
+    if north and east and north[0] != east[0]:
+        return north[0], east[0]
+    for first, second in pairwise(known):
+        if {first, second} <= set(varied) and _look_like_a_map(known[first], known[second]):
+            swapped = first in east or second in north or abs(np.median(known[first].known)) > 90
+            return (second, first) if swapped else (first, second)
+    return ()
+
+
+def surface(pair: tuple[str, ...], batch: Batch, most: int) -> list[Candidate]:
+    """Peaks at up to `most` centres, which lie closest where rows are densest.
+
+    With the peaks' values at each other's centres as stiffness, this is kriging with an
+    exponential covariance: one term holds both regional and street-by-street differences.
+    """
+    if not pair:
+        return []
+    points = np.column_stack([batch.numbers[name] for name in pair])
+    points = points[np.isfinite(points).all(axis=1)]
+    if len(np.unique(points, axis=0)) < 10:
+        return []
+    middle = np.median(points, axis=0)
+    # Away from the equator, a degree of longitude is the shorter.
+    stretch = np.array([1, np.cos(np.radians(middle[0])) if abs(middle[0]) < 85 else 1])
+    distances = np.hypot(*((points - middle) * stretch).T)
+    units = np.median(distances[distances > 0]) / stretch
+    digits = 4 - int(np.floor(np.log10(units[0])))
+    centres = np.unique((_centres(points / units, most) * units).round(digits), axis=0)
+    bumps = Factor("bumps", pair, (*units.tolist(), *centres.ravel().tolist()))
+    among = bumps.evaluate(dict(zip(pair, centres.T, strict=True)))
+    return [Candidate(Term((bumps,)), "location", among + 1e-6 * np.eye(len(centres)))]
+
+
+def _look_like_a_map(first: Number, second: Number) -> bool:
+    """Degrees or grid metres: fine-grained, far from zero for their spread, and alike in spread."""
+    low, high = np.transpose([np.quantile(n.known, [0.05, 0.95]) for n in (first, second)])
+    sizes, spans = np.sort(np.abs(low + high) / 2), high - low
+    if not spans.max() < min(5 * spans.min(), sizes[1] / 4, sizes[0] / 2):
+        return False
+    fine = all(np.mean(np.abs(n.known - n.known.round(1)) > 1e-9) > 0.5 for n in (first, second))
+    degrees = fine and sizes[0] <= 90 and sizes[1] <= 180 and spans.max() < 15
+    return bool(degrees or 1e4 < sizes[0] <= sizes[1] < 2e7)
+
+
+def _centres(points: Floats, most: int) -> Floats:
+    """Every place, or a few steps of k-means among them."""
+    from scipy.spatial import KDTree
+
+    indices = np.unique(points, axis=0)
+    if len(indices) <= most:
+        return indices
+    centres: Floats = indices[np.random.default_rng(0).permutation(len(indices))[:most]]
+    for _step in range(3):
+        nearest = KDTree(centres).query(indices)[1]
+        counts = np.bincount(nearest)
+        sums = np.column_stack([np.bincount(nearest, axis) for axis in indices.T])
+        centres = sums[counts > 0] / counts[counts > 0, None]
+    return centres

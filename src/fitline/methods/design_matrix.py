@@ -1,0 +1,140 @@
+"""Rows held in memory, for the methods and shapes that a summary does not serve."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers, Sparse
+from fitline.data.dataset import ArrayDataset, Dataset, TableDataset
+from fitline.data.devices import to_host
+from fitline.design.block import Block, Coded
+from fitline.design.column_map import ColumnMap, settle
+from fitline.design.column_stats import ColumnStats, Extent
+from fitline.design.design import Design
+from fitline.errors import FitlineError
+from fitline.messages import _
+from fitline.methods.problem import FirstPass, Problem, account_of
+from fitline.solvers.datafit import dense
+from fitline.solvers.validation import uniform
+from fitline.stats.sufficient import SufficientStats
+
+MAX_CELLS = 250_000_000  # 2 GB of dense values read from a file
+
+
+@dataclass(frozen=True, eq=False)
+class DesignMatrix:
+    """Rows as the model's terms: dense, or CSR if any term is a level or came sparse."""
+
+    x: Floats | Sparse
+    y: Floats
+    weights: Floats
+    indices: Integers
+
+    @classmethod
+    def of(cls, blocks: list[Block], column_map: ColumnMap) -> "DesignMatrix":
+        x = _joined([to_host(block.x) for block in blocks])
+        if column_map.groups:
+            from scipy.sparse import csr_array, hstack, vstack
+
+            size = len(column_map.terms) - column_map.dense
+            levels = [
+                column_map.sparse(b) if b.groups else csr_array((len(b), size)) for b in blocks
+            ]
+            x = hstack([csr_array(x), vstack(levels)], format="csr")
+        weights = [np.ones(len(b)) if b.weights is None else to_host(b.weights) for b in blocks]
+        y, indices = [to_host(block.y) for block in blocks], [block.indices for block in blocks]
+        return cls(x, _joined(y), _joined(weights), np.concatenate(indices))
+
+
+def _joined(parts: list[Floats]) -> Floats:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def is_local(rows: Dataset) -> bool:
+    return isinstance(rows, ArrayDataset | TableDataset)
+
+
+def check_collectable(rows: Dataset, count: float) -> None:
+    rows.local(_("A fit by mini-batches, or with a penalty on this many terms,"))
+    if isinstance(rows, TableDataset) and count * (len(rows.design.terms) + 2) > MAX_CELLS:
+        raise FitlineError(
+            _(
+                "This fit needs {count:,.0f} rows in memory, which is too many for these terms. "
+                "Use fewer features, or fewer or smaller mini-batches."
+            ).format(count=count)
+        )
+
+
+def drawn(share: float, seed: int, block: Block) -> list[Block]:
+    """This share of the rows, at random by their places."""
+    if share >= 1:
+        return [block]
+    picked = uniform(block.indices, seed) < share
+    return [block.take(picked)] if picked.any() else []
+
+
+def collect(problem: Problem, *, all_levels: bool) -> tuple[FirstPass, DesignMatrix]:
+    """A first pass that keeps the rows, and summarises nothing but the target."""
+    rows = problem.rows
+    check_collectable(rows, rows.count())
+    rows = rows.checked()
+    blocks, survey = rows.run(lambda block: [block], True)
+    account = account_of(survey, rows)
+    assert blocks and survey
+    keys = {
+        (group.name, group.keys[index]): None
+        for block in blocks
+        for group in block.groups
+        for index in np.flatnonzero(group.used()).tolist()
+    }
+    column_map = settle(rows.design, list(keys), survey.column_stats or ColumnStats(), all_levels)
+    design = rows.design.filled(_known_means(blocks, rows.design))
+    held = DesignMatrix.of([refilled(block, design) for block in blocks], column_map)
+    target = SufficientStats.of(
+        Block(np.empty((len(held.y), 0)), held.y, held.weights, held.indices)
+    )
+    column_stats = survey.column_stats or _census(design, held)
+    problem = replace(problem, rows=replace(rows, design=design))
+    return FirstPass(problem, column_map, column_stats, account, target), held
+
+
+def refilled(block: Block, design: Design) -> Block:
+    """A block that was encoded before the means were known, with them in its gaps."""
+    if not (gaps := _gaps(block, design)):
+        return block
+    x = block.x.copy()
+    for rows, columns in gaps:
+        x[rows, columns] = design.fills[columns]
+    return replace(block, x=x)
+
+
+def _gaps(block: Block, design: Design) -> list[tuple[Integers, slice]]:
+    codes = {group.name: group.codes for group in block.groups if isinstance(group, Coded)}
+    return [
+        (np.flatnonzero(codes[term.missing_group] >= 0), columns)
+        for term, columns in (design.dense_terms if codes else [])
+        if term.missing_group in codes
+    ]
+
+
+def _known_means(blocks: list[Block], design: Design) -> Floats:
+    sums, totals = np.zeros((2, blocks[0].x.shape[1]))
+    for block in blocks:
+        x = to_host(block.x)
+        weights = np.ones(len(block)) if block.weights is None else to_host(block.weights)
+        sums, known = sums + weights @ x, np.full(len(totals), weights.sum())
+        for rows, columns in _gaps(block, design):
+            sums[columns] -= weights[rows] @ x[rows, columns]
+            known[columns] = np.delete(weights, rows).sum()
+        totals = totals + known
+    return np.divide(sums, totals, out=0 * sums, where=totals > 0)  # type: ignore[no-any-return]
+
+
+def _census(design: Design, held: DesignMatrix) -> ColumnStats:
+    count, y = len(held.y), held.y
+    low, high = (np.ravel(dense(end)) for end in (held.x.min(axis=0), held.x.max(axis=0)))
+    means = held.weights @ held.x / held.weights.sum()
+    columns = zip(design.dense_names, low.tolist(), high.tolist(), means.tolist(), strict=True)
+    extents = {name: Extent(count, *values) for name, *values in columns}
+    extents[design.target.name] = Extent(count, float(y.min()), float(y.max()), float(y.mean()))
+    return ColumnStats(extents)

@@ -1,0 +1,207 @@
+"""What every method starts with: the rows, one pass over them, and the way to a model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers
+from fitline.data.dataset import ArrayDataset, Dataset, Survey, Work
+from fitline.data.devices import framework
+from fitline.data.threads import add
+from fitline.design.block import MISSING, Block, Key
+from fitline.design.column_map import ColumnMap, settle
+from fitline.design.column_stats import ColumnStats, Extent
+from fitline.design.design import Design
+from fitline.design.formula import MAX_TERMS
+from fitline.errors import FitlineError
+from fitline.inference.residuals import ResidualDistribution
+from fitline.inference.statistics import FitStatistics
+from fitline.io.account import Account
+from fitline.io.schema.selection import LeftOutColumn
+from fitline.messages import _
+from fitline.model.model import Model
+from fitline.model.tuning import Tuning
+from fitline.settings import Settings
+from fitline.stats.kernel import Compiler
+from fitline.stats.sufficient import SufficientStats
+
+FoldOf = Callable[[Integers], Integers]  # from rows' places in the source to their folds
+KEPT_SUMMARY_TERMS = 2_000  # a wider one would make model files of hundreds of megabytes
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    settings: Settings
+    rows: Dataset  # the training rows
+    left_out: tuple[LeftOutColumn, ...] = ()
+    tuning: Tuning | None = None
+
+    def summarise(
+        self,
+        fold_of: FoldOf | None = None,
+        folds: int = 1,
+        *,
+        all_levels: bool = False,
+        also: Work[Any] | None = None,
+    ) -> "FirstPass":
+        """One pass: the summary of all rows, with `fold_of` of each fold, and `also`."""
+        rows = self.rows
+        if isinstance(rows, ArrayDataset) and rows.is_sparse:
+            rows = rows.checked()
+        else:
+            check_width(len(rows.design.dense_names))
+        if isinstance(rows, ArrayDataset) and not (
+            rows.gaps or rows.is_sparse or framework(rows.x)
+        ):
+            Compiler.expect(*rows.x.shape)
+        results, survey = rows.run(partial(_first_pass, fold_of, folds, also), True)
+        account = account_of(survey, rows)
+        assert results and survey
+        parts, extra = results
+        stats: SufficientStats = reduce(add, parts)
+        if not (np.isfinite(stats.low).all() and np.isfinite(stats.high).all()):
+            return replace(self, rows=rows.with_gaps()).summarise(
+                fold_of, folds, all_levels=all_levels, also=also
+            )
+        _check_overflow(stats, rows.design)
+        design, amounts = mean_fills(rows.design, stats)
+        if amounts:
+            parts = tuple(part and part.plus_levels(amounts) for part in parts)
+            stats = reduce(add, parts)
+        column_stats = survey.column_stats or array_column_stats(design, stats)
+        column_map = settle(design, stats.keys, column_stats, all_levels)
+        problem = Problem(self.settings, replace(rows, design=design), self.left_out)
+        return FirstPass(problem, column_map, column_stats, account, stats, parts, extra)
+
+    def model(self, **parts: Any) -> Model:
+        """A model with these fields, and those that the job knows."""
+        known: dict[str, Any] = {
+            "settings": self.settings,
+            "design": self.rows.design,
+            "left_out": self.left_out,
+        }
+        known["notes"] = self.rows.notes
+        return Model(**known | parts)
+
+
+@dataclass(frozen=True, eq=False)
+class FirstPass:
+    """A problem after its first pass. Later passes read `problem.rows`, whose gaps are filled."""
+
+    problem: Problem
+    column_map: ColumnMap
+    column_stats: ColumnStats
+    account: Account
+    stats: SufficientStats
+    folds: tuple[SufficientStats | None, ...] = ()  # None for a fold without rows
+    also: Any = None
+
+    def model(
+        self,
+        intercept: float,
+        coef: Floats,
+        rss: float,
+        spread: ResidualDistribution,
+        *,
+        rank: int | None = None,
+        **parts: Any,
+    ) -> Model:
+        s, centred = self.stats, self.problem.rows.design.intercept
+        tss = float(s.cross[-1, -1] + (0 if centred else s.weight * s.mean[-1] ** 2))
+        known = {
+            "goodness": FitStatistics(s.count, s.weight, s.log_weight, rss, tss, centred, rank),
+            "stats": s if self.column_map.dense <= KEPT_SUMMARY_TERMS else None,
+            "column_map": self.column_map,
+            "column_stats": self.column_stats,
+            "account": self.account,
+        }
+        return self.problem.model(intercept=intercept, coef=coef, spread=spread, **known | parts)
+
+
+def check_width(terms: int) -> None:
+    if terms > MAX_TERMS:
+        raise FitlineError(
+            _(
+                "The model would have {count:,} terms, and this method's limit is {most:,}. "
+                "Name fewer features, or use the ridge or lasso method."
+            ).format(count=terms, most=MAX_TERMS)
+        )
+
+
+def account_of(survey: Survey | None, rows: Dataset) -> Account:
+    """The account of a pass, which must have found rows to use."""
+    if not survey or not survey.account.rows_used:
+        reasons = " ".join(survey.account.describe()) if survey else ""
+        raise FitlineError(
+            _("No row is left to use. {reasons} Check that {target!r} holds numbers.").format(
+                reasons=reasons, target=rows.design.target.name
+            )
+        )
+    return survey.account.with_repeats(survey.repeats) if survey.repeats else survey.account
+
+
+def mean_fills(design: Design, stats: SufficientStats) -> tuple[Design, dict[Key, Floats]]:
+    """The design whose gaps hold each term's mean, and what that adds on each indicator's rows."""
+    means = stats.mean[:-1]
+    amounts: dict[Key, Floats] = {}
+    if stats.levels and len(means) < len(design.dense_names):  # a SciPy matrix
+        return design.filled(stats.levels.total / stats.weight), {}
+    if levels := stats.levels:
+        index = {key: place for place, key in enumerate(levels.keys)}
+        for term, place in design.dense_terms:
+            if (key := (term.missing_group, MISSING)) in index:
+                fills = np.array(design.fills[place] or 0.0)
+                known = stats.weight - levels.total[index[key]]
+                shift = amounts.setdefault(key, np.zeros(len(stats.origin)))
+                if known > 1e-12 * stats.weight:
+                    shift[place] = (means[place] - fills) * stats.weight / known
+                means[place] = fills + shift[place]
+    return design.filled(means), amounts
+
+
+def array_column_stats(design: Design, stats: SufficientStats) -> ColumnStats:
+    low, high, mean = stats.low, stats.high, stats.mean
+    if levels := stats.levels:  # a SciPy matrix
+        low, high = np.append(levels.low, low), np.append(levels.high, high)
+        mean = np.append(levels.total / stats.weight, mean)
+    names = [*design.dense_names, design.target.name]
+    ends = zip(names, low.tolist(), high.tolist(), mean.tolist(), strict=True)
+    return ColumnStats({name: Extent(stats.count, *values) for name, *values in ends})
+
+
+def _first_pass(fold_of: FoldOf | None, folds: int, also: Work[Any] | None, block: Block) -> Any:
+    return _by_fold(fold_of, folds, block), also and also(block)
+
+
+def _by_fold(
+    fold_of: FoldOf | None, folds: int, block: Block
+) -> tuple[SufficientStats | None, ...]:
+    if not fold_of:
+        return (SufficientStats.of(block),)
+    assigned = fold_of(block.indices)
+    picks = (np.flatnonzero(assigned == fold) for fold in range(folds))
+    return tuple(
+        SufficientStats.of(block.take(_compact(rows))) if rows.size else None for rows in picks
+    )
+
+
+def _compact(rows: Integers) -> Integers | slice:
+    """Evenly spaced rows as a slice, which copies nothing."""
+    step = int(rows[1] - rows[0]) if len(rows) > 1 else 1
+    even = rows[-1] - rows[0] == step * (len(rows) - 1) and (np.diff(rows) == step).all()
+    return slice(int(rows[0]), int(rows[-1]) + 1, step) if even else rows
+
+
+def _check_overflow(stats: SufficientStats, design: Design) -> None:
+    squares = stats.cross.diagonal()
+    lost = ~np.isfinite(squares) | ((squares < 1e-290) & (stats.low < stats.high))
+    if lost.any():
+        names = [*design.dense_names[: len(squares) - 1], design.target.name]
+        raise FitlineError(
+            _("{term} is too large or too small to square in float64. Change its unit.").format(
+                term=names[int(lost.argmax())]
+            )
+        )

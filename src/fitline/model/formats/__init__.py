@@ -1,0 +1,1 @@
+"""The formats of the model file. Each module owns the keys of one version."""

@@ -1,0 +1,89 @@
+"""Dataclasses to plain JSON data and back, under the keys of the current format."""
+
+from base64 import b64decode, b64encode
+from dataclasses import fields, is_dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+from msgspec import inspect
+
+from fitline.model.formats.format2 import KEYS
+
+T = TypeVar("T")
+READABLE_VALUES = 10_000  # larger arrays are packed, which is several times as fast
+
+
+def to_data(value: Any) -> Any:
+    """`value` as data that `msgspec.json.encode` takes."""
+    kind: Any = type(value)
+    if hasattr(kind, "__dataclass_fields__"):
+        return {key: to_data(getattr(value, field)) for field, key in _keys(kind).items()}
+    if isinstance(value, np.ndarray):
+        return _packed(value)
+    if isinstance(value, dict) and _is_nested(value.values()):
+        return {key: to_data(item) for key, item in value.items()}
+    if isinstance(value, list | tuple) and _is_nested(value):
+        return [to_data(item) for item in value]
+    return value
+
+
+def from_data(data: Any, kind: type[T]) -> T:
+    """The `kind` that `data` stands for. Every type is checked, and nothing is run."""
+    hashable: Any = kind
+    return msgspec.convert(_by_field(data, _type_info(hashable)), kind, dec_hook=_unpacked)
+
+
+@cache
+def _keys(kind: Any) -> dict[str, str]:
+    renamed = KEYS.get(kind.__name__, {})
+    return {field.name: renamed.get(field.name, field.name) for field in fields(kind)}
+
+
+@cache
+def _type_info(kind: Any) -> inspect.Type:
+    return inspect.type_info(kind)
+
+
+def _is_nested(items: Any) -> bool:
+    """Collections hold one type, so the first item speaks for a million level names."""
+    first = next(iter(items), None)
+    return is_dataclass(first) or isinstance(first, np.ndarray | dict)
+
+
+def _by_field(data: Any, kind: inspect.Type) -> Any:
+    """`data` with field names in place of the file's keys. What does not fit is left to fail."""
+    if isinstance(kind, inspect.UnionType):
+        for option in kind.types:
+            data = _by_field(data, option)
+    elif isinstance(kind, inspect.DataclassType) and isinstance(data, dict):
+        keys = _keys(kind.cls)
+        stored = (field for field in kind.fields if keys[field.name] in data)
+        return {field.name: _by_field(data[keys[field.name]], field.type) for field in stored}
+    elif isinstance(kind, inspect.DictType) and isinstance(data, dict):
+        if _is_nested(data.values()):
+            return {key: _by_field(item, kind.value_type) for key, item in data.items()}
+    elif isinstance(kind, inspect.CollectionType) and isinstance(data, list) and _is_nested(data):
+        return [_by_field(item, kind.item_type) for item in data]
+    return data
+
+
+def _packed(array: np.ndarray) -> Any:
+    if array.ndim == 1 and array.size <= READABLE_VALUES and np.isfinite(array).all():
+        return array.tolist()
+    kind = "<f8" if array.dtype.kind == "f" else "<i8"
+    content = b64encode(array.astype(kind).tobytes()).decode()
+    return {"shape": array.shape, "type": kind, "base64": content}
+
+
+def _unpacked(_kind: Any, data: Any) -> np.ndarray:
+    if isinstance(data, list):
+        array = np.array(data)
+    else:
+        content = b64decode(data["base64"], validate=True)
+        kind = {"<f8": "<f8", "<i8": "<i8"}[data["type"]]
+        array = np.frombuffer(content, kind).reshape(data["shape"])
+    if array.dtype.kind not in "fib":
+        raise TypeError(array.dtype)
+    return array.copy()

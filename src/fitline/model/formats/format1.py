@@ -1,0 +1,16 @@
+"""Format 1: how a document of that version becomes one of format 2."""
+
+from typing import Any
+
+KEYS = {
+    *("intercept", "coef", "settings", "design", "layout", "census", "goodness", "spread"),
+    *("account", "notes", "left_out", "summary", "updated", "validation"),
+    *("exact", "penalty", "descent", "auto", "tuning"),
+}
+
+
+def upgraded(model: dict[str, Any]) -> dict[str, Any]:
+    """The `model` of a format 1 file, as format 2 would hold it."""
+    if unlike := model.keys() ^ KEYS:
+        raise KeyError(min(unlike))
+    return model

@@ -1,0 +1,77 @@
+"""Whether the parts of a loaded model fit together. Their types are already checked."""
+
+import numpy as np
+
+from fitline.design.formula import MAX_DEGREE
+from fitline.design.functions import FUNCTIONS
+from fitline.design.response import MAX_WAVES
+from fitline.io.batch import Batch, Levels
+from fitline.model.model import Model
+from fitline.model.prediction import Request, predict_batch
+
+MAX_DENSE = 1_000_000
+
+
+def check(model: Model) -> None:
+    """Raise ValueError, TypeError or LookupError if not."""
+    design, column_map, size = model.design, model.column_map, len(model.column_map.terms)
+    for term in design.terms:
+        width = 1
+        for outer in term.numeric:
+            factor = outer
+            while factor:
+                _need(factor.function in FUNCTIONS, "function")
+                _need(factor.function != "poly" or factor.params[0] <= MAX_DEGREE, "degree")
+                _need(factor.function != "season" or factor.params[0] <= MAX_WAVES, "waves")
+                if history := factor.history:
+                    _need(
+                        history.dates.shape == history.spend.shape and history.period > 0, "history"
+                    )
+                factor = factor.inner  # type: ignore[assignment]
+            width *= len(outer.names())
+        _need(width <= MAX_DENSE, "terms")
+    _need(model.coef.shape == (size,) and bool(np.isfinite(model.coef).all()), "coef")
+    _need(column_map.dense in (0, len(design.dense_names)), "terms")
+    _need(len(design.fills) in (0, len(design.dense_names)), "fills")
+    _need(model.goodness.count > 0 and model.goodness.weight > 0, "goodness")
+    for group in column_map.groups.values():
+        _need(
+            all(p == -1 or group.start <= p < group.stop <= size for p in group.indices.values()),
+            "levels",
+        )
+    if inverse_gram := model.spread.inverse_gram:
+        _need(inverse_gram.factor.shape == (size, len(inverse_gram.centre)), "geometry")
+        _need(inverse_gram.origin.shape == (column_map.dense,), "geometry")
+        _need(len(inverse_gram.own) == column_map.absorbed + 1, "geometry")
+    if stats := model.stats:
+        width = column_map.dense + 1
+        vectors = (stats.origin, stats.offset, stats.low, stats.high)
+        _need(stats.cross.shape == (width, width), "summary")
+        _need(all(vector.shape == (width,) for vector in vectors), "summary")
+    if model.exact:
+        _need(inverse_gram is not None and model.goodness.rank is not None, "exact")
+        _need(model.exact.vif.shape == (size,), "exact")
+        _need(
+            all(0 <= p < size for a in model.exact.aliases for p in (a.term, *a.partners)),
+            "aliases",
+        )
+    if (tuning := model.tuning) and (tuning.hyperparameters or tuning.draws is not None):
+        count = len(tuning.draws) if tuning.draws is not None else 0
+        _need(count > 1 and np.shape(tuning.draws) == (count, len(tuning.hyperparameters)), "draws")  # type: ignore[arg-type]
+        _need(np.shape(tuning.coef) == (count, size + 1), "draws")  # type: ignore[arg-type]
+        _need(len(tuning.chosen) == len(tuning.hyperparameters), "draws")
+    _need(model.target in model.column_stats.extents, "census")
+    _try_a_row(model)
+
+
+def _try_a_row(model: Model) -> None:
+    numeric = [c.name for c in model.design.columns if c.kind in ("number", "date")]
+    others = [c.name for c in model.design.columns if c.kind not in ("number", "date")]
+    gap = Levels(np.full(1, -1, np.int32), [], [])
+    batch = Batch(0, 1, dict.fromkeys(numeric, np.ones(1)), dict.fromkeys(others, gap))
+    predict_batch(model, batch, Request())
+
+
+def _need(holds: bool, part: str) -> None:
+    if not holds:
+        raise ValueError(f"{part}?")

@@ -1,0 +1,107 @@
+"""What a reader must know before relying on a model, in plain words."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fitline.errors import listing
+from fitline.messages import _
+from fitline.model.outline import shared_gaps
+
+if TYPE_CHECKING:
+    from fitline.model.model import Model
+
+HIGH_VIF = 10
+MAX_ALIASES = 6
+
+
+def warnings_of(model: "Model") -> list[str]:
+    lines = [*_aliases(model), *_size(model), *_overlap(model)]
+    for part in (model.penalty, model.descent, model.auto, model.tuning):
+        lines += part.warnings() if part else []
+    if model.exact and model.exact.influential:
+        lines.append(
+            _(
+                "Single rows sway the whole fit (Cook's distance above 1). "
+                "Check these data rows for errors: {rows}."
+            ).format(rows=listing(model.exact.influential))
+        )
+    if not model.goodness.tss:
+        lines.append(
+            _("{target} is the same in every row, so there is nothing to explain.").format(
+                target=model.target
+            )
+        )
+    if model.updated:
+        lines.append(
+            _(
+                "Rows were added without the old ones. Robust standard errors, test errors, "
+                "refinement of the last digits and repeats across the two sets need all the rows, "
+                "and are not available. Columns that were left out stay out. Fit again on all the "
+                "rows to change that."
+            )
+        )
+    return lines
+
+
+def _aliases(model: "Model") -> list[str]:
+    terms, lines = model.column_map.terms, []
+    quiet = shared_gaps(model)
+    aliases = [a for a in model.exact.aliases if a.term not in quiet] if model.exact else []
+    absorbed = (
+        list(model.column_map.groups.values())[-1].columns if model.column_map.absorbed else ()
+    )
+    for alias in aliases[:MAX_ALIASES]:
+        partners = [terms[index] for index in alias.partners] or absorbed
+        if partners:
+            text = _("{term} follows exactly from {others}, so its own effect cannot be told.")
+        else:
+            text = _("{term} never varies, so its own effect cannot be told.")
+        lines.append(text.format(term=terms[alias.term], others=listing(partners)))
+    if rest := aliases[MAX_ALIASES:]:
+        lines.append(
+            _("The same goes for {count:,} more: {terms}.").format(
+                count=len(rest), terms=listing(terms[alias.term] for alias in rest)
+            )
+        )
+    return lines
+
+
+def _size(model: "Model") -> list[str]:
+    goodness = model.goodness
+    if goodness.df_resid == 0:
+        return [
+            _(
+                "There are too few rows for these terms: the fit passes through every row, and "
+                "cannot say how sure it is. Use fewer features, or the ridge method."
+            )
+        ]
+    if goodness.rank and goodness.rank > 2 and goodness.count < 5 * goodness.rank:
+        return [
+            _(
+                "With {rows:,} rows for {count:,} coefficients, the fit may be following noise. "
+                "Use fewer features, or the ridge method."
+            ).format(rows=goodness.count, count=goodness.rank)
+        ]
+    return []
+
+
+def _overlap(model: "Model") -> list[str]:
+    """Only for columns that stand alone: powers and products overlap by design."""
+    if not model.exact or not model.design.intercept or not model.goodness.df_resid:
+        return []
+    uses = [name for term in model.design.terms for name in term.columns]
+    high = np.flatnonzero(model.exact.vif[: model.column_map.dense] > HIGH_VIF)
+    alone = {
+        index.start
+        for term, index in model.design.dense_terms
+        if len(term.names) == 1 and index.start in high and uses.count(term.columns[0]) == 1
+    }
+    if not alone:
+        return []
+    return [
+        _(
+            "Other terms nearly determine {terms} (VIF above 10). Predictions are not harmed, "
+            "but these coefficients are hard to tell apart."
+        ).format(terms=listing(model.column_map.terms[index] for index in sorted(alone)))
+    ]

@@ -1,1 +1,0 @@
-"""Budget plans: the best split over channels, and plans compared."""

@@ -1,0 +1,155 @@
+"""What an estimator keeps of its rows: their summary, or the rows where those are smaller."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import assert_all_finite
+
+from fitline.arrays import Floats, Integers, Sparse
+from fitline.data.dataset import ArrayDataset
+from fitline.design.block import Block
+from fitline.design.column_map import ColumnMap, settle
+from fitline.design.column_stats import ColumnStats
+from fitline.design.design import array_design
+from fitline.errors import FitlineError
+from fitline.messages import _
+from fitline.solvers.datafit import Gram, Matrix, dense
+from fitline.solvers.moments import Moments
+from fitline.solvers.paths import LARGEST_GRAM, suits_gram
+from fitline.solvers.preconditioning import PreconditionedStats
+from fitline.stats.kernel import Compiler
+from fitline.stats.sufficient import SufficientStats
+
+
+@dataclass(frozen=True, eq=False)
+class Arrays:
+    x: Floats | Sparse
+    y: Floats  # (rows, targets)
+    weights: Floats | None
+
+    @property
+    def is_sparse(self) -> bool:
+        return not isinstance(self.x, np.ndarray)
+
+    @property
+    def targets(self) -> int:
+        return int(self.y.shape[1])
+
+    def take(self, rows: Integers | slice) -> "Arrays":
+        return Arrays(
+            self.x[rows], self.y[rows], None if self.weights is None else self.weights[rows]
+        )
+
+    def rows(self, target: int, intercept: bool) -> ArrayDataset:
+        weights = self.weights
+        return ArrayDataset(
+            design=array_design(self.x.shape[1], intercept, weights is not None, False),
+            x=sparse.csr_array(self.x) if self.is_sparse else self.x,
+            y=self.y[:, target],
+            weights=weights,
+            weightless=None if weights is None or weights.all() else weights == 0,
+        )
+
+    def suits_summary(self) -> bool:
+        count, width = self.x.shape
+        if self.is_sparse:
+            return self.targets == 1 and suits_gram(count, width, sparse=True)
+        return self.targets <= LARGEST_GRAM and suits_gram(count, width, sparse=False)
+
+    def announce(self) -> None:
+        """Tell the kernel of this fit, once however many folds it has."""
+        if not self.is_sparse:
+            Compiler.expect(*self.x.shape)
+
+    def summarised(self, *, announced: bool = False) -> "Summed":
+        """One pass, however many the targets: all but the last ride along as columns."""
+        if not announced:
+            self.announce()
+
+        def work(block: Block) -> SufficientStats:
+            if self.targets > 1:
+                block = replace(block, x=np.hstack([block.x, self.y[block.indices, :-1]]))
+            return SufficientStats.of(block)
+
+        if self.is_sparse or (self.weights is not None and not self.weights.all()):
+            self.check_finite()
+        stats = self.rows(-1, True).reduce(work)
+        if not np.isfinite([stats.low, stats.high]).all():
+            self.check_finite()
+        if not np.isfinite(stats.cross.diagonal()).all():
+            raise FitlineError(_("A column is too large to square in float64. Change its unit."))
+        return Summed(stats, self.x.shape[1], self.targets, self.is_sparse)
+
+    def check_finite(self) -> None:
+        assert_all_finite(self.x, input_name="X")
+        assert_all_finite(self.y, input_name="y")
+
+    def kept(self) -> "TrainingState":
+        """In a form that later changes to the caller's arrays cannot reach."""
+        if self.suits_summary():
+            return self.summarised()
+        self.check_finite()
+        return Arrays(
+            self.x.copy(), self.y.copy(), None if self.weights is None else self.weights.copy()
+        )
+
+    def plus(self, more: "Arrays") -> "TrainingState":
+        parts = self, more
+        if self.is_sparse or more.is_sparse:
+            x = sparse.vstack([sparse.csr_array(part.x) for part in parts], format="csr")
+        else:
+            x = np.vstack([part.x for part in parts])
+        weights = [np.ones(len(p.y)) if p.weights is None else p.weights for p in parts]
+        return Arrays(x, np.vstack([self.y, more.y]), np.concatenate(weights)).kept()
+
+    def datafits(self, intercept: bool) -> Iterator[Matrix]:
+        first = Matrix.of(self.x, self.y[:, 0], self.weights, intercept=intercept)
+        yield first
+        yield from (first.with_target(y) for y in self.y.T[1:])
+
+
+@dataclass(frozen=True, eq=False)
+class Summed:
+    joint: SufficientStats
+    width: int
+    targets: int
+    is_sparse: bool
+    preconditioned: tuple[
+        PreconditionedStats | None, ...
+    ] = ()  # by target, where columns are nearly dependent
+
+    def __add__(self, other: "Summed") -> "Summed":
+        return replace(self, joint=self.joint + other.joint)
+
+    def plus(self, more: Arrays) -> "Summed":
+        x: Any = sparse.csr_array(more.x) if self.is_sparse else dense(more.x)
+        more = replace(more, x=x)
+        total = self + more.summarised()
+        preconditioned = (
+            old and old.plus(more.rows(t, True)) for t, old in enumerate(self.preconditioned)
+        )
+        return replace(total, preconditioned=tuple(preconditioned))
+
+    @cached_property
+    def column_map(self) -> ColumnMap:
+        return settle(array_design(self.width, True, False, False), self.joint.keys, ColumnStats())
+
+    def stats(self, target: int) -> SufficientStats:
+        if self.targets == 1:
+            return self.joint
+        kept = np.append(np.arange(self.width), self.width + target)
+        lines = {
+            name: getattr(self.joint, name)[kept] for name in ("origin", "offset", "low", "high")
+        }
+        return replace(self.joint, cross=self.joint.cross[np.ix_(kept, kept)], **lines)
+
+    def datafits(self, intercept: bool) -> Iterator[Gram]:
+        for target in range(self.targets):
+            yield Gram(Moments.of(self.stats(target), self.column_map), intercept=intercept)
+
+
+TrainingState = Arrays | Summed

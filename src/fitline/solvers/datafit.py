@@ -1,0 +1,212 @@
+"""The squared-error loss as penalised solvers see it, from moments or from the rows themselves.
+
+The loss is Σ w (y − intercept − x·coef)² / (2 Σw) with the intercept at its best. `Gram` holds its
+p × p Hessian, so nothing costs anything per row. `Matrix` holds the rows, for data so wide or so
+sparse that p × p is the wrong shape.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cache, cached_property, partial
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers, Mask, Sparse, Tensor
+from fitline.solvers.moments import Moments
+
+
+class Datafit(ABC):
+    count: int  # rows
+    weight: float
+    intercept: bool
+    centre: Floats  # (p + 1,) means of terms and target; zeros with no intercept
+    variance: Floats  # (p + 1,) mean squares about the centre; exactly 0 for a constant
+
+    @property
+    def width(self) -> int:
+        return len(self.centre) - 1
+
+    def intercepts(self, coef: Floats) -> Floats:
+        """The best intercept for each row of coefficients."""
+        return np.asarray(self.centre[-1] - coef @ self.centre[:-1])
+
+    def errors(self, intercepts: Floats, coef: Floats) -> Floats:
+        """Mean squared errors on these rows of k models, which other rows may have fitted."""
+        return self.scatter(coef) + (self.intercepts(coef) - intercepts) ** 2
+
+    @abstractmethod
+    def target_variance(self) -> float:
+        """About the target's mean, with or without an intercept."""
+
+    @abstractmethod
+    def ranges(self) -> Floats:
+        """Largest minus smallest value of each term."""
+
+    @abstractmethod
+    def scatter(self, coef: Floats) -> Floats:
+        """Twice the loss, for each of k rows of coefficients."""
+
+    @abstractmethod
+    def neg_gradient(self, coef: Floats) -> Floats:
+        """Minus the gradient: the covariance of each term with the residual."""
+
+    @abstractmethod
+    def block(self, rows: Integers, columns: Integers) -> Floats:
+        """Part of the Hessian."""
+
+
+class Gram(Datafit):
+    def __init__(self, moments: Moments, *, intercept: bool) -> None:
+        self.count, self.weight, self.intercept = moments.count, moments.weight, intercept
+        self._ranges = moments.high - moments.low
+        varies = self._ranges > 0  # a constant's cross-products are only rounding error
+        self.cross = moments.cross * np.outer(varies / moments.weight, varies)
+        self.centre, self._target_variance = moments.mean * intercept, float(self.cross[-1, -1])
+        if not intercept:
+            self.cross += np.outer(moments.mean, moments.mean)
+        self.variance = self.cross.diagonal().copy()
+
+    def target_variance(self) -> float:
+        return self._target_variance
+
+    def ranges(self) -> Floats:
+        return self._ranges[:-1]
+
+    def scatter(self, coef: Floats) -> Floats:
+        both = np.column_stack([coef, np.full(len(coef), -1.0)])
+        return np.maximum(np.vecdot(both @ self.cross, both), 0.0)  # type: ignore[no-any-return]
+
+    def neg_gradient(self, coef: Floats) -> Floats:
+        used = _support(coef)
+        return self.cross[-1, :-1] - coef[used] @ self.cross[:-1, :-1][used]
+
+    def block(self, rows: Integers, columns: Integers) -> Floats:
+        return self.cross.take(columns, axis=0).take(rows, axis=1).T
+
+
+class Matrix(Datafit):
+    """Rows, dense or sparse. Folds share one matrix and differ only in their weights."""
+
+    def __init__(
+        self, x: Floats | Sparse, y: Floats, weights: Floats, origin: Floats, intercept: bool
+    ) -> None:
+        """`x` and `y` have had `origin` subtracted. Use `Matrix.of`."""
+        self.x, self.y, self.weights, self.origin = x, y, weights, origin
+        self.intercept, self.dense = intercept, isinstance(x, np.ndarray)
+        self.count, self.weight = int(np.count_nonzero(weights)), float(weights.sum())
+        self.share = weights / self.weight
+        self.shift = np.append(self.share @ x, self.share @ y) * intercept
+        self.centre = origin + self.shift
+        self._single = cache(partial(_in_single_precision, x))  # one copy serves all folds
+
+    @staticmethod
+    def of(x: Floats | Sparse, y: Floats, weights: Floats | None, *, intercept: bool) -> "Matrix":
+        weights = np.ones(len(y)) if weights is None else weights
+        share = weights / weights.sum() * intercept
+        origin = np.append(share @ x, share @ y)
+        if isinstance(x, np.ndarray):
+            x = np.subtract(x, origin[:-1], order="F")
+        else:
+            from scipy.sparse import csc_array
+
+            x = csc_array(x, dtype=float)
+            # Only a column that is mostly filled can have a mean that dwarfs its spread.
+            origin[:-1] *= np.diff(x.indptr) > len(y) / 2
+            x = csc_array(x - csc_array(np.ones((len(y), 1))) @ csc_array(origin[None, :-1]))
+        return Matrix(x, y - origin[-1], weights, origin, intercept)
+
+    def within(self, rows: Mask | Floats) -> "Matrix":
+        """The same columns on some of the rows; a count of 2 takes a row twice."""
+        part = Matrix(self.x, self.y, self.weights * rows, self.origin, self.intercept)
+        part._single = self._single
+        return part
+
+    def with_target(self, y: Floats) -> "Matrix":
+        origin = np.append(self.origin[:-1], self.share @ y * self.intercept)
+        return Matrix(self.x, y - origin[-1], self.weights, origin, self.intercept)
+
+    @cached_property
+    def variance(self) -> Floats:  # type: ignore[override]
+        x, share = self.x, self.share
+        squares = np.einsum("i,ij,ij->j", share, x, x) if self.dense else share @ (x * x)
+        squares = np.append(squares, share @ self.y**2)
+        variance = squares - self.shift**2
+        return np.where(variance > 1e-12 * squares, variance, 0.0)
+
+    def target_variance(self) -> float:
+        varies = np.ptp(self.y[self.share > 0]) > 0
+        return float(self.share @ (self.y - self.share @ self.y) ** 2 * varies)
+
+    def ranges(self) -> Floats:
+        x = self.x[self.share > 0]
+        return dense(x.max(axis=0) - x.min(axis=0)).ravel()
+
+    def residuals(self, coef: Floats) -> Floats:
+        """Of every row, whether it has weight or not."""
+        used = _support(coef) if self.dense else slice(None)
+        x = self.x[:, used] if self.dense else self.x
+        gap = self.shift[-1] - coef @ self.shift[:-1]
+        return self.y - x @ coef[used] - gap  # type: ignore[no-any-return]
+
+    def scatter(self, coef: Floats) -> Floats:
+        used = np.flatnonzero(coef.any(axis=0))
+        x, picked = (
+            (self.x[:, used], coef[:, used]) if 3 * len(used) < self.width else (self.x, coef)
+        )
+        gaps = self.shift[-1] - coef @ self.shift[:-1]
+        return np.asarray(self.share @ (self.y[:, None] - x @ picked.T - gaps) ** 2)
+
+    def neg_gradient(self, coef: Floats) -> Floats:
+        return self.covariances(self.residuals(coef))
+
+    def rough_pull(self, coef: Floats) -> tuple[Floats, Floats | float]:
+        """`neg_gradient`, and a bound on its error.
+
+        Reading a wide matrix is the largest cost of a path, and single precision halves it.
+        """
+        residuals = self.residuals(coef)
+        length = float(np.linalg.norm(weighted := self.share * residuals))
+        if not self.dense or not length:
+            return self.covariances(residuals), 0.0
+        unit_columns, norms = self._single()
+        products = (weighted / length).astype(np.float32) @ unit_columns
+        return products * (length * norms), length * norms * (6e-8 * (len(self.y) + 2))
+
+    def covariances(self, values: Floats) -> Floats:
+        """Of each term with values that are already centred."""
+        return self._transposed @ (self.share * values)
+
+    def curvature(self, direction: Floats) -> Floats:
+        """The Hessian times a vector."""
+        return self.covariances(self.x @ direction - self.shift[:-1] @ direction)
+
+    def pull_among(self, columns: Integers) -> Callable[[Floats], Floats]:
+        """A cheaper `neg_gradient` on these columns, while the other coefficients are zero."""
+        x, shift, y = self.x[:, columns], self.shift[columns], self.y - self.shift[-1]
+        transposed = x.T
+        return lambda coef: transposed @ (self.share * (y - x @ coef + shift @ coef))
+
+    def block(self, rows: Integers, columns: Integers) -> Floats:
+        product = self.x[:, rows].T @ (self.x[:, columns] * self.share[:, None])
+        return dense(product) - np.outer(self.shift[rows], self.shift[columns])
+
+    @cached_property
+    def _transposed(self) -> Floats | Sparse:
+        return self.x.T
+
+
+def dense(matrix: Floats | Sparse) -> Floats:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
+def _in_single_precision(x: Floats) -> tuple[Tensor, Floats]:
+    """Columns of unit length, so that none overflows, and the lengths that they had."""
+    norms = np.sqrt(np.einsum("ij,ij->j", x, x))
+    return np.divide(x, np.where(norms > 0, norms, 1), out=np.empty_like(x, np.float32)), norms
+
+
+def _support(coef: Floats) -> Integers | slice:
+    """The places that are not zero, where picking them out costs less than it saves."""
+    if len(coef) < 200 or 3 * np.count_nonzero(coef) > len(coef):
+        return slice(None)
+    return np.flatnonzero(coef != 0)

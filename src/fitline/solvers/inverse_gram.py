@@ -1,0 +1,66 @@
+"""The inverse of XᵀWX, in a form that stays small when one category has very many levels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers, Tensor
+from fitline.data.devices import beside, widened
+from fitline.design.block import Block
+from fitline.design.column_map import ColumnMap
+
+
+@dataclass(frozen=True, eq=False)
+class InverseGram:
+    """Whitening: a row of terms z becomes t = (z − origin) factor − centre, and has leverage
+    w (own[its group] + ‖t‖²).
+
+    The groups are the baseline and the levels of an absorbed category, which are the last terms.
+    Without such a category all rows are one group.
+    """
+
+    origin: Floats  # of the dense terms; the others' is zero
+    factor: Floats  # (terms, r)
+    centre: Floats  # (r,)
+    own: Floats  # one over each group's weight; zero without an intercept
+
+    @property
+    def absorbed(self) -> slice:
+        return slice(len(self.factor) - len(self.own) + 1, None)
+
+    @property
+    def at_zero(self) -> Floats:
+        """t of the row whose terms are all zero, where the intercept is the prediction."""
+        return -(self.origin @ self.factor[: len(self.origin)] + self.centre)
+
+    def whitened(self, block: Block, column_map: ColumnMap) -> tuple[Tensor, Integers | None]:
+        """t for each row of a block that was fitted, and its group if there are several."""
+        x = widened(block.x)
+        t = (x - beside(self.origin, x)) @ beside(self.factor[: column_map.dense], x)
+        t -= beside(self.centre, x)
+        if not block.groups:
+            return t, None
+        sparse = column_map.sparse(block)
+        t += sparse @ self.factor[column_map.dense :]
+        if not column_map.absorbed:
+            return t, None
+        groups = sparse[:, -column_map.absorbed :] @ np.arange(1, column_map.absorbed + 1)
+        return t, groups.astype(np.int64)
+
+    def solve(self, total: float, gradient: Floats) -> tuple[float, Floats, float]:
+        """From Σ w r and Σ w r z: the step in the intercept and terms, and the fall in Σ w r²."""
+        by_level = gradient[self.absorbed]
+        sums = np.concatenate([[total - by_level.sum()], by_level])
+        centred = gradient.copy()
+        centred[: len(self.origin)] -= self.origin * total
+        whitened = centred @ self.factor - self.centre * total
+        means, step = sums * self.own, self.factor @ whitened
+        step[self.absorbed] += means[1:] - means[0]
+        fall = means @ sums + whitened @ whitened
+        return float(means[0] + self.at_zero @ whitened), step, float(fall)
+
+    def variances(self) -> Floats:
+        """The diagonal of the inverse, the intercept first."""
+        terms = np.vecdot(self.factor, self.factor)
+        terms[self.absorbed] += self.own[1:] + self.own[0]
+        return np.concatenate([[self.own[0] + self.at_zero @ self.at_zero], terms])

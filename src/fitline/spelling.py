@@ -1,0 +1,45 @@
+"""Options as messages name them. Each front end spells them as its own users would."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Option:
+    """A keyword of the library, and perhaps a value for it. `str` spells it for the reader."""
+
+    name: str
+    value: object = None
+
+    def __str__(self) -> str:
+        return _speller.get()(self)
+
+
+def as_keyword(option: Option) -> str:
+    """For Python: `date_order='dmy'`, or `date_order=` without a value."""
+    return f"{option.name}={'' if option.value is None else repr(option.value)}"
+
+
+def as_flag(option: Option) -> str:
+    """For the command line: `--date-order dmy`, `--auto` or `--no-intercept`."""
+    name = option.name.replace("_", "-")
+    if option.value is False:
+        return f"--no-{name}"
+    return (
+        f"--{name}" if option.value is None or option.value is True else f"--{name} {option.value}"
+    )
+
+
+_speller: ContextVar[Callable[[Option], str]] = ContextVar("speller", default=as_keyword)
+
+
+@contextmanager
+def spelling(speller: Callable[[Option], str]) -> Iterator[None]:
+    """Messages that are shown inside this block spell their options with `speller`."""
+    token = _speller.set(speller)
+    try:
+        yield
+    finally:
+        _speller.reset(token)

@@ -1,0 +1,1 @@
+"""Sufficient statistics, which merge, and the kernels that compute them."""

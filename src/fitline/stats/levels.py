@@ -1,0 +1,230 @@
+"""Sums by level: the sparse part of a summary. It merges by name, never by position."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import chain, combinations_with_replacement, compress
+from typing import TypeVar
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers, Sparse
+from fitline.data.devices import to_host
+from fitline.design.block import Block, Coded, Key
+
+K = TypeVar("K")
+FEW_COLUMNS = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Entries:
+    """The nonzeros of a square sparse matrix, as plain arrays that a model file can hold."""
+
+    rows: Integers
+    columns: Integers
+    values: Floats
+
+    @classmethod
+    def of(cls, matrix: Sparse) -> "Entries":
+        entries = matrix.tocoo()
+        return cls(entries.row, entries.col, entries.data)
+
+    def matrix(self, size: int, indices: Integers | None = None) -> Sparse:
+        """As CSR of this size, with row and column i moved to places[i]."""
+        from scipy.sparse import csr_array
+
+        at = (
+            (self.rows, self.columns)
+            if indices is None
+            else (indices[self.rows], indices[self.columns])
+        )
+        return csr_array((self.values, at), shape=(size, size))
+
+
+@dataclass(frozen=True, eq=False)
+class LevelSums:
+    """For sparse columns s and the dense row d, target included."""
+
+    keys: list[Key]
+    total: Floats  # Σ w s
+    dense: Floats  # Σ w s (d − origin)ᵀ
+    entries: Entries  # of Σ w s sᵀ
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def of(cls, block: Block, origin: Floats) -> "LevelSums":
+        weights = None if block.weights is None else to_host(block.weights)
+        coded = [group for group in block.groups if isinstance(group, Coded)]
+        if not coded:
+            matrix = block.sparse
+            pairs = _scattered_pairs(matrix, weights)
+            low, high = _scattered_ends(matrix)
+            sums = _sums_by_product(block, weights, origin)
+            return cls(block.keys, sums[:, -1], sums[:, :-1], pairs, low, high)
+        if len(origin) > FEW_COLUMNS:
+            sums = _sums_by_product(block, weights, origin)
+        else:
+            sums = _sums_by_counting(block, coded, weights, origin)
+        # A level without rows here must not become a term; one whose values are all zero must.
+        counts = [_counted(group, None) for group in coded]
+        used = np.concatenate(counts) > 0
+        ends = [_ends(group, count) for group, count in zip(coded, counts, strict=True)]
+        low, high = np.concatenate(ends, axis=1)[:, used]
+        pairs, indices = _pairs(coded, weights), np.cumsum(used) - 1
+        pairs = Entries(indices[pairs.rows], indices[pairs.columns], pairs.values)
+        keys = list(compress(block.keys, used.tolist()))
+        return cls(keys, sums[used, -1], sums[used, :-1], pairs, low, high)
+
+    @property
+    def pairs(self) -> Sparse:
+        return self.entries.matrix(len(self.keys))
+
+    def moved(self, shift: Floats) -> "LevelSums":
+        """The same sums about an origin that is larger by `shift`."""
+        return replace(self, dense=self.dense - np.outer(self.total, shift))
+
+    def among_other_rows(self) -> "LevelSums":
+        return replace(self, low=np.minimum(self.low, 0), high=np.maximum(self.high, 0))
+
+    def __add__(self, other: "LevelSums") -> "LevelSums":
+        keys, indices = united(self.keys, other.keys)
+        mine, size = np.arange(len(self.keys)), len(keys)
+
+        def both(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+            return spread(a, mine, size), spread(b, indices, size)
+
+        return LevelSums(
+            keys,
+            np.add(*both(self.total, other.total)),
+            np.add(*both(self.dense, other.dense)),
+            Entries.of(self.entries.matrix(size) + other.entries.matrix(size, indices)),
+            np.minimum(*both(self.low, other.low)),
+            np.maximum(*both(self.high, other.high)),
+        )
+
+
+def united(first: Sequence[K], second: Sequence[K]) -> tuple[list[K], Integers]:
+    """The keys of both, with the first's in their places, and where the second's went."""
+    if first == second:
+        return list(first), np.arange(len(first))
+    index = {key: place for place, key in enumerate(first)}
+    indices = [index.setdefault(key, len(index)) for key in second]
+    return list(index), np.array(indices, np.int64)
+
+
+def spread(values: Floats, indices: Integers, size: int) -> Floats:
+    """`values` at `indices` among `size` rows of zeros."""
+    result = np.zeros((size, *values.shape[1:]))
+    result[indices] = values
+    return result
+
+
+def _product(*factors: Floats | None) -> Floats | None:
+    """Of those that are given; None stands for ones."""
+    given = [factor for factor in factors if factor is not None]
+    return reduce(np.multiply, given) if given else None
+
+
+def _counted(group: Coded, values: Floats | None) -> Floats:
+    if len(group.keys) == 1 and values is not None:  # adding into one bin waits on each sum
+        return np.array([values @ group.bins])
+    return np.bincount(group.bins, values, len(group.keys) + 1)[1:].astype(np.float64)
+
+
+def _weighted(matrix: Sparse, weights: Floats | None) -> Sparse:
+    return matrix if weights is None else matrix.multiply(weights[:, None]).tocsr()
+
+
+def _scattered_pairs(matrix: Sparse, weights: Floats | None) -> Entries:
+    """Σ w s sᵀ for CSR. Pairing each value with the next few in its row reads memory in order."""
+    width, lengths = matrix.shape[1], np.diff(matrix.indptr)
+    if width**2 > 4 * matrix.nnz or not matrix.has_canonical_format:
+        return Entries.of(_weighted(matrix, weights).T @ matrix)
+    upper = np.zeros(width * width)
+    for start in range(0, matrix.shape[0], step := 2**16 * matrix.shape[0] // matrix.nnz + 1):
+        rows = start + np.argsort(lengths[start : start + step], kind="stable")
+        for alike in np.split(rows, np.flatnonzero(np.diff(lengths[rows])) + 1):
+            # Rows of one length make a dense table of columns, and one of values.
+            indices = matrix.indptr[alike] + np.arange(lengths[alike[0]])[:, None]
+            columns, values = matrix.indices[indices].astype(np.intp), matrix.data[indices]
+            scaled = values if weights is None else values * weights[alike]
+            for first, cells in enumerate(columns * width):
+                products = scaled[first] * values[first:]
+                np.add.at(upper, (cells + columns[first:]).ravel(), products.ravel())
+    whole = upper.reshape(width, width)
+    whole = whole + np.triu(whole, 1).T
+    filled = np.nonzero(whole)
+    return Entries(filled[0], filled[1], whole[filled])
+
+
+def _scattered_ends(matrix: Sparse) -> Floats:
+    if not matrix.has_canonical_format:
+        (matrix := matrix.copy()).sum_duplicates()
+    full = np.bincount(matrix.indices, minlength=matrix.shape[1]) == matrix.shape[0]
+    low, high = ends = np.where(full, [[np.inf], [-np.inf]], 0.0)
+    np.minimum.at(low, matrix.indices, matrix.data)
+    np.maximum.at(high, matrix.indices, matrix.data)
+    return np.asarray(ends)
+
+
+def _sums_by_product(block: Block, weights: Floats | None, origin: Floats) -> Floats:
+    """Σ w s [d − origin, 1]."""
+    rows = np.ones((len(block), len(origin) + 1))
+    np.subtract(to_host(block.x), origin[:-1], out=rows[:, :-2])
+    rows[:, -2] = to_host(block.y) - origin[-1]
+    return np.asarray(_weighted(block.sparse, weights).T @ rows)
+
+
+def _sums_by_counting(
+    block: Block, groups: list[Coded], weights: Floats | None, origin: Floats
+) -> Floats:
+    """The same a column at a time, which spares turning them into rows."""
+    scales = [_product(weights, group.values) for group in groups]
+    columns = (*to_host(block.x).T, to_host(block.y))
+    shifted = (column - shift for column, shift in zip(columns, origin, strict=True))
+    pairs = list(zip(groups, scales, strict=True))
+    return np.column_stack([
+        np.concatenate([_counted(g, _product(s, column)) for g, s in pairs])
+        for column in chain(shifted, [None])
+    ])  # fmt: skip
+
+
+def _pairs(groups: list[Coded], weights: Floats | None) -> Entries:
+    """Σ w s sᵀ, from the table of counts of each two groups."""
+    starts = np.cumsum([0, *(len(group.keys) for group in groups)]) - 1  # bin 0 is no level
+    found = []
+    for (i, first), (j, second) in combinations_with_replacement(enumerate(groups), 2):
+        values, width = _product(weights, first.values, second.values), len(second.keys) + 1
+        if first.codes is second.codes:
+            sums = np.bincount(first.bins, values)
+            rows = columns = np.arange(len(sums))
+        else:
+            cells = first.bins * width + second.bins
+            if len(first.keys) * width <= 4 * len(cells):
+                sums = np.bincount(cells, values)
+                cells = np.flatnonzero(sums)
+                sums = sums[cells]
+            else:
+                cells, indices = np.unique(cells, return_inverse=True)
+                sums = np.bincount(indices, values)
+            rows, columns = np.divmod(cells, width)
+        real = (rows > 0) & (columns > 0) & (sums != 0)
+        rows, columns, sums = rows[real] + starts[i], columns[real] + starts[j], sums[real]
+        found += [(rows, columns, sums), (columns, rows, sums)][: 1 + (i != j)]
+    rows, columns, sums = map(np.concatenate, zip(*found, strict=True))
+    return Entries(rows, columns, sums.astype(np.float64))
+
+
+def _ends(group: Coded, counts: Floats) -> Floats:
+    """Each column's smallest and largest value, counting the zeros of other levels' rows."""
+    ends = np.ones((2, len(counts) + 1))
+    if group.values is not None:
+        ends *= [[np.inf], [-np.inf]]
+        np.minimum.at(ends[0], group.bins, group.values)
+        np.maximum.at(ends[1], group.bins, group.values)
+    low, high = ends[:, 1:]
+    others = counts < len(group.codes)
+    return np.array(
+        [np.where(others, low.clip(None, 0), low), np.where(others, high.clip(0), high)]
+    )

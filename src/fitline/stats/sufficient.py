@@ -1,0 +1,111 @@
+"""The summary of a set of rows. Those of two sets add up to that of both."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitline.arrays import Floats, Sparse
+from fitline.data.devices import namespace, widened
+from fitline.design.block import Block, Key
+from fitline.design.column_map import ColumnMap
+from fitline.stats.kernel import scatter
+from fitline.stats.levels import LevelSums
+
+
+@dataclass(frozen=True, eq=False)
+class SufficientStats:
+    """Weighted moments of the dense columns and, last, the target; and sums by level.
+
+    The mean is kept as origin + offset. Rounded to one float, the means of two batches of
+    timestamps would lose the digits that their difference needs.
+    """
+
+    count: int
+    weight: float
+    log_weight: float  # Σ log w, for the likelihood
+    origin: Floats
+    offset: Floats
+    cross: Floats  # centred
+    low: Floats
+    high: Floats
+    levels: LevelSums | None = None
+
+    @classmethod
+    def of(cls, block: Block) -> "SufficientStats":
+        """The summary of a block with at least one row."""
+        weight, origin, offset, cross, low, high = scatter(block)
+        log_weight = 0.0
+        if block.weights is not None:
+            xp = namespace(block.weights)
+            log_weight = float(xp.sum(xp.log(widened(block.weights))))
+        levels = LevelSums.of(block, origin) if block.groups else None
+        return cls(len(block), weight, log_weight, origin, offset, cross, low, high, levels)
+
+    def __add__(self, other: "SufficientStats") -> "SufficientStats":
+        weight, shift = self.weight + other.weight, other.origin - self.origin
+        if other.weight > 4 * self.weight:  # stay near the heavier rows
+            return other + self
+        gap = shift + (other.offset - self.offset)
+        share = other.weight / weight
+        cross = np.outer(gap * (self.weight * share), gap)
+        cross += self.cross
+        cross += other.cross
+        mine, theirs = self.levels, other.levels and other.levels.moved(-shift)
+        alone = mine or theirs
+        return SufficientStats(
+            self.count + other.count,
+            weight,
+            self.log_weight + other.log_weight,
+            self.origin,
+            self.offset + share * gap,
+            cross,
+            np.minimum(self.low, other.low),
+            np.maximum(self.high, other.high),
+            mine + theirs if mine and theirs else alone and alone.among_other_rows(),
+        )
+
+    @property
+    def mean(self) -> Floats:
+        return self.origin + self.offset
+
+    @property
+    def keys(self) -> list[Key]:
+        return self.levels.keys if self.levels else []
+
+    def plus_levels(self, amounts: dict[Key, Floats]) -> "SufficientStats":
+        """The summary that these rows would have with `amounts` added on each level's rows."""
+        indices = [index for index, key in enumerate(self.keys) if key in amounts]
+        if not self.levels or not indices:
+            return self
+        levels, added = self.levels, np.array([amounts[self.keys[index]] for index in indices])
+        total, centred = levels.total[indices], levels.moved(self.offset).dense[indices]
+        among = levels.pairs[indices][:, indices].toarray() - np.outer(total, total) / self.weight
+        mixed = added.T @ centred
+        return replace(
+            self,
+            offset=self.offset + total @ added / self.weight,
+            cross=self.cross + mixed + mixed.T + added.T @ among @ added,
+            levels=replace(levels, dense=levels.dense + levels.pairs[:, indices] @ added),
+        )
+
+    def by_term(self, column_map: ColumnMap) -> tuple[Floats, Floats, Sparse]:
+        """For the terms after the dense ones: Σ w s, Σ w s (d − mean)ᵀ and, uncentred, Σ w s sᵀ."""
+        from scipy.sparse import csr_array
+
+        size = len(column_map.terms) - column_map.dense
+        if not self.levels:
+            return np.zeros(size), np.zeros((size, len(self.origin))), csr_array((size, size))
+        levels, pick = self.levels.moved(self.offset), column_map.selector(self.keys)
+        return pick.T @ levels.total, pick.T @ levels.dense, csr_array(pick.T @ levels.pairs @ pick)
+
+    def term_ends(self, column_map: ColumnMap) -> tuple[Floats, Floats]:
+        """The smallest and largest value of each term after the dense ones."""
+        size = len(column_map.terms) - column_map.dense
+        low, high = np.zeros(size), np.zeros(size)
+        if self.levels:
+            indices = column_map.indices(self.keys) - column_map.dense
+            used = indices >= 0
+            low[indices[used]], high[indices[used]] = self.levels.low[used], self.levels.high[used]
+            np.minimum.at(low, indices[used], self.levels.low[used])
+            np.maximum.at(high, indices[used], self.levels.high[used])
+        return low, high
