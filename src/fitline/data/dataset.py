@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from fitline.arrays import Mask, Tensor
+from fitline.arrays import Integers, Mask, Tensor
 from fitline.data.devices import framework, namespace, to_host, wide_precision
+from fitline.data.sampling import RowSample, sample_batches
 from fitline.data.threads import add, in_threads, without_threads, workers
 from fitline.design.block import Block, Scattered
 from fitline.design.column_stats import ColumnStats
@@ -68,6 +69,18 @@ class Dataset(ABC):
     def reduce(self, work: Work[T]) -> Any:
         """The sum of `work` over all blocks, in order. None is nothing; tuples add by place."""
         return self.run(work, False)[0]
+
+    def usable(self) -> Iterator[tuple[Batch, Integers]]:
+        """The rows that a fit may use, not yet encoded, with their indices in the source."""
+        bare = replace(self.design, terms=(), fills=())  # tells them apart, and encodes nothing
+        for batch in self.batches():
+            block, used, _left_out = encode(bare, batch, self._kept(batch.start, batch.size))
+            if used.size:
+                yield used, block.indices
+
+    def sample(self, size: int, seed: int = 0) -> RowSample | None:
+        """At most `size` of the usable rows, from one pass. None if there are none."""
+        return sample_batches(self.usable(), size, seed)
 
     @property
     def notes(self) -> tuple[Note, ...]:

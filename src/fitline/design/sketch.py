@@ -1,14 +1,13 @@
 """A bounded memory of the fitted rows: their quantiles, and marks that tell them from new ones."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fitline.arrays import Floats, Mask
 from fitline.design.design import Design
+from fitline.design.hashing import row_hashes
 from fitline.io.batch import Batch
 
 Marks = NDArray[np.uint32]
@@ -16,7 +15,7 @@ MAX_COLUMNS = 500
 MAX_MARKS = 2**15
 SHARES = np.linspace(0, 1, 41)
 SORTED_ROWS = 4096
-_PLACES = np.arange(len(SHARES))
+_POSITIONS = np.arange(len(SHARES))
 
 
 @dataclass(frozen=True)
@@ -61,44 +60,22 @@ class Sketch:
 
 def row_marks(design: Design, batch: Batch) -> Marks:
     """A hash of each row's target and features, the same in any file, process or version."""
-    state = np.zeros(batch.size, np.uint64)
     used = sorted({name for term in design.terms for name in term.columns})
-    for values in _as_integers([design.target.name, *used], batch):
-        state += values
-        state *= np.uint64(0x9E3779B97F4A7C15)
-    state ^= state >> np.uint64(32)
-    state *= np.uint64(0xBF58476D1CE4E5B9)
-    return (state >> np.uint64(32)).astype(np.uint32)
+    hashes = row_hashes(batch, [design.target.name, *used], rounded=True)
+    return (hashes >> np.uint64(32)).astype(np.uint32)
 
 
 def _quantiles(known: Floats) -> Floats:
     """Of sorted values. One that belongs to a single row is blurred, so the file shows no row's."""
     values = known[np.rint(SHARES * (len(known) - 1)).astype(int)]
     alone = np.searchsorted(known, values, "right") - np.searchsorted(known, values) == 1
-    room = values[np.minimum(_PLACES + 2, _PLACES[-1])] - values[np.maximum(_PLACES - 2, 0)]
+    room = (
+        values[np.minimum(_POSITIONS + 2, _POSITIONS[-1])] - values[np.maximum(_POSITIONS - 2, 0)]
+    )
     with np.errstate(all="ignore"):
         scale = 10 ** -np.floor(np.log10(room / 8))
         blurred = (np.rint(values * scale) / scale).clip(known[0], known[-1])
     return np.sort(np.where(alone & np.isfinite(blurred), blurred, values))
-
-
-def _as_integers(names: list[str], batch: Batch) -> Iterable[Marks]:
-    for name in names:
-        if name in batch.levels:
-            codes, keys, _labels = batch.levels[name]
-            yield np.array([*(crc32(key.encode()) for key in keys), 0], np.uint32)[codes]
-        else:
-            yield _rounded(batch.numbers[name])
-
-
-def _rounded(values: Floats) -> Marks:
-    """Seven digits, so that a copy in another file format keeps its mark."""
-    with np.errstate(over="ignore"):
-        single = values.astype(np.float32)
-    single += 0  # -0 and 0 have different bits, as have the several NaNs
-    if np.isnan(single.max(initial=0)):
-        np.fmin(single, np.inf, out=single)
-    return single.view(np.uint32)
 
 
 def _smallest(marks: Marks) -> bytes:

@@ -7,6 +7,7 @@ import numpy as np
 from fitline.arrays import Floats, Integers, Sparse
 from fitline.data.dataset import ArrayDataset, Dataset, TableDataset
 from fitline.data.devices import to_host
+from fitline.data.sampling import drawn as drawn
 from fitline.design.block import Block, Coded
 from fitline.design.column_map import ColumnMap, settle
 from fitline.design.column_stats import ColumnStats, Extent
@@ -15,7 +16,6 @@ from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.methods.problem import FirstPass, Problem, account_of
 from fitline.solvers.datafit import dense
-from fitline.solvers.validation import uniform
 from fitline.stats.sufficient import SufficientStats
 
 MAX_CELLS = 250_000_000  # 2 GB of dense values read from a file
@@ -63,14 +63,6 @@ def check_collectable(rows: Dataset, count: float) -> None:
                 "Use fewer features, or fewer or smaller mini-batches."
             ).format(count=count)
         )
-
-
-def drawn(share: float, seed: int, block: Block) -> list[Block]:
-    """This share of the rows, at random by their places."""
-    if share >= 1:
-        return [block]
-    picked = uniform(block.indices, seed) < share
-    return [block.take(picked)] if picked.any() else []
 
 
 def collect(problem: Problem, *, all_levels: bool) -> tuple[FirstPass, DesignMatrix]:

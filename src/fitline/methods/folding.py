@@ -8,6 +8,7 @@ import numpy as np
 
 from fitline.arrays import Floats, Integers
 from fitline.data.dataset import ArrayDataset, TableDataset
+from fitline.data.sampling import Reservoir
 from fitline.design.block import Block
 from fitline.design.column_map import ColumnMap
 from fitline.design.formula import MAX_TERMS
@@ -17,7 +18,6 @@ from fitline.methods.design_matrix import (
     DesignMatrix,
     check_collectable,
     collect,
-    drawn,
     is_local,
     refilled,
 )
@@ -47,15 +47,10 @@ class Folded:
         """The values that `work` gives for a bounded random sample of the rows."""
         if self.held:
             return work(self.held)
-        first = self.first
-        draw = partial(
-            _on_sample,
-            work,
-            first.column_map,
-            SAMPLE / self.whole.count,
-            first.problem.settings.seed,
-        )
-        return np.concatenate(first.problem.rows.reduce(draw))
+        problem, column_map = self.first.problem, self.first.column_map
+        draw = partial(_reservoir, problem.settings.seed, self.whole.count)
+        sample = problem.rows.reduce(partial(_on_sample, work, column_map, draw))
+        return np.concatenate(sample.rows())
 
 
 def fold_problem(problem: Problem, *, all_levels: bool = True) -> Folded:
@@ -70,7 +65,7 @@ def fold_problem(problem: Problem, *, all_levels: bool = True) -> Folded:
         first, held = collect(problem, all_levels=all_levels)
         folded = _from_rows(first, held, fold_of)
     else:
-        also = partial(_Lowest.of, settings.seed) if isinstance(rows, TableDataset) else None
+        also = partial(_reservoir, settings.seed, 1) if isinstance(rows, TableDataset) else None
         first = problem.summarise(fold_of, count, all_levels=all_levels, also=also)
         first = replace(first, column_map=replace(first.column_map, absorbed=0))
         width, rows = len(first.column_map.terms), first.problem.rows
@@ -120,13 +115,8 @@ def _from_summaries(first: FirstPass, fold_of: Callable[[Integers], Integers]) -
     folds = {number: Fold(gram(train), gram(test)) for (number, test), train in pairs if train}
     held = None
     if first.also:
-        problem, share = first.problem, SAMPLE / first.stats.count
-        blocks = [
-            part for b in first.also.blocks for part in drawn(share, problem.settings.seed, b)
-        ]
-        held = DesignMatrix.of(
-            [refilled(block, problem.rows.design) for block in blocks], first.column_map
-        )
+        blocks = [refilled(block, first.problem.rows.design) for block in first.also.rows()]
+        held = DesignMatrix.of(blocks, first.column_map)
     return Folded(first, gram(first.stats), folds, fold_of, held)
 
 
@@ -144,38 +134,14 @@ def _from_rows(
     return Folded(first, whole, folds, fold_of, held)
 
 
+def _reservoir(seed: int, among: int, block: Block) -> Reservoir[Block]:
+    return Reservoir.of(block, block.indices, SAMPLE, seed, among)
+
+
 def _on_sample(
     work: Callable[[DesignMatrix], Floats],
     column_map: ColumnMap,
-    share: float,
-    seed: int,
+    draw: Callable[[Block], Reservoir[Block]],
     block: Block,
-) -> list[Floats]:
-    return [work(DesignMatrix.of([part], column_map)) for part in drawn(share, seed, block)]
-
-
-@dataclass(frozen=True, eq=False)
-class _Lowest:
-    """The rows whose random draw is below `share`, which falls as more rows are seen.
-
-    It takes a file's sample in the pass that summarises it, before its length is known.
-    """
-
-    seed: int
-    count: int
-    share: float
-    blocks: list[Block]
-
-    @classmethod
-    def of(cls, seed: int, block: Block) -> "_Lowest":
-        share = SAMPLE / len(block)
-        return cls(seed, len(block), share, drawn(share, seed, block))
-
-    def __add__(self, other: "_Lowest") -> "_Lowest":
-        count = self.count + other.count
-        share = SAMPLE / count
-        old, new = self.blocks, [p for b in other.blocks for p in drawn(share, self.seed, b)]
-        if self.share < 2 * share:
-            return _Lowest(self.seed, count, self.share, old + new)
-        old = [part for block in old for part in drawn(share, self.seed, block)]
-        return _Lowest(self.seed, count, share, old + new)
+) -> Reservoir[Floats]:
+    return draw(block).map(lambda part: work(DesignMatrix.of([part], column_map)).ravel())

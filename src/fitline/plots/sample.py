@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from fitline.arrays import Floats, Integers, Mask
 from fitline.data.dataset import Dataset
+from fitline.data.sampling import Reservoir, at_most
 from fitline.data.splits import training_rows
 from fitline.data.tensors import is_table
-from fitline.data.threads import in_threads
+from fitline.data.threads import add, in_threads
 from fitline.design.design import Design
 from fitline.design.encoding import cut, encode
 from fitline.errors import FitlineError, listing
@@ -28,6 +29,7 @@ from fitline.model.reopening import rows_like
 HELD_ROWS, HELD_CELLS = 50_000, 2_000_000
 DRAWN_ROWS = 5_000
 NAMED_ROWS = 5
+SEED = 0
 MAX_COLUMNS = 2_000
 
 
@@ -55,7 +57,7 @@ class Sample:
 
     def thinned(self, most: int = DRAWN_ROWS) -> "Sample":
         """A random sample of this one."""
-        return self.take(_lowest(_lots(self.indices), most)) if self.batch.size > most else self
+        return self.take(at_most(most, self.indices, SEED)) if self.batch.size > most else self
 
     def caption(self) -> str:
         if self.batch.size < self.total:
@@ -182,26 +184,21 @@ def _gathered(
         )
     most = min(HELD_ROWS, HELD_CELLS // max(len(columns), 1))
 
-    def thinned(batch: Batch) -> tuple[Sample, _Seen]:
+    def sampled(batch: Batch) -> tuple[Reservoir[Sample], list[Sample], _Seen]:
         part, seen = work(batch)
-        return part.thinned(most), seen
+        strong = [part.influential] if part.influential else []
+        return Reservoir.of(part, part.indices, most, SEED), strong, seen
 
-    parts: list[Sample] = []
-    strong: list[Sample] = []
-    seen = _Seen()
-    for part, more in in_threads(partial(thinned, batch) for batch in batches):
-        parts.append(part)
-        strong += [part.influential] if part.influential else []
-        seen += more
-        if sum(len(held.indices) for held in parts) > 4 * most:
-            parts = [_joined(columns, parts).thinned(most)]
-    if not any(part.total for part in parts):
+    strong: list[Sample]
+    results = in_threads(partial(sampled, batch) for batch in batches)
+    reservoir, strong, seen = reduce(add, results, (None, [], _Seen()))
+    if not reservoir or not reservoir.total:
         raise FitlineError(
             _("No row can be drawn. Check that {target!r} holds numbers.").format(
                 target=columns[-1].name
             )
         )
-    sample = _joined(columns, parts).thinned(most)
+    sample = replace(_joined(columns, reservoir.rows()), total=reservoir.total)
     if strong:
         top = _lowest(-np.array(seen.cooks), NAMED_ROWS)
         sample = replace(sample, influential=_joined(columns, strong).take(top))
@@ -219,15 +216,7 @@ def _joined(columns: tuple[Column, ...], parts: list[Sample]) -> Sample:
 
 
 def _lowest(values: Any, count: int) -> Integers:
-    """The indices of the `count` lowest values, in order of place."""
+    """The indices of the `count` lowest values, in their own order."""
     if len(values) <= count:
         return np.arange(len(values))
     return np.sort(np.argpartition(values, count)[:count])
-
-
-def _lots(indices: Integers) -> Any:
-    """A lottery number for each row (SplitMix64), so that batch sizes change no sample."""
-    lots = (indices.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        lots = (lots ^ (lots >> np.uint64(shift))) * np.uint64(factor)
-    return lots ^ (lots >> np.uint64(31))

@@ -10,6 +10,7 @@ import numpy as np
 
 from fitline.arrays import Floats, Integers
 from fitline.data.threads import add, in_threads
+from fitline.design.hashing import uniform
 from fitline.solvers.datafit import Datafit
 from fitline.solvers.paths import solver_for
 from fitline.solvers.penalty import Penalty
@@ -95,12 +96,3 @@ def fold_numbers(indices: Integers, folds: int, seed: int) -> Integers:
     """
     runs, within = np.divmod(indices, folds)
     return (within + (uniform(runs, seed) * folds).astype(np.int64)) % folds  # type: ignore[no-any-return]
-
-
-def uniform(indices: Integers, seed: int) -> Floats:
-    """A random number in [0, 1) that depends only on the place and the seed (SplitMix64)."""
-    start = np.random.SeedSequence(seed).generate_state(1, np.uint64)
-    state = start + indices.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
-        state = (state ^ (state >> np.uint64(shift))) * np.uint64(factor)
-    return (state >> np.uint64(11)) * 2.0**-53

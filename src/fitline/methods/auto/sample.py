@@ -10,9 +10,9 @@ from fitline.arrays import Floats, Integers, Mask
 from fitline.data.dataset import Dataset
 from fitline.design.design import Design
 from fitline.design.encoding import encode, levels_of
+from fitline.design.hashing import uniform
 from fitline.io.batch import Batch
 from fitline.methods.problem import account_of
-from fitline.solvers.validation import uniform
 
 MAX_ROWS = 30_000
 
