@@ -48,7 +48,7 @@ def test_the_command_prints_the_ranking(cli, houses):
 
 
 @pytest.mark.parametrize(
-    ("options", "message"), [({"alpha": 1}, "no use for --alpha"), ({"folds": 20}, "more folds")]
+    ("options", "message"), [({"alpha": 1}, "no use for alpha="), ({"folds": 20}, "more folds")]
 )
 def test_options_that_cannot_be_meant_are_refused(houses, options, message):
     with pytest.raises(fitline.FitlineError, match=message):

@@ -176,8 +176,8 @@ def test_added_rows_give_the_run_on_all_rows():
         ({"momentum": 1}, "below 1"),
         ({"batch_size": 0}, "at least 1"),
         ({"batch_size": 1, "learning_rate": 1.0}, "Mini-batch descent diverged"),
-        ({"alpha": 1}, "gd has no use for --alpha"),
-        ({"positive": True}, "gd has no use for --positive"),
+        ({"alpha": 1}, "gd. has no use for alpha="),
+        ({"positive": True}, "gd. has no use for positive="),
     ],
 )
 def test_options_that_cannot_be_meant_are_refused(houses, options, message):

@@ -182,7 +182,7 @@ def test_rare_levels_are_pooled_unless_a_formula_names_the_column(homes):
         ([1e200, 2e200, 4e200], [1, 2, 3], {}, "too large or too small"),
         (np.ones((2, 5001)), [1, 2], {}, "limit is 5,000"),
         ([1, 2, 3], [1, 2, 3], {"wieghts": [1, 1, 1]}, "Did you mean 'weights'"),
-        ([1, 2, 3], [1, 2, 3], {"alpha": 1}, "no use for --alpha"),
+        ([1, 2, 3], [1, 2, 3], {"alpha": 1}, "no use for alpha="),
     ],
 )
 def test_bad_input_gets_a_clear_message(x, y, options, message):

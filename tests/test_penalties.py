@@ -291,18 +291,18 @@ def test_degenerate_data_still_fits(method):
     ("options", "message"),
     [
         ({"method": "ridge", "alpha": -1}, "cannot be negative"),
-        ({"method": "ridge", "l1_ratio": 0.5}, "ridge has no use for --l1-ratio"),
+        ({"method": "ridge", "l1_ratio": 0.5}, "ridge. has no use for l1_ratio="),
         ({"method": "elasticnet", "l1_ratio": 2}, "from 0 .ridge. to 1"),
         ({"method": "lasso", "folds": 17}, r"more folds \(17\) than rows \(16\)"),
         ({"method": "lasso", "folds": 10**9}, "more folds"),
         ({"method": "lasso", "folds": 0}, "from 2 to"),
         ({"method": "lasso", "folds": "loo"}, "only for ridge"),
-        ({"method": "lasso", "alpha": 1, "one_se": True}, "cannot go with --alpha"),
-        ({"method": "lasso", "iterations": 5}, "no use for --iterations"),
+        ({"method": "lasso", "alpha": 1, "one_se": True}, "cannot go with alpha="),
+        ({"method": "lasso", "iterations": 5}, "no use for iterations="),
         ({"method": "lasso", "penalty_factor": {"area": -1}}, "'area' cannot be negative"),
         ({"method": "lasso", "penalty_factor": {"aera": 1}}, "Did you mean 'area'"),
-        ({"positive": "area", "negative": "area"}, "both --positive and --negative"),
-        ({"positive": True, "alpha": 1}, "no use for --alpha"),
+        ({"positive": "area", "negative": "area"}, "both positive= and negative="),
+        ({"positive": True, "alpha": 1}, "no use for alpha="),
     ],
 )
 def test_options_that_cannot_be_meant_are_refused(houses, options, message):

@@ -356,9 +356,9 @@ def test_each_file_type_is_written(learner, tmp_path, form, start):
 @pytest.mark.parametrize(
     ("kind", "options", "message"),
     [
-        ("loss", {}, "--method gd, or draw one of: correlation, pairs, fit, residuals"),
-        ("descent", {}, "--method gd"),
-        ("path", {}, "--method ridge, lasso or elasticnet"),
+        ("loss", {}, "method='gd', or draw one of: correlation, pairs, fit, residuals"),
+        ("descent", {}, "method='gd'"),
+        ("path", {}, "method= ridge, lasso or elasticnet"),
         ("surface", {}, "needs two numeric features, and has 1"),
         ("fit", {"features": ["aera"]}, "Did you mean 'area'"),
         ("fit", {"level": 95}, "between 0 and 1"),

@@ -168,7 +168,7 @@ def test_only_spend_can_be_a_channel(name):
 
 
 def test_a_model_of_houses_has_no_channels(houses):
-    with pytest.raises(FitlineError, match="Name them with --channels"):
+    with pytest.raises(FitlineError, match="Name them with channels="):
         fitline.plan(fitline.fit(houses, "price"), 100)
 
 
@@ -190,14 +190,14 @@ def test_the_command_compares_plans_and_splits_a_budget(roots, tmp_path, cli):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"budget": 1}, "less than the limits need.*--limit"),
+        ({"budget": 1}, "less than the limits need.*limits="),
         ({"budget": float("nan")}, "must be an amount"),
         ({}, "either a budget"),
         ({"budget": 99, "channels": ["tvv"]}, "Did you mean 'tv'"),
         ({"budget": 99, "limits": {"price": 3}}, "'price' is not a channel"),
         ({"budget": 99, "limits": {"tv": (9, 3)}}, "above its most"),
         ({"budget": 99, "at": {"prize": 3}}, "Did you mean 'price'"),
-        ({"budget": 99, "at": {"tv": 3}}, "--limit tv="),
+        ({"budget": 99, "at": {"tv": 3}}, "use limits="),
         ({"budget": 99, "level": 95}, "between 0 and 1"),
         ({"plans": [{"tv": 1, "radio": 1}]}, "'web'"),
         ({"plans": {"tv": [1, None], "radio": [1, 2], "web": [3, 4]}}, "'tv' in data row 2"),

@@ -121,7 +121,7 @@ def test_any_cells_are_read_or_refused_cleanly(cells):
 def test_an_ambiguous_mark_names_the_option(tmp_path):
     path = tmp_path / "sales.csv"
     path.write_text("area;price\n80;1.250\n60;980\n")
-    with pytest.raises(FitlineError, match=r"'price' has 1\.250.*1\.25 or 1250.*--decimal"):
+    with pytest.raises(FitlineError, match=r"'price' has 1\.250.*1\.25 or 1250.*decimal="):
         open_table(path).sample  # noqa: B018
     assert open_table(path, Settings(decimal=",")).sample.numbers["price"][0] == 1250
     path.write_text("area;price\n80,5;1.250\n60;980\n")
@@ -154,7 +154,7 @@ def test_dates_that_need_care():
     assert batch.numbers["x"][0] == batch.numbers["x"][1]
     assert np.flatnonzero(batch.unreadable["x"]).tolist() == [2, 3]
     assert date_text(read([45322, 45323], "sale_date")[1].numbers["sale_date"][0]) == "2024-01-31"
-    with pytest.raises(FitlineError, match=r"01/02/2024.*--date-order"):
+    with pytest.raises(FitlineError, match=r"01/02/2024.*date_order="):
         read(["01/02/2024", "03/04/2024"])
     assert date_text(read(["01/02/2024"], date_order="dmy")[1].numbers["x"][0]) == "2024-02-01"
 

@@ -117,7 +117,7 @@ def test_encodings(saved, text, encoding):
 def test_an_encoding_can_be_named(saved):
     path = saved("район,цена\nАрбат,5\n".encode("cp1251"))
     assert contents(open_table(path, Settings(encoding="cp1251")))["район"] == ["Арбат"]
-    with pytest.raises(FitlineError, match=r"not utf-8 text.*--encoding"):
+    with pytest.raises(FitlineError, match=r"not utf-8 text.*encoding="):
         open_table(path, Settings(encoding="utf-8"))
     with pytest.raises(FitlineError, match="'klingon' is not an encoding"):
         open_table(path, Settings(encoding="klingon"))

@@ -1,40 +1,106 @@
-"""`fit`: the one place that strings reading, summarising and solving together."""
+"""`fit` and `update`: from a caller's arguments, through a method, to a model."""
 
-from collections.abc import Sequence
-from typing import Any
+import glob
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
 from fitline.data.connecting import connected
 from fitline.data.dataset import Progress
+from fitline.errors import FitlineError
+from fitline.messages import _
 from fitline.methods.inputs import open_problem
-from fitline.methods.ols import fit_ols
-from fitline.methods.options import settings_from
+from fitline.methods.options import method_of, reading_from
 from fitline.methods.problem import Problem
 from fitline.methods.tuned import with_tuning
 from fitline.methods.updating import finished, merged
 from fitline.methods.validation import validated
 from fitline.model.model import Model
+from fitline.settings import Errors, Scale
+
+# A tilde between two words. One between two digits is a range, in a name such as "age 20~30".
+FORMULA = re.compile(r"\S\s*[~～]\s*[^\s\d]|\S\s*[~～]\s*[01]\s*($|[+|-])")
 
 
 def fit(
     data: Any,
     target: Any = None,
     *,
+    # The terms
+    features: Sequence[str] | str | None = None,
+    formula: str | None = None,
+    intercept: bool | None = None,
+    auto: bool | None = None,
     channels: Sequence[str] | str | None = None,
+    # The rows
+    weights: Any = None,
+    missing: Literal["keep", "drop"] | None = None,
+    test_size: float | None = None,
+    test_latest: bool | None = None,
+    seed: int | None = None,
+    # The method, and standard errors
+    method: str | None = None,
+    errors: Errors | None = None,
+    cluster_by: Any = None,
+    # Penalties and signs
+    alpha: float | None = None,
+    l1_ratio: float | None = None,
+    scale: Scale | None = None,
+    penalty_factor: Mapping[str, float] | None = None,
+    positive: bool | Sequence[str] | str | None = None,
+    negative: Sequence[str] | str | None = None,
+    folds: int | Literal["loo"] | None = None,
+    one_se: bool | None = None,
+    # Gradient descent
+    learning_rate: float | None = None,
+    iterations: int | None = None,
+    init: Sequence[float] | None = None,
+    momentum: float | None = None,
+    batch_size: int | None = None,
+    # Reading a file
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    date_order: Literal["dmy", "mdy"] | None = None,
+    sheet: str | None = None,
+    header: bool | None = None,
+    # Where it runs
     cluster: Any = None,
+    device: str | None = None,
     progress: Progress | None = None,
-    **options: Any,
+    **method_options: Any,
 ) -> Model:
     """Fit a linear model.
 
         fit("sales.csv", "price")      # a path, glob, or pandas, Polars, Arrow or Dask table
         fit(X, y)                      # lists, NumPy, SciPy sparse, or tensors
-        fit(table, formula="log(price) ~ area + C(zip)")
+        fit("log(price) ~ area + C(zip)", table)
 
-    The options are those of `fitline fit`, listed in `fitline.Settings`. With arrays, `weights`
-    and `cluster_by` are arrays too. `progress` is told what share of a file each pass has read.
-    `channels` names columns of spend, which get diminishing returns and carry-over.
-    `cluster` is "local", a Dask scheduler's address or a client; `device` names a GPU, as "cuda".
+    `None` leaves a choice to fitline. An option that the method would ignore is refused.
+
+    features, formula, intercept: the terms. By default, every column that suits.
+    auto: build curves, interactions and a map, and choose among them.
+    channels: columns of spend, which get diminishing returns and carry-over.
+    weights, cluster_by: a column's name, or an array.
+    missing: "keep" or "drop" the rows that lack a feature.
+    test_size, test_latest, seed: hold out a share or a number of rows, at random or by date.
+    method: "ols", "ridge", "lasso", "elasticnet" or "gd".
+    errors: the kind of standard error.
+    alpha, l1_ratio, scale, penalty_factor: the penalty. Without `alpha`, cross-validation over
+        `folds` picks it; `one_se` takes the largest within a standard error of the best.
+    positive, negative: the features whose effects are held to that sign.
+    learning_rate, iterations, init, momentum, batch_size: the steps of gradient descent.
+    encoding, separator, decimal, date_order, sheet, header: overrule how a file is read.
+    cluster: "local", a Dask scheduler's address or a client. device: a GPU, such as "cuda".
+    progress: a function that is told what share of a file each pass has read.
     """
+    options = {name: value for name, value in locals().items() if value is not None}
+    options |= options.pop("method_options")
+    for name in ("data", "target", "channels", "cluster", "progress"):
+        options.pop(name, None)
+    if formula is None:
+        data, target, options["formula"] = _formula_among(data, target)
     if channels is not None:  # it writes a formula, and comes back here
         from fitline.media.terms import fit_channels
 
@@ -46,32 +112,34 @@ def fit(
         return model if problem.rows.keep is None else validated(model, problem.rows)
 
 
-def update(model: Model, data: Any, y: Any, weights: Any, reading: dict[str, Any]) -> Model:
+def update(model: Model, data: Any, y: Any, weights: Any, options: dict[str, Any]) -> Model:
     """See `Model.update`."""
-    first, preconditioned = merged(model, data, y, weights, settings_from(reading))
-    if model.descent:
-        from fitline.methods import descent
-
-        return finished(descent.refit(model, first, preconditioned), model)
-    if model.penalty:
-        from fitline.methods import penalised
-
-        return finished(penalised.refit(model, first), model)
-    return finished(fit_ols(first, reread=False, preconditioned=preconditioned), model)
+    reading, method = reading_from(options), method_of(model.settings)
+    if not method.can_refit:
+        raise FitlineError(
+            _("This model's method needs the old rows too. Fit again on all the rows.")
+        )
+    return finished(method.refit(merged(model, data, y, weights, reading), model), model)
 
 
 def solve(problem: Problem) -> Model:
-    settings = problem.settings
-    if settings.auto:
-        from fitline.methods.auto import fit_auto
+    """The model that the problem's own method gives."""
+    return method_of(problem.settings).fit(problem)
 
-        return fit_auto(problem)
-    if settings.method == "gd":
-        from fitline.methods.descent import fit_descent
 
-        return fit_descent(problem)
-    if settings.method != "ols" or settings.positive or settings.negative:
-        from fitline.methods.penalised import fit_penalised
+def _formula_among(data: Any, target: Any) -> tuple[Any, Any, str | None]:
+    """The data, the target and any formula that was given first or second, in place of one."""
+    if _is_formula(target):
+        return data, None, target
+    if target is not None and _is_formula(data) and not _is_file(data):
+        return target, None, data
+    return data, target, None
 
-        return fit_penalised(problem)
-    return fit_ols(problem.summarise())
+
+def _is_formula(text: Any) -> bool:
+    return isinstance(text, str) and FORMULA.search(text) is not None
+
+
+def _is_file(text: str) -> bool:
+    """A path may hold a tilde too, as Windows' short names do."""
+    return bool(glob.glob(os.path.expanduser(text))) or os.path.exists(text)  # noqa: PTH110, PTH111, PTH207

@@ -14,20 +14,20 @@ from fitline.io.schema.selection import LeftOutColumn
 from fitline.messages import _
 from fitline.methods.folding import Folded, fold_problem
 from fitline.methods.inputs import open_problem
-from fitline.methods.options import DESCENT_OPTIONS
+from fitline.methods.options import method_of
 from fitline.methods.penalised import validate
-from fitline.methods.penalties import check_penalty_options, penalty_from
-from fitline.settings import Method
+from fitline.methods.penalties import PenaltyOptions
 from fitline.solvers.paths import alpha_grid, fit_at
 from fitline.spelling import Option
 
-METHODS: tuple[Method, ...] = ("ols", "ridge", "lasso", "elasticnet")
-_FIT_ONLY = ("method", "auto", "alpha", "errors", "cluster_by", "test_size", "test_latest")
+METHODS: tuple[str, ...] = ("ols", "ridge", "lasso", "elasticnet")
+_FIT_ONLY = {"method", "auto", "alpha", "errors", "cluster_by", "test_size", "test_latest"}
+_FIT_ONLY |= {"learning_rate", "iterations", "init", "momentum", "batch_size"}
 
 
 @dataclass(frozen=True)
 class Entry:
-    method: Method
+    method: str
     rmse: float  # on held-out rows, on the fitted scale
     rmse_se: float
     r2: float | None
@@ -81,26 +81,26 @@ def compare(
     **options: Any,
 ) -> Comparison:
     """Rank least squares, ridge, lasso and elastic net. The arguments are those of `fit`."""
-    for name in options.keys() & {*_FIT_ONLY, *DESCENT_OPTIONS}:
+    for name in options.keys() & _FIT_ONLY:
         raise FitlineError(_("A comparison has no use for {option}. Drop it."), option=Option(name))
     with connected(cluster) as client:
         problem = open_problem(data, target, options | {"method": "elasticnet"}, progress, client)
-        check_penalty_options(problem.settings)
+        net = method_of(problem.settings)
+        assert isinstance(net, PenaltyOptions)
         folded = fold_problem(problem)
-    entries = [_entry(folded, method) for method in METHODS]
+    entries = [_entry(folded, net, method) for method in METHODS]
     ranking = tuple(sorted(entries, key=lambda entry: entry.rmse))
     name = problem.rows.design.target_term.names[0]
     return Comparison(ranking, name, len(folded.folds), folded.first.account, problem.left_out)
 
 
-def _entry(folded: Folded, method: Method) -> Entry:
-    settings, whole = folded.first.problem.settings, folded.whole
-    l1_ratio = settings.l1_ratio if method == "elasticnet" else None
-    penalty = penalty_from(replace(settings, method=method, l1_ratio=l1_ratio), folded.first)
+def _entry(folded: Folded, net: PenaltyOptions, method: str) -> Entry:
+    whole, l1_ratio = folded.whole, net.l1_ratio if method == "elasticnet" else None
+    penalty = replace(net, method=method, l1_ratio=l1_ratio, folds=None).penalty(folded.first)
     alphas = np.zeros(1) if method == "ols" else alpha_grid(whole, penalty)
     if not (validated := validate(folded, penalty, alphas)):
         raise FitlineError(_("There are too few rows to hold any out, so nothing can be compared."))
-    choice = validated.curve.choice(one_se=settings.one_se)
+    choice = validated.curve.choice(one_se=net.one_se)
     error, alpha = float(validated.curve.error[choice]), float(alphas[choice])
     fit, variance = fit_at(whole, penalty, alpha), float(whole.variance[-1])
     return Entry(

@@ -1,32 +1,35 @@
-"""Every option of a fit, as one frozen value."""
+"""Every option of a fit, as one frozen value. `fitline.fit` documents them."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-Method = Literal["ols", "ridge", "lasso", "elasticnet", "gd"]
 Errors = Literal["classical", "hc0", "hc1", "hc2", "hc3", "cluster"]
+Scale = Literal["standard", "minmax", "none"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
-    """The keywords of `fitline.fit`; `None` leaves the choice to fitline."""
+class ReadOptions:
+    """How a table is read. Every function that reads one takes these."""
 
-    # What to fit
-    target: str | None = None
-    features: tuple[str, ...] | None = None
-    formula: str | None = None
-    weights: str | None = None
-    intercept: bool = True
-    missing: Literal["keep", "drop"] = "keep"
-    method: Method = "ols"
-    auto: bool = False
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: Literal[".", ","] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    sheet: str | None = None
+    header: bool | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class MethodOptions:
+    """Options that only some methods take. The others refuse them."""
+
     # Standard errors
     errors: Errors = "classical"
     cluster_by: str | None = None
     # Penalties and signs
     alpha: float | None = None
     l1_ratio: float | None = None
-    scale: Literal["standard", "minmax", "none"] | None = None
+    scale: Scale | None = None
     penalty_factor: dict[str, float] | None = None  # by feature or term
     positive: bool | tuple[str, ...] = False  # all terms, or the named features
     negative: tuple[str, ...] = ()
@@ -38,14 +41,23 @@ class Settings:
     init: tuple[float, ...] | None = None
     momentum: float | None = None
     batch_size: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(MethodOptions, ReadOptions):
+    """The keywords of `fitline.fit`; `None` leaves the choice to fitline."""
+
+    # What to fit
+    target: str | None = None
+    features: tuple[str, ...] | None = None
+    formula: str | None = None
+    weights: str | None = None
+    intercept: bool = True
+    missing: Literal["keep", "drop"] = "keep"
+    method: str = "ols"
+    auto: bool = False
+    own_options: dict[str, Any] | None = None  # those that the method alone declares
     # Held-out rows
     test_size: float | None = None
     test_latest: bool = False  # hold out the latest rows by date, not a random draw
     seed: int = 0
-    # Reading
-    encoding: str | None = None
-    separator: str | None = None
-    decimal: Literal[".", ","] | None = None
-    date_order: Literal["dmy", "mdy"] | None = None
-    sheet: str | None = None
-    header: bool | None = None

@@ -3,6 +3,7 @@
 import gc
 import gettext
 import os
+import signal
 import sys
 from contextlib import suppress
 from importlib import import_module
@@ -35,6 +36,8 @@ class _Commands(click.Group):
 
 def main() -> None:
     _spare_address_space()
+    # Ending by an exception removes drafts and copies of piped data on the way out.
+    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     # Help is translated as its modules load, so the language must be known before parsing.
     with language(_asked_language(sys.argv[1:])), spelling(as_flag):
         os.environ["LANGUAGE"] = current_language()

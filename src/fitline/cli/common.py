@@ -1,11 +1,9 @@
 """Options and output that the commands share. Nothing heavy is imported here."""
 
 import csv
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -13,6 +11,7 @@ import click
 from fitline.errors import FitlineError
 from fitline.formatting import printable
 from fitline.messages import LANGUAGES, _
+from fitline.output import check_input, will_write
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -109,16 +108,11 @@ def source(paths: tuple[str, ...]) -> str | list[str]:
     return paths[0] if len(paths) == 1 else list(paths)
 
 
-def protect(output: str | None, *inputs: str) -> None:
-    """Refuse to write a result over a file that it is made from."""
-    if output and Path(output).is_file():
-        for path in inputs:
-            if Path(path).is_file() and os.path.samefile(path, output):  # noqa: PTH121
-                raise FitlineError(
-                    _("{path} is an input, and would be overwritten. Choose another name.").format(
-                        path=output
-                    )
-                )
+def protect(output: str | None, *others: str) -> None:
+    """Refuse to write a result over a table that the command reads, or over one of `others`."""
+    will_write(output)
+    for path in others:
+        check_input(path)
 
 
 def print_json(data: Any) -> None:

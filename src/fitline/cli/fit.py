@@ -6,7 +6,9 @@ import click
 
 from fitline.cli import common
 from fitline.messages import _
-from fitline.settings import Errors, Method
+from fitline.output import check_model_path
+from fitline.registry import METHODS
+from fitline.settings import Errors
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -51,7 +53,7 @@ def _signed(context: click.Context, option: click.Parameter, text: str | None) -
     "--auto", is_flag=True, help=_("Build curves, interactions and more, chosen by validation.")
 )
 @click.option(
-    "--method", type=click.Choice(get_args(Method)), help=_("Least squares (ols) by default.")
+    "--method", type=click.Choice(list(METHODS)), help=_("Least squares (ols) by default.")
 )
 @click.option(
     "--errors",
@@ -132,6 +134,8 @@ def command(data: tuple[str, ...], output: str | None, as_json: bool, **options:
     from fitline.api import fit
 
     common.protect(output, *data)
+    if output:
+        check_model_path(output)
     with common.progress_bar() as progress:
         model = fit(common.source(data), progress=progress, **options)
     present(model, output, as_json)

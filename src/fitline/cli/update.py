@@ -7,6 +7,7 @@ import click
 from fitline.cli import common
 from fitline.cli.fit import present
 from fitline.messages import _
+from fitline.output import check_model_path
 
 
 @click.command(help=_("Add rows to a model, without the old ones."))
@@ -24,4 +25,6 @@ def command(
     from fitline.model.storage import load
 
     common.protect(output, *data)
+    if output:
+        check_model_path(output)
     present(load(model_path).update(common.source(data), **reading), output, as_json)

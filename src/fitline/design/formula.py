@@ -273,6 +273,6 @@ class _Parser:
         start = self.tokens[min(self.index, len(self.tokens) - 1)][1]
         raise FitlineError(
             _("Cannot read the formula at character {place}, near {near!r}. {advice}").format(
-                index=start + 1, near=self.text[max(start - 25, 0) : start + 15], advice=advice
+                place=start + 1, near=self.text[max(start - 25, 0) : start + 15], advice=advice
             )
         )

@@ -1,7 +1,7 @@
 """Least squares by gradient descent: full-batch from the summary, or by mini-batches of rows."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -10,15 +10,14 @@ from fitline.arrays import Floats
 from fitline.errors import FitlineError, listing
 from fitline.messages import _
 from fitline.methods.design_matrix import DesignMatrix, check_collectable, drawn
+from fitline.methods.method import Method
 from fitline.methods.ols import fit_ols
-from fitline.methods.penalties import PENALTY_OPTIONS, refuse_options
 from fitline.methods.problem import FirstPass, Problem, check_width
 from fitline.model.descent import DescentDetails
 from fitline.model.model import Model
-from fitline.settings import Settings
+from fitline.settings import Scale
 from fitline.solvers.descent import CONVERGED, MiniBatches, Root, ScaledObjective, Schedule, descend
 from fitline.solvers.moments import Moments
-from fitline.solvers.preconditioning import PreconditionedStats
 from fitline.solvers.refiner import Refiner
 from fitline.spelling import Option
 
@@ -39,34 +38,67 @@ class Diverged(FitlineError):
     descent: DescentDetails
 
 
-def fit_descent(problem: Problem) -> Model:
-    check_descent_options(problem.settings)
-    if problem.settings.batch_size:
-        check_collectable(problem.rows, 0)
-    return _descended(problem.summarise(), reread=True)
+@dataclass(frozen=True, kw_only=True)
+class GradientDescent(Method):
+    """Minimises half the mean squared error of the scaled rows, a step at a time."""
+
+    scale: Scale | None = None
+    learning_rate: float | None = None
+    iterations: int | None = None
+    init: tuple[float, ...] | None = None
+    momentum: float | None = None
+    batch_size: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.learning_rate is not None and self.learning_rate <= 0:
+            raise FitlineError(
+                _("{learning_rate} must be above 0. Leave it out to have it chosen."),
+                learning_rate=Option("learning_rate"),
+            )
+        if not 0 <= (self.iterations or 0) <= MAX_STEPS:
+            raise FitlineError(
+                _("{iterations} must be from 0 to {most:,}."),
+                most=MAX_STEPS,
+                iterations=Option("iterations"),
+            )
+        if not 0 <= (self.momentum or 0) < 1:
+            raise FitlineError(
+                _("{momentum} must be at least 0 and below 1. A usual value is 0.9."),
+                momentum=Option("momentum"),
+            )
+        if any(abs(start) > 1e100 for start in self.init or ()):
+            raise FitlineError(
+                _("A start value in {init} is too large. Try values near 0."), init=Option("init")
+            )
+        if self.batch_size is not None and self.batch_size < 1:
+            raise FitlineError(
+                _("{batch_size} must be at least 1."), batch_size=Option("batch_size")
+            )
+
+    def fit(self, problem: Problem) -> Model:
+        if self.batch_size:
+            check_collectable(problem.rows, 0)
+        return _descended(self, problem.summarise(), reread=True)
+
+    @property
+    def can_refit(self) -> bool:
+        return not self.batch_size
+
+    def refit(self, merged: FirstPass, old: Model) -> Model:
+        return _descended(self, merged, reread=False)
 
 
-def refit(old: Model, first: FirstPass, preconditioned: PreconditionedStats | None) -> Model:
-    """The same run on a summary alone."""
-    if old.settings.batch_size:
-        raise FitlineError(
-            _("Mini-batch descent needs the old rows too. Fit again on all the rows.")
-        )
-    return _descended(first, reread=False, preconditioned=preconditioned)
-
-
-def _descended(
-    first: FirstPass, *, reread: bool, preconditioned: PreconditionedStats | None = None
-) -> Model:
-    settings, intercept = first.problem.settings, first.problem.rows.design.intercept
+def _descended(options: GradientDescent, first: FirstPass, *, reread: bool) -> Model:
+    intercept = first.problem.rows.design.intercept
     first = replace(first, column_map=replace(first.column_map, absorbed=0))
     check_width(len(first.column_map.terms))
-    scale, start = settings.scale or "standard", _start(first)
+    scale, start = options.scale or "standard", _start(options, first)
     moments = Moments.of(first.stats, first.column_map)
-    exact = fit_ols(first, reread=reread, preconditioned=preconditioned)
+    exact = fit_ols(first, reread=reread, preconditioned=first.preconditioned)
     objective = ScaledObjective(moments, scale, intercept=intercept)
-    batches = _mini_batches(first, objective) if settings.batch_size else None
-    schedule = _schedule(settings, objective, batches, exact.goodness.rank or 0)
+    batches = _mini_batches(options, first, objective) if options.batch_size else None
+    schedule = _schedule(options, objective, batches, exact.goodness.rank or 0)
     if schedule.decorrelated:
         objective = ScaledObjective(
             moments, scale, intercept=intercept, fine=_root(first, exact, reread=reread)
@@ -83,7 +115,7 @@ def _descended(
         intercept=intercept,
         learning_rate=schedule.rate,
         momentum=schedule.momentum,
-        batch_size=settings.batch_size,
+        batch_size=options.batch_size,
         decorrelated=schedule.decorrelated,
         stable_rate=2.0 if schedule.decorrelated else objective.stable_rate(schedule.momentum),
         steps=tuple(steps.tolist()),
@@ -100,35 +132,9 @@ def _descended(
     return _model(exact, descent, exact.goodness.rss + total * distance**2)
 
 
-def check_descent_options(s: Settings) -> None:
-    refuse_options(s, (*PENALTY_OPTIONS, "folds", "positive", "negative"))
-    if s.learning_rate is not None and s.learning_rate <= 0:
-        raise FitlineError(
-            _("{learning_rate} must be above 0. Leave it out to have it chosen."),
-            learning_rate=Option("learning_rate"),
-        )
-    if not 0 <= (s.iterations or 0) <= MAX_STEPS:
-        raise FitlineError(
-            _("{iterations} must be from 0 to {most:,}."),
-            most=MAX_STEPS,
-            iterations=Option("iterations"),
-        )
-    if not 0 <= (s.momentum or 0) < 1:
-        raise FitlineError(
-            _("{momentum} must be at least 0 and below 1. A usual value is 0.9."),
-            momentum=Option("momentum"),
-        )
-    if any(abs(start) > 1e100 for start in s.init or ()):
-        raise FitlineError(
-            _("A start value in {init} is too large. Try values near 0."), init=Option("init")
-        )
-    if s.batch_size is not None and s.batch_size < 1:
-        raise FitlineError(_("{batch_size} must be at least 1."), batch_size=Option("batch_size"))
-
-
-def _start(first: FirstPass) -> Floats:
+def _start(options: GradientDescent, first: FirstPass) -> Floats:
     terms, intercept = first.column_map.terms, first.problem.rows.design.intercept
-    given = first.problem.settings.init
+    given = options.init
     if given is None:
         return np.zeros(len(terms) + 1)
     names = [_("the bias")] * intercept + terms
@@ -143,16 +149,18 @@ def _start(first: FirstPass) -> Floats:
     return np.array([0.0] * (not intercept) + list(given))
 
 
-def _mini_batches(first: FirstPass, objective: ScaledObjective) -> MiniBatches:
+def _mini_batches(
+    options: GradientDescent, first: FirstPass, objective: ScaledObjective
+) -> MiniBatches:
     """A run too short to see every row keeps only a random share of them."""
-    settings, count = first.problem.settings, first.stats.count
-    size = min(settings.batch_size or count, count)
-    wanted = 1.1 * size * (settings.iterations or MINI_BATCH_STEPS) + 1000
+    count = first.stats.count
+    size = min(options.batch_size or count, count)
+    wanted = 1.1 * size * (options.iterations or MINI_BATCH_STEPS) + 1000
     check_collectable(first.problem.rows, min(wanted, count))
-    blocks = first.problem.rows.reduce(partial(drawn, wanted / count, settings.seed))
+    blocks = first.problem.rows.reduce(partial(drawn, wanted / count, options.seed))
     rows = DesignMatrix.of(blocks, first.column_map)
     weights = rows.weights * count / first.stats.weight
-    return MiniBatches(objective, rows.x, rows.y, weights, size=size, seed=settings.seed)
+    return MiniBatches(objective, rows.x, rows.y, weights, size=size, seed=options.seed)
 
 
 def _root(first: FirstPass, exact: Model, *, reread: bool) -> Root | None:
@@ -167,7 +175,7 @@ def _root(first: FirstPass, exact: Model, *, reread: bool) -> Root | None:
 
 
 def _schedule(
-    s: Settings, objective: ScaledObjective, batches: MiniBatches | None, rank: int
+    s: GradientDescent, objective: ScaledObjective, batches: MiniBatches | None, rank: int
 ) -> Schedule:
     """What is given is obeyed. A run left to fitline takes the plainest way that will arrive."""
     rate, momentum = s.learning_rate or objective.easy_rate(), s.momentum or 0.0
@@ -251,5 +259,5 @@ def _model(exact: Model, descent: DescentDetails, rss: float) -> Model:
         goodness=goodness,
         spread=spread,
         exact=exact.exact if reached else None,
-        descent=descent,
+        details=descent,
     )

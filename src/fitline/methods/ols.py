@@ -1,21 +1,39 @@
 """Least squares, with classical or robust standard errors."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from fitline.data.dataset import TableDataset
 from fitline.design.block import Block
 from fitline.inference.covariance import robust_covariance
 from fitline.inference.residuals import ResidualDistribution
-from fitline.methods.problem import FirstPass, check_width
+from fitline.methods.method import Method
+from fitline.methods.problem import FirstPass, Problem, check_width
 from fitline.model.influence import block_influence
 from fitline.model.model import Model, OLSDetails
+from fitline.settings import Errors
 from fitline.solvers.least_squares import least_squares
 from fitline.solvers.preconditioning import PreconditionedStats
 
 MAX_ABSORBED_CELLS = 50_000_000
 CHECKED_ROWS = 5_000  # a table this small is read again, to name rows that sway the fit
+
+
+@dataclass(frozen=True, kw_only=True)
+class OLS(Method):
+    """Minimises Σ w (y − intercept − x·coef)²."""
+
+    errors: Errors = "classical"
+    cluster_by: str | None = None
+
+    can_refit = True
+
+    def fit(self, problem: Problem) -> Model:
+        return fit_ols(problem.summarise())
+
+    def refit(self, merged: FirstPass, old: Model) -> Model:
+        return fit_ols(merged, reread=False, preconditioned=merged.preconditioned)
 
 
 def fit_ols(

@@ -1,40 +1,76 @@
-"""From keywords to settings, with a clear message for any that cannot be meant."""
+"""From keywords to settings and a method, with a clear message for any that cannot be meant."""
 
+from collections.abc import Iterable
 from dataclasses import fields
+from functools import cache
 from numbers import Integral, Real
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from fitline.errors import FitlineError, suggestion
 from fitline.messages import _
-from fitline.settings import Errors, Method, Settings
+from fitline.registry import METHODS, method_class
+from fitline.settings import Errors, MethodOptions, ReadOptions, Scale, Settings
 from fitline.spelling import Option
 
-_DEFAULTS = {field.name: field.default for field in fields(Settings)}
+if TYPE_CHECKING:
+    from fitline.methods.method import Method
+
+_DEFAULTS = {field.name: field.default for field in fields(Settings) if field.name != "own_options"}
 _CHOICES = {
-    "method": get_args(Method),
+    "method": METHODS,
     "errors": get_args(Errors),
     "missing": ("keep", "drop"),
-    "scale": ("standard", "minmax", "none"),
+    "scale": get_args(Scale),
     "decimal": (".", ","),
     "date_order": ("dmy", "mdy"),
 }
 _NAMES = ("features", "positive", "negative")
 _REAL = ("alpha", "l1_ratio", "learning_rate", "momentum", "test_size")
 _WHOLE = ("iterations", "batch_size", "seed", "folds")
-_PENALTY = ("alpha", "l1_ratio", "penalty_factor", "folds", "one_se")
-DESCENT_OPTIONS = ("learning_rate", "iterations", "init", "momentum", "batch_size")
+_CLASHES = (
+    *(("formula", name) for name in ("target", "features")),
+    *(("auto", name) for name in ("formula", "method", "intercept")),
+)
 
 
 def settings_from(options: dict[str, Any]) -> Settings:
-    given = {name: _cleaned(name, value) for name, value in options.items() if value is not None}
+    """The checked keywords of a fit. None is as good as leaving one out."""
+    options = {name: value for name, value in options.items() if value is not None}
+    own = {name: options.pop(name) for name in list(options) if name not in _DEFAULTS}
+    given = {name: _cleaned(name, value) for name, value in options.items()}
     given = {name: value for name, value in given.items() if value != _DEFAULTS[name]}
+    for first, second in _CLASHES:
+        if first in given and second in given:
+            raise clash(first, second)
+    asked = [*(name for name in given if name in _names(MethodOptions)), *own]
     if "cluster_by" in given:
         given.setdefault("errors", "cluster")
     if given.get("test_latest"):
         given.setdefault("test_size", 0.2)
-    settings = Settings(**given)
-    _check(settings, given)
+    settings = Settings(**given, own_options=own or None)
+    _refuse_unused(settings, asked)
+    _check(settings)
     return settings
+
+
+def reading_from(options: dict[str, Any]) -> Settings:
+    """The settings of a call that reads a table and fits nothing anew, such as `evaluate`."""
+    for name, value in options.items():
+        if name not in _names(ReadOptions) and value is not None:
+            raise FitlineError(
+                _("There is no use for {option} here. Drop it; this call takes: {names}."),
+                option=Option(name),
+                names=", ".join(_names(ReadOptions)),
+            )
+    return settings_from(options)
+
+
+def method_of(settings: Settings) -> "Method":
+    """The method that the settings ask for, with its options."""
+    kind = method_class(_method_name(settings))
+    known = vars(settings) | (settings.own_options or {})
+    method: Method = kind(**{name: known[name] for name in _names(kind) if name in known})
+    return method
 
 
 def clash(first: str, second: str) -> FitlineError:
@@ -42,13 +78,57 @@ def clash(first: str, second: str) -> FitlineError:
     return FitlineError(text, first=Option(first), second=Option(second))
 
 
-def _cleaned(name: str, value: Any) -> Any:
-    if name not in _DEFAULTS:
-        raise FitlineError(
-            _("There is no option {name!r}. {hint}").format(
-                name=name, hint=suggestion(name, _DEFAULTS)
+def number(name: str, value: Any, kind: Any = Real) -> Any:
+    """An option's value as a finite float or, if `kind` is Integral, as an int."""
+    convert = int if kind is Integral else float
+    if not isinstance(value, kind) or not abs(convert(value)) < float("inf"):
+        text = _("{option} needs a finite number, not {value!r}.")
+        if kind is Integral:
+            text = _("{option} needs a whole number, not {value!r}.")
+        raise FitlineError(text, option=Option(name), value=value)
+    return convert(value)
+
+
+@cache
+def _names(options: Any) -> dict[str, None]:
+    return dict.fromkeys(field.name for field in fields(options))
+
+
+def _method_name(settings: Settings) -> str:
+    if settings.auto:
+        return "auto"
+    signed = settings.positive or settings.negative
+    return "signed" if signed and settings.method == "ols" else settings.method
+
+
+def _refuse_unused(settings: Settings, asked: Iterable[str]) -> None:
+    """No option is accepted that the method would ignore."""
+    chosen = _method_name(settings)
+    for name in asked:
+        if name in _names(method_class(chosen)):
+            continue
+        takers = [method for method in METHODS if name in _names(method_class(method))]
+        if not takers and name not in _DEFAULTS:
+            text = _("There is no option {name!r}. {hint}")
+            raise FitlineError(text, name=name, hint=suggestion(name, _DEFAULTS))
+        if chosen == "auto":
+            raise clash("auto", name)
+        if chosen == "signed" and takers[:1] == ["ols"]:
+            raise clash(name, "positive" if settings.positive else "negative")
+        if settings.method == "ols":
+            raise FitlineError(
+                _("Least squares has no use for {option}. Drop it, or add {cure}."),
+                option=Option(name),
+                cure=Option("method", takers[0]) if takers else Option("auto", True),
             )
+        raise FitlineError(
+            _("{method} has no use for {option}. Drop one of them."),
+            method=Option("method", settings.method),
+            option=Option(name),
         )
+
+
+def _cleaned(name: str, value: Any) -> Any:
     if name in _CHOICES:
         if (value := str(value).lower()) not in _CHOICES[name]:
             raise FitlineError(
@@ -60,44 +140,19 @@ def _cleaned(name: str, value: Any) -> Any:
     elif name in _NAMES and not isinstance(value, bool):
         return (value,) if isinstance(value, str) else tuple(map(str, value))
     elif name in _REAL:
-        return _number(name, value, Real, float)
+        return number(name, value)
     elif name in _WHOLE and (name, value) != ("folds", "loo"):
-        return _number(name, value, Integral, int)
+        return number(name, value, Integral)
     elif name == "init":
-        return tuple(_number(name, start, Real, float) for start in value)
+        return tuple(number(name, start) for start in value)
     elif name == "penalty_factor":
-        return {str(key): _number(name, factor, Real, float) for key, factor in dict(value).items()}
+        return {str(key): number(name, factor) for key, factor in dict(value).items()}
     elif isinstance(_DEFAULTS[name], bool):
         return bool(value)
     return value
 
 
-def _number(name: str, value: Any, kind: type, convert: type) -> Any:
-    if not isinstance(value, kind) or not abs(convert(value)) < float("inf"):
-        text = _("{option} needs a finite number, not {value!r}.")
-        if kind is Integral:
-            text = _("{option} needs a whole number, not {value!r}.")
-        raise FitlineError(text, option=Option(name), value=value)
-    return convert(value)
-
-
-def _check(settings: Settings, given: dict[str, Any]) -> None:
-    s = settings
-    clashes = [("formula", "target"), ("formula", "features")]
-    clashes += [("auto", name) for name in ("formula", "method", "errors", "intercept", "scale")]
-    clashes += [("auto", name) for name in (*_PENALTY, *DESCENT_OPTIONS, "positive", "negative")]
-    clashes += [("errors", name) for name in ("method", "positive", "negative")]
-    for first, second in clashes:
-        if first in given and second in given:
-            raise clash(first, second)
-    if s.method == "ols" and not (s.positive or s.negative):
-        for names, method in ((_PENALTY, "ridge"), (DESCENT_OPTIONS, "gd"), (("scale",), "gd")):
-            for name in given.keys() & names:
-                raise FitlineError(
-                    _("Least squares has no use for {option}. Drop it, or add {method}."),
-                    option=Option(name),
-                    method=Option("method", method),
-                )
+def _check(s: Settings) -> None:
     if (s.errors == "cluster") != bool(s.cluster_by):
         raise FitlineError(
             _("Clustered errors take {cluster_by}, and no other {errors}."),

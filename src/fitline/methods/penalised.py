@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
@@ -14,11 +15,11 @@ from fitline.inference.residuals import ResidualDistribution
 from fitline.messages import _
 from fitline.methods.design_matrix import DesignMatrix
 from fitline.methods.folding import Folded, fold_problem
-from fitline.methods.penalties import check_penalty_options, penalty_from
+from fitline.methods.method import Method
+from fitline.methods.penalties import PenaltyOptions
 from fitline.methods.problem import FirstPass, Problem, check_width
 from fitline.model.model import Model
 from fitline.model.penalty import PenaltyDetails, PenaltyPath
-from fitline.settings import Method
 from fitline.solvers.datafit import Datafit, Gram, Matrix
 from fitline.solvers.moments import Moments
 from fitline.solvers.paths import Fit, alpha_grid, fit_at, leave_one_out, solver_for
@@ -38,63 +39,84 @@ class Validated:
     converged: bool = True
 
 
-def fit_penalised(problem: Problem) -> Model:
-    settings = problem.settings
-    check_penalty_options(settings)
-    folded = fold_problem(problem, all_levels=_all_levels(problem))
-    first, whole, penalty = folded.first, folded.whole, penalty_from(settings, folded.first)
-    given = 0.0 if settings.method == "ols" else settings.alpha
-    alphas = alpha_grid(whole, penalty) if given is None else np.array([given])
-    validated = validate(folded, penalty, alphas)
-    if given is None and not validated:
-        raise FitlineError(
-            _("There are too few rows to choose alpha by validation. Give {alpha}."),
-            alpha=Option("alpha"),
+@dataclass(frozen=True, kw_only=True)
+class Penalised(PenaltyOptions, Method):
+    """Least squares plus an elastic-net penalty, whose strength cross-validation can choose."""
+
+    can_refit = True
+
+    def fit(self, problem: Problem) -> Model:
+        folded = fold_problem(problem, all_levels=self.needs_all_levels(problem.rows.design))
+        first, whole, penalty = folded.first, folded.whole, self.penalty(folded.first)
+        given = 0.0 if self.method == "ols" else self.alpha
+        alphas = alpha_grid(whole, penalty) if given is None else np.array([given])
+        validated = validate(folded, penalty, alphas)
+        if given is None and not validated:
+            raise FitlineError(
+                _("There are too few rows to choose alpha by validation. Give {alpha}."),
+                alpha=Option("alpha"),
+            )
+        choice = validated.curve.choice(one_se=self.one_se) if validated else 0
+        alpha = float(alphas[choice])
+        again = Refiner(first.problem.rows, first.stats, first.column_map)
+        fit = fit_at(whole, penalty, alpha, None if isinstance(whole, Matrix) else again)
+        details, spread = details_of(self.method, penalty, fit), ResidualDistribution(None)
+        if validated:
+            curve = validated.curve
+            details = replace(
+                details,
+                folds="loo" if self.folds == "loo" else len(folded.folds),
+                validation_rmse=float(curve.error[choice]) ** 0.5,
+                converged=fit.converged and validated.converged,
+                one_se=self.one_se,
+                path=_path(whole, penalty, curve, fit.coef) if given is None else None,
+            )
+            # The sample gives the shape of the errors, and all the rows give their size.
+            spread = ResidualDistribution.from_residuals(validated.residuals(alpha))
+            spread = replace(spread, sigma=details.validation_rmse)
+        kept = {"stats": None} if isinstance(whole, Matrix) else {}
+        return first.model(fit.intercept, fit.coef, fit.rss(), spread, details=details, **kept)
+
+    def refit(self, merged: FirstPass, old: Model) -> Model:
+        """At the old model's alpha: validation would need the old rows."""
+        assert old.penalty
+        first, design = merged, merged.problem.rows.design
+        column_map = settle(
+            design, first.stats.keys, first.column_stats, self.needs_all_levels(design)
         )
-    choice = validated.curve.choice(one_se=settings.one_se) if validated else 0
-    alpha = float(alphas[choice])
-    again = Refiner(first.problem.rows, first.stats, first.column_map)
-    fit = fit_at(whole, penalty, alpha, None if isinstance(whole, Matrix) else again)
-    details, spread = details_of(settings.method, penalty, fit), ResidualDistribution(None)
-    if validated:
-        curve = validated.curve
+        check_width(len(column_map.terms))
+        first = replace(first, column_map=replace(column_map, absorbed=0))
+        whole = Gram(Moments.of(first.stats, first.column_map), intercept=design.intercept)
+        penalty = self.penalty(first)
+        fit = fit_at(whole, penalty, old.penalty.alpha)
         details = replace(
-            details,
-            folds="loo" if settings.folds == "loo" else len(folded.folds),
-            validation_rmse=float(curve.error[choice]) ** 0.5,
-            converged=fit.converged and validated.converged,
-            one_se=settings.one_se,
-            path=_path(whole, penalty, curve, fit.coef) if given is None else None,
+            details_of(old.penalty.method, penalty, fit),
+            folds=old.penalty.folds,
+            validation_rmse=old.penalty.validation_rmse,
+            inherited=True,
         )
-        # The sample gives the shape of the errors, and all the rows give their size.
-        spread = ResidualDistribution.from_residuals(validated.residuals(alpha))
-        spread = replace(spread, sigma=details.validation_rmse)
-    kept = {"stats": None} if isinstance(whole, Matrix) else {}
-    return first.model(fit.intercept, fit.coef, fit.rss(), spread, penalty=details, **kept)
+        return first.model(fit.intercept, fit.coef, fit.rss(), old.spread, details=details)
 
 
-def refit(old: Model, first: FirstPass) -> Model:
-    """At the old model's alpha, from a summary alone. Validation would need the old rows."""
-    assert old.penalty
-    design = first.problem.rows.design
-    column_map = settle(design, first.stats.keys, first.column_stats, _all_levels(first.problem))
-    check_width(len(column_map.terms))
-    first = replace(first, column_map=replace(column_map, absorbed=0))
-    whole = Gram(Moments.of(first.stats, first.column_map), intercept=design.intercept)
-    penalty = penalty_from(first.problem.settings, first)
-    fit = fit_at(whole, penalty, old.penalty.alpha)
-    details = replace(
-        details_of(old.penalty.method, penalty, fit),
-        folds=old.penalty.folds,
-        validation_rmse=old.penalty.validation_rmse,
-        inherited=True,
-    )
-    return first.model(fit.intercept, fit.coef, fit.rss(), old.spread, penalty=details)
+@dataclass(frozen=True, kw_only=True)
+class SignedOLS(Method):
+    """Least squares in which some effects are held to a sign."""
+
+    positive: bool | tuple[str, ...] = False
+    negative: tuple[str, ...] = ()
+    folds: int | Literal["loo"] | None = None
+
+    can_refit = True
+
+    def fit(self, problem: Problem) -> Model:
+        return Penalised(method="ols", **vars(self)).fit(problem)
+
+    def refit(self, merged: FirstPass, old: Model) -> Model:
+        return Penalised(method="ols", **vars(self)).refit(merged, old)
 
 
-def details_of(method: Method, penalty: Penalty, fit: Fit) -> PenaltyDetails:
+def details_of(method: str, penalty: Penalty, fit: Fit) -> PenaltyDetails:
     """The record of a fit, as yet without validation."""
-    assert method != "gd"
     return PenaltyDetails(
         method=method,
         alpha=fit.alpha,
@@ -185,13 +207,3 @@ def _path(whole: Datafit, penalty: Penalty, curve: Curve, chosen: Floats) -> Pen
         error=curve.error,
         error_se=curve.error_se,
     )
-
-
-def _all_levels(problem: Problem) -> bool:
-    """A penalty or a sign on levels would mean something else for each choice of baseline."""
-    s, categories = (
-        problem.settings,
-        {n for term in problem.rows.design.terms for n in term.categories},
-    )
-    named = categories if s.positive is True else {*(s.positive or ()), *s.negative}
-    return s.method != "ols" or bool(categories & named)

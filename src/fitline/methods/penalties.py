@@ -1,97 +1,109 @@
-"""From the penalty and sign options to a restraint on the model's terms."""
+"""From the penalty and sign options to the penalty on each of a model's terms."""
 
-from collections.abc import Iterable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.design.design import Design
 from fitline.errors import FitlineError, suggestion
 from fitline.messages import _
-from fitline.methods.options import DESCENT_OPTIONS
 from fitline.methods.problem import FirstPass
-from fitline.settings import Settings
+from fitline.settings import Scale
 from fitline.solvers.penalty import Penalty
 from fitline.spelling import Option
 
 L1_RATIOS = {"ols": 0.0, "ridge": 0.0, "lasso": 1.0, "elasticnet": 0.5}
-PENALTY_OPTIONS = ("alpha", "l1_ratio", "penalty_factor", "one_se")
 
 
-def refuse_options(settings: Settings, names: Iterable[str]) -> None:
-    """No option is accepted that the method would ignore."""
-    for name in names:
-        if getattr(settings, name) != getattr(Settings(), name):
+@dataclass(frozen=True, kw_only=True)
+class PenaltyOptions:
+    """The options of a penalised fit, checked."""
+
+    method: str
+    alpha: float | None = None
+    l1_ratio: float | None = None
+    scale: Scale | None = None
+    penalty_factor: dict[str, float] | None = None
+    positive: bool | tuple[str, ...] = False
+    negative: tuple[str, ...] = ()
+    folds: int | Literal["loo"] | None = None
+    one_se: bool = False
+
+    def __post_init__(self) -> None:
+        if self.method != "elasticnet" and self.l1_ratio not in (None, L1_RATIOS[self.method]):
             raise FitlineError(
                 _("{method} has no use for {option}. Drop one of them."),
-                method=Option("method", settings.method),
-                option=Option(name),
+                method=Option("method", self.method),
+                option=Option("l1_ratio"),
             )
-
-
-def check_penalty_options(s: Settings) -> None:
-    refuse_options(s, DESCENT_OPTIONS)
-    if s.method == "ols":
-        refuse_options(s, (*PENALTY_OPTIONS, "scale"))
-    elif s.method != "elasticnet" and s.l1_ratio != L1_RATIOS[s.method]:
-        refuse_options(s, ["l1_ratio"])
-    if s.alpha is not None and s.alpha < 0:
-        raise FitlineError(
-            _(
-                "{alpha_option} is {alpha:g}, but cannot be negative. Leave it out to have it"
-                " chosen."
-            ),
-            alpha=s.alpha,
-            alpha_option=Option("alpha"),
-        )
-    if not 0 <= (s.l1_ratio or 0) <= 1:
-        raise FitlineError(
-            _("{l1_ratio} must be from 0 (ridge) to 1 (lasso)."), l1_ratio=Option("l1_ratio")
-        )
-    if s.alpha is not None and s.one_se:
-        raise FitlineError(
-            _("{one_se} chooses alpha, so it cannot go with {alpha}. Drop one of them."),
-            one_se=Option("one_se", True),
-            alpha=Option("alpha"),
-        )
-    if s.folds == "loo" and (s.method != "ridge" or s.positive or s.negative or s.alpha == 0):
-        raise FitlineError(
-            _(
-                "{loo} is exact only for ridge, with alpha above 0 and no prescribed signs. "
-                "Give a number of folds."
-            ),
-            loo=Option("folds", "loo"),
-        )
-    for name, factor in (s.penalty_factor or {}).items():
-        if factor < 0:
+        if self.alpha is not None and self.alpha < 0:
             raise FitlineError(
                 _(
-                    "The penalty factor of {name!r} cannot be negative. Use 0 for no penalty."
-                ).format(name=name)
+                    "{alpha_option} is {alpha:g}, but cannot be negative. Leave it out to have it"
+                    " chosen."
+                ),
+                alpha=self.alpha,
+                alpha_option=Option("alpha"),
             )
+        if not 0 <= (self.l1_ratio or 0) <= 1:
+            raise FitlineError(
+                _("{l1_ratio} must be from 0 (ridge) to 1 (lasso)."), l1_ratio=Option("l1_ratio")
+            )
+        if self.alpha is not None and self.one_se:
+            raise FitlineError(
+                _("{one_se} chooses alpha, so it cannot go with {alpha}. Drop one of them."),
+                one_se=Option("one_se", True),
+                alpha=Option("alpha"),
+            )
+        if self.folds == "loo" and (
+            self.method != "ridge" or self.positive or self.negative or self.alpha == 0
+        ):
+            raise FitlineError(
+                _(
+                    "{loo} is exact only for ridge, with alpha above 0 and no prescribed signs. "
+                    "Give a number of folds."
+                ),
+                loo=Option("folds", "loo"),
+            )
+        for name, factor in (self.penalty_factor or {}).items():
+            if factor < 0:
+                raise FitlineError(
+                    _(
+                        "The penalty factor of {name!r} cannot be negative. Use 0 for no penalty."
+                    ).format(name=name)
+                )
 
-
-def penalty_from(settings: Settings, first: FirstPass) -> Penalty:
-    s = settings
-    named = dict.fromkeys(() if isinstance(s.positive, bool) else s.positive, 1.0)
-    if both := [name for name in s.negative if name in named]:
-        raise FitlineError(
-            _("{name!r} is in both {positive} and {negative}. Keep one."),
-            name=both[0],
-            positive=Option("positive"),
-            negative=Option("negative"),
+    def penalty(self, first: FirstPass) -> Penalty:
+        """These options, term by term."""
+        named = dict.fromkeys(() if isinstance(self.positive, bool) else self.positive, 1.0)
+        if both := [name for name in self.negative if name in named]:
+            raise FitlineError(
+                _("{name!r} is in both {positive} and {negative}. Keep one."),
+                name=both[0],
+                positive=Option("positive"),
+                negative=Option("negative"),
+            )
+        signs = _by_term(
+            first, named | dict.fromkeys(self.negative, -1.0), float(self.positive is True)
         )
-    signs = _by_term(first, named | dict.fromkeys(s.negative, -1.0), float(s.positive is True))
-    for group in first.column_map.groups.values():
-        if group.kind == "gap":  # that more is better says nothing of a missing value
-            signs[group.start : group.stop] = 0
-    return Penalty(
-        l1_ratio=L1_RATIOS[s.method] if s.l1_ratio is None else s.l1_ratio,
-        summed=s.method == "ridge",
-        scale=s.scale or "standard",
-        factor=_by_term(first, s.penalty_factor or {}, 1.0),
-        signs=signs,
-    )
+        for group in first.column_map.groups.values():
+            if group.kind == "gap":  # that more is better says nothing of a missing value
+                signs[group.start : group.stop] = 0
+        return Penalty(
+            l1_ratio=L1_RATIOS[self.method] if self.l1_ratio is None else self.l1_ratio,
+            summed=self.method == "ridge",
+            scale=self.scale or "standard",
+            factor=_by_term(first, self.penalty_factor or {}, 1.0),
+            signs=signs,
+        )
+
+    def needs_all_levels(self, design: Design) -> bool:
+        """A penalty or a sign on levels would mean something else for each choice of baseline."""
+        categories = {name for term in design.terms for name in term.categories}
+        named = categories if self.positive is True else {*(self.positive or ()), *self.negative}
+        return self.method != "ols" or bool(categories & named)
 
 
 def _by_term(first: FirstPass, named: dict[str, Any], default: float) -> Floats:

@@ -25,6 +25,7 @@ from fitline.messages import _
 from fitline.model.model import Model
 from fitline.model.tuning import Tuning
 from fitline.settings import Settings
+from fitline.solvers.preconditioning import PreconditionedStats
 from fitline.stats.kernel import Compiler
 from fitline.stats.sufficient import SufficientStats
 
@@ -98,6 +99,7 @@ class FirstPass:
     stats: SufficientStats
     folds: tuple[SufficientStats | None, ...] = ()  # None for a fold without rows
     also: Any = None
+    preconditioned: PreconditionedStats | None = None  # in an update, if the old model had them
 
     def model(
         self,

@@ -16,13 +16,11 @@ from fitline.model.model import Model
 from fitline.model.reopening import rows_like
 from fitline.settings import Settings
 from fitline.solvers.least_squares import ROTATE_FROM
-from fitline.solvers.preconditioning import PreconditionedStats, Preconditioner
+from fitline.solvers.preconditioning import Preconditioner
 from fitline.stats.sufficient import SufficientStats
 
 
-def merged(
-    model: Model, data: Any, y: Any, weights: Any, reading: Settings
-) -> tuple[FirstPass, PreconditionedStats | None]:
+def merged(model: Model, data: Any, y: Any, weights: Any, reading: Settings) -> FirstPass:
     """The first pass that a fit on the old and the new rows together would have made."""
     old, preconditioned = model.stats, model.exact.preconditioned if model.exact else None
     if model.tuning:
@@ -32,10 +30,10 @@ def merged(
                 "change its terms. Fit again on all the rows."
             )
         )
-    if not old or model.auto:
+    if not old:
         raise FitlineError(
             _(
-                "This model cannot take new rows: it is automatic or very wide, so its file holds "
+                "This model cannot take new rows: it is very wide, so its file holds "
                 "no summary of the old ones. Fit again on all the rows."
             )
         )
@@ -65,7 +63,9 @@ def merged(
     problem = Problem(settings, replace(rows, design=design), model.left_out)
     column_map = settle(design, stats.keys, column_stats, all_levels=bool(model.penalty))
     account = model.account + account.shifted(model.account.rows_read)
-    return FirstPass(problem, column_map, column_stats, account, stats), preconditioned
+    return FirstPass(
+        problem, column_map, column_stats, account, stats, preconditioned=preconditioned
+    )
 
 
 def finished(new: Model, old: Model) -> Model:

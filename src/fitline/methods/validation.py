@@ -11,12 +11,12 @@ from fitline.errors import FitlineError
 from fitline.formatting import text_table
 from fitline.io.account import Account
 from fitline.messages import _
+from fitline.methods.options import reading_from
 from fitline.methods.problem import account_of
 from fitline.model.model import Model
 from fitline.model.prediction import Request, predict_block
 from fitline.model.reopening import rows_like
 from fitline.model.scores import Scores, Validation, scores_table
-from fitline.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Evaluation:
 def evaluate(model: Model, data: Any, y: Any = None, **reading: Any) -> Evaluation:
     """RMSE, MAE, percentage error and R² of `model` on a table, or on arrays `data` and `y`."""
     design = replace(model.design, transform="", weights=None, drop_missing=False)
-    rows = rows_like(design, data, y, reading=Settings(**reading))
+    rows = rows_like(design, data, y, reading=reading_from(reading))
     scores, survey = rows.run(partial(_score, model), True)
     account = account_of(survey, rows)
     assert scores

@@ -6,6 +6,7 @@ from typing import Any
 from fitline.errors import listing
 from fitline.formatting import figure
 from fitline.messages import _, ngettext
+from fitline.model.details import Details
 from fitline.spelling import Option
 
 FEW_ROWS = 30  # below this, a model keeps to lines and levels
@@ -29,8 +30,11 @@ class Ingredient:
 
 
 @dataclass(frozen=True)
-class AutoDetails:
+class AutoDetails(Details):
     """The record of one automatic fit."""
+
+    tag = "auto"
+    lists_terms = False
 
     transform: str  # "plain", "sqrt" or "log"
     ingredients: tuple[Ingredient, ...]

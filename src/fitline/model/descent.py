@@ -5,18 +5,21 @@ from typing import Any, Literal
 
 from fitline.arrays import Floats
 from fitline.messages import _
+from fitline.model.details import Details
 from fitline.model.penalty import columns
 from fitline.spelling import Option
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class DescentDetails:
+class DescentDetails(Details):
     """A run of descent on half the mean squared error of the scaled rows.
 
     A column is scaled as `(value - offset) / spread`. Weights and losses are in those units.
     Weights have the bias first; it stays at zero in a model with no intercept. At any weights,
     with `e = weights - optimum`, the loss is `optimal_loss + e @ hessian @ e / 2`.
     """
+
+    tag = "descent"
 
     scale: Literal["standard", "minmax", "none"]
     offset: Floats  # (p + 1,) the terms, then the target

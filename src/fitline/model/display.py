@@ -47,7 +47,7 @@ def warning_lines(model: "Model") -> list[str]:
 def _parts(model: "Model", warnings: bool) -> list[Part]:
     parts: list[Part] = [
         outline.headline(model),
-        (effects_table if model.auto else outline.coefficient_table)(model, SHOWN_TERMS),
+        (outline.coefficient_table if model.lists_terms else effects_table)(model, SHOWN_TERMS),
         outline.fit_statistics(model) + outline.reading_of_terms(model),
         model.validation.table() if model.validation else [],
         outline.accounting(model),

@@ -18,6 +18,7 @@ from fitline.io.notes import Note
 from fitline.io.schema.selection import LeftOutColumn
 from fitline.model.choice import AutoDetails
 from fitline.model.descent import DescentDetails
+from fitline.model.details import Details
 from fitline.model.feature import Feature
 from fitline.model.inputs import predict_any, predict_values
 from fitline.model.penalty import PenaltyDetails
@@ -66,9 +67,7 @@ class Model:
     stats: SufficientStats | None = None  # kept so that rows can be added
     updated: bool = False
     exact: OLSDetails | None = None
-    penalty: PenaltyDetails | None = None
-    descent: DescentDetails | None = None
-    auto: AutoDetails | None = None
+    details: Details | None = None  # what the method found; plain least squares has none
     tuning: Tuning | None = None
     validation: Validation | None = None
 
@@ -79,6 +78,26 @@ class Model:
     @property
     def target(self) -> str:
         return self.design.target.name
+
+    @property
+    def penalty(self) -> PenaltyDetails | None:
+        """The details of a ridge, lasso, elastic-net or sign-constrained fit."""
+        return self.details if isinstance(self.details, PenaltyDetails) else None
+
+    @property
+    def descent(self) -> DescentDetails | None:
+        """The details of a fit by gradient descent."""
+        return self.details if isinstance(self.details, DescentDetails) else None
+
+    @property
+    def auto(self) -> AutoDetails | None:
+        """The details of an automatic fit."""
+        return self.details if isinstance(self.details, AutoDetails) else None
+
+    @property
+    def lists_terms(self) -> bool:
+        """Whether the terms are fit to read. If not, effects are shown by column."""
+        return not self.details or self.details.lists_terms
 
     @cached_property
     def features(self) -> dict[str, Feature]:

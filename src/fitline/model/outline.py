@@ -20,7 +20,7 @@ FEW_LEVELS = 12
 
 
 def equation(model: "Model") -> str:
-    if model.auto:
+    if not model.lists_terms:
         target = model.design.target_term.names[0]
         return _("{target} = a sum of effects of {columns}").format(
             target=target, columns=listing(model.features, 12)
@@ -56,7 +56,7 @@ def headline(model: "Model") -> list[str]:
     lines = [_("Typical error: {error}").format(error=typical_error(model))]
     if model.design.transform or model.auto:
         lines.append(_("Predictions are medians, in the target's own unit."))
-    for part in (model.auto, model.tuning, model.penalty, model.descent):
+    for part in (model.tuning, model.details):
         lines += part.describe() if part else []
     return lines
 
@@ -64,7 +64,7 @@ def headline(model: "Model") -> list[str]:
 def coefficient_table(model: "Model", most: int | None = None) -> list[list[str]]:
     """A heading row, the intercept and the terms. Past `most`, long categories get a line each."""
     estimates = np.concatenate([[model.intercept], model.coef])
-    listed = estimates != 0 if model.penalty else np.ones(len(estimates), bool)
+    listed = (estimates != 0) | (not model.details or model.details.lists_zeros)
     listed[0] = model.design.intercept
     listed[[1 + term for term in shared_gaps(model)]] = False
     notes = []

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from fitline.arrays import Floats
 from fitline.messages import _
+from fitline.model.details import Details
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -20,8 +21,13 @@ class PenaltyPath:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class PenaltyDetails:
-    method: Literal["ols", "ridge", "lasso", "elasticnet"]  # "ols": signs are the only restraint
+class PenaltyDetails(Details):
+    """The penalty of a fit, and how cross-validation judged it."""
+
+    tag = "penalty"
+    lists_zeros = False
+
+    method: str  # "ridge", "lasso" or "elasticnet"; "ols" where only signs are prescribed
     alpha: float
     l1_ratio: float
     scale: Literal["standard", "minmax", "none"]

@@ -16,10 +16,8 @@ def record(model: "Model") -> dict[str, Any]:
     import msgspec
 
     terms, goodness = model.terms, model.goodness
-    parts = {
-        name: getattr(model, name)
-        for name in ("penalty", "descent", "auto", "tuning", "validation")
-    }
+    parts: dict[str, Any] = {model.details.tag: model.details} if model.details else {}
+    parts |= {"tuning": model.tuning, "validation": model.validation}
     return {
         "target": model.target,
         "unit": model.design.target.unit,
@@ -39,7 +37,7 @@ def record(model: "Model") -> dict[str, Any]:
         "features": list(model.features),
         "columns_left_out": msgspec.json.decode(msgspec.json.encode(model.left_out)),
         "pooled_levels": model.column_map.pooled,
-        **({"effects": effects_record(model)} if model.auto else {}),
+        **({} if model.lists_terms else {"effects": effects_record(model)}),
         "warnings": model.warnings,
         **{name: part.to_dict() for name, part in parts.items() if part},
     }

@@ -14,7 +14,7 @@ from fitline.model.formats import format1
 from fitline.model.formats.codec import from_data, to_data
 from fitline.model.model import Model
 from fitline.model.validate import check
-from fitline.output import replacing
+from fitline.output import check_model_path, replacing
 
 FORMAT = 2
 MAX_BYTES = 2**30
@@ -27,6 +27,7 @@ class _Document:
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
+    check_model_path(path)
     content = to_bytes(model)
     with replacing(path) as file:
         file.write(content)

@@ -17,7 +17,7 @@ MAX_ALIASES = 6
 
 def warnings_of(model: "Model") -> list[str]:
     lines = [*_aliases(model), *_size(model), *_overlap(model)]
-    for part in (model.penalty, model.descent, model.auto, model.tuning):
+    for part in (model.details, model.tuning):
         lines += part.warnings() if part else []
     if model.exact and model.exact.influential:
         lines.append(

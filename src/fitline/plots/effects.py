@@ -104,7 +104,7 @@ def _has_tangled_terms(model: Model) -> bool:
     """Whether terms are too many to list, or cannot move one at a time, as x and x² cannot."""
     uses = [name for term in model.design.terms for _part in term.names for name in term.columns]
     many = len(model.terms) > max(MAX_SHOWN, len(model.features))
-    return bool(model.auto) or many or len(uses) > len(model.features)
+    return not model.lists_terms or many or len(uses) > len(model.features)
 
 
 def _by_column(model: Model) -> tuple[list[str], Floats, list[str]]:

@@ -57,7 +57,7 @@ def report(
         study=study,
         pictures=_pictures(model, sample),
         validation=model.validation and model.validation.table(),
-        coefficients=None if model.auto else outline.coefficient_table(model, MAX_TERMS),
+        coefficients=outline.coefficient_table(model, MAX_TERMS) if model.lists_terms else None,
         statistics=outline.fit_statistics(model) + outline.reading_of_terms(model),
         columns=findings.columns(model),
     )

@@ -10,7 +10,6 @@ from sklearn.utils.validation import check_is_fitted
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.messages import _
-from fitline.settings import Method
 from fitline.sklearn.base import EstimatorMixin
 from fitline.sklearn.outcome import Outcome
 from fitline.sklearn.solving import duality_gap, restrained, shortest, warn_unless
@@ -124,7 +123,7 @@ class _Net(_Growing):
         return super().fit(X, y, sample_weight)
 
     def _solve(self, seen: TrainingState, rows: Arrays | None) -> list[Outcome]:
-        method: Method = "lasso" if self.l1_ratio == 1 else "elasticnet"
+        method: str = "lasso" if self.l1_ratio == 1 else "elasticnet"
         penalty = Penalty(l1_ratio=self.l1_ratio, signs=float(self.positive))
         outcomes, gaps = [], []
         for fit, datafit in restrained(

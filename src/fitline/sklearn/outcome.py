@@ -13,10 +13,11 @@ from fitline.design.design import Design, array_design
 from fitline.inference.residuals import ResidualDistribution
 from fitline.io.account import Account
 from fitline.methods.ols import fit_ols
-from fitline.methods.penalised import details_of, fit_penalised
+from fitline.methods.options import method_of
+from fitline.methods.penalised import details_of
 from fitline.methods.problem import FirstPass, Problem, array_column_stats
 from fitline.model.model import Model
-from fitline.settings import Method, Settings
+from fitline.settings import Settings
 from fitline.sklearn.state import Arrays, Summed
 from fitline.solvers.datafit import Gram
 from fitline.solvers.moments import Moments
@@ -29,7 +30,7 @@ from fitline.solvers.preconditioning import PreconditionedStats
 class Outcome:
     intercept: float
     coef: Floats
-    method: Method = "ols"
+    method: str = "ols"
     penalty: Penalty | None = None  # None for plain least squares
     alpha: float = 0.0
     steps: int = 1
@@ -55,7 +56,9 @@ def model_from_rows(seen: Arrays, target: int, fit: Outcome, design: Design) -> 
     rows = replace(rows, design=replace(design, weights=rows.design.weights))
     problem = Problem(fit.settings(design.intercept), rows)
     return (
-        fit_penalised(problem) if fit.penalty else fit_ols(problem.summarise(), minimum_norm=True)
+        method_of(problem.settings).fit(problem)
+        if fit.penalty
+        else fit_ols(problem.summarise(), minimum_norm=True)
     )
 
 
@@ -89,4 +92,4 @@ def model_from_summary(seen: Summed, target: int, fit: Outcome, design: Design) 
     if sigma is None and spare > 0.5:  # generalised cross-validation
         sigma = math.sqrt(rss / stats.weight) * count / spare
     spread = ResidualDistribution(sigma, max(round(spare), 1))
-    return first.model(fit.intercept, fit.coef, rss, spread, penalty=penalty)
+    return first.model(fit.intercept, fit.coef, rss, spread, details=penalty)

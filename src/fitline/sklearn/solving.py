@@ -10,7 +10,6 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fitline.arrays import Floats
 from fitline.messages import _
-from fitline.settings import Method
 from fitline.sklearn.outcome import Outcome
 from fitline.sklearn.state import Arrays, Summed, TrainingState
 from fitline.solvers.datafit import Datafit, Matrix, dense
@@ -72,7 +71,7 @@ def restrained(
     seen: TrainingState,
     rows: Arrays | None,
     estimator: Any,
-    method: Method,
+    method: str,
     penalty: Penalty,
     alphas: Floats,
 ) -> Iterator[tuple[Outcome, Datafit]]:

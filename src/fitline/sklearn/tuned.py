@@ -15,7 +15,6 @@ from sklearn.utils.validation import column_or_1d
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.messages import _
-from fitline.settings import Method
 from fitline.sklearn.base import EstimatorMixin
 from fitline.sklearn.fixed import Ridge
 from fitline.sklearn.solving import duality_gap, restrained, warn_unless
@@ -71,7 +70,7 @@ class _NetCV(EstimatorMixin):
         means = np.mean(errors, axis=2)
         best = np.unravel_index(means.argmin(), means.shape)
 
-        method: Method = "lasso" if ratios[best[0]] == 1 else "elasticnet"
+        method: str = "lasso" if ratios[best[0]] == 1 else "elasticnet"
         ((fit, _same),) = restrained(
             seen, rows, self, method, restraints[best[0]], grids[best][None]
         )

@@ -4,13 +4,15 @@ import shlex
 from dataclasses import fields
 from typing import Any
 
-from fitline.settings import Settings
+from fitline.settings import ReadOptions, Settings
 from fitline.spelling import Option, as_flag
+
+_READING = {field.name for field in fields(ReadOptions)}
 
 
 def fit_command(settings: Settings, file_name: str) -> str:
     words = ["fitline", "fit", "./" * file_name.startswith(("-", "~")) + file_name]
-    for option in fields(settings):
+    for option in sorted(fields(settings), key=lambda field: field.name in _READING):
         value = getattr(settings, option.name)
         if value is False and option.default is not False:
             words.append(as_flag(Option(option.name, False)))

@@ -21,6 +21,7 @@ from fitline.io.sources.delimited import open_delimited
 from fitline.io.sources.frames import HeldFrame, plain_types, to_frame
 from fitline.io.sources.page import Chunk
 from fitline.messages import _
+from fitline.output import check_input
 from fitline.settings import Settings
 from fitline.spelling import Option
 
@@ -74,6 +75,7 @@ class File:
 
     @classmethod
     def at(cls, path: Path) -> "File":
+        check_input(path)
         with reading(path):
             if not path.is_file():
                 path = _spooled(path)

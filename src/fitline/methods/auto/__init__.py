@@ -1,5 +1,16 @@
 """Automatic fitting: terms built and chosen from the data."""
 
-from fitline.methods.auto.fitting import fit_auto
+from dataclasses import dataclass
 
-__all__ = ["fit_auto"]
+from fitline.methods.auto.fitting import fit_auto
+from fitline.methods.method import Method
+from fitline.methods.problem import Problem
+from fitline.model.model import Model
+
+
+@dataclass(frozen=True, kw_only=True)
+class Auto(Method):
+    """Builds curves, interactions, a map and a trend, and shrinks each as the data suggests."""
+
+    def fit(self, problem: Problem) -> Model:
+        return fit_auto(problem)

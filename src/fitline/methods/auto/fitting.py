@@ -69,7 +69,7 @@ def fit_auto(problem: Problem) -> Model:
         account=account,
         goodness=calibration.goodness(account.rows_used),
         spread=calibration.spread(),
-        auto=choice_of(calibration, rows.design, sample),
+        details=choice_of(calibration, rows.design, sample),
     )
 
 

@@ -1,15 +1,20 @@
-"""Dataclasses to plain JSON data and back, under the keys of the current format."""
+"""Dataclasses to plain JSON data and back, under the keys of the current format.
+
+A field may be declared as a base class that is no dataclass, such as `Details`. Its value is then
+stored with the `tag` of its own class.
+"""
 
 from base64 import b64decode, b64encode
 from dataclasses import fields, is_dataclass
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_origin
 
 import msgspec
 import numpy as np
 from msgspec import inspect
 
 from fitline.model.formats.format2 import KEYS
+from fitline.registry import METHODS, method_class
 
 T = TypeVar("T")
 READABLE_VALUES = 10_000  # larger arrays are packed, which is several times as fast
@@ -19,7 +24,8 @@ def to_data(value: Any) -> Any:
     """`value` as data that `msgspec.json.encode` takes."""
     kind: Any = type(value)
     if hasattr(kind, "__dataclass_fields__"):
-        return {key: to_data(getattr(value, field)) for field, key in _keys(kind).items()}
+        data = {key: to_data(getattr(value, field)) for field, key in _keys(kind).items()}
+        return {"tag": kind.tag, **data} if "tag" in vars(kind) and "tag" not in data else data
     if isinstance(value, np.ndarray):
         return _packed(value)
     if isinstance(value, dict) and _is_nested(value.values()):
@@ -32,7 +38,7 @@ def to_data(value: Any) -> Any:
 def from_data(data: Any, kind: type[T]) -> T:
     """The `kind` that `data` stands for. Every type is checked, and nothing is run."""
     hashable: Any = kind
-    return msgspec.convert(_by_field(data, _type_info(hashable)), kind, dec_hook=_unpacked)
+    return msgspec.convert(_by_field(data, _type_info(hashable)), kind, dec_hook=_decoded)
 
 
 @cache
@@ -77,7 +83,25 @@ def _packed(array: np.ndarray) -> Any:
     return {"shape": array.shape, "type": kind, "base64": content}
 
 
-def _unpacked(_kind: Any, data: Any) -> np.ndarray:
+def _decoded(kind: Any, data: Any) -> Any:
+    """An array, or else the subclass of `kind` that the data's tag names."""
+    if (get_origin(kind) or kind) is np.ndarray:
+        return _unpacked(data)
+    if data["tag"] not in _subclasses(kind):
+        for name in METHODS:  # a method's own classes are known once it is imported
+            method_class(name)
+    return from_data(data, _subclasses(kind)[data["tag"]])
+
+
+def _subclasses(base: type) -> dict[str, type]:
+    direct: list[type] = base.__subclasses__()
+    found = {vars(kind)["tag"]: kind for kind in direct if "tag" in vars(kind)}
+    for kind in direct:
+        found |= _subclasses(kind)
+    return found
+
+
+def _unpacked(data: Any) -> np.ndarray:
     if isinstance(data, list):
         array = np.array(data)
     else:

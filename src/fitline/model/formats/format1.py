@@ -13,4 +13,6 @@ def upgraded(model: dict[str, Any]) -> dict[str, Any]:
     """The `model` of a format 1 file, as format 2 would hold it."""
     if unlike := model.keys() ^ KEYS:
         raise KeyError(min(unlike))
+    found = [(tag, model.pop(tag)) for tag in ("penalty", "descent", "auto")]
+    model["details"] = next(({"tag": tag, **details} for tag, details in found if details), None)
     return model

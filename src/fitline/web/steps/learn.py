@@ -73,7 +73,7 @@ def _descended(fit: Fit, feature: str, options: dict[str, Any]) -> tuple[Model, 
     try:
         return fitting.fit(fit.file.path, **line, **options), ""
     except Diverged as error:
-        return replace(fitting.fit(fit.file.path, **line), descent=error.descent), str(error)
+        return replace(fitting.fit(fit.file.path, **line), details=error.descent), str(error)
 
 
 def _json(scene: scenes.Plane | scenes.Film) -> str:
