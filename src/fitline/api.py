@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from fitline.data.connecting import connected
@@ -39,6 +39,9 @@ def fit(
     test_size: float | None = None,
     test_latest: bool | None = None,
     seed: int | None = None,
+    screen: bool | None = None,
+    keep_rows: Iterable[int] | str | None = None,
+    drop_rows: Iterable[int] | str | None = None,
     # The method, and standard errors
     method: str | None = None,
     errors: Errors | None = None,
@@ -85,6 +88,8 @@ def fit(
     weights, cluster_by: a column's name, or an array.
     missing: "keep" or "drop" the rows that lack a feature.
     test_size, test_latest, seed: hold out a share or a number of rows, at random or by date.
+    screen, keep_rows, drop_rows: with `auto`, whether to leave out sales that are not market
+        sales, and the data rows (from 1) to count in full, or to leave out, whatever the rule says.
     method: "ols", "ridge", "lasso", "elasticnet" or "gd".
     errors: the kind of standard error.
     alpha, l1_ratio, scale, penalty_factor: the penalty. Without `alpha`, cross-validation over

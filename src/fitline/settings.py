@@ -41,6 +41,10 @@ class MethodOptions:
     init: tuple[float, ...] | None = None
     momentum: float | None = None
     batch_size: int | None = None
+    # Sales that are not market sales; rows are counted from 1
+    screen: bool | None = None  # by default, if the target is a property's price
+    keep_rows: tuple[int, ...] = ()
+    drop_rows: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -80,6 +80,17 @@ reading_options = stacked(
         "--header/--no-header", default=None, help=_("Whether the first row holds names.")
     ),
 )
+screening_options = stacked(
+    click.option(
+        "--screen/--no-screen",
+        default=None,
+        help=_("Whether to leave out nominal, bulk and implausible sales."),
+    ),
+    click.option(
+        "--keep-rows", metavar="3,7-9", help=_("Data rows to count in full, whatever their price.")
+    ),
+    click.option("--drop-rows", metavar="3,7-9", help=_("Data rows to screen out as well.")),
+)
 design_options = stacked(
     click.option("--target", metavar="COL", help=_("The column to predict.")),
     click.option(

@@ -124,6 +124,7 @@ def _signed(context: click.Context, option: click.Parameter, text: str | None) -
     "--test-size", type=float, metavar="F", help=_("The share of rows to hold out for testing.")
 )
 @click.option("--test-latest", is_flag=True, help=_("Hold out the latest rows by date."))
+@common.screening_options
 @click.option("--seed", type=int, metavar="N", help=_("The seed of random draws; 0 by default."))
 @common.cluster_option
 @click.option("--device", metavar="NAME", help=_("Summarise on this GPU, such as cuda."))

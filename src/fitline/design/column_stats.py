@@ -7,6 +7,7 @@ import numpy as np
 
 from fitline.design.design import Design
 from fitline.design.encoding import levels_of
+from fitline.design.prices import PriceHistogram, is_sale_price
 from fitline.design.sketch import Sketch
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch
@@ -38,10 +39,13 @@ class ColumnStats:
     counts: dict[str, dict[str, int]] = field(default_factory=dict)  # rows by level key
     labels: dict[str, dict[str, str]] = field(default_factory=dict)  # where not the key itself
     sketch: Sketch | None = field(default=None, compare=False)  # of a table's rows
+    prices: PriceHistogram | None = field(default=None, compare=False)  # of a property's price
 
     @classmethod
     def of(cls, design: Design, batch: Batch) -> "ColumnStats":
-        column_stats = cls(sketch=Sketch.of(design, batch))
+        target = batch.numbers[design.target.name]
+        prices = PriceHistogram.of(target) if is_sale_price(design) else None
+        column_stats = cls(sketch=Sketch.of(design, batch), prices=prices)
         for name in (design.target.name, *(column.name for column in design.columns)):
             if name in batch.numbers and batch.size:
                 values = batch.numbers[name]
@@ -73,7 +77,9 @@ class ColumnStats:
             labels[name] = {k: v for k, v in other.labels[name].items() if k not in seen}
             labels[name] |= self.labels[name]
         sketch = self.sketch and other.sketch and self.sketch + other.sketch
-        return ColumnStats(extents, {name: dict(n) for name, n in counts.items()}, labels, sketch)
+        prices = self.prices and other.prices and self.prices + other.prices
+        plain = {name: dict(n) for name, n in counts.items()}
+        return ColumnStats(extents, plain, labels, sketch, prices)
 
     def label(self, column: str, key: str) -> str:
         return self.labels[column].get(key, key)

@@ -160,6 +160,7 @@ def _describe_left_out(tally: Tally) -> str:
         "no_weight": _("no weight in {name!r}"),
         "zero_weight": _("a weight of zero"),
         "no_cluster": _("no cluster in {name!r}"),
+        "screened": _("not a market sale"),
         "held_out": _("held out for testing"),
     }
     return ngettext(

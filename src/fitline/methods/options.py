@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, get_args
 from fitline.errors import FitlineError, suggestion
 from fitline.messages import _
 from fitline.registry import METHODS, method_class
+from fitline.screening.overrules import row_numbers
 from fitline.settings import Errors, MethodOptions, ReadOptions, Scale, Settings
 from fitline.spelling import Option
 
@@ -143,6 +144,8 @@ def _cleaned(name: str, value: Any) -> Any:
         return number(name, value)
     elif name in _WHOLE and (name, value) != ("folds", "loo"):
         return number(name, value, Integral)
+    elif name in ("keep_rows", "drop_rows"):
+        return row_numbers(name, value)
     elif name == "init":
         return tuple(number(name, start) for start in value)
     elif name == "penalty_factor":

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fitline.errors import listing
-from fitline.messages import _
+from fitline.formatting import figure
+from fitline.messages import _, ngettext
 from fitline.model.outline import shared_gaps
+from fitline.spelling import Option
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -16,7 +18,7 @@ MAX_ALIASES = 6
 
 
 def warnings_of(model: "Model") -> list[str]:
-    lines = [*_aliases(model), *_size(model), *_overlap(model)]
+    lines = [*_nominal_prices(model), *_aliases(model), *_size(model), *_overlap(model)]
     for part in (model.details, model.tuning):
         lines += part.warnings() if part else []
     if model.exact and model.exact.influential:
@@ -42,6 +44,23 @@ def warnings_of(model: "Model") -> list[str]:
             )
         )
     return lines
+
+
+def _nominal_prices(model: "Model") -> list[str]:
+    prices = model.column_stats.prices
+    if not prices or model.settings.auto or not prices.nominal:
+        return []
+    text = ngettext(
+        "{count:,} row has a nominal {target}, under {limit}, as in a gift or a transfer within a "
+        "family. It was fitted as a market price. {auto} screens out such rows, bulk sales and "
+        "implausible prices, and 'fitline screen' lists them.",
+        "{count:,} rows have a nominal {target}, under {limit}, as in gifts and transfers within a "
+        "family. They were fitted as market prices. {auto} screens out such rows, bulk sales and "
+        "implausible prices, and 'fitline screen' lists them.",
+        prices.nominal,
+    )
+    limit, auto = figure(prices.nominal_limit), Option("auto", True)
+    return [text.format(count=prices.nominal, target=model.target, limit=limit, auto=auto)]
 
 
 def _aliases(model: "Model") -> list[str]:

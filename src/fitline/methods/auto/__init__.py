@@ -12,5 +12,9 @@ from fitline.model.model import Model
 class Auto(Method):
     """Builds curves, interactions, a map and a trend, and shrinks each as the data suggests."""
 
+    screen: bool | None = None
+    keep_rows: tuple[int, ...] = ()
+    drop_rows: tuple[int, ...] = ()
+
     def fit(self, problem: Problem) -> Model:
         return fit_auto(problem)

@@ -1,0 +1,96 @@
+"""Telling the price of a property from other targets, and a nominal price from a real one."""
+
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.design.design import Design
+from fitline.io.names import name_words
+
+SALE_PRICE = re.compile(
+    r"price|prix|preis|\bpre(ci?o|ço|zzo)|prijs|hinta|cena|цена|[价價価]|consideration|\bvaleur"
+    r"|\b(sale|deed) ?(amount|amt)|(house|home|market|property|sale) ?value"
+)
+NOT_A_LEVEL = re.compile(r"change|growth|diff|index|discount|\bcut|drop|return|ratio\b|评价|涨|跌")
+PROPERTY = re.compile(
+    r"area|sq(ft|m|uare|\b)|\bsf\b|size|surface|superficie|fläche|m2|rooms?\b|\bbeds?\b|\bbaths?\b"
+    r"|\blot\b|\bland\b|parcel|buil[dt]|house|home|dwelling|property|neighbo|postcode|\bzip|assess"
+    r"|\bsale ?(price|amount|amt)|面积|面積|平米|平方|户型|小区|楼|房"
+)
+BIN_SHIFT = 50  # a float's bits above these give four bins for each doubling
+NOMINAL_FACTOR, NOMINAL_SPREADS = 50, 4  # a nominal price is below the median by both
+MARKET_RANGE = 1000  # a price this many times below the dearest does not count towards the median
+MAX_NEGATIVE_SHARE = 0.02
+
+
+def is_sale_price(design: Design) -> bool:
+    """Whether the target's name shows a price, and some column's name a property."""
+    if not _names_a_price(design.target.name):
+        return False
+    columns = (design.target, *design.columns)
+    return any(PROPERTY.search(name_words(f"{c.name} {c.unit or ''}")) for c in columns)
+
+
+@lru_cache(64)
+def _names_a_price(name: str) -> bool:
+    words = name_words(name)
+    return bool(SALE_PRICE.search(words)) and not NOT_A_LEVEL.search(words)
+
+
+@dataclass(frozen=True)
+class PriceHistogram:
+    """Prices counted on a log scale. Histograms add up, so a fit needs no extra pass for one."""
+
+    bins: tuple[tuple[int, int], ...] = ()  # (bin, count); 0 holds zeros, and -1 negative prices
+
+    @classmethod
+    def of(cls, prices: Floats) -> "PriceHistogram":
+        bits = (prices[np.isfinite(prices)] + 0.0).view(np.int64)
+        counts = np.bincount(np.maximum(bits >> BIN_SHIFT, -1) + 1)
+        used = np.flatnonzero(counts)
+        return cls(tuple(zip((used - 1).tolist(), counts[used].tolist(), strict=True)))
+
+    def __add__(self, other: "PriceHistogram") -> "PriceHistogram":
+        return PriceHistogram(tuple(sorted((self.counts + other.counts).items())))
+
+    @property
+    def counts(self) -> Counter[int]:
+        return Counter(dict(self.bins))
+
+    @property
+    def nominal_limit(self) -> float | None:
+        """Prices below this are nominal. None if these are not prices that can be judged so.
+
+        The spread is measured above the median, where nominal prices cannot inflate it.
+        """
+        counts, positive = self.counts, {b: count for b, count in self.bins if b > 0}
+        if not positive or counts[-1] > max(MAX_NEGATIVE_SHARE * counts.total(), 1):
+            return None
+        lowest = _quantile(positive, 0.98) / MARKET_RANGE
+        market = {b: count for b, count in positive.items() if _edge(b) >= lowest}
+        median = _quantile(market, 0.5)
+        spread = min(math.log(_quantile(market, 0.84) / median), math.log(MARKET_RANGE))
+        limit = median / max(NOMINAL_FACTOR, math.exp(NOMINAL_SPREADS * spread))
+        return _edge(max(int(np.float64(limit).view(np.int64)) >> BIN_SHIFT, 1))
+
+    @property
+    def nominal(self) -> int:
+        """How many of the prices are nominal."""
+        if (limit := self.nominal_limit) is None:
+            return 0
+        return sum(count for b, count in self.bins if b <= 0 or _edge(b) < limit)
+
+
+def _edge(bin_number: int) -> float:
+    return float(np.int64(bin_number << BIN_SHIFT).view(np.float64))
+
+
+def _quantile(counts: dict[int, int], share: float) -> float:
+    bins = sorted(counts)
+    reached = np.cumsum([counts[b] for b in bins])
+    return _edge(bins[int(np.searchsorted(reached, share * reached[-1]))])

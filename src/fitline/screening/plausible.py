@@ -1,0 +1,116 @@
+"""A rough value for each sale, against which its price can be judged.
+
+It is an additive model of the log price, with Huber's loss: a line for each number, and a shrunken
+effect for each level, band of a number and cell of the map. It is the same whichever model the
+sales are screened for, so no model picks the sales that judge it.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers
+from fitline.design.coordinates import EAST, NORTH
+from fitline.io.batch import Batch, Column
+from fitline.io.names import name_words
+
+ROUNDS = 6
+BANDS = 16
+ROWS_PER_BAND = 30
+HUBER = 1.5  # in standard deviations
+LEVEL_PRIOR = 1.0  # rows' worth of belief that a level has no effect
+LINE_PRIOR = 0.1
+MAD_TO_SD = 1.4826
+
+
+@dataclass(frozen=True, eq=False)
+class _Line:
+    """A number, on a log scale if it is never negative, standardised."""
+
+    name: str
+    shift: float | None  # added before the log is taken
+    ends: tuple[float, float]
+    mean: float = 0.0
+    sd: float = 1.0
+
+    @classmethod
+    def of(cls, name: str, known: Floats) -> "_Line":
+        low, high = float(known.min()), float(known.max())
+        shift = None if low < 0 else 0.0 if low else float(np.median(known[known > 0]))
+        values = cls(name, shift, (low, high)).at(known)
+        return cls(name, shift, (low, high), float(values.mean()), float(values.std()) or 1.0)
+
+    def at(self, values: Floats) -> Floats:
+        values = values.clip(*self.ends)
+        values = values if self.shift is None else np.log(values + self.shift)
+        return np.nan_to_num((values - self.mean) / self.sd)
+
+
+class PlausibleValues:
+    """`spread` is the robust standard deviation of log prices around the values."""
+
+    def __init__(self, columns: Sequence[Column], sales: Batch, y: Floats, weights: Floats) -> None:
+        names = [column.name for column in columns]
+        known = {n: v[np.isfinite(v)] for n, v in sales.numbers.items() if n in names}
+        known = {name: values for name, values in known.items() if len(np.unique(values)) > 1}
+        bands = min(BANDS, max(sales.size // ROWS_PER_BAND, 1))
+        shares = np.arange(1, bands) / bands
+        self._lines = [_Line.of(name, values) for name, values in known.items()]
+        self._edges = {name: np.quantile(values, shares) for name, values in known.items()}
+        self._keys = {
+            name: {key: code for code, key in enumerate(levels.keys)}
+            for name, levels in sales.levels.items()
+            if name in names
+        }
+        axes = ([n for n in known if hint.search(name_words(n))][:1] for hint in (NORTH, EAST))
+        self._map = [name for axis in axes for name in axis]
+        self._fit(sales, y, weights)
+
+    def log_values(self, sales: Batch) -> Floats:
+        total = self._x(sales) @ self._coef
+        for effects, (codes, _size) in zip(self._effects, self._groups(sales), strict=True):
+            total += effects[codes]
+        return total
+
+    def _fit(self, sales: Batch, y: Floats, weights: Floats) -> None:
+        """Backfitting, with the robust weights renewed each round."""
+        x, groups = self._x(sales), list(self._groups(sales))
+        prior = np.diag([0.0] + [LINE_PRIOR] * len(self._lines))
+        self._coef = np.zeros(x.shape[1])
+        self._coef[0] = np.quantile(y, 0.5, weights=weights, method="inverted_cdf")
+        self._effects = [np.zeros(size) for _codes, size in groups]
+        residuals = y - self._coef[0]
+        for _round in range(ROUNDS):
+            w = weights / np.maximum(np.abs(residuals) / (HUBER * _spread(residuals) or 1), 1)
+            residuals += x @ self._coef
+            self._coef = np.linalg.solve((x.T * w) @ x + prior, x.T @ (w * residuals))
+            residuals -= x @ self._coef
+            for effects, (codes, size) in zip(self._effects, groups, strict=True):
+                residuals += effects[codes]
+                totals = np.bincount(codes, w, size) + LEVEL_PRIOR
+                effects[:] = np.bincount(codes, w * residuals, size) / totals
+                residuals -= effects[codes]
+        self.spread = _spread(residuals)
+
+    def _x(self, sales: Batch) -> Floats:
+        lines = [line.at(sales.numbers[line.name]) for line in self._lines]
+        return np.array([np.ones(sales.size), *lines]).T
+
+    def _groups(self, sales: Batch) -> Iterator[tuple[Integers, int]]:
+        """Each way of grouping the rows: their codes, and how many codes there are."""
+        for name, index in self._keys.items():
+            codes, keys, _labels = sales.levels[name]
+            unseen, missing = len(index), len(index) + 1
+            yield np.array([*(index.get(key, unseen) for key in keys), missing])[codes], missing + 1
+        bands = {}
+        for name, edges in self._edges.items():
+            values = sales.numbers[name]
+            bands[name] = np.where(np.isnan(values), BANDS, np.searchsorted(edges, values))
+            yield bands[name], BANDS + 1
+        if len(self._map) == 2:
+            yield bands[self._map[0]] * (BANDS + 1) + bands[self._map[1]], (BANDS + 1) ** 2
+
+
+def _spread(residuals: Floats) -> float:
+    return MAD_TO_SD * float(np.median(np.abs(residuals)))
