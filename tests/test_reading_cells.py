@@ -68,7 +68,7 @@ def test_numbers(cells, values, unit):
 
 
 @pytest.mark.parametrize(
-    "cell", ["1**", "100-200万", "100万以上", "about 5", "3室2厅", "#DIV/0!", "89平米", "10²"]
+    "cell", ["1**", "100-200万", "100万以上", "about 5", "3室2厅", "89平米", "10²"]
 )
 def test_what_is_not_a_number_is_unreadable(cell):
     _, batch = read(["350万", "420万", "96万", "510万", cell])
@@ -264,7 +264,7 @@ def test_typing_mistakes(values, message):
 
 def test_plain_values_do_not_load_polars():
     script = (
-        "import sys; from fitline.tables import account, batch, sifting, typed;"
+        "import sys; from fitline.io import account, batch; from fitline.io.cells import typed;"
         "columns = [batch.Column('a', 'number'), batch.Column('b', 'category')];"
         "row = typed.read_values(columns, {'a': '1.5', 'b': 'North'});"
         "print(row.numbers['a'][0], 'polars' in sys.modules)"

@@ -65,9 +65,10 @@ def fit(
     encoding: str | None = None,
     separator: str | None = None,
     decimal: Literal[".", ","] | None = None,
-    date_order: Literal["dmy", "mdy"] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
     sheet: str | None = None,
     header: bool | None = None,
+    header_row: int | None = None,
     # Where it runs
     cluster: Any = None,
     device: str | None = None,
@@ -96,7 +97,8 @@ def fit(
         `folds` picks it; `one_se` takes the largest within a standard error of the best.
     positive, negative: the features whose effects are held to that sign.
     learning_rate, iterations, init, momentum, batch_size: the steps of gradient descent.
-    encoding, separator, decimal, date_order, sheet, header: overrule how a file is read.
+    encoding, separator, decimal, date_order, sheet, header, header_row: overrule how a file is
+        read.
     cluster: "local", a Dask scheduler's address or a client. device: a GPU, such as "cuda".
     progress: a function that is told what share of a file each pass has read.
     """

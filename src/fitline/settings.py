@@ -14,9 +14,10 @@ class ReadOptions:
     encoding: str | None = None
     separator: str | None = None
     decimal: Literal[".", ","] | None = None
-    date_order: Literal["dmy", "mdy"] | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
     sheet: str | None = None
     header: bool | None = None
+    header_row: int | None = None  # a line of the file or a row of the sheet, from 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,3 +66,6 @@ class Settings(MethodOptions, ReadOptions):
     test_size: float | None = None
     test_latest: bool = False  # hold out the latest rows by date, not a random draw
     seed: int = 0
+    # No keywords: set by fitline when it reads rows for a saved model
+    every_row: bool = False  # totals, footnotes and empty rows keep their places, as gaps
+    stored_percents: tuple[str, ...] = ()  # columns in which a workbook's 12% is 0.12

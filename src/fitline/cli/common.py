@@ -74,10 +74,17 @@ reading_options = stacked(
     click.option("--encoding", metavar="NAME", help=_("The file's text encoding, such as gbk.")),
     click.option("--separator", metavar="CHAR", help=_("What stands between cells.")),
     click.option("--decimal", type=click.Choice([".", ","]), help=_("The decimal mark.")),
-    click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help=_("Day or month first.")),
+    click.option(
+        "--date-order",
+        type=click.Choice(["dmy", "mdy", "ymd"]),
+        help=_("Day, month or year first."),
+    ),
     click.option("--sheet", metavar="NAME", help=_("The workbook's sheet to read.")),
     click.option(
         "--header/--no-header", default=None, help=_("Whether the first row holds names.")
+    ),
+    click.option(
+        "--header-row", type=int, metavar="N", help=_("The line that holds the names, from 1.")
     ),
 )
 screening_options = stacked(

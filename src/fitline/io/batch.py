@@ -17,15 +17,22 @@ if TYPE_CHECKING:
 
 Kind = Literal["number", "category", "date", "text"]
 Decimal = Literal[".", ","]
-DateOrder = Literal["dmy", "mdy"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
 
 DAYS_IN_YEAR = 365.2425
 # Spelled as `level_key` leaves them. "None" and "无" are real levels, such as of a garage or lift.
-GAP_WORDS = frozenset(
+FORMAT1_GAP_WORDS = frozenset(
     {"", "-", "--", "---", "—", "——", "–", "?", ".", "/", "\\n", "na", "n/a", "n.a.", "n.d."}
     | {"k.a.", "#n/a", "<na>", "nan", "nat", "null", "暂无", "暂无数据", "暂无信息", "未知", "不详"}
 )
-NO_VALUE_WORDS = GAP_WORDS | {"none", "nil", "unknown", "missing", "无", "无数据", "空", "缺失"}
+GAP_WORDS = FORMAT1_GAP_WORDS | {
+    *("n.a", "n.d", "k.a", "n/d", "#na", "#nv", "#n/d", "#n/b", "#н/д"),
+    *("#null!", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#spill!", "#calc!"),
+}
+NO_VALUE_WORDS = GAP_WORDS | {
+    *("none", "nil", "unknown", "missing", "无", "无数据", "空", "缺失"),
+    *(f".{letter}" for letter in "_abcdefghijklmnopqrstuvwxyz"),  # as Stata and SAS write them
+}
 WHOLE_NUMBER = re.compile(r"0*([0-9]+)(?:\.0+)?")
 
 
@@ -55,6 +62,14 @@ class Column:
     date_order: DateOrder | None = None
     piece: Piece | None = None
     tag: Literal["row_number", "identifier", "link"] | None = None  # names rows, measures nothing
+    # Saved in model file format 1, and read by its rules where today's differ: a workbook's 12%
+    # is 0.12, 15.03.24 has the day first, and an error code such as #NULL! is a level.
+    format1: bool = False
+
+    @property
+    def gap_words(self) -> frozenset[str]:
+        """The spellings that are no level of a category."""
+        return FORMAT1_GAP_WORDS if self.format1 else GAP_WORDS
 
     @property
     def origin(self) -> str:

@@ -7,6 +7,7 @@ from unicodedata import normalize
 from fitline.errors import FitlineError, suggestion
 from fitline.io.batch import Column
 from fitline.messages import _
+from fitline.spelling import Option
 
 MAX_COLUMNS = 20_000
 
@@ -57,9 +58,22 @@ def locate(column: Column, known: Collection[str]) -> str | None:
     return find_name(column.name, known) or find_name(column.origin, known)
 
 
-def no_such_column(table: str, name: str, known: Iterable[str]) -> FitlineError:
+def no_such_column(
+    table: str, name: str, known: Iterable[str], encoding: str | None = None
+) -> FitlineError:
+    """`encoding` is the file's, since a wrong guess at it garbles the names."""
     message = _("{table} has no column {name!r}.").format(table=table, name=name)
-    return FitlineError(f"{message} {suggestion(name, known)}")
+    return with_encoding(f"{message} {suggestion(name, known)}", encoding)
+
+
+def with_encoding(message: str, encoding: str | None) -> FitlineError:
+    """An error about a file's names, which says how the file was decoded unless as UTF-8."""
+    if encoding is None or encoding.startswith("utf-8"):
+        return FitlineError(message)
+    hint = _("The file was read as {encoding}; if that is wrong, use {cure}.")
+    return FitlineError(
+        "{message} " + hint, message=message, encoding=encoding, cure=Option("encoding")
+    )
 
 
 def check_width(table: str, width: int) -> None:

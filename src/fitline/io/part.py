@@ -84,7 +84,7 @@ class Part:
         for column in wanted:
             if column.name not in self.readers:
                 if (field := locate(column, known)) is None:
-                    raise no_such_column(self.name, column.origin, known)
+                    raise no_such_column(self.name, column.origin, known, self.source.encoding)
                 sampled = sampled or self.sampled()
                 self.readers[column.name] = Reader(field, sampled.restyle(column, field))
         return {column.name: self.readers[column.name] for column in wanted}

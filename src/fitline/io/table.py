@@ -39,7 +39,7 @@ class Table:
     def column(self, name: str) -> Column:
         found = find_name(name, self.columns) or find_name(f"column{name}", self.columns)
         if found is None:
-            raise no_such_column(self.name, name, self.columns)
+            raise no_such_column(self.name, name, self.columns, self._parts[0].source.encoding)
         return self.columns[found]
 
     @property
@@ -197,10 +197,19 @@ def open_table(
 
     With `columns`, those of a saved model, only they are read, in their own kinds and units.
     """
-    if settings.decimal not in (None, ".", ",") or settings.date_order not in (None, "dmy", "mdy"):
-        raise FitlineError(_("The decimal mark is '.' or ',', and the date order 'dmy' or 'mdy'."))
+    if settings.decimal not in (None, ".", ",") or settings.date_order not in (
+        None,
+        "dmy",
+        "mdy",
+        "ymd",
+    ):
+        raise FitlineError(
+            _("The decimal mark is '.' or ',', and the date order 'dmy', 'mdy' or 'ymd'.")
+        )
     if columns is not None:  # their names help to find the header
         settings = replace(settings, features=tuple(column.origin for column in columns))
+        stored = tuple(c.origin for c in columns if c.format1 and "%" not in (c.unit or ""))
+        settings = replace(settings, stored_percents=stored)
     if isinstance(data, Table):
         if columns is None:
             return data

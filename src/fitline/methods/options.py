@@ -23,11 +23,11 @@ _CHOICES = {
     "missing": ("keep", "drop"),
     "scale": get_args(Scale),
     "decimal": (".", ","),
-    "date_order": ("dmy", "mdy"),
+    "date_order": ("dmy", "mdy", "ymd"),
 }
 _NAMES = ("features", "positive", "negative")
 _REAL = ("alpha", "l1_ratio", "learning_rate", "momentum", "test_size")
-_WHOLE = ("iterations", "batch_size", "seed", "folds")
+_WHOLE = ("header_row", "iterations", "batch_size", "seed", "folds")
 _CLASHES = (
     *(("formula", name) for name in ("target", "features")),
     *(("auto", name) for name in ("formula", "method", "intercept")),

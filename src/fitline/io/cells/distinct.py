@@ -10,6 +10,7 @@ from fitline.arrays import Floats, Mask
 from fitline.io.batch import GAP_WORDS, NO_VALUE_WORDS, Levels, level_key, level_label
 
 MAX_SPELLINGS = 20_000
+NOT_DIGITS = "¼½¾⁰¹²³⁴⁵⁶⁷⁸⁹₀₁₂₃₄₅₆₇₈₉①②③④⑤⑥⑦⑧⑨⑩"
 
 
 class Parsed(NamedTuple):
@@ -33,11 +34,14 @@ def spread(values: Floats, spellings: pl.Series, codes: NDArray[np.int32]) -> Pa
 
 def tidy(cells: pl.Series) -> pl.Series:
     """Ordinary digits, signs and single spaces, and no digit inside a unit."""
+    cell = pl.first().str.normalize("NFKC")
+    if cells.str.contains(f"[{NOT_DIGITS}]").any():
+        # Hidden from the normalisation, which would turn 10² into 102 and ¹33 into 133.
+        signs, hidden = list(NOT_DIGITS), [chr(0xF0000 + n) for n in range(len(NOT_DIGITS))]
+        cell = pl.first().str.replace_many(signs, hidden).str.normalize("NFKC")
+        cell = cell.str.replace_many(hidden, signs)
     cell = (
-        pl.first()
-        .str.replace_all(r"([0-9])([²³])", "${1}^${2}")  # or 10² would turn into 102
-        .str.normalize("NFKC")
-        .str.replace_all(r"[\s\u{200b}\u{feff}]+", " ")
+        cell.str.replace_all(r"[\s\u{200b}\u{feff}]+", " ")
         .str.replace_all("[−–]", "-")
         .str.replace_all(r"([0-9 /](?:[mMм]|ft))\^?2\b", "${1}²")
         .str.replace_all(r"([0-9 /]m)\^?3\b", "${1}³")
@@ -49,13 +53,15 @@ def tidy(cells: pl.Series) -> pl.Series:
 
 def is_gap(tidied: pl.Series) -> pl.Series:
     """Which cells say that there is no number or date."""
-    return tidied.str.to_lowercase().is_in(NO_VALUE_WORDS)
+    error_code = tidied.str.contains(r"^#[^ 1-9]+[!?]$")  # a spreadsheet's, in any language
+    return tidied.str.to_lowercase().is_in(NO_VALUE_WORDS) | error_code
 
 
 class LevelReader:
     """Codes for one column's batches. A spelling is folded to its key once, when first met."""
 
-    def __init__(self) -> None:
+    def __init__(self, gap_words: frozenset[str] = GAP_WORDS) -> None:
+        self.gap_words = gap_words
         self._forget()
 
     def _forget(self) -> None:
@@ -80,7 +86,7 @@ class LevelReader:
         labels = list(self.known.labels)
         for spelling in spellings.to_list():
             key = level_key(spelling)
-            if key not in self.indices and key not in GAP_WORDS:
+            if key not in self.indices and key not in self.gap_words:
                 self.indices[key] = len(labels)
                 labels.append(level_label(spelling))
             self.merged.append(self.indices.get(key, -1))

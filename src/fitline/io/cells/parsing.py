@@ -48,7 +48,7 @@ def parse_frame(
             wholes, codes = compounds[reader.field]
             cells = piece_cells(wholes, column.piece)
         if column.kind in ("category", "text"):
-            met[name] = met.get(name) or LevelReader()
+            met[name] = met.get(name) or LevelReader(column.gap_words)
             levels = met[name].read(cells)
             batch.levels[name] = (
                 levels if codes is None else levels._replace(codes=levels.codes[codes])

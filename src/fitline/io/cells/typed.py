@@ -12,7 +12,6 @@ import numpy as np
 from fitline.errors import FitlineError, listing, suggestion
 from fitline.io.batch import (
     DAYS_IN_YEAR,
-    GAP_WORDS,
     NO_VALUE_WORDS,
     Batch,
     Column,
@@ -99,7 +98,7 @@ def _read_plain(value: object, column: Column, batch: Batch) -> bool:
         key = level_key(text)
         batch.levels[column.name] = (
             Levels(np.array([-1], np.int32), [], [])
-            if key in GAP_WORDS
+            if key in column.gap_words
             else Levels(np.zeros(1, np.int32), [key], [level_label(text)])
         )
         return True

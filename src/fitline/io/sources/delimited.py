@@ -36,6 +36,7 @@ class DelimitedFile:
     separator: str
     layout: Layout
     start: int  # of the first data row, in bytes of UTF-8
+    header_row: int | None
 
     @property
     def names(self) -> list[str]:
@@ -155,7 +156,7 @@ def open_delimited(path: Path, settings: Settings) -> DelimitedFile:
     layout = find_layout(rows, settings)
     _check_fits(path, layout.names, [row for row in rows[layout.skip :] if any(row)])
     start = len((text[:offset] + "".join(lines[: ends[layout.skip]])).encode())
-    return DelimitedFile(path, encoding, separator, layout, start)
+    return DelimitedFile(path, encoding, separator, layout, start, None)
 
 
 def _check_fits(path: Path, names: list[str], rows: list[list[str]]) -> None:

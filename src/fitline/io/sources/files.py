@@ -36,6 +36,13 @@ class Source(Protocol):
     @property
     def separator(self) -> str | None: ...
 
+    @property
+    def encoding(self) -> str | None: ...
+
+    @property
+    def header_row(self) -> int | None:
+        """The line or the sheet's row that holds the names, from 1."""
+
     def chunks(self, fields: Collection[str], floats: Collection[str] = ()) -> Iterator[Chunk]:
         """Rows with at least the columns `fields`; those in `floats` may be parsed on the way."""
 
@@ -46,7 +53,7 @@ class ParquetRows:
     stored: list[str]  # the names as the file spells them
     start: int
     stop: int
-    separator = None
+    separator = encoding = header_row = None
 
     @property
     def names(self) -> list[str]:

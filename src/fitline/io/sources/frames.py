@@ -20,7 +20,8 @@ from fitline.messages import _
 class HeldFrame:
     frame: pl.DataFrame
     notes: tuple[Note, ...] = ()
-    separator = None
+    header_row: int | None = None
+    separator = encoding = None
 
     @property
     def names(self) -> list[str]:

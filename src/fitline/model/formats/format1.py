@@ -15,4 +15,8 @@ def upgraded(model: dict[str, Any]) -> dict[str, Any]:
         raise KeyError(min(unlike))
     found = [(tag, model.pop(tag)) for tag in ("penalty", "descent", "auto")]
     model["details"] = next(({"tag": tag, **details} for tag, details in found if details), None)
+    design = model["design"]
+    for column in [design["target"], *design["columns"], design["weights"], design["clusters"]]:
+        if column:
+            column["format1"] = True
     return model
