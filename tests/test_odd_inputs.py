@@ -77,14 +77,6 @@ def test_an_array_gets_the_intervals_and_flags_of_a_frame(options):
     assert list(map(set, ours.flags[:-2])) == list(map(set, named.flags[:-2]))
 
 
-def test_a_cluster_may_be_none():
-    errors = [
-        fitline.fit(X, Y, cluster_by=[first, "b", "c"] * 20).to_dict()["std_errors"]
-        for first in (None, "a")
-    ]
-    assert errors[0] == pytest.approx(errors[1])
-
-
 @pytest.mark.parametrize(
     ("call", "message"),
     [

@@ -1,6 +1,6 @@
-"""From what a caller passes to rows that can be read again."""
+"""A matrix of features as a dataset, and frames that are no more than a matrix."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,18 +8,22 @@ import numpy as np
 from fitline.arrays import Tensor
 from fitline.data.connecting import is_dask
 from fitline.data.dataset import ArrayDataset
-from fitline.data.devices import namespace, to_host
-from fitline.data.tensors import as_array, as_vector
-from fitline.design.design import array_design
+from fitline.data.slots import Slots
+from fitline.data.tensors import as_array
+from fitline.design.design import Design
 from fitline.errors import FitlineError
-from fitline.io.batch import Column, Levels
 from fitline.messages import _
-from fitline.settings import Settings
 
 LARGE_FRAME_CELLS = 2**21
 
 
-def array_rows(x: Any, y: Any, weights: Any, clusters: Any, settings: Settings) -> ArrayDataset:
+def array_dataset(design: Design, x: Tensor, slots: Slots) -> ArrayDataset:
+    slots.check_length(x.shape[0])
+    unsound, weightless = slots.screened()
+    return ArrayDataset(design=design, x=x, slots=slots, weightless=weightless, gaps=unsound)
+
+
+def as_matrix(x: Any) -> Tensor:
     """A 1-D `x` is one feature."""
     x = x if isinstance(x, ColumnStack) else as_array(x, "X")
     x = x[:, None] if len(x.shape) == 1 else x
@@ -29,27 +33,7 @@ def array_rows(x: Any, y: Any, weights: Any, clusters: Any, settings: Settings) 
                 "X has shape {shape}, but must be a matrix with at least one row and one column."
             ).format(shape=tuple(x.shape))
         )
-    count, width = x.shape
-    design = array_design(
-        width, settings.intercept, weights is not None, settings.missing == "drop"
-    )
-    rows = ArrayDataset(design=design, x=x, y=as_vector(y, "y", count))
-    if weights is not None:
-        weights = as_vector(weights, "weights", count)
-        xp = namespace(weights)
-        least, most = float(xp.min(weights)), float(xp.max(weights))
-        weightless = to_host(weights) == 0 if least == 0 else None
-        sound = least >= 0 and most < np.inf
-        rows = replace(rows, weights=weights, weightless=weightless, gaps=not sound)
-    if clusters is not None:
-        labels = np.ravel(clusters)
-        labels = labels.astype(str) if labels.dtype == object else labels  # None does not sort
-        distinct, codes = np.unique(labels, return_inverse=True)
-        keys = [str(key) for key in distinct.tolist()]
-        levels = Levels(as_vector(codes, "cluster_by", count), keys, keys)
-        design = replace(design, clusters=Column("clusters", "category"))
-        rows = replace(rows, design=design, clusters=levels)
-    return rows
+    return x
 
 
 @dataclass(frozen=True)
@@ -80,7 +64,7 @@ def float_matrix(frame: Any) -> Tensor | None:
 
 
 def as_frame(frame: Any) -> Any:
-    """A frame to which columns can be added: computed, and with one level of column names."""
+    """A table with one level of column names, collected if it is a lazy Polars frame."""
     if is_dask(frame):
         return frame.to_frame() if frame.ndim == 1 else frame
     if hasattr(type(frame), "collect"):
@@ -88,21 +72,3 @@ def as_frame(frame: Any) -> Any:
     if getattr(getattr(frame, "columns", None), "nlevels", 1) > 1:
         return frame.set_axis(frame.columns.to_flat_index(), axis=1)
     return frame
-
-
-def with_outside_columns(frame: Any, outside: dict[str, Any]) -> Any:
-    frame = as_frame(frame)
-    count = len(next(iter(frame.values()))) if isinstance(frame, dict) else len(frame)
-    columns = {
-        name: np.ravel(values) if name == "clusters" else to_host(as_vector(values, name, count))
-        for name, values in outside.items()
-    }
-    if isinstance(frame, dict):
-        return frame | columns
-    if hasattr(frame, "assign"):
-        return frame.assign(**columns)
-    import polars as pl
-
-    return pl.DataFrame(frame).with_columns(
-        pl.Series(name, values) for name, values in columns.items()
-    )

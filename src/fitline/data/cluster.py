@@ -2,105 +2,65 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
-from typing import Any, NoReturn
+from functools import partial
+from typing import Any, NoReturn, cast
 
 import dask
-import numpy as np
 from dask import delayed
 
-from fitline.data.arrays import array_rows, with_outside_columns
+from fitline.data.arrays import array_dataset, as_matrix
 from fitline.data.connecting import is_dask
 from fitline.data.dataset import ArrayDataset, Dataset, Survey, T, TableDataset, Work
-from fitline.data.threads import add, without_threads
+from fitline.data.partitions import Parts, frame_parts, lazy_array, runs_of
+from fitline.data.slots import Slots
 from fitline.design.design import Design
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch, Column
 from fitline.io.notes import Note, merge_notes
 from fitline.io.table import SAMPLE_ROWS, Table, open_table
-from fitline.messages import _, current_language, language
+from fitline.messages import _
 from fitline.settings import Settings
 
-FAN_IN = 8
+HEAD_ROWS = 2000  # of an array, read by the client
 
 
-@dataclass(frozen=True)
-class Parts:
-    """Lazy parts of a source, in order."""
+class DaskTable:
+    """Answers as a `Table` does: from its first rows, held here, or by a pass over its parts."""
 
-    lazy: list[Any]
-    counts: list[int]
-    scheduler: Any = None  # a client; None for Dask's default
+    def __init__(self, head: Table, parts: Parts, arrays: list[Any]) -> None:
+        self.head, self.parts, self.arrays = head, parts, arrays
+        self.name, self.columns, self.notes = head.name, head.columns, head.notes
+        self.column = head.column
 
     @property
-    def starts(self) -> list[int]:
-        return np.cumsum([0, *self.counts[:-1]]).tolist()  # type: ignore[no-any-return]
-
-    def total(self, tasks: Iterable[Callable[[Any], Any]]) -> Any:
-        """One task a part, with the results added up as a tree."""
-        pairs = zip(tasks, self.lazy, strict=True)
-        layer = [delayed(_on_worker)(task, part, current_language()) for task, part in pairs]
-        while len(layer) > 1:
-            layer = [delayed(_sum)(*layer[at : at + FAN_IN]) for at in range(0, len(layer), FAN_IN)]
-        return layer[0].compute(scheduler=self.scheduler)
-
-
-class DaskTable(Table):
-    """A table whose columns are settled here, from its first rows, and whose rows stay away."""
-
-    def __init__(self, head: Table, parts: Parts) -> None:
-        vars(self).update(vars(head))
-        self.remote = parts
-
-    @classmethod
-    def of_files(cls, table: Table, client: Any) -> "DaskTable":
-        lazy = [delayed(part, traverse=False) for part in table.parts()]
-        counts = Parts(lazy, [], client).total([_counted] * len(lazy))
-        return cls(table, Parts(lazy, counts, client))
-
-    @classmethod
-    def of_frame(
-        cls, frame: Any, settings: Settings, client: Any, columns: Sequence[Column] | None = None
-    ) -> "DaskTable":
-        import pandas as pd
-
-        pieces = frame.to_delayed()
-        counts = Parts(pieces, [], client).total([_length] * len(pieces))
-        indices = Parts(pieces, counts)
-        heads = [
-            piece.head(SAMPLE_ROWS - start)
-            for piece, start, count in zip(pieces, indices.starts, counts, strict=True)
-            if count and start < SAMPLE_ROWS
-        ]
-        first = dask.compute(*heads, scheduler=client) or [pd.DataFrame(columns=frame.columns)]
-        head = open_table(pd.concat(first), settings, columns)
-        pattern = head.like(first[0].head(1))  # carries how to read, and next to no rows
-        lazy = [delayed(pattern.like)(piece) for piece in pieces]
-        return cls(head, Parts(lazy, counts, client))
+    def sample(self) -> Batch:
+        return self.head.sample
 
     @property
     def complete(self) -> bool:
         return self.sample.size == self.count_rows()
 
     def count_rows(self) -> int:
-        return sum(self.remote.counts)
+        return sum(self.parts.counts)
 
     def two_values(self, names: Iterable[str]) -> dict[str, set[object]]:
         names = list(names)
-        found = self.remote.total([partial(_two_values, names)] * len(self.remote.lazy))
-        return {name: set().union(*(part[name] for part in found)) for name in names}
+        found = self.parts.each(partial(_two_values, names))
+        return {name: set().union(*(part.get(name, ()) for part in found)) for name in names}
 
-    def batches(self, *_args: Any, **_options: Any) -> NoReturn:
-        raise not_distributed(_("This step"))
+    def dataset(self, design: Design) -> "DaskDataset":
+        return DaskDataset(design=design, parts=self.parts.beside(self.arrays), table=self)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class DaskDataset(Dataset):
-    """Parts that are tables, or else tuples of arrays: x, y and weights."""
+    """Each part is a table or a matrix, with its own run of y, the weights and the clusters."""
 
     parts: Parts
-    table: Table | None = None
+    table: DaskTable | None = None
     head: ArrayDataset | None = None  # for arrays, their first rows
+
+    is_local = False
 
     def count(self) -> int:
         return sum(self.parts.counts)
@@ -116,7 +76,7 @@ class DaskDataset(Dataset):
         raise not_distributed(_("This step"))
 
     def checked(self) -> Dataset:
-        return self.with_gaps() if self.head and self.has_gaps() else self
+        return self.with_gaps() if self.head and (self.head.gaps or self.has_gaps()) else self
 
     def with_gaps(self) -> Dataset:
         if not self.head:
@@ -125,61 +85,64 @@ class DaskDataset(Dataset):
         return replace(self, design=head.design, head=head)
 
     def run(self, work: Work[T], surveying: bool) -> tuple[T | None, Survey | None]:
-        task = partial(
-            _run, self.design, self.device, bool(self.head and self.head.gaps), work, surveying
-        )
-        indices = zip(self.parts.starts, self.parts.counts, strict=True)
+        gaps = bool(self.head and self.head.gaps)
+        task = partial(_run, self.design, self.device, gaps, work, surveying)
+        runs = zip(self.parts.starts, self.parts.counts, strict=True)
         result, survey, notes = self.parts.total(
-            partial(task, start, self._kept(start, count)) for start, count in indices
+            partial(task, start, self._kept(start, count)) for start, count in runs
         )
         if self.table:
-            self.table._notes = merge_notes(notes)
+            self.table.notes = merge_notes(notes)
         return result, survey
 
 
-def cluster_arrays(x: Any, y: Any, weights: Any, settings: Settings, client: Any) -> DaskDataset:
-    """Dask arrays, cut into the same runs of whole rows."""
-    import dask.array as da
+def dask_table(
+    data: Any, arrays: Sequence[Any], read: Settings, client: Any, columns: Sequence[Column] | None
+) -> Table:
+    """A Dask frame, or files that a cluster reads. The first rows settle the columns."""
+    if not is_dask(data):
+        head = open_table(data, read, columns)
+        parts = table_parts(head, client)
+        parts = replace(parts, counts=parts.each(Table.count_rows))
+        return cast(Table, DaskTable(head, parts, runs_of(arrays, parts.counts)))
+    import pandas as pd
 
-    x = _lazy_array(x)
-    arrays = [x, *(_lazy_array(a, len(x)) for a in (y, weights) if a is not None)]
-    arrays = [array.rechunk((x.chunks[0], *array.shape[1:])) for array in arrays]
-    first = dask.compute(*(array[:2000] for array in arrays), scheduler=client)
-    head = _local(first, settings)
-    if weights is not None and not da.isfinite(arrays[2]).all().compute(scheduler=client):
-        head = head.with_gaps()
-    lazy = [
-        delayed(tuple(run)) for run in zip(*(a.to_delayed().ravel() for a in arrays), strict=True)
+    parts, runs = frame_parts(data, arrays, client)
+    heads = [
+        piece.head(SAMPLE_ROWS - start)
+        for piece, start, count in zip(parts.lazy, parts.starts, parts.counts, strict=True)
+        if count and start < SAMPLE_ROWS
     ]
-    return DaskDataset(design=head.design, parts=Parts(lazy, list(x.chunks[0]), client), head=head)
+    first = dask.compute(*heads, scheduler=client) or [pd.DataFrame(columns=data.columns)]
+    head = open_table(pd.concat(first), read, columns)
+    pattern = head.like(first[0].head(1))  # carries how to read, and next to no rows
+    parts = replace(parts, lazy=[delayed(pattern.like)(piece) for piece in parts.lazy])
+    return cast(Table, DaskTable(head, parts, runs))
 
 
-def with_lazy_columns(frame: Any, outside: dict[str, Any]) -> Any:
-    """Each partition gets its own run of the values, however those were cut or indexed."""
-    import dask.dataframe as dd
-
-    parts = Parts(frame.to_delayed(), frame.map_partitions(len).compute().tolist())
-    arrays = {name: _lazy_array(values, sum(parts.counts)) for name, values in outside.items()}
-    pieces = [
-        delayed(with_outside_columns)(piece, {n: a[at : at + count] for n, a in arrays.items()})
-        for piece, at, count in zip(parts.lazy, parts.starts, parts.counts, strict=True)
-    ]
-    empty = {name: np.empty(0, array.dtype) for name, array in arrays.items()}
-    return dd.from_delayed(pieces, with_outside_columns(frame._meta, empty), verify_meta=False)
+def table_parts(table: Table, client: Any) -> Parts:
+    """A table's files, or runs of them, as yet uncounted."""
+    return Parts([delayed(part, traverse=False) for part in table.parts()], [], client)
 
 
-def _lazy_array(values: Any, count: int | None = None) -> Any:
-    import dask.array as da
-
-    if is_dask(values) and hasattr(values, "map_partitions"):
-        array = values.map_partitions(_plain)
-    else:
-        array = da.asarray(values)
-    if np.isnan(array.shape).any():
-        array.compute_chunk_sizes()
-    if count is not None and array.shape[:1] != (count,):
-        raise FitlineError(_("X, y and the weights must have the same number of rows."))
-    return array
+def dask_arrays(
+    x: Any, arrays: Sequence[Any], design_for: Callable[[int], Design], client: Any
+) -> DaskDataset:
+    """A matrix and the arrays beside it, cut into the same runs of whole rows."""
+    x = lazy_array(x)
+    x = x.rechunk((x.chunks[0], *x.shape[1:]))
+    counts = list(x.chunks[0])
+    runs = runs_of(arrays, counts)
+    top, *beside = dask.compute(
+        *(a if a is None else lazy_array(a)[:HEAD_ROWS] for a in (x, *arrays)), scheduler=client
+    )
+    top = as_matrix(top)
+    head = array_dataset(design_for(top.shape[1]), top, Slots.of(*beside))
+    weighted_or_clustered = any(values is not None for values in arrays[1:])
+    if weighted_or_clustered and any(Parts(runs, counts, client).each(_is_unsound)):
+        head = head.with_gaps()  # all parts must then take the same route
+    parts = Parts(list(x.to_delayed().ravel()), counts, client).beside(runs)
+    return DaskDataset(design=head.design, parts=parts, head=head)
 
 
 def not_distributed(what: str) -> FitlineError:
@@ -191,34 +154,12 @@ def not_distributed(what: str) -> FitlineError:
     )
 
 
-def _local(arrays: Sequence[Any], settings: Settings) -> ArrayDataset:
-    x, y, *weights = arrays
-    return array_rows(x, y, weights[0] if weights else None, None, settings)
+def _two_values(names: list[str], table: Table) -> dict[str, set[object]]:
+    return table.two_values(names) if table.count_rows() else {}
 
 
-def _on_worker(task: Callable[[Any], Any], part: Any, code: str) -> Any:
-    with language(code), without_threads():  # the cluster already fills the cores
-        return task(part)
-
-
-def _sum(*results: Any) -> Any:
-    return reduce(add, results)
-
-
-def _plain(piece: Any) -> Any:
-    return piece.to_numpy()
-
-
-def _length(frame: Any) -> list[int]:
-    return [len(frame)]
-
-
-def _counted(table: Table) -> list[int]:
-    return [table.count_rows()]
-
-
-def _two_values(names: list[str], table: Table) -> list[dict[str, set[object]]]:
-    return [table.two_values(names)] if table.count_rows() else []
+def _is_unsound(arrays: Sequence[Any]) -> bool:
+    return len(arrays[0]) > 0 and Slots.of(*arrays).screened()[0]
 
 
 def _run(
@@ -229,14 +170,15 @@ def _run(
     surveying: bool,
     start: int,
     keep: Any,
-    part: Any,
-) -> tuple[T | None, Survey | None, list[Any]]:
-    index = {"design": design, "device": device, "start": start, "keep": keep}
-    if isinstance(part, Table):
+    part: tuple[Any, Sequence[Any]],
+) -> tuple[T | None, Survey | None, list[Note]]:
+    source, slots = part[0], Slots.of(*part[1])
+    shared = {"design": design, "device": device, "start": start, "keep": keep}
+    if isinstance(source, Table):
         # Counting repeats would send eight bytes for every row.
-        result = TableDataset(table=part, counts_repeats=False, **index).run(work, surveying)
-        return *result, [note.shifted(start) for note in part.notes]
-    if not len(part[0]):
+        table = TableDataset(table=source, slots=slots, counts_repeats=False, **shared)
+        return *table.run(work, surveying), [note.shifted(start) for note in source.notes]
+    if not len(source):
         return None, None, []
-    rows = _local(part, Settings())
-    return *replace(rows, gaps=gaps or rows.gaps, **index).run(work, surveying), []
+    rows = array_dataset(design, as_matrix(source), slots)
+    return *replace(rows, gaps=gaps or rows.gaps, **shared).run(work, surveying), []

@@ -4,13 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
 from fitline.arrays import Integers, Mask, Tensor
 from fitline.data.devices import framework, namespace, to_host, wide_precision
 from fitline.data.sampling import RowSample, sample_batches
+from fitline.data.slots import Slots
 from fitline.data.threads import add, in_threads, without_threads, workers
 from fitline.design.block import Block, Scattered
 from fitline.design.column_stats import ColumnStats
@@ -18,11 +19,12 @@ from fitline.design.design import Design
 from fitline.design.encoding import LeftOut, cut, encode, with_fills
 from fitline.errors import FitlineError
 from fitline.io.account import Account, Repeats
-from fitline.io.batch import Batch, Levels
+from fitline.io.batch import Batch
 from fitline.io.notes import Note
 from fitline.messages import _
 
 if TYPE_CHECKING:
+    from fitline.io.schema.selection import LeftOutColumn
     from fitline.io.table import Table
 
 T = TypeVar("T")
@@ -47,12 +49,27 @@ class Survey(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Dataset(ABC):
-    """The usable rows of a source."""
+    """The rows of a source under a design. Made by `as_dataset`."""
 
     design: Design
-    keep: Mask | None = None  # by place in the source; the others are held out
-    start: int = 0  # the place of the first row, when this is one part of a larger source
+    slots: Slots = Slots()  # noqa: RUF009 (frozen)
+    left_out: "tuple[LeftOutColumn, ...]" = ()  # the source's columns that the design lacks
+    keep: Mask | None = None  # by index in the source; the others are held out
+    start: int = 0  # the index of the first row, when this is one part of a larger source
     device: str | None = None
+
+    is_local: ClassVar[bool] = True  # whether the rows can be collected on this machine
+    is_streamed: ClassVar[bool] = False  # whether each pass here parses them, a batch at a time
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether the features are a SciPy matrix."""
+        return False
+
+    @property
+    def host_shape(self) -> tuple[int, int] | None:
+        """The shape of the features, if they are a dense matrix that the host sums as it is."""
+        return None
 
     @abstractmethod
     def count(self) -> int:
@@ -67,7 +84,7 @@ class Dataset(ABC):
         """The sum of `work` over all blocks that have rows, and the survey if asked for."""
 
     def reduce(self, work: Work[T]) -> Any:
-        """The sum of `work` over all blocks, in order. None is nothing; tuples add by place."""
+        """The sum of `work` over all blocks, in order. None is nothing; tuples add by item."""
         return self.run(work, False)[0]
 
     def usable(self) -> Iterator[tuple[Batch, Integers]]:
@@ -128,6 +145,8 @@ class TableDataset(Dataset):
     progress: Progress | None = None
     counts_repeats: bool = True
 
+    is_streamed = True
+
     @property
     def notes(self) -> tuple[Note, ...]:
         return self.table.notes
@@ -136,9 +155,14 @@ class TableDataset(Dataset):
         return self.table.count_rows()
 
     def batches(self, fingerprints: bool = False) -> Iterator[Batch]:
-        names = [column.name for column in self.design.needed]
+        beside, stop = self.slots.columns(self.design), 0
+        names = [column.name for column in self.design.needed if column.name not in beside]
         fingerprints = fingerprints and self.counts_repeats
-        return self.table.batches(names, fingerprints=fingerprints, progress=self.progress)
+        for batch in self.table.batches(names, fingerprints=fingerprints, progress=self.progress):
+            if not self.slots.reach(stop := batch.start + batch.size):
+                self.slots.check_length(self.count())
+            yield self.slots.added(self.design, batch)
+        self.slots.check_length(stop)  # only now is a file's length known
 
     def run(self, work: Work[T], surveying: bool) -> tuple[T | None, Survey | None]:
         return self._over_batches(work, surveying)
@@ -149,9 +173,6 @@ class ArrayDataset(Dataset):
     """Arrays on any device, or a SciPy CSR matrix. Blocks are views of them."""
 
     x: Tensor
-    y: Tensor
-    weights: Tensor | None = None
-    clusters: Levels | None = None
     weightless: Mask | None = None  # rows of weight zero
     gaps: bool = False  # whether any value may be other than finite; those blocks go by the host
 
@@ -159,8 +180,12 @@ class ArrayDataset(Dataset):
     def is_sparse(self) -> bool:
         return hasattr(self.x, "tocsr")
 
+    @property
+    def host_shape(self) -> tuple[int, int] | None:
+        return None if self.gaps or self.is_sparse or framework(self.x) else self.x.shape
+
     def count(self) -> int:
-        return len(self.y)
+        return int(self.x.shape[0])
 
     def batches(self, fingerprints: bool = False) -> Iterator[Batch]:
         size, count = max(BLOCK_CELLS // 2 // self.x.shape[1], 1024), self.count()
@@ -210,10 +235,11 @@ class ArrayDataset(Dataset):
         block = self._block(rows)
         size = len(block)
         left_out: LeftOut = {}
-        if self.weightless is not None:
-            left_out["zero_weight", "weights"] = self.weightless[rows]
+        weightless: Mask | np.bool_ = np.False_
+        if self.weightless is not None and self.design.weights:
+            weightless = left_out["zero_weight", self.design.weights.name] = self.weightless[rows]
         if (keep := self._kept(rows.start, size)) is not None:
-            left_out["held_out", ""] = ~keep & ~left_out.get(("zero_weight", "weights"), np.False_)
+            left_out["held_out", ""] = ~keep & ~weightless
         account = Account(rows_read=size, rows_used=size)
         if left_out:
             account = Account.of(Batch(self.start + rows.start, size, {}, {}), left_out)
@@ -221,30 +247,21 @@ class ArrayDataset(Dataset):
         return work(block) if len(block) else None, Survey(account, None, None)
 
     def _block(self, rows: slice) -> Block:
-        x, groups = self.x[rows], []
+        x, groups, slots = self.x[rows], [], self.slots.take(rows)
         if self.is_sparse:
             x, groups = np.empty((x.shape[0], 0)), [Scattered("", self.design.dense_names, x)]
-        return Block(
-            x,
-            self.y[rows],
-            None if self.weights is None else self.weights[rows],
-            range(self.start + rows.start, self.start + rows.stop),
-            tuple(groups),
-            self.clusters and self.clusters._replace(codes=self.clusters.codes[rows]),
-            self.device,
-        )
+        where = range(self.start + rows.start, self.start + rows.stop)
+        return Block(x, slots.y, slots.weights, where, tuple(groups), slots.clusters, self.device)
 
     def _batch(self, rows: slice) -> Batch:
-        x = self.x[rows].toarray() if self.is_sparse else to_host(self.x[rows])
-        names = [column.name for column in self.design.columns]
-        numbers = dict(zip(names, np.asfortranarray(x).T, strict=False))
-        numbers[self.design.target.name] = to_host(self.y[rows])
-        if self.design.weights and self.weights is not None:
-            numbers[self.design.weights.name] = to_host(self.weights[rows])
-        levels = {}
-        if self.clusters:
-            levels["clusters"] = self.clusters._replace(codes=self.clusters.codes[rows])
-        return Batch(rows.start, rows.stop - rows.start, numbers, levels)
+        return self.slots.added(self.design, matrix_batch(self.design, self.x, rows))
+
+
+def matrix_batch(design: Design, x: Tensor, rows: slice) -> Batch:
+    """A run of a matrix's rows, under the names of the design's features."""
+    values = np.asfortranarray(x[rows].toarray() if hasattr(x, "tocsr") else to_host(x[rows]))
+    names = (column.name for column in design.columns)
+    return Batch(rows.start, len(values), dict(zip(names, values.T, strict=False)))
 
 
 def _not_finite(block: Block) -> int:

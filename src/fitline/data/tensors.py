@@ -51,14 +51,18 @@ def as_array(data: Any, role: str) -> Tensor:
         ) from error
 
 
-def as_vector(data: Any, role: str, count: int) -> Tensor:
-    """One value for each of `count` rows, given as (count,) or (count, 1)."""
+def as_vector(data: Any, role: str) -> Tensor:
+    """Values given as (n,) or (n, 1), as the former. `check_length` refuses any other shape."""
     array = as_array(data, role)
-    if tuple(array.shape) not in ((count,), (count, 1)):
+    if array.ndim == 2 and array.shape[1] == 1:
+        return (array.toarray() if hasattr(array, "tocsr") else array)[:, 0]
+    return array
+
+
+def check_length(array: Tensor, role: str, count: int) -> None:
+    if tuple(array.shape) != (count,):
         raise FitlineError(
             _(
                 "{role} has shape {shape}, but needs one value for each of the {count:,} rows."
             ).format(role=role, shape=tuple(array.shape), count=count)
         )
-    array = array.toarray() if hasattr(array, "tocsr") else array
-    return array if array.ndim == 1 else array[:, 0]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitline.arrays import Floats, Integers, Sparse
-from fitline.data.dataset import ArrayDataset, Dataset, TableDataset
+from fitline.data.dataset import Dataset
 from fitline.data.devices import to_host
 from fitline.data.sampling import drawn as drawn
 from fitline.design.block import Block, Coded
@@ -50,13 +50,9 @@ def _joined(parts: list[Floats]) -> Floats:
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
-def is_local(rows: Dataset) -> bool:
-    return isinstance(rows, ArrayDataset | TableDataset)
-
-
 def check_collectable(rows: Dataset, count: float) -> None:
     rows.local(_("A fit by mini-batches, or with a penalty on this many terms,"))
-    if isinstance(rows, TableDataset) and count * (len(rows.design.terms) + 2) > MAX_CELLS:
+    if rows.is_streamed and count * (len(rows.design.terms) + 2) > MAX_CELLS:
         raise FitlineError(
             _(
                 "This fit needs {count:,.0f} rows in memory, which is too many for these terms. "
@@ -85,7 +81,7 @@ def collect(problem: Problem, *, all_levels: bool) -> tuple[FirstPass, DesignMat
     target = SufficientStats.of(
         Block(np.empty((len(held.y), 0)), held.y, held.weights, held.indices)
     )
-    column_stats = survey.column_stats or _census(design, held)
+    column_stats = survey.column_stats or _column_stats(design, held)
     problem = replace(problem, rows=replace(rows, design=design))
     return FirstPass(problem, column_map, column_stats, account, target), held
 
@@ -122,7 +118,7 @@ def _known_means(blocks: list[Block], design: Design) -> Floats:
     return np.divide(sums, totals, out=0 * sums, where=totals > 0)  # type: ignore[no-any-return]
 
 
-def _census(design: Design, held: DesignMatrix) -> ColumnStats:
+def _column_stats(design: Design, held: DesignMatrix) -> ColumnStats:
     count, y = len(held.y), held.y
     low, high = (np.ravel(dense(end)) for end in (held.x.min(axis=0), held.x.max(axis=0)))
     means = held.weights @ held.x / held.weights.sum()

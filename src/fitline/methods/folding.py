@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from fitline.arrays import Floats, Integers
-from fitline.data.dataset import ArrayDataset, TableDataset
 from fitline.data.sampling import Reservoir
 from fitline.design.block import Block
 from fitline.design.column_map import ColumnMap
@@ -18,7 +17,6 @@ from fitline.methods.design_matrix import (
     DesignMatrix,
     check_collectable,
     collect,
-    is_local,
     refilled,
 )
 from fitline.methods.problem import FirstPass, Problem, check_width
@@ -65,12 +63,12 @@ def fold_problem(problem: Problem, *, all_levels: bool = True) -> Folded:
         first, held = collect(problem, all_levels=all_levels)
         folded = _from_rows(first, held, fold_of)
     else:
-        also = partial(_reservoir, settings.seed, 1) if isinstance(rows, TableDataset) else None
+        also = partial(_reservoir, settings.seed, 1) if rows.is_streamed else None
         first = problem.summarise(fold_of, count, all_levels=all_levels, also=also)
         first = replace(first, column_map=replace(first.column_map, absorbed=0))
         width, rows = len(first.column_map.terms), first.problem.rows
         suits = suits_gram(first.stats.count, width, sparse=width > first.column_map.dense + NARROW)
-        if suits or width <= (NARROW if is_local(rows) else MAX_TERMS):
+        if suits or width <= (NARROW if rows.is_local else MAX_TERMS):
             check_width(width)
             folded = _from_summaries(first, fold_of)
         else:
@@ -99,9 +97,9 @@ def _check_folds(folds: int, rows: int) -> None:
 
 def _is_wide(problem: Problem) -> bool:
     rows, width = problem.rows, len(problem.rows.design.dense_names)
-    if isinstance(rows, ArrayDataset) and rows.is_sparse and width > LARGEST_GRAM:
+    if rows.is_sparse and width > LARGEST_GRAM:
         return True
-    return width > MAX_TERMS or (width > NARROW and is_local(rows) and width > rows.count())
+    return width > MAX_TERMS or (width > NARROW and rows.is_local and width > rows.count())
 
 
 def _from_summaries(first: FirstPass, fold_of: Callable[[Integers], Integers]) -> Folded:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from dask import delayed
 
-from fitline.data.cluster import Parts
+from fitline.data.cluster import table_parts
 from fitline.errors import FitlineError
 from fitline.io.table import Table
 from fitline.io.writing import write_table
@@ -48,7 +48,7 @@ def write_parts(model: Model, table: Table, request: Request, folder: str, clien
         )
     draft = Path(mkdtemp(dir=target.parent, prefix=".fitline-"))
     try:
-        parts = Parts([delayed(part, traverse=False) for part in table.parts()], [], client)
+        parts = table_parts(table, client)
         (draft / "parts").mkdir()
         paths = (draft / "parts" / f"part-{index:06}.parquet" for index in range(len(parts.lazy)))
         parts.total(partial(_write_part, model, request, path) for path in paths)

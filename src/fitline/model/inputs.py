@@ -10,7 +10,8 @@ import numpy as np
 
 from fitline.arrays import Tensor
 from fitline.data.connecting import is_dask
-from fitline.data.devices import beside, framework, namespace, to_host, wide_precision, widened
+from fitline.data.dataset import matrix_batch
+from fitline.data.devices import beside, framework, namespace, wide_precision, widened
 from fitline.data.frameworks import returned
 from fitline.data.tensors import as_array, is_table
 from fitline.data.threads import in_threads
@@ -47,9 +48,7 @@ def predict_any(model: "Model", data: Any, request: Request) -> Predictions:
 
         need_one_machine(model)
         return predict_lazily(model, data, request)  # type: ignore[no-any-return]
-    if _is_row_of_frame(model, data):
-        data = data.to_frame().T.infer_objects()
-    if _is_row(data) or is_table(data):
+    if _is_row_of_frame(model, data) or _is_row(data) or is_table(data):
         return _in_batches(model, _reader(model, data), request)
     result = _predict_array(model, _matrix(model, data), request)
     if not framework(data):
@@ -65,9 +64,12 @@ def batches_of(model: "Model", data: Any) -> Iterable[Batch]:
 
 def _reader(model: "Model", data: Any) -> Batches:
     columns = model.design.columns
+    if _is_row_of_frame(model, data):
+        data = data.to_frame().T.infer_objects()
     if _is_row(data):
         from fitline.io.cells.typed import read_values
 
+        data = {str(name): value for name, value in data.items()}
         timed = clocks(model.design)  # a carry-over's date may be left out
         undated = {c.name: None for c in columns if c.name in timed and not locate(c, data)}
         row = read_values(columns, {**data, **undated})
@@ -176,10 +178,7 @@ def _array_batches(model: "Model", x: Tensor) -> Iterator[Batch]:
         )
     size = max(BATCH_CELLS // len(columns), 256)
     for start in range(0, x.shape[0], size):
-        part = x[start : start + size]
-        values = np.asfortranarray(part.toarray() if hasattr(part, "tocsr") else to_host(part))
-        numbers = {column.name: values[:, index] for index, column in enumerate(columns)}
-        yield Batch(start, len(values), numbers, {})
+        yield matrix_batch(model.design, x, slice(start, start + size))
 
 
 def _is_row(data: Any) -> bool:
@@ -189,9 +188,13 @@ def _is_row(data: Any) -> bool:
 
 def _is_row_of_frame(model: "Model", data: Any) -> bool:
     """Whether `data` is a pandas Series labelled with the model's columns."""
-    if not hasattr(data, "iloc") or data.ndim != 1 or data.index.dtype.kind != "O":
+    if not hasattr(data, "iloc") or data.ndim != 1:
         return False
-    return any(name in data.index for name in model.features)
+    names = [column.name for column in model.design.columns]
+    if data.index.dtype.kind == "O" or data.index.nlevels > 1:
+        return not set(names).isdisjoint(map(str, data.index))
+    # With one feature, numbers label the rows of a column.
+    return len(names) > 1 and all(name.lstrip("-").isdigit() for name in names)
 
 
 def _is_scalar(value: object) -> bool:

@@ -68,7 +68,7 @@ def model_from_summary(seen: Summed, target: int, fit: Outcome, design: Design) 
         design = array_design(seen.width, design.intercept, False, False)
     else:
         design = design.filled(stats.mean[:-1])
-    rows = ArrayDataset(design=design, x=np.empty((0, seen.width)), y=np.empty(0))
+    rows = ArrayDataset(design=design, x=np.empty((0, seen.width)))
     column_stats, count = array_column_stats(design, stats), stats.count
     column_map, account = (
         settle(design, stats.keys, column_stats),

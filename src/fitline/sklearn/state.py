@@ -10,7 +10,9 @@ from scipy import sparse
 from sklearn.utils import assert_all_finite
 
 from fitline.arrays import Floats, Integers, Sparse
+from fitline.data.arrays import array_dataset
 from fitline.data.dataset import ArrayDataset
+from fitline.data.slots import Slots
 from fitline.design.block import Block
 from fitline.design.column_map import ColumnMap, settle
 from fitline.design.column_stats import ColumnStats
@@ -45,14 +47,9 @@ class Arrays:
         )
 
     def rows(self, target: int, intercept: bool) -> ArrayDataset:
-        weights = self.weights
-        return ArrayDataset(
-            design=array_design(self.x.shape[1], intercept, weights is not None, False),
-            x=sparse.csr_array(self.x) if self.is_sparse else self.x,
-            y=self.y[:, target],
-            weights=weights,
-            weightless=None if weights is None or weights.all() else weights == 0,
-        )
+        design = array_design(self.x.shape[1], intercept, self.weights is not None, False)
+        x = sparse.csr_array(self.x) if self.is_sparse else self.x
+        return array_dataset(design, x, Slots(self.y[:, target], self.weights))
 
     def suits_summary(self) -> bool:
         count, width = self.x.shape

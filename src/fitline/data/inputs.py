@@ -1,0 +1,183 @@
+"""`as_dataset`: the one way from whatever a caller passes to rows that can be read again."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from fitline.data.arrays import array_dataset, as_frame, as_matrix, float_matrix
+from fitline.data.connecting import is_dask
+from fitline.data.dataset import Dataset, Progress, TableDataset
+from fitline.data.slots import NAMES, Slots, check_order, label, roles
+from fitline.data.table_design import table_design
+from fitline.data.tensors import is_table
+from fitline.design.design import Design, array_design, plain_terms
+from fitline.design.periods import continued
+from fitline.errors import FitlineError, listing
+from fitline.io.batch import Column
+from fitline.messages import _
+from fitline.settings import Settings
+
+if TYPE_CHECKING:
+    from fitline.io.table import Table
+
+Arrays = tuple[Any, Any, Any]  # y, weights and clusters as the caller gave them; None if not
+_OPTIONS = ("target", "weights", "cluster_by")
+
+
+def as_dataset(
+    data: Any,
+    y: Any = None,
+    *,
+    weights: Any = None,
+    clusters: Any = None,
+    spec: Settings | Design,
+    read: Settings | None = None,
+    client: Any = None,
+    progress: Progress | None = None,
+) -> Dataset:
+    """Files, a table or a matrix as a dataset. `y`, `weights` and `clusters` are arrays beside it.
+
+    `spec` is the settings of a new fit, from which the design is settled, or the design of a
+    model, whose columns are then read with the options in `read`. With a Dask `client`, or a Dask
+    collection as `data`, the rows stay on the workers.
+    """
+    arrays = y, weights, clusters
+    if not is_dask(data):
+        columns = data.items() if type(data) is dict else [("X", data)]
+        check_order([*columns, *zip(NAMES, arrays, strict=True)])
+    if isinstance(spec, Design):
+        return _like(spec, data, arrays, read or Settings(), client, progress)
+    given = [option for option, values in zip(_OPTIONS, arrays, strict=True) if values is not None]
+    by_name = any(getattr(spec, option) for option in _OPTIONS if option not in given)
+    arrays_alone = y is not None and not (by_name or spec.formula or spec.features)
+    if not is_table(data):
+        if not arrays_alone:
+            raise FitlineError(
+                _(
+                    "An array has no column names. Call fit(X, y) with arrays alone, or pass a "
+                    "table."
+                )
+            )
+        return _of_matrix(data, arrays, spec, client)
+    if y is not None:
+        data = as_frame(data)
+        _check_names(data)
+    if arrays_alone and not (client or spec.auto) and (floats := _plain_floats(data)):
+        return _of_matrix(floats[0], arrays, spec, None, floats[1])
+    spec = replace(spec, **dict.fromkeys(given))  # type: ignore[arg-type]
+    table = _open(data, arrays, spec, client)
+    target = None if y is None else _target(y, table.columns)
+    design, left_out = table_design(table, spec, target)
+    rows = _of_table(table, arrays, _with_roles(design, arrays, table.columns), progress)
+    return replace(rows, left_out=left_out)
+
+
+def _like(
+    design: Design,
+    data: Any,
+    arrays: Arrays,
+    read: Settings,
+    client: Any,
+    progress: Progress | None,
+) -> Dataset:
+    if is_table(data):
+        design = _with_roles(design, arrays, [column.name for column in design.columns])
+        beside = [c for c, values in zip(roles(design), arrays, strict=True) if values is not None]
+        columns = [column for column in design.needed if column not in beside]
+        table = _open(as_frame(data) if beside else data, arrays, read, client, columns)
+        rows = _of_table(table, arrays, design, progress)
+        return replace(
+            rows, design=continued(design, lambda: rows.local(_("Carry-over")).batches())
+        )
+    rows = _of_matrix(data, arrays, Settings(), client)
+    if not design.plain or design.transform or len(rows.design.columns) != len(design.columns):
+        raise FitlineError(
+            _("This model needs a table with the columns {names}.").format(
+                names=listing(column.name for column in design.needed)
+            )
+        )
+    if design.weights and arrays[1] is None:
+        raise FitlineError(_("This model is weighted. Pass the rows' weights too."))
+    design = _with_roles(design, arrays, [column.name for column in design.columns])
+    return replace(rows, design=design).checked()
+
+
+def _of_matrix(
+    x: Any, arrays: Arrays, spec: Settings, client: Any, columns: tuple[Column, ...] = ()
+) -> Dataset:
+    if arrays[0] is None:
+        raise FitlineError(_("With an array as X, pass the target y too."))
+
+    def design_for(width: int) -> Design:
+        design = array_design(width, spec.intercept, arrays[1] is not None, spec.missing == "drop")
+        names = [column.name for column in columns]
+        if columns:
+            target = _target(arrays[0], names)
+            design = replace(design, target=target, columns=columns, terms=plain_terms(columns))
+        return _with_roles(design, arrays, names)
+
+    if is_dask(x) or client:
+        from fitline.data.cluster import dask_arrays
+
+        return dask_arrays(x, arrays, design_for, client)
+    x = as_matrix(x)
+    return array_dataset(design_for(x.shape[1]), x, Slots.of(*arrays))
+
+
+def _open(
+    data: Any, arrays: Arrays, read: Settings, client: Any, columns: Sequence[Column] | None = None
+) -> "Table":
+    if is_dask(data) or client:
+        from fitline.data.cluster import dask_table
+
+        return dask_table(data, arrays, read, client, columns)
+    from fitline.io.table import open_table
+
+    return open_table(data, read, columns)
+
+
+def _of_table(table: "Table", arrays: Arrays, design: Design, progress: Progress | None) -> Dataset:
+    if hasattr(table, "dataset"):  # on Dask, where the arrays are already cut as its parts are
+        return table.dataset(design)  # type: ignore[no-any-return]
+    return TableDataset(design=design, table=table, slots=Slots.of(*arrays), progress=progress)
+
+
+def _target(y: Any, taken: Collection[str]) -> Column:
+    name = getattr(y, "name", None)
+    own = isinstance(name, str) and name and name == label(name, taken)
+    return Column(str(name) if own else label("y", taken), "number")
+
+
+def _with_roles(design: Design, arrays: Arrays, taken: Collection[str]) -> Design:
+    """The design with a role for the weights and the clusters, if they came as arrays."""
+    _y, weights, clusters = arrays
+    if weights is not None and (not design.weights or design.weights.name in taken):
+        name = label("weights", [*taken, design.target.name])
+        design = replace(design, weights=Column(name, "number"))
+    if clusters is not None:
+        name = label("clusters", [*taken, design.target.name])
+        design = replace(design, clusters=Column(name, "category"))
+    return design
+
+
+def _check_names(frame: Any) -> None:
+    """With y beside it, all of a frame's columns are features, so none may be renamed."""
+    names = getattr(frame, "column_names", getattr(frame, "columns", ()))
+    if repeated := [name for name, count in Counter(map(str, names)).items() if count > 1]:
+        raise FitlineError(
+            _("X has more than one column named {names}. Give each its own name.").format(
+                names=listing(repeated)
+            )
+        )
+
+
+def _plain_floats(frame: Any) -> tuple[Any, tuple[Column, ...]] | None:
+    """A large X of plain floats as a matrix and its columns. That is several times as fast."""
+    if (x := float_matrix(frame)) is None:
+        return None
+    head = _open(frame.head(2000), (None, None, None), Settings(), None)
+    columns = tuple(head.columns.values())
+    numbers = [column.name for column in columns if column.kind == "number"]
+    plain = numbers == [str(name) for name in frame.columns]
+    return (x, columns) if plain and not any(c.zero_is_gap for c in columns) else None

@@ -1,0 +1,132 @@
+"""A target, weights or clusters that come as arrays beside the features. Rows pair by position."""
+
+import sys
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fitline.arrays import Tensor
+from fitline.data.devices import framework, namespace, to_host
+from fitline.data.tensors import as_vector, check_length
+from fitline.design.design import Design
+from fitline.design.hashing import row_hashes
+from fitline.errors import FitlineError
+from fitline.io.batch import Batch, Column, Levels
+from fitline.io.names import find_name
+from fitline.messages import _
+
+NAMES = ("y", "weights", "cluster_by")  # as `fit` takes them
+
+
+@dataclass(frozen=True, eq=False)
+class Slots:
+    """Each is None where a column of the table plays that role, or nothing does."""
+
+    y: Tensor | None = None
+    weights: Tensor | None = None
+    clusters: Levels | None = None
+
+    @classmethod
+    def of(cls, y: Any = None, weights: Any = None, clusters: Any = None) -> "Slots":
+        return cls(
+            None if y is None else as_vector(y, "y"),
+            None if weights is None else as_vector(weights, "weights"),
+            None if clusters is None else _levels(clusters),
+        )
+
+    def check_length(self, count: int) -> None:
+        codes = self.clusters and self.clusters.codes
+        for role, values in zip(NAMES, (self.y, self.weights, codes), strict=True):
+            if values is not None:
+                check_length(values, role, count)
+
+    def reach(self, count: int) -> bool:
+        """Whether each array is flat, and has at least this many values."""
+        arrays = (self.y, self.weights, self.clusters and self.clusters.codes)
+        return all(a is None or (a.ndim == 1 and len(a) >= count) for a in arrays)
+
+    def screened(self) -> tuple[bool, Any]:
+        """Whether any weight or cluster is missing or unsound, and the rows of weight zero."""
+        unsound = bool(self.clusters and self.clusters.codes.min() < 0)
+        if self.weights is None:
+            return unsound, None
+        xp = namespace(self.weights)
+        least, most = float(xp.min(self.weights)), float(xp.max(self.weights))
+        weightless = to_host(self.weights) == 0 if least == 0 else None
+        return unsound or not (least >= 0 and most < np.inf), weightless
+
+    def take(self, rows: slice) -> "Slots":
+        return Slots(
+            None if self.y is None else self.y[rows],
+            None if self.weights is None else self.weights[rows],
+            self.clusters and self.clusters._replace(codes=self.clusters.codes[rows]),
+        )
+
+    def columns(self, design: Design) -> dict[str, Any]:
+        """The arrays, by the names that the design has for their roles."""
+        pairs = zip(roles(design), (self.y, self.weights, self.clusters), strict=True)
+        return {column.name: values for column, values in pairs if column and values is not None}
+
+    def added(self, design: Design, batch: Batch) -> Batch:
+        """The batch, with its own run of each array among its columns."""
+        columns = self.take(slice(batch.start, batch.start + batch.size)).columns(design)
+        if not columns:
+            return batch
+        levels = {name: values for name, values in columns.items() if isinstance(values, Levels)}
+        numbers = {name: to_host(values) for name, values in columns.items() if name not in levels}
+        batch = replace(batch, numbers=batch.numbers | numbers, levels=batch.levels | levels)
+        if batch.fingerprints is not None:
+            batch.fingerprints = batch.fingerprints ^ row_hashes(batch, columns)
+        return batch
+
+
+def roles(design: Design) -> tuple[Column | None, ...]:
+    """The columns of the target, the weights and the clusters."""
+    return design.target, design.weights, design.clusters
+
+
+def label(wanted: str, taken: Collection[str]) -> str:
+    """What to call an array in a summary, so that it is never mistaken for a column."""
+    while find_name(wanted, taken):
+        wanted = "target" if wanted == "y" else f"({wanted})"
+    return wanted
+
+
+def check_order(arrays: Iterable[tuple[Any, Any]]) -> None:
+    """Refuse named pandas objects whose labels differ only in order: two pairings are possible."""
+    indexed = [(name, data.index) for name, data in arrays if hasattr(data, "iat")]
+    for name, index in indexed[1:]:
+        first_name, first = indexed[0]
+        comparable = (len(index), index.nlevels) == (len(first), first.nlevels)
+        if not comparable or index.equals(first):
+            continue
+        if index.isin(first).all() and first.isin(index).all():
+            raise FitlineError(
+                _(
+                    "{first} and {second} have the same index labels in different orders. To pair "
+                    "the rows by label, call sort_index() on both; to pair them by position, pass "
+                    "{second}.to_numpy()."
+                ).format(first=first_name, second=name)
+            )
+
+
+def _levels(given: Any) -> Levels:
+    """Labels of any type. Whole numbers never pass through floats, which would merge long ones."""
+    labels = np.asarray(given.cpu() if framework(given) == "torch" else given)
+    if labels.dtype.kind == "f" and (np.abs(labels) >= 2**53).any():
+        labels = np.array(list(given), object)
+    labels = labels[:, 0] if labels.shape[1:] == (1,) else np.atleast_1d(labels)
+    if pandas := sys.modules.get("pandas"):
+        missing = pandas.isna(labels)
+    else:
+        missing = (labels != labels) | (labels.dtype == object and np.equal(labels, None))  # type: ignore[call-overload]
+    known = labels[~missing]
+    distinct, found = np.unique(
+        known.astype(str) if known.dtype == object else known, return_inverse=True
+    )
+    codes = np.full(labels.shape, -1, np.int32)
+    codes[~missing] = found
+    keys = [f"{key:.17g}" if type(key) is float else str(key) for key in distinct.tolist()]
+    return Levels(codes, keys, keys)
