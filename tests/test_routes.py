@@ -12,6 +12,7 @@ import pytest
 import statsmodels.api as sm
 from exact import parameters
 from scipy import sparse
+from sklearn import metrics
 
 import fitline
 
@@ -92,6 +93,17 @@ def test_any_x_updates_and_is_evaluated_as_the_plain_frame(form, tmp_path):
     np.testing.assert_allclose(parameters(model.update(x, Y, weights=W)), peer.params)
     scores = fitline.evaluate(model, x, Y).scores
     assert scores.rmse == pytest.approx(np.mean(peer.resid**2) ** 0.5)
+    scores, fitted = fitline.evaluate(model, x, Y, weights=W).scores, peer.fittedvalues[:COUNT]
+    peers = metrics.root_mean_squared_error, metrics.mean_absolute_error, metrics.r2_score
+    expected = [score(Y, fitted, sample_weight=W) for score in peers]
+    np.testing.assert_allclose([scores.rmse, scores.mae, scores.r2], expected)
+
+
+def test_weights_for_new_rows_may_name_a_column():
+    model = fitline.fit(X, Y, weights=W)
+    assert model.update(FRAME, weights="w").coef == pytest.approx(model.coef)
+    by_name, by_value = (fitline.evaluate(model, FRAME, weights=w).to_dict() for w in ("w", W))
+    assert by_name == by_value != fitline.evaluate(model, FRAME).to_dict()
 
 
 @pytest.mark.parametrize("name", ["weights", "clusters", "y", "Y"])

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass, replace
 from functools import partial
 
-from fitline.data.dataset import TableDataset
 from fitline.design.block import Block
 from fitline.inference.covariance import robust_covariance
 from fitline.inference.residuals import ResidualDistribution
@@ -73,7 +72,7 @@ def fit_ols(
         rank=solution.rank,
         exact=exact,
     )
-    small = reread and isinstance(rows, TableDataset) and stats.count <= CHECKED_ROWS
+    small = reread and rows.is_streamed and stats.count <= CHECKED_ROWS
     # In an exact fit the distances are rounding error, and with few rows to spare all are large.
     if small and df >= max(solution.rank, 8) and solution.rss > 1e-20 * model.goodness.tss:
         influential = tuple(rows.reduce(partial(_influential, model)))

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Floats, Integers
-from fitline.data.dataset import ArrayDataset, Dataset, Survey, Work
-from fitline.data.devices import framework
+from fitline.data.dataset import Dataset, Survey, Work
 from fitline.data.threads import add
 from fitline.design.block import MISSING, Block, Key
 from fitline.design.column_map import ColumnMap, settle
@@ -50,14 +49,12 @@ class Problem:
     ) -> "FirstPass":
         """One pass: the summary of all rows, with `fold_of` of each fold, and `also`."""
         rows = self.rows
-        if isinstance(rows, ArrayDataset) and rows.is_sparse:
+        if rows.is_sparse:
             rows = rows.checked()
         else:
             check_width(len(rows.design.dense_names))
-        if isinstance(rows, ArrayDataset) and not (
-            rows.gaps or rows.is_sparse or framework(rows.x)
-        ):
-            Compiler.expect(*rows.x.shape)
+        if shape := rows.host_shape:
+            Compiler.expect(*shape)
         results, survey = rows.run(partial(_first_pass, fold_of, folds, also), True)
         account = account_of(survey, rows)
         assert results and survey

@@ -10,6 +10,7 @@ from fitline.design.block import Block
 from fitline.errors import FitlineError
 from fitline.formatting import text_table
 from fitline.io.account import Account
+from fitline.io.batch import Column
 from fitline.messages import _
 from fitline.methods.options import reading_from
 from fitline.methods.problem import account_of
@@ -33,11 +34,17 @@ class Evaluation:
         return "\n".join([table, "", *self.account.describe()])
 
 
-def evaluate(model: Model, data: Any, y: Any = None, **reading: Any) -> Evaluation:
-    """RMSE, MAE, percentage error and R² of `model` on a table, or on arrays `data` and `y`."""
-    design = replace(model.design, transform="", weights=None, drop_missing=False)
-    rows = rows_like(design, data, y, reading=reading_from(reading))
-    scores, survey = rows.run(partial(_score, model), True)
+def evaluate(
+    model: Model, data: Any, y: Any = None, *, weights: Any = None, **reading: Any
+) -> Evaluation:
+    """RMSE, MAE, percentage error and R² of `model` on a table, or on arrays `data` and `y`.
+
+    Every row counts the same, unless `weights` names a column or holds an array.
+    """
+    role = None if weights is None else Column("weights", "number")
+    design = replace(model.design, transform="", weights=role, drop_missing=False)
+    rows = rows_like(design, data, y, weights, reading_from(reading))
+    scores, survey = rows.run(partial(_score, model, weighted=bool(role)), True)
     account = account_of(survey, rows)
     assert scores
     return Evaluation(scores, account)
@@ -61,6 +68,6 @@ def validated(model: Model, training: Dataset) -> Model:
     return replace(model, validation=Validation(train, test))
 
 
-def _score(model: Model, block: Block) -> Scores:
+def _score(model: Model, block: Block, *, weighted: bool = False) -> Scores:
     predicted = predict_block(model, block, Request()).prediction
-    return Scores.of(to_host(block.y), predicted)
+    return Scores.of(to_host(block.y), predicted, to_host(block.weights) if weighted else None)

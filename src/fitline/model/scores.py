@@ -1,4 +1,4 @@
-"""Errors of predictions in the target's own unit. Every row counts the same."""
+"""Errors of predictions in the target's own unit."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -20,42 +20,50 @@ class Scores:
     relative: float | None  # None once an actual value is zero
     mean: float  # of the actual values
     scatter: float  # their sum of squares about it
+    weight: float | None = None  # the sum of the rows' weights, if they have any
 
     @classmethod
-    def of(cls, actual: Floats, predicted: Floats) -> "Scores":
-        errors, mean = np.abs(actual - predicted), float(actual.mean())
-        relative = float(np.sum(errors / np.abs(actual))) if actual.all() else None
-        scatter = float(np.sum((actual - mean) ** 2)) if np.ptp(actual) else 0.0
-        return cls(
-            len(actual), float(errors @ errors), float(errors.sum()), relative, mean, scatter
-        )
+    def of(cls, actual: Floats, predicted: Floats, weights: Floats | None = None) -> "Scores":
+        def total(values: Floats) -> float:
+            return float(values.sum() if weights is None else weights @ values)
+
+        weight = None if weights is None else float(weights.sum())
+        errors, mean = np.abs(actual - predicted), total(actual) / (weight or len(actual))
+        relative = total(errors / np.abs(actual)) if actual.all() else None
+        scatter = total((actual - mean) ** 2) if np.ptp(actual) else 0.0
+        return cls(len(actual), total(errors**2), total(errors), relative, mean, scatter, weight)
 
     def __add__(self, other: "Scores") -> "Scores":
-        rows, gap = self.rows + other.rows, other.mean - self.mean
-        share = other.rows / rows
+        weight, shift = self._total + other._total, other.mean - self.mean
+        share = other._total / weight
         return Scores(
-            rows,
+            self.rows + other.rows,
             self.squared + other.squared,
             self.absolute + other.absolute,
             None
             if self.relative is None or other.relative is None
             else self.relative + other.relative,
-            self.mean + share * gap,
-            self.scatter + other.scatter + self.rows * share * gap**2,
+            self.mean + share * shift,
+            self.scatter + other.scatter + self._total * share * shift**2,
+            self.weight and weight,
         )
 
     @property
+    def _total(self) -> float:
+        return self.weight or self.rows
+
+    @property
     def rmse(self) -> float:
-        return float(np.sqrt(self.squared / self.rows))
+        return float(np.sqrt(self.squared / self._total))
 
     @property
     def mae(self) -> float:
-        return self.absolute / self.rows
+        return self.absolute / self._total
 
     @property
     def mape(self) -> float | None:
         """The mean absolute percentage error."""
-        return None if self.relative is None else 100 * self.relative / self.rows
+        return None if self.relative is None else 100 * self.relative / self._total
 
     @property
     def r2(self) -> float | None:

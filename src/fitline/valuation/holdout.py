@@ -8,7 +8,7 @@ import numpy as np
 
 from fitline.api import solve
 from fitline.arrays import Floats, Integers, Mask
-from fitline.data.dataset import TableDataset
+from fitline.data.inputs import as_dataset
 from fitline.design.design import plain_terms
 from fitline.design.encoding import with_fills
 from fitline.design.sketch import Marks, row_marks
@@ -114,11 +114,10 @@ def _refits(model: Model, table: Table, folds: Integers) -> Iterator[Model]:
     if model.auto:  # its terms are chosen again too
         design = replace(design, terms=plain_terms(design.columns), transform="", fills=())
         design = with_fills(design, table.sample)
+    rows = as_dataset(table, spec=design)
     for fold in range(folds.max() + 1):
         try:
-            yield solve(
-                Problem(settings, TableDataset(design=design, table=table, keep=folds != fold))
-            )
+            yield solve(Problem(settings, replace(rows, keep=folds != fold)))
         except FitlineError as error:
             raise FitlineError(
                 _(
