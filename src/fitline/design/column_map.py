@@ -7,6 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
+from fitline.errors import FitlineError, suggestion
+from fitline.io.batch import level_key
+from fitline.messages import _
 from fitline.arrays import Integers, Sparse
 from fitline.design.block import JOIN, MISSING, Block, Key
 from fitline.design.column_stats import ColumnStats
@@ -145,7 +148,24 @@ def _baselines(
         baselines[name] = (
             levels[0] if design.explicit or not known else max(known, key=counts.__getitem__)
         )
+    for factor in design.factors if design.explicit else ():
+        if factor.baseline is not None:
+            baselines[factor.columns[0]] = _key_of(factor.baseline, factor.columns[0], column_stats)
     return baselines
+
+
+def _key_of(level: str, column: str, column_stats: ColumnStats) -> str:
+    """The key of a level as the user spelled it."""
+    labels = {column_stats.label(column, key): key for key in column_stats.counts[column]}
+    for key in (labels.get(level), level, level_key(level)):
+        if key in column_stats.counts[column]:
+            return key
+    raise FitlineError(
+        _("{column!r} has no level {level!r} to be the baseline. {hint}"),
+        column=column,
+        level=level,
+        hint=suggestion(level, labels),
+    )
 
 
 def _dropped(

@@ -10,7 +10,7 @@ from fitline.design.encoding import levels_of
 from fitline.design.prices import PriceHistogram, is_sale_price
 from fitline.design.sketch import Sketch
 from fitline.errors import FitlineError
-from fitline.io.batch import Batch
+from fitline.io.batch import Batch, date_text
 from fitline.messages import _
 
 MAX_LEVELS = 500_000
@@ -55,8 +55,10 @@ class ColumnStats:
                 if size := len(values):
                     ends = float(values.min()), float(values.max())
                     column_stats.extents[name] = Extent(size, *ends, float(total) / size)
-        for name in dict.fromkeys(name for term in design.terms for name in term.categories):
+        for name in design.categories:
             codes, keys, labels = levels_of(batch, name)
+            if any(column.name == name and column.kind == "date" for column in design.columns):
+                labels = [key and date_text(float(key)) for key in keys]
             counts = np.bincount(codes, minlength=len(keys)).tolist()
             column_stats.counts[name] = {
                 k: count for k, count in zip(keys, counts, strict=True) if count

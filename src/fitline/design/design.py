@@ -1,19 +1,20 @@
 """What a model is made of: a target and terms, as plain data."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import product
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
+from fitline.io.conditions import is_among
 from fitline.arrays import Floats
-from fitline.design.functions import FUNCTIONS
+from fitline.design.functions import FUNCTIONS, bracketed
 from fitline.design.history import History
 from fitline.io.batch import Column
 
-Transform = Literal["", "log", "sqrt"]
+Transform = Literal["", "log", "log1p", "sqrt"]
 
 
 @dataclass(frozen=True)
@@ -25,21 +26,49 @@ class Factor:
     params: tuple[float, ...] = ()
     inner: "Factor | None" = None  # if given, the argument, in place of the columns
     history: History | None = field(default=None, compare=False)  # of a carry-over's spend
+    other: "Factor | None" = None  # the second operand, as in `inner + other`
+    learnt: tuple[float, ...] = ()  # from the training rows; they then stand for `params`
+    levels: tuple[str, ...] = ()  # for "in": the levels of the column that make it true
+    baseline: str | None = field(default=None, compare=False)  # for "C": the level asked for
+
+    @property
+    def operands(self) -> tuple["Factor", ...]:
+        return tuple(factor for factor in (self.inner, self.other) if factor)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the function has yet to learn its parameters from the data."""
+        return self.function != "C" and bool(FUNCTIONS[self.function].learn) and not self.learnt
 
     def names(self) -> list[str]:
         """The names of the numeric columns that this factor gives."""
-        arguments = self.inner.names() if self.inner else self.columns
+        arguments: Sequence[str] = (*self.columns, *self.levels)
+        if self.inner:
+            arguments = [
+                bracketed(factor.names()[0], factor.function, self.function, side)
+                for side, factor in enumerate(self.operands)
+            ]
         return FUNCTIONS[self.function].names(arguments, self.params)
 
-    def evaluate(self, numbers: Mapping[str, Floats]) -> Floats:
-        """The factor's columns, as (rows, k)."""
+    def evaluate(self, values: Mapping[str, Any]) -> Floats:
+        """The factor's columns, as (rows, k), from a batch's numbers and levels by name."""
         if self.inner:
-            arguments = list(self.inner.evaluate(numbers).T)
+            arguments = [factor.evaluate(values)[:, 0] for factor in self.operands]
+        elif self.levels:
+            arguments = [is_among(values[self.columns[0]], self.levels)]
         else:
-            arguments = [numbers[name] for name in self.columns]
+            arguments = [values[name] for name in self.columns]
+        if self.is_open:
+            return np.zeros((len(arguments[0]), len(self.names())))
         evaluate = self.history.carried if self.history else FUNCTIONS[self.function].evaluate
-        values = evaluate(arguments, self.params)
-        return values[:, None] if values.ndim == 1 else values
+        result = evaluate(arguments, self.learnt or self.params)
+        return result[:, None] if result.ndim == 1 else result
+
+    def walk(self) -> Iterator["Factor"]:
+        """This factor, then all that are inside it."""
+        yield self
+        for factor in self.operands:
+            yield from factor.walk()
 
 
 @dataclass(frozen=True)
@@ -76,7 +105,7 @@ class Term:
         """The name of the indicator for rows where the numeric part is missing."""
         return f"missing({', '.join(sorted({n for f in self.numeric for n in f.columns}))})"
 
-    def evaluate(self, numbers: Mapping[str, Floats]) -> Floats:
+    def evaluate(self, numbers: Mapping[str, Any]) -> Floats:
         """The numeric part's columns, as (rows, k)."""
         values = self.numeric[0].evaluate(numbers)
         for factor in self.numeric[1:]:
@@ -117,7 +146,19 @@ class Design:
     @cached_property
     def measured(self) -> set[str]:
         """The columns that some term uses as numbers, not as levels."""
-        return {name for term in self.terms for f in term.numeric for name in f.columns}
+        used = {name for term in self.terms for f in term.numeric for name in f.columns}
+        return used - {factor.columns[0] for factor in self.factors if factor.levels}
+
+    @property
+    def factors(self) -> Iterator[Factor]:
+        """Every factor of the terms, those inside others too."""
+        return (found for term in self.terms for factor in term.factors for found in factor.walk())
+
+    @cached_property
+    def categories(self) -> list[str]:
+        """The columns whose levels some term uses."""
+        by_level = (f.columns[0] for f in self.factors if f.function == "C" or f.levels)
+        return list(dict.fromkeys(by_level))
 
     @cached_property
     def plain(self) -> bool:
@@ -142,9 +183,9 @@ class Design:
 
     def restore(self, values: Floats) -> Floats:
         """Values on the fitted scale, in the target's own unit."""
-        if self.transform == "log":
+        if self.transform in ("log", "log1p"):
             with np.errstate(over="ignore"):
-                return np.exp(values)
+                return np.exp(values) if self.transform == "log" else np.expm1(values)
         return np.maximum(values, 0) ** 2 if self.transform == "sqrt" else values
 
 

@@ -59,9 +59,10 @@ def encode_features(design: Design, batch: Batch) -> Encoded:
     x = np.empty((batch.size, len(design.dense_names)), order="F")
     groups: dict[str, Coded] = {}
     invalid: list[tuple[Term, Mask]] = []
+    columns = batch.numbers | batch.levels
 
     def evaluated(term: Term, fill: Floats | float) -> Floats:
-        values = term.evaluate(batch.numbers)
+        values = term.evaluate(columns)
         finite = np.isfinite(values)
         if finite.all():
             return values
@@ -109,12 +110,13 @@ def encode(design: Design, batch: Batch, keep: Mask | None = None) -> tuple[Bloc
 def with_fills(design: Design, sample: Batch) -> Design:
     """The design with first guesses for gaps. They lie among the values, so no digit is lost."""
     fills = np.zeros(len(design.dense_names))
-    numbers = {name: values[:2000] for name, values in sample.numbers.items()}
+    head = sample.take(slice(0, 2000))
+    numbers = head.numbers | head.levels
     with np.errstate(all="ignore"):
         for term, index in design.dense_terms:
             values = term.evaluate(numbers)
             if not np.isfinite(values).all(axis=1).any():
-                values = term.evaluate(sample.numbers)
+                values = term.evaluate(sample.numbers | sample.levels)
             known = np.flatnonzero(np.isfinite(values).all(axis=1))
             if known.size:
                 fills[index] = values[known[0]]
@@ -160,7 +162,8 @@ def _left_out(design: Design, batch: Batch, keep: Mask | None) -> LeftOut:
 
 def _refuse(term: Term, batch: Batch, rows: Mask, where: range | np.ndarray) -> NoReturn:
     first = int(rows.argmax())
-    values = {name: batch.numbers[name][first] for f in term.numeric for name in f.columns}
+    numbers = (name for f in term.numeric for name in f.columns if name in batch.numbers)
+    values = {name: batch.numbers[name][first] for name in numbers}
     for name, value in values.items():
         if np.isinf(value):
             raise FitlineError(

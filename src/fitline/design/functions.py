@@ -1,13 +1,67 @@
 """Every function that a factor may name. A model file can call nothing else."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from fitline.expressions import COMPARISONS
 from fitline.arrays import Floats
-from fitline.design.function import Function
+from fitline.design.distribution import Distribution
+from fitline.design.function import Function, Params, need
 from fitline.design.response import RESPONSES
 from fitline.design.shapes import SHAPES
+from fitline.design.splines import SPLINES
+from fitline.io.conditions import ELEMENTWISE, OPERATIONS
+from fitline.messages import _
+
+MAX_DEGREE = 20
+# Operations from the one that binds least to the one that binds most.
+_BINDING = (("or",), ("and",), ("not",), (*COMPARISONS, "in"), "+-", "*/", ("negative",), "^")
+PRECEDENCE = {sign: rank for rank, signs in enumerate(_BINDING) for sign in signs}
+
+
+def bracketed(name: str, function: str, outer: str, side: int) -> str:
+    """The name of an operand that `function` made, in any brackets that it needs in `outer`."""
+    if function not in PRECEDENCE or outer not in PRECEDENCE:
+        return name
+    groups_this_way = side == (outer == "^")  # a - b - c is (a - b) - c, but a^b^c is a^(b^c)
+    return name if PRECEDENCE[function] + groups_this_way > PRECEDENCE[outer] else f"({name})"
+
+
+def _among(names: Sequence[str], _params: Sequence[float]) -> list[str]:
+    column, *levels = names
+    return [f"{column} == {levels[0]!r}" if len(levels) == 1 else f"{column} in {tuple(levels)}"]
+
+
+def _called(name: str) -> Callable[[Sequence[str], Sequence[float]], list[str]]:
+    return lambda arguments, _params: [f"{name}({arguments[0]})"]
+
+
+def _elementwise(name: str, work: Callable[[Floats], Floats]) -> Function:
+    return Function(lambda x, _params: work(x[0]), _called(name), lambda: ())
+
+
+def _operation(sign: str) -> Function:
+    unary = {"negative": "-{}", "not": "not {}", "^": "{}^{}"}
+    spelled = unary.get(sign, f"{{}} {sign} {{}}")
+    return Function(
+        lambda x, _params: OPERATIONS[sign](*x), lambda names, _params: [spelled.format(*names)]
+    )
+
+
+def _standardising(name: str, learn: Callable[[Distribution], Params]) -> Function:
+    def learnt(values: Distribution, _params: Params) -> Params:
+        centre, unit = learn(values)
+        need(unit > 0)
+        return centre, unit
+
+    return Function(
+        lambda x, params: (x[0] - params[0]) / params[1],
+        _called(name),
+        lambda: (),
+        lambda: _("{name}() takes one column that varies, and nothing else.").format(name=name),
+        learnt,
+    )
 
 
 def _powers(columns: Sequence[Floats], params: Sequence[float]) -> Floats:
@@ -16,14 +70,34 @@ def _powers(columns: Sequence[Floats], params: Sequence[float]) -> Floats:
 
 
 def _power_names(names: Sequence[str], params: Sequence[float]) -> list[str]:
-    return [names[0], *(f"{names[0]}^{power}" for power in range(2, int(params[0]) + 1))]
+    base = f"({names[0]})" if " " in names[0] and not names[0].endswith(")") else names[0]
+    return [names[0], *(f"{base}^{power}" for power in range(2, int(params[0]) + 1))]
+
+
+def _degree(degree: float, raw: float = True) -> Params:
+    need(degree in range(1, MAX_DEGREE + 1) and raw)
+    return (degree,)
 
 
 FUNCTIONS: dict[str, Function] = {
-    "": Function(lambda x, _: x[0], lambda names, _: [names[0]]),
-    "log": Function(lambda x, _: np.log(x[0]), lambda names, _: [f"log({names[0]})"]),
-    "sqrt": Function(lambda x, _: np.sqrt(x[0]), lambda names, _: [f"sqrt({names[0]})"]),
-    "poly": Function(_powers, _power_names),
+    "": Function(lambda x, _params: x[0], lambda names, _params: [names[0]]),
+    "constant": Function(lambda _x, p: np.array(p), lambda _names, p: [f"{p[0]:.15g}"]),
+    **{sign: _operation(sign) for sign in OPERATIONS},
+    "in": Function(lambda x, _params: x[0], _among),
+    "I": _elementwise("I", np.asarray),
+    **{name: _elementwise(name, work) for name, work in ELEMENTWISE.items()},
+    "center": _standardising("center", lambda values: (values.mean, 1.0)),
+    "scale": _standardising("scale", lambda values: (values.mean, values.deviation(1))),
+    "standardize": _standardising("standardize", lambda values: (values.mean, values.deviation(0))),
+    "poly": Function(
+        _powers,
+        _power_names,
+        _degree,
+        lambda: _("poly() needs a whole degree from 1 to {most}, as in poly(age, 2).").format(
+            most=MAX_DEGREE
+        ),
+    ),
+    **SPLINES,
     **RESPONSES,
     **SHAPES,
 }

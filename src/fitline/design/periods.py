@@ -19,12 +19,7 @@ Batches = Callable[[], Iterable[Batch]]
 
 def nested(terms: Iterable[Term]) -> Iterator[Factor]:
     """Every factor of the terms, those inside others too."""
-    for term in terms:
-        for outer in term.factors:
-            factor: Factor | None = outer
-            while factor:
-                yield factor
-                factor = factor.inner
+    return (found for term in terms for factor in term.factors for found in factor.walk())
 
 
 def rewritten(design: Design, change: Callable[[Factor], Factor]) -> Design:
@@ -32,7 +27,9 @@ def rewritten(design: Design, change: Callable[[Factor], Factor]) -> Design:
 
     def visit(factor: Factor) -> Factor:
         changed = change(factor)
-        return replace(changed, inner=visit(factor.inner)) if factor.inner else changed
+        if not factor.inner:
+            return changed
+        return replace(changed, inner=visit(factor.inner), other=factor.other and visit(factor.other))
 
     terms = tuple(Term(tuple(map(visit, term.factors))) for term in design.terms)
     return replace(design, terms=terms)

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.design.function import Function
+from fitline.design.function import Function, Params, need
+from fitline.messages import _
 
 MAX_WAVES = 26
 
@@ -35,9 +36,44 @@ def _call(function: str, names: Sequence[str], params: Sequence[float]) -> list[
     return [f"{function}({names[0]}, {params[0]:.15g})" if params else f"{function}({names[0]})"]
 
 
+def _half(half: float | None = None) -> Params:
+    need(half is None or 0 < half < np.inf)
+    return () if half is None else (half,)
+
+
+def _decay(decay: float | None = None) -> Params:
+    need(decay is None or 0 <= decay < 1)
+    return () if decay is None else (decay,)
+
+
+def _cycle(waves: float = 2, length: float | None = None, *, dated: bool) -> Params:
+    need(waves in range(1, MAX_WAVES + 1) and (length is None if dated else (length or 0) > 0))
+    return waves, length or 1
+
+
 RESPONSES: dict[str, Function] = {
-    "saturate": Function(_saturated, lambda names, params: _call("saturate", names, params)),
-    # Spend that is kept up. A factor that has a history asks that instead.
-    "carryover": Function(lambda x, _: x[0], lambda names, p: _call("carryover", names, p)),
-    "season": Function(_waves, _wave_names),
+    "saturate": Function(
+        _saturated,
+        lambda names, params: _call("saturate", names, params),
+        _half,
+        lambda: _("saturate() takes at most one number, above 0, as in saturate(tv, 200)."),
+    ),
+    "carryover": Function(
+        lambda x, _params: x[0],  # spend that is kept up; a factor with a history asks that instead
+        lambda names, params: _call("carryover", names, params),
+        _decay,
+        lambda: _(
+            "carryover() takes a column of numbers and at most one number, below 1, as in "
+            "carryover(tv, 0.5). Put other functions around it: saturate(carryover(tv))."
+        ),
+    ),
+    "season": Function(
+        _waves,
+        _wave_names,
+        _cycle,
+        lambda: _(
+            "season() takes a date and up to {most} waves a year, as in season(date, 2); or "
+            "period numbers, the waves and the length of a cycle, as in season(month, 2, 12)."
+        ).format(most=MAX_WAVES),
+    ),
 }

@@ -4,6 +4,7 @@ A truth is 1 or 0, and NaN where a missing value leaves it unknown.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
@@ -11,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from fitline.arrays import Floats, Mask
-from fitline.errors import listing
+from fitline.errors import FitlineError, listing
 from fitline.expressions import COMPARISONS, Expression, Parser, parse_expression
 from fitline.io.batch import DAYS_IN_YEAR, Batch, Column, Levels, level_key
 from fitline.messages import _
@@ -156,8 +157,10 @@ class Binder:
         if not parts or (name in ELEMENTWISE and len(parts) > 1):
             text = _("{name}() takes one column and nothing else.")
             self.parser.fail(text.format(name=name), node.start)
-        # A lone number there is the name of a column, such as 2024.
-        first = Expression("name", parts[0].value) if parts[0].kind == "number" else parts[0]
+        first = parts[0]
+        if first.kind == "number":
+            with suppress(FitlineError):  # it may be the name of a column, such as 2024
+                first = Expression("name", self.column(first.value).name, start=first.start)
         return Arithmetic(name, (self.number(first),), call=node)
 
     def _comparison(self, node: Expression) -> Arithmetic:

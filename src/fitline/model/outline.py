@@ -44,7 +44,7 @@ def typical_error(model: "Model") -> str:
     sigma, design = model.spread.sigma, model.design
     if sigma is None:
         return _("unknown")
-    if design.transform == "log":
+    if design.transform in ("log", "log1p"):
         return f"±{100 * math.sinh(min(sigma, 20)):.1f}%"
     if design.transform == "sqrt":
         sigma *= 2 * math.sqrt(model.column_stats.extents[model.target].mean)

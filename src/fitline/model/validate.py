@@ -1,35 +1,33 @@
 """Whether the parts of a loaded model fit together. Their types are already checked."""
 
+import math
+
 import numpy as np
 
-from fitline.design.formula import MAX_DEGREE
-from fitline.design.functions import FUNCTIONS
+from fitline.design.splines import MAX_DF, SPLINES
+from fitline.design.functions import FUNCTIONS, MAX_DEGREE
 from fitline.design.response import MAX_WAVES
 from fitline.io.batch import Batch, Levels
 from fitline.model.model import Model
 from fitline.model.prediction import Request, predict_batch
 
 MAX_DENSE = 1_000_000
+# For the functions whose first parameter says how many columns they make.
+MAX_FIRST_PARAMETER = {"poly": MAX_DEGREE, "season": MAX_WAVES} | dict.fromkeys(SPLINES, MAX_DF)
 
 
 def check(model: Model) -> None:
     """Raise ValueError, TypeError or LookupError if not."""
     design, column_map, size = model.design, model.column_map, len(model.column_map.terms)
+    for factor in design.factors:
+        _need(factor.function in FUNCTIONS or factor.function == "C", "function")
+        most = MAX_FIRST_PARAMETER.get(factor.function)
+        _need(most is None or factor.params[0] <= most, "size")
+        _need(factor.function not in SPLINES or factor.learnt[0] <= MAX_DEGREE, "degree")
+        if history := factor.history:
+            _need(history.dates.shape == history.spend.shape and history.period > 0, "history")
     for term in design.terms:
-        width = 1
-        for outer in term.numeric:
-            factor = outer
-            while factor:
-                _need(factor.function in FUNCTIONS, "function")
-                _need(factor.function != "poly" or factor.params[0] <= MAX_DEGREE, "degree")
-                _need(factor.function != "season" or factor.params[0] <= MAX_WAVES, "waves")
-                if history := factor.history:
-                    _need(
-                        history.dates.shape == history.spend.shape and history.period > 0, "history"
-                    )
-                factor = factor.inner  # type: ignore[assignment]
-            width *= len(outer.names())
-        _need(width <= MAX_DENSE, "terms")
+        _need(math.prod(len(factor.names()) for factor in term.numeric) <= MAX_DENSE, "terms")
     _need(model.coef.shape == (size,) and bool(np.isfinite(model.coef).all()), "coef")
     _need(column_map.dense in (0, len(design.dense_names)), "terms")
     _need(len(design.fills) in (0, len(design.dense_names)), "fills")
