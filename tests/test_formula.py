@@ -23,12 +23,115 @@ import fitline
         ("price ~ log(area) + sqrt(age)", "price ~ np.log(area) + np.sqrt(age)"),
         ("price ~ poly(age, 3)", "price ~ age + I(age**2) + I(age**3)"),
         ("price ~ poly(log(age), 2)", "price ~ np.log(age) + I(np.log(age)**2)"),
+        ("price ~ area + I(area^2)", "price ~ area + I(area**2)"),
+        ("price ~ np.log(area + 1) + I(area / (w**2 + 1)) + np.exp(-age / 50)", None),
+        ("price ~ log1p(age) + abs(age - 30)", "price ~ np.log1p(age) + np.abs(age - 30)"),
+        ("price ~ I(np.log(area) / np.log(2)) + I(2 ** -w) + np.power(age, 1.5e0)", None),
+        ("price ~ (area + age + district)**2", None),
+        ("price ~ (area + age + w)^3 - area:w", "price ~ (area + age + w)**3 - area:w"),
+        ("price ~ district / area", None),
+        ("price ~ district / (area + age)", None),
+        ("price ~ area + -1", None),
+        ("price ~ area + I(age > 30) + -1", None),
+        ("price ~ area:I(age > 30) + I((w > 1) & (area <= 90))", None),
+        ("price ~ 0 + I(age > 30) + district", None),
+        ("price ~ area * I(district == 'west') + I(district != 'east')", None),
+        ("price ~ 0 + I(district in ['west', 'East'])", "price ~ I(district.isin(['west','east']))"),
+        ("price ~ I(20 < age < 40)", "price ~ I((20 < age) & (age < 40))"),
+        ("price ~ I(center(age)**2) + standardize(area):w", None),
+        ("price ~ bs(area, df=5) + bs(age, knots=[20, 40], degree=1)", None),
+        ("price ~ cr(area, df=4) + age", None),
+        ("price ~ 0 + cr(area, df=4)", None),
+        ("price ~ ns(age, knots=c(20, 40))", "price ~ cr(age, knots=[20, 40])"),
+        ("price ~ bs(center(age), df=4) * district", None),
+        ("price ~ factor(district) + Q('area')", "price ~ district + area"),
     ],
 )
 def test_formulas_span_what_statsmodels_does(homes, ours, theirs):
     model, peer = fitline.fit(homes, formula=ours), smf.ols(theirs or ours, homes).fit()
     np.testing.assert_allclose(model.predict_interval(homes).prediction, peer.fittedvalues, 1e-9)
     assert model.goodness.df_resid == peer.df_resid
+    assert not model.to_dict()["aliased"]
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "price ~ center(area) + standardize(age)",
+        "price ~ bs(area, df=6, degree=2)",
+        "price ~ C(district, Treatment('south'))",
+        "price ~ C(district, Treatment(reference='west')) * area",
+    ],
+)
+def test_learnt_parameters_are_patsys_and_are_saved(homes, formula, tmp_path):
+    train, new = homes[:300], homes[300:].query("50 < area < 190")
+    model, peer = fitline.fit(formula, train), smf.ols(formula, train).fit()
+    np.testing.assert_allclose(sorted(model.coef), sorted(peer.params[1:]), 1e-9)
+    model.save(tmp_path / "model.json")
+    loaded = fitline.load(tmp_path / "model.json")
+    np.testing.assert_allclose(loaded.predict(new), peer.predict(new), 1e-9)
+    updated = loaded.update(homes[300:])
+    assert updated.terms == model.terms
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "relevel(factor(district), ref='south')",
+        "relevel(district, 'South')",
+        "C(district, contr.treatment(base='south'))",
+    ],
+)
+def test_a_baseline_in_rs_spellings(homes, call):
+    model, means = fitline.fit(homes, f"price ~ {call}"), homes.groupby("district").price.mean()
+    assert model.terms == ["district[east]", "district[north]", "district[west]"]
+    np.testing.assert_allclose(model.coef, means.drop("south") - means["south"])
+
+
+def test_scale_divides_by_rs_standard_deviation(homes):
+    slope = np.polyfit(homes.area, homes.price, 1)[0]
+    assert fitline.fit("price ~ scale(area)", homes).coef == pytest.approx(slope * homes.area.std())
+
+
+@pytest.mark.parametrize("call", ["ns(age, df=4)", "cr(age, df=4)"])
+def test_a_natural_spline_is_straight_beyond_the_data(homes, call):
+    far = fitline.fit(f"price ~ {call}", homes).predict({"age": [70, 80, 90]})
+    assert far[1] == pytest.approx((far[0] + far[2]) / 2, 1e-12)
+
+
+def test_knots_come_from_all_rows_in_any_order(homes, monkeypatch):
+    monkeypatch.setattr("fitline.io.table.BATCH_ROWS", 64)
+    monkeypatch.setattr("fitline.io.part.SAMPLE_ROWS", 64)
+    monkeypatch.setattr("fitline.design.distribution.MAX_DISTINCT", 200)
+    formula = "price ~ ns(area, df=3)"
+    fits = [fitline.fit(formula, rows) for rows in (homes, homes.sort_values("area"))]
+    np.testing.assert_allclose(fits[0].coef, fits[1].coef, 1e-10)
+    knots = fits[0].design.terms[0].factors[0].learnt[1:]
+    np.testing.assert_allclose(knots, homes.area.quantile([0, 1 / 3, 2 / 3, 1]), 0.05)
+
+
+def test_terms_are_named_as_they_were_written(homes):
+    parts = ["I((area + age)^2)", "I(area - (age - w))", "log(area + 1)", "I(district == 'west')"]
+    assert fitline.fit("price ~ " + " + ".join(parts), homes).terms == parts
+
+
+def test_a_date_as_a_level_is_named_as_a_date(homes):
+    homes["day"] = np.tile(["2024-03-01", "2024-03-08"], 200)
+    assert fitline.fit("price ~ C(day)", homes).terms == ["day[2024-03-08]"]
+    later = fitline.fit("price ~ I(day >= '2024-03-08')", homes)
+    assert later.coef == pytest.approx(homes.price[1::2].mean() - homes.price[::2].mean())
+
+
+def test_a_log1p_target_predicts_in_the_original_unit(homes):
+    formula = "np.log1p(price) ~ area"
+    model, peer = fitline.fit(formula, homes), smf.ols(formula, homes).fit()
+    np.testing.assert_allclose(model.predict(homes), np.expm1(peer.fittedvalues))
+    mean = np.expm1(peer.fittedvalues + peer.scale / 2)
+    np.testing.assert_allclose(model.predict(homes, kind="mean"), mean)
+
+
+def test_a_name_with_a_tilde_is_still_a_target(homes):
+    assert fitline.fit(homes.rename(columns={"price": "net~gross"}), "net~gross").r2 > 0.9
 
 
 def test_quoted_and_chinese_names_and_numbers_as_levels(homes):
@@ -58,6 +161,14 @@ def test_a_log_target_predicts_in_the_original_unit(homes):
         ("price ~ floor area", "in quotes"),
         ("price ~ aera", "Did you mean 'area'"),
         ("price ~ __import__('os')", "no function"),
+        ("price ~ I(area + )", "character 18"),
+        ("price ~ C(district, Treatment('moon'))", "no level 'moon'"),
+        ("price ~ bs(area, df=2)", "whole df"),
+        ("price ~ bs(area, knots=[900])", "area runs from"),
+        ("price ~ I(district > 'a')", "holds text"),
+        ("price ~ I(" + "area + " * 5000 + "1)", "100 operations"),
+        ("price ~ I(" + "-" * 5000 + "area)", "at most 20 deep"),
+        ("price ~ (" + " + ".join(f"I(age + {n})" for n in range(60)) + ")^9", "5,000 terms"),
         ("price ~ log(district)", "column of numbers"),
         ("price ~ poly(age, 99)", "1 to 20"),
         ("price ~ price", "target cannot"),
@@ -77,7 +188,8 @@ def test_a_log_of_zero_names_its_row(homes):
         fitline.fit(homes, formula="price ~ log(age)")
 
 
-PIECES = ["area", "age", "district", "log(", "C(", "poly(", ", 2)", *"()+-:*.01~'`", " "]
+PIECES = ["area", "age", "district", "log(", "C(", "poly(", ", 2)", *"()+-:*.01~'`/^>=", " "]
+PIECES += ["I(", "bs(", "ns(", "center(", ", df=4)", "in ", "not "]
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=9))
