@@ -106,7 +106,7 @@ def fit(
     options |= options.pop("method_options")
     for name in ("data", "target", "channels", "cluster", "progress"):
         options.pop(name, None)
-    if formula is None:
+    if formula is None and features is None and channels is None and not auto:
         data, target, options["formula"] = _formula_among(data, target)
     if channels is not None:  # it writes a formula, and comes back here
         from fitline.media.terms import fit_channels

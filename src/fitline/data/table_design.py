@@ -1,5 +1,6 @@
 """The design that a fit's settings ask of a table: which columns play which role."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from fitline.design.design import Design, plain_terms
@@ -32,9 +33,11 @@ def table_design(
         left_out[:] = sifted
         return [table.column(name) for name in names]
 
+    if settings.formula in table.columns:  # a target whose name holds a tilde
+        settings = replace(settings, target=settings.formula, formula=None)
     if settings.formula:
         dates = [column.name for column in table.columns.values() if column.kind == "date"]
-        formula = parse_formula(settings.formula, table.column, others, dates)
+        formula = parse_formula(settings.formula, table.column, others, dates, settings.intercept)
     elif y:
         every = (n for n, column in table.columns.items() if not column.piece and n not in reserved)
         named = [c for name in settings.features or every for c in _named(table, name)]

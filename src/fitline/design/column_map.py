@@ -7,13 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from fitline.errors import FitlineError, suggestion
-from fitline.io.batch import level_key
-from fitline.messages import _
 from fitline.arrays import Integers, Sparse
 from fitline.design.block import JOIN, MISSING, Block, Key
 from fitline.design.column_stats import ColumnStats
 from fitline.design.design import Design, Term
+from fitline.errors import FitlineError, suggestion
+from fitline.io.batch import level_key
+from fitline.messages import _
 
 RARE = 5  # a level with fewer rows is pooled…
 MANY_LEVELS = 20  # …in a column with more levels than this, or fewer than three rows a level

@@ -8,11 +8,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fitline.io.conditions import is_among
 from fitline.arrays import Floats
 from fitline.design.functions import FUNCTIONS, bracketed
 from fitline.design.history import History
 from fitline.io.batch import Column
+from fitline.io.conditions import is_among
 
 Transform = Literal["", "log", "log1p", "sqrt"]
 

@@ -58,7 +58,8 @@ class Distribution:
             self.values[np.searchsorted(reached, end(ranks), "right")]
             for end in (np.floor, np.ceil)
         )
-        return np.clip(below + (above - below) * (ranks % 1), self.low, self.high)
+        between: Floats = below + (above - below) * (ranks % 1)
+        return between.clip(self.low, self.high)
 
 
 def _counted(values: Floats, counts: Floats, bits: int) -> tuple[Floats, Floats, int]:

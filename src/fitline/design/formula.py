@@ -38,11 +38,12 @@ def parse_formula(
     column: Callable[[str], Column],
     others: Callable[[Column], Sequence[Column]],
     dates: Sequence[str] = (),
+    intercept: bool = True,
 ) -> Formula:
     """Parse `text`; `column` looks a name up, `others` says what "." means for a target, and
     `dates` are the columns that carry-over could follow."""
     parser = Parser(text, _("the formula"))
-    return _TermReader(parser, FactorReader(parser, column, dates), others).formula()
+    return _TermReader(parser, FactorReader(parser, column, dates), others).formula(intercept)
 
 
 class _TermReader:
@@ -52,7 +53,7 @@ class _TermReader:
         self.parser, self.factors, self.others = parser, factors, others
         self.intercept = True
 
-    def formula(self) -> Formula:
+    def formula(self, intercept: bool) -> Formula:
         parser = self.parser
         if all(token.text != "~" for token in parser.tokens):
             parser.fail(_("It needs a target, then '~', then terms, as in price ~ area + rooms."))
@@ -67,8 +68,9 @@ class _TermReader:
         parser.expect("")
         if any(self.target.name in term.columns for term in terms):
             parser.fail(_("The target cannot also be a term. Remove it from the right of '~'."))
-        terms = _completed(sorted(terms, key=lambda term: len(term.factors)), self.intercept)
-        return Formula(self.target, cast(Transform, left.function), tuple(terms), self.intercept)
+        intercept = intercept and self.intercept
+        terms = _completed(sorted(terms, key=lambda term: len(term.factors)), intercept)
+        return Formula(self.target, cast(Transform, left.function), tuple(terms), intercept)
 
     def sum(self) -> list[Term]:
         terms: dict[frozenset[Factor], Term] = {}
@@ -171,7 +173,7 @@ def _completed(terms: list[Term], intercept: bool) -> list[Term]:
     present = {frozenset(term.factors) for term in terms}
     present |= {frozenset(term.numeric) for term in terms if len(term.categories) == 1}
     present |= {frozenset()} if intercept else set()
-    completed = []
+    completed: list[Term] = []
     for term in terms:
         variants = []
         for factor in term.factors:

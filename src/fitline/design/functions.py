@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from fitline.expressions import COMPARISONS
 from fitline.arrays import Floats
 from fitline.design.distribution import Distribution
 from fitline.design.function import Function, Params, need
 from fitline.design.response import RESPONSES
 from fitline.design.shapes import SHAPES
 from fitline.design.splines import SPLINES
+from fitline.expressions import COMPARISONS
 from fitline.io.conditions import ELEMENTWISE, OPERATIONS
 from fitline.messages import _
 

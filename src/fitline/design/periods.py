@@ -29,7 +29,9 @@ def rewritten(design: Design, change: Callable[[Factor], Factor]) -> Design:
         changed = change(factor)
         if not factor.inner:
             return changed
-        return replace(changed, inner=visit(factor.inner), other=factor.other and visit(factor.other))
+        return replace(
+            changed, inner=visit(factor.inner), other=factor.other and visit(factor.other)
+        )
 
     terms = tuple(Term(tuple(map(visit, term.factors))) for term in design.terms)
     return replace(design, terms=terms)

@@ -61,7 +61,7 @@ def _natural(columns: Sequence[Floats], params: Sequence[float]) -> Floats:
     """The combinations of cubic B-splines that have no curvature at either end."""
     spline, ends = _b_splines(params), [params[1], params[-1]]
     unbent = np.linalg.qr(spline(ends, 2).T, "complete").Q[:, 2:]
-    return _straight_outside(spline, columns[0], *ends) @ unbent
+    return np.asarray(_straight_outside(spline, columns[0], *ends) @ unbent)
 
 
 def _cardinal(columns: Sequence[Floats], params: Sequence[float]) -> Floats:

@@ -8,6 +8,7 @@ from fitline.data.devices import device_array
 from fitline.data.inputs import as_dataset
 from fitline.data.splits import training_rows
 from fitline.data.tensors import is_table
+from fitline.methods.learning import with_learnt_parameters
 from fitline.methods.options import settings_from
 from fitline.methods.problem import Problem
 from fitline.methods.tuned import tuned
@@ -39,4 +40,5 @@ def open_problem(
         rows = replace(rows, device=str(device))
     if "y" in arrays and rows.design.target.name != settings.target:
         settings = replace(settings, target=rows.design.target.name)
-    return tuned(Problem(settings, training_rows(rows, settings), rows.left_out))
+    rows = with_learnt_parameters(training_rows(rows, settings))
+    return tuned(Problem(settings, rows, rows.left_out))

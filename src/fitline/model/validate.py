@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from fitline.design.splines import MAX_DF, SPLINES
 from fitline.design.functions import FUNCTIONS, MAX_DEGREE
 from fitline.design.response import MAX_WAVES
+from fitline.design.splines import MAX_DF, SPLINES
 from fitline.io.batch import Batch, Levels
 from fitline.model.model import Model
 from fitline.model.prediction import Request, predict_batch
