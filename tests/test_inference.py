@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from scipy import stats
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 import fitline
@@ -18,6 +19,16 @@ def close(ours, theirs, rtol=1e-9):
 
 def peer_names(model):
     return ["Intercept", *(term.replace("[", "[T.") for term in model.terms)]
+
+
+def assert_same_band(model, peer, rows):
+    """For a band, statsmodels forgets that its clustered tests have clusters − 1 df."""
+    df = getattr(peer, "df_resid_inference", peer.df_resid)
+    band = model.predict_interval(rows, interval="confidence")
+    half = stats.t.ppf(0.975, df) * peer.get_prediction(rows).se_mean
+    close(
+        np.c_[band.lower, band.upper], peer.predict(rows).to_numpy()[:, None] + np.c_[-half, half]
+    )
 
 
 def robustly(peer, errors, groups):
@@ -44,9 +55,8 @@ def test_inference_agrees(homes, errors, weights):
     keys = ["r2", "adjusted_r2", "aic", "bic", "f", "f_p_value", "df_resid"]
     theirs = ["rsquared", "rsquared_adj", "aic", "bic", "fvalue", "f_pvalue", "df_resid"]
     close([result[key] for key in keys], [getattr(peer, name) for name in theirs], 1e-7)
-    if errors != "cluster":  # there statsmodels switches back to the residual's degrees of freedom
-        band = model.predict_interval(homes[:9], interval="confidence")
-        close(np.c_[band.lower, band.upper], peer.get_prediction(homes[:9]).conf_int())
+    close(model.covariance.matrix(), peer.cov_params().loc[names, names], 1e-7)
+    assert_same_band(model, peer, homes[:9])
 
 
 @pytest.mark.parametrize("errors", ["classical", "hc3"])
@@ -70,12 +80,10 @@ def test_a_category_of_hundreds_of_levels(homes, errors):
     formula, by = FORMULA + " + block", "agent" if errors == "cluster" else None
     model = fitline.fit(frame, formula=formula, weights="w", errors=errors, cluster_by=by)
     peer = robustly(smf.wls(formula, frame, weights=frame.w), errors, frame.agent)
-    assert model.column_map.absorbed == 319
+    assert model.column_map.n_absorbed == 319
     close(model.inference.estimates, peer.params[peer_names(model)], 1e-7)
     close(model.inference.std_errors, peer.bse[peer_names(model)])
-    if errors != "cluster":
-        band = model.predict_interval(frame[:9], interval="confidence")
-        close(np.c_[band.lower, band.upper], peer.get_prediction(frame[:9]).conf_int())
+    assert_same_band(model, peer, frame[:9])
 
 
 def test_vif_leverage_and_cooks_distance(homes):

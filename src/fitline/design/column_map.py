@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -44,6 +44,24 @@ class ColumnMap:
     absorbed: int = 0  # how many terms at the end are the levels of one large category
     pooled: dict[str, int] = field(default_factory=dict)  # rare levels, by column
     baselines: dict[str, str] = field(default_factory=dict)  # level keys, by column
+
+    @property
+    def absorbed_group(self) -> Group | None:
+        """The large category that solvers eliminate by its means. Its terms are the last."""
+        return next(reversed(self.groups.values())) if self.absorbed else None
+
+    @property
+    def n_solved(self) -> int:
+        """How many terms come before the absorbed levels."""
+        return group.start if (group := self.absorbed_group) else len(self.terms)
+
+    @property
+    def n_absorbed(self) -> int:
+        return len(self.terms) - self.n_solved
+
+    def without_absorption(self) -> "ColumnMap":
+        """The same terms, for a solver that takes them all alike."""
+        return replace(self, absorbed=0)
 
     def indices(self, keys: Sequence[Key]) -> Integers:
         """The term of each sparse column, or BASELINE, or UNSEEN."""

@@ -1,163 +1,187 @@
-"""Sandwich covariances (HC0 to HC3, clustered), in the whitened coordinates of `InverseGram`."""
+"""The covariance of a model's estimates, and the variance of any linear function of them.
+
+A contrast is a row of weights for the intercept and then each term. The work is done in the
+coordinates of `InverseGram`: the mean of each group of rows, and the whitened coefficients. There
+no digits cancel, and a category of very many levels needs no square matrix.
+"""
 
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from fitline.arrays import Floats, Integers, Sparse, Tensor
-from fitline.data.dataset import Dataset
-from fitline.data.devices import beside, namespace, to_host, widened
-from fitline.data.threads import add
-from fitline.design.block import Block
-from fitline.design.column_map import ColumnMap
-from fitline.errors import FitlineError
-from fitline.messages import _
-from fitline.settings import Errors
+from fitline.arrays import Floats
 from fitline.solvers.inverse_gram import InverseGram
-from fitline.solvers.least_squares import Solution
-from fitline.stats.kernel import chunks
-from fitline.stats.levels import spread, united
+
+ROUNDING_NOISE = 1e-11  # a robust variance below this share of the classical one says nothing
+
+
+class Rows(Protocol):
+    """Rows of data as terms, which can multiply a matrix without being written out."""
+
+    def times(self, matrix: Floats, origin: Floats | None = None) -> Floats: ...
+
+
+class Whitened(NamedTuple):
+    """Contrasts in the coordinates of an `InverseGram`."""
+
+    groups: Floats  # (contrasts, groups)
+    t: Floats  # (contrasts, r)
 
 
 @dataclass(frozen=True, eq=False)
 class RobustCovariance:
-    """The covariance of the groups' means and the whitened coefficients."""
+    """Any covariance other than σ²(XᵀWX)⁻¹, of the groups' means and the whitened coefficients."""
 
     own: Floats  # (groups,) variances
     with_baseline: Floats  # (groups,) covariances with the first group
     mixed: Floats  # (groups, r)
     plain: Floats  # (r, r)
-    clusters: int | None = None
+    clusters: int | None = None  # with two ways of clustering, the smaller count
+    lags: int | None = None
+    between: Floats | None = None  # (groups, groups), if they are correlated and not too many
+    effective_clusters: float | None = None  # as many equal clusters would be as uneven
+    unknown: tuple[int, ...] = ()  # estimates that rest on one cluster; 0 is the intercept
 
-    def at(self, t: Floats, own: Floats, mixed: Floats) -> Floats:
-        """The variance of the fitted value at whitened rows, given their groups' entries."""
-        variance: Floats = np.maximum(own + np.vecdot(2 * mixed + t @ self.plain, t), 0)
-        return variance
+    @classmethod
+    def scaled(cls, inverse_gram: InverseGram, scale: float) -> "RobustCovariance":
+        """`scale` times (XᵀWX)⁻¹."""
+        own, rank = scale * inverse_gram.own, len(inverse_gram.centre)
+        with_baseline = own * (np.arange(len(own)) == 0)
+        return cls(own, with_baseline, np.zeros((len(own), rank)), scale * np.eye(rank))
 
-    def variances(self, inverse_gram: InverseGram) -> Floats:
-        """Of the intercept and each term; a level's term is its group less the baseline."""
-        t = np.vstack([inverse_gram.at_zero, inverse_gram.factor])
-        own, mixed = np.zeros(len(t)), np.zeros(t.shape)
-        own[0], mixed[0] = self.own[0], self.mixed[0]
-        if levels := len(self.own) - 1:
-            own[-levels:] = self.own[1:] + self.own[0] - 2 * self.with_baseline[1:]
-            mixed[-levels:] = self.mixed[1:] - self.mixed[0]
-        return self.at(t, own, mixed)
+    @classmethod
+    def of_matrix(
+        cls, matrix: Floats, inverse_gram: InverseGram | None = None
+    ) -> "RobustCovariance":
+        """From the covariance of the intercept and the coefficients, with no category absorbed.
+
+        Without `inverse_gram`, the matrix is for the columns [1, t], which keeps more digits.
+        """
+        if inverse_gram:
+            size = np.linalg.norm(inverse_gram.factor, axis=1)
+            size[size == 0] = np.inf  # an aliased term
+            slopes = np.linalg.pinv(inverse_gram.factor / size[:, None]) / size
+            whiten = np.block([[1, -inverse_gram.at_zero @ slopes], [0 * slopes[:, :1], slopes]])
+            matrix = whiten @ matrix @ whiten.T
+        return cls(matrix[0, :1], matrix[0, :1], matrix[:1, 1:], matrix[1:, 1:])
+
+    def among_groups(self, shares: Floats) -> Floats:
+        """The covariance of weighted sums of the groups' means; NaN where it was not kept."""
+        if self.between is not None:
+            return shares @ self.between @ shares.T
+        crossed = np.outer(shares[:, 0], shares[:, 1:] @ self.with_baseline[1:])
+        among: Floats = (shares * self.own) @ shares.T + crossed + crossed.T
+        if self.clusters or self.lags:
+            levels = (shares[:, 1:] != 0).astype(float)
+            counts = levels.sum(axis=1)
+            among[np.outer(counts, counts) > levels @ levels.T] = np.nan  # two different levels
+        return among
 
 
 @dataclass(frozen=True, eq=False)
-class _ClusterScores:
-    keys: list[str]
-    groups: Sparse  # (clusters, groups)
-    plain: Floats  # (clusters, r)
+class Covariance:
+    """`robust` if it is given, and otherwise `scale` times (XᵀWX)⁻¹."""
 
-    def __add__(self, other: "_ClusterScores") -> "_ClusterScores":
-        keys, indices = united(self.keys, other.keys)
-        mine = np.arange(len(self.keys))
-        groups = _gather(mine, len(keys)) @ self.groups + _gather(indices, len(keys)) @ other.groups
-        plain = spread(self.plain, mine, len(keys)) + spread(other.plain, indices, len(keys))
-        return _ClusterScores(keys, groups, plain)
+    inverse_gram: InverseGram
+    scale: float  # the noise variance of a row of weight 1
+    df: int  # of the t and F distributions: the residuals', or one less than the clusters
+    robust: RobustCovariance | None = None
 
+    def variance(self, contrasts: Floats) -> Floats:
+        """Of each row of `contrasts`, which is (k, 1 + terms); NaN where there is none."""
+        groups, t = self.whitened(contrasts)
+        classical = self._classical(t, groups**2 @ self.inverse_gram.own)
+        if not (robust := self.robust):
+            return classical
+        own = groups[:, 0] ** 2 * robust.own[0]
+        if len(robust.own) > 1:
+            own = np.array([robust.among_groups(shares[None])[0, 0] for shares in groups])
+        variance = _unless_noise(self._robust(t, own, groups @ robust.mixed), classical)
+        return np.where(np.atleast_2d(contrasts)[:, robust.unknown].any(axis=1), np.nan, variance)
 
-def robust_covariance(
-    kind: Errors, rows: Dataset, column_map: ColumnMap, solution: Solution, count: int
-) -> RobustCovariance:
-    """One more pass over the rows."""
-    correction, clusters = 1.0, None
-    if kind == "cluster":
-        scores = rows.reduce(partial(_by_cluster, column_map, solution))
-        clusters = len(scores.keys)
-        if clusters < 2:
-            raise FitlineError(
-                _("Clustered errors need at least two clusters. Choose another column for them.")
-            )
-        parts = _products(scores.groups, scores.plain)
-        correction = clusters / (clusters - 1) * (count - 1) / (count - solution.rank)
-    else:
-        parts = rows.reduce(partial(_by_row, kind, column_map, solution))
-        correction = count / (count - solution.rank) if kind == "hc1" else 1.0
-    own, with_baseline, mixed, plain = (part * correction for part in parts)
-    return RobustCovariance(own, with_baseline, mixed, plain, clusters)
+    def margin(self, contrasts: Floats, level: float) -> Floats:
+        """Half the width of each contrast's confidence interval."""
+        return t_quantile((1 + level) / 2, self.df) * np.sqrt(self.variance(contrasts))
 
+    def matrix(self, contrasts: Floats | None = None) -> Floats:
+        """The covariance of the contrasts; by default, of the intercept and the coefficients."""
+        if contrasts is None:
+            contrasts = np.eye(1 + len(self.inverse_gram.factor))
+        unknown = np.isnan(self.variance(contrasts))
+        return np.where(unknown | unknown[:, None], np.nan, self.among(self.whitened(contrasts)))
 
-def influence(
-    block: Block, column_map: ColumnMap, inverse_gram: InverseGram, intercept: float, coef: Floats
-) -> tuple[Tensor, Integers | None, Tensor, Tensor]:
-    """Each row's whitened terms, group, residual and leverage."""
-    t, groups = inverse_gram.whitened(block, column_map)
-    x = widened(block.x)
-    residual = (widened(block.y) - intercept) - x @ beside(coef[: column_map.dense], x)
-    if block.groups:
-        residual -= column_map.sparse(block) @ coef[column_map.dense :]
-    own = float(inverse_gram.own[0]) if groups is None else inverse_gram.own[groups]
-    leverage = namespace(t).vecdot(t, t) + own
-    if block.weights is not None:
-        leverage *= widened(block.weights)
-    return t, groups, residual, leverage
+    def variances(self) -> Floats:
+        """The diagonal of `matrix()`, at a cost linear in the terms; NaN for an aliased term."""
+        inverse_gram, unscaled = self.inverse_gram, self.inverse_gram.variances()
+        classical = np.where(unscaled > 0, self.scale * unscaled, np.nan)
+        if not (robust := self.robust):
+            return classical
+        t = np.vstack([inverse_gram.at_zero, inverse_gram.factor])
+        own, mixed = np.zeros(len(t)), np.zeros(t.shape)
+        own[0], mixed[0] = robust.own[0], robust.mixed[0]
+        if levels := len(robust.own) - 1:  # a level's term is its group less the baseline
+            own[-levels:] = robust.own[1:] + robust.own[0] - 2 * robust.with_baseline[1:]
+            mixed[-levels:] = robust.mixed[1:] - robust.mixed[0]
+        variances = _unless_noise(self._robust(t, own, mixed), classical)
+        variances[list(robust.unknown)] = np.nan
+        return variances
 
+    def of_rows(self, rows: Rows) -> Floats:
+        """The variance of each row's fitted value, for any number of rows."""
+        inverse_gram, robust = self.inverse_gram, self.robust
+        t = rows.times(inverse_gram.factor, inverse_gram.origin)
+        t -= inverse_gram.centre
+        classical = self._classical(t, self._of_group(rows, inverse_gram.own))
+        if not robust:
+            return classical
+        own, mixed = (self._of_group(rows, part) for part in (robust.own, robust.mixed))
+        variance = self._robust(t, own, mixed)
+        if robust.unknown:  # the robust variance leaves out the doubt about those estimates
+            return np.maximum(variance, classical)
+        return np.where(variance < ROUNDING_NOISE * classical, classical, variance)
 
-def _scores(kind: Errors, column_map: ColumnMap, fit: Solution, block: Block) -> tuple[Any, Tensor]:
-    """Each row's pull on its group's mean and on the whitened coefficients."""
-    t, groups, neg_gradient, leverage = influence(
-        block, column_map, fit.inverse_gram, fit.intercept, fit.coef
-    )
-    if block.weights is not None:
-        neg_gradient *= widened(block.weights)
-    if kind in ("hc2", "hc3"):
-        # A row that alone sets a coefficient has no residual to learn from.
-        free = namespace(t).where(leverage < 1 - 1e-10, 1 - leverage, np.inf)
-        neg_gradient /= free if kind == "hc3" else free**0.5
-    t *= neg_gradient[:, None]
-    own = fit.inverse_gram.own
-    if groups is None:
-        return neg_gradient[:, None] * float(own[0]), t
-    return _gather(groups, len(own), neg_gradient * own[groups]).T.tocsr(), t
+    def whitened(self, contrasts: Floats) -> Whitened:
+        inverse_gram, contrasts = self.inverse_gram, np.atleast_2d(contrasts)
+        constant, terms = contrasts[:, :1], contrasts[:, 1:].astype(float)
+        levels = terms[:, inverse_gram.absorbed]
+        groups = np.hstack([constant - levels.sum(axis=1, keepdims=True), levels])
+        terms[:, : len(inverse_gram.origin)] -= constant * inverse_gram.origin
+        return Whitened(groups, terms @ inverse_gram.factor - constant * inverse_gram.centre)
 
+    def among(self, contrasts: Whitened) -> Floats:
+        """The covariance matrix of whitened contrasts."""
+        (groups, t), robust = contrasts, self.robust
+        if not robust:
+            return self.scale * ((groups * self.inverse_gram.own) @ groups.T + t @ t.T)
+        mixed = groups @ robust.mixed @ t.T
+        return robust.among_groups(groups) + mixed + mixed.T + t @ robust.plain @ t.T
 
-def _pieces(block: Block, solution: Solution) -> list[slice]:
-    if not block.groups:
-        return chunks(block, arrays=2)
-    size = max(2**22 // max(solution.inverse_gram.factor.shape[1], 1), 1024)
-    return [slice(start, start + size) for start in range(0, len(block), size)]
+    def _classical(self, t: Floats, own: Floats) -> Floats:
+        variance: Floats = self.scale * (own + np.einsum("ij,ij->i", t, t))
+        return variance
 
+    def _robust(self, t: Floats, own: Floats, mixed: Floats) -> Floats:
+        assert self.robust
+        variance: Floats = own + np.vecdot(2 * mixed + t @ self.robust.plain, t)
+        return variance
 
-def _by_row(kind: Errors, column_map: ColumnMap, solution: Solution, block: Block) -> Any:
-    total = None
-    for rows in _pieces(block, solution):
-        total = add(total, _products(*_scores(kind, column_map, solution, block.take(rows))))
-    return total
-
-
-def _by_cluster(column_map: ColumnMap, solution: Solution, block: Block) -> Any:
-    from scipy.sparse import csr_array
-
-    assert block.clusters
-    used, codes = np.unique(block.clusters.codes, return_inverse=True)
-    total = None
-    for rows in _pieces(block, solution):
-        groups, plain = _scores("cluster", column_map, solution, block.take(rows))
-        gather = _gather(codes[rows], len(used))
-        groups = gather @ (groups if column_map.absorbed else to_host(groups))
-        total = add(total, (groups, gather @ to_host(plain)))
-    assert total
-    keys = [block.clusters.keys[code] for code in used.tolist()]
-    return _ClusterScores(keys, csr_array(total[0]), total[1])
+    def _of_group(self, rows: Rows, by_group: Floats) -> Any:
+        """Each row's entry of `by_group`: the baseline's first, then each absorbed level's."""
+        if len(by_group) == 1:
+            return by_group[0]
+        by_term = np.zeros((len(self.inverse_gram.factor), *by_group.shape[1:]))
+        by_term[self.inverse_gram.absorbed] = by_group[1:] - by_group[0]
+        return by_group[0] + rows.times(by_term)
 
 
-def _products(groups: Any, plain: Tensor) -> tuple[Floats, Floats, Floats, Floats]:
-    if hasattr(groups, "tocsr"):
-        own = (groups * groups).sum(axis=0)
-        with_baseline = groups.T @ groups[:, :1].toarray()[:, 0]
-    else:
-        own = with_baseline = to_host(groups.T @ groups)[0]
-    return own, with_baseline, to_host(groups.T @ plain), to_host(plain.T @ plain)
+@lru_cache(maxsize=64)
+def t_quantile(probability: float, df: int | None) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(df, probability)) if df else np.nan
 
 
-def _gather(indices: Integers, size: int, values: Floats | None = None) -> Sparse:
-    """The matrix that adds row i, times its value, to row places[i]."""
-    from scipy.sparse import csc_array
-
-    values = np.ones(len(indices)) if values is None else values
-    return csc_array((values, indices, np.arange(len(indices) + 1)), shape=(size, len(indices)))
+def _unless_noise(variance: Floats, classical: Floats) -> Floats:
+    return np.where(variance >= ROUNDING_NOISE * classical, variance, np.nan)

@@ -1,13 +1,16 @@
 """How far new rows fall from the fit: all that intervals are made of."""
 
 from dataclasses import dataclass, field
-from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.inference.covariance import RobustCovariance
+from fitline.inference.covariance import Covariance, RobustCovariance, t_quantile
 from fitline.solvers.inverse_gram import InverseGram
+
+if TYPE_CHECKING:
+    from fitline.inference.statistics import FitStatistics
 
 MAX_QUANTILES = 999
 
@@ -24,6 +27,7 @@ class ResidualDistribution:
     smear: float | None = None  # the mean of exp(residual); if None, a normal residual's
     bias: float = 0.0  # the mean held-out residual, which sets a mean apart from a median
     unseen: dict[str, float] = field(default_factory=dict)  # by group: leverage of a new level
+    unit_weight: float | None = None  # of a row whose error is sigma; by default the mean weight
 
     @classmethod
     def from_residuals(
@@ -36,6 +40,19 @@ class ResidualDistribution:
         quantiles = np.quantile(held_out, indices, method="weibull") / (sigma or 1)
         return cls(sigma, None, quantiles, inverse_gram, None, smear)
 
+    def covariance(self, goodness: "FitStatistics") -> Covariance | None:
+        """Of the estimates; None if the method does not know it."""
+        if not self.inverse_gram:
+            return None
+        robust, sigma = self.robust_covariance, np.nan if self.sigma is None else self.sigma
+        df = goodness.count - 1 if self.df is None else self.df
+        return Covariance(
+            self.inverse_gram,
+            sigma**2 * goodness.weight / goodness.count,
+            robust.clusters - 1 if robust and robust.clusters else df,
+            robust,
+        )
+
     def multipliers(self, level: float) -> tuple[float, float]:
         """For the lower and the upper end of a prediction interval."""
         tail = (1 - level) / 2
@@ -47,10 +64,3 @@ class ResidualDistribution:
             last, wanted = t_quantile(max(size / (size + 1), 0.6), size), t_quantile(1 - tail, size)
             ends = np.array([-1, 1]) * np.maximum(np.abs(ends) * wanted / last, wanted)
         return min(float(ends[0]), 0.0), max(float(ends[1]), 0.0)
-
-
-@lru_cache(maxsize=64)
-def t_quantile(probability: float, df: int | None) -> float:
-    from scipy.special import stdtrit
-
-    return float(stdtrit(df, probability)) if df else np.nan

@@ -1,12 +1,15 @@
 """How well a model fits its rows, and how sure its coefficients are."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.inference.residuals import ResidualDistribution, t_quantile
+from fitline.inference.covariance import Covariance, t_quantile
+from fitline.inference.residuals import ResidualDistribution
+
+SINGULAR = 1e-12  # the smallest eigenvalue of a usable covariance, as a share of the largest
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,7 @@ class Inference:
     df: int  # of the t distribution: the residual's, or one less than the clusters
     f: float | None  # for the hypothesis that every term's coefficient is zero
     df_model: int
+    covariance: Covariance | None = None  # None if the errors count more doubt than it holds
 
     @classmethod
     def of(
@@ -72,26 +76,18 @@ class Inference:
         spread: ResidualDistribution,
         effects: Floats,
     ) -> "Inference":
-        inverse_gram, robust = spread.inverse_gram, spread.robust_covariance
-        assert inverse_gram and goodness.rank is not None
-        df, df_model = goodness.count - goodness.rank, goodness.rank - goodness.intercept
-        variance = goodness.rss / df if df else np.nan
-        unscaled = inverse_gram.variances()
-        variances = robust.variances(inverse_gram) if robust else unscaled * variance
-        f = None
-        if df_model and variance > 0 and not robust:
-            f = max(goodness.tss - goodness.rss, 0) / df_model / variance
-        elif robust and len(robust.own) == 1 and df_model:
-            solved, _, rank, _ = np.linalg.lstsq(robust.plain, effects, rcond=1e-12)
-            f = float(effects @ solved) / df_model if rank == df_model else None
-        errors = np.sqrt(np.where(unscaled > 0, variances, np.nan))
-        return cls(
-            estimates,
-            errors,
-            robust.clusters - 1 if robust and robust.clusters else df,
-            f,
-            df_model,
-        )
+        """`effects` is the solution in whitened coordinates."""
+        covariance, df = spread.covariance(goodness), goodness.df_resid
+        assert covariance and goodness.rank is not None and df is not None
+        robust, df_model, f = covariance.robust, goodness.rank - goodness.intercept, None
+        if not robust:
+            covariance = replace(covariance, scale=goodness.rss / df if df else np.nan, df=df)
+            if df_model and covariance.scale > 0:
+                f = max(goodness.tss - goodness.rss, 0) / df_model / covariance.scale
+        elif len(robust.own) == 1 and df_model and not robust.unknown:
+            f = wald(effects, robust.plain)
+        errors = np.sqrt(covariance.variances())
+        return cls(estimates, errors, covariance.df, f, df_model, covariance)
 
     @property
     def t_values(self) -> Floats:
@@ -105,11 +101,25 @@ class Inference:
 
     @property
     def f_p_value(self) -> float | None:
-        from scipy.special import fdtrc
-
-        return None if self.f is None else float(fdtrc(self.df_model, self.df, self.f))
+        return f_p_value(self.f, self.df_model, self.df)
 
     def intervals(self, level: float = 0.95) -> Floats:
         """Lower and upper ends, as (1 + terms, 2)."""
         half = t_quantile((1 + level) / 2, self.df) * self.std_errors
         return np.column_stack([self.estimates - half, self.estimates + half])
+
+
+def wald(departures: Floats, covariance: Floats) -> float | None:
+    """Wald's F for whitened contrasts; None if their covariance is unknown or singular."""
+    if not np.isfinite(covariance).all():
+        return None
+    values, vectors = np.linalg.eigh(covariance)
+    if values[0] <= SINGULAR * values[-1]:
+        return None
+    return float(np.mean((departures @ vectors) ** 2 / values))
+
+
+def f_p_value(f: float | None, df: int, df_resid: int) -> float | None:
+    from scipy.special import fdtrc
+
+    return None if f is None else float(fdtrc(df, df_resid, f))

@@ -11,12 +11,12 @@ from fitline.arrays import Floats
 from fitline.design.design import Factor
 from fitline.design.periods import nested, rewritten
 from fitline.errors import FitlineError
-from fitline.inference.residuals import ResidualDistribution, t_quantile
+from fitline.inference.residuals import ResidualDistribution
 from fitline.io.batch import Batch
+from fitline.model.contrasts import model_matrix
 from fitline.model.effects import Row, batch_of, scores
 from fitline.model.model import Model
-from fitline.model.placement import Placement
-from fitline.model.prediction import Request, encoded, fit_variance
+from fitline.model.prediction import Request
 from fitline.solvers.least_squares import least_squares
 
 MAX_REFITTED_TERMS = 2_000
@@ -117,20 +117,17 @@ def _difference(sides: list[Floats]) -> Floats:
 
 def _ends(model: Model, level: float, sides: list[Batch]) -> Floats:
     """Exact for a plain target; for a difference under a log or root, by the delta method."""
-    spread, restore = model.spread, model.design.restore
-    assert spread.sigma is not None
-    clusters = spread.robust_covariance and spread.robust_covariance.clusters
-    df = clusters - 1 if clusters else spread.df or model.goodness.count - 1
-    reach = np.array([[-1], [1]]) * t_quantile((1 + level) / 2, df)
+    covariance, restore = model.covariance, model.design.restore
+    assert covariance
     centres = [scores(model, side) for side in sides]
-    variances = [fit_variance(model, encoded(model, side)[0], spread.sigma) for side in sides]
+    rows, signs = [model_matrix(model, side) for side in sides], np.array([[-1], [1]])
     if len(sides) == 1:
-        return restore(centres[0] + reach * np.sqrt(variances[0]))
-    a, b = (_slope(model, centre) for centre in centres)
-    # Var(aA − bB) from those of A, B and A − B, in a form where nothing large cancels.
-    variance = (a - b) * (a * variances[0] - b * variances[1]) + a * b * _apart(model, sides)
+        return restore(centres[0] + signs * covariance.margin(rows[0], level))
+    gradient = _difference(
+        [_slope(model, centre)[:, None] * row for centre, row in zip(centres, rows, strict=True)]
+    )
     centre = _difference([restore(centre) for centre in centres])
-    ends: Floats = centre + reach * np.sqrt(np.maximum(variance, 0))
+    ends: Floats = centre + signs * covariance.margin(gradient, level)
     return ends
 
 
@@ -139,20 +136,3 @@ def _slope(model: Model, centre: Floats) -> Floats:
     if model.design.transform == "log":
         return model.design.restore(centre)
     return 2 * np.maximum(centre, 0) if model.design.transform else np.ones_like(centre)
-
-
-def _apart(model: Model, sides: list[Batch]) -> Floats:
-    """The variance of the difference between two rows' fitted values."""
-    inverse_gram, robust, goodness = (
-        model.spread.inverse_gram,
-        model.spread.robust_covariance,
-        model.goodness,
-    )
-    assert inverse_gram and model.spread.sigma is not None
-    placements = [Placement(model, encoded(model, side)[0]) for side in sides]
-    t = _difference(
-        [placement.times(inverse_gram.factor, inverse_gram.origin) for placement in placements]
-    )
-    unit = model.spread.sigma**2 * goodness.weight / goodness.count
-    variance: Floats = np.vecdot(t @ robust.plain, t) if robust else unit * np.vecdot(t, t)
-    return variance

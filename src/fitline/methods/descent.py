@@ -91,7 +91,7 @@ class GradientDescent(Method):
 
 def _descended(options: GradientDescent, first: FirstPass, *, reread: bool) -> Model:
     intercept = first.problem.rows.design.intercept
-    first = replace(first, column_map=replace(first.column_map, absorbed=0))
+    first = replace(first, column_map=first.column_map.without_absorption())
     check_width(len(first.column_map.terms))
     scale, start = options.scale or "standard", _start(options, first)
     moments = Moments.of(first.stats, first.column_map)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from fitline.design.block import Block
-from fitline.inference.covariance import robust_covariance
 from fitline.inference.residuals import ResidualDistribution
+from fitline.inference.sandwich import robust_covariance
 from fitline.methods.method import Method
 from fitline.methods.problem import FirstPass, Problem, check_width
 from fitline.model.influence import block_influence
@@ -44,10 +44,8 @@ def fit_ols(
 ) -> Model:
     """The model for a summarised job. Without `reread`, the job's rows are not all there are."""
     rows, column_map, stats = first.problem.rows, first.column_map, first.stats
-    plain = len(column_map.terms) - column_map.absorbed
-    check_width(
-        plain if plain * column_map.absorbed <= MAX_ABSORBED_CELLS else len(column_map.terms)
-    )
+    fits = column_map.n_solved * column_map.n_absorbed <= MAX_ABSORBED_CELLS
+    check_width(column_map.n_solved if fits else len(column_map.terms))
     solution = least_squares(
         stats,
         column_map,

@@ -85,7 +85,7 @@ class Penalised(PenaltyOptions, Method):
             design, first.stats.keys, first.column_stats, self.needs_all_levels(design)
         )
         check_width(len(column_map.terms))
-        first = replace(first, column_map=replace(column_map, absorbed=0))
+        first = replace(first, column_map=column_map.without_absorption())
         whole = Gram(Moments.of(first.stats, first.column_map), intercept=design.intercept)
         penalty = self.penalty(first)
         fit = fit_at(whole, penalty, old.penalty.alpha)

@@ -9,7 +9,7 @@ from fitline.arrays import Floats, Integers
 from fitline.data.devices import to_host
 from fitline.design.block import Block
 from fitline.errors import FitlineError
-from fitline.inference.covariance import influence
+from fitline.inference.sandwich import influence
 from fitline.messages import _
 from fitline.model.reopening import fitted_rows
 

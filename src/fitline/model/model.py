@@ -11,6 +11,7 @@ from fitline.arrays import Floats, Tensor
 from fitline.design.column_map import ColumnMap
 from fitline.design.column_stats import ColumnStats
 from fitline.design.design import Design
+from fitline.inference.covariance import Covariance
 from fitline.inference.residuals import ResidualDistribution
 from fitline.inference.statistics import FitStatistics, Inference
 from fitline.io.account import Account
@@ -112,6 +113,11 @@ class Model:
         """The lowest and the highest value seen, (2, columns), for flagging an array at once."""
         extents = (self.column_stats.extents.get(column.name) for column in self.design.columns)
         return np.array([(e.low, e.high) if e else (-np.inf, np.inf) for e in extents]).T.copy()
+
+    @cached_property
+    def covariance(self) -> Covariance | None:
+        """Of the intercept and the coefficients; None if the method does not know it."""
+        return self.spread.covariance(self.goodness)
 
     @cached_property
     def inference(self) -> Inference | None:

@@ -14,7 +14,7 @@ from fitline.design.encoding import cut, encode_features, gaps, levels_of
 from fitline.design.periods import clocks, period_marks
 from fitline.errors import FitlineError
 from fitline.formatting import amount, text_table
-from fitline.inference.residuals import t_quantile
+from fitline.inference.covariance import Covariance, t_quantile
 from fitline.io.batch import Batch
 from fitline.messages import _
 from fitline.model.placement import Placement
@@ -159,14 +159,14 @@ def predict_block(
     if request.level is None:
         return Predictions(value, np.empty(0), np.empty(0), {})
     sigma = np.nan if spread.sigma is None else spread.sigma
-    variance = (
-        np.maximum(fit_variance(model, block, sigma, placement), least) + placement.surprise()
-    )
+    covariance = model.covariance
+    variance = _fit_variance(covariance, placement) if covariance else 0.0
+    variance = np.maximum(variance, least) + placement.surprise()
     if request.interval == "prediction":
         variance += sigma**2
         low, high = spread.multipliers(request.level)
-    elif spread.inverse_gram:
-        high = t_quantile((1 + request.level) / 2, spread.df or model.goodness.count - 1)
+    elif covariance:
+        high = t_quantile((1 + request.level) / 2, covariance.df)
         low = -high
     else:
         raise FitlineError(
@@ -212,43 +212,21 @@ def _averaged(model: "Model", median: Floats) -> Floats:
     variance = (model.spread.sigma or 0.0) ** 2
     if model.design.transform == "log":
         return median * (model.spread.smear or np.exp(variance / 2))
+    if model.design.transform == "log1p":
+        return (median + 1) * (model.spread.smear or np.exp(variance / 2)) - 1
     if model.design.transform == "sqrt":
         return np.asarray(median + 2 * model.spread.bias * np.sqrt(median) + variance)
     return median + model.spread.bias
 
 
-def fit_variance(
-    model: "Model", block: Block, sigma: float, whole: Placement | None = None
-) -> Floats:
-    """The variance of each row's fitted value."""
-    inverse_gram, robust = model.spread.inverse_gram, model.spread.robust_covariance
-    variance = np.zeros(len(block))
-    if not inverse_gram:
-        return variance
-    unit = sigma**2 * model.goodness.weight / model.goodness.count
-    size = max(WHITENED_CELLS // max(inverse_gram.factor.shape[1], 1), len(block.keys), 1)
-    for start in range(0, len(block), size):
-        rows = slice(start, start + size)
-        placement = whole if whole and len(block) <= size else Placement(model, block.take(rows))
-        t = placement.times(inverse_gram.factor, inverse_gram.origin)
-        t -= inverse_gram.centre
-        if robust:
-            own, mixed = (_of_group(placement, part) for part in (robust.own, robust.mixed))
-            variance[rows] = robust.at(t, own, mixed)
-        else:
-            variance[rows] = unit * (
-                np.einsum("ij,ij->i", t, t) + _of_group(placement, inverse_gram.own)
-            )
-    return variance
-
-
-def _of_group(placement: Placement, by_group: Floats) -> Any:
-    """Each row's entry of `by_group`: the baseline's first, then each absorbed level's."""
-    if len(by_group) == 1:
-        return by_group[0]
-    by_term = np.zeros((len(placement.model.coef), *by_group.shape[1:]))
-    by_term[1 - len(by_group) :] = by_group[1:] - by_group[0]
-    return by_group[0] + placement.times(by_term)
+def _fit_variance(covariance: Covariance, whole: Placement) -> Floats:
+    """The variance of each row's fitted value, in runs whose whitened terms stay small."""
+    block = whole.block
+    size = max(WHITENED_CELLS // max(len(covariance.inverse_gram.centre), 1), len(block.keys), 1)
+    if len(block) <= size:
+        return covariance.of_rows(whole)
+    runs = (block.take(slice(start, start + size)) for start in range(0, len(block), size))
+    return np.concatenate([covariance.of_rows(Placement(whole.model, run)) for run in runs])
 
 
 def _marks(model: "Model", batch: Batch) -> Marks:

@@ -68,7 +68,8 @@ class Tuning:
         if self.coef is None:
             return inference
         drawn = np.sqrt(np.mean((self.coef - inference.estimates) ** 2, axis=0))
-        return replace(inference, std_errors=np.maximum(inference.std_errors, drawn), f=None)
+        errors = np.maximum(inference.std_errors, drawn)
+        return replace(inference, std_errors=errors, f=None, covariance=None)
 
     def parameters(self) -> list[dict[str, Any]]:
         """Each tuned parameter, with its 95% range."""

@@ -40,7 +40,7 @@ def check(model: Model) -> None:
     if inverse_gram := model.spread.inverse_gram:
         _need(inverse_gram.factor.shape == (size, len(inverse_gram.centre)), "geometry")
         _need(inverse_gram.origin.shape == (column_map.dense,), "geometry")
-        _need(len(inverse_gram.own) == column_map.absorbed + 1, "geometry")
+        _need(len(inverse_gram.own) == column_map.n_absorbed + 1, "geometry")
     if stats := model.stats:
         width = column_map.dense + 1
         vectors = (stats.origin, stats.offset, stats.low, stats.high)

@@ -67,9 +67,7 @@ def _aliases(model: "Model") -> list[str]:
     terms, lines = model.column_map.terms, []
     quiet = shared_gaps(model)
     aliases = [a for a in model.exact.aliases if a.term not in quiet] if model.exact else []
-    absorbed = (
-        list(model.column_map.groups.values())[-1].columns if model.column_map.absorbed else ()
-    )
+    absorbed = group.columns if (group := model.column_map.absorbed_group) else ()
     for alias in aliases[:MAX_ALIASES]:
         partners = [terms[index] for index in alias.partners] or absorbed
         if partners:

@@ -8,14 +8,12 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError, suggestion
-from fitline.inference.residuals import t_quantile
 from fitline.io.batch import Batch
 from fitline.io.names import find_name
 from fitline.messages import _
+from fitline.model.contrasts import model_matrix
 from fitline.model.effects import Effect, batch_of, effects, scores, typical_row
 from fitline.model.model import Model
-from fitline.model.placement import Placement
-from fitline.model.prediction import encoded
 from fitline.plots.sample import Sample
 
 
@@ -64,31 +62,16 @@ def chosen(
     return [name for effect in ranked for name in effect.columns if name in usable][:most]
 
 
-def terms_times(model: Model, batch: Batch, matrix: Floats) -> Floats:
-    """A few rows' terms times a matrix that has a row for each term."""
-    return Placement(model, encoded(model, batch)[0]).times(matrix)
-
-
 def effect_intervals(model: Model, found: Sequence[Effect]) -> Floats:
     """The 95% confidence interval of each change, as (effects, 2); NaN where there is none."""
-    spread, goodness = model.spread, model.goodness
-    if not found or not spread.inverse_gram or spread.sigma is None:
+    covariance = model.covariance
+    if not found or not covariance:
         return np.full((len(found), 2), np.nan)
     typical = typical_row(model)
     start = batch_of(model, [typical | effect.start for effect in found])
     end = batch_of(model, [typical | effect.end for effect in found])
-    factor = spread.inverse_gram.factor
-    gaps = terms_times(model, end, factor) - terms_times(model, start, factor)
-    variances = spread.sigma**2 * goodness.weight / goodness.count * np.vecdot(gaps, gaps)
-    if spread.robust_covariance:
-        variances = np.vecdot(gaps @ spread.robust_covariance.plain, gaps)
-    # The factor leaves out a category that was absorbed, and any term that is aliased.
-    absorbed = (
-        list(model.column_map.groups.values())[-1].columns if model.column_map.absorbed else ()
-    )
-    known = (variances > 0) & [effect.columns != absorbed for effect in found]
-    df = model.inference.df if model.inference else goodness.count - 1
-    margins = t_quantile(0.975, df) * np.sqrt(np.where(known, variances, np.nan))
+    margins = covariance.margin(model_matrix(model, end) - model_matrix(model, start), 0.95)
+    margins[margins == 0] = np.nan  # an aliased term
     ends = model.design.restore(scores(model, end)[:, None] + np.outer(margins, [-1, 1]))
     return ends - model.design.restore(scores(model, start))[:, None]
 

@@ -10,10 +10,11 @@ from fitline.arrays import Floats, Integers, Mask
 from fitline.errors import FitlineError, listing
 from fitline.io.batch import Batch, Column
 from fitline.messages import _
+from fitline.model.contrasts import model_matrix
 from fitline.model.descent import DescentDetails
 from fitline.model.effects import has_effects, scores
 from fitline.model.model import Model
-from fitline.plots.holding import Holding, chosen, known_names, terms_times
+from fitline.plots.holding import Holding, chosen, known_names
 from fitline.plots.sample import sample_for
 from fitline.spelling import Option
 
@@ -170,9 +171,8 @@ def film(
     grid, picks = _grid(values, LINE_GRID), _frames(run, frames)
     intercepts, coef = run.in_data_units(run.weights[picks])
     with np.errstate(all="ignore"):
-        lines = (
-            terms_times(model, holding.rows(Batch(0, len(grid), {name: grid})), coef.T) + intercepts
-        )
+        rows = model_matrix(model, holding.rows(Batch(0, len(grid), {name: grid})))
+        lines = rows[:, 1:] @ coef.T + intercepts
     return Film(
         name,
         (axis_label(model.features[name].column), axis_label(model.design.target)),

@@ -44,7 +44,8 @@ class InverseGram:
         t += sparse @ self.factor[column_map.dense :]
         if not column_map.absorbed:
             return t, None
-        groups = sparse[:, -column_map.absorbed :] @ np.arange(1, column_map.absorbed + 1)
+        levels = column_map.n_absorbed
+        groups = sparse[:, -levels:] @ np.arange(1, levels + 1)
         return t, groups.astype(np.int64)
 
     def solve(self, total: float, gradient: Floats) -> tuple[float, Floats, float]:

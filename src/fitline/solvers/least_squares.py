@@ -85,7 +85,7 @@ def least_squares(
             factor, kept, root = _from_root(
                 preconditioned.root(normal, column_map, intercept), normal, column_map
             )
-    rank = len(kept) + column_map.absorbed + intercept
+    rank = len(kept) + column_map.n_absorbed + intercept
     aliases = _aliases(factor, kept, root) if len(kept) < width else ()
     if aliases and (minimum_norm or rank >= stats.count):
         units = normal.size[:-1] if minimum_norm else np.ones(width)
@@ -111,7 +111,7 @@ def least_squares(
         solution = _refined(solution, rows, stats, column_map)
     if column_map.absorbed:
         share = 1 / (normal.own[1:] * stats.weight)
-        levels = inverse_gram.variances()[-column_map.absorbed :] * (1 - share) / normal.own[1:]
+        levels = inverse_gram.variances()[1 + column_map.n_solved :] * (1 - share) / normal.own[1:]
         solution = replace(solution, vif=np.concatenate([vif, levels]))
     return solution
 

@@ -24,7 +24,7 @@ class Moments:
     def of(cls, stats: SufficientStats, column_map: ColumnMap) -> "Moments":
         """The moments of the layout's terms, but for any that it absorbs."""
         s, dense = stats, column_map.dense
-        size = len(column_map.terms) - column_map.absorbed - dense
+        size = column_map.n_solved - dense
         if not size:
             return cls(s.count, s.weight, s.mean, s.cross, s.low, s.high)
         total, mixed, pairs = s.by_term(column_map)

@@ -40,14 +40,16 @@ class Normal:
         size = np.sqrt(np.where(squares > 0, squares, 1))
         magnitude = np.hypot(varies, mean * (stats.weight * intercept) ** 0.5 / size)
         if column_map.absorbed:
-            weights, sums = _group_sums(stats, column_map, mean)
-            own = 1 / weights
+            weights, sums = absorbed_sums(stats, column_map)
+            # The baseline is what the levels leave.
+            own = 1 / np.append(stats.weight - weights.sum(), weights)
+            sums = np.vstack([-sums.sum(axis=0), sums])
             centres = sums * own[:, None] + offset
             cross = cross - sums.T @ (sums * own[:, None])
         return cls(cross / size / size[:, None], size, magnitude, varies, origin, centres, own)
 
     def inverse_gram(self, factor: Floats, dense: int) -> InverseGram:
-        """The geometry for a factor of the scaled terms."""
+        """The inverse for a factor of the scaled terms."""
         factor = factor / self.size[:-1, None]
         centres = self.centres[:, :-1] @ factor
         if len(centres) > 1:
@@ -62,13 +64,10 @@ class Normal:
         return float(intercept), np.concatenate([slopes, levels[1:] - levels[0]])
 
 
-def _group_sums(
-    stats: SufficientStats, column_map: ColumnMap, mean: Floats
-) -> tuple[Floats, Floats]:
-    """Each group's weight, and its Σ w (column − mean); the baseline is what the others leave."""
+def absorbed_sums(stats: SufficientStats, column_map: ColumnMap) -> tuple[Floats, Floats]:
+    """Each absorbed level's weight, and its Σ w (column − mean) for the other terms and target."""
     total, mixed, pairs = stats.by_term(column_map)
-    first = len(total) - column_map.absorbed
+    first = column_map.n_solved - column_map.dense
     weights = total[first:]
-    levels = pairs[first:, :first].toarray() - np.outer(weights, mean[column_map.dense : -1])
-    sums = np.hstack([mixed[first:, :-1], levels, mixed[first:, -1:]])
-    return np.append(stats.weight - weights.sum(), weights), np.vstack([-sums.sum(0), sums])
+    levels = pairs[first:, :first].toarray() - np.outer(weights, total[:first] / stats.weight)
+    return weights, np.hstack([mixed[first:, :-1], levels, mixed[first:, -1:]])
