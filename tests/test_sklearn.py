@@ -12,7 +12,14 @@ import statsmodels.api as sm
 from scipy import sparse
 from sklearn import linear_model as theirs
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    LeaveOneOut,
+    ShuffleSplit,
+    TimeSeriesSplit,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -192,6 +199,66 @@ def test_too_few_steps_warn_and_the_gap_bounds_the_shortfall():
         for e in (early, ours.Lasso(alpha).fit(x, y))
     )
     assert 0 < short - best <= early.dual_gap_
+
+
+def test_a_weighted_summary_keeps_its_weights():
+    x, y, weights = simulated(TALL)
+    model = ours.LinearRegression().fit(x[:40], y[:40], weights[:40]).summary()
+    peer = sm.WLS(y, sm.add_constant(x), weights).fit()
+    updated = model.update(x[40:], y[40:], weights=weights[40:])
+    np.testing.assert_allclose(updated.inference.std_errors, peer.bse)
+    with pytest.raises(ValueError, match="is weighted"):
+        model.update(x[40:], y[40:])
+
+
+@pytest.mark.parametrize("name", ours.__all__)
+def test_the_pickle_of_a_wide_fit_holds_no_rows(name):
+    x, y, _ = simulated((30, 300))
+    fitted = getattr(ours, name)(**{"alphas": [0.5, 1]} if "CV" in name else {}).fit(x, y)
+    saved = pickle.dumps(fitted)
+    assert len(saved) < x.nbytes / 8 and y[0].tobytes() not in saved
+    np.testing.assert_array_equal(pickle.loads(saved).predict(x), fitted.predict(x))
+    with pytest.raises(ValueError, match="before pickling"):
+        pickle.loads(saved).summary()
+    model = fitted.summary()
+    assert pickle.loads(pickle.dumps(fitted)).summary().to_dict() == model.to_dict()
+
+
+@pytest.mark.parametrize("name", ours.__all__)
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_float32_gives_float32(name, form):
+    x, y, _ = simulated(TALL)
+    single, double = (getattr(ours, name)().fit(form(x.astype(t)), y) for t in ("f4", "f8"))
+    results = single.coef_, single.intercept_, single.predict(form(x.astype("f4")))
+    assert [result.dtype for result in results] == [np.float32] * 3
+    np.testing.assert_allclose(single.coef_, double.coef_, atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("scoring", [None, "r2", lambda *_: np.nan])
+def test_no_alpha_is_picked_from_undefined_scores(scoring):
+    x, y, _ = simulated((12, 3))
+    with pytest.raises(ValueError, match="No alpha has a score"):
+        ours.RidgeCV(cv=LeaveOneOut(), scoring=scoring).fit(x, y)
+
+
+@pytest.mark.parametrize(
+    ("name", "params"),
+    [
+        ("Lasso", {"alpha": -1}),
+        ("Lasso", {"alpha": [1, 2]}),
+        ("ElasticNet", {"l1_ratio": 2}),
+        ("Ridge", {"solver": "svc"}),
+        ("Ridge", {"alpha": "big"}),
+        ("LassoCV", {"alphas": 0}),
+        ("LinearRegression", {"fit_intercept": "no"}),
+    ],
+)
+def test_parameters_that_scikit_learn_refuses_are_refused(name, params):
+    x, y, _ = simulated(TALL)
+    for estimator in pair(name, **params):
+        with pytest.raises(ValueError, match=f"'{next(iter(params))}' parameter"):
+            estimator.fit(x, y)
 
 
 def test_fitline_itself_does_not_import_scikit_learn():

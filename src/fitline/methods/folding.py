@@ -1,4 +1,4 @@
-"""A job's rows as a loss, whole and by fold: from summaries, or from wide rows themselves."""
+"""A problem's rows as a loss, whole and by fold: from summaries, or from wide rows themselves."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -21,7 +21,6 @@ from fitline.methods.design_matrix import (
 )
 from fitline.methods.problem import FirstPass, Problem, check_width
 from fitline.solvers.datafit import Datafit, Gram, Matrix, dense
-from fitline.solvers.moments import Moments
 from fitline.solvers.paths import LARGEST_GRAM, suits_gram
 from fitline.solvers.validation import Fold, complements, fold_numbers
 from fitline.spelling import Option
@@ -102,20 +101,24 @@ def _is_wide(problem: Problem) -> bool:
     return width > MAX_TERMS or (width > NARROW and rows.is_local and width > rows.count())
 
 
-def _from_summaries(first: FirstPass, fold_of: Callable[[Integers], Integers]) -> Folded:
-    def gram(stats: SufficientStats) -> Gram:
-        return Gram(
-            Moments.of(stats, first.column_map), intercept=first.problem.rows.design.intercept
-        )
+def summary_folds(
+    parts: list[SufficientStats], column_map: ColumnMap, intercept: bool
+) -> list[Fold]:
+    """A fold for each of two or more parts of the rows: tested on it, and trained on the others."""
+    gram = partial(Gram.of, column_map=column_map, intercept=intercept)
+    return list(map(Fold, map(gram, complements(parts)), map(gram, parts)))
 
-    tests = {number: part for number, part in enumerate(first.folds) if part}
-    pairs = zip(tests.items(), complements(list(tests.values())), strict=True)
-    folds = {number: Fold(gram(train), gram(test)) for (number, test), train in pairs if train}
+
+def _from_summaries(first: FirstPass, fold_of: Callable[[Integers], Integers]) -> Folded:
+    column_map, intercept = first.column_map, first.problem.rows.design.intercept
+    parts = {number: part for number, part in enumerate(first.folds) if part}
+    folds = summary_folds(list(parts.values()), column_map, intercept) if len(parts) > 1 else []
     held = None
     if first.also:
         blocks = [refilled(block, first.problem.rows.design) for block in first.also.rows()]
         held = DesignMatrix.of(blocks, first.column_map)
-    return Folded(first, gram(first.stats), folds, fold_of, held)
+    whole = Gram.of(first.stats, column_map, intercept)
+    return Folded(first, whole, dict(zip(parts, folds, strict=False)), fold_of, held)
 
 
 def _from_rows(

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from fitline.methods.problem import FirstPass, Problem, check_width
 from fitline.model.model import Model
 from fitline.model.penalty import PenaltyDetails, PenaltyPath
 from fitline.solvers.datafit import Datafit, Gram, Matrix
-from fitline.solvers.moments import Moments
 from fitline.solvers.paths import Fit, alpha_grid, fit_at, leave_one_out, solver_for
 from fitline.solvers.penalty import Penalty
 from fitline.solvers.refiner import Refiner
@@ -86,16 +85,17 @@ class Penalised(PenaltyOptions, Method):
         )
         check_width(len(column_map.terms))
         first = replace(first, column_map=column_map.without_absorption())
-        whole = Gram(Moments.of(first.stats, first.column_map), intercept=design.intercept)
-        penalty = self.penalty(first)
-        fit = fit_at(whole, penalty, old.penalty.alpha)
-        details = replace(
-            details_of(old.penalty.method, penalty, fit),
-            folds=old.penalty.folds,
-            validation_rmse=old.penalty.validation_rmse,
+        was = old.penalty
+        model = model_at(
+            first,
+            was.method,
+            self.penalty(first),
+            was.alpha,
+            was.validation_rmse,
+            folds=was.folds,
             inherited=True,
         )
-        return first.model(fit.intercept, fit.coef, fit.rss(), old.spread, details=details)
+        return replace(model, spread=old.spread)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,6 +113,31 @@ class SignedOLS(Method):
 
     def refit(self, merged: FirstPass, old: Model) -> Model:
         return Penalised(method="ols", **vars(self)).refit(merged, old)
+
+
+def model_at(
+    first: FirstPass,
+    method: str,
+    penalty: Penalty,
+    alpha: float,
+    validation_rmse: float | None,
+    *,
+    coef: Floats | None = None,
+    **details: Any,
+) -> Model:
+    """The model at a known alpha, from sufficient statistics alone; with `coef`, if it is known.
+
+    Without a validation error, the residuals' size comes from generalised cross-validation.
+    """
+    stats, intercept = first.stats, first.problem.rows.design.intercept
+    fit = fit_at(Gram.of(stats, first.column_map, intercept), penalty, alpha)
+    fit = fit if coef is None else replace(fit, coef=coef)
+    record = replace(details_of(method, penalty, fit), validation_rmse=validation_rmse, **details)
+    sigma, df = validation_rmse, stats.count - intercept - (record.effective_df or 0)
+    if sigma is None and df > 0.5:
+        sigma = (fit.rss() / stats.weight) ** 0.5 * stats.count / df
+    spread = ResidualDistribution(sigma, max(round(df), 1))
+    return first.model(fit.intercept, fit.coef, fit.rss(), spread, details=record)
 
 
 def details_of(method: str, penalty: Penalty, fit: Fit) -> PenaltyDetails:

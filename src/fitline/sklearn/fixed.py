@@ -12,7 +12,7 @@ from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.sklearn.base import EstimatorMixin
 from fitline.sklearn.outcome import Outcome
-from fitline.sklearn.solving import duality_gap, restrained, shortest, warn_unless
+from fitline.sklearn.solving import duality_gap, minimum_norm_fits, penalised_fits, warn_unless
 from fitline.sklearn.state import Arrays, Summed, TrainingState
 from fitline.solvers.penalty import Penalty
 
@@ -32,15 +32,17 @@ class _Growing(EstimatorMixin):
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows. The answer is that of one fit on all the rows given so far."""
         if not hasattr(self, "_seen"):
-            return self.fit(X, y, sample_weight)
+            self.fit(X, y, sample_weight)
+            self._streaming = True
+            return self
+        seen, outcomes = self._training(), self._outcomes
         rows, flat = self._arrays(X, y, sample_weight, reset=False)
-        if rows.targets != self._seen.targets:
+        if rows.targets != seen.targets:
             raise FitlineError(
                 _("y has {count} targets, but the earlier rows had {before}.").format(
-                    count=rows.targets, before=self._seen.targets
+                    count=rows.targets, before=seen.targets
                 )
             )
-        seen, outcomes = self._seen, self._outcomes
         if isinstance(seen, Summed):
             seen = replace(
                 seen, preconditioned=tuple(outcome.preconditioned for outcome in outcomes)
@@ -85,18 +87,20 @@ class LinearRegression(_Growing, linear_model.LinearRegression):  # type: ignore
         self._find_spectrum = None
         if self.positive:
             penalty = Penalty(l1_ratio=0, signs=1.0)
-            fits = restrained(seen, rows, self, "ols", penalty, np.zeros(seen.targets))
-            return [outcome for outcome, _quadratic in fits]
+            fits = penalised_fits(seen, rows, self, "ols", penalty, np.zeros(seen.targets))
+            return [outcome for outcome, _datafit in fits]
         cutoff = self.tol if self.tol > DEFAULT_CUTOFF and not seen.is_sparse else None
         if cutoff and not (rows or isinstance(seen, Arrays)):
             raise FitlineError(_("partial_fit cannot cut off singular values. Leave tol out."))
         source = rows if cutoff and rows else seen
-        outcomes, self._find_spectrum = shortest(source, rows, self.fit_intercept, cutoff)
+        outcomes, self._find_spectrum = minimum_norm_fits(source, rows, self.fit_intercept, cutoff)
         return outcomes
 
 
 class Ridge(_Growing, linear_model.Ridge):  # type: ignore[misc]
     """Minimises Σw·r² + alpha·‖coef‖². Every `solver` leads to the same exact answer."""
+
+    _lists = ("alpha",)
 
     def _solve(self, seen: TrainingState, rows: Arrays | None) -> list[Outcome]:
         alphas = np.ravel(self.alpha).astype(float)
@@ -107,10 +111,10 @@ class Ridge(_Growing, linear_model.Ridge):  # type: ignore[misc]
         self.n_iter_ = np.ones(seen.targets, int)
         self.solver_ = "fitline"
         if not alphas.any() and not self.positive:
-            return shortest(seen, rows, self.fit_intercept)[0]
+            return minimum_norm_fits(seen, rows, self.fit_intercept)[0]
         penalty = Penalty(l1_ratio=0, summed=True, signs=float(self.positive))
-        fits = restrained(seen, rows, self, "ridge", penalty, np.resize(alphas, seen.targets))
-        return [outcome for outcome, _quadratic in fits]
+        fits = penalised_fits(seen, rows, self, "ridge", penalty, np.resize(alphas, seen.targets))
+        return [outcome for outcome, _datafit in fits]
 
 
 class _Net(_Growing):
@@ -123,10 +127,10 @@ class _Net(_Growing):
         return super().fit(X, y, sample_weight)
 
     def _solve(self, seen: TrainingState, rows: Arrays | None) -> list[Outcome]:
-        method: str = "lasso" if self.l1_ratio == 1 else "elasticnet"
+        method = "lasso" if self.l1_ratio == 1 else "elasticnet"
         penalty = Penalty(l1_ratio=self.l1_ratio, signs=float(self.positive))
         outcomes, gaps = [], []
-        for fit, datafit in restrained(
+        for fit, datafit in penalised_fits(
             seen, rows, self, method, penalty, np.full(seen.targets, self.alpha)
         ):
             outcomes.append(fit)

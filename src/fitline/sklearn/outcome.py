@@ -1,6 +1,5 @@
 """The fit of one target, and the `fitline.Model` that is made of it only when asked for."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,19 +8,15 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.data.dataset import ArrayDataset
 from fitline.design.column_map import settle
-from fitline.design.design import Design, array_design
-from fitline.inference.residuals import ResidualDistribution
+from fitline.design.design import Design
 from fitline.io.account import Account
 from fitline.methods.ols import fit_ols
 from fitline.methods.options import method_of
-from fitline.methods.penalised import details_of
+from fitline.methods.penalised import model_at
 from fitline.methods.problem import FirstPass, Problem, array_column_stats
 from fitline.model.model import Model
 from fitline.settings import Settings
 from fitline.sklearn.state import Arrays, Summed
-from fitline.solvers.datafit import Gram
-from fitline.solvers.moments import Moments
-from fitline.solvers.paths import fit_at
 from fitline.solvers.penalty import Penalty
 from fitline.solvers.preconditioning import PreconditionedStats
 
@@ -39,57 +34,47 @@ class Outcome:
     folds: Any = None
     validation_rmse: float | None = None
 
-    def settings(self, intercept: bool) -> Settings:
-        settings = Settings(method=self.method, intercept=intercept)
+    def model(self, seen: Arrays | Summed, target: int, design: Design) -> Model:
+        """The model that has these coefficients."""
+        settings = self._settings(design)
+        if isinstance(seen, Summed):
+            model = self._from_stats(_first_pass(seen, target, settings, design))
+        else:
+            problem = Problem(settings, replace(seen.rows(target, design.intercept), design=design))
+            if self.penalty:
+                model = method_of(settings).fit(problem)
+            else:
+                model = fit_ols(problem.summarise(), minimum_norm=True)
+        return replace(model, intercept=self.intercept, coef=self.coef)
+
+    def _from_stats(self, first: FirstPass) -> Model:
         if not self.penalty:
-            return settings
-        settings = replace(settings, positive=bool(self.penalty.signs))
-        if self.method == "ols":
-            return settings
-        return replace(
-            settings, alpha=self.alpha, l1_ratio=float(self.penalty.l1_ratio), scale="none"
+            return fit_ols(
+                first, reread=False, preconditioned=self.preconditioned, minimum_norm=True
+            )
+        at = self.method, self.penalty, self.alpha, self.validation_rmse
+        return model_at(first, *at, coef=self.coef, folds=self.folds, converged=self.converged)
+
+    def _settings(self, design: Design) -> Settings:
+        settings = Settings(
+            method=self.method,
+            intercept=design.intercept,
+            weights=design.weights.name if design.weights else None,
+            positive=bool(self.penalty and self.penalty.signs),
         )
+        if not self.penalty or self.method == "ols":
+            return settings
+        l1_ratio = float(self.penalty.l1_ratio)
+        return replace(settings, alpha=self.alpha, l1_ratio=l1_ratio, scale="none")
 
 
-def model_from_rows(seen: Arrays, target: int, fit: Outcome, design: Design) -> Model:
-    rows = seen.rows(target, design.intercept)
-    rows = replace(rows, design=replace(design, weights=rows.design.weights))
-    problem = Problem(fit.settings(design.intercept), rows)
-    return (
-        method_of(problem.settings).fit(problem)
-        if fit.penalty
-        else fit_ols(problem.summarise(), minimum_norm=True)
-    )
-
-
-def model_from_summary(seen: Summed, target: int, fit: Outcome, design: Design) -> Model:
+def _first_pass(seen: Summed, target: int, settings: Settings, design: Design) -> FirstPass:
+    """What a pass over the rows would have found."""
     stats = seen.stats(target)
-    if seen.is_sparse:  # its summary knows the columns by their default names
-        design = array_design(seen.width, design.intercept, False, False)
-    else:
-        design = design.filled(stats.mean[:-1])
-    rows = ArrayDataset(design=design, x=np.empty((0, seen.width)))
-    column_stats, count = array_column_stats(design, stats), stats.count
-    column_map, account = (
-        settle(design, stats.keys, column_stats),
-        Account(rows_read=count, rows_used=count),
+    design = design if seen.is_sparse else design.filled(stats.mean[:-1])
+    problem = Problem(settings, ArrayDataset(design=design, x=np.empty((0, seen.width))))
+    column_stats = array_column_stats(design, stats)
+    account = Account(rows_read=stats.count, rows_used=stats.count)
+    return FirstPass(
+        problem, settle(design, stats.keys, column_stats), column_stats, account, stats
     )
-    first = FirstPass(
-        Problem(fit.settings(design.intercept), rows), column_map, column_stats, account, stats
-    )
-    if not fit.penalty:
-        return fit_ols(first, reread=False, preconditioned=fit.preconditioned, minimum_norm=True)
-    gram = Gram(Moments.of(stats, column_map), intercept=design.intercept)
-    again = replace(fit_at(gram, fit.penalty, fit.alpha), coef=fit.coef)
-    penalty = replace(
-        details_of(fit.method, fit.penalty, again),
-        folds=fit.folds,
-        validation_rmse=fit.validation_rmse,
-        converged=fit.converged,
-    )
-    rss, spare = again.rss(), count - design.intercept - (penalty.effective_df or 0)
-    sigma = fit.validation_rmse
-    if sigma is None and spare > 0.5:  # generalised cross-validation
-        sigma = math.sqrt(rss / stats.weight) * count / spare
-    spread = ResidualDistribution(sigma, max(round(spare), 1))
-    return first.model(fit.intercept, fit.coef, rss, spread, details=penalty)

@@ -22,7 +22,7 @@ from fitline.solvers.ridge import ConjugateGradients
 DENSE_CELLS = 1_000_000  # a sparse matrix this small is solved as a dense one
 
 
-def shortest(
+def minimum_norm_fits(
     seen: TrainingState, rows: Arrays | None, intercept: bool, cutoff: float | None = None
 ) -> tuple[list[Outcome], Any]:
     """Least squares of minimum norm, and a function for the rank and singular values."""
@@ -67,7 +67,7 @@ def _iterated(matrix: Matrix) -> Outcome:
     return Outcome(float(matrix.intercepts(coef)), coef, converged=solver.converged)
 
 
-def restrained(
+def penalised_fits(
     seen: TrainingState,
     rows: Arrays | None,
     estimator: Any,

@@ -1,6 +1,5 @@
 """From a `cv` parameter to folds, reading each row once where the folds allow it."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from itertools import pairwise
 from numbers import Integral
@@ -13,8 +12,9 @@ from sklearn.model_selection import check_cv
 from fitline.arrays import Integers
 from fitline.errors import FitlineError
 from fitline.messages import _
+from fitline.methods.folding import summary_folds
 from fitline.sklearn.state import Arrays, Summed, TrainingState
-from fitline.solvers.validation import Fold, complements
+from fitline.solvers.validation import Fold
 
 Split = tuple[TrainingState, list[list[Fold]]]  # all the rows, and for each target its folds
 
@@ -38,19 +38,16 @@ def split(rows: Arrays, cv: Any, intercept: bool, metadata: dict[str, Any]) -> S
     covers = (np.concatenate(parts) for parts in (tests, *splits))
     if all((_times(cover, count) == 1).all() for cover in covers):
         return _partitioned(rows, tests, intercept)
-    pairs = ((_summed(rows, train), _summed(rows, test)) for train, test in splits)
-    return rows.summarised(announced=True), _by_target(pairs, intercept)
+    pairs = ([_summed(rows, part).datafits(intercept) for part in pair] for pair in splits)
+    by_target = zip(*(map(Fold, *pair) for pair in pairs), strict=True)
+    return rows.summarised(announced=True), [list(folds) for folds in by_target]
 
 
 def _partitioned(rows: Arrays, tests: list[Any], intercept: bool) -> Split:
     parts = [_summed(rows, test) for test in tests]
-    others = complements(parts)
-    return parts[0] + others[0], _by_target(zip(others, parts, strict=True), intercept)
-
-
-def _by_target(pairs: Iterable[tuple[Summed, Summed]], intercept: bool) -> list[list[Fold]]:
-    by_fold = [map(Fold, a.datafits(intercept), b.datafits(intercept)) for a, b in pairs]
-    return [list(folds) for folds in zip(*by_fold, strict=True)]
+    whole = sum(parts[1:], parts[0])
+    by_target = ([part.stats(target) for part in parts] for target in range(rows.targets))
+    return whole, [summary_folds(stats, whole.column_map, intercept) for stats in by_target]
 
 
 def _summed(rows: Arrays, part: Integers | slice) -> Summed:

@@ -1,4 +1,4 @@
-"""What an estimator keeps of its rows: their summary, or the rows where those are smaller."""
+"""What an estimator keeps of its rows: their summary, or the rows themselves if they are wide."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,25 +10,28 @@ from scipy import sparse
 from sklearn.utils import assert_all_finite
 
 from fitline.arrays import Floats, Integers, Sparse
-from fitline.data.arrays import array_dataset
-from fitline.data.dataset import ArrayDataset
-from fitline.data.slots import Slots
+from fitline.data.dataset import Dataset
+from fitline.data.inputs import as_dataset
 from fitline.design.block import Block
 from fitline.design.column_map import ColumnMap, settle
 from fitline.design.column_stats import ColumnStats
 from fitline.design.design import array_design
 from fitline.errors import FitlineError
 from fitline.messages import _
+from fitline.settings import Settings
 from fitline.solvers.datafit import Gram, Matrix, dense
-from fitline.solvers.moments import Moments
 from fitline.solvers.paths import LARGEST_GRAM, suits_gram
 from fitline.solvers.preconditioning import PreconditionedStats
 from fitline.stats.kernel import Compiler
 from fitline.stats.sufficient import SufficientStats
 
+_SPECS = {intercept: Settings(intercept=intercept) for intercept in (False, True)}
+
 
 @dataclass(frozen=True, eq=False)
 class Arrays:
+    """Checked rows."""
+
     x: Floats | Sparse
     y: Floats  # (rows, targets)
     weights: Floats | None
@@ -41,18 +44,21 @@ class Arrays:
     def targets(self) -> int:
         return int(self.y.shape[1])
 
+    def weights_or_ones(self) -> Floats:
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
     def take(self, rows: Integers | slice) -> "Arrays":
         return Arrays(
             self.x[rows], self.y[rows], None if self.weights is None else self.weights[rows]
         )
 
-    def rows(self, target: int, intercept: bool) -> ArrayDataset:
-        design = array_design(self.x.shape[1], intercept, self.weights is not None, False)
+    def rows(self, target: int, intercept: bool) -> Dataset:
         x = sparse.csr_array(self.x) if self.is_sparse else self.x
-        return array_dataset(design, x, Slots(self.y[:, target], self.weights))
+        return as_dataset(x, self.y[:, target], weights=self.weights, spec=_SPECS[bool(intercept)])
 
-    def suits_summary(self) -> bool:
-        count, width = self.x.shape
+    def suits_summary(self, count: int | None = None) -> bool:
+        """Whether a p × p matrix is the right shape for these rows, or for `count` like them."""
+        count, width = count or len(self.y), self.x.shape[1]
         if self.is_sparse:
             return self.targets == 1 and suits_gram(count, width, sparse=True)
         return self.targets <= LARGEST_GRAM and suits_gram(count, width, sparse=False)
@@ -100,8 +106,10 @@ class Arrays:
             x = sparse.vstack([sparse.csr_array(part.x) for part in parts], format="csr")
         else:
             x = np.vstack([part.x for part in parts])
-        weights = [np.ones(len(p.y)) if p.weights is None else p.weights for p in parts]
-        return Arrays(x, np.vstack([self.y, more.y]), np.concatenate(weights)).kept()
+        weights = None
+        if any(part.weights is not None for part in parts):
+            weights = np.concatenate([p.weights_or_ones() for p in parts])
+        return Arrays(x, np.vstack([self.y, more.y]), weights).kept()
 
     def datafits(self, intercept: bool) -> Iterator[Matrix]:
         first = Matrix.of(self.x, self.y[:, 0], self.weights, intercept=intercept)
@@ -111,13 +119,14 @@ class Arrays:
 
 @dataclass(frozen=True, eq=False)
 class Summed:
+    """The sufficient statistics of the features and of every target."""
+
     joint: SufficientStats
     width: int
     targets: int
     is_sparse: bool
-    preconditioned: tuple[
-        PreconditionedStats | None, ...
-    ] = ()  # by target, where columns are nearly dependent
+    # By target, where columns are nearly dependent.
+    preconditioned: tuple[PreconditionedStats | None, ...] = ()
 
     def __add__(self, other: "Summed") -> "Summed":
         return replace(self, joint=self.joint + other.joint)
@@ -146,7 +155,7 @@ class Summed:
 
     def datafits(self, intercept: bool) -> Iterator[Gram]:
         for target in range(self.targets):
-            yield Gram(Moments.of(self.stats(target), self.column_map), intercept=intercept)
+            yield Gram.of(self.stats(target), self.column_map, intercept)
 
 
 TrainingState = Arrays | Summed

@@ -1,5 +1,6 @@
 """The estimators that choose their penalty by cross-validation."""
 
+import warnings
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
@@ -7,17 +8,18 @@ from typing import Any, Self
 import numpy as np
 from sklearn import linear_model
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV
-from sklearn.utils.metadata_routing import _raise_for_params, _routing_enabled, process_routing
 from sklearn.utils.validation import column_or_1d
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.sklearn.base import EstimatorMixin
+from fitline.sklearn.checks import routed
 from fitline.sklearn.fixed import Ridge
-from fitline.sklearn.solving import duality_gap, restrained, warn_unless
+from fitline.sklearn.solving import duality_gap, penalised_fits, warn_unless
 from fitline.sklearn.splitting import split
 from fitline.sklearn.state import Arrays, TrainingState
 from fitline.solvers.datafit import Datafit, Matrix
@@ -29,15 +31,6 @@ from fitline.solvers.validation import CrossValidation
 RIDGE = Penalty(l1_ratio=0, summed=True)
 
 
-def _routed(estimator: Any, sample_weight: Any, params: dict[str, Any]) -> Any:
-    """What metadata routing sends to the splitter and the scorer; None if it is off."""
-    _raise_for_params(params, estimator, "fit")
-    if not _routing_enabled():
-        return None
-    weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-    return process_routing(estimator, "fit", **weights, **params)
-
-
 def _given(alphas: Any, *, zero: bool = True) -> Floats:
     values = np.ravel(np.asarray(alphas, float))
     if not (
@@ -47,32 +40,48 @@ def _given(alphas: Any, *, zero: bool = True) -> Floats:
     return values
 
 
+def _check_defined(scores: Floats) -> None:
+    """A score for each alpha, or for each alpha and target."""
+    undefined = np.isnan(scores)
+    if len(scores) > 1 and undefined.all(axis=0).any():
+        raise FitlineError(
+            _(
+                "No alpha has a score, so none can be chosen. R² needs test folds in which y "
+                "varies. Use fewer folds, cv=None, or scoring='neg_mean_squared_error'."
+            )
+        )
+    if undefined.any():
+        text = _("Some alphas have no score, and could not be compared with the others.")
+        warnings.warn(text, UndefinedMetricWarning, stacklevel=3)
+
+
 class _NetCV(EstimatorMixin):
     alphas: Any
     cv: Any
     eps: float
     positive: bool
+    _lists = ("alphas", "l1_ratio")
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Choose the penalty with the lowest mean error over the folds, then fit on all rows."""
-        routed = _routed(self, sample_weight, params)
+        routes = routed(self, sample_weight, params)
         y = y if y is None else column_or_1d(y, warn=True)
         rows, _flat = self._arrays(X, y, sample_weight)
         seen, (folds,) = split(
-            rows, self.cv, self.fit_intercept, routed.splitter.split if routed else {}
+            rows, self.cv, self.fit_intercept, routes.splitter.split if routes else {}
         )
         (whole,) = seen.datafits(self.fit_intercept)
         ratios = np.ravel(getattr(self, "l1_ratio", 1.0)).astype(float)
-        restraints = [Penalty(l1_ratio=ratio, signs=float(self.positive)) for ratio in ratios]
+        penalties = [Penalty(l1_ratio=ratio, signs=float(self.positive)) for ratio in ratios]
         grids = np.array([self._grid(whole, ratio) for ratio in ratios])
-        searches = (CrossValidation(folds, *pair) for pair in zip(restraints, grids, strict=True))
+        searches = (CrossValidation(folds, *pair) for pair in zip(penalties, grids, strict=True))
         errors, reached = zip(*((s.errors(s.alphas), s.converged) for s in searches), strict=True)
         means = np.mean(errors, axis=2)
         best = np.unravel_index(means.argmin(), means.shape)
 
-        method: str = "lasso" if ratios[best[0]] == 1 else "elasticnet"
-        ((fit, _same),) = restrained(
-            seen, rows, self, method, restraints[best[0]], grids[best][None]
+        method = "lasso" if ratios[best[0]] == 1 else "elasticnet"
+        ((fit, _same),) = penalised_fits(
+            seen, rows, self, method, penalties[best[0]], grids[best][None]
         )
         warn_unless(fit.converged and all(reached))
         fit = replace(fit, folds=len(folds), validation_rmse=float(means[best]) ** 0.5)
@@ -115,9 +124,11 @@ class _Echo(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 class RidgeCV(EstimatorMixin, linear_model.RidgeCV):  # type: ignore[misc]
     """Ridge, with alpha chosen by exact leave-one-out or, given `cv`, over folds."""
 
+    _lists = ("alphas",)
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Choose the alpha with the best score, then fit on all rows."""
-        routed = _routed(self, sample_weight, params)
+        routes = routed(self, sample_weight, params)
         rows, flat = self._arrays(X, y, sample_weight)
         alphas = _given(self.alphas, zero=self.cv is not None)
         folds: int | str | None
@@ -125,19 +136,23 @@ class RidgeCV(EstimatorMixin, linear_model.RidgeCV):  # type: ignore[misc]
             seen, folds = rows.kept(), "loo"
             weights = {} if rows.weights is None else {"sample_weight": rows.weights}
             scores, errors = self._leaving_out(
-                seen, rows, alphas, flat, routed.scorer.score if routed else weights
+                seen, rows, alphas, flat, routes.scorer.score if routes else weights
             )
         elif self.store_cv_results or self.alpha_per_target:
             raise FitlineError(_("store_cv_results and alpha_per_target need cv=None."))
-        elif routed or self.scoring not in (None, "r2", "neg_mean_squared_error"):
+        elif routes or self.scoring not in (None, "r2", "neg_mean_squared_error"):
             seen, folds, errors = rows.kept(), None, None
-            scores = self._searched(rows, alphas, flat, params)
+            scores = self._searched(rows, alphas, flat, params if routes else None)
         else:
             seen, scores, errors, folds = self._over_folds(rows, alphas)
+        _check_defined(scores)
         best = np.nan_to_num(scores, nan=-np.inf).argmax(axis=0)
-        self.alpha_, self.best_score_ = alphas[best], np.max(scores, axis=0)
+        self.alpha_, self.best_score_ = alphas[best], np.fmax.reduce(scores)
         chosen = np.resize(best, rows.targets)
-        outcomes = [fit for fit, _q in restrained(seen, rows, self, "ridge", RIDGE, alphas[chosen])]
+        outcomes = [
+            fit
+            for fit, _datafit in penalised_fits(seen, rows, self, "ridge", RIDGE, alphas[chosen])
+        ]
         warn_unless(all(fit.converged for fit in outcomes))
         if errors is not None:
             rmse = np.sqrt(errors[chosen, np.arange(rows.targets)]).tolist()
@@ -164,18 +179,22 @@ class RidgeCV(EstimatorMixin, linear_model.RidgeCV):  # type: ignore[misc]
             )
             unexplained = np.divide(errors, spread, out=1.0 * (errors > 0), where=spread > 0)
             scores = 1 - unexplained
+            one_row = any(fold.test.count < 2 for fold in by_target[0])
+            if one_row or (not spread.any() and errors.any()):  # R² then tells no alpha apart
+                scores[:] = np.nan
         return seen, scores.mean(axis=(1, 2)), errors.mean(axis=2), errors.shape[2]
 
-    def _searched(self, rows: Arrays, alphas: Floats, flat: bool, params: dict[str, Any]) -> Floats:
-        """A scorer of the user's needs each fold's predictions."""
-        ridge = Ridge(fit_intercept=self.fit_intercept)
-        if _routing_enabled():
+    def _searched(
+        self, rows: Arrays, alphas: Floats, flat: bool, params: dict[str, Any] | None
+    ) -> Floats:
+        """A scorer of the user's needs each fold's predictions. `params` are to be routed."""
+        ridge, scoring = Ridge(fit_intercept=self.fit_intercept), self.scoring
+        if params is not None:
             ridge.set_fit_request(sample_weight=True)
-        search = GridSearchCV(
-            ridge, {"alpha": alphas}, cv=self.cv, scoring=self._get_scorer(), refit=False
-        )
+            scoring = scoring or get_scorer("r2").set_score_request(sample_weight=True)
+        search = GridSearchCV(ridge, {"alpha": alphas}, cv=self.cv, scoring=scoring, refit=False)
         weights = {} if rows.weights is None else {"sample_weight": rows.weights}
-        search.fit(rows.x, rows.y[:, 0] if flat else rows.y, **weights, **params)
+        search.fit(rows.x, rows.y[:, 0] if flat else rows.y, **weights, **params or {})
         return np.asarray(search.cv_results_["mean_test_score"])
 
     def _leaving_out(
@@ -187,7 +206,7 @@ class RidgeCV(EstimatorMixin, linear_model.RidgeCV):  # type: ignore[misc]
         for_scorer: dict[str, Any],
     ) -> tuple[Floats, Floats]:
         """The scores (alphas,), or (alphas, targets), and the errors (alphas, targets)."""
-        weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
+        weights = rows.weights_or_ones()
         x = rows.x if isinstance(rows.x, np.ndarray) else rows.x.tocsr()
         residuals = np.empty((len(alphas), *rows.y.shape))
         for target, datafit in enumerate(seen.datafits(self.fit_intercept)):

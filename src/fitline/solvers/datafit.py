@@ -12,7 +12,9 @@ from functools import cache, cached_property, partial
 import numpy as np
 
 from fitline.arrays import Floats, Integers, Mask, Sparse, Tensor
+from fitline.design.column_map import ColumnMap
 from fitline.solvers.moments import Moments
+from fitline.stats.sufficient import SufficientStats
 
 
 class Datafit(ABC):
@@ -65,6 +67,10 @@ class Gram(Datafit):
         if not intercept:
             self.cross += np.outer(moments.mean, moments.mean)
         self.variance = self.cross.diagonal().copy()
+
+    @classmethod
+    def of(cls, stats: SufficientStats, column_map: ColumnMap, intercept: bool) -> "Gram":
+        return cls(Moments.of(stats, column_map), intercept=intercept)
 
     def target_variance(self) -> float:
         return self._target_variance
