@@ -1,6 +1,5 @@
 """Inputs, categories, gaps and singular designs."""
 
-import sys
 import tracemalloc
 
 import numpy as np
@@ -13,6 +12,7 @@ import statsmodels.formula.api as smf
 from exact import parameters
 
 import fitline
+from fitline.stats import kernel
 
 PLANE = [11.96729093053445, 0.5348859949724712, 14.331503777673714]
 
@@ -68,17 +68,15 @@ def test_a_sparse_matrix_gives_the_dense_answer(density):
     assert (ours.features["x3"].low, ours.features["x3"].high) == (x[:, 2].min(), x[:, 2].max())
 
 
-def test_the_compiled_loop_agrees_with_lapack():
+def test_the_compiled_loop_agrees_with_lapack(monkeypatch):
     """A process's second large fit takes it."""
     rng = np.random.default_rng(0)
     x = rng.normal(50, 2, (1_200_003, 7))
     y, weights = x[:, 0] + rng.normal(size=len(x)), rng.uniform(size=len(x))
-    for given, w in [
-        (x, None),
-        (x, None),
-        (np.asfortranarray(x, "f4"), weights),
-        (x[::-1], weights),
-    ]:
+    fitline.fit(x, y), fitline.fit(x, y)
+    numpy_loop = kernel.sums
+    monkeypatch.setattr(kernel, "sums", lambda *_: pytest.fail("NumPy's loop ran"))
+    for given, w in [(x, None), (np.asfortranarray(x, "f4"), weights), (x[::-1], weights)]:
         root = np.ones((len(x), 1)) if w is None else np.sqrt(w)[:, None]
         rows = np.column_stack([given.astype(float) - 50, np.ones(len(x)), y]) * root
         model = fitline.fit(given, y, weights=w)
@@ -86,7 +84,7 @@ def test_the_compiled_loop_agrees_with_lapack():
             model.coef, np.linalg.lstsq(rows[:, :-1], rows[:, -1])[0][:-1], atol=1e-11
         )
         assert model.features["x7"].high == given[:, 6].max()
-    assert "fitline.stats.compiled" in sys.modules
+    monkeypatch.setattr(kernel, "sums", numpy_loop)
     x[-1, 3] = np.nan
     assert fitline.fit(x, y).terms[-1] == "missing(x4)"
 

@@ -1,8 +1,10 @@
 """Reaching a Dask scheduler. Dask is imported only when it is asked for."""
 
 import logging
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from types import ModuleType
 from typing import Any
 
 from fitline.data.threads import workers
@@ -31,14 +33,15 @@ def connected(cluster: Any) -> Iterator[Any]:
     with ExitStack() as stack:
         address = cluster
         if cluster == "local":
-            local = LocalCluster(
-                n_workers=workers(),
-                threads_per_worker=1,
-                host="127.0.0.1",
-                dashboard_address=None,
-                scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-                silence_logs=logging.CRITICAL,
-            )
+            with _without_main():
+                local = LocalCluster(
+                    n_workers=workers(),
+                    threads_per_worker=1,
+                    host="127.0.0.1",
+                    dashboard_address=None,
+                    scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+                    silence_logs=logging.CRITICAL,
+                )
             address = stack.enter_context(local).scheduler_address
         try:
             client = stack.enter_context(
@@ -61,3 +64,13 @@ def connected(cluster: Any) -> Iterator[Any]:
                     "smaller files."
                 )
             ) from error
+
+
+@contextmanager
+def _without_main() -> Iterator[None]:
+    """A new process runs the caller's script again, unless it is hidden. Workers don't need it."""
+    main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main

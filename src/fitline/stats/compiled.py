@@ -4,7 +4,7 @@ Numba takes half a second to load, so `kernel.Compiler` decides when this module
 """
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
@@ -15,10 +15,8 @@ F = TypeVar("F", bound=Callable[..., object])
 RUN = 256  # rows at a time, laid out by column in the processor's cache
 
 
-def _compiled(*freedoms: str, signatures: object = None) -> Callable[[F], F]:
-    return cast(
-        Callable[[F], F], numba.njit(signatures, nogil=True, cache=True, fastmath={*freedoms})
-    )
+def _compiled(*freedoms: str) -> Callable[[F], F]:
+    return cast(Callable[[F], F], numba.njit(nogil=True, cache=True, fastmath={*freedoms}))
 
 
 def _any_layout(dtype: object, dimensions: int) -> object:
@@ -56,17 +54,7 @@ def _add_tile(run: Floats, size: int, i: int, j: int, products: Floats) -> None:
         products[i + 1, j + index] += t
 
 
-@_compiled(
-    signatures=[
-        (
-            _any_layout(dtype, 2),
-            _any_layout(numba.float64, 2),
-            _any_layout(numba.float64, 1),
-            numba.float64[::1],
-        )
-        for dtype in (numba.float64, numba.float32)
-    ]
-)
+@_compiled()
 def sums(x: Tensor, y: Tensor, weights: Floats, origin: Floats) -> tuple[Floats, Floats, Floats]:
     """As `kernel.sums`, for a `y` of one column, 8 rows or more, and perhaps empty `weights`."""
     count, width = x.shape
@@ -95,3 +83,22 @@ def sums(x: Tensor, y: Tensor, weights: Floats, origin: Floats) -> tuple[Floats,
         for j in range(i):
             products[j, i] = products[i, j]
     return products[: width + 2, : width + 2], low, high
+
+
+def load() -> Any:
+    """`sums`, compiled or read from Numba's cache. A damaged cache is rebuilt."""
+    try:
+        return _for_each_type(sums)
+    except Exception:  # unpickling a damaged file can raise anything
+        for function in (_lay_out, _add_tile, sums):
+            cast(Any, function).recompile()  # empties its cache
+        return _for_each_type(sums)
+
+
+def _for_each_type(function: Any) -> Any:
+    double = numba.float64
+    for dtype in (double, numba.float32):
+        arrays = _any_layout(dtype, 2), _any_layout(double, 2), _any_layout(double, 1)
+        function.compile((*arrays, double[::1]))
+    function.disable_compile()
+    return function

@@ -44,10 +44,10 @@ class Compiler:
         if not cls.sums and width <= cls.WIDEST and cells >= cls.LARGE_CELLS:
             cls.large_jobs += 1
             if cls.large_jobs > 1 or cells >= cls.HUGE_CELLS:
-                with suppress(RuntimeError):  # Numba found no folder that it may cache in
+                with suppress(RuntimeError, OSError):  # Numba cannot write its cache
                     from fitline.stats import compiled
 
-                    cls.sums = compiled.sums
+                    cls.sums = compiled.load()
 
     @classmethod
     def try_sums(cls, block: Block, origin: Floats) -> tuple[Floats, Floats, Floats] | None:
