@@ -55,6 +55,13 @@ def read(cells, name="x", **options):
         (["€250,000", "€99,000"], [250000, 99000], "€"),
         (["12%", "7.5 %", "-"], [12, 7.5, NAN], "%"),
         (["1,200 sqft", "950 sq ft"], [1200, 950], "sqft"),
+        (["â‚¹33.8 Lac", "â‚¹1.2 Cr", "â‚¹95 Lac"], [33.8, 120, 95], "Lac"),
+        (["~25,3 triệu", "2 tỷ 300 triệu", "625 nghìn"], [25.3, 2300, 0.625], "triệu"),
+        (["3억 5,000만원", "9,800만원", "12억원"], [35000, 9800, 120000], "만원"),
+        (["4,5 млн руб.", "900 тыс. руб.", "7 млн руб."], [4.5, 0.9, 7], "млн руб."),
+        (["3½", "2 ¼", "4"], [3.5, 2.25, 4], None),
+        (["0:02:35", "36:00:01", "00:00:07.5"], [155, 129601, 7.5], "sec"),
+        (["5", *["#NULL!", ".a", "n.a", "#DIV/0!", "#WERT!"] * 2], [5, *[NAN] * 10], None),
         (["一", "两", "十二", "二十"], [1, 2, 12, 20], None),
         (["TRUE", "false", "NA"], [1, 0, NAN], None),
         ([".11019", "-6.860120914", "1E-3", " inf "], [0.11019, -6.860120914, 1e-3, np.inf], None),
@@ -68,7 +75,20 @@ def test_numbers(cells, values, unit):
 
 
 @pytest.mark.parametrize(
-    "cell", ["1**", "100-200万", "100万以上", "about 5", "3室2厅", "89平米", "10²"]
+    "cell",
+    [
+        "1**",
+        "100-200万",
+        "100万以上",
+        "about 5",
+        "3室2厅",
+        "89平米",
+        "10²",
+        "1万5",
+        "2万3亿",
+        "①5",
+        "5万 (per m²)",
+    ],
 )
 def test_what_is_not_a_number_is_unreadable(cell):
     _, batch = read(["350万", "420万", "96万", "510万", cell])
@@ -140,7 +160,7 @@ def test_an_ambiguous_mark_names_the_option(tmp_path):
     ),
 )
 def test_any_date_in_any_spelling_reads_back(day, spelling):
-    days = [day, date(2024, 1, 31)]
+    days = [day, date(2045, 1, 31)]
     column, batch = read([one.strftime(spelling) for one in days])
     assert column.kind == "date"
     elapsed = [(one - date(1970, 1, 1)) / timedelta(days=365.2425) for one in days]
@@ -283,6 +303,19 @@ def test_plain_values_do_not_load_polars():
         ("2023.02.26 成交", "2023-02-26"),
         ("Monday, January 04, 2021", "2021-01-04"),
         ("2021-01-04 - 2021-01-10", "2021-01-04"),
+        ("Jan 4 - 10, 2021", "2021-01-04"),
+        ("Dec 28 - Jan 3, 2021", "2020-12-28"),
+        ("4-10 Jan 2021", "2021-01-04"),
+        ("25.01.-31.01.2021", "2021-01-25"),
+        ("1/25/21 - 1/31/21", "2021-01-25"),
+        ("2021/01/04~01/10", "2021-01-04"),
+        ("20210104-20210110", "2021-01-04"),
+        ("2021. 1. 4.", "2021-01-04"),
+        ("21年1月4日", "2021-01-04"),
+        ("107/09/01", "2018-09-01"),
+        ("民國99年9月1日", "2010-09-01"),
+        ("平成30年第2四半期", "2018-04-01"),
+        ("31/01/2567", "2024-01-31"),
         ("2020-W53", date.fromisocalendar(2020, 53, 1).isoformat()),
         ("2019-W01", date.fromisocalendar(2019, 1, 1).isoformat()),
         ("May-23", "2023-05-01"),
@@ -297,6 +330,64 @@ def test_dates_of_other_countries_and_of_periods(cell, day):
     column, batch = read([cell] * 3, "period")
     assert (column.kind, date_text(batch.numbers["period"][0])) == ("date", day)
     assert read_values([column], {"period": cell}).numbers["period"] == batch.numbers["period"][0]
+
+
+def days_of(cells, name="x", **options):
+    return list(map(date_text, read(cells, name, **options)[1].numbers[name]))
+
+
+def test_short_dates_are_read_in_the_only_plausible_order():
+    assert days_of(["99.07.01", "98.12.24"]) == ["1999-07-01", "1998-12-24"]
+    assert days_of(["01.03.24", "09.03.24", "20.04.24"])[0] == "2024-03-01"
+    assert days_of(["01.01.19", "01.02.19", "01.07.24"])[2] == "2024-07-01"
+    assert days_of(["07.25.2024", "07.05.2024"]) == ["2024-07-25", "2024-07-05"]
+
+
+@pytest.mark.parametrize("last", ["01", "24"])
+def test_short_dates_that_are_plausible_both_ways_are_asked_about(last):
+    cells = ["25.07.01", "25.03.01", f"24.05.{last}"]
+    with pytest.raises(FitlineError, match=r"year first or last.*date_order='ymd'"):
+        read(cells)
+    assert days_of(cells, date_order="dmy")[0] == "2001-07-25"
+    column, batch = read(cells, date_order="ymd")
+    assert date_text(batch.numbers["x"][0]) == "2025-07-01"
+    new = open_table({"x": ["24.07.24", "25.07.24", "23.07.24"]}, columns=[column])
+    assert date_text(new.sample.numbers["x"][1]) == "2025-07-24"
+
+
+def test_dates_in_both_orders_are_refused_for_that():
+    with pytest.raises(FitlineError, match=r"day first \(13-11-2024\).*month first \(11/25/2024"):
+        read(["11/3/2024", "11/25/2024", "11/26/2024", "13-11-2024"])
+
+
+def test_minguo_digits_are_dates_only_under_a_dates_name():
+    assert days_of([1070901, 991231, 1080228], "交易年月日")[:2] == ["2018-09-01", "2010-12-31"]
+    assert read([1070901, 1080228], "總價")[0].kind == "number"
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["46.5/27.5/7.8", "60/31", "81/50/9"], [[46.5, 60, 81], [27.5, 31, 50], [7.8, NAN, 9]]),
+        (["8階建 / 3階", "5階建 / 5階", "14階建 / 2階"], [[8, 5, 14], [3, 5, 2]]),
+        (["4/9, Панельный", "-1/8, Кирпичный", "2/2, Панельный"], [[4, -1, 2], [9, 8, 2]]),
+        (["4x20m", "5 x 18m", "6x25m"], [[4, 5, 6], [20, 18, 25]]),
+        (["3 ch. | 1 200 m²", "2 ch. | 640 m²", "4 ch. | 900 m²"], [[3, 2, 4], [1200, 640, 900]]),
+    ],
+)
+def test_no_number_of_a_cell_is_lost(cells, numbers):
+    np.testing.assert_array_equal(list(read(cells)[1].numbers.values()), numbers)
+
+
+def test_the_terms_after_a_price_get_a_column():
+    batch = read(["9141000 руб., Свободная продажа", "8880000 руб. (торг)", "750000 руб."])[1]
+    assert batch.numbers["x"].tolist() == [9141000, 8880000, 750000]
+    assert batch.levels["x_terms"].labels == ["Свободная продажа", "торг"]
+
+
+def test_the_square_of_any_length_is_an_area():
+    batch = read(["900 sqft", "90 sqft", "100 sqyrd", "10Sq. Yards", "1 square metre"])[1]
+    np.testing.assert_allclose(batch.numbers["x"], [900, 90, 900, 90, 10.7639104])
 
 
 def test_a_word_before_a_year_is_no_month():

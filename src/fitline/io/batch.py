@@ -41,10 +41,11 @@ class Piece:
     """Where one fact sits in a cell that holds several, such as `3室2厅 | 84.54平米 | 南`."""
 
     source: str
-    # The number before `mark`, the words beside the numbers, or a part that has no digits.
-    what: Literal["number", "words", "part"]
+    # The number before `mark`, a number of a run such as 2/6, the words beside the numbers, a
+    # part that has no digits, or the remark after a price.
+    what: Literal["number", "run", "words", "part", "remark"]
     mark: str = ""
-    index: int = 0  # which of the parts
+    index: int = 0  # which of several
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
 """Numbers as people write them: `1.250.000 €`, `$1,167`, `89.5平米`, `(12)`, `两`."""
 
+import re
 from collections import Counter
 from dataclasses import replace
+from unicodedata import numeric
 
 import numpy as np
 import polars as pl
@@ -10,7 +12,7 @@ from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.io.batch import Column, Decimal
 from fitline.io.cells.distinct import Parsed, distinct, spread, tidy
-from fitline.io.cells.units import Dress, dress, factor, measure, unit_in_name
+from fitline.io.cells.units import SCALES, Dress, dress, factor, measure, unit_in_name
 from fitline.messages import _
 from fitline.spelling import Option
 
@@ -26,6 +28,10 @@ WITH_POINT = (
 )
 WITH_COMMA = rf"^(?:[0-9]*|{LEAD}(?:[.'’ ][0-9]{{3}})+)(?:,[0-9]+)?{POWER}$"
 EITHER_WAY = rf"^{LEAD}[.,][0-9]{{3}}$"  # the only form that the decimal mark changes
+DURATION = r"([0-9]{1,6}):([0-5][0-9]):([0-5][0-9])(\.[0-9]+)?"
+FRACTION = r"([0-9]{0,6}) ?([¼½¾])([^0-9]*)"
+LARGE_SCALES = "|".join(word for word, size in SCALES.items() if size > 1 and not word.isascii())
+IN_PARTS = rf"^(?:{DURATION}|{FRACTION})$|[0-9] ?(?:{LARGE_SCALES}) ?[0-9]"
 
 
 def _spelled_numbers() -> dict[str, str]:
@@ -42,7 +48,7 @@ SPELLED = _spelled_numbers()
 
 def split_numbers(tidied: pl.Series) -> pl.DataFrame:
     """Each cell's digits, the text around them, and whether each decimal mark can read them."""
-    parts = _in_myriads(tidied.replace(SPELLED)).str.extract_groups(CELL).struct.unnest()
+    parts = _in_one_unit(tidied.replace(SPELLED)).str.extract_groups(CELL).struct.unnest()
     digits = pl.col("digits")
     return parts.select(
         digits,
@@ -52,12 +58,33 @@ def split_numbers(tidied: pl.Series) -> pl.DataFrame:
     )
 
 
-def _in_myriads(cells: pl.Series) -> pl.Series:
-    """`1億2000万円` as `12000万円`."""
-    if not cells.str.contains("[亿億][0-9]").any():
-        return cells
-    padded = cells.str.replace(r"([亿億])(?:([0-9]),)?([0-9]{1,4}[万萬])", "${1}000${2}${3}")
-    return padded.str.replace(r"^([^0-9]*[0-9]+)[亿億]0*([0-9]{4}[万萬])", "${1}${2}")
+def _in_one_unit(cells: pl.Series) -> pl.Series:
+    """The cells with each amount that is written in several parts added up."""
+    parted = cells.filter(cells.str.contains(IN_PARTS)).to_list()
+    return cells.replace({cell: _added_up(cell) for cell in parted}) if parted else cells
+
+
+def _added_up(cell: str) -> str:
+    """`1億2000万円` as `12000万円`, `0:02:35` as `155 sec`, and `3½` as `3.5`."""
+    if time := re.fullmatch(DURATION, cell):
+        return f"{3600 * int(time[1]) + 60 * int(time[2]) + int(time[3])}{time[4] or ''} sec"
+    if part := re.fullmatch(FRACTION, cell):
+        return f"{int(part[1] or 0) + numeric(part[2])}{part[3]}"
+    before, *rest = re.split(r"([0-9]{1,3}(?:,[0-9]{3})+|[0-9]{1,15})", cell)
+    counts = [int(digits.replace(",", "")) for digits in rest[::2]]
+    *larger, last = [measure(unit) for unit in rest[1::2]]
+    if any(scale.of for scale in larger) or (last.of and not last.is_money):
+        return cell
+    sizes = [scale.size for scale in (*larger, last)]
+    if not rest[-1].strip() and counts[-1] * 10 < sizes[-2]:
+        return cell  # 1万5 is short for 1万5千, and 3억 5,000 for 3억 5,000만
+    if any(
+        count * size >= above
+        for count, size, above in zip(counts[1:], sizes[1:], sizes, strict=False)
+    ):
+        return cell
+    total = sum(count * round(size / last.size) for count, size in zip(counts, sizes, strict=True))
+    return f"{before}{total}{rest[-1]}"
 
 
 def shown_decimal(parts: pl.DataFrame) -> Decimal | None:

@@ -7,31 +7,44 @@ import polars as pl
 
 from fitline.io.batch import Column, Decimal, Piece
 from fitline.io.cells.numbers import shown_decimal, split_numbers
-from fitline.io.cells.units import COUNTED, could_be_unit, measure
+from fitline.io.cells.units import COUNTED, REMARK, could_be_unit, measure
 
 # These patterns are read by both Python and Polars.
 HAN = "[一-鿿]"
-NUMBER = "[0-9]+(?:[.,][0-9]+)*"
+LETTER = "a-zà-žа-я가-힣"
+NUMBER = "(?:^-)?(?:[0-9]{1,3}(?: [0-9]{3})+(?:[.,][0-9]+)?|[0-9]+(?:[.,][0-9]+)*)"
 AREA = "平方米|平米|平方|平|m²"
-MARK = (
-    rf"[万亿]?元(?:/(?:{AREA}|月))?|{AREA}|公里|分钟|个月|{HAN}|sq\.? ?(?:ft|m)|[a-zà-ÿ]+²?|[€%/]"
-)
+MARK = rf"[万亿]?元(?:/(?:{AREA}|月))?|{AREA}|公里|分钟|个月|{HAN}"
+    rf"|sq\.? ?(?:ft|m)|[{LETTER}]+²?|[€₽%/]"
 FACT = rf"({NUMBER}) ?({MARK})"
-LAST_NUMBER = rf"(?:[0-9] ?/ ?|{HAN} )({NUMBER})$"  # 2/6, or 高 26
+RUN = rf"({NUMBER}(?: ?[/x×] ?{NUMBER})+) ?({MARK})?"  # 2/6层, 46.5/27.5/7.8 or 4x20
+LAST_NUMBER = rf"(?:[0-9] ?/ ?|{HAN} )({NUMBER})$"  # 高 26; in format 1 models also 2/6
 DIVIDER = "[|·•丨]"
 MAX_WORDS = 40  # more distinct values than this make a piece a name or a remark, not a category
+MAX_PATTERNS = 12  # that between them must fit nine cells in ten
 
 
 def piece_cells(tidied: pl.Series, piece: Piece) -> pl.Series:
     """The text of one piece of each cell, or null."""
+    if piece.what == "remark":
+        return tidied.str.extract(f"[0-9][^0-9]*?{REMARK}")
+    if piece.what == "run":
+        run = tidied.str.to_lowercase().str.extract(RUN).str.extract_all(NUMBER)
+        return run.list.get(piece.index, null_on_oob=True)
     if piece.what == "number":
-        return tidied.str.to_lowercase().str.extract(_number_pattern(piece.mark))
+        cells, pattern = tidied.str.to_lowercase(), _number_pattern(piece.mark)
+        if piece.index:
+            cells = cells.str.extract_all(pattern).list.get(piece.index, null_on_oob=True)
+        return cells.str.extract(pattern)
     parts = tidied.str.replace_all(DIVIDER, "|").str.split("|")
     numbered = pl.element().str.contains("[0-9]")
     if piece.what == "part":
         return parts.list.filter(~numbered).list.get(piece.index, null_on_oob=True)
     words = parts.list.filter(numbered | (pl.element().len() == 1)).list.join(" ")
-    words = words.str.replace_all(f"(?i)共?{NUMBER} ?(?:年建|{MARK})?", " ")
+    # A word after a number is its unit, but in other scripts more often a word of its own.
+    words = words.str.replace_all(
+        f"(?i)共?{NUMBER} ?(?:年建|{MARK.replace(LETTER, 'a-zà-ÿ')})?", " "
+    )
     return words.str.replace_all(r"[\W_]+", " ").str.strip_chars()
 
 
@@ -40,26 +53,51 @@ def _number_pattern(mark: str) -> str:
         return LAST_NUMBER
     if re.fullmatch(AREA, mark):
         return f"({NUMBER}) ?(?:{AREA})"
-    ending = "s?(?:[^a-zà-ÿ²]|$)" if mark[-1].isascii() and mark[-1].isalpha() else ""
+    ending = f"s?(?:[^{LETTER}²]|$)" if re.match(f"[{LETTER}]", mark[-1]) else ""
     return f"({NUMBER}) ?{pl.escape_regex(mark)}{ending}"
 
 
-def _marks(cell: str) -> tuple[str, ...]:
-    found = [mark for _, mark in re.findall(FACT, cell)]
-    marks = [m.removesuffix("s") if len(m) > 2 else m for m in found]
-    marks = [m for m in marks if m == "/" or m in COUNTED or could_be_unit(m)]
-    return (*dict.fromkeys(marks), *[""] * bool(re.search(LAST_NUMBER, cell)))
+def _number_pieces(name: str, cell: str, longest_run: int) -> tuple[Piece, ...]:
+    """A piece for each number in the cell that has a mark or a place in a run."""
+    pieces = []
+    if run := re.search(RUN, cell):
+        count = len(re.findall(NUMBER, run[1]))
+        # The 6 of 2/6层 goes by its mark. In runs of three, a mark belongs to all the numbers.
+        marked = longest_run == 2 and run[2] and run[2] != "/" and could_be_unit(run[2])
+        pieces = [Piece(name, "run", index=n) for n in range(count - bool(marked))]
+        cell = cell[: run.start()] + (f"0{run[2]}" if marked else "|") + cell[run.end() :]
+    marks = [mark for _, mark in re.findall(FACT, cell)]
+    seen: Counter[str] = Counter()
+    for mark in (m.removesuffix("s") if len(m) > 2 else m for m in marks):
+        if mark == "/" or could_be_unit(mark):
+            pieces.append(Piece(name, "number", mark, seen[mark]))
+            seen[mark] += 1
+    return (*pieces, *[Piece(name, "number")] * bool(re.search(LAST_NUMBER, cell)))
+
+
+def remark_piece(name: str, tidied: pl.Series) -> list[Column]:
+    """The column of the terms that follow the prices in these cells, if any do."""
+    piece = Piece(name, "remark")
+    found = piece_cells(tidied, piece).is_not_null().any()
+    return [Column(f"{name}_terms", "text", piece=piece)] if found else []
 
 
 def find_pieces(name: str, tidied: pl.Series, decimal: Decimal | None) -> list[Column]:
     """The columns inside these cells; none unless most cells follow a few patterns."""
-    patterns = Counter(_marks(cell[:300].lower()) for cell in tidied.to_list())
-    if sum(count for _, count in patterns.most_common(12)) < 0.9 * len(tidied):
+    lowered = tidied.str.head(300).str.to_lowercase()
+    longest_run = 3 if (lowered.str.extract(RUN).str.count_matches(NUMBER) > 2).any() else 2
+    patterns: Counter[tuple[Piece, ...]] = Counter()
+    for cell, count in Counter(lowered.to_list()).items():
+        patterns[_number_pieces(name, cell, longest_run)] += count
+    if sum(count for _, count in patterns.most_common(MAX_PATTERNS)) < 0.9 * len(tidied):
         return []
-    marks: Counter[str] = Counter()
-    for pattern, count in patterns.items():
-        marks.update(dict.fromkeys(pattern, count))
-    pieces = [Piece(name, "number", m) for m, count in marks.items() if count >= len(tidied) / 2]
+    counts: Counter[Piece] = Counter()
+    for pattern, count in patterns.most_common():
+        counts.update(dict.fromkeys(pattern, count))
+    if max(counts.values(), default=0) < len(tidied) / 2:
+        counts.clear()
+    least = min(len(tidied) / 2, max(len(tidied) / 10, 10))
+    pieces = [piece for piece, count in counts.items() if count >= least]
     numbers = {piece: piece_cells(tidied, piece).drop_nulls() for piece in pieces}
     divided = tidied.str.contains(DIVIDER).sum() >= 0.8 * len(tidied)
     variety = max((cells.n_unique() for cells in numbers.values()), default=0)

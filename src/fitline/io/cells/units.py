@@ -2,60 +2,44 @@
 
 import re
 from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
 
 from fitline.io.batch import Column
 from fitline.io.names import name_words
 
-CURRENCIES = {
-    **dict.fromkeys(["元", "¥", "rmb", "cny", "人民币", "块", "yuan"], "¥"),
-    **dict.fromkeys(["$", "us$", "usd", "美元", "dollars"], "$"),
-    **dict.fromkeys(["€", "eur", "euro", "euros", "欧元"], "€"),
-    **dict.fromkeys(["£", "gbp", "英镑"], "£"),
-    **dict.fromkeys(["₹", "rs", "rs.", "inr"], "₹"),
-    **dict.fromkeys(["円", "jpy", "日元"], "円"),
-    **dict.fromkeys(["hk$", "hkd", "港元", "港币"], "hk$"),
-    **dict.fromkeys(["₽", "руб", "руб.", "rub"], "₽"),
-    **dict.fromkeys(["zł", "pln"], "zł"),
-    **{sign: sign for sign in ["r$", "nt$", "a$", "c$", "s$", "chf", "kr", "kr.", "kč", "₩", "₺"]},
-    **{sign: sign for sign in ["₫", "₪", "฿", "₱", "aed", "aud", "cad", "sek", "nok", "dkk", "rp"]},
-}
-SCALES = {
-    word: size
-    for size, words in {
-        0.01: "%",
-        1e3: "千 k",
-        1e4: "万 萬 w",
-        1e5: "lakh lac",
-        1e6: "百万 mn mio mio. million",
-        1e7: "千万 cr crore",
-        1e8: "亿 億",
-        1e9: "bn billion",
-    }.items()
-    for word in words.split()
-}
-SQUARE_FOOT = 0.09290304
-# Each spelling's size in a common unit.
-SIZES = {
-    word: size
-    for size, words in {
-        (1.0, "m²"): "m² 平米 平方米 平方 平 sqm sq.m qm м²",
-        (SQUARE_FOOT, "m²"): "ft² sqft sq.ft sq.ft. sf 平方英尺",
-        (43560 * SQUARE_FOOT, "m²"): "acre acres",
-        (400 / 121, "m²"): "坪",
-        (2000 / 3, "m²"): "亩",
-        (1e4, "m²"): "ha 公顷",
-        (1e-3, "m"): "mm",
-        (1e-2, "m"): "cm",
-        (1.0, "m"): "m 米",
-        (1e3, "m"): "km 公里 千米",
-        (1.0, "g"): "g 克",
-        (1e3, "g"): "kg 公斤 千克",
-    }.items()
-    for word in words.split()
-}
-COUNTED = frozenset("室厅厨卫房层楼年月天人次套个间户岁h") | {"bed", "bath", "room", "year", "day"}
+
+class Measure(NamedTuple):
+    size: float
+    of: str  # a currency, a common unit or the unit's own word; empty for a bare 万 or %
+
+    @property
+    def is_money(self) -> bool:
+        return self.of.partition("/")[0] in CURRENCIES
+
+
+def _read_table() -> tuple[dict[str, str], dict[str, float], dict[str, Measure]]:
+    """The currencies, the scales and the units in units.txt, each by its spellings."""
+    currencies: dict[str, str] = {}
+    scales: dict[str, float] = {}
+    units: dict[str, Measure] = {}
+    for line in Path(__file__).with_name("units.txt").read_text(encoding="utf-8").splitlines():
+        if line and not line.startswith("#"):
+            of, size, *spellings = line.split()
+            above, _slash, below = size.partition("/")
+            if size == "money":
+                currencies |= dict.fromkeys(spellings, of)
+            elif of == "1":
+                scales |= dict.fromkeys(spellings, float(size))
+            else:
+                units |= dict.fromkeys(spellings, Measure(float(above) / float(below or 1), of))
+    return currencies, scales, units
+
+
+CURRENCIES, SCALES, UNITS = _read_table()
+MEASURED = frozenset(unit.of for unit in UNITS.values())
+COUNTED = frozenset("室厅厨卫房层楼年月天人次套个间户岁") | {"bed", "bath", "room", "year", "day"}
 # A number before one of these names a thing (line 2, phase 3, the 5th) and measures nothing.
 NAMING = re.compile(r"[号號期区组班线路弄栋幢座级类型]|(st|nd|rd|th|er|e|ème|[a-df-jn-z])$", re.I)
 
@@ -69,27 +53,21 @@ ROUGHLY = re.compile(r"^(?:(?:ca|approx|aprox|env)\b\.?|大?[约約]|[~≈])", r
 TERMS = re.compile(r"\b(?:k\.k|v\.o\.n|vb|vhb|fai|obo)\b\.?$|左右$", re.I)
 CURRENCY = re.compile(rf"^({_any_of(CURRENCIES)})|({_any_of(CURRENCIES)})$")
 PER = re.compile(r"(?<![a-z])(?:per|pro|par|por) |每")
-SCALE = re.compile(rf"({_any_of(SCALES)})(?![a-z])")
-
-
-class Measure(NamedTuple):
-    size: float
-    of: str  # a currency, a common unit or the unit's own word; empty for a bare 万 or %
-
-    @property
-    def is_money(self) -> bool:
-        return self.of.partition("/")[0] in CURRENCIES
+SCALE = re.compile(rf"({_any_of(SCALES)})(?![a-zà-ỹ])")
+SQUARE = re.compile(r"sq(?:uare)?(.+)|(.+)²")
+# The words after a price and a comma, a dash or a bracket: its terms. Read by Polars too.
+REMARK = r"(?:[,;] ?| ?\(| - )([^\W0-9_][^0-9]*?)\)?$"
 
 
 @lru_cache(maxsize=4096)
 def measure(unit: str) -> Measure:
     """`万元/平米` as 10,000 of `¥/m²`."""
-    top, slash, bottom = re.sub(r"\s", "", PER.sub("/", unit.casefold())).partition("/")
+    top, slash, bottom = re.sub(r"[\s.]", "", PER.sub("/", unit.casefold())).partition("/")
     if slash:
         above, below = measure(top), measure(bottom)
         return Measure(above.size / below.size, f"{above.of}/{below.of}")
-    if top in SIZES and unit != "M":
-        return Measure(*SIZES[top])
+    if unit != "M" and (known := _unit(top)):
+        return known
     for sign in CURRENCY.finditer(top):
         rest = top.replace(sign[0], "", 1)
         if size := {"": 1.0, "m": 1e6, "b": 1e9, **SCALES}.get(rest):
@@ -100,10 +78,24 @@ def measure(unit: str) -> Measure:
     return Measure(1e6, "") if unit == "M" else Measure(1.0, top.removesuffix("s") or top)
 
 
+def _unit(spelling: str) -> Measure | None:
+    """A unit of the table, its plural, or the square of a length."""
+    if spelling in UNITS:
+        return UNITS[spelling]
+    if square := SQUARE.fullmatch(spelling):
+        side = _unit(square[1] or square[2])
+        return Measure(side.size**2, "m²") if side and side.of == "m" else None
+    return UNITS.get(spelling[:-1]) if spelling.endswith("s") and spelling != "ms" else None
+
+
+def _is_currency(sign: str) -> bool:
+    return sign.casefold().rstrip(".") in CURRENCIES
+
+
 def is_known(unit: str) -> bool:
     found = measure(unit)
     top = found.of.partition("/")[0]
-    return bool(unit) and (found.is_money or top in ("", "m²", "m", "g") or top in COUNTED)
+    return bool(unit) and (found.is_money or not top or top in MEASURED | COUNTED)
 
 
 def could_be_unit(unit: str) -> bool:
@@ -120,7 +112,9 @@ class Dress(NamedTuple):
 
 
 def dress(before: str, after: str) -> Dress:
-    before, after = ROUGHLY.sub("", before.strip()).strip(), TERMS.sub("", after.strip()).strip()
+    """The sign, label and unit in the text before and after a cell's digits."""
+    before = ROUGHLY.sub("", before.strip()).strip()
+    after = TERMS.sub("", _without_remark(before, after.strip())).strip()
     after, sign = after.removesuffix(",-"), 1
     if "(" in before and after.endswith(")"):  # as accountants write a loss
         before, after, sign = before.replace("(", "", 1), after[:-1], -1
@@ -129,9 +123,19 @@ def dress(before: str, after: str) -> Dress:
     elif "-" in (before[:1], before[-1:]):
         before, sign = before.replace("-", "", 1), -1
     before, after = before.strip("+ "), after.strip()
-    if before.casefold() in CURRENCIES:
+    if _is_currency(before):
         return Dress(sign, "", before + ("" if after in ("元", before) else after))
     return Dress(sign, before, after)
+
+
+def _without_remark(before: str, after: str) -> str:
+    """What follows a price, less its terms, unless they change what the number means."""
+    remark = re.search(REMARK, after)
+    if not remark or PER.search(remark[1].casefold()) or "/" in remark[1]:
+        return after
+    unit = after[: remark.start()].strip()
+    priced = _is_currency(before) or measure(unit).is_money or unit.casefold() in SCALES
+    return unit if priced and not is_known(remark[1]) else after
 
 
 def unit_in_name(name: str) -> str | None:
@@ -142,8 +146,8 @@ def unit_in_name(name: str) -> str | None:
 
 def _area_in_name(name: str) -> float | None:
     """The size of the unit in a heading such as `sqft_living` or `面积（平方米）`."""
-    words = re.sub(r"\bsq(uare)? f(ee|oo)?t\b", "sqft", name_words(name)).replace("m2", "m²")
-    found = (SIZES[word] for word in re.findall(r"\w+", words) if word in SIZES)
+    words = re.sub(r"([mм])2", r"\1²", re.sub(r"\bsq(uare)? ", "sq", name_words(name)))
+    found = filter(None, map(_unit, re.findall(r"\w+", words)))
     return next((size for size, of in found if of == "m²"), None)
 
 

@@ -20,7 +20,7 @@ from fitline.io.cells.numbers import (
     values_of,
     with_unit,
 )
-from fitline.io.cells.pieces import find_pieces
+from fitline.io.cells.pieces import find_pieces, remark_piece
 from fitline.io.cells.units import CURRENCIES, could_be_unit, is_known
 from fitline.io.names import name_key, name_words, unique_names
 from fitline.io.schema.tags import tagged
@@ -31,7 +31,7 @@ POSTCODE = re.compile(
     r"|邮编|邮政编码|郵便番号"
 )
 MAYBE_MORE = r"\d|[|·•丨]|^\s*(?:[零两一二三四五六七八九十]+\s*$|(?i:true|false|http|www))"
-DATED = re.compile(r"(\b(date|datum|fecha)|日期|(成交|挂牌|交易)时间)$|^date\b")
+DATED = re.compile(r"(\b(date|datum|fecha)|日期|年月日?|(成交|挂牌|交易)时间)$|^date\b")
 MONTHLY = re.compile(r"month|period|date|yyyymm|月")
 DEGREES = re.compile(r"\b(lat|lng|long?)(t?itude)?\b|[经纬]度")
 FEW = 12  # distinct values
@@ -150,6 +150,8 @@ class Sampled:
     def restyle(self, column: Column, name: str) -> Column:
         """A settled column, read from this source's column `name` in this source's style."""
         if column.kind == "date":
+            if column.date_order == "ymd" and not self.settings.date_order:
+                return column  # a few new dates such as 25.07.24 cannot show another order
             return replace(column, date_order=self.date_order(name) or column.date_order)
         if column.kind == "number" and (column.piece is None or name != column.origin):
             decimal = self.decimal(name)
@@ -199,7 +201,7 @@ def _settle(series: pl.Series, sampled: Sampled) -> Iterable[Column]:
     if cells.share(spellings.str.contains("[0-9]")) >= 0.5 and _are_dates(cells):
         return [Column(name, "date", date_order=sampled.date_order(name))]
     if cells.numeric and (column := _dressed_column(name, cells, sampled)):
-        return [column]
+        return [column, *remark_piece(name, spellings)] if column.unit else [column]
     if whole.tag or cells.share(spellings.str.contains("[0-9|·•丨]")) < 0.5:
         return [whole]
     rows = np.repeat(np.arange(len(counts)), counts)
@@ -224,9 +226,10 @@ def _plain_column(series: pl.Series, sampled: Sampled) -> Column:
     if DATED.search(name_words(name)) and are_serials(first).all():
         return Column(name, "date")
     months = MONTHLY.search(name_words(name)) and ((first > 190000) & (first < 210000)).all()
-    if months or ((first > 19000100) & (first < 21000000)).all():
+    minguo = DATED.search(name_words(name)) and 1_000_100 < first.max() < 1_500_000  # 1070901
+    if months or minguo or ((first > 19000100) & (first < 21000000)).all():
         digits = series.cast(pl.String).str.strip_suffix(".0").drop_nulls().unique()
-        if not np.isnan(years_of(split_dates(digits), None)).any():
+        if np.isnan(years_of(split_dates(digits), None)).mean() <= (0.1 if minguo else 0):
             return Column(name, "date")
     return tagged(column, series, sampled.frame.width)
 

@@ -1,0 +1,154 @@
+"""The spellings of a date, taken apart into year, month, day and time."""
+
+import re
+
+import polars as pl
+
+# English, German, French, Dutch, Spanish, Portuguese and Italian.
+MONTH_NAMES = [
+    "january januar jänner janvier januari enero janeiro gennaio",
+    "february februar février februari febrero fevereiro febbraio",
+    "march märz mrz mars maart mrt marzo março",
+    "april avril abril aprile",
+    "may mai mei mayo maio maggio",
+    "june juni juin junio junho giugno",
+    "july juli juillet julio julho luglio",
+    "august août augustus agosto",
+    "september septembre septiembre setembro settembre",
+    "october oktober octobre octubre outubro ottobre",
+    "november novembre noviembre novembro",
+    "december dezember décembre diciembre dezembro dicembre",
+]
+MONTHS = {
+    short: str(month)
+    for month, names in enumerate(MONTH_NAMES, 1)
+    for name in names.split()
+    for short in (name, name[:3], name[:4], name[:5])
+    if short != "jui"
+} | {"q1": "1", "q2": "4", "q3": "7", "q4": "10"}
+NAME = r"(?:de )?(\p{L}{3,10})\.?(?: de)?"
+YEAR, TWO = "((?:1[6-9]|2[01])[0-9]{2})", "([0-9]{1,2})"
+ANY_YEAR = "([0-9]{4}|[0-9]{2})"
+MONTH_DAY = rf" ?[-/.年년] ?{TWO} ?[-/.月월] ?{TWO}[日号일.]?"
+# The year before the first of each era, in Taiwan and in Japan.
+ERAS = {"民國": 1911, "民国": 1911, "昭和": 1925, "平成": 1988, "令和": 2018}
+MINGUO_YEAR = "0[0-9]{2}|1[0-4][0-9]"
+MINGUO, BUDDHIST = ERAS["民國"], -543
+# Each spelling is rewritten as year-month-day. In place of the first dash, ? says that the order
+# of the numbers is open, ! the same of a date with points, and w that the last one is a week.
+SPELLINGS = [
+    (rf"^({YEAR[1:-1]}|25[0-9]{{2}}|{MINGUO_YEAR}){MONTH_DAY}", "${1}-${2}-${3}"),
+    (rf"^([0-9]{{2}})[年년] ?{TWO}[月월] ?{TWO}[日号일]?", "${1}-${2}-${3}"),
+    (rf"^{YEAR}([01][0-9])([0-3][0-9])(t|$| )", "${1}-${2}-${3}${4}"),
+    (r"^(1[0-4][0-9]|0?[4-9][0-9])([01][0-9])([0-3][0-9])$", "0${1}-${2}-${3}"),  # Minguo
+    (rf"^{YEAR} ?[-/.年년] ?{TWO}[月월]?$", "${1}-${2}-1"),
+    (rf"^{YEAR}([01][0-9])$", "${1}-${2}-1"),
+    (rf"^{TWO}[-/]{YEAR}$", "${2}-${1}-1"),
+    (rf"^{TWO}\. ?{TWO}\. ?{ANY_YEAR}\b\.?", "${3}!${1}-${2}"),
+    (rf"^{TWO}[-/]{TWO}[-/]{ANY_YEAR}\b", "${3}?${1}-${2}"),
+    (rf"^([12][0-9])[-/.]{TWO}[-/.]([1-9])$", "${1}-${2}-${3}"),  # no year has one digit
+    (rf"^{TWO}(?:st|nd|rd|th|er|\.)?[- /]?{NAME},?[- /]?{ANY_YEAR}\b", "${3}-${2}-${1}"),
+    (rf"^{NAME}[- ]{TWO}(?:st|nd|rd|th)?,?[- ]{ANY_YEAR}\b", "${3}-${1}-${2}"),
+    (rf"^{NAME},?[- ]{YEAR}$", "${2}-${1}-1"),
+    (rf"^{NAME}-([0-9]{{2}})$", "${2}-${1}-1"),  # as Excel saves a month
+    (rf"^{YEAR}(?:[- ]?q|年第?)([1-4])(?:季度|四半期)?$", "${1}-q${2}-1"),
+    (rf"^q([1-4])[- /]?{YEAR}$", "${2}-q${1}-1"),
+    (rf"^{YEAR}-?w([0-5][0-9])$", "${1}w1-${2}"),  # an ISO week
+]
+STAMP = (
+    r"(?<year>[0-9]{2,4})(?<open>[-?!w])(?<first>[0-9]{1,2}|\p{L}+|q[1-4])-(?<second>[0-9]{1,2})"
+    r"(?:(?:t|,? )(?<hour>[0-9]{1,2}):?(?<minute>[0-9]{2})(?::?(?<seconds>[0-9]{2}(?:\.[0-9]+)?))?"
+    r" ?(?<half>[ap]m)? ?(?:z|utc|gmt|(?<zone>[-+][0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
+)
+# What may stand around a date: its label or its weekday.
+AROUND = (
+    r"^(?:sold(?: on)?|week of|成交(?:日期|时间)?):? ?|^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
+    r"| ?(?:成交|签约|挂牌|发布)$| ?\([月火水木金土日월화수목금토일]\)$"
+)
+RANGE = r"^(.*?)(?: - | to | ?[~〜至—] ?)(.*[0-9].*)$|^([^-:]*)-([^-:]*)$"
+ERA = rf"^({'|'.join(ERAS)}) ?([0-9]{{1,3}}|元)"
+FIELD = re.compile(r"[0-9]+|[^\W\d]{3,}")
+LONGEST_RANGE = 70  # characters
+CENTURY_TURN = 69  # as in POSIX: 68 is 2068, 69 is 1969
+
+
+def split_dates(tidied: pl.Series) -> pl.DataFrame:
+    """Each cell's year, two other numbers (month and day, unless `open`), and time of day.
+
+    `pointed` dates are open ones written with points, and `short` ones may have the year first.
+    """
+    cells = tidied.str.to_lowercase().str.replace_all(AROUND, "")
+    rare = cells.str.contains(f"{RANGE}|{ERA}") & (cells.str.len_chars() <= LONGEST_RANGE)
+    if rare.any():
+        cells = cells.replace({c: _western(_range_start(c)) for c in cells.filter(rare).to_list()})
+    cell = pl.first()
+    # The mark keeps a later spelling from rewriting the result of an earlier one.
+    for pattern, standard in SPELLINGS:
+        cell = cell.str.replace(pattern, "\x01" + standard)
+    stamp = cell.str.extract_groups("^\x01" + STAMP)
+    parts = cells.to_frame().select(stamp).to_series().struct.unnest()
+
+    def number(name: str) -> pl.Expr:
+        return pl.col(name).cast(pl.Float64).fill_null(0)
+
+    half, is_open = pl.col("half"), pl.col("open").is_in(["?", "!"]).fill_null(False)
+    hour = pl.when(half.is_null()).then(number("hour")).otherwise(number("hour") % 12)
+    west = pl.col("zone").str.starts_with("-").fill_null(False)
+    offset = number("zone") + number("zone_minute") / 60 * (1 - 2 * west.cast(pl.Int8))
+    hours = hour + 12 * half.eq_missing("pm") + number("minute") / 60 + number("seconds") / 3600
+    return parts.select(
+        year=_full_year(pl.col("year")),
+        first=pl.col("first").replace(MONTHS).cast(pl.Int32, strict=False),
+        second=pl.col("second").cast(pl.Int32),
+        open=is_open,
+        pointed=pl.col("open").eq_missing("!"),
+        short=is_open & (pl.col("year").str.len_bytes() + pl.col("first").str.len_bytes() == 4),
+        week=pl.col("open").eq_missing("w"),
+        time=(hours - offset) / 24,
+    )
+
+
+def _full_year(digits: pl.Expr) -> pl.Expr:
+    year = digits.cast(pl.Int32)
+    return year + (
+        pl.when((digits.str.len_bytes() > 2) & (year < 200))
+        .then(MINGUO)
+        .when(year < 100)
+        .then(pl.when(year < CENTURY_TURN).then(2000).otherwise(1900))
+        .when(year // 100 == 25)
+        .then(BUDDHIST)
+        .otherwise(0)
+    )
+
+
+def _western(cell: str) -> str:
+    """`平成30年` as `2018年`."""
+    return re.sub(ERA, lambda era: str(ERAS[era[1]] + int(era[2].replace("元", "1"))), cell)
+
+
+def _range_start(cell: str) -> str:
+    """The first day of a range, with the month and year that only the last may state."""
+    ends = re.match(RANGE, cell)
+    if not ends:
+        return cell
+    start, end = (text for text in ends.groups() if text is not None)
+    first, last = FIELD.findall(start), list(FIELD.finditer(end))
+    if ends[3] is not None and len(first) + len(last) < 4 and not len(start) == len(end) == 8:
+        return cell  # a lone dash within one date, as in 2024-01
+    dated = len(first) >= 3 or any(len(field) >= 4 and field.isdigit() for field in first)
+    borrowed = min(3 - len(first), len(last) - 1)
+    if dated or not first or borrowed < 1:
+        return start
+    rest = end[last[-borrowed - 1].end() :]
+    if len(first) == 2 and len(last) == 3 and _spans_new_year(first, [field[0] for field in last]):
+        rest = re.sub("[0-9]+", lambda year: f"{int(year[0]) - 1:02}", rest)
+    return start.rstrip(".") + rest
+
+
+def _spans_new_year(start: list[str], end: list[str]) -> bool:
+    """Whether a range runs from some day of December to an earlier day of January."""
+    numbers = [MONTHS.get(field, field) for field in (*start, *end[:2])]
+    if not all(number.isdecimal() for number in numbers):
+        return False
+    a, b, c, d = map(int, numbers)
+    return (a, c, b > d) == (12, 1, True) or (b, d, a > c) == (12, 1, True)
