@@ -80,6 +80,9 @@ SAME = {
     "title": ("Sales, spring\n\n" + CLEAN, {"title": 1}),
     "comments": ("# Exported: today\n# By: a, b, c\n" + CLEAN, {"title": 2}),
     "two-row header": (",Values,\n" + CLEAN, {"title": 1}),
+    "wider title": ("By:,Ann,For:,Bo,Status:,final\n\n" + CLEAN, {"title": 1}),
+    "summary above": ("Sales,5,6450\n\n" + CLEAN, {"title": 1}),
+    "merged header": (f"town,Home,\n,area,price\n{BODY}", {"title": 1}),
     "units row": (f"{HEADER}\n,m²,€\n{BODY}", {"units_row": 1}),
     "empty rows": (CLEAN.replace("Bay", "\n  \nBay") + ",,\n", {"empty_rows": 3}),
     "totals": (CLEAN + "Total,406.25,6450\n", {"totals": 1}),
@@ -106,12 +109,23 @@ def test_a_file_saved_another_way_is_the_same_table(saved, way):
         ("区域,总价\n浦东,500\n徐汇,735\n", "gbk"),
         ("quartier,prix\nSèvres,130\nCité,280\n", "cp1252"),
         ("quartier,prix\nOpera,130\nSèvres,280", "cp1252"),
+        ("지역,가격\n서울특별시,500\n부산광역시,735\n", "cp949"),
+        ("所在地,価格\n東京都の中央区,500\n大阪府ひがし,735\n", "cp932"),
+        ("鄉鎮市區,總價\n中山區公寓,500\n文山區華廈,735\n", "big5"),
+        ("район,цена\nАрбат,500\nХамовники,735\n", "cp1251"),
+        ("dzielnica,cena\nŚródmieście,500\nŻoliborz,735\nBiałołęka,300\n", "cp1250"),
         ("m²,price €\nsmall,130\nlarge,280\n", "utf-8"),  # also valid cp1252
     ],
 )
 def test_encodings(saved, text, encoding):
     (name, _), *rows = csv.reader(io.StringIO(text))
     assert contents(open_table(saved(text.encode(encoding))))[name] == [row[0] for row in rows]
+
+
+@pytest.mark.parametrize("names", ["面积,价格", "广告费,销量", "x,房价"])
+def test_a_short_header_over_many_numbers_shows_its_encoding(saved, names):
+    path = saved((names + "\n" + "12.5,33\n14,7\n" * 300).encode("gbk"))
+    assert list(open_table(path).columns) == names.split(",")
 
 
 def test_an_encoding_can_be_named(saved):
@@ -145,6 +159,8 @@ def test_no_header(saved):
         ('"x","y"\n"1",5,6\n"2",7,9\n"3",1,1\n', ["column1", "x", "y"]),  # as R writes it
         ("name,price\nA,面议\nB,300\nC,250\n", ["name", "price"]),
         ("name,price\nA,-\nB,300\nC,250\n", ["name", "price"]),
+        ("area\n89 500\n170 000\n", ["area"]),
+        ("a b\n120 450\n170 300\n", ["a", "b"]),
         ("y  x\n.11019  -6.860120914\n 2.5  3\n", ["y", "x"]),
     ],
 )
@@ -152,6 +168,34 @@ def test_headers(saved, text, names):
     table = open_table(saved(text))
     assert list(table.columns) == names
     assert table.count_rows() == text.count("\n") - 1
+
+
+def test_headers_of_two_rows(saved):
+    grouped = open_table(saved("Search,,Social,\ncost,n,cost,m\n1,2,3,4\n5,6,7,9\n"))
+    assert list(grouped.columns) == ["Search cost", "n", "Social cost", "m"]
+    path = saved("區域,面積,總價\n" + CLEAN)
+    assert contents(open_table(path))["面積"] == WANTED["area"]
+    assert list(open_table(path).columns) == ["區域", "面積", "總價"]
+    assert contents(open_table(path, Settings(target="price"))) == WANTED
+
+
+def test_numbers_with_single_spaces_and_no_header_are_columns(saved):
+    assert contents(open_table(saved("2601 4 368\n1972 3 304\n")))["column3"] == [368, 304]
+
+
+def test_the_header_row_can_be_named(saved):
+    path = saved("a;b;c\n1;2;3\n\n" + CLEAN)
+    assert contents(open_table(path, Settings(header_row=4))) == WANTED
+    for row in (0, 3, 40):
+        with pytest.raises(FitlineError, match=f"no header in row {row}"):
+            open_table(path, Settings(header_row=row))
+
+
+def test_a_missing_column_names_the_encoding(saved):
+    with pytest.raises(FitlineError, match=r"no column 'цена'.*read as cp1252.*encoding="):
+        open_table(saved("район,цена\nа,5\n".encode("cp1251")), Settings(encoding="cp1252")).column(
+            "цена"
+        )
 
 
 def test_a_level_called_average_or_total_is_data(saved):
@@ -365,7 +409,7 @@ def test_a_workbook_past_the_limits_is_refused(tmp_path, monkeypatch):
         open_table(tmp_path / "corners.xlsx")
     with pytest.raises(FitlineError, match="past the limits"):  # one long text, stored once
         open_table(workbook(tmp_path / "shared.xlsx", one=[["x" * 30_000] * 100] * 150))
-    monkeypatch.setattr("fitline.io.sources.workbook.MAX_BYTES", 10_000)
+    monkeypatch.setattr("fitline.io.sources.xlsx.MAX_BYTES", 10_000)
     with zipfile.ZipFile(tmp_path / "packed.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/worksheets/sheet1.xml", " " * 20_000)
     with pytest.raises(FitlineError, match="past the limits"):

@@ -10,8 +10,9 @@ from fitline.spelling import Option
 
 EXAMPLES = 5
 NoteKind = Literal[
-    "title", "no_header", "units_row", "empty_rows", "header_again", "totals", "footer",
-    "cut_off", "extra_fields", "short_rows", "sheets", "other_sheets", "extra_columns",
+    "title", "no_header", "second_header", "units_row", "empty_rows", "header_again", "totals",
+    "footer", "not_data", "cut_off", "extra_fields", "short_rows", "sheets", "other_sheets",
+    "hidden_sheets", "hidden_rows", "extra_columns", "absent_columns",
 ]  # fmt: skip
 
 
@@ -64,6 +65,19 @@ def _wording(kind: NoteKind, count: int) -> str:
             "The first row is data, so the columns are called column1, column2 and so on."
             " If it holds their names, use {header}."
         ).format(header=Option("header", True)),
+        "second_header": _("Skipped the second row of names below the header."),
+        "not_data": ngettext(
+            "Row {rows} is empty, a total or a note, and gets no prediction.",
+            "{count:,} rows are empty, totals or notes, and get no prediction (rows {rows}).",
+            count,
+        ),
+        "hidden_sheets": _("Hidden sheets were not read: {names}. {sheet} picks one."),
+        "hidden_rows": ngettext(
+            "{count:,} hidden row was read with the others. Delete it to leave it out.",
+            "{count:,} hidden rows were read with the others. Delete them to leave them out.",
+            count,
+        ),
+        "absent_columns": _("The table lacks {names}, which count as gaps in every row."),
         "units_row": _("Skipped the row of units below the header."),
         "empty_rows": ngettext(
             "Skipped {count:,} empty row.", "Skipped {count:,} empty rows.", count

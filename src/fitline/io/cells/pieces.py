@@ -14,8 +14,10 @@ HAN = "[一-鿿]"
 LETTER = "a-zà-žа-я가-힣"
 NUMBER = "(?:^-)?(?:[0-9]{1,3}(?: [0-9]{3})+(?:[.,][0-9]+)?|[0-9]+(?:[.,][0-9]+)*)"
 AREA = "平方米|平米|平方|平|m²"
-MARK = rf"[万亿]?元(?:/(?:{AREA}|月))?|{AREA}|公里|分钟|个月|{HAN}"
+MARK = (
+    rf"[万亿]?元(?:/(?:{AREA}|月))?|{AREA}|公里|分钟|个月|{HAN}"
     rf"|sq\.? ?(?:ft|m)|[{LETTER}]+²?|[€₽%/]"
+)
 FACT = rf"({NUMBER}) ?({MARK})"
 RUN = rf"({NUMBER}(?: ?[/x×] ?{NUMBER})+) ?({MARK})?"  # 2/6层, 46.5/27.5/7.8 or 4x20
 LAST_NUMBER = rf"(?:[0-9] ?/ ?|{HAN} )({NUMBER})$"  # 高 26; in format 1 models also 2/6
@@ -29,7 +31,8 @@ def piece_cells(tidied: pl.Series, piece: Piece) -> pl.Series:
     if piece.what == "remark":
         return tidied.str.extract(f"[0-9][^0-9]*?{REMARK}")
     if piece.what == "run":
-        run = tidied.str.to_lowercase().str.extract(RUN).str.extract_all(NUMBER)
+        alone = tidied.str.extract(f"^({NUMBER})(?:$|[ ,][^0-9]*$)")  # the run's first, and no more
+        run = tidied.str.to_lowercase().str.extract(RUN).fill_null(alone).str.extract_all(NUMBER)
         return run.list.get(piece.index, null_on_oob=True)
     if piece.what == "number":
         cells, pattern = tidied.str.to_lowercase(), _number_pattern(piece.mark)

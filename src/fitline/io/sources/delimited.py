@@ -4,7 +4,6 @@ import codecs
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -18,12 +17,17 @@ from fitline.errors import FitlineError
 from fitline.io.names import check_width
 from fitline.io.notes import NoteKind
 from fitline.io.sources import records
-from fitline.io.sources.page import TOP_ROWS, Chunk, Layout, find_layout, trim
+from fitline.io.sources.header import TOP_ROWS, Layout, check_header_row, find_layout
+from fitline.io.sources.page import Chunk, Trimmer
+from fitline.io.sources.separators import find_separator, given_separator
 from fitline.messages import _
 from fitline.settings import Settings
 from fitline.spelling import Option
 
-ENCODINGS = ["utf_8", "gb18030", "utf_16", "cp1252"]
+ENCODINGS = [
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("gb18030", "cp949", "cp932", "big5", "cp1250", "cp1251", "cp1252"),
+]
 OTHER_FORMAT = re.compile(rb'%PDF|\s*(<(!doctype|\?xml|html|table|meta)|\[?\s*\{\s*")', re.I)
 TOP_BYTES = 1 << 18
 MAX_CELLS = 3 * records.BLOCK  # in a run of records
@@ -37,6 +41,7 @@ class DelimitedFile:
     layout: Layout
     start: int  # of the first data row, in bytes of UTF-8
     header_row: int | None
+    settings: Settings
 
     @property
     def names(self) -> list[str]:
@@ -45,11 +50,11 @@ class DelimitedFile:
     def chunks(self, fields: Collection[str], floats: Collection[str] = ()) -> Iterator[Chunk]:
         """Every column, as text but for those of `floats` that hold only plain numbers."""
         floats, skip, notes = set(floats), self.start, self.layout.notes
+        trimmer = Trimmer(self.layout.header, self.separator, self.settings)
         for data, done, last in records.record_runs(self.path, self.encoding, self.separator):
             data, skip = data[skip:], max(skip - len(data), 0)
-            # Totals and a cut-off row are told by their text.
-            frame, faults = self._parse(data, set() if last else floats)
-            yield trim(Chunk(frame, done, notes), self.layout.header, last, faults)
+            frame, faults = self._parse(data, floats)
+            yield trimmer.trim(Chunk(frame, done, notes), last, faults)
             notes = ()
 
     def _parse(self, data: bytes, floats: set[str]) -> tuple[pl.DataFrame, dict[NoteKind, Mask]]:
@@ -108,7 +113,9 @@ class DelimitedFile:
             if len(row) > width and not "".join(row[width:]).strip():
                 del row[width:]
             counts.append(len(row))
-            writer.writerow(row[:width] + [""] * (width - len(row)))
+            if len(row) > width:  # kept, so that the row can be written out again whole
+                row[width - 1 :] = [self.separator.join(row[width - 1 :])]
+            writer.writerow(row + [""] * (width - len(row)))
         quotes = records.tidy_quotes(data, self.separator)
         if quotes is not None and quotes.size % 2:  # the file ends inside its last cell
             counts[-1] = min(counts[-1], width - 1)
@@ -139,11 +146,12 @@ def open_delimited(path: Path, settings: Settings) -> DelimitedFile:
     encoding = _encoding(path, settings.encoding)
     text = _top_text(path, encoding)
     hint = re.match(r'"?sep=(.)"?\r?\n', text)  # written for Excel
-    offset = hint.end() if hint else 0
-    separator = _given_separator(settings.separator) or (hint and hint[1])
-    separator = separator or _find_separator(text)
-    lines = io.StringIO(text[offset:], newline="").readlines()
-    reader = records.lenient_rows(text[offset:], separator)
+    lines = io.StringIO(text, newline="").readlines()
+    above = int(bool(hint)) if settings.header_row is None else settings.header_row - 1
+    check_header_row(path, settings, 0 <= above < len(lines) and bool(lines[above].strip()))
+    text = "".join(lines[above:])
+    separator = given_separator(settings.separator) or (hint and hint[1]) or find_separator(text)
+    reader = records.lenient_rows(text, separator)
     rows, ends = [], [0]
     for row in islice(reader, 10 * TOP_ROWS):
         check_width(str(path), len(row))
@@ -155,8 +163,9 @@ def open_delimited(path: Path, settings: Settings) -> DelimitedFile:
         raise FitlineError(_("{path} is empty. Save the table in it first.").format(path=path))
     layout = find_layout(rows, settings)
     _check_fits(path, layout.names, [row for row in rows[layout.skip :] if any(row)])
-    start = len((text[:offset] + "".join(lines[: ends[layout.skip]])).encode())
-    return DelimitedFile(path, encoding, separator, layout, start, None)
+    start = len("".join(lines[: above + ends[layout.skip]]).encode())
+    line = None if layout.header_index is None else above + ends[layout.header_index] + 1
+    return DelimitedFile(path, encoding, separator, layout, start, line, settings)
 
 
 def _check_fits(path: Path, names: list[str], rows: list[list[str]]) -> None:
@@ -190,19 +199,16 @@ def _encoding(path: Path, given: str | None) -> str:
             ) from None
         return codecs.lookup(given).name
     top = next(records.byte_blocks(path, 4 * TOP_BYTES), (b"", 1.0))[0]
-    if b"\0" not in top:  # a character must not be cut in two
-        lines = top[: top.rfind(b"\n") + 1]
-        top = top if lines.isascii() and len(top) < TOP_BYTES else lines or top
-    if top.isascii():  # nothing to tell apart, so the library need not be loaded
+    if top.isascii() and b"\0" not in top:  # nothing to tell apart, and the library is slow to load
         return "utf-8"
-    from charset_normalizer import from_bytes
+    import chardet
 
-    # The library ranks by how much like prose the text is, which tables are not; so whatever
-    # is valid UTF-8 is taken as that.
-    matches = [m.encoding for m in from_bytes(top, cp_isolation=ENCODINGS, threshold=1.0)]
-    if not matches:
+    # Rows of digits would drown the few words of a header.
+    text = b"\n".join(line for line in top.split(b"\n") if not line.isascii()) or top
+    found = chardet.detect(text, include_encodings=ENCODINGS)["encoding"]
+    if found is None:
         raise _not_a_table(path)
-    return "utf_8" if "utf_8" in matches else matches[0]
+    return codecs.lookup(found).name.removesuffix("-sig")
 
 
 def _not_a_table(path: Path) -> FitlineError:
@@ -231,46 +237,3 @@ def _top_text(path: Path, encoding: str) -> str:
         if control > 1 + len(first) / 100 or OTHER_FORMAT.match(first):
             raise _not_a_table(path)
     return top.decode()
-
-
-def _given_separator(given: str | None) -> str | None:
-    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(given or "", given)
-    if separator and (len(separator.encode()) != 1 or separator in '"\r\n'):
-        raise FitlineError(
-            _("The separator must be one ASCII character or 'tab', not {given!r}.").format(
-                given=given
-            )
-        )
-    return separator
-
-
-def _find_separator(text: str) -> str:
-    """The one that splits most rows alike, from the highest row on."""
-    top = text[: text.rfind("\n", 0, 2000)] if len(text) > 2000 else text
-    if re.fullmatch(r"[^,;\t|\n]*\n(?:-?\d+(?:,\d+)?\s+)*-?\d+(?:,\d+)?\s*", top):
-        return ";"  # one column, perhaps with decimal commas
-    first = text.lstrip().partition("\n")[0]
-    if "|" in first and not set(first) & set("\t;,") and _regularity(text, "|") == (2, 0):
-        return "|"  # the commas below are decimal marks
-    for candidates in ("\t;,", "| "):
-        scores = {mark: _regularity(text, mark) for mark in candidates if mark in text}
-        best = max(scores, key=scores.__getitem__, default=",")
-        if best in scores and scores[best][0] > 0:
-            return best
-    return ","
-
-
-def _regularity(text: str, separator: str) -> tuple[int, int]:
-    rows = list(islice(filter(None, records.lenient_rows(text, separator)), TOP_ROWS))
-    if separator == " ":  # only for columns of numbers, or any phrase would split
-        rows = [[cell for cell in row if cell] for row in rows]
-        if not rows or not all(re.fullmatch(r"[-+.\deE]+", cell) for cell in rows[-1]):
-            return 0, 0
-    widths = [len(row) for row in rows]
-    split = Counter(width for width in widths if width > 1)
-    if split.total() < len(widths) / 2 or not split:
-        return 0, 0
-    usual, count = split.most_common(1)[0]
-    near = [width > 1 and abs(width - usual) <= 1 for width in widths] + [True]
-    first = next((n for n in range(len(widths)) if near[n] and near[n + 1]), len(widths))
-    return 1 + (count >= 0.6 * len(widths)), -first

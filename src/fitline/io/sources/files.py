@@ -20,6 +20,7 @@ from fitline.io.names import unique_names
 from fitline.io.sources.delimited import open_delimited
 from fitline.io.sources.frames import HeldFrame, plain_types, to_frame
 from fitline.io.sources.page import Chunk
+from fitline.io.sources.statistical import open_statistical
 from fitline.messages import _
 from fitline.output import check_input
 from fitline.settings import Settings
@@ -118,6 +119,8 @@ class File:
                 from fitline.io.sources.workbook import open_workbook
 
                 return open_workbook(self.path, settings, zipped=magic.startswith(b"PK"))
+            if magic in (b"$FL2", b"$FL3", b"<sta") or self.path.suffix.lower() == ".dta":
+                return open_statistical(self.path, settings, spss=magic.startswith(b"$"))
             return open_delimited(self.path, settings)
 
     def parts(self, settings: Settings) -> list["File"]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fitline.arrays import Mask
 from fitline.errors import FitlineError
 from fitline.io.names import unique_names, well_formed
 from fitline.io.notes import Note
@@ -21,6 +22,7 @@ class HeldFrame:
     frame: pl.DataFrame
     notes: tuple[Note, ...] = ()
     header_row: int | None = None
+    broken: Mask | None = None  # as in a `Chunk`
     separator = encoding = None
 
     @property
@@ -28,7 +30,7 @@ class HeldFrame:
         return self.frame.columns
 
     def chunks(self, fields: Collection[str], floats: Collection[str] = ()) -> Iterator[Chunk]:
-        yield Chunk(self.frame, notes=self.notes)
+        yield Chunk(self.frame, notes=self.notes, broken=self.broken)
 
 
 def to_frame(data: Any) -> pl.DataFrame:

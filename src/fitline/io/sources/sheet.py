@@ -1,0 +1,113 @@
+"""One sheet of a workbook, as it looks: merged cells filled in, 12% as 12%, durations as such."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from fitline.errors import FitlineError, suggestion
+from fitline.io.names import find_name
+from fitline.messages import _
+
+MAX_BYTES = 200 << 20  # unpacked
+MAX_CELLS = 5_000_000  # in the rectangles that the sheets' cells span
+
+
+@dataclass
+class Look:
+    """What a sheet shows that its stored values do not. Rows and columns count from 0."""
+
+    merged: list[tuple[int, int, int]] = field(default_factory=list)  # column, first row, end
+    percents: dict[int, dict[int, float]] = field(default_factory=dict)  # by column and row
+    durations: dict[int, dict[int, float]] = field(default_factory=dict)  # in days
+    hidden_rows: int = 0
+
+    def add(self, kind: str, column: int, row: int, value: float) -> None:
+        (self.percents if kind == "percent" else self.durations).setdefault(column, {})[row] = value
+
+
+class Sheet(NamedTuple):
+    name: str
+    columns: dict[int, pl.Series]  # the stored values as text, from the sheet's first row
+    look: Look
+    hidden: bool = False  # and so not read
+
+    def shown(self, as_stored: Collection[int] = ()) -> dict[int, pl.Series]:
+        """The cells as text, by column. In the columns `as_stored`, 12% stays 0.12."""
+        columns, look = {n: cells.clone() for n, cells in self.columns.items()}, self.look
+        for index, cells in columns.items():
+            if index in look.percents and index not in as_stored:
+                values = 100 * pl.Series(list(look.percents[index].values()))
+                _put(cells, list(look.percents[index]), spelled(values.round_sig_figs(15)) + "%")
+            if durations := look.durations.get(index):
+                _put(cells, list(durations), pl.Series(list(map(_clock, durations.values()))))
+        sources = {n: np.arange(len(columns[n])) for n in {m[0] for m in look.merged} & {*columns}}
+        for index, first, end in look.merged:
+            if index in sources:
+                sources[index][first:end] = first
+        columns |= {index: columns[index].gather(rows) for index, rows in sources.items()}
+        return {
+            n: cells.str.replace(r"^([0-9-]{10}) 00:00:00$", "${1}") for n, cells in columns.items()
+        }
+
+
+def _put(cells: pl.Series, rows: list[int], texts: pl.Series) -> None:
+    inside = (indices := pl.Series(rows)).is_between(0, len(cells) - 1)
+    cells.scatter(indices.filter(inside), texts.filter(inside))
+
+
+def _clock(days: float) -> str | None:
+    """`36:00:00` for a day and a half."""
+    minutes, seconds = divmod(round(abs(days) * 86_400, 3), 60)
+    padded = f"{seconds:06.3f}".removesuffix(".000")
+    return f"{'-' * (days < 0)}{minutes // 60:.0f}:{minutes % 60:02.0f}:{padded}"
+
+
+def format_kind(code: str) -> str | None:
+    """Whether a number format shows a "percent" or a "duration"."""
+    bare = re.sub(r'"[^"]*"|[\\_*].|\[(?![hms]+\])[^]]*\]|am/pm', "", code.lower()).partition(";")[
+        0
+    ]
+    if "%" in bare:
+        return "percent"
+    return "duration" if set(bare) & set("hs") and not set(bare) & set("yd") else None
+
+
+def spelled(numbers: pl.Series) -> pl.Series:
+    """Stored numbers as text that keeps every digit and that no decimal mark can misread."""
+    text = numbers.cast(pl.String).str.strip_suffix(".0")
+    return text.str.replace(r"^(-?[1-9][0-9]{0,2}\.[0-9]{3})$", "${1}0")
+
+
+def wanted(path: Path, names: list[str], sheet: str | None) -> list[str]:
+    """The sheet that the user names or numbers, or else all."""
+    if sheet is None:
+        return names
+    if name := find_name(sheet, names):
+        return [name]
+    if sheet.isdecimal() and 1 <= int(sheet) <= len(names):
+        return [names[int(sheet) - 1]]
+    message = _("{path} has no sheet {name!r}.").format(path=path, name=sheet)
+    raise FitlineError(f"{message} {suggestion(sheet, names)}")
+
+
+def damaged(path: Path) -> FitlineError:
+    return FitlineError(
+        _(
+            "{path} is not a workbook that can be opened: it is damaged, protected by a password, "
+            "or another kind of archive. Unpack it, or save it again as .xlsx or CSV."
+        ).format(path=path)
+    )
+
+
+def too_large(path: Path) -> FitlineError:
+    return FitlineError(
+        _(
+            "{path} is past the limits for a workbook, {size} MB unpacked and {cells:,} cells. "
+            "Save the sheet as CSV, which may be of any size."
+        ).format(path=path, size=MAX_BYTES >> 20, cells=MAX_CELLS)
+    )

@@ -1,0 +1,227 @@
+"""Rows of totals, subtotals and averages, found by their arithmetic.
+
+A row is scored by how unlikely it is that ordinary data would match the rows beside it so well.
+Scores are in digits: a score of 4 is a chance of one in 10,000.
+"""
+
+from os.path import commonprefix
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from fitline.arrays import Floats, Integers, Mask
+from fitline.io.batch import Decimal
+from fitline.io.sources.grid import Grid, read_grid
+
+ENOUGH = 4.0
+APART = 2.0  # for a row with a blank or a word where the others have none
+LABELLED = 3.0  # for a label such as "North total"
+MISMATCH = 0.5  # against, for each number that is neither sum nor mean, as a rate may be
+BEST_MEAN = 3.0  # for one column; any more may be a gap that someone filled with the mean
+FEW_ROWS = 4  # in a smaller group, 1 + 2 = 3 happens by itself
+CLOSING_ROWS = 12  # that may be totals of one table
+END_ROWS = 64  # at each end of a long table, in which the first sign of totals is looked for
+STREAMED_ROWS = 2000  # the same at the top of a table whose end is not yet in sight
+MAX_NESTED = 200  # groups that a total of totals may cover, unless it covers all
+
+
+class TotalsFinder:
+    """Finds the totals in one table's runs of rows, which must come in order."""
+
+    def __init__(self, separator: str | None, decimal: Decimal | None) -> None:
+        self.separator, self.decimal = separator, decimal
+        self.started = False
+        self.open_group: pl.DataFrame | None = None  # the rows since the last subtotal
+
+    def find(self, rows: pl.DataFrame, last: bool) -> Mask:
+        first, self.started = not self.started, True
+        found, height = np.zeros(rows.height, bool), rows.height
+        if height < 2 and self.open_group is None:
+            return found
+        if self.open_group is not None:
+            rows = pl.concat([self.open_group, rows.cast(pl.String)])
+        elif not (first or last) or not self._may_have_totals(rows, last):
+            return found
+        found = _totals(self._grid(rows), whole=first and last)
+        self.open_group = None
+        if found[rows.height - height + 1 :].any() and not last:
+            self.open_group = rows.slice(np.flatnonzero(found)[-1] + 1).cast(pl.String)
+        return found[rows.height - height :]
+
+    def _grid(self, rows: pl.DataFrame) -> Grid:
+        return read_grid(rows, self.decimal, "," if self.separator == ";" else ".")
+
+    def _may_have_totals(self, rows: pl.DataFrame, last: bool) -> bool:
+        """A table with totals has one at an end, so a clean one is spared the whole search."""
+        top = END_ROWS if last else STREAMED_ROWS
+        if rows.height <= top + END_ROWS:
+            return True
+        grid = self._grid(pl.concat([rows.head(top), rows.tail(END_ROWS)]))
+        sizes = np.abs(grid.values)
+        typical = np.quantile(np.nan_to_num(sizes), 0.8, axis=0, method="higher")
+        outsized = 2 * (sizes > END_ROWS / 4 * typical).sum(axis=1) >= np.fmax(
+            (sizes > 0).sum(axis=1), 1
+        )
+        if outsized.any() or grid.odd[0] or (last and grid.odd[-1]):
+            return True
+        return bool(_totals(grid.take(np.r_[:END_ROWS, -END_ROWS:0]), whole=False).any())
+
+
+def _totals(grid: Grid, whole: bool) -> Mask:
+    """Unless the rows are the `whole` table, a total may exceed their sum."""
+    found = _Search(grid, whole).run()
+    if found[:-1].any():  # the look of these points to others, such as the sum of one row
+        labelled, shaped = _resembling(grid, found)
+        if ((labelled | shaped) & ~found).any():
+            grid = grid._replace(hinted=grid.hinted | labelled | shaped)
+            found |= _Search(grid, whole).run()
+            if (labelled & found).sum() > max((labelled & ~found).sum(), 1):
+                found |= labelled  # sums that have gone stale
+    sizes = np.abs(grid.values[:3])
+    if grid.odd[0] or (len(sizes) == 3 and (sizes[0] >= sizes[1] + sizes[2]).any()):
+        rest = np.flatnonzero(~found)[::-1]  # pivot tables and some exports put totals first
+        above = _Search(grid.take(rest), whole).run()
+        found[rest] = above & above[-1:]
+    return found
+
+
+def _resembling(grid: Grid, found: Mask) -> tuple[Mask, Mask]:
+    """The rows labelled as the found ones are, and those with the same blanks."""
+    example = np.flatnonzero(found)[0]
+    shaped = (grid.shape == grid.shape[example]).all(axis=1) & grid.odd[example]
+    labelled = np.zeros(len(found), bool)
+    # The total of all, which comes last, has a label of its own.
+    texts = grid.labels[:-1].filter(found[:-1]).fill_null("").to_list()
+    start, end = (commonprefix([t[::way] for t in texts])[::way] for way in (1, -1))  # noqa: RUF071
+    if len(texts) == 1:
+        start, end = start.partition(" ")[0], end.rpartition(" ")[2]
+    for affix, test in ((start, grid.labels.str.starts_with), (end, grid.labels.str.ends_with)):
+        rows = test(affix).fill_null(False).to_numpy()
+        if len(affix.strip()) > 1 and (rows[1:] & rows[:-1] & ~found[1:]).sum() <= 1:
+            labelled |= rows  # not the name of a group, whose rows would stand together
+    return labelled, shaped
+
+
+class _Sums(NamedTuple):
+    """Of groups of rows, by column."""
+
+    numbers: Floats
+    nonzero: Floats
+    total: Floats
+    size: Floats  # the sum of absolute values
+    squares: Floats  # about the column's median
+
+
+class _Search:
+    """One walk down the rows. A group runs from the top, or from a total, to the next total."""
+
+    @np.errstate(all="ignore")
+    def __init__(self, grid: Grid, whole: bool) -> None:
+        self.grid, self.whole, self.height = grid, whole, len(grid.values)
+        known = ~np.isnan(grid.values)
+        values = np.where(known, grid.values, 0)
+        self.centre = np.median(values, axis=0)
+        squares = (known * (values - self.centre)) ** 2
+        ones = np.ones((self.height, 1))
+        # What each row adds to its group: a count, then `_Sums`, then its shape.
+        self.terms = np.hstack([ones, known, values != 0, values, abs(values), squares, grid.shape])
+        self.running = np.vstack([0 * self.terms[:1], self.terms.cumsum(axis=0)])
+        self.found = np.zeros(self.height, bool)
+
+    def run(self) -> Mask:
+        start, skipped = 0, 0 * self.running[0]  # `skipped` sums the totals found so far
+        starts = [self.running[0]]
+        while (row := self._next_total(start, skipped)) is not None:
+            above = self.running[row] - skipped
+            groups = above - np.array([starts[0], *starts[-MAX_NESTED:]])
+            start = row + 1
+            while start < self.height:  # an average below a sum, or the total of several groups
+                rows = np.full(len(groups), start)
+                if not self._summarise(rows, groups, self.height - rows, nested=True).any():
+                    break
+                start += 1
+            self.found[row:start] = True
+            skipped = skipped + self.terms[row:start].sum(axis=0)
+            starts.append(above)
+        self._close()
+        return self.found
+
+    def _next_total(self, start: int, skipped: Floats) -> int | None:
+        """The first row after `start` that sums up the rows since then, a label, or the top."""
+        low, size = start + 1, 2 * END_ROWS
+        while low < self.height:
+            rows = np.arange(low, min(low + size, self.height))
+            bases = [self.running[start], *[skipped] * bool(start)]
+            if (hints := start + np.flatnonzero(self.grid.hinted[start : rows[-1]]) + 1).size:
+                latest = np.maximum(np.searchsorted(hints, rows, "right") - 1, 0)
+                bases.append(self.running[np.minimum(hints[latest], rows)])
+            above = self.running[rows]
+            hits = [self._summarise(rows, above - base, self.height - rows) for base in bases]
+            if (totals := rows[np.any(hits, axis=0)]).size:
+                return int(totals[0])
+            low, size = low + size, min(2 * size, 4096)
+        return None
+
+    def _close(self) -> None:
+        """Mark the block at the end, in which totals of parts may stand before that of all."""
+        grid, first = self.grid, max(self.height - CLOSING_ROWS, 1)
+        if first >= self.height:
+            return
+        cuts, rows = (first + indices for indices in np.triu_indices(self.height - first))
+        if not self.found.any() and not grid.odd[-1]:  # only the last rows can be totals
+            cuts, rows = cuts[-6:], rows[-6:]
+        skipped = self.terms[:first][self.found[:first]].sum(axis=0)
+        closing = self.terms[first:] * self.found[first:, None]
+        above = self.running[first:-1] - skipped - (closing.cumsum(axis=0) - closing)
+        hits = self._summarise(rows, above[cuts - first], self.height - cuts)
+        ends = dict(zip(rows[hits].tolist(), cuts[hits].tolist(), strict=True))  # the last cut
+        self.found[list(ends)] = True
+        block = self.height
+        while block > first and (grid.odd[block - 1] or self.found[block - 1]):
+            block -= 1
+        named = block + np.flatnonzero(grid.named[block:])
+        opening = [max(cut, block) for row, cut in ends.items() if row >= block]
+        self.found[min([*opening, *named, self.height]) :] = True
+
+    @np.errstate(all="ignore")
+    def _summarise(
+        self, rows: Integers, groups: Floats, left: Integers, nested: bool = False
+    ) -> Mask:
+        """Whether each row sums up its group, which ends `left` rows before the table does."""
+        grid, width = self.grid, self.grid.values.shape[1]
+        count, shapes = groups[:, 0].round(), groups[:, 1 + 5 * width :]
+        sums = _Sums(*(groups[:, 1 + n * width : 1 + (n + 1) * width] for n in range(5)))
+        hinted = grid.hinted[rows]
+        apart = ((shapes >= 0.9 * count[:, None]) & ~grid.shape[rows]).any(axis=1)
+        stated, step = grid.values[rows], grid.steps[rows]
+        rounding = np.minimum(step, 1) / 2
+
+        error = np.abs(stated - sums.total)
+        is_sum = error <= rounding * (1 + np.sqrt(sums.numbers)) + 1e-9 * sums.size
+        is_sum &= sums.nonzero >= np.where(hinted, 0.5, 1.5)[:, None]
+        falls = np.abs(grid.values[np.minimum(rows + 1, self.height - 1)]) < np.abs(stated)
+        is_sum &= falls | (apart | hinted | (count >= FEW_ROWS))[:, None]
+        excess = np.maximum(np.abs(stated) * sums.numbers / sums.size, 1)  # over a typical row
+        # A sum that is nearly one row's value may be that value again, so only the rest counts.
+        squares = sums.squares + self.centre * (2 * sums.total - self.centre * sums.numbers)
+        rest = np.where(hinted[:, None], sums.size, sums.size - np.sqrt(squares))
+        digits = np.log10(np.fmin(np.abs(stated), rest) / np.maximum(step, 2 * error) * excess**2)
+        by_sums = np.where(is_sum, np.fmax(digits, 0), 0)
+        if not self.whole:
+            beyond = (np.abs(stated) > sums.size) & (sums.nonzero > END_ROWS / 2) & ~is_sum
+            beyond &= (left <= CLOSING_ROWS)[:, None]
+            is_sum, by_sums = is_sum | beyond, by_sums + ENOUGH * beyond
+
+        mean = sums.total / sums.numbers
+        is_mean = np.abs(stated - mean) <= rounding + 1e-9 * np.abs(mean)
+        spread = np.sqrt(sums.squares / sums.numbers - (mean - self.centre) ** 2)
+        by_means = np.where(is_mean, np.fmin(np.fmax(np.log10(spread / step), 0), BEST_MEAN), 0)
+        wrong = (~np.isnan(stated) & ~is_sum & ~is_mean).sum(axis=1)
+        by_means *= (hinted | (wrong == 0) | (by_sums > 0).any(axis=1))[:, None]
+
+        evidence = np.maximum(by_sums, by_means).sum(axis=1)
+        trials = len(rows) if nested else np.minimum(30 * count, left**2)
+        score = evidence + np.maximum(APART * apart, LABELLED * hinted) - MISMATCH * wrong
+        found: Mask = (score - np.log10(trials) >= ENOUGH) & (evidence > 0) & (count > 0)
+        return found

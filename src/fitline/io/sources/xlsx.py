@@ -1,0 +1,153 @@
+"""The sheets of an .xlsx file. fastexcel reads the values, and their look is read here."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from operator import itemgetter
+from pathlib import Path
+from typing import IO, Any
+from xml.etree import ElementTree
+
+from fitline.io.sources.sheet import (
+    MAX_BYTES,
+    MAX_CELLS,
+    Look,
+    Sheet,
+    damaged,
+    format_kind,
+    spelled,
+    too_large,
+    wanted,
+)
+
+BUILT_IN_FORMATS = {"9": "0%", "10": "0.00%"} | dict.fromkeys(
+    ["18", "19", "20", "21", "45", "46", "47"], "h:mm"
+)
+PLACE = rb"([A-Z]{1,3})([0-9]{1,7})"
+
+
+def xlsx_sheets(path: Path, name: str | None) -> Iterator[Sheet]:
+    import fastexcel
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            _check_size(path, archive)
+            book = fastexcel.read_excel(path.read_bytes())
+            members, formats = _sheet_members(archive), _special_formats(archive)
+            for chosen in wanted(path, book.sheet_names, name):
+                member = members.get(chosen)
+                look = _look(archive.read(member), formats) if member else Look()
+                yield _sheet(book, chosen, look, asked=name is not None)
+    except (
+        fastexcel.FastExcelError,
+        zipfile.BadZipFile,
+        zlib.error,
+        RuntimeError,
+        KeyError,
+        ElementTree.ParseError,
+    ) as error:
+        raise damaged(path) from error
+
+
+def _sheet(book: Any, name: str, look: Look, asked: bool) -> Sheet:
+    """Every cell as text. The reader rounds numbers to nine decimals when it makes them text."""
+
+    def read(kind: str) -> Any:
+        return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind)
+
+    loaded = read("string")
+    if loaded.visible != "visible" and not asked:
+        return Sheet(name, {}, look, hidden=True)
+    floats, flags, columns = read("float").to_polars(), None, {}
+    for index, (cells, info) in enumerate(
+        zip(loaded.to_polars(), loaded.selected_columns, strict=True)
+    ):
+        stored = cells.str.contains(r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?$").fill_null(False)
+        if cells.str.contains(r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$").any():
+            # Was 1.234 typed as text, perhaps for 1234? Only a stored number has a truth value.
+            flags = read("boolean").to_polars() if flags is None else flags
+            stored &= flags.to_series(index).is_not_null()
+        columns[info.absolute_index] = spelled(floats.to_series(index)).zip_with(stored, cells)
+    return Sheet(name, columns, look)
+
+
+def _elements(archive: zipfile.ZipFile, member: str, path: str) -> list[ElementTree.Element]:
+    if member not in archive.namelist():  # as in .ods and .xlsb files
+        return []
+    return ElementTree.fromstring(archive.read(member)).findall(path)
+
+
+def _sheet_members(archive: zipfile.ZipFile) -> dict[str, str]:
+    """Where in the archive each sheet is."""
+    links = _elements(archive, "xl/_rels/workbook.xml.rels", "{*}Relationship")
+    targets = {link.get("Id"): link.get("Target", "") for link in links}
+    members = {}
+    for sheet in _elements(archive, "xl/workbook.xml", "{*}sheets/{*}sheet"):
+        link = next((value for key, value in sheet.items() if key.endswith("}id")), None)
+        member = "xl/" + targets.get(link, "").lstrip("/").removeprefix("xl/")
+        if member in archive.namelist():
+            members[sheet.get("name", "")] = member
+    return members
+
+
+def _special_formats(archive: zipfile.ZipFile) -> dict[bytes, str]:
+    """By their numbers, the cell styles that show a percentage or a duration."""
+    own = _elements(archive, "xl/styles.xml", "{*}numFmts/{*}numFmt")
+    codes = BUILT_IN_FORMATS | {one.get("numFmtId", ""): one.get("formatCode", "") for one in own}
+    styles = _elements(archive, "xl/styles.xml", "{*}cellXfs/{*}xf")
+    kinds = (format_kind(codes.get(style.get("numFmtId", ""), "")) for style in styles)
+    return {b"%d" % number: kind for number, kind in enumerate(kinds) if kind}
+
+
+def _look(xml: bytes, formats: dict[bytes, str]) -> Look:
+    look = Look(
+        hidden_rows=len(re.findall(rb'row [^>]*hidden="(?:1|true)"', xml))
+        if b"hidden=" in xml
+        else 0
+    )
+    for left, top, _right, bottom in re.findall(rb'mergeCell ref="%b:%b"' % (PLACE, PLACE), xml):
+        look.merged.append((_column_index(left), int(top) - 1, int(bottom)))
+    # A cell in one of those styles that holds a number, perhaps from a formula.
+    cell = (
+        rb'<(?:\w+:)?c(?=[^>]* s="(%b)")(?=[^>]* r="%b")(?![^>]* t="[^n])[^>/]*>'
+        rb"(?:\s*<(?:\w+:)?f\b[^>]*(?:/>|>[^<]*</[^>]*>))?\s*<(?:\w+:)?v>(-?[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]{1,2})?)<"
+    )
+    found = re.findall(cell % (b"|".join(formats), PLACE), xml) if formats else []
+    for style, letters, row, value in found:
+        look.add(formats[style], _column_index(letters), int(row) - 1, float(value))
+    return look
+
+
+def _column_index(letters: bytes) -> int:
+    return sum((code - 64) * 26**n for n, code in enumerate(letters[::-1])) - 1
+
+
+def _check_size(path: Path, archive: zipfile.ZipFile) -> None:
+    """Refuse a workbook that would fill the memory, before the reader lays out its grid."""
+    members = archive.infolist()
+    if sum(member.file_size for member in members) > MAX_BYTES:
+        raise too_large(path)
+    shared = [m for m in members if m.filename.lower().endswith("sharedstrings.xml")]
+    lengths = [len(text) for m in shared for text in archive.read(m).split(b"</si>")]
+    cells = text = 0
+    for member in members:
+        with archive.open(member) as stream:
+            spanned, copied = _demands(stream, lengths)
+        cells, text = cells + spanned, text + copied
+        if cells > MAX_CELLS or text > 2 * MAX_BYTES:
+            raise too_large(path)
+
+
+def _demands(sheet: IO[bytes], lengths: list[int]) -> tuple[int, int]:
+    """The cells in the rectangle that a sheet spans, and the bytes of shared text that it uses."""
+    columns, rows, copied = {b""}, 0, 0
+    while block := sheet.read(1 << 22):
+        # Only cells that hold something count: formats often run to the sheet's edge.
+        found = re.findall(rb' r="%b"[^>/]*>' % PLACE, block)
+        if found:
+            columns.update(map(itemgetter(0), found))
+            rows = max(rows, *map(int, set(map(itemgetter(1), found))))
+        used = map(int, re.findall(rb't="s"[^>]*><v>([0-9]{1,9})<', block))
+        copied += sum(lengths[index] for index in used if index < len(lengths))
+    return rows * (max(map(_column_index, columns)) + 1), copied

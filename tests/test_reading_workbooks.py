@@ -1,0 +1,67 @@
+"""A workbook is read as it looks; and the files of Stata and SPSS."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+import pytest
+import xlsxwriter
+from test_reading_files import contents, kinds_of_note
+
+import fitline
+from fitline.io.table import open_table
+from fitline.settings import Settings
+
+DATA = Path(__file__).with_name("data")
+
+
+def test_merged_cells_percentages_durations_and_hidden_sheets(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        sheet, old = book.add_worksheet("now"), book.add_worksheet("old")
+        sheet.write_row("C2", ["Office:", "Berlin", "By:", "Valuation", "Status:", "final"])
+        sheet.merge_range("C4:C5", "zone")
+        sheet.merge_range("D4:E4", "Visits")
+        sheet.write_row("D5", ["bounce", "length"])
+        sheet.merge_range("C6:C7", "east")
+        sheet.write("C8", "west")
+        percent, time = (book.add_format({"num_format": code}) for code in ("0.0%", "[h]:mm:ss"))
+        sheet.write_column("D6", [0.07, 0.01234], percent)
+        sheet.write_formula("D8", "=1/2", percent, 0.5)
+        sheet.write_column("E6", [1.5, 155 / 86_400, 100], time)
+        old.write_row("A1", ["zone", "bounce", "length"])
+        old.write_row("A2", ["north", 1, 2])
+        old.hide()
+    table = open_table(tmp_path / "book.xlsx")
+    wanted = {"bounce": [7, 1.234, 50], "length": [129_600, 155, 8_640_000]}
+    assert contents(table) == {"zone": ["east", "east", "west"], **wanted}
+    assert kinds_of_note(table) == {"title": 2, "hidden_sheets": 1}
+    assert contents(open_table(tmp_path / "book.xlsx", Settings(sheet="old")))["zone"] == ["north"]
+    named = open_table(tmp_path / "book.xlsx", Settings(header_row=5))
+    assert contents(named) == contents(table)
+    with pytest.raises(fitline.FitlineError, match="no header in row 3"):
+        open_table(tmp_path / "book.xlsx", Settings(header_row=3))
+
+
+def test_a_format_1_model_of_percent_cells_predicts_as_it_did(tmp_path):
+    """Release 0.1.0 saved the model from this simulated workbook, and gave these predictions."""
+    fitline.load(DATA / "percent_cells.json").save(tmp_path / "again.json")
+    row = {"day": "15.03.24", "discount": 0.12, "share (%)": 0.5, "shop": "n.a"}
+    for model in map(fitline.load, [DATA / "percent_cells.json", tmp_path / "again.json"]):
+        np.testing.assert_allclose(
+            [*model.predict(DATA / "percent_cells.xlsx")[:3], *model.predict(row)],
+            [214.19432123807044, 155.88757862548485, 156.1297749160954, 179.64116688276198],
+            rtol=1e-12,
+        )
+
+
+@pytest.mark.parametrize("suffix", ["dta", "sav"])
+def test_stata_and_spss(tmp_path, suffix):
+    frame = pd.DataFrame({"age": [30.5, np.nan, 99], "sex": [1, 2, 1]})
+    labels = {"sex": {1: "man", 2: "woman"}, "age": {99: "oldest"}}
+    path = tmp_path / f"survey.{suffix}"
+    getattr(pyreadstat, f"write_{suffix}")(frame, str(path), variable_value_labels=labels)
+    assert contents(open_table(path)) == {"age": [30.5, None, 99], "sex": ["man", "woman", "man"]}
+    path.write_bytes(path.read_bytes()[:90])
+    with pytest.raises(fitline.FitlineError, match="Cannot read"):
+        open_table(path)
