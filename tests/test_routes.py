@@ -171,3 +171,19 @@ def test_x_and_y_of_a_merged_dask_frame_stay_paired():
     for _attempt in range(3):
         model = fitline.fit(merged[list(X)], merged.y, weights=merged.w)
         np.testing.assert_allclose(model.coef, fitline.fit(X, Y, weights=W).coef)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda d: fitline.fit(d[list(X)].to_dask_array(lengths=True), d.y.to_dask_array(True)),
+        lambda d: fitline.fit(d[list(X)], d.y.repartition(npartitions=1)),
+        lambda d: fitline.fit(d, "y", features=list(X), test_size=0.2),
+    ],
+    ids=["arrays", "other partitions", "test rows"],
+)
+def test_positions_in_a_shuffled_dask_frame_need_it_persisted(call):
+    shuffled = dd.from_pandas(FRAME, 3).shuffle("g")
+    with pytest.raises(fitline.FitlineError, match="persist"):
+        call(shuffled)
+    assert call(shuffled.persist()).coef == pytest.approx([1, 2, -3], abs=0.4)

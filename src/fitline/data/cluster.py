@@ -11,7 +11,7 @@ from dask import delayed
 from fitline.data.arrays import array_dataset, as_matrix
 from fitline.data.connecting import is_dask
 from fitline.data.dataset import ArrayDataset, Dataset, Survey, T, TableDataset, Work
-from fitline.data.partitions import Parts, frame_parts, lazy_array, runs_of
+from fitline.data.partitions import Parts, check_stable, frame_parts, lazy_array, runs_of
 from fitline.data.slots import Slots
 from fitline.design.design import Design
 from fitline.errors import FitlineError
@@ -85,6 +85,8 @@ class DaskDataset(Dataset):
         return replace(self, design=head.design, head=head)
 
     def run(self, work: Work[T], surveying: bool) -> tuple[T | None, Survey | None]:
+        if self.keep is not None:
+            check_stable(self.parts.lazy[0])
         gaps = bool(self.head and self.head.gaps)
         task = partial(_run, self.design, self.device, gaps, work, surveying)
         runs = zip(self.parts.starts, self.parts.counts, strict=True)

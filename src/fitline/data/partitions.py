@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from dask import delayed
+from dask.utils import key_split
 
 from fitline.data.connecting import is_dask
 from fitline.data.slots import NAMES, check_order
@@ -15,6 +16,8 @@ from fitline.errors import FitlineError
 from fitline.messages import _, current_language, language
 
 FAN_IN = 8
+# Tasks of Dask's shuffles on disk and between workers, which keep rows in the order of arrival.
+_UNORDERED = ("zpartd", "shuffle-transfer", "hash-join-transfer")
 
 
 @dataclass(frozen=True)
@@ -75,10 +78,22 @@ def runs_of(arrays: Sequence[Any], counts: list[int]) -> list[Any]:
             runs.append([None] * len(counts))
             continue
         array = lazy_array(values)
+        check_stable(array)
         if array.shape[:1] != (sum(counts),):
             raise FitlineError(_("X, y and the weights must have the same number of rows."))
         runs.append(array.rechunk((tuple(counts), *array.shape[1:])).to_delayed().ravel())
     return [delayed(run) for run in zip(*runs, strict=True)]
+
+
+def check_stable(lazy: Any) -> None:
+    """Refuse to go by position in a collection whose rows change order with each computation."""
+    if any(key_split(key).startswith(_UNORDERED) for key in lazy.dask):
+        raise FitlineError(
+            _(
+                "After a merge, shuffle or sort, Dask orders the rows anew each time, so they "
+                "cannot be paired or held out by position. Call persist() on the frame first."
+            )
+        )
 
 
 def lazy_array(values: Any) -> Any:
