@@ -1,4 +1,4 @@
-"""Valuing one home, and the ratio study."""
+"""Valuing one home and a roll, and the ratio study."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ import polars as pl
 from harness import FITLINE, SEED, alone, compare, process, scratch
 
 import fitline
-from fitline.valuation.ratios import Ratios
+from fitline.valuation.measures import Ratios
 
 EXAMPLE = Path(__file__).resolve().parents[1] / "examples" / "sales_simulated.csv"
 PART = {"area": 120, "district": "Riverside"}
@@ -45,6 +45,23 @@ def valuations(model: fitline.Model, saved: Path) -> None:
         alone(f"Value a home from {name} sales", "command", lambda c=command: process(*c), note)
 
 
+def roll(saved: Path) -> None:
+    """The parcels are another draw, with their prices dropped."""
+    parcels, output = scratch() / "valuation-roll.csv", scratch() / "valuation-valued.csv"
+    pl.read_csv(sales_file(100_000)).drop("price").write_csv(parcels)
+    words = [FITLINE, "value", saved, "--roll", parcels, "--date", "2026-01-01", "-o", output]
+    for name, more in (
+        ("", []),
+        (", five comparables each from 20,000 sales", ["--sales", sales_file(20_000)]),
+        (", five comparables each from 200,000 sales", ["--sales", sales_file(200_000)]),
+    ):
+        command = [*words, *more]
+        note = f"{process(*command).megabytes:.0f} MB"
+        alone(
+            f"Value a roll of 100,000 parcels{name}", "command", lambda c=command: process(*c), note
+        )
+
+
 def ratio_studies(model: fitline.Model, saved: Path) -> None:
     random = np.random.default_rng(SEED)
     prices = random.lognormal(12, 0.5, 200_000)
@@ -72,6 +89,7 @@ def main() -> None:
     model, saved = fitline.fit(EXAMPLE, "price", auto=True), scratch() / "valuation.json"
     model.save(saved)
     valuations(model, saved)
+    roll(saved)
     ratio_studies(model, saved)
 
 

@@ -12,7 +12,7 @@ from sklearn.model_selection import train_test_split
 
 import fitline
 from fitline import FitlineError
-from fitline.valuation.ratios import Ratios
+from fitline.valuation.measures import RANGES, Ratios
 
 SALES = Path(__file__).resolve().parents[1] / "examples" / "sales_simulated.csv"
 FORMULA = "price ~ area + age + district + latitude"
@@ -45,9 +45,104 @@ def test_the_measures_equal_assesspys(seed, count, tilt):
     assert figures(Ratios.of(estimates, prices)) == by_assesspy(estimates, prices)
 
 
-def test_figures_outside_the_iaao_ranges_are_named():
-    assert Ratios(50, 0.9, 15, 1.03, -0.05).outside == []
-    assert Ratios(50, 1.11, 4.9, 0.97, 0.06).outside == ["median", "cod", "prd", "prb"]
+def roll(rng, count, tilt=0.0, noise=0.1):
+    """Values and prices that each miss the truth by `noise`; `tilt` favours cheap homes."""
+    worth = rng.lognormal(12, 0.45, count)
+    values = worth * (worth / np.exp(12)) ** tilt * rng.lognormal(0, noise, count)
+    return values, worth * rng.lognormal(0, noise, count)
+
+
+@pytest.mark.parametrize("count", [30, 200])
+def test_intervals_cover_the_measures_of_the_whole_roll(count):
+    rng = np.random.default_rng(count)
+    whole = Ratios.of(*roll(rng, 400_000, -0.05))
+    studies = [Ratios.of(*roll(rng, count, -0.05)) for _ in range(500)]
+    for name in ("median", "cod", "prd", "prb"):
+        lower, upper = np.transpose([study.intervals[name] for study in studies])
+        covered = np.mean((lower <= getattr(whole, name)) & (getattr(whole, name) <= upper))
+        assert 0.915 <= covered <= 0.985, name
+
+
+def test_a_fair_valuer_is_seldom_marked_and_a_biased_one_is():
+    rng = np.random.default_rng(0)
+    fair = [Ratios.of(*roll(rng, 30)) for _ in range(500)]
+    assert np.mean([bool(study.outside) for study in fair]) < 0.03
+    assert np.mean([bool(study.undecided) for study in fair]) > 0.25
+    biased = [Ratios.of(*roll(rng, 300, -0.25)).outside for _ in range(50)]
+    assert np.mean([{"prd", "prb", "vei"} <= set(marked) for marked in biased]) > 0.8
+
+
+def test_a_verdict_needs_the_whole_interval_outside_the_range():
+    points = {"median": 1.11, "cod": 4.9, "prd": 0.97, "prb": 0.06, "vei": -11}
+    exact = Ratios(50, **points, intervals={name: (v, v) for name, v in points.items()})
+    wide = Ratios(50, **points, intervals={name: (v - 2, v + 2) for name, v in points.items()})
+    assert (exact.outside, exact.undecided) == (list(RANGES), [])
+    assert (wide.outside, wide.undecided) == ([], list(RANGES))
+
+
+def test_the_prb_interval_is_that_of_a_robust_regression():
+    values, prices = roll(np.random.default_rng(1), 80, -0.1)
+    median = np.median(values / prices)
+    frame = pd.DataFrame({"y": values / prices / median - 1, "x": (values / median + prices) / 2})
+    peer = smf.ols("y ~ np.log2(x)", frame).fit(cov_type="HC3", use_t=True)
+    assert Ratios.of(values, prices).intervals["prb"] == pytest.approx(peer.conf_int().iloc[1])
+
+
+@pytest.mark.parametrize(("count", "size"), [(19, 0), (20, 10), (56, 14), (1000, 100)])
+def test_the_vei_compares_halves_quarters_or_tenths(count, size):
+    ratios = np.linspace(0.8, 1.2, count)  # rising with the price, so groups are runs of ratios
+    prices = np.geomspace(1e5, 1e6, count)
+    found = Ratios.of(ratios * prices, prices)
+    if not size:
+        assert found.vei is None
+        return
+    assert found.vei == pytest.approx(100 * (np.median(ratios[-size:]) - np.median(ratios[:size])))
+    if size == 14:  # a 90% interval for the median of 14 runs from the 4th to the 11th
+        assert found.intervals["vei"][0] == pytest.approx(100 * (ratios[-14 + 3] - ratios[10]))
+
+
+def test_assessed_values_are_studied_with_no_model(cli, sales, tmp_path):
+    rng = np.random.default_rng(0)
+    frame = sales.assign(assessed=(sales.price * rng.lognormal(0, 0.1, 600) / 4).round())
+    frame.loc[:4, "price"], frame.loc[5, "assessed"] = 10, 0
+    frame.loc[6, "assessed"] *= 10  # the assessor's own error, which no screening may hide
+    frame.to_csv(tmp_path / "roll.csv", index=False)
+    study = fitline.ratio_study(
+        "assessed", frame, "district", target="price", assessment_level=0.25
+    )
+    assert figures(study.overall) == by_assesspy(4 * frame.assessed[6:], frame.price[6:])
+    assert (study.counts.screened, study.unvalued) == ({"nominal": 5}, 1)
+    assert study.trimmed.sales == 593
+    assert set(study.groups) == set(sales.district)
+    words = ["--assessed", "assessed", "--target", "price", "--json"]
+    printed = json.loads(cli("ratios", tmp_path / "roll.csv", *words).stdout)
+    assert printed["median"] == pytest.approx(study.overall.median / 4)
+    assert "median" in printed["outside"] and "2013" in printed["standard"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "Name the column of sale prices"),
+        ({"target": "area"}, "two different columns"),
+        ({"target": "district"}, "does not hold amounts"),
+        ({"target": "price", "latest": True}, "no use for latest="),
+        ({"target": "price", "assessment_level": 25}, "such as 0.25"),
+    ],
+)
+def test_a_study_with_no_model_refuses_what_it_cannot_do(sales, options, message):
+    with pytest.raises(FitlineError, match=message):
+        fitline.ratio_study("area", sales, **options)
+
+
+def test_a_code_gives_groups_and_a_quantity_bands():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({name: rng.integers(1, 41, 2000) for name in ("area", "age", "tract")})
+    premium = rng.normal(0, 0.2, 41)[frame.area] + 0.0005 * (frame.age - 20) ** 2
+    frame["value"] = 3e5 * np.exp(premium + rng.normal(0, 0.1, 2000))
+    frame["price"] = frame.value * rng.lognormal(0, 0.1, 2000)
+    studies = [fitline.ratio_study("value", frame, by, target="price") for by in frame.columns[:3]]
+    assert [len(study.groups) for study in studies] == [40, 5, 40]
 
 
 def test_old_sales_in_a_mixed_file_are_passed_over(sales, tmp_path):
@@ -137,9 +232,14 @@ def test_evaluate_adds_the_study_for_prices_only(cli, houses, homes, tmp_path):
     assert json.loads(cli(*words, "--ratios").stdout)["ratio_study"]["sales"] == 400
 
 
-def test_a_gift_shows_in_the_figures_and_is_trimmed_beside_them(sales):
+def test_a_gift_is_screened_out_unless_it_is_kept(sales):
     old, new = sales.iloc[::2], sales.iloc[1::2].query("80 < area < 120")
     gift = pd.concat([new, new[:1].assign(price=1)])
-    study = fitline.ratio_study(fitline.fit(old, formula=FORMULA), gift)
-    assert figures(study.overall) == expected(old, gift)
-    assert figures(study.trimmed) == expected(old, new)
+    model = fitline.fit(old, formula=FORMULA)
+    study = fitline.ratio_study(model, gift)
+    assert figures(study.overall) == expected(old, new)
+    assert study.counts.screened == {"nominal": 1}
+    for overrule in ({"screen": False}, {"keep_rows": [len(gift)]}):
+        study = fitline.ratio_study(model, gift, **overrule)
+        assert figures(study.overall) == expected(old, gift)
+        assert figures(study.trimmed) == expected(old, new)

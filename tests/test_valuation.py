@@ -118,7 +118,7 @@ def test_a_whole_home_is_valued_as_predict_does(auto):
         [expected.prediction[0], expected.lower[0], expected.upper[0]]
     )
     assert not result.assumed
-    assert ("latitude", "longitude") in result.attributions
+    assert ("district", "latitude", "longitude") in result.attributions
     assert all(sale.kilometres < 2 for sale in result.comparables)
 
 
@@ -218,9 +218,11 @@ def test_what_the_model_cannot_do_gets_a_clear_message(curved, sales):
 def test_the_page_keeps_text_as_text(sales):
     frame = sales.rename(columns={"area": "<script>"}).assign(sale_id=sales.sale_id + "<img>")
     model = fitline.fit(frame, "price", features=["<script>", "district"])
-    result = fitline.value(model, {"<script>": 100, "district": "<u>"}, frame, comparables=7)
+    result = fitline.value(
+        model, {"<script>": 100, "district": "<u>"}, frame, comparables=7, label="<u>"
+    )
     page = valuation_page(result)
-    assert not any(tag in page for tag in ("<script", "<img", "<u>"))
+    assert not any(tag in page for tag in ("<script", "<img>", "<u>"))
     assert "&lt;script&gt;" in page
     assert all(f"{sale.adjusted_price:,.0f}" in page for sale in result.comparables)
 

@@ -18,8 +18,11 @@ if TYPE_CHECKING:
     from fitline.settings import Settings as Settings
     from fitline.shipped import examples_folder as examples_folder
     from fitline.valuation.appraisal import Valuer as Valuer
+    from fitline.valuation.appraisal import market_index as market_index
     from fitline.valuation.appraisal import value as value
+    from fitline.valuation.listing import screen as screen
     from fitline.valuation.ratios import ratio_study as ratio_study
+    from fitline.valuation.roll import value_roll as value_roll
 
 # Imported on first use, so that `fitline --help` does not wait for NumPy.
 _HOMES = {
@@ -36,9 +39,12 @@ _HOMES = {
     "inspect": "io.profile",
     "language": "messages",
     "load": "model.storage",
+    "market_index": "valuation.appraisal",
     "plan": "media.plan",
     "ratio_study": "valuation.ratios",
+    "screen": "valuation.listing",
     "value": "valuation.appraisal",
+    "value_roll": "valuation.roll",
 }
 __all__ = list(_HOMES)
 

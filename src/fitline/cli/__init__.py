@@ -19,7 +19,7 @@ from fitline.spelling import as_flag, spelling
 
 COMMANDS = (
     *("fit", "predict", "inspect", "evaluate", "compare", "plot"),
-    *("report", "value", "plan", "update", "serve"),
+    *("report", "value", "index", "screen", "ratios", "plan", "update", "serve"),
 )
 
 

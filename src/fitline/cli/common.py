@@ -87,16 +87,19 @@ reading_options = stacked(
         "--header-row", type=int, metavar="N", help=_("The line that holds the names, from 1.")
     ),
 )
+overrule_options = stacked(
+    click.option(
+        "--keep-rows", metavar="3,7-9", help=_("Data rows to count in full, whatever their price.")
+    ),
+    click.option("--drop-rows", metavar="3,7-9", help=_("Data rows to screen out as well.")),
+)
 screening_options = stacked(
     click.option(
         "--screen/--no-screen",
         default=None,
         help=_("Whether to leave out nominal, bulk and implausible sales."),
     ),
-    click.option(
-        "--keep-rows", metavar="3,7-9", help=_("Data rows to count in full, whatever their price.")
-    ),
-    click.option("--drop-rows", metavar="3,7-9", help=_("Data rows to screen out as well.")),
+    overrule_options,
 )
 design_options = stacked(
     click.option("--target", metavar="COL", help=_("The column to predict.")),

@@ -1,22 +1,34 @@
 """`fitline value`."""
 
-from typing import Any
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from fitline.cli import common
+from fitline.errors import FitlineError, listing
 from fitline.messages import _
+from fitline.spelling import Option
+
+if TYPE_CHECKING:
+    from fitline.model.model import Model
+
+ONE_HOME_ONLY = ("label", "choose", "reject", "rates")
 
 
 @click.command(
-    short_help=_("Value one home, with reasons and comparable sales."),
+    short_help=_("Value one home or a whole roll, with comparable sales."),
     help=_(
         "Value one home: the figure, what each attribute adds or takes, and comparable sales. "
-        "Attributes that you leave out are assumed typical."
+        "Attributes that you leave out are assumed typical. With --roll, value every parcel in a "
+        "file."
     ),
 )
 @click.argument("model_path", metavar="MODEL")
 @click.argument("words", metavar="[NAME=VALUE ...]", nargs=-1)
+@click.option("--roll", metavar="FILE", help=_("Value every parcel in this file."))
 @click.option("--sales", metavar="DATA", help=_("The file in which to find comparable sales."))
 @click.option(
     "--date", metavar="DAY", help=_("Value as of this day; by default, the model's latest sale.")
@@ -24,24 +36,60 @@ from fitline.messages import _
 @click.option(
     "--comparables", type=int, default=5, metavar="N", help=_("How many sales; 5 by default.")
 )
-@click.option("-o", "--output", metavar="FILE", help=_("Write a printable HTML page too."))
+@click.option("--label", metavar="TEXT", help=_("What names the home, such as its address."))
+@click.option("--choose", metavar="3,7-9", help=_("Data rows that must be among the comparables."))
+@click.option("--reject", metavar="3,7-9", help=_("Data rows that must not be."))
+@click.option(
+    "--rates",
+    metavar="A=1500,B=2%",
+    callback=common.names,
+    help=_("Your own rates for the grid: per unit, per year, or for a level as A:LEVEL."),
+)
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    help=_("Write a printable HTML page too; for a roll, a .csv, .xlsx or .parquet table."),
+)
 @common.level_option
+@common.screening_options
 @common.reading_options
 @common.json_option
 @common.language_option
 def command(
     model_path: str,
     words: tuple[str, ...],
+    roll: str | None,
     sales: str | None,
     output: str | None,
     as_json: bool,
     **options: Any,
 ) -> None:
     from fitline.model.storage import load
+
+    common.protect(output, *filter(None, [model_path, sales, roll]))
+    if roll is None:
+        options["rates"] = common.assignments(options["rates"] or ())
+        _one(load(model_path), common.assignments(words), sales, output, as_json, options)
+        return
+    given = [Option(name) for name in ONE_HOME_ONLY if options.pop(name) is not None]
+    for what in (*words, *given):
+        text = _("{what} is for one home, and not for {roll}. Drop one of them.")
+        raise FitlineError(text, what=what, roll=Option("roll"))
+    _many(load(model_path), roll, sales, output, as_json, options)
+
+
+def _one(
+    model: "Model",
+    home: dict[str, str],
+    sales: str | None,
+    output: str | None,
+    as_json: bool,
+    options: dict[str, Any],
+) -> None:
     from fitline.valuation.appraisal import value
 
-    common.protect(output, model_path, sales or model_path)
-    appraisal = value(load(model_path), common.assignments(words), sales, **options)
+    appraisal = value(model, home, sales, **options)
     if output:
         from fitline.report.valuation_page import valuation_page
 
@@ -50,5 +98,47 @@ def command(
         common.print_json(appraisal.to_dict())
     else:
         click.echo(appraisal)
+    if output:
+        common.tell([_("Saved the valuation to {path}.").format(path=output)])
+
+
+def _many(
+    model: "Model",
+    roll: str,
+    sales: str | None,
+    output: str | None,
+    as_json: bool,
+    options: dict[str, Any],
+) -> None:
+    import msgspec
+
+    from fitline.io.writing import write_csv, write_table
+    from fitline.valuation.roll import roll_parts
+
+    parts, stdout = roll_parts(model, roll, sales, **options), sys.stdout.buffer
+    flagged, notes = Counter[str](), list[str]()
+
+    def frames() -> Iterator[Any]:
+        opening = b"["
+        for part in parts:
+            flagged.update({flag: int(rows.sum()) for flag, rows in part.predictions.marks.items()})
+            notes[:] = part.notes
+            if as_json:
+                stdout.write(opening + msgspec.json.encode(part.to_list())[1:-1])
+                opening = b","
+            if output or not as_json:
+                yield part.frame()
+        if as_json:
+            stdout.write(b"]\n")
+
+    if output:
+        write_table(output, frames())
+    else:
+        write_csv(stdout, frames())
+    stdout.flush()
+    if flagged and not as_json:
+        counts = (f"{flag} ({count:,})" for flag, count in flagged.most_common())
+        notes.append(_("Rows with flags: {counts}.").format(counts=listing(counts)))
+    common.tell(notes)
     if output:
         common.tell([_("Saved the valuation to {path}.").format(path=output)])

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from fitline.plots.scenes import suitable as suitable
     from fitline.plots.space import surface as surface
     from fitline.plots.space import xyz as xyz
+    from fitline.plots.valuation import comparables as comparables
+    from fitline.plots.valuation import market_index as market_index
 
 # Imported on first use, so that neither `--help` nor the scenes wait for Matplotlib.
 _MODULES = {
@@ -41,6 +43,7 @@ _MODULES = {
     "sample": ["sample_for"],
     "scenes": ["suitable"],
     "space": ["surface", "xyz"],
+    "valuation": ["comparables", "market_index"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = list(_HOMES)

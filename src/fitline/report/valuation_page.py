@@ -1,9 +1,13 @@
 """The printable page for one valuation."""
 
+from typing import Any
+
+from fitline import plots
 from fitline.messages import _
 from fitline.model import outline
-from fitline.report.page import Page, page
+from fitline.report.page import Page, embedded, page
 from fitline.valuation import wording
+from fitline.valuation.grid import footnotes, reconciliation
 from fitline.valuation.results import Appraisal
 
 SALES_ACROSS = 5  # as many as fit the width of a sheet
@@ -13,10 +17,10 @@ def valuation_page(appraisal: Appraisal) -> Page:
     """The value, its reasons and the comparable sales, in the current language."""
     model, reasons = appraisal.model, wording.reasons(appraisal)
     figure, lines = wording.headline(appraisal)
-    count = len(appraisal.comparables or ())
+    count, name = len(appraisal.comparables or ()), appraisal.name
     return page(
         "valuation.html",
-        title=_("Valuation of one home"),
+        title=_("Valuation of {name}").format(name=name) if name else _("Valuation of one home"),
         subtitle=_("An estimate of {target} from a model of {count:,} sales.").format(
             target=model.target, count=model.goodness.count
         ),
@@ -28,8 +32,17 @@ def valuation_page(appraisal: Appraisal) -> Page:
         longest=max((abs(reason.amount) for reason in reasons), default=0) or 1,
         grid=wording.grid(appraisal),
         sheets=[range(at, min(at + SALES_ACROSS, count)) for at in range(0, count, SALES_ACROSS)],
-        grid_notes=wording.grid_notes(appraisal),
+        footnotes=footnotes(appraisal),
+        reconciliation=reconciliation(appraisal),
+        pictures=[(embedded(figure), figure.description) for figure in _pictures(appraisal)],
         mark=wording.MARK,
         equation=outline.equation(model),
         error=outline.headline(model)[0],
     )
+
+
+def _pictures(appraisal: Appraisal) -> list[Any]:
+    if not appraisal.comparables:
+        return []
+    index = appraisal.index
+    return [plots.comparables(appraisal), *([plots.market_index(index)] if index else [])]

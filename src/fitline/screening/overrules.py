@@ -15,6 +15,8 @@ _RANGE = re.compile(r"([0-9]{1,15})(?:-([0-9]{1,15}))?")
 
 def row_numbers(option: str, value: Any) -> tuple[int, ...]:
     """Distinct numbers, in the order given, from one, from several, or from text like `3,7-9`."""
+    if value is None:
+        return ()
     if isinstance(value, str):
         value = re.findall(r"[^\s,，]+", value)
     numbers: list[int] = []

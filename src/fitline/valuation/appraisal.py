@@ -2,34 +2,33 @@
 
 from collections.abc import Mapping
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.io.batch import date_text
 from fitline.messages import _
-from fitline.methods.options import settings_from
-from fitline.model.effects import (
-    Attribute,
-    Row,
-    batch_of,
-    coordinates,
-    typical_row,
-)
+from fitline.methods.options import reading_from
+from fitline.model.effects import Attribute, Row, batch_of, coordinates, scores, typical_row
 from fitline.model.model import Model
 from fitline.model.prediction import Request, explain_flag, predict_batch
+from fitline.screening.overrules import row_numbers
+from fitline.spelling import Option
+from fitline.valuation.adjusting import Adjuster, by_size
+from fitline.valuation.assuming import Assumer
 from fitline.valuation.attribution import Attribution, as_score, in_money
-from fitline.valuation.home import read_home, sale_date
-from fitline.valuation.likeness import Likeness, kilometres
-from fitline.valuation.results import Appraisal, Comparable
-
-if TYPE_CHECKING:
-    from fitline.valuation.sales import Sale
+from fitline.valuation.bracketing import SHORTLIST, bracketing, sides_of
+from fitline.valuation.home import read_date, read_home
+from fitline.valuation.likeness import Likeness
+from fitline.valuation.lines import Lines
+from fitline.valuation.market_index import Market, MarketIndex
+from fitline.valuation.rates import read_rates
+from fitline.valuation.results import Appraisal, Choices
+from fitline.valuation.sales import Pool, Sale, Sales, Until
+from fitline.valuation.screened import Rows, screening_options
 
 MAX_COMPARABLES = 20
-SPARE = 2  # in case a sale has a value that the model's terms cannot take
 
 
 def value(
@@ -40,35 +39,82 @@ def value(
     date: object = None,
     level: float = 0.95,
     comparables: int = 5,
-    **reading: Any,
+    label: str | None = None,
+    choose: Rows = None,
+    reject: Rows = None,
+    rates: Mapping[str, object] | None = None,
+    **options: Any,
 ) -> Appraisal:
     """Value one home, given as a dict by column; attributes that it lacks are assumed typical.
 
-    `sales` is a file or table in which to find comparable sales, and `date` the day to value it
-    as of. To value many homes from the same sales, make one `Valuer`.
+    sales: a file or table in which to find comparable sales.
+    date: the day to value it as of; by default, that of the model's latest sale.
+    label: what names the home, such as its address.
+    choose, reject: data rows of `sales` that must, and must not, be among the comparables.
+    rates: your own rates for the grid, as `{"area": 1500, "date": "4%", "garage:yes": 9000}`.
+
+    The other options are those of `Valuer`, which reads the sales once for many homes.
     """
-    valuer = Valuer(model, sales, **reading)
-    return valuer.value(home, date=date, level=level, comparables=comparables)
+    return Valuer(model, sales, **options).value(
+        home,
+        date=date,
+        level=level,
+        comparables=comparables,
+        label=label,
+        choose=choose,
+        reject=reject,
+        rates=rates,
+    )
+
+
+def market_index(model: Model, sales: Any, *, date: object = None, **options: Any) -> MarketIndex:
+    """The index by which sales are adjusted for time, to the last sale or on to `date`."""
+    return Valuer(model, sales, **options).index(date)
 
 
 class Valuer:
-    """A model and its sales, prepared once. Threads may share it."""
+    """A model and its sales, prepared once. Threads may share it.
 
-    def __init__(self, model: Model, sales: Any = None, **reading: Any) -> None:
-        self.model, self.likeness, self.attribution = model, Likeness(model), Attribution(model)
-        self.typical, self.date_column = typical_row(model), sale_date(model)
+    `screen`, `keep_rows` and `drop_rows` overrule the screening of the sales, as in `fit`. The
+    other options say how to read them.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        sales: Any = None,
+        *,
+        screen: bool | None = None,
+        keep_rows: Rows = None,
+        drop_rows: Rows = None,
+        **reading: Any,
+    ) -> None:
+        self.model, self.likeness = model, Likeness(model)
+        self.sales = self.assumer = self.market = None
+        if sales is not None:
+            options = screening_options(screen, keep_rows, drop_rows)
+            self.sales = Sales(model, self.likeness, sales, reading_from(reading), options)
+            self.assumer = Assumer(self.sales)
+        else:
+            need_sales(screen=screen, keep_rows=keep_rows, drop_rows=drop_rows, **reading)
+        self.lines = Lines(model, self.sales.sample if self.sales else None)
+        self.typical, self.date_column = typical_row(model), self.lines.date
+        self.coordinates = coordinates(model)
         if self.date_column:  # today's typical home, not that of the middle of the data
             self.typical[self.date_column] = model.column_stats.extents[self.date_column].high
-        self.coordinates = coordinates(model)
-        self.sales = self.assumer = None
-        if sales is not None:
-            from fitline.valuation.assuming import Assumer
-            from fitline.valuation.sales import Sales
+            if self.sales:
+                self.market = Market(model, self.lines, self.typical, self.sales.sample)
+        self.attribution = Attribution(model, self.lines.all)
+        self._adjuster = Adjuster(self.lines, self.attribution, self.market)
 
-            self.sales = Sales(model, self.likeness, sales, settings_from(reading))
-            self.assumer = Assumer(self.sales)
-        elif any(option is not None for option in reading.values()):
-            raise FitlineError(_("Options for reading a file need sales to read. Give the sales."))
+    def index(self, date: object = None) -> MarketIndex:
+        """As `fitline.market_index`."""
+        until = None if date is None else read_date(self.model, date)[1]
+        if not self.market:
+            raise FitlineError(
+                _("An index needs sales, and a model that has the sale date among its columns.")
+            )
+        return self.market.index(until)
 
     def value(
         self,
@@ -77,14 +123,17 @@ class Valuer:
         date: object = None,
         level: float = 0.95,
         comparables: int = 5,
+        label: str | None = None,
+        choose: Rows = None,
+        reject: Rows = None,
+        rates: Mapping[str, object] | None = None,
     ) -> Appraisal:
         """As `fitline.value`."""
         model, request, clock = self.model, Request(level), self.date_column
-        if not 1 <= comparables <= MAX_COMPARABLES:
-            raise FitlineError(
-                _("Ask for 1 to {most} comparable sales.").format(most=MAX_COMPARABLES)
-            )
-        given, absent, unused = read_home(model, home, date)
+        choices = self._choices(comparables, choose, reject, rates)
+        given, absent, unused = read_home(
+            model, home, date, self.sales.labels if self.sales else ()
+        )
         if clock in given and np.isnan(given[clock]):
             del given[clock]
         until = (clock, float(given[clock])) if clock and clock in given else None
@@ -100,18 +149,19 @@ class Valuer:
             reasons = " ".join(explain_flag(model, flag) for flag in flags)
             raise FitlineError(_("This home cannot be valued. {reasons}").format(reasons=reasons))
 
-        every = dict.fromkeys(self.attribution.attributes, 0.0)
-        found = self.sales.nearest(row, every, comparables + SPARE, until) if self.sales else []
-        starts, parts = self.attribution.between([typical, *(sale.home for sale in found)], row)
-        attributions = self._amounts(float(starts[0]), parts[0])
+        starts, parts = self.attribution.between([typical], row)
+        amounts = in_money(model.design, float(starts[0]), parts[0]).tolist()
+        attributions = by_size(dict(zip(self.lines.all, amounts, strict=True)))
         attributions.pop((clock or "",), None)  # both homes are valued on the same day
-        compared = [
-            self._adjusted(sale, own, row, assumed)
-            for sale, own in zip(found, parts[1:], strict=True)
-            if np.isfinite(own).all()
-        ]
+        compared = nearby = None
+        if self.sales:
+            found, nearby = self._comparable_sales(row, figure, until, comparables, choices)
+            pair = () if self.coordinates in assumed else self.coordinates
+            compared = self._adjuster.comparables(row, found, choices.rates, pair)
         return Appraisal(
-            model=model,
+            lines=self.lines,
+            label=str(label or "").strip() or None,
+            labels={n: unused.pop(n) for n in list(unused) if self._names_a_home(n)},
             value=figure,
             lower=self._widened(figure, float(predicted.lower[0]), doubt, level),
             upper=self._widened(figure, float(predicted.upper[0]), doubt, level),
@@ -123,11 +173,59 @@ class Valuer:
             attributions=attributions,
             assumed=assumed,
             from_sales=guessed is not None,
-            unused=unused,
+            unused=list(unused),
             flags=[flag for flag in flags if flag.partition(":")[2] in {"", *given}],
-            comparables=compared[:comparables] if self.sales else None,
+            comparables=compared,
             dated=until is not None,
+            choices=choices,
+            screened=len(self.sales.screening.indices) if self.sales else 0,
+            nearby=nearby.batch if nearby else None,
+            market=self.market,
         )
+
+    def _names_a_home(self, name: str) -> bool:
+        return bool(self.sales and name in self.sales.labels)
+
+    def _choices(
+        self, count: int, choose: Rows, reject: Rows, rates: Mapping[str, object] | None
+    ) -> Choices:
+        chosen, rejected = row_numbers("choose", choose), row_numbers("reject", reject)
+        check_count(count, len(chosen))
+        if not self.sales:
+            need_sales(choose=chosen or None, reject=rejected or None, rates=rates or None)
+            return Choices()
+        self.sales.check_rows(chosen + rejected)
+        for row in set(chosen) & set(rejected):
+            raise FitlineError(
+                _("Row {row:,} is both chosen and rejected. Take it out of one list."), row=row
+            )
+        return Choices(chosen, rejected, tuple(read_rates(self.lines, rates or {})))
+
+    def _comparable_sales(
+        self, home: Row, figure: float, until: Until, count: int, choices: Choices
+    ) -> tuple[list[Sale], Pool]:
+        """The comparables, and the shortlist from which they come."""
+        assert self.sales
+        model, chosen = self.model, choices.chosen
+        every = dict.fromkeys(self.likeness.spreads, 0.0)
+        pool = self.sales.shortlist(home, every, SHORTLIST, until, chosen + choices.rejected)
+        if chosen:
+            pool = Pool.joined([self.sales.chosen(chosen), pool])
+        prices = pool.batch.numbers[model.target]
+        valid = np.isfinite(prices) & (prices > 0)
+        if pool.batch.size:  # the model's terms may not take a sale's values
+            valid &= np.isfinite(scores(model, pool.batch))
+        for index in np.flatnonzero(~valid[: len(chosen)]):
+            raise FitlineError(
+                _("Row {row:,} has no price, or the model cannot value it. Choose another sale."),
+                row=chosen[index],
+            )
+        usable = valid & (pool.usable | (np.arange(len(valid)) < len(chosen)))
+        figures = {model.target: figure} | {n: home[n] for n in [self.lines.size] if n}
+        ours = {name: np.array([number], float) for name, number in figures.items()}
+        sides = sides_of(pool.batch, np.arange(len(valid))[None], ours)
+        picks = bracketing(sides, usable[None], max(count, len(chosen)), len(chosen))[0]
+        return [pool.sale(model, index) for index in picks[picks >= 0].tolist()], pool
 
     def _doubt(self, assumed: list[Attribute]) -> float:
         """The variance that taking the market's typical values adds, on the fitted scale.
@@ -139,14 +237,6 @@ class Valuer:
         together = (goodness.tss - goodness.rss) / goodness.weight if goodness.intercept else 0
         return sum(spreads[a] ** 2 for a in assumed) * max(together / (apart or 1), 1)
 
-    def _adjusted(
-        self, sale: "Sale", parts: Floats, home: Row, assumed: list[Attribute]
-    ) -> Comparable:
-        pair = self.coordinates
-        apart = kilometres(pair, home, sale.home) if pair and pair not in assumed else None
-        adjustments = self._amounts(as_score(self.model.design, sale.price), parts)
-        return Comparable(sale.row, sale.labels, sale.home, sale.price, adjustments, apart)
-
     def _widened(self, figure: float, end: float, doubt: float, level: float) -> float | None:
         """An end of the interval, with the variance of the assumed attributes added."""
         if not np.isfinite(end) or not doubt:
@@ -156,7 +246,16 @@ class Valuer:
         wider = np.hypot(reach, NormalDist().inv_cdf((1 + level) / 2) * np.sqrt(doubt))
         return float(self.model.design.restore(np.array([centre + np.copysign(wider, reach)]))[0])
 
-    def _amounts(self, start: float, parts: Floats) -> dict[Attribute, float]:
-        amounts = in_money(self.model.design, start, parts).tolist()
-        pairs = zip(self.attribution.attributes, amounts, strict=True)
-        return dict(sorted(pairs, key=lambda pair: (-abs(pair[1]), pair[0])))
+
+def check_count(*counts: int) -> None:
+    if counts[0] < 1 or max(counts) > MAX_COMPARABLES:
+        raise FitlineError(_("Ask for 1 to {most} comparable sales.").format(most=MAX_COMPARABLES))
+
+
+def need_sales(**options: object) -> None:
+    for name in (name for name, given in options.items() if given is not None):
+        raise FitlineError(
+            _("{option} applies to comparable sales. Give {sales}, or drop it."),
+            option=Option(name),
+            sales=Option("sales"),
+        )

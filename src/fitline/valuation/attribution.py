@@ -9,7 +9,7 @@ from fitline.arrays import Floats
 from fitline.design.design import Design
 from fitline.errors import FitlineError
 from fitline.messages import _
-from fitline.model.effects import Row, attributes, batch_of, scores
+from fitline.model.effects import Attribute, Row, batch_of, scores
 from fitline.model.model import Model
 
 MAX_TOGETHER = 10
@@ -22,8 +22,9 @@ class Attribution:
     term need blending, so the count grows with the terms and not as a power of two.
     """
 
-    def __init__(self, model: Model) -> None:
-        self.model, self.attributes = model, attributes(model)
+    def __init__(self, model: Model, attributes: list[Attribute]) -> None:
+        """The columns of one attribute change together."""
+        self.model, self.attributes = model, attributes
         indices = {name: place for place, names in enumerate(self.attributes) for name in names}
         teams = {tuple(sorted({indices[n] for n in term.columns})) for term in model.design.terms}
         if any(len(team) > MAX_TOGETHER for team in teams):
@@ -76,8 +77,12 @@ def in_money(design: Design, start: float, parts: Floats) -> Floats:
 
 def as_score(design: Design, price: float) -> float:
     """A price on the fitted scale."""
-    with np.errstate(divide="ignore"):
-        return float(design.target_term.evaluate({design.target.name: np.array([price])})[0, 0])
+    return float(as_scores(design, np.array([price]))[0])
+
+
+def as_scores(design: Design, prices: Floats) -> Floats:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return design.target_term.evaluate({design.target.name: prices})[:, 0]
 
 
 def _subsets(team: tuple[int, ...]) -> list[tuple[int, ...]]:

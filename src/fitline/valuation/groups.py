@@ -9,20 +9,29 @@ from fitline.design.encoding import levels_of
 from fitline.errors import FitlineError
 from fitline.formatting import figure
 from fitline.io.batch import Batch, Column, date_text
+from fitline.io.names import name_words
 from fitline.messages import _
+from fitline.valuation.lines import CODE, PLACE_CODE
 
 BANDS = 5
-MAX_VALUES = 12  # a number with more values is cut into bands
+MAX_VALUES = 12  # a quantity with more values is cut into bands
 MAX_GROUPS = 5_000
+SALES_PER_CODE = 5
+# Shares of the variance between values' mean prices: what noise may be, and half the squared step
+# to the next value at least. That is 1 if the order means nothing, and near 0 for a smooth curve.
+CODE_NOISE, CODE_ROUGHNESS = 1 / 3, 0.4
 
 
-def grouped(column: Column, sales: Batch) -> Iterator[tuple[str, Integers]]:
-    """Each group's name and rows, in order."""
+def grouped(
+    column: Column, sales: Batch, prices: Floats, code: bool = False
+) -> Iterator[tuple[str, Integers]]:
+    """Each group's name and rows, in order. `code` says that a number is known to be one."""
     values = sales.numbers.get(column.name)
-    if values is not None and (column.kind == "date" or len(np.unique(values)) > MAX_VALUES):
-        codes, labels = _bands(column, values)
-    else:
+    codes: Integers
+    if values is None or (column.kind != "date" and (code or _has_levels(column, values, prices))):
         codes, _keys, labels = levels_of(sales, column.name)
+    else:
+        codes, labels = _bands(column, values)
     order = list(range(len(labels)))
     if values is None:
         order.sort(key=lambda code: (not labels[code], labels[code]))
@@ -35,6 +44,25 @@ def grouped(column: Column, sales: Batch) -> Iterator[tuple[str, Integers]]:
         )
     rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(sizes))
     return ((labels[code] or _("unknown"), rows[code]) for code in order if sizes[code])
+
+
+def _has_levels(column: Column, values: Floats, prices: Floats) -> bool:
+    """Whether a number has few values or is a code: by its name, or as prices jump between them."""
+    known, words = np.isfinite(values), name_words(column.name)
+    distinct, codes, counts = np.unique(values[known], return_inverse=True, return_counts=True)
+    if len(distinct) <= MAX_VALUES or PLACE_CODE.fullmatch(words) or CODE.search(words):
+        return True
+    if (distinct % 1).any() or len(codes) < SALES_PER_CODE * len(distinct):
+        return False
+    y = np.log(prices[known])
+    means = np.bincount(codes, y) / counts
+    noise = float(np.sum((y - means[codes]) ** 2)) / (len(y) - len(means)) / counts
+    between = np.average((means - y.mean()) ** 2, weights=counts)
+    if np.average(noise, weights=counts) >= CODE_NOISE * between:
+        return False
+    steps = (np.diff(means) ** 2 - noise[1:] - noise[:-1]) / 2
+    roughness = np.average(steps, weights=np.minimum(counts[1:], counts[:-1]))
+    return bool(roughness > CODE_ROUGHNESS * between)
 
 
 def _bands(column: Column, values: Floats) -> tuple[Integers, list[str]]:

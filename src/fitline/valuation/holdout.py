@@ -1,29 +1,29 @@
 """Estimates for sales that the model which made them never saw."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from fitline.api import solve
 from fitline.arrays import Floats, Integers, Mask
-from fitline.data.inputs import as_dataset
-from fitline.design.design import plain_terms
-from fitline.design.encoding import with_fills
 from fitline.design.sketch import Marks, row_marks
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch
-from fitline.io.table import Table, open_table
+from fitline.io.table import Table
 from fitline.messages import _
-from fitline.methods.problem import Problem
+from fitline.methods.refitting import refits
 from fitline.model.model import Model
+from fitline.screening.results import REASONS, Screening
 from fitline.valuation.home import sale_date
-from fitline.valuation.sales import no_prices
+from fitline.valuation.measures import ENOUGH_SALES
+from fitline.valuation.screened import no_prices
 
-Basis = Literal["new", "cross_validation", "latest"]
+# Sales that are new to the model, its own by cross-validation, the latest after a refit on the
+# others; or no model at all.
+Basis = Literal["new", "cross_validation", "latest", "assessed"]
 FOLDS = 5
-ENOUGH_SALES = 30
 LATEST_SHARE = 0.2
 MAX_SALES = 1_000_000
 
@@ -34,8 +34,15 @@ class Counts:
 
     read: int
     unpriced: int  # with no price above zero
-    fitted: int | None  # known to be among the model's own; None if it cannot tell
-    untold: int  # that a model of very many rows cannot tell from its own
+    screened: dict[str, int]  # of the others, those that are not market sales, by reason
+    fitted: int | None = None  # known to be among the model's own; None if it cannot tell
+    untold: int = 0  # that a model of very many rows cannot tell from its own
+
+    @classmethod
+    def of(cls, priced: Mask, screening: Screening) -> "Counts":
+        codes = Counter(screening.codes[priced[screening.indices]].tolist())
+        screened = {REASONS[code]: count for code, count in sorted(codes.items())}
+        return cls(len(priced), int((~priced).sum()), screened)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,17 +54,20 @@ class HeldOut:
     sampled: bool  # whether these are a random part of the sales that were held out
 
 
-def held_out(model: Model, table: Table, by: str | None, latest: bool) -> HeldOut:
+def held_out(
+    model: Model, table: Table, screening: Screening, by: str | None, latest: bool
+) -> HeldOut:
     """The model's own estimates for the sales that are new to it, or else those of refits."""
     marks, priced, dates = _survey(model, table)
+    counts = Counts.of(priced, screening)
+    priced[screening.indices] = False
     if not priced.any():
-        raise no_prices(model, table)
+        raise no_prices(model.target, table)
     fitted, new = _recalled(model, marks, dates)
-    counts = Counts(
-        len(marks),
-        int((~priced).sum()),
-        int((fitted & priced).sum()) if model.column_stats.sketch else None,
-        int((priced & ~fitted & ~new).sum()),
+    counts = replace(
+        counts,
+        fitted=int((fitted & priced).sum()) if model.column_stats.sketch else None,
+        untold=int((priced & ~fitted & ~new).sum()),
     )
     # A few sales added to the model's own are too few to judge by, unless they are its test set.
     count = int((new & priced).sum())
@@ -67,7 +77,7 @@ def held_out(model: Model, table: Table, by: str | None, latest: bool) -> HeldOu
         folds, models = np.where(new, 0, -1), [model]
     else:
         folds = _latest(dates, priced) if latest else marks.astype(np.int64) % FOLDS
-        models = list(_refits(model, table, folds))
+        models = _refits(model, table, folds, screening)
     folds = np.where(priced, folds, -1).astype(np.int8)
     if sampled := (total := int((folds >= 0).sum())) > MAX_SALES:
         folds[np.random.default_rng(0).random(len(folds)) > MAX_SALES / total] = -1
@@ -106,24 +116,15 @@ def _latest(dates: Floats | None, priced: Mask) -> Integers:
     return np.where((dates >= start) & (dates > known.min()), 0, -1)
 
 
-def _refits(model: Model, table: Table, folds: Integers) -> Iterator[Model]:
-    """For each fold, the model that the same settings give without its rows."""
-    design = replace(model.design, clusters=None)
-    settings = replace(model.settings, errors="classical", cluster_by=None)
-    table = open_table(table, columns=design.needed)
-    if model.auto:  # its terms are chosen again too
-        design = replace(design, terms=plain_terms(design.columns), transform="", fills=())
-        design = with_fills(design, table.sample)
-    rows = as_dataset(table, spec=design)
-    for fold in range(folds.max() + 1):
-        try:
-            yield solve(Problem(settings, replace(rows, keep=folds != fold)))
-        except FitlineError as error:
-            raise FitlineError(
-                _(
-                    "The model cannot be refitted with some of these sales held out. {reason}"
-                ).format(reason=error)
-            ) from error
+def _refits(model: Model, table: Table, folds: Integers, screening: Screening) -> list[Model]:
+    """For each fold, the model without its rows. One that screened no sale screens none now."""
+    usable = ~screening.excludes(range(len(folds))) if model.settings.auto else True
+    parts = (usable & (folds != fold) for fold in range(folds.max() + 1))
+    try:
+        return list(refits(model, table, parts, (screening.trusted + 1).tolist()))
+    except FitlineError as error:
+        text = _("The model cannot be refitted with some of these sales held out. {reason}")
+        raise FitlineError(text, reason=error) from error
 
 
 def _estimated(

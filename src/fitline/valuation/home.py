@@ -1,6 +1,7 @@
 """The home to be valued, from what a person said about it."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from fitline.errors import FitlineError
@@ -14,7 +15,7 @@ from fitline.model.model import Model
 class Home(NamedTuple):
     given: Row
     absent: list[Attribute]
-    unused: list[str]  # names that were given, and are columns of the data but not of the model
+    unused: dict[str, str]  # what was given for columns of the data that the model does not use
 
 
 def sale_date(model: Model) -> str | None:
@@ -23,8 +24,22 @@ def sale_date(model: Model) -> str | None:
     return max(dates, key=lambda name: quantiles(model, name).mean(), default=None)
 
 
-def read_home(model: Model, values: Mapping[str, object], date: object) -> Home:
-    """An attribute that is None or blank is left out. "NA" is a gap, as in the data."""
+def read_date(model: Model, date: object) -> tuple[str, float]:
+    """The model's date column, and this day in years."""
+    name = _undated(model, {})
+    day = float(read_values([model.features[name].column], {name: date}).numbers[name][0])
+    if math.isnan(day):
+        raise FitlineError(_("{date!r} is no date. Write it as 2025-06-30.").format(date=date))
+    return name, day
+
+
+def read_home(
+    model: Model, values: Mapping[str, object], date: object, labels: Collection[str] = ()
+) -> Home:
+    """An attribute that is None or blank is left out. "NA" is a missing value, as in the data.
+
+    `labels` are further columns that may be given, which name the home.
+    """
     said = {
         name: value for name, value in values.items() if value is not None and str(value).strip()
     }
@@ -36,11 +51,13 @@ def read_home(model: Model, values: Mapping[str, object], date: object) -> Home:
         *model.column_stats.extents,
         *model.column_stats.counts,
         *(c.name for c in model.left_out),
+        *labels,
     }
     spare -= {model.target, *fields}
-    unused = [name for name in said if name not in fields.values() and find_name(name, spare)]
+    others = {name: find_name(name, spare) for name in said if name not in fields.values()}
+    unused = {found: str(said.pop(name)) for name, found in others.items() if found}
     blanks = {name: None for name, field in fields.items() if field is None}
-    read = read_values(columns, blanks | {n: v for n, v in said.items() if n not in unused})
+    read = read_values(columns, blanks | said)
     absent = [names for names in attributes(model) if any(name in blanks for name in names)]
     for names in absent:
         if not all(name in blanks for name in names):

@@ -1,12 +1,17 @@
 """How unlike two homes are: roughly, the sum of the adjustments from one to the other."""
 
+from collections.abc import Mapping
+from typing import Any
+from zlib import crc32
+
 import numpy as np
 
 from fitline.arrays import Floats
 from fitline.design.encoding import levels_of
+from fitline.design.hashing import uniform
 from fitline.design.sketch import SHARES
 from fitline.io.batch import Batch
-from fitline.model.effects import Attribute, Row, Sweep, batch_of, is_ordered, quantiles, sweeps
+from fitline.model.effects import Attribute, Sweep, batch_of, is_ordered, quantiles, sweeps
 from fitline.model.model import Model
 
 Position = tuple[Floats, ...]  # a number's effect and rank; a level's effect and code; north, east
@@ -27,7 +32,7 @@ class Likeness:
         self.scales = {
             attribute: self._scale(attribute, sweep) for attribute, sweep in self.sweeps.items()
         }
-        self.level_scores = {
+        self.level_scores: dict[Attribute, dict[str, float]] = {
             attribute: self._level_scores(attribute[0], sweep)
             for attribute, sweep in self.sweeps.items()
             if len(attribute) == 1 and not is_ordered(model, attribute)
@@ -35,33 +40,53 @@ class Likeness:
 
     def positions(self, batch: Batch) -> dict[Attribute, Position]:
         """Where each row stands on each attribute."""
-        return {attribute: self._position(attribute, batch) for attribute in self.sweeps}
+        return {
+            attribute: tuple(axis.astype(np.float32) for axis in self._position(attribute, batch))
+            for attribute in self.sweeps
+        }
+
+    def points(self, positions: dict[Attribute, Position]) -> Floats:
+        """The rows as points for a tree, whose city-block distances are roughly `distances`."""
+        axes: list[Floats] = []
+        for attribute, position in positions.items():
+            if attribute not in self.level_scores:
+                axes += position[: len(attribute)]
+                continue
+            # Each level lies at a random place in a square, where points are 2/3 apart on average.
+            side = 1.5 * self._other_level(attribute)
+            codes = position[1].astype(np.int64)
+            axes += [position[0], *(side * uniform(codes, seed) for seed in (0, 1))]
+        return np.array(axes, float).T
 
     def distances(
         self,
         sales: dict[Attribute, Position],
         home: dict[Attribute, Position],
         known: dict[Attribute, float],
-        size: int,
+        shape: int | tuple[int, ...],
     ) -> Floats:
-        """From one home to each of `size` sales, on the attributes that are `known`.
+        """From homes to sales, whose positions broadcast to `shape`, on the `known` attributes.
 
         Each has an extra weight beside it, for its level or its rank.
         """
-        total = np.zeros(size)
+        total = np.zeros(shape)
         for attribute, extra in known.items():
             theirs, ours, spread = sales[attribute], home[attribute], self.spreads[attribute]
             apart = np.abs(theirs[0] - ours[0])
             if len(attribute) > 1:
                 apart, spread = np.sqrt(apart**2 + (theirs[1] - ours[1]) ** 2), 4 * spread
             elif attribute in self.level_scores:
-                many = len(self.level_scores[attribute]) >= NEIGHBOURHOOD_LEVELS
-                apart += (theirs[1] != ours[1]) * (spread + many * self.noise + 2 * extra)
+                apart += (theirs[1] != ours[1]) * (self._other_level(attribute) + 2 * extra)
             elif extra:
                 apart += 3 * extra * np.abs(theirs[1] - ours[1])
             np.copyto(apart, spread, where=np.isnan(apart))
             total += apart
         return total
+
+    def _other_level(self, attribute: Attribute) -> float:
+        """The distance between two levels, beside the difference in their effects."""
+        many = len(self.level_scores[attribute]) >= NEIGHBOURHOOD_LEVELS
+        return self.spreads[attribute] + many * self.noise
 
     def _position(self, attribute: Attribute, batch: Batch) -> Position:
         name = attribute[0]
@@ -70,16 +95,19 @@ class Likeness:
             known, sweep = self.level_scores[attribute], self.sweeps[attribute]
             usual = float(sweep.scores @ sweep.shares)  # for the rarest levels, and unseen ones
             scores = np.array([known.get(key, usual) for key in keys])
-            return scores[codes], np.array([hash(key) for key in keys], float)[codes]
+            return scores[codes], np.array([crc32(key.encode()) >> 8 for key in keys], float)[codes]
         scale = self.scales[attribute]
         if len(attribute) > 1:
-            return tuple(batch.numbers[n] * s for n, s in zip(attribute, scale, strict=True))
+            offsets = (batch.numbers[n] - (self.model.features[n].mean or 0) for n in attribute)
+            return tuple(offset * rate for offset, rate in zip(offsets, scale, strict=True))
         values = batch.numbers[name]
         position, rank = (
             np.interp(values, quantiles(self.model, name), y) for y in (scale, SHARES)
         )
-        is_date = self.model.features[name].column.kind == "date"
-        return position + values * self.noise / 2 if is_date else position, rank
+        feature = self.model.features[name]
+        if feature.column.kind == "date":
+            position += (values - (feature.high or 0)) * self.noise / 2
+        return position, rank
 
     def _scale(self, attribute: Attribute, sweep: Sweep) -> Floats:
         """For a number, how far its effect has moved by each quantile; for a map, two rates."""
@@ -97,15 +125,15 @@ class Likeness:
         return {keys[code]: score for code, score in zip(codes, sweep.scores, strict=True)}
 
 
-def east_stretch(north: float) -> float:
+def east_stretch(north: Any) -> Any:
     """A degree of longitude in degrees of latitude; 1 for a grid in metres."""
-    return float(np.cos(np.radians(north))) if abs(north) < 85 else 1.0
+    return np.where(np.abs(north) < 85, np.cos(np.radians(north)), 1.0)
 
 
-def kilometres(pair: Attribute, one: Row, other: Row) -> float | None:
-    """Between two nearby homes, if the coordinates of both are given in degrees."""
-    first, second = ([float(home[name]) for name in pair] for home in (one, other))
-    if not all(abs(north) <= 90 and abs(east) <= 360 for north, east in (first, second)):
-        return None
-    east = (first[1] - second[1]) * east_stretch((first[0] + second[0]) / 2)
-    return KM_PER_DEGREE * float(np.hypot(first[0] - second[0], east))
+def kilometres(pair: Attribute, one: Mapping[str, Any], other: Mapping[str, Any]) -> Any:
+    """Between nearby homes, or arrays of them. NaN unless the coordinates are in degrees."""
+    (north, east), (other_north, other_east) = ([home[n] for n in pair] for home in (one, other))
+    degrees = np.maximum(np.abs(north), np.abs(other_north)) <= 90
+    degrees &= np.maximum(np.abs(east), np.abs(other_east)) <= 360
+    across = (east - other_east) * east_stretch((north + other_north) / 2)
+    return np.where(degrees, KM_PER_DEGREE * np.hypot(north - other_north, across), np.nan)

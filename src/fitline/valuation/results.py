@@ -1,13 +1,36 @@
 """A valuation as plain data."""
 
 from dataclasses import dataclass
-from statistics import median
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
+from fitline.io.batch import Batch
 from fitline.model.effects import Attribute, Row, plain
 from fitline.model.model import Model
+from fitline.valuation.lines import Line, Lines
+from fitline.valuation.rates import Rate
+
+if TYPE_CHECKING:
+    from fitline.valuation.market_index import Market, MarketIndex
 
 ONE_LIMIT, TOTAL_LIMIT = 0.2, 0.3
+
+
+class TimeIndex(NamedTuple):
+    """The market index behind a sale's adjustment for time."""
+
+    district: str | None  # None for the whole market
+    sold: float
+    now: float
+
+
+class Choices(NamedTuple):
+    """Where the appraiser overruled fitline."""
+
+    chosen: tuple[int, ...] = ()
+    rejected: tuple[int, ...] = ()
+    rates: tuple[Rate, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -15,11 +38,13 @@ class Comparable:
     """A sale, and what would have changed its price had it been this home."""
 
     row: int  # in the data of the sales file, from 1
-    labels: dict[str, str]  # what names it there, such as an address
-    home: Row
     price: float
-    adjustments: dict[Attribute, float]
+    home: Row
+    labels: dict[str, str]  # what names it there, such as an address
+    adjustments: dict[Line, float]  # time first
     kilometres: float | None
+    index: TimeIndex | None
+    weight: float = 1.0  # its share in the reconciliation
 
     @property
     def adjusted_price(self) -> float:
@@ -36,8 +61,8 @@ class Comparable:
         return sum(map(abs, self.adjustments.values())) / self.price
 
     @property
-    def large(self) -> list[Attribute]:
-        """The attributes whose adjustment passes 20% of the price."""
+    def large(self) -> list[Line]:
+        """The lines whose adjustment passes 20% of the price."""
         return [a for a, amount in self.adjustments.items() if abs(amount) > ONE_LIMIT * self.price]
 
     @property
@@ -49,7 +74,9 @@ class Comparable:
 class Appraisal:
     """`typical_value` and the `attributions` add up to `value`."""
 
-    model: Model
+    lines: Lines
+    label: str | None
+    labels: dict[str, str]  # the home's own cells of the columns that name sales
     value: float
     lower: float | None
     upper: float | None
@@ -58,18 +85,65 @@ class Appraisal:
     home: Row
     typical: Row
     typical_value: float
-    attributions: dict[Attribute, float]  # the largest first
+    attributions: dict[Line, float]  # the largest first
     assumed: list[Attribute]  # left out by the caller
     from_sales: bool  # whether those are typical of similar sales, or else of the market
     unused: list[str]  # given by the caller, but not in the model
     flags: list[str]  # as of a prediction
     comparables: list[Comparable] | None  # None without sales
     dated: bool  # whether the caller gave the date, and later sales were passed over
+    choices: Choices
+    screened: int  # rows of the sales that are not market sales
+    nearby: Batch | None  # the sales among which the comparables were chosen
+    market: "Market | None"
+
+    @property
+    def model(self) -> Model:
+        return self.lines.model
+
+    @property
+    def name(self) -> str | None:
+        """What to call the home."""
+        return self.label or ", ".join(self.labels.values()) or None
 
     @property
     def indicated_value(self) -> float | None:
-        """The median adjusted price of the comparable sales."""
-        return median(c.adjusted_price for c in self.comparables) if self.comparables else None
+        """The reconciliation: the weighted mean of the comparables' adjusted prices."""
+        sales = self.comparables
+        return sum(sale.weight * sale.adjusted_price for sale in sales) if sales else None
+
+    @property
+    def brackets(self) -> dict[str, bool]:
+        """For the target and the size, whether comparables lie on both sides of the home."""
+        sales, size = self.comparables or [], self.lines.size
+        gaps = {self.model.target: [sale.price - self.value for sale in sales]}
+        if size and np.isfinite(ours := float(self.home[size])):
+            gaps[size] = [float(sale.home[size]) - ours for sale in sales]
+        return {
+            name: any(gap <= 0 for gap in apart) and any(gap >= 0 for gap in apart)
+            for name, apart in gaps.items()
+            if sales
+        }
+
+    @property
+    def rates(self) -> dict[str, float]:
+        """For each quantity with a line of its own, the grid's mean adjustment per unit."""
+        rates, sales = {}, self.comparables or []
+        for name, *others in sales[0].adjustments if sales else ():
+            if not others and name != self.lines.date and self.lines.is_quantity(name):
+                more = np.nan_to_num([float(self.home[name]) - float(s.home[name]) for s in sales])
+                amounts = [sale.adjustments[name,] for sale in sales]
+                if more.any():
+                    rates[name] = float(np.sign(more) @ amounts / np.abs(more).sum())
+        return rates
+
+    @property
+    def index(self) -> "MarketIndex | None":
+        """The whole market's index, and those of the comparables' districts."""
+        if not self.market:
+            return None
+        used = {sale.index.district for sale in self.comparables or () if sale.index}
+        return self.market.index(float(self.home[self.market.date]), used)
 
     @property
     def notes(self) -> list[str]:
@@ -78,18 +152,28 @@ class Appraisal:
 
         return notes(self)
 
+    def is_assumed(self, names: Line) -> bool:
+        """Whether any of these columns was assumed."""
+        return any(attribute[0] in names for attribute in self.assumed)
+
     def to_dict(self) -> dict[str, Any]:
         """What `fitline value --json` prints."""
         names = ("value", "lower", "upper", "level", "date", "typical_value", "indicated_value")
         return {
             "target": self.model.target,
             "unit": self.model.design.target.unit,
+            "label": self.name,
             **{name: getattr(self, name) for name in names},
             "home": self._plain(self.home),
             "typical": self._plain(self.typical),
             "attributions": _by_name(self.attributions),
             "assumed": [name for attribute in self.assumed for name in attribute],
             "comparables": [self._comparable(sale) for sale in self.comparables or ()],
+            "brackets": self.brackets,
+            "rates": self.rates,
+            "own_rates": {r.name(self.model): r.text(self.model) for r in self.choices.rates},
+            "rejected": list(self.choices.rejected),
+            "screened": self.screened,
             "flags": self.flags,
             "notes": self.notes,
         }
@@ -103,15 +187,17 @@ class Appraisal:
         return {name: plain(self.model, name, row[name]) for name in self.model.features}
 
     def _comparable(self, sale: Comparable) -> dict[str, Any]:
-        names = ("row", "labels", "price", "adjusted_price", "net", "gross", "kilometres")
+        names = ("row", "labels", "price", "adjusted_price", "weight", "net", "gross", "kilometres")
         return {
             **{name: getattr(sale, name) for name in names},
+            "chosen": sale.row in self.choices.chosen,
             "home": self._plain(sale.home),
+            "index": sale.index and sale.index._asdict(),
             "adjustments": _by_name(sale.adjustments),
-            "large_adjustments": [", ".join(attribute) for attribute in sale.large],
+            "large_adjustments": [", ".join(line) for line in sale.large],
             "large_total": sale.large_total,
         }
 
 
-def _by_name(amounts: dict[Attribute, float]) -> dict[str, float]:
-    return {", ".join(attribute): amount for attribute, amount in amounts.items()}
+def _by_name(amounts: dict[Line, float]) -> dict[str, float]:
+    return {", ".join(line): amount for line, amount in amounts.items()}

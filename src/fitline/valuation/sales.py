@@ -1,30 +1,33 @@
-"""Searching a file of sales for those most like one home."""
+"""A file of sales: screened once, then searched for those most like one home."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
-from fitline.arrays import Floats, Integers
+from fitline.arrays import Floats, Integers, Mask
+from fitline.data.sampling import sample_batches
 from fitline.design.sketch import Marks, row_marks
-from fitline.errors import FitlineError, listing
+from fitline.errors import FitlineError
 from fitline.io.batch import Batch
 from fitline.io.names import locate
 from fitline.io.table import Table, open_table
 from fitline.messages import _
 from fitline.model.effects import Attribute, Row, batch_of, row_of
 from fitline.model.model import Model
-from fitline.settings import Settings
+from fitline.settings import MethodOptions, Settings
 from fitline.valuation.likeness import Likeness, Position
+from fitline.valuation.screened import no_prices, screening_for, with_model_columns
 
 Until = tuple[str, float] | None  # a date column, and the last date to take
-HELD_CELLS = 5_000_000  # a larger file is read again for each home
+HELD_CELLS = 25_000_000  # a larger file is read again for each home
 MAX_LABELS = 3
+SAMPLE_ROWS = 20_000
 
 
 class Sale(NamedTuple):
-    distance: float
     row: int  # in the file's data, from 1
     price: float
     home: Row
@@ -33,102 +36,167 @@ class Sale(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """One batch of sales, ready to be searched."""
+    """Some of the sales, ready to be searched. `batch.raw` holds their labels."""
 
     batch: Batch
-    usable: Integers  # the places of the rows that have a price and repeat no earlier one here
+    rows: Integers  # in the file's data, from 1
     marks: Marks
+    usable: Mask  # market sales that repeat no earlier row here
     positions: dict[Attribute, Position]
+
+    def take(self, indices: Integers) -> "Pool":
+        positions = {a: tuple(x[indices] for x in axes) for a, axes in self.positions.items()}
+        parts = (self.rows[indices], self.marks[indices], self.usable[indices])
+        return Pool(self.batch.take(indices), *parts, positions)
+
+    @classmethod
+    def joined(cls, pools: Sequence["Pool"]) -> "Pool":
+        """One pool, in which only the first of equal rows is usable."""
+        rows, marks, usable = (
+            np.concatenate([getattr(pool, name) for pool in pools])
+            for name in ("rows", "marks", "usable")
+        )
+        positions = {
+            a: tuple(map(np.concatenate, zip(*(p.positions[a] for p in pools), strict=True)))
+            for a in pools[0].positions
+        }
+        labels = [pool.batch.raw for pool in pools if pool.batch.raw is not None]
+        batch = Batch.joined([pool.batch for pool in pools])
+        batch = replace(batch, raw=pl.concat(labels) if labels else None)
+        return cls(batch, rows, marks, _first_of(marks, usable), positions)
+
+    def sold_by(self, until: Until) -> Mask:
+        return self.usable & ~(self.batch.numbers[until[0]] > until[1]) if until else self.usable
+
+    def sale(self, model: Model, index: int) -> Sale:
+        cells = {} if self.batch.raw is None else self.batch.raw.row(index, named=True)
+        labels = {name: cell for name, cell in cells.items() if cell}
+        price = float(self.batch.numbers[model.target][index])
+        return Sale(int(self.rows[index]), price, row_of(model, self.batch, index), labels)
 
 
 class Sales:
-    def __init__(self, model: Model, likeness: Likeness, data: Any, reading: Settings) -> None:
+    def __init__(
+        self, model: Model, likeness: Likeness, data: Any, reading: Settings, options: MethodOptions
+    ) -> None:
         self.model, self.likeness = model, likeness
         whole = open_table(data, reading)
         self.table = with_model_columns(model, whole)
-        used = {locate(column, whole.columns) for column in self.table.columns.values()}
-        self.labels = [
-            name
-            for name, column in whole.columns.items()
-            if (column.kind in ("text", "date") or column.tag == "identifier")
-            and not (name in used or column.piece or column.tag in ("link", "row_number"))
-        ][:MAX_LABELS]
+        self.labels = label_columns(model, whole)
+        self.identifiers = [n for n in self.labels if whole.columns[n].tag == "identifier"]
+        self._batches: list[Batch] | None = None
+        self.screening = screening_for(model, self.table, self._read, options)
+        self.count = self.table.count_rows()
         self._held: list[Pool] | None = None
+        if self._batches is not None:
+            self._held, self._batches = list(self.pools()), None
+        drawn = sample_batches(self._usable(), SAMPLE_ROWS, 0)
+        if not drawn:
+            raise no_prices(model.target, self.table)
+        self.sample = drawn.batch.take(np.argsort(drawn.indices))  # in an order that is random
+
+    def shortlist(
+        self,
+        home: Row,
+        known: dict[Attribute, float],
+        count: int,
+        until: Until,
+        rejected: Collection[int] = (),
+    ) -> Pool:
+        """The nearest sales, the nearest first. `known` is as for `Likeness.distances`."""
+        ours = self.likeness.positions(batch_of(self.model, [home]))
+        parts, distances = [], []
+        for pool in self.pools():
+            indices = np.flatnonzero(pool.sold_by(until) & ~np.isin(pool.rows, list(rejected)))
+            apart = self.likeness.distances(pool.positions, ours, known, pool.batch.size)[indices]
+            nearest = _smallest(apart, count)
+            parts.append(pool.take(indices[nearest]))
+            distances.append(apart[nearest])
+        if len(parts) == 1:
+            return parts[0]
+        found = Pool.joined(parts)
+        order = np.argsort(np.concatenate(distances), kind="stable")
+        return found.take(order[found.usable[order]][:count])
 
     def nearest(
         self, home: Row, known: dict[Attribute, float], count: int, until: Until
     ) -> list[Sale]:
-        """The nearest sales, each once. `known` is as for `Likeness.distances`."""
-        ours = self.likeness.positions(batch_of(self.model, [home]))
-        found: dict[int, Sale] = {}
-        for pool in self._pools():
-            indices = pool.usable
-            if until:
-                indices = indices[~(pool.batch.numbers[until[0]][indices] > until[1])]
-            distances = self.likeness.distances(pool.positions, ours, known, pool.batch.size)
-            for index in indices[_smallest(distances[indices], count)].tolist():
-                sale = self._sale(pool.batch, index, float(distances[index]))
-                found.setdefault(int(pool.marks[index]), sale)
-            found = dict(sorted(found.items(), key=lambda item: item[1][:2])[:count])
-        return list(found.values())
+        found = self.shortlist(home, known, count, until)
+        return [found.sale(self.model, index) for index in range(found.batch.size)]
 
-    def _sale(self, batch: Batch, index: int, distance: float) -> Sale:
-        cells = {} if batch.raw is None else batch.raw.row(index, named=True)
-        labels = {name: str(cell) for name, cell in cells.items() if cell}
-        price = float(batch.numbers[self.model.target][index])
-        home = row_of(self.model, batch, index)
-        return Sale(distance, batch.start + index + 1, price, home, labels)
+    def chosen(self, rows: Sequence[int]) -> Pool:
+        """These rows, screened or not, in this order."""
+        found = Pool.joined([p.take(np.flatnonzero(np.isin(p.rows, rows))) for p in self.pools()])
+        return found.take(np.searchsorted(found.rows, rows))
 
-    def _pools(self) -> Iterator[Pool]:
+    def check_rows(self, rows: Collection[int]) -> None:
+        for row in rows:
+            if not 1 <= row <= self.count:
+                raise FitlineError(
+                    _("There is no sale in row {row:,}. {file} has data rows 1 to {rows:,}."),
+                    row=row,
+                    file=self.table.name,
+                    rows=self.count,
+                )
+
+    def pools(self) -> Iterator[Pool]:
         if self._held is not None:
             yield from self._held
             return
-        held: list[Pool] | None = []
-        usable = 0
-        for batch in self.table.batches(self.table.columns, raw=bool(self.labels)):
-            pool = self._pool(batch)
-            usable += len(pool.usable)
+        for batch in self._read():
+            indices = np.arange(batch.start, batch.start + batch.size)
+            marks, prices = row_marks(self.model.design, batch), batch.numbers[self.model.target]
+            market = (prices > 0) & np.isfinite(prices) & ~self.screening.excludes(indices)
+            positions = self.likeness.positions(batch)
+            yield Pool(batch, indices + 1, marks, _first_of(marks, market), positions)
+
+    def _usable(self) -> Iterator[tuple[Batch, Integers]]:
+        for pool in self.pools():
+            plain = pool.batch.select(self.table.columns)
+            yield plain.take(pool.usable), pool.marks[pool.usable]
+
+    def _read(self) -> Iterator[Batch]:
+        """A pass over the file, or over its batches if they were few enough to hold."""
+        if self._batches is not None:
+            yield from self._batches
+            return
+        held: list[Batch] | None = []
+        for read in self.table.batches(self.table.columns, raw=bool(self.labels)):
+            batch = replace(read, raw=label_cells(read.raw, self.labels))
             small = (batch.start + batch.size) * len(self.table.columns) <= HELD_CELLS
-            held = [*held, pool] if small and held is not None else None
-            yield pool
-        if not usable:
-            raise no_prices(self.model, self.table)
-        self._held = held
-
-    def _pool(self, batch: Batch) -> Pool:
-        marks, prices = row_marks(self.model.design, batch), batch.numbers[self.model.target]
-        first = np.sort(np.unique(marks, return_index=True)[1])
-        usable = first[(prices[first] > 0) & np.isfinite(prices[first])]
-        if batch.raw is not None:  # of several files, one may lack a label
-            present = [name for name in self.labels if name in batch.raw.columns]
-            batch = replace(batch, raw=batch.raw.select(present) if present else None)
-        return Pool(batch, usable, marks, self.likeness.positions(batch))
+            held = [*held, batch] if small and held is not None else None
+            yield batch
+        self._batches = held
 
 
-def with_model_columns(model: Model, table: Table, *others: str) -> Table:
-    """The table, read as the model read its own, and with the `others` as the table reads them."""
-    columns = [model.design.target, *model.design.columns]
-    if absent := dict.fromkeys(c.origin for c in columns if not locate(c, table.columns)):
-        raise FitlineError(
-            _(
-                "{file} lacks columns that the model needs: {absent}. It has {present}. "
-                "Use sales with the columns that the model was fitted on, or rename them."
-            ).format(file=table.name, absent=listing(absent), present=listing(table.columns))
-        )
-    return open_table(table, columns=[*map(table.column, others), *columns])
+def label_columns(model: Model, table: Table) -> list[str]:
+    """The columns that name a row, such as an address, and that the model does not use."""
+    used = {locate(column, table.columns) for column in model.design.needed}
+    return [
+        name
+        for name, column in table.columns.items()
+        if (column.kind in ("text", "date") or column.tag == "identifier")
+        and not (name in used or column.piece or column.tag in ("link", "row_number"))
+    ][:MAX_LABELS]
 
 
-def no_prices(model: Model, table: Table) -> FitlineError:
-    return FitlineError(
-        _("{file} has no sale whose {target!r} is a number above zero. Check that column.").format(
-            file=table.name, target=model.target
-        )
-    )
+def label_cells(raw: pl.DataFrame | None, names: list[str]) -> pl.DataFrame | None:
+    """These columns as text. Of several files, one may lack a column."""
+    if raw is None or not names:
+        return None
+    blank = pl.repeat(None, raw.height, dtype=pl.String, eager=True)
+    return pl.DataFrame({n: raw[n].cast(pl.String) if n in raw.columns else blank for n in names})
+
+
+def _first_of(marks: Marks, usable: Mask) -> Mask:
+    indices, first = np.flatnonzero(usable), np.zeros(len(marks), bool)
+    first[indices[np.unique(marks[indices], return_index=True)[1]]] = True
+    return first
 
 
 def _smallest(distances: Floats, count: int) -> Integers:
-    """The places of the smallest values; among equal ones, the first."""
-    if len(distances) <= count:
-        return np.arange(len(distances))
-    near = np.flatnonzero(distances <= np.partition(distances, count)[count])
+    """The indices of the smallest values, in order; among equal ones, the first."""
+    near = np.arange(len(distances))
+    if len(distances) > count:
+        near = np.flatnonzero(distances <= np.partition(distances, count)[count])
     return near[np.argsort(distances[near], kind="stable")[:count]]

@@ -1,19 +1,22 @@
 """What a valuation says, apart from how a terminal or page shows it."""
 
-import math
 from typing import NamedTuple
 
 from fitline.errors import listing, suggestion
 from fitline.formatting import printable, text_table
-from fitline.messages import _, ngettext
-from fitline.model import effects
-from fitline.model.effects import Attribute, shown, title
+from fitline.messages import _
+from fitline.model.effects import Row, shown, title
 from fitline.model.outline import with_unit
 from fitline.model.prediction import explain_flag
-from fitline.valuation.results import Appraisal, Comparable
-
-SHOWN_LINES = 12
-MARK = "*"
+from fitline.spelling import Option
+from fitline.valuation.amounts import footed, others
+from fitline.valuation.amounts import money as money
+from fitline.valuation.grid import MARK as MARK
+from fitline.valuation.grid import SHOWN_LINES, assumed_name
+from fitline.valuation.grid import grid as grid
+from fitline.valuation.grid import grid_notes as grid_notes
+from fitline.valuation.lines import Line
+from fitline.valuation.results import Appraisal
 
 
 class Reason(NamedTuple):
@@ -22,23 +25,6 @@ class Reason(NamedTuple):
     typical: str
     amount: float  # rounded, so that the printed lines add up
     assumed: bool
-
-
-class Cell(NamedTuple):
-    value: str
-    adjustment: str = ""
-    marked: bool = False
-
-
-class GridRow(NamedTuple):
-    title: str
-    home: str
-    cells: list[Cell]  # one for each comparable sale
-    kind: str = "attribute"  # or "label", "price", "share"
-
-
-def money(appraisal: Appraisal, amount: float, signed: bool = False) -> str:
-    return effects.money(appraisal.model, amount, signed)
 
 
 def headline(appraisal: Appraisal) -> tuple[str, list[str]]:
@@ -60,66 +46,37 @@ def headline(appraisal: Appraisal) -> tuple[str, list[str]]:
 
 def reasons(appraisal: Appraisal, most: int = SHOWN_LINES) -> list[Reason]:
     """A line for each attribute that was given or that matters, and one for all the others."""
-    a, model = appraisal, appraisal.model
-    listed = [t for p, t in enumerate(a.attributions) if p < most or t not in a.assumed]
-    listed = [t for t in listed if t not in a.assumed or a.attributions[t]][: 2 * most]
+    a = appraisal
+    listed = [
+        line
+        for rank, (line, amount) in enumerate(a.attributions.items())
+        if not a.is_assumed(line) or (rank < most and amount)
+    ][: 2 * most]
     if len(a.attributions) <= max(most, len(listed) + 1):
         listed = list(a.attributions)
-    amounts = _footed(a, a.typical_value, a.attributions, listed)
-    lines = [
-        Reason(title(t), shown(model, t, a.home), shown(model, t, a.typical), n, t in a.assumed)
-        for t, n in zip(listed, amounts, strict=False)
-    ]
-    if others := len(a.attributions) - len(listed):
-        lines.append(Reason(_others(others), "", "", amounts[-1], False))
+    amounts = footed(a, a.typical_value, a.attributions, listed)
+    lines = [_reason(a, line, amount) for line, amount in zip(listed, amounts, strict=False)]
+    if count := len(a.attributions) - len(listed):
+        lines.append(Reason(others(count), "", "", amounts[-1], False))
     return lines
 
 
-def grid(appraisal: Appraisal, most: int = SHOWN_LINES) -> list[GridRow]:
-    """The adjustment grid: a column for each comparable sale."""
-    a, model, sales = appraisal, appraisal.model, appraisal.comparables
-    if not sales:
-        return []
-    size = {t: max(abs(s.adjustments[t]) / s.price for s in sales) for t in sales[0].adjustments}
-    ranked = sorted(size, key=lambda t: (t in a.assumed, -size[t], t))
-    marked = {attribute for sale in sales for attribute in sale.large}
-    listed = [t for p, t in enumerate(ranked) if p < most or t in marked or len(ranked) == most + 1]
-    amounts = [_footed(a, sale.price, sale.adjustments, listed) for sale in sales]
-    rows = [*_identities(sales), _prices(a, _("Sale price"), "", [s.price for s in sales])]
-    for index, t in enumerate(listed):
-        cells = [
-            Cell(shown(model, t, sale.home), money(a, own[index], True), t in sale.large)
-            for sale, own in zip(sales, amounts, strict=True)
-        ]
-        name = _("{name} (assumed)").format(name=title(t)) if t in a.assumed else title(t)
-        rows.append(GridRow(name, shown(model, t, a.home), cells))
-    if others := len(ranked) - len(listed):
-        cells = [Cell("", money(a, own[-1], True)) for own in amounts]
-        rows.append(GridRow(_others(others), "", cells))
-    net = [Cell(f"{sale.net:+.1%}", marked=sale.large_total) for sale in sales]
-    return [
-        *rows,
-        _prices(a, _("Adjusted price"), money(a, a.value), [s.adjusted_price for s in sales]),
-        GridRow(_("Net adjustment"), "", net, "share"),
-        GridRow(_("Gross adjustment"), "", [Cell(f"{s.gross:.1%}") for s in sales], "share"),
-    ]
+def _reason(a: Appraisal, line: Line, amount: float) -> Reason:
+    """Of a line with several columns, each that was assumed says so, unless all were."""
+    parts = a.lines.parts(line)
+    assumed = all(part in a.assumed for part in parts)
 
-
-def grid_notes(appraisal: Appraisal) -> list[str]:
-    a = appraisal
-    if a.indicated_value is None:
-        return []
-    lines = [_("The median adjusted price is {price}.").format(price=money(a, a.indicated_value))]
-    if any(sale.large or sale.large_total for sale in a.comparables or ()):
-        lines.append(
-            _(
-                "{mark} One adjustment passes 20% of the sale price, or their total 30%. "
-                "Such a sale is weak evidence."
-            ).format(mark=MARK)
+    def values(row: Row, marking: bool) -> str:
+        if len(parts) == 1:
+            return shown(a.model, line, row)
+        return "; ".join(
+            assumed_name(text, marking and part in a.assumed)
+            for part in parts
+            for text in [f"{part[0]} " * (len(part) == 1) + shown(a.model, part, row)]
         )
-    if a.dated:
-        lines.append(_("Sales after {date} were not considered.").format(date=a.date))
-    return lines
+
+    home, typical = values(a.home, not assumed), values(a.typical, False)
+    return Reason(a.lines.title(line), home, typical, amount, assumed)
 
 
 def notes(appraisal: Appraisal) -> list[str]:
@@ -144,6 +101,12 @@ def notes(appraisal: Appraisal) -> list[str]:
         lines.append(text.format(values=values))
     if a.unused:
         lines.append(_("The model does not use {names}.").format(names=listing(a.unused)))
+    if codes := a.lines.priced_codes:
+        text = _(
+            "The model takes {names} for a quantity, though it looks like the code of a place. "
+            "Fit with {auto}, or declare it a category."
+        )
+        lines.append(text.format(names=listing(codes), auto=Option("auto", True)))
     if a.comparables == []:
         lines.append(_("None of the sales can be compared, or none is as early as this date."))
     return lines
@@ -157,10 +120,13 @@ def as_text(appraisal: Appraisal) -> str:
         [_("Value of a typical home"), "", "", money(a, a.typical_value)],
     ]
     for line in reasons(a):
-        name = _("{name} (assumed)").format(name=line.title) if line.assumed else line.title
-        table.append([name, line.value, line.typical, money(a, line.amount, True)])
+        values = (_clipped(text, 44) for text in (line.value, line.typical))
+        table.append([assumed_name(line.title, line.assumed), *values, money(a, line.amount, True)])
     table.append([_("Value of this home"), "", "", money(a, a.value)])
-    parts = [_lines([f"{a.model.target} = {figure}", *lines]), text_table(table)]
+    parts = [
+        _lines([*filter(None, [a.name]), f"{a.model.target} = {figure}", *lines]),
+        text_table(table),
+    ]
     if a.comparables:
         parts += [text_table(_grid_as_text(a)), _lines(grid_notes(a))]
     return "\n\n".join(filter(None, [*parts, _lines(a.notes)]))
@@ -173,44 +139,27 @@ def _grid_as_text(appraisal: Appraisal) -> list[list[str]]:
         marks = [MARK if cell.marked else " " for cell in row.cells]
         values = [_clipped(cell.value) for cell in row.cells]
         if row.kind != "attribute":
-            table.append([row.title, row.home, *map(str.__add__, values, marks)])
+            name = "  " * (row.kind == "part") + row.title
+            table.append([name, _clipped(row.home), *map(str.__add__, values, marks)])
             continue
         amounts = [cell.adjustment + mark for cell, mark in zip(row.cells, marks, strict=True)]
         if any(values):
             table.append([row.title, _clipped(row.home), *(f"{value} " for value in values)])
-        if any(cell.adjustment.strip("0.") for cell in row.cells):
-            table.append(["" if any(values) else row.title, "", *amounts])
+        if not any(values):
+            table.append([f"{row.title}, {row.rate}" if row.rate else row.title, "", *amounts])
+        elif row.rate or any(cell.adjustment.strip("0.") for cell in row.cells):
+            table.append([f"  {row.rate}", "", *amounts])
     return table
 
 
-def _clipped(text: str) -> str:
+def _clipped(text: str, width: int = 18) -> str:
     from rich.cells import cell_len, set_cell_size
 
-    return text if cell_len(text) <= 18 else set_cell_size(text, 17) + "…"
+    return text if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"
 
 
 def _lines(lines: list[str]) -> str:
     return "\n".join(map(printable, lines))
-
-
-def _identities(sales: list[Comparable]) -> list[GridRow]:
-    named = {_("Data row"): [f"{sale.row:,}" for sale in sales]}
-    for name in dict.fromkeys(name for sale in sales for name in sale.labels):
-        named[name] = [sale.labels.get(name, "") for sale in sales]
-    if any(sale.kilometres is not None for sale in sales):
-        distances = ["" if s.kilometres is None else f"{s.kilometres:.2f}" for s in sales]
-        named[_("Distance, km")] = distances
-    return [GridRow(name, "", list(map(Cell, texts)), "label") for name, texts in named.items()]
-
-
-def _prices(appraisal: Appraisal, name: str, home: str, prices: list[float]) -> GridRow:
-    return GridRow(name, home, [Cell(money(appraisal, price)) for price in prices], "price")
-
-
-def _others(count: int) -> str:
-    return ngettext("{count} other attribute", "{count} other attributes", count).format(
-        count=count
-    )
 
 
 def _flag(appraisal: Appraisal, flag: str) -> str:
@@ -219,20 +168,3 @@ def _flag(appraisal: Appraisal, flag: str) -> str:
     if code != "unseen_level":
         return text
     return f"{text} {suggestion(str(appraisal.home[name]), appraisal.model.features[name].levels)}"
-
-
-def _footed(
-    appraisal: Appraisal, start: float, amounts: dict[Attribute, float], listed: list[Attribute]
-) -> list[float]:
-    """The listed amounts and the sum of the rest, rounded so that they still lead to the total."""
-    indices = effects.decimals(appraisal.model)
-    exact = [amounts[t] for t in listed] + [sum(n for t, n in amounts.items() if t not in listed)]
-    rounded = [round(amount, indices) for amount in exact]
-    short = round(start + sum(exact), indices) - round(start, indices) - sum(rounded)
-    step = math.copysign(10.0**-indices, short)
-    nearest = sorted(
-        range(len(exact)), key=lambda p: (not exact[p], (rounded[p] - exact[p]) / step)
-    )
-    for index in nearest[: round(short / step)]:
-        rounded[index] += step
-    return rounded

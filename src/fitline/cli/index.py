@@ -1,0 +1,45 @@
+"""`fitline index`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fitline.cli import common
+from fitline.messages import _
+
+
+@click.command(help=_("Print or draw the market index by which sales are adjusted for time."))
+@click.argument("model_path", metavar="MODEL")
+@click.argument("data", nargs=-1, required=True)
+@click.option("--date", metavar="DAY", help=_("Carry the index on to this day."))
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    help=_("Write a picture (.png, .svg, .pdf) or a table (.csv, .xlsx, .parquet) too."),
+)
+@common.reading_options
+@common.json_option
+@common.language_option
+def command(
+    model_path: str, data: tuple[str, ...], output: str | None, as_json: bool, **options: Any
+) -> None:
+    from fitline.model.storage import load
+    from fitline.plots.files import FORMATS, save
+    from fitline.valuation.appraisal import market_index
+
+    common.protect(output, model_path, *data)
+    index = market_index(load(model_path), common.source(data), **options)
+    if output and Path(output).suffix.lower().removeprefix(".") in FORMATS:
+        from fitline import plots
+
+        save(plots.market_index(index), output)
+    elif output:
+        index.save(output)
+    if as_json:
+        common.print_json(index.to_dict())
+    else:
+        click.echo(index)
+    if output:
+        common.tell([_("Saved the index to {path}.").format(path=output)])

@@ -1,0 +1,120 @@
+"""Where a home's comparable sales lie, and the market index."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.io.batch import Column
+from fitline.messages import _
+from fitline.model.effects import coordinates
+from fitline.plots.sheet import Sheet, panel_title
+from fitline.plots.style import BLUE, DASHES, FAINT, GRID, INK, RED, SERIES, SMALL, name_axis, short
+from fitline.valuation.likeness import KM_PER_DEGREE, east_stretch
+from fitline.valuation.market_index import MarketIndex
+from fitline.valuation.results import Appraisal
+
+PAGE_SIZE = (8.0, 3.3)
+MARGIN = 0.35  # around the comparables, as a share of the span that they cover
+NEAR_SHARE = 0.07  # of a panel's span; a label this near to another moves aside
+
+
+def comparables(appraisal: Appraisal, *, ax: Axes | None = None) -> Figure:
+    """The home and its comparable sales: on a map if it has coordinates, and by size and price."""
+    a, model = appraisal, appraisal.model
+    if not a.comparables or not a.nearby:
+        raise FitlineError(_("There are no comparable sales to draw. Value the home with sales."))
+    pair = coordinates(model)
+    mapped = bool(pair) and all(np.isfinite(float(a.home[name])) for name in pair)
+    sheet = Sheet(ax, 1 + mapped, size=PAGE_SIZE)
+    if mapped:
+        _map(sheet.axes[0], a)
+    _prices(sheet.axes[-1], a)
+    return sheet.finish(_("Where the sales lie"), _("Prices are as sold, before any adjustment."))
+
+
+def market_index(index: MarketIndex, *, ax: Axes | None = None) -> Figure:
+    """The whole market's index, and each district's."""
+    sheet = Sheet(ax, size=PAGE_SIZE)
+    panel, dates = sheet.axes[0], index.dates
+    panel.plot(dates, index.market, color=INK, linewidth=2.2, label=_("Whole market"), zorder=3)
+    looks = list(zip(SERIES[:-1], DASHES, strict=False))
+    for rank, (name, values) in enumerate(index.districts.items()):
+        if rank < len(looks):
+            label = short(f"{index.by} {name}" if name[0] in "_0123456789" else name, 24)
+            panel.plot(dates, values, color=looks[rank][0], linestyle=looks[rank][1], label=label)
+        else:
+            look: dict[str, Any] = {"color": FAINT, "linewidth": 0.7, "zorder": 1.5}
+            panel.plot(dates, values, label=_("Other districts"), **look)
+    if dates[-1] > index.last_sale:
+        panel.axvspan(index.last_sale, dates[-1], color=GRID, zorder=0, label=_("Projected"))
+    name_axis(panel.xaxis, Column(_("Date"), "date"), dates)
+    return sheet.finish(_("Market index"), " ".join(index.describe()))
+
+
+def _map(panel: Axes, a: Appraisal) -> None:
+    """In kilometres from the home, or in the data's own units if those are not degrees."""
+    assert a.nearby and a.comparables
+    north, east = coordinates(a.model)
+    degrees = abs(float(a.home[north])) <= 90 and abs(float(a.home[east])) <= 360
+    across = KM_PER_DEGREE * float(east_stretch(float(a.home[north])))
+    scales = {east: across, north: KM_PER_DEGREE} if degrees else {east: 1.0, north: 1.0}
+    others = [(a.nearby.numbers[n] - float(a.home[n])) * s for n, s in scales.items()]
+    sales = [
+        np.array([(float(sale.home[n]) - float(a.home[n])) * s for sale in a.comparables])
+        for n, s in scales.items()
+    ]
+    reach = (1 + MARGIN) * (float(np.nan_to_num(np.abs(sales)).max()) or 1)
+    panel.set(xlim=(-1.35 * reach, 1.35 * reach), ylim=(-reach, reach), aspect="equal")
+    _draw(panel, (0, 0), sales, others, a.is_assumed((north,)))
+    panel.set_xlabel(_("km east of the home") if degrees else short(east))
+    panel.set_ylabel(_("km north") if degrees else short(north))
+    panel_title(panel, _("On the map"))
+
+
+def _prices(panel: Axes, a: Appraisal) -> None:
+    """Prices against size; with no size, each sale in its turn."""
+    assert a.nearby and a.comparables
+    model, size = a.model, a.lines.size
+    prices = np.array([sale.price for sale in a.comparables])
+    if size and np.isfinite(own := float(a.home[size])):
+        sizes = np.array([sale.home[size] for sale in a.comparables], float)
+        others = [a.nearby.numbers[size], a.nearby.numbers[model.target]]
+        name_axis(panel.xaxis, model.features[size].column, sizes)
+        panel_title(panel, _("By size and price"))
+    else:
+        own, sizes, others = 0, np.arange(1.0, len(prices) + 1), []
+        panel.set_xticks([])
+    panel.set(xlim=_around(np.append(sizes, own)), ylim=_around(np.append(prices, a.value)))
+    _draw(panel, (own, a.value), [sizes, prices], others, a.is_assumed((size or "",)))
+    name_axis(panel.yaxis, model.design.target, prices)
+
+
+def _draw(
+    panel: Axes, home: tuple[float, float], sales: list[Floats], others: list[Floats], assumed: bool
+) -> None:
+    if others:
+        panel.scatter(
+            others[0], others[1], s=8, color="#D3D8DE", linewidths=0, label=_("Other similar sales")
+        )
+    panel.scatter(sales[0], sales[1], s=44, color=BLUE, zorder=3, label=_("Comparable sales"))
+    name = _("{name} (assumed)").format(name=_("This home")) if assumed else _("This home")
+    look: dict[str, Any] = {"facecolors": "white" if assumed else RED, "edgecolors": RED}
+    panel.scatter(*home, s=170, marker="*", zorder=2.5, label=name, **look)
+    points = np.column_stack(sales)
+    spans = [np.ptp(panel.get_xlim()), np.ptp(panel.get_ylim())]
+    for number, point in enumerate(points, 1):
+        crowd = int((np.abs(points[: number - 1] - point) / spans < NEAR_SHARE).all(axis=1).sum())
+        turn = np.pi / 4 + crowd * 2 * np.pi / 5
+        offset = (10 * np.cos(turn), 10 * np.sin(turn))
+        placing: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "va": "center"}
+        panel.annotate(str(number), point, offset, color=INK, fontsize=SMALL + 1, **placing)
+
+
+def _around(values: Floats) -> tuple[float, float]:
+    low, high = float(np.nanmin(values)), float(np.nanmax(values))
+    margin = MARGIN * (high - low or abs(high) / 10 or 1)
+    return low - margin, high + margin

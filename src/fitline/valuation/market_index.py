@@ -1,0 +1,162 @@
+"""The market index: what the model says an unchanging home was worth, month by month."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fitline.arrays import Floats
+from fitline.design.encoding import levels_of
+from fitline.formatting import printable, text_table
+from fitline.io.batch import DAYS_IN_YEAR, Batch, date_text
+from fitline.io.writing import write_table
+from fitline.messages import _
+from fitline.model.effects import Row, batch_of, is_ordered, row_of, scores
+from fitline.model.model import Model
+from fitline.valuation.lines import Lines
+
+BASKET = 16  # places at which the typical home is valued, for each index
+FEWEST_SALES = 30  # for a district to have an index of its own
+MAX_MONTHS = 600  # a longer span is shown by years
+SHOWN_DISTRICTS = 6
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MarketIndex:
+    """Each series is 100 on `base`, the day of the model's first sale."""
+
+    dates: Floats  # in years
+    base: str
+    last_sale: float  # in years; the index is a projection after it
+    market: Floats
+    by: str | None  # the column of districts
+    districts: dict[str, Floats]  # the one with the most sales first
+
+    def frame(self) -> pl.DataFrame:
+        """One row for each date and series. The whole market's have no district."""
+        named = [(None, self.market), *self.districts.items()]
+        return pl.DataFrame(
+            {
+                "date": [date_text(day) for day in self.dates] * len(named),
+                "district": pl.Series([n for n, v in named for _day in v], dtype=pl.String),
+                "index": np.concatenate([values for _name, values in named]),
+                "projected": np.tile(self.dates > self.last_sale, len(named)),
+            }
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write `frame()` as a .csv, .xlsx or .parquet file."""
+        write_table(path, [self.frame()])
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "base": self.base,
+            "last_sale": date_text(self.last_sale),
+            "dates": [date_text(day) for day in self.dates],
+            "market": self.market.tolist(),
+            "by": self.by,
+            "districts": {name: values.tolist() for name, values in self.districts.items()},
+        }
+
+    def describe(self) -> list[str]:
+        text = _("The index is the model's value of a typical home, and 100 on {date}.")
+        lines = [text.format(date=self.base)]
+        if self.districts:
+            text = _("A {by} with under {fewest} sales follows the whole market.")
+            lines.append(text.format(by=self.by, fewest=FEWEST_SALES))
+        if self.dates[-1] > self.last_sale:
+            text = _("After {date}, the last sale, it is a projection.")
+            lines.append(text.format(date=date_text(self.last_sale)))
+        return lines
+
+    def __repr__(self) -> str:
+        shown = list(self.districts.items())[:SHOWN_DISTRICTS]
+        series = [self.market, *(values for _name, values in shown)]
+        rows = [[_("Date"), _("Whole market"), *(name for name, _values in shown)]]
+        for at, day in enumerate(self.dates):
+            rows.append([date_text(day), *(f"{values[at]:.1f}" for values in series)])
+        lines = self.describe()
+        if more := len(self.districts) - len(shown):
+            text = _("More districts, which a saved table holds too: {count:,}.")
+            lines.append(text.format(count=more))
+        return "\n".join([text_table(rows), "", *map(printable, lines)])
+
+
+class Market:
+    """Reads the index from any model, by valuing a typical home at the places of some sales."""
+
+    def __init__(self, model: Model, lines: Lines, typical: Row, sales: Batch) -> None:
+        """`sales` are in a random order."""
+        assert lines.date
+        self.model, self.date, self.typical = model, lines.date, typical
+        self.span, self._places = model.column_stats.extents[self.date], lines.location
+        self.by = _district_column(model, lines)
+        self._baskets = {None: self._basket(sales)} | dict[str | None, Batch]()
+        if self.by:
+            codes, keys, labels = levels_of(sales, self.by)
+            counts = model.column_stats.counts[self.by]
+            for code in sorted(np.unique(codes), key=lambda c: (-counts.get(keys[c], 0), keys[c])):
+                if keys[code] and counts.get(keys[code], 0) >= FEWEST_SALES:
+                    own = np.flatnonzero(codes == code)[:BASKET]
+                    self._baskets[labels[code]] = self._basket(sales.take(own))
+            self._labels = dict(zip(keys, labels, strict=True))
+
+    def district_of(self, home: Row) -> str | None:
+        """The name of the index that this home follows; None for the whole market's."""
+        if not self.by:
+            return None
+        codes, keys, _labels = levels_of(batch_of(self.model, [home], [self.by]), self.by)
+        label = self._labels.get(keys[codes[0]])
+        return label if label in self._baskets else None
+
+    def scores(self, district: str | None, dates: Floats) -> Floats:
+        """The typical home's value on the fitted scale: on the base day, then on each date."""
+        basket, dates = self._baskets[district], np.append(self.span.low, dates)
+        batch = basket.take(np.tile(np.arange(basket.size), len(dates)))
+        batch.numbers[self.date] = np.repeat(dates, basket.size)
+        found = scores(self.model, batch).reshape(len(dates), -1)
+        valid = np.isfinite(found[0])
+        return np.asarray(found[:, valid].mean(axis=1) if valid.any() else found[:, 0])
+
+    def levels(self, found: Floats) -> Floats:
+        """The result of `scores` as an index."""
+        values = self.model.design.restore(found)
+        return np.asarray(100 * values[1:] / (values[0] or np.nan))
+
+    def index(self, until: float | None = None, districts: Any = None) -> MarketIndex:
+        """From the first sale to the last, or to `until`; for these `districts`, or for all."""
+        dates = _month_starts(self.span.low, max(self.span.high, until or self.span.high))
+        wanted = [key for key in self._baskets if not key or districts is None or key in districts]
+        series = {key: self.levels(self.scores(key, dates)) for key in wanted}
+        named = {key: values for key, values in series.items() if key}
+        base = date_text(self.span.low)
+        return MarketIndex(dates, base, self.span.high, series[None], self.by, named)
+
+    def _basket(self, sales: Batch) -> Batch:
+        homes = [row_of(self.model, sales, at) for at in range(min(sales.size, BASKET))]
+        places = [{name: home[name] for name in self._places} for home in homes]
+        return batch_of(self.model, [self.typical | place for place in places])
+
+
+def _district_column(model: Model, lines: Lines) -> str | None:
+    """The column with the most districts of enough sales, if the trend differs by place at all."""
+    timed = (term.columns for term in model.design.terms if lines.date in term.columns)
+    local = {name for columns in timed for name in columns}.intersection(lines.location)
+    counts = model.column_stats.counts
+    names = [n for n in lines.location if n in counts and not is_ordered(model, (n,))]
+    sizes = {n: sum(count >= FEWEST_SALES for count in counts[n].values()) for n in names}
+    found = max(sizes, key=lambda name: (name in local, sizes[name]), default=None)
+    return found if local and found and sizes[found] else None
+
+
+def _month_starts(first: float, last: float) -> Floats:
+    """The two ends, and the first day of each month between them."""
+    start, end = (np.datetime64(date_text(day), "M") for day in (first, last))
+    months = np.arange(start + 1, end + 1)
+    if len(months) > MAX_MONTHS:
+        months = months[months.astype(int) % 12 == 0]
+    days = 1970 + months.astype("datetime64[D]").astype(int) / DAYS_IN_YEAR
+    between = days[days < last - 0.5 / DAYS_IN_YEAR]
+    return np.unique(np.concatenate([[first], between, [last]]))

@@ -1,0 +1,160 @@
+"""The measures of a ratio study, each with its confidence interval.
+
+The definitions and ranges are those of the IAAO's Standard on Ratio Studies of 2013, for homes. The
+VEI is that of the standard's 2026 revision, as its exposure draft describes it.
+"""
+
+import math
+from dataclasses import asdict, dataclass, field
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.inference.covariance import t_quantile
+
+Interval = tuple[float, float]
+STANDARD = "IAAO Standard on Ratio Studies (2013); VEI from its 2026 revision"
+RANGES = {
+    "median": (0.90, 1.10),
+    "cod": (5, 15),
+    "prd": (0.98, 1.03),
+    "prb": (-0.05, 0.05),
+    "vei": (-10, 10),
+}
+LEVEL = 0.95
+VEI_LEVEL = 0.90  # of the end groups' intervals, which the standard fixes
+VEI_GROUPS = {501: 10, 51: 4, 20: 2}  # by the fewest sales that get so many
+ENOUGH_SALES = 30
+FEWEST_FOR_INTERVALS = 6  # with fewer, no two ratios are a 95% interval for the median
+
+
+@dataclass(frozen=True)
+class Ratios:
+    sales: int
+    median: float
+    cod: float | None = None  # coefficient of dispersion: mean distance from the median, in percent
+    prd: float | None = None  # price-related differential: above 1, cheap homes are valued too high
+    prb: float | None = None  # price-related bias: the change in the ratio when the value doubles
+    vei: float | None = None  # vertical equity indicator: dearest less cheapest group, in percent
+    intervals: dict[str, Interval] = field(default_factory=dict)  # by measure
+
+    @classmethod
+    def of(cls, estimates: Floats, prices: Floats) -> "Ratios":
+        ratios = estimates / prices
+        median = float(np.median(ratios))
+        if len(ratios) < 2 or median <= 0 or estimates.sum() <= 0:
+            return cls(len(ratios), median)
+        off, worth = ratios / median - 1, value_proxy(estimates, prices, median)
+        found = {
+            "median": (median, median_interval(ratios, LEVEL)),
+            "cod": _cod(off),
+            "prd": _prd(ratios, estimates, prices),
+            "prb": _prb(off, worth),
+            "vei": _vei(off, worth),
+        }
+        measured = {name: pair for name, pair in found.items() if pair}
+        intervals = {name: pair[1] for name, pair in measured.items()}
+        points: dict[str, Any] = {name: pair[0] for name, pair in measured.items()}
+        enough = len(ratios) >= FEWEST_FOR_INTERVALS
+        return cls(len(ratios), **points, intervals=intervals if enough else {})
+
+    @property
+    def outside(self) -> list[str]:
+        """The measures whose whole interval misses the IAAO's range."""
+        return [
+            name
+            for name, (lower, upper) in self.intervals.items()
+            if upper < RANGES[name][0] or lower > RANGES[name][1]
+        ]
+
+    @property
+    def undecided(self) -> list[str]:
+        """The measures that miss the range by no more than chance could explain."""
+        return [
+            name
+            for name, (low, high) in RANGES.items()
+            if (point := getattr(self, name)) is not None
+            and not low <= point <= high
+            and name not in self.outside
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        verdicts = {"outside": self.outside, "undecided": self.undecided}
+        return asdict(self) | verdicts | {"too_few": self.sales < ENOUGH_SALES}
+
+
+def value_proxy(estimates: Floats, prices: Floats, median: float) -> Floats:
+    """Half price, half estimate. By price alone, luck would make cheap homes look overvalued."""
+    return (estimates / (median or 1) + prices) / 2
+
+
+def median_interval(values: Floats, level: float) -> Interval:
+    """Two of the values, by their ranks. It assumes no distribution."""
+    count = len(values)
+    reach = NormalDist().inv_cdf((1 + level) / 2) * math.sqrt(count) / 2
+    below = max(math.ceil(count / 2 - reach), 1) - 1
+    lower, upper = np.partition(values, [below, count - 1 - below])[[below, count - 1 - below]]
+    return float(lower), float(upper)
+
+
+def _margin(influence: Floats, df: int) -> float:
+    """From each sale's influence on an estimate, the half-width of its interval."""
+    df = max(df, 1)
+    error = math.sqrt(float(influence @ influence) / len(influence) / df)
+    return t_quantile((1 + LEVEL) / 2, df) * error
+
+
+def _cod(off: Floats) -> tuple[float, Interval]:
+    """By the delta method on the log scale.
+
+    Distances from the sample's own median are too small, which a factor n / (n - 1) makes up for.
+    """
+    count, distances = len(off), np.abs(off)
+    if not (cod := float(distances.mean())):
+        return 0.0, (0.0, 0.0)
+    # The median's own error, with the density there taken from the middle half.
+    lower, upper = np.quantile(off, [0.25, 0.75])
+    influence = distances / cod - 1 - np.sign(off) * (upper - lower)
+    centre, margin = 100 * cod * count / (count - 1), _margin(influence, count - 2)
+    return 100 * cod, (min(centre * math.exp(-margin), 100 * cod), centre * math.exp(margin))
+
+
+def _prd(ratios: Floats, estimates: Floats, prices: Floats) -> tuple[float, Interval]:
+    """By the jackknife, since a few dear sales can carry the weighted mean."""
+    count, sums = len(ratios), [float(v.sum()) for v in (ratios, prices, estimates)]
+    prd = sums[0] / count * sums[1] / sums[2]
+    with np.errstate(all="ignore"):
+        without = (sums[0] - ratios) / (count - 1) * (sums[1] - prices) / (sums[2] - estimates)
+    without = np.nan_to_num(without, posinf=0, neginf=0)
+    margin = _margin((count - 1) * (without.mean() - without), count - 1)
+    return prd, (prd - margin, prd + margin)
+
+
+def _prb(off: Floats, worth: Floats) -> tuple[float, Interval] | None:
+    """A slope with its HC3 standard error: ratios scatter more among cheap homes."""
+    size, off = np.log2(worth[worth > 0]), off[worth > 0]
+    if (count := len(size)) < 3 or not np.ptp(size):
+        return None
+    size, off = size - size.mean(), off - off.mean()
+    squares = float(size @ size)
+    slope = float(size @ off) / squares
+    room = np.maximum(1 - 1 / count - size**2 / squares, 1e-8)
+    error = float(np.linalg.norm(size * (off - slope * size) / room)) / squares
+    margin = t_quantile((1 + LEVEL) / 2, count - 2) * error
+    return slope, (slope - margin, slope + margin)
+
+
+def _vei(off: Floats, worth: Floats) -> tuple[float, Interval] | None:
+    """The interval joins the far ends of the two groups' own, as the standard's test does."""
+    groups = next((groups for fewest, groups in VEI_GROUPS.items() if len(off) >= fewest), None)
+    if not groups or not np.ptp(worth):
+        return None
+    low, high = np.quantile(worth, [1 / groups, 1 - 1 / groups])
+    cheap, dear = off[worth <= low], off[worth > high if high < worth.max() else worth == high]
+    (cheap_low, cheap_high), (dear_low, dear_high) = (
+        median_interval(group, VEI_LEVEL) for group in (cheap, dear)
+    )
+    vei = 100 * float(np.median(dear) - np.median(cheap))
+    return vei, (100 * (dear_low - cheap_high), 100 * (dear_high - cheap_low))

@@ -1,0 +1,183 @@
+"""Valuing every parcel of a roll as of one day."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fitline.data.threads import in_threads
+from fitline.formatting import amount, text_table
+from fitline.io.batch import Batch, date_text
+from fitline.io.table import open_table
+from fitline.io.writing import write_table
+from fitline.messages import _
+from fitline.methods.options import reading_from
+from fitline.model.model import Model
+from fitline.model.prediction import Predictions, Request, predict_batch
+from fitline.valuation.appraisal import Valuer, check_count, need_sales
+from fitline.valuation.home import read_date, sale_date
+from fitline.valuation.sales import label_cells, label_columns
+from fitline.valuation.screened import Rows
+
+PART_ROWS = 5_000
+SHOWN_ROWS = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Roll:
+    """One entry for each parcel, in order; NaN where there is no value."""
+
+    date: str | None  # ISO; None if the model knows no dates
+    first_row: int  # in the roll's data, from 1
+    parcels: pl.DataFrame  # as they were read
+    labels: list[str]  # the columns that name a parcel
+    predictions: Predictions
+    comparables: list[pl.DataFrame] | None  # each parcel's first, its second, and so on
+    notes: Sequence[str] = ()  # on what reading skipped or repaired
+
+    def __len__(self) -> int:
+        return len(self.predictions)
+
+    @property
+    def value(self) -> Any:
+        return self.predictions.prediction
+
+    @property
+    def lower(self) -> Any:
+        return self.predictions.lower
+
+    @property
+    def upper(self) -> Any:
+        return self.predictions.upper
+
+    @property
+    def flags(self) -> list[list[str]]:
+        return self.predictions.flags
+
+    @classmethod
+    def joined(cls, parts: Sequence["Roll"]) -> "Roll":
+        ranks = zip(*(part.comparables or () for part in parts), strict=True)
+        return replace(
+            parts[0],
+            parcels=pl.concat([part.parcels for part in parts], how="diagonal_relaxed"),
+            predictions=Predictions.joined([part.predictions for part in parts]),
+            comparables=[pl.concat(rank) for rank in ranks] or None,
+            notes=parts[-1].notes,
+        )
+
+    def frame(self) -> pl.DataFrame:
+        """The roll's own columns, then the figures, and then each comparable sale."""
+        flags = pl.Series(["; ".join(own) or None for own in self.flags], dtype=pl.String)
+        added = self._figures().with_columns(flags=flags)
+        for rank, sales in enumerate(self.comparables or (), 1):
+            cells = list(sales["labels"].struct.unnest()) if "labels" in sales.columns else []
+            for column in (*cells, *sales.drop("labels", strict=False)):
+                added = added.with_columns(column.alias(f"comparable_{rank}_{column.name}"))
+        taken = {name.casefold() for name in self.parcels.columns}
+        prefix = ""
+        while any(prefix + name.casefold() in taken for name in added.columns):
+            prefix += "fitline_"  # never replace an input
+        return self.parcels.with_columns(column.alias(prefix + column.name) for column in added)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write `frame()` as a .csv, .xlsx or .parquet file."""
+        write_table(path, [self.frame()])
+
+    def to_list(self) -> list[dict[str, Any]]:
+        """What `fitline value --roll --json` prints."""
+        cells = label_cells(self.parcels, self.labels)
+        names = [{}] * len(self) if cells is None else cells.to_dicts()
+        records = zip(names, self._figures().to_dicts(), self.flags, strict=True)
+        parcels = [
+            {"row": row, "labels": labels, **figures, "flags": flags}
+            for row, (labels, figures, flags) in enumerate(records, self.first_row)
+        ]
+        ranks = (sales.to_dicts() for sales in self.comparables or ())
+        for parcel, sales in zip(parcels, zip(*ranks, strict=True), strict=False):
+            parcel["comparables"] = [{"labels": {}} | sale for sale in sales if sale["row"]]
+        return parcels
+
+    def __repr__(self) -> str:
+        rows = [[_("Data row"), _("Value"), _("Lower"), _("Upper")]]
+        for at in range(min(len(self), SHOWN_ROWS)):
+            figures = (amount(float(part[at])) for part in (self.value, self.lower, self.upper))
+            rows.append([f"{self.first_row + at:,}", *figures])
+        return text_table(rows, 0) + "\n…" * (len(self) > SHOWN_ROWS)
+
+    def _figures(self) -> pl.DataFrame:
+        figures = {name: getattr(self, name) for name in ("value", "lower", "upper")}
+        frame = pl.DataFrame(figures, nan_to_null=True)
+        if self.date:
+            frame = frame.with_columns(as_of=pl.lit(self.date))
+        if self.comparables:
+            adjusted = pl.concat_list(pl.lit(sales["adjusted_price"]) for sales in self.comparables)
+            frame = frame.with_columns(median_adjusted_price=adjusted.list.median())
+        return frame
+
+
+def value_roll(model: Model, roll: Any, sales: Any = None, **options: Any) -> Roll:
+    """Value each row of the file or table `roll` as of one day, whatever sale dates it holds.
+
+    sales: a file or table in which to find each parcel's comparable sales.
+    date: the day; by default, that of the model's latest sale.
+    level, comparables: the coverage of the intervals, and how many sales each parcel gets.
+    screen, keep_rows, drop_rows: overrule the screening of the sales, as in `fit`.
+
+    The options for reading apply to both files.
+    """
+    return Roll.joined(list(roll_parts(model, roll, sales, **options)))
+
+
+def roll_parts(
+    model: Model,
+    roll: Any,
+    sales: Any = None,
+    *,
+    date: object = None,
+    level: float = 0.95,
+    comparables: int = 5,
+    screen: bool | None = None,
+    keep_rows: Rows = None,
+    drop_rows: Rows = None,
+    **reading: Any,
+) -> Iterator[Roll]:
+    """As `value_roll`, a few thousand parcels at a time, so that a roll of any length fits."""
+    request, clock, search = Request(level), sale_date(model), None
+    check_count(comparables)
+    until = None if date is None else read_date(model, date)
+    today = {clock: until[1] if until else model.column_stats.extents[clock].high} if clock else {}
+    whole = open_table(roll, reading_from(reading))
+    table = open_table(whole, columns=[c for c in model.design.columns if c.name != clock])
+    labels = label_columns(model, whole)
+    overrules: dict[str, Any] = {"screen": screen, "keep_rows": keep_rows, "drop_rows": drop_rows}
+    if sales is None:
+        need_sales(**overrules)
+    else:
+        from fitline.valuation.roll_comparables import RollSearch  # SciPy's tree is slow to import
+
+        search = RollSearch(Valuer(model, sales, **overrules, **reading), until, comparables)
+
+    def valued(batch: Batch) -> Roll:
+        assert batch.raw is not None
+        batch.numbers.update({name: np.full(batch.size, day) for name, day in today.items()})
+        predictions = predict_batch(model, batch, request)
+        found = search.comparables(batch, predictions.prediction) if search else None
+        as_of = date_text(today[clock]) if clock else None
+        return Roll(as_of, batch.start + 1, batch.raw, labels, predictions, found)
+
+    parts = (
+        replace(batch.take(slice(at, at + PART_ROWS)), start=batch.start + at)
+        for batch in table.batches(table.columns, raw=True)
+        for at in range(0, batch.size, PART_ROWS)
+    )
+    # What reading skipped is known only at the end, so the last part waits for it.
+    results = in_threads(partial(valued, part) for part in parts)
+    last = next(results)
+    for result in results:
+        yield last
+        last = result
+    yield replace(last, notes=[note.describe() for note in table.notes])
