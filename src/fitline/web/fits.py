@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from fitline import fitting
+from fitline import api
 from fitline.data.dataset import Progress
 from fitline.errors import FitlineError
 from fitline.messages import _, current_language, language
@@ -71,11 +71,11 @@ Recipe = Callable[[Stage], Iterator[Fit]]
 def plain_and_auto(file: Upload, options: dict[str, Any], stage: Stage) -> Iterator[Fit]:
     """The plain model, to use meanwhile; then both, with the one that validates better on show."""
     with file.named():
-        plain = fitting.fit(file.path, progress=stage("plain"), **options)
+        plain = api.fit(file.path, progress=stage("plain"), **options)
     yield Fit({"plain": plain}, "plain", file)
     try:
         with file.named():
-            auto = fitting.fit(file.path, progress=stage("auto"), auto=True, **options)
+            auto = api.fit(file.path, progress=stage("auto"), auto=True, **options)
     except FitlineError as error:
         yield Fit({"plain": plain}, "plain", file, str(error))
         return
@@ -89,7 +89,7 @@ def with_channels(old: Fit, channels: list[str], stage: Stage) -> Iterator[Fit]:
     first = next(iter(old.models.values()))
     with old.file.named():
         options = {"channels": channels, "features": list(first.features), **old.reading}
-        model = fitting.fit(old.file.path, first.target, progress=stage("channels"), **options)
+        model = api.fit(old.file.path, first.target, progress=stage("channels"), **options)
     yield replace(old, models=old.models | {"channels": model}, shown="channels")
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from fastapi import APIRouter, Request, Response
 
-from fitline import fitting
+from fitline import api
 from fitline.messages import _
 from fitline.methods.descent import Diverged
 from fitline.model.effects import effects
@@ -71,9 +71,9 @@ def _descended(fit: Fit, feature: str, options: dict[str, Any]) -> tuple[Model, 
     """A line along one feature, with its descent even if that diverged, and the message if so."""
     line = {"target": fit.model.target, "features": [feature], "missing": "drop", **fit.reading}
     try:
-        return fitting.fit(fit.file.path, **line, **options), ""
+        return api.fit(fit.file.path, **line, **options), ""
     except Diverged as error:
-        return replace(fitting.fit(fit.file.path, **line), details=error.descent), str(error)
+        return replace(api.fit(fit.file.path, **line), details=error.descent), str(error)
 
 
 def _json(scene: scenes.Plane | scenes.Film) -> str:
