@@ -7,9 +7,10 @@ from functools import partial
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.data.sampling import drawn
 from fitline.errors import FitlineError, listing
 from fitline.messages import _
-from fitline.methods.design_matrix import DesignMatrix, check_collectable, drawn
+from fitline.methods.design_matrix import DesignMatrix, check_collectable
 from fitline.methods.method import Method
 from fitline.methods.ols import fit_ols
 from fitline.methods.problem import FirstPass, Problem, check_width

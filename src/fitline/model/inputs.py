@@ -1,7 +1,7 @@
-"""Whatever a caller passes to `predict`, as batches of the model's own columns."""
+"""Predictions for whatever a caller passes, each kind of input by its quickest route."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -10,30 +10,29 @@ import numpy as np
 
 from fitline.arrays import Tensor
 from fitline.data.connecting import is_dask
-from fitline.data.dataset import matrix_batch
 from fitline.data.devices import beside, framework, namespace, wide_precision, widened
 from fitline.data.frameworks import returned
-from fitline.data.tensors import as_array, is_table
+from fitline.data.new_rows import BATCH_CELLS, as_batches, feature_matrix, has_names, matrix_batches
 from fitline.data.threads import in_threads
 from fitline.design.block import Block, Scattered
-from fitline.design.periods import Batches, carriers, clocks, continued
-from fitline.errors import FitlineError, listing
+from fitline.design.periods import Batches, carriers, continued
+from fitline.errors import FitlineError
 from fitline.io.batch import Batch
-from fitline.io.names import locate
 from fitline.messages import _
 from fitline.model.prediction import Predictions, Request, predict_batch, predict_block
-from fitline.settings import Settings
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
 
-BATCH_CELLS = 2**20
 RUN_CELLS = 2**17  # few enough to stay in the cache
 
 
 def predict_values(model: "Model", data: Any, request: Request) -> Tensor:
     """The predictions alone, as the kind of array that `data` is."""
-    if type(data) is np.ndarray and (values := _directly(model, _matrix(model, data))) is not None:
+    if (
+        type(data) is np.ndarray
+        and (values := _directly(model, feature_matrix(model.design, data))) is not None
+    ):
         return values
     if is_dask(data):
         return predict_any(model, data, request)
@@ -48,9 +47,9 @@ def predict_any(model: "Model", data: Any, request: Request) -> Predictions:
 
         need_one_machine(model)
         return predict_lazily(model, data, request)  # type: ignore[no-any-return]
-    if _is_row_of_frame(model, data) or _is_row(data) or is_table(data):
-        return _in_batches(model, _reader(model, data), request)
-    result = _predict_array(model, _matrix(model, data), request)
+    if has_names(model.design, data):
+        return _in_batches(model, as_batches(model.design, data), request)
+    result = _predict_array(model, feature_matrix(model.design, data), request)
     if not framework(data):
         return result
     parts = (returned(part, data) for part in (result.prediction, result.lower, result.upper))
@@ -59,26 +58,7 @@ def predict_any(model: "Model", data: Any, request: Request) -> Predictions:
 
 def batches_of(model: "Model", data: Any) -> Iterable[Batch]:
     """New rows, given as `predict` takes them, in the model's own columns."""
-    return _reader(model, data)()
-
-
-def _reader(model: "Model", data: Any) -> Batches:
-    columns = model.design.columns
-    if _is_row_of_frame(model, data):
-        data = data.to_frame().T.infer_objects()
-    if _is_row(data):
-        from fitline.io.cells.typed import read_values
-
-        data = {str(name): value for name, value in data.items()}
-        timed = clocks(model.design)  # a carry-over's date may be left out
-        undated = {c.name: None for c in columns if c.name in timed and not locate(c, data)}
-        row = read_values(columns, {**data, **undated})
-        return lambda: [row]
-    if is_table(data):
-        from fitline.io.table import open_table
-
-        return partial(open_table(data, Settings(), columns).batches, list(model.features))
-    return partial(_array_batches, model, _matrix(model, data))
+    return as_batches(model.design, data)()
 
 
 def _predict_array(model: "Model", x: Tensor, request: Request) -> Predictions:
@@ -96,7 +76,7 @@ def _predict_array(model: "Model", x: Tensor, request: Request) -> Predictions:
         runs = (x[at : at + size] for at in range(0, len(x), size))
         tasks = (partial(_flagged, model, rows, request) for rows in runs)
         return Predictions.joined(list(in_threads(tasks)))
-    return _in_batches(model, partial(_array_batches, model, x), request)
+    return _in_batches(model, partial(matrix_batches, model.design, x), request)
 
 
 def _is_plain(model: "Model") -> bool:
@@ -108,7 +88,7 @@ def _flagged(model: "Model", x: Tensor, request: Request) -> Predictions:
     """Intervals and flags for whole rows, which is quicker than going column by column."""
     x, (low, high) = np.asarray(x, np.float64), model._ranges
     if not np.isfinite(x).all():
-        batches = _array_batches(model, x)
+        batches = matrix_batches(model.design, x)
         return Predictions.joined([predict_batch(model, batch, request) for batch in batches])
     result = predict_block(model, Block(x, np.zeros(len(x)), None, range(len(x))), request)
     outside, columns = (x < low) | (x > high), model.design.columns
@@ -153,49 +133,3 @@ def _directly(model: "Model", x: Tensor) -> Tensor | None:
     values += model.intercept
     # The product is finite only if every value is, and is quicker to find.
     return values if math.isfinite(values @ values) else None
-
-
-def _matrix(model: "Model", data: Any) -> Tensor:
-    x, columns = as_array(data, "X"), model.design.columns
-    if x.ndim < 2:
-        x = x.reshape((-1, len(columns)) if len(columns) == 1 or 0 in x.shape else (1, -1))
-    if x.ndim != 2 or x.shape[1] != len(columns):
-        raise FitlineError(
-            _("X has shape {shape}, but the model needs {count} columns: {names}.").format(
-                shape=tuple(x.shape), count=len(columns), names=listing(c.name for c in columns)
-            )
-        )
-    return x
-
-
-def _array_batches(model: "Model", x: Tensor) -> Iterator[Batch]:
-    columns = model.design.columns
-    if words := [column.name for column in columns if column.kind not in ("number", "date")]:
-        raise FitlineError(
-            _("An array cannot hold the categories {names}. Pass a table or a dict.").format(
-                names=listing(words)
-            )
-        )
-    size = max(BATCH_CELLS // len(columns), 256)
-    for start in range(0, x.shape[0], size):
-        yield matrix_batch(model.design, x, slice(start, start + size))
-
-
-def _is_row(data: Any) -> bool:
-    named = isinstance(data, Mapping) and not hasattr(data, "tocsr")
-    return named and all(map(_is_scalar, data.values()))
-
-
-def _is_row_of_frame(model: "Model", data: Any) -> bool:
-    """Whether `data` is a pandas Series labelled with the model's columns."""
-    if not hasattr(data, "iloc") or data.ndim != 1:
-        return False
-    names = [column.name for column in model.design.columns]
-    if data.index.dtype.kind == "O" or data.index.nlevels > 1:
-        return not set(names).isdisjoint(map(str, data.index))
-    # With one feature, numbers label the rows of a column.
-    return len(names) > 1 and all(name.lstrip("-").isdigit() for name in names)
-
-
-def _is_scalar(value: object) -> bool:
-    return isinstance(value, str) or not hasattr(value, "__len__")
