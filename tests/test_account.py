@@ -67,7 +67,7 @@ def test_inspect():
     area, sold, town = (report["columns"][name] for name in ("area", "sold", "town"))
     assert [area[key] for key in ("unit", "missing", "unreadable", "median")] == ["m²", 2, 1, 80]
     assert (sold["kind"], sold["median"], sold["max"]) == ("date", "2024-01-03", "2024-01-09")
-    assert (town["levels"], town["commonest"]) == (2, ["Old", "new"])
+    assert (town["levels"], town["commonest"]) == (2, ["Old", "New"])
     roles = [column["role"] for column in report["columns"].values()]
     assert roles == ["left_out", "feature", "feature", "feature", "target"]
 

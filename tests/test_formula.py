@@ -103,8 +103,8 @@ def test_a_natural_spline_is_straight_beyond_the_data(homes, call):
 
 
 def test_knots_come_from_all_rows_in_any_order(homes, monkeypatch):
-    monkeypatch.setattr("fitline.io.table.BATCH_ROWS", 64)
-    monkeypatch.setattr("fitline.io.part.SAMPLE_ROWS", 64)
+    monkeypatch.setattr("fitline.io.passes.BATCH_ROWS", 64)
+    monkeypatch.setattr("fitline.io.sampling.SAMPLE_ROWS", 64)
     monkeypatch.setattr("fitline.design.distribution.MAX_DISTINCT", 200)
     formula = "price ~ ns(area, df=3)"
     fits = [fitline.fit(formula, rows) for rows in (homes, homes.sort_values("area"))]

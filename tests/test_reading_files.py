@@ -20,7 +20,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fitline.errors import FitlineError
-from fitline.io import part
 from fitline.io.batch import Batch, date_text
 from fitline.io.notes import describe_notes
 from fitline.io.sources import files as sources
@@ -61,7 +60,7 @@ def saved(tmp_path):
 def small_blocks(monkeypatch):
     """A few thousand rows then stream as millions do."""
     monkeypatch.setattr(records, "BLOCK", 1000)
-    monkeypatch.setattr(part, "SAMPLE_ROWS", 100)
+    monkeypatch.setattr("fitline.io.sampling.SAMPLE_ROWS", 100)
 
 
 SAME = {
@@ -234,7 +233,7 @@ def test_wherever_the_bytes_are_cut_the_cells_are_exact(
         csv.writer(file).writerows([("x", "note"), *zip(values, notes, strict=True)])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(records, "BLOCK", block)
-        patch.setattr(part, "SAMPLE_ROWS", 5)
+        patch.setattr("fitline.io.sampling.SAMPLE_ROWS", 5)
         table = open_table(path, Settings(encoding=encoding))
         assert Batch.joined(list(table.batches(["x"]))).numbers["x"].tolist() == values
         raw = pl.concat(batch.raw for batch in table.batches([], raw=True))

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from fitline.io import part
 from fitline.io.schema.selection import choose_features
 from fitline.io.table import open_table
 
@@ -94,7 +93,7 @@ def test_pieces_replace_their_column_and_a_repeated_measure_goes():
 
 
 def test_a_column_that_varies_only_further_down_is_not_constant(monkeypatch):
-    monkeypatch.setattr(part, "SAMPLE_ROWS", 50)
+    monkeypatch.setattr("fitline.io.sampling.SAMPLE_ROWS", 50)
     y = np.random.default_rng(0).normal(size=200)
     columns = {"city": ["A"] * 150 + ["B"] * 50, "year": [2024] * 200, "w": y**2, "y": y}
     features, others = choose_features(open_table(columns), "y", reserved=["w"])

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from fitline.data.connecting import connected
 from fitline.data.dataset import Progress
 from fitline.errors import FitlineError
+from fitline.io.guessing import checks_guesses
 from fitline.messages import _
 from fitline.methods.inputs import open_problem
 from fitline.methods.options import method_of, reading_from
@@ -23,6 +24,7 @@ from fitline.settings import Errors, Scale
 FORMULA = re.compile(r"\S\s*[~～]\s*[^\s\d]|\S\s*[~～]\s*[01]\s*($|[+|-])")
 
 
+@checks_guesses
 def fit(
     data: Any,
     target: Any = None,
@@ -36,6 +38,7 @@ def fit(
     # The rows
     weights: Any = None,
     missing: Literal["keep", "drop"] | None = None,
+    where: str | None = None,
     test_size: float | None = None,
     test_latest: bool | None = None,
     seed: int | None = None,
@@ -69,6 +72,7 @@ def fit(
     sheet: str | None = None,
     header: bool | None = None,
     header_row: int | None = None,
+    types: Mapping[str, Literal["number", "category", "date", "text"]] | None = None,
     # Where it runs
     cluster: Any = None,
     device: str | None = None,
@@ -88,6 +92,7 @@ def fit(
     channels: columns of spend, which get diminishing returns and carry-over.
     weights, cluster_by: a column's name, or an array.
     missing: "keep" or "drop" the rows that lack a feature.
+    where: a condition that rows must meet, such as "area > 100 and kind != 'land'".
     test_size, test_latest, seed: hold out a share or a number of rows, at random or by date.
     screen, keep_rows, drop_rows: with `auto`, whether to leave out sales that are not market
         sales, and the data rows (from 1) to count in full, or to leave out, whatever the rule says.
@@ -98,7 +103,7 @@ def fit(
     positive, negative: the features whose effects are held to that sign.
     learning_rate, iterations, init, momentum, batch_size: the steps of gradient descent.
     encoding, separator, decimal, date_order, sheet, header, header_row: overrule how a file is
-        read.
+        read. types: overrule what columns hold, as in {"zone": "category"}.
     cluster: "local", a Dask scheduler's address or a client. device: a GPU, such as "cuda".
     progress: a function that is told what share of a file each pass has read.
     """
@@ -121,7 +126,7 @@ def fit(
 
 def update(model: Model, data: Any, y: Any, weights: Any, options: dict[str, Any]) -> Model:
     """See `Model.update`."""
-    reading, method = reading_from(options), method_of(model.settings)
+    reading, method = reading_from(options, model.settings), method_of(model.settings)
     if not method.can_refit:
         raise FitlineError(
             _("This model's method needs the old rows too. Fit again on all the rows.")

@@ -10,6 +10,7 @@ from fitline.data.dataset import Progress
 from fitline.errors import FitlineError
 from fitline.formatting import figure, printable, text_table
 from fitline.io.account import Account
+from fitline.io.guessing import checks_guesses
 from fitline.io.schema.selection import LeftOutColumn
 from fitline.messages import _
 from fitline.methods.folding import Folded, fold_problem
@@ -72,6 +73,7 @@ class Comparison:
         return "\n".join([printable(title), "", text_table(rows), "", *map(printable, notes)])
 
 
+@checks_guesses
 def compare(
     data: Any,
     target: Any = None,

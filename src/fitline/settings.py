@@ -18,6 +18,8 @@ class ReadOptions:
     sheet: str | None = None
     header: bool | None = None
     header_row: int | None = None  # a line of the file or a row of the sheet, from 1
+    types: dict[str, str] | None = None  # number, category, date or text, by column
+    where: str | None = None  # a condition that rows must meet
 
 
 @dataclass(frozen=True, kw_only=True)

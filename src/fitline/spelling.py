@@ -27,6 +27,9 @@ def as_flag(option: Option) -> str:
     name = option.name.replace("_", "-")
     if option.value is False:
         return f"--no-{name}"
+    if isinstance(option.value, dict):
+        pairs = ",".join(f"{key}={value}" for key, value in option.value.items())
+        return f'--{name} "{pairs}"' if " " in pairs else f"--{name} {pairs}"
     return (
         f"--{name}" if option.value is None or option.value is True else f"--{name} {option.value}"
     )

@@ -86,6 +86,17 @@ reading_options = stacked(
     click.option(
         "--header-row", type=int, metavar="N", help=_("The line that holds the names, from 1.")
     ),
+    click.option(
+        "--types",
+        metavar="COL=TYPE,…",
+        callback=lambda *given: assignments(names(*given) or ()) or None,
+        help=_("What columns hold: number, category, date or text."),
+    ),
+    click.option(
+        "--where",
+        metavar="TEST",
+        help=_("Use only the rows that meet a condition, as in 'area > 100'."),
+    ),
 )
 overrule_options = stacked(
     click.option(

@@ -1,6 +1,6 @@
 """The same passes on Dask. Each worker reads its own parts, and only their results travel."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NoReturn, cast
@@ -17,11 +17,13 @@ from fitline.design.design import Design
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch, Column
 from fitline.io.notes import Note, merge_notes
-from fitline.io.table import SAMPLE_ROWS, Table, open_table
+from fitline.io.sampling import SAMPLE_ROWS, RowSampler
+from fitline.io.table import Table, open_table
 from fitline.messages import _
 from fitline.settings import Settings
 
 HEAD_ROWS = 2000  # of an array, read by the client
+SPARE_ROWS = 1000
 
 
 class DaskTable:
@@ -30,7 +32,9 @@ class DaskTable:
     def __init__(self, head: Table, parts: Parts, arrays: list[Any]) -> None:
         self.head, self.parts, self.arrays = head, parts, arrays
         self.name, self.columns, self.notes = head.name, head.columns, head.notes
-        self.column = head.column
+        self.column, self.decide, self.check = head.column, head.decide, head.check
+        self.two_values = head.two_values
+        head.remote = lambda work: parts.total([work] * len(parts.lazy))
 
     @property
     def sample(self) -> Batch:
@@ -38,15 +42,10 @@ class DaskTable:
 
     @property
     def complete(self) -> bool:
-        return self.sample.size == self.count_rows()
+        return self.head.complete
 
     def count_rows(self) -> int:
         return sum(self.parts.counts)
-
-    def two_values(self, names: Iterable[str]) -> dict[str, set[object]]:
-        names = list(names)
-        found = self.parts.each(partial(_two_values, names))
-        return {name: set().union(*(part.get(name, ()) for part in found)) for name in names}
 
     def dataset(self, design: Design) -> "DaskDataset":
         return DaskDataset(design=design, parts=self.parts.beside(self.arrays), table=self)
@@ -90,12 +89,22 @@ class DaskDataset(Dataset):
         gaps = bool(self.head and self.head.gaps)
         task = partial(_run, self.design, self.device, gaps, work, surveying)
         runs = zip(self.parts.starts, self.parts.counts, strict=True)
-        result, survey, notes = self.parts.total(
-            partial(task, start, self._kept(start, count)) for start, count in runs
+        sample_size = self.table.head.sample_size if self.table else 0
+        if self.table:
+            self.table.head.was_read = True
+        result, survey, notes, sampler = self.parts.total(
+            partial(task, start, self._kept(start, count), self._quota(sample_size, count))
+            for start, count in runs
         )
         if self.table:
             self.table.notes = merge_notes(notes)
+            self.table.head.sampler = sampler and sampler.resized(sample_size)
+            self.table.check()
         return result, survey
+
+    def _quota(self, sample_size: int, count: int) -> int:
+        """How many rows a part sends, so that its share of the whole sample is among them."""
+        return min(sample_size, 2 * sample_size * count // max(self.count(), 1) + SPARE_ROWS)
 
 
 def dask_table(
@@ -110,10 +119,10 @@ def dask_table(
     import pandas as pd
 
     parts, runs = frame_parts(data, arrays, client)
-    heads = [
-        piece.head(SAMPLE_ROWS - start)
+    heads = [  # one row more than a sample holds, which shows that there are others
+        piece.head(SAMPLE_ROWS + 1 - start)
         for piece, start, count in zip(parts.lazy, parts.starts, parts.counts, strict=True)
-        if count and start < SAMPLE_ROWS
+        if count and start <= SAMPLE_ROWS
     ]
     first = dask.compute(*heads, scheduler=client) or [pd.DataFrame(columns=data.columns)]
     head = open_table(pd.concat(first), read, columns)
@@ -156,10 +165,6 @@ def not_distributed(what: str) -> FitlineError:
     )
 
 
-def _two_values(names: list[str], table: Table) -> dict[str, set[object]]:
-    return table.two_values(names) if table.count_rows() else {}
-
-
 def _is_unsound(arrays: Sequence[Any]) -> bool:
     return len(arrays[0]) > 0 and Slots.of(*arrays).screened()[0]
 
@@ -172,15 +177,18 @@ def _run(
     surveying: bool,
     start: int,
     keep: Any,
+    sample_size: int,
     part: tuple[Any, Sequence[Any]],
-) -> tuple[T | None, Survey | None, list[Note]]:
+) -> tuple[T | None, Survey | None, list[Note], RowSampler | None]:
     source, slots = part[0], Slots.of(*part[1])
     shared = {"design": design, "device": device, "start": start, "keep": keep}
     if isinstance(source, Table):
         # Counting repeats would send eight bytes for every row.
         table = TableDataset(table=source, slots=slots, counts_repeats=False, **shared)
-        return *table.run(work, surveying), [note.shifted(start) for note in source.notes]
+        source.sample_size, source.sampler = sample_size, None
+        results = table.run(work, surveying)
+        return *results, [note.shifted(start) for note in source.notes], source.sampler
     if not len(source):
-        return None, None, []
+        return None, None, [], None
     rows = array_dataset(design, as_matrix(source), slots)
-    return *replace(rows, gaps=gaps or rows.gaps, **shared).run(work, surveying), []
+    return *replace(rows, gaps=gaps or rows.gaps, **shared).run(work, surveying), [], None

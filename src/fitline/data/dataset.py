@@ -21,10 +21,10 @@ from fitline.errors import FitlineError
 from fitline.io.account import Account, Repeats
 from fitline.io.batch import Batch
 from fitline.io.notes import Note
+from fitline.io.schema.roles import Schema
 from fitline.messages import _
 
 if TYPE_CHECKING:
-    from fitline.io.schema.selection import LeftOutColumn
     from fitline.io.table import Table
 
 T = TypeVar("T")
@@ -53,7 +53,7 @@ class Dataset(ABC):
 
     design: Design
     slots: Slots = Slots()  # noqa: RUF009 (frozen)
-    left_out: "tuple[LeftOutColumn, ...]" = ()  # the source's columns that the design lacks
+    schema: Schema = Schema()  # noqa: RUF009 (frozen); of a table's columns, used or not
     keep: Mask | None = None  # by index in the source; the others are held out
     start: int = 0  # the index of the first row, when this is one part of a larger source
     device: str | None = None

@@ -15,6 +15,7 @@ from fitline.design.design import Design, array_design, plain_terms
 from fitline.design.periods import continued
 from fitline.errors import FitlineError, listing
 from fitline.io.batch import Column
+from fitline.io.schema.roles import with_giveaways
 from fitline.messages import _
 from fitline.settings import Settings
 
@@ -52,7 +53,7 @@ def as_dataset(
     by_name = any(getattr(spec, option) for option in _OPTIONS if option not in given)
     arrays_alone = y is not None and not (by_name or spec.formula or spec.features)
     if not is_table(data):
-        if not arrays_alone:
+        if not arrays_alone or spec.types or spec.where:
             raise FitlineError(
                 _(
                     "An array has no column names. Call fit(X, y) with arrays alone, or pass a "
@@ -63,14 +64,20 @@ def as_dataset(
     if y is not None:
         data = as_frame(data)
         _check_names(data)
-    if arrays_alone and not (client or spec.auto) and (floats := _plain_floats(data)):
+    if (
+        arrays_alone
+        and not (client or spec.auto or spec.types or spec.where)
+        and (floats := _plain_floats(data))
+    ):
         return _of_matrix(floats[0], arrays, spec, None, floats[1])
     spec = replace(spec, **dict.fromkeys(given))  # type: ignore[arg-type]
     table = _open(data, arrays, spec, client)
     target = None if y is None else _target(y, table.columns)
-    design, left_out = table_design(table, spec, target)
+    design, schema = table_design(table, spec, target)
     rows = _of_table(table, arrays, _with_roles(design, arrays, table.columns), progress)
-    return replace(rows, left_out=left_out)
+    if target and table.complete and rows.is_local:  # y came beside X, which may give it away
+        schema = with_giveaways(schema, next(rows.batches()), target, design.columns)
+    return replace(rows, schema=schema)
 
 
 def _like(
@@ -180,4 +187,8 @@ def _plain_floats(frame: Any) -> tuple[Any, tuple[Column, ...]] | None:
     columns = tuple(head.columns.values())
     numbers = [column.name for column in columns if column.kind == "number"]
     plain = numbers == [str(name) for name in frame.columns]
-    return (x, columns) if plain and not any(c.zero_is_gap for c in columns) else None
+    return (
+        (x, columns)
+        if plain and not any(c.zero_is_gap or c.missing_codes for c in columns)
+        else None
+    )

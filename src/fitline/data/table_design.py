@@ -8,7 +8,7 @@ from fitline.design.encoding import with_fills
 from fitline.design.formula import Formula, parse_formula
 from fitline.errors import FitlineError, listing
 from fitline.io.batch import Column
-from fitline.io.schema.selection import LeftOutColumn, choose_features
+from fitline.io.schema.roles import UNUSED, Role, Schema, make_schema
 from fitline.messages import _
 from fitline.settings import Settings
 
@@ -18,20 +18,20 @@ if TYPE_CHECKING:
 
 def table_design(
     table: "Table", settings: Settings, y: Column | None = None
-) -> tuple[Design, tuple[LeftOutColumn, ...]]:
-    """The design that the settings ask for, and the columns that were left out of it.
+) -> tuple[Design, Schema]:
+    """The design that the settings ask for, and the schema behind it.
 
     `y` is a target that came beside the table. All the table's columns are then features.
     """
     weights = _numbers(table, settings.weights) if settings.weights else None
     clusters = table.column(settings.cluster_by) if settings.cluster_by else None
-    reserved = [column.name for column in (weights, clusters) if column]
-    left_out: list[LeftOutColumn] = []
+    reserved: dict[str, Role] = {weights.name: "weight"} if weights else {}
+    reserved |= {clusters.name: "cluster"} if clusters else {}
+    chosen: list[Schema] = []  # if fitline chooses features
 
     def others(target: Column) -> list[Column]:
-        names, sifted = choose_features(table, _numbers(table, target.name).name, reserved)
-        left_out[:] = sifted
-        return [table.column(name) for name in names]
+        chosen[:] = [make_schema(table, _numbers(table, target.name).name, roles=reserved)]
+        return [table.column(name) for name in chosen[0].named("feature")]
 
     if settings.formula in table.columns:  # a target whose name holds a tilde
         settings = replace(settings, target=settings.formula, formula=None)
@@ -58,6 +58,8 @@ def table_design(
         )
     intercept = formula.intercept and settings.intercept
     if not formula.terms and not (settings.formula and intercept):
+        table.check()
+        left_out = chosen[0].left_out if chosen else ()
         raise FitlineError(
             _(
                 "{file} has no column left to predict from. {reasons} Name the features to use."
@@ -77,18 +79,27 @@ def table_design(
         drop_missing=settings.missing == "drop",
         explicit=bool(settings.formula),
     )
-    return with_fills(design, table.sample), tuple(c for c in left_out if c.name not in used)
+    if chosen and not settings.formula:
+        schema = chosen[0]
+    else:
+        suitable = chosen[0].named("feature") if chosen else []
+        goal = None if y else design.target.name
+        named_too = [name for name in used if name not in suitable]
+        schema = make_schema(table, goal, named_too, reserved, others=bool(chosen))
+        schema = schema.with_roles({n: "left_out" for n in suitable if n not in used}, UNUSED)
+    return with_fills(design, table.sample), schema
 
 
 def _named(table: "Table", name: str) -> list[Column]:
     """A column, or all that were made from the facts in its cells."""
     pieces = [column for column in table.columns.values() if column.origin == name != column.name]
-    return pieces or [table.column(name)]
+    return pieces if pieces and table.column(name).kind != "number" else [table.column(name)]
 
 
 def _numbers(table: "Table", name: str) -> Column:
     column = table.column(name)
     if column.kind not in ("number", "date"):
+        table.check()  # only its first rows may hold text
         numeric = (other.name for other in table.columns.values() if other.kind == "number")
         raise FitlineError(
             _(

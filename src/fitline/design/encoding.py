@@ -136,6 +136,8 @@ def _joined(parts: list[Levels]) -> Levels:
 
 def _left_out(design: Design, batch: Batch, keep: Mask | None) -> LeftOut:
     causes = [("no_target", design.target.name, gaps(batch, design.target.name))]
+    if batch.excluded is not None:
+        causes.insert(0, ("where", "", batch.excluded))
     if design.weights:
         name, weights = design.weights.name, batch.numbers[design.weights.name]
         if (bad := np.flatnonzero((weights < 0) | np.isinf(weights))).size:

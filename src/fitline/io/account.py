@@ -161,6 +161,7 @@ def _describe_left_out(tally: Tally) -> str:
         "zero_weight": _("a weight of zero"),
         "no_cluster": _("no cluster in {name!r}"),
         "screened": _("not a market sale"),
+        "where": _("the condition on rows is not met"),
         "held_out": _("held out for testing"),
     }
     return ngettext(

@@ -66,6 +66,24 @@ class Column:
     # Saved in model file format 1, and read by its rules where today's differ: a workbook's 12%
     # is 0.12, 15.03.24 has the day first, and an error code such as #NULL! is a level.
     format1: bool = False
+    missing_codes: tuple[float, ...] = ()  # numbers that stand for a gap, such as -999
+    levels: tuple[str, ...] = ()  # a categorical's, in their declared order
+    verbatim: tuple[str, ...] = ()  # declared levels that differ only in case, or look like gaps
+
+    def key(self, text: str) -> str:
+        """The level that a cell stands for; empty for a gap."""
+        if text in self.verbatim:
+            return text
+        key = level_key(text)
+        return "" if key in self.gap_words else key
+
+    def label(self, text: str) -> str:
+        return text if text in self.verbatim else level_label(text)
+
+    def without_codes(self, values: Floats) -> Floats:
+        """The values, with NaN for those that stand for a gap."""
+        codes = self.missing_codes + (0.0,) * self.zero_is_gap
+        return np.where(np.isin(values, codes), np.nan, values) if codes else values
 
     @property
     def gap_words(self) -> frozenset[str]:
@@ -97,6 +115,7 @@ class Batch:
     unreadable: dict[str, Mask] = field(default_factory=dict)
     raw: "pl.DataFrame | None" = None
     fingerprints: NDArray[np.uint64] | None = None
+    excluded: Mask | None = None  # the rows that `where` rejects, whose cells are all gaps
 
     def take(self, rows: Mask | Integers | slice) -> "Batch":
         """Some rows, by mask, place or slice. `start` stays that of the whole batch."""
@@ -112,6 +131,7 @@ class Batch:
             {name: mask for name, mask in unreadable.items() if mask.any()},
             None if self.raw is None else self.raw[indices],
             None if self.fingerprints is None else self.fingerprints[indices],
+            None if self.excluded is None else self.excluded[indices],
         )
 
     def select(self, names: Collection[str]) -> "Batch":
@@ -122,10 +142,32 @@ class Batch:
             {name: self.numbers[name] for name in names if name in self.numbers},
             {name: self.levels[name] for name in names if name in self.levels},
             {name: self.unreadable[name] for name in names if name in self.unreadable},
+            excluded=self.excluded,
         )
+
+    def without(self, rows: Mask) -> "Batch":
+        """The batch with these rows excluded. They keep their places, so row numbers hold."""
+        unreadable = {name: mask & ~rows for name, mask in self.unreadable.items()}
+        return Batch(
+            self.start,
+            self.size,
+            {name: np.where(rows, np.nan, values) for name, values in self.numbers.items()},
+            {
+                n: old._replace(codes=np.where(rows, -1, old.codes))
+                for n, old in self.levels.items()
+            },
+            {name: mask for name, mask in unreadable.items() if mask.any()},
+            excluded=rows,
+        )
+
+    def included(self) -> "Batch":
+        """The rows that are not excluded."""
+        return self if self.excluded is None else self.take(~self.excluded)
 
     def two_values(self, name: str) -> set[object]:
         """At least two distinct values of a column if it has them, with None for a gap."""
+        if not self.size:
+            return set()
         if name in self.levels:
             codes, keys, _labels = self.levels[name]
             return {keys[code] if code >= 0 else None for code in (codes.min(), codes.max())}
@@ -139,6 +181,7 @@ class Batch:
         first = batches[0]
         if len(batches) == 1:
             return first
+        excluded = [batch.excluded for batch in batches if batch.excluded is not None]
         return Batch(
             first.start,
             sum(batch.size for batch in batches),
@@ -150,6 +193,7 @@ class Batch:
                 )
                 for name in dict.fromkeys(name for b in batches for name in b.unreadable)
             },
+            excluded=np.concatenate(excluded) if excluded else None,
         )
 
 
@@ -173,6 +217,11 @@ def level_key(text: str) -> str:
 def level_label(text: str) -> str:
     label = " ".join(text.split())
     return label[:-2] if label.endswith(".0") and label[:-2].isdigit() else label
+
+
+def plainest(*labels: str) -> str:
+    """Of one level's spellings, the one to show, whichever came first: `North` before `NORTH`."""
+    return min(labels, key=lambda label: (label.isupper(), label.islower(), len(label), label))
 
 
 def date_text(years: float) -> str:

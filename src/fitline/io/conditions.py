@@ -14,7 +14,7 @@ import numpy as np
 from fitline.arrays import Floats, Mask
 from fitline.errors import FitlineError, listing
 from fitline.expressions import COMPARISONS, Expression, Parser, parse_expression
-from fitline.io.batch import DAYS_IN_YEAR, Batch, Column, Levels, level_key
+from fitline.io.batch import DAYS_IN_YEAR, Batch, Column, Levels
 from fitline.messages import _
 
 
@@ -54,8 +54,8 @@ ELEMENTWISE: dict[str, Callable[[Floats], Floats]] = {
 
 
 def is_among(levels: Levels, texts: tuple[str, ...]) -> Floats:
-    """Whether each row's level is one of these, however either is spelled."""
-    wanted = {*texts, *map(level_key, texts)}
+    """Whether each row's level has one of these keys."""
+    wanted = set(texts)
     return np.array([*(key in wanted for key in levels.keys), np.nan])[levels.codes]
 
 
@@ -173,7 +173,7 @@ class Binder:
             if sign not in ("==", "!=", "in") or any(part.parts for part in others):
                 text = _("{column!r} holds text. Compare it by ==, != or in, with quoted values.")
                 self.parser.fail(text.format(column=found.name), node.start)
-            test = Arithmetic("in", names=(found.name, *(part.value for part in others)))
+            test = Arithmetic("in", names=(found.name, *(found.key(p.value) for p in others)))
             return Arithmetic("not", (test,)) if sign == "!=" else test
         own = self.number(left)
         tests = [

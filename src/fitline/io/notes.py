@@ -12,7 +12,7 @@ EXAMPLES = 5
 NoteKind = Literal[
     "title", "no_header", "second_header", "units_row", "empty_rows", "header_again", "totals",
     "footer", "not_data", "cut_off", "extra_fields", "short_rows", "sheets", "other_sheets",
-    "hidden_sheets", "hidden_rows", "extra_columns", "absent_columns",
+    "hidden_sheets", "hidden_rows", "extra_columns", "absent_columns", "merged_levels",
 ]  # fmt: skip
 
 
@@ -112,4 +112,7 @@ def _wording(kind: NoteKind, count: int) -> str:
         "sheets": _("Read {count:,} sheets with the same header together: {names}."),
         "other_sheets": _("Sheets with another header were not read: {names}. {sheet} picks one."),
         "extra_columns": _("Columns that the first file lacks were not read: {names}."),
+        "merged_levels": _(
+            "Levels that differ only in case, spaces or leading zeros count as one in: {names}."
+        ),
     }[kind]

@@ -3,27 +3,22 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from fitline.io.batch import Column
+from fitline.io.batch import Column, Decimal
 from fitline.io.cells.parsing import Reader
 from fitline.io.names import check_width, find_name, locate, no_such_column
 from fitline.io.notes import Note, merge_notes
+from fitline.io.sampling import sample_rows
 from fitline.io.schema.kinds import Sampled
 from fitline.io.sources.files import File, ParquetRows, Source, reading
 from fitline.io.sources.frames import HeldFrame
 from fitline.io.sources.page import Chunk
 from fitline.settings import Settings
-
-SAMPLE_ROWS, SAMPLE_CELLS = 50_000, 2_000_000
-
-
-def sample_rows(width: int) -> int:
-    return min(SAMPLE_ROWS, max(SAMPLE_CELLS // max(width, 1), 500))
 
 
 class Part:
@@ -32,9 +27,18 @@ class Part:
     def __init__(self, origin: File | HeldFrame, name: str, settings: Settings) -> None:
         self.origin, self.name, self.settings = origin, name, settings
         self.readers: dict[str, Reader] = {}
+        # The separator of the table's files, and the decimal mark that they show together.
+        self.habit: tuple[str | None, Decimal | None] = None, None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: vars(self)[key] for key in ("origin", "name", "settings", "readers")}
+        return {key: value for key, value in vars(self).items() if key not in ("head", "source")}
+
+    def anew(self) -> "Part":
+        """The same file or frame, with no columns bound. It is not opened a second time."""
+        part = Part(self.origin, self.name, self.settings)
+        part.habit = self.habit
+        vars(part).update({key: vars(self)[key] for key in ("source", "head") if key in vars(self)})
+        return part
 
     @cached_property
     def source(self) -> Source:
@@ -63,19 +67,13 @@ class Part:
             self.source.stop - self.source.start if isinstance(self.source, ParquetRows) else None
         )
 
-    def sampled(self, others: Sequence["Part"] = ()) -> Sampled:
-        """The first rows. What they leave open is looked for in this part, then in `others`."""
-
-        def rest(names: list[str]) -> Iterator[pl.Series]:
-            for part in (self, *others):
-                found = {find_name(name, part.source.names): name for name in names}
-                fields = {field: name for field, name in found.items() if field}
-                for frame in map(trusted, part.chunks(fields)):
-                    yield from (frame[f].cast(pl.String).alias(n) for f, n in fields.items())
-                if part is not self:
-                    part.forget()
-
-        return Sampled(trusted(self.head[0]), self.source.separator, self.settings, rest)
+    def sampled(self) -> Sampled:
+        """The first rows. What they leave open is looked for in the rest."""
+        separator, decimal = self.habit
+        own = self.source.separator
+        rest = partial(whole_columns, [self])
+        habit = decimal if separator == own else None
+        return Sampled(trusted(self.head[0]), own, self.settings, rest, habit)
 
     def bind(self, columns: Iterable[Column]) -> dict[str, Reader]:
         """Where this part keeps each column, and how it writes it."""
@@ -111,6 +109,17 @@ class Part:
     def _check_unchanged(self) -> None:
         if isinstance(self.origin, File):
             self.origin.check_unchanged()
+
+
+def whole_columns(parts: Sequence[Part], names: list[str]) -> Iterator[pl.Series]:
+    """These columns as text, a run of rows at a time."""
+    for part in parts:
+        found = {find_name(name, part.source.names): name for name in names}
+        fields = {field: name for field, name in found.items() if field}
+        for frame in map(trusted, part.chunks(fields)):
+            yield from (frame[field].cast(pl.String).alias(name) for field, name in fields.items())
+        if part is not parts[0]:
+            part.forget()
 
 
 def _read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:

@@ -11,6 +11,7 @@ from fitline.arrays import Floats, Mask
 from fitline.formatting import figure, printable, text_table
 from fitline.io.account import Account, Repeats
 from fitline.io.batch import Column, Levels, date_text
+from fitline.io.guessing import checks_guesses
 from fitline.io.notes import Note, describe_notes
 from fitline.io.schema.selection import LeftOutColumn, choose_features, likely_target
 from fitline.io.table import Table, open_table
@@ -226,6 +227,7 @@ class _Levels:
         return {"missing": self.missing, **found}
 
 
+@checks_guesses
 def inspect(data: Any, target: str | None = None, **reading: Any) -> Profile:
     """Read a whole table and report on each column.
 

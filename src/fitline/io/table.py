@@ -3,9 +3,9 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import takewhile
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -14,33 +14,64 @@ from fitline.errors import FitlineError, listing
 from fitline.io.batch import Batch, Column
 from fitline.io.cells.distinct import LevelReader
 from fitline.io.cells.parsing import Reader, parse_frame
+from fitline.io.conditions import Arithmetic, parse_condition
+from fitline.io.forking import check_not_forked
+from fitline.io.guessing import WrongGuess, opened_for_job
 from fitline.io.names import find_name, no_such_column
 from fitline.io.notes import Note, merge_notes
-from fitline.io.part import SAMPLE_ROWS as SAMPLE_ROWS
-from fitline.io.part import Part, sample_rows, trusted
-from fitline.io.schema.kinds import settle_columns
+from fitline.io.part import Part, trusted
+from fitline.io.passes import Pass
+from fitline.io.sampling import RowSampler, sample_rows
+from fitline.io.schema.declared import check_saved_types, check_types, declared_kinds
+from fitline.io.settling import (
+    first_rows,
+    lost_spellings,
+    sample_as_spelled,
+    settle,
+    with_missing_codes,
+)
 from fitline.io.sources.files import File, find_files, named_paths
 from fitline.io.sources.frames import HeldFrame, to_frame
-from fitline.io.sources.page import Chunk
 from fitline.messages import _
 from fitline.settings import Settings
 
-BATCH_ROWS, BATCH_CELLS = 250_000, 8_000_000
+T = TypeVar("T")
 
 
 class Table:
     """Made by `open_table`."""
 
-    def __init__(self, name: str, parts: list[Part], columns: dict[str, Column]) -> None:
-        self.name, self.columns, self._parts = name, columns, parts
+    def __init__(
+        self,
+        name: str,
+        parts: list[Part],
+        columns: dict[str, Column],
+        where: Arithmetic | None = None,
+    ) -> None:
+        self.name, self.columns, self.where, self._parts = name, columns, where, parts
+        self.is_settled = True  # from all its rows or a fair sample, not from its first rows
+        self.is_guess = False  # not settled, and opened by a job that can start again
+        self.was_read = False
+        self.sample_size = 0  # if set, the next pass leaves a sample of so many rows in `sampler`
+        self.sampler: RowSampler | None = None
+        self.remote: Callable[[Callable[[Table], Any]], Any] | None = None  # see `reduce`
+        self._drawn: pl.DataFrame | None = None  # the fair sample that it was settled from
+        self._decisions: list[tuple[Callable[[Table], Any], Any]] = []
+        self._two_values: dict[Column, set[object]] = {}
+        self._levels: dict[str, LevelReader] = {}  # as met in the sample
         self._notes: tuple[Note, ...] | None = None
         self._rows: int | None = None
 
     def column(self, name: str) -> Column:
         found = find_name(name, self.columns) or find_name(f"column{name}", self.columns)
         if found is None:
-            raise no_such_column(self.name, name, self.columns, self._parts[0].source.encoding)
+            raise no_such_column(self.name, name, self.columns, self.source.encoding)
         return self.columns[found]
+
+    @property
+    def source(self) -> Any:
+        """The first file or frame, which knows its encoding, separator and header row."""
+        return self._parts[0].source
 
     @property
     def notes(self) -> tuple[Note, ...]:
@@ -49,8 +80,9 @@ class Table:
 
     @property
     def sample(self) -> Batch:
-        """The first rows, with every column."""
-        return self._sample[0]
+        """Some of the rows that `where` keeps, with every column; all, if it is `complete`."""
+        batch = self._sample[0]
+        return batch.take(self.where.evaluate(batch) == 1) if self.where else batch
 
     @property
     def complete(self) -> bool:
@@ -59,14 +91,16 @@ class Table:
 
     @cached_property
     def _sample(self) -> tuple[Batch, bool]:
-        most = sample_rows(len(self.columns))
+        self._levels.clear()
+        if self._drawn is not None:
+            readers = {name: Reader(c.origin, c) for name, c in self.columns.items()}
+            return parse_frame(self._drawn, readers), False
+        most = sample_rows(len(self.source.names))
         batches: list[Batch] = []
         for part in self._parts:
             (head, whole), readers = part.head, part.bind(self.columns.values())
-            batches.append(parse_frame(trusted(head), readers))
-            if part is not self._parts[0]:
-                part.forget()
-            if not whole or sum(batch.size for batch in batches) >= most:
+            batches.append(parse_frame(trusted(head), readers, self._levels))
+            if not whole or sum(batch.size for batch in batches) > most:
                 break
         return Batch.joined(batches), whole and len(batches) == len(self._parts)
 
@@ -76,16 +110,26 @@ class Table:
         *,
         raw: bool = False,
         fingerprints: bool = False,
+        checks: bool = True,
         progress: Callable[[float], None] | None = None,
     ) -> Iterator[Batch]:
-        """One pass over the rows, with these columns. No batch is empty."""
-        columns = [self.column(name) for name in names]
+        """One pass over the rows, with these columns. No batch is empty.
+
+        The first pass that `checks` a guess ends in `WrongGuess` if that was wrong.
+        """
+        wanted = [self.column(name).name for name in names]
+        reading = Pass(self.columns, wanted, self.where, raw, fingerprints)
+        if len(self._parts) == 1 and "_sample" in vars(self) and self._sample[1]:
+            reading.parsed, reading.levels = self._sample[0], self._levels
+        if checks and wanted and self.sample_size:
+            reading.sampler = RowSampler(self.sample_size)
+        self.was_read = True
         sizes = np.array([getattr(part.origin, "size", 0) + 1 for part in self._parts], float)
         shares, start = sizes / sizes.sum(), 0
         notes: list[Note] = []
         for index, part in enumerate(self._parts):
             before, done = shares[:index].sum(), 0.0
-            for chunk, batches in self._read(part, columns, raw, fingerprints):
+            for chunk, batches in reading.over(part):
                 notes += [note.shifted(start) for note in chunk.notes]
                 first = start
                 for batch in batches:
@@ -98,46 +142,20 @@ class Table:
             if index:
                 notes += self._extra_columns(part)
                 part.forget()
-        self._notes, self._rows = merge_notes(notes), start
-
-    def _read(
-        self, part: Part, columns: list[Column], raw: bool, fingerprints: bool
-    ) -> Iterator[tuple[Chunk, Iterator[Batch]]]:
-        readers = part.bind(columns)
-        hashed = part.bind(self._telling_columns() if fingerprints else [])
-        # Numbers are hashed by value, since the same cell may arrive as text or as a float.
-        parsed = readers | {name: r for name, r in hashed.items() if r.column.kind == "number"}
-        used = [*readers.values(), *hashed.values()]
-        fields = set(part.source.names) if raw else {reader.field for reader in used}
-        floats = set() if raw else fields - {r.field for r in used if not r.is_plain}
-        step = min(BATCH_ROWS, BATCH_CELLS // max(len(fields), 1))
-        held = len(self._parts) == 1 and "_sample" in vars(self) and self.complete
-        met: dict[str, LevelReader] = {}
-
-        def batches(chunk: Chunk) -> Iterator[Batch]:
-            whole = trusted(chunk)
-            size = whole.height if held else step
-            for at in range(0, whole.height, max(size, 1)):
-                frame = whole.slice(at, size) if whole.height > size else whole
-                full = self.sample if held else parse_frame(frame, parsed, met)
-                batch = full.select(readers)
-                if raw:
-                    batch.raw = chunk.frame.slice(at, size)
-                if fingerprints:
-                    batch.fingerprints = _fingerprints(frame, full, hashed)
-                yield batch
-
-        return ((chunk, batches(chunk)) for chunk in part.chunks(fields, floats))
-
-    def _telling_columns(self) -> list[Column]:
-        columns = [column for column in self.columns.values() if not column.piece]
-        telling = [column for column in columns if column.tag not in ("row_number", "identifier")]
-        return telling or list(self.columns.values())
+        self._notes, self._rows = merge_notes(notes + reading.notes()), start
+        if reading.sampler:
+            self.sampler, self.sample_size = reading.sampler.thinned(), 0
+            self.check()
 
     def _extra_columns(self, part: Part) -> list[Note]:
-        first = dict.fromkeys(self._parts[0].source.names)
+        first = dict.fromkeys(self.source.names)
         extra = tuple(name for name in part.source.names if not find_name(name, first))
         return [Note("extra_columns", len(extra), names=extra)] if extra else []
+
+    def reduce(self, work: Callable[["Table"], T]) -> T:
+        """`work` done on these rows. On Dask it is done on each part, and the results are added."""
+        result: T = self.remote(work) if self.remote else work(self)
+        return result
 
     def count_rows(self) -> int:
         if self._rows is None:
@@ -148,14 +166,71 @@ class Table:
 
     def two_values(self, names: Iterable[str]) -> dict[str, set[object]]:
         """At least two distinct values of each column that has them, with None for a gap."""
-        seen: dict[str, set[object]] = {name: set() for name in names}
-        for batch in self.batches(list(seen)):
-            for name, values in seen.items():
-                if len(values) < 2:
-                    values |= batch.two_values(name)
-            if all(len(values) > 1 for values in seen.values()):
-                break
-        return seen
+        columns = [self.columns[name] for name in names]
+        if new := [column for column in columns if column not in self._two_values]:
+            found = self.reduce(partial(_two_values, [column.name for column in new]))
+            for column in new:
+                self._two_values[column] = set().union(*(part[column.name] for part in found))
+        return {column.name: self._two_values[column] for column in columns}
+
+    def guess(self) -> None:
+        """Have the next pass check the columns, unless they are settled."""
+        self.is_guess = not self.is_settled
+        self.sample_size = sample_rows(len(self._origins)) if self.is_guess else 0
+
+    def decide(self, decision: Callable[["Table"], T]) -> T:
+        """What `decision` makes of this table. If that rests on a guess, it is checked with it."""
+        result = decision(self)
+        if self.is_guess:
+            self._decisions.append((decision, result))
+        return result
+
+    def check(self, after_failure: bool = False) -> None:
+        """Raise `WrongGuess` unless a sample of all the rows shows what the first rows did."""
+        if not self.is_guess:
+            return
+        self.is_guess, self.sample_size = False, 0
+        sampler = None if after_failure else self.sampler
+        settled = sampler and self._settled_from(sampler, thorough=False)
+        if not (sampler and settled) or lost_spellings(sampler, self.columns, settled.columns):
+            sampler = self.reduce(partial(_sample_as_spelled, self._origins))
+            sampler = sampler.resized(sample_rows(len(self._origins)))
+            settled = self._settled_from(sampler, thorough=after_failure)
+        self.sampler, self.is_settled = None, True
+        habits = self._parts[0].habit == settled._parts[0].habit
+        if not (habits and self.columns == settled.columns) or any(
+            decision(settled) != result for decision, result in self._decisions
+        ):
+            raise WrongGuess(self, settled)
+        self._drawn, vars(self)["_sample"] = settled._drawn, settled._sample
+
+    @property
+    def _origins(self) -> list[str]:
+        return [name for name, column in self.columns.items() if not column.piece]
+
+    def _settled_from(self, sampler: RowSampler, thorough: bool) -> "Table":
+        parts, rows = [part.anew() for part in self._parts], sampler.rows()
+        table = Table(self.name, parts, {})
+        table._drawn, table._two_values, table._rows = rows, self._two_values, self._rows
+        table.remote = self.remote
+        table._settle(settle(parts, rows, thorough), sampler.ends)
+        return table
+
+    def _settle(self, columns: dict[str, Column], ends: dict[str, tuple[float, float]]) -> None:
+        self._read_as(columns)
+        coded = with_missing_codes(columns, self._sample[0], ends, self._parts[0].settings)
+        if coded != columns:
+            self._read_as(coded)
+        if condition := self._parts[0].settings.where:
+            self.where = parse_condition(condition, self.column)
+
+    def _read_as(self, columns: dict[str, Column]) -> None:
+        """Read the rows with these columns from now on."""
+        self.columns = columns
+        vars(self).pop("_sample", None)
+        for part in self._parts:  # each of several files has a style of its own
+            alone = columns.items() if len(self._parts) == 1 else ()
+            part.readers = {name: Reader(column.origin, column) for name, column in alone}
 
     def parts(self) -> list["Table"]:
         """Tables that together hold these rows, small to send and readable apart."""
@@ -166,8 +241,8 @@ class Table:
                 if isinstance(piece, File):  # a worker has another working folder
                     piece = replace(piece, path=piece.path.absolute())
                 fresh = Part(piece, part.name, part.settings)
-                fresh.readers = dict(part.readers)
-                tables.append(Table(part.name, [fresh], self.columns))
+                fresh.readers, fresh.habit = dict(part.readers), part.habit
+                tables.append(Table(part.name, [fresh], self.columns, self.where))
         return tables
 
     def like(self, frame: Any) -> "Table":
@@ -175,17 +250,22 @@ class Table:
         first = self._parts[0]
         part = Part(HeldFrame(to_frame(frame)), self.name, first.settings)
         part.readers = {n: r for n, r in first.readers.items() if r.field in part.source.names}
-        return Table(self.name, [part], self.columns)
+        return Table(self.name, [part], self.columns, self.where)
 
 
-def _fingerprints(frame: pl.DataFrame, batch: Batch, hashed: dict[str, Reader]) -> np.ndarray:
-    columns = {
-        name: pl.Series(batch.numbers[name])
-        if reader.column.kind == "number"
-        else frame[reader.field].cast(pl.String)
-        for name, reader in hashed.items()
-    }
-    return pl.DataFrame(columns).hash_rows().to_numpy()
+def _two_values(names: list[str], table: Table) -> list[dict[str, set[object]]]:
+    seen: dict[str, set[object]] = {name: set() for name in names}
+    for batch in map(Batch.included, table.batches(names, checks=False)):
+        for name, values in seen.items():
+            if len(values) < 2:
+                values |= batch.two_values(name)
+        if all(len(values) > 1 for values in seen.values()):
+            break
+    return [seen]
+
+
+def _sample_as_spelled(names: list[str], table: Table) -> RowSampler:
+    return sample_as_spelled(table._parts, names, sample_rows(len(names)))
 
 
 def open_table(
@@ -197,38 +277,60 @@ def open_table(
 
     With `columns`, those of a saved model, only they are read, in their own kinds and units.
     """
-    if settings.decimal not in (None, ".", ",") or settings.date_order not in (
-        None,
-        "dmy",
-        "mdy",
-        "ymd",
-    ):
+    check_not_forked()
+    orders = (None, "dmy", "mdy", "ymd")
+    if settings.decimal not in (None, ".", ",") or settings.date_order not in orders:
         raise FitlineError(
             _("The decimal mark is '.' or ',', and the date order 'dmy', 'mdy' or 'ymd'.")
         )
-    if columns is not None:  # their names help to find the header
-        settings = replace(settings, features=tuple(column.origin for column in columns))
-        stored = tuple(c.origin for c in columns if c.format1 and "%" not in (c.unit or ""))
-        settings = replace(settings, stored_percents=stored)
+    check_types(settings)
+    if columns is None:
+        return opened_for_job(
+            lambda: data if isinstance(data, Table) else _guessed(*_parts_of(data, settings))
+        )
+    # Their names help to find the header.
+    settings = replace(settings, features=tuple(column.origin for column in columns))
+    stored = tuple(c.origin for c in columns if c.format1 and "%" not in (c.unit or ""))
+    name, parts = _parts_of(data, replace(settings, stored_percents=stored))
+    parts[0].bind(columns)
+    table = Table(name, parts, {column.name: column for column in columns})
+    check_saved_types(table.columns, settings)
+    if condition := settings.where or parts[0].settings.where:
+        table.where = parse_condition(condition, partial(_with_column, table))
+    return table
+
+
+def _with_column(table: Table, name: str) -> Column:
+    """A column that a condition names. One that the model does not use is settled afresh."""
+    if not find_name(name, table.columns):
+        given = table._parts[0].settings
+        declared = declared_kinds(given, table.source.names)
+        settings = replace(given, where=None, types=declared)
+        parts = [Part(part.origin, part.name, settings) for part in table._parts]
+        column = _guessed(table.name, parts).column(name)
+        table.columns[name := column.name] = column
+    return table.column(name)
+
+
+def _parts_of(data: Any, settings: Settings) -> tuple[str, list[Part]]:
     if isinstance(data, Table):
-        if columns is None:
-            return data
-        name, parts = data.name, [Part(p.origin, p.name, p.settings) for p in data._parts]
-    elif paths := named_paths(data):
+        return data.name, [part.anew() for part in data._parts]
+    if paths := named_paths(data):
         name = listing(map(os.fspath, paths), 3)
         files = [file for path in paths for file in find_files(path)]
-        parts = [Part(f, str(f.path) if len(files) > 1 else name, settings) for f in files]
-    else:
-        name = _("The table")
-        parts = [Part(HeldFrame(to_frame(data)), name, settings)]
-    if columns is not None:
-        parts[0].bind(columns)
-        return Table(name, parts, {column.name: column for column in columns})
-    first = next((part for part in parts if part.head[0].frame.height), None)
-    if first is None:
+        return name, [Part(f, str(f.path) if len(files) > 1 else name, settings) for f in files]
+    name = _("The table")
+    return name, [Part(HeldFrame(to_frame(data)), name, settings)]
+
+
+def _guessed(name: str, parts: list[Part]) -> Table:
+    """The table as its first rows show it."""
+    rows, whole = first_rows(parts)
+    if not rows.height:
         raise FitlineError(
             _("{table} has no data rows. Add some below the header.").format(table=name)
         )
-    settled = settle_columns(first.sampled([part for part in parts if part is not first]))
-    first.readers = {name: Reader(column.origin, column) for name, column in settled.items()}
-    return Table(name, parts, settled)
+    table = Table(name, parts, {})
+    table._settle(settle(parts, rows, thorough=False), {})
+    table.is_settled = whole
+    return table

@@ -41,4 +41,4 @@ def open_problem(
     if "y" in arrays and rows.design.target.name != settings.target:
         settings = replace(settings, target=rows.design.target.name)
     rows = with_learnt_parameters(training_rows(rows, settings))
-    return tuned(Problem(settings, rows, rows.left_out))
+    return tuned(Problem(settings, rows, rows.schema.left_out))

@@ -1,6 +1,6 @@
 """From keywords to settings and a method, with a clear message for any that cannot be meant."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from functools import cache
 from numbers import Integral, Real
@@ -54,8 +54,11 @@ def settings_from(options: dict[str, Any]) -> Settings:
     return settings
 
 
-def reading_from(options: dict[str, Any]) -> Settings:
-    """The settings of a call that reads a table and fits nothing anew, such as `evaluate`."""
+def reading_from(options: dict[str, Any], fitted: Settings | None = None) -> Settings:
+    """The settings of a call that reads a table and fits nothing anew, such as `evaluate`.
+
+    The `types` and `where` that a model was `fitted` with hold, unless others are given.
+    """
     for name, value in options.items():
         if name not in _names(ReadOptions) and value is not None:
             raise FitlineError(
@@ -63,7 +66,8 @@ def reading_from(options: dict[str, Any]) -> Settings:
                 option=Option(name),
                 names=", ".join(_names(ReadOptions)),
             )
-    return settings_from(options)
+    kept = {"types": fitted.types, "where": fitted.where} if fitted else {}
+    return settings_from(kept | {name: v for name, v in options.items() if v is not None})
 
 
 def method_of(settings: Settings) -> "Method":
@@ -146,6 +150,10 @@ def _cleaned(name: str, value: Any) -> Any:
         return number(name, value, Integral)
     elif name in ("keep_rows", "drop_rows"):
         return row_numbers(name, value)
+    elif name == "types" and isinstance(value, Mapping):
+        return {str(column): str(kind).lower() for column, kind in value.items()} or None
+    elif name == "where":
+        return str(value)
     elif name == "init":
         return tuple(number(name, start) for start in value)
     elif name == "penalty_factor":

@@ -80,6 +80,7 @@ class Problem:
             "settings": self.settings,
             "design": self.rows.design,
             "left_out": self.left_out,
+            "table_schema": self.rows.schema,
         }
         known["notes"] = self.rows.notes
         return Model(**known | parts)

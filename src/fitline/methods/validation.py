@@ -43,7 +43,7 @@ def evaluate(
     """
     role = None if weights is None else Column("weights", "number")
     design = replace(model.design, transform="", weights=role, drop_missing=False)
-    rows = rows_like(design, data, y, weights, reading_from(reading))
+    rows = rows_like(design, data, y, weights, reading_from(reading, model.settings))
     scores, survey = rows.run(partial(_score, model, weighted=bool(role)), True)
     account = account_of(survey, rows)
     assert scores

@@ -16,6 +16,7 @@ from fitline.inference.residuals import ResidualDistribution
 from fitline.inference.statistics import FitStatistics, Inference
 from fitline.io.account import Account
 from fitline.io.notes import Note
+from fitline.io.schema.roles import Schema
 from fitline.io.schema.selection import LeftOutColumn
 from fitline.model.choice import AutoDetails
 from fitline.model.descent import DescentDetails
@@ -65,6 +66,7 @@ class Model:
     account: Account
     notes: tuple[Note, ...] = ()
     left_out: tuple[LeftOutColumn, ...] = ()
+    table_schema: Schema = Schema()  # noqa: RUF009 (frozen); `schema` adds what came as arrays
     stats: SufficientStats | None = None  # kept so that rows can be added
     updated: bool = False
     exact: OLSDetails | None = None
@@ -99,6 +101,20 @@ class Model:
     def lists_terms(self) -> bool:
         """Whether the terms are fit to read. If not, effects are shown by column."""
         return not self.details or self.details.lists_terms
+
+    @cached_property
+    def schema(self) -> Schema:
+        """Each column's type and role, and the reason for that role."""
+        design = self.design
+        return self.table_schema.completed(
+            {
+                "target": [design.target],
+                "feature": design.columns,
+                "weight": [design.weights],
+                "cluster": [design.clusters],
+            },
+            self.left_out,
+        )
 
     @cached_property
     def features(self) -> dict[str, Feature]:

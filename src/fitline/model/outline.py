@@ -167,6 +167,7 @@ def accounting(model: "Model") -> list[str]:
     notes = [note.describe() for note in model.notes]
     # An automatic model says itself how it counted repeats.
     account = replace(model.account, repeats=None) if model.auto else model.account
+    notes += model.table_schema.describe_codes()
     return [*account.describe(), *notes, *(column.describe() for column in model.left_out)]
 
 

@@ -36,6 +36,7 @@ def record(model: "Model") -> dict[str, Any]:
         "account": msgspec.json.decode(msgspec.json.encode(model.account)),
         "features": list(model.features),
         "columns_left_out": msgspec.json.decode(msgspec.json.encode(model.left_out)),
+        "schema": model.schema.to_dict(),
         "pooled_levels": model.column_map.pooled,
         **({} if model.lists_terms else {"effects": effects_record(model)}),
         "warnings": model.warnings,

@@ -7,6 +7,7 @@ import numpy as np
 from fitline.errors import listing
 from fitline.formatting import figure
 from fitline.messages import _, ngettext
+from fitline.model.giveaways import giveaway_warnings
 from fitline.model.outline import shared_gaps
 from fitline.spelling import Option
 
@@ -18,7 +19,9 @@ MAX_ALIASES = 6
 
 
 def warnings_of(model: "Model") -> list[str]:
-    lines = [*_nominal_prices(model), *_aliases(model), *_size(model), *_overlap(model)]
+    giveaways = giveaway_warnings(model)
+    lines = [*giveaways, *_nominal_prices(model), *_aliases(model), *_size(model)]
+    lines += [] if giveaways else _overlap(model)
     for part in (model.details, model.tuning):
         lines += part.warnings() if part else []
     if model.exact and model.exact.influential:

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fitline.arrays import Floats, Mask
-from fitline.io.batch import GAP_WORDS, NO_VALUE_WORDS, Levels, level_key, level_label
+from fitline.io.batch import NO_VALUE_WORDS, Column, Levels, plainest
 
 MAX_SPELLINGS = 20_000
 NOT_DIGITS = "¼½¾⁰¹²³⁴⁵⁶⁷⁸⁹₀₁₂₃₄₅₆₇₈₉①②③④⑤⑥⑦⑧⑨⑩"
@@ -60,8 +60,9 @@ def is_gap(tidied: pl.Series) -> pl.Series:
 class LevelReader:
     """Codes for one column's batches. A spelling is folded to its key once, when first met."""
 
-    def __init__(self, gap_words: frozenset[str] = GAP_WORDS) -> None:
-        self.gap_words = gap_words
+    def __init__(self, column: Column) -> None:
+        self.column = column
+        self.merged_spellings: dict[str, set[str]] = {}  # of each level that has several, by key
         self._forget()
 
     def _forget(self) -> None:
@@ -85,10 +86,13 @@ class LevelReader:
     def _learn(self, spellings: pl.Series) -> None:
         labels = list(self.known.labels)
         for spelling in spellings.to_list():
-            key = level_key(spelling)
-            if key not in self.indices and key not in self.gap_words:
+            key, label = self.column.key(spelling), self.column.label(spelling)
+            if key and key not in self.indices:
                 self.indices[key] = len(labels)
-                labels.append(level_label(spelling))
+                labels.append(label)
+            elif key and label != (shown := labels[self.indices[key]]):
+                self.merged_spellings.setdefault(key, {shown}).add(label)
+                labels[self.indices[key]] = plainest(shown, label)
             self.merged.append(self.indices.get(key, -1))
         self.spellings = pl.Enum(pl.concat([self.spellings.categories, spellings]))
         self.known = Levels(np.array([*self.merged, -1], np.int32), list(self.indices), labels)

@@ -48,7 +48,7 @@ def parse_frame(
             wholes, codes = compounds[reader.field]
             cells = piece_cells(wholes, column.piece)
         if column.kind in ("category", "text"):
-            met[name] = met.get(name) or LevelReader(column.gap_words)
+            met[name] = met.get(name) or LevelReader(column)
             levels = met[name].read(cells)
             batch.levels[name] = (
                 levels if codes is None else levels._replace(codes=levels.codes[codes])
@@ -57,7 +57,7 @@ def parse_frame(
         values, unreadable = _read(cells, column)
         if codes is not None:
             values, unreadable = values[codes], None if unreadable is None else unreadable[codes]
-        batch.numbers[name] = np.where(values, values, np.nan) if column.zero_is_gap else values
+        batch.numbers[name] = column.without_codes(values)
         if unreadable is not None and unreadable.any():
             batch.unreadable[name] = unreadable
     return batch

@@ -17,8 +17,8 @@ from fitline.io.batch import (
     Column,
     Levels,
     level_key,
-    level_label,
 )
+from fitline.io.forking import check_not_forked
 from fitline.io.names import find_name, locate, name_key, well_formed
 from fitline.messages import _
 
@@ -95,11 +95,10 @@ def _read_plain(value: object, column: Column, batch: Batch) -> bool:
     """Read what needs no parser, and say whether this was such a value."""
     if column.kind in ("category", "text"):
         text = "" if value is None else well_formed(str(value))
-        key = level_key(text)
         batch.levels[column.name] = (
-            Levels(np.array([-1], np.int32), [], [])
-            if key in column.gap_words
-            else Levels(np.zeros(1, np.int32), [key], [level_label(text)])
+            Levels(np.zeros(1, np.int32), [key], [column.label(text)])
+            if (key := column.key(text))
+            else Levels(np.array([-1], np.int32), [], [])
         )
         return True
     if isinstance(value, Real) and column.kind == "number":
@@ -112,7 +111,7 @@ def _read_plain(value: object, column: Column, batch: Batch) -> bool:
         number = 1970 + (day - date(1970, 1, 1)).days / DAYS_IN_YEAR
     else:
         return False
-    batch.numbers[column.name] = np.array([number or math.nan if column.zero_is_gap else number])
+    batch.numbers[column.name] = column.without_codes(np.array([number]))
     return True
 
 
@@ -133,6 +132,7 @@ def _read_cell(value: object, field: str, column: Column, batch: Batch) -> None:
 
     from fitline.io.cells.parsing import Reader, parse_frame
 
+    check_not_forked()
     text = None if value is None else str(value).encode(errors="replace").decode()
     frame = pl.DataFrame({field: [text]}, {field: pl.String})
     reader = Reader(field, replace(column, decimal=column.decimal or "."))

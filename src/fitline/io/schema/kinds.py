@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from fitline.arrays import Floats
-from fitline.io.batch import GAP_WORDS, Column, DateOrder, Decimal, level_key
+from fitline.io.batch import GAP_WORDS, Column, DateOrder, Decimal, Kind, level_key
 from fitline.io.cells.dates import are_serials, doubtful_dates, shown_order, split_dates, years_of
 from fitline.io.cells.distinct import distinct, is_gap, tidy
 from fitline.io.cells.numbers import (
@@ -23,6 +23,7 @@ from fitline.io.cells.numbers import (
 from fitline.io.cells.pieces import find_pieces, remark_piece
 from fitline.io.cells.units import CURRENCIES, could_be_unit, is_known
 from fitline.io.names import name_key, name_words, unique_names
+from fitline.io.schema.declared import categorical_column, declared_kinds
 from fitline.io.schema.tags import tagged
 from fitline.settings import Settings
 
@@ -30,12 +31,15 @@ POSTCODE = re.compile(
     r"\b(zip|plz|cep|(zip|post(al)?) ?code|c[oó]d(e|igo) postal|post(leitzahl|i?nummer|inumero))\b"
     r"|邮编|邮政编码|郵便番号"
 )
-MAYBE_MORE = r"\d|[|·•丨]|^\s*(?:[零两一二三四五六七八九十]+\s*$|(?i:true|false|http|www))"
+MAYBE_MORE = r"\d|[|·•丨]|^\s*(?:[零两一二三四五六七八九十]+\s*$|(?i:true|false|http|www))|/.*/"
 DATED = re.compile(r"(\b(date|datum|fecha)|日期|年月日?|(成交|挂牌|交易)时间)$|^date\b")
 MONTHLY = re.compile(r"month|period|date|yyyymm|月")
 DEGREES = re.compile(r"\b(lat|lng|long?)(t?itude)?\b|[经纬]度")
+# With a scheme, a host and a path, or a long path alone.
+LINK = r"(?i)^(?:[a-z]+://|www\.|//|[a-z0-9.-]+\.[a-z]{2,}/|/[^ /]*[a-z][^ /]*/[^ ]+$)"
+LONG_NUMBER = 1e15  # has more digits than a float shows
 FEW = 12  # distinct values
-MAX_SPELLINGS = 4000  # looked at per column, spread over the sample
+MAX_SPELLINGS = 4000  # looked at per column
 
 
 class Cells:
@@ -49,10 +53,16 @@ class Cells:
     def tally(self) -> tuple[pl.Series, np.ndarray]:
         spellings, codes = distinct(self.all)
         counts = np.bincount(codes + 1, minlength=len(spellings) + 1)[1:]
-        step = len(spellings) // MAX_SPELLINGS + 1
-        tidied = tidy(spellings.gather_every(step))
+        order = spellings.arg_sort().to_numpy()  # so that nothing hangs on the order of the rows
+        order = order[np.argsort(-counts[order], kind="stable")]
+        # The commonest half are all looked at, and each of the others stands for `step`.
+        half = MAX_SPELLINGS // 2
+        step = max(len(order) - half, 0) // half + 1
+        counts[order[half:]] *= step
+        order = np.concatenate([order[:half], order[half::step]])
+        tidied = tidy(spellings[order])
         filled = ~is_gap(tidied)
-        return tidied.filter(filled), counts[::step][filled.to_numpy()]
+        return tidied.filter(filled), counts[order][filled.to_numpy()]
 
     @cached_property
     def numbers(self) -> pl.DataFrame:
@@ -77,8 +87,9 @@ class Cells:
 
     def _coded(self) -> bool:
         """Whether every cell is a code such as shop12, and not an amount such as USD12."""
-        letters = self.all.drop_nulls()[0].rstrip("0123456789").casefold()
-        return letters not in CURRENCIES and self.all.str.contains("^[A-Za-z_]+[0-9]+$").all()
+        if not self.all.str.contains("^[A-Za-z_]+[0-9]+$").all():
+            return False
+        return str(self.all.min()).rstrip("0123456789").casefold() not in CURRENCIES
 
 
 @dataclass
@@ -89,6 +100,16 @@ class Sampled:
     separator: str | None
     settings: Settings
     rest: Callable[[list[str]], Iterator[pl.Series]]  # whole columns, a run of rows at a time
+    habit: Decimal | None = None  # the decimal mark of the files that are read with this one
+    thorough: bool = False  # look for an open decimal mark even if no cell here depends on it
+
+    @cached_property
+    def headed(self) -> bool:
+        return any(name != f"column{n}" for n, name in enumerate(self.frame.columns, 1))
+
+    @cached_property
+    def declared(self) -> dict[str, Kind]:
+        return declared_kinds(self.settings, dict.fromkeys(self.frame.columns))
 
     @cached_property
     def cells(self) -> dict[str, Cells]:
@@ -102,7 +123,24 @@ class Sampled:
             marks |= {n: shown_decimal(c.numbers) for n, c in numeric.items() if c.plain}
         return marks
 
+    @property
+    def usual_decimal(self) -> Decimal | None:
+        """The decimal mark that the columns show, if they agree."""
+        marks = {mark for mark in self._marks.values() if mark}
+        return marks.pop() if len(marks) == 1 else None
+
     def decimal(self, name: str) -> Decimal | None:
+        """The mark that these rows show, else the first that a later row shows, if it matters."""
+        mark = self._shown_decimal(name)
+        if mark or not (self.thorough or self._is_doubtful(name)):
+            return mark
+        later = (split_numbers(tidy(cells.drop_nulls().unique())) for cells in self.rest([name]))
+        return next(filter(None, map(shown_decimal, later)), None)
+
+    def _is_doubtful(self, name: str) -> bool:
+        return bool(self.cells[name].all.str.contains("[0-9][.,][0-9]{3}").any())
+
+    def _shown_decimal(self, name: str) -> Decimal | None:
         """The column's own decimal mark, else that of the other columns, else the usual one."""
         if name not in self.cells:
             return self.settings.decimal or "."
@@ -112,6 +150,8 @@ class Sampled:
         written = [m for n, m in self._marks.items() if self.separator or not self.cells[n].plain]
         if len(others := {mark for mark in written if mark}) == 1:
             return others.pop()
+        if self.habit and not others:
+            return self.habit
         cells = self.cells[name]
         if cells.plain:
             return None if others or self.separator == ";" else "."
@@ -177,11 +217,13 @@ def settle_columns(sampled: Sampled) -> dict[str, Column]:
 
 
 def _settle(series: pl.Series, sampled: Sampled) -> Iterable[Column]:
-    name, kind, width = series.name, series.dtype, sampled.frame.width
+    name, kind, headed = series.name, series.dtype, sampled.headed
+    if name in sampled.declared:
+        return [_declared_column(series, sampled)]
     if kind in (pl.Date, pl.Datetime):
         return [Column(name, "date")]
     if kind in (pl.Categorical, pl.Enum):
-        return [tagged(Column(name, "category"), series.cast(pl.String), width)]
+        return [tagged(categorical_column(series), series.cast(pl.String), headed)]
     if kind != pl.String:
         return [_plain_column(series, sampled)]
     cells = sampled.cells[name]
@@ -190,13 +232,13 @@ def _settle(series: pl.Series, sampled: Sampled) -> Iterable[Column]:
         return [Column(name, "text")]
     if cells.plain:
         return [_plain_column(series, sampled)]
-    whole = tagged(Column(name, "text" if _is_text(series) else "category"), series, width)
+    whole = tagged(Column(name, "text" if _is_text(series) else "category"), series, headed)
     if cells.wordy:
         return [whole]
     spellings, counts = cells.tally
     if not len(spellings):
         return [Column(name, "text")]
-    if cells.share(spellings.str.contains("^(?:https?://|www\\.)")) >= 0.8:
+    if cells.share(spellings.str.contains(LINK)) >= 0.8:
         return [Column(name, "text", tag="link")]
     if cells.share(spellings.str.contains("[0-9]")) >= 0.5 and _are_dates(cells):
         return [Column(name, "date", date_order=sampled.date_order(name))]
@@ -209,6 +251,21 @@ def _settle(series: pl.Series, sampled: Sampled) -> Iterable[Column]:
     return [whole, *pieces]
 
 
+def _declared_column(series: pl.Series, sampled: Sampled) -> Column:
+    name, kind = series.name, sampled.declared[series.name]
+    if kind == "date":
+        return Column(name, kind, date_order=sampled.date_order(name))
+    if kind == "category" and series.dtype in (pl.Categorical, pl.Enum):
+        return categorical_column(series)
+    if kind != "number":
+        return Column(name, kind)
+    column, cells = number_column(name, sampled.decimal(name)), sampled.cells.get(name)
+    if cells is None or (cells.plain and column.decimal != ",") or not len(cells.tally[0]):
+        return column
+    column = with_unit(column, cells.numbers, cells.tally[1])
+    return replace(column, grouped=_is_grouped(cells, column.decimal))
+
+
 def _plain_column(series: pl.Series, sampled: Sampled) -> Column:
     name = series.name
     column = number_column(name, sampled.decimal(name))
@@ -218,20 +275,38 @@ def _plain_column(series: pl.Series, sampled: Sampled) -> Column:
         return column
     if DEGREES.search(name_words(name)) and _has_stray_zeros(series):
         return replace(column, zero_is_gap=True)
-    first = series.head(20).drop_nulls().cast(pl.Float64).to_numpy()
-    if not first.size or (first[np.isfinite(first)] % 1).any():
+    if (_finite(series.head(20)) % 1).any():  # the usual case, told quickly
         return column
-    if POSTCODE.search(name_words(name)):
+    values = _finite(series)
+    if not values.size or (values != np.floor(values)).any():
+        return column
+    if POSTCODE.search(name_words(name)) or _are_long_labels(name, values, sampled.settings):
         return Column(name, "category")
-    if DATED.search(name_words(name)) and are_serials(first).all():
+    if DATED.search(name_words(name)) and are_serials(values).mean() > 0.9:
         return Column(name, "date")
-    months = MONTHLY.search(name_words(name)) and ((first > 190000) & (first < 210000)).all()
-    minguo = DATED.search(name_words(name)) and 1_000_100 < first.max() < 1_500_000  # 1070901
-    if months or minguo or ((first > 19000100) & (first < 21000000)).all():
+    months = MONTHLY.search(name_words(name)) and 190000 < values.min() <= values.max() < 210000
+    minguo = DATED.search(name_words(name)) and 1_000_100 < np.median(values) < 1_500_000
+    if months or minguo or 19000100 < values.min() <= values.max() < 21000000:
         digits = series.cast(pl.String).str.strip_suffix(".0").drop_nulls().unique()
         if np.isnan(years_of(split_dates(digits), None)).mean() <= (0.1 if minguo else 0):
             return Column(name, "date")
-    return tagged(column, series, sampled.frame.width)
+    return tagged(column, series, sampled.headed)
+
+
+def _finite(series: pl.Series) -> Floats:
+    values: Floats = series.cast(pl.Float64).to_numpy()
+    return values[np.isfinite(values)]
+
+
+def _are_long_labels(name: str, values: Floats, settings: Settings) -> bool:
+    """Whether whole numbers are asked for as levels or clusters, and floats would merge them."""
+    if np.abs(values).max() < LONG_NUMBER:
+        return False
+    clusters = settings.cluster_by or ()
+    terms, _bar, absorbed = (settings.formula or "").partition("|")
+    labels = [*re.findall(r"\bC\(([^,)]*)", terms), *re.split("[+:^]", absorbed)]
+    labels += [clusters] if isinstance(clusters, str) else clusters
+    return name_key(name) in {name_key(label.strip(" `'\"")) for label in labels}
 
 
 def _has_stray_zeros(series: pl.Series) -> bool:
@@ -273,7 +348,7 @@ def _dressed_column(name: str, cells: Cells, sampled: Sampled) -> Column | None:
     if not _is_target(name, sampled.settings):
         if POSTCODE.search(name_words(name)) or not _mostly_numbers(values, cells, column):
             return None
-        column = tagged(column, cells.all, sampled.frame.width)
+        column = tagged(column, cells.all, sampled.headed)
     elif cells.share(~np.isnan(values)) < 0.3:
         return None
     return replace(column, grouped=_is_grouped(cells, decimal))

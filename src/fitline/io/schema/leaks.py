@@ -1,11 +1,12 @@
 """Columns that give the target away, told from those that honestly predict it well.
 
 A leak is arithmetic: it matches the target to within rounding. Names settle what the numbers
-cannot, such as which of two factors is the unit price.
+cannot, such as which of two factors is the unit price. Where an exact relation could be honest,
+the column is kept as a giveaway, of which the model warns.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from fitline.arrays import Floats, Integers
 from fitline.io.batch import Batch, Column
 from fitline.io.cells.units import CURRENCIES, SCALES, measure
 from fitline.io.names import name_key, name_words
+from fitline.io.schema.relations import FEWEST_ROWS, exact_functions, exact_sum, last_digit
 
 PRICE = re.compile(
     r"price|prix|preis|\bpre(ci?o|ço|zzo)|prijs|hinta|cena|цена|cost|\brent|\bval(or|eur)\b"
@@ -28,42 +30,136 @@ CHARGE = re.compile(r"\b(fees?|hoa|tax(es)?|charges?|condo\w*)\b|hausgeld|费|�
 AVERAGE = re.compile(r"av(era)?g|mean|median|\bneighbo|均|小区|周边")
 AREA = re.compile(r"area|sq|size|surface|superficie|fläche|m2|面积|面積|平米|平方")
 RECAST = re.compile(r"\b(log|ln|sqrt|rank|z|scaled|norm)|log$|对数")
-FEWEST_ROWS, MAX_ROWS, MAX_COLUMNS = 6, 600, 400
+WORKED_OUT = re.compile(r"commission|provision|total|gross|brutto|deposit|duty|佣金|合计|总|總")
+MAX_ROWS, MAX_COLUMNS = 600, 400
+HASHED_COLUMNS = 8
 
 
 class Leak(NamedTuple):
+    """A column that is worked out from the target, or, if a `giveaway`, that may be."""
+
     name: str
-    reason: Literal["copy", "product", "unit_price"]
+    reason: Literal["copy", "product", "unit_price", "derived", "giveaway"]
     related: tuple[str, ...]
 
 
-def find_leaks(sample: Batch, target: Column, columns: list[Column]) -> Iterator[Leak]:
-    rows = np.flatnonzero(np.isfinite(sample.numbers[target.name]))
-    rows = rows[:: len(rows) // MAX_ROWS + 1]
+def find_leaks(
+    sample: Batch, target: Column, columns: list[Column], named: list[Column]
+) -> list[Leak]:
+    """The leaks among `columns`. One among the `named` columns is at most a giveaway."""
+    features = {column.name: column for column in (*named, *columns)}
+    names = [name for name, column in features.items() if column.kind == "number"]
+    rows = _some_rows(sample, target.name, names)
     y = sample.numbers[target.name][rows]
     if len(rows) < FEWEST_ROWS or y.min() == y.max():
-        return
-    by_name = {column.name: column for column in columns}
-    numbers = {c.name: sample.numbers[c.name][rows] for c in columns if c.kind == "number"}
-    namesakes = [name for name in by_name if _is_named_after(name, target)]
-    for name in namesakes:
-        values = sample.levels[name].codes if name in sample.levels else sample.numbers[name]
-        if _are_bands(y, values[rows]):
-            numbers.pop(name, None)
-            yield Leak(name, "copy", (target.name,))
+        return []
+    numbers = {name: sample.numbers[name][rows] for name in names}
+    chosen = {column.name: column for column in columns}
     with np.errstate(all="ignore"):
-        for name in _proportional(y, numbers) | {n: None for n in namesakes if n in numbers}:
-            if _is_copy(y, numbers[name], target, by_name[name], alone=len(columns) == 1):
-                del numbers[name]
+        leaks = list(_bands(sample, rows, target, chosen))
+        leaks += _copies(y, _rest(numbers, leaks, chosen), target, features)
+        leaks += _functions(y, _rest(numbers, leaks), target, features, chosen)
+        leaks += _products(y, _rest(numbers, leaks, chosen), target, chosen)
+        leaks += _unit_prices(_rest(numbers, leaks, chosen), target, chosen)
+        leaks += _sums(y, _rest(numbers, leaks), target, features, chosen)
+    return leaks
+
+
+def _some_rows(sample: Batch, target: str, names: list[str]) -> Integers:
+    """Rows that have the target, picked and ordered by what they hold and not by their place."""
+    rows = np.flatnonzero(np.isfinite(sample.numbers[target]))
+    hashes = np.zeros(sample.size, np.uint64)
+    for name in (target, *sorted(names)[:HASHED_COLUMNS]):
+        hashes += np.fmin(sample.numbers[name], np.inf).view(np.uint64)  # one pattern for NaN
+        hashes ^= hashes >> np.uint64(31)
+        hashes *= np.uint64(0x9E3779B97F4A7C15)
+    hashes = hashes[rows]
+    if len(rows) <= MAX_ROWS:
+        return rows[np.argsort(hashes)]
+    small = hashes <= np.partition(hashes, MAX_ROWS)[MAX_ROWS]
+    if len(np.unique(hashes[small])) > MAX_ROWS / 2:  # else rows repeat, and all must be seen
+        rows, hashes = rows[small], hashes[small]
+    return rows[np.unique(hashes, return_index=True)[1][:MAX_ROWS]]
+
+
+def _rest(
+    numbers: Mapping[str, Floats], leaks: list[Leak], among: Container[str] | None = None
+) -> dict[str, Floats]:
+    found = {leak.name for leak in leaks}
+    return {n: x for n, x in numbers.items() if n not in found and (among is None or n in among)}
+
+
+def _bands(
+    sample: Batch, rows: Integers, target: Column, columns: Mapping[str, Column]
+) -> Iterator[Leak]:
+    for name in columns:
+        if _is_named_after(name, target):
+            values = sample.levels[name].codes if name in sample.levels else sample.numbers[name]
+            if _are_bands(sample.numbers[target.name][rows], values[rows]):
                 yield Leak(name, "copy", (target.name,))
-        for leak in _products(y, numbers, target, by_name):
-            numbers.pop(leak.name, None)
-            yield leak
+
+
+def _copies(
+    y: Floats, numbers: Mapping[str, Floats], target: Column, features: Mapping[str, Column]
+) -> Iterator[Leak]:
+    """The target times a constant; under a name like its own, also its rank or another currency."""
+    namesakes = {name: None for name in numbers if _is_named_after(name, target)}
+    for name in _proportional(y, numbers) | namesakes:
+        if _is_copy(y, numbers[name], target, features[name], alone=len(features) == 1):
+            yield Leak(name, "copy", (target.name,))
+
+
+def _functions(
+    y: Floats,
+    numbers: Mapping[str, Floats],
+    target: Column,
+    features: Mapping[str, Column],
+    chosen: Container[str],
+) -> Iterator[Leak]:
+    """Exact formulas of the target. Unless it is a log, only a name tells cause from effect."""
+    alone = len(features) == 1
+    for name, form in exact_functions(y, numbers).items():
+        is_leak = form in ("same", "log") or _is_worked_out(features[name], target)
+        if is_leak and name in chosen and not alone:
+            yield Leak(name, "copy", (target.name,))
+        elif is_leak or not alone:  # a single exact line or curve is a lesson
+            yield Leak(name, "giveaway", (target.name, name))
+
+
+def _sums(
+    y: Floats,
+    numbers: Mapping[str, Floats],
+    target: Column,
+    features: Mapping[str, Column],
+    chosen: Container[str],
+) -> list[Leak]:
+    """Columns that add up to the target, or a total of the target and other columns."""
+    if not (found := exact_sum(y, numbers)):
+        return []
+    total, *more = [name for name, weight in found.weights.items() if weight > 0] or [""]
+    is_total = found.is_plain and total and not more
+    if is_total and total in chosen and _is_worked_out(features[total], target):
+        return [Leak(total, "derived", (target.name, *(n for n in found.weights if n != total)))]
+    if len(found.weights) == len(features) and not is_total:
+        return []  # y = 2a + 3b is a lesson
+    return [Leak(name, "giveaway", (target.name, *found.weights)) for name in found.weights]
+
+
+def _unit_prices(
+    numbers: Mapping[str, Floats], target: Column, columns: Mapping[str, Column]
+) -> Iterator[Leak]:
     if is_price(target) and not is_unit_price(target):
-        sized = any(_is_area(by_name[name]) for name in numbers)
+        sized = any(_is_area(columns[name]) for name in numbers)
         for name, values in numbers.items():
-            if is_unit_price(by_name[name]) and _is_the_homes_own(name, values, sized):
+            if is_unit_price(columns[name]) and _is_the_homes_own(name, values, sized):
                 yield Leak(name, "unit_price", (target.name,))
+
+
+def _is_worked_out(column: Column, target: Column) -> bool:
+    """Whether the name says that an exact relation runs from the target to this column."""
+    words = name_words(column.name)
+    is_charge = CHARGE.search(words) or WORKED_OUT.search(words)
+    return _is_named_after(column.name, target) or bool(is_charge and is_price(target))
 
 
 def is_price(column: Column) -> bool:
@@ -126,15 +222,6 @@ def _stem(name: str) -> str:
     return "".join(w for w in words if w not in CURRENCIES and w not in SCALES and w != "in")
 
 
-def _step(values: Floats) -> float:
-    """The last digit that the values were written to."""
-    for power in range(6, -9, -1):
-        scaled = values / 10.0**power
-        if np.mean((np.abs(scaled - np.round(scaled)) < 1e-6) & (np.abs(scaled) > 0.5)) > 0.9:
-            return 10.0**power
-    return 0.0
-
-
 def _is_copy(y: Floats, x: Floats, target: Column, column: Column, alone: bool) -> bool:
     both = np.isfinite(x) & (x != 0) & (y != 0)
     x, y = x[both], y[both]
@@ -152,7 +239,7 @@ def _is_copy(y: Floats, x: Floats, target: Column, column: Column, alone: bool) 
     money = is_price(target) and is_price(column)
     if not money and (alone or (abs(ratio) != 1 and _is_round(ratio))):
         return False  # y = 2x is a lesson, not a leak
-    limit = _step(y) + abs(ratio) * _step(x) + 1e-6 * np.abs(y)
+    limit = last_digit(y) + abs(ratio) * last_digit(x) + 1e-6 * np.abs(y)
     # Coarse steps would cover an honest predictor's errors too, but it would fall out of step.
     if in_step < 1 or len(x) < 100 or not is_price(target):
         limit = np.minimum(limit, 0.02 * y.std())
@@ -180,7 +267,7 @@ def _products(
 ) -> list[Leak]:
     """Pairs whose product or quotient is the target, as a unit price and an area are."""
     names = [name for name, x in numbers.items() if not (x < 0).any()][:MAX_COLUMNS]
-    if len(names) < 2:
+    if len(names) < 2 or len(np.unique(y[y > 0])) < FEWEST_ROWS:
         return []
     rows = slice(None, None, len(y) // (200 if len(names) < 50 else 40) + 1)
     logs, log_y = np.log([numbers[name][rows] for name in names]), np.log(y[rows])
@@ -196,19 +283,22 @@ def _products(
                 exact = left[second] < min(0.02, 0.06 * least[second])
                 if second == first or not (exact or _is_rounding(off, numbers[name][rows])):
                     continue
-                decades = np.nanmedian(off) / np.log(10)
+                decades = np.median(off[np.isfinite(off)]) / np.log(10)
                 priced = is_price(target) or any(is_price(c) or _is_area(c) for c in pair)
-                if not priced and abs(decades - round(decades)) >= 0.005:
+                if not priced and not abs(decades - np.round(decades)) < 0.005:
                     continue
                 if sign < 0 or _is_the_rate(*pair, logs[first], logs[second], log_y):
-                    leaks.setdefault(name, Leak(name, "product", (target.name, pair[1].name)))
+                    # With no price or area about, it may be a law: distance = speed × time.
+                    leak = Leak(name, "product", (target.name, pair[1].name))
+                    law = Leak(name, "giveaway", (target.name, *sorted(c.name for c in pair)))
+                    leaks.setdefault(name, leak if priced else law)
     return list(leaks.values())
 
 
 def _is_rounding(off: Floats, x: Floats) -> bool:
     """Whether these logs differ by no more than the last decimal of x allows, as in 1.3万/m²."""
     off, x = off[np.isfinite(off)], x[np.isfinite(off)]
-    step = _step(x)
+    step = last_digit(x)
     return step < 1 and bool(np.mean(np.abs(off - np.median(off)) < 0.6 * step / x) > 0.95)
 
 

@@ -1,14 +1,14 @@
 """Choosing the features when the user names none, and saying why the rest are left out."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
 from fitline.errors import listing
-from fitline.io.batch import Column
+from fitline.io.batch import Batch, Column
 from fitline.io.cells.units import measure
 from fitline.io.names import name_words
 from fitline.io.schema.leaks import AREA, PRICE, find_leaks, is_unit_price
@@ -66,45 +66,73 @@ class LeftOutColumn:
         return _("Left out column {name!r}: {reason}.").format(name=self.name, reason=self.why())
 
 
+class Selection(NamedTuple):
+    left_out: dict[str, LeftOutColumn]
+    giveaways: dict[str, tuple[str, ...]]  # the target, then the columns that it follows from
+    constants: dict[str, float | str]  # the one value of each column that has no other
+
+
 def choose_features(
     table: "Table", target: str | None, reserved: Collection[str] = ()
 ) -> tuple[list[str], list[LeftOutColumn]]:
     """The columns to fit with, and the others but for the target and the `reserved` ones."""
-    goal = None if target is None else table.column(target)
-    taken = {table.column(name).name for name in reserved} | ({goal.name} if goal else set())
-    columns = [column for column in table.columns.values() if column.name not in taken]
-    out = _unvarying(table, columns)
+    goal = None if target is None else table.column(target).name
+    taken = {goal, *(table.column(name).name for name in reserved)}
+    names = [name for name in table.columns if name not in taken]
+    out = table.decide(lambda table: select_columns(table, goal, names)).left_out
+    return [name for name in names if name not in out], [out[n] for n in names if n in out]
+
+
+def select_columns(
+    table: "Table", target: str | None, candidates: Sequence[str], named: Sequence[str] = ()
+) -> Selection:
+    """Which candidates to leave out. The `named` features stay, though they may be giveaways."""
+    columns, sample = [table.columns[name] for name in candidates], table.sample
+    values = _single_values(table, sample, candidates)
+    out = {
+        name: LeftOutColumn(name, "empty" if value is None else "constant")
+        for name, value in values.items()
+    }
     pieces: dict[str, list[str]] = {}
     for column in table.columns.values():
         if column.piece:
             pieces.setdefault(column.origin, []).append(column.name)
     for column in columns:
         name = column.name
-        if name in pieces:
+        if name in pieces and column.kind != "number":
             out[name] = LeftOutColumn(name, "split", tuple(pieces[name]))
         elif name not in out and column.tag:
             out[name] = LeftOutColumn(name, column.tag)
         elif name not in out and column.kind == "text":
-            sparse = 0.95 < np.mean(table.sample.levels[name].codes < 0) < 1
+            sparse = 0.95 < np.mean(sample.levels[name].codes < 0) < 1
             out[name] = LeftOutColumn(name, "sparse" if sparse else "text")
-    if all(column.name in out for column in columns):  # 1, 2, 3… is then the x of a lesson
+    if not named and all(name in out for name in candidates):  # 1, 2, 3… is then a lesson's x
         out = {name: left for name, left in out.items() if left.reason != "row_number"}
-    out |= _duplicates(table, [column for column in columns if column.name not in out])
-    if goal and goal.kind == "number":
+    out |= _duplicates(table, sample, [column for column in columns if column.name not in out])
+    giveaways = {}
+    if target and (goal := table.columns[target]).kind == "number":
         kept = [column for column in columns if column.name not in out]
-        out |= {leak.name: LeftOutColumn(*leak) for leak in find_leaks(table.sample, goal, kept)}
-    names = [column.name for column in columns]
-    return [name for name in names if name not in out], [out[n] for n in names if n in out]
+        for name, reason, related in find_leaks(sample, goal, kept, [*map(table.column, named)]):
+            if reason == "giveaway":
+                giveaways[name] = related
+            else:
+                out[name] = LeftOutColumn(name, reason, related)
+    return Selection(out, giveaways, {n: value for n, value in values.items() if value is not None})
 
 
 def likely_target(table: "Table") -> str | None:
     """The total price or the sales, if one column clearly is that."""
+    return table.decide(_likely_target)
+
+
+def _likely_target(table: "Table") -> str | None:
+    sample = table.sample
     names = [
         name
         for name, column in table.columns.items()
         if column.kind == "number"
         and not (column.piece or column.tag or is_unit_price(column))
-        and np.isnan(table.sample.numbers[name]).mean() <= 0.5
+        and np.isnan(sample.numbers[name]).sum() <= sample.size / 2
     ]
     for outcome in OUTCOMES:
         if found := [name for name in names if re.search(outcome, name_words(name))]:
@@ -112,21 +140,21 @@ def likely_target(table: "Table") -> str | None:
     return None
 
 
-def _unvarying(table: "Table", columns: list[Column]) -> dict[str, LeftOutColumn]:
-    """Constant and empty columns. The first rows of a sorted file prove nothing, so read on."""
-    seen = {column.name: table.sample.two_values(column.name) for column in columns}
-    if (alike := [name for name in seen if len(seen[name]) == 1]) and not table.complete:
+def _single_values(table: "Table", sample: Batch, names: Sequence[str]) -> dict[str, Any]:
+    """The value of each constant column, or None if it is empty. A sample proves neither."""
+    seen = {name: sample.two_values(name) for name in names}
+    if (alike := [name for name in seen if len(seen[name]) < 2]) and not table.complete:
         seen = table.two_values(alike)
-    return {
-        name: LeftOutColumn(name, "empty" if None in values else "constant")
-        for name, values in seen.items()
-        if len(values) == 1
-    }
+    values = {name: next(iter(found)) for name, found in seen.items() if len(found) == 1}
+    for name in values.keys() & sample.levels.keys():
+        _codes, keys, labels = sample.levels[name]
+        values[name] = dict(zip(keys, labels, strict=True)).get(str(values[name]), values[name])
+    return values
 
 
-def _duplicates(table: "Table", columns: list[Column]) -> dict[str, LeftOutColumn]:
+def _duplicates(table: "Table", sample: Batch, columns: list[Column]) -> dict[str, LeftOutColumn]:
     """Measurements that a listing states twice. Plain numbers are left for the fit to alias."""
-    sample, numbers = table.sample, [column for column in columns if column.kind == "number"]
+    numbers = [column for column in columns if column.kind == "number"]
     if not any(column.unit for column in numbers):
         return {}
 

@@ -1,4 +1,7 @@
-"""Telling the columns that only name a row: row numbers and identifiers."""
+"""Telling the columns that only name a row: row numbers and identifiers.
+
+No test here looks at the order of the rows, so a sorted table is judged as a shuffled one is.
+"""
 
 import re
 from dataclasses import replace
@@ -6,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from fitline.arrays import Floats, Integers
 from fitline.io.batch import Column
 from fitline.io.names import name_words
 
@@ -21,38 +25,54 @@ IDENTIFIER = re.compile(
 PERHAPS_IDENTIFIER = re.compile(
     r"((?<!pa)(?<!\bb)id|\b(no|nr|number|key|code|parcel|reference)|#|号)$"
 )
-STEP = re.compile(
-    r"\b(x\d*|t|time|period|trend|step|(day|week|month|quarter|year)s?)\b|[天周月年期]"
-)
+MANY_VALUES = 5000  # so many distinct whole numbers may be a sample of a longer count
+FEWEST_WITH_HOLES = 10
 
 
-def tagged(column: Column, cells: pl.Series, width: int) -> Column:
-    """The column, marked if its name and its values agree that it names rows."""
+def tagged(column: Column, cells: pl.Series, headed: bool) -> Column:
+    """The column, marked if its name and its values agree that it names rows.
+
+    `headed` says whether the table has a header, so that an empty name was left empty.
+    """
     words = name_words(column.name)
     named, counter = IDENTIFIER.search(words), COUNTER.fullmatch(words)
     perhaps = PERHAPS_IDENTIFIER.search(words)
     if column.kind != "number":
         nearly_unique = (named or perhaps) and cells.n_unique() > 0.5 * len(cells)
         return replace(column, kind="text", tag="identifier") if nearly_unique else column
+    if not (named or counter or perhaps):
+        return column
     values = cells.cast(pl.Float64, strict=False).drop_nulls().to_numpy()
     values = values[np.isfinite(values)]
     if len(values) < max(3, len(cells) / 2) or (values != np.floor(values)).any():
         return column
-    counting = np.mean(np.diff(values) == 1) >= 0.9
-    unlikely_measure = len(values) >= 50 and width > 2 and not STEP.search(words)
-    if counting and (counter or named or perhaps or (unlikely_measure and values[0] in (0, 1))):
+    distinct, counts = np.unique(values, return_counts=True)
+    variety = len(distinct) / len(values)
+    if counter and _counts_rows(distinct, counts, anonymous=words == "column1" and not headed):
         return replace(column, tag="row_number")
-    if not (named or counter or perhaps):
-        return column
-    variety = len(np.unique(values))
-    if counter and words != "column1" and variety == len(values):
-        return replace(column, tag="row_number")  # rows were sorted or filtered since
-    if named and words != "id" and variety <= 0.5 * len(values):
+    if named and words != "id" and variety <= 0.5:
         return Column(column.name, "category")  # the number of a shop or an estate
-    if named or (perhaps and variety > 0.9 * len(values) and _same_length(values)):
+    serial = variety == 1 and (_density(distinct) > 0.9 or len(distinct) >= MANY_VALUES)
+    if named or (perhaps and (serial or (variety > 0.9 and _same_length(values)))):
         return replace(column, tag="identifier")
     return column
 
 
-def _same_length(values: np.ndarray) -> bool:
+def _counts_rows(distinct: Floats, counts: Integers, anonymous: bool) -> bool:
+    """Whether these are row numbers, perhaps of rows filtered or of tables joined since."""
+    unique, from_the_start = counts.max() == 1, 0 <= distinct[0] <= max(1, distinct[-1] / 10)
+    many = len(distinct) >= MANY_VALUES
+    if anonymous:  # the first column of a file with no header may be anything
+        least = 1 / 3 if from_the_start and len(distinct) >= FEWEST_WITH_HOLES else 0.9
+        return bool(unique and (_density(distinct) > least or (many and from_the_start)))
+    starts_again = len(distinct) >= FEWEST_WITH_HOLES and np.mean(np.diff(counts) == 0) > 0.8
+    return bool(unique or (from_the_start and (starts_again or many)))
+
+
+def _density(distinct: Floats) -> float:
+    """The share of the whole numbers in their range that occur."""
+    return float(len(distinct) / (distinct[-1] - distinct[0] + 1))
+
+
+def _same_length(values: Floats) -> bool:
     return bool(values.min() >= 1e4 and len(str(int(values.min()))) == len(str(int(values.max()))))

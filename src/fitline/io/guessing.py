@@ -1,0 +1,85 @@
+"""Starting a job again when a large table turns out to differ from its first rows.
+
+A table too large to hold is first read as its opening rows suggest. Its first full pass draws a
+sample from all the rows and settles the columns again. If that changes anything, the pass raises
+`WrongGuess`, and the job runs once more. So a clean file is read no more often than it must be.
+"""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import wraps
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
+
+from fitline.errors import FitlineError
+
+if TYPE_CHECKING:
+    from fitline.io.table import Table
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class WrongGuess(Exception):
+    """The table `guessed` should have been read as `settled` is."""
+
+    def __init__(self, guessed: "Table", settled: "Table") -> None:
+        super().__init__(guessed.name)
+        self.guessed, self.settled = guessed, settled
+
+
+@dataclass
+class _Job:
+    opened: list["Table"] = field(default_factory=list)  # by this attempt, in order
+    settled: dict[int, "Table"] = field(default_factory=dict)  # by index in `opened`
+
+    def attempt(self, run: Callable[[], T]) -> T:
+        try:
+            result = run()
+        except FitlineError:
+            for table in self.opened:  # the guess may be what failed
+                if table.was_read:
+                    table.check(after_failure=True)
+            raise
+        for table in self.opened:
+            table.check()
+        return result
+
+
+_job: ContextVar[_Job | None] = ContextVar("job", default=None)
+
+
+def checks_guesses(function: Callable[P, T]) -> Callable[P, T]:
+    """Make a function that opens tables run again for each one that was guessed wrongly."""
+
+    @wraps(function)
+    def checked(*arguments: P.args, **keywords: P.kwargs) -> T:
+        if _job.get():  # the outer job starts again, if any has to
+            return function(*arguments, **keywords)
+        job = _Job()
+        token = _job.set(job)
+        try:
+            while True:
+                try:
+                    return job.attempt(lambda: function(*arguments, **keywords))
+                except WrongGuess as wrong:
+                    job.settled[job.opened.index(wrong.guessed)] = wrong.settled
+                    job.opened.clear()
+        finally:
+            for table in job.opened:
+                table.is_guess, table.sample_size = False, 0
+            _job.reset(token)
+
+    return checked
+
+
+def opened_for_job(guess: Callable[[], "Table"]) -> "Table":
+    """The table that `guess` opens, or the settled one if an earlier attempt found it wrong."""
+    job = _job.get()
+    if job is None:
+        return guess()
+    table = job.settled.get(len(job.opened)) or guess()
+    if table not in job.opened:
+        table.guess()
+    job.opened.append(table)
+    return table

@@ -1,0 +1,56 @@
+"""Codes for a missing value, such as -999 among ages or 99999 among floor areas."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from fitline.arrays import Floats
+
+# A run of nines, perhaps ending in 8 or 7 as a survey's "refused" does; -888 and -777; -9 and -1.
+CODE = re.compile(r"-?9+[987]|-?9{2,}\.9+|-?8{3,}|-?7{3,}|-[19]")
+FAR = 3  # a code lies this many times the other values' range away from them
+VERY_FAR = 10  # and this many, if it stands in one row only
+FEWEST_OTHERS = 10
+SMALLEST_LONG_CODE = 99  # so -99 or -999 is a code wherever nothing else is negative
+
+
+def missing_codes(values: Floats, ends: Iterable[float] = ()) -> tuple[float, ...]:
+    """The codes in a column, from a sample of it and the least and greatest of all its values."""
+    ends = [*ends, np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)]
+    if not (suspects := [end for end in ends if _looks_like_a_code(end)]):
+        return ()
+    known = values[np.isfinite(values)]
+    levels = np.unique(np.append(known, suspects))
+    lows, highs = _leading_codes(levels), _leading_codes(levels[::-1])
+    # The innermost may be honest values, as 99 is among ages that also have 999.
+    trials = [(low, high) for low in range(lows + 1) for high in range(highs + 1)]
+    for low, high in sorted(trials, key=sum, reverse=True):
+        codes = np.append(levels[:low], levels[len(levels) - high :])
+        others = known[~np.isin(known, codes)]
+        if all(_stands_apart(code, int((known == code).sum()), others) for code in codes):
+            return tuple(codes.tolist())
+    return ()
+
+
+def _looks_like_a_code(value: float) -> bool:
+    return bool(CODE.fullmatch(f"{value:.15g}"))
+
+
+def _leading_codes(levels: Floats) -> int:
+    first = [_looks_like_a_code(level) for level in levels[:4]]
+    return [*first, False].index(False)
+
+
+def _stands_apart(code: float, count: int, others: Floats) -> bool:
+    if len(others) < FEWEST_OTHERS:
+        return False
+    low, high = others.min(), others.max()
+    if low == high:
+        return False  # two values are a switch, whatever they are
+    if code <= -SMALLEST_LONG_CODE and low >= 0:
+        return True
+    if code > 0 and np.mean(np.floor(np.unique(others)) % 10 == 9) > 0.5:
+        return False  # a price list: 19, 49, 99, 999
+    distance = max(low - code, code - high)
+    return bool(distance > (FAR if count > 1 else VERY_FAR) * (high - low))

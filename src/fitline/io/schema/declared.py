@@ -1,0 +1,75 @@
+"""Types that the user declares, by `types=` or with a categorical. They beat any guess."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any, get_args
+
+import polars as pl
+
+from fitline.errors import FitlineError
+from fitline.io.batch import GAP_WORDS, Column, Kind, level_key
+from fitline.io.names import find_name, no_such_column
+from fitline.messages import _
+from fitline.settings import Settings
+from fitline.spelling import Option
+
+
+def declared_kinds(settings: Settings, names: Collection[str]) -> dict[str, Any]:
+    """The declared type of each of these columns that has one."""
+    kinds = (settings.types or {}).items()
+    found = ((find_name(n, names) or find_name(f"column{n}", names), kind) for n, kind in kinds)
+    return {name: kind for name, kind in found if name}
+
+
+def check_types(settings: Settings) -> None:
+    if not isinstance(settings.types, Mapping | None):
+        text = _("{types} takes a type for each column, as in {example}.")
+        raise FitlineError(text, types=Option("types"), example=Option("types", {"a": "number"}))
+    for name, kind in (settings.types or {}).items():
+        if kind not in get_args(Kind):
+            raise FitlineError(
+                _("Column {name!r} cannot have the type {kind!r}. Choose from: {names}."),
+                name=name,
+                kind=kind,
+                names=", ".join(get_args(Kind)),
+            )
+
+
+def with_declared_pieces(
+    columns: dict[str, Column], settings: Settings, table: str
+) -> dict[str, Column]:
+    """The columns, where the pieces of a compound one have their declared types too."""
+    for name in settings.types or ():
+        if not (find_name(name, columns) or find_name(f"column{name}", columns)):
+            raise no_such_column(table, name, columns)
+    pieces = [name for name, column in columns.items() if column.piece]
+    declared = declared_kinds(settings, columns).items()
+    return columns | {n: replace(columns[n], kind=kind) for n, kind in declared if n in pieces}
+
+
+def check_saved_types(columns: dict[str, Column], settings: Settings) -> None:
+    """A model reads its own columns as it was fitted on them."""
+    for name, kind in declared_kinds(settings, columns).items():
+        if kind != columns[name].kind:
+            raise FitlineError(
+                _("The model was fitted with {name!r} as {own}. Fit it again with {cure}."),
+                name=name,
+                own=columns[name].kind,
+                cure=Option("types", {name: kind}),
+            )
+
+
+def categorical_column(cells: pl.Series) -> Column:
+    """A categorical's levels stay apart however they are spelled, and an Enum's keep order."""
+    order = cells.dtype.categories if isinstance(cells.dtype, pl.Enum) else None
+    labels = (cells.drop_nulls().unique().cast(pl.String) if order is None else order).to_list()
+    keys = list(map(level_key, labels))
+    counts = Counter(keys)
+    verbatim = (
+        label
+        for label, key in zip(labels, keys, strict=True)
+        if key and (counts[key] > 1 or key in GAP_WORDS)
+    )
+    levels = () if order is None else tuple(labels)
+    return Column(cells.name, "category", levels=levels, verbatim=tuple(sorted(verbatim)))

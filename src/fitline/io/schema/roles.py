@@ -1,0 +1,193 @@
+"""The schema: each column's type, its role in a model, and the reason for that role."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Literal
+
+from fitline.errors import listing
+from fitline.io.batch import Batch, Column, Kind
+from fitline.io.names import find_name
+from fitline.io.schema.leaks import find_leaks
+from fitline.io.schema.selection import LeftOutColumn, Selection, select_columns
+from fitline.messages import _
+from fitline.spelling import Option
+
+if TYPE_CHECKING:
+    from fitline.io.table import Table
+
+Role = Literal[
+    "target", "feature", "weight", "cluster", "time", "region", "channel", "exposure",
+    "identifier", "left_out",
+]  # fmt: skip
+# Besides the reasons for leaving a column out. A column that is `unused` was not among those named.
+NAMED, SUITABLE, GUESSED, UNUSED, GIVEAWAY = "named", "suitable", "guessed", "unused", "giveaway"
+
+
+@dataclass(frozen=True)
+class Field:
+    """One column of a schema."""
+
+    name: str
+    kind: Kind | None  # None for a column that a format 1 model left out
+    role: Role
+    reason: str
+    related: tuple[str, ...] = ()  # the other columns that the reason speaks of
+    unit: str | None = None
+    missing_codes: tuple[float, ...] = ()
+    # Of a column that never varied: how it was read and its value, so that an update can add it.
+    column: Column | None = None
+    value: float | str | None = None
+
+    @property
+    def left_out(self) -> LeftOutColumn | None:
+        """Why fitline chose to leave this column out, if it did."""
+        if self.role not in ("left_out", "identifier") or self.reason in (NAMED, GUESSED, UNUSED):
+            return None
+        return LeftOutColumn(self.name, self.reason, self.related)  # type: ignore[arg-type]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "kind": self.kind,
+            "unit": self.unit,
+            "role": self.role,
+            "reason": self.reason,
+            "related": list(self.related),
+            "missing_codes": list(self.missing_codes),
+        }
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What each column of a table means to a model. `schema["price"]` is that column's `Field`."""
+
+    fields: tuple[Field, ...] = ()
+
+    @cached_property
+    def _by_name(self) -> dict[str, Field]:
+        return {field.name: field for field in self.fields}
+
+    def __getitem__(self, name: str) -> Field:
+        return self._by_name[find_name(name, self._by_name) or name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._by_name)
+
+    def named(self, role: Role) -> list[str]:
+        """The names of the columns that have this role."""
+        return [field.name for field in self.fields if field.role == role]
+
+    @property
+    def left_out(self) -> tuple[LeftOutColumn, ...]:
+        return tuple(left for field in self.fields if (left := field.left_out))
+
+    def with_roles(
+        self, roles: Mapping[str, Role], reason: str = GUESSED, related: tuple[str, ...] = ()
+    ) -> "Schema":
+        """This schema with other roles for some columns."""
+        return Schema(
+            tuple(
+                replace(field, role=roles[field.name], reason=reason, related=related)
+                if field.name in roles
+                else field
+                for field in self.fields
+            )
+        )
+
+    def completed(
+        self, used: Mapping[Role, Iterable[Column | None]], left_out: Iterable[LeftOutColumn]
+    ) -> "Schema":
+        """This schema with the columns that it lacks: arrays, or all those of a format 1 model."""
+        fields = dict(self._by_name)
+        for role, columns in used.items():
+            for column in filter(None, columns):
+                own = Field(column.name, column.kind, role, NAMED, unit=column.unit)
+                fields.setdefault(column.name, own)
+        for left in left_out:
+            known = fields.get(left.name) or Field(left.name, None, "left_out", left.reason)
+            role = "identifier" if left.reason == "identifier" else "left_out"
+            fields[left.name] = replace(known, role=role, reason=left.reason, related=left.related)
+        return Schema(tuple(fields.values()))
+
+    def describe_codes(self) -> list[str]:
+        """A sentence for each column in use that has a code for missing values."""
+        text = _(
+            "In {name!r}, {codes} lies far from all other values, and counts as a gap. "
+            "If it is a real value, use {cure}."
+        )
+        return [
+            text.format(
+                name=field.name,
+                codes=listing(f"{code:.15g}" for code in field.missing_codes),
+                cure=Option("types", {field.name: "number"}),
+            )
+            for field in self.fields
+            if field.missing_codes and field.role not in ("left_out", "identifier")
+        ]
+
+    def giveaways(self) -> list[tuple[str, ...]]:
+        """Each set of features from which the target can be worked out exactly."""
+        return list(dict.fromkeys(f.related[1:] for f in self.fields if f.reason == GIVEAWAY))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {field.name: field.to_dict() for field in self.fields}
+
+
+def make_schema(
+    table: "Table",
+    target: str | None,
+    features: Iterable[str] | None = None,
+    roles: Mapping[str, Role] | None = None,
+    *,
+    others: bool = False,
+) -> Schema:
+    """The schema of a table, for a model of `target`.
+
+    The `features` and `roles` that are named always stand. With no `features`, or with `others`,
+    each remaining column is a feature unless there is a reason to leave it out.
+    """
+    named: dict[str, Role] = {table.column(name).name: "feature" for name in features or ()}
+    named |= {table.column(name).name: role for name, role in (roles or {}).items()}
+    if target is not None:
+        named[table.column(target).name] = "target"
+    return table.decide(partial(_schema, named, others or features is None))
+
+
+def _schema(named: dict[str, Role], others: bool, table: "Table") -> Schema:
+    named = {name: role for name, role in named.items() if name in table.columns}
+    target = next((name for name, role in named.items() if role == "target"), None)
+    features = [name for name, role in named.items() if role == "feature"]
+    candidates = [name for name in table.columns if name not in named] if others else []
+    selection = select_columns(table, target, candidates, features)
+    chosen = set(candidates)
+    return Schema(
+        tuple(
+            _field(column, named.get(name), name in chosen, selection)
+            for name, column in table.columns.items()
+        )
+    )
+
+
+def _field(column: Column, role: Role | None, candidate: bool, selection: Selection) -> Field:
+    name = column.name
+    field = partial(Field, name, column.kind, unit=column.unit, missing_codes=column.missing_codes)
+    if name in selection.giveaways:
+        return field("feature", GIVEAWAY, selection.giveaways[name])
+    if role or not candidate:
+        return field(role or "left_out", NAMED if role else UNUSED)
+    if not (left := selection.left_out.get(name)):
+        return field("feature", SUITABLE)
+    if left.reason == "constant":
+        return field("left_out", left.reason, column=column, value=selection.constants[name])
+    return field(
+        "identifier" if left.reason == "identifier" else "left_out", left.reason, left.related
+    )
+
+
+def with_giveaways(
+    schema: Schema, rows: Batch, target: Column, features: Iterable[Column]
+) -> Schema:
+    """The schema, marked where features give away a target that came from outside the table."""
+    for leak in find_leaks(rows, target, [], list(features)):
+        schema = schema.with_roles({leak.name: "feature"}, GIVEAWAY, leak.related)
+    return schema

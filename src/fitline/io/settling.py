@@ -1,0 +1,98 @@
+"""Settling a table's columns from some of its rows: its first ones, or a sample of all."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+
+from fitline.io.batch import Batch, Column
+from fitline.io.cells.distinct import is_gap, tidy
+from fitline.io.names import find_name
+from fitline.io.part import Part, trusted, whole_columns
+from fitline.io.sampling import Hashed, RowSampler, sample_rows, stacked
+from fitline.io.schema.codes import missing_codes
+from fitline.io.schema.declared import declared_kinds, with_declared_pieces
+from fitline.io.schema.kinds import Sampled, settle_columns
+from fitline.settings import Settings
+
+
+def first_rows(parts: Sequence[Part]) -> tuple[pl.DataFrame, bool]:
+    """The opening rows, under the first part's names, and whether they are all the rows."""
+    frames: list[pl.DataFrame] = []
+    names: list[str] = []
+    for index, part in enumerate(parts):
+        head, whole = part.head
+        if head.frame.height:
+            names = names or head.frame.columns
+            frames.append(_renamed(trusted(head), names))
+        if not whole or sum(map(len, frames)) > sample_rows(len(names)):
+            return stacked(frames), whole and index == len(parts) - 1
+    return stacked(frames) if frames else pl.DataFrame(), True
+
+
+def _renamed(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    if frame.columns == names:
+        return frame
+    fields = {name: field for name in names if (field := find_name(name, frame.columns))}
+    return pl.DataFrame({name: frame.get_column(field) for name, field in fields.items()})
+
+
+def sample_as_spelled(parts: Sequence[Part], names: list[str], size: int) -> RowSampler:
+    """A pass that only draws the sample. It parses nothing, so no wrong guess can stop it."""
+    sampler = RowSampler(size)
+    for frame in _frames(parts, names):
+        sampler.add(frame, {cells.name: Hashed.of(cells.name, cells) for cells in frame})
+    return sampler.thinned()
+
+
+def lost_spellings(
+    sampler: RowSampler, guessed: dict[str, Column], settled: dict[str, Column]
+) -> bool:
+    """Whether it may matter that a pass turned text into floats, so that 1.250 became 1.25."""
+    if any(settled.get(name, old).decimal != old.decimal for name, old in guessed.items()):
+        return True
+    texts = (
+        cells for name in sampler.mixed if (cells := sampler.runs[0].frame[name]).dtype == pl.String
+    )
+    words = (cells.filter(cells.cast(pl.Float64, strict=False).is_null()) for cells in texts)
+    return not all(is_gap(tidy(cells.drop_nulls().unique())).all() for cells in words)
+
+
+def _frames(parts: Sequence[Part], names: list[str]) -> Iterator[pl.DataFrame]:
+    for part in parts:
+        chunks = part.chunks(part.source.names)
+        yield from (_renamed(trusted(chunk), names) for chunk in chunks if chunk.frame.height)
+        if part is not parts[0]:
+            part.forget()
+
+
+def settle(parts: Sequence[Part], rows: pl.DataFrame, thorough: bool) -> dict[str, Column]:
+    """The columns that these rows show. Each part learns the habits of the whole.
+
+    If `thorough`, every decimal mark that the rows leave open is looked for in the whole table.
+    """
+    separator, settings = parts[0].source.separator, parts[0].settings
+    sampled = Sampled(rows, separator, settings, partial(whole_columns, parts), thorough=thorough)
+    columns = with_declared_pieces(settle_columns(sampled), settings, parts[0].name)
+    if len(parts) > 1:
+        for part in parts:
+            part.habit = separator, sampled.usual_decimal
+    return columns
+
+
+def with_missing_codes(
+    columns: dict[str, Column],
+    sample: Batch,
+    ends: dict[str, tuple[float, float]],
+    settings: Settings,
+) -> dict[str, Column]:
+    """The columns, with the codes that stand for a gap. A declared number is taken as it is."""
+    declared = declared_kinds(settings, columns)
+    found = {
+        name: replace(column, missing_codes=codes)
+        for name, column in columns.items()
+        if column.kind == "number" and not (column.tag or name in declared)
+        if (codes := missing_codes(sample.numbers[name], ends.get(name, ())))
+    }
+    return columns | found
