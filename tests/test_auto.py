@@ -68,7 +68,7 @@ def model(train):
 def test_it_finds_the_structure_and_coordinates_by_their_values(model):
     assert model.auto.transform == "log"
     assert chosen(model)["location"] == ("a", "b")
-    assert chosen(model)["trend"] == ("sold",)
+    assert chosen(model)["index"] == ("sold",)
     assert "age" in chosen(model)["curves"]
     assert {"area", "age"} <= set(chosen(model)["interactions"])
 
@@ -135,7 +135,7 @@ def test_rows_that_are_equal_by_coincidence_all_count():
 
 def test_mistyped_prices_barely_matter(model, train, new):
     spoilt = train.assign(price=train.price * np.where(np.arange(len(train)) % 40, 1, 100))
-    robust = fitline.fit(spoilt, "price", auto=True)
+    robust = fitline.fit(spoilt, "price", auto=True, screen=False)
     assert robust.auto.outliers >= 10
     assert median_error(robust.predict(new), new) < 1.15 * median_error(model.predict(new), new)
 

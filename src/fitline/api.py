@@ -45,6 +45,7 @@ def fit(
     screen: bool | None = None,
     keep_rows: Iterable[int] | str | None = None,
     drop_rows: Iterable[int] | str | None = None,
+    parcel: str | bool | None = None,
     # The method, and standard errors
     method: str | None = None,
     errors: Errors | None = None,
@@ -56,6 +57,7 @@ def fit(
     penalty_factor: Mapping[str, float] | None = None,
     positive: bool | Sequence[str] | str | None = None,
     negative: Sequence[str] | str | None = None,
+    free: bool | Sequence[str] | str | None = None,
     folds: int | Literal["loo"] | None = None,
     one_se: bool | None = None,
     # Gradient descent
@@ -96,11 +98,13 @@ def fit(
     test_size, test_latest, seed: hold out a share or a number of rows, at random or by date.
     screen, keep_rows, drop_rows: with `auto`, whether to leave out sales that are not market
         sales, and the data rows (from 1) to count in full, or to leave out, whatever the rule says.
+    parcel: with `auto`, the column that ties a sale to an earlier one, or False to use none.
     method: "ols", "ridge", "lasso", "elasticnet" or "gd".
     errors: the kind of standard error.
     alpha, l1_ratio, scale, penalty_factor: the penalty. Without `alpha`, cross-validation over
         `folds` picks it; `one_se` takes the largest within a standard error of the best.
     positive, negative: the features whose effects are held to that sign.
+    free: with `auto`, the features (or True for all) that are held to no direction.
     learning_rate, iterations, init, momentum, batch_size: the steps of gradient descent.
     encoding, separator, decimal, date_order, sheet, header, header_row: overrule how a file is
         read. types: overrule what columns hold, as in {"zone": "category"}.

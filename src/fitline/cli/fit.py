@@ -94,6 +94,14 @@ def _signed(context: click.Context, option: click.Parameter, text: str | None) -
     help=_("Keep these effects from being positive."),
 )
 @click.option(
+    "--free",
+    metavar="[A,B]",
+    is_flag=False,
+    flag_value="*",
+    callback=_signed,
+    help=_("Let automatic fitting take these effects, or all, either way."),
+)
+@click.option(
     "--folds",
     metavar="K|loo",
     callback=_folds,
@@ -125,6 +133,12 @@ def _signed(context: click.Context, option: click.Parameter, text: str | None) -
 )
 @click.option("--test-latest", is_flag=True, help=_("Hold out the latest rows by date."))
 @common.screening_options
+@click.option(
+    "--parcel", metavar="COLUMN", help=_("The column that ties a sale to an earlier one.")
+)
+@click.option(
+    "--no-parcel", is_flag=True, help=_("Use no earlier sales, and save nothing of them.")
+)
 @click.option("--seed", type=int, metavar="N", help=_("The seed of random draws; 0 by default."))
 @common.cluster_option
 @click.option("--device", metavar="NAME", help=_("Summarise on this GPU, such as cuda."))
@@ -134,6 +148,8 @@ def _signed(context: click.Context, option: click.Parameter, text: str | None) -
 def command(data: tuple[str, ...], output: str | None, as_json: bool, **options: Any) -> None:
     from fitline.api import fit
 
+    if options.pop("no_parcel"):
+        options["parcel"] = False
     common.protect(output, *data)
     if output:
         check_model_path(output)

@@ -55,6 +55,7 @@ class Dataset(ABC):
     slots: Slots = Slots()  # noqa: RUF009 (frozen)
     schema: Schema = Schema()  # noqa: RUF009 (frozen); of a table's columns, used or not
     keep: Mask | None = None  # by index in the source; the others are held out
+    screened: Mask | None = None  # likewise, the rows that are left out as not market sales
     start: int = 0  # the index of the first row, when this is one part of a larger source
     device: str | None = None
 
@@ -108,6 +109,14 @@ class Dataset(ABC):
         """These rows, for work that must collect them. On a cluster, an error that names `what`."""
         return self
 
+    def without(self, screened: Integers) -> "Dataset":
+        """These rows, less those at these indices, which the account shows as screened out."""
+        if not len(screened):
+            return self
+        mask = np.zeros(self.count(), bool)
+        mask[screened] = True
+        return replace(self.with_gaps(), screened=mask)
+
     def checked(self) -> "Dataset":
         """These rows, marked as having gaps if any value is not finite. It can take a pass."""
         return self
@@ -120,16 +129,25 @@ class Dataset(ABC):
         return self
 
     def _kept(self, start: int, size: int) -> Mask | None:
-        return None if self.keep is None else self.keep[start : start + size]
+        keep = None if self.keep is None else self.keep[start : start + size]
+        if self.screened is None:
+            return keep
+        return ~self.screened[start : start + size] & (True if keep is None else keep)
 
     def _over_batches(self, work: Work[T], surveying: bool) -> tuple[T | None, Survey | None]:
         pieces = (piece for batch in self.batches(surveying) for piece in cut(self.design, batch))
         return _total(partial(self._on_batch, piece, work, surveying) for piece in pieces)
 
     def _on_batch(self, batch: Batch, work: Work[T], surveying: bool) -> tuple[T | None, Any]:
-        keep = self._kept(batch.start, batch.size)
+        keep, rows = (
+            self._kept(batch.start, batch.size),
+            slice(batch.start, batch.start + batch.size),
+        )
         batch = replace(batch, start=batch.start + self.start)
         block, used, left_out = encode(self.design, batch, keep)
+        if self.screened is not None and (out := left_out.get(("held_out", ""))) is not None:
+            left_out["screened", ""] = out & self.screened[rows]
+            left_out["held_out", ""] = out & ~self.screened[rows]
         result = work(replace(block, device=self.device)) if len(block) else None
         if not surveying:
             return result, None

@@ -1,12 +1,16 @@
 """The functions that automatic fitting builds its terms from."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from fitline.arrays import Floats
 from fitline.design.function import Function
+from fitline.io.batch import date_text
+
+ZONE_CORE = 0.15  # within this many units of its centre, a zone's weight is nearly flat
 
 
 def _floored_log(columns: Sequence[Floats], params: Sequence[float]) -> Floats:
@@ -39,23 +43,78 @@ def _rank(columns: Sequence[Floats], params: Sequence[float]) -> Floats:
     return values
 
 
-def _bumps(columns: Sequence[Floats], params: Sequence[float]) -> Floats:
-    """exp(−distance) to each centre. `params`: each axis's unit of distance, then the centres."""
+def _distances(columns: Sequence[Floats], params: Sequence[float]) -> Floats:
+    """(centres, rows). `params`: each axis's unit of distance, then the centres."""
     from scipy.spatial.distance import cdist
 
-    units, centres = params[:2], np.reshape(params[2:], (-1, 2))
-    values: Floats = cdist(centres / units, np.column_stack(columns) / units)
+    axes = len(columns)
+    units, centres = params[:axes], np.reshape(params[axes:], (-1, axes))
+    distances: Floats = cdist(centres / units, np.column_stack(columns) / units)
+    return distances
+
+
+def _bumps(columns: Sequence[Floats], params: Sequence[float]) -> Floats:
+    """exp(−distance) to each centre."""
+    values = _distances(columns, params)
     return np.exp(np.negative(values, out=values), out=values).T
 
 
-def _bump_names(names: Sequence[str], params: Sequence[float]) -> list[str]:
-    centres = zip(params[2::2], params[3::2], strict=True)
-    return [f"near({names[0]}={a:.10g}, {names[1]}={b:.10g})" for a, b in centres]
+def _zones(columns: Sequence[Floats], params: Sequence[float]) -> Floats:
+    """A row's share in each centre: they add up to 1, and are equal if its place is unknown."""
+    weights = np.nan_to_num(
+        (_distances(columns, params).clip(max=1e6) ** 2 + ZONE_CORE**2) ** -2, nan=1
+    )
+    shares: Floats = (weights / weights.sum(axis=0)).T
+    return shares
+
+
+def _centre_names(word: str, names: Sequence[str], params: Sequence[float]) -> list[str]:
+    centres = np.reshape(params[len(names) :], (-1, len(names))).tolist()
+    places = (zip(names, centre, strict=True) for centre in centres)
+    return [f"{word}({', '.join(f'{n}={at:.10g}' for n, at in place)})" for place in places]
+
+
+def _damped(columns: Sequence[Floats], params: Sequence[float]) -> Floats:
+    """The date itself from `first` to `last`. Beyond them its slope falls by e every `years`."""
+    first, last, years = params
+    inside = columns[0].clip(first, last)
+    beyond = columns[0] - inside
+    values: Floats = inside - np.sign(beyond) * years * np.expm1(-np.abs(beyond) / years)
+    return values
+
+
+def _index(columns: Sequence[Floats], params: Sequence[float]) -> Floats:
+    """Ramps between the knots, and the damped time since the last. `params`: years, then knots."""
+    years, *knots = params
+    after = _damped([np.maximum(columns[0] - knots[-1], 0)], (0, 0, years))
+    return np.column_stack([_ramps(columns, knots), after])
+
+
+def _index_names(names: Sequence[str], params: Sequence[float]) -> list[str]:
+    steps = [f"index({names[0]}, {date_text(a)}, {date_text(b)})" for a, b in pairwise(params[1:])]
+    return [*steps, f"index({names[0]}, after {date_text(params[-1])})"]
+
+
+def _stretch(columns: Sequence[Floats], params: Sequence[float]) -> Floats:
+    """From −1 at `first` to 1 at `last`, and damped after that. A gap scores zero."""
+    first, last, years = params
+    dates = columns[0].clip(first, None if years else last)
+    dates = _damped([dates], params) if years else dates
+    return np.nan_to_num((2 * dates - first - last) / (last - first))
+
+
+def _stretch_names(names: Sequence[str], params: Sequence[float]) -> list[str]:
+    return [f"trend({names[0]}, {date_text(params[0])}, {date_text(params[1])})"]
 
 
 SHAPES: dict[str, Function] = {
     "floored_log": Function(_floored_log, _log_names),
     "ramps": Function(_ramps, _ramp_names),
     "rank": Function(_rank, lambda names, _: [f"rank({names[0]})"]),
-    "bumps": Function(_bumps, _bump_names),
+    "bumps": Function(_bumps, partial(_centre_names, "near")),
+    "neighbours": Function(_bumps, partial(_centre_names, "near")),  # along a code, such as a block
+    "zones": Function(_zones, partial(_centre_names, "zone")),
+    "damped": Function(_damped, lambda names, _: [f"trend({names[0]})"]),
+    "index": Function(_index, _index_names),
+    "stretch": Function(_stretch, _stretch_names),
 }

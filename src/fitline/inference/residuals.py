@@ -7,6 +7,7 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.inference.covariance import Covariance, RobustCovariance, t_quantile
+from fitline.inference.widening import Horizon, Widths
 from fitline.solvers.inverse_gram import InverseGram
 
 if TYPE_CHECKING:
@@ -28,6 +29,8 @@ class ResidualDistribution:
     bias: float = 0.0  # the mean held-out residual, which sets a mean apart from a median
     unseen: dict[str, float] = field(default_factory=dict)  # by group: leverage of a new level
     unit_weight: float | None = None  # of a row whose error is sigma; by default the mean weight
+    widths: Widths | None = None  # where errors differ by the predicted value
+    horizon: Horizon | None = None  # where the model follows a market through time
 
     @classmethod
     def from_residuals(

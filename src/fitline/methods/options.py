@@ -25,7 +25,7 @@ _CHOICES = {
     "decimal": (".", ","),
     "date_order": ("dmy", "mdy", "ymd"),
 }
-_NAMES = ("features", "positive", "negative")
+_NAMES = ("features", "positive", "negative", "free")
 _REAL = ("alpha", "l1_ratio", "learning_rate", "momentum", "test_size")
 _WHOLE = ("header_row", "iterations", "batch_size", "seed", "folds")
 _CLASHES = (

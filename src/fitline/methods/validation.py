@@ -18,6 +18,7 @@ from fitline.model.model import Model
 from fitline.model.prediction import Request, predict_block
 from fitline.model.reopening import rows_like
 from fitline.model.scores import Scores, Validation, scores_table
+from fitline.screening.rule import screen
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,10 @@ def validated(model: Model, training: Dataset) -> Model:
             _score(model, block.take(rows)) if rows.any() else None for rows in (fitted, ~fitted)
         )
 
+    if model.auto:  # a deed for $10 is no test of a valuation either
+        training = training.without(
+            screen(training.design, training.batches, model.settings).indices
+        )
     rows = replace(training, design=replace(model.design, transform=""), keep=None)
     train, test = rows.checked().reduce(both)
     if not test:

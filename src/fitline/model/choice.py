@@ -1,12 +1,14 @@
 """What automatic fitting chose, and how much that gained over plain least squares."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from fitline.errors import listing
 from fitline.formatting import figure
 from fitline.messages import _, ngettext
 from fitline.model.details import Details
+from fitline.model.earlier_sales import EarlierSales
+from fitline.screening.results import ScreeningSummary
 from fitline.spelling import Option
 
 FEW_ROWS = 30  # below this, a model keeps to lines and levels
@@ -44,6 +46,14 @@ class AutoDetails(Details):
     repeats: int  # copies of those rows, which count for nothing
     outliers: int  # rows among them that count for little
     crowded: tuple[str, ...] = ()  # categories left out for their number of levels
+    unfitted_levels: dict[str, int] = field(default_factory=dict)  # likewise, the rarest levels
+    directions: dict[str, int] = field(default_factory=dict)  # 1: never falls; −1: never rises
+    codes: tuple[str, ...] = ()  # numbers that name something, and have no price per unit
+    date: str | None = None  # the column that the market index follows
+    district: str | None = None  # the one that divides the market, and may have local trends
+    screening: ScreeningSummary | None = field(default=None, compare=False)
+    earlier: EarlierSales | None = None
+    idle_parcel: str | None = None  # a column named as the parcel's, whose resales told nothing
 
     @property
     def gain(self) -> float:
@@ -56,7 +66,17 @@ class AutoDetails(Details):
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON."""
         ingredients = [{"kind": i.kind, "columns": list(i.columns)} for i in self.ingredients]
-        return asdict(self) | {"ingredients": ingredients, "gain": self.gain}
+        earlier = self.earlier and {
+            "column": self.earlier.column.name,
+            "resales": self.earlier.resales,
+            "premiums": list(self.earlier.premiums),
+        }
+        return asdict(replace(self, screening=None, earlier=None)) | {
+            "ingredients": ingredients,
+            "gain": self.gain,
+            "screening": self.screening and self.screening.to_dict(),
+            "earlier": earlier,
+        }
 
     def describe(self) -> list[str]:
         """Sentences that say what was chosen and what it gained."""
@@ -65,6 +85,17 @@ class AutoDetails(Details):
         lines += [
             sentences[i.kind].format(columns=listing(i.columns, 14)) for i in self.ingredients
         ]
+        for kind, names in (
+            ("codes", self.codes),
+            ("rising", [name for name, sign in self.directions.items() if sign > 0]),
+            ("falling", [name for name, sign in self.directions.items() if sign < 0]),
+        ):
+            lines += [sentences[kind].format(columns=listing(names, 14))] if names else []
+        if self.earlier:
+            text = _("A parcel's earlier sale, by {column}, as {count:,} resales showed its worth.")
+            lines.append(text.format(column=self.earlier.column.name, count=self.earlier.resales))
+        if self.screening:
+            lines += self.screening.describe()
         if self.outliers:
             lines.append(
                 ngettext(
@@ -92,6 +123,12 @@ class AutoDetails(Details):
                     columns=", ".join(self.crowded)
                 )
             )
+        for name, count in self.unfitted_levels.items():
+            text = _("{name} has too many levels. The rarest {count:,} count as average ones.")
+            lines.append(text.format(name=name, count=count))
+        if self.idle_parcel:
+            text = _("Earlier sales are not used: too few resales by {name} show what they tell.")
+            lines.append(text.format(name=self.idle_parcel))
         if self.gain < -CLEAR_LOSS:
             lines.append(
                 _("Plain least squares did better on held-out rows. Fit without {auto}.").format(
@@ -136,4 +173,11 @@ def _sentences() -> dict[str, str]:
         "slopes": _("Slopes that differ by level: {columns}."),
         "location": _("A map of location: {columns}."),
         "trend": _("A trend in time, which continues past the last date: {columns}."),
+        "neighbours": _("A map along a code, whose near numbers are near places: {columns}."),
+        "map_slopes": _("Slopes that vary over the map: {columns}."),
+        "index": _("A market index, whose trend is damped past the last date: {columns}."),
+        "local_trends": _("Local trends by: {columns}."),
+        "codes": _("Codes, which have no price per unit: {columns}."),
+        "rising": _("More is never worth less: {columns}."),
+        "falling": _("More is never worth more: {columns}."),
     }

@@ -15,6 +15,7 @@ from fitline.design.periods import clocks, period_marks
 from fitline.errors import FitlineError
 from fitline.formatting import amount, text_table
 from fitline.inference.covariance import Covariance, t_quantile
+from fitline.inference.widening import market_level
 from fitline.io.batch import Batch
 from fitline.messages import _
 from fitline.model.placement import Placement
@@ -138,7 +139,7 @@ def predict_batch(model: "Model", batch: Batch, request: Request) -> Predictions
 def _predict_run(model: "Model", batch: Batch, request: Request) -> Predictions:
     block, invalid = encoded(model, batch)
     least = model.tuning.variance(model, batch) if model.tuning and request.level else 0.0
-    result = predict_block(model, block, request, least)
+    result = predict_block(model, block, request, least, batch)
     for rows in invalid.values():
         for part in (result.prediction, result.lower, result.upper):
             part[rows if len(part) else slice(0)] = np.nan
@@ -150,21 +151,34 @@ def _predict_run(model: "Model", batch: Batch, request: Request) -> Predictions:
 
 
 def predict_block(
-    model: "Model", block: Block, request: Request, least: Floats | float = 0.0
+    model: "Model",
+    block: Block,
+    request: Request,
+    least: Floats | float = 0.0,
+    batch: Batch | None = None,
 ) -> Predictions:
-    """`least` is the variance of the fitted values where tuned parameters are counted too."""
+    """`least` is the variance of the fitted values where tuned parameters are counted too.
+
+    `batch` has the same rows as they were read, for a market's dates and parcels.
+    """
     placement, spread, restore = Placement(model, block), model.spread, model.design.restore
     centre = placement.times(model.coef) + model.intercept
+    if batch and model.auto and model.auto.earlier:
+        centre += model.auto.earlier.premium(batch)
     value = _averaged(model, restore(centre)) if request.kind == "mean" else restore(centre)
     if request.level is None:
         return Predictions(value, np.empty(0), np.empty(0), {})
     sigma = np.nan if spread.sigma is None else spread.sigma
     covariance = model.covariance
     variance = _fit_variance(covariance, placement) if covariance else 0.0
-    variance = np.maximum(variance, least) + placement.surprise()
+    variance, surprise = np.maximum(variance, least), placement.surprise()
+    widths: tuple[Floats | float, ...] = (1.0, 1.0)
     if request.interval == "prediction":
         variance += sigma**2
         low, high = spread.multipliers(request.level)
+        if spread.widths:
+            date = spread.horizon.date if spread.horizon else None
+            widths = spread.widths.at(centre - market_level(model.design, model.coef, block, date))
     elif covariance:
         high = t_quantile((1 + request.level) / 2, covariance.df)
         low = -high
@@ -172,7 +186,14 @@ def predict_block(
         raise FitlineError(
             _("A penalised model has no confidence interval. Ask for a prediction interval.")
         )
-    lower, upper = (restore(centre + end * np.sqrt(variance)) for end in (low, high))
+    below, above = (
+        end * np.sqrt(width**2 * variance + surprise)
+        for end, width in zip((low, high), widths, strict=True)
+    )
+    if batch and spread.horizon:
+        drift = spread.horizon.margin(batch.numbers[spread.horizon.date], request.level)
+        below, above = -np.hypot(below, drift), np.hypot(above, drift)
+    lower, upper = restore(centre + below), restore(centre + above)
     if request.kind == "mean" and request.interval == "confidence":
         lower, upper = _averaged(model, lower), _averaged(model, upper)
     positive = model.column_stats.extents[model.design.target.name].low > 0

@@ -6,14 +6,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.design.column_map import ColumnMap
+from fitline.design.column_stats import ColumnStats, Extent
 from fitline.inference.residuals import ResidualDistribution
 from fitline.inference.statistics import FitStatistics
+from fitline.inference.widening import Horizon, Widths, market_level
 from fitline.methods.auto.search import Optimism
+from fitline.methods.auto.shrinkage import probes
 from fitline.methods.auto.trial import Trial
 from fitline.solvers.inverse_gram import InverseGram
 
 FACTOR_CELLS = 200_000  # keeps a model file to a few megabytes
-FEWEST_FACTOR_COLUMNS = 32
+MIN_FACTOR_COLUMNS = 32
+TREND_DOUBT = 0.3  # the share of the long-run trend by which the next years may well differ
+LOCAL_DOUBT = 1.4  # a district, or a price range, strays further than the market as a whole
+WALK_DOUBT = 0.6  # its unconnected steps in a year, as a share of that
+RARE, RARE_COLUMNS = 3, 8  # a level with fewer rows must not show their features
 WILDEST = 20  # usual errors; one mistyped price must not move every mean
 
 
@@ -43,9 +51,17 @@ class Calibration:
             count, float(count), count * float(np.log(weights).mean()), rss, tss, True
         )
 
-    def spread(self) -> ResidualDistribution:
-        trial = self.trial
-        spread = ResidualDistribution.from_residuals(self.standardised, self._geometry())
+    def spread(self, whole: ColumnStats, date: str | None) -> ResidualDistribution:
+        """`whole` describes all the rows, and `date` is the column that dates a sale."""
+        trial, errors = self.trial, self.standardised
+        design, block = trial.encoding.design, trial.encoding.block
+        fitted = block.y - trial.held_out[0] + self.shift
+        fitted -= market_level(design, trial.posterior.coef, block, date)
+        if widths := Widths.of(fitted, errors) if trial.robust else None:
+            errors = errors / np.where(errors < 0, *widths.at(fitted))
+        spread = ResidualDistribution.from_residuals(errors, self._inverse_gram(whole))
+        horizon = self._horizon(date, whole.extents[date]) if date else None
+        spread = replace(spread, widths=widths, horizon=horizon)
         # The upper tail is what sets a mean apart, so only its very end counts as mistakes.
         limit = max(WILDEST * trial.scale, np.quantile(np.abs(self.residuals), 0.95))
         tame = self.residuals.clip(-limit, limit)
@@ -56,10 +72,25 @@ class Calibration:
         unseen |= {gap: size / (spread.sigma or 1) ** 2 for gap, size in self._gaps().items()}
         return replace(spread, unseen=unseen, bias=float(np.average(tame, weights=trial.weights)))
 
-    def _geometry(self) -> InverseGram:
+    def _horizon(self, date: str, extent: Extent) -> Horizon:
+        """The market may move as it did within the data, and the trend may be well off."""
+        posterior, pace, drift = self.trial.posterior, 0.0, 0.0
+        for candidate, index in posterior.indices.items():
+            if candidate.family == "index":
+                pace = LOCAL_DOUBT * float(
+                    np.sqrt(posterior.variances[candidate] * posterior.noise)
+                )
+            elif candidate.family == "trend":
+                drift = TREND_DOUBT * float(posterior.coef[index][0])
+        return Horizon(
+            date, extent.low, extent.high, WALK_DOUBT * pace, float(np.hypot(pace, drift))
+        )
+
+    def _inverse_gram(self, whole: ColumnStats) -> InverseGram:
         posterior, dense = self.trial.posterior, self.trial.encoding.column_map.dense
         mean = posterior.equations.mean[:-1]
-        factor = posterior.factor(max(FACTOR_CELLS // len(mean), FEWEST_FACTOR_COLUMNS))
+        factor = posterior.factor(max(FACTOR_CELLS // len(mean), MIN_FACTOR_COLUMNS))
+        factor = _blinded(factor, _rare_terms(self.trial.encoding.column_map, whole))
         own = np.array([1 / self.trial.stats.weight])
         return InverseGram(mean[:dense], factor, mean[dense:] @ factor[dense:], own)
 
@@ -75,3 +106,29 @@ class Calibration:
             gap: max(float(coef[at] @ stats.cross[np.ix_(at, at)] @ coef[at]), 0) / stats.weight
             for gap, at in behind.items()
         }
+
+
+def _rare_terms(column_map: ColumnMap, whole: ColumnStats) -> list[int]:
+    return [
+        index
+        for group in column_map.groups.values()
+        if group.categories
+        for key, index in group.indices.items()
+        if whole.counts[group.categories[0]][key] < RARE
+    ]
+
+
+def _blinded(factor: Floats, rare: list[int]) -> Floats:
+    """A factor of the same variances, in which the rare terms are unrelated to all the others.
+
+    The covariances of a level that has one row are enough to work out that row's features.
+    """
+    if not rare:
+        return factor
+    errors, common = np.linalg.norm(factor[rare], axis=1), factor.copy()
+    common[rare] = 0
+    common = np.transpose(np.linalg.qr(common.T, mode="r"))  # keeps nothing but the covariance
+    own = errors[:, None] * probes(len(rare), RARE_COLUMNS)
+    blinded = np.pad(common, ((0, 0), (0, own.shape[1])))
+    blinded[rare, common.shape[1] :] = own
+    return blinded

@@ -5,15 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitline.arrays import Floats
-from fitline.design.block import Block, Coded
+from fitline.arrays import Floats, Integers
+from fitline.design.block import Block, Coded, Key
 from fitline.design.column_map import ColumnMap, settle
 from fitline.design.column_stats import ColumnStats
 from fitline.design.design import Design, Factor, Term
 from fitline.design.encoding import encode
 from fitline.io.batch import Batch
-from fitline.methods.auto.shrinkage import Places
+from fitline.methods.auto.shrinkage import Indices
 from fitline.methods.auto.terms import Candidate, affordable
+
+ABSORB_FROM = 20  # levels; a scale of grades has fewer, and must stay in the main equations
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +25,8 @@ class Encoding:
     block: Block
     column_stats: ColumnStats
     candidates: tuple[Candidate, ...]
-    indices: Places  # of the candidates, and of the indicators of gaps
+    indices: Indices  # of the candidates, and of the indicators of gaps
+    more_levels: Sequence[Key]  # that have terms, though none of these rows has them
 
     @classmethod
     def of(cls, base: Design, batch: Batch, offered: Sequence[Candidate]) -> "Encoding":
@@ -41,15 +44,27 @@ class Encoding:
     def without(self, idle: Collection[Candidate]) -> "Encoding":
         """The same rows with fewer candidates."""
         kept = [candidate for candidate in self.candidates if candidate not in idle]
-        dense = np.r_[(slice(0), *(self.indices[c] for c in kept if not c.term.categories))]
-        dense = dense.astype(np.int64)
+        dense = self.dense_columns_without(idle)
         fills = tuple(self.design.fills[index] for index in dense.tolist())
         design = replace(self.design, terms=tuple(c.term for c in kept), fills=fills)
         names = {term.missing_group for term in design.terms}
         names |= {term.groups[0] for term in design.terms if term.categories}
         groups = tuple(group for group in self.block.groups if group.name in names)
         block = replace(self.block, x=self.block.x.T[dense].T, groups=groups)
-        return self._settled(design, block, self.column_stats, kept)
+        return self._settled(design, block, self.column_stats, kept, self.more_levels)
+
+    def dense_columns_without(self, idle: Collection[Candidate]) -> Integers:
+        kept = (c for c in self.candidates if c not in idle and not c.term.categories)
+        columns: Integers = np.r_[(slice(0), *(self.indices[c] for c in kept))].astype(np.int64)
+        return columns
+
+    def with_levels(self, keys: Sequence[Key], whole: ColumnStats) -> "Encoding":
+        """With terms for levels that these rows lack. `whole` counts those too."""
+        own = self.column_stats
+        column_stats = replace(
+            own, counts=own.counts | whole.counts, labels=own.labels | whole.labels
+        )
+        return self._settled(self.design, self.block, column_stats, self.candidates, keys)
 
     def weights_of(self, block: Block) -> Floats:
         """The user's weights for some rows, on the scale where the sample's average 1."""
@@ -63,19 +78,22 @@ class Encoding:
         block: Block,
         column_stats: ColumnStats,
         candidates: Sequence[Candidate],
+        more_levels: Sequence[Key] = (),
     ) -> "Encoding":
         coded = (group for group in block.groups if isinstance(group, Coded))
         keys = [(g.name, g.keys[code]) for g in coded for code in np.unique(g.codes) if code >= 0]
-        column_map = settle(design, keys, column_stats, all_levels=True)
+        column_map = settle(design, [*keys, *more_levels], column_stats, all_levels=True)
         spans = {name: slice(group.start, group.stop) for name, group in column_map.groups.items()}
         dense = dict(design.dense_terms)
         indices = {c: dense.get(c.term) or spans[c.term.groups[0]] for c in candidates}
         for name, group in column_map.groups.items():
             if group.kind == "gap":
                 indices[_gap(group.columns)] = spans[name]
-        if (last := candidates[-1]).term.categories and not last.term.numeric:
+        last = candidates[-1]
+        many = indices[last].stop - indices[last].start >= ABSORB_FROM
+        if many and last.term.categories and not last.term.numeric:
             column_map = replace(column_map, absorbed=len(column_map.terms) - indices[last].start)
-        return cls(design, column_map, block, column_stats, tuple(candidates), indices)
+        return cls(design, column_map, block, column_stats, tuple(candidates), indices, more_levels)
 
 
 def _gap(columns: tuple[str, ...]) -> Candidate:

@@ -1,81 +1,160 @@
-"""From a job to a model: choose on a sample, add the other rows, and calibrate."""
+"""From a problem to a model: screen the rows, search on a sample, add the rest, and calibrate."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial, reduce
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitline.data.dataset import ArrayDataset, Dataset
-from fitline.data.threads import add, in_threads, one_blas_thread
-from fitline.design.block import Coded, Scattered
-from fitline.design.design import plain_terms
-from fitline.design.encoding import cut, encode
+from fitline.data.dataset import Dataset, TableDataset
+from fitline.data.threads import one_blas_thread
+from fitline.design.column_stats import ColumnStats
+from fitline.design.design import Design, plain_terms
+from fitline.design.prices import is_sale_price
 from fitline.errors import FitlineError
-from fitline.io.batch import Batch
+from fitline.io.account import Account
+from fitline.io.batch import Column
+from fitline.io.schema.selection import LeftOutColumn
 from fitline.messages import _
+from fitline.methods.auto.all_rows import Misses, with_all_rows
 from fitline.methods.auto.calibration import Calibration
-from fitline.methods.auto.record import choice_of
-from fitline.methods.auto.sample import Sample, draw, usable
-from fitline.methods.auto.search import search
-from fitline.methods.auto.shrinkage import Equations, Posterior
-from fitline.methods.auto.trial import Trial
+from fitline.methods.auto.directions import checked_directions, named_directions
+from fitline.methods.auto.record import details_of
+from fitline.methods.auto.resales import earlier_sales
+from fitline.methods.auto.roles import Roles
+from fitline.methods.auto.sample import draw
+from fitline.methods.auto.search import Search
+from fitline.methods.auto.terms import levels_term
+from fitline.methods.method import Method
 from fitline.methods.problem import Problem, account_of
 from fitline.model.model import Model
+from fitline.screening.results import Screening
+from fitline.screening.rule import screen
 from fitline.spelling import Option
-from fitline.stats.sufficient import SufficientStats
 
-FEWEST_ROWS = 5
+MIN_ROWS = 5
 MAX_FEATURES = 500
+MAX_PARCEL_COLUMNS = 4
+LITTLE_WEIGHT = 0.2  # of a row about four usual errors from the fit
 
 
-# Many small products run slower on BLAS's threads than on ours, and would vary with their number.
-@one_blas_thread()
-def fit_auto(problem: Problem) -> Model:
-    """The model that `auto=True` gives."""
-    rows = problem.rows.local(_("Automatic fitting"))
-    _check_shape(rows)
-    rows = rows.with_gaps()
-    sample = draw(rows, problem.settings.seed)
-    if sample.batch.size < FEWEST_ROWS:
-        raise FitlineError(
-            _(
-                "Automatic fitting needs at least {fewest} usable rows, and there are "
-                "{count}. Add rows, or fit without {auto}."
-            ),
-            fewest=FEWEST_ROWS,
-            count=sample.batch.size,
-            auto=Option("auto", True),
+@dataclass(frozen=True, kw_only=True)
+class Auto(Method):
+    """Builds curves, interactions, a map and a market index, and shrinks each as the data suggests.
+
+    It screens the rows, searches on a sample, finishes on all rows, holds effects to their
+    directions, and calibrates the intervals.
+    """
+
+    screen: bool | None = None
+    keep_rows: tuple[int, ...] = ()
+    drop_rows: tuple[int, ...] = ()
+    positive: bool | tuple[str, ...] = False
+    negative: tuple[str, ...] = ()
+    free: bool | tuple[str, ...] = False
+    parcel: str | bool | None = None
+
+    def fit(self, problem: Problem) -> Model:
+        # Many small products run slower on BLAS's threads than on ours, and vary with their number.
+        with one_blas_thread():
+            rows = problem.rows.local(_("Automatic fitting"))
+            _check_shape(rows)
+            screening = screen(rows.design, rows.batches, problem.settings)
+            return self._fit(problem, rows.with_gaps().without(screening.indices), screening)
+
+    def _fit(self, problem: Problem, rows: Dataset, screening: Screening) -> Model:
+        search = self._search(problem, rows, screening)
+        sample, roles, target = search.sample, search.roles, rows.design.target.name
+        parcels = self._parcel_columns(problem, roles)
+        if sample.complete:
+            trial = search.best(float(sample.batch.numbers[target].min()))
+            misses = Misses.of(trial, sample)
+        else:
+            names = (c.name for c in search.base.columns if c.name not in roles.amounts)
+            whole = _survey(rows, replace(search.base, terms=tuple(map(levels_term, names))))[1]
+            trial = search.best(whole.extents[target].low)
+            trial, misses = with_all_rows(trial, rows, sample, whole, screening)
+        trial, signs = search.monotone(trial)
+        calibration = Calibration.of(trial, search.optimism(trial))
+
+        design = trial.encoding.design
+        used = {name for term in design.terms for name in term.columns}
+        design = replace(design, columns=tuple(c for c in design.columns if c.name in used))
+        account, column_stats = _survey(rows, design)
+        far = misses.robust_weights < LITTLE_WEIGHT
+        earlier = earlier_sales(rows, parcels, roles.date, misses) if roles.date else None
+        details = replace(
+            details_of(calibration, search, column_stats),
+            directions=signs,
+            outliers=int(far.sum()),
+            screening=screening.summary(misses.indices[far], misses.robust_weights[far]),
+            earlier=earlier,
+            idle_parcel=self.parcel if isinstance(self.parcel, str) and not earlier else None,
         )
-    trial, optimism = search(rows.design, sample, problem.settings.seed)
-    if not sample.complete:
-        trial = _with_other_rows(trial, rows, sample)
-    calibration = Calibration.of(trial, optimism)
-    design = trial.encoding.design
-    used = {name for term in design.terms for name in term.columns}
-    design = replace(design, columns=tuple(c for c in design.columns if c.name in used))
-    # Counting rows and levels needs no curves or maps, which are dear to work out.
-    terms = dict.fromkeys(
-        [*plain_terms(design.columns), *(t for t in design.terms if not t.numeric)]
-    )
-    survey = replace(rows, design=replace(design, terms=tuple(terms), fills=())).run(len, True)[1]
-    account = account_of(survey, rows)
-    return problem.model(
-        intercept=trial.posterior.intercept + calibration.shift,
-        coef=trial.posterior.coef,
-        design=design,
-        column_map=replace(trial.encoding.column_map, absorbed=0),
-        column_stats=survey and survey.column_stats,
-        account=account,
-        goodness=calibration.goodness(account.rows_used),
-        spread=calibration.spread(),
-        details=choice_of(calibration, rows.design, sample),
-    )
+        identifiers = tuple(LeftOutColumn(name, "identifier") for name in roles.identifiers)
+        return problem.model(
+            intercept=trial.posterior.intercept + calibration.shift,
+            coef=trial.posterior.coef,
+            design=design,
+            column_map=trial.encoding.column_map.without_absorption(),
+            column_stats=column_stats,
+            account=account,
+            left_out=rows.left_out + identifiers,
+            goodness=calibration.goodness(account.rows_used),
+            spread=calibration.spread(column_stats, roles.date),
+            details=details,
+        )
+
+    def _search(self, problem: Problem, rows: Dataset, screening: Screening) -> Search:
+        settings, design = problem.settings, rows.design
+        sample = draw(rows, settings.seed)
+        if not sample or any(np.isinf(values).any() for values in sample.batch.numbers.values()):
+            _survey(rows, design)  # raises, and names the rows and the cause
+        assert sample
+        if sample.batch.size < MIN_ROWS:
+            raise FitlineError(
+                _(
+                    "Automatic fitting needs at least {fewest} usable rows, and there are "
+                    "{count}. Add rows, or fit without {auto}."
+                ),
+                fewest=MIN_ROWS,
+                count=sample.batch.size,
+                auto=Option("auto", True),
+            )
+        signs = named_directions(design, self.positive, self.negative, self.free)
+        declared = {
+            *(getattr(settings, "types", None) or ()),
+            *(name for name in signs if signs[name]),
+        }
+        parcel = self.parcel if isinstance(self.parcel, str) else None
+        prices = is_sale_price(design) or bool(self.screen)
+        roles = Roles.of(design, sample.batch, declared, parcel, prices)
+        signs = checked_directions(signs, roles, self.positive is True, self.free is True)
+        columns = tuple(c for c in design.columns if c.name not in roles.identifiers)
+        # Shrinking takes the place of pooling rare levels, which `explicit` turns off.
+        base = replace(design, columns=columns, terms=plain_terms(columns), explicit=True)
+        return Search(base, sample, roles, signs, screening.trusts(sample.indices), settings.seed)
+
+    def _parcel_columns(self, problem: Problem, roles: Roles) -> list[Column]:
+        """The columns that may number the parcels: the one named, or the identifiers."""
+        rows = problem.rows
+        if not (roles.date and isinstance(rows, TableDataset)):
+            if self.parcel:
+                raise FitlineError(
+                    _("{parcel} needs a table with the date of each sale among its features."),
+                    parcel=Option("parcel"),
+                )
+            return []
+        if isinstance(self.parcel, str):
+            return [rows.table.column(self.parcel)]
+        names = list(roles.identifiers)
+        names += [
+            c.name for why in ("identifier", "text") for c in rows.left_out if c.reason == why
+        ]
+        most = 0 if self.parcel is False else MAX_PARCEL_COLUMNS
+        return [rows.table.column(name) for name in names[:most]]
 
 
 def _check_shape(rows: Dataset) -> None:
-    sparse = isinstance(rows, ArrayDataset) and rows.is_sparse
-    if sparse or len(rows.design.columns) > MAX_FEATURES:
+    if rows.is_sparse or len(rows.design.columns) > MAX_FEATURES:
         raise FitlineError(
             _(
                 "Automatic fitting takes a table or a dense array of at most {most} features. "
@@ -84,34 +163,11 @@ def _check_shape(rows: Dataset) -> None:
         )
 
 
-def _with_other_rows(trial: Trial, rows: Dataset, sample: Sample) -> Trial:
-    """The fit to the whole source, with the terms and variances that the sample chose."""
-    encoding, old = trial.encoding, trial.posterior
-
-    def pieces() -> Iterator[Batch]:
-        for batch, indices in usable(rows):
-            others = batch.take(sample.lacks(rows.design, batch, indices))
-            yield from cut(encoding.design, others) if others.size else ()
-
-    def summarise(batch: Batch) -> SufficientStats:
-        block = encode(encoding.design, batch)[0]
-        block = replace(block, groups=tuple(_known(trial, group) for group in block.groups))
-        weights = encoding.weights_of(block)
-        spread = np.sqrt(1 / weights + old.rough_uncertainty(block, encoding.column_map))
-        robust_weights = trial.trust_in(
-            (block.y - old.predict(block, encoding.column_map)) / spread
-        )
-        return SufficientStats.of(replace(block, weights=weights * robust_weights))
-
-    stats = reduce(add, in_threads(partial(summarise, p) for p in pieces()), trial.stats)
-    posterior = Posterior.solve(
-        Equations.of(stats, encoding.column_map), old.indices, old.variances
-    )
-    return replace(trial, stats=stats, posterior=posterior)
-
-
-def _known(trial: Trial, group: Coded | Scattered) -> Coded:
-    """The group without levels that the sample lacked, so that the summary cannot grow."""
-    assert isinstance(group, Coded)
-    seen = trial.encoding.column_map.indices([(group.name, key) for key in group.keys]) >= 0
-    return replace(group, codes=np.where(seen[group.codes], group.codes, -1))
+def _survey(rows: Dataset, design: Design) -> tuple[Account, ColumnStats]:
+    """One pass that counts the rows and the design's levels, without its dear curves and maps."""
+    levels = (term for term in design.terms if not term.numeric)
+    terms = tuple(dict.fromkeys([*plain_terms(design.columns), *levels]))
+    survey = replace(rows, design=replace(design, terms=terms, fills=())).run(len, True)[1]
+    account = account_of(survey, rows)
+    assert survey and survey.column_stats
+    return account, survey.column_stats

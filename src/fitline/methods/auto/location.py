@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from itertools import pairwise
 
 import numpy as np
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from fitline.arrays import Floats
 from fitline.design.coordinates import EAST, NORTH
@@ -11,6 +13,9 @@ from fitline.design.design import Factor, Term
 from fitline.io.batch import Batch
 from fitline.io.names import name_words
 from fitline.methods.auto.terms import Candidate, Number
+
+MIN_PLACES, MIN_NEIGHBOURS = 10, 200
+NEIGHBOUR_RANGE = 0.05  # of a code's range: blocks this far apart have little in common
 
 
 def coordinates(known: Mapping[str, Number]) -> tuple[str, ...]:
@@ -29,15 +34,48 @@ def coordinates(known: Mapping[str, Number]) -> tuple[str, ...]:
 def surface(pair: tuple[str, ...], batch: Batch, most: int) -> list[Candidate]:
     """Peaks at up to `most` centres, which lie closest where rows are densest.
 
-    With the peaks' values at each other's centres as stiffness, this is kriging with an
+    With the peaks' values at each other's centres as the prior precision, this is kriging with an
     exponential covariance: one term holds both regional and street-by-street differences.
     """
-    if not pair:
+    if not (params := _layout(pair, batch, most)):
         return []
+    bumps = Factor("bumps", pair, params)
+    return [Candidate(Term((bumps,)), "location", _covariance(params, 2))]
+
+
+def over_the_map(
+    pair: tuple[str, ...], batch: Batch, most: int, factors: Mapping[Factor, str]
+) -> list[Candidate]:
+    """For each factor, given with its family, a slope that changes smoothly from zone to zone."""
+    if not (params := _layout(pair, batch, most)):
+        return []
+    zones, precision = (
+        Factor("zones", pair, params),
+        np.asarray(np.linalg.inv(_covariance(params, 2)), float),
+    )
+    return [Candidate(Term((zones, f)), family, precision) for f, family in factors.items()]
+
+
+def neighbours(code: Number, most: int) -> list[Candidate]:
+    """A map along a code with many values: blocks with near numbers lie near each other."""
+    distinct = np.unique(code.known)
+    if len(distinct) < MIN_NEIGHBOURS:
+        return []
+    centres = np.unique(np.quantile(distinct, np.linspace(0, 1, most), method="nearest"))
+    unit = float(np.ptp(np.quantile(distinct, [0.1, 0.9]))) * NEIGHBOUR_RANGE
+    params = (unit, *centres.tolist())
+    bumps = Factor("neighbours", (code.name,), params)
+    return [Candidate(Term((bumps,)), "neighbours", _covariance(params, 1))]
+
+
+def _layout(pair: tuple[str, ...], batch: Batch, most: int) -> tuple[float, ...]:
+    """Each axis's unit of distance, then the centres. Nothing if there are too few places."""
+    if not pair:
+        return ()
     points = np.column_stack([batch.numbers[name] for name in pair])
     points = points[np.isfinite(points).all(axis=1)]
-    if len(np.unique(points, axis=0)) < 10:
-        return []
+    if len(np.unique(points, axis=0)) < MIN_PLACES:
+        return ()
     middle = np.median(points, axis=0)
     # Away from the equator, a degree of longitude is the shorter.
     stretch = np.array([1, np.cos(np.radians(middle[0])) if abs(middle[0]) < 85 else 1])
@@ -45,9 +83,14 @@ def surface(pair: tuple[str, ...], batch: Batch, most: int) -> list[Candidate]:
     units = np.median(distances[distances > 0]) / stretch
     digits = 4 - int(np.floor(np.log10(units[0])))
     centres = np.unique((_centres(points / units, most) * units).round(digits), axis=0)
-    bumps = Factor("bumps", pair, (*units.tolist(), *centres.ravel().tolist()))
-    among = bumps.evaluate(dict(zip(pair, centres.T, strict=True)))
-    return [Candidate(Term((bumps,)), "location", among + 1e-6 * np.eye(len(centres)))]
+    return (*units.tolist(), *centres.ravel().tolist())
+
+
+def _covariance(params: tuple[float, ...], axes: int) -> Floats:
+    """exp(−distance) between each two centres."""
+    centres = np.reshape(params[axes:], (-1, axes)) / params[:axes]
+    covariance: Floats = np.exp(-cdist(centres, centres)) + 1e-6 * np.eye(len(centres))
+    return covariance
 
 
 def _look_like_a_map(first: Number, second: Number) -> bool:
@@ -63,15 +106,13 @@ def _look_like_a_map(first: Number, second: Number) -> bool:
 
 def _centres(points: Floats, most: int) -> Floats:
     """Every place, or a few steps of k-means among them."""
-    from scipy.spatial import KDTree
-
-    indices = np.unique(points, axis=0)
-    if len(indices) <= most:
-        return indices
-    centres: Floats = indices[np.random.default_rng(0).permutation(len(indices))[:most]]
+    places = np.unique(points, axis=0)
+    if len(places) <= most:
+        return places
+    centres: Floats = places[np.random.default_rng(0).permutation(len(places))[:most]]
     for _step in range(3):
-        nearest = KDTree(centres).query(indices)[1]
+        nearest = KDTree(centres).query(places)[1]
         counts = np.bincount(nearest)
-        sums = np.column_stack([np.bincount(nearest, axis) for axis in indices.T])
+        sums = np.column_stack([np.bincount(nearest, axis) for axis in places.T])
         centres = sums[counts > 0] / counts[counts > 0, None]
     return centres

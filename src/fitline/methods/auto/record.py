@@ -1,34 +1,40 @@
-"""The account of a choice: its ingredients, and its errors beside plain least squares'."""
+"""The record of an automatic fit: its ingredients, and its errors beside plain least squares'."""
 
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.design.column_stats import ColumnStats
 from fitline.design.design import Design, Factor, Term
 from fitline.methods.auto.calibration import Calibration
 from fitline.methods.auto.encoding import Encoding
 from fitline.methods.auto.sample import Sample
+from fitline.methods.auto.search import Search
 from fitline.methods.auto.shrinkage import LARGEST_VARIANCE
 from fitline.methods.auto.terms import Candidate, categories, numbers
 from fitline.methods.auto.trial import Trial
 from fitline.model.choice import AutoDetails, Errors, Ingredient
 
-KINDS = ("lines", "curves", "levels", "interactions", "slopes", "location", "trend")
-FAR = 4  # usual errors from the fit, where a row keeps about a fifth of its weight
+KINDS = (
+    *("lines", "curves", "levels", "interactions", "slopes", "location", "neighbours"),
+    *("map_slopes", "index", "local_trends"),
+)
+KIND_OF_FAMILY = {"labels": "levels", "trend": "index", "season": "index"}
 
 
-def choice_of(calibration: Calibration, plain: Design, sample: Sample) -> AutoDetails:
-    trial, design = calibration.trial, calibration.trial.encoding.design
-    dates = {column.name for column in design.columns if column.kind == "date"}
+def details_of(calibration: Calibration, search: Search, whole: ColumnStats) -> AutoDetails:
+    """`whole` has the levels of all the rows."""
+    trial, roles, sample = calibration.trial, search.roles, search.sample
+    design, names = trial.encoding.design, [column.name for column in search.base.columns]
     columns: dict[str, set[str]] = {kind: set() for kind in KINDS}
     for candidate in trial.encoding.candidates:
-        term, kind = candidate.term, candidate.family.replace("labels", "levels")
-        if kind in ("lines", "curves") and term.columns[0] in dates:
-            kind = "trend"
-        columns[kind].update(term.categories or term.columns)
+        term, kind = candidate.term, KIND_OF_FAMILY.get(candidate.family, candidate.family)
+        shown = term.factors[kind == "map_slopes"].columns
+        columns[kind].update(term.columns if kind == "interactions" else shown)
     columns["lines"] -= columns["curves"]
-    names = [column.name for column in design.columns]
     used = {name for term in design.terms for name in term.columns}
     target = sample.batch.numbers[design.target.name]
+    groups = (g for g in trial.encoding.column_map.groups.values() if g.kind == "levels")
+    unfitted = {g.columns[0]: len(whole.counts[g.columns[0]]) - len(g.indices) for g in groups}
     return AutoDetails(
         design.transform or "plain",
         tuple(
@@ -37,11 +43,15 @@ def choice_of(calibration: Calibration, plain: Design, sample: Sample) -> AutoDe
             if found
         ),
         _errors(design.restore(trial.encoding.block.y - calibration.residuals), target),
-        _errors(target - _least_squares(plain, sample).held_out[0], target),
+        _errors(target - _least_squares(search.base, sample).held_out[0], target),
         rows=sample.batch.size,
         repeats=sample.repeats,
-        outliers=int(np.count_nonzero(np.abs(trial.standardised) > FAR * trial.scale)),
+        outliers=0,
         crowded=tuple(name for name in names if name not in used),
+        unfitted_levels={name: count for name, count in unfitted.items() if count > 0},
+        codes=tuple(name for name in roles.codes if name in used),
+        date=roles.date,
+        district=roles.district,
     )
 
 

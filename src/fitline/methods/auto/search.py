@@ -1,37 +1,36 @@
 """Choosing the target's scale and the terms, from simple to rich."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from fitline.arrays import Floats, Mask
+from fitline.data.sampling import at_most
 from fitline.data.threads import in_threads
-from fitline.design.design import Design, Term, Transform
+from fitline.design.design import Design, Transform
 from fitline.io.batch import Batch
+from fitline.methods.auto import offers
+from fitline.methods.auto.directions import directions, shapes
 from fitline.methods.auto.encoding import Encoding
-from fitline.methods.auto.location import coordinates, surface
-from fitline.methods.auto.sample import Sample, at_most
-from fitline.methods.auto.terms import (
-    Candidate,
-    categories,
-    interactions,
-    level_count,
-    numbers,
-    room,
-)
+from fitline.methods.auto.location import surface
+from fitline.methods.auto.monotone import held
+from fitline.methods.auto.roles import Roles
+from fitline.methods.auto.sample import Sample
+from fitline.methods.auto.terms import Candidate
 from fitline.methods.auto.trial import Trial
 from fitline.model.choice import FEW_ROWS
 from fitline.solvers.validation import fold_numbers
 
 PILOT_ROWS = 2500  # the scale of the target and the strongest columns show on this many
-MAX_CURVES = 50
-PILOT_CENTRES, CENTRES = 60, 750
 CLEAR = 1.0  # how much likelier, in logs, the data must be with terms than without
 SCALE_MARGIN = 0.04  # likewise for each row, to leave the log, which keeps predictions positive
-IDLE_FREEDOM = 0.05
+IDLE_EDF = 0.05
+ALWAYS_KEPT = ("lines", "levels", "trend", "neighbours")
+JUDGED_ALONE = ("labels", "index", "season")
+JUDGED_TOGETHER = ("curves", "interactions", "slopes", "map_slopes", "local_trends")
 FOLDS, MAX_FOLDS_RUN, CHECKED_ROWS = 5, 4, 450
 PLENTY_OF_ROWS = 10_000
 
@@ -43,55 +42,84 @@ class Optimism(NamedTuple):
     standardised: float = 1.0
 
 
-def search(base: Design, sample: Sample, seed: int) -> tuple[Trial, Optimism]:
-    """The best fit to the sample, and how far its held-out residuals flatter it."""
-    base = replace(base, explicit=True)  # shrinking takes the place of pooling rare levels
-    trial = _best(base, sample, _scales(base, sample), np.ones(sample.batch.size, bool), seed)
-    return trial, _optimism(trial, base, sample, seed)
+@dataclass(frozen=True, eq=False)
+class Search:
+    base: Design
+    sample: Sample
+    roles: Roles
+    asked: Mapping[str, int]  # the directions that the user set; 0 lifts one
+    trusted: Mask  # the rows that the user said to count in full
+    seed: int
 
+    def best(self, lowest: float) -> Trial:
+        """The best fit to the sample, with no direction held. No target is below `lowest`."""
+        target = self.sample.batch.numbers[self.base.target.name]
+        return self._best(_scales(target, lowest), np.ones(len(target), bool))
 
-def _best(base: Design, sample: Sample, scales: list[Transform], seen: Mask, seed: int) -> Trial:
-    """The whole search, which reads no target but those of the `seen` rows."""
-    batch, picked = sample.batch, at_most(PILOT_ROWS, sample.indices, seed)
-    pilot, known = batch.take(picked), numbers(base.columns, batch)
-    levels, pair = categories(base.columns, known), coordinates(known)
-    # A straight line through coordinates would run wild at an address placed in another city.
-    lined = [number for number in known.values() if number.name not in pair]
-    bounded = [Candidate(Term((known[name].rank(),)), "lines") for name in pair]
-    plain = {
-        scale: [c for n in lined for c in n.lines(also_raw=not scale)] + bounded + levels
-        for scale in scales
-    }
-    simple, scales = _on_best_scale(base, pilot, plain, [], seen[picked].astype(float))
-    if batch.size < FEW_ROWS:
-        return simple
+    def monotone(self, trial: Trial) -> tuple[Trial, dict[str, int]]:
+        """The nearest fit whose effects keep to their directions, and those directions."""
+        signs = directions(trial, self.roles, self.asked)
+        posterior = held(trial.posterior, shapes(trial, self.roles, signs))
+        return trial if posterior is trial.posterior else replace(trial, posterior=posterior), signs
 
-    strength = simple.strength()
-    bending = sorted(known.values(), key=lambda number: -strength[number.name])[:MAX_CURVES]
-    bends = [c for number in bending for c in number.curve() + number.labels()]
-    coarse = surface(pair, pilot.take(seen[picked]), PILOT_CENTRES)
-    plain = {scale: plain[scale] for scale in scales}
-    additive, _ = _on_best_scale(base, pilot, plain, bends + coarse, simple.next_trust())
+    def optimism(self, trial: Trial) -> Optimism:
+        """How much larger the errors are when the whole search is repeated without the rows.
 
-    design, whole = additive.encoding.design, pilot.size == batch.size
-    centres = int(np.clip(room(levels, batch) // 2, PILOT_CENTRES, CENTRES))
-    many = max(batch.size / 3, CENTRES)
-    if any(level_count(batch, c.term.categories[0]) > many for c in levels):
-        centres //= 2  # so many names, as of estates, already tell one street from the next
-    offered = [*plain[design.transform], *bends, *surface(pair, batch.take(seen), centres)]
-    offered += interactions(known, additive.strength(), batch, pair)
-    robust_weights = additive.next_trust() if whole else seen.astype(float)
-    rich = Trial.fit(
-        Encoding.of(design, batch, offered), robust_weights, additive.posterior.variances, 3
-    )
-    robust_weights, variances = rich.next_trust(), rich.posterior.variances
-    encoding = rich.encoding.without(_idle(rich))
-    del rich  # two fits of this size at once would double the memory
-    rich = Trial.fit(encoding, robust_weights, variances, steps=1)
-    if not whole:  # it has had just one look at its outliers
-        return rich if batch.size > PLENTY_OF_ROWS else _refitted(rich)
-    simple = _refitted(simple)
-    return rich if rich.loss + 2 * CLEAR < simple.loss else simple
+        A row left out of the last fit has still had its say in the terms, their variances, the
+        map's centres and the other rows' weights. On a few hundred rows, that would make
+        intervals a tenth too narrow.
+        """
+        count, scale = self.sample.batch.size, trial.encoding.design.transform
+        if count > PLENTY_OF_ROWS:
+            return Optimism()
+        folds = fold_numbers(np.arange(count), FOLDS, self.seed)
+        tests = [folds == k for k in range(min(-(-CHECKED_ROWS * FOLDS // count), MAX_FOLDS_RUN))]
+
+        def both(fit: Trial, test: Mask) -> Floats:
+            return np.abs([fit.held_out[0][test], fit.standardised[test]])
+
+        def blind(test: Mask) -> Floats:
+            return both(self.monotone(self._best([scale], ~test))[0], test)
+
+        honest = np.hstack(list(in_threads(partial(blind, test) for test in tests)))
+        hopeful = np.hstack([both(trial, test) for test in tests])
+        band = np.linspace(0.5, 0.95, 19)
+        larger, smaller = (np.quantile(e, band, axis=1).sum(0) for e in (honest, hopeful))
+        return Optimism(*np.clip(larger / smaller, 1, 2).tolist()) if smaller.all() else Optimism()
+
+    def _best(self, scales: list[Transform], seen: Mask) -> Trial:
+        """The whole search, which reads no target but those of the `seen` rows."""
+        base, batch, roles = self.base, self.sample.batch, self.roles
+        picked = at_most(PILOT_ROWS, self.sample.indices, self.seed)
+        pilot = batch.take(picked)
+        plain = {scale: offers.plain(base, roles, scale) for scale in scales}
+        simple, scales = _on_best_scale(base, pilot, plain, [], seen[picked].astype(float))
+        if batch.size < FEW_ROWS:
+            return simple
+
+        bends = offers.bends(roles, simple.strength(), self.asked)
+        coarse = surface(roles.coordinates, pilot.take(seen[picked]), offers.PILOT_CENTRES)
+        plain = {scale: plain[scale] + offers.index(roles, scale) for scale in scales}
+        robust_weights = simple.next_weights(self.trusted[picked])
+        additive, _ = _on_best_scale(base, pilot, plain, bends + coarse, robust_weights)
+
+        design, whole = additive.encoding.design, pilot.size == batch.size
+        offered = [*offers.rich(base, roles, design.transform, batch.take(seen)), *bends]
+        offered += offers.interactions(roles, additive.strength(), batch.take(seen))
+        # The pilot's variances are a good start for the same terms, which are built anew here.
+        learnt = {c.term: additive.posterior.variances[c] for c in additive.encoding.candidates}
+        variances = {c: learnt[c.term] for c in offered if c.term in learnt}
+        robust_weights = additive.next_weights(self.trusted) if whole else seen.astype(float)
+        rich = Trial.fit(Encoding.of(design, batch, offered), robust_weights, variances, steps=3)
+        robust_weights, variances = rich.next_weights(self.trusted), dict(rich.posterior.variances)
+        # Of a larger source, all the rows decide what is idle.
+        encoding = rich.encoding.without(idle(rich)) if self.sample.complete else rich.encoding
+        del rich  # two fits of this size at once would double the memory
+        rich = Trial.fit(encoding, robust_weights, variances, steps=1)
+        if not whole:  # it has had just one look at its outliers
+            return rich.reweighted(self.trusted)
+        simple = simple.reweighted(self.trusted)
+        return rich if rich.loss + 2 * CLEAR < simple.loss else simple
 
 
 def _on_best_scale(
@@ -114,50 +142,19 @@ def _on_best_scale(
     return best, [scale for scale in fits if scale == usual or fits[scale][1] <= least + margin]
 
 
-def _scales(base: Design, sample: Sample) -> list[Transform]:
+def _scales(target: Floats, lowest: float) -> list[Transform]:
     """The transforms that the target allows, the most usual first."""
-    target = sample.batch.numbers[base.target.name]
-    if sample.lowest < 0 or len(np.unique(target)) < 3:
+    if lowest < 0 or len(np.unique(target)) < 3:
         return [""]
-    return ["log", "", "sqrt"] if sample.lowest else ["", "sqrt"]
+    return ["log", "", "sqrt"] if lowest else ["", "sqrt"]
 
 
-def _refitted(trial: Trial) -> Trial:
-    """Fitted again, with less trust in the rows that the last fit missed by far."""
-    return Trial.fit(trial.encoding, trial.next_trust(), trial.posterior.variances, steps=1)
-
-
-def _idle(trial: Trial) -> set[Candidate]:
+def idle(trial: Trial) -> set[Candidate]:
     """The candidates that do not earn their place. Every column keeps its line or its levels."""
     posterior = trial.posterior
-    optional = [c for c in trial.encoding.candidates if c.family not in ("lines", "levels")]
-    groups = [[c] for c in optional if c.family == "labels"]
-    groups += [[c for c in optional if c.family == f] for f in ("curves", "interactions", "slopes")]
-    idle = {c for group in groups if group and posterior.evidence(group) < CLEAR for c in group}
-    return idle | {c for c in optional if posterior.edf[c] < IDLE_FREEDOM}
-
-
-def _optimism(trial: Trial, base: Design, sample: Sample, seed: int) -> Optimism:
-    """How much larger the errors are when the whole search is repeated without the rows.
-
-    A row left out of the last fit has still had its say in the terms, their variances, the
-    map's centres and the other rows' weights. On a few hundred rows, that would make intervals a
-    tenth too narrow.
-    """
-    count, design = sample.batch.size, trial.encoding.design
-    if count > PLENTY_OF_ROWS:
-        return Optimism()
-    folds = fold_numbers(np.arange(count), FOLDS, seed)
-    tests = [folds == k for k in range(min(-(-CHECKED_ROWS * FOLDS // count), MAX_FOLDS_RUN))]
-
-    def both(fit: Trial, test: Mask) -> Floats:
-        return np.abs([fit.held_out[0][test], fit.standardised[test]])
-
-    def blind(test: Mask) -> Floats:
-        return both(_best(base, sample, [design.transform], ~test, seed), test)
-
-    honest = list(in_threads(partial(blind, test) for test in tests))
-    hopeful = [both(trial, test) for test in tests]
-    band = np.linspace(0.5, 0.95, 19)
-    larger, smaller = (np.quantile(np.hstack(e), band, axis=1).sum(0) for e in (honest, hopeful))
-    return Optimism(*np.clip(larger / smaller, 1, 2).tolist()) if smaller.all() else Optimism()
+    optional = [c for c in trial.encoding.candidates if c.family not in ALWAYS_KEPT]
+    optional = [c for c in optional if not c.least_variance]
+    groups = [[c] for c in optional if c.family in JUDGED_ALONE]
+    groups += [[c for c in optional if c.family == family] for family in JUDGED_TOGETHER]
+    unwanted = {c for group in groups if group and posterior.evidence(group) < CLEAR for c in group}
+    return unwanted | {c for c in optional if posterior.edf[c] < IDLE_EDF}

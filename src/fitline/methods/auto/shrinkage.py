@@ -1,12 +1,12 @@
 """Ridge regression with a penalty for each term, set by marginal likelihood.
 
-It minimises Σ w (y − a − x·β)² + Σₜ βₜᵀ Sₜ βₜ / vₜ, where Sₜ is a term's stiffness and vₜ its prior
-variance in units of the noise variance. The levels of the largest category never share a row,
-so they are eliminated first: thousands of them cost little.
+It minimises Σ w (y − a − x·β)² + Σₜ βₜᵀ Sₜ βₜ / vₜ, where Sₜ is the shape of a term's prior
+precision and vₜ its prior variance in units of the noise variance. The levels of the largest
+category never share a row, so they are eliminated first: thousands of them cost little.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,14 +17,15 @@ from fitline.design.block import Block
 from fitline.design.column_map import ColumnMap
 from fitline.methods.auto.terms import Candidate
 from fitline.solvers.moments import Moments
+from fitline.solvers.normal import absorbed_sums
 from fitline.stats.sufficient import SufficientStats
 
-LARGEST_VARIANCE = 1e7
+SMALLEST_VARIANCE, LARGEST_VARIANCE = 1e-8, 1e7
 POOLING = 3.0  # how many degrees of freedom of its own a term needs to outvote its family
 CHUNK_ROWS = 2048
 SKETCH_COLUMNS = 64
 
-Places = Mapping[Candidate, slice]
+Indices = Mapping[Candidate, slice]
 Variances = Mapping[Candidate, float]
 
 
@@ -48,13 +49,10 @@ class Equations:
         target, total = np.append(front[-1, :-1], 0), float(front[-1, -1])
         front[-1] = front[:, -1] = 0
         front[-1, -1] = stats.weight
-        weights, mixed, pairs = stats.by_term(column_map)
-        cut = len(weights) - column_map.absorbed
-        levels, mixed = weights[cut:], mixed[cut:]
-        shared = pairs[cut:, :cut].toarray() - np.outer(levels, weights[:cut] / stats.weight)
-        side = np.column_stack([mixed[:, :-1], shared, levels])
+        levels, sums = absorbed_sums(stats, column_map)
+        side = np.column_stack([sums[:, :-1], levels])
         mean = np.insert(moments.mean, -1, levels / stats.weight)
-        return cls(stats.count, mean, front, side, levels, target, mixed[:, -1], total)
+        return cls(stats.count, mean, front, side, levels, target, sums[:, -1], total)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +60,7 @@ class Posterior:
     """The solution for given variances. Its covariances are in units of the noise variance."""
 
     equations: Equations
-    indices: Places
+    indices: Indices
     variances: Variances
     coef: Floats
     intercept: float
@@ -71,7 +69,7 @@ class Posterior:
     own: Floats  # each level's variance, given the front coefficients
 
     @classmethod
-    def solve(cls, equations: Equations, indices: Places, variances: Variances) -> "Posterior":
+    def solve(cls, equations: Equations, indices: Indices, variances: Variances) -> "Posterior":
         e, size = equations, len(equations.front) - 1
         matrix, diagonal = e.front.copy(), np.zeros(len(e.mean) - 1)
         for candidate, index in indices.items():
@@ -104,6 +102,15 @@ class Posterior:
             posterior = Posterior.solve(self.equations, self.indices, posterior._next_variances())
         return posterior
 
+    def moved(self, step: Floats) -> "Posterior":
+        """After a step in whitened coordinates, which the absorbed levels follow."""
+        e, shift = self.equations, self.root @ step
+        coef = self.coef + np.concatenate([shift[:-1], -self.own * (e.side @ shift)])
+        intercept = self.intercept + float(shift[-1] - e.mean[: len(shift) - 1] @ shift[:-1])
+        moved = replace(self, coef=coef, intercept=intercept)
+        vars(moved)["root"] = self.root
+        return moved
+
     def predict(self, block: Block, column_map: ColumnMap) -> Floats:
         return self.intercept + _times(block, column_map, self.coef)
 
@@ -122,7 +129,7 @@ class Posterior:
                 x -= (levels * self.own) @ self.equations.side
                 result[rows] = levels @ self.own
             x[:, :size] -= self.equations.mean[:size]
-            x = blas.dtrmm(1.0, self._root, x, side=1, overwrite_b=True)
+            x = blas.dtrmm(1.0, self.root, x, side=1, overwrite_b=True)
             result[rows] += np.einsum("ij,ij->i", x, x)
         return result
 
@@ -135,8 +142,8 @@ class Posterior:
     def factor(self, most: int) -> Floats:
         """F such that F Fᵀ is the coefficients' covariance; a sketch of `most` columns if wider."""
         size = len(self.lower)
-        draws = _probes(size + len(self.own), most)
-        front = self._root @ draws[:size]
+        draws = probes(size + len(self.own), most)
+        front = self.root @ draws[:size]
         own = self.own[:, None]
         levels = np.sqrt(own) * draws[size:] - own * (self.equations.side @ front)
         return np.vstack([front[:-1], levels])
@@ -145,14 +152,12 @@ class Posterior:
         """The log Bayes factor for these terms, against the same model without them."""
         rows = np.r_[tuple(self.indices[candidate] for candidate in group)]
         if rows.max() >= len(self.lower) - 1:  # the absorbed levels, which come as a group alone
-            root = self.own[:, None] * (self.equations.side @ self._root)
+            root = self.own[:, None] * (self.equations.side @ self.root)
             covariance = root @ root.T + np.diag(self.own)
         else:
-            covariance = self._root[rows] @ self._root[rows].T
+            covariance = self.root[rows] @ self.root[rows].T
         prior = sum(
-            np.log(
-                np.broadcast_to(c.prior_precision / self.variances[c], _size(self.indices[c]))
-            ).sum()
+            _log_determinant(c.prior_precision / self.variances[c], _size(self.indices[c]))
             for c in group
         )
         coef = self.coef[rows]
@@ -162,9 +167,9 @@ class Posterior:
     @cached_property
     def edf(self) -> dict[Candidate, float]:
         """The effective degrees of freedom that each term uses."""
-        root, side = self._root, self.equations.side
+        root, side = self.root, self.equations.side
         # Only the levels' sum is wanted, which a sketch gives closely once they are many.
-        pulled = side @ (root @ _probes(len(root), SKETCH_COLUMNS) if len(side) > 500 else root)
+        pulled = side @ (root @ probes(len(root), SKETCH_COLUMNS) if len(side) > 500 else root)
         levels = self.own + self.own**2 * np.vecdot(pulled, pulled)
         variance = np.concatenate([np.einsum("ij,ij->i", root, root)[:-1], levels])
         edf = {}
@@ -182,7 +187,7 @@ class Posterior:
         return self.factor(SKETCH_COLUMNS)
 
     @cached_property
-    def _root(self) -> Floats:
+    def root(self) -> Floats:
         """The upper triangle R for which R Rᵀ is the front coefficients' covariance."""
         root: Floats = lapack.dtrtri(self.lower.T)[0]
         return root
@@ -202,11 +207,12 @@ class Posterior:
             for c in members:
                 vote = POOLING * min(free[c], 1)
                 likeliest = (squares[c] + vote * usual) / (free[c] + vote)
-                variances[c] = min(max(likeliest, 1e-8), LARGEST_VARIANCE)
+                least = max(c.least_variance / self.noise, SMALLEST_VARIANCE)
+                variances[c] = min(max(likeliest, least), LARGEST_VARIANCE)
         return variances
 
 
-def _probes(count: int, most: int) -> Floats:
+def probes(count: int, most: int) -> Floats:
     """At most `most` columns P for which P Pᵀ is the identity, or is that on average."""
     if count <= most:
         return np.eye(count)
@@ -221,6 +227,13 @@ def _times(block: Block, column_map: ColumnMap, by_term: Floats) -> Floats:
         if block.groups
         else product
     )
+
+
+def _log_determinant(matrix: Floats | float, size: int) -> float:
+    """Of a matrix that may be given as its diagonal."""
+    if np.ndim(matrix) == 2:
+        return float(np.linalg.slogdet(matrix)[1])
+    return float(np.log(np.broadcast_to(matrix, size)).sum())
 
 
 def _size(index: slice) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -13,8 +14,10 @@ from fitline.io.batch import Batch, Column
 
 MAX_LEVELS = 2000  # in all categories together, apart from the largest
 MAX_CELLS = 10_000_000  # the largest category's levels times those, which sets the memory
-MAX_INTERACTING = 14
 MAX_SLOPES = 150  # levels of a category that may have a slope each
+FEW_VALUES = 16  # a number with no more has a knot at each
+MAX_LABELS = 100
+SKEWED, SKEWED_WITH_ZEROS = 0.1, 1.0  # from this skewness on, a line is tried on a log scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +27,7 @@ class Candidate:
     term: Term
     family: str  # the terms of one family share what is learnt about their variances
     prior_precision: Floats | float = 1.0  # a matrix, or its diagonal
+    least_variance: float = 0.0  # known beforehand, on the fitted scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +50,7 @@ class Number:
 
     def curve(self) -> list[Candidate]:
         """Ramps between quantiles, whose prior is a random walk: wider ones may rise further."""
-        knots = self._knots()
+        knots = self.knots
         if len(knots) < 3:
             return []
         line = self._straightened()
@@ -55,31 +59,26 @@ class Number:
         return [Candidate(Term((ramps,)), "curves", 1 / widths.clip(1e-3, 4))]
 
     def labels(self) -> list[Candidate]:
-        """Levels for a number whose values repeat, as those of a postcode or a tax rate do."""
-        distinct = len(np.unique(self.known))
-        most = len(self.known) / 2 if self.is_code else min(len(self.known) / 5, 100)
-        if self.is_date or not 2 < distinct <= most:
+        """Levels for a number with many values that repeat, as those of a tax rate do."""
+        most = min(len(self.known) / 5, MAX_LABELS)
+        if self.is_date or not FEW_VALUES < len(np.unique(self.known)) <= most:
             return []
-        return [Candidate(_levels(self.name), "levels" if self.is_code else "labels")]
+        return [Candidate(levels_term(self.name), "labels")]
 
     def rank(self) -> Factor:
         """A bounded score with mean 0 and variance 1, so that no product of two can run away."""
-        knots = self._knots()
+        knots = self.knots
         indices = sum(np.searchsorted(self.known, knots, side) for side in ("left", "right"))
         values = np.interp(self.known, knots, indices)
         scores = (indices - values.mean()) / (values.std() or 1)
         return Factor("rank", (self.name,), (*knots.tolist(), *scores.round(4).tolist()))
 
-    @property
-    def is_code(self) -> bool:
-        """Whether the values are like postcodes: whole, long, of one length, and not round."""
-        low, high = self.known[0], self.known[-1]
-        if not 2100 < low < high < 10 ** np.floor(np.log10(low) + 1) or (self.known % 1).any():
-            return False
-        return bool(np.mean(self.known % 10 == 0) < 0.9)
-
-    def _knots(self) -> Floats:
-        pieces = (8 if len(self.known) <= 3000 else 12) * (2 if self.is_date else 1)
+    @cached_property
+    def knots(self) -> Floats:
+        """Where the curve and the rank may bend."""
+        if len(distinct := np.unique(self.known)) <= min(FEW_VALUES, len(self.known) / 5):
+            return distinct
+        pieces = 8 if len(self.known) <= 3000 else 12
         shares = np.r_[np.linspace(0, 1, pieces + 1), 0.02, 0.98]
         knots = np.quantile(self.known, shares, method="nearest")
         return np.unique(knots.round(4 - int(np.floor(np.log10(_spread(self.known))))))
@@ -91,8 +90,9 @@ class Number:
         shift = 0.0 if low else float(f"{np.median(self.known[self.known > 0]):.2g}")
         log = Factor("floored_log", (self.name,), (shift, low / 4))
         skew = _skew(self.known)
-        helps = abs(_skew(self._apply(log, self.known))) < skew > (0.1 if low else 1)
-        return log if helps and self.known[-1] > 2 * low else raw
+        skewed = skew > (SKEWED if low else SKEWED_WITH_ZEROS)
+        helps = abs(_skew(self._apply(log, self.known))) < skew
+        return log if skewed and helps and self.known[-1] > 2 * low else raw
 
     def _apply(self, factor: Factor, values: Floats) -> Floats:
         return factor.evaluate({self.name: values})[:, 0]
@@ -111,7 +111,7 @@ def numbers(columns: Iterable[Column], batch: Batch) -> dict[str, Number]:
 
 def categories(columns: Iterable[Column], known: Mapping[str, Number]) -> list[Candidate]:
     """An effect for each level of the other columns, such as one that holds only 1s and gaps."""
-    return [Candidate(_levels(c.name), "levels") for c in columns if c.name not in known]
+    return [Candidate(levels_term(c.name), "levels") for c in columns if c.name not in known]
 
 
 def room(candidates: Iterable[Candidate], batch: Batch) -> int:
@@ -132,37 +132,26 @@ def affordable(candidates: Sequence[Candidate], batch: Batch) -> list[Candidate]
     return sorted((c for c in candidates if c not in dear), key=lambda c: c is largest)
 
 
-def interactions(
-    known: Mapping[str, Number], strength: Mapping[str, float], batch: Batch, indices: Sequence[str]
-) -> list[Candidate]:
-    """Products of the strongest numbers, and slopes that differ by the strongest categories.
-
-    `indices` names the coordinates, along which a slope by level would mean nothing.
-    """
-    ordered = sorted((n for n in strength if strength[n] > 0), key=lambda name: -strength[name])
-    ranks = {
-        name: known[name].rank() for name in [n for n in ordered if n in known][:MAX_INTERACTING]
-    }
-    most = min(batch.size / 8, MAX_SLOPES)
-    groups = [n for n in ordered if n in batch.levels and 1 < level_count(batch, n) <= most]
-    # Strong columns are the likeliest to interact, so their products are shrunk least.
-    share = {name: max(strength[name] / strength[next(iter(ranks))], 1e-4) for name in ranks}
-    products = [
+def products(ranks: Mapping[str, Factor], strength: Mapping[str, float]) -> list[Candidate]:
+    """A product for each pair. Strong columns are the likeliest to interact, so shrink least."""
+    strongest = max((strength[name] for name in ranks), default=1)
+    share = {name: max(strength[name] / strongest, 1e-4) for name in ranks}
+    return [
         Candidate(Term((ranks[a], ranks[b])), "interactions", 1 / (share[a] * share[b]))
         for a, b in combinations(ranks, 2)
     ]
-    return products + [
-        Candidate(Term((Factor("C", (name,)), rank)), "slopes")
-        for name in groups[:3]
-        for rank in [ranks[number] for number in ranks if number not in indices][:2]
-    ]
+
+
+def by_level(name: str, factors: Iterable[Factor], family: str) -> list[Candidate]:
+    """For each factor, a slope for each level of a category."""
+    return [Candidate(Term((Factor("C", (name,)), factor)), family) for factor in factors]
 
 
 def level_count(batch: Batch, name: str) -> int:
     return int(np.count_nonzero(np.bincount(levels_of(batch, name).codes)))
 
 
-def _levels(name: str) -> Term:
+def levels_term(name: str) -> Term:
     return Term((Factor("C", (name,)),))
 
 

@@ -12,7 +12,14 @@ from fitline.methods.auto.shrinkage import Equations, Posterior, Variances
 from fitline.stats.sufficient import SufficientStats
 
 TAILS = 3.0  # degrees of freedom of the Student's t that errors are taken to follow
-FIRST_VARIANCES = {"lines": 0.5, "location": 1.0, "interactions": 0.01, "slopes": 0.02}
+FIRST_VARIANCES = {"lines": 0.5, "location": 1.0, "neighbours": 1.0, "interactions": 0.01}
+FIRST_VARIANCES |= {
+    "slopes": 0.02,
+    "map_slopes": 0.03,
+    "local_trends": 0.01,
+    "season": 0.01,
+    "trend": 0.5,
+}
 FEW_VALUES = 5
 PART_ROWS = 4500
 EXACT_ROWS = 3000
@@ -22,9 +29,7 @@ HIGH_LEVERAGE = 0.25
 @dataclass(frozen=True, eq=False)
 class Trial:
     encoding: Encoding
-    robust_weights: (
-        Floats  # each row's weight against outliers; zero for a row that is kept from the fit
-    )
+    robust_weights: Floats  # lower for outliers; zero for a row that is kept from the fit
     stats: SufficientStats
     posterior: Posterior
 
@@ -41,6 +46,21 @@ class Trial:
         stats = reduce(
             add, in_threads(partial(SufficientStats.of, block.take(part)) for part in parts)
         )
+        return cls._solved(encoding, robust_weights, stats, start, steps)
+
+    def refitted(self, encoding: Encoding, stats: SufficientStats, steps: int) -> "Trial":
+        """With other terms or levels, or with statistics that more rows have gone into."""
+        return self._solved(encoding, self.robust_weights, stats, self.posterior.variances, steps)
+
+    @classmethod
+    def _solved(
+        cls,
+        encoding: Encoding,
+        robust_weights: Floats,
+        stats: SufficientStats,
+        start: Variances,
+        steps: int,
+    ) -> "Trial":
         variances = {c: start.get(c, FIRST_VARIANCES.get(c.family, 0.1)) for c in encoding.indices}
         equations = Equations.of(stats, encoding.column_map)
         posterior = Posterior.solve(equations, encoding.indices, variances)
@@ -94,17 +114,20 @@ class Trial:
         half, most = np.quantile(np.abs(self.standardised[self.seen]), [0.5, 0.9])
         return float(max(1.48 * half, 0.3 * most, 1e-7 * self.encoding.block.y.std(), 1e-100))
 
-    def trust_in(self, standardised: Floats) -> Floats:
+    def weights_for(self, standardised: Floats, trusted: Mask) -> Floats:
         """The weights that a Student's t likelihood gives, averaging 1 on the fitted rows."""
         if not self.robust:
             return np.ones(len(standardised))
         usual = np.mean(1 / (TAILS + (self.standardised[self.seen] / self.scale) ** 2))
-        robust_weights: Floats = 1 / (TAILS + (standardised / self.scale) ** 2) / usual
-        return robust_weights
+        weights = 1 / (TAILS + (standardised / self.scale) ** 2) / usual
+        return np.where(trusted, weights.clip(1), weights)
 
-    def next_trust(self) -> Floats:
-        """Less trust in the rows that this fit missed by far."""
-        return self.trust_in(self.standardised) * self.seen
+    def next_weights(self, trusted: Mask) -> Floats:
+        """Less weight for the rows that this fit missed by far, unless they are `trusted`."""
+        return self.weights_for(self.standardised, trusted) * self.seen
+
+    def reweighted(self, trusted: Mask) -> "Trial":
+        return Trial.fit(self.encoding, self.next_weights(trusted), self.posterior.variances, 1)
 
     @cached_property
     def loss(self) -> float:

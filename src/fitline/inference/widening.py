@@ -1,0 +1,82 @@
+"""How the width of an interval changes with the predicted value, and with time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.design.block import Block
+from fitline.design.design import Design
+from fitline.inference.covariance import t_quantile
+
+MIN_ROWS = 60
+RANKS = np.array([0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99])
+SMOOTHING_ROWS = 12  # how many rows' worth ties the width at one rank to that at the next
+TAME = 0.98  # errors above this quantile count as no larger, so that no typo sets a width
+WIDEST = 5.0
+SCORING_STEPS = 6
+DRIFT_DF = 5  # markets turn more often than a normal distribution would have it
+
+
+@dataclass(frozen=True, eq=False)
+class Widths:
+    """Factors on the lower and the upper reach of an interval, by the value without its date."""
+
+    values: Floats
+    below: Floats
+    above: Floats
+
+    @classmethod
+    def of(cls, fitted: Floats, errors: Floats) -> "Widths | None":
+        """A smooth curve for each side, from rows' held-out fitted values and errors."""
+        values = np.unique(np.quantile(fitted, RANKS))
+        sides = errors < 0, errors > 0
+        if len(values) < 2 or 2 * min(side.sum() for side in sides) < MIN_ROWS:
+            return None
+        return cls(values, *(_curve(values, fitted[side], errors[side]) for side in sides))
+
+    def at(self, fitted: Floats) -> tuple[Floats, Floats]:
+        return np.interp(fitted, self.values, self.below), np.interp(
+            fitted, self.values, self.above
+        )
+
+
+def _curve(values: Floats, fitted: Floats, errors: Floats) -> Floats:
+    """The errors' relative size at `values`, by Fisher scoring of a smoothed log variance."""
+    hats = np.array([np.interp(fitted, values, hat) for hat in np.eye(len(values))])
+    steps = np.diff(np.eye(len(values)), axis=0)
+    gram, logs = hats @ hats.T + SMOOTHING_ROWS * steps.T @ steps, np.zeros(len(values))
+    squares = (errors / np.abs(errors).max()) ** 2
+    for _step in range(SCORING_STEPS):
+        relative = squares * np.exp(-logs @ hats)
+        relative = relative.clip(max=np.quantile(relative, TAME))
+        working = logs @ hats + relative / relative.mean() - 1
+        logs += (np.linalg.solve(gram, hats @ working) - logs).clip(-1, 1)
+    widths: Floats = np.exp(logs / 2).clip(1 / WIDEST, WIDEST)
+    return widths
+
+
+@dataclass(frozen=True)
+class Horizon:
+    """The doubt about a market's level at dates outside those fitted."""
+
+    date: str  # the column
+    first: float
+    last: float
+    walk: float  # the standard deviation of one year's unconnected steps, on the fitted scale
+    pace: float  # that of the error in the yearly change
+
+    def margin(self, dates: Floats, level: float) -> Floats:
+        """Half the width of an interval for the market's move since the nearest fitted date."""
+        years = np.nan_to_num(np.abs(dates - dates.clip(self.first, self.last)))
+        spread: Floats = np.sqrt(self.walk**2 * years + (self.pace * years) ** 2)
+        return t_quantile((1 + level) / 2, DRIFT_DF) * spread
+
+
+def market_level(design: Design, coef: Floats, block: Block, date: str | None) -> Floats | float:
+    """The part of each fitted value that is due to the date alone.
+
+    Without it, a cheap home would count as a middling one after prices have risen.
+    """
+    timed = (index for term, index in design.dense_terms if term.columns == (date,))
+    return sum((block.x[:, index] @ coef[index] for index in timed), 0.0)

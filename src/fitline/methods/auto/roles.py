@@ -1,0 +1,172 @@
+"""The part that each column plays in an automatic fit: amount, code, coordinate, date, district."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers
+from fitline.design.design import Design
+from fitline.design.encoding import levels_of
+from fitline.io.batch import Batch, level_key
+from fitline.io.names import find_name, name_words
+from fitline.methods.auto.location import coordinates
+from fitline.methods.auto.terms import MAX_SLOPES, Number, level_count, numbers
+
+PLACES = (
+    r"zip|(zip|post|postal) ?code|plz|district|borough|boro|ward|tract|precinct|township|region"
+    r"|neighbou?rhood|nbhd|suburb|quartier|arrondissement|barrio|bezirk|stadtteil|locality"
+)
+DISTRICT = re.compile(rf"\b({PLACES})\b|区域|城区|辖区|行政区|板块|商圈|街道|邮编")
+NUMBER = r"(no|nr|num|number|#)"
+CODE = re.compile(
+    rf"\b({PLACES}|block|parcel|pin|apn|bbl|zone|type|sub ?class|code|cd|id)( ?{NUMBER})?$"
+    rf"|\b(tax lot|lot {NUMBER})$|邮编|编码|代码|编号"
+)
+# From worst to best. A column is ordered if all its levels are on one scale.
+SCALES = (
+    "unsound, very poor, poor, low, below average, fair, average, above average, good, very good,"
+    " excellent, superior, luxury, mansion",
+    "po, fa, ta, gd, ex",
+    "毛坯, 简装, 中装, 精装, 豪装",
+    "很差, 差, 较差, 一般, 较好, 良, 良好, 好, 优, 优秀",
+)
+OFF_SCALE = {"", "other", "unknown", "none", "其他", "其它"}
+MIN_CODE_LEVELS, MAX_CODE_LEVELS, ROWS_PER_CODE = 10, 300, 10
+NEARLY_ALL = 0.8
+COMPACT = 0.7  # the share of the coordinates' variance that lies between districts
+# Roughness is 1 for levels in random order, and near 0 for a smooth curve.
+ROUGH, ROUGH_ON_A_MAP = 0.6, 0.25
+TELLING = 0.1  # the share of the target's variance that must lie between the levels
+
+
+@dataclass(frozen=True, eq=False)
+class Roles:
+    amounts: dict[str, Number]  # the numbers and dates that vary and measure something
+    codes: dict[str, Number]  # the numbers that only name something
+    identifiers: tuple[str, ...]  # those that name nearly every row apart, and get no term
+    coordinates: tuple[str, ...]  # north and east, or nothing
+    date: str | None  # of the sale: the latest, if others date such things as the building
+    district: str | None
+    orders: dict[str, list[str]]  # the categories that are grades, with their keys from worst up
+    prices: bool  # whether the target is the price of a property
+
+    @classmethod
+    def of(
+        cls,
+        design: Design,
+        batch: Batch,
+        declared: Collection[str],
+        parcel: str | None,
+        prices: bool,
+    ) -> "Roles":
+        """`declared` names the columns whose type the user gave."""
+        parcel = parcel and find_name(parcel, [column.name for column in design.columns])
+        columns = [column for column in design.columns if column.name != parcel]
+        known = numbers(columns, batch)
+        pair = coordinates(known)
+        guessed = [n for n in known.values() if not (n.name in pair or n.is_date)]
+        guessed = [n for n in guessed if not find_name(n.name, declared)]
+        codes = {n.name: n for n in guessed if _is_code(n, design, batch, pair)}
+        amounts = {name: number for name, number in known.items() if name not in codes}
+        unique = [name for name in codes if level_count(batch, name) > NEARLY_ALL * batch.size]
+        if len(unique) == len(columns):  # nothing else is left to fit
+            amounts, unique = amounts | {name: codes.pop(name) for name in unique}, []
+        codes = {name: number for name, number in codes.items() if name not in unique}
+        dates = [number for number in amounts.values() if number.is_date]
+        grouping = [c.name for c in columns if c.name in codes or c.name in batch.levels]
+        return cls(
+            amounts,
+            codes,
+            (*([parcel] if parcel else []), *unique),
+            pair,
+            max(dates, key=lambda number: number.known.mean()).name if dates else None,
+            _district(grouping, batch, pair),
+            _orders(design, batch),
+            prices,
+        )
+
+
+def _is_code(number: Number, design: Design, batch: Batch, pair: tuple[str, ...]) -> bool:
+    """Whole numbers that are named as a code, look like postcodes, or have no order in price."""
+    values, words = number.known, name_words(number.name)
+    distinct = len(np.unique(values))
+    if distinct < 3 or values[0] < 0 or (values % 1).any():
+        return False
+    beside_block = any(name_words(c.name) in ("block", "tax block") for c in design.columns)
+    if CODE.search(words) or (words == "lot" and beside_block):
+        return True
+    if _like_postcodes(values) and 2 * distinct <= len(values):
+        return True
+    years = 1500 < values[0] < values[-1] < 2100
+    if years or not MIN_CODE_LEVELS <= distinct <= min(MAX_CODE_LEVELS, batch.size / ROWS_PER_CODE):
+        return False
+    codes = levels_of(batch, number.name).codes
+    ranks = np.unique(batch.numbers[design.target.name], return_inverse=True)[1].astype(float)
+    if _is_compact(codes, batch, pair):
+        return _roughness(codes, ranks) > ROUGH_ON_A_MAP
+    return _share_between(codes, ranks) > TELLING and _roughness(codes, ranks) > ROUGH
+
+
+def _like_postcodes(values: Floats) -> bool:
+    """Long, of one length, and not round."""
+    low, high = values[0], values[-1]
+    return bool(2100 < low < high < 10 ** np.floor(np.log10(low) + 1) and (values % 10).mean() > 1)
+
+
+def _orders(design: Design, batch: Batch) -> dict[str, list[str]]:
+    found = {}
+    for name in (column.name for column in design.columns if column.name in batch.levels):
+        keys = set(batch.levels[name].keys) - OFF_SCALE
+        for scale in ([level_key(word) for word in words.split(",")] for words in SCALES):
+            if len(keys) > 1 and keys <= set(scale):
+                found[name] = [key for key in scale if key in keys]
+    return found
+
+
+def _district(names: list[str], batch: Batch, pair: tuple[str, ...]) -> str | None:
+    """The finest division of the map that is coarse enough for a trend in each part."""
+    sizes = {name: level_count(batch, name) for name in names}
+    fitting = [
+        name
+        for name, size in sizes.items()
+        if 1 < size <= min(batch.size / ROWS_PER_CODE, MAX_SLOPES)
+        and (
+            DISTRICT.search(name_words(name))
+            or _is_compact(levels_of(batch, name).codes, batch, pair)
+        )
+    ]
+    return max(fitting, key=sizes.__getitem__, default=None)
+
+
+def _is_compact(codes: Integers, batch: Batch, pair: tuple[str, ...]) -> bool:
+    """Whether each level keeps to its own part of the map."""
+    return bool(pair) and all(_share_between(codes, batch.numbers[n]) > COMPACT for n in pair)
+
+
+def _level_means(codes: Integers, values: Floats) -> tuple[Floats, Floats, float]:
+    """Each level's mean and number of rows, and the variance within levels."""
+    known = np.isfinite(values)
+    codes, values = np.unique(codes[known], return_inverse=True)[1], values[known]
+    counts = np.bincount(codes).astype(float)
+    means = np.bincount(codes, values) / counts
+    within = np.sum((values - means[codes]) ** 2) / max(len(values) - len(counts), 1)
+    return means, counts, float(within)
+
+
+def _share_between(codes: Integers, values: Floats) -> float:
+    """The adjusted R² of the levels."""
+    total = float(np.nanvar(values, ddof=1))
+    return 1 - _level_means(codes, values)[2] / total if total else 0.0
+
+
+def _roughness(codes: Integers, values: Floats) -> float:
+    """Half of von Neumann's ratio for the common levels' means, without their sampling noise."""
+    means, counts, within = _level_means(codes, values)
+    means, counts = means[counts >= ROWS_PER_CODE], counts[counts >= ROWS_PER_CODE]
+    if len(means) < MIN_CODE_LEVELS:
+        return 0.0
+    noise = within * np.mean(1 / counts)
+    between = means.var(ddof=1) - noise
+    return float((np.mean(np.diff(means) ** 2) / 2 - noise) / between) if between > noise else 0.0

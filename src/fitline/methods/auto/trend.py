@@ -1,0 +1,67 @@
+"""The terms of a market index: a damped trend, its movements, a season, and local trends."""
+
+import numpy as np
+
+from fitline.design.design import Factor, Term
+from fitline.io.batch import date_text
+from fitline.methods.auto.terms import Candidate, Number
+
+DRIFT_YEARS = 4.0  # past the last date, the long-run trend's slope falls by e in this time
+MOMENTUM_YEARS = 2.0  # likewise for a faster or slower spell
+LOCAL_DAMPING_YEARS = 1.0  # and for a district's lead over the market
+STEPS_PER_YEAR, MIN_STEPS, MAX_STEPS, ROWS_PER_STEP = 12, 8, 84, 10
+SEASON_YEARS, WAVES = 1.5, 2  # a season is looked for once part of it has been seen twice
+LOCAL_YEARS, MAX_LOCAL_STEPS = 2.0, 4  # a local trend may turn about this often
+# What log house prices do at the least, as standard deviations: the long-run change in a year, a
+# spell's change in a year, a year's unconnected steps, and the season. A short history cannot
+# show these, and without them a spring would be carried forward as a trend.
+DRIFT, MOMENTUM, WALK, SEASON = 0.04, 0.06, 0.025, 0.012
+
+
+def trend(date: Number, log_prices: bool) -> Candidate:
+    """A straight line through the fitted dates, which levels off beyond them."""
+    line = Term((Factor("damped", (date.name,), (*_ends(date), DRIFT_YEARS)),))
+    spread = float(date.known.var())
+    return Candidate(line, "trend", spread, log_prices * DRIFT**2 * spread)
+
+
+def movements(date: Number, log_prices: bool) -> list[Candidate]:
+    """Steps of about a month, of which neighbours tend to go the same way, and a season.
+
+    The pace after the last date has no rows. The prior gives it that of the last months.
+    """
+    first, last = _ends(date)
+    steps = np.clip(STEPS_PER_YEAR * (last - first), MIN_STEPS, MAX_STEPS)
+    shares = np.linspace(0, 1, int(min(steps, len(date.known) / ROWS_PER_STEP)) + 1)
+    knots = np.quantile(date.known, shares, method="nearest")
+    knots = knots[np.unique([date_text(knot) for knot in knots.tolist()], return_index=True)[1]]
+    if len(knots) < 3:
+        return []
+    widths, times = np.append(np.diff(knots), 1), np.append((knots[1:] + knots[:-1]) / 2, last)
+    covariance = np.outer(widths, widths) * np.exp(-np.abs(times - times[:, None]) / MOMENTUM_YEARS)
+    covariance += np.diag(np.append(widths[:-1], 0)) * (WALK / MOMENTUM) ** 2
+    index = Term((Factor("index", (date.name,), (MOMENTUM_YEARS, *knots.tolist())),))
+    precision = np.asarray(np.linalg.inv(covariance), float)
+    found = [Candidate(index, "index", precision, log_prices * MOMENTUM**2)]
+    within_years = len(np.unique((date.known % 1).round(1))) > WAVES
+    if within_years and (log_prices or last - first > SEASON_YEARS):
+        season = Term((Factor("season", (date.name,), (WAVES, 1.0)),))
+        damping = np.arange(1, WAVES + 1, dtype=np.float64).repeat(2) ** 3
+        found.append(Candidate(season, "season", damping, log_prices * SEASON**2))
+    return found
+
+
+def local_steps(date: Number) -> list[Factor]:
+    """Scores from −1 to 1 for each stretch of time over which a place has a trend of its own."""
+    first, last = _ends(date)
+    count = int(np.clip(round((last - first) / LOCAL_YEARS), 1, MAX_LOCAL_STEPS))
+    knots = np.linspace(first, last, count + 1).tolist()
+    damping = [0.0] * (count - 1) + [LOCAL_DAMPING_YEARS]
+    return [
+        Factor("stretch", (date.name,), (low, high, years))
+        for low, high, years in zip(knots, knots[1:], damping, strict=False)
+    ]
+
+
+def _ends(date: Number) -> tuple[float, float]:
+    return float(date.known[0]), float(date.known[-1])

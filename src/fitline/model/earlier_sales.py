@@ -1,0 +1,50 @@
+"""What a parcel's earlier sale adds to its value."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fitline.arrays import Floats
+from fitline.design.encoding import gaps
+from fitline.design.hashing import row_hashes
+from fitline.io.batch import Batch, Column
+
+GRADES = 2  # on each side of a sale at the model's value, which is grade 0 and is not kept
+
+
+@dataclass(frozen=True)
+class EarlierSales:
+    """One more term of the model: whether each parcel last sold above or below its fitted value.
+
+    It keeps no parcel's number, price or date: only a hash of the number, and a coarse grade.
+    """
+
+    column: Column  # the parcel's number
+    date: str  # the column that dates a sale
+    since: float  # the last fitted date; before it, a fitted sale need not be an earlier one
+    premiums: tuple[float, ...]  # on the fitted scale, for each grade from the lowest
+    resales: int  # how many pairs of sales showed them
+    hashes: bytes  # of the parcels, in order, as little-endian 32-bit numbers
+    grades: bytes  # for each of those, its index in `premiums`
+
+    def __post_init__(self) -> None:
+        if len(self.hashes) != 4 * len(self.grades) or len(self.premiums) != 2 * GRADES + 1:
+            raise ValueError("earlier sales?")
+
+    def premium(self, batch: Batch) -> Floats:
+        """On the fitted scale; zero for a row that names no parcel, or one with no earlier sale."""
+        name, known = self.column.name, np.frombuffer(self.hashes, "<u4")
+        if not len(known) or (name not in batch.levels and name not in batch.numbers):
+            return np.zeros(batch.size)
+        hashes = parcel_hashes(batch, name)
+        at = np.minimum(np.searchsorted(known, hashes), len(known) - 1)
+        applies = (
+            (known[at] == hashes) & ~gaps(batch, name) & (batch.numbers[self.date] >= self.since)
+        )
+        grades = np.frombuffer(self.grades, np.uint8)[at]
+        return np.where(applies, np.take(self.premiums, grades, mode="clip"), 0.0)
+
+
+def parcel_hashes(batch: Batch, name: str) -> NDArray[np.uint32]:
+    return (row_hashes(batch, [name]) >> np.uint64(32)).astype(np.uint32)

@@ -1,0 +1,239 @@
+"""What automatic fitting does for sales, on simulated markets whose truth is known."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import fitline
+from fitline import FitlineError
+
+CONDITIONS = np.array(["poor", "fair", "average", "good", "excellent"])
+START = pd.Timestamp("2020-01-01")
+
+
+def homes(count, seed=0):
+    """Parcels in a town of 4 × 4 numbered parts, each with a quality that no column shows."""
+    rng = np.random.default_rng(seed)
+    north, east = rng.uniform(0, 1, (2, count))
+    size = rng.lognormal(4.7, 0.35, count).round()
+    return pd.DataFrame(
+        {
+            "parcel_id": [f"P-{seed}-{n:06}" for n in range(count)],
+            "part": np.random.default_rng(1).permutation(16)[
+                (4 * north // 1 * 4 + 4 * east // 1).astype(int)
+            ]
+            + 10,
+            "size": size,
+            "lot": rng.lognormal(6, 0.5, count).round(),
+            "baths": np.clip((size / 60 + rng.normal(0, 0.7, count)).round(), 1, 5),
+            "condition": CONDITIONS[rng.integers(0, 5, count)],
+            "lat": (50 + north / 10).round(5),
+            "lon": (8 + east / 7).round(5),
+            "unseen": rng.normal(0, 0.08, count),
+        }
+    )
+
+
+def sold(parcels, count, years=(0, 3), seed=0):
+    """Prices rise by 2% a year in the south and 12% in the north, where a lot is worth more too.
+
+    Baths and condition add so little that noise alone would give them wrong signs. Small homes
+    have the noisier prices.
+    """
+    rng = np.random.default_rng(seed)
+    sales = parcels.sample(count, replace=True, random_state=seed).reset_index(drop=True)
+    time, north = rng.uniform(*years, count), (sales.lat - 50) * 10
+    log = 9 + 0.8 * np.log(sales["size"]) + 0.1 * np.sin(sales.part * 7.0) + sales.unseen
+    log += (
+        0.25 * north * (np.log(sales.lot) - 6) + (0.02 + 0.1 * north) * time + 0.002 * sales.baths
+    )
+    log += 0.002 * sales.condition.map({name: rank for rank, name in enumerate(CONDITIONS)})
+    log += rng.normal(0, 0.06 * (110 / sales["size"]) ** 2)
+    dates = START + pd.to_timedelta((time * 365.25).round(), "D")
+    return sales.drop(columns="unseen").assign(date=dates, price=np.exp(log).round())
+
+
+def log_ratio(model, rows, **changes):
+    return np.log(model.predict(rows.assign(**changes)) / model.predict(rows))
+
+
+def covered(model, rows):
+    got = model.predict_interval(rows, 0.9)
+    return got, ((got.lower <= rows.price) & (rows.price <= got.upper)).to_numpy()
+
+
+@pytest.fixture(scope="module")
+def parcels():
+    return homes(3500)
+
+
+@pytest.fixture(scope="module")
+def sales(parcels):
+    return sold(parcels, 2400)
+
+
+@pytest.fixture(scope="module")
+def model(sales):
+    return fitline.fit(sales, "price", auto=True)
+
+
+@pytest.fixture(scope="module")
+def others():
+    return sold(homes(20_000, seed=5), 6000, seed=5)
+
+
+@settings(max_examples=15)
+@given(seed=st.integers(0, 2**32 - 1), name=st.sampled_from(["size", "lot", "baths"]))
+def test_more_is_never_worth_less_whatever_the_other_columns(model, sales, seed, name):
+    rng = np.random.default_rng(seed)
+    rows = pd.DataFrame({c: rng.choice(sales[c], 300) for c in sales}).drop(columns="parcel_id")
+    rows[name] *= rng.lognormal(0, 1, 300)  # beyond the data too
+    more = rows[name] * (1 + rng.exponential(0.1, 300))
+    assert log_ratio(model, rows, **{name: more}).min() > -1e-9
+
+
+def test_grades_in_words_keep_their_order(model, sales):
+    values = [model.predict(sales[:20].assign(condition=word)) for word in CONDITIONS]
+    assert np.diff(values, axis=0).min() > -1e-3
+
+
+def test_a_direction_can_be_lifted(sales, others):
+    lifted = fitline.fit(sales, "price", auto=True, free=["lot", "Baths"])
+    assert not {"lot", "baths"} & set(lifted.auto.directions)
+    assert lifted.auto.directions["size"] == 1
+    assert log_ratio(lifted, others, lot=others.lot * 1.05).min() < 0
+
+
+def test_a_direction_can_be_set_against_the_data(cli, sales, tmp_path):
+    sales[:300].to_csv(tmp_path / "sales.csv", index=False)
+    words = ["--target", "price", "--auto", "--negative", "size", "--free", "lot", "--json"]
+    report = json.loads(cli("fit", tmp_path / "sales.csv", *words).stdout)
+    assert report["auto"]["directions"]["size"] == -1
+    assert next(e for e in report["effects"] if e["columns"] == ["size"])["change"] < 1e-3
+
+
+def test_a_real_peak_and_a_real_change_of_sign_are_left_alone():
+    rng = np.random.default_rng(0)
+    area, a, b = rng.uniform(30, 200, 600), *rng.normal(size=(2, 600))
+    log = 9 - ((area - 110) / 100) ** 2 + 0.1 * a * (0.5 + b.clip(-2, 2)) + rng.normal(0, 0.03, 600)
+    table = pd.DataFrame({"area": area, "a": a, "b": b, "unit price": np.exp(log)})
+    assert fitline.fit(table, "unit price", auto=True).auto.directions == {}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"positive": "sise"}, "not a feature.*size"),
+        ({"positive": "size", "free": "size"}, "two directions"),
+        ({"negative": "lat"}, "can have no direction"),
+        ({"parcel": "parcel_id", "features": ["size"]}, "needs a table with the date"),
+    ],
+)
+def test_refusals(sales, options, message):
+    with pytest.raises(FitlineError, match=message):
+        fitline.fit(sales[:100], "price", auto=True, **options)
+
+
+def test_a_district_number_is_told_by_the_map_and_has_no_price_per_unit(model):
+    assert (model.auto.codes, model.auto.district) == (("part",), "part")
+    assert (
+        next(e for e in model.to_dict()["effects"] if e["columns"] == ["part"])["per_unit"] is None
+    )
+
+
+def blocks(count, seed):
+    rng = np.random.default_rng(seed)
+    block, size = rng.integers(1, 3000, count), rng.uniform(50, 200, count)
+    price = size * np.exp(8 + 0.3 * np.sin(block / 100) + rng.normal(0, 0.05, count))
+    return pd.DataFrame(
+        {"BLOCK": block, "LOT": rng.integers(1, 60, count), "size": size, "price": price}
+    )
+
+
+def test_block_and_lot_are_codes_and_a_new_block_is_priced_as_its_neighbours():
+    model, new = fitline.fit(blocks(2000, 0), "price", auto=True), blocks(500, 1)
+    rates = {e["columns"][0]: e["per_unit"] for e in model.to_dict()["effects"]}
+    assert (rates["BLOCK"], rates["LOT"]) == (None, None)
+    assert np.median(np.abs(model.predict(new) / new.price - 1)) < 0.045  # noise alone gives 0.034
+
+
+def test_trends_and_slopes_differ_by_place(model, others):
+    rows = others.assign(date=START + pd.Timedelta(days=180), lot=300)
+    north = (rows.lat - 50) * 10
+    rise = log_ratio(model, rows, date=START + pd.Timedelta(days=180 + 730)) / 2
+    worth = log_ratio(model, rows, lot=550) / np.log(550 / 300)
+    assert np.polyfit(north, rise, 1) == pytest.approx([0.1, 0.02], abs=0.025)
+    assert np.polyfit(north, worth, 1) == pytest.approx([0.25, 0], abs=0.06)
+
+
+def test_a_trend_is_damped_and_intervals_widen_with_time(model, others):
+    got = [
+        model.predict_interval(others[:200].assign(date=f"{year}-01-01"))
+        for year in range(2023, 2043, 2)
+    ]
+    rises = np.diff([np.log(g.prediction).mean() for g in got])
+    assert 0.07 < rises[0] < 0.15  # the true rise is 0.14
+    assert (np.diff(rises) < 0).all()
+    assert rises[-1] < 0.01
+    widths = [np.log(g.upper / g.lower).mean() for g in got]
+    assert widths[1] > 1.3 * widths[0]
+    assert (np.diff(widths) > 0).all()
+
+
+def test_intervals_hold_in_every_price_range(model, others):
+    got, inside = covered(model, others)
+    tenths = pd.Series(inside).groupby(pd.qcut(got.prediction, 10, labels=False)).mean()
+    assert tenths.between(0.85, 0.95).all()
+
+
+def test_no_fitted_sale_is_valued_from_its_own_price(model, sales):
+    rows = sales[sales.date < sales.date.max()]
+    np.testing.assert_array_equal(
+        model.predict(rows), model.predict(rows.drop(columns="parcel_id"))
+    )
+
+
+def test_earlier_sales_need_evidence_and_can_be_turned_off(sales):
+    few = sales[["parcel_id", "size", "part", "date", "price"]]
+    assert fitline.fit(few, "price", auto=True, parcel=False).auto.earlier is None
+    shuffled = few.assign(parcel_id=np.random.default_rng(0).permutation(few.parcel_id))
+    model = fitline.fit(shuffled, "price", auto=True, parcel="parcel_id")
+    assert model.auto.earlier is None
+    assert any("Earlier sales are not used" in warning for warning in model.warnings)
+
+
+def test_deeds_for_ten_dollars_are_left_out_of_the_fit_and_of_its_test(sales):
+    clean = sales[:400].drop(columns="parcel_id")
+    raw = pd.concat([clean, sales[400:650].drop(columns="parcel_id").assign(price=10.0)])
+    fits = [fitline.fit(table, "price", auto=True) for table in (clean, raw)]
+    np.testing.assert_allclose(*(model.predict(clean) for model in fits))
+    assert fits[1].auto.screening.counts["nominal"] == 250
+    assert [(t.reason, t.count) for t in fits[1].account.left_out] == [("screened", 250)]
+    tested = fitline.fit(raw, "price", auto=True, test_size=0.2)
+    assert tested.validation.test.r2 > 0.7
+    assert {t.reason: t.count for t in tested.account.left_out}["screened"] == 250
+
+
+def test_a_row_far_from_the_fit_is_listed_and_can_be_given_its_weight(sales):
+    table = sales[:300].drop(columns="parcel_id")
+    row = int(table["size"].argmax())
+    table.loc[row, "price"] *= 2.5
+    doubted, kept = (fitline.fit(table, "price", auto=True, keep_rows=k) for k in (None, [row + 1]))
+    assert row in doubted.auto.screening.down_weighted
+    assert row not in kept.auto.screening.down_weighted
+    assert kept.predict(table)[row] > 1.03 * doubted.predict(table)[row]
+
+
+def test_the_covariance_of_a_lone_level_does_not_show_its_row():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"x": rng.normal(size=60), "kind": ["a", "b", "c"] * 19 + ["a", "b", "lone"]}
+    )
+    table["y"] = table.x + 3 * (table.kind == "a") + rng.normal(0, 0.1, 60)
+    model = fitline.fit(table, "y", auto=True)
+    covariance, lone = model.covariance.matrix(), 1 + model.terms.index("kind[lone]")
+    assert np.count_nonzero(np.abs(covariance[lone, 1:]) > 1e-15) == 1
