@@ -161,6 +161,11 @@ def test_block_and_lot_are_codes_and_a_new_block_is_priced_as_its_neighbours():
     assert np.median(np.abs(model.predict(new) / new.price - 1)) < 0.045  # noise alone gives 0.034
 
 
+def test_a_declared_number_is_no_code():
+    model = fitline.fit(blocks(300, 0), "price", auto=True, types={"LOT": "number"})
+    assert "LOT" not in model.auto.codes
+
+
 def test_trends_and_slopes_differ_by_place(model, others):
     rows = others.assign(date=START + pd.Timedelta(days=180), lot=300)
     north = (rows.lat - 50) * 10
@@ -188,6 +193,25 @@ def test_intervals_hold_in_every_price_range(model, others):
     got, inside = covered(model, others)
     tenths = pd.Series(inside).groupby(pd.qcut(got.prediction, 10, labels=False)).mean()
     assert tenths.between(0.85, 0.95).all()
+
+
+def test_an_earlier_sale_tells_on_the_next_from_a_saved_model_too(
+    model, parcels, sales, cli, tmp_path
+):
+    again = sold(parcels[parcels.parcel_id.isin(sales.parcel_id)], 1500, years=(3.01, 3.1), seed=1)
+    named, unnamed = (model.predict(rows) for rows in (again, again.drop(columns="parcel_id")))
+    better, worse = (np.median(np.abs(values / again.price - 1)) for values in (named, unnamed))
+    assert better < 0.9 * worse
+    model.save(tmp_path / "model.json")
+    saved = fitline.load(tmp_path / "model.json")
+    np.testing.assert_array_equal(saved.predict(again), named)
+    roll = fitline.value_roll(saved, again, date="2023-02-01")
+    np.testing.assert_allclose(roll.value, model.predict(again.assign(date="2023-02-01")))
+    one = int(np.argmax(named / unnamed))
+    assert model.predict(again.drop(columns="price").iloc[one].to_dict()) == pytest.approx(
+        named[one]
+    )
+    assert "P-0-" not in (tmp_path / "model.json").read_text()
 
 
 def test_no_fitted_sale_is_valued_from_its_own_price(model, sales):
@@ -226,6 +250,22 @@ def test_a_row_far_from_the_fit_is_listed_and_can_be_given_its_weight(sales):
     assert row in doubted.auto.screening.down_weighted
     assert row not in kept.auto.screening.down_weighted
     assert kept.predict(table)[row] > 1.03 * doubted.predict(table)[row]
+
+
+def test_a_level_that_the_sample_lacks_gets_its_effect(monkeypatch):
+    monkeypatch.setattr("fitline.methods.auto.sample.MAX_ROWS", 400)
+    rng = np.random.default_rng(0)
+    shop, x, effects = rng.integers(0, 300, 6000), rng.normal(size=6000), rng.normal(0, 1, 300)
+    y = x + 0.02 * np.abs(x) + effects[shop] + rng.normal(0, 0.1, 6000)
+    model = fitline.fit(
+        pd.DataFrame({"shop": [f"s{n}x" for n in shop], "x": x, "y": y}),
+        "y",
+        auto=True,
+        types={"shop": "category"},
+    )
+    each = pd.DataFrame({"shop": [f"s{n}x" for n in range(300)], "x": 0.0})
+    assert np.abs(model.predict(each) - effects).max() < 0.15
+    assert "curves" in {part.kind for part in model.auto.ingredients}  # too slight for the sample
 
 
 def test_the_covariance_of_a_lone_level_does_not_show_its_row():

@@ -36,6 +36,7 @@ class MethodOptions:
     penalty_factor: dict[str, float] | None = None  # by feature or term
     positive: bool | tuple[str, ...] = False  # all terms, or the named features
     negative: tuple[str, ...] = ()
+    free: bool | tuple[str, ...] = False  # of an automatic fit: held to no direction
     folds: int | Literal["loo"] | None = None
     one_se: bool = False
     # Gradient descent
@@ -48,6 +49,7 @@ class MethodOptions:
     screen: bool | None = None  # by default, if the target is a property's price
     keep_rows: tuple[int, ...] = ()
     drop_rows: tuple[int, ...] = ()
+    parcel: str | bool | None = None  # the column that ties a sale to an earlier one
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,6 @@
 """Rows that have no target, as `predict` takes them: a table, a matrix or one labelled row."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,7 @@ from fitline.data.tensors import as_array, is_table
 from fitline.design.design import Design
 from fitline.design.periods import Batches, clocks
 from fitline.errors import FitlineError, listing
-from fitline.io.batch import Batch
+from fitline.io.batch import Batch, Column
 from fitline.io.names import locate
 from fitline.messages import _
 from fitline.settings import Settings
@@ -19,8 +19,8 @@ from fitline.settings import Settings
 BATCH_CELLS = 2**20
 
 
-def as_batches(design: Design, data: Any) -> Batches:
-    """A function that reads the rows, as often as it is called."""
+def as_batches(design: Design, data: Any, optional: Sequence[Column] = ()) -> Batches:
+    """A function that reads the rows, as often as it is called, with any `optional` columns."""
     columns = design.columns
     if _is_row_of_frame(design, data):
         data = data.to_frame().T.infer_objects()
@@ -30,15 +30,16 @@ def as_batches(design: Design, data: Any) -> Batches:
         data = {str(name): value for name, value in data.items()}
         timed = clocks(design)  # a carry-over's date may be left out
         undated = {c.name: None for c in columns if c.name in timed and not locate(c, data)}
-        row = read_values(columns, {**data, **undated})
+        row = read_values(
+            [*columns, *(c for c in optional if locate(c, data))], {**data, **undated}
+        )
         return lambda: [row]
     if is_table(data):
         from fitline.io.table import open_table
 
         check_order(data.items() if type(data) is dict else ())
-        return partial(
-            open_table(data, Settings(), columns).batches, [column.name for column in columns]
-        )
+        table = open_table(data, Settings(), columns, optional)
+        return partial(table.batches, list(table.columns))
     return partial(matrix_batches, design, feature_matrix(design, data))
 
 

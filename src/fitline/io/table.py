@@ -17,7 +17,7 @@ from fitline.io.cells.parsing import Reader, parse_frame
 from fitline.io.conditions import Arithmetic, parse_condition
 from fitline.io.forking import check_not_forked
 from fitline.io.guessing import WrongGuess, opened_for_job
-from fitline.io.names import find_name, no_such_column
+from fitline.io.names import find_name, locate, no_such_column
 from fitline.io.notes import Note, merge_notes
 from fitline.io.part import Part, trusted
 from fitline.io.passes import Pass
@@ -272,10 +272,12 @@ def open_table(
     data: Any,
     settings: Settings = Settings(),  # noqa: B008 (frozen)
     columns: Sequence[Column] | None = None,
+    optional: Sequence[Column] = (),
 ) -> Table:
     """A path, a pattern, several of them, or a table in memory.
 
-    With `columns`, those of a saved model, only they are read, in their own kinds and units.
+    With `columns`, those of a saved model, only they are read, in their own kinds and units,
+    along with any of the `optional` ones that every part has.
     """
     check_not_forked()
     orders = (None, "dmy", "mdy", "ymd")
@@ -292,6 +294,7 @@ def open_table(
     settings = replace(settings, features=tuple(column.origin for column in columns))
     stored = tuple(c.origin for c in columns if c.format1 and "%" not in (c.unit or ""))
     name, parts = _parts_of(data, replace(settings, stored_percents=stored))
+    columns = [*columns, *(c for c in optional if all(locate(c, p.source.names) for p in parts))]
     parts[0].bind(columns)
     table = Table(name, parts, {column.name: column for column in columns})
     check_saved_types(table.columns, settings)

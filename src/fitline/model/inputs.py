@@ -17,7 +17,7 @@ from fitline.data.threads import in_threads
 from fitline.design.block import Block, Scattered
 from fitline.design.periods import Batches, carriers, continued
 from fitline.errors import FitlineError
-from fitline.io.batch import Batch
+from fitline.io.batch import Batch, Column
 from fitline.messages import _
 from fitline.model.prediction import Predictions, Request, predict_batch, predict_block
 
@@ -48,7 +48,7 @@ def predict_any(model: "Model", data: Any, request: Request) -> Predictions:
         need_one_machine(model)
         return predict_lazily(model, data, request)  # type: ignore[no-any-return]
     if has_names(model.design, data):
-        return _in_batches(model, as_batches(model.design, data), request)
+        return _in_batches(model, as_batches(model.design, data, optional_columns(model)), request)
     result = _predict_array(model, feature_matrix(model.design, data), request)
     if not framework(data):
         return result
@@ -56,9 +56,14 @@ def predict_any(model: "Model", data: Any, request: Request) -> Predictions:
     return Predictions(next(parts), next(parts), next(parts), result.marks)
 
 
+def optional_columns(model: "Model") -> tuple[Column, ...]:
+    """The columns that a prediction uses if it is given them: a parcel's number."""
+    return (model.auto.earlier.column,) if model.auto and model.auto.earlier else ()
+
+
 def batches_of(model: "Model", data: Any) -> Iterable[Batch]:
     """New rows, given as `predict` takes them, in the model's own columns."""
-    return as_batches(model.design, data)()
+    return as_batches(model.design, data, optional_columns(model))()
 
 
 def _predict_array(model: "Model", x: Tensor, request: Request) -> Predictions:

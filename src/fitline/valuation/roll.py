@@ -16,6 +16,7 @@ from fitline.io.table import open_table
 from fitline.io.writing import write_table
 from fitline.messages import _
 from fitline.methods.options import reading_from
+from fitline.model.inputs import optional_columns
 from fitline.model.model import Model
 from fitline.model.prediction import Predictions, Request, predict_batch
 from fitline.valuation.appraisal import Valuer, check_count, need_sales
@@ -151,7 +152,8 @@ def roll_parts(
     until = None if date is None else read_date(model, date)
     today = {clock: until[1] if until else model.column_stats.extents[clock].high} if clock else {}
     whole = open_table(roll, reading_from(reading))
-    table = open_table(whole, columns=[c for c in model.design.columns if c.name != clock])
+    undated = [column for column in model.design.columns if column.name != clock]
+    table = open_table(whole, columns=undated, optional=optional_columns(model))
     labels = label_columns(model, whole)
     overrules: dict[str, Any] = {"screen": screen, "keep_rows": keep_rows, "drop_rows": drop_rows}
     if sales is None:

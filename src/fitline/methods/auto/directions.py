@@ -33,9 +33,7 @@ def named_directions(design: Design, *options: Names) -> dict[str, int]:
     """The columns named as positive (1), negative (−1) and free (0), in that order of options."""
     features, found = [column.name for column in design.columns], dict[str, int]()
     for (option, sign), names in zip(SIGNS.items(), options, strict=True):
-        for typed in (
-            () if isinstance(names, bool) else [names] if isinstance(names, str) else names
-        ):
+        for typed in () if isinstance(names, bool) else names:
             if not (name := find_name(typed, features)):
                 raise FitlineError(
                     _("{option} names {name!r}, which is not a feature. {hint}"),

@@ -97,7 +97,7 @@ class Auto(Method):
             column_map=trial.encoding.column_map.without_absorption(),
             column_stats=column_stats,
             account=account,
-            left_out=rows.left_out + identifiers,
+            left_out=problem.left_out + identifiers,
             goodness=calibration.goodness(account.rows_used),
             spread=calibration.spread(column_stats, roles.date),
             details=details,
@@ -121,7 +121,7 @@ class Auto(Method):
             )
         signs = named_directions(design, self.positive, self.negative, self.free)
         declared = {
-            *(getattr(settings, "types", None) or ()),
+            *(settings.types or ()),
             *(name for name in signs if signs[name]),
         }
         parcel = self.parcel if isinstance(self.parcel, str) else None
@@ -147,7 +147,7 @@ class Auto(Method):
             return [rows.table.column(self.parcel)]
         names = list(roles.identifiers)
         names += [
-            c.name for why in ("identifier", "text") for c in rows.left_out if c.reason == why
+            c.name for why in ("identifier", "text") for c in problem.left_out if c.reason == why
         ]
         most = 0 if self.parcel is False else MAX_PARCEL_COLUMNS
         return [rows.table.column(name) for name in names[:most]]
