@@ -1,0 +1,296 @@
+"""Learning an `Imputer`: from sufficient statistics alone, or by EM where rows have gaps."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.data.dataset import Dataset
+from fitline.data.devices import to_host
+from fitline.data.threads import add
+from fitline.design.block import MISSING, Block, Coded, is_missing
+from fitline.design.column_stats import ColumnStats
+from fitline.design.design import Design, Factor, Term
+from fitline.design.hashing import row_hashes
+from fitline.design.imputation import Imputer, Number
+from fitline.design.normal import Normal
+from fitline.design.periods import time_columns
+from fitline.io.batch import Batch, Levels
+from fitline.stats.sufficient import SufficientStats
+from fitline.stats.variables import (
+    MAX_VARIABLES,
+    Moments,
+    Rows,
+    category_names,
+    independent,
+    laid_out,
+    numbers_of,
+    on_own_scales,
+    public_rows,
+)
+
+SAMPLE_ROWS, SAMPLE_CELLS, MIN_SAMPLE_ROWS = 20_000, 2_000_000, 1_000
+RANGE_DEVIATIONS = 5  # the usual range of a column, in standard deviations
+MAX_STEPS = 100
+SETTLED = 0.01  # EM stops once no conditional variance changes by this share
+
+
+def imputer_of(design: Design, stats: SufficientStats | None, columns: ColumnStats) -> Imputer:
+    """The imputer of rows that had no gaps, from what a model keeps of them."""
+    found = numbers_of(design)
+    numbers = [_ranged(number, columns) for number in found]
+    if stats and len(stats.origin) == len(design.dense_names) + 1 and len(found) < MAX_VARIABLES:
+        indices = [-1 if index is None else index for index in found.values()]
+        stats = public_rows(design, stats.select([*indices, -1]), columns.counts)
+    else:
+        stats = None
+    if not stats:
+        mean, variance = np.array([*(_rough(n, columns) for n in numbers), (0, 0)]).T
+        return Imputer(tuple(numbers), (), Normal(mean, variance, 0 * mean), 0, 0.0)
+    imputer = laid_out(design, numbers, stats, None, columns.counts)
+    joint = Moments.of_stats(imputer, stats).normal()
+    for index, (number, term) in enumerate(zip(numbers, found.values(), strict=True)):
+        if term is None:  # no term is this column itself, so the statistics say nothing of it
+            joint.covariance[index] = joint.covariance[:, index] = 0
+            joint.mean[index], joint.covariance[index, index] = _rough(number, columns)
+    return _finished(replace(imputer, count=stats.count, weight=stats.weight), joint, design)
+
+
+def with_imputer(
+    rows: Dataset,
+    *,
+    blend: bool = True,
+    old: tuple[Design, SufficientStats, ColumnStats] | None = None,
+) -> Dataset:
+    """The rows under a design that fills their gaps. It takes a pass, and rarely two.
+
+    Without `blend`, a category's gaps stay a level of their own, so that each row has one level.
+    `old` describes the rows that an update adds these to.
+    """
+    rows = rows.with_gaps()
+    design = rows.design
+    numbers = list(numbers_of(design))
+    terms = [Term((Factor(number.scale, (number.name,)),)) for number in numbers]
+    terms += [Term((Factor("C", (name,)),)) for name in category_names(design)]
+    plain = replace(design, terms=tuple(terms), fills=(np.nan,) * len(numbers), imputer=None)
+    evidence: _Evidence | None = replace(rows, design=plain).reduce(partial(_Evidence.of, plain))
+    if not evidence:
+        return rows
+    earlier = old[0].imputer if old else None
+    if old and not earlier:
+        evidence = _with_old(evidence, *old)
+    counts, sample, complete = evidence.columns.counts, evidence.sample, evidence.complete
+    complete = complete and public_rows(design, complete, counts)
+    incomplete = sample and sample.rows.public(design, counts)
+    if earlier and earlier.count > evidence.count:  # new levels count as unknown
+        imputer = earlier
+    else:
+        numbers = _with_ranges(numbers, complete, incomplete)
+        imputer = laid_out(design, numbers, complete, incomplete, counts, blend=blend)
+    prior = Moments.of_normal(imputer) if imputer is earlier else None
+    joint = _by_em(imputer, prior, complete, incomplete)
+    if sample and sample.truncated and 2 * (complete.count if complete else 0) < evidence.count:
+        # The sample's error would outweigh that of the fit, so take one more step on all rows.
+        step = partial(_expected, plain, replace(imputer, joint=joint), counts)
+        joint = _step(replace(rows, design=plain).reduce(step), prior) if _full(joint) else joint
+    imputer = replace(imputer, count=evidence.count, weight=evidence.weight, gaps=evidence.gaps)
+    imputer = _with_totals(_finished(imputer, joint, design), evidence, old)
+    return replace(rows, design=replace(design, imputer=imputer))
+
+
+@dataclass(frozen=True, eq=False)
+class _Sample:
+    """Distinct rows, picked by their content so that the order of the source does not matter."""
+
+    rows: Rows
+    hashes: np.ndarray
+    size: int
+    truncated: bool = False
+
+    def __add__(self, other: "_Sample") -> "_Sample":
+        hashes, truncated = np.append(self.hashes, other.hashes), self.truncated or other.truncated
+        return _Sample(self.rows + other.rows, hashes, self.size, truncated).trimmed()
+
+    def trimmed(self) -> "_Sample":
+        hashes, first, kinds = np.unique(self.hashes, return_index=True, return_inverse=True)
+        kept = slice(self.size)
+        weights, counts = (np.bincount(kinds, n)[kept] for n in (self.rows.weights, self.rows.counts))
+        rows = Rows(self.rows.batch.take(first[kept]), self.rows.y[first[kept]], weights, counts)
+        return _Sample(rows, hashes[kept], self.size, self.truncated or len(hashes) > self.size)
+
+
+class _Evidence(NamedTuple):
+    """What one pass learns: all about the complete rows, and a sample of the others."""
+
+    count: int
+    weight: float
+    incomplete: float  # the weight of the rows that the sample is drawn from
+    complete: SufficientStats | None
+    sample: _Sample | None
+    columns: ColumnStats  # the counts of levels alone
+    gaps: dict[str, int]
+
+    @classmethod
+    def of(cls, design: Design, block: Block) -> "_Evidence":
+        rows = _rows_of(design, block)
+        batch, names = rows.batch, [*rows.batch.numbers, *rows.batch.levels]
+        lacking, gaps = np.full(len(block), len(batch.numbers) >= MAX_VARIABLES), {}
+        for name in names:
+            if (missing := is_missing(batch, name)).any():
+                lacking |= missing
+                gaps[name] = int(missing.sum())
+        complete = sample = None
+        if not lacking.all():
+            levels = tuple(group for group in block.groups if group.name.startswith("C("))
+            whole = replace(block, groups=levels)
+            complete = SufficientStats.of(whole.take(~lacking) if lacking.any() else whole)
+        if lacking.any():
+            some = rows.take(lacking)
+            hashes = row_hashes(some.batch, names) ^ row_hashes(Batch(0, len(some.y), {"": some.y}), [""])
+            size = min(max(SAMPLE_CELLS // len(names), MIN_SAMPLE_ROWS), SAMPLE_ROWS)
+            sample = _Sample(some, hashes, size).trimmed()
+        counts = {name: _counts(levels) for name, levels in batch.levels.items()}
+        columns = ColumnStats(counts=counts, labels={name: {} for name in counts})
+        weights = float(rows.weights.sum()), float(rows.weights @ lacking)
+        return cls(len(block), *weights, complete, sample, columns, gaps)
+
+    def __add__(self, other: "_Evidence") -> "_Evidence":  # type: ignore[override]
+        gaps = dict(Counter(self.gaps) + Counter(other.gaps))
+        return _Evidence(*add(tuple(self)[:-1], tuple(other)[:-1]), gaps)  # type: ignore[call-arg]
+
+
+def _counts(levels: Levels) -> dict[str, int]:
+    counts = np.bincount(levels.codes + 1, minlength=len(levels.keys) + 1).tolist()
+    return {key: n for key, n in zip([MISSING, *levels.keys], counts, strict=True) if n}
+
+
+def _rows_of(design: Design, block: Block) -> Rows:
+    """A block of one term a column, as those columns again. Numbers stay on the terms' scales."""
+    x, coded = to_host(block.x), {g.name: g for g in block.groups if isinstance(g, Coded)}
+    batch = Batch(0, len(block), {t.columns[0]: x[:, at.start] for t, at in design.dense_terms})
+    for term in design.terms:
+        if term.categories:
+            group = coded[term.groups[0]]
+            keys = [key for key in group.keys if key != MISSING]  # which comes last
+            codes = np.where(group.codes < len(keys), group.codes, -1).astype(np.int32)
+            batch.levels[term.categories[0]] = Levels(codes, keys, keys)
+    ones = np.ones(len(block))
+    return Rows(batch, to_host(block.y), ones if block.weights is None else block.weights, ones)
+
+
+def _with_old(
+    evidence: _Evidence, design: Design, stats: SufficientStats, columns: ColumnStats
+) -> _Evidence:
+    """With rows that had no gaps, if their statistics tell of every column."""
+    indices = [index for index in numbers_of(design).values() if index is not None]
+    if len(indices) < len(numbers_of(design)) or len(indices) >= MAX_VARIABLES:
+        return evidence
+    counts = {name: columns.counts[name] for name in evidence.columns.counts}
+    known = ColumnStats(counts=counts, labels={name: {} for name in counts})
+    complete = add(stats.select([*indices, -1]), evidence.complete)
+    return evidence._replace(complete=complete, columns=known + evidence.columns)
+
+
+def _by_em(
+    imputer: Imputer, prior: Moments | None, stats: SufficientStats | None, rows: Rows | None
+) -> Normal:
+    """The maximum-likelihood distribution, by Dempster, Laird and Rubin's algorithm."""
+    base = add(prior, stats and Moments.of_stats(imputer, stats))
+    if not rows:
+        return base.normal() if base else imputer.joint
+    values = rows.variables(imputer)
+    if values.shape[1] > MAX_VARIABLES:
+        return independent(values, rows.weights)
+    lacking = np.isnan(values).any(axis=1)
+    if not lacking.all():
+        base = add(base, Moments.of_rows(values[~lacking], rows.take(~lacking)))
+    if not lacking.any():
+        return base.normal()
+    values, rows = values[lacking], rows.take(lacking)
+    plenty = base and base.known.min() > 3 * values.shape[1]
+    joint = base.normal() if plenty else _step(Moments.of_rows(values, rows), base)
+    for _step_number in range(MAX_STEPS):
+        before, joint = joint, _step(Moments.of_rows(values, rows, joint), base)
+        if np.abs(np.log(joint.precision.diagonal() / before.precision.diagonal())).max() < SETTLED:
+            break
+    return joint
+
+
+def _step(moments: Moments, others: Moments | None) -> Normal:
+    return (moments + others if others else moments).normal()
+
+
+def _full(joint: Normal) -> bool:
+    return joint.covariance.ndim == 2
+
+
+def _expected(
+    design: Design, imputer: Imputer, counts: dict[str, dict[str, int]], block: Block
+) -> Moments | None:
+    rows = _rows_of(design, block).public(design, counts)
+    return rows and Moments.of_rows(rows.variables(imputer), rows, imputer.joint)
+
+
+def _finished(imputer: Imputer, joint: Normal, design: Design) -> Imputer:
+    """A date that orders a series stays apart: a change in spend must not move it."""
+    timed = time_columns(design)
+    for index, number in enumerate(imputer.numbers if _full(joint) else ()):
+        if number.name in timed:
+            others = np.arange(len(joint.mean)) != index
+            joint.covariance[index, others] = joint.covariance[others, index] = 0
+    return replace(imputer, joint=replace(joint))  # without what it had worked out
+
+
+def _with_totals(
+    imputer: Imputer, evidence: _Evidence, old: tuple[Design, SufficientStats, ColumnStats] | None
+) -> Imputer:
+    """With the counts of old and new rows, and the average weight that gaps leave to a row."""
+    lost = 0.0
+    if evidence.sample:
+        rows = evidence.sample.rows
+        if completion := on_own_scales(imputer).complete(rows.batch):
+            lost = float(rows.weights[completion.rows] @ (1 - completion.weights))
+            lost *= evidence.incomplete / rows.weights.sum()
+    if old:
+        earlier, stats = old[0].imputer, old[1]
+        weight = earlier.weight if earlier else stats.weight
+        gaps = dict(Counter(imputer.gaps) + Counter(earlier.gaps if earlier else {}))
+        lost += weight - stats.weight
+        imputer = replace(
+            imputer, count=imputer.count + stats.count, weight=imputer.weight + weight, gaps=gaps
+        )
+    return replace(imputer, mean_weight=1 - lost / imputer.weight)
+
+
+def _with_ranges(
+    numbers: list[Number], stats: SufficientStats | None, rows: Rows | None
+) -> list[Number]:
+    ranged = []
+    for index, number in enumerate(numbers):
+        values = rows.batch.numbers[number.name] if rows else np.empty(0)
+        values = np.append(values, [stats.low[index], stats.high[index]] if stats else [])
+        values = values[np.isfinite(values)]
+        ends = (float(values.min()), float(values.max())) if len(values) else (0.0, 0.0)
+        ranged.append(Number(number.name, number.scale, *ends))
+    return ranged
+
+
+def _ranged(number: Number, columns: ColumnStats) -> Number:
+    if not (extent := columns.extents.get(number.name)):
+        return number
+    free = replace(number, low=-np.inf, high=np.inf)
+    low, high = free.scaled(np.array([extent.low, extent.high])).tolist()
+    return replace(number, low=low, high=high)
+
+
+def _rough(number: Number, columns: ColumnStats) -> tuple[float, float]:
+    """A column's mean and variance, from its quantiles or else from its range."""
+    if not (extent := columns.extents.get(number.name)):
+        return 0.0, 0.0
+    mean = float(number.scaled(np.array(extent.mean)))
+    if columns.sketch and (quantiles := columns.sketch.quantiles.get(number.name)):
+        return mean, float(number.scaled(np.array(quantiles)).var())
+    return mean, ((number.high - number.low) / RANGE_DEVIATIONS) ** 2
