@@ -6,25 +6,48 @@ from functools import cached_property
 import numpy as np
 
 from fitline.arrays import Floats, Integers, Mask, Sparse, Tensor
-from fitline.io.batch import Levels
+from fitline.io.batch import Batch, Levels
 
 Key = tuple[str, str]  # a sparse column: its group, and its level's key
 JOIN = "\x1f"  # between the levels of several categories in one key
 MISSING = ""  # the key of the level that a category's gaps make
+POOLED = "\x00"  # the key of the level that its rare levels make together
+
+
+def levels_of(batch: Batch, name: str) -> Levels:
+    """A column's levels, numbers such as postcodes included, with gaps as the last level."""
+    if name in batch.levels:
+        codes, keys, labels = batch.levels[name]
+    else:
+        values = batch.numbers[name]
+        distinct, indices = np.unique(values, return_inverse=True)
+        keys = labels = [f"{value + 0.0:.15g}" for value in distinct.tolist() if value == value]
+        codes = np.where(np.isnan(values), -1, indices).astype(np.int32)
+    if len(codes) and codes.min() < 0:
+        return Levels(np.where(codes < 0, len(keys), codes), [*keys, MISSING], [*labels, MISSING])
+    return Levels(codes, keys, labels)
+
+
+def is_missing(batch: Batch, name: str) -> Mask:
+    if name in batch.levels:
+        return batch.levels[name].codes < 0
+    return np.isnan(batch.numbers[name])
 
 
 @dataclass(frozen=True, eq=False)
 class Coded:
-    """Sparse columns of which each row fills at most one: the one that its code names."""
+    """Sparse columns of which each row fills the one that its code names, and `mix` others."""
 
     name: str
     keys: list[str]
     codes: Integers  # -1 for none
     values: Floats | None = None  # 1 if not given
+    mix: Sparse | None = None  # CSR, (rows, keys): each level's chance where the level is missing
 
     def take(self, rows: Mask | Integers | slice) -> "Coded":
         values = None if self.values is None else self.values[rows]
-        return Coded(self.name, self.keys, self.codes[rows], values)
+        mix = None if self.mix is None else self.mix[rows]
+        return Coded(self.name, self.keys, self.codes[rows], values, mix)
 
     @cached_property
     def bins(self) -> Integers:
@@ -33,11 +56,16 @@ class Coded:
 
     def used(self) -> Mask:
         """Which keys have a row."""
-        return np.bincount(self.bins, minlength=len(self.keys) + 1)[1:] > 0
+        used = np.bincount(self.bins, minlength=len(self.keys) + 1)[1:] > 0
+        if self.mix is not None:
+            used[self.mix.indices] = True
+        return used
 
     def times(self, table: Floats) -> Floats:
         """These columns times `table`, which has a row for each key."""
         picked: Floats = np.concatenate([table, np.zeros((1, *table.shape[1:]))])[self.codes]
+        if self.mix is not None:
+            picked += self.mix @ table
         return picked if self.values is None else (picked.T * self.values).T
 
 
@@ -66,19 +94,25 @@ class Block:
     x: Tensor  # (rows, dense columns), of any real type and order; perhaps the caller's own memory
     y: Tensor  # on the fitted scale
     weights: Tensor | None
-    where: range | Integers  # see `places`
+    where: range | Integers  # see `indices`
     groups: tuple[Coded | Scattered, ...] = ()
     clusters: Levels | None = None
     device: str | None = None  # where to summarise host rows, if not on the host
+    source: Batch | None = None  # new rows as they were read, if they have gaps
 
     def __len__(self) -> int:
         return len(self.where)
 
     @property
     def indices(self) -> Integers:
-        """Each row's 0-based place in the whole source, whatever the batches and workers."""
+        """Each row's 0-based index in the whole source, whatever the batches and workers."""
         where = self.where
         return np.arange(where.start, where.stop, where.step) if isinstance(where, range) else where
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether a feature is missing. Only a block encoded without an imputer is sure to tell."""
+        return any(MISSING in group.keys[-1:] for group in self.groups if isinstance(group, Coded))
 
     @cached_property
     def keys(self) -> list[Key]:
@@ -87,7 +121,7 @@ class Block:
     @cached_property
     def sparse(self) -> Sparse:
         """All groups side by side as CSR, with a column for each of `keys`."""
-        from scipy.sparse import csr_array
+        from scipy.sparse import csr_array, diags_array, hstack
 
         coded = [group for group in self.groups if isinstance(group, Coded)]
         if len(coded) < len(self.groups):
@@ -101,7 +135,16 @@ class Block:
             values[group.codes < 0, index] = 0
             start += len(group.keys)
         starts = np.arange(len(self) + 1, dtype=np.int32) * len(coded)
-        return csr_array((values.ravel(), columns.ravel(), starts), shape=(len(self), start))
+        matrix = csr_array((values.ravel(), columns.ravel(), starts), shape=(len(self), start))
+        if all(group.mix is None for group in coded):
+            return matrix
+        mixes = [
+            csr_array((len(self), len(g.keys)))
+            if g.mix is None
+            else (g.mix if g.values is None else diags_array(g.values) @ g.mix)
+            for g in coded
+        ]
+        return matrix + hstack(mixes, format="csr")
 
     def take(self, rows: Mask | Integers | slice) -> "Block":
         """The rows that a NumPy mask, an array of indices or a slice picks."""
@@ -116,4 +159,5 @@ class Block:
             where=self.where[rows] if isinstance(rows, slice) else self.indices[rows],
             groups=tuple(group.take(rows) for group in self.groups),
             clusters=clusters and clusters._replace(codes=clusters.codes[rows]),
+            source=None,
         )

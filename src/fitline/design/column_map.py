@@ -8,16 +8,15 @@ from functools import cached_property
 import numpy as np
 
 from fitline.arrays import Integers, Sparse
-from fitline.design.block import JOIN, MISSING, Block, Key
+from fitline.design.block import JOIN, MISSING, POOLED, Block, Key
 from fitline.design.column_stats import ColumnStats
-from fitline.design.design import Design, Term
+from fitline.design.design import Design, Term, missing_group
 from fitline.errors import FitlineError, suggestion
 from fitline.io.batch import level_key
 from fitline.messages import _
 
 RARE = 5  # a level with fewer rows is pooled…
 MANY_LEVELS = 20  # …in a column with more levels than this, or fewer than three rows a level
-POOLED = "\x00"  # the key of the pool
 ABSORB_FROM = 300  # levels from which least squares eliminates a category by group means
 BASELINE, UNSEEN = -1, -2
 
@@ -111,15 +110,16 @@ def settle(
         return ColumnMap(names, 0, {"": Group((), 0, len(names), indices, "columns")})
     if not seen:
         return ColumnMap(design.dense_names, len(design.dense_names))
-    rare = {name: _rare(counts, design) for name, counts in column_stats.counts.items()}
+    rare = {name: rare_levels(design, counts) for name, counts in column_stats.counts.items()}
     baselines = {} if all_levels else _baselines(design, column_stats, rare)
     terms, groups = list(design.dense_names), {}
     for term in design.terms:
-        if term.missing_group in seen and term.missing_group not in groups:
-            columns = tuple(dict.fromkeys(n for factor in term.numeric for n in factor.columns))
-            index = len(terms)
-            groups[term.missing_group] = Group(columns, index, index + 1, {MISSING: index}, "gap")
-            terms.append(term.missing_group)
+        columns = tuple(dict.fromkeys(n for factor in term.numeric for n in factor.columns))
+        for lacked in (*((name,) for name in columns), columns):
+            if (name := missing_group(lacked)) in seen and name not in groups:
+                index = len(terms)
+                groups[name] = Group(lacked, index, index + 1, {MISSING: index}, "gap")
+                terms.append(name)
     leveled = [term for term in design.terms if term.categories]
     largest = None if all_levels else _absorbable(design, leveled, column_stats, rare)
     dropped = _dropped(design, leveled, baselines)
@@ -140,9 +140,10 @@ def level_label(column_stats: ColumnStats, column: str, key: str) -> str:
     return {MISSING: "(missing)", POOLED: "(other)"}.get(key) or column_stats.label(column, key)
 
 
-def _rare(counts: dict[str, int], design: Design) -> set[str]:
+def rare_levels(design: Design, counts: dict[str, int]) -> set[str]:
+    """The keys of a category's levels that are pooled."""
     many = len(counts) > MANY_LEVELS or (len(counts) > 6 and 3 * len(counts) > sum(counts.values()))
-    if design.explicit or not many:
+    if design.explicit or not design.pools or not many:
         return set()
     rare = {key for key, count in counts.items() if count < RARE}
     return rare if len(rare) > 1 else set()

@@ -11,6 +11,7 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.design.functions import FUNCTIONS, bracketed
 from fitline.design.history import History
+from fitline.design.imputation import Imputer
 from fitline.io.batch import Column
 from fitline.io.conditions import is_among
 
@@ -103,7 +104,7 @@ class Term:
     @cached_property
     def missing_group(self) -> str:
         """The name of the indicator for rows where the numeric part is missing."""
-        return f"missing({', '.join(sorted({n for f in self.numeric for n in f.columns}))})"
+        return missing_group(name for factor in self.numeric for name in factor.columns)
 
     def evaluate(self, numbers: Mapping[str, Any]) -> Floats:
         """The numeric part's columns, as (rows, k)."""
@@ -127,7 +128,10 @@ class Design:
     clusters: Column | None = None
     drop_missing: bool = False
     explicit: bool = False  # from a formula: no level is pooled, and the first is the baseline
-    fills: tuple[float, ...] = ()  # what stands in a gap, by dense column; zero if not given
+    pools: bool = True  # whether rare levels may be pooled; not if the user named the features
+    imputer: Imputer | None = None  # if the fitted rows had no gaps, see `Model.imputing_design`
+    imputes: bool = True  # format 1 did not, and put `fills` in every gap
+    fills: tuple[float, ...] = ()  # by dense column, for gaps that no imputer fills; zero if empty
 
     @cached_property
     def dense_terms(self) -> list[tuple[Term, slice]]:
@@ -187,6 +191,11 @@ class Design:
             with np.errstate(over="ignore"):
                 return np.exp(values) if self.transform == "log" else np.expm1(values)
         return np.maximum(values, 0) ** 2 if self.transform == "sqrt" else values
+
+
+def missing_group(columns: Iterable[str]) -> str:
+    """The name of the indicator for rows that lack any of these columns."""
+    return f"missing({', '.join(sorted(set(columns)))})"
 
 
 def plain_factor(column: Column) -> Factor:

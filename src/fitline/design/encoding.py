@@ -6,9 +6,12 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from fitline.arrays import Floats, Mask
-from fitline.design.block import JOIN, MISSING, Block, Coded
-from fitline.design.design import Design, Term
+from fitline.arrays import Floats, Integers, Mask
+from fitline.design.block import JOIN, MISSING, Block, Coded, is_missing
+from fitline.design.block import levels_of as levels_of
+from fitline.design.design import Design, Term, missing_group
+from fitline.design.imputation import Completion
+from fitline.design.periods import time_columns
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch, Levels
 from fitline.messages import _
@@ -23,24 +26,7 @@ class Encoded(NamedTuple):
     invalid: list[tuple[Term, Mask]]  # rows where a term has no finite value, though not for a gap
 
 
-def levels_of(batch: Batch, name: str) -> Levels:
-    """A column's levels, numbers such as postcodes included, with gaps as a level of their own."""
-    if name in batch.levels:
-        codes, keys, labels = batch.levels[name]
-    else:
-        values = batch.numbers[name]
-        distinct, indices = np.unique(values, return_inverse=True)
-        keys = labels = [f"{value + 0.0:.15g}" for value in distinct.tolist() if value == value]
-        codes = np.where(np.isnan(values), -1, indices).astype(np.int32)
-    if len(codes) and codes.min() < 0:
-        return Levels(np.where(codes < 0, len(keys), codes), [*keys, MISSING], [*labels, MISSING])
-    return Levels(codes, keys, labels)
-
-
-def gaps(batch: Batch, name: str) -> Mask:
-    if name in batch.levels:
-        return batch.levels[name].codes < 0
-    return np.isnan(batch.numbers[name])
+gaps = is_missing
 
 
 def cut(design: Design, batch: Batch) -> Iterator[Batch]:
@@ -55,25 +41,37 @@ def cut(design: Design, batch: Batch) -> Iterator[Batch]:
 
 
 def encode_features(design: Design, batch: Batch) -> Encoded:
-    """The terms of every row. A gap is filled, and marked in an indicator."""
+    """The terms of every row, with its gaps filled."""
+    return _encoded(design, batch, design.imputer and design.imputer.complete(batch))
+
+
+def _encoded(design: Design, batch: Batch, completion: Completion | None) -> Encoded:
+    """A gap that no imputer fills gets `design.fills`, and an indicator."""
     x = np.empty((batch.size, len(design.dense_names)), order="F")
     groups: dict[str, Coded] = {}
     invalid: list[tuple[Term, Mask]] = []
-    columns = batch.numbers | batch.levels
+    filled, imputer = batch, design.imputer
+    if imputer and completion:
+        filled = imputer.filled(batch, completion)
+        for name in (number.name for number in imputer.numbers):
+            if name in completion.missing and name in design.measured:
+                rows = completion.rows[imputer.indicated(name, completion)]
+                groups |= _indicator(missing_group([name]), rows, batch.size)
+    columns = filled.numbers | filled.levels
 
     def evaluated(term: Term, fill: Floats | float) -> Floats:
-        values = term.evaluate(columns)
+        # A season or a carry-over knows what to make of a row without a date.
+        dates = {n: batch.numbers[n] for n in time_columns([term])} if completion else None
+        values = term.evaluate(columns | dates if dates else columns)
         finite = np.isfinite(values)
         if finite.all():
             return values
         bad = np.asarray(~finite.all(axis=1))
-        gap = bad & np.any([gaps(batch, n) for f in term.numeric for n in f.columns], axis=0)
-        if gap.any():
-            groups[term.missing_group] = Coded(
-                term.missing_group, [MISSING], gap.astype(np.int32) - 1
-            )
-        if (bad & ~gap).any():
-            invalid.append((term, bad & ~gap))
+        names = (name for factor in term.numeric for name in factor.columns)
+        missing = bad & np.any([is_missing(filled, name) for name in names], axis=0)
+        groups.update(_indicator(term.missing_group, np.flatnonzero(missing), batch.size))
+        if (bad & ~missing).any():
+            invalid.append((term, bad & ~missing))
         return np.where(bad[:, None], fill, values)
 
     with np.errstate(all="ignore"):
@@ -81,11 +79,22 @@ def encode_features(design: Design, batch: Batch) -> Encoded:
             x[:, index] = evaluated(term, np.array(design.fills[index]) if design.fills else 0.0)
         for term in design.terms:
             if term.categories:
-                codes, keys, _labels = _joined([levels_of(batch, n) for n in term.categories])
+                codes, keys, _labels = joined_levels(batch, term.categories)
+                mix = None
+                if imputer and completion and len(term.categories) == 1:
+                    codes, keys, mix = imputer.mixed(term.categories[0], codes, keys, completion)
                 values = evaluated(term, 0.0).T if term.numeric else [None]
                 for name, column in zip(term.groups, values, strict=True):
-                    groups[name] = Coded(name, keys, codes, column)
+                    groups[name] = Coded(name, keys, codes, column, mix)
     return Encoded(x, tuple(groups.values()), invalid)
+
+
+def _indicator(name: str, rows: Integers, size: int) -> dict[str, Coded]:
+    if not len(rows):
+        return {}
+    codes = np.full(size, -1, np.int32)
+    codes[rows] = 0
+    return {name: Coded(name, [MISSING], codes)}
 
 
 def encode(design: Design, batch: Batch, keep: Mask | None = None) -> tuple[Block, Batch, LeftOut]:
@@ -95,7 +104,8 @@ def encode(design: Design, batch: Batch, keep: Mask | None = None) -> tuple[Bloc
     if left_out:
         used = np.flatnonzero(~np.any(list(left_out.values()), axis=0))
         where, batch = batch.start + used, batch.take(used)
-    x, groups, invalid = encode_features(design, batch)
+    completion = design.imputer.complete(batch) if design.imputer and design.terms else None
+    x, groups, invalid = _encoded(design, batch, completion)
     for term, rows in invalid:
         _refuse(term, batch, rows, where)
     with np.errstate(all="ignore"):
@@ -103,30 +113,17 @@ def encode(design: Design, batch: Batch, keep: Mask | None = None) -> tuple[Bloc
     if not np.isfinite(y).all():
         _refuse(design.target_term, batch, ~np.isfinite(y), where)
     weights = batch.numbers[design.weights.name] if design.weights else None
+    if completion:  # a row with a guess in it is a less precise observation
+        weights = np.ones(batch.size) if weights is None else weights.astype(np.float64)
+        weights[completion.rows] *= completion.weights
     clusters = levels_of(batch, design.clusters.name) if design.clusters else None
     return Block(x, y, weights, where, groups, clusters), batch, left_out
 
 
-def with_fills(design: Design, sample: Batch) -> Design:
-    """The design with first guesses for gaps. They lie among the values, so no digit is lost."""
-    fills = np.zeros(len(design.dense_names))
-    head = sample.take(slice(0, 2000))
-    numbers = head.numbers | head.levels
-    with np.errstate(all="ignore"):
-        for term, index in design.dense_terms:
-            values = term.evaluate(numbers)
-            if not np.isfinite(values).all(axis=1).any():
-                values = term.evaluate(sample.numbers | sample.levels)
-            known = np.flatnonzero(np.isfinite(values).all(axis=1))
-            if known.size:
-                fills[index] = values[known[0]]
-    return design.filled(fills)
-
-
-def _joined(parts: list[Levels]) -> Levels:
+def joined_levels(batch: Batch, names: tuple[str, ...]) -> Levels:
     """The combinations of several categories' levels that occur."""
-    joined = parts[0]
-    for part in parts[1:]:
+    joined, *others = (levels_of(batch, name) for name in names)
+    for part in others:
         width = len(part.keys)
         pairs, codes = np.unique(joined.codes * np.int64(width) + part.codes, return_inverse=True)
         keys = [joined.keys[p // width] + JOIN + part.keys[p % width] for p in pairs.tolist()]
@@ -135,7 +132,7 @@ def _joined(parts: list[Levels]) -> Levels:
 
 
 def _left_out(design: Design, batch: Batch, keep: Mask | None) -> LeftOut:
-    causes = [("no_target", design.target.name, gaps(batch, design.target.name))]
+    causes = [("no_target", design.target.name, is_missing(batch, design.target.name))]
     if batch.excluded is not None:
         causes.insert(0, ("where", "", batch.excluded))
     if design.weights:
@@ -149,9 +146,9 @@ def _left_out(design: Design, batch: Batch, keep: Mask | None) -> LeftOut:
             )
         causes += [("no_weight", name, np.isnan(weights)), ("zero_weight", name, weights == 0)]
     if design.clusters:
-        causes.append(("no_cluster", design.clusters.name, gaps(batch, design.clusters.name)))
+        causes.append(("no_cluster", design.clusters.name, is_missing(batch, design.clusters.name)))
     if design.drop_missing:
-        causes += [("missing_feature", c.name, gaps(batch, c.name)) for c in design.columns]
+        causes += [("missing_feature", c.name, is_missing(batch, c.name)) for c in design.columns]
     if keep is not None:
         causes.append(("held_out", "", ~keep))
     left_out, taken = {}, np.zeros(batch.size, bool)

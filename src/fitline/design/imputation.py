@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from fitline.arrays import Floats, Integers, Mask
+from fitline.arrays import Floats, Integers, Mask, Sparse
 from fitline.design.block import MISSING, POOLED, is_missing, levels_of
 from fitline.design.normal import Normal
 from fitline.io.batch import Batch
@@ -191,6 +191,26 @@ class Imputer:
             return missing & False
         partial = [rows for other, rows in completion.missing.items() if other not in self.gaps]
         return missing & ~np.any(partial, axis=0) if 2 * gaps < self.count else missing
+
+    def mixed(
+        self, name: str, codes: Integers, keys: list[str], completion: Completion
+    ) -> tuple[Integers, list[str], Sparse | None]:
+        """A category's codes and keys, and in place of its gaps the chance of each level."""
+        found = [pair for pair in zip(self.categories, self.spans, strict=True) if pair[0].name == name]
+        if name not in completion.missing or not found or not found[0][0].blended:
+            return codes, keys, None
+        from scipy.sparse import csr_array
+
+        (category, span), missing = found[0], completion.missing[name]
+        position = {key: index for index, key in enumerate(dict.fromkeys([*keys, *category.keys]))}
+        others = completion.expected[missing, span]
+        chances = np.column_stack([1 - others.sum(axis=1), others])
+        rows = np.repeat(completion.rows[missing], len(category.keys))
+        columns = np.tile([position[key] for key in category.keys], len(chances))
+        mix = csr_array((chances.ravel(), (rows, columns)), shape=(len(codes), len(position)))
+        codes = codes.copy()
+        codes[completion.rows[missing & ~self.indicated(name, completion)]] = -1
+        return codes, list(position), mix
 
     @cached_property
     def _columns(self) -> list[tuple[str, slice]]:

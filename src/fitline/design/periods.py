@@ -53,6 +53,11 @@ def clocks(design: Design) -> set[str]:
     return {factor.columns[-1] for factor in leaves if factor.function in TIMED} - others
 
 
+def time_columns(terms: Iterable[Term]) -> set[str]:
+    """The columns that tell these terms the time."""
+    return {factor.columns[-1] for factor in nested(terms) if factor.function in TIMED}
+
+
 def continued(design: Design, batches: Batches) -> Design:
     """The design whose histories hold these rows too. With carry-over, it takes a pass."""
     if not (factors := carriers(design)):

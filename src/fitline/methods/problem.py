@@ -15,7 +15,7 @@ from fitline.design.column_map import ColumnMap, settle
 from fitline.design.column_stats import ColumnStats, Extent
 from fitline.design.design import Design
 from fitline.design.formula import MAX_TERMS
-from fitline.errors import FitlineError
+from fitline.errors import FitlineError, listing
 from fitline.inference.residuals import ResidualDistribution
 from fitline.inference.statistics import FitStatistics
 from fitline.io.account import Account
@@ -25,6 +25,8 @@ from fitline.model.model import Model
 from fitline.model.tuning import Tuning
 from fitline.settings import Settings
 from fitline.solvers.preconditioning import PreconditionedStats
+from fitline.spelling import Option
+from fitline.stats.imputing import imputer_of, with_imputer
 from fitline.stats.kernel import Compiler
 from fitline.stats.sufficient import SufficientStats
 
@@ -47,7 +49,28 @@ class Problem:
         all_levels: bool = False,
         also: Work[Any] | None = None,
     ) -> "FirstPass":
-        """One pass: the summary of all rows, with `fold_of` of each fold, and `also`."""
+        """One pass: the statistics of all rows, with `fold_of` of each fold, and `also`.
+
+        If it meets a gap, it stops, learns how to fill gaps, and starts again.
+        """
+        try:
+            return self._summarised(fold_of, folds, all_levels, also)
+        except _GapFound:
+            return self.imputing()._summarised(fold_of, folds, all_levels, also)
+
+    def imputing(self) -> "Problem":
+        """The problem under a design that fills its gaps."""
+        return replace(self, rows=with_imputer(self.rows))
+
+    def account(self, survey: Survey | None) -> Account:
+        """The account of a pass, unless a default left out most of the rows."""
+        if survey and self.settings.missing is None:
+            _check_complete_rows(survey.account)
+        return account_of(survey, self.rows)
+
+    def _summarised(
+        self, fold_of: FoldOf | None, folds: int, all_levels: bool, also: Work[Any] | None
+    ) -> "FirstPass":
         rows = self.rows
         if rows.is_sparse:
             rows = rows.checked()
@@ -55,8 +78,9 @@ class Problem:
             check_width(len(rows.design.dense_names))
         if shape := rows.host_shape:
             Compiler.expect(*shape)
-        results, survey = rows.run(partial(_first_pass, fold_of, folds, also), True)
-        account = account_of(survey, rows)
+        work = partial(_first_pass, bool(rows.design.imputer), fold_of, folds, also)
+        results, survey = rows.run(work, True)
+        account = self.account(survey)
         assert results and survey
         parts, extra = results
         stats: SufficientStats = reduce(add, parts)
@@ -65,10 +89,7 @@ class Problem:
                 fold_of, folds, all_levels=all_levels, also=also
             )
         _check_overflow(stats, rows.design)
-        design, amounts = mean_fills(rows.design, stats)
-        if amounts:
-            parts = tuple(part and part.plus_levels(amounts) for part in parts)
-            stats = reduce(add, parts)
+        design = with_means(rows.design, stats)
         column_stats = survey.column_stats or array_column_stats(design, stats)
         column_map = settle(design, stats.keys, column_stats, all_levels)
         problem = Problem(self.settings, replace(rows, design=design), self.left_out)
@@ -111,14 +132,18 @@ class FirstPass:
     ) -> Model:
         s, centred = self.stats, self.problem.rows.design.intercept
         tss = float(s.cross[-1, -1] + (0 if centred else s.weight * s.mean[-1] ** 2))
-        known = {
+        known: dict[str, Any] = {
             "goodness": FitStatistics(s.count, s.weight, s.log_weight, rss, tss, centred, rank),
             "stats": s if self.column_map.dense <= KEPT_SUMMARY_TERMS else None,
             "column_map": self.column_map,
             "column_stats": self.column_stats,
             "account": self.account,
         }
-        return self.problem.model(intercept=intercept, coef=coef, spread=spread, **known | parts)
+        known |= parts
+        if not known["stats"] and not (design := self.problem.rows.design).imputer:
+            if self.column_map.groups and len(s.origin) > 1:  # it cannot be derived later
+                known["design"] = replace(design, imputer=imputer_of(design, s, self.column_stats))
+        return self.problem.model(intercept=intercept, coef=coef, spread=spread, **known)
 
 
 def check_width(terms: int) -> None:
@@ -143,23 +168,34 @@ def account_of(survey: Survey | None, rows: Dataset) -> Account:
     return survey.account.with_repeats(survey.repeats) if survey.repeats else survey.account
 
 
-def mean_fills(design: Design, stats: SufficientStats) -> tuple[Design, dict[Key, Floats]]:
-    """The design whose gaps hold each term's mean, and what that adds on each indicator's rows."""
+def _check_complete_rows(account: Account) -> None:
+    lacking = [tally for tally in account.left_out if tally.reason == "missing_feature"]
+    if (lost := sum(tally.count for tally in lacking)) > account.rows_used:
+        lacking.sort(key=lambda tally: -tally.count)
+        raise FitlineError(
+            _(
+                "A formula uses complete rows, and {lost:,} of the {count:,} rows lack a value "
+                "for: {columns}. Leave those columns out, fill their gaps with {keep}, or fit the "
+                "complete rows with {drop}."
+            ),
+            lost=lost,
+            count=lost + account.rows_used,
+            columns=listing(tally.column for tally in lacking),
+            keep=Option("missing", "keep"),
+            drop=Option("missing", "drop"),
+        )
+
+
+def with_means(design: Design, stats: SufficientStats) -> Design:
+    """The design with each term's mean, for new rows' gaps that its imputer cannot fill."""
     means = stats.mean[:-1]
-    amounts: dict[Key, Floats] = {}
     if stats.levels and len(means) < len(design.dense_names):  # a SciPy matrix
-        return design.filled(stats.levels.total / stats.weight), {}
-    if levels := stats.levels:
-        index = {key: place for place, key in enumerate(levels.keys)}
-        for term, place in design.dense_terms:
-            if (key := (term.missing_group, MISSING)) in index:
-                fills = np.array(design.fills[place] or 0.0)
-                known = stats.weight - levels.total[index[key]]
-                shift = amounts.setdefault(key, np.zeros(len(stats.origin)))
-                if known > 1e-12 * stats.weight:
-                    shift[place] = (means[place] - fills) * stats.weight / known
-                means[place] = fills + shift[place]
-    return design.filled(means), amounts
+        means = stats.levels.total / stats.weight
+    elif design.imputer:  # where the fit met such gaps, it took them as zero
+        indicators = {name for name, key in stats.keys if key == MISSING}
+        for term, index in design.dense_terms:
+            means[index] *= term.missing_group not in indicators
+    return design.filled(means)
 
 
 def array_column_stats(design: Design, stats: SufficientStats) -> ColumnStats:
@@ -172,7 +208,15 @@ def array_column_stats(design: Design, stats: SufficientStats) -> ColumnStats:
     return ColumnStats({name: Extent(stats.count, *values) for name, *values in ends})
 
 
-def _first_pass(fold_of: FoldOf | None, folds: int, also: Work[Any] | None, block: Block) -> Any:
+class _GapFound(Exception):
+    """Stops a pass whose design has no imputer."""
+
+
+def _first_pass(
+    imputing: bool, fold_of: FoldOf | None, folds: int, also: Work[Any] | None, block: Block
+) -> Any:
+    if not imputing and block.has_gaps:
+        raise _GapFound
     return _by_fold(fold_of, folds, block), also and also(block)
 
 

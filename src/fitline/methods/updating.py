@@ -6,17 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from fitline.design.block import Block
+from fitline.arrays import Floats
+from fitline.design.block import MISSING, Block, Key
 from fitline.design.column_map import settle
+from fitline.design.design import Design
 from fitline.errors import FitlineError
 from fitline.io.notes import merge_notes
 from fitline.messages import _
-from fitline.methods.problem import FirstPass, Problem, account_of, array_column_stats, mean_fills
+from fitline.methods.problem import FirstPass, Problem, account_of, array_column_stats, with_means
 from fitline.model.model import Model
 from fitline.model.reopening import rows_like
 from fitline.settings import Settings
 from fitline.solvers.least_squares import ROTATE_FROM
 from fitline.solvers.preconditioning import Preconditioner
+from fitline.stats.imputing import with_imputer
 from fitline.stats.sufficient import SufficientStats
 
 
@@ -38,18 +41,22 @@ def merged(model: Model, data: Any, y: Any, weights: Any, reading: Settings) -> 
             )
         )
     rows = rows_like(model.design, data, y, weights, reading)
-    results, survey = rows.run(
-        partial(_summaries, preconditioned.preconditioner if preconditioned else None), True
-    )
+    work = partial(_summaries, preconditioned.preconditioner if preconditioned else None)
+    imputer = rows.design.imputer
+    results, survey = (None, None) if imputer else rows.run(work, True)
+    if imputer or (rows.design.imputes and results and results[2]):
+        rows = with_imputer(rows, old=(model.design, old, model.column_stats))
+        results, survey = rows.run(work, True)
     account = account_of(survey, rows)
     assert results and survey
-    new, turned = results
+    new, turned, _gaps = results
     if len(new.origin) != len(old.origin):
         raise FitlineError(
             _("Pass the new rows as the old ones were passed: both dense or both sparse.")
         )
-    design, amounts = mean_fills(rows.design, old + new)
-    stats = (old + new).plus_levels(amounts)
+    stats, design = old + new, rows.design
+    design, amounts = (with_means(design, stats), {}) if design.imputes else _mean_fills(design, stats)
+    stats = stats.plus_levels(amounts)
     if preconditioned:
         matrix = preconditioned.preconditioner.matrix
         amounts = {key: np.append(shift[:-1] @ matrix, 0) for key, shift in amounts.items()}
@@ -89,5 +96,25 @@ def _unresolved(model: Model) -> bool:
     return aliased or bool(exact.vif[:dense].max(initial=0) > ROTATE_FROM)
 
 
-def _summaries(preconditioner: Preconditioner | None, block: Block) -> tuple[SufficientStats, Any]:
-    return SufficientStats.of(block), preconditioner and preconditioner.summarise(block)
+def _summaries(
+    preconditioner: Preconditioner | None, block: Block
+) -> tuple[SufficientStats, Any, bool]:
+    turned = preconditioner and preconditioner.summarise(block)
+    return SufficientStats.of(block), turned, block.has_gaps
+
+
+def _mean_fills(design: Design, stats: SufficientStats) -> tuple[Design, dict[Key, Floats]]:
+    """For a model of format 1, whose gaps hold each term's mean: the design with the new means,
+    and what they add on each indicator's rows.
+    """
+    means = np.array(with_means(design, stats).fills)
+    amounts: dict[Key, Floats] = {}
+    totals = dict(zip(stats.keys, stats.levels.total, strict=True)) if stats.levels else {}
+    for term, index in design.dense_terms:
+        if (key := (term.missing_group, MISSING)) in totals:
+            fills, known = np.array(design.fills[index] or 0.0), stats.weight - totals[key]
+            shift = amounts.setdefault(key, np.zeros(len(stats.origin)))
+            if known > 1e-12 * stats.weight:
+                shift[index] = (means[index] - fills) * stats.weight / known
+            means[index] = fills + shift[index]
+    return design.filled(means), amounts

@@ -1,17 +1,15 @@
 """What a row's gaps add to the variance of its prediction."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.design.block import MISSING, Block
+from fitline.design.block import MISSING
 from fitline.design.column_map import UNSEEN
-from fitline.design.encoding import encode_features
+from fitline.design.encoding import joined_levels
 from fitline.design.imputation import Category
 from fitline.io.batch import Batch
-from fitline.model.placement import Placement
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -48,31 +46,36 @@ def gap_variance(model: "Model", batch: Batch) -> Floats:
 
 def _part(model: "Model", batch: Batch, name: str, values: Floats) -> Floats:
     """The sum of the terms that use a column, with these values in it."""
-    design, numbers = model.design, batch.numbers | {name: values}
+    design, numbers = model.design, batch.numbers | batch.levels | {name: values}
     total = np.zeros(batch.size)
     with np.errstate(all="ignore"):
         for term, index in design.dense_terms:
             if name in term.columns:
                 total += term.evaluate(numbers) @ model.coef[index]
-    if terms := tuple(t for t in design.terms if t.categories and t.numeric and name in t.columns):
-        by_level = replace(design, terms=terms, fills=(), imputer=None)
-        x, groups, _invalid = encode_features(by_level, replace(batch, numbers=numbers))
-        total += Placement(model, Block(x, total, None, range(batch.size), groups)).times(model.coef)
+        for term in design.terms:
+            if term.categories and term.numeric and name in term.columns:
+                codes, keys, _labels = joined_levels(batch, term.categories)
+                for group, column in zip(term.groups, term.evaluate(numbers).T, strict=True):
+                    total += column * _effects(model, group, keys)[codes]
     return total
 
 
 def _level_slopes(model: "Model", category: Category, batch: Batch) -> Floats:
     """Each row's slopes on a category's variables."""
-    column_map, effects = model.column_map, np.append(model.coef, [0, 0])  # unseen, baseline
+    column_map, columns = model.column_map, batch.numbers | batch.levels
     slopes = np.zeros((batch.size, category.scores.shape[1]))
     for term in model.design.terms:
         if term.categories != (category.name,):
             continue
         with np.errstate(all="ignore"):
-            values = term.evaluate(batch.numbers) if term.numeric else np.ones((batch.size, 1))
+            values = term.evaluate(columns) if term.numeric else np.ones((batch.size, 1))
         for group, column in zip(term.groups, values.T, strict=True):
             # Otherwise the gap counts as a new level, whose variance `Placement` adds.
             if category.blended or column_map.indices([(group, MISSING)])[0] != UNSEEN:
-                indices = column_map.indices([(group, key) for key in category.keys])
-                slopes += np.outer(column, category.slopes(effects[indices]))
+                slopes += np.outer(column, category.slopes(_effects(model, group, category.keys)))
     return slopes
+
+
+def _effects(model: "Model", group: str, keys: list[str]) -> Floats:
+    indices = model.column_map.indices([(group, key) for key in keys])
+    return np.where(indices >= 0, model.coef[indices.clip(0)], 0) if model.coef.size else 0.0 * indices

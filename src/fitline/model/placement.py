@@ -9,6 +9,7 @@ from fitline.arrays import Floats, Integers, Mask
 from fitline.data.devices import to_host
 from fitline.design.block import JOIN, Block, Coded
 from fitline.design.column_map import UNSEEN, Group
+from fitline.model.missing import gap_variance
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -48,8 +49,10 @@ class Placement:
         return result
 
     def surprise(self) -> Floats:
-        """The variance that unseen levels, and gaps that the fit never met, add to each row."""
+        """The variance that unseen levels and gaps add to each row."""
         model, variance = self.model, np.zeros(len(self.block))
+        if self.block.source:
+            variance += gap_variance(model, self.block.source)
         if not self.blends and len(self.indices) == len(self.block.groups):
             return variance
         coded = {group.name: group for group in self.block.groups if isinstance(group, Coded)}
@@ -122,14 +125,15 @@ class Placement:
                 [padded[[g.indices[key] for key in known[0].indices]] for g in known]
             )
             covariance = np.atleast_2d(np.cov(effects, aweights=self._shares(known[0]), ddof=0))
-        unseen: Mask = (self.indices[groups[0].name] == UNSEEN)[groups[0].codes]
+        codes = groups[0].codes
+        unseen: Mask = (self.indices[groups[0].name] == UNSEEN)[codes] & (codes >= 0)
         values: Floats = np.column_stack(
             [unseen if g.values is None else unseen * g.values for g in groups]
         )
         return np.asarray(np.einsum("ij,jk,ik->i", values, covariance, values).clip(0))
 
     def _within_gap(self, name: str) -> float:
-        """How much the terms behind an indicator vary over the fitted rows."""
+        """How much the terms behind an indicator vary, for a gap that no imputer filled."""
         model = self.model
         if not model.stats or not model.column_map.dense:
             return model.spread.unseen.get(name, 1.0) * (model.spread.sigma or 0.0) ** 2

@@ -236,7 +236,7 @@ def _expected(
 
 def _finished(imputer: Imputer, joint: Normal, design: Design) -> Imputer:
     """A date that orders a series stays apart: a change in spend must not move it."""
-    timed = time_columns(design)
+    timed = time_columns(design.terms)
     for index, number in enumerate(imputer.numbers if _full(joint) else ()):
         if number.name in timed:
             others = np.arange(len(joint.mean)) != index

@@ -62,16 +62,20 @@ class LevelSums:
             low, high = _scattered_ends(matrix)
             sums = _sums_by_product(block, weights, origin)
             return cls(block.keys, sums[:, -1], sums[:, :-1], pairs, low, high)
-        if len(origin) > FEW_COLUMNS:
+        mixed = any(group.mix is not None for group in coded)
+        if mixed or len(origin) > FEW_COLUMNS:
             sums = _sums_by_product(block, weights, origin)
         else:
             sums = _sums_by_counting(block, coded, weights, origin)
         # A level without rows here must not become a term; one whose values are all zero must.
         counts = [_counted(group, None) for group in coded]
-        used = np.concatenate(counts) > 0
+        used = np.concatenate([group.used() for group in coded] if mixed else counts) > 0
         ends = [_ends(group, count) for group, count in zip(coded, counts, strict=True)]
         low, high = np.concatenate(ends, axis=1)[:, used]
-        pairs, indices = _pairs(coded, weights), np.cumsum(used) - 1
+        if mixed:
+            matrix = _weighted(block.sparse, weights).T @ block.sparse
+            matrix.eliminate_zeros()
+        pairs, indices = Entries.of(matrix) if mixed else _pairs(coded, weights), np.cumsum(used) - 1
         pairs = Entries(indices[pairs.rows], indices[pairs.columns], pairs.values)
         keys = list(compress(block.keys, used.tolist()))
         return cls(keys, sums[used, -1], sums[used, :-1], pairs, low, high)

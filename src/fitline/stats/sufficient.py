@@ -1,6 +1,7 @@
 """The summary of a set of rows. Those of two sets add up to that of both."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from fitline.data.devices import namespace, widened
 from fitline.design.block import Block, Key
 from fitline.design.column_map import ColumnMap
 from fitline.stats.kernel import scatter
-from fitline.stats.levels import LevelSums
+from fitline.stats.levels import Entries, LevelSums
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +88,57 @@ class SufficientStats:
             cross=self.cross + mixed + mixed.T + added.T @ among @ added,
             levels=replace(levels, dense=levels.dense + levels.pairs[:, indices] @ added),
         )
+
+    def select(self, columns: list[int]) -> "SufficientStats":
+        """The statistics of these dense columns, the last of which becomes the target."""
+        return replace(
+            self,
+            origin=self.origin[columns],
+            offset=self.offset[columns],
+            cross=self.cross[np.ix_(columns, columns)],
+            low=self.low[columns],
+            high=self.high[columns],
+            levels=self.levels and replace(self.levels, dense=self.levels.dense[:, columns]),
+        )
+
+    def lone_rows(self, keys: set[Key]) -> tuple[list[Key], Floats, Floats, Sparse]:
+        """For levels that have one row each, those rows: a key of each, its weight, its dense
+        columns less their means, and its sparse columns.
+        """
+        from scipy.sparse import diags_array, tril
+
+        assert self.levels
+        indices = np.array([i for i, key in enumerate(self.keys) if key in keys], np.int64)
+        pairs = self.levels.pairs
+        repeats = tril(pairs[indices][:, indices], -1).sum(axis=1) > 0  # alone in two levels
+        indices = indices[~repeats]
+        weights = self.levels.total[indices]
+        dense = self.levels.dense[indices] / weights[:, None] - self.offset
+        sparse = diags_array(1 / weights) @ pairs[indices]
+        return [self.keys[index] for index in indices.tolist()], weights, dense, sparse
+
+    def without_rows(self, keys: set[Key]) -> "SufficientStats | None":
+        """Without the rows of these levels, which have one row each. None if no other is left."""
+        if not self.levels or keys.isdisjoint(self.keys):
+            return self
+        _keys, weights, dense, sparse = self.lone_rows(keys)
+        if len(weights) == self.count:
+            return None
+        weight, weighted = self.weight - weights.sum(), sparse.multiply(weights[:, None]).tocsr()
+        step = -(weights @ dense) / weight
+        total = self.levels.total - weighted.sum(axis=0)
+        left = total > 1e-9 * np.abs(self.levels.total)
+        levels = LevelSums(
+            list(compress(self.keys, left.tolist())),
+            total[left],
+            (self.levels.dense - weighted.T @ (dense + self.offset))[left],
+            Entries.of((self.levels.pairs - weighted.T @ sparse)[left][:, left]),
+            self.levels.low[left],
+            self.levels.high[left],
+        )
+        cross = self.cross - (dense.T * weights) @ dense - np.outer(step, step * weight)
+        count, offset = self.count - len(weights), self.offset + step
+        return replace(self, count=count, weight=weight, offset=offset, cross=cross, levels=levels)
 
     def by_term(self, column_map: ColumnMap) -> tuple[Floats, Floats, Sparse]:
         """For the terms after the dense ones: Σ w s, Σ w s (d − mean)ᵀ and, uncentred, Σ w s sᵀ."""

@@ -51,7 +51,7 @@ def on_own_scales(imputer: Imputer) -> Imputer:
 def lone_levels(design: Design, counts: Counts) -> dict[str, set[str]]:
     """By column, the levels that have one row and are not pooled: their sums are that row."""
     lone = {name: {k for k, n in levels.items() if n == 1} for name, levels in counts.items()}
-    return {name: keys - rare_levels(design, name, counts[name]) for name, keys in lone.items()}
+    return {name: keys - rare_levels(design, counts[name]) for name, keys in lone.items()}
 
 
 def public_rows(design: Design, stats: SufficientStats, counts: Counts) -> SufficientStats | None:
@@ -202,7 +202,7 @@ def _level_means(
 
     Gaps are a level only if most rows have one: then they mean "none", as for a grade of pool.
     """
-    rare, usual = rare_levels(design, name, counts), 2 * counts.get(MISSING, 0) >= sum(counts.values())
+    rare, usual = rare_levels(design, counts), 2 * counts.get(MISSING, 0) >= sum(counts.values())
     keys = sorted({POOLED if k in rare else k for k in counts if usual or k != MISSING})
     position = {key: index for index, key in enumerate(keys)}
     position |= {key: position[POOLED] for key in rare if usual or key != MISSING}
