@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from fitline.design.design import Design, plain_terms
-from fitline.design.encoding import with_fills
 from fitline.design.formula import Formula, parse_formula
 from fitline.errors import FitlineError, listing
 from fitline.io.batch import Column
@@ -76,8 +75,9 @@ def table_design(
         intercept,
         weights,
         clusters,
-        drop_missing=settings.missing == "drop",
+        drop_missing=settings.missing == "drop" if settings.missing else bool(settings.formula),
         explicit=bool(settings.formula),
+        pools=not settings.features,
     )
     if chosen and not settings.formula:
         schema = chosen[0]
@@ -87,7 +87,7 @@ def table_design(
         named_too = [name for name in used if name not in suitable]
         schema = make_schema(table, goal, named_too, reserved, others=bool(chosen))
         schema = schema.with_roles({n: "left_out" for n in suitable if n not in used}, UNUSED)
-    return with_fills(design, table.sample), schema
+    return design, schema
 
 
 def _named(table: "Table", name: str) -> list[Column]:

@@ -120,6 +120,10 @@ def encode(design: Design, batch: Batch, keep: Mask | None = None) -> tuple[Bloc
     return Block(x, y, weights, where, groups, clusters), batch, left_out
 
 
+def with_fills(design: Design, sample: Batch) -> Design:
+    return design
+
+
 def joined_levels(batch: Batch, names: tuple[str, ...]) -> Levels:
     """The combinations of several categories' levels that occur."""
     joined, *others = (levels_of(batch, name) for name in names)

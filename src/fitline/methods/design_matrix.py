@@ -8,13 +8,13 @@ from fitline.arrays import Floats, Integers, Sparse
 from fitline.data.dataset import Dataset
 from fitline.data.devices import to_host
 from fitline.data.sampling import drawn as drawn
-from fitline.design.block import Block, Coded
+from fitline.design.block import Block
 from fitline.design.column_map import ColumnMap, settle
 from fitline.design.column_stats import ColumnStats, Extent
 from fitline.design.design import Design
 from fitline.errors import FitlineError
 from fitline.messages import _
-from fitline.methods.problem import FirstPass, Problem, account_of
+from fitline.methods.problem import FirstPass, Problem
 from fitline.solvers.datafit import dense
 from fitline.stats.sufficient import SufficientStats
 
@@ -67,8 +67,11 @@ def collect(problem: Problem, *, all_levels: bool) -> tuple[FirstPass, DesignMat
     check_collectable(rows, rows.count())
     rows = rows.checked()
     blocks, survey = rows.run(lambda block: [block], True)
-    account = account_of(survey, rows)
+    account = problem.account(survey)
     assert blocks and survey
+    if not rows.design.imputer and any(block.has_gaps for block in blocks):
+        blocks.clear()
+        return collect(problem.imputing(), all_levels=all_levels)
     keys = {
         (group.name, group.keys[index]): None
         for block in blocks
@@ -76,46 +79,17 @@ def collect(problem: Problem, *, all_levels: bool) -> tuple[FirstPass, DesignMat
         for index in np.flatnonzero(group.used()).tolist()
     }
     column_map = settle(rows.design, list(keys), survey.column_stats or ColumnStats(), all_levels)
-    design = rows.design.filled(_known_means(blocks, rows.design))
-    held = DesignMatrix.of([refilled(block, design) for block in blocks], column_map)
+    design, held = rows.design, DesignMatrix.of(blocks, column_map)
     target = SufficientStats.of(
         Block(np.empty((len(held.y), 0)), held.y, held.weights, held.indices)
     )
     column_stats = survey.column_stats or _column_stats(design, held)
-    problem = replace(problem, rows=replace(rows, design=design))
+    problem = replace(problem, rows=rows)
     return FirstPass(problem, column_map, column_stats, account, target), held
 
 
 def refilled(block: Block, design: Design) -> Block:
-    """A block that was encoded before the means were known, with them in its gaps."""
-    if not (gaps := _gaps(block, design)):
-        return block
-    x = block.x.copy()
-    for rows, columns in gaps:
-        x[rows, columns] = design.fills[columns]
-    return replace(block, x=x)
-
-
-def _gaps(block: Block, design: Design) -> list[tuple[Integers, slice]]:
-    codes = {group.name: group.codes for group in block.groups if isinstance(group, Coded)}
-    return [
-        (np.flatnonzero(codes[term.missing_group] >= 0), columns)
-        for term, columns in (design.dense_terms if codes else [])
-        if term.missing_group in codes
-    ]
-
-
-def _known_means(blocks: list[Block], design: Design) -> Floats:
-    sums, totals = np.zeros((2, blocks[0].x.shape[1]))
-    for block in blocks:
-        x = to_host(block.x)
-        weights = np.ones(len(block)) if block.weights is None else to_host(block.weights)
-        sums, known = sums + weights @ x, np.full(len(totals), weights.sum())
-        for rows, columns in _gaps(block, design):
-            sums[columns] -= weights[rows] @ x[rows, columns]
-            known[columns] = np.delete(weights, rows).sum()
-        totals = totals + known
-    return np.divide(sums, totals, out=0 * sums, where=totals > 0)  # type: ignore[no-any-return]
+    return block
 
 
 def _column_stats(design: Design, held: DesignMatrix) -> ColumnStats:

@@ -1,7 +1,7 @@
 """The fitted model: plain data, with methods that hand it to the functions that use it."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -30,6 +30,7 @@ from fitline.model.tuning import Tuning
 from fitline.settings import Settings
 from fitline.solvers.least_squares import Alias
 from fitline.solvers.preconditioning import PreconditionedStats
+from fitline.stats.imputing import imputer_of
 from fitline.stats.sufficient import SufficientStats
 
 if TYPE_CHECKING:
@@ -123,6 +124,13 @@ class Model:
             column.name: Feature.of(column, self.column_stats, column.name in self.design.measured)
             for column in self.design.columns
         }
+
+    @cached_property
+    def imputing_design(self) -> Design:
+        """The design with an imputer. Where the fit met no gaps, it is derived on first use."""
+        if self.design.imputer or not self.design.imputes:
+            return self.design
+        return replace(self.design, imputer=imputer_of(self.design, self.stats, self.column_stats))
 
     @cached_property
     def _ranges(self) -> Floats:

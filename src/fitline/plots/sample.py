@@ -75,7 +75,7 @@ def sample_for(
     """Rows of `data` as `model` reads them. Take one to draw several pictures from one pass."""
     if isinstance(data, Sample):
         return data
-    design = model.design
+    design = model.imputing_design
     if not influence and not is_table(data):  # only leverage needs an array's weights
         design = replace(design, weights=None)
     rows = rows_like(design, data, y, weights, model.settings)

@@ -98,7 +98,7 @@ def with_imputer(
         joint = _step(replace(rows, design=plain).reduce(step), prior) if _full(joint) else joint
     imputer = replace(imputer, count=evidence.count, weight=evidence.weight, gaps=evidence.gaps)
     imputer = _with_totals(_finished(imputer, joint, design), evidence, old)
-    return replace(rows, design=replace(design, imputer=imputer))
+    return replace(rows, design=replace(design, imputer=imputer, fills=()))
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,6 +16,7 @@ def upgraded(model: dict[str, Any]) -> dict[str, Any]:
     found = [(tag, model.pop(tag)) for tag in ("penalty", "descent", "auto")]
     model["details"] = next(({"tag": tag, **details} for tag, details in found if details), None)
     design = model["design"]
+    design["imputes"] = False
     for column in [design["target"], *design["columns"], design["weights"], design["clusters"]]:
         if column:
             column["format1"] = True
