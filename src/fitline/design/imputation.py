@@ -196,7 +196,9 @@ class Imputer:
         self, name: str, codes: Integers, keys: list[str], completion: Completion
     ) -> tuple[Integers, list[str], Sparse | None]:
         """A category's codes and keys, and in place of its gaps the chance of each level."""
-        found = [pair for pair in zip(self.categories, self.spans, strict=True) if pair[0].name == name]
+        found = [
+            pair for pair in zip(self.categories, self.spans, strict=True) if pair[0].name == name
+        ]
         if name not in completion.missing or not found or not found[0][0].blended:
             return codes, keys, None
         from scipy.sparse import csr_array

@@ -10,7 +10,7 @@ import numpy as np
 from fitline.arrays import Floats, Integers
 from fitline.data.dataset import Dataset, Survey, Work
 from fitline.data.threads import add
-from fitline.design.block import MISSING, Block, Key
+from fitline.design.block import MISSING, Block
 from fitline.design.column_map import ColumnMap, settle
 from fitline.design.column_stats import ColumnStats, Extent
 from fitline.design.design import Design

@@ -55,7 +55,9 @@ def merged(model: Model, data: Any, y: Any, weights: Any, reading: Settings) -> 
             _("Pass the new rows as the old ones were passed: both dense or both sparse.")
         )
     stats, design = old + new, rows.design
-    design, amounts = (with_means(design, stats), {}) if design.imputes else _mean_fills(design, stats)
+    design, amounts = (
+        (with_means(design, stats), {}) if design.imputes else _mean_fills(design, stats)
+    )
     stats = stats.plus_levels(amounts)
     if preconditioned:
         matrix = preconditioned.preconditioner.matrix

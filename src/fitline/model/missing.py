@@ -31,7 +31,9 @@ def gap_variance(model: "Model", batch: Batch) -> Floats:
             centre, step = completion.expected[rows, index], completion.deviation[rows, index]
             part, centre = filled.take(rows), centre.clip(number.low, number.high)
             points = [(centre + side * step).clip(number.low, number.high) for side in (-1, 0, 1)]
-            low, middle, high = (_part(model, part, number.name, number.restored(p)) for p in points)
+            low, middle, high = (
+                _part(model, part, number.name, number.restored(p)) for p in points
+            )
             width = points[2] - points[0]
             slope = slopes[rows, index] = (high - low) / np.where(width > 0, width, np.inf)
             bend = middle - low - slope * (points[1] - points[0])
@@ -78,4 +80,6 @@ def _level_slopes(model: "Model", category: Category, batch: Batch) -> Floats:
 
 def _effects(model: "Model", group: str, keys: list[str]) -> Floats:
     indices = model.column_map.indices([(group, key) for key in keys])
-    return np.where(indices >= 0, model.coef[indices.clip(0)], 0) if model.coef.size else 0.0 * indices
+    return (
+        np.where(indices >= 0, model.coef[indices.clip(0)], 0) if model.coef.size else 0.0 * indices
+    )

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitline.arrays import Floats
 from fitline.data.dataset import Dataset
 from fitline.data.devices import to_host
 from fitline.data.threads import add
@@ -117,7 +116,9 @@ class _Sample:
     def trimmed(self) -> "_Sample":
         hashes, first, kinds = np.unique(self.hashes, return_index=True, return_inverse=True)
         kept = slice(self.size)
-        weights, counts = (np.bincount(kinds, n)[kept] for n in (self.rows.weights, self.rows.counts))
+        weights, counts = (
+            np.bincount(kinds, n)[kept] for n in (self.rows.weights, self.rows.counts)
+        )
         rows = Rows(self.rows.batch.take(first[kept]), self.rows.y[first[kept]], weights, counts)
         return _Sample(rows, hashes[kept], self.size, self.truncated or len(hashes) > self.size)
 
@@ -149,7 +150,9 @@ class _Evidence(NamedTuple):
             complete = SufficientStats.of(whole.take(~lacking) if lacking.any() else whole)
         if lacking.any():
             some = rows.take(lacking)
-            hashes = row_hashes(some.batch, names) ^ row_hashes(Batch(0, len(some.y), {"": some.y}), [""])
+            hashes = row_hashes(some.batch, names) ^ row_hashes(
+                Batch(0, len(some.y), {"": some.y}), [""]
+            )
             size = min(max(SAMPLE_CELLS // len(names), MIN_SAMPLE_ROWS), SAMPLE_ROWS)
             sample = _Sample(some, hashes, size).trimmed()
         counts = {name: _counts(levels) for name, levels in batch.levels.items()}

@@ -75,7 +75,10 @@ class LevelSums:
         if mixed:
             matrix = _weighted(block.sparse, weights).T @ block.sparse
             matrix.eliminate_zeros()
-        pairs, indices = Entries.of(matrix) if mixed else _pairs(coded, weights), np.cumsum(used) - 1
+        pairs, indices = (
+            Entries.of(matrix) if mixed else _pairs(coded, weights),
+            np.cumsum(used) - 1,
+        )
         pairs = Entries(indices[pairs.rows], indices[pairs.columns], pairs.values)
         keys = list(compress(block.keys, used.tolist()))
         return cls(keys, sums[used, -1], sums[used, :-1], pairs, low, high)

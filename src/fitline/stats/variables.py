@@ -34,7 +34,9 @@ def numbers_of(design: Design) -> dict[Number, int | None]:
                 found.setdefault(name, (scale, index.start))
     used = design.measured - clocks(design)
     names = (column.name for column in design.columns if column.name in used)
-    return {Number(n, found[n][0] if n in found else ""): found.get(n, ("", None))[1] for n in names}
+    return {
+        Number(n, found[n][0] if n in found else ""): found.get(n, ("", None))[1] for n in names
+    }
 
 
 def category_names(design: Design) -> list[str]:
@@ -138,7 +140,12 @@ class Moments:
     def of_normal(cls, imputer: Imputer) -> "Moments":
         """Of the rows that an imputer was learnt from."""
         joint, weight = imputer.joint, imputer.weight
-        return cls(weight, joint.mean, joint.covariance * weight, len(joint.mean) / joint.shrinkage ** (1 / 3))
+        return cls(
+            weight,
+            joint.mean,
+            joint.covariance * weight,
+            len(joint.mean) / joint.shrinkage ** (1 / 3),
+        )
 
     def normal(self) -> Normal:
         """The penalty is negligible until there are nearly as many variables as rows."""
