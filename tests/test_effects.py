@@ -69,5 +69,5 @@ def test_quantiles_survive_a_merge_of_files(tmp_path_factory, seed, cut, ordered
 def test_a_category_whose_levels_are_mostly_pooled_still_shows_its_worth():
     estate = ["dear"] * 10 + [f"e{n // 3}" for n in range(300)]
     frame = pd.DataFrame({"estate": estate, "price": [150] * 10 + [99, 100, 101] * 100})
-    (effect,) = effects(fitline.fit(frame, "price", features=["estate"]))
+    (effect,) = effects(fitline.fit(frame[["estate"]], frame.price))
     assert effect.change == pytest.approx(50)

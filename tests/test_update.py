@@ -14,13 +14,13 @@ import fitline
 def test_any_split_updates_to_the_whole_fit(homes, tmp_path, cut, formula):
     frame = homes.sort_values("district", ignore_index=True)  # so that late rows bring new levels
     frame.loc[[3, 200, 398], "area"] = None
-    options = {"formula": f"price ~ {formula}", "weights": "w"}
+    options = {"formula": f"price ~ {formula}", "weights": "w", "missing": "drop"}
     fitline.fit(frame[:cut], **options).save(tmp_path / "old.json")
     ours, whole = (
         fitline.load(tmp_path / "old.json").update(frame[cut:]),
         fitline.fit(frame, **options),
     )
-    assert (ours.terms, ours.account.rows_used) == (whole.terms, 400)
+    assert (ours.terms, ours.account.rows_used) == (whole.terms, 397)
     np.testing.assert_allclose(parameters(ours), parameters(whole), rtol=1e-8)
     np.testing.assert_allclose(ours.inference.std_errors, whole.inference.std_errors, rtol=1e-8)
     assert ours.features["area"].high == whole.features["area"].high

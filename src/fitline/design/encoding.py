@@ -42,7 +42,7 @@ def cut(design: Design, batch: Batch) -> Iterator[Batch]:
 
 def encode_features(design: Design, batch: Batch) -> Encoded:
     """The terms of every row, with its gaps filled."""
-    return _encoded(design, batch, design.imputer and design.imputer.complete(batch))
+    return _encoded(design, batch, design.imputer.complete(batch) if design.imputer else None)
 
 
 def _encoded(design: Design, batch: Batch, completion: Completion | None) -> Encoded:

@@ -6,12 +6,14 @@ from itertools import accumulate, pairwise
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fitline.arrays import Floats, Integers, Mask, Sparse
 from fitline.design.block import MISSING, POOLED, is_missing, levels_of
 from fitline.design.normal import Normal
 from fitline.io.batch import Batch
 
+Codes = NDArray[np.int32]
 Scale = Literal["", "log", "sqrt"]
 MIN_INDICATED = 5  # with fewer gaps, an indicator's effect would be those few rows' noise
 MIN_WEIGHT = 1e-6
@@ -193,8 +195,8 @@ class Imputer:
         return missing & ~np.any(partial, axis=0) if 2 * gaps < self.count else missing
 
     def mixed(
-        self, name: str, codes: Integers, keys: list[str], completion: Completion
-    ) -> tuple[Integers, list[str], Sparse | None]:
+        self, name: str, codes: Codes, keys: list[str], completion: Completion
+    ) -> tuple[Codes, list[str], Sparse | None]:
         """A category's codes and keys, and in place of its gaps the chance of each level."""
         found = [
             pair for pair in zip(self.categories, self.spans, strict=True) if pair[0].name == name
@@ -249,7 +251,7 @@ class Imputer:
                 centres = category.centres[indices]
                 rows = lost & (indices >= 0) & np.isfinite(centres).all(axis=1)
                 rows &= len(category.keys) > smallness
-                expected[np.ix_(rows, columns)] = centres[rows]
+                expected[np.flatnonzero(rows)[:, None], columns] = centres[rows]
                 smallness[rows] = len(category.keys)
 
 

@@ -104,7 +104,7 @@ class Normal:
                 columns = np.nonzero(missing[rows])[1].reshape(len(rows), count)
                 first, pattern = _distinct_rows(columns)
                 among = self.precision[columns[first, :, None], columns[first, None, :]]
-                covariance = np.linalg.inv(among)[pattern]
+                covariance = np.asarray(np.linalg.inv(among)[pattern], float)
                 own = pull[rows[:, None], among_lacked[columns]]
                 mean = -np.einsum("rij,rj->ri", covariance, own)
                 yield Conditional(rows[:, None], columns, mean, covariance)

@@ -88,10 +88,6 @@ def collect(problem: Problem, *, all_levels: bool) -> tuple[FirstPass, DesignMat
     return FirstPass(problem, column_map, column_stats, account, target), held
 
 
-def refilled(block: Block, design: Design) -> Block:
-    return block
-
-
 def _column_stats(design: Design, held: DesignMatrix) -> ColumnStats:
     count, y = len(held.y), held.y
     low, high = (np.ravel(dense(end)) for end in (held.x.min(axis=0), held.x.max(axis=0)))

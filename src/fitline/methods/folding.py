@@ -17,7 +17,6 @@ from fitline.methods.design_matrix import (
     DesignMatrix,
     check_collectable,
     collect,
-    refilled,
 )
 from fitline.methods.problem import FirstPass, Problem, check_width
 from fitline.solvers.datafit import Datafit, Gram, Matrix, dense
@@ -115,8 +114,7 @@ def _from_summaries(first: FirstPass, fold_of: Callable[[Integers], Integers]) -
     folds = summary_folds(list(parts.values()), column_map, intercept) if len(parts) > 1 else []
     held = None
     if first.also:
-        blocks = [refilled(block, first.problem.rows.design) for block in first.also.rows()]
-        held = DesignMatrix.of(blocks, first.column_map)
+        held = DesignMatrix.of(first.also.rows(), first.column_map)
     whole = Gram.of(first.stats, column_map, intercept)
     return Folded(first, whole, dict(zip(parts, folds, strict=False)), fold_of, held)
 

@@ -140,9 +140,9 @@ class FirstPass:
             "account": self.account,
         }
         known |= parts
-        if not known["stats"] and not (design := self.problem.rows.design).imputer:
-            if self.column_map.groups and len(s.origin) > 1:  # it cannot be derived later
-                known["design"] = replace(design, imputer=imputer_of(design, s, self.column_stats))
+        design, summarised = self.problem.rows.design, self.column_map.groups and len(s.origin) > 1
+        if summarised and not (known["stats"] or design.imputer):  # it cannot be derived later
+            known["design"] = replace(design, imputer=imputer_of(design, s, self.column_stats))
         return self.problem.model(intercept=intercept, coef=coef, spread=spread, **known)
 
 

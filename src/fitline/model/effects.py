@@ -95,6 +95,22 @@ def typical_row(model: "Model") -> Row:
     return row
 
 
+def assumed(model: "Model", row: Row) -> Row:
+    """The values that a prediction assumes for the row's gaps, by column.
+
+    For a category it is the likeliest level, while the prediction weighs each level by its chance.
+    """
+    imputer, batch = model.imputing_design.imputer, batch_of(model, [row])
+    if not imputer or not (completion := imputer.complete(batch)):
+        return {}
+    values = row_of(model, imputer.filled(batch, completion), 0)
+    for category, span in zip(imputer.categories, imputer.spans, strict=True):
+        if category.name in completion.missing and category.name not in model.design.measured:
+            key = category.likeliest(completion.expected[0, span])
+            values[category.name] = float(key) if category.name in batch.numbers else key
+    return {name: values[name] for name in model.features if name in completion.missing}
+
+
 def is_ordered(model: "Model", attribute: Attribute) -> bool:
     """Whether this is one number or date that the model uses as such."""
     feature = model.features[attribute[0]]
@@ -265,16 +281,17 @@ def _shown(model: "Model", name: str, value: Value) -> str:
 
 
 def _median(model: "Model", name: str) -> float:
-    """A gap, if most rows have one."""
-    rare = (
-        2 * model.column_stats.extents[name].count < model.column_stats.extents[model.target].count
-    )
+    """A gap, if most rows have one and it would not be filled anew as other columns move."""
+    extents = model.column_stats.extents
+    rare = 2 * extents[name].count < extents[model.target].count and not model.design.imputes
     return np.nan if rare else float(quantiles(model, name)[len(SHARES) // 2])
 
 
 def _levels(model: "Model", name: str) -> tuple[list[Value], Floats]:
-    """The commonest levels and their shares. A gap is one: most homes have no grade of pool."""
-    counts = model.column_stats.counts.get(name) or {MISSING: 1}
+    """The commonest levels and their shares. A gap is one, unless it is filled from others."""
+    counts, imputer = model.column_stats.counts.get(name) or {MISSING: 1}, model.design.imputer
+    if imputer and any(c.name == name and c.blended for c in imputer.categories):
+        counts = {key: count for key, count in counts.items() if key != MISSING}
     keys = sorted(counts, key=lambda key: (-counts[key], key))[:MAX_LEVELS]
     shares = np.array([counts[key] for key in keys], float)
     numeric = model.features[name].column.kind in ("number", "date")

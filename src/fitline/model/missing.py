@@ -80,6 +80,6 @@ def _level_slopes(model: "Model", category: Category, batch: Batch) -> Floats:
 
 def _effects(model: "Model", group: str, keys: list[str]) -> Floats:
     indices = model.column_map.indices([(group, key) for key in keys])
-    return (
-        np.where(indices >= 0, model.coef[indices.clip(0)], 0) if model.coef.size else 0.0 * indices
-    )
+    effects = np.zeros(len(keys))
+    effects[indices >= 0] = model.coef[indices[indices >= 0]]
+    return effects

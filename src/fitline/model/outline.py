@@ -155,9 +155,11 @@ def reading_of_terms(model: "Model") -> list[str]:
     ]
     if gaps:
         lines.append(
-            _("Rows with a gap are kept, and the gap has an effect of its own: {columns}.").format(
-                columns=listing(gaps, 12)
-            )
+            (
+                _("Rows with a gap are kept, and it is filled from their other columns: {columns}.")
+                if model.design.imputes
+                else _("Rows with a gap are kept, and the gap has an effect of its own: {columns}.")
+            ).format(columns=listing(gaps, 12))
         )
     return lines
 

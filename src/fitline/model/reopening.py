@@ -32,4 +32,5 @@ def rows_like(
 
 def fitted_rows(model: "Model", data: Any, y: Any = None, weights: Any = None) -> Dataset:
     """The rows that `model` was fitted on, given its data again."""
-    return training_rows(rows_like(model.design, data, y, weights, model.settings), model.settings)
+    rows = rows_like(model.imputing_design, data, y, weights, model.settings)
+    return training_rows(rows, model.settings)

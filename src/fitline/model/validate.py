@@ -31,6 +31,16 @@ def check(model: Model) -> None:
     _need(model.coef.shape == (size,) and bool(np.isfinite(model.coef).all()), "coef")
     _need(column_map.dense in (0, len(design.dense_names)), "terms")
     _need(len(design.fills) in (0, len(design.dense_names)), "fills")
+    if imputer := design.imputer:
+        joint, variables = imputer.joint, len(imputer.joint.mean)
+        _need(
+            variables == 1 + max([len(imputer.numbers), *(s.stop for s in imputer.spans)]), "gaps"
+        )
+        _need(joint.covariance.shape in ((variables,), (variables, variables)), "gaps")
+        _need(joint.shrinkage.shape == (variables,) and 0 < imputer.mean_weight <= 1, "gaps")
+        for category in imputer.categories:
+            tables = (category.shares, category.means, category.centres)
+            _need(all(t is None or len(t) == len(category.keys) for t in tables), "gaps")
     _need(model.goodness.count > 0 and model.goodness.weight > 0, "goodness")
     for group in column_map.groups.values():
         _need(

@@ -83,19 +83,19 @@ def with_imputer(
         evidence = _with_old(evidence, *old)
     counts, sample, complete = evidence.columns.counts, evidence.sample, evidence.complete
     complete = complete and public_rows(design, complete, counts)
-    incomplete = sample and sample.rows.public(design, counts)
-    if earlier and earlier.count > evidence.count:  # new levels count as unknown
+    incomplete = sample.rows.public(design, counts) if sample else None
+    if earlier and earlier.count > evidence.rows:  # new levels count as unknown
         imputer = earlier
     else:
         numbers = _with_ranges(numbers, complete, incomplete)
         imputer = laid_out(design, numbers, complete, incomplete, counts, blend=blend)
     prior = Moments.of_normal(imputer) if imputer is earlier else None
     joint = _by_em(imputer, prior, complete, incomplete)
-    if sample and sample.truncated and 2 * (complete.count if complete else 0) < evidence.count:
+    if sample and sample.truncated and 2 * (complete.count if complete else 0) < evidence.rows:
         # The sample's error would outweigh that of the fit, so take one more step on all rows.
         step = partial(_expected, plain, replace(imputer, joint=joint), counts)
         joint = _step(replace(rows, design=plain).reduce(step), prior) if _full(joint) else joint
-    imputer = replace(imputer, count=evidence.count, weight=evidence.weight, gaps=evidence.gaps)
+    imputer = replace(imputer, count=evidence.rows, weight=evidence.weight, gaps=evidence.gaps)
     imputer = _with_totals(_finished(imputer, joint, design), evidence, old)
     return replace(rows, design=replace(design, imputer=imputer, fills=()))
 
@@ -117,7 +117,7 @@ class _Sample:
         hashes, first, kinds = np.unique(self.hashes, return_index=True, return_inverse=True)
         kept = slice(self.size)
         weights, counts = (
-            np.bincount(kinds, n)[kept] for n in (self.rows.weights, self.rows.counts)
+            1.0 * np.bincount(kinds, n)[kept] for n in (self.rows.weights, self.rows.counts)
         )
         rows = Rows(self.rows.batch.take(first[kept]), self.rows.y[first[kept]], weights, counts)
         return _Sample(rows, hashes[kept], self.size, self.truncated or len(hashes) > self.size)
@@ -126,7 +126,7 @@ class _Sample:
 class _Evidence(NamedTuple):
     """What one pass learns: all about the complete rows, and a sample of the others."""
 
-    count: int
+    rows: int
     weight: float
     incomplete: float  # the weight of the rows that the sample is drawn from
     complete: SufficientStats | None
@@ -201,20 +201,20 @@ def _by_em(
     imputer: Imputer, prior: Moments | None, stats: SufficientStats | None, rows: Rows | None
 ) -> Normal:
     """The maximum-likelihood distribution, by Dempster, Laird and Rubin's algorithm."""
-    base = add(prior, stats and Moments.of_stats(imputer, stats))
+    base: Moments | None = add(prior, stats and Moments.of_stats(imputer, stats))
     if not rows:
         return base.normal() if base else imputer.joint
     values = rows.variables(imputer)
     if values.shape[1] > MAX_VARIABLES:
         return independent(values, rows.weights)
-    lacking = np.isnan(values).any(axis=1)
+    lacking = np.asarray(np.isnan(values).any(axis=1))
     if not lacking.all():
         base = add(base, Moments.of_rows(values[~lacking], rows.take(~lacking)))
-    if not lacking.any():
+    if base and not lacking.any():
         return base.normal()
     values, rows = values[lacking], rows.take(lacking)
     plenty = base and base.known.min() > 3 * values.shape[1]
-    joint = base.normal() if plenty else _step(Moments.of_rows(values, rows), base)
+    joint = base.normal() if base and plenty else _step(Moments.of_rows(values, rows), base)
     for _step_number in range(MAX_STEPS):
         before, joint = joint, _step(Moments.of_rows(values, rows, joint), base)
         if np.abs(np.log(joint.precision.diagonal() / before.precision.diagonal())).max() < SETTLED:
@@ -234,7 +234,7 @@ def _expected(
     design: Design, imputer: Imputer, counts: dict[str, dict[str, int]], block: Block
 ) -> Moments | None:
     rows = _rows_of(design, block).public(design, counts)
-    return rows and Moments.of_rows(rows.variables(imputer), rows, imputer.joint)
+    return Moments.of_rows(rows.variables(imputer), rows, imputer.joint) if rows else None
 
 
 def _finished(imputer: Imputer, joint: Normal, design: Design) -> Imputer:

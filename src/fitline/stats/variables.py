@@ -20,6 +20,7 @@ from fitline.stats.sufficient import SufficientStats
 Counts = dict[str, dict[str, int]]  # rows by column and level key
 MAX_VARIABLES = 1_000  # with more numbers than this, a gap gets its column's mean
 MAX_DUMMIES = 100  # a category with more levels is described by their means
+USUAL_SHARE = 0.9  # of the rows, from which a category's gaps are a level
 PLACE_SHARE = 0.5  # a category whose levels explain this much of the coordinates names places
 SCALES: tuple[Scale, ...] = ("", "log", "sqrt")
 
@@ -207,15 +208,18 @@ def _level_means(
 ) -> tuple[list[str], Floats, Floats]:
     """A category's levels, their weights, and their means of each number and of the target.
 
-    Gaps are a level only if most rows have one: then they mean "none", as for a grade of pool.
+    Gaps are a level only if nearly all rows have one: then they mean "none", as in a grade of pool.
     """
-    rare, usual = rare_levels(design, counts), 2 * counts.get(MISSING, 0) >= sum(counts.values())
+    rare, usual = (
+        rare_levels(design, counts),
+        counts.get(MISSING, 0) >= USUAL_SHARE * sum(counts.values()),
+    )
     keys = sorted({POOLED if k in rare else k for k in counts if usual or k != MISSING})
     position = {key: index for index, key in enumerate(keys)}
     position |= {key: position[POOLED] for key in rare if usual or key != MISSING}
     sums, known = np.zeros((2, len(keys) + 1, len(numbers) + 1))  # the last row takes the gaps
     if stats and stats.levels and (own := by_group[f"C({name})"]):
-        at, indices = [position.get(key, -1) for key in own], list(own.values())
+        at, indices = np.array([position.get(key, -1) for key in own]), list(own.values())
         total = stats.levels.total[indices, None]
         np.add.at(sums, at, stats.levels.dense[indices] + total * stats.origin)
         np.add.at(known, at, total)
