@@ -93,7 +93,8 @@ def fit(
     auto: build curves, interactions and a map, and choose among them.
     channels: columns of spend, which get diminishing returns and carry-over.
     weights, cluster_by: a column's name, or an array.
-    missing: "keep" or "drop" the rows that lack a feature.
+    missing: "keep" or "drop" the rows that lack a feature. A formula drops them by default;
+        otherwise each gap is filled from the row's other columns.
     where: a condition that rows must meet, such as "area > 100 and kind != 'land'".
     test_size, test_latest, seed: hold out a share or a number of rows, at random or by date.
     screen, keep_rows, drop_rows: with `auto`, whether to leave out sales that are not market
@@ -120,7 +121,7 @@ def fit(
     if channels is not None:  # it writes a formula, and comes back here
         from fitline.media.terms import fit_channels
 
-        options |= {"cluster": cluster, "progress": progress}
+        options |= {"cluster": cluster, "progress": progress, "missing": missing or "keep"}
         return fit_channels(fit, data, target, channels, **options)
     with connected(cluster) as client:
         problem = open_problem(data, target, options, progress, client)

@@ -62,7 +62,7 @@ class Settings(MethodOptions, ReadOptions):
     formula: str | None = None
     weights: str | None = None
     intercept: bool = True
-    missing: Literal["keep", "drop"] = "keep"
+    missing: Literal["keep", "drop"] | None = None  # by default "drop" only with a formula
     method: str = "ols"
     auto: bool = False
     own_options: dict[str, Any] | None = None  # those that the method alone declares

@@ -130,7 +130,7 @@ design_options = stacked(
     click.option(
         "--missing",
         type=click.Choice(["keep", "drop"]),
-        help=_("Keep rows with a missing feature (the default), or drop them."),
+        help=_("Keep and fill rows with a missing feature, or drop them (as a formula does)."),
     ),
 )
 

@@ -16,7 +16,7 @@ from fitline.data.threads import add, in_threads, without_threads, workers
 from fitline.design.block import Block, Scattered
 from fitline.design.column_stats import ColumnStats
 from fitline.design.design import Design
-from fitline.design.encoding import LeftOut, cut, encode, with_fills
+from fitline.design.encoding import LeftOut, cut, encode
 from fitline.errors import FitlineError
 from fitline.io.account import Account, Repeats
 from fitline.io.batch import Batch
@@ -224,10 +224,7 @@ class ArrayDataset(Dataset):
         return self
 
     def with_gaps(self) -> "ArrayDataset":
-        design = self.design
-        if not design.fills:
-            design = with_fills(design, self._batch(slice(0, min(self.count(), 2000))))
-        return replace(self, design=design, gaps=True)
+        return replace(self, gaps=True)
 
     def run(self, work: Work[T], surveying: bool) -> tuple[T | None, Survey | None]:
         if self.gaps or not self.design.plain:

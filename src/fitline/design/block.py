@@ -98,7 +98,7 @@ class Block:
     groups: tuple[Coded | Scattered, ...] = ()
     clusters: Levels | None = None
     device: str | None = None  # where to summarise host rows, if not on the host
-    source: Batch | None = None  # new rows as they were read, if they have gaps
+    source: Batch | None = None  # new rows as they were read, if an imputer may have filled them
 
     def __len__(self) -> int:
         return len(self.where)

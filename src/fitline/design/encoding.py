@@ -26,9 +26,6 @@ class Encoded(NamedTuple):
     invalid: list[tuple[Term, Mask]]  # rows where a term has no finite value, though not for a gap
 
 
-gaps = is_missing
-
-
 def cut(design: Design, batch: Batch) -> Iterator[Batch]:
     """The batch in runs whose encoding stays small, however many terms a column becomes."""
     size = max(MAX_CELLS // (len(design.dense_names) + 1), 2048)
@@ -118,10 +115,6 @@ def encode(design: Design, batch: Batch, keep: Mask | None = None) -> tuple[Bloc
         weights[completion.rows] *= completion.weights
     clusters = levels_of(batch, design.clusters.name) if design.clusters else None
     return Block(x, y, weights, where, groups, clusters), batch, left_out
-
-
-def with_fills(design: Design, sample: Batch) -> Design:
-    return design
 
 
 def joined_levels(batch: Batch, names: tuple[str, ...]) -> Levels:

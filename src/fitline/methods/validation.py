@@ -43,7 +43,7 @@ def evaluate(
     Every row counts the same, unless `weights` names a column or holds an array.
     """
     role = None if weights is None else Column("weights", "number")
-    design = replace(model.design, transform="", weights=role, drop_missing=False)
+    design = replace(model.imputing_design, transform="", weights=role, drop_missing=False)
     rows = rows_like(design, data, y, weights, reading_from(reading, model.settings))
     scores, survey = rows.run(partial(_score, model, weighted=bool(role)), True)
     account = account_of(survey, rows)
@@ -66,7 +66,7 @@ def validated(model: Model, training: Dataset) -> Model:
         training = training.without(
             screen(training.design, training.batches, model.settings).indices
         )
-    rows = replace(training, design=replace(model.design, transform=""), keep=None)
+    rows = replace(training, design=replace(model.imputing_design, transform=""), keep=None)
     train, test = rows.checked().reduce(both)
     if not test:
         raise FitlineError(_("No held-out row can be used for testing. Make the test size larger."))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fitline.arrays import Floats
-from fitline.design.encoding import gaps
+from fitline.design.block import is_missing
 from fitline.design.hashing import row_hashes
 from fitline.io.batch import Batch, Column
 
@@ -40,7 +40,9 @@ class EarlierSales:
         hashes = parcel_hashes(batch, name)
         at = np.minimum(np.searchsorted(known, hashes), len(known) - 1)
         applies = (
-            (known[at] == hashes) & ~gaps(batch, name) & (batch.numbers[self.date] >= self.since)
+            (known[at] == hashes)
+            & ~is_missing(batch, name)
+            & (batch.numbers[self.date] >= self.since)
         )
         grades = np.frombuffer(self.grades, np.uint8)[at]
         return np.where(applies, np.take(self.premiums, grades, mode="clip"), 0.0)

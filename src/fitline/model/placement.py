@@ -9,7 +9,6 @@ from fitline.arrays import Floats, Integers, Mask
 from fitline.data.devices import to_host
 from fitline.design.block import JOIN, Block, Coded
 from fitline.design.column_map import UNSEEN, Group
-from fitline.model.missing import gap_variance
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -49,10 +48,8 @@ class Placement:
         return result
 
     def surprise(self) -> Floats:
-        """The variance that unseen levels and gaps add to each row."""
+        """The variance that unseen levels, and gaps that no imputer filled, add to each row."""
         model, variance = self.model, np.zeros(len(self.block))
-        if self.block.source:
-            variance += gap_variance(model, self.block.source)
         if not self.blends and len(self.indices) == len(self.block.groups):
             return variance
         coded = {group.name: group for group in self.block.groups if isinstance(group, Coded)}
@@ -133,7 +130,7 @@ class Placement:
         return np.asarray(np.einsum("ij,jk,ik->i", values, covariance, values).clip(0))
 
     def _within_gap(self, name: str) -> float:
-        """How much the terms behind an indicator vary, for a gap that no imputer filled."""
+        """How much the terms behind an indicator vary over the fitted rows."""
         model = self.model
         if not model.stats or not model.column_map.dense:
             return model.spread.unseen.get(name, 1.0) * (model.spread.sigma or 0.0) ** 2

@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from fitline.arrays import Floats, Mask, Tensor
 from fitline.data.devices import to_host
-from fitline.design.block import MISSING, Block
-from fitline.design.encoding import cut, encode_features, gaps, levels_of
+from fitline.design.block import MISSING, Block, is_missing, levels_of
+from fitline.design.encoding import cut, encode_features
 from fitline.design.periods import clocks, period_marks
 from fitline.errors import FitlineError
 from fitline.formatting import amount, text_table
@@ -18,6 +18,7 @@ from fitline.inference.covariance import Covariance, t_quantile
 from fitline.inference.widening import market_level
 from fitline.io.batch import Batch
 from fitline.messages import _
+from fitline.model.missing import gap_variance
 from fitline.model.placement import Placement
 
 if TYPE_CHECKING:
@@ -123,11 +124,17 @@ def listed(values: Floats) -> list[float | None]:
 def encoded(model: "Model", batch: Batch) -> tuple[Block, Marks]:
     """New rows as a block without a target, and the rows that can have no prediction."""
     x, groups, invalid = encode_features(model.design, batch)
+    block = Block(x, np.zeros(batch.size), None, range(batch.size), groups)
+    if block.has_gaps and model.imputing_design is not model.design:
+        x, groups, invalid = encode_features(model.imputing_design, batch)
+        block = replace(block, x=x, groups=groups, source=batch)
+    elif model.design.imputer:
+        block = replace(block, source=batch)
     marks: Marks = {}
     for term, rows in invalid:
         flag = f"invalid:{', '.join(term.columns)}"
         marks[flag] = rows | marks.get(flag, np.False_)
-    return Block(x, np.zeros(batch.size), None, range(batch.size), groups), marks
+    return block, marks
 
 
 def predict_batch(model: "Model", batch: Batch, request: Request) -> Predictions:
@@ -174,7 +181,8 @@ def predict_block(
     variance, surprise = np.maximum(variance, least), placement.surprise()
     widths: tuple[Floats | float, ...] = (1.0, 1.0)
     if request.interval == "prediction":
-        variance += sigma**2
+        # Sigma is that of an average fitted row, which may have had a share of gaps.
+        variance += sigma**2 * (imputer.mean_weight if (imputer := model.design.imputer) else 1)
         low, high = spread.multipliers(request.level)
         if spread.widths:
             date = spread.horizon.date if spread.horizon else None
@@ -190,6 +198,10 @@ def predict_block(
         end * np.sqrt(width**2 * variance + surprise)
         for end, width in zip((low, high), widths, strict=True)
     )
+    if block.source:  # the residuals' own quantiles say nothing of this part
+        reach = t_quantile((1 + request.level) / 2, spread.df or model.goodness.count)
+        margin = reach * np.sqrt(gap_variance(model, block.source))
+        below, above = -np.hypot(below, margin), np.hypot(above, margin)
     if batch and spread.horizon:
         drift = spread.horizon.margin(batch.numbers[spread.horizon.date], request.level)
         below, above = -np.hypot(below, drift), np.hypot(above, drift)
@@ -269,5 +281,5 @@ def _marks(model: "Model", batch: Batch) -> Marks:
         if name in model.design.measured and (extent := column_stats.extents.get(name)):
             values = batch.numbers[name]
             marks[f"outside_range:{name}"] = (values < extent.low) | (values > extent.high)
-        marks[f"missing:{name}"] = gaps(batch, name) & ~unreadable
+        marks[f"missing:{name}"] = is_missing(batch, name) & ~unreadable
     return marks

@@ -117,7 +117,7 @@ class _Sample:
         hashes, first, kinds = np.unique(self.hashes, return_index=True, return_inverse=True)
         kept = slice(self.size)
         weights, counts = (
-            1.0 * np.bincount(kinds, n)[kept] for n in (self.rows.weights, self.rows.counts)
+            np.bincount(kinds, n)[kept].astype(float) for n in (self.rows.weights, self.rows.counts)
         )
         rows = Rows(self.rows.batch.take(first[kept]), self.rows.y[first[kept]], weights, counts)
         return _Sample(rows, hashes[kept], self.size, self.truncated or len(hashes) > self.size)

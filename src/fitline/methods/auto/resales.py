@@ -7,7 +7,7 @@ import numpy as np
 
 from fitline.arrays import Floats, Integers
 from fitline.data.dataset import Dataset
-from fitline.design.encoding import gaps
+from fitline.design.block import is_missing
 from fitline.io.batch import Column
 from fitline.methods.auto.all_rows import Misses
 from fitline.model.earlier_sales import GRADES, EarlierSales, parcel_hashes
@@ -68,7 +68,7 @@ def _read(
         dates.append(batch.numbers[date])
         hashes.append(
             [
-                np.where(gaps(batch, c.name), np.int64(-1), parcel_hashes(batch, c.name))
+                np.where(is_missing(batch, c.name), np.int64(-1), parcel_hashes(batch, c.name))
                 for c in parcels
             ]
         )
