@@ -89,6 +89,10 @@ SAME = {
     "unlabelled totals": (CLEAN + ",406.25,6450\n", {"totals": 1}),
     "totals and means": (CLEAN + "Total,406.25,6450\nAverage,81.3,1290\n", {"totals": 2}),
     "footnote": (CLEAN + "Source: the land registry\n", {"footer": 1}),
+    "a second table": (
+        CLEAN + "\n# By day\nday,visits,sales\nMon,1,2\n",
+        {"empty_rows": 1, "other_table": 3},
+    ),
     "joined exports": (CLEAN.replace("Bay", HEADER + "\nBay"), {"header_again": 1}),
 }
 

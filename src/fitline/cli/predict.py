@@ -127,11 +127,11 @@ def _on_cluster(
     cluster: str,
 ) -> None:
     from fitline.data.connecting import connected
-    from fitline.io.table import open_table
     from fitline.model.distributed import write_parts
+    from fitline.model.export import open_to_predict
     from fitline.settings import Settings
 
-    table = open_table(data, Settings(**reading), model.design.columns)
+    table = open_to_predict(model, data, Settings(**reading))
     with connected(cluster) as client:
         write_parts(model, table, request, folder, client)
     common.tell([_("Saved the predictions to {path}.").format(path=folder)])
@@ -147,12 +147,16 @@ def _many(
 ) -> None:
     import msgspec
 
-    from fitline.io.table import open_table
     from fitline.io.writing import write_csv, write_table
-    from fitline.model.export import predicted_batches, priced_frame
+    from fitline.model.export import (
+        describe_export,
+        open_to_predict,
+        predicted_batches,
+        priced_frame,
+    )
     from fitline.settings import Settings
 
-    table, flagged = open_table(data, Settings(**reading), model.design.columns), Counter[str]()
+    table, flagged = open_to_predict(model, data, Settings(**reading)), Counter[str]()
     stdout = sys.stdout.buffer
 
     def frames(progress: Any) -> Iterator[Any]:
@@ -170,15 +174,12 @@ def _many(
 
     with common.progress_bar() as progress:
         if output:
-            write_table(output, frames(progress))
+            write_table(output, frames(progress), table.notation())
         elif as_json:
             list(frames(progress))
         else:
-            write_csv(stdout, frames(None))
+            write_csv(stdout, frames(None), table.notation())
     stdout.flush()
-    common.tell(note.describe() for note in table.notes)
-    if flagged and not as_json:
-        counts = (f"{flag} ({count:,})" for flag, count in flagged.most_common())
-        common.tell([_("Rows with flags: {counts}.").format(counts=listing(counts))])
+    common.tell(describe_export(model, table, Counter() if as_json else flagged))
     if output:
         common.tell([_("Saved the predictions to {path}.").format(path=output)])

@@ -1,8 +1,13 @@
 """Rows that have no target, as `predict` takes them: a table, a matrix or one labelled row."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from difflib import get_close_matches
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from fitline.arrays import Tensor
 from fitline.data.dataset import matrix_batch
@@ -11,15 +16,26 @@ from fitline.data.tensors import as_array, is_table
 from fitline.design.design import Design
 from fitline.design.periods import Batches, clocks
 from fitline.errors import FitlineError, listing
-from fitline.io.batch import Batch, Column
-from fitline.io.names import locate
+from fitline.io.batch import Batch, Column, Levels
+from fitline.io.names import AbsentColumns, locate, name_key
+from fitline.io.notes import Note
 from fitline.messages import _
 from fitline.settings import Settings
 
+if TYPE_CHECKING:
+    from fitline.io.table import Table
+
 BATCH_CELLS = 2**20
+TYPO_LIKENESS = 0.7  # of a name that a table has to one that it lacks, from 0 to 1
+Assumable = Callable[[str], bool]  # whether a table may lack the column of this name
 
 
-def as_batches(design: Design, data: Any, optional: Sequence[Column] = ()) -> Batches:
+def as_batches(
+    design: Design,
+    data: Any,
+    optional: Sequence[Column] = (),
+    assumable: Assumable = lambda _name: False,
+) -> Batches:
     """A function that reads the rows, as often as it is called, with any `optional` columns."""
     columns = design.columns
     if _is_row_of_frame(design, data):
@@ -35,17 +51,62 @@ def as_batches(design: Design, data: Any, optional: Sequence[Column] = ()) -> Ba
         )
         return lambda: [row]
     if is_table(data):
-        from fitline.io.table import open_table
-
         check_order(data.items() if type(data) is dict else ())
-        table = open_table(data, Settings(), columns, optional)
-        return partial(table.batches, list(table.columns))
+        table = open_new_rows(design, data, Settings(), optional, assumable)
+        for note in absent_notes(design, table):
+            warnings.warn(note.describe(), stacklevel=2)
+        return partial(new_batches, design, table)
     return partial(matrix_batches, design, feature_matrix(design, data))
+
+
+def open_new_rows(
+    design: Design, data: Any, reading: Settings, optional: Sequence[Column], assumable: Assumable
+) -> "Table":
+    """A table in which every row keeps its place, with the model's columns that it has."""
+    from fitline.io.table import open_table
+
+    reading = replace(reading, every_row=True)
+    try:
+        return open_table(data, reading, design.columns, optional)
+    except AbsentColumns as absent:
+        present = [column for column in design.columns if column not in absent.columns]
+        others = set(map(name_key, absent.known)) - {name_key(c.origin) for c in present}
+        for column in absent.columns:
+            misspelt = get_close_matches(name_key(column.origin), others, 1, TYPO_LIKENESS)
+            if misspelt or not present or not assumable(column.name):
+                raise
+    return open_table(data, reading, present, optional)
+
+
+def new_batches(design: Design, table: "Table", **options: Any) -> Iterator[Batch]:
+    """One pass over such a table, with gaps in the columns that it lacks."""
+    absent = _absent(design, table)
+    for batch in table.batches(list(table.columns), **options):
+        for column in absent:
+            if column.kind in ("number", "date"):
+                batch.numbers[column.name] = np.full(batch.size, np.nan)
+            else:
+                batch.levels[column.name] = Levels(np.full(batch.size, -1, np.int32), [], [])
+        yield batch
+
+
+def absent_notes(design: Design, table: "Table") -> list[Note]:
+    names = tuple(dict.fromkeys(column.origin for column in _absent(design, table)))
+    return [Note("absent_columns", len(names), names=names)] if names else []
+
+
+def _absent(design: Design, table: "Table") -> list[Column]:
+    return [column for column in design.columns if column.name not in table.columns]
 
 
 def has_names(design: Design, data: Any) -> bool:
     """Whether the features are found in `data` by name, and not by position."""
-    return _is_row_of_frame(design, data) or _is_row(data) or is_table(data)
+    return is_row(design, data) or is_table(data)
+
+
+def is_row(design: Design, data: Any) -> bool:
+    """Whether `data` is one row of named values."""
+    return _is_row_of_frame(design, data) or _is_row(data)
 
 
 def feature_matrix(design: Design, data: Any) -> Tensor:

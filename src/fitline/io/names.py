@@ -1,10 +1,10 @@
 """Column names: making them unique, finding them, and the little that they tell."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from unicodedata import normalize
 
-from fitline.errors import FitlineError, suggestion
+from fitline.errors import FitlineError, listing, suggestion
 from fitline.io.batch import Column
 from fitline.messages import _
 from fitline.spelling import Option
@@ -62,18 +62,46 @@ def no_such_column(
     table: str, name: str, known: Iterable[str], encoding: str | None = None
 ) -> FitlineError:
     """`encoding` is the file's, since a wrong guess at it garbles the names."""
-    message = _("{table} has no column {name!r}.").format(table=table, name=name)
-    return with_encoding(f"{message} {suggestion(name, known)}", encoding)
+    text, values = _lacking(table, [name], known, encoding)
+    return FitlineError(text, **values)
 
 
-def with_encoding(message: str, encoding: str | None) -> FitlineError:
-    """An error about a file's names, which says how the file was decoded unless as UTF-8."""
+class AbsentColumns(FitlineError):
+    """A table lacks some `columns` that it is to be read with. It has the names `known`."""
+
+    columns: Sequence[Column] = ()
+    known: Collection[str] = ()
+
+
+def absent_columns(
+    table: str, columns: Sequence[Column], known: Collection[str], encoding: str | None
+) -> AbsentColumns:
+    names = list(dict.fromkeys(column.origin for column in columns))
+    text, values = _lacking(table, names, known, encoding)
+    error = AbsentColumns(text, **values)
+    error.columns, error.known = columns, known
+    return error
+
+
+def _lacking(
+    table: str, names: list[str], known: Iterable[str], encoding: str | None
+) -> tuple[str, dict[str, object]]:
+    if len(names) == 1:
+        message = _("{table} has no column {name!r}.").format(table=table, name=names[0])
+        message += f" {suggestion(names[0], known)}"
+    else:
+        message = _(
+            "{table} lacks the columns {names}. Add them, with empty cells where a value is not "
+            "known."
+        ).format(table=table, names=listing(map(repr, names), len(names)))
     if encoding is None or encoding.startswith("utf-8"):
-        return FitlineError(message)
+        return message, {}
     hint = _("The file was read as {encoding}; if that is wrong, use {cure}.")
-    return FitlineError(
-        "{message} " + hint, message=message, encoding=encoding, cure=Option("encoding")
-    )
+    return "{message} " + hint, {
+        "message": message,
+        "encoding": encoding,
+        "cure": Option("encoding"),
+    }
 
 
 def check_width(table: str, width: int) -> None:

@@ -13,6 +13,7 @@ NoteKind = Literal[
     "title", "no_header", "second_header", "units_row", "empty_rows", "header_again", "totals",
     "footer", "not_data", "cut_off", "extra_fields", "short_rows", "sheets", "other_sheets",
     "hidden_sheets", "hidden_rows", "extra_columns", "absent_columns", "merged_levels",
+    "other_table",
 ]  # fmt: skip
 
 
@@ -32,6 +33,7 @@ class Note:
             rows=row_list(self.rows, self.count),
             names=listing(self.names),
             sheet=Option("sheet"),
+            header_row=Option("header_row"),
         )
 
 
@@ -66,6 +68,11 @@ def _wording(kind: NoteKind, count: int) -> str:
             " If it holds their names, use {header}."
         ).format(header=Option("header", True)),
         "second_header": _("Skipped the second row of names below the header."),
+        "other_table": ngettext(
+            "Skipped {count:,} line of another table below this one. {header_row} picks a table.",
+            "Skipped {count:,} lines of other tables below this one. {header_row} picks a table.",
+            count,
+        ),
         "not_data": ngettext(
             "Row {rows} is empty, a total or a note, and gets no prediction.",
             "{count:,} rows are empty, totals or notes, and get no prediction (rows {rows}).",

@@ -11,7 +11,7 @@ import polars as pl
 
 from fitline.io.batch import Column, Decimal
 from fitline.io.cells.parsing import Reader
-from fitline.io.names import check_width, find_name, locate, no_such_column
+from fitline.io.names import absent_columns, check_width, find_name, locate
 from fitline.io.notes import Note, merge_notes
 from fitline.io.sampling import sample_rows
 from fitline.io.schema.kinds import Sampled
@@ -79,12 +79,13 @@ class Part:
         """Where this part keeps each column, and how it writes it."""
         wanted, sampled = list(columns), None
         known = dict.fromkeys(self.source.names)
-        for column in wanted:
-            if column.name not in self.readers:
-                if (field := locate(column, known)) is None:
-                    raise no_such_column(self.name, column.origin, known, self.source.encoding)
-                sampled = sampled or self.sampled()
-                self.readers[column.name] = Reader(field, sampled.restyle(column, field))
+        fields = {c: locate(c, known) for c in wanted if c.name not in self.readers}
+        if absent := [column for column, field in fields.items() if field is None]:
+            raise absent_columns(self.name, absent, known, self.source.encoding)
+        for column, field in fields.items():
+            assert field is not None
+            sampled = sampled or self.sampled()
+            self.readers[column.name] = Reader(field, sampled.restyle(column, field))
         return {column.name: self.readers[column.name] for column in wanted}
 
     def chunks(self, fields: Collection[str], floats: Collection[str] = ()) -> Iterator[Chunk]:

@@ -18,6 +18,7 @@ from fitline.io.conditions import Arithmetic, parse_condition
 from fitline.io.forking import check_not_forked
 from fitline.io.guessing import WrongGuess, opened_for_job
 from fitline.io.names import find_name, locate, no_such_column
+from fitline.io.notation import Notation
 from fitline.io.notes import Note, merge_notes
 from fitline.io.part import Part, trusted
 from fitline.io.passes import Pass
@@ -72,6 +73,13 @@ class Table:
     def source(self) -> Any:
         """The first file or frame, which knows its encoding, separator and header row."""
         return self._parts[0].source
+
+    def notation(self) -> Notation:
+        """How the first file writes its numbers and dates."""
+        part = self._parts[0]
+        return Notation(
+            part.sampled(), {r.field: r.column.date_order for r in part.readers.values()}
+        )
 
     @property
     def notes(self) -> tuple[Note, ...]:

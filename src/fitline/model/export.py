@@ -1,17 +1,33 @@
 """A table's rows with their predictions beside them, batch by batch."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import polars as pl
 
 from fitline.data.dataset import Progress
+from fitline.data.new_rows import absent_notes, new_batches, open_new_rows
 from fitline.data.threads import in_threads
+from fitline.errors import listing
 from fitline.io.batch import Batch
 from fitline.io.table import Table
-from fitline.model.inputs import following
+from fitline.messages import _
+from fitline.model.inputs import following, optional_columns
 from fitline.model.model import Model
-from fitline.model.prediction import Predictions, Request, predict_batch
+from fitline.model.new_rows import can_assume, predict_rows
+from fitline.model.prediction import Predictions, Request
+from fitline.settings import Settings
+
+# In a summary, flags that the user can mend in the file come first.
+FLAG_ORDER = ("unreadable", "invalid", "no_data", "unseen_level", "outside_range")
+
+
+def open_to_predict(model: Model, data: Any, reading: Settings | None = None) -> Table:
+    """A table whose every row comes back. It may lack columns that the model can assume."""
+    optional, assumable = optional_columns(model), partial(can_assume, model)
+    return open_new_rows(model.design, data, reading or Settings(), optional, assumable)
 
 
 def predicted_batches(
@@ -22,13 +38,13 @@ def predicted_batches(
     raw: bool = True,
     progress: Progress | None = None,
 ) -> Iterator[tuple[Batch, Predictions]]:
-    """`table` must have been opened with the model's columns."""
-    model = following(model, partial(table.batches, list(model.features)))
+    """`table` comes from `open_to_predict`."""
+    model = following(model, partial(new_batches, model.design, table))
 
     def predicted(batch: Batch) -> tuple[Batch, Predictions]:
-        return batch, predict_batch(model, batch, request)
+        return batch, predict_rows(model, batch, request)
 
-    batches = table.batches(list(model.features), raw=raw, progress=progress)
+    batches = new_batches(model.design, table, raw=raw, progress=progress)
     return in_threads(partial(predicted, batch) for batch in batches)
 
 
@@ -45,3 +61,14 @@ def priced_frame(batch: Batch, result: Predictions) -> pl.DataFrame:
     while any(prefix + name in batch.raw.columns for name in added):  # never replace an input
         prefix += "fitline_"
     return batch.raw.with_columns(value.alias(prefix + name) for name, value in added.items())
+
+
+def describe_export(model: Model, table: Table, flagged: Counter[str]) -> list[str]:
+    """What to say once every row is predicted. `flagged` counts the rows with each flag."""
+    lines = [note.describe() for note in (*table.notes, *absent_notes(model.design, table))]
+    ranks = {code: rank for rank, code in enumerate(FLAG_ORDER)}
+    flags = sorted(flagged, key=lambda f: (ranks.get(f.partition(":")[0], len(ranks)), -flagged[f]))
+    if flags:
+        counts = (f"{flag} ({flagged[flag]:,})" for flag in flags)
+        lines.append(_("Rows with flags: {counts}.").format(counts=listing(counts)))
+    return lines

@@ -1,7 +1,7 @@
 """Predictions for whatever a caller passes, each kind of input by its quickest route."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -12,13 +12,21 @@ from fitline.arrays import Tensor
 from fitline.data.connecting import is_dask
 from fitline.data.devices import beside, framework, namespace, wide_precision, widened
 from fitline.data.frameworks import returned
-from fitline.data.new_rows import BATCH_CELLS, as_batches, feature_matrix, has_names, matrix_batches
+from fitline.data.new_rows import (
+    BATCH_CELLS,
+    as_batches,
+    feature_matrix,
+    has_names,
+    is_row,
+    matrix_batches,
+)
 from fitline.data.threads import in_threads
 from fitline.design.block import Block, Scattered
 from fitline.design.periods import Batches, carriers, continued
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch, Column
 from fitline.messages import _
+from fitline.model.new_rows import can_assume, predict_rows
 from fitline.model.prediction import Predictions, Request, predict_batch, predict_block
 
 if TYPE_CHECKING:
@@ -48,7 +56,12 @@ def predict_any(model: "Model", data: Any, request: Request) -> Predictions:
         need_one_machine(model)
         return predict_lazily(model, data, request)  # type: ignore[no-any-return]
     if has_names(model.design, data):
-        return _in_batches(model, as_batches(model.design, data, optional_columns(model)), request)
+        batches = as_batches(
+            model.design, data, optional_columns(model), partial(can_assume, model)
+        )
+        # One row with no values is asked for on purpose, but in a table it is an empty line.
+        predict = predict_batch if is_row(model.design, data) else predict_rows
+        return _in_batches(model, batches, request, predict)
     result = _predict_array(model, feature_matrix(model.design, data), request)
     if not framework(data):
         return result
@@ -114,9 +127,14 @@ def need_one_machine(model: "Model") -> None:
         )
 
 
-def _in_batches(model: "Model", batches: Batches, request: Request) -> Predictions:
+def _in_batches(
+    model: "Model",
+    batches: Batches,
+    request: Request,
+    predict: Callable[["Model", Batch, Request], Predictions] = predict_batch,
+) -> Predictions:
     model = following(model, batches)
-    tasks = (partial(predict_batch, model, batch, request) for batch in batches())
+    tasks = (partial(predict, model, batch, request) for batch in batches())
     return Predictions.joined(list(in_threads(tasks)))
 
 

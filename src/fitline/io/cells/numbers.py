@@ -18,7 +18,8 @@ from fitline.spelling import Option
 
 POWER = "(?:[eE][-+]?[0-9]+)?"
 CELL = (
-    rf"^(?<before>[^0-9]*?)(?<digits>(?:[0-9]+(?:[.,'’ ][0-9]+)*\.?|[.,][0-9]+){POWER})"
+    r"^(?<before>[^0-9]*[a-zA-Z]\.|[^0-9]*?)"  # the point of Rs.250 is no decimal mark
+    rf"(?<digits>(?:[0-9]+(?:[.,'’ ][0-9]+)*\.?|[.,][0-9]+){POWER})"
     r"(?<after>[^0-9]*)$"
 )
 LEAD = "[1-9][0-9]{0,2}"

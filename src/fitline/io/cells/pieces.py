@@ -11,7 +11,7 @@ from fitline.io.cells.units import COUNTED, REMARK, could_be_unit, measure
 
 # These patterns are read by both Python and Polars.
 HAN = "[一-鿿]"
-LETTER = "a-zà-žа-я가-힣"
+LATIN, LETTER = "a-zà-ÿ", "a-zà-žа-я가-힣"
 NUMBER = "(?:^-)?(?:[0-9]{1,3}(?: [0-9]{3})+(?:[.,][0-9]+)?|[0-9]+(?:[.,][0-9]+)*)"
 AREA = "平方米|平米|平方|平|m²"
 MARK = (
@@ -31,7 +31,7 @@ def piece_cells(tidied: pl.Series, piece: Piece) -> pl.Series:
     if piece.what == "remark":
         return tidied.str.extract(f"[0-9][^0-9]*?{REMARK}")
     if piece.what == "run":
-        alone = tidied.str.extract(f"^({NUMBER})(?:$|[ ,][^0-9]*$)")  # the run's first, and no more
+        alone = tidied.str.extract(f"^({NUMBER})(?: [^0-9 ]+|,[^0-9]*)?$")  # only a run's first
         run = tidied.str.to_lowercase().str.extract(RUN).fill_null(alone).str.extract_all(NUMBER)
         return run.list.get(piece.index, null_on_oob=True)
     if piece.what == "number":
@@ -45,9 +45,7 @@ def piece_cells(tidied: pl.Series, piece: Piece) -> pl.Series:
         return parts.list.filter(~numbered).list.get(piece.index, null_on_oob=True)
     words = parts.list.filter(numbered | (pl.element().len() == 1)).list.join(" ")
     # A word after a number is its unit, but in other scripts more often a word of its own.
-    words = words.str.replace_all(
-        f"(?i)共?{NUMBER} ?(?:年建|{MARK.replace(LETTER, 'a-zà-ÿ')})?", " "
-    )
+    words = words.str.replace_all(f"(?i)共?{NUMBER} ?(?:年建|{MARK.replace(LETTER, LATIN)})?", " ")
     return words.str.replace_all(r"[\W_]+", " ").str.strip_chars()
 
 
@@ -56,7 +54,8 @@ def _number_pattern(mark: str) -> str:
         return LAST_NUMBER
     if re.fullmatch(AREA, mark):
         return f"({NUMBER}) ?(?:{AREA})"
-    ending = f"s?(?:[^{LETTER}²]|$)" if re.match(f"[{LETTER}]", mark[-1]) else ""
+    letters = LATIN if mark[-1].isascii() else LETTER
+    ending = f"s?(?:[^{letters}²]|$)" if re.match(f"[{letters}]", mark[-1]) else ""
     return f"({NUMBER}) ?{pl.escape_regex(mark)}{ending}"
 
 

@@ -50,7 +50,7 @@ class DelimitedFile:
     def chunks(self, fields: Collection[str], floats: Collection[str] = ()) -> Iterator[Chunk]:
         """Every column, as text but for those of `floats` that hold only plain numbers."""
         floats, skip, notes = set(floats), self.start, self.layout.notes
-        trimmer = Trimmer(self.layout.header, self.separator, self.settings)
+        trimmer = Trimmer(self.layout, self.separator, self.settings)
         for data, done, last in records.record_runs(self.path, self.encoding, self.separator):
             data, skip = data[skip:], max(skip - len(data), 0)
             frame, faults = self._parse(data, floats)

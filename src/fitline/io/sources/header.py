@@ -32,6 +32,7 @@ class Layout(NamedTuple):
     header: Row  # as spelled; empty if there is none
     notes: tuple[Note, ...]
     header_index: int | None = None  # of the row that gives the names
+    numeric: tuple[int, ...] = ()  # the columns that hold numbers
 
 
 def find_layout(rows: Sequence[Row], settings: Settings) -> Layout:
@@ -92,7 +93,7 @@ def _with_header(
     below = [rows[n] for n in full if n >= skip] or [rows[top]]
     cells = _joined(row(top - 1), rows[top], top - 1 in full, _asked(settings))
     cells = _headings(cells, below, median_low(map(len, below)))
-    return Layout(unique_names(cells), skip, rows[top], tuple(notes), top)
+    return Layout(unique_names(cells), skip, rows[top], tuple(notes), top, tuple(numeric))
 
 
 def _completes(upper: Row, lower: Row, numeric: Numeric) -> bool:

@@ -9,11 +9,12 @@ import polars as pl
 from fitline.arrays import Mask
 from fitline.io.batch import NO_VALUE_WORDS
 from fitline.io.notes import EXAMPLES, Note, NoteKind
-from fitline.io.sources.header import NUMBER_LIKE, Row
+from fitline.io.sources.header import NUMBER_LIKE, Layout, Row
 from fitline.io.sources.totals import TotalsFinder
 from fitline.settings import Settings
 
 FOOTNOTES = 10  # at most, below a table
+MAX_BREAKS = 50  # empty rows in a run of rows, below which another table is looked for
 
 
 class Chunk(NamedTuple):
@@ -28,21 +29,27 @@ class Chunk(NamedTuple):
 class Trimmer:
     """Sets aside the rows that are not data, in one pass over a page."""
 
-    def __init__(self, header: Row, separator: str | None, settings: Settings) -> None:
-        self.header, self.every_row = header, settings.every_row
+    def __init__(self, layout: Layout, separator: str | None, settings: Settings) -> None:
+        self.layout, self.every_row = layout, settings.every_row
+        self.ended = False  # another table has begun
         self.totals = TotalsFinder(separator, settings.decimal)
 
     def trim(self, chunk: Chunk, last: bool, faults: dict[NoteKind, Mask]) -> Chunk:
         """The chunk without those rows, and with notes on them and on the faulty ones."""
         frame = chunk.frame
         skipped: dict[NoteKind, Mask] = {"empty_rows": _empty_rows(frame)}
-        skipped["header_again"] = _header_rows(frame, self.header)
+        skipped["header_again"] = _header_rows(frame, self.layout.header)
         keep = ~(skipped["empty_rows"] | skipped["header_again"])
+        end = 0 if self.ended else _table_end(frame, skipped["empty_rows"], keep, self.layout)
+        if end is not None:
+            self.ended = True
+            keep[end:] = skipped["header_again"][end:] = False
+            skipped["other_table"] = ~skipped["empty_rows"] & (np.arange(frame.height) >= end)
         skipped["totals"], skipped["footer"] = np.zeros((2, frame.height), bool)
-        if last:
+        if last or self.ended:
             skipped["footer"][_footnotes(frame, keep)] = True
             keep &= ~skipped["footer"]
-        skipped["totals"][keep] = self.totals.find(_rows(frame, keep), last)
+        skipped["totals"][keep] = self.totals.find(_rows(frame, keep), last or self.ended)
         keep &= ~skipped["totals"]
         faults = {kind: mask & keep for kind, mask in faults.items()}
         short = np.flatnonzero(faults.get("short_rows", []))
@@ -89,6 +96,21 @@ def _header_rows(frame: pl.DataFrame, header: Row) -> Mask:
                 return np.zeros(frame.height, bool)
             same &= cells.str.strip_chars(" \ufeff").eq_missing(name.strip()).to_numpy()
     return same
+
+
+def _table_end(frame: pl.DataFrame, empty: Mask, keep: Mask, layout: Layout) -> int | None:
+    """The empty row below which, after any titles, stands the header of another table."""
+    for end in np.flatnonzero(empty[:-1] & ~empty[1:])[:MAX_BREAKS].tolist():
+        rows = frame.slice(end + 1, FOOTNOTES).rows()
+        for index, row in enumerate(rows, end + 1):
+            cells = [str(cell).strip() if cell is not None else "" for cell in row]
+            if sum(map(bool, cells)) > 1:
+                words = {cells[n].casefold() for n in layout.numeric if n < len(cells)}
+                words -= NO_VALUE_WORDS
+                if keep[index] and len(words) > 1 and not any(map(NUMBER_LIKE.match, words)):
+                    return int(end)
+                break
+    return None
 
 
 def _footnotes(frame: pl.DataFrame, keep: Mask) -> list[int]:

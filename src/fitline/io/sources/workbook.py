@@ -86,7 +86,7 @@ def _table(path: Path, sheet: Sheet, settings: Settings) -> HeldFrame | None:
         *layout.notes,
         *[Note("hidden_rows", sheet.look.hidden_rows)] * bool(sheet.look.hidden_rows),
     )
-    frame, _done, notes, broken = Trimmer(layout.header, None, settings).trim(
+    frame, _done, notes, broken = Trimmer(layout, None, settings).trim(
         Chunk(page, notes=notes), True, {}
     )
     # A title that is wider than the table leaves columns with no name and no cells.

@@ -1,0 +1,96 @@
+"""How a table's file writes its numbers and dates, so that they are written back as read."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from fitline.io.batch import DAYS_IN_YEAR, DateOrder, Decimal
+from fitline.io.cells.dates import doubtful_dates, shown_order, split_dates, years_of
+from fitline.io.cells.distinct import distinct, tidy
+from fitline.io.cells.numbers import EITHER_WAY, bare_values, split_numbers
+from fitline.io.schema.kinds import Sampled
+
+NUMBER = r"^[-+]?[0-9.,][0-9.,'’ ]*(?:[eE][-+]?[0-9]{1,2})? ?%?$"
+# What a spreadsheet would change if it were a number: 007, or more than 15 digits.
+CODE = r"^\s*(?:0[0-9]+|-?[0-9]{16,})\s*$"
+DAY = (
+    r"^(?:[0-9]{1,4}[-/.][0-9]{1,2}[-/.]|[0-9]{1,2}\.?[- ]\p{L}+[- ]|\p{L}+ [0-9]{1,2}, "
+    r"|[0-9]{4}年[0-9]{1,2}月)[0-9]{1,4}日?(?:[T ][0-9:]{4,8}(?: ?[AP]M)?)?$"
+)
+FIRST_SHEET_YEAR = 1901  # a spreadsheet has no earlier dates
+
+
+class Values(NamedTuple):
+    """A column of text as numbers or dates, null where a cell is to stay text."""
+
+    cells: pl.Series
+    percent: bool = False  # the numbers are shares, shown as 12%
+
+
+@dataclass(frozen=True)
+class Notation:
+    """Without `rows`, that of a plain CSV file."""
+
+    rows: Sampled | None = None
+    orders: dict[str, DateOrder | None] | None = None  # of the columns that were read as dates
+
+    @cached_property
+    def decimal(self) -> Decimal:
+        """The mark for the numbers that are added to a text file."""
+        if self.rows is None or self.rows.separator is None:
+            return "."
+        numeric = (name for name, cells in self.rows.cells.items() if cells.numeric)
+        marks = [mark for name in numeric if (mark := self.rows.decimal(name))]
+        usual: Decimal = "," if self.rows.separator == ";" else "."
+        return max(marks, key=marks.count, default=usual)
+
+    @property
+    def separator(self) -> str:
+        """For a .csv file: the one that a spreadsheet expects beside that decimal mark."""
+        own = self.rows and self.rows.separator
+        return own if own == "," or own == ";" else ";" if self.decimal == "," else ","
+
+    def values(self, cells: pl.Series) -> Values | None:
+        """The numbers or the dates that a column of text holds, if it holds either."""
+        if not cells.str.contains("[0-9]").any() or cells.str.contains(CODE).any():
+            return None
+        spellings, codes = distinct(cells)
+        tidied = tidy(spellings)
+        numbers, days = tidied.str.contains(NUMBER), tidied.str.contains(DAY)
+        if 2 * max(numbers.sum(), days.sum()) < len(spellings):
+            return None
+        found = self._dates(cells.name, tidied, days) if days.any() else None
+        found = found or self._numbers(cells.name, tidied, numbers)
+        return found._replace(cells=found.cells.extend_constant(None, 1).gather(codes))
+
+    def _numbers(self, name: str, cells: pl.Series, bare: pl.Series) -> Values:
+        parts, decimal = split_numbers(cells), self.rows.decimal(name) if self.rows else "."
+        if decimal is None:
+            bare &= ~parts["digits"].str.contains(EITHER_WAY)
+        values = pl.Series(bare_values(parts, decimal or "."), nan_to_null=True)
+        values = (-values).zip_with(cells.str.starts_with("-"), values)
+        shares = bare & cells.str.ends_with("%")
+        if shares.any():
+            return Values(
+                (values / 100).round_sig_figs(15).set(~shares.fill_null(False), None), True
+            )
+        return Values(values.set(~bare.fill_null(False), None))
+
+    def _dates(self, name: str, cells: pl.Series, days: pl.Series) -> Values | None:
+        parts = split_dates(cells)
+        order = (self.orders or {}).get(name) or (self.rows and self.rows.date_order(name))
+        order = order or shown_order(parts)
+        years = years_of(parts, order)
+        known = days.to_numpy() & (years >= FIRST_SHEET_YEAR)
+        if order is None:
+            known &= ~doubtful_dates(parts).to_numpy()
+        if 2 * known.sum() < len(cells):
+            return None
+        seconds = np.where(known, (years - 1970) * DAYS_IN_YEAR * 86_400, np.nan).round()
+        stamps = (
+            (pl.Series(seconds, nan_to_null=True) * 1000).cast(pl.Int64).cast(pl.Datetime("ms"))
+        )
+        return Values(stamps if np.nansum(seconds % 86_400) else stamps.dt.date())
