@@ -14,8 +14,9 @@ from fitline.io.cells.numbers import EITHER_WAY, bare_values, split_numbers
 from fitline.io.schema.kinds import Sampled
 
 NUMBER = r"^[-+]?[0-9.,][0-9.,'’ ]*(?:[eE][-+]?[0-9]{1,2})? ?%?$"
+PLAIN = r"^-?[0-9]+(?:\.[0-9]*[1-9])?$"
 # What a spreadsheet would change if it were a number: 007, or more than 15 digits.
-CODE = r"^\s*(?:0[0-9]+|-?[0-9]{16,})\s*$"
+CODE = r"^(?:0[0-9]+|-?[0-9]{16,})$"
 DAY = (
     r"^(?:[0-9]{1,4}[-/.][0-9]{1,2}[-/.]|[0-9]{1,2}\.?[- ]\p{L}+[- ]|\p{L}+ [0-9]{1,2}, "
     r"|[0-9]{4}年[0-9]{1,2}月)[0-9]{1,4}日?(?:[T ][0-9:]{4,8}(?: ?[AP]M)?)?$"
@@ -55,14 +56,20 @@ class Notation:
 
     def values(self, cells: pl.Series) -> Values | None:
         """The numbers or the dates that a column of text holds, if it holds either."""
-        if not cells.str.contains("[0-9]").any() or cells.str.contains(CODE).any():
+        if not cells.str.contains("[0-9]").any():
             return None
         spellings, codes = distinct(cells)
         tidied = tidy(spellings)
         numbers, days = tidied.str.contains(NUMBER), tidied.str.contains(DAY)
-        if 2 * max(numbers.sum(), days.sum()) < len(spellings):
-            return None
+        if 2 * numbers.sum() < len(spellings):  # among words, only what can be nothing else
+            numbers = tidied.str.contains(PLAIN) & ~tidied.str.contains(EITHER_WAY)
+        coded = tidied.str.contains(CODE)
+        numbers &= ~(
+            tidied.str.contains("^[0-9]+$") | coded if 10 * coded.sum() > len(coded) else coded
+        )
         found = self._dates(cells.name, tidied, days) if days.any() else None
+        if found is None and not numbers.any():
+            return None
         found = found or self._numbers(cells.name, tidied, numbers)
         return found._replace(cells=found.cells.extend_constant(None, 1).gather(codes))
 
