@@ -1,6 +1,6 @@
-"""Automatic fitting beside gradient boosting, on every fifth row of each market.
+"""Automatic fitting beside gradient boosting: its time, its error and the cover of its intervals.
 
-python benchmarks/auto.py           simulated markets, and a million rows from a file
+python benchmarks/auto.py           simulated markets, and a large file
 python benchmarks/auto.py FOLDER    the public markets of docs/auto.md found under FOLDER
 """
 
@@ -27,6 +27,8 @@ PUBLIC = {
     "taiwan_real_estate.xlsx": ("Y house price of unit area", ["No"]),
     "shanghai_lianjia_rich_bom.csv": ("总价", ["链家编号", "标题", "url", "每平方售价"]),
 }
+NAMES = ["pinx", "sale_id"]  # of parcels and deeds, which trees cannot use
+Market = tuple[str, pd.DataFrame, str, np.ndarray]  # its name, rows, target and held-out rows
 
 
 def simulated(count: int) -> pd.DataFrame:
@@ -46,14 +48,43 @@ def simulated(count: int) -> pd.DataFrame:
     return pd.DataFrame(columns).round(5).assign(district=names[district], price=price)
 
 
-def public(folder: Path) -> Iterator[tuple[str, pd.DataFrame, str]]:
-    found = [path for name in PUBLIC for path in folder.rglob(name)]
-    if not found:
-        sys.exit(f"{folder} holds none of {', '.join(PUBLIC)}")
-    for path in found:
+def public(folder: Path) -> Iterator[Market]:
+    """Every fifth row is held out."""
+    for path in (path for name in PUBLIC for path in folder.rglob(name)):
         target, unwanted = PUBLIC[path.name]
-        read = pd.read_excel if path.suffix == ".xlsx" else pd.read_csv
-        yield path.stem, read(path).drop(columns=unwanted), target
+        table = (pd.read_excel if path.suffix == ".xlsx" else pd.read_csv)(path)
+        yield path.stem, table.drop(columns=unwanted), target, np.arange(len(table)) % 5 == 4
+
+
+def later_sales(folder: Path) -> Iterator[Market]:
+    """The sales from some day on are held out."""
+
+    def split(name: str, table: pd.DataFrame, first: str, cut: str, end: str) -> Market:
+        table = table[table.sold.between(first, end, inclusive="left")].reset_index(drop=True)
+        return f"{name} from {cut}", table, "price", (table.sold >= cut).to_numpy()
+
+    for path in folder.rglob("queens.csv.gz"):
+        table = pd.read_csv(path).rename(columns={"SALE PRICE": "price", "SALE DATE": "sold"})
+        table["sold"] = pd.to_datetime(table.sold, format="%m/%d/%y")
+        yield split("Queens", table[table.price >= 100_000], "2022", "2022-10-01", "2023")
+    for path in folder.rglob("seattle.csv.gz"):
+        table = pd.read_csv(path, parse_dates=["sale_date"])
+        table = table.rename(columns={"sale_price": "price", "sale_date": "sold"})
+        for year in (2012, 2014, 2016):
+            yield split("Seattle", table, f"{year - 2}", f"{year}", f"{year + 1}")
+    for path in folder.rglob("beijing_lianjia_sold_gbk.csv"):
+        table = pd.read_csv(path, encoding="gbk", encoding_errors="replace").iloc[:-1, 3:-4]
+        table = table.drop(columns=["Price", "DOM", "Followers"])
+        table = table.rename(columns={"Total price": "price", "TradeTime": "sold"})
+        table = table.astype({"sold": "datetime64[s]", "CommunityID": str})
+        yield split("Beijing", table, "2016", "2016-10-01", "2018")
+    for path in folder.rglob("nanjing_lianjia_sold.csv"):
+        table = pd.read_csv(path).drop(columns="unit_price").drop_duplicates()
+        table["price"] = pd.to_numeric(table.pop("total_price"), errors="coerce")
+        table["sold"] = pd.to_datetime(table.pop("sign_time"), format="%Y.%m.%d", errors="coerce")
+        for name, digits in (("area", r"([\d.]+)"), ("build_year", r"(\d{4})")):
+            table[name] = table[name].str.extract(digits)[0].astype(float)
+        yield split("Nanjing", table[table.price >= 10], "2012", "2018", "2019")
 
 
 def for_trees(features: pd.DataFrame, held: np.ndarray, most: int | None) -> pd.DataFrame:
@@ -81,8 +112,8 @@ def tuned_lightgbm(x: pd.DataFrame, y: pd.Series) -> lightgbm.Booster:
     return lightgbm.train(options, lightgbm.Dataset(x, y), rounds)
 
 
-def contest(name: str, table: pd.DataFrame, target: str, *, tuned: bool) -> None:
-    held = np.arange(len(table)) % 5 == 4
+def contest(name: str, table: pd.DataFrame, target: str, held: np.ndarray) -> None:
+    """Against tuning LightGBM, which gets the log price with any linear trend taken out."""
     truth, logs = table[target][held].to_numpy(), np.log(table[target][~held])
 
     def error(predicted: np.ndarray) -> str:
@@ -90,17 +121,33 @@ def contest(name: str, table: pd.DataFrame, target: str, *, tuned: bool) -> None
 
     ours = timed(lambda: fitline.fit(table[~held], target, auto=True))
     got = ours.answer.predict_interval(table[held], 0.9)
-    cover = np.mean((got.lower <= truth) & (truth <= got.upper))
-    x = for_trees(table.drop(columns=target), held, 250)
-    theirs = timed(lambda: HistGradientBoostingRegressor(random_state=0).fit(x[~held], logs))
-    note = f"median error {error(got.prediction)} against "
-    note += f"{error(np.exp(theirs.answer.predict(x[held])))}; 90% intervals cover {cover:.1%}"
-    if tuned:
-        x = for_trees(table.drop(columns=target), held, None)
-        x.columns = [f"x{place}" for place in range(x.shape[1])]  # LightGBM refuses some names
-        note += f"; tuned LightGBM {error(np.exp(tuned_lightgbm(x[~held], logs).predict(x[held])))}"
+    inside = pd.Series((got.lower <= truth) & (truth <= got.upper))
+    fifths = inside.groupby(pd.qcut(got.prediction, 5, labels=False)).mean()
+
+    features, trend = table.drop(columns=[target, *NAMES], errors="ignore"), np.zeros(len(table))
+    dated = "sold" in features
+    if dated:
+        features["sold"] = (features.sold - features.sold.min()).dt.days
+    x = for_trees(features, held, 250)
+    boosting = HistGradientBoostingRegressor(random_state=0)
+    if dated:  # trees cannot carry a trend forward, so it is found from a fit without the date
+        timeless = x[~held].drop(columns="sold")
+        left = logs - boosting.fit(timeless, logs).predict(timeless)
+        trend = np.polyfit(x.sold[~held], left, 1)[0] * x.sold.to_numpy()
+    plain = boosting.fit(x[~held], logs - trend[~held]).predict(x[held])
+    x = for_trees(features, held, None)
+    x.columns = [f"x{index}" for index in range(x.shape[1])]  # LightGBM refuses some names
+    start = perf_counter()
+    tuned = tuned_lightgbm(x[~held], logs - trend[~held])
+    seconds = perf_counter() - start
+    note = (
+        f"median error {error(got.prediction)} against "
+        f"{error(np.exp(tuned.predict(x[held]) + trend[held]))}, and "
+        f"{error(np.exp(plain + trend[held]))} for scikit-learn's boosting; 90% intervals cover "
+        f"{inside.mean():.1%}, and {fifths.min():.0%} to {fifths.max():.0%} of each fifth by value"
+    )
     work = f"Automatic fit, {name}, {len(logs):,} rows"
-    row(work, "library", ours.seconds, "scikit-learn boosting", theirs.seconds, 0.1, note)
+    row(work, "library", ours.seconds, "LightGBM, twelve settings", seconds, 1, note)
 
 
 def large_file(count: int) -> None:
@@ -114,13 +161,16 @@ def large_file(count: int) -> None:
 
 
 def main(folder: str | None = None) -> None:
-    if folder:
-        for market in public(Path(folder)):
-            contest(*market, tuned=True)
+    if not folder:
+        for count in (1_250, 12_500):
+            contest("simulated", simulated(count), "price", np.arange(count) % 5 == 4)
+        large_file(200_000)
         return
-    contest("simulated", simulated(1000), "price", tuned=True)
-    contest("simulated", simulated(21_000), "price", tuned=False)
-    large_file(1_000_000)
+    markets = [*public(Path(folder)), *later_sales(Path(folder))]
+    if not markets:
+        sys.exit(f"{folder} holds none of the files of docs/auto.md")
+    for market in markets:
+        contest(*market)
 
 
 if __name__ == "__main__":
