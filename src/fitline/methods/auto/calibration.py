@@ -11,8 +11,10 @@ from fitline.design.column_stats import ColumnStats, Extent
 from fitline.inference.residuals import ResidualDistribution
 from fitline.inference.statistics import FitStatistics
 from fitline.inference.widening import Horizon, Widths, market_level
+from fitline.methods.auto.roles import Roles
 from fitline.methods.auto.search import Optimism
 from fitline.methods.auto.shrinkage import probes
+from fitline.methods.auto.trend import MOMENTUM
 from fitline.methods.auto.trial import Trial
 from fitline.solvers.inverse_gram import InverseGram
 
@@ -51,16 +53,16 @@ class Calibration:
             count, float(count), count * float(np.log(weights).mean()), rss, tss, True
         )
 
-    def spread(self, whole: ColumnStats, date: str | None) -> ResidualDistribution:
-        """`whole` describes all the rows, and `date` is the column that dates a sale."""
-        trial, errors = self.trial, self.standardised
+    def spread(self, whole: ColumnStats, roles: Roles) -> ResidualDistribution:
+        """`whole` describes all the rows."""
+        trial, errors, date = self.trial, self.standardised, roles.date
         design, block = trial.encoding.design, trial.encoding.block
         fitted = block.y - trial.held_out[0] + self.shift
         fitted -= market_level(design, trial.posterior.coef, block, date)
         if widths := Widths.of(fitted, errors) if trial.robust else None:
             errors = errors / np.where(errors < 0, *widths.at(fitted))
         spread = ResidualDistribution.from_residuals(errors, self._inverse_gram(whole))
-        horizon = self._horizon(date, whole.extents[date]) if date else None
+        horizon = self._horizon(date, whole.extents[date], roles) if date else None
         spread = replace(spread, widths=widths, horizon=horizon)
         # The upper tail is what sets a mean apart, so only its very end counts as mistakes.
         limit = max(WILDEST * trial.scale, np.quantile(np.abs(self.residuals), 0.95))
@@ -72,9 +74,10 @@ class Calibration:
         unseen |= {gap: size / (spread.sigma or 1) ** 2 for gap, size in self._gaps().items()}
         return replace(spread, unseen=unseen, bias=float(np.average(tame, weights=trial.weights)))
 
-    def _horizon(self, date: str, extent: Extent) -> Horizon:
+    def _horizon(self, date: str, extent: Extent, roles: Roles) -> Horizon:
         """The market may move as it did within the data, and the trend may be well off."""
-        posterior, pace, drift = self.trial.posterior, 0.0, 0.0
+        posterior, drift = self.trial.posterior, 0.0
+        pace = LOCAL_DOUBT * MOMENTUM * roles.whole_price(self.trial.encoding.design.transform)
         for candidate, index in posterior.indices.items():
             if candidate.family == "index":
                 pace = LOCAL_DOUBT * float(

@@ -72,7 +72,7 @@ def directions(trial: Trial, roles: Roles, asked: Mapping[str, int]) -> dict[str
     labelled = [c.term.columns[0] for c in trial.encoding.candidates if c.family == "labels"]
     for name, number in roles.amounts.items():
         if name not in (*asked, *roles.coordinates, *labelled) and not number.is_date:
-            found[name] = _shown(number, posterior, roles.prices)
+            found[name] = _shown(number, posterior, roles.price > 0)
     for name in roles.orders.keys() - asked.keys():
         if (shape := _ordered(trial, name, roles.orders[name])) and cost(posterior, shape) < CLEAR:
             found[name] = 1

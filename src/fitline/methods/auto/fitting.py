@@ -99,7 +99,7 @@ class Auto(Method):
             account=account,
             left_out=problem.left_out + identifiers,
             goodness=calibration.goodness(account.rows_used),
-            spread=calibration.spread(column_stats, roles.date),
+            spread=calibration.spread(column_stats, roles),
             details=details,
         )
 

@@ -14,7 +14,7 @@ from fitline.io.batch import Batch
 from fitline.io.names import name_words
 from fitline.methods.auto.terms import Candidate, Number
 
-MIN_PLACES, MIN_NEIGHBOURS = 10, 200
+MIN_PLACES = 10
 NEIGHBOUR_RANGE = 0.05  # of a code's range: blocks this far apart have little in common
 
 
@@ -56,16 +56,14 @@ def over_the_map(
     return [Candidate(Term((zones, f)), family, precision) for f, family in factors.items()]
 
 
-def neighbours(code: Number, most: int) -> list[Candidate]:
+def neighbours(code: Number, most: int) -> Candidate:
     """A map along a code with many values: blocks with near numbers lie near each other."""
     distinct = np.unique(code.known)
-    if len(distinct) < MIN_NEIGHBOURS:
-        return []
     centres = np.unique(np.quantile(distinct, np.linspace(0, 1, most), method="nearest"))
     unit = float(np.ptp(np.quantile(distinct, [0.1, 0.9]))) * NEIGHBOUR_RANGE
     params = (unit, *centres.tolist())
     bumps = Factor("neighbours", (code.name,), params)
-    return [Candidate(Term((bumps,)), "neighbours", _covariance(params, 1))]
+    return Candidate(Term((bumps,)), "neighbours", _covariance(params, 1))
 
 
 def _layout(pair: tuple[str, ...], batch: Batch, most: int) -> tuple[float, ...]:

@@ -28,34 +28,37 @@ MAP_SLOPES, ZONES, ROWS_PER_ZONE = 6, 24, 50
 ROWS_PER_NAME = 3
 
 
-def plain(base: Design, roles: Roles, scale: Transform) -> list[Candidate]:
-    """A line for each amount, and levels for each other column."""
+def plain(
+    base: Design, roles: Roles, scale: Transform, centres: int = PILOT_CENTRES
+) -> list[Candidate]:
+    """A line for each amount, levels for each other column, and a map along a code of blocks."""
     found = []
     for name, number in roles.amounts.items():
         if name in roles.coordinates:  # a line would run wild at an address placed in another city
             found.append(Candidate(Term((number.rank(),)), "lines"))
         elif name == roles.date:
-            found.append(trend(number, roles.prices and scale == "log"))
+            found.append(trend(number, roles.whole_price(scale)))
         else:
             found += number.lines(also_raw=not scale)
-    return found + categories(base.columns, roles.amounts)
+    columns = base.columns
+    if roles.blocks:
+        blocks = roles.codes[roles.blocks]
+        found.append(neighbours(blocks, centres))
+        if ROWS_PER_NAME * len(np.unique(blocks.known)) > len(blocks.known):
+            # With a sale or two in each block, their own levels add nothing to that map.
+            columns = tuple(column for column in columns if column.name != blocks.name)
+    return found + categories(columns, roles.amounts)
 
 
 def rich(base: Design, roles: Roles, scale: Transform, batch: Batch) -> list[Candidate]:
-    """The plain terms with a map of location or, without coordinates, one along the finest code."""
-    found = plain(base, roles, scale) + index(roles, scale)
-    sizes = {c: level_count(batch, c.term.categories[0]) for c in found if c.family == "levels"}
-    many = [c for c, size in sizes.items() if size > batch.size / ROWS_PER_NAME]
-    if roles.coordinates:
-        centres = int(np.clip(room(sizes, batch) // 2, PILOT_CENTRES, CENTRES))
-        if any(sizes[c] > CENTRES for c in many):
-            centres //= 2  # so many names, as of estates, already tell one street from the next
-        return found + surface(roles.coordinates, batch, centres)
-    coded = [c for c in sizes if c.term.columns[0] in roles.codes]
-    finest = max(coded, key=sizes.__getitem__, default=None)
-    along = neighbours(roles.codes[finest.term.columns[0]], NEIGHBOUR_CENTRES) if finest else []
-    # With a sale or two for each block, the blocks' own levels add nothing to that map.
-    return [c for c in found if not (along and c is finest and c in many)] + along
+    """The plain terms with the market's movements, and the finest map that there is room for."""
+    found = plain(base, roles, scale, NEIGHBOUR_CENTRES) + index(roles, scale)
+    levels = [candidate for candidate in found if candidate.family == "levels"]
+    centres = int(np.clip(room(levels, batch) // 2, PILOT_CENTRES, CENTRES))
+    many = max(batch.size / ROWS_PER_NAME, CENTRES)
+    if any(level_count(batch, c.term.categories[0]) > many for c in levels):
+        centres //= 2  # so many names, as of estates, already tell one street from the next
+    return found + surface(roles.coordinates, batch, centres)
 
 
 def bends(roles: Roles, strength: Mapping[str, float], asked: Mapping[str, int]) -> list[Candidate]:
@@ -63,15 +66,14 @@ def bends(roles: Roles, strength: Mapping[str, float], asked: Mapping[str, int])
     found = []
     for name in _strongest(roles.amounts.keys() - {roles.date}, strength)[:MAX_CURVES]:
         found += roles.amounts[name].curve()
-        if not (asked.get(name) or is_good(name, roles.prices)):  # levels have no direction
+        if not (asked.get(name) or is_good(name, roles.price > 0)):  # levels have no direction
             found += roles.amounts[name].labels()
     return found
 
 
 def index(roles: Roles, scale: Transform) -> list[Candidate]:
     """The market's movements about its trend."""
-    log_prices = roles.prices and scale == "log"
-    return movements(roles.amounts[roles.date], log_prices) if roles.date else []
+    return movements(roles.amounts[roles.date], roles.whole_price(scale)) if roles.date else []
 
 
 def interactions(roles: Roles, strength: Mapping[str, float], batch: Batch) -> list[Candidate]:

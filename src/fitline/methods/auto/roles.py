@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline.arrays import Floats, Integers
-from fitline.design.design import Design
+from fitline.design.design import Design, Transform
 from fitline.design.encoding import levels_of
 from fitline.io.batch import Batch, level_key
 from fitline.io.names import find_name, name_words
@@ -24,17 +24,22 @@ CODE = re.compile(
     rf"\b({PLACES}|block|parcel|pin|apn|bbl|zone|type|sub ?class|code|cd|id)( ?{NUMBER})?$"
     rf"|\b(tax lot|lot {NUMBER})$|邮编|编码|代码|编号"
 )
-# From worst to best. A column is ordered if all its levels are on one scale.
+# From worst to best. A column is ordered if its name says so, and half its levels are on a scale.
 SCALES = (
-    "unsound, very poor, poor, low, below average, fair, average, above average, good, very good,"
+    "unsound, very poor, poor, needs work, low, below average, fair, average, above average, good, very good,"
     " excellent, superior, luxury, mansion",
     "po, fa, ta, gd, ex",
+    "c6, c5, c4, c3, c2, c1",
+    "q6, q5, q4, q3, q2, q1",
+    "f, e, d-, d, d+, c-, c, c+, b-, b, b+, a-, a, a+",
     "毛坯, 简装, 中装, 精装, 豪装",
     "很差, 差, 较差, 一般, 较好, 良, 良好, 好, 优, 优秀",
 )
-OFF_SCALE = {"", "other", "unknown", "none", "其他", "其它"}
+GRADE = re.compile(r"grade|\bqual|\bcond|\bq[cu]\b|\bcdu\b|\bstate\b|装修|等级|状况|品质")
 MIN_CODE_LEVELS, MAX_CODE_LEVELS, ROWS_PER_CODE = 10, 300, 10
-NEARLY_ALL = 0.8
+NEARLY_ALL = 0.8  # a code with this many values for each row is an identifier
+YEARS = 1500, 2100
+MIN_BLOCKS = 200
 COMPACT = 0.7  # the share of the coordinates' variance that lies between districts
 # Roughness is 1 for levels in random order, and near 0 for a smooth curve.
 ROUGH, ROUGH_ON_A_MAP = 0.6, 0.25
@@ -47,10 +52,15 @@ class Roles:
     codes: dict[str, Number]  # the numbers that only name something
     identifiers: tuple[str, ...]  # those that name nearly every row apart, and get no term
     coordinates: tuple[str, ...]  # north and east, or nothing
+    blocks: str | None  # without those, the code with most values, whose order may be a map
     date: str | None  # of the sale: the latest, if others date such things as the building
     district: str | None
     orders: dict[str, list[str]]  # the categories that are grades, with their keys from worst up
-    prices: bool  # whether the target is the price of a property
+    price: float  # the median, if the target is the price of a property; otherwise 0
+
+    def whole_price(self, scale: Transform) -> float:
+        """What a usual price's relative change of 1 is on this scale; 0 if it is no price."""
+        return {"log": float(self.price > 0), "sqrt": self.price**0.5 / 2}.get(scale, self.price)
 
     @classmethod
     def of(
@@ -81,10 +91,11 @@ class Roles:
             codes,
             (*([parcel] if parcel else []), *unique),
             pair,
+            None if pair else _finest(codes, batch),
             max(dates, key=lambda number: number.known.mean()).name if dates else None,
             _district(grouping, batch, pair),
             _orders(design, batch),
-            prices,
+            max(float(np.median(batch.numbers[design.target.name])), 0.0) if prices else 0.0,
         )
 
 
@@ -99,29 +110,38 @@ def _is_code(number: Number, design: Design, batch: Batch, pair: tuple[str, ...]
         return True
     if _like_postcodes(values) and 2 * distinct <= len(values):
         return True
-    years = 1500 < values[0] < values[-1] < 2100
-    if years or not MIN_CODE_LEVELS <= distinct <= min(MAX_CODE_LEVELS, batch.size / ROWS_PER_CODE):
+    are_years = YEARS[0] < values[0] < values[-1] < YEARS[1]
+    if are_years or not MIN_CODE_LEVELS <= distinct <= min(MAX_CODE_LEVELS, batch.size / 1.5):
         return False
     codes = levels_of(batch, number.name).codes
     ranks = np.unique(batch.numbers[design.target.name], return_inverse=True)[1].astype(float)
+    roughness = _roughness(codes, ranks)
     if _is_compact(codes, batch, pair):
-        return _roughness(codes, ranks) > ROUGH_ON_A_MAP
-    return _share_between(codes, ranks) > TELLING and _roughness(codes, ranks) > ROUGH
+        return roughness is None or roughness > ROUGH_ON_A_MAP
+    return (roughness or 0) > ROUGH and _share_between(codes, ranks) > TELLING
 
 
 def _like_postcodes(values: Floats) -> bool:
     """Long, of one length, and not round."""
     low, high = values[0], values[-1]
-    return bool(2100 < low < high < 10 ** np.floor(np.log10(low) + 1) and (values % 10).mean() > 1)
+    return bool(
+        YEARS[1] < low < high < 10 ** np.floor(np.log10(low) + 1) and (values % 10).mean() > 1
+    )
+
+
+def _finest(codes: Collection[str], batch: Batch) -> str | None:
+    sizes = {name: level_count(batch, name) for name in codes}
+    return max((n for n in sizes if sizes[n] >= MIN_BLOCKS), key=sizes.__getitem__, default=None)
 
 
 def _orders(design: Design, batch: Batch) -> dict[str, list[str]]:
     found = {}
     for name in (column.name for column in design.columns if column.name in batch.levels):
-        keys = set(batch.levels[name].keys) - OFF_SCALE
-        for scale in ([level_key(word) for word in words.split(",")] for words in SCALES):
-            if len(keys) > 1 and keys <= set(scale):
-                found[name] = [key for key in scale if key in keys]
+        keys = set(batch.levels[name].keys) if GRADE.search(name_words(name)) else set()
+        for scale in SCALES:
+            order = [key for key in map(level_key, scale.split(",")) if key in keys]
+            if len(order) >= max(2, len(keys) / 2):
+                found[name] = order
     return found
 
 
@@ -161,12 +181,12 @@ def _share_between(codes: Integers, values: Floats) -> float:
     return 1 - _level_means(codes, values)[2] / total if total else 0.0
 
 
-def _roughness(codes: Integers, values: Floats) -> float:
-    """Half of von Neumann's ratio for the common levels' means, without their sampling noise."""
+def _roughness(codes: Integers, values: Floats) -> float | None:
+    """Half of von Neumann's ratio for the common levels' means, less their noise, if it shows."""
     means, counts, within = _level_means(codes, values)
     means, counts = means[counts >= ROWS_PER_CODE], counts[counts >= ROWS_PER_CODE]
     if len(means) < MIN_CODE_LEVELS:
-        return 0.0
+        return None
     noise = within * np.mean(1 / counts)
     between = means.var(ddof=1) - noise
-    return float((np.mean(np.diff(means) ** 2) / 2 - noise) / between) if between > noise else 0.0
+    return float((np.mean(np.diff(means) ** 2) / 2 - noise) / between) if between > noise else None

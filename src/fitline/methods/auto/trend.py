@@ -12,20 +12,23 @@ LOCAL_DAMPING_YEARS = 1.0  # and for a district's lead over the market
 STEPS_PER_YEAR, MIN_STEPS, MAX_STEPS, ROWS_PER_STEP = 12, 8, 84, 10
 SEASON_YEARS, WAVES = 1.5, 2  # a season is looked for once part of it has been seen twice
 LOCAL_YEARS, MAX_LOCAL_STEPS = 2.0, 4  # a local trend may turn about this often
-# What log house prices do at the least, as standard deviations: the long-run change in a year, a
+# What house prices do at the least, as relative standard deviations: the long-run change in a year, a
 # spell's change in a year, a year's unconnected steps, and the season. A short history cannot
 # show these, and without them a spring would be carried forward as a trend.
 DRIFT, MOMENTUM, WALK, SEASON = 0.04, 0.06, 0.025, 0.012
 
 
-def trend(date: Number, log_prices: bool) -> Candidate:
-    """A straight line through the fitted dates, which levels off beyond them."""
+def trend(date: Number, price: float) -> Candidate:
+    """A straight line through the fitted dates, which levels off beyond them.
+
+    `price` is `Roles.whole_price`, here and below.
+    """
     line = Term((Factor("damped", (date.name,), (*_ends(date), DRIFT_YEARS)),))
     spread = float(date.known.var())
-    return Candidate(line, "trend", spread, log_prices * DRIFT**2 * spread)
+    return Candidate(line, "trend", spread, (price * DRIFT) ** 2 * spread)
 
 
-def movements(date: Number, log_prices: bool) -> list[Candidate]:
+def movements(date: Number, price: float) -> list[Candidate]:
     """Steps of about a month, of which neighbours tend to go the same way, and a season.
 
     The pace after the last date has no rows. The prior gives it that of the last months.
@@ -42,12 +45,12 @@ def movements(date: Number, log_prices: bool) -> list[Candidate]:
     covariance += np.diag(np.append(widths[:-1], 0)) * (WALK / MOMENTUM) ** 2
     index = Term((Factor("index", (date.name,), (MOMENTUM_YEARS, *knots.tolist())),))
     precision = np.asarray(np.linalg.inv(covariance), float)
-    found = [Candidate(index, "index", precision, log_prices * MOMENTUM**2)]
+    found = [Candidate(index, "index", precision, (price * MOMENTUM) ** 2)]
     within_years = len(np.unique((date.known % 1).round(1))) > WAVES
-    if within_years and (log_prices or last - first > SEASON_YEARS):
+    if within_years and (price or last - first > SEASON_YEARS):
         season = Term((Factor("season", (date.name,), (WAVES, 1.0)),))
         damping = np.arange(1, WAVES + 1, dtype=np.float64).repeat(2) ** 3
-        found.append(Candidate(season, "season", damping, log_prices * SEASON**2))
+        found.append(Candidate(season, "season", damping, (price * SEASON) ** 2))
     return found
 
 
