@@ -207,6 +207,9 @@ def test_an_earlier_sale_tells_on_the_next_from_a_saved_model_too(
     np.testing.assert_array_equal(saved.predict(again), named)
     roll = fitline.value_roll(saved, again, date="2023-02-01")
     np.testing.assert_allclose(roll.value, model.predict(again.assign(date="2023-02-01")))
+    again.to_csv(tmp_path / "again.csv", index=False)
+    printed = cli("predict", tmp_path / "model.json", tmp_path / "again.csv", "--json").stdout
+    np.testing.assert_allclose([row["prediction"] for row in json.loads(printed)], named)
     one = int(np.argmax(named / unnamed))
     assert model.predict(again.drop(columns="price").iloc[one].to_dict()) == pytest.approx(
         named[one]
@@ -277,3 +280,10 @@ def test_the_covariance_of_a_lone_level_does_not_show_its_row():
     model = fitline.fit(table, "y", auto=True)
     covariance, lone = model.covariance.matrix(), 1 + model.terms.index("kind[lone]")
     assert np.count_nonzero(np.abs(covariance[lone, 1:]) > 1e-15) == 1
+
+
+def test_a_home_without_coordinates_is_put_in_its_district_and_has_a_wider_interval(model, others):
+    rows = others[:600]
+    known, lost = (model.predict_interval(r) for r in (rows, rows.assign(lat=np.nan, lon=np.nan)))
+    assert np.median(np.abs(lost.prediction / known.prediction - 1)) < 0.03
+    assert 0.85 < covered(model, rows.assign(size=np.nan))[1].mean() < 0.96

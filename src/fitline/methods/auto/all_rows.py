@@ -72,7 +72,7 @@ def with_all_rows(
         misses.append(missed)
     tuned = first.refitted(encoding, stats, TUNING_STEPS)
     unwanted = idle(tuned)
-    stats = _of_columns(stats, encoding.dense_columns_without(unwanted))
+    stats = stats.select([*encoding.dense_columns_without(unwanted).tolist(), -1])
     final = tuned.refitted(encoding.without(unwanted), stats, steps=1)
     return final, Misses(*map(np.concatenate, zip(*misses, strict=True)))
 
@@ -99,17 +99,3 @@ def _known(column_map: ColumnMap, group: Coded | Scattered) -> Coded:
     assert isinstance(group, Coded)
     seen = column_map.indices([(group.name, key) for key in group.keys]) >= 0
     return replace(group, codes=np.where(seen[group.codes], group.codes, -1))
-
-
-def _of_columns(stats: SufficientStats, dense: Integers) -> SufficientStats:
-    """The statistics of some of the dense columns, and of the target."""
-    at = np.append(dense, len(stats.origin) - 1)
-    return replace(
-        stats,
-        origin=stats.origin[at],
-        offset=stats.offset[at],
-        cross=stats.cross[np.ix_(at, at)],
-        low=stats.low[at],
-        high=stats.high[at],
-        levels=stats.levels and replace(stats.levels, dense=stats.levels.dense[:, at]),
-    )

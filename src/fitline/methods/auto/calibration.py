@@ -1,6 +1,5 @@
 """From held-out residuals to medians, means and intervals."""
 
-from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -63,7 +62,8 @@ class Calibration:
             errors = errors / np.where(errors < 0, *widths.at(fitted))
         spread = ResidualDistribution.from_residuals(errors, self._inverse_gram(whole))
         horizon = self._horizon(date, whole.extents[date], roles) if date else None
-        spread = replace(spread, widths=widths, horizon=horizon)
+        unit = float(block.weights.mean()) if design.weights else None
+        spread = replace(spread, widths=widths, horizon=horizon, unit_weight=unit)
         # The upper tail is what sets a mean apart, so only its very end counts as mistakes.
         limit = max(WILDEST * trial.scale, np.quantile(np.abs(self.residuals), 0.95))
         tame = self.residuals.clip(-limit, limit)
@@ -71,7 +71,6 @@ class Calibration:
             spread = replace(spread, smear=float(np.average(np.exp(tame), weights=trial.weights)))
         levels = (c for c in trial.encoding.candidates if c.term.categories)
         unseen = {c.term.groups[0]: trial.posterior.variances[c] for c in levels}
-        unseen |= {gap: size / (spread.sigma or 1) ** 2 for gap, size in self._gaps().items()}
         return replace(spread, unseen=unseen, bias=float(np.average(tame, weights=trial.weights)))
 
     def _horizon(self, date: str, extent: Extent, roles: Roles) -> Horizon:
@@ -96,19 +95,6 @@ class Calibration:
         factor = _blinded(factor, _rare_terms(self.trial.encoding.column_map, whole))
         own = np.array([1 / self.trial.stats.weight])
         return InverseGram(mean[:dense], factor, mean[dense:] @ factor[dense:], own)
-
-    def _gaps(self) -> dict[str, float]:
-        """The variance of the effect that is lost when a value is missing, by its indicator."""
-        encoding, stats = self.trial.encoding, self.trial.stats
-        behind: dict[str, list[int]] = defaultdict(list)
-        for term, index in encoding.design.dense_terms:
-            if len(term.factors) == 1:  # products are of ranks, which fill their own gaps
-                behind[term.missing_group] += range(index.start, index.stop)
-        coef = self.trial.posterior.coef
-        return {
-            gap: max(float(coef[at] @ stats.cross[np.ix_(at, at)] @ coef[at]), 0) / stats.weight
-            for gap, at in behind.items()
-        }
 
 
 def _rare_terms(column_map: ColumnMap, whole: ColumnStats) -> list[int]:

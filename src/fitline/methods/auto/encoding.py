@@ -30,23 +30,16 @@ class Encoding:
 
     @classmethod
     def of(cls, base: Design, batch: Batch, offered: Sequence[Candidate]) -> "Encoding":
-        """With each gap filled by its term's mean."""
         candidates = affordable(offered, batch)
         design = replace(base, terms=tuple(candidate.term for candidate in candidates))
-        block = encode(replace(design, fills=(np.nan,) * len(design.dense_names)), batch)[0]
-        fills = block.x.mean(axis=0)
-        for index in np.flatnonzero(np.isnan(fills)):
-            column, gaps = block.x[:, index], np.isnan(block.x[:, index])
-            column[gaps] = fills[index] = 0 if gaps.all() else column[~gaps].mean()
-        design = replace(design, fills=tuple(fills.tolist()))
+        block = encode(design, batch)[0]
         return cls._settled(design, block, ColumnStats.of(design, batch), candidates)
 
     def without(self, idle: Collection[Candidate]) -> "Encoding":
         """The same rows with fewer candidates."""
         kept = [candidate for candidate in self.candidates if candidate not in idle]
         dense = self.dense_columns_without(idle)
-        fills = tuple(self.design.fills[index] for index in dense.tolist())
-        design = replace(self.design, terms=tuple(c.term for c in kept), fills=fills)
+        design = replace(self.design, terms=tuple(c.term for c in kept))
         names = {term.missing_group for term in design.terms}
         names |= {term.groups[0] for term in design.terms if term.categories}
         groups = tuple(group for group in self.block.groups if group.name in names)
@@ -67,9 +60,10 @@ class Encoding:
         return self._settled(self.design, self.block, column_stats, self.candidates, keys)
 
     def weights_of(self, block: Block) -> Floats:
-        """The user's weights for some rows, on the scale where the sample's average 1."""
+        """Rows' weights, the user's and those for gaps, on a scale where the sample's average 1."""
         own = self.block.weights
-        return np.ones(len(block)) if own is None else block.weights / own.mean()
+        weights = np.ones(len(block)) if block.weights is None else block.weights
+        return weights if own is None else weights / own.mean()
 
     @classmethod
     def _settled(

@@ -7,7 +7,7 @@ import numpy as np
 from fitline.data.dataset import Dataset, TableDataset
 from fitline.data.threads import one_blas_thread
 from fitline.design.column_stats import ColumnStats
-from fitline.design.design import Design, plain_terms
+from fitline.design.design import Design, Factor, Term, plain_terms
 from fitline.design.prices import is_sale_price
 from fitline.errors import FitlineError
 from fitline.io.account import Account
@@ -29,6 +29,7 @@ from fitline.model.model import Model
 from fitline.screening.results import Screening
 from fitline.screening.rule import screen
 from fitline.spelling import Option
+from fitline.stats.imputing import with_imputer
 
 MIN_ROWS = 5
 MAX_FEATURES = 500
@@ -129,8 +130,11 @@ class Auto(Method):
         roles = Roles.of(design, sample.batch, declared, parcel, prices)
         signs = checked_directions(signs, roles, self.positive is True, self.free is True)
         columns = tuple(c for c in design.columns if c.name not in roles.identifiers)
+        terms = tuple(_imputed_term(column.name, roles, sample.complete) for column in columns)
         # Shrinking takes the place of pooling rare levels, which `explicit` turns off.
-        base = replace(design, columns=columns, terms=plain_terms(columns), explicit=True)
+        base = replace(design, columns=columns, terms=terms, explicit=True)
+        imputer = with_imputer(replace(rows, design=base), blend=False).design.imputer
+        base = replace(base, imputer=imputer, fills=())
         return Search(base, sample, roles, signs, screening.trusts(sample.indices), settings.seed)
 
     def _parcel_columns(self, problem: Problem, roles: Roles) -> list[Column]:
@@ -153,6 +157,15 @@ class Auto(Method):
         return [rows.table.column(name) for name in names[:most]]
 
 
+def _imputed_term(name: str, roles: Roles, all_seen: bool) -> Term:
+    """How the imputer takes a column: as levels, a number, or the log of a skewed one."""
+    if name not in roles.amounts and name != roles.blocks:
+        return levels_term(name)
+    number = roles.amounts.get(name)
+    logged = number and all_seen and number.known[0] > 0 and number.straightened().function
+    return Term((Factor("log" if logged else "", (name,)),))
+
+
 def _check_shape(rows: Dataset) -> None:
     if rows.is_sparse or len(rows.design.columns) > MAX_FEATURES:
         raise FitlineError(
@@ -167,7 +180,7 @@ def _survey(rows: Dataset, design: Design) -> tuple[Account, ColumnStats]:
     """One pass that counts the rows and the design's levels, without its dear curves and maps."""
     levels = (term for term in design.terms if not term.numeric)
     terms = tuple(dict.fromkeys([*plain_terms(design.columns), *levels]))
-    survey = replace(rows, design=replace(design, terms=terms, fills=())).run(len, True)[1]
+    survey = replace(rows, design=replace(design, terms=terms, imputer=None)).run(len, True)[1]
     account = account_of(survey, rows)
     assert survey and survey.column_stats
     return account, survey.column_stats

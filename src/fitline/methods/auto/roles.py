@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from math import sqrt
 
 import numpy as np
 
@@ -26,8 +27,8 @@ CODE = re.compile(
 )
 # From worst to best. A column is ordered if its name says so, and half its levels are on a scale.
 SCALES = (
-    "unsound, very poor, poor, needs work, low, below average, fair, average, above average, good, very good,"
-    " excellent, superior, luxury, mansion",
+    "unsound, very poor, poor, needs work, low, below average, fair, average, above average, good,"
+    " very good, excellent, superior, luxury, mansion",
     "po, fa, ta, gd, ex",
     "c6, c5, c4, c3, c2, c1",
     "q6, q5, q4, q3, q2, q1",
@@ -43,6 +44,7 @@ MIN_BLOCKS = 200
 COMPACT = 0.7  # the share of the coordinates' variance that lies between districts
 # Roughness is 1 for levels in random order, and near 0 for a smooth curve.
 ROUGH, ROUGH_ON_A_MAP = 0.6, 0.25
+ORDERED = 0.5  # a rank correlation with the target that no numbering of districts has
 TELLING = 0.1  # the share of the target's variance that must lie between the levels
 
 
@@ -60,7 +62,7 @@ class Roles:
 
     def whole_price(self, scale: Transform) -> float:
         """What a usual price's relative change of 1 is on this scale; 0 if it is no price."""
-        return {"log": float(self.price > 0), "sqrt": self.price**0.5 / 2}.get(scale, self.price)
+        return {"log": float(self.price > 0), "sqrt": sqrt(self.price) / 2}.get(scale, self.price)
 
     @classmethod
     def of(
@@ -117,7 +119,12 @@ def _is_code(number: Number, design: Design, batch: Batch, pair: tuple[str, ...]
     ranks = np.unique(batch.numbers[design.target.name], return_inverse=True)[1].astype(float)
     roughness = _roughness(codes, ranks)
     if _is_compact(codes, batch, pair):
-        return roughness is None or roughness > ROUGH_ON_A_MAP
+        # A few estates, each with its own sizes of flat, are compact too; but prices follow size.
+        known = ~np.isnan(batch.numbers[number.name])
+        ordered = (
+            np.ptp(ranks[known]) and abs(np.corrcoef(codes[known], ranks[known])[0, 1]) > ORDERED
+        )
+        return not ordered and (roughness is None or roughness > ROUGH_ON_A_MAP)
     return (roughness or 0) > ROUGH and _share_between(codes, ranks) > TELLING
 
 

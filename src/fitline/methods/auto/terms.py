@@ -40,7 +40,7 @@ class Number:
 
     def lines(self, also_raw: bool) -> list[Candidate]:
         """A slope on the column's own scale, or on a log scale if it is skewed."""
-        factors = [self._straightened()]
+        factors = [self.straightened()]
         if also_raw and factors[0].function:
             factors.append(Factor("", (self.name,)))
         return [
@@ -53,7 +53,7 @@ class Number:
         knots = self.knots
         if len(knots) < 3:
             return []
-        line = self._straightened()
+        line = self.straightened()
         widths = np.diff(self._apply(line, knots)) / _spread(self._apply(line, self.known))
         ramps = Factor("ramps", (self.name,), tuple(knots.tolist()))
         return [Candidate(Term((ramps,)), "curves", 1 / widths.clip(1e-3, 4))]
@@ -83,7 +83,8 @@ class Number:
         knots = np.quantile(self.known, shares, method="nearest")
         return np.unique(knots.round(4 - int(np.floor(np.log10(_spread(self.known))))))
 
-    def _straightened(self) -> Factor:
+    def straightened(self) -> Factor:
+        """The column itself, or its log if that is less skewed."""
         raw, low = Factor("", (self.name,)), float(self.known[0])
         if self.is_date or low < 0 or np.isin(self.known, self.known[[0, -1]]).all():
             return raw

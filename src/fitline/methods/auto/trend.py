@@ -12,9 +12,9 @@ LOCAL_DAMPING_YEARS = 1.0  # and for a district's lead over the market
 STEPS_PER_YEAR, MIN_STEPS, MAX_STEPS, ROWS_PER_STEP = 12, 8, 84, 10
 SEASON_YEARS, WAVES = 1.5, 2  # a season is looked for once part of it has been seen twice
 LOCAL_YEARS, MAX_LOCAL_STEPS = 2.0, 4  # a local trend may turn about this often
-# What house prices do at the least, as relative standard deviations: the long-run change in a year, a
-# spell's change in a year, a year's unconnected steps, and the season. A short history cannot
-# show these, and without them a spring would be carried forward as a trend.
+# What house prices do at the least, as relative standard deviations: the long-run change in a
+# year, a spell's change in a year, a year's unconnected steps, and the season. A short history
+# cannot show these, and without them a spring would be carried forward as a trend.
 DRIFT, MOMENTUM, WALK, SEASON = 0.04, 0.06, 0.025, 0.012
 
 
