@@ -33,7 +33,7 @@ class DaskTable:
         self.head, self.parts, self.arrays = head, parts, arrays
         self.name, self.columns, self.notes = head.name, head.columns, head.notes
         self.column, self.decide, self.check = head.column, head.decide, head.check
-        self.two_values = head.two_values
+        self.two_values, self.index = head.two_values, head.index
         head.remote = lambda work: parts.total([work] * len(parts.lazy))
 
     @property

@@ -184,7 +184,7 @@ def _plain_floats(frame: Any) -> tuple[Any, tuple[Column, ...]] | None:
     if (x := float_matrix(frame)) is None:
         return None
     head = _open(frame.head(2000), (None, None, None), Settings(), None)
-    columns = tuple(head.columns.values())
+    columns = tuple(column for name, column in head.columns.items() if name not in head.index)
     numbers = [column.name for column in columns if column.kind == "number"]
     plain = numbers == [str(name) for name in frame.columns]
     return (

@@ -38,7 +38,8 @@ def table_design(
         dates = [column.name for column in table.columns.values() if column.kind == "date"]
         formula = parse_formula(settings.formula, table.column, others, dates, settings.intercept)
     elif y:
-        every = (n for n, column in table.columns.items() if not column.piece and n not in reserved)
+        aside = {*reserved, *table.index}
+        every = (n for n, column in table.columns.items() if not column.piece and n not in aside)
         named = [c for name in settings.features or every for c in _named(table, name)]
         formula = Formula(y, "", plain_terms(dict.fromkeys(named)), True)
     elif settings.target:

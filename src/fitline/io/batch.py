@@ -62,7 +62,7 @@ class Column:
     zero_is_gap: bool = False  # in degrees, where a failed look-up of an address leaves 0
     date_order: DateOrder | None = None
     piece: Piece | None = None
-    tag: Literal["row_number", "identifier", "link"] | None = None  # names rows, measures nothing
+    tag: Literal["row_number", "identifier", "index", "link"] | None = None  # only names rows
     # Saved in model file format 1, and read by its rules where today's differ: a workbook's 12%
     # is 0.12, 15.03.24 has the day first, and an error code such as #NULL! is a level.
     format1: bool = False

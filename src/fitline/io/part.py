@@ -15,9 +15,10 @@ from fitline.io.names import absent_columns, check_width, find_name, locate
 from fitline.io.notes import Note, merge_notes
 from fitline.io.sampling import sample_rows
 from fitline.io.schema.kinds import Sampled
-from fitline.io.sources.files import File, ParquetRows, Source, reading
+from fitline.io.sources.files import File, Source, reading
 from fitline.io.sources.frames import HeldFrame
 from fitline.io.sources.page import Chunk
+from fitline.io.sources.parquet import ParquetRows
 from fitline.settings import Settings
 
 
@@ -57,6 +58,10 @@ class Part:
             if sum(chunk.frame.height for chunk in taken) > most:
                 return _first_rows(taken, most), False
         return _first_rows(taken, most), True
+
+    @property
+    def index(self) -> tuple[str, ...]:
+        return self.source.index if isinstance(self.source, HeldFrame | ParquetRows) else ()
 
     @property
     def height(self) -> int | None:

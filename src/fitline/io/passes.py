@@ -65,9 +65,7 @@ class Pass:
     @cached_property
     def _telling(self) -> list[str]:
         """The columns by which two rows are the same: all but those that only name a row."""
-        telling = [
-            n for n in self._whole if self.columns[n].tag not in ("row_number", "identifier")
-        ]
+        telling = [n for n in self._whole if self.columns[n].tag in (None, "link")]
         return (telling or list(self.columns)) if self.fingerprints else []
 
     def _batch(

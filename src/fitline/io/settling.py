@@ -75,6 +75,9 @@ def settle(parts: Sequence[Part], rows: pl.DataFrame, thorough: bool) -> dict[st
     separator, settings = parts[0].source.separator, parts[0].settings
     sampled = Sampled(rows, separator, settings, partial(whole_columns, parts), thorough=thorough)
     columns = with_declared_pieces(settle_columns(sampled), settings, parts[0].name)
+    for name in columns.keys() & parts[0].index:
+        if columns[name].kind != "date" and name not in sampled.declared:
+            columns[name] = replace(columns[name], tag="index")
     if len(parts) > 1:
         for part in parts:
             part.habit = separator, sampled.usual_decimal

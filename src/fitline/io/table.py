@@ -32,7 +32,7 @@ from fitline.io.settling import (
     with_missing_codes,
 )
 from fitline.io.sources.files import File, find_files, named_paths
-from fitline.io.sources.frames import HeldFrame, to_frame
+from fitline.io.sources.frames import held_frame
 from fitline.messages import _
 from fitline.settings import Settings
 
@@ -80,6 +80,11 @@ class Table:
         return Notation(
             part.sampled(), {r.field: r.column.date_order for r in part.readers.values()}
         )
+
+    @property
+    def index(self) -> tuple[str, ...]:
+        """The columns that were a pandas frame's index."""
+        return self._parts[0].index
 
     @property
     def notes(self) -> tuple[Note, ...]:
@@ -256,7 +261,7 @@ class Table:
     def like(self, frame: Any) -> "Table":
         """Other rows held in memory, read with these same columns."""
         first = self._parts[0]
-        part = Part(HeldFrame(to_frame(frame)), self.name, first.settings)
+        part = Part(held_frame(frame), self.name, first.settings)
         part.readers = {n: r for n, r in first.readers.items() if r.field in part.source.names}
         return Table(self.name, [part], self.columns, self.where)
 
@@ -331,7 +336,7 @@ def _parts_of(data: Any, settings: Settings) -> tuple[str, list[Part]]:
         files = [file for path in paths for file in find_files(path)]
         return name, [Part(f, str(f.path) if len(files) > 1 else name, settings) for f in files]
     name = _("The table")
-    return name, [Part(HeldFrame(to_frame(data)), name, settings)]
+    return name, [Part(held_frame(data), name, settings)]
 
 
 def _guessed(name: str, parts: list[Part]) -> Table:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from fitline.io.table import Table
 
 Reason = Literal[
-    "row_number", "identifier", "link", "text", "empty", "sparse", "constant", "split",
+    "row_number", "identifier", "index", "link", "text", "empty", "sparse", "constant", "split",
     "duplicate", "copy", "product", "unit_price", "derived",
 ]  # fmt: skip
 
@@ -45,6 +45,7 @@ class LeftOutColumn:
         return {
             "row_number": _("it numbers the rows"),
             "identifier": _("it is an identifier"),
+            "index": _("it is the frame's index"),
             "link": _("it holds links"),
             "text": _("it is free text, or different in nearly every row"),
             "empty": _("it is empty"),

@@ -7,26 +7,27 @@ import shutil
 import tempfile
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from threading import Thread
 from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
 
 from fitline.errors import FitlineError, cause, suggestion
-from fitline.io.names import unique_names
 from fitline.io.sources.delimited import open_delimited
-from fitline.io.sources.frames import HeldFrame, plain_types, to_frame
+from fitline.io.sources.frames import HeldFrame, to_frame
 from fitline.io.sources.page import Chunk
+from fitline.io.sources.parquet import ParquetRows, open_parquet, parquet_files
 from fitline.io.sources.statistical import open_statistical
 from fitline.messages import _
 from fitline.output import check_input
 from fitline.settings import Settings
 from fitline.spelling import Option
 
-PARQUET_CELLS = 1 << 22  # read at a time
 PART_ROWS = 3_000_000
 
 
@@ -46,30 +47,6 @@ class Source(Protocol):
 
     def chunks(self, fields: Collection[str], floats: Collection[str] = ()) -> Iterator[Chunk]:
         """Rows with at least the columns `fields`; those in `floats` may be parsed on the way."""
-
-
-@dataclass(frozen=True)
-class ParquetRows:
-    path: Path
-    stored: list[str]  # the names as the file spells them
-    start: int
-    stop: int
-    separator = encoding = header_row = None
-
-    @property
-    def names(self) -> list[str]:
-        return unique_names(self.stored)
-
-    def chunks(self, fields: Collection[str], floats: Collection[str] = ()) -> Iterator[Chunk]:
-        pairs = zip(self.names, self.stored, strict=True)
-        wanted = {name: stored for name, stored in pairs if name in fields or not fields}
-        scan = pl.scan_parquet(self.path, glob=False).select(pl.selectors.by_name(wanted.values()))
-        step = max(PARQUET_CELLS // max(len(wanted), 4), 1000)
-        for start in range(self.start, max(self.stop, 1), step):
-            frame = scan.slice(start, min(step, self.stop - start)).collect()
-            frame.columns = list(wanted)
-            done = (start + frame.height - self.start) / max(self.stop - self.start, 1)
-            yield Chunk(plain_types(frame), done)
 
 
 @dataclass(frozen=True)
@@ -110,9 +87,7 @@ class File:
                     sheet=Option("sheet"),
                 )
             if magic == b"PAR1":
-                scan = pl.scan_parquet(self.path, glob=False)
-                rows = self.rows or (0, scan.select(pl.len()).collect().item())
-                return ParquetRows(self.path, scan.collect_schema().names(), *rows)
+                return open_parquet(self.path, self.rows)
             if is_workbook and self.path.suffix.lower() == ".npz":
                 return HeldFrame(_arrays(self.path))
             if is_workbook:
@@ -152,10 +127,25 @@ def reading(path: Path) -> Iterator[None]:
 
 def _spooled(pipe: Path) -> Path:
     """A copy of what comes through a pipe, because a fit reads its rows more than once."""
-    with pipe.open("rb") as stream, tempfile.NamedTemporaryFile(delete=False) as copy:
-        atexit.register(Path(copy.name).unlink, missing_ok=True)
-        shutil.copyfileobj(stream, copy)
-    return Path(copy.name)
+    with tempfile.NamedTemporaryFile(delete=False) as empty:
+        copy = Path(empty.name)
+    atexit.register(copy.unlink, missing_ok=True)
+    done: Future[None] = Future()
+
+    def spool() -> None:
+        try:
+            with pipe.open("rb", buffering=0) as stream, copy.open("wb") as file:
+                shutil.copyfileobj(stream, file)
+            done.set_result(None)
+        except OSError as error:
+            done.set_exception(error)
+
+    # Polars has the system resume a read that Ctrl-C interrupts, so this thread must not read.
+    Thread(target=spool, daemon=True).start()
+    while wait([done], timeout=0.1).not_done:
+        pass
+    done.result()
+    return copy
 
 
 def _arrays(path: Path) -> pl.DataFrame:
@@ -184,7 +174,7 @@ def find_files(pattern: str | os.PathLike[str]) -> list[File]:
     name = os.path.expanduser(pattern)  # noqa: PTH111 (os.path never raises, whatever the name)
     path = Path(name)
     if os.path.isdir(name):  # noqa: PTH112
-        if found := sorted(path.glob("*.parquet")):  # as Dask and Spark write a table
+        if found := parquet_files(path):
             return [File.at(one) for one in found]
         raise FitlineError(
             _("{path} is a folder. Name a file in it, or several, as in {example}.").format(

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,12 @@ import polars as pl
 
 from fitline.arrays import Mask
 from fitline.errors import FitlineError
-from fitline.io.names import unique_names, well_formed
+from fitline.io.names import find_name, unique_names, well_formed
 from fitline.io.notes import Note
 from fitline.io.sources.page import Chunk
 from fitline.messages import _
+
+DATE_INDEX = "date"  # the name of an index of dates that has none
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +26,7 @@ class HeldFrame:
     notes: tuple[Note, ...] = ()
     header_row: int | None = None
     broken: Mask | None = None  # as in a `Chunk`
+    index: tuple[str, ...] = ()  # the columns that were a pandas frame's index
     separator = encoding = None
 
     @property
@@ -33,11 +37,30 @@ class HeldFrame:
         yield Chunk(self.frame, notes=self.notes, broken=self.broken)
 
 
-def to_frame(data: Any) -> pl.DataFrame:
+def held_frame(data: Any) -> HeldFrame:
     """pandas, Polars, Arrow, a dict of columns or a list of dicts, with numbers not copied."""
     pandas = sys.modules.get("pandas")
-    if pandas and isinstance(data, pandas.DataFrame):
-        return _from_columns([(name, _from_pandas(cells)) for name, cells in data.items()])
+    if not (pandas and isinstance(data, pandas.DataFrame)):
+        return HeldFrame(to_frame(data))
+    columns = [*data.items(), *_index_columns(data)]
+    frame = _from_columns([(name, _from_pandas(cells)) for name, cells in columns])
+    return HeldFrame(frame, index=tuple(frame.columns[data.shape[1] :]))
+
+
+def _index_columns(data: Any) -> Iterator[tuple[str, Any]]:
+    """The levels of a pandas index that have a name, or that hold dates."""
+    taken = {str(name) for name in data.columns}
+    for level, given in enumerate(data.index.names):
+        values = data.index.get_level_values(level)
+        is_dated = values.dtype.kind == "M" or values.dtype.name.startswith("period")
+        name = DATE_INDEX if given is None and is_dated else given
+        if name is not None and not find_name(str(name), taken):
+            taken.add(str(name))
+            yield str(name), values.to_series()
+
+
+def to_frame(data: Any) -> pl.DataFrame:
+    """A table of any kind but pandas'."""
     if isinstance(data, Mapping):
         return _from_columns([(name, _from_values(cells)) for name, cells in data.items()])
     if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
@@ -78,13 +101,19 @@ def _from_pandas(cells: Any) -> pl.Series:
     kind = cells.dtype
     if kind.name == "category":
         labels = _texts([*kind.categories, None])
-        return labels.gather(cells.cat.codes.to_numpy().astype(np.int64)).cast(pl.Categorical)
+        levels = pl.Enum(labels.drop_nulls().unique(maintain_order=True))
+        return labels.cast(levels).gather(cells.cat.codes.to_numpy().astype(np.int64))
+    if kind.name.startswith("period"):
+        return _from_pandas(cells.dt.start_time)
     if isinstance(kind, np.dtype) and kind.kind != "O":
         return _from_values(cells.to_numpy())
-    if kind.kind in "iufb":
+    if kind.kind in "iu":  # as floats, those past 2⁵³ would merge
+        whole = pl.Series(cells.to_numpy(f"{kind.kind}8", na_value=0))
+        return whole.set(pl.Series(cells.isna().to_numpy()), None)
+    if kind.kind in "fb":
         return pl.Series(cells.to_numpy(np.float64, na_value=np.nan), nan_to_null=True)
     if getattr(kind, "tz", None):
-        return pl.Series(cells.dt.tz_convert(None).to_numpy())
+        return pl.Series(cells.dt.tz_localize(None).to_numpy())  # on its own clock
     if getattr(kind, "storage", None) == "pyarrow":  # then it is installed, and copies nothing
         return pl.Series(cells)
     return _from_values(cells.to_numpy(object, na_value=None))
@@ -108,10 +137,18 @@ def _from_values(cells: Any) -> pl.Series:
             return pl.Series(cells.astype(float) if cells.dtype.char in "eg" else cells)
         cells = cells.tolist()
     kinds = set(map(type, cells)) - {type(None)}
+    if kinds and all(issubclass(kind, timedelta) for kind in kinds):
+        return pl.Series(
+            [c if c is None else c / timedelta(days=1) for c in cells], dtype=pl.Float64
+        )
+    if kinds and all(issubclass(kind, int | np.integer) for kind in kinds):
+        whole = [cell if cell is None else int(cell) for cell in cells]
+        fits = max(abs(cell or 0) for cell in whole) < 2**63
+        return pl.Series(whole, dtype=pl.Int64) if fits else _texts(whole)
     if kinds and all(issubclass(kind, int | float | np.number) for kind in kinds):
-        if not kinds <= {int, bool} or max(abs(cell or 0) for cell in cells) >= 2**63:
-            return pl.Series(np.array(cells, float))
-        return pl.Series(cells, dtype=pl.Int64, strict=False)
+        return pl.Series(np.array(cells, float))
+    if any(issubclass(kind, datetime) for kind in kinds):
+        cells = [c.replace(tzinfo=None) if isinstance(c, datetime) else c for c in cells]
     if kinds <= {str}:
         with suppress(UnicodeEncodeError):
             return pl.Series(cells, dtype=pl.String)
@@ -127,7 +164,12 @@ def plain_types(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame with tidy names, and only numbers, dates, categories and text."""
     names = unique_names(frame.columns)
     kept = (pl.String, pl.Boolean, pl.Date, pl.Datetime, pl.Categorical, pl.Enum)
-    odd = [s for s in frame.get_columns() if not (s.dtype.is_numeric() or s.dtype in kept)]
+    odd = [
+        cells
+        for cells in frame.get_columns()
+        if not ((kind := cells.dtype).is_numeric() or kind in kept)
+        or getattr(kind, "time_zone", None)
+    ]
     if odd:
         frame = frame.with_columns(map(_plain, odd))
     return (
@@ -138,6 +180,8 @@ def plain_types(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _plain(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.Datetime:
+        return cells.dt.replace_time_zone(None)  # on its own clock, so that it keeps its day
     if cells.dtype == pl.Duration:
         return cells.dt.total_microseconds() / 86_400e6  # days
     return _texts(cells.to_list()).alias(cells.name)
