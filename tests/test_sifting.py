@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import fitline
 from fitline.io.schema.selection import choose_features
 from fitline.io.table import open_table
 
@@ -143,3 +144,69 @@ def test_an_area_stated_in_two_units_counts_once():
     _random, area, price = listings()
     columns = {"面積": [f"{a}m2（{a * 0.3025:.2f}坪）" for a in area], "価格": price}
     assert left_out(columns, "価格") == {"面積": "split", "面積_坪": "duplicate"}
+
+
+def given_away(model):
+    return [name for name in model.schema if model.schema[name].reason == "giveaway"]
+
+
+def test_a_log_is_found_by_its_arithmetic(sales):
+    price = sales["price"]
+    for log in (np.log(price).astype(np.float32), np.log10(price / 1000).round(4), np.log1p(price)):
+        assert left_out(sales | {"k": log}, "price") == {"k": "copy"}
+        assert left_out(sales | {"k": log}, "k") == {"price": "copy"}
+
+
+def test_a_fee_or_a_total_goes_if_its_name_agrees_and_is_warned_of_if_not():
+    random, area, price = listings()
+    columns = {"area": area, "costs": random.uniform(1, 30, 400).round(1), "price": price}
+    for name, values in {
+        "commission": (5 + 0.025 * price).round(2),
+        "stamp duty": np.maximum(0.03 * (price - np.median(price)), 0).round(3),
+        "total": price + columns["costs"],
+    }.items():
+        assert list(left_out(columns | {name: values}, "price")) == [name]
+        model = fitline.fit(columns | {"k": values}, "price")
+        assert "k" in model.terms
+        assert "k" in given_away(model)
+        assert model.warnings[0].startswith("The answer is given away by")
+        assert not any("not harmed" in warning for warning in model.warnings)
+
+
+def test_a_named_leak_stays_and_is_warned_of():
+    _random, area, price = listings()
+    columns = {"area": area, "k": np.log(price), "price": price}
+    assert given_away(fitline.fit(columns, formula="price ~ area + k")) == ["k"]
+    assert given_away(fitline.fit({"area": area, "k": np.log(price)}, price)) == ["k"]
+    assert "given away by x2" in fitline.fit(np.c_[area, price], price).warnings[0]
+
+
+def test_lessons_and_trends_are_not_warned_of():
+    random = np.random.default_rng(4)
+    a, b = np.arange(100.0), random.normal(size=100)
+    for columns in (
+        {"celsius": a, "y": 32 + 1.8 * a},
+        {"a": a, "b": b, "y": 2 * a + 3 * b},
+        {"dose": a, "b": b, "y": 3 * a + random.normal(size=100)},
+        {"year": 1900 + a, "b": b, "y": random.uniform(1, 2, 100).cumsum()},
+    ):
+        model = fitline.fit(columns, "y")
+        assert len(model.terms) == len(columns) - 1
+        assert not any("given away" in warning for warning in model.warnings)
+
+
+def test_zeros_in_the_target_do_not_stop_the_search():
+    random = np.random.default_rng(0)
+    age, young = random.integers(18, 60, 200), random.integers(0, 2, 200)
+    columns = {"age": age, "young": young, "square": age**2, "both": age * young}
+    assert left_out(columns | {"y": random.integers(0, 2, 200)}, "y") == {}
+
+
+def test_an_unnamed_index_with_holes_and_a_link_without_a_scheme(sales):
+    count = len(sales["area"])
+    index = np.sort(np.random.default_rng(0).choice(3 * count, count, replace=False))
+    links = [f"example.org/flat-{n % 4}-rooms-{n}m2-id-{n}/" for n in index]
+    assert left_out({"": index, "page": links} | sales, "price") == {
+        "column1": "row_number",
+        "page": "link",
+    }

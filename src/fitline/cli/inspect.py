@@ -19,11 +19,9 @@ from fitline.settings import Settings
 @common.language_option
 def command(data: tuple[str, ...], target: str | None, as_json: bool, **reading: Any) -> None:
     from fitline.io.profile import profile
-    from fitline.io.table import open_table
 
-    table = open_table(common.source(data), Settings(target=target, **reading))
     with common.progress_bar() as progress:
-        found = profile(table, target, progress)
+        found = profile(common.source(data), Settings(target=target, **reading), progress)
     if as_json:
         common.print_json(found.to_dict())
     else:

@@ -1,27 +1,29 @@
 """`inspect`: how each column of a table was read, and what it holds."""
 
-from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import asdict, dataclass, fields
+from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Floats, Mask
+from fitline.errors import FitlineError, suggestion
 from fitline.formatting import figure, printable, text_table
 from fitline.io.account import Account, Repeats
-from fitline.io.batch import Column, Levels, date_text
+from fitline.io.batch import Batch, Column, date_text
 from fitline.io.guessing import checks_guesses
 from fitline.io.notes import Note, describe_notes
-from fitline.io.schema.selection import LeftOutColumn, choose_features, likely_target
-from fitline.io.table import Table, open_table
+from fitline.io.schema.roles import Role, Schema, giveaway_warning, make_schema
+from fitline.io.schema.selection import LeftOutColumn, likely_target
+from fitline.io.style import Style
+from fitline.io.table import open_table
+from fitline.io.tallies import LevelTally, NumberTally
 from fitline.messages import _
-from fitline.settings import Settings
+from fitline.settings import ReadOptions, Settings
 from fitline.spelling import Option
 
 MEDIAN_CELLS = 12_000_000  # held for all the medians together; past that, a random share
-MAX_LEVELS = 20_000  # counted per column
-Role = Literal["target", "feature", "left_out"]
+SHOWN_ROWS = 3
+Cell = float | str | None
 
 
 @dataclass(frozen=True)
@@ -105,8 +107,11 @@ class Profile:
     columns: dict[str, ColumnProfile]
     account: Account
     notes: tuple[Note, ...]
-    target: str | None = None
-    guessed: bool = False  # the target was not named, and is the likely one
+    target: str | None
+    guessed: bool  # the target was not named, and is the likely one
+    schema: Schema
+    style: Style
+    first_rows: list[dict[str, Cell]]  # as they were read
 
     @property
     def rows(self) -> int:
@@ -124,9 +129,15 @@ class Profile:
 
     def describe(self) -> list[str]:
         """Sentences on the target, and on the columns, rows and cells that were not used."""
-        left_out = [c.left_out.describe() for c in self.columns.values() if c.left_out]
-        cells = self.account.describe_cells()
-        return [*self._describe_target(), *left_out, *describe_notes(self.notes), *cells]
+        account = self.account
+        return [
+            *self._describe_target(),
+            *(giveaway_warning(str(self.target), names) for names in self.schema.giveaways()),
+            *(column.describe() for column in self.schema.left_out),
+            *self.schema.describe_codes(),
+            *describe_notes(self.notes),
+            *(account.describe() if account.left_out else account.describe_cells()),
+        ]
 
     def _describe_target(self) -> list[str]:
         if self.target is None:
@@ -139,7 +150,11 @@ class Profile:
         fewer = _("Medians are of the {count:,} rows that have {name!r}, which a fit would use.")
         gaps = self.columns[self.target].missing
         lines = [guess] * self.guessed + [fewer] * (gaps > 0)
-        values = {"name": self.target, "count": self.rows - gaps, "target": Option("target")}
+        values = {
+            "name": self.target,
+            "count": self.account.rows_used - gaps,
+            "target": Option("target"),
+        }
         return [line.format(**values) for line in lines]
 
     def to_dict(self) -> dict[str, Any]:
@@ -150,106 +165,55 @@ class Profile:
             "target_guessed": self.guessed,
             "repeats": self.account.repeats,
             "notes": self.describe(),
+            "schema": self.schema.to_dict(),
+            "reading": asdict(self.style),
+            "first_rows": self.first_rows,
         }
 
     def __repr__(self) -> str:
         rows = [self.headings(), *(found.cells() for found in self.columns.values())]
-        lines = [printable(self.title()), "", text_table(rows, left=len(rows[0])), ""]
+        lines = [*map(printable, [self.title(), *self.style.describe()]), ""]
+        lines += [text_table(rows, left=len(rows[0])), ""]
+        if self.first_rows:
+            shown = [[n, *(_cell_text(row[n]) for row in self.first_rows)] for n in self.columns]
+            heading = [_("First rows, as read"), *map(str, range(1, len(shown[0])))]
+            lines += [text_table([heading, *shown], left=len(heading)), ""]
         return "\n".join([*lines, *map(printable, self.describe())]).rstrip()
 
 
-class _Numbers:
-    """A column's range, and as many of its values as its share of the memory allows."""
-
-    def __init__(self, most: int) -> None:
-        self.most, self.share = most, 1.0
-        self.held: list[tuple[Floats, Mask]] = []  # values, and which of their rows have a target
-        self.ends: list[float] = []
-        self.missing = 0
-        self.random = np.random.default_rng(0)
-
-    def add(self, values: Floats, known: Mask) -> None:
-        if not (finite := np.isfinite(values)).all():
-            self.missing += int(np.isnan(values).sum())
-            values, known = values[finite], known[finite]
-        if values.size:
-            self.ends += [float(values.min()), float(values.max())]
-            self.held.append(self._some(values, known, self.share))
-        while sum(len(run) for run, _known in self.held) > self.most:
-            self.held, self.share = [self._some(*run, 0.5) for run in self.held], self.share / 2
-
-    def _some(self, values: Floats, known: Mask, share: float) -> tuple[Floats, Mask]:
-        if share == 1:
-            return values, known
-        chosen = np.flatnonzero(self.random.random(len(values), np.float32) < share)
-        return values[chosen], known[chosen]
-
-    def facts(self) -> dict[str, Any]:
-        if not self.ends:
-            return {"missing": self.missing}
-        values, known = map(np.concatenate, zip(*self.held, strict=True))
-        whole = _median(values)
-        return {
-            "missing": self.missing,
-            "exact": self.share == 1,
-            "low": min(self.ends),
-            "high": max(self.ends),
-            "median": whole if known.all() else _median(values[known]),
-            "median_all_rows": whole,
-        }
-
-
-def _median(values: Floats) -> float | None:
-    """NumPy's sort is vectorised, and faster than the selection that `np.median` uses."""
-    middle = np.sort(values)[(len(values) - 1) // 2 : len(values) // 2 + 1]
-    return float(np.sum(middle / len(middle))) if len(values) else None
-
-
-class _Levels:
-    def __init__(self) -> None:
-        self.counts: Counter[str] = Counter()
-        self.labels: dict[str, str] = {}
-        self.missing, self.exact = 0, True
-
-    def add(self, levels: Levels) -> None:
-        gaps, *counts = np.bincount(levels.codes + 1, minlength=len(levels.keys) + 1).tolist()
-        self.missing += gaps
-        for key, label, count in zip(levels.keys, levels.labels, counts, strict=True):
-            if key in self.labels or len(self.labels) < MAX_LEVELS:
-                self.labels.setdefault(key, label)
-                self.counts[key] += count
-            else:
-                self.exact = False
-
-    def facts(self) -> dict[str, Any]:
-        commonest = tuple(self.labels[key] for key, _count in self.counts.most_common(5))
-        found = {"levels": len(self.counts), "commonest": commonest, "exact": self.exact}
-        return {"missing": self.missing, **found}
-
-
-@checks_guesses
 def inspect(data: Any, target: str | None = None, **reading: Any) -> Profile:
-    """Read a whole table and report on each column.
+    """Read a whole table and report how it was read, and on each column.
 
     Roles and medians are those of a fit of `target`, by default the price or sales column.
     The other keywords are those of `fit` that concern reading: encoding, separator, decimal,
-    date_order, sheet and header.
+    date_order, sheet, header, header_row, types and where.
     """
-    return profile(open_table(data, Settings(target=target, **reading)), target)
+    known = [option.name for option in fields(ReadOptions)]
+    for name in reading.keys() - known:
+        text = _("There is no option {name!r}. {hint}")
+        raise FitlineError(text, name=name, hint=suggestion(name, known))
+    return profile(data, Settings(target=target, **reading))
 
 
+@checks_guesses
 def profile(
-    table: Table, target: str | None = None, progress: Callable[[float], None] | None = None
+    data: Any, settings: Settings, progress: Callable[[float], None] | None = None
 ) -> Profile:
-    goal = table.column(target).name if target else likely_target(table)
-    left_out = {left.name: left for left in choose_features(table, goal)[1]}
-    most = MEDIAN_CELLS // max(len(table.sample.numbers), 1)
-    numbers = {name: _Numbers(most) for name in table.sample.numbers}
-    levels = {name: _Levels() for name in table.sample.levels}
+    table = open_table(data, settings)
+    goal = table.column(settings.target).name if settings.target else likely_target(table)
+    schema, sample = make_schema(table, goal), table.sample
+    most = MEDIAN_CELLS // max(len(sample.numbers), 1)
+    numbers = {name: NumberTally(most) for name in sample.numbers}
+    levels = {name: LevelTally() for name in sample.levels}
     account, repeats = Account(), Repeats()
-    for batch in table.batches(table.columns, fingerprints=True, progress=progress):
+    first_rows: list[dict[str, Cell]] = []
+    for read in table.batches(table.columns, fingerprints=True, progress=progress):
+        account += Account.of(read, {} if read.excluded is None else {("where", ""): read.excluded})
+        batch = read.included()
         assert batch.fingerprints is not None
-        account, repeats = account + Account.of(batch, {}), repeats + Repeats.of(batch.fingerprints)
+        repeats += Repeats.of(batch.fingerprints)
+        for row in range(min(SHOWN_ROWS - len(first_rows), batch.size)):
+            first_rows.append({n: _cell(batch, column, row) for n, column in table.columns.items()})
         known = ~np.isnan(batch.numbers[goal]) if goal in numbers else np.ones(batch.size, bool)
         for name, values in batch.numbers.items():
             numbers[name].add(values, known)
@@ -259,12 +223,31 @@ def profile(
     columns = {
         name: ColumnProfile(
             column,
-            "target" if name == goal else "left_out" if name in left_out else "feature",
-            left_out.get(name),
+            "left_out" if schema[name].left_out else schema[name].role,
+            schema[name].left_out,
             unreadable=unreadable.get(name, 0),
             **(numbers.get(name) or levels[name]).facts(),
         )
         for name, column in table.columns.items()
     }
-    account = account.with_repeats(repeats)
-    return Profile(table.name, columns, account, table.notes, goal, bool(goal and not target))
+    guessed = bool(goal and not settings.target)
+    account, style = account.with_repeats(repeats), Style.of(table)
+    return Profile(
+        table.name, columns, account, table.notes, goal, guessed, schema, style, first_rows
+    )
+
+
+def _cell(batch: Batch, column: Column, row: int) -> Cell:
+    if column.name in batch.levels:
+        codes, _keys, labels = batch.levels[column.name]
+        return labels[codes[row]] if codes[row] >= 0 else None
+    value = float(batch.numbers[column.name][row])
+    if not np.isfinite(value):
+        return None if np.isnan(value) else str(value)
+    return date_text(value) if column.kind == "date" else value
+
+
+def _cell_text(cell: Cell) -> str:
+    """With no thousands marks, which would hide how a number was read."""
+    text = f"{cell:.10g}" if isinstance(cell, float) else cell or ""
+    return text if len(text.encode()) <= 24 else f"{text.encode()[:21].decode(errors='ignore')}…"

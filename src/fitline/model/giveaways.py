@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fitline.errors import listing
-from fitline.messages import _
+from fitline.io.schema.roles import giveaway_warning
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -16,12 +15,8 @@ FEWEST_ROWS = 6
 
 def giveaway_warnings(model: "Model") -> list[str]:
     """One warning for each feature, or set of features, that gives the answer away."""
-    text = _(
-        "The answer is given away by {names}: {target} follows exactly from there. Leave out "
-        "whatever is worked out from {target}, or is known only afterwards."
-    )
     found = model.table_schema.giveaways() or _copies_of_the_target(model)
-    return [text.format(names=listing(names), target=model.target) for names in found]
+    return [giveaway_warning(model.target, names) for names in found]
 
 
 def _copies_of_the_target(model: "Model") -> list[tuple[str, ...]]:

@@ -133,6 +133,14 @@ class Schema:
         return {field.name: field.to_dict() for field in self.fields}
 
 
+def giveaway_warning(target: str, names: Iterable[str]) -> str:
+    text = _(
+        "The answer is given away by {names}: {target} follows exactly from there. Leave out "
+        "whatever is worked out from {target}, or is known only afterwards."
+    )
+    return text.format(names=listing(names), target=target)
+
+
 def make_schema(
     table: "Table",
     target: str | None,
