@@ -97,7 +97,7 @@ def test_a_clean_file_is_read_once(small_sample, tmp_path):
     table = table.assign(id=range(ROWS), town=random.choice(["east", "west"], ROWS))
     table.to_csv(tmp_path / "sales.csv", index=False)
     shares = []
-    fitline.fit(tmp_path / "sales.csv", "price", progress=shares.append)
+    fitline.fit(tmp_path / "sales.csv", "price", method="ridge", alpha=1, progress=shares.append)
     assert len(shares) > 3
     assert shares == sorted(shares)
 
@@ -111,6 +111,30 @@ def test_the_order_of_the_files_is_no_matter(tmp_path):
     table[8:].reset_index(drop=True).to_csv(paths[1], sep=";", decimal=",")
     for order in (paths, paths[::-1]):
         same(fitline.fit(order, "price"), fitline.fit(table, "price"))
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "ridge", "alpha": 2}, {"weights": "w"}])
+def test_a_constant_column_counts_once_it_varies(homes, options, tmp_path):
+    later = homes.index >= 200
+    homes.insert(1, "year", np.where(later, 2021 + homes.index % 2, 2020))
+    homes.insert(0, "region", np.where(later & (homes.index % 3 > 0), "South", "North"))
+    homes = homes.assign(near=homes.age + 1e-5 * homes.w**2, country="UK")
+    homes.price += 30 * homes.year + 50 * (homes.region == "South")
+    fitline.fit(homes[:200], "price", **options).save(tmp_path / "model.json")
+    model = fitline.load(tmp_path / "model.json")
+    updated = model.update(homes[200:].drop(columns="country"))
+    whole = fitline.fit(homes, "price", **options)
+    assert (updated.terms, updated.left_out) == (whole.terms, whole.left_out)
+    np.testing.assert_allclose(updated.predict(homes), whole.predict(homes), rtol=1e-9)
+    assert model.update(homes[:50]).left_out == model.left_out
+
+
+def test_a_constant_column_counts_beside_gaps(homes):
+    homes = homes.assign(year=2020 + homes.index // 300, age=homes.age.mask(homes.index % 9 == 0))
+    homes.price += 80 * homes.year
+    updated = fitline.fit(homes[:300], "price").update(homes[300:])
+    assert updated.to_dict()["coefficients"]["year"] == pytest.approx(80, abs=5)
+    assert np.isfinite(updated.predict(homes.assign(year=np.nan))).all()
 
 
 def test_roles_are_saved(homes, tmp_path):
@@ -210,11 +234,11 @@ def test_ctrl_c_stops_a_read_from_a_stalled_pipe(tmp_path):
         "import signal, sys; signal.signal(signal.SIGINT, signal.default_int_handler);"
         "import fitline; fitline.fit(sys.argv[1], 'y')"
     )
-    with subprocess.Popen([sys.executable, "-c", script, pipe], stderr=subprocess.PIPE) as child:
-        with pipe.open("w"):  # opens once the child reads
-            time.sleep(0.2)
-            child.send_signal(signal.SIGINT)
-            assert b"KeyboardInterrupt" in child.communicate(timeout=60)[1]
+    child = subprocess.Popen([sys.executable, "-c", script, pipe], stderr=subprocess.PIPE)
+    with child, pipe.open("w"):  # which opens once the child reads
+        time.sleep(0.2)
+        child.send_signal(signal.SIGINT)
+        assert b"KeyboardInterrupt" in child.communicate(timeout=60)[1]
 
 
 @pytest.mark.parametrize("codes", [[-999], [99999], [-9999, 999], [-99, -98]])

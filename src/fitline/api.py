@@ -11,6 +11,7 @@ from fitline.data.dataset import Progress
 from fitline.errors import FitlineError
 from fitline.io.guessing import checks_guesses
 from fitline.messages import _
+from fitline.methods.constants import with_varied_constants
 from fitline.methods.inputs import open_problem
 from fitline.methods.options import method_of, reading_from
 from fitline.methods.problem import Problem
@@ -136,6 +137,7 @@ def update(model: Model, data: Any, y: Any, weights: Any, options: dict[str, Any
         raise FitlineError(
             _("This model's method needs the old rows too. Fit again on all the rows.")
         )
+    model, data = with_varied_constants(model, data, reading)
     return finished(method.refit(merged(model, data, y, weights, reading), model), model)
 
 

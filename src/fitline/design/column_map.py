@@ -1,9 +1,9 @@
 """Which sparse column becomes which term. Settled only once all levels are known."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -19,6 +19,7 @@ RARE = 5  # a level with fewer rows is pooled…
 MANY_LEVELS = 20  # …in a column with more levels than this, or fewer than three rows a level
 ABSORB_FROM = 300  # levels from which least squares eliminates a category by group means
 BASELINE, UNSEEN = -1, -2
+Order = Callable[[str, str], tuple[int, float, str]]  # a sort key, from a column and a level
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,8 @@ def settle(
     if not seen:
         return ColumnMap(design.dense_names, len(design.dense_names))
     rare = {name: rare_levels(design, counts) for name, counts in column_stats.counts.items()}
-    baselines = {} if all_levels else _baselines(design, column_stats, rare)
+    order = partial(_order, _declared_orders(design))
+    baselines = {} if all_levels else _baselines(design, column_stats, rare, order)
     terms, groups = list(design.dense_names), {}
     for term in design.terms:
         columns = tuple(dict.fromkeys(n for factor in term.numeric for n in factor.columns))
@@ -126,7 +128,7 @@ def settle(
     for term in sorted(leveled, key=lambda term: term is largest):
         for name, suffix in zip(term.groups, term.names, strict=True):
             start = len(terms)
-            indices, combinations = _placed(term, seen[name], rare, dropped[term], start)
+            indices, combinations = _placed(term, seen[name], rare, dropped[term], start, order)
             terms += [_name(term, levels, suffix, column_stats) for levels in combinations]
             kind = "slopes" if suffix else "levels"
             groups[name] = Group(term.columns, start, len(terms), indices, kind, term.categories)
@@ -149,23 +151,34 @@ def rare_levels(design: Design, counts: dict[str, int]) -> set[str]:
     return rare if len(rare) > 1 else set()
 
 
-def _order(key: str) -> tuple[int, float, str]:
-    """Numbers by value, then words, then the pool and the gap."""
+def _declared_orders(design: Design) -> dict[str, dict[str, int]]:
+    """For each categorical, the rank of each level's key."""
+    declared = (column for column in design.columns if column.levels)
+    return {c.name: {c.key(level): n for n, level in enumerate(c.levels)} for c in declared}
+
+
+def _order(declared: dict[str, dict[str, int]], column: str, key: str) -> tuple[int, float, str]:
+    """Declared levels, then numbers by value, then words, then the pool and the gap."""
+    if key and key in declared.get(column, ()):
+        return -1, declared[column][key], key
     if key.lstrip("-").replace(".", "", 1).isdecimal() and key.count("-") < 2:
         return 0, float(key), key
     return (2 if key in (MISSING, POOLED) else 1), 0.0, key
 
 
 def _baselines(
-    design: Design, column_stats: ColumnStats, rare: dict[str, set[str]]
+    design: Design, column_stats: ColumnStats, rare: dict[str, set[str]], order: Order
 ) -> dict[str, str]:
-    """In a formula the first level, as in R. Otherwise the commonest, which reads best."""
+    """The first level in a formula or a categorical, as in R. Else the commonest reads best."""
     baselines = {}
+    declared = {column.name for column in design.columns if column.levels}
     for name, counts in column_stats.counts.items():
-        levels = sorted(counts.keys() - rare[name], key=_order) or [POOLED]
+        levels = sorted(counts.keys() - rare[name], key=partial(order, name)) or [POOLED]
         known = [key for key in levels if key not in (MISSING, POOLED)]
         baselines[name] = (
-            levels[0] if design.explicit or not known else max(known, key=counts.__getitem__)
+            levels[0]
+            if design.explicit or name in declared or not known
+            else max(known, key=counts.__getitem__)
         )
     for factor in design.factors if design.explicit else ():
         if factor.baseline is not None:
@@ -217,7 +230,12 @@ def _absorbable(
 
 
 def _placed(
-    term: Term, keys: list[str], rare: dict[str, set[str]], dropped: dict[str, str], start: int
+    term: Term,
+    keys: list[str],
+    rare: dict[str, set[str]],
+    dropped: dict[str, str],
+    start: int,
+    order: Order,
 ) -> tuple[dict[str, int], list[tuple[str, ...]]]:
     """The term of each key, and the levels that each new term stands for."""
     names = term.categories
@@ -232,7 +250,7 @@ def _placed(
         for levels in pooled.values()
         if all(dropped.get(name) != key for name, key in zip(names, levels, strict=True))
     }
-    combinations = sorted(kept, key=lambda levels: [_order(key) for key in levels])
+    combinations = sorted(kept, key=lambda levels: list(map(order, names, levels)))
     index = {levels: start + offset for offset, levels in enumerate(combinations)}
     return {key: index.get(levels, BASELINE) for key, levels in pooled.items()}, combinations
 

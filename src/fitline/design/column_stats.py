@@ -10,7 +10,7 @@ from fitline.design.encoding import levels_of
 from fitline.design.prices import PriceHistogram, is_sale_price
 from fitline.design.sketch import Sketch
 from fitline.errors import FitlineError
-from fitline.io.batch import Batch, date_text
+from fitline.io.batch import Batch, date_text, plainest
 from fitline.messages import _
 
 MAX_LEVELS = 500_000
@@ -76,8 +76,10 @@ class ColumnStats:
             counts[name] = Counter(seen)
             counts[name].update(other.counts[name])
             _check_levels(name, len(counts[name]))
-            labels[name] = {k: v for k, v in other.labels[name].items() if k not in seen}
-            labels[name] |= self.labels[name]
+            labels[name] = self.labels[name] | other.labels[name]
+            for key in labels[name].keys() & seen.keys() & other.counts[name].keys():
+                if (mine := self.label(name, key)) != (theirs := other.label(name, key)):
+                    labels[name][key] = plainest(mine, theirs)
         sketch = self.sketch and other.sketch and self.sketch + other.sketch
         prices = self.prices and other.prices and self.prices + other.prices
         plain = {name: dict(n) for name, n in counts.items()}

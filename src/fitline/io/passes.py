@@ -74,14 +74,14 @@ class Pass:
         cells = {name: frame.get_column(reader.field) for name, reader in hashed.items()}
         hashes: dict[str, Hashed] = {}
         if self.sampler:
-            hashes = {name: Hashed.of(name, column) for name, column in cells.items()}
+            hashes = {name: Hashed.of(name, cells[name]) for name in self._whole}
             cast = {  # what was cast to be hashed need not be cast again
                 name: found.numbers
                 for name, found in hashes.items()
                 if found.is_plain and hashed[name].is_plain and cells[name].dtype == pl.String
             }
             frame = frame.with_columns(cast.values()) if cast else frame
-            self.sampler.add(pl.DataFrame(cells | cast), hashes)
+            self.sampler.add(pl.DataFrame({n: cast.get(n, cells[n]) for n in hashes}), hashes)
         full = self.parsed or parse_frame(frame, readers, self.levels)
         batch = full.select(self.names)
         if self.where:

@@ -79,6 +79,8 @@ def with_imputer(
     if not evidence:
         return rows
     earlier = old[0].imputer if old else None
+    if earlier and len(earlier.numbers) < len(numbers):  # a constant column has come to vary
+        earlier = None
     if old and not earlier:
         evidence = _with_old(evidence, *old)
     counts, sample, complete = evidence.columns.counts, evidence.sample, evidence.complete

@@ -12,7 +12,7 @@ CODE = re.compile(r"-?9+[987]|-?9{2,}\.9+|-?8{3,}|-?7{3,}|-[19]")
 FAR = 3  # a code lies this many times the other values' range away from them
 VERY_FAR = 10  # and this many, if it stands in one row only
 FEWEST_OTHERS = 10
-SMALLEST_LONG_CODE = 99  # so -99 or -999 is a code wherever nothing else is negative
+SMALLEST_LONG_CODE = 97  # so -99 or -999 is a code wherever nothing else is negative
 
 
 def missing_codes(values: Floats, ends: Iterable[float] = ()) -> tuple[float, ...]:

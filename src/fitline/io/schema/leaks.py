@@ -15,7 +15,13 @@ from fitline.arrays import Floats, Integers
 from fitline.io.batch import Batch, Column
 from fitline.io.cells.units import CURRENCIES, SCALES, measure
 from fitline.io.names import name_key, name_words
-from fitline.io.schema.relations import FEWEST_ROWS, exact_functions, exact_sum, last_digit
+from fitline.io.schema.relations import (
+    FEWEST_ROWS,
+    MAX_WHOLE_MISFIT,
+    exact_functions,
+    exact_sum,
+    last_digit,
+)
 
 PRICE = re.compile(
     r"price|prix|preis|\bpre(ci?o|ço|zzo)|prijs|hinta|cena|цена|cost|\brent|\bval(or|eur)\b"
@@ -237,8 +243,10 @@ def _is_copy(y: Floats, x: Floats, target: Column, column: Column, alone: bool) 
         if alike and np.mean(error < 0.1 * np.abs(y)) > 0.9:
             return True  # another currency, at each day's rate
     money = is_price(target) and is_price(column)
-    if not money and (alone or (abs(ratio) != 1 and _is_round(ratio))):
-        return False  # y = 2x is a lesson, not a leak
+    if not money and (alone or _is_area(column) or (abs(ratio) != 1 and _is_round(ratio))):
+        return False  # y = 2x is a lesson, and a fixed price per m² is a tariff
+    if not is_price(target) and np.median(error) > MAX_WHOLE_MISFIT * y.std():
+        return False
     limit = last_digit(y) + abs(ratio) * last_digit(x) + 1e-6 * np.abs(y)
     # Coarse steps would cover an honest predictor's errors too, but it would fall out of step.
     if in_step < 1 or len(x) < 100 or not is_price(target):

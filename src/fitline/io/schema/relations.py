@@ -1,6 +1,7 @@
 """Exact arithmetic between a target and other columns: true to within their rounding."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -12,7 +13,9 @@ FEWEST_FOR_FEW_VALUES = 20  # rows, where two or three values could agree by cha
 FEWEST_FOR_PIECES = 60
 SCREENED_ROWS = 40
 SINGLE_PRECISION = 3e-7  # statistics packages store seven digits
-MAX_MISFIT = 0.005  # of the spread: coarse rounding must not excuse an honest predictor's errors
+# Shares of the spread. Coarse rounding must not excuse an honest predictor's errors, least of
+# all that of whole numbers, which are more often counts than rounded results.
+MAX_MISFIT, MAX_WHOLE_MISFIT = 0.02, 0.005
 MAX_SUM_MISFIT = 0.001
 MAX_SUMMANDS = 40
 LOG_BASES = (np.e, 10, 2)
@@ -76,19 +79,20 @@ def _form(y: Floats, x: Floats) -> Form | None:
         return None
     step_y, step_x = last_digit(y[y != 0]), last_digit(x[x != 0])
     plain_y, plain_x = _scaled(y, step_y, np.positive), _scaled(x, step_x, np.positive)
-    if _slope(plain_y, plain_x):
+    slope_of = partial(_slope, MAX_MISFIT if step_x < 1 else MAX_WHOLE_MISFIT)
+    if slope_of(plain_y, plain_x):
         return "line"
     for log in (np.log, np.log1p):
         log_y, log_x = _scaled(y, step_y, log), _scaled(x, step_x, log)
         for logged, plain, step in ((log_y, plain_x, step_x), (log_x, plain_y, step_y)):
-            if slope := _slope(logged, plain):
+            if slope := slope_of(logged, plain):
                 is_log = step < 1 and np.isclose(slope * np.log(LOG_BASES), 1, rtol=0.01).any()
                 return "log" if is_log else "curve"
-        if _slope(log_y, log_x):
+        if slope_of(log_y, log_x):
             return "curve"
     # A fee with a floor, a cap or tiers is a straight line over part of the range.
     thirds = np.array_split(np.arange(len(y)), 3) if len(y) >= FEWEST_FOR_PIECES else []
-    return "curve" if any(_slope(plain_y[:, r], plain_x[:, r]) for r in thirds) else None
+    return "curve" if any(slope_of(plain_y[:, r], plain_x[:, r]) for r in thirds) else None
 
 
 def _scaled(values: Floats, step: float, scale: Scale) -> Floats:
@@ -98,7 +102,7 @@ def _scaled(values: Floats, step: float, scale: Scale) -> Floats:
     return np.array([scaled, moved])
 
 
-def _slope(source: Floats, result: Floats) -> float | None:
+def _slope(misfit: float, source: Floats, result: Floats) -> float | None:
     """The slope of the line that gives `result` from `source`, if there is one."""
     usable = np.isfinite(source).all(axis=0) & np.isfinite(result).all(axis=0)
     if usable.sum() < max(FEWEST_ROWS, 0.8 * source.shape[1]):
@@ -108,7 +112,7 @@ def _slope(source: Floats, result: Floats) -> float | None:
     slope = float(np.median((v[-half:] - v[:half]) / (u[-half:] - u[:half])))
     error = np.abs(v - slope * u - np.median(v - slope * u))
     rounding = np.mean(error <= 2 * (v_moved + abs(slope) * u_moved)) > 0.95
-    return slope if rounding and np.median(error) < MAX_MISFIT * v.std() else None
+    return slope if rounding and np.quantile(error, 0.9) < misfit * v.std() else None
 
 
 def exact_sum(y: Floats, numbers: Mapping[str, Floats]) -> Sum | None:
