@@ -92,14 +92,20 @@ def test_a_thousands_point_that_comes_late(separator, small_sample, tmp_path):
     same(fitline.fit(tmp_path / "sales.csv", "price"), fitline.fit(table, "price"))
 
 
-def test_a_clean_file_is_read_once(small_sample, tmp_path):
+def test_only_a_wrong_guess_costs_a_pass(monkeypatch, tmp_path):
     random, table = sales()
     table = table.assign(id=range(ROWS), town=random.choice(["east", "west"], ROWS))
-    table.to_csv(tmp_path / "sales.csv", index=False)
-    shares = []
-    fitline.fit(tmp_path / "sales.csv", "price", method="ridge", alpha=1, progress=shares.append)
-    assert len(shares) > 3
-    assert shares == sorted(shares)
+    table.to_csv(tmp_path / "clean.csv", index=False)
+    sorted_table("code")[0].to_csv(tmp_path / "late.csv", index=False)
+
+    def passes(name):
+        shares = []
+        fitline.fit(tmp_path / name, "price", missing="drop", progress=shares.append)
+        return shares.count(1.0)
+
+    unguessed = passes("clean.csv")
+    monkeypatch.setattr("fitline.io.sampling.SAMPLE_ROWS", 500)
+    assert (passes("clean.csv"), passes("late.csv")) == (unguessed, unguessed + 1)
 
 
 def test_the_order_of_the_files_is_no_matter(tmp_path):
