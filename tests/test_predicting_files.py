@@ -85,3 +85,11 @@ def test_absent_columns_are_named_together_or_assumed(homes):
     np.testing.assert_array_equal(values, model.predict(homes.assign(age=np.nan)))
     with pytest.raises(fitline.FitlineError, match="Did you mean 'agee'"):
         model.predict(homes.rename(columns={"age": "agee"}))
+
+
+def test_a_gap_that_is_a_usual_level_is_no_flag(homes):
+    homes["pool"] = np.where(np.arange(len(homes)) % 10, None, ["small", "large"] * 200)
+    homes.loc[::20, "pool"] = "large"
+    model = fitline.fit(homes, "price", features=["area", "district", "pool"])
+    rows = {"area": [90, 90], "district": ["east", None], "pool": [None, None]}
+    assert model.predict_interval(rows).flags == [[], ["missing:district"]]

@@ -175,6 +175,7 @@ def test_dates_that_need_care():
     assert batch.numbers["x"][0] == batch.numbers["x"][1]
     assert np.flatnonzero(batch.unreadable["x"]).tolist() == [2, 3]
     assert date_text(read([45322, 45323], "sale_date")[1].numbers["sale_date"][0]) == "2024-01-31"
+    assert days_of([45322, 45329], "Week")[0] == "2024-01-31"
     with pytest.raises(FitlineError, match=r"01/02/2024.*date_order="):
         read(["01/02/2024", "03/04/2024"])
     assert date_text(read(["01/02/2024"], date_order="dmy")[1].numbers["x"][0]) == "2024-02-01"

@@ -29,6 +29,7 @@ Interval = Literal["prediction", "confidence"]
 Marks = dict[str, Mask]  # by flag: "code" or "code:column"
 WHITENED_CELLS = 2**19
 SHOWN_ROWS = 10
+USUAL_GAPS = 5  # with so many in the fitted rows, a gap is one more level of a category
 
 
 @dataclass(frozen=True)
@@ -236,6 +237,8 @@ def explain_flag(model: "Model", flag: str) -> str:
         "after_gap": _(
             "No spend is known for the period before this {name}, so it counts as none."
         ),
+        "no_data": _("Nothing in this row could be used, so there is no prediction."),
+        "excluded": _("This row does not meet the condition, so there is no prediction."),
         "negative": _("The prediction is negative, though every value in the data is positive."),
     }[code].format(name=name)
 
@@ -281,5 +284,6 @@ def _marks(model: "Model", batch: Batch) -> Marks:
         if name in model.design.measured and (extent := column_stats.extents.get(name)):
             values = batch.numbers[name]
             marks[f"outside_range:{name}"] = (values < extent.low) | (values > extent.high)
-        marks[f"missing:{name}"] = is_missing(batch, name) & ~unreadable
+        if column_stats.counts.get(name, {}).get(MISSING, 0) < USUAL_GAPS:
+            marks[f"missing:{name}"] = is_missing(batch, name) & ~unreadable
     return marks

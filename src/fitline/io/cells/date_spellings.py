@@ -67,6 +67,7 @@ AROUND = (
 )
 RANGE = r"^(.*?)(?: - | to | ?[~〜至—] ?)(.*[0-9].*)$|^([^-:]*)-([^-:]*)$"
 ERA = rf"^({'|'.join(ERAS)}) ?([0-9]{{1,3}}|元)"
+RARE = rf" - | to |[~〜至—]|^[^-:]*-[^-:]*$|^(?:{'|'.join(ERAS)})"  # perhaps one of those two
 FIELD = re.compile(r"[0-9]+|[^\W\d]{3,}")
 LONGEST_RANGE = 70  # characters
 CENTURY_TURN = 69  # as in POSIX: 68 is 2068, 69 is 1969
@@ -78,15 +79,15 @@ def split_dates(tidied: pl.Series) -> pl.DataFrame:
     `pointed` dates are open ones written with points, and `short` ones may have the year first.
     """
     cells = tidied.str.to_lowercase().str.replace_all(AROUND, "")
-    rare = cells.str.contains(f"{RANGE}|{ERA}") & (cells.str.len_chars() <= LONGEST_RANGE)
+    rare = cells.str.contains(RARE) & (cells.str.len_chars() <= LONGEST_RANGE)
     if rare.any():
         cells = cells.replace({c: _western(_range_start(c)) for c in cells.filter(rare).to_list()})
-    cell = pl.first()
     # The mark keeps a later spelling from rewriting the result of an earlier one.
     for pattern, standard in SPELLINGS:
-        cell = cell.str.replace(pattern, "\x01" + standard)
-    stamp = cell.str.extract_groups("^\x01" + STAMP)
-    parts = cells.to_frame().select(stamp).to_series().struct.unnest()
+        cells = cells.str.replace(pattern, "\x01" + standard)
+        if cells.str.starts_with("\x01").all():
+            break
+    parts = cells.str.extract_groups("^\x01" + STAMP).struct.unnest()
 
     def number(name: str) -> pl.Expr:
         return pl.col(name).cast(pl.Float64).fill_null(0)

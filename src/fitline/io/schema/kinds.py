@@ -33,6 +33,7 @@ POSTCODE = re.compile(
 )
 MAYBE_MORE = r"\d|[|·•丨]|^\s*(?:[零两一二三四五六七八九十]+\s*$|(?i:true|false|http|www))|/.*/"
 DATED = re.compile(r"(\b(date|datum|fecha)|日期|年月日?|(成交|挂牌|交易)时间)$|^date\b")
+PERIOD = re.compile(r"(day|week|month|period)( (of|start\w*|end\w*))?|周|月份")
 MONTHLY = re.compile(r"month|period|date|yyyymm|月")
 DEGREES = re.compile(r"\b(lat|lng|long?)(t?itude)?\b|[经纬]度")
 # With a scheme, a host and a path, or a long path alone.
@@ -282,7 +283,8 @@ def _plain_column(series: pl.Series, sampled: Sampled) -> Column:
         return column
     if POSTCODE.search(name_words(name)) or _are_long_labels(name, values, sampled.settings):
         return Column(name, "category")
-    if DATED.search(name_words(name)) and are_serials(values).mean() > 0.9:
+    dated = DATED.search(name_words(name)) or PERIOD.fullmatch(name_words(name))
+    if dated and are_serials(values).mean() > 0.9:
         return Column(name, "date")
     months = MONTHLY.search(name_words(name)) and 190000 < values.min() <= values.max() < 210000
     minguo = DATED.search(name_words(name)) and 1_000_100 < np.median(values) < 1_500_000

@@ -30,6 +30,7 @@ ENCODINGS = [
 ]
 OTHER_FORMAT = re.compile(rb'%PDF|\s*(<(!doctype|\?xml|html|table|meta)|\[?\s*\{\s*")', re.I)
 TOP_BYTES = 1 << 18
+TEXT_LINES = 200  # from which the encoding is judged
 MAX_CELLS = 3 * records.BLOCK  # in a run of records
 
 
@@ -204,7 +205,8 @@ def _encoding(path: Path, given: str | None) -> str:
     import chardet
 
     # Rows of digits would drown the few words of a header.
-    text = b"\n".join(line for line in top.split(b"\n") if not line.isascii()) or top
+    lines = (line for line in io.BytesIO(top) if not line.isascii())
+    text = b"".join(islice(lines, TEXT_LINES)) or top
     found = chardet.detect(text, include_encodings=ENCODINGS)["encoding"]
     if found is None:
         raise _not_a_table(path)

@@ -152,7 +152,7 @@ def _headings(cells: list[str], below: Sequence[Row], width: int) -> list[str]:
 
 
 def _filled(row: Row) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return sum(map(bool, map(str.strip, row)))
 
 
 def _has_row_names(rows: Sequence[Row], width: int) -> bool:
@@ -164,7 +164,7 @@ def _has_row_names(rows: Sequence[Row], width: int) -> bool:
 
 
 def _values(cells: Iterable[str]) -> list[str]:
-    return [cell.strip() for cell in cells if cell.strip().casefold() not in NO_VALUE_WORDS]
+    return [cell for cell in map(str.strip, cells) if cell.casefold() not in NO_VALUE_WORDS]
 
 
 def _numeric_columns(rows: Sequence[Row]) -> Numeric:
@@ -172,14 +172,18 @@ def _numeric_columns(rows: Sequence[Row]) -> Numeric:
     return {
         index: BARE_NUMBER if all(map(BARE_NUMBER.match, cells)) else NUMBER_LIKE
         for index, cells in columns
-        if sum(bool(NUMBER_LIKE.match(cell)) for cell in cells) > len(cells) / 2
+        if sum(map(bool, map(NUMBER_LIKE.match, cells))) > len(cells) / 2
     }
 
 
 def _words_and_numbers(row: Row, numeric: Numeric) -> tuple[list[str], list[str]]:
     """The row's cells in the columns of numbers."""
-    cells = [(c, form) for n, form in numeric.items() for c in _values(row[n : n + 1])]
-    return [c for c, form in cells if not form.match(c)], [c for c, form in cells if form.match(c)]
+    words: list[str] = []
+    numbers: list[str] = []
+    for index, form in numeric.items():
+        if index < len(row) and (cell := row[index].strip()).casefold() not in NO_VALUE_WORDS:
+            (numbers if form.match(cell) else words).append(cell)
+    return words, numbers
 
 
 def _is_data(row: Row, numeric: Numeric) -> bool:
@@ -229,8 +233,9 @@ def _header_row(rows: Sequence[Row], full: list[int], numeric: Numeric) -> int:
 
 def _starts_table(rows: Sequence[Row], index: int, numeric: Numeric) -> bool:
     """Whether this row stands below an empty one and has words over all the numbers."""
-    words = _words_and_numbers(rows[index], numeric)[0]
-    return not _filled(rows[index - 1]) and len(set(words)) == len(numeric) > 0
+    if _filled(rows[index - 1]):
+        return False
+    return len(set(_words_and_numbers(rows[index], numeric)[0])) == len(numeric) > 0
 
 
 def _outranks(rows: Sequence[Row], lower: int, upper: int, numeric: Numeric) -> bool:

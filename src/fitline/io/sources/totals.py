@@ -21,8 +21,9 @@ MISMATCH = 0.5  # against, for each number that is neither sum nor mean, as a ra
 BEST_MEAN = 3.0  # for one column; any more may be a gap that someone filled with the mean
 FEW_ROWS = 4  # in a smaller group, 1 + 2 = 3 happens by itself
 CLOSING_ROWS = 12  # that may be totals of one table
-END_ROWS = 64  # at each end of a long table, in which the first sign of totals is looked for
-STREAMED_ROWS = 2000  # the same at the top of a table whose end is not yet in sight
+OUTSIZED = 8  # times most rows
+END_ROWS = 16  # at each end of a long table, in which the first sign of totals is looked for
+TOP_ROWS = 1000  # of a long table, in which a subtotal must stand if none is at an end
 MAX_NESTED = 200  # groups that a total of totals may cover, unless it covers all
 
 
@@ -54,18 +55,30 @@ class TotalsFinder:
 
     def _may_have_totals(self, rows: pl.DataFrame, last: bool) -> bool:
         """A table with totals has one at an end, so a clean one is spared the whole search."""
-        top = END_ROWS if last else STREAMED_ROWS
-        if rows.height <= top + END_ROWS:
+        if rows.height <= 2 * END_ROWS:
             return True
-        grid = self._grid(pl.concat([rows.head(top), rows.tail(END_ROWS)]))
-        sizes = np.abs(grid.values)
-        typical = np.quantile(np.nan_to_num(sizes), 0.8, axis=0, method="higher")
-        outsized = 2 * (sizes > END_ROWS / 4 * typical).sum(axis=1) >= np.fmax(
-            (sizes > 0).sum(axis=1), 1
+        grid = self._grid(pl.concat([rows.head(END_ROWS), rows.tail(END_ROWS)]))
+        outsized, summed, central = _signs(grid.values)
+        ends = [0, *range(-CLOSING_ROWS, 0)] if last else [0]
+        if (outsized | grid.hinted)[ends].any() or (last and central and grid.odd[-1]):
+            return True
+        if last and not (summed or central or grid.odd[[0, -1]].any()):
+            return False
+        # Ordinary rows often show these weaker signs, so a long table's top is tried first.
+        return rows.height <= TOP_ROWS or bool(
+            _totals(self._grid(rows.head(TOP_ROWS)), False).any()
         )
-        if outsized.any() or grid.odd[0] or (last and grid.odd[-1]):
-            return True
-        return bool(_totals(grid.take(np.r_[:END_ROWS, -END_ROWS:0]), whole=False).any())
+
+
+def _signs(values: Floats) -> tuple[Mask, bool, bool]:
+    """The rows far larger than most; if one at an end may be a sum; if the last may be a mean."""
+    sizes = np.nan_to_num(np.abs(values))
+    half = np.fmax((sizes > 0).sum(axis=1), 1) / 2
+    outsized = (sizes > OUTSIZED * np.sort(sizes, axis=0)[4 * len(sizes) // 5]).sum(axis=1) >= half
+    ends, neighbours = sizes[[0, -1]], sizes[[1, -2]] + sizes[[2, -3]]
+    summed = ((ends >= neighbours) & (neighbours > 0)).sum(axis=1) >= half[[0, -1]]
+    central = (np.abs(sizes[-1] - sizes.mean(axis=0)) <= sizes.std(axis=0) / 2)[sizes[-1] > 0]
+    return outsized, bool(summed.any()), bool(central.size and central.all())
 
 
 def _totals(grid: Grid, whole: bool) -> Mask:
@@ -149,7 +162,7 @@ class _Search:
 
     def _next_total(self, start: int, skipped: Floats) -> int | None:
         """The first row after `start` that sums up the rows since then, a label, or the top."""
-        low, size = start + 1, 2 * END_ROWS
+        low, size = start + 1, 128
         while low < self.height:
             rows = np.arange(low, min(low + size, self.height))
             bases = [self.running[start], *[skipped] * bool(start)]
@@ -209,7 +222,7 @@ class _Search:
         digits = np.log10(np.fmin(np.abs(stated), rest) / np.maximum(step, 2 * error) * excess**2)
         by_sums = np.where(is_sum, np.fmax(digits, 0), 0)
         if not self.whole:
-            beyond = (np.abs(stated) > sums.size) & (sums.nonzero > END_ROWS / 2) & ~is_sum
+            beyond = (np.abs(stated) > sums.size) & (sums.nonzero > 2 * END_ROWS) & ~is_sum
             beyond &= (left <= CLOSING_ROWS)[:, None]
             is_sum, by_sums = is_sum | beyond, by_sums + ENOUGH * beyond
 
