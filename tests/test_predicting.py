@@ -33,17 +33,18 @@ def test_bad_rows_are_flagged_and_never_fail_the_batch(homes):
     good, gap, zero, typo, old = model.predict_interval(rows).to_list()
     assert good["flags"] == []
     assert (gap["flags"], typo["flags"]) == (["missing:area"], ["unreadable:area"])
-    typical = {"area": np.exp(np.log(homes.area).mean()), "age": 5}
-    assert gap["prediction"] == pytest.approx(model.predict(typical)[0])
+    assert gap["prediction"] == pytest.approx(np.polyval(np.polyfit(homes.age, homes.price, 1), 5))
     assert gap["upper"] - gap["lower"] > 2 * (good["upper"] - good["lower"])
     assert (zero["prediction"], zero["flags"][-1]) == (None, "invalid:area")
     assert old["flags"] == ["outside_range:age", "negative"]
 
 
-def test_a_gap_in_an_array_counts_as_the_mean(homes):
+def test_a_gap_in_an_array_is_filled_from_the_other_columns(homes):
     x = homes[["area", "age"]].to_numpy()
     model = fitline.fit(x, homes.price)
-    assert model.predict([np.nan, 5]) == pytest.approx(model.predict([x[:, 0].mean(), 5]))
+    assert model.predict([np.nan, 5]) == pytest.approx(
+        np.polyval(np.polyfit(x[:, 1], homes.price, 1), 5)
+    )
     with pytest.raises(fitline.FitlineError, match="needs 2 columns"):
         model.predict(np.ones((4, 3)))
 

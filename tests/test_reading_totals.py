@@ -106,9 +106,17 @@ def test_random_rows_with_gaps_are_all_data(path, seed, count, top):
             for a, b in [(150, 1), (250, 1), (150, 3), (250, 3), (200, 2)]
         ],
         [["a", a, 3, 7 * n * n] for n, a in enumerate([61.3, 95.5, 43.9, 70.2, 67.725])],
+        [["a", 1, 2, price] for price in (-99999, 51, 99999, -99999, -51, -99999, 17)],
         [["Colgate Total", 61.3, 2, 70], ["Crest", 95.5, 4, 33], ["Total Fresh", 12.1, 1, 80]],
     ],
-    ids=["1 + 2 = 3", "multiples", "a centre point", "a gap filled with the mean", "names"],
+    ids=[
+        "1 + 2 = 3",
+        "multiples",
+        "a centre point",
+        "a gap filled with the mean",
+        "codes",
+        "names",
+    ],
 )
 def test_coincidences_are_data(path, rows):
     assert len(prices_in(path, rows)) == len(rows)

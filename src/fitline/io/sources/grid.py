@@ -21,6 +21,7 @@ NAMED = rf"(?i)^ *{TOTAL} *(?:[:：].*)?$"
 HINTED = rf"(?i)(?:^|[^a-z]){TOTAL}(?:$|[^a-z])|^ *{AVERAGE} *[:：]? *$"
 AMOUNT = r"^[^0-9]{0,5}[0-9][0-9.,'’ \u{a0}\u{202f}]*[^0-9]{0,12}2?$"
 CODE = "^ *(?:[A-Za-z]|[A-Za-z_][A-Za-z_ -]{3,})[0-9]"  # such as z1 or shop12, unlike USD12
+LARGEST = 1e100  # so that squares do not overflow
 STEPS = 10.0 ** np.arange(-6, 10)
 
 
@@ -80,7 +81,7 @@ def _values(cells: pl.Series, digit: Mask, decimal: Decimal | None, usual: Decim
         loss = parts["around"].str.contains(r"-[^ a-zA-Z]*0|^\(|0-$").fill_null(False).to_numpy()
         mark = decimal or shown_decimal(parts) or usual
         values[dressed] = bare_values(parts, mark) * np.where(loss, -1, 1)
-    return np.where(np.abs(values) < 1e100, values, np.nan)
+    return np.where(np.abs(values) < LARGEST, values, np.nan)
 
 
 def _steps(values: Floats) -> Floats:

@@ -12,7 +12,7 @@ import polars as pl
 
 from fitline.arrays import Floats, Integers, Mask
 from fitline.io.batch import Decimal
-from fitline.io.sources.grid import Grid, read_grid
+from fitline.io.sources.grid import LARGEST, MAX_COLUMNS, Grid, read_grid
 
 ENOUGH = 4.0
 APART = 2.0  # for a row with a blank or a word where the others have none
@@ -65,14 +65,19 @@ class TotalsFinder:
         if last and not (summed or central or grid.odd[[0, -1]].any()):
             return False
         # Ordinary rows often show these weaker signs, so a long table's top is tried first.
-        return rows.height <= TOP_ROWS or bool(
-            _totals(self._grid(rows.head(TOP_ROWS)), False).any()
-        )
+        if rows.height <= TOP_ROWS:
+            return True
+        top = rows.head(TOP_ROWS)
+        plain = top[:, :MAX_COLUMNS].cast(pl.Float64, strict=False).to_numpy()
+        plain = plain[:, ~np.isnan(plain).all(axis=0)]
+        if plain.shape[1] == grid.values.shape[1] and not _signs(plain)[0].any():
+            top = top.head(4 * END_ROWS)  # with no outsized row, any groups are small
+        return bool(_totals(self._grid(top), whole=False).any())
 
 
 def _signs(values: Floats) -> tuple[Mask, bool, bool]:
     """The rows far larger than most; if one at an end may be a sum; if the last may be a mean."""
-    sizes = np.nan_to_num(np.abs(values))
+    sizes = np.minimum(np.nan_to_num(np.abs(values)), LARGEST)
     half = np.fmax((sizes > 0).sum(axis=1), 1) / 2
     outsized = (sizes > OUTSIZED * np.sort(sizes, axis=0)[4 * len(sizes) // 5]).sum(axis=1) >= half
     ends, neighbours = sizes[[0, -1]], sizes[[1, -2]] + sizes[[2, -3]]
@@ -83,6 +88,11 @@ def _signs(values: Floats) -> tuple[Mask, bool, bool]:
 
 def _totals(grid: Grid, whole: bool) -> Mask:
     """Unless the rows are the `whole` table, a total may exceed their sum."""
+    sizes = np.nan_to_num(np.abs(grid.values))
+    if len(sizes) > 2 and whole and not grid.odd.any():
+        outsized, summed, central = _signs(grid.values)
+        if not (summed or central or outsized.any()):
+            return np.zeros(len(sizes), bool)
     found = _Search(grid, whole).run()
     if found[:-1].any():  # the look of these points to others, such as the sum of one row
         labelled, shaped = _resembling(grid, found)
@@ -91,8 +101,7 @@ def _totals(grid: Grid, whole: bool) -> Mask:
             found |= _Search(grid, whole).run()
             if (labelled & found).sum() > max((labelled & ~found).sum(), 1):
                 found |= labelled  # sums that have gone stale
-    sizes = np.abs(grid.values[:3])
-    if grid.odd[0] or (len(sizes) == 3 and (sizes[0] >= sizes[1] + sizes[2]).any()):
+    if grid.odd[0] or (len(sizes) > 2 and (sizes[0] >= sizes[1] + sizes[2]).any()):
         rest = np.flatnonzero(~found)[::-1]  # pivot tables and some exports put totals first
         above = _Search(grid.take(rest), whole).run()
         found[rest] = above & above[-1:]
@@ -141,6 +150,10 @@ class _Search:
         self.terms = np.hstack([ones, known, values != 0, values, abs(values), squares, grid.shape])
         self.running = np.vstack([0 * self.terms[:1], self.terms.cumsum(axis=0)])
         self.found = np.zeros(self.height, bool)
+        # A value that an earlier row has too, such as a code for missing, proves nothing.
+        self.novel = np.zeros(values.shape, bool)
+        for index, column in enumerate(values.T):
+            self.novel[np.unique(column, return_index=True)[1], index] = True
 
     def run(self) -> Mask:
         start, skipped = 0, 0 * self.running[0]  # `skipped` sums the totals found so far
@@ -220,7 +233,8 @@ class _Search:
         squares = sums.squares + self.centre * (2 * sums.total - self.centre * sums.numbers)
         rest = np.where(hinted[:, None], sums.size, sums.size - np.sqrt(squares))
         digits = np.log10(np.fmin(np.abs(stated), rest) / np.maximum(step, 2 * error) * excess**2)
-        by_sums = np.where(is_sum, np.fmax(digits, 0), 0)
+        telling = self.novel[rows] | (hinted | nested)[:, None]
+        by_sums = np.where(is_sum & telling, np.fmax(digits, 0), 0)
         if not self.whole:
             beyond = (np.abs(stated) > sums.size) & (sums.nonzero > 2 * END_ROWS) & ~is_sum
             beyond &= (left <= CLOSING_ROWS)[:, None]
@@ -236,5 +250,7 @@ class _Search:
         evidence = np.maximum(by_sums, by_means).sum(axis=1)
         trials = len(rows) if nested else np.minimum(30 * count, left**2)
         score = evidence + np.maximum(APART * apart, LABELLED * hinted) - MISMATCH * wrong
+        # One match among several misses is not enough, in a row that looks like any other.
+        evidence *= apart | hinted | (wrong <= 1) | ((by_sums > 0).sum(axis=1) > 1)
         found: Mask = (score - np.log10(trials) >= ENOUGH) & (evidence > 0) & (count > 0)
         return found
