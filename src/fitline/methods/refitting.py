@@ -26,7 +26,9 @@ def refits(
     if settings.auto:
         columns = tuple(column.name for column in model.design.columns)
         settings = replace(settings, target=model.target, features=columns, screen=False)
-        settings = replace(settings, keep_rows=tuple(trusted), drop_rows=())
+        earlier = model.auto.earlier if model.auto else None
+        parcel = earlier.column.name if earlier and earlier.column.name in table.columns else False
+        settings = replace(settings, keep_rows=tuple(trusted), drop_rows=(), parcel=parcel)
         rows = as_dataset(table, spec=settings)
     else:
         rows = as_dataset(table, spec=replace(model.design, clusters=None))

@@ -8,6 +8,7 @@ import numpy as np
 
 from fitline.errors import FitlineError
 from fitline.io.batch import date_text
+from fitline.io.guessing import checks_guesses
 from fitline.messages import _
 from fitline.methods.options import reading_from
 from fitline.model.effects import Attribute, Row, batch_of, coordinates, scores, typical_row
@@ -79,6 +80,7 @@ class Valuer:
     other options say how to read them.
     """
 
+    @checks_guesses
     def __init__(
         self,
         model: Model,
@@ -92,8 +94,9 @@ class Valuer:
         self.model, self.likeness = model, Likeness(model)
         self.sales = self.assumer = self.market = None
         if sales is not None:
+            settings = reading_from(reading, model.settings)
             options = screening_options(screen, keep_rows, drop_rows)
-            self.sales = Sales(model, self.likeness, sales, reading_from(reading), options)
+            self.sales = Sales(model, self.likeness, sales, settings, options)
             self.assumer = Assumer(self.sales)
         else:
             need_sales(screen=screen, keep_rows=keep_rows, drop_rows=drop_rows, **reading)

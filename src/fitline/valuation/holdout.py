@@ -39,10 +39,11 @@ class Counts:
     untold: int = 0  # that a model of very many rows cannot tell from its own
 
     @classmethod
-    def of(cls, priced: Mask, screening: Screening) -> "Counts":
+    def of(cls, priced: Mask, screening: Screening, excluded: int) -> "Counts":
+        """The rows that a condition `excluded` have no price, and count as never read."""
         codes = Counter(screening.codes[priced[screening.indices]].tolist())
         screened = {REASONS[code]: count for code, count in sorted(codes.items())}
-        return cls(len(priced), int((~priced).sum()), screened)
+        return cls(len(priced) - excluded, int((~priced).sum()) - excluded, screened)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +59,8 @@ def held_out(
     model: Model, table: Table, screening: Screening, by: str | None, latest: bool
 ) -> HeldOut:
     """The model's own estimates for the sales that are new to it, or else those of refits."""
-    marks, priced, dates = _survey(model, table)
-    counts = Counts.of(priced, screening)
+    marks, priced, dates, excluded = _survey(model, table)
+    counts = Counts.of(priced, screening, excluded)
     priced[screening.indices] = False
     if not priced.any():
         raise no_prices(model.target, table)
@@ -86,14 +87,16 @@ def held_out(
     return HeldOut(basis, counts, Batch.joined(sales), np.concatenate(estimates), sampled)
 
 
-def _survey(model: Model, table: Table) -> tuple[Marks, Mask, Floats | None]:
-    clock, marks, priced, dates = sale_date(model), [], [], []
+def _survey(model: Model, table: Table) -> tuple[Marks, Mask, Floats | None, int]:
+    clock, marks, priced, dates, excluded = sale_date(model), [], [], [], 0
     for batch in table.batches([model.target, *model.features]):
         prices = batch.numbers[model.target]
+        excluded += 0 if batch.excluded is None else int(batch.excluded.sum())
         marks.append(row_marks(model.design, batch))
         priced.append((prices > 0) & np.isfinite(prices))
         dates += [batch.numbers[clock]] if clock else []
-    return np.concatenate(marks), np.concatenate(priced), np.concatenate(dates) if clock else None
+    days = np.concatenate(dates) if clock else None
+    return np.concatenate(marks), np.concatenate(priced), days, excluded
 
 
 def _recalled(model: Model, marks: Marks, dates: Floats | None) -> tuple[Mask, Mask]:

@@ -98,20 +98,24 @@ class Lines:
     def is_quantity(self, name: str) -> bool:
         """Whether a rate per unit of this column means anything."""
         named_code = self.is_property and CODE.search(name_words(name))
-        return is_ordered(self.model, (name,)) and name not in self.location and not named_code
+        return self._is_measured(name) and name not in self.location and not named_code
 
     @property
     def priced_codes(self) -> list[str]:
-        """Codes of places that the model takes for quantities, though it was not told to."""
-        if self.model.settings.auto:
-            return []
+        """Codes of places that the model takes for quantities."""
         places = (name for name in self.location if name not in coordinates(self.model))
-        return [name for name in places if is_ordered(self.model, (name,))]
+        return [name for name in places if self._is_measured(name)]
+
+    def _is_measured(self, name: str) -> bool:
+        return not is_code(self.model, name)
 
     def _is_place(self, name: str) -> bool:
         words = name_words(name)
-        if not is_ordered(self.model, (name,)):
-            many = len(self.model.features[name].levels) >= FEWEST_PLACES
+        if self.model.auto and name == self.model.auto.district:
+            return True
+        if not self._is_measured(name):
+            many = len(self.model.column_stats.counts.get(name, ())) >= FEWEST_PLACES
+            many |= is_ordered(self.model, (name,))
             return many and bool(PLACE.search(words))
         beside_block = any(name_words(other) == "block" for other in self.model.features)
         return bool(PLACE_CODE.fullmatch(words)) or (words == "lot" and beside_block)
@@ -153,6 +157,11 @@ class Lines:
         sums = directions[:, sizes < EXACT_SUM]
         # The projection joins only columns of one sum, though each direction may mix several.
         yield from (list(kept[row]) for row in np.abs(sums @ sums.T) > 0.01)
+
+
+def is_code(model: Model, name: str) -> bool:
+    """Whether the model takes this column's values for names, and not for amounts."""
+    return not is_ordered(model, (name,)) or bool(model.auto and name in model.auto.codes)
 
 
 def _merged(singles: list[Attribute], groups: list[Sequence[str]]) -> list[Line]:

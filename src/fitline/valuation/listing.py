@@ -12,6 +12,7 @@ import polars as pl
 from fitline.errors import FitlineError, listing
 from fitline.formatting import amount, printable, text_table
 from fitline.io.batch import Batch
+from fitline.io.guessing import checks_guesses
 from fitline.io.table import Table, open_table
 from fitline.io.writing import write_table
 from fitline.messages import _
@@ -83,6 +84,7 @@ class ScreenedRows:
         return "\n".join([text_table(table), "", *map(printable, lines)])
 
 
+@checks_guesses
 def screen(
     data: Any,
     target: str | None = None,
@@ -100,7 +102,7 @@ def screen(
     """
     if model and (target or assessed):
         raise clash("target" if target else "assessed", "model")
-    whole = open_table(data, reading_from(reading))
+    whole = open_table(data, reading_from(reading, model.settings if model else None))
     options = screening_options(None if model else True, keep_rows, drop_rows)
     if model:
         table, name = with_model_columns(model, whole), model.target

@@ -13,9 +13,9 @@ from fitline.formatting import printable, text_table
 from fitline.io.batch import DAYS_IN_YEAR, Batch, date_text
 from fitline.io.writing import write_table
 from fitline.messages import _
-from fitline.model.effects import Row, batch_of, is_ordered, row_of, scores
+from fitline.model.effects import Row, batch_of, row_of, scores
 from fitline.model.model import Model
-from fitline.valuation.lines import Lines
+from fitline.valuation.lines import Lines, is_code
 
 BASKET = 16  # places at which the typical home is valued, for each index
 FEWEST_SALES = 30  # for a district to have an index of its own
@@ -145,7 +145,7 @@ def _district_column(model: Model, lines: Lines) -> str | None:
     timed = (term.columns for term in model.design.terms if lines.date in term.columns)
     local = {name for columns in timed for name in columns}.intersection(lines.location)
     counts = model.column_stats.counts
-    names = [n for n in lines.location if n in counts and not is_ordered(model, (n,))]
+    names = [n for n in lines.location if n in counts and is_code(model, n)]
     sizes = {n: sum(count >= FEWEST_SALES for count in counts[n].values()) for n in names}
     found = max(sizes, key=lambda name: (name in local, sizes[name]), default=None)
     return found if local and found and sizes[found] else None

@@ -9,12 +9,12 @@ from fitline.arrays import Floats
 from fitline.data.tensors import is_table
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch, Column
+from fitline.io.guessing import checks_guesses
 from fitline.io.names import find_name, name_words
 from fitline.io.schema.leaks import is_price
 from fitline.io.table import Table, open_table
 from fitline.messages import _
 from fitline.methods.options import clash, number, reading_from
-from fitline.model.effects import is_ordered
 from fitline.model.model import Model
 from fitline.screening import rule
 from fitline.settings import MethodOptions
@@ -22,6 +22,7 @@ from fitline.spelling import Option
 from fitline.valuation.groups import grouped
 from fitline.valuation.holdout import Counts, HeldOut, held_out
 from fitline.valuation.home import sale_date
+from fitline.valuation.lines import is_code
 from fitline.valuation.measures import Ratios, value_proxy
 from fitline.valuation.screened import (
     Rows,
@@ -46,6 +47,7 @@ class _Valued(NamedTuple):
     by_code: bool = False  # whether the model takes that column's numbers for levels
 
 
+@checks_guesses
 def ratio_study(
     model: Model | str,
     data: Any,
@@ -68,7 +70,8 @@ def ratio_study(
     assessment_level: the share of market value at which the law sets assessed values.
     screen, keep_rows, drop_rows: overrule the screening of the sales, as in `fit`.
     """
-    whole = open_table(data, reading_from(reading))
+    fitted = model.settings if isinstance(model, Model) else None
+    whole = open_table(data, reading_from(reading, fitted))
     options = screening_options(screen, keep_rows, drop_rows)
     if isinstance(model, Model):
         _refuse(_("a model"), target=target, assessment_level=assessment_level)
@@ -117,7 +120,7 @@ def _by_model(
     table = with_model_columns(model, whole, *[by] if by in whole.columns else [])
     screening = screening_for(model, table, lambda: table.batches(table.columns), options)
     held = held_out(model, table, screening, by, latest)
-    code = by in model.features and not is_ordered(model, (by or "",))
+    code = by in model.features and is_code(model, by or "")
     return _Valued(held, table, model.target, table.columns[by] if by else None, code)
 
 
@@ -142,10 +145,11 @@ def _as_assessed(
     if options.screen is None:
         options = replace(options, screen=True)
     screening = rule.screen(design, lambda: table.batches(c.name for c in design.needed), options)
-    sales = Batch.joined(list(table.batches({target, name, *([column.name] if column else [])})))
+    batches = list(table.batches({target, name, *([column.name] if column else [])}))
+    sales = Batch.joined(batches)
     prices, values = sales.numbers[target], sales.numbers[name] / (level or 1)
     priced = (prices > 0) & np.isfinite(prices)
-    counts = Counts.of(priced, screening)
+    counts = Counts.of(priced, screening, sum(b.size - b.included().size for b in batches))
     market = priced & ~screening.excludes(range(sales.size))
     estimates = np.where(values > 0, values, np.nan)[market]  # a zero is a parcel not assessed
     if market.any() and not np.isfinite(estimates).any():

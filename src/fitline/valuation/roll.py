@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fitline.arrays import Integers
 from fitline.data.threads import in_threads
+from fitline.errors import FitlineError
 from fitline.formatting import amount, text_table
 from fitline.io.batch import Batch, date_text
-from fitline.io.table import open_table
+from fitline.io.table import Table, open_table
 from fitline.io.writing import write_table
 from fitline.messages import _
 from fitline.methods.options import reading_from
@@ -22,7 +24,7 @@ from fitline.model.prediction import Predictions, Request, predict_batch
 from fitline.valuation.appraisal import Valuer, check_count, need_sales
 from fitline.valuation.home import read_date, sale_date
 from fitline.valuation.sales import label_cells, label_columns
-from fitline.valuation.screened import Rows
+from fitline.valuation.screened import Rows, parcel_column
 
 PART_ROWS = 5_000
 SHOWN_ROWS = 10
@@ -33,7 +35,7 @@ class Roll:
     """One entry for each parcel, in order; NaN where there is no value."""
 
     date: str | None  # ISO; None if the model knows no dates
-    first_row: int  # in the roll's data, from 1
+    rows: Integers  # in the roll's data, from 1
     parcels: pl.DataFrame  # as they were read
     labels: list[str]  # the columns that name a parcel
     predictions: Predictions
@@ -64,6 +66,7 @@ class Roll:
         ranks = zip(*(part.comparables or () for part in parts), strict=True)
         return replace(
             parts[0],
+            rows=np.concatenate([part.rows for part in parts]),
             parcels=pl.concat([part.parcels for part in parts], how="diagonal_relaxed"),
             predictions=Predictions.joined([part.predictions for part in parts]),
             comparables=[pl.concat(rank) for rank in ranks] or None,
@@ -92,10 +95,10 @@ class Roll:
         """What `fitline value --roll --json` prints."""
         cells = label_cells(self.parcels, self.labels)
         names = [{}] * len(self) if cells is None else cells.to_dicts()
-        records = zip(names, self._figures().to_dicts(), self.flags, strict=True)
+        records = zip(self.rows.tolist(), names, self._figures().to_dicts(), self.flags, strict=True)
         parcels = [
             {"row": row, "labels": labels, **figures, "flags": flags}
-            for row, (labels, figures, flags) in enumerate(records, self.first_row)
+            for row, labels, figures, flags in records
         ]
         ranks = (sales.to_dicts() for sales in self.comparables or ())
         for parcel, sales in zip(parcels, zip(*ranks, strict=True), strict=False):
@@ -106,7 +109,7 @@ class Roll:
         rows = [[_("Data row"), _("Value"), _("Lower"), _("Upper")]]
         for at in range(min(len(self), SHOWN_ROWS)):
             figures = (amount(float(part[at])) for part in (self.value, self.lower, self.upper))
-            rows.append([f"{self.first_row + at:,}", *figures])
+            rows.append([f"{self.rows[at]:,}", *figures])
         return text_table(rows, 0) + "\n…" * (len(self) > SHOWN_ROWS)
 
     def _figures(self) -> pl.DataFrame:
@@ -128,7 +131,7 @@ def value_roll(model: Model, roll: Any, sales: Any = None, **options: Any) -> Ro
     level, comparables: the coverage of the intervals, and how many sales each parcel gets.
     screen, keep_rows, drop_rows: overrule the screening of the sales, as in `fit`.
 
-    The options for reading apply to both files.
+    The options for reading apply to both files, but `where` picks parcels alone.
     """
     return Roll.joined(list(roll_parts(model, roll, sales, **options)))
 
@@ -161,25 +164,31 @@ def roll_parts(
     else:
         from fitline.valuation.roll_comparables import RollSearch  # SciPy's tree is slow to import
 
-        search = RollSearch(Valuer(model, sales, **overrules, **reading), until, comparables)
+        valuer = Valuer(model, sales, **overrules, **reading | {"where": None})
+        search = RollSearch(valuer, until, comparables)
 
-    def valued(batch: Batch) -> Roll:
+    def valued(batch: Batch, rows: Integers) -> Roll:
         assert batch.raw is not None
         batch.numbers.update({name: np.full(batch.size, day) for name, day in today.items()})
         predictions = predict_batch(model, batch, request)
         found = search.comparables(batch, predictions.prediction) if search else None
         as_of = date_text(today[clock]) if clock else None
-        return Roll(as_of, batch.start + 1, batch.raw, labels, predictions, found)
+        return Roll(as_of, rows, batch.raw, labels, predictions, found)
 
-    parts = (
-        replace(batch.take(slice(at, at + PART_ROWS)), start=batch.start + at)
-        for batch in table.batches(table.columns, raw=True)
-        for at in range(0, batch.size, PART_ROWS)
-    )
     # What reading skipped is known only at the end, so the last part waits for it.
-    results = in_threads(partial(valued, part) for part in parts)
-    last = next(results)
+    results = in_threads(partial(valued, *part) for part in _parts(table))
+    if (last := next(results, None)) is None:
+        raise FitlineError(_("{file} has no parcel to value."), file=table.name)
     for result in results:
         yield last
         last = result
     yield replace(last, notes=[note.describe() for note in table.notes])
+
+
+def _parts(table: Table) -> Iterator[tuple[Batch, Integers]]:
+    """The parcels that no condition excludes, with their data rows."""
+    for batch in table.batches(table.columns, raw=True):
+        wanted = np.arange(batch.size) if batch.excluded is None else np.flatnonzero(~batch.excluded)
+        for at in range(0, len(wanted), PART_ROWS):
+            part = wanted[at : at + PART_ROWS]
+            yield batch.take(part), batch.start + part + 1

@@ -30,8 +30,7 @@ def screening_options(screen: bool | None, keep_rows: Rows, drop_rows: Rows) -> 
 
 
 def summary_of(model: Model) -> ScreeningSummary | None:
-    summary: ScreeningSummary | None = getattr(model.details, "screening", None)
-    return summary
+    return model.auto.screening if model.auto else None
 
 
 def with_model_columns(model: Model, table: Table, *others: str) -> Table:
@@ -44,8 +43,14 @@ def with_model_columns(model: Model, table: Table, *others: str) -> Table:
                 "Use sales with the columns that the model was fitted on, or rename them."
             ).format(file=table.name, absent=listing(absent), present=listing(table.columns))
         )
-    every = [*map(table.column, others), *_judged_by(model, table), *columns]
+    every = [*map(table.column, others), *parcel_column(model, table), *_judged_by(model, table), *columns]
     return open_table(table, columns=list({column.name: column for column in every}.values()))
+
+
+def parcel_column(model: Model, table: Table) -> list[Column]:
+    """The column by which the model knows a parcel's earlier sale, if both have it."""
+    earlier = model.auto.earlier if model.auto else None
+    return [earlier.column] if earlier and locate(earlier.column, table.columns) else []
 
 
 def screening_for(
