@@ -65,7 +65,9 @@ def test_columns_that_measure_one_thing_make_one_line(valuer):
 def test_a_total_and_its_parts_make_one_line_whatever_their_names(market):
     frame = market.rename(columns={"living_sf": "a", "above_sf": "b", "basement_sf": "c"})
     model = fitline.fit("log(price) ~ log(a) + b + c + beds + lot_sf", frame)
-    assert set(fitline.value(model, {}, frame).attributions) == {
+    assert set(
+        fitline.value(model, frame[list(model.features)].iloc[0].to_dict(), frame).attributions
+    ) == {
         ("a", "b", "c"),
         ("beds",),
         ("lot_sf",),
@@ -192,6 +194,24 @@ def test_the_page_names_the_home_and_shows_what_was_assumed(valuer):
     assert f"{result.indicated_value:,.0f}" in page
 
 
+def test_a_parcels_earlier_sale_is_one_reason_and_the_roll_agrees():
+    rng, count = np.random.default_rng(0), 900
+    homes = pd.DataFrame({"parcel_id": [f"P{n:04}" for n in range(count)]})
+    homes = homes.assign(area=rng.uniform(60, 200, count), charm=rng.normal(0, 0.15, count))
+    sales = pd.concat([homes, homes[:500]], ignore_index=True)
+    days = np.r_[rng.integers(0, 500, count), rng.integers(900, 1400, 500)]
+    sales["date"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D")
+    sales["price"] = 3000 * sales.area * np.exp(sales.pop("charm") + rng.normal(0, 0.04, 1400))
+    model = fitline.fit(sales, "price", auto=True)
+    home = homes.loc[homes.charm.idxmax(), ["parcel_id", "area"]].to_dict()
+    result, unnamed = fitline.value(model, home), fitline.value(model, {"area": home["area"]})
+    assert result.value > 1.1 * unnamed.value
+    assert result.to_dict()["attributions"]["(earlier sale)"] > 0
+    assert result.typical_value + sum(result.attributions.values()) == pytest.approx(result.value)
+    assert fitline.value_roll(model, pd.DataFrame([home])).value[0] == pytest.approx(result.value)
+    assert result.name == home["parcel_id"] and not result.notes
+
+
 @pytest.fixture(scope="module")
 def parcels(market):
     return market.drop(columns="price")[:60]
@@ -225,6 +245,10 @@ def test_a_parcel_with_no_value_or_no_sales_keeps_its_row(valuer, market, parcel
     roll = fitline.value_roll(valuer.model, table, market)
     assert roll.to_list()[1]["value"] is None and roll.to_list()[1]["comparables"] == []
     assert "invalid:lot_sf" in roll.frame()["flags"][1]
+    table.iloc[2, 1:] = None
+    assert fitline.value_roll(valuer.model, table).flags[2] == ["no_data"]
+    picked = fitline.value_roll(valuer.model, parcels, market, where="beds == 2")
+    assert picked.rows.tolist() == (np.flatnonzero(parcels.beds == 2) + 1).tolist()
     early = fitline.value_roll(valuer.model, parcels, market, date="2020-01-01").to_list()
     assert early[0]["value"] > 0 and early[0]["comparables"] == []
 

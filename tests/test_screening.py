@@ -105,6 +105,18 @@ def test_no_screened_deed_is_a_comparable_unless_it_is_kept_or_chosen(deeds, sal
     assert not rows() & rows(drop_rows=rows())
 
 
+def test_an_automatic_fit_lists_its_rows_and_remembers_what_was_overruled(deeds, tmp_path):
+    frame = deeds.assign(price=deeds.price.mask(deeds.index.isin([449, 450]), deeds.price * 0.5))
+    fitline.fit(frame, "price", auto=True, keep_rows=[400, 451]).save(tmp_path / "m.json")
+    model = fitline.load(tmp_path / "m.json")
+    found = by_reason(fitline.screen(frame, model=model))
+    assert model.account.rows_used == 600 - 244
+    assert found["bulk"] == [301, 302, 303] and "too_low" not in found
+    assert 450 in found["down_weighted"] and 451 not in found["down_weighted"]
+    other = fitline.screen(frame[::-1], model=model)  # its row numbers mean other sales
+    assert other.counts["too_low"] == 1 and "not the model's own" in other.notes[0]
+
+
 def test_the_command_lists_and_exports_the_rows(cli, deeds, tmp_path):
     deeds.to_csv(tmp_path / "deeds.csv", index=False)
     words = ["screen", tmp_path / "deeds.csv", "--target", "price", "--keep-rows", "1-240"]

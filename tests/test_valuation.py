@@ -101,8 +101,8 @@ def test_every_column_of_figures_adds_up(auto, curved, home, automatic):
     assert printed == round(result.value)
     assert result.lower < result.value < result.upper
     for sale in result.to_dict()["comparables"]:  # a log model keeps each sale's own ratio
-        own = valuer.model.predict(sale["home"])[0]
-        assert sale["adjusted_price"] / result.value == pytest.approx(sale["price"] / own)
+        own, shown = (valuer.model.predict(r["home"])[0] for r in (sale, result.to_dict()))
+        assert sale["adjusted_price"] / shown == pytest.approx(sale["price"] / own)
 
 
 def test_a_home_that_is_typical_has_no_reasons(curved):
@@ -131,15 +131,18 @@ def test_a_date_moves_the_value_and_bars_later_sales(auto):
     assert auto.value(PLACED, date="2001-01-01").comparables == []
 
 
-def test_what_is_left_out_follows_similar_sales_and_widens_the_interval(auto):
+def test_what_is_left_out_follows_the_rest_and_widens_the_interval(auto):
     result = auto.value({"area": 190, "district": "Northgate", "age": ""})
     record = result.to_dict()
     assert set(record["assumed"]) == PLACED.keys() - {"area", "district"}
     assert record["home"]["rooms"] >= 5 > record["typical"]["rooms"]
     assert record["home"]["latitude"] == pytest.approx(46 + 4.2 / 111.2, abs=0.015)
     whole = auto.value(record["home"])
-    assert whole.value == pytest.approx(result.value)
-    assert result.lower < whole.lower < whole.upper < result.upper
+    assert whole.value == pytest.approx(result.value, rel=0.05)
+    assert result.upper / result.lower > whole.upper / whole.lower
+    blanks = dict.fromkeys(PLACED) | {"area": 190, "district": "Northgate", "date": result.date}
+    predicted = auto.model.predict_interval(blanks)
+    assert [result.value, result.upper] == pytest.approx([*predicted.prediction, *predicted.upper])
 
 
 @pytest.mark.parametrize("with_sales", [True, False])
@@ -152,6 +155,24 @@ def test_intervals_cover_when_little_is_given(sales, with_sales):
     assert 0.83 <= np.mean(covered) <= 0.97
 
 
+def test_a_format_1_model_assumes_typical_values_and_widens_its_interval():
+    model = fitline.load(Path(__file__).with_name("models") / "format-1-houses.json")
+    result = fitline.value(model, {"rooms": 2})
+    whole = fitline.value(model, result.to_dict()["home"])
+    assert result.home["area"] == result.typical["area"]
+    assert result.value == pytest.approx(whole.value)
+    assert result.lower < whole.lower < whole.upper < result.upper
+
+
+def test_sales_with_missing_values_are_adjusted_in_full(sales):
+    frame = sales.assign(age=sales.age.mask(sales.index % 3 == 0))
+    model = fitline.fit(frame, "price", features=["area", "age", "rooms", "district"])
+    result = fitline.value(model, HOME, frame, choose="1-6")
+    for sale in result.to_dict()["comparables"]:
+        residual = sale["price"] - model.predict(sale["home"])[0]
+        assert sale["adjusted_price"] == pytest.approx(result.value + residual)
+
+
 def test_a_level_that_few_sales_share_still_places_the_home():
     rng = np.random.default_rng(0)
     estate = np.repeat(np.arange(300), 3)
@@ -160,9 +181,8 @@ def test_a_level_that_few_sales_share_still_places_the_home():
     frame.loc[frame.estate == "e97", "area"] = [50, 51, 52]  # none is like the home
     frame["price"] = 500 + 30 * frame.area - 10 * frame.km + rng.normal(0, 10, 900)
     model = fitline.fit(frame, "price", features=["estate", "area", "km"], method="ridge")
-    assert (
-        fitline.value(model, {"estate": "e97", "area": 149}, frame).home["km"] == frame.km[3 * 97]
-    )
+    home = fitline.value(model, {"estate": "e97", "area": 149}, frame).home
+    assert home["km"] == pytest.approx(frame.km[3 * 97], abs=0.01)
 
 
 def test_large_adjustments_are_marked():
@@ -250,8 +270,8 @@ def test_an_interval_below_zero_is_remarked_on(houses):
 @pytest.mark.parametrize("area", [70, 100, 130, 160])
 def test_an_assumed_place_lies_in_the_assumed_district(auto, sales, area):
     home = auto.value({"area": area}).home
-    there = sales[(sales.latitude == home["latitude"]) & (sales.longitude == home["longitude"])]
-    assert home["district"] in set(there.district.str.lower())
+    apart = np.hypot(sales.latitude - home["latitude"], sales.longitude - home["longitude"])
+    assert home["district"] == sales.district[apart.idxmin()].lower().replace(" ", "")
 
 
 def test_an_address_placed_in_another_city_gets_no_wild_value(auto, sales):

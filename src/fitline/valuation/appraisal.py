@@ -1,7 +1,6 @@
 """Valuing one home: the figure, its reasons, and the comparable sales."""
 
 from collections.abc import Mapping
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -11,14 +10,13 @@ from fitline.io.batch import date_text
 from fitline.io.guessing import checks_guesses
 from fitline.messages import _
 from fitline.methods.options import reading_from
-from fitline.model.effects import Attribute, Row, batch_of, coordinates, scores, typical_row
+from fitline.model.effects import Row, coordinates, scores, typical_row
+from fitline.model.inputs import optional_columns
 from fitline.model.model import Model
-from fitline.model.prediction import Request, explain_flag, predict_batch
 from fitline.screening.overrules import row_numbers
 from fitline.spelling import Option
 from fitline.valuation.adjusting import Adjuster, by_size
-from fitline.valuation.assuming import Assumer
-from fitline.valuation.attribution import Attribution, as_score, in_money
+from fitline.valuation.attribution import Attribution, in_money
 from fitline.valuation.bracketing import SHORTLIST, bracketing, sides_of
 from fitline.valuation.home import read_date, read_home
 from fitline.valuation.likeness import Likeness
@@ -28,6 +26,7 @@ from fitline.valuation.rates import read_rates
 from fitline.valuation.results import Appraisal, Choices
 from fitline.valuation.sales import Pool, Sale, Sales, Until
 from fitline.valuation.screened import Rows, screening_options
+from fitline.valuation.subject import value_subject
 
 MAX_COMPARABLES = 20
 
@@ -46,7 +45,7 @@ def value(
     rates: Mapping[str, object] | None = None,
     **options: Any,
 ) -> Appraisal:
-    """Value one home, given as a dict by column; attributes that it lacks are assumed typical.
+    """Value one home, given as a dict by column; attributes that it lacks are assumed.
 
     sales: a file or table in which to find comparable sales.
     date: the day to value it as of; by default, that of the model's latest sale.
@@ -92,12 +91,11 @@ class Valuer:
         **reading: Any,
     ) -> None:
         self.model, self.likeness = model, Likeness(model)
-        self.sales = self.assumer = self.market = None
+        self.sales = self.market = None
         if sales is not None:
             settings = reading_from(reading, model.settings)
             options = screening_options(screen, keep_rows, drop_rows)
             self.sales = Sales(model, self.likeness, sales, settings, options)
-            self.assumer = Assumer(self.sales)
         else:
             need_sales(screen=screen, keep_rows=keep_rows, drop_rows=drop_rows, **reading)
         self.lines = Lines(model, self.sales.sample if self.sales else None)
@@ -107,6 +105,8 @@ class Valuer:
             self.typical[self.date_column] = model.column_stats.extents[self.date_column].high
             if self.sales:
                 self.market = Market(model, self.lines, self.typical, self.sales.sample)
+        self._labels = [column.name for column in optional_columns(model)]
+        self._labels += self.sales.labels if self.sales else []
         self.attribution = Attribution(model, self.lines.all)
         self._adjuster = Adjuster(self.lines, self.attribution, self.market)
 
@@ -132,29 +132,20 @@ class Valuer:
         rates: Mapping[str, object] | None = None,
     ) -> Appraisal:
         """As `fitline.value`."""
-        model, request, clock = self.model, Request(level), self.date_column
+        model, clock = self.model, self.date_column
         choices = self._choices(comparables, choose, reject, rates)
-        given, absent, unused = read_home(
-            model, home, date, self.sales.labels if self.sales else ()
-        )
+        given, absent, unused = read_home(model, home, date, self._labels)
         if clock in given and np.isnan(given[clock]):
             del given[clock]
         until = (clock, float(given[clock])) if clock and clock in given else None
         typical = self.typical | dict([until] if until else [])
         assumed = [attribute for attribute in absent if attribute != (clock,)]
-        row, guessed = typical | given, None
-        if self.assumer and assumed and given.keys() - {clock}:
-            guessed = self.assumer.completed(row, assumed, until)
-        row, doubt = guessed or (row, self._doubt(assumed))
-        predicted = predict_batch(model, batch_of(model, [row]), request)
-        figure, flags = float(predicted.prediction[0]), predicted.flags[0]
-        if not np.isfinite(figure):
-            reasons = " ".join(explain_flag(model, flag) for flag in flags)
-            raise FitlineError(_("This home cannot be valued. {reasons}").format(reasons=reasons))
-
+        subject = value_subject(self.likeness, typical | given, assumed, unused, level)
+        row, figure = subject.home, subject.value
         starts, parts = self.attribution.between([typical], row)
-        amounts = in_money(model.design, float(starts[0]), parts[0]).tolist()
-        attributions = by_size(dict(zip(self.lines.all, amounts, strict=True)))
+        steps = dict(zip(self.lines.all, parts[0].tolist(), strict=True)) | subject.extras
+        amounts = in_money(model.design, float(starts[0]), np.array([*steps.values()]))
+        attributions = by_size(dict(zip(steps, amounts.tolist(), strict=True)))
         attributions.pop((clock or "",), None)  # both homes are valued on the same day
         compared = nearby = None
         if self.sales:
@@ -164,10 +155,10 @@ class Valuer:
         return Appraisal(
             lines=self.lines,
             label=str(label or "").strip() or None,
-            labels={n: unused.pop(n) for n in list(unused) if self._names_a_home(n)},
+            labels={n: unused.pop(n) for n in list(unused) if n in self._labels},
             value=figure,
-            lower=self._widened(figure, float(predicted.lower[0]), doubt, level),
-            upper=self._widened(figure, float(predicted.upper[0]), doubt, level),
+            lower=subject.lower,
+            upper=subject.upper,
             level=level,
             date=date_text(float(row[clock])) if clock else None,
             home=row,
@@ -175,9 +166,8 @@ class Valuer:
             typical_value=float(model.design.restore(starts)[0]),
             attributions=attributions,
             assumed=assumed,
-            from_sales=guessed is not None,
             unused=list(unused),
-            flags=[flag for flag in flags if flag.partition(":")[2] in {"", *given}],
+            flags=subject.flags,
             comparables=compared,
             dated=until is not None,
             choices=choices,
@@ -185,9 +175,6 @@ class Valuer:
             nearby=nearby.batch if nearby else None,
             market=self.market,
         )
-
-    def _names_a_home(self, name: str) -> bool:
-        return bool(self.sales and name in self.sales.labels)
 
     def _choices(
         self, count: int, choose: Rows, reject: Rows, rates: Mapping[str, object] | None
@@ -210,8 +197,7 @@ class Valuer:
         """The comparables, and the shortlist from which they come."""
         assert self.sales
         model, chosen = self.model, choices.chosen
-        every = dict.fromkeys(self.likeness.spreads, 0.0)
-        pool = self.sales.shortlist(home, every, SHORTLIST, until, chosen + choices.rejected)
+        pool = self.sales.shortlist(home, SHORTLIST, until, chosen + choices.rejected)
         if chosen:
             pool = Pool.joined([self.sales.chosen(chosen), pool])
         prices = pool.batch.numbers[model.target]
@@ -229,25 +215,6 @@ class Valuer:
         sides = sides_of(pool.batch, np.arange(len(valid))[None], ours)
         picks = bracketing(sides, usable[None], max(count, len(chosen)), len(chosen))[0]
         return [pool.sale(model, index) for index in picks[picks >= 0].tolist()], pool
-
-    def _doubt(self, assumed: list[Attribute]) -> float:
-        """The variance that taking the market's typical values adds, on the fitted scale.
-
-        Good features come together, so effects vary more as a sum than one by one.
-        """
-        goodness, spreads = self.model.goodness, self.likeness.spreads
-        apart = sum(spread**2 for spread in spreads.values())
-        together = (goodness.tss - goodness.rss) / goodness.weight if goodness.intercept else 0
-        return sum(spreads[a] ** 2 for a in assumed) * max(together / (apart or 1), 1)
-
-    def _widened(self, figure: float, end: float, doubt: float, level: float) -> float | None:
-        """An end of the interval, with the variance of the assumed attributes added."""
-        if not np.isfinite(end) or not doubt:
-            return end if np.isfinite(end) else None
-        centre = as_score(self.model.design, figure)
-        reach = as_score(self.model.design, end) - centre
-        wider = np.hypot(reach, NormalDist().inv_cdf((1 + level) / 2) * np.sqrt(doubt))
-        return float(self.model.design.restore(np.array([centre + np.copysign(wider, reach)]))[0])
 
 
 def check_count(*counts: int) -> None:

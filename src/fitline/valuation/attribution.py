@@ -6,10 +6,11 @@ from itertools import combinations
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.design.block import MISSING
 from fitline.design.design import Design
 from fitline.errors import FitlineError
 from fitline.messages import _
-from fitline.model.effects import Attribute, Row, batch_of, scores
+from fitline.model.effects import Attribute, Row, assumed, batch_of, scores
 from fitline.model.model import Model
 
 MAX_TOGETHER = 10
@@ -45,6 +46,20 @@ class Attribution:
 
     def between(self, others: Sequence[Row], home: Row) -> tuple[Floats, Floats]:
         """The score of each of `others`, and each attribute's part of the way from it to `home`."""
+        rows = [*others, home]
+        filled = [row | assumed(self.model, row) if _missing(row) else row for row in rows]
+        starts, parts = self._shapley(filled[:-1], filled[-1])
+        if any(map(_missing, rows)):
+            # A missing value may have an effect of its own, which goes to its attribute.
+            raw = scores(self.model, batch_of(self.model, rows))
+            own = raw - scores(self.model, batch_of(self.model, filled))
+            lacking = np.array([[_missing(row, a) for a in self.attributes] for row in rows], float)
+            shares = own[:, None] * lacking / np.maximum(lacking.sum(axis=1, keepdims=True), 1)
+            starts, parts = raw[:-1], parts + shares[-1] - shares[:-1]
+        return starts, parts
+
+    def _shapley(self, others: Sequence[Row], home: Row) -> tuple[Floats, Floats]:
+        """For rows with no value left to impute, which would change as the others do."""
         batch = batch_of(self.model, [*others, home])
         own = np.arange(len(others))[:, None]
         differs = np.zeros((len(others), len(self.attributes)), bool)
@@ -83,6 +98,10 @@ def as_score(design: Design, price: float) -> float:
 def as_scores(design: Design, prices: Floats) -> Floats:
     with np.errstate(divide="ignore", invalid="ignore"):
         return design.target_term.evaluate({design.target.name: prices})[:, 0]
+
+
+def _missing(row: Row, names: Attribute = ()) -> bool:
+    return any(row[name] != row[name] or row[name] == MISSING for name in names or row)
 
 
 def _subsets(team: tuple[int, ...]) -> list[tuple[int, ...]]:

@@ -9,12 +9,11 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.design.encoding import levels_of
 from fitline.design.hashing import uniform
-from fitline.design.sketch import SHARES
 from fitline.io.batch import Batch
 from fitline.model.effects import Attribute, Sweep, batch_of, is_ordered, quantiles, sweeps
 from fitline.model.model import Model
 
-Position = tuple[Floats, ...]  # a number's effect and rank; a level's effect and code; north, east
+Position = tuple[Floats, ...]  # a number's effect; a level's effect and code; north, east
 KM_PER_DEGREE = 111.2
 NEIGHBOURHOOD_LEVELS = 20
 
@@ -50,7 +49,7 @@ class Likeness:
         axes: list[Floats] = []
         for attribute, position in positions.items():
             if attribute not in self.level_scores:
-                axes += position[: len(attribute)]
+                axes += position
                 continue
             # Each level lies at a random place in a square, where points are 2/3 apart on average.
             side = 1.5 * self._other_level(attribute)
@@ -62,23 +61,17 @@ class Likeness:
         self,
         sales: dict[Attribute, Position],
         home: dict[Attribute, Position],
-        known: dict[Attribute, float],
         shape: int | tuple[int, ...],
     ) -> Floats:
-        """From homes to sales, whose positions broadcast to `shape`, on the `known` attributes.
-
-        Each has an extra weight beside it, for its level or its rank.
-        """
+        """From homes to sales, whose positions broadcast to `shape`."""
         total = np.zeros(shape)
-        for attribute, extra in known.items():
-            theirs, ours, spread = sales[attribute], home[attribute], self.spreads[attribute]
+        for attribute, spread in self.spreads.items():
+            theirs, ours = sales[attribute], home[attribute]
             apart = np.abs(theirs[0] - ours[0])
             if len(attribute) > 1:
                 apart, spread = np.sqrt(apart**2 + (theirs[1] - ours[1]) ** 2), 4 * spread
             elif attribute in self.level_scores:
-                apart += (theirs[1] != ours[1]) * (self._other_level(attribute) + 2 * extra)
-            elif extra:
-                apart += 3 * extra * np.abs(theirs[1] - ours[1])
+                apart += (theirs[1] != ours[1]) * self._other_level(attribute)
             np.copyto(apart, spread, where=np.isnan(apart))
             total += apart
         return total
@@ -101,13 +94,11 @@ class Likeness:
             offsets = (batch.numbers[n] - (self.model.features[n].mean or 0) for n in attribute)
             return tuple(offset * rate for offset, rate in zip(offsets, scale, strict=True))
         values = batch.numbers[name]
-        position, rank = (
-            np.interp(values, quantiles(self.model, name), y) for y in (scale, SHARES)
-        )
+        position = np.interp(values, quantiles(self.model, name), scale)
         feature = self.model.features[name]
         if feature.column.kind == "date":
             position += (values - (feature.high or 0)) * self.noise / 2
-        return position, rank
+        return (position,)
 
     def _scale(self, attribute: Attribute, sweep: Sweep) -> Floats:
         """For a number, how far its effect has moved by each quantile; for a map, two rates."""

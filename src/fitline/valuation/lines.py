@@ -18,6 +18,9 @@ from fitline.model.model import Model
 from fitline.valuation.home import sale_date
 
 Line = tuple[str, ...]  # its columns
+# Two lines among a home's reasons that stand for no column.
+EARLIER_SALE: Line = ("(earlier sale)",)
+AVERAGED: Line = ("(averaged over the unknown)",)
 
 AREA = (
     r"area|sq ?(ft|f|m)|square|\bsf\d?\b|size|surface|superficie|fläche|m2|acre|面积|面積|平米|平方"
@@ -76,12 +79,15 @@ class Lines:
 
     def parts(self, line: Line) -> list[Attribute]:
         """The line's attributes: its columns, with latitude and longitude as one."""
+        if line in (EARLIER_SALE, AVERAGED):
+            return []
         pair = coordinates(self.model) if line[0] in self.location else ()
         return list(dict.fromkeys(pair if name in pair else (name,) for name in line))
 
     def title(self, line: Line) -> str:
         if len(line) == 1:
-            return line[0]
+            extras = {EARLIER_SALE: _("Its earlier sale"), AVERAGED: _("Allowance for the unknown")}
+            return extras.get(line, line[0])
         if line[0] in self.location:
             return _("Location")
         titles = {

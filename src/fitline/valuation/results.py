@@ -87,7 +87,6 @@ class Appraisal:
     typical_value: float
     attributions: dict[Line, float]  # the largest first
     assumed: list[Attribute]  # left out by the caller
-    from_sales: bool  # whether those are typical of similar sales, or else of the market
     unused: list[str]  # given by the caller, but not in the model
     flags: list[str]  # as of a prediction
     comparables: list[Comparable] | None  # None without sales

@@ -10,21 +10,24 @@ import numpy as np
 import polars as pl
 
 from fitline.arrays import Integers
+from fitline.data.new_rows import absent_notes, new_batches, open_new_rows
 from fitline.data.threads import in_threads
+from fitline.design.block import is_missing
 from fitline.errors import FitlineError
 from fitline.formatting import amount, text_table
 from fitline.io.batch import Batch, date_text
-from fitline.io.table import Table, open_table
+from fitline.io.table import open_table
 from fitline.io.writing import write_table
 from fitline.messages import _
 from fitline.methods.options import reading_from
 from fitline.model.inputs import optional_columns
 from fitline.model.model import Model
-from fitline.model.prediction import Predictions, Request, predict_batch
+from fitline.model.new_rows import can_assume, predict_rows
+from fitline.model.prediction import Predictions, Request
 from fitline.valuation.appraisal import Valuer, check_count, need_sales
 from fitline.valuation.home import read_date, sale_date
 from fitline.valuation.sales import label_cells, label_columns
-from fitline.valuation.screened import Rows, parcel_column
+from fitline.valuation.screened import Rows
 
 PART_ROWS = 5_000
 SHOWN_ROWS = 10
@@ -95,7 +98,9 @@ class Roll:
         """What `fitline value --roll --json` prints."""
         cells = label_cells(self.parcels, self.labels)
         names = [{}] * len(self) if cells is None else cells.to_dicts()
-        records = zip(self.rows.tolist(), names, self._figures().to_dicts(), self.flags, strict=True)
+        records = zip(
+            self.rows.tolist(), names, self._figures().to_dicts(), self.flags, strict=True
+        )
         parcels = [
             {"row": row, "labels": labels, **figures, "flags": flags}
             for row, labels, figures, flags in records
@@ -154,9 +159,13 @@ def roll_parts(
     check_count(comparables)
     until = None if date is None else read_date(model, date)
     today = {clock: until[1] if until else model.column_stats.extents[clock].high} if clock else {}
-    whole = open_table(roll, reading_from(reading))
-    undated = [column for column in model.design.columns if column.name != clock]
-    table = open_table(whole, columns=undated, optional=optional_columns(model))
+    settings = replace(reading_from(reading), every_row=True)
+    whole = open_table(roll, settings)
+    undated = replace(
+        model.design, columns=tuple(c for c in model.design.columns if c.name != clock)
+    )
+    optional, assumable = optional_columns(model), partial(can_assume, model)
+    table = open_new_rows(undated, whole, settings, optional, assumable)
     labels = label_columns(model, whole)
     overrules: dict[str, Any] = {"screen": screen, "keep_rows": keep_rows, "drop_rows": drop_rows}
     if sales is None:
@@ -169,26 +178,35 @@ def roll_parts(
 
     def valued(batch: Batch, rows: Integers) -> Roll:
         assert batch.raw is not None
-        batch.numbers.update({name: np.full(batch.size, day) for name, day in today.items()})
-        predictions = predict_batch(model, batch, request)
+        # A row with no values gets no date either, and so no value.
+        blank = np.full(batch.size, bool(undated.columns))
+        for column in undated.columns:
+            blank &= is_missing(batch, column.name)
+        batch.numbers.update({name: np.where(blank, np.nan, day) for name, day in today.items()})
+        predictions = predict_rows(model, batch, request)
         found = search.comparables(batch, predictions.prediction) if search else None
         as_of = date_text(today[clock]) if clock else None
         return Roll(as_of, rows, batch.raw, labels, predictions, found)
 
     # What reading skipped is known only at the end, so the last part waits for it.
-    results = in_threads(partial(valued, *part) for part in _parts(table))
+    results = in_threads(
+        partial(valued, *part) for part in _parts(new_batches(undated, table, raw=True))
+    )
     if (last := next(results, None)) is None:
         raise FitlineError(_("{file} has no parcel to value."), file=table.name)
     for result in results:
         yield last
         last = result
-    yield replace(last, notes=[note.describe() for note in table.notes])
+    yield replace(
+        last, notes=[note.describe() for note in (*table.notes, *absent_notes(undated, table))]
+    )
 
 
-def _parts(table: Table) -> Iterator[tuple[Batch, Integers]]:
+def _parts(batches: Iterator[Batch]) -> Iterator[tuple[Batch, Integers]]:
     """The parcels that no condition excludes, with their data rows."""
-    for batch in table.batches(table.columns, raw=True):
-        wanted = np.arange(batch.size) if batch.excluded is None else np.flatnonzero(~batch.excluded)
+    for batch in batches:
+        wanted = np.arange(batch.size)
+        wanted = wanted if batch.excluded is None else wanted[~batch.excluded]
         for at in range(0, len(wanted), PART_ROWS):
             part = wanted[at : at + PART_ROWS]
             yield batch.take(part), batch.start + part + 1

@@ -63,7 +63,7 @@ class RollSearch:
     def _picks(self, homes: Batch, values: Floats) -> Integers:
         """Each home's sales, as indices into the pool. Few need the longer shortlist."""
         positions, size = self.valuer.likeness.positions(homes), self.valuer.lines.size
-        points, known = self._points(positions), dict.fromkeys(positions, 0.0)
+        points = self._points(positions)
         figures = {self.model.target: values} | {n: homes.numbers[n] for n in [size] if n}
         parcels = self._parcels(homes)
         picks = np.full((homes.size, self.count), -1)
@@ -76,7 +76,7 @@ class RollSearch:
                 near = np.sort(near, axis=1)  # so that the earlier of two equal sales comes first
                 theirs = _gathered(self.pool.positions, near)
                 ours = _gathered(positions, rows[:, None])
-                apart = self.valuer.likeness.distances(theirs, ours, known, near.shape)
+                apart = self.valuer.likeness.distances(theirs, ours, near.shape)
                 near = np.take_along_axis(near, np.argsort(apart, axis=1, kind="stable"), 1)
                 usable = np.ones(near.shape, bool)
                 for own, sold in parcels:

@@ -95,20 +95,13 @@ class Sales:
             raise no_prices(model.target, self.table)
         self.sample = drawn.batch.take(np.argsort(drawn.indices))  # in an order that is random
 
-    def shortlist(
-        self,
-        home: Row,
-        known: dict[Attribute, float],
-        count: int,
-        until: Until,
-        rejected: Collection[int] = (),
-    ) -> Pool:
-        """The nearest sales, the nearest first. `known` is as for `Likeness.distances`."""
+    def shortlist(self, home: Row, count: int, until: Until, rejected: Collection[int]) -> Pool:
+        """The nearest sales, the nearest first."""
         ours = self.likeness.positions(batch_of(self.model, [home]))
         parts, distances = [], []
         for pool in self.pools():
             indices = np.flatnonzero(pool.sold_by(until) & ~np.isin(pool.rows, list(rejected)))
-            apart = self.likeness.distances(pool.positions, ours, known, pool.batch.size)[indices]
+            apart = self.likeness.distances(pool.positions, ours, pool.batch.size)[indices]
             nearest = _smallest(apart, count)
             parts.append(pool.take(indices[nearest]))
             distances.append(apart[nearest])
@@ -117,12 +110,6 @@ class Sales:
         found = Pool.joined(parts)
         order = np.argsort(np.concatenate(distances), kind="stable")
         return found.take(order[found.usable[order]][:count])
-
-    def nearest(
-        self, home: Row, known: dict[Attribute, float], count: int, until: Until
-    ) -> list[Sale]:
-        found = self.shortlist(home, known, count, until)
-        return [found.sale(self.model, index) for index in range(found.batch.size)]
 
     def chosen(self, rows: Sequence[int]) -> Pool:
         """These rows, screened or not, in this order."""

@@ -11,6 +11,7 @@ from fitline.io.names import locate
 from fitline.io.schema.selection import choose_features
 from fitline.io.table import Table, open_table
 from fitline.messages import _
+from fitline.model.inputs import optional_columns
 from fitline.model.model import Model
 from fitline.screening.overrules import row_numbers
 from fitline.screening.results import Screening, ScreeningSummary
@@ -43,14 +44,9 @@ def with_model_columns(model: Model, table: Table, *others: str) -> Table:
                 "Use sales with the columns that the model was fitted on, or rename them."
             ).format(file=table.name, absent=listing(absent), present=listing(table.columns))
         )
-    every = [*map(table.column, others), *parcel_column(model, table), *_judged_by(model, table), *columns]
-    return open_table(table, columns=list({column.name: column for column in every}.values()))
-
-
-def parcel_column(model: Model, table: Table) -> list[Column]:
-    """The column by which the model knows a parcel's earlier sale, if both have it."""
-    earlier = model.auto.earlier if model.auto else None
-    return [earlier.column] if earlier and locate(earlier.column, table.columns) else []
+    every = {c.name: c for c in (*map(table.column, others), *_judged_by(model, table), *columns)}
+    parcel = [column for column in optional_columns(model) if column.name not in every]
+    return open_table(table, columns=list(every.values()), optional=parcel)
 
 
 def screening_for(

@@ -15,7 +15,7 @@ from fitline.valuation.grid import MARK as MARK
 from fitline.valuation.grid import SHOWN_LINES, assumed_name
 from fitline.valuation.grid import grid as grid
 from fitline.valuation.grid import grid_notes as grid_notes
-from fitline.valuation.lines import Line
+from fitline.valuation.lines import AVERAGED, Line
 from fitline.valuation.results import Appraisal
 
 
@@ -64,7 +64,7 @@ def reasons(appraisal: Appraisal, most: int = SHOWN_LINES) -> list[Reason]:
 def _reason(a: Appraisal, line: Line, amount: float) -> Reason:
     """Of a line with several columns, each that was assumed says so, unless all were."""
     parts = a.lines.parts(line)
-    assumed = all(part in a.assumed for part in parts)
+    assumed = bool(parts) and all(part in a.assumed for part in parts)
 
     def values(row: Row, marking: bool) -> str:
         if len(parts) == 1:
@@ -92,13 +92,13 @@ def notes(appraisal: Appraisal) -> list[str]:
         )
     if a.assumed:
         text = _("Not given, so assumed typical, which widens the interval: {values}.")
-        if a.from_sales:
-            text = _(
-                "Not given, so assumed typical of similar sales, which widens the interval: "
-                "{values}."
-            )
+        if model.design.imputes:
+            text = _("Not given, so assumed from the rest, which widens the interval: {values}.")
         values = "; ".join(f"{title(t)} = {shown(model, t, a.home)}" for t in a.assumed)
         lines.append(text.format(values=values))
+    if AVERAGED in a.attributions:
+        text = _("The value allows for all that these could be, and not for the likeliest alone.")
+        lines[-1] += f" {text}"
     if a.unused:
         lines.append(_("The model does not use {names}.").format(names=listing(a.unused)))
     if codes := a.lines.priced_codes:

@@ -1,0 +1,97 @@
+"""The model's figure for one home, with what it assumes for the attributes that were left out."""
+
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from fitline.design.block import MISSING
+from fitline.errors import FitlineError
+from fitline.io.cells.typed import read_values
+from fitline.messages import _
+from fitline.model.effects import Attribute, Row, assumed, batch_of, is_ordered, quantiles, scores
+from fitline.model.inputs import optional_columns
+from fitline.model.model import Model
+from fitline.model.prediction import Predictions, Request, explain_flag, predict_batch
+from fitline.valuation.attribution import as_score, as_scores
+from fitline.valuation.likeness import Likeness
+from fitline.valuation.lines import AVERAGED, EARLIER_SALE, Line
+
+STEPS = (1, 0.5, 0.25)  # that a column's values may come in, as those of rooms and baths do
+
+
+class Subject(NamedTuple):
+    home: Row  # with a likely value for each attribute that was left out
+    value: float
+    lower: float | None
+    upper: float | None
+    flags: list[str]
+    extras: dict[Line, float]  # on the fitted scale, from the score of `home` to that of `value`
+
+
+def value_subject(
+    likeness: Likeness, row: Row, absent: list[Attribute], cells: dict[str, str], level: float
+) -> Subject:
+    """`row` has the typical value of each `absent` attribute, and `cells` may number the parcel."""
+    model = likeness.model
+    names = [name for attribute in absent for name in attribute]
+    told = row | {name: _gap(model, name) for name in names if model.design.imputes}
+    batch = batch_of(model, [told])
+    for column in optional_columns(model):
+        parcel = read_values([column], cells, strict=False)
+        batch.numbers.update(parcel.numbers)
+        batch.levels.update(parcel.levels)
+    predicted = predict_batch(model, batch, Request(level))
+    figure, flags = float(predicted.prediction[0]), predicted.flags[0]
+    flags = [flag for flag in flags if flag.partition(":")[2] not in names]
+    if not np.isfinite(figure):
+        reasons = " ".join(explain_flag(model, flag) for flag in flags)
+        raise FitlineError(_("This home cannot be valued. {reasons}").format(reasons=reasons))
+    ends, extras = [predicted.lower[0], predicted.upper[0]], {}
+    if model.auto and model.auto.earlier:
+        extras[EARLIER_SALE] = float(model.auto.earlier.premium(batch)[0])
+    if names and model.design.imputes:
+        row = _completed(model, told, {name: row[name] for name in names})
+        extras[AVERAGED] = -float(np.diff(scores(model, batch_of(model, [told, row])))[0])
+    elif names:
+        ends = _widened(likeness, predicted, absent, level)
+    lower, upper = (float(end) if np.isfinite(end) else None for end in ends)
+    return Subject(row, figure, lower, upper, flags, {line: n for line, n in extras.items() if n})
+
+
+def _gap(model: Model, name: str) -> float | str:
+    return np.nan if model.features[name].column.kind in ("number", "date") else MISSING
+
+
+def _completed(model: Model, told: Row, typical: Row) -> Row:
+    """Levels first, and then the numbers that go with them: a place must lie in its district."""
+    levels = [name for name in typical if not is_ordered(model, (name,))]
+    likely = typical | assumed(model, told)
+    row = told | {name: likely[name] for name in levels}
+    likely = typical | assumed(model, row)
+    return row | {n: _rounded(model, n, float(likely[n])) for n in typical if n not in levels}
+
+
+def _rounded(model: Model, name: str, value: float) -> float:
+    """To the steps that the data's own values come in, or else to a thousandth of their range."""
+    seen = quantiles(model, name)
+    finest = 10 ** np.floor(np.log10((seen[-2] - seen[1]) / 1000 or 1e-9))
+    step = next((step for step in STEPS if not (seen % step).any()), finest)
+    return float(np.round(np.round(value / step) * step, 10))
+
+
+def _widened(
+    likeness: Likeness, predicted: Predictions, absent: list[Attribute], level: float
+) -> list[float]:
+    """The interval of a format 1 model, which cannot impute, with typical values' variance added.
+
+    Good features come together, so effects vary more as a sum than one by one.
+    """
+    design, fit, spreads = likeness.model.design, likeness.model.goodness, likeness.spreads
+    apart = sum(spread**2 for spread in spreads.values())
+    together = (fit.tss - fit.rss) / fit.weight if fit.intercept else 0
+    variance = sum(spreads[a] ** 2 for a in absent) * max(together / (apart or 1), 1)
+    centre = as_score(design, predicted.prediction[0])
+    reach = as_scores(design, np.concatenate([predicted.lower, predicted.upper])) - centre
+    wider = np.hypot(reach, NormalDist().inv_cdf((1 + level) / 2) * np.sqrt(variance))
+    return list(design.restore(centre + np.copysign(wider, reach)))
