@@ -10,6 +10,11 @@ METHODS = {
     "lasso": "penalised.Penalised",
     "elasticnet": "penalised.Penalised",
     "gd": "descent.GradientDescent",
+    "huber": "huber.Huber",
+    "quantile": "quantile.Quantile",
+    "forward": "selection.Selection",
+    "backward": "selection.Selection",
+    "subsets": "selection.Selection",
 }
 # Those that another option asks for.
 IMPLIED = {"auto": "auto.Auto", "signed": "penalised.SignedOLS"}

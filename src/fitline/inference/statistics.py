@@ -23,6 +23,7 @@ class FitStatistics:
     tss: float  # about the mean, or about zero without an intercept
     intercept: bool
     rank: int | None = None  # counts the intercept; None where a penalty leaves it undefined
+    least_squares: bool = True  # under another loss, the normal likelihood says nothing
 
     @property
     def df_resid(self) -> int | None:
@@ -40,7 +41,7 @@ class FitStatistics:
 
     @property
     def log_likelihood(self) -> float | None:
-        if not self.rss or not self.df_resid:
+        if not self.rss or not self.df_resid or not self.least_squares:
             return None
         return (self.log_weight - self.count * (math.log(math.tau * self.rss / self.count) + 1)) / 2
 

@@ -1,0 +1,127 @@
+"""Huber regression: squared error for small residuals, and absolute error for large ones.
+
+It solves Σ ψ(r / s) x = 0, where ψ clips at ±1.345 and the scale s is the median absolute residual
+over 0.6745, as statsmodels' `RLM` and R's `rlm` do. A weight says how precise a row is. The steps
+are Newton's, held back towards those of iteratively reweighted least squares until they are safe.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.formatting import figure
+from fitline.messages import _
+from fitline.methods.whitened import SAMPLE_ROWS, Found, OtherLoss, Piece, WhitenedRows
+from fitline.model.details import Details
+
+THRESHOLD = 1.345  # 95% as efficient as least squares when the noise is normal
+NORMAL_MEDIAN = 0.6744897501960817  # of |z|
+MAX_STEPS = 300
+TOLERANCE = 1e-10  # of a step, in standard errors
+ROUNDING = 1e-14  # of the residuals, as a share of their size at the start
+BAND = 0.05  # around the last median, within which the next is first looked for
+
+
+@dataclass(frozen=True)
+class HuberDetails(Details):
+    tag = "huber"
+
+    scale: float
+    clipped: int  # rows beyond the threshold
+    converged: bool
+
+    def describe(self) -> list[str]:
+        text = _("Huber regression: {count:,} rows lie over {limit} from the fit, and count less.")
+        return [text.format(count=self.clipped, limit=figure(THRESHOLD * self.scale, 4))]
+
+    def warnings(self) -> list[str]:
+        text = _("The solver stopped before it reached the optimum, so the fit is approximate.")
+        return [] if self.converged else [text]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Huber(OtherLoss):
+    """A fit that a few wild values of the target cannot pull far."""
+
+    def solve(self, rows: WhitenedRows) -> Found:
+        sample = rows.sample(max(SAMPLE_ROWS, 50 * rows.rank))
+        share = len(sample.y) / rows.count
+        size = float(np.median(np.abs(sample.y) * np.sqrt(sample.weights)))
+        state = _State(np.zeros(rows.rank), size, np.inf)
+        exact = ROUNDING * size
+        state, sums, converged = _iterate(lambda work: work(sample), len(sample.y), state, exact)
+        if share < 1:
+            state, sums, converged = _iterate(
+                rows.reduce, rows.count, state._replace(band=BAND), exact
+            )
+        # Huber's covariance, with his correction for small samples.
+        inside = 1 - sums.clipped / rows.count
+        correction = 1 + rows.rank / rows.count * (1 - inside) / inside
+        variance = (correction / inside) ** 2 * sums.squares / (rows.count - rows.rank)
+        details = HuberDetails(state.median / NORMAL_MEDIAN, sums.clipped, converged)
+        return Found(state.step, variance * np.eye(rows.rank), details)
+
+
+class _State(NamedTuple):
+    step: Floats
+    median: float  # of the absolute residuals
+    band: float  # residuals within this share of it are collected, to find the next
+
+
+class _Sums(NamedTuple):
+    gradient: Floats  # Σ ψ t, with ψ in the residuals' unit
+    signs: Floats  # Σ sign(r) t over the clipped rows: how the gradient moves with the threshold
+    hessian: Floats | None
+    squares: float  # Σ ψ²
+    clipped: int
+    below: int  # residuals under the band
+    near: list[Floats]  # and those in it
+
+
+def _iterate(
+    total: Callable[[Callable[[Piece], Any]], Any], count: int, state: _State, exact: float
+) -> tuple[_State, _Sums, bool]:
+    """`total` adds work up over the `count` rows, and residuals below `exact` are rounding."""
+    damping, last, settling = 1.0, np.inf, False
+    for _step in range(MAX_STEPS):
+        sums = _Sums(*total(partial(_sums, state, None if settling else damping)))
+        if sums.hessian is not None:
+            inverse = np.linalg.pinv(sums.hessian, hermitian=True)
+        near, middle = np.concatenate(sums.near), np.array([count - 1, count]) // 2 - sums.below
+        if middle[0] < 0 or middle[1] >= len(near):
+            state = state._replace(band=8 * state.band)
+            continue
+        median = max(float(np.partition(near, middle)[middle].mean()), exact)
+        change = median - state.median
+        move = inverse @ (sums.gradient + THRESHOLD * change / NORMAL_MEDIAN * sums.signs)
+        size = float(np.linalg.norm(move)) + abs(change)
+        if size <= TOLERANCE * median + exact * count**0.5:
+            return state._replace(step=state.step + move, median=median), sums, True
+        # Within a standard error few rows change sides, so the last Hessian still serves.
+        settling = size < min(median, last / 3) and damping < 0.1
+        damping, last = max(damping / 10, 1e-3) if size < last else 1.0, size
+        band = min(state.band, BAND) if count > SAMPLE_ROWS else np.inf
+        state = _State(state.step + move, median, band)
+    return state, sums, False
+
+
+def _sums(state: _State, damping: float | None, piece: Piece) -> tuple[Any, ...]:
+    """A clipped row adds `damping` of its IRLS weight to the Hessian, which None leaves out."""
+    root = np.sqrt(piece.weights)
+    residuals = (piece.y - piece.t @ state.step) * root
+    sizes, limit = np.abs(residuals), THRESHOLD * state.median / NORMAL_MEDIAN
+    outside, psi = sizes > limit, residuals.clip(-limit, limit)
+    gradient, signs = np.array([psi, np.sign(residuals) * outside]) * root @ piece.t
+    hessian = None
+    if damping is not None:
+        shares = np.where(outside, damping * limit / np.maximum(sizes, 1e-300), 1.0)
+        scaled = piece.t * (root * np.sqrt(shares))[:, None]
+        hessian = scaled.T @ scaled
+    reach = state.median * state.band if state.median > 0 and state.band < 1 else np.inf
+    near = sizes[np.abs(sizes - state.median) <= reach]
+    below = np.count_nonzero(sizes - state.median < -reach)
+    return gradient, signs, hessian, float(psi @ psi), int(outside.sum()), int(below), [near]

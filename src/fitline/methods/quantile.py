@@ -1,0 +1,195 @@
+"""Quantile regression: minimises Σ w ρ(r), where ρ(r) is τ r above the fit and (τ − 1) r below.
+
+The linear program is solved by the Frisch–Newton interior-point method, and then moved to the
+nearest vertex. With many rows, those surely above or below the fit are first added up, and the
+answer is checked on all of them (Portnoy and Koenker, 1997). Standard errors are Powell's sandwich.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from fitline.arrays import Floats, Mask
+from fitline.errors import FitlineError
+from fitline.messages import _
+from fitline.methods.options import number
+from fitline.methods.whitened import Found, OtherLoss, Piece, WhitenedRows
+from fitline.model.details import Details
+from fitline.spelling import Option
+
+FEW_ROWS = 5_000  # with no more, all rows go into one linear program
+MAX_STEPS = 100
+TOLERANCE = 1e-12  # the duality gap, as a share of the loss
+TO_BOUNDARY = 0.9995  # how much of the way to the nearest constraint a step may go
+FEW_BEYOND = 5  # rows in the far tail, for each coefficient
+
+
+@dataclass(frozen=True)
+class QuantileDetails(Details):
+    tag = "quantile"
+
+    quantile: float
+    loss: float  # Σ w ρ(r)
+    rows_beyond: float  # in the smaller tail, for each coefficient
+
+    def describe(self) -> list[str]:
+        text = _("Quantile regression: {share:.4g}% of rows are expected below the prediction.")
+        return [text.format(share=100 * self.quantile)]
+
+    def warnings(self) -> list[str]:
+        text = _(
+            "Few rows lie beyond this quantile, so its standard errors are rough. Use more rows, "
+            "fewer features, or a quantile nearer 0.5."
+        )
+        return [text] if self.rows_beyond < FEW_BEYOND else []
+
+
+@dataclass(frozen=True, kw_only=True)
+class Quantile(OtherLoss):
+    """The line below which this share of the rows lies; by default, the median."""
+
+    quantile: float = 0.5
+
+    def __post_init__(self) -> None:
+        if not 0 < number("quantile", self.quantile) < 1:
+            text = _("{option} must lie between 0 and 1: 0.9 has 90% of the rows below it.")
+            raise FitlineError(text, option=Option("quantile"))
+
+    def solve(self, rows: WhitenedRows) -> Found:
+        tau = float(self.quantile)
+        step, sample = _optimum(rows, tau)
+        width = _bandwidth(sample.y - sample.t @ step, rows.count, tau)
+        loss, density, scores = rows.reduce(partial(_sandwich_sums, step, tau, width))
+        bread = np.linalg.pinv(density, hermitian=True)
+        details = QuantileDetails(tau, float(loss), min(tau, 1 - tau) * rows.count / rows.rank)
+        return Found(step, tau * (1 - tau) * bread @ scores @ bread, details)
+
+
+def _optimum(rows: WhitenedRows, tau: float) -> tuple[Floats, Piece]:
+    """The best step, and a sample of the rows."""
+    size = max(int((rows.count * rows.rank) ** (2 / 3)), FEW_ROWS)
+    while True:
+        sample = rows.sample(size if 2 * size < rows.count else rows.count)
+        step = _linear_program(sample, tau)
+        if len(sample.y) == rows.count:
+            return step, sample
+        # Keep about as many rows as the sample has, from around the quantile.
+        half = size / rows.count / 2
+        shares = np.clip([tau - half, tau + half], 0, 1)
+        ends = np.quantile(_standardised(sample, step), shares) + np.where(
+            shares % 1, 0, [-np.inf, np.inf]
+        )
+        tried = [step]
+        for _round in range(4):
+            near, sums = rows.reduce(partial(_split, tried, ends))
+            step = _linear_program(Piece.joined([*near, _totals(sums)]), tau)
+            if not (wrong := rows.reduce(partial(_misplaced, tried, ends, step))):
+                return step, sample
+            if wrong > size / 4:
+                break
+            tried = [*tried, step]
+        size *= 2
+
+
+def _standardised(piece: Piece, step: Floats) -> Floats:
+    """Residuals over the doubt of the fit at each row."""
+    lengths = np.sqrt(np.vecdot(piece.t, piece.t))
+    return np.asarray((piece.y - piece.t @ step) / np.maximum(lengths, 1e-150))
+
+
+def _sides(tried: list[Floats], ends: Floats, piece: Piece) -> tuple[Mask, Mask]:
+    """The rows taken to be below and above: far from the first fit, and so for all later ones."""
+    distance = _standardised(piece, tried[0])
+    below, above = distance < min(ends[0], 0), distance > max(ends[1], 0)
+    for step in tried[1:]:
+        residuals = piece.y - piece.t @ step
+        below, above = below & (residuals < 0), above & (residuals > 0)
+    return below, above
+
+
+def _split(tried: list[Floats], ends: Floats, piece: Piece) -> tuple[list[Piece], Floats]:
+    below, above = _sides(tried, ends, piece)
+    weights = np.array([below, above]) * piece.weights
+    sums = np.column_stack([weights @ piece.t, weights @ piece.y])
+    return [piece.take(~(below | above))], sums
+
+
+def _totals(sums: Floats) -> Piece:
+    return Piece(sums[:, :-1], sums[:, -1], np.ones(2), np.zeros(2, int))
+
+
+def _misplaced(tried: list[Floats], ends: Floats, step: Floats, piece: Piece) -> int:
+    (below, above), residuals = _sides(tried, ends, piece), piece.y - piece.t @ step
+    return int(np.count_nonzero((below & (residuals > 0)) | (above & (residuals < 0))))
+
+
+def _linear_program(piece: Piece, tau: float) -> Floats:
+    """Mehrotra's steps on the dual: the most yᵀa with Tᵀa = (1 − τ) Tᵀ1 and 0 ≤ a ≤ 1."""
+    t, y = np.asfortranarray(piece.t * piece.weights[:, None]), piece.y * piece.weights
+    a, slack = np.full(len(y), 1 - tau), np.full(len(y), tau)
+    step: Floats = np.linalg.lstsq(t.T @ t, t.T @ y)[0]
+    residuals = y - t @ step
+    if not (typical := float(np.abs(residuals).mean())):
+        return step
+    over, under = np.maximum(residuals, 0) + typical, np.maximum(-residuals, 0) + typical
+    for _step in range(MAX_STEPS):
+        if (gap := a @ under + slack @ over) <= TOLERANCE * (_loss(over - under, tau) + typical):
+            break
+        ease = 1 / (under / a + over / slack)
+        scaled = t * np.sqrt(ease)[:, None]
+        inverse = np.linalg.pinv(scaled.T @ scaled, 1e-15, hermitian=True)
+        low = high = np.zeros(1)
+        for corrected in (False, True):
+            aim = over - under + low / a - high / slack
+            move = inverse @ (ease * aim @ t)
+            d_a = ease * (aim - t @ move)
+            d_under, d_over = (low - under * d_a) / a - under, (high + over * d_a) / slack - over
+            primal, dual = _reach((a, d_a), (slack, -d_a)), _reach((under, d_under), (over, d_over))
+            if not corrected:
+                left = (a + primal * d_a) @ (under + dual * d_under)
+                left += (slack - primal * d_a) @ (over + dual * d_over)
+                centre = (left / gap) ** 3 * gap / (2 * len(y))
+                low, high = centre - d_a * d_under, centre + d_a * d_over
+        a, slack = a + primal * d_a, slack - primal * d_a
+        step, under, over = step + dual * move, under + dual * d_under, over + dual * d_over
+    return _vertex(t, y, step, tau)
+
+
+def _reach(*pairs: tuple[Floats, Floats]) -> float:
+    """How far along each change its values stay positive; at most the whole way."""
+    steepest = max(float(np.max(-change / values)) for values, change in pairs)
+    return TO_BOUNDARY / max(steepest, TO_BOUNDARY)
+
+
+def _vertex(t: Floats, y: Floats, step: Floats, tau: float) -> Floats:
+    """The fit through the nearest rows, which is the exact optimum, unless it is worse."""
+    residuals = y - t @ step
+    nearest = np.argpartition(np.abs(residuals), min(len(step), len(y) - 1))[: len(step)]
+    vertex: Floats = step + np.linalg.lstsq(t[nearest], residuals[nearest])[0]
+    return vertex if _loss(y - t @ vertex, tau) <= _loss(residuals, tau) * (1 + 1e-14) else step
+
+
+def _loss(residuals: Floats, tau: float) -> float:
+    return float(residuals @ (tau - (residuals < 0)))
+
+
+def _bandwidth(residuals: Floats, count: int, tau: float) -> float:
+    """Half the range of the residuals around the fit, over Hall and Sheather's share of rows."""
+    normal = NormalDist()
+    z = normal.inv_cdf(tau)
+    share = (1.5 * (normal.inv_cdf(0.975) * normal.pdf(z)) ** 2 / (2 * z**2 + 1) / count) ** (1 / 3)
+    low, high = np.quantile(residuals, np.clip([tau - share, tau + share], 0, 1))
+    # Where many rows lie on the fit, as with a count, the nearest others must set the width.
+    apart = np.abs(residuals)[np.abs(residuals) > 1e-9 * np.abs(residuals).max()]
+    return max(float(high - low) / 2, float(apart.min()) if apart.size else 0.0)
+
+
+def _sandwich_sums(step: Floats, tau: float, width: float, piece: Piece) -> tuple[Any, ...]:
+    """The loss, Σ w f t tᵀ for the density f of each residual at zero, and Σ w² t tᵀ."""
+    residuals, weighted = piece.y - piece.t @ step, piece.t * piece.weights[:, None]
+    near = np.abs(residuals) <= width
+    density = weighted[near].T @ piece.t[near] / (2 * width or np.inf)
+    return _loss(residuals * piece.weights, tau), density, weighted.T @ weighted

@@ -1,0 +1,225 @@
+"""Least squares on the terms that a search picks: forwards, backwards, or among all subsets."""
+
+import math
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers
+from fitline.design.design import Design, Term
+from fitline.errors import FitlineError, listing
+from fitline.inference.residuals import ResidualDistribution
+from fitline.messages import _
+from fitline.methods.folding import Folded, fold_problem
+from fitline.methods.method import Method
+from fitline.methods.ols import fit_ols
+from fitline.methods.problem import FirstPass, Problem, check_width
+from fitline.model.details import Details
+from fitline.model.model import Model
+from fitline.solvers import subsets
+from fitline.solvers.datafit import Datafit
+from fitline.spelling import Option
+
+SEARCHES = {"forward": subsets.forward, "backward": subsets.backward, "subsets": subsets.best}
+CRITERIA = ("bic", "aic", "cv")
+MAX_SUBSET_TERMS = 40
+MAX_SUBSET_COLUMNS = 200
+MAX_STEPWISE_COLUMNS = 1_000
+EXACT = 1e-12  # a smaller share of the target's variance is rounding, and no better than this
+
+
+@dataclass(frozen=True)
+class Step:
+    """One subset that the search found."""
+
+    terms: tuple[str, ...]
+    df: int  # coefficients, without the intercept
+    r2: float
+    aic: float
+    bic: float
+    cv: float | None  # RMSE on held-out rows, with the search repeated in each fold
+
+
+@dataclass(frozen=True)
+class SelectionDetails(Details):
+    tag = "selection"
+
+    search: str
+    criterion: str
+    chosen: tuple[str, ...]
+    dropped: tuple[str, ...]
+    path: tuple[Step, ...]  # the smallest first
+
+    def describe(self) -> list[str]:
+        text = {
+            "forward": _("Terms were added one by one, and {count} kept by {criterion}."),
+            "backward": _("Terms were dropped one by one, and {count} kept by {criterion}."),
+            "subsets": _(
+                "All subsets of the terms were compared, and {count} kept by {criterion}."
+            ),
+        }[self.search]
+        criterion = _("cross-validation") if self.criterion == "cv" else self.criterion.upper()
+        return [
+            text.format(count=len(self.chosen), criterion=criterion),
+            *[_("Left out: {terms}.").format(terms=listing(self.dropped, 20))] * bool(self.dropped),
+            _("Standard errors and p-values would overstate terms that were picked for their fit."),
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection(Method):
+    """Searches by `method`, and keeps the subset with the least `criterion`."""
+
+    method: str
+    criterion: str = "bic"
+    folds: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.criterion not in CRITERIA:
+            raise FitlineError(
+                _("{option} cannot be {value!r}. Choose from: {names}."),
+                option=Option("criterion"),
+                value=self.criterion,
+                names=", ".join(CRITERIA),
+            )
+        if not isinstance(self.folds, int | None):
+            raise FitlineError(
+                _("{option} needs a whole number, not {value!r}."),
+                option=Option("folds"),
+                value=self.folds,
+            )
+
+    def fit(self, problem: Problem) -> Model:
+        folded = fold_problem(problem, all_levels=False)
+        first, design = folded.first, problem.rows.design
+        columns, parents = _term_columns(first), _parents(design.terms)
+        self._check_size(len(columns), folded.whole.width)
+        path = self._search(folded.whole, columns, parents)[1]
+        errors = self._validated(folded, columns, parents, path) if folded.folds else None
+        steps = [
+            _step(first, subset, errors[n] if errors else None) for n, subset in enumerate(path)
+        ]
+        if self.criterion == "cv" and not errors:
+            raise FitlineError(
+                _("There are too few rows to hold any out, so nothing can be compared.")
+            )
+        best = min(range(len(path)), key=lambda index: getattr(steps[index], self.criterion))
+        terms = tuple(design.terms[index] for index in path[best].terms)
+        # With y beside it, X keeps its shape. A table needs only the columns that were chosen.
+        used = {name for term in terms for name in term.columns}
+        by_name = problem.rows.slots.y is None and used
+        kept = tuple(column for column in design.columns if column.name in used or not by_name)
+        rows = replace(problem.rows, design=replace(design, terms=terms, columns=kept, fills=()))
+        model = fit_ols(replace(problem, rows=rows).summarise())
+        dropped = tuple(_name(term) for term in design.terms if term not in terms)
+        details = SelectionDetails(
+            self.method, self.criterion, steps[best].terms, dropped, tuple(steps)
+        )
+        spread = _widened(model, steps[best].cv)
+        return replace(model, exact=None, stats=None, spread=spread, details=details)
+
+    def _check_size(self, terms: int, columns: int) -> None:
+        check_width(columns)
+        if self.method == "subsets" and (terms > MAX_SUBSET_TERMS or columns > MAX_SUBSET_COLUMNS):
+            raise _too_many()
+        if columns > MAX_STEPWISE_COLUMNS:
+            raise FitlineError(
+                _("A stepwise search takes at most {most:,} coefficients. Use {cure}."),
+                most=MAX_STEPWISE_COLUMNS,
+                cure=Option("method", "lasso"),
+            )
+
+    def _search(
+        self, datafit: Datafit, columns: list[Integers], parents: list[frozenset[int]]
+    ) -> tuple[subsets.Terms, list[subsets.Subset]]:
+        every, sizes = np.arange(datafit.width), _sizes(datafit)
+        mixed = datafit.neg_gradient(np.zeros(datafit.width))
+        gram = np.block(
+            [[datafit.block(every, every), mixed[:, None]], [mixed, datafit.variance[-1]]]
+        )
+        # Near one coefficient a row, the fit is nearly exact and every criterion would choose it.
+        most = max(datafit.count - datafit.intercept - max(2, datafit.count // 4), 0)
+        terms = subsets.Terms(gram / np.outer(sizes, sizes), columns, parents, most)
+        try:
+            return terms, SEARCHES[self.method](terms)
+        except subsets.TooManyNodes:
+            raise _too_many() from None
+
+    def _validated(
+        self,
+        folded: Folded,
+        columns: list[Integers],
+        parents: list[frozenset[int]],
+        path: list[subsets.Subset],
+    ) -> list[float]:
+        """For each size on the path, the error of each fold's own best subset of no larger size."""
+        errors, weights = [], []
+        for train, test in folded.folds.values():
+            terms, own = self._search(train, columns, parents)
+            picks = [min((s for s in own if s.df <= at.df), key=lambda s: s.rss) for at in path]
+            sizes = _sizes(train)
+            coef = np.array([terms.coefficients(s.terms) for s in picks]) * sizes[-1] / sizes[:-1]
+            errors.append(test.errors(train.intercepts(coef), coef))
+            weights.append(test.weight)
+        return list(np.sqrt(np.average(errors, axis=0, weights=weights)).tolist())
+
+
+def _too_many() -> FitlineError:
+    return FitlineError(
+        _("There are too many subsets to compare. Name about 30 terms or fewer, or use {cure}."),
+        cure=Option("method", "forward"),
+    )
+
+
+def _sizes(datafit: Datafit) -> Floats:
+    return np.sqrt(np.where(datafit.variance > 0, datafit.variance, 1))
+
+
+def _name(term: Term) -> str:
+    """As in a formula, without the suffixes of a spline's or a polynomial's columns."""
+    names = (f.columns if f.function == "C" else f.names() for f in term.factors)
+    return ":".join(n[0] if len(n) == 1 else f"{n[0]} … {n[-1]}" for n in names)
+
+
+def _term_columns(first: FirstPass) -> list[Integers]:
+    """Each term's columns. An indicator of missing values goes with the first that it serves."""
+    design: Design = first.problem.rows.design
+    dense, groups = dict(design.dense_terms), dict(first.column_map.groups)
+    columns = []
+    for term in design.terms:
+        names = [*(term.groups if term.categories else ()), term.missing_group]
+        spans: list[Any] = [dense.get(term), *(groups.pop(name, None) for name in names)]
+        columns.append(np.array([i for s in spans if s for i in range(s.start, s.stop)], int))
+    return columns
+
+
+def _parents(terms: tuple[Term, ...]) -> list[frozenset[int]]:
+    factors = [frozenset(term.factors) for term in terms]
+    return [
+        frozenset(index for index, part in enumerate(factors) if part < whole)
+        if len(whole) > 1
+        else frozenset()
+        for whole in factors
+    ]
+
+
+def _step(first: FirstPass, subset: subsets.Subset, error: float | None) -> Step:
+    whole = first.model(0, np.empty(0), 0, ResidualDistribution(None)).goodness
+    rss = max(subset.rss, EXACT) * (whole.tss or 1)
+    fit = replace(whole, rss=rss, rank=subset.df + whole.intercept)
+    names = tuple(_name(first.problem.rows.design.terms[index]) for index in subset.terms)
+    return Step(names, subset.df, 1 - float(subset.rss), fit.aic or 0.0, fit.bic or 0.0, error)
+
+
+def _widened(model: Model, held_out: float | None) -> ResidualDistribution:
+    """Chosen terms fit their own rows too well, so errors are as large as held-out ones."""
+    goodness, spread = model.goodness, model.spread
+    if held_out is None or spread.sigma is None:
+        return spread
+    # A held-out error holds the doubt of the coefficients, which intervals add again.
+    noise = held_out / math.sqrt(1 + (goodness.rank or 0) / goodness.count)
+    return replace(spread, sigma=max(spread.sigma, noise))

@@ -1,0 +1,164 @@
+"""For methods that start from least squares and go on reading the rows, under another loss.
+
+They work on whitened terms, which are orthonormal, and on the least-squares residuals. What they
+find is a step from the least-squares answer, so the columns' units and offsets cost no digits.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers
+from fitline.data.devices import to_host
+from fitline.data.sampling import Reservoir
+from fitline.data.threads import add, in_threads
+from fitline.design.block import Block
+from fitline.errors import FitlineError
+from fitline.inference.covariance import RobustCovariance
+from fitline.inference.residuals import ResidualDistribution
+from fitline.messages import _
+from fitline.methods.method import Method
+from fitline.methods.ols import fit_ols
+from fitline.methods.problem import FirstPass, Problem, check_width
+from fitline.model.details import Details
+from fitline.model.model import Model
+from fitline.spelling import Option
+
+HELD_CELLS = 100_000_000  # 800 MB; more rows than fit in that are read again for each pass
+PIECE_CELLS = 2**20
+SAMPLE_ROWS = 20_000
+
+
+class Piece(NamedTuple):
+    """Some rows."""
+
+    t: Floats  # (rows, rank); with an intercept, its column comes first
+    y: Floats  # the residuals of least squares
+    weights: Floats
+    indices: Integers
+
+    def take(self, rows: Any) -> "Piece":
+        return Piece(*(part[rows] for part in self))
+
+    @staticmethod
+    def joined(pieces: list["Piece"]) -> "Piece":
+        return Piece(*map(np.concatenate, zip(*pieces, strict=True)))
+
+
+class Found(NamedTuple):
+    step: Floats  # in the whitened terms
+    covariance: Floats  # of the step
+    details: Details
+
+
+class WhitenedRows:
+    """The rows of a first pass: held in memory if they fit, and otherwise read again."""
+
+    def __init__(self, first: FirstPass, start: Model) -> None:
+        assert start.goodness.rank
+        self.count, self.rank, self.seed = (
+            first.stats.count,
+            start.goodness.rank,
+            start.settings.seed,
+        )
+        self._rows, self._pieces = first.problem.rows, partial(_pieces, start)
+        self._held: list[Piece] | None = None
+        if self._rows.is_local and self.count * (self.rank + 3) <= HELD_CELLS:
+            self._held = self._rows.reduce(partial(_on_pieces, self._pieces, lambda piece: [piece]))
+
+    def reduce(self, work: Callable[[Piece], Any]) -> Any:
+        """The sum of `work` over all pieces, as `Dataset.reduce` adds."""
+        if self._held is None:
+            return self._rows.reduce(partial(_on_pieces, self._pieces, work))
+        return reduce(add, in_threads(partial(work, piece) for piece in self._held))
+
+    def sample(self, size: int = SAMPLE_ROWS) -> Piece:
+        return Piece.joined(self.reduce(partial(_drawn, size, self.seed, self.count)).rows())
+
+
+@dataclass(frozen=True, kw_only=True)
+class OtherLoss(Method):
+    """A method that minimises a loss other than the squared error. It writes only `solve`."""
+
+    @abstractmethod
+    def solve(self, rows: WhitenedRows) -> Found: ...
+
+    def fit(self, problem: Problem) -> Model:
+        return self.fit_after(problem.summarise())
+
+    def fit_after(self, first: FirstPass) -> Model:
+        """The model of rows whose first pass is made."""
+        first = replace(first, column_map=first.column_map.without_absorption())
+        check_width(len(first.column_map.terms))
+        start = fit_ols(first)
+        if not start.goodness.df_resid or not start.goodness.rank:
+            text = _("This method needs more rows than terms. Use fewer features, or add {cure}.")
+            raise FitlineError(text, cure=Option("method", "ridge"))
+        rows = WhitenedRows(first, start)
+        return _model(start, self.solve(rows), rows.sample())
+
+
+def _pieces(start: Model, block: Block) -> Iterator[Piece]:
+    inverse_gram, column_map = start.spread.inverse_gram, start.column_map
+    assert inverse_gram
+    size = max(PIECE_CELLS // (len(inverse_gram.centre) + 1), 1024)
+    for at in range(0, len(block), size):
+        part = block.take(slice(at, at + size))
+        t = to_host(inverse_gram.whitened(part, column_map)[0])
+        if start.design.intercept:
+            t = np.concatenate([np.full((len(t), 1), inverse_gram.own[0] ** 0.5), t], axis=1)
+        y = to_host(part.y) - start.intercept - to_host(part.x) @ start.coef[: column_map.dense]
+        if part.groups:
+            y -= column_map.sparse(part) @ start.coef[column_map.dense :]
+        weights = np.ones(len(y)) if part.weights is None else to_host(part.weights)
+        yield Piece(t, y, weights, part.indices)
+
+
+def _on_pieces(
+    pieces: Callable[[Block], Iterator[Piece]], work: Callable[[Piece], Any], block: Block
+) -> Any:
+    return reduce(add, map(work, pieces(block)))
+
+
+def _drawn(size: int, seed: int, among: int, piece: Piece) -> Reservoir[Piece]:
+    return Reservoir.of(piece, piece.indices, size, seed, among)
+
+
+def _model(start: Model, found: Found, sample: Piece) -> Model:
+    inverse_gram, goodness = start.spread.inverse_gram, start.goodness
+    assert inverse_gram and start.exact and goodness.df_resid
+    # From the whitened terms to the columns [1, t] that a covariance is kept for.
+    units = np.eye(len(inverse_gram.centre) + 1)[:, int(not goodness.intercept) :]
+    units[0] *= inverse_gram.own[0] ** 0.5
+    shift, step = np.split(units @ found.step, [1])
+    residuals = sample.y - sample.t @ found.step
+    # As for a row of average weight, and as large as those of rows that the fit did not see.
+    scaled = residuals * np.sqrt(sample.weights * goodness.count / goodness.weight)
+    spread = ResidualDistribution.from_residuals(
+        scaled * (goodness.count / goodness.df_resid) ** 0.5, inverse_gram
+    )
+    is_log = start.design.transform == "log"
+    return replace(
+        start,
+        intercept=float(start.intercept + shift[0] + inverse_gram.at_zero @ step),
+        coef=start.coef + inverse_gram.factor @ step,
+        goodness=replace(
+            goodness, rss=goodness.rss + float(found.step @ found.step), least_squares=False
+        ),
+        spread=replace(
+            spread,
+            df=goodness.df_resid,
+            robust_covariance=RobustCovariance.of_matrix(units @ found.covariance @ units.T),
+            bias=float(np.average(residuals, weights=sample.weights)),
+            smear=float(np.average(np.exp(residuals), weights=sample.weights)) if is_log else None,
+        ),
+        exact=replace(
+            start.exact, effects=start.exact.effects + step, preconditioned=None, influential=()
+        ),
+        details=found.details,
+        stats=None,
+    )

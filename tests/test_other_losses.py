@@ -1,0 +1,127 @@
+"""Huber and quantile regression, against statsmodels and exact linear programs."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.linear_model import QuantileRegressor
+
+import fitline
+
+
+def simulated(count, width=3, seed=0, uneven=0.0):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(0, 2, (count, width))
+    return x, 1 + x.sum(axis=1) + rng.standard_t(3, count) * (1 + uneven * x[:, 0])
+
+
+def check_loss(residuals, quantile, weights=1):
+    return np.sum(weights * residuals * (quantile - (residuals < 0)))
+
+
+@pytest.mark.parametrize("formula", ["price ~ area + age + district", "price ~ 0 + area + age"])
+def test_huber_is_statsmodels(homes, formula):
+    homes.loc[::20, "price"] *= 3
+    model, peer = fitline.fit(formula, homes, method="huber"), smf.rlm(formula, homes)
+    peer = peer.fit(tol=1e-14, maxiter=300, conv="coefs")
+    np.testing.assert_allclose(model.predict(homes), peer.fittedvalues, 1e-9)
+    assert model.to_dict()["std_errors"]["area"] == pytest.approx(peer.bse["area"], 1e-6)
+    assert model.to_dict()["aic"] is None
+    assert model.goodness.rss == pytest.approx(np.sum(peer.resid**2))
+
+
+def test_a_weight_says_how_precise_a_row_is(homes):
+    root, x = np.sqrt(homes.w), sm.add_constant(homes[["area"]])
+    peer = sm.RLM(homes.price * root, x.mul(root, axis=0)).fit(tol=1e-14, conv="coefs")
+    model = fitline.fit("price ~ area", homes, method="huber", weights="w")
+    np.testing.assert_allclose([model.intercept, *model.coef], peer.params, 1e-9)
+
+
+def test_huber_on_many_rows_solves_its_equations():
+    x, y = simulated(60_000, uneven=2)
+    y += np.exp(x[:, 1] * 2) * (np.arange(len(y)) % 7 == 0)
+    residuals = y - fitline.fit(x + 1e6, y, method="huber").predict(x + 1e6)
+    limit = 1.345 * np.median(np.abs(residuals)) / 0.6744897501960817
+    np.testing.assert_allclose(residuals.clip(-limit, limit) @ sm.add_constant(x), 0, atol=1e-4)
+
+
+@given(st.integers(0, 999), st.sampled_from([0.05, 0.5, 0.9]), st.booleans(), st.booleans())
+def test_a_quantile_is_the_linear_programs_optimum(seed, quantile, weighted, whole):
+    x, y = simulated(80, seed=seed)
+    x, y = (x.round(), y.round()) if whole else (x, y)  # ties make the optimum degenerate
+    weights = np.random.default_rng(seed).uniform(0.1, 5, 80) if weighted else np.ones(80)
+    exact = QuantileRegressor(quantile=quantile, alpha=0).fit(x, y, weights)
+    model = fitline.fit(x, y, method="quantile", quantile=quantile, weights=weights)
+    losses = [check_loss(y - fit.predict(x), quantile, weights) for fit in (model, exact)]
+    assert losses[0] == pytest.approx(losses[1], 1e-10)
+
+
+@pytest.mark.parametrize("quantile", [0.002, 0.9])
+def test_a_quantile_of_many_rows_is_exact(quantile):
+    """At the optimum, the rows on the fit can balance the pull of all the others."""
+    x, y = simulated(40_000, uneven=5)
+    residuals = y - fitline.fit(x, y, method="quantile", quantile=quantile).predict(x)
+    on, x = np.abs(residuals) < 1e-11, sm.add_constant(x)
+    pull = np.linalg.solve(x[on].T, -(quantile - (residuals[~on] < 0)) @ x[~on])
+    assert ((quantile - 1 <= pull) & (pull <= quantile)).all()
+
+
+@pytest.mark.parametrize("method", ["huber", "quantile"])
+def test_rows_that_are_read_again_give_the_same_fit(method, monkeypatch, tmp_path):
+    x, y = simulated(25_000)
+    frame = pd.DataFrame(x, columns=list("abc")).assign(y=y)
+    frame["kind"] = np.where(np.arange(len(y)) % 5000 == 7, "rare", "usual")
+    held = fitline.fit(frame, "y", method=method)
+    monkeypatch.setattr("fitline.methods.whitened.HELD_CELLS", 0)
+    frame.to_parquet(tmp_path / "rows.parquet")
+    fitline.fit(tmp_path / "rows.parquet", "y", method=method).save(tmp_path / "model.json")
+    loaded = fitline.load(tmp_path / "model.json")
+    np.testing.assert_allclose(loaded.coef, held.coef, 1e-8)
+    assert str(loaded) == str(held)
+
+
+@pytest.mark.parametrize("method", ["huber", "quantile"])
+def test_dask_gives_the_same_fit(method, homes):
+    import dask.dataframe as dd
+
+    formula = "price ~ area + district"
+    lazy = fitline.fit(formula, dd.from_pandas(homes, 2), method=method)
+    np.testing.assert_allclose(
+        lazy.predict(homes).sum(),
+        fitline.fit(formula, homes, method=method).predict(homes).sum(),
+        1e-8,
+    )
+
+
+@pytest.mark.parametrize("method", ["huber", "quantile"])
+def test_an_exact_line_is_found_among_wild_values(method):
+    x = np.arange(50.0)
+    y = np.where(x % 10 == 3, 1e6, 2 + 3 * x)
+    model = fitline.fit(x, y, method=method)
+    np.testing.assert_allclose([model.intercept, *model.coef], [2, 3], 1e-7)
+
+
+@pytest.mark.parametrize(
+    ("options", "uneven", "slope"),
+    [
+        ({"method": "huber"}, 0, 1),
+        ({"method": "quantile"}, 1, 1),
+        ({"method": "quantile", "quantile": 0.9}, 1, 1 + 1.6377443536962102),  # t's 90% point
+    ],
+)
+def test_intervals_cover_the_true_slope(options, uneven, slope):
+    fits = (fitline.fit(*simulated(500, 1, seed, uneven), **options) for seed in range(300))
+    ends = np.array([model.inference.intervals()[1] for model in fits])
+    assert 0.91 <= np.mean((ends[:, 0] < slope) & (slope < ends[:, 1])) <= 0.98
+
+
+def test_options_that_cannot_be_meant_are_refused(homes):
+    with pytest.raises(fitline.FitlineError, match="between 0 and 1"):
+        fitline.fit(homes, "price", method="quantile", quantile=90)
+    with pytest.raises(fitline.FitlineError, match="add method='quantile'"):
+        fitline.fit(homes, "price", quantile=0.9)
+    with pytest.raises(fitline.FitlineError, match="needs the old rows"):
+        fitline.fit(homes, "price", method="huber").update(homes)
