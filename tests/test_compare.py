@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, QuantileRegressor
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 import fitline
@@ -24,6 +24,10 @@ def test_each_error_is_that_of_the_method_on_the_same_folds(homes):
     split = PredefinedSplit(fold_numbers(np.arange(len(frame)), 4, 0))
     held = cross_val_predict(LinearRegression(), x, frame.price, cv=split)
     assert errors["ols"] == pytest.approx(np.sqrt(np.mean((frame.price - held) ** 2)))
+    held = cross_val_predict(QuantileRegressor(alpha=0), x[["area", "age"]], frame.price, cv=split)
+    ranking = fitline.compare(frame, "price", features=["area", "age"], folds=4).ranking
+    median = next(entry for entry in ranking if entry.method == "quantile")
+    assert median.rmse == pytest.approx(np.sqrt(np.mean((frame.price - held) ** 2)))
 
 
 def test_the_lasso_wins_where_few_of_many_columns_matter():
@@ -43,7 +47,10 @@ def test_folds_are_even_and_follow_no_cycle_in_the_rows():
 def test_the_command_prints_the_ranking(cli, houses):
     record = json.loads(cli("compare", houses, "--target", "price", "--json").stdout)
     assert record == fitline.compare(houses, "price").to_dict()
-    assert {e["method"] for e in record["ranking"]} == {"ols", "ridge", "lasso", "elasticnet"}
+    assert {e["method"] for e in record["ranking"]} == {
+        *("ols", "ridge", "lasso", "elasticnet"),
+        *("huber", "quantile"),
+    }
     assert "over 5 folds" in cli("compare", houses, "--target", "price").stdout
 
 

@@ -51,6 +51,8 @@ def fit(
     method: str | None = None,
     errors: Errors | None = None,
     cluster_by: Any = None,
+    quantile: float | None = None,
+    criterion: Literal["bic", "aic", "cv"] | None = None,
     # Penalties and signs
     alpha: float | None = None,
     l1_ratio: float | None = None,
@@ -101,7 +103,9 @@ def fit(
     screen, keep_rows, drop_rows: with `auto`, whether to leave out sales that are not market
         sales, and the data rows (from 1) to count in full, or to leave out, whatever the rule says.
     parcel: with `auto`, the column that ties a sale to an earlier one, or False to use none.
-    method: "ols", "ridge", "lasso", "elasticnet" or "gd".
+    method: "ols", "ridge", "lasso", "elasticnet", "gd", "huber" or "quantile"; or a search
+        among the terms: "forward", "backward" or "subsets".
+    quantile: the share of rows below a quantile fit. criterion: what a search goes by.
     errors: the kind of standard error.
     alpha, l1_ratio, scale, penalty_factor: the penalty. Without `alpha`, cross-validation over
         `folds` picks it; `one_se` takes the largest within a standard error of the best.

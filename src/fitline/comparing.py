@@ -1,4 +1,4 @@
-"""`compare`: the methods ranked by cross-validated error, on the same folds, from one pass."""
+"""`compare`: the methods ranked by cross-validated error, on the same folds."""
 
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -13,17 +13,29 @@ from fitline.io.account import Account
 from fitline.io.guessing import checks_guesses
 from fitline.io.schema.selection import LeftOutColumn
 from fitline.messages import _
-from fitline.methods.folding import Folded, fold_problem
+from fitline.methods.folding import NARROW, Folded, fold_problem
 from fitline.methods.inputs import open_problem
 from fitline.methods.options import method_of
 from fitline.methods.penalised import validate
 from fitline.methods.penalties import PenaltyOptions
+from fitline.registry import method_class
 from fitline.solvers.paths import alpha_grid, fit_at
+from fitline.solvers.validation import Curve, complements
 from fitline.spelling import Option
 
 METHODS: tuple[str, ...] = ("ols", "ridge", "lasso", "elasticnet")
 _FIT_ONLY = {"method", "auto", "alpha", "errors", "cluster_by", "test_size", "test_latest"}
-_FIT_ONLY |= {"learning_rate", "iterations", "init", "momentum", "batch_size"}
+_FIT_ONLY |= {
+    "learning_rate",
+    "iterations",
+    "init",
+    "momentum",
+    "batch_size",
+    "quantile",
+    "criterion",
+}
+OTHER_LOSSES = ("huber", "quantile")
+OTHER_LOSS_CELLS = 2_000_000  # rows times terms; each fold of these methods reads its rows again
 
 
 @dataclass(frozen=True)
@@ -68,6 +80,8 @@ class Comparison:
         if rough := [entry.method for entry in self.ranking if not entry.converged]:
             text = _("The solver stopped short of the optimum for: {methods}.")
             notes.append(text.format(methods=", ".join(rough)))
+        if len(self.ranking) == len(METHODS):
+            notes.append(_("Huber and median regression are left out at this size, or with signs."))
         notes += [*self.account.describe(), *(column.describe() for column in self.left_out)]
         title = title.format(target=self.target, folds=self.folds)
         return "\n".join([printable(title), "", text_table(rows), "", *map(printable, notes)])
@@ -82,7 +96,10 @@ def compare(
     progress: Progress | None = None,
     **options: Any,
 ) -> Comparison:
-    """Rank least squares, ridge, lasso and elastic net. The arguments are those of `fit`."""
+    """Rank least squares, ridge, lasso, elastic net, and Huber and median regression.
+
+    The arguments are those of `fit`.
+    """
     for name in options.keys() & _FIT_ONLY:
         raise FitlineError(_("A comparison has no use for {option}. Drop it."), option=Option(name))
     with connected(cluster) as client:
@@ -90,7 +107,9 @@ def compare(
         net = method_of(problem.settings)
         assert isinstance(net, PenaltyOptions)
         folded = fold_problem(problem)
-    entries = [_entry(folded, net, method) for method in METHODS]
+        entries = [_entry(folded, net, method) for method in METHODS]
+        if not (net.positive or net.negative) and _suits_other_losses(folded):
+            entries += [_other_entry(folded, method) for method in OTHER_LOSSES]
     ranking = tuple(sorted(entries, key=lambda entry: entry.rmse))
     name = problem.rows.design.target_term.names[0]
     return Comparison(ranking, name, len(folded.folds), folded.first.account, problem.left_out)
@@ -103,14 +122,49 @@ def _entry(folded: Folded, net: PenaltyOptions, method: str) -> Entry:
     if not (validated := validate(folded, penalty, alphas)):
         raise FitlineError(_("There are too few rows to hold any out, so nothing can be compared."))
     choice = validated.curve.choice(one_se=net.one_se)
-    error, alpha = float(validated.curve.error[choice]), float(alphas[choice])
-    fit, variance = fit_at(whole, penalty, alpha), float(whole.variance[-1])
-    return Entry(
+    fit = fit_at(whole, penalty, float(alphas[choice]))
+    return _scored(
         method,
-        rmse=error**0.5,
-        rmse_se=float(validated.curve.error_se[choice]) / (2 * error**0.5 or 1),
-        r2=1 - error / variance if variance else None,
-        alpha=None if method == "ols" else alpha,
+        validated.curve,
+        choice,
+        folded,
         kept=int(np.count_nonzero(fit.coef)),
+        alpha=None if method == "ols" else fit.alpha,
         converged=validated.converged and fit.converged,
     )
+
+
+def _suits_other_losses(folded: Folded) -> bool:
+    whole = folded.whole
+    has_rows_to_spare = all(train.count > whole.width + 1 for train, _test in folded.folds.values())
+    small = whole.count * whole.width <= OTHER_LOSS_CELLS and whole.width <= NARROW
+    return bool(folded.first.folds) and has_rows_to_spare and small
+
+
+def _other_entry(folded: Folded, name: str) -> Entry:
+    first, method = folded.first, method_class(name)()
+    rows, errors = first.problem.rows, []
+    numbers = folded.fold_of(np.arange(rows.count()))
+    trains = complements([stats for stats in first.folds if stats])
+    for (number, fold), stats in zip(folded.folds.items(), trains, strict=True):
+        problem = replace(first.problem, rows=replace(rows, keep=numbers != number))
+        model = method.fit_after(replace(first, problem=problem, stats=stats))
+        errors.append(fold.test.errors(np.array([model.intercept]), model.coef[None]))
+    curve = Curve.of_folds(np.zeros(1), np.column_stack(errors), list(folded.folds.values()))
+    return _scored(name, curve, 0, folded, kept=int(np.count_nonzero(model.coef)))
+
+
+def _scored(
+    method: str,
+    curve: Curve,
+    choice: int,
+    folded: Folded,
+    *,
+    kept: int,
+    alpha: float | None = None,
+    converged: bool = True,
+) -> Entry:
+    error, variance = float(curve.error[choice]), float(folded.whole.variance[-1])
+    rmse_se = float(curve.error_se[choice]) / (2 * error**0.5 or 1)
+    r2 = 1 - error / variance if variance else None
+    return Entry(method, error**0.5, rmse_se, r2, alpha, kept, converged)

@@ -56,6 +56,17 @@ def _signed(context: click.Context, option: click.Parameter, text: str | None) -
     "--method", type=click.Choice(list(METHODS)), help=_("Least squares (ols) by default.")
 )
 @click.option(
+    "--quantile",
+    type=float,
+    metavar="Q",
+    help=_("The share of rows below a quantile fit; 0.5 by default."),
+)
+@click.option(
+    "--criterion",
+    type=click.Choice(["bic", "aic", "cv"]),
+    help=_("What picks among the subsets of terms; bic by default."),
+)
+@click.option(
     "--errors",
     type=click.Choice(get_args(Errors), case_sensitive=False),
     help=_("The kind of standard error."),

@@ -21,7 +21,7 @@ from fitline.model.details import Details
 THRESHOLD = 1.345  # 95% as efficient as least squares when the noise is normal
 NORMAL_MEDIAN = 0.6744897501960817  # of |z|
 MAX_STEPS = 300
-TOLERANCE = 1e-10  # of a step, in standard errors
+TOLERANCE = 1e-10  # of the last step, in the fitted values, as a share of the typical residual
 ROUNDING = 1e-14  # of the residuals, as a share of their size at the start
 BAND = 0.05  # around the last median, within which the next is first looked for
 
@@ -86,7 +86,7 @@ def _iterate(
     total: Callable[[Callable[[Piece], Any]], Any], count: int, state: _State, exact: float
 ) -> tuple[_State, _Sums, bool]:
     """`total` adds work up over the `count` rows, and residuals below `exact` are rounding."""
-    damping, last, settling = 1.0, np.inf, False
+    damping, last, settling = 1.0 if state.band == np.inf else 1e-3, np.inf, False
     for _step in range(MAX_STEPS):
         sums = _Sums(*total(partial(_sums, state, None if settling else damping)))
         if sums.hessian is not None:
@@ -99,10 +99,10 @@ def _iterate(
         change = median - state.median
         move = inverse @ (sums.gradient + THRESHOLD * change / NORMAL_MEDIAN * sums.signs)
         size = float(np.linalg.norm(move)) + abs(change)
-        if size <= TOLERANCE * median + exact * count**0.5:
+        if size <= (TOLERANCE * median + exact) * count**0.5:
             return state._replace(step=state.step + move, median=median), sums, True
-        # Within a standard error few rows change sides, so the last Hessian still serves.
-        settling = size < min(median, last / 3) and damping < 0.1
+        # While steps shrink fast, few rows change sides, and the last Hessian still serves.
+        settling = size < min(0.1 * median * count**0.5, last / 10) and damping < 0.1
         damping, last = max(damping / 10, 1e-3) if size < last else 1.0, size
         band = min(state.band, BAND) if count > SAMPLE_ROWS else np.inf
         state = _State(state.step + move, median, band)

@@ -130,7 +130,7 @@ def _linear_program(piece: Piece, tau: float) -> Floats:
     """Mehrotra's steps on the dual: the most yᵀa with Tᵀa = (1 − τ) Tᵀ1 and 0 ≤ a ≤ 1."""
     t, y = np.asfortranarray(piece.t * piece.weights[:, None]), piece.y * piece.weights
     a, slack = np.full(len(y), 1 - tau), np.full(len(y), tau)
-    step: Floats = np.linalg.lstsq(t.T @ t, t.T @ y)[0]
+    step: Floats = np.asarray(np.linalg.lstsq(t.T @ t, t.T @ y)[0])
     residuals = y - t @ step
     if not (typical := float(np.abs(residuals).mean())):
         return step

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Floats, Integers
-from fitline.design.design import Design, Term
+from fitline.design.design import Design, Term, missing_group
 from fitline.errors import FitlineError, listing
 from fitline.inference.residuals import ResidualDistribution
 from fitline.messages import _
@@ -19,11 +19,12 @@ from fitline.model.details import Details
 from fitline.model.model import Model
 from fitline.solvers import subsets
 from fitline.solvers.datafit import Datafit
+from fitline.solvers.validation import Curve
 from fitline.spelling import Option
 
 SEARCHES = {"forward": subsets.forward, "backward": subsets.backward, "subsets": subsets.best}
 CRITERIA = ("bic", "aic", "cv")
-MAX_SUBSET_TERMS = 40
+MAX_SUBSET_TERMS = 32
 MAX_SUBSET_COLUMNS = 200
 MAX_STEPWISE_COLUMNS = 1_000
 EXACT = 1e-12  # a smaller share of the target's variance is rounding, and no better than this
@@ -157,15 +158,15 @@ class Selection(Method):
         path: list[subsets.Subset],
     ) -> list[float]:
         """For each size on the path, the error of each fold's own best subset of no larger size."""
-        errors, weights = [], []
+        errors = []
         for train, test in folded.folds.values():
             terms, own = self._search(train, columns, parents)
             picks = [min((s for s in own if s.df <= at.df), key=lambda s: s.rss) for at in path]
             sizes = _sizes(train)
             coef = np.array([terms.coefficients(s.terms) for s in picks]) * sizes[-1] / sizes[:-1]
             errors.append(test.errors(train.intercepts(coef), coef))
-            weights.append(test.weight)
-        return list(np.sqrt(np.average(errors, axis=0, weights=weights)).tolist())
+        curve = Curve.of_folds(np.empty(0), np.column_stack(errors), list(folded.folds.values()))
+        return list(np.sqrt(curve.error).tolist())
 
 
 def _too_many() -> FitlineError:
@@ -191,7 +192,10 @@ def _term_columns(first: FirstPass) -> list[Integers]:
     dense, groups = dict(design.dense_terms), dict(first.column_map.groups)
     columns = []
     for term in design.terms:
-        names = [*(term.groups if term.categories else ()), term.missing_group]
+        names = [
+            *(term.groups if term.categories else ()),
+            *(missing_group([name]) for name in term.columns),
+        ]
         spans: list[Any] = [dense.get(term), *(groups.pop(name, None) for name in names)]
         columns.append(np.array([i for s in spans if s for i in range(s.start, s.stop)], int))
     return columns

@@ -29,7 +29,7 @@ from fitline.model.model import Model
 from fitline.spelling import Option
 
 HELD_CELLS = 100_000_000  # 800 MB; more rows than fit in that are read again for each pass
-PIECE_CELLS = 2**20
+PIECE_CELLS = 2**18  # few enough to stay in the cache
 SAMPLE_ROWS = 20_000
 
 
@@ -108,9 +108,9 @@ def _pieces(start: Model, block: Block) -> Iterator[Piece]:
     size = max(PIECE_CELLS // (len(inverse_gram.centre) + 1), 1024)
     for at in range(0, len(block), size):
         part = block.take(slice(at, at + size))
-        t = to_host(inverse_gram.whitened(part, column_map)[0])
-        if start.design.intercept:
-            t = np.concatenate([np.full((len(t), 1), inverse_gram.own[0] ** 0.5), t], axis=1)
+        t = np.empty((len(part), start.goodness.rank or 0), order="F")
+        t[:, :1] = inverse_gram.own[0] ** 0.5
+        t[:, int(start.design.intercept) :] = to_host(inverse_gram.whitened(part, column_map)[0])
         y = to_host(part.y) - start.intercept - to_host(part.x) @ start.coef[: column_map.dense]
         if part.groups:
             y -= column_map.sparse(part) @ start.coef[column_map.dense :]

@@ -113,6 +113,8 @@ def fit_statistics(model: "Model") -> list[str]:
         parts.append(
             f"F({inference.df_model}, {inference.df}) {figure(inference.f, 4)} (p {chance})"
         )
+    if not goodness.least_squares:
+        return [", ".join(parts)]
     lines = [", ".join([*parts, f"AIC {figure(goodness.aic)}", f"BIC {figure(goodness.bic)}"])]
     if (robust := model.spread.robust_covariance) and model.design.clusters:
         lines.append(

@@ -14,7 +14,7 @@ from fitline.arrays import Floats, Integers
 ALIASED = 1e-10  # a column with less of its variance left is explained by those before it
 RIDGE = 1e-9  # lets dependent columns be inverted, for bounds only
 BATCH = 2_048  # nodes of the search tree that are expanded at once
-MAX_NODES = 100_000_000
+MAX_NODES = 10_000_000  # about a minute at most
 
 
 class TooManyNodes(Exception):
@@ -154,7 +154,7 @@ class _Nodes(NamedTuple):
     df: Integers
 
     def take(self, nodes: Any) -> "_Nodes":
-        return self._make(part[nodes] for part in self)
+        return _Nodes(*(part[nodes] for part in self))
 
 
 @dataclass

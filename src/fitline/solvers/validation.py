@@ -40,6 +40,14 @@ class Curve:
         mean, second = sums / count
         return cls(alphas, mean, np.sqrt(np.maximum(second - mean**2, 0) / max(count - 1, 1)))
 
+    @classmethod
+    def of_folds(cls, alphas: Floats, errors: Floats, folds: Sequence[Fold]) -> "Curve":
+        """From the mean squared errors (k, folds)."""
+        weights = [fold.test.weight for fold in folds]
+        mean = np.average(errors, axis=1, weights=weights)
+        scatter = np.average((errors - mean[:, None]) ** 2, axis=1, weights=weights)
+        return cls(alphas, mean, np.sqrt(scatter / (len(folds) - 1)))
+
     def choice(self, *, one_se: bool = False) -> int:
         best = int(self.error.argmin())
         return int((self.error <= self.error[best] + one_se * self.error_se[best]).argmax())
@@ -68,15 +76,12 @@ class CrossValidation:
 
     def curve(self, *, stop_early: bool) -> Curve:
         """The light end of a path is its dearest part, and of no use once the error has risen."""
-        weights = np.array([fold.test.weight for fold in self.folds])
         stride = STRIDE if stop_early else len(self.alphas)
-        errors = np.zeros((0, len(weights)))
+        errors = np.zeros((0, len(self.folds)))
         for start in range(0, len(self.alphas), stride):
             errors = np.vstack([errors, self.errors(self.alphas[start : start + stride])])
-            mean = np.average(errors, axis=1, weights=weights)
-            scatter = np.average((errors - mean[:, None]) ** 2, axis=1, weights=weights)
-            curve = Curve(self.alphas[: len(mean)], mean, np.sqrt(scatter / (len(weights) - 1)))
-            best = curve.choice()
+            curve = Curve.of_folds(self.alphas[: len(errors)], errors, self.folds)
+            best, mean = curve.choice(), curve.error
             if best + PATIENCE < len(mean) and mean[-1] > mean[best] + curve.error_se[best]:
                 break
         return curve
