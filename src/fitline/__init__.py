@@ -12,8 +12,11 @@ if TYPE_CHECKING:
     from fitline.media.plan import plan as plan
     from fitline.messages import language as language
     from fitline.methods.validation import evaluate as evaluate
+    from fitline.model.influence import diagnose as diagnose
     from fitline.model.model import Model as Model
     from fitline.model.prediction import Predictions as Predictions
+    from fitline.model.results.anova import anova as anova
+    from fitline.model.results.side_by_side import side_by_side as side_by_side
     from fitline.model.storage import load as load
     from fitline.settings import Settings as Settings
     from fitline.shipped import examples_folder as examples_folder
@@ -32,7 +35,9 @@ _HOMES = {
     "Predictions": "model.prediction",
     "Settings": "settings",
     "Valuer": "valuation.appraisal",
+    "anova": "model.results.anova",
     "compare": "comparing",
+    "diagnose": "model.influence",
     "evaluate": "methods.validation",
     "examples_folder": "shipped",
     "fit": "api",
@@ -43,6 +48,7 @@ _HOMES = {
     "plan": "media.plan",
     "ratio_study": "valuation.ratios",
     "screen": "valuation.listing",
+    "side_by_side": "model.results.side_by_side",
     "value": "valuation.appraisal",
     "value_roll": "valuation.roll",
 }

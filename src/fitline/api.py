@@ -51,6 +51,7 @@ def fit(
     method: str | None = None,
     errors: Errors | None = None,
     cluster_by: Any = None,
+    lags: int | None = None,
     quantile: float | None = None,
     criterion: Literal["bic", "aic", "cv"] | None = None,
     # Penalties and signs
@@ -95,7 +96,7 @@ def fit(
     features, formula, intercept: the terms. By default, every column that suits.
     auto: build curves, interactions and a map, and choose among them.
     channels: columns of spend, which get diminishing returns and carry-over.
-    weights, cluster_by: a column's name, or an array.
+    weights, cluster_by: a column's name, or an array. `cluster_by` may name two columns.
     missing: "keep" or "drop" the rows that lack a feature. A formula drops them by default;
         otherwise each gap is filled from the row's other columns.
     where: a condition that rows must meet, such as "area > 100 and kind != 'land'".
@@ -106,7 +107,8 @@ def fit(
     method: "ols", "ridge", "lasso", "elasticnet", "gd", "huber" or "quantile"; or a search
         among the terms: "forward", "backward" or "subsets".
     quantile: the share of rows below a quantile fit. criterion: what a search goes by.
-    errors: the kind of standard error.
+    errors, lags: the kind of standard error. "hac" is Newey–West, with `lags`; "hc3" beside
+        `cluster_by` is the cluster jackknife.
     alpha, l1_ratio, scale, penalty_factor: the penalty. Without `alpha`, cross-validation over
         `folds` picks it; `one_se` takes the largest within a standard error of the best.
     positive, negative: the features whose effects are held to that sign.

@@ -24,7 +24,7 @@ from fitline.solvers.validation import Curve, complements
 from fitline.spelling import Option
 
 METHODS: tuple[str, ...] = ("ols", "ridge", "lasso", "elasticnet")
-_FIT_ONLY = {"method", "auto", "alpha", "errors", "cluster_by", "test_size", "test_latest"}
+_FIT_ONLY = {"method", "auto", "alpha", "errors", "cluster_by", "lags", "test_size", "test_latest"}
 _FIT_ONLY |= {
     "learning_rate",
     "iterations",

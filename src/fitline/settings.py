@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-Errors = Literal["classical", "hc0", "hc1", "hc2", "hc3", "cluster"]
+Errors = Literal["classical", "hc0", "hc1", "hc2", "hc3", "cluster", "hac"]
 Scale = Literal["standard", "minmax", "none"]
 
 
@@ -28,7 +28,8 @@ class MethodOptions:
 
     # Standard errors
     errors: Errors = "classical"
-    cluster_by: str | None = None
+    cluster_by: str | tuple[str, ...] | None = None
+    lags: int | None = None
     # Penalties and signs
     alpha: float | None = None
     l1_ratio: float | None = None

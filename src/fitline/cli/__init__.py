@@ -19,19 +19,24 @@ from fitline.spelling import as_flag, spelling
 
 COMMANDS = (
     *("fit", "predict", "inspect", "evaluate", "compare", "plot"),
+    *("summary", "vcov", "test", "anova", "side-by-side", "diagnose"),
     *("report", "value", "index", "screen", "ratios", "plan", "update", "serve"),
 )
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name in COMMANDS if find_spec(f"{__name__}.{name}")]
+        return [name for name in COMMANDS if find_spec(_module(name))]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        command: click.Command = import_module(f"{__name__}.{cmd_name}").command
+        command: click.Command = import_module(_module(cmd_name)).command
         return command
+
+
+def _module(command: str) -> str:
+    return f"{__name__}.{command.replace('-', '_')}"
 
 
 def main() -> None:

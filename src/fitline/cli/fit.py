@@ -71,7 +71,13 @@ def _signed(context: click.Context, option: click.Parameter, text: str | None) -
     type=click.Choice(get_args(Errors), case_sensitive=False),
     help=_("The kind of standard error."),
 )
-@click.option("--cluster-by", metavar="COL", help=_("Cluster the standard errors by this column."))
+@click.option(
+    "--cluster-by",
+    metavar="COL[,COL]",
+    callback=common.names,
+    help=_("Cluster the standard errors by this column, or by two."),
+)
+@click.option("--lags", type=int, metavar="N", help=_("The lags of Newey–West errors."))
 @click.option(
     "--alpha",
     type=float,

@@ -96,9 +96,9 @@ def _is_path(word: str) -> bool:
 
 
 def _one(model: "Model", values: dict[str, str], request: "Request", as_json: bool) -> None:
+    from fitline.model.flags import explain_flag
     from fitline.model.inputs import predict_any
     from fitline.model.outline import with_unit
-    from fitline.model.prediction import explain_flag
 
     (row,) = rows = predict_any(model, values, request).to_list()
     if as_json:

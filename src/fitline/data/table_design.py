@@ -23,9 +23,10 @@ def table_design(
     `y` is a target that came beside the table. All the table's columns are then features.
     """
     weights = _numbers(table, settings.weights) if settings.weights else None
-    clusters = table.column(settings.cluster_by) if settings.cluster_by else None
+    ways = (settings.cluster_by,) if isinstance(settings.cluster_by, str) else settings.cluster_by
+    clusters = list(dict.fromkeys(map(table.column, ways or ())))
     reserved: dict[str, Role] = {weights.name: "weight"} if weights else {}
-    reserved |= {clusters.name: "cluster"} if clusters else {}
+    reserved |= {column.name: "cluster" for column in clusters}
     chosen: list[Schema] = []  # if fitline chooses features
 
     def others(target: Column) -> list[Column]:
@@ -75,7 +76,8 @@ def table_design(
         formula.transform,
         intercept,
         weights,
-        clusters,
+        clusters[0] if clusters else None,
+        second_clusters=clusters[1] if len(clusters) > 1 else None,
         drop_missing=settings.missing == "drop" if settings.missing else bool(settings.formula),
         explicit=bool(settings.formula),
         pools=not settings.features,

@@ -99,6 +99,7 @@ class Block:
     clusters: Levels | None = None
     device: str | None = None  # where to summarise host rows, if not on the host
     source: Batch | None = None  # new rows as they were read, if an imputer may have filled them
+    second_clusters: Levels | None = None
 
     def __len__(self) -> int:
         return len(self.where)
@@ -150,7 +151,7 @@ class Block:
         """The rows that a NumPy mask, an array of indices or a slice picks."""
         if not isinstance(rows, slice) and rows.dtype == bool:
             rows = np.flatnonzero(rows)
-        clusters = self.clusters
+        clusters, second = self.clusters, self.second_clusters
         return replace(
             self,
             x=self.x[rows],
@@ -159,5 +160,6 @@ class Block:
             where=self.where[rows] if isinstance(rows, slice) else self.indices[rows],
             groups=tuple(group.take(rows) for group in self.groups),
             clusters=clusters and clusters._replace(codes=clusters.codes[rows]),
+            second_clusters=second and second._replace(codes=second.codes[rows]),
             source=None,
         )

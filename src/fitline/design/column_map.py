@@ -41,14 +41,14 @@ class ColumnMap:
     terms: list[str]
     dense: int
     groups: dict[str, Group] = field(default_factory=dict)
-    absorbed: int = 0  # how many terms at the end are the levels of one large category
+    absorbed: str | None = None  # the name of `absorbed_group`
     pooled: dict[str, int] = field(default_factory=dict)  # rare levels, by column
     baselines: dict[str, str] = field(default_factory=dict)  # level keys, by column
 
     @property
     def absorbed_group(self) -> Group | None:
         """The large category that solvers eliminate by its means. Its terms are the last."""
-        return next(reversed(self.groups.values())) if self.absorbed else None
+        return self.groups[self.absorbed] if self.absorbed else None
 
     @property
     def n_solved(self) -> int:
@@ -61,7 +61,7 @@ class ColumnMap:
 
     def without_absorption(self) -> "ColumnMap":
         """The same terms, for a solver that takes them all alike."""
-        return replace(self, absorbed=0)
+        return replace(self, absorbed=None)
 
     def indices(self, keys: Sequence[Key]) -> Integers:
         """The term of each sparse column, or BASELINE, or UNSEEN."""
@@ -132,7 +132,7 @@ def settle(
             terms += [_name(term, levels, suffix, column_stats) for levels in combinations]
             kind = "slopes" if suffix else "levels"
             groups[name] = Group(term.columns, start, len(terms), indices, kind, term.categories)
-    absorbed = len(terms) - groups[largest.groups[0]].start if largest else 0
+    absorbed = largest.groups[0] if largest else None
     pooled = {name: len(levels) for name, levels in rare.items() if levels}
     used = {name: key for drops in dropped.values() for name, key in drops.items()}
     return ColumnMap(terms, len(design.dense_names), groups, absorbed, pooled, used)

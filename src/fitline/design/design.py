@@ -132,6 +132,7 @@ class Design:
     imputer: Imputer | None = None  # if the fitted rows had no gaps, see `Model.imputing_design`
     imputes: bool = True  # format 1 did not, and put `fills` in every gap
     fills: tuple[float, ...] = ()  # by dense column, for gaps that no imputer fills; zero if empty
+    second_clusters: Column | None = None  # counts only beside `clusters`
 
     @cached_property
     def dense_terms(self) -> list[tuple[Term, slice]]:
@@ -174,9 +175,16 @@ class Design:
         return Term((Factor(self.transform, (self.target.name,)),))
 
     @property
+    def cluster_columns(self) -> list[Column]:
+        """None, one, or two for errors that are clustered in two ways."""
+        return [
+            column for column in (self.clusters, self.second_clusters) if self.clusters and column
+        ]
+
+    @property
     def needed(self) -> list[Column]:
         """Every column that fitting reads."""
-        extra = [column for column in (self.weights, self.clusters) if column]
+        extra = [column for column in (self.weights, *self.cluster_columns) if column]
         return list({c.name: c for c in (self.target, *self.columns, *extra)}.values())
 
     def filled(self, fills: Floats) -> "Design":

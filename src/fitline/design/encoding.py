@@ -113,8 +113,11 @@ def encode(design: Design, batch: Batch, keep: Mask | None = None) -> tuple[Bloc
     if completion:  # a row with a guess in it is a less precise observation
         weights = np.ones(batch.size) if weights is None else weights.astype(np.float64)
         weights[completion.rows] *= completion.weights
-    clusters = levels_of(batch, design.clusters.name) if design.clusters else None
-    return Block(x, y, weights, where, groups, clusters), batch, left_out
+    first, second, *_rest = [levels_of(batch, c.name) for c in design.cluster_columns] + [
+        None,
+        None,
+    ]
+    return Block(x, y, weights, where, groups, first, second_clusters=second), batch, left_out
 
 
 def joined_levels(batch: Batch, names: tuple[str, ...]) -> Levels:
@@ -142,8 +145,7 @@ def _left_out(design: Design, batch: Batch, keep: Mask | None) -> LeftOut:
                 ).format(column=name, value=weights[bad[0]], row=batch.start + bad[0] + 1)
             )
         causes += [("no_weight", name, np.isnan(weights)), ("zero_weight", name, weights == 0)]
-    if design.clusters:
-        causes.append(("no_cluster", design.clusters.name, is_missing(batch, design.clusters.name)))
+    causes += [("no_cluster", c.name, is_missing(batch, c.name)) for c in design.cluster_columns]
     if design.drop_missing:
         causes += [("missing_feature", c.name, is_missing(batch, c.name)) for c in design.columns]
     if keep is not None:

@@ -7,8 +7,10 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.inference.covariance import Covariance, RobustCovariance, t_quantile
+from fitline.inference.extrapolation import Extrapolation
 from fitline.inference.widening import Horizon, Widths
 from fitline.solvers.inverse_gram import InverseGram
+from fitline.solvers.relations import Relations
 
 if TYPE_CHECKING:
     from fitline.inference.statistics import FitStatistics
@@ -31,6 +33,9 @@ class ResidualDistribution:
     unit_weight: float | None = None  # of a row whose error is sigma; by default the mean weight
     widths: Widths | None = None  # where errors differ by the predicted value
     horizon: Horizon | None = None  # where the model follows a market through time
+    extrapolation: Extrapolation | None = None  # stands in for leverage under a penalty
+    relations: Relations | None = None  # exact ones between the terms
+    reads_weights: bool = True  # whether a new row's weight is taken from its table
 
     @classmethod
     def from_residuals(

@@ -1,138 +1,157 @@
-"""Sandwich covariances (HC0 to HC3, clustered), in the whitened coordinates of `InverseGram`."""
+"""The kinds of robust standard error by name, and those for independent rows and time series."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from operator import add
 from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Floats, Integers, Sparse, Tensor
 from fitline.data.dataset import Dataset
-from fitline.data.devices import beside, namespace, to_host, widened
-from fitline.data.threads import add
+from fitline.data.devices import namespace, to_host
 from fitline.design.block import Block
-from fitline.design.column_map import ColumnMap
+from fitline.design.design import Design
 from fitline.errors import FitlineError
+from fitline.inference.clusters import Clustered, ClusterJackknife
 from fitline.inference.covariance import RobustCovariance
-from fitline.messages import _
-from fitline.settings import Errors
-from fitline.solvers.inverse_gram import InverseGram
-from fitline.solvers.least_squares import Solution
+from fitline.inference.estimator import Estimator
+from fitline.inference.scores import FULL_LEVERAGE, LinearFit, Products, Scores
+from fitline.messages import _, ngettext
+from fitline.settings import Settings
+from fitline.spelling import Option
 from fitline.stats.kernel import chunks
-from fitline.stats.levels import spread, united
+from fitline.stats.sufficient import SufficientStats
+
+MAX_LAGS = 10_000
+
+
+class Heteroskedastic(Estimator):
+    """White's estimator, and MacKinnon and White's corrections of it: HC0 to HC3."""
+
+    def estimate(
+        self, rows: Dataset, fit: LinearFit, stats: SufficientStats, parameters: int
+    ) -> RobustCovariance:
+        products = rows.reduce(partial(self._products, fit))
+        if self.settings.errors == "hc1":
+            products *= stats.count / (stats.count - parameters)
+        return RobustCovariance(**vars(products))
+
+    def describe(self, covariance: RobustCovariance, design: Design) -> str:
+        return _("Standard errors are robust ({kind}).").format(kind=self.settings.errors.upper())
+
+    def _products(self, fit: LinearFit, block: Block) -> Products:
+        pieces = fit.pieces(block) if block.groups else map(block.take, chunks(block, arrays=2))
+        return reduce(add, (Products.of(self._scores(fit, piece)) for piece in pieces))
+
+    def _scores(self, fit: LinearFit, block: Block) -> Scores:
+        rows = fit.residuals(block)
+        if power := {"hc2": 0.5, "hc3": 1.0}.get(self.settings.errors):
+            leverage = fit.leverage(rows)
+            free = namespace(leverage).where(leverage < FULL_LEVERAGE, 1 - leverage, np.inf)
+            rows = rows._replace(values=rows.values / free**power)
+        return fit.scores(rows)
+
+
+class NeweyWest(Estimator):
+    """Bartlett weights on the products of rows up to `lags` apart, times n / (n − k)."""
+
+    def estimate(
+        self, rows: Dataset, fit: LinearFit, stats: SufficientStats, parameters: int
+    ) -> RobustCovariance:
+        count, lags = stats.count, self.settings.lags
+        if lags is None:
+            lags = int(4 * (count / 100) ** (2 / 9))  # Newey and West's rule of 1994
+        most = min(count - 1, MAX_LAGS)
+        if not 0 <= lags <= most:
+            text = _("{option} needs a whole number from 0 to {most:,}.")
+            raise FitlineError(text, option=Option("lags"), most=most)
+        run = rows.reduce(partial(_lagged, fit, lags))
+        return RobustCovariance(**vars(run.products * (count / (count - parameters))), lags=lags)
+
+    def describe(self, covariance: RobustCovariance, design: Design) -> str:
+        return ngettext(
+            "Standard errors are Newey–West with {count:,} lag, taking the rows in their order.",
+            "Standard errors are Newey–West with {count:,} lags, taking the rows in their order.",
+            covariance.lags or 0,
+        ).format(count=covariance.lags)
+
+
+ESTIMATORS: dict[str, type[Estimator]] = {
+    **dict.fromkeys(("hc0", "hc1", "hc2", "hc3"), Heteroskedastic),
+    "hac": NeweyWest,
+}
+CLUSTER_ESTIMATORS: dict[str, type[Estimator]] = {"cluster": Clustered, "hc3": ClusterJackknife}
+
+
+def estimator_for(settings: Settings) -> Estimator | None:
+    """None for classical errors."""
+    kind = (CLUSTER_ESTIMATORS if settings.cluster_by else ESTIMATORS).get(settings.errors)
+    return kind(settings) if kind else None
 
 
 @dataclass(frozen=True, eq=False)
-class _ClusterScores:
-    keys: list[str]
-    groups: Sparse  # (clusters, groups)
-    plain: Floats  # (clusters, r)
+class _Run:
+    """The lagged products within consecutive rows, and the scores at both ends.
 
-    def __add__(self, other: "_ClusterScores") -> "_ClusterScores":
-        keys, indices = united(self.keys, other.keys)
-        mine = np.arange(len(self.keys))
-        groups = _gather(mine, len(keys)) @ self.groups + _gather(indices, len(keys)) @ other.groups
-        plain = spread(self.plain, mine, len(keys)) + spread(other.plain, indices, len(keys))
-        return _ClusterScores(keys, groups, plain)
+    Adding the run that follows counts the pairs of rows across the join.
+    """
 
+    lags: int
+    products: Products
+    head: Scores
+    tail: Scores
 
-def robust_covariance(
-    kind: Errors, rows: Dataset, column_map: ColumnMap, solution: Solution, count: int
-) -> RobustCovariance:
-    """One more pass over the rows."""
-    correction, clusters = 1.0, None
-    if kind == "cluster":
-        scores = rows.reduce(partial(_by_cluster, column_map, solution))
-        clusters = len(scores.keys)
-        if clusters < 2:
-            raise FitlineError(
-                _("Clustered errors need at least two clusters. Choose another column for them.")
-            )
-        parts = _products(scores.groups, scores.plain)
-        correction = clusters / (clusters - 1) * (count - 1) / (count - solution.rank)
-    else:
-        parts = rows.reduce(partial(_by_row, kind, column_map, solution))
-        correction = count / (count - solution.rank) if kind == "hc1" else 1.0
-    own, with_baseline, mixed, plain = (part * correction for part in parts)
-    return RobustCovariance(own, with_baseline, mixed, plain, clusters)
+    @classmethod
+    def of(cls, scores: Scores, lags: int) -> "_Run":
+        return cls(lags, _bartlett(scores, lags), _first(scores, lags), _last(scores, lags))
+
+    def __add__(self, later: "_Run") -> "_Run":
+        lags = self.lags
+        apart = _bartlett(self.tail, lags) + _bartlett(later.head, lags)
+        across = _bartlett(_stacked(self.tail, later.head), lags) + apart * -1
+        return _Run(
+            lags,
+            self.products + later.products + across,
+            _first(_stacked(self.head, later.head), lags),
+            _last(_stacked(self.tail, later.tail), lags),
+        )
 
 
-def influence(
-    block: Block, column_map: ColumnMap, inverse_gram: InverseGram, intercept: float, coef: Floats
-) -> tuple[Tensor, Integers | None, Tensor, Tensor]:
-    """Each row's whitened terms, group, residual and leverage."""
-    t, groups = inverse_gram.whitened(block, column_map)
-    x = widened(block.x)
-    residual = (widened(block.y) - intercept) - x @ beside(coef[: column_map.dense], x)
-    if block.groups:
-        residual -= column_map.sparse(block) @ coef[column_map.dense :]
-    own = float(inverse_gram.own[0]) if groups is None else inverse_gram.own[groups]
-    leverage = namespace(t).vecdot(t, t) + own
-    if block.weights is not None:
-        leverage *= widened(block.weights)
-    return t, groups, residual, leverage
+def _lagged(fit: LinearFit, lags: int, block: Block) -> _Run:
+    def run(piece: Block) -> _Run:
+        groups, t = fit.scores(fit.residuals(piece))
+        return _Run.of(Scores(groups if absorbed else to_host(groups), to_host(t)), lags)
+
+    absorbed = fit.column_map.absorbed
+    return reduce(add, map(run, fit.pieces(block, lags if absorbed else 0)))
 
 
-def _scores(kind: Errors, column_map: ColumnMap, fit: Solution, block: Block) -> tuple[Any, Tensor]:
-    """Each row's pull on its group's mean and on the whitened coefficients."""
-    t, groups, neg_gradient, leverage = influence(
-        block, column_map, fit.inverse_gram, fit.intercept, fit.coef
-    )
-    if block.weights is not None:
-        neg_gradient *= widened(block.weights)
-    if kind in ("hc2", "hc3"):
-        # A row that alone sets a coefficient has no residual to learn from.
-        free = namespace(t).where(leverage < 1 - 1e-10, 1 - leverage, np.inf)
-        neg_gradient /= free if kind == "hc3" else free**0.5
-    t *= neg_gradient[:, None]
-    own = fit.inverse_gram.own
-    if groups is None:
-        return neg_gradient[:, None] * float(own[0]), t
-    return _gather(groups, len(own), neg_gradient * own[groups]).T.tocsr(), t
+def _bartlett(scores: Scores, lags: int) -> Products:
+    """Rows d apart share lags + 1 − d windows of lags + 1 rows, which gives Bartlett's weights."""
+    from scipy.sparse import diags_array
+
+    def window_sums(values: Any) -> Any:
+        size = values.shape[0]
+        if hasattr(values, "tocsr"):
+            ones = np.ones((lags + 1, size))
+            band = diags_array(ones, offsets=-np.arange(lags + 1), shape=(size + lags, size))
+            return band.tocsr() @ values if size else values
+        totals = np.cumsum(np.pad(values, ((lags + 1, lags), (0, 0))), axis=0)
+        return totals[lags + 1 :] - totals[: size + lags]
+
+    return Products.of(Scores(*map(window_sums, scores)), correlated=True) * (1 / (lags + 1))
 
 
-def _pieces(block: Block, solution: Solution) -> list[slice]:
-    if not block.groups:
-        return chunks(block, arrays=2)
-    size = max(2**22 // max(solution.inverse_gram.factor.shape[1], 1), 1024)
-    return [slice(start, start + size) for start in range(0, len(block), size)]
+def _first(scores: Scores, count: int) -> Scores:
+    return Scores(*(part[:count].copy() for part in scores))
 
 
-def _by_row(kind: Errors, column_map: ColumnMap, solution: Solution, block: Block) -> Any:
-    total = None
-    for rows in _pieces(block, solution):
-        total = add(total, _products(*_scores(kind, column_map, solution, block.take(rows))))
-    return total
+def _last(scores: Scores, count: int) -> Scores:
+    return Scores(*(part[max(len(scores.t) - count, 0) :].copy() for part in scores))
 
 
-def _by_cluster(column_map: ColumnMap, solution: Solution, block: Block) -> Any:
-    from scipy.sparse import csr_array
+def _stacked(first: Scores, second: Scores) -> Scores:
+    from scipy.sparse import vstack
 
-    assert block.clusters
-    used, codes = np.unique(block.clusters.codes, return_inverse=True)
-    total = None
-    for rows in _pieces(block, solution):
-        groups, plain = _scores("cluster", column_map, solution, block.take(rows))
-        gather = _gather(codes[rows], len(used))
-        groups = gather @ (groups if column_map.absorbed else to_host(groups))
-        total = add(total, (groups, gather @ to_host(plain)))
-    assert total
-    keys = [block.clusters.keys[code] for code in used.tolist()]
-    return _ClusterScores(keys, csr_array(total[0]), total[1])
-
-
-def _products(groups: Any, plain: Tensor) -> tuple[Floats, Floats, Floats, Floats]:
-    if hasattr(groups, "tocsr"):
-        own = (groups * groups).sum(axis=0)
-        with_baseline = groups.T @ groups[:, :1].toarray()[:, 0]
-    else:
-        own = with_baseline = to_host(groups.T @ groups)[0]
-    return own, with_baseline, to_host(groups.T @ plain), to_host(plain.T @ plain)
-
-
-def _gather(indices: Integers, size: int, values: Floats | None = None) -> Sparse:
-    """The matrix that adds row i, times its value, to row places[i]."""
-    from scipy.sparse import csc_array
-
-    values = np.ones(len(indices)) if values is None else values
-    return csc_array((values, indices, np.arange(len(indices) + 1)), shape=(size, len(indices)))
+    stack = vstack if hasattr(first.groups, "tocsr") else np.vstack
+    return Scores(stack([first.groups, second.groups]), np.vstack([first.t, second.t]))

@@ -8,11 +8,15 @@ from fitline.data.devices import device_array
 from fitline.data.inputs import as_dataset
 from fitline.data.splits import training_rows
 from fitline.data.tensors import is_table
+from fitline.errors import FitlineError
+from fitline.messages import _
 from fitline.methods.learning import with_learnt_parameters
 from fitline.methods.options import settings_from
 from fitline.methods.problem import Problem
 from fitline.methods.tuned import tuned
+from fitline.spelling import Option
 
+MAX_NAMES = 3  # a longer list of text holds the rows' own clusters
 _SLOTS = {"target": "y", "weights": "weights", "cluster_by": "clusters"}  # by option
 
 
@@ -30,6 +34,8 @@ def open_problem(
         given = options.get(option)
         if type(given) is int and is_table(data):  # pandas numbers the columns that have no names
             options[option] = str(given)
+        elif option == "cluster_by" and (names := _cluster_columns(given)):
+            options[option] = names if len(names) > 1 else names[0]
         elif not isinstance(given, str | None):
             arrays[slot], options[option] = given, slot
     settings = settings_from(options)
@@ -42,3 +48,17 @@ def open_problem(
         settings = replace(settings, target=rows.design.target.name)
     rows = with_learnt_parameters(training_rows(rows, settings))
     return tuned(Problem(settings, rows, rows.schema.left_out))
+
+
+def _cluster_columns(given: Any) -> tuple[str, ...] | None:
+    """The names in `cluster_by`, if it is a list of them."""
+    is_short = isinstance(given, list | tuple) and 0 < len(given) <= MAX_NAMES
+    are_names = is_short and all(isinstance(name, str) for name in given)
+    if are_names and len(given) <= 2:
+        return tuple(given)
+    if is_short or getattr(given, "shape", ())[1:] == (2,):
+        raise FitlineError(
+            _("{option} takes one array, or the names of one or two columns of the table."),
+            option=Option("cluster_by"),
+        )
+    return None

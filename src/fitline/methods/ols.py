@@ -2,11 +2,17 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from typing import Any
 
+from fitline.data.dataset import Dataset, Work
+from fitline.data.threads import add
 from fitline.design.block import Block
+from fitline.inference.residual_tests import ResidualTests
 from fitline.inference.residuals import ResidualDistribution
-from fitline.inference.sandwich import robust_covariance
+from fitline.inference.sandwich import estimator_for
+from fitline.inference.scores import LinearFit
+from fitline.inference.time_order import serial_correlation
 from fitline.methods.method import Method
 from fitline.methods.problem import FirstPass, Problem, check_width
 from fitline.model.influence import block_influence
@@ -17,6 +23,7 @@ from fitline.solvers.preconditioning import PreconditionedStats
 
 MAX_ABSORBED_CELLS = 50_000_000
 CHECKED_ROWS = 5_000  # a table this small is read again, to name rows that sway the fit
+CHECKED_TERMS = 50  # and with this few terms, to test its residuals
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +31,8 @@ class OLS(Method):
     """Minimises Σ w (y − intercept − x·coef)²."""
 
     errors: Errors = "classical"
-    cluster_by: str | None = None
+    cluster_by: str | tuple[str, ...] | None = None
+    lags: int | None = None
 
     can_refit = True
 
@@ -42,7 +50,7 @@ def fit_ols(
     preconditioned: PreconditionedStats | None = None,
     minimum_norm: bool = False,
 ) -> Model:
-    """The model for a summarised job. Without `reread`, the job's rows are not all there are."""
+    """The model for a summarised problem. Without `reread`, its rows are not all there are."""
     rows, column_map, stats = first.problem.rows, first.column_map, first.stats
     fits = column_map.n_solved * column_map.n_absorbed <= MAX_ABSORBED_CELLS
     check_width(column_map.n_solved if fits else len(column_map.terms))
@@ -54,28 +62,43 @@ def fit_ols(
         preconditioned=preconditioned,
         minimum_norm=minimum_norm,
     )
-    df, errors = stats.count - solution.rank, first.problem.settings.errors
-    sigma = math.sqrt(solution.rss / df * stats.count / stats.weight) if df else None
-    robust = None
-    if errors != "classical" and df:
-        robust = robust_covariance(errors, rows, column_map, solution, stats.count)
+    df, estimator = stats.count - solution.rank, estimator_for(first.problem.settings)
+    fit = LinearFit(column_map, solution.inverse_gram, solution.intercept, solution.coef)
+    robust = estimator.estimate(rows, fit, stats, solution.rank) if estimator and df else None
+    spread = ResidualDistribution(
+        math.sqrt(solution.rss / df * stats.count / stats.weight) if df else None,
+        df,
+        inverse_gram=solution.inverse_gram,
+        robust_covariance=robust,
+        relations=solution.relations,
+    )
     exact = OLSDetails(solution.effects, solution.vif, solution.aliases, solution.preconditioned)
     model = first.model(
-        solution.intercept,
-        solution.coef,
-        solution.rss,
-        ResidualDistribution(
-            sigma, df, inverse_gram=solution.inverse_gram, robust_covariance=robust
-        ),
-        rank=solution.rank,
-        exact=exact,
+        solution.intercept, solution.coef, solution.rss, spread, rank=solution.rank, exact=exact
     )
-    small = reread and rows.is_streamed and stats.count <= CHECKED_ROWS
-    # In an exact fit the distances are rounding error, and with few rows to spare all are large.
-    if small and df >= max(solution.rank, 8) and solution.rss > 1e-20 * model.goodness.tss:
-        influential = tuple(rows.reduce(partial(_influential, model)))
-        return replace(model, exact=replace(exact, influential=influential))
+    # The residuals of an exact fit are rounding error, and with few rows to spare say little.
+    if reread and rows.is_streamed and df >= 8 and solution.rss > 1e-20 * model.goodness.tss:
+        return replace(model, exact=_checked(model, exact, rows, fit))
     return model
+
+
+def _checked(model: Model, exact: OLSDetails, rows: Dataset, fit: LinearFit) -> OLSDetails:
+    """The details, with what can be learnt from the residuals without slowing a large fit."""
+    settings, goodness = model.settings, model.goodness
+    if settings.errors != "hac" and not settings.cluster_by:
+        exact = replace(exact, serial=serial_correlation(rows, fit))
+    if goodness.count > CHECKED_ROWS:
+        return exact
+    blocks: list[Block] = rows.reduce(lambda block: [block])
+    if 0 < len(model.coef) <= CHECKED_TERMS:
+        exact = replace(exact, residual_tests=ResidualTests.of(partial(_over, blocks), fit))
+    if goodness.count >= 2 * (goodness.rank or 0):  # with fewer rows, all distances are large
+        exact = replace(exact, influential=tuple(_over(blocks, partial(_influential, model))))
+    return exact
+
+
+def _over(blocks: list[Block], work: Work[Any]) -> Any:
+    return reduce(add, map(work, blocks))
 
 
 def _influential(model: Model, block: Block) -> list[int]:

@@ -27,7 +27,7 @@ _CHOICES = {
 }
 _NAMES = ("features", "positive", "negative", "free")
 _REAL = ("alpha", "l1_ratio", "learning_rate", "momentum", "test_size")
-_WHOLE = ("header_row", "iterations", "batch_size", "seed", "folds")
+_WHOLE = ("header_row", "iterations", "batch_size", "lags", "seed", "folds")
 _CLASHES = (
     *(("formula", name) for name in ("target", "features")),
     *(("auto", name) for name in ("formula", "method", "intercept")),
@@ -46,6 +46,8 @@ def settings_from(options: dict[str, Any]) -> Settings:
     asked = [*(name for name in given if name in _names(MethodOptions)), *own]
     if "cluster_by" in given:
         given.setdefault("errors", "cluster")
+    if "lags" in given:
+        given.setdefault("errors", "hac")
     if given.get("test_latest"):
         given.setdefault("test_size", 0.2)
     settings = Settings(**given, own_options=own or None)
@@ -164,11 +166,17 @@ def _cleaned(name: str, value: Any) -> Any:
 
 
 def _check(s: Settings) -> None:
-    if (s.errors == "cluster") != bool(s.cluster_by):
+    if s.errors not in ("cluster", "hc3") if s.cluster_by else s.errors == "cluster":
         raise FitlineError(
-            _("Clustered errors take {cluster_by}, and no other {errors}."),
+            _("Clustered errors take {cluster_by}, alone or with {jackknife} for the jackknife."),
             cluster_by=Option("cluster_by"),
-            errors=Option("errors"),
+            jackknife=Option("errors", "hc3"),
+        )
+    if s.lags is not None and s.errors != "hac":
+        raise FitlineError(
+            _("{lags} is for Newey–West errors. Drop it, or use {errors} without clusters."),
+            lags=Option("lags"),
+            errors=Option("errors", "hac"),
         )
     if s.test_size is not None and (s.test_size <= 0 or (s.test_size >= 1 and s.test_size % 1)):
         raise FitlineError(

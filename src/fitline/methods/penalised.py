@@ -11,6 +11,7 @@ from fitline.arrays import Floats, Integers
 from fitline.design.block import Block
 from fitline.design.column_map import ColumnMap, settle
 from fitline.errors import FitlineError
+from fitline.inference.extrapolation import far_from_data
 from fitline.inference.residuals import ResidualDistribution
 from fitline.messages import _
 from fitline.methods.design_matrix import DesignMatrix
@@ -73,6 +74,7 @@ class Penalised(PenaltyOptions, Method):
             # The sample gives the shape of the errors, and all the rows give their size.
             spread = ResidualDistribution.from_residuals(validated.residuals(alpha))
             spread = replace(spread, sigma=details.validation_rmse)
+            spread = _widening(spread, whole, fit.coef, first.column_map)
         kept = {"stats": None} if isinstance(whole, Matrix) else {}
         return first.model(fit.intercept, fit.coef, fit.rss(), spread, details=details, **kept)
 
@@ -130,14 +132,24 @@ def model_at(
     Without a validation error, the residuals' size comes from generalised cross-validation.
     """
     stats, intercept = first.stats, first.problem.rows.design.intercept
-    fit = fit_at(Gram.of(stats, first.column_map, intercept), penalty, alpha)
+    whole = Gram.of(stats, first.column_map, intercept)
+    fit = fit_at(whole, penalty, alpha)
     fit = fit if coef is None else replace(fit, coef=coef)
     record = replace(details_of(method, penalty, fit), validation_rmse=validation_rmse, **details)
     sigma, df = validation_rmse, stats.count - intercept - (record.effective_df or 0)
     if sigma is None and df > 0.5:
         sigma = (fit.rss() / stats.weight) ** 0.5 * stats.count / df
     spread = ResidualDistribution(sigma, max(round(df), 1))
+    spread = _widening(spread, whole, fit.coef, first.column_map)
     return first.model(fit.intercept, fit.coef, fit.rss(), spread, details=record)
+
+
+def _widening(
+    spread: ResidualDistribution, whole: Datafit, coef: Floats, column_map: ColumnMap
+) -> ResidualDistribution:
+    """The same, with intervals that widen far from the data."""
+    extrapolation, relations = far_from_data(whole, coef, column_map, (spread.sigma or 0) ** 2)
+    return replace(spread, extrapolation=extrapolation, relations=relations)
 
 
 def details_of(method: str, penalty: Penalty, fit: Fit) -> PenaltyDetails:

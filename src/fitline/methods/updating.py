@@ -67,7 +67,12 @@ def merged(model: Model, data: Any, y: Any, weights: Any, reading: Settings) -> 
         )
     column_stats = model.column_stats + (survey.column_stats or array_column_stats(design, new))
     settings = replace(
-        model.settings, errors="classical", cluster_by=None, test_size=None, test_latest=False
+        model.settings,
+        errors="classical",
+        cluster_by=None,
+        lags=None,
+        test_size=None,
+        test_latest=False,
     )
     problem = Problem(
         settings, replace(rows, design=design, schema=model.table_schema), model.left_out

@@ -1,4 +1,4 @@
-"""How much each fitted row pulls on the fit."""
+"""What the fitted rows say of a model: each one's influence, and tests of the residuals."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -9,7 +9,8 @@ from fitline.arrays import Floats, Integers
 from fitline.data.devices import to_host
 from fitline.design.block import Block
 from fitline.errors import FitlineError
-from fitline.inference.sandwich import influence
+from fitline.inference.residual_tests import ResidualTests
+from fitline.inference.scores import FULL_LEVERAGE, LinearFit
 from fitline.messages import _
 from fitline.model.reopening import fitted_rows
 
@@ -39,17 +40,28 @@ def influence_of(model: "Model", data: Any, y: Any, weights: Any) -> Influence:
     return Influence(*map(np.concatenate, columns))
 
 
+def diagnose(model: "Model", data: Any, y: Any = None, *, weights: Any = None) -> ResidualTests:
+    """Durbin–Watson and Breusch–Pagan for a model, given its data again, of any size."""
+    inverse_gram, goodness = model.spread.inverse_gram, model.goodness
+    if not inverse_gram or not goodness.df_resid:
+        raise FitlineError(
+            _("Tests of the residuals need a fit with no penalty, and rows to spare.")
+        )
+    fit = LinearFit(model.column_map, inverse_gram, model.intercept, model.coef)
+    return ResidualTests.of(fitted_rows(model, data, y, weights).reduce, fit)
+
+
 def block_influence(model: "Model", block: Block) -> Influence:
     inverse_gram, goodness = model.spread.inverse_gram, model.goodness
     if not inverse_gram or not goodness.rank or not goodness.df_resid:
         raise FitlineError(
             _("Leverage and Cook's distance need a least-squares fit with more rows than terms.")
         )
-    residuals, leverage = map(
-        to_host, influence(block, model.column_map, inverse_gram, model.intercept, model.coef)[2:]
-    )
+    fit = LinearFit(model.column_map, inverse_gram, model.intercept, model.coef)
+    rows = fit.residuals(block)
+    residuals, leverage = to_host(rows.values), to_host(fit.leverage(rows))
     weights = 1.0 if block.weights is None else to_host(block.weights)
-    free = np.where(leverage < 1 - 1e-10, 1 - leverage, np.nan)
+    free = np.where(leverage < FULL_LEVERAGE, 1 - leverage, np.nan)
     studentized = residuals * np.sqrt(weights * goodness.df_resid / (goodness.rss or np.nan) / free)
     cooks = studentized**2 * leverage / free / goodness.rank
     return Influence(

@@ -4,13 +4,14 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fitline.arrays import Tensor
 from fitline.data.connecting import is_dask
-from fitline.data.devices import beside, framework, namespace, wide_precision, widened
+from fitline.data.devices import beside, framework, namespace, to_host, wide_precision, widened
 from fitline.data.frameworks import returned
 from fitline.data.new_rows import (
     BATCH_CELLS,
@@ -20,6 +21,8 @@ from fitline.data.new_rows import (
     is_row,
     matrix_batches,
 )
+from fitline.data.slots import check_order
+from fitline.data.tensors import as_vector
 from fitline.data.threads import in_threads
 from fitline.design.block import Block, Scattered
 from fitline.design.periods import Batches, carriers, continued
@@ -27,7 +30,13 @@ from fitline.errors import FitlineError
 from fitline.io.batch import Batch, Column
 from fitline.messages import _
 from fitline.model.new_rows import can_assume, predict_rows
-from fitline.model.prediction import Predictions, Request, predict_batch, predict_block
+from fitline.model.prediction import (
+    Predictions,
+    Request,
+    predict_batch,
+    predict_block,
+    wrong_weights,
+)
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -45,6 +54,27 @@ def predict_values(model: "Model", data: Any, request: Request) -> Tensor:
     if is_dask(data):
         return predict_any(model, data, request)
     return predict_any(model, data, request).prediction
+
+
+def predict_weighted(model: "Model", data: Any, request: Request, weights: Any) -> Predictions:
+    """With the new rows' weights as an array, or as one number."""
+    if not model.design.weights:
+        raise FitlineError(
+            _("This model was fitted without weights. Leave them out, or fit again with weights.")
+        )
+    if is_dask(data) and not isinstance(weights, Real):
+        raise FitlineError(_("On Dask, give the new rows' weights as a column of their table."))
+    if isinstance(weights, str):
+        raise wrong_weights()
+    check_order([("X", data), ("weights", weights)])
+    given = np.array(weights, float) if isinstance(weights, Real) else as_vector(weights, "weights")
+    given = to_host(given)
+    if (given < 0).any():
+        raise wrong_weights()
+    result = predict_any(model, data, replace(request, weights=given))
+    if given.ndim and len(given) != len(result):
+        raise wrong_weights()
+    return result
 
 
 def predict_any(model: "Model", data: Any, request: Request) -> Predictions:
@@ -70,8 +100,10 @@ def predict_any(model: "Model", data: Any, request: Request) -> Predictions:
 
 
 def optional_columns(model: "Model") -> tuple[Column, ...]:
-    """The columns that a prediction uses if it is given them: a parcel's number."""
-    return (model.auto.earlier.column,) if model.auto and model.auto.earlier else ()
+    """The columns that a prediction uses if it is given them: a parcel's number, a weight."""
+    parcel = model.auto.earlier.column if model.auto and model.auto.earlier else None
+    weights = model.design.weights if model.spread.reads_weights else None
+    return tuple(c for c in (parcel, weights) if c and c.name not in model.features)
 
 
 def batches_of(model: "Model", data: Any) -> Iterable[Batch]:
@@ -89,7 +121,7 @@ def _predict_array(model: "Model", x: Tensor, request: Request) -> Predictions:
         with wide_precision(x):
             if (values := _directly(model, x)) is not None:
                 return Predictions(values, values[:0], values[:0], {})
-    elif isinstance(x, np.ndarray) and _is_plain(model) and len(x):
+    elif isinstance(x, np.ndarray) and _is_plain(model) and len(x) and request.weights is None:
         size = max(RUN_CELLS // x.shape[1], 256)
         runs = (x[at : at + size] for at in range(0, len(x), size))
         tasks = (partial(_flagged, model, rows, request) for rows in runs)

@@ -1,6 +1,7 @@
 """The fitted model: plain data, with methods that hand it to the functions that use it."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ from fitline.design.column_map import ColumnMap
 from fitline.design.column_stats import ColumnStats
 from fitline.design.design import Design
 from fitline.inference.covariance import Covariance
+from fitline.inference.residual_tests import ResidualTests, SerialCorrelation
 from fitline.inference.residuals import ResidualDistribution
 from fitline.inference.statistics import FitStatistics, Inference
 from fitline.io.account import Account
@@ -22,7 +24,7 @@ from fitline.model.choice import AutoDetails
 from fitline.model.descent import DescentDetails
 from fitline.model.details import Details
 from fitline.model.feature import Feature
-from fitline.model.inputs import predict_any, predict_values
+from fitline.model.inputs import predict_any, predict_values, predict_weighted
 from fitline.model.penalty import PenaltyDetails
 from fitline.model.prediction import Interval, Kind, Predictions, Request
 from fitline.model.scores import Validation
@@ -35,6 +37,8 @@ from fitline.stats.sufficient import SufficientStats
 
 if TYPE_CHECKING:
     from fitline.model.influence import Influence
+    from fitline.model.results.coefficients import CovarianceMatrix, Summary
+    from fitline.model.results.wald import WaldTest
 
 _VALUES = {kind: Request(kind=kind) for kind in ("median", "mean")}
 
@@ -43,13 +47,15 @@ _VALUES = {kind: Request(kind=kind) for kind in ("median", "mean")}
 class OLSDetails:
     """What only an unpenalised least-squares solution has."""
 
-    effects: Floats  # the solution in the geometry's whitened coordinates
+    effects: Floats  # the solution in the inverse Gram's whitened coordinates
     vif: Floats  # each term's variance inflation factor; zero if it is aliased
     aliases: tuple[Alias, ...]
     preconditioned: (
         PreconditionedStats | None
     )  # the summary in better coordinates, if the columns needed them
     influential: tuple[int, ...] = ()  # data rows with Cook's distance above 1, in a small table
+    residual_tests: ResidualTests | None = None  # of a small table
+    serial: SerialCorrelation | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -177,9 +183,35 @@ class Model:
         *,
         interval: Interval = "prediction",
         kind: Kind = "median",
+        weights: Any = None,
     ) -> Predictions:
-        """Predictions and flags, with an interval for a new row or ("confidence") for the fit."""
-        return predict_any(self, data, Request(level, interval, kind))
+        """Predictions and flags, with an interval for a new row or ("confidence") for the fit.
+
+        After a weighted fit, a lighter row gets a wider interval. Its weight comes from `weights`,
+        or from the table's column of weights, and is otherwise the average.
+        """
+        request = Request(level, interval, kind)
+        if weights is None:
+            return predict_any(self, data, request)
+        return predict_weighted(self, data, request, weights)
+
+    def summary(self, level: float = 0.95) -> "Summary":
+        """Prints the whole report. `to_pandas()` and `to_polars()` give the coefficient table."""
+        from fitline.model.results.coefficients import Summary
+
+        return Summary(self, level)
+
+    def vcov(self, terms: Sequence[str] | str | None = None) -> "CovarianceMatrix":
+        """The covariance of the estimates, in the formula's order with the intercept first."""
+        from fitline.model.results.coefficients import vcov
+
+        return vcov(self, terms)
+
+    def test(self, hypotheses: str | Sequence[str]) -> "WaldTest":
+        """A joint F test of linear hypotheses such as "a = b, c = 0", under the model's errors."""
+        from fitline.model.results.wald import wald_test
+
+        return wald_test(self, hypotheses)
 
     def influence(self, data: Any, y: Any = None, *, weights: Any = None) -> "Influence":
         """Residual, leverage and Cook's distance of each fitted row, given the same data again."""

@@ -10,7 +10,9 @@ from fitline.arrays import Floats
 from fitline.design.column_map import level_label
 from fitline.errors import listing
 from fitline.formatting import amount, figure, probability
+from fitline.inference.sandwich import estimator_for
 from fitline.messages import _
+from fitline.model.results.terms import in_formula_order
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -61,7 +63,9 @@ def headline(model: "Model") -> list[str]:
     return lines
 
 
-def coefficient_table(model: "Model", most: int | None = None) -> list[list[str]]:
+def coefficient_table(
+    model: "Model", most: int | None = None, level: float = 0.95
+) -> list[list[str]]:
     """A heading row, the intercept and the terms. Past `most`, long categories get a line each."""
     estimates = np.concatenate([[model.intercept], model.coef])
     listed = (estimates != 0) | (not model.details or model.details.lists_zeros)
@@ -76,10 +80,11 @@ def coefficient_table(model: "Model", most: int | None = None) -> list[list[str]
                 name=":".join(group.columns), count=len(coef)
             )
             notes.append([name, f"{figure(coef.min(), 3)} … {figure(coef.max(), 3)}"])
-    indices = np.flatnonzero(listed).tolist()
+    order = in_formula_order(model) if model.design.explicit else range(len(listed))
+    indices = [index for index in order if listed[index]]
     if most and len(indices) > most:
         notes.append([_("… {count:,} more").format(count=len(indices) - most), ""])
-    rows = _term_rows(model, estimates, indices[:most])
+    rows = _term_rows(model, estimates, indices[:most], level)
     return rows + [note + [""] * (len(rows[0]) - 2) for note in notes]
 
 
@@ -89,12 +94,18 @@ def shared_gaps(model: "Model") -> set[int]:
     return gaps & {alias.term for alias in model.exact.aliases} if model.exact else set()
 
 
-def _term_rows(model: "Model", estimates: Floats, indices: list[int]) -> list[list[str]]:
+def _term_rows(
+    model: "Model", estimates: Floats, indices: list[int], level: float
+) -> list[list[str]]:
     inference, names = model.inference, [_("(intercept)"), *model.column_map.terms]
     rows = [[_("Term"), _("Coefficient")], *([names[p], figure(estimates[p])] for p in indices)]
     if inference and model.exact:
-        rows[0] += [_("Std. error"), "t", "p", _("Lower 95%"), _("Upper 95%"), "VIF"]
-        t, p, ends = inference.t_values, inference.p_values, inference.intervals()
+        bounds = [
+            end.format(level=f"{100 * level:g}%")
+            for end in (_("Lower {level}"), _("Upper {level}"))
+        ]
+        rows[0] += [_("Std. error"), "t", "p", *bounds, "VIF"]
+        t, p, ends = inference.t_values, inference.p_values, inference.intervals(level)
         vif = [0.0, *model.exact.vif]
         for row, at in zip(rows[1:], indices, strict=True):
             row += [figure(inference.std_errors[at], 4), figure(t[at], 3), probability(p[at])]
@@ -116,17 +127,15 @@ def fit_statistics(model: "Model") -> list[str]:
     if not goodness.least_squares:
         return [", ".join(parts)]
     lines = [", ".join([*parts, f"AIC {figure(goodness.aic)}", f"BIC {figure(goodness.bic)}"])]
-    if (robust := model.spread.robust_covariance) and model.design.clusters:
-        lines.append(
-            _("Standard errors are clustered by {column} ({count:,} clusters).").format(
-                column=model.design.clusters.name, count=robust.clusters
-            )
-        )
-    elif robust:
-        lines.append(
-            _("Standard errors are robust ({kind}).").format(kind=model.settings.errors.upper())
-        )
-    return lines
+    if model.exact and model.exact.residual_tests:
+        lines.append(str(model.exact.residual_tests))
+    return lines + kind_of_errors(model)
+
+
+def kind_of_errors(model: "Model") -> list[str]:
+    """A sentence, unless the standard errors are classical or the method's own."""
+    robust, estimator = model.spread.robust_covariance, estimator_for(model.settings)
+    return [estimator.describe(robust, model.design)] if robust and estimator else []
 
 
 def reading_of_terms(model: "Model") -> list[str]:

@@ -7,29 +7,28 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from fitline.arrays import Floats, Mask, Tensor
+from fitline.arrays import Floats, Tensor
 from fitline.data.devices import to_host
-from fitline.design.block import MISSING, Block, is_missing, levels_of
+from fitline.design.block import Block
 from fitline.design.encoding import cut, encode_features
-from fitline.design.periods import clocks, period_marks
 from fitline.errors import FitlineError
 from fitline.formatting import amount, text_table
 from fitline.inference.covariance import Covariance, t_quantile
 from fitline.inference.widening import market_level
 from fitline.io.batch import Batch
 from fitline.messages import _
+from fitline.model.flags import Marks, column_marks, unsupported_marks
 from fitline.model.missing import gap_variance
 from fitline.model.placement import Placement
+from fitline.spelling import Option
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
 
 Kind = Literal["median", "mean"]
 Interval = Literal["prediction", "confidence"]
-Marks = dict[str, Mask]  # by flag: "code" or "code:column"
 WHITENED_CELLS = 2**19
 SHOWN_ROWS = 10
-USUAL_GAPS = 5  # with so many in the fitted rows, a gap is one more level of a category
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,7 @@ class Request:
     level: float | None = None
     interval: Interval = "prediction"
     kind: Kind = "median"
+    weights: Floats | None = None  # of all the new rows, or one for them all
 
     def __post_init__(self) -> None:
         if self.level is not None and not 0 < self.level < 1:
@@ -147,14 +147,11 @@ def predict_batch(model: "Model", batch: Batch, request: Request) -> Predictions
 def _predict_run(model: "Model", batch: Batch, request: Request) -> Predictions:
     block, invalid = encoded(model, batch)
     least = model.tuning.variance(model, batch) if model.tuning and request.level else 0.0
-    result = predict_block(model, block, request, least, batch)
+    marks = {} if request.level is None else column_marks(model, batch) | invalid
+    result = predict_block(model, block, request, least, batch, marks)
     for rows in invalid.values():
         for part in (result.prediction, result.lower, result.upper):
             part[rows if len(part) else slice(0)] = np.nan
-    if request.level is not None:
-        marks = _marks(model, batch) | invalid | result.marks
-        result.marks.clear()
-        result.marks.update({flag: rows for flag, rows in marks.items() if rows.any()})
     return result
 
 
@@ -164,10 +161,12 @@ def predict_block(
     request: Request,
     least: Floats | float = 0.0,
     batch: Batch | None = None,
+    marks: Marks | None = None,
 ) -> Predictions:
     """`least` is the variance of the fitted values where tuned parameters are counted too.
 
-    `batch` has the same rows as they were read, for a market's dates and parcels.
+    `batch` has the same rows as they were read, for their weights and a market's dates and parcels.
+    `marks` are the flags that they have already.
     """
     placement, spread, restore = Placement(model, block), model.spread, model.design.restore
     centre = placement.times(model.coef) + model.intercept
@@ -176,14 +175,17 @@ def predict_block(
     value = _averaged(model, restore(centre)) if request.kind == "mean" else restore(centre)
     if request.level is None:
         return Predictions(value, np.empty(0), np.empty(0), {})
-    sigma = np.nan if spread.sigma is None else spread.sigma
+    marks = dict(marks or {})
+    marks |= unsupported_marks(placement, marks)
     covariance = model.covariance
     variance = _fit_variance(covariance, placement) if covariance else 0.0
     variance, surprise = np.maximum(variance, least), placement.surprise()
     widths: tuple[Floats | float, ...] = (1.0, 1.0)
     if request.interval == "prediction":
-        # Sigma is that of an average fitted row, which may have had a share of gaps.
-        variance += sigma**2 * (imputer.mean_weight if (imputer := model.design.imputer) else 1)
+        weights = _weights(model, batch, request)
+        variance += _noise(placement, weights)
+        if weights is not None and model.design.weights:
+            marks[f"no_weight:{model.design.weights.name}"] = np.isnan(weights)
         low, high = spread.multipliers(request.level)
         if spread.widths:
             date = spread.horizon.date if spread.horizon else None
@@ -210,37 +212,43 @@ def predict_block(
     if request.kind == "mean" and request.interval == "confidence":
         lower, upper = _averaged(model, lower), _averaged(model, upper)
     positive = model.column_stats.extents[model.design.target.name].low > 0
-    negative = positive & (value < 0)
-    return Predictions(value, lower, upper, {"negative": negative} if negative.any() else {})
+    marks["negative"] = positive & (value < 0)
+    return Predictions(value, lower, upper, {f: rows for f, rows in marks.items() if rows.any()})
 
 
-def explain_flag(model: "Model", flag: str) -> str:
-    """A flag as a sentence."""
-    code, _colon, name = flag.partition(":")
-    if code == "outside_range":
-        return _(
-            "{name} is outside the data, which runs from {span}, so this is an extrapolation."
-        ).format(name=name, span=model.features[name].span())
-    return {
-        "unseen_level": _(
-            "This {name} was not in the data. It counts as an average one, and the interval is "
-            "wider."
-        ),
-        "missing": _("{name} is missing, so the prediction is less sure."),
-        "unreadable": _("{name} could not be read, and counts as missing."),
-        "invalid": _(
-            "{name} has a value that the model's terms cannot take, so there is no prediction."
-        ),
-        "undated": _(
-            "With no {name}, this is an average period in which the spend has long been the same."
-        ),
-        "after_gap": _(
-            "No spend is known for the period before this {name}, so it counts as none."
-        ),
-        "no_data": _("Nothing in this row could be used, so there is no prediction."),
-        "excluded": _("This row does not meet the condition, so there is no prediction."),
-        "negative": _("The prediction is negative, though every value in the data is positive."),
-    }[code].format(name=name)
+def _weights(model: "Model", batch: Batch | None, request: Request) -> Floats | None:
+    """The new rows' weights, if they have any; NaN where one is of no use."""
+    column, given = model.design.weights, request.weights
+    if not batch or not column:
+        return None
+    if given is None:
+        given = batch.numbers.get(column.name) if model.spread.reads_weights else None
+    elif given.ndim:
+        given = given[batch.start : batch.start + batch.size]
+        if len(given) < batch.size:
+            raise wrong_weights()
+    else:
+        given = np.full(batch.size, given)
+    return None if given is None else np.where((given > 0) & (given < np.inf), given, np.nan)
+
+
+def wrong_weights() -> FitlineError:
+    text = _("{option} needs one weight for each new row, or one number, and none negative.")
+    return FitlineError(text, option=Option("weights"))
+
+
+def _noise(placement: Placement, weights: Floats | None) -> Floats | float:
+    """The variance of each new row about the fit."""
+    model, spread = placement.model, placement.model.spread
+    # Sigma is that of an average fitted row, whose gaps may have lowered its weight.
+    complete = imputer.mean_weight if (imputer := model.design.imputer) else 1.0
+    share: Floats | float = complete
+    if weights is not None:
+        usual = (spread.unit_weight or model.goodness.weight / model.goodness.count) / complete
+        share = complete * np.where(np.isnan(weights), 1, usual / weights)
+    if far := spread.extrapolation:
+        share = share + far.excess(placement, to_host(placement.block.x), len(model.coef))
+    return share * (np.nan if spread.sigma is None else spread.sigma**2)
 
 
 def _averaged(model: "Model", median: Floats) -> Floats:
@@ -263,27 +271,3 @@ def _fit_variance(covariance: Covariance, whole: Placement) -> Floats:
         return covariance.of_rows(whole)
     runs = (block.take(slice(start, start + size)) for start in range(0, len(block), size))
     return np.concatenate([covariance.of_rows(Placement(whole.model, run)) for run in runs])
-
-
-def _marks(model: "Model", batch: Batch) -> Marks:
-    marks, column_stats, timed = (
-        period_marks(model.design, batch),
-        model.column_stats,
-        clocks(model.design),
-    )
-    for column in model.design.columns:
-        name = column.name
-        unreadable = batch.unreadable.get(name, np.zeros(batch.size, bool))
-        marks[f"unreadable:{name}"] = unreadable
-        if name in timed:
-            continue
-        if name in column_stats.counts and name not in model.design.measured:
-            codes, keys, _labels = levels_of(batch, name)
-            unseen = [key != MISSING and key not in column_stats.counts[name] for key in keys]
-            marks[f"unseen_level:{name}"] = np.array(unseen, bool)[codes]
-        if name in model.design.measured and (extent := column_stats.extents.get(name)):
-            values = batch.numbers[name]
-            marks[f"outside_range:{name}"] = (values < extent.low) | (values > extent.high)
-        if column_stats.counts.get(name, {}).get(MISSING, 0) < USUAL_GAPS:
-            marks[f"missing:{name}"] = is_missing(batch, name) & ~unreadable
-    return marks

@@ -11,6 +11,8 @@ from fitline.model.prediction import listed
 if TYPE_CHECKING:
     from fitline.model.model import Model
 
+ROBUST_KEYS = ("clusters", "effective_clusters", "lags")
+
 
 def record(model: "Model") -> dict[str, Any]:
     import msgspec
@@ -52,7 +54,7 @@ def _inference(model: "Model") -> dict[str, Any]:
     def by_term(values: Floats) -> dict[str, float | None]:
         return dict(zip(terms, listed(values), strict=True))
 
-    lower, upper = inference.intervals().T
+    (lower, upper), robust = inference.intervals().T, model.spread.robust_covariance
     columns = {
         "std_errors": inference.std_errors,
         "t_values": inference.t_values,
@@ -69,4 +71,7 @@ def _inference(model: "Model") -> dict[str, Any]:
         "rank": model.goodness.rank,
         "f": inference.f,
         "f_p_value": inference.f_p_value,
+        "df_inference": inference.df,
+        **({name: getattr(robust, name) for name in ROBUST_KEYS} if robust else {}),
+        "residual_tests": exact.residual_tests and exact.residual_tests.to_dict(),
     }

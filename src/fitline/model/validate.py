@@ -51,6 +51,16 @@ def check(model: Model) -> None:
         _need(inverse_gram.factor.shape == (size, len(inverse_gram.centre)), "geometry")
         _need(inverse_gram.origin.shape == (column_map.dense,), "geometry")
         _need(len(inverse_gram.own) == column_map.n_absorbed + 1, "geometry")
+    if robust := model.spread.robust_covariance:
+        groups, rank = column_map.n_absorbed + 1, len(robust.plain)
+        _need(inverse_gram is not None and inverse_gram.centre.shape == (rank,), "sandwich")
+        _need(robust.own.shape == robust.with_baseline.shape == (groups,), "sandwich")
+        _need((*robust.mixed.shape, *robust.plain.shape) == (groups, rank, rank, rank), "sandwich")
+        _need(robust.between is None or robust.between.shape == (groups, groups), "sandwich")
+        _need(all(0 <= index <= size for index in robust.unknown), "sandwich")
+    if relations := model.spread.relations:
+        _need(relations.factor.shape == (size, len(relations.terms)), "relations")
+        _need(all(0 <= index < size for index in relations.terms), "relations")
     if stats := model.stats:
         width = column_map.dense + 1
         vectors = (stats.origin, stats.offset, stats.low, stats.high)

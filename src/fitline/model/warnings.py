@@ -4,11 +4,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fitline.arrays import Integers
 from fitline.errors import listing
 from fitline.formatting import figure
+from fitline.inference.sandwich import estimator_for
 from fitline.messages import _, ngettext
 from fitline.model.giveaways import giveaway_warnings
-from fitline.model.outline import shared_gaps
+from fitline.model.outline import FEW_LEVELS, shared_gaps
 from fitline.spelling import Option
 
 if TYPE_CHECKING:
@@ -16,12 +18,16 @@ if TYPE_CHECKING:
 
 HIGH_VIF = 10
 MAX_ALIASES = 6
+ROWS_PER_TERM = 5
+MAX_SEARCHED = 100  # with more columns, one matches a product of others by chance
+SAME_MEAN = 1e-6  # in log₁₀; a little more than single precision's rounding
 
 
 def warnings_of(model: "Model") -> list[str]:
     giveaways = giveaway_warnings(model)
     lines = [*giveaways, *_nominal_prices(model), *_aliases(model), *_size(model)]
     lines += [] if giveaways else _overlap(model)
+    lines += _standard_errors(model)
     for part in (model.details, model.tuning):
         lines += part.warnings() if part else []
     if model.exact and model.exact.influential:
@@ -96,7 +102,11 @@ def _size(model: "Model") -> list[str]:
                 "cannot say how sure it is. Use fewer features, or the ridge method."
             )
         ]
-    if goodness.rank and goodness.rank > 2 and goodness.count < 5 * goodness.rank:
+    # A panel gives each unit a level on purpose. Its slopes need the rows that the levels leave.
+    sizes = (g.stop - g.start for g in model.column_map.groups.values() if g.kind == "levels")
+    levels = sum(size for size in sizes if size > FEW_LEVELS)
+    slopes = (goodness.rank or 0) - levels
+    if slopes > 2 and goodness.count - levels < ROWS_PER_TERM * slopes:
         return [
             _(
                 "With {rows:,} rows for {count:,} coefficients, the fit may be following noise. "
@@ -104,6 +114,42 @@ def _size(model: "Model") -> list[str]:
             ).format(rows=goodness.count, count=goodness.rank)
         ]
     return []
+
+
+def _standard_errors(model: "Model") -> list[str]:
+    exact, robust, lines = model.exact, model.spread.robust_covariance, []
+    if exact and exact.serial and not model.tuning:  # a tuned model allows for it, and says so
+        lines.append(exact.serial.warning())
+    if not (exact and model.inference and robust and (estimator := estimator_for(model.settings))):
+        return lines
+    aliased = {alias.term for alias in exact.aliases}
+    unknown = np.flatnonzero(np.isnan(model.inference.std_errors[1:])).tolist()
+    if terms := [model.column_map.terms[index] for index in unknown if index not in aliased]:
+        text = _(
+            "There is no standard error for {terms}: the residuals cannot show it, as when a "
+            "term sets one cluster apart from the rest. Do not judge such a term by this fit."
+        )
+        lines.append(text.format(terms=listing(terms, 4)))
+    return lines + estimator.warnings(robust)
+
+
+def _products_and_factors(model: "Model", candidates: Integers) -> set[int]:
+    """Columns that hold a square or a product of others, as age² / 100 does, and those others.
+
+    Such a column's mean is the others' mean product, times a power of ten.
+    """
+    if not (stats := model.stats) or model.column_map.dense > MAX_SEARCHED:
+        return set()
+    means, found = stats.mean[:-1], set()
+    with np.errstate(all="ignore"):
+        products = np.triu(stats.cross[:-1, :-1] / stats.weight + np.outer(means, means))
+        for index in candidates.tolist():
+            powers = np.log10(products / means[index])
+            matches = (np.abs(powers - powers.round()) < SAME_MEAN) & (np.abs(powers) < 6.5)
+            matches[index] = matches[:, index] = False
+            if matches.any():
+                found |= {index, *np.argwhere(matches).ravel().tolist()}
+    return found
 
 
 def _overlap(model: "Model") -> list[str]:
@@ -117,6 +163,7 @@ def _overlap(model: "Model") -> list[str]:
         for term, index in model.design.dense_terms
         if len(term.names) == 1 and index.start in high and uses.count(term.columns[0]) == 1
     }
+    alone -= _products_and_factors(model, high)
     if not alone:
         return []
     return [

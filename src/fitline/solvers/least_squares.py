@@ -6,7 +6,7 @@ and then for refinement (`refinement`).
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from fitline.solvers.inverse_gram import InverseGram
 from fitline.solvers.normal import Normal
 from fitline.solvers.preconditioning import PreconditionedStats
 from fitline.solvers.refinement import Residuals, bounds, settled
+from fitline.solvers.relations import Relations
+from fitline.solvers.uneven_weights import DenseLevels, needs_dense_levels
 from fitline.stats.sufficient import SufficientStats
 
 ROTATE_FROM = 1e6  # variance inflation at which a Gram matrix keeps too few digits to judge rank
@@ -28,6 +30,8 @@ FREE_CELLS = 5_000  # refining this few values costs nothing
 CHEAP_CELLS = 1_000_000  # and this few is worth it for the last digits of any one coefficient
 MAX_REFINEMENTS = 5
 MAX_PARTNERS = 8
+
+Whitening = TypeVar("Whitening", InverseGram, Relations)
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,7 @@ class Solution:
     vif: Floats  # each term's variance inflation factor
     aliases: tuple[Alias, ...]
     preconditioned: PreconditionedStats | None
+    relations: Relations | None = None  # behind the aliases
 
 
 class _Factored(NamedTuple):
@@ -71,6 +76,8 @@ def least_squares(
     An aliased term gets zero, unless `minimum_norm` asks for the shortest of the exact solutions.
     With more terms than rows, the shortest in standardised units is taken.
     """
+    if rows and not preconditioned and needs_dense_levels(stats, column_map):
+        return _with_dense_levels(rows, column_map, intercept, minimum_norm)
     normal = Normal.of(stats, column_map, intercept)
     width = len(normal.size) - 1
     if rows and width >= stats.count > 1 and not column_map.absorbed:
@@ -87,6 +94,16 @@ def least_squares(
             )
     rank = len(kept) + column_map.n_absorbed + intercept
     aliases = _aliases(factor, kept, root) if len(kept) < width else ()
+    relations = None
+    if aliases:
+        deviation = stats.weight**0.5  # a scaled term has norm 1, not variance 1
+        relations = Relations.of(
+            factor,
+            kept,
+            root[:, :-1],
+            normal.magnitude[:-1],
+            lambda vectors: normal.inverse_gram(vectors * deviation, column_map.dense),
+        )
     if aliases and (minimum_norm or rank >= stats.count):
         units = normal.size[:-1] if minimum_norm else np.ones(width)
         factor = _shortest(_Factored(factor, kept, root), units, normal)
@@ -106,6 +123,7 @@ def least_squares(
         vif,
         aliases,
         preconditioned,
+        relations,
     )
     if rows and _digits_at_risk(normal, scaled, vif, left, offset, stats.count):
         solution = _refined(solution, rows, stats, column_map)
@@ -114,6 +132,32 @@ def least_squares(
         levels = inverse_gram.variances()[1 + column_map.n_solved :] * (1 - share) / normal.own[1:]
         solution = replace(solution, vif=np.concatenate([vif, levels]))
     return solution
+
+
+def _with_dense_levels(
+    rows: Dataset, column_map: ColumnMap, intercept: bool, minimum_norm: bool
+) -> Solution:
+    """Solve with the levels written out as columns, and describe the answer as if they were not."""
+    written = cast(Dataset, DenseLevels(rows, column_map))
+    solution = least_squares(
+        written.reduce(SufficientStats.of),
+        ColumnMap(column_map.terms, len(column_map.terms)),
+        intercept,
+        written,
+        minimum_norm=minimum_norm,
+    )
+
+    def with_levels(part: Whitening) -> Whitening:
+        dense = column_map.dense
+        centre = part.centre + part.origin[dense:] @ part.factor[dense:]
+        return replace(part, origin=part.origin[:dense], centre=centre)
+
+    return replace(
+        solution,
+        inverse_gram=with_levels(solution.inverse_gram),
+        relations=solution.relations and with_levels(solution.relations),
+        preconditioned=None,
+    )
 
 
 def _doubtful(factor: Floats, normal: Normal, column_map: ColumnMap) -> bool:

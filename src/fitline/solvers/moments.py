@@ -6,6 +6,7 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.design.column_map import ColumnMap
+from fitline.solvers.uneven_weights import check_weights
 from fitline.stats.sufficient import SufficientStats
 
 
@@ -27,6 +28,7 @@ class Moments:
         size = column_map.n_solved - dense
         if not size:
             return cls(s.count, s.weight, s.mean, s.cross, s.low, s.high)
+        check_weights(stats)
         total, mixed, pairs = s.by_term(column_map)
         total, mixed = total[:size], mixed[:size]
         among = pairs[:size, :size].toarray() - np.outer(total, total / s.weight)

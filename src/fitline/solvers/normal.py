@@ -8,6 +8,7 @@ from fitline.arrays import Floats
 from fitline.design.column_map import ColumnMap
 from fitline.solvers.inverse_gram import InverseGram
 from fitline.solvers.moments import Moments
+from fitline.solvers.uneven_weights import check_weights
 from fitline.stats.sufficient import SufficientStats
 
 
@@ -66,6 +67,7 @@ class Normal:
 
 def absorbed_sums(stats: SufficientStats, column_map: ColumnMap) -> tuple[Floats, Floats]:
     """Each absorbed level's weight, and its Σ w (column − mean) for the other terms and target."""
+    check_weights(stats)
     total, mixed, pairs = stats.by_term(column_map)
     first = column_map.n_solved - column_map.dense
     weights = total[first:]

@@ -10,9 +10,10 @@ from fitline.errors import FitlineError
 from fitline.io.cells.typed import read_values
 from fitline.messages import _
 from fitline.model.effects import Attribute, Row, assumed, batch_of, is_ordered, quantiles, scores
+from fitline.model.flags import explain_flag
 from fitline.model.inputs import optional_columns
 from fitline.model.model import Model
-from fitline.model.prediction import Predictions, Request, explain_flag, predict_batch
+from fitline.model.prediction import Predictions, Request, predict_batch
 from fitline.valuation.attribution import as_score, as_scores
 from fitline.valuation.likeness import Likeness
 from fitline.valuation.lines import AVERAGED, EARLIER_SALE, Line

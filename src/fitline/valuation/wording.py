@@ -6,8 +6,8 @@ from fitline.errors import listing, suggestion
 from fitline.formatting import printable, text_table
 from fitline.messages import _
 from fitline.model.effects import Row, shown, title
+from fitline.model.flags import explain_flag
 from fitline.model.outline import with_unit
-from fitline.model.prediction import explain_flag
 from fitline.spelling import Option
 from fitline.valuation.amounts import footed, others
 from fitline.valuation.amounts import money as money

@@ -86,7 +86,7 @@ class Encoding:
         last = candidates[-1]
         many = indices[last].stop - indices[last].start >= ABSORB_FROM
         if many and last.term.categories and not last.term.numeric:
-            column_map = replace(column_map, absorbed=len(column_map.terms) - indices[last].start)
+            column_map = replace(column_map, absorbed=last.term.groups[0])
         return cls(design, column_map, block, column_stats, tuple(candidates), indices, more_levels)
 
 

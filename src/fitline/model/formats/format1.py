@@ -15,6 +15,9 @@ def upgraded(model: dict[str, Any]) -> dict[str, Any]:
         raise KeyError(min(unlike))
     found = [(tag, model.pop(tag)) for tag in ("penalty", "descent", "auto")]
     model["details"] = next(({"tag": tag, **details} for tag, details in found if details), None)
+    model["spread"]["reads_weights"] = False
+    layout = model["layout"]
+    layout["absorbed"] = list(layout["groups"])[-1] if layout["absorbed"] else None
     design = model["design"]
     design["imputes"] = False
     for column in [design["target"], *design["columns"], design["weights"], design["clusters"]]:

@@ -10,8 +10,8 @@ from fitline.errors import FitlineError
 from fitline.io.cells.typed import read_values
 from fitline.media.channels import channels_of, read_spend
 from fitline.media.plan import Planner
+from fitline.model.flags import explain_flag
 from fitline.model.model import Model
-from fitline.model.prediction import explain_flag
 from fitline.plots.curves import response
 from fitline.valuation.ratios import values_property
 from fitline.web.fields import slider, spelled

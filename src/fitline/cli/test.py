@@ -1,0 +1,16 @@
+"""`fitline test`."""
+
+import click
+
+from fitline.cli import tables
+from fitline.messages import _
+
+
+@click.command(help=_("Test linear hypotheses, such as 'a = b, c = 0'."))
+@click.argument("model_path", metavar="MODEL")
+@click.argument("hypotheses", nargs=-1, required=True)
+@tables.output_options
+def command(model_path: str, hypotheses: tuple[str, ...], style: str, as_json: bool) -> None:
+    from fitline.model.storage import load
+
+    tables.show(load(model_path).test(hypotheses), style, as_json)

@@ -1,0 +1,110 @@
+"""Sums by cluster. Those of two sets of rows merge by the clusters' names."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers
+from fitline.data.devices import to_host
+from fitline.design.block import Block, Coded
+from fitline.design.column_map import BASELINE, ColumnMap
+from fitline.inference.scores import adding
+from fitline.stats.levels import united
+
+UNMERGED_VALUES = 2**22  # repeats of a cell are added up once they are this many, and half of all
+NO_CLUSTER, SEVERAL = -1, -2
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """A row of sums for each combination of codes. A combination may repeat until `merged`."""
+
+    codes: Integers  # (columns, cells)
+    sums: Floats  # (cells, k)
+    merged_size: int = 0
+
+    def merged(self, columns: Sequence[int] | None = None) -> "Cells":
+        """The sums by some columns of the codes, or by all, in the order of those codes."""
+        codes, indices = distinct(self.codes if columns is None else self.codes[list(columns)])
+        sums = adding(indices, codes.shape[1]) @ self.sums
+        return Cells(codes, sums, sums.size)
+
+    def plus(self, other: "Cells", recodings: list[Integers]) -> "Cells":
+        """`recodings` turn the first columns of the other's codes into these."""
+        codes = other.codes.copy()
+        for column, recoding in enumerate(recodings):
+            codes[column] = recoding[codes[column]]
+        sums = np.vstack([self.sums, other.sums])
+        both = Cells(np.hstack([self.codes, codes]), sums, self.merged_size)
+        return both.merged() if sums.size > 2 * self.merged_size + UNMERGED_VALUES else both
+
+
+@dataclass(frozen=True, eq=False)
+class ClusterSums:
+    """For one or two ways of clustering."""
+
+    keys: list[list[str]]  # by way
+    by_cluster: Cells  # coded by each way
+    by_group: Cells  # coded by each way and, last, the group of the absorbed category
+    owners: Integers  # (ways, slots): see `owners_of`
+
+    def __add__(self, other: "ClusterSums") -> "ClusterSums":
+        pairs = [united(*both) for both in zip(self.keys, other.keys, strict=True)]
+        recodings = [recoding for _keys, recoding in pairs]
+        recoded = zip(recodings, other.owners, strict=True)
+        theirs = np.array([np.where(o < 0, o, recoding[o.clip(0)]) for recoding, o in recoded])
+        agree = (theirs == NO_CLUSTER) | (theirs == self.owners)
+        return ClusterSums(
+            [keys for keys, _recoding in pairs],
+            self.by_cluster.plus(other.by_cluster, recodings),
+            self.by_group.plus(other.by_group, recodings),
+            np.where(self.owners == NO_CLUSTER, theirs, np.where(agree, self.owners, SEVERAL)),
+        )
+
+    def in_one_cluster(self, column_map: ColumnMap) -> tuple[int, ...]:
+        """The estimates that compare one cluster's rows with others; 0 is the intercept.
+
+        The residuals of such rows add up to zero, so they tell nothing of that cluster's error.
+        """
+        alone, terms = self.owners.max(axis=0) >= 0, len(column_map.terms)
+        estimates = np.append(False, alone[:terms])
+        for group, baseline in zip(column_map.groups.values(), alone[terms:], strict=True):
+            if baseline:
+                estimates[1 + group.start : 1 + group.stop] = True
+                estimates[0] |= group.kind == "levels"
+        return tuple(np.flatnonzero(estimates).tolist())
+
+
+def distinct(codes: Integers) -> tuple[Integers, Integers]:
+    """The sorted distinct columns of `codes`, and each column's index among them."""
+    shape = (codes.max(axis=1).astype(np.int64) + 1).tolist()
+    flat = np.ravel_multi_index(tuple(codes), shape)
+    if np.prod(shape) <= 4 * len(flat):  # counting is quicker than sorting
+        seen = np.bincount(flat) > 0
+        used, indices = np.flatnonzero(seen), (np.cumsum(seen) - 1)[flat]
+    else:
+        used, indices = np.unique(flat, return_inverse=True)
+    return np.array(np.unravel_index(used, shape)), indices
+
+
+def owners_of(block: Block, codes: Integers, column_map: ColumnMap, binary: Integers) -> Integers:
+    """By way of clustering, the one cluster that has each term's rows, or SEVERAL, or NO_CLUSTER.
+
+    A slot for each group's baseline follows the terms. Of the dense terms, only those listed as
+    `binary` are followed.
+    """
+    terms, names = len(column_map.terms), list(column_map.groups)
+    rows, columns = np.nonzero(to_host(block.x)[:, binary] if len(binary) else np.empty((0, 0)))
+    found: list[tuple[Integers, Integers | slice]] = [(binary[columns], rows)]
+    for group in block.groups:
+        if isinstance(group, Coded) and column_map.groups[group.name].categories:
+            slots = column_map.indices([(group.name, key) for key in group.keys])
+            slots[slots == BASELINE] = terms + names.index(group.name)
+            found.append((slots[group.codes], slice(None)))
+    owners = np.full((len(codes), terms + len(names)), NO_CLUSTER)
+    for owner, clusters in zip(owners, codes, strict=True):
+        for slots, picked in found:
+            owner[slots] = clusters[picked]
+            owner[slots[owner[slots] != clusters[picked]]] = SEVERAL
+    return owners

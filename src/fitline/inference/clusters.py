@@ -1,0 +1,193 @@
+"""Standard errors for rows that are alike within clusters, in one way or in two.
+
+Two ways follow Cameron, Gelbach and Miller: the covariance by each, less that by their pairs.
+"""
+
+from functools import partial, reduce
+from operator import add
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers, Sparse
+from fitline.data.dataset import Dataset
+from fitline.data.devices import to_host
+from fitline.design.block import Block
+from fitline.design.design import Design
+from fitline.errors import FitlineError
+from fitline.inference.cluster_sums import Cells, ClusterSums, distinct, owners_of
+from fitline.inference.covariance import RobustCovariance
+from fitline.inference.estimator import Estimator
+from fitline.inference.scores import FULL_LEVERAGE, LinearFit, Products, Scores, adding
+from fitline.messages import _
+from fitline.spelling import Option
+from fitline.stats.sufficient import SufficientStats
+
+FEW_CLUSTERS = 25  # effective ones; with fewer, 95% intervals often cover under 92%
+TOO_FEW_FOR_JACKKNIFE = 3
+MAX_JACKKNIFE_CELLS = 50_000_000
+DAMPING = 1e-6  # what is left of a direction that only the deleted cluster has is rounding error
+
+
+class Clustered(Estimator):
+    """Liang and Zeger's estimator, times G / (G − 1) × (n − 1) / (n − k) for the fewer clusters."""
+
+    def estimate(
+        self, rows: Dataset, fit: LinearFit, stats: SufficientStats, parameters: int
+    ) -> RobustCovariance:
+        binary = np.flatnonzero((stats.low[:-1] == 0) & (stats.high[:-1] == 1))
+        sums: ClusterSums = rows.reduce(partial(self._sums, fit, binary))
+        ways = len(sums.keys)
+        parts, counts, effective = [], [], []
+        for way, sign in [((0,), 1), ((1,), 1), ((0, 1), -1)][: 2 * ways - 1]:
+            clusters, groups = sums.by_cluster.merged(way), sums.by_group.merged((*way, ways))
+            weights = clusters.sums[:, 0]
+            if len(weights) < 2:
+                raise FitlineError(
+                    _(
+                        "Clustered errors need at least two clusters. Choose another column for "
+                        "them."
+                    )
+                )
+            scores = self._scores(fit, clusters.sums[:, 1:], groups)
+            parts.append(Products.of(scores, correlated=True) * sign)
+            counts.append(len(weights))
+            effective.append(1 / float(np.sum((weights / weights.sum()) ** 2)))
+        products = reduce(add, parts) * self._factor(min(counts), stats.count, parameters)
+        return RobustCovariance(
+            **vars(products),
+            clusters=min(counts),
+            effective_clusters=min(effective),
+            unknown=sums.in_one_cluster(fit.column_map),
+        )
+
+    def describe(self, covariance: RobustCovariance, design: Design) -> str:
+        names = [column.name for column in design.cluster_columns]
+        if len(names) == 1:
+            text = _("Standard errors are clustered by {column} ({count:,} clusters).")
+        else:
+            text = _(
+                "Standard errors are clustered by {column} and by {second} "
+                "({count:,} clusters in the smaller set)."
+            )
+        return text.format(column=names[0], second=names[-1], count=covariance.clusters)
+
+    def warnings(self, covariance: RobustCovariance) -> list[str]:
+        if (covariance.effective_clusters or np.inf) >= FEW_CLUSTERS - 0.5:
+            return []
+        text = _(
+            "The clusters are few or uneven: {count:,}, with an effective number of "
+            "{effective:.1f}. The standard errors may be much too small. Add {cure} for the "
+            "cluster jackknife."
+        )
+        count, effective = covariance.clusters, covariance.effective_clusters
+        return [text.format(count=count, effective=effective, cure=Option("errors", "hc3"))]
+
+    def _sums(self, fit: LinearFit, binary: Integers, block: Block) -> ClusterSums:
+        def of(piece: Block) -> ClusterSums:
+            ways = [way for way in (piece.clusters, piece.second_clusters) if way]
+            codes, rows = np.array([way.codes for way in ways]), fit.residuals(piece)
+            t, residuals = to_host(rows.t), to_host(rows.values)
+            weights = np.ones(len(t)) if rows.weights is None else to_host(rows.weights)
+            cells, indices = distinct(codes)
+            count = cells.shape[1]
+            sums = [
+                np.bincount(indices, weights)[:, None],
+                adding(indices, count, weights * residuals) @ t,
+            ]
+            more, more_by_row = self._more_sums(t, weights, indices)
+            groups = np.zeros(len(t), np.int64) if rows.groups is None else rows.groups
+            by_row = np.column_stack([weights * residuals, *more_by_row])
+            return ClusterSums(
+                [way.keys for way in ways],
+                Cells(cells, np.hstack([*sums, *more])),
+                Cells(np.vstack([codes, groups]), by_row).merged(),
+                owners_of(piece, codes, fit.column_map, binary),
+            )
+
+        return reduce(add, map(of, fit.pieces(block)))
+
+    def _more_sums(
+        self, t: Floats, weights: Floats, clusters: Integers
+    ) -> tuple[list[Floats], list[Floats]]:
+        """Columns to follow Σ w and Σ w e t by cluster, and those of each row to follow w e."""
+        return [], []
+
+    def _scores(self, fit: LinearFit, sums: Floats, groups: Cells) -> Scores:
+        moves = groups.sums[:, 0] * fit.inverse_gram.own[groups.codes[-1]]
+        return Scores(_by_cluster_and_group(fit, groups, moves), sums)
+
+    def _factor(self, clusters: int, count: int, parameters: int) -> float:
+        return clusters / (clusters - 1) * (count - 1) / (count - parameters)
+
+
+class ClusterJackknife(Clustered):
+    """(G − 1) / G times the summed squares of how the estimates move as each cluster is left out.
+
+    This is MacKinnon, Nielsen and Webb's CV3. The moves come from each cluster's cross-products,
+    so one pass is enough.
+    """
+
+    def describe(self, covariance: RobustCovariance, design: Design) -> str:
+        clustered = super().describe(covariance, design)
+        return _("{clustered} They come from the cluster jackknife.").format(clustered=clustered)
+
+    def warnings(self, covariance: RobustCovariance) -> list[str]:
+        if (effective := covariance.effective_clusters or np.inf) >= TOO_FEW_FOR_JACKKNIFE:
+            return []
+        text = _(
+            "The effective number of clusters is only {effective:.1f}, so even the jackknife's "
+            "errors are rough. Cluster by a column with more groups, if those are independent."
+        )
+        return [text.format(effective=effective)]
+
+    def _more_sums(
+        self, t: Floats, weights: Floats, clusters: Integers
+    ) -> tuple[list[Floats], list[Floats]]:
+        sizes = np.bincount(clusters)
+        _check_size(len(sizes), t.shape[1])
+        rooted = (t * np.sqrt(weights)[:, None])[np.argsort(clusters, kind="stable")]
+        grams = [(rows.T @ rows).ravel() for rows in np.split(rooted, np.cumsum(sizes)[:-1])]
+        return [np.array(grams)], [weights, t * weights[:, None]]
+
+    def _scores(self, fit: LinearFit, sums: Floats, groups: Cells) -> Scores:
+        count, rank = len(sums), len(fit.inverse_gram.centre)
+        _check_size(count, rank)
+        clusters, own = distinct(groups.codes[:-1])[1], fit.inverse_gram.own[groups.codes[-1]]
+        pull, share, t = groups.sums[:, 0], groups.sums[:, 1] * own, groups.sums[:, 2:]
+        # One over the weight that a group keeps without the cluster; zero if it keeps none.
+        kept = own / np.where(share < FULL_LEVERAGE, 1 - share, np.inf)
+        # Without the cluster, the other rows' columns are centred on other means.
+        left = np.eye(rank) - sums[:, rank:].reshape(count, rank, rank)
+        for column in range(rank):
+            left[:, column] -= adding(clusters, count, kept * t[:, column]) @ t
+        gradient = sums[:, :rank] + adding(clusters, count, kept * pull) @ t
+        damped = left @ left + DAMPING**2 * np.eye(rank)
+        moves = np.linalg.solve(damped, left @ gradient[..., None])[..., 0]
+        means = kept * (pull + np.vecdot(t, moves[clusters]))
+        return Scores(_by_cluster_and_group(fit, groups, means), moves)
+
+    def _factor(self, clusters: int, count: int, parameters: int) -> float:
+        return (clusters - 1) / clusters
+
+
+def _by_cluster_and_group(fit: LinearFit, cells: Cells, values: Floats) -> Sparse | Floats:
+    from scipy.sparse import csr_array
+
+    if not fit.column_map.absorbed:
+        return values[:, None]
+    clusters = distinct(cells.codes[:-1])[1]
+    shape = clusters[-1] + 1, len(fit.inverse_gram.own)
+    return csr_array((values, (clusters, cells.codes[-1])), shape=shape)
+
+
+def _check_size(clusters: int, rank: int) -> None:
+    if clusters * rank**2 > MAX_JACKKNIFE_CELLS:
+        raise FitlineError(
+            _(
+                "With {terms:,} terms, the cluster jackknife takes at most {most:,} clusters. "
+                "Drop {option} for plain clustered errors, or use fewer terms."
+            ),
+            terms=rank,
+            most=MAX_JACKKNIFE_CELLS // rank**2,
+            option=Option("errors", "hc3"),
+        )

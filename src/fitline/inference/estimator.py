@@ -1,0 +1,31 @@
+"""What every estimator of a robust covariance has in common."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from fitline.data.dataset import Dataset
+from fitline.design.design import Design
+from fitline.inference.covariance import RobustCovariance
+from fitline.inference.scores import LinearFit
+from fitline.settings import Settings
+from fitline.stats.sufficient import SufficientStats
+
+
+@dataclass(frozen=True)
+class Estimator(ABC):
+    """One kind of standard error. `fitline.inference.sandwich` lists them by name."""
+
+    settings: Settings
+
+    @abstractmethod
+    def estimate(
+        self, rows: Dataset, fit: LinearFit, stats: SufficientStats, parameters: int
+    ) -> RobustCovariance:
+        """One more pass over the rows. `parameters` is the k of the small-sample factor."""
+
+    @abstractmethod
+    def describe(self, covariance: RobustCovariance, design: Design) -> str:
+        """A sentence for the summary."""
+
+    def warnings(self, covariance: RobustCovariance) -> list[str]:
+        return []

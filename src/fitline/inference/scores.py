@@ -1,0 +1,123 @@
+"""Each row's influence on a least-squares fit, from which every sandwich covariance is summed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers, Sparse, Tensor
+from fitline.data.devices import beside, namespace, to_host, widened
+from fitline.design.block import Block
+from fitline.design.column_map import ColumnMap
+from fitline.solvers.inverse_gram import InverseGram
+
+PIECE_CELLS = 2**22
+MAX_CORRELATED_GROUPS = 1_000  # beyond, the covariances between absorbed levels are not kept
+FULL_LEVERAGE = 1 - 1e-10  # a row above this sets a coefficient alone, and has no residual
+
+
+class Residuals(NamedTuple):
+    """Some rows as a fit sees them."""
+
+    t: Tensor  # the whitened terms
+    groups: Integers | None  # of the absorbed category, if there is one
+    values: Tensor
+    weights: Tensor | None
+
+
+class Scores(NamedTuple):
+    """How far each row, or each cluster, moves the groups' means and the whitened coefficients."""
+
+    groups: Any  # sparse if a category is absorbed, and otherwise one column
+    t: Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class LinearFit:
+    """What a pass over the rows needs of a solution. It is small enough to send to workers."""
+
+    column_map: ColumnMap
+    inverse_gram: InverseGram
+    intercept: float
+    coef: Floats
+
+    def residuals(self, block: Block) -> Residuals:
+        t, groups = self.inverse_gram.whitened(block, self.column_map)
+        weights = None if block.weights is None else widened(block.weights)
+        return Residuals(t, groups, self.residual_values(block), weights)
+
+    def residual_values(self, block: Block) -> Tensor:
+        x, dense = widened(block.x), self.column_map.dense
+        values = (widened(block.y) - self.intercept) - x @ beside(self.coef[:dense], x)
+        if block.groups:
+            values -= self.column_map.sparse(block) @ self.coef[dense:]
+        return values
+
+    def leverage(self, rows: Residuals) -> Tensor:
+        own = self.inverse_gram.own
+        leverage = namespace(rows.t).vecdot(rows.t, rows.t)
+        leverage += float(own[0]) if rows.groups is None else own[rows.groups]
+        return leverage if rows.weights is None else leverage * rows.weights
+
+    def scores(self, rows: Residuals) -> Scores:
+        pull = rows.values if rows.weights is None else rows.values * rows.weights
+        own = self.inverse_gram.own
+        if rows.groups is None:
+            return Scores(pull[:, None] * float(own[0]), rows.t * pull[:, None])
+        by_group = adding(rows.groups, len(own), pull * own[rows.groups])
+        return Scores(by_group.T.tocsr(), rows.t * pull[:, None])
+
+    def pieces(self, block: Block, cells_per_row: int = 0) -> Iterator[Block]:
+        """The block in runs whose whitened terms stay small."""
+        size = max(PIECE_CELLS // max(len(self.inverse_gram.centre), cells_per_row, 1), 1024)
+        if len(block) <= size:
+            return iter([block])
+        return (block.take(slice(start, start + size)) for start in range(0, len(block), size))
+
+
+@dataclass(frozen=True, eq=False)
+class Products:
+    """Sums of products of scores, as the parts of a `RobustCovariance`. They add and scale."""
+
+    own: Floats
+    with_baseline: Floats
+    mixed: Floats
+    plain: Floats
+    between: Floats | None = None
+
+    @classmethod
+    def of(cls, scores: Scores, *, correlated: bool = False) -> "Products":
+        """`correlated` says that one score may move several groups."""
+        groups, t, between = *scores, None
+        if not hasattr(groups, "tocsr"):
+            own = with_baseline = to_host(groups.T @ groups)[0]
+        else:
+            own = (groups * groups).sum(axis=0)
+            with_baseline = groups.T @ groups[:, :1].toarray()[:, 0]
+            if correlated and groups.shape[1] <= MAX_CORRELATED_GROUPS:
+                between = _gram(groups)
+        return cls(own, with_baseline, to_host(groups.T @ t), to_host(t.T @ t), between)
+
+    def __add__(self, other: "Products") -> "Products":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Products(*(mine + theirs for mine, theirs in pairs if mine is not None))
+
+    def __mul__(self, factor: float) -> "Products":
+        return Products(*(part * factor for part in vars(self).values() if part is not None))
+
+
+def adding(indices: Integers, size: int, values: Floats | None = None) -> Sparse:
+    """The matrix that adds row i, times its value, to row indices[i]."""
+    from scipy.sparse import csc_array
+
+    values = np.ones(len(indices)) if values is None else values
+    return csc_array((values, indices, np.arange(len(indices) + 1)), shape=(size, len(indices)))
+
+
+def _gram(matrix: Sparse) -> Floats:
+    """A dense product is far quicker once a twentieth of the entries are filled."""
+    if 20 * matrix.nnz < matrix.shape[0] * matrix.shape[1]:
+        return np.asarray((matrix.T @ matrix).toarray())
+    dense: Floats = matrix.toarray()
+    return dense.T @ dense

@@ -1,0 +1,1 @@
+"""Results with labels: coefficient tables, tests of hypotheses, and tables for papers."""

@@ -1,0 +1,225 @@
+"""Analysis of variance: of nested models, or of one model by term."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from fitline.errors import FitlineError, listing
+from fitline.formatting import figure, probability
+from fitline.inference.statistics import f_p_value
+from fitline.messages import _
+from fitline.model import outline
+from fitline.model.results.coefficients import covariance_of, picking, too_many
+from fitline.model.results.table import Cells, Table
+from fitline.model.results.terms import estimate_names, formula_terms, in_formula_order
+from fitline.model.results.wald import Orthonormal
+from fitline.spelling import Option
+
+if TYPE_CHECKING:
+    from fitline.model.model import Model
+
+SAME_SUM = 1e-8  # two sums over the same rows agree to this share
+
+
+class AnovaRow(NamedTuple):
+    name: str
+    df: int | None = None
+    sum_of_squares: float | None = None
+    f: float | None = None
+    p_value: float | None = None
+    df_resid: int | None = None
+    rss: float | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Anova(Table):
+    """A row for each model or term. `f` and `p_value` are those of the last test."""
+
+    rows: list[AnovaRow]
+    by_term: bool
+    remarks: list[str]
+
+    @property
+    def f(self) -> float | None:
+        return self._last.f
+
+    @property
+    def p_value(self) -> float | None:
+        return self._last.p_value
+
+    def cells(self) -> Cells:
+        head = [_("Term") if self.by_term else _("Model"), _("Df"), _("Sum of squares"), "F", "p"]
+        cells = [[*head, _("Residual df"), "RSS"]]
+        for name, df, squares, f, p, df_resid, rss in self.rows:
+            test = [figure(df, 15), figure(squares, 6), figure(f, 4), probability(p)]
+            cells.append([name, *test, figure(df_resid, 15), figure(rss, 6)])
+        return [row[: len(head)] if self.by_term else row for row in cells]
+
+    def notes(self) -> list[str]:
+        return self.remarks
+
+    def columns(self) -> dict[str, list[Any]]:
+        names = [
+            "term" if self.by_term else "model",
+            *AnovaRow._fields[1 : 5 if self.by_term else 7],
+        ]
+        return {name: [row[index] for row in self.rows] for index, name in enumerate(names)}
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"f": self.f, "p_value": self.p_value} | super().to_dict()
+
+    @property
+    def _last(self) -> AnovaRow:
+        return self.rows[-2 if self.by_term else -1]
+
+
+def anova(*models: "Model", type: int | None = None) -> Anova:
+    """F tests between nested models, or of each term of one model, under the model's own errors.
+
+    With one model, `type=1` (the default) adds the terms in the formula's order, as R does, and
+    `type=2` tests each term after all others but those that contain it.
+    """
+    if len(models) == 1 and isinstance(models[0], list | tuple):
+        models = tuple(models[0])
+    check_models(models)
+    if type not in (None, 1, 2) or (type and len(models) > 1):
+        text = _("{option} can be 1 or 2, and is for the terms of one model.")
+        raise FitlineError(text, option=Option("type"))
+    return _by_term(models[0], type != 2) if len(models) == 1 else _nested(models)
+
+
+def check_models(models: tuple[Any, ...]) -> None:
+    from fitline.model.model import Model
+
+    if not models or not all(isinstance(model, Model) for model in models):
+        raise FitlineError(_("Give one or more fitted models, from fitline.fit or fitline.load."))
+
+
+def _by_term(model: "Model", sequential: bool) -> Anova:
+    covariance_of(model)
+    aliased = {1 + alias.term for alias in model.exact.aliases} if model.exact else set()
+    terms = formula_terms(model)
+    indices = [[index for index in term.indices if index not in aliased] for term in terms]
+    if not any(indices):
+        raise FitlineError(_("The model has no term to test."))
+    if sequential:
+        # Freed of the later terms, a term's hypothesis is that of the model that ends with it.
+        tests = _tests(model, indices[::-1])[::-1]
+        remarks = [_("Each term is added to those above it (type 1).")]
+    else:
+        tests = []
+        for term, own in zip(terms, indices, strict=True):
+            pairs = zip(terms, indices, strict=True)
+            containing = [i for other, its in pairs if term.factors < other.factors for i in its]
+            tests.append(_tests(model, [containing if term.factors else [], own])[1])
+        remarks = [_("Each term is added to all that do not contain it (type 2).")]
+    rows = [test._replace(name=term.label) for term, test in zip(terms, tests, strict=True)]
+    rows.append(AnovaRow(_("Residuals"), model.goodness.df_resid, _rss(model)))
+    if aliased:
+        names = listing(estimate_names(model)[index] for index in sorted(aliased))
+        remarks.append(_("Left out, since other terms explain them: {terms}.").format(terms=names))
+    return Anova(rows, True, remarks + outline.kind_of_errors(model))
+
+
+def _tests(model: "Model", blocks: list[list[int]]) -> list[AnovaRow]:
+    """For each block, the test that its estimates are zero once the blocks before it are."""
+    covariance, order = covariance_of(model), [index for block in blocks for index in block]
+    if too_many(model, len(order)):
+        text = _("There are too many coefficients to test at once: {count:,}. Test fewer.")
+        raise FitlineError(text, count=len(order))
+    if not order:
+        return [AnovaRow("", 0)] * len(blocks)
+    estimates = np.append(model.intercept, model.coef)[order]
+    freed, rows, stop = Orthonormal.of(covariance, picking(model, order), estimates), [], 0
+    unknown = np.isnan(covariance.variances())
+    for block in blocks:
+        part, stop = slice(stop, stop + len(block)), stop + len(block)
+        f = freed.f(part) if block and not unknown[block].any() else None
+        squares = None if _rss(model) is None else float(np.sum(freed.values[part] ** 2))
+        rows.append(AnovaRow("", len(block), squares, f, f_p_value(f, len(block), covariance.df)))
+    return rows
+
+
+def _nested(given: tuple["Model", ...]) -> Anova:
+    largest = max(given, key=_rank)
+    scale, df_resid = covariance_of(largest).scale, covariance_of(largest).df
+    numbered = sorted(enumerate(given, 1), key=lambda pair: _rank(pair[1]))
+    rows, remarks = [AnovaRow("")], outline.kind_of_errors(largest)
+    for (first, small), (second, large) in pairwise(numbered):
+        added, df = _added(small, large), _rank(large) - _rank(small)
+        robust = covariance_of(large).robust
+        _check_nested(small, large, first, second, by_name=added is not None or not robust)
+        if robust:
+            rows.append(_tests(large, [added or []])[0])
+            continue
+        squares = max(small.goodness.rss - large.goodness.rss, 0)
+        f = squares / df / scale if scale else None
+        rows.append(AnovaRow("", df, squares, f, f_p_value(f, df, df_resid)))
+        if added is None:
+            text = _(
+                "The test holds only if model {second}'s terms can form all of model {first}'s."
+            )
+            remarks.append(text.format(first=first, second=second))
+    rows = [
+        row._replace(name=f"({n}) {_formula(m)}", df_resid=m.goodness.df_resid, rss=_rss(m))
+        for row, (n, m) in zip(rows, numbered, strict=True)
+    ]
+    return Anova(rows, False, remarks)
+
+
+def _added(small: "Model", large: "Model") -> list[int] | None:
+    """The estimates that only the large model has; None if the small one has others too."""
+    old, new = (_estimated(model) for model in (small, large))
+    return [new[name] for name in new if name not in old] if old.keys() <= new.keys() else None
+
+
+def _estimated(model: "Model") -> dict[str, int]:
+    aliased = {1 + alias.term for alias in model.exact.aliases} if model.exact else set()
+    names = estimate_names(model)
+    return {names[index]: index for index in in_formula_order(model) if index not in aliased}
+
+
+def _check_nested(small: "Model", large: "Model", first: int, second: int, by_name: bool) -> None:
+    a, b = small.goodness, large.goodness
+    same_total = a.intercept != b.intercept or math.isclose(a.tss, b.tss, rel_tol=SAME_SUM)
+    same_weight = math.isclose(a.weight, b.weight, rel_tol=SAME_SUM)
+    if small.design.target_term.names != large.design.target_term.names:
+        text = _("Models {first} and {second} have different targets, so no F test compares them.")
+    elif a.count != b.count or not same_total or not same_weight:
+        text = _(
+            "Models {first} and {second} were fitted on different rows or weights ({rows:,} and "
+            "{others:,} rows). Fit both on the same rows, with none missing in either."
+        )
+    elif (
+        not by_name
+        or _rank(small) == _rank(large)
+        or not small.features.keys() <= large.features.keys()
+        or (_rss(large) is not None and b.rss > a.rss + SAME_SUM * a.tss)
+    ):
+        text = _(
+            "Models {first} and {second} are not nested: the larger must have every term of the "
+            "smaller, and more. Compare them by AIC or on held-out rows instead."
+        )
+    else:
+        return
+    raise FitlineError(text, first=first, second=second, rows=a.count, others=b.count)
+
+
+def _rank(model: "Model") -> int:
+    covariance_of(model)
+    return model.goodness.rank or 0
+
+
+def _rss(model: "Model") -> float | None:
+    """None for a method that brings its own covariance, and so does not minimise squares."""
+    own = model.spread.robust_covariance and not outline.kind_of_errors(model)
+    return None if own else model.goodness.rss
+
+
+def _formula(model: "Model") -> str:
+    labels = [term.label for term in formula_terms(model)]
+    right = " + ".join(labels[:6] + ["…"] * (len(labels) > 6)) or "1"
+    return f"{model.design.target_term.names[0]} ~ {right}"

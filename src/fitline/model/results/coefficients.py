@@ -1,0 +1,147 @@
+"""`Model.summary` and `Model.vcov`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError, suggestion
+from fitline.formatting import figure
+from fitline.inference.covariance import Covariance
+from fitline.messages import _
+from fitline.model import display, outline
+from fitline.model.prediction import Request, listed
+from fitline.model.results.table import Cells, Table
+from fitline.model.results.terms import INTERCEPT, estimate_names, in_formula_order
+from fitline.spelling import Option
+
+if TYPE_CHECKING:
+    from fitline.model.model import Model
+
+SUMMARY_TERMS = 300
+MAX_CONTRASTS = 3_000
+MAX_CONTRAST_CELLS = 30_000_000
+
+
+@dataclass(frozen=True, repr=False)
+class Summary(Table):
+    """Prints all that is known of a model. As a table or a frame, it is the coefficients."""
+
+    model: "Model"
+    level: float = 0.95
+
+    def __post_init__(self) -> None:
+        Request(self.level)  # refuses a level that is none
+
+    def cells(self) -> Cells:
+        return outline.coefficient_table(self.model, SUMMARY_TERMS, self.level)
+
+    def notes(self) -> list[str]:
+        return outline.fit_statistics(self.model) + display.warning_lines(self.model)
+
+    def columns(self) -> dict[str, list[Any]]:
+        model, order = self.model, in_formula_order(self.model)
+        names, estimates = estimate_names(model), np.append(model.intercept, model.coef)
+        values = [np.full(len(names), np.nan)] * 5
+        if found := model.inference:
+            values = [found.std_errors, found.t_values, found.p_values]
+            values += list(found.intervals(self.level).T)
+        keys = ("coefficient", "std_error", "t_value", "p_value", "ci_lower", "ci_upper")
+        columns = zip(keys, [estimates, *values], strict=True)
+        return {"term": [names[i] for i in order]} | {k: v[order].tolist() for k, v in columns}
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.model.to_dict() | {"level": self.level, "rows": self.records()}
+
+    def to_text(self) -> str:
+        return display.as_text(self.model, most=SUMMARY_TERMS, level=self.level)
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self.model, most=SUMMARY_TERMS, level=self.level)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CovarianceMatrix(Table, NDArrayOperatorsMixin):
+    """It works as a NumPy array does, and takes names too: `vcov["area", "age"]`."""
+
+    terms: list[str]
+    values: Floats
+
+    def cells(self) -> Cells:
+        rows = zip(self.terms, self.values.tolist(), strict=True)
+        return [["", *self.terms], *([name, *map(figure, row)] for name, row in rows)]
+
+    def columns(self) -> dict[str, list[Any]]:
+        return {"": self.terms} | dict(zip(self.terms, self.values.T.tolist(), strict=True))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"terms": self.terms, "matrix": [listed(row) for row in self.values]}
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
+
+    def __len__(self) -> int:
+        return len(self.terms)
+
+    def __getitem__(self, key: Any) -> Any:
+        keys = key if isinstance(key, tuple) else (key,)
+        return self.values[tuple(_index(k, self.terms) if isinstance(k, str) else k for k in keys)]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return np.array(self.values, dtype, copy=copy)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        return getattr(ufunc, method)(*map(np.asarray, inputs), **options)
+
+
+def vcov(model: "Model", terms: Sequence[str] | str | None = None) -> CovarianceMatrix:
+    covariance, names, order = covariance_of(model), estimate_names(model), in_formula_order(model)
+    if terms is not None:
+        order = [_index(term, names) for term in ([terms] if isinstance(terms, str) else terms)]
+    if too_many(model, len(order)):
+        raise FitlineError(
+            _("A matrix for {count:,} terms is too large. Name the ones you need with {option}."),
+            count=len(order),
+            option=Option("terms"),
+        )
+    values = covariance.matrix(picking(model, order))
+    unknown = np.isnan(covariance.variances()[order])
+    values[unknown | unknown[:, None]] = np.nan
+    return CovarianceMatrix([names[index] for index in order], values)
+
+
+def covariance_of(model: "Model") -> Covariance:
+    """The covariance behind the model's standard errors, or a refusal if it shows none."""
+    inference = model.inference
+    if not inference or not inference.covariance or not inference.df:
+        raise FitlineError(
+            _(
+                "This model has no covariance matrix, so it cannot test hypotheses. That needs "
+                "more rows than terms, and terms that were fixed beforehand: no penalty, "
+                "selection or tuning. Fit such a model by least squares."
+            )
+        )
+    return inference.covariance
+
+
+def picking(model: "Model", indices: Sequence[int]) -> Floats:
+    """The contrasts that pick these estimates."""
+    contrasts = np.zeros((len(indices), 1 + len(model.coef)))
+    contrasts[np.arange(len(indices)), indices] = 1
+    return contrasts
+
+
+def too_many(model: "Model", contrasts: int) -> bool:
+    return contrasts > MAX_CONTRASTS or contrasts * len(model.coef) > MAX_CONTRAST_CELLS
+
+
+def _index(name: str, names: list[str]) -> int:
+    for spelling in (name, INTERCEPT if name.strip("()").lower() == "intercept" else name):
+        if spelling in names:
+            return names.index(spelling)
+    text = _("There is no term {name!r}. {hint}")
+    raise FitlineError(text, name=name, hint=suggestion(name, names))

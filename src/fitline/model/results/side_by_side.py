@@ -1,0 +1,152 @@
+"""Several models in one table, as papers print them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from fitline.errors import FitlineError, suggestion
+from fitline.formatting import figure
+from fitline.messages import _
+from fitline.model import outline
+from fitline.model.results.anova import check_models
+from fitline.model.results.coefficients import Summary
+from fitline.model.results.table import Cells, Table
+from fitline.model.results.terms import INTERCEPT, estimate_names, formula_terms
+from fitline.spelling import Option
+
+if TYPE_CHECKING:
+    from fitline.model.model import Model
+
+STARS = {"***": 0.001, "**": 0.01, "*": 0.05}
+LISTED_LEVELS = 12  # a larger category gets one line, which says which models have it
+
+
+@dataclass(frozen=True, repr=False)
+class SideBySide(Table):
+    """A column for each model, with each standard error under its coefficient."""
+
+    models: tuple["Model", ...]
+    names: tuple[str, ...]
+    terms: tuple[str, ...] | None = None
+    digits: int = 4
+    stars: bool = True
+
+    def cells(self) -> Cells:
+        targets = [model.design.target_term.names[0] for model in self.models]
+        cells = [["", *self.names], [_("Target"), *targets]]
+        for term in self._shown:
+            found = [table.get(term) for table in self._tables]
+            label = _("(intercept)") if term == INTERCEPT else term
+            cells.append([label, *(self._estimate(row) if row else "" for row in found)])
+            errors = [row and row["std_error"] for row in found]
+            if any(errors):
+                cells.append(["", *(f"({figure(e, self.digits)})" if e else "" for e in errors)])
+        for label in dict.fromkeys(label for large in self._large for label in large):
+            cells.append([label, *(_("Yes") if label in large else "" for large in self._large)])
+        fits = [model.goodness for model in self.models]
+        cells.append([_("Rows"), *(f"{fit.count:,}" for fit in fits)])
+        for label, name in (("R²", "r2"), (_("Adjusted R²"), "adjusted_r2")):
+            values = [getattr(fit, name) for fit in fits]
+            cells.append([label, *("" if value is None else f"{value:.3f}" for value in values)])
+        return cells
+
+    def notes(self) -> list[str]:
+        if not any(model.inference for model in self.models):
+            return []
+        notes = [_("Standard errors are in brackets.")]
+        if self.stars:
+            notes[0] += " " + ", ".join(f"{s} p < {p}" for s, p in reversed(STARS.items()))
+        kinds = [outline.kind_of_errors(model) for model in self.models]
+        if all(kind == kinds[0] for kind in kinds):
+            return notes + kinds[0]
+        pairs = zip(self.names, kinds, strict=True)
+        return notes + [f"{name} {line}" for name, kind in pairs for line in kind]
+
+    def columns(self) -> dict[str, list[Any]]:
+        """In long form: a row for each model and term."""
+        pairs = zip(self.names, self._tables, strict=True)
+        rows = [
+            table[term] | {"model": name}
+            for name, table in pairs
+            for term in self._shown
+            if term in table
+        ]
+        keys = ("term", "model", "coefficient", "std_error", "p_value")
+        return {key: [row[key] for row in rows] for key in keys}
+
+    def to_dict(self) -> dict[str, Any]:
+        models = [
+            {"name": name, "target": model.target, "rows_used": model.goodness.count}
+            | {"r2": model.r2, "adjusted_r2": model.goodness.adjusted_r2}
+            for name, model in zip(self.names, self.models, strict=True)
+        ]
+        return {"models": models} | super().to_dict()
+
+    @cached_property
+    def _tables(self) -> list[dict[str, dict[str, Any]]]:
+        """By model, the row of each term that it estimated."""
+        tables = []
+        for model in self.models:
+            table = {row["term"]: row for row in Summary(model).records()}
+            for alias in model.exact.aliases if model.exact else ():
+                if not model.coef[alias.term]:
+                    table[model.column_map.terms[alias.term]]["coefficient"] = math.nan
+            tables.append(table)
+        return tables
+
+    @cached_property
+    def _large(self) -> list[dict[str, list[str]]]:
+        """By model, the terms of each large category."""
+        large = []
+        for model in self.models:
+            names, terms = estimate_names(model), [] if self.terms else formula_terms(model)
+            many = (term for term in terms if len(term.indices) > LISTED_LEVELS)
+            large.append({term.label: [names[index] for index in term.indices] for term in many})
+        return large
+
+    @cached_property
+    def _shown(self) -> list[str]:
+        known = dict.fromkeys(term for table in self._tables for term in table)
+        for term in self.terms or ():
+            if term not in known:
+                text = _("There is no term {name!r}. {hint}")
+                raise FitlineError(text, name=term, hint=suggestion(term, known))
+        hidden = {term for large in self._large for terms in large.values() for term in terms}
+        shown = sorted(known.keys() - hidden, key={t: i for i, t in enumerate(known)}.__getitem__)
+        return list(self.terms or sorted(shown, key=lambda term: term != INTERCEPT))
+
+    def _estimate(self, row: dict[str, Any]) -> str:
+        p = row["p_value"] if self.stars else None
+        stars = next((s for s, limit in STARS.items() if p is not None and p < limit), "")
+        return figure(row["coefficient"], self.digits) + stars
+
+
+def side_by_side(
+    *models: "Model",
+    names: Sequence[str] | None = None,
+    terms: Sequence[str] | str | None = None,
+    digits: int = 4,
+    stars: bool = True,
+) -> SideBySide:
+    """Models as the columns of one table. It prints, and has `to_latex`, `to_markdown`, `to_html`.
+
+    names: the columns' headings; (1), (2), … by default.
+    terms: the rows to show, in this order. By default all, with one line for a large category.
+    digits, stars: significant digits, and whether to mark p under 0.05, 0.01 and 0.001.
+    """
+    if len(models) == 1 and isinstance(models[0], list | tuple):
+        models = tuple(models[0])
+    check_models(models)
+    headings = tuple(map(str, names or (f"({n})" for n in range(1, len(models) + 1))))
+    if len(headings) != len(models):
+        text = _("{option} needs a name for each of the {count} models.")
+        raise FitlineError(text, option=Option("names"), count=len(models))
+    if digits not in range(1, 18):
+        text = _("{option} needs a whole number from 1 to 17.")
+        raise FitlineError(text, option=Option("digits"))
+    chosen = (terms,) if isinstance(terms, str) else terms and tuple(terms)
+    table = SideBySide(models, headings, tuple(chosen) if chosen else None, digits, stars)
+    table.cells()  # an unknown term is refused now, not when the table is shown
+    return table

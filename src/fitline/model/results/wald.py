@@ -1,0 +1,135 @@
+"""`Model.test`: Wald's F test of linear hypotheses, under the model's own errors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.formatting import figure, probability
+from fitline.inference.covariance import Covariance, Whitened
+from fitline.inference.statistics import f_p_value, wald
+from fitline.messages import _
+from fitline.model import outline
+from fitline.model.results.coefficients import covariance_of, too_many
+from fitline.model.results.hypotheses import CONSTANT, HypothesisReader
+from fitline.model.results.table import Cells, Table
+
+if TYPE_CHECKING:
+    from fitline.model.model import Model
+
+REDUNDANT = 1e-12  # what may be left of a hypothesis that the earlier ones imply
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class WaldTest(Table):
+    """A joint test. `differences` are the estimates of each left side less its right side."""
+
+    hypotheses: list[str]
+    differences: Floats
+    std_errors: Floats
+    f: float
+    df_resid: int
+    errors: list[str]  # says which kind of standard error, unless they are classical
+
+    @property
+    def df(self) -> int:
+        return len(self.hypotheses)
+
+    @property
+    def p_value(self) -> float | None:
+        return f_p_value(self.f, self.df, self.df_resid)
+
+    def cells(self) -> Cells:
+        rows = zip(self.hypotheses, self.differences, self.std_errors, strict=True)
+        head = [_("Hypothesis"), _("Difference"), _("Std. error"), "t"]
+        return [head, *([h, figure(d), figure(e, 4), figure(d / e, 3)] for h, d, e in rows)]
+
+    def notes(self) -> list[str]:
+        test = f"F({self.df}, {self.df_resid}) {figure(self.f, 4)} (p {probability(self.p_value)})"
+        return [test, *self.errors]
+
+    def columns(self) -> dict[str, list[Any]]:
+        return {
+            "hypothesis": self.hypotheses,
+            "difference": self.differences.tolist(),
+            "std_error": self.std_errors.tolist(),
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        names = ("f", "df", "df_resid", "p_value")
+        return {name: getattr(self, name) for name in names} | super().to_dict()
+
+
+@dataclass(frozen=True, eq=False)
+class Orthonormal:
+    """Contrasts and their values, each freed of the ones before it.
+
+    They are uncorrelated under classical errors, so a value's square is a sum of squares. Testing
+    them rather than the originals keeps the digits of terms that are nearly dependent.
+    """
+
+    covariance: Covariance
+    contrasts: Whitened
+    values: Floats
+
+    @classmethod
+    def of(cls, covariance: Covariance, contrasts: Floats, values: Floats) -> "Orthonormal":
+        from scipy.linalg import solve_triangular
+
+        groups, t = covariance.whitened(contrasts)
+        root = np.hstack([groups * np.sqrt(covariance.inverse_gram.own), t])
+        lower = _triangle(root).T
+        groups, t, values = (solve_triangular(lower, a, lower=True) for a in (groups, t, values))
+        return cls(covariance, Whitened(groups, t), values)
+
+    def f(self, rows: slice = slice(None)) -> float | None:
+        part = Whitened(*(side[rows] for side in self.contrasts))
+        return wald(self.values[rows], self.covariance.among(part))
+
+
+def wald_test(model: "Model", text: str | Sequence[str]) -> WaldTest:
+    covariance = covariance_of(model)
+    reader = HypothesisReader(model, text if isinstance(text, str) else ", ".join(map(str, text)))
+    hypotheses, fail = reader.read(), reader.parser.fail
+    if too_many(model, len(hypotheses)):
+        fail(_("That is too many hypotheses at once. Test fewer."), 0)
+    weights = np.zeros((len(hypotheses), len(model.coef) + 2))
+    unknown = np.append(np.isnan(covariance.variances()), False)
+    for row, hypothesis in zip(weights, hypotheses, strict=True):
+        row[list(hypothesis.form)] = list(hypothesis.form.values())
+        for index in np.flatnonzero(unknown & (row != 0))[:1]:
+            advice = _("{term} has no standard error, so it cannot be tested.")
+            fail(advice.format(term=reader.terms[index]), hypothesis.start)
+    contrasts = weights[:, :CONSTANT]
+    if (index := _first_redundant(contrasts)) is not None:
+        advice = _("That follows from the hypotheses before it, or contradicts them. Drop it.")
+        fail(advice, hypotheses[index].start)
+    differences = contrasts @ np.append(model.intercept, model.coef) + weights[:, CONSTANT]
+    if (f := Orthonormal.of(covariance, contrasts, differences).f()) is None:
+        raise FitlineError(
+            _(
+                "This model's errors cannot test that: the estimates' covariance is singular or "
+                "unknown, as it is with more hypotheses than clusters. Test fewer at once."
+            )
+        )
+    errors = np.sqrt(covariance.variance(contrasts))
+    texts = [hypothesis.text for hypothesis in hypotheses]
+    return WaldTest(texts, differences, errors, f, covariance.df, outline.kind_of_errors(model))
+
+
+def _first_redundant(contrasts: Floats) -> int | None:
+    used = contrasts[:, contrasts.any(axis=0)]
+    used = used / np.abs(used).max(axis=0)
+    used /= np.linalg.norm(used, axis=1, keepdims=True)
+    left = np.zeros(len(used))
+    diagonal = np.abs(_triangle(used).diagonal())
+    left[: len(diagonal)] = diagonal
+    return int(np.argmax(left < REDUNDANT)) if (left < REDUNDANT).any() else None
+
+
+def _triangle(rows: Floats) -> Floats:
+    """R of the QR factors of the rows' transpose."""
+    return np.asarray(np.linalg.qr(rows.T, mode="r"))

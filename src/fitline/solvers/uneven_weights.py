@@ -1,0 +1,82 @@
+"""Levels under weights of very different sizes.
+
+Sums by level are centred last, which cancels the light rows' digits when a few rows hold nearly
+all the weight. Dense columns are centred first, so the levels are then written out as such.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fitline.data.dataset import Dataset, Work
+from fitline.data.devices import to_host
+from fitline.data.threads import add
+from fitline.design.block import Block
+from fitline.design.column_map import ColumnMap
+from fitline.design.design import Design
+from fitline.errors import FitlineError
+from fitline.messages import _
+from fitline.stats.sufficient import SufficientStats
+
+UNEVEN_FROM = 1e5  # sums by level keep about 11 digits here…
+REFUSE_FROM = 1e10  # …and about 6 here
+MAX_WRITTEN_OUT = 1_000
+WRITTEN_CELLS = 2**22
+
+
+def unevenness(stats: SufficientStats) -> float:
+    """The mean weight over the geometric mean, which a few heavy rows hardly move."""
+    return math.exp(min(math.log(stats.weight / stats.count) - stats.log_weight / stats.count, 700))
+
+
+def needs_dense_levels(stats: SufficientStats, column_map: ColumnMap) -> bool:
+    """Whether writing the levels out would save digits, and they are few enough for it."""
+    sparse = len(column_map.terms) - column_map.dense
+    if not (stats.levels and 0 < sparse <= MAX_WRITTEN_OUT) or column_map.absorbed:
+        return False
+    if not stats.log_weight:
+        return False
+    # A baseline of light rows is known only as what the other levels leave of the whole.
+    is_level = (stats.levels.low == 0) & (stats.levels.high == 1)
+    lightest = stats.levels.total[is_level].min(initial=stats.weight)
+    return bool(max(unevenness(stats), stats.weight / stats.count / lightest) > UNEVEN_FROM)
+
+
+def check_weights(stats: SufficientStats) -> None:
+    """Refuse sums by level that have lost their digits."""
+    if unevenness(stats) > REFUSE_FROM:
+        raise FitlineError(
+            _(
+                "A few rows have weights over ten billion times the others', so the effects of "
+                "the categories would lose their digits. Make the largest weights smaller: a "
+                "million times the others already holds the fit to those rows."
+            )
+        )
+
+
+@dataclass(frozen=True)
+class DenseLevels:
+    """Rows whose levels are further dense columns. It stands in for a dataset in the solver."""
+
+    rows: Dataset
+    column_map: ColumnMap
+
+    @property
+    def design(self) -> Design:
+        return self.rows.design
+
+    def reduce(self, work: Work[Any]) -> Any:
+        return self.rows.reduce(partial(_written_out, self.column_map, work))
+
+
+def _written_out(column_map: ColumnMap, work: Work[Any], block: Block) -> Any:
+    total, size = None, WRITTEN_CELLS // len(column_map.terms)
+    for start in range(0, len(block), size):
+        piece = block.take(slice(start, start + size))
+        shape = len(piece), len(column_map.terms) - column_map.dense
+        levels = column_map.sparse(piece).toarray() if piece.groups else np.zeros(shape)
+        total = add(total, work(replace(piece, x=np.hstack([to_host(piece.x), levels]), groups=())))
+    return total
