@@ -16,6 +16,7 @@ TITLES = {
     "files": "Fitting files",
     "reading": "Reading and inspecting",
     "penalised": "Penalties and descent",
+    "other_losses": "Huber, quantiles and searches",
     "predicting": "Predicting",
     "auto": "Automatic models",
     "valuation": "Valuation",

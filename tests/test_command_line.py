@@ -1,8 +1,6 @@
 import io
 import json
 import os
-import pty
-import resource
 import signal
 import subprocess
 import sys
@@ -15,6 +13,7 @@ import pytest
 import fitline
 
 FITLINE = Path(sys.executable).with_name("fitline")
+posix_only = pytest.mark.skipif(os.name != "posix", reason="it needs POSIX signals or limits")
 
 
 @pytest.fixture(scope="module")
@@ -98,6 +97,8 @@ def test_help_loads_nothing_heavy():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap is Linux's")
 def test_a_large_file_fits_under_a_cap_of_one_gigabyte(cli, large):
+    import resource
+
     def capped():
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])  # each thread reserves more
         resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
@@ -105,13 +106,15 @@ def test_a_large_file_fits_under_a_cap_of_one_gigabyte(cli, large):
     assert "600,000 used" in cli("fit", large, "--target", "price", preexec_fn=capped).stdout
 
 
+@posix_only
 def test_a_terminal_gets_a_progress_bar(large):
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     command, environment = [FITLINE, "fit", large, "--target", "price"], {"TERM": "xterm"}
     subprocess.run(command, stdout=subprocess.DEVNULL, stderr=theirs, check=True, env=environment)
     assert b"Reading" in os.read(ours, 10_000)
 
 
+@posix_only
 def test_a_closed_pipe_ends_quietly(model, large):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([FITLINE, "predict", model, large], **pipes) as running:
@@ -120,18 +123,23 @@ def test_a_closed_pipe_ends_quietly(model, large):
         assert running.stderr.read() == b""
 
 
-def test_ctrl_c_leaves_no_file(model, large, tmp_path):
+@posix_only
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_or_a_kill_leaves_no_file(model, large, tmp_path, ending):
     command = [FITLINE, "predict", model, large, "--json", "-o", tmp_path / "out.csv"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as running:
         running.stdout.read(1)  # it is now writing, and waits for this pipe
-        running.send_signal(signal.SIGINT)
+        running.send_signal(ending)
         errors = running.communicate()[1]
     assert (running.returncode != 0, b"Traceback" in errors) == (True, False)
     assert list(tmp_path.iterdir()) == []
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+@posix_only
 def test_a_full_disk_leaves_the_old_file(cli, model, large, tmp_path, name):
+    import resource
+
     def little_room():
         resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
 
@@ -139,3 +147,48 @@ def test_a_full_disk_leaves_the_old_file(cli, model, large, tmp_path, name):
     done = cli("predict", model, large, "-o", tmp_path / name, preexec_fn=little_room)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "old")]
+
+
+@posix_only
+def test_a_kill_removes_the_copy_of_piped_data(tmp_path):
+    command = [FITLINE, "fit", "/dev/stdin", "--target", "y"]
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, env=environment) as running:
+        running.stdin.write(b"x,y\n" + b"1,2\n" * 100_000)  # more than a pipe holds
+        assert len(list(tmp_path.iterdir())) == 1
+        running.terminate()
+        assert running.wait(20) == 128 + signal.SIGTERM
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "fit s*.csv --target price -o s1.csv",
+        "fit s2.csv --target price -o s1.csv",
+        "update {model} s2.csv -o s1.csv",
+        "predict {model} s*.csv -o s1.csv",
+        "predict {model} ~/s1.csv -o s1.csv",
+        "predict {model} s1.csv -o ~/s1.csv",
+        "predict {model} parts -o parts/a.parquet",
+    ],
+)
+def test_no_output_replaces_data(cli, model, houses, tmp_path, words):
+    (tmp_path / "parts").mkdir()
+    pd.read_csv(houses).to_parquet(tmp_path / "parts" / "a.parquet")
+    for name in ("s1.csv", "s2.csv"):
+        (tmp_path / name).write_bytes(houses.read_bytes())
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+    home = os.environ | {"HOME": str(tmp_path), "USERPROFILE": str(tmp_path)}
+    done = cli(*(word.format(model=model) for word in words.split()), cwd=tmp_path, env=home)
+    assert (done.returncode, "Choose another name" in done.stderr) == (2, True)
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
+
+
+def test_each_front_end_spells_a_cure_in_its_own_way(cli, houses):
+    with pytest.raises(fitline.FitlineError, match="add method='ridge'") as refusal:
+        fitline.fit(houses, "price", l1_ratio=0.5)
+    named = [(option.name, option.value) for option in refusal.value.options]
+    assert named == [("l1_ratio", None), ("method", "ridge")]
+    said = cli("fit", houses, "--target", "price", "--l1-ratio", "0.5").stderr
+    assert "no use for --l1-ratio. Drop it, or add --method ridge." in said
