@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fitline.errors import FitlineError
-from fitline.io.batch import Column, date_text
+from fitline.io.batch import Column, Piece, date_text
 from fitline.io.cells.typed import read_values
 from fitline.io.table import open_table
 from fitline.settings import Settings
@@ -105,6 +105,7 @@ def test_what_is_not_a_number_is_unreadable(cell):
         ["1号线", "2号线", "9号线"],
         ["1st", "2nd", "3rd", "4th"],
         ["1Story", "2Story", "1.5Fin"],
+        ["1Story", "2Story"] * 8 + ["1.5Fin", "2.5Fin", "SLvl"],
         ["1", "2", "3", "4+"],
         ["0-10", "10-20", "20-30"],
         ["1A", "2A", "3A"],
@@ -379,6 +380,11 @@ def test_minguo_digits_are_dates_only_under_a_dates_name():
 )
 def test_no_number_of_a_cell_is_lost(cells, numbers):
     np.testing.assert_array_equal(list(read(cells)[1].numbers.values()), numbers)
+
+
+def test_a_format_1_column_still_loses_the_sign_that_its_model_was_fitted_without():
+    column = Column("floor_1", "number", piece=Piece("floor", "number", "/"), format1=True)
+    assert read_values([column], {"floor": "-1/2"}).numbers["floor_1"].tolist() == [1]
 
 
 def test_the_terms_after_a_price_get_a_column():

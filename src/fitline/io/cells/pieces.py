@@ -12,7 +12,8 @@ from fitline.io.cells.units import COUNTED, REMARK, could_be_unit, measure
 # These patterns are read by both Python and Polars.
 HAN = "[一-鿿]"
 LATIN, LETTER = "a-zà-ÿ", "a-zà-žа-я가-힣"
-NUMBER = "(?:^-)?(?:[0-9]{1,3}(?: [0-9]{3})+(?:[.,][0-9]+)?|[0-9]+(?:[.,][0-9]+)*)"
+DIGITS = "[0-9]+(?:[.,][0-9]+)*"
+NUMBER = f"(?:^-)?(?:[0-9]{{1,3}}(?: [0-9]{{3}})+(?:[.,][0-9]+)?|{DIGITS})"
 AREA = "平方米|平米|平方|平|m²"
 MARK = (
     rf"[万亿]?元(?:/(?:{AREA}|月))?|{AREA}|公里|分钟|个月|{HAN}"
@@ -26,8 +27,9 @@ MAX_WORDS = 40  # more distinct values than this make a piece a name or a remark
 MAX_PATTERNS = 12  # that between them must fit nine cells in ten
 
 
-def piece_cells(tidied: pl.Series, piece: Piece) -> pl.Series:
-    """The text of one piece of each cell, or null."""
+def piece_cells(tidied: pl.Series, piece: Piece, format1: bool = False) -> pl.Series:
+    """The text of one piece of each cell, or null. In `format1`, -1 is 1 and 1 200 is 200."""
+    number = DIGITS if format1 else NUMBER
     if piece.what == "remark":
         return tidied.str.extract(f"[0-9][^0-9]*?{REMARK}")
     if piece.what == "run":
@@ -35,7 +37,10 @@ def piece_cells(tidied: pl.Series, piece: Piece) -> pl.Series:
         run = tidied.str.to_lowercase().str.extract(RUN).fill_null(alone).str.extract_all(NUMBER)
         return run.list.get(piece.index, null_on_oob=True)
     if piece.what == "number":
-        cells, pattern = tidied.str.to_lowercase(), _number_pattern(piece.mark)
+        cells, pattern = (
+            tidied.str.to_lowercase(),
+            _number_pattern(piece.mark).replace(NUMBER, number),
+        )
         if piece.index:
             cells = cells.str.extract_all(pattern).list.get(piece.index, null_on_oob=True)
         return cells.str.extract(pattern)
@@ -45,7 +50,7 @@ def piece_cells(tidied: pl.Series, piece: Piece) -> pl.Series:
         return parts.list.filter(~numbered).list.get(piece.index, null_on_oob=True)
     words = parts.list.filter(numbered | (pl.element().len() == 1)).list.join(" ")
     # A word after a number is its unit, but in other scripts more often a word of its own.
-    words = words.str.replace_all(f"(?i)共?{NUMBER} ?(?:年建|{MARK.replace(LETTER, LATIN)})?", " ")
+    words = words.str.replace_all(f"(?i)共?{number} ?(?:年建|{MARK.replace(LETTER, LATIN)})?", " ")
     return words.str.replace_all(r"[\W_]+", " ").str.strip_chars()
 
 
@@ -96,9 +101,9 @@ def find_pieces(name: str, tidied: pl.Series, decimal: Decimal | None) -> list[C
     counts: Counter[Piece] = Counter()
     for pattern, count in patterns.most_common():
         counts.update(dict.fromkeys(pattern, count))
-    if max(counts.values(), default=0) < len(tidied) / 2:
-        counts.clear()
-    least = min(len(tidied) / 2, max(len(tidied) / 10, 10))
+    least = len(tidied) / 2
+    if max(counts.values(), default=0) >= 0.9 * len(tidied):  # rarer numbers beside a usual one
+        least = min(least, max(len(tidied) / 10, 10))
     pieces = [piece for piece, count in counts.items() if count >= least]
     numbers = {piece: piece_cells(tidied, piece).drop_nulls() for piece in pieces}
     divided = tidied.str.contains(DIVIDER).sum() >= 0.8 * len(tidied)

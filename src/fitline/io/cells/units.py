@@ -39,7 +39,7 @@ def _read_table() -> tuple[dict[str, str], dict[str, float], dict[str, Measure]]
 
 CURRENCIES, SCALES, UNITS = _read_table()
 MEASURED = frozenset(unit.of for unit in UNITS.values())
-COUNTED = frozenset("室厅厨卫房层楼年月天人次套个间户岁") | {"bed", "bath", "room", "year", "day"}
+COUNTED = frozenset("室厅厨卫房层楼年月天人次套个间户岁h") | {"bed", "bath", "room", "year", "day"}
 # A number before one of these names a thing (line 2, phase 3, the 5th) and measures nothing.
 NAMING = re.compile(r"[号號期区组班线路弄栋幢座级类型]|(st|nd|rd|th|er|e|ème|[a-df-jn-z])$", re.I)
 
