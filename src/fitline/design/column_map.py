@@ -29,7 +29,7 @@ class Group:
     columns: tuple[str, ...]  # the features behind it
     start: int
     stop: int
-    indices: dict[str, int]  # the term of each key that was seen, or BASELINE
+    indices: dict[str, int]  # the term of each key that was seen and not pooled, or BASELINE
     kind: str  # "levels", "slopes" (levels times a number), "gap" or "columns" (SciPy's)
     categories: tuple[str, ...] = ()  # the columns whose levels make up a key
 
@@ -64,9 +64,11 @@ class ColumnMap:
         return replace(self, absorbed=None)
 
     def indices(self, keys: Sequence[Key]) -> Integers:
-        """The term of each sparse column, or BASELINE, or UNSEEN."""
+        """The term of each sparse column, or BASELINE, or UNSEEN. A new level joins any pool."""
         known = defaultdict(dict, {name: group.indices for name, group in self.groups.items()})
-        return np.array([known[name].get(key, UNSEEN) for name, key in keys], np.int64)
+        pools = defaultdict(lambda: UNSEEN, {n: k.get(POOLED, UNSEEN) for n, k in known.items()})
+        found = [known[n].get(key, UNSEEN if key == MISSING else pools[n]) for n, key in keys]
+        return np.array(found, np.int64)
 
     def selector(self, keys: Sequence[Key]) -> Sparse:
         """The matrix from sparse columns with these keys to the terms after the dense ones."""
@@ -133,18 +135,30 @@ def settle(
             kind = "slopes" if suffix else "levels"
             groups[name] = Group(term.columns, start, len(terms), indices, kind, term.categories)
     absorbed = largest.groups[0] if largest else None
-    pooled = {name: len(levels) for name, levels in rare.items() if levels}
+    sizes = {name: len(levels) for name, levels in rare.items() if levels}
     used = {name: key for drops in dropped.values() for name, key in drops.items()}
-    return ColumnMap(terms, len(design.dense_names), groups, absorbed, pooled, used)
+    return ColumnMap(terms, len(design.dense_names), groups, absorbed, sizes, used)
 
 
 def level_label(column_stats: ColumnStats, column: str, key: str) -> str:
     return {MISSING: "(missing)", POOLED: "(other)"}.get(key) or column_stats.label(column, key)
 
 
+def pooled(design: Design, column_stats: ColumnStats) -> ColumnStats:
+    """With the counts of the rare levels set apart."""
+    counts, rare = dict(column_stats.counts), {}
+    for name, levels in column_stats.counts.items():
+        if keys := rare_levels(design, levels):
+            counts[name] = {key: count for key, count in levels.items() if key not in keys}
+            rare[name] = {key: count for key, count in levels.items() if key in keys}
+    return replace(column_stats, counts=counts, rare=rare) if rare else column_stats
+
+
 def rare_levels(design: Design, counts: dict[str, int]) -> set[str]:
     """The keys of a category's levels that are pooled."""
     many = len(counts) > MANY_LEVELS or (len(counts) > 6 and 3 * len(counts) > sum(counts.values()))
+    if POOLED in counts:  # a saved model's pool, whose levels are no longer known
+        return {key for key, count in counts.items() if count < RARE} | {POOLED}
     if design.explicit or not design.pools or not many:
         return set()
     rare = {key for key, count in counts.items() if count < RARE}
@@ -239,20 +253,19 @@ def _placed(
 ) -> tuple[dict[str, int], list[tuple[str, ...]]]:
     """The term of each key, and the levels that each new term stands for."""
     names = term.categories
-    pooled = {
-        key: tuple(
-            POOLED if k in rare[n] else k for n, k in zip(names, key.split(JOIN), strict=False)
-        )
-        for key in keys
-    }
+    levels_of = {}
+    for key in keys:
+        parts = zip(names, key.split(JOIN), strict=False)
+        levels = tuple(POOLED if part in rare[name] else part for name, part in parts)
+        levels_of[POOLED if levels == (POOLED,) and key != MISSING else key] = levels
     kept = {
         levels
-        for levels in pooled.values()
+        for levels in levels_of.values()
         if all(dropped.get(name) != key for name, key in zip(names, levels, strict=True))
     }
     combinations = sorted(kept, key=lambda levels: list(map(order, names, levels)))
     index = {levels: start + offset for offset, levels in enumerate(combinations)}
-    return {key: index.get(levels, BASELINE) for key, levels in pooled.items()}, combinations
+    return {key: index.get(levels, BASELINE) for key, levels in levels_of.items()}, combinations
 
 
 def _name(term: Term, levels: tuple[str, ...], suffix: str, column_stats: ColumnStats) -> str:

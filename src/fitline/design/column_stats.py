@@ -1,12 +1,12 @@
 """What the used rows' own columns hold: ranges, means and levels."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from fitline.design.block import MISSING, POOLED, levels_of
 from fitline.design.design import Design
-from fitline.design.encoding import levels_of
 from fitline.design.prices import PriceHistogram, is_sale_price
 from fitline.design.sketch import Sketch
 from fitline.errors import FitlineError
@@ -40,6 +40,8 @@ class ColumnStats:
     labels: dict[str, dict[str, str]] = field(default_factory=dict)  # where not the key itself
     sketch: Sketch | None = field(default=None, compare=False)  # of a table's rows
     prices: PriceHistogram | None = field(default=None, compare=False)  # of a property's price
+    # In a model, the counts of the levels that it pooled; once it is saved, only their sum.
+    rare: dict[str, dict[str, int]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, design: Design, batch: Batch) -> "ColumnStats":
@@ -84,6 +86,22 @@ class ColumnStats:
         prices = self.prices and other.prices and self.prices + other.prices
         plain = {name: dict(n) for name, n in counts.items()}
         return ColumnStats(extents, plain, labels, sketch, prices)
+
+    def unpooled(self) -> "ColumnStats":
+        """With the pooled levels among the others again."""
+        if not self.rare:
+            return self
+        counts = {name: levels | self.rare.get(name, {}) for name, levels in self.counts.items()}
+        return replace(self, counts=counts, rare={})
+
+    def anonymous(self) -> "ColumnStats":
+        """Without the pooled levels' names."""
+        rare, labels = {}, dict(self.labels)
+        for name, levels in self.rare.items():
+            gaps = {MISSING: levels[MISSING]} if MISSING in levels else {}
+            rare[name] = gaps | {POOLED: sum(levels.values()) - sum(gaps.values())}
+            labels[name] = {k: v for k, v in labels[name].items() if k in self.counts[name]}
+        return replace(self, labels=labels, rare=rare)
 
     def label(self, column: str, key: str) -> str:
         return self.labels[column].get(key, key)

@@ -1,7 +1,7 @@
 """A multivariate normal distribution, and what some of a row's values say of its others."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -57,6 +57,15 @@ class Normal:
     def without_last(self) -> "Normal":
         kept = (slice(-1),) * self.covariance.ndim
         return Normal(self.mean[:-1], self.covariance[kept], self.shrinkage[:-1])
+
+    def rounded(self, step: float) -> "Normal":
+        """With the standardised means and Cholesky factor rounded to about `step`."""
+        unit = 2.0 ** np.round(np.log2(np.where(self.scale > 0, self.scale * step, 1)))
+        unshrunk = replace(self, shrinkage=0 * self.shrinkage).correlation
+        root = np.linalg.cholesky(unshrunk) * self.scale[:, None]
+        root = np.round(root / unit[:, None]) * unit[:, None]
+        mean = np.where(self.scale > 0, np.round(self.mean / unit) * unit, self.mean)
+        return Normal(mean, root @ root.T, self.shrinkage)
 
     def given(self, values: Floats, slopes: Floats | None = None) -> tuple[Floats, Floats, Floats]:
         """For rows with NaNs: the rows with conditional means in their place, each value's

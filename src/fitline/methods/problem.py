@@ -11,7 +11,7 @@ from fitline.arrays import Floats, Integers
 from fitline.data.dataset import Dataset, Survey, Work
 from fitline.data.threads import add
 from fitline.design.block import MISSING, Block
-from fitline.design.column_map import ColumnMap, settle
+from fitline.design.column_map import ColumnMap, pooled, settle
 from fitline.design.column_stats import ColumnStats, Extent
 from fitline.design.design import Design
 from fitline.design.formula import MAX_TERMS
@@ -26,7 +26,7 @@ from fitline.model.tuning import Tuning
 from fitline.settings import Settings
 from fitline.solvers.preconditioning import PreconditionedStats
 from fitline.spelling import Option
-from fitline.stats.imputing import imputer_of, with_imputer
+from fitline.stats.imputing import imputer_of, with_imputer, with_means
 from fitline.stats.kernel import Compiler
 from fitline.stats.sufficient import SufficientStats
 
@@ -132,15 +132,16 @@ class FirstPass:
     ) -> Model:
         s, centred = self.stats, self.problem.rows.design.intercept
         tss = float(s.cross[-1, -1] + (0 if centred else s.weight * s.mean[-1] ** 2))
+        design = self.problem.rows.design
         known: dict[str, Any] = {
             "goodness": FitStatistics(s.count, s.weight, s.log_weight, rss, tss, centred, rank),
             "stats": s if self.column_map.dense <= KEPT_SUMMARY_TERMS else None,
             "column_map": self.column_map,
-            "column_stats": self.column_stats,
+            "column_stats": pooled(design, self.column_stats),
             "account": self.account,
         }
         known |= parts
-        design, summarised = self.problem.rows.design, self.column_map.groups and len(s.origin) > 1
+        summarised = self.column_map.groups and len(s.origin) > 1
         if summarised and not (known["stats"] or design.imputer):  # it cannot be derived later
             known["design"] = replace(design, imputer=imputer_of(design, s, self.column_stats))
         return self.problem.model(intercept=intercept, coef=coef, spread=spread, **known)
@@ -184,18 +185,6 @@ def _check_complete_rows(account: Account) -> None:
             keep=Option("missing", "keep"),
             drop=Option("missing", "drop"),
         )
-
-
-def with_means(design: Design, stats: SufficientStats) -> Design:
-    """The design with each term's mean, for new rows' gaps that its imputer cannot fill."""
-    means = stats.mean[:-1]
-    if stats.levels and len(means) < len(design.dense_names):  # a SciPy matrix
-        means = stats.levels.total / stats.weight
-    elif design.imputer:  # where the fit met such gaps, it took them as zero
-        indicators = {name for name, key in stats.keys if key == MISSING}
-        for term, index in design.dense_terms:
-            means[index] *= term.missing_group not in indicators
-    return design.filled(means)
 
 
 def array_column_stats(design: Design, stats: SufficientStats) -> ColumnStats:

@@ -13,13 +13,13 @@ from fitline.design.design import Design
 from fitline.errors import FitlineError
 from fitline.io.notes import merge_notes
 from fitline.messages import _
-from fitline.methods.problem import FirstPass, Problem, account_of, array_column_stats, with_means
+from fitline.methods.problem import FirstPass, Problem, account_of, array_column_stats
 from fitline.model.model import Model
 from fitline.model.reopening import rows_like
 from fitline.settings import Settings
 from fitline.solvers.least_squares import ROTATE_FROM
 from fitline.solvers.preconditioning import Preconditioner
-from fitline.stats.imputing import with_imputer
+from fitline.stats.imputing import with_imputer, with_means
 from fitline.stats.sufficient import SufficientStats
 
 
@@ -45,7 +45,7 @@ def merged(model: Model, data: Any, y: Any, weights: Any, reading: Settings) -> 
     imputer = rows.design.imputer
     results, survey = (None, None) if imputer else rows.run(work, True)
     if imputer or (rows.design.imputes and results and results[2]):
-        rows = with_imputer(rows, old=(model.design, old, model.column_stats))
+        rows = with_imputer(rows, old=(model.design, old, model.column_stats.unpooled()))
         results, survey = rows.run(work, True)
     account = account_of(survey, rows)
     assert results and survey
@@ -65,7 +65,7 @@ def merged(model: Model, data: Any, y: Any, weights: Any, reading: Settings) -> 
         preconditioned = replace(
             preconditioned, stats=(preconditioned.stats + turned).plus_levels(amounts)
         )
-    column_stats = model.column_stats + (survey.column_stats or array_column_stats(design, new))
+    column_stats = model.column_stats.unpooled() + (survey.column_stats or array_column_stats(design, new))
     settings = replace(
         model.settings,
         errors="classical",

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.design.block import MISSING
+from fitline.design.block import MISSING, POOLED
+from fitline.design.column_map import level_label
 from fitline.design.coordinates import EAST, NORTH
 from fitline.design.encoding import cut
 from fitline.design.periods import clocks
@@ -73,7 +74,7 @@ def shown(model: "Model", attribute: Attribute, row: Mapping[str, Value]) -> str
 def plain(model: "Model", name: str, value: Value) -> Value | None:
     """A value for JSON or a form: a number, an ISO date, a level as the data spells it, or None."""
     if isinstance(value, str):
-        return model.column_stats.label(name, value) or None
+        return level_label(model.column_stats, name, value) if value != MISSING else None
     if not np.isfinite(value):
         return None
     return date_text(value) if model.features[name].column.kind == "date" else value
@@ -289,9 +290,12 @@ def _median(model: "Model", name: str) -> float:
 
 def _levels(model: "Model", name: str) -> tuple[list[Value], Floats]:
     """The commonest levels and their shares. A gap is one, unless it is filled from others."""
-    counts, imputer = model.column_stats.counts.get(name) or {MISSING: 1}, model.design.imputer
+    counts, imputer = model.column_stats.counts.get(name, {}), model.design.imputer
+    if rare := model.column_stats.rare.get(name):
+        counts = counts | {POOLED: sum(rare.values())}
     if imputer and any(c.name == name and c.blended for c in imputer.categories):
         counts = {key: count for key, count in counts.items() if key != MISSING}
+    counts = counts or {MISSING: 1}
     keys = sorted(counts, key=lambda key: (-counts[key], key))[:MAX_LEVELS]
     shares = np.array([counts[key] for key in keys], float)
     numeric = model.features[name].column.kind in ("number", "date")

@@ -7,7 +7,7 @@ import numpy as np
 
 from fitline.arrays import Floats, Integers, Mask
 from fitline.data.devices import to_host
-from fitline.design.block import JOIN, Block, Coded
+from fitline.design.block import JOIN, POOLED, Block, Coded
 from fitline.design.column_map import UNSEEN, Group
 
 if TYPE_CHECKING:
@@ -48,8 +48,11 @@ class Placement:
         return result
 
     def surprise(self) -> Floats:
-        """The variance that unseen levels, and gaps that no imputer filled, add to each row."""
+        """The variance that rare or unseen levels, and gaps that no imputer filled, add to each row."""
         model, variance = self.model, np.zeros(len(self.block))
+        for group in self.block.groups if model.column_stats.rare else ():
+            if isinstance(group, Coded) and group.name in self.indices:
+                variance += self._within_pool(group)
         if not self.blends and len(self.indices) == len(self.block.groups):
             return variance
         coded = {group.name: group for group in self.block.groups if isinstance(group, Coded)}
@@ -101,7 +104,8 @@ class Placement:
         parts = [key.split(JOIN) for key in group.indices]
         shares = np.ones(len(parts))
         for index, name in enumerate(group.categories):
-            counts = self.model.column_stats.counts[name]
+            stats = self.model.column_stats
+            counts = stats.counts[name] | {POOLED: sum(stats.rare.get(name, {}).values())}
             shares *= [counts.get(key[index], 1) for key in parts]
         return np.asarray(shares / shares.sum())
 
@@ -128,6 +132,15 @@ class Placement:
             [unseen if g.values is None else unseen * g.values for g in groups]
         )
         return np.asarray(np.einsum("ij,jk,ik->i", values, covariance, values).clip(0))
+
+    def _within_pool(self, group: Coded) -> Floats | float:
+        """A rare or new level differs from the pool as the common levels do from each other."""
+        known = self.model.column_map.groups[group.name]
+        if POOLED not in known.indices:
+            return 0.0
+        effects = np.append(self.model.coef, 0)[list(known.indices.values())]
+        rare = np.append(self.indices[group.name] == known.indices[POOLED], False)
+        return rare[group.codes] * float(effects.var())
 
     def _within_gap(self, name: str) -> float:
         """How much the terms behind an indicator vary over the fitted rows."""

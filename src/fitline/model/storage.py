@@ -13,6 +13,7 @@ from fitline.messages import _
 from fitline.model.formats import format1
 from fitline.model.formats.codec import from_data, to_data
 from fitline.model.model import Model
+from fitline.model.redaction import redacted
 from fitline.model.validate import check
 from fitline.output import check_model_path, replacing
 
@@ -48,7 +49,7 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 
 def to_bytes(model: Model) -> bytes:
-    document = _Document(FORMAT, to_data(model))
+    document = _Document(FORMAT, to_data(redacted(model)))
     content = msgspec.json.encode(document, enc_hook=np.generic.item) + b"\n"
     _refuse_size(content, model.target)
     return content

@@ -21,7 +21,9 @@ from fitline.io.batch import Batch, Levels
 from fitline.stats.sufficient import SufficientStats
 from fitline.stats.variables import (
     MAX_VARIABLES,
+    Counts,
     Moments,
+    lone_levels,
     Rows,
     category_names,
     independent,
@@ -33,13 +35,15 @@ from fitline.stats.variables import (
 
 SAMPLE_ROWS, SAMPLE_CELLS, MIN_SAMPLE_ROWS = 20_000, 2_000_000, 1_000
 RANGE_DEVIATIONS = 5  # the usual range of a column, in standard deviations
+ONE_ROW = 4  # standard deviations, over the count of rows: how far one row can move a mean
+MAX_ROUNDING = 0.02
 MAX_STEPS = 100
 SETTLED = 0.01  # EM stops once no conditional variance changes by this share
 
 
 def imputer_of(design: Design, stats: SufficientStats | None, columns: ColumnStats) -> Imputer:
     """The imputer of rows that had no gaps, from what a model keeps of them."""
-    found = numbers_of(design)
+    found, columns = numbers_of(design), columns.unpooled()
     numbers = [_ranged(number, columns) for number in found]
     if stats and len(stats.origin) == len(design.dense_names) + 1 and len(found) < MAX_VARIABLES:
         indices = [-1 if index is None else index for index in found.values()]
@@ -55,7 +59,20 @@ def imputer_of(design: Design, stats: SufficientStats | None, columns: ColumnSta
         if term is None:  # no term is this column itself, so the statistics say nothing of it
             joint.covariance[index] = joint.covariance[:, index] = 0
             joint.mean[index], joint.covariance[index, index] = _rough(number, columns)
-    return _finished(replace(imputer, count=stats.count, weight=stats.weight), joint, design)
+    imputer = replace(imputer, count=stats.count, weight=stats.weight)
+    return _finished(imputer, joint, design, columns.counts)
+
+
+def with_means(design: Design, stats: SufficientStats) -> Design:
+    """The design with each term's mean, for new rows' gaps that its imputer cannot fill."""
+    means = stats.mean[:-1]
+    if stats.levels and len(means) < len(design.dense_names):  # a SciPy matrix
+        means = stats.levels.total / stats.weight
+    elif design.imputer:  # where the fit met such gaps, it took them as zero
+        indicators = {name for name, key in stats.keys if key == MISSING}
+        for term, index in design.dense_terms:
+            means[index] *= term.missing_group not in indicators
+    return design.filled(means)
 
 
 def with_imputer(
@@ -98,7 +115,7 @@ def with_imputer(
         step = partial(_expected, plain, replace(imputer, joint=joint), counts)
         joint = _step(replace(rows, design=plain).reduce(step), prior) if _full(joint) else joint
     imputer = replace(imputer, count=evidence.rows, weight=evidence.weight, gaps=evidence.gaps)
-    imputer = _with_totals(_finished(imputer, joint, design), evidence, old)
+    imputer = _with_totals(_finished(imputer, joint, design, counts), evidence, old)
     return replace(rows, design=replace(design, imputer=imputer, fills=()))
 
 
@@ -233,20 +250,24 @@ def _full(joint: Normal) -> bool:
 
 
 def _expected(
-    design: Design, imputer: Imputer, counts: dict[str, dict[str, int]], block: Block
+    design: Design, imputer: Imputer, counts: Counts, block: Block
 ) -> Moments | None:
     rows = _rows_of(design, block).public(design, counts)
     return Moments.of_rows(rows.variables(imputer), rows, imputer.joint) if rows else None
 
 
-def _finished(imputer: Imputer, joint: Normal, design: Design) -> Imputer:
+def _finished(imputer: Imputer, joint: Normal, design: Design, counts: Counts) -> Imputer:
     """A date that orders a series stays apart: a change in spend must not move it."""
     timed = time_columns(design.terms)
     for index, number in enumerate(imputer.numbers if _full(joint) else ()):
         if number.name in timed:
             others = np.arange(len(joint.mean)) != index
             joint.covariance[index, others] = joint.covariance[others, index] = 0
-    return replace(imputer, joint=replace(joint))  # without what it had worked out
+    joint = replace(joint)  # without what it had worked out
+    if _full(joint) and any(lone_levels(design, counts).values()):
+        # Moments with those rows, less these without them, would give the rows back.
+        joint = joint.rounded(min(ONE_ROW / imputer.count, MAX_ROUNDING))
+    return replace(imputer, joint=joint)
 
 
 def _with_totals(

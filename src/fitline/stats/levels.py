@@ -30,7 +30,7 @@ class Entries:
         return cls(entries.row, entries.col, entries.data)
 
     def matrix(self, size: int, indices: Integers | None = None) -> Sparse:
-        """As CSR of this size, with row and column i moved to places[i]."""
+        """As CSR of this size, with row and column i moved to indices[i]."""
         from scipy.sparse import csr_array
 
         at = (
@@ -91,6 +91,17 @@ class LevelSums:
         """The same sums about an origin that is larger by `shift`."""
         return replace(self, dense=self.dense - np.outer(self.total, shift))
 
+    def renamed(self, names: dict[Key, Key]) -> "LevelSums":
+        keys, indices = united([], [names.get(key, key) for key in self.keys])
+        size = len(keys)
+        total, dense = np.bincount(indices, self.total), np.zeros((size, self.dense.shape[1]))
+        low, high = np.full(size, np.inf), np.full(size, -np.inf)
+        np.add.at(dense, indices, self.dense)
+        np.minimum.at(low, indices, self.low)
+        np.maximum.at(high, indices, self.high)
+        pairs = Entries.of(self.entries.matrix(size, indices))
+        return LevelSums(keys, total, dense, pairs, low, high)
+
     def among_other_rows(self) -> "LevelSums":
         return replace(self, low=np.minimum(self.low, 0), high=np.maximum(self.high, 0))
 
@@ -112,10 +123,10 @@ class LevelSums:
 
 
 def united(first: Sequence[K], second: Sequence[K]) -> tuple[list[K], Integers]:
-    """The keys of both, with the first's in their places, and where the second's went."""
+    """The keys of both, with the first's where they were, and where the second's went."""
     if first == second:
         return list(first), np.arange(len(first))
-    index = {key: place for place, key in enumerate(first)}
+    index = {key: position for position, key in enumerate(first)}
     indices = [index.setdefault(key, len(index)) for key in second]
     return list(index), np.array(indices, np.int64)
 

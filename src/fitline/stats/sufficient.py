@@ -1,5 +1,6 @@
 """The summary of a set of rows. Those of two sets add up to that of both."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import compress
 
@@ -101,14 +102,26 @@ class SufficientStats:
             levels=self.levels and replace(self.levels, dense=self.levels.dense[:, columns]),
         )
 
-    def lone_rows(self, keys: set[Key]) -> tuple[list[Key], Floats, Floats, Sparse]:
+    def recentred(self) -> "SufficientStats":
+        """The same statistics about their mean."""
+        origin = self.mean
+        shift = origin - self.origin
+        levels = self.levels and self.levels.moved(shift)
+        return replace(self, origin=origin, offset=self.offset - shift, levels=levels)
+
+    def renamed(self, names: dict[Key, Key]) -> "SufficientStats":
+        """With some levels under other keys. Those that come to share one are added up."""
+        return replace(self, levels=self.levels and self.levels.renamed(names))
+
+    def lone_rows(self, keys: Iterable[Key]) -> tuple[list[Key], Floats, Floats, Sparse]:
         """For levels that have one row each, those rows: a key of each, its weight, its dense
         columns less their means, and its sparse columns.
         """
         from scipy.sparse import diags_array, tril
 
         assert self.levels
-        indices = np.array([i for i, key in enumerate(self.keys) if key in keys], np.int64)
+        position = {key: index for index, key in enumerate(self.keys)}
+        indices = np.array([position[key] for key in keys if key in position], np.int64)
         pairs = self.levels.pairs
         repeats = tril(pairs[indices][:, indices], -1).sum(axis=1) > 0  # alone in two levels
         indices = indices[~repeats]
@@ -121,7 +134,7 @@ class SufficientStats:
         """Without the rows of these levels, which have one row each. None if no other is left."""
         if not self.levels or keys.isdisjoint(self.keys):
             return self
-        _keys, weights, dense, sparse = self.lone_rows(keys)
+        _keys, weights, dense, sparse = self.lone_rows(sorted(keys))
         if len(weights) == self.count:
             return None
         weight, weighted = self.weight - weights.sum(), sparse.multiply(weights[:, None]).tocsr()

@@ -19,7 +19,7 @@ def upgraded(model: dict[str, Any]) -> dict[str, Any]:
     layout = model["layout"]
     layout["absorbed"] = list(layout["groups"])[-1] if layout["absorbed"] else None
     design = model["design"]
-    design["imputes"] = False
+    design["imputes"], model["settings"]["exact_update"] = False, True
     for column in [design["target"], *design["columns"], design["weights"], design["clusters"]]:
         if column:
             column["format1"] = True

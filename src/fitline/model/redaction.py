@@ -1,0 +1,161 @@
+"""What a model loses when it is saved, so that its file does not give away single rows.
+
+Predictions stay as they were. Sums by level are the danger: those of a level with one row are
+that row, and so is a column of the inverse of the covariance matrix.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fitline.design.block import JOIN, MISSING, POOLED, Key
+from fitline.design.column_map import BASELINE
+from fitline.design.column_stats import ColumnStats
+from fitline.design.design import Design
+from fitline.model.model import Model
+from fitline.stats.imputing import with_means
+from fitline.stats.sufficient import SufficientStats
+from fitline.stats.variables import lone_levels
+
+FEW_LONE_ROWS = 2  # with no more, the exact R² would solve for their targets
+
+
+def redacted(model: Model) -> Model:
+    """The model as it is saved, unless it was fitted for an exact update."""
+    if model.settings.exact_update or not model.column_stats.counts:
+        return model
+    lone = lone_levels(model.design, model.column_stats.unpooled().counts)
+    keys = [(f"C({name})", key) for name in lone for key in sorted(lone[name])]
+    if model.exact and model.stats and not _in_interaction(model, lone):
+        model = _with_lone_rows_moved(model, model.stats, keys)
+    elif keys:
+        model = _without_sums(model, lone)
+    return _without_pooled_names(model)
+
+
+def _without_pooled_names(model: Model) -> Model:
+    columns, design, exact = model.column_stats, model.design, model.exact
+    if not (rare := {name: keys.keys() - {MISSING, POOLED} for name, keys in columns.rare.items()}):
+        return model
+    pools = {(f"C({name})", key): (f"C({name})", POOLED) for name in rare for key in rare[name]}
+    if exact and (turned := exact.preconditioned):
+        exact = replace(exact, preconditioned=replace(turned, stats=turned.stats.renamed(pools)))
+    return replace(
+        model,
+        design=_without_names(design, rare),
+        column_stats=columns.anonymous(),
+        stats=model.stats and model.stats.renamed(pools),
+        exact=exact,
+        approximate=True,
+    )
+
+
+def _without_names(design: Design, rare: dict[str, set[str]]) -> Design:
+    """A categorical column lists its levels, and the pooled ones among them."""
+    columns = []
+    for column in design.columns:
+        hidden = rare.get(column.name, set())
+        levels, verbatim = (
+            tuple(text for text in texts if column.key(text) not in hidden)
+            for texts in (column.levels, column.verbatim)
+        )
+        columns.append(replace(column, levels=levels, verbatim=verbatim))
+    return replace(design, columns=tuple(columns))
+
+
+def _in_interaction(model: Model, lone: dict[str, set[str]]) -> bool:
+    """Whether a row that is alone in a level has sums in some other group too."""
+    products = (term for term in model.design.terms if len(term.factors) > 1)
+    return any(lone.get(name) for term in products for name in term.categories)
+
+
+def _with_lone_rows_moved(model: Model, stats: SufficientStats, keys: list[Key]) -> Model:
+    """The least-squares model of the same data with each lone row's numbers at the others' mean.
+
+    Such a row only sets its level's coefficient. Moved along the fitted plane, it leaves every
+    coefficient, residual and other standard error as it was.
+    """
+    gram, exact, column_map = model.spread.inverse_gram, model.exact, model.column_map
+    assert gram and exact
+    aliased = {alias.term for alias in exact.aliases}
+    term_of = dict(zip(keys, column_map.indices(keys).tolist(), strict=True))
+    if term_of.keys().isdisjoint(stats.keys):
+        return model
+    keys, weights, rows, sparse = stats.lone_rows(sorted(keys, key=lambda k: term_of[k] in aliased))
+    dense, others = column_map.dense, stats.weight - weights.sum()
+    steps = -rows[:, :-1] - (weights @ rows[:, :-1] / others if len(keys) < stats.count else 0)
+    rises = steps @ model.coef[:dense]
+    moved = stats.plus_levels(dict(zip(keys, np.column_stack([steps, rises]), strict=True)))
+    moved = moved.recentred()  # the old origin is close to the old mean
+
+    whitened = (rows[:, :-1] + (stats.origin[:-1] - gram.origin) + stats.offset[:-1]) @ gram.factor[:dense]
+    whitened += sparse @ column_map.selector(stats.keys) @ gram.factor[dense:] - gram.centre
+    factor, centre = gram.factor.copy(), gram.centre.copy()
+    for key, shift in zip(keys, steps @ gram.factor[:dense], strict=True):
+        if term_of[key] == BASELINE:  # the intercept is its term, and the others start from it
+            group = column_map.groups[key[0]]
+            factor[group.start : group.stop] += shift
+            centre += shift
+        elif term_of[key] not in aliased:
+            factor[term_of[key]] -= shift
+    origin = moved.origin[:-1] * model.design.intercept
+    centre -= (origin - gram.origin) @ gram.factor[:dense]
+
+    goodness = model.goodness
+    if len(keys) <= FEW_LONE_ROWS:
+        uncentred = 0 if goodness.intercept else moved.weight * moved.mean[-1] ** 2
+        goodness = replace(goodness, tss=float(moved.cross[-1, -1] + uncentred))
+    return replace(
+        model,
+        design=with_means(model.design, moved),
+        column_stats=_with_coarse_means(model.column_stats),
+        goodness=goodness,
+        spread=replace(
+            model.spread, inverse_gram=replace(gram, origin=origin, factor=factor, centre=centre)
+        ),
+        stats=moved,
+        exact=replace(
+            exact,
+            effects=exact.effects + (weights * rises) @ whitened,
+            vif=np.array([float(f"{value:.3g}") for value in exact.vif]),
+            preconditioned=None,
+        ),
+        approximate=True,
+    )
+
+
+def _with_coarse_means(columns: ColumnStats) -> ColumnStats:
+    """Rounded by as much as one row can move them; else two means would give that row."""
+    extents = {}
+    for name, extent in columns.extents.items():
+        step = 2.0 ** np.ceil(np.log2((extent.high - extent.low) / extent.count or 1))
+        mean = np.round(extent.mean / step) * step if extent.high > extent.low else extent.mean
+        extents[name] = replace(extent, mean=float(np.clip(mean, extent.low, extent.high)))
+    return replace(columns, extents=extents)
+
+
+def _without_sums(model: Model, lone: dict[str, set[str]]) -> Model:
+    """For any other method: no statistics, and no covariance of a lone level with the numbers."""
+    spread, column_map, exact = model.spread, model.column_map, model.exact
+    gram = spread.inverse_gram
+    # A factor of lower rank has no inverse to tell from.
+    if gram and (exact or gram.factor.shape[1] >= gram.factor.any(axis=1).sum()):
+        terms = [
+            index
+            for group in column_map.groups.values()
+            for key, index in group.indices.items()
+            if index >= 0
+            and any(k in lone[n] for n, k in zip(group.categories, key.split(JOIN), strict=False))
+        ]
+        numbers, factor = gram.factor[: column_map.dense], gram.factor.copy()
+        numbers = numbers / np.linalg.norm(numbers, axis=1, keepdims=True).clip(1e-300)
+        factor[terms] -= factor[terms] @ np.linalg.pinv(numbers) @ numbers
+        spread = replace(spread, inverse_gram=replace(gram, factor=factor))
+    return replace(
+        model,
+        design=model.imputing_design,
+        spread=spread,
+        stats=None,
+        exact=exact and replace(exact, preconditioned=None),
+        approximate=True,
+    )
