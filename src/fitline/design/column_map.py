@@ -162,7 +162,7 @@ def rare_levels(design: Design, counts: dict[str, int]) -> set[str]:
     if design.explicit or not design.pools or not many:
         return set()
     rare = {key for key, count in counts.items() if count < RARE}
-    return rare if len(rare) > 1 else set()
+    return rare if len(rare - {MISSING}) > 1 else set()
 
 
 def _declared_orders(design: Design) -> dict[str, dict[str, int]]:

@@ -26,9 +26,13 @@ def redacted(model: Model) -> Model:
         return model
     lone = lone_levels(model.design, model.column_stats.unpooled().counts)
     keys = [(f"C({name})", key) for name in lone for key in sorted(lone[name])]
+    groups = model.column_map.groups
+    keys = [(name, key) for name, key in keys if name not in groups or key in groups[name].indices]
+    if not keys:
+        return _without_pooled_names(model)
     if model.exact and model.stats and not _in_interaction(model, lone):
         model = _with_lone_rows_moved(model, model.stats, keys)
-    elif keys:
+    else:
         model = _without_sums(model, lone)
     return _without_pooled_names(model)
 
