@@ -65,7 +65,8 @@ class ColumnStats:
             column_stats.counts[name] = {
                 k: count for k, count in zip(keys, counts, strict=True) if count
             }
-            column_stats.labels[name] = {k: v for k, v in zip(keys, labels, strict=True) if k != v}
+            spelled = zip(keys, labels, counts, strict=True)
+            column_stats.labels[name] = {k: v for k, v, count in spelled if count and k != v}
         return column_stats
 
     def __add__(self, other: "ColumnStats") -> "ColumnStats":
