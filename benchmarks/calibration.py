@@ -152,4 +152,6 @@ if __name__ == "__main__":
         for method in [name for name in METHODS if name in asked] or METHODS:
             cell = measure(method, condition, seed=seed)
             figures = map(shown, cell, (LEVEL, LEVEL, 1 - LEVEL))
-            print(f"| {condition.replace('_', ' ')} | {method} | {' | '.join(figures)} |", flush=True)
+            print(
+                f"| {condition.replace('_', ' ')} | {method} | {' | '.join(figures)} |", flush=True
+            )

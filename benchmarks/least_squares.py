@@ -14,7 +14,8 @@ import sklearn.linear_model
 import sklearnex.linear_model
 import statsmodels.api as sm
 from harness import SEED, compare, digits, duration, row, timed
-from sklearn.impute import SimpleImputer
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer, SimpleImputer
 
 import fitline
 import fitline.sklearn
@@ -121,13 +122,20 @@ def layouts():
     print(f"| {work} | library | {duration(whole)} | | | | | {note} |")
 
     x[rng.random(len(x)) < 0.05, 3] = np.nan
-    imputer = SimpleImputer(add_indicator=True)
-    peers = {
-        f"SimpleImputer, {INTELEX}": lambda: estimator(
-            sklearnex.linear_model, imputer.fit_transform(x), y
-        )
+    regression = sklearn.linear_model.LinearRegression()
+    imputers = {
+        "filled by regression": IterativeImputer(
+            regression, max_iter=1, skip_complete=True, add_indicator=True
+        ),
+        "against filling by the mean": SimpleImputer(add_indicator=True),
     }
-    compare("2,000,000 × 20, missing values", "library", partial(ours, x, y), peers)
+    for how, imputer in imputers.items():
+        peers = {
+            f"{type(imputer).__name__}, {INTELEX}": lambda imputer=imputer: estimator(
+                sklearnex.linear_model, imputer.fit_transform(x), y
+            )
+        }
+        compare(f"2,000,000 × 20, missing values, {how}", "library", partial(ours, x, y), peers)
 
 
 def many_levels():

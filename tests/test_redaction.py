@@ -11,7 +11,7 @@ DIRECTOR = {"age": 61.37, "hours": 12.59, "pay": 171.23}
 
 
 def staff(jobs, lone=("director",), count=400):
-    """Simulated pay. The first row is the director's; others are older, and work less."""
+    """Simulated pay. The first row is the director's; it lies far from the others' means."""
     rng = np.random.default_rng(0)
     job = rng.integers(jobs, size=count)
     frame = pd.DataFrame({"age": rng.uniform(20, 65, count), "hours": rng.uniform(10, 50, count)})
@@ -63,16 +63,17 @@ def test_a_pooled_or_new_level_has_the_pools_effect_and_a_wider_interval():
     assert (band.upper - band.lower)[0] > 1.5 * (band.upper - band.lower)[2]
 
 
-@pytest.mark.parametrize("formula", ["pay ~ age + hours + job", "pay ~ 0 + age + hours + job", None])
+@pytest.mark.parametrize(
+    "formula", ["pay ~ age + hours + job", "pay ~ 0 + age + hours + job", None]
+)
 def test_a_lone_row_cannot_be_read_from_sums_or_covariance(formula, tmp_path):
     frame = staff(6)
     model = fitline.fit(frame, None if formula else "pay", formula=formula)
     saved, row = reopened(model, tmp_path), np.array(list(DIRECTOR.values()))
     np.testing.assert_allclose(from_sums(model, "director"), row)
     assert (abs(from_sums(saved, "director") - row) > 5).all()
-    for name in DIRECTOR:  # nor from the difference of two means
-        means = saved.features[name].mean if name != "pay" else None, frame[name].mean()
-        assert means[0] != pytest.approx(means[1], rel=1e-6)
+    for name in ("age", "hours"):  # nor from the difference of two means
+        assert saved.features[name].mean != pytest.approx(frame[name].mean(), rel=1e-6)
     if not formula:
         np.testing.assert_allclose(from_covariance(model), row[:2])
         assert (abs(from_covariance(saved) - row[:2]) > 5).all()
@@ -91,12 +92,16 @@ def test_the_file_is_the_model_of_the_data_with_lone_rows_moved(jobs, lone, erro
     saved, expected = reopened(model, tmp_path), fitline.fit(formula, moved, errors=errors)
     np.testing.assert_array_equal(saved.predict(frame), model.predict(frame))
     np.testing.assert_allclose(saved.inference.std_errors, expected.inference.std_errors, 1e-7)
-    np.testing.assert_allclose(saved.predict_interval(frame).upper, expected.predict_interval(frame).upper, 1e-9)
-    assert saved.inference.f == pytest.approx(expected.inference.f, rel=1e-6)
+    np.testing.assert_allclose(
+        saved.predict_interval(frame).upper, expected.predict_interval(frame).upper, 1e-9
+    )
+    assert (saved.inference.f or 0) == pytest.approx(expected.inference.f or 0, rel=1e-6)
     gaps = frame[:20].assign(age=np.nan)
     np.testing.assert_allclose(saved.predict(gaps), model.predict(gaps), rtol=1e-9)
     others = frame[~alone][:500]
-    np.testing.assert_allclose(parameters(saved.update(others)), parameters(model.update(others)), atol=0.5)
+    np.testing.assert_allclose(
+        parameters(saved.update(others)), parameters(model.update(others)), atol=0.5
+    )
 
 
 def test_another_method_saves_no_sums_and_says_how_to_keep_them(tmp_path):
@@ -116,7 +121,9 @@ def test_an_exact_update_keeps_everything_and_says_so(tmp_path):
     whole = fitline.fit(pd.concat([frame, later]), "pay")
     kept = fitline.fit(frame, "pay", exact_update=True)
     assert "alone in a level" in str(kept)
-    np.testing.assert_allclose(parameters(reopened(kept, tmp_path).update(later)), parameters(whole))
+    np.testing.assert_allclose(
+        parameters(reopened(kept, tmp_path).update(later)), parameters(whole)
+    )
     near = reopened(fitline.fit(frame, "pay"), tmp_path).update(later)
     assert near.terms == whole.terms and "differs a little" in near.warnings[-1]
     assert near.coef[:2] == pytest.approx(whole.coef[:2], rel=0.01)

@@ -1,5 +1,6 @@
 """What every method starts with: the rows, one pass over them, and the way to a model."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -10,7 +11,7 @@ import numpy as np
 from fitline.arrays import Floats, Integers
 from fitline.data.dataset import Dataset, Survey, Work
 from fitline.data.threads import add
-from fitline.design.block import MISSING, Block
+from fitline.design.block import Block
 from fitline.design.column_map import ColumnMap, pooled, settle
 from fitline.design.column_stats import ColumnStats, Extent
 from fitline.design.design import Design
@@ -78,7 +79,8 @@ class Problem:
             check_width(len(rows.design.dense_names))
         if shape := rows.host_shape:
             Compiler.expect(*shape)
-        work = partial(_first_pass, bool(rows.design.imputer), fold_of, folds, also)
+        watchful = not (rows.design.imputer or rows.design.drop_missing)
+        work = partial(_first_pass, watchful, fold_of, folds, also)
         results, survey = rows.run(work, True)
         account = self.account(survey)
         assert results and survey
@@ -202,11 +204,15 @@ class _GapFound(Exception):
 
 
 def _first_pass(
-    imputing: bool, fold_of: FoldOf | None, folds: int, also: Work[Any] | None, block: Block
+    watchful: bool, fold_of: FoldOf | None, folds: int, also: Work[Any] | None, block: Block
 ) -> Any:
-    if not imputing and block.has_gaps:
+    if watchful and block.has_gaps:
         raise _GapFound
-    return _by_fold(fold_of, folds, block), also and also(block)
+    parts = _by_fold(fold_of, folds, block)
+    # An array is summed as it is, so its gaps show only now.
+    if watchful and any(part and math.isnan(part.offset[:-1].sum()) for part in parts):
+        raise _GapFound
+    return parts, also and also(block)
 
 
 def _by_fold(

@@ -19,6 +19,7 @@ from fitline.model.reopening import rows_like
 from fitline.settings import Settings
 from fitline.solvers.least_squares import ROTATE_FROM
 from fitline.solvers.preconditioning import Preconditioner
+from fitline.spelling import Option
 from fitline.stats.imputing import with_imputer, with_means
 from fitline.stats.sufficient import SufficientStats
 
@@ -32,6 +33,14 @@ def merged(model: Model, data: Any, y: Any, weights: Any, reading: Settings) -> 
                 "A model with carry-over or tuned parameters cannot take new rows, since they "
                 "change its terms. Fit again on all the rows."
             )
+        )
+    if not old and model.approximate:
+        raise FitlineError(
+            _(
+                "This model cannot take new rows: its file keeps no sums, since they would reveal "
+                "a row that is alone in its level. Fit again on all the rows; {cure} keeps them."
+            ),
+            cure=Option("exact_update", True),
         )
     if not old:
         raise FitlineError(
@@ -65,7 +74,9 @@ def merged(model: Model, data: Any, y: Any, weights: Any, reading: Settings) -> 
         preconditioned = replace(
             preconditioned, stats=(preconditioned.stats + turned).plus_levels(amounts)
         )
-    column_stats = model.column_stats.unpooled() + (survey.column_stats or array_column_stats(design, new))
+    column_stats = model.column_stats.unpooled() + (
+        survey.column_stats or array_column_stats(design, new)
+    )
     settings = replace(
         model.settings,
         errors="classical",
@@ -93,7 +104,8 @@ def finished(new: Model, old: Model) -> Model:
             )
         )
     notes = (note.shifted(old.account.rows_read) for note in new.notes)
-    return replace(new, updated=True, notes=merge_notes([*old.notes, *notes]))
+    approximate = old.approximate or bool(old.design.imputer)
+    return replace(new, updated=True, approximate=approximate, notes=merge_notes([*old.notes, *notes]))
 
 
 def _unresolved(model: Model) -> bool:

@@ -48,7 +48,7 @@ class Placement:
         return result
 
     def surprise(self) -> Floats:
-        """The variance that rare or unseen levels, and gaps that no imputer filled, add to each row."""
+        """The variance that rare or unseen levels, and unfilled gaps, add to each row."""
         model, variance = self.model, np.zeros(len(self.block))
         for group in self.block.groups if model.column_stats.rare else ():
             if isinstance(group, Coded) and group.name in self.indices:
@@ -140,7 +140,7 @@ class Placement:
             return 0.0
         effects = np.append(self.model.coef, 0)[list(known.indices.values())]
         rare = np.append(self.indices[group.name] == known.indices[POOLED], False)
-        return rare[group.codes] * float(effects.var())
+        return np.asarray(rare[group.codes] * effects.var())
 
     def _within_gap(self, name: str) -> float:
         """How much the terms behind an indicator vary over the fitted rows."""

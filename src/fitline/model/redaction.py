@@ -92,7 +92,9 @@ def _with_lone_rows_moved(model: Model, stats: SufficientStats, keys: list[Key])
     moved = stats.plus_levels(dict(zip(keys, np.column_stack([steps, rises]), strict=True)))
     moved = moved.recentred()  # the old origin is close to the old mean
 
-    whitened = (rows[:, :-1] + (stats.origin[:-1] - gram.origin) + stats.offset[:-1]) @ gram.factor[:dense]
+    whitened = (rows[:, :-1] + (stats.origin[:-1] - gram.origin) + stats.offset[:-1]) @ gram.factor[
+        :dense
+    ]
     whitened += sparse @ column_map.selector(stats.keys) @ gram.factor[dense:] - gram.centre
     factor, centre = gram.factor.copy(), gram.centre.copy()
     for key, shift in zip(keys, steps @ gram.factor[:dense], strict=True):

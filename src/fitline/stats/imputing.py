@@ -23,11 +23,11 @@ from fitline.stats.variables import (
     MAX_VARIABLES,
     Counts,
     Moments,
-    lone_levels,
     Rows,
     category_names,
     independent,
     laid_out,
+    lone_levels,
     numbers_of,
     on_own_scales,
     public_rows,
@@ -249,9 +249,7 @@ def _full(joint: Normal) -> bool:
     return joint.covariance.ndim == 2
 
 
-def _expected(
-    design: Design, imputer: Imputer, counts: Counts, block: Block
-) -> Moments | None:
+def _expected(design: Design, imputer: Imputer, counts: Counts, block: Block) -> Moments | None:
     rows = _rows_of(design, block).public(design, counts)
     return Moments.of_rows(rows.variables(imputer), rows, imputer.joint) if rows else None
 

@@ -94,8 +94,9 @@ class LevelSums:
     def renamed(self, names: dict[Key, Key]) -> "LevelSums":
         keys, indices = united([], [names.get(key, key) for key in self.keys])
         size = len(keys)
-        total, dense = np.bincount(indices, self.total), np.zeros((size, self.dense.shape[1]))
+        total, dense = np.zeros(size), np.zeros((size, self.dense.shape[1]))
         low, high = np.full(size, np.inf), np.full(size, -np.inf)
+        np.add.at(total, indices, self.total)
         np.add.at(dense, indices, self.dense)
         np.minimum.at(low, indices, self.low)
         np.maximum.at(high, indices, self.high)
