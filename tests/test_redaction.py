@@ -1,5 +1,7 @@
 """A saved model gives away no one who is alone in a level, and predicts as it did."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -38,6 +40,14 @@ def from_covariance(model):
     gram = np.linalg.pinv(model.covariance.matrix())
     own = 1 + model.terms.index("job[director]")
     return gram[own, 1:3] / gram[own, 0]
+
+
+def from_leverage(model):
+    """The same from a penalised model's (XᵀX + penalty)⁻¹, which is centred."""
+    far = model.spread.extrapolation
+    gram = np.linalg.pinv(far.factor[:, :-1] @ far.factor[:, :-1].T)
+    scale = 400 * np.cov(staff(6).age, staff(6).hours, ddof=0)[0, 1] / gram[0, 1]
+    return far.origin + scale * gram[model.terms.index("job[director]"), :2]
 
 
 @pytest.mark.parametrize("options", [{}, {"method": "ridge"}], ids=str)
@@ -104,13 +114,27 @@ def test_the_file_is_the_model_of_the_data_with_lone_rows_moved(jobs, lone, erro
     )
 
 
+@pytest.mark.parametrize("gaps", [False, True])
+def test_no_mean_in_the_file_has_the_lone_row_in_it(gaps, tmp_path):
+    """Beside a mean without that row, it would give the row."""
+    frame = staff(6).assign(sum=lambda rows: rows.age + rows.hours)
+    frame.loc[5 : 20 * gaps, "hours"] = np.nan
+    model = fitline.fit(frame, "pay")
+    saved = reopened(model, tmp_path)
+    text = (tmp_path / "model.json").read_text(encoding="utf-8")
+    numbers = np.array(re.findall(r"\d+\.\d+", text), float)
+    for mean in (frame.age.mean(), frame.pay.mean(), *model.stats.mean):
+        assert np.abs(numbers / mean - 1).min() > 1e-9
+    assert saved.predict_interval(frame).flags == model.predict_interval(frame).flags
+
+
 def test_another_method_saves_no_sums_and_says_how_to_keep_them(tmp_path):
     frame = staff(6)
     model = fitline.fit(frame, "pay", method="ridge", alpha=2)
     saved, gaps = reopened(model, tmp_path), frame.assign(age=np.nan)
     np.testing.assert_allclose(saved.predict(gaps), model.predict(gaps), rtol=1e-12)
-    if saved.covariance:
-        assert (abs(from_covariance(saved) - [61.37, 12.59]) > 5).all()
+    assert from_leverage(model) == pytest.approx([61.37, 12.59])
+    assert (abs(from_leverage(saved) - [61.37, 12.59]) > 5).all()
     with pytest.raises(fitline.FitlineError, match="exact_update=True"):
         saved.update(frame)
 

@@ -67,6 +67,7 @@ class Settings(MethodOptions, ReadOptions):
     method: str = "ols"
     auto: bool = False
     own_options: dict[str, Any] | None = None  # those that the method alone declares
+    exact_update: bool = False  # whether the saved file keeps sums that can reveal rows
     # Held-out rows
     test_size: float | None = None
     test_latest: bool = False  # hold out the latest rows by date, not a random draw

@@ -157,6 +157,11 @@ def _signed(context: click.Context, option: click.Parameter, text: str | None) -
     "--no-parcel", is_flag=True, help=_("Use no earlier sales, and save nothing of them.")
 )
 @click.option("--seed", type=int, metavar="N", help=_("The seed of random draws; 0 by default."))
+@click.option(
+    "--exact-update",
+    is_flag=True,
+    help=_("Save every level's name and sums. They show anyone who is alone in a level."),
+)
 @common.cluster_option
 @click.option("--device", metavar="NAME", help=_("Summarise on this GPU, such as cuda."))
 @common.reading_options

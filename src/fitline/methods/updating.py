@@ -105,7 +105,9 @@ def finished(new: Model, old: Model) -> Model:
         )
     notes = (note.shifted(old.account.rows_read) for note in new.notes)
     approximate = old.approximate or bool(old.design.imputer)
-    return replace(new, updated=True, approximate=approximate, notes=merge_notes([*old.notes, *notes]))
+    return replace(
+        new, updated=True, approximate=approximate, notes=merge_notes([*old.notes, *notes])
+    )
 
 
 def _unresolved(model: Model) -> bool:

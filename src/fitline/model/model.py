@@ -76,6 +76,7 @@ class Model:
     table_schema: Schema = Schema()  # noqa: RUF009 (frozen); `schema` adds what came as arrays
     stats: SufficientStats | None = None  # kept so that rows can be added
     updated: bool = False
+    approximate: bool = False  # whether `stats` only come near those of a fit on all the rows
     exact: OLSDetails | None = None
     details: Details | None = None  # what the method found; plain least squares has none
     tuning: Tuning | None = None

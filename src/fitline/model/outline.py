@@ -181,6 +181,13 @@ def accounting(model: "Model") -> list[str]:
     # An automatic model says itself how it counted repeats.
     account = replace(model.account, repeats=None) if model.auto else model.account
     notes += model.table_schema.describe_codes()
+    if model.settings.exact_update and model.design.imputes:  # format 1 gave no choice
+        notes.append(
+            _(
+                "For an exact update, a saved file keeps every level's name and sums, and so the "
+                "row of anyone who is alone in a level."
+            )
+        )
     return [*account.describe(), *notes, *(column.describe() for column in model.left_out)]
 
 

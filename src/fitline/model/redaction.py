@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fitline.arrays import Floats
 from fitline.design.block import JOIN, MISSING, POOLED, Key
 from fitline.design.column_map import BASELINE
 from fitline.design.column_stats import ColumnStats
@@ -106,6 +107,10 @@ def _with_lone_rows_moved(model: Model, stats: SufficientStats, keys: list[Key])
             factor[term_of[key]] -= shift
     origin = moved.origin[:-1] * model.design.intercept
     centre -= (origin - gram.origin) @ gram.factor[:dense]
+    gram = replace(gram, origin=origin, factor=factor, centre=centre)
+    if relations := model.spread.relations:
+        shifted = relations.centre - (origin - relations.origin) @ relations.factor[:dense]
+        relations = replace(relations, origin=origin, centre=shifted)
 
     goodness = model.goodness
     if len(keys) <= FEW_LONE_ROWS:
@@ -116,9 +121,7 @@ def _with_lone_rows_moved(model: Model, stats: SufficientStats, keys: list[Key])
         design=with_means(model.design, moved),
         column_stats=_with_coarse_means(model.column_stats),
         goodness=goodness,
-        spread=replace(
-            model.spread, inverse_gram=replace(gram, origin=origin, factor=factor, centre=centre)
-        ),
+        spread=replace(model.spread, inverse_gram=gram, relations=relations),
         stats=moved,
         exact=replace(
             exact,
@@ -143,20 +146,28 @@ def _with_coarse_means(columns: ColumnStats) -> ColumnStats:
 def _without_sums(model: Model, lone: dict[str, set[str]]) -> Model:
     """For any other method: no statistics, and no covariance of a lone level with the numbers."""
     spread, column_map, exact = model.spread, model.column_map, model.exact
-    gram = spread.inverse_gram
-    # A factor of lower rank has no inverse to tell from.
-    if gram and (exact or gram.factor.shape[1] >= gram.factor.any(axis=1).sum()):
-        terms = [
-            index
-            for group in column_map.groups.values()
-            for key, index in group.indices.items()
-            if index >= 0
-            and any(k in lone[n] for n, k in zip(group.categories, key.split(JOIN), strict=False))
-        ]
-        numbers, factor = gram.factor[: column_map.dense], gram.factor.copy()
+    terms = [
+        index
+        for group in column_map.groups.values()
+        for key, index in group.indices.items()
+        if index >= 0
+        and any(k in lone[n] for n, k in zip(group.categories, key.split(JOIN), strict=False))
+    ]
+
+    def decoupled(factor: Floats) -> Floats:
+        if factor.ndim == 1 or len(factor) == column_map.dense:
+            return factor
+        if not exact and factor.shape[1] < factor.any(axis=1).sum():
+            return factor  # of lower rank, so it has no inverse to tell from
+        numbers, factor = factor[: column_map.dense], factor.copy()
         numbers = numbers / np.linalg.norm(numbers, axis=1, keepdims=True).clip(1e-300)
         factor[terms] -= factor[terms] @ np.linalg.pinv(numbers) @ numbers
-        spread = replace(spread, inverse_gram=replace(gram, factor=factor))
+        return factor
+
+    if gram := spread.inverse_gram:
+        spread = replace(spread, inverse_gram=replace(gram, factor=decoupled(gram.factor)))
+    if far := spread.extrapolation:
+        spread = replace(spread, extrapolation=replace(far, factor=decoupled(far.factor)))
     return replace(
         model,
         design=model.imputing_design,

@@ -52,6 +52,12 @@ def warnings_of(model: "Model") -> list[str]:
                 "rows to change that."
             )
         )
+    if model.updated and model.approximate:
+        text = _(
+            "The result differs a little from a fit on all the rows: old gaps stay as they were "
+            "filled, and without {cure} a saved model keeps no sums of its rarest levels."
+        )
+        lines.append(text.format(cure=Option("exact_update", True)))
     return lines
 
 
