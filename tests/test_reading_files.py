@@ -19,6 +19,7 @@ import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import fitline
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch, date_text
 from fitline.io.notes import describe_notes
@@ -441,6 +442,11 @@ REFUSED = {
 def test_refusals(saved, message):
     with pytest.raises(FitlineError, match=message):
         open_table(saved(REFUSED[message]))
+
+
+def test_an_empty_target_is_called_empty(saved):
+    with pytest.raises(FitlineError, match=r"'y' of .* has no values"):
+        fitline.fit(saved("x,y\n1,\n2,\n4,\n"), "y")
 
 
 def test_wrong_names_get_the_nearest(saved, tmp_path):

@@ -103,6 +103,9 @@ def _numbers(table: "Table", name: str) -> Column:
     column = table.column(name)
     if column.kind not in ("number", "date"):
         table.check()  # only its first rows may hold text
+        if not table.sample.levels[column.name].labels:
+            text = _("Column {name!r} of {file} has no values. Fill it in, or name another.")
+            raise FitlineError(text, name=column.name, file=table.name)
         numeric = (other.name for other in table.columns.values() if other.kind == "number")
         raise FitlineError(
             _(
