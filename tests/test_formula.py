@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from hypothesis import given
@@ -203,3 +204,32 @@ def test_any_text_fits_or_is_refused_clearly(homes, pieces):
         assert str(error).endswith((".", "?"))
     else:
         assert np.isfinite(model.predict(homes)).all()
+
+
+def test_a_lag_follows_the_date_in_any_order_of_rows(homes, tmp_path):
+    homes["day"] = pd.date_range("2020-01-31", periods=400, freq="ME")
+    shifted = homes.assign(before=homes.price.shift(), earlier=homes.area.shift(2))
+    peer = smf.ols("price ~ before + np.log(earlier)", shifted).fit()
+    shuffled = homes.sample(frac=1, random_state=0)
+    fitline.fit("price ~ lag(price) + log(lag(area, 2))", shuffled).save(tmp_path / "model.json")
+    model = fitline.load(tmp_path / "model.json")
+    np.testing.assert_allclose(model.coef, peer.params[1:])
+    np.testing.assert_allclose(model.predict(homes)[2:], peer.fittedvalues)
+    typed = model.predict({"lag(price)": homes.price[1], "lag(area, 2)": homes.area[0]})
+    assert (typed, model.account.rows_used) == (pytest.approx(peer.fittedvalues[2]), 398)
+    assert fitline.evaluate(model, homes).scores.rows == 400
+
+
+@pytest.mark.parametrize("time", ["", ", time=year"])
+def test_a_lag_stays_within_its_unit(homes, time):
+    homes["year"] = homes.groupby("agent").cumcount()
+    shifted = homes.assign(before=homes.groupby("agent").area.shift())
+    if time:  # a year that one unit lacks has no value to pass on
+        shifted.loc[
+            shifted.index[shifted.agent == homes.agent[100]].to_series().shift(-1)[100], "before"
+        ] = np.nan
+        homes, shifted = homes.drop(100), shifted.drop(100)
+    model = fitline.fit(f"price ~ lag(area, by=agent{time})", homes)
+    np.testing.assert_allclose(model.coef, smf.ols("price ~ before", shifted).fit().params[1:])
+    with pytest.raises(fitline.FitlineError, match=r"same 'year'.*by=region"):
+        fitline.fit("price ~ lag(area, time=year)", homes)

@@ -48,6 +48,8 @@ class DaskTable:
         return sum(self.parts.counts)
 
     def dataset(self, design: Design) -> "DaskDataset":
+        if any(column.lag for column in design.columns):
+            raise not_distributed("lag()")
         return DaskDataset(design=design, parts=self.parts.beside(self.arrays), table=self)
 
 

@@ -20,6 +20,7 @@ from fitline.design.encoding import LeftOut, cut, encode
 from fitline.errors import FitlineError
 from fitline.io.account import Account, Repeats
 from fitline.io.batch import Batch
+from fitline.io.lags import stored, with_lags
 from fitline.io.notes import Note
 from fitline.io.schema.roles import Schema
 from fitline.messages import _
@@ -174,9 +175,10 @@ class TableDataset(Dataset):
 
     def batches(self, fingerprints: bool = False) -> Iterator[Batch]:
         beside, stop = self.slots.columns(self.design), 0
-        names = [column.name for column in self.design.needed if column.name not in beside]
+        names = [column.name for column in stored(self.design.needed) if column.name not in beside]
         fingerprints = fingerprints and self.counts_repeats
-        for batch in self.table.batches(names, fingerprints=fingerprints, progress=self.progress):
+        batches = self.table.batches(names, fingerprints=fingerprints, progress=self.progress)
+        for batch in with_lags(self.table, self.design.columns, batches):
             if not self.slots.reach(stop := batch.start + batch.size):
                 self.slots.check_length(self.count())
             yield self.slots.added(self.design, batch)

@@ -15,6 +15,7 @@ from fitline.design.design import Design, array_design, plain_terms
 from fitline.design.periods import continued
 from fitline.errors import FitlineError, listing
 from fitline.io.batch import Column
+from fitline.io.lags import stored
 from fitline.io.schema.roles import with_giveaways
 from fitline.messages import _
 from fitline.settings import Settings
@@ -91,7 +92,7 @@ def _like(
     if is_table(data):
         design = _with_roles(design, arrays, [column.name for column in design.columns])
         beside = [c for c, values in zip(roles(design), arrays, strict=True) if values is not None]
-        columns = [column for column in design.needed if column not in beside]
+        columns = [column for column in stored(design.needed) if column not in beside]
         table = _open(as_frame(data) if beside else data, arrays, read, client, columns)
         rows = _of_table(table, arrays, design, progress)
         return replace(

@@ -17,6 +17,7 @@ from fitline.design.design import Design
 from fitline.design.periods import Batches, clocks
 from fitline.errors import FitlineError, listing
 from fitline.io.batch import Batch, Column, Levels
+from fitline.io.lags import stored, with_lags
 from fitline.io.names import AbsentColumns, locate, name_key
 from fitline.io.notes import Note
 from fitline.messages import _
@@ -65,15 +66,16 @@ def open_new_rows(
     """A table in which every row keeps its place, with the model's columns that it has."""
     from fitline.io.table import open_table
 
-    reading = replace(reading, every_row=True)
+    reading, columns = replace(reading, every_row=True), stored(design.columns)
+    lagged = stored(column for column in design.columns if column.lag)
     try:
-        return open_table(data, reading, design.columns, optional)
+        return open_table(data, reading, columns, optional)
     except AbsentColumns as absent:
-        present = [column for column in design.columns if column not in absent.columns]
+        present = [column for column in columns if column not in absent.columns]
         others = set(map(name_key, absent.known)) - {name_key(c.origin) for c in present}
         for column in absent.columns:
             misspelt = get_close_matches(name_key(column.origin), others, 1, TYPO_LIKENESS)
-            if misspelt or not present or not assumable(column.name):
+            if misspelt or not present or column in lagged or not assumable(column.name):
                 raise
     return open_table(data, reading, present, optional)
 
@@ -81,7 +83,7 @@ def open_new_rows(
 def new_batches(design: Design, table: "Table", **options: Any) -> Iterator[Batch]:
     """One pass over such a table, with gaps in the columns that it lacks."""
     absent = _absent(design, table)
-    for batch in table.batches(list(table.columns), **options):
+    for batch in with_lags(table, design.columns, table.batches(list(table.columns), **options)):
         for column in absent:
             if column.kind in ("number", "date"):
                 batch.numbers[column.name] = np.full(batch.size, np.nan)
@@ -96,7 +98,7 @@ def absent_notes(design: Design, table: "Table") -> list[Note]:
 
 
 def _absent(design: Design, table: "Table") -> list[Column]:
-    return [column for column in design.columns if column.name not in table.columns]
+    return [column for column in stored(design.columns) if column.name not in table.columns]
 
 
 def has_names(design: Design, data: Any) -> bool:

@@ -7,6 +7,7 @@ from fitline.design.design import Design, plain_terms
 from fitline.design.formula import Formula, parse_formula
 from fitline.errors import FitlineError, listing
 from fitline.io.batch import Column
+from fitline.io.lags import stored
 from fitline.io.schema.roles import UNUSED, Role, Schema, make_schema
 from fitline.messages import _
 from fitline.settings import Settings
@@ -68,10 +69,13 @@ def table_design(
                 file=table.name, reasons=" ".join(column.describe() for column in left_out[:5])
             )
         )
-    used = dict.fromkeys(name for term in formula.terms for name in term.columns)
+    lags = {column.name: column for column in formula.lags}
+    names = dict.fromkeys(name for term in formula.terms for name in term.columns)
+    features = tuple(lags.get(name) or table.column(name) for name in names)
+    used = [column.name for column in stored(features) if column != formula.target]
     design = Design(
         y or _numbers(table, formula.target.name),
-        tuple(table.column(name) for name in used),
+        features,
         formula.terms,
         formula.transform,
         intercept,

@@ -7,13 +7,15 @@ from typing import Any
 from fitline.design.design import Factor, plain_factor
 from fitline.design.functions import FUNCTIONS
 from fitline.expressions import Expression, Parser
-from fitline.io.batch import Column
+from fitline.io.batch import Column, Lag
 from fitline.io.conditions import ELEMENTWISE, TRUTHS, Arithmetic, Binder
 from fitline.messages import _
 
 CATEGORICAL = ("C", "factor", "as.factor", "relevel")
 TREATMENT = ("Treatment", "contr.treatment")
 BASELINE_KEYWORDS = ("reference", "ref", "base")
+LAG_OPTIONS = ("k", "time", "by")
+MAX_LAG = 10_000
 WORDS = {"true": 1.0, "false": 0.0}
 CALLABLE = (*CATEGORICAL, *(name for name, function in FUNCTIONS.items() if function.options))
 
@@ -25,7 +27,8 @@ class FactorReader:
         self, parser: Parser, column: Callable[[str], Column], dates: Sequence[str]
     ) -> None:
         self.parser, self.column, self.dates = parser, column, dates
-        self.binder = Binder(parser, column, CALLABLE)
+        self.binder = Binder(parser, column, (*CALLABLE, "lag"), self._lagged)
+        self.lags: dict[str, Column] = {}
         self.clock = ""
 
     def factor(self, node: Expression) -> Factor:
@@ -51,6 +54,38 @@ class FactorReader:
         for option in options:
             baseline = self._baseline(option)
         return Factor("C", inside.columns, baseline=baseline)
+
+    def _lagged(self, node: Expression) -> Column:
+        """The column that lag(x, k, time, by) is. Later calls keep the first one's time and by."""
+        advice = _(
+            "lag() takes a column of numbers and a whole number of periods, as in lag(sales, 2); "
+            "for a panel, as in lag(sales, 1, time=year, by=firm), alike in every call."
+        )
+        placed = [part for part in node.parts if part.kind != "keyword"]
+        given = dict(zip(("x", *LAG_OPTIONS), placed, strict=False))
+        given |= {part.value: part.parts[0] for part in node.parts if part.kind == "keyword"}
+        known = len(given) == len(node.parts) and given.keys() <= {"x", *LAG_OPTIONS}
+        periods = given.pop("k", Expression("number", "1")).value
+        found = {name: self.binder.named(part) for name, part in given.items()}
+        if not known or not all(found.values()) or not (source := found.get("x")):
+            self.parser.fail(advice, node.start)
+        first = next((column.lag for column in self.lags.values()), None)
+        only_date = self.column(self.dates[0]) if len(self.dates) == 1 else None
+        time = found.get("time", first.time if first else only_date)
+        by = found.get("by", first.by if first else None)
+        if (
+            not (periods.isdecimal() and 0 < float(periods) <= MAX_LAG)
+            or source.kind != "number"
+            or (time and time.kind not in ("number", "date"))
+            or (first and (time, by) != (first.time, first.by))
+            or any(column and column.lag for column in found.values())
+        ):
+            self.parser.fail(advice, node.start)
+        name = f"lag({source.name})" if int(periods) == 1 else f"lag({source.name}, {int(periods)})"
+        self.lags[name] = replace(
+            source, name=name, piece=None, lag=Lag(source, int(periods), time, by)
+        )
+        return self.lags[name]
 
     def _baseline(self, node: Expression) -> str | None:
         """The level in Treatment("north"), ref="north" and their like."""
@@ -95,7 +130,7 @@ class FactorReader:
         if factor.function == "carryover":
             factor = replace(factor, columns=(*factor.columns, self._clock(given, node)))
         if factor.function == "season":
-            named["dated"] = self.column(factor.columns[0]).kind == "date"
+            named["dated"] = factor.columns[0] in self.dates
         try:
             if factor.inner and factor.function in ("carryover", "season"):
                 raise ValueError

@@ -31,6 +31,7 @@ class Formula(NamedTuple):
     transform: Transform
     terms: tuple[Term, ...]
     intercept: bool
+    lags: tuple[Column, ...] = ()  # columns of the terms that the table does not hold
 
 
 def parse_formula(
@@ -58,7 +59,7 @@ class _TermReader:
         if all(token.text != "~" for token in parser.tokens):
             parser.fail(_("It needs a target, then '~', then terms, as in price ~ area + rooms."))
         left = self.factor()
-        if left.function not in get_args(Transform) or left.inner:
+        if left.function not in get_args(Transform) or left.inner or self.factors.lags:
             parser.fail(
                 _("The target must be a column of numbers, or its log(), log1p() or sqrt()."), 0
             )
@@ -70,7 +71,8 @@ class _TermReader:
             parser.fail(_("The target cannot also be a term. Remove it from the right of '~'."))
         intercept = intercept and self.intercept
         terms = _completed(sorted(terms, key=lambda term: len(term.factors)), intercept)
-        return Formula(self.target, cast(Transform, left.function), tuple(terms), intercept)
+        transform, lags = cast(Transform, left.function), tuple(self.factors.lags.values())
+        return Formula(self.target, transform, tuple(terms), intercept, lags)
 
     def sum(self) -> list[Term]:
         terms: dict[frozenset[Factor], Term] = {}

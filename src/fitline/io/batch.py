@@ -49,6 +49,20 @@ class Piece:
 
 
 @dataclass(frozen=True)
+class Lag:
+    """A column's value some periods before: by `time` or else by row, within each `by`."""
+
+    source: "Column"
+    periods: int
+    time: "Column | None" = None
+    by: "Column | None" = None
+
+    @property
+    def columns(self) -> "tuple[Column, ...]":
+        return tuple(column for column in (self.source, self.time, self.by) if column)
+
+
+@dataclass(frozen=True)
 class Column:
     """How a column is read. Models save it, so that new rows are read in the same way."""
 
@@ -69,6 +83,7 @@ class Column:
     missing_codes: tuple[float, ...] = ()  # numbers that stand for a gap, such as -999
     levels: tuple[str, ...] = ()  # a categorical's, in their declared order
     verbatim: tuple[str, ...] = ()  # declared levels that differ only in case, or look like gaps
+    lag: Lag | None = None  # if it is worked out from other rows, and no table holds it
 
     def key(self, text: str) -> str:
         """The level that a cell stands for; empty for a gap."""

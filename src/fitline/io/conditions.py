@@ -115,6 +115,7 @@ class Binder:
     parser: Parser
     column: Callable[[str], Column]
     functions: tuple[str, ...]
+    lagged: Callable[[Expression], Column] | None = None  # the column that a call of lag() is
 
     def truth(self, node: Expression) -> Arithmetic:
         if node.kind != "operation" or node.value not in TRUTHS:
@@ -140,6 +141,8 @@ class Binder:
 
     def named(self, node: Expression) -> Column | None:
         """The column that `node` is, if it is one. `Q("name")` is patsy's way to quote."""
+        if node.kind == "call" and node.value == "lag" and self.lagged:
+            return self.lagged(node)
         if node.kind == "call" and node.value == "Q" and len(node.parts) == 1:
             node = node.parts[0]
         return self.column(node.value) if node.kind in ("name", "quoted") else None

@@ -153,9 +153,9 @@ def following(model: "Model", batches: Batches) -> "Model":
 
 
 def need_one_machine(model: "Model") -> None:
-    if carriers(model.design):
+    if carriers(model.design) or any(column.lag for column in model.design.columns):
         raise FitlineError(
-            _("Carry-over needs all periods in one place. Predict from a local file or frame.")
+            _("This model needs all periods in one place. Predict from a local file or frame.")
         )
 
 
