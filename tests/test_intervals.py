@@ -119,7 +119,9 @@ def test_a_huge_weight_beside_a_category(homes, heavy):
 
 def test_a_huge_weight_is_refused_where_its_digits_would_be_lost(homes):
     model = fitline.fit("price ~ area + district", homes, weights="w")
-    homes.loc[0, "w"] = 1e16
+    fading = homes.assign(w=0.8 ** np.arange(400.0))  # very uneven, but no level has it all
+    assert fitline.fit("price ~ area + district", fading, weights="w", method="ridge").r2 > 0.5
+    homes.loc[homes.district.eq("west").idxmax(), "w"] = 1e16
     for job in (
         lambda: model.update(homes),
         lambda: fitline.fit("price ~ area + district", homes, weights="w", method="ridge"),
@@ -139,3 +141,13 @@ def test_a_panel_is_not_told_to_use_ridge(homes):
     homes["person"] = np.arange(400) // 2
     assert not fitline.fit("price ~ area + age + C(person)", homes).warnings
     assert "ridge" in fitline.fit("price ~ area + age + w", homes[:12]).warnings[0]
+
+
+def test_with_more_columns_than_rows_ordinary_rows_are_not_over_covered():
+    rng, ratios = np.random.default_rng(0), []
+    for _ in range(10):
+        x, coef = rng.normal(size=(260, 100)), rng.normal(size=100)
+        model = fitline.fit(x[:60], x[:60] @ coef + rng.normal(size=60), method="ridge")
+        band = model.predict_interval(x[60:])
+        ratios.append(np.mean(band.upper - band.lower) / np.std(x[60:] @ coef - band.prediction))
+    assert np.mean(ratios) == pytest.approx(2 * 1.96, rel=0.25)

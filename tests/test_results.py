@@ -42,6 +42,7 @@ def test_hypotheses_follow_the_models_errors(homes, errors):
     for ours, theirs in {
         "area = 2, age = -area / 2": "area = 2, age = -area / 2",
         "I(area ^ 2)": "I(area ** 2) = 0",
+        "district[west] = district[east]": "district[T.west] = 0",
         "district = 0": "district[T.north], district[T.south], district[T.west]",
         "district[north] = district[T.west] = 2 * (district[south] + 3)": (
             "district[T.north] = district[T.west] = 2 * (district[T.south] + 3)"
@@ -155,7 +156,7 @@ def test_side_by_side_keeps_names_as_text(homes):
     )
     assert f"{peer.params['area']:.4g}***" in str(table)
     assert f"({peer.bse['area']:.4g})" in str(table)
-    assert r"note{[}z $<$b$>$50\% \& \$1\_\{x\}$|$\textbackslash{}input{]}" in table.to_latex()
+    assert r"note[z $<$b$>$50\% \& \$1\_\{x\}$|$\textbackslash{}input]" in table.to_latex()
     assert r"note\[z &lt;b&gt;50% &amp; \$1\_{x}\|\\input\]" in table.to_markdown()
     assert "note[z &lt;b&gt;50% &amp; " in table.to_html()
 

@@ -179,3 +179,10 @@ def test_correlated_errors_in_time_order_get_a_caution(rows):
 def test_errors_that_cannot_be_meant(options, words):
     with pytest.raises(fitline.FitlineError, match=words):
         fitline.fit("y ~ a", panel(), **options)
+
+
+def test_a_wild_value_leaves_a_methods_own_errors_alone():
+    table = panel()
+    usual = fitline.fit("y ~ a", table, method="huber").inference.std_errors
+    table.loc[0, "y"] = 1e9
+    close(fitline.fit("y ~ a", table, method="huber").inference.std_errors, usual, 0.05)

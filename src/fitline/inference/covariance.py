@@ -43,29 +43,13 @@ class RobustCovariance:
     between: Floats | None = None  # (groups, groups), if they are correlated and not too many
     effective_clusters: float | None = None  # as many equal clusters would be as uneven
     unknown: tuple[int, ...] = ()  # estimates that rest on one cluster; 0 is the intercept
+    is_sandwich: bool = True  # summed from residuals; if not, it is a method's own
 
     @classmethod
-    def scaled(cls, inverse_gram: InverseGram, scale: float) -> "RobustCovariance":
-        """`scale` times (XᵀWX)⁻¹."""
-        own, rank = scale * inverse_gram.own, len(inverse_gram.centre)
-        with_baseline = own * (np.arange(len(own)) == 0)
-        return cls(own, with_baseline, np.zeros((len(own), rank)), scale * np.eye(rank))
-
-    @classmethod
-    def of_matrix(
-        cls, matrix: Floats, inverse_gram: InverseGram | None = None
-    ) -> "RobustCovariance":
-        """From the covariance of the intercept and the coefficients, with no category absorbed.
-
-        Without `inverse_gram`, the matrix is for the columns [1, t], which keeps more digits.
-        """
-        if inverse_gram:
-            size = np.linalg.norm(inverse_gram.factor, axis=1)
-            size[size == 0] = np.inf  # an aliased term
-            slopes = np.linalg.pinv(inverse_gram.factor / size[:, None]) / size
-            whiten = np.block([[1, -inverse_gram.at_zero @ slopes], [0 * slopes[:, :1], slopes]])
-            matrix = whiten @ matrix @ whiten.T
-        return cls(matrix[0, :1], matrix[0, :1], matrix[:1, 1:], matrix[1:, 1:])
+    def of_matrix(cls, matrix: Floats) -> "RobustCovariance":
+        """A method's own covariance, for the columns [1, t] of an `InverseGram` with one group."""
+        own = matrix[0, :1]
+        return cls(own, own, matrix[:1, 1:], matrix[1:, 1:], is_sandwich=False)
 
     def among_groups(self, shares: Floats) -> Floats:
         """The covariance of weighted sums of the groups' means; NaN where it was not kept."""
@@ -98,7 +82,7 @@ class Covariance:
         own = groups[:, 0] ** 2 * robust.own[0]
         if len(robust.own) > 1:
             own = np.array([robust.among_groups(shares[None])[0, 0] for shares in groups])
-        variance = _unless_noise(self._robust(t, own, groups @ robust.mixed), classical)
+        variance = self._unless_noise(self._robust(t, own, groups @ robust.mixed), classical)
         return np.where(np.atleast_2d(contrasts)[:, robust.unknown].any(axis=1), np.nan, variance)
 
     def margin(self, contrasts: Floats, level: float) -> Floats:
@@ -124,7 +108,7 @@ class Covariance:
         if levels := len(robust.own) - 1:  # a level's term is its group less the baseline
             own[-levels:] = robust.own[1:] + robust.own[0] - 2 * robust.with_baseline[1:]
             mixed[-levels:] = robust.mixed[1:] - robust.mixed[0]
-        variances = _unless_noise(self._robust(t, own, mixed), classical)
+        variances = self._unless_noise(self._robust(t, own, mixed), classical)
         variances[list(robust.unknown)] = np.nan
         return variances
 
@@ -140,7 +124,7 @@ class Covariance:
         variance = self._robust(t, own, mixed)
         if robust.unknown:  # the robust variance leaves out the doubt about those estimates
             return np.maximum(variance, classical)
-        return np.where(variance < ROUNDING_NOISE * classical, classical, variance)
+        return np.where(np.isnan(self._unless_noise(variance, classical)), classical, variance)
 
     def whitened(self, contrasts: Floats) -> Whitened:
         inverse_gram, contrasts = self.inverse_gram, np.atleast_2d(contrasts)
@@ -167,6 +151,10 @@ class Covariance:
         variance: Floats = own + np.vecdot(2 * mixed + t @ self.robust.plain, t)
         return variance
 
+    def _unless_noise(self, variance: Floats, classical: Floats) -> Floats:
+        share = ROUNDING_NOISE if self.robust and self.robust.is_sandwich else 0
+        return np.where(variance >= share * classical, variance, np.nan)
+
     def _of_group(self, rows: Rows, by_group: Floats) -> Any:
         """Each row's entry of `by_group`: the baseline's first, then each absorbed level's."""
         if len(by_group) == 1:
@@ -181,7 +169,3 @@ def t_quantile(probability: float, df: int | None) -> float:
     from scipy.special import stdtrit
 
     return float(stdtrit(df, probability)) if df else np.nan
-
-
-def _unless_noise(variance: Floats, classical: Floats) -> Floats:
-    return np.where(variance >= ROUNDING_NOISE * classical, variance, np.nan)

@@ -92,7 +92,8 @@ def _error_root(
     choice = int(np.argmax(likelihood >= likelihood.max() - PLAUSIBLE))
     precision, noise = values + PENALTIES[choice], left[choice] * count / (count - 1)
     bias = (slopes - target / precision) / noise**0.5
-    used_share = min(np.sum(values / precision), count - 1) / count
-    typical = float(used_share / (1 - used_share) + values @ bias**2)
+    # One less the mean leverage of the fitted rows, summed so that nothing cancels.
+    free = np.sum(PENALTIES[choice] / precision[1 - count :]) + max(count - 1 - len(values), 0)
+    typical = float((count - 1) / free - 1 + values @ bias**2)
     root = np.column_stack([np.diag((count * precision) ** -0.5), bias])
     return root / (1 + typical) ** 0.5, typical / (1 + typical)

@@ -157,7 +157,12 @@ def _model(start: Model, found: Found, sample: Piece) -> Model:
             smear=float(np.average(np.exp(residuals), weights=sample.weights)) if is_log else None,
         ),
         exact=replace(
-            start.exact, effects=start.exact.effects + step, preconditioned=None, influential=()
+            start.exact,
+            effects=start.exact.effects + step,
+            preconditioned=None,
+            influential=(),
+            residual_tests=None,
+            serial=None,
         ),
         details=found.details,
         stats=None,

@@ -21,7 +21,13 @@ from fitline.solvers.normal import Normal
 from fitline.solvers.preconditioning import PreconditionedStats
 from fitline.solvers.refinement import Residuals, bounds, settled
 from fitline.solvers.relations import Relations
-from fitline.solvers.uneven_weights import DenseLevels, needs_dense_levels
+from fitline.solvers.uneven_weights import (
+    REFUSE_FROM,
+    DenseLevels,
+    needs_dense_levels,
+    too_uneven,
+    unevenness,
+)
 from fitline.stats.sufficient import SufficientStats
 
 ROTATE_FROM = 1e6  # variance inflation at which a Gram matrix keeps too few digits to judge rank
@@ -95,6 +101,8 @@ def least_squares(
     rank = len(kept) + column_map.n_absorbed + intercept
     aliases = _aliases(factor, kept, root) if len(kept) < width else ()
     relations = None
+    if aliases and stats.levels and unevenness(stats) > REFUSE_FROM:
+        raise too_uneven()  # the heavy rows alone may make terms look dependent
     if aliases:
         deviation = stats.weight**0.5  # a scaled term has norm 1, not variance 1
         relations = Relations.of(

@@ -28,8 +28,8 @@ class Moments:
         size = column_map.n_solved - dense
         if not size:
             return cls(s.count, s.weight, s.mean, s.cross, s.low, s.high)
-        check_weights(stats)
         total, mixed, pairs = s.by_term(column_map)
+        check_weights(stats, column_map, total)
         total, mixed = total[:size], mixed[:size]
         among = pairs[:size, :size].toarray() - np.outer(total, total / s.weight)
         cross = np.block([

@@ -67,8 +67,8 @@ class Normal:
 
 def absorbed_sums(stats: SufficientStats, column_map: ColumnMap) -> tuple[Floats, Floats]:
     """Each absorbed level's weight, and its Σ w (column − mean) for the other terms and target."""
-    check_weights(stats)
     total, mixed, pairs = stats.by_term(column_map)
+    check_weights(stats, column_map, total)
     first = column_map.n_solved - column_map.dense
     weights = total[first:]
     levels = pairs[first:, :first].toarray() - np.outer(weights, total[:first] / stats.weight)

@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from fitline.arrays import Floats
 from fitline.data.dataset import Dataset, Work
 from fitline.data.devices import to_host
 from fitline.data.threads import add
 from fitline.design.block import Block
-from fitline.design.column_map import ColumnMap
+from fitline.design.column_map import BASELINE, ColumnMap
 from fitline.design.design import Design
 from fitline.errors import FitlineError
 from fitline.messages import _
@@ -45,16 +46,29 @@ def needs_dense_levels(stats: SufficientStats, column_map: ColumnMap) -> bool:
     return bool(max(unevenness(stats), stats.weight / stats.count / lightest) > UNEVEN_FROM)
 
 
-def check_weights(stats: SufficientStats) -> None:
-    """Refuse sums by level that have lost their digits."""
-    if unevenness(stats) > REFUSE_FROM:
-        raise FitlineError(
-            _(
-                "A few rows have weights over ten billion times the others', so the effects of "
-                "the categories would lose their digits. Make the largest weights smaller: a "
-                "million times the others already holds the fit to those rows."
-            )
+def check_weights(stats: SufficientStats, column_map: ColumnMap, totals: Floats) -> None:
+    """Refuse a category whose levels leave a weight that is lost in rounding.
+
+    `totals` are the weights of the terms after the dense ones.
+    """
+    if unevenness(stats) < UNEVEN_FROM:
+        return
+    for group in column_map.groups.values():
+        levels = totals[group.start - column_map.dense : group.stop - column_map.dense]
+        if group.kind == "levels" and len(group.indices) > 1:
+            taken = levels.sum() if BASELINE in group.indices.values() else levels.max()
+            if (stats.weight - taken) * REFUSE_FROM < stats.weight:
+                raise too_uneven()
+
+
+def too_uneven() -> FitlineError:
+    return FitlineError(
+        _(
+            "A few rows have weights over ten billion times the others', so the effects of "
+            "the categories would lose their digits. Make the largest weights smaller: a "
+            "million times the others already holds the fit to those rows."
         )
+    )
 
 
 @dataclass(frozen=True)

@@ -214,9 +214,8 @@ def _rank(model: "Model") -> int:
 
 
 def _rss(model: "Model") -> float | None:
-    """None for a method that brings its own covariance, and so does not minimise squares."""
-    own = model.spread.robust_covariance and not outline.kind_of_errors(model)
-    return None if own else model.goodness.rss
+    """None for a method that does not minimise squares."""
+    return model.goodness.rss if model.goodness.least_squares else None
 
 
 def _formula(model: "Model") -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, NoReturn
 
+from fitline.design.column_map import level_label
 from fitline.errors import suggestion
 from fitline.expressions import MAX_CHARACTERS, Expression, Parser
 from fitline.messages import _
@@ -14,7 +15,7 @@ from fitline.model.results.terms import estimate_names, formula_terms
 if TYPE_CHECKING:
     from fitline.model.model import Model
 
-CONSTANT = -1
+CONSTANT, BASELINE = -1, -2
 Form = dict[int, float]  # the weight of each estimate, and of the CONSTANT 1
 _LEVEL = re.compile(r"([^:\[]+)\[([^\]]*)\]")
 _NUMBER = re.compile(r"[\d.]+(e[+-]?\d+)?")
@@ -32,7 +33,8 @@ class Hypothesis:
 class HypothesisReader:
     """hypotheses = equation {("," | ";" | "and") equation};  equation = sum {"=" sum}
 
-    A sum alone is said to be zero. The name of a whole category stands for each of its levels.
+    A sum alone is said to be zero. The name of a whole category stands for each of its levels,
+    and a baseline's coefficient is zero.
     """
 
     def __init__(self, model: "Model", text: str) -> None:
@@ -65,8 +67,9 @@ class HypothesisReader:
         hypotheses = []
         for (left_text, left), (right_text, right) in pairs:
             several = self.found.get(left.start, []) if left.kind == "name" else []
-            lefts = [(self.terms[index], {index: 1.0}) for index in several]
-            if len(lefts) < 2 or right.kind != "number":
+            if len(several) > 1 and right.kind == "number":
+                lefts = [(self.terms[index], {index: 1.0}) for index in several]
+            else:
                 lefts = [(left_text, self._form(left))]
             for text, form in lefts:
                 difference = self._checked(_plus(form, self._form(right), -1), left.start)
@@ -92,7 +95,7 @@ class HypothesisReader:
             if len(indices) > 1:
                 advice = _("That has several coefficients. Name one, such as {term}.")
                 self.parser.fail(advice.format(term=self.terms[indices[0]]), node.start)
-            return dict.fromkeys(indices, 1.0)
+            return {CONSTANT: 0.0} if indices == [BASELINE] else {indices[0]: 1.0}
         if node.kind == "call":
             self._unknown(self.parser.text[node.start :].partition(")")[0] + ")", node.start)
         forms = [self._form(part) for part in node.parts] if node.kind == "operation" else []
@@ -146,7 +149,11 @@ class HypothesisReader:
 def _names(model: "Model", foreign: bool) -> dict[str, list[int]]:
     """The estimates that each name stands for; with `foreign`, in statsmodels' spellings too."""
     names = {_squeezed(term.label): term.indices for term in formula_terms(model)}
-    for index, term in enumerate(model.column_map.terms, 1):
+    baselines = [
+        (BASELINE, f"{column}[{level_label(model.column_stats, column, key)}]")
+        for column, key in model.column_map.baselines.items()
+    ]
+    for index, term in [*baselines, *enumerate(model.column_map.terms, 1)]:
         patterns = (r"\1[T.\2]", r"C(\1)[T.\2]", r"C(\1)[\2]") if foreign else ()
         spellings = [*(_LEVEL.sub(pattern, term) for pattern in patterns), term]
         names |= dict.fromkeys(map(_squeezed, spellings), [index])  # noqa: RUF024

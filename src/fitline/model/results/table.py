@@ -16,9 +16,10 @@ _MARKDOWN = re.compile(r"[\\`*_\[\]|$~!]|(?<=\w):(?=//)|(?<=www)\.|(?<=\w)@")
 _LATEX = str.maketrans(
     {sign: "\\" + sign for sign in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": "$<$", ">": "$>$", "|": "$|$", "[": "{[}", "]": "{]}", "*": "{*}"}
+    | {"<": "$<$", ">": "$>$", "|": "$|$"}
     | {"²": "$^2$", "–": "--", "×": r"$\times$", "χ": r"$\chi$", "…": r"\ldots{}"}
 )
+_STARS = re.compile(r"(?<=\d)\*+$")
 _NEGATIVE = re.compile(r"(?<![\w-])-(?=\d)")
 
 
@@ -115,4 +116,5 @@ def _markdown(text: str) -> str:
 
 
 def _latex(text: str) -> str:
-    return _NEGATIVE.sub("$-$", printable(text).translate(_LATEX))
+    text = _STARS.sub(r"$^{\g<0>}$", _NEGATIVE.sub("$-$", printable(text).translate(_LATEX)))
+    return "{}" * text.lstrip().startswith(("[", "*")) + text  # or the \\ before would take it
