@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
-from fitline.io.batch import Column
+from fitline.io.batch import Column, date_text
 from fitline.messages import _
 from fitline.model.effects import coordinates
 from fitline.plots.sheet import Sheet, panel_title
@@ -19,6 +19,7 @@ from fitline.valuation.results import Appraisal
 
 PAGE_SIZE = (8.0, 3.3)
 MARGIN = 0.35  # around the comparables, as a share of the span that they cover
+MONTH_TICKS = 7
 NEAR_SHARE = 0.07  # of a panel's span; a label this near to another moves aside
 
 
@@ -52,6 +53,11 @@ def market_index(index: MarketIndex, *, ax: Axes | None = None) -> Figure:
     if dates[-1] > index.last_sale:
         panel.axvspan(index.last_sale, dates[-1], color=GRID, zorder=0, label=_("Projected"))
     name_axis(panel.xaxis, Column(_("Date"), "date"), dates)
+    months = np.array([date_text(day) for day in dates[1:-1]], "datetime64[M]").astype(int)
+    if 3 <= len(months) <= MONTH_TICKS * 12:  # over more years, whole years will do
+        step = next(step for step in (1, 2, 3, 6, 12) if len(months) <= MONTH_TICKS * step)
+        on = months % step == 0
+        panel.set_xticks(dates[1:-1][on], [date_text(day)[:7] for day in dates[1:-1][on]])
     return sheet.finish(_("Market index"), " ".join(index.describe()))
 
 

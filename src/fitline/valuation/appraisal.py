@@ -10,7 +10,7 @@ from fitline.io.batch import date_text
 from fitline.io.guessing import checks_guesses
 from fitline.messages import _
 from fitline.methods.options import reading_from
-from fitline.model.effects import Row, coordinates, scores, typical_row
+from fitline.model.effects import Attribute, coordinates, scores, typical_row
 from fitline.model.inputs import optional_columns
 from fitline.model.model import Model
 from fitline.screening.overrules import row_numbers
@@ -26,7 +26,7 @@ from fitline.valuation.rates import read_rates
 from fitline.valuation.results import Appraisal, Choices
 from fitline.valuation.sales import Pool, Sale, Sales, Until
 from fitline.valuation.screened import Rows, screening_options
-from fitline.valuation.subject import value_subject
+from fitline.valuation.subject import Subject, value_subject
 
 MAX_COMPARABLES = 20
 
@@ -141,7 +141,7 @@ class Valuer:
         typical = self.typical | dict([until] if until else [])
         assumed = [attribute for attribute in absent if attribute != (clock,)]
         subject = value_subject(self.likeness, typical | given, assumed, unused, level)
-        row, figure = subject.home, subject.value
+        row = subject.home
         starts, parts = self.attribution.between([typical], row)
         steps = dict(zip(self.lines.all, parts[0].tolist(), strict=True)) | subject.extras
         amounts = in_money(model.design, float(starts[0]), np.array([*steps.values()]))
@@ -149,14 +149,14 @@ class Valuer:
         attributions.pop((clock or "",), None)  # both homes are valued on the same day
         compared = nearby = None
         if self.sales:
-            found, nearby = self._comparable_sales(row, figure, until, comparables, choices)
+            found, nearby = self._comparable_sales(subject, assumed, until, comparables, choices)
             pair = () if self.coordinates in assumed else self.coordinates
             compared = self._adjuster.comparables(row, found, choices.rates, pair)
         return Appraisal(
             lines=self.lines,
             label=str(label or "").strip() or None,
             labels={n: unused.pop(n) for n in list(unused) if n in self._labels},
-            value=figure,
+            value=subject.value,
             lower=subject.lower,
             upper=subject.upper,
             level=level,
@@ -192,12 +192,12 @@ class Valuer:
         return Choices(chosen, rejected, tuple(read_rates(self.lines, rates or {})))
 
     def _comparable_sales(
-        self, home: Row, figure: float, until: Until, count: int, choices: Choices
+        self, subject: Subject, assumed: list[Attribute], until: Until, count: int, choices: Choices
     ) -> tuple[list[Sale], Pool]:
         """The comparables, and the shortlist from which they come."""
         assert self.sales
-        model, chosen = self.model, choices.chosen
-        pool = self.sales.shortlist(home, SHORTLIST, until, chosen + choices.rejected)
+        model, home, chosen = self.model, subject.home, choices.chosen
+        pool = self.sales.shortlist(home, SHORTLIST, until, chosen + choices.rejected, assumed)
         if chosen:
             pool = Pool.joined([self.sales.chosen(chosen), pool])
         prices = pool.batch.numbers[model.target]
@@ -210,7 +210,7 @@ class Valuer:
                 row=chosen[index],
             )
         usable = valid & (pool.usable | (np.arange(len(valid)) < len(chosen)))
-        figures = {model.target: figure} | {n: home[n] for n in [self.lines.size] if n}
+        figures = {model.target: subject.value} | {n: home[n] for n in [self.lines.size] if n}
         ours = {name: np.array([number], float) for name, number in figures.items()}
         sides = sides_of(pool.batch, np.arange(len(valid))[None], ours)
         picks = bracketing(sides, usable[None], max(count, len(chosen)), len(chosen))[0]

@@ -1,6 +1,6 @@
 """How unlike two homes are: roughly, the sum of the adjustments from one to the other."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 from zlib import crc32
 
@@ -16,6 +16,7 @@ from fitline.model.model import Model
 Position = tuple[Floats, ...]  # a number's effect; a level's effect and code; north, east
 KM_PER_DEGREE = 111.2
 NEIGHBOURHOOD_LEVELS = 20
+ASSUMED_WEIGHT = 0.25  # a match on what was only assumed of a home counts for less
 
 
 class Likeness:
@@ -62,6 +63,7 @@ class Likeness:
         sales: dict[Attribute, Position],
         home: dict[Attribute, Position],
         shape: int | tuple[int, ...],
+        assumed: Collection[Attribute] = (),
     ) -> Floats:
         """From homes to sales, whose positions broadcast to `shape`."""
         total = np.zeros(shape)
@@ -73,7 +75,7 @@ class Likeness:
             elif attribute in self.level_scores:
                 apart += (theirs[1] != ours[1]) * self._other_level(attribute)
             np.copyto(apart, spread, where=np.isnan(apart))
-            total += apart
+            total += ASSUMED_WEIGHT * apart if attribute in assumed else apart
         return total
 
     def _other_level(self, attribute: Attribute) -> float:

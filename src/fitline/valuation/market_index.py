@@ -64,7 +64,7 @@ class MarketIndex:
         text = _("The index is the model's value of a typical home, and 100 on {date}.")
         lines = [text.format(date=self.base)]
         if self.districts:
-            text = _("A {by} with under {fewest} sales follows the whole market.")
+            text = _("Any {by} with under {fewest} sales follows the whole market.")
             lines.append(text.format(by=self.by, fewest=FEWEST_SALES))
         if self.dates[-1] > self.last_sale:
             text = _("After {date}, the last sale, it is a projection.")

@@ -95,13 +95,13 @@ class Sales:
             raise no_prices(model.target, self.table)
         self.sample = drawn.batch.take(np.argsort(drawn.indices))  # in an order that is random
 
-    def shortlist(self, home: Row, count: int, until: Until, rejected: Collection[int]) -> Pool:
+    def shortlist(self, home: Row, count: int, until: Until, rejected: Collection[int], assumed: list[Attribute]) -> Pool:
         """The nearest sales, the nearest first."""
         ours = self.likeness.positions(batch_of(self.model, [home]))
         parts, distances = [], []
         for pool in self.pools():
             indices = np.flatnonzero(pool.sold_by(until) & ~np.isin(pool.rows, list(rejected)))
-            apart = self.likeness.distances(pool.positions, ours, pool.batch.size)[indices]
+            apart = self.likeness.distances(pool.positions, ours, pool.batch.size, assumed)[indices]
             nearest = _smallest(apart, count)
             parts.append(pool.take(indices[nearest]))
             distances.append(apart[nearest])

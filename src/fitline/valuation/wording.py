@@ -69,13 +69,16 @@ def _reason(a: Appraisal, line: Line, amount: float) -> Reason:
     def values(row: Row, marking: bool) -> str:
         if len(parts) == 1:
             return shown(a.model, line, row)
-        return "; ".join(
-            assumed_name(text, marking and part in a.assumed)
-            for part in parts
-            for text in [f"{part[0]} " * (len(part) == 1) + shown(a.model, part, row)]
-        )
+        texts = []
+        for part in parts:
+            bare_number = len(part) == 1 and not shown(a.model, part, row)[:1].isalpha()
+            text = f"{part[0]} " * bare_number + shown(a.model, part, row)
+            texts.append(assumed_name(text, marking and part in a.assumed))
+        return "; ".join(texts)
 
     home, typical = values(a.home, not assumed), values(a.typical, False)
+    if len(parts) > 1 and line[0] in a.lines.location:  # typical parts need not be one real place
+        typical = _("a place of middling price")
     return Reason(a.lines.title(line), home, typical, amount, assumed)
 
 
@@ -120,7 +123,7 @@ def as_text(appraisal: Appraisal) -> str:
         [_("Value of a typical home"), "", "", money(a, a.typical_value)],
     ]
     for line in reasons(a):
-        values = (_clipped(text, 44) for text in (line.value, line.typical))
+        values = (_clipped(text, 36) for text in (line.value, line.typical))
         table.append([assumed_name(line.title, line.assumed), *values, money(a, line.amount, True)])
     table.append([_("Value of this home"), "", "", money(a, a.value)])
     parts = [
