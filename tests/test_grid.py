@@ -232,7 +232,7 @@ def test_a_roll_has_the_comparables_of_single_valuations(valuer, market, parcels
     assert [parcel["row"] for parcel in roll] == list(range(1, 61))
     same = 0
     for parcel, home in zip(roll, parcels.drop(columns="date").to_dict("records"), strict=True):
-        single = valuer.value(home, date="2024-07-01", reject=parcel["row"])  # not its own sale
+        single = valuer.value(home, date="2024-07-01")
         adjusted = {sale.row: sale.adjusted_price for sale in single.comparables}
         found = {sale["row"]: sale["adjusted_price"] for sale in parcel["comparables"]}
         assert parcel["row"] not in found and len(found) == 5

@@ -34,9 +34,10 @@ class Adjuster:
         today = {date: home[date]} if date else {}
         now, parts = self.attribution.between([sale.home | today for sale in sales], home)
         drifts = now - scores(model, batch_of(model, [sale.home for sale in sales]))
-        found = []
+        found, moves = [], self._moves(home, sales)
         for sale, own, drift in zip(sales, parts, drifts.tolist(), strict=True):
-            time, index = self._time(home, sale, drift)
+            move, index = moves.get(sale.row, (drift, None))
+            time = move if self.lines.location else drift
             if self.lines.location:  # how its own street fared, beside its district
                 own[self.lines.all.index(self.lines.of(self.lines.location[0]))] += drift - time
             adjustments = self._in_money(home, sale, time, own, rates)
@@ -46,17 +47,20 @@ class Adjuster:
         shares = (weights / weights.sum()).tolist()
         return [replace(sale, weight=share) for sale, share in zip(found, shares, strict=True)]
 
-    def _time(self, home: Row, sale: Sale, drift: float) -> tuple[float, TimeIndex | None]:
-        """The market's move since the sale, on the fitted scale. `drift` is this sale's own."""
-        market = self.market
-        if not market or np.isnan(float(sale.home[market.date])):
-            return drift, None
-        district = market.district_of(sale.home)
-        found = market.scores(district, np.array([sale.home[market.date], home[market.date]]))
-        if not np.isfinite(found).all():
-            return drift, None
-        move = float(found[2] - found[1]) if self.lines.location else drift
-        return move, TimeIndex(district, *market.levels(found).tolist())
+    def _moves(self, home: Row, sales: Sequence[Sale]) -> dict[int, tuple[float, TimeIndex]]:
+        """By row, the market's move since each dated sale, on the fitted scale and as an index."""
+        market, moves = self.market, {}
+        districts = [market.district_of(sale.home) for sale in sales] if market else []
+        for district in set(districts):
+            assert market
+            own = [sale for sale, name in zip(sales, districts, strict=True) if name == district]
+            dates = np.array([row[market.date] for row in (home, *(sale.home for sale in own))])
+            found = market.scores(district, dates)
+            now, *levels = market.levels(found).tolist()
+            for sale, day, score, sold in zip(own, dates[1:], found[2:], levels, strict=True):
+                if np.isfinite([day, score, found[1]]).all():
+                    moves[sale.row] = float(found[1] - score), TimeIndex(district, sold, now)
+        return moves
 
     def _in_money(
         self, home: Row, sale: Sale, time: float, parts: Floats, rates: Sequence[Rate]

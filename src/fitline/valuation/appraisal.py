@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from fitline.errors import FitlineError
 from fitline.io.batch import date_text
@@ -24,7 +25,7 @@ from fitline.valuation.lines import Lines
 from fitline.valuation.market_index import Market, MarketIndex
 from fitline.valuation.rates import read_rates
 from fitline.valuation.results import Appraisal, Choices
-from fitline.valuation.sales import Pool, Sale, Sales, Until
+from fitline.valuation.sales import Pool, Sale, Sales, Until, label_keys
 from fitline.valuation.screened import Rows, screening_options
 from fitline.valuation.subject import Subject, value_subject
 
@@ -155,7 +156,7 @@ class Valuer:
         return Appraisal(
             lines=self.lines,
             label=str(label or "").strip() or None,
-            labels={n: unused.pop(n) for n in list(unused) if n in self._labels},
+            labels={name: cell for name, cell in unused.items() if name in self._labels},
             value=subject.value,
             lower=subject.lower,
             upper=subject.upper,
@@ -166,7 +167,7 @@ class Valuer:
             typical_value=float(model.design.restore(starts)[0]),
             attributions=attributions,
             assumed=assumed,
-            unused=list(unused),
+            unused=[name for name in unused if name not in self._labels],
             flags=subject.flags,
             comparables=compared,
             dated=until is not None,
@@ -209,7 +210,13 @@ class Valuer:
                 _("Row {row:,} has no price, or the model cannot value it. Choose another sale."),
                 row=chosen[index],
             )
-        usable = valid & (pool.usable | (np.arange(len(valid)) < len(chosen)))
+        others = pool.usable.copy()
+        for name in subject.cells.keys() & self.sales.identifiers:  # not the home's own sale
+            assert pool.batch.raw is not None
+            others &= label_keys(pool.batch.raw[name]) != label_keys(
+                pl.Series([subject.cells[name]])
+            )
+        usable = valid & (others | (np.arange(len(valid)) < len(chosen)))
         figures = {model.target: subject.value} | {n: home[n] for n in [self.lines.size] if n}
         ours = {name: np.array([number], float) for name, number in figures.items()}
         sides = sides_of(pool.batch, np.arange(len(valid))[None], ours)

@@ -16,7 +16,7 @@ from fitline.valuation.appraisal import Valuer
 from fitline.valuation.attribution import as_scores
 from fitline.valuation.bracketing import SHORTLIST, bracketing, sides_of
 from fitline.valuation.likeness import Position, kilometres
-from fitline.valuation.sales import Pool, Until
+from fitline.valuation.sales import Pool, Until, label_keys
 
 MAX_AXES = 16  # those that vary most; a tree of more is no quicker than no tree
 SPARE = 59  # sales on the first shortlist, beside as many as are wanted
@@ -99,7 +99,7 @@ class RollSearch:
         sold, pairs = self.pool.batch.raw, []
         for name in self.valuer.sales.identifiers:
             if sold is not None and (own := find_name(name, homes.raw.columns)):
-                pairs.append((_hashed(homes.raw[own]), _hashed(sold[name])))
+                pairs.append((label_keys(homes.raw[own]), label_keys(sold[name])))
         return pairs
 
     def _cells(self) -> pl.DataFrame:
@@ -117,9 +117,3 @@ class RollSearch:
 
 def _gathered(positions: dict[Attribute, Position], at: Integers) -> dict[Attribute, Position]:
     return {name: tuple(axis[at] for axis in axes) for name, axes in positions.items()}
-
-
-def _hashed(cells: pl.Series) -> Floats:
-    """Equal for equal cells, and NaN for a blank."""
-    texts = cells.cast(pl.String).str.strip_chars().str.strip_chars_start("0")
-    return np.where((texts.fill_null("") == "").to_numpy(), np.nan, texts.hash().to_numpy())

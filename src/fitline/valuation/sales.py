@@ -16,6 +16,7 @@ from fitline.io.names import locate
 from fitline.io.table import Table, open_table
 from fitline.messages import _
 from fitline.model.effects import Attribute, Row, batch_of, row_of
+from fitline.model.inputs import optional_columns
 from fitline.model.model import Model
 from fitline.settings import MethodOptions, Settings
 from fitline.valuation.likeness import Likeness, Position
@@ -83,7 +84,7 @@ class Sales:
         whole = open_table(data, reading)
         self.table = with_model_columns(model, whole)
         self.labels = label_columns(model, whole)
-        self.identifiers = [n for n in self.labels if whole.columns[n].tag == "identifier"]
+        self.identifiers = [n for n in self.labels if whole.columns[n].kind != "date"]
         self._batches: list[Batch] | None = None
         self.screening = screening_for(model, self.table, self._read, options)
         self.count = self.table.count_rows()
@@ -95,7 +96,14 @@ class Sales:
             raise no_prices(model.target, self.table)
         self.sample = drawn.batch.take(np.argsort(drawn.indices))  # in an order that is random
 
-    def shortlist(self, home: Row, count: int, until: Until, rejected: Collection[int], assumed: list[Attribute]) -> Pool:
+    def shortlist(
+        self,
+        home: Row,
+        count: int,
+        until: Until,
+        rejected: Collection[int],
+        assumed: list[Attribute],
+    ) -> Pool:
         """The nearest sales, the nearest first."""
         ours = self.likeness.positions(batch_of(self.model, [home]))
         parts, distances = [], []
@@ -159,12 +167,14 @@ class Sales:
 def label_columns(model: Model, table: Table) -> list[str]:
     """The columns that name a row, such as an address, and that the model does not use."""
     used = {locate(column, table.columns) for column in model.design.needed}
-    return [
+    parcel = [locate(column, table.columns) for column in optional_columns(model)]
+    others = [
         name
         for name, column in table.columns.items()
         if (column.kind in ("text", "date") or column.tag == "identifier")
         and not (name in used or column.piece or column.tag in ("link", "row_number"))
-    ][:MAX_LABELS]
+    ]
+    return list(dict.fromkeys(filter(None, parcel + others)))[:MAX_LABELS]
 
 
 def label_cells(raw: pl.DataFrame | None, names: list[str]) -> pl.DataFrame | None:
@@ -173,6 +183,12 @@ def label_cells(raw: pl.DataFrame | None, names: list[str]) -> pl.DataFrame | No
         return None
     blank = pl.repeat(None, raw.height, dtype=pl.String, eager=True)
     return pl.DataFrame({n: raw[n].cast(pl.String) if n in raw.columns else blank for n in names})
+
+
+def label_keys(cells: pl.Series) -> Floats:
+    """Numbers that are equal for equal labels, and NaN for a blank."""
+    texts = cells.cast(pl.String).str.strip_chars().str.strip_chars_start("0")
+    return np.where((texts.fill_null("") == "").to_numpy(), np.nan, texts.hash().to_numpy())
 
 
 def _first_of(marks: Marks, usable: Mask) -> Mask:

@@ -23,6 +23,7 @@ STEPS = (1, 0.5, 0.25)  # that a column's values may come in, as those of rooms 
 
 class Subject(NamedTuple):
     home: Row  # with a likely value for each attribute that was left out
+    cells: dict[str, str]  # what was given of the columns that the model does not use
     value: float
     lower: float | None
     upper: float | None
@@ -57,7 +58,9 @@ def value_subject(
     elif names:
         ends = _widened(likeness, predicted, absent, level)
     lower, upper = (float(end) if np.isfinite(end) else None for end in ends)
-    return Subject(row, figure, lower, upper, flags, {line: n for line, n in extras.items() if n})
+    return Subject(
+        row, cells, figure, lower, upper, flags, {line: n for line, n in extras.items() if n}
+    )
 
 
 def _gap(model: Model, name: str) -> float | str:
