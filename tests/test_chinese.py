@@ -153,6 +153,7 @@ def test_help_is_chinese(cli, words):
     assert "语言，默认跟随系统区域设置" in text
     # Click's own words are checked apart, since a new release may change them.
     ours = [line for line in text.splitlines() if line.startswith(" ") and "--help" not in line]
+    ours = [re.sub(r"--[a-z]+(-[a-z]+)+", "", line) for line in ours]  # such as --keep-rows
     assert [line for line in ours if ENGLISH.search(line) and "--version" not in line] == []
 
 

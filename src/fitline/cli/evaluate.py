@@ -50,5 +50,7 @@ def command(model_path: str, data: tuple[str, ...], as_json: bool, **reading: An
     if study:
         if study.counts.fitted:
             click.echo(_("The model was fitted on rows of this data, so these errors flatter it."))
+        if study.counts.screened:
+            click.echo(_("These errors count rows that are not market sales. The study does not."))
         click.echo(f"\n{_('Ratio study')}\n{study.as_text()}")
         common.tell(_("Warning: {text}").format(text=text) for text in study.warnings)

@@ -75,7 +75,9 @@ def screen(design: Design, batches: Batches, settings: MethodOptions) -> Screeni
     plausible = np.concatenate([found.plausible[~kept], np.full(len(drop), np.nan)])
     order = np.argsort(indices)
     found = Screening(indices[order], codes[order], plausible[order], keep, int(kept.sum()))
-    return replace(found, checksum=survey.checksum, columns=design.columns if applies else ())
+    # A model saves these, and must not name the rare levels that it pooled.
+    columns = tuple(replace(column, levels=(), verbatim=()) for column in design.columns if applies)
+    return replace(found, checksum=survey.checksum, columns=columns)
 
 
 def checksum_of(prices: Floats, before: int = 0) -> int:
