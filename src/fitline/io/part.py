@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -15,11 +16,14 @@ from fitline.io.names import absent_columns, check_width, find_name, locate
 from fitline.io.notes import Note, merge_notes
 from fitline.io.sampling import sample_rows
 from fitline.io.schema.kinds import Sampled
+from fitline.io.sources.delimited import DelimitedFile
 from fitline.io.sources.files import File, Source, reading
 from fitline.io.sources.frames import HeldFrame
 from fitline.io.sources.page import Chunk
 from fitline.io.sources.parquet import ParquetRows
 from fitline.settings import Settings
+
+SHORT_RUN = 1 << 20  # bytes
 
 
 class Part:
@@ -52,12 +56,30 @@ class Part:
         """The first rows, and whether they are all."""
         names = self.source.names
         most = sample_rows(len(names))
+        if opening := self._opening(most):
+            return opening, False
         taken: list[Chunk] = []
         for chunk in self._stream(names):
             taken.append(chunk)
             if sum(chunk.frame.height for chunk in taken) > most:
                 return _first_rows(taken, most), False
         return _first_rows(taken, most), True
+
+    def _opening(self, most: int) -> Chunk | None:
+        """The first rows of a text file that has many more, without parsing a whole run of it."""
+        source, origin = self.source, self.origin
+        if not (isinstance(source, DelimitedFile) and isinstance(origin, File)):
+            return None
+        taken: list[Chunk] = []
+        short = replace(source, run_bytes=SHORT_RUN)
+        with reading(origin.path):
+            for chunk in short.chunks(source.names) if origin.size > 4 * SHORT_RUN else ():
+                taken.append(chunk)
+                if (rows := sum(chunk.frame.height for chunk in taken)) > most:
+                    return _first_rows(taken, most)
+                if rows < 1.1 * most * chunk.done:  # at this rate, it may all be the head
+                    break
+        return None
 
     @property
     def index(self) -> tuple[str, ...]:

@@ -71,6 +71,8 @@ class Pass:
     def _batch(
         self, frame: pl.DataFrame, readers: dict[str, Reader], hashed: dict[str, Reader]
     ) -> Batch:
+        if self.sampler:
+            frame = frame.rechunk()  # once, and not for each of the hash, the sample and the parse
         cells = {name: frame.get_column(reader.field) for name, reader in hashed.items()}
         hashes: dict[str, Hashed] = {}
         if self.sampler:
@@ -78,7 +80,7 @@ class Pass:
             cast = {  # what was cast to be hashed need not be cast again
                 name: found.numbers
                 for name, found in hashes.items()
-                if found.is_plain and hashed[name].is_plain and cells[name].dtype == pl.String
+                if found.is_plain and hashed[name].is_plain and cells[name].dtype != pl.Float64
             }
             frame = frame.with_columns(cast.values()) if cast else frame
             self.sampler.add(pl.DataFrame({n: cast.get(n, cells[n]) for n in hashes}), hashes)

@@ -107,23 +107,21 @@ class RowSampler:
         first = np.ones(len(ordered), bool)
         first[1:] = ordered[1:] != ordered[:-1]
         self.smallest = ordered[first][: self.size]
-        self.runs.append(self._within_bound(run))
+        rows = np.flatnonzero(run.hashes <= self._bound)
+        self.runs.append(Run(run.frame[rows], run.hashes[rows], run.counts[rows]))
         if sum(len(run.hashes) for run in self.runs) > SLACK * self.size:
             self.thinned()
 
-    def _within_bound(self, run: Run) -> Run:
-        rows = np.flatnonzero(run.hashes <= self._bound)
-        return Run(run.frame[rows], run.hashes[rows], run.counts[rows])
-
     def thinned(self) -> "RowSampler":
         """Keep one run, of the sampled rows alone, each once and in the order of their hashes."""
-        if self.runs:
-            frames, hashes, counts = zip(*map(self._within_bound, self.runs), strict=True)
+        if self.runs and self.runs[-1].hashes is not self.smallest:
+            frames, hashes, counts = zip(*self.runs, strict=True)
             self.mixed |= _unlike_columns(frames)
-            order = np.argsort(joined := np.concatenate(hashes))
+            within = np.flatnonzero((joined := np.concatenate(hashes)) <= self._bound)
+            order = within[np.argsort(joined[within])]
             starts = np.searchsorted(joined[order], self.smallest)
             totals = np.add.reduceat(np.concatenate(counts)[order], starts)
-            self.runs = [Run(stacked(frames)[order[starts]], self.smallest, totals)]
+            self.runs = [Run(stacked(frames).rechunk()[order[starts]], self.smallest, totals)]
         return self
 
     def rows(self) -> pl.DataFrame:

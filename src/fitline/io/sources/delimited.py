@@ -43,6 +43,7 @@ class DelimitedFile:
     start: int  # of the first data row, in bytes of UTF-8
     header_row: int | None
     settings: Settings
+    run_bytes: int | None = None  # read at a time, if less than usual
 
     @property
     def names(self) -> list[str]:
@@ -52,7 +53,8 @@ class DelimitedFile:
         """Every column, as text but for those of `floats` that hold only plain numbers."""
         floats, skip, notes = set(floats), self.start, self.layout.notes
         trimmer = Trimmer(self.layout, self.separator, self.settings)
-        for data, done, last in records.record_runs(self.path, self.encoding, self.separator):
+        runs = records.record_runs(self.path, self.encoding, self.separator, self.run_bytes)
+        for data, done, last in runs:
             data, skip = data[skip:], max(skip - len(data), 0)
             frame, faults = self._parse(data, floats)
             yield trimmer.trim(Chunk(frame, done, notes), last, faults)

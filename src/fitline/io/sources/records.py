@@ -64,9 +64,11 @@ def text_blocks(path: Path, encoding: str, size: int) -> Iterator[tuple[bytes, f
         yield (block.replace(b"\r", b"\n") if old_mac else block), done
 
 
-def record_runs(path: Path, encoding: str, separator: str) -> Iterator[tuple[bytes, float, bool]]:
+def record_runs(
+    path: Path, encoding: str, separator: str, size: int | None = None
+) -> Iterator[tuple[bytes, float, bool]]:
     """Runs of whole records, the fraction read, and whether the run is the last."""
-    blocks = text_blocks(path, encoding, BLOCK)
+    blocks = text_blocks(path, encoding, size or BLOCK)
     pending, done = next(blocks, (b"", 1.0))
     following = next(blocks, None)
     while following:
