@@ -299,7 +299,7 @@ def test_several_files_each_in_its_own_style(saved, tmp_path):
 
 
 def test_parquet_in_parts(tmp_path, monkeypatch, small_blocks):
-    monkeypatch.setattr(sources, "PARQUET_CELLS", 1000)
+    monkeypatch.setattr("fitline.io.sources.parquet.PARQUET_CELLS", 1000)
     monkeypatch.setattr(sources, "PART_ROWS", 2000)
     frame = pl.DataFrame({"^x$": np.arange(5000) / 4, "day": [date(2024, 2, 29)] * 5000})
     frame.write_parquet(tmp_path / "rows[1].parquet", row_group_size=700)

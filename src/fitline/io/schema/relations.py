@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, Mask
 
 FEWEST_ROWS = 6
 FEWEST_FOR_FEW_VALUES = 20  # rows, where two or three values could agree by chance
@@ -132,12 +132,20 @@ def exact_sum(y: Floats, numbers: Mapping[str, Floats]) -> Sum | None:
     if not (np.isfinite(sizes).all() and 0 < size < np.inf):
         return None
     unit = centred / np.where(sizes > 0, sizes, 1)[:, None]
-    shares = np.linalg.solve(unit @ unit.T + 1e-12 * np.eye(len(x)), unit @ goal / size)
-    misfit = float(np.linalg.norm(goal / size - shares @ unit))
+    gram = unit @ unit.T + 1e-12 * np.eye(len(x))
+
+    def fitted(used: Mask) -> tuple[Floats, float]:
+        shares = np.linalg.solve(gram[np.ix_(used, used)], unit[used] @ goal / size)
+        return shares, float(np.linalg.norm(goal / size - shares @ unit[used]))
+
+    used = np.ones(len(x), bool)
+    shares, misfit = fitted(used)
     if not misfit < MAX_SUM_MISFIT or misfit > 1e-6 + last_digit(y[y != 0]) / y.std():
         return None
-    used = np.abs(shares) > max(10 * misfit, 1e-5)
-    weights = shares[used] * size / sizes[used]
+    for index in np.argsort(np.abs(shares)):  # drop the columns that the sum can do without
+        used[index] = False
+        used[index] = fitted(used)[1] > max(3 * misfit, 1e-6)
+    weights = fitted(used)[0] * size / sizes[used]
     constant = y.mean() - np.round(weights) @ x[used].mean(axis=1)
     is_plain = np.allclose(np.abs(weights), 1, rtol=0.02) and abs(constant) < 0.001 * y.std()
     names = [name for name, keep in zip(numbers, used, strict=True) if keep]
