@@ -17,6 +17,7 @@ from fitline.design.design import Design
 from fitline.design.encoding import cut, encode
 from fitline.errors import FitlineError, listing
 from fitline.io.batch import Batch, Column
+from fitline.io.guessing import checks_guesses
 from fitline.io.schema.selection import choose_features
 from fitline.io.table import open_table
 from fitline.messages import _, ngettext
@@ -107,6 +108,7 @@ def sample_of(rows: Dataset, model: Model | None = None, *, influence: bool = Fa
     return replace(sample, test=sample.test & (model is None), influential=None)
 
 
+@checks_guesses
 def sample_data(
     data: Any,
     target: Any,
