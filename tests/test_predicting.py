@@ -86,3 +86,19 @@ def test_names_stay_text_in_a_notebook_and_a_terminal(homes):
     assert "&lt;script&gt;" in model._repr_html_()
     assert "<script>" not in model._repr_html_()
     assert "\x1b" not in str(model)
+
+
+def test_a_home_with_no_date_has_one_figure_by_every_route():
+    model = fitline.fit(fitline.examples_folder() / "sales_simulated.csv", "price")
+    row = dict.fromkeys(model.features) | {"area": 120}
+    (found,) = model.predict_interval(row).to_list()
+    assert found["prediction"] == pytest.approx(fitline.value(model, {"area": 120}).value)
+    assert found["prediction"] == pytest.approx(fitline.value_roll(model, [row]).value[0])
+    assert "as_of_latest:date" in found["flags"]
+
+
+def test_a_number_among_text_keeps_its_value(houses):
+    model = fitline.fit(houses, "price")
+    rows = [{"area": area, "rooms": 2} for area in (61.125, "61,5", "70,25")]
+    expected = model.predict(np.array([[61.125, 2], [61.5, 2], [70.25, 2]]))
+    np.testing.assert_allclose(model.predict(rows), expected)

@@ -17,13 +17,29 @@ class Option:
         return _speller.get()(self)
 
 
+class Command(Option):
+    """Another job that would help, by the name of its command and its function."""
+
+
+class Unknown(Option):
+    """How to say that the value of the column `name` is not known."""
+
+
 def as_keyword(option: Option) -> str:
     """For Python: `date_order='dmy'`, or `date_order=` without a value."""
+    if isinstance(option, Command):
+        return f"fitline.{option.name}()"
+    if isinstance(option, Unknown):
+        return f"{option.name!r}: None"
     return f"{option.name}={'' if option.value is None else repr(option.value)}"
 
 
 def as_flag(option: Option) -> str:
     """For the command line: `--date-order dmy`, `--auto` or `--no-intercept`."""
+    if isinstance(option, Command):
+        return f"'fitline {option.name}'"
+    if isinstance(option, Unknown):
+        return f"{option.name}=NA"
     name = option.name.replace("_", "-")
     if option.value is False:
         return f"--no-{name}"

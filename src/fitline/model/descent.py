@@ -3,11 +3,15 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
+
 from fitline.arrays import Floats
 from fitline.messages import _
 from fitline.model.details import Details
 from fitline.model.penalty import columns
 from fitline.spelling import Option
+
+SMALL_RATE = 0.25  # of the largest stable one
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -81,6 +85,41 @@ class DescentDetails(Details):
         if self.converged:
             lines.append(_("It converged to the least-squares answer."))
         return [line.format(**facts) for line in lines]
+
+    def explain(self) -> str:
+        """For a learner: why plain descent diverged, is slow, or arrived.
+
+        Along an axis of curvature c, each step multiplies the error by 1 - rate * c.
+        """
+        if self.converged or self.hessian is None or self.momentum or self.batch_size:
+            return _("Each step came closer, until the path reached that point.") * self.converged
+        curvatures = np.linalg.eigvalsh(self.hessian)
+        flattest, steepest = curvatures[curvatures > 0][[0, -1]]
+        rate, overshoot = self.learning_rate, self.learning_rate * steepest - 1
+        if rate >= self.stable_rate:
+            text = _(
+                "Each step jumps across the valley and lands {overshoot:.3g} times as far up the "
+                "other side, so the loss grows without end."
+            )
+        elif overshoot > 1 - rate * flattest:
+            text = _(
+                "The rate is close to its limit of {limit:.3g}. Each step jumps across the valley "
+                "and lands nearly as far up the other side. A smaller rate would be quicker."
+            )
+        elif rate < SMALL_RATE * self.stable_rate:
+            text = _(
+                "The steps are needlessly short: any rate below {limit:.3g} is stable. Raise the "
+                "rate, or take more steps."
+            )
+        elif self.scale == "standard":
+            text = _("The path is still on its way. Take more steps.")
+        else:
+            text = _(
+                "The valley curves {ratio:,.0f} times as sharply across as along. A rate that is "
+                "safe across it only creeps along it. Take more steps, or use {standard}."
+            )
+        facts = {"limit": self.stable_rate, "ratio": steepest / flattest}
+        return text.format(overshoot=overshoot, standard=Option("scale", "standard"), **facts)
 
     def warnings(self) -> list[str]:
         if self.converged:

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from fitline.arrays import Mask
 from fitline.data.dataset import Progress
 from fitline.data.new_rows import absent_notes, new_batches, open_new_rows
 from fitline.data.threads import in_threads
@@ -14,6 +15,7 @@ from fitline.errors import listing
 from fitline.io.batch import Batch
 from fitline.io.table import Table
 from fitline.messages import _
+from fitline.model.flags import explain_flag
 from fitline.model.inputs import following, optional_columns
 from fitline.model.model import Model
 from fitline.model.new_rows import can_assume, predict_rows
@@ -51,12 +53,10 @@ def predicted_batches(
 def priced_frame(batch: Batch, result: Predictions) -> pl.DataFrame:
     """The input columns as they were, then prediction, lower, upper and flags."""
     assert batch.raw is not None
-    marks = [pl.when(pl.Series(rows)).then(pl.lit(flag)) for flag, rows in result.marks.items()]
-    flags = pl.concat_str(marks, separator="; ", ignore_nulls=True) if marks else pl.lit("")
     added = {
         name: pl.lit(pl.Series(getattr(result, name), nan_to_null=True))
         for name in ("prediction", "lower", "upper")
-    } | {"flags": flags.replace("", None)}
+    } | {"flags": _joined(result.marks, "; ")}
     prefix = ""
     while any(prefix + name in batch.raw.columns for name in added):  # never replace an input
         prefix += "fitline_"
@@ -72,3 +72,19 @@ def describe_export(model: Model, table: Table, flagged: Counter[str]) -> list[s
         counts = (f"{flag} ({flagged[flag]:,})" for flag in flags)
         lines.append(_("Rows with flags: {counts}.").format(counts=listing(counts)))
     return lines
+
+
+def with_flags_in_words(model: Model, frame: pl.DataFrame, result: Predictions) -> pl.DataFrame:
+    """`frame` with a last column that explains each row's flags, for a reader of a spreadsheet."""
+    name = _("Flags in words")
+    while name in frame.columns:
+        name = f"fitline_{name}"
+    words = {explain_flag(model, flag): rows for flag, rows in result.marks.items()}
+    return frame.with_columns(_joined(words, " ").alias(name))
+
+
+def _joined(marks: dict[str, Mask], separator: str) -> pl.Expr:
+    """For each row, the keys whose masks hold it; null if none does."""
+    texts = [pl.when(pl.Series(rows)).then(pl.lit(text)) for text, rows in marks.items()]
+    found = pl.concat_str(texts, separator=separator, ignore_nulls=True) if texts else pl.lit("")
+    return found.replace("", None)

@@ -100,6 +100,7 @@ def explain_flag(model: "Model", flag: str) -> str:
         "undated": _(
             "With no {name}, this is an average period in which the spend has long been the same."
         ),
+        "as_of_latest": _("With no {name}, this is the value on the day of the latest sale."),
         "after_gap": _(
             "No spend is known for the period before this {name}, so it counts as none."
         ),

@@ -20,6 +20,7 @@ from fitline.messages import _
 from fitline.model.flags import Marks, column_marks, unsupported_marks
 from fitline.model.missing import gap_variance
 from fitline.model.placement import Placement
+from fitline.model.undated import as_of_latest
 from fitline.spelling import Option
 
 if TYPE_CHECKING:
@@ -145,9 +146,10 @@ def predict_batch(model: "Model", batch: Batch, request: Request) -> Predictions
 
 
 def _predict_run(model: "Model", batch: Batch, request: Request) -> Predictions:
+    batch, undated = as_of_latest(model, batch)
     block, invalid = encoded(model, batch)
     least = model.tuning.variance(model, batch) if model.tuning and request.level else 0.0
-    marks = {} if request.level is None else column_marks(model, batch) | invalid
+    marks = {} if request.level is None else column_marks(model, batch) | undated | invalid
     result = predict_block(model, block, request, least, batch, marks)
     for rows in invalid.values():
         for part in (result.prediction, result.lower, result.upper):

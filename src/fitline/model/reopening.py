@@ -3,10 +3,13 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from fitline.data.dataset import Dataset
 from fitline.data.inputs import as_dataset
 from fitline.data.splits import training_rows
 from fitline.design.design import Design
+from fitline.design.sketch import row_marks
 from fitline.errors import FitlineError
 from fitline.io.batch import Column
 from fitline.messages import _
@@ -14,6 +17,8 @@ from fitline.settings import Settings
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
+
+MIN_OWN_SHARE = 0.5  # of the fitted rows; a file may since have been corrected or added to
 
 
 def rows_like(
@@ -34,3 +39,23 @@ def fitted_rows(model: "Model", data: Any, y: Any = None, weights: Any = None) -
     """The rows that `model` was fitted on, given its data again."""
     rows = rows_like(model.imputing_design, data, y, weights, model.settings)
     return training_rows(rows, model.settings)
+
+
+def check_own_rows(model: "Model", data: Any) -> None:
+    """Refuse a table that lacks most of the rows that `model` was fitted on."""
+    design, sketch = model.imputing_design, model.column_stats.sketch
+    rows = rows_like(design, data, reading=model.settings)
+    if rows.count() == model.account.rows_read and not sketch:
+        return
+    if sketch:
+        own = np.frombuffer(sketch.marks, "<u4")
+        found = [np.isin(own, row_marks(design, batch)) for batch in rows.batches()]
+        if np.any(found, axis=0).mean() >= MIN_OWN_SHARE:
+            return
+    raise FitlineError(
+        _(
+            "These are not the {count:,} rows that the model was fitted on. Give the file that it "
+            "came from, or fit a new model to this one."
+        ),
+        count=model.account.rows_read,
+    )

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from fitline.plots.relations import pairs as pairs
     from fitline.plots.sample import sample_for as sample_for
     from fitline.plots.scenes import suitable as suitable
+    from fitline.plots.sheet import max_width as max_width
     from fitline.plots.space import surface as surface
     from fitline.plots.space import xyz as xyz
     from fitline.plots.valuation import comparables as comparables
@@ -42,6 +43,7 @@ _MODULES = {
     "relations": ["correlation", "pairs"],
     "sample": ["sample_for"],
     "scenes": ["suitable"],
+    "sheet": ["max_width"],
     "space": ["surface", "xyz"],
     "valuation": ["comparables", "market_index"],
 }

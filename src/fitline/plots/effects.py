@@ -15,11 +15,12 @@ from fitline.model.model import Model
 from fitline.plots.holding import effect_intervals
 from fitline.plots.relations import check_panels
 from fitline.plots.scenes import axis_label, suitable
-from fitline.plots.sheet import Sheet, panel_title
-from fitline.plots.style import BLUE, INK, MUTED, RED, draw_series, log_ticks, short
+from fitline.plots.sheet import Sheet, is_narrow, panel_title
+from fitline.plots.style import BLUE, INK, MUTED, RED, draw_series, log_ticks, short, wrapped
 from fitline.spelling import Option
 
 MAX_SHOWN = 20
+NARROW_LABEL = 18  # cells to a line
 
 
 def coefficients(model: Model, *, ax: Axes | None = None) -> Figure:
@@ -39,7 +40,10 @@ def coefficients(model: Model, *, ax: Axes | None = None) -> Figure:
         notes.append(_("Lines are 95% confidence intervals."))
     elif not model.exact:
         notes.append(_("This method gives no confidence intervals."))
-    sheet = Sheet(ax, size=(7.8, 0.9 + max(0.27 * len(labels), 1.2)))
+    if is_narrow():
+        labels = [wrapped(label, NARROW_LABEL) for label in labels]
+    lines = max(label.count("\n") + 1 for label in labels)
+    sheet = Sheet(ax, size=(7.8, 0.9 + max((0.12 + 0.15 * lines) * len(labels), 1.2)))
     panel, rows = sheet.axes[0], np.arange(len(labels))
     colours = np.where(value < 0, RED, BLUE).tolist()
     panel.axvline(0, color=MUTED, linewidth=1)

@@ -16,10 +16,11 @@ from fitline.messages import _
 from fitline.model.model import Model
 from fitline.plots.holding import known_names
 from fitline.plots.sample import Sample, sample_data
-from fitline.plots.sheet import Sheet
+from fitline.plots.sheet import Sheet, is_narrow
 from fitline.plots.style import INK, NORMAL, SLANT, draw_rows, name_axis, name_levels, short
 
 MAX_CORRELATED, MAX_PANELS, COMMON_LEVELS = 16, 9, 12
+NARROW_CORRELATED, NARROW_SIDE = 6, 2.3  # columns, and the inches that they take
 
 
 def correlation(
@@ -38,14 +39,17 @@ def correlation(
     if len(names) < 2:
         raise FitlineError(_("Correlations need two numeric columns. Draw the 'pairs' picture."))
     notes = [sample.caption()]
-    if len(names) > (most := 2 * MAX_CORRELATED if features else MAX_CORRELATED):
+    narrow = is_narrow()
+    most = 2 * MAX_CORRELATED if features else NARROW_CORRELATED if narrow else MAX_CORRELATED
+    if len(names) > most:
         notes.append(_left_out_note(sample, most - sample.targeted, len(names) - sample.targeted))
         names = [*_closest(sample, names[:-1], most - 1), names[-1]]
     values = np.column_stack([sample.batch.numbers[name] for name in names])
     if np.isnan(values).any():
         notes.append(_("Each pair uses the rows that have both values."))
-    labels, count = [short(name, 24) for name in names], len(names)
+    labels, count = [short(name, 12 if narrow else 24) for name in names], len(names)
     longest, side = max(map(cell_len, labels)), float(np.clip(0.46 * count, 3.6, 12))
+    side = NARROW_SIDE if narrow else side
     slanted = count * (longest + 1) > 13 * side
     size = (max(side + 0.07 * longest + 1.6, 6), side + 0.4 + 0.05 * longest * slanted)
     sheet = Sheet(ax, size=size)
@@ -63,9 +67,9 @@ def correlation(
     panel.tick_params(length=0, labelcolor=INK)
     panel.spines[:].set_visible(False)
     panel.grid(False)
-    sheet.colour_bar(
-        image, _("Correlation coefficient"), aspect=30, pad=0.03, ticks=[-1, -0.5, 0, 0.5, 1]
-    )
+    if not narrow:  # each cell has its figure too
+        ticks = [-1, -0.5, 0, 0.5, 1]
+        sheet.colour_bar(image, _("Correlation coefficient"), aspect=30, pad=0.03, ticks=ticks)
     return sheet.finish(_("How the columns move together"), " ".join(notes))
 
 

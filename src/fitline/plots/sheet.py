@@ -1,6 +1,9 @@
 """A figure with its panels, title, legend and caption, or the same inside a caller's axes."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from io import BytesIO
 from typing import Any
 
@@ -30,6 +33,24 @@ from fitline.plots.style import (
 
 MARGIN, TITLE_HEIGHT, LEGEND_ROW, CAPTION_LINE = 0.18, 0.5, 0.25, 0.18  # inches
 CELLS_AN_INCH = 15.5  # of small text
+MIN_PANEL_WIDTH, NARROW, TITLE_LINE = 2.6, 6.0, 0.24  # inches
+
+_max_width = ContextVar("max_width", default=math.inf)
+
+
+@contextmanager
+def max_width(inches: float) -> Iterator[None]:
+    """Pictures drawn in this block are no wider. Their panels stack, and text keeps its size."""
+    token = _max_width.set(inches)
+    try:
+        yield
+    finally:
+        _max_width.reset(token)
+
+
+def is_narrow() -> bool:
+    """Whether there is too little room for long labels, as on a phone."""
+    return _max_width.get() < NARROW
 
 
 class Picture(Figure):
@@ -57,11 +78,15 @@ class Sheet:
         """`size` is that of all the panels together, in inches."""
         columns = columns or (2 if count == 4 else min(count, 3))
         rows = math.ceil(count / columns)
-        self.own, self.columns = ax is None, columns
+        self.own = ax is None
         if ax is None:
             size = size or (
                 (7.5, 4.4) if count == 1 else (9.6, (10.2 - columns) / 2.5 * rows + 0.1)
             )
+            if (room := _max_width.get()) < size[0]:
+                columns = min(columns, max(int(room / MIN_PANEL_WIDTH), 1))
+                height, rows = size[1] / rows, math.ceil(count / columns)
+                size = room, rows * (min(height, room / columns * 0.8) if count > 1 else height)
             self.figure: Figure = Picture(size, dpi=100, facecolor="white", layout="constrained")
             FigureCanvasAgg(self.figure)
             grid: Any = self.figure.add_gridspec(rows, columns)
@@ -79,6 +104,7 @@ class Sheet:
             self.axes = [parent.add_subplot(grid[i], projection=projection) for i in range(count)]
             if ax:
                 ax.remove()
+        self.columns = columns
         self.bars: list[Axes] = []
         for panel in self.axes:
             dress(panel)
@@ -123,17 +149,19 @@ class Sheet:
         across = len(entries) if sum(widths) <= cells else max(cells // max(widths), 1)
         figure.description = f"{title}. {caption}".strip()
         caption = wrapped(caption, cells)
-        head = TITLE_HEIGHT + LEGEND_ROW * math.ceil(len(entries) / (across or 1))
+        title_cells = int(cells * SMALL / LARGE)
+        title = wrapped(short(title, title_cells * (1 + is_narrow())), title_cells)
+        lower = TITLE_LINE * title.count("\n")
+        head = lower + TITLE_HEIGHT + LEGEND_ROW * math.ceil(len(entries) / (across or 1))
         foot = 0.14 + CAPTION_LINE * len(caption.splitlines())
         height, left = head + body + foot, MARGIN / width
         figure.set_size_inches(width, height)
         area = (left / 2, foot / height, 1 - 1.5 * left, body / height)
         figure.get_layout_engine().set(rect=area, w_pad=0.08, h_pad=0.06)
-        title = short(title, int(cells * SMALL / LARGE))
-        figure.text(left, 1 - 0.36 / height, title, fontsize=LARGE, color=INK)
+        figure.text(left, 1 - (lower + 0.36) / height, title, fontsize=LARGE, color=INK)
         figure.text(left, 0.1 / height, caption, fontsize=SMALL, color=MUTED, va="bottom")
         if entries:
-            corner = (left, 1 - TITLE_HEIGHT / height)
+            corner = (left, 1 - (lower + TITLE_HEIGHT) / height)
             placing = {"loc": "upper left", "bbox_to_anchor": corner, "ncols": across}
             _legend(figure, entries, frameon=False, borderpad=0, borderaxespad=0, **placing)
 

@@ -13,8 +13,8 @@ from fitline.valuation.results import Appraisal
 SALES_ACROSS = 5  # as many as fit the width of a sheet
 
 
-def valuation_page(appraisal: Appraisal) -> Page:
-    """The value, its reasons and the comparable sales, in the current language."""
+def valuation_page(appraisal: Appraisal, source: str = "") -> Page:
+    """The value, its reasons and the comparable sales. `source` names the model and its data."""
     model, reasons = appraisal.model, wording.reasons(appraisal)
     figure, lines = wording.headline(appraisal)
     count, name = len(appraisal.comparables or ()), appraisal.name
@@ -23,7 +23,8 @@ def valuation_page(appraisal: Appraisal) -> Page:
         title=_("Valuation of {name}").format(name=name) if name else _("Valuation of one home"),
         subtitle=_("An estimate of {target} from a model of {count:,} sales.").format(
             target=model.target, count=model.goodness.count
-        ),
+        )
+        + f" {source}".rstrip(),
         appraisal=appraisal,
         figure=figure,
         lines=lines,

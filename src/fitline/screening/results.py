@@ -10,7 +10,7 @@ from fitline.arrays import Floats, Integers, Mask
 from fitline.errors import listing
 from fitline.io.batch import Column
 from fitline.messages import _
-from fitline.spelling import Option
+from fitline.spelling import Command, Option
 
 REASONS = ("nominal", "bulk", "too_low", "too_high", "dropped")
 NOMINAL, BULK, TOO_LOW, TOO_HIGH, DROPPED = range(len(REASONS))
@@ -47,10 +47,11 @@ class ScreeningSummary:
         if self.counts:
             reasons = (f"{reason_text(name)} ({count:,})" for name, count in self.counts.items())
             text = _(
-                "Screened out as not market sales: {reasons}. 'fitline screen' lists them, and "
+                "Screened out as not market sales: {reasons}. {screen} lists them, and "
                 "{keep_rows} brings any back."
             )
-            lines.append(text.format(reasons=listing(reasons), keep_rows=Option("keep_rows")))
+            cures = {"screen": Command("screen"), "keep_rows": Option("keep_rows")}
+            lines.append(text.format(reasons=listing(reasons), **cures))
         if self.kept:
             text = _("Rows that screening would leave out, and that you kept: {count:,}.")
             lines.append(text.format(count=self.kept))

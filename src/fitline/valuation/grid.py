@@ -6,6 +6,7 @@ from typing import NamedTuple
 from fitline.errors import listing
 from fitline.messages import _
 from fitline.model.effects import Attribute, shown, signed
+from fitline.spelling import Command
 from fitline.valuation.amounts import footed, money, others
 from fitline.valuation.lines import Line
 from fitline.valuation.results import Appraisal, Comparable
@@ -110,8 +111,8 @@ def footnotes(appraisal: Appraisal) -> list[str]:
     if a.dated:
         lines.append(_("Sales after {date} were not considered.").format(date=a.date))
     if a.screened:
-        text = _("Rows screened out as not market sales: {count:,}. 'fitline screen' lists them.")
-        lines.append(text.format(count=a.screened))
+        text = _("Rows screened out as not market sales: {count:,}. {screen} lists them.")
+        lines.append(text.format(count=a.screened, screen=Command("screen")))
     return lines
 
 

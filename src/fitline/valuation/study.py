@@ -8,6 +8,7 @@ from fitline.errors import listing
 from fitline.formatting import printable, text_table
 from fitline.messages import _
 from fitline.screening.results import reason_text
+from fitline.spelling import Command, Option
 from fitline.valuation.holdout import FOLDS, Basis, Counts
 from fitline.valuation.measures import ENOUGH_SALES, LEVEL, RANGES, STANDARD, Ratios
 
@@ -137,7 +138,8 @@ class RatioStudy:
                 "same settings {folds} times, and each sale valued by a fit that did not see it."
             ).format(folds=FOLDS)
         if self.could_use_latest:
-            yield _("To see how it holds up on later sales, use 'fitline evaluate --latest'.")
+            text = _("To see how it holds up on later sales, use {latest}.")
+            yield text.format(latest=Option("latest", True))
 
     def _passed_over(self) -> Iterator[str]:
         counts, new = self.counts, self.basis == "new"
@@ -153,10 +155,8 @@ class RatioStudy:
         yield from (text.format(count=count) for text, count in reasons.items() if count)
         if counts.screened:
             named = (f"{reason_text(name)} ({n:,})" for name, n in counts.screened.items())
-            text = _(
-                "Rows passed over, as not market sales: {reasons}. 'fitline screen' lists them."
-            )
-            yield text.format(reasons=listing(named))
+            text = _("Rows passed over, as not market sales: {reasons}. {screen} lists them.")
+            yield text.format(reasons=listing(named), screen=Command("screen"))
         if self.sampled:
             yield _("The study uses a random sample of the held-out sales.")
 

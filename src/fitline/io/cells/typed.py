@@ -21,6 +21,7 @@ from fitline.io.batch import (
 from fitline.io.forking import check_not_forked
 from fitline.io.names import find_name, locate, name_key, well_formed
 from fitline.messages import _
+from fitline.spelling import Unknown
 
 ISO_DAY = re.compile(r"(?:19|20)[0-9]{2}-[0-9]{2}-[0-9]{2}")
 PLAIN_NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
@@ -84,10 +85,9 @@ def _check_names(
                 raise FitlineError(f"{message} {suggestion(name, known)}")
     if absent := [column.origin for column in columns if fields[column.name] is None]:
         raise FitlineError(
-            _(
-                "No value was given for {names}. Give each as {first}=VALUE, "
-                "or as {first}=NA if it is not known."
-            ).format(names=listing(dict.fromkeys(absent)), first=absent[0])
+            _("No value was given for {names}. Give each one, as {unknown} if it is not known."),
+            names=listing(dict.fromkeys(absent)),
+            unknown=Unknown(absent[0]),
         )
 
 

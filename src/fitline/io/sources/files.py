@@ -29,6 +29,7 @@ from fitline.settings import Settings
 from fitline.spelling import Option
 
 PART_ROWS = 3_000_000
+XLSX_MAGIC, XLS_MAGIC = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
 class Source(Protocol):
@@ -76,10 +77,18 @@ class File:
                 ).format(path=self.path)
             )
 
+    def sheet_names(self) -> list[str]:
+        """What `sheet` may name. Empty unless this is a workbook."""
+        from fitline.io.sources.xls import xls_names
+        from fitline.io.sources.xlsx import xlsx_names
+
+        names = {XLSX_MAGIC: xlsx_names, XLS_MAGIC: xls_names}.get(self._magic())
+        return names(self.path) if names else []
+
     def open(self, settings: Settings) -> Source:
         with reading(self.path):
             magic = self._magic()
-            is_workbook = magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+            is_workbook = magic in (XLSX_MAGIC, XLS_MAGIC)
             if settings.sheet is not None and not is_workbook:
                 raise FitlineError(
                     _("{path} is not a workbook, so it has no sheets. Leave out {sheet}."),

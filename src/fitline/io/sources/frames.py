@@ -15,6 +15,7 @@ from fitline.errors import FitlineError
 from fitline.io.names import find_name, unique_names, well_formed
 from fitline.io.notes import Note
 from fitline.io.sources.page import Chunk
+from fitline.io.sources.sheet import unambiguous
 from fitline.messages import _
 
 DATE_INDEX = "date"  # the name of an index of dates that has none
@@ -152,7 +153,9 @@ def _from_values(cells: Any) -> pl.Series:
     if kinds <= {str}:
         with suppress(UnicodeEncodeError):
             return pl.Series(cells, dtype=pl.String)
-    return _texts(cells)
+    # Among text, a number keeps its value whatever decimal mark that text has.
+    numbers = pl.Series([isinstance(cell, float) for cell in cells], dtype=pl.Boolean)
+    return unambiguous(texts := _texts(cells)).zip_with(numbers, texts)
 
 
 def _texts(cells: Iterable[Any]) -> pl.Series:

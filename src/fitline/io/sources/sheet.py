@@ -79,8 +79,12 @@ def format_kind(code: str) -> str | None:
 
 def spelled(numbers: pl.Series) -> pl.Series:
     """Stored numbers as text that keeps every digit and that no decimal mark can misread."""
-    text = numbers.cast(pl.String).str.strip_suffix(".0")
-    return text.str.replace(r"^(-?[1-9][0-9]{0,2}\.[0-9]{3})$", "${1}0")
+    return unambiguous(numbers.cast(pl.String).str.strip_suffix(".0"))
+
+
+def unambiguous(numbers: pl.Series) -> pl.Series:
+    """`61.125` as `61.1250`, which cannot be taken for sixty-one thousand."""
+    return numbers.str.replace(r"^(-?[1-9][0-9]{0,2}\.[0-9]{3})$", "${1}0")
 
 
 def wanted(path: Path, names: list[str], sheet: str | None) -> list[str]:

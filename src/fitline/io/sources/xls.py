@@ -46,6 +46,14 @@ def xls_sheets(path: Path, name: str | None) -> Iterator[Sheet]:
         raise damaged(path) from error
 
 
+def xls_names(path: Path) -> list[str]:
+    try:
+        with xlrd.open_workbook(path, logfile=io.StringIO(), on_demand=True) as book:
+            return list(book.sheet_names())
+    except Exception as error:  # as above
+        raise damaged(path) from error
+
+
 def _sheet(book: Any, page: Any, kinds: list[str | None]) -> Sheet:
     look = Look(hidden_rows=sum(row.hidden for row in page.rowinfo_map.values()))
     look.merged += [(left, top, bottom) for top, bottom, left, _right in page.merged_cells]

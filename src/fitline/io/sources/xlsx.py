@@ -25,6 +25,7 @@ BUILT_IN_FORMATS = {"9": "0%", "10": "0.00%"} | dict.fromkeys(
     ["18", "19", "20", "21", "45", "46", "47"], "h:mm"
 )
 PLACE = rb"([A-Z]{1,3})([0-9]{1,7})"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, RuntimeError, KeyError, ElementTree.ParseError)
 
 
 def xlsx_sheets(path: Path, name: str | None) -> Iterator[Sheet]:
@@ -39,14 +40,16 @@ def xlsx_sheets(path: Path, name: str | None) -> Iterator[Sheet]:
                 member = members.get(chosen)
                 look = _look(archive.read(member), formats) if member else Look()
                 yield _sheet(book, chosen, look, asked=name is not None)
-    except (
-        fastexcel.FastExcelError,
-        zipfile.BadZipFile,
-        zlib.error,
-        RuntimeError,
-        KeyError,
-        ElementTree.ParseError,
-    ) as error:
+    except (fastexcel.FastExcelError, *_DAMAGE) as error:
+        raise damaged(path) from error
+
+
+def xlsx_names(path: Path) -> list[str]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            _check_size(path, archive)
+            return list(_sheet_members(archive))
+    except _DAMAGE as error:
         raise damaged(path) from error
 
 

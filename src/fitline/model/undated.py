@@ -1,0 +1,34 @@
+"""A home with no sale date is priced as of the latest sale, by every route."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fitline.design.periods import clocks
+from fitline.design.prices import is_sale_price
+from fitline.io.batch import Batch
+from fitline.model.flags import Marks
+
+if TYPE_CHECKING:
+    from fitline.model.model import Model
+
+
+def optional_date(model: "Model") -> str | None:
+    """A property model's sale date, unless its fit learnt what a gap there stands for."""
+    design, extents = model.design, model.column_stats.extents
+    dates = [c.name for c in design.columns if c.kind == "date" and c.name in extents]
+    if not (dates and design.imputes and is_sale_price(design)):
+        return None
+    name = max(dates, key=lambda date: extents[date].mean)
+    had_gaps = extents[name].count < extents[design.target.name].count
+    return None if had_gaps or name in clocks(design) else name
+
+
+def as_of_latest(model: "Model", batch: Batch) -> tuple[Batch, Marks]:
+    """The rows with the latest sale's date where they have none, and a flag on those."""
+    if not (name := optional_date(model)):
+        return batch, {}
+    undated, latest = np.isnan(batch.numbers[name]), model.column_stats.extents[name].high
+    dates = np.where(undated, latest, batch.numbers[name])
+    return replace(batch, numbers=batch.numbers | {name: dates}), {f"as_of_latest:{name}": undated}
