@@ -32,6 +32,8 @@ def fit(
     *,
     # The terms
     features: Sequence[str] | str | None = None,
+    exclude: Sequence[str] | str | None = None,
+    include: Sequence[str] | str | None = None,
     formula: str | None = None,
     intercept: bool | None = None,
     auto: bool | None = None,
@@ -96,6 +98,7 @@ def fit(
     `None` leaves a choice to fitline. An option that the method would ignore is refused.
 
     features, formula, intercept: the terms. By default, every column that suits.
+    exclude, include: columns to take from, and to add to, those that suit.
     auto: build curves, interactions and a map, and choose among them.
     channels: columns of spend, which get diminishing returns and carry-over.
     weights, cluster_by: a column's name, or an array. `cluster_by` may name two columns.

@@ -60,6 +60,8 @@ class Settings(MethodOptions, ReadOptions):
     # What to fit
     target: str | None = None
     features: tuple[str, ...] | None = None
+    exclude: tuple[str, ...] = ()  # changes to the features that fitline would choose
+    include: tuple[str, ...] = ()
     formula: str | None = None
     weights: str | None = None
     intercept: bool = True

@@ -44,6 +44,12 @@ def _signed(context: click.Context, option: click.Parameter, text: str | None) -
 @click.option("-o", "--output", metavar="MODEL", help=_("Save the model to this file."))
 @common.design_options
 @click.option(
+    "--exclude", metavar="A,B", callback=common.names, help=_("Leave these out, though they suit.")
+)
+@click.option(
+    "--include", metavar="A,B", callback=common.names, help=_("Use these beside those that suit.")
+)
+@click.option(
     "--channels",
     metavar="A,B",
     callback=common.names,

@@ -19,6 +19,7 @@ from fitline.io.lags import stored
 from fitline.io.schema.roles import with_giveaways
 from fitline.messages import _
 from fitline.settings import Settings
+from fitline.spelling import Option
 
 if TYPE_CHECKING:
     from fitline.io.table import Table
@@ -52,6 +53,9 @@ def as_dataset(
         return _like(spec, data, arrays, read or Settings(), client, progress)
     given = [option for option, values in zip(_OPTIONS, arrays, strict=True) if values is not None]
     by_name = any(getattr(spec, option) for option in _OPTIONS if option not in given)
+    if y is not None and (spec.exclude or spec.include):
+        text = _("{option} needs a table, with the target named among its columns.")
+        raise FitlineError(text, option=Option("exclude" if spec.exclude else "include"))
     arrays_alone = y is not None and not (by_name or spec.formula or spec.features)
     if not is_table(data):
         if not arrays_alone or spec.types or spec.where:

@@ -8,7 +8,7 @@ from fitline.design.formula import Formula, parse_formula
 from fitline.errors import FitlineError, listing
 from fitline.io.batch import Column
 from fitline.io.lags import stored
-from fitline.io.schema.roles import UNUSED, Role, Schema, make_schema
+from fitline.io.schema.roles import UNUSED, Role, Schema, make_schema, with_switches
 from fitline.messages import _
 from fitline.settings import Settings
 
@@ -31,7 +31,8 @@ def table_design(
     chosen: list[Schema] = []  # if fitline chooses features
 
     def others(target: Column) -> list[Column]:
-        chosen[:] = [make_schema(table, _numbers(table, target.name).name, roles=reserved)]
+        usual = make_schema(table, _numbers(table, target.name).name, roles=reserved)
+        chosen[:] = [with_switches(table, usual, settings.exclude, settings.include)]
         return [table.column(name) for name in chosen[0].named("feature")]
 
     if settings.formula in table.columns:  # a target whose name holds a tilde

@@ -25,10 +25,11 @@ _CHOICES = {
     "decimal": (".", ","),
     "date_order": ("dmy", "mdy", "ymd"),
 }
-_NAMES = ("features", "positive", "negative", "free")
+_NAMES = ("features", "exclude", "include", "positive", "negative", "free")
 _REAL = ("alpha", "l1_ratio", "learning_rate", "momentum", "test_size")
 _WHOLE = ("header_row", "iterations", "batch_size", "lags", "seed", "folds")
 _CLASHES = (
+    *((name, change) for name in ("features", "formula") for change in ("exclude", "include")),
     *(("formula", name) for name in ("target", "features")),
     *(("auto", name) for name in ("formula", "method", "intercept")),
 )

@@ -11,7 +11,7 @@ from fitline.inference.sandwich import estimator_for
 from fitline.messages import _, ngettext
 from fitline.model.giveaways import giveaway_warnings
 from fitline.model.outline import FEW_LEVELS, shared_gaps
-from fitline.spelling import Option
+from fitline.spelling import Command, Option
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -68,14 +68,15 @@ def _nominal_prices(model: "Model") -> list[str]:
     text = ngettext(
         "{count:,} row has a nominal {target}, under {limit}, as in a gift or a transfer within a "
         "family. It was fitted as a market price. {auto} screens out such rows, bulk sales and "
-        "implausible prices, and 'fitline screen' lists them.",
+        "implausible prices, and {screen} lists them.",
         "{count:,} rows have a nominal {target}, under {limit}, as in gifts and transfers within a "
         "family. They were fitted as market prices. {auto} screens out such rows, bulk sales and "
-        "implausible prices, and 'fitline screen' lists them.",
+        "implausible prices, and {screen} lists them.",
         prices.nominal,
     )
-    limit, auto = figure(prices.nominal_limit), Option("auto", True)
-    return [text.format(count=prices.nominal, target=model.target, limit=limit, auto=auto)]
+    limit = figure(prices.nominal_limit)
+    cures = {"auto": Option("auto", True), "screen": Command("screen")}
+    return [text.format(count=prices.nominal, target=model.target, limit=limit, **cures)]
 
 
 def _aliases(model: "Model") -> list[str]:

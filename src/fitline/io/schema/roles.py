@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from fitline.errors import listing
+from fitline.errors import FitlineError, listing
 from fitline.io.batch import Batch, Column, Kind
 from fitline.io.names import find_name
 from fitline.io.schema.leaks import find_leaks
@@ -159,6 +159,25 @@ def make_schema(
     if target is not None:
         named[table.column(target).name] = "target"
     return table.decide(partial(_schema, named, others or features is None))
+
+
+def with_switches(
+    table: "Table", schema: Schema, exclude: Iterable[str], include: Iterable[str]
+) -> Schema:
+    """The schema with some features left out and others added. No other column changes role."""
+    off, on = ({table.column(name).name for name in names} for names in (exclude, include))
+    for name in sorted(off & on):
+        text = _("{name!r} is in both {exclude} and {include}. Take it out of one.")
+        raise FitlineError(text, name=name, exclude=Option("exclude"), include=Option("include"))
+    off &= set(schema.named("feature"))
+    on &= {*schema.named("left_out"), *schema.named("identifier")}
+    schema = schema.with_roles(dict.fromkeys(off, "left_out"), "excluded")
+    if not on:
+        return schema
+    target = next(iter(schema.named("target")), None)
+    named = make_schema(table, target, [*schema.named("feature"), *sorted(on)])
+    changed = {name for name in named if name in on or named[name].reason == GIVEAWAY}
+    return Schema(tuple(named[f.name] if f.name in changed else f for f in schema.fields))
 
 
 def _schema(named: dict[str, Role], others: bool, table: "Table") -> Schema:

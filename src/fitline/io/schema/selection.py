@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 Reason = Literal[
     "row_number", "identifier", "index", "link", "text", "empty", "sparse", "constant", "split",
-    "duplicate", "copy", "product", "unit_price", "derived",
+    "duplicate", "copy", "product", "unit_price", "derived", "excluded",
 ]  # fmt: skip
 
 # Names of what people predict, the likeliest first.
@@ -56,6 +56,7 @@ class LeftOutColumn:
             "copy": _("it is {first!r} again in another form, which gives the answer away"),
             "product": _("with {last!r} it yields {first!r}, which gives the answer away"),
             "unit_price": _("it is a unit price, worked out from {first!r}"),
+            "excluded": _("it was your choice"),
             "derived": _("it is worked out from {names}"),
         }[self.reason].format(names=listing(self.related), first=first, last=last)
 
