@@ -1,4 +1,4 @@
-"""Predictions on Dask: lazy for its collections, and written by the workers for files."""
+"""Predictions for files on a Dask cluster, which its workers write."""
 
 import shutil
 from functools import partial
@@ -6,33 +6,15 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
-import numpy as np
-from dask import delayed
-
 from fitline.data.cluster import table_parts
 from fitline.errors import FitlineError
 from fitline.io.table import Table
 from fitline.io.writing import write_table
 from fitline.messages import _
 from fitline.model.export import predicted_batches, priced_frame
-from fitline.model.inputs import need_one_machine, predict_any
+from fitline.model.inputs import need_one_machine
 from fitline.model.model import Model
-from fitline.model.prediction import Predictions, Request
-
-
-def predict_lazily(model: Model, data: Any, request: Request) -> Any:
-    """A series or array like `data`; with intervals, a frame with their ends and flags."""
-    import dask.dataframe as dd
-
-    meta = _frame(Predictions.joined([]), None, request)
-    if hasattr(data, "columns"):
-        frame = data.map_partitions(partial(_predict_part, model, request), meta=meta)
-        return frame if request.level else frame["prediction"]
-    data = (data if data.ndim > 1 else data[:, None]).rechunk({1: -1})
-    if not request.level:
-        return data.map_blocks(model.predict, kind=request.kind, drop_axis=1, meta=np.empty(0))
-    work = delayed(partial(_predict_part, model, request))
-    return dd.from_delayed([work(part) for part in data.to_delayed().ravel()], meta=meta)
+from fitline.model.prediction import Request
 
 
 def write_parts(model: Model, table: Table, request: Request, folder: str, client: Any) -> None:
@@ -55,21 +37,6 @@ def write_parts(model: Model, table: Table, request: Request, folder: str, clien
         (draft / "parts").rename(target)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-
-
-def _predict_part(model: Model, request: Request, part: Any) -> Any:
-    result = predict_any(model, part, request) if len(part) else Predictions.joined([])
-    return _frame(result, getattr(part, "index", None), request)
-
-
-def _frame(result: Predictions, index: Any, request: Request) -> Any:
-    import pandas as pd
-
-    columns = {"prediction": result.prediction}
-    if request.level:
-        flags = pd.array(["; ".join(row) for row in result.flags], "string")
-        columns |= {"lower": result.lower, "upper": result.upper, "flags": flags}
-    return pd.DataFrame(columns, index=index)
 
 
 def _write_part(model: Model, request: Request, path: Path, part: Table) -> None:

@@ -81,17 +81,18 @@ def predict_any(model: "Model", data: Any, request: Request) -> Predictions:
     if isinstance(data, Batch):
         return predict_batch(model, data, request)
     if is_dask(data):
-        from fitline.model.distributed import predict_lazily
+        from fitline.model.lazy import predict_lazily
 
         need_one_machine(model)
-        return predict_lazily(model, data, request)  # type: ignore[no-any-return]
+        predict = partial(predict_any, model, request=request)
+        return predict_lazily(predict, data, request)  # type: ignore[no-any-return]
     if has_names(model.design, data):
         batches = as_batches(
             model.design, data, optional_columns(model), partial(can_assume, model)
         )
         # One row with no values is asked for on purpose, but in a table it is an empty line.
-        predict = predict_batch if is_row(model.design, data) else predict_rows
-        return _in_batches(model, batches, request, predict)
+        work = predict_batch if is_row(model.design, data) else predict_rows
+        return _in_batches(model, batches, request, work)
     result = _predict_array(model, feature_matrix(model.design, data), request)
     if not framework(data):
         return result

@@ -234,7 +234,7 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one JSON file, whole or not at all. `fitline.load` reads it."""
-        from fitline.model.storage import save
+        from fitline.model.saving import save
 
         save(self, path)
 

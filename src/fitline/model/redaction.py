@@ -5,6 +5,7 @@ that row, and so is a column of the inverse of the covariance matrix.
 """
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,15 +14,17 @@ from fitline.design.block import JOIN, MISSING, POOLED, Key
 from fitline.design.column_map import BASELINE
 from fitline.design.column_stats import ColumnStats
 from fitline.design.design import Design
-from fitline.model.model import Model
 from fitline.stats.imputing import with_means
 from fitline.stats.sufficient import SufficientStats
 from fitline.stats.variables import lone_levels
 
+if TYPE_CHECKING:
+    from fitline.model.model import Model
+
 FEW_LONE_ROWS = 2  # with no more, the exact R² would solve for their targets
 
 
-def redacted(model: Model) -> Model:
+def redacted(model: "Model") -> "Model":
     """The model as it is saved, unless it was fitted for an exact update."""
     if model.settings.exact_update or not model.column_stats.counts:
         return model
@@ -38,7 +41,7 @@ def redacted(model: Model) -> Model:
     return _without_pooled_names(model)
 
 
-def _without_pooled_names(model: Model) -> Model:
+def _without_pooled_names(model: "Model") -> "Model":
     columns, design, exact = model.column_stats, model.design, model.exact
     if not (rare := {name: keys.keys() - {MISSING, POOLED} for name, keys in columns.rare.items()}):
         return model
@@ -68,13 +71,13 @@ def _without_names(design: Design, rare: dict[str, set[str]]) -> Design:
     return replace(design, columns=tuple(columns))
 
 
-def _in_interaction(model: Model, lone: dict[str, set[str]]) -> bool:
+def _in_interaction(model: "Model", lone: dict[str, set[str]]) -> bool:
     """Whether a row that is alone in a level has sums in some other group too."""
     products = (term for term in model.design.terms if len(term.factors) > 1)
     return any(lone.get(name) for term in products for name in term.categories)
 
 
-def _with_lone_rows_moved(model: Model, stats: SufficientStats, keys: list[Key]) -> Model:
+def _with_lone_rows_moved(model: "Model", stats: SufficientStats, keys: list[Key]) -> "Model":
     """The least-squares model of the same data with each lone row's numbers at the others' mean.
 
     Such a row only sets its level's coefficient. Moved along the fitted plane, it leaves every
@@ -143,7 +146,7 @@ def _with_coarse_means(columns: ColumnStats) -> ColumnStats:
     return replace(columns, extents=extents)
 
 
-def _without_sums(model: Model, lone: dict[str, set[str]]) -> Model:
+def _without_sums(model: "Model", lone: dict[str, set[str]]) -> "Model":
     """For any other method: no statistics, and no covariance of a lone level with the numbers."""
     spread, column_map, exact = model.spread, model.column_map, model.exact
     terms = [

@@ -1,37 +1,18 @@
-"""The model file: one versioned JSON document of plain data. Loading runs nothing from it."""
+"""Reading a model file of any released format. Nothing from the file is run."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import msgspec
-import numpy as np
 
 from fitline.errors import FitlineError, cause
 from fitline.messages import _
 from fitline.model.formats import format1
-from fitline.model.formats.codec import from_data, to_data
+from fitline.model.formats.codec import from_data
 from fitline.model.model import Model
-from fitline.model.redaction import redacted
+from fitline.model.saving import FORMAT, MAX_BYTES, Document, refuse_size
+from fitline.model.saving import to_bytes as to_bytes
 from fitline.model.validate import check
-from fitline.output import check_model_path, replacing
-
-FORMAT = 2
-MAX_BYTES = 2**30
-
-
-@dataclass(frozen=True)
-class _Document:
-    fitline_format: int
-    model: Any = None
-
-
-def save(model: Model, path: str | os.PathLike[str]) -> None:
-    check_model_path(path)
-    content = to_bytes(model)
-    with replacing(path) as file:
-        file.write(content)
 
 
 def load(path: str | os.PathLike[str]) -> Model:
@@ -48,19 +29,12 @@ def load(path: str | os.PathLike[str]) -> Model:
     return from_bytes(content, str(path))
 
 
-def to_bytes(model: Model) -> bytes:
-    document = _Document(FORMAT, to_data(redacted(model)))
-    content = msgspec.json.encode(document, enc_hook=np.generic.item) + b"\n"
-    _refuse_size(content, model.target)
-    return content
-
-
 def from_bytes(content: bytes, name: str) -> Model:
     """The model in a file's `content`; `name` is for messages."""
-    _refuse_size(content, name)
+    refuse_size(content, name)
     content = content.removeprefix(b"\xef\xbb\xbf")
     try:
-        document = msgspec.json.decode(content, type=_Document)
+        document = msgspec.json.decode(content, type=Document)
         if (version := document.fitline_format) <= FORMAT:
             stored = dict(document.model)
             model = from_data(format1.upgraded(stored) if version == 1 else stored, Model)
@@ -79,12 +53,3 @@ def from_bytes(content: bytes, name: str) -> Model:
             "Upgrade fitline to open it."
         ).format(name=name, version=version, known=FORMAT)
     )
-
-
-def _refuse_size(content: bytes, name: str) -> None:
-    if len(content) > MAX_BYTES:
-        raise FitlineError(
-            _("The model {name} is past the limit of 1 GiB for a file. Use fewer terms.").format(
-                name=name
-            )
-        )

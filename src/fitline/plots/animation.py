@@ -16,12 +16,11 @@ from PIL import Image
 from fitline.formatting import figure
 from fitline.messages import _
 from fitline.model.model import Model
+from fitline.plots.files import FRAME_MS, LAST_FRAME_MS, save
 from fitline.plots.learning import draw_landscape, outcome
 from fitline.plots.scenes import Film, descent_of, film
 from fitline.plots.sheet import Sheet, panel_title
 from fitline.plots.style import LINE, draw_rows, name_axis, short
-
-FRAME_MS, LAST_FRAME_MS = 120, 1500
 
 
 class Animation:
@@ -91,8 +90,6 @@ class Animation:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """The animation as .gif, or its last frame as .png, .svg or .pdf."""
-        from fitline.plots.files import save
-
         save(self, path)
 
     def _repr_html_(self) -> str:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 PACKAGED_FONT = Path(__file__).with_name("fonts") / "FitlineSans.otf"
 FORMATS = ("png", "svg", "pdf", "gif")
 DOTS_AN_INCH = 150
+FRAME_MS, LAST_FRAME_MS = 120, 1500
 # Without dates, the same picture is the same file.
 _METADATA = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
@@ -27,17 +28,16 @@ def format_of(path: str | os.PathLike[str]) -> str:
 
 def render(picture: "Figure | Animation", form: str = "png", dpi: float = DOTS_AN_INCH) -> bytes:
     """The bytes of a PNG, SVG, PDF or GIF file."""
+    from matplotlib.figure import Figure
     from PIL import Image
-
-    from fitline.plots.animation import Animation
 
     file = BytesIO()
     if _checked(form, form) == "gif":
-        if isinstance(picture, Animation):
+        if not isinstance(picture, Figure):
             return picture.gif()
         Image.open(BytesIO(render(picture, "png", dpi))).convert("RGB").save(file, "GIF")
     else:
-        figure = picture.figure if isinstance(picture, Animation) else picture
+        figure = picture if isinstance(picture, Figure) else picture.figure
         figure.savefig(file, format=form, dpi=dpi, metadata=_METADATA.get(form))
     return file.getvalue()
 
@@ -53,17 +53,16 @@ def show(picture: "Figure | Animation") -> None:
     """Open a window, in which a 3-D picture turns with the mouse, and wait until it closes."""
     from matplotlib import pyplot
     from matplotlib.animation import FuncAnimation
+    from matplotlib.figure import Figure
 
-    from fitline.plots.animation import FRAME_MS, Animation
-
-    drawn = picture.figure if isinstance(picture, Animation) else picture
+    drawn = picture if isinstance(picture, Figure) else picture.figure
     adopt: Any = lambda **_options: drawn  # noqa: E731 (pyplot takes it for a class)
     if pyplot.figure(FigureClass=adopt).canvas.required_interactive_framework is None:
         pyplot.close(drawn)
         raise FitlineError(
             _("There is no screen or window toolkit here. Write the picture to a file with -o.")
         )
-    if isinstance(picture, Animation):
+    if not isinstance(picture, Figure):
         frames = len(picture.scene.frames)
         _playing = FuncAnimation(drawn, picture.show_frame, frames, interval=FRAME_MS)
     pyplot.show()

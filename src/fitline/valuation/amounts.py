@@ -1,14 +1,17 @@
 """Amounts of money as a valuation prints them."""
 
 import math
+from typing import TYPE_CHECKING
 
 from fitline.messages import ngettext
 from fitline.model import effects
 from fitline.valuation.lines import Line
-from fitline.valuation.results import Appraisal
+
+if TYPE_CHECKING:
+    from fitline.valuation.results import Appraisal
 
 
-def money(appraisal: Appraisal, amount: float, signed: bool = False) -> str:
+def money(appraisal: "Appraisal", amount: float, signed: bool = False) -> str:
     return effects.money(appraisal.model, amount, signed)
 
 
@@ -19,7 +22,7 @@ def others(count: int) -> str:
 
 
 def footed(
-    appraisal: Appraisal, start: float, amounts: dict[Line, float], listed: list[Line]
+    appraisal: "Appraisal", start: float, amounts: dict[Line, float], listed: list[Line]
 ) -> list[float]:
     """The listed amounts and the sum of the rest, rounded so that they still lead to the total."""
     digits = effects.decimals(appraisal.model)

@@ -1,7 +1,7 @@
 """The adjustment grid as rows of text, for a terminal or a page."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from fitline.errors import listing
 from fitline.messages import _
@@ -9,7 +9,9 @@ from fitline.model.effects import Attribute, shown, signed
 from fitline.spelling import Command
 from fitline.valuation.amounts import footed, money, others
 from fitline.valuation.lines import Line
-from fitline.valuation.results import Appraisal, Comparable
+
+if TYPE_CHECKING:
+    from fitline.valuation.results import Appraisal, Comparable
 
 SHOWN_LINES = 12
 MARK = "*"
@@ -30,7 +32,7 @@ class GridRow(NamedTuple):
     rate: str = ""
 
 
-def grid(appraisal: Appraisal, most: int = SHOWN_LINES) -> list[GridRow]:
+def grid(appraisal: "Appraisal", most: int = SHOWN_LINES) -> list[GridRow]:
     """The adjustment grid: a column for each comparable sale."""
     a, sales = appraisal, appraisal.comparables
     if not sales:
@@ -60,7 +62,7 @@ def grid(appraisal: Appraisal, most: int = SHOWN_LINES) -> list[GridRow]:
     ]
 
 
-def reconciliation(appraisal: Appraisal) -> list[str]:
+def reconciliation(appraisal: "Appraisal") -> list[str]:
     """What the comparable sales indicate together, and how they were weighted."""
     a = appraisal
     if a.indicated_value is None or not a.comparables:
@@ -82,12 +84,12 @@ def reconciliation(appraisal: Appraisal) -> list[str]:
     return [conclusion, weights, *_brackets(a)]
 
 
-def grid_notes(appraisal: Appraisal) -> list[str]:
+def grid_notes(appraisal: "Appraisal") -> list[str]:
     """The reconciliation, and then the footnotes."""
     return reconciliation(appraisal) + footnotes(appraisal)
 
 
-def footnotes(appraisal: Appraisal) -> list[str]:
+def footnotes(appraisal: "Appraisal") -> list[str]:
     a, lines = appraisal, []
     if not a.comparables:
         return []
@@ -124,7 +126,7 @@ def _all(items: tuple[int, ...] | list[str]) -> str:
     return listing(items, len(items))
 
 
-def _brackets(appraisal: Appraisal) -> Iterator[str]:
+def _brackets(appraisal: "Appraisal") -> Iterator[str]:
     found = appraisal.brackets
     if both := [name for name, brackets in found.items() if brackets]:
         yield _("The sales bracket this home in {names}.").format(names=listing(both))
@@ -133,7 +135,7 @@ def _brackets(appraisal: Appraisal) -> Iterator[str]:
         yield text.format(names=listing(one))
 
 
-def _listed(a: Appraisal, sales: list[Comparable], lines: list[Line], most: int) -> list[Line]:
+def _listed(a: "Appraisal", sales: list["Comparable"], lines: list[Line], most: int) -> list[Line]:
     """The lines to show: location, size, and then from the largest adjustment down."""
     size = {line: max(abs(s.adjustments[line]) / s.price for s in sales) for line in lines}
     leading = [a.lines.of(name) for name in (*a.lines.location[:1], a.lines.size) if name]
@@ -146,7 +148,9 @@ def _listed(a: Appraisal, sales: list[Comparable], lines: list[Line], most: int)
     return [line for rank, line in enumerate(ranked) if rank < most or line in needed]
 
 
-def _line(a: Appraisal, sales: list[Comparable], line: Line, amounts: list[float]) -> list[GridRow]:
+def _line(
+    a: "Appraisal", sales: list["Comparable"], line: Line, amounts: list[float]
+) -> list[GridRow]:
     """A row with the adjustments, and one under it for each column if there are several."""
     parts = a.lines.parts(line)
     if len(parts) > 1:
@@ -162,14 +166,14 @@ def _line(a: Appraisal, sales: list[Comparable], line: Line, amounts: list[float
     return [head._replace(cells=cells, kind="attribute", rate=_rate(a, line)), *details]
 
 
-def _part(a: Appraisal, sales: list[Comparable], part: Attribute) -> GridRow:
+def _part(a: "Appraisal", sales: list["Comparable"], part: Attribute) -> GridRow:
     assumed = part in a.assumed
     title = assumed_name(_("Coordinates") if len(part) > 1 else part[0], assumed)
     cells = [Cell(shown(a.model, part, sale.home)) for sale in sales]
     return GridRow(title, shown(a.model, part, a.home), cells, "part", assumed)
 
 
-def _rate(a: Appraisal, line: Line) -> str:
+def _rate(a: "Appraisal", line: Line) -> str:
     if own := [rate for rate in a.choices.rates if rate.column in line]:
         texts = [f"{rate.name(a.model)} {rate.text(a.model)}" for rate in own]
         return _("own rate: {rate}").format(rate=_all(texts).removeprefix(f"{line[0]} "))
@@ -179,7 +183,7 @@ def _rate(a: Appraisal, line: Line) -> str:
     return _("about {rate} a unit").format(rate=signed(float(f"{rate:.3g}")).removesuffix(".00"))
 
 
-def _index(sales: list[Comparable]) -> list[GridRow]:
+def _index(sales: list["Comparable"]) -> list[GridRow]:
     indices = [sale.index for sale in sales]
     if not any(indices):
         return []
@@ -187,7 +191,7 @@ def _index(sales: list[Comparable]) -> list[GridRow]:
     return [GridRow(_("Market index"), "", cells, "part")]
 
 
-def _identities(a: Appraisal, sales: list[Comparable]) -> list[GridRow]:
+def _identities(a: "Appraisal", sales: list["Comparable"]) -> list[GridRow]:
     named = {_("Data row"): [f"{sale.row:,}" for sale in sales]}
     for name in dict.fromkeys(name for sale in sales for name in sale.labels):
         named[name] = [sale.labels.get(name, "") for sale in sales]
@@ -200,5 +204,5 @@ def _identities(a: Appraisal, sales: list[Comparable]) -> list[GridRow]:
     ]
 
 
-def _prices(appraisal: Appraisal, name: str, home: str, prices: list[float]) -> GridRow:
+def _prices(appraisal: "Appraisal", name: str, home: str, prices: list[float]) -> GridRow:
     return GridRow(name, home, [Cell(money(appraisal, price)) for price in prices], "price")

@@ -1,6 +1,6 @@
 """What a valuation says, apart from how a terminal or page shows it."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from fitline.errors import listing, suggestion
 from fitline.formatting import printable, text_table
@@ -16,7 +16,9 @@ from fitline.valuation.grid import SHOWN_LINES, assumed_name
 from fitline.valuation.grid import grid as grid
 from fitline.valuation.grid import grid_notes as grid_notes
 from fitline.valuation.lines import AVERAGED, Line
-from fitline.valuation.results import Appraisal
+
+if TYPE_CHECKING:
+    from fitline.valuation.results import Appraisal
 
 
 class Reason(NamedTuple):
@@ -27,7 +29,7 @@ class Reason(NamedTuple):
     assumed: bool
 
 
-def headline(appraisal: Appraisal) -> tuple[str, list[str]]:
+def headline(appraisal: "Appraisal") -> tuple[str, list[str]]:
     """The value with its unit, and the sentences under it."""
     a, lines = appraisal, []
     if a.lower is not None and a.upper is not None:
@@ -44,7 +46,7 @@ def headline(appraisal: Appraisal) -> tuple[str, list[str]]:
     return with_unit(money(a, a.value), a.model.design.target.unit), lines
 
 
-def reasons(appraisal: Appraisal, most: int = SHOWN_LINES) -> list[Reason]:
+def reasons(appraisal: "Appraisal", most: int = SHOWN_LINES) -> list[Reason]:
     """A line for each attribute that was given or that matters, and one for all the others."""
     a = appraisal
     listed = [
@@ -61,7 +63,7 @@ def reasons(appraisal: Appraisal, most: int = SHOWN_LINES) -> list[Reason]:
     return lines
 
 
-def _reason(a: Appraisal, line: Line, amount: float) -> Reason:
+def _reason(a: "Appraisal", line: Line, amount: float) -> Reason:
     """Of a line with several columns, each that was assumed says so, unless all were."""
     parts = a.lines.parts(line)
     assumed = bool(parts) and all(part in a.assumed for part in parts)
@@ -82,7 +84,7 @@ def _reason(a: Appraisal, line: Line, amount: float) -> Reason:
     return Reason(a.lines.title(line), home, typical, amount, assumed)
 
 
-def notes(appraisal: Appraisal) -> list[str]:
+def notes(appraisal: "Appraisal") -> list[str]:
     """What to be careful of."""
     a, model = appraisal, appraisal.model
     lines = [_flag(a, flag) for flag in a.flags]
@@ -115,7 +117,7 @@ def notes(appraisal: Appraisal) -> list[str]:
     return lines
 
 
-def as_text(appraisal: Appraisal) -> str:
+def as_text(appraisal: "Appraisal") -> str:
     a = appraisal
     figure, lines = headline(a)
     table = [
@@ -135,7 +137,7 @@ def as_text(appraisal: Appraisal) -> str:
     return "\n\n".join(filter(None, [*parts, _lines(a.notes)]))
 
 
-def _grid_as_text(appraisal: Appraisal) -> list[list[str]]:
+def _grid_as_text(appraisal: "Appraisal") -> list[list[str]]:
     count = len(appraisal.comparables or ())
     table = [[_("Comparable sales"), _("This home"), *(f"{n + 1} " for n in range(count))]]
     for row in grid(appraisal):
@@ -165,7 +167,7 @@ def _lines(lines: list[str]) -> str:
     return "\n".join(map(printable, lines))
 
 
-def _flag(appraisal: Appraisal, flag: str) -> str:
+def _flag(appraisal: "Appraisal", flag: str) -> str:
     code, _colon, name = flag.partition(":")
     text = explain_flag(appraisal.model, flag)
     if code != "unseen_level":
