@@ -170,14 +170,13 @@ def with_switches(
         text = _("{name!r} is in both {exclude} and {include}. Take it out of one.")
         raise FitlineError(text, name=name, exclude=Option("exclude"), include=Option("include"))
     off &= set(schema.named("feature"))
-    on &= {*schema.named("left_out"), *schema.named("identifier")}
     schema = schema.with_roles(dict.fromkeys(off, "left_out"), "excluded")
-    if not on:
-        return schema
-    target = next(iter(schema.named("target")), None)
-    named = make_schema(table, target, [*schema.named("feature"), *sorted(on)])
-    changed = {name for name in named if name in on or named[name].reason == GIVEAWAY}
-    return Schema(tuple(named[f.name] if f.name in changed else f for f in schema.fields))
+    for left in (left for left in schema.left_out if left.name in on):
+        related: tuple[str, ...] = ()
+        if left.is_leak:
+            related = tuple(dict.fromkeys([*schema.named("target"), left.name, *left.related]))
+        schema = schema.with_roles({left.name: "feature"}, GIVEAWAY if related else NAMED, related)
+    return schema
 
 
 def _schema(named: dict[str, Role], others: bool, table: "Table") -> Schema:

@@ -39,6 +39,11 @@ class LeftOutColumn:
     reason: Reason
     related: tuple[str, ...] = ()
 
+    @property
+    def is_leak(self) -> bool:
+        """Whether the column was worked out from the target."""
+        return self.reason in ("copy", "product", "unit_price", "derived")
+
     def why(self) -> str:
         """The reason alone, as a phrase."""
         first, last = (self.related or ("",))[0], (self.related or ("",))[-1]
