@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from harness import FITLINE, SEED, alone, compare, digits, process, scratch
+from markets import MARKETS, Market
 from scipy.optimize import least_squares, minimize
 from scipy.signal import lfilter
 
@@ -14,9 +15,9 @@ import fitline
 
 MAKER = Path(__file__).resolve().parents[1] / "examples" / "make_weekly_simulated.py"
 simulate = runpy.run_path(str(MAKER))["simulate"]
-CHANNELS, RETURNS = ["tv", "search", "print"], np.array([2, 3, 0])
+CHANNELS = ["tv", "search", "print"]
 FORMULA = "sales ~ carryover(tv) + carryover(search) + carryover(print) + season(week)"
-DRAWS, SEEDS = 512, 100
+DRAWS, SEEDS, NEAR_ZERO = 512, 20, 0.1
 
 
 def bootstrap(data: pl.DataFrame) -> np.ndarray:
@@ -99,45 +100,65 @@ def main() -> None:
     )
 
 
-def recovery() -> None:
+def recovery(seeds: range, names: list[str]) -> None:
     print(
-        "| Model | Noise | Mean returns | Their spread "
-        "| Returns covered | Gain covered | print at its minimum |"
+        "| Market | Median miss | Bias | Returns covered | Best gain won | Sure | Sure and wrong |"
     )
-    print("|---|---|---|---|---|--:|--:|")
-    by_formula, by_channels = {"formula": FORMULA}, {"target": "sales", "channels": CHANNELS}
-    for name, options, noise, persistence in (
-        ("`carryover` formula", by_formula, 20, 0),
-        ("`carryover` formula", by_formula, 20, 0.6),
-        ("`--channels`", by_channels, 20, 0),
-        ("`--channels`", by_channels, 60, 0),
-    ):
-        trials = np.array(
-            [_trial(SEED + seed, options, noise, persistence) for seed in range(SEEDS)]
-        )
-        mean, spread = trials.mean(axis=0), trials.std(axis=0)
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    for simulated in MARKETS:
+        if names and simulated.__name__ not in names:
+            continue
+        trials = [_trial(simulated(np.random.default_rng([SEED, seed]))) for seed in seeds]
+        errors, covered, gains, sure = (np.array(part) for part in zip(*trials, strict=True))
+        errors = errors[np.isfinite(errors)]
+        shares = np.median(np.abs(errors)), covered.mean(), np.divide(*gains.sum(axis=0))
+        miss, cover, won = (f"{share:.0%}" for share in shares)
         cells = [
-            name,
-            f"{noise}, correlated {persistence}" if persistence else str(noise),
-            *(", ".join(f"{value:.2f}" for value in part[:3]) for part in (mean, spread)),
-            *(", ".join(f"{share:.0%}" for share in part) for part in np.split(mean[3:], [3, 4])),
+            simulated.__name__.replace("_", " "),
+            miss,
+            f"{np.median(errors):+.0%}",
+            cover,
+            won,
         ]
+        cells += [f"{sure.sum()} of {len(sure)}", str(np.sum(sure & (gains[:, 0] < 0)))]
         print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def _trial(seed: int, options: dict, noise: float, persistence: float) -> list[float]:
-    data = simulate(seed, noise=0)
-    shocks = np.random.default_rng([seed, 1]).normal(0, noise, data.height)
-    errors = lfilter([(1 - persistence**2) ** 0.5], [1, -persistence], shocks)
-    best = fitline.plan(
-        fitline.fit(data.with_columns(sales=data["sales"] + errors), **options), 200
+def _trial(market: Market) -> tuple[list[float], list[bool], list[float], bool]:
+    """Each return's relative error and whether it is covered; the true and the best gain."""
+    truth = market.channels
+    model = fitline.fit(market.table, "revenue", channels=list(truth))
+    found = fitline.returns(model, market.table).channels
+    pairs = [(found[name].roi, channel.roi) for name, channel in truth.items()]
+    errors = [roi.value / true - 1 if true else np.nan for roi, true in pairs]
+    # No interval of a return that cannot be negative holds 0, so one that comes near it counts.
+    covered = [roi.lower - NEAR_ZERO * (not true) <= true <= roi.upper for roi, true in pairs]
+    planner = fitline.Planner(model)
+    plan = planner.best(planner.usual_budget)
+    spend, before, low, high = (
+        np.array([getattr(share, part) for share in plan.channels.values()])
+        for part in ("spend", "historical", "low", "high")
     )
-    shares = best.channels.values()
-    found = [*(share.marginal_return for share in shares), best.gain]
-    truth = [*RETURNS, RETURNS @ [share.spend - share.historical for share in shares]]
-    covered = [e.lower <= value <= e.upper for e, value in zip(found, truth, strict=True)]
-    return [*(e.value for e in found[:3]), *covered, best.channels["print"].limit == "lowest_seen"]
+
+    def sales(split: np.ndarray) -> float:
+        return sum(c.kept_up(amount)[0] for c, amount in zip(truth.values(), split, strict=True))
+
+    total = {"type": "eq", "fun": lambda split: split.sum() - 1}
+    best = min(
+        minimize(
+            lambda split: -sales(split * plan.budget) / plan.budget,
+            start / plan.budget,
+            bounds=np.c_[low, high] / plan.budget,
+            constraints=total,
+        ).fun
+        for start in (spend, before, *np.random.default_rng(SEED).uniform(low, high, (4, len(low))))
+    )
+    gains = [sales(spend) - sales(before), -best * plan.budget - sales(before)]
+    return errors, covered, gains, plan.sure
 
 
 if __name__ == "__main__":
-    recovery() if sys.argv[1:] == ["recovery"] else main()
+    if sys.argv[1:2] == ["recovery"]:
+        recovery(range(int(sys.argv[2]) if sys.argv[2:] else SEEDS), sys.argv[3:])
+    else:
+        main()

@@ -199,4 +199,4 @@ def test_slow_errors_are_pointed_out():
 )
 def test_refusals(change, formula, message):
     with pytest.raises(FitlineError, match=message):
-        fitline.fit(change(weeks()), formula=formula)
+        fitline.fit(change(weeks()), formula=formula, missing="keep")

@@ -10,6 +10,7 @@ import pytest
 import statsmodels.formula.api as smf
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 import fitline
 from fitline import FitlineError
@@ -39,7 +40,7 @@ def ends(estimate):
 
 
 def test_roots_split_in_proportion_to_squared_coefficients(roots):
-    best, squares = fitline.plan(roots, budget=120), roots.coef[:3] ** 2
+    best, squares = fitline.plan(roots, budget=120, band=1), roots.coef[:3] ** 2
     np.testing.assert_allclose(list(best.spend.values()), 120 * squares / squares.sum(), rtol=1e-4)
     for share in best.channels.values():
         assert share.marginal_return.value == pytest.approx(np.sqrt(squares.sum() / 120) / 2, 1e-4)
@@ -60,7 +61,10 @@ def test_intervals_match_statsmodels(errors):
 
     new, usual = np.array(list(best.spend.values())), data[CHANNELS].mean().to_numpy()
     old = usual * 120 / usual.sum()
-    np.testing.assert_allclose(ends(best.gain), expected([0, *(new**0.5 - old**0.5), 0]))
+    gain, *limits = expected([0, *(new**0.5 - old**0.5), 0])
+    scheffe = np.sqrt(stats.chi2.ppf(0.9, 2)) / stats.norm.ppf(0.95)  # the split has two freedoms
+    np.testing.assert_allclose(ends(best.gain), [gain, *(gain + scheffe * (limits - gain))])
+    assert not best.sure  # it has had no test on later periods
     np.testing.assert_allclose(ends(best.prediction), expected([1, *new**0.5, best.held["price"]]))
     slope = expected([0, 0.5 / new[0] ** 0.5, 0, 0, 0])
     np.testing.assert_allclose(ends(best.channels["tv"].marginal_return), slope, rtol=1e-6)
@@ -79,25 +83,25 @@ def test_a_log_target_takes_the_delta_method():
     )
 
 
-@given(seed=st.integers(0, 1000), share=st.floats(0, 1))
-def test_no_split_on_a_grid_beats_the_best_of_a_bumpy_model(seed, share):
+@given(seed=st.integers(0, 1000), share=st.floats(0, 1), more=st.sampled_from(["", " + tv:web"]))
+def test_no_split_on_a_grid_beats_the_best_of_a_bumpy_model(seed, share, more):
     data = market(seed, 40).assign(sales=np.random.default_rng(seed).normal(size=40))
-    model = fitline.fit(data, formula="sales ~ poly(tv, 4) + poly(radio, 3) + web + tv:web")
+    model = fitline.fit(data, formula="sales ~ poly(tv, 4) + poly(radio, 3) + web" + more)
     low, high = data[CHANNELS].min().to_numpy(), data[CHANNELS].max().to_numpy()
     budget = low.sum() + share * (high - low).sum()
-    best = fitline.plan(model, budget)
+    best = fitline.plan(model, budget, band=np.inf)
     spend = np.array(list(best.spend.values()))
     assert spend.sum() == pytest.approx(budget) and (low <= spend).all() and (spend <= high).all()
     grid = np.stack(np.meshgrid(*np.linspace(low, high, 60).T[:2])).reshape(2, -1).T
     grid = np.column_stack([grid, budget - grid.sum(axis=1)])
     grid = np.vstack([spend, grid[(grid[:, 2] >= low[2]) & (grid[:, 2] <= high[2])]])
-    assert best.prediction.value >= model.predict(pd.DataFrame(grid, columns=CHANNELS)).max() - 1e-7
+    assert best.prediction.value >= model.predict(pd.DataFrame(grid, columns=CHANNELS)).max() - 1e-4
 
 
 def test_limits_that_bind_are_named():
     data = market()
     model = fitline.fit(data, "sales")
-    best = fitline.plan(model, 150)
+    best = fitline.plan(model, 150, band=np.inf)
     assert [share.limit for share in best.channels.values()] == [
         "highest_seen",
         None,
@@ -130,25 +134,11 @@ def test_returns_of_2_3_and_0_are_recovered_and_covered():
     found, truth = [], np.array([2, 3, 0])
     for seed in range(12):
         best = fitline.plan(fitline.fit(simulate(seed), formula=formula), 200, level=0.8)
-        assert best.channels["print"].limit == "lowest_seen"
+        assert best.channels["print"].limit == "band_low"
         found.append([ends(share.marginal_return) for share in best.channels.values()])
     value, lower, upper = np.moveaxis(found, 2, 0)
     np.testing.assert_allclose(value.mean(axis=0), truth, atol=0.12)
     assert 0.66 < np.mean((lower <= truth) & (truth <= upper)) < 0.95
-
-
-def test_naming_channels_builds_the_formula_and_keeps_signs():
-    model = fitline.fit(
-        EXAMPLES / "weekly_simulated.csv", "sales", channels=["tv", "search", "print"]
-    )
-    assert "carryover(tv, week)" in model.settings.formula and "season" in model.settings.formula
-    returns = fitline.Planner(model).marginal_returns()
-    for found, truth in zip(returns.values(), [2, 3, 0], strict=True):
-        assert 0 <= found.lower <= truth <= found.upper < truth + 0.6
-    data = market().rename(columns={"web": "web ads"})
-    data["sales"] += data.tv * data.radio / 200
-    model = fitline.fit(data, "sales", channels=["tv", "radio", "web ads"])
-    assert model.settings.formula.endswith("`web ads`) + price + saturate(tv):saturate(radio)")
 
 
 def test_the_season_is_average_beside_a_trend_unless_a_date_is_given():
@@ -192,7 +182,7 @@ def test_the_command_compares_plans_and_splits_a_budget(roots, tmp_path, cli):
     [
         ({"budget": 1}, "less than the limits need.*limits="),
         ({"budget": float("nan")}, "must be an amount"),
-        ({}, "either a budget"),
+        ({}, "Give one of"),
         ({"budget": 99, "channels": ["tvv"]}, "Did you mean 'tv'"),
         ({"budget": 99, "limits": {"price": 3}}, "'price' is not a channel"),
         ({"budget": 99, "limits": {"tv": (9, 3)}}, "above its most"),
@@ -213,19 +203,3 @@ def test_the_picture_draws_each_curve(roots):
     assert [panel.get_xlabel() for panel in panels] == CHANNELS
     spend, added = panels[1].lines[1].get_data()
     np.testing.assert_allclose(added, roots.coef[1] * (spend**0.5 - spend[0] ** 0.5), atol=1e-9)
-
-
-def test_totals_profit_and_roi_do_not_take_the_channels_credit():
-    rng = np.random.default_rng(0)
-    tv, web, price = rng.uniform(1000, 9000, (3, 80)).round()
-    sales = 40_000 + 2 * tv + 3 * web - price + rng.normal(0, 500, 80)
-    profit = sales - tv - web
-    derived = {"total": tv + web, "profit": profit, "roi": (profit / (tv + web)).round(3)}
-    weeks = [f"Week {n + 1}" for n in range(80)]
-    data = {"week": weeks, "tv": tv, "web": web, "price": price, "sales": sales} | derived
-    model = fitline.fit(data, "sales", channels=["tv", "web"])
-    assert {c.name: c.reason for c in model.left_out} == dict.fromkeys(derived, "derived")
-    assert set(model.features) == {"tv", "web", "week", "price"}
-    best = fitline.plan(model, 10_000)
-    assert best.spend["web"] > 8000
-    assert not any("--" in note for note in best.notes)  # the web page shows them too

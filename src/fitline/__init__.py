@@ -8,8 +8,9 @@ if TYPE_CHECKING:
     from fitline.comparing import compare as compare
     from fitline.errors import FitlineError as FitlineError
     from fitline.io.profile import inspect as inspect
-    from fitline.media.plan import Planner as Planner
     from fitline.media.plan import plan as plan
+    from fitline.media.planner import Planner as Planner
+    from fitline.media.returns import returns as returns
     from fitline.messages import language as language
     from fitline.methods.validation import evaluate as evaluate
     from fitline.model.influence import diagnose as diagnose
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "FitlineError": "errors",
     "Model": "model.model",
-    "Planner": "media.plan",
+    "Planner": "media.planner",
     "Predictions": "model.prediction",
     "Settings": "settings",
     "Valuer": "valuation.appraisal",
@@ -46,6 +47,7 @@ _HOMES = {
     "load": "model.storage",
     "market_index": "valuation.appraisal",
     "plan": "media.plan",
+    "returns": "media.returns",
     "ratio_study": "valuation.ratios",
     "screen": "valuation.listing",
     "side_by_side": "model.results.side_by_side",

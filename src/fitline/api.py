@@ -10,16 +10,17 @@ from fitline.data.connecting import connected
 from fitline.data.dataset import Progress
 from fitline.errors import FitlineError
 from fitline.io.guessing import checks_guesses
+from fitline.media.tuned import tuned, with_tuning
 from fitline.messages import _
 from fitline.methods.constants import with_varied_constants
 from fitline.methods.inputs import open_problem
 from fitline.methods.options import method_of, reading_from
 from fitline.methods.problem import Problem
-from fitline.methods.tuned import with_tuning
 from fitline.methods.updating import finished, merged
 from fitline.methods.validation import validated
 from fitline.model.model import Model
 from fitline.settings import Errors, Scale
+from fitline.spelling import Option
 
 # A tilde between two words. One between two digits is a range, in a name such as "age 20~30".
 FORMULA = re.compile(r"\S\s*[~～]\s*[^\s\d]|\S\s*[~～]\s*[01]\s*($|[+|-])")
@@ -37,7 +38,15 @@ def fit(
     formula: str | None = None,
     intercept: bool | None = None,
     auto: bool | None = None,
+    # A media model
     channels: Sequence[str] | str | None = None,
+    spend: Any = None,
+    time: str | None = None,
+    region: str | None = None,
+    holidays: str | None = None,
+    exposure: Mapping[str, str] | None = None,
+    roi: Mapping[str, tuple[float, float]] | None = None,
+    lift: Mapping[str, Any] | None = None,
     # The rows
     weights: Any = None,
     missing: Literal["keep", "drop"] | None = None,
@@ -101,6 +110,12 @@ def fit(
     exclude, include: columns to take from, and to add to, those that suit.
     auto: build curves, interactions and a map, and choose among them.
     channels: columns of spend, which get diminishing returns and carry-over.
+    spend: a table of spend in long form (date, channel, amount), in place of such columns.
+    time, region: with channels, the columns of dates and of regions, if they are guessed wrongly.
+    holidays: a country's code, such as "US", whose holidays are allowed for.
+    exposure: columns such as clicks, each with the channel that works through it.
+    roi, lift: by channel, a plausible (least, most) for its return; or the (change in spend,
+        change in target, standard error) of a lift test, for one period.
     weights, cluster_by: a column's name, or an array. `cluster_by` may name two columns.
     missing: "keep" or "drop" the rows that lack a feature. A formula drops them by default;
         otherwise each gap is filled from the row's other columns.
@@ -132,14 +147,18 @@ def fit(
         options.pop(name, None)
     if formula is None and features is None and channels is None and not auto:
         data, target, options["formula"] = _formula_among(data, target)
-    if channels is not None:  # it writes a formula, and comes back here
-        from fitline.media.terms import fit_channels
+    if channels is not None or spend is not None:
+        from fitline.media.fitting import fit_media
 
-        options |= {"cluster": cluster, "progress": progress, "missing": missing or "keep"}
-        return fit_channels(fit, data, target, channels, **options)
+        return fit_media(
+            data, target, options | {"channels": channels or (), "cluster": cluster}, progress
+        )
+    for name in options.keys() & {"time", "region", "holidays", "exposure", "roi", "lift"}:
+        text = _("{option} is for a media model. Name the columns of spend with {channels}.")
+        raise FitlineError(text, option=Option(name), channels=Option("channels"))
     with connected(cluster) as client:
-        problem = open_problem(data, target, options, progress, client)
-        model = with_tuning(solve(problem), problem) if problem.tuning else solve(problem)
+        problem, tuning = tuned(open_problem(data, target, options, progress, client))
+        model = with_tuning(solve(problem), problem, tuning) if tuning else solve(problem)
         return model if problem.rows.keep is None else validated(model, problem.rows)
 
 

@@ -12,6 +12,7 @@ from fitline.formatting import figure, printable, text_table
 from fitline.io.account import Account
 from fitline.io.guessing import checks_guesses
 from fitline.io.schema.selection import LeftOutColumn
+from fitline.media.tuned import tuned
 from fitline.messages import _
 from fitline.methods.folding import NARROW, Folded, fold_problem
 from fitline.methods.inputs import open_problem
@@ -104,6 +105,7 @@ def compare(
         raise FitlineError(_("A comparison has no use for {option}. Drop it."), option=Option(name))
     with connected(cluster) as client:
         problem = open_problem(data, target, options | {"method": "elasticnet"}, progress, client)
+        problem = tuned(problem)[0]
         net = method_of(problem.settings)
         assert isinstance(net, PenaltyOptions)
         folded = fold_problem(problem)

@@ -20,7 +20,7 @@ from fitline.spelling import as_flag, spelling
 COMMANDS = (
     *("fit", "predict", "inspect", "evaluate", "compare", "plot"),
     *("summary", "vcov", "test", "anova", "side-by-side", "diagnose"),
-    *("report", "value", "index", "screen", "ratios", "plan", "update", "serve"),
+    *("report", "value", "index", "screen", "ratios", "returns", "plan", "update", "serve"),
 )
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 
 from fitline.cli import common
+from fitline.cli.media import media_options
 from fitline.messages import _
 from fitline.output import check_model_path
 from fitline.registry import METHODS
@@ -49,12 +50,7 @@ def _signed(context: click.Context, option: click.Parameter, text: str | None) -
 @click.option(
     "--include", metavar="A,B", callback=common.names, help=_("Use these beside those that suit.")
 )
-@click.option(
-    "--channels",
-    metavar="A,B",
-    callback=common.names,
-    help=_("Columns of spend: give them diminishing returns and carry-over."),
-)
+@media_options
 @click.option(
     "--auto", is_flag=True, help=_("Build curves, interactions and more, chosen by validation.")
 )
@@ -178,7 +174,7 @@ def command(data: tuple[str, ...], output: str | None, as_json: bool, **options:
 
     if options.pop("no_parcel"):
         options["parcel"] = False
-    common.protect(output, *data)
+    common.protect(output, *data, *filter(None, [options["spend"]]))
     if output:
         check_model_path(output)
     with common.progress_bar() as progress:

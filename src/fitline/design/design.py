@@ -10,8 +10,9 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.design.functions import FUNCTIONS, bracketed
-from fitline.design.history import History
+from fitline.design.history import REGIONS, History
 from fitline.design.imputation import Imputer
+from fitline.design.market import Market
 from fitline.io.batch import Column
 from fitline.io.conditions import is_among
 
@@ -61,8 +62,9 @@ class Factor:
             arguments = [values[name] for name in self.columns]
         if self.is_open:
             return np.zeros((len(arguments[0]), len(self.names())))
-        evaluate = self.history.carried if self.history else FUNCTIONS[self.function].evaluate
-        result = evaluate(arguments, self.learnt or self.params)
+        if self.history:
+            return self.history.carried(arguments, self.params, values.get(REGIONS))[:, None]
+        result = FUNCTIONS[self.function].evaluate(arguments, self.learnt or self.params)
         return result[:, None] if result.ndim == 1 else result
 
     def walk(self) -> Iterator["Factor"]:
@@ -130,6 +132,7 @@ class Design:
     explicit: bool = False  # from a formula: no level is pooled, and the first is the baseline
     pools: bool = True  # whether rare levels may be pooled; not if the user named the features
     imputer: Imputer | None = None  # if the fitted rows had no gaps, see `Model.imputing_design`
+    market: Market | None = None  # of a media model
     imputes: bool = True  # format 1 did not, and put `fills` in every gap
     fills: tuple[float, ...] = ()  # by dense column, for gaps that no imputer fills; zero if empty
     second_clusters: Column | None = None  # counts only beside `clusters`

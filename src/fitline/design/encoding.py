@@ -54,6 +54,7 @@ def _encoded(design: Design, batch: Batch, completion: Completion | None) -> Enc
             if name in completion.missing and name in design.measured:
                 rows = completion.rows[imputer.indicated(name, completion)]
                 groups |= _indicator(missing_group([name]), rows, batch.size)
+    filled = design.market.per_size(filled) if design.market else filled
     columns = filled.numbers | filled.levels
 
     def evaluated(term: Term, fill: Floats | float) -> Floats:
@@ -83,6 +84,12 @@ def _encoded(design: Design, batch: Batch, completion: Completion | None) -> Enc
                 values = evaluated(term, 0.0).T if term.numeric else [None]
                 for name, column in zip(term.groups, values, strict=True):
                     groups[name] = Coded(name, keys, codes, column, mix)
+    if design.market and design.market.region:
+        x *= (sizes := design.market.row_sizes(batch))[:, None]
+        for name, group in groups.items():
+            groups[name] = replace(
+                group, values=sizes * (1 if group.values is None else group.values)
+            )
     return Encoded(x, tuple(groups.values()), invalid)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.design.calendar import CALENDAR
 from fitline.design.distribution import Distribution
 from fitline.design.function import Function, Params, need
 from fitline.design.response import RESPONSES
@@ -99,5 +100,6 @@ FUNCTIONS: dict[str, Function] = {
     ),
     **SPLINES,
     **RESPONSES,
+    **CALENDAR,
     **SHAPES,
 }

@@ -10,31 +10,45 @@ from fitline.arrays import Floats, Integers
 
 SLACK = 0.15  # of a period: months and quarters differ in length by less
 FORGOTTEN = 40  # spend that has decayed by e to this power changes no digit
+REGIONS = "\x00regions"  # among a batch's columns: the index of each row's region in a history
 
 
 @dataclass(frozen=True, eq=False)
 class History:
     dates: Floats  # rising, each once
-    spend: Floats
+    spend: Floats  # (dates,), or (regions, dates)
     period: float  # the usual step between dates
 
-    def carried(self, columns: Sequence[Floats], params: Sequence[Any]) -> Floats:
+    def carried(
+        self, columns: Sequence[Floats], params: Sequence[Any], regions: Integers | None = None
+    ) -> Floats:
         """(1 − decay) × a row's spend + decay^(periods since) × the stock at the date before.
 
         The weights add up to one, so a spend that is kept up has itself as its stock; that is
-        what a row without a date gets. Parameters of shape (m, 1) give m results at once.
+        what a row without a date, or from region -1, gets. Parameters of shape (m, 1) give m
+        results at once.
         """
         (spend, when), (decay, opening) = columns, params
         when = when[0] if when.ndim == 2 else when
-        if (undated := np.isnan(when)).all():
+        regions = np.zeros(len(when), np.int64) if regions is None else regions[: len(when)]
+        if (undated := np.isnan(when) | (regions < 0)).all():
             return spend
         when = self._snapped(np.where(undated, np.nanmax(when), when))
         before = self._before(when)
         reach = FORGOTTEN / -np.log(max(np.max(decay), 1e-9)) * self.period
         first = max(int(np.searchsorted(self.dates, when.min() - reach)) - 1, 0)
         stocks = self._stocks(slice(first, before.max() + 1), decay, opening)
-        earlier = stocks[..., before + 1 - first] * decay ** self.since_last(when)
+        earlier = stocks[..., regions, before + 1 - first] * decay ** self.since_last(when)
         return np.where(undated, spend, (1 - decay) * spend + earlier)
+
+    @property
+    def absent(self) -> int:
+        """How many periods between the first and the last have no row."""
+        return int(np.maximum(self.since_last(self.dates).round() - 1, 0).sum())
+
+    def stocks(self, decay: Any, opening: Any) -> Floats:
+        """The stock at each date, as (…, regions, dates)."""
+        return self._stocks(slice(None), decay, opening)[..., 1:]
 
     def since_last(self, when: Floats) -> Floats:
         """How many periods lie between each date and the one before it."""
@@ -42,13 +56,14 @@ class History:
         before = self._before(when)
         return np.where(before < 0, 1.0, self._periods(when - self.dates[before]))
 
-    def continued(self, dates: Floats, spend: Floats) -> "History":
-        """With more rows, sorted by date. They replace any held for the same periods."""
-        following = np.searchsorted(dates, self.dates - self.period / 2)
-        kept = following == np.searchsorted(dates, self.dates + self.period / 2)
-        dates, spend = np.append(self.dates[kept], dates), np.append(self.spend[kept], spend)
-        order = np.argsort(dates)
-        return History(dates[order], spend[order], self.period)
+    def continued(self, dates: Floats, spend: Floats, regions: Integers) -> "History":
+        """With more rows. They replace any held for the same period and region."""
+        dates = self._snapped(dates)
+        merged = np.union1d(self.dates, dates)
+        table = np.zeros((len(np.atleast_2d(self.spend)), len(merged)))
+        table[:, merged.searchsorted(self.dates)] = self.spend
+        table[regions, merged.searchsorted(dates)] = spend
+        return History(merged, table if self.spend.ndim == 2 else table[0], self.period)
 
     def _snapped(self, when: Floats) -> Floats:
         """A date inside a known period stands for that period, whose spend must not count twice."""
@@ -66,12 +81,12 @@ class History:
         return np.where(np.abs(periods - whole) < SLACK, whole, periods)
 
     def _stocks(self, run: slice, decay: Any, opening: Any) -> Floats:
-        """The opening stock, then that at each date of the run."""
-        dates = self.dates[run]
+        """The opening stock, then that at each date of the run, as (…, regions, 1 + dates)."""
+        dates, decay = self.dates[run], np.expand_dims(decay, -1)
         steps = self._periods(np.diff(dates, prepend=dates[:1] - self.period))
         kept = decay ** np.append(0.0, steps)
-        stocks: Floats = (1 - decay) * np.append(0.0, self.spend[run])
-        stocks[..., :1] = opening
+        stocks: Floats = (1 - decay) * np.insert(np.atleast_2d(self.spend)[:, run], 0, 0, axis=1)
+        stocks[..., :1] = np.expand_dims(opening, -1)
         shift = 1
         while shift <= len(dates):  # the recursion, in strides that double
             stocks[..., shift:] += kept[..., shift:] * stocks[..., :-shift]

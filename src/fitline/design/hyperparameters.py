@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.design.design import Design, Factor
+from fitline.design.design import Design, Factor, Term
 from fitline.design.functions import FUNCTIONS
-from fitline.design.periods import rewritten
+from fitline.design.history import REGIONS
+from fitline.design.periods import nested, rewritten
 from fitline.io.batch import Batch
 
 TUNABLE = ("carryover", "saturate")
@@ -29,15 +30,16 @@ class _Turned(Factor):
 
     values: tuple[Any, ...] = field(default=(), compare=False)
 
-    def evaluate(self, numbers: Mapping[str, Floats]) -> Floats:
+    def evaluate(self, numbers: Mapping[str, Any]) -> Floats:
         inner = self.inner.evaluate(numbers).T if self.inner else map(numbers.get, self.columns)
         arguments = [np.reshape(column, (len(self.values[0]), -1)) for column in inner]  # type: ignore[arg-type]
-        evaluate = self.history.carried if self.history else FUNCTIONS[self.function].evaluate
-        return evaluate(arguments, self.values).reshape(-1, 1)
+        if self.history:
+            return self.history.carried(arguments, self.values, numbers.get(REGIONS)).reshape(-1, 1)
+        return FUNCTIONS[self.function].evaluate(arguments, self.values).reshape(-1, 1)
 
 
 def turned(design: Design, hyperparameters: Sequence[Hyperparameter], values: Floats) -> Design:
-    """The design for `repeated` rows, whose i-th copy takes values[i], one for each knob."""
+    """The design for `repeated` rows, whose i-th copy takes the parameters values[i]."""
 
     def turn(factor: Factor) -> Factor:
         name = factor.names()[0] if factor.function in TUNABLE else None
@@ -48,6 +50,24 @@ def turned(design: Design, hyperparameters: Sequence[Hyperparameter], values: Fl
         return _Turned(**vars(factor), values=params)
 
     return rewritten(design, turn)
+
+
+def moving_terms(design: Design, hyperparameters: Sequence[Hyperparameter]) -> tuple[Term, ...]:
+    """The terms whose values depend on these parameters."""
+    names = {hyperparameter.factor for hyperparameter in hyperparameters}
+    return tuple(
+        term
+        for term in design.terms
+        if any(f.function in TUNABLE and f.names()[0] in names for f in nested([term]))
+    )
+
+
+def part_of(design: Design, terms: Sequence[Term]) -> tuple[Design, list[int]]:
+    """The design of some of the terms, and the indices of its dense columns among the whole's."""
+    picked = (at for term, at in design.dense_terms if any(term is own for own in terms))
+    dense = [index for at in picked for index in range(at.start, at.stop)]
+    fills = tuple(design.fills[index] for index in dense) if design.fills else ()
+    return replace(design, terms=tuple(terms), fills=fills), dense
 
 
 def repeated(batch: Batch, times: int) -> Batch:

@@ -2,18 +2,21 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Floats, Mask
+from fitline.arrays import Mask
+from fitline.design.calendar import CALENDAR
 from fitline.design.design import Design, Factor, Term
-from fitline.design.history import History, usual_step
+from fitline.design.history import REGIONS, History, usual_step
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch, date_text
 from fitline.messages import _
 
 MAX_PERIODS = 1_000_000
-TIMED = ("carryover", "season")  # the functions whose last column tells the time
+CYCLES = ("season", *CALENDAR)
+TIMED = ("carryover", *CYCLES)  # the functions whose last column tells the time
 Batches = Callable[[], Iterable[Batch]]
 
 
@@ -75,7 +78,7 @@ def continued(design: Design, batches: Batches) -> Design:
             return factor
         spend = np.nan_to_num(series[factor.columns[0]], posinf=0, neginf=0)
         if factor.history:
-            return replace(factor, history=factor.history.continued(dates, spend))
+            return replace(factor, history=factor.history.continued(dates, spend, series[REGIONS]))
         return replace(factor, history=History(dates, spend, usual_step(dates)))
 
     return rewritten(design, with_rows)
@@ -92,19 +95,22 @@ def period_marks(design: Design, batch: Batch) -> dict[str, Mask]:
     return marks
 
 
-def _series(design: Design, batches: Batches, names: set[str], clock: str) -> dict[str, Floats]:
-    """The dated rows of these columns, in order of date."""
-    parts: dict[str, list[Floats]] = {name: [np.empty(0)] for name in names}
+def _series(design: Design, batches: Batches, names: set[str], clock: str) -> dict[str, Any]:
+    """The dated rows of these columns and their regions, in order of date."""
+    parts: dict[str, list[Any]] = {name: [np.empty(0, int)] for name in (*names, REGIONS)}
     count = 0
     for batch in batches():
-        dated = np.isfinite(batch.numbers[clock])
-        for name in names:
-            parts[name].append(batch.numbers[name][dated])
+        numbers = design.market.per_size(batch).numbers if design.market else batch.numbers
+        numbers = {REGIONS: np.zeros(batch.size, int)} | numbers
+        dated = np.isfinite(numbers[clock]) & (numbers[REGIONS] >= 0)
+        for name, part in parts.items():
+            part.append(numbers[name][dated])
         if (count := count + int(dated.sum())) > MAX_PERIODS:
             break
-    order = np.argsort(np.concatenate(parts[clock]))
+    order = np.lexsort([np.concatenate(parts[name]) for name in (REGIONS, clock)])
     series = {name: np.concatenate(part)[order] for name, part in parts.items()}
-    if (repeats := series[clock][1:][np.diff(series[clock]) == 0]).size:
+    again = (np.diff(series[clock]) == 0) & (np.diff(series[REGIONS]) == 0)
+    if (repeats := series[clock][1:][again]).size:
         is_date = any(c.name == clock and c.kind == "date" for c in design.columns)
         raise FitlineError(
             _(

@@ -1,6 +1,7 @@
 """The functions of a media model: diminishing returns, carry-over and season."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,12 +10,21 @@ from fitline.design.function import Function, Params, need
 from fitline.messages import _
 
 MAX_WAVES = 26
+MAX_STEEPNESS = 10
 
 
-def _saturated(columns: Sequence[Floats], params: Sequence[float]) -> Floats:
-    """Starts with slope 1, so its coefficient is the first unit's return; levels off at `half`."""
-    values, half = columns[0], params[0] if params else np.inf
-    return values / (1 + np.maximum(values, 0) / half)
+def saturated(columns: Sequence[Floats], params: Any) -> Floats:
+    """Hill's curve, which levels off at `half`, and is halfway there when the column is `half`.
+
+    With the usual steepness of 1 it starts with slope 1, so that its coefficient is the first
+    unit's return. A greater steepness makes it S-shaped.
+    """
+    values, half = columns[0], params[0] if len(params) else np.inf
+    ratio = np.maximum(values, 0) / half
+    if len(params) < 2 or np.all(params[1] == 1):
+        return np.asarray(values / (1 + ratio))
+    slowed = np.power(ratio, params[1] - 1, out=np.ones_like(ratio), where=params[1] != 1)
+    return np.asarray(values * slowed / (1 + ratio * slowed))
 
 
 def _waves(columns: Sequence[Floats], params: Sequence[float]) -> Floats:
@@ -33,12 +43,13 @@ def _wave_names(names: Sequence[str], params: Sequence[float]) -> list[str]:
 
 
 def _call(function: str, names: Sequence[str], params: Sequence[float]) -> list[str]:
-    return [f"{function}({names[0]}, {params[0]:.15g})" if params else f"{function}({names[0]})"]
+    return [f"{function}({', '.join([names[0], *(f'{value:.15g}' for value in params)])})"]
 
 
-def _half(half: float | None = None) -> Params:
+def _half(half: float | None = None, steepness: float | None = None) -> Params:
     need(half is None or 0 < half < np.inf)
-    return () if half is None else (half,)
+    need(steepness is None or (half and 1 <= steepness <= MAX_STEEPNESS))
+    return tuple(value for value in (half, steepness) if value is not None)
 
 
 def _decay(decay: float | None = None) -> Params:
@@ -53,14 +64,17 @@ def _cycle(waves: float = 2, length: float | None = None, *, dated: bool) -> Par
 
 RESPONSES: dict[str, Function] = {
     "saturate": Function(
-        _saturated,
+        saturated,
         lambda names, params: _call("saturate", names, params),
         _half,
-        lambda: _("saturate() takes at most one number, above 0, as in saturate(tv, 200)."),
+        lambda: _(
+            "saturate() takes a number above 0, as in saturate(tv, 200), and for an S-curve a "
+            "steepness from 1 to {most} after it."
+        ).format(most=MAX_STEEPNESS),
     ),
     "carryover": Function(
         lambda x, _params: x[0],  # spend that is kept up; a factor with a history asks that instead
-        lambda names, params: _call("carryover", names, params),
+        lambda names, params: _call("carryover", names, params[:1]),
         _decay,
         lambda: _(
             "carryover() takes a column of numbers and at most one number, below 1, as in "

@@ -162,6 +162,9 @@ def _describe_left_out(tally: Tally) -> str:
         "no_cluster": _("no cluster in {name!r}"),
         "screened": _("not a market sale"),
         "where": _("the condition on rows is not met"),
+        "no_place": _("no date or no region"),
+        "no_spend": _("before or after all the dates of spend"),
+        "not_sampled": _("not in the random sample that was fitted"),
         "held_out": _("held out for testing"),
     }
     return ngettext(

@@ -1,50 +1,103 @@
 """What a reader must know before acting on a plan, in plain words."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from fitline.design.periods import carriers, clocks
 from fitline.errors import listing
-from fitline.formatting import amount
 from fitline.media.channels import Channel
-from fitline.media.results import Estimate, Outcome, Share
+from fitline.media.limits import Bounds
+from fitline.media.results import Allocation, Outcome
 from fitline.media.surface import Surface
+from fitline.media.uncertainty import Estimate, Uncertainty
 from fitline.messages import _
 from fitline.model.effects import Row, plain, shown
+from fitline.model.media import period_text
+from fitline.model.model import Model
 from fitline.spelling import Option
 
 
-def notes(surface: Surface, held: Row) -> list[str]:
+def honest_gain(model: Model, gain: Estimate, choices: int, level: float) -> tuple[Estimate, bool]:
+    """The gain of a split that was picked from so many directions, and whether it is sure.
+
+    The best of many splits looks better than it is. Scheffé's interval holds for all at once.
+    """
+    from scipy.special import chdtri
+
+    if gain.lower is None or gain.upper is None:
+        return gain, False
+    wider = float(chdtri(max(choices, 1), 1 - level) / chdtri(1, 1 - level)) ** 0.5
+    lower, upper = (gain.value + wider * (end - gain.value) for end in (gain.lower, gain.upper))
+    tested = bool(model.media and model.media.backtest and model.media.backtest.passed)
+    if model.media and not tested:
+        lower = min(lower, 0.0)
+    return replace(gain, lower=lower, upper=upper), tested and lower > 0
+
+
+def notes(surface: Surface, held: Row, given: Row) -> list[str]:
     model, timed = surface.model, clocks(surface.model.design)
-    lines = [_("Amounts are for one row of the data. Intervals are for the average of such rows.")]
+    lines = [_scope(surface)]
     if carriers(model.design):
-        lines = [
-            _(
-                "Amounts are for one period, with the spend kept up, so returns include what "
-                "carries over. Intervals are for the average of such periods."
-            )
-        ]
+        lines.append(_("Spend is taken to be even and kept up, so returns include carry-over."))
+    if len(surface.held) > 1:
+        lines.append(
+            _("Amounts are for all {count:,} regions together.").format(count=len(surface.held))
+        )
     if model.design.transform:
         lines.append(_("Predictions are medians, in the target's own unit."))
-    undated = [name for name in timed & held.keys() if plain(model, name, held[name]) is None]
     for name in surface.averaged:
         lines.append(_("The season is the average one, unless {name} is set.").format(name=name))
     if model.auto:
         lines.append(_("Marginal returns are averaged over a tenth of the range on each side."))
-    if fixed := [f"{name}={shown(model, (name,), held)}" for name in held if name not in undated]:
+    hidden = {name for name in timed & held.keys() if plain(model, name, held[name]) is None}
+    if model.media:
+        hidden |= {*model.media.usual, str(model.tuning and model.tuning.clock)} - given.keys()
+        if model.media.usual.keys() - given.keys():
+            lines.append(_("Other numbers stay at their recent averages."))
+    if fixed := [f"{name}={shown(model, (name,), held)}" for name in held if name not in hidden]:
         lines.append(_("Held fixed: {values}.").format(values=listing(fixed, 12)))
-    if model.penalty or model.descent:
-        lines.append(
+    return lines + interval_notes(surface.uncertainty)
+
+
+def interval_notes(uncertainty: Uncertainty) -> list[str]:
+    if not (uncertainty.model.penalty or uncertainty.model.descent):
+        return []
+    if uncertainty.witness or uncertainty.is_drawn:
+        return [
             _("Intervals are those of least squares on the same terms, with no penalty or sign.")
-            if surface.witness or (model.tuning and model.tuning.hyperparameters)
-            else _("There are too many terms for the rows to give intervals.")
-        )
+        ]
+    return [_("There are too many terms for the rows to give intervals.")]
+
+
+def split_notes(
+    model: Model, found: Allocation, channels: Sequence[Channel], bounds: Bounds
+) -> list[str]:
+    lines = []
+    if found.band is not None and not all(c.low_set and c.high_set for c in channels):
+        text = _("Unless you set its limits, a channel stays within {band:.0%} of current spend.")
+        if bounds.moved:
+            text = _(
+                "This budget is far from current spend. Unless you set its limits, a channel stays "
+                "within {band:.0%} of its historical share of it."
+            )
+        lines.append(text.format(band=found.band))
+    if model.media and model.tuning and (since := model.media.current_since) is not None:
+        text = _("Spend has changed over time, so current spend is the average since {date}.")
+        lines.append(text.format(date=period_text(since, model.tuning.dated)))
+    if found.gain.lower is not None:
+        lines.append(_("The gain's interval allows for the split having been picked as the best."))
+    if not (model.media and model.media.backtest):
+        lines.append(_("No gain counts as sure, since the model has had no test on later periods."))
     return lines
 
 
+def fit_warnings(model: Model) -> list[str]:
+    parts = (model.tuning, model.descent, model.media)
+    return [line for part in parts if part for line in part.warnings()]
+
+
 def model_warnings(surface: Surface, held: Row) -> list[str]:
-    model, lines = surface.model, []
-    for part in (model.tuning, model.descent):
-        lines += part.warnings() if part else []
+    model, lines = surface.model, fit_warnings(surface.model)
     if tangled := _tangled(surface):
         lines.append(
             _(
@@ -52,12 +105,13 @@ def model_warnings(surface: Surface, held: Row) -> list[str]:
                 "returns and intervals mean nothing. Remove a column that repeats others."
             ).format(names=listing(tangled))
         )
+    timed = clocks(model.design) | ({model.tuning.clock} if model.media and model.tuning else set())
     for name, value in held.items():
         seen = model.column_stats.extents.get(name)
         if isinstance(value, str):
             known = value in model.column_stats.counts[name]
         else:
-            known = not seen or seen.low <= value <= seen.high or name in clocks(model.design)
+            known = not seen or not (value < seen.low or value > seen.high) or name in timed
         if not known:
             lines.append(
                 _("The data has nothing like {name}={value}, so this is an extrapolation.").format(
@@ -67,75 +121,70 @@ def model_warnings(surface: Surface, held: Row) -> list[str]:
     return lines
 
 
-def split_warnings(
-    surface: Surface, channels: Sequence[Channel], split: dict[str, Share], gain: Estimate
-) -> list[str]:
-    lines, terms = [], surface.model.design.terms
+def split_warnings(surface: Surface, found: Allocation, channels: Sequence[Channel]) -> list[str]:
+    lines, terms, split = [], surface.model.design.terms, found.channels
     touched = [term for term in terms if not split.keys().isdisjoint(term.columns)]
     if len(split) > 1 and all(not f.function for term in touched for f in term.numeric):
         lines.append(
             _(
-                "This model has no diminishing returns, so it pushes channels to their "
-                "limits. Fit one with terms such as saturate({name}), or with {auto}."
-            ).format(name=channels[0].name, auto=Option("auto", True))
+                "This model has no diminishing returns, so it pushes channels to their limits. "
+                "Fit one with {channels}."
+            ).format(channels=Option("channels"))
         )
-    if beyond := [c.name for c in channels if not c.seen_low <= split[c.name].spend <= c.seen_high]:
-        lines.append(
-            _("Spend on {names} is outside the range seen, so this is an extrapolation.").format(
-                names=listing(beyond)
-            )
-        )
-    if idle := [
-        name
-        for name, share in split.items()
-        if share.marginal_return.value <= 0 and share.spend > share.low
-    ]:
-        lines.append(
-            _("The last money on {names} adds nothing. A smaller budget may do as well.").format(
-                names=listing(idle)
-            )
-        )
-    if gain.lower is not None and gain.lower < 0 < gain.value:
+    if beyond := [c.name for c in channels if not c.has_seen(split[c.name].spend)]:
+        text = _("Spend on {names} is outside the range seen, so this is an extrapolation.")
+        lines.append(text.format(names=listing(beyond)))
+    if idle := [n for n, s in split.items() if s.marginal_return.value <= 0 and s.spend > s.low]:
+        text = _("The last money on {names} adds nothing. A smaller budget may do as well.")
+        lines.append(text.format(names=listing(idle)))
+    if found.gain.lower is not None and found.gain.lower <= 0 < found.gain.value:
         lines.append(_("The data cannot show that this split beats the historical one."))
-    return lines
+    return lines + _budget_warnings(found)
 
 
 def comparison_warnings(plans: Sequence[Outcome]) -> list[str]:
     if beyond := [f"{plan.name} ({listing(plan.outside)})" for plan in plans if plan.outside]:
-        return [
-            _("These plans spend outside the range seen, and are extrapolations: {plans}.").format(
-                plans=listing(beyond)
-            )
-        ]
+        text = _("These plans spend outside the range seen, and are extrapolations: {plans}.")
+        return [text.format(plans=listing(beyond))]
     return []
 
 
-def unaffordable(budget: float, channels: Sequence[Channel]) -> str:
-    short = budget < sum(channel.low for channel in channels)
-    text = _(
-        "A budget of {budget} is more than the limits can take: the most for each channel adds up "
-        "to {total} ({ends}). A budget is for one row of the data, such as a week, and spend stays "
-        "within the range seen. Lower it, or raise a limit with {limits}."
-    )
-    if short:
-        text = _(
-            "A budget of {budget} is less than the limits need: the least for each channel adds up "
-            "to {total} ({ends}). Spend stays within the range seen unless you set limits. "
-            "Raise the budget, or lower a limit with {limits}."
-        )
-    ends = {channel.name: channel.low if short else channel.high for channel in channels}
-    return text.format(
-        budget=amount(budget),
-        total=amount(sum(ends.values())),
-        ends=listing(f"{name} {amount(end)}" for name, end in ends.items()),
-        limits=Option("limits"),
-    )
+def _budget_warnings(found: Allocation) -> list[str]:
+    """Where a limit, and not the goal or the margin, settled the budget."""
+    shares, band = found.channels, Option("band")
+    if found.goal is not None and all(share.spend <= share.low for share in shares.values()):
+        text = _("The least spend that the limits allow already reaches the goal. See {band}.")
+        return [text.format(band=band)]
+    if found.margin is None:
+        return []
+    pays = {name: found.margin * share.marginal_return.value for name, share in shares.items()}
+    lines = []
+    if more := [name for name, s in shares.items() if s.spend >= s.high > s.low and pays[name] > 1]:
+        text = _("More spend on {names} would still pay. To allow it, see {band}.")
+        lines.append(text.format(names=listing(more), band=band))
+    if less := [n for n, s in shares.items() if 0 < s.spend <= s.low < s.high and pays[n] < 1]:
+        text = _("The last unit on {names} still loses money. To cut further, see {band}.")
+        lines.append(text.format(names=listing(less), band=band))
+    return lines
+
+
+def _scope(surface: Surface) -> str:
+    tuning = surface.model.tuning
+    if surface.dates.size and tuning:
+        first, last = (period_text(when, tuning.dated) for when in surface.dates[[0, -1]])
+        text = _("Amounts are for {count:,} periods, dated {first} to {last}.")
+        return text.format(count=surface.periods, first=first, last=last)
+    if surface.periods > 1:
+        return _("Amounts are for {count:,} rows of the data.").format(count=surface.periods)
+    if carriers(surface.model.design):
+        return _("Amounts are for one period. Intervals are for the average of such periods.")
+    return _("Amounts are for one row of the data. Intervals are for the average of such rows.")
 
 
 def _tangled(surface: Surface) -> list[str]:
     """The channels with a term that others explain exactly, or that helps to explain another."""
-    witness = surface.witness
-    if not witness or not witness.exact:
+    witness = surface.uncertainty.witness or surface.model
+    if not witness.exact:
         return []
     sources = witness.column_map.sources(witness.design)
     terms = [index for alias in witness.exact.aliases for index in (alias.term, *alias.partners)]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from fitline.design.hyperparameters import TUNABLE
-from fitline.design.periods import clocks, nested
+from fitline.design.periods import carriers, clocks, nested
 from fitline.errors import FitlineError, listing, suggestion
 from fitline.io.cells.typed import read_values
 from fitline.io.names import find_name, name_words
@@ -22,32 +22,46 @@ NOT_SPEND = re.compile(
     r"\b(price|temp(erature)?|rain(fall)?|weather|holidays?|day|week|month|quarter|year|period|t"
     r"|trend|season|compet\w*|rate|index|pct|percent|share|stores|distribution|population|income"
     r"|cpi|gdp|unemployment|impressions|clicks|views|visits|grps?"
+    r"|totals?|sum|ro[ia]s?|profits?|margins?|revenue|sales|orders?|conversions?|cp[acm]|ctr"
     r"|area|\w*rooms?|size|age|floors?|lat\w*|lon|long\w*)\b"
-    r"|价|温|天气|节假|假日|周次|月份|季度|年份|竞|率|指数|门店|人口|曝光|点击|面积|房|楼"
+    r"|价|温|天气|节假|假日|周次|月份|季度|年份|竞|率|指数|门店|人口|曝光|点击|面积|房|楼|合计|总计|利润"
 )
 SPEND = re.compile(r"\b(spend\w*|costs?|budget|ads?|advert\w*)\b|费|预算|投放|投入|广告")
+DERIVED = re.compile(r"\b(totals?|sum|all|overall|ro[ia]s?|profits?|per|cp[acm])\b|合计|总|利润")
+RELATIVE = re.compile(r"([+-]?)(\d+(?:[.,]\d+)?) ?[%％]")
 RIVAL = re.compile(r"\bcompet|竞品|竞争|对手")
 
 
 @dataclass(frozen=True)
 class Channel:
-    """Spend is for one row of the data, such as a week."""
+    """Spend is for all the regions and periods of a plan: by default, one row of the data."""
 
     name: str
     unit: str | None
-    usual: float  # the mean in the data
+    usual: float  # current spend
     seen_low: float
     seen_high: float
-    low: float  # the limits: the range seen, where the user set none
+    low: float  # the outer limits: the range seen, where the user set none
     high: float
     low_set: bool = False
     high_set: bool = False
 
+    def has_seen(self, spend: float) -> bool:
+        slack = 1e-9 * self.seen_high
+        return self.seen_low - slack <= spend <= self.seen_high + slack
+
 
 def channels_of(
-    model: Model, names: Sequence[str] | str | None, limits: Mapping[str, Any] | None
+    model: Model,
+    names: Sequence[str] | str | None,
+    limits: Mapping[str, Any] | None,
+    periods: int = 1,
+    region: int | None = None,
 ) -> tuple[Channel, ...]:
-    """A limit is (least, most), either of which may be None, or one number to fix the spend."""
+    """A limit is (least, most), either of which may be None, or one amount to fix the spend.
+
+    An amount may be relative to current spend, as "80%" and "-20%" are.
+    """
     spendable = {name: f for name, f in model.features.items() if _is_spendable(model, f)}
     if names is None:
         chosen = _default_names(model, spendable)
@@ -77,20 +91,32 @@ def channels_of(
         )
     channels = {}
     for name in chosen:
-        seen, unit = model.column_stats.extents[name], spendable[name].column.unit
-        channels[name] = Channel(name, unit, seen.mean, seen.low, seen.high, seen.low, seen.high)
+        usual, low, high = (periods * amount for amount in _seen(model, name, region))
+        channels[name] = Channel(name, spendable[name].column.unit, usual, low, high, low, high)
     for given_name, limit in (limits or {}).items():
         name = _channel_named(given_name, channels)
         channels[name] = _limited(model, channels[name], limit)
     return tuple(channels.values())
 
 
-def read_spend(model: Model, channel: str, value: Any, what: str) -> float:
-    """An amount, written as a number or as the channel's cells were; `what` is for the message."""
+def read_share(value: Any, option: str) -> float:
+    """A number of 0 or more, which may be written as a percentage."""
+    text = str(value).strip()
     try:
-        spend = float(
-            read_values([model.features[channel].column], {channel: value}).numbers[channel][0]
-        )
+        share = float(text.rstrip("%％")) / (100 if text.endswith(("%", "％")) else 1)
+    except ValueError:
+        share = math.nan
+    if not share >= 0:
+        text = _("{option} needs a share such as 0.3 or 30%, not {value!r}.")
+        raise FitlineError(text, option=Option(option), value=value)
+    return share
+
+
+def read_spend(model: Model, name: str, value: Any, what: str) -> float:
+    """An amount, written as a number or as that column's cells were; `what` is for the message."""
+    column = model.design.target if name == model.target else model.features[name].column
+    try:
+        spend = float(read_values([column], {name: value}).numbers[name][0])
     except FitlineError:
         spend = math.nan
     if not 0 <= spend < math.inf:
@@ -102,23 +128,55 @@ def read_spend(model: Model, channel: str, value: Any, what: str) -> float:
     return spend
 
 
+def _seen(model: Model, name: str, region: int | None) -> tuple[float, float, float]:
+    """A period's current, least and most spend, in one region or in all together."""
+    if not model.media:
+        extent = model.column_stats.extents[name]
+        return extent.mean, extent.low, extent.high
+    found = next(channel for channel in model.media.channels if channel.name == name)
+    if region is None:
+        return sum(found.current), *found.seen
+    history = next(f.history for f in carriers(model.design) if f.columns[0] == name)
+    assert history and model.design.market
+    spend = history.spend[region] * list(model.design.market.sizes.values())[region]
+    return found.current[region], float(spend.min()), float(spend.max())
+
+
 def _is_spendable(model: Model, feature: Feature) -> bool:
+    if model.design.market:  # its other columns have no carry-over or curve, and are controls
+        return feature.name in model.design.market.channels
     numeric = feature.column.kind == "number" and not feature.levels
     return numeric and feature.low != feature.high and feature.name not in clocks(model.design)
 
 
 def _default_names(model: Model, spendable: dict[str, Feature]) -> list[str]:
     """Those with carry-over or saturation, or if at most one has, all that could be spend."""
+    if model.design.market:
+        return list(model.design.market.channels)
     shaped = {f.columns[0] for f in nested(model.design.terms) if f.function in TUNABLE}
-    names = []
+    names, totals = [], _totals(model)
     for name, feature in spendable.items():
         words, flag = name_words(name), (feature.low, feature.high) == (0, 1)
         plausible = not flag and (feature.low or 0) >= 0 and feature.column.unit != "%"
-        named_so = SPEND.search(words) or not NOT_SPEND.search(words)
+        named_so = not (DERIVED if SPEND.search(words) else NOT_SPEND).search(words)
         wanted = name in shaped or (len(shaped) < 2 and plausible and named_so)
-        if wanted and not RIVAL.search(words):
+        if wanted and not RIVAL.search(words) and name not in totals:
             names.append(name)
     return names
+
+
+def _totals(model: Model) -> set[str]:
+    """Of each set of columns that are exactly related, the largest, which the others add up to."""
+    terms, extents = model.column_map.terms, model.column_stats.extents
+    sets = (
+        [terms[i] for i in (a.term, *a.partners)]
+        for a in (model.exact.aliases if model.exact else ())
+    )
+    return {
+        max(names, key=lambda n: extents[n].mean)
+        for names in sets
+        if len(names) > 2 and {*names} <= extents.keys()
+    }
 
 
 def _channel_named(name: str, known: Mapping[str, object]) -> str:
@@ -128,10 +186,17 @@ def _channel_named(name: str, known: Mapping[str, object]) -> str:
     raise FitlineError(f"{message} {suggestion(str(name), known)}")
 
 
+def _limit(model: Model, channel: Channel, given: Any) -> float:
+    what = _("A limit for {name}").format(name=channel.name)
+    if not (relative := RELATIVE.fullmatch(str(given).strip())):
+        return read_spend(model, channel.name, given, what)
+    share = float(relative[2].replace(",", ".")) / 100
+    return channel.usual * max({"": share, "+": 1 + share, "-": 1 - share}[relative[1]], 0)
+
+
 def _limited(model: Model, channel: Channel, limit: Any) -> Channel:
     ends = limit if isinstance(limit, tuple | list) and len(limit) == 2 else (limit, limit)
-    what = _("A limit for {name}").format(name=channel.name)
-    low, high = (None if e is None else read_spend(model, channel.name, e, what) for e in ends)
+    low, high = (None if end is None else _limit(model, channel, end) for end in ends)
     if low is not None and high is not None and low > high:
         raise FitlineError(
             _("The least for {name}, {low:g}, is above its most, {high:g}. Swap them.").format(

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fitline.arrays import Floats
 from fitline.errors import FitlineError, listing
 from fitline.io.batch import Batch
 from fitline.io.names import locate
@@ -17,7 +18,8 @@ MAX_PLANS = 1_000
 
 class Proposals(NamedTuple):
     names: list[str]
-    rows: Batch  # with all of the model's columns
+    spend: Floats  # (plans, channels)
+    rows: Batch  # for each plan and region, with all of the model's columns
     columns: list[str]  # those that the plans gave
     warnings: list[str]
 
@@ -30,6 +32,8 @@ def read_plans(surface: Surface, plans: Any, reading: Settings) -> Proposals:
         plans = {key: [plan.get(key) for plan in plans] for key in keys}
     whole, columns = open_table(plans, reading), surface.model.design.columns
     fields = dict.fromkeys(column.origin for column in whole.columns.values())
+    market = surface.model.design.market
+    columns = tuple(c for c in columns if not market or c.name != market.region)
     given = [c for c in columns if c.name in surface.channels or locate(c, fields)]
     if not whole.complete or whole.sample.size > MAX_PLANS:
         raise FitlineError(
@@ -40,9 +44,11 @@ def read_plans(surface: Surface, plans: Any, reading: Settings) -> Proposals:
     parts = list(open_table(whole, reading, given).batches([c.name for c in given], raw=True))
     read = Batch.joined(parts)
     _check_cells(read, surface.channels, whole.name)
-    rows = surface.rows(np.zeros((read.size, len(surface.channels))))
-    rows.numbers |= read.numbers
-    rows.levels |= read.levels
+    spend = np.column_stack([read.numbers[name] for name in surface.channels])
+    rows, others = surface.rows(surface.cells(spend)), {c.name for c in given} - {*surface.channels}
+    conditions = read.select(others).take(np.arange(read.size).repeat(len(surface.held)))
+    rows.numbers |= conditions.numbers
+    rows.levels |= conditions.levels
     used = {locate(column, fields) for column in given}
     spare = [field for field in fields if field not in used]
     label = next((f for f in spare if f in whole.sample.levels), spare[0] if spare else None)
@@ -60,7 +66,7 @@ def read_plans(surface: Surface, plans: Any, reading: Settings) -> Proposals:
                 "Some plans have a gap or a new level in {names}, and are less sure than shown."
             ).format(names=listing(odd))
         )
-    return Proposals(names, rows, [column.name for column in given], warnings)
+    return Proposals(names, spend, rows, [column.name for column in given], warnings)
 
 
 def _cells(batch: Batch, field: str | None) -> list[Any]:

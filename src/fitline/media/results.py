@@ -2,46 +2,26 @@
 
 import math
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any
 
 from fitline.arrays import Floats
 from fitline.formatting import amount, figure, printable, text_table
 from fitline.media.channels import Channel
-from fitline.media.surface import Band
+from fitline.media.limits import Limit
+from fitline.media.uncertainty import Band, Estimate
 from fitline.messages import _
 from fitline.model.effects import signed
 from fitline.model.outline import with_unit
 
-Limit = Literal["lowest_seen", "highest_seen", "minimum", "maximum", "fixed"]
-
-
-@dataclass(frozen=True)
-class Estimate:
-    value: float
-    lower: float | None  # None where the model cannot give an interval
-    upper: float | None
-
-    @classmethod
-    def each(cls, band: Band) -> list["Estimate"]:
-        rows = zip(*(part.tolist() for part in band), strict=True)
-        return [
-            cls(value, *((lower, upper) if math.isfinite(upper - lower) else (None, None)))
-            for value, lower, upper in rows
-        ]
-
-    def span(self, digits: int | None = None) -> str:
-        if self.lower is None or self.upper is None:
-            return "–"
-        low, high = (figure(e, digits) if digits else amount(e) for e in (self.lower, self.upper))
-        return _("{low} to {high}").format(low=low, high=high)
-
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class _Result:
+class Result:
+    """A table, with what a reader needs beside it."""
+
     target: str
     unit: str | None
     level: float
-    held: dict[str, Any]  # the other columns' values; None for no date
+    periods: int  # that the amounts are for
     notes: tuple[str, ...]  # how to read the figures
     warnings: tuple[str, ...]
 
@@ -52,7 +32,7 @@ class _Result:
         return []
 
     def to_dict(self) -> dict[str, Any]:
-        """What `fitline plan --json` prints."""
+        """What `--json` prints."""
         return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
 
     def text(self) -> str:
@@ -65,6 +45,12 @@ class _Result:
     def __repr__(self) -> str:
         return "\n".join([self.text(), *self.warning_lines()])
 
+    def _with_span(self, line: str, found: Estimate) -> str:
+        if found.lower is None:
+            return line
+        text = _("{line} ({level:g}% interval: {span})")
+        return text.format(line=line, level=100 * self.level, span=found.span())
+
     def _interval_heading(self) -> str:
         return _("{level:g}% interval").format(level=100 * self.level)
 
@@ -74,10 +60,11 @@ class Share:
     """One channel's part of the best split."""
 
     spend: float
-    historical: float  # its part of the same budget, split as in the data
-    marginal_return: Estimate  # what one more unit of spend adds to the target
+    historical: float  # its part of the same budget, split as current spend is
+    current: float
     low: float
     high: float
+    marginal_return: Estimate  # what one more unit of spend adds to the target
     limit: Limit | None  # the one that binds
 
     def limit_text(self) -> str:
@@ -85,37 +72,78 @@ class Share:
             None: "",
             "lowest_seen": _("lowest seen"),
             "highest_seen": _("highest seen"),
+            "band_low": _("bottom of band"),
+            "band_high": _("top of band"),
             "minimum": _("your minimum"),
             "maximum": _("your maximum"),
             "fixed": _("fixed"),
         }[self.limit]
 
 
+@dataclass(frozen=True)
+class RegionShare:
+    """One channel's spend in one region."""
+
+    spend: float
+    historical: float
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Allocation(_Result):
+class Allocation(Result):
+    held: dict[str, Any]  # the other columns' values; None for no date
     budget: float
     channels: dict[str, Share]
     prediction: Estimate
     historical_prediction: Estimate
-    gain: Estimate
+    current_prediction: Estimate
+    gain: Estimate  # over the historical split; its interval allows for the choice of the best
+    sure: bool  # whether that is above zero, from a model that passed its test on later periods
+    band: float | None
+    regions: dict[str, dict[str, RegionShare]] | None = None
+    goal: float | None = None
+    margin: float | None = None
+
+    @property
+    def current_budget(self) -> float:
+        return sum(share.current for share in self.channels.values())
 
     @property
     def spend(self) -> dict[str, float]:
         return {name: share.spend for name, share in self.channels.items()}
 
     def table(self) -> list[list[str]]:
-        heading = [_("Channel"), _("Best split"), _("Historical"), _("Marginal return")]
+        heading = [
+            _("Channel"),
+            _("Best split"),
+            _("Historical"),
+            _("Change"),
+            _("Marginal return"),
+        ]
         return [[*heading, self._interval_heading(), _("At a limit")]] + [
             [
                 name,
                 self._money(share.spend),
                 self._money(share.historical),
+                _change(share),
                 figure(share.marginal_return.value, 3),
                 share.marginal_return.span(3),
                 share.limit_text(),
             ]
             for name, share in self.channels.items()
         ]
+
+    def region_table(self) -> list[list[str]]:
+        """Each region's spend on each channel, and its change from the historical split."""
+        rows = [[_("Region"), *self.channels]] if self.regions else []
+        for region, shares in (self.regions or {}).items():
+            rows.append(
+                [region, *(f"{self._money(s.spend)} ({_change(s)})" for s in shares.values())]
+            )
+        return rows
+
+    def text(self) -> str:
+        regions = [text_table(self.region_table())] if self.regions else []
+        return "\n\n".join([*regions, super().text()])
 
     def _money(self, spend: float) -> str:
         """With the same decimals for every channel: enough for five digits of the budget."""
@@ -136,14 +164,29 @@ class Allocation(_Result):
             ),
             _("Gain over the historical split: {gain}").format(gain=gain),
         ]
-        return [
-            line
-            if found.lower is None
-            else _("{line} ({level:g}% interval: {span})").format(
-                line=line, level=100 * self.level, span=found.span()
-            )
-            for line, found in zip(lines, (self.prediction, self.gain), strict=True)
+        lines = [
+            self._with_span(*pair) for pair in zip(lines, (self.prediction, self.gain), strict=True)
         ]
+        if self.sure:
+            lines.append(_("This gain is sure, as far as the data can tell."))
+        return self._budget_lines() + lines
+
+    def _budget_lines(self) -> list[str]:
+        budgets = {"budget": self._money(self.budget), "current": self._money(self.current_budget)}
+        if self.goal is not None:
+            text = _("Budget needed to reach {goal}: {budget} (now {current})")
+            return [text.format(goal=amount(self.goal), **budgets)]
+        if self.margin is None:
+            return []
+        change = self.prediction.value - self.current_prediction.value
+        profit = self.margin * change - (self.budget - self.current_budget)
+        text = _("Most profitable budget at a margin of {margin:g}: {budget} (now {current})")
+        more = _("Expected profit, against current spend: {profit}").format(profit=signed(profit))
+        return [text.format(margin=self.margin, **budgets), more]
+
+
+def _change(share: Share | RegionShare) -> str:
+    return f"{round(share.spend / share.historical - 1, 2) + 0.0:+.0%}" if share.historical else "–"
 
 
 @dataclass(frozen=True)
@@ -159,7 +202,8 @@ class Outcome:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Comparison(_Result):
+class Comparison(Result):
+    held: dict[str, Any]  # the other columns' values; None for no date
     plans: tuple[Outcome, ...]
 
     def table(self) -> list[list[str]]:

@@ -1,8 +1,9 @@
-"""The split of a budget, within limits, that maximises a function of any shape."""
+"""The split of a budget, within limits, that maximises a function."""
 
 from collections.abc import Callable
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from fitline.arrays import Floats, Integers
 
@@ -13,6 +14,8 @@ MAX_ROUNDS = 400
 # Shares of what can move between two channels: even steps cross valleys, and small ones finish.
 LADDER = np.append(np.arange(12, 0, -1) / 12, 3.0 ** -np.arange(3, 15))
 ROUNDING = 1e-14
+STEPS, STEPS_A_PART = 200, 12  # into which a pass of `separable_split` cuts the money to place
+FINEST = 1e-6  # of the budget
 
 
 def scaled(shares: Floats, budget: float, low: Floats, high: Floats) -> Floats:
@@ -25,10 +28,67 @@ def scaled(shares: Floats, budget: float, low: Floats, high: Floats) -> Floats:
     return splits
 
 
+def separable_split(
+    objective: Objective, budget: float, low: Floats, high: Floats, usual: Floats
+) -> Floats:
+    """For an objective that is a sum of one curve for each part, concave or not.
+
+    Dynamic programming finds the best split on a grid, which then closes in on that split.
+    """
+    split = scaled(usual[None], budget, low, high)[0]
+    least, most, count = low, high, max(STEPS, STEPS_A_PART * len(low))
+    before = split
+    while (step := (budget - least.sum()) / count) > FINEST * budget / count:
+        sizes = np.minimum(np.ceil((most - least) / step), count).astype(np.int64) + 1
+        parts = np.repeat(np.arange(len(split)), sizes)
+        taken = np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes)
+        tried = np.tile(split, (len(parts), 1))
+        tried[np.arange(len(parts)), parts] = np.minimum(least[parts] + taken * step, most[parts])
+        curves = np.split(objective(tried), sizes.cumsum()[:-1])
+        split = np.minimum(least + _best_steps(curves, count) * step, most)
+        # Each part that stands at a limit may be a step out, and the others must make that up.
+        inside = (low < split) & (split < high)
+        reach = step * (2 + inside * np.count_nonzero(~inside) / max(inside.sum(), 1))
+        least = np.maximum(split - reach, low)
+        most = np.minimum(split + reach + budget - split.sum(), high)
+        if budget - least.sum() > step * count / 2:
+            break
+    split = _spent(split, budget, low, high)
+    new, old = objective(np.vstack([split, before]))
+    return split if _better(new, old) else before
+
+
+def _best_steps(curves: list[Floats], count: int) -> Integers:
+    """How many of `count` steps each curve takes, for the greatest sum."""
+    best, choices = np.append(0.0, np.full(count, -np.inf)), []
+    for curve in curves:
+        padded = np.append(np.full(len(curve) - 1, -np.inf), best)
+        totals = sliding_window_view(padded, len(curve))[:, ::-1] + curve
+        choices.append(totals.argmax(axis=1))
+        best = totals.max(axis=1)
+    steps, left = [], int(np.flatnonzero(best > -np.inf).max(initial=0))
+    for choice in reversed(choices):
+        steps.append(choice[left])
+        left -= choice[left]
+    return np.array(steps[::-1])
+
+
+def _spent(split: Floats, budget: float, low: Floats, high: Floats) -> Floats:
+    """With what is all but at a limit put there, and the remainder on the parts that are not."""
+    near = 4 * FINEST * budget / len(split)
+    split = np.select([split - low <= near, high - split <= near], [low, high], split)
+    left = budget - split.sum()
+    room = high - split if left > 0 else split - low
+    inside = room * (low < split) * (split < high)
+    room = inside if inside.sum() >= abs(left) else room
+    spent: Floats = np.clip(split + left * room / (room.sum() or 1), low, high)
+    return spent
+
+
 def best_split(
     objective: Objective, budget: float, low: Floats, high: Floats, usual: Floats
 ) -> Floats:
-    """Climbs from the usual split and from the best of many others. A tie goes to the usual."""
+    """For any objective. Climbs from the usual split, which wins ties, and from several others."""
     scouts = np.random.default_rng(0).exponential(size=(SCOUTS, len(low))) ** 2 + 1e-9
     scouts = low + scaled(
         scouts * (high - low) + 1e-12 * budget, budget - low.sum(), 0 * low, high - low

@@ -1,138 +1,159 @@
-"""Predicted sales as a function of spend that is kept up, and intervals for their differences."""
+"""The expected target as a function of spend that is kept up, over some periods and regions."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from fitline.arrays import Floats
 from fitline.design.design import Factor
-from fitline.design.periods import nested, rewritten
-from fitline.errors import FitlineError
-from fitline.inference.residuals import ResidualDistribution
+from fitline.design.periods import CYCLES, TIMED, carriers, clocks, nested, rewritten
 from fitline.io.batch import Batch
-from fitline.model.contrasts import model_matrix
-from fitline.model.effects import Row, batch_of, scores
+from fitline.media.uncertainty import Uncertainty
+from fitline.model.effects import Row, batch_of, typical_row
 from fitline.model.model import Model
-from fitline.model.prediction import Request
-from fitline.solvers.least_squares import least_squares
-
-MAX_REFITTED_TERMS = 2_000
 
 
-class Band(NamedTuple):
-    """One entry a row. The ends are NaN where the model cannot give an interval."""
+@dataclass(frozen=True)
+class _Average(Factor):
+    """A season or the like, at its average over some dates."""
 
-    value: Floats
-    lower: Floats
-    upper: Floats
+    average: tuple[float, ...] = field(default=(), compare=False)
 
-    def over(self, divisor: Floats) -> "Band":
-        return Band(*(part / divisor for part in self))
-
-
-class _AverageSeason(Factor):
-    def evaluate(self, numbers: Mapping[str, Floats]) -> Floats:
-        return np.zeros_like(super().evaluate(numbers))
+    def evaluate(self, values: Mapping[str, Any]) -> Floats:
+        return np.tile(self.average, (len(values[self.columns[0]]), 1))
 
 
 @dataclass(frozen=True, eq=False)
 class Surface:
+    """Spend is (splits, channels), for all the periods and regions together."""
+
     model: Model  # with no history, so that a date tells only the season and trend
     channels: tuple[str, ...]
-    base: Row  # every column's value; those of the channels are replaced
+    held: list[Row]  # every column's value, in each region; the channels' are replaced
+    shares: Floats  # (channels, regions): how each channel's spend is spread
+    periods: int
+    dates: Floats  # those of the periods; empty where the season is the average one
 
     @classmethod
     def of(
-        cls, model: Model, channels: tuple[str, ...], base: Row, dated: Collection[str]
+        cls,
+        model: Model,
+        channels: tuple[str, ...],
+        at: Row,
+        periods: int | None = None,
+        dated: Collection[str] = (),
     ) -> "Surface":
-        """A season is the average one, unless its column is among those that were `dated`."""
+        """`periods` follow the data, or start on the date in `at`.
+
+        Without either, the season is the average one, but for the columns that will be `dated`.
+        """
+        held, shares = _held(model, channels, at)
+        dates, clock, year = np.empty(0), None, np.empty(0)
+        if history := next((f.history for f in carriers(model.design)), None):
+            clock = carriers(model.design)[0].columns[1]
+            year = history.dates[history.dates > history.dates[-1] - 1 + history.period / 2]
+            if periods:
+                first = float(at.get(clock, history.dates[-1] + history.period))
+                dates = first + history.period * np.arange(periods)
+                held = [row | {clock: float(dates.mean())} for row in held]
 
         def steady(factor: Factor) -> Factor:
-            if factor.function == "season" and factor.columns[0] not in dated:
-                return _AverageSeason(factor.function, factor.columns, factor.params)
-            return replace(factor, history=None)
+            name = factor.columns[0] if factor.function in CYCLES else None
+            if name and name == clock and dates.size:
+                average = factor.evaluate({name: dates}).mean(axis=0)
+            elif not name or name in at or name in dated:
+                return replace(factor, history=None)
+            elif factor.function == "season":
+                average = np.zeros(len(factor.names()))
+            else:
+                average = factor.evaluate({name: year}).mean(axis=0)
+            return _Average(factor.function, factor.columns, factor.params, average=tuple(average))
 
-        return cls(replace(model, design=rewritten(model.design, steady)), channels, base)
+        kept_up = replace(model, design=rewritten(model.design, steady))
+        return cls(kept_up, channels, held, shares, periods or 1, dates)
+
+    @cached_property
+    def uncertainty(self) -> Uncertainty:
+        return Uncertainty(self.model)
 
     @property
     def averaged(self) -> list[str]:
         """The columns whose season is the average one."""
-        factors = nested(self.model.design.terms)
-        return sorted({f.columns[0] for f in factors if isinstance(f, _AverageSeason)})
+        factors = () if self.dates.size else nested(self.model.design.terms)
+        return sorted({f.columns[0] for f in factors if isinstance(f, _Average)})
 
-    def rows(self, spend: Floats) -> Batch:
-        """A row for each row of `spend`, which has a column for each channel."""
-        rows = self._base_row.take(np.zeros(len(spend), np.int64))
-        rows.numbers |= dict(zip(self.channels, spend.T, strict=True))
+    @cached_property
+    def is_separable(self) -> bool:
+        """Whether each channel's effect is the same whatever the others spend."""
+        return all(len({*term.columns} & {*self.channels}) < 2 for term in self.model.design.terms)
+
+    def cells(self, spend: Floats) -> Floats:
+        """As (splits, channels, regions)."""
+        return spend[:, :, None] * self.shares
+
+    def rows(self, cells: Floats) -> Batch:
+        """One period's row for each split and region."""
+        rows = self._held_rows.take(np.tile(np.arange(len(self.held)), len(cells)))
+        amounts = cells.swapaxes(0, 1).reshape(len(self.channels), -1) / self.periods
+        rows.numbers |= dict(zip(self.channels, amounts, strict=True))
         return rows
 
-    def scores(self, spend: Floats) -> Floats:
-        """In the same order as sales; −∞ where the model's terms cannot take the spend."""
-        return np.nan_to_num(scores(self.model, self.rows(spend)), nan=-np.inf)
+    def scores(self, cells: Floats, changed: Collection[str] | None = None) -> Floats:
+        """In the same order as the target; −∞ where the model's terms cannot take the spend."""
+        found = self.uncertainty.scores(self.rows(cells), changed or self.channels)
+        return np.nan_to_num(self.total(found), nan=-np.inf)
 
-    def band(self, level: float, rows: Batch, less: Batch | None = None) -> Band:
-        """Expected sales of `rows`, or by how much they exceed those of as many other rows."""
-        Request(level)  # refuses a level that is none
-        sides, restore = [rows, less] if less else [rows], self.model.design.restore
-        value = _difference([restore(scores(self.model, side)) for side in sides])
-        tuning, ends = self.model.tuning, np.full((2, rows.size), np.nan)
-        if tuning and tuning.hyperparameters:
-            drawn = _difference([restore(tuning.fitted(self.model, side)) for side in sides])
-            ends = np.quantile(drawn, [(1 - level) / 2, (1 + level) / 2], axis=0, method="weibull")
-        elif self.witness:
-            ends = _ends(self.witness, level, sides)
-        # A penalty or a sign may have moved the estimate out of least squares' interval.
-        return Band(value, np.minimum(ends[0], value), np.maximum(ends[1], value))
+    def stack(self, cells: Floats, changed: Collection[str] | None = None) -> Floats:
+        """See `Uncertainty.stack`."""
+        return self.total(self.uncertainty.stack(self.rows(cells), changed))
+
+    def total(self, by_row: Floats) -> Floats:
+        """Values of `rows`, added up over each split's regions and periods."""
+        totals: Floats = by_row.reshape(*by_row.shape[:-1], -1, len(self.held)).sum(axis=-1)
+        return self.periods * totals
 
     @cached_property
-    def witness(self) -> Model | None:
-        """The model whose errors are known: this one, or least squares on the same terms."""
-        model = self.model
-        if model.exact or model.auto:
-            return model if model.spread.inverse_gram and model.spread.sigma is not None else None
-        stats, terms = model.stats, len(model.coef)
-        if not stats or terms > MAX_REFITTED_TERMS or terms + 1 >= stats.count:
-            return None
-        try:
-            fit = least_squares(stats, model.column_map, model.design.intercept)
-        except FitlineError:  # too ill-conditioned to solve without the rows
-            return None
-        df = stats.count - fit.rank
-        spread = ResidualDistribution(
-            (fit.rss / df * stats.count / stats.weight) ** 0.5, df, None, fit.inverse_gram
-        )
-        return replace(model, intercept=fit.intercept, coef=fit.coef, spread=spread)
-
-    @cached_property
-    def _base_row(self) -> Batch:
-        return batch_of(self.model, [self.base])
+    def _held_rows(self) -> Batch:
+        return batch_of(self.model, self.held)
 
 
-def _difference(sides: list[Floats]) -> Floats:
-    return sides[0] - sides[1] if len(sides) > 1 else sides[0]
+def region_of(model: Model, at: Row) -> int | None:
+    """The index of the one region that `at` names."""
+    market = model.design.market
+    if not market or market.region not in at:
+        return None
+    return list(market.sizes).index(str(at[market.region]))
 
 
-def _ends(model: Model, level: float, sides: list[Batch]) -> Floats:
-    """Exact for a plain target; for a difference under a log or root, by the delta method."""
-    covariance, restore = model.covariance, model.design.restore
-    assert covariance
-    centres = [scores(model, side) for side in sides]
-    rows, signs = [model_matrix(model, side) for side in sides], np.array([[-1], [1]])
-    if len(sides) == 1:
-        return restore(centres[0] + signs * covariance.margin(rows[0], level))
-    gradient = _difference(
-        [_slope(model, centre)[:, None] * row for centre, row in zip(centres, rows, strict=True)]
-    )
-    centre = _difference([restore(centre) for centre in centres])
-    ends: Floats = centre + signs * covariance.margin(gradient, level)
-    return ends
+def _held(model: Model, channels: tuple[str, ...], at: Row) -> tuple[list[Row], Floats]:
+    """Each region's row, and its share of each channel's current spend."""
+    row, market, media = _typical(model), model.design.market, model.media
+    if not market or not media:
+        return [row | at], np.ones((len(channels), 1))
+    one = region_of(model, at)
+    regions = list(range(media.regions)) if one is None else [one]
+    usual = media.usual | {channel.name: channel.current for channel in media.channels}
+    rows = [row | {name: values[index] for name, values in usual.items()} for index in regions]
+    if market.region:
+        keys = list(market.sizes)
+        rows = [row | {market.region: keys[i]} for row, i in zip(rows, regions, strict=True)]
+    # A channel that has stopped would start again in proportion to the regions' sizes.
+    sizes = np.array([*market.sizes.values(), 1.0])[regions]
+    spend = np.maximum([usual[name] for name in channels], 0)[:, regions]
+    spend = np.where(spend.any(axis=1, keepdims=True), spend, sizes)
+    return [row | at for row in rows], spend / spend.sum(axis=1, keepdims=True)
 
 
-def _slope(model: Model, centre: Floats) -> Floats:
-    """Of the target against the fitted scale."""
-    if model.design.transform == "log":
-        return model.design.restore(centre)
-    return 2 * np.maximum(centre, 0) if model.design.transform else np.ones_like(centre)
+def _typical(model: Model) -> Row:
+    """Each column's typical value. A trend stands at its latest date."""
+    row, timed = typical_row(model), clocks(model.design)
+    periods = {f.columns[-1] for f in nested(model.design.terms) if f.function in TIMED}
+    for name, feature in model.features.items():
+        if name in timed:
+            row[name] = np.nan
+        elif (feature.column.kind == "date" or name in periods) and not feature.levels:
+            row[name] = np.nan if feature.high is None else feature.high
+    return row

@@ -13,7 +13,6 @@ from fitline.messages import _
 from fitline.methods.learning import with_learnt_parameters
 from fitline.methods.options import settings_from
 from fitline.methods.problem import Problem
-from fitline.methods.tuned import tuned
 from fitline.spelling import Option
 
 MAX_NAMES = 3  # a longer list of text holds the rows' own clusters
@@ -47,7 +46,7 @@ def open_problem(
     if "y" in arrays and rows.design.target.name != settings.target:
         settings = replace(settings, target=rows.design.target.name)
     rows = with_learnt_parameters(training_rows(rows, settings))
-    return tuned(Problem(settings, rows, rows.schema.left_out))
+    return Problem(settings, rows, rows.schema.left_out)
 
 
 def _cluster_columns(given: Any) -> tuple[str, ...] | None:

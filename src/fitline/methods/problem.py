@@ -23,7 +23,6 @@ from fitline.io.account import Account
 from fitline.io.schema.selection import LeftOutColumn
 from fitline.messages import _
 from fitline.model.model import Model
-from fitline.model.tuning import Tuning
 from fitline.settings import Settings
 from fitline.solvers.preconditioning import PreconditionedStats
 from fitline.spelling import Option
@@ -40,7 +39,6 @@ class Problem:
     settings: Settings
     rows: Dataset  # the training rows
     left_out: tuple[LeftOutColumn, ...] = ()
-    tuning: Tuning | None = None
 
     def summarise(
         self,

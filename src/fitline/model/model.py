@@ -25,6 +25,7 @@ from fitline.model.descent import DescentDetails
 from fitline.model.details import Details
 from fitline.model.feature import Feature
 from fitline.model.inputs import predict_any, predict_values, predict_weighted
+from fitline.model.media import MediaDetails
 from fitline.model.penalty import PenaltyDetails
 from fitline.model.prediction import Interval, Kind, Predictions, Request
 from fitline.model.scores import Validation
@@ -104,6 +105,11 @@ class Model:
     def auto(self) -> AutoDetails | None:
         """The details of an automatic fit."""
         return self.details if isinstance(self.details, AutoDetails) else None
+
+    @property
+    def media(self) -> MediaDetails | None:
+        """The details of a fit with channels."""
+        return self.details if isinstance(self.details, MediaDetails) else None
 
     @property
     def lists_terms(self) -> bool:

@@ -40,7 +40,7 @@ def record(model: "Model") -> dict[str, Any]:
         "columns_left_out": msgspec.json.decode(msgspec.json.encode(model.left_out)),
         "schema": model.schema.to_dict(),
         "pooled_levels": model.column_map.pooled,
-        **({} if model.lists_terms else {"effects": effects_record(model)}),
+        **({} if model.lists_terms or model.media else {"effects": effects_record(model)}),
         "warnings": model.warnings,
         **{name: part.to_dict() for name, part in parts.items() if part},
     }

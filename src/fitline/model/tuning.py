@@ -1,14 +1,16 @@
 """What a model remembers of its carry-over and diminishing returns, and how sure they are."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, Integers
 from fitline.design.block import Block
+from fitline.design.design import Design
 from fitline.design.encoding import encode_features
-from fitline.design.hyperparameters import Hyperparameter, repeated, turned
+from fitline.design.hyperparameters import Hyperparameter, moving_terms, part_of, repeated, turned
 from fitline.formatting import figure
 from fitline.inference.statistics import Inference
 from fitline.io.batch import Batch
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 
 DRAWN_CELLS = 2**22
 VARIANCE_DRAWS = 128
+PARAMETERS = {"saturate": ("half", "steepness"), "carryover": ("decay", "opening")}
 STRAIGHT = 50  # times the usual spend: a curve whose half lies beyond is as good as a line
 
 
@@ -33,27 +36,49 @@ class Tuning:
     absent: int = 0  # periods between the first and the last that have no row
     hyperparameters: tuple[Hyperparameter, ...] = ()  # none if the formula gave every parameter
     chosen: tuple[float, ...] = ()
-    usual: tuple[float, ...] = ()  # by knob: the mean size of what its factor takes
+    usual: tuple[float, ...] = ()  # by parameter: the mean size of what its factor takes
+    validated: bool = True  # or else they are a media model's, whose details describe them
     rows: int = 0  # that validation used
     sampled: bool = False  # whether there were more
-    draws: Floats | None = None  # (m, knobs)
+    draws: Floats | None = None  # (m, parameters)
     coef: Floats | None = None  # (m, 1 + terms), the intercept first
     ar1: float = 0.0  # the correlation of each error with the one before, as allowed for
 
-    def fitted(self, model: "Model", batch: Batch, count: int | None = None) -> Floats:
-        """Each row's value on the fitted scale under each of the first draws, as (draws, rows)."""
+    def fitted(
+        self,
+        model: "Model",
+        batch: Batch,
+        count: int | None = None,
+        columns: Collection[str] | None = None,
+    ) -> Floats:
+        """Each row's value on the fitted scale: as estimated, then under each of the first draws.
+
+        With `columns`, only the terms that use one of them are added up.
+        """
         assert self.draws is not None and self.coef is not None
-        draws, coef = self.draws[:count], self.coef[:count]
-        design, parts = turned(model.design, self.hyperparameters, draws), []
-        for start in range(0, batch.size, size := max(DRAWN_CELLS // coef.size, 1)):
-            rows = repeated(batch.take(np.arange(start, min(start + size, batch.size))), len(draws))
-            x, groups, _invalid = encode_features(design, rows)
-            block = Block(x, np.zeros(rows.size), None, range(rows.size), groups)
-            terms = Placement(model, block).times(np.eye(len(model.coef)))
-            parts.append(
-                np.vecdot(terms.reshape(len(draws), -1, len(model.coef)), coef[:, None, 1:])
-            )
-        values: Floats = np.hstack(parts) + coef[:, :1]
+        draws = np.vstack([self.chosen, self.draws[:count]])
+        coef = np.vstack([np.append(model.intercept, model.coef), self.coef[:count]])
+        design = model.imputing_design
+        if columns is None and design.imputer and (completion := design.imputer.complete(batch)):
+            whole, batch = batch, design.imputer.filled(batch, completion)
+        else:
+            whole = batch
+        wanted = [t for t in design.terms if columns is None or {*t.columns} & {*columns}]
+        moving = moving_terms(replace(design, terms=tuple(wanted)), self.hyperparameters)
+        values = np.repeat(coef[:, :1], batch.size, axis=1)
+        if still := [term for term in wanted if not any(term is own for own in moving)]:
+            x, indices = _columns(model, *part_of(design, still), whole)
+            values += coef[:, indices] @ x.T
+        part, dense = part_of(replace(design, imputer=None), moving)
+        part = turned(part, self.hyperparameters, draws)
+        region = design.market and design.market.region
+        batch = batch.select([*(name for term in moving for name in term.columns), region or ""])
+        size = max(DRAWN_CELLS // (len(draws) * (len(dense) + 1)), 1)
+        for start in range(0, batch.size if moving else 0, size):
+            rows = slice(start, start + size)
+            x, indices = _columns(model, part, dense, repeated(batch.take(rows), len(draws)))
+            x = x.reshape(len(draws), -1, len(indices))
+            values[:, rows] += np.einsum("mij,mj->mi", x, coef[:, indices])
         return values
 
     def variance(self, model: "Model", batch: Batch) -> Floats | float:
@@ -61,7 +86,7 @@ class Tuning:
         if not self.hyperparameters:
             return 0.0
         count = VARIANCE_DRAWS // (4 if self.sampled else 1)  # from many rows, it matters little
-        variance: Floats = self.fitted(model, batch, count).var(axis=0, ddof=1)
+        variance: Floats = self.fitted(model, batch, count)[1:].var(axis=0, ddof=1)
         return variance
 
     def widened(self, inference: Inference) -> Inference:
@@ -79,9 +104,7 @@ class Tuning:
         return [
             {
                 "column": hyperparameter.column,
-                "parameter": "half"
-                if hyperparameter.function == "saturate"
-                else ("decay", "opening")[hyperparameter.index],
+                "parameter": PARAMETERS[hyperparameter.function][hyperparameter.index],
                 "value": value,
                 "lower": min(low, value),
                 "upper": max(high, value),
@@ -102,6 +125,8 @@ class Tuning:
             if self.dated:
                 text = _("Carry-over follows {column}, in periods of {period} days.")
             lines.append(text.format(column=self.clock, period=figure(self.period, 3)))
+        if not self.validated:
+            return lines
         if self.hyperparameters:
             text = _("Chosen by leave-one-out validation (95% range); intervals allow for this:")
             if self.sampled:
@@ -124,7 +149,7 @@ class Tuning:
                     "had no spend. If they had some, add their rows and leave the target empty."
                 ).format(column=self.clock, count=self.absent)
             )
-        if self.ar1 > 0.4:
+        if self.validated and self.ar1 > 0.4:
             lines.append(
                 _(
                     "The errors of neighbouring periods are alike (correlation {value:.2f}), so "
@@ -133,6 +158,22 @@ class Tuning:
                 ).format(value=self.ar1, column=self.clock)
             )
         return lines
+
+
+def _columns(
+    model: "Model", part: Design, dense: list[int], rows: Batch
+) -> tuple[Floats, Integers]:
+    """The values of some of a model's terms, and their indices in a row of `Tuning.coef`."""
+    x, groups, invalid = encode_features(part, rows)
+    for _term, unusable in invalid:
+        x[unusable] = np.nan
+    known = (model.column_map.groups.get(group.name) for group in groups)
+    sparse = [index for group in known if group for index in range(group.start, group.stop)]
+    if sparse:
+        block = Block(x[:, :0], np.zeros(rows.size), None, range(rows.size), groups)
+        selector = 1.0 * (np.arange(len(model.coef))[:, None] == sparse)
+        x = np.hstack([x, Placement(model, block).times(selector)])
+    return x, 1 + np.array(dense + sparse, np.int64)
 
 
 def _sentence(found: dict[str, Any], usual: float) -> str:

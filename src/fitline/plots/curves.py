@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fitline.design.periods import carriers
-from fitline.media.plan import Planner
+from fitline.media.planner import Planner
 from fitline.media.results import Curve
 from fitline.messages import _
 from fitline.model.model import Model

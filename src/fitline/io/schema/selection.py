@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 Reason = Literal[
     "row_number", "identifier", "index", "link", "text", "empty", "sparse", "constant", "split",
-    "duplicate", "copy", "product", "unit_price", "derived", "excluded",
+    "duplicate", "copy", "product", "unit_price", "derived", "excluded", "outcome", "regional",
+    "mixed",
 ]  # fmt: skip
 
 # Names of what people predict, the likeliest first.
@@ -63,6 +64,9 @@ class LeftOutColumn:
             "unit_price": _("it is a unit price, worked out from {first!r}"),
             "excluded": _("it was your choice"),
             "derived": _("it is worked out from {names}"),
+            "outcome": _("it is a result of the spend, as {first!r} is, and would take the credit"),
+            "regional": _("it never changes within a {first!r}, whose own level stands for it"),
+            "mixed": _("it differs among rows that were added up"),
         }[self.reason].format(names=listing(self.related), first=first, last=last)
 
     def describe(self) -> str:

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Request, Response
 from fitline.errors import FitlineError
 from fitline.io.cells.typed import read_values
 from fitline.media.channels import channels_of, read_spend
-from fitline.media.plan import Planner
+from fitline.media.planner import Planner
 from fitline.model.flags import explain_flag
 from fitline.model.model import Model
 from fitline.plots.curves import response

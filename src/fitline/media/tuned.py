@@ -7,14 +7,13 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.data.dataset import Dataset
 from fitline.design.design import Design, Factor
-from fitline.design.encoding import encode
 from fitline.design.hyperparameters import TUNABLE, Hyperparameter
 from fitline.design.periods import carriers, continued, nested, rewritten
 from fitline.errors import FitlineError
 from fitline.io.batch import DAYS_IN_YEAR, Batch
+from fitline.media.trials import Trials
 from fitline.messages import _
 from fitline.methods.problem import Problem
-from fitline.methods.trials import Trials
 from fitline.model.model import Model
 from fitline.model.tuning import Tuning
 from fitline.solvers import smc
@@ -28,18 +27,18 @@ PLAIN_SHARE = 1 / 3  # of a parameter's range, all standing for none: no carry-o
 PLAINNESS = 2.0  # what the strongest carry-over or bend costs, in units of log likelihood
 
 
-def tuned(problem: Problem) -> Problem:
-    """The problem whose factors have their histories and all their parameters."""
+def tuned(problem: Problem) -> tuple[Problem, Tuning | None]:
+    """The problem whose factors have their histories and all their parameters, by a search."""
     design = problem.rows.design
     if not problem.settings.formula or not (carriers(design) or _open(design)):
-        return problem
+        return problem, None
     problem.rows.local(_("Carry-over or tuning"))
     design = continued(design, problem.rows.batches)
     factors, tuning = _open(design), _calendar(design)
     rows = replace(problem.rows, design=_with_values(design, factors, None))
     batch, total = _sample(rows, tuning.clock)
     if not factors:
-        return replace(problem, rows=rows, tuning=tuning)
+        return replace(problem, rows=rows), tuning
     first = replace(problem, rows=rows).summarise()
     hyperparameters = _hyperparameters(design, rows.design, factors)
     _check(problem, len(factors), len(first.column_map.terms), batch.size - len(hyperparameters))
@@ -60,13 +59,13 @@ def tuned(problem: Problem) -> Problem:
         usual=tuple(usual.tolist()),
         ar1=ar1 or 0.0,
     )
-    return replace(problem, rows=replace(rows, design=fixed), tuning=tuning)
+    return replace(problem, rows=replace(rows, design=fixed)), tuning
 
 
-def with_tuning(model: Model, problem: Problem) -> Model:
+def with_tuning(model: Model, problem: Problem, tuning: Tuning) -> Model:
     """The model with coefficients for each draw, and a spread that counts the tuned parameters."""
-    tuning, spread = problem.tuning, model.spread
-    if not tuning or tuning.draws is None:
+    spread = model.spread
+    if tuning.draws is None:
         return replace(model, tuning=tuning)
     batch, _total = _sample(problem.rows, tuning.clock)
     trials = Trials(model.design, model.column_map, tuning.hyperparameters, batch, tuning.ar1)
@@ -111,7 +110,7 @@ def _hyperparameters(
 
 
 def _usual(trials: Trials) -> Floats:
-    """For each knob, the mean size of its factor's argument."""
+    """For each parameter, the mean size of its factor's argument."""
     factors = {f.names()[0]: f for f in nested(trials.design.terms) if f.function in TUNABLE}
     sizes = []
     for hyperparameter in trials.hyperparameters:
@@ -152,39 +151,36 @@ def _search(
 
 def _sample(rows: Dataset, clock: str | None) -> tuple[Batch, int]:
     """The latest usable rows, in order, or else a random draw; and how many there are in all."""
-    random, total = np.random.default_rng(0), 0
-    kept: list[Batch] = []
-    ranks = np.empty(0)
-    for batch in rows.batches():
-        keep = None if rows.keep is None else rows.keep[batch.start : batch.start + batch.size]
-        block, used, _left_out = encode(rows.design, batch, keep)
-        fresh = used.numbers[clock] if clock else random.random(used.size)
-        if np.isnan(fresh).any():
+    if not clock:
+        drawn = rows.sample(MAX_ROWS)
+        return (drawn.batch, drawn.total) if drawn else (Batch(0, 0), 0)
+    kept, total = list[Batch](), 0
+    for batch, indices in rows.usable():
+        if (undated := np.isnan(batch.numbers[clock])).any():
             raise FitlineError(
                 _(
                     "Carry-over needs a date in every row, and {column!r} has none in data row "
                     "{row:,}. Fill it in, or leave such rows out with {drop}."
                 ),
                 column=clock,
-                row=block.indices[np.isnan(fresh).argmax()] + 1,
+                row=indices[undated.argmax()] + 1,
                 drop=Option("missing", "drop"),
             )
-        ranks, total = np.append(ranks, fresh), total + used.size
-        top = np.argsort(ranks)[-MAX_ROWS:]
-        kept, ranks = [Batch.joined([*kept, used]).take(top)], ranks[top]
-    return kept[0], total
+        both, total = Batch.joined([*kept, batch]), total + batch.size
+        kept = [both.take(np.argsort(both.numbers[clock])[-MAX_ROWS:])]
+    return kept[0] if kept else Batch(0, 0), total
 
 
 def _calendar(design: Design) -> Tuning:
     for factor in carriers(design):
         if history := factor.history:
             clock = next(column for column in design.columns if column.name == factor.columns[1])
-            dated, steps = clock.kind == "date", history.since_last(history.dates)
+            dated = clock.kind == "date"
             return Tuning(
                 clock=clock.name,
                 period=round(history.period * DAYS_IN_YEAR, 6) if dated else history.period,
                 dated=dated,
-                absent=int(np.maximum(steps.round() - 1, 0).sum()),
+                absent=history.absent,
             )
     return Tuning()
 

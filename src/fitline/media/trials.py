@@ -1,7 +1,6 @@
 """Least squares on the same rows under many values of a formula's open parameters at once."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +10,7 @@ from fitline.design.block import Block
 from fitline.design.column_map import ColumnMap
 from fitline.design.design import Design
 from fitline.design.encoding import encode, encode_features
-from fitline.design.hyperparameters import Hyperparameter, repeated, turned
-from fitline.design.periods import nested
+from fitline.design.hyperparameters import Hyperparameter, moving_terms, part_of, repeated, turned
 from fitline.io.batch import Batch
 
 MAX_AR1 = 0.95
@@ -28,7 +26,7 @@ class _Fits(NamedTuple):
 
 
 class Trials:
-    """The terms that no knob moves are projected out once; the others are solved for each trial."""
+    """Terms that no parameter moves are projected out once; the rest are solved in each trial."""
 
     def __init__(
         self,
@@ -144,17 +142,9 @@ class Trials:
 def _moving_part(
     design: Design, column_map: ColumnMap, hyperparameters: Sequence[Hyperparameter]
 ) -> tuple[Design, np.ndarray]:
-    """The design of the terms that a knob moves, and their places among all terms."""
-    names = {hyperparameter.factor for hyperparameter in hyperparameters}
-    terms = tuple(
-        term
-        for term in design.terms
-        if any(f.function != "C" and f.names()[0] in names for f in nested([term]))
-    )
-    dense = [
-        p for term, at in design.dense_terms if term in terms for p in range(at.start, at.stop)
-    ]
+    """The design of the terms that a parameter moves, and their indices among all terms."""
+    terms = moving_terms(design, hyperparameters)
+    part, dense = part_of(design, terms)
     groups = [column_map.groups[name] for term in terms if term.categories for name in term.groups]
     sparse = [index for group in groups for index in range(group.start, group.stop)]
-    part = replace(design, terms=terms, fills=tuple(design.fills[index] for index in dense))
     return part, np.array(dense + sparse, np.int64)

@@ -1,0 +1,217 @@
+"""Simulated markets whose true returns are known, for testing media models."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+from scipy.signal import lfilter
+
+START = np.datetime64("2021-01-04")
+
+
+@dataclass
+class Channel:
+    """`spend` is (regions, periods). `roi` is the true return on all of it."""
+
+    spend: np.ndarray
+    roi: float
+    decay: float = 0.0
+    half: float | None = None  # as a multiple of the mean spend; None for a straight line
+    steepness: float = 1.0
+    sizes: np.ndarray = field(default_factory=lambda: np.ones((1, 1)))
+
+    def __post_init__(self) -> None:
+        self.spend = np.atleast_2d(self.spend)
+        opening = self.decay * self.spend.mean(axis=1, keepdims=True)
+        stock = lfilter([1 - self.decay], [1, -self.decay], self.spend, zi=opening)[0]
+        self.scale = self.roi * self.spend.sum() / self._curve(stock).sum()
+        self.effect = self.scale * self._curve(stock)
+
+    def _curve(self, stock: np.ndarray) -> np.ndarray:
+        if self.half is None:
+            return stock
+        half = self.half * self.sizes * (self.spend / self.sizes).mean()
+        return self.sizes / (1 + (half / np.maximum(stock, 1e-9)) ** self.steepness)
+
+    def kept_up(self, amount: np.ndarray) -> np.ndarray:
+        """What each amount a period would add, shared among the regions as it has been."""
+        shares = self.spend.sum(axis=1, keepdims=True) / self.spend.sum()
+        return self.scale * self._curve(shares * amount).sum(axis=0)
+
+
+@dataclass
+class Market:
+    table: pl.DataFrame
+    channels: dict[str, Channel]
+
+
+def market(base: np.ndarray, channels: dict[str, Channel], step: int = 7, **others) -> Market:
+    """The table of a market whose revenue without any spend would be `base`."""
+    revenue = np.atleast_2d(base) + sum(channel.effect for channel in channels.values())
+    regions, periods = revenue.shape
+    columns = {"date": np.tile(START + step * np.arange(periods), regions)}
+    if regions > 1:
+        columns["region"] = np.repeat([f"R{index}" for index in range(regions)], periods)
+    named = {name: c.spend for name, c in channels.items()} | others | {"revenue": revenue}
+    columns |= {name: np.broadcast_to(x, revenue.shape).ravel() for name, x in named.items()}
+    return Market(pl.DataFrame(columns), channels)
+
+
+def season(weeks: int = 156) -> np.ndarray:
+    return np.sin(2 * np.pi * np.arange(weeks) / 52.18 + 1)
+
+
+def wandering(rng, shape, persistence: float) -> np.ndarray:
+    """Noise of unit variance in which neighbours are alike."""
+    return lfilter([(1 - persistence**2) ** 0.5], [1, -persistence], rng.normal(size=shape))
+
+
+def flights(rng, weeks: int = 156) -> np.ndarray:
+    """Bursts of four weeks, on for two fifths of the time."""
+    blocks = weeks // 4
+    return np.repeat((rng.random(blocks) < 0.4) * rng.uniform(0.5, 1.5, blocks), 4)
+
+
+def straight(rng) -> Market:
+    channels = {
+        "tv": Channel(rng.gamma(4, 2000, 156), 2, 0.6),
+        "search": Channel(rng.gamma(10, 500, 156) * (1 + 0.3 * season()), 3.5, 0.1),
+        "social": Channel(rng.gamma(5, 800, 156), 1, 0.3),
+    }
+    base = 80_000 + 9000 * season() + 60 * np.arange(156) + rng.normal(0, 2500, 156)
+    return market(base, channels)
+
+
+def diminishing(rng) -> Market:
+    channels = {
+        "tv": Channel(rng.gamma(2, 4000, 156), 2, 0.5, half=1),
+        "search": Channel(rng.gamma(3, 1500, 156), 4, 0, half=0.7),
+        "social": Channel(rng.gamma(2, 2000, 156), 1.2, 0.2, half=2),
+    }
+    return market(80_000 + 6000 * season() + rng.normal(0, 2000, 156), channels)
+
+
+def s_curves(rng) -> Market:
+    channels = {
+        "tv": Channel(rng.gamma(2, 4000, 156), 2.5, 0.3, half=1.1, steepness=3),
+        "video": Channel(rng.gamma(2, 2500, 156), 1.5, 0, half=0.8, steepness=2),
+        "search": Channel(rng.gamma(4, 1000, 156), 2, 0, half=1.5),
+    }
+    return market(80_000 + 6000 * season() + rng.normal(0, 2000, 156), channels)
+
+
+def flighted(rng) -> Market:
+    """Radio mostly runs when television does."""
+    bursts = flights(rng)
+    radio = 0.7 * bursts * rng.lognormal(0, 0.3, 156) + 0.3 * flights(rng)
+    channels = {
+        "tv": Channel(20_000 * bursts, 1.5, 0.6, half=3),
+        "radio": Channel(9000 * radio, 3, 0.3),
+        "search": Channel(rng.gamma(8, 500, 156), 2),
+    }
+    return market(80_000 + 6000 * season() + 2500 * wandering(rng, 156, 0.3), channels)
+
+
+def correlated(rng) -> Market:
+    """One budget drives all three, which correlate at about 0.85."""
+    budget = np.exp(0.45 * wandering(rng, 156, 0.5))
+    spend = budget * rng.lognormal(0, 0.18, (3, 156)) * [[8000], [5000], [4000]]
+    channels = {
+        "tv": Channel(spend[0], 1, 0.5),
+        "search": Channel(spend[1], 3, 0, half=3),
+        "social": Channel(spend[2], 2, 0.2),
+    }
+    return market(80_000 + 6000 * season() + rng.normal(0, 2500, 156), channels)
+
+
+def no_effect(rng) -> Market:
+    channels = {
+        "tv": Channel(rng.gamma(3, 2500, 156), 2.5, 0.5),
+        "search": Channel(rng.gamma(6, 800, 156), 2, 0, half=3),
+        "print": Channel(rng.gamma(6, 700, 156) * (1 + 0.3 * season()), 0),
+    }
+    return market(80_000 + 9000 * season() + rng.normal(0, 3000, 156), channels)
+
+
+def ten_channels(rng) -> Market:
+    """On two years."""
+    channels = {
+        f"channel{index}": Channel(
+            rng.uniform(1500, 7000) * (2.5 * flights(rng, 104) if index < 3 else 1)
+            * rng.gamma(4, 0.25, 104),
+            rng.uniform(0.5, 4),
+            rng.uniform(0, 0.6),
+            rng.uniform(1, 4) if index % 2 else None,
+        )
+        for index in range(10)
+    }  # fmt: skip
+    return market(200_000 + 15_000 * season(104) + rng.normal(0, 4000, 104), channels)
+
+
+def forty_regions(rng) -> Market:
+    """The largest is about fifty times the smallest. Television is bought nationally."""
+    sizes, shape = rng.lognormal(0, 0.9, (40, 1)), (40, 156)
+    local = sizes * rng.lognormal(0, 0.25, (2, 40, 1)) * rng.gamma(5, 0.2, (2, *shape))
+    channels = {
+        "tv": Channel(sizes * 2000 * flights(rng), 2, 0.6, half=3, sizes=sizes),
+        "search": Channel(600 * local[0] * (1 + 0.4 * season()), 1, 0, sizes=sizes),
+        "social": Channel(500 * local[1], 3, 0.3, half=1.5, sizes=sizes),
+    }
+    noise = 600 * wandering(rng, shape, 0.3) * sizes**-0.25 + rng.normal(0, 200, 156)
+    base = sizes * (10_000 + 1500 * season() * rng.normal(1, 0.2, (40, 1)) + noise)
+    clicks = channels["search"].spend * rng.lognormal(0, 0.1, shape)
+    return market(base, channels, population=sizes * 1e5, search_clicks=clicks)
+
+
+def drifting(rng) -> Market:
+    """Demand wanders and the budget grows, and neither has a column."""
+    growth = np.linspace(0.6, 1.4, 156)
+    channels = {
+        "tv": Channel(rng.gamma(3, 2500, 156) * growth, 1.2, 0.5),
+        "search": Channel(rng.gamma(6, 800, 156) * growth, 3),
+    }
+    base = 80_000 + np.cumsum(rng.normal(100, 900, 156)) + 2000 * wandering(rng, 156, 0.5)
+    return market(base, channels)
+
+
+def many_controls(rng) -> Market:
+    """Of fifty other columns, three move both revenue and spend."""
+    others = wandering(rng, (50, 130), 0.4)
+    others[25:] = others[25:] > 1.2
+    pushed = np.exp(0.25 * others[0] + 0.5 * others[30]), np.exp(0.2 * others[1])
+    channels = {
+        "tv": Channel(rng.gamma(4, 2000, 130) * pushed[0], 1.2, 0.4),
+        "search": Channel(rng.gamma(8, 600, 130) * pushed[1], 3),
+    }
+    base = 80_000 + [3000, 2000, 8000] @ others[[0, 1, 30]] + rng.normal(0, 2500, 130)
+    return market(base, channels, **{f"x{index}": x for index, x in enumerate(others)})
+
+
+def shopping_days(rng) -> Market:
+    """Daily rows. Demand and search both jump on Fridays, on 11 November and before Christmas."""
+    days = pl.Series(START + np.arange(1095)).dt
+    month, day, friday = days.month().to_numpy(), days.day().to_numpy(), days.weekday() == 5
+    rush = 3.0 * ((month == 11) & (day == 11)) + ((month == 12) & (day > 14) & (day < 24))
+    rush += 0.3 * friday.to_numpy()
+    channels = {
+        "tv": Channel(rng.gamma(2, 600, 1095), 2.5, 0.85),
+        "search": Channel(rng.gamma(15, 60, 1095) * (1 + rush), 1),
+    }
+    return market(15_000 * (1 + 0.6 * rush) + rng.normal(0, 900, 1095), channels, step=1)
+
+
+def mild_peaks(rng) -> Market:
+    """Six weeks a year lift demand by about twice the noise, and search by four fifths."""
+    peak = pl.Series(START + 7 * np.arange(156)).dt.week().is_in([6, 18, 24, 36, 47, 50]).to_numpy()
+    channels = {
+        "tv": Channel(rng.gamma(4, 2000, 156), 2.5, 0.5),
+        "search": Channel(rng.gamma(12, 500, 156) * (1 + 0.8 * peak), 1),
+    }
+    return market(80_000 + 6000 * peak + rng.normal(0, 2500, 156), channels)
+
+
+MARKETS: list[Callable[[np.random.Generator], Market]] = [
+    *(straight, diminishing, s_curves, flighted, correlated, no_effect, ten_channels),
+    *(forty_regions, drifting, many_controls, shopping_days, mild_peaks),
+]

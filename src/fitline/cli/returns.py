@@ -1,0 +1,33 @@
+"""`fitline returns`."""
+
+from typing import Any
+
+import click
+
+from fitline.cli import common
+from fitline.cli.plan import channels_option
+from fitline.messages import _
+
+
+@click.command(help=_("Show what each channel brought, and its return on spend."))
+@click.argument("model_path", metavar="MODEL")
+@click.argument("data", nargs=-1, required=True)
+@click.option("--start", metavar="DATE", help=_("The first date to count."))
+@click.option("--end", metavar="DATE", help=_("The last date to count."))
+@click.option("--region", metavar="NAME", help=_("Count only this region."))
+@click.option("--spend", metavar="FILE", help=_("A table of spend: date, channel and amount."))
+@channels_option
+@common.level_option
+@common.reading_options
+@common.json_option
+@common.language_option
+def command(model_path: str, data: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    from fitline.media.returns import returns
+    from fitline.model.storage import load
+
+    result = returns(load(model_path), common.source(data), **options)
+    if as_json:
+        common.print_json(result.to_dict())
+    else:
+        click.echo(result.text())
+        common.tell(result.warning_lines())

@@ -1,0 +1,51 @@
+"""How the rows of a media model are read: blank spend is none, and regions differ in size."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers
+from fitline.design.history import REGIONS
+from fitline.io.batch import Batch
+
+
+@dataclass(frozen=True, eq=False)
+class Market:
+    """Terms are worked out for a region of average size, then multiplied by the row's own size.
+
+    So all regions share one season and one response curve, though one is fifty times another.
+    """
+
+    channels: tuple[str, ...]
+    region: str | None = None
+    sizes: dict[str, float] = field(default_factory=dict)  # by level key, in the histories' order
+    extensive: tuple[str, ...] = ()  # controls that grow with a region, as spend does
+    noise: tuple[float, ...] = ()  # each region's typical error, over that of all together
+
+    def regions(self, batch: Batch) -> Integers:
+        """The index of each row's region; -1 for one that is not known."""
+        if not self.region:
+            return np.zeros(batch.size, np.int64)
+        codes, keys, _labels = batch.levels[self.region]
+        known = {key: index for index, key in enumerate(self.sizes)}
+        return np.array([*(known.get(key, -1) for key in keys), -1])[codes]
+
+    def row_sizes(self, batch: Batch) -> Floats:
+        """A region that is not known counts as one of average size."""
+        return np.array([*self.sizes.values(), 1.0])[self.regions(batch)]
+
+    def row_noise(self, batch: Batch) -> Floats:
+        return np.array([*(self.noise or [1.0] * max(len(self.sizes), 1)), 1.0])[
+            self.regions(batch)
+        ]
+
+    def per_size(self, batch: Batch) -> Batch:
+        """The rows as if each were from a region of average size."""
+        numbers, sizes = dict[str, Any](batch.numbers), self.row_sizes(batch)
+        for name in numbers.keys() & self.channels:
+            numbers[name] = np.where(np.isnan(numbers[name]), 0, numbers[name] / sizes)
+        for name in numbers.keys() & self.extensive:
+            numbers[name] = numbers[name] / sizes
+        numbers[REGIONS] = self.regions(batch)
+        return replace(batch, numbers=numbers)

@@ -1,0 +1,256 @@
+"""A model's rows as they were, and as they would have been with other spend."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers
+from fitline.design.design import Factor
+from fitline.design.history import History
+from fitline.design.periods import carriers, continued, rewritten
+from fitline.errors import FitlineError, suggestion
+from fitline.io.batch import Batch, Column
+from fitline.io.cells.typed import read_values
+from fitline.io.table import Table, open_table
+from fitline.media import spend as long_spend
+from fitline.media.channels import channels_of
+from fitline.media.rows import Cells, Clock, as_cells
+from fitline.media.table import open_spend, read_whole, without_blanks
+from fitline.media.uncertainty import Uncertainty
+from fitline.messages import _
+from fitline.methods.options import reading_from
+from fitline.model.media import period_text
+from fitline.model.model import Model
+from fitline.spelling import Option
+
+DRAWN_VALUES = 1_000_000  # rows × draws: with more rows, fewer draws are used
+MIN_DRAWS = 160
+RUN_ROWS = 20_000
+
+
+class Series(NamedTuple):
+    """By period, over all regions."""
+
+    dates: Floats
+    actual: Floats  # NaN where a row has no target
+    expected: Floats
+    base: Floats
+    contributions: dict[str, Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class _ScaledHistory(History):
+    factor: float = 1.0  # that the spend was multiplied by, and the opening stock must be too
+
+    def carried(
+        self, columns: Sequence[Floats], params: Sequence[Any], regions: Integers | None = None
+    ) -> Floats:
+        return super().carried(columns, (params[0], self.factor * params[1]), regions)
+
+
+@dataclass(frozen=True, eq=False)
+class Attribution:
+    model: Model  # whose histories hold the rows
+    rows: Batch
+    channels: list[str]
+    clock: Column | None
+
+    @cached_property
+    def uncertainty(self) -> Uncertainty:
+        return Uncertainty(self.model)
+
+    @property
+    def periods(self) -> int:
+        return len(np.unique(self._times)) if self.clock else self.rows.size
+
+    @property
+    def span(self) -> tuple[str, str] | tuple[None, None]:
+        if not self.clock:
+            return None, None
+        dated = self.clock.kind == "date"
+        return period_text(self._times.min(), dated), period_text(self._times.max(), dated)
+
+    @property
+    def actual(self) -> float | None:
+        total = float(self._target.sum())
+        return total if np.isfinite(total) else None
+
+    def within(self, start: Any, end: Any, region: str | None = None) -> "Attribution":
+        """The rows from `start` to `end`, both included, in one region or all."""
+        kept, market = np.ones(self.rows.size, bool), self.model.design.market
+        for option, given, side in (("start", start, 1), ("end", end, -1)):
+            if given is not None:
+                kept &= side * (self._times - self._time(option, given)) > -1e-7
+        if region is not None:
+            if not market or not market.region:
+                raise FitlineError(
+                    _("There are no regions here. Drop {option}."), option=Option("region")
+                )
+            codes, keys, labels = self.rows.levels[market.region]
+            if (key := self.model.features[market.region].column.key(str(region))) not in keys:
+                text = _("The model has no region {name!r}.").format(name=region)
+                raise FitlineError(f"{text} {suggestion(str(region), labels)}")
+            kept &= codes == keys.index(key)
+        if not kept.any():
+            first, last = self.span
+            text = _("No row lies in those dates. The data runs from {first} to {last}.")
+            raise FitlineError(text, first=first, last=last)
+        return self if kept.all() else replace(self, rows=self.rows.take(kept))
+
+    def spend(self, name: str) -> float:
+        return float(np.nansum(self.rows.numbers[name]))
+
+    def total(self, scaled: Collection[str] = (), factor: float = 1) -> Floats:
+        """The stack of the expected total, with these channels' spend multiplied by `factor`."""
+        return np.asarray(
+            sum(run.sum(axis=1) for run in self._stacks(scaled, factor, None, self._draws))
+        )
+
+    def change(self, scaled: Sequence[str], factor: float) -> Floats:
+        """What that does to the total."""
+        new = sum(run.sum(axis=1) for run in self._stacks(scaled, factor, scaled, self._draws))
+        if (key := tuple(scaled)) not in self._unchanged:
+            runs = self._stacks((), 1, scaled, self._draws)
+            self._unchanged[key] = sum(run.sum(axis=1) for run in runs)
+        return np.asarray(new - self._unchanged[key])
+
+    def series(self) -> Series:
+        """The estimates alone."""
+        dates, periods = np.unique(self._times, return_inverse=True)
+
+        def expected(scaled: Collection[str]) -> Floats:
+            values = np.concatenate([run[0] for run in self._stacks(scaled, 0, None, 0)])
+            return np.bincount(periods, values).astype(float)
+
+        whole, actual = expected(()), np.bincount(periods, self._target).astype(float)
+        added = {name: whole - expected([name]) for name in self.channels}
+        return Series(dates, actual, whole, expected(self.channels), added)
+
+    def carried_share(self, name: str) -> float:
+        """The spend that carries into these rows, less what carries out, over their own."""
+        factor = next((f for f in carriers(self.model.design) if f.columns[0] == name), None)
+        market = self.model.design.market
+        if not factor or not self.spend(name):
+            return 0.0
+        rows = market.per_size(self.rows) if market else self.rows
+        stocks = factor.evaluate(rows.numbers)[:, 0] * (market.row_sizes(rows) if market else 1)
+        return float(np.nansum(stocks) / self.spend(name) - 1)
+
+    @cached_property
+    def _unchanged(self) -> dict[tuple[str, ...], Any]:
+        return {}
+
+    @property
+    def _draws(self) -> int:
+        return max(DRAWN_VALUES // self.rows.size, MIN_DRAWS)
+
+    @property
+    def _target(self) -> Floats:
+        return self.rows.numbers.get(self.model.target, np.full(self.rows.size, np.nan))
+
+    @property
+    def _times(self) -> Floats:
+        if not self.clock:
+            raise FitlineError(_("This needs dates, and the model has none."))
+        return self.rows.numbers[self.clock.name]
+
+    def _time(self, option: str, given: Any) -> float:
+        assert self.clock
+        try:
+            return float(
+                read_values([self.clock], {self.clock.name: given}).numbers[self.clock.name][0]
+            )
+        except FitlineError as error:
+            text = _("{option} needs a date such as {example}, not {value!r}.")
+            raise FitlineError(
+                text, option=Option(option), example=self.span[0], value=given
+            ) from error
+
+    def _stacks(
+        self, scaled: Collection[str], factor: float, changed: Collection[str] | None, draws: int
+    ) -> Iterator[Floats]:
+        def with_scaled_history(part: Factor) -> Factor:
+            if (
+                part.function != "carryover"
+                or part.columns[0] not in scaled
+                or not (old := part.history)
+            ):
+                return part
+            return replace(
+                part, history=_ScaledHistory(old.dates, factor * old.spend, old.period, factor)
+            )
+
+        model = replace(self.model, design=rewritten(self.model.design, with_scaled_history))
+        numbers = {name: factor * self.rows.numbers[name] for name in scaled}
+        rows = replace(self.rows, numbers=self.rows.numbers | numbers)
+        for start in range(0, rows.size, RUN_ROWS):
+            yield Uncertainty(model).stack(
+                rows.take(slice(start, start + RUN_ROWS)), changed, draws
+            )
+
+
+def attribute(
+    model: Model,
+    data: Any,
+    *,
+    channels: Sequence[str] | None = None,
+    spend: Any = None,
+    **reading: Any,
+) -> Attribution:
+    """The rows of `data`, read as the model's own were."""
+    design, settings = model.design, reading_from(reading, model.settings)
+    names = [channel.name for channel in channels_of(model, channels, None)]
+    timed = model.tuning.clock if model.tuning else None
+    dates = (c for c in design.columns if c.name == timed or (c.kind == "date" and not timed))
+    clock, market = next(dates, None), design.market
+    # Spend that came in long form is in the model's histories.
+    joined = (
+        market.channels
+        if market and model.media and (spend is not None or model.media.reading.joined)
+        else ()
+    )
+    columns = [column for column in design.columns if column.name not in joined]
+    optional = [design.target, *(model.features[name].column for name in joined)]
+    table = open_table(data, settings, columns, optional)
+    rows = read_whole(table, list(table.columns))
+    if market:
+        own = [name for name in market.channels if name in rows.numbers]
+        cells = as_cells(
+            rows, Clock.of(clock) if clock else None, market.region, model.target, own, drop=True
+        )
+        if spend is not None or len(own) < len(market.channels):
+            cells = _with_spend(
+                cells,
+                model,
+                None if spend is None else open_spend(spend, settings),
+            )
+        rows = without_blanks(cells, market.channels)[0].batch
+    rows = rows.included()
+    rows = rows.take(np.isfinite(rows.numbers[clock.name])) if clock else rows
+    if not rows.size:
+        raise FitlineError(_("{table} has no row to use."), table=table.name)
+    return Attribution(replace(model, design=continued(design, lambda: [rows])), rows, names, clock)
+
+
+def _with_spend(cells: Cells, model: Model, table: Table | None) -> Cells:
+    """The cells with their spend, from a table in long form or else from the model's histories."""
+    market = model.design.market
+    assert market
+    if table:
+        form = long_spend.long_form(table, market.channels, cells, model.target)
+        found = long_spend.joined(cells, table, form, market.channels)
+        return found.cells.take(~found.uncovered)
+    batch, numbers = cells.batch, {}
+    regions, times = market.regions(batch), cells.dates[cells.periods]
+    for factor in carriers(model.design):
+        assert factor.history
+        dates = factor.history.dates
+        at = np.minimum(dates.searchsorted(times - 1e-7), len(dates) - 1)
+        if (regions < 0).any() or (np.abs(dates[at] - times) > 1e-7).any():
+            text = _("The model does not know the spend of all these rows. Give it with {spend}.")
+            raise FitlineError(text, spend=Option("spend"))
+        numbers[factor.columns[0]] = factor.history.spend[regions, at] * market.row_sizes(batch)
+    return replace(cells, batch=replace(batch, numbers=batch.numbers | numbers))

@@ -1,0 +1,148 @@
+"""The terms of what would have sold anyway: trend, season, peaks, holidays and controls."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.design.design import Factor, Term, plain_factor
+from fitline.design.response import MAX_WAVES
+from fitline.errors import FitlineError
+from fitline.io.batch import DAYS_IN_YEAR, Column
+from fitline.media.rows import Cells, Clock
+from fitline.messages import _
+from fitline.solvers.evidence import Kind
+from fitline.spelling import Option
+
+SEASON_YEARS = 1.5  # with less, a season cannot be told from what else happened that year
+SMOOTH_WAVES, MIDDLE_WAVES = 2, 6  # a year; each band of waves is shrunk by itself
+LEVEL_STEPS, MIN_STEP_PERIODS = 26, 4  # the base may drift in about this many straight pieces
+YEARS_AHEAD = 10  # for which a model keeps the dates of holidays
+ROWS_A_FREE_CONTROL, MAX_FREE_CONTROLS = 20, 20  # with more controls than that, all are shrunk
+MAX_VARYING_REGIONS = 100  # with more, regions do not get a season and trend of their own
+
+
+class Part(NamedTuple):
+    """A term, and for each of its columns the group whose prior variance it shares."""
+
+    term: Term
+    groups: Sequence[str]  # or one, for all
+    kind: Kind = "alike"
+    standardised: bool = False
+
+
+def time_parts(cells: Cells, dates: Floats) -> list[Part]:
+    """Trend, drift, season and weekdays, for fitted rows on these dates."""
+    if not (clock := cells.clock):
+        return []
+    trend = Factor("", (clock.name,))
+    steps = min(LEVEL_STEPS, len(dates) // MIN_STEP_PERIODS)
+    parts = [Part(Term((trend,)), ["trend"], standardised=True)]
+    if steps > 1:
+        parts.append(Part(_ramps(clock, dates, steps), ["drift"]))
+    if waves := _waves(cells, dates, MAX_WAVES):
+        bands = np.searchsorted([SMOOTH_WAVES, MIDDLE_WAVES], np.arange(1, waves + 1)).repeat(2)
+        parts.append(Part(Term((_season(clock, waves),)), [f"season {band}" for band in bands]))
+    parts += [Part(term, ["weekday"]) for term in _weekdays(cells)]
+    if cells.region and cells.shape[0] <= MAX_VARYING_REGIONS:
+        region = Factor("C", (cells.region,))
+        parts.append(Part(Term((region, *_ramps(clock, dates, 1).factors)), ["regions' trends"]))
+        if waves:
+            parts.append(Part(Term((region, _season(clock, 1))), ["regions' seasons"]))
+    return parts
+
+
+def smooth_columns(cells: Cells, dates: Floats) -> Floats:
+    """A few columns for the trend, the season and the weekdays, as (periods, terms)."""
+    columns = [np.ones((len(cells.dates), 1))]
+    if clock := cells.clock:
+        half_years = round(2 * np.ptp(dates) * clock.unit / DAYS_IN_YEAR)
+        terms = [_ramps(clock, dates, int(np.clip(half_years, 1, len(dates) // 12 or 1)))]
+        if waves := _waves(cells, dates, min(SMOOTH_WAVES + 1, len(dates) // 16)):
+            terms.append(Term((_season(clock, waves),)))
+        columns += [term.evaluate({clock.name: cells.dates}) for term in terms + _weekdays(cells)]
+    return np.hstack(columns)
+
+
+def control_parts(controls: Sequence[Column], flags: Sequence[str], rows: int) -> list[Part]:
+    """A few numbers are left free, since shrinking a confounder leaves its effect to a channel."""
+    few = len(controls) <= min(rows // ROWS_A_FREE_CONTROL, MAX_FREE_CONTROLS)
+    parts = []
+    for column in controls:
+        term = Term((plain_factor(column),))
+        if term.categories:
+            parts.append(Part(term, ["levels"], "sparse"))
+        elif column.name in flags:
+            parts.append(Part(term, ["flags"], "free" if few else "sparse"))
+        else:
+            parts.append(Part(term, ["numbers"], "free" if few else "sparse", standardised=True))
+    return parts
+
+
+def holiday_parts(cells: Cells, country: str) -> list[Part]:
+    """For each of a country's holidays: its period, the one before and the one after."""
+    import holidays
+
+    if not cells.clock or not cells.clock.dated:
+        raise FitlineError(_("{holidays} needs a column of dates."), holidays=Option("holidays"))
+    length = max(round(cells.days), 1)
+    years = range(int(cells.dates[0]) - 1, int(cells.dates[-1]) + YEARS_AHEAD)
+    code, _dash, part = country.upper().partition("-")
+    try:
+        calendar = holidays.country_holidays(code, part or None, years=years, language="en_US")
+    except NotImplementedError as error:
+        raise FitlineError(
+            _(
+                "There is no calendar of holidays for {country!r}. Give a country's two-letter "
+                "code, such as US or CN, or a part of one, such as DE-BY."
+            ),
+            country=country,
+        ) from error
+    by_name: dict[str, list[int]] = {}
+    for day in sorted(calendar):
+        for name in calendar.get_list(day):
+            # Days off in lieu are named after their holiday, or after a date, with brackets.
+            by_name.setdefault(name.partition(" (")[0], []).append(np.datetime64(day).astype(int))
+    # (days in the window, days by which it is put off). Shopping comes before a holiday.
+    windows = (
+        [(1, 0), (1, 1), (3, 4), (7, -1)]
+        if length == 1
+        else [(length, n * length) for n in (-1, 0, 1)]
+    )
+    parts = {}
+    for dates in by_name.values():
+        for window, later in windows:
+            factor = Factor(
+                "holiday", (cells.clock.name,), (window, *(float(d + later) for d in dates))
+            )
+            if (marks := factor.evaluate({cells.clock.name: cells.dates})).any():
+                parts[marks.tobytes()] = Part(Term((factor,)), ["holidays"], "sparse")
+    return list({part.term.names[0]: part for part in parts.values()}.values())
+
+
+def _ramps(clock: Clock, dates: Floats, steps: int) -> Term:
+    """Each rises from 0 to 1 between two knots. After the last, the level stays where it is."""
+    knots = np.linspace(dates[0], dates[-1], steps + 1).round(6)
+    return Term((Factor("ramps", (clock.name,), tuple(knots.tolist())),))
+
+
+def _waves(cells: Cells, dates: Floats, most: int) -> int:
+    assert cells.clock
+    if np.ptp(dates) * cells.clock.unit < SEASON_YEARS * DAYS_IN_YEAR:
+        return 0
+    return min(most, int(DAYS_IN_YEAR / cells.days / 2 + 0.05))
+
+
+def _season(clock: Clock, waves: int) -> Factor:
+    return Factor("season", (clock.name,), (waves, round(DAYS_IN_YEAR / clock.unit, 2)))
+
+
+def _weekdays(cells: Cells) -> list[Term]:
+    assert cells.clock
+    if cells.days > 1.5:
+        return []
+    name = (cells.clock.name,)
+    return [
+        Term((Factor("weekday", name) if cells.clock.dated else Factor("season", name, (3, 7)),))
+    ]

@@ -1,0 +1,324 @@
+"""A media model of some of a market's cells: its terms, its estimates and its draws."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers, Mask
+from fitline.data.dataset import Dataset, Survey, T, Work
+from fitline.design.calendar import day_numbers
+from fitline.design.design import Design, Factor, Term, plain_terms
+from fitline.design.encoding import encode
+from fitline.design.history import History
+from fitline.design.hyperparameters import Hyperparameter
+from fitline.design.market import Market
+from fitline.errors import FitlineError
+from fitline.inference.residuals import ResidualDistribution
+from fitline.inference.widening import Horizon
+from fitline.io.batch import Batch
+from fitline.media import baseline
+from fitline.media.baseline import Part
+from fitline.media.curves import DECAY, HALF, OPENING, STEEPNESS, Response
+from fitline.media.noise import Noise
+from fitline.media.options import MediaOptions
+from fitline.media.peaks import find_peaks
+from fitline.media.posterior import Baseline, Estimate, estimate
+from fitline.media.table import MarketTable, region_sizes
+from fitline.messages import _
+from fitline.methods.problem import FirstPass, Problem
+from fitline.model.model import Model
+from fitline.model.tuning import Tuning
+from fitline.settings import Settings
+from fitline.solvers.evidence import PriorGroup
+from fitline.spelling import Option
+from fitline.stats.imputing import with_imputer
+
+MAX_TERMS = 1_000
+DIGITS = 4  # of the parameters in a term's name
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class CellDataset(Dataset):
+    """Rows that are held as one batch."""
+
+    batch: Batch
+
+    def count(self) -> int:
+        return self.batch.size
+
+    def batches(self, fingerprints: bool = False) -> Iterator[Batch]:
+        yield self.batch
+
+    def run(self, work: Work[T], surveying: bool) -> tuple[T | None, Survey | None]:
+        return self._over_batches(work, surveying)
+
+
+class _Scaling(NamedTuple):
+    """From the baseline's terms to the estimator's columns."""
+
+    terms: Integers  # the regions' levels, or -1 for the intercept; then the columns
+    centres: Floats
+    scales: Floats
+    width: int  # the number of the baseline's terms
+
+
+@dataclass(frozen=True, eq=False)
+class Builder:
+    table: MarketTable
+    settings: Settings
+    options: MediaOptions
+    fitted: Mask  # by cell; all of these are usable
+
+    def model(self, channels: Sequence[str], kept: int) -> tuple[Model, Estimate]:
+        """With these channels, of which there may be none. Each chain keeps `kept` draws."""
+        y, noise, base, scaling = self._arrays
+        responses = [self._response(name) for name in channels]
+        found = estimate(y, base, responses, noise, np.random.default_rng(self.settings.seed), kept)
+        params = np.vectorize(lambda value: float(f"{value:.{DIGITS}g}"), "d")(found.params[0])
+        shapes = [self._factor(name, own) for name, own in zip(channels, params, strict=True)]
+        terms = [Term((shape,)) for shape in shapes]
+        for pair in found.pairs:
+            halves = zip(pair.channels, pair.params, strict=True)
+            terms.append(Term(tuple(self._factor(channels[c], p, tuned=False) for c, p in halves)))
+        first = self._summarised(terms)
+        coef = self._coefficients(found, scaling, len(terms))
+        found.params[0] = params
+        tuning = self._tuning(shapes, found, coef)
+        model = first.model(float(coef[0, 0]), coef[0, 1:], 0.0, ResidualDistribution(None))
+        return self._with_errors(replace(model, stats=None, tuning=tuning), found, coef), found
+
+    @cached_property
+    def sizes(self) -> Floats:
+        return region_sizes(self.table.cells, self.table.target, self.fitted)
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        table, cells = self.table, self.table.cells
+        dates, numbers = cells.dates[np.unique(cells.periods[self.fitted])], cells.batch.numbers
+        parts = baseline.time_parts(cells, dates)
+        if self.options.holidays:
+            parts += baseline.holiday_parts(cells, self.options.holidays)
+        flags = [c.name for c in table.controls if _is_flag(numbers.get(c.name))]
+        parts += baseline.control_parts(table.controls, flags, int(self.fitted.sum()))
+        if cells.region:
+            parts.append(Part(Term((Factor("C", (cells.region,)),)), ["levels of regions"]))
+        return parts + self._peaks(dates, parts)
+
+    @cached_property
+    def design(self) -> Design:
+        """With every column, and no terms yet."""
+        table, cells = self.table, self.table.cells
+        sizes = dict(zip(cells.region_keys, self.sizes.tolist(), strict=False))
+        names = [*table.channels, cells.clock and cells.clock.name, cells.region]
+        return Design(
+            table.columns[table.target],
+            (*(table.columns[name] for name in filter(None, names)), *table.controls),
+            (),
+            weights=next((table.columns[name] for name in table.schema.named("weight")), None),
+            drop_missing=self.settings.missing == "drop",
+            explicit=True,
+            imputes=False,  # spend and dates are never guessed; the controls get an imputer below
+            market=Market(tuple(table.channels), cells.region, sizes, table.extensive),
+        )
+
+    @cached_property
+    def _rows(self) -> Dataset:
+        table, design = self.table, self.design
+        rows = CellDataset(
+            design=design, batch=table.cells.batch, keep=self.fitted, schema=table.schema
+        )
+        if not table.controls:
+            return rows
+        plain = replace(design, terms=plain_terms(table.controls), market=None)
+        imputer = with_imputer(replace(rows, design=plain)).design.imputer
+        return replace(rows, design=replace(design, imputer=imputer))
+
+    def _summarised(self, channel_terms: Sequence[Term]) -> FirstPass:
+        design = replace(self._rows.design, terms=(*channel_terms, *(p.term for p in self.parts)))
+        problem = Problem(
+            self.settings, replace(self._rows, design=design), self.table.schema.left_out
+        )
+        return problem.summarise(all_levels=True)
+
+    @cached_property
+    def _arrays(self) -> tuple[Floats, Noise, Baseline, _Scaling]:
+        cells, first = self.table.cells, self._summarised(())
+        if (count := len(first.column_map.terms)) > MAX_TERMS:
+            raise FitlineError(
+                _(
+                    "The controls make {count:,} terms, and the limit is {most:,}. Name fewer "
+                    "with {features}."
+                ),
+                count=count,
+                most=MAX_TERMS,
+                features=Option("features"),
+            )
+        block = encode(first.problem.rows.design, cells.batch, self.fitted)[0]
+        sizes = self.sizes[cells.regions[self.fitted]]
+        x = block.x.T
+        if block.groups:
+            x = np.vstack([x, first.column_map.sparse(block).toarray().T])
+        x, groups, scaling = self._scaled(x / sizes, first)
+        root = np.ones(len(sizes)) if block.weights is None else np.sqrt(block.weights)
+        root = cells.grid(root / np.sqrt(np.mean(root**2)), self.fitted)
+        y, columns = cells.grid(block.y / sizes, self.fitted), cells.grid(x, self.fitted)
+        return y, Noise(root, root, bool(cells.clock)), Baseline(columns, groups), scaling
+
+    def _scaled(self, x: Floats, first: FirstPass) -> tuple[Floats, list[PriorGroup], _Scaling]:
+        design, column_map = first.problem.rows.design, first.column_map
+        # Any term that no part claims marks the rows where a control is missing.
+        priors = [("missing", "sparse")] * len(x)
+        scales, levels = np.ones(len(x)), np.array([-1])
+        dense = {term: np.arange(at.start, at.stop) for term, at in design.dense_terms}
+        for part in self.parts:
+            groups = (
+                [column_map.groups[name] for name in part.term.groups]
+                if part.term.categories
+                else []
+            )
+            at = np.concatenate([np.arange(g.start, g.stop) for g in groups] or [dense[part.term]])
+            for index, name in zip(at, np.resize(part.groups, len(at)), strict=True):
+                priors[index] = (str(name), part.kind)
+            if part.standardised:  # by two deviations, which puts a number on a par with a flag
+                scales[at] = 2 * x[at].std(axis=1)
+            if part.groups == ["levels of regions"]:
+                levels = np.array(
+                    [groups[0].indices.get(k, -2) for k in self.table.cells.region_keys]
+                )
+        used = np.setdiff1d(
+            np.flatnonzero(np.ptp(x, axis=1) > 1e-12 * np.abs(x).max(axis=1, initial=0)), levels
+        )
+        centres, members = x[used].mean(axis=1), dict[tuple[str, Any], list[int]]()
+        for position, index in enumerate(used):
+            members.setdefault(priors[index], []).append(position)
+        shared = [PriorGroup(np.array(at), kind) for (_name, kind), at in members.items()]
+        columns = (x[used] - centres[:, None]) / scales[used, None]
+        return columns, shared, _Scaling(np.append(levels, used), centres, scales[used], len(x))
+
+    def _coefficients(self, found: Estimate, scaling: _Scaling, channel_terms: int) -> Floats:
+        """As (1 + draws, 1 + terms), with the intercept first, then the channels."""
+        levels, slopes = np.split(found.baseline, [len(self.sizes)], axis=1)
+        slopes = slopes / scaling.scales
+        values = np.hstack([levels - (slopes @ scaling.centres)[:, None], slopes])
+        known, terms = scaling.terms >= -1, scaling.terms
+        coef = np.zeros((len(values), 1 + channel_terms + scaling.width))
+        coef[:, np.where(terms < 0, 0, 1 + channel_terms + terms)[known]] = values[:, known]
+        coef[:, 1 : 1 + channel_terms] = found.effects
+        return coef
+
+    def _peaks(self, dates: Floats, parts: list[Part]) -> list[Part]:
+        cells, table = self.table.cells, self.table
+        if not cells.clock or not cells.clock.dated or cells.days < 1:
+            return []
+        periods = np.unique(cells.periods[self.fitted])
+        sizes = cells.by_period(self.sizes[cells.regions] * self.fitted)[periods]
+
+        def averages(names: Sequence[str]) -> Floats:
+            values = np.reshape(
+                [cells.batch.numbers[name] for name in names], (-1, len(self.fitted))
+            )
+            totals = cells.by_period(np.nan_to_num(values, posinf=0, neginf=0) * self.fitted)
+            return np.asarray(totals[:, periods] / sizes).T
+
+        others = averages([c.name for c in table.controls if c.kind == "number"])
+        windows = find_peaks(
+            day_numbers(dates),
+            round(cells.days),
+            averages([table.target])[:, 0],
+            averages(table.channels),
+            baseline.smooth_columns(cells, dates)[periods],
+            others - np.median(others, axis=0),
+        )
+        factors = (Factor("yearly", (cells.clock.name,), window) for window in windows)
+        return [Part(Term((factor,)), ["peaks"], "sparse") for factor in factors]
+
+    def _spend(self, name: str) -> Floats:
+        cells = self.table.cells
+        return cells.grid(np.nan_to_num(cells.batch.numbers[name])) / self.sizes[:, None]
+
+    def _history(self, name: str) -> History | None:
+        cells = self.table.cells
+        return History(cells.dates, self._spend(name), cells.step) if cells.clock else None
+
+    def _response(self, name: str) -> Response:
+        cells, channels = self.table.cells, self.table.channels
+        return Response(
+            self._spend(name),
+            self.sizes[:, None],
+            cells.grid(np.ones(cells.batch.size)) > 0,
+            self._history(name),
+            cells.days,
+            self.options.ranges(channels).get(name),
+            self.options.lifts(channels).get(name, ()),
+        )
+
+    def _factor(self, name: str, params: Floats, *, tuned: bool = True) -> Factor:
+        """Only a channel's own term names its steepness always, which tells it from a product's."""
+        decay, opening, half, steepness = (float(f"{value:.{DIGITS}g}") for value in params)
+        curve = (half, steepness) if tuned or steepness > 1 else (half,)
+        if not (clock := self.table.cells.clock):
+            return Factor("saturate", (name,), curve)
+        stock = Factor(
+            "carryover", (name, clock.name), (decay, opening), history=self._history(name)
+        )
+        return Factor("saturate", stock.columns, curve, stock)
+
+    def _tuning(self, shapes: list[Factor], found: Estimate, coef: Floats) -> Tuning:
+        cells, hyperparameters, columns = self.table.cells, [], []
+        for shape, params in zip(shapes, found.params.swapaxes(0, 1), strict=True):
+            for factor in shape.walk():
+                own = (HALF, STEEPNESS) if factor is shape else (DECAY, OPENING)
+                name, column = factor.names()[0], factor.columns[0]
+                hyperparameters += [
+                    Hyperparameter(name, factor.function, column, i) for i in (0, 1)
+                ]
+                columns += [params[:, index] for index in own]
+        values = np.reshape(columns, (len(columns), len(coef))).T
+        history = self._history(self.table.channels[0])
+        return Tuning(
+            clock=cells.clock and cells.clock.name,
+            period=cells.clock and (cells.days if cells.clock.dated else cells.step),
+            dated=bool(cells.clock and cells.clock.dated),
+            absent=history.absent if history else 0,
+            hyperparameters=tuple(hyperparameters),
+            chosen=tuple(values[0].tolist()),
+            validated=False,
+            rows=int(self.fitted.sum()),
+            draws=values[1:],
+            coef=coef[1:],
+            ar1=found.noise.ar1,
+        )
+
+    def _with_errors(self, model: Model, found: Estimate, coef: Floats) -> Model:
+        cells = self.table.cells
+        block = encode(model.design, cells.batch, self.fitted)[0]
+        errors = block.y - model.predict(cells.batch)[self.fitted]
+        squares = errors**2 * (1 if block.weights is None else block.weights)
+        goodness, df = model.goodness, max(round(len(errors) - found.edf), 1)
+        sigma = float(np.sqrt(squares.sum() / df * goodness.count / goodness.weight))
+        spread = ResidualDistribution(sigma, df, horizon=self._horizon(model, coef))
+        design, regions = model.design, cells.regions[self.fitted]
+        if cells.region and design.market:
+            counts = np.bincount(regions, minlength=cells.shape[0])
+            own = np.bincount(regions, squares, cells.shape[0]) / np.maximum(counts, 1)
+            noise = np.where(counts, np.sqrt(own / (squares.mean() or 1)), 1)
+            design = replace(design, market=replace(design.market, noise=tuple(noise.tolist())))
+        goodness = replace(goodness, rss=float(squares.sum()))
+        return replace(model, design=design, goodness=goodness, spread=spread)
+
+    def _horizon(self, model: Model, coef: Floats) -> Horizon | None:
+        """The base goes on drifting after the last date, as much as it did before."""
+        clock = self.table.cells.clock
+        drift = next((part.term for part in self.parts if part.groups == ["drift"]), None)
+        if not drift or not clock or self.table.cells.region:
+            return None
+        at, knots = dict(model.design.dense_terms)[drift], drift.factors[0].params
+        walk = np.sqrt(np.mean(coef[:, 1:][:, at] ** 2) / (knots[1] - knots[0]))
+        return Horizon(clock.name, knots[0], knots[-1], float(walk), 0.0)
+
+
+def _is_flag(values: Floats | None) -> bool:
+    return values is not None and bool(np.all((values == 0) | (values == 1) | np.isnan(values)))

@@ -1,0 +1,120 @@
+"""The shapes that a channel's response may take, and how likely each is before the data is seen.
+
+A shape is a point in four dimensions whose prior is standard normal. Whole regions of that space
+stand for the plain cases, no carry-over and a straight line, so that these have a real chance.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from fitline.arrays import Floats, Mask
+from fitline.design.history import History
+from fitline.design.response import saturated
+
+DIMENSIONS = 4
+DECAY, OPENING, HALF, STEEPNESS = range(DIMENSIONS)  # the columns of an array of parameters
+# Prior chances.
+NO_CARRYOVER, USUAL_OPENING, STRAIGHT, S_SHAPED = 0.25, 0.5, 0.45, 0.15
+MAX_WEEKLY_DECAY = 0.88
+MAX_BEND = 0.9  # the share of its ceiling that a curve may have reached at the typical spend
+NO_CEILING = 1000  # a half this many times the typical spend makes a straight line
+S_HALF, S_STEEPNESS = (0.3, 1.5), (1.3, 4.0)
+Z_95 = 1.96
+
+
+class Lift(NamedTuple):
+    """An experiment: what a change in spend did to the target, both for one period."""
+
+    spend: float
+    gain: float
+    error: float  # the gain's standard error
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """One channel. Arrays are (regions, periods), and spend is for a region of average size."""
+
+    spend: Floats
+    sizes: Floats  # (regions, 1)
+    present: Mask  # the cells that have a row
+    history: History | None  # None if the rows have no dates
+    days: float  # in a period
+    plausible: tuple[float, float] | None = None  # the user's range for the return
+    lifts: Sequence[Lift] = ()
+
+    @property
+    def total(self) -> float:
+        return float(np.sum(self.spend * self.sizes))
+
+    def shapes(self, points: Floats) -> tuple[Floats, Floats]:
+        """The parameters that each point stands for, and the curve that they give."""
+        slow, full, bent, steep = ndtr(points).T
+        params = np.zeros(points.shape)
+        weekly = MAX_WEEKLY_DECAY * _beyond(slow, NO_CARRYOVER) ** 1.25
+        lag = weekly / (1 - weekly) * (7 / self.days) ** 0.7  # the mean delay, in periods
+        params[:, DECAY] = np.minimum(lag / (1 + lag), 0.99)
+        unusual = np.sign(full - 0.5) * _beyond(np.abs(2 * full - 1), USUAL_OPENING)
+        params[:, OPENING] = self._opening * (1 + unusual)
+        stocks = self._stocks(params)
+        # The stock that the average unit of spend meets. For flights, that is far above the mean.
+        flat = stocks.reshape(len(stocks), -1)
+        typical = np.vecdot(flat, flat) / np.abs(flat).sum(axis=1)
+        bend = MAX_BEND * _beyond(bent, STRAIGHT) ** 1.2
+        s_shaped = _beyond(steep, 1 - S_SHAPED)
+        halves = np.where(s_shaped, _between(bent, *S_HALF), 1 / (bend + 1 / NO_CEILING) - 1)
+        params[:, HALF] = typical * halves
+        params[:, STEEPNESS] = np.where(s_shaped, _between(s_shaped, *S_STEEPNESS), 1)
+        return params, self._saturated(stocks, params)
+
+    def curves(self, params: Floats) -> Floats:
+        return self._saturated(self._stocks(params), params)
+
+    def units(self, curves: Floats) -> Floats:
+        """The coefficient with which each curve returns 1 on all the spend."""
+        weights = (self.present * self.sizes).ravel()
+        units: Floats = self.total / (curves.reshape(len(curves), -1) @ weights)
+        return units
+
+    def evidence(self, params: Floats, units: Floats) -> tuple[Floats, Floats]:
+        """What the user knows about the return, as a precision and a shift for each shape."""
+        precision, shift = np.zeros((2, len(params)))
+        if self.plausible:
+            low, high = self.plausible
+            precision += (2 * Z_95 / (high - low)) ** 2
+            shift += precision * (low + high) / 2
+        size = self.sizes.sum()
+        usual = self.total / np.count_nonzero(self.present.any(axis=0)) / size
+        for lift in self.lifts:
+            levels = np.array([[0, lift.spend / size]]) + max(usual, -lift.spend / size)
+            ends = self._saturated(levels[None], params)[:, 0]
+            gain = size * units * (ends[:, 1] - ends[:, 0])
+            precision += (gain / lift.error) ** 2
+            shift += gain * lift.gain / lift.error**2
+        return precision, shift
+
+    @property
+    def _opening(self) -> float:
+        """A guess at the spend before the first date: that of the first third."""
+        return float(self.spend[:, : -(-self.spend.shape[1] // 3)].mean())
+
+    def _stocks(self, params: Floats) -> Floats:
+        if not self.history:
+            return np.broadcast_to(self.spend, (len(params), *self.spend.shape))
+        return self.history.stocks(params[:, DECAY, None], params[:, OPENING, None])
+
+    def _saturated(self, stocks: Floats, params: Floats) -> Floats:
+        return saturated([stocks], params.T[[HALF, STEEPNESS], :, None, None])
+
+
+def _beyond(shares: Floats, plain: float) -> Floats:
+    """Zero up to `plain`, then rising to 1."""
+    return np.maximum(shares - plain, 0) / (1 - plain)
+
+
+def _between(shares: Floats, low: float, high: float) -> Floats:
+    spaced: Floats = low * (high / low) ** shares
+    return spaced

@@ -1,0 +1,115 @@
+"""How far a plan may move each channel: the user's limits, the range seen, and a band."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from fitline.arrays import Floats, Mask
+from fitline.errors import FitlineError, listing
+from fitline.formatting import amount
+from fitline.media.channels import Channel
+from fitline.media.split import scaled
+from fitline.messages import _
+from fitline.spelling import Option
+
+BAND = 0.5  # by default a plan moves no channel by more than this share of its current spend
+Limit = Literal[
+    "lowest_seen", "highest_seen", "band_low", "band_high", "minimum", "maximum", "fixed"
+]
+
+
+class Bounds(NamedTuple):
+    low: Floats
+    high: Floats
+    moved: bool  # whether the band had to follow the budget, being too narrow to hold it
+
+
+def banded(
+    budget: float | None, usual: Floats, band: float, outer: Bounds, is_set: Mask | None = None
+) -> Bounds:
+    """The band around usual spend, inside the `outer` limits. Those that were set stand as is."""
+    low_set, high_set = np.zeros((2, len(usual)), bool) if is_set is None else is_set
+
+    def around(centre: Floats, moved: bool) -> Bounds:
+        reach = band * centre if band < np.inf else np.inf
+        low, high = (np.clip(centre + side * reach, outer.low, outer.high) for side in (-1, 1))
+        return Bounds(
+            np.where(low_set, outer.low, low), np.where(high_set, outer.high, high), moved
+        )
+
+    bounds = around(usual, False)
+    if budget is None or _holds(bounds, budget):
+        return bounds
+    shares = np.maximum(usual, 1e-9 * budget + 1e-300)
+    return around(scaled(shares[None], budget, outer.low, outer.high)[0], True)
+
+
+@dataclass(frozen=True)
+class Limits:
+    channels: tuple[Channel, ...]
+    band: float
+
+    def each(self, name: str) -> Floats:
+        """One field of every channel."""
+        return np.array([getattr(channel, name) for channel in self.channels])
+
+    @cached_property
+    def outer(self) -> Bounds:
+        return Bounds(self.each("low"), self.each("high"), False)
+
+    @cached_property
+    def reach(self) -> tuple[Floats, Floats]:
+        """What the limits allow, and what the data shows."""
+        low, high = self.each("seen_low"), self.each("seen_high")
+        return np.minimum(self.outer.low, low), np.maximum(self.outer.high, high)
+
+    def bounds(self, budget: float | None = None) -> Bounds:
+        if budget is not None and not _holds(self.outer, budget):
+            raise self._unaffordable(budget)
+        is_set = np.array([self.each("low_set"), self.each("high_set")], bool)
+        return banded(budget, self.each("usual"), self.band, self.outer, is_set)
+
+    def binding(self, spend: Floats, bounds: Bounds) -> list[Limit | None]:
+        """For each channel, the limit that holds it back."""
+        parts = zip(self.channels, spend, bounds.low, bounds.high, strict=True)
+        return [_binding(*part) for part in parts]
+
+    def _unaffordable(self, budget: float) -> FitlineError:
+        text = _(
+            "A budget of {budget} is more than the limits can take: the most for each channel adds "
+            "up to {total} ({ends}). Spend stays within the range seen. If the budget is for "
+            "several weeks or months, say how many with {periods}. Or raise a limit with {limits}."
+        )
+        ends = self.outer.high
+        if budget < self.outer.low.sum():
+            text = _(
+                "A budget of {budget} is less than the limits need: the least for each channel "
+                "adds up to {total} ({ends}). Spend stays within the range seen unless you set "
+                "limits. Raise the budget, or lower a limit with {limits}."
+            )
+            ends = self.outer.low
+        return FitlineError(
+            text,
+            budget=amount(budget),
+            total=amount(ends.sum()),
+            ends=listing(f"{c.name} {amount(e)}" for c, e in zip(self.channels, ends, strict=True)),
+            limits=Option("limits"),
+            periods=Option("periods"),
+        )
+
+
+def _holds(bounds: Bounds, budget: float) -> bool:
+    least, most = bounds.low.sum(), bounds.high.sum()
+    return bool(least - 1e-9 * abs(least) <= budget <= most + 1e-9 * most)
+
+
+def _binding(channel: Channel, spend: float, low: float, high: float) -> Limit | None:
+    if channel.low == channel.high:
+        return "fixed"
+    if spend <= low:
+        return "band_low" if low > channel.low else "minimum" if channel.low_set else "lowest_seen"
+    if spend < high:
+        return None
+    return "band_high" if high < channel.high else "maximum" if channel.high_set else "highest_seen"

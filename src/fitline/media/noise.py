@@ -1,0 +1,71 @@
+"""How a market's errors hang together, and the transform that makes them independent."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitline.arrays import Floats
+
+MAX_AR1 = 0.9
+FAR = 3.0  # errors beyond this many standard deviations count as if they lay there
+REGION_DF = 10  # the weight, in periods, of the guess that a region is as noisy as the others
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """Arrays are (…, regions, periods)."""
+
+    given: Floats  # the roots of the rows' own weights; zero where there is no row to fit
+    root: Floats  # the same, after noisy regions and far rows have been weighed down
+    timed: bool  # whether the periods are in order
+    ar1: float = 0.0  # the correlation of each error with the one before
+    shared: float = 0.0  # the variance of a shock to all regions, over that of one to a region
+
+    @property
+    def rows(self) -> int:
+        return int(np.count_nonzero(self.given))
+
+    def whiten(self, values: Floats) -> Floats:
+        """Prais and Winsten's transform along time, then that of random effects across regions."""
+        values = self._along_time(values * self.root)
+        if self.shared:
+            load = np.maximum(np.sum(self.root**2, axis=0), 1e-300)
+            taken = (1 - (1 + self.shared * load) ** -0.5) / load
+            values -= (
+                self.root * (np.einsum("...rt,rt->...t", values, self.root) * taken)[..., None, :]
+            )
+        return values.reshape(*values.shape[:-2], -1)
+
+    def learnt(self, errors: Floats) -> "Noise":
+        """From draws of the errors, which unlike residuals are not smaller than they should be."""
+        seen, root = self.given > 0, self.given
+        if len(root) > 1:
+            squares = np.mean((errors * root) ** 2, axis=0).sum(axis=1)
+            overall = squares.sum() / seen.sum()
+            variances = (squares + REGION_DF * overall) / (seen.sum(axis=1) + REGION_DF)
+            root = root * np.sqrt(overall / variances)[:, None]
+        typical = np.median(np.abs(errors * root)[:, seen]) / 0.6745  # of a normal's deviation
+        distance = np.abs(errors.mean(axis=0) * root) / (typical or 1)
+        root = root * FAR / np.maximum(distance, FAR)
+        noise, errors = replace(self, root=root, ar1=0.0, shared=0.0), errors * root
+        if self.timed:
+            ar1 = np.sum(errors[..., 1:] * errors[..., :-1]) / (np.sum(errors**2) or 1)
+            noise = replace(noise, ar1=float(np.clip(ar1, 0, MAX_AR1)))
+        if seen.sum() < 1.5 * seen.any(axis=0).sum():
+            return noise
+        errors, load = noise._along_time(errors), np.sum(root**2, axis=0)
+        common = np.sum(np.sum(errors * root, axis=1) ** 2 / np.maximum(load, 1e-300))
+        periods = np.count_nonzero(load)
+        own = (np.sum(errors**2) - common) / (seen.sum() - periods)
+        excess = max(common / periods / max(own, 1e-9 * common) - 1, 0)
+        return replace(noise, shared=float(excess * periods / load.sum()))
+
+    def _along_time(self, values: Floats) -> Floats:
+        if self.ar1:
+            seen = self.root > 0
+            follows = np.zeros(seen.shape, bool)
+            follows[:, 1:] = seen[:, 1:] & seen[:, :-1]
+            before = values[..., :-1] * (self.ar1 * follows[:, 1:])
+            values = values * np.where(follows, 1, (1 - self.ar1**2) ** 0.5)
+            values[..., 1:] -= before
+        return values

@@ -1,0 +1,90 @@
+"""The options that only a media model takes, checked."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from fitline.errors import FitlineError, suggestion
+from fitline.io.names import find_name
+from fitline.media.curves import Lift
+from fitline.messages import _
+from fitline.spelling import Option
+
+
+@dataclass(frozen=True, kw_only=True)
+class MediaOptions:
+    """`fitline.fit` documents them."""
+
+    channels: Sequence[str] | str = ()
+    spend: Any = None
+    time: str | None = None
+    region: str | None = None
+    holidays: str | None = None
+    exposure: Mapping[str, str] = field(default_factory=dict)
+    roi: Mapping[str, Any] = field(default_factory=dict)
+    lift: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name in ("exposure", "roi", "lift"):
+            if not isinstance(getattr(self, name), Mapping):
+                raise FitlineError(_("{option} needs a dict, by name."), option=Option(name))
+
+    @property
+    def names(self) -> list[str]:
+        given = [self.channels] if isinstance(self.channels, str) else self.channels
+        return list(dict.fromkeys(map(str, given)))
+
+    def ranges(self, channels: Sequence[str]) -> dict[str, tuple[float, float]]:
+        """By channel, the range in which the user believes that its return lies."""
+        found = {}
+        for name, given in self.roi.items():
+            ends = _numbers(given)
+            if len(ends) != 2 or not 0 <= ends[0] < ends[1]:
+                raise FitlineError(
+                    _("{option} needs the least return on {name}, from 0, and then a higher one."),
+                    option=Option("roi"),
+                    name=name,
+                )
+            found[channel_named(name, channels)] = ends[0], ends[1]
+        return found
+
+    def lifts(self, channels: Sequence[str]) -> dict[str, list[Lift]]:
+        """By channel, its experiments. One may be given as it is, or several in a list."""
+        found = {}
+        for name, given in self.lift.items():
+            tests = [_numbers(given)] if _numbers(given) else list(map(_numbers, _listed(given)))
+            if not tests or not all(len(test) == 3 and test[0] and test[2] > 0 for test in tests):
+                raise FitlineError(
+                    _(
+                        "{option} needs three numbers for {name}: the change in a period's spend, "
+                        "the change in its target, and a standard error above 0."
+                    ),
+                    option=Option("lift"),
+                    name=name,
+                )
+            found[channel_named(name, channels)] = [Lift(*test) for test in tests]
+        return found
+
+
+NAMES = tuple(option.name for option in fields(MediaOptions))
+
+
+def channel_named(name: str, channels: Sequence[str]) -> str:
+    if found := find_name(str(name), channels):
+        return found
+    message = _("{name!r} is not one of the channels.").format(name=name)
+    raise FitlineError(f"{message} {suggestion(str(name), channels)}")
+
+
+def _listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, tuple | list) else []
+
+
+def _numbers(given: Any) -> list[float]:
+    """Empty unless all are finite numbers."""
+    try:
+        numbers = [float(value) for value in _listed(given)]
+    except (TypeError, ValueError):
+        return []
+    return numbers if all(map(math.isfinite, numbers)) else []

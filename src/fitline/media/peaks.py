@@ -1,0 +1,79 @@
+"""Finds the days or weeks that stand out at the same time each year."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fitline.arrays import Floats, Integers
+from fitline.design.calendar import ANY_DAY, WHOLE_WEEK, in_window
+
+Window = tuple[int, int, int]  # the parameters of `yearly`
+DAILY_WINDOWS = ((1, ANY_DAY), (3, ANY_DAY), (7, ANY_DAY), (14, ANY_DAY))
+MAX_PICKS = 40
+MIN_DF = 12
+
+
+def find_peaks(
+    days: Integers, period: int, y: Floats, spend: Floats, smooth: Floats, others: Floats
+) -> list[Window]:
+    """The windows in which the target, or some channel's spend, leaves its smooth course.
+
+    A peak of spend is kept even if the target's looks small, since the channel would hide it by
+    taking the credit (double selection). Arrays have a row for each of `days`. `smooth` holds the
+    trend and season, and `others` the controls, which may explain a peak as well.
+    """
+    windows, marks = _candidates(days, period)
+    if not windows:
+        return []
+    # A single row that stands out is no yearly peak, so it competes as itself.
+    rivals = sparse.vstack([marks, sparse.eye_array(len(days)), others.T], format="csr")
+    carried = np.vstack([spend[:1], (spend[1:] + spend[:-1]) / 2])
+    picks = _forward(y, np.column_stack([smooth, spend, carried]), rivals, MAX_PICKS)
+    for column in spend.T:
+        known = np.column_stack([smooth, rivals[picks].toarray().T])
+        picks += _forward(np.sqrt(np.abs(column)), known, rivals, MAX_PICKS // spend.shape[1] // 2)
+    return [windows[pick] for pick in picks if pick < len(windows)]
+
+
+def _candidates(days: Integers, period: int) -> tuple[list[Window], Any]:
+    """Every distinct window that holds rows in two years or more, and its rows."""
+    kinds: Sequence[tuple[int, int]] = [(period, ANY_DAY)]
+    if period == 1:
+        kinds = [*DAILY_WINDOWS, *((7, on) for on in range(WHOLE_WEEK + 1))]
+    found: dict[bytes, list[Window]] = {}
+    for length, on in kinds:
+        for first, rows in enumerate(in_window(days, np.arange(365)[:, None], length, on)):
+            if (at := np.flatnonzero(rows)).size and days[at[-1]] - days[at[0]] > 300:
+                same = found.setdefault(at.tobytes(), [])
+                if not same or same[0][1:] == (length, on):
+                    same.append((first, length, on))
+    rows = [np.frombuffer(key, np.intp) for key in found]
+    starts, columns = np.cumsum([0, *map(len, rows)]), np.concatenate([np.empty(0, int), *rows])
+    marks = sparse.csr_array((np.ones(len(columns)), columns, starts), (len(rows), len(days)))
+    # Of windows that hold the same rows, the middle one is likeliest to be right in later years.
+    return [same[len(same) // 2] for same in found.values()], marks
+
+
+def _forward(y: Floats, known: Floats, rivals: Any, most: int) -> list[int]:
+    """Forward selection among the rows of `rivals`, while one does better than chance would."""
+    lengths = np.linalg.norm(known, axis=0)
+    vectors, values, _right = np.linalg.svd(known / np.where(lengths, lengths, 1), False)
+    basis = vectors[:, values > 1e-8 * values[0]]
+    whole = rivals.power(2).sum(axis=1)
+    own, left = whole - np.sum((rivals @ basis) ** 2, axis=1), y - basis @ (y @ basis)
+    chance, rounding = 2 * np.log(rivals.shape[0]), 1e-14 * (y @ y)
+    picks: list[int] = []
+    while len(picks) < most and (df := len(y) - basis.shape[1] - 1) >= MIN_DF:
+        gains = (rivals @ left) ** 2 / np.maximum(own, 1e-6 * whole + 1e-300)
+        best = int(gains.argmax())
+        if gains[best] <= max(chance * (left @ left - gains[best]) / df, rounding):
+            break
+        column = rivals[[best]].toarray()[0]
+        column -= basis @ (column @ basis)
+        column /= np.linalg.norm(column)
+        basis, own = np.column_stack([basis, column]), own - (rivals @ column) ** 2
+        left = left - column * (column @ left)
+        picks.append(best)
+    return picks

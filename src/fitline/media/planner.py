@@ -1,0 +1,262 @@
+"""A model's channels, ready for many questions about spend."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError, suggestion
+from fitline.formatting import amount
+from fitline.io.cells.typed import read_values
+from fitline.io.names import locate
+from fitline.media import advice
+from fitline.media.channels import channels_of, read_share, read_spend
+from fitline.media.limits import BAND, Bounds, Limits
+from fitline.media.optimiser import Optimiser
+from fitline.media.proposals import read_plans
+from fitline.media.results import Allocation, Comparison, Curve, Outcome, RegionShare, Share
+from fitline.media.surface import Surface, region_of
+from fitline.media.uncertainty import Band, Estimate
+from fitline.messages import _
+from fitline.methods.options import reading_from
+from fitline.model.effects import Row, plain, row_of
+from fitline.model.model import Model
+from fitline.spelling import Option
+
+CURVE_POINTS = 61
+MAX_PERIODS = 1_000
+# Of a channel's range, each way. An automatic model's curve has corners to average over.
+NUDGE, AUTO_NUDGE = 1e-5, 0.1
+
+
+class Planner:
+    """The arguments are those of `fitline.plan`."""
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        channels: Sequence[str] | None = None,
+        limits: Mapping[str, Any] | None = None,
+        band: float | str = BAND,
+        periods: int | None = None,
+        at: Mapping[str, Any] | None = None,
+        level: float = 0.95,
+    ) -> None:
+        if periods is not None and not (
+            isinstance(periods, Integral) and 0 < periods <= MAX_PERIODS
+        ):
+            text = _("{option} needs a whole number from 1 to {most:,}.")
+            raise FitlineError(text, option=Option("periods"), most=MAX_PERIODS)
+        self.model, self.level, self.periods = model, level, int(periods or 1)
+        self.names = tuple(channel.name for channel in channels_of(model, channels, None))
+        self._at = _given(model, self.names, at or {})
+        self._scope = self.periods, region_of(model, self._at)
+        self.channels = channels_of(model, self.names, limits, *self._scope)
+        self.surface = Surface.of(model, self.names, self._at, periods)
+        self._limits = Limits(self.channels, read_share(band, "band"))
+        self._optimiser, self._usual = (
+            Optimiser(self.surface, self._limits),
+            self._limits.each("usual"),
+        )
+
+    @property
+    def usual_budget(self) -> float:
+        return float(self._usual.sum())
+
+    @property
+    def budget_range(self) -> tuple[float, float]:
+        return float(self._limits.outer.low.sum()), float(self._limits.outer.high.sum())
+
+    def best(self, budget: float | str, *, by_region: bool = False) -> Allocation:
+        """The split of this budget that predicts the most."""
+        budget = read_spend(self.model, self.names[0], budget, _("The budget"))
+        return self._allocation(budget, self._limits.bounds(budget), by_region)
+
+    def for_goal(self, goal: float | str, *, by_region: bool = False) -> Allocation:
+        """The best split of the least budget that is expected to reach this much of the target."""
+        goal = read_spend(self.model, self.model.target, goal, _("The goal"))
+        budget = self._optimiser.budget_for_goal(goal)
+        return self._allocation(budget, self._limits.bounds(), by_region, goal=goal)
+
+    def for_margin(self, margin: float | str, *, by_region: bool = False) -> Allocation:
+        """The best split of the budget at which one more unit no longer pays for itself."""
+        if not 0 < (margin := read_share(margin, "margin")) < math.inf:
+            raise FitlineError(_("{option} needs a number above 0."), option=Option("margin"))
+        budget = self._optimiser.budget_for_margin(margin)
+        return self._allocation(budget, self._limits.bounds(), by_region, margin=margin)
+
+    def compare(self, plans: Any, **reading: Any) -> Comparison:
+        """Plans in a file, a table or a list of dicts, each against the first."""
+        read = read_plans(self.surface, plans, reading_from(reading))
+        surface = self.surface
+        if not surface.dates.size:  # a plan's own date tells its season
+            surface = Surface.of(self.model, self.names, self._at, None, read.columns)
+            surface = replace(surface, periods=self.periods)
+        stack = self._finite(surface.total(surface.uncertainty.stack(read.rows)))
+        predictions, differences = self._each(stack), self._each(stack - stack[:, :1])
+        outcomes = tuple(map(self._outcome, read.names, read.spend, predictions, differences))
+        warnings = [*read.warnings, *advice.comparison_warnings(outcomes)]
+        return Comparison(plans=outcomes, **self._context(surface, warnings, read.columns))
+
+    def outcome(self, spend: Mapping[str, Any]) -> Outcome:
+        """One plan against current spend, which a channel that is not named keeps."""
+        point = self._point(spend)
+        stack = self._finite(
+            self.surface.stack(self.surface.cells(np.vstack([point, self._usual])))
+        )
+        return self._outcome("", point, *self._each(stack @ [[1, 1], [0, -1]]))
+
+    def marginal_returns(self, spend: Mapping[str, Any] | None = None) -> dict[str, Estimate]:
+        """What one more unit on each channel adds, at this spend or the current."""
+        cells = self.surface.cells(self._point(spend or {})[None])[0]
+        return dict(zip(self.names, self._marginal(cells), strict=True))
+
+    def curves(self, spend: Mapping[str, Any] | None = None) -> list[Curve]:
+        """Each channel's response, with the others at this spend or the current."""
+        surface, point, curves = self.surface, self._point(spend or {}), []
+        for index, channel in enumerate(self.channels):
+            ends = [*(end[index] for end in self._limits.reach), point[index]]
+            along = np.linspace(min(ends + [0] * bool(self.model.media)), max(ends), CURVE_POINTS)
+            grid = np.tile(point, (CURVE_POINTS + 1, 1))
+            grid[:-1, index] = along
+            usable = np.isfinite(surface.scores(surface.cells(grid)))
+            grid = grid[np.append(usable[:-1], True)]
+            stack = surface.stack(surface.cells(grid), [channel.name])
+            added = surface.uncertainty.band(stack - stack[:, :1], self.level)
+            band, now = Band(*(part[:-1] for part in added)), float(added.value[-1])
+            curves.append(Curve(channel, grid[:-1, index], band, float(point[index]), now))
+        return curves
+
+    def _allocation(
+        self, budget: float, bounds: Bounds, by_region: bool, **asked: Any
+    ) -> Allocation:
+        surface = self.surface
+        if by_region and len(surface.held) < 2:
+            raise FitlineError(
+                _("There are no regions here. Drop {option}."), option=Option("by_region")
+            )
+        spend, before = self._optimiser.split(budget, bounds), self._optimiser.historical(budget)
+        cells = surface.cells(np.vstack([spend, before, self._usual]))
+        if by_region:
+            cells[0] = self._optimiser.over_regions(spend)
+        stack = self._finite(surface.stack(cells))
+        prediction, historical, current, gain = self._each(np.c_[stack, stack[:, 0] - stack[:, 1]])
+        choices = int(np.sum(bounds.low < bounds.high)) * (1 + by_region) - 1
+        gain, sure = advice.honest_gain(self.model, gain, choices, self.level)
+        parts = (spend, before, self._usual, bounds.low, bounds.high)
+        limits = self._limits.binding(spend, bounds)
+        columns = zip(*(p.tolist() for p in parts), self._marginal(cells[0]), limits, strict=True)
+        split = {name: Share(*found) for name, found in zip(self.names, columns, strict=True)}
+        found = Allocation(
+            budget=budget,
+            channels=split,
+            prediction=prediction,
+            historical_prediction=historical,
+            current_prediction=current,
+            gain=gain,
+            sure=sure,
+            band=self._limits.band if self._limits.band < math.inf else None,
+            regions=self._by_region(cells) if by_region else None,
+            **asked,
+            **self._context(surface, [], self.names),
+        )
+        notes = [*advice.split_notes(self.model, found, self.channels, bounds), *found.notes]
+        warnings = [*advice.split_warnings(surface, found, self.channels), *found.warnings]
+        return replace(found, notes=tuple(notes), warnings=tuple(warnings))
+
+    def _by_region(self, cells: Floats) -> dict[str, dict[str, RegionShare]]:
+        region = str(self.model.design.market and self.model.design.market.region)
+        return {
+            str(plain(self.model, region, row[region])): {
+                name: RegionShare(*cells[:2, channel, index].tolist())
+                for channel, name in enumerate(self.names)
+            }
+            for index, row in enumerate(self.surface.held)
+        }
+
+    def _marginal(self, cells: Floats) -> list[Estimate]:
+        spend, (least, most) = cells.sum(axis=1), self._limits.reach
+        width = self._limits.each("seen_high") - self._limits.each("seen_low")
+        step = (AUTO_NUDGE if self.model.auto else NUDGE) * np.where(width, width, most)
+        steps = np.minimum(step, np.maximum([most - spend, spend - least], 0))
+        steps = np.where(steps.any(axis=0), steps, step * [[1], [0]])
+        slopes = []
+        for index, name in enumerate(self.names):
+            moved = np.array([cells, cells])
+            moved[:, index] += np.outer(steps[:, index] * [1, -1], self.surface.shares[index])
+            slopes.append(self.surface.stack(moved, [name]) @ [1, -1] / steps[:, index].sum())
+        band = self.surface.uncertainty.band(np.column_stack(slopes), self.level)
+        positive = self.model.settings.positive
+        held = [positive is True or name in (positive or ()) for name in self.names]
+        floor = np.where(held, np.minimum(band.value, 0), -np.inf)
+        return Estimate.each(band._replace(lower=np.maximum(band.lower, floor)))
+
+    def _each(self, stack: Floats) -> list[Estimate]:
+        return self.surface.uncertainty.estimates(stack, self.level)
+
+    def _point(self, spend: Mapping[str, Any]) -> Floats:
+        fixed = channels_of(self.model, self.names, spend, *self._scope)
+        return np.array([channel.low if channel.low_set else channel.usual for channel in fixed])
+
+    def _outcome(self, name: str, spend: Floats, prediction: Estimate, change: Estimate) -> Outcome:
+        by_name = dict(zip(self.names, spend.tolist(), strict=True))
+        beyond = [c.name for c in self.channels if not c.has_seen(by_name[c.name])]
+        return Outcome(name, by_name, float(spend.sum()), prediction, change, beyond)
+
+    def _finite(self, stack: Floats) -> Floats:
+        if not np.isfinite(stack[0]).all():
+            raise FitlineError(
+                _(
+                    "The model has no prediction for some of this spend, as a log has none for 0. "
+                    "Keep every channel at {least} or more."
+                ).format(least=amount(float(self._limits.each("seen_low").max())))
+            )
+        return stack
+
+    def _context(
+        self, surface: Surface, warnings: list[str], varied: Sequence[str]
+    ) -> dict[str, Any]:
+        model, first = self.model, surface.held[0]
+        # What differs between regions is not listed: each region keeps its own.
+        same = (
+            name for name in first if all(_same(row[name], first[name]) for row in surface.held)
+        )
+        held = {name: first[name] for name in same if name not in varied}
+        return {
+            "target": model.target,
+            "unit": model.design.target.unit,
+            "level": self.level,
+            "periods": self.periods,
+            "held": {name: plain(model, name, value) for name, value in held.items()},
+            "notes": tuple(advice.notes(surface, held, self._at)),
+            "warnings": (*warnings, *advice.model_warnings(surface, held)),
+        }
+
+
+def _same(first: Any, second: Any) -> bool:
+    return bool(first == second or first != first)
+
+
+def _given(model: Model, channels: tuple[str, ...], at: Mapping[str, Any]) -> Row:
+    if not at:
+        return {}
+    given = [column.name for column in model.design.columns if locate(column, at)]
+    if clash := [name for name in given if name in channels]:
+        raise FitlineError(
+            _("{name} is a channel. To fix its spend, use {limit}."),
+            name=clash[0],
+            limit=Option("limits"),
+        )
+    absent = {name: None for name in model.features if name not in given}
+    read = row_of(model, read_values(model.design.columns, {**at, **absent}), 0)
+    market = model.design.market
+    if market and market.region in given and read[market.region] not in market.sizes:
+        name = str(read[market.region])
+        text = _("The model has no region {name!r}.").format(name=name)
+        raise FitlineError(f"{text} {suggestion(name, model.features[market.region].levels)}")
+    return {name: read[name] for name in given}

@@ -1,0 +1,155 @@
+"""`returns`: what each channel brought over a span of dates, and what would have sold anyway."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fitline.errors import FitlineError, listing
+from fitline.formatting import amount, figure
+from fitline.io.guessing import checks_guesses
+from fitline.media import advice
+from fitline.media.attribution import Attribution, attribute
+from fitline.media.results import Result
+from fitline.media.uncertainty import Estimate
+from fitline.messages import _
+from fitline.model.model import Model
+from fitline.model.outline import with_unit
+
+NUDGE = 0.01  # a marginal return is that on this share more spend, in the same periods
+CARRIED_SHARE = (
+    0.25  # of a span's spend: more than this crossing its ends makes a return misleading
+)
+
+
+@dataclass(frozen=True)
+class ChannelReturn:
+    spend: float
+    contribution: Estimate  # how much less of the target there would have been without it
+    roi: Estimate | None  # the target gained for each unit spent; None if nothing was
+    marginal_return: Estimate | None  # what one more unit would have added
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Returns(Result):
+    start: str | None  # the first and the last date, as text
+    end: str | None
+    channels: dict[str, ChannelReturn]
+    all_channels: ChannelReturn
+    base: Estimate  # the target with no spend at all
+    expected: Estimate
+    actual: float | None  # None if some row has no target
+
+    def table(self) -> list[list[str]]:
+        interval = self._interval_heading()
+        heading = [_("Channel"), _("Spend"), _("Contribution"), interval]
+        rows = [[*heading, _("Return"), interval, _("Marginal return"), interval]]
+        together = [(_("All channels"), self.all_channels)] * (len(self.channels) > 1)
+        for name, found in [*self.channels.items(), *together]:
+            rows.append([name, amount(found.spend), amount(found.contribution.value)])
+            rows[-1].append(found.contribution.span())
+            for ratio in (found.roi, found.marginal_return):
+                rows[-1] += [figure(ratio.value, 3), ratio.span(3)] if ratio else ["–", "–"]
+        return rows
+
+    def headline(self) -> list[str]:
+        base = with_unit(amount(self.base.value), self.unit)
+        if self.expected.value > 0:
+            base += f", {self.base.value / self.expected.value:.0%}"
+        text = _("Base, the {target} with no spend: {base}").format(target=self.target, base=base)
+        lines = [self._with_span(text, self.base)]
+        if self.actual is not None:
+            text = _("Actual {target}: {actual}. The model expects {expected}.")
+            totals = {"actual": amount(self.actual), "expected": amount(self.expected.value)}
+            lines.append(text.format(target=self.target, **totals))
+        return lines
+
+
+@checks_guesses
+def returns(
+    model: Model,
+    data: Any,
+    *,
+    start: Any = None,
+    end: Any = None,
+    region: str | None = None,
+    channels: Sequence[str] | None = None,
+    spend: Any = None,
+    level: float = 0.95,
+    **reading: Any,
+) -> Returns:
+    """Each channel's spend, contribution, return and marginal return on the rows of `data`.
+
+    `start` and `end` are the first and the last date to count, and `region` picks one region.
+    `spend` is a table in long form, needed only for dates that the model was not fitted on.
+    """
+    found = attribute(model, data, channels=channels, spend=spend, **reading)
+    return returns_of(found.within(start, end, region), level)
+
+
+def returns_of(found: Attribution, level: float = 0.95) -> Returns:
+    model, names = found.model, found.channels
+    groups = [*([name] for name in names), names]
+    spend = np.array([sum(found.spend(name) for name in group) for group in groups])
+    expected, base = found.total(), found.total(names, 0)
+    added = np.column_stack([found.change(group, 0) for group in groups[:-1]])
+    more = np.column_stack([found.change(group, 1 + NUDGE) for group in groups[:-1]])
+    added, more = np.c_[-added, expected - base], np.c_[more, more.sum(axis=1)] / NUDGE
+    if not np.isfinite(added[0]).all():
+        raise FitlineError(
+            _(
+                "The model has no prediction for some rows without their spend, as a log has none "
+                "for 0. Fit one with saturate() or log1p() in its place."
+            )
+        )
+    divisor = np.where(spend > 0, spend, 1)
+    stacks = (added, added / divisor, more / divisor, np.c_[base, expected])
+    *columns, totals = (found.uncertainty.estimates(stack, level) for stack in stacks)
+    each = [
+        ChannelReturn(spent, brought, roi if spent > 0 else None, marginal if spent > 0 else None)
+        for spent, brought, roi, marginal in zip(spend.tolist(), *columns, strict=True)
+    ]
+    first, last = found.span
+    return Returns(
+        target=model.target,
+        unit=model.design.target.unit,
+        level=level,
+        periods=found.periods,
+        start=first,
+        end=last,
+        channels=dict(zip(names, each, strict=False)),
+        all_channels=each[-1],
+        base=totals[0],
+        expected=totals[1],
+        actual=found.actual,
+        notes=tuple(_notes(found)),
+        warnings=(*_carried_warnings(found), *advice.fit_warnings(model)),
+    )
+
+
+def _notes(found: Attribution) -> list[str]:
+    (first, last), model = found.span, found.model
+    lines = [_("Rows: {count:,}.").format(count=found.rows.size)]
+    if first:
+        text = _("Amounts are for {count:,} periods, dated {first} to {last}.")
+        lines = [text.format(count=found.periods, first=first, last=last)]
+    lines.append(
+        _(
+            "A return is the {target} gained for each unit spent. A marginal return is what one "
+            "more unit would have gained."
+        ).format(target=model.target)
+    )
+    crossed = any(len({*term.columns} & {*found.channels}) > 1 for term in model.design.terms)
+    if crossed or model.design.transform:
+        lines.append(_("Channels help each other, so their contributions overlap."))
+    return lines + advice.interval_notes(found.uncertainty)
+
+
+def _carried_warnings(found: Attribution) -> list[str]:
+    names = [name for name in found.channels if abs(found.carried_share(name)) > CARRIED_SHARE]
+    text = _(
+        "Much of the effect of {names} carries over into these dates, or out of them, so the "
+        "return shown is not that of their own spend. Take a longer span."
+    )
+    return [text.format(names=listing(names))] if names else []

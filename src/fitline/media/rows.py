@@ -1,0 +1,252 @@
+"""A market's rows: which columns tell the time and the region, and one row for each pair."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers, Mask
+from fitline.design.encoding import levels_of
+from fitline.design.history import usual_step
+from fitline.errors import FitlineError
+from fitline.io.batch import DAYS_IN_YEAR, Batch, Column, Levels
+from fitline.io.names import name_words
+from fitline.messages import _
+from fitline.spelling import Option
+
+MAX_REGIONS = 300
+MAX_CELLS = 100_000  # regions × periods
+MIN_PERIODS = 8  # that the typical region has
+# Names of columns that count periods, and the days in one.
+COUNTERS = {
+    r"week( no| num\w*| id)?|周次?": 7,
+    r"month( no| num\w*| id)?|月份?": DAYS_IN_YEAR / 12,
+    "day|天": 1,
+}
+REGION = re.compile(
+    r"\b(region|geo|market|dma|state|country|city|province|territory|area|store|shop|branch)"
+    r"( (id|no|code|name))?$|地区|区域|城市|省|门店|市场"
+)
+
+
+class Clock(NamedTuple):
+    """The column that orders the rows."""
+
+    name: str
+    dated: bool  # or else it counts periods
+    unit: float  # the days in one of its units
+
+    @classmethod
+    def of(cls, column: Column) -> "Clock":
+        if column.kind == "date":
+            return cls(column.name, True, DAYS_IN_YEAR)
+        return cls(column.name, False, _counted_days(column.name) or 7)
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """One row for each region and period, in that order. Without a clock, rows as they came."""
+
+    batch: Batch
+    clock: Clock | None
+    region: str | None
+    regions: Integers  # by row
+    periods: Integers
+    dates: Floats  # by period
+    members: Integers  # for each row of the source, its cell or -1
+    added: int = 0  # how many rows were added to others
+    repeated: bool = False  # whether those rows each held the period's whole target
+    mixed: tuple[str, ...] = ()  # categories that differed among rows that were added up
+
+    @cached_property
+    def shape(self) -> tuple[int, int]:
+        return len(self.region_keys) or 1, len(self.dates)
+
+    @cached_property
+    def step(self) -> float:
+        """The length of a period, in the clock's unit."""
+        return usual_step(self.dates)
+
+    @property
+    def days(self) -> float:
+        """The length of a period; a week where there is no clock."""
+        return round(self.step * self.clock.unit, 6) if self.clock else 7.0
+
+    @property
+    def region_keys(self) -> list[str]:
+        return self.batch.levels[self.region].keys if self.region else []
+
+    def take(self, rows: Mask) -> "Cells":
+        """Some of the cells, among the same regions and dates."""
+        regions, periods = self.regions[rows], self.periods[rows]
+        return replace(self, batch=self.batch.take(rows), regions=regions, periods=periods)
+
+    def grid(self, values: Floats, rows: Mask | slice = slice(None)) -> Floats:
+        """Values by row, in the last axis, as (…, regions, periods). Other cells are zero."""
+        table = np.zeros((*values.shape[:-1], *self.shape))
+        table[..., self.regions[rows], self.periods[rows]] = values
+        return table
+
+    def by_period(self, values: Floats) -> Floats:
+        """Values by row, added up over the regions."""
+        totals: Floats = self.grid(values).sum(axis=-2)
+        return totals
+
+
+def find_calendar(
+    columns: Mapping[str, Column], batch: Batch, time: str | None, region: str | None
+) -> tuple[Clock | None, str | None]:
+    """The clock and the region column, from among `columns`, unless the user named them."""
+    for clock in [Clock.of(columns[time])] if time else _clocks(columns):
+        times = batch.numbers[clock.name]
+        rows = np.flatnonzero(np.isfinite(times))
+        dates, periods = np.unique(times[rows], return_inverse=True)
+        if len(dates) < 2:
+            continue
+        others = {name: c for name, c in columns.items() if name != clock.name}
+        found = region or _region(others, batch.take(rows), periods)
+        if time or clock.dated:
+            return clock, found
+        # A month that comes round again, or a code such as 202352 before 202401, counts nothing.
+        regions = len(levels_of(batch, found).keys) if found else 1
+        steady = np.diff(dates).max() * clock.unit < DAYS_IN_YEAR / 4 + 2 * clock.unit
+        if steady and len(rows) <= regions * len(dates) + len(rows) // 10:
+            return clock, found
+    if region:
+        raise FitlineError(
+            _("Regions need a column of dates too. Name it with {time}."), time=Option("time")
+        )
+    return None, None
+
+
+def as_cells(
+    batch: Batch,
+    clock: Clock | None,
+    region: str | None,
+    target: str,
+    summed: Collection[str],
+    *,
+    drop: bool,
+) -> Cells:
+    """Rows that share a date and a region become one.
+
+    The target and the `summed` columns are added up, and other numbers averaged. A row with no
+    date or no region is refused, unless it is empty or may be dropped.
+    """
+    if not clock:
+        order = np.arange(batch.size)
+        return Cells(batch, None, None, 0 * order, order, order.astype(float), order)
+    placed = _placed_rows(batch, clock.name, region, [] if drop else [target, *summed])
+    batch, members = batch.take(placed), np.full(batch.size, -1)
+    dates, periods = np.unique(batch.numbers[clock.name], return_inverse=True)
+    regions, count = np.zeros(batch.size, np.int64), 1
+    if region:
+        batch = replace(batch, levels=batch.levels | {region: _sorted_levels(batch, region)})
+        regions, count = batch.levels[region].codes.astype(np.int64), len(batch.levels[region].keys)
+    if count > MAX_REGIONS or count * len(dates) > MAX_CELLS:
+        raise FitlineError(
+            _(
+                "There are {regions:,} regions and {periods:,} periods. A media model takes at "
+                "most {most_regions:,} regions, and {most:,} regions × periods. Add the rows up by "
+                "day or week, or by larger regions."
+            ),
+            regions=count,
+            periods=len(dates),
+            most_regions=MAX_REGIONS,
+            most=MAX_CELLS,
+        )
+    keys, first, cell = np.unique(regions * len(dates) + periods, True, True)
+    one, members[placed] = replace(batch.take(first), start=0), cell
+    cells = Cells(one, clock, region, *np.divmod(keys, len(dates)), dates, members)
+    return cells if len(keys) == batch.size else _added_up(cells, batch, cell, target, summed)
+
+
+def _added_up(
+    cells: Cells, batch: Batch, cell: Integers, target: str, summed: Collection[str]
+) -> Cells:
+    one, numbers = cells.batch, {}
+    same = {
+        name: np.array_equal(one.numbers[name][cell], values, equal_nan=True)
+        for name, values in batch.numbers.items()
+    }
+    # A join leaves the period's revenue on each campaign's row. Adding those would multiply it.
+    differ = not all(same.get(name, True) for name in summed)
+    repeated = same.get(target, False) and (differ or not summed) and batch.size >= 1.5 * one.size
+    for name, values in batch.numbers.items():
+        adds = name in summed or (name == target and not repeated)
+        if adds or not same[name]:
+            counts = np.bincount(cell, ~np.isnan(values))
+            totals = np.where(counts, np.bincount(cell, np.nan_to_num(values)), np.nan)
+            numbers[name] = totals if adds else totals / np.maximum(counts, 1)
+    mixed = [
+        n for n, kept in one.levels.items() if (kept.codes[cell] != batch.levels[n].codes).any()
+    ]
+    return replace(
+        cells,
+        batch=replace(one, numbers=one.numbers | numbers, fingerprints=None),
+        added=batch.size - one.size,
+        repeated=repeated,
+        mixed=tuple(mixed),
+    )
+
+
+def _placed_rows(batch: Batch, clock: str, region: str | None, needed: list[str]) -> Mask:
+    """The rows that have a date and a region. Any other must lack all that is `needed`."""
+    held = np.any([~np.isnan(batch.numbers[n]) for n in needed if n in batch.numbers], axis=0)
+    placed = np.ones(batch.size, bool)
+    for name in filter(None, (clock, region)):
+        known = (
+            batch.levels[name].codes >= 0 if name == region else np.isfinite(batch.numbers[name])
+        )
+        if (held & ~known).any():
+            raise FitlineError(
+                _(
+                    "Data row {row:,} has no {column!r}, so its spend has no place in time. Fill "
+                    "it in, or leave such rows out with {drop}."
+                ),
+                column=name,
+                row=batch.start + (held & ~known).argmax() + 1,
+                drop=Option("missing", "drop"),
+            )
+        placed &= known
+    return placed
+
+
+def _sorted_levels(batch: Batch, name: str) -> Levels:
+    """The levels that occur, in an order that does not depend on that of the rows."""
+    codes, keys, labels = batch.levels[name]
+    used = sorted(np.unique(codes).tolist(), key=lambda code: (len(keys[code]), keys[code]))
+    renumbered = np.zeros(len(keys), np.int32)
+    renumbered[used] = np.arange(len(used))
+    return Levels(renumbered[codes], [keys[c] for c in used], [labels[c] for c in used])
+
+
+def _counted_days(name: str) -> float | None:
+    words = name_words(name)
+    return next((days for hint, days in COUNTERS.items() if re.fullmatch(hint, words)), None)
+
+
+def _clocks(columns: Mapping[str, Column]) -> Iterator[Clock]:
+    for column in sorted(columns.values(), key=lambda column: column.kind != "date"):
+        if column.kind == "date" or (column.kind == "number" and _counted_days(column.name)):
+            yield Clock.of(column)
+
+
+def _region(columns: Mapping[str, Column], batch: Batch, periods: Integers) -> str | None:
+    """The column that best tells apart the rows of one date, if each level has many dates."""
+    count, ranked = int(periods.max()) + 1, []
+    if batch.size < 1.2 * count:
+        return None
+    for name, column in columns.items():
+        hinted = bool(REGION.search(name_words(name)))
+        if column.kind == "date" or (column.kind == "number" and not hinted):
+            continue
+        codes, keys, _labels = levels_of(batch, name)
+        cells = np.unique(codes.astype(np.int64) * count + periods)
+        typical = np.median(np.unique(cells // count, return_counts=True)[1])
+        if len(cells) >= 1.2 * count and typical >= max(MIN_PERIODS, count / 4):
+            ranked.append((hinted, len(cells), -len(keys), name))
+    return max(ranked)[-1] if ranked else None

@@ -1,0 +1,251 @@
+"""From a marketer's table to cells of a market, with a role for every column."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fitline.arrays import Floats, Mask
+from fitline.data.dataset import Progress
+from fitline.errors import FitlineError
+from fitline.io.batch import Batch, Column
+from fitline.io.names import find_name
+from fitline.io.notes import Note
+from fitline.io.schema.roles import GUESSED, NAMED, Field, Role, Schema, make_schema
+from fitline.io.table import Table, open_table
+from fitline.media import spend
+from fitline.media.baseline import smooth_columns
+from fitline.media.channels import MAX_CHANNELS
+from fitline.media.options import MediaOptions, channel_named
+from fitline.media.roles import Judge
+from fitline.media.rows import Cells, as_cells, find_calendar
+from fitline.messages import _
+from fitline.model.media import Reading
+from fitline.settings import Settings
+from fitline.spelling import Option
+
+MAX_VALUES = 200_000_000  # rows × columns, all of which are held in memory
+MIN_SIZE = 1e-3  # of the average region's
+
+
+@dataclass(frozen=True, eq=False)
+class MarketTable:
+    source: Batch  # the rows as they were read
+    cells: Cells
+    columns: dict[str, Column]
+    target: str
+    channels: list[str]
+    schema: Schema
+    reading: Reading
+    notes: tuple[Note, ...]
+    uncovered: Mask  # the cells for which a joined table has no spend
+    extensive: tuple[str, ...] = ()
+
+    @property
+    def controls(self) -> list[Column]:
+        return [self.columns[name] for name in self.schema.named("feature")]
+
+
+def read_market(
+    data: Any, settings: Settings, options: MediaOptions, progress: Progress | None = None
+) -> MarketTable:
+    table = open_table(data, settings)
+    target, names = _number(table, str(settings.target)), options.names
+    # Channels that are not columns may be levels of one, in a table that holds the target too.
+    is_long = not any(find_name(n, table.columns) for n in names) and spend.channel_column(
+        table, names
+    )
+    long = table if is_long else None
+    if options.spend is not None:
+        long = open_spend(options.spend, settings)
+    channels = [] if long else [table.column(name).name for name in names]
+    source = read_whole(table, [n for n, c in table.columns.items() if c.kind != "text"], progress)
+    declared = _declared(table, settings, options, channels)
+    taken = {target, *declared, *(table.column(n).name for n in settings.features or ()), is_long}
+    free = {n: c for n, c in table.columns.items() if n not in taken and c.kind != "text"}
+    time, region = (name and table.column(name).name for name in (options.time, options.region))
+    free |= {name: table.columns[name] for name in filter(None, (time, region))}
+    clock, region = find_calendar(free, source, time, region)
+    columns = dict(table.columns)
+    for name in channels:
+        if columns[name].kind != "number" or name in (target, clock and clock.name):
+            text = _("{name!r} is not a column of spend. Remove it from the channels.")
+            raise FitlineError(text, name=name)
+    if region and region not in source.levels:  # numbered regions are levels all the same
+        columns[region] = replace(columns[region], kind="category", unit=None)
+        again = read_whole(open_table(table, settings, [columns[region]]), [region])
+        numbers = {name: values for name, values in source.numbers.items() if name != region}
+        source = replace(source, numbers=numbers, levels=source.levels | again.levels)
+    drop = settings.missing == "drop"
+    cells = as_cells(source, clock, region, target, channels, drop=drop)
+    roles: dict[str, Role] = {region: "region"} if region else {}
+    roles |= {clock.name: "time"} if clock else {}
+    schema = make_schema(table, target, settings.features, roles | declared)
+    schema = schema.with_roles({name: role for name, role in roles.items() if name not in declared})
+    reading, uncovered = (
+        Reading(added=cells.added, repeated=cells.repeated),
+        np.zeros(cells.batch.size, bool),
+    )
+    if long:
+        form = spend.long_form(long, names, cells, target)
+        cells, added, outside, uncovered, ending = spend.joined(cells, long, form, names)
+        channels = [column.name for column in added]
+        if clash := [name for name in channels if name in columns]:
+            raise FitlineError(_("{name!r} is in both tables. Rename it in one."), name=clash[0])
+        columns |= {column.name: column for column in added}
+        fields = (
+            Field(column.name, "number", "channel", NAMED, unit=column.unit) for column in added
+        )
+        schema = Schema((*schema.fields, *fields))
+        if long is table:
+            schema = schema.with_roles(
+                dict.fromkeys((form.channel, form.amount), "left_out"), NAMED
+            )
+        reading = replace(reading, joined=long.name, outside=outside, ending=ending)
+    if not 0 < len(channels) <= MAX_CHANNELS:
+        raise FitlineError(_("Name from 1 to {most} channels."), most=MAX_CHANNELS)
+    cells, blank = without_blanks(cells, channels, keep=drop)
+    market = MarketTable(
+        source,
+        cells,
+        columns,
+        target,
+        channels,
+        schema,
+        replace(reading, blank=blank),
+        table.notes,
+        uncovered,
+    )
+    _check_amounts(market)
+    exposures = {
+        table.column(n).name: channel_named(c, channels) for n, c in options.exposure.items()
+    }
+    return _with_controls_judged(market, exposures)
+
+
+def open_spend(data: Any, settings: Settings) -> Table:
+    """A table in long form. Of the options for the target's table, it shares only the notation."""
+    notation = Settings(
+        encoding=settings.encoding, decimal=settings.decimal, date_order=settings.date_order
+    )
+    return open_table(data, notation)
+
+
+def read_whole(table: Table, names: Sequence[str], progress: Progress | None = None) -> Batch:
+    batches: list[Batch] = []
+    for batch in table.batches(names, progress=progress):
+        if (batch.start + batch.size) * len(names) > MAX_VALUES:
+            raise FitlineError(
+                _("{file} has over {most:,} values. Add its rows up by day or week first."),
+                file=table.name,
+                most=MAX_VALUES,
+            )
+        batches.append(batch)
+    return Batch.joined(batches)
+
+
+def without_blanks(
+    cells: Cells, channels: Iterable[str], *, keep: bool = False
+) -> tuple[Cells, dict[str, int]]:
+    """An empty cell of spend is no spend. Also gives how many each channel had."""
+    batch = cells.batch
+    blank = {name: np.isnan(batch.numbers[name]) for name in ([] if keep else channels)}
+    blank = {name: rows for name, rows in blank.items() if rows.any()}
+    numbers = batch.numbers | {n: np.where(rows, 0, batch.numbers[n]) for n, rows in blank.items()}
+    counts = {name: int(rows.sum()) for name, rows in blank.items()}
+    return replace(cells, batch=replace(batch, numbers=numbers)), counts
+
+
+def region_sizes(cells: Cells, target: str, fitted: Mask) -> Floats:
+    """Each region's mean target, over the mean of those means."""
+    values, regions = np.abs(cells.batch.numbers[target][fitted]), cells.regions[fitted]
+    counts = np.bincount(regions, minlength=cells.shape[0])
+    means = np.bincount(regions, values, cells.shape[0]) / np.maximum(counts, 1)
+    means = np.where(counts, means, means[counts > 0].mean())
+    return np.maximum(means / means.mean(), MIN_SIZE) if means.any() else means + 1
+
+
+def _number(table: Table, name: str) -> str:
+    if (column := table.column(name)).kind != "number":
+        raise FitlineError(_("{name!r} must hold numbers."), name=column.name)
+    return column.name
+
+
+def _declared(
+    table: Table, settings: Settings, options: MediaOptions, channels: list[str]
+) -> dict[str, Role]:
+    roles: dict[str, Role] = {table.column(name).name: "exposure" for name in options.exposure}
+    if options.time:
+        if (column := table.column(options.time)).kind not in ("date", "number"):
+            text = _("{name!r} holds neither dates nor period numbers. Correct {time}.")
+            raise FitlineError(text, name=column.name, time=Option("time"))
+        roles[column.name] = "time"
+    if options.region:
+        roles[table.column(options.region).name] = "region"
+    if settings.weights:
+        roles[_number(table, settings.weights)] = "weight"
+    return roles | dict.fromkeys(channels, "channel")
+
+
+def _check_amounts(market: MarketTable) -> None:
+    """A cell that could not be read must not pass for a week with no spend."""
+    source, numbers = market.source, market.cells.batch.numbers
+    for name in (market.target, *market.channels):
+        bad = np.isinf(source.numbers.get(name, 0))
+        if name != market.target:
+            bad = bad | source.unreadable.get(name, False)
+        if np.any(bad):
+            text = _("{name!r} has no usable amount in data row {row:,}. Correct it.")
+            raise FitlineError(text, name=name, row=np.argmax(bad) + 1)
+        if name != market.target and not np.nansum(numbers[name]) > 0:
+            text = _("Nothing was spent on {name!r}. Remove it from the channels.")
+            raise FitlineError(text, name=name)
+    if not np.nanmax(numbers[market.target], initial=-np.inf) > np.nanmin(
+        numbers[market.target], initial=np.inf
+    ):
+        text = _("{target} is the same in every row, so there is nothing to explain.")
+        raise FitlineError(text, target=market.target)
+
+
+def _with_controls_judged(market: MarketTable, exposures: dict[str, str]) -> MarketTable:
+    """A control that the user named stands, with a warning if it looks like an exposure."""
+    schema, close, extensive = market.schema, {}, []
+    for name, channel in exposures.items():
+        schema = schema.with_roles({name: "exposure"}, NAMED, (channel,))
+    known = np.isfinite(market.cells.batch.numbers[market.target]) & ~market.uncovered
+    cells, sizes = market.cells.take(known), region_sizes(market.cells, market.target, known)
+    smooth = smooth_columns(cells, cells.dates[np.unique(cells.periods)])[cells.periods]
+    judge = Judge(cells, market.target, market.channels, sizes[cells.regions], smooth)
+    for column in market.controls:
+        name, named = column.name, schema[column.name].reason == NAMED
+        if name in cells.mixed:
+            schema = schema.with_roles({name: "left_out"}, "mixed")
+        elif cells.region and is_regional(cells, name):
+            schema = schema.with_roles({name: "left_out"}, "regional", (cells.region,))
+        elif column.kind == "date" and cells.clock and not named:
+            schema = schema.with_roles({name: "left_out"}, "duplicate", (cells.clock.name,))
+        elif column.kind == "number":
+            reason, related = judge.verdict(name) or ("", ())
+            if reason == "close" or (reason == "exposure" and named):
+                close[name] = related[0]
+            elif reason == "exposure":
+                schema, exposures[name] = (
+                    schema.with_roles({name: "exposure"}, GUESSED, related),
+                    related[0],
+                )
+            elif reason and not named:
+                schema = schema.with_roles({name: "left_out"}, reason, related)
+            if schema[name].role == "feature" and judge.is_extensive(name):
+                extensive.append(name)
+    reading = replace(market.reading, exposures=exposures, close=close)
+    return replace(market, schema=schema, reading=reading, extensive=tuple(extensive))
+
+
+def is_regional(cells: Cells, name: str) -> bool:
+    """Whether a column has one value in each region, so that the region's level stands for it."""
+    batch = cells.batch
+    values = batch.levels[name].codes if name in batch.levels else batch.numbers[name]
+    first = np.unique(cells.regions, return_index=True)[1]
+    own = values[first][np.unique(cells.regions, return_inverse=True)[1]]
+    return bool(np.array_equal(own, values, equal_nan=True))
