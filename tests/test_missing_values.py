@@ -156,6 +156,33 @@ def test_an_assumed_location_lies_in_the_estate(estates, share):
     assert found["kind"] == "house" and found["rooms"] > 7 and "area" not in found
 
 
+@pytest.mark.parametrize("options", [{}, {"auto": True}], ids=str)
+def test_predict_and_value_agree_on_a_partial_home(options):
+    frame = with_gaps(market(400), 0.1)
+    frame["sold"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(400), "D")
+    model = fitline.fit(frame.assign(price=frame.price + np.arange(400) / 4), "price", **options)
+    for home in ({"area": 200, "estate": "estate ca"}, {"rooms": 3}):
+        band, valued = (
+            model.predict_interval(dict.fromkeys(model.features) | home),
+            fitline.value(model, home),
+        )
+        expected = [band.prediction[0], band.lower[0], band.upper[0]]
+        assert [valued.value, valued.lower, valued.upper] == pytest.approx(expected, rel=1e-9)
+
+
+def test_a_home_that_could_be_anywhere_is_not_put_at_the_peak():
+    rng = np.random.default_rng(0)
+    lat, long = rng.normal(size=(2, 2000))
+    frame = pd.DataFrame(
+        {"lat": 47 + lat / 10, "long": 8 + long / 10, "area": rng.normal(size=2000)}
+    )
+    frame["price"] = 100 - 10 * (lat**2 + long**2) + frame.area + rng.normal(size=2000)
+    model = fitline.fit("price ~ poly(lat, 2) + poly(long, 2) + area", frame)
+    anywhere = frame.assign(lat=np.nan, long=np.nan)
+    assert model.predict(anywhere).mean() == pytest.approx(80, abs=1.5)
+    assert cover(model, anywhere) == pytest.approx(0.95, abs=0.04)
+
+
 def test_a_gap_that_means_none_does_not_touch_a_partial_description():
     frame = market(2000)[["area", "rooms", "price"]]
     none = np.arange(2000) % 10 == 0

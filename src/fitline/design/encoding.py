@@ -10,7 +10,7 @@ from fitline.arrays import Floats, Integers, Mask
 from fitline.design.block import JOIN, MISSING, Block, Coded, is_missing
 from fitline.design.block import levels_of as levels_of
 from fitline.design.design import Design, Term, missing_group
-from fitline.design.imputation import Completion
+from fitline.design.imputation import Completion, Imputer
 from fitline.design.periods import time_columns
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch, Levels
@@ -61,6 +61,8 @@ def _encoded(design: Design, batch: Batch, completion: Completion | None) -> Enc
         # A season or a carry-over knows what to make of a row without a date.
         dates = {n: batch.numbers[n] for n in time_columns([term])} if completion else None
         values = term.evaluate(columns | dates if dates else columns)
+        if imputer and completion and completion.unplaced.any():
+            values = _over_the_map(term, values, filled, imputer, completion)
         finite = np.isfinite(values)
         if finite.all():
             return values
@@ -91,6 +93,21 @@ def _encoded(design: Design, batch: Batch, completion: Completion | None) -> Enc
                 group, values=sizes * (1 if group.values is None else group.values)
             )
     return Encoded(x, tuple(groups.values()), invalid)
+
+
+def _over_the_map(
+    term: Term, values: Floats, batch: Batch, imputer: Imputer, completion: Completion
+) -> Floats:
+    """Where a row could be anywhere, a term's average. The middle of a map is seldom typical."""
+    if set(imputer.location).isdisjoint(term.columns) or term.names == list(term.columns):
+        return values
+    rows = completion.rows[completion.unplaced]
+    part = batch.select(term.columns).take(rows)
+    points = imputer.scattered(completion, imputer.coordinates, completion.unplaced)
+    places = (dict(zip(imputer.location, point, strict=True)) for point in points)
+    values = values.copy()
+    values[rows] = sum(term.evaluate(part.numbers | part.levels | p) for p in places) / len(points)
+    return values
 
 
 def _indicator(name: str, rows: Integers, size: int) -> dict[str, Coded]:

@@ -17,6 +17,12 @@ Codes = NDArray[np.int32]
 Scale = Literal["", "log", "sqrt"]
 MIN_INDICATED = 5  # with fewer gaps, an indicator's effect would be those few rows' noise
 MIN_WEIGHT = 1e-6
+# Points that stand for a standard normal distribution: on a line, and in a plane, where eight
+# directions lie on each of three rings that hold a third of it.
+_LINE = np.array([[-1.0], [1.0]])
+_ANGLES = np.pi / 4 * (np.arange(8) + np.arange(3)[:, None] / 3)
+_PLANE = np.array([[0.61], [1.19], [2.05]]) * [np.cos(_ANGLES), np.sin(_ANGLES)]
+_PLANE = _PLANE.reshape(2, -1).T
 
 
 @dataclass(frozen=True)
@@ -113,6 +119,7 @@ class Completion:
     expected: Floats
     deviation: Floats  # the standard deviation of each value
     weights: Floats  # the variance of a complete row's error over that of this row's
+    unplaced: Mask  # the rows that have no coordinates, and name no place either
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +137,7 @@ class Imputer:
     weight: float
     gaps: dict[str, int] = field(default_factory=dict)  # how many the fitted rows had, by column
     location: tuple[str, ...] = ()  # the north and east columns, if both are among the numbers
+    sale_date: str | None = None  # a home without one is priced as of the last fitted date
     mean_weight: float = 1.0  # the average of the fitted rows' `Completion.weights`
 
     @cached_property
@@ -163,14 +171,17 @@ class Imputer:
         rows = np.flatnonzero(np.any(list(missing.values()), axis=0))
         part, missing = batch.select(self._names).take(rows), {n: missing[n][rows] for n in missing}
         given = self.variables(part)
+        if (date := self.sale_date) and date in missing and date not in self.gaps:
+            index = self._names.index(date)
+            given[missing[date], index] = self.numbers[index].high
         slopes, noise = self._regression
         lacking = np.zeros(given.shape, bool)  # a level that is merely rare adds no doubt
         for name, span in self._columns:
             lacking[:, span] = missing.get(name, np.zeros(1, bool))[:, None]
         expected, deviation, doubt = self.features.given(given, lacking * slopes)
-        self._locate(part, missing, expected)
+        unplaced = self._locate(part, missing, expected)
         weights = np.maximum(noise / (noise + doubt), MIN_WEIGHT) if noise else np.ones(len(rows))
-        return Completion(rows, missing, given, expected, deviation, weights)
+        return Completion(rows, missing, given, expected, deviation, weights, unplaced)
 
     def filled(self, batch: Batch, completion: Completion) -> Batch:
         """The batch with a value in each gap among its numbers."""
@@ -181,6 +192,20 @@ class Imputer:
                 guesses = completion.expected[missing, index]
                 values[completion.rows[missing]] = number.restored(guesses)
         return replace(batch, numbers=numbers)
+
+    def scattered(self, completion: Completion, indices: list[int], rows: Mask) -> Floats:
+        """Likely values of one or two numbers in some rows, as (points, numbers, rows)."""
+        centre, deviation = (
+            a[rows][:, indices].T for a in (completion.expected, completion.deviation)
+        )
+        points = centre + (_LINE if len(indices) == 1 else _PLANE)[:, :, None] * deviation
+        ends = np.array([(self.numbers[i].low, self.numbers[i].high) for i in indices])
+        return np.asarray(points.clip(ends[:, :1], ends[:, 1:]))
+
+    @cached_property
+    def coordinates(self) -> list[int]:
+        """The indices of `location` among the numbers."""
+        return [self._names.index(name) for name in self.location]
 
     def indicated(self, name: str, completion: Completion) -> Mask:
         """Which of the rows get the effect that a gap in this column had among the fitted rows.
@@ -235,15 +260,15 @@ class Imputer:
         slopes = -last[:-1] / last[-1] * joint.scale[-1] / np.where(scale > 0, scale, np.inf)
         return slopes, float(joint.scale[-1] ** 2 / last[-1])
 
-    def _locate(self, part: Batch, missing: dict[str, Mask], expected: Floats) -> None:
+    def _locate(self, part: Batch, missing: dict[str, Mask], expected: Floats) -> Mask:
         """Put a row without coordinates at the centre of the smallest place that it names.
 
         A regression would move a large house towards other large houses, and out of its postcode.
+        Returns the rows that name none.
         """
         if not self.location or not all(name in missing for name in self.location):
-            return
+            return np.zeros(part.size, bool)
         lost = missing[self.location[0]] & missing[self.location[1]]
-        columns = [self._names.index(name) for name in self.location]
         smallness = np.full(part.size, -np.inf)
         for category in self.categories:
             if category.centres is not None:
@@ -251,8 +276,9 @@ class Imputer:
                 centres = category.centres[indices]
                 rows = lost & (indices >= 0) & np.isfinite(centres).all(axis=1)
                 rows &= len(category.keys) > smallness
-                expected[np.flatnonzero(rows)[:, None], columns] = centres[rows]
+                expected[np.flatnonzero(rows)[:, None], self.coordinates] = centres[rows]
                 smallness[rows] = len(category.keys)
+        return np.asarray(lost & np.isinf(smallness))
 
 
 def _holds(batch: Batch, name: str) -> bool:

@@ -12,14 +12,13 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.design.block import MISSING, POOLED
 from fitline.design.column_map import level_label
-from fitline.design.coordinates import EAST, NORTH
+from fitline.design.coordinates import named_coordinates
 from fitline.design.encoding import cut
 from fitline.design.periods import clocks
 from fitline.design.sketch import MAX_COLUMNS, SHARES
 from fitline.errors import FitlineError
 from fitline.formatting import amount, figure
 from fitline.io.batch import Batch, Levels, date_text
-from fitline.io.names import name_words
 from fitline.messages import _
 from fitline.model.placement import Placement
 from fitline.model.prediction import encoded
@@ -57,9 +56,7 @@ def coordinates(model: "Model") -> Attribute:
     for factor in (factor for term in model.design.terms for factor in term.numeric):
         if factor.function == "bumps":
             return factor.columns
-    numbers = [name for name in model.features if is_ordered(model, (name,))]
-    north, east = ([n for n in numbers if hint.search(name_words(n))] for hint in (NORTH, EAST))
-    return (north[0], east[0]) if north and east and north[0] != east[0] else ()
+    return named_coordinates(name for name in model.features if is_ordered(model, (name,)))
 
 
 def title(attribute: Attribute) -> str:

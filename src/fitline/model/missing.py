@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, Mask
 from fitline.design.block import MISSING
 from fitline.design.column_map import UNSEEN
 from fitline.design.encoding import joined_levels
-from fitline.design.imputation import Category
+from fitline.design.imputation import Category, Completion, Imputer
 from fitline.io.batch import Batch
 
 if TYPE_CHECKING:
@@ -18,26 +18,23 @@ if TYPE_CHECKING:
 def gap_variance(model: "Model", batch: Batch) -> Floats:
     """For each row, the variance of its fitted value over what its gaps might hold.
 
-    The model is taken as linear within a standard deviation of each assumed value, plus a term
-    for its curvature there.
+    The model is linearised over each number's likely values, so that gaps which go together add
+    up as they should. What the straight line misses is added to that.
     """
     variance, imputer = np.zeros(batch.size), model.imputing_design.imputer
     if not imputer or not (completion := imputer.complete(batch)):
         return variance
     filled = imputer.filled(batch, completion).take(completion.rows)
     slopes, curvature = np.zeros(completion.given.shape), np.zeros(filled.size)
-    for index, number in enumerate(imputer.numbers):
-        if (rows := completion.missing.get(number.name)) is not None:
-            centre, step = completion.expected[rows, index], completion.deviation[rows, index]
-            part, centre = filled.take(rows), centre.clip(number.low, number.high)
-            points = [(centre + side * step).clip(number.low, number.high) for side in (-1, 0, 1)]
-            low, middle, high = (
-                _part(model, part, number.name, number.restored(p)) for p in points
-            )
-            width = points[2] - points[0]
-            slope = slopes[rows, index] = (high - low) / np.where(width > 0, width, np.inf)
-            bend = middle - low - slope * (points[1] - points[0])
-            curvature[rows] += 2 * bend**2  # the variance of z² is 2
+    pair = imputer.coordinates if set(imputer.location) <= completion.missing.keys() else []
+    alone = [[index] for index in range(len(imputer.numbers)) if index not in pair]
+    for indices in filter(None, [pair, *alone]):
+        names = [imputer.numbers[index].name for index in indices]
+        if names[0] in completion.missing:
+            rows = np.any([completion.missing[name] for name in names], axis=0)
+            own, missed = _linearised(model, imputer, completion, filled.take(rows), indices, rows)
+            slopes[np.flatnonzero(rows)[:, None], indices] = own
+            curvature[rows] += missed
     for category, span in zip(imputer.categories, imputer.spans, strict=True):
         if (rows := completion.missing.get(category.name)) is not None:
             slopes[rows, span] = _level_slopes(model, category, filled.take(rows))
@@ -46,16 +43,45 @@ def gap_variance(model: "Model", batch: Batch) -> Floats:
     return variance
 
 
-def _part(model: "Model", batch: Batch, name: str, values: Floats) -> Floats:
-    """The sum of the terms that use a column, with these values in it."""
-    design, numbers = model.design, batch.numbers | batch.levels | {name: values}
+def _linearised(
+    model: "Model",
+    imputer: Imputer,
+    completion: Completion,
+    batch: Batch,
+    indices: list[int],
+    rows: Mask,
+) -> tuple[Floats, Floats]:
+    """The slopes on one number or on the coordinates, and the mean square that they miss."""
+    numbers = [imputer.numbers[index] for index in indices]
+    points = imputer.scattered(completion, indices, rows)
+    assumed = {number.name: batch.numbers[number.name] for number in numbers}
+    drawn = ({n.name: n.restored(v) for n, v in zip(numbers, p, strict=True)} for p in points)
+    fitted = np.array([_part(model, batch, values) for values in drawn])
+    steps = points - points.mean(axis=0)
+    squares = (steps**2).sum(axis=0)
+    slopes = np.einsum("pnr,pr->nr", steps, fitted - fitted[0]) / np.where(
+        squares > 0, squares, np.inf
+    )
+    slopes[np.ptp(points, axis=0) == 0] = 0
+    centre = np.array([number.scaled(assumed[number.name]) for number in numbers])
+    missed = (
+        fitted - _part(model, batch, assumed) - np.einsum("pnr,nr->pr", points - centre, slopes)
+    )
+    if len(indices) > 1:  # a row that could be anywhere was given the average
+        missed -= missed.mean(axis=0) * completion.unplaced[rows]
+    return slopes.T, np.mean(missed**2, axis=0)
+
+
+def _part(model: "Model", batch: Batch, values: dict[str, Floats]) -> Floats:
+    """The sum of the terms that use some columns, with these values in them."""
+    design, numbers = model.design, batch.numbers | batch.levels | values
     total = np.zeros(batch.size)
     with np.errstate(all="ignore"):
         for term, index in design.dense_terms:
-            if name in term.columns:
+            if not values.keys().isdisjoint(term.columns):
                 total += term.evaluate(numbers) @ model.coef[index]
         for term in design.terms:
-            if term.categories and term.numeric and name in term.columns:
+            if term.categories and term.numeric and not values.keys().isdisjoint(term.columns):
                 codes, keys, _labels = joined_levels(batch, term.categories)
                 for group, column in zip(term.groups, term.evaluate(numbers).T, strict=True):
                     total += column * _effects(model, group, keys)[codes]

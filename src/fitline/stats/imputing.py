@@ -79,11 +79,13 @@ def with_imputer(
     rows: Dataset,
     *,
     blend: bool = True,
+    location: tuple[str, ...] = (),
     old: tuple[Design, SufficientStats, ColumnStats] | None = None,
 ) -> Dataset:
     """The rows under a design that fills their gaps. It takes a pass, and rarely two.
 
     Without `blend`, a category's gaps stay a level of their own, so that each row has one level.
+    `location` gives the north and east columns, if their names do not tell.
     `old` describes the rows that an update adds these to.
     """
     rows = rows.with_gaps()
@@ -107,7 +109,9 @@ def with_imputer(
         imputer = earlier
     else:
         numbers = _with_ranges(numbers, complete, incomplete)
-        imputer = laid_out(design, numbers, complete, incomplete, counts, blend=blend)
+        imputer = laid_out(
+            design, numbers, complete, incomplete, counts, blend=blend, location=location
+        )
     prior = Moments.of_normal(imputer) if imputer is earlier else None
     joint = _by_em(imputer, prior, complete, incomplete)
     if sample and sample.truncated and 2 * (complete.count if complete else 0) < evidence.rows:

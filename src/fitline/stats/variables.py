@@ -8,13 +8,13 @@ import numpy as np
 from fitline.arrays import Floats, Integers, Mask
 from fitline.design.block import MISSING, POOLED, Key
 from fitline.design.column_map import rare_levels
-from fitline.design.coordinates import EAST, NORTH
+from fitline.design.coordinates import named_coordinates
 from fitline.design.design import Design
 from fitline.design.imputation import Category, Imputer, Number, Scale
 from fitline.design.normal import Normal
 from fitline.design.periods import clocks
+from fitline.design.prices import is_sale_price
 from fitline.io.batch import Batch
-from fitline.io.names import name_words
 from fitline.stats.sufficient import SufficientStats
 
 Counts = dict[str, dict[str, int]]  # rows by column and level key
@@ -169,12 +169,12 @@ def laid_out(
     counts: Counts,
     *,
     blend: bool = True,
+    location: tuple[str, ...] = (),
 ) -> Imputer:
     """An imputer with its variables settled, and as yet no distribution of them."""
-    words = {number.name: name_words(number.name) for number in numbers if not number.scale}
-    north, east = ([n for n in words if hint.search(words[n])] for hint in (NORTH, EAST))
-    location = (north[0], east[0]) if north and east and north[0] != east[0] else ()
-    names = [number.name for number in numbers]
+    names, plain = [n.name for n in numbers], [n.name for n in numbers if not n.scale]
+    if not location or not set(location) <= set(plain):
+        location = named_coordinates(plain)
     by_group: dict[str, dict[str, int]] = defaultdict(dict)
     for index, (group, key) in enumerate(stats.keys if stats else ()):
         by_group[group][key] = index
@@ -194,7 +194,10 @@ def laid_out(
             categories.append(category)
             size += category.scores.shape[1]
     blank = Normal(np.zeros(size), np.zeros(size), np.ones(size))
-    return Imputer(tuple(numbers), tuple(categories), blank, 0, 0.0, location=location)
+    dates = {column.name for column in design.columns if column.kind == "date"}
+    dated = [n for n in numbers if n.name in dates] if dates and is_sale_price(design) else []
+    latest = max(dated, key=lambda number: number.low + number.high).name if dated else None
+    return Imputer(tuple(numbers), tuple(categories), blank, 0, 0.0, {}, location, latest)
 
 
 def _level_means(
