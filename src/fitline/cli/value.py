@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -116,11 +117,12 @@ def _many(
     from fitline.valuation.roll import roll_parts
 
     parts, stdout = roll_parts(model, roll, sales, **options), sys.stdout.buffer
+    first = next(parts)
     flagged, notes = Counter[str](), list[str]()
 
     def frames() -> Iterator[Any]:
         opening = b"["
-        for part in parts:
+        for part in chain([first], parts):
             flagged.update({flag: int(rows.sum()) for flag, rows in part.predictions.marks.items()})
             notes[:] = part.notes
             if as_json:
@@ -132,9 +134,9 @@ def _many(
             stdout.write(b"]\n")
 
     if output:
-        write_table(output, frames())
+        write_table(output, frames(), first.notation)
     else:
-        write_csv(stdout, frames())
+        write_csv(stdout, frames(), first.notation)
     stdout.flush()
     if flagged and not as_json:
         counts = (f"{flag} ({count:,})" for flag, count in flagged.most_common())

@@ -13,6 +13,7 @@ from fitline.errors import FitlineError, listing
 from fitline.formatting import amount, printable, text_table
 from fitline.io.batch import Batch
 from fitline.io.guessing import checks_guesses
+from fitline.io.notation import Notation
 from fitline.io.table import Table, open_table
 from fitline.io.writing import write_table
 from fitline.messages import _
@@ -38,6 +39,7 @@ class ScreenedRows:
     rows_read: int
     rows: pl.DataFrame  # row (from 1), reason, price, plausible_value and weight
     cells: pl.DataFrame  # the same rows, as the data has them
+    notation: Notation  # how the data writes its numbers and dates
     notes: list[str]
 
     @property
@@ -54,7 +56,7 @@ class ScreenedRows:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write `frame()` as a .csv, .xlsx or .parquet file."""
-        write_table(path, [self.frame()])
+        write_table(path, [self.frame()], self.notation)
 
     def to_dict(self) -> dict[str, Any]:
         rows = self.rows.to_dicts()
@@ -120,7 +122,7 @@ def screen(
     prices = np.concatenate([part.numbers[name] for part in parts])
     cells = pl.concat([part.raw for part in parts if part.raw is not None], how="diagonal_relaxed")
     rows.insert_column(2, pl.Series("price", prices, nan_to_null=True))
-    return ScreenedRows(table.count_rows(), rows, cells, notes)
+    return ScreenedRows(table.count_rows(), rows, cells, table.notation(), notes)
 
 
 def _reasons(found: Screening, model: Model | None) -> tuple[pl.DataFrame, list[str]]:

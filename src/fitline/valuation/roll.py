@@ -16,6 +16,7 @@ from fitline.design.block import is_missing
 from fitline.errors import FitlineError
 from fitline.formatting import amount, text_table
 from fitline.io.batch import Batch, date_text
+from fitline.io.notation import Notation
 from fitline.io.table import open_table
 from fitline.io.writing import write_table
 from fitline.messages import _
@@ -43,6 +44,7 @@ class Roll:
     labels: list[str]  # the columns that name a parcel
     predictions: Predictions
     comparables: list[pl.DataFrame] | None  # each parcel's first, its second, and so on
+    notation: Notation  # how the roll writes its numbers and dates
     notes: Sequence[str] = ()  # on what reading skipped or repaired
 
     def __len__(self) -> int:
@@ -92,7 +94,7 @@ class Roll:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write `frame()` as a .csv, .xlsx or .parquet file."""
-        write_table(path, [self.frame()])
+        write_table(path, [self.frame()], self.notation)
 
     def to_list(self) -> list[dict[str, Any]]:
         """What `fitline value --roll --json` prints."""
@@ -166,7 +168,7 @@ def roll_parts(
     )
     optional, assumable = optional_columns(model), partial(can_assume, model)
     table = open_new_rows(undated, whole, settings, optional, assumable)
-    labels = label_columns(model, whole)
+    labels, notation = label_columns(model, whole), table.notation()
     overrules: dict[str, Any] = {"screen": screen, "keep_rows": keep_rows, "drop_rows": drop_rows}
     if sales is None:
         need_sales(**overrules)
@@ -186,7 +188,7 @@ def roll_parts(
         predictions = predict_rows(model, batch, request)
         found = search.comparables(batch, predictions.prediction) if search else None
         as_of = date_text(today[clock]) if clock else None
-        return Roll(as_of, rows, batch.raw, labels, predictions, found)
+        return Roll(as_of, rows, batch.raw, labels, predictions, found, notation)
 
     # What reading skipped is known only at the end, so the last part waits for it.
     results = in_threads(
