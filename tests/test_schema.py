@@ -331,14 +331,31 @@ CELLS = [
 NAMES = ["y", "price", "area", "id", "no", "log y", "unit price", "date", "zip", "fee", ""]
 
 
-@given(st.data())
-def test_any_small_table_gives_a_model_or_a_message(data):
-    count = data.draw(st.integers(1, 30))
-    names = data.draw(st.lists(st.sampled_from(NAMES), min_size=2, max_size=6, unique=True))
-    kinds = [data.draw(st.sampled_from(CELLS)) for _name in names]
-    cells = [data.draw(st.lists(kind, min_size=count, max_size=count)) for kind in kinds]
+@st.composite
+def tables(draw):
+    count = draw(st.integers(1, 30))
+    names = draw(st.lists(st.sampled_from(NAMES), min_size=2, max_size=6, unique=True))
+    kinds = {name: draw(st.sampled_from(CELLS)) for name in names}
+    columns = {n: draw(st.lists(kind, min_size=count, max_size=count)) for n, kind in kinds.items()}
+    return columns, names[0] or "column1"
+
+
+@given(tables())
+def test_any_small_table_has_one_schema_in_either_order(table):
+    def schema(step):
+        try:
+            return fitline.inspect({n: c[::step] for n, c in table[0].items()}, table[1]).schema
+        except FitlineError:
+            return None
+
+    assert schema(1) == schema(-1)
+
+
+@pytest.mark.filterwarnings("ignore:(overflow|invalid value):RuntimeWarning")  # squares of 1e300
+@given(tables())
+def test_any_small_table_gives_a_model_or_a_message(table):
     try:
-        model = fitline.fit(dict(zip(names, cells, strict=True)), names[0] or "column1")
+        model = fitline.fit(*table)
     except FitlineError as error:
         assert str(error)
     else:

@@ -11,7 +11,7 @@ from fitline.io.batch import DAYS_IN_YEAR, DateOrder, Decimal
 from fitline.io.cells.dates import doubtful_dates, shown_order, split_dates, years_of
 from fitline.io.cells.distinct import distinct, tidy
 from fitline.io.cells.numbers import EITHER_WAY, bare_values, split_numbers
-from fitline.io.schema.kinds import Sampled
+from fitline.io.schema.sampled import Sampled
 
 NUMBER = r"^[-+]?[0-9.,][0-9.,'’ ]*(?:[eE][-+]?[0-9]{1,2})? ?%?$"
 PLAIN = r"^-?[0-9]+(?:\.[0-9]*[1-9])?$"

@@ -1,5 +1,6 @@
 """One file or frame of a table: its first rows, its style, and passes over it."""
 
+import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
@@ -10,17 +11,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fitline.errors import listing
 from fitline.io.batch import Column, Decimal
 from fitline.io.cells.parsing import Reader
 from fitline.io.names import absent_columns, check_width, find_name, locate
 from fitline.io.notes import Note, merge_notes
 from fitline.io.sampling import sample_rows
-from fitline.io.schema.kinds import Sampled
+from fitline.io.schema.sampled import Sampled
 from fitline.io.sources.delimited import DelimitedFile
-from fitline.io.sources.files import File, Source, reading
-from fitline.io.sources.frames import HeldFrame
+from fitline.io.sources.files import File, Source, find_files, named_paths, reading
+from fitline.io.sources.frames import HeldFrame, held_frame
 from fitline.io.sources.page import Chunk
 from fitline.io.sources.parquet import ParquetRows
+from fitline.messages import _
 from fitline.settings import Settings
 
 SHORT_RUN = 1 << 20  # bytes
@@ -137,6 +140,16 @@ class Part:
     def _check_unchanged(self) -> None:
         if isinstance(self.origin, File):
             self.origin.check_unchanged()
+
+
+def open_parts(data: Any, settings: Settings) -> tuple[str, list[Part]]:
+    """The name and the parts of a path, a pattern, several of them, or a table in memory."""
+    if paths := named_paths(data):
+        name = listing(map(os.fspath, paths), 3)
+        files = [file for path in paths for file in find_files(path)]
+        return name, [Part(f, str(f.path) if len(files) > 1 else name, settings) for f in files]
+    name = _("The table")
+    return name, [Part(held_frame(data), name, settings)]
 
 
 def whole_columns(parts: Sequence[Part], names: list[str]) -> Iterator[pl.Series]:

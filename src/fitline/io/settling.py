@@ -13,7 +13,8 @@ from fitline.io.part import Part, trusted, whole_columns
 from fitline.io.sampling import Hashed, RowSampler, sample_rows, stacked
 from fitline.io.schema.codes import missing_codes
 from fitline.io.schema.declared import declared_kinds, with_declared_pieces
-from fitline.io.schema.kinds import Sampled, settle_columns
+from fitline.io.schema.kinds import settle_columns
+from fitline.io.schema.sampled import Sampled
 from fitline.settings import Settings
 
 

@@ -1,6 +1,5 @@
 """A table that can be read again and again, in typed batches, in bounded memory."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -10,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from fitline.errors import FitlineError, listing
+from fitline.errors import FitlineError
 from fitline.io.batch import Batch, Column
 from fitline.io.cells.distinct import LevelReader
 from fitline.io.cells.parsing import Reader, parse_frame
@@ -20,7 +19,7 @@ from fitline.io.guessing import WrongGuess, opened_for_job
 from fitline.io.names import find_name, locate, no_such_column
 from fitline.io.notation import Notation
 from fitline.io.notes import Note, merge_notes
-from fitline.io.part import Part, trusted
+from fitline.io.part import Part, open_parts, trusted
 from fitline.io.passes import Pass
 from fitline.io.sampling import RowSampler, sample_rows
 from fitline.io.schema.declared import check_saved_types, check_types, declared_kinds
@@ -31,7 +30,7 @@ from fitline.io.settling import (
     settle,
     with_missing_codes,
 )
-from fitline.io.sources.files import File, find_files, named_paths
+from fitline.io.sources.files import File
 from fitline.io.sources.frames import held_frame
 from fitline.messages import _
 from fitline.settings import Settings
@@ -331,12 +330,7 @@ def _with_column(table: Table, name: str) -> Column:
 def _parts_of(data: Any, settings: Settings) -> tuple[str, list[Part]]:
     if isinstance(data, Table):
         return data.name, [part.anew() for part in data._parts]
-    if paths := named_paths(data):
-        name = listing(map(os.fspath, paths), 3)
-        files = [file for path in paths for file in find_files(path)]
-        return name, [Part(f, str(f.path) if len(files) > 1 else name, settings) for f in files]
-    name = _("The table")
-    return name, [Part(held_frame(data), name, settings)]
+    return open_parts(data, settings)
 
 
 def _guessed(name: str, parts: list[Part]) -> Table:

@@ -1,0 +1,186 @@
+"""Some of a table's rows, and what they show of its decimal marks and its order of dates."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from fitline.io.batch import GAP_WORDS, Column, DateOrder, Decimal, Kind, level_key
+from fitline.io.cells.dates import doubtful_dates, shown_order, split_dates
+from fitline.io.cells.distinct import distinct, is_gap, tidy
+from fitline.io.cells.numbers import (
+    doubtful,
+    shown_decimal,
+    split_numbers,
+)
+from fitline.io.cells.units import CURRENCIES
+from fitline.io.schema.declared import declared_kinds
+from fitline.settings import Settings
+
+MAYBE_MORE = r"\d|[|·•丨]|^\s*(?:[零两一二三四五六七八九十]+\s*$|(?i:true|false|http|www))|/.*/"
+MAX_SPELLINGS = 4000  # looked at per column
+
+
+class Cells:
+    """A text column's distinct cells, less the gaps. Each costly view is made once, if at all."""
+
+    def __init__(self, cells: pl.Series) -> None:
+        self.all = cells
+        self.plain = cells.cast(pl.Float64, strict=False).null_count() == cells.null_count()
+
+    @cached_property
+    def tally(self) -> tuple[pl.Series, np.ndarray]:
+        spellings, codes = distinct(self.all)
+        counts = np.bincount(codes + 1, minlength=len(spellings) + 1)[1:]
+        order = spellings.arg_sort().to_numpy()  # so that nothing hangs on the order of the rows
+        order = order[np.argsort(-counts[order], kind="stable")]
+        # The commonest half are all looked at, and each of the others stands for `step`.
+        half = MAX_SPELLINGS // 2
+        step = max(len(order) - half, 0) // half + 1
+        counts[order[half:]] *= step
+        order = np.concatenate([order[:half], order[half::step]])
+        tidied = tidy(spellings[order])
+        filled = ~is_gap(tidied)
+        return tidied.filter(filled), counts[order][filled.to_numpy()]
+
+    @cached_property
+    def numbers(self) -> pl.DataFrame:
+        return split_numbers(self.tally[0])
+
+    def share(self, mask: pl.Series | np.ndarray) -> float:
+        counts = self.tally[1]
+        return float(counts[np.asarray(mask)].sum() / max(counts.sum(), 1))
+
+    @cached_property
+    def numeric(self) -> bool:
+        if self.plain or self.wordy:
+            return self.plain
+        return self.share(self.numbers["digits"].is_not_null()) >= 0.5
+
+    @cached_property
+    def wordy(self) -> bool:
+        """A quick test that spares most categories every other one."""
+        if self.plain:
+            return False
+        return not self.all.str.contains(MAYBE_MORE).any() or self._coded()
+
+    def _coded(self) -> bool:
+        """Whether every cell is a code such as shop12, and not an amount such as USD12."""
+        if not self.all.str.contains("^[A-Za-z_]+[0-9]+$").all():
+            return False
+        return str(self.all.min()).rstrip("0123456789").casefold() not in CURRENCIES
+
+
+@dataclass
+class Sampled:
+    """Some rows of a source, and what they show of its habits."""
+
+    frame: pl.DataFrame
+    separator: str | None
+    settings: Settings
+    rest: Callable[[list[str]], Iterator[pl.Series]]  # whole columns, a run of rows at a time
+    habit: Decimal | None = None  # the decimal mark of the files that are read with this one
+    thorough: bool = False  # look for an open decimal mark even if no cell here depends on it
+
+    @cached_property
+    def headed(self) -> bool:
+        return any(name != f"column{n}" for n, name in enumerate(self.frame.columns, 1))
+
+    @cached_property
+    def declared(self) -> dict[str, Kind]:
+        return declared_kinds(self.settings, dict.fromkeys(self.frame.columns))
+
+    @cached_property
+    def cells(self) -> dict[str, Cells]:
+        return {s.name: Cells(s) for s in self.frame.get_columns() if s.dtype == pl.String}
+
+    @cached_property
+    def _marks(self) -> dict[str, Decimal | None]:
+        numeric = {name: cells for name, cells in self.cells.items() if cells.numeric}
+        marks = {n: shown_decimal(c.numbers) for n, c in numeric.items() if not c.plain}
+        if self.separator == ";" or "," in marks.values():
+            marks |= {n: shown_decimal(c.numbers) for n, c in numeric.items() if c.plain}
+        return marks
+
+    @property
+    def usual_decimal(self) -> Decimal | None:
+        """The decimal mark that the columns show, if they agree."""
+        marks = {mark for mark in self._marks.values() if mark}
+        return marks.pop() if len(marks) == 1 else None
+
+    def decimal(self, name: str) -> Decimal | None:
+        """The mark that these rows show, else the first that a later row shows, if it matters."""
+        mark = self._shown_decimal(name)
+        if mark or not (self.thorough or self._is_doubtful(name)):
+            return mark
+        later = (split_numbers(tidy(cells.drop_nulls().unique())) for cells in self.rest([name]))
+        return next(filter(None, map(shown_decimal, later)), None)
+
+    def _is_doubtful(self, name: str) -> bool:
+        return bool(self.cells[name].all.str.contains("[0-9][.,][0-9]{3}").any())
+
+    def _shown_decimal(self, name: str) -> Decimal | None:
+        """The column's own decimal mark, else that of the other columns, else the usual one."""
+        if name not in self.cells:
+            return self.settings.decimal or "."
+        if mark := self.settings.decimal or self._marks.get(name):
+            return mark
+        # A workbook's stored numbers say nothing of how its text is written.
+        written = [m for n, m in self._marks.items() if self.separator or not self.cells[n].plain]
+        if len(others := {mark for mark in written if mark}) == 1:
+            return others.pop()
+        if self.habit and not others:
+            return self.habit
+        cells = self.cells[name]
+        if cells.plain:
+            return None if others or self.separator == ";" else "."
+        digits, around = doubtful(cells.numbers).select("digits", "around")
+        if around.str.contains("€").any() and digits.str.contains("^[0-9]{2}").any():
+            return "," if "." in digits[0] else "."  # only fuel is priced to three decimals
+        if around.str.contains("[$£¥一-鿿]").any():
+            return "."
+        if self.separator == "\t" and self._has_plain_decimals():
+            return "."
+        unsure = others or self.separator in (";", "\t") or around.str.contains("€").any()
+        return None if unsure else "."
+
+    def _has_plain_decimals(self) -> bool:
+        return any(c.plain and shown_decimal(c.numbers) == "." for c in self.cells.values())
+
+    def date_order(self, name: str) -> DateOrder | None:
+        if self.settings.date_order or name not in self.cells:
+            return self.settings.date_order
+        parts = split_dates(self.cells[name].tally[0])
+        if (order := shown_order(parts)) or not doubtful_dates(parts).any():
+            return order
+        later = (shown_order(split_dates(tidy(c.drop_nulls().unique()))) for c in self.rest([name]))
+        return next(filter(None, later), None)
+
+    def look_past_gaps(self) -> None:
+        """Judge each column that is empty in the first rows by the first run that fills it."""
+        empty = {name for name, cells in self.cells.items() if is_empty(cells.all)}
+        for cells in self.rest(sorted(empty)) if empty else ():
+            if cells.name in empty and not is_empty(cells):
+                self.cells[cells.name] = Cells(cells)
+                empty.remove(cells.name)
+                if not empty:
+                    break
+
+    def restyle(self, column: Column, name: str) -> Column:
+        """A settled column, read from this source's column `name` in this source's style."""
+        if column.kind == "date":
+            if column.date_order == "ymd" and not self.settings.date_order:
+                return column  # a few new dates such as 25.07.24 cannot show another order
+            return replace(column, date_order=self.date_order(name) or column.date_order)
+        if column.kind == "number" and (column.piece is None or name != column.origin):
+            decimal = self.decimal(name)
+            return column if decimal == column.decimal else replace(column, decimal=decimal)
+        return column
+
+
+def is_empty(cells: pl.Series) -> bool:
+    if len(cells) and level_key(cells[0] or "") not in GAP_WORDS:
+        return False
+    return all(level_key(cell) in GAP_WORDS for cell in cells.drop_nulls().unique())
