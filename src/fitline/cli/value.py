@@ -23,7 +23,7 @@ ONE_HOME_ONLY = ("label", "choose", "reject", "rates")
     short_help=_("Value one home or a whole roll, with comparable sales."),
     help=_(
         "Value one home: the figure, what each attribute adds or takes, and comparable sales. "
-        "Attributes that you leave out are assumed typical. With --roll, value every parcel in a "
+        "Attributes that you leave out are assumed. With --roll, value every parcel in a "
         "file."
     ),
 )
