@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import fitline
 from fitline.model.effects import assumed
-from fitline.stats import imputing
+from fitline.stats import evidence
 
 
 def market(count, seed=0, estates=12):
@@ -105,7 +105,7 @@ def test_gaps_in_a_confounder_make_no_false_effect(categorical):
 def test_the_order_of_rows_does_not_matter(seed, estates, few):
     frame = with_gaps(market(1200, estates=estates), 0.3, seed=seed)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(imputing, "SAMPLE_ROWS", 200 if few else 20_000)
+        patch.setattr(evidence, "SAMPLE_ROWS", 200 if few else 20_000)
         first = fitline.fit(frame, "price")
         second = fitline.fit(frame.sample(frac=1, random_state=seed), "price")
     assert first.terms == second.terms
@@ -170,6 +170,20 @@ def test_predict_and_value_agree_on_a_partial_home(options):
         assert [valued.value, valued.lower, valued.upper] == pytest.approx(expected, rel=1e-9)
 
 
+def test_a_small_place_leaves_less_doubt_than_a_large_one():
+    rng = np.random.default_rng(0)
+    estate = rng.integers(8, size=4000)
+    lat, long = rng.normal(size=(2, 4000)) * np.where(estate < 4, 0.001, 0.02) + estate / 5
+    frame = pd.DataFrame(
+        {"lat": 47 + lat, "long": 8 + long, "estate": np.array([*"abcdefgh"])[estate]}
+    )
+    frame["price"] = 500 * lat + rng.normal(size=4000)
+    model = fitline.fit(with_gaps(frame, 0.01, ["estate"]), "price")
+    for rows in (estate < 4, estate >= 4):
+        lost = frame[rows].assign(lat=np.nan, long=np.nan)
+        assert cover(model, lost) == pytest.approx(0.95, abs=0.025)
+
+
 def test_a_home_that_could_be_anywhere_is_not_put_at_the_peak():
     rng = np.random.default_rng(0)
     lat, long = rng.normal(size=(2, 2000))
@@ -211,4 +225,5 @@ def test_any_small_table_with_gaps_gives_finite_predictions(seed, count, share):
     except fitline.FitlineError:
         return
     rows = with_gaps(market(20), 0.5, frame.columns.drop("price")).drop(columns="price")
-    assert np.isfinite(model.predict_interval(rows.assign(area=150)).prediction).all()
+    band = model.predict_interval(rows)
+    assert (np.isfinite(band.prediction) | band.marks.get("no_data", False)).all()

@@ -58,6 +58,7 @@ class Category:
     means: Floats | None = None  # (levels, numbers and target), NaN where none is known
     blended: bool = False  # whether a gap counts as a mix of the levels
     centres: Floats | None = None  # (levels, 2): the mean coordinates, if a level is a place
+    deviations: Floats | None = None  # (levels, 2): their standard deviations, if a pass found them
 
     @cached_property
     def scores(self) -> Floats:
@@ -179,7 +180,7 @@ class Imputer:
         for name, span in self._columns:
             lacking[:, span] = missing.get(name, np.zeros(1, bool))[:, None]
         expected, deviation, doubt = self.features.given(given, lacking * slopes)
-        unplaced = self._locate(part, missing, expected)
+        unplaced = self._locate(part, missing, expected, deviation)
         weights = np.maximum(noise / (noise + doubt), MIN_WEIGHT) if noise else np.ones(len(rows))
         return Completion(rows, missing, given, expected, deviation, weights, unplaced)
 
@@ -260,7 +261,9 @@ class Imputer:
         slopes = -last[:-1] / last[-1] * joint.scale[-1] / np.where(scale > 0, scale, np.inf)
         return slopes, float(joint.scale[-1] ** 2 / last[-1])
 
-    def _locate(self, part: Batch, missing: dict[str, Mask], expected: Floats) -> Mask:
+    def _locate(
+        self, part: Batch, missing: dict[str, Mask], expected: Floats, deviation: Floats
+    ) -> Mask:
         """Put a row without coordinates at the centre of the smallest place that it names.
 
         A regression would move a large house towards other large houses, and out of its postcode.
@@ -276,7 +279,10 @@ class Imputer:
                 centres = category.centres[indices]
                 rows = lost & (indices >= 0) & np.isfinite(centres).all(axis=1)
                 rows &= len(category.keys) > smallness
-                expected[np.flatnonzero(rows)[:, None], self.coordinates] = centres[rows]
+                cells = np.flatnonzero(rows)[:, None], self.coordinates
+                expected[cells] = centres[rows]
+                if category.deviations is not None:
+                    deviation[cells] = category.deviations[indices[rows]]
                 smallness[rows] = len(category.keys)
         return np.asarray(lost & np.isinf(smallness))
 

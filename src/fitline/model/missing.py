@@ -38,6 +38,9 @@ def gap_variance(model: "Model", batch: Batch) -> Floats:
     for category, span in zip(imputer.categories, imputer.spans, strict=True):
         if (rows := completion.missing.get(category.name)) is not None:
             slopes[rows, span] = _level_slopes(model, category, filled.take(rows))
+    if pair:  # the distribution knows only the size of an average place
+        usual = imputer.features.given(completion.given)[1][:, pair]
+        slopes[:, pair] *= completion.deviation[:, pair] / np.where(usual > 0, usual, np.inf)
     linear = imputer.features.given(completion.given, np.nan_to_num(slopes))[2]
     variance[completion.rows] = linear + np.nan_to_num(curvature)
     return variance

@@ -39,7 +39,7 @@ def check(model: Model) -> None:
         _need(joint.covariance.shape in ((variables,), (variables, variables)), "gaps")
         _need(joint.shrinkage.shape == (variables,) and 0 < imputer.mean_weight <= 1, "gaps")
         for category in imputer.categories:
-            tables = (category.shares, category.means, category.centres)
+            tables = (category.shares, category.means, category.centres, category.deviations)
             _need(all(t is None or len(t) == len(category.keys) for t in tables), "gaps")
     _need(model.goodness.count > 0 and model.goodness.weight > 0, "goodness")
     for group in column_map.groups.values():

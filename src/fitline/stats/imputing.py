@@ -1,23 +1,20 @@
 """Learning an `Imputer`: from sufficient statistics alone, or by EM where rows have gaps."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from fitline.data.dataset import Dataset
-from fitline.data.devices import to_host
 from fitline.data.threads import add
-from fitline.design.block import MISSING, Block, Coded, is_missing
+from fitline.design.block import MISSING, Block
 from fitline.design.column_stats import ColumnStats
 from fitline.design.design import Design, Factor, Term
-from fitline.design.hashing import row_hashes
 from fitline.design.imputation import Imputer, Number
 from fitline.design.normal import Normal
 from fitline.design.periods import time_columns
-from fitline.io.batch import Batch, Levels
+from fitline.stats.evidence import Evidence, rows_of
 from fitline.stats.sufficient import SufficientStats
 from fitline.stats.variables import (
     MAX_VARIABLES,
@@ -27,13 +24,13 @@ from fitline.stats.variables import (
     category_names,
     independent,
     laid_out,
+    location_among,
     lone_levels,
     numbers_of,
     on_own_scales,
     public_rows,
 )
 
-SAMPLE_ROWS, SAMPLE_CELLS, MIN_SAMPLE_ROWS = 20_000, 2_000_000, 1_000
 RANGE_DEVIATIONS = 5  # the usual range of a column, in standard deviations
 ONE_ROW = 4  # standard deviations, over the count of rows: how far one row can move a mean
 MAX_ROUNDING = 0.02
@@ -53,7 +50,7 @@ def imputer_of(design: Design, stats: SufficientStats | None, columns: ColumnSta
     if not stats:
         mean, variance = np.array([*(_rough(n, columns) for n in numbers), (0, 0)]).T
         return Imputer(tuple(numbers), (), Normal(mean, variance, 0 * mean), 0, 0.0)
-    imputer = laid_out(design, numbers, stats, None, columns.counts)
+    imputer = laid_out(design, numbers, stats, None, columns.counts, location_among(numbers))
     joint = Moments.of_stats(imputer, stats).normal()
     for index, (number, term) in enumerate(zip(numbers, found.values(), strict=True)):
         if term is None:  # no term is this column itself, so the statistics say nothing of it
@@ -94,7 +91,9 @@ def with_imputer(
     terms = [Term((Factor(number.scale, (number.name,)),)) for number in numbers]
     terms += [Term((Factor("C", (name,)),)) for name in category_names(design)]
     plain = replace(design, terms=tuple(terms), fills=(np.nan,) * len(numbers), imputer=None)
-    evidence: _Evidence | None = replace(rows, design=plain).reduce(partial(_Evidence.of, plain))
+    location = location_among(numbers, location)
+    work = partial(Evidence.of, plain, location)
+    evidence: Evidence | None = replace(rows, design=plain).reduce(work)
     if not evidence:
         return rows
     earlier = old[0].imputer if old else None
@@ -105,14 +104,13 @@ def with_imputer(
     counts, sample, complete = evidence.columns.counts, evidence.sample, evidence.complete
     complete = complete and public_rows(design, complete, counts)
     incomplete = sample.rows.public(design, counts) if sample else None
+    numbers, prior = _with_ranges(numbers, complete, incomplete), None
     if earlier and earlier.count > evidence.rows:  # new levels count as unknown
-        imputer = earlier
+        imputer = replace(earlier, numbers=tuple(map(_spanning, earlier.numbers, numbers)))
+        prior = Moments.of_normal(earlier)
     else:
-        numbers = _with_ranges(numbers, complete, incomplete)
-        imputer = laid_out(
-            design, numbers, complete, incomplete, counts, blend=blend, location=location
-        )
-    prior = Moments.of_normal(imputer) if imputer is earlier else None
+        imputer = laid_out(design, numbers, complete, incomplete, counts, location, blend=blend)
+        imputer = replace(imputer, categories=tuple(map(evidence.places.sized, imputer.categories)))
     joint = _by_em(imputer, prior, complete, incomplete)
     if sample and sample.truncated and 2 * (complete.count if complete else 0) < evidence.rows:
         # The sample's error would outweigh that of the fit, so take one more step on all rows.
@@ -123,93 +121,9 @@ def with_imputer(
     return replace(rows, design=replace(design, imputer=imputer, fills=()))
 
 
-@dataclass(frozen=True, eq=False)
-class _Sample:
-    """Distinct rows, picked by their content so that the order of the source does not matter."""
-
-    rows: Rows
-    hashes: np.ndarray
-    size: int
-    truncated: bool = False
-
-    def __add__(self, other: "_Sample") -> "_Sample":
-        hashes, truncated = np.append(self.hashes, other.hashes), self.truncated or other.truncated
-        return _Sample(self.rows + other.rows, hashes, self.size, truncated).trimmed()
-
-    def trimmed(self) -> "_Sample":
-        hashes, first, kinds = np.unique(self.hashes, return_index=True, return_inverse=True)
-        kept = slice(self.size)
-        weights, counts = (
-            np.bincount(kinds, n)[kept].astype(float) for n in (self.rows.weights, self.rows.counts)
-        )
-        rows = Rows(self.rows.batch.take(first[kept]), self.rows.y[first[kept]], weights, counts)
-        return _Sample(rows, hashes[kept], self.size, self.truncated or len(hashes) > self.size)
-
-
-class _Evidence(NamedTuple):
-    """What one pass learns: all about the complete rows, and a sample of the others."""
-
-    rows: int
-    weight: float
-    incomplete: float  # the weight of the rows that the sample is drawn from
-    complete: SufficientStats | None
-    sample: _Sample | None
-    columns: ColumnStats  # the counts of levels alone
-    gaps: dict[str, int]
-
-    @classmethod
-    def of(cls, design: Design, block: Block) -> "_Evidence":
-        rows = _rows_of(design, block)
-        batch, names = rows.batch, [*rows.batch.numbers, *rows.batch.levels]
-        lacking, gaps = np.full(len(block), len(batch.numbers) >= MAX_VARIABLES), {}
-        for name in names:
-            if (missing := is_missing(batch, name)).any():
-                lacking |= missing
-                gaps[name] = int(missing.sum())
-        complete = sample = None
-        if not lacking.all():
-            levels = tuple(group for group in block.groups if group.name.startswith("C("))
-            whole = replace(block, groups=levels)
-            complete = SufficientStats.of(whole.take(~lacking) if lacking.any() else whole)
-        if lacking.any():
-            some = rows.take(lacking)
-            hashes = row_hashes(some.batch, names) ^ row_hashes(
-                Batch(0, len(some.y), {"": some.y}), [""]
-            )
-            size = min(max(SAMPLE_CELLS // len(names), MIN_SAMPLE_ROWS), SAMPLE_ROWS)
-            sample = _Sample(some, hashes, size).trimmed()
-        counts = {name: _counts(levels) for name, levels in batch.levels.items()}
-        columns = ColumnStats(counts=counts, labels={name: {} for name in counts})
-        weights = float(rows.weights.sum()), float(rows.weights @ lacking)
-        return cls(len(block), *weights, complete, sample, columns, gaps)
-
-    def __add__(self, other: "_Evidence") -> "_Evidence":  # type: ignore[override]
-        gaps = dict(Counter(self.gaps) + Counter(other.gaps))
-        return _Evidence(*add(tuple(self)[:-1], tuple(other)[:-1]), gaps)  # type: ignore[call-arg]
-
-
-def _counts(levels: Levels) -> dict[str, int]:
-    counts = np.bincount(levels.codes + 1, minlength=len(levels.keys) + 1).tolist()
-    return {key: n for key, n in zip([MISSING, *levels.keys], counts, strict=True) if n}
-
-
-def _rows_of(design: Design, block: Block) -> Rows:
-    """A block of one term a column, as those columns again. Numbers stay on the terms' scales."""
-    x, coded = to_host(block.x), {g.name: g for g in block.groups if isinstance(g, Coded)}
-    batch = Batch(0, len(block), {t.columns[0]: x[:, at.start] for t, at in design.dense_terms})
-    for term in design.terms:
-        if term.categories:
-            group = coded[term.groups[0]]
-            keys = [key for key in group.keys if key != MISSING]  # which comes last
-            codes = np.where(group.codes < len(keys), group.codes, -1).astype(np.int32)
-            batch.levels[term.categories[0]] = Levels(codes, keys, keys)
-    ones = np.ones(len(block))
-    return Rows(batch, to_host(block.y), ones if block.weights is None else block.weights, ones)
-
-
 def _with_old(
-    evidence: _Evidence, design: Design, stats: SufficientStats, columns: ColumnStats
-) -> _Evidence:
+    evidence: Evidence, design: Design, stats: SufficientStats, columns: ColumnStats
+) -> Evidence:
     """With rows that had no gaps, if their statistics tell of every column."""
     indices = [index for index in numbers_of(design).values() if index is not None]
     if len(indices) < len(numbers_of(design)) or len(indices) >= MAX_VARIABLES:
@@ -254,7 +168,7 @@ def _full(joint: Normal) -> bool:
 
 
 def _expected(design: Design, imputer: Imputer, counts: Counts, block: Block) -> Moments | None:
-    rows = _rows_of(design, block).public(design, counts)
+    rows = rows_of(design, block).public(design, counts)
     return Moments.of_rows(rows.variables(imputer), rows, imputer.joint) if rows else None
 
 
@@ -273,7 +187,7 @@ def _finished(imputer: Imputer, joint: Normal, design: Design, counts: Counts) -
 
 
 def _with_totals(
-    imputer: Imputer, evidence: _Evidence, old: tuple[Design, SufficientStats, ColumnStats] | None
+    imputer: Imputer, evidence: Evidence, old: tuple[Design, SufficientStats, ColumnStats] | None
 ) -> Imputer:
     """With the counts of old and new rows, and the average weight that gaps leave to a row."""
     lost = 0.0
@@ -304,6 +218,10 @@ def _with_ranges(
         ends = (float(values.min()), float(values.max())) if len(values) else (0.0, 0.0)
         ranged.append(Number(number.name, number.scale, *ends))
     return ranged
+
+
+def _spanning(one: Number, other: Number) -> Number:
+    return replace(one, low=min(one.low, other.low), high=max(one.high, other.high))
 
 
 def _ranged(number: Number, columns: ColumnStats) -> Number:

@@ -46,6 +46,12 @@ def category_names(design: Design) -> list[str]:
     return [term.categories[0] for term in alone]
 
 
+def location_among(numbers: list[Number], given: tuple[str, ...] = ()) -> tuple[str, ...]:
+    """The north and east columns: those given, or else those that are named so."""
+    plain = [number.name for number in numbers if not number.scale]
+    return given if given and set(given) <= set(plain) else named_coordinates(plain)
+
+
 def on_own_scales(imputer: Imputer) -> Imputer:
     """The imputer for rows whose numbers are already logs or roots."""
     return replace(imputer, numbers=tuple(replace(n, scale="") for n in imputer.numbers))
@@ -167,14 +173,12 @@ def laid_out(
     stats: SufficientStats | None,
     rows: Rows | None,
     counts: Counts,
+    location: tuple[str, ...],
     *,
     blend: bool = True,
-    location: tuple[str, ...] = (),
 ) -> Imputer:
     """An imputer with its variables settled, and as yet no distribution of them."""
-    names, plain = [n.name for n in numbers], [n.name for n in numbers if not n.scale]
-    if not location or not set(location) <= set(plain):
-        location = named_coordinates(plain)
+    names = [number.name for number in numbers]
     by_group: dict[str, dict[str, int]] = defaultdict(dict)
     for index, (group, key) in enumerate(stats.keys if stats else ()):
         by_group[group][key] = index

@@ -133,8 +133,8 @@ class Auto(Method):
         terms = tuple(_imputed_term(column.name, roles, sample.complete) for column in columns)
         # Shrinking takes the place of pooling rare levels, which `explicit` turns off.
         base = replace(design, columns=columns, terms=terms, explicit=True)
-        imputer = with_imputer(replace(rows, design=base), blend=False).design.imputer
-        base = replace(base, imputer=imputer, fills=())
+        learnt = with_imputer(replace(rows, design=base), blend=False, location=roles.coordinates)
+        base = replace(base, imputer=learnt.design.imputer, fills=())
         return Search(base, sample, roles, signs, screening.trusts(sample.indices), settings.seed)
 
     def _parcel_columns(self, problem: Problem, roles: Roles) -> list[Column]:
