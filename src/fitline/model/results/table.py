@@ -12,6 +12,7 @@ from fitline.messages import _
 
 Cells = list[list[str]]  # the heading row first
 
+PADDING = "padding:0.15em 0.6em"
 _MARKDOWN = re.compile(r"[\\`*_\[\]|$~!]|(?<=\w):(?=//)|(?<=www)\.|(?<=\w)@")
 _LATEX = str.maketrans(
     {sign: "\\" + sign for sign in "&%$#_{}"}
@@ -92,10 +93,8 @@ class Table(ABC):
 def html_table(cells: Cells) -> str:
     def row(texts: list[str], tag: str) -> str:
         sides = zip(["left"] + ["right"] * (len(texts) - 1), texts, strict=True)
-        inner = "".join(
-            f'<{tag} style="text-align:{s}">{escape(text)}</{tag}>' for s, text in sides
-        )
-        return f"<tr>{inner}</tr>"
+        cells = (f'<{tag} style="text-align:{s};{PADDING}">{escape(t)}</{tag}>' for s, t in sides)
+        return f"<tr>{''.join(cells)}</tr>"
 
     body = "".join(row(texts, "td") for texts in cells[1:])
     return f"<table><thead>{row(cells[0], 'th')}</thead><tbody>{body}</tbody></table>"
