@@ -114,7 +114,9 @@ def compare(
             entries += [_other_entry(folded, method) for method in OTHER_LOSSES]
     ranking = tuple(sorted(entries, key=lambda entry: entry.rmse))
     name = problem.rows.design.target_term.names[0]
-    return Comparison(ranking, name, len(folded.folds), folded.first.account, problem.left_out)
+    return Comparison(
+        ranking, name, len(folded.folds), folded.first.account, problem.rows.schema.left_out
+    )
 
 
 def _entry(folded: Folded, net: PenaltyOptions, method: str) -> Entry:

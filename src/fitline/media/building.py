@@ -138,9 +138,7 @@ class Builder:
 
     def _summarised(self, channel_terms: Sequence[Term]) -> FirstPass:
         design = replace(self._rows.design, terms=(*channel_terms, *(p.term for p in self.parts)))
-        problem = Problem(
-            self.settings, replace(self._rows, design=design), self.table.schema.left_out
-        )
+        problem = Problem(self.settings, replace(self._rows, design=design))
         return problem.summarise(all_levels=True)
 
     @cached_property

@@ -80,7 +80,6 @@ def _with_column(model: Model, column: Column, value: float | str) -> Model:
         column_stats=known,
         exact=model.exact and replace(model.exact, preconditioned=turned),
         table_schema=model.table_schema.with_roles({name: "feature"}, SUITABLE),
-        left_out=tuple(left for left in model.left_out if left.name != name),
     )
 
 

@@ -46,7 +46,7 @@ def open_problem(
     if "y" in arrays and rows.design.target.name != settings.target:
         settings = replace(settings, target=rows.design.target.name)
     rows = with_learnt_parameters(training_rows(rows, settings))
-    return Problem(settings, rows, rows.schema.left_out)
+    return Problem(settings, rows)
 
 
 def _cluster_columns(given: Any) -> tuple[str, ...] | None:

@@ -20,7 +20,6 @@ from fitline.errors import FitlineError, listing
 from fitline.inference.residuals import ResidualDistribution
 from fitline.inference.statistics import FitStatistics
 from fitline.io.account import Account
-from fitline.io.schema.selection import LeftOutColumn
 from fitline.messages import _
 from fitline.model.model import Model
 from fitline.settings import Settings
@@ -38,7 +37,6 @@ KEPT_SUMMARY_TERMS = 2_000  # a wider one would make model files of hundreds of 
 class Problem:
     settings: Settings
     rows: Dataset  # the training rows
-    left_out: tuple[LeftOutColumn, ...] = ()
 
     def summarise(
         self,
@@ -92,7 +90,7 @@ class Problem:
         design = with_means(rows.design, stats)
         column_stats = survey.column_stats or array_column_stats(design, stats)
         column_map = settle(design, stats.keys, column_stats, all_levels)
-        problem = Problem(self.settings, replace(rows, design=design), self.left_out)
+        problem = Problem(self.settings, replace(rows, design=design))
         return FirstPass(problem, column_map, column_stats, account, stats, parts, extra)
 
     def model(self, **parts: Any) -> Model:
@@ -100,7 +98,6 @@ class Problem:
         known: dict[str, Any] = {
             "settings": self.settings,
             "design": self.rows.design,
-            "left_out": self.left_out,
             "table_schema": self.rows.schema,
         }
         known["notes"] = self.rows.notes

@@ -85,9 +85,7 @@ def merged(model: Model, data: Any, y: Any, weights: Any, reading: Settings) -> 
         test_size=None,
         test_latest=False,
     )
-    problem = Problem(
-        settings, replace(rows, design=design, schema=model.table_schema), model.left_out
-    )
+    problem = Problem(settings, replace(rows, design=design, schema=model.table_schema))
     column_map = settle(design, stats.keys, column_stats, all_levels=bool(model.penalty))
     account = model.account + account.shifted(model.account.rows_read)
     return FirstPass(

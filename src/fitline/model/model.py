@@ -73,7 +73,6 @@ class Model:
     spread: ResidualDistribution
     account: Account
     notes: tuple[Note, ...] = ()
-    left_out: tuple[LeftOutColumn, ...] = ()
     table_schema: Schema = Schema()  # noqa: RUF009 (frozen); `schema` adds what came as arrays
     stats: SufficientStats | None = None  # kept so that rows can be added
     updated: bool = False
@@ -116,6 +115,11 @@ class Model:
         """Whether the terms are fit to read. If not, effects are shown by column."""
         return not self.details or self.details.lists_terms
 
+    @property
+    def left_out(self) -> tuple[LeftOutColumn, ...]:
+        """The columns that fitline chose to leave out, each with its reason."""
+        return self.table_schema.left_out
+
     @cached_property
     def schema(self) -> Schema:
         """Each column's type and role, and the reason for that role."""
@@ -127,7 +131,6 @@ class Model:
                 "weight": [design.weights],
                 "cluster": [design.clusters],
             },
-            self.left_out,
         )
 
     @cached_property

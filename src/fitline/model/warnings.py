@@ -48,8 +48,8 @@ def warnings_of(model: "Model") -> list[str]:
             _(
                 "Rows were added without the old ones. Robust standard errors, test errors, "
                 "refinement of the last digits and repeats across the two sets need all the rows, "
-                "and are not available. Columns that were left out stay out. Fit again on all the "
-                "rows to change that."
+                "and are not available. Columns that were left out stay out, unless they were "
+                "constant and now vary. Fit again on all the rows to change that."
             )
         )
     if model.updated and model.approximate:

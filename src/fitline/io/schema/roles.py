@@ -94,19 +94,13 @@ class Schema:
             )
         )
 
-    def completed(
-        self, used: Mapping[Role, Iterable[Column | None]], left_out: Iterable[LeftOutColumn]
-    ) -> "Schema":
-        """This schema with the columns that it lacks: arrays, or all those of a format 1 model."""
+    def completed(self, used: Mapping[Role, Iterable[Column | None]]) -> "Schema":
+        """This schema with the columns that it lacks: arrays, or a format 1 model's own."""
         fields = dict(self._by_name)
         for role, columns in used.items():
             for column in filter(None, columns):
                 own = Field(column.name, column.kind, role, NAMED, unit=column.unit)
                 fields.setdefault(column.name, own)
-        for left in left_out:
-            known = fields.get(left.name) or Field(left.name, None, "left_out", left.reason)
-            role = "identifier" if left.reason == "identifier" else "left_out"
-            fields[left.name] = replace(known, role=role, reason=left.reason, related=left.related)
         return Schema(tuple(fields.values()))
 
     def describe_codes(self) -> list[str]:

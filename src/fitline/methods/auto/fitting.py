@@ -12,7 +12,6 @@ from fitline.design.prices import is_sale_price
 from fitline.errors import FitlineError
 from fitline.io.account import Account
 from fitline.io.batch import Column
-from fitline.io.schema.selection import LeftOutColumn
 from fitline.messages import _
 from fitline.methods.auto.all_rows import Misses, with_all_rows
 from fitline.methods.auto.calibration import Calibration
@@ -90,7 +89,9 @@ class Auto(Method):
             earlier=earlier,
             idle_parcel=self.parcel if isinstance(self.parcel, str) and not earlier else None,
         )
-        identifiers = tuple(LeftOutColumn(name, "identifier") for name in roles.identifiers)
+        schema = problem.rows.schema.with_roles(
+            dict.fromkeys(roles.identifiers, "identifier"), "identifier"
+        )
         return problem.model(
             intercept=trial.posterior.intercept + calibration.shift,
             coef=trial.posterior.coef,
@@ -98,7 +99,7 @@ class Auto(Method):
             column_map=trial.encoding.column_map.without_absorption(),
             column_stats=column_stats,
             account=account,
-            left_out=problem.left_out + identifiers,
+            table_schema=schema,
             goodness=calibration.goodness(account.rows_used),
             spread=calibration.spread(column_stats, roles),
             details=details,
@@ -150,9 +151,8 @@ class Auto(Method):
         if isinstance(self.parcel, str):
             return [rows.table.column(self.parcel)]
         names = list(roles.identifiers)
-        names += [
-            c.name for why in ("identifier", "text") for c in problem.left_out if c.reason == why
-        ]
+        left_out = rows.schema.left_out
+        names += [c.name for why in ("identifier", "text") for c in left_out if c.reason == why]
         most = 0 if self.parcel is False else MAX_PARCEL_COLUMNS
         return [rows.table.column(name) for name in names[:most]]
 

@@ -16,6 +16,8 @@ def upgraded(model: dict[str, Any]) -> dict[str, Any]:
     found = [(tag, model.pop(tag)) for tag in ("penalty", "descent", "auto")]
     model["details"] = next(({"tag": tag, **details} for tag, details in found if details), None)
     model["spread"]["reads_weights"] = False
+    left_out = [{"kind": None, "role": "left_out", **column} for column in model.pop("left_out")]
+    model["table_schema"] = {"fields": left_out}
     layout = model["layout"]
     layout["absorbed"] = list(layout["groups"])[-1] if layout["absorbed"] else None
     design = model["design"]
