@@ -17,7 +17,6 @@ BASELINE_KEYWORDS = ("reference", "ref", "base")
 LAG_OPTIONS = ("k", "time", "by")
 MAX_LAG = 10_000
 WORDS = {"true": 1.0, "false": 0.0}
-CALLABLE = (*CATEGORICAL, *(name for name, function in FUNCTIONS.items() if function.options))
 
 
 class FactorReader:
@@ -27,7 +26,8 @@ class FactorReader:
         self, parser: Parser, column: Callable[[str], Column], dates: Sequence[str]
     ) -> None:
         self.parser, self.column, self.dates = parser, column, dates
-        self.binder = Binder(parser, column, (*CALLABLE, "lag"), self._lagged)
+        functions = (name for name, function in FUNCTIONS.items() if function.options)
+        self.binder = Binder(parser, column, (*CATEGORICAL, *functions, "lag"), self._lagged)
         self.lags: dict[str, Column] = {}
         self.clock = ""
 
