@@ -20,6 +20,7 @@ class Channel:
     half: float | None = None  # as a multiple of the mean spend; None for a straight line
     steepness: float = 1.0
     sizes: np.ndarray = field(default_factory=lambda: np.ones((1, 1)))
+    strengths: np.ndarray | float = 1.0  # by region
 
     def __post_init__(self) -> None:
         self.spend = np.atleast_2d(self.spend)
@@ -30,7 +31,7 @@ class Channel:
 
     def _curve(self, stock: np.ndarray) -> np.ndarray:
         if self.half is None:
-            return stock
+            return self.strengths * stock
         half = self.half * self.sizes * (self.spend / self.sizes).mean()
         return self.sizes / (1 + (half / np.maximum(stock, 1e-9)) ** self.steepness)
 
@@ -211,7 +212,48 @@ def mild_peaks(rng) -> Market:
     return market(80_000 + 6000 * peak + rng.normal(0, 2500, 156), channels)
 
 
+def wild_weeks(rng) -> Market:
+    """Noise has heavy tails and grows with a strong season, and four weeks have a sale."""
+    level = 80_000 * np.exp(0.4 * season())
+    channels = {
+        "tv": Channel(rng.gamma(3, 2500, 156) * level / 80_000, 2.5, 0.5),
+        "search": Channel(rng.gamma(6, 800, 156) * level / 80_000, 1.2),
+    }
+    sale = 30_000 * np.isin(np.arange(156), rng.choice(156, 4))
+    return market(level * (1 + 0.02 * rng.standard_t(3, 156)) + sale, channels)
+
+
+def unlike_regions(rng) -> Market:
+    """Each of twelve regions has returns of its own, which differ by about a third."""
+    sizes, shape = rng.lognormal(0, 0.7, (12, 1)), (12, 156)
+    channels = {
+        "tv": Channel(
+            sizes * rng.gamma(3, 300, shape), 3, 0.5, strengths=rng.lognormal(0, 0.3, (12, 1))
+        ),
+        "search": Channel(
+            sizes * rng.gamma(5, 150, shape), 1.5, strengths=rng.lognormal(0, 0.3, (12, 1))
+        ),
+    }
+    return market(sizes * (10_000 + 1000 * season() + rng.normal(0, 500, shape)), channels)
+
+
+def one_year(rng) -> Market:
+    channels = {
+        "tv": Channel(rng.gamma(3, 2500, 52), 3, 0.4),
+        "search": Channel(rng.gamma(6, 800, 52) * (1 + 0.3 * season(52)), 1.2),
+    }
+    return market(80_000 + 8000 * season(52) + rng.normal(0, 2500, 52), channels)
+
+
 MARKETS: list[Callable[[np.random.Generator], Market]] = [
-    *(straight, diminishing, s_curves, flighted, correlated, no_effect, ten_channels),
-    *(forty_regions, drifting, many_controls, shopping_days, mild_peaks),
+    *(straight, diminishing, s_curves, flighted, correlated, no_effect, ten_channels, one_year),
+    *(
+        forty_regions,
+        unlike_regions,
+        drifting,
+        many_controls,
+        shopping_days,
+        mild_peaks,
+        wild_weeks,
+    ),
 ]

@@ -19,6 +19,12 @@ channels_option = click.option(
     callback=common.names,
     help=_("The columns that are spend; by default, all that look it."),
 )
+periods_option = click.option(
+    "--periods",
+    type=int,
+    metavar="N",
+    help=_("Plan for the next N weeks, days or months, and not for one."),
+)
 
 
 @click.command(help=_("Split a budget over the channels, or compare a file of plans."))
@@ -31,12 +37,7 @@ channels_option = click.option(
     metavar="M",
     help=_("Find the most profitable budget, at this profit on a unit of the target."),
 )
-@click.option(
-    "--periods",
-    type=int,
-    metavar="N",
-    help=_("Plan for the next N weeks, days or months, and not for one."),
-)
+@periods_option
 @click.option("--by-region", is_flag=True, help=_("Split each channel over the regions too."))
 @channels_option
 @click.option(

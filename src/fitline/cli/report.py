@@ -7,6 +7,7 @@ import click
 
 from fitline.cli import common
 from fitline.cli.evaluate import ratio_options
+from fitline.cli.plan import periods_option
 from fitline.cli.plot import load_for_reading
 from fitline.messages import _
 
@@ -16,6 +17,8 @@ from fitline.messages import _
 @click.option("--model", "model_path", metavar="MODEL", required=True, help=_("A saved model."))
 @click.option("-o", "--output", metavar="FILE", required=True, help=_("The .html file to write."))
 @ratio_options
+@click.option("--budget", metavar="B", help=_("The amount to split."))
+@periods_option
 @common.reading_options
 @common.language_option
 def command(
@@ -25,6 +28,8 @@ def command(
     ratios: bool | None,
     by: str | None,
     latest: bool,
+    budget: str | None,
+    periods: int | None,
     **reading: Any,
 ) -> None:
     from fitline.errors import listing
@@ -35,4 +40,13 @@ def command(
     check_name(output)
     name = listing((Path(path).name for path in data), 3)
     model = load_for_reading(model_path, reading)
-    report(model, common.source(data), name=name, ratios=ratios, by=by, latest=latest).save(output)
+    report(
+        model,
+        common.source(data),
+        name=name,
+        ratios=ratios,
+        by=by,
+        latest=latest,
+        budget=budget,
+        periods=periods,
+    ).save(output)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from fitline.design.block import MISSING
 from fitline.design.periods import carriers, clocks
 from fitline.errors import listing
 from fitline.media.channels import Channel
@@ -15,6 +16,8 @@ from fitline.model.effects import Row, plain, shown
 from fitline.model.media import period_text
 from fitline.model.model import Model
 from fitline.spelling import Option
+
+BURST = 5  # times a channel's current spend
 
 
 def honest_gain(model: Model, gain: Estimate, choices: int, level: float) -> tuple[Estimate, bool]:
@@ -51,7 +54,12 @@ def notes(surface: Surface, held: Row, given: Row) -> list[str]:
         lines.append(_("Marginal returns are averaged over a tenth of the range on each side."))
     hidden = {name for name in timed & held.keys() if plain(model, name, held[name]) is None}
     if model.media:
-        hidden |= {*model.media.usual, str(model.tuning and model.tuning.clock)} - given.keys()
+        blank = (name for name, value in held.items() if value == MISSING)
+        hidden |= {
+            *blank,
+            *model.media.usual,
+            str(model.tuning and model.tuning.clock),
+        } - given.keys()
         if model.media.usual.keys() - given.keys():
             lines.append(_("Other numbers stay at their recent averages."))
     if fixed := [f"{name}={shown(model, (name,), held)}" for name in held if name not in hidden]:
@@ -84,6 +92,12 @@ def split_notes(
     if model.media and model.tuning and (since := model.media.current_since) is not None:
         text = _("Spend has changed over time, so current spend is the average since {date}.")
         lines.append(text.format(date=period_text(since, model.tuning.dated)))
+    curved = {c.name for c in model.media.channels if c.shape != "straight"} if model.media else ()
+    if bursts := [c.name for c in channels if c.name in curved and c.seen_high > BURST * c.usual]:
+        text = _(
+            "{names} ran in bursts. Spread evenly, as here, a unit returns a different amount."
+        )
+        lines.append(text.format(names=listing(bursts)))
     if found.gain.lower is not None:
         lines.append(_("The gain's interval allows for the split having been picked as the best."))
     if not (model.media and model.media.backtest):

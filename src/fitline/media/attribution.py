@@ -1,7 +1,7 @@
 """A model's rows as they were, and as they would have been with other spend."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from fitline.design.periods import carriers, continued, rewritten
 from fitline.errors import FitlineError, suggestion
 from fitline.io.batch import Batch, Column
 from fitline.io.cells.typed import read_values
+from fitline.io.guessing import checks_guesses
 from fitline.io.table import Table, open_table
 from fitline.media import spend as long_spend
 from fitline.media.channels import channels_of
@@ -24,6 +25,7 @@ from fitline.messages import _
 from fitline.methods.options import reading_from
 from fitline.model.media import period_text
 from fitline.model.model import Model
+from fitline.settings import ReadOptions
 from fitline.spelling import Option
 
 DRAWN_VALUES = 1_000_000  # rows × draws: with more rows, fewer draws are used
@@ -117,6 +119,7 @@ class Attribution:
             self._unchanged[key] = sum(run.sum(axis=1) for run in runs)
         return np.asarray(new - self._unchanged[key])
 
+    @cached_property
     def series(self) -> Series:
         """The estimates alone."""
         dates, periods = np.unique(self._times, return_inverse=True)
@@ -192,6 +195,7 @@ class Attribution:
             )
 
 
+@checks_guesses
 def attribute(
     model: Model,
     data: Any,
@@ -200,8 +204,13 @@ def attribute(
     spend: Any = None,
     **reading: Any,
 ) -> Attribution:
-    """The rows of `data`, read as the model's own were."""
-    design, settings = model.design, reading_from(reading, model.settings)
+    """The rows of `data`, read as the model's own were. An attribution stands as it is."""
+    if isinstance(data, Attribution):
+        return data
+    # A file is read as the model's own was, unless other options are given.
+    fitted = {field.name: getattr(model.settings, field.name) for field in fields(ReadOptions)}
+    given = {name: value for name, value in reading.items() if value is not None}
+    design, settings = model.design, reading_from(fitted | given)
     names = [channel.name for channel in channels_of(model, channels, None)]
     timed = model.tuning.clock if model.tuning else None
     dates = (c for c in design.columns if c.name == timed or (c.kind == "date" and not timed))

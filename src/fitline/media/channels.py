@@ -28,6 +28,7 @@ NOT_SPEND = re.compile(
 )
 SPEND = re.compile(r"\b(spend\w*|costs?|budget|ads?|advert\w*)\b|费|预算|投放|投入|广告")
 DERIVED = re.compile(r"\b(totals?|sum|all|overall|ro[ia]s?|profits?|per|cp[acm])\b|合计|总|利润")
+RESULT = re.compile(r"\b(impressions?|clicks?|margins?|revenue|sales|orders?|ctr)\b|曝光|点击|销")
 RELATIVE = re.compile(r"([+-]?)(\d+(?:[.,]\d+)?) ?[%％]")
 RIVAL = re.compile(r"\bcompet|竞品|竞争|对手")
 
@@ -99,6 +100,25 @@ def channels_of(
     return tuple(channels.values())
 
 
+def offered_channels(model: Model) -> list[str]:
+    """The model's columns that could be spend: no flag, total, ratio, exposure or outcome."""
+    totals, clock = _totals(model), model.tuning.clock if model.tuning else None
+    own = model.design.market.channels if model.design.market else ()
+    return [
+        name
+        for name, feature in model.features.items()
+        if name in own
+        or (
+            _is_amount(feature)
+            and name not in (*totals, clock, *clocks(model.design))
+            and not (
+                DERIVED.search(words := name_words(name))
+                or (RESULT.search(words) and not SPEND.search(words))
+            )
+        )
+    ]
+
+
 def read_share(value: Any, option: str) -> float:
     """A number of 0 or more, which may be written as a percentage."""
     text = str(value).strip()
@@ -149,6 +169,13 @@ def _is_spendable(model: Model, feature: Feature) -> bool:
     return numeric and feature.low != feature.high and feature.name not in clocks(model.design)
 
 
+def _is_amount(feature: Feature) -> bool:
+    """Whether it is a number that varies, is never negative, and is no flag or percentage."""
+    column, ends = feature.column, (feature.low, feature.high)
+    numeric = column.kind == "number" and not feature.levels and column.unit != "%"
+    return numeric and ends != (0, 1) and 0 <= (feature.low or 0) < (feature.high or 0)
+
+
 def _default_names(model: Model, spendable: dict[str, Feature]) -> list[str]:
     """Those with carry-over or saturation, or if at most one has, all that could be spend."""
     if model.design.market:
@@ -156,10 +183,9 @@ def _default_names(model: Model, spendable: dict[str, Feature]) -> list[str]:
     shaped = {f.columns[0] for f in nested(model.design.terms) if f.function in TUNABLE}
     names, totals = [], _totals(model)
     for name, feature in spendable.items():
-        words, flag = name_words(name), (feature.low, feature.high) == (0, 1)
-        plausible = not flag and (feature.low or 0) >= 0 and feature.column.unit != "%"
+        words = name_words(name)
         named_so = not (DERIVED if SPEND.search(words) else NOT_SPEND).search(words)
-        wanted = name in shaped or (len(shaped) < 2 and plausible and named_so)
+        wanted = name in shaped or (len(shaped) < 2 and _is_amount(feature) and named_so)
         if wanted and not RIVAL.search(words) and name not in totals:
             names.append(name)
     return names

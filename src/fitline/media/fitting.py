@@ -20,22 +20,24 @@ from fitline.media.building import Builder, CellDataset
 from fitline.media.curves import DECAY, HALF, STEEPNESS
 from fitline.media.options import NAMES, MediaOptions
 from fitline.media.posterior import KEPT, Estimate
+from fitline.media.rows import Cells
 from fitline.media.table import MarketTable, read_market
 from fitline.messages import _
 from fitline.methods.options import clash, settings_from
 from fitline.methods.validation import validated
-from fitline.model.media import Backtest, ChannelFit, MediaDetails, Shape
+from fitline.model.media import Backtest, ChannelFit, MediaDetails, Shape, period_text
 from fitline.model.model import Model
 from fitline.settings import ReadOptions, Settings
 from fitline.spelling import Option
 
-TAKEN = {"features", "weights", "missing", "test_size", "test_latest", "seed"}
+TAKEN = {"features", "exclude", "include", "weights", "missing", "test_size", "test_latest", "seed"}
 TAKEN |= {field.name for field in fields(ReadOptions)}
 MAX_UNDATED_ROWS = 20_000  # a larger table without dates is sampled
 SPARE_ROWS = 6  # beyond two for each channel
 TEST_SHARE, MIN_TEST_PERIODS, TEST_SWEEPS = 0.2, 4, 4
 CHANGED_T = 4  # spend counts as changed if the last year's mean is this many standard errors off
 CLEAR_PEAK = 3  # standard errors
+OUTLYING, MAX_OUTLIERS = 5, 50  # standard deviations; and how many such rows are named
 STRAIGHT_BEND = 0.1  # a curve that is this near its ceiling at the most spend seen is a line
 
 
@@ -178,6 +180,7 @@ def _details(builder: Builder, model: Model, found: Estimate) -> MediaDetails:
         regions=cells.shape[0],
         baseline=tuple(dict.fromkeys(word for group, word in parts.items() if group in groups)),
         peaks=_clear_peaks(model),
+        outliers=_outliers(cells, found),
         pairs=tuple((table.channels[a], table.channels[b]) for (a, b), *_rest in found.pairs),
         current_since=float(cells.dates[last_year][0]) if changed else None,
         usual={
@@ -243,6 +246,20 @@ def _channel(
 def _range(values: Floats) -> tuple[float, float]:
     low, high = np.quantile(values[1:], [0.025, 0.975], method="weibull")
     return float(min(low, values[0])), float(max(high, values[0]))
+
+
+def _outliers(cells: Cells, found: Estimate) -> tuple[str, ...]:
+    """The farthest first."""
+    assert found.noise.distances is not None
+    distances = found.noise.distances[cells.regions, cells.periods]
+    far = np.argsort(-distances)[: min(np.count_nonzero(distances > OUTLYING), MAX_OUTLIERS)]
+    if not cells.clock:
+        return tuple(str(cell + 1) for cell in far)
+    names = [period_text(cells.dates[cells.periods[cell]], cells.clock.dated) for cell in far]
+    if cells.region:
+        labels = cells.batch.levels[cells.region].labels
+        names = [f"{labels[cells.regions[c]]} {name}" for c, name in zip(far, names, strict=True)]
+    return tuple(names)
 
 
 def _clear_peaks(model: Model) -> tuple[str, ...]:

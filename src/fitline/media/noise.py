@@ -19,6 +19,7 @@ class Noise:
     root: Floats  # the same, after noisy regions and far rows have been weighed down
     timed: bool  # whether the periods are in order
     ar1: float = 0.0  # the correlation of each error with the one before
+    distances: Floats | None = None  # of each row from the fit, in standard deviations
     shared: float = 0.0  # the variance of a shock to all regions, over that of one to a region
 
     @property
@@ -47,7 +48,10 @@ class Noise:
         typical = np.median(np.abs(errors * root)[:, seen]) / 0.6745  # of a normal's deviation
         distance = np.abs(errors.mean(axis=0) * root) / (typical or 1)
         root = root * FAR / np.maximum(distance, FAR)
-        noise, errors = replace(self, root=root, ar1=0.0, shared=0.0), errors * root
+        noise, errors = (
+            replace(self, root=root, ar1=0.0, distances=distance, shared=0.0),
+            errors * root,
+        )
         if self.timed:
             ar1 = np.sum(errors[..., 1:] * errors[..., :-1]) / (np.sum(errors**2) or 1)
             noise = replace(noise, ar1=float(np.clip(ar1, 0, MAX_AR1)))

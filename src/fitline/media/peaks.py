@@ -13,6 +13,7 @@ Window = tuple[int, int, int]  # the parameters of `yearly`
 DAILY_WINDOWS = ((1, ANY_DAY), (3, ANY_DAY), (7, ANY_DAY), (14, ANY_DAY))
 MAX_PICKS = 40
 MIN_DF = 12
+SPEND_DOUBT = 0.55  # a false peak of spend costs little, being shrunk, so less evidence will do
 
 
 def find_peaks(
@@ -30,10 +31,12 @@ def find_peaks(
     # A single row that stands out is no yearly peak, so it competes as itself.
     rivals = sparse.vstack([marks, sparse.eye_array(len(days)), others.T], format="csr")
     carried = np.vstack([spend[:1], (spend[1:] + spend[:-1]) / 2])
-    picks = _forward(y, np.column_stack([smooth, spend, carried]), rivals, MAX_PICKS)
+    picks = _forward(y, np.column_stack([smooth, spend, carried]), rivals, MAX_PICKS, 1)
     for column in spend.T:
         known = np.column_stack([smooth, rivals[picks].toarray().T])
-        picks += _forward(np.sqrt(np.abs(column)), known, rivals, MAX_PICKS // spend.shape[1] // 2)
+        picks += _forward(
+            np.sqrt(np.abs(column)), known, rivals, MAX_PICKS // 2 // spend.shape[1], SPEND_DOUBT
+        )
     return [windows[pick] for pick in picks if pick < len(windows)]
 
 
@@ -56,14 +59,14 @@ def _candidates(days: Integers, period: int) -> tuple[list[Window], Any]:
     return [same[len(same) // 2] for same in found.values()], marks
 
 
-def _forward(y: Floats, known: Floats, rivals: Any, most: int) -> list[int]:
+def _forward(y: Floats, known: Floats, rivals: Any, most: int, doubt: float) -> list[int]:
     """Forward selection among the rows of `rivals`, while one does better than chance would."""
     lengths = np.linalg.norm(known, axis=0)
     vectors, values, _right = np.linalg.svd(known / np.where(lengths, lengths, 1), False)
     basis = vectors[:, values > 1e-8 * values[0]]
     whole = rivals.power(2).sum(axis=1)
     own, left = whole - np.sum((rivals @ basis) ** 2, axis=1), y - basis @ (y @ basis)
-    chance, rounding = 2 * np.log(rivals.shape[0]), 1e-14 * (y @ y)
+    chance, rounding = doubt * 2 * np.log(rivals.shape[0]), 1e-14 * (y @ y)
     picks: list[int] = []
     while len(picks) < most and (df := len(y) - basis.shape[1] - 1) >= MIN_DF:
         gains = (rivals @ left) ** 2 / np.maximum(own, 1e-6 * whole + 1e-300)

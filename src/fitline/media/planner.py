@@ -18,7 +18,7 @@ from fitline.media.channels import channels_of, read_share, read_spend
 from fitline.media.limits import BAND, Bounds, Limits
 from fitline.media.optimiser import Optimiser
 from fitline.media.proposals import read_plans
-from fitline.media.results import Allocation, Comparison, Curve, Outcome, RegionShare, Share
+from fitline.media.results import Allocation, Comparison, Curve, Move, Outcome, Share
 from fitline.media.surface import Surface, region_of
 from fitline.media.uncertainty import Band, Estimate
 from fitline.messages import _
@@ -169,11 +169,11 @@ class Planner:
         warnings = [*advice.split_warnings(surface, found, self.channels), *found.warnings]
         return replace(found, notes=tuple(notes), warnings=tuple(warnings))
 
-    def _by_region(self, cells: Floats) -> dict[str, dict[str, RegionShare]]:
+    def _by_region(self, cells: Floats) -> dict[str, dict[str, Move]]:
         region = str(self.model.design.market and self.model.design.market.region)
         return {
             str(plain(self.model, region, row[region])): {
-                name: RegionShare(*cells[:2, channel, index].tolist())
+                name: Move(*cells[:2, channel, index].tolist())
                 for channel, name in enumerate(self.names)
             }
             for index, row in enumerate(self.surface.held)

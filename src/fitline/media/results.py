@@ -56,11 +56,22 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Share:
-    """One channel's part of the best split."""
+class Move:
+    """One channel's spend in a plan, in one region or in all."""
 
     spend: float
     historical: float  # its part of the same budget, split as current spend is
+
+    def change_text(self) -> str:
+        if not self.historical:
+            return "–"
+        return f"{round(self.spend / self.historical - 1, 2) + 0.0:+.0%}"
+
+
+@dataclass(frozen=True)
+class Share(Move):
+    """One channel's part of the best split."""
+
     current: float
     low: float
     high: float
@@ -80,14 +91,6 @@ class Share:
         }[self.limit]
 
 
-@dataclass(frozen=True)
-class RegionShare:
-    """One channel's spend in one region."""
-
-    spend: float
-    historical: float
-
-
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Allocation(Result):
     held: dict[str, Any]  # the other columns' values; None for no date
@@ -99,7 +102,7 @@ class Allocation(Result):
     gain: Estimate  # over the historical split; its interval allows for the choice of the best
     sure: bool  # whether that is above zero, from a model that passed its test on later periods
     band: float | None
-    regions: dict[str, dict[str, RegionShare]] | None = None
+    regions: dict[str, dict[str, Move]] | None = None
     goal: float | None = None
     margin: float | None = None
 
@@ -124,7 +127,7 @@ class Allocation(Result):
                 name,
                 self._money(share.spend),
                 self._money(share.historical),
-                _change(share),
+                share.change_text(),
                 figure(share.marginal_return.value, 3),
                 share.marginal_return.span(3),
                 share.limit_text(),
@@ -137,7 +140,7 @@ class Allocation(Result):
         rows = [[_("Region"), *self.channels]] if self.regions else []
         for region, shares in (self.regions or {}).items():
             rows.append(
-                [region, *(f"{self._money(s.spend)} ({_change(s)})" for s in shares.values())]
+                [region, *(f"{self._money(s.spend)} ({s.change_text()})" for s in shares.values())]
             )
         return rows
 
@@ -183,10 +186,6 @@ class Allocation(Result):
         text = _("Most profitable budget at a margin of {margin:g}: {budget} (now {current})")
         more = _("Expected profit, against current spend: {profit}").format(profit=signed(profit))
         return [text.format(margin=self.margin, **budgets), more]
-
-
-def _change(share: Share | RegionShare) -> str:
-    return f"{round(share.spend / share.historical - 1, 2) + 0.0:+.0%}" if share.historical else "–"
 
 
 @dataclass(frozen=True)

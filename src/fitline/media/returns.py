@@ -8,7 +8,6 @@ import numpy as np
 
 from fitline.errors import FitlineError, listing
 from fitline.formatting import amount, figure
-from fitline.io.guessing import checks_guesses
 from fitline.media import advice
 from fitline.media.attribution import Attribution, attribute
 from fitline.media.results import Result
@@ -41,7 +40,13 @@ class Returns(Result):
     expected: Estimate
     actual: float | None  # None if some row has no target
 
-    def table(self) -> list[list[str]]:
+    @property
+    def total(self) -> float:
+        """The actual target if it is known, and otherwise the expected."""
+        return self.expected.value if self.actual is None else self.actual
+
+    def table(self, *, compact: bool = False) -> list[list[str]]:
+        """With `compact`, contributions go without their intervals."""
         interval = self._interval_heading()
         heading = [_("Channel"), _("Spend"), _("Contribution"), interval]
         rows = [[*heading, _("Return"), interval, _("Marginal return"), interval]]
@@ -51,12 +56,12 @@ class Returns(Result):
             rows[-1].append(found.contribution.span())
             for ratio in (found.roi, found.marginal_return):
                 rows[-1] += [figure(ratio.value, 3), ratio.span(3)] if ratio else ["–", "–"]
-        return rows
+        return [[*row[:3], *row[4:]] for row in rows] if compact else rows
 
     def headline(self) -> list[str]:
         base = with_unit(amount(self.base.value), self.unit)
-        if self.expected.value > 0:
-            base += f", {self.base.value / self.expected.value:.0%}"
+        if self.total > 0:
+            base += f", {self.base.value / self.total:.0%}"
         text = _("Base, the {target} with no spend: {base}").format(target=self.target, base=base)
         lines = [self._with_span(text, self.base)]
         if self.actual is not None:
@@ -66,7 +71,6 @@ class Returns(Result):
         return lines
 
 
-@checks_guesses
 def returns(
     model: Model,
     data: Any,

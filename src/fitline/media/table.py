@@ -12,7 +12,16 @@ from fitline.errors import FitlineError
 from fitline.io.batch import Batch, Column
 from fitline.io.names import find_name
 from fitline.io.notes import Note
-from fitline.io.schema.roles import GUESSED, NAMED, Field, Role, Schema, make_schema
+from fitline.io.schema.roles import (
+    GUESSED,
+    NAMED,
+    SUITABLE,
+    Field,
+    Role,
+    Schema,
+    make_schema,
+    with_switches,
+)
 from fitline.io.table import Table, open_table
 from fitline.media import spend
 from fitline.media.baseline import smooth_columns
@@ -62,7 +71,12 @@ def read_market(
     channels = [] if long else [table.column(name).name for name in names]
     source = read_whole(table, [n for n, c in table.columns.items() if c.kind != "text"], progress)
     declared = _declared(table, settings, options, channels)
-    taken = {target, *declared, *(table.column(n).name for n in settings.features or ()), is_long}
+    taken = {
+        target,
+        *declared,
+        *(table.column(n).name for n in (*(settings.features or ()), *settings.exclude)),
+        is_long,
+    }
     free = {n: c for n, c in table.columns.items() if n not in taken and c.kind != "text"}
     time, region = (name and table.column(name).name for name in (options.time, options.region))
     free |= {name: table.columns[name] for name in filter(None, (time, region))}
@@ -82,6 +96,11 @@ def read_market(
     roles: dict[str, Role] = {region: "region"} if region else {}
     roles |= {clock.name: "time"} if clock else {}
     schema = make_schema(table, target, settings.features, roles | declared)
+    schema = with_switches(table, schema, settings.exclude, settings.include)
+    included = (table.column(name).name for name in settings.include)
+    schema = schema.with_roles(
+        {n: "feature" for n in included if schema[n].reason == SUITABLE}, NAMED
+    )
     schema = schema.with_roles({name: role for name, role in roles.items() if name not in declared})
     reading, uncovered = (
         Reading(added=cells.added, repeated=cells.repeated),

@@ -117,6 +117,7 @@ class MediaDetails(Details):
     regions: int = 1
     baseline: tuple[str, ...] = ()  # of "trend", "season", "weekdays", "holidays", "shrunk"
     peaks: tuple[str, ...] = ()  # the days of the year on which clear ones start, as MM-DD
+    outliers: tuple[str, ...] = ()  # the dates, or data rows, that were weighed down most
     pairs: tuple[tuple[str, str], ...] = ()  # channels that help each other
     current_since: float | None = None  # the date from which current spend is averaged, if not all
     usual: dict[str, tuple[float, ...]] = field(default_factory=dict)  # controls, by region
@@ -151,6 +152,12 @@ class MediaDetails(Details):
         if self.peaks:
             text = _("Peaks or dips return each year, from about: {days}.")
             lines.append(text.format(days=listing(self.peaks, 12)))
+        if self.outliers:
+            text = _(
+                "These lie far from the model, and count for less: {rows}. If you know why, add a "
+                "column for it."
+            )
+            lines.append(text.format(rows=listing(self.outliers, 8)))
         text = _("{first} and {second} each do more when the other runs.")
         lines += [text.format(first=first, second=second) for first, second in self.pairs]
         if informed := [channel.name for channel in self.channels if channel.informed]:
@@ -195,7 +202,7 @@ class MediaDetails(Details):
         return {
             "channels": {channel.name: _channel_dict(channel) for channel in self.channels},
             **{name: getattr(self, name) for name in ("region", "regions")},
-            **{name: list(getattr(self, name)) for name in ("baseline", "peaks")},
+            **{name: list(getattr(self, name)) for name in ("baseline", "peaks", "outliers")},
             "pairs": [list(pair) for pair in self.pairs],
             "reading": asdict(self.reading),
             "backtest": test

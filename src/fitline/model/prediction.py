@@ -185,15 +185,18 @@ def predict_block(
     widths: tuple[Floats | float, ...] = (1.0, 1.0)
     if request.interval == "prediction":
         weights = _weights(model, batch, request)
-        variance += _noise(placement, weights)
+        market = model.design.market
+        variance += _noise(placement, weights) * (
+            market.row_noise(batch) ** 2 if market and batch else 1
+        )
         if weights is not None and model.design.weights:
             marks[f"no_weight:{model.design.weights.name}"] = np.isnan(weights)
         low, high = spread.multipliers(request.level)
         if spread.widths:
             date = spread.horizon.date if spread.horizon else None
             widths = spread.widths.at(centre - market_level(model.design, model.coef, block, date))
-    elif covariance:
-        high = t_quantile((1 + request.level) / 2, covariance.df)
+    elif covariance or model.media:
+        high = t_quantile((1 + request.level) / 2, covariance.df if covariance else spread.df)
         low = -high
     else:
         raise FitlineError(

@@ -19,13 +19,17 @@ MAX_FIRST_PARAMETER = {"poly": MAX_DEGREE, "season": MAX_WAVES} | dict.fromkeys(
 def check(model: Model) -> None:
     """Raise ValueError, TypeError or LookupError if not."""
     design, column_map, size = model.design, model.column_map, len(model.column_map.terms)
+    regions = [len(design.market.sizes) or 1] if design.market else []
     for factor in design.factors:
         _need(factor.function in FUNCTIONS or factor.function == "C", "function")
         most = MAX_FIRST_PARAMETER.get(factor.function)
         _need(most is None or factor.params[0] <= most, "size")
         _need(factor.function not in SPLINES or factor.learnt[0] <= MAX_DEGREE, "degree")
         if history := factor.history:
-            _need(history.dates.shape == history.spend.shape and history.period > 0, "history")
+            _need(
+                history.spend.shape == (*regions, len(history.dates)) and history.period > 0,
+                "history",
+            )
     for term in design.terms:
         _need(math.prod(len(factor.names()) for factor in term.numeric) <= MAX_DENSE, "terms")
     _need(model.coef.shape == (size,) and bool(np.isfinite(model.coef).all()), "coef")
@@ -78,6 +82,11 @@ def check(model: Model) -> None:
         _need(count > 1 and np.shape(tuning.draws) == (count, len(tuning.hyperparameters)), "draws")  # type: ignore[arg-type]
         _need(np.shape(tuning.coef) == (count, size + 1), "draws")  # type: ignore[arg-type]
         _need(len(tuning.chosen) == len(tuning.hyperparameters), "draws")
+    if media := model.media:
+        names = [channel.name for channel in media.channels]
+        _need(design.market is not None and names == list(design.market.channels), "channels")
+        by_region = [*media.usual.values(), *(channel.current for channel in media.channels)]
+        _need({media.regions, *map(len, by_region)} == {*regions}, "regions")
     _need(model.target in model.column_stats.extents, "census")
     _try_a_row(model)
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fitline.plots.animation import descent as descent
+    from fitline.plots.curves import carryover as carryover
     from fitline.plots.curves import response as response
     from fitline.plots.diagnostics import residuals as residuals
     from fitline.plots.effects import coefficients as coefficients
@@ -20,6 +21,12 @@ if TYPE_CHECKING:
     from fitline.plots.learning import contour as contour
     from fitline.plots.learning import loss as loss
     from fitline.plots.learning import weights as weights
+    from fitline.plots.media_bars import returns as returns
+    from fitline.plots.media_bars import split as split
+    from fitline.plots.media_bars import waterfall as waterfall
+    from fitline.plots.media_time import backtest as backtest
+    from fitline.plots.media_time import contributions as contributions
+    from fitline.plots.media_time import timeline as timeline
     from fitline.plots.relations import correlation as correlation
     from fitline.plots.relations import pairs as pairs
     from fitline.plots.sample import sample_for as sample_for
@@ -33,13 +40,15 @@ if TYPE_CHECKING:
 # Imported on first use, so that neither `--help` nor the scenes wait for Matplotlib.
 _MODULES = {
     "animation": ["descent"],
-    "curves": ["response"],
+    "curves": ["carryover", "response"],
     "diagnostics": ["residuals"],
     "effects": ["coefficients", "path"],
     "files": ["render", "save", "show"],
     "fitted": ["fit"],
     "kinds": ["draw"],
     "learning": ["contour", "loss", "weights"],
+    "media_bars": ["returns", "split", "waterfall"],
+    "media_time": ["backtest", "contributions", "timeline"],
     "relations": ["correlation", "pairs"],
     "sample": ["sample_for"],
     "scenes": ["suitable"],

@@ -1,4 +1,4 @@
-"""Each channel's response curve."""
+"""Each channel's response curve, and its carry-over."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,13 +8,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fitline.design.periods import carriers
+from fitline.errors import FitlineError
 from fitline.media.planner import Planner
 from fitline.media.results import Curve
 from fitline.messages import _
 from fitline.model.model import Model
 from fitline.plots.relations import check_panels
-from fitline.plots.sheet import Sheet
-from fitline.plots.style import BLUE, GRID, INK, MUTED, RED, name_axis, short
+from fitline.plots.sheet import Sheet, panel_title
+from fitline.plots.style import BLUE, GRID, INK, MUTED, RED, name_axis, number_ticks, short
+
+FADED = 0.02  # the share of an effect that is still to come where its picture ends
 
 
 def response(
@@ -45,6 +48,8 @@ def response(
         if budget is None
         else _("Each curve starts at the channel's least spend, with the others at the best split.")
     ]
+    if model.media:  # its curves are known down to no spend at all
+        notes = [_("Spend is for one period, and is taken to be kept up.")]
     if carriers(model.design):
         notes.append(_("Carry-over is included."))
     return sheet.finish(_("What each channel's spend brings"), " ".join(notes))
@@ -65,3 +70,32 @@ def _draw(panel: Axes, curve: Curve, level: float, planned: bool) -> None:
     if planned:
         at = curve.current, curve.added_at_current
         panel.scatter(*at, color=RED, s=48, zorder=3, label=_("Best split"))
+
+
+def carryover(model: Model, *, ax: Axes | None = None) -> Figure:
+    """How much of each channel's effect has come, in the periods after the spend."""
+    decays = {factor.columns[0]: factor.params[0] for factor in carriers(model.design)}
+    if not decays or not model.tuning:
+        raise FitlineError(_("This model has no carry-over to draw."))
+    ranges = {p["column"]: p for p in model.tuning.parameters() if p["parameter"] == "decay"}
+    check_panels(0, len(decays))
+    slowest = max(0.5, *decays.values())
+    later = np.arange(np.ceil(np.log(FADED) / np.log(slowest)) + 1)
+    columns = min(len(decays), 4 if len(decays) in (4, 7, 8) or len(decays) > 9 else 3)
+    size = (min(3.2 * columns + 1, 9.6), 2.1 * -(-len(decays) // columns) + 0.3)
+    sheet = Sheet(ax, len(decays), columns=columns, size=size)
+    for index, (panel, (name, decay)) in enumerate(zip(sheet.axes, decays.items(), strict=True)):
+        panel.plot(later, 1 - decay ** (later + 1), color=BLUE, linewidth=2, label=_("Estimate"))
+        if found := ranges.get(name):
+            ends = (1 - found[end] ** (later + 1) for end in ("lower", "upper"))
+            label = _("{level:g}% interval").format(level=95)
+            panel.fill_between(later, *ends, color=BLUE, alpha=0.15, linewidth=0, label=label)
+        panel.set(ylim=(0, 1.05), xlabel=_("Periods later"))
+        panel.set_yticks([0, 0.5, 1], ["0%", "50%", "100%"])
+        panel.tick_params(labelleft=not index % sheet.columns)
+        number_ticks(panel.xaxis, integer=True)
+        panel_title(panel, short(name, 22))
+    caption = _(
+        "The share of the effect that has come. Spend whose curve rises slowly works for longer."
+    )
+    return sheet.finish(_("How soon spend has its effect"), caption)

@@ -28,6 +28,12 @@ KINDS = {
     "contour": Kind("model", ("features",), "gd"),
     "descent": Kind("both", ("features", "frames"), "gd"),
     "response": Kind("model", ("features", "level", "budget")),
+    "carryover": Kind("model"),
+    "returns": Kind("both", ("level",)),
+    "waterfall": Kind("both"),
+    "contributions": Kind("both"),
+    "timeline": Kind("both"),
+    "backtest": Kind("both"),
 }
 
 

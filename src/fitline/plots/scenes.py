@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Floats, Integers, Mask
+from fitline.design.periods import carriers
 from fitline.errors import FitlineError, listing
 from fitline.io.batch import Batch, Column
 from fitline.messages import _
@@ -217,6 +218,10 @@ def suitable(model: Model) -> list[str]:
         "contour": mapped,
         "descent": mapped and numbers and has_effects(model),
         "response": any(f.function == "saturate" for t in model.design.terms for f in t.numeric),
+        "carryover": model.tuning and model.tuning.clock,
+        **dict.fromkeys(("returns", "waterfall"), model.media),
+        **dict.fromkeys(("contributions", "timeline"), model.media and carriers(model.design)),
+        "backtest": model.media and model.media.backtest and len(model.media.backtest.dates),
     }
     return [kind for kind, holds in conditions.items() if holds]
 

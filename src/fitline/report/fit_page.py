@@ -3,6 +3,7 @@
 from typing import Any
 
 from fitline.data.tensors import is_table
+from fitline.errors import FitlineError
 from fitline.io.table import open_table
 from fitline.messages import _, ngettext
 from fitline.model import outline
@@ -11,7 +12,9 @@ from fitline.plots.kinds import draw
 from fitline.plots.sample import Sample, sample_for
 from fitline.plots.scenes import suitable
 from fitline.report import findings
+from fitline.report.media_page import media_page
 from fitline.report.page import Page, embedded, page
+from fitline.spelling import Option
 from fitline.valuation.ratios import study_if_suited
 
 MAX_TERMS = 2_000
@@ -27,11 +30,20 @@ def report(
     ratios: bool | None = None,
     by: str | None = None,
     latest: bool = False,
+    budget: float | str | None = None,
+    periods: int | None = None,
 ) -> Page:
     """One self-contained HTML page on `model` and `data`, which it calls `name`.
 
     A table of prices gets a ratio study unless `ratios` is false. `by` and `latest` shape it.
+    A media model gets a page of its own, with a plan for `budget` over `periods`.
     """
+    if model.media:
+        return media_page(model, data, name, budget, periods)
+    if budget is not None or periods is not None:
+        text = _("{option} is for a media model. Name the columns of spend with {channels}.")
+        option = Option("periods" if budget is None else "budget")
+        raise FitlineError(text, option=option, channels=Option("channels"))
     sample = sample_for(model, data, y, weights)
     worth, worth_notes = findings.worth(model)
     sales = open_table(data, model.settings) if is_table(data) else data

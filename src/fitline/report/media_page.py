@@ -1,0 +1,97 @@
+"""The report on a media model, for a reader who has a budget to decide."""
+
+from typing import Any
+
+from fitline import plots
+from fitline.formatting import amount, figure
+from fitline.media.attribution import attribute
+from fitline.media.planner import Planner
+from fitline.media.returns import Returns, returns_of
+from fitline.messages import _
+from fitline.model import outline
+from fitline.model.model import Model
+from fitline.report.page import Page, embedded, page
+
+MAX_PANELS = 24  # with more channels, their curves are left out
+
+
+def media_page(
+    model: Model, data: Any, name: str | None, budget: float | str | None, periods: int | None
+) -> Page:
+    """The plan is for `budget` over `periods`; by default, for one period's current spend."""
+    assert model.media
+    rows, planner, test = (
+        attribute(model, data),
+        Planner(model, periods=periods),
+        model.media.backtest,
+    )
+    found = returns_of(rows)
+    plan = planner.best(planner.usual_budget if budget is None else budget)
+    figures: dict[str, Any] = {
+        "returns": plots.returns(model, found),
+        "waterfall": plots.waterfall(model, found),
+        "split": plots.split(plan),
+    }
+    if rows.clock:
+        figures["contributions"] = plots.contributions(model, rows)
+        figures["timeline"] = plots.timeline(model, rows)
+    if test and len(test.dates):
+        figures["backtest"] = plots.backtest(model, rows)
+    if len(found.channels) <= MAX_PANELS:
+        figures["response"] = plots.response(model, plan.budget / plan.periods)
+        figures |= {"carryover": plots.carryover(model)} if rows.clock else {}
+    source = [_("Data: {name}.").format(name=name)] if name else []
+    return page(
+        "media.html",
+        title=_("What each channel brings to {target}").format(target=model.target),
+        subtitle=" ".join([*source, found.notes[0]]),
+        tiles=_tiles(found),
+        findings=_findings(found),
+        returns=found,
+        plan=plan,
+        plan_warnings=[line for line in plan.warnings if line not in found.warnings],
+        pictures={kind: (embedded(drawn), drawn.description) for kind, drawn in figures.items()},
+        verdict=_verdict(model),
+        method=[line for line in outline.headline(model) if line != (test and test.describe())],
+        shapes=[[row[0], *row[3:]] for row in model.media.table()],
+        validation=model.validation and model.validation.table(),
+        accounting=outline.accounting(model),
+    )
+
+
+def _tiles(found: Returns) -> list[tuple[str, str]]:
+    whole = found.all_channels
+    tiles = [(_("Spend"), amount(whole.spend))]
+    tiles.append(
+        (_("Added {target}").format(target=found.target), amount(whole.contribution.value))
+    )
+    if whole.roi:
+        tiles.append((_("Return"), figure(whole.roi.value, 3)))
+    if found.total > 0:
+        tiles.append((_("Due to the channels"), f"{whole.contribution.value / found.total:.0%}"))
+    return tiles
+
+
+def _findings(found: Returns) -> list[str]:
+    """The best and the worst channel, if the data can tell them apart."""
+    known = [(c.roi, name) for name, c in found.channels.items() if c.roi]
+    if len(known) < 2:
+        return []
+    (worst, last), *_between, (best, first) = sorted(known, key=lambda pair: pair[0].value)
+    text = _("{first} returned the most, {high} for each unit spent, and {last} the least, {low}.")
+    ends = {"high": figure(best.value, 3), "low": figure(worst.value, 3)}
+    lines = [text.format(first=first, last=last, **ends)]
+    if (best.lower or 0) <= (worst.upper or 0):
+        lines.append(_("Their intervals overlap, so even that order is not certain."))
+    return lines
+
+
+def _verdict(model: Model) -> list[str]:
+    test = model.media.backtest if model.media else None
+    if not test:
+        return [_("There are too few rows to test the model on any that it has not seen.")]
+    text = _("Failed: knowing the spend did not help to predict unseen rows.")
+    if test.passed:
+        text = _("Passed: knowing the spend cut the error on unseen rows by {share:.0%}.")
+    lines = [text.format(share=1 - test.rmse / (test.rmse_without or 1))]
+    return lines if len(test.dates) else [*lines, test.describe()]
