@@ -62,7 +62,7 @@ class Calibration:
             errors = errors / np.where(errors < 0, *widths.at(fitted))
         spread = ResidualDistribution.from_residuals(errors, self._inverse_gram(whole))
         horizon = self._horizon(date, whole.extents[date], roles) if date else None
-        unit = float(block.weights.mean()) if design.weights else None
+        unit = None if block.weights is None or not design.weights else float(block.weights.mean())
         spread = replace(spread, widths=widths, horizon=horizon, unit_weight=unit)
         # The upper tail is what sets a mean apart, so only its very end counts as mistakes.
         limit = max(WILDEST * trial.scale, np.quantile(np.abs(self.residuals), 0.95))

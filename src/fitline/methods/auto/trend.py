@@ -6,9 +6,8 @@ from fitline.design.design import Factor, Term
 from fitline.io.batch import date_text
 from fitline.methods.auto.terms import Candidate, Number
 
-DRIFT_YEARS = 4.0  # past the last date, the long-run trend's slope falls by e in this time
-MOMENTUM_YEARS = 2.0  # likewise for a faster or slower spell
-LOCAL_DAMPING_YEARS = 1.0  # and for a district's lead over the market
+MOMENTUM_YEARS = 2.0  # the market's pace fades by e in this time, within the data and past it
+LOCAL_DAMPING_YEARS = 1.0  # likewise for a district's lead over the market
 STEPS_PER_YEAR, MIN_STEPS, MAX_STEPS, ROWS_PER_STEP = 12, 8, 84, 10
 SEASON_YEARS, WAVES = 1.5, 2  # a season is looked for once part of it has been seen twice
 LOCAL_YEARS, MAX_LOCAL_STEPS = 2.0, 4  # a local trend may turn about this often
@@ -23,7 +22,7 @@ def trend(date: Number, price: float) -> Candidate:
 
     `price` is `Roles.whole_price`, here and below.
     """
-    line = Term((Factor("damped", (date.name,), (*_ends(date), DRIFT_YEARS)),))
+    line = Term((Factor("damped", (date.name,), (*_ends(date), MOMENTUM_YEARS)),))
     spread = float(date.known.var())
     return Candidate(line, "trend", spread, (price * DRIFT) ** 2 * spread)
 
