@@ -10,7 +10,7 @@ MOMENTUM_YEARS = 2.0  # the market's pace fades by e in this time, within the da
 LOCAL_DAMPING_YEARS = 1.0  # likewise for a district's lead over the market
 STEPS_PER_YEAR, MIN_STEPS, MAX_STEPS, ROWS_PER_STEP = 12, 8, 84, 10
 SEASON_YEARS, WAVES = 1.5, 2  # a season is looked for once part of it has been seen twice
-LOCAL_YEARS, MAX_LOCAL_STEPS = 2.0, 4  # a local trend may turn about this often
+LOCAL_YEARS, MAX_LOCAL_STEPS = 1.0, 6  # a local trend may turn about this often
 # What house prices do at the least, as relative standard deviations: the long-run change in a
 # year, a spell's change in a year, a year's unconnected steps, and the season. A short history
 # cannot show these, and without them a spring would be carried forward as a trend.
