@@ -1,6 +1,7 @@
 """From held-out residuals to medians, means and intervals."""
 
 from dataclasses import dataclass, replace
+from math import hypot, sqrt
 
 import numpy as np
 
@@ -76,17 +77,15 @@ class Calibration:
     def _horizon(self, date: str, extent: Extent, roles: Roles) -> Horizon:
         """The market may move as it did within the data, and the trend may be well off."""
         posterior, drift = self.trial.posterior, 0.0
-        pace = LOCAL_DOUBT * MOMENTUM * roles.whole_price(self.trial.encoding.design.transform)
+        pace = usual = MOMENTUM * roles.whole_price(self.trial.encoding.design.transform)
         for candidate, index in posterior.indices.items():
             if candidate.family == "index":
-                pace = LOCAL_DOUBT * float(
-                    np.sqrt(posterior.variances[candidate] * posterior.noise)
-                )
+                seen = sqrt(posterior.variances[candidate] * posterior.noise)
+                pace = sqrt(seen * (usual or seen))  # one boom does not make every year wild
             elif candidate.family == "trend":
                 drift = TREND_DOUBT * float(posterior.coef[index][0])
-        return Horizon(
-            date, extent.low, extent.high, WALK_DOUBT * pace, float(np.hypot(pace, drift))
-        )
+        pace *= LOCAL_DOUBT
+        return Horizon(date, extent.low, extent.high, WALK_DOUBT * pace, hypot(pace, drift))
 
     def _inverse_gram(self, whole: ColumnStats) -> InverseGram:
         posterior, dense = self.trial.posterior, self.trial.encoding.column_map.dense
