@@ -105,8 +105,9 @@ def test_intervals_widen_where_data_is_thin(model, new):
 
 
 def test_the_trend_continues_past_the_last_sale(model, new):
-    early, late = (model.predict(new[:50].assign(sold=d)) for d in ("2024-06-01", "2025-06-01"))
-    assert np.log(late / early) == pytest.approx(0.06, abs=0.03)
+    early, late = (model.predict(new[:50].assign(sold=d)) for d in ("2024-01-01", "2025-01-01"))
+    damped = 0.06 * 2 * (1 - np.exp(-1 / 2))  # the first year of a pace that fades by e in two
+    assert np.log(late / early) == pytest.approx(damped, abs=0.02)
 
 
 def test_a_saved_model_predicts_the_same_and_a_second_fit_is_identical(model, train, new, tmp_path):
