@@ -44,7 +44,7 @@ class Calibration:
         return cls(trial, shift, optimism.residuals * errors, optimism.standardised * standardised)
 
     def goodness(self, count: int) -> FitStatistics:
-        """Measured on the sample with no row distrusted, and scaled to `count` rows."""
+        """Measured on the sample with every row at full weight, and scaled to `count` rows."""
         weights, y = self.trial.weights, self.trial.encoding.block.y
         centred = y - np.average(y, weights=weights) if np.ptp(y) else 0 * y
         errors = self.trial.residuals - self.shift, centred

@@ -122,10 +122,7 @@ class Auto(Method):
                 auto=Option("auto", True),
             )
         signs = named_directions(design, self.positive, self.negative, self.free)
-        declared = {
-            *(settings.types or ()),
-            *(name for name in signs if signs[name]),
-        }
+        declared = {*(settings.types or ()), *(name for name in signs if signs[name])}
         parcel = self.parcel if isinstance(self.parcel, str) else None
         prices = is_sale_price(design) or bool(self.screen)
         roles = Roles.of(design, sample.batch, declared, parcel, prices)
@@ -177,7 +174,7 @@ def _check_shape(rows: Dataset) -> None:
 
 
 def _survey(rows: Dataset, design: Design) -> tuple[Account, ColumnStats]:
-    """One pass that counts the rows and the design's levels, without its dear curves and maps."""
+    """One pass that counts the rows and the design's levels, without its costly curves and maps."""
     levels = (term for term in design.terms if not term.numeric)
     terms = tuple(dict.fromkeys([*plain_terms(design.columns), *levels]))
     survey = replace(rows, design=replace(design, terms=terms, imputer=None)).run(len, True)[1]

@@ -20,6 +20,7 @@ PLACES = (
     r"|neighbou?rhood|nbhd|suburb|quartier|arrondissement|barrio|bezirk|stadtteil|locality"
 )
 DISTRICT = re.compile(rf"\b({PLACES})\b|区域|城区|辖区|行政区|板块|商圈|街道|邮编")
+PARCEL = re.compile(r"\b(parcel|pin|apn|bbl)\b")
 NUMBER = r"(no|nr|num|number|#)"
 CODE = re.compile(
     rf"\b({PLACES}|block|parcel|pin|apn|bbl|zone|type|sub ?class|code|cd|id)( ?{NUMBER})?$"
@@ -38,7 +39,7 @@ SCALES = (
 )
 GRADE = re.compile(r"grade|\bqual|\bcond|\bq[cu]\b|\bcdu\b|\bstate\b|装修|等级|状况|品质")
 MIN_CODE_LEVELS, MAX_CODE_LEVELS, ROWS_PER_CODE = 10, 300, 10
-NEARLY_ALL = 0.8  # a code with this many values for each row is an identifier
+NEARLY_ALL, MANY = 0.8, 0.3  # values for each row
 YEARS = 1500, 2100
 MIN_BLOCKS = 200
 COMPACT = 0.7  # the share of the coordinates' variance that lies between districts
@@ -82,7 +83,7 @@ class Roles:
         guessed = [n for n in guessed if not find_name(n.name, declared)]
         codes = {n.name: n for n in guessed if _is_code(n, design, batch, pair)}
         amounts = {name: number for name, number in known.items() if name not in codes}
-        unique = [name for name in codes if level_count(batch, name) > NEARLY_ALL * batch.size]
+        unique = [name for name in codes if _is_identifier(name, batch)]
         if len(unique) == len(columns):  # nothing else is left to fit
             amounts, unique = amounts | {name: codes.pop(name) for name in unique}, []
         codes = {name: number for name, number in codes.items() if name not in unique}
@@ -126,6 +127,12 @@ def _is_code(number: Number, design: Design, batch: Batch, pair: tuple[str, ...]
         )
         return not ordered and (roughness is None or roughness > ROUGH_ON_A_MAP)
     return (roughness or 0) > ROUGH and _share_between(codes, ranks) > TELLING
+
+
+def _is_identifier(name: str, batch: Batch) -> bool:
+    """Whether a code names rows. A parcel's number does so even where many are sold twice."""
+    share = MANY if PARCEL.search(name_words(name)) else NEARLY_ALL
+    return level_count(batch, name) > share * batch.size
 
 
 def _like_postcodes(values: Floats) -> bool:
