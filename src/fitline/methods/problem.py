@@ -77,10 +77,13 @@ class Problem:
             Compiler.expect(*shape)
         watchful = not (rows.design.imputer or rows.design.drop_missing)
         work = partial(_first_pass, watchful, fold_of, folds, also)
-        results, survey = rows.run(work, True)
+        # A cluster would log the exception as a failure, so there the pass runs to its end.
+        results, survey = rows.run(partial(_or_stop, work) if rows.is_local else work, True)
+        if results and results[2]:
+            raise _GapFound
         account = self.account(survey)
         assert results and survey
-        parts, extra = results
+        parts, extra, _found_gap = results
         stats: SufficientStats = reduce(add, parts)
         if not (np.isfinite(stats.low).all() and np.isfinite(stats.high).all()):
             return replace(self, rows=rows.with_gaps()).summarise(
@@ -201,13 +204,20 @@ class _GapFound(Exception):
 def _first_pass(
     watchful: bool, fold_of: FoldOf | None, folds: int, also: Work[Any] | None, block: Block
 ) -> Any:
+    """The statistics by fold, the result of `also`, and whether the block has an unfilled gap."""
     if watchful and block.has_gaps:
-        raise _GapFound
+        return None, None, True
     parts = _by_fold(fold_of, folds, block)
     # An array is summed as it is, so its gaps show only now.
     if watchful and any(part and math.isnan(part.offset[:-1].sum()) for part in parts):
+        return None, None, True
+    return parts, also and also(block), False
+
+
+def _or_stop(work: Work[Any], block: Block) -> Any:
+    if (results := work(block))[2]:
         raise _GapFound
-    return parts, also and also(block)
+    return results
 
 
 def _by_fold(

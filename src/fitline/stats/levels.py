@@ -14,6 +14,7 @@ from fitline.design.block import Block, Coded, Key
 
 K = TypeVar("K")
 FEW_COLUMNS = 24
+FEW_INDICATORS = 8  # with more, counting each two of them costs more than one sparse product
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,13 +73,10 @@ class LevelSums:
         used = np.concatenate([group.used() for group in coded] if mixed else counts) > 0
         ends = [_ends(group, count) for group, count in zip(coded, counts, strict=True)]
         low, high = np.concatenate(ends, axis=1)[:, used]
-        if mixed:
-            matrix = _weighted(block.sparse, weights).T @ block.sparse
-            matrix.eliminate_zeros()
-        pairs, indices = (
-            Entries.of(matrix) if mixed else _pairs(coded, weights),
-            np.cumsum(used) - 1,
-        )
+        indicators = sum(len(group.keys) == 1 for group in coded)
+        by_product = mixed or indicators > FEW_INDICATORS
+        pairs = _pairs_by_product(block, weights) if by_product else _pairs(coded, weights)
+        indices = np.cumsum(used) - 1
         pairs = Entries(indices[pairs.rows], indices[pairs.columns], pairs.values)
         keys = list(compress(block.keys, used.tolist()))
         return cls(keys, sums[used, -1], sums[used, :-1], pairs, low, high)
@@ -207,6 +205,11 @@ def _sums_by_counting(
         np.concatenate([_counted(g, _product(s, column)) for g, s in pairs])
         for column in chain(shifted, [None])
     ])  # fmt: skip
+
+
+def _pairs_by_product(block: Block, weights: Floats | None) -> Entries:
+    (matrix := block.sparse.copy()).eliminate_zeros()
+    return Entries.of(_weighted(matrix, weights).T @ matrix)
 
 
 def _pairs(groups: list[Coded], weights: Floats | None) -> Entries:
