@@ -17,7 +17,7 @@ MAKER = Path(__file__).resolve().parents[1] / "examples" / "make_weekly_simulate
 simulate = runpy.run_path(str(MAKER))["simulate"]
 CHANNELS = ["tv", "search", "print"]
 FORMULA = "sales ~ carryover(tv) + carryover(search) + carryover(print) + season(week)"
-DRAWS, SEEDS, NEAR_ZERO = 512, 20, 0.1
+DRAWS, SEEDS = 512, 20
 
 
 def bootstrap(data: pl.DataFrame) -> np.ndarray:
@@ -131,8 +131,7 @@ def _trial(market: Market) -> tuple[list[float], list[bool], list[float], bool]:
     found = fitline.returns(model, market.table).channels
     pairs = [(found[name].roi, channel.roi) for name, channel in truth.items()]
     errors = [roi.value / true - 1 if true else np.nan for roi, true in pairs]
-    # No interval of a return that cannot be negative holds 0, so one that comes near it counts.
-    covered = [roi.lower - NEAR_ZERO * (not true) <= true <= roi.upper for roi, true in pairs]
+    covered = [roi.lower <= true <= roi.upper for roi, true in pairs]
     planner = fitline.Planner(model)
     plan = planner.best(planner.usual_budget)
     spend, before, low, high = (

@@ -71,7 +71,9 @@ def _holiday(columns: Sequence[Floats], params: Sequence[float]) -> Floats:
 
 
 def _holiday_names(names: Sequence[str], params: Sequence[float]) -> list[str]:
-    return [f"holiday({names[0]}, {np.datetime64(int(params[1]), 'D')}, {params[0]:g})"]
+    """By its first and last dates, since two holidays may share one."""
+    first, last = (np.datetime64(int(params[index]), "D") for index in (1, -1))
+    return [f"holiday({names[0]}, {first}, {last}, {params[0]:g})"]
 
 
 CALENDAR: dict[str, Function] = {

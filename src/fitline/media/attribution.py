@@ -19,7 +19,7 @@ from fitline.io.table import Table, open_table
 from fitline.media import spend as long_spend
 from fitline.media.channels import channels_of
 from fitline.media.rows import Cells, Clock, as_cells
-from fitline.media.table import open_spend, read_whole, without_blanks
+from fitline.media.table import check_cells, open_spend, read_whole, without_blanks
 from fitline.media.uncertainty import Uncertainty
 from fitline.messages import _
 from fitline.methods.options import reading_from
@@ -225,6 +225,7 @@ def attribute(
     optional = [design.target, *(model.features[name].column for name in joined)]
     table = open_table(data, settings, columns, optional)
     rows = read_whole(table, list(table.columns))
+    check_cells(rows, model.target, names)
     if market:
         own = [name for name in market.channels if name in rows.numbers]
         cells = as_cells(

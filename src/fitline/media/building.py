@@ -62,7 +62,6 @@ class _Scaling(NamedTuple):
     terms: Integers  # the regions' levels, or -1 for the intercept; then the columns
     centres: Floats
     scales: Floats
-    width: int  # the number of the baseline's terms
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,8 +82,10 @@ class Builder:
         for pair in found.pairs:
             halves = zip(pair.channels, pair.params, strict=True)
             terms.append(Term(tuple(self._factor(channels[c], p, tuned=False) for c, p in halves)))
-        first = self._summarised(terms)
-        coef = self._coefficients(found, scaling, len(terms))
+        region = Factor("C", (str(self.table.cells.region),))
+        regional = [Term((region, shape)) for shape in shapes[: found.regional.shape[1]]]
+        first = self._summarised(terms, regional)
+        coef = self._coefficients(found, scaling, first, regional)
         found.params[0] = params
         tuning = self._tuning(shapes, found, coef)
         model = first.model(float(coef[0, 0]), coef[0, 1:], 0.0, ResidualDistribution(None))
@@ -136,14 +137,15 @@ class Builder:
         imputer = with_imputer(replace(rows, design=plain)).design.imputer
         return replace(rows, design=replace(design, imputer=imputer))
 
-    def _summarised(self, channel_terms: Sequence[Term]) -> FirstPass:
-        design = replace(self._rows.design, terms=(*channel_terms, *(p.term for p in self.parts)))
+    def _summarised(self, before: Sequence[Term], after: Sequence[Term]) -> FirstPass:
+        """With these terms around the baseline's."""
+        design = replace(self._rows.design, terms=(*before, *(p.term for p in self.parts), *after))
         problem = Problem(self.settings, replace(self._rows, design=design))
         return problem.summarise(all_levels=True)
 
     @cached_property
     def _arrays(self) -> tuple[Floats, Noise, Baseline, _Scaling]:
-        cells, first = self.table.cells, self._summarised(())
+        cells, first = self.table.cells, self._summarised((), ())
         if (count := len(first.column_map.terms)) > MAX_TERMS:
             raise FitlineError(
                 _(
@@ -194,17 +196,25 @@ class Builder:
             members.setdefault(priors[index], []).append(position)
         shared = [PriorGroup(np.array(at), kind) for (_name, kind), at in members.items()]
         columns = (x[used] - centres[:, None]) / scales[used, None]
-        return columns, shared, _Scaling(np.append(levels, used), centres, scales[used], len(x))
+        return columns, shared, _Scaling(np.append(levels, used), centres, scales[used])
 
-    def _coefficients(self, found: Estimate, scaling: _Scaling, channel_terms: int) -> Floats:
+    def _coefficients(
+        self, found: Estimate, scaling: _Scaling, first: FirstPass, regional: list[Term]
+    ) -> Floats:
         """As (1 + draws, 1 + terms), with the intercept first, then the channels."""
         levels, slopes = np.split(found.baseline, [len(self.sizes)], axis=1)
         slopes = slopes / scaling.scales
         values = np.hstack([levels - (slopes @ scaling.centres)[:, None], slopes])
         known, terms = scaling.terms >= -1, scaling.terms
-        coef = np.zeros((len(values), 1 + channel_terms + scaling.width))
+        channel_terms = found.effects.shape[1]
+        coef = np.zeros((len(values), 1 + len(first.column_map.terms)))
         coef[:, np.where(terms < 0, 0, 1 + channel_terms + terms)[known]] = values[:, known]
         coef[:, 1 : 1 + channel_terms] = found.effects
+        for term, own in zip(regional, found.regional.swapaxes(0, 1), strict=True):
+            indices = first.column_map.groups[term.groups[0]].indices
+            for index, key in enumerate(self.table.cells.region_keys):
+                if key in indices:
+                    coef[:, 1 + indices[key]] = own[:, index]
         return coef
 
     def _peaks(self, dates: Floats, parts: list[Part]) -> list[Part]:
@@ -222,6 +232,10 @@ class Builder:
             return np.asarray(totals[:, periods] / sizes).T
 
         others = averages([c.name for c in table.controls if c.kind == "number"])
+        holidays = (part.term for part in parts if part.groups == ["holidays"])
+        others = np.hstack(
+            [others, *(term.evaluate({cells.clock.name: dates}) for term in holidays)]
+        )
         windows = find_peaks(
             day_numbers(dates),
             round(cells.days),
@@ -231,7 +245,7 @@ class Builder:
             others - np.median(others, axis=0),
         )
         factors = (Factor("yearly", (cells.clock.name,), window) for window in windows)
-        return [Part(Term((factor,)), ["peaks"], "sparse") for factor in factors]
+        return [Part(Term((factor,)), ["peaks"], "free") for factor in factors]
 
     def _spend(self, name: str) -> Floats:
         cells = self.table.cells

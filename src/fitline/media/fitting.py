@@ -22,6 +22,7 @@ from fitline.media.options import NAMES, MediaOptions
 from fitline.media.posterior import KEPT, Estimate
 from fitline.media.rows import Cells
 from fitline.media.table import MarketTable, read_market
+from fitline.media.uncertainty import drawn_band
 from fitline.messages import _
 from fitline.methods.options import clash, settings_from
 from fitline.methods.validation import validated
@@ -244,8 +245,8 @@ def _channel(
 
 
 def _range(values: Floats) -> tuple[float, float]:
-    low, high = np.quantile(values[1:], [0.025, 0.975], method="weibull")
-    return float(min(low, values[0])), float(max(high, values[0]))
+    _value, low, high = drawn_band(values[:, None], 0.95)
+    return float(low[0]), float(high[0])
 
 
 def _outliers(cells: Cells, found: Estimate) -> tuple[str, ...]:

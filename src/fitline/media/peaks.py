@@ -13,7 +13,8 @@ Window = tuple[int, int, int]  # the parameters of `yearly`
 DAILY_WINDOWS = ((1, ANY_DAY), (3, ANY_DAY), (7, ANY_DAY), (14, ANY_DAY))
 MAX_PICKS = 40
 MIN_DF = 12
-SPEND_DOUBT = 0.55  # a false peak of spend costs little, being shrunk, so less evidence will do
+# A false peak of spend only widens an interval, so less evidence will do, where channels are few.
+SPEND_DOUBT, DOUBT_A_CHANNEL = 0.5, 0.06
 
 
 def find_peaks(
@@ -32,10 +33,11 @@ def find_peaks(
     rivals = sparse.vstack([marks, sparse.eye_array(len(days)), others.T], format="csr")
     carried = np.vstack([spend[:1], (spend[1:] + spend[:-1]) / 2])
     picks = _forward(y, np.column_stack([smooth, spend, carried]), rivals, MAX_PICKS, 1)
+    doubt = min(SPEND_DOUBT + DOUBT_A_CHANNEL * spend.shape[1], 1)
     for column in spend.T:
         known = np.column_stack([smooth, rivals[picks].toarray().T])
         picks += _forward(
-            np.sqrt(np.abs(column)), known, rivals, MAX_PICKS // 2 // spend.shape[1], SPEND_DOUBT
+            np.sqrt(np.abs(column)), known, rivals, MAX_PICKS // 2 // spend.shape[1], doubt
         )
     return [windows[pick] for pick in picks if pick < len(windows)]
 

@@ -29,6 +29,7 @@ CANDIDATE_CELLS = 1_500_000
 ENOUGH = 0.1  # the share of its candidates among which a channel's posterior must be spread
 ELITE = 8  # the fewest shapes from which the next candidates are learnt
 FROM_PRIOR = 0.2  # the share of candidates that keep looking everywhere
+MAX_REGIONAL = 500  # channels × regions; with more, all regions share each return
 MEDIA_SHARE = 0.25  # a guess at the share of the target that all the channels bring
 MAX_PAIRED, PAIR_Z = 5, 3.5  # channels; and the z from which two are taken to help each other
 
@@ -54,6 +55,7 @@ class Estimate(NamedTuple):
     effects: Floats  # (1 + draws, channels + pairs): the coefficients of the curves
     returns: Floats  # (1 + draws, channels), each counting the pairs that it is in
     baseline: Floats  # (1 + draws, regions + terms)
+    regional: Floats  # (1 + draws, channels or none, regions): additions to `effects`
     pairs: list[Pair]
     noise: Noise
     edf: float
@@ -68,6 +70,25 @@ class _Base:
     groups: Sequence[PriorGroup]
     variances: Floats
     noise: Noise
+    shares: Floats | None = None  # (channels, regions), of each effect; see `varying`
+
+    def varying(self, curves: Floats, sizes: Floats) -> "_Base":
+        """With a last column for each channel and region, by which that region's return differs.
+
+        The differences cancel over the regions, so that a channel's coefficient stays its return.
+        """
+        regions, count = len(self.y), len(curves) * len(self.y)
+        shares = np.sum(curves * sizes, axis=2)
+        shares /= shares.sum(axis=1, keepdims=True)
+        own = (np.eye(regions) - shares[..., None])[..., None] * curves[:, None]
+        fixed = len(self.columns) - count * (self.shares is not None)
+        base = replace(self, columns=np.concatenate([self.columns[:fixed], *own]), shares=shares)
+        if self.shares is not None:
+            return base
+        members = fixed + np.arange(count).reshape(-1, regions)
+        groups = [*self.groups, *(PriorGroup(at, "alike") for at in members)]
+        start = 0.1 / np.mean(curves**2, axis=(1, 2)).repeat(regions)
+        return replace(base, groups=groups, variances=np.append(self.variances, start))
 
     def learnt(self, curves: Floats, passes: int, random: np.random.Generator) -> "_Base":
         """Given each channel's curve, whose coefficient is left free."""
@@ -195,7 +216,9 @@ def _alone(base: _Base, random: np.random.Generator) -> Estimate:
     solved, none = _Solved(base.learnt(base.columns[:0], 4, random)), np.empty((1, 0))
     coefficients = solved.coefficients(np.zeros((1, *base.y.shape)))
     params = np.empty((1, 0, DIMENSIONS))
-    return Estimate(params, none, none, coefficients, [], solved.base.noise, solved.edf)
+    return Estimate(
+        params, none, none, coefficients, np.empty((1, 0, 0)), [], solved.base.noise, solved.edf
+    )
 
 
 def _with_channels(
@@ -207,6 +230,7 @@ def _with_channels(
     scale = MEDIA_SHARE * level / sum(response.total for response in responses)
     proposals = [_Proposal(np.zeros(DIMENSIONS), np.eye(DIMENSIONS))] * len(responses)
     curves = np.concatenate([r.shapes(np.array([[0, 0, -1.0, 0]]))[1] for r in responses])
+    unit = 1 / np.mean([response.spend for response in responses])  # brings a curve near 1
     pairs: list[Pair] = []
     rounds = 0
     while rounds < MAX_ROUNDS:
@@ -215,13 +239,15 @@ def _with_channels(
         last = _round(solved, responses, pairs, proposals, scale, SEARCH_SWEEPS, random)
         proposals, (picks, _returns) = last.proposals, last.typical()
         curves = last.columns[np.arange(len(picks)), picks]
+        if 1 < len(y) <= MAX_REGIONAL // len(responses):
+            base = base.varying(curves[: len(responses)] * unit, responses[0].sizes)
         if rounds >= MIN_ROUNDS and last.settled:
             if not (pair := _helping(solved, responses, last, picks, pairs)):
                 break
             pairs, curves, rounds = [*pairs, pair], np.concatenate([curves, [pair.column]]), 0
     solved = _Solved(base.learnt(curves, 1, random))
     last = _round(solved, responses, pairs, proposals, scale, kept, random)
-    return _estimate(solved, last, responses, pairs, random)
+    return _estimate(solved, last, responses, pairs, unit, random)
 
 
 def _round(
@@ -296,6 +322,7 @@ def _estimate(
     last: _Round,
     responses: Sequence[Response],
     pairs: list[Pair],
+    unit: float,
     random: np.random.Generator,
 ) -> Estimate:
     pick, typical = last.typical()
@@ -309,11 +336,19 @@ def _estimate(
     brought, totals = returns[:, channels], np.array([response.total for response in responses])
     for at, (both, *_rest) in enumerate(pairs, len(channels)):
         brought[:, both] += returns[:, [at]] * totals[both[0]] / totals[list(both)]
+    baseline, regional = effects @ solved.root, np.empty((len(effects), 0, 0))
+    if (shares := solved.base.shares) is not None:
+        baseline, own = np.split(baseline, [-shares.size], axis=1)
+        own = unit * own.reshape(-1, *shares.shape)
+        regional = (own - np.vecdot(own, shares)[..., None]) * last.units[
+            channels, picks[:, channels], None
+        ]
     return Estimate(
         params=last.params[channels, picks[:, channels]],
         effects=returns * last.units[terms, picks],
         returns=brought,
-        baseline=effects @ solved.root,
+        baseline=baseline,
+        regional=regional,
         pairs=pairs,
         noise=solved.base.noise,
         edf=solved.edf + 2 * len(channels) + len(pairs),

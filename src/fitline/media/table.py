@@ -164,6 +164,17 @@ def read_whole(table: Table, names: Sequence[str], progress: Progress | None = N
     return Batch.joined(batches)
 
 
+def check_cells(rows: Batch, target: str, channels: Sequence[str]) -> None:
+    """A cell that could not be read must not pass for a week with no spend."""
+    for name in (target, *channels):
+        bad = np.isinf(rows.numbers.get(name, 0)) | (
+            name != target and rows.unreadable.get(name, False)
+        )
+        if np.any(bad):
+            text = _("{name!r} has no usable amount in data row {row:,}. Correct it.")
+            raise FitlineError(text, name=name, row=np.argmax(bad) + 1)
+
+
 def without_blanks(
     cells: Cells, channels: Iterable[str], *, keep: bool = False
 ) -> tuple[Cells, dict[str, int]]:
@@ -208,21 +219,13 @@ def _declared(
 
 
 def _check_amounts(market: MarketTable) -> None:
-    """A cell that could not be read must not pass for a week with no spend."""
-    source, numbers = market.source, market.cells.batch.numbers
-    for name in (market.target, *market.channels):
-        bad = np.isinf(source.numbers.get(name, 0))
-        if name != market.target:
-            bad = bad | source.unreadable.get(name, False)
-        if np.any(bad):
-            text = _("{name!r} has no usable amount in data row {row:,}. Correct it.")
-            raise FitlineError(text, name=name, row=np.argmax(bad) + 1)
-        if name != market.target and not np.nansum(numbers[name]) > 0:
-            text = _("Nothing was spent on {name!r}. Remove it from the channels.")
-            raise FitlineError(text, name=name)
-    if not np.nanmax(numbers[market.target], initial=-np.inf) > np.nanmin(
-        numbers[market.target], initial=np.inf
-    ):
+    check_cells(market.source, market.target, market.channels)
+    numbers = market.cells.batch.numbers
+    if idle := [name for name in market.channels if not np.nansum(numbers[name]) > 0]:
+        text = _("Nothing was spent on {name!r}. Remove it from the channels.")
+        raise FitlineError(text, name=idle[0])
+    target = numbers[market.target][~market.uncovered]
+    if len(np.unique(target[~np.isnan(target)])) < 2:
         text = _("{target} is the same in every row, so there is nothing to explain.")
         raise FitlineError(text, target=market.target)
 
@@ -238,7 +241,9 @@ def _with_controls_judged(market: MarketTable, exposures: dict[str, str]) -> Mar
     judge = Judge(cells, market.target, market.channels, sizes[cells.regions], smooth)
     for column in market.controls:
         name, named = column.name, schema[column.name].reason == NAMED
-        if name in cells.mixed:
+        if column.tag and not named:  # a plain model of one column would keep its row numbers
+            schema = schema.with_roles({name: "left_out"}, column.tag)
+        elif name in cells.mixed:
             schema = schema.with_roles({name: "left_out"}, "mixed")
         elif cells.region and is_regional(cells, name):
             schema = schema.with_roles({name: "left_out"}, "regional", (cells.region,))

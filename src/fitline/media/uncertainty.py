@@ -26,6 +26,9 @@ from fitline.model.prediction import Request
 from fitline.solvers.least_squares import least_squares
 
 MAX_REFITTED_TERMS = 2_000
+NEAR_ZERO = (
+    0.16  # the lower end over the median, for a normal cut off two deviations below its mean
+)
 
 
 class Band(NamedTuple):
@@ -55,6 +58,18 @@ class Estimate:
             return "–"
         low, high = (figure(e, digits) if digits else amount(e) for e in (self.lower, self.upper))
         return _("{low} to {high}").format(low=low, high=high)
+
+
+def drawn_band(stack: Floats, level: float) -> Band:
+    """From the quantiles of the draws.
+
+    Draws that cannot be negative never hold zero, even for a channel that does nothing. So an
+    interval that comes as near to zero as that of an insignificant effect would, starts there.
+    """
+    shares = [(1 - level) / 2, 0.5, (1 + level) / 2]
+    lower, median, upper = np.quantile(stack[1:], shares, axis=0, method="weibull")
+    lower = np.where((stack.min(axis=0) >= 0) & (lower < NEAR_ZERO * median), 0, lower)
+    return Band(stack[0], np.minimum(lower, stack[0]), np.maximum(upper, stack[0]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,9 +110,8 @@ class Uncertainty:
         Request(level)  # refuses a level that is none
         value, ends = stack[0], np.full((2, stack.shape[1]), np.nan)
         if self.is_drawn:
-            tails = [(1 - level) / 2, (1 + level) / 2]
-            ends = np.quantile(stack[1:], tails, axis=0, method="weibull")
-        elif covariance := self.witness and self.witness.covariance:
+            return drawn_band(stack, level)
+        if covariance := self.witness and self.witness.covariance:
             ends = stack[1] + np.array([[-1], [1]]) * covariance.margin(stack[2:].T, level)
         # A penalty or a sign may have moved the estimate out of least squares' interval.
         return Band(value, np.minimum(ends[0], value), np.maximum(ends[1], value))

@@ -136,7 +136,7 @@ class MediaDetails(Details):
         lines = [_("A return is the target gained for each unit spent.")]
         if self.region:
             text = _(
-                "The {count:,} levels of {column} are regions. They share curves and a season."
+                "The {count:,} levels of {column} are regions. They share the shapes of curves."
             )
             lines.append(text.format(count=self.regions, column=self.region))
         words = {

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fitline.arrays import Floats, Integers
-from fitline.design.block import Block
+from fitline.arrays import Floats
+from fitline.design.block import Block, Coded
 from fitline.design.design import Design
 from fitline.design.encoding import encode_features
 from fitline.design.hyperparameters import Hyperparameter, moving_terms, part_of, repeated, turned
@@ -67,18 +67,26 @@ class Tuning:
         moving = moving_terms(replace(design, terms=tuple(wanted)), self.hyperparameters)
         values = np.repeat(coef[:, :1], batch.size, axis=1)
         if still := [term for term in wanted if not any(term is own for own in moving)]:
-            x, indices = _columns(model, *part_of(design, still), whole)
-            values += coef[:, indices] @ x.T
+            part, dense = part_of(design, still)
+            x, groups = _encoded(part, whole)
+            values += coef[:, 1:][:, dense] @ x.T + _levels(model, groups, whole.size, coef).T
         part, dense = part_of(replace(design, imputer=None), moving)
-        part = turned(part, self.hyperparameters, draws)
+        part, each = turned(part, self.hyperparameters, draws), np.arange(len(draws))[:, None]
         region = design.market and design.market.region
         batch = batch.select([*(name for term in moving for name in term.columns), region or ""])
-        size = max(DRAWN_CELLS // (len(draws) * (len(dense) + 1)), 1)
+        size = max(DRAWN_CELLS // (len(draws) * (len(moving) + 1)), 1)
         for start in range(0, batch.size if moving else 0, size):
-            rows = slice(start, start + size)
-            x, indices = _columns(model, part, dense, repeated(batch.take(rows), len(draws)))
-            x = x.reshape(len(draws), -1, len(indices))
-            values[:, rows] += np.einsum("mij,mj->mi", x, coef[:, indices])
+            rows = slice(start, min(start + size, batch.size))
+            shape = len(draws), rows.stop - start
+            x, groups = _encoded(part, repeated(batch.take(rows), len(draws)))
+            values[:, rows] += np.einsum(
+                "mij,mj->mi", x.reshape(*shape, len(dense)), coef[:, 1:][:, dense]
+            )
+            for group in groups:  # each copy of the rows takes its own draw's coefficient
+                keys = replace(group, codes=np.arange(len(group.keys)), values=None)
+                table = np.vstack([_levels(model, (keys,), len(group.keys), coef), 0 * each.T])
+                scales = 1 if group.values is None else group.values.reshape(shape)
+                values[:, rows] += table[group.codes.reshape(shape), each] * scales
         return values
 
     def variance(self, model: "Model", batch: Batch) -> Floats | float:
@@ -160,20 +168,18 @@ class Tuning:
         return lines
 
 
-def _columns(
-    model: "Model", part: Design, dense: list[int], rows: Batch
-) -> tuple[Floats, Integers]:
-    """The values of some of a model's terms, and their indices in a row of `Tuning.coef`."""
-    x, groups, invalid = encode_features(part, rows)
+def _encoded(design: Design, rows: Batch) -> tuple[Floats, tuple[Coded, ...]]:
+    """With NaN in the rows that some term cannot take."""
+    x, groups, invalid = encode_features(design, rows)
     for _term, unusable in invalid:
         x[unusable] = np.nan
-    known = (model.column_map.groups.get(group.name) for group in groups)
-    sparse = [index for group in known if group for index in range(group.start, group.stop)]
-    if sparse:
-        block = Block(x[:, :0], np.zeros(rows.size), None, range(rows.size), groups)
-        selector = 1.0 * (np.arange(len(model.coef))[:, None] == sparse)
-        x = np.hstack([x, Placement(model, block).times(selector)])
-    return x, 1 + np.array(dense + sparse, np.int64)
+    return x, groups
+
+
+def _levels(model: "Model", groups: tuple[Coded, ...], size: int, coef: Floats) -> Floats:
+    """What these groups add to each row under each row of `coef`, as (rows, draws)."""
+    block = Block(np.empty((size, 0)), np.zeros(size), None, range(size), groups)
+    return Placement(model, block).times(coef[:, 1:].T)
 
 
 def _sentence(found: dict[str, Any], usual: float) -> str:
