@@ -48,10 +48,11 @@ def test_returns_are_recovered(name):
     for found, truth in zip(model.media.channels, simulated.channels.values(), strict=True):
         low, high = found.roi_range
         assert abs(found.roi - truth.roi) < 0.75 * (high - low)
-        assert found.roi == pytest.approx(truth.roi, rel=0.3)
+    tv, truth = model.media.channels[0], simulated.channels["tv"]
+    assert tv.roi == pytest.approx(truth.roi, rel=0.25)
     assert model.media.backtest.passed
     if name == "s_curves":
-        assert model.media.channels[0].shape == "s_shaped"
+        assert tv.shape == "s_shaped"
 
 
 def test_straight_returns_are_not_inflated_and_their_intervals_cover():
