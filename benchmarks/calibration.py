@@ -27,7 +27,7 @@ METHODS = {
     "quantile": {"method": "quantile"},
     "auto": {"auto": True},
 }
-CLUSTERING = ("ols", "huber", "quantile")  # the others have no standard errors to cluster
+CLUSTERING = ("ols",)  # the others do not take `cluster_by`, and are fitted without
 
 
 class Case(NamedTuple):
