@@ -8,6 +8,7 @@ import pytest
 from exact import parameters
 
 import fitline
+from fitline.design.block import POOLED
 
 DIRECTOR = {"age": 61.37, "hours": 12.59, "pay": 171.23}
 
@@ -62,6 +63,19 @@ def test_a_pooled_level_leaves_no_name_and_predicts_the_same(options, categorica
     assert not any(name in text for name in ("director", "auditor", "chef"))
     assert saved.predict_interval(frame).to_list() == model.predict_interval(frame).to_list()
     assert saved.to_dict() == model.to_dict()
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "ridge"}], ids=str)
+def test_the_only_rare_level_is_hidden_too_and_prices_no_one_else(options, tmp_path):
+    frame = staff(25)
+    model = fitline.fit(frame, "pay", **options)
+    saved = reopened(model, tmp_path)
+    assert "director" not in (tmp_path / "model.json").read_text(encoding="utf-8")
+    np.testing.assert_allclose(saved.predict(frame), model.predict(frame), rtol=1e-12)
+    assert saved.predict({"age": 40, "hours": 30, "job": "pilot"})[0] == pytest.approx(111, abs=3)
+    if not options:
+        assert (abs(from_sums(saved, POOLED) - list(DIRECTOR.values())) > 5).all()
+        assert saved.update(staff(25)[100:]).coef[:2] == pytest.approx(model.coef[:2], rel=0.05)
 
 
 def test_a_pooled_or_new_level_has_the_pools_effect_and_a_wider_interval():

@@ -162,7 +162,10 @@ def rare_levels(design: Design, counts: dict[str, int]) -> set[str]:
     if design.explicit or not design.pools or not many:
         return set()
     rare = {key for key, count in counts.items() if count < RARE}
-    return rare if len(rare - {MISSING}) > 1 else set()
+    if len(named := rare - {MISSING}) > 1:
+        return rare
+    # A pool of one level gains nothing, except that a single row's name stays out of the file.
+    return {key for key in named if counts[key] == 1}
 
 
 def _declared_orders(design: Design) -> dict[str, dict[str, int]]:

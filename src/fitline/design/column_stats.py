@@ -88,6 +88,9 @@ class ColumnStats:
         plain = {name: dict(n) for name, n in counts.items()}
         return ColumnStats(extents, plain, labels, sketch, prices)
 
+    def pooled_rows(self, column: str) -> int:
+        return sum(self.rare.get(column, {}).values())
+
     def unpooled(self) -> "ColumnStats":
         """With the pooled levels among the others again."""
         if not self.rare:

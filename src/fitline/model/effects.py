@@ -288,8 +288,8 @@ def _median(model: "Model", name: str) -> float:
 def _levels(model: "Model", name: str) -> tuple[list[Value], Floats]:
     """The commonest levels and their shares. A gap is one, unless it is filled from others."""
     counts, imputer = model.column_stats.counts.get(name, {}), model.design.imputer
-    if rare := model.column_stats.rare.get(name):
-        counts = counts | {POOLED: sum(rare.values())}
+    if rare := model.column_stats.pooled_rows(name):
+        counts = counts | {POOLED: rare}
     if imputer and any(c.name == name and c.blended for c in imputer.categories):
         counts = {key: count for key, count in counts.items() if key != MISSING}
     counts = counts or {MISSING: 1}

@@ -74,7 +74,7 @@ def explain_flag(model: "Model", flag: str) -> str:
         return _(
             "{name} is outside the data, which runs from {span}, so this is an extrapolation."
         ).format(name=name, span=model.features[name].span())
-    if code == "unseen_level" and name in model.column_stats.rare:
+    if code == "unseen_level" and model.column_stats.pooled_rows(name) > 1:
         return _(
             "This {name} was rare in the data, or not in it. It counts as one of the rare ones, "
             "and the interval is wider."

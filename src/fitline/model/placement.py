@@ -25,6 +25,10 @@ class Placement:
             for group in block.groups
             if group.name in column_map.groups
         }
+        for name, indices in self.indices.items() if model.column_stats.rare else ():
+            known = column_map.groups[name]
+            if POOLED in known.indices and model.column_stats.pooled_rows(known.columns[0]) == 1:
+                indices[indices == known.indices[POOLED]] = UNSEEN  # one row speaks for no others
         # By group: the unseen keys that share their known parts, and the terms' shares in those.
         self.blends: dict[str, list[tuple[list[int], Floats]]] = {
             group.name: self._blends(
@@ -105,7 +109,7 @@ class Placement:
         shares = np.ones(len(parts))
         for index, name in enumerate(group.categories):
             stats = self.model.column_stats
-            counts = stats.counts[name] | {POOLED: sum(stats.rare.get(name, {}).values())}
+            counts = stats.counts[name] | {POOLED: stats.pooled_rows(name)}
             shares *= [counts.get(key[index], 1) for key in parts]
         return np.asarray(shares / shares.sum())
 
@@ -139,8 +143,9 @@ class Placement:
         if POOLED not in known.indices:
             return 0.0
         effects = np.append(self.model.coef, 0)[list(known.indices.values())]
+        levels = self.model.column_map.pooled.get(known.columns[0], 1)
         rare = np.append(self.indices[group.name] == known.indices[POOLED], False)
-        return np.asarray(rare[group.codes] * effects.var())
+        return np.asarray(rare[group.codes] * effects.var() * (1 + 1 / levels))
 
     def _within_gap(self, name: str) -> float:
         """How much the terms behind an indicator vary over the fitted rows."""

@@ -5,13 +5,14 @@ that row, and so is a column of the inverse of the covariance matrix.
 """
 
 from dataclasses import replace
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fitline.arrays import Floats
 from fitline.design.block import JOIN, MISSING, POOLED, Key
-from fitline.design.column_map import BASELINE
+from fitline.design.column_map import BASELINE, UNSEEN
 from fitline.design.column_stats import ColumnStats
 from fitline.design.design import Design
 from fitline.stats.imputing import with_means
@@ -30,8 +31,7 @@ def redacted(model: "Model") -> "Model":
         return model
     lone = lone_levels(model.design, model.column_stats.unpooled().counts)
     keys = [(f"C({name})", key) for name in lone for key in sorted(lone[name])]
-    groups = model.column_map.groups
-    keys = [(name, key) for name, key in keys if name not in groups or key in groups[name].indices]
+    keys = list(compress(keys, model.column_map.indices(keys) != UNSEEN))
     if not keys:
         return _without_pooled_names(model)
     if model.exact and model.stats and not _in_interaction(model, lone):

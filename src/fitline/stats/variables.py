@@ -58,9 +58,12 @@ def on_own_scales(imputer: Imputer) -> Imputer:
 
 
 def lone_levels(design: Design, counts: Counts) -> dict[str, set[str]]:
-    """By column, the levels that have one row and are not pooled: their sums are that row."""
-    lone = {name: {k for k, n in levels.items() if n == 1} for name, levels in counts.items()}
-    return {name: keys - rare_levels(design, counts[name]) for name, keys in lone.items()}
+    """By column, the levels that have one row and share no pool: their sums are that row."""
+    lone = {}
+    for name, levels in counts.items():
+        rare, single = rare_levels(design, levels), {key for key in levels if levels[key] == 1}
+        lone[name] = single | {POOLED} if len(rare) == 1 and rare <= single else single - rare
+    return lone
 
 
 def public_rows(design: Design, stats: SufficientStats, counts: Counts) -> SufficientStats | None:
