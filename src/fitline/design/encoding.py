@@ -7,8 +7,7 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 
 from fitline.arrays import Floats, Integers, Mask
-from fitline.design.block import JOIN, MISSING, Block, Coded, is_missing
-from fitline.design.block import levels_of as levels_of
+from fitline.design.block import JOIN, MISSING, Block, Coded, is_missing, levels_of
 from fitline.design.design import Design, Term, missing_group
 from fitline.design.imputation import Completion, Imputer
 from fitline.design.periods import time_columns

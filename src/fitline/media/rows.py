@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fitline.arrays import Floats, Integers, Mask
-from fitline.design.encoding import levels_of
+from fitline.design.block import levels_of
 from fitline.design.history import usual_step
 from fitline.errors import FitlineError
 from fitline.io.batch import DAYS_IN_YEAR, Batch, Column, Levels

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from fitline.arrays import Floats, Integers, Mask
-from fitline.design.encoding import levels_of
+from fitline.design.block import levels_of
 from fitline.errors import FitlineError, listing, suggestion
 from fitline.io.batch import Batch, Column, level_key
 from fitline.io.names import find_name, name_words

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fitline.arrays import Floats
-from fitline.design.encoding import levels_of
+from fitline.design.block import levels_of
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch
 from fitline.messages import _

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from rich.cells import cell_len
 
 from fitline.arrays import Floats, Mask
-from fitline.design.encoding import levels_of
+from fitline.design.block import levels_of
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch
 from fitline.messages import _

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fitline.arrays import Floats, Integers
-from fitline.design.encoding import levels_of
+from fitline.design.block import levels_of
 from fitline.errors import FitlineError
 from fitline.formatting import figure
 from fitline.io.batch import Batch, Column, date_text

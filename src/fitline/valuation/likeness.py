@@ -7,7 +7,7 @@ from zlib import crc32
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.design.encoding import levels_of
+from fitline.design.block import levels_of
 from fitline.design.hashing import uniform
 from fitline.io.batch import Batch
 from fitline.model.effects import Attribute, Sweep, batch_of, is_ordered, quantiles, sweeps

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fitline.arrays import Floats
-from fitline.design.encoding import levels_of
+from fitline.design.block import levels_of
 from fitline.formatting import printable, text_table
 from fitline.io.batch import DAYS_IN_YEAR, Batch, date_text
 from fitline.io.writing import write_table

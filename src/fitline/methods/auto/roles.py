@@ -8,8 +8,8 @@ from math import sqrt
 import numpy as np
 
 from fitline.arrays import Floats, Integers
+from fitline.design.block import levels_of
 from fitline.design.design import Design, Transform
-from fitline.design.encoding import levels_of
 from fitline.io.batch import Batch, level_key
 from fitline.io.names import find_name, name_words
 from fitline.methods.auto.location import coordinates

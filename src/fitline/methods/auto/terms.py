@@ -8,8 +8,8 @@ from itertools import combinations
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.design.block import levels_of
 from fitline.design.design import Factor, Term
-from fitline.design.encoding import levels_of
 from fitline.io.batch import Batch, Column
 
 MAX_LEVELS = 2000  # in all categories together, apart from the largest
