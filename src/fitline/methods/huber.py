@@ -115,13 +115,16 @@ def _sums(state: _State, damping: float | None, piece: Piece) -> tuple[Any, ...]
     residuals = (piece.y - piece.t @ state.step) * root
     sizes, limit = np.abs(residuals), THRESHOLD * state.median / NORMAL_MEDIAN
     outside, psi = sizes > limit, residuals.clip(-limit, limit)
-    gradient, signs = np.array([psi, np.sign(residuals) * outside]) * root @ piece.t
+    # Unlike `@`, np.dot lets other threads run however small its result is.
+    gradient = np.dot(psi * root, piece.t)
+    signs = np.dot(np.copysign(root * outside, residuals), piece.t)
     hessian = None
     if damping is not None:
         shares = np.where(outside, damping * limit / np.maximum(sizes, 1e-300), 1.0)
-        scaled = piece.t * (root * np.sqrt(shares))[:, None]
-        hessian = scaled.T @ scaled
+        scaled = piece.t * np.sqrt(piece.weights * shares)[:, None]
+        hessian = np.dot(scaled.T, scaled)
     reach = state.median * state.band if state.median > 0 and state.band < 1 else np.inf
-    near = sizes[np.abs(sizes - state.median) <= reach]
-    below = np.count_nonzero(sizes - state.median < -reach)
-    return gradient, signs, hessian, float(psi @ psi), int(outside.sum()), int(below), [near]
+    beyond = sizes - state.median
+    near = sizes.compress(np.abs(beyond) <= reach)
+    clipped, below = int(np.count_nonzero(outside)), int(np.count_nonzero(beyond < -reach))
+    return gradient, signs, hessian, float(psi @ psi), clipped, below, [near]
