@@ -12,7 +12,6 @@ import statsmodels.formula.api as smf
 from exact import parameters
 
 import fitline
-from fitline.stats import kernel
 
 PLANE = [11.96729093053445, 0.5348859949724712, 14.331503777673714]
 
@@ -68,25 +67,44 @@ def test_a_sparse_matrix_gives_the_dense_answer(density):
     assert (ours.features["x3"].low, ours.features["x3"].high) == (x[:, 2].min(), x[:, 2].max())
 
 
-def test_the_compiled_loop_agrees_with_lapack(monkeypatch):
-    """A process's second large fit takes it."""
+LAYOUTS = {
+    "rows": np.ascontiguousarray,
+    "columns, float32": lambda x: np.asfortranarray(x, "f4"),
+    "rows, float32": lambda x: x.astype("f4"),
+    "reversed": lambda x: x[::-1],
+    "every other column": lambda x: np.repeat(x, 2, axis=1)[:, ::2],
+    "integers": lambda x: (x * 100).astype("i4"),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("shape", [(100_003, 3), (50_021, 9), (20_011, 30), (4_001, 130)])
+def test_a_large_array_agrees_with_lapack_in_any_layout(shape, layout):
     rng = np.random.default_rng(0)
-    x = rng.normal(50, 2, (1_200_003, 7))
-    y, weights = x[:, 0] + rng.normal(size=len(x)), rng.uniform(size=len(x))
-    fitline.fit(x, y), fitline.fit(x, y)
-    numpy_loop = kernel.sums
-    monkeypatch.setattr(kernel, "sums", lambda *_: pytest.fail("NumPy's loop ran"))
-    for given, w in [(x, None), (np.asfortranarray(x, "f4"), weights), (x[::-1], weights)]:
-        root = np.ones((len(x), 1)) if w is None else np.sqrt(w)[:, None]
-        rows = np.column_stack([given.astype(float) - 50, np.ones(len(x)), y]) * root
-        model = fitline.fit(given, y, weights=w)
-        np.testing.assert_allclose(
-            model.coef, np.linalg.lstsq(rows[:, :-1], rows[:, -1])[0][:-1], atol=1e-11
-        )
-        assert model.features["x7"].high == given[:, 6].max()
-    monkeypatch.setattr(kernel, "sums", numpy_loop)
-    x[-5:, 3] = np.nan
-    assert fitline.fit(x, y).terms[-1] == "missing(x4)"
+    x = LAYOUTS[layout](rng.normal(50, 2, shape))
+    y = x[:, 0] + rng.normal(size=len(x))
+    for weights in (None, rng.uniform(size=len(x))):
+        root = np.ones((len(x), 1)) if weights is None else np.sqrt(weights)[:, None]
+        rows = np.column_stack([x.astype(float) - x[0], np.ones(len(x)), y - y[0]]) * root
+        model = fitline.fit(x, y, weights=weights)
+        expected = np.linalg.lstsq(rows[:, :-1], rows[:, -1])[0][:-1]
+        np.testing.assert_allclose(model.coef, expected, rtol=0, atol=1e-12)
+        ends = [(feature.low, feature.high) for feature in model.features.values()]
+        assert ends == list(zip(x.min(axis=0), x.max(axis=0), strict=True))
+
+
+@pytest.mark.parametrize("width", [4, 20])
+def test_a_missing_value_in_the_last_row_of_a_large_array_is_seen(width):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(70_001, width)), rng.normal(size=70_001)
+    x[-1, 3] = np.nan
+    assert fitline.fit(x, y).features["x4"].high == np.nanmax(x[:, 3])
+
+
+def test_a_large_fit_has_the_same_bits_whatever_ran_before():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(50, 2, (700_000, 12)), rng.normal(size=700_000)
+    assert len({fitline.fit(x, y).coef.tobytes() for _ in range(3)}) == 1
 
 
 def test_a_glob_whose_files_hold_different_levels(homes, tmp_path):

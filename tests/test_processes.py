@@ -1,7 +1,6 @@
 """Forks, scripts without a main guard and damaged caches end well."""
 
 import multiprocessing
-import os
 import subprocess
 import sys
 
@@ -24,11 +23,6 @@ for used in (False, True):
     with multiprocessing.get_context("fork").Pool(1) as pool:
         print(*pool.map_async(attempt, range(len(calls))).get(30))
 """
-COMPILED = """
-import numpy as np
-from fitline.stats.compiled import load
-print(load()(np.ones((8, 1)), np.ones((8, 1)), np.empty(0), np.zeros(2))[0].min())
-"""
 
 
 def run(*words, **options):
@@ -48,19 +42,3 @@ def test_a_local_cluster_needs_no_main_guard(houses, tmp_path):
     script.write_text(f"import fitline\nprint(round({fit}.coef[0], 4))")
     done = run(script, timeout=120)
     assert (done.stdout, done.stderr) == ("0.8946\n", "")
-
-
-def test_a_damaged_numba_cache_is_rebuilt(tmp_path):
-    # Unoptimised code compiles sooner.
-    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_OPT": "0"}
-    damage = """
-import glob, os
-from fitline.stats import compiled
-for function in (compiled.sums, compiled._lay_out):
-    function.recompile()  # writes an empty index
-for path in glob.glob(os.environ["NUMBA_CACHE_DIR"] + "/*/*.nbi"):
-    os.truncate(path, 25)
-    print("damaged")
-"""
-    assert run("-c", damage + COMPILED, env=env).stdout.split() == ["damaged", "damaged", "8.0"]
-    assert all(path.stat().st_size > 25 for path in tmp_path.glob("*/*.nbi"))

@@ -68,11 +68,6 @@ class Dataset(ABC):
         """Whether the features are a SciPy matrix."""
         return False
 
-    @property
-    def host_shape(self) -> tuple[int, int] | None:
-        """The shape of the features, if they are a dense matrix that the host sums as it is."""
-        return None
-
     @abstractmethod
     def count(self) -> int:
         """How many rows the source has, usable or not."""
@@ -199,10 +194,6 @@ class ArrayDataset(Dataset):
     @property
     def is_sparse(self) -> bool:
         return hasattr(self.x, "tocsr")
-
-    @property
-    def host_shape(self) -> tuple[int, int] | None:
-        return None if self.gaps or self.is_sparse or framework(self.x) else self.x.shape
 
     def count(self) -> int:
         return int(self.x.shape[0])

@@ -26,7 +26,6 @@ from fitline.settings import Settings
 from fitline.solvers.preconditioning import PreconditionedStats
 from fitline.spelling import Option
 from fitline.stats.imputing import imputer_of, with_imputer, with_means
-from fitline.stats.kernel import Compiler
 from fitline.stats.sufficient import SufficientStats
 
 FoldOf = Callable[[Integers], Integers]  # from rows' places in the source to their folds
@@ -73,8 +72,6 @@ class Problem:
             rows = rows.checked()
         else:
             check_width(len(rows.design.dense_names))
-        if shape := rows.host_shape:
-            Compiler.expect(*shape)
         watchful = not (rows.design.imputer or rows.design.drop_missing)
         work = partial(_first_pass, watchful, fold_of, folds, also)
         # A cluster would log the exception as a failure, so there the pass runs to its end.

@@ -22,7 +22,6 @@ Split = tuple[TrainingState, list[list[Fold]]]  # all the rows, and for each tar
 def split(rows: Arrays, cv: Any, intercept: bool, metadata: dict[str, Any]) -> Split:
     count, cv = len(rows.y), 5 if cv is None else cv
     rows = replace(rows, x=sparse.csr_array(rows.x)) if rows.is_sparse else rows
-    rows.announce()
     if isinstance(cv, Integral) and 2 <= (folds := int(cv)) <= count and rows.suits_summary():
         sizes = count // folds + (np.arange(folds) < count % folds)  # as `KFold` has them
         ends = pairwise([0, *np.cumsum(sizes).tolist()])
@@ -40,7 +39,7 @@ def split(rows: Arrays, cv: Any, intercept: bool, metadata: dict[str, Any]) -> S
         return _partitioned(rows, tests, intercept)
     pairs = ([_summed(rows, part).datafits(intercept) for part in pair] for pair in splits)
     by_target = zip(*(map(Fold, *pair) for pair in pairs), strict=True)
-    return rows.summarised(announced=True), [list(folds) for folds in by_target]
+    return rows.summarised(), [list(folds) for folds in by_target]
 
 
 def _partitioned(rows: Arrays, tests: list[Any], intercept: bool) -> Split:
@@ -51,7 +50,7 @@ def _partitioned(rows: Arrays, tests: list[Any], intercept: bool) -> Split:
 
 
 def _summed(rows: Arrays, part: Integers | slice) -> Summed:
-    return rows.take(_weighted(rows, part)).summarised(announced=True)
+    return rows.take(_weighted(rows, part)).summarised()
 
 
 def _weighted(rows: Arrays, part: Any) -> Any:

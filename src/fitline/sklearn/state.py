@@ -22,7 +22,6 @@ from fitline.settings import Settings
 from fitline.solvers.datafit import Gram, Matrix, dense
 from fitline.solvers.paths import LARGEST_GRAM, suits_gram
 from fitline.solvers.preconditioning import PreconditionedStats
-from fitline.stats.kernel import Compiler
 from fitline.stats.sufficient import SufficientStats
 
 _SPECS = {intercept: Settings(intercept=intercept) for intercept in (False, True)}
@@ -63,15 +62,8 @@ class Arrays:
             return self.targets == 1 and suits_gram(count, width, sparse=True)
         return self.targets <= LARGEST_GRAM and suits_gram(count, width, sparse=False)
 
-    def announce(self) -> None:
-        """Tell the kernel of this fit, once however many folds it has."""
-        if not self.is_sparse:
-            Compiler.expect(*self.x.shape)
-
-    def summarised(self, *, announced: bool = False) -> "Summed":
+    def summarised(self) -> "Summed":
         """One pass, however many the targets: all but the last ride along as columns."""
-        if not announced:
-            self.announce()
 
         def work(block: Block) -> SufficientStats:
             if self.targets > 1:
@@ -93,8 +85,9 @@ class Arrays:
 
     def kept(self) -> "TrainingState":
         """In a form that later changes to the caller's arrays cannot reach."""
-        if self.suits_summary():
-            return self.summarised()
+        return self.summarised() if self.suits_summary() else self.copy()
+
+    def copy(self) -> "Arrays":
         self.check_finite()
         return Arrays(
             self.x.copy(), self.y.copy(), None if self.weights is None else self.weights.copy()
@@ -111,8 +104,9 @@ class Arrays:
             weights = np.concatenate([p.weights_or_ones() for p in parts])
         return Arrays(x, np.vstack([self.y, more.y]), weights).kept()
 
-    def datafits(self, intercept: bool) -> Iterator[Matrix]:
-        first = Matrix.of(self.x, self.y[:, 0], self.weights, intercept=intercept)
+    def datafits(self, intercept: bool, *, by_column: bool = True) -> Iterator[Matrix]:
+        y = self.y[:, 0]
+        first = Matrix.of(self.x, y, self.weights, intercept=intercept, by_column=by_column)
         yield first
         yield from (first.with_target(y) for y in self.y.T[1:])
 
@@ -153,7 +147,7 @@ class Summed:
         }
         return replace(self.joint, cross=self.joint.cross[np.ix_(kept, kept)], **lines)
 
-    def datafits(self, intercept: bool) -> Iterator[Gram]:
+    def datafits(self, intercept: bool, *, by_column: bool = True) -> Iterator[Gram]:
         for target in range(self.targets):
             yield Gram.of(self.stats(target), self.column_map, intercept)
 

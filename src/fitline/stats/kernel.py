@@ -1,7 +1,8 @@
 """The one pass over dense columns: sums and cross-products about a nearby origin."""
 
-from contextlib import suppress
-from typing import Any, NamedTuple
+from functools import reduce
+from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +15,11 @@ DEVICE_CELLS = 2**28
 TALLEST = 4096  # wide chunks outgrow the cache, or the time goes on adding up p × p products
 PILOT_ROWS = 64
 LANE = 512  # reductions run fast only along rows of about this length
-SMALL_CELLS = 2**18
-NARROW = 24
+PIECE_CELLS = 2**16  # copied and shifted at a time; fewer, and threads wait for the interpreter
+FEW_COLUMNS = 9  # up to here, a dot product for each pair beats BLAS's matrix product
+DOT_ROWS = 504  # so many rows of a few columns fit in the fastest cache
+ROW_LANE = 4096
+CACHE_LINE = 8  # values
 
 
 class Scatter(NamedTuple):
@@ -27,39 +31,6 @@ class Scatter(NamedTuple):
     cross: Floats  # centred on the mean
     low: Floats
     high: Floats
-
-
-class Compiler:
-    """Loads the compiled loop when it will pay: for a huge job, or a process's second large one."""
-
-    WIDEST = 160
-    LARGE_CELLS = 8_000_000
-    HUGE_CELLS = 500_000_000
-    large_jobs = 0
-    sums: Any = None
-
-    @classmethod
-    def expect(cls, count: int, width: int) -> None:
-        cells = count * (width + 1)
-        if not cls.sums and width <= cls.WIDEST and cells >= cls.LARGE_CELLS:
-            cls.large_jobs += 1
-            if cls.large_jobs > 1 or cells >= cls.HUGE_CELLS:
-                with suppress(RuntimeError, OSError):  # Numba cannot write its cache
-                    from fitline.stats import compiled
-
-                    cls.sums = compiled.load()
-
-    @classmethod
-    def try_sums(cls, block: Block, origin: Floats) -> tuple[Floats, Floats, Floats] | None:
-        """Small blocks never take it, so that their last bits do not depend on what ran before."""
-        x = block.x
-        if not cls.sums or not _on_host(block) or not x.flags.aligned:
-            return None
-        if x.dtype not in ("f8", "f4") or x.shape[1] > cls.WIDEST or x.size < SMALL_CELLS:
-            return None
-        weights = np.empty(0) if block.weights is None else to_host(block.weights)
-        products, low, high = cls.sums(x, to_host(block.y)[:, None], weights, origin)
-        return (products, low, high) if np.isfinite(products.diagonal()).all() else None
 
 
 def scatter(block: Block) -> Scatter:
@@ -81,36 +52,118 @@ def chunks(block: Block, arrays: int = 1) -> list[slice]:
     return [slice(start, start + size) for start in range(0, len(block), size)]
 
 
-def sums(block: Block, origin: Floats) -> tuple[Floats, Floats, Floats]:
-    """The weighted products of [x − origin, y − origin, 1], and the ends of x and y."""
-    chunk = _joined if _on_host(block) else _in_place
+def _host_sums(block: Block, origin: Floats) -> tuple[Floats, Floats, Floats]:
+    """The weighted products of [x − origin, y − origin, 1], and the ends of x and y.
+
+    Rows are copied into one reused table, shifted while they are in the cache, and multiplied.
+    """
+    x, y, width = block.x, block.y, len(origin) + 1
+    # NumPy is fast only along long runs: columns when they are few, and otherwise x's own order.
+    by_row = width > FEW_COLUMNS and abs(x.strides[0]) > abs(x.strides[1]) and x.size > PIECE_CELLS
+    table = (_ByRow if by_row else _ByColumn)(origin, len(y))
+    products = np.zeros((width, width))
+    for start in range(0, len(y), table.height):
+        stop = min(start + table.height, len(y))
+        for at in range(start, stop, table.step):
+            rows = slice(at, min(at + table.step, stop))
+            table.put(at - start, x[rows], y[rows])
+        filled = table.values[: stop - start]
+        if block.weights is not None:
+            filled[:, width - 1] = 1
+            filled *= np.sqrt(block.weights[start:stop], dtype=np.float64)[:, None]
+        products += _products(filled)[:width, :width]
+    return products, *table.ends()
+
+
+class _ByColumn:
+    """Room for some rows of [x − origin, y − origin, 1], and the ends of all that were put in."""
+
+    def __init__(self, origin: Floats, count: int) -> None:
+        width = len(origin) + 1
+        self.step = self.height = _heights(width, DOT_ROWS if width <= FEW_COLUMNS else 24)[1]
+        self.values = _aligned(width, min(self.height, count)).T
+        self.values[:, -1] = 1
+        self._origin = origin
+        self._low: list[Floats] = []
+        self._high: list[Floats] = []
+
+    def put(self, at: int, x: Floats, y: Floats) -> None:
+        part = self.values[at : at + len(y), :-1]
+        part[:, :-1], part[:, -1] = x, y
+        self._low.append(part.min(axis=0))
+        self._high.append(part.max(axis=0))
+        part -= self._origin
+
+    def ends(self) -> tuple[Floats, Floats]:
+        return reduce(np.minimum, self._low), reduce(np.maximum, self._high)
+
+
+class _ByRow:
+    """The same, stored a row at a time, and worked on in lanes of several rows side by side."""
+
+    def __init__(self, origin: Floats, count: int) -> None:
+        self._ones = len(origin)
+        width = -(-(self._ones + 1) // 4) * 4  # BLAS takes columns in fours
+        self._fold = max(ROW_LANE // width // 2 * 2, 2)
+        self.step, self.height = _heights(width, self._fold)
+        self.values = _aligned(min(self.height, count + self._fold), width)
+        self.values[:, self._ones :] = 1
+        self._lanes = _aligned(3, self._fold, width)
+        self._lanes[0], self._lanes[1], self._lanes[2] = np.inf, -np.inf, 0
+        self._lanes[2, :, : self._ones] = origin
+        self._low, self._high, self._origin = self._lanes.reshape(3, -1)
+
+    def put(self, at: int, x: Floats, y: Floats) -> None:
+        count = len(y)
+        part = self.values[at : at + count + -count % self._fold]
+        target = part[:count, : self._ones - 1]
+        if x.dtype == target.dtype and x.strides[1] == x.itemsize:
+            whole_row = f"V{x.shape[1] * x.itemsize}"  # short rows copy far faster as one item
+            target, x = target.view(whole_row), x.view(whole_row)
+        target[:], part[:count, self._ones - 1] = x, y
+        part[count:] = part[0]  # completes the last lane without moving an end
+        lanes = part.reshape(-1, len(self._origin))
+        np.minimum(self._low, lanes.min(axis=0), out=self._low)
+        np.maximum(self._high, lanes.max(axis=0), out=self._high)
+        lanes -= self._origin
+
+    def ends(self) -> tuple[Floats, Floats]:
+        low, high, _origin = self._lanes[..., : self._ones]
+        return low.min(axis=0), high.max(axis=0)
+
+
+def _heights(width: int, multiple: int) -> tuple[int, int]:
+    """How many rows to shift at a time, and how many to multiply."""
+    step = max(PIECE_CELLS // width // multiple, 1) * multiple
+    return step, max(min(8 * width, TALLEST) // step, 1) * step
+
+
+def _aligned(*shape: int) -> Floats:
+    """An empty array that starts on a cache line, so that no vector straddles two."""
+    spare = np.empty(prod(shape) + CACHE_LINE)
+    start = -spare.ctypes.data // spare.itemsize % CACHE_LINE
+    return spare[start : start - CACHE_LINE].reshape(shape)
+
+
+def _products(table: Floats) -> Floats:
+    """tableᵀ·table. NumPy's `@` and `vecdot` block other threads when their result is small."""
+    count, width = table.shape
+    if width > FEW_COLUMNS:
+        return np.dot(table.T, table) if table.flags.forc else table.T @ table
+    runs = table.T.reshape(width, -1, count if count % DOT_ROWS else DOT_ROWS).swapaxes(0, 1)
+    return np.vecdot(runs[:, :, None], runs[:, None]).sum(axis=0)  # type: ignore[no-any-return]
+
+
+def _device_sums(block: Block, origin: Floats) -> tuple[Floats, Floats, Floats]:
+    """As `_host_sums`."""
     first, *rest = chunks(block)
-    products, low, high = chunk(block, first, origin)
+    products, low, high = _in_place(block, first, origin)
     xp = namespace(products)
     for rows in rest:
-        more = chunk(block, rows, origin)
+        more = _in_place(block, rows, origin)
         products += more[0]
         low, high = xp.minimum(low, more[1]), xp.maximum(high, more[2])
     return to_host(products), to_host(low), to_host(high)
-
-
-def _joined(block: Block, rows: slice, origin: Floats) -> tuple[Floats, Floats, Floats]:
-    """On the host: a shifted copy, made in pieces that fit the cache, and one product."""
-    x, y = block.x[rows], block.y[rows]
-    # NumPy is fast only along long runs: columns when they are few, and otherwise x's own order.
-    by_row = len(origin) > NARROW and x.strides[0] > x.strides[1]
-    table = np.empty((len(origin) + 1, len(y)), order="F" if by_row else "C")
-    low = high = origin
-    table[-2], table[-1] = y, 1
-    for start in range(0, len(y), step := CACHE_CELLS // len(origin) + 1):
-        part = table[:-1, start : start + step]
-        part[:-1] = x[start : start + step].T
-        ends = part.min(axis=1), part.max(axis=1)
-        low, high = (np.minimum(low, ends[0]), np.maximum(high, ends[1])) if start else ends
-        part -= origin[:, None]
-    if block.weights is not None:
-        table *= np.sqrt(block.weights[rows], dtype=np.float64)
-    return np.vecdot(table[:, None], table) if len(table) < 7 else table @ table.T, low, high
 
 
 def _in_place(block: Block, rows: slice, origin: Floats) -> tuple[Tensor, Tensor, Tensor]:
@@ -133,7 +186,7 @@ def _in_place(block: Block, rows: slice, origin: Floats) -> tuple[Tensor, Tensor
 
 
 def _about(block: Block, origin: Floats) -> Scatter:
-    products, low, high = Compiler.try_sums(block, origin) or sums(block, origin)
+    products, low, high = (_host_sums if _on_host(block) else _device_sums)(block, origin)
     weight, total = float(products[-1, -1]), products[-1, :-1]
     offset = total / weight
     cross = np.multiply.outer(offset * -weight, offset)
