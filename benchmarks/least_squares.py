@@ -1,9 +1,11 @@
 """Least squares on simulated data in memory."""
 
+import json
 import statistics
-import time
+import sys
 import warnings
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -13,14 +15,27 @@ import scipy.sparse
 import sklearn.linear_model
 import sklearnex.linear_model
 import statsmodels.api as sm
-from harness import SEED, compare, digits, duration, row, timed
+from harness import SEED, Timed, compare, digits, duration, process, row, timed
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, SimpleImputer
 
 import fitline
 import fitline.sklearn
 
-SHAPES = [(10_000_000, 2), (2_000_000, 20), (500_000, 100), (50_000, 1000)]
+PROCESSES = 3
+FIRST_FIT = """
+import json, time
+import numpy as np
+{imports}
+rng = np.random.default_rng({seed})
+x = rng.standard_normal(({count}, {width}))
+x += rng.uniform(-10, 10, {width})
+y = x @ rng.normal(size={width}) + rng.standard_normal({count})
+time.sleep(0.2)  # lets BLAS's threads stop spinning
+start = time.perf_counter()
+coef = {call}
+print(json.dumps([time.perf_counter() - start, coef.tolist()]))
+"""
 INTELEX = "scikit-learn-intelex"
 rng = np.random.default_rng(SEED)
 
@@ -45,35 +60,55 @@ def against_intelex(work, x, y, goal=1.0):
     return compare(work, "library", partial(ours, x, y), peers, goal=goal)
 
 
-def main_shapes():
-    fitline.fit([1, 2, 3], [1, 2, 4])
-    ratios = []
-    for count, width in SHAPES:
-        x, y = simulated(count, width)
-        if not ratios:
-            start = time.perf_counter()
-            ours(x, y)
-            first, peer = (
-                time.perf_counter() - start,
-                timed(partial(estimator, sklearnex.linear_model, x, y)),
-            )
-            row(
-                f"{count:,} × {width}, a process's first large fit",
-                "library",
-                first,
-                INTELEX,
-                peer.seconds,
-                1,
-                "",
-            )
-        ratios.append(against_intelex(f"{count:,} × {width:,}", x, y, goal=1.2))
+def drawn_shapes(*edges):
+    """One shape for each range of widths, of 10 to 40 million values."""
+    for narrowest, widest in pairwise(edges):
+        width = round(np.exp(rng.uniform(np.log(narrowest), np.log(widest))))
+        yield int(rng.uniform(1e7, 4e7) / width), width
+
+
+def first_fit(imports, call, count, width):
+    """The median time of a fresh process's first fit, and its coefficients."""
+    script = FIRST_FIT.format(imports=imports, call=call, seed=SEED, count=count, width=width)
+    runs = [json.loads(process(sys.executable, "-c", script).output) for _ in range(PROCESSES)]
+    return Timed(statistics.median(seconds for seconds, _coef in runs), runs[0][1])
+
+
+def first_fits():
+    for shape in drawn_shapes(2, 6, 16, 50, 160):
+        mine = first_fit("from fitline import fit", "fit(x, y).coef", *shape)
+        peer = first_fit(
+            "from sklearnex.linear_model import LinearRegression",
+            "LinearRegression().fit(x, y).coef_",
+            *shape,
+        )
+        work = "{:,} × {}, a process's first fit, after its imports".format(*shape)
+        same = digits(mine.answer, peer.answer)
+        row(work, "library", mine.seconds, INTELEX, peer.seconds, 1.2, same)
+
+
+def later_fits():
+    ratios = [
+        against_intelex(f"{count:,} × {width}", *simulated(count, width), goal=1.2)
+        for count, width in drawn_shapes(*np.geomspace(3, 700, 7))
+    ]
     mean = statistics.geometric_mean(ratios)
     goal = "2×" if mean >= 2 else "**2×, missed**"
-    print(f"| geometric mean of those four | | | {INTELEX} | | {mean:.3g}× | {goal} | |")
-    for width in np.exp(rng.uniform(np.log(3), np.log(600), 3)).astype(int):
-        count = int(rng.uniform(1e7, 4e7) / width)
-        against_intelex(
-            f"{count:,} × {width}, a shape drawn at random", *simulated(count, width), goal=1.2
+    print(f"| geometric mean of those six | | | {INTELEX} | | {mean:.3g}× | {goal} | |")
+
+
+def wide():
+    for count, width in ((100_000, 400), (50_000, 1000)):
+        x, y = simulated(count, width)
+        mine, bare = timed(partial(ours, x, y)), timed(partial(np.matmul, x.T, x))
+        row(
+            f"{count:,} × {width:,}",
+            "library",
+            mine.seconds,
+            "only XᵀX",
+            bare.seconds,
+            1 / 1.15,
+            "",
         )
 
 
@@ -157,7 +192,9 @@ def sparse():
     x = scipy.sparse.random_array((500_000, 500), density=0.01, rng=rng, format="csr")
     y = x @ rng.normal(size=500) + rng.standard_normal(500_000)
     peers = {"scikit-learn": partial(estimator, sklearn.linear_model, x, y)}
-    compare("500,000 × 500, 1% dense", "library", partial(ours, x, y), peers)
+    compare("500,000 × 500, 1% dense, solved exactly", "library", partial(ours, x, y), peers)
+    work = "500,000 × 500, 1% dense, to `tol`"
+    compare(work, "fitline.sklearn", partial(estimator, fitline.sklearn, x, y), peers)
 
 
 def ill_conditioned():
@@ -184,7 +221,16 @@ def ill_conditioned():
 
 def main() -> None:
     warnings.simplefilter("ignore")  # the peers'
-    for part in (main_shapes, small, layouts, many_levels, sparse, ill_conditioned):
+    for part in (
+        first_fits,
+        later_fits,
+        wide,
+        small,
+        layouts,
+        many_levels,
+        sparse,
+        ill_conditioned,
+    ):
         part()
 
 

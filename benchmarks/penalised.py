@@ -70,8 +70,8 @@ def small():
 
 
 def tall():
+    estimator("LassoCV", *simulated(300_000, 60), goal=25, cv=5)
     x, y = simulated(500_000, 100)
-    estimator("LassoCV", x, y, goal=20, cv=5)
     estimator("RidgeCV", x, y, goal=20, cv=5)
     alone(
         "Lasso with cross-validation, 500,000 × 100",
@@ -117,6 +117,9 @@ def scattered():
     y = x[:, :200] @ rng.normal(size=200) * 3 + rng.normal(size=20_000)
     estimator("Lasso", x, y, alpha=2e-4)
     estimator("Ridge", x, y)
+    estimator("Ridge", x, y, tol=1e-10)
+    x = sparse.random_array((500_000, 500), density=0.01, rng=rng, format="csr")
+    estimator("Ridge", x, x @ rng.normal(size=500) + rng.normal(size=500_000))
 
 
 def descent():

@@ -264,3 +264,49 @@ def test_parameters_that_scikit_learn_refuses_are_refused(name, params):
 def test_fitline_itself_does_not_import_scikit_learn():
     code = "import sys, fitline; fitline.fit([1, 2, 4], [1, 2, 3], method='lasso'); "
     subprocess.run([sys.executable, "-c", code + "sys.exit('sklearn' in sys.modules)"], check=True)
+
+
+def large_sparse(shape=(30_000, 200), density=0.02):
+    rng = np.random.default_rng(0)
+    x = sparse.random_array(shape, density=density, rng=rng, format="csr")
+    return x, 100 + x @ rng.normal(size=shape[1]) + rng.normal(size=shape[0])
+
+
+@pytest.mark.parametrize("name", ["LinearRegression", "Ridge"])
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csc_matrix])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_a_large_sparse_fit_is_as_accurate_as_tol_asks(name, form, intercept):
+    x, y = large_sparse()
+    weights = np.arange(len(y)) % 3
+    exact = getattr(theirs, name)(fit_intercept=intercept).fit(x.toarray(), y, weights)
+    for tol in (1e-4, 1e-10):
+        mine = getattr(ours, name)(fit_intercept=intercept, tol=tol).fit(form(x), y, weights)
+        assert np.linalg.norm(mine.coef_ - exact.coef_) < 5 * tol * np.linalg.norm(exact.coef_)
+        assert mine.intercept_ == pytest.approx(exact.intercept_, rel=tol)
+
+
+@pytest.mark.parametrize("name", ["LinearRegression", "Ridge"])
+def test_a_timestamp_does_not_hide_the_other_sparse_columns(name):
+    x, y = large_sparse()
+    days = np.random.default_rng(1).uniform(0, 300, len(y))
+    x, y = sparse.hstack([x, (1.7e9 + 86_400 * days)[:, None]], format="csr"), y + days / 100
+    mine, exact = (getattr(ours, name)().fit(given, y) for given in (x, x.toarray()))
+    np.testing.assert_allclose(mine.coef_[:-1], exact.coef_[:-1], atol=1e-3)
+    assert mine.coef_[-1] == pytest.approx(exact.coef_[-1], rel=1e-3)
+
+
+def test_sparse_columns_that_converge_slowly_are_solved_exactly():
+    x, y = large_sparse()
+    x = x @ sparse.diags_array([1.0, -0.99], offsets=[0, 1], shape=(200, 200))
+    exact = theirs.Ridge(1e-3).fit(x.toarray(), y)
+    np.testing.assert_allclose(ours.Ridge(1e-3).fit(x, y).coef_, exact.coef_, atol=1e-9)
+
+
+def test_a_sparse_fit_that_stopped_at_tol_is_pickled_as_its_summary_and_goes_on():
+    x, y = large_sparse()
+    saved = pickle.dumps(ours.LinearRegression().fit(x[:28_000], y[:28_000]))
+    assert x.data[:4].tobytes() not in saved
+    mine = pickle.loads(saved)
+    assert (mine.rank_, mine.summary().goodness.count) == (200, 28_000)
+    exact = theirs.LinearRegression().fit(x.toarray(), y)
+    np.testing.assert_allclose(mine.partial_fit(x[28_000:], y[28_000:]).coef_, exact.coef_)

@@ -72,7 +72,7 @@ class EstimatorMixin:
         """A pickle holds no training row. A stream that is not too wide goes on from a summary."""
         state: dict[str, Any] = dict(super().__getstate__())  # type: ignore[call-overload]
         if isinstance(rows := state.get("_seen"), Arrays):
-            goes_on = self._streaming and rows.suits_summary(LARGEST_GRAM)
+            goes_on = rows.suits_summary() or (self._streaming and rows.suits_summary(LARGEST_GRAM))
             state["_seen"] = rows.summarised() if goes_on else None
         return state
 
@@ -84,6 +84,8 @@ class EstimatorMixin:
                     "not hold. Call summary() before pickling, or fit again."
                 )
             )
+        if isinstance(self._seen, Arrays) and self._seen.suits_summary():
+            self._seen = self._seen.summarised()  # an iterative fit put this off
         return self._seen
 
     def _is_as_fitted(self, X: Any) -> bool:

@@ -12,7 +12,14 @@ from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.sklearn.base import EstimatorMixin
 from fitline.sklearn.outcome import Outcome
-from fitline.sklearn.solving import duality_gap, minimum_norm_fits, penalised_fits, warn_unless
+from fitline.sklearn.solving import (
+    duality_gap,
+    fits_to_tolerance,
+    is_large_sparse,
+    minimum_norm_fits,
+    penalised_fits,
+    warn_unless,
+)
 from fitline.sklearn.state import Arrays, Summed, TrainingState
 from fitline.solvers.penalty import Penalty
 
@@ -22,17 +29,23 @@ DEFAULT_CUTOFF = 1e-6  # LinearRegression's `tol`
 class _Growing(EstimatorMixin):
     """An estimator that can take more rows."""
 
+    tol: float
     _keeps_columns = False  # whether a target of shape (n, 1) gives `coef_` of shape (1, p)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on these rows alone."""
         rows, flat = self._arrays(X, y, sample_weight)
-        return self._settle(rows.kept(), rows, flat)
+        if is_large_sparse(rows) and (alphas := self._ridge_alphas(rows.targets)) is not None:
+            kept = rows.copy()
+            if outcomes := fits_to_tolerance(kept, self.fit_intercept, alphas, self.tol):
+                return self._settle(kept, outcomes, flat)
+        return self._exactly(rows.kept(), rows, flat)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows. The answer is that of one fit on all the rows given so far."""
         if not hasattr(self, "_seen"):
-            self.fit(X, y, sample_weight)
+            rows, flat = self._arrays(X, y, sample_weight)
+            self._exactly(rows.kept(), rows, flat)
             self._streaming = True
             return self
         seen, outcomes = self._training(), self._outcomes
@@ -47,10 +60,12 @@ class _Growing(EstimatorMixin):
             seen = replace(
                 seen, preconditioned=tuple(outcome.preconditioned for outcome in outcomes)
             )
-        return self._settle(seen.plus(rows), None, flat)
+        return self._exactly(seen.plus(rows), None, flat)
 
-    def _settle(self, seen: TrainingState, rows: Arrays | None, flat: bool) -> Self:
-        outcomes = self._solve(seen, rows)
+    def _exactly(self, seen: TrainingState, rows: Arrays | None, flat: bool) -> Self:
+        return self._settle(seen, self._solve(seen, rows), flat)
+
+    def _settle(self, seen: TrainingState, outcomes: list[Outcome], flat: bool) -> Self:
         warn_unless(all(outcome.converged for outcome in outcomes))
         flat_coef = flat or (seen.targets == 1 and not self._keeps_columns)
         self._keep(seen, outcomes, flat=flat, flat_coef=flat_coef)
@@ -59,15 +74,26 @@ class _Growing(EstimatorMixin):
     def _solve(self, seen: TrainingState, rows: Arrays | None) -> list[Outcome]:
         raise NotImplementedError
 
+    def _ridge_alphas(self, targets: int) -> Floats | None:
+        """The alpha of each target, if the objective is ridge's with no other constraint."""
+        return None
+
 
 class LinearRegression(_Growing, linear_model.LinearRegression):  # type: ignore[misc]
     """Least squares; on a singular design, the solution of minimum norm.
 
     Rank is judged on scaled columns, so the default `tol` cuts off no real direction. A larger
-    `tol` cuts off singular values below that share of the largest, as in scikit-learn.
+    `tol` cuts off singular values below that share of the largest, as in scikit-learn. On a large
+    sparse X, `tol` is where the iterations stop.
     """
 
     _keeps_columns = True
+    _find_spectrum: Any = None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit on these rows alone."""
+        self._find_spectrum = None
+        return super().fit(X, y, sample_weight)
 
     @property
     def rank_(self) -> int:
@@ -79,9 +105,15 @@ class LinearRegression(_Growing, linear_model.LinearRegression):  # type: ignore
 
     def _spectrum(self) -> tuple[int, Floats]:
         check_is_fitted(self)
+        put_off = not self._find_spectrum and not self.positive and self._seen is not None
+        if put_off and isinstance(seen := self._training(), Summed):
+            self._find_spectrum = minimum_norm_fits(seen, None, self.fit_intercept)[1]
         if not self._find_spectrum:
             raise AttributeError(_("There is no rank with positive=True or a large sparse X."))
         return self._find_spectrum()  # type: ignore[no-any-return]
+
+    def _ridge_alphas(self, targets: int) -> Floats | None:
+        return None if self.positive else np.zeros(targets)
 
     def _solve(self, seen: TrainingState, rows: Arrays | None) -> list[Outcome]:
         self._find_spectrum = None
@@ -98,23 +130,32 @@ class LinearRegression(_Growing, linear_model.LinearRegression):  # type: ignore
 
 
 class Ridge(_Growing, linear_model.Ridge):  # type: ignore[misc]
-    """Minimises Σw·r² + alpha·‖coef‖². Every `solver` leads to the same exact answer."""
+    """Minimises Σw·r² + alpha·‖coef‖². It is exact, except that a large sparse X stops at `tol`."""
 
     _lists = ("alpha",)
 
-    def _solve(self, seen: TrainingState, rows: Arrays | None) -> list[Outcome]:
+    def _alphas(self, targets: int) -> Floats:
         alphas = np.ravel(self.alpha).astype(float)
-        if len(alphas) not in (1, seen.targets) or not (alphas >= 0).all():
+        if len(alphas) not in (1, targets) or not (alphas >= 0).all():
             raise FitlineError(
                 _("alpha must be one number, or one for each target, and cannot be negative.")
             )
-        self.n_iter_ = np.ones(seen.targets, int)
-        self.solver_ = "fitline"
+        return np.resize(alphas, targets)
+
+    def _ridge_alphas(self, targets: int) -> Floats | None:
+        return None if self.positive else self._alphas(targets)
+
+    def _solve(self, seen: TrainingState, rows: Arrays | None) -> list[Outcome]:
+        alphas = self._alphas(seen.targets)
         if not alphas.any() and not self.positive:
             return minimum_norm_fits(seen, rows, self.fit_intercept)[0]
         penalty = Penalty(l1_ratio=0, summed=True, signs=float(self.positive))
-        fits = penalised_fits(seen, rows, self, "ridge", penalty, np.resize(alphas, seen.targets))
+        fits = penalised_fits(seen, rows, self, "ridge", penalty, alphas)
         return [outcome for outcome, _datafit in fits]
+
+    def _settle(self, seen: TrainingState, outcomes: list[Outcome], flat: bool) -> Self:
+        self.n_iter_, self.solver_ = np.ones(seen.targets, int), "fitline"
+        return super()._settle(seen, outcomes, flat)
 
 
 class _Net(_Growing):

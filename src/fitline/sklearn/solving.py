@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,12 +15,15 @@ from fitline.sklearn.outcome import Outcome
 from fitline.sklearn.state import Arrays, Summed, TrainingState
 from fitline.solvers.datafit import Datafit, Matrix, dense
 from fitline.solvers.least_squares import least_squares
-from fitline.solvers.paths import MAX_STEPS, fit_at
+from fitline.solvers.paths import LARGEST_GRAM, MAX_STEPS, fit_at
 from fitline.solvers.penalty import Penalty
 from fitline.solvers.refiner import Refiner
-from fitline.solvers.ridge import ConjugateGradients
+from fitline.solvers.ridge import CG_STEPS, ConjugateGradients
 
 DENSE_CELLS = 1_000_000  # a sparse matrix this small is solved as a dense one
+LARGE_SPARSE = 100_000  # stored values; with fewer, an exact solve takes no time worth saving
+QUICK_STEPS = 30  # columns that need more are correlated enough to deserve an exact solve
+RIDGE = Penalty(l1_ratio=0, summed=True)
 
 
 def minimum_norm_fits(
@@ -62,9 +66,33 @@ def _from_factor(factor: Floats, size: int) -> tuple[int, Floats]:
 
 
 def _iterated(matrix: Matrix) -> Outcome:
-    solver = ConjugateGradients(matrix, Penalty(l1_ratio=0))
+    solver = ConjugateGradients(matrix, RIDGE)
     (coef,) = solver.path(np.zeros(1))
     return Outcome(float(matrix.intercepts(coef)), coef, converged=solver.converged)
+
+
+def fits_to_tolerance(
+    rows: Arrays, intercept: bool, alphas: Floats, tolerance: float
+) -> list[Outcome] | None:
+    """Ridge, or least squares at an alpha of 0, on large sparse rows by conjugate gradients.
+
+    None if they are slow to converge, and the columns are few enough to solve exactly.
+    """
+    outcomes, has_exact = [], rows.x.shape[1] <= LARGEST_GRAM
+    for matrix, alpha in zip(rows.datafits(intercept, by_column=False), alphas, strict=True):
+        most_steps = QUICK_STEPS if has_exact else CG_STEPS
+        solver = ConjugateGradients(matrix, RIDGE, tolerance, most_steps)
+        (coef,) = solver.path(np.array([alpha]))
+        if has_exact and not solver.converged:
+            return None
+        fit = Outcome(float(matrix.intercepts(coef)), coef, converged=solver.converged)
+        outcomes.append(replace(fit, method="ridge", penalty=RIDGE, alpha=alpha) if alpha else fit)
+    return outcomes
+
+
+def is_large_sparse(rows: Arrays) -> bool:
+    count, width = rows.x.shape
+    return rows.is_sparse and count * width > DENSE_CELLS and rows.x.size >= LARGE_SPARSE
 
 
 def penalised_fits(
@@ -78,7 +106,7 @@ def penalised_fits(
     """For each target and its alpha. `rows`, if they are all there are, serve for refinement."""
     intercept = estimator.fit_intercept
     most_steps = getattr(estimator, "max_iter", None) or MAX_STEPS
-    for target, datafit in enumerate(seen.datafits(intercept)):
+    for target, datafit in enumerate(seen.datafits(intercept, by_column=not penalty.smooth)):
         again, alpha = None, float(alphas[target])
         if rows and isinstance(seen, Summed):
             again = Refiner(rows.rows(target, intercept), seen.stats(target), seen.column_map)

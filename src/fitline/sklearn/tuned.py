@@ -19,7 +19,7 @@ from fitline.messages import _
 from fitline.sklearn.base import EstimatorMixin
 from fitline.sklearn.checks import routed
 from fitline.sklearn.fixed import Ridge
-from fitline.sklearn.solving import duality_gap, penalised_fits, warn_unless
+from fitline.sklearn.solving import RIDGE, duality_gap, penalised_fits, warn_unless
 from fitline.sklearn.splitting import split
 from fitline.sklearn.state import Arrays, TrainingState
 from fitline.solvers.datafit import Datafit, Matrix
@@ -27,8 +27,6 @@ from fitline.solvers.paths import leave_one_out
 from fitline.solvers.penalty import Penalty
 from fitline.solvers.ridge import EigenRidge
 from fitline.solvers.validation import CrossValidation
-
-RIDGE = Penalty(l1_ratio=0, summed=True)
 
 
 def _given(alphas: Any, *, zero: bool = True) -> Floats:

@@ -7,6 +7,7 @@ sparse that p × p is the wrong shape.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from copy import copy
 from functools import cache, cached_property, partial
 
 import numpy as np
@@ -15,6 +16,9 @@ from fitline.arrays import Floats, Integers, Mask, Sparse, Tensor
 from fitline.design.column_map import ColumnMap
 from fitline.solvers.moments import Moments
 from fitline.stats.sufficient import SufficientStats
+
+SHORT_ROW = 16  # stored values
+SAMPLED_ROWS = 1000
 
 
 class Datafit(ABC):
@@ -101,24 +105,30 @@ class Matrix(Datafit):
         self.intercept, self.dense = intercept, isinstance(x, np.ndarray)
         self.count, self.weight = int(np.count_nonzero(weights)), float(weights.sum())
         self.share = weights / self.weight
-        self.shift = np.append(self.share @ x, self.share @ y) * intercept
+        self._factor = _for_products(x)
+        self._transposed = self._factor.T
+        self.shift = np.append(self._transposed @ self.share, self.share @ y) * intercept
         self.centre = origin + self.shift
         self._single = cache(partial(_in_single_precision, x))  # one copy serves all folds
 
     @staticmethod
-    def of(x: Floats | Sparse, y: Floats, weights: Floats | None, *, intercept: bool) -> "Matrix":
+    def of(
+        x: Floats | Sparse,
+        y: Floats,
+        weights: Floats | None,
+        *,
+        intercept: bool,
+        by_column: bool = True,
+    ) -> "Matrix":
+        """`by_column` stores x so that columns are quick to pick out; ridge has no need of it."""
         weights = np.ones(len(y)) if weights is None else weights
         share = weights / weights.sum() * intercept
-        origin = np.append(share @ x, share @ y)
         if isinstance(x, np.ndarray):
-            x = np.subtract(x, origin[:-1], order="F")
+            centre = share @ x
+            x = np.subtract(x, centre, order="F" if by_column else "K")
         else:
-            from scipy.sparse import csc_array
-
-            x = csc_array(x, dtype=float)
-            # Only a column that is mostly filled can have a mean that dwarfs its spread.
-            origin[:-1] *= np.diff(x.indptr) > len(y) / 2
-            x = csc_array(x - csc_array(np.ones((len(y), 1))) @ csc_array(origin[None, :-1]))
+            x, centre = _centred_where_filled(x, share, by_column)
+        origin = np.append(centre, share @ y)
         return Matrix(x, y - origin[-1], weights, origin, intercept)
 
     def within(self, rows: Mask | Floats) -> "Matrix":
@@ -134,7 +144,14 @@ class Matrix(Datafit):
     @cached_property
     def variance(self) -> Floats:  # type: ignore[override]
         x, share = self.x, self.share
-        squares = np.einsum("i,ij,ij->j", share, x, x) if self.dense else share @ (x * x)
+        if not self.dense:
+            squared = copy(self._transposed)  # shares the indices, which SciPy's own ways copy
+            squared.data = squared.data**2
+            squares = squared @ share
+        elif np.ptp(share):
+            squares = np.einsum("i,ij,ij->j", share, x, x)
+        else:
+            squares = np.einsum("ij,ij->j", x, x) * share[0]
         squares = np.append(squares, share @ self.y**2)
         variance = squares - self.shift**2
         return np.where(variance > 1e-12 * squares, variance, 0.0)
@@ -180,11 +197,11 @@ class Matrix(Datafit):
 
     def covariances(self, values: Floats) -> Floats:
         """Of each term with values that are already centred."""
-        return self._transposed @ (self.share * values)
+        return self._transposed @ (self.share * values)  # type: ignore[no-any-return]
 
     def curvature(self, direction: Floats) -> Floats:
         """The Hessian times a vector."""
-        return self.covariances(self.x @ direction - self.shift[:-1] @ direction)
+        return self.covariances(self._factor @ direction - self.shift[:-1] @ direction)
 
     def pull_among(self, columns: Integers) -> Callable[[Floats], Floats]:
         """A cheaper `neg_gradient` on these columns, while the other coefficients are zero."""
@@ -194,15 +211,33 @@ class Matrix(Datafit):
 
     def block(self, rows: Integers, columns: Integers) -> Floats:
         product = self.x[:, rows].T @ (self.x[:, columns] * self.share[:, None])
-        return dense(product) - np.outer(self.shift[rows], self.shift[columns])
-
-    @cached_property
-    def _transposed(self) -> Floats | Sparse:
-        return self.x.T
+        return np.asarray(dense(product) - np.outer(self.shift[rows], self.shift[columns]))
 
 
 def dense(matrix: Floats | Sparse) -> Floats:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
+def _centred_where_filled(x: Sparse, share: Floats, by_column: bool) -> tuple[Sparse, Floats]:
+    """Only a column that is mostly filled can have a mean that dwarfs its spread."""
+    from scipy.sparse import csc_array, csr_array
+
+    form = csc_array if by_column or x.format == "csc" else csr_array
+    x, (count, width) = form(x, dtype=float), x.shape
+    if not x.has_canonical_format:
+        (x := x.copy()).sum_duplicates()
+    columns = x if form is csc_array else x[:: count // SAMPLED_ROWS + 1].tocsc()
+    filled = np.diff(columns.indptr) > columns.shape[0] / 2
+    if not filled.any():
+        return x, np.zeros(width)
+    centre = share @ x * filled
+    return x - form(np.ones((count, 1))) @ form(centre[None]), centre
+
+
+def _for_products(x: Tensor) -> Tensor:
+    """A loop over each short row of CSR mispredicts its end; a flat list is twice as fast."""
+    short_rows = getattr(x, "format", None) == "csr" and x.nnz < SHORT_ROW * x.shape[0]
+    return x.tocoo(copy=False) if short_rows else x
 
 
 def _in_single_precision(x: Floats) -> tuple[Tensor, Floats]:

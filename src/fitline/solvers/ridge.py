@@ -10,6 +10,8 @@ from fitline.solvers.datafit import Datafit, Matrix, dense
 from fitline.solvers.penalty import Penalty
 
 EPSILON = np.finfo(float).eps
+CG_TOLERANCE = 1e-11  # about the least that rounding lets conjugate gradients reach
+CG_STEPS = 20_000
 
 
 class EigenRidge:
@@ -78,14 +80,21 @@ class DualRidge:
         self._free = np.flatnonzero(varies & (l2 == 0))
         common = 0.0 if np.ptp(self._ease) else self._ease[0]  # saves a scaled copy of the rows
         x = matrix.x if common else matrix.x * np.sqrt(self._ease)
-        self._products = dense(x @ x.T)[self._rows][:, self._rows]
-        self._products *= np.outer(root * (common or 1), root)
+        products = dense(x @ x.T)
+        if len(self._rows) < len(products):
+            products = products[self._rows][:, self._rows]
+        products *= root * (common or 1)
+        products *= root[:, None]
+        self._trace = products.trace()
         # The intercept and the terms with no penalty are projected out.
         free = dense(matrix.x[:, self._free])[self._rows] - matrix.shift[self._free]
         self._free_columns = root[:, None] * free / np.sqrt(matrix.variance[self._free])
         spanned = np.column_stack([root * matrix.intercept, self._free_columns])
         self._basis = linalg.orth(spanned)
-        self._kernel = self._project(self._project(self._products).T)
+        half = products @ self._basis
+        half -= self._basis @ (self._basis.T @ half) / 2
+        products -= np.hstack([self._basis, half]) @ np.hstack([half, self._basis]).T
+        self._kernel = products
         self._target = self._project(root * matrix.y[self._rows])
 
     def path(self, alphas: Floats) -> Floats:
@@ -122,46 +131,73 @@ class DualRidge:
 
     def _duals(self, alphas: Floats) -> Floats:
         if len(alphas) <= 3 and alphas.min() > 1e-8 * self._kernel.trace():
-            identity = np.eye(len(self._rows))
-            factors = (linalg.cho_factor(self._kernel + alpha * identity) for alpha in alphas)
-            return np.array([linalg.cho_solve(factor, self._target) for factor in factors])
+            return np.array([self._by_cholesky(alpha) for alpha in alphas])
         values, vectors = self._spectrum
         return (self._target @ vectors / (values + alphas[:, None])) @ vectors.T
+
+    def _by_cholesky(self, alpha: float) -> Floats:
+        total = self._kernel.copy()
+        total.flat[:: len(total) + 1] += alpha
+        factor = linalg.cho_factor(total.T, lower=True, overwrite_a=True, check_finite=False)
+        return np.asarray(linalg.cho_solve(factor, self._target, check_finite=False))
 
     @cached_property
     def _spectrum(self) -> tuple[Floats, Floats]:
         values, vectors = np.linalg.eigh(self._kernel)
-        real = values > 10 * EPSILON * self._products.trace()
+        real = values > 10 * EPSILON * self._trace
         return values[real], vectors[:, real]
 
 
 class ConjugateGradients:
-    """From products with sparse rows, where neither p × p nor n × n would fit."""
+    """From products with sparse rows, until the gradient is `tolerance` of its size at zero.
 
-    def __init__(self, matrix: Matrix, penalty: Penalty) -> None:
+    That must hold in the columns' own units, as scikit-learn asks, and on scaled columns, where
+    one large column cannot hide the others.
+    """
+
+    def __init__(
+        self,
+        matrix: Matrix,
+        penalty: Penalty,
+        tolerance: float = CG_TOLERANCE,
+        most_steps: int = CG_STEPS,
+    ) -> None:
         self.matrix, self.converged = matrix, True
+        self._tolerance, self._most_steps = max(tolerance, CG_TOLERANCE), most_steps
         self._penalty = penalty.strengths(matrix)[1]
         self._coef = np.zeros(matrix.width)
+        self._at_zero = matrix.covariances(matrix.y - matrix.shift[-1])
 
     def path(self, alphas: Floats) -> Floats:
         return np.array([self._solve(alpha * self._penalty) for alpha in alphas])
 
     def _solve(self, ridge: Floats) -> Floats:
-        from scipy.sparse.linalg import LinearOperator, cg
-
-        matrix, variance = self.matrix, self.matrix.variance[:-1]
+        variance, coef = self.matrix.variance[:-1], self._coef.copy()
+        varies = 1.0 * (variance > 0)
+        scaling = np.divide(1, variance + ridge, out=0 * varies, where=variance > 0)
         # With no penalty, unscaled steps from zero end at the shortest solution.
-        diagonal = variance + ridge if ridge.any() else np.ones(matrix.width)
-        unit = np.divide(1, np.sqrt(diagonal), out=0 * variance, where=variance > 0)
-        hessian = LinearOperator(
-            (matrix.width,) * 2,
-            lambda step: unit * (matrix.curvature(unit * step) + ridge * unit * step),
-            dtype=float,
-        )
-        neg_gradient, start = unit * matrix.neg_gradient(0 * unit), self._coef * np.sqrt(diagonal)
-        scaled, unfinished = cg(hessian, neg_gradient, start, rtol=1e-11, maxiter=20_000)
-        self._coef, self.converged = unit * scaled, self.converged and not unfinished
-        return self._coef
+        preconditioner, norms = scaling if ridge.any() else varies, np.array([varies, scaling])
+        small_enough = self._tolerance**2 * (norms @ self._at_zero**2)
+
+        def hessian(vector: Floats) -> Floats:
+            return self.matrix.curvature(vector) + ridge * vector
+
+        residual = self._at_zero - (hessian(coef) if coef.any() else 0)
+        direction, last_size, steps = 0 * coef, np.inf, 0
+        while not (norms @ residual**2 <= small_enough).all():
+            if steps == self._most_steps:
+                self.converged = False
+                break
+            descent = preconditioner * residual
+            size = float(descent @ residual)
+            direction = descent + size / last_size * direction
+            change = hessian(direction)
+            length = size / (direction @ change)
+            coef += length * direction
+            residual -= length * change
+            last_size, steps = size, steps + 1
+        self._coef = coef
+        return coef
 
 
 def unit_directions(gram: Floats) -> Floats:

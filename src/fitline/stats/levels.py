@@ -14,6 +14,7 @@ from fitline.design.block import Block, Coded, Key
 
 K = TypeVar("K")
 FEW_COLUMNS = 24
+SORTED_VALUES = 2**17  # of a sparse matrix, put in order of row length at a time
 FEW_INDICATORS = 8  # with more, counting each two of them costs more than one sparse product
 
 
@@ -154,17 +155,21 @@ def _weighted(matrix: Sparse, weights: Floats | None) -> Sparse:
 
 
 def _scattered_pairs(matrix: Sparse, weights: Floats | None) -> Entries:
-    """Σ w s sᵀ for CSR. Pairing each value with the next few in its row reads memory in order."""
-    width, lengths = matrix.shape[1], np.diff(matrix.indptr)
+    """Σ w s sᵀ for CSR, by listing the pairs of values in each row, which reads memory in order."""
+    (count, width), lengths = matrix.shape, np.diff(matrix.indptr)
     if width**2 > 4 * matrix.nnz or not matrix.has_canonical_format:
         return Entries.of(_weighted(matrix, weights).T @ matrix)
-    upper = np.zeros(width * width)
-    for start in range(0, matrix.shape[0], step := 2**16 * matrix.shape[0] // matrix.nnz + 1):
+    lengths = lengths.astype(np.min_scalar_type(width))  # short integers sort far faster
+    upper, step = np.zeros(width * width), SORTED_VALUES * count // matrix.nnz + 1
+    for start in range(0, count, step):
         rows = start + np.argsort(lengths[start : start + step], kind="stable")
         for alike in np.split(rows, np.flatnonzero(np.diff(lengths[rows])) + 1):
             # Rows of one length make a dense table of columns, and one of values.
             indices = matrix.indptr[alike] + np.arange(lengths[alike[0]])[:, None]
-            columns, values = matrix.indices[indices].astype(np.intp), matrix.data[indices]
+            columns, values = (
+                matrix.indices.take(indices).astype(np.intp),
+                matrix.data.take(indices),
+            )
             scaled = values if weights is None else values * weights[alike]
             for first, cells in enumerate(columns * width):
                 products = scaled[first] * values[first:]
@@ -176,13 +181,16 @@ def _scattered_pairs(matrix: Sparse, weights: Floats | None) -> Entries:
 
 
 def _scattered_ends(matrix: Sparse) -> Floats:
+    """Each column's smallest and largest value, counting the zeros that CSR leaves out."""
     if not matrix.has_canonical_format:
         (matrix := matrix.copy()).sum_duplicates()
-    full = np.bincount(matrix.indices, minlength=matrix.shape[1]) == matrix.shape[0]
-    low, high = ends = np.where(full, [[np.inf], [-np.inf]], 0.0)
-    np.minimum.at(low, matrix.indices, matrix.data)
-    np.maximum.at(high, matrix.indices, matrix.data)
-    return np.asarray(ends)
+    (count, width), ends = matrix.shape, np.zeros((2, matrix.shape[1]))
+    if np.diff(matrix.indptr).all():  # an empty row puts a zero in every column
+        ends[:, np.bincount(matrix.indices, minlength=width) == count] = [[np.inf], [-np.inf]]
+    if ends.any() or matrix.data.min(initial=0) < 0:
+        np.minimum.at(ends[0], matrix.indices, matrix.data)
+    np.maximum.at(ends[1], matrix.indices, matrix.data)
+    return ends
 
 
 def _sums_by_product(block: Block, weights: Floats | None, origin: Floats) -> Floats:
