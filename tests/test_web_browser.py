@@ -3,11 +3,17 @@
 import json
 import os
 import re
-import shutil
+import socket
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
 
+import httpx
+import polars as pl
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from serving import serving
+from serving import program, serving
 
 import fitline
 from fitline.messages import _
@@ -18,14 +24,22 @@ QUIET = [
     "--enable-unsafe-swiftshader",  # WebGL without a graphics card
 ]
 PATIENCE = 60_000  # milliseconds
+HELD_BACK = """
+import pathlib, time, fitline.api
+
+def fit(*arguments, real=fitline.api.fit, **options):
+    while options.get("auto") and not pathlib.Path({go!r}).exists():
+        time.sleep(0.05)
+    return real(*arguments, **options)
+
+fitline.api.fit = fit
+"""
 expect.set_options(timeout=PATIENCE)
 
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
-        missing = pytest.fail if os.environ.get("FITLINE_REQUIRE_ALL") else pytest.skip
-        missing("the browser tests need chromium on PATH")
+    path = program("chromium", "chromium-browser")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=QUIET)
 
@@ -36,20 +50,22 @@ def address(browser):
         yield found
 
 
-@pytest.fixture
-def page(browser, address):
-    """Fails a test that logs an error, opens a dialog or asks any other server for anything."""
+@contextmanager
+def opened(browser, address, *, console=True, **device):
+    """A page. Fails a test that logs an error, opens a dialog or asks another server."""
     faults = []
 
     def only_this_server(route):
         faults.append(route.request.url)
         route.abort()
 
-    with browser.new_context() as context:
+    with browser.new_context(**device) as context:
         context.route(lambda url: not url.startswith(address), only_this_server)
         page = context.new_page()
         page.set_default_timeout(PATIENCE)
-        page.on("console", lambda line: line.type == "error" and faults.append(line.text))
+        page.on(
+            "console", lambda line: console and line.type == "error" and faults.append(line.text)
+        )
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         page.goto(address)
@@ -57,14 +73,20 @@ def page(browser, address):
     assert faults == []
 
 
+@pytest.fixture
+def page(browser, address):
+    with opened(browser, address) as found:
+        yield found
+
+
 def press(page, text):
     page.get_by_role("button", name=_(text)).click()
 
 
 def visit(page, step):
-    page.locator(f"nav a[href='/{step}']").click()
-    page.wait_for_url(f"**/{step}")
-    unlabelled = """[...document.querySelectorAll("input, select")]
+    page.locator(f"nav a[href^='/{step}']").click()
+    page.wait_for_url(f"**/{step}?*")
+    unlabelled = """[...document.querySelectorAll("input:not([type=hidden]), select")]
         .filter((field) => !field.labels.length && !field.ariaLabel).map((field) => field.id)"""
     assert page.evaluate(unlabelled) == []
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
@@ -72,9 +94,9 @@ def visit(page, step):
 
 def fit_plain(page):
     press(page, "Fit the model")
-    with page.expect_navigation():
-        page.locator("button[value=plain]").click()
-    expect(page.locator("button[value=plain]")).to_have_attribute("aria-pressed", "true")
+    with page.expect_navigation(url="**/model?*model=*"):
+        page.locator("#use-plain").click()
+    expect(page.locator("#use-plain")).to_have_attribute("aria-current", "true")
 
 
 def upload(page, field, name, content):
@@ -93,13 +115,11 @@ def value_the_home(page):
     expect(page.locator("#figure")).to_have_text("133.48")
 
 
-@pytest.mark.parametrize(("lang", "link", "width"), [("en", "English", 1280), ("zh", "中文", 390)])
-def test_the_whole_path(page, address, lang, link, width):
-    page.set_viewport_size({"width": width, "height": 800})
-    page.get_by_role("link", name=link).click()
-    with fitline.language(lang):
+def test_the_whole_path(page, address):
+    page.get_by_role("link", name="中文").click()
+    with fitline.language(lang := "zh"):
         expect(page.locator("h1")).to_have_text(_("Get an answer from your table"))
-        assert page.locator("h1").inner_text().isascii() == (lang == "en")
+        assert not page.locator("h1").inner_text().isascii()
         press(page, "House prices")
         expect(page.get_by_label(_("Column to predict"))).to_have_value("price")
         fit_plain(page)
@@ -111,9 +131,16 @@ def test_the_whole_path(page, address, lang, link, width):
         value_the_home(page)
         expect(page.locator("#result .cautions")).to_contain_text("rooms")
         expect(page.locator("#comparables")).to_contain_text("145.00")
-        assert "133.48" in downloaded(page, "[formaction]").decode()
+        page.locator("#comparables button").last.click()
+        expect(page.get_by_label(_("Data rows to reject"))).not_to_have_value("")
+        expect(page.locator("#comparables .notes")).to_contain_text(page.input_value("#reject"))
+        assert "133.48" in downloaded(page, "#printable").decode()
         upload(page, "#homes", "homes.csv", b"area,rooms\n120,4\n")
-        assert b"120,4,133.479" in downloaded(page, "[href='/value/predictions']")
+        assert b"120,4,133.479" in downloaded(page, "#many a")
+
+        visit(page, "market")
+        press(page, "Make the study")
+        expect(page.locator("#study table")).to_contain_text("COD")
 
         visit(page, "learn")
         turn_the_plane(page)
@@ -121,8 +148,8 @@ def test_the_whole_path(page, address, lang, link, width):
 
         visit(page, "save")
         expect(page.locator("#command")).to_contain_text("fitline fit houses.csv --target price")
-        assert f'lang="{lang}' in downloaded(page, "[href='/save/report']").decode()
-        saved = downloaded(page, "[href='/save/model']")
+        assert f'lang="{lang}' in downloaded(page, "#report-file").decode()
+        saved = downloaded(page, "#model-file")
 
         visit(page, "data")
         page.get_by_text(_("Use another file")).click()
@@ -131,6 +158,7 @@ def test_the_whole_path(page, address, lang, link, width):
         fit_plain(page)
         visit(page, "plan")
         plan_a_budget(page)
+        visit(page, "returns")
 
         page.context.clear_cookies()
         page.goto(f"{address}/data?lang={lang}")
@@ -169,12 +197,12 @@ def plan_a_budget(page):
     page.get_by_label(_("Slider for {name}").format(name="wechat")).press("End")
     expect(figure).not_to_have_text(usual)
     assert float(figure.inner_text()) > float(usual)
-    page.get_by_label(_("Budget"), exact=True).fill("99999")
-    expect(page.locator("#budget-problem")).not_to_be_empty()
-    page.get_by_label(_("Budget"), exact=True).fill("500")
+    page.get_by_label(_("Amount"), exact=True).fill("99999")
+    expect(page.locator("#amount-problem")).not_to_be_empty()
+    page.get_by_label(_("Amount"), exact=True).fill("500")
     press(page, "Move the sliders to this split")
     expect(page.locator("#result .facts")).to_contain_text("500.00")
-    expect(page.locator("#best .facts")).to_contain_text(figure.inner_text())
+    expect(page.locator("#best .equation")).to_contain_text(figure.inner_text())
 
 
 def test_a_gbk_file_with_units(page, houses):
@@ -198,7 +226,7 @@ def test_markup_in_a_file_stays_text(page):
     header = ",".join([script, '"' + link.replace('"', '""') + '"', "kind", "<b>price"])
     rows = [f"{n * n % 17}.5,{n % 7},{[level, 'b'][n % 2]},{90 + n * 7 % 40}" for n in range(24)]
     upload(page, "#file", f"{level}.csv", "\n".join([header, *rows]).encode())
-    expect(page.get_by_label(script)).to_be_checked()
+    expect(page.get_by_label(script, exact=True)).to_be_checked()
     fit_plain(page)
     for step in ("model", "value", "plan", "learn", "save"):
         visit(page, step)
@@ -226,7 +254,7 @@ def test_the_keyboard_alone_reaches_a_price(page):
     page.keyboard.press("Space")
     expect(page.locator("#count")).to_have_text("from 1 column")
     expect(page.locator("[name='use:rooms']")).to_be_focused()
-    for selector in (".toolbar button", "button[value=plain]", ".title a"):
+    for selector in (".toolbar button", "#use-plain", ".title a"):
         tab_to(selector)
         with page.expect_navigation():
             page.keyboard.press("Enter")
@@ -238,3 +266,169 @@ def test_the_keyboard_alone_reaches_a_price(page):
 def test_too_large_a_file_is_refused_before_it_is_sent(page):
     upload(page, "#file", "large.csv", b"1" * 1_000_001)
     expect(page.locator("#file-problem")).to_contain_text("limit of 1 MB")
+
+
+def test_two_tabs_and_the_back_button_each_keep_their_own(page, address):
+    press(page, "House prices")
+    page.get_by_label("Column to predict").select_option("area")
+    expect(page.locator("[name='use:price']")).to_be_checked()
+    page.get_by_label("Column to predict").select_option("price")
+    expect(page.locator("[name='use:area']")).to_be_checked()
+    fit_plain(page)
+    visit(page, "value")
+
+    second = page.context.new_page()
+    second.goto(f"{address}/data")
+    upload(second, "#file", "other.csv", b"area,rooms,price\n1,2,9\n3,1,5\n4,4,2\n8,3,7\n5,9,6\n")
+    expect(second.locator("#size")).to_contain_text("other.csv")
+    second.get_by_label("Column to predict").select_option("rooms")
+    second.locator("[name='use:price']").uncheck()
+    press(second, "Fit the model")
+    expect(second.locator("#in-use")).to_contain_text("other.csv")
+    second.go_back()
+    expect(second.get_by_label("Column to predict")).to_have_value("rooms")
+    expect(second.locator("[name='use:price']")).not_to_be_checked()
+
+    value_the_home(page)
+    page.reload()
+    expect(page.locator("#in-use")).to_contain_text("houses.csv")
+    expect(page.locator("#figure")).to_have_text("133.48")
+
+
+def test_a_model_that_arrives_in_the_background_is_announced(browser, tmp_path):
+    # This server's automatic fit waits until the file `go` exists.
+    (tmp_path / "sitecustomize.py").write_text(HELD_BACK.format(go=str(go := tmp_path / "go")))
+    path = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
+    with serving(PYTHONPATH=path) as (_process, address), opened(browser, address) as page:
+        press(page, "A city's sales")
+        press(page, "Fit the model")
+        visit(page, "value")
+        expect(page.locator("#news")).to_contain_text("Another model is being fitted")
+        page.get_by_label("area", exact=True).fill("200")
+        expect(page.locator("#reasons")).to_contain_text("200")
+        plain = page.inner_text("#figure")
+        go.touch()
+        expect(page.locator("#news")).to_contain_text("The automatic model is ready")
+        expect(page.locator("#news")).to_be_in_viewport()
+        assert page.inner_text("#figure") == plain
+        assert plain in downloaded(page, "#printable").decode()
+        page.get_by_role("link", name="Switch to it").click()
+        expect(page.locator("#in-use")).to_contain_text("Automatic model")
+        expect(page.get_by_label("area", exact=True)).to_have_value("200")
+        assert plain != page.inner_text("#figure") in downloaded(page, "#printable").decode()
+
+
+def test_a_stopped_server_leaves_no_old_figure_and_a_restart_is_explained(browser):
+    with serving() as (process, address), opened(browser, address, console=False) as page:
+        press(page, "Advertising")
+        fit_plain(page)
+        visit(page, "plan")
+        process.terminate()
+        process.wait()
+        page.get_by_label("Amount", exact=True).fill("500")
+        expect(page.locator("#trouble")).to_contain_text("does not answer")
+        expect(page.locator("#trouble")).to_be_in_viewport()
+        expect(page.locator("#best table")).to_be_hidden()
+        with serving(port=httpx.URL(address).port):
+            expect(page.locator("#trouble")).to_contain_text("fitline was restarted")
+            expect(page.locator("#best table")).to_be_hidden()
+            page.locator("nav a[href^='/save']").click()
+            expect(page.locator("main > .problem")).to_contain_text("fitline was restarted")
+
+
+def test_a_phone_with_long_chinese_names(browser, address):
+    names = [
+        "周",
+        "电视广告投放费用（含制作）",
+        "搜索引擎竞价排名投放费用",
+        "报纸杂志平面广告投放费用",
+        "销售额",
+    ]
+    weeks = pl.read_csv(fitline.examples_folder() / "weekly_simulated.csv", new_columns=names)
+    phone = {"viewport": {"width": 390, "height": 700}, "is_mobile": True, "has_touch": True}
+    phone |= {"locale": "zh-CN"}
+    with opened(browser, address, console=False, **phone) as page, fitline.language("zh"):
+        upload(page, "#file", "每周投放.csv", weeks.write_csv().encode("gbk"))
+        fit_plain(page)
+        visit(page, "plan")
+        press(page, "Fit a channel model")
+        expect(page.locator("#in-use")).to_contain_text(_("Channel model"))
+        for step in ("plan", "returns"):
+            visit(page, step)
+            for name in page.locator(".bars .name, tbody th").all():
+                assert name.bounding_box()["width"] > 80  # six characters to a line
+            (picture := page.locator("img[alt]:visible").last).scroll_into_view_if_needed()
+            expect(picture).not_to_have_js_property("naturalWidth", 0)
+            assert picture.evaluate("(img) => img.clientWidth / img.naturalWidth") > 0.9
+
+        visit(page, "learn")
+        page.locator("#line").evaluate("(plot) => plot.scrollIntoView()")
+        page.mouse.wheel(0, 100)
+        for part in ("#line", "#contours", "#play"):
+            expect(page.locator(part)).to_be_in_viewport(ratio=0.9)
+        touch = page.context.new_cdp_session(page)
+        for plot in ("#plane", "#contours"):
+            page.locator(plot).evaluate("(plot) => plot.scrollIntoView({ block: 'center' })")
+            before = page.evaluate("scrollY")
+            for kind, y in (("Start", 350), ("Move", 380), ("Move", 440), ("End", None)):
+                points = [{"x": 200, "y": y}] if y else []
+                touch.send(
+                    "Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points}
+                )
+            page.wait_for_function(f"() => scrollY < {before} - 30")
+
+        visit(page, "data")
+        page.get_by_label(_("Use only rows where")).fill("没有这列 > 1")
+        page.keyboard.press("Enter")
+        expect(page.locator("#unseen")).to_contain_text("没有这列")
+        expect(page.locator("#unseen")).to_be_in_viewport()
+        press(page, "Fit the model")
+        expect(page.locator("#choices-problem")).to_be_in_viewport()
+
+
+@contextmanager
+def proxied(folder, address):
+    """nginx on loopback, with the manual's own `location` block. Gives the address that it has."""
+    nginx, manual = program("nginx"), Path(__file__).parents[1] / "docs" / "web.md"
+    location = re.search(r"```nginx\n(.*?)```", manual.read_text(), re.S)[1]
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    (folder / "nginx.conf").write_text(f"""
+        daemon off; master_process off; pid nginx.pid; events {{}}
+        http {{
+            access_log off; {" ".join(f"{kind}_temp_path {kind};" for kind in kinds)}
+            server {{
+                listen 127.0.0.1:{port};
+                {location.replace("http://127.0.0.1:8642", address)}
+            }}
+        }}""")
+    with subprocess.Popen([nginx, "-p", folder, "-c", "nginx.conf", "-e", "stderr"]) as process:
+        try:
+            while not (folder / "nginx.pid").exists():
+                assert process.poll() is None
+                time.sleep(0.05)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            process.terminate()
+
+
+def test_the_token_mode_behind_a_reverse_proxy(browser, tmp_path, houses):
+    token = "a-token-for-the-tests"
+    with serving(FITLINE_TOKEN=token) as (_process, inner), proxied(tmp_path, inner) as address:
+        with httpx.Client(base_url=address, trust_env=False) as api:
+            assert api.get("/api/health").status_code == 401
+            api.headers.update({"authorization": f"Bearer {token}", "host": "homes.example"})
+            assert api.get("/api/health").status_code == 204
+            foreign = {"origin": "http://other.example"}
+            assert api.get("/api/health", headers=foreign).status_code == 403
+        with opened(browser, address, console=False) as page:
+            expect(page.locator("body")).to_contain_text("?token=TOKEN")
+            page.goto(f"{address}/?token={token}")
+            assert page.url == f"{address}/data"
+            upload(page, "#file", "houses.csv", houses.read_bytes() + b"\n" * 2_000_000)
+            fit_plain(page)
+            visit(page, "value")
+            value_the_home(page)
+            visit(page, "save")
+            expect(page.locator("pre").last).to_contain_text(f"curl {address}/api/predict")

@@ -8,13 +8,14 @@ import tempfile
 import httpx
 import pytest
 from fastapi.testclient import TestClient
-from serving import serving
+from serving import Tab, serving
 
 import fitline
+from fitline.model.storage import to_bytes
 from fitline.shipped import examples_folder
 from fitline.web.access import Access
 from fitline.web.app import create_app
-from fitline.web.work import MAX_BROWSERS
+from fitline.web.shelf import MAX_BROWSERS, MAX_WORKS
 
 HERE = "http://127.0.0.1:8642"
 TOKEN = "a-token-for-the-tests"
@@ -40,6 +41,8 @@ def client(tmp_path, monkeypatch):
         ({"origin": "http://other.example"}, 403),
         ({"origin": "http://127.0.0.1:9000"}, 403),
         ({"origin": "null"}, 403),
+        ({"origin": "http://127.0.0.1:9000", "sec-fetch-site": "same-site"}, 403),
+        ({"host": "other.example:8642", "sec-fetch-site": "same-origin"}, 403),
     ],
 )
 def test_a_foreign_host_or_origin_is_refused(client, headers, status):
@@ -66,14 +69,16 @@ def test_a_token_comes_in_a_header_or_once_in_the_address():
 
 
 def test_one_browser_cannot_see_another_s_work(client):
-    assert "private.csv" in client.post("/data/upload", files=FILE).text
-    client.post("/data/fit", data={"use:area": "on"})
+    tab = Tab(client).drop("#file", FILE["file"][1], "private.csv").fit()
+    assert "private.csv" in tab.text("#in-use")
     (name,) = client.cookies
     for cookies in ({}, {name: "made-up"}):
         other = TestClient(client.app, base_url=HERE, cookies=cookies)
         assert "private.csv" not in other.get("/data").text
         assert other.get("/save/model").url.path == "/data"
         assert other.get("/api/model").status_code == 400
+        for address in (tab.address, f"/api{tab.address}"):
+            assert other.get(address).status_code == 410
 
 
 def test_no_request_names_a_path(client, tmp_path):
@@ -85,15 +90,20 @@ def test_no_request_names_a_path(client, tmp_path):
 
 
 def test_stored_work_is_bounded(client, tmp_path):
-    for _again in range(3):
-        client.post("/data/upload", files=FILE)
-    assert len(list(tmp_path.glob("*/*"))) == 1
-    for _visitor in range(2 * MAX_BROWSERS):
-        TestClient(client.app, base_url=HERE).post("/model/stop")
-    assert "private.csv" in client.get("/data").text  # those with no file made room
+    for _again in range(MAX_WORKS + 2):
+        address = client.post("/data/upload", files=FILE).url
+    assert len(list(tmp_path.glob("*/*"))) == MAX_WORKS
+    saved = {
+        "file": ("model.json", to_bytes(fitline.fit(examples_folder() / "houses.csv", "price")))
+    }
+    for _visitor in range(MAX_BROWSERS + 3):
+        visitor = TestClient(client.app, base_url=HERE, follow_redirects=False)
+        assert visitor.post("/data/model/upload", files=saved).status_code == 303
+    assert "private.csv" in client.get(address).text  # those with no file made room
     for _visitor in range(MAX_BROWSERS + 3):
         TestClient(client.app, base_url=HERE).post("/data/upload", files=FILE)
     assert len(list(tmp_path.glob("*/*"))) == MAX_BROWSERS
+    assert "newer work took its place" in client.get(address).json()["error"]
 
 
 @pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGHUP"])
@@ -104,7 +114,7 @@ def test_uploads_are_removed_on_exit(tmp_path, stop):
         httpx.post(f"{address}/data/upload", files=FILE, timeout=60, trust_env=False)
         assert list(tmp_path.glob("*/*.csv"))
         process.send_signal(getattr(signal, stop))
-        assert process.wait(60) in (0, -signal.SIGTERM)
+        assert process.wait(60) in (0, 128 + signal.SIGTERM)
     assert not list(tmp_path.iterdir())
 
 

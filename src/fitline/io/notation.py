@@ -45,14 +45,19 @@ class Notation:
             return "."
         numeric = (name for name, cells in self.rows.cells.items() if cells.numeric)
         marks = [mark for name in numeric if (mark := self.rows.decimal(name))]
-        usual: Decimal = "," if self.rows.separator == ";" else "."
+        usual: Decimal = "," if self._own_separator == ";" else "."
         return max(marks, key=marks.count, default=usual)
 
     @property
     def separator(self) -> str:
         """For a .csv file: the one that a spreadsheet expects beside that decimal mark."""
-        own = self.rows and self.rows.separator
+        own = self._own_separator
         return own if own == "," or own == ";" else ";" if self.decimal == "," else ","
+
+    @property
+    def _own_separator(self) -> str | None:
+        """A file of one column shows none."""
+        return self.rows.separator if self.rows and len(self.rows.cells) > 1 else None
 
     def values(self, cells: pl.Series) -> Values | None:
         """The numbers or the dates that a column of text holds, if it holds either."""

@@ -175,7 +175,7 @@ class Profile:
         lines = [*map(printable, [self.title(), *self.style.describe()]), ""]
         lines += [text_table(rows, left=len(rows[0])), ""]
         if self.first_rows:
-            shown = [[n, *(_cell_text(row[n]) for row in self.first_rows)] for n in self.columns]
+            shown = [[n, *(cell_text(row[n]) for row in self.first_rows)] for n in self.columns]
             heading = [_("First rows, as read"), *map(str, range(1, len(shown[0])))]
             lines += [text_table([heading, *shown], left=len(heading)), ""]
         return "\n".join([*lines, *map(printable, self.describe())]).rstrip()
@@ -247,7 +247,7 @@ def _cell(batch: Batch, column: Column, row: int) -> Cell:
     return date_text(value) if column.kind == "date" else value
 
 
-def _cell_text(cell: Cell) -> str:
+def cell_text(cell: Cell) -> str:
     """With no thousands marks, which would hide how a number was read."""
     text = f"{cell:.10g}" if isinstance(cell, float) else cell or ""
     return text if len(text.encode()) <= 24 else f"{text.encode()[:21].decode(errors='ignore')}…"

@@ -119,6 +119,7 @@ class Sheet:
                 panel.tick_params(labelleft=False)
             else:
                 name_axis(panel.yaxis, column, values)
+        first.autoscale_view(scalex=False)  # to what any of them holds already
 
     def colour_bar(self, artist: Any, label: str, **placing: Any) -> Any:
         bar = self.axes[-1].figure.colorbar(artist, ax=self.axes[-1], **placing)

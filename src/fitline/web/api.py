@@ -7,21 +7,28 @@ from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from fitline.errors import FitlineError, suggestion
+from fitline.io.names import find_name
 from fitline.messages import _
+from fitline.methods.options import reading_from
+from fitline.model.export import open_to_predict
 from fitline.model.feature import Feature
 from fitline.model.model import Model
 from fitline.model.prediction import Interval, Kind
+from fitline.spelling import Option, as_flag, spelling
 from fitline.web.forms import number
-from fitline.web.work import Shelf
+from fitline.web.shelf import shelf_of
 
-Row = dict[str, float | str | bool | None]
+Row = dict[str, float | str | bool | list[Any] | dict[str, Any] | None]
 _rows = msgspec.json.Decoder(Row | list[Row])
 PARAMETERS = {
     "level": {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1, "default": 0.95},
     "interval": {"enum": get_args(Interval), "default": "prediction"},
     "kind": {"enum": get_args(Kind), "default": "median"},
+    "decimal": {"enum": [".", ","]},
+    "date_order": {"enum": ["dmy", "mdy", "ymd"]},
     "lang": {"enum": ["en", "zh"]},
 }
+READING = ("decimal", "date_order")  # for text in a list, where that leaves them in doubt
 
 
 def api_router(served: Model | None) -> APIRouter:
@@ -48,36 +55,57 @@ async def predict(request: Request) -> Response:
                 reason=error
             )
         ) from error
-    if isinstance(rows, dict):
-        return _json(model.predict_interval(rows, **options).to_list()[0])
+    reading = {name: options.pop(name) for name in READING if name in options}
+    if isinstance(rows, list):
+        return await run_in_threadpool(_many, model, rows, reading, options)
+    for name in reading:
+        text = _("{option} is for a list. One object is read as the model's own file was.")
+        raise FitlineError(text, option=Option(name))
+    return _json(model.predict_interval(_flat(model, rows), **options).to_list()[0])
+
+
+def _many(
+    model: Model, rows: list[Row], reading: dict[str, Any], options: dict[str, Any]
+) -> Response:
     if not rows:
         return _json([])
-    return await run_in_threadpool(lambda: _json(model.predict_interval(rows, **options).to_list()))
+    table = open_to_predict(model, rows, reading_from(reading)) if reading else rows
+    return _json(model.predict_interval(table, **options).to_list())
+
+
+def _flat(model: Model, row: Row) -> Row:
+    """Without its lists and objects, which the library would take for whole columns."""
+    nested = [name for name, value in row.items() if isinstance(value, list | dict)]
+    for name in (name for name in nested if find_name(name, model.features)):
+        text = _("{name!r} needs a number, text or null. To predict many rows, send a list.")
+        raise FitlineError(text, name=name)
+    return {name: row[name] for name in row if name not in nested} if nested else row
 
 
 def describe(request: Request) -> Response:
     """What `fitline fit --json` prints, and under `inputs` what each feature takes."""
     model = _model(request)
     inputs = {name: _input(feature) for name, feature in model.features.items()}
-    return _json(model.to_dict() | {"inputs": inputs})
+    with spelling(as_flag):  # its advice is on fitting, which the API does not do
+        return _json(model.to_dict() | {"inputs": inputs})
 
 
 def _model(request: Request) -> Model:
-    shelf: Shelf = request.app.state.shelf
-    if fit := shelf.work_for(request).fit:
-        return fit.model
+    if model := shelf_of(request).model(request):
+        return model
     raise FitlineError(_("There is no model yet. Start the server as 'fitline serve MODEL'."))
 
 
 def _options(request: Request) -> dict[str, Any]:
     options: dict[str, Any] = dict(request.query_params) if request.scope["query_string"] else {}
+    for name in ("lang", "work", "model"):  # the guard and the shelf have used them
+        options.pop(name, None)
     for name in options.keys() - PARAMETERS.keys():
         raise FitlineError(
             _("There is no option {name!r}. {hint}").format(
                 name=name, hint=suggestion(name, PARAMETERS)
             )
         )
-    options.pop("lang", None)  # the guard has used it
     if "level" in options:
         options["level"] = number("level", options["level"])
     return options
@@ -109,10 +137,12 @@ def _description(served: Model | None) -> dict[str, Any]:
     row = record(dict.fromkeys(served.features if served else (), cell))
     figures = {name: {"type": ["number", "null"]} for name in ("prediction", "lower", "upper")}
     answer = record(figures | {"flags": {"type": "array", "items": {"type": "string"}}})
-    error = {"application/json": {"schema": record({"error": {"type": "string"}})}}
+    cures = {"type": "array", "items": record({"name": {"type": "string"}, "value": {}})}
+    failure = record({"error": {"type": "string"}, "options": cures}) | {"required": ["error"]}
+    error = {"application/json": {"schema": failure}}
     return {
         "parameters": [{"name": n, "in": "query", "schema": s} for n, s in PARAMETERS.items()],
-        "requestBody": {"required": True, **one_or_many(row | {"additionalProperties": cell})},
+        "requestBody": {"required": True, **one_or_many(row)},
         "responses": {
             "200": {"description": "A prediction for each row, in order", **one_or_many(answer)},
             "400": {"description": "What is wrong, and how to mend it", "content": error},

@@ -1,14 +1,14 @@
 """The application, put together."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from functools import cache
 from importlib.metadata import distribution, version
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse
-from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -18,11 +18,20 @@ from fitline.model.model import Model
 from fitline.plots.files import PACKAGED_FONT
 from fitline.web.access import Access
 from fitline.web.api import api_router
-from fitline.web.fits import unexpected
+from fitline.web.fitting import unexpected
 from fitline.web.guard import Guard, refusal
 from fitline.web.pages import go, page
-from fitline.web.steps import data, learn, model, plan, save, value
-from fitline.web.work import NoModelError, OwnWork, Shelf
+from fitline.web.shelf import Shelf, Viewed, shelf_of
+from fitline.web.steps import data, learn, many, market, model, plan, returns, save, value
+from fitline.web.work import NoModelError, View, Work
+
+# Stated here, since Windows' registry may say that a script is plain text.
+MEDIA_TYPES = {
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".otf": "font/otf",
+    ".svg": "image/svg+xml",
+}
 
 
 def create_app(
@@ -37,11 +46,10 @@ def create_app(
     app.add_middleware(Guard, access=app.state.access, lang=lang)
     app.include_router(api_router(served))
     app.get("/", include_in_schema=False)(_start)
-    app.get("/static/plotly.js", include_in_schema=False)(_plotly)
-    app.get("/static/chinese.otf", include_in_schema=False)(lambda: FileResponse(PACKAGED_FONT))
-    for step in (data, model, value, plan, learn, save):
+    app.get("/news", include_in_schema=False)(_news)
+    app.get("/static/{name}", include_in_schema=False)(_static)
+    for step in (data, model, value, many, market, plan, returns, learn, save):
         app.include_router(step.router, include_in_schema=False)
-    app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     expected = (FitlineError, NoModelError, HTTPException, RequestValidationError, ClientDisconnect)
     for kind in (*expected, Exception):
         app.add_exception_handler(kind, _failed)
@@ -54,23 +62,40 @@ async def _life(app: FastAPI) -> AsyncIterator[None]:
     app.state.shelf.clear()
 
 
-def _start(work: OwnWork) -> Response:
-    return go("value" if work.fit else "data")
+def _start(view: Viewed) -> Response:
+    return go(view.url("/value" if view.shown else "/data"))
 
 
-def _plotly() -> Response:
-    script = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
-    return FileResponse(str(script), media_type="text/javascript")
+def _news(request: Request, view: Viewed, step: str = "") -> Response:
+    """Only the frame of a page, which tells of fits that run or have ended."""
+    return page(request, view, "base", step=step if step.isalpha() else "")
+
+
+def _static(request: Request, name: str) -> Response:
+    if not (path := _static_files().get(name)):
+        raise HTTPException(404)
+    answer = FileResponse(path, media_type=MEDIA_TYPES[path.suffix], stat_result=path.stat())
+    unchanged = request.headers.get("if-none-match") == answer.headers["etag"]
+    return Response(status_code=304) if unchanged else answer
+
+
+@cache
+def _static_files() -> dict[str, Path]:
+    plotly = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
+    own = {path.name: path for path in Path(__file__).with_name("static").iterdir()}
+    return own | {"plotly.js": Path(str(plotly)), "chinese.otf": PACKAGED_FONT}
 
 
 async def _failed(request: Request, error: Exception) -> Response:
     if isinstance(error, NoModelError):
-        return go("data")
+        return go(error.args[0].url("/data"))
     status, message = _explained(error)
     if "text/html" not in request.headers.get("accept", ""):
-        return refusal(status, message)
-    work = request.app.state.shelf.work_for(request)
-    answer = page(request, work, "failed", step="", message=message)
+        return refusal(status, message, getattr(error, "options", ()))
+    view = View(Work(""), None)
+    with suppress(HTTPException):
+        view = shelf_of(request).view(request)
+    answer = page(request, view, "failed", step="", message=message)
     answer.status_code = status
     return answer
 

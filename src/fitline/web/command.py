@@ -4,29 +4,39 @@ import shlex
 from dataclasses import fields
 from typing import Any
 
-from fitline.settings import ReadOptions, Settings
+from fitline.model.model import Model
 from fitline.spelling import Option, as_flag
+from fitline.web.fits import Fit
 
-_READING = {field.name for field in fields(ReadOptions)}
+
+def fit_command(fit: Fit) -> str:
+    """With the very keywords that the page gave to `fit`, or else those that a model saved."""
+    options = _saved_options(fit.model) if fit.chosen is None else fit.chosen | fit.added
+    words = ["fitline", "fit", as_path(fit.upload.name if fit.upload else "DATA")]
+    for name, value in options.items():
+        if isinstance(value, bool):
+            words.append(as_flag(Option(name, value)))
+        else:
+            words += [as_flag(Option(name)), _spelled(value)]
+    return shlex.join([*words, "-o", as_path(fit.file_name(".json"))])
 
 
-def fit_command(settings: Settings, file_name: str) -> str:
-    words = ["fitline", "fit", "./" * file_name.startswith(("-", "~")) + file_name]
-    for option in sorted(fields(settings), key=lambda field: field.name in _READING):
-        value = getattr(settings, option.name)
-        if value is False and option.default is not False:
-            words.append(as_flag(Option(option.name, False)))
-        elif value is True and option.default is not True:
-            words.append(as_flag(Option(option.name)))
-        elif value != option.default:
-            words += [as_flag(Option(option.name)), _spelled(value)]
-    return shlex.join([*words, "-o", "model.json"])
+def as_path(name: str) -> str:
+    """A file's name, so that it is taken neither for an option nor for a home folder."""
+    return "./" * name.startswith(("-", "~")) + name
+
+
+def _saved_options(model: Model) -> dict[str, Any]:
+    given = vars(model.settings)
+    options = {f.name: given[f.name] for f in fields(model.settings) if given[f.name] != f.default}
+    own: dict[str, Any] = options.pop("own_options", {})
+    return dict(sorted(options.items(), key=lambda pair: pair[0] != "target")) | own
 
 
 def _spelled(value: Any) -> str:
     if isinstance(value, dict):
-        return ",".join(f"{name}={factor}" for name, factor in value.items())
-    if not isinstance(value, tuple):
+        value = [f"{name}={given}" for name, given in value.items()]
+    if not isinstance(value, tuple | list):
         return str(value)
     return ",".join(map(_listed, map(str, value)))
 

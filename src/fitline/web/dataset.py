@@ -1,79 +1,80 @@
-"""An uploaded table, and what the user chose to fit from it."""
+"""An uploaded table as the library reads it, and what the user chose to fit from it."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fitline.errors import FitlineError
 from fitline.io.profile import Profile, inspect
 from fitline.messages import _
-from fitline.methods.options import settings_from
 from fitline.web.upload import Upload
 
-READING = ("encoding", "separator", "decimal", "date_order", "sheet", "header")
+# With any of these changed, the file may have other columns.
+LAYOUT = ("encoding", "separator", "sheet", "header", "header_row")
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    upload: Upload
-    reading: dict[str, Any]  # keywords of `fit`, such as the encoding
+    reading: dict[str, Any]  # keywords of `inspect` and `fit`, such as the encoding
     profile: Profile
     target: str
-    switched: dict[str, bool] = field(default_factory=dict)  # features, against the default
+    switched: frozenset[tuple[str, bool]] = frozenset()  # columns set against the default
 
     @classmethod
     def read(cls, upload: Upload, reading: dict[str, Any], target: str | None = None) -> "Dataset":
-        settings_from(reading)
+        """With no target and no likely one, the last column of numbers is offered."""
         with upload.named():
             found = inspect(upload.path, target, **reading)
-        numbers = _numbers(found)
-        if not numbers:
+        if not (numbers := _numbers(found)):
             raise FitlineError(
                 _(
                     "{name} has no column of numbers to predict. Check that it is the right "
                     "file, or set how it is read."
                 ).format(name=upload.name)
             )
-        if not (taken := [name for name, c in found.columns.items() if c.role == "target"]):
+        if found.target not in numbers:
             return cls.read(upload, reading, numbers[-1])
-        return cls(upload, reading, replace(found, name=upload.name, guessed=False), taken[0])
+        return cls(reading, replace(found, name=upload.name, guessed=False), str(found.target))
 
-    def choosing(self, target: str, features: Collection[str]) -> "Dataset":
-        """The choices of a submitted form. Switches outlast a change of target."""
-        switched = {
-            name: name in features
-            for name, found in self.profile.columns.items()
-            if self.can_switch(name) and (name in features) != (found.role == "feature")
-        }
-        data = self if target == self.target else self.read(self.upload, self.reading, target)
-        return replace(data, switched=switched)
-
-    def can_switch(self, name: str) -> bool:
-        """A column that was split is switched piece by piece."""
-        found = self.profile.columns[name]
-        return found.role != "target" and not (found.left_out and found.left_out.reason == "split")
+    def reread(self, upload: Upload, reading: dict[str, Any], target: str | None) -> "Dataset":
+        """Choices that name columns are dropped if another sheet or header takes those away."""
+        if (reading, target) == (self.reading, self.target):
+            return self
+        try:
+            return self.read(upload, reading, target)
+        except FitlineError:
+            if all(reading.get(name) == self.reading.get(name) for name in LAYOUT):
+                raise
+        return self.read(upload, {n: v for n, v in reading.items() if n not in ("types", "where")})
 
     @property
     def targets(self) -> list[str]:
         return _numbers(self.profile)
 
     @property
-    def features(self) -> list[str]:
-        return [
-            name
-            for name, found in self.profile.columns.items()
-            if self.can_switch(name) and self.switched.get(name, found.role == "feature")
-        ]
+    def usual(self) -> list[str]:
+        """The features that the library chooses."""
+        return self.profile.schema.named("feature")
 
+    def can_switch(self, name: str) -> bool:
+        """A column that was split is switched piece by piece."""
+        field = self.profile.schema[name]
+        return field.role != "target" and field.reason != "split"
+
+    @property
+    def features(self) -> list[str]:
+        usual, switched = set(self.usual), dict(self.switched)
+        names = filter(self.can_switch, self.profile.columns)
+        return [name for name in names if switched.get(name, name in usual)]
+
+    @property
     def options(self) -> dict[str, Any]:
-        """Keywords of `fit`. Features go unnamed if they can, so that the model says why not."""
-        features = self.features
-        if not features:
-            raise FitlineError(_("Switch on at least one column to predict from."))
-        usual = [name for name, c in self.profile.columns.items() if c.role == "feature"]
-        return {"target": self.target, "features": None if features == usual else features} | (
-            self.reading
-        )
+        """The keywords of `fit` that these choices stand for."""
+        usual, features = dict.fromkeys(self.usual), dict.fromkeys(self.features)
+        changes = {
+            "exclude": tuple(name for name in usual if name not in features),
+            "include": tuple(name for name in features if name not in usual),
+        }
+        return {"target": self.target} | {n: v for n, v in changes.items() if v} | self.reading
 
 
 def _numbers(profile: Profile) -> list[str]:

@@ -1,40 +1,60 @@
-"""The models on show, and the background work that makes them."""
+"""A model with the file and the options that gave it, and the library calls that make one."""
 
-import logging
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, fields
+from pathlib import PurePath
+from secrets import token_hex
+from typing import Any, Literal, TypeVar
 
 from fitline import api
 from fitline.data.dataset import Progress
 from fitline.errors import FitlineError
-from fitline.messages import _, current_language, language
+from fitline.messages import _
 from fitline.model.model import Model
 from fitline.plots.sample import Sample, sample_for
-from fitline.web.dataset import READING
+from fitline.settings import ReadOptions
+from fitline.valuation.appraisal import Valuer
 from fitline.web.upload import Upload
 
+K = TypeVar("K")
 T = TypeVar("T")
+Kind = Literal["plain", "auto", "channels", "saved"]
 TIE = 0.005  # of the error; a smaller gain is not worth a model that is harder to read
-_turns = threading.Semaphore(2)  # more fits at once would only share the same cores and memory
+MAX_KEPT = 4  # results of one kind for one model
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """Models of one target, by kind: "plain", "auto", "channels" or "saved"."""
+    """It never changes, so a page that names its `id` always gets the same figures."""
 
-    models: dict[str, Model]
-    shown: str
+    model: Model
+    kind: Kind
     upload: Upload | None = None  # a saved model may come without its rows
-    problem: str = ""  # why there is no automatic model
-    better: str | None = None  # the kind that validates better, unless they tie
-    _kept: dict[Callable[..., Any], Any] = field(default_factory=dict, init=False)
+    chosen: dict[str, Any] | None = None  # the keywords of `fit` that came from the Data step
+    added: dict[str, Any] = field(default_factory=dict)  # and those that make this kind of model
+    id: str = field(default_factory=lambda: token_hex(4), init=False)
+    _kept: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     @property
-    def model(self) -> Model:
-        return self.models[self.shown]
+    def title(self) -> str:
+        return {
+            "plain": _("Plain model"),
+            "auto": _("Automatic model"),
+            "channels": _("Channel model"),
+            "saved": _("Saved model"),
+        }[self.kind]
+
+    def file_name(self, ending: str) -> str:
+        """For a download: it names the data and the model, as `houses-plain-report.html`."""
+        stem = PurePath(self.upload.name).stem if self.upload else "model"
+        return f"{stem}-{self.kind}{ending}"
+
+    @property
+    def gain(self) -> float:
+        """The share by which an automatic model's held-out error is below the plain one's."""
+        gain = self.model.auto.gain if self.model.auto else 0.0
+        return 0.0 if abs(gain) < TIE else gain
 
     @property
     def file(self) -> Upload:
@@ -42,99 +62,53 @@ class Fit:
             raise FitlineError(_("This needs the model's data. Add the file on the Model page."))
         return self.upload
 
+    def named(self) -> AbstractContextManager[None]:
+        return self.upload.named() if self.upload else nullcontext()
+
     @property
     def reading(self) -> dict[str, Any]:
         """How the model's own file was read."""
-        return {name: getattr(self.model.settings, name) for name in READING}
+        given = {f.name: getattr(self.model.settings, f.name) for f in fields(ReadOptions)}
+        return {name: value for name, value in given.items() if value is not None}
 
     @property
     def sample(self) -> Sample:
-        return self.kept(sample_of)
+        return self.kept(_sample)
 
-    def kept(self, make: Callable[["Fit"], T]) -> T:
-        """What `make` gives for the model on show, worked out once."""
-        if make not in self._kept:
-            with self.upload.named() if self.upload else nullcontext():
-                self._kept[make] = make(self)
-        made: T = self._kept[make]
-        return made
+    @property
+    def valuer(self) -> Valuer:
+        return self.kept(_valuer)
+
+    def kept(self, make: Callable[..., T], *arguments: Hashable) -> T:
+        """What `make(self, *arguments)` gives, worked out once."""
+        results: dict[Hashable, T] = self._kept.get(make, {})
+        if arguments not in results:
+            with self.named():
+                results = newest(results | {arguments: make(self, *arguments)}, MAX_KEPT)
+            self._kept[make] = results
+        return results[arguments]
 
 
-def sample_of(fit: Fit) -> Sample:
+def newest(items: dict[K, T], count: int) -> dict[K, T]:
+    return dict(list(items.items())[-count:])
+
+
+def _sample(fit: Fit) -> Sample:
     return sample_for(fit.model, fit.file.path)
 
 
-Stage = Callable[[str], Progress]  # announces a stage, and gives what hears of its progress
-Recipe = Callable[[Stage], Iterator[Fit]]
+def _valuer(fit: Fit) -> Valuer:
+    return Valuer(fit.model, fit.upload.path, **fit.reading) if fit.upload else Valuer(fit.model)
 
 
-def plain_and_auto(file: Upload, options: dict[str, Any], stage: Stage) -> Iterator[Fit]:
-    """The plain model, to use meanwhile; then both, with the one that validates better on show."""
-    with file.named():
-        plain = api.fit(file.path, progress=stage("plain"), **options)
-    yield Fit({"plain": plain}, "plain", file)
-    try:
-        with file.named():
-            auto = api.fit(file.path, progress=stage("auto"), auto=True, **options)
-    except FitlineError as error:
-        yield Fit({"plain": plain}, "plain", file, str(error))
-        return
-    gain = auto.auto.gain if auto.auto else 0.0
-    better = None if abs(gain) < TIE else "auto" if gain > 0 else "plain"
-    yield Fit({"plain": plain, "auto": auto}, better or "plain", file, better=better)
-
-
-def with_channels(old: Fit, channels: list[str], stage: Stage) -> Iterator[Fit]:
-    """The same models, and on show one with diminishing returns for each channel."""
-    first = next(iter(old.models.values()))
-    with old.file.named():
-        options = {"channels": channels, "features": list(first.features), **old.reading}
-        model = api.fit(old.file.path, first.target, progress=stage("channels"), **options)
-    yield replace(old, models=old.models | {"channels": model}, shown="channels")
-
-
-class _StoppedError(Exception):
-    pass
-
-
-class Fitting(threading.Thread):
-    """A fit in the background. A daemon, so that it never delays an exit."""
-
-    def __init__(self, make: Recipe, done: Callable[[Fit], None], step: str):
-        """`step` is the page that asked."""
-        super().__init__(daemon=True)
-        self._task: tuple[Recipe, Callable[[Fit], None]] | None = make, done
-        self.step, self.lang = step, current_language()
-        self.stage, self.share, self.error, self.stopped = "waiting", 0.0, "", False
-
-    def run(self) -> None:
-        assert self._task
-        (make, done), self._task = self._task, None  # or an ended fit would hold on to its file
-        with _turns, language(self.lang):
-            try:
-                for result in make(self._begin):
-                    self._advance(1.0)
-                    done(result)
-            except _StoppedError:
-                pass
-            except FitlineError as error:
-                self.error = str(error)
-            except MemoryError:
-                self.error = _("There is not enough memory for this. Use fewer features or levels.")
-            except Exception:
-                logging.getLogger(__name__).exception("A fit failed")
-                self.error = unexpected()
-
-    def _begin(self, stage: str) -> Progress:
-        self.stage = stage
-        self._advance(0.0)
-        return self._advance
-
-    def _advance(self, share: float) -> None:
-        if self.stopped:
-            raise _StoppedError
-        self.share = share
-
-
-def unexpected() -> str:
-    return _("Something went wrong in fitline. The terminal that runs it shows the details.")
+def fits_of(
+    upload: Upload,
+    chosen: dict[str, Any],
+    kinds: dict[Kind, dict[str, Any]],
+    begin: Callable[[Kind], Progress],
+) -> Iterator[Fit]:
+    """One model of each kind in turn. `begin` announces it, and gives what hears its progress."""
+    for kind, added in kinds.items():
+        with upload.named():
+            model = api.fit(upload.path, progress=begin(kind), **chosen, **added)
+        yield Fit(model, kind, upload, chosen, added)

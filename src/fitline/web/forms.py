@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Depends, Request
 
@@ -12,37 +12,72 @@ from fitline.io.batch import Column
 from fitline.io.cells.typed import read_values
 from fitline.io.names import MAX_COLUMNS
 from fitline.messages import _
+from fitline.methods.options import reading_from
+from fitline.spelling import Option
+
+READING = ("sheet", "encoding", "separator", "decimal", "date_order", "header", "header_row")
+FIELDS_A_COLUMN = 4
 
 
-class Problems(dict[str, str]):
-    """Messages by the name of their field."""
+class Problems(dict[str, FitlineError]):
+    """Errors by the name of their field."""
 
     @contextmanager
     def at(self, name: str) -> Iterator[None]:
         try:
             yield
         except FitlineError as error:
-            self[name] = str(error)
+            self[name] = error.with_traceback(None)  # which would keep the upload alive
 
 
 async def _texts(request: Request) -> dict[str, str]:
-    form = await request.form(max_files=0, max_fields=2 * MAX_COLUMNS)
-    return {name: str(value).strip() for name, value in form.items()}
+    """A button named `set:NAME` stands for the field NAME, with the button's value."""
+    form = await request.form(max_files=1, max_fields=FIELDS_A_COLUMN * MAX_COLUMNS)
+    texts = {name: value.strip() for name, value in form.items() if isinstance(value, str)}
+    return texts | under("set:", texts)
 
 
 Texts = Annotated[dict[str, str], Depends(_texts)]
 
 
-def under(prefix: str, texts: dict[str, str]) -> dict[str, str]:
+def under(prefix: str, texts: dict[str, Any]) -> dict[str, Any]:
     """The fields named after columns, which have a prefix so that none can take another's name."""
     return {key.removeprefix(prefix): text for key, text in texts.items() if key.startswith(prefix)}
 
 
-def number(label: str, text: str) -> float:
-    """A number, read as a cell would be."""
-    value = float(read_values([Column(label, "number")], {label: text}).numbers[label][0])
+def filled(texts: dict[str, str]) -> dict[str, str]:
+    return {name: text for name, text in texts.items() if text}
+
+
+def number(name: str, text: str) -> float:
+    """The option `name`, read as a cell would be. A whole number is an int."""
+    column = Column(name, "number")
+    value = float(read_values([column], {name: text}, strict=False).numbers[name][0])
     if not math.isfinite(value):
-        raise FitlineError(
-            _("{option} needs a finite number, not {value!r}.").format(option=label, value=text)
-        )
-    return value
+        message = _("{option} needs a finite number, not {value!r}.")
+        raise FitlineError(message, option=Option(name), value=text)
+    return value if value % 1 else int(value)
+
+
+def reading_of(texts: dict[str, str]) -> dict[str, Any]:
+    """The keywords for reading a file that a form gives."""
+    reading: dict[str, Any] = filled({name: texts.get(name, "") for name in (*READING, "where")})
+    if "header" in reading:
+        reading["header"] = reading["header"] == "True"
+    if "header_row" in reading:
+        reading["header_row"] = number("header_row", reading["header_row"])
+    if types := filled(under("types:", texts)):
+        reading["types"] = types
+    reading_from(reading)
+    return reading
+
+
+def cures(error: FitlineError) -> list[tuple[str, str, Option]]:
+    """The field and value for each way of reading a file that the error proposes."""
+    found = []
+    for option in error.options:
+        if option.name == "types" and isinstance(option.value, dict):
+            found += [(f"types:{name}", kind, option) for name, kind in option.value.items()]
+        elif option.name in READING and option.value is not None:
+            found.append((option.name, str(option.value), option))
+    return found

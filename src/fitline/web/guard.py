@@ -1,5 +1,6 @@
-"""What stands before every route: host, origin, token, size and language."""
+"""What stands before every route: host, origin, token, size, language and wording."""
 
+from collections.abc import Iterable
 from hmac import compare_digest
 
 from starlette.exceptions import HTTPException
@@ -8,7 +9,9 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fitline.messages import LANGUAGES, _, language
+from fitline.spelling import Option, spelling
 from fitline.web.access import LOOPBACK, MEGABYTE, Access, too_large
+from fitline.web.controls import as_control, as_json
 
 OTHER_MEGABYTES = 16  # for a body that is not an upload, since it is held in memory
 HEADERS = [
@@ -44,7 +47,8 @@ class Guard:
                 message["headers"] = [*message["headers"], *ours]
             await send(message)
 
-        with language(self._language(request)):
+        speller = as_json if scope["path"].startswith("/api/") else as_control
+        with language(self._language(request)), spelling(speller):
             answer = self._foreign(request) or self._without_token(request) or self.app
             await answer(scope, self._bounded(request, receive), send_with_headers)
 
@@ -64,7 +68,9 @@ class Guard:
         name = name if port.isdigit() else host
         if self.access.token is None and name.strip("[]") not in LOOPBACK:
             return refusal(403, _("This server answers only to 127.0.0.1 and localhost."))
-        if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
+        # A proxy may change the Host, but no page can forge a browser's Sec-Fetch-Site.
+        own = origin is None or origin.lower() in (f"http://{host}", f"https://{host}")
+        if not own and request.headers.get("sec-fetch-site") != "same-origin":
             return refusal(403, _("This server does not answer other sites' pages."))
         return None
 
@@ -106,8 +112,10 @@ class Guard:
         return counted
 
 
-def refusal(status: int, message: str) -> Response:
-    return JSONResponse({"error": message}, status)
+def refusal(status: int, message: str, options: Iterable[Option] = ()) -> Response:
+    """`options` are those that the message names, for a program to act on."""
+    cures = [{"name": option.name, "value": option.value} for option in options]
+    return JSONResponse({"error": message} | ({"options": cures} if cures else {}), status)
 
 
 def cookie(request: HTTPConnection, name: str) -> str:
@@ -117,6 +125,7 @@ def cookie(request: HTTPConnection, name: str) -> str:
 def set_cookie(request: HTTPConnection, name: str, value: str) -> None:
     """Add a cookie to whatever answers this request."""
     text = f"{_cookie_name(request, name)}={value}; Path=/; HttpOnly; SameSite=Lax"
+    text += "; Secure" * (request.scope["scheme"] == "https")
     request.state.cookies.append((b"set-cookie", text.encode()))
 
 

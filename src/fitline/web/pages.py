@@ -1,5 +1,7 @@
 """Templates, and the kinds of answer that the steps give."""
 
+from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -10,12 +12,18 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from fitline import plots
 from fitline.formatting import amount, figure
+from fitline.io.profile import cell_text
 from fitline.messages import _, current_language, ngettext
 from fitline.model import outline
 from fitline.model.effects import signed
+from fitline.valuation.ratios import values_property
+from fitline.web import controls, fields
 from fitline.web.access import MEGABYTE, too_large
 from fitline.web.forms import Problems, under
-from fitline.web.work import Work
+from fitline.web.work import View
+
+PIXELS_AN_INCH = 96  # as CSS counts them
+MIN_PICTURE_WIDTH = 280
 
 _templates = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
@@ -27,36 +35,55 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.install_gettext_callables(_, ngettext)  # type: ignore[attr-defined]
-_templates.filters.update(amount=amount, figure=figure, signed=signed)
-_templates.globals.update(
-    outline=outline, zip=zip, under=under, too_large=too_large, MEGABYTE=MEGABYTE
-)
+_templates.filters.update(amount=amount, figure=figure, signed=signed, cell_text=cell_text)
+_templates.globals.update(outline=outline, controls=controls, fields=fields, zip=zip, under=under)
+_templates.globals.update(too_large=too_large, MEGABYTE=MEGABYTE)
 
 
 def page(
-    request: Request, work: Work, name: str, problems: Problems | None = None, **context: Any
+    request: Request, view: View, name: str, problems: Problems | None = None, **context: Any
 ) -> HTMLResponse:
     """A whole step. A live form is sent the same, and its script takes the parts that changed."""
+    work, fit, live = view.work, view.shown, "x-live" in request.headers
+    if fit and not live:
+        work.current = fit
+        work.arrived = None if work.arrived is fit else work.arrived
     text = _templates.get_template(f"{name}.html").render(
         step=context.pop("step", name),
+        view=view,
         work=work,
-        fit=work.fit,
+        fit=fit,
+        homes=bool(fit and values_property(fit.model)),
+        live=live,
         problems=problems or {},
         lang=current_language(),
         upload_megabytes=request.app.state.access.upload_megabytes,
         **context,
     )
     # A half-typed value is no failure, and a browser would log each one as such.
-    failed = problems and request.method == "POST" and "x-live" not in request.headers
-    return HTMLResponse(text, 400 if failed else 200)
+    return HTMLResponse(text, 400 if problems and request.method == "POST" and not live else 200)
 
 
-def go(step: str) -> Response:
-    return RedirectResponse(f"/{step}", 303)
+def waiting(request: Request, view: View, step: str) -> Response | None:
+    """The progress page, if this step awaits a fit and its address names no model."""
+    fitting = view.work.fitting
+    if "model" in request.query_params or not (fitting and fitting.is_alive()):
+        return None
+    usable = view.work.fits.get(fitting.made[0]) if fitting.made else view.shown
+    return page(request, View(view.work, usable), "fitting", step=step, fitting=fitting)
 
 
-def image(picture: Any) -> Response:
-    return Response(plots.render(picture, "png"), media_type="image/png")
+def go(address: str) -> Response:
+    return RedirectResponse(address, 303)
+
+
+def image(draw: Callable[[], Any], width: int | None) -> Response:
+    """A picture drawn for so many CSS pixels, so that its text is as large as the page's."""
+    with (
+        plots.max_width(max(width, MIN_PICTURE_WIDTH) / PIXELS_AN_INCH) if width else nullcontext()
+    ):
+        picture = draw()
+    return Response(plots.render(picture, "png", 2 * PIXELS_AN_INCH), media_type="image/png")
 
 
 def download(content: bytes | str, name: str, media_type: str) -> Response:

@@ -4,13 +4,15 @@ import re
 import shutil
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from secrets import token_hex
 from typing import BinaryIO
 
 from fitline.errors import FitlineError
 from fitline.formatting import printable
+from fitline.io.sources.files import File
 from fitline.output import replacing
 
 
@@ -31,7 +33,16 @@ class Upload:
         try:
             yield
         except FitlineError as error:
-            raise FitlineError(str(error).replace(str(self.path), self.name)) from None
+            message = str(error).replace(str(self.path), self.name)
+            cures = {f"cure{index}": option for index, option in enumerate(error.options)}
+            raise FitlineError("{message}", message=message, **cures) from None
+
+    @cached_property
+    def sheets(self) -> list[str]:
+        """Empty unless this is a workbook that opens."""
+        with suppress(FitlineError):
+            return File.at(self.path).sheet_names()
+        return []
 
 
 def own_name(name: str | None) -> str:

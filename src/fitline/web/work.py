@@ -1,35 +1,34 @@
-"""Each browser's own work, found by a secret in its cookie."""
+"""One file or saved model with all that is made from it, and a page's view of that."""
 
-import threading
-from collections import OrderedDict
 from dataclasses import dataclass, field
-from pathlib import Path
-from secrets import token_urlsafe
-from tempfile import TemporaryDirectory
-from typing import Annotated, Any
+from functools import partial
+from secrets import token_hex
+from typing import Any
+from urllib.parse import urlencode
 
-from fastapi import Depends, Request
-
-from fitline.model.model import Model
+from fitline.errors import FitlineError
 from fitline.web.dataset import Dataset
-from fitline.web.fits import Fit, Fitting, Recipe
-from fitline.web.guard import cookie, set_cookie
+from fitline.web.fits import Fit, Kind, fits_of, newest
+from fitline.web.fitting import Fitting
 from fitline.web.upload import Upload
 
-MAX_BROWSERS = 16
+MAX_FITS, MAX_DOWNLOADS = 8, 3  # of one work; the oldest make room
 SHORT_FIT = 1.0  # seconds; one that ends by then needs no progress page
 
 
 @dataclass(eq=False)
 class Work:
-    folder: Path
-    fit: Fit | None = None
-    data: Dataset | None = None
-    unread: Upload | None = None  # could not be read, and waits for other reading options
+    name: str
+    upload: Upload | None = None  # None if it began with a saved model
+    data: Dataset | None = None  # as last chosen
+    unread: FitlineError | None = None  # why the file could not be read
+    id: str = field(default_factory=lambda: token_hex(4))
+    fits: dict[str, Fit] = field(default_factory=dict)
+    current: Fit | None = None  # for an address that names no model
+    arrived: Fit | None = None  # a better model that no page has shown yet
     fitting: Fitting | None = None
-    reading: dict[str, Any] = field(default_factory=dict)  # as last entered
-    entered: dict[str, dict[str, str]] = field(default_factory=dict)  # by step
-    priced: Upload | None = None
+    entered: dict[str, dict[str, str]] = field(default_factory=dict)  # to fill forms in again
+    downloads: dict[str, tuple[Fit, Upload]] = field(default_factory=dict)
 
     @property
     def busy(self) -> bool:
@@ -37,83 +36,72 @@ class Work:
 
     @property
     def has_files(self) -> bool:
-        return bool(self.data or self.unread or self.priced or (self.fit and self.fit.upload))
+        return bool(self.upload or self.downloads or (self.current and self.current.upload))
 
-    def start(self, make: Recipe, step: str) -> None:
+    def add(self, fit: Fit) -> None:
+        """An automatic model takes the plain one's place only if it validates better."""
+        self.fits = newest(self.fits | {fit.id: fit}, MAX_FITS)
+        replaces_plain = self.current and self.current.kind == "plain" and len(fit.added) == 1
+        if fit.kind != "auto" or fit.gain > 0 or not replaces_plain:
+            self.current = self.arrived = fit
+
+    def offer(self, fit: Fit, file: Upload) -> None:
+        self.downloads = newest(self.downloads | {token_hex(4): (fit, file)}, MAX_DOWNLOADS)
+
+    def beside(self, fit: Fit) -> dict[str, Fit]:
+        """By kind, this fit and the latest others from the same file and choices."""
+        same = (f for f in self.fits.values() if (f.upload, f.chosen) == (fit.upload, fit.chosen))
+        return {other.kind: other for other in same} | {fit.kind: fit}
+
+    def start(
+        self, step: str, upload: Upload, chosen: dict[str, Any], kinds: dict[Kind, dict[str, Any]]
+    ) -> None:
         """Fit in the background, in place of any fit that is running."""
         self.stop()
-        self.fitting = fitting = Fitting(make, self.show, step)
+        self.fitting = fitting = Fitting(partial(fits_of, upload, chosen, kinds), self.add, step)
         fitting.start()
         fitting.join(SHORT_FIT)
 
-    def show(self, fit: Fit) -> None:
-        """What was entered stays while the columns do."""
-        if not self.fit or _columns(self.fit) != _columns(fit):
-            self.entered = {}
-        self.fit, self.priced = fit, None
-
     def failure(self, step: str) -> str:
-        return self.fitting.error if self.fitting and self.fitting.step == step else ""
-
-    def drop(self) -> None:
-        """Let go of every file now, since an idle thread may still refer to this work."""
-        self.stop()
-        self.fit = self.data = self.unread = self.priced = None
+        """Why the last fit that this step asked for gave no model at all."""
+        last = self.fitting
+        return last.error if last and last.step == step and not last.made else ""
 
     def stop(self) -> None:
         if self.fitting:
             self.fitting.stopped, self.fitting = True, None
 
-
-def _columns(fit: Fit) -> set[str]:
-    return {fit.model.target, *next(iter(fit.models.values())).features}
-
-
-class Shelf:
-    """The work of the browsers seen last. Those without a file make room first."""
-
-    def __init__(self, served: Model | None) -> None:
-        self._served, self._folder = served, TemporaryDirectory(prefix="fitline-")
-        self._path = Path(self._folder.name)
-        self._works: OrderedDict[str, Work] = OrderedDict()
-        self._lock = threading.Lock()
-
-    def work_for(self, request: Request, *, keep: bool = False) -> Work:
-        """This browser's work. A newcomer's takes room on the shelf only if it is to be kept."""
-        with self._lock:
-            if (key := cookie(request, "work")) in self._works:
-                self._works.move_to_end(key)
-                return self._works[key]
-            work = Work(self._path, Fit({"saved": self._served}, "saved") if self._served else None)
-            if keep:
-                if len(self._works) >= MAX_BROWSERS:
-                    self._works.pop(min(self._works, key=lambda k: self._works[k].has_files)).drop()
-                self._works[key := token_urlsafe(32)] = work
-                set_cookie(request, "work", key)
-            return work
-
-    def clear(self) -> None:
-        for work in self._works.values():
-            work.drop()
-        self._folder.cleanup()
+    def drop(self) -> None:
+        """Let go of every file now, since an idle thread may still refer to this work."""
+        self.stop()
+        self.upload = self.current = self.arrived = self.unread = None
+        self.fits, self.downloads = {}, {}
 
 
-async def _own_work(request: Request) -> Work:
-    shelf: Shelf = request.app.state.shelf
-    return shelf.work_for(request, keep=request.method == "POST")
+@dataclass(frozen=True)
+class View:
+    """What one page shows. Its links and forms name it, so each tab keeps to its own."""
 
+    work: Work
+    shown: Fit | None
 
-OwnWork = Annotated[Work, Depends(_own_work)]
+    @property
+    def fit(self) -> Fit:
+        if not self.shown:
+            raise NoModelError(self)
+        return self.shown
+
+    def url(self, path: str, fit: Fit | None = None, **query: Any) -> str:
+        """The address of a step, a form or a download, for this model or for `fit`."""
+        fit, work = fit or self.shown, self.work
+        names = {"work": work.id} if work.name else {}
+        names |= {"model": fit.id} if fit else {}
+        return f"{path}?{urlencode(names | query, doseq=True)}".removesuffix("?")
+
+    def latest(self, path: str) -> str:
+        """The address of a step for whichever model the running fit ends with."""
+        return View(self.work, None).url(path)
 
 
 class NoModelError(Exception):
-    """A step was asked for before there is a model."""
-
-
-async def _own_fit(work: OwnWork) -> Fit:
-    if not work.fit:
-        raise NoModelError
-    return work.fit
-
-
-OwnFit = Annotated[Fit, Depends(_own_fit)]
+    """A step was asked for before there is a model. Its argument is the view."""

@@ -1,58 +1,102 @@
 // The server renders everything. This script only sends forms early and swaps in what changed.
 
-const offline = document.getElementById("offline");
+const byId = (id) => document.getElementById(id);
+const { address, news, offline } = document.body.dataset;
+const POLL = 400, RETRY = 2000; // milliseconds
+const pause = (time) => new Promise((resume) => setTimeout(resume, time));
 
-async function fetchPage(url, body) {
-  try {
-    const answer = await fetch(url, { method: body ? "POST" : "GET", body, headers: { "x-live": "1" } });
-    offline.hidden = answer.ok;
-    return answer.ok ? new DOMParser().parseFromString(await answer.text(), "text/html") : null;
-  } catch {
-    offline.hidden = false;
-    return null;
+// While the server gives no answer, the figures on show belong to other input, and are hidden.
+function showTrouble(message) {
+  byId("trouble").hidden = !message;
+  byId("trouble").firstChild.textContent = message;
+  document.body.classList.toggle("stale", Boolean(message));
+}
+
+// Tries until the server is reached. Gives null if that refuses.
+async function fetchPage(url, form) {
+  for (;;) {
+    try {
+      const body = form && new URLSearchParams(new FormData(form));
+      const answer = await fetch(url, { method: form ? "POST" : "GET", body, headers: { "x-live": "1" } });
+      showTrouble(answer.ok ? "" : (await answer.json()).error);
+      return answer.ok ? new DOMParser().parseFromString(await answer.text(), "text/html") : null;
+    } catch {
+      showTrouble(offline);
+      await pause(RETRY);
+    }
   }
 }
 
 // A part that holds fields has a value in data-part, and is kept until that value changes.
 function swapParts(page) {
+  const focused = document.activeElement.id;
   for (const fresh of page.querySelectorAll("[data-part]")) {
-    const old = document.getElementById(fresh.id);
+    const old = byId(fresh.id);
     const { part } = fresh.dataset;
     if (!old || (part ? part === old.dataset.part : fresh.innerHTML === old.innerHTML)) continue;
-    const focused = [...old.querySelectorAll("a, button")].indexOf(document.activeElement);
+    const scrolled = old.querySelector(".scroll")?.scrollLeft;
     old.dataset.part = part;
     old.replaceChildren(...fresh.childNodes);
-    old.querySelectorAll("a, button")[focused]?.focus();
+    old.querySelector(".scroll")?.scrollTo(scrolled, 0);
     old.dispatchEvent(new Event("swapped"));
   }
+  for (const fresh of page.querySelectorAll(".box input, [data-for]")) {
+    for (const name of fresh.dataset.for ? ["min", "max", "step"] : ["placeholder"]) {
+      byId(fresh.id)?.setAttribute(name, fresh[name]);
+    }
+  }
+  if (focused && document.activeElement.id !== focused) byId(focused)?.focus({ preventScroll: true });
+  followBoxes();
+}
+
+function followBoxes() {
+  for (const slider of document.querySelectorAll("[data-for]:not(:focus)")) {
+    const box = byId(slider.dataset.for);
+    slider.value = parseFloat(box.value || box.placeholder) || 0;
+  }
+}
+
+const firstProblem = () => document.querySelector("main > :not(.notices) .problem:not(:empty), main > .problem:not(:empty)");
+
+function reveal(problem) {
+  problem?.closest("details")?.setAttribute("open", "");
+  problem?.scrollIntoView({ block: "center" });
+}
+
+// Scrolling would take the box away from under the typist, so the message is repeated at the top.
+function repeatUnseenProblem() {
+  const problem = firstProblem();
+  const { top, bottom } = problem?.getBoundingClientRect() ?? {};
+  byId("unseen").hidden = !problem || (problem.checkVisibility() && top > 0 && bottom < visualViewport.height);
+  byId("unseen").textContent = problem?.textContent ?? "";
 }
 
 // One request at a time, and one more if the form changed meanwhile.
 function keepLive(form) {
   let stale = false;
-  form.addEventListener("keydown", (event) => {
-    // Enter in a box has nothing left to send, and would press the form's first button.
-    if (event.key === "Enter" && event.target.matches(".box input") && !event.isComposing) event.preventDefault();
-  });
-  form.addEventListener("input", async ({ target }) => {
-    if (!target.name && !target.dataset.for) return;
+  async function send() {
     stale = true;
     if (form.dataset.sending) return;
     form.dataset.sending = "yes";
     while (stale) {
       stale = false;
-      const page = await fetchPage(form.dataset.live, new URLSearchParams(new FormData(form)));
-      if (page?.body.dataset.key === document.body.dataset.key) swapParts(page);
-      else if (page) location.assign(document.querySelector("[aria-current=page]").href);
+      const page = await fetchPage(form.dataset.live || form.action, form);
+      if (page) swapParts(page);
     }
     delete form.dataset.sending;
+    repeatUnseenProblem();
+  }
+  form.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.isComposing || !event.target.matches(".box input")) return;
+    event.preventDefault(); // it would press the form's first button
+    send();
   });
-}
-
-function pairSlider(slider) {
-  const box = document.getElementById(slider.dataset.for);
-  slider.addEventListener("input", () => (box.value = slider.value));
-  box.addEventListener("input", () => (slider.value = parseFloat(box.value) || 0));
+  // A slow box makes the server read the file again, so it is sent only when it is done.
+  form.addEventListener("change", ({ target }) => "slow" in target.dataset && send());
+  form.addEventListener("input", ({ target }) => {
+    if (target.dataset.for) byId(target.dataset.for).value = target.value;
+    if ((target.name || target.dataset.for) && !("slow" in target.dataset)) send();
+  });
 }
 
 function sendWhenChosen(input) {
@@ -63,35 +107,43 @@ function sendWhenChosen(input) {
   input.addEventListener("change", () => {
     if (!input.files.length) return;
     const tooLarge = input.files[0].size > Number(input.dataset.most);
-    input.form.querySelector(".problem").textContent = tooLarge ? input.dataset.tooLarge : "";
+    byId(`${input.id}-problem`).textContent = tooLarge ? input.dataset.tooLarge : "";
     if (tooLarge) input.value = "";
     else input.form.requestSubmit();
   });
 }
 
-async function poll() {
-  const page = await fetchPage(location.pathname);
-  if (page && !page.querySelector("[data-poll]")) return location.replace(location.pathname);
-  if (page) swapParts(page);
-  setTimeout(poll, 400);
+let following = false;
+
+// The progress page gives way to the result. Any other page is only told of it.
+async function followFits() {
+  if (following || !address) return;
+  following = true;
+  const waiting = document.querySelector("[data-poll]");
+  for (let page; (page = await fetchPage(waiting ? address : news)); await pause(POLL)) {
+    if (waiting && !page.querySelector("[data-poll]")) return location.replace(page.body.dataset.address);
+    swapParts(page);
+    if (!("busy" in page.body.dataset)) break;
+  }
+  following = false;
 }
 
+// The address names the data and the model, so that Reload and Back come to the same ones.
+if (address) history.replaceState(null, "", address + location.hash);
 document.querySelectorAll("form[data-live]").forEach(keepLive);
-document.querySelectorAll("[data-for]").forEach(pairSlider);
 document.querySelectorAll("[type=file]").forEach(sendWhenChosen);
-if (document.querySelector("[data-poll]")) poll();
+if ("busy" in document.body.dataset) followFits();
+document.addEventListener("visibilitychange", () => document.hidden || followFits());
+addEventListener("load", () => reveal(firstProblem()));
+addEventListener("scrollend", repeatUnseenProblem);
+byId("unseen").addEventListener("click", () => reveal(firstProblem()));
 
 addEventListener("click", ({ target }) => {
   for (const [id, value] of Object.entries(JSON.parse(target.dataset?.set ?? "{}"))) {
-    const box = Object.assign(document.getElementById(id), { value });
-    box.dispatchEvent(new Event("input", { bubbles: true }));
+    Object.assign(byId(id), { value }).dispatchEvent(new Event("input", { bubbles: true }));
   }
 });
-
-// Buttons with a formaction give a download, and the page stays.
 addEventListener("submit", ({ target, submitter }) => {
-  if (!submitter?.hasAttribute("formaction")) (submitter ?? target).ariaBusy = "true";
+  if (!submitter?.hasAttribute("data-download")) (submitter ?? target).ariaBusy = "true";
 });
-addEventListener("pageshow", () => {
-  document.querySelectorAll("[aria-busy]").forEach((busy) => (busy.ariaBusy = null));
-});
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());

@@ -1,12 +1,13 @@
-"""Step 5: the fitted plane, and gradient descent, as arrays for Plotly to draw."""
+"""The fitted plane, and gradient descent, as arrays for Plotly to draw."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from fastapi import APIRouter, Request, Response
 
 from fitline import api
+from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.methods.descent import Diverged
 from fitline.model.effects import effects
@@ -14,14 +15,26 @@ from fitline.model.model import Model
 from fitline.plots import scenes
 from fitline.plots.learning import outcome
 from fitline.web.fits import Fit
-from fitline.web.forms import Problems, Texts, number
+from fitline.web.forms import Problems, Texts, filled, number
 from fitline.web.pages import page
-from fitline.web.work import OwnFit, OwnWork, Work
+from fitline.web.shelf import Viewed
+from fitline.web.work import View
 
 router = APIRouter(prefix="/learn")
 MAX_STEPS, FRAMES = 10_000, 100
 # Columns scaled by their range give oval contours, over which the path bends as in a textbook.
-START = {"rate": "0.8", "bias": "1", "weight": "-0.6", "steps": "400", "scale": "minmax"}
+START = {"learning_rate": "0.8", "bias": "1", "weight": "-0.6", "iterations": "400"}
+START |= {"scale": "minmax"}
+OPTIONS = {"learning_rate": "learning_rate", "iterations": "iterations"}
+OPTIONS |= {"bias": "init", "weight": "init"}  # by field
+
+
+class Lesson(NamedTuple):
+    """A line along one feature."""
+
+    exact: Model  # by least squares
+    descended: Model  # with its descent, even if that diverged
+    diverged: str  # the message, if it did
 
 
 def _numeric(fit: Fit) -> list[str]:
@@ -31,49 +44,53 @@ def _numeric(fit: Fit) -> list[str]:
     return [name for name in ranked if name in fit.model.design.measured]
 
 
-def _page(request: Request, work: Work, fit: Fit) -> Response:
-    problems, names = Problems(), []
+def _page(request: Request, view: View, texts: dict[str, str]) -> Response:
+    fit, problems, names = view.fit, Problems(), list[str]()
     with problems.at("data"):
         sample, names = fit.sample, fit.kept(_numeric)
-    entered = START | work.entered.get("learn", {})
-    for field, place in (("across", 0), ("along", 1), ("feature", 0)):
-        if entered.get(field) not in names and place < len(names):
-            entered[field] = names[place]
-    context: dict[str, Any] = {"plane": None, "film": None, "run": None, "verdict": ""}
+    entered = START | texts
+    for field, index in (("across", 0), ("along", 1), ("feature", 0)):
+        if entered.get(field) not in names and index < len(names):
+            entered[field] = names[index]
+    context: dict[str, Any] = {"plane": None, "film": None}
     if len(names) > 1:
         with problems.at("plane"):
             pair = [entered["across"], entered["along"]]
             context["plane"] = scenes.plane(fit.model, sample, features=pair)
     if names and (options := _options(entered, problems)):
-        with problems.at("descent"), fit.file.named():
-            model, verdict = _descended(fit, entered["feature"], options)
-            film = scenes.film(model, sample, frames=FRAMES)
-            context |= {"film": film, "run": model.descent, "verdict": verdict}
+        with problems.at("descent"), fit.named():
+            lesson = _lesson(fit, entered["feature"], options)
+            film = scenes.film(lesson.descended, sample, frames=FRAMES)
+            context |= {"film": film, "lesson": lesson}
     context |= {"names": names, "entered": entered, "json": _json, "outcome": outcome}
-    return page(request, work, "learn", problems, **context)
+    return page(request, view, "learn", problems, **context)
 
 
 def _options(entered: dict[str, str], problems: Problems) -> dict[str, Any] | None:
-    labels = {"rate": _("Learning rate"), "bias": "b", "weight": "w", "steps": _("Steps to take")}
-    read = {}
-    for name, label in labels.items():
-        with problems.at(name):
-            read[name] = number(label, entered[name])
-    if (steps := read.get("steps", 1)) % 1 or not 1 <= steps <= MAX_STEPS:
-        problems["steps"] = _("Take from 1 to {most:,} steps.").format(most=MAX_STEPS)
-    if problems.keys() & labels:
+    """An empty rate is left to the library, and an empty start is zero."""
+    read = {"bias": 0.0, "weight": 0.0, "iterations": MAX_STEPS}
+    for field in OPTIONS.keys() & filled(entered).keys():
+        with problems.at(field):
+            read[field] = number(OPTIONS[field], entered[field])
+    if read["iterations"] % 1 or not 1 <= read["iterations"] <= MAX_STEPS:
+        problems["iterations"] = FitlineError(_("Take from 1 to {most:,} steps."), most=MAX_STEPS)
+    if problems.keys() & OPTIONS:
         return None
-    start = {"init": (read["bias"], read["weight"]), "scale": entered["scale"]}
-    return {"method": "gd", "learning_rate": read["rate"], "iterations": int(steps), **start}
+    start = read.pop("bias"), read.pop("weight")
+    return {"method": "gd", "init": start, "scale": entered["scale"], **read}
 
 
-def _descended(fit: Fit, feature: str, options: dict[str, Any]) -> tuple[Model, str]:
-    """A line along one feature, with its descent even if that diverged, and the message if so."""
-    line = {"target": fit.model.target, "features": [feature], "missing": "drop", **fit.reading}
+def _line(fit: Fit, feature: str, **options: Any) -> Model:
+    line = {"features": [feature], "missing": "drop", **fit.reading, **options}
+    return api.fit(fit.file.path, fit.model.target, **line)
+
+
+def _lesson(fit: Fit, feature: str, options: dict[str, Any]) -> Lesson:
+    exact = fit.kept(_line, feature)
     try:
-        return api.fit(fit.file.path, **line, **options), ""
+        return Lesson(exact, _line(fit, feature, **options), "")
     except Diverged as error:
-        return replace(api.fit(fit.file.path, **line), details=error.descent), str(error)
+        return Lesson(exact, replace(exact, details=error.descent), str(error))
 
 
 def _json(scene: scenes.Plane | scenes.Film) -> str:
@@ -81,11 +98,11 @@ def _json(scene: scenes.Plane | scenes.Film) -> str:
 
 
 @router.get("")
-def show(request: Request, work: OwnWork, fit: OwnFit) -> Response:
-    return _page(request, work, fit)
+def show(request: Request, view: Viewed) -> Response:
+    return _page(request, view, view.work.entered.get("learn", {}))
 
 
 @router.post("")
-def change(request: Request, work: OwnWork, fit: OwnFit, texts: Texts) -> Response:
-    work.entered["learn"] = texts
-    return _page(request, work, fit)
+def change(request: Request, view: Viewed, texts: Texts) -> Response:
+    view.work.entered["learn"] = texts
+    return _page(request, view, texts)

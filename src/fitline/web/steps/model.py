@@ -1,4 +1,4 @@
-"""Step 2: the fit's progress, its results and its pictures."""
+"""The fit's progress, its results and its pictures."""
 
 from dataclasses import replace
 
@@ -7,11 +7,12 @@ from fastapi import APIRouter, HTTPException, Request, Response, UploadFile
 from fitline import plots
 from fitline.messages import _
 from fitline.model import effects
-from fitline.web.fits import Fit, sample_of
-from fitline.web.forms import Problems, Texts
-from fitline.web.pages import go, image, page
-from fitline.web.upload import Upload
-from fitline.web.work import OwnFit, OwnWork, Work
+from fitline.model.reopening import check_own_rows
+from fitline.web.fits import Fit
+from fitline.web.forms import Problems
+from fitline.web.pages import go, image, page, waiting
+from fitline.web.shelf import Viewed, shelf_of
+from fitline.web.work import View
 
 router = APIRouter(prefix="/model")
 
@@ -28,19 +29,22 @@ def _pictures(fit: Fit) -> dict[str, str]:
 
 
 @router.get("")
-def show(request: Request, work: OwnWork) -> Response:
-    if work.busy:
-        return page(request, work, "fitting", step="model")
-    if not work.fit:
-        return go("data")
-    return _results(request, work, work.fit, Problems())
+def show(request: Request, view: Viewed) -> Response:
+    return waiting(request, view, "model") or _results(request, view, Problems())
 
 
-def _results(request: Request, work: Work, fit: Fit, problems: Problems) -> Response:
-    choice = next((model.auto for model in fit.models.values() if model.auto), None)
-    pictures = _pictures(fit) if fit.upload else {}
-    worth = _worth(fit) if effects.has_effects(fit.model) else []
-    return page(request, work, "model", problems, worth=worth, pictures=pictures, choice=choice)
+def _results(request: Request, view: View, problems: Problems) -> Response:
+    fit, beside = view.fit, view.work.beside(view.fit)
+    return page(
+        request,
+        view,
+        "model",
+        problems,
+        beside=beside,
+        automatic=fit if fit.model.auto else beside.get("auto"),
+        worth=_worth(fit) if effects.has_effects(fit.model) else [],
+        pictures=_pictures(fit) if fit.upload else {},
+    )
 
 
 def _worth(fit: Fit) -> list[tuple[str, str, str, float]]:
@@ -53,31 +57,27 @@ def _worth(fit: Fit) -> list[tuple[str, str, str, float]]:
 
 
 @router.post("/stop")
-def stop(work: OwnWork) -> Response:
-    work.stop()
-    return go("model")
-
-
-@router.post("/switch")
-def switch(work: OwnWork, fit: OwnFit, texts: Texts) -> Response:
-    if texts.get("kind") in fit.models:
-        work.show(replace(fit, shown=texts["kind"]))
-    return go("model")
+def stop(view: Viewed) -> Response:
+    view.work.stop()
+    return go(view.url("/model"))
 
 
 @router.post("/data/upload")
-def add_data(request: Request, work: OwnWork, fit: OwnFit, file: UploadFile) -> Response:
+def add_data(request: Request, view: Viewed, file: UploadFile) -> Response:
     """Give a saved model its rows, for pictures and comparable sales."""
     problems = Problems()
     with problems.at("rows"):
-        joined = replace(fit, upload=Upload(work.folder, file.filename, file.file))
-        joined.kept(sample_of)  # raises unless the file has the model's columns
-        work.show(joined)
-    return _results(request, work, fit, problems) if problems else go("model")
+        joined = replace(view.fit, upload=shelf_of(request).store(file.filename, file.file))
+        with joined.named():
+            check_own_rows(joined.model, joined.file.path)
+        view.work.add(joined)
+        return go(view.url("/model", joined))
+    return _results(request, view, problems)
 
 
 @router.get("/pictures/{kind}")
-def picture(fit: OwnFit, kind: str) -> Response:
+def picture(view: Viewed, kind: str, width: int | None = None) -> Response:
+    fit = view.fit
     if kind not in _pictures(fit):
         raise HTTPException(404)
-    return image(plots.draw(kind, fit.model, fit.sample))
+    return image(lambda: plots.draw(kind, fit.model, fit.sample), width)

@@ -1,117 +1,140 @@
-"""Step 4: a slider for each channel, and the best split of a budget."""
+"""A slider for each channel, and the best split for a budget, a goal or a margin."""
 
 from contextlib import suppress
-from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 
+from fitline import plots
 from fitline.errors import FitlineError
 from fitline.io.cells.typed import read_values
-from fitline.media.channels import channels_of, read_spend
+from fitline.media.channels import channels_of, offered_channels, read_share, read_spend
 from fitline.media.planner import Planner
-from fitline.model.flags import explain_flag
-from fitline.model.model import Model
-from fitline.plots.curves import response
+from fitline.media.results import Allocation
+from fitline.messages import _, current_language
 from fitline.valuation.ratios import values_property
-from fitline.web.fields import slider, spelled
-from fitline.web.fits import Fit, with_channels
-from fitline.web.forms import Problems, Texts, under
-from fitline.web.pages import go, image, page
-from fitline.web.work import OwnFit, OwnWork, Work
+from fitline.web.fits import Fit
+from fitline.web.forms import Problems, Texts, filled, number, under
+from fitline.web.pages import go, image, page, waiting
+from fitline.web.shelf import Viewed
+from fitline.web.work import View
 
 router = APIRouter(prefix="/plan")
+MEDIA_OPTIONS = ("time", "region", "holidays")
 
 
-def _channels(work: Work, fit: Fit) -> list[str]:
-    """Those switched on; at first, the columns that look like spend."""
-    if "channels" in work.entered:
-        return [name for name in work.entered["channels"] if name in fit.model.features]
+def channels(view: View, texts: dict[str, str] | None = None) -> list[str]:
+    """Those that the form names; before there is one, the library's own choice."""
+    fit = view.fit
+    texts = view.work.entered.get(f"plan:{fit.id}") if texts is None else texts
+    if texts is not None and not fit.model.media:
+        return [name for name in under("channel:", texts) if name in fit.model.features]
     with suppress(FitlineError):
-        if not values_property(fit.model):
+        if fit.model.media or not values_property(fit.model):
             return [channel.name for channel in channels_of(fit.model, None, None)]
     return []
 
 
-def _page(request: Request, work: Work, fit: Fit) -> Response:
-    names, problems, context = _channels(work, fit), Problems(), dict[str, Any](planner=None)
+def _page(request: Request, view: View, texts: dict[str, str] | None = None) -> Response:
+    """What was entered belongs to one model, so that no limit binds another's plan unseen."""
+    fit, problems, names = view.fit, Problems(), channels(view, texts)
+    entered = filled(view.work.entered.get(f"plan:{fit.id}", {}) if texts is None else texts)
+    context: dict[str, Any] = {"planner": None, "outcome": None, "best": None}
     if names:
         with problems.at("channels"):
-            entered = work.entered.get("plan", {})
-            planner = _planner(fit.model, names, entered, problems)
-            context = {"planner": planner, "entered": entered}
-            context |= _tried(planner, entered, problems) | _best(planner, entered, problems)
-    helpers = {"spelled": spelled, "slider": slider, "explain_flag": explain_flag}
-    return page(request, work, "plan", problems, names=names, **context, **helpers)
+            planner = Planner(
+                fit.model, channels=names, **_conditions(fit, names, entered, problems)
+            )
+            context["planner"] = planner
+            if not problems:
+                context |= _answers(fit, planner, entered, problems)
+    base = view.work.beside(fit).get("plain", fit).model
+    offered = offered_channels(base) if fit.upload else offered_channels(fit.model)
+    context |= {"names": names, "offered": dict.fromkeys([*offered, *names]), "base": base}
+    return page(request, view, "plan", problems, entered=entered, **context)
 
 
-def _planner(
-    model: Model, names: list[str], entered: dict[str, str], problems: Problems
-) -> Planner:
-    """With those of the entered limits and conditions that can be read."""
-    limits, at = {}, {}
+def _conditions(
+    fit: Fit, names: list[str], entered: dict[str, str], problems: Problems
+) -> dict[str, Any]:
+    """The keywords of a planner, with those of the entered values that can be read."""
+    model, options = fit.model, dict[str, Any](limits={}, at={})
+    if "periods" in entered:
+        with problems.at("periods"):
+            periods = number("periods", entered["periods"])
+            options["periods"] = Planner(model, channels=names, periods=periods).periods  # type: ignore[arg-type]
+    if "band" in entered:
+        with problems.at("band"):
+            options["band"] = read_share(entered["band"], "band")
     for name, feature in model.features.items():
-        ends = entered.get(f"least:{name}") or None, entered.get(f"most:{name}") or None
+        ends = entered.get(f"least:{name}"), entered.get(f"most:{name}")
         if name in names and any(ends):
             with problems.at(f"limit:{name}"):
-                channels_of(model, names, {name: ends})
-                limits[name] = ends
+                channels_of(model, names, {name: ends}, options.get("periods", 1))
+                options["limits"][name] = ends
         elif name not in names and (text := entered.get(f"at:{name}")):
             with problems.at(f"at:{name}"):
                 read_values([feature.column], {name: text})
-                at[name] = text
-    return Planner(model, channels=names, limits=limits, at=at)
+                options["at"][name] = text
+    return options
 
 
-def _tried(planner: Planner, entered: dict[str, str], problems: Problems) -> dict[str, Any]:
-    model, spend, moved, outcome = planner.model, {}, {}, None
-    for channel in planner.channels:
-        name, usual = channel.name, spelled(model.features[channel.name].column, channel.usual, 4)
-        spend[name] = entered.get(f"x:{name}", usual)
-        if spend[name] != usual:  # whose rounding would show as a tiny difference
-            with problems.at(f"x:{name}"):
-                moved[name] = read_spend(model, name, spend[name], name)
-    if not under("x:", problems):
+def _answers(
+    fit: Fit, planner: Planner, entered: dict[str, str], problems: Problems
+) -> dict[str, Any]:
+    """A channel whose box is empty keeps its current spend."""
+    spend, answers = {}, dict[str, Any]()
+    for name in planner.names:
+        with problems.at(f"x:{name}"):
+            if text := entered.get(f"x:{name}"):
+                spend[name] = read_spend(fit.model, name, text, name)
+    if not problems:
         with problems.at("spend"):
-            outcome = planner.outcome(moved)
-    return {"spend": spend, "outcome": outcome}
+            answers["outcome"] = planner.outcome(spend)
+    question = tuple(pair for pair in entered.items() if not pair[0].startswith("x:"))
+    with problems.at("amount"):  # kept, so that moving a slider does not search again
+        answers["best"] = fit.kept(_best, planner.names, question, current_language())
+    return answers
 
 
-def _best(planner: Planner, entered: dict[str, str], problems: Problems) -> dict[str, Any]:
-    column, best = planner.model.features[planner.names[0]].column, None
-    budget = entered.get("budget", spelled(column, planner.usual_budget, 4))
-    if not under("limit:", problems) and not under("at:", problems):
-        with problems.at("budget"):
-            best = planner.best(budget)
-    return {"budget": budget, "best": best}
+def _best(
+    fit: Fit, names: tuple[str, ...], question: tuple[tuple[str, str], ...], _language: str
+) -> Allocation:
+    entered = dict(question)
+    conditions = _conditions(fit, list(names), entered, Problems())
+    planner, by_region = Planner(fit.model, channels=names, **conditions), "by_region" in entered
+    search = {"goal": planner.for_goal, "margin": planner.for_margin}.get(entered.get("ask", ""))
+    if search and "amount" not in entered:
+        raise FitlineError(_("Type an amount to see the plan."))
+    return (search or planner.best)(
+        entered.get("amount", planner.usual_budget), by_region=by_region
+    )
 
 
 @router.get("")
-def show(request: Request, work: OwnWork, fit: OwnFit) -> Response:
-    if work.fitting and work.busy and work.fitting.step == "plan":
-        return page(request, work, "fitting", step="plan")
-    return _page(request, work, fit)
+def show(request: Request, view: Viewed) -> Response:
+    return waiting(request, view, "plan") or _page(request, view)
 
 
 @router.post("")
-def change(request: Request, work: OwnWork, fit: OwnFit, texts: Texts) -> Response:
-    work.entered["plan"] = texts
-    return _page(request, work, fit)
-
-
-@router.post("/channels")
-def choose_channels(work: OwnWork, texts: Texts) -> Response:
-    work.entered["channels"] = under("use:", texts)
-    work.entered.get("plan", {}).pop("budget", None)  # it was for other channels
-    return go("plan")
+def change(request: Request, view: Viewed, texts: Texts) -> Response:
+    view.work.entered[f"plan:{view.fit.id}"] = texts
+    return _page(request, view, texts)
 
 
 @router.post("/fit")
-def fit_returns(work: OwnWork, fit: OwnFit) -> Response:
-    work.start(partial(with_channels, fit, _channels(work, fit)), "plan")
-    return go("plan")
+def fit_channels(view: Viewed, texts: Texts) -> Response:
+    """Every channel gets its curve and carry-over here, so a change of channels is a new fit."""
+    fit, given = view.fit, filled(texts)
+    added: dict[str, Any] = {"channels": tuple(under("channel:", texts))}
+    added |= {name: given[name] for name in MEDIA_OPTIONS if name in given}
+    chosen = fit.chosen or {"target": fit.model.target, **fit.reading}
+    view.work.start("plan", fit.file, chosen, {"channels": added})
+    return go(view.latest("/plan"))
 
 
 @router.get("/curves")
-def curves(work: OwnWork, fit: OwnFit) -> Response:
-    return image(response(fit.model, features=_channels(work, fit)))
+def curves(
+    view: Viewed, channel: Annotated[list[str], Query()], width: int | None = None
+) -> Response:
+    return image(lambda: plots.response(view.fit.model, features=channel), width)

@@ -1,4 +1,4 @@
-"""Step 6: the model, the report, and how to do the same from a terminal or a program."""
+"""The model, the report, and how to do the same from a terminal or a program."""
 
 import shlex
 
@@ -8,31 +8,34 @@ from fastapi import APIRouter, Request, Response
 from fitline.model.effects import plain, typical_row
 from fitline.model.storage import to_bytes
 from fitline.report import report
-from fitline.web.command import fit_command
+from fitline.web.command import as_path, fit_command
+from fitline.web.fitting import TURNS
 from fitline.web.pages import download, page
-from fitline.web.work import OwnFit, OwnWork
+from fitline.web.shelf import Viewed
 
 router = APIRouter(prefix="/save")
 
 
 @router.get("")
-def show(request: Request, work: OwnWork, fit: OwnFit) -> Response:
-    model = fit.model
+def show(request: Request, view: Viewed) -> Response:
+    fit, model = view.fit, view.fit.model
     row = {name: plain(model, name, value) for name, value in typical_row(model).items()}
     words = ["curl", f"{request.base_url}api/predict", "--json", msgspec.json.encode(row).decode()]
     if request.app.state.access.token:
         words += ["--oauth2-bearer", "TOKEN"]
-    command = fit_command(model.settings, fit.upload.name if fit.upload else "DATA")
-    return page(request, work, "save", command=command, call=shlex.join(words))
+    serve = shlex.join(["fitline", "serve", as_path(fit.file_name(".json")), "--no-browser"])
+    commands = {"command": fit_command(fit), "serve": serve, "call": shlex.join(words)}
+    return page(request, view, "save", None, **commands)
 
 
 @router.get("/model")
-def model_file(fit: OwnFit) -> Response:
-    return download(to_bytes(fit.model), "model.json", "application/json")
+def model_file(view: Viewed) -> Response:
+    return download(to_bytes(view.fit.model), view.fit.file_name(".json"), "application/json")
 
 
 @router.get("/report")
-def report_file(fit: OwnFit) -> Response:
-    with fit.file.named():
+def report_file(view: Viewed) -> Response:
+    fit = view.fit
+    with fit.named(), TURNS:  # its ratio study may fit the model again several times
         content = report(fit.model, fit.file.path, name=fit.file.name)
-    return download(content, "report.html", "text/html")
+    return download(content, fit.file_name("-report.html"), "text/html")

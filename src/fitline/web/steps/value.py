@@ -1,167 +1,133 @@
-"""Step 3: the value of one home as its form changes, and of a file of them."""
+"""The value of one home as its form changes. What is not typed is left to the library to assume."""
 
-from collections import Counter
-from collections.abc import Iterator
-from io import BytesIO
-from pathlib import PurePath
 from typing import Any, NamedTuple
 
-import polars as pl
-from fastapi import APIRouter, HTTPException, Request, Response, UploadFile
-from fastapi.responses import FileResponse
+from fastapi import APIRouter, Request, Response
 
-from fitline.errors import FitlineError, listing
 from fitline.io.cells.typed import read_values
-from fitline.io.table import open_table
-from fitline.io.writing import write_table
-from fitline.messages import _, ngettext
-from fitline.model import prediction
+from fitline.messages import _
 from fitline.model.effects import effects, plain
-from fitline.model.export import predicted_batches, priced_frame
 from fitline.model.feature import Feature
-from fitline.model.model import Model
+from fitline.model.giveaways import giveaway_warnings
+from fitline.model.inputs import optional_columns
 from fitline.report.valuation_page import valuation_page
-from fitline.settings import Settings
+from fitline.screening.overrules import row_numbers
 from fitline.valuation import wording
-from fitline.valuation.appraisal import Valuer
-from fitline.valuation.ratios import values_property
+from fitline.valuation.rates import read_rates
 from fitline.valuation.results import Appraisal
-from fitline.web.access import MEGABYTE, too_large
 from fitline.web.fields import Slider, slider, spelled
 from fitline.web.fits import Fit
-from fitline.web.forms import Problems, Texts, under
+from fitline.web.forms import Problems, Texts, filled, number, under
 from fitline.web.pages import download, page
-from fitline.web.upload import Upload
-from fitline.web.work import OwnFit, OwnWork, Work
+from fitline.web.shelf import Viewed
+from fitline.web.work import View
 
 router = APIRouter(prefix="/value")
 MAIN_ATTRIBUTES = 8
 LISTED_LEVELS = 30  # with more, a level is searched for by typing
-MAX_UNPACKED = 5  # times the upload limit, for the cells of a workbook or a compressed file
 
 
 class Field(NamedTuple):
     feature: Feature
-    typical: str
     slider: Slider | None
     main: bool
-    start: str  # if empty, the value is taken from similar sales
+    has_rate: bool  # whether the appraiser may set what one unit is worth
 
     @property
     def listed(self) -> bool:
         return 0 < len(self.feature.levels) <= LISTED_LEVELS
 
 
-def _valuer(fit: Fit) -> Valuer:
-    return Valuer(fit.model, fit.upload.path, **fit.reading) if fit.upload else Valuer(fit.model)
-
-
 def _fields(fit: Fit) -> list[Field]:
-    """The attributes that matter most come first."""
-    model, valuer, fields = fit.model, fit.kept(_valuer), []
-    ranked = effects(model)
+    """The size comes first, and then the attributes that matter most."""
+    model, valuer, fields = fit.model, fit.valuer, []
+    ranked = sorted(effects(model), key=lambda effect: valuer.lines.size not in effect.columns)
     for rank, effect in enumerate(ranked):
         main = rank < MAIN_ATTRIBUTES or len(ranked) <= MAIN_ATTRIBUTES + 2
         for name in effect.columns:
-            feature, value = model.features[name], valuer.typical[name]
-            text = spelled(feature.column, plain(model, name, value))
-            # A typical place would go on contradicting the district that the user then picks.
-            place = len(effect.columns) > 1 or len(feature.levels) > LISTED_LEVELS
-            start = text if main and not place and name != valuer.date_column else ""
-            along = slider(feature, value) if start and not isinstance(value, str) else None
-            fields.append(Field(feature, text, along, main, start))
+            feature, typical = model.features[name], valuer.typical[name]
+            slides = main and len(effect.columns) == 1 and not feature.levels
+            along = slider(feature.column, feature.low, feature.high, typical) if slides else None  # type: ignore[arg-type]
+            is_date = name == valuer.date_column
+            fields.append(Field(feature, along, main or is_date, valuer.lines.is_quantity(name)))
     return fields
 
 
-def _remember(work: Work, fit: Fit, texts: dict[str, str]) -> None:
-    """A value stays even while the model on show has no use for it."""
-    given = {name: text for name, text in under("x:", texts).items() if name in fit.model.features}
-    work.entered["value"] = work.entered.get("value", {}) | given
-
-
-def _home(work: Work, fit: Fit) -> dict[str, str]:
-    entered = work.entered.get("value", {})
-    return {f.feature.name: entered.get(f.feature.name, f.start) for f in fit.kept(_fields)}
-
-
-def _appraised(fit: Fit, home: dict[str, str], problems: Problems) -> Appraisal | None:
+def _appraised(fit: Fit, texts: dict[str, str], problems: Problems) -> Appraisal | None:
+    """Each field is read alone first, so that a typo is shown beside it."""
+    model, given = fit.model, filled(texts)
+    columns = {column.name: column for column in (*model.design.columns, *optional_columns(model))}
+    home = {name: text for name, text in under("x:", given).items() if name in columns}
     for name, text in home.items():
         with problems.at(f"x:{name}"):
-            read_values([fit.model.features[name].column], {name: text})
-    if not under("x:", problems):
-        with problems.at("home"):
-            return fit.kept(_valuer).value(home)
+            read_values([columns[name]], {name: text})
+    options = _choices(fit, given, problems) if fit.upload else {}
+    if not any(name.startswith(("x:", "rate:")) or name in options for name in problems):
+        with problems.at("home"), fit.named():
+            return fit.valuer.value(home, label=given.get("label"), **options)
     return None
 
 
-def _page(request: Request, work: Work, fit: Fit, problems: Problems, **more: Any) -> Response:
-    context: dict[str, Any] = {"fields": [], "home": {}, "appraisal": None, "priced": []}
+def _choices(fit: Fit, given: dict[str, str], problems: Problems) -> dict[str, Any]:
+    """Where the appraiser overrules the choice of comparable sales, or their adjustments."""
+    options: dict[str, Any] = {"choose": (), "reject": (), "comparables": 5}
+    for name in options.keys() & given.keys():
+        with problems.at(name):
+            options[name] = (_count if name == "comparables" else row_numbers)(name, given[name])
+    rates = {n: text for n, text in under("rate:", given).items() if n in fit.model.features}
+    for name, text in rates.items():
+        with problems.at(f"rate:{name}"):
+            read_rates(fit.valuer.lines, {name: text})
+    return options | {"rates": rates}
+
+
+def _count(name: str, text: str) -> int:
+    return int(number(name, text))
+
+
+def _assumed(appraisal: Appraisal) -> dict[str, str]:
+    """What the library took for each column that was left empty, spelled as a box takes it."""
+    a, model = appraisal, appraisal.model
+    names = [name for attribute in a.assumed for name in attribute]
+    names += [a.lines.date] if a.lines.date and not a.dated else []
+    return {n: spelled(model.features[n].column, plain(model, n, a.home[n])) for n in names}
+
+
+def value_page(
+    request: Request, view: View, problems: Problems, texts: Texts | None = None, **more: Any
+) -> Response:
+    """The figures are those of `texts`; without them, of what was last entered in this work."""
+    fit, entered = view.fit, view.work.entered.get("value", {}) if texts is None else texts
+    context: dict[str, Any] = {"inputs": [], "appraisal": None, "assumed": {}, "priced": []}
     with problems.at("home"):
-        home = _home(work, fit)
-        appraisal = _appraised(fit, home, problems)
-        context |= {"fields": fit.kept(_fields), "home": home, "appraisal": appraisal}
-    homes = values_property(fit.model)
-    return page(request, work, "value", problems, wording=wording, homes=homes, **context | more)
+        context["inputs"] = fit.kept(_fields)
+        if appraisal := _appraised(fit, entered, problems):
+            context |= {"appraisal": appraisal, "assumed": _assumed(appraisal)}
+    context |= {"parcels": optional_columns(fit.model), "giveaways": giveaway_warnings(fit.model)}
+    return page(
+        request, view, "value", problems, entered=entered, wording=wording, **context | more
+    )
 
 
 @router.get("")
-def show(request: Request, work: OwnWork, fit: OwnFit) -> Response:
-    return _page(request, work, fit, Problems())
+def show(request: Request, view: Viewed) -> Response:
+    return value_page(request, view, Problems())
 
 
 @router.post("")
-def change(request: Request, work: OwnWork, fit: OwnFit, texts: Texts) -> Response:
-    _remember(work, fit, texts)
-    return _page(request, work, fit, Problems())
+def change(request: Request, view: Viewed, texts: Texts) -> Response:
+    # A value is remembered even while the model on show has no use for it.
+    view.work.entered["value"] = view.work.entered.get("value", {}) | texts
+    return value_page(request, view, Problems(), texts)
 
 
 @router.post("/page")
-def printable(request: Request, work: OwnWork, fit: OwnFit, texts: Texts) -> Response:
-    _remember(work, fit, texts)
-    if appraisal := _appraised(fit, _home(work, fit), Problems()):
-        return download(valuation_page(appraisal), "valuation.html", "text/html")
-    return _page(request, work, fit, Problems())
-
-
-@router.post("/upload")
-def price_file(request: Request, work: OwnWork, fit: OwnFit, file: UploadFile) -> Response:
-    problems, lines = Problems(), []
-    with problems.at("homes"):
-        homes = Upload(work.folder, file.filename, file.file)
-        name = PurePath(homes.name)
-        suffix = ".xlsx" if name.suffix.lower() in (".xls", ".xlsx") else ".csv"
-        priced = Upload(work.folder, f"{name.stem}-predicted{suffix}", BytesIO())
-        with homes.named(), priced.named():
-            lines = _price(fit.model, homes, priced, request.app.state.access.upload_megabytes)
-        work.priced = priced
-    return _page(request, work, fit, problems, priced=lines)
-
-
-def _price(model: Model, homes: Upload, priced: Upload, megabytes: int) -> list[str]:
-    """Write the predictions, and say how that went."""
-    table, flagged = open_table(homes.path, Settings(), model.design.columns), Counter[str]()
-
-    def frames() -> Iterator[pl.DataFrame]:
-        size = 0.0
-        for batch, result in predicted_batches(model, table, prediction.Request(0.95)):
-            flagged.update({flag: int(rows.sum()) for flag, rows in result.marks.items()})
-            frame = priced_frame(batch, result)
-            if (size := size + frame.estimated_size()) > MAX_UNPACKED * megabytes * MEGABYTE:
-                raise FitlineError(too_large(MAX_UNPACKED * megabytes))
-            yield frame
-
-    write_table(priced.path, frames())
-    count = table.count_rows()
-    lines = [ngettext("{count:,} row is ready.", "{count:,} rows are ready.", count)]
-    lines = [lines[0].format(count=count), *(note.describe() for note in table.notes)]
-    if flagged:
-        counts = (f"{flag} ({rows:,})" for flag, rows in flagged.most_common())
-        lines.append(_("Rows with flags: {counts}.").format(counts=listing(counts)))
-    return lines
-
-
-@router.get("/predictions")
-def predictions(work: OwnWork) -> Response:
-    if not work.priced:
-        raise HTTPException(404)
-    return FileResponse(work.priced.path, filename=work.priced.name)
+def printable(request: Request, view: Viewed, texts: Texts) -> Response:
+    fit = view.fit
+    if not (appraisal := _appraised(fit, texts, Problems())):
+        return value_page(request, view, Problems(), texts)
+    source = _("{model}, from {file}.").format(
+        model=fit.title, file=fit.upload.name if fit.upload else view.work.name
+    )
+    name = fit.file_name("-valuation.html")
+    return download(valuation_page(appraisal, source), name, "text/html")
