@@ -1,13 +1,11 @@
-"""Tuning and budget plans. `python benchmarks/planning.py recovery` prints their accuracy."""
+"""Tuning and budget plans."""
 
 import runpy
-import sys
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from harness import FITLINE, SEED, alone, compare, digits, process, scratch
-from markets import MARKETS, Market
 from scipy.optimize import least_squares, minimize
 from scipy.signal import lfilter
 
@@ -17,7 +15,7 @@ MAKER = Path(__file__).resolve().parents[1] / "examples" / "make_weekly_simulate
 simulate = runpy.run_path(str(MAKER))["simulate"]
 CHANNELS = ["tv", "search", "print"]
 FORMULA = "sales ~ carryover(tv) + carryover(search) + carryover(print) + season(week)"
-DRAWS, SEEDS = 512, 20
+DRAWS = 512
 
 
 def bootstrap(data: pl.DataFrame) -> np.ndarray:
@@ -100,64 +98,5 @@ def main() -> None:
     )
 
 
-def recovery(seeds: range, names: list[str]) -> None:
-    print(
-        "| Market | Median miss | Bias | Returns covered | Best gain won | Sure | Sure and wrong |"
-    )
-    print("|---|--:|--:|--:|--:|--:|--:|")
-    for simulated in MARKETS:
-        if names and simulated.__name__ not in names:
-            continue
-        trials = [_trial(simulated(np.random.default_rng([SEED, seed]))) for seed in seeds]
-        errors, covered, gains, sure = (np.array(part) for part in zip(*trials, strict=True))
-        errors = errors[np.isfinite(errors)]
-        shares = np.median(np.abs(errors)), covered.mean(), np.divide(*gains.sum(axis=0))
-        miss, cover, won = (f"{share:.0%}" for share in shares)
-        cells = [
-            simulated.__name__.replace("_", " "),
-            miss,
-            f"{np.median(errors):+.0%}",
-            cover,
-            won,
-        ]
-        cells += [f"{sure.sum()} of {len(sure)}", str(np.sum(sure & (gains[:, 0] < 0)))]
-        print(f"| {' | '.join(cells)} |", flush=True)
-
-
-def _trial(market: Market) -> tuple[list[float], list[bool], list[float], bool]:
-    """Each return's relative error and whether it is covered; the true and the best gain."""
-    truth = market.channels
-    model = fitline.fit(market.table, "revenue", channels=list(truth))
-    found = fitline.returns(model, market.table).channels
-    pairs = [(found[name].roi, channel.roi) for name, channel in truth.items()]
-    errors = [roi.value / true - 1 if true else np.nan for roi, true in pairs]
-    covered = [roi.lower <= true <= roi.upper for roi, true in pairs]
-    planner = fitline.Planner(model)
-    plan = planner.best(planner.usual_budget)
-    spend, before, low, high = (
-        np.array([getattr(share, part) for share in plan.channels.values()])
-        for part in ("spend", "historical", "low", "high")
-    )
-
-    def sales(split: np.ndarray) -> float:
-        return sum(c.kept_up(amount)[0] for c, amount in zip(truth.values(), split, strict=True))
-
-    total = {"type": "eq", "fun": lambda split: split.sum() - 1}
-    best = min(
-        minimize(
-            lambda split: -sales(split * plan.budget) / plan.budget,
-            start / plan.budget,
-            bounds=np.c_[low, high] / plan.budget,
-            constraints=total,
-        ).fun
-        for start in (spend, before, *np.random.default_rng(SEED).uniform(low, high, (4, len(low))))
-    )
-    gains = [sales(spend) - sales(before), -best * plan.budget - sales(before)]
-    return errors, covered, gains, plan.sure
-
-
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["recovery"]:
-        recovery(range(int(sys.argv[2]) if sys.argv[2:] else SEEDS), sys.argv[3:])
-    else:
-        main()
+    main()

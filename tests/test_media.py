@@ -78,6 +78,21 @@ def test_a_channel_that_cannot_be_measured_is_vague_until_the_user_knows_better(
     assert radio.roi_range == pytest.approx((7 - 0.39, 7 + 0.39), abs=0.15)
 
 
+def test_a_channel_in_another_unit_does_not_shrink_the_others():
+    model = fitted(simple().with_columns(pl.col("tv") * 1000))
+    assert rois(model) == pytest.approx({"tv": 0.003, "search": 1.5}, rel=0.2)
+
+
+def test_a_plan_s_months_are_those_of_the_calendar():
+    months = pl.date_range(date(2021, 1, 1), date(2023, 12, 1), "1mo", eager=True)
+    for dates, span in (
+        (months, "01-01 to 2024-03-01"),
+        (months.dt.month_end(), "01-31 to 2024-03-31"),
+    ):
+        plan = fitline.plan(fitted(simple(weeks=36).with_columns(date=dates)), 36_000, periods=3)
+        assert f"2024-{span}" in " ".join(plan.notes)
+
+
 def test_columns_that_spend_moves_are_no_controls():
     rng, table = np.random.default_rng(2), simple()
     tv, search, revenue = (table[name].to_numpy() for name in ("tv", "search", "revenue"))

@@ -10,7 +10,7 @@ from fitline.data.connecting import connected
 from fitline.data.dataset import Progress
 from fitline.errors import FitlineError
 from fitline.io.guessing import checks_guesses
-from fitline.media.tuned import tuned, with_tuning
+from fitline.media.formula.tuned import tuned, with_tuning
 from fitline.messages import _
 from fitline.methods.constants import with_varied_constants
 from fitline.methods.inputs import open_problem

@@ -12,7 +12,7 @@ from fitline.formatting import figure, printable, text_table
 from fitline.io.account import Account
 from fitline.io.guessing import checks_guesses
 from fitline.io.schema.selection import LeftOutColumn
-from fitline.media.tuned import tuned
+from fitline.media.formula.tuned import tuned
 from fitline.messages import _
 from fitline.methods.folding import NARROW, Folded, fold_problem
 from fitline.methods.inputs import open_problem

@@ -10,6 +10,7 @@ from fitline.io.batch import DAYS_IN_YEAR
 
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 ANY_DAY, WHOLE_WEEK = -1, 7  # in place of a weekday, among the parameters of `yearly`
+MONTH_SLACK = 0.012  # 28 or 30 days are no month, though months average near them
 _MONTH_STARTS = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30])
 
 
@@ -34,6 +35,19 @@ def day_of_year(days: Integers) -> Integers:
 def month_day(day: float) -> str:
     """A day of the year as MM-DD."""
     return str(np.datetime64("2001-01-01") + int(day) % 365)[5:]
+
+
+def later(start: float, period: float, steps: Integers) -> Floats:
+    """The dates so many periods after `start`. Months keep their day, or stay at their end."""
+    months = round(12 * period)
+    if not months or abs(12 * period / months - 1) > MONTH_SLACK:
+        return start + period * steps
+    day = day_numbers(np.array([start])).astype("datetime64[D]")
+    month = day.astype("datetime64[M]")
+    firsts, ends = ((month + months * steps + n).astype("datetime64[D]") for n in (0, 1))
+    is_last = (day + 1).astype("datetime64[M]") > month
+    days = np.where(is_last, ends - 1, np.minimum(firsts + (day - month), ends - 1))
+    return np.asarray(1970 + days.astype(np.int64) / DAYS_IN_YEAR)
 
 
 def in_window(days: Integers, first: Integers | int, length: int, on: int) -> Mask:

@@ -77,6 +77,13 @@ def interval_notes(uncertainty: Uncertainty) -> list[str]:
     return [_("There are too many terms for the rows to give intervals.")]
 
 
+def span_note(count: int, first: str, last: str) -> str:
+    if count == 1:
+        return _("Amounts are for the period dated {first}.").format(first=first)
+    text = _("Amounts are for {count:,} periods, dated {first} to {last}.")
+    return text.format(count=count, first=first, last=last)
+
+
 def split_notes(
     model: Model, found: Allocation, channels: Sequence[Channel], bounds: Bounds
 ) -> list[str]:
@@ -186,8 +193,7 @@ def _scope(surface: Surface) -> str:
     tuning = surface.model.tuning
     if surface.dates.size and tuning:
         first, last = (period_text(when, tuning.dated) for when in surface.dates[[0, -1]])
-        text = _("Amounts are for {count:,} periods, dated {first} to {last}.")
-        return text.format(count=surface.periods, first=first, last=last)
+        return span_note(surface.periods, first, last)
     if surface.periods > 1:
         return _("Amounts are for {count:,} rows of the data.").format(count=surface.periods)
     if carriers(surface.model.design):

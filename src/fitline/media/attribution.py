@@ -16,10 +16,10 @@ from fitline.io.batch import Batch, Column
 from fitline.io.cells.typed import read_values
 from fitline.io.guessing import checks_guesses
 from fitline.io.table import Table, open_table
-from fitline.media import spend as long_spend
 from fitline.media.channels import channels_of
-from fitline.media.rows import Cells, Clock, as_cells
-from fitline.media.table import check_cells, open_spend, read_whole, without_blanks
+from fitline.media.inputs import spend as long_spend
+from fitline.media.inputs.rows import Cells, Clock, as_cells
+from fitline.media.inputs.table import check_cells, open_spend, read_whole, without_blanks
 from fitline.media.uncertainty import Uncertainty
 from fitline.messages import _
 from fitline.methods.options import reading_from

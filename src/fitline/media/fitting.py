@@ -16,12 +16,12 @@ from fitline.design.encoding import encode
 from fitline.errors import FitlineError
 from fitline.io.account import Account
 from fitline.io.batch import DAYS_IN_YEAR
-from fitline.media.building import Builder, CellDataset
-from fitline.media.curves import DECAY, HALF, STEEPNESS
-from fitline.media.options import NAMES, MediaOptions
-from fitline.media.posterior import KEPT, Estimate
-from fitline.media.rows import Cells
-from fitline.media.table import MarketTable, read_market
+from fitline.media.estimator.building import Builder, CellDataset
+from fitline.media.estimator.curves import DECAY, HALF, STEEPNESS
+from fitline.media.estimator.posterior import KEPT, Estimate
+from fitline.media.inputs.options import NAMES, MediaOptions
+from fitline.media.inputs.rows import Cells
+from fitline.media.inputs.table import MarketTable, read_market
 from fitline.media.uncertainty import drawn_band
 from fitline.messages import _
 from fitline.methods.options import clash, settings_from

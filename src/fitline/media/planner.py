@@ -145,6 +145,8 @@ class Planner:
         if by_region:
             cells[0] = self._optimiser.over_regions(spend)
         stack = self._finite(surface.stack(cells))
+        if np.allclose(cells[0], cells[1], rtol=1e-9, atol=0):  # or the gain would be rounding
+            stack[:, 0] = stack[:, 1]
         prediction, historical, current, gain = self._each(np.c_[stack, stack[:, 0] - stack[:, 1]])
         choices = int(np.sum(bounds.low < bounds.high)) * (1 + by_region) - 1
         gain, sure = advice.honest_gain(self.model, gain, choices, self.level)

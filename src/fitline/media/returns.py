@@ -135,9 +135,8 @@ def returns_of(found: Attribution, level: float = 0.95) -> Returns:
 def _notes(found: Attribution) -> list[str]:
     (first, last), model = found.span, found.model
     lines = [_("Rows: {count:,}.").format(count=found.rows.size)]
-    if first:
-        text = _("Amounts are for {count:,} periods, dated {first} to {last}.")
-        lines = [text.format(count=found.periods, first=first, last=last)]
+    if first and last:
+        lines = [advice.span_note(found.periods, first, last)]
     lines.append(
         _(
             "A return is the {target} gained for each unit spent. A marginal return is what one "

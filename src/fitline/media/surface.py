@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.design.calendar import later
 from fitline.design.design import Factor
 from fitline.design.periods import CYCLES, TIMED, carriers, clocks, nested, rewritten
 from fitline.io.batch import Batch
@@ -56,8 +57,14 @@ class Surface:
             clock = carriers(model.design)[0].columns[1]
             year = history.dates[history.dates > history.dates[-1] - 1 + history.period / 2]
             if periods:
-                first = float(at.get(clock, history.dates[-1] + history.period))
-                dates = first + history.period * np.arange(periods)
+                start = float(at.get(clock, history.dates[-1]))
+                steps = np.arange(periods) + (clock not in at)
+                counted = model.features[clock].column.kind != "date"
+                dates = (
+                    start + history.period * steps
+                    if counted
+                    else later(start, history.period, steps)
+                )
                 held = [row | {clock: float(dates.mean())} for row in held]
 
         def steady(factor: Factor) -> Factor:

@@ -24,7 +24,7 @@ def record(model: "Model") -> dict[str, Any]:
         "target": model.target,
         "unit": model.design.target.unit,
         "transform": model.design.transform or None,
-        "method": "auto" if model.auto else model.settings.method,
+        "method": "auto" if model.auto else "media" if model.media else model.settings.method,
         "intercept": model.intercept,
         "coefficients": dict(zip(terms, listed(model.coef), strict=True)),
         **_inference(model),

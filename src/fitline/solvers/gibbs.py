@@ -1,7 +1,8 @@
 """Gibbs sampling for y = Σ effect[c] × (one of the candidate columns of term c) + noise.
 
 Effects are not negative. Their prior is a half Student's t, whose scale is learnt from all the
-terms. Each step needs only cross-products, so its cost does not depend on the number of rows.
+terms; but there is a small chance that a term is unlike the others, and has a wide prior instead.
+Each step needs only cross-products, so its cost does not depend on the number of rows.
 """
 
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from scipy.special import log_ndtr, ndtri_exp
 from fitline.arrays import Floats, Integers, Mask
 
 PRIOR_DF = 4
+UNLIKE = 0.01  # the prior chance of that
 JOINT_STEPS = 2  # in each sweep; one effect at a time is slow where terms are correlated
 
 
@@ -29,7 +31,8 @@ class Candidates:
     precision: Floats
     shift: Floats
     scale: float  # a guess at the size of an effect
-    pooled: Mask  # the terms whose effects have the common prior
+    pooled: Mask  # the terms whose effects may have the common prior
+    widths: Floats  # by term: the standard deviation of its wide prior
 
 
 class Draws(NamedTuple):
@@ -51,25 +54,32 @@ def sample(
     effects, scale = np.zeros((chains, terms)), np.full(chains, given.scale**2)
     noise = np.full(chains, given.squares / given.df)
     shares, ranks, draws = np.zeros(own.shape), np.zeros(own.shape), []
+    prior, alike = np.zeros((chains, terms)), np.zeros((chains, terms), bool)
     for sweep in range(warm_up + kept):
-        prior, scale = _prior_precisions(given, effects, scale, random)
+        common, scale = _common_precisions(effects, alike, scale, given.scale, random)
         for term in every:
             effects[:, term] = 0
             others = (effects[:, None] @ given.gram[every, picks, term])[:, 0]
-            precision = own[term] / noise[:, None] + given.precision[term] + prior[:, [term]]
+            # Axis 1 is the prior: the wide one, then the common one.
+            priors = np.column_stack([np.full(chains, given.widths[term] ** -2), common[:, term]])
+            priors = priors[:, : 1 + given.pooled[term], None]
+            weights = np.log(priors) / 2 + np.log([[UNLIKE], [1 - UNLIKE]])[: priors.shape[1]]
+            precision = own[term] / noise[:, None] + given.precision[term]
             shift = (given.with_target[term] - others) / noise[:, None] + given.shift[term]
-            sd = precision**-0.5
-            z = shift * sd
-            logs = given.log_prior[term] + np.log(sd) + z**2 / 2 + log_ndtr(z)  # over all effects
-            logs -= logs.max(axis=1, keepdims=True)
+            sd = (precision[:, None] + priors) ** -0.5
+            z = shift[:, None] * sd
+            logs = given.log_prior[term] + weights + np.log(sd) + z**2 / 2 + log_ndtr(z)
+            logs -= logs.max(axis=(1, 2), keepdims=True)  # the effect is integrated out of these
             odds = np.exp(logs)
-            total = odds.cumsum(axis=1)
-            picks[:, term] = pick = (total < total[:, -1:] * random.random((chains, 1))).sum(axis=1)
-            z, sd = z[each, pick], sd[each, pick]
+            total = odds.reshape(chains, -1).cumsum(axis=1)
+            drawn = (total < total[:, -1:] * random.random((chains, 1))).sum(axis=1)
+            kind, pick = np.divmod(drawn, count)
+            picks[:, term], alike[:, term], prior[:, term] = pick, kind, priors[each, kind, 0]
+            z, sd = z[each, kind, pick], sd[each, kind, pick]
             effects[:, term] = sd * (z + _truncated_normal(-z, np.full(chains, np.inf), random))
             if sweep >= warm_up:
-                shares[term] += (odds / total[:, -1:]).mean(axis=0) / kept
-                ranks[term] += logs.mean(axis=0)
+                shares[term] += (odds.sum(axis=1) / total[:, -1:]).mean(axis=0) / kept
+                ranks[term] += logs.max(axis=1).mean(axis=0)
         gram = given.gram[every[:, None], picks[:, :, None], every, picks[:, None]]
         with_target = given.with_target[every, picks]
         joint = gram / noise[:, None, None]
@@ -86,17 +96,18 @@ def sample(
     return Draws(picks, effects, noise, shares, ranks)
 
 
-def _prior_precisions(
-    given: Candidates, effects: Floats, scale: Floats, random: np.random.Generator
+def _common_precisions(
+    effects: Floats, alike: Mask, scale: Floats, guess: float, random: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """Each effect's precision, and the new squared scale, whose own prior is a half Cauchy."""
-    squares = effects**2 * given.pooled
-    local = random.gamma((PRIOR_DF + 1) / 2, 2 / (PRIOR_DF + squares / scale[:, None]))
-    if effects.any():
-        rate = random.exponential(1 / (1 / scale + 1 / given.scale**2))
-        shape = (given.pooled.sum() + 1) / 2
-        scale = 1 / random.gamma(shape, 1 / (rate + np.vecdot(local, squares) / 2))
-    return given.pooled * local / scale[:, None], scale
+    """Each effect's precision under the common prior, and that prior's new squared scale.
+
+    The scale's own prior is a half Cauchy around the `guess`.
+    """
+    squares = effects**2 * alike
+    local = random.gamma((PRIOR_DF + alike) / 2, 2 / (PRIOR_DF + squares / scale[:, None]))
+    rate = random.exponential(1 / (1 / scale + 1 / guess**2)) + np.vecdot(local, squares) / 2
+    scale = 1 / random.gamma((alike.sum(axis=1) + 1) / 2, 1 / rate)
+    return local / scale[:, None], scale
 
 
 def _moved_jointly(

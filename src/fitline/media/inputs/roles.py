@@ -16,7 +16,7 @@ from scipy.special import fdtrc
 from fitline.arrays import Floats
 from fitline.io.names import name_words
 from fitline.media.channels import SPEND
-from fitline.media.rows import Cells
+from fitline.media.inputs.rows import Cells
 
 EXPOSURE = re.compile(
     r"\b(imps?|impr\w*|clicks?|views?|[gt]rps?|reach|spots|opens|sends|engagements?|likes)\b"

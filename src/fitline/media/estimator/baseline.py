@@ -10,11 +10,12 @@ from fitline.design.design import Factor, Term, plain_factor
 from fitline.design.response import MAX_WAVES
 from fitline.errors import FitlineError
 from fitline.io.batch import DAYS_IN_YEAR, Column
-from fitline.media.rows import Cells, Clock
+from fitline.media.inputs.rows import Cells, Clock
 from fitline.messages import _
 from fitline.solvers.evidence import Kind
 from fitline.spelling import Option
 
+LEVELS = "levels of regions"  # the group of the one part that is never shrunk or centred
 SEASON_YEARS = 1.5  # with less, a season cannot be told from what else happened that year
 SMOOTH_WAVES, MIDDLE_WAVES = 2, 6  # a year; each band of waves is shrunk by itself
 LEVEL_STEPS, MIN_STEP_PERIODS = 26, 4  # the base may drift in about this many straight pieces

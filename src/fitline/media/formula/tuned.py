@@ -11,7 +11,7 @@ from fitline.design.hyperparameters import TUNABLE, Hyperparameter
 from fitline.design.periods import carriers, continued, nested, rewritten
 from fitline.errors import FitlineError
 from fitline.io.batch import DAYS_IN_YEAR, Batch
-from fitline.media.trials import Trials
+from fitline.media.formula.trials import Trials
 from fitline.messages import _
 from fitline.methods.problem import Problem
 from fitline.model.model import Model

@@ -7,7 +7,7 @@ from typing import Any
 
 from fitline.errors import FitlineError, suggestion
 from fitline.io.names import find_name
-from fitline.media.curves import Lift
+from fitline.media.estimator.curves import Lift
 from fitline.messages import _
 from fitline.spelling import Option
 

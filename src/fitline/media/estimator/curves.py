@@ -70,9 +70,6 @@ class Response:
         params[:, STEEPNESS] = np.where(s_shaped, _between(s_shaped, *S_STEEPNESS), 1)
         return params, self._saturated(stocks, params)
 
-    def curves(self, params: Floats) -> Floats:
-        return self._saturated(self._stocks(params), params)
-
     def units(self, curves: Floats) -> Floats:
         """The coefficient with which each curve returns 1 on all the spend."""
         weights = (self.present * self.sizes).ravel()

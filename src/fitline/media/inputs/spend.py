@@ -13,7 +13,7 @@ from fitline.errors import FitlineError, listing, suggestion
 from fitline.io.batch import Batch, Column, level_key
 from fitline.io.names import find_name, name_words
 from fitline.media.channels import SPEND
-from fitline.media.rows import REGION, Cells
+from fitline.media.inputs.rows import REGION, Cells
 from fitline.messages import _
 
 if TYPE_CHECKING:

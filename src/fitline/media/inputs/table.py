@@ -23,18 +23,19 @@ from fitline.io.schema.roles import (
     with_switches,
 )
 from fitline.io.table import Table, open_table
-from fitline.media import spend
-from fitline.media.baseline import smooth_columns
 from fitline.media.channels import MAX_CHANNELS
-from fitline.media.options import MediaOptions, channel_named
-from fitline.media.roles import Judge
-from fitline.media.rows import Cells, as_cells, find_calendar
+from fitline.media.estimator.baseline import smooth_columns
+from fitline.media.inputs import spend
+from fitline.media.inputs.options import MediaOptions, channel_named
+from fitline.media.inputs.roles import Judge
+from fitline.media.inputs.rows import Cells, as_cells, find_calendar
 from fitline.messages import _
 from fitline.model.media import Reading
 from fitline.settings import Settings
 from fitline.spelling import Option
 
 MAX_VALUES = 200_000_000  # rows × columns, all of which are held in memory
+MAX_SPEND_CELLS = 1_000_000
 MIN_SIZE = 1e-3  # of the average region's
 
 
@@ -220,7 +221,10 @@ def _declared(
 
 def _check_amounts(market: MarketTable) -> None:
     check_cells(market.source, market.target, market.channels)
-    numbers = market.cells.batch.numbers
+    numbers, (regions, periods) = market.cells.batch.numbers, market.cells.shape
+    if market.cells.clock and regions * periods * len(market.channels) > MAX_SPEND_CELLS:
+        text = _("Channels × regions × periods may be at most {most:,}. Add some of them together.")
+        raise FitlineError(text, most=MAX_SPEND_CELLS)
     if idle := [name for name in market.channels if not np.nansum(numbers[name]) > 0]:
         text = _("Nothing was spent on {name!r}. Remove it from the channels.")
         raise FitlineError(text, name=idle[0])

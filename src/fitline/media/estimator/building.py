@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from fitline.arrays import Floats, Integers, Mask
+from fitline.arrays import Floats, Mask
 from fitline.data.dataset import Dataset, Survey, T, Work
 from fitline.design.calendar import day_numbers
 from fitline.design.design import Design, Factor, Term, plain_terms
@@ -19,20 +18,21 @@ from fitline.errors import FitlineError
 from fitline.inference.residuals import ResidualDistribution
 from fitline.inference.widening import Horizon
 from fitline.io.batch import Batch
-from fitline.media import baseline
-from fitline.media.baseline import Part
-from fitline.media.curves import DECAY, HALF, OPENING, STEEPNESS, Response
-from fitline.media.noise import Noise
-from fitline.media.options import MediaOptions
-from fitline.media.peaks import find_peaks
-from fitline.media.posterior import Baseline, Estimate, estimate
-from fitline.media.table import MarketTable, region_sizes
+from fitline.media.estimator import baseline
+from fitline.media.estimator.background import Background
+from fitline.media.estimator.baseline import Part
+from fitline.media.estimator.columns import Scaling
+from fitline.media.estimator.curves import DECAY, HALF, OPENING, STEEPNESS, Response
+from fitline.media.estimator.noise import Noise
+from fitline.media.estimator.peaks import find_peaks
+from fitline.media.estimator.posterior import Estimate, estimate
+from fitline.media.inputs.options import MediaOptions
+from fitline.media.inputs.table import MarketTable, region_sizes
 from fitline.messages import _
 from fitline.methods.problem import FirstPass, Problem
 from fitline.model.model import Model
 from fitline.model.tuning import Tuning
 from fitline.settings import Settings
-from fitline.solvers.evidence import PriorGroup
 from fitline.spelling import Option
 from fitline.stats.imputing import with_imputer
 
@@ -56,14 +56,6 @@ class CellDataset(Dataset):
         return self._over_batches(work, surveying)
 
 
-class _Scaling(NamedTuple):
-    """From the baseline's terms to the estimator's columns."""
-
-    terms: Integers  # the regions' levels, or -1 for the intercept; then the columns
-    centres: Floats
-    scales: Floats
-
-
 @dataclass(frozen=True, eq=False)
 class Builder:
     table: MarketTable
@@ -73,10 +65,11 @@ class Builder:
 
     def model(self, channels: Sequence[str], kept: int) -> tuple[Model, Estimate]:
         """With these channels, of which there may be none. Each chain keeps `kept` draws."""
-        y, noise, base, scaling = self._arrays
         responses = [self._response(name) for name in channels]
-        found = estimate(y, base, responses, noise, np.random.default_rng(self.settings.seed), kept)
-        params = np.vectorize(lambda value: float(f"{value:.{DIGITS}g}"), "d")(found.params[0])
+        found = estimate(
+            self._background[0], responses, kept, np.random.default_rng(self.settings.seed)
+        )
+        params = found.params[0] = _rounded(found.params[0])
         shapes = [self._factor(name, own) for name, own in zip(channels, params, strict=True)]
         terms = [Term((shape,)) for shape in shapes]
         for pair in found.pairs:
@@ -85,8 +78,7 @@ class Builder:
         region = Factor("C", (str(self.table.cells.region),))
         regional = [Term((region, shape)) for shape in shapes[: found.regional.shape[1]]]
         first = self._summarised(terms, regional)
-        coef = self._coefficients(found, scaling, first, regional)
-        found.params[0] = params
+        coef = self._coefficients(found, first, regional)
         tuning = self._tuning(shapes, found, coef)
         model = first.model(float(coef[0, 0]), coef[0, 1:], 0.0, ResidualDistribution(None))
         return self._with_errors(replace(model, stats=None, tuning=tuning), found, coef), found
@@ -105,7 +97,7 @@ class Builder:
         flags = [c.name for c in table.controls if _is_flag(numbers.get(c.name))]
         parts += baseline.control_parts(table.controls, flags, int(self.fitted.sum()))
         if cells.region:
-            parts.append(Part(Term((Factor("C", (cells.region,)),)), ["levels of regions"]))
+            parts.append(Part(Term((Factor("C", (cells.region,)),)), [baseline.LEVELS]))
         return parts + self._peaks(dates, parts)
 
     @cached_property
@@ -144,7 +136,7 @@ class Builder:
         return problem.summarise(all_levels=True)
 
     @cached_property
-    def _arrays(self) -> tuple[Floats, Noise, Baseline, _Scaling]:
+    def _background(self) -> tuple[Background, Scaling]:
         cells, first = self.table.cells, self._summarised((), ())
         if (count := len(first.column_map.terms)) > MAX_TERMS:
             raise FitlineError(
@@ -161,60 +153,28 @@ class Builder:
         x = block.x.T
         if block.groups:
             x = np.vstack([x, first.column_map.sparse(block).toarray().T])
-        x, groups, scaling = self._scaled(x / sizes, first)
+        x = x / sizes
+        scaling = Scaling.of(
+            x, self.parts, first.problem.rows.design, first.column_map, cells.region_keys
+        )
         root = np.ones(len(sizes)) if block.weights is None else np.sqrt(block.weights)
         root = cells.grid(root / np.sqrt(np.mean(root**2)), self.fitted)
-        y, columns = cells.grid(block.y / sizes, self.fitted), cells.grid(x, self.fitted)
-        return y, Noise(root, root, bool(cells.clock)), Baseline(columns, groups), scaling
-
-    def _scaled(self, x: Floats, first: FirstPass) -> tuple[Floats, list[PriorGroup], _Scaling]:
-        design, column_map = first.problem.rows.design, first.column_map
-        # Any term that no part claims marks the rows where a control is missing.
-        priors = [("missing", "sparse")] * len(x)
-        scales, levels = np.ones(len(x)), np.array([-1])
-        dense = {term: np.arange(at.start, at.stop) for term, at in design.dense_terms}
-        for part in self.parts:
-            groups = (
-                [column_map.groups[name] for name in part.term.groups]
-                if part.term.categories
-                else []
-            )
-            at = np.concatenate([np.arange(g.start, g.stop) for g in groups] or [dense[part.term]])
-            for index, name in zip(at, np.resize(part.groups, len(at)), strict=True):
-                priors[index] = (str(name), part.kind)
-            if part.standardised:  # by two deviations, which puts a number on a par with a flag
-                scales[at] = 2 * x[at].std(axis=1)
-            if part.groups == ["levels of regions"]:
-                levels = np.array(
-                    [groups[0].indices.get(k, -2) for k in self.table.cells.region_keys]
-                )
-        used = np.setdiff1d(
-            np.flatnonzero(np.ptp(x, axis=1) > 1e-12 * np.abs(x).max(axis=1, initial=0)), levels
+        y, columns = (
+            cells.grid(block.y / sizes, self.fitted),
+            cells.grid(scaling.columns(x), self.fitted),
         )
-        centres, members = x[used].mean(axis=1), dict[tuple[str, Any], list[int]]()
-        for position, index in enumerate(used):
-            members.setdefault(priors[index], []).append(position)
-        shared = [PriorGroup(np.array(at), kind) for (_name, kind), at in members.items()]
-        columns = (x[used] - centres[:, None]) / scales[used, None]
-        return columns, shared, _Scaling(np.append(levels, used), centres, scales[used])
+        return Background.of(
+            y, columns, scaling.groups, Noise(root, root, bool(cells.clock))
+        ), scaling
 
-    def _coefficients(
-        self, found: Estimate, scaling: _Scaling, first: FirstPass, regional: list[Term]
-    ) -> Floats:
+    def _coefficients(self, found: Estimate, first: FirstPass, regional: list[Term]) -> Floats:
         """As (1 + draws, 1 + terms), with the intercept first, then the channels."""
-        levels, slopes = np.split(found.baseline, [len(self.sizes)], axis=1)
-        slopes = slopes / scaling.scales
-        values = np.hstack([levels - (slopes @ scaling.centres)[:, None], slopes])
-        known, terms = scaling.terms >= -1, scaling.terms
-        channel_terms = found.effects.shape[1]
-        coef = np.zeros((len(values), 1 + len(first.column_map.terms)))
-        coef[:, np.where(terms < 0, 0, 1 + channel_terms + terms)[known]] = values[:, known]
-        coef[:, 1 : 1 + channel_terms] = found.effects
+        count, column_map = found.effects.shape[1], first.column_map
+        coef = self._background[1].coefficients(found.baseline, count, len(column_map.terms))
+        coef[:, 1 : 1 + count] = found.effects
         for term, own in zip(regional, found.regional.swapaxes(0, 1), strict=True):
-            indices = first.column_map.groups[term.groups[0]].indices
-            for index, key in enumerate(self.table.cells.region_keys):
-                if key in indices:
-                    coef[:, 1 + indices[key]] = own[:, index]
+            at = column_map.indices([(term.groups[0], key) for key in self.table.cells.region_keys])
+            coef[:, 1 + at[at >= 0]] = own[:, at >= 0]
         return coef
 
     def _peaks(self, dates: Floats, parts: list[Part]) -> list[Part]:
@@ -269,7 +229,7 @@ class Builder:
 
     def _factor(self, name: str, params: Floats, *, tuned: bool = True) -> Factor:
         """Only a channel's own term names its steepness always, which tells it from a product's."""
-        decay, opening, half, steepness = (float(f"{value:.{DIGITS}g}") for value in params)
+        decay, opening, half, steepness = _rounded(params).tolist()
         curve = (half, steepness) if tuned or steepness > 1 else (half,)
         if not (clock := self.table.cells.clock):
             return Factor("saturate", (name,), curve)
@@ -330,6 +290,10 @@ class Builder:
         at, knots = dict(model.design.dense_terms)[drift], drift.factors[0].params
         walk = np.sqrt(np.mean(coef[:, 1:][:, at] ** 2) / (knots[1] - knots[0]))
         return Horizon(clock.name, knots[0], knots[-1], float(walk), 0.0)
+
+
+def _rounded(params: Floats) -> Floats:
+    return np.reshape([float(f"{value:.{DIGITS}g}") for value in params.flat], params.shape)
 
 
 def _is_flag(values: Floats | None) -> bool:

@@ -1,0 +1,166 @@
+"""Media models: their speed, and their accuracy.
+
+python benchmarks/media.py                             # times, beside pymc-marketing if installed
+python benchmarks/media.py recovery [SEEDS [MARKET…]]  # on the markets of markets.py
+python benchmarks/media.py files FOLDER                # on robyn_weekly.csv and retailer.csv
+"""
+
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from harness import SEED, alone, compare
+from markets import MARKETS, Market, forty_regions, straight, ten_channels
+from scipy.optimize import minimize
+
+import fitline
+
+SEEDS, TEST_WEEKS = 20, 42
+# By file: the date, the target, a pattern for the channels, and one for the peer's controls.
+FILES = {
+    "robyn_weekly.csv": ("DATE", "revenue", "^.*_S$", "^(competitor_sales_B|newsletter)$"),
+    "retailer.csv": ("wk_strt_dt", "sales", "^mdsp_.*$", "^(me_|st_|mrkdn_|hldy_).*$"),
+}
+
+
+def later_weeks(
+    name: str, table: pl.DataFrame, date: str, target: str, channels: list, controls: list
+) -> None:
+    """Fit without the last weeks, and predict them."""
+    actual = table[target].to_numpy()[-TEST_WEEKS:]
+
+    def ours() -> np.ndarray:
+        model = fitline.fit(table[:-TEST_WEEKS], target, channels=channels)
+        return model.predict(table[-TEST_WEEKS:])
+
+    def pymc() -> np.ndarray:
+        from pymc_marketing.mmm import MMM, GeometricAdstock, LogisticSaturation
+
+        standard = (pl.col(controls) - pl.col(controls).mean()) / pl.col(controls).std()
+        x = (
+            table.with_columns(standard)
+            .select(pl.col(date).cast(pl.Datetime), *channels, *controls)
+            .to_pandas()
+        )
+        model = MMM(
+            date_column=date,
+            channel_columns=channels,
+            control_columns=controls or None,
+            adstock=GeometricAdstock(l_max=8),
+            saturation=LogisticSaturation(),
+            yearly_seasonality=2,
+        )
+        y = table[target][:-TEST_WEEKS].to_pandas()
+        model.fit(
+            x[:-TEST_WEEKS], y, chains=1, tune=500, draws=500, random_seed=SEED, progressbar=False
+        )
+        return model.predict(x[-TEST_WEEKS:], include_last_observations=True, progressbar=False)
+
+    def errors(*predictions: np.ndarray) -> str:
+        found = (f"{np.sqrt(np.mean((np.ravel(p) - actual) ** 2)):,.0f}" for p in predictions)
+        return f"RMSE {' against '.join(found)}"
+
+    work = f"Media model, {name}"
+    if find_spec("pymc_marketing"):
+        compare(work, "library", ours, {"pymc-marketing, one chain": pymc}, goal=10, answers=errors)
+    else:
+        alone(work, "library", ours, f"{errors(ours())}; pymc-marketing is not installed")
+
+
+def files(folder: Path) -> None:
+    for name, (date, target, *patterns) in FILES.items():
+        table = pl.read_csv(folder / name, try_parse_dates=True, infer_schema_length=None)
+        later_weeks(name, table, date, target, *(table.select(p).columns for p in patterns))
+
+
+def main() -> None:
+    random = np.random.default_rng(SEED)
+    weekly = straight(random)
+    later_weeks("3 channels", weekly.table, "date", "revenue", list(weekly.channels), [])
+    for name, market in (
+        ("10 channels", ten_channels(random)),
+        ("40 regions", forty_regions(random)),
+    ):
+        _times(name, market)
+
+
+def _times(name: str, market: Market) -> None:
+    def fit() -> fitline.Model:
+        return fitline.fit(market.table, "revenue", channels=list(market.channels))
+
+    def keystroke() -> None:
+        planner = fitline.Planner(model)
+        planner.outcome({}), planner.best(planner.usual_budget)
+
+    model = fit()
+    alone(f"Media model, {name}", "library", fit)
+    alone(f"Returns, {name}", "library", lambda: fitline.returns(model, market.table))
+    alone(f"One plan and the best split, {name}", "library", keystroke)
+
+
+def recovery(seeds: range, names: list[str]) -> None:
+    print(
+        "| Market | Median miss | Bias | Returns covered | Best gain won | Sure | Sure and wrong |"
+    )
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    for simulated in MARKETS:
+        if names and simulated.__name__ not in names:
+            continue
+        trials = [_trial(simulated(np.random.default_rng([SEED, seed]))) for seed in seeds]
+        errors, covered, gains, sure = (np.array(part) for part in zip(*trials, strict=True))
+        errors = errors[np.isfinite(errors)]
+        shares = np.median(np.abs(errors)), covered.mean(), np.divide(*gains.sum(axis=0))
+        miss, cover, won = (f"{share:.0%}" for share in shares)
+        cells = [
+            simulated.__name__.replace("_", " "),
+            miss,
+            f"{np.median(errors):+.0%}",
+            cover,
+            won,
+        ]
+        cells += [f"{sure.sum()} of {len(sure)}", str(np.sum(sure & (gains[:, 0] < 0)))]
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def _trial(market: Market) -> tuple[list[float], list[bool], list[float], bool]:
+    """Each return's relative error and whether it is covered; the true and the best gain."""
+    truth = market.channels
+    model = fitline.fit(market.table, "revenue", channels=list(truth))
+    found = fitline.returns(model, market.table).channels
+    pairs = [(found[name].roi, channel.roi) for name, channel in truth.items()]
+    errors = [roi.value / true - 1 if true else np.nan for roi, true in pairs]
+    covered = [roi.lower <= true <= roi.upper for roi, true in pairs]
+    planner = fitline.Planner(model)
+    plan = planner.best(planner.usual_budget)
+    spend, before, low, high = (
+        np.array([getattr(share, part) for share in plan.channels.values()])
+        for part in ("spend", "historical", "low", "high")
+    )
+
+    def sales(split: np.ndarray) -> float:
+        return sum(c.kept_up(amount)[0] for c, amount in zip(truth.values(), split, strict=True))
+
+    total = {"type": "eq", "fun": lambda split: split.sum() - 1}
+    best = min(
+        minimize(
+            lambda split: -sales(split * plan.budget) / plan.budget,
+            start / plan.budget,
+            bounds=np.c_[low, high] / plan.budget,
+            constraints=total,
+        ).fun
+        for start in (spend, before, *np.random.default_rng(SEED).uniform(low, high, (4, len(low))))
+    )
+    gains = [sales(spend) - sales(before), -best * plan.budget - sales(before)]
+    return errors, covered, gains, plan.sure
+
+
+if __name__ == "__main__":
+    match sys.argv[1:]:
+        case ["recovery", *rest]:
+            recovery(range(int(rest[0]) if rest else SEEDS), rest[1:])
+        case ["files", folder]:
+            files(Path(folder))
+        case _:
+            main()

@@ -1,0 +1,1 @@
+"""The Bayesian estimator behind `fit(channels=…)`."""

@@ -1,0 +1,97 @@
+"""All that is not a channel's effect: the baseline, with its shrinkage, and the noise."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.media.estimator.noise import Noise
+from fitline.solvers import evidence
+from fitline.solvers.evidence import FREE, PriorGroup
+
+STEPS, NOISE_DRAWS = 4, 16  # in a pass: updates of the variances, and draws of the errors
+REGIONAL_START = 0.1  # a first guess at the variance of a region's own effect, over the noise's
+
+
+@dataclass(frozen=True, eq=False)
+class Background:
+    """As learnt so far. Arrays are (…, regions, periods), for a region of average size."""
+
+    y: Floats  # less each region's centre, so that an exact fit keeps its digits
+    centres: Floats
+    columns: Floats  # the regions' levels, the baseline, and any of `with_regional`
+    groups: Sequence[PriorGroup]
+    variances: Floats
+    noise: Noise
+    shares: Floats | None = None  # (channels, regions): of each channel's effect
+
+    @classmethod
+    def of(
+        cls, y: Floats, columns: Floats, groups: Sequence[PriorGroup], noise: Noise
+    ) -> "Background":
+        """`columns` are centred, and of a size near 1."""
+        regions = len(y)
+        levels = np.broadcast_to(np.eye(regions)[:, :, None], (regions, *y.shape))
+        groups = [PriorGroup(at + regions, kind) for at, kind in groups]
+        variances = np.full(regions + len(columns), FREE)
+        for at, kind in groups:
+            variances[at] = FREE if kind == "free" else 1
+        centres = np.sum(y * noise.given, axis=1) / np.maximum(noise.given.sum(axis=1), 1e-300)
+        columns = np.concatenate([levels, columns])
+        return cls(y - centres[:, None], centres, columns, groups, variances, noise)
+
+    def with_regional(self, curves: Floats, sizes: Floats) -> "Background":
+        """With a column for each channel and region, by which that region's return differs.
+
+        The differences cancel over the regions, so that a channel's coefficient stays its return.
+        """
+        regions, count = len(self.y), len(curves) * len(self.y)
+        shares = np.sum(curves * sizes, axis=2)
+        shares /= shares.sum(axis=1, keepdims=True)
+        own = (np.eye(regions) - shares[..., None])[..., None] * curves[:, None]
+        fixed = len(self.columns) - count * (self.shares is not None)
+        new = replace(self, columns=np.concatenate([self.columns[:fixed], *own]), shares=shares)
+        if self.shares is not None:
+            return new
+        members = fixed + np.arange(count).reshape(-1, regions)
+        groups = [*self.groups, *(PriorGroup(at, "alike") for at in members)]
+        start = REGIONAL_START / np.mean(curves**2, axis=(1, 2)).repeat(regions)
+        return replace(new, groups=groups, variances=np.append(self.variances, start))
+
+    def learnt(self, curves: Floats, passes: int, random: np.random.Generator) -> "Background":
+        """Given each channel's curve, whose coefficient is left free."""
+        sizes = np.sqrt(np.mean(curves**2, axis=(1, 2), keepdims=True))
+        columns = np.concatenate([self.columns, curves / np.where(sizes, sizes, 1), self.y[None]])
+        variances, noise = np.append(self.variances, [FREE] * len(curves)), self.noise
+        for _pass in range(passes):
+            white = noise.whiten(columns)
+            cross = white @ white.T
+            variances = evidence.learn_variances(cross, noise.rows, self.groups, variances, STEPS)
+            draws = evidence.posterior(cross, noise.rows, variances).draws(NOISE_DRAWS, random)
+            noise = noise.learnt(self.y - np.tensordot(draws, columns[:-1], 1))
+        return replace(self, variances=variances[: len(self.columns)], noise=noise)
+
+
+class Adjustment:
+    """Takes a background out of the target and of other columns."""
+
+    def __init__(self, background: Background) -> None:
+        self.background, noise = background, background.noise
+        white = noise.whiten(background.columns)
+        self._root = evidence.inverse_root(white @ white.T, background.variances)
+        self._basis, self._y = self._root @ white, noise.whiten(background.y)
+        self.df = noise.rows - int(np.sum(background.variances >= FREE))
+        self.edf = float(np.sum(self._basis**2))
+
+    def cross(self, columns: Floats) -> tuple[Floats, Floats]:
+        """The cross-products of these columns, with the target last; and what was taken out."""
+        white = np.vstack([self.background.noise.whiten(columns), self._y])
+        taken = white @ self._basis.T
+        return white @ white.T - taken @ taken.T, taken
+
+    def coefficients(self, taken: Floats | float, shocks: Floats | float) -> Floats:
+        """The background's, given the `taken` of the channels' effects, and normal `shocks`."""
+        found: Floats = np.atleast_2d(self._basis @ self._y - taken + shocks) @ self._root
+        found[:, : len(self.background.y)] += self.background.centres
+        return found

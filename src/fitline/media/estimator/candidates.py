@@ -1,0 +1,138 @@
+"""One round of the search: candidate shapes for each channel, and draws from among them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from fitline.arrays import Floats, Integers
+from fitline.media.estimator.background import Adjustment
+from fitline.media.estimator.curves import DIMENSIONS, STEEPNESS, Response
+from fitline.solvers import gibbs
+
+CHAINS, WARM_UP = 32, 6
+CANDIDATES = (48, 128)  # for each channel: fewer as rows and channels multiply
+CANDIDATE_VALUES = 1_500_000
+NO_PRIOR = 1e9  # times a usual return: the width where the user's own range is the prior
+ENOUGH = 0.1  # the share of its candidates among which a channel's posterior must be spread
+ELITE = 8  # the fewest shapes from which the next candidates are learnt
+FROM_PRIOR = 0.2  # the share of candidates that keep looking everywhere
+MEDIAN_DRAWS, MEDIAN_CELLS = 128, 500  # from which a channel's median effect is found
+
+
+class Pair(NamedTuple):
+    """The product of two channels' curves, whose shapes stay as they were when it was found."""
+
+    channels: tuple[int, int]
+    params: Floats  # (2, DIMENSIONS)
+    column: Floats  # scaled so that its coefficient is a return on the first one's spend
+    unit: float  # the coefficient of the unscaled product that this stands for
+
+
+class Proposal(NamedTuple):
+    """A normal distribution of shapes. By default, the prior."""
+
+    mean: Floats = np.zeros(DIMENSIONS)
+    root: Floats = np.eye(DIMENSIONS)
+
+    def draw(self, count: int, random: np.random.Generator) -> tuple[Floats, Floats]:
+        """Points from a mixture of this and the prior, and the log weight that undoes that."""
+        # A Latin hypercube, which gives each plain case its due share of the points.
+        strata = random.permuted(np.tile(np.arange(count), (DIMENSIONS, 1)), axis=1).T
+        points = ndtri((strata + random.uniform(0.01, 0.99, strata.shape)) / count)
+        wide = int(FROM_PRIOR * count)
+        points[wide:] = self.mean + points[wide:] @ self.root.T
+        standard = np.linalg.solve(self.root, (points - self.mean).T).T
+        odds = (np.vecdot(points, points) - np.vecdot(standard, standard)) / 2
+        odds -= np.log(self.root.diagonal()).sum()
+        return points, -np.logaddexp(np.log(wide / count), np.log(1 - wide / count) + odds)
+
+    @classmethod
+    def around(cls, points: Floats, shares: Floats, ranks: Floats) -> "Proposal":
+        if 1 / (shares @ shares) < ELITE:
+            shares = (shares + np.isin(np.arange(len(ranks)), ranks.argsort()[-ELITE:]) / ELITE) / 2
+        spread = np.cov(points.T, aweights=shares, ddof=0)
+        # Wider than the posterior, as importance sampling needs, and never flat in any direction.
+        spread = 1.2 * spread + 0.15 * np.diag(spread.diagonal()) + 1e-12 * np.eye(DIMENSIONS)
+        return cls(shares @ points, np.linalg.cholesky(spread).astype(float))
+
+
+class Round(NamedTuple):
+    """Terms are the channels, then the pairs."""
+
+    params: Floats  # (channels, candidates, DIMENSIONS)
+    units: Floats  # (terms, candidates): the coefficient with which each curve returns 1
+    columns: Floats  # (terms, candidates, regions, periods): the curves times their units
+    taken: Floats  # (terms, candidates, background): see `Adjustment.cross`
+    draws: gibbs.Draws
+    proposals: list[Proposal]  # for the next round
+
+    @property
+    def settled(self) -> bool:
+        shares = self.draws.shares
+        return bool(np.all(1 / np.vecdot(shares, shares) >= ENOUGH * shares.shape[1]))
+
+    def typical(self) -> tuple[Integers, Floats]:
+        """For each term, the candidate and the return that come closest to its median effect."""
+        picks, returns, some = [], [], slice(-MEDIAN_DRAWS, None)
+        for term, columns in enumerate(self.columns):
+            flat = columns.reshape(len(columns), -1)
+            cells = np.flatnonzero(flat.any(axis=0))
+            flat = flat[:, cells[:: len(cells) // MEDIAN_CELLS | 1]]
+            effects = self.draws.effects[some, [term]] * flat[self.draws.picks[some, term]]
+            overlap, own = flat @ np.median(effects, axis=0), np.vecdot(flat, flat) + 1e-300
+            closeness = overlap**2 / own
+            if term < len(self.params):  # an S-curve only where it is likelier than not
+                steep = self.params[term, :, STEEPNESS] > 1
+                closeness -= closeness.max() * (steep & (self.draws.shares[term] @ steep < 0.5))
+            picks.append(pick := np.argmax(closeness))
+            returns.append(overlap[pick] / own[pick])
+        return np.array(picks), np.array(returns)
+
+
+def sampled_round(
+    adjustment: Adjustment,
+    responses: Sequence[Response],
+    pairs: Sequence[Pair],
+    proposals: Sequence[Proposal],
+    scale: float,
+    kept: int,
+    random: np.random.Generator,
+) -> Round:
+    """`scale` is a guess at the size of a return, and each chain keeps `kept` draws."""
+    y, terms = adjustment.background.y, len(responses) + len(pairs)
+    count = int(np.clip(CANDIDATE_VALUES // (terms * max(y.size, 100 * terms)), *CANDIDATES))
+    points, params = np.empty((2, len(responses), count, DIMENSIONS))
+    units, log_prior, precision, shift = np.zeros((4, terms, count))
+    columns = np.empty((terms, count, *y.shape))
+    for at, (response, proposal) in enumerate(zip(responses, proposals, strict=True)):
+        points[at], log_prior[at] = proposal.draw(count, random)
+        params[at], curves = response.shapes(points[at])
+        units[at] = response.units(curves)
+        np.multiply(curves, units[at, :, None, None], out=columns[at])
+        precision[at], shift[at] = response.evidence(params[at], units[at])
+    for at, pair in enumerate(pairs, len(responses)):
+        columns[at], units[at] = pair.column, pair.unit
+    cross, taken = adjustment.cross(columns.reshape(-1, *y.shape))
+    totals = np.array(
+        [r.total for r in responses] + [responses[p.channels[0]].total for p in pairs]
+    )
+    pooled = np.array([not r.plausible for r in responses] + [True] * len(pairs))
+    # A channel that is unlike the others, say in its unit, might alone bring as much as all.
+    widths = np.where(pooled, scale * totals[: len(responses)].sum() / totals, NO_PRIOR * scale)
+    candidates = gibbs.Candidates(
+        gram=np.ascontiguousarray(cross[:-1, :-1]).reshape(terms, count, terms, count),
+        with_target=cross[:-1, -1].reshape(terms, count),
+        squares=cross[-1, -1],
+        df=adjustment.df,
+        log_prior=log_prior,
+        precision=precision,
+        shift=shift,
+        scale=scale,
+        pooled=pooled,
+        widths=widths,
+    )
+    draws = gibbs.sample(candidates, CHAINS, WARM_UP, kept, random)
+    proposals = list(map(Proposal.around, points, draws.shares, draws.ranks))
+    return Round(params, units, columns, taken[:-1].reshape(terms, count, -1), draws, proposals)

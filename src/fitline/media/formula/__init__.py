@@ -1,0 +1,1 @@
+"""The search for the parameters that `saturate` and `carryover` leave open in a formula."""

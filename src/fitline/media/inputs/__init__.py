@@ -1,0 +1,1 @@
+"""From a marketer's table and options to the cells of a market."""
