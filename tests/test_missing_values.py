@@ -148,6 +148,7 @@ def test_an_update_of_filled_rows_is_near_the_whole_fit(cut):
 @pytest.mark.parametrize("share", [0, 0.2])
 def test_an_assumed_location_lies_in_the_estate(estates, share):
     frame = market(3000, estates=estates)
+    frame.loc[frame.index[frame.estate != "estate ca"][-2:], "lat"] = 12  # looked up wrongly
     frame.loc[: int(share * 3000) - 1, ["lat", "long"]] = np.nan
     home = {"area": 260.0, "rooms": np.nan, "kind": "", "lat": np.nan, "long": np.nan}
     found = assumed(fitline.fit(frame, "price"), home | {"estate": "estateca"})

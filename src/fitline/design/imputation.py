@@ -272,19 +272,19 @@ class Imputer:
         if not self.location or not all(name in missing for name in self.location):
             return np.zeros(part.size, bool)
         lost = missing[self.location[0]] & missing[self.location[1]]
-        smallness = np.full(part.size, -np.inf)
+        smallest = np.full(part.size, np.inf)  # the share of the fitted rows in the row's place
         for category in self.categories:
             if category.centres is not None:
                 indices = category.indices(part)
                 centres = category.centres[indices]
                 rows = lost & (indices >= 0) & np.isfinite(centres).all(axis=1)
-                rows &= len(category.keys) > smallness
+                rows &= category.shares[indices] < smallest
                 cells = np.flatnonzero(rows)[:, None], self.coordinates
                 expected[cells] = centres[rows]
                 if category.deviations is not None:
                     deviation[cells] = category.deviations[indices[rows]]
-                smallness[rows] = len(category.keys)
-        return np.asarray(lost & np.isinf(smallness))
+                smallest[rows] = category.shares[indices[rows]]
+        return np.asarray(lost & np.isinf(smallest))
 
 
 def _holds(batch: Batch, name: str) -> bool:

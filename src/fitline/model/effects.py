@@ -279,9 +279,9 @@ def _shown(model: "Model", name: str, value: Value) -> str:
 
 
 def _median(model: "Model", name: str) -> float:
-    """A gap, if most rows have one and it would not be filled anew as other columns move."""
+    """A gap, if most rows have one."""
     extents = model.column_stats.extents
-    rare = 2 * extents[name].count < extents[model.target].count and not model.design.imputes
+    rare = 2 * extents[name].count < extents[model.target].count
     return np.nan if rare else float(quantiles(model, name)[len(SHARES) // 2])
 
 

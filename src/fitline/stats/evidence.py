@@ -14,6 +14,7 @@ from fitline.design.column_stats import ColumnStats
 from fitline.design.design import Design
 from fitline.design.hashing import Hashes, row_hashes
 from fitline.design.imputation import Category
+from fitline.design.sketch import SHARES, Sketch
 from fitline.io.batch import Batch, Levels
 from fitline.stats.sufficient import SufficientStats
 from fitline.stats.variables import MAX_VARIABLES, Rows
@@ -90,7 +91,7 @@ class Evidence(NamedTuple):
     incomplete: float  # the weight of the rows that the sample is drawn from
     complete: SufficientStats | None
     sample: _Sample | None
-    columns: ColumnStats  # the counts of levels alone
+    columns: ColumnStats  # the counts of levels, and the quantiles of the coordinates
     places: PlaceSums
     gaps: dict[str, int]
 
@@ -115,7 +116,8 @@ class Evidence(NamedTuple):
             size = min(max(SAMPLE_CELLS // len(names), MIN_SAMPLE_ROWS), SAMPLE_ROWS)
             sample = _Sample(some, hashes, size).trimmed()
         counts = {name: _counts(levels) for name, levels in batch.levels.items()}
-        columns = ColumnStats(counts=counts, labels={name: {} for name in counts})
+        labels: dict[str, dict[str, str]] = {name: {} for name in counts}
+        columns = ColumnStats({}, counts, labels, _sketch(batch, location))
         weights = float(rows.weights.sum()), float(rows.weights @ lacking)
         places = PlaceSums.of(batch, location)
         return cls(len(block), *weights, complete, sample, columns, places, gaps)
@@ -123,6 +125,12 @@ class Evidence(NamedTuple):
     def __add__(self, other: "Evidence") -> "Evidence":  # type: ignore[override]
         gaps = dict(Counter(self.gaps) + Counter(other.gaps))
         return Evidence(*add(tuple(self)[:-1], tuple(other)[:-1]), gaps)  # type: ignore[call-arg]
+
+
+def _sketch(batch: Batch, names: tuple[str, ...]) -> Sketch:
+    known = {name: batch.numbers[name][~is_missing(batch, name)] for name in names}
+    quantiles = {n: tuple(np.quantile(v, SHARES).tolist()) for n, v in known.items() if len(v)}
+    return Sketch(batch.size, quantiles, b"")
 
 
 def _counts(levels: Levels) -> dict[str, int]:

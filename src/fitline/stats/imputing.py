@@ -50,7 +50,7 @@ def imputer_of(design: Design, stats: SufficientStats | None, columns: ColumnSta
     if not stats:
         mean, variance = np.array([*(_rough(n, columns) for n in numbers), (0, 0)]).T
         return Imputer(tuple(numbers), (), Normal(mean, variance, 0 * mean), 0, 0.0)
-    imputer = laid_out(design, numbers, stats, None, columns.counts, location_among(numbers))
+    imputer = laid_out(design, numbers, stats, None, columns, location_among(numbers))
     joint = Moments.of_stats(imputer, stats).normal()
     for index, (number, term) in enumerate(zip(numbers, found.values(), strict=True)):
         if term is None:  # no term is this column itself, so the statistics say nothing of it
@@ -109,7 +109,9 @@ def with_imputer(
         imputer = replace(earlier, numbers=tuple(map(_spanning, earlier.numbers, numbers)))
         prior = Moments.of_normal(earlier)
     else:
-        imputer = laid_out(design, numbers, complete, incomplete, counts, location, blend=blend)
+        imputer = laid_out(
+            design, numbers, complete, incomplete, evidence.columns, location, blend=blend
+        )
         imputer = replace(imputer, categories=tuple(map(evidence.places.sized, imputer.categories)))
     joint = _by_em(imputer, prior, complete, incomplete)
     if sample and sample.truncated and 2 * (complete.count if complete else 0) < evidence.rows:
@@ -129,7 +131,7 @@ def _with_old(
     if len(indices) < len(numbers_of(design)) or len(indices) >= MAX_VARIABLES:
         return evidence
     counts = {name: columns.counts[name] for name in evidence.columns.counts}
-    known = ColumnStats(counts=counts, labels={name: {} for name in counts})
+    known = ColumnStats(counts=counts, labels={name: {} for name in counts}, sketch=columns.sketch)
     complete = add(stats.select([*indices, -1]), evidence.complete)
     return evidence._replace(complete=complete, columns=known + evidence.columns)
 

@@ -8,12 +8,14 @@ import numpy as np
 from fitline.arrays import Floats, Integers, Mask
 from fitline.design.block import MISSING, POOLED, Key
 from fitline.design.column_map import rare_levels
+from fitline.design.column_stats import ColumnStats
 from fitline.design.coordinates import named_coordinates
 from fitline.design.design import Design
 from fitline.design.imputation import Category, Imputer, Number, Scale
 from fitline.design.normal import Normal
 from fitline.design.periods import clocks
 from fitline.design.prices import is_sale_price
+from fitline.design.sketch import SHARES
 from fitline.io.batch import Batch
 from fitline.stats.sufficient import SufficientStats
 
@@ -21,7 +23,8 @@ Counts = dict[str, dict[str, int]]  # rows by column and level key
 MAX_VARIABLES = 1_000  # with more numbers than this, a gap gets its column's mean
 MAX_DUMMIES = 100  # a category with more levels is described by their means
 USUAL_SHARE = 0.9  # of the rows, from which a category's gaps are a level
-PLACE_SHARE = 0.5  # a category whose levels explain this much of the coordinates names places
+PLACE_SHARE = 0.6  # of the coordinates' squared spread, from which a category names places
+DECILES = (0.1, 0.9)
 SCALES: tuple[Scale, ...] = ("", "log", "sqrt")
 
 
@@ -175,13 +178,14 @@ def laid_out(
     numbers: list[Number],
     stats: SufficientStats | None,
     rows: Rows | None,
-    counts: Counts,
+    columns: ColumnStats,
     location: tuple[str, ...],
     *,
     blend: bool = True,
 ) -> Imputer:
     """An imputer with its variables settled, and as yet no distribution of them."""
-    names = [number.name for number in numbers]
+    names, counts = [number.name for number in numbers], columns.counts
+    quantiles = [columns.sketch.quantiles.get(n, ()) if columns.sketch else () for n in location]
     by_group: dict[str, dict[str, int]] = defaultdict(dict)
     for index, (group, key) in enumerate(stats.keys if stats else ()):
         by_group[group][key] = index
@@ -195,7 +199,7 @@ def laid_out(
         centres = means[:, [names.index(axis) for axis in location]]
         blended = few and MISSING not in keys and (blend or not gaps)
         category = Category(name, keys, shares, None if few else means, blended)
-        if location and _names_places(centres, shares, location, names, stats, rows):
+        if location and _names_places(category, centres, quantiles):
             category = replace(category, centres=centres)
         if size + category.scores.shape[1] <= MAX_VARIABLES:
             categories.append(category)
@@ -245,22 +249,19 @@ def _level_means(
     return [keys[index] for index in seen.tolist()], known[seen, -1], means
 
 
-def _names_places(
-    centres: Floats,
-    shares: Floats,
-    location: tuple[str, ...],
-    numbers: list[str],
-    stats: SufficientStats | None,
-    rows: Rows | None,
-) -> bool:
-    between = independent(centres, shares).covariance.sum()
-    if stats and (not rows or stats.count > len(rows.y)):
-        whole = stats.cross.diagonal()[[numbers.index(axis) for axis in location]] / stats.weight
-    else:
-        assert rows
-        points = np.column_stack([rows.batch.numbers[axis] for axis in location])
-        whole = independent(points, rows.weights).covariance
-    return bool(between > PLACE_SHARE * whole.sum())
+def _names_places(category: Category, centres: Floats, quantiles: list[tuple[float, ...]]) -> bool:
+    """Whether the levels' centres lie nearly as far apart as the rows do.
+
+    It goes by deciles, since a few addresses that were looked up wrongly swamp a variance.
+    """
+    named = np.array([key not in (POOLED, MISSING) for key in category.keys])
+    known = np.isfinite(centres).all(axis=1) & named
+    if not known.any() or not all(quantiles):
+        return False
+    weights = category.shares[known]
+    levels = np.quantile(centres[known], DECILES, axis=0, weights=weights, method="inverted_cdf")
+    rows = np.array([np.interp(DECILES, SHARES, axis) for axis in quantiles])
+    return bool(np.sum(np.diff(levels, axis=0) ** 2) > PLACE_SHARE * np.sum(np.diff(rows) ** 2))
 
 
 def _scores_by_key(imputer: Imputer, keys: list[Key]) -> Floats:
