@@ -30,7 +30,7 @@ ENCODINGS = [
 ]
 OTHER_FORMAT = re.compile(rb'%PDF|\s*(<(!doctype|\?xml|html|table|meta)|\[?\s*\{\s*")', re.I)
 TOP_BYTES = 1 << 18
-TEXT_LINES = 200  # from which the encoding is judged
+ENCODING_BYTES = 1 << 20  # from which the encoding is judged
 MAX_CELLS = 3 * records.BLOCK  # in a run of records
 
 
@@ -146,7 +146,7 @@ def _all_floats(cells: pl.Series) -> bool:
 
 
 def open_delimited(path: Path, settings: Settings) -> DelimitedFile:
-    encoding = _encoding(path, settings.encoding)
+    encoding = _given_encoding(settings.encoding) if settings.encoding else _found_encoding(path)
     text = _top_text(path, encoding)
     hint = re.match(r'"?sep=(.)"?\r?\n', text)  # written for Excel
     lines = io.StringIO(text, newline="").readlines()
@@ -190,25 +190,26 @@ def _check_fits(path: Path, names: list[str], rows: list[list[str]]) -> None:
             )
 
 
-def _encoding(path: Path, given: str | None) -> str:
-    if given:
-        try:
-            b"a".decode(given, "ignore")
-        except LookupError:
-            raise FitlineError(
-                _("{name!r} is not an encoding. Try utf-8, gb18030, utf-16 or cp1252.").format(
-                    name=given
-                )
-            ) from None
-        return codecs.lookup(given).name
-    top = next(records.byte_blocks(path, 4 * TOP_BYTES), (b"", 1.0))[0]
-    if top.isascii() and b"\0" not in top:  # nothing to tell apart, and the library is slow to load
+def _given_encoding(name: str) -> str:
+    try:
+        b"a".decode(name, "ignore")  # `codecs.lookup` alone would accept base64
+    except LookupError:
+        raise FitlineError(
+            _("{name!r} is not an encoding. Try utf-8, gb18030, utf-16 or cp1252.").format(
+                name=name
+            )
+        ) from None
+    return codecs.lookup(name).name
+
+
+def _found_encoding(path: Path) -> str:
+    top, _done = next(records.byte_blocks(path, ENCODING_BYTES), (b"", 1.0))
+    # Rows of digits would drown the few words of a header. UTF-16 has zeros in every line.
+    text = b"".join(line for line in io.BytesIO(top) if not line.isascii() or 0 in line)
+    if not text:  # chardet would say the same, after loading all its language models
         return "utf-8"
     import chardet
 
-    # Rows of digits would drown the few words of a header.
-    lines = (line for line in io.BytesIO(top) if not line.isascii())
-    text = b"".join(islice(lines, TEXT_LINES)) or top
     found = chardet.detect(text, include_encodings=ENCODINGS)["encoding"]
     if found is None:
         raise _not_a_table(path)

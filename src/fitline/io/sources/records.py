@@ -7,6 +7,7 @@ import io
 import re
 import zlib
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from fitline.spelling import Option
 
 BLOCK = 1 << 23
 LONGEST_RECORD = 1 << 22
+CACHED_BYTES = 1 << 18  # so many stay in a core's cache
 QUOTE, NEWLINE, RETURN = b'"\n\r'
 
 
@@ -26,9 +28,10 @@ def byte_blocks(path: Path, size: int) -> Iterator[tuple[bytes, float]]:
     """The file's bytes, unzipped, each block with the fraction of the file read so far."""
     total = max(path.stat().st_size, 1)
     with path.open("rb") as file:
-        stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+        zipped = file.peek(2)[:2] == b"\x1f\x8b"
+        read = gzip.GzipFile(fileobj=file).read if zipped else partial(_whole_lines, file)
         try:
-            while block := stream.read(size):
+            while block := read(size):
                 yield block, min(file.tell() / total, 1.0)
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise FitlineError(
@@ -36,6 +39,15 @@ def byte_blocks(path: Path, size: int) -> Iterator[tuple[bytes, float]]:
                     path=path
                 )
             ) from error
+
+
+def _whole_lines(file: io.BufferedReader, size: int) -> bytes:
+    """`size` bytes and the rest of their last line, so that no block is copied to be cut."""
+    start = file.tell()
+    file.seek(start + size)
+    rest = file.readline(size // 8)
+    file.seek(start)
+    return file.read(size + len(rest))
 
 
 def text_blocks(path: Path, encoding: str, size: int) -> Iterator[tuple[bytes, float]]:
@@ -129,7 +141,9 @@ def _last_record_end(data: bytes, separator: str) -> int:
 
 def count(data: bytes, character: str) -> int:
     """Ten times as fast as `bytes.count`."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
+    codes = np.frombuffer(data, np.uint8)
+    pieces = (codes[at : at + CACHED_BYTES] for at in range(0, len(codes), CACHED_BYTES))
+    return sum(int(np.count_nonzero(piece == ord(character))) for piece in pieces)
 
 
 def ends(data: bytes, quotes: Integers) -> Integers:
