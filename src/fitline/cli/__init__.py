@@ -22,6 +22,7 @@ COMMANDS = (
     *("summary", "vcov", "test", "anova", "side-by-side", "diagnose"),
     *("report", "value", "index", "screen", "ratios", "returns", "plan", "update", "serve"),
 )
+OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
 class _Commands(click.Group):
@@ -41,6 +42,8 @@ def _module(command: str) -> str:
 
 def main() -> None:
     _spare_address_space()
+    if "serve" not in sys.argv:  # looking for cycles among the libraries' objects slows start-up
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     # Ending by an exception removes drafts and copies of piped data on the way out.
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     # Help is translated as its modules load, so the language must be known before parsing.
