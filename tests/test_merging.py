@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import fitline
 from fitline.data.sampling import at_most, sample_batches
-from fitline.design.hashing import row_hashes, uniform
 from fitline.io.batch import Batch
+from fitline.io.hashing import row_hashes, uniform
 from fitline.sklearn import LinearRegression
 
 COUNT = 60

@@ -10,8 +10,8 @@ import numpy as np
 from fitline.arrays import Floats, Integers
 from fitline.data.threads import add
 from fitline.design.block import Block
-from fitline.design.hashing import uniform
 from fitline.io.batch import Batch
+from fitline.io.hashing import uniform
 
 
 class Rows(Protocol):

@@ -11,9 +11,9 @@ from fitline.arrays import Tensor
 from fitline.data.devices import framework, namespace, to_host
 from fitline.data.tensors import as_vector, check_length
 from fitline.design.design import Design
-from fitline.design.hashing import row_hashes
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch, Column, Levels
+from fitline.io.hashing import row_hashes
 from fitline.io.names import find_name
 from fitline.messages import _
 

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from fitline.arrays import Floats, Mask
 from fitline.design.design import Design
-from fitline.design.hashing import row_hashes
 from fitline.io.batch import Batch
+from fitline.io.hashing import row_hashes
 
 Marks = NDArray[np.uint32]
 MAX_COLUMNS = 500

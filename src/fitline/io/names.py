@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 from unicodedata import normalize
 
 from fitline.errors import FitlineError, listing, suggestion
@@ -12,10 +13,12 @@ from fitline.spelling import Option
 MAX_COLUMNS = 20_000
 
 
+@lru_cache(MAX_COLUMNS)
 def name_key(name: str) -> str:
     return re.sub(r"^# |[\s_]+|(?<=\w)-(?=[^\W\d])", "", normalize("NFKC", name).casefold())
 
 
+@lru_cache(MAX_COLUMNS)
 def name_words(name: str) -> str:
     """`salePrice_USD` as `sale price usd`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[_.\-]", " ", normalize("NFKC", name))

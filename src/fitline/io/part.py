@@ -69,8 +69,12 @@ class Part:
         return _first_rows(taken, most), True
 
     def _opening(self, most: int) -> Chunk | None:
-        """The first rows of a text file that has many more, without parsing a whole run of it."""
+        """The first rows of a file that has many more, without parsing a whole run of it."""
         source, origin = self.source, self.origin
+        if isinstance(source, ParquetRows) and source.stop - source.start > most:
+            with reading(source.path):
+                first = replace(source, stop=source.start + most)
+                return _first_rows(list(first.chunks(source.names)), most)
         if not (isinstance(source, DelimitedFile) and isinstance(origin, File)):
             return None
         taken: list[Chunk] = []

@@ -1,6 +1,6 @@
 """One pass over a table's parts: from chunks as they are spelled to typed batches."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -11,9 +11,10 @@ from fitline.io.batch import Batch, Column
 from fitline.io.cells.distinct import LevelReader
 from fitline.io.cells.parsing import Reader, parse_frame
 from fitline.io.conditions import Arithmetic
+from fitline.io.hashing import Hashes, number_hashes, row_sums, text_hashes
 from fitline.io.notes import Note
 from fitline.io.part import Part, trusted
-from fitline.io.sampling import Hashed, Hashes, RowSampler, cell_hashes
+from fitline.io.sampling import Hashed, RowSampler
 from fitline.io.sources.page import Chunk
 
 BATCH_ROWS, BATCH_CELLS = 250_000, 8_000_000
@@ -58,42 +59,52 @@ class Pass:
         return ((chunk, batches(chunk)) for chunk in part.chunks(fields, floats))
 
     @cached_property
-    def _whole(self) -> list[str]:
+    def _whole(self) -> dict[str, Column]:
         """The source's own columns, without the pieces of compound ones."""
-        return [name for name, column in self.columns.items() if not column.piece]
+        return {name: column for name, column in self.columns.items() if not column.piece}
 
     @cached_property
-    def _telling(self) -> list[str]:
+    def _telling(self) -> Mapping[str, Column]:
         """The columns by which two rows are the same: all but those that only name a row."""
-        telling = [n for n in self._whole if self.columns[n].tag in (None, "link")]
-        return (telling or list(self.columns)) if self.fingerprints else []
+        telling = {n: column for n, column in self._whole.items() if column.tag in (None, "link")}
+        return (telling or self.columns) if self.fingerprints else {}
 
     def _batch(
         self, frame: pl.DataFrame, readers: dict[str, Reader], hashed: dict[str, Reader]
     ) -> Batch:
         if self.sampler:
-            frame = frame.rechunk()  # once, and not for each of the hash, the sample and the parse
-        cells = {name: frame.get_column(reader.field) for name, reader in hashed.items()}
-        hashes: dict[str, Hashed] = {}
-        if self.sampler:
-            hashes = {name: Hashed.of(name, cells[name]) for name in self._whole}
-            cast = {  # what was cast to be hashed need not be cast again
-                name: found.numbers
-                for name, found in hashes.items()
-                if found.is_plain and hashed[name].is_plain and cells[name].dtype != pl.Float64
-            }
-            frame = frame.with_columns(cast.values()) if cast else frame
-            self.sampler.add(pl.DataFrame({n: cast.get(n, cells[n]) for n in hashes}), hashes)
+            frame = _with_floats(frame.rechunk(), hashed.values())  # once, for all that follows
         full = self.parsed or parse_frame(frame, readers, self.levels)
         batch = full.select(self.names)
         if self.where:
             batch = batch.without(self.where.evaluate(full) != 1)
-        if self.fingerprints:
-            batch.fingerprints = np.zeros(frame.height, np.uint64)
-            for name in self._telling:
-                found = hashes.get(name)
-                batch.fingerprints += _fingerprint(name, hashed[name], cells[name], found, full)
+        if hashed:
+            prints = self._hash(frame, hashed, full)
+            batch.fingerprints = prints if self.fingerprints else None
         return batch
+
+    def _hash(self, frame: pl.DataFrame, readers: dict[str, Reader], parsed: Batch) -> Hashes:
+        """Offer the rows to the sampler, and give their fingerprints, from one hash of each cell.
+
+        The two differ only in columns that name rows, or whose numbers are not plain.
+        """
+        columns = {name: frame.get_column(reader.field) for name, reader in readers.items()}
+        shared, (sample, prints) = row_sums(frame.height), np.zeros((2, frame.height), np.uint64)
+        for name, cells in columns.items():
+            sampled = None
+            if self.sampler and name in self._whole:
+                words = name in parsed.levels and not self.levels[name].has_numbers
+                sampled = self.sampler.hashed(name, cells, words)
+            if name in self._telling:
+                if sampled and _is_fingerprint(sampled, readers[name], cells):
+                    shared += sampled.hashes
+                    continue
+                prints += _fingerprint(name, cells, parsed, readers[name])
+            if sampled:
+                sample += sampled.hashes
+        if self.sampler:
+            self.sampler.add(pl.DataFrame({n: columns[n] for n in self._whole}), shared + sample)
+        return shared + prints
 
     def notes(self) -> list[Note]:
         names = tuple(
@@ -104,14 +115,24 @@ class Pass:
         return [Note("merged_levels", len(names), names=names)] if names else []
 
 
-def _fingerprint(
-    name: str, reader: Reader, cells: pl.Series, hashed: Hashed | None, batch: Batch
-) -> Hashes:
+def _with_floats(frame: pl.DataFrame, readers: Iterable[Reader]) -> pl.DataFrame:
+    """The frame, with floats for each column of plain numbers that holds nothing else."""
+    given = (frame.get_column(reader.field) for reader in readers if reader.is_plain)
+    others = (c for c in given if c.dtype == pl.String or c.dtype.is_integer())
+    pairs = ((cells, cells.cast(pl.Float64, strict=False)) for cells in others)
+    floats = [new for old, new in pairs if new.null_count() == old.null_count()]
+    return frame.with_columns(floats) if floats else frame
+
+
+def _fingerprint(name: str, cells: pl.Series, parsed: Batch, reader: Reader) -> Hashes:
     """A hash of each cell: of a number's value, and of anything else's text."""
     if reader.column.kind == "number":
-        if hashed and hashed.is_plain and reader.is_plain and not reader.column.missing_codes:
-            return hashed.hashes
-        return cell_hashes(name, pl.Series(batch.numbers[name], nan_to_null=True))
-    if hashed and hashed.numbers is None and not cells.has_nulls():
-        return hashed.hashes
-    return cell_hashes(name, cells if cells.dtype.is_temporal() else cells.cast(pl.String))
+        return number_hashes(name, parsed.numbers[name])
+    return text_hashes(name, cells if cells.dtype.is_temporal() else cells.cast(pl.String))
+
+
+def _is_fingerprint(sampled: Hashed, reader: Reader, cells: pl.Series) -> bool:
+    """Whether the sampler's hashes of these cells are what `_fingerprint` would give."""
+    if reader.column.kind == "number":
+        return sampled.is_plain and reader.is_plain and not reader.column.missing_codes
+    return sampled.numbers is None and not cells.has_nulls()

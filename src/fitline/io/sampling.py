@@ -4,18 +4,16 @@ Each row gets a hash of its cells, and the sample is the distinct rows with the 
 (a bottom-k sketch). Samples of parts add up to the sample of the whole.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
-from zlib import crc32
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from fitline.arrays import Integers
+from fitline.arrays import Floats, Integers
+from fitline.io.hashing import Hashes, number_hashes, text_hashes
 
-Hashes = NDArray[np.uint64]
 SAMPLE_ROWS, SAMPLE_CELLS = 50_000, 2_000_000
 NO_BOUND = np.iinfo(np.uint64).max
 SLACK = 4  # how many times its size a sample may hold before it is thinned
@@ -26,34 +24,31 @@ def sample_rows(width: int) -> int:
     return min(SAMPLE_ROWS, max(SAMPLE_CELLS // max(width, 1), 500))
 
 
-def cell_hashes(name: str, cells: pl.Series) -> Hashes:
-    return cells.hash(crc32(name.encode())).to_numpy()
-
-
 class Hashed(NamedTuple):
     """A column's cells, hashed alike whether its numbers came as text or as floats."""
 
     hashes: Hashes
-    numbers: pl.Series | None  # the cells that are plain numbers, if any are
+    numbers: Floats | None = None  # the cells that are plain numbers, if any are
     is_plain: bool = False  # whether all are
 
     @classmethod
-    def of(cls, name: str, cells: pl.Series) -> "Hashed":
+    def of(cls, name: str, cells: pl.Series, only_words: bool = False) -> "Hashed":
+        """`only_words` spares the search for numbers, where it is known that there are none."""
         if cells.dtype.is_numeric():
-            numbers = cells.cast(pl.Float64)
-            return cls(cell_hashes(name, numbers), numbers, True)
+            values = (cells if cells.dtype == pl.Float64 else cells.cast(pl.Float64)).to_numpy()
+            return cls(number_hashes(name, values), values, True)
         if cells.dtype in (pl.Categorical, pl.Enum):
-            return cls(cell_hashes(name, cells.cast(pl.String)), None)
-        if cells.dtype != pl.String:
-            return cls(cell_hashes(name, cells), None)
+            return cls(text_hashes(name, cells.cast(pl.String)))
+        if cells.dtype != pl.String or (only_words and not cells.has_nulls()):
+            return cls(text_hashes(name, cells))
         numbers = cells.cast(pl.Float64, strict=False)
         if numbers.null_count() == cells.null_count():
             return cls.of(name, numbers)
-        hashes = cell_hashes(name, cells)
+        hashes = text_hashes(name, cells)
         if numbers.null_count() == len(cells) and not cells.has_nulls():
-            return cls(hashes, None)
-        plain = (numbers.is_not_null() | cells.is_null()).to_numpy()
-        return cls(np.where(plain, cls.of(name, numbers).hashes, hashes), numbers)
+            return cls(hashes)
+        plain, found = (numbers.is_not_null() | cells.is_null()).to_numpy(), cls.of(name, numbers)
+        return cls(np.where(plain, found.hashes, hashes), found.numbers)
 
 
 class Run(NamedTuple):
@@ -70,14 +65,16 @@ class RowSampler:
     mixed: set[str] = field(default_factory=set)  # came as floats in one run, as text in another
     smallest: Hashes = field(default_factory=lambda: np.empty(0, np.uint64))
 
-    def add(self, frame: pl.DataFrame, columns: Mapping[str, Hashed]) -> None:
-        """Offer some rows, with the hashes of each of their columns."""
-        hashes = np.zeros(frame.height, np.uint64)
-        for name, column in columns.items():
-            hashes += column.hashes
-            if column.numbers is not None:
-                self._widen(name, column.numbers.min(), column.numbers.max())
+    def add(self, frame: pl.DataFrame, hashes: Hashes) -> None:
+        """Offer some rows, with the sums of their cells' hashes."""
         self._offer(Run(frame, hashes, np.ones(frame.height, np.int64)))
+
+    def hashed(self, name: str, cells: pl.Series, only_words: bool = False) -> Hashed:
+        """A column of the rows to be offered. Its least and greatest numbers are noted."""
+        found = Hashed.of(name, cells, only_words)
+        if found.numbers is not None:
+            self._widen(name, np.fmin.reduce(found.numbers), np.fmax.reduce(found.numbers))
+        return found
 
     def __add__(self, other: "RowSampler") -> "RowSampler":
         return self.resized(min(self.size + other.size, SAMPLE_ROWS), other)
@@ -93,8 +90,8 @@ class RowSampler:
                 both._offer(run)
         return both.thinned()
 
-    def _widen(self, name: str, low: object, high: object) -> None:
-        if isinstance(low, float) and isinstance(high, float) and low <= high:
+    def _widen(self, name: str, low: float, high: float) -> None:
+        if low <= high:  # not NaN
             least, most = self.ends.get(name, (low, high))
             self.ends[name] = min(low, least), max(high, most)
 

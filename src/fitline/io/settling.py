@@ -8,9 +8,10 @@ import polars as pl
 
 from fitline.io.batch import Batch, Column
 from fitline.io.cells.distinct import is_gap, tidy
+from fitline.io.hashing import row_sums
 from fitline.io.names import find_name
 from fitline.io.part import Part, trusted, whole_columns
-from fitline.io.sampling import Hashed, RowSampler, sample_rows, stacked
+from fitline.io.sampling import RowSampler, sample_rows, stacked
 from fitline.io.schema.codes import missing_codes
 from fitline.io.schema.declared import declared_kinds, with_declared_pieces
 from fitline.io.schema.kinds import settle_columns
@@ -43,7 +44,8 @@ def sample_as_spelled(parts: Sequence[Part], names: list[str], size: int) -> Row
     """A pass that only draws the sample. It parses nothing, so no wrong guess can stop it."""
     sampler = RowSampler(size)
     for frame in _frames(parts, names):
-        sampler.add(frame, {cells.name: Hashed.of(cells.name, cells) for cells in frame})
+        hashes = (sampler.hashed(cells.name, cells).hashes for cells in frame)
+        sampler.add(frame, sum(hashes, row_sums(frame.height)))
     return sampler.thinned()
 
 

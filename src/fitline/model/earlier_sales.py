@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from fitline.arrays import Floats
 from fitline.design.block import is_missing
-from fitline.design.hashing import row_hashes
 from fitline.io.batch import Batch, Column
+from fitline.io.hashing import row_hashes
 
 GRADES = 2  # on each side of a sale at the model's value, which is grade 0 and is not kept
 

@@ -12,10 +12,10 @@ from fitline.arrays import Floats, Integers, Mask
 from fitline.data.sampling import Reservoir, RowSample
 from fitline.data.threads import add
 from fitline.design.design import Design
-from fitline.design.hashing import Hashes, row_hashes
 from fitline.design.prices import PriceHistogram, is_sale_price
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch
+from fitline.io.hashing import Hashes, row_hashes
 from fitline.messages import _
 from fitline.screening.plausible import PlausibleValues
 from fitline.screening.results import BULK, DROPPED, NOMINAL, TOO_HIGH, TOO_LOW, Screening

@@ -10,7 +10,7 @@ import numpy as np
 
 from fitline.arrays import Floats, Integers
 from fitline.data.threads import add, in_threads
-from fitline.design.hashing import uniform
+from fitline.io.hashing import uniform
 from fitline.solvers.datafit import Datafit
 from fitline.solvers.paths import solver_for
 from fitline.solvers.penalty import Penalty

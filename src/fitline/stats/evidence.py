@@ -12,10 +12,10 @@ from fitline.data.threads import add
 from fitline.design.block import MISSING, Block, Coded, Key, is_missing
 from fitline.design.column_stats import ColumnStats
 from fitline.design.design import Design
-from fitline.design.hashing import Hashes, row_hashes
 from fitline.design.imputation import Category
 from fitline.design.sketch import SHARES, Sketch
 from fitline.io.batch import Batch, Levels
+from fitline.io.hashing import Hashes, row_hashes
 from fitline.stats.sufficient import SufficientStats
 from fitline.stats.variables import MAX_VARIABLES, Rows
 

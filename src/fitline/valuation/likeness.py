@@ -8,8 +8,8 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.design.block import levels_of
-from fitline.design.hashing import uniform
 from fitline.io.batch import Batch
+from fitline.io.hashing import uniform
 from fitline.model.effects import Attribute, Sweep, batch_of, is_ordered, quantiles, sweeps
 from fitline.model.model import Model
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fitline.arrays import Floats, Mask
 from fitline.io.batch import NO_VALUE_WORDS, Column, Levels, plainest
+from fitline.io.hashing import Hashes, HashIndex, text_hashes
 
 MAX_SPELLINGS = 20_000
 NOT_DIGITS = "¼½¾⁰¹²³⁴⁵⁶⁷⁸⁹₀₁₂₃₄₅₆₇₈₉①②③④⑤⑥⑦⑧⑨⑩"
@@ -58,7 +59,10 @@ def is_gap(tidied: pl.Series) -> pl.Series:
 
 
 class LevelReader:
-    """Codes for one column's batches. A spelling is folded to its key once, when first met."""
+    """Codes for one column's batches. A spelling is folded to its key once, when first met.
+
+    It is then known by a hash of 64 bits, which two of 20,000 share with a chance of 1e-11.
+    """
 
     def __init__(self, column: Column) -> None:
         self.column = column
@@ -66,33 +70,38 @@ class LevelReader:
         self._forget()
 
     def _forget(self) -> None:
-        self.spellings = pl.Enum([])
+        self.spellings = HashIndex(np.empty(0, np.uint64))
         self.indices: dict[str, int] = {}
-        self.merged: list[int] = []  # each spelling's level
-        self.known = Levels(np.array([-1], np.int32), [], [])  # its codes are `merged`, and a gap
+        self.has_numbers = False  # whether any of the spellings is a plain number
+        self.known = Levels(np.empty(0, np.int32), [], [])  # with a code for each spelling
 
     def read(self, cells: pl.Series) -> Levels:
         cells = (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
-        if len(self.merged) > MAX_SPELLINGS:  # free text, where remembering only costs memory
+        if len(self.known.codes) > MAX_SPELLINGS:  # free text, where remembering only costs memory
             self._forget()
-        found = cells.cast(self.spellings, strict=False)
-        if found.null_count() > cells.null_count():
-            self._learn(cells.filter(found.is_null()).drop_nulls().unique(maintain_order=True))
-            found = cells.cast(self.spellings)
-        codes = found.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-        distinct_keys = len(self.indices) == len(self.merged)
-        return self.known._replace(codes=codes if distinct_keys else self.known.codes[codes])
+        hashes = text_hashes(self.column.name, cells)
+        found = self.spellings.find(hashes)
+        if found.min(initial=0) < 0:
+            new = np.flatnonzero(found < 0)
+            firsts = new[pl.Series(hashes[new]).is_first_distinct().to_numpy()]
+            self._learn(cells[firsts], hashes[firsts])
+            found[new] = self.spellings.find(hashes[new])
+        return self.known._replace(codes=self.known.codes.take(found))
 
-    def _learn(self, spellings: pl.Series) -> None:
-        labels = list(self.known.labels)
+    def _learn(self, spellings: pl.Series, hashes: Hashes) -> None:
+        labels, codes = list(self.known.labels), []
         for spelling in spellings.to_list():
-            key, label = self.column.key(spelling), self.column.label(spelling)
+            key = "" if spelling is None else self.column.key(spelling)
+            label = key and self.column.label(spelling)
             if key and key not in self.indices:
                 self.indices[key] = len(labels)
                 labels.append(label)
             elif key and label != (shown := labels[self.indices[key]]):
                 self.merged_spellings.setdefault(key, {shown}).add(label)
                 labels[self.indices[key]] = plainest(shown, label)
-            self.merged.append(self.indices.get(key, -1))
-        self.spellings = pl.Enum(pl.concat([self.spellings.categories, spellings]))
-        self.known = Levels(np.array([*self.merged, -1], np.int32), list(self.indices), labels)
+            codes.append(self.indices.get(key, -1))
+        self.has_numbers |= spellings.cast(pl.Float64, strict=False).null_count() < len(spellings)
+        self.spellings = HashIndex(np.append(self.spellings.known, hashes))
+        self.known = Levels(
+            np.append(self.known.codes, np.array(codes, np.int32)), list(self.indices), labels
+        )

@@ -7,8 +7,8 @@ import numpy as np
 from fitline.arrays import Integers, Mask
 from fitline.data.dataset import Dataset
 from fitline.design.design import Design
-from fitline.design.hashing import Hashes, row_hashes
 from fitline.io.batch import Batch
+from fitline.io.hashing import Hashes, row_hashes
 
 MAX_ROWS = 30_000
 MIN_DISTINCT_ROWS = 10
