@@ -59,7 +59,7 @@ def table_design(
                 "Name the column to predict as the target, or give a formula. There are: {names}."
             ).format(names=listing(table.columns, 20))
         )
-    intercept = formula.intercept and settings.intercept
+    intercept = (formula.intercept and settings.intercept) or bool(formula.absorbed)
     if not formula.terms and not (settings.formula and intercept):
         table.check()
         left_out = chosen[0].left_out if chosen else ()
@@ -71,7 +71,8 @@ def table_design(
             )
         )
     lags = {column.name: column for column in formula.lags}
-    names = dict.fromkeys(name for term in formula.terms for name in term.columns)
+    parts = [*(term.columns for term in formula.terms), *formula.absorbed]
+    names = dict.fromkeys(name for columns in parts for name in columns)
     features = tuple(lags.get(name) or table.column(name) for name in names)
     used = [column.name for column in stored(features) if column != formula.target]
     design = Design(
@@ -86,6 +87,7 @@ def table_design(
         drop_missing=settings.missing == "drop" if settings.missing else bool(settings.formula),
         explicit=bool(settings.formula),
         pools=not settings.features,
+        absorbed=formula.absorbed,
     )
     if chosen and not settings.formula:
         schema = chosen[0]

@@ -21,11 +21,15 @@ def levels_of(batch: Batch, name: str) -> Levels:
     else:
         values = batch.numbers[name]
         distinct, indices = np.unique(values, return_inverse=True)
-        keys = labels = [f"{value + 0.0:.15g}" for value in distinct.tolist() if value == value]
+        keys = labels = [number_key(value) for value in distinct.tolist() if value == value]
         codes = np.where(np.isnan(values), -1, indices).astype(np.int32)
     if len(codes) and codes.min() < 0:
         return Levels(np.where(codes < 0, len(keys), codes), [*keys, MISSING], [*labels, MISSING])
     return Levels(codes, keys, labels)
+
+
+def number_key(value: float) -> str:
+    return f"{value + 0.0:.15g}"
 
 
 def is_missing(batch: Batch, name: str) -> Mask:
@@ -100,6 +104,8 @@ class Block:
     device: str | None = None  # where to summarise host rows, if not on the host
     source: Batch | None = None  # new rows as they were read, if an imputer may have filled them
     second_clusters: Levels | None = None
+    absorbed: Batch | None = None  # the columns of absorbed effects, and then of any clusters
+    leverage: Floats | None = None  # at weight 1, from effects that were taken out of x and y
 
     def __len__(self) -> int:
         return len(self.where)
@@ -162,4 +168,6 @@ class Block:
             clusters=clusters and clusters._replace(codes=clusters.codes[rows]),
             second_clusters=second and second._replace(codes=second.codes[rows]),
             source=None,
+            absorbed=self.absorbed and self.absorbed.take(rows),
+            leverage=None if self.leverage is None else self.leverage[rows],
         )

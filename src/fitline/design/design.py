@@ -136,6 +136,7 @@ class Design:
     imputes: bool = True  # format 1 did not, and put `fills` in every gap
     fills: tuple[float, ...] = ()  # by dense column, for gaps that no imputer fills; zero if empty
     second_clusters: Column | None = None  # counts only beside `clusters`
+    absorbed: tuple[tuple[str, ...], ...] = ()  # for each set of absorbed effects, its columns
 
     @cached_property
     def dense_terms(self) -> list[tuple[Term, slice]]:
@@ -171,7 +172,12 @@ class Design:
     @cached_property
     def plain(self) -> bool:
         """Whether the terms are just the feature columns, all numbers, in order."""
-        return self.terms == plain_terms(self.columns) and len(self.dense_terms) == len(self.terms)
+        numbers = len(self.dense_terms) == len(self.terms) and not self.absorbed
+        return numbers and self.terms == plain_terms(self.columns)
+
+    @cached_property
+    def absorbed_columns(self) -> list[str]:
+        return list(dict.fromkeys(name for columns in self.absorbed for name in columns))
 
     @property
     def target_term(self) -> Term:

@@ -136,6 +136,9 @@ def encode(design: Design, batch: Batch, keep: Mask | None = None) -> tuple[Bloc
     if completion:  # a row with a guess in it is a less precise observation
         weights = np.ones(batch.size) if weights is None else weights.astype(np.float64)
         weights[completion.rows] *= completion.weights
+    if design.absorbed:  # naming every cluster of every batch would take longer than the fit
+        raw = batch.select([*design.absorbed_columns, *(c.name for c in design.cluster_columns)])
+        return Block(x, y, weights, where, groups, absorbed=raw), batch, left_out
     first, second, *_rest = [levels_of(batch, c.name) for c in design.cluster_columns] + [
         None,
         None,
@@ -169,8 +172,8 @@ def _left_out(design: Design, batch: Batch, keep: Mask | None) -> LeftOut:
             )
         causes += [("no_weight", name, np.isnan(weights)), ("zero_weight", name, weights == 0)]
     causes += [("no_cluster", c.name, is_missing(batch, c.name)) for c in design.cluster_columns]
-    if design.drop_missing:
-        causes += [("missing_feature", c.name, is_missing(batch, c.name)) for c in design.columns]
+    needed = [c.name for c in design.columns] if design.drop_missing else design.absorbed_columns
+    causes += [("missing_feature", name, is_missing(batch, name)) for name in needed]
     if keep is not None:
         causes.append(("held_out", "", ~keep))
     left_out, taken = {}, np.zeros(batch.size, bool)

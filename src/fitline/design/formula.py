@@ -1,6 +1,7 @@
 """Formulas in the notation of R and patsy. A formula is parsed into data and never run as code.
 
-    formula = factor "~" sum
+    formula = factor "~" sum ["|" effects {"+" effects}]
+    effects = factor {("^" | ":") factor}
     sum     = product {("+" | "-") product}
     product = joint {("*" | "/") joint}
     joint   = power {":" power}
@@ -32,6 +33,7 @@ class Formula(NamedTuple):
     terms: tuple[Term, ...]
     intercept: bool
     lags: tuple[Column, ...] = ()  # columns of the terms that the table does not hold
+    absorbed: tuple[tuple[str, ...], ...] = ()  # for each set of effects, its columns
 
 
 def parse_formula(
@@ -53,6 +55,7 @@ class _TermReader:
     ) -> None:
         self.parser, self.factors, self.others = parser, factors, others
         self.intercept = True
+        self.absorbed: tuple[tuple[str, ...], ...] = ()
 
     def formula(self, intercept: bool) -> Formula:
         parser = self.parser
@@ -65,14 +68,41 @@ class _TermReader:
             )
         self.target = self.factors.column(left.columns[0])
         parser.expect("~")
+        end = self.effects_ahead()
         terms = self.sum()
-        parser.expect("")
-        if any(self.target.name in term.columns for term in terms):
+        parser.expect(end)
+        used = [*self.absorbed, *(term.columns for term in terms)]
+        if any(self.target.name in columns for columns in used):
             parser.fail(_("The target cannot also be a term. Remove it from the right of '~'."))
-        intercept = intercept and self.intercept
+        intercept = (intercept and self.intercept) or bool(self.absorbed)  # the effects hold one
         terms = _completed(sorted(terms, key=lambda term: len(term.factors)), intercept)
         transform, lags = cast(Transform, left.function), tuple(self.factors.lags.values())
-        return Formula(self.target, transform, tuple(terms), intercept, lags)
+        return Formula(self.target, transform, tuple(terms), intercept, lags, self.absorbed)
+
+    def effects_ahead(self) -> str:
+        """Read what follows "|" now, since "." must leave it out. Gives what ends the terms."""
+        parser, start, depth = self.parser, self.parser.index, 0
+        while parser.token.kind != "end" and (depth or parser.token.text != "|"):
+            depth += (parser.token.text in ("(", "[")) - (parser.token.text in (")", "]"))
+            parser.index += 1
+        if end := parser.take("|"):
+            sets = [] if parser.take("0") else [self.effects()]
+            while sets and parser.take("+"):
+                sets.append(self.effects())
+            if parser.token.kind != "end":
+                parser.fail(_effects_advice())
+            self.absorbed = tuple({frozenset(columns): columns for columns in sets}.values())
+        parser.index = start
+        return end
+
+    def effects(self) -> tuple[str, ...]:
+        names: list[str] = []
+        while not names or self.parser.take("^", ":"):
+            start, factor = self.parser.token.start, self.factor()
+            if factor.function not in ("", "C") or factor.columns[0] in self.factors.lags:
+                self.parser.fail(_effects_advice(), start)
+            names += factor.columns
+        return tuple(dict.fromkeys(names))
 
     def sum(self) -> list[Term]:
         terms: dict[frozenset[Factor], Term] = {}
@@ -137,7 +167,8 @@ class _TermReader:
 
     def atom(self) -> list[Term]:
         if self.parser.take("."):
-            return list(plain_terms(self.others(self.target)))
+            absorbed = {name for columns in self.absorbed for name in columns}
+            return list(plain_terms(c for c in self.others(self.target) if c.name not in absorbed))
         if not self.parser.take("("):
             return [Term((self.factor(),))]
         self.parser.enter()
@@ -158,6 +189,13 @@ class _TermReader:
             self.parser.fail(
                 _("It makes more than {most:,} terms. Use fewer products.").format(most=MAX_TERMS)
             )
+
+
+def _effects_advice() -> str:
+    return _(
+        "After one '|' come the columns whose effects are absorbed, as in | person + year, or "
+        "| state^year for their combinations. Slopes by level go before it, as in C(state):year."
+    )
 
 
 def _distinct(terms: Iterable[Term]) -> list[Term]:

@@ -24,6 +24,7 @@ class Residuals(NamedTuple):
     groups: Integers | None  # of the absorbed category, if there is one
     values: Tensor
     weights: Tensor | None
+    absorbed: Floats | None = None  # the leverage of absorbed effects, at weight 1
 
 
 class Scores(NamedTuple):
@@ -45,7 +46,7 @@ class LinearFit:
     def residuals(self, block: Block) -> Residuals:
         t, groups = self.inverse_gram.whitened(block, self.column_map)
         weights = None if block.weights is None else widened(block.weights)
-        return Residuals(t, groups, self.residual_values(block), weights)
+        return Residuals(t, groups, self.residual_values(block), weights, block.leverage)
 
     def residual_values(self, block: Block) -> Tensor:
         x, dense = widened(block.x), self.column_map.dense
@@ -58,6 +59,8 @@ class LinearFit:
         own = self.inverse_gram.own
         leverage = namespace(rows.t).vecdot(rows.t, rows.t)
         leverage += float(own[0]) if rows.groups is None else own[rows.groups]
+        if rows.absorbed is not None:
+            leverage += rows.absorbed
         return leverage if rows.weights is None else leverage * rows.weights
 
     def scores(self, rows: Residuals) -> Scores:

@@ -24,6 +24,8 @@ class FitStatistics:
     intercept: bool
     rank: int | None = None  # counts the intercept; None where a penalty leaves it undefined
     least_squares: bool = True  # under another loss, the normal likelihood says nothing
+    absorbed_rank: int = 0  # the part of `rank` that absorbed effects take, the intercept with them
+    within_tss: float | None = None  # what they leave of `tss`
 
     @property
     def df_resid(self) -> int | None:
@@ -32,6 +34,11 @@ class FitStatistics:
     @property
     def r2(self) -> float | None:
         return 1 - self.rss / self.tss if self.tss else None
+
+    @property
+    def within_r2(self) -> float | None:
+        """The share that the terms explain of what absorbed effects leave."""
+        return max(1 - self.rss / self.within_tss, 0) if self.within_tss else None
 
     @property
     def adjusted_r2(self) -> float | None:
@@ -80,11 +87,13 @@ class Inference:
         """`effects` is the solution in whitened coordinates."""
         covariance, df = spread.covariance(goodness), goodness.df_resid
         assert covariance and goodness.rank is not None and df is not None
-        robust, df_model, f = covariance.robust, goodness.rank - goodness.intercept, None
+        robust, f = covariance.robust, None
+        df_model = goodness.rank - (goodness.absorbed_rank or goodness.intercept)
+        tss = goodness.tss if goodness.within_tss is None else goodness.within_tss
         if not robust:
             covariance = replace(covariance, scale=goodness.rss / df if df else np.nan, df=df)
             if df_model and covariance.scale > 0:
-                f = max(goodness.tss - goodness.rss, 0) / df_model / covariance.scale
+                f = max(tss - goodness.rss, 0) / df_model / covariance.scale
         elif len(robust.own) == 1 and df_model and not robust.unknown:
             f = wald(effects, robust.plain)
         errors = np.sqrt(covariance.variances())

@@ -63,6 +63,9 @@ def channels_of(
 
     An amount may be relative to current spend, as "80%" and "-20%" are.
     """
+    if model.absorbed:
+        text = _("Plans and returns need the effects after '|' as terms. Fit again with C({name}).")
+        raise FitlineError(text, name=model.design.absorbed_columns[0])
     spendable = {name: f for name, f in model.features.items() if _is_spendable(model, f)}
     if names is None:
         chosen = _default_names(model, spendable)

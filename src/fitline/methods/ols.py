@@ -37,6 +37,10 @@ class OLS(Method):
     can_refit = True
 
     def fit(self, problem: Problem) -> Model:
+        if problem.rows.design.absorbed:
+            from fitline.methods.absorbed import fit_absorbed
+
+            return fit_absorbed(problem)
         return fit_ols(problem.summarise())
 
     def refit(self, merged: FirstPass, old: Model) -> Model:

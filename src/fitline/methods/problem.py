@@ -44,15 +44,27 @@ class Problem:
         *,
         all_levels: bool = False,
         also: Work[Any] | None = None,
+        absorbing: bool = False,
     ) -> "FirstPass":
         """One pass: the statistics of all rows, with `fold_of` of each fold, and `also`.
 
-        If it meets a gap, it stops, learns how to fill gaps, and starts again.
+        If it meets a gap, it stops, learns how to fill gaps, and starts again. Only a method
+        that is `absorbing` takes a formula with absorbed effects.
         """
+        if not absorbing:
+            self.refuse_absorbed()
         try:
             return self._summarised(fold_of, folds, all_levels, also)
         except _GapFound:
             return self.imputing()._summarised(fold_of, folds, all_levels, also)
+
+    def refuse_absorbed(self) -> None:
+        if self.rows.design.absorbed:
+            text = _(
+                "Only plain least squares absorbs the effects after '|'. Use that, or write them "
+                "as terms, as in C({name})."
+            )
+            raise FitlineError(text, name=self.rows.design.absorbed_columns[0])
 
     def imputing(self) -> "Problem":
         """The problem under a design that fills its gaps."""
@@ -84,7 +96,7 @@ class Problem:
         stats: SufficientStats = reduce(add, parts)
         if not (np.isfinite(stats.low).all() and np.isfinite(stats.high).all()):
             return replace(self, rows=rows.with_gaps()).summarise(
-                fold_of, folds, all_levels=all_levels, also=also
+                fold_of, folds, all_levels=all_levels, also=also, absorbing=True
             )
         _check_overflow(stats, rows.design)
         design = with_means(rows.design, stats)

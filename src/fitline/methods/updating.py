@@ -34,6 +34,10 @@ def merged(model: Model, data: Any, y: Any, weights: Any, reading: Settings) -> 
                 "change its terms. Fit again on all the rows."
             )
         )
+    if model.absorbed:
+        raise FitlineError(
+            _("A model with absorbed effects cannot take new rows. Fit again on all the rows.")
+        )
     if not old and model.approximate:
         raise FitlineError(
             _(

@@ -21,14 +21,13 @@ from fitline.errors import FitlineError
 from fitline.inference.covariance import RobustCovariance
 from fitline.inference.residuals import ResidualDistribution
 from fitline.messages import _
-from fitline.methods.method import Method
+from fitline.methods.method import HELD_CELLS, Method
 from fitline.methods.ols import fit_ols
 from fitline.methods.problem import FirstPass, Problem, check_width
 from fitline.model.details import Details
 from fitline.model.model import Model
 from fitline.spelling import Option
 
-HELD_CELLS = 100_000_000  # 800 MB; more rows than fit in that are read again for each pass
 PIECE_CELLS = 2**18  # few enough to stay in the cache
 SAMPLE_ROWS = 20_000
 

@@ -169,7 +169,7 @@ def scores(model: "Model", batch: Batch) -> Floats:
     parts = []
     for run in cut(model.design, batch):
         block, invalid = encoded(model, run)
-        parts.append(Placement(model, block).times(model.coef) + model.intercept)
+        parts.append(Placement(model, block).fitted())
         for rows in invalid.values():
             parts[-1][rows] = np.nan
     return np.concatenate(parts)

@@ -27,13 +27,18 @@ def column_marks(model: "Model", batch: Batch) -> Marks:
         model.column_stats,
         clocks(model.design),
     )
+    only_absorbed = set(model.design.absorbed_columns).difference(model.design.categories)
     for column in model.design.columns:
         name = column.name
         unreadable = batch.unreadable.get(name, np.zeros(batch.size, bool))
         marks[f"unreadable:{name}"] = unreadable
         if name in timed:
             continue
-        if name in column_stats.counts and name not in model.design.measured:
+        if (
+            name in column_stats.counts
+            and name not in only_absorbed
+            and name not in model.design.measured
+        ):
             codes, keys, _labels = levels_of(batch, name)
             unseen = [key != MISSING and key not in column_stats.counts[name] for key in keys]
             marks[f"unseen_level:{name}"] = np.array(unseen, bool)[codes]
@@ -47,7 +52,7 @@ def column_marks(model: "Model", batch: Batch) -> Marks:
 
 def unsupported_marks(placement: Placement, known: Marks) -> Marks:
     """Rows whose values were each fitted, but never together. `known` are their other flags."""
-    model, marks = placement.model, {}
+    model, marks = placement.model, placement.absorbed.marks() if placement.absorbed else {}
     for group in placement.block.groups:
         fitted = model.column_map.groups.get(group.name)
         if isinstance(group, Coded) and fitted and len(fitted.categories) > 1:

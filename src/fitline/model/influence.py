@@ -10,9 +10,11 @@ from fitline.data.devices import to_host
 from fitline.design.block import Block
 from fitline.errors import FitlineError
 from fitline.inference.residual_tests import ResidualTests
-from fitline.inference.scores import FULL_LEVERAGE, LinearFit
+from fitline.inference.scores import FULL_LEVERAGE, LinearFit, Residuals
 from fitline.messages import _
+from fitline.model.placement import Placement
 from fitline.model.reopening import fitted_rows
+from fitline.spelling import Option
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -43,6 +45,9 @@ def influence_of(model: "Model", data: Any, y: Any, weights: Any) -> Influence:
 def diagnose(model: "Model", data: Any, y: Any = None, *, weights: Any = None) -> ResidualTests:
     """Durbin–Watson and Breusch–Pagan for a model, given its data again, of any size."""
     inverse_gram, goodness = model.spread.inverse_gram, model.goodness
+    if model.absorbed:
+        text = _("These tests do not hold where effects are absorbed. Use {cure} if in doubt.")
+        raise FitlineError(text, cure=Option("cluster_by"))
     if not inverse_gram or not goodness.df_resid:
         raise FitlineError(
             _("Tests of the residuals need a fit with no penalty, and rows to spare.")
@@ -58,7 +63,7 @@ def block_influence(model: "Model", block: Block) -> Influence:
             _("Leverage and Cook's distance need a least-squares fit with more rows than terms.")
         )
     fit = LinearFit(model.column_map, inverse_gram, model.intercept, model.coef)
-    rows = fit.residuals(block)
+    rows = _within(model, fit, block) if model.absorbed else fit.residuals(block)
     residuals, leverage = to_host(rows.values), to_host(fit.leverage(rows))
     weights = 1.0 if block.weights is None else to_host(block.weights)
     free = np.where(leverage < FULL_LEVERAGE, 1 - leverage, np.nan)
@@ -67,3 +72,10 @@ def block_influence(model: "Model", block: Block) -> Influence:
     return Influence(
         block.indices + 1, to_host(block.y) - residuals, residuals, studentized, leverage, cooks
     )
+
+
+def _within(model: "Model", fit: LinearFit, block: Block) -> Residuals:
+    rows, inverse_gram = Placement(model, block), fit.inverse_gram
+    assert rows.absorbed
+    t = rows.times(inverse_gram.factor, inverse_gram.origin)
+    return Residuals(t, None, block.y - rows.fitted(), block.weights, rows.absorbed.leverage())

@@ -20,6 +20,7 @@ from fitline.io.account import Account
 from fitline.io.notes import Note
 from fitline.io.schema.roles import Schema
 from fitline.io.schema.selection import LeftOutColumn
+from fitline.model.absorbed import AbsorbedEffects
 from fitline.model.choice import AutoDetails
 from fitline.model.descent import DescentDetails
 from fitline.model.details import Details
@@ -109,6 +110,11 @@ class Model:
     def media(self) -> MediaDetails | None:
         """The details of a fit with channels."""
         return self.details if isinstance(self.details, MediaDetails) else None
+
+    @property
+    def absorbed(self) -> AbsorbedEffects | None:
+        """The effects after "|" in the formula."""
+        return self.details if isinstance(self.details, AbsorbedEffects) else None
 
     @property
     def lists_terms(self) -> bool:

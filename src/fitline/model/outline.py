@@ -28,12 +28,15 @@ def equation(model: "Model") -> str:
             target=target, columns=listing(model.features, 12)
         )
     kept = np.flatnonzero(model.coef)
-    parts = [figure(model.intercept)] if model.design.intercept or not kept.size else []
+    constant = model.design.intercept or model.absorbed or not kept.size
+    parts = [figure(model.intercept)] if constant else []
     for index in kept[:EQUATION_TERMS].tolist():
         sign = "-" if model.coef[index] < 0 else "+"
         parts.append(f"{sign} {figure(abs(model.coef[index]))} × {model.column_map.terms[index]}")
     if len(kept) > EQUATION_TERMS:
         parts.append(_("+ … ({count:,} more)").format(count=len(kept) - EQUATION_TERMS))
+    if model.absorbed:
+        parts.append(_("+ effects of {sets}").format(sets=listing(model.absorbed.levels, 20)))
     return f"{model.design.target_term.names[0]} = {' '.join(parts).removeprefix('+ ')}"
 
 
@@ -116,6 +119,8 @@ def _term_rows(
 def fit_statistics(model: "Model") -> list[str]:
     goodness, inference = model.goodness, model.inference
     parts = [f"R² {figure(goodness.r2, 4)}"]
+    if goodness.within_r2 is not None:
+        parts.append(_("within R² {value}").format(value=figure(goodness.within_r2, 4)))
     if not inference or not goodness.df_resid:
         return parts
     parts.append(_("adjusted R² {value}").format(value=figure(goodness.adjusted_r2, 4)))

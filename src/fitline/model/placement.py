@@ -9,6 +9,7 @@ from fitline.arrays import Floats, Integers, Mask
 from fitline.data.devices import to_host
 from fitline.design.block import JOIN, POOLED, Block, Coded
 from fitline.design.column_map import UNSEEN, Group
+from fitline.model.absorbed import AbsorbedRows
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -19,7 +20,8 @@ class Placement:
 
     def __init__(self, model: "Model", block: Block) -> None:
         self.model, self.block = model, block
-        column_map = model.column_map
+        column_map, batch = model.column_map, block.absorbed
+        self.absorbed = AbsorbedRows(model.absorbed, batch) if batch and model.absorbed else None
         self.indices = {
             group.name: column_map.indices([(group.name, key) for key in group.keys])
             for group in block.groups
@@ -38,8 +40,16 @@ class Placement:
             if group.name in self.indices and (self.indices[group.name] == UNSEEN).any()
         }
 
+    def fitted(self) -> Floats:
+        """The model's value for each row, on the fitted scale."""
+        values = self.times(self.model.coef) + self.model.intercept
+        return values + self.absorbed.effects() if self.absorbed else values
+
     def times(self, matrix: Floats, origin: Floats | None = None) -> Floats:
-        """The terms, less `origin` for the dense ones, times a vector or matrix over all terms."""
+        """The terms, less `origin` for the dense ones, times a vector or matrix over all terms.
+
+        Where effects are absorbed, what they expect of each row's terms is part of its origin.
+        """
         x = to_host(self.block.x)
         if origin is not None and origin.size:  # a model fitted on a SciPy matrix has none
             x = x - origin
@@ -49,11 +59,15 @@ class Placement:
                 result += group.times(self._by_key(group.name, matrix))
             elif group.name == "":  # a SciPy matrix, for a model that was fitted on dense rows
                 result += group.times(matrix)
+        if self.absorbed and origin is not None:
+            result -= self.absorbed.term_means() @ matrix
         return result
 
     def surprise(self) -> Floats:
-        """The variance that rare or unseen levels, and unfilled gaps, add to each row."""
+        """The variance that absorbed effects, rare or unseen levels and unfilled gaps add."""
         model, variance = self.model, np.zeros(len(self.block))
+        if self.absorbed and model.covariance:
+            variance += model.covariance.scale * self.absorbed.leverage() + self.absorbed.surprise()
         for group in self.block.groups if model.column_stats.rare else ():
             if isinstance(group, Coded) and group.name in self.indices:
                 variance += self._within_pool(group)

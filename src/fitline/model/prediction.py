@@ -127,6 +127,8 @@ def encoded(model: "Model", batch: Batch) -> tuple[Block, Marks]:
     """New rows as a block without a target, and the rows that can have no prediction."""
     x, groups, invalid = encode_features(model.design, batch)
     block = Block(x, np.zeros(batch.size), None, range(batch.size), groups)
+    if names := model.design.absorbed_columns:
+        block = replace(block, absorbed=batch.select(names))
     if block.has_gaps and model.imputing_design is not model.design:
         x, groups, invalid = encode_features(model.imputing_design, batch)
         block = replace(block, x=x, groups=groups, source=batch)
@@ -171,7 +173,7 @@ def predict_block(
     `marks` are the flags that they have already.
     """
     placement, spread, restore = Placement(model, block), model.spread, model.design.restore
-    centre = placement.times(model.coef) + model.intercept
+    centre = placement.fitted()
     if batch and model.auto and model.auto.earlier:
         centre += model.auto.earlier.premium(batch)
     value = _averaged(model, restore(centre)) if request.kind == "mean" else restore(centre)

@@ -33,6 +33,7 @@ def record(model: "Model") -> dict[str, Any]:
             name: getattr(goodness, name)
             for name in ("r2", "adjusted_r2", "df_resid", "log_likelihood", "aic", "bic")
         },
+        **({"within_r2": goodness.within_r2} if model.absorbed else {}),
         "rows_read": model.account.rows_read,
         "rows_used": model.account.rows_used,
         "account": msgspec.json.decode(msgspec.json.encode(model.account)),

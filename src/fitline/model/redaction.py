@@ -15,6 +15,7 @@ from fitline.design.block import JOIN, MISSING, POOLED, Key
 from fitline.design.column_map import BASELINE, UNSEEN
 from fitline.design.column_stats import ColumnStats
 from fitline.design.design import Design
+from fitline.model.absorbed import AbsorbedEffects
 from fitline.stats.imputing import with_means
 from fitline.stats.sufficient import SufficientStats
 from fitline.stats.variables import lone_levels
@@ -27,9 +28,12 @@ FEW_LONE_ROWS = 2  # with no more, the exact R² would solve for their targets
 
 def redacted(model: "Model") -> "Model":
     """The model as it is saved, unless it was fitted for an exact update."""
-    if model.settings.exact_update or not model.column_stats.counts:
+    if model.settings.exact_update or not (model.column_stats.counts or model.absorbed):
         return model
-    lone = lone_levels(model.design, model.column_stats.unpooled().counts)
+    if model.absorbed and model.absorbed.singletons:
+        model = _without_singletons(model, model.absorbed)
+    counts = model.column_stats.unpooled().counts
+    lone = lone_levels(model.design, {name: counts[name] for name in model.design.categories})
     keys = [(f"C({name})", key) for name in lone for key in sorted(lone[name])]
     keys = list(compress(keys, model.column_map.indices(keys) != UNSEEN))
     if not keys:
@@ -39,6 +43,22 @@ def redacted(model: "Model") -> "Model":
     else:
         model = _without_sums(model, lone)
     return _without_pooled_names(model)
+
+
+def _without_singletons(model: "Model", absorbed: AbsorbedEffects) -> "Model":
+    """An exact total over all rows, less those of the other levels, would be the lone rows'."""
+    goodness, fills = model.goodness, absorbed.centre[: len(model.design.fills)]
+    if absorbed.singletons <= FEW_LONE_ROWS and goodness.tss:
+        step = 2.0 ** np.ceil(np.log2(goodness.tss / goodness.count))
+        tss = max(float(np.round(goodness.tss / step) * step), goodness.within_tss or 0)
+        goodness = replace(goodness, tss=tss)
+    return replace(
+        model,
+        design=model.design if model.design.imputer else model.design.filled(fills),
+        column_stats=_with_coarse_means(model.column_stats),
+        goodness=goodness,
+        details=absorbed.without_lone_rows(),
+    )
 
 
 def _without_pooled_names(model: "Model") -> "Model":

@@ -8,6 +8,7 @@ from fitline.design.functions import FUNCTIONS, MAX_DEGREE
 from fitline.design.response import MAX_WAVES
 from fitline.design.splines import MAX_DF, SPLINES
 from fitline.io.batch import Batch, Levels
+from fitline.model.absorbed import AbsorbedEffects
 from fitline.model.model import Model
 from fitline.model.prediction import Request, predict_batch
 
@@ -87,8 +88,30 @@ def check(model: Model) -> None:
         _need(design.market is not None and names == list(design.market.channels), "channels")
         by_region = [*media.usual.values(), *(channel.current for channel in media.channels)]
         _need({media.regions, *map(len, by_region)} == {*regions}, "regions")
+    _need(bool(design.absorbed) == bool(model.absorbed), "effects")
+    if model.absorbed:
+        _check_absorbed(model, model.absorbed)
     _need(model.target in model.column_stats.extents, "census")
     _try_a_row(model)
+
+
+def _check_absorbed(model: Model, absorbed: AbsorbedEffects) -> None:
+    leverage, sizes = absorbed.leverage, [len(part.index) for part in absorbed.sets]
+    columns = [part.index.columns for part in absorbed.sets]
+    _need(
+        sorted(columns) == sorted(absorbed.formula_order) == sorted(model.design.absorbed), "sets"
+    )
+    for part, size in zip(absorbed.sets, sizes, strict=True):
+        _need(part.effects.shape == part.counts.shape == (size,) and part.counts.min() > 0, "sets")
+        _need(part.term_means.shape == (size, len(model.coef)), "sets")
+    _need(absorbed.centre.shape == model.coef.shape and len(leverage.own) == sizes[0], "sets")
+    later = zip(sizes[1:], leverage.partners, leverage.groups, leverage.variances, strict=True)
+    for size, partners, groups, variances in later:
+        _need(len(groups) == len(variances) == size > partners.max(), "leverage")
+        _need(len(partners) == sizes[0] and partners.min() >= -1, "leverage")
+    if exact := leverage.exact:
+        exact.matrix.check_format()  # SciPy would read past an array's end
+        _need(exact.matrix.shape == (sizes[0], sum(sizes[1:])), "leverage")
 
 
 def _try_a_row(model: Model) -> None:

@@ -86,6 +86,9 @@ def _aliases(model: "Model") -> list[str]:
     absorbed = group.columns if (group := model.column_map.absorbed_group) else ()
     for alias in aliases[:MAX_ALIASES]:
         partners = [terms[index] for index in alias.partners] or absorbed
+        if model.absorbed and alias.term in model.absorbed.explained:
+            names = _("the effects of {sets}").format(sets=listing(model.absorbed.levels, 20))
+            partners = [*partners, names]
         if partners:
             text = _("{term} follows exactly from {others}, so its own effect cannot be told.")
         else:
@@ -102,6 +105,13 @@ def _aliases(model: "Model") -> list[str]:
 
 def _size(model: "Model") -> list[str]:
     goodness = model.goodness
+    if goodness.df_resid == 0 and model.absorbed:
+        return [
+            _(
+                "The effects and terms use up every row, so the fit cannot say how sure it is. "
+                "Absorb only columns whose levels each have several rows."
+            )
+        ]
     if goodness.df_resid == 0:
         return [
             _(
@@ -113,7 +123,7 @@ def _size(model: "Model") -> list[str]:
     sizes = (g.stop - g.start for g in model.column_map.groups.values() if g.kind == "levels")
     levels = sum(size for size in sizes if size > FEW_LEVELS)
     slopes = (goodness.rank or 0) - levels
-    if slopes > 2 and goodness.count - levels < ROWS_PER_TERM * slopes:
+    if not model.absorbed and slopes > 2 and goodness.count - levels < ROWS_PER_TERM * slopes:
         return [
             _(
                 "With {rows:,} rows for {count:,} coefficients, the fit may be following noise. "
@@ -161,7 +171,7 @@ def _products_and_factors(model: "Model", candidates: Integers) -> set[int]:
 
 def _overlap(model: "Model") -> list[str]:
     """Only for columns that stand alone: powers and products overlap by design."""
-    if not model.exact or not model.design.intercept or not model.goodness.df_resid:
+    if not model.exact or not model.goodness.intercept or not model.goodness.df_resid:
         return []
     uses = [name for term in model.design.terms for name in term.columns]
     high = np.flatnonzero(model.exact.vif[: model.column_map.dense] > HIGH_VIF)

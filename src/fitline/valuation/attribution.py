@@ -27,7 +27,8 @@ class Attribution:
         """The columns of one attribute change together."""
         self.model, self.attributes = model, attributes
         indices = {name: place for place, names in enumerate(self.attributes) for name in names}
-        teams = {tuple(sorted({indices[n] for n in term.columns})) for term in model.design.terms}
+        together = [*(term.columns for term in model.design.terms), *model.design.absorbed]
+        teams = {tuple(sorted({indices[name] for name in columns})) for columns in together}
         if any(len(team) > MAX_TOGETHER for team in teams):
             raise FitlineError(
                 _(

@@ -14,7 +14,7 @@ from fitline.messages import _
 from fitline.model import outline
 from fitline.model.results.coefficients import covariance_of, picking, too_many
 from fitline.model.results.table import Cells, Table
-from fitline.model.results.terms import estimate_names, formula_terms, in_formula_order
+from fitline.model.results.terms import INTERCEPT, estimate_names, formula_terms, in_formula_order
 from fitline.model.results.wald import Orthonormal
 from fitline.spelling import Option
 
@@ -152,6 +152,9 @@ def _nested(given: tuple["Model", ...]) -> Anova:
         added, df = _added(small, large), _rank(large) - _rank(small)
         robust = covariance_of(large).robust
         _check_nested(small, large, first, second, by_name=added is not None or not robust)
+        if robust and small.goodness.absorbed_rank != large.goodness.absorbed_rank:
+            text = _("Robust errors cannot test absorbed effects. Fit both with classical errors.")
+            raise FitlineError(text)
         if robust:
             rows.append(_tests(large, [added or []])[0])
             continue
@@ -173,7 +176,10 @@ def _nested(given: tuple["Model", ...]) -> Anova:
 def _added(small: "Model", large: "Model") -> list[int] | None:
     """The estimates that only the large model has; None if the small one has others too."""
     old, new = (_estimated(model) for model in (small, large))
-    return [new[name] for name in new if name not in old] if old.keys() <= new.keys() else None
+    had = old.keys() - {INTERCEPT} if large.absorbed else old.keys()  # effects hold a constant
+    sets, more_sets = (set(map(frozenset, model.design.absorbed)) for model in (small, large))
+    is_within = had <= new.keys() and sets <= more_sets
+    return [new[name] for name in new if name not in old] if is_within else None
 
 
 def _estimated(model: "Model") -> dict[str, int]:
@@ -221,4 +227,5 @@ def _rss(model: "Model") -> float | None:
 def _formula(model: "Model") -> str:
     labels = [term.label for term in formula_terms(model)]
     right = " + ".join(labels[:6] + ["…"] * (len(labels) > 6)) or "1"
+    right += f" | {' + '.join(model.absorbed.levels)}" if model.absorbed else ""
     return f"{model.design.target_term.names[0]} ~ {right}"

@@ -40,7 +40,9 @@ class Summary(Table):
         return outline.coefficient_table(self.model, SUMMARY_TERMS, self.level)
 
     def notes(self) -> list[str]:
-        return outline.fit_statistics(self.model) + display.warning_lines(self.model)
+        model = self.model
+        absorbed = model.absorbed.describe() if model.absorbed else []
+        return absorbed + outline.fit_statistics(model) + display.warning_lines(model)
 
     def columns(self) -> dict[str, list[Any]]:
         model, order = self.model, in_formula_order(self.model)

@@ -45,9 +45,15 @@ class SideBySide(Table):
                 cells.append(["", *(f"({figure(e, self.digits)})" if e else "" for e in errors)])
         for label in dict.fromkeys(label for large in self._large for label in large):
             cells.append([label, *(_("Yes") if label in large else "" for large in self._large)])
+        absorbed = [model.absorbed.levels if model.absorbed else {} for model in self.models]
+        for name in dict.fromkeys(name for sets in absorbed for name in sets):
+            label = _("Effects of {name}").format(name=name)
+            cells.append([label, *(_("Yes") if name in sets else "" for sets in absorbed)])
         fits = [model.goodness for model in self.models]
         cells.append([_("Rows"), *(f"{fit.count:,}" for fit in fits)])
-        for label, name in (("R²", "r2"), (_("Adjusted R²"), "adjusted_r2")):
+        measures = {"R²": "r2", _("Adjusted R²"): "adjusted_r2"}
+        measures |= {_("Within R²"): "within_r2"} if any(absorbed) else {}
+        for label, name in measures.items():
             values = [getattr(fit, name) for fit in fits]
             cells.append([label, *("" if value is None else f"{value:.3f}" for value in values)])
         return cells
@@ -80,6 +86,8 @@ class SideBySide(Table):
         models = [
             {"name": name, "target": model.target, "rows_used": model.goodness.count}
             | {"r2": model.r2, "adjusted_r2": model.goodness.adjusted_r2}
+            | {"within_r2": model.goodness.within_r2}
+            | {"absorbed": model.absorbed.levels if model.absorbed else {}}
             for name, model in zip(self.names, self.models, strict=True)
         ]
         return {"models": models} | super().to_dict()

@@ -1,0 +1,185 @@
+"""The rows of a panel, each with its levels' codes, and the same rows less their effects."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers, Mask
+from fitline.data.dataset import Dataset, Work
+from fitline.data.devices import to_host
+from fitline.data.threads import add, in_threads
+from fitline.design.absorbed import LevelIndex
+from fitline.design.block import Block
+from fitline.design.column_map import ColumnMap
+from fitline.design.design import Design, array_design
+from fitline.inference.cluster_sums import distinct
+from fitline.inference.effect_leverage import EffectLeverage
+from fitline.inference.scores import PIECE_CELLS, adding
+from fitline.io.batch import Levels
+from fitline.methods.method import HELD_CELLS
+
+UNMERGED_CELLS = 2**23  # repeats of a cell are added up once they are this many, and half of all
+
+
+@dataclass(frozen=True)
+class Held:
+    """The blocks of a pass, until there are too many to hold."""
+
+    blocks: list[Block] | None
+    cells: int = 0
+
+    @classmethod
+    def of(cls, block: Block) -> "Held":
+        return cls([block], len(block) * (block.x.shape[1] + len(block.groups) + 6))
+
+    def __add__(self, other: "Held") -> "Held":
+        cells = self.cells + other.cells
+        fits = self.blocks is not None and other.blocks is not None and cells <= HELD_CELLS
+        return Held([*self.blocks, *other.blocks] if fits else None, cells)  # type: ignore[misc]
+
+
+class Piece(NamedTuple):
+    """Some rows."""
+
+    values: Floats  # the terms and, last, the target, less a value near their means
+    weights: Floats | None
+    codes: Integers  # (indices, rows)
+    where: range | Integers
+
+
+@dataclass(frozen=True, eq=False)
+class Coder:
+    """Turns blocks into pieces. A category among the terms is written out as columns."""
+
+    column_map: ColumnMap
+    origin: Floats
+    indices: Sequence[LevelIndex]  # the sets of effects, and then any other way of clustering
+
+    def pieces(self, block: Block) -> list[Piece]:
+        size = max(PIECE_CELLS // len(self.origin), 1024)
+        starts = range(0, len(block), size)
+        return [self._piece(block.take(slice(at, at + size))) for at in starts]
+
+    def over(self, work: Any, block: Block) -> Any:
+        return reduce(add, map(work, self.pieces(block)))
+
+    def _piece(self, block: Block) -> Piece:
+        assert block.absorbed
+        values, dense = np.zeros((len(block), len(self.origin))), self.column_map.dense
+        np.subtract(to_host(block.x), self.origin[:dense], out=values[:, :dense])
+        np.subtract(to_host(block.y), self.origin[-1], out=values[:, -1])
+        if block.groups:
+            values[:, dense:-1] = self.column_map.sparse(block).toarray()
+        codes = np.array([index.codes(block.absorbed) for index in self.indices])
+        return Piece(values, block.weights, codes, block.where)
+
+
+class PanelRows:
+    """Held in memory if they fit, and otherwise read again for each pass."""
+
+    def __init__(self, rows: Dataset, coder: Coder, held: Held | None, count: int) -> None:
+        self._rows, self._coder = rows, coder
+        self._held: list[Piece] | None = None
+        if held and (blocks := held.blocks) and count * len(coder.origin) <= HELD_CELLS:
+            tasks = (partial(coder.pieces, blocks.pop(0)) for _block in range(len(blocks)))
+            self._held = reduce(add, in_threads(tasks))
+
+    def reduce(self, work: Any) -> Any:
+        """The sum of `work` over all pieces, in order."""
+        if self._held is None:
+            return self._rows.reduce(partial(self._coder.over, work))
+        return reduce(add, in_threads(partial(work, piece) for piece in self._held))
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """The combinations of levels that occur, which may repeat, with their rows and weight."""
+
+    runs: list[tuple[Integers, Floats]]  # codes as (indices, cells), and sums as (2, cells)
+    size: int
+    merged_size: int = 0
+
+    @classmethod
+    def of(cls, piece: Piece) -> "Cells":
+        sums = np.ones((2, len(piece.values)))
+        if piece.weights is not None:
+            sums[1] = piece.weights
+        return cls([(piece.codes, sums)], len(piece.values))
+
+    def __add__(self, other: "Cells") -> "Cells":
+        both = Cells(self.runs + other.runs, self.size + other.size, self.merged_size)
+        if both.size <= 2 * self.merged_size + UNMERGED_CELLS:
+            return both
+        codes, sums = both.joined()
+        cell = codes[0]
+        for other_codes in codes[1:]:  # all at once could overflow
+            cell = distinct(np.array([cell, other_codes]))[1]
+        merged = np.zeros((len(codes), cell.max() + 1), codes.dtype)
+        merged[:, cell] = codes
+        used = np.bincount(cell) > 0
+        sums = np.array([np.bincount(cell, row)[used] for row in sums])
+        return Cells([(merged[:, used], sums)], sums.shape[1], sums.shape[1])
+
+    def joined(self) -> tuple[Integers, Floats]:
+        return np.hstack([run[0] for run in self.runs]), np.hstack([run[1] for run in self.runs])
+
+
+def level_sums(sizes: Sequence[int], piece: Piece) -> tuple[Any, ...]:
+    """The cells, Σ w z² of each column, and its Σ w z by level for each set."""
+    values, weights = piece.values, piece.weights
+    squares = np.einsum("ij,ij->j", values, values if weights is None else (values.T * weights).T)
+    sets = zip(piece.codes, sizes, strict=False)
+    return Cells.of(piece), squares, *(adding(c, size, weights) @ values for c, size in sets)
+
+
+@dataclass(frozen=True, eq=False)
+class Demeaner:
+    """Turns a piece into a block of what the effects leave. It is sent to workers."""
+
+    means: list[Floats]  # for each set, its levels' effects on each column
+    explained: tuple[int, ...] = ()  # terms of which only rounding error is left
+    # For robust standard errors:
+    lone: Sequence[Mask] = ()  # for each set, the levels whose rows are set aside
+    clusters: Sequence[tuple[int, list[str]]] = ()  # by way: its row of the codes, and its keys
+    leverage: EffectLeverage | None = None
+
+    def over(self, work: Work[Any], piece: Piece) -> Any:
+        values, codes = piece.values - self.means[0].take(piece.codes[0], axis=0), piece.codes
+        for means, levels in zip(self.means[1:], codes[1:], strict=False):
+            values -= means.take(levels, axis=0)
+        values[:, self.explained] = 0
+        ways = [Levels(codes[row], keys, keys) for row, keys in self.clusters]
+        first, second, *_rest = [*ways, None, None]
+        block = Block(
+            values[:, :-1],
+            values[:, -1],
+            piece.weights,
+            piece.where,
+            clusters=first,
+            second_clusters=second,
+            leverage=self.leverage.of(codes[: len(self.means)]) if self.leverage else None,
+        )
+        if self.lone:
+            block = block.take(~np.any([m[c] for m, c in zip(self.lone, codes, strict=False)], 0))
+        return work(block) if len(block) else None
+
+
+@dataclass(frozen=True, eq=False)
+class _WithinRows:
+    rows: PanelRows
+    demeaner: Demeaner
+
+    @property
+    def design(self) -> Design:
+        return array_design(self.demeaner.means[0].shape[1] - 1, False, False, False)
+
+    def reduce(self, work: Work[Any]) -> Any:
+        return self.rows.reduce(partial(self.demeaner.over, work))
+
+
+def within(rows: PanelRows, demeaner: Demeaner) -> Dataset:
+    """The demeaned rows, to stand in for a dataset in the solver and the estimators."""
+    return cast(Dataset, _WithinRows(rows, demeaner))
