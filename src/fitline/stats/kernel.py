@@ -12,6 +12,7 @@ from fitline.stats.products import TALLEST, host_sums
 CACHE_CELLS = 2**18  # a chunk is read several times, so it must stay in the cache
 DEVICE_CELLS = 2**28
 PILOT_ROWS = 64
+SHORTEST_RUN = 256  # NumPy copies runs that are shorter than its buffer before it works on them
 LANE = 512  # reductions run fast only along rows of about this length
 
 
@@ -28,7 +29,8 @@ class Scatter(NamedTuple):
 
 def scatter(block: Block) -> Scatter:
     """Accumulate in float64 without copying the block. Gaps and infinities show in low and high."""
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"):  # also restores the buffer's size
+        np.setbufsize(SHORTEST_RUN)
         first = _about(block, _pilot(block))
         # An origin far from the mean, as uneven weights can leave it, cancels digits.
         if (first.weight * first.offset**2 > 8 * first.cross.diagonal()).any():

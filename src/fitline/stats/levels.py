@@ -1,9 +1,10 @@
 """Sums by level: the sparse part of a summary. It merges by name, never by position."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import chain, combinations_with_replacement, compress
+from math import prod
 from typing import TypeVar
 
 import numpy as np
@@ -205,14 +206,30 @@ def _sums_by_counting(
     block: Block, groups: list[Coded], weights: Floats | None, origin: Floats
 ) -> Floats:
     """The same a column at a time, which spares turning them into rows."""
-    scales = [_product(weights, group.values) for group in groups]
     columns = (*to_host(block.x).T, to_host(block.y))
     shifted = (column - shift for column, shift in zip(columns, origin, strict=True))
-    pairs = list(zip(groups, scales, strict=True))
-    return np.column_stack([
-        np.concatenate([_counted(g, _product(s, column)) for g, s in pairs])
-        for column in chain(shifted, [None])
-    ])  # fmt: skip
+    count = _counter(groups, weights)
+    return np.column_stack([count(column) for column in chain(shifted, [None])])
+
+
+def _counter(groups: list[Coded], weights: Floats | None) -> Callable[[Floats | None], Floats]:
+    """A function that gives Σ w s v for a column v, or for ones."""
+    shape = [len(group.keys) + 1 for group in groups]
+    are_plain = len(groups) > 1 and all(group.values is None for group in groups)
+    if not are_plain or prod(shape) * len(shape) > len(groups[0].bins) / 2:
+        pairs = [(group, _product(weights, group.values)) for group in groups]
+        return lambda column: np.concatenate([_counted(g, _product(s, column)) for g, s in pairs])
+    # With few combinations of levels, one count by combination serves every group.
+    cells = groups[0].bins
+    for group, size in zip(groups[1:], shape[1:], strict=True):
+        cells = cells * size + group.bins
+
+    def count(column: Floats | None) -> Floats:
+        table = np.bincount(cells, _product(weights, column), prod(shape)).reshape(shape)
+        axes = set(range(len(shape)))
+        return np.concatenate([table.sum(tuple(axes - {a}), float)[1:] for a in sorted(axes)])
+
+    return count
 
 
 def _pairs_by_product(block: Block, weights: Floats | None) -> Entries:

@@ -1,6 +1,8 @@
 """The kernel's loop on the host. Rows are shifted into one reused table, which BLAS multiplies."""
 
+from functools import reduce
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +14,6 @@ TALLEST = 4096  # wide tables outgrow the cache, or the time goes on adding up p
 FEW_COLUMNS = 7  # up to here, a dot product for each pair beats BLAS's matrix product
 DOT_ROWS = 504  # few columns of this length fit the fastest cache; at 512 they evict each other
 NARROW = 10  # up to here, a table is stored by column
-SHORTEST_RUN = 256
 LANE = 2048  # values in the rows that are laid side by side
 CACHE_LINE = 8  # values
 
@@ -23,18 +24,16 @@ def host_sums(block: Block, origin: Floats) -> tuple[Floats, Floats, Floats]:
     # NumPy is fast only along long runs: columns when they are few, and otherwise x's own order.
     by_row = ones > NARROW and abs(x.strides[0]) > abs(x.strides[1]) and x.size > PIECE_CELLS
     table = (_ByRow if by_row else _ByColumn)(origin, len(y))
-    products = np.zeros((ones + 1, ones + 1))
-    with np.errstate():  # restores the buffer's size
-        np.setbufsize(SHORTEST_RUN)  # NumPy copies any shorter run before it works on it
-        for start in range(0, len(y), len(table.values)):
-            rows = slice(start, start + len(table.values))
-            table.fill(x[rows], y[rows])
-            filled = table.values[: len(y) - start]
-            if block.weights is not None:
-                filled[:, ones] = 1
-                filled *= np.sqrt(block.weights[rows], dtype=np.float64)[:, None]
-            products += _products(filled)[: ones + 1, : ones + 1]
-    return products, *table.ends()
+    products: Any = 0
+    for start in range(0, len(y), len(table.values)):
+        rows = slice(start, start + len(table.values))
+        table.fill(x[rows], y[rows])
+        filled = table.values[: len(y) - start]
+        if block.weights is not None:
+            filled[:, ones] = 1
+            filled *= np.sqrt(block.weights[rows], dtype=np.float64)[:, None]
+        products += _products(filled)
+    return products[: ones + 1, : ones + 1], *table.ends()
 
 
 class _ByColumn:
@@ -43,20 +42,22 @@ class _ByColumn:
     def __init__(self, origin: Floats, count: int) -> None:
         width = len(origin) + 1
         multiple = DOT_ROWS if width <= FEW_COLUMNS else 3 * CACHE_LINE
-        self.values = _aligned(width, min(_heights(width, multiple)[1], count)).T
+        height = _heights(width, multiple)[1]
+        self.values = (_aligned(width, height) if count > height else np.empty((width, count))).T
         self.values[:, -1] = 1
         self._origin = origin
-        self._low, self._high = np.full(width - 1, np.inf), np.full(width - 1, -np.inf)
+        self._low: list[Floats] = []
+        self._high: list[Floats] = []
 
     def fill(self, x: Tensor, y: Tensor) -> None:
         part = self.values[: len(y), :-1]
         part[:, :-1], part[:, -1] = x, y
-        np.minimum(self._low, part.min(axis=0), out=self._low)
-        np.maximum(self._high, part.max(axis=0), out=self._high)
+        self._low.append(np.minimum.reduce(part))
+        self._high.append(np.maximum.reduce(part))
         part -= self._origin
 
     def ends(self) -> tuple[Floats, Floats]:
-        return self._low, self._high
+        return reduce(np.minimum, self._low), reduce(np.maximum, self._high)
 
 
 class _ByRow:
@@ -81,8 +82,8 @@ class _ByRow:
             part[:count, self._ones - 1] = y[start : start + count]
             part[count:] = part[0]  # completes the last lane without moving an end
             lanes = part.reshape(-1, len(origin))
-            np.minimum(low, lanes.min(axis=0), out=low)
-            np.maximum(high, lanes.max(axis=0), out=high)
+            np.minimum(low, np.minimum.reduce(lanes), out=low)
+            np.maximum(high, np.maximum.reduce(lanes), out=high)
             lanes -= origin
 
     def ends(self) -> tuple[Floats, Floats]:

@@ -18,13 +18,15 @@ from fitline.registry import METHODS, method_class
 
 T = TypeVar("T")
 READABLE_VALUES = 10_000  # larger arrays are packed, which is several times as fast
+SCALARS = {str, int, float, bool, type(None)}
 
 
 def to_data(value: Any) -> Any:
     """`value` as data that `msgspec.json.encode` takes."""
     kind: Any = type(value)
     if hasattr(kind, "__dataclass_fields__"):
-        data = {key: to_data(getattr(value, field)) for field, key in _keys(kind).items()}
+        items = ((key, getattr(value, field)) for field, key in _keys(kind).items())
+        data = {key: item if type(item) in SCALARS else to_data(item) for key, item in items}
         return {"tag": kind.tag, **data} if "tag" in vars(kind) and "tag" not in data else data
     if isinstance(value, np.ndarray):
         return _packed(value)
@@ -52,6 +54,26 @@ def _type_info(kind: Any) -> inspect.Type:
     return inspect.type_info(kind)
 
 
+@cache
+def _fields(cls: Any) -> list[tuple[str, str, inspect.Type | None]]:
+    """Each field's name and key, and its type if that holds a field with another key."""
+    keys, info = _keys(cls), _type_info(cls)
+    assert isinstance(info, inspect.DataclassType)
+    return [(f.name, keys[f.name], f.type if _renames(f.type) else None) for f in info.fields]
+
+
+def _renames(kind: inspect.Type, within: tuple[Any, ...] = ()) -> bool:
+    if isinstance(kind, inspect.DataclassType):
+        inner = () if kind.cls in within else kind.fields
+        found = (_renames(field.type, (*within, kind.cls)) for field in inner)
+        return kind.cls.__name__ in KEYS or any(found)
+    if isinstance(kind, inspect.UnionType):
+        return any(_renames(option, within) for option in kind.types)
+    if isinstance(kind, inspect.DictType):
+        return _renames(kind.value_type, within)
+    return isinstance(kind, inspect.CollectionType) and _renames(kind.item_type, within)
+
+
 def _is_nested(items: Any) -> bool:
     """Collections hold one type, so the first item speaks for a million level names."""
     first = next(iter(items), None)
@@ -64,9 +86,11 @@ def _by_field(data: Any, kind: inspect.Type) -> Any:
         for option in kind.types:
             data = _by_field(data, option)
     elif isinstance(kind, inspect.DataclassType) and isinstance(data, dict):
-        keys = _keys(kind.cls)
-        stored = (field for field in kind.fields if keys[field.name] in data)
-        return {field.name: _by_field(data[keys[field.name]], field.type) for field in stored}
+        return {
+            name: _by_field(data[key], inner) if inner and data[key] else data[key]
+            for name, key, inner in _fields(kind.cls)
+            if key in data
+        }
     elif isinstance(kind, inspect.DictType) and isinstance(data, dict):
         if _is_nested(data.values()):
             return {key: _by_field(item, kind.value_type) for key, item in data.items()}
