@@ -10,12 +10,9 @@ from fitline.data.threads import add
 from fitline.design.block import Block
 from fitline.inference.residual_tests import ResidualTests
 from fitline.inference.residuals import ResidualDistribution
-from fitline.inference.sandwich import estimator_for
 from fitline.inference.scores import LinearFit
-from fitline.inference.time_order import serial_correlation
 from fitline.methods.method import Method
 from fitline.methods.problem import FirstPass, Problem, check_width
-from fitline.model.influence import block_influence
 from fitline.model.model import Model, OLSDetails
 from fitline.settings import Errors
 from fitline.solvers.least_squares import least_squares
@@ -66,7 +63,12 @@ def fit_ols(
         preconditioned=preconditioned,
         minimum_norm=minimum_norm,
     )
-    df, estimator = stats.count - solution.rank, estimator_for(first.problem.settings)
+    df, estimator = stats.count - solution.rank, None
+    if first.problem.settings.errors != "classical":
+        # Imported late, as below: it would add a tenth to a first fit of a million rows.
+        from fitline.inference.sandwich import estimator_for
+
+        estimator = estimator_for(first.problem.settings)
     fit = LinearFit(column_map, solution.inverse_gram, solution.intercept, solution.coef)
     robust = estimator.estimate(rows, fit, stats, solution.rank) if estimator and df else None
     spread = ResidualDistribution(
@@ -90,6 +92,8 @@ def _checked(model: Model, exact: OLSDetails, rows: Dataset, fit: LinearFit) -> 
     """The details, with what can be learnt from the residuals without slowing a large fit."""
     settings, goodness = model.settings, model.goodness
     if settings.errors != "hac" and not settings.cluster_by:
+        from fitline.inference.time_order import serial_correlation
+
         exact = replace(exact, serial=serial_correlation(rows, fit))
     if goodness.count > CHECKED_ROWS:
         return exact
@@ -106,5 +110,7 @@ def _over(blocks: list[Block], work: Work[Any]) -> Any:
 
 
 def _influential(model: Model, block: Block) -> list[int]:
+    from fitline.model.influence import block_influence
+
     found = block_influence(model, block)
     return list(found.rows[found.cooks_distance > 1].tolist())
