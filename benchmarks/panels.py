@@ -44,5 +44,6 @@ if __name__ == "__main__":
     both = [pyfixest.MapDemeaner(), pyfixest.LsmrDemeaner()]
     three_sets("random firms", simulated(2_000, 80, 1), both)
     three_sets("random firms", simulated(200_000, 8_000, 1), both)
-    # With few movers, alternating projections take many times as long as LSMR.
+    # With few movers, alternating projections are left out: LSMR is the quicker. pyfixest does not
+    # count disconnected groups, so its errors are larger in the fifth digit.
     three_sets("few movers", simulated(200_000, 8_000, 0.01), both[1:])

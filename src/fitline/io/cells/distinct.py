@@ -10,7 +10,10 @@ from fitline.arrays import Floats, Mask
 from fitline.io.batch import NO_VALUE_WORDS, Column, Levels, plainest
 from fitline.io.hashing import Hashes, HashIndex, text_hashes
 
-MAX_SPELLINGS = 20_000
+MAX_SPELLINGS = 20_000  # more are remembered only while they recur, as a panel's people do
+MAX_RECURRING = 1_000_000
+RECURRING_SHARE = 0.2  # of a batch's cells
+MANY_SPELLINGS = 500  # fewer are quicker to fold one by one
 NOT_DIGITS = "¼½¾⁰¹²³⁴⁵⁶⁷⁸⁹₀₁₂₃₄₅₆₇₈₉①②③④⑤⑥⑦⑧⑨⑩"
 
 
@@ -61,7 +64,7 @@ def is_gap(tidied: pl.Series) -> pl.Series:
 class LevelReader:
     """Codes for one column's batches. A spelling is folded to its key once, when first met.
 
-    It is then known by a hash of 64 bits, which two of 20,000 share with a chance of 1e-11.
+    It is then known by a hash of 64 bits, which two of a million share with a chance of 3e-8.
     """
 
     def __init__(self, column: Column) -> None:
@@ -77,10 +80,13 @@ class LevelReader:
 
     def read(self, cells: pl.Series) -> Levels:
         cells = (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
-        if len(self.known.codes) > MAX_SPELLINGS:  # free text, where remembering only costs memory
-            self._forget()
         hashes = text_hashes(self.column.name, cells)
         found = self.spellings.find(hashes)
+        if (size := len(self.known.codes)) > MAX_SPELLINGS:
+            recurs = np.count_nonzero(found >= 0) >= RECURRING_SHARE * len(found)
+            if size > MAX_RECURRING or not recurs:  # free text, where remembering only costs memory
+                self._forget()
+                found = np.full_like(found, -1)
         if found.min(initial=0) < 0:
             new = np.flatnonzero(found < 0)
             firsts = new[pl.Series(hashes[new]).is_first_distinct().to_numpy()]
@@ -90,7 +96,11 @@ class LevelReader:
 
     def _learn(self, spellings: pl.Series, hashes: Hashes) -> None:
         labels, codes = list(self.known.labels), []
-        for spelling in spellings.to_list():
+        if keys := self._new_plain_keys(spellings):
+            codes = list(range(len(labels), len(labels) + len(keys)))
+            self.indices.update(zip(keys, codes, strict=True))
+            labels += spellings.to_list()
+        for spelling in () if keys else spellings.to_list():
             key = "" if spelling is None else self.column.key(spelling)
             label = key and self.column.label(spelling)
             if key and key not in self.indices:
@@ -105,3 +115,15 @@ class LevelReader:
         self.known = Levels(
             np.append(self.known.codes, np.array(codes, np.int32)), list(self.indices), labels
         )
+
+    def _new_plain_keys(self, spellings: pl.Series) -> list[str]:
+        """The keys of many spellings at once, if each is a new level and at most its case folds."""
+        if len(spellings) < MANY_SPELLINGS or self.column.verbatim or spellings.has_nulls():
+            return []
+        if spellings.str.contains(r"[^!-~]|^0[0-9]+$|^[0-9]+\.0+$").any():
+            return []
+        keys = spellings.str.to_lowercase()
+        if keys.n_unique() < len(keys) or keys.is_in(self.column.gap_words).any():
+            return []
+        listed = keys.to_list()
+        return listed if self.indices.keys().isdisjoint(listed) else []
