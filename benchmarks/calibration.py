@@ -27,7 +27,7 @@ METHODS = {
     "quantile": {"method": "quantile"},
     "auto": {"auto": True},
 }
-CLUSTERING = ("ols",)  # the others do not take `cluster_by`, and are fitted without
+CLUSTERING = ("ols", "gd", "huber", "quantile")  # the others give no standard errors
 
 
 class Case(NamedTuple):

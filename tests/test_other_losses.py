@@ -125,3 +125,64 @@ def test_options_that_cannot_be_meant_are_refused(homes):
         fitline.fit(homes, "price", quantile=0.9)
     with pytest.raises(fitline.FitlineError, match="needs the old rows"):
         fitline.fit(homes, "price", method="huber").update(homes)
+
+
+def clustered_rows():
+    rng = np.random.default_rng(3)
+    firm = np.arange(600) % 40
+    x = rng.normal(size=(600, 2)) + rng.normal(size=(40, 2))[firm]
+    y = 5 + x[:, 0] + rng.normal(size=40)[firm] + rng.standard_t(3, 600)
+    return x, y, firm
+
+
+def clustered_sandwich(x, scores, curvatures, firm):
+    sums = pd.DataFrame(x * scores[:, None]).groupby(firm).sum().to_numpy()
+    bread = np.linalg.inv((x.T * curvatures) @ x)
+    return bread @ sums.T @ sums @ bread * 40 / 39 * 599 / (600 - x.shape[1])
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_hubers_clustered_errors_are_the_textbook_sandwich(intercept, tmp_path):
+    x, y, firm = clustered_rows()
+    weights = 1.0 + firm % 3
+    options = {"weights": weights, "cluster_by": firm, "intercept": intercept}
+    fitline.fit(x, y, method="huber", **options).save(tmp_path / "model.json")
+    model = fitline.load(tmp_path / "model.json")
+    x = (sm.add_constant(x) if intercept else x) * np.sqrt(weights)[:, None]
+    peer = sm.RLM(y * np.sqrt(weights), x).fit(tol=1e-14, maxiter=300, conv="coefs")
+    scores, curvatures = peer.model.M.psi(peer.sresid), peer.model.M.psi_deriv(peer.sresid)
+    expected = clustered_sandwich(x, scores * peer.scale, curvatures, firm)
+    np.testing.assert_allclose(model.vcov(), expected, rtol=1e-3, atol=1e-5)
+    assert model.inference.df == 39 and "clustered by" in str(model)
+
+
+def test_a_quantiles_clustered_errors_are_the_textbook_sandwich():
+    x, y, firm = clustered_rows()
+    model = fitline.fit(x, y, method="quantile", quantile=0.7, cluster_by=firm)
+    residuals = y - QuantileRegressor(quantile=0.7, alpha=0).fit(x, y).predict(x)
+    share = sm.regression.quantile_regression.hall_sheather(600, 0.7)
+    width = np.ptp(np.quantile(residuals, [0.7 - share, 0.7 + share])) / 2
+    scores, density = 0.7 - (residuals < 1e-8), (np.abs(residuals) <= width) / (2 * width)
+    expected = clustered_sandwich(sm.add_constant(x), scores, density, firm)
+    np.testing.assert_allclose(model.vcov(), expected, rtol=1e-7)
+
+
+def test_descent_has_the_clustered_errors_of_least_squares():
+    x, y, firm = clustered_rows()
+    peer = sm.OLS(y, sm.add_constant(x)).fit(cov_type="cluster", cov_kwds={"groups": firm})
+    model = fitline.fit(x, y, method="gd", cluster_by=firm)
+    np.testing.assert_allclose(model.vcov(), peer.cov_params(), rtol=1e-7)
+
+
+@pytest.mark.parametrize("method", ["huber", "quantile"])
+def test_a_clusters_own_dummy_has_no_error_under_another_loss(method):
+    x, y, firm = clustered_rows()
+    model = fitline.fit(np.c_[x, firm == 0], y, method=method, cluster_by=firm, errors="hc3")
+    assert np.isnan(model.inference.std_errors).tolist() == [False, False, False, True]
+
+
+def test_the_mean_of_a_log1p_quantile_fit_is_the_targets_mean():
+    rng = np.random.default_rng(0)
+    rows = {"x": rng.normal(size=4000), "y": np.expm1(rng.normal(3, 0.5, 4000))}
+    model = fitline.fit("log1p(y) ~ x", rows, method="quantile", quantile=0.9)
+    assert model.predict(rows, kind="mean").mean() == pytest.approx(rows["y"].mean(), rel=0.01)

@@ -1,6 +1,6 @@
 """Every option of a fit, as one frozen value. `fitline.fit` documents them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 Errors = Literal["classical", "hc0", "hc1", "hc2", "hc3", "cluster", "hac"]
@@ -77,3 +77,6 @@ class Settings(MethodOptions, ReadOptions):
     # No keywords: set by fitline when it reads rows for a saved model
     every_row: bool = False  # totals, footnotes and empty rows keep their places, as gaps
     stored_percents: tuple[str, ...] = ()  # columns in which a workbook's 12% is 0.12
+
+    def with_classical_errors(self) -> "Settings":
+        return replace(self, errors="classical", cluster_by=None, lags=None)

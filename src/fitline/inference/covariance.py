@@ -5,7 +5,7 @@ coordinates of `InverseGram`: the mean of each group of rows, and the whitened c
 no digits cancel, and a category of very many levels needs no square matrix.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 
@@ -43,13 +43,20 @@ class RobustCovariance:
     between: Floats | None = None  # (groups, groups), if they are correlated and not too many
     effective_clusters: float | None = None  # as many equal clusters would be as uneven
     unknown: tuple[int, ...] = ()  # estimates that rest on one cluster; 0 is the intercept
-    is_sandwich: bool = True  # summed from residuals; if not, it is a method's own
+    is_sandwich: bool = True  # of least squares' residuals, so on the classical covariance's scale
 
     @classmethod
     def of_matrix(cls, matrix: Floats) -> "RobustCovariance":
         """A method's own covariance, for the columns [1, t] of an `InverseGram` with one group."""
         own = matrix[0, :1]
         return cls(own, own, matrix[:1, 1:], matrix[1:, 1:], is_sandwich=False)
+
+    def transformed(self, matrix: Floats) -> "RobustCovariance":
+        """The covariance of `matrix` times these estimates, which must have one group."""
+        whole = np.block([[self.own, self.mixed], [self.mixed.T, self.plain]])
+        new = self.of_matrix(matrix @ whole @ matrix.T)
+        names = ("clusters", "effective_clusters", "lags", "unknown")
+        return replace(new, **{name: getattr(self, name) for name in names})
 
     def among_groups(self, shares: Floats) -> Floats:
         """The covariance of weighted sums of the groups' means; NaN where it was not kept."""

@@ -1,4 +1,4 @@
-"""Least squares by gradient descent: full-batch from the summary, or by mini-batches of rows."""
+"""Least squares by gradient descent: from sufficient statistics, or by mini-batches of rows."""
 
 import math
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from fitline.errors import FitlineError, listing
 from fitline.messages import _
 from fitline.methods.design_matrix import DesignMatrix, check_collectable
 from fitline.methods.method import Method
-from fitline.methods.ols import fit_ols
+from fitline.methods.ols import ErrorOptions, fit_ols
 from fitline.methods.problem import FirstPass, Problem, check_width
 from fitline.model.descent import DescentDetails
 from fitline.model.model import Model
@@ -40,7 +40,7 @@ class Diverged(FitlineError):
 
 
 @dataclass(frozen=True, kw_only=True)
-class GradientDescent(Method):
+class GradientDescent(ErrorOptions, Method):
     """Minimises half the mean squared error of the scaled rows, a step at a time."""
 
     scale: Scale | None = None
@@ -202,7 +202,7 @@ def _schedule(
 def _distance(
     objective: ScaledObjective, weights: Floats, exact: Model, least_error: float
 ) -> float:
-    """From the exact fit, which on nearly dependent columns is finer than the bowl's optimum."""
+    """From the exact fit, which on nearly dependent columns is finer than `objective.optimum`."""
     if (exact.goodness.rank or 0) > objective.rank:  # a direction too flat for a gradient to show
         return math.sqrt(max(2 * float(objective.loss(weights)) - least_error, 0))
     return float(objective.distance(weights - _best(objective, exact) + objective.optimum))

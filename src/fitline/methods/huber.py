@@ -23,6 +23,7 @@ NORMAL_MEDIAN = 0.6744897501960817  # of |z|
 MAX_STEPS = 300
 TOLERANCE = 1e-10  # of the last step, in the fitted values, as a share of the typical residual
 ROUNDING = 1e-14  # of the residuals, as a share of their size at the start
+MIN_DAMPING = 1e-3  # keeps the Hessian invertible where all the rows of a level are clipped
 BAND = 0.05  # around the last median, within which the next is first looked for
 
 
@@ -63,7 +64,8 @@ class Huber(OtherLoss):
         correction = 1 + rows.rank / rows.count * (1 - inside) / inside
         variance = (correction / inside) ** 2 * sums.squares / (rows.count - rows.rank)
         details = HuberDetails(state.median / NORMAL_MEDIAN, sums.clipped, converged)
-        return Found(state.step, variance * np.eye(rows.rank), details)
+        slope, hessian = partial(_slope, THRESHOLD * details.scale), partial(_hessian, state)
+        return Found(state.step, variance * np.eye(rows.rank), details, slope, hessian)
 
 
 class _State(NamedTuple):
@@ -86,7 +88,7 @@ def _iterate(
     total: Callable[[Callable[[Piece], Any]], Any], count: int, state: _State, exact: float
 ) -> tuple[_State, _Sums, bool]:
     """`total` adds work up over the `count` rows, and residuals below `exact` are rounding."""
-    damping, last, settling = 1.0 if state.band == np.inf else 1e-3, np.inf, False
+    damping, last, settling = 1.0 if state.band == np.inf else MIN_DAMPING, np.inf, False
     for _step in range(MAX_STEPS):
         sums = _Sums(*total(partial(_sums, state, None if settling else damping)))
         if sums.hessian is not None:
@@ -103,10 +105,19 @@ def _iterate(
             return state._replace(step=state.step + move, median=median), sums, True
         # While steps shrink fast, few rows change sides, and the last Hessian still serves.
         settling = size < min(0.1 * median * count**0.5, last / 10) and damping < 0.1
-        damping, last = max(damping / 10, 1e-3) if size < last else 1.0, size
+        damping, last = max(damping / 10, MIN_DAMPING) if size < last else 1.0, size
         band = min(state.band, BAND) if count > SAMPLE_ROWS else np.inf
         state = _State(state.step + move, median, band)
     return state, sums, False
+
+
+def _slope(limit: float, residuals: Floats, weights: Floats) -> Floats:
+    limits = limit / np.sqrt(weights)
+    return residuals.clip(-limits, limits)
+
+
+def _hessian(state: _State, piece: Piece) -> Any:
+    return _Sums(*_sums(state, MIN_DAMPING, piece)).hessian
 
 
 def _sums(state: _State, damping: float | None, piece: Piece) -> tuple[Any, ...]:

@@ -24,12 +24,17 @@ CHECKED_TERMS = 50  # and with this few terms, to test its residuals
 
 
 @dataclass(frozen=True, kw_only=True)
-class OLS(Method):
-    """Minimises Σ w (y − intercept − x·coef)²."""
+class ErrorOptions:
+    """The options of a method that takes every kind of standard error."""
 
     errors: Errors = "classical"
     cluster_by: str | tuple[str, ...] | None = None
     lags: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class OLS(ErrorOptions, Method):
+    """Minimises Σ w (y − intercept − x·coef)²."""
 
     can_refit = True
 

@@ -24,6 +24,7 @@ FEW_ROWS = 5_000  # with no more, all rows go into one linear program
 MAX_STEPS = 100
 TOLERANCE = 1e-12  # the duality gap, as a share of the loss
 TO_BOUNDARY = 0.9995  # how much of the way to the nearest constraint a step may go
+ON_FIT = 1e-7  # a residual below this share of the bandwidth is zero but for rounding
 FEW_BEYOND = 5  # rows in the far tail, for each coefficient
 
 
@@ -65,7 +66,8 @@ class Quantile(OtherLoss):
         loss, density, scores = rows.reduce(partial(_sandwich_sums, step, tau, width))
         bread = np.linalg.pinv(density, hermitian=True)
         details = QuantileDetails(tau, float(loss), min(tau, 1 - tau) * rows.count / rows.rank)
-        return Found(step, tau * (1 - tau) * bread @ scores @ bread, details)
+        slope, hessian = partial(_slope, tau, ON_FIT * width), partial(_density, step, width)
+        return Found(step, tau * (1 - tau) * bread @ scores @ bread, details, slope, hessian)
 
 
 def _optimum(rows: WhitenedRows, tau: float) -> tuple[Floats, Piece]:
@@ -187,9 +189,18 @@ def _bandwidth(residuals: Floats, count: int, tau: float) -> float:
     return max(float(high - low) / 2, float(apart.min()) if apart.size else 0.0)
 
 
+def _slope(tau: float, rounding: float, residuals: Floats, _weights: Floats) -> Floats:
+    return np.where(residuals <= rounding, tau - 1, tau)
+
+
+def _density(step: Floats, width: float, piece: Piece) -> Floats:
+    """Σ w f t tᵀ, for the density f of each residual at zero."""
+    near = piece.take(np.abs(piece.y - piece.t @ step) <= width)
+    return np.asarray((near.t.T * near.weights) @ near.t / (2 * width or np.inf))
+
+
 def _sandwich_sums(step: Floats, tau: float, width: float, piece: Piece) -> tuple[Any, ...]:
-    """The loss, Σ w f t tᵀ for the density f of each residual at zero, and Σ w² t tᵀ."""
+    """The loss, the sum of `_density`, and Σ w² t tᵀ."""
     residuals, weighted = piece.y - piece.t @ step, piece.t * piece.weights[:, None]
-    near = np.abs(residuals) <= width
-    density = weighted[near].T @ piece.t[near] / (2 * width or np.inf)
-    return _loss(residuals * piece.weights, tau), density, weighted.T @ weighted
+    loss = _loss(residuals * piece.weights, tau)
+    return loss, _density(step, width, piece), weighted.T @ weighted

@@ -22,7 +22,7 @@ def refits(
     An automatic model chooses its terms again. It screens no row, and the `trusted` data rows keep
     their full weight.
     """
-    settings = replace(model.settings, errors="classical", cluster_by=None, lags=None)
+    settings = model.settings.with_classical_errors()
     if settings.auto:
         columns = tuple(column.name for column in model.design.columns)
         settings = replace(settings, target=model.target, features=columns, screen=False)

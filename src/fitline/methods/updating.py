@@ -81,14 +81,7 @@ def merged(model: Model, data: Any, y: Any, weights: Any, reading: Settings) -> 
     column_stats = model.column_stats.unpooled() + (
         survey.column_stats or array_column_stats(design, new)
     )
-    settings = replace(
-        model.settings,
-        errors="classical",
-        cluster_by=None,
-        lags=None,
-        test_size=None,
-        test_latest=False,
-    )
+    settings = replace(model.settings.with_classical_errors(), test_size=None, test_latest=False)
     problem = Problem(settings, replace(rows, design=design, schema=model.table_schema))
     column_map = settle(design, stats.keys, column_stats, all_levels=bool(model.penalty))
     account = model.account + account.shifted(model.account.rows_read)

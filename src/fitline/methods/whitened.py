@@ -12,17 +12,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fitline.arrays import Floats, Integers
-from fitline.data.devices import to_host
+from fitline.arrays import Floats, Integers, Tensor
+from fitline.data.devices import beside, to_host
 from fitline.data.sampling import Reservoir
 from fitline.data.threads import add, in_threads
 from fitline.design.block import Block
 from fitline.errors import FitlineError
 from fitline.inference.covariance import RobustCovariance
 from fitline.inference.residuals import ResidualDistribution
+from fitline.inference.sandwich import estimator_for
+from fitline.inference.scores import LinearFit
 from fitline.messages import _
 from fitline.methods.method import HELD_CELLS, Method
-from fitline.methods.ols import fit_ols
+from fitline.methods.ols import ErrorOptions, fit_ols
 from fitline.methods.problem import FirstPass, Problem, check_width
 from fitline.model.details import Details
 from fitline.model.model import Model
@@ -48,10 +50,29 @@ class Piece(NamedTuple):
         return Piece(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
+Slope = Callable[[Floats, Floats], Floats]  # of each row's loss, given residuals and weights
+
+
 class Found(NamedTuple):
+    """A method's answer. The last two fields make the sandwich for robust or clustered errors."""
+
     step: Floats  # in the whitened terms
-    covariance: Floats  # of the step
+    covariance: Floats  # of the step, under the method's own assumptions
     details: Details
+    slope: Slope  # per unit of weight: at the optimum, Σ w slope t = 0
+    hessian: Callable[[Piece], Floats]  # what some rows add to that of the loss
+
+
+@dataclass(frozen=True, eq=False)
+class _SlopeFit(LinearFit):
+    """Gives the slopes of a loss in place of residuals, so that an `Estimator` sums its scores."""
+
+    slope: Slope
+
+    def residual_values(self, block: Block) -> Tensor:
+        residuals = super().residual_values(block)
+        weights = np.ones(len(block)) if block.weights is None else to_host(block.weights)
+        return beside(self.slope(to_host(residuals), weights), residuals)
 
 
 class WhitenedRows:
@@ -80,7 +101,7 @@ class WhitenedRows:
 
 
 @dataclass(frozen=True, kw_only=True)
-class OtherLoss(Method):
+class OtherLoss(ErrorOptions, Method):
     """A method that minimises a loss other than the squared error. It writes only `solve`."""
 
     @abstractmethod
@@ -93,12 +114,15 @@ class OtherLoss(Method):
         """The model of rows whose first pass is made."""
         first = replace(first, column_map=first.column_map.without_absorption())
         check_width(len(first.column_map.terms))
-        start = fit_ols(first)
+        settings = first.problem.settings
+        classical = replace(first.problem, settings=settings.with_classical_errors())
+        start = replace(fit_ols(replace(first, problem=classical)), settings=settings)
         if not start.goodness.df_resid or not start.goodness.rank:
             text = _("This method needs more rows than terms. Use fewer features, or add {cure}.")
             raise FitlineError(text, cure=Option("method", "ridge"))
         rows = WhitenedRows(first, start)
-        return _model(start, self.solve(rows), rows.sample())
+        found = self.solve(rows)
+        return _with_errors(_model(start, found, rows.sample()), found, first, rows)
 
 
 def _pieces(start: Model, block: Block) -> Iterator[Piece]:
@@ -130,17 +154,14 @@ def _drawn(size: int, seed: int, among: int, piece: Piece) -> Reservoir[Piece]:
 def _model(start: Model, found: Found, sample: Piece) -> Model:
     inverse_gram, goodness = start.spread.inverse_gram, start.goodness
     assert inverse_gram and start.exact and goodness.df_resid
-    # From the whitened terms to the columns [1, t] that a covariance is kept for.
-    units = np.eye(len(inverse_gram.centre) + 1)[:, int(not goodness.intercept) :]
-    units[0] *= inverse_gram.own[0] ** 0.5
-    shift, step = np.split(units @ found.step, [1])
+    shift, step = np.split(_units(start) @ found.step, [1])
     residuals = sample.y - sample.t @ found.step
     # As for a row of average weight, and as large as those of rows that the fit did not see.
     scaled = residuals * np.sqrt(sample.weights * goodness.count / goodness.weight)
     spread = ResidualDistribution.from_residuals(
         scaled * (goodness.count / goodness.df_resid) ** 0.5, inverse_gram
     )
-    is_log = start.design.transform == "log"
+    is_log = start.design.transform in ("log", "log1p")
     return replace(
         start,
         intercept=float(start.intercept + shift[0] + inverse_gram.at_zero @ step),
@@ -151,7 +172,6 @@ def _model(start: Model, found: Found, sample: Piece) -> Model:
         spread=replace(
             spread,
             df=goodness.df_resid,
-            robust_covariance=RobustCovariance.of_matrix(units @ found.covariance @ units.T),
             bias=float(np.average(residuals, weights=sample.weights)),
             smear=float(np.average(np.exp(residuals), weights=sample.weights)) if is_log else None,
         ),
@@ -166,3 +186,25 @@ def _model(start: Model, found: Found, sample: Piece) -> Model:
         details=found.details,
         stats=None,
     )
+
+
+def _units(model: Model) -> Floats:
+    """From the whitened terms to the columns [1, t] that a covariance is kept for."""
+    inverse_gram = model.spread.inverse_gram
+    assert inverse_gram
+    units = np.eye(len(inverse_gram.centre) + 1)[:, int(not model.goodness.intercept) :]
+    units[0] *= inverse_gram.own[0] ** 0.5
+    return units
+
+
+def _with_errors(model: Model, found: Found, first: FirstPass, rows: WhitenedRows) -> Model:
+    """The model with its method's own covariance, or with the sandwich that its settings name."""
+    units, inverse_gram = _units(model), model.spread.inverse_gram
+    assert inverse_gram
+    robust = RobustCovariance.of_matrix(units @ found.covariance @ units.T)
+    if estimator := estimator_for(model.settings):
+        fit = _SlopeFit(model.column_map, inverse_gram, model.intercept, model.coef, found.slope)
+        meat = estimator.estimate(first.problem.rows, fit, first.stats, rows.rank)
+        bread = units @ np.linalg.pinv(rows.reduce(found.hessian), hermitian=True)
+        robust = meat.transformed(bread @ (units / np.vecdot(units.T, units.T)).T)
+    return replace(model, spread=replace(model.spread, robust_covariance=robust))

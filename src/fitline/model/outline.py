@@ -130,7 +130,7 @@ def fit_statistics(model: "Model") -> list[str]:
             f"F({inference.df_model}, {inference.df}) {figure(inference.f, 4)} (p {chance})"
         )
     if not goodness.least_squares:
-        return [", ".join(parts)]
+        return [", ".join(parts), *kind_of_errors(model)]
     lines = [", ".join([*parts, f"AIC {figure(goodness.aic)}", f"BIC {figure(goodness.bic)}"])]
     if model.exact and model.exact.residual_tests:
         lines.append(str(model.exact.residual_tests))
