@@ -20,6 +20,7 @@ TITLES = {
     "predicting": "Predicting",
     "auto": "Automatic models",
     "valuation": "Valuation",
+    "media": "Media models",
     "planning": "Planning",
     "pictures": "Pictures and the report",
     "web": "The web page",

@@ -126,15 +126,40 @@ def test_what_the_user_declares_stands():
     assert any("clicks moves with search" in warning for warning in model.warnings)
 
 
-def test_a_demand_that_spend_follows_stays_a_control():
+@pytest.mark.parametrize("following", ["steeply", "in proportion"])
+def test_a_demand_that_spend_follows_stays_a_control(following):
     rng = np.random.default_rng(3)
     demand = rng.normal(100, 10, 104)
+    search = 200 * demand - 14_000 + rng.normal(0, 900, 104)
+    if following == "in proportion":
+        search = 100 * demand * rng.lognormal(0, 0.1, 104)
+    channels = {"tv": Channel(rng.gamma(3, 2500, 104), 3), "search": Channel(search, 1.5)}
+    model = fitted(market(800 * demand + rng.normal(0, 1000, 104), channels, z=demand).table)
+    assert model.schema["z"].role == "feature"
+    assert_true_returns(model)
+
+
+def test_visits_that_two_channels_bring_are_no_control_under_any_name():
+    rng = np.random.default_rng(3)
+    tv, search = rng.gamma(4, 1500, (2, 104))
+    visits = 40_000 + 0.75 * tv + 0.375 * search + rng.normal(0, 500, 104)
+    revenue = 4 * visits + rng.normal(0, 3000, 104)
+    assert_true_returns(fitted({"tv": tv, "search": search, "z": visits, "revenue": revenue}))
+
+
+@pytest.mark.parametrize("cause", ["paydays", "new stores"])
+def test_what_lifts_both_demand_and_search_is_not_credited_to_search(cause):
+    rng, days = np.random.default_rng(7), pl.Series(markets["START"] + np.arange(400))
+    lifted = (
+        days.dt.day().is_in([1, 2, 15]).to_numpy() if cause == "paydays" else np.arange(400) > 230
+    )
     channels = {
-        "tv": Channel(rng.gamma(3, 2500, 104), 3),
-        "search": Channel(200 * demand - 14_000 + rng.normal(0, 900, 104), 1.5),
+        "tv": Channel(rng.gamma(3, 300, 400), 3),
+        "search": Channel(rng.gamma(6, 150, 400) * (1 + lifted), 1.5),
     }
-    table = market(800 * demand + rng.normal(0, 1000, 104), channels, z=demand).table
-    assert_true_returns(fitted(table))
+    assert_true_returns(
+        fitted(market(20_000 + 6000 * lifted + rng.normal(0, 500, 400), channels, step=1).table)
+    )
 
 
 def test_a_lunar_holiday_needs_the_calendar():
@@ -182,6 +207,11 @@ def test_regions_have_their_own_carryover_size_and_intervals(panel, tmp_path):
         return model.predict(rows)
 
     np.testing.assert_allclose(next_weeks(10_000) - next_weeks(0), [0, 12_000, 0, 7200], rtol=0.15)
+
+
+def test_a_date_and_a_region_that_are_named_as_features_keep_their_roles(panel):
+    table, model = panel
+    assert rois(fitted(table, features=["date", "region"])) == rois(model)
 
 
 def test_order_numbered_regions_and_split_rows_change_nothing(panel):

@@ -1,4 +1,4 @@
-"""Functions of a date that mark days of the week, yearly peaks and holidays."""
+"""Functions of a date that mark days of the week and month, yearly peaks and holidays."""
 
 from collections.abc import Sequence
 
@@ -11,6 +11,7 @@ from fitline.io.batch import DAYS_IN_YEAR
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 ANY_DAY, WHOLE_WEEK = -1, 7  # in place of a weekday, among the parameters of `yearly`
 MONTH_SLACK = 0.012  # 28 or 30 days are no month, though months average near them
+LAST_DAY = 31  # the column after those of days 1 to 31
 _MONTH_STARTS = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30])
 
 
@@ -78,6 +79,21 @@ def _yearly_names(names: Sequence[str], params: Sequence[float]) -> list[str]:
     return [f"yearly({names[0]}, {month_day(first)}, {length}{day})"]
 
 
+def _monthly(columns: Sequence[Floats], params: Sequence[float]) -> Floats:
+    """`params`: a period's length in days. Marks periods that hold each day of the month."""
+    days = (day_numbers(columns[0])[:, None] + np.arange(int(params[0]))).astype("datetime64[D]")
+    months = days.astype("datetime64[M]")
+    marks = np.zeros((len(days), LAST_DAY + 1), bool)
+    marks[np.arange(len(days))[:, None], (days - months).astype(np.int64)] = True
+    marks[:, LAST_DAY] = (days + 1 == months + 1).any(axis=1)
+    return _dated(columns[0], marks[:, :: int(params[0])])
+
+
+def _monthly_names(names: Sequence[str], params: Sequence[float]) -> list[str]:
+    days = [*range(1, LAST_DAY + 1), "last"]
+    return [f"{names[0]}[day {day}]" for day in days[:: int(params[0])]]
+
+
 def _holiday(columns: Sequence[Floats], params: Sequence[float]) -> Floats:
     """`params`: a number of days, then rising day numbers. Marks dates that few days before one."""
     days, events = day_numbers(columns[0]), np.array(params[1:])
@@ -93,5 +109,6 @@ def _holiday_names(names: Sequence[str], params: Sequence[float]) -> list[str]:
 CALENDAR: dict[str, Function] = {
     "weekday": Function(_weekdays, lambda names, _: [f"{names[0]}[{day}]" for day in WEEKDAYS]),
     "yearly": Function(_yearly, _yearly_names),
+    "monthly": Function(_monthly, _monthly_names),
     "holiday": Function(_holiday, _holiday_names),
 }

@@ -105,6 +105,7 @@ def split_notes(
             "{names} ran in bursts. Spread evenly, as here, a unit returns a different amount."
         )
         lines.append(text.format(names=listing(bursts)))
+    lines.append(_("The historical split is the same budget in the proportions of current spend."))
     if found.gain.lower is not None:
         lines.append(_("The gain's interval allows for the split having been picked as the best."))
     if not (model.media and model.media.backtest):

@@ -49,8 +49,7 @@ def fit_media(
     media = MediaOptions(**{name: options.pop(name) for name in NAMES if name in options})
     settings = _settings(data, target, options)
     table = read_market(data, settings, media, progress)
-    media.ranges(table.channels), media.lifts(table.channels)  # refused now, not after the search
-    usable, training, account = _rows(table, settings, media)
+    usable, training, account = _rows(table, settings)
     builder = Builder(table, settings, media, usable & training)
     if not _is_enough(builder):
         raise FitlineError(
@@ -86,16 +85,9 @@ def _settings(data: Any, target: Any, options: dict[str, Any]) -> Settings:
     return settings_from({"missing": "keep"} | options | {"target": str(target)})
 
 
-def _rows(
-    table: MarketTable, settings: Settings, media: MediaOptions
-) -> tuple[Mask, Mask, Account]:
+def _rows(table: MarketTable, settings: Settings) -> tuple[Mask, Mask, Account]:
     """The cells that can be used, those not held out, and what became of each row of the table."""
-    cells = table.cells
-    everything = np.ones(cells.batch.size, bool)
-    design = replace(
-        Builder(table, settings, media, np.isfinite(cells.batch.numbers[table.target])).design,
-        market=None,
-    )
+    cells, design = table.cells, table.design(settings)
     reasons = encode(design, cells.batch)[2] | {("no_spend", ""): table.uncovered}
     usable = ~np.any(list(reasons.values()), axis=0)
     if not cells.clock and usable.sum() > MAX_UNDATED_ROWS:
@@ -103,7 +95,7 @@ def _rows(
         reasons["not_sampled", ""] = usable.copy()
         reasons["not_sampled", ""][rows[at_most(MAX_UNDATED_ROWS, rows, settings.seed)]] = False
         usable &= ~reasons["not_sampled", ""]
-    training = everything
+    training = np.ones(cells.batch.size, bool)
     if settings.test_size is not None:
         training = ~held_out(CellDataset(design=design, batch=cells.batch), settings)
         reasons["held_out", ""] = ~training

@@ -175,7 +175,7 @@ class Planner:
         region = str(self.model.design.market and self.model.design.market.region)
         return {
             str(plain(self.model, region, row[region])): {
-                name: Move(*cells[:2, channel, index].tolist())
+                name: Move(*cells[:, channel, index].tolist())
                 for channel, name in enumerate(self.names)
             }
             for index, row in enumerate(self.surface.held)

@@ -61,18 +61,19 @@ class Move:
 
     spend: float
     historical: float  # its part of the same budget, split as current spend is
+    current: float
 
     def change_text(self) -> str:
-        if not self.historical:
+        """Against current spend."""
+        if not self.current:
             return "–"
-        return f"{round(self.spend / self.historical - 1, 2) + 0.0:+.0%}"
+        return f"{round(self.spend / self.current - 1, 2) + 0.0:+.0%}"
 
 
 @dataclass(frozen=True)
 class Share(Move):
     """One channel's part of the best split."""
 
-    current: float
     low: float
     high: float
     marginal_return: Estimate  # what one more unit of spend adds to the target
@@ -118,7 +119,7 @@ class Allocation(Result):
         heading = [
             _("Channel"),
             _("Best split"),
-            _("Historical"),
+            _("Current"),
             _("Change"),
             _("Marginal return"),
         ]
@@ -126,7 +127,7 @@ class Allocation(Result):
             [
                 name,
                 self._money(share.spend),
-                self._money(share.historical),
+                self._money(share.current),
                 share.change_text(),
                 figure(share.marginal_return.value, 3),
                 share.marginal_return.span(3),
@@ -136,7 +137,7 @@ class Allocation(Result):
         ]
 
     def region_table(self) -> list[list[str]]:
-        """Each region's spend on each channel, and its change from the historical split."""
+        """Each region's spend on each channel, and its change from current spend."""
         rows = [[_("Region"), *self.channels]] if self.regions else []
         for region, shares in (self.regions or {}).items():
             rows.append(

@@ -60,10 +60,11 @@ class Returns(Result):
 
     def headline(self) -> list[str]:
         base = with_unit(amount(self.base.value), self.unit)
-        if self.total > 0:
-            base += f", {self.base.value / self.total:.0%}"
         text = _("Base, the {target} with no spend: {base}").format(target=self.target, base=base)
         lines = [self._with_span(text, self.base)]
+        if self.total > 0:
+            share = self.base.value / self.total
+            lines.append(_("That is {share:.0%} of the total.").format(share=share))
         if self.actual is not None:
             text = _("Actual {target}: {actual}. The model expects {expected}.")
             totals = {"actual": amount(self.actual), "expected": amount(self.expected.value)}
@@ -107,6 +108,8 @@ def returns_of(found: Attribution, level: float = 0.95) -> Returns:
                 "for 0. Fit one with saturate() or log1p() in its place."
             )
         )
+    if model.media and base[0] > 0:  # the channels cannot have brought more than everything
+        base = np.maximum(base, 0)
     divisor = np.where(spend > 0, spend, 1)
     stacks = (added, added / divisor, more / divisor, np.c_[base, expected])
     *columns, totals = (found.uncertainty.estimates(stack, level) for stack in stacks)

@@ -41,7 +41,7 @@ def returns(model: Model, data: Any, *, level: float = 0.95, ax: Axes | None = N
                 "zorder": 3,
             }
             panel.scatter(marginal.value, row, 46, label=_("Marginal return"), **look)
-        _write(panel, roi.upper or roi.value, row, figure(roi.value, 3))
+        _write(panel, roi.value, row - 0.22, figure(roi.value, 3))  # above the interval's line
     panel.margins(x=0.1)
     panel.set_xlabel(_("{target} for each unit spent").format(target=short(found.target, 24)))
     caption = _("Where two channels' lines overlap much, the data cannot tell which does better.")
@@ -80,11 +80,11 @@ def waterfall(model: Model, data: Any, *, ax: Axes | None = None) -> Figure:
 
 
 def split(plan: Allocation, *, ax: Axes | None = None) -> Figure:
-    """Each channel's spend in a plan, beside its historical share of the same budget."""
+    """Each channel's spend in a plan, beside its current spend."""
     ranked = sorted(plan.channels.items(), key=lambda item: -item[1].spend)
     sheet, panel, rows = _rows(ax, [name for name, _share in ranked], 1.3)
-    old, new = np.array([(share.historical, share.spend) for _name, share in ranked]).T
-    panel.barh(rows - 0.18, old, 0.34, color=FAINT, label=_("Historical"))
+    old, new = np.array([(share.current, share.spend) for _name, share in ranked]).T
+    panel.barh(rows - 0.18, old, 0.34, color=FAINT, label=_("Current"))
     panel.barh(rows + 0.18, new, 0.34, color=BLUE, label=_("Best split"))
     for row, (_name, share) in zip(rows, ranked, strict=True):
         _write(panel, share.spend, row + 0.18, share.change_text())

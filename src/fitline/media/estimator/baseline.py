@@ -19,6 +19,7 @@ LEVELS = "levels of regions"  # the group of the one part that is never shrunk o
 SEASON_YEARS = 1.5  # with less, a season cannot be told from what else happened that year
 SMOOTH_WAVES, MIDDLE_WAVES = 2, 6  # a year; each band of waves is shrunk by itself
 LEVEL_STEPS, MIN_STEP_PERIODS = 26, 4  # the base may drift in about this many straight pieces
+MONTHLY_DAYS = 180  # of rows, from which days of the month such as paydays are allowed for
 YEARS_AHEAD = 10  # for which a model keeps the dates of holidays
 ROWS_A_FREE_CONTROL, MAX_FREE_CONTROLS = 20, 20  # with more controls than that, all are shrunk
 MAX_VARYING_REGIONS = 100  # with more, regions do not get a season and trend of their own
@@ -34,7 +35,7 @@ class Part(NamedTuple):
 
 
 def time_parts(cells: Cells, dates: Floats) -> list[Part]:
-    """Trend, drift, season and weekdays, for fitted rows on these dates."""
+    """Trend, drift, season and days of the week and month, for fitted rows on these dates."""
     if not (clock := cells.clock):
         return []
     trend = Factor("", (clock.name,))
@@ -46,6 +47,9 @@ def time_parts(cells: Cells, dates: Floats) -> list[Part]:
         bands = np.searchsorted([SMOOTH_WAVES, MIDDLE_WAVES], np.arange(1, waves + 1)).repeat(2)
         parts.append(Part(Term((_season(clock, waves),)), [f"season {band}" for band in bands]))
     parts += [Part(term, ["weekday"]) for term in _weekdays(cells)]
+    if clock.dated and 1 <= (days := round(cells.days)) <= 7 and len(dates) * days > MONTHLY_DAYS:
+        paydays = Factor("monthly", (clock.name,), (days,))
+        parts.append(Part(Term((paydays,)), ["days of the month"], "sparse"))
     if cells.region and cells.shape[0] <= MAX_VARYING_REGIONS:
         region = Factor("C", (cells.region,))
         parts.append(Part(Term((region, *_ramps(clock, dates, 1).factors)), ["regions' trends"]))

@@ -27,7 +27,7 @@ from fitline.media.estimator.noise import Noise
 from fitline.media.estimator.peaks import find_peaks
 from fitline.media.estimator.posterior import Estimate, estimate
 from fitline.media.inputs.options import MediaOptions
-from fitline.media.inputs.table import MarketTable, region_sizes
+from fitline.media.inputs.table import MarketTable
 from fitline.messages import _
 from fitline.methods.problem import FirstPass, Problem
 from fitline.model.model import Model
@@ -85,7 +85,7 @@ class Builder:
 
     @cached_property
     def sizes(self) -> Floats:
-        return region_sizes(self.table.cells, self.table.target, self.fitted)
+        return self.table.cells.sizes(self.table.target, self.fitted)
 
     @cached_property
     def parts(self) -> list[Part]:
@@ -103,19 +103,10 @@ class Builder:
     @cached_property
     def design(self) -> Design:
         """With every column, and no terms yet."""
-        table, cells = self.table, self.table.cells
-        sizes = dict(zip(cells.region_keys, self.sizes.tolist(), strict=False))
-        names = [*table.channels, cells.clock and cells.clock.name, cells.region]
-        return Design(
-            table.columns[table.target],
-            (*(table.columns[name] for name in filter(None, names)), *table.controls),
-            (),
-            weights=next((table.columns[name] for name in table.schema.named("weight")), None),
-            drop_missing=self.settings.missing == "drop",
-            explicit=True,
-            imputes=False,  # spend and dates are never guessed; the controls get an imputer below
-            market=Market(tuple(table.channels), cells.region, sizes, table.extensive),
-        )
+        table = self.table
+        sizes = dict(zip(table.cells.region_keys, self.sizes.tolist(), strict=False))
+        market = Market(tuple(table.channels), table.cells.region, sizes, table.extensive)
+        return replace(table.design(self.settings), market=market)
 
     @cached_property
     def _rows(self) -> Dataset:
@@ -192,11 +183,11 @@ class Builder:
             return np.asarray(totals[:, periods] / sizes).T
 
         others = averages([c.name for c in table.controls if c.kind == "number"])
-        holidays = (part.term for part in parts if part.groups == ["holidays"])
+        holidays = (p.term for p in parts if p.groups in (["holidays"], ["days of the month"]))
         others = np.hstack(
             [others, *(term.evaluate({cells.clock.name: dates}) for term in holidays)]
         )
-        windows = find_peaks(
+        windows, jumps = find_peaks(
             day_numbers(dates),
             round(cells.days),
             averages([table.target])[:, 0],
@@ -204,7 +195,9 @@ class Builder:
             baseline.smooth_columns(cells, dates)[periods],
             others - np.median(others, axis=0),
         )
-        factors = (Factor("yearly", (cells.clock.name,), window) for window in windows)
+        factors = [Factor("yearly", (cells.clock.name,), window) for window in windows]
+        knots = (tuple(dates[row - 1 : row + 1].round(6).tolist()) for row in jumps)
+        factors += [Factor("ramps", (cells.clock.name,), ends) for ends in knots]
         return [Part(Term((factor,)), ["peaks"], "free") for factor in factors]
 
     def _spend(self, name: str) -> Floats:

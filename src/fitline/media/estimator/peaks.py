@@ -1,4 +1,4 @@
-"""Finds the days or weeks that stand out at the same time each year."""
+"""Finds the days or weeks that stand out at the same time each year, and jumps in the base."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,33 +13,36 @@ Window = tuple[int, int, int]  # the parameters of `yearly`
 DAILY_WINDOWS = ((1, ANY_DAY), (3, ANY_DAY), (7, ANY_DAY), (14, ANY_DAY))
 MAX_PICKS = 40
 MIN_DF = 12
+MIN_JUMP_ROWS, MAX_JUMP_STARTS = 6, 400  # on each side of a jump; and how many are tried
 # A false peak of spend only widens an interval, so less evidence will do, where channels are few.
 SPEND_DOUBT, DOUBT_A_CHANNEL = 0.5, 0.06
 
 
 def find_peaks(
     days: Integers, period: int, y: Floats, spend: Floats, smooth: Floats, others: Floats
-) -> list[Window]:
-    """The windows in which the target, or some channel's spend, leaves its smooth course.
+) -> tuple[list[Window], list[int]]:
+    """The windows in which the target or some spend stands out, and the rows where the base jumps.
 
     A peak of spend is kept even if the target's looks small, since the channel would hide it by
     taking the credit (double selection). Arrays have a row for each of `days`. `smooth` holds the
     trend and season, and `others` the controls, which may explain a peak as well.
     """
     windows, marks = _candidates(days, period)
-    if not windows:
-        return []
     # A single row that stands out is no yearly peak, so it competes as itself.
     rivals = sparse.vstack([marks, sparse.eye_array(len(days)), others.T], format="csr")
+    margin = max(MIN_JUMP_ROWS, len(days) // 20)
+    starts = np.arange(margin, len(days) - margin, len(days) // MAX_JUMP_STARTS + 1)
+    jumps = sparse.csr_array(1.0 * (np.arange(len(days)) >= starts[:, None]))
+    every = sparse.vstack([rivals, jumps], format="csr")
     carried = np.vstack([spend[:1], (spend[1:] + spend[:-1]) / 2])
-    picks = _forward(y, np.column_stack([smooth, spend, carried]), rivals, MAX_PICKS, 1)
+    picks = _forward(y, np.column_stack([smooth, spend, carried]), every, MAX_PICKS, 1)
     doubt = min(SPEND_DOUBT + DOUBT_A_CHANNEL * spend.shape[1], 1)
     for column in spend.T:
-        known = np.column_stack([smooth, rivals[picks].toarray().T])
-        picks += _forward(
-            np.sqrt(np.abs(column)), known, rivals, MAX_PICKS // 2 // spend.shape[1], doubt
-        )
-    return [windows[pick] for pick in picks if pick < len(windows)]
+        known = np.column_stack([smooth, every[picks].toarray().T])
+        most = MAX_PICKS // 2 // spend.shape[1]
+        picks += _forward(np.sqrt(np.abs(column)), known, rivals, most, doubt)
+    jumped = [int(starts[pick - rivals.shape[0]]) for pick in picks if pick >= rivals.shape[0]]
+    return [windows[pick] for pick in picks if pick < len(windows)], jumped
 
 
 def _candidates(days: Integers, period: int) -> tuple[list[Window], Any]:

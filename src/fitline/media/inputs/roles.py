@@ -39,7 +39,6 @@ SURE = 1e-3  # the chance below which the channels are taken to move a column
 FEW_VALUES = 5
 # Correlations with spend, after trend and season are taken out of both.
 NAMESAKE, FOLLOWS, CLOSELY, ALL_BUT_EQUAL = 0.25, 0.6, 0.9, 0.98
-MIN_ELASTICITY = 0.5  # an exposure falls to nothing, or nearly, when its spend does
 CLEAR_T = 2.5
 
 
@@ -85,11 +84,17 @@ class Judge:
             return Verdict("outcome", (self.target,))
         if SPEND.search(words) or not moved:
             return None
-        if explained > FOLLOWS and known.min() >= 0 and self._grows_with_spend(values, slopes):
-            if explained > CLOSELY or self._carries(own, nearest):
-                return Verdict("exposure", (nearest,))
-            return Verdict("close", (nearest,))
-        return Verdict("outcome", (self.target,)) if with_target > ALL_BUT_EQUAL else None
+        if with_target > ALL_BUT_EQUAL:
+            return Verdict("outcome", (self.target,))
+        if explained < FOLLOWS:
+            return None
+        # An exposure is spend times noise, and so varies more than spend does. Where spend is a
+        # demand times noise, it is the other way round.
+        signs = (self._elasticity(values, slopes) > explained, self._carries(own, nearest))
+        needed = 2 if explained < CLOSELY else 1 if explained < ALL_BUT_EQUAL else 0
+        return Verdict(
+            "exposure" if sum(signs) >= needed and known.min() >= 0 else "close", (nearest,)
+        )
 
     def is_extensive(self, name: str) -> bool:
         """Whether a column grows with a region's size, as a count does and a price does not."""
@@ -167,9 +172,10 @@ class Judge:
         count, share = self._drivers.shape[1], min(correlation**2, 1 - 1e-12)
         return float(fdtrc(count, self._df, share / count / (1 - share) * self._df))
 
-    def _grows_with_spend(self, values: Floats, slopes: Floats) -> bool:
+    def _elasticity(self, values: Floats, slopes: Floats) -> float:
+        """The share of a column that would go, were there no spend."""
         means = np.resize([np.mean(x / self.sizes) for x in self._amounts.values()], len(slopes))
-        return bool(slopes @ means > MIN_ELASTICITY * np.nanmean(values / self.sizes))
+        return float(slopes @ means / (np.nanmean(values / self.sizes) or np.inf))
 
     def _carries(self, own: Floats, channel: str) -> bool:
         """Whether a column takes over all of a channel's effect, as its exposure would."""

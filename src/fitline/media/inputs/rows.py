@@ -19,6 +19,7 @@ from fitline.spelling import Option
 
 MAX_REGIONS = 300
 MAX_CELLS = 100_000  # regions × periods
+MIN_SIZE = 1e-3  # of the average region's
 MIN_PERIODS = 8  # that the typical region has
 # Names of columns that count periods, and the days in one.
 COUNTERS = {
@@ -89,6 +90,21 @@ class Cells:
         table = np.zeros((*values.shape[:-1], *self.shape))
         table[..., self.regions[rows], self.periods[rows]] = values
         return table
+
+    def sizes(self, target: str, fitted: Mask) -> Floats:
+        """Each region's mean target, over the mean of those means."""
+        values, regions = np.abs(self.batch.numbers[target][fitted]), self.regions[fitted]
+        counts = np.bincount(regions, minlength=self.shape[0])
+        means = np.bincount(regions, values, self.shape[0]) / np.maximum(counts, 1)
+        means = np.where(counts, means, means[counts > 0].mean())
+        return np.maximum(means / means.mean(), MIN_SIZE) if means.any() else means + 1
+
+    def is_regional(self, name: str) -> bool:
+        """Whether a column has one value in each region, so that the region stands for it."""
+        batch = self.batch
+        values = batch.levels[name].codes if name in batch.levels else batch.numbers[name]
+        _regions, first, own = np.unique(self.regions, True, True)
+        return bool(np.array_equal(values[first][own], values, equal_nan=True))
 
     def by_period(self, values: Floats) -> Floats:
         """Values by row, added up over the regions."""

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Floats, Mask
+from fitline.arrays import Mask
 from fitline.data.dataset import Progress
+from fitline.design.design import Design
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch, Column
 from fitline.io.names import find_name
@@ -36,7 +37,6 @@ from fitline.spelling import Option
 
 MAX_VALUES = 200_000_000  # rows × columns, all of which are held in memory
 MAX_SPEND_CELLS = 1_000_000
-MIN_SIZE = 1e-3  # of the average region's
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,33 +56,63 @@ class MarketTable:
     def controls(self) -> list[Column]:
         return [self.columns[name] for name in self.schema.named("feature")]
 
+    def design(self, settings: Settings) -> Design:
+        """With every column that a model of this market reads, and no terms."""
+        names = [*self.channels, self.cells.clock and self.cells.clock.name, self.cells.region]
+        return Design(
+            self.columns[self.target],
+            (*(self.columns[name] for name in filter(None, names)), *self.controls),
+            (),
+            weights=next((self.columns[name] for name in self.schema.named("weight")), None),
+            drop_missing=settings.missing == "drop",
+            explicit=True,
+            imputes=False,  # spend and dates are never guessed; controls get their own imputer
+        )
+
 
 def read_market(
     data: Any, settings: Settings, options: MediaOptions, progress: Progress | None = None
 ) -> MarketTable:
-    table = open_table(data, settings)
-    target, names = _number(table, str(settings.target)), options.names
+    table, names = open_table(data, settings), options.names
+    long = None if options.spend is None else open_spend(options.spend, settings)
     # Channels that are not columns may be levels of one, in a table that holds the target too.
-    is_long = not any(find_name(n, table.columns) for n in names) and spend.channel_column(
-        table, names
-    )
-    long = table if is_long else None
-    if options.spend is not None:
-        long = open_spend(options.spend, settings)
-    channels = [] if long else [table.column(name).name for name in names]
-    source = read_whole(table, [n for n, c in table.columns.items() if c.kind != "text"], progress)
-    declared = _declared(table, settings, options, channels)
-    taken = {
-        target,
-        *declared,
-        *(table.column(n).name for n in (*(settings.features or ()), *settings.exclude)),
-        is_long,
+    are_columns = any(find_name(name, table.columns) for name in names)
+    listing = None if long or are_columns else spend.channel_column(table, names)
+    channels = [] if long or listing else [table.column(name).name for name in names]
+    market = _placed(table, settings, options, channels, listing, progress)
+    if long or listing:
+        market = _with_spend(market, long or table, names, is_same=not long)
+    if not 0 < len(market.channels) <= MAX_CHANNELS:
+        raise FitlineError(_("Name from 1 to {most} channels."), most=MAX_CHANNELS)
+    if settings.missing != "drop":
+        cells, blank = without_blanks(market.cells, market.channels)
+        market = replace(market, cells=cells, reading=replace(market.reading, blank=blank))
+    _check_amounts(market)
+    exposures = {
+        table.column(name).name: channel_named(channel, market.channels)
+        for name, channel in options.exposure.items()
     }
-    free = {n: c for n, c in table.columns.items() if n not in taken and c.kind != "text"}
+    return _with_controls_judged(market, exposures)
+
+
+def _placed(
+    table: Table,
+    settings: Settings,
+    options: MediaOptions,
+    channels: list[str],
+    listing: str | None,
+    progress: Progress | None,
+) -> MarketTable:
+    """The table as cells, with its roles so far. `listing` is a column of channels' names."""
+    target, columns = _number(table, str(settings.target)), dict(table.columns)
+    declared = _declared(table, settings, options, channels)
     time, region = (name and table.column(name).name for name in (options.time, options.region))
-    free |= {name: table.columns[name] for name in filter(None, (time, region))}
+    named = {table.column(name).name for name in (*(settings.features or ()), *settings.include)}
+    read = [n for n, column in columns.items() if column.kind != "text" or n in (*named, region)]
+    source = read_whole(table, read, progress)
+    taken = {target, listing, *declared, *(table.column(n).name for n in settings.exclude)}
+    free = {name: columns[name] for name in read if name not in taken - {time, region}}
     clock, region = find_calendar(free, source, time, region)
-    columns = dict(table.columns)
     for name in channels:
         if columns[name].kind != "number" or name in (target, clock and clock.name):
             text = _("{name!r} is not a column of spend. Remove it from the channels.")
@@ -92,56 +122,43 @@ def read_market(
         again = read_whole(open_table(table, settings, [columns[region]]), [region])
         numbers = {name: values for name, values in source.numbers.items() if name != region}
         source = replace(source, numbers=numbers, levels=source.levels | again.levels)
-    drop = settings.missing == "drop"
-    cells = as_cells(source, clock, region, target, channels, drop=drop)
-    roles: dict[str, Role] = {region: "region"} if region else {}
-    roles |= {clock.name: "time"} if clock else {}
-    schema = make_schema(table, target, settings.features, roles | declared)
+    cells = as_cells(source, clock, region, target, channels, drop=settings.missing == "drop")
+    guessed: dict[str, Role] = {region: "region"} if region and region not in declared else {}
+    guessed |= {clock.name: "time"} if clock and not time else {}
+    schema = make_schema(table, target, settings.features, guessed | declared).with_roles(guessed)
     schema = with_switches(table, schema, settings.exclude, settings.include)
-    included = (table.column(name).name for name in settings.include)
-    schema = schema.with_roles(
-        {n: "feature" for n in included if schema[n].reason == SUITABLE}, NAMED
+    schema = schema.with_roles({n: "feature" for n in named if schema[n].reason == SUITABLE}, NAMED)
+    reading = Reading(added=cells.added, repeated=cells.repeated)
+    uncovered = np.zeros(cells.batch.size, bool)
+    return MarketTable(
+        source, cells, columns, target, channels, schema, reading, table.notes, uncovered
     )
-    schema = schema.with_roles({name: role for name, role in roles.items() if name not in declared})
-    reading, uncovered = (
-        Reading(added=cells.added, repeated=cells.repeated),
-        np.zeros(cells.batch.size, bool),
+
+
+def _with_spend(
+    market: MarketTable, long: Table, names: list[str], *, is_same: bool
+) -> MarketTable:
+    """With a column for each channel of a table in long form, which may be the target's own."""
+    form = spend.long_form(long, names, market.cells, market.target)
+    found = spend.joined(market.cells, long, form, names)
+    added = {column.name: column for column in found.columns}
+    if clash := [name for name in added if name in market.columns]:
+        raise FitlineError(_("{name!r} is in both tables. Rename it in one."), name=clash[0])
+    fields = (Field(name, "number", "channel", NAMED, unit=c.unit) for name, c in added.items())
+    schema = Schema((*market.schema.fields, *fields))
+    if is_same:
+        schema = schema.with_roles(dict.fromkeys((form.channel, form.amount), "left_out"), NAMED)
+    return replace(
+        market,
+        cells=found.cells,
+        columns=market.columns | added,
+        channels=list(added),
+        schema=schema,
+        reading=replace(
+            market.reading, joined=long.name, outside=found.outside, ending=found.ending
+        ),
+        uncovered=found.uncovered,
     )
-    if long:
-        form = spend.long_form(long, names, cells, target)
-        cells, added, outside, uncovered, ending = spend.joined(cells, long, form, names)
-        channels = [column.name for column in added]
-        if clash := [name for name in channels if name in columns]:
-            raise FitlineError(_("{name!r} is in both tables. Rename it in one."), name=clash[0])
-        columns |= {column.name: column for column in added}
-        fields = (
-            Field(column.name, "number", "channel", NAMED, unit=column.unit) for column in added
-        )
-        schema = Schema((*schema.fields, *fields))
-        if long is table:
-            schema = schema.with_roles(
-                dict.fromkeys((form.channel, form.amount), "left_out"), NAMED
-            )
-        reading = replace(reading, joined=long.name, outside=outside, ending=ending)
-    if not 0 < len(channels) <= MAX_CHANNELS:
-        raise FitlineError(_("Name from 1 to {most} channels."), most=MAX_CHANNELS)
-    cells, blank = without_blanks(cells, channels, keep=drop)
-    market = MarketTable(
-        source,
-        cells,
-        columns,
-        target,
-        channels,
-        schema,
-        replace(reading, blank=blank),
-        table.notes,
-        uncovered,
-    )
-    _check_amounts(market)
-    exposures = {
-        table.column(n).name: channel_named(c, channels) for n, c in options.exposure.items()
-    }
-    return _with_controls_judged(market, exposures)
 
 
 def open_spend(data: Any, settings: Settings) -> Table:
@@ -176,25 +193,14 @@ def check_cells(rows: Batch, target: str, channels: Sequence[str]) -> None:
             raise FitlineError(text, name=name, row=np.argmax(bad) + 1)
 
 
-def without_blanks(
-    cells: Cells, channels: Iterable[str], *, keep: bool = False
-) -> tuple[Cells, dict[str, int]]:
+def without_blanks(cells: Cells, channels: Iterable[str]) -> tuple[Cells, dict[str, int]]:
     """An empty cell of spend is no spend. Also gives how many each channel had."""
     batch = cells.batch
-    blank = {name: np.isnan(batch.numbers[name]) for name in ([] if keep else channels)}
+    blank = {name: np.isnan(batch.numbers[name]) for name in channels}
     blank = {name: rows for name, rows in blank.items() if rows.any()}
     numbers = batch.numbers | {n: np.where(rows, 0, batch.numbers[n]) for n, rows in blank.items()}
     counts = {name: int(rows.sum()) for name, rows in blank.items()}
     return replace(cells, batch=replace(batch, numbers=numbers)), counts
-
-
-def region_sizes(cells: Cells, target: str, fitted: Mask) -> Floats:
-    """Each region's mean target, over the mean of those means."""
-    values, regions = np.abs(cells.batch.numbers[target][fitted]), cells.regions[fitted]
-    counts = np.bincount(regions, minlength=cells.shape[0])
-    means = np.bincount(regions, values, cells.shape[0]) / np.maximum(counts, 1)
-    means = np.where(counts, means, means[counts > 0].mean())
-    return np.maximum(means / means.mean(), MIN_SIZE) if means.any() else means + 1
 
 
 def _number(table: Table, name: str) -> str:
@@ -240,7 +246,7 @@ def _with_controls_judged(market: MarketTable, exposures: dict[str, str]) -> Mar
     for name, channel in exposures.items():
         schema = schema.with_roles({name: "exposure"}, NAMED, (channel,))
     known = np.isfinite(market.cells.batch.numbers[market.target]) & ~market.uncovered
-    cells, sizes = market.cells.take(known), region_sizes(market.cells, market.target, known)
+    cells, sizes = market.cells.take(known), market.cells.sizes(market.target, known)
     smooth = smooth_columns(cells, cells.dates[np.unique(cells.periods)])[cells.periods]
     judge = Judge(cells, market.target, market.channels, sizes[cells.regions], smooth)
     for column in market.controls:
@@ -249,7 +255,7 @@ def _with_controls_judged(market: MarketTable, exposures: dict[str, str]) -> Mar
             schema = schema.with_roles({name: "left_out"}, column.tag)
         elif name in cells.mixed:
             schema = schema.with_roles({name: "left_out"}, "mixed")
-        elif cells.region and is_regional(cells, name):
+        elif cells.region and cells.is_regional(name):
             schema = schema.with_roles({name: "left_out"}, "regional", (cells.region,))
         elif column.kind == "date" and cells.clock and not named:
             schema = schema.with_roles({name: "left_out"}, "duplicate", (cells.clock.name,))
@@ -258,22 +264,11 @@ def _with_controls_judged(market: MarketTable, exposures: dict[str, str]) -> Mar
             if reason == "close" or (reason == "exposure" and named):
                 close[name] = related[0]
             elif reason == "exposure":
-                schema, exposures[name] = (
-                    schema.with_roles({name: "exposure"}, GUESSED, related),
-                    related[0],
-                )
+                schema = schema.with_roles({name: "exposure"}, GUESSED, related)
+                exposures[name] = related[0]
             elif reason and not named:
                 schema = schema.with_roles({name: "left_out"}, reason, related)
             if schema[name].role == "feature" and judge.is_extensive(name):
                 extensive.append(name)
     reading = replace(market.reading, exposures=exposures, close=close)
     return replace(market, schema=schema, reading=reading, extensive=tuple(extensive))
-
-
-def is_regional(cells: Cells, name: str) -> bool:
-    """Whether a column has one value in each region, so that the region's level stands for it."""
-    batch = cells.batch
-    values = batch.levels[name].codes if name in batch.levels else batch.numbers[name]
-    first = np.unique(cells.regions, return_index=True)[1]
-    own = values[first][np.unique(cells.regions, return_inverse=True)[1]]
-    return bool(np.array_equal(own, values, equal_nan=True))
