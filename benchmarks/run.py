@@ -17,6 +17,7 @@ TITLES = {
     "reading": "Reading and inspecting",
     "penalised": "Penalties and descent",
     "other_losses": "Huber, quantiles and searches",
+    "panels": "Absorbed effects",
     "predicting": "Predicting",
     "auto": "Automatic models",
     "valuation": "Valuation",
