@@ -34,6 +34,7 @@ DEGREES = re.compile(r"\b(lat|lng|long?)(t?itude)?\b|[经纬]度")
 # With a scheme, a host and a path, or a long path alone.
 LINK = r"(?i)^(?:[a-z]+://|www\.|//|[a-z0-9.-]+\.[a-z]{2,}/|/[^ /]*[a-z][^ /]*/[^ ]+$)"
 LONG_NUMBER = 1e15  # has more digits than a float shows
+LONG_TEXT = 30  # bytes in the average cell
 FEW = 12  # distinct values
 
 
@@ -64,7 +65,7 @@ def _settle(series: pl.Series, sampled: Sampled) -> Iterable[Column]:
         return [Column(name, "text")]
     if cells.plain:
         return [_plain_column(series, sampled)]
-    whole = tagged(Column(name, "text" if _is_text(series) else "category"), series, headed)
+    whole = tagged(Column(name, "text" if _is_text(cells) else "category"), series, headed)
     if cells.wordy:
         return [whole]
     spellings, counts = cells.tally
@@ -208,9 +209,10 @@ def _mostly_numbers(values: Floats, cells: Cells, column: Column) -> bool:
     return share >= 0.65 and not recurring
 
 
-def _is_text(series: pl.Series) -> bool:
+def _is_text(cells: Cells) -> bool:
     """Whether cells hardly repeat, or are long and varied, as titles and remarks are."""
-    filled = series.drop_nulls()
-    variety = filled.n_unique()
-    long = filled.str.len_bytes().to_numpy().mean() > 30
-    return bool(variety > 0.9 * len(filled) or (long and variety > max(50, 0.2 * len(filled))))
+    filled, variety = cells.all.count(), len(cells.spellings)
+    if variety > 0.9 * filled:
+        return True
+    varied = variety > max(50, 0.2 * filled)
+    return varied and cells.all.str.len_bytes().cast(pl.Int64).sum() > LONG_TEXT * filled

@@ -31,6 +31,10 @@ class Cells:
         self.plain = cells.cast(pl.Float64, strict=False).null_count() == cells.null_count()
 
     @cached_property
+    def spellings(self) -> pl.Series:
+        return self.all.drop_nulls().unique()
+
+    @cached_property
     def tally(self) -> tuple[pl.Series, np.ndarray]:
         spellings, codes = distinct(self.all)
         counts = np.bincount(codes + 1, minlength=len(spellings) + 1)[1:]
@@ -64,13 +68,13 @@ class Cells:
         """A quick test that spares most categories every other one."""
         if self.plain:
             return False
-        return not self.all.str.contains(MAYBE_MORE).any() or self._coded()
+        return not self.spellings.str.contains(MAYBE_MORE).any() or self._coded()
 
     def _coded(self) -> bool:
         """Whether every cell is a code such as shop12, and not an amount such as USD12."""
-        if not self.all.str.contains("^[A-Za-z_]+[0-9]+$").all():
+        if not self.spellings.str.contains("^[A-Za-z_]+[0-9]+$").all():
             return False
-        return str(self.all.min()).rstrip("0123456789").casefold() not in CURRENCIES
+        return str(self.spellings.min()).rstrip("0123456789").casefold() not in CURRENCIES
 
 
 @dataclass
