@@ -75,9 +75,9 @@ class ColumnMap:
         from scipy.sparse import csr_array
 
         indices = self.indices(keys) - self.dense
-        rows = np.flatnonzero(indices >= 0)
+        starts = np.append(0, np.cumsum(placed := indices >= 0))
         shape = len(keys), len(self.terms) - self.dense
-        return csr_array((np.ones(len(rows)), (rows, indices[rows])), shape=shape)
+        return csr_array((np.ones(starts[-1]), indices[placed], starts), shape=shape)
 
     def sparse(self, block: Block) -> Sparse:
         """The block's values for the terms after the dense ones, as CSR."""

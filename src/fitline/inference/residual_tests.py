@@ -33,7 +33,10 @@ class Neighbours:
 
     @classmethod
     def of(cls, fit: LinearFit, block: Block) -> "Neighbours":
-        e = _standardised(fit, block)
+        return cls.among(_standardised(fit, block))
+
+    @classmethod
+    def among(cls, e: np.ndarray) -> "Neighbours":
         return cls(len(e), float(e @ e), float(np.sum(np.diff(e) ** 2)), float(e[0]), float(e[-1]))
 
     def __add__(self, later: "Neighbours") -> "Neighbours":
@@ -110,5 +113,6 @@ def _standardised(fit: LinearFit, block: Block) -> np.ndarray:
 
 
 def _sums(fit: LinearFit, block: Block) -> tuple[Neighbours, SufficientStats]:
-    squares = replace(block, x=to_host(block.x), y=_standardised(fit, block) ** 2, weights=None)
-    return Neighbours.of(fit, block), SufficientStats.of(squares)
+    residuals = _standardised(fit, block)
+    squares = replace(block, x=to_host(block.x), y=residuals**2, weights=None)
+    return Neighbours.among(residuals), SufficientStats.of(squares)

@@ -52,7 +52,7 @@ class LinearFit:
         x, dense = widened(block.x), self.column_map.dense
         values = (widened(block.y) - self.intercept) - x @ beside(self.coef[:dense], x)
         if block.groups:
-            values -= self.column_map.sparse(block) @ self.coef[dense:]
+            values -= block.sparse @ (self.column_map.selector(block.keys) @ self.coef[dense:])
         return values
 
     def leverage(self, rows: Residuals) -> Tensor:
