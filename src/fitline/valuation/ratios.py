@@ -11,7 +11,7 @@ from fitline.errors import FitlineError
 from fitline.io.batch import Batch, Column
 from fitline.io.guessing import checks_guesses
 from fitline.io.names import find_name, name_words
-from fitline.io.schema.leaks import is_price
+from fitline.io.schema.meanings import is_price
 from fitline.io.table import Table, open_table
 from fitline.messages import _
 from fitline.methods.options import clash, number, reading_from

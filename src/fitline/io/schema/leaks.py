@@ -5,7 +5,6 @@ cannot, such as which of two factors is the unit price. Where an exact relation 
 the column is kept as a giveaway, of which the model warns.
 """
 
-import re
 from collections.abc import Container, Iterator, Mapping
 from typing import Literal, NamedTuple
 
@@ -13,8 +12,18 @@ import numpy as np
 
 from fitline.arrays import Floats, Integers
 from fitline.io.batch import Batch, Column
-from fitline.io.cells.units import CURRENCIES, SCALES, measure
-from fitline.io.names import name_key, name_words
+from fitline.io.names import name_words
+from fitline.io.schema.meanings import (
+    AVERAGE,
+    CHARGE,
+    RECAST,
+    is_area,
+    is_named_after,
+    is_price,
+    is_unit_price,
+    is_worked_out,
+    stem,
+)
 from fitline.io.schema.relations import (
     FEWEST_ROWS,
     MAX_WHOLE_MISFIT,
@@ -23,20 +32,6 @@ from fitline.io.schema.relations import (
     last_digit,
 )
 
-PRICE = re.compile(
-    r"price|prix|preis|\bpre(ci?o|ço|zzo)|prijs|hinta|cena|цена|cost|\brent|\bval(or|eur)\b"
-    r"|[价價価]|租金"
-)
-PER_AREA = re.compile(
-    r"单价|單價|単価|每平|^均价|\bunit ?price|\bpp(sf|sm|m2)\b|\bpsf\b"
-    r"|(\b(per|pro|par|por|au)|/) ?(sq|m2|qm|m\b|f[ot]|area|平)"
-    r"|(price|prix|precio|valor) ?(sq ?[fm]|m2)|(quadratmeter|qm|m2) ?pr(eis|ijs)"
-)
-CHARGE = re.compile(r"\b(fees?|hoa|tax(es)?|charges?|condo\w*)\b|hausgeld|费|費|税")
-AVERAGE = re.compile(r"av(era)?g|mean|median|\bneighbo|均|小区|周边")
-AREA = re.compile(r"area|sq|size|surface|superficie|fläche|m2|面积|面積|平米|平方")
-RECAST = re.compile(r"\b(log|ln|sqrt|rank|z|scaled|norm)|log$|对数")
-WORKED_OUT = re.compile(r"commission|provision|total|gross|brutto|deposit|duty|佣金|合计|总|總")
 MAX_ROWS, MAX_COLUMNS = 600, 400
 HASHED_COLUMNS = 8
 
@@ -99,7 +94,7 @@ def _bands(
     sample: Batch, rows: Integers, target: Column, columns: Mapping[str, Column]
 ) -> Iterator[Leak]:
     for name in columns:
-        if _is_named_after(name, target):
+        if is_named_after(name, target):
             values = sample.levels[name].codes if name in sample.levels else sample.numbers[name]
             if _are_bands(sample.numbers[target.name][rows], values[rows]):
                 yield Leak(name, "copy", (target.name,))
@@ -109,7 +104,7 @@ def _copies(
     y: Floats, numbers: Mapping[str, Floats], target: Column, features: Mapping[str, Column]
 ) -> Iterator[Leak]:
     """The target times a constant; under a name like its own, also its rank or another currency."""
-    namesakes = {name: None for name in numbers if _is_named_after(name, target)}
+    namesakes = {name: None for name in numbers if is_named_after(name, target)}
     for name in _proportional(y, numbers) | namesakes:
         if _is_copy(y, numbers[name], target, features[name], alone=len(features) == 1):
             yield Leak(name, "copy", (target.name,))
@@ -125,7 +120,7 @@ def _functions(
     """Exact formulas of the target. Unless it is a log, only a name tells cause from effect."""
     alone = len(features) == 1
     for name, form in exact_functions(y, numbers).items():
-        is_leak = form in ("same", "log") or _is_worked_out(features[name], target)
+        is_leak = form in ("same", "log") or is_worked_out(features[name], target)
         if is_leak and name in chosen and not alone:
             yield Leak(name, "copy", (target.name,))
         elif is_leak or not alone:  # a single exact line or curve is a lesson
@@ -144,7 +139,7 @@ def _sums(
         return []
     total, *more = [name for name, weight in found.weights.items() if weight > 0] or [""]
     is_total = found.is_plain and total and not more
-    if is_total and total in chosen and _is_worked_out(features[total], target):
+    if is_total and total in chosen and is_worked_out(features[total], target):
         return [Leak(total, "derived", (target.name, *(n for n in found.weights if n != total)))]
     if len(found.weights) == len(features) and not is_total:
         return []  # y = 2a + 3b is a lesson
@@ -155,33 +150,10 @@ def _unit_prices(
     numbers: Mapping[str, Floats], target: Column, columns: Mapping[str, Column]
 ) -> Iterator[Leak]:
     if is_price(target) and not is_unit_price(target):
-        sized = any(_is_area(columns[name]) for name in numbers)
+        sized = any(is_area(columns[name]) for name in numbers)
         for name, values in numbers.items():
             if is_unit_price(columns[name]) and _is_the_homes_own(name, values, sized):
                 yield Leak(name, "unit_price", (target.name,))
-
-
-def _is_worked_out(column: Column, target: Column) -> bool:
-    """Whether the name says that an exact relation runs from the target to this column."""
-    words = name_words(column.name)
-    is_charge = CHARGE.search(words) or WORKED_OUT.search(words)
-    return _is_named_after(column.name, target) or bool(is_charge and is_price(target))
-
-
-def is_price(column: Column) -> bool:
-    return bool(PRICE.search(name_words(column.name))) or measure(column.unit or "").is_money
-
-
-def is_unit_price(column: Column) -> bool:
-    words = name_words(column.name)
-    if measure(column.unit or "").of.endswith("/m²") or re.search(r"\b(pp?sf|ppsm)\b", words):
-        return True
-    return bool(PER_AREA.search(words) and (is_price(column) or re.search("[$€£¥元]", words)))
-
-
-def _is_area(column: Column) -> bool:
-    named = AREA.search(name_words(column.name)) and not is_unit_price(column)
-    return bool(named) or measure(column.unit or "").of == "m²"
 
 
 def _is_the_homes_own(name: str, values: Floats, sized: bool) -> bool:
@@ -206,26 +178,12 @@ def _proportional(y: Floats, numbers: Mapping[str, Floats]) -> dict[str, None]:
     return {name: None for name, keep in zip(numbers, steady, strict=True) if keep}
 
 
-def _is_named_after(name: str, target: Column) -> bool:
-    """Whether it holds the target's name or, beside a price, is only a currency's."""
-    stem = _stem(target.name)
-    if _stem(name):
-        return len(stem) > 1 and stem in name_key(name)
-    return is_price(target) and len(name) > 1
-
-
 def _are_bands(y: Floats, values: Floats | Integers) -> bool:
     """Whether a few values cut the target into ranges that do not overlap."""
     bands = len(np.unique(values))
     ordered = values[np.argsort(y, kind="stable")]
     changes = int(np.count_nonzero(ordered[1:] != ordered[:-1]))
     return 1 < bands <= len(y) / 8 and changes < bands + len(y) // 100
-
-
-def _stem(name: str) -> str:
-    """The name without its currency or its unit in brackets."""
-    words = re.sub(r"\(.*\)|[美欧港日万]元|人民币|英镑|港币", " ", name_words(name)).split()
-    return "".join(w for w in words if w not in CURRENCIES and w not in SCALES and w != "in")
 
 
 def _is_copy(y: Floats, x: Floats, target: Column, column: Column, alone: bool) -> bool:
@@ -236,14 +194,14 @@ def _is_copy(y: Floats, x: Floats, target: Column, column: Column, alone: bool) 
     ratio = float(np.median(y / x))
     error = np.abs(y - ratio * x)
     in_step = np.mean(np.diff(x[np.lexsort((x, y))]) >= 0)
-    if _is_named_after(column.name, target):
+    if is_named_after(column.name, target):
         if in_step > 0.99 and (len(x) >= 100 or RECAST.search(name_words(column.name))):
             return True  # its log or its rank
-        alike = _stem(column.name) in ("", _stem(target.name))
+        alike = stem(column.name) in ("", stem(target.name))
         if alike and np.mean(error < 0.1 * np.abs(y)) > 0.9:
             return True  # another currency, at each day's rate
     money = is_price(target) and is_price(column)
-    if not money and (alone or _is_area(column) or (abs(ratio) != 1 and _is_round(ratio))):
+    if not money and (alone or is_area(column) or (abs(ratio) != 1 and _is_round(ratio))):
         return False  # y = 2x is a lesson, and a fixed price per m² is a tariff
     if not is_price(target) and np.median(error) > MAX_WHOLE_MISFIT * y.std():
         return False
@@ -292,7 +250,7 @@ def _products(
                 if second == first or not (exact or _is_rounding(off, numbers[name][rows])):
                     continue
                 decades = np.median(off[np.isfinite(off)]) / np.log(10)
-                priced = is_price(target) or any(is_price(c) or _is_area(c) for c in pair)
+                priced = is_price(target) or any(is_price(c) or is_area(c) for c in pair)
                 if not priced and not abs(decades - np.round(decades)) < 0.005:
                     continue
                 if sign < 0 or _is_the_rate(*pair, logs[first], logs[second], log_y):
@@ -316,6 +274,6 @@ def _is_the_rate(first: Column, second: Column, a: Floats, b: Floats, y: Floats)
     def signs(column: Column, logs: Floats) -> tuple[bool, bool, bool, float, str]:
         # Failing all else: size explains more of a total than the rate does.
         left = float(_spread(y - logs))
-        return is_unit_price(column), is_price(column), not _is_area(column), left, column.name
+        return is_unit_price(column), is_price(column), not is_area(column), left, column.name
 
     return signs(first, a) > signs(second, b)

@@ -11,7 +11,8 @@ from fitline.errors import listing
 from fitline.io.batch import Batch, Column
 from fitline.io.cells.units import measure
 from fitline.io.names import name_words
-from fitline.io.schema.leaks import AREA, PRICE, find_leaks, is_unit_price
+from fitline.io.schema.leaks import find_leaks
+from fitline.io.schema.meanings import AREA, PRICE, is_unit_price
 from fitline.messages import _
 
 if TYPE_CHECKING:
