@@ -10,7 +10,7 @@ import polars as pl
 from harness import FITLINE, SEED, compare, process, scratch
 
 import fitline
-from fitline.io.table import open_table
+from fitline.io.inputs import open_table
 
 ROWS = 1_000_000
 TERMS = ["户型_室", "户型_厅", "面积", "楼层_层", "建筑时间"]

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from fitline.errors import FitlineError
 from fitline.io.batch import Column, Piece, date_text
 from fitline.io.cells.typed import read_values
-from fitline.io.table import open_table
+from fitline.io.inputs import open_table
 from fitline.settings import Settings
 
 NAN = float("nan")

@@ -22,10 +22,10 @@ from hypothesis import strategies as st
 import fitline
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch, date_text
+from fitline.io.inputs import open_table
 from fitline.io.notes import describe_notes
 from fitline.io.sources import files as sources
 from fitline.io.sources import records
-from fitline.io.table import open_table
 from fitline.settings import Settings
 
 CLEAN = "town,area,price\nOld,80.5,1200\nNew,61.25,950\nOld,120,2100\nBay,45.5,700\nNew,99,1500\n"
@@ -292,7 +292,7 @@ def test_several_files_each_in_its_own_style(saved, tmp_path):
     assert contents(table) == {"x": [1.125, 3.5, 5.125, 7.5], "y": [2, 4, 6, 8]}
     assert table.complete and table.sample.size == 4
     assert table.notes[0].names == ("more",)
-    parts = pickle.loads(pickle.dumps(table.parts()))
+    parts = pickle.loads(pickle.dumps(table.split()))
     assert [contents(part)["x"] for part in parts] == [[1.125, 3.5], [5.125, 7.5]]
     with pytest.raises(FitlineError, match=r"c\.csv has no column 'y'"):
         contents(open_table([tmp_path / "a.csv", saved("x,z\n1,2\n", "c.csv")]))
@@ -304,7 +304,7 @@ def test_parquet_in_parts(tmp_path, monkeypatch, small_blocks):
     frame = pl.DataFrame({"^x$": np.arange(5000) / 4, "day": [date(2024, 2, 29)] * 5000})
     frame.write_parquet(tmp_path / "rows[1].parquet", row_group_size=700)
     table = open_table(tmp_path / "rows[1].parquet")
-    parts = [contents(part) for part in table.parts()]
+    parts = [contents(part) for part in table.split()]
     assert (len(parts), table.count_rows()) == (3, 5000)
     assert [x for part in parts for x in part["x$"]] == contents(table)["x$"]
     assert contents(table)["x$"] == [n / 4 for n in range(5000)]

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fitline.io.batch import Batch
+from fitline.io.inputs import open_table
 from fitline.io.sources import records
-from fitline.io.table import open_table
 
 
 def prices_in(path, rows, separator=",", header=("town", "area", "rooms", "price")):

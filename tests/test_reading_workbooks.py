@@ -10,7 +10,7 @@ import xlsxwriter
 from test_reading_files import contents, kinds_of_note
 
 import fitline
-from fitline.io.table import open_table
+from fitline.io.inputs import open_table
 from fitline.settings import Settings
 
 DATA = Path(__file__).with_name("data")

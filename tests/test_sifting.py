@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import fitline
+from fitline.io.inputs import open_table
 from fitline.io.schema.selection import choose_features
-from fitline.io.table import open_table
 
 
 def left_out(columns, target):

@@ -16,9 +16,10 @@ from fitline.data.slots import Slots
 from fitline.design.design import Design
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch, Column
+from fitline.io.inputs import open_table
 from fitline.io.notes import Note, merge_notes
 from fitline.io.sampling import SAMPLE_ROWS, RowSampler
-from fitline.io.table import Table, open_table
+from fitline.io.table import Table
 from fitline.messages import _
 from fitline.settings import Settings
 
@@ -135,7 +136,7 @@ def dask_table(
 
 def table_parts(table: Table, client: Any) -> Parts:
     """A table's files, or runs of them, as yet uncounted."""
-    return Parts([delayed(part, traverse=False) for part in table.parts()], [], client)
+    return Parts([delayed(part, traverse=False) for part in table.split()], [], client)
 
 
 def dask_arrays(

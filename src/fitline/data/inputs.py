@@ -144,7 +144,7 @@ def _open(
         from fitline.data.cluster import dask_table
 
         return dask_table(data, arrays, read, client, columns)
-    from fitline.io.table import open_table
+    from fitline.io.inputs import open_table
 
     return open_table(data, read, columns)
 

@@ -64,7 +64,7 @@ def open_new_rows(
     design: Design, data: Any, reading: Settings, optional: Sequence[Column], assumable: Assumable
 ) -> "Table":
     """A table in which every row keeps its place, with the model's columns that it has."""
-    from fitline.io.table import open_table
+    from fitline.io.inputs import open_table
 
     reading, columns = replace(reading, every_row=True), stored(design.columns)
     lagged = stored(column for column in design.columns if column.lag)

@@ -11,11 +11,11 @@ from fitline.formatting import figure, printable, text_table
 from fitline.io.account import Account, Repeats
 from fitline.io.batch import Batch, Column, date_text
 from fitline.io.guessing import checks_guesses
+from fitline.io.inputs import open_table
 from fitline.io.notes import Note, describe_notes
 from fitline.io.schema.roles import Role, Schema, giveaway_warning, make_schema
 from fitline.io.schema.selection import LeftOutColumn, likely_target
 from fitline.io.style import Style
-from fitline.io.table import open_table
 from fitline.io.tallies import LevelTally, NumberTally
 from fitline.messages import _
 from fitline.settings import ReadOptions, Settings

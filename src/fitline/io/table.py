@@ -1,6 +1,6 @@
 """A table that can be read again and again, in typed batches, in bounded memory."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import takewhile
@@ -9,22 +9,18 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from fitline.errors import FitlineError
 from fitline.io.batch import Batch, Column
 from fitline.io.cells.distinct import LevelReader
 from fitline.io.cells.parsing import Reader, parse_frame
 from fitline.io.conditions import Arithmetic, parse_condition
-from fitline.io.forking import check_not_forked
-from fitline.io.guessing import WrongGuess, opened_for_job
-from fitline.io.names import find_name, locate, no_such_column
+from fitline.io.guessing import WrongGuess
+from fitline.io.names import find_name, no_such_column
 from fitline.io.notation import Notation
 from fitline.io.notes import Note, merge_notes
-from fitline.io.part import Part, open_parts, trusted
+from fitline.io.part import Part, trusted
 from fitline.io.passes import Pass
 from fitline.io.sampling import RowSampler, sample_rows
-from fitline.io.schema.declared import check_saved_types, check_types, declared_kinds
 from fitline.io.settling import (
-    first_rows,
     lost_spellings,
     sample_as_spelled,
     settle,
@@ -32,8 +28,6 @@ from fitline.io.settling import (
 )
 from fitline.io.sources.files import File
 from fitline.io.sources.frames import held_frame
-from fitline.messages import _
-from fitline.settings import Settings
 
 T = TypeVar("T")
 
@@ -48,7 +42,7 @@ class Table:
         columns: dict[str, Column],
         where: Arithmetic | None = None,
     ) -> None:
-        self.name, self.columns, self.where, self._parts = name, columns, where, parts
+        self.name, self.columns, self.where, self.parts = name, columns, where, parts
         self.is_settled = True  # from all its rows or a fair sample, not from its first rows
         self.is_guess = False  # not settled, and opened by a job that can start again
         self.was_read = False
@@ -71,11 +65,11 @@ class Table:
     @property
     def source(self) -> Any:
         """The first file or frame, which knows its encoding, separator and header row."""
-        return self._parts[0].source
+        return self.parts[0].source
 
     def notation(self) -> Notation:
         """How the first file writes its numbers and dates."""
-        part = self._parts[0]
+        part = self.parts[0]
         return Notation(
             part.sampled(), {r.field: r.column.date_order for r in part.readers.values()}
         )
@@ -83,12 +77,12 @@ class Table:
     @property
     def index(self) -> tuple[str, ...]:
         """The columns that were a pandas frame's index."""
-        return self._parts[0].index
+        return self.parts[0].index
 
     @property
     def notes(self) -> tuple[Note, ...]:
         """What was skipped or repaired: in the first rows, or in all once they have been read."""
-        return self._parts[0].head[0].notes if self._notes is None else self._notes
+        return self.parts[0].head[0].notes if self._notes is None else self._notes
 
     @property
     def sample(self) -> Batch:
@@ -109,12 +103,12 @@ class Table:
             return parse_frame(self._drawn, readers), False
         most = sample_rows(len(self.source.names))
         batches: list[Batch] = []
-        for part in self._parts:
+        for part in self.parts:
             (head, whole), readers = part.head, part.bind(self.columns.values())
             batches.append(parse_frame(trusted(head), readers, self._levels))
             if not whole or sum(batch.size for batch in batches) > most:
                 break
-        return Batch.joined(batches), whole and len(batches) == len(self._parts)
+        return Batch.joined(batches), whole and len(batches) == len(self.parts)
 
     def batches(
         self,
@@ -131,15 +125,15 @@ class Table:
         """
         wanted = [self.column(name).name for name in names]
         reading = Pass(self.columns, wanted, self.where, raw, fingerprints)
-        if len(self._parts) == 1 and "_sample" in vars(self) and self._sample[1]:
+        if len(self.parts) == 1 and "_sample" in vars(self) and self._sample[1]:
             reading.parsed, reading.levels = self._sample[0], self._levels
         if checks and wanted and self.sample_size:
             reading.sampler = RowSampler(self.sample_size)
         self.was_read = True
-        sizes = np.array([getattr(part.origin, "size", 0) + 1 for part in self._parts], float)
+        sizes = np.array([getattr(part.origin, "size", 0) + 1 for part in self.parts], float)
         shares, start = sizes / sizes.sum(), 0
         notes: list[Note] = []
-        for index, part in enumerate(self._parts):
+        for index, part in enumerate(self.parts):
             before, done = shares[:index].sum(), 0.0
             for chunk, batches in reading.over(part):
                 notes += [note.shifted(start) for note in chunk.notes]
@@ -171,8 +165,8 @@ class Table:
 
     def count_rows(self) -> int:
         if self._rows is None:
-            heights = list(takewhile(lambda n: n is not None, (p.height for p in self._parts)))
-            known = len(heights) == len(self._parts)
+            heights = list(takewhile(lambda n: n is not None, (p.height for p in self.parts)))
+            known = len(heights) == len(self.parts)
             self._rows = sum(filter(None, heights) if known else (b.size for b in self.batches([])))
         return self._rows
 
@@ -209,7 +203,7 @@ class Table:
             sampler = sampler.resized(sample_rows(len(self._origins)))
             settled = self._settled_from(sampler, thorough=after_failure)
         self.sampler, self.is_settled = None, True
-        habits = self._parts[0].habit == settled._parts[0].habit
+        habits = self.parts[0].habit == settled.parts[0].habit
         if not (habits and self.columns == settled.columns) or any(
             decision(settled) != result for decision, result in self._decisions
         ):
@@ -221,33 +215,34 @@ class Table:
         return [name for name, column in self.columns.items() if not column.piece]
 
     def _settled_from(self, sampler: RowSampler, thorough: bool) -> "Table":
-        parts, rows = [part.anew() for part in self._parts], sampler.rows()
+        parts, rows = [part.anew() for part in self.parts], sampler.rows()
         table = Table(self.name, parts, {})
         table._drawn, table._two_values, table._rows = rows, self._two_values, self._rows
         table.remote = self.remote
-        table._settle(settle(parts, rows, thorough), sampler.ends)
+        table.settle_as(settle(parts, rows, thorough), sampler.ends)
         return table
 
-    def _settle(self, columns: dict[str, Column], ends: dict[str, tuple[float, float]]) -> None:
+    def settle_as(self, columns: dict[str, Column], ends: dict[str, tuple[float, float]]) -> None:
+        """Read the rows with these columns, their codes for gaps, and the condition on rows."""
         self._read_as(columns)
-        coded = with_missing_codes(columns, self._sample[0], ends, self._parts[0].settings)
+        coded = with_missing_codes(columns, self._sample[0], ends, self.parts[0].settings)
         if coded != columns:
             self._read_as(coded)
-        if condition := self._parts[0].settings.where:
+        if condition := self.parts[0].settings.where:
             self.where = parse_condition(condition, self.column)
 
     def _read_as(self, columns: dict[str, Column]) -> None:
         """Read the rows with these columns from now on."""
         self.columns = columns
         vars(self).pop("_sample", None)
-        for part in self._parts:  # each of several files has a style of its own
-            alone = columns.items() if len(self._parts) == 1 else ()
+        for part in self.parts:  # each of several files has a style of its own
+            alone = columns.items() if len(self.parts) == 1 else ()
             part.readers = {name: Reader(column.origin, column) for name, column in alone}
 
-    def parts(self) -> list["Table"]:
+    def split(self) -> list["Table"]:
         """Tables that together hold these rows, small to send and readable apart."""
         tables = []
-        for part in self._parts:
+        for part in self.parts:
             origin = part.origin
             for piece in origin.parts(part.settings) if isinstance(origin, File) else [origin]:
                 if isinstance(piece, File):  # a worker has another working folder
@@ -259,7 +254,7 @@ class Table:
 
     def like(self, frame: Any) -> "Table":
         """Other rows held in memory, read with these same columns."""
-        first = self._parts[0]
+        first = self.parts[0]
         part = Part(held_frame(frame), self.name, first.settings)
         part.readers = {n: r for n, r in first.readers.items() if r.field in part.source.names}
         return Table(self.name, [part], self.columns, self.where)
@@ -277,70 +272,4 @@ def _two_values(names: list[str], table: Table) -> list[dict[str, set[object]]]:
 
 
 def _sample_as_spelled(names: list[str], table: Table) -> RowSampler:
-    return sample_as_spelled(table._parts, names, sample_rows(len(names)))
-
-
-def open_table(
-    data: Any,
-    settings: Settings = Settings(),  # noqa: B008 (frozen)
-    columns: Sequence[Column] | None = None,
-    optional: Sequence[Column] = (),
-) -> Table:
-    """A path, a pattern, several of them, or a table in memory.
-
-    With `columns`, those of a saved model, only they are read, in their own kinds and units,
-    along with any of the `optional` ones that every part has.
-    """
-    check_not_forked()
-    orders = (None, "dmy", "mdy", "ymd")
-    if settings.decimal not in (None, ".", ",") or settings.date_order not in orders:
-        raise FitlineError(
-            _("The decimal mark is '.' or ',', and the date order 'dmy', 'mdy' or 'ymd'.")
-        )
-    check_types(settings)
-    if columns is None:
-        return opened_for_job(
-            lambda: data if isinstance(data, Table) else _guessed(*_parts_of(data, settings))
-        )
-    # Their names help to find the header.
-    settings = replace(settings, features=tuple(column.origin for column in columns))
-    stored = tuple(c.origin for c in columns if c.format1 and "%" not in (c.unit or ""))
-    name, parts = _parts_of(data, replace(settings, stored_percents=stored))
-    columns = [*columns, *(c for c in optional if all(locate(c, p.source.names) for p in parts))]
-    parts[0].bind(columns)
-    table = Table(name, parts, {column.name: column for column in columns})
-    check_saved_types(table.columns, settings)
-    if condition := settings.where or parts[0].settings.where:
-        table.where = parse_condition(condition, partial(_with_column, table))
-    return table
-
-
-def _with_column(table: Table, name: str) -> Column:
-    """A column that a condition names. One that the model does not use is settled afresh."""
-    if not find_name(name, table.columns):
-        given = table._parts[0].settings
-        declared = declared_kinds(given, table.source.names)
-        settings = replace(given, where=None, types=declared)
-        parts = [Part(part.origin, part.name, settings) for part in table._parts]
-        column = _guessed(table.name, parts).column(name)
-        table.columns[name := column.name] = column
-    return table.column(name)
-
-
-def _parts_of(data: Any, settings: Settings) -> tuple[str, list[Part]]:
-    if isinstance(data, Table):
-        return data.name, [part.anew() for part in data._parts]
-    return open_parts(data, settings)
-
-
-def _guessed(name: str, parts: list[Part]) -> Table:
-    """The table as its first rows show it."""
-    rows, whole = first_rows(parts)
-    if not rows.height:
-        raise FitlineError(
-            _("{table} has no data rows. Add some below the header.").format(table=name)
-        )
-    table = Table(name, parts, {})
-    table._settle(settle(parts, rows, thorough=False), {})
-    table.is_settled = whole
-    return table
+    return sample_as_spelled(table.parts, names, sample_rows(len(names)))

@@ -15,7 +15,8 @@ from fitline.errors import FitlineError, suggestion
 from fitline.io.batch import Batch, Column
 from fitline.io.cells.typed import read_values
 from fitline.io.guessing import checks_guesses
-from fitline.io.table import Table, open_table
+from fitline.io.inputs import open_table
+from fitline.io.table import Table
 from fitline.media.channels import channels_of
 from fitline.media.inputs import spend as long_spend
 from fitline.media.inputs.rows import Cells, Clock, as_cells

@@ -25,7 +25,7 @@ class Proposals(NamedTuple):
 
 
 def read_plans(surface: Surface, plans: Any, reading: Settings) -> Proposals:
-    from fitline.io.table import open_table
+    from fitline.io.inputs import open_table
 
     if isinstance(plans, list | tuple) and plans and all(isinstance(p, Mapping) for p in plans):
         keys = dict.fromkeys(key for plan in plans for key in plan)

@@ -36,7 +36,7 @@ def with_varied_constants(model: Model, data: Any, reading: Settings) -> tuple[M
         present = [column for column in constants if locate(column, list(map(str, data.columns)))]
         table = dask_table(data, (None, None, None), reading, None, present)
     else:
-        from fitline.io.table import open_table
+        from fitline.io.inputs import open_table
 
         data = table = open_table(data, reading, model.design.columns, list(constants))
     seen = table.two_values(column.name for column in constants if column.name in table.columns)

@@ -18,8 +18,8 @@ from fitline.design.encoding import cut, encode
 from fitline.errors import FitlineError, listing
 from fitline.io.batch import Batch, Column
 from fitline.io.guessing import checks_guesses
+from fitline.io.inputs import open_table
 from fitline.io.schema.selection import choose_features
-from fitline.io.table import open_table
 from fitline.messages import _, ngettext
 from fitline.methods.inputs import open_problem
 from fitline.methods.options import settings_from

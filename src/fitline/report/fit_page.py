@@ -4,7 +4,7 @@ from typing import Any
 
 from fitline.data.tensors import is_table
 from fitline.errors import FitlineError
-from fitline.io.table import open_table
+from fitline.io.inputs import open_table
 from fitline.messages import _, ngettext
 from fitline.model import outline
 from fitline.model.model import Model

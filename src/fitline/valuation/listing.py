@@ -13,8 +13,9 @@ from fitline.errors import FitlineError, listing
 from fitline.formatting import amount, printable, text_table
 from fitline.io.batch import Batch
 from fitline.io.guessing import checks_guesses
+from fitline.io.inputs import open_table
 from fitline.io.notation import Notation
-from fitline.io.table import Table, open_table
+from fitline.io.table import Table
 from fitline.io.writing import write_table
 from fitline.messages import _
 from fitline.methods.options import clash, reading_from

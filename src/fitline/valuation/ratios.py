@@ -10,9 +10,10 @@ from fitline.data.tensors import is_table
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch, Column
 from fitline.io.guessing import checks_guesses
+from fitline.io.inputs import open_table
 from fitline.io.names import find_name, name_words
 from fitline.io.schema.meanings import is_price
-from fitline.io.table import Table, open_table
+from fitline.io.table import Table
 from fitline.messages import _
 from fitline.methods.options import clash, number, reading_from
 from fitline.model.model import Model

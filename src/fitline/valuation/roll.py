@@ -16,8 +16,8 @@ from fitline.design.block import is_missing
 from fitline.errors import FitlineError
 from fitline.formatting import amount, text_table
 from fitline.io.batch import Batch, date_text
+from fitline.io.inputs import open_table
 from fitline.io.notation import Notation
-from fitline.io.table import open_table
 from fitline.io.writing import write_table
 from fitline.messages import _
 from fitline.methods.options import reading_from

@@ -12,8 +12,9 @@ from fitline.data.sampling import sample_batches
 from fitline.design.sketch import Marks, row_marks
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch
+from fitline.io.inputs import open_table
 from fitline.io.names import locate
-from fitline.io.table import Table, open_table
+from fitline.io.table import Table
 from fitline.messages import _
 from fitline.model.effects import Attribute, Row, batch_of, row_of
 from fitline.model.inputs import optional_columns

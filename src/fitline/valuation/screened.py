@@ -7,9 +7,10 @@ from fitline.design.design import Design, plain_terms
 from fitline.design.prices import is_sale_price
 from fitline.errors import FitlineError, listing
 from fitline.io.batch import Column
+from fitline.io.inputs import open_table
 from fitline.io.names import locate
 from fitline.io.schema.selection import choose_features
-from fitline.io.table import Table, open_table
+from fitline.io.table import Table
 from fitline.messages import _
 from fitline.model.inputs import optional_columns
 from fitline.model.model import Model

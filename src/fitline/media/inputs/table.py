@@ -11,6 +11,7 @@ from fitline.data.dataset import Progress
 from fitline.design.design import Design
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch, Column
+from fitline.io.inputs import open_table
 from fitline.io.names import find_name
 from fitline.io.notes import Note
 from fitline.io.schema.roles import (
@@ -23,7 +24,7 @@ from fitline.io.schema.roles import (
     make_schema,
     with_switches,
 )
-from fitline.io.table import Table, open_table
+from fitline.io.table import Table
 from fitline.media.channels import MAX_CHANNELS
 from fitline.media.estimator.baseline import smooth_columns
 from fitline.media.inputs import spend

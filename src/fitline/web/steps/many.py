@@ -12,7 +12,7 @@ from fastapi import APIRouter, HTTPException, Request, Response, UploadFile
 from fastapi.responses import FileResponse
 
 from fitline.errors import FitlineError
-from fitline.io.table import open_table
+from fitline.io.inputs import open_table
 from fitline.io.writing import write_table
 from fitline.messages import _, ngettext
 from fitline.methods.options import reading_from
