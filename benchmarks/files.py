@@ -70,11 +70,13 @@ def main() -> None:
         ours.seconds,
         "glum",
         glum.seconds,
-        3,
+        4,
         agreement(ours.answer, glum.answer),
     )
     reading = timed(partial(script, READING, path))
-    row(work, "command line", ours.seconds, "only reading it, Polars", reading.seconds, 1 / 1.5, "")
+    row(
+        work, "command line", ours.seconds, "only reading it, Polars", reading.seconds, 1 / 1.75, ""
+    )
 
     tenfold = scratch() / "tenfold.csv"
     header, _, rows = path.read_bytes().partition(b"\n")

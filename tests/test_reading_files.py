@@ -68,6 +68,7 @@ SAME = {
     "plain": (CLEAN, {}),
     "bom": (CLEAN.encode("utf-8-sig"), {}),
     "utf-16 with tabs": (CLEAN.replace(",", "\t").encode("utf-16"), {}),
+    "utf-16 with no mark": (CLEAN.encode("utf-16-le"), {}),
     "gzip": (gzip.compress(CLEAN.encode()), {}),
     "crlf": (CLEAN.replace("\n", "\r\n"), {}),
     "cr": (CLEAN.replace("\n", "\r"), {}),
@@ -130,6 +131,11 @@ def test_encodings(saved, text, encoding):
 def test_a_short_header_over_many_numbers_shows_its_encoding(saved, names):
     path = saved((names + "\n" + "12.5,33\n14,7\n" * 300).encode("gbk"))
     assert list(open_table(path).columns) == names.split(",")
+
+
+def test_words_far_below_the_header_show_the_encoding(saved):
+    path = saved(("town,price\n" + "Old,1250\n" * 40_000 + "Хамовники,735\n").encode("cp1251"))
+    assert contents(open_table(path))["town"][-1] == "Хамовники"
 
 
 def test_an_encoding_can_be_named(saved):
@@ -268,6 +274,15 @@ def test_levels_keep_their_keys_from_batch_to_batch(saved, small_blocks, monkeyp
     found = [batch.levels["town"] for batch in table.batches(["town"])]
     keys = [levels.keys[code] for levels in found for code in levels.codes]
     assert keys == ["town" + town[-1] for town in towns]
+
+
+def test_thousands_of_levels_stay_apart(monkeypatch):
+    monkeypatch.setattr("fitline.io.passes.BATCH_ROWS", 5000)
+    monkeypatch.setattr("fitline.io.sampling.SAMPLE_ROWS", 100)
+    shops = [
+        f"shop{n}" if n % 50 else None for n in np.random.default_rng(0).integers(9000, size=30_000)
+    ]
+    assert contents(open_table({"shop": shops}))["shop"] == shops
 
 
 def test_what_the_first_rows_leave_open_is_settled_further_down(saved, small_blocks):

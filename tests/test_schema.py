@@ -361,3 +361,18 @@ def test_any_small_table_gives_a_model_or_a_message(table):
     else:
         assert np.isfinite(model.coef).all()
         assert model.target in str(model)
+
+
+def test_repeats_are_counted_while_the_sample_is_drawn(tmp_path, small_sample):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "rooms": random.integers(0, 4, ROWS),
+            "area": random.choice(["50 m2", "50.0 m2", "75 m2", "90 m2"], ROWS),
+            "town": random.choice(["Old", "New", "7", None], ROWS, p=[0.6, 0.398, 0.001, 0.001]),
+            "price": random.integers(100, 200, ROWS),
+        }
+    )
+    table.to_csv(tmp_path / "sales.csv", index_label="id")
+    repeats = table.replace("50.0 m2", "50 m2").duplicated().sum()
+    assert fitline.fit(tmp_path / "sales.csv", "price").account.repeats == repeats > 100
