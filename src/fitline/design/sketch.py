@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from fitline.arrays import Floats, Mask
 from fitline.design.design import Design
 from fitline.io.batch import Batch
-from fitline.io.hashing import row_hashes
+from fitline.io.hashing import row_hashes, smallest
 
 Marks = NDArray[np.uint32]
 MAX_COLUMNS = 500
@@ -79,11 +79,4 @@ def _quantiles(known: Floats) -> Floats:
 
 
 def _smallest(marks: Marks) -> bytes:
-    if len(marks) > 3 * MAX_MARKS:  # marks are spread evenly, so most need no sorting
-        few = marks[marks < 2**32 * 1.5 * MAX_MARKS // len(marks)]
-        if len(found := _smallest(few) if len(few) < len(marks) else b"") == 4 * MAX_MARKS:
-            return found
-    ordered = np.sort(marks)
-    first = np.ones(len(ordered), bool)
-    first[1:] = ordered[1:] != ordered[:-1]
-    return ordered[first][:MAX_MARKS].astype("<u4").tobytes()
+    return smallest(marks, MAX_MARKS).astype("<u4").tobytes()

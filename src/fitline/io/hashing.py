@@ -1,7 +1,7 @@
 """Hashes of cells, of rows and of their indices."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 from zlib import crc32
 
 import numpy as np
@@ -14,9 +14,11 @@ if TYPE_CHECKING:
     import polars as pl
 
 Hashes = NDArray[np.uint64]
+Unsigned = TypeVar("Unsigned", np.uint32, np.uint64)
 # The constants of SplitMix64. Saved models hold hashes, so none of this may change.
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 _FIRST, _SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+_CACHED_CELLS = 1 << 15  # so many stay in a core's cache
 _SPARE_BITS, _MAX_BITS = 6, 20  # of a `HashIndex`: 64 slots for each hash, in at most 8 MB
 
 
@@ -48,7 +50,11 @@ def row_hashes(batch: Batch, names: Iterable[str], *, rounded: bool = False) -> 
 def number_hashes(name: str, values: Floats) -> Hashes:
     """A hash for each cell of the column `name`. Those of a row's cells add up to the row's."""
     odd = np.uint64(crc32(name.encode()) * int(_STEP) % 2**64 | 1)
-    return _mixed(_canonical(values, np.float64).view(np.uint64), odd)
+    hashes = np.empty(len(values), np.uint64)
+    for start in range(0, len(values), _CACHED_CELLS):
+        cells = slice(start, start + _CACHED_CELLS)
+        hashes[cells] = _mixed(_canonical(values[cells], np.float64).view(np.uint64), odd)
+    return hashes
 
 
 def text_hashes(name: str, cells: "pl.Series") -> Hashes:
@@ -59,6 +65,18 @@ def text_hashes(name: str, cells: "pl.Series") -> Hashes:
 def row_sums(size: int) -> Hashes:
     """What the hashes of rows' cells are added to. From 0, a row of zeros would be the smallest."""
     return np.full(size, _STEP)
+
+
+def smallest(hashes: NDArray[Unsigned], size: int) -> NDArray[Unsigned]:
+    """The `size` smallest distinct hashes, in order: a random sample of the distinct rows."""
+    if len(hashes) > 3 * size:  # hashes are spread evenly, so most need no sorting
+        few = hashes.compress(hashes < np.iinfo(hashes.dtype).max // len(hashes) * size * 3 // 2)
+        if len(few) < len(hashes) and len(found := smallest(few, size)) == size:
+            return found
+    ordered = np.sort(hashes)
+    first = np.ones(len(ordered), bool)
+    first[1:] = ordered[1:] != ordered[:-1]
+    return ordered[first][:size]
 
 
 class HashIndex:

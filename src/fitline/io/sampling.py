@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from fitline.arrays import Floats, Integers
-from fitline.io.hashing import Hashes, number_hashes, text_hashes
+from fitline.io.hashing import Hashes, number_hashes, smallest, text_hashes
 
 SAMPLE_ROWS, SAMPLE_CELLS = 50_000, 2_000_000
 NO_BOUND = np.iinfo(np.uint64).max
@@ -100,10 +100,8 @@ class RowSampler:
         return self.smallest[-1] if len(self.smallest) == self.size else np.uint64(NO_BOUND)
 
     def _offer(self, run: Run) -> None:
-        ordered = np.sort(np.concatenate([self.smallest, run.hashes[run.hashes <= self._bound]]))
-        first = np.ones(len(ordered), bool)
-        first[1:] = ordered[1:] != ordered[:-1]
-        self.smallest = ordered[first][: self.size]
+        new = run.hashes.compress(run.hashes <= self._bound)
+        self.smallest = smallest(np.concatenate([self.smallest, new]), self.size)
         rows = np.flatnonzero(run.hashes <= self._bound)
         self.runs.append(Run(run.frame[rows], run.hashes[rows], run.counts[rows]))
         if sum(len(run.hashes) for run in self.runs) > SLACK * self.size:
