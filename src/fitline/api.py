@@ -3,8 +3,9 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import wraps
+from typing import Any, Literal, ParamSpec, TypeVar
 
 from fitline.data.connecting import connected
 from fitline.data.dataset import Progress
@@ -24,8 +25,32 @@ from fitline.spelling import Option
 
 # A tilde between two words. One between two digits is a range, in a name such as "age 20~30".
 FORMULA = re.compile(r"\S\s*[~～]\s*[^\s\d]|\S\s*[~～]\s*[01]\s*($|[+|-])")
+P, T = ParamSpec("P"), TypeVar("T")
+_TERMS = ("formula", "features", "channels")  # other ways to name the terms
 
 
+def takes_formula(function: Callable[P, T]) -> Callable[P, T]:
+    """Lets a formula stand first or second, as in `fit("y ~ x", data=table)`."""
+
+    @wraps(function)
+    def call(*arguments: Any, **options: Any) -> T:
+        if len(arguments) == 1 and "data" in options and _is_formula(arguments[0]):
+            arguments = (*arguments, options.pop("data"))
+        if len(arguments) == 1 and "target" in options:
+            arguments = (*arguments, options.pop("target"))
+        has_terms = any(options.get(name) is not None for name in _TERMS) or options.get("auto")
+        if len(arguments) == 2 and not has_terms:
+            first, second = arguments
+            if _is_formula(second):
+                arguments, options["formula"] = (first,), second
+            elif second is not None and _is_formula(first) and not _is_file(first):
+                arguments, options["formula"] = (second,), first
+        return function(*arguments, **options)
+
+    return call
+
+
+@takes_formula
 @checks_guesses
 def fit(
     data: Any,
@@ -118,7 +143,7 @@ def fit(
         change in target, standard error) of a lift test, for one period.
     weights, cluster_by: a column's name, or an array. `cluster_by` may name two columns.
     missing: "keep" or "drop" the rows that lack a feature. A formula drops them by default;
-        otherwise each gap is filled from the row's other columns.
+        otherwise each missing value is filled from the row's other columns.
     where: a condition that rows must meet, such as "area > 100 and kind != 'land'".
     test_size, test_latest, seed: hold out a share or a number of rows, at random or by date.
     screen, keep_rows, drop_rows: with `auto`, whether to leave out sales that are not market
@@ -145,8 +170,6 @@ def fit(
     options |= options.pop("method_options")
     for name in ("data", "target", "channels", "cluster", "progress"):
         options.pop(name, None)
-    if formula is None and features is None and channels is None and not auto:
-        data, target, options["formula"] = _formula_among(data, target)
     if channels is not None or spend is not None:
         from fitline.media.fitting import fit_media
 
@@ -176,15 +199,6 @@ def update(model: Model, data: Any, y: Any, weights: Any, options: dict[str, Any
 def solve(problem: Problem) -> Model:
     """The model that the problem's own method gives."""
     return method_of(problem.settings).fit(problem)
-
-
-def _formula_among(data: Any, target: Any) -> tuple[Any, Any, str | None]:
-    """The data, the target and any formula that was given first or second, in place of one."""
-    if _is_formula(target):
-        return data, None, target
-    if target is not None and _is_formula(data) and not _is_file(data):
-        return target, None, data
-    return data, target, None
 
 
 def _is_formula(text: Any) -> bool:

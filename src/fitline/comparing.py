@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fitline.api import takes_formula
 from fitline.data.connecting import connected
 from fitline.data.dataset import Progress
 from fitline.errors import FitlineError
@@ -25,15 +26,9 @@ from fitline.solvers.validation import Curve, complements
 from fitline.spelling import Option
 
 METHODS: tuple[str, ...] = ("ols", "ridge", "lasso", "elasticnet")
-_FIT_ONLY = {"method", "auto", "alpha", "errors", "cluster_by", "lags", "test_size", "test_latest"}
-_FIT_ONLY |= {
-    "learning_rate",
-    "iterations",
-    "init",
-    "momentum",
-    "batch_size",
-    "quantile",
-    "criterion",
+_FIT_ONLY = {
+    *("method", "auto", "alpha", "errors", "cluster_by", "lags", "test_size", "test_latest"),
+    *("learning_rate", "iterations", "init", "momentum", "batch_size", "quantile", "criterion"),
 }
 OTHER_LOSSES = ("huber", "quantile")
 OTHER_LOSS_CELLS = 2_000_000  # rows times terms; each fold of these methods reads its rows again
@@ -88,6 +83,7 @@ class Comparison:
         return "\n".join([printable(title), "", text_table(rows), "", *map(printable, notes)])
 
 
+@takes_formula
 @checks_guesses
 def compare(
     data: Any,

@@ -8,7 +8,7 @@ from fitline.cli import common
 from fitline.messages import _
 
 
-@click.command(help=_("Rank least squares, ridge, lasso and elastic net by cross-validated error."))
+@click.command(help=_("Rank the methods of fitting by cross-validated error."))
 @click.argument("data", nargs=-1, required=True)
 @common.design_options
 @click.option("--folds", type=int, metavar="K", help=_("How many folds; 5 by default."))

@@ -16,6 +16,7 @@ from fitline.io.batch import Batch, Column, Levels
 from fitline.io.hashing import row_hashes
 from fitline.io.names import find_name
 from fitline.messages import _
+from fitline.spelling import Option
 
 NAMES = ("y", "weights", "cluster_by")  # as `fit` takes them
 
@@ -112,9 +113,17 @@ def check_order(arrays: Iterable[tuple[Any, Any]]) -> None:
             )
 
 
+def wrong_clusters() -> FitlineError:
+    text = _("{option} takes one array, or the names of one or two columns of the table.")
+    return FitlineError(text, option=Option("cluster_by"))
+
+
 def _levels(given: Any) -> Levels:
     """Labels of any type. Whole numbers never pass through floats, which would merge long ones."""
-    labels = np.asarray(given.cpu() if framework(given) == "torch" else given)
+    try:
+        labels = np.asarray(given.cpu() if framework(given) == "torch" else given)
+    except ValueError:  # lists of uneven lengths
+        raise wrong_clusters() from None
     if labels.dtype.kind == "f" and (np.abs(labels) >= 2**53).any():
         labels = np.array(list(given), object)
     labels = labels[:, 0] if labels.shape[1:] == (1,) else np.atleast_1d(labels)

@@ -52,6 +52,15 @@ class Factor:
             ]
         return FUNCTIONS[self.function].names(arguments, self.params)
 
+    @property
+    def label(self) -> str:
+        """One name for all of its columns, such as "district" or "poly(log(age))"."""
+        if self.function == "C":
+            return self.columns[0]
+        if len(names := self.names()) == 1:
+            return names[0]
+        return f"{self.function}({self.inner.label if self.inner else ', '.join(self.columns)})"
+
     def evaluate(self, values: Mapping[str, Any]) -> Floats:
         """The factor's columns, as (rows, k), from a batch's numbers and levels by name."""
         if self.inner:
@@ -96,6 +105,10 @@ class Term:
     def names(self) -> list[str]:
         """The names of the numeric part's columns; [""] for a term of levels alone."""
         return [":".join(parts) for parts in product(*(f.names() for f in self.numeric))]
+
+    @property
+    def label(self) -> str:
+        return ":".join(factor.label for factor in self.factors)
 
     @cached_property
     def groups(self) -> list[str]:

@@ -6,14 +6,12 @@ from typing import Any
 from fitline.data.dataset import Progress
 from fitline.data.devices import device_array
 from fitline.data.inputs import as_dataset
+from fitline.data.slots import wrong_clusters
 from fitline.data.splits import training_rows
 from fitline.data.tensors import is_table
-from fitline.errors import FitlineError
-from fitline.messages import _
 from fitline.methods.learning import with_learnt_parameters
 from fitline.methods.options import settings_from
 from fitline.methods.problem import Problem
-from fitline.spelling import Option
 
 MAX_NAMES = 3  # a longer list of text holds the rows' own clusters
 _SLOTS = {"target": "y", "weights": "weights", "cluster_by": "clusters"}  # by option
@@ -28,7 +26,7 @@ def open_problem(
 ) -> Problem:
     """`target`, `weights` and `cluster_by` each name a column or hold an array."""
     options = options | {"target": target}
-    device, arrays = options.pop("device", None), {}
+    device, arrays = str(options.pop("device", None) or "cpu"), {}
     for option, slot in _SLOTS.items():
         given = options.get(option)
         if type(given) is int and is_table(data):  # pandas numbers the columns that have no names
@@ -38,11 +36,11 @@ def open_problem(
         elif not isinstance(given, str | None):
             arrays[slot], options[option] = given, slot
     settings = settings_from(options)
-    if device and str(device) != "cpu":
-        device_array(str(device))  # fails now, not after reading
+    if device != "cpu":
+        device_array(device)  # fails now, not after reading
     rows = as_dataset(data, **arrays, spec=settings, client=client, progress=progress)
-    if device and str(device) != "cpu":
-        rows = replace(rows, device=str(device))
+    if device != "cpu":
+        rows = replace(rows, device=device)
     if "y" in arrays and rows.design.target.name != settings.target:
         settings = replace(settings, target=rows.design.target.name)
     rows = with_learnt_parameters(training_rows(rows, settings))
@@ -56,8 +54,5 @@ def _cluster_columns(given: Any) -> tuple[str, ...] | None:
     if are_names and len(given) <= 2:
         return tuple(given)
     if is_short or getattr(given, "shape", ())[1:] == (2,):
-        raise FitlineError(
-            _("{option} takes one array, or the names of one or two columns of the table."),
-            option=Option("cluster_by"),
-        )
+        raise wrong_clusters()
     return None

@@ -1,6 +1,6 @@
 """From keywords to settings and a method, with a clear message for any that cannot be meant."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import fields
 from functools import cache
 from numbers import Integral, Real
@@ -28,6 +28,10 @@ _CHOICES = {
 _NAMES = ("features", "exclude", "include", "positive", "negative", "free")
 _REAL = ("alpha", "l1_ratio", "learning_rate", "momentum", "test_size")
 _WHOLE = ("header_row", "iterations", "batch_size", "lags", "seed", "folds")
+# What R, statsmodels and scikit-learn call some of the options.
+_FOREIGN = {"cov_type": "errors", "vcov": "errors", "groups": "cluster_by", "maxlags": "lags"}
+_FOREIGN |= {"subset": "where", "sample_weight": "weights", "fit_intercept": "intercept"}
+_FOREIGN |= {"q": "quantile", "tau": "quantile", "cv": "folds", "random_state": "seed"}
 _CLASHES = (
     *((name, change) for name in ("features", "formula") for change in ("exclude", "include")),
     *(("formula", name) for name in ("target", "features")),
@@ -97,6 +101,14 @@ def number(name: str, value: Any, kind: Any = Real) -> Any:
     return convert(value)
 
 
+def choice(name: str, value: Any, choices: Collection[str]) -> str:
+    """An option's value as one of the `choices`, whatever its case."""
+    if (word := str(value).lower()) not in choices:
+        text = _("{option} cannot be {value!r}. Choose from: {names}.")
+        raise FitlineError(text, option=Option(name), value=word, names=", ".join(choices))
+    return word
+
+
 @cache
 def _names(options: Any) -> dict[str, None]:
     return dict.fromkeys(field.name for field in fields(options))
@@ -118,7 +130,9 @@ def _refuse_unused(settings: Settings, asked: Iterable[str]) -> None:
         takers = [method for method in METHODS if name in _names(method_class(method))]
         if not takers and name not in _DEFAULTS:
             text = _("There is no option {name!r}. {hint}")
-            raise FitlineError(text, name=name, hint=suggestion(name, _DEFAULTS))
+            meant = _FOREIGN.get(name, name)
+            hint = suggestion(meant, [*_DEFAULTS, *_FOREIGN.values()])
+            raise FitlineError(text, name=name, hint=hint)
         if chosen == "auto":
             raise clash("auto", name)
         if chosen == "signed" and takers[:1] == ["ols"]:
@@ -137,33 +151,38 @@ def _refuse_unused(settings: Settings, asked: Iterable[str]) -> None:
 
 
 def _cleaned(name: str, value: Any) -> Any:
+    """An option's value in the type that `Settings` holds."""
     if name in _CHOICES:
-        if (value := str(value).lower()) not in _CHOICES[name]:
-            raise FitlineError(
-                _("{option} cannot be {value!r}. Choose from: {names}."),
-                option=Option(name),
-                value=value,
-                names=", ".join(_CHOICES[name]),
-            )
-    elif name in _NAMES and not isinstance(value, bool):
-        return (value,) if isinstance(value, str) else tuple(map(str, value))
-    elif name in _REAL:
+        return choice(name, value, _CHOICES[name])
+    if name in _NAMES and not isinstance(value, bool):
+        listed = isinstance(value, Iterable) and not isinstance(value, str)
+        return tuple(map(str, value if listed else [value]))
+    if name in _REAL:
         return number(name, value)
-    elif name in _WHOLE and (name, value) != ("folds", "loo"):
+    if name in _WHOLE and (name, value) != ("folds", "loo"):
         return number(name, value, Integral)
-    elif name in ("keep_rows", "drop_rows"):
+    if name in ("keep_rows", "drop_rows"):
         return row_numbers(name, value)
-    elif name == "types" and isinstance(value, Mapping):
+    if name == "types" and isinstance(value, Mapping):
         return {str(column): str(kind).lower() for column, kind in value.items()} or None
-    elif name == "where":
-        return str(value)
-    elif name == "init":
-        return tuple(number(name, start) for start in value)
-    elif name == "penalty_factor":
-        return {str(key): number(name, factor) for key, factor in dict(value).items()}
-    elif isinstance(_DEFAULTS[name], bool):
-        return bool(value)
-    return value
+    if name == "where" and not isinstance(value, str):
+        raise _wrong_kind(name, "area > 100")
+    if name == "init":
+        starts = value if isinstance(value, Iterable) else [value]
+        return tuple(number(name, start) for start in starts)
+    if name == "penalty_factor":
+        try:
+            return {str(key): number(name, factor) for key, factor in dict(value).items()}
+        except FitlineError:
+            raise
+        except (TypeError, ValueError):
+            raise _wrong_kind(name, {"area": 0}) from None
+    return bool(value) if isinstance(_DEFAULTS[name], bool) else value
+
+
+def _wrong_kind(name: str, example: Any) -> FitlineError:
+    text = _("{option} is written as in {example}.")
+    return FitlineError(text, option=Option(name), example=Option(name, example))
 
 
 def _check(s: Settings) -> None:

@@ -141,6 +141,8 @@ class FirstPass:
     ) -> Model:
         s, centred = self.stats, self.problem.rows.design.intercept
         tss = float(s.cross[-1, -1] + (0 if centred else s.weight * s.mean[-1] ** 2))
+        if not len(coef) and math.isclose(rss, tss):  # or R² would be rounding error
+            tss = rss
         design = self.problem.rows.design
         known: dict[str, Any] = {
             "goodness": FitStatistics(s.count, s.weight, s.log_weight, rss, tss, centred, rank),

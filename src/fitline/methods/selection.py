@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import asdict, dataclass, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from fitline.messages import _
 from fitline.methods.folding import Folded, fold_problem
 from fitline.methods.method import Method
 from fitline.methods.ols import fit_ols
+from fitline.methods.options import choice, number
 from fitline.methods.problem import FirstPass, Problem, check_width
 from fitline.model.details import Details
 from fitline.model.model import Model
@@ -80,19 +82,9 @@ class Selection(Method):
     folds: int | None = None
 
     def __post_init__(self) -> None:
-        if self.criterion not in CRITERIA:
-            raise FitlineError(
-                _("{option} cannot be {value!r}. Choose from: {names}."),
-                option=Option("criterion"),
-                value=self.criterion,
-                names=", ".join(CRITERIA),
-            )
-        if not isinstance(self.folds, int | None):
-            raise FitlineError(
-                _("{option} needs a whole number, not {value!r}."),
-                option=Option("folds"),
-                value=self.folds,
-            )
+        object.__setattr__(self, "criterion", choice("criterion", self.criterion, CRITERIA))
+        if self.folds is not None:
+            number("folds", self.folds, Integral)
 
     def fit(self, problem: Problem) -> Model:
         folded = fold_problem(problem, all_levels=False)
@@ -116,7 +108,7 @@ class Selection(Method):
         kept = tuple(column for column in design.columns if column.name in used or not by_name)
         rows = replace(problem.rows, design=replace(design, terms=terms, columns=kept, fills=()))
         model = fit_ols(replace(problem, rows=rows).summarise())
-        dropped = tuple(_name(term) for term in design.terms if term not in terms)
+        dropped = tuple(term.label for term in design.terms if term not in terms)
         details = SelectionDetails(
             self.method, self.criterion, steps[best].terms, dropped, tuple(steps)
         )
@@ -180,12 +172,6 @@ def _sizes(datafit: Datafit) -> Floats:
     return np.sqrt(np.where(datafit.variance > 0, datafit.variance, 1))
 
 
-def _name(term: Term) -> str:
-    """As in a formula, without the suffixes of a spline's or a polynomial's columns."""
-    names = (f.columns if f.function == "C" else f.names() for f in term.factors)
-    return ":".join(n[0] if len(n) == 1 else f"{n[0]} … {n[-1]}" for n in names)
-
-
 def _term_columns(first: FirstPass) -> list[Integers]:
     """Each term's columns. An indicator of missing values goes with the first that it serves."""
     design: Design = first.problem.rows.design
@@ -215,7 +201,7 @@ def _step(first: FirstPass, subset: subsets.Subset, error: float | None) -> Step
     whole = first.model(0, np.empty(0), 0, ResidualDistribution(None)).goodness
     rss = max(subset.rss, EXACT) * (whole.tss or 1)
     fit = replace(whole, rss=rss, rank=subset.df + whole.intercept)
-    names = tuple(_name(first.problem.rows.design.terms[index]) for index in subset.terms)
+    names = tuple(first.problem.rows.design.terms[index].label for index in subset.terms)
     return Step(names, subset.df, 1 - float(subset.rss), fit.aic or 0.0, fit.bic or 0.0, error)
 
 

@@ -181,7 +181,7 @@ def _model(start: Model, found: Found, sample: Piece) -> Model:
             preconditioned=None,
             influential=(),
             residual_tests=None,
-            serial=None,
+            serial=start.exact.serial if start.settings.errors == "classical" else None,
         ),
         details=found.details,
         stats=None,

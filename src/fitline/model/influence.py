@@ -1,28 +1,37 @@
 """What the fitted rows say of a model: each one's influence, and tests of the residuals."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fitline.arrays import Floats, Integers
+from fitline.data.dataset import Dataset, Work
 from fitline.data.devices import to_host
 from fitline.design.block import Block
 from fitline.errors import FitlineError
+from fitline.formatting import figure
 from fitline.inference.residual_tests import ResidualTests
 from fitline.inference.scores import FULL_LEVERAGE, LinearFit, Residuals
 from fitline.messages import _
 from fitline.model.placement import Placement
 from fitline.model.reopening import fitted_rows
+from fitline.model.results.table import Cells, Table
 from fitline.spelling import Option
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
 
+SHOWN_ROWS = 10
 
-@dataclass(frozen=True, eq=False)
-class Influence:
-    """An entry for each row used, on the fitted scale; NaN where one row sets a coefficient."""
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Influence(Table):
+    """An entry for each row used, on the fitted scale; NaN where one row sets a coefficient.
+
+    It prints the rows with the largest Cook's distance. As a frame, it has them all.
+    """
 
     rows: Integers  # data row numbers, from 1
     fitted: Floats
@@ -31,13 +40,18 @@ class Influence:
     leverage: Floats
     cooks_distance: Floats
 
+    def cells(self) -> Cells:
+        largest = np.argsort(-self.cooks_distance)[:SHOWN_ROWS]
+        rows = np.column_stack(list(vars(self).values()))[largest].tolist()
+        return [list(vars(self)), *([f"{row:.0f}", *map(figure, rest)] for row, *rest in rows)]
+
+    def columns(self) -> dict[str, list[Any]]:
+        return {name: values.tolist() for name, values in vars(self).items()}
+
 
 def influence_of(model: "Model", data: Any, y: Any, weights: Any) -> Influence:
-    parts = (
-        fitted_rows(model, data, y, weights)
-        .local(_("Influence"))
-        .reduce(lambda block: [block_influence(model, block)])
-    )
+    rows = fitted_rows(model, data, y, weights).local(_("Influence"))
+    parts = _total(rows, lambda block: [block_influence(model, block)])
     columns = zip(*(vars(part).values() for part in parts), strict=True)
     return Influence(*map(np.concatenate, columns))
 
@@ -53,7 +67,13 @@ def diagnose(model: "Model", data: Any, y: Any = None, *, weights: Any = None) -
             _("Tests of the residuals need a fit with no penalty, and rows to spare.")
         )
     fit = LinearFit(model.column_map, inverse_gram, model.intercept, model.coef)
-    return ResidualTests.of(fitted_rows(model, data, y, weights).reduce, fit)
+    return ResidualTests.of(partial(_total, fitted_rows(model, data, y, weights)), fit)
+
+
+def _total(rows: Dataset, work: Work[Any]) -> Any:
+    if (total := rows.reduce(work)) is None:
+        raise FitlineError(_("None of these rows can be used. Give the model's own data again."))
+    return total
 
 
 def block_influence(model: "Model", block: Block) -> Influence:

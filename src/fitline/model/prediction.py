@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -42,12 +43,10 @@ class Request:
     weights: Floats | None = None  # of all the new rows, or one for them all
 
     def __post_init__(self) -> None:
-        if self.level is not None and not 0 < self.level < 1:
-            raise FitlineError(
-                _("The level is {level:g}, but must lie between 0 and 1: 0.9 means 90%.").format(
-                    level=self.level
-                )
-            )
+        if self.level is not None and not (isinstance(self.level, Real) and 0 < self.level < 1):
+            text = _("The level is {level}, but must lie between 0 and 1: 0.9 means 90%.")
+            level = f"{self.level:g}" if isinstance(self.level, Real) else repr(self.level)
+            raise FitlineError(text, level=level)
         if self.kind not in ("median", "mean") or self.interval not in ("prediction", "confidence"):
             raise FitlineError(
                 _(

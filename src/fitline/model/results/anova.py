@@ -16,7 +16,7 @@ from fitline.model.results.coefficients import covariance_of, picking, too_many
 from fitline.model.results.table import Cells, Table
 from fitline.model.results.terms import INTERCEPT, estimate_names, formula_terms, in_formula_order
 from fitline.model.results.wald import Orthonormal
-from fitline.spelling import Option
+from fitline.spelling import Command, Option
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -82,26 +82,27 @@ def anova(*models: "Model", type: int | None = None) -> Anova:
     With one model, `type=1` (the default) adds the terms in the formula's order, as R does, and
     `type=2` tests each term after all others but those that contain it.
     """
-    if len(models) == 1 and isinstance(models[0], list | tuple):
-        models = tuple(models[0])
-    check_models(models)
+    models = given_models(models)
     if type not in (None, 1, 2) or (type and len(models) > 1):
         text = _("{option} can be 1 or 2, and is for the terms of one model.")
         raise FitlineError(text, option=Option("type"))
     return _by_term(models[0], type != 2) if len(models) == 1 else _nested(models)
 
 
-def check_models(models: tuple[Any, ...]) -> None:
+def given_models(models: tuple[Any, ...]) -> tuple["Model", ...]:
+    """The models among a call's arguments, which may also be one list of them."""
     from fitline.model.model import Model
 
+    if len(models) == 1 and isinstance(models[0], list | tuple):
+        models = tuple(models[0])
     if not models or not all(isinstance(model, Model) for model in models):
         raise FitlineError(_("Give one or more fitted models, from fitline.fit or fitline.load."))
+    return models
 
 
 def _by_term(model: "Model", sequential: bool) -> Anova:
     covariance_of(model)
-    aliased = {1 + alias.term for alias in model.exact.aliases} if model.exact else set()
-    terms = formula_terms(model)
+    terms, aliased = formula_terms(model), _aliased(model)
     indices = [[index for index in term.indices if index not in aliased] for term in terms]
     if not any(indices):
         raise FitlineError(_("The model has no term to test."))
@@ -151,11 +152,13 @@ def _nested(given: tuple["Model", ...]) -> Anova:
     for (first, small), (second, large) in pairwise(numbered):
         added, df = _added(small, large), _rank(large) - _rank(small)
         robust = covariance_of(large).robust
-        _check_nested(small, large, first, second, by_name=added is not None or not robust)
-        if robust and small.goodness.absorbed_rank != large.goodness.absorbed_rank:
+        # Each model weighs its filled rows in its own way, so their sums of squares don't compare.
+        by_wald = robust or _has_filled_rows(small) or _has_filled_rows(large)
+        _check_nested(small, large, first, second, by_name=added is not None or not by_wald)
+        if by_wald and small.goodness.absorbed_rank != large.goodness.absorbed_rank:
             text = _("Robust errors cannot test absorbed effects. Fit both with classical errors.")
             raise FitlineError(text)
-        if robust:
+        if by_wald:
             rows.append(_tests(large, [added or []])[0])
             continue
         squares = max(small.goodness.rss - large.goodness.rss, 0)
@@ -182,28 +185,58 @@ def _added(small: "Model", large: "Model") -> list[int] | None:
     return [new[name] for name in new if name not in old] if is_within else None
 
 
+def _aliased(model: "Model") -> set[int]:
+    return {1 + alias.term for alias in model.exact.aliases} if model.exact else set()
+
+
 def _estimated(model: "Model") -> dict[str, int]:
-    aliased = {1 + alias.term for alias in model.exact.aliases} if model.exact else set()
-    names = estimate_names(model)
+    names, aliased = estimate_names(model), _aliased(model)
     return {names[index]: index for index in in_formula_order(model) if index not in aliased}
+
+
+def _has_filled_rows(model: "Model") -> bool:
+    return bool(model.design.imputer and model.design.imputer.mean_weight < 1)
+
+
+def _same_rows(small: "Model", large: "Model") -> bool:
+    a, b = small.goodness, large.goodness
+    if _has_filled_rows(small) or _has_filled_rows(large):
+        return _outline_of_rows(small) == _outline_of_rows(large)
+    same_total = a.intercept != b.intercept or math.isclose(a.tss, b.tss, rel_tol=SAME_SUM)
+    return a.count == b.count and same_total and math.isclose(a.weight, b.weight, rel_tol=SAME_SUM)
+
+
+def _outline_of_rows(model: "Model") -> tuple[Any, ...]:
+    """What a model keeps of its rows that does not depend on how it weighed them."""
+    target, settings = model.column_stats.extents[model.target], model.settings
+    held_out = settings.test_size and (settings.seed, settings.test_latest)
+    return target.count, target.low, target.high, settings.weights, settings.where, held_out
+
+
+def _loss(model: "Model") -> Any:
+    """What the model's method minimises, for comparing with another's."""
+    quantile = getattr(model.details, "quantile", None)
+    return None if model.goodness.least_squares else (model.settings.method, quantile)
 
 
 def _check_nested(small: "Model", large: "Model", first: int, second: int, by_name: bool) -> None:
     a, b = small.goodness, large.goodness
-    same_total = a.intercept != b.intercept or math.isclose(a.tss, b.tss, rel_tol=SAME_SUM)
-    same_weight = math.isclose(a.weight, b.weight, rel_tol=SAME_SUM)
+    same_weights = math.isclose(a.weight, b.weight, rel_tol=SAME_SUM)
     if small.design.target_term.names != large.design.target_term.names:
         text = _("Models {first} and {second} have different targets, so no F test compares them.")
-    elif a.count != b.count or not same_total or not same_weight:
+    elif _loss(small) != _loss(large):
+        text = _("Models {first} and {second} minimise different losses. Fit both by one method.")
+    elif not _same_rows(small, large):
         text = _(
             "Models {first} and {second} were fitted on different rows or weights ({rows:,} and "
-            "{others:,} rows). Fit both on the same rows, with none missing in either."
+            "{others:,} rows). Fit both on the same rows, or give the added terms to {test}, "
+            "which needs only the larger model."
         )
     elif (
         not by_name
         or _rank(small) == _rank(large)
         or not small.features.keys() <= large.features.keys()
-        or (_rss(large) is not None and b.rss > a.rss + SAME_SUM * a.tss)
+        or (_rss(large) is not None and same_weights and b.rss > a.rss + SAME_SUM * a.tss)
     ):
         text = _(
             "Models {first} and {second} are not nested: the larger must have every term of the "
@@ -211,7 +244,8 @@ def _check_nested(small: "Model", large: "Model", first: int, second: int, by_na
         )
     else:
         return
-    raise FitlineError(text, first=first, second=second, rows=a.count, others=b.count)
+    counts = {"rows": a.count, "others": b.count}
+    raise FitlineError(text, first=first, second=second, test=Command("test"), **counts)
 
 
 def _rank(model: "Model") -> int:

@@ -91,7 +91,9 @@ class CovarianceMatrix(Table, NDArrayOperatorsMixin):
 
     def __getitem__(self, key: Any) -> Any:
         keys = key if isinstance(key, tuple) else (key,)
-        return self.values[tuple(_index(k, self.terms) if isinstance(k, str) else k for k in keys)]
+        return self.values[
+            tuple(index_of(k, self.terms) if isinstance(k, str) else k for k in keys)
+        ]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         return np.array(self.values, dtype, copy=copy)
@@ -103,7 +105,7 @@ class CovarianceMatrix(Table, NDArrayOperatorsMixin):
 def vcov(model: "Model", terms: Sequence[str] | str | None = None) -> CovarianceMatrix:
     covariance, names, order = covariance_of(model), estimate_names(model), in_formula_order(model)
     if terms is not None:
-        order = [_index(term, names) for term in ([terms] if isinstance(terms, str) else terms)]
+        order = [index_of(term, names) for term in ([terms] if isinstance(terms, str) else terms)]
     if too_many(model, len(order)):
         raise FitlineError(
             _("A matrix for {count:,} terms is too large. Name the ones you need with {option}."),
@@ -141,7 +143,8 @@ def too_many(model: "Model", contrasts: int) -> bool:
     return contrasts > MAX_CONTRASTS or contrasts * len(model.coef) > MAX_CONTRAST_CELLS
 
 
-def _index(name: str, names: list[str]) -> int:
+def index_of(name: str, names: list[str]) -> int:
+    """The index of a term that a user named. The intercept has several spellings."""
     for spelling in (name, INTERCEPT if name.strip("()").lower() == "intercept" else name):
         if spelling in names:
             return names.index(spelling)

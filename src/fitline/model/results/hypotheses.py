@@ -158,7 +158,8 @@ def _names(model: "Model", foreign: bool) -> dict[str, list[int]]:
         spellings = [*(_LEVEL.sub(pattern, term) for pattern in patterns), term]
         names |= dict.fromkeys(map(_squeezed, spellings), [index])  # noqa: RUF024
     intercept = ("intercept", "Intercept", "const") if model.design.intercept else ()
-    return {name: [0] for name in intercept} | names
+    swapped = {":".join(name.split(":")[::-1]): indices for name, indices in names.items()}
+    return {name: [0] for name in intercept} | swapped | names
 
 
 def _alone(text: str, start: int, stop: int) -> bool:

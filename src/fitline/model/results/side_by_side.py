@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from fitline.errors import FitlineError, suggestion
+from fitline.errors import FitlineError
 from fitline.formatting import figure
 from fitline.messages import _
 from fitline.model import outline
-from fitline.model.results.anova import check_models
-from fitline.model.results.coefficients import Summary
+from fitline.model.results.anova import given_models
+from fitline.model.results.coefficients import Summary, index_of
 from fitline.model.results.table import Cells, Table
 from fitline.model.results.terms import INTERCEPT, estimate_names, formula_terms
 from fitline.spelling import Option
@@ -116,14 +116,11 @@ class SideBySide(Table):
 
     @cached_property
     def _shown(self) -> list[str]:
-        known = dict.fromkeys(term for table in self._tables for term in table)
-        for term in self.terms or ():
-            if term not in known:
-                text = _("There is no term {name!r}. {hint}")
-                raise FitlineError(text, name=term, hint=suggestion(term, known))
+        known = list(dict.fromkeys(term for table in self._tables for term in table))
+        if self.terms:
+            return [known[index_of(term, known)] for term in self.terms]
         hidden = {term for large in self._large for terms in large.values() for term in terms}
-        shown = sorted(known.keys() - hidden, key={t: i for i, t in enumerate(known)}.__getitem__)
-        return list(self.terms or sorted(shown, key=lambda term: term != INTERCEPT))
+        return sorted((term for term in known if term not in hidden), key=INTERCEPT.__ne__)
 
     def _estimate(self, row: dict[str, Any]) -> str:
         p = row["p_value"] if self.stars else None
@@ -144,9 +141,7 @@ def side_by_side(
     terms: the rows to show, in this order. By default all, with one line for a large category.
     digits, stars: significant digits, and whether to mark p under 0.05, 0.01 and 0.001.
     """
-    if len(models) == 1 and isinstance(models[0], list | tuple):
-        models = tuple(models[0])
-    check_models(models)
+    models = given_models(models)
     headings = tuple(map(str, names or (f"({n})" for n in range(1, len(models) + 1))))
     if len(headings) != len(models):
         text = _("{option} needs a name for each of the {count} models.")

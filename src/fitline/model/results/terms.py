@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from fitline.design.design import Factor, Term
+from fitline.design.design import Factor
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -21,13 +21,13 @@ class FormulaTerm:
 
 
 def formula_terms(model: "Model") -> list[FormulaTerm]:
-    """Those of the formula, and then any that the fit added, such as indicators of gaps."""
+    """Those of the formula, and then any that the fit added, such as missing-value indicators."""
     column_map, dense, found = model.column_map, dict(model.design.dense_terms), []
     for term in model.design.terms:
         spans = [dense[term]] if term in dense else map(column_map.groups.get, term.groups)
         indices = [1 + index for span in spans if span for index in range(span.start, span.stop)]
         if indices:
-            found.append(FormulaTerm(_label(term), indices, frozenset(term.factors)))
+            found.append(FormulaTerm(term.label, indices, frozenset(term.factors)))
     listed = {index for term in found for index in term.indices}
     added = (pair for pair in enumerate(column_map.terms, 1) if pair[0] not in listed)
     return found + [FormulaTerm(name, [index]) for index, name in added]
@@ -41,13 +41,3 @@ def in_formula_order(model: "Model") -> list[int]:
 
 def estimate_names(model: "Model") -> list[str]:
     return [INTERCEPT, *model.column_map.terms]
-
-
-def _label(term: Term) -> str:
-    def label(factor: Factor) -> str:
-        if factor.function == "C":
-            return factor.columns[0]
-        names = factor.names()
-        return names[0] if len(names) == 1 else f"{factor.function}({', '.join(factor.columns)})"
-
-    return ":".join(map(label, term.factors))
