@@ -270,3 +270,12 @@ def test_awkward_columns_give_finite_ordered_intervals(seed, count, target, unit
 def test_refusals(x, y, message):
     with pytest.raises(FitlineError, match=message):
         fitline.fit(x, y, auto=True)
+
+
+def test_a_target_far_from_zero_takes_no_log_without_evidence():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(600, 2))
+    y = 20 + 2 * x[:, 0] + x[:, 1] + rng.normal(size=600)
+    model = fitline.fit(x, y, auto=True)
+    assert model.auto.transform == "plain"
+    assert model.predict(np.array([[8.0, 8.0]]))[0] == pytest.approx(44, abs=1)

@@ -275,3 +275,44 @@ def test_the_commands_write_a_roll_and_an_index(cli, valuer, market, parcels, tm
     done = cli("index", "m.json", "sales.csv", "-o", "index.csv", cwd=tmp_path)
     assert done.stdout == f"{valuer.index()}\n"
     assert pd.read_csv(tmp_path / "index.csv").district.nunique() == 2
+
+
+def test_a_roll_whose_sale_dates_are_ambiguous_is_valued(valuer, parcels, tmp_path):
+    parcels.assign(date="01/03/2020").to_csv(tmp_path / "roll.csv", index=False)
+    roll = fitline.value_roll(valuer.model, tmp_path / "roll.csv")
+    np.testing.assert_allclose(roll.value, fitline.value_roll(valuer.model, parcels).value)
+    assert roll.frame()["date"][0] == "01/03/2020"
+
+
+def test_the_sales_are_adjusted_to_the_value_of_a_home_described_in_part(valuer, market):
+    result = valuer.value({"living_sf": 1900, "lot_sf": 6000}, date="2024-12-01")
+    assert (
+        abs(result.to_dict()["attributions"]["(averaged over the unknown)"]) > 1e-3 * result.value
+    )
+    for sale in result.comparables:
+        residual = sale.price / valuer.model.predict(market.iloc[[sale.row - 1]])[0]
+        assert sale.adjusted_price == pytest.approx(result.value * residual)
+    assert "Allowance for the unknown" in [row.title for row in wording.grid(result, 1)]
+
+
+def test_a_sale_in_the_same_district_is_not_adjusted_for_location(market):
+    model = fitline.fit("price ~ living_sf * date + district", market)
+    for sale in fitline.value(model, {"living_sf": 2900, "district": "north"}, market).comparables:
+        assert sale.home["district"] == "north" and sale.adjustments["district",] == 0
+        assert sale.adjustments["(own trend)",] != 0
+
+
+def test_what_most_sales_lack_is_not_assumed_of_a_home(market):
+    station = pd.Series(np.where(market.beds > 2, "east", "west")).mask(market.index % 4 > 0)
+    frame = market[["price", "living_sf", "beds"]].assign(station=station)
+    result = fitline.value(fitline.fit(frame, "price"), {"living_sf": 1900, "beds": 4})
+    assert result.to_dict()["home"]["station"] is None
+
+
+def test_places_and_codes_are_told_from_other_columns(market):
+    frame = market.rename(columns={"district": "location", "age": "miles to district"})
+    frame = frame[["price", "living_sf", "location", "miles to district"]]
+    frame["lot"] = np.resize(["own", "leased", "shared"], len(frame))
+    model = fitline.fit(frame, "price", auto=True)
+    assert not model.auto.codes
+    assert fitline.value(model, {"living_sf": 1900}).lines.location == ("location",)

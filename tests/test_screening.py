@@ -113,6 +113,8 @@ def test_an_automatic_fit_lists_its_rows_and_remembers_what_was_overruled(deeds,
     assert model.account.rows_used == 600 - 244
     assert found["bulk"] == [301, 302, 303] and "too_low" not in found
     assert 450 in found["down_weighted"] and 451 not in found["down_weighted"]
+    listed = fitline.screen(frame, model=model).rows.filter(row=450)
+    assert listed["plausible_value"][0] == pytest.approx(model.predict(frame)[449], rel=0.005)
     other = fitline.screen(frame[::-1], model=model)  # its row numbers mean other sales
     assert other.counts["too_low"] == 1 and "not the model's own" in other.notes[0]
 

@@ -101,8 +101,8 @@ def test_every_column_of_figures_adds_up(auto, curved, home, automatic):
     assert printed == round(result.value)
     assert result.lower < result.value < result.upper
     for sale in result.to_dict()["comparables"]:  # a log model keeps each sale's own ratio
-        own, shown = (valuer.model.predict(r["home"])[0] for r in (sale, result.to_dict()))
-        assert sale["adjusted_price"] / shown == pytest.approx(sale["price"] / own)
+        own = valuer.model.predict(sale["home"])[0]
+        assert sale["adjusted_price"] / result.value == pytest.approx(sale["price"] / own)
 
 
 def test_a_home_that_is_typical_has_no_reasons(curved):

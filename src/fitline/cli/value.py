@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fitline.cli import common
-from fitline.errors import FitlineError, listing
+from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.spelling import Option
 
@@ -114,6 +114,7 @@ def _many(
     import msgspec
 
     from fitline.io.writing import write_csv, write_table
+    from fitline.model.export import describe_flags
     from fitline.valuation.roll import roll_parts
 
     parts, stdout = roll_parts(model, roll, sales, **options), sys.stdout.buffer
@@ -138,9 +139,6 @@ def _many(
     else:
         write_csv(stdout, frames(), first.notation)
     stdout.flush()
-    if flagged and not as_json:
-        counts = (f"{flag} ({count:,})" for flag, count in flagged.most_common())
-        notes.append(_("Rows with flags: {counts}.").format(counts=listing(counts)))
-    common.tell(notes)
+    common.tell(notes if as_json else notes + describe_flags(flagged))
     if output:
         common.tell([_("Saved the valuation to {path}.").format(path=output)])

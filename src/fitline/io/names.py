@@ -115,3 +115,11 @@ def check_width(table: str, width: int) -> None:
                 "Check that each record is on a line of its own, or remove columns."
             ).format(table=table, width=width, limit=MAX_COLUMNS)
         )
+
+
+def free_prefix(added: Collection[str], taken: Iterable[str]) -> str:
+    """What to put before the names of added columns so that none replaces one that is there."""
+    prefix, known = "", {name.casefold() for name in taken}
+    while any((prefix + name).casefold() in known for name in added):
+        prefix += "fitline_"
+    return prefix

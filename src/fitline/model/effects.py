@@ -26,7 +26,7 @@ from fitline.model.prediction import encoded
 if TYPE_CHECKING:
     from fitline.model.model import Model
 
-Value = float | str  # a number, a date in years, or a level's key; NaN or "" for a gap
+Value = float | str  # a number, a date in years, or a level's key; NaN or "" if missing
 Row = dict[str, Value]
 Attribute = tuple[str, ...]  # one column, or the two of a location
 MAX_LEVELS = 200
@@ -94,19 +94,31 @@ def typical_row(model: "Model") -> Row:
 
 
 def assumed(model: "Model", row: Row) -> Row:
-    """The values that a prediction assumes for the row's gaps, by column.
+    """The values that a prediction assumes for the row's missing ones, by column.
 
     For a category it is the likeliest level, while the prediction weighs each level by its chance.
     """
-    imputer, batch = model.imputing_design.imputer, batch_of(model, [row])
+    return assumed_for_each(model, [row])[0]
+
+
+def assumed_for_each(model: "Model", rows: Sequence[Row]) -> list[Row]:
+    imputer, batch = model.imputing_design.imputer, batch_of(model, rows)
+    found: list[Row] = [{} for _row in rows]
     if not imputer or not (completion := imputer.complete(batch)):
-        return {}
-    values = row_of(model, imputer.filled(batch, completion), 0)
-    for category, span in zip(imputer.categories, imputer.spans, strict=True):
-        if category.name in completion.missing and category.name not in model.design.measured:
-            key = category.likeliest(completion.expected[0, span])
-            values[category.name] = float(key) if category.name in batch.numbers else key
-    return {name: values[name] for name in model.features if name in completion.missing}
+        return found
+    numbers = imputer.filled(batch, completion).numbers
+    spans = zip(imputer.categories, imputer.spans, strict=True)
+    levels = {c.name: (c, span) for c, span in spans if c.name not in model.design.measured}
+    for name in filter(completion.missing.__contains__, model.features):
+        for at in np.flatnonzero(completion.missing[name]):
+            index = completion.rows[at]
+            if name in levels:
+                category, span = levels[name]
+                key = category.likeliest(completion.expected[at, span])
+                found[index][name] = float(key) if name in numbers else key
+            else:
+                found[index][name] = float(numbers[name][index])
+    return found
 
 
 def is_ordered(model: "Model", attribute: Attribute) -> bool:
@@ -115,8 +127,17 @@ def is_ordered(model: "Model", attribute: Attribute) -> bool:
     return len(attribute) == 1 and feature.low is not None and not feature.levels
 
 
+def mostly_missing(model: "Model", name: str) -> bool:
+    """Whether over half of the fitted rows lacked this column."""
+    stats = model.column_stats
+    rows = stats.extents[model.target].count
+    if extent := stats.extents.get(name):
+        return 2 * extent.count < rows
+    return 2 * stats.counts.get(name, {}).get(MISSING, 0) > rows
+
+
 def _middling(scores: Floats, shares: Floats) -> int:
-    """The place of the commonest value among those whose scores are in the middle third."""
+    """The index of the commonest value among those whose scores are in the middle third."""
     order = np.argsort(scores, kind="stable")
     ordered = shares[order] / shares.sum()
     away = np.abs(np.cumsum(ordered) - ordered / 2 - 0.5)
@@ -253,9 +274,9 @@ def decimals(model: "Model") -> int:
 
 
 def money(model: "Model", value: float, signed: bool = False) -> str:
-    indices = decimals(model)
-    value = round(value, indices) + 0.0
-    return f"{value:{'+' if signed and value else ''},.{indices}f}"
+    digits = decimals(model)
+    value = round(value, digits) + 0.0
+    return f"{value:{'+' if signed and value else ''},.{digits}f}"
 
 
 def has_effects(model: "Model") -> bool:
@@ -279,14 +300,12 @@ def _shown(model: "Model", name: str, value: Value) -> str:
 
 
 def _median(model: "Model", name: str) -> float:
-    """A gap, if most rows have one."""
-    extents = model.column_stats.extents
-    rare = 2 * extents[name].count < extents[model.target].count
-    return np.nan if rare else float(quantiles(model, name)[len(SHARES) // 2])
+    middle = float(quantiles(model, name)[len(SHARES) // 2])
+    return np.nan if mostly_missing(model, name) else middle
 
 
 def _levels(model: "Model", name: str) -> tuple[list[Value], Floats]:
-    """The commonest levels and their shares. A gap is one, unless it is filled from others."""
+    """The commonest levels and their shares. Missing is one, unless it is filled from others."""
     counts, imputer = model.column_stats.counts.get(name, {}), model.design.imputer
     if rare := model.column_stats.pooled_rows(name):
         counts = counts | {POOLED: rare}
@@ -304,8 +323,8 @@ def _grid(model: "Model", attribute: Attribute) -> tuple[list[Row], Floats]:
     if len(attribute) > 1:
         steps = np.linspace(2, len(SHARES) - 3, MAP_STEPS).astype(int)
         north, east = (quantiles(model, axis)[steps].tolist() for axis in attribute)
-        indices: list[Row] = [{name: a, attribute[1]: b} for a in north for b in east]
-        return indices, np.full(len(indices), 1 / len(indices))
+        places: list[Row] = [{name: a, attribute[1]: b} for a in north for b in east]
+        return places, np.full(len(places), 1 / len(places))
     if not is_ordered(model, attribute):
         levels, shares = _levels(model, name)
         return [{name: level} for level in levels], shares

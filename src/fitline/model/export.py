@@ -13,6 +13,7 @@ from fitline.data.new_rows import absent_notes, new_batches, open_new_rows
 from fitline.data.threads import in_threads
 from fitline.errors import listing
 from fitline.io.batch import Batch
+from fitline.io.names import free_prefix
 from fitline.io.table import Table
 from fitline.messages import _
 from fitline.model.flags import explain_flag
@@ -57,21 +58,21 @@ def priced_frame(batch: Batch, result: Predictions) -> pl.DataFrame:
         name: pl.lit(pl.Series(getattr(result, name), nan_to_null=True))
         for name in ("prediction", "lower", "upper")
     } | {"flags": _joined(result.marks, "; ")}
-    prefix = ""
-    while any(prefix + name in batch.raw.columns for name in added):  # never replace an input
-        prefix += "fitline_"
+    prefix = free_prefix(added, batch.raw.columns)
     return batch.raw.with_columns(value.alias(prefix + name) for name, value in added.items())
 
 
 def describe_export(model: Model, table: Table, flagged: Counter[str]) -> list[str]:
     """What to say once every row is predicted. `flagged` counts the rows with each flag."""
     lines = [note.describe() for note in (*table.notes, *absent_notes(model.design, table))]
+    return lines + describe_flags(flagged)
+
+
+def describe_flags(flagged: Counter[str]) -> list[str]:
     ranks = {code: rank for rank, code in enumerate(FLAG_ORDER)}
     flags = sorted(flagged, key=lambda f: (ranks.get(f.partition(":")[0], len(ranks)), -flagged[f]))
-    if flags:
-        counts = (f"{flag} ({flagged[flag]:,})" for flag in flags)
-        lines.append(_("Rows with flags: {counts}.").format(counts=listing(counts)))
-    return lines
+    counts = listing(f"{flag} ({flagged[flag]:,})" for flag in flags)
+    return [_("Rows with flags: {counts}.").format(counts=counts)] if flags else []
 
 
 def with_flags_in_words(model: Model, frame: pl.DataFrame, result: Predictions) -> pl.DataFrame:

@@ -14,15 +14,20 @@ if TYPE_CHECKING:
     from fitline.model.model import Model
 
 
+def sale_date(model: "Model") -> str | None:
+    """The column that dates a sale: the latest, if others date such things as the building."""
+    extents = model.column_stats.extents
+    dates = [c.name for c in model.design.columns if c.kind == "date" and c.name in extents]
+    return max(dates, key=lambda name: extents[name].mean, default=None)
+
+
 def optional_date(model: "Model") -> str | None:
-    """A property model's sale date, unless its fit learnt what a gap there stands for."""
+    """A property model's sale date, unless its fit learnt what a missing one stands for."""
     design, extents = model.design, model.column_stats.extents
-    dates = [c.name for c in design.columns if c.kind == "date" and c.name in extents]
-    if not (dates and design.imputes and is_sale_price(design)):
+    if not ((name := sale_date(model)) and design.imputes and is_sale_price(design)):
         return None
-    name = max(dates, key=lambda date: extents[date].mean)
-    had_gaps = extents[name].count < extents[design.target.name].count
-    return None if had_gaps or name in clocks(design) else name
+    was_missing = extents[name].count < extents[design.target.name].count
+    return None if was_missing or name in clocks(design) else name
 
 
 def as_of_latest(model: "Model", batch: Batch) -> tuple[Batch, Marks]:

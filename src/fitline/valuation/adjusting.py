@@ -5,17 +5,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitline.arrays import Floats
 from fitline.model.effects import Row, batch_of, scores
 from fitline.valuation.attribution import Attribution, as_score, in_money
 from fitline.valuation.likeness import kilometres
-from fitline.valuation.lines import Line, Lines
+from fitline.valuation.lines import AVERAGED, OWN_TREND, Line, Lines
 from fitline.valuation.market_index import Market
 from fitline.valuation.rates import Rate
 from fitline.valuation.results import Comparable, TimeIndex
 from fitline.valuation.sales import Sale
+from fitline.valuation.subject import Subject
 
 HALF_WEIGHT_GROSS = 0.2  # the gross adjustment at which a sale counts half
+ROUNDING = 1e-9  # relative to a fitted value
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,22 +26,31 @@ class Adjuster:
     market: Market | None
 
     def comparables(
-        self, home: Row, sales: Sequence[Sale], rates: Sequence[Rate], pair: Line
+        self, subject: Subject, sales: Sequence[Sale], rates: Sequence[Rate], pair: Line
     ) -> list[Comparable]:
         """Each sale adjusted and weighted. `pair` names the home's coordinates, if it gave them."""
         if not sales:
             return []
-        model, date = self.lines.model, self.lines.date
+        model, date, home = self.lines.model, self.lines.date, subject.home
         today = {date: home[date]} if date else {}
         now, parts = self.attribution.between([sale.home | today for sale in sales], home)
         drifts = now - scores(model, batch_of(model, [sale.home for sale in sales]))
-        found, moves = [], self._moves(home, sales)
-        for sale, own, drift in zip(sales, parts, drifts.tolist(), strict=True):
-            move, index = moves.get(sale.row, (drift, None))
-            time = move if self.lines.location else drift
-            if self.lines.location:  # how its own street fared, beside its district
-                own[self.lines.all.index(self.lines.of(self.lines.location[0]))] += drift - time
-            adjustments = self._in_money(home, sale, time, own, rates)
+        by_index = self._moves(home, sales)
+        moves = [by_index.get(sale.row, (d, None)) for sale, d in zip(sales, drifts, strict=True)]
+        # The model may have a sale's own street, or kind of home, move otherwise than its index.
+        own_trends = drifts - [move for move, _index in moves]
+        extras = {}
+        if np.abs(own_trends).max() > ROUNDING * np.abs(now).max() and all(
+            rate.column != date for rate in rates
+        ):
+            extras[OWN_TREND] = own_trends
+        if AVERAGED in subject.extras:
+            extras[AVERAGED] = np.full(len(sales), subject.extras[AVERAGED])
+        lines, found = [*self.lines.all, *extras], []
+        parts = np.column_stack([parts, *extras.values()])
+        for sale, own, (move, index) in zip(sales, parts, moves, strict=True):
+            steps = dict(zip(lines, own.tolist(), strict=True))
+            adjustments = self._in_money(home, sale, move, steps, rates)
             apart = float(kilometres(pair, home, sale.home)) if pair else np.nan
             found.append(Comparable(*sale, adjustments, None if np.isnan(apart) else apart, index))
         weights = np.array([1 / (1 + (sale.gross / HALF_WEIGHT_GROSS) ** 2) for sale in found])
@@ -49,10 +59,10 @@ class Adjuster:
 
     def _moves(self, home: Row, sales: Sequence[Sale]) -> dict[int, tuple[float, TimeIndex]]:
         """By row, the market's move since each dated sale, on the fitted scale and as an index."""
-        market, moves = self.market, {}
-        districts = [market.district_of(sale.home) for sale in sales] if market else []
+        if not (market := self.market):
+            return {}
+        districts, moves = [market.district_of(sale.home) for sale in sales], {}
         for district in set(districts):
-            assert market
             own = [sale for sale, name in zip(sales, districts, strict=True) if name == district]
             dates = np.array([row[market.date] for row in (home, *(sale.home for sale in own))])
             found = market.scores(district, dates)
@@ -63,9 +73,9 @@ class Adjuster:
         return moves
 
     def _in_money(
-        self, home: Row, sale: Sale, time: float, parts: Floats, rates: Sequence[Rate]
+        self, home: Row, sale: Sale, time: float, steps: dict[Line, float], rates: Sequence[Rate]
     ) -> dict[Line, float]:
-        """The time line, and then the others from the largest down."""
+        """Fitted-scale steps as amounts: time first, and then the others from the largest down."""
         design, date = self.lines.model.design, self.lines.date
 
         def own_amounts(price: float) -> dict[Line, float]:
@@ -80,8 +90,8 @@ class Adjuster:
             moved = in_money(design, as_score(design, sale.price), np.array([time]))
             first[date,] = own_amounts(sale.price).get((date,), float(moved[0]))
         price = max(sale.price + sum(first.values()), np.finfo(float).tiny)
-        amounts = in_money(design, as_score(design, price), parts).tolist()
-        rest = dict(zip(self.lines.all, amounts, strict=True)) | own_amounts(price)
+        amounts = in_money(design, as_score(design, price), np.array([*steps.values()])).tolist()
+        rest = dict(zip(steps, amounts, strict=True)) | own_amounts(price)
         return first | by_size({line: n for line, n in rest.items() if line not in first})
 
 

@@ -11,7 +11,7 @@ from fitline.io.batch import date_text
 from fitline.io.guessing import checks_guesses
 from fitline.messages import _
 from fitline.methods.options import reading_from
-from fitline.model.effects import Attribute, coordinates, scores, typical_row
+from fitline.model.effects import Attribute, scores, typical_row
 from fitline.model.inputs import optional_columns
 from fitline.model.model import Model
 from fitline.screening.overrules import row_numbers
@@ -101,7 +101,7 @@ class Valuer:
             need_sales(screen=screen, keep_rows=keep_rows, drop_rows=drop_rows, **reading)
         self.lines = Lines(model, self.sales.sample if self.sales else None)
         self.typical, self.date_column = typical_row(model), self.lines.date
-        self.coordinates = coordinates(model)
+        self.coordinates = self.lines.coordinates
         if self.date_column:  # today's typical home, not that of the middle of the data
             self.typical[self.date_column] = model.column_stats.extents[self.date_column].high
             if self.sales:
@@ -152,7 +152,7 @@ class Valuer:
         if self.sales:
             found, nearby = self._comparable_sales(subject, assumed, until, comparables, choices)
             pair = () if self.coordinates in assumed else self.coordinates
-            compared = self._adjuster.comparables(row, found, choices.rates, pair)
+            compared = self._adjuster.comparables(subject, found, choices.rates, pair)
         return Appraisal(
             lines=self.lines,
             label=str(label or "").strip() or None,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import combinations
+from operator import or_
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from fitline.design.block import MISSING
 from fitline.design.design import Design
 from fitline.errors import FitlineError
 from fitline.messages import _
-from fitline.model.effects import Attribute, Row, assumed, batch_of, scores
+from fitline.model.effects import Attribute, Row, assumed_for_each, batch_of, scores
 from fitline.model.model import Model
 
 MAX_TOGETHER = 10
@@ -26,38 +27,38 @@ class Attribution:
     def __init__(self, model: Model, attributes: list[Attribute]) -> None:
         """The columns of one attribute change together."""
         self.model, self.attributes = model, attributes
-        indices = {name: place for place, names in enumerate(self.attributes) for name in names}
+        indices = {name: at for at, names in enumerate(self.attributes) for name in names}
         together = [*(term.columns for term in model.design.terms), *model.design.absorbed]
-        teams = {tuple(sorted({indices[name] for name in columns})) for columns in together}
-        if any(len(team) > MAX_TOGETHER for team in teams):
+        interacting = {tuple(sorted({indices[name] for name in columns})) for columns in together}
+        if any(len(group) > MAX_TOGETHER for group in interacting):
             raise FitlineError(
                 _(
                     "A term joins more than {most} columns, which is the limit for explaining a "
                     "value. Fit the model with simpler interactions."
                 ).format(most=MAX_TOGETHER)
             )
-        blends = sorted({(), *(part for team in teams for part in _subsets(team))})
-        index = {blend: place for place, blend in enumerate(blends)}
+        blends = sorted({(), *(part for group in interacting for part in _subsets(group))})
+        index = {blend: at for at, blend in enumerate(blends)}
         self.swapped = np.zeros((len(blends), len(self.attributes)), bool)
         self.weights = np.zeros(self.swapped.shape)
-        for place, blend in enumerate(blends):
-            self.swapped[place, blend] = True
+        for at, blend in enumerate(blends):
+            self.swapped[at, blend] = True
             for part in _subsets(blend) if blend else ():  # inclusion and exclusion
                 self.weights[index[part], blend] += (-1) ** (len(blend) - len(part)) / len(blend)
 
     def between(self, others: Sequence[Row], home: Row) -> tuple[Floats, Floats]:
         """The score of each of `others`, and each attribute's part of the way from it to `home`."""
         rows = [*others, home]
-        filled = [row | assumed(self.model, row) if _missing(row) else row for row in rows]
+        if not any(map(_missing, rows)):
+            return self._shapley(others, home)
+        filled = list(map(or_, rows, assumed_for_each(self.model, rows)))
         starts, parts = self._shapley(filled[:-1], filled[-1])
-        if any(map(_missing, rows)):
-            # A missing value may have an effect of its own, which goes to its attribute.
-            raw = scores(self.model, batch_of(self.model, rows))
-            own = raw - scores(self.model, batch_of(self.model, filled))
-            lacking = np.array([[_missing(row, a) for a in self.attributes] for row in rows], float)
-            shares = own[:, None] * lacking / np.maximum(lacking.sum(axis=1, keepdims=True), 1)
-            starts, parts = raw[:-1], parts + shares[-1] - shares[:-1]
-        return starts, parts
+        # A missing value may have an effect of its own, which goes to its attribute.
+        both = scores(self.model, batch_of(self.model, [*rows, filled[-1]]))
+        raw, own = both[:-1], both[:-1] - np.append(starts, both[-1])
+        lacking = np.array([[_missing(row, a) for a in self.attributes] for row in rows], float)
+        shares = own[:, None] * lacking / np.maximum(lacking.sum(axis=1, keepdims=True), 1)
+        return raw[:-1], parts + shares[-1] - shares[:-1]
 
     def _shapley(self, others: Sequence[Row], home: Row) -> tuple[Floats, Floats]:
         """For rows with no value left to impute, which would change as the others do."""
@@ -105,5 +106,5 @@ def _missing(row: Row, names: Attribute = ()) -> bool:
     return any(row[name] != row[name] or row[name] == MISSING for name in names or row)
 
 
-def _subsets(team: tuple[int, ...]) -> list[tuple[int, ...]]:
-    return [part for size in range(len(team) + 1) for part in combinations(team, size)]
+def _subsets(group: tuple[int, ...]) -> list[tuple[int, ...]]:
+    return [part for size in range(len(group) + 1) for part in combinations(group, size)]

@@ -13,8 +13,8 @@ def sides_of(sales: Batch, indices: Integers, homes: dict[str, Floats]) -> Mask:
 
     `indices` is (homes, sales), and the result (sides, homes, sales).
     """
-    gaps = [sales.numbers[name][indices] - ours[:, None] for name, ours in homes.items()]
-    return np.array([side for gap in gaps for side in (gap >= 0, gap <= 0)])
+    differences = [sales.numbers[name][indices] - ours[:, None] for name, ours in homes.items()]
+    return np.array([side for more in differences for side in (more >= 0, more <= 0)])
 
 
 def bracketing(sides: Mask, usable: Mask, count: int, chosen: int = 0) -> Integers:

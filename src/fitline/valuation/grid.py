@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from fitline.errors import listing
+from fitline.formatting import figure
 from fitline.messages import _
-from fitline.model.effects import Attribute, shown, signed
+from fitline.model.effects import Attribute, shown
 from fitline.spelling import Command
 from fitline.valuation.amounts import footed, money, others
-from fitline.valuation.lines import Line
+from fitline.valuation.lines import AVERAGED, Line
 
 if TYPE_CHECKING:
     from fitline.valuation.results import Appraisal, Comparable
@@ -139,9 +140,11 @@ def _listed(a: "Appraisal", sales: list["Comparable"], lines: list[Line], most: 
     """The lines to show: location, size, and then from the largest adjustment down."""
     size = {line: max(abs(s.adjustments[line]) / s.price for s in sales) for line in lines}
     leading = [a.lines.of(name) for name in (*a.lines.location[:1], a.lines.size) if name]
-    ranked = sorted(lines, key=lambda line: (a.is_assumed(line), -size[line], line))
+    ranked = sorted(
+        lines, key=lambda line: (line == AVERAGED, a.is_assumed(line), -size[line], line)
+    )
     ranked = list(dict.fromkeys(leading + ranked))
-    needed = {line for sale in sales for line in sale.large}
+    needed = {AVERAGED, *(line for sale in sales for line in sale.large)}
     needed |= {a.lines.of(rate.column) for rate in a.choices.rates}
     if len(ranked) == most + 1:
         return ranked
@@ -153,7 +156,7 @@ def _line(
 ) -> list[GridRow]:
     """A row with the adjustments, and one under it for each column if there are several."""
     parts = a.lines.parts(line)
-    if len(parts) > 1:
+    if len(parts) != 1:
         details = [_part(a, sales, part) for part in parts]
         head = GridRow(a.lines.title(line), "", [Cell("")] * len(sales))
     else:
@@ -180,7 +183,7 @@ def _rate(a: "Appraisal", line: Line) -> str:
     rate = a.rates.get(line[0]) if len(line) == 1 else None
     if not rate:
         return ""
-    return _("about {rate} a unit").format(rate=signed(float(f"{rate:.3g}")).removesuffix(".00"))
+    return _("about {rate} a unit").format(rate="+" * (rate > 0) + figure(float(f"{rate:.3g}"), 3))
 
 
 def _index(sales: list["Comparable"]) -> list[GridRow]:

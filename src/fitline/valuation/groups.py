@@ -6,12 +6,11 @@ import numpy as np
 
 from fitline.arrays import Floats, Integers
 from fitline.design.block import levels_of
+from fitline.design.places import is_code_name
 from fitline.errors import FitlineError
 from fitline.formatting import figure
 from fitline.io.batch import Batch, Column, date_text
-from fitline.io.names import name_words
 from fitline.messages import _
-from fitline.valuation.lines import CODE, PLACE_CODE
 
 BANDS = 5
 MAX_VALUES = 12  # a quantity with more values is cut into bands
@@ -48,9 +47,9 @@ def grouped(
 
 def _has_levels(column: Column, values: Floats, prices: Floats) -> bool:
     """Whether a number has few values or is a code: by its name, or as prices jump between them."""
-    known, words = np.isfinite(values), name_words(column.name)
+    known = np.isfinite(values)
     distinct, codes, counts = np.unique(values[known], return_inverse=True, return_counts=True)
-    if len(distinct) <= MAX_VALUES or PLACE_CODE.fullmatch(words) or CODE.search(words):
+    if len(distinct) <= MAX_VALUES or is_code_name(column.name):
         return True
     if (distinct % 1).any() or len(codes) < SALES_PER_CODE * len(distinct):
         return False
@@ -66,7 +65,7 @@ def _has_levels(column: Column, values: Floats, prices: Floats) -> bool:
 
 
 def _bands(column: Column, values: Floats) -> tuple[Integers, list[str]]:
-    """Bands with about as many sales each, named by their least and greatest value; then gaps."""
+    """Bands with about as many sales each, named by their least and greatest value."""
     known = np.isfinite(values)
     edges = np.quantile(values[known] if known.any() else [0], np.arange(1, BANDS) / BANDS)
     codes = np.where(known, np.searchsorted(edges, values), BANDS)

@@ -15,8 +15,8 @@ from fitline.io.table import Table
 from fitline.messages import _
 from fitline.methods.refitting import refits
 from fitline.model.model import Model
+from fitline.model.undated import sale_date
 from fitline.screening.results import REASONS, Screening
-from fitline.valuation.home import sale_date
 from fitline.valuation.measures import ENOUGH_SALES
 from fitline.valuation.screened import no_prices
 

@@ -8,20 +8,15 @@ from fitline.errors import FitlineError
 from fitline.io.cells.typed import read_values
 from fitline.io.names import find_name, locate
 from fitline.messages import _
-from fitline.model.effects import Attribute, Row, attributes, quantiles, row_of
+from fitline.model.effects import Attribute, Row, attributes, row_of
 from fitline.model.model import Model
+from fitline.model.undated import sale_date
 
 
 class Home(NamedTuple):
     given: Row
     absent: list[Attribute]
     unused: dict[str, str]  # what was given for columns of the data that the model does not use
-
-
-def sale_date(model: Model) -> str | None:
-    """The column that dates a sale: the latest, if others date such things as the building."""
-    dates = [n for n, f in model.features.items() if f.column.kind == "date" and f.low is not None]
-    return max(dates, key=lambda name: quantiles(model, name).mean(), default=None)
 
 
 def read_date(model: Model, date: object) -> tuple[str, float]:

@@ -6,21 +6,25 @@ their sum means anything.
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
+from fitline.design.places import is_code_name, is_place_code_name, is_place_name
 from fitline.design.prices import is_sale_price
 from fitline.io.batch import Batch
 from fitline.io.names import name_words
 from fitline.messages import _
 from fitline.model.effects import Attribute, attributes, coordinates, is_ordered, quantiles
 from fitline.model.model import Model
-from fitline.valuation.home import sale_date
+from fitline.model.undated import sale_date
 
 Line = tuple[str, ...]  # its columns
-# Two lines among a home's reasons that stand for no column.
+# Lines that stand for no column.
 EARLIER_SALE: Line = ("(earlier sale)",)
 AVERAGED: Line = ("(averaged over the unknown)",)
+OWN_TREND: Line = ("(own trend)",)
+EXTRAS = (EARLIER_SALE, AVERAGED, OWN_TREND)
 
 AREA = (
     r"area|sq ?(ft|f|m)|square|\bsf\d?\b|size|surface|superficie|fläche|m2|acre|面积|面積|平米|平方"
@@ -39,15 +43,6 @@ FAMILIES = {
     "baths": re.compile(r"bath"),
     "units": re.compile(r"\bunits\b"),
 }
-PLACES = (
-    r"district|neighbou?rhood|nbhd|zip|post(al)? ?code|tract|block|borough|ward|city|town(ship)?"
-    r"|suburb|municipality|subdivision|street|community|region|quartier|county|estate"
-)
-PLACE = re.compile(rf"\b({PLACES})(code)?\b|^(tax )?(area|lot)$|区$|区域|板块|街道|商圈|地段|小区")
-PLACE_CODE = re.compile(
-    rf"(tax |census )?({PLACES})( ?(code|no|number|id))?|(tax )?lot (no|number)"
-)
-CODE = re.compile(r"(code|class|type|\bid|\bno)$|编号|代码")
 FEWEST_PLACES = 3  # a `street` with two levels is paved or not
 AREA_FACTOR = 10  # an "area" this much smaller than the floor's is something else
 SAME_THING = 0.97  # the rank correlation at which two columns are one, whatever their names
@@ -61,7 +56,7 @@ class Lines:
     def __init__(self, model: Model, sales: Batch | None = None) -> None:
         self.model, self.date = model, sale_date(model)
         self.is_property = is_sale_price(model.design)
-        pair = coordinates(model)
+        self.coordinates = pair = coordinates(model)
         self.location: Line = pair
         self._families: dict[str, list[str]] = {}
         if self.is_property:
@@ -79,14 +74,18 @@ class Lines:
 
     def parts(self, line: Line) -> list[Attribute]:
         """The line's attributes: its columns, with latitude and longitude as one."""
-        if line in (EARLIER_SALE, AVERAGED):
+        if line in EXTRAS:
             return []
-        pair = coordinates(self.model) if line[0] in self.location else ()
+        pair = self.coordinates
         return list(dict.fromkeys(pair if name in pair else (name,) for name in line))
 
     def title(self, line: Line) -> str:
         if len(line) == 1:
-            extras = {EARLIER_SALE: _("Its earlier sale"), AVERAGED: _("Allowance for the unknown")}
+            extras = {
+                EARLIER_SALE: _("Its earlier sale"),
+                AVERAGED: _("Allowance for the unknown"),
+                OWN_TREND: _("Own trend, beside the index"),
+            }
             return extras.get(line, line[0])
         if line[0] in self.location:
             return _("Location")
@@ -103,36 +102,34 @@ class Lines:
 
     def is_quantity(self, name: str) -> bool:
         """Whether a rate per unit of this column means anything."""
-        named_code = self.is_property and CODE.search(name_words(name))
-        return self._is_measured(name) and name not in self.location and not named_code
+        if name in self.location or is_code(self.model, name):
+            return False
+        return not (self.is_property and not self.model.auto and is_code_name(name))
 
     @property
     def priced_codes(self) -> list[str]:
         """Codes of places that the model takes for quantities."""
-        places = (name for name in self.location if name not in coordinates(self.model))
-        return [name for name in places if self._is_measured(name)]
-
-    def _is_measured(self, name: str) -> bool:
-        return not is_code(self.model, name)
+        places = (name for name in self.location if name not in self.coordinates)
+        return [name for name in places if not is_code(self.model, name)]
 
     def _is_place(self, name: str) -> bool:
-        words = name_words(name)
-        if self.model.auto and name == self.model.auto.district:
+        model = self.model
+        if model.auto and name == model.auto.district:
             return True
-        if not self._is_measured(name):
-            many = len(self.model.column_stats.counts.get(name, ())) >= FEWEST_PLACES
-            many |= is_ordered(self.model, (name,))
-            return many and bool(PLACE.search(words))
-        beside_block = any(name_words(other) == "block" for other in self.model.features)
-        return bool(PLACE_CODE.fullmatch(words)) or (words == "lot" and beside_block)
+        if is_place_code_name(name, model.features) and model.features[name].low is not None:
+            return True
+        levels = len(model.column_stats.counts.get(name, ()))
+        return is_code(model, name) and levels >= FEWEST_PLACES and is_place_name(name)
 
-    def _quantities(self) -> list[str]:
+    @cached_property
+    def quantities(self) -> list[str]:
+        """The columns that have a rate per unit, apart from the date."""
         return [n for n in self.model.features if n != self.date and self.is_quantity(n)]
 
     def _by_name(self) -> dict[str, list[str]]:
         """Each family's columns. The largest of the floor areas comes first."""
         families: dict[str, list[str]] = {}
-        for name in self._quantities():
+        for name in self.quantities:
             unit = self.model.features[name].column.unit or ""
             if not NOT_ITS_OWN.search(words := name_words(name)):
                 described = f"{words} {name_words(unit)}"
@@ -147,7 +144,7 @@ class Lines:
 
     def _by_values(self, sales: Batch) -> Iterator[list[str]]:
         """Pairs that rise and fall together, and totals with their parts."""
-        values = {name: sales.numbers[name][:CHECKED_SALES] for name in self._quantities()}
+        values = {name: sales.numbers[name][:CHECKED_SALES] for name in self.quantities}
         names = [name for name, v in values.items() if np.isfinite(v).mean() > 0.9]
         x = np.array([values[name] for name in names]).reshape(len(names), -1 if names else 0)
         x = x[:, np.isfinite(x).all(axis=0)]

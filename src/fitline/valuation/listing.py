@@ -2,18 +2,20 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from fitline.arrays import Integers
 from fitline.errors import FitlineError, listing
-from fitline.formatting import amount, printable, text_table
+from fitline.formatting import figure, printable, text_table
 from fitline.io.batch import Batch
 from fitline.io.guessing import checks_guesses
 from fitline.io.inputs import open_table
+from fitline.io.names import free_prefix
 from fitline.io.notation import Notation
 from fitline.io.table import Table
 from fitline.io.writing import write_table
@@ -49,10 +51,8 @@ class ScreenedRows:
 
     def frame(self) -> pl.DataFrame:
         """Each row's number and reason, and then its own cells."""
-        found, prefix = self.rows.drop("price"), ""
-        taken = {name.casefold() for name in self.cells.columns}
-        while any(prefix + name in taken for name in found.columns):
-            prefix += "fitline_"
+        found = self.rows.drop("price")
+        prefix = free_prefix(found.columns, self.cells.columns)
         return found.rename(lambda name: prefix + name).hstack(self.cells)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -76,7 +76,7 @@ class ScreenedRows:
         for reason, count in counts.items():
             own = self.rows.filter(reason=reason).head(SHOWN_ROWS)
             for row, _reason, price, plausible, weight in own.iter_rows():
-                figures = [f"{row:,}", amount(price), amount(plausible), f"{weight:.2f}"]
+                figures = [f"{row:,}", figure(price, 6), figure(plausible, 6), f"{weight:.2f}"]
                 table.append([reason_text(reason), *figures])
             if count > SHOWN_ROWS:
                 table.append([_("… {count:,} more").format(count=count - SHOWN_ROWS), *[""] * 4])
@@ -119,10 +119,16 @@ def screen(
         options_named = {"target": Option("target"), "model": Option("model")}
         raise FitlineError(text, **options_named, names=listing(whole.columns, 20))
     rows, notes = _reasons(found, model)
-    parts = list(_listed(table, name, rows["row"].to_numpy() - 1))
+    parts = list(_listed(table, table.columns if model else [name], rows["row"].to_numpy() - 1))
     prices = np.concatenate([part.numbers[name] for part in parts])
     cells = pl.concat([part.raw for part in parts if part.raw is not None], how="diagonal_relaxed")
     rows.insert_column(2, pl.Series("price", prices, nan_to_null=True))
+    if model and (lighter := rows["reason"] == "down_weighted").any():
+        values = np.concatenate([model.predict(part) for part in parts if part.size])
+        by_model = pl.Series(values, nan_to_null=True).round_sig_figs(3)
+        rows = rows.with_columns(
+            plausible_value=by_model.zip_with(lighter, rows["plausible_value"])
+        )
     return ScreenedRows(table.count_rows(), rows, cells, table.notation(), notes)
 
 
@@ -150,7 +156,7 @@ def _reasons(found: Screening, model: Model | None) -> tuple[pl.DataFrame, list[
     return pl.concat([rows, lighter], how="diagonal").sort("row"), []
 
 
-def _listed(table: Table, target: str, indices: Any) -> Iterator[Batch]:
-    for batch in table.batches([target], raw=True):
+def _listed(table: Table, names: Iterable[str], indices: Integers) -> Iterator[Batch]:
+    for batch in table.batches(names, raw=True):
         first, last = np.searchsorted(indices, [batch.start, batch.start + batch.size])
         yield batch.take(indices[first:last] - batch.start)

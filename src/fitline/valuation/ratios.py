@@ -17,12 +17,12 @@ from fitline.io.table import Table
 from fitline.messages import _
 from fitline.methods.options import clash, number, reading_from
 from fitline.model.model import Model
+from fitline.model.undated import sale_date
 from fitline.screening import rule
 from fitline.settings import MethodOptions
 from fitline.spelling import Option
 from fitline.valuation.groups import grouped
 from fitline.valuation.holdout import Counts, HeldOut, held_out
-from fitline.valuation.home import sale_date
 from fitline.valuation.lines import is_code
 from fitline.valuation.measures import Ratios, value_proxy
 from fitline.valuation.screened import (

@@ -115,12 +115,12 @@ class Appraisal:
     def brackets(self) -> dict[str, bool]:
         """For the target and the size, whether comparables lie on both sides of the home."""
         sales, size = self.comparables or [], self.lines.size
-        gaps = {self.model.target: [sale.price - self.value for sale in sales]}
+        differences = {self.model.target: [sale.price - self.value for sale in sales]}
         if size and np.isfinite(ours := float(self.home[size])):
-            gaps[size] = [float(sale.home[size]) - ours for sale in sales]
+            differences[size] = [float(sale.home[size]) - ours for sale in sales]
         return {
-            name: any(gap <= 0 for gap in apart) and any(gap >= 0 for gap in apart)
-            for name, apart in gaps.items()
+            name: any(more <= 0 for more in apart) and any(more >= 0 for more in apart)
+            for name, apart in differences.items()
             if sales
         }
 
@@ -129,7 +129,7 @@ class Appraisal:
         """For each quantity with a line of its own, the grid's mean adjustment per unit."""
         rates, sales = {}, self.comparables or []
         for name, *others in sales[0].adjustments if sales else ():
-            if not others and name != self.lines.date and self.lines.is_quantity(name):
+            if not others and name in self.lines.quantities:
                 more = np.nan_to_num([float(self.home[name]) - float(s.home[name]) for s in sales])
                 amounts = [sale.adjustments[name,] for sale in sales]
                 if more.any():

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -17,7 +18,9 @@ from fitline.errors import FitlineError
 from fitline.formatting import amount, text_table
 from fitline.io.batch import Batch, date_text
 from fitline.io.inputs import open_table
+from fitline.io.names import free_prefix
 from fitline.io.notation import Notation
+from fitline.io.table import Table
 from fitline.io.writing import write_table
 from fitline.messages import _
 from fitline.methods.options import reading_from
@@ -25,8 +28,10 @@ from fitline.model.inputs import optional_columns
 from fitline.model.model import Model
 from fitline.model.new_rows import can_assume, predict_rows
 from fitline.model.prediction import Predictions, Request
+from fitline.model.undated import sale_date
+from fitline.settings import Settings
 from fitline.valuation.appraisal import Valuer, check_count, need_sales
-from fitline.valuation.home import read_date, sale_date
+from fitline.valuation.home import read_date
 from fitline.valuation.sales import label_cells, label_columns
 from fitline.valuation.screened import Rows
 
@@ -86,10 +91,7 @@ class Roll:
             cells = list(sales["labels"].struct.unnest()) if "labels" in sales.columns else []
             for column in (*cells, *sales.drop("labels", strict=False)):
                 added = added.with_columns(column.alias(f"comparable_{rank}_{column.name}"))
-        taken = {name.casefold() for name in self.parcels.columns}
-        prefix = ""
-        while any(prefix + name.casefold() in taken for name in added.columns):
-            prefix += "fitline_"  # never replace an input
+        prefix = free_prefix(added.columns, self.parcels.columns)
         return self.parcels.with_columns(column.alias(prefix + column.name) for column in added)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -162,7 +164,7 @@ def roll_parts(
     until = None if date is None else read_date(model, date)
     today = {clock: until[1] if until else model.column_stats.extents[clock].high} if clock else {}
     settings = replace(reading_from(reading), every_row=True)
-    whole = open_table(roll, settings)
+    whole = _open_roll(roll, settings, model.features[clock].column.origin if clock else None)
     undated = replace(
         model.design, columns=tuple(c for c in model.design.columns if c.name != clock)
     )
@@ -202,6 +204,18 @@ def roll_parts(
     yield replace(
         last, notes=[note.describe() for note in (*table.notes, *absent_notes(undated, table))]
     )
+
+
+def _open_roll(roll: Any, settings: Settings, date: str | None) -> Table:
+    """The sale dates are ignored, so ones that cannot be read are taken as text."""
+    try:
+        return open_table(roll, settings)
+    except FitlineError:
+        if date and not settings.where:
+            with suppress(FitlineError):
+                types = {**(settings.types or {}), date: "text"}
+                return open_table(roll, replace(settings, types=types))
+        raise
 
 
 def _parts(batches: Iterator[Batch]) -> Iterator[tuple[Batch, Integers]]:

@@ -9,7 +9,16 @@ from fitline.design.block import MISSING
 from fitline.errors import FitlineError
 from fitline.io.cells.typed import read_values
 from fitline.messages import _
-from fitline.model.effects import Attribute, Row, assumed, batch_of, is_ordered, quantiles, scores
+from fitline.model.effects import (
+    Attribute,
+    Row,
+    assumed,
+    batch_of,
+    is_ordered,
+    mostly_missing,
+    quantiles,
+    scores,
+)
 from fitline.model.flags import explain_flag
 from fitline.model.inputs import optional_columns
 from fitline.model.model import Model
@@ -37,7 +46,7 @@ def value_subject(
     """`row` has the typical value of each `absent` attribute, and `cells` may number the parcel."""
     model = likeness.model
     names = [name for attribute in absent for name in attribute]
-    told = row | {name: _gap(model, name) for name in names if model.design.imputes}
+    told = row | {name: _missing(model, name) for name in names if model.design.imputes}
     batch = batch_of(model, [told])
     for column in optional_columns(model):
         parcel = read_values([column], cells, strict=False)
@@ -63,12 +72,16 @@ def value_subject(
     )
 
 
-def _gap(model: Model, name: str) -> float | str:
+def _missing(model: Model, name: str) -> float | str:
     return np.nan if model.features[name].column.kind in ("number", "date") else MISSING
 
 
 def _completed(model: Model, told: Row, typical: Row) -> Row:
-    """Levels first, and then the numbers that go with them: a place must lie in its district."""
+    """Levels first, and then the numbers that go with them: a place must lie in its district.
+
+    What most sales lack, such as a nearby station, is most likely lacking here too.
+    """
+    typical = {name: value for name, value in typical.items() if not mostly_missing(model, name)}
     levels = [name for name in typical if not is_ordered(model, (name,))]
     likely = typical | assumed(model, told)
     row = told | {name: likely[name] for name in levels}

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from fitline.errors import listing, suggestion
 from fitline.formatting import printable, text_table
 from fitline.messages import _
-from fitline.model.effects import Row, shown, title
+from fitline.model.effects import Row, decimals, shown, title
 from fitline.model.flags import explain_flag
 from fitline.model.outline import with_unit
 from fitline.spelling import Option
@@ -52,7 +52,7 @@ def reasons(appraisal: "Appraisal", most: int = SHOWN_LINES) -> list[Reason]:
     listed = [
         line
         for rank, (line, amount) in enumerate(a.attributions.items())
-        if not a.is_assumed(line) or (rank < most and amount)
+        if not a.is_assumed(line) or (rank < most and round(amount, decimals(a.model)))
     ][: 2 * most]
     if len(a.attributions) <= max(most, len(listed) + 1):
         listed = list(a.attributions)

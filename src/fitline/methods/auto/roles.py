@@ -10,22 +10,13 @@ import numpy as np
 from fitline.arrays import Floats, Integers
 from fitline.design.block import levels_of
 from fitline.design.design import Design, Transform
+from fitline.design.places import DISTRICT, is_code_name
 from fitline.io.batch import Batch, level_key
 from fitline.io.names import find_name, name_words
 from fitline.methods.auto.location import coordinates
 from fitline.methods.auto.terms import MAX_SLOPES, Number, level_count, numbers
 
-PLACES = (
-    r"zip|(zip|post|postal) ?code|plz|district|borough|boro|ward|tract|precinct|township|region"
-    r"|neighbou?rhood|nbhd|suburb|quartier|arrondissement|barrio|bezirk|stadtteil|locality"
-)
-DISTRICT = re.compile(rf"\b({PLACES})\b|区域|城区|辖区|行政区|板块|商圈|街道|邮编")
 PARCEL = re.compile(r"\b(parcel|pin|apn|bbl)\b")
-NUMBER = r"(no|nr|num|number|#)"
-CODE = re.compile(
-    rf"\b({PLACES}|block|parcel|pin|apn|bbl|zone|type|sub ?class|code|cd|id)( ?{NUMBER})?$"
-    rf"|\b(tax lot|lot {NUMBER})$|邮编|编码|代码|编号"
-)
 # From worst to best. A column is ordered if its name says so, and half its levels are on a scale.
 SCALES = (
     "unsound, very poor, poor, needs work, low, below average, fair, average, above average, good,"
@@ -104,12 +95,11 @@ class Roles:
 
 def _is_code(number: Number, design: Design, batch: Batch, pair: tuple[str, ...]) -> bool:
     """Whole numbers that are named as a code, look like postcodes, or have no order in price."""
-    values, words = number.known, name_words(number.name)
+    values = number.known
     distinct = len(np.unique(values))
     if distinct < 3 or values[0] < 0 or (values % 1).any():
         return False
-    beside_block = any(name_words(c.name) in ("block", "tax block") for c in design.columns)
-    if CODE.search(words) or (words == "lot" and beside_block):
+    if is_code_name(number.name, (column.name for column in design.columns)):
         return True
     if _like_postcodes(values) and 2 * distinct <= len(values):
         return True

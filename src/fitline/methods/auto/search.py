@@ -27,6 +27,7 @@ from fitline.solvers.validation import fold_numbers
 PILOT_ROWS = 2500  # the scale of the target and the strongest columns show on this many
 CLEAR = 1.0  # how much likelier, in logs, the data must be with terms than without
 SCALE_MARGIN = 0.04  # likewise for each row, to leave the log, which keeps predictions positive
+FAR_FROM_ZERO = 5  # standard deviations
 IDLE_EDF = 0.05
 ALWAYS_KEPT = ("lines", "levels", "trend", "neighbours")
 JUDGED_ALONE = ("labels", "index", "season")
@@ -54,7 +55,19 @@ class Search:
     def best(self, lowest: float) -> Trial:
         """The best fit to the sample, with no direction held. No target is below `lowest`."""
         target = self.sample.batch.numbers[self.base.target.name]
-        return self._best(_scales(target, lowest), np.ones(len(target), bool))
+        if lowest < 0 or len(np.unique(target)) < 3:
+            scales: list[Transform] = [""]
+        elif not lowest:
+            scales = ["", "sqrt"]
+        else:  # the first is the usual one
+            scales = ["", "log", "sqrt"] if self._far_from_zero else ["log", "", "sqrt"]
+        return self._best(scales, np.ones(len(target), bool))
+
+    @property
+    def _far_from_zero(self) -> bool:
+        """Whether the target is no price, and needs no log to keep its predictions positive."""
+        target = self.sample.batch.numbers[self.base.target.name]
+        return not self.roles.price and bool(target.mean() > FAR_FROM_ZERO * target.std())
 
     def monotone(self, trial: Trial) -> tuple[Trial, dict[str, int]]:
         """The nearest fit whose effects keep to their directions, and those directions."""
@@ -92,8 +105,10 @@ class Search:
         base, batch, roles = self.base, self.sample.batch, self.roles
         picked = at_most(PILOT_ROWS, self.sample.indices, self.seed)
         pilot = batch.take(picked)
+        margin = 2 * CLEAR + (0 if self._far_from_zero else SCALE_MARGIN * pilot.size)
+        on_best_scale = partial(_on_best_scale, base, pilot, margin)
         plain = {scale: offers.plain(base, roles, scale) for scale in scales}
-        simple, scales = _on_best_scale(base, pilot, plain, [], seen[picked].astype(float))
+        simple, scales = on_best_scale(plain, [], seen[picked].astype(float))
         if batch.size < FEW_ROWS:
             return simple
 
@@ -101,7 +116,7 @@ class Search:
         coarse = surface(roles.coordinates, pilot.take(seen[picked]), offers.PILOT_CENTRES)
         plain = {scale: plain[scale] + offers.index(roles, scale) for scale in scales}
         robust_weights = simple.next_weights(self.trusted[picked])
-        additive, _ = _on_best_scale(base, pilot, plain, bends + coarse, robust_weights)
+        additive, _ = on_best_scale(plain, bends + coarse, robust_weights)
 
         design, whole = additive.encoding.design, pilot.size == batch.size
         offered = [*offers.rich(base, roles, design.transform, batch.take(seen)), *bends]
@@ -125,11 +140,15 @@ class Search:
 def _on_best_scale(
     base: Design,
     batch: Batch,
+    margin: float,
     plain: Mapping[Transform, Sequence[Candidate]],
     more: Sequence[Candidate],
     robust_weights: Floats,
 ) -> tuple[Trial, list[Transform]]:
-    """The best of one fit for each transform in `plain`, and the transforms that came close."""
+    """The best of one fit for each transform in `plain`, and the transforms that came close.
+
+    The first wins unless another's loss is less by `margin`.
+    """
 
     def attempt(scale: Transform) -> tuple[Trial, float]:
         encoding = Encoding.of(replace(base, transform=scale), batch, [*plain[scale], *more])
@@ -137,16 +156,9 @@ def _on_best_scale(
         return trial, trial.loss
 
     fits = dict(zip(plain, in_threads(partial(attempt, scale) for scale in plain), strict=True))
-    margin, usual = 2 * CLEAR + SCALE_MARGIN * batch.size, next(iter(plain))
+    usual = next(iter(plain))
     best, least = fits[min(fits, key=lambda scale: fits[scale][1] + margin * (scale != usual))]
     return best, [scale for scale in fits if scale == usual or fits[scale][1] <= least + margin]
-
-
-def _scales(target: Floats, lowest: float) -> list[Transform]:
-    """The transforms that the target allows, the most usual first."""
-    if lowest < 0 or len(np.unique(target)) < 3:
-        return [""]
-    return ["log", "", "sqrt"] if lowest else ["", "sqrt"]
 
 
 def idle(trial: Trial) -> set[Candidate]:
