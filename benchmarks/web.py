@@ -1,6 +1,7 @@
-"""The server on loopback: one row, many rows, many clients, and predictions during a fit."""
+"""The server on loopback: the API, alone and under load, and the pages on a large market."""
 
 import json
+import re
 import statistics
 import subprocess
 import time
@@ -22,6 +23,7 @@ from fitline.shipped import examples_folder
 
 CLIENTS, EACH = 50, 100
 LONG_FIT_ROWS = 1_000_000
+MARKET_SALES = 20_000
 
 
 @contextmanager
@@ -91,7 +93,7 @@ def during_a_fit(port: int, home: dict[str, Any], file: Path) -> None:
     with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=300, trust_env=False) as page:
         page.post("/data/upload", files={"file": file.read_bytes()})
         start = time.perf_counter()
-        page.post("/data/fit", data={f"use:{name}": "on" for name in pl.read_csv(file).columns})
+        page.post("/data/fit", data={"target": "price"})
         while "data-poll" in page.get("/model").text:
             ended = time.perf_counter()
             for _turn in range(20):
@@ -100,6 +102,63 @@ def during_a_fit(port: int, home: dict[str, Any], file: Path) -> None:
     note = f"slowest of {len(waits):,}: {duration(max(waits))}"
     work = f"One row while a fit of {duration(ended - start)} runs (median)"
     print(f"| {work} | web | {duration(statistics.median(waits))} | | | | | {note} |", flush=True)
+
+
+def market_file() -> bytes:
+    """Simulated sales: the example's, drawn again with noise in every measurement."""
+    random, sales = np.random.default_rng(SEED), examples_folder() / "sales_simulated.csv"
+    rows = pl.read_csv(sales).sample(MARKET_SALES, with_replacement=True, seed=SEED)
+    size, place = random.lognormal(0, 0.1, MARKET_SALES), random.normal(0, 2e-3, (2, MARKET_SALES))
+    rows = rows.with_columns(
+        sale_id="S" + pl.int_range(pl.len()).cast(pl.String),
+        latitude=pl.col("latitude") + place[0],
+        longitude=pl.col("longitude") + place[1],
+        area=(pl.col("area") * size).round(),
+        price=(pl.col("price") * size * random.lognormal(0, 0.08, MARKET_SALES)).round(),
+    )
+    return rows.write_csv(float_precision=5).encode()
+
+
+def fitted(page: httpx.Client, address: str, form: dict[str, str]) -> None:
+    shown = page.post(address, data=form)
+    while "data-poll" in shown.text:
+        time.sleep(0.05)
+        shown = page.get(shown.url)
+    shown.raise_for_status()
+
+
+def keystrokes(work: str, page: httpx.Client, step: str, forms: list[dict[str, str]]) -> None:
+    """Each form differs from all before it, so that no answer is remembered."""
+    page.get(step)
+
+    def typed(form: dict[str, str]) -> None:
+        text = page.post(step, data=form, headers={"x-live": "1"}).text
+        if 'id="figure"' not in text or re.search('role="alert" data-part>[^<]', text):
+            raise RuntimeError(f"{step} gave no figure for {form}")
+
+    times = [seconds(partial(typed, form)) for form in forms]
+    note = f"slowest of {len(times)}: {duration(max(times))}; the limit is 100 ms"
+    print(f"| {work} (median) | web | {duration(statistics.median(times))} | | | | | {note} |")
+
+
+def pages(port: int) -> None:
+    base = f"http://127.0.0.1:{port}"
+    with httpx.Client(base_url=base, timeout=300, trust_env=False, follow_redirects=True) as page:
+        market, name = market_file(), f"{MARKET_SALES:,} simulated sales"
+        upload = partial(page.post, "/data/upload", files={"file": ("sales.csv", market)})
+        alone(f"The Data page, {name}", "web", upload, "")
+        both = partial(fitted, page, "/data/fit", {"target": "price"})
+        alone(f"From Fit to the Model page, plain and automatic, {name}", "web", both, "")
+        homes = [{"x:area": str(area), "x:district": "Old Town"} for area in range(80, 120)]
+        keystrokes(f"A keystroke on Value, automatic, {name}", page, "/value", homes)
+
+        page.post("/data/example", data={"name": "weekly_simulated.csv"})
+        fitted(page, "/data/fit", {"target": "sales"})
+        channels = {f"channel:{channel}": "on" for channel in ("tv", "search", "print")}
+        fitted(page, "/plan/fit", channels)
+        for work, field, first in (("channel", "x:tv", 1000), ("budget", "amount", 2500)):
+            plans = [channels | {"periods": "13", field: str(first + n)} for n in range(40)]
+            keystrokes(f"A keystroke in a {work} on Plan, 13 weeks", page, "/plan", plans)
 
 
 def long_file() -> Path:
@@ -124,6 +183,7 @@ def main() -> None:
     with serving(model) as port:
         one_row(f"--auto, {len(model.terms)} terms", model, port, homes[0])
         many_rows(model, port, (homes * 17)[:10_000])
+        pages(port)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import mimetypes
 import re
 import tempfile
 import threading
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -169,6 +170,16 @@ def test_a_saved_model_takes_its_own_data_and_no_other(tab):
     tab.drop("#rows", HOUSES.read_bytes(), "first.csv").drop("#rows", HOUSES.read_bytes())
     assert "Adjusted price" in tab.go("value").text()
     assert "sales.csv" in tab.text("#in-use")
+
+
+def test_every_released_model_opens_on_every_step(tab):
+    paths = sorted(Path(__file__).with_name("models").glob("*.json"))
+    assert paths
+    for path in paths:
+        tab.open("/data").drop("#model", path.read_bytes(), path.name)
+        assert np.isfinite(tab.figure)
+        assert [tab.go(step).status for step in ("model", "plan", "learn", "save")] == [200] * 4
+        assert tab.text("#command").startswith("fitline fit DATA --")
 
 
 def test_the_report_and_pictures_name_no_path(tab):

@@ -141,6 +141,8 @@ def test_the_whole_path(page, address):
         visit(page, "market")
         press(page, "Make the study")
         expect(page.locator("#study table")).to_contain_text("COD")
+        page.get_by_label(_("Group by")).select_option("rooms")
+        expect(page.locator("#study table")).to_be_hidden()
 
         visit(page, "learn")
         turn_the_plane(page)

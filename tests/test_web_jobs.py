@@ -220,6 +220,9 @@ def test_a_plain_plan_is_the_library_s_and_binds_no_other(client):
     tab.submit("#plan", {"amount": "1e9", "x:weibo": "-1"})
     assert "“Limits and conditions”" in tab.text("#amount-problem")
     assert "0 or more" in tab.text("#x2-problem")
+    tab.submit("#plan", {"amount": "", "x:weibo": "", "periods": "1.5"})
+    assert "“Periods” needs a whole number" in tab.text("#conditions-problem")
+    assert not tab.page.select("#figure, #best table")
     again = tab.go("data").example("advertising_simulated.csv").fit().go("plan").values("#plan")
     assert again["most:weibo"] == again["amount"] == ""
 

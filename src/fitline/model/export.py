@@ -62,6 +62,11 @@ def priced_frame(batch: Batch, result: Predictions) -> pl.DataFrame:
     return batch.raw.with_columns(value.alias(prefix + name) for name, value in added.items())
 
 
+def by_urgency(flagged: Counter[str]) -> list[str]:
+    ranks = {code: rank for rank, code in enumerate(FLAG_ORDER)}
+    return sorted(flagged, key=lambda f: (ranks.get(f.partition(":")[0], len(ranks)), -flagged[f]))
+
+
 def describe_export(model: Model, table: Table, flagged: Counter[str]) -> list[str]:
     """What to say once every row is predicted. `flagged` counts the rows with each flag."""
     lines = [note.describe() for note in (*table.notes, *absent_notes(model.design, table))]
@@ -69,8 +74,7 @@ def describe_export(model: Model, table: Table, flagged: Counter[str]) -> list[s
 
 
 def describe_flags(flagged: Counter[str]) -> list[str]:
-    ranks = {code: rank for rank, code in enumerate(FLAG_ORDER)}
-    flags = sorted(flagged, key=lambda f: (ranks.get(f.partition(":")[0], len(ranks)), -flagged[f]))
+    flags = by_urgency(flagged)
     counts = listing(f"{flag} ({flagged[flag]:,})" for flag in flags)
     return [_("Rows with flags: {counts}.").format(counts=counts)] if flags else []
 

@@ -11,7 +11,7 @@ from fitline.errors import FitlineError
 from fitline.io.batch import Column, date_text
 from fitline.messages import _
 from fitline.model.effects import coordinates
-from fitline.plots.sheet import Sheet, panel_title
+from fitline.plots.sheet import Sheet, is_narrow, panel_title
 from fitline.plots.style import BLUE, DASHES, FAINT, GRID, INK, RED, SERIES, SMALL, name_axis, short
 from fitline.valuation.likeness import KM_PER_DEGREE, east_stretch
 from fitline.valuation.market_index import MarketIndex
@@ -54,8 +54,9 @@ def market_index(index: MarketIndex, *, ax: Axes | None = None) -> Figure:
         panel.axvspan(index.last_sale, dates[-1], color=GRID, zorder=0, label=_("Projected"))
     name_axis(panel.xaxis, Column(_("Date"), "date"), dates)
     months = np.array([date_text(day) for day in dates[1:-1]], "datetime64[M]").astype(int)
-    if 3 <= len(months) <= MONTH_TICKS * 12:  # over more years, whole years will do
-        step = next(step for step in (1, 2, 3, 6, 12) if len(months) <= MONTH_TICKS * step)
+    ticks = MONTH_TICKS // 2 if is_narrow() else MONTH_TICKS
+    if 3 <= len(months) <= ticks * 12:  # over more years, whole years will do
+        step = next(step for step in (1, 2, 3, 6, 12) if len(months) <= ticks * step)
         on = months % step == 0
         panel.set_xticks(dates[1:-1][on], [date_text(day)[:7] for day in dates[1:-1][on]])
     return sheet.finish(_("Market index"), " ".join(index.describe()))

@@ -1,7 +1,7 @@
 """The command line that repeats a fit."""
 
 import shlex
-from dataclasses import fields
+from dataclasses import asdict, fields
 from typing import Any
 
 from fitline.model.model import Model
@@ -27,8 +27,10 @@ def as_path(name: str) -> str:
 
 
 def _saved_options(model: Model) -> dict[str, Any]:
-    given = vars(model.settings)
+    given = asdict(model.settings)
     options = {f.name: given[f.name] for f in fields(model.settings) if given[f.name] != f.default}
+    if model.media:
+        options["channels"] = [channel.name for channel in model.media.channels]
     own: dict[str, Any] = options.pop("own_options", {})
     return dict(sorted(options.items(), key=lambda pair: pair[0] != "target")) | own
 

@@ -46,7 +46,7 @@ def page(
     """A whole step. A live form is sent the same, and its script takes the parts that changed."""
     work, fit, live = view.work, view.shown, "x-live" in request.headers
     if fit and not live:
-        work.current = fit
+        work.current = fit if "model" in request.query_params else work.current
         work.arrived = None if work.arrived is fit else work.arrived
     text = _templates.get_template(f"{name}.html").render(
         step=context.pop("step", name),
@@ -67,8 +67,10 @@ def page(
 def waiting(request: Request, view: View, step: str) -> Response | None:
     """The progress page, if this step awaits a fit and its address names no model."""
     fitting = view.work.fitting
-    if "model" in request.query_params or not (fitting and fitting.is_alive()):
+    if "model" in request.query_params:
         return None
+    if not (fitting and fitting.is_alive()):  # it may have ended since the view was taken
+        return None if view.shown is view.work.current else go(view.latest(f"/{step}"))
     usable = view.work.fits.get(fitting.made[0]) if fitting.made else view.shown
     return page(request, View(view.work, usable), "fitting", step=step, fitting=fitting)
 

@@ -25,7 +25,7 @@ function whenSceneChanges(id, draw) {
 
 function camera() {
   const angle = (byId("turn").value * Math.PI) / 180;
-  const far = PHONE.matches ? 2.5 : 1.9;
+  const far = PHONE.matches ? 2.9 : 1.9;
   return { eye: { x: far * Math.cos(angle), y: far * Math.sin(angle), z: 0.55 }, center: { x: 0, y: 0, z: -0.15 } };
 }
 

@@ -143,6 +143,8 @@ addEventListener("click", ({ target }) => {
     Object.assign(byId(id), { value }).dispatchEvent(new Event("input", { bubbles: true }));
   }
 });
+// A form that is too slow to be live hides the figures that its old values gave.
+addEventListener("input", ({ target }) => target.closest("[data-outdates]")?.classList.add("stale"));
 addEventListener("submit", ({ target, submitter }) => {
   if (!submitter?.hasAttribute("data-download")) (submitter ?? target).ariaBusy = "true";
 });

@@ -30,6 +30,7 @@ from fitline.web.upload import Upload
 router = APIRouter(prefix="/value")
 MAX_UNPACKED = 5  # times the upload limit, for the cells of a workbook or a compressed file
 LEVEL = 0.95
+SHOWN_FLAGS = 8
 
 
 @dataclass
@@ -75,10 +76,11 @@ class _Pricing:
     def describe(self) -> list[str]:
         ready = ngettext("{count:,} row is ready.", "{count:,} rows are ready.", self.rows)
         lines = [ready.format(count=self.rows), *self.notes]
-        for flag, count in self.flagged.most_common():
+        for flag in export.by_urgency(self.flagged)[:SHOWN_FLAGS]:
+            count = self.flagged[flag]
             text = ngettext("{count:,} row: {flag}", "{count:,} rows: {flag}", count)
             lines.append(text.format(count=count, flag=explain_flag(self.fit.model, flag)))
-        return lines
+        return lines + [_("The file has further flags.")] * (len(self.flagged) > SHOWN_FLAGS)
 
     def _counted(self, frame: pl.DataFrame, found: prediction.Predictions) -> pl.DataFrame:
         self.flagged.update({flag: int(rows.sum()) for flag, rows in found.marks.items()})

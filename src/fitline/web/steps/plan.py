@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fitline import plots
 from fitline.errors import FitlineError
 from fitline.io.cells.typed import read_values
-from fitline.media.channels import channels_of, offered_channels, read_share, read_spend
+from fitline.media.channels import channels_of, offered_channels, read_spend
 from fitline.media.planner import Planner
 from fitline.media.results import Allocation
 from fitline.messages import _, current_language
@@ -21,6 +21,9 @@ from fitline.web.work import View
 
 router = APIRouter(prefix="/plan")
 MEDIA_OPTIONS = ("time", "region", "holidays")
+CONDITIONS = ("periods", "band", "least:", "most:", "at:")  # the fields that shape a planner
+Names = tuple[str, ...]
+Entries = tuple[tuple[str, str], ...]
 
 
 def channels(view: View, texts: dict[str, str] | None = None) -> list[str]:
@@ -37,78 +40,74 @@ def channels(view: View, texts: dict[str, str] | None = None) -> list[str]:
 
 def _page(request: Request, view: View, texts: dict[str, str] | None = None) -> Response:
     """What was entered belongs to one model, so that no limit binds another's plan unseen."""
-    fit, problems, names = view.fit, Problems(), channels(view, texts)
+    fit, problems, names = view.fit, Problems(), tuple(channels(view, texts))
     entered = filled(view.work.entered.get(f"plan:{fit.id}", {}) if texts is None else texts)
     context: dict[str, Any] = {"planner": None, "outcome": None, "best": None}
     if names:
         with problems.at("channels"):
-            planner = Planner(
-                fit.model, channels=names, **_conditions(fit, names, entered, problems)
-            )
-            context["planner"] = planner
-            if not problems:
-                context |= _answers(fit, planner, entered, problems)
+            context["planner"] = fit.kept(_planner, names, ())  # for the form, whatever follows
+            if _are_readable(fit, names, entered, problems):
+                with problems.at("conditions"):
+                    context |= _answers(fit, names, entered, problems)
     base = view.work.beside(fit).get("plain", fit).model
     offered = offered_channels(base) if fit.upload else offered_channels(fit.model)
     context |= {"names": names, "offered": dict.fromkeys([*offered, *names]), "base": base}
     return page(request, view, "plan", problems, entered=entered, **context)
 
 
-def _conditions(
-    fit: Fit, names: list[str], entered: dict[str, str], problems: Problems
-) -> dict[str, Any]:
-    """The keywords of a planner, with those of the entered values that can be read."""
-    model, options = fit.model, dict[str, Any](limits={}, at={})
-    if "periods" in entered:
-        with problems.at("periods"):
-            periods = number("periods", entered["periods"])
-            options["periods"] = Planner(model, channels=names, periods=periods).periods  # type: ignore[arg-type]
-    if "band" in entered:
-        with problems.at("band"):
-            options["band"] = read_share(entered["band"], "band")
-    for name, feature in model.features.items():
-        ends = entered.get(f"least:{name}"), entered.get(f"most:{name}")
-        if name in names and any(ends):
+def _limits(entered: dict[str, str]) -> dict[str, tuple[str | None, str | None]]:
+    least, most = under("least:", entered), under("most:", entered)
+    return {name: (least.get(name), most.get(name)) for name in least | most}
+
+
+def _are_readable(fit: Fit, names: Names, entered: dict[str, str], problems: Problems) -> bool:
+    """Each limit and condition is read alone first, so that a typo is shown beside it."""
+    for name, ends in _limits(entered).items():
+        for end in filter(None, ends):
             with problems.at(f"limit:{name}"):
-                channels_of(model, names, {name: ends}, options.get("periods", 1))
-                options["limits"][name] = ends
-        elif name not in names and (text := entered.get(f"at:{name}")):
+                channels_of(fit.model, names, {name: end})
+    for name, feature in fit.model.features.items():
+        if text := entered.get(f"at:{name}"):
             with problems.at(f"at:{name}"):
                 read_values([feature.column], {name: text})
-                options["at"][name] = text
-    return options
+    return not problems
 
 
-def _answers(
-    fit: Fit, planner: Planner, entered: dict[str, str], problems: Problems
-) -> dict[str, Any]:
+def _planner(fit: Fit, names: Names, conditions: Entries) -> Planner:
+    entered = dict(conditions)
+    options: dict[str, Any] = {"limits": _limits(entered), "at": under("at:", entered)}
+    if "periods" in entered:
+        options["periods"] = number("periods", entered["periods"])
+    if "band" in entered:
+        options["band"] = entered["band"]
+    return Planner(fit.model, channels=names, **options)
+
+
+def _answers(fit: Fit, names: Names, entered: dict[str, str], problems: Problems) -> dict[str, Any]:
     """A channel whose box is empty keeps its current spend."""
-    spend, answers = {}, dict[str, Any]()
-    for name in planner.names:
+    conditions = tuple(pair for pair in entered.items() if pair[0].startswith(CONDITIONS))
+    planner, spend = fit.kept(_planner, names, conditions), {}
+    answers: dict[str, Any] = {"planner": planner}
+    for name in names:
         with problems.at(f"x:{name}"):
             if text := entered.get(f"x:{name}"):
                 spend[name] = read_spend(fit.model, name, text, name)
     if not problems:
         with problems.at("spend"):
             answers["outcome"] = planner.outcome(spend)
-    question = tuple(pair for pair in entered.items() if not pair[0].startswith("x:"))
+    question = entered.get("ask", ""), entered.get("amount"), "by_region" in entered
     with problems.at("amount"):  # kept, so that moving a slider does not search again
-        answers["best"] = fit.kept(_best, planner.names, question, current_language())
+        answers["best"] = fit.kept(_best, planner, *question, current_language())
     return answers
 
 
 def _best(
-    fit: Fit, names: tuple[str, ...], question: tuple[tuple[str, str], ...], _language: str
+    _fit: Fit, planner: Planner, ask: str, amount: str | None, by_region: bool, _language: str
 ) -> Allocation:
-    entered = dict(question)
-    conditions = _conditions(fit, list(names), entered, Problems())
-    planner, by_region = Planner(fit.model, channels=names, **conditions), "by_region" in entered
-    search = {"goal": planner.for_goal, "margin": planner.for_margin}.get(entered.get("ask", ""))
-    if search and "amount" not in entered:
+    search = {"goal": planner.for_goal, "margin": planner.for_margin}.get(ask)
+    if search and not amount:
         raise FitlineError(_("Type an amount to see the plan."))
-    return (search or planner.best)(
-        entered.get("amount", planner.usual_budget), by_region=by_region
-    )
+    return (search or planner.best)(amount or planner.usual_budget, by_region=by_region)
 
 
 @router.get("")

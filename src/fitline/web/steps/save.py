@@ -20,6 +20,9 @@ router = APIRouter(prefix="/save")
 def show(request: Request, view: Viewed) -> Response:
     fit, model = view.fit, view.fit.model
     row = {name: plain(model, name, value) for name, value in typical_row(model).items()}
+    for name, feature in model.features.items():
+        if feature.levels and feature.low is None and row[name] not in feature.levels:
+            row[name] = feature.levels[0]  # in place of the pool of rare levels
     words = ["curl", f"{request.base_url}api/predict", "--json", msgspec.json.encode(row).decode()]
     if request.app.state.access.token:
         words += ["--oauth2-bearer", "TOKEN"]

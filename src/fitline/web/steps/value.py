@@ -39,15 +39,21 @@ class Field(NamedTuple):
 
 
 def _fields(fit: Fit) -> list[Field]:
-    """The size comes first, and then the attributes that matter most."""
+    """The size and the district come first, and then the attributes that matter most."""
     model, valuer, fields = fit.model, fit.valuer, []
-    ranked = sorted(effects(model), key=lambda effect: valuer.lines.size not in effect.columns)
+    size, places = (valuer.lines.size,), [(name,) for name in valuer.lines.location]
+    ranked = sorted(effects(model), key=lambda e: (e.columns != size, e.columns not in places))
     for rank, effect in enumerate(ranked):
         main = rank < MAIN_ATTRIBUTES or len(ranked) <= MAIN_ATTRIBUTES + 2
         for name in effect.columns:
             feature, typical = model.features[name], valuer.typical[name]
-            slides = main and len(effect.columns) == 1 and not feature.levels
-            along = slider(feature.column, feature.low, feature.high, typical) if slides else None  # type: ignore[arg-type]
+            along = None
+            if (
+                main
+                and len(effect.columns) == 1
+                and not (feature.levels or isinstance(typical, str))
+            ):
+                along = slider(feature.column, feature.low, feature.high, typical)
             is_date = name == valuer.date_column
             fields.append(Field(feature, along, main or is_date, valuer.lines.is_quantity(name)))
     return fields
