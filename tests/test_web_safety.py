@@ -11,7 +11,7 @@ from fastapi.testclient import TestClient
 from serving import Tab, serving
 
 import fitline
-from fitline.model.storage import to_bytes
+from fitline.model.saving import to_bytes
 from fitline.shipped import examples_folder
 from fitline.web.access import Access
 from fitline.web.app import create_app

@@ -6,7 +6,7 @@ import msgspec
 from fastapi import APIRouter, Request, Response
 
 from fitline.model.effects import plain, typical_row
-from fitline.model.storage import to_bytes
+from fitline.model.saving import to_bytes
 from fitline.report import report
 from fitline.web.command import as_path, fit_command
 from fitline.web.fitting import TURNS
