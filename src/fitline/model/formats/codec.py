@@ -45,8 +45,14 @@ def from_data(data: Any, kind: type[T]) -> T:
 
 @cache
 def _keys(kind: Any) -> dict[str, str]:
-    renamed = KEYS.get(kind.__name__, {})
-    return {field.name: renamed.get(field.name, field.name) for field in fields(kind)}
+    """Each field's key in the file. A class that the format does not list uses its own names."""
+    names = [field.name for field in fields(kind)]
+    entries = KEYS[kind.__name__].split() if kind.__name__ in KEYS else names
+    keys = {entry.split("=")[-1]: entry.split("=")[0] for entry in entries}
+    assert keys.keys() == set(names), (
+        f"format2.py and {kind.__name__} differ in {keys.keys() ^ names}"
+    )
+    return keys
 
 
 @cache
@@ -66,7 +72,7 @@ def _renames(kind: inspect.Type, within: tuple[Any, ...] = ()) -> bool:
     if isinstance(kind, inspect.DataclassType):
         inner = () if kind.cls in within else kind.fields
         found = (_renames(field.type, (*within, kind.cls)) for field in inner)
-        return kind.cls.__name__ in KEYS or any(found)
+        return "=" in KEYS.get(kind.cls.__name__, "") or any(found)
     if isinstance(kind, inspect.UnionType):
         return any(_renames(option, within) for option in kind.types)
     if isinstance(kind, inspect.DictType):
