@@ -31,6 +31,11 @@ from fitline.plots.kinds import KINDS
 
 ADVERTISING = Path(__file__).parents[1] / "examples" / "advertising_simulated.csv"
 DESCENT = {"method": "gd", "scale": "minmax", "learning_rate": 0.25, "iterations": 300}
+AWKWARD = ["微信 $\\frac{$ 臺灣", "_weibo$_{x}$", "a very long name " * 6, "销售额<b>"]
+MEDIA_KINDS = (
+    *("response", "carryover", "returns", "waterfall"),
+    *("contributions", "timeline", "backtest"),
+)
 
 
 @pytest.fixture(scope="module")
@@ -290,12 +295,22 @@ def labels_of(figure):
     return drawn
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "response"])
-def test_awkward_names_stay_text_and_no_label_is_cut_or_covered(kind, spend):
-    names = ["微信 $\\frac{$ 臺灣", "_weibo$_{x}$", "a very long name " * 6, "销售额<b>"]
-    frame = spend.set_axis(names, axis=1) * 1e5
-    method = KINDS[kind].method
-    model = fitline.fit(frame, names[-1], method=method, test_size=0.2)
+@pytest.fixture(scope="module")
+def awkward_market():
+    frame = pd.read_csv(ADVERTISING.with_name("weekly_simulated.csv"), index_col="week")
+    frame = (
+        frame[["tv", "search", "print", "sales"]].set_axis(AWKWARD, axis=1) * 1e5
+    ).reset_index()
+    return fitline.fit(frame, AWKWARD[-1], channels=AWKWARD[:-1]), frame
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_awkward_names_stay_text_and_no_label_is_cut_or_covered(kind, spend, request):
+    if kind in MEDIA_KINDS:
+        model, frame = request.getfixturevalue("awkward_market")
+    else:
+        frame = spend.set_axis(AWKWARD, axis=1) * 1e5
+        model = fitline.fit(frame, AWKWARD[-1], method=KINDS[kind].method, test_size=0.2)
     before = dict(mpl.rcParams.copy().find_all("^(?!backend$)"))
     with warnings.catch_warnings(), fitline.language("zh" if len(kind) % 2 else "en"):
         warnings.simplefilter("error")  # Matplotlib warns of a missing glyph
@@ -303,10 +318,10 @@ def test_awkward_names_stay_text_and_no_label_is_cut_or_covered(kind, spend):
         figure = picture.figure
         labels = labels_of(figure)
     assert dict(mpl.rcParams.copy().find_all("^(?!backend$)")) == before
-    assert kind in ("loss", "residuals") or any(
-        "微信 $\\frac{$" in text.get_text() for text in labels
-    )
-    assert kind not in ("weights", "path") or any("_weibo$" in text.get_text() for text in labels)
+    named = AWKWARD[-1] if kind in ("timeline", "backtest") else "微信 $\\frac{$"
+    assert kind in ("loss", "residuals") or any(named in text.get_text() for text in labels)
+    if kind in ("weights", "path", "contributions"):  # legends drop names that start with "_"
+        assert any("_weibo$" in text.get_text() for text in labels)
     for text, box in labels.items():
         assert all(figure.bbox.contains(*corner) for corner in box.corners()), text
     for (one, box), (other, second) in combinations(labels.items(), 2):
