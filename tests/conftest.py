@@ -12,6 +12,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 # The expected messages are English, whatever the machine's locale.
 os.environ["LANGUAGE"] = "en"
+os.environ["PYTHONUTF8"] = "1"  # for the commands that tests start; Windows has another default
 settings.register_profile(
     "seeded",
     derandomize=True,

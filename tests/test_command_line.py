@@ -192,3 +192,13 @@ def test_each_front_end_spells_a_cure_in_its_own_way(cli, houses):
     assert named == [("l1_ratio", None), ("method", "ridge")]
     said = cli("fit", houses, "--target", "price", "--l1-ratio", "0.5").stderr
     assert "no use for --l1-ratio. Drop it, or add --method ridge." in said
+
+
+def test_residuals_can_be_tested_on_a_copy_that_is_read_otherwise(cli, model, houses, tmp_path):
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        pd.read_csv(houses)[::-1][:8].to_excel(book, sheet_name="some", index=False)
+        pd.read_csv(houses).to_excel(book, sheet_name="all", index=False)
+    done = cli("diagnose", model, tmp_path / "book.xlsx", "--sheet", "all", "--json")
+    assert json.loads(done.stdout) == pytest.approx(
+        fitline.diagnose(fitline.load(model), houses).to_dict()
+    )

@@ -18,6 +18,8 @@ BLOCKS = {page: BLOCK.findall(page.read_text(encoding="utf-8")) for page in PAGE
 
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCKS[page]], ids=lambda p: p.name)
 def test_the_examples_run(page, tmp_path):
+    if os.name != "posix" and any(kind == "sh" for kind, _ in BLOCKS[page]):
+        pytest.skip("the page's commands are written for bash")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     steps = [
         "".join(code for _, code in blocks)

@@ -25,7 +25,8 @@ from fitline.spelling import Option
 
 # A tilde between two words. One between two digits is a range, in a name such as "age 20~30".
 FORMULA = re.compile(r"\S\s*[~～]\s*[^\s\d]|\S\s*[~～]\s*[01]\s*($|[+|-])")
-P, T = ParamSpec("P"), TypeVar("T")
+P = ParamSpec("P")
+T = TypeVar("T")
 _TERMS = ("formula", "features", "channels")  # other ways to name the terms
 
 

@@ -7,7 +7,6 @@ import signal
 import sys
 from contextlib import suppress
 from importlib import import_module
-from importlib.util import find_spec
 from itertools import pairwise
 
 import click
@@ -23,21 +22,18 @@ COMMANDS = (
     *("report", "value", "index", "screen", "ratios", "returns", "plan", "update", "serve"),
 )
 OBJECTS_BETWEEN_COLLECTIONS = 500_000
+M_ARENA_MAX = -8  # glibc's number for that setting
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name in COMMANDS if find_spec(_module(name))]
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
+        if cmd_name not in COMMANDS:
             return None
-        command: click.Command = import_module(_module(cmd_name)).command
+        command: click.Command = import_module(f"{__name__}.{cmd_name.replace('-', '_')}").command
         return command
-
-
-def _module(command: str) -> str:
-    return f"{__name__}.{command.replace('-', '_')}"
 
 
 def main() -> None:
@@ -54,7 +50,8 @@ def main() -> None:
         for stream in (sys.stdout, sys.stderr):
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
         try:
-            _group()(prog_name="fitline")
+            # fitline expands patterns itself. Click would expand those in formulas too.
+            _group()(prog_name="fitline", windows_expand_args=False)
         except FitlineError as error:
             _fail(str(error))
         except MemoryError:
@@ -90,9 +87,8 @@ def _spare_address_space() -> None:
         if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
             import ctypes
 
-            most_heaps = -8  # M_ARENA_MAX
             with suppress(AttributeError):  # another C library
-                ctypes.CDLL(None).mallopt(most_heaps, 1)
+                ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 
 
 def _asked_language(words: list[str]) -> str | None:

@@ -4,7 +4,8 @@ import csv
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -12,6 +13,9 @@ from fitline.errors import FitlineError
 from fitline.formatting import printable
 from fitline.messages import LANGUAGES, _
 from fitline.output import check_input, will_write
+
+if TYPE_CHECKING:
+    from fitline.model.model import Model
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -66,6 +70,12 @@ level_option = click.option(
     default=0.95,
     metavar="L",
     help=_("Coverage of intervals; 0.95 by default."),
+)
+seed_option = click.option(
+    "--seed", type=int, metavar="N", help=_("The seed of random draws; 0 by default.")
+)
+l1_ratio_option = click.option(
+    "--l1-ratio", type=float, metavar="R", help=_("The lasso's share of an elastic net.")
 )
 cluster_option = click.option(
     "--cluster", metavar="ADDRESS", help=_("Run on this Dask scheduler; 'local' starts one.")
@@ -140,6 +150,15 @@ def source(paths: tuple[str, ...]) -> str | list[str]:
     return paths[0] if len(paths) == 1 else list(paths)
 
 
+def load_for_reading(path: str, reading: dict[str, Any]) -> "Model":
+    """A model reads data as it read its own, but for the reading options that are given."""
+    from fitline.model.storage import load
+
+    model = load(path)
+    given = {name: value for name, value in reading.items() if value is not None}
+    return replace(model, settings=replace(model.settings, **given))
+
+
 def protect(output: str | None, *others: str) -> None:
     """Refuse to write a result over a table that the command reads, or over one of `others`."""
     will_write(output)
@@ -151,6 +170,14 @@ def print_json(data: Any) -> None:
     import msgspec
 
     click.echo(msgspec.json.format(msgspec.json.encode(data)))  # as UTF-8, and NaN as null
+
+
+def show(result: Any, as_json: bool) -> None:
+    """Print a result's text, or its `to_dict()`."""
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        click.echo(str(result))
 
 
 def tell(lines: Iterable[str]) -> None:

@@ -12,8 +12,8 @@ from fitline.messages import _
 @click.argument("data", nargs=-1, required=True)
 @common.design_options
 @click.option("--folds", type=int, metavar="K", help=_("How many folds; 5 by default."))
-@click.option("--l1-ratio", type=float, metavar="R", help=_("The lasso's share of an elastic net."))
-@click.option("--seed", type=int, metavar="N", help=_("The seed of random draws; 0 by default."))
+@common.l1_ratio_option
+@common.seed_option
 @common.cluster_option
 @common.reading_options
 @common.json_option
@@ -23,7 +23,4 @@ def command(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
 
     with common.progress_bar() as progress:
         result = compare(common.source(data), progress=progress, **options)
-    if as_json:
-        common.print_json(result.to_dict())
-    else:
-        click.echo(result)
+    common.show(result, as_json)

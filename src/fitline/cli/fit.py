@@ -86,7 +86,7 @@ def _signed(context: click.Context, option: click.Parameter, text: str | None) -
     metavar="A",
     help=_("The penalty; by default, cross-validation picks it."),
 )
-@click.option("--l1-ratio", type=float, metavar="R", help=_("The lasso's share of an elastic net."))
+@common.l1_ratio_option
 @click.option(
     "--scale",
     type=click.Choice(["standard", "minmax", "none"]),
@@ -158,7 +158,7 @@ def _signed(context: click.Context, option: click.Parameter, text: str | None) -
 @click.option(
     "--no-parcel", is_flag=True, help=_("Use no earlier sales, and save nothing of them.")
 )
-@click.option("--seed", type=int, metavar="N", help=_("The seed of random draws; 0 by default."))
+@common.seed_option
 @click.option(
     "--exact-update",
     is_flag=True,

@@ -37,9 +37,6 @@ def command(
         save(plots.market_index(index), output)
     elif output:
         index.save(output)
-    if as_json:
-        common.print_json(index.to_dict())
-    else:
-        click.echo(index)
+    common.show(index, as_json)
     if output:
         common.tell([_("Saved the index to {path}.").format(path=output)])

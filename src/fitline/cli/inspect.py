@@ -22,7 +22,4 @@ def command(data: tuple[str, ...], target: str | None, as_json: bool, **reading:
 
     with common.progress_bar() as progress:
         found = profile(common.source(data), Settings(target=target, **reading), progress)
-    if as_json:
-        common.print_json(found.to_dict())
-    else:
-        click.echo(str(found))
+    common.show(found, as_json)

@@ -1,7 +1,7 @@
 """`fitline plot`."""
 
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import Any
 
 import click
 
@@ -10,9 +10,7 @@ from fitline.errors import FitlineError, listing
 from fitline.messages import _
 from fitline.plots import files
 from fitline.plots.kinds import KINDS, draw
-
-if TYPE_CHECKING:
-    from fitline.model.model import Model
+from fitline.spelling import Option
 
 FITTING = ("target", "formula", "test_size", "seed")
 
@@ -46,7 +44,7 @@ FITTING = ("target", "formula", "test_size", "seed")
     "--formula", metavar="F", help=_("Target and terms, as in 'log(price) ~ area + C(zip)'.")
 )
 @click.option("--test-size", type=float, metavar="F", help=_("The share of rows to hold out."))
-@click.option("--seed", type=int, metavar="N", help=_("The seed of that draw."))
+@common.seed_option
 @common.reading_options
 @common.language_option
 def command(
@@ -73,22 +71,13 @@ def command(
             )
         )
     if model_path:
-        picture = draw(kind, load_for_reading(model_path, reading), source, **options)
+        picture = draw(kind, common.load_for_reading(model_path, reading), source, **options)
     else:
         picture = _without_model(kind, source, fitting | reading, options)
     if output:
         files.save(picture, output)
     if show:
         files.show(picture)
-
-
-def load_for_reading(path: str, reading: dict[str, Any]) -> "Model":
-    """A model reads data as it read its own, but for the reading options that are given."""
-    from fitline.model.storage import load
-
-    model = load(path)
-    given = {name: value for name, value in reading.items() if value is not None}
-    return replace(model, settings=replace(model.settings, **given))
 
 
 def _check(kind: str, options: dict[str, Any], output: str | None, show: bool) -> None:
@@ -125,5 +114,5 @@ def _without_model(kind: str, source: Any, fitting: dict[str, Any], options: dic
     return draw(kind, model, source, **options)
 
 
-def _flags(names: Any) -> str:
-    return listing(f"--{name.replace('_', '-')}" for name in names)
+def _flags(names: Iterable[str]) -> str:
+    return listing(map(Option, names))

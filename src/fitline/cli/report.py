@@ -8,7 +8,6 @@ import click
 from fitline.cli import common
 from fitline.cli.evaluate import ratio_options
 from fitline.cli.plan import periods_option
-from fitline.cli.plot import load_for_reading
 from fitline.messages import _
 
 
@@ -39,7 +38,7 @@ def command(
     common.protect(output, *data, model_path)
     check_name(output)
     name = listing((Path(path).name for path in data), 3)
-    model = load_for_reading(model_path, reading)
+    model = common.load_for_reading(model_path, reading)
     report(
         model,
         common.source(data),

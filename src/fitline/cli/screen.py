@@ -36,9 +36,6 @@ def command(
     found = screen(common.source(data), model=load(model_path) if model_path else None, **options)
     if output:
         found.save(output)
-    if as_json:
-        common.print_json(found.to_dict())
-    else:
-        click.echo(found)
+    common.show(found, as_json)
     if output:
         common.tell([_("Saved the rows to {path}.").format(path=output)])

@@ -2,18 +2,13 @@
 
 import click
 
-from fitline.cli import tables
+from fitline.cli import common, tables
 from fitline.messages import _
 
 
 @click.command(help=_("Print a saved model's summary, or its coefficient table for a document."))
 @click.argument("model_path", metavar="MODEL")
-@click.option(
-    "--level",
-    type=float,
-    default=0.95,
-    help=_("The level of the confidence intervals; 0.95 by default."),
-)
+@common.level_option
 @tables.output_options
 def command(model_path: str, level: float, style: str, as_json: bool) -> None:
     from fitline.model.storage import load

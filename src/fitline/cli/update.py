@@ -25,6 +25,5 @@ def command(
     from fitline.model.storage import load
 
     common.protect(output, *data)
-    if output:
-        check_model_path(output)
+    check_model_path(output)
     present(load(model_path).update(common.source(data), **reading), output, as_json)

@@ -95,10 +95,7 @@ def _one(
         from fitline.report.valuation_page import valuation_page
 
         valuation_page(appraisal).save(output)
-    if as_json:
-        common.print_json(appraisal.to_dict())
-    else:
-        click.echo(appraisal)
+    common.show(appraisal, as_json)
     if output:
         common.tell([_("Saved the valuation to {path}.").format(path=output)])
 

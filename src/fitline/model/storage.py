@@ -11,7 +11,6 @@ from fitline.model.formats import format1
 from fitline.model.formats.codec import from_data
 from fitline.model.model import Model
 from fitline.model.saving import FORMAT, MAX_BYTES, Document, refuse_size
-from fitline.model.saving import to_bytes as to_bytes
 from fitline.model.validate import check
 
 
