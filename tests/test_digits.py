@@ -51,7 +51,7 @@ def test_a_near_perfect_fit_keeps_its_standard_errors():
     x = np.arange(3000.0)
     noise = np.tile([1, -1, -1, 1], 750) * 2.0**-30  # orthogonal to the intercept and to x
     model = fitline.fit(x, 2 * x + noise)
-    assert model.spread.sigma == pytest.approx(2.0**-30 * np.sqrt(3000 / 2998), rel=1e-9)
+    assert model.noise.sigma == pytest.approx(2.0**-30 * np.sqrt(3000 / 2998), rel=1e-9)
 
 
 def test_a_sum_of_large_columns_is_aliased_though_rounding_hides_it():

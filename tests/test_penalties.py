@@ -248,7 +248,7 @@ def test_a_file_in_parts_gives_the_model_of_its_arrays(tmp_path):
     read = fitline.fit(str(tmp_path / "*.parquet"), "y", method="lasso")
     direct = fitline.fit(x, y, method="lasso")
     np.testing.assert_allclose(read.penalty.path.error, direct.penalty.path.error, rtol=1e-9)
-    np.testing.assert_allclose(read.spread.quantiles, direct.spread.quantiles, atol=1e-7)
+    np.testing.assert_allclose(read.noise.quantiles, direct.noise.quantiles, atol=1e-7)
 
 
 def test_intervals_cover_new_rows_when_the_fit_is_wide():

@@ -45,7 +45,7 @@ def from_covariance(model):
 
 def from_leverage(model):
     """The same from a penalised model's (XᵀX + penalty)⁻¹, which is centred."""
-    far = model.spread.extrapolation
+    far = model.noise.extrapolation
     gram = np.linalg.pinv(far.factor[:, :-1] @ far.factor[:, :-1].T)
     scale = 400 * np.cov(staff(6).age, staff(6).hours, ddof=0)[0, 1] / gram[0, 1]
     return far.origin + scale * gram[model.terms.index("job[director]"), :2]

@@ -81,11 +81,11 @@ class Inference:
         cls,
         estimates: Floats,
         goodness: FitStatistics,
-        spread: ResidualDistribution,
+        noise: ResidualDistribution,
         effects: Floats,
     ) -> "Inference":
         """`effects` is the solution in whitened coordinates."""
-        covariance, df = spread.covariance(goodness), goodness.df_resid
+        covariance, df = noise.covariance(goodness), goodness.df_resid
         assert covariance and goodness.rank is not None and df is not None
         robust, f = covariance.robust, None
         df_model = goodness.rank - (goodness.absorbed_rank or goodness.intercept)

@@ -205,8 +205,8 @@ def _scope(surface: Surface) -> str:
 def _tangled(surface: Surface) -> list[str]:
     """The channels with a term that others explain exactly, or that helps to explain another."""
     witness = surface.uncertainty.witness or surface.model
-    if not witness.exact:
+    if not witness.ols:
         return []
     sources = witness.column_map.sources(witness.design)
-    terms = [index for alias in witness.exact.aliases for index in (alias.term, *alias.partners)]
+    terms = [index for alias in witness.ols.aliases for index in (alias.term, *alias.partners)]
     return [name for name in surface.channels if any(name in sources[index] for index in terms)]

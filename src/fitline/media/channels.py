@@ -198,8 +198,7 @@ def _totals(model: Model) -> set[str]:
     """Of each set of columns that are exactly related, the largest, which the others add up to."""
     terms, extents = model.column_map.terms, model.column_stats.extents
     sets = (
-        [terms[i] for i in (a.term, *a.partners)]
-        for a in (model.exact.aliases if model.exact else ())
+        [terms[i] for i in (a.term, *a.partners)] for a in (model.ols.aliases if model.ols else ())
     )
     return {
         max(names, key=lambda n: extents[n].mean)

@@ -125,7 +125,7 @@ class Uncertainty:
         model = self.model
         if self.is_drawn:
             return None
-        if model.covariance or model.exact or model.auto:
+        if model.covariance or model.ols or model.auto:
             return model if model.covariance else None
         stats, terms = model.stats, len(model.coef)
         if not stats or terms > MAX_REFITTED_TERMS or terms + 1 >= stats.count:
@@ -137,4 +137,4 @@ class Uncertainty:
         df = stats.count - fit.rank
         sigma = (fit.rss / df * stats.count / stats.weight) ** 0.5
         spread = ResidualDistribution(sigma, df, None, fit.inverse_gram)
-        return replace(model, intercept=fit.intercept, coef=fit.coef, spread=spread)
+        return replace(model, intercept=fit.intercept, coef=fit.coef, noise=spread)

@@ -223,7 +223,7 @@ def _model(
     )
     exact = OLSDetails(solution.effects, solution.vif, solution.aliases, None)
     model = first.model(
-        constant, solution.coef, solution.rss, spread, rank=rank + solution.rank, exact=exact
+        constant, solution.coef, solution.rss, spread, rank=rank + solution.rank, ols=exact
     )
     within_tss = float(stats.cross[-1, -1])
     return replace(

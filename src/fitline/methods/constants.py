@@ -61,7 +61,7 @@ def _with_column(model: Model, column: Column, value: float | str) -> Model:
     columns = (*design.columns[:at], column, *design.columns[at:])
     design = replace(design, columns=columns, terms=terms, fills=())
     known = replace(model.column_stats, sketch=None)  # its marks of rows would lack this column
-    turned = model.exact.preconditioned if model.exact else None
+    turned = model.ols.preconditioned if model.ols else None
     if isinstance(value, str):
         key = column.key(value)
         stats = _with_level(model.stats, (term.groups[0], key))
@@ -78,7 +78,7 @@ def _with_column(model: Model, column: Column, value: float | str) -> Model:
         design=design,
         stats=stats,
         column_stats=known,
-        exact=model.exact and replace(model.exact, preconditioned=turned),
+        ols=model.ols and replace(model.ols, preconditioned=turned),
         table_schema=model.table_schema.with_roles({name: "feature"}, SUITABLE),
     )
 

@@ -165,8 +165,8 @@ def _mini_batches(
 
 
 def _root(first: FirstPass, exact: Model, *, reread: bool) -> Root | None:
-    assert exact.exact
-    rows, preconditioned = first.problem.rows, exact.exact.preconditioned
+    assert exact.ols
+    rows, preconditioned = first.problem.rows, exact.ols.preconditioned
     if not (reread or preconditioned):
         return None
     matrix = Refiner(rows, first.stats, first.column_map).root(
@@ -212,7 +212,7 @@ def _arrived(objective: ScaledObjective, weights: Floats, exact: Model, distance
     """On nearly dependent columns, fitted values can be right while coefficients are far out."""
     best = _best(objective, exact)
     error, parts = np.abs([weights - best, best])[:, 1:] @ objective.term_sizes
-    several_answers = exact.exact and exact.exact.aliases
+    several_answers = exact.ols and exact.ols.aliases
     return bool(
         distance <= CONVERGED * objective.target_size + ROUNDING * parts
         and (several_answers or error <= AGREES * (parts + objective.target_size))
@@ -247,18 +247,18 @@ def _check_stable(descent: DescentDetails, *, strayed: bool) -> None:
 def _model(exact: Model, descent: DescentDetails, rss: float) -> Model:
     """Least squares' standard errors hold only for a run that reached its one answer."""
     intercept, coef = descent.in_data_units(descent.weights[-1])
-    goodness, spread = replace(exact.goodness, rss=float(rss)), exact.spread
+    goodness, spread = replace(exact.goodness, rss=float(rss)), exact.noise
     if goodness.df_resid:
         spread = replace(
             spread, sigma=math.sqrt(rss / goodness.df_resid * goodness.count / goodness.weight)
         )
-    reached = descent.converged and exact.exact and not exact.exact.aliases
+    reached = descent.converged and exact.ols and not exact.ols.aliases
     return replace(
         exact,
         intercept=float(intercept),
         coef=coef,
         goodness=goodness,
-        spread=spread,
-        exact=exact.exact if reached else None,
+        noise=spread,
+        ols=exact.ols if reached else None,
         details=descent,
     )

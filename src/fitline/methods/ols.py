@@ -85,11 +85,11 @@ def fit_ols(
     )
     exact = OLSDetails(solution.effects, solution.vif, solution.aliases, solution.preconditioned)
     model = first.model(
-        solution.intercept, solution.coef, solution.rss, spread, rank=solution.rank, exact=exact
+        solution.intercept, solution.coef, solution.rss, spread, rank=solution.rank, ols=exact
     )
     # The residuals of an exact fit are rounding error, and with few rows to spare say little.
     if reread and rows.is_streamed and df >= 8 and solution.rss > 1e-20 * model.goodness.tss:
-        return replace(model, exact=_checked(model, exact, rows, fit))
+        return replace(model, ols=_checked(model, exact, rows, fit))
     return model
 
 

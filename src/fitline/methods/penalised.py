@@ -97,7 +97,7 @@ class Penalised(PenaltyOptions, Method):
             folds=was.folds,
             inherited=True,
         )
-        return replace(model, spread=old.spread)
+        return replace(model, noise=old.noise)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -112,8 +112,8 @@ class Selection(Method):
         details = SelectionDetails(
             self.method, self.criterion, steps[best].terms, dropped, tuple(steps)
         )
-        spread = _widened(model, steps[best].cv)
-        return replace(model, exact=None, stats=None, spread=spread, details=details)
+        noise = _widened(model, steps[best].cv)
+        return replace(model, ols=None, stats=None, noise=noise, details=details)
 
     def _check_size(self, terms: int, columns: int) -> None:
         check_width(columns)
@@ -207,9 +207,9 @@ def _step(first: FirstPass, subset: subsets.Subset, error: float | None) -> Step
 
 def _widened(model: Model, held_out: float | None) -> ResidualDistribution:
     """Chosen terms fit their own rows too well, so errors are as large as held-out ones."""
-    goodness, spread = model.goodness, model.spread
-    if held_out is None or spread.sigma is None:
-        return spread
+    goodness, noise = model.goodness, model.noise
+    if held_out is None or noise.sigma is None:
+        return noise
     # A held-out error holds the doubt of the coefficients, which intervals add again.
-    noise = held_out / math.sqrt(1 + (goodness.rank or 0) / goodness.count)
-    return replace(spread, sigma=max(spread.sigma, noise))
+    sigma = held_out / math.sqrt(1 + (goodness.rank or 0) / goodness.count)
+    return replace(noise, sigma=max(noise.sigma, sigma))

@@ -26,7 +26,7 @@ from fitline.stats.sufficient import SufficientStats
 
 def merged(model: Model, data: Any, y: Any, weights: Any, reading: Settings) -> FirstPass:
     """The first pass that a fit on the old and the new rows together would have made."""
-    old, preconditioned = model.stats, model.exact.preconditioned if model.exact else None
+    old, preconditioned = model.stats, model.ols.preconditioned if model.ols else None
     if model.tuning:
         raise FitlineError(
             _(
@@ -107,11 +107,11 @@ def finished(new: Model, old: Model) -> Model:
 
 def _unresolved(model: Model) -> bool:
     """Whether numeric terms are too close to dependent for cross-products alone."""
-    exact, dense = model.exact, model.column_map.dense
-    if not exact or exact.preconditioned:
+    ols, dense = model.ols, model.column_map.dense
+    if not ols or ols.preconditioned:
         return False
-    aliased = any(alias.term < dense and alias.partners for alias in exact.aliases)
-    return aliased or bool(exact.vif[:dense].max(initial=0) > ROTATE_FROM)
+    aliased = any(alias.term < dense and alias.partners for alias in ols.aliases)
+    return aliased or bool(ols.vif[:dense].max(initial=0) > ROTATE_FROM)
 
 
 def _summaries(

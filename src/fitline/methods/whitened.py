@@ -126,7 +126,7 @@ class OtherLoss(ErrorOptions, Method):
 
 
 def _pieces(start: Model, block: Block) -> Iterator[Piece]:
-    inverse_gram, column_map = start.spread.inverse_gram, start.column_map
+    inverse_gram, column_map = start.noise.inverse_gram, start.column_map
     assert inverse_gram
     size = max(PIECE_CELLS // (len(inverse_gram.centre) + 1), 1024)
     for at in range(0, len(block), size):
@@ -152,8 +152,8 @@ def _drawn(size: int, seed: int, among: int, piece: Piece) -> Reservoir[Piece]:
 
 
 def _model(start: Model, found: Found, sample: Piece) -> Model:
-    inverse_gram, goodness = start.spread.inverse_gram, start.goodness
-    assert inverse_gram and start.exact and goodness.df_resid
+    inverse_gram, goodness = start.noise.inverse_gram, start.goodness
+    assert inverse_gram and start.ols and goodness.df_resid
     shift, step = np.split(_units(start) @ found.step, [1])
     residuals = sample.y - sample.t @ found.step
     # As for a row of average weight, and as large as those of rows that the fit did not see.
@@ -169,19 +169,19 @@ def _model(start: Model, found: Found, sample: Piece) -> Model:
         goodness=replace(
             goodness, rss=goodness.rss + float(found.step @ found.step), least_squares=False
         ),
-        spread=replace(
+        noise=replace(
             spread,
             df=goodness.df_resid,
             bias=float(np.average(residuals, weights=sample.weights)),
             smear=float(np.average(np.exp(residuals), weights=sample.weights)) if is_log else None,
         ),
-        exact=replace(
-            start.exact,
-            effects=start.exact.effects + step,
+        ols=replace(
+            start.ols,
+            effects=start.ols.effects + step,
             preconditioned=None,
             influential=(),
             residual_tests=None,
-            serial=start.exact.serial if start.settings.errors == "classical" else None,
+            serial=start.ols.serial if start.settings.errors == "classical" else None,
         ),
         details=found.details,
         stats=None,
@@ -190,7 +190,7 @@ def _model(start: Model, found: Found, sample: Piece) -> Model:
 
 def _units(model: Model) -> Floats:
     """From the whitened terms to the columns [1, t] that a covariance is kept for."""
-    inverse_gram = model.spread.inverse_gram
+    inverse_gram = model.noise.inverse_gram
     assert inverse_gram
     units = np.eye(len(inverse_gram.centre) + 1)[:, int(not model.goodness.intercept) :]
     units[0] *= inverse_gram.own[0] ** 0.5
@@ -199,7 +199,7 @@ def _units(model: Model) -> Floats:
 
 def _with_errors(model: Model, found: Found, first: FirstPass, rows: WhitenedRows) -> Model:
     """The model with its method's own covariance, or with the sandwich that its settings name."""
-    units, inverse_gram = _units(model), model.spread.inverse_gram
+    units, inverse_gram = _units(model), model.noise.inverse_gram
     assert inverse_gram
     robust = RobustCovariance.of_matrix(units @ found.covariance @ units.T)
     if estimator := estimator_for(model.settings):
@@ -207,4 +207,4 @@ def _with_errors(model: Model, found: Found, first: FirstPass, rows: WhitenedRow
         meat = estimator.estimate(first.problem.rows, fit, first.stats, rows.rank)
         bread = units @ np.linalg.pinv(rows.reduce(found.hessian), hermitian=True)
         robust = meat.transformed(bread @ (units / np.vecdot(units.T, units.T)).T)
-    return replace(model, spread=replace(model.spread, robust_covariance=robust))
+    return replace(model, noise=replace(model.noise, robust_covariance=robust))

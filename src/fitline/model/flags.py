@@ -62,7 +62,7 @@ def unsupported_marks(placement: Placement, known: Marks) -> Marks:
                 levels = zip(group.keys[index].split(JOIN), counts, strict=True)
                 unseen[index] = all(key != MISSING and key in seen for key, seen in levels)
             marks[f"unseen_combination:{', '.join(fitted.categories)}"] = unseen[group.codes]
-    if relations := model.spread.relations:
+    if relations := model.noise.relations:
         departures = placement.times(relations.factor, relations.origin) - relations.centre
         # A value that was filled in need not keep a relation, and has its own flag.
         guessed = [rows for flag, rows in (known | marks).items() if flag.startswith(GUESSED)]

@@ -58,7 +58,7 @@ def influence_of(model: "Model", data: Any, y: Any, weights: Any) -> Influence:
 
 def diagnose(model: "Model", data: Any, y: Any = None, *, weights: Any = None) -> ResidualTests:
     """Durbin–Watson and Breusch–Pagan for a model, given its data again, of any size."""
-    inverse_gram, goodness = model.spread.inverse_gram, model.goodness
+    inverse_gram, goodness = model.noise.inverse_gram, model.goodness
     if model.absorbed:
         text = _("These tests do not hold where effects are absorbed. Use {cure} if in doubt.")
         raise FitlineError(text, cure=Option("cluster_by"))
@@ -77,7 +77,7 @@ def _total(rows: Dataset, work: Work[Any]) -> Any:
 
 
 def block_influence(model: "Model", block: Block) -> Influence:
-    inverse_gram, goodness = model.spread.inverse_gram, model.goodness
+    inverse_gram, goodness = model.noise.inverse_gram, model.goodness
     if not inverse_gram or not goodness.rank or not goodness.df_resid:
         raise FitlineError(
             _("Leverage and Cook's distance need a least-squares fit with more rows than terms.")

@@ -103,7 +103,7 @@ def predict_any(model: "Model", data: Any, request: Request) -> Predictions:
 def optional_columns(model: "Model") -> tuple[Column, ...]:
     """The columns that a prediction uses if it is given them: a parcel's number, a weight."""
     parcel = model.auto.earlier.column if model.auto and model.auto.earlier else None
-    weights = model.design.weights if model.spread.reads_weights else None
+    weights = model.design.weights if model.noise.reads_weights else None
     return tuple(c for c in (parcel, weights) if c and c.name not in model.features)
 
 
@@ -174,7 +174,7 @@ def _in_batches(
 @np.errstate(over="ignore", invalid="ignore")
 def _directly(model: "Model", x: Tensor) -> Tensor | None:
     """One product on the array's device, if the terms are the columns and none is missing."""
-    if not model.design.plain or model.design.transform or model.spread.bias:
+    if not model.design.plain or model.design.transform or model.noise.bias:
         return None
     coef = model.coef[: x.shape[1]]
     xp = np if hasattr(x, "tocsr") else namespace(x)

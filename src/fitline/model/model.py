@@ -71,14 +71,14 @@ class Model:
     column_map: ColumnMap
     column_stats: ColumnStats
     goodness: FitStatistics
-    spread: ResidualDistribution
+    noise: ResidualDistribution
     account: Account
     notes: tuple[Note, ...] = ()
     table_schema: Schema = Schema()  # noqa: RUF009 (frozen); `schema` adds what came as arrays
     stats: SufficientStats | None = None  # kept so that rows can be added
     updated: bool = False
     approximate: bool = False  # whether `stats` only come near those of a fit on all the rows
-    exact: OLSDetails | None = None
+    ols: OLSDetails | None = None
     details: Details | None = None  # what the method found; plain least squares has none
     tuning: Tuning | None = None
     validation: Validation | None = None
@@ -163,15 +163,15 @@ class Model:
     @cached_property
     def covariance(self) -> Covariance | None:
         """Of the intercept and the coefficients; None if the method does not know it."""
-        return self.spread.covariance(self.goodness)
+        return self.noise.covariance(self.goodness)
 
     @cached_property
     def inference(self) -> Inference | None:
         """Standard errors, t, p and intervals; None where a penalty makes them invalid."""
-        if not self.exact:
+        if not self.ols:
             return None
         estimates = np.concatenate([[self.intercept], self.coef])
-        inference = Inference.of(estimates, self.goodness, self.spread, self.exact.effects)
+        inference = Inference.of(estimates, self.goodness, self.noise, self.ols.effects)
         return self.tuning.widened(inference) if self.tuning else inference
 
     @property

@@ -46,7 +46,7 @@ def with_unit(text: str, unit: str | None) -> str:
 
 def typical_error(model: "Model") -> str:
     """The residual standard error, in the target's unit; as a percentage for a log target."""
-    sigma, design = model.spread.sigma, model.design
+    sigma, design = model.noise.sigma, model.design
     if sigma is None:
         return _("unknown")
     if design.transform in ("log", "log1p"):
@@ -94,7 +94,7 @@ def coefficient_table(
 def shared_gaps(model: "Model") -> set[int]:
     """Indicators of gaps that fall on the same rows as others, which is no news to a reader."""
     gaps = {group.start for group in model.column_map.groups.values() if group.kind == "gap"}
-    return gaps & {alias.term for alias in model.exact.aliases} if model.exact else set()
+    return gaps & {alias.term for alias in model.ols.aliases} if model.ols else set()
 
 
 def _term_rows(
@@ -102,14 +102,14 @@ def _term_rows(
 ) -> list[list[str]]:
     inference, names = model.inference, [_("(intercept)"), *model.column_map.terms]
     rows = [[_("Term"), _("Coefficient")], *([names[p], figure(estimates[p])] for p in indices)]
-    if inference and model.exact:
+    if inference and model.ols:
         bounds = [
             end.format(level=f"{100 * level:g}%")
             for end in (_("Lower {level}"), _("Upper {level}"))
         ]
         rows[0] += [_("Std. error"), "t", "p", *bounds, "VIF"]
         t, p, ends = inference.t_values, inference.p_values, inference.intervals(level)
-        vif = [0.0, *model.exact.vif]
+        vif = [0.0, *model.ols.vif]
         for row, at in zip(rows[1:], indices, strict=True):
             row += [figure(inference.std_errors[at], 4), figure(t[at], 3), probability(p[at])]
             row += [*(figure(end, 4) for end in ends[at]), figure(vif[at] or None, 3)]
@@ -132,14 +132,14 @@ def fit_statistics(model: "Model") -> list[str]:
     if not goodness.least_squares:
         return [", ".join(parts), *kind_of_errors(model)]
     lines = [", ".join([*parts, f"AIC {figure(goodness.aic)}", f"BIC {figure(goodness.bic)}"])]
-    if model.exact and model.exact.residual_tests:
-        lines.append(str(model.exact.residual_tests))
+    if model.ols and model.ols.residual_tests:
+        lines.append(str(model.ols.residual_tests))
     return lines + kind_of_errors(model)
 
 
 def kind_of_errors(model: "Model") -> list[str]:
     """A sentence, unless the standard errors are classical or the method's own."""
-    robust, estimator = model.spread.robust_covariance, estimator_for(model.settings)
+    robust, estimator = model.noise.robust_covariance, estimator_for(model.settings)
     return [estimator.describe(robust, model.design)] if robust and estimator else []
 
 

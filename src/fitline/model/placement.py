@@ -129,14 +129,14 @@ class Placement:
 
     def _between_levels(self, groups: list[Coded]) -> Floats:
         """For one category's groups: how much its levels differ at each unseen row's values."""
-        known, spread = (
+        known, noise = (
             [self.model.column_map.groups[group.name] for group in groups],
-            self.model.spread,
+            self.model.noise,
         )
         covariance: Floats
-        if spread.unseen:  # shrunken effects differ less than the levels do
+        if noise.unseen:  # shrunken effects differ less than the levels do
             covariance = (
-                np.diag([spread.unseen.get(g.name, 0) for g in groups]) * (spread.sigma or 0) ** 2
+                np.diag([noise.unseen.get(g.name, 0) for g in groups]) * (noise.sigma or 0) ** 2
             )
         else:
             padded = np.append(self.model.coef, 0)  # the baseline's place, -1, picks this zero
@@ -165,7 +165,7 @@ class Placement:
         """How much the terms behind an indicator vary over the fitted rows."""
         model = self.model
         if not model.stats or not model.column_map.dense:
-            return model.spread.unseen.get(name, 1.0) * (model.spread.sigma or 0.0) ** 2
+            return model.noise.unseen.get(name, 1.0) * (model.noise.sigma or 0.0) ** 2
         coef = np.zeros(model.column_map.dense)
         for term, index in model.design.dense_terms:
             if term.missing_group == name:

@@ -171,7 +171,7 @@ def predict_block(
     `batch` has the same rows as they were read, for their weights and a market's dates and parcels.
     `marks` are the flags that they have already.
     """
-    placement, spread, restore = Placement(model, block), model.spread, model.design.restore
+    placement, noise, restore = Placement(model, block), model.noise, model.design.restore
     centre = placement.fitted()
     if batch and model.auto and model.auto.earlier:
         centre += model.auto.earlier.premium(batch)
@@ -192,12 +192,12 @@ def predict_block(
         )
         if weights is not None and model.design.weights:
             marks[f"no_weight:{model.design.weights.name}"] = np.isnan(weights)
-        low, high = spread.multipliers(request.level)
-        if spread.widths:
-            date = spread.horizon.date if spread.horizon else None
-            widths = spread.widths.at(centre - market_level(model.design, model.coef, block, date))
+        low, high = noise.multipliers(request.level)
+        if noise.widths:
+            date = noise.horizon.date if noise.horizon else None
+            widths = noise.widths.at(centre - market_level(model.design, model.coef, block, date))
     elif covariance or model.media:
-        high = t_quantile((1 + request.level) / 2, covariance.df if covariance else spread.df)
+        high = t_quantile((1 + request.level) / 2, covariance.df if covariance else noise.df)
         low = -high
     else:
         raise FitlineError(
@@ -208,11 +208,11 @@ def predict_block(
         for end, width in zip((low, high), widths, strict=True)
     )
     if block.source:  # the residuals' own quantiles say nothing of this part
-        reach = t_quantile((1 + request.level) / 2, spread.df or model.goodness.count)
+        reach = t_quantile((1 + request.level) / 2, noise.df or model.goodness.count)
         margin = reach * np.sqrt(gap_variance(model, block.source))
         below, above = -np.hypot(below, margin), np.hypot(above, margin)
-    if batch and spread.horizon:
-        drift = spread.horizon.margin(batch.numbers[spread.horizon.date], request.level)
+    if batch and noise.horizon:
+        drift = noise.horizon.margin(batch.numbers[noise.horizon.date], request.level)
         below, above = -np.hypot(below, drift), np.hypot(above, drift)
     lower, upper = restore(centre + below), restore(centre + above)
     if request.kind == "mean" and request.interval == "confidence":
@@ -228,7 +228,7 @@ def _weights(model: "Model", batch: Batch | None, request: Request) -> Floats | 
     if not batch or not column:
         return None
     if given is None:
-        given = batch.numbers.get(column.name) if model.spread.reads_weights else None
+        given = batch.numbers.get(column.name) if model.noise.reads_weights else None
     elif given.ndim:
         given = given[batch.start : batch.start + batch.size]
         if len(given) < batch.size:
@@ -245,28 +245,28 @@ def wrong_weights() -> FitlineError:
 
 def _noise(placement: Placement, weights: Floats | None) -> Floats | float:
     """The variance of each new row about the fit."""
-    model, spread = placement.model, placement.model.spread
+    model, noise = placement.model, placement.model.noise
     # Sigma is that of an average fitted row, whose gaps may have lowered its weight.
     complete = imputer.mean_weight if (imputer := model.design.imputer) else 1.0
     share: Floats | float = complete
     if weights is not None:
-        usual = (spread.unit_weight or model.goodness.weight / model.goodness.count) / complete
+        usual = (noise.unit_weight or model.goodness.weight / model.goodness.count) / complete
         share = complete * np.where(np.isnan(weights), 1, usual / weights)
-    if far := spread.extrapolation:
+    if far := noise.extrapolation:
         share = share + far.excess(placement, to_host(placement.block.x), len(model.coef))
-    return share * (np.nan if spread.sigma is None else spread.sigma**2)
+    return share * (np.nan if noise.sigma is None else noise.sigma**2)
 
 
 def _averaged(model: "Model", median: Floats) -> Floats:
     """The mean on the target's own scale, which a log or root puts above the median."""
-    variance = (model.spread.sigma or 0.0) ** 2
+    variance = (model.noise.sigma or 0.0) ** 2
     if model.design.transform == "log":
-        return median * (model.spread.smear or np.exp(variance / 2))
+        return median * (model.noise.smear or np.exp(variance / 2))
     if model.design.transform == "log1p":
-        return (median + 1) * (model.spread.smear or np.exp(variance / 2)) - 1
+        return (median + 1) * (model.noise.smear or np.exp(variance / 2)) - 1
     if model.design.transform == "sqrt":
-        return np.asarray(median + 2 * model.spread.bias * np.sqrt(median) + variance)
-    return median + model.spread.bias
+        return np.asarray(median + 2 * model.noise.bias * np.sqrt(median) + variance)
+    return median + model.noise.bias
 
 
 def _fit_variance(covariance: Covariance, whole: Placement) -> Floats:

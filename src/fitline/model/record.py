@@ -28,7 +28,7 @@ def record(model: "Model") -> dict[str, Any]:
         "intercept": model.intercept,
         "coefficients": dict(zip(terms, listed(model.coef), strict=True)),
         **_inference(model),
-        "typical_error": model.spread.sigma,
+        "typical_error": model.noise.sigma,
         **{
             name: getattr(goodness, name)
             for name in ("r2", "adjusted_r2", "df_resid", "log_likelihood", "aic", "bic")
@@ -48,14 +48,14 @@ def record(model: "Model") -> dict[str, Any]:
 
 
 def _inference(model: "Model") -> dict[str, Any]:
-    terms, inference, exact = model.terms, model.inference, model.exact
-    if not inference or not exact:
+    terms, inference, ols = model.terms, model.inference, model.ols
+    if not inference or not ols:
         return {"std_errors": dict.fromkeys(terms)}
 
     def by_term(values: Floats) -> dict[str, float | None]:
         return dict(zip(terms, listed(values), strict=True))
 
-    (lower, upper), robust = inference.intervals().T, model.spread.robust_covariance
+    (lower, upper), robust = inference.intervals().T, model.noise.robust_covariance
     columns = {
         "std_errors": inference.std_errors,
         "t_values": inference.t_values,
@@ -67,12 +67,12 @@ def _inference(model: "Model") -> dict[str, Any]:
         **{name: by_term(values[1:]) for name, values in columns.items()},
         "intercept_inference": {name: listed(values[:1])[0] for name, values in columns.items()},
         "errors": model.settings.errors,
-        "vif": by_term(np.where(exact.vif > 0, exact.vif, np.nan)),
-        "aliased": {terms[a.term]: [terms[p] for p in a.partners] for a in exact.aliases},
+        "vif": by_term(np.where(ols.vif > 0, ols.vif, np.nan)),
+        "aliased": {terms[a.term]: [terms[p] for p in a.partners] for a in ols.aliases},
         "rank": model.goodness.rank,
         "f": inference.f,
         "f_p_value": inference.f_p_value,
         "df_inference": inference.df,
         **({name: getattr(robust, name) for name in ROBUST_KEYS} if robust else {}),
-        "residual_tests": exact.residual_tests and exact.residual_tests.to_dict(),
+        "residual_tests": ols.residual_tests and ols.residual_tests.to_dict(),
     }

@@ -38,7 +38,7 @@ def redacted(model: "Model") -> "Model":
     keys = list(compress(keys, model.column_map.indices(keys) != UNSEEN))
     if not keys:
         return _without_pooled_names(model)
-    if model.exact and model.stats and not _in_interaction(model, lone):
+    if model.ols and model.stats and not _in_interaction(model, lone):
         model = _with_lone_rows_moved(model, model.stats, keys)
     else:
         model = _without_sums(model, lone)
@@ -62,18 +62,18 @@ def _without_singletons(model: "Model", absorbed: AbsorbedEffects) -> "Model":
 
 
 def _without_pooled_names(model: "Model") -> "Model":
-    columns, design, exact = model.column_stats, model.design, model.exact
+    columns, design, ols = model.column_stats, model.design, model.ols
     if not (rare := {name: keys.keys() - {MISSING, POOLED} for name, keys in columns.rare.items()}):
         return model
     pools = {(f"C({name})", key): (f"C({name})", POOLED) for name in rare for key in rare[name]}
-    if exact and (turned := exact.preconditioned):
-        exact = replace(exact, preconditioned=replace(turned, stats=turned.stats.renamed(pools)))
+    if ols and (turned := ols.preconditioned):
+        ols = replace(ols, preconditioned=replace(turned, stats=turned.stats.renamed(pools)))
     return replace(
         model,
         design=_without_names(design, rare),
         column_stats=columns.anonymous(),
         stats=model.stats and model.stats.renamed(pools),
-        exact=exact,
+        ols=ols,
         approximate=True,
     )
 
@@ -103,9 +103,9 @@ def _with_lone_rows_moved(model: "Model", stats: SufficientStats, keys: list[Key
     Such a row only sets its level's coefficient. Moved along the fitted plane, it leaves every
     coefficient, residual and other standard error as it was.
     """
-    gram, exact, column_map = model.spread.inverse_gram, model.exact, model.column_map
-    assert gram and exact
-    aliased = {alias.term for alias in exact.aliases}
+    gram, ols, column_map = model.noise.inverse_gram, model.ols, model.column_map
+    assert gram and ols
+    aliased = {alias.term for alias in ols.aliases}
     term_of = dict(zip(keys, column_map.indices(keys).tolist(), strict=True))
     if term_of.keys().isdisjoint(stats.keys):
         return model
@@ -131,7 +131,7 @@ def _with_lone_rows_moved(model: "Model", stats: SufficientStats, keys: list[Key
     origin = moved.origin[:-1] * model.design.intercept
     centre -= (origin - gram.origin) @ gram.factor[:dense]
     gram = replace(gram, origin=origin, factor=factor, centre=centre)
-    if relations := model.spread.relations:
+    if relations := model.noise.relations:
         shifted = relations.centre - (origin - relations.origin) @ relations.factor[:dense]
         relations = replace(relations, origin=origin, centre=shifted)
 
@@ -144,12 +144,12 @@ def _with_lone_rows_moved(model: "Model", stats: SufficientStats, keys: list[Key
         design=with_means(model.design, moved),
         column_stats=_with_coarse_means(model.column_stats),
         goodness=goodness,
-        spread=replace(model.spread, inverse_gram=gram, relations=relations),
+        noise=replace(model.noise, inverse_gram=gram, relations=relations),
         stats=moved,
-        exact=replace(
-            exact,
-            effects=exact.effects + (weights * rises) @ whitened,
-            vif=np.array([float(f"{value:.3g}") for value in exact.vif]),
+        ols=replace(
+            ols,
+            effects=ols.effects + (weights * rises) @ whitened,
+            vif=np.array([float(f"{value:.3g}") for value in ols.vif]),
             preconditioned=None,
         ),
         approximate=True,
@@ -168,7 +168,7 @@ def _with_coarse_means(columns: ColumnStats) -> ColumnStats:
 
 def _without_sums(model: "Model", lone: dict[str, set[str]]) -> "Model":
     """For any other method: no statistics, and no covariance of a lone level with the numbers."""
-    spread, column_map, exact = model.spread, model.column_map, model.exact
+    noise, column_map, ols = model.noise, model.column_map, model.ols
     terms = [
         index
         for group in column_map.groups.values()
@@ -180,22 +180,22 @@ def _without_sums(model: "Model", lone: dict[str, set[str]]) -> "Model":
     def decoupled(factor: Floats) -> Floats:
         if factor.ndim == 1 or len(factor) == column_map.dense:
             return factor
-        if not exact and factor.shape[1] < factor.any(axis=1).sum():
+        if not ols and factor.shape[1] < factor.any(axis=1).sum():
             return factor  # of lower rank, so it has no inverse to tell from
         numbers, factor = factor[: column_map.dense], factor.copy()
         numbers = numbers / np.linalg.norm(numbers, axis=1, keepdims=True).clip(1e-300)
         factor[terms] -= factor[terms] @ np.linalg.pinv(numbers) @ numbers
         return factor
 
-    if gram := spread.inverse_gram:
-        spread = replace(spread, inverse_gram=replace(gram, factor=decoupled(gram.factor)))
-    if far := spread.extrapolation:
-        spread = replace(spread, extrapolation=replace(far, factor=decoupled(far.factor)))
+    if gram := noise.inverse_gram:
+        noise = replace(noise, inverse_gram=replace(gram, factor=decoupled(gram.factor)))
+    if far := noise.extrapolation:
+        noise = replace(noise, extrapolation=replace(far, factor=decoupled(far.factor)))
     return replace(
         model,
         design=model.imputing_design,
-        spread=spread,
+        noise=noise,
         stats=None,
-        exact=exact and replace(exact, preconditioned=None),
+        ols=ols and replace(ols, preconditioned=None),
         approximate=True,
     )

@@ -52,18 +52,18 @@ def check(model: Model) -> None:
             all(p == -1 or group.start <= p < group.stop <= size for p in group.indices.values()),
             "levels",
         )
-    if inverse_gram := model.spread.inverse_gram:
+    if inverse_gram := model.noise.inverse_gram:
         _need(inverse_gram.factor.shape == (size, len(inverse_gram.centre)), "geometry")
         _need(inverse_gram.origin.shape == (column_map.dense,), "geometry")
         _need(len(inverse_gram.own) == column_map.n_absorbed + 1, "geometry")
-    if robust := model.spread.robust_covariance:
+    if robust := model.noise.robust_covariance:
         groups, rank = column_map.n_absorbed + 1, len(robust.plain)
         _need(inverse_gram is not None and inverse_gram.centre.shape == (rank,), "sandwich")
         _need(robust.own.shape == robust.with_baseline.shape == (groups,), "sandwich")
         _need((*robust.mixed.shape, *robust.plain.shape) == (groups, rank, rank, rank), "sandwich")
         _need(robust.between is None or robust.between.shape == (groups, groups), "sandwich")
         _need(all(0 <= index <= size for index in robust.unknown), "sandwich")
-    if relations := model.spread.relations:
+    if relations := model.noise.relations:
         _need(relations.factor.shape == (size, len(relations.terms)), "relations")
         _need(all(0 <= index < size for index in relations.terms), "relations")
     if stats := model.stats:
@@ -71,11 +71,11 @@ def check(model: Model) -> None:
         vectors = (stats.origin, stats.offset, stats.low, stats.high)
         _need(stats.cross.shape == (width, width), "summary")
         _need(all(vector.shape == (width,) for vector in vectors), "summary")
-    if model.exact:
+    if model.ols:
         _need(inverse_gram is not None and model.goodness.rank is not None, "exact")
-        _need(model.exact.vif.shape == (size,), "exact")
+        _need(model.ols.vif.shape == (size,), "exact")
         _need(
-            all(0 <= p < size for a in model.exact.aliases for p in (a.term, *a.partners)),
+            all(0 <= p < size for a in model.ols.aliases for p in (a.term, *a.partners)),
             "aliases",
         )
     if (tuning := model.tuning) and (tuning.hyperparameters or tuning.draws is not None):

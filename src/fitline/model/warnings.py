@@ -30,12 +30,12 @@ def warnings_of(model: "Model") -> list[str]:
     lines += _standard_errors(model)
     for part in (model.details, model.tuning):
         lines += part.warnings() if part else []
-    if model.exact and model.exact.influential:
+    if model.ols and model.ols.influential:
         lines.append(
             _(
                 "Single rows sway the whole fit (Cook's distance above 1). "
                 "Check these data rows for errors: {rows}."
-            ).format(rows=listing(model.exact.influential))
+            ).format(rows=listing(model.ols.influential))
         )
     if not model.goodness.tss:
         lines.append(
@@ -82,7 +82,7 @@ def _nominal_prices(model: "Model") -> list[str]:
 def _aliases(model: "Model") -> list[str]:
     terms, lines = model.column_map.terms, []
     quiet = shared_gaps(model)
-    aliases = [a for a in model.exact.aliases if a.term not in quiet] if model.exact else []
+    aliases = [a for a in model.ols.aliases if a.term not in quiet] if model.ols else []
     absorbed = group.columns if (group := model.column_map.absorbed_group) else ()
     for alias in aliases[:MAX_ALIASES]:
         partners = [terms[index] for index in alias.partners] or absorbed
@@ -134,12 +134,12 @@ def _size(model: "Model") -> list[str]:
 
 
 def _standard_errors(model: "Model") -> list[str]:
-    exact, robust, lines = model.exact, model.spread.robust_covariance, []
-    if exact and exact.serial and not model.tuning:  # a tuned model allows for it, and says so
-        lines.append(exact.serial.warning())
-    if not (exact and model.inference and robust and (estimator := estimator_for(model.settings))):
+    ols, robust, lines = model.ols, model.noise.robust_covariance, []
+    if ols and ols.serial and not model.tuning:  # a tuned model allows for it, and says so
+        lines.append(ols.serial.warning())
+    if not (ols and model.inference and robust and (estimator := estimator_for(model.settings))):
         return lines
-    aliased = {alias.term for alias in exact.aliases}
+    aliased = {alias.term for alias in ols.aliases}
     unknown = np.flatnonzero(np.isnan(model.inference.std_errors[1:])).tolist()
     if terms := [model.column_map.terms[index] for index in unknown if index not in aliased]:
         text = _(
@@ -171,10 +171,10 @@ def _products_and_factors(model: "Model", candidates: Integers) -> set[int]:
 
 def _overlap(model: "Model") -> list[str]:
     """Only for columns that stand alone: powers and products overlap by design."""
-    if not model.exact or not model.goodness.intercept or not model.goodness.df_resid:
+    if not model.ols or not model.goodness.intercept or not model.goodness.df_resid:
         return []
     uses = [name for term in model.design.terms for name in term.columns]
-    high = np.flatnonzero(model.exact.vif[: model.column_map.dense] > HIGH_VIF)
+    high = np.flatnonzero(model.ols.vif[: model.column_map.dense] > HIGH_VIF)
     alone = {
         index.start
         for term, index in model.design.dense_terms

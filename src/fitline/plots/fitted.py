@@ -86,7 +86,7 @@ def _line(ax: Axes, model: Model, x: Floats, rows: Batch, request: Request, join
     """A line in its bands, or for levels a mark in its bars."""
     percent = f"{100 * (request.level or 0):g}%"
     bands: dict[Interval, str] = {"prediction": _("{level} prediction interval")}
-    if model.spread.inverse_gram:
+    if model.noise.inverse_gram:
         bands["confidence"] = _("{level} confidence interval")
     centre = model.predict(rows)
     if joined:

@@ -88,7 +88,7 @@ def sample_for(
 def has_leverage(model: Model) -> bool:
     sparse = "" in model.column_map.groups  # a sample's rows are dense, and such a geometry is not
     return bool(
-        not sparse and model.spread.inverse_gram and model.goodness.rank and model.goodness.df_resid
+        not sparse and model.noise.inverse_gram and model.goodness.rank and model.goodness.df_resid
     )
 
 

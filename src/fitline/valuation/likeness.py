@@ -28,7 +28,7 @@ class Likeness:
     def __init__(self, model: Model) -> None:
         self.model, self.sweeps = model, sweeps(model)
         self.spreads = {attribute: sweep.spread for attribute, sweep in self.sweeps.items()}
-        self.noise = model.spread.sigma or 0.0
+        self.noise = model.noise.sigma or 0.0
         self.scales = {
             attribute: self._scale(attribute, sweep) for attribute, sweep in self.sweeps.items()
         }

@@ -272,7 +272,7 @@ class Builder:
             noise = np.where(counts, np.sqrt(own / (squares.mean() or 1)), 1)
             design = replace(design, market=replace(design.market, noise=tuple(noise.tolist())))
         goodness = replace(goodness, rss=float(squares.sum()))
-        return replace(model, design=design, goodness=goodness, spread=spread)
+        return replace(model, design=design, goodness=goodness, noise=spread)
 
     def _horizon(self, model: Model, coef: Floats) -> Horizon | None:
         """The base goes on drifting after the last date, as much as it did before."""

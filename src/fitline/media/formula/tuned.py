@@ -64,7 +64,7 @@ def tuned(problem: Problem) -> tuple[Problem, Tuning | None]:
 
 def with_tuning(model: Model, problem: Problem, tuning: Tuning) -> Model:
     """The model with coefficients for each draw, and a spread that counts the tuned parameters."""
-    spread = model.spread
+    spread = model.noise
     if tuning.draws is None:
         return replace(model, tuning=tuning)
     batch, _total = _sample(problem.rows, tuning.clock)
@@ -74,10 +74,10 @@ def with_tuning(model: Model, problem: Problem, tuning: Tuning) -> Model:
         np.random.default_rng([problem.settings.seed, 1]),
     )
     coef = trials.coefficients(tuning.draws, known, random)
-    if model.exact and spread.df and spread.sigma:
+    if model.ols and spread.df and spread.sigma:
         df = spread.df - len(tuning.hyperparameters)
         spread = replace(spread, df=df, sigma=spread.sigma * (spread.df / df) ** 0.5)
-    return replace(model, tuning=replace(tuning, coef=coef), spread=spread)
+    return replace(model, tuning=replace(tuning, coef=coef), noise=spread)
 
 
 def _open(design: Design) -> list[Factor]:

@@ -101,7 +101,7 @@ class Auto(Method):
             account=account,
             table_schema=schema,
             goodness=calibration.goodness(account.rows_used),
-            spread=calibration.spread(column_stats, roles),
+            noise=calibration.spread(column_stats, roles),
             details=details,
         )
 

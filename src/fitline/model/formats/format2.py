@@ -6,9 +6,9 @@ after the sign, and no file changes.
 
 KEYS = {
     "Model": (
-        "intercept coef settings design layout=column_map census=column_stats goodness spread "
-        "account notes table_schema summary=stats updated approximate exact details tuning "
-        "validation"
+        "intercept coef settings design layout=column_map census=column_stats goodness "
+        "spread=noise account notes table_schema summary=stats updated approximate exact=ols "
+        "details tuning validation"
     ),
     "AbsorbedEffects": "sets centre leverage singletons converged explained formula_order dates",
     "Account": "rows_read rows_used left_out unreadable repeats repeats_exact",

@@ -186,7 +186,7 @@ def _added(small: "Model", large: "Model") -> list[int] | None:
 
 
 def _aliased(model: "Model") -> set[int]:
-    return {1 + alias.term for alias in model.exact.aliases} if model.exact else set()
+    return {1 + alias.term for alias in model.ols.aliases} if model.ols else set()
 
 
 def _estimated(model: "Model") -> dict[str, int]:

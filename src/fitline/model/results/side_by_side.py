@@ -98,7 +98,7 @@ class SideBySide(Table):
         tables = []
         for model in self.models:
             table = {row["term"]: row for row in Summary(model).records()}
-            for alias in model.exact.aliases if model.exact else ():
+            for alias in model.ols.aliases if model.ols else ():
                 if not model.coef[alias.term]:
                     table[model.column_map.terms[alias.term]]["coefficient"] = math.nan
             tables.append(table)
