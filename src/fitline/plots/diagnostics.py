@@ -1,4 +1,4 @@
-"""Four looks at the residuals."""
+"""The four diagnostic panels of a fit's residuals."""
 
 from dataclasses import replace
 from typing import Any
@@ -17,6 +17,8 @@ from fitline.plots.sample import Sample, sample_for
 from fitline.plots.sheet import Sheet, panel_title
 from fitline.plots.style import BLUE, INK, LINE, MUTED, RED, SMALL, dots, draw_rows, short
 
+PERFECT_FIT = 1e-24  # the share of variation that rounding alone leaves unexplained
+ROWS_A_RUN, MIN_RUNS, MAX_RUNS = 15, 3, 20  # for the local means
 RULE: dict[str, Any] = {"color": MUTED, "linewidth": 1, "linestyle": "--", "zorder": 3}
 
 
@@ -32,8 +34,8 @@ def residuals(
     fitted, errors, trained = holding.fitted, holding.residuals, ~sample.test
     notes = [sample.caption()]
     if strong:
-        neg_gradient = influence_in(model, sample.take(trained))
-        scaled = neg_gradient.studentized
+        influence = influence_in(model, sample.take(trained))
+        scaled = influence.studentized
         notes.append(
             _("Of all the fitted rows, those of largest Cook's distance are named by data row.")
         )
@@ -42,7 +44,7 @@ def residuals(
         if model.design.weights:
             scaled = scaled * np.sqrt(sample.batch.numbers[model.design.weights.name][trained])
         scaled = scaled / (np.sqrt(np.mean(scaled**2)) or 1)
-    if sample.fitted and model.goodness.rss <= 1e-24 * model.goodness.tss:
+    if sample.fitted and model.goodness.rss <= PERFECT_FIT * model.goodness.tss:
         notes.append(_("The fit passes through every row, so any residual is rounding error."))
     if sample.test.any():
         notes.append(_("Test rows are in the first panel only."))
@@ -61,7 +63,7 @@ def residuals(
     scale.set(xlabel=label, ylabel=_("√|standardised residual|"), ylim=(0, None))
     panel_title(scale, _("Size of residuals"))
     if strong:
-        _leverage(last, model, neg_gradient, influence_in(model, strong))
+        _leverage(last, model, influence, influence_in(model, strong))
     else:
         last.hist(errors[trained], int(np.clip(np.sqrt(len(x)), 5, 50)), color=BLUE, rwidth=0.92)
         last.set(xlabel=_("Residual"), ylabel=_("Rows"))
@@ -76,7 +78,7 @@ def influence_in(model: Model, sample: Sample) -> Influence:
 
 def _trend(ax: Axes, x: Floats, y: Floats) -> None:
     """Means over runs of neighbouring rows, which show a bend or a funnel."""
-    if (runs := min(len(x) // 15, 20)) >= 3:
+    if (runs := min(len(x) // ROWS_A_RUN, MAX_RUNS)) >= MIN_RUNS:
         parts = np.array_split(np.argsort(x), runs)
         means = ([values[part].mean() for part in parts] for values in (x, y))
         ax.plot(*means, color=LINE, linewidth=1.8, label=_("Local mean"), zorder=4)

@@ -19,6 +19,8 @@ from fitline.plots.sample import Sample
 
 @dataclass(frozen=True, eq=False)
 class Holding:
+    """A model and a sample of rows, for partial dependence and partial residuals."""
+
     model: Model
     sample: Sample
 

@@ -25,9 +25,10 @@ from fitline.plots.style import (
     log_ticks,
     number_ticks,
     short,
-)  # fmt: skip
+)
 
 MAX_WEIGHTS = 60
+LOG_SCALE_RATIO = 30  # of the highest loss to the lowest
 DEPTHS = LinearSegmentedColormap.from_list("depths", ["#FFFFFF", "#CFE3F1", "#5B9FCB"])
 
 
@@ -37,7 +38,7 @@ def loss(model: Model, *, ax: Axes | None = None) -> Figure:
     sheet = _by_step(ax, _("Loss"))
     panel = sheet.axes[0]
     panel.plot(run.steps, run.losses, color=BLUE, linewidth=2, label=_("Loss"))
-    if run.losses.max() > 30 * run.losses.min() > 0:
+    if run.losses.max() > LOG_SCALE_RATIO * run.losses.min() > 0:
         panel.set(yscale="log", ylabel=_("Loss (log scale)"))
         log_ticks(panel.yaxis)
     lowest = _("Lowest possible, {loss}").format(loss=figure(run.optimal_loss, 4))

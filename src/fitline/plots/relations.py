@@ -14,12 +14,14 @@ from fitline.errors import FitlineError
 from fitline.io.batch import Batch
 from fitline.messages import _
 from fitline.model.model import Model
+from fitline.plots.association import by_association, correlations
 from fitline.plots.holding import known_names
 from fitline.plots.sample import Sample, sample_data
 from fitline.plots.sheet import Sheet, is_narrow
 from fitline.plots.style import INK, NORMAL, SLANT, draw_rows, name_axis, name_levels, short
 
 MAX_CORRELATED, MAX_PANELS, COMMON_LEVELS = 16, 9, 12
+DARK_CELL = 0.62  # the |r| past which a cell needs white text
 NARROW_CORRELATED, NARROW_SIDE = 6, 2.3  # columns, and the inches that they take
 
 
@@ -53,12 +55,12 @@ def correlation(
     slanted = count * (longest + 1) > 13 * side
     size = (max(side + 0.07 * longest + 1.6, 6), side + 0.4 + 0.05 * longest * slanted)
     sheet = Sheet(ax, size=size)
-    panel, matrix = sheet.axes[0], _correlations(values)
+    panel, matrix = sheet.axes[0], correlations(values)
     image = panel.imshow(matrix, cmap="RdBu", vmin=-1, vmax=1, aspect="auto")
     for (row, column), r in np.ndenumerate(matrix):
         text = "–" if np.isnan(r) else f"{round(r, 2) + 0.0:.2f}".replace("-", "−")
         look = {
-            "color": "white" if abs(r) > 0.62 else INK,
+            "color": "white" if abs(r) > DARK_CELL else INK,
             "fontsize": min(NORMAL + 1, 20 * side / count),
         }
         panel.text(column, row, text, ha="center", va="center", in_layout=False, **look)
@@ -143,6 +145,12 @@ def _asked(sample: Sample, features: Sequence[str] | None) -> list[str]:
     return known_names(features, names[:-1]) if features else names[:-1]
 
 
+def _closest(sample: Sample, names: list[str], most: int) -> list[str]:
+    """The columns that go most with the target, in their own order."""
+    kept = (by_association(sample, names) if sample.targeted else names)[:most]
+    return [name for name in names if name in kept]
+
+
 def _left_out_note(sample: Sample, shown: int, count: int) -> str:
     if not sample.targeted:
         return _("Only {shown} of the {count:,} columns are shown.").format(
@@ -151,33 +159,3 @@ def _left_out_note(sample: Sample, shown: int, count: int) -> str:
     return _("Of {count:,} features, the {shown} most related to the target are shown.").format(
         shown=shown, count=count
     )
-
-
-def _closest(sample: Sample, names: list[str], most: int) -> list[str]:
-    """The columns that alone explain the most of the target, in their own order."""
-    if not sample.targeted:
-        return names[:most]
-    y = sample.target - sample.target.mean()
-
-    def explained(name: str) -> float:
-        if name in sample.batch.numbers:
-            return float(_correlations(np.column_stack([sample.batch.numbers[name], y]))[0, 1] ** 2)
-        codes = levels_of(sample.batch, name).codes
-        sums, counts = np.bincount(codes, y), np.bincount(codes)
-        by_chance = np.count_nonzero(counts) / len(y)
-        return float(np.sum(sums**2 / np.maximum(counts, 1)) / (y @ y or 1) - by_chance)
-
-    order = np.argsort([-explained(name) for name in names], kind="stable")
-    return [names[place] for place in np.sort(order[:most])]
-
-
-def _correlations(values: Floats) -> Floats:
-    """Each pair over the rows that have both; NaN where a column does not vary."""
-    known = np.isfinite(values)
-    ones, first = known.astype(float), values[known.argmax(axis=0), np.arange(values.shape[1])]
-    with np.errstate(all="ignore"):
-        centred = np.where(known, values - first, 0)
-        counts, sums = ones.T @ ones, centred.T @ ones
-        squares = (centred**2).T @ ones - sums**2 / counts
-        r: Floats = (centred.T @ centred - sums * sums.T / counts) / np.sqrt(squares * squares.T)
-    return np.where(np.isfinite(r), r.clip(-1, 1), np.nan)

@@ -86,7 +86,7 @@ def sample_for(
 
 
 def has_leverage(model: Model) -> bool:
-    sparse = "" in model.column_map.groups  # a sample's rows are dense, and such a geometry is not
+    sparse = "" in model.column_map.groups  # its inverse Gram matrix takes no dense rows
     return bool(
         not sparse and model.noise.inverse_gram and model.goodness.rank and model.goodness.df_resid
     )
@@ -134,16 +134,16 @@ def sample_data(
     columns = tuple(map(table.column, features or choose_features(table, None)[0]))
     columns = tuple(column for column in columns if column.kind in ("number", "date"))
 
-    def work(batch: Batch) -> tuple[Sample, _Seen]:
+    def work(batch: Batch) -> tuple[Sample, _TrainingRows]:
         indices = batch.start + np.arange(batch.size)
-        return Sample((), batch, indices, np.zeros(batch.size, bool), batch.size), _Seen()
+        return Sample((), batch, indices, np.zeros(batch.size, bool), batch.size), _TrainingRows()
 
     batches = table.batches([column.name for column in columns])
     return replace(_gathered(columns, batches, work)[0], targeted=False)
 
 
 @dataclass(frozen=True)
-class _Seen:
+class _TrainingRows:
     """Enough about the training rows to tell whether they are a model's own."""
 
     trained: int = 0
@@ -151,21 +151,21 @@ class _Seen:
     high: float = -np.inf
     cooks: tuple[float, ...] = ()  # of the rows in `Sample.influential`
 
-    def __add__(self, other: "_Seen") -> "_Seen":
+    def __add__(self, other: "_TrainingRows") -> "_TrainingRows":
         low, high = min(self.low, other.low), max(self.high, other.high)
-        return _Seen(self.trained + other.trained, low, high, self.cooks + other.cooks)
+        return _TrainingRows(self.trained + other.trained, low, high, self.cooks + other.cooks)
 
 
 def _from_batch(
     design: Design, keep: Mask | None, model: Model | None, batch: Batch
-) -> tuple[Sample, _Seen]:
+) -> tuple[Sample, _TrainingRows]:
     # Without its terms, a design still tells the usable rows, and encodes nothing.
     block, used, _left_out = encode(design if model else replace(design, terms=()), batch)
     indices = block.indices
     test = np.zeros(len(indices), bool) if keep is None else ~keep[indices]
     sample = Sample((), used, indices, test, len(indices))
     known = used.numbers[design.target.name][~test]
-    seen = _Seen(len(known), known.min(initial=np.inf), known.max(initial=-np.inf))
+    seen = _TrainingRows(len(known), known.min(initial=np.inf), known.max(initial=-np.inf))
     if not model or not len(known):
         return sample, seen
     cooks = np.nan_to_num(block_influence(model, block).cooks_distance)
@@ -176,8 +176,8 @@ def _from_batch(
 def _gathered(
     columns: tuple[Column, ...],
     batches: Iterable[Batch],
-    work: Callable[[Batch], tuple[Sample, _Seen]],
-) -> tuple[Sample, _Seen]:
+    work: Callable[[Batch], tuple[Sample, _TrainingRows]],
+) -> tuple[Sample, _TrainingRows]:
     if len(columns) > MAX_COLUMNS:
         raise FitlineError(
             _("Rows can be drawn with up to {most:,} columns, and these have {count:,}.").format(
@@ -186,14 +186,14 @@ def _gathered(
         )
     most = min(HELD_ROWS, HELD_CELLS // max(len(columns), 1))
 
-    def sampled(batch: Batch) -> tuple[Reservoir[Sample], list[Sample], _Seen]:
+    def sampled(batch: Batch) -> tuple[Reservoir[Sample], list[Sample], _TrainingRows]:
         part, seen = work(batch)
         strong = [part.influential] if part.influential else []
         return Reservoir.of(part, part.indices, most, SEED), strong, seen
 
     strong: list[Sample]
     results = in_threads(partial(sampled, batch) for batch in batches)
-    reservoir, strong, seen = reduce(add, results, (None, [], _Seen()))
+    reservoir, strong, seen = reduce(add, results, (None, [], _TrainingRows()))
     if not reservoir or not reservoir.total:
         raise FitlineError(
             _("No row can be drawn. Check that {target!r} holds numbers.").format(

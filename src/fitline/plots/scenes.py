@@ -63,7 +63,6 @@ class Film:
     """The fitted line along one feature, at some of the steps of a descent."""
 
     name: str
-
     labels: tuple[str, str]
     x: Floats  # (n,) the training rows
     y: Floats  # adjusted to typical values of any other features

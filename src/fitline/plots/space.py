@@ -136,10 +136,9 @@ def _coordinates(x: Any, y: Any, z: Any) -> tuple[Floats, Floats, Floats]:
 
 def _sheet(ax: Axes | None, elev: float, azim: float) -> Sheet:
     sheet = Sheet(ax, size=(8.8, 5.4), projection="3d")
-    sheet.axes[
-        0
-    ].computed_zorder = False  # by mean depth, a plane would hide all the points or none
-    sheet.axes[0].view_init(elev, azim)
+    panel = sheet.axes[0]
+    panel.computed_zorder = False  # by mean depth, a plane would hide all the points or none
+    panel.view_init(elev, azim)
     return sheet
 
 

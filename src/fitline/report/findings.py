@@ -16,8 +16,8 @@ from fitline.plots.sample import Sample
 from fitline.plots.scenes import axis_label
 from fitline.spelling import Option
 
-STRONG_PULL = 0.5  # Cook's distance
-FUNNEL_ROWS, FUNNEL_RATIO = 90, 2
+LARGE_COOKS_DISTANCE = 0.5
+FUNNEL_ROWS, FUNNEL_RATIO = 90, 2  # the least of each for a warning that errors grow
 
 
 def figures(model: Model) -> list[tuple[str, str]]:
@@ -92,7 +92,7 @@ def worth(model: Model) -> tuple[list[list[str]], list[str]]:
 
 
 def warnings(model: Model, sample: Sample) -> list[str]:
-    """The model's own, and what its rows show."""
+    """The model's own warnings, then those that only its rows can show."""
     lines = model.warnings
     if not sample.fitted:
         lines.append(
@@ -102,8 +102,8 @@ def warnings(model: Model, sample: Sample) -> list[str]:
             )
         )
     if sample.influential:
-        neg_gradient = influence_in(model, sample.influential)
-        if (strong := neg_gradient.rows[neg_gradient.cooks_distance > STRONG_PULL]).size:
+        influence = influence_in(model, sample.influential)
+        if (strong := influence.rows[influence.cooks_distance > LARGE_COOKS_DISTANCE]).size:
             lines.append(
                 _(
                     "These data rows each move the fit a long way: {rows}. "
@@ -122,7 +122,7 @@ def warnings(model: Model, sample: Sample) -> list[str]:
 
 
 def limits() -> list[str]:
-    """What holds for every model."""
+    """Caveats that hold for every model."""
     return [
         _(
             "The model shows what goes together in this data. It does not show that changing a "
