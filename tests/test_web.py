@@ -55,11 +55,19 @@ def test_the_houses_give_the_lesson_s_price_with_reasons_and_a_flag(tab):
 def test_what_is_not_typed_is_assumed_and_says_so(tab):
     tab.example().fit().go("value")
     assert set(tab.values("#home").values()) == {""}
+    assert "Nothing is typed yet" in tab.text("#result")
+    assert not tab.page.select("#reasons *, #comparables table")
     expected = fitline.value(fitline.fit(HOUSES, "price"), {"area": 135})
     assert tab.value(area=135) == round(expected.value, 2)
     assert tab.find("[name='x:rooms']")["placeholder"] == "3"  # and not the typical home's 2
     assert "Assumed: 3" in tab.text()
     assert "rooms (assumed)" in tab.post("#home", button="#printable").text
+
+
+def test_a_slider_stands_at_the_value_as_it_was_read(tab):
+    tab.drop("#file", "area,price\n900,3\n1500,5\n2100,6\n4200,11\n").fit().go("value")
+    tab.value(area="4,000")
+    assert float(tab.find("#x1-slider")["value"]) == 4000
 
 
 def test_too_few_rows_for_the_automatic_model_leave_the_plain_one(tab):
@@ -85,6 +93,13 @@ def test_a_switch_keeps_the_other_reasons_and_a_leak_gets_a_caution(tab, homes):
     assert "'w': it was your choice" in tab.text()
     for step in ("model", "value"):
         assert "The answer is given away by unit_price" in tab.go(step).text(".cautions")
+
+
+def test_a_caution_on_the_data_step_follows_the_switches(tab, homes):
+    rows = homes[["area", "age", "price"]].assign(profit=homes.price - homes.area)
+    tab.drop("#file", rows.to_csv(index=False), "sales.csv")
+    assert "given away by area, profit" in tab.text("#cautions")
+    assert "given away" not in tab.submit("#choices", {"use:profit": None}).text()
 
 
 @pytest.mark.parametrize("content", [b"", b"\x00\x01\x02" * 99, b"PK\x03\x04 cut off", b"a,b\n"])
@@ -230,6 +245,15 @@ def test_descent_reaches_the_lesson_s_line_or_says_why_not(tab):
     assert "“Scaling: Standardised”" in learn(learning_rate="", scale="none")
     learn(iterations="1e9")
     assert "10,000" in tab.text("#iterations-problem")
+
+
+def test_the_lesson_starts_on_the_column_that_a_line_fits_best_and_converges(tab):
+    rng = np.random.default_rng(0)
+    size, lot = rng.lognormal(size=(2, 300))
+    rows = zip(lot, size, size + 0.1 * lot + rng.normal(0, 0.3, 300), strict=True)
+    tab.drop("#file", "lot,size,y\n" + "".join(f"{a},{b},{c}\n" for a, b, c in rows))
+    assert tab.fit().go("learn").values("form")["feature"] == "size"
+    assert tab.text("#descended") == tab.text("#exact")
 
 
 def test_each_tab_keeps_its_own_file_model_and_downloads(client):

@@ -236,6 +236,7 @@ def test_plans_and_returns_are_the_library_s_with_totals_and_profit_beside_the_s
     tab = (
         Tab(client).drop("#file", path.read_bytes(), path.name).fit({"target": "sales"}).go("plan")
     )
+    assert "The answer is given away" in tab.text("main > .cautions")
     assert [box["name"][8:] for box in tab.find("#channels")("input", type="checkbox")] == CHANNELS
     tab.submit("#channels", {"channel:print": None}).wait()
     assert [row[0] for row in tab.table("#best table")[1:]] == CHANNELS[:2]
@@ -257,3 +258,20 @@ def test_plans_and_returns_are_the_library_s_with_totals_and_profit_beside_the_s
         assert tab.client.get(source["srcset"].split()[0]).content.startswith(b"\x89PNG")
     assert "“First date”" in tab.submit("#span", {"start": "soon"}).text("#span-problem")
     assert [tab.go(step).status for step in ("model", "value", "learn", "save")] == [200] * 4
+
+
+def test_any_number_can_be_a_channel_and_a_known_return_counts(client, cli, tmp_path):
+    WEEKS[:60].rename({"print": "sales_team"}).write_csv(path := tmp_path / "weeks.csv")
+    tab = Tab(client).drop("#file", path.read_bytes(), path.name).fit({"target": "sales"})
+    assert tab.go("plan").find("#other-columns input")["name"] == "channel:sales_team"
+    tab.submit("#channels", {"channel:sales_team": "on"}).wait()
+    tab.submit("#channels", {"roi_least:tv": "2", "roi_most:tv": "1"}).wait()
+    assert "“What you know of the returns” needs" in tab.text("main > .problem")
+    tab.submit("#channels", {"roi_least:tv": "1", "roi_most:tv": "1.5"}).wait()
+    channels = ["tv", "search", "sales_team"]
+    model = fitline.fit(path, "sales", channels=channels, roi={"tv": (1, 1.5)})
+    assert (
+        tab.submit("#plan", {"amount": 200}).table("#best table")
+        == fitline.plan(model, 200).table()
+    )
+    assert commanded(tab, cli, tmp_path).media.table() == model.media.table()

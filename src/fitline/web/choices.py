@@ -5,6 +5,7 @@ from typing import Any
 
 from fitline.errors import FitlineError
 from fitline.io.profile import Profile, inspect
+from fitline.io.schema.roles import giveaway_warning
 from fitline.messages import _
 from fitline.web.upload import Upload
 
@@ -13,14 +14,14 @@ LAYOUT = ("encoding", "separator", "sheet", "header", "header_row")
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
+class Choices:
     reading: dict[str, Any]  # keywords of `inspect` and `fit`, such as the encoding
     profile: Profile
     target: str
     switched: frozenset[tuple[str, bool]] = frozenset()  # columns set against the default
 
     @classmethod
-    def read(cls, upload: Upload, reading: dict[str, Any], target: str | None = None) -> "Dataset":
+    def read(cls, upload: Upload, reading: dict[str, Any], target: str | None = None) -> "Choices":
         """With no target and no likely one, the last column of numbers is offered."""
         with upload.named():
             found = inspect(upload.path, target, **reading)
@@ -35,7 +36,7 @@ class Dataset:
             return cls.read(upload, reading, numbers[-1])
         return cls(reading, replace(found, name=upload.name, guessed=False), str(found.target))
 
-    def reread(self, upload: Upload, reading: dict[str, Any], target: str | None) -> "Dataset":
+    def reread(self, upload: Upload, reading: dict[str, Any], target: str | None) -> "Choices":
         """Choices that name columns are dropped if another sheet or header takes those away."""
         if (reading, target) == (self.reading, self.target):
             return self
@@ -65,6 +66,20 @@ class Dataset:
         usual, switched = set(self.usual), dict(self.switched)
         names = filter(self.can_switch, self.profile.columns)
         return [name for name in names if switched.get(name, name in usual)]
+
+    @property
+    def cautions(self) -> list[str]:
+        """On the columns that are switched on, and that give the answer away."""
+        used, found = set(self.features), self.profile.schema.giveaways()
+        return [giveaway_warning(self.target, names) for names in found if used.issuperset(names)]
+
+    @property
+    def notes(self) -> list[str]:
+        """On how the file was read. What the switches can change is said beside them."""
+        schema = self.profile.schema
+        beside = {giveaway_warning(self.target, names) for names in schema.giveaways()}
+        beside |= {column.describe() for column in schema.left_out if column.reason != "split"}
+        return [line for line in self.profile.describe() if line not in beside]
 
     @property
     def options(self) -> dict[str, Any]:

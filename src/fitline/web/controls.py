@@ -36,6 +36,7 @@ def label(name: str) -> str | None:
         "holidays": _("Holidays of country"),
         "time": _("Column of dates"),
         "region": _("Region"),
+        "roi": _("What you know of the returns"),
         "limits": _("Limits and conditions"),
         "band": _("Most change from current spend"),
         "periods": _("Periods"),
@@ -78,7 +79,9 @@ def as_control(option: Option) -> str:
     if isinstance(option, Unknown):
         return _("an empty box")
     if option == Command("screen"):
-        return _("the Market step")
+        return _("“{control}”").format(control=_("Market"))
+    if option.name == "exposure":  # which leaves the column out of the model
+        return _("its switch on the Data step")
     if isinstance(option, Command) or not (text := label(option.name)):
         return _("{flag} (on the command line)").format(flag=as_flag(option))
     value = option.value

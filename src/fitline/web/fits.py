@@ -3,7 +3,6 @@
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, fields
-from pathlib import PurePath
 from secrets import token_hex
 from typing import Any, Literal, TypeVar
 
@@ -47,8 +46,7 @@ class Fit:
 
     def file_name(self, ending: str) -> str:
         """For a download: it names the data and the model, as `houses-plain-report.html`."""
-        stem = PurePath(self.upload.name).stem if self.upload else "model"
-        return f"{stem}-{self.kind}{ending}"
+        return f"{self.upload.stem if self.upload else 'model'}-{self.kind}{ending}"
 
     @property
     def gain(self) -> float:

@@ -16,6 +16,7 @@ from fitline.io.profile import cell_text
 from fitline.messages import _, current_language, ngettext
 from fitline.model import outline
 from fitline.model.effects import signed
+from fitline.model.giveaways import giveaway_warnings
 from fitline.valuation.ratios import values_property
 from fitline.web import controls, fields
 from fitline.web.access import MEGABYTE, too_large
@@ -37,7 +38,7 @@ _templates = Environment(
 _templates.install_gettext_callables(_, ngettext)  # type: ignore[attr-defined]
 _templates.filters.update(amount=amount, figure=figure, signed=signed, cell_text=cell_text)
 _templates.globals.update(outline=outline, controls=controls, fields=fields, zip=zip, under=under)
-_templates.globals.update(too_large=too_large, MEGABYTE=MEGABYTE)
+_templates.globals.update(too_large=too_large, MEGABYTE=MEGABYTE, giveaways=giveaway_warnings)
 
 
 def page(

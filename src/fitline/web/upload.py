@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 from secrets import token_hex
 from typing import BinaryIO
 
@@ -26,6 +26,10 @@ class Upload:
         weakref.finalize(self, self.path.unlink, missing_ok=True)
         with self.named(), replacing(self.path) as file:
             shutil.copyfileobj(content, file)
+
+    @property
+    def stem(self) -> str:
+        return PurePath(self.name.removesuffix(".gz")).stem
 
     @contextmanager
     def named(self) -> Iterator[None]:

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from fitline.errors import FitlineError
-from fitline.web.dataset import Dataset
+from fitline.web.choices import Choices
 from fitline.web.fits import Fit, Kind, fits_of, newest
 from fitline.web.fitting import Fitting
 from fitline.web.upload import Upload
@@ -20,7 +20,7 @@ SHORT_FIT = 1.0  # seconds; one that ends by then needs no progress page
 class Work:
     name: str
     upload: Upload | None = None  # None if it began with a saved model
-    data: Dataset | None = None  # as last chosen
+    data: Choices | None = None  # as last chosen
     unread: FitlineError | None = None  # why the file could not be read
     id: str = field(default_factory=lambda: token_hex(4))
     fits: dict[str, Fit] = field(default_factory=dict)

@@ -40,20 +40,13 @@ function swapParts(page) {
     old.querySelector(".scroll")?.scrollTo(scrolled, 0);
     old.dispatchEvent(new Event("swapped"));
   }
-  for (const fresh of page.querySelectorAll(".box input, [data-for]")) {
-    for (const name of fresh.dataset.for ? ["min", "max", "step"] : ["placeholder"]) {
-      byId(fresh.id)?.setAttribute(name, fresh[name]);
-    }
+  for (const fresh of page.querySelectorAll(".box input")) byId(fresh.id)?.setAttribute("placeholder", fresh.placeholder);
+  for (const fresh of page.querySelectorAll("[data-for]")) {
+    const { min, max, step, defaultValue: value, dataset: { for: box } } = fresh;
+    const answersItsBox = value && byId(box)?.value.trim() === page.getElementById(box).value;
+    if (answersItsBox) Object.assign(byId(fresh.id), { min, max, step, value });
   }
   if (focused && document.activeElement.id !== focused) byId(focused)?.focus({ preventScroll: true });
-  followBoxes();
-}
-
-function followBoxes() {
-  for (const slider of document.querySelectorAll("[data-for]:not(:focus)")) {
-    const box = byId(slider.dataset.for);
-    slider.value = parseFloat(box.value || box.placeholder) || 0;
-  }
 }
 
 const firstProblem = () => document.querySelector("main > :not(.notices) .problem:not(:empty), main > .problem:not(:empty)");

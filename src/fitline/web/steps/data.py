@@ -8,7 +8,7 @@ from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.model.storage import from_bytes
 from fitline.shipped import examples_folder
-from fitline.web.dataset import Dataset
+from fitline.web.choices import Choices
 from fitline.web.fits import Fit
 from fitline.web.forms import Problems, Texts, cures, reading_of, under
 from fitline.web.pages import go, page
@@ -64,7 +64,7 @@ def _begin(request: Request, file: Upload) -> Response:
     """Each file starts a work of its own, and leaves the others as they are."""
     work, problems = Work(file.name, file), Problems()
     with problems.at("choices"):
-        work.data = Dataset.read(file, {})
+        work.data = Choices.read(file, {})
     work.unread = problems.get("choices")
     shelf_of(request).add(request, work)
     view = View(work, None)
@@ -101,12 +101,12 @@ def start_fit(request: Request, view: Viewed, texts: Texts) -> Response:
     return _page(request, view, problems, texts)
 
 
-def _chosen(work: Work, texts: dict[str, str]) -> tuple[Upload, Dataset]:
+def _chosen(work: Work, texts: dict[str, str]) -> tuple[Upload, Choices]:
     """A switch counts if it differs from the default that its own page showed."""
     if not (file := work.upload):
         raise HTTPException(404)
     reading, target = reading_of(texts), texts.get("target")
-    data = work.data.reread(file, reading, target) if work.data else Dataset.read(file, reading)
+    data = work.data.reread(file, reading, target) if work.data else Choices.read(file, reading)
     on, usual = under("use:", texts).keys(), under("usual:", texts).keys()
     data = replace(data, switched=frozenset((name, name in on) for name in on ^ usual))
     work.data, work.unread = data, None

@@ -10,9 +10,9 @@ from fitline import api
 from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.methods.descent import Diverged
-from fitline.model.effects import effects
 from fitline.model.model import Model
 from fitline.plots import scenes
+from fitline.plots.association import by_association
 from fitline.plots.learning import outcome
 from fitline.web.fits import Fit
 from fitline.web.forms import Problems, Texts, filled, number
@@ -23,8 +23,7 @@ from fitline.web.work import View
 router = APIRouter(prefix="/learn")
 MAX_STEPS, FRAMES = 10_000, 100
 # Columns scaled by their range give oval contours, over which the path bends as in a textbook.
-START = {"learning_rate": "0.8", "bias": "1", "weight": "-0.6", "iterations": "400"}
-START |= {"scale": "minmax"}
+START = {"learning_rate": "0.8", "bias": "1", "weight": "-0.6", "iterations": "", "scale": "minmax"}
 OPTIONS = {"learning_rate": "learning_rate", "iterations": "iterations"}
 OPTIONS |= {"bias": "init", "weight": "init"}  # by field
 
@@ -38,10 +37,9 @@ class Lesson(NamedTuple):
 
 
 def _numeric(fit: Fit) -> list[str]:
-    """The features that can be an axis, the strongest first, and coordinates last."""
-    found = sorted(effects(fit.model), key=lambda effect: len(effect.columns))
-    ranked = (name for effect in found for name in effect.columns)
-    return [name for name in ranked if name in fit.model.design.measured]
+    """The features that can be an axis, starting with the one that a line fits best."""
+    model = fit.model
+    return by_association(fit.sample, [n for n in model.features if n in model.design.measured])
 
 
 def _page(request: Request, view: View, texts: dict[str, str]) -> Response:

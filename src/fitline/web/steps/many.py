@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from io import BytesIO
-from pathlib import PurePath
 from typing import Any
 
 import polars as pl
@@ -95,7 +94,7 @@ def price_file(request: Request, view: Viewed, file: UploadFile, texts: Texts) -
     fit, shelf, given, problems, lines = view.fit, shelf_of(request), filled(texts), Problems(), []
     with problems.at("homes"):
         source = shelf.store(file.filename, file.file)
-        name = f"{PurePath(source.name).stem}-by-{fit.file_name(ending_like(source))}"
+        name = f"{source.stem}-by-{fit.file_name(ending_like(source))}"
         result, limit = shelf.store(name, BytesIO()), request.app.state.access.upload_megabytes
         job = _Pricing(fit, source, result, reading_of(texts), MAX_UNPACKED * limit)
         comparables = int(number("comparables", given.get("comparables", "0")))

@@ -49,7 +49,7 @@ def _results(request: Request, view: View, problems: Problems) -> Response:
 
 def _worth(fit: Fit) -> list[tuple[str, str, str, float]]:
     rows = []
-    for effect in effects.effects(fit.model):
+    for effect in sorted(effects.effects(fit.model), key=lambda effect: -abs(effect.change)):
         ends = (effects.shown(fit.model, effect.columns, row) for row in (effect.start, effect.end))
         name, change = effects.title(effect.columns), effect.change
         rows.append((name, " → ".join(ends), effects.signed(change), change))

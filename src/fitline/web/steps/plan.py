@@ -12,6 +12,7 @@ from fitline.media.channels import channels_of, offered_channels, read_spend
 from fitline.media.planner import Planner
 from fitline.media.results import Allocation
 from fitline.messages import _, current_language
+from fitline.model.model import Model
 from fitline.valuation.ratios import values_property
 from fitline.web.fits import Fit
 from fitline.web.forms import Problems, Texts, filled, number, under
@@ -49,10 +50,18 @@ def _page(request: Request, view: View, texts: dict[str, str] | None = None) -> 
             if _are_readable(fit, names, entered, problems):
                 with problems.at("conditions"):
                     context |= _answers(fit, names, entered, problems)
-    base = view.work.beside(fit).get("plain", fit).model
-    offered = offered_channels(base) if fit.upload else offered_channels(fit.model)
-    context |= {"names": names, "offered": dict.fromkeys([*offered, *names]), "base": base}
+    base = view.work.beside(fit).get("plain", fit).model  # a channel model has fewer columns
+    offered = dict.fromkeys([*offered_channels(base), *names])
+    context |= {"names": names, "offered": offered, "base": base}
+    context["others"] = [name for name in _numbers(base) if name not in offered]
     return page(request, view, "plan", problems, entered=entered, **context)
+
+
+def _numbers(model: Model) -> list[str]:
+    """The columns that a user may call spend, though the library would not."""
+    leaks = {name for names in model.table_schema.giveaways() for name in names}
+    numbers = (f for f in model.features.values() if f.column.kind == "number" and not f.levels)
+    return [feature.name for feature in numbers if feature.name not in leaks]
 
 
 def _limits(entered: dict[str, str]) -> dict[str, tuple[str | None, str | None]]:
@@ -127,6 +136,9 @@ def fit_channels(view: Viewed, texts: Texts) -> Response:
     fit, given = view.fit, filled(texts)
     added: dict[str, Any] = {"channels": tuple(under("channel:", texts))}
     added |= {name: given[name] for name in MEDIA_OPTIONS if name in given}
+    least, most = under("roi_least:", given), under("roi_most:", given)
+    if known := [name for name in added["channels"] if name in least | most]:
+        added["roi"] = {name: (least.get(name, "0"), most.get(name, "")) for name in known}
     chosen = fit.chosen or {"target": fit.model.target, **fit.reading}
     view.work.start("plan", fit.file, chosen, {"channels": added})
     return go(view.latest("/plan"))

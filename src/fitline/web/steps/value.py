@@ -6,9 +6,8 @@ from fastapi import APIRouter, Request, Response
 
 from fitline.io.cells.typed import read_values
 from fitline.messages import _
-from fitline.model.effects import effects, plain
+from fitline.model.effects import effects, is_ordered, plain
 from fitline.model.feature import Feature
-from fitline.model.giveaways import giveaway_warnings
 from fitline.model.inputs import optional_columns
 from fitline.report.valuation_page import valuation_page
 from fitline.screening.overrules import row_numbers
@@ -23,7 +22,8 @@ from fitline.web.shelf import Viewed
 from fitline.web.work import View
 
 router = APIRouter(prefix="/value")
-MAIN_ATTRIBUTES = 8
+MAIN_ATTRIBUTES = 12  # the others are folded away, unless there are few in all
+FEW_ATTRIBUTES = 20
 LISTED_LEVELS = 30  # with more, a level is searched for by typing
 
 
@@ -40,22 +40,18 @@ class Field(NamedTuple):
 
 def _fields(fit: Fit) -> list[Field]:
     """The size and the district come first, and then the attributes that matter most."""
-    model, valuer, fields = fit.model, fit.valuer, []
-    size, places = (valuer.lines.size,), [(name,) for name in valuer.lines.location]
-    ranked = sorted(effects(model), key=lambda e: (e.columns != size, e.columns not in places))
-    for rank, effect in enumerate(ranked):
-        main = rank < MAIN_ATTRIBUTES or len(ranked) <= MAIN_ATTRIBUTES + 2
-        for name in effect.columns:
-            feature, typical = model.features[name], valuer.typical[name]
-            along = None
-            if (
-                main
-                and len(effect.columns) == 1
-                and not (feature.levels or isinstance(typical, str))
-            ):
-                along = slider(feature.column, feature.low, feature.high, typical)
-            is_date = name == valuer.date_column
-            fields.append(Field(feature, along, main or is_date, valuer.lines.is_quantity(name)))
+    model, lines, fields = fit.model, fit.valuer.lines, []
+    first = [(name,) for name in (lines.size, *lines.location) if name]
+    ranked = [effect.columns for effect in effects(model)]
+    ranked.sort(key=lambda columns: first.index(columns) if columns in first else len(first))
+    shown = len(ranked) if len(ranked) <= FEW_ATTRIBUTES else MAIN_ATTRIBUTES
+    for rank, columns in enumerate(ranked):
+        for name in columns:
+            feature, typical, along = model.features[name], fit.valuer.typical[name], None
+            if is_ordered(model, columns):
+                along = slider(feature.column, feature.low, feature.high, float(typical))
+            main = rank < shown or name == lines.date
+            fields.append(Field(feature, along, main, lines.is_quantity(name)))
     return fields
 
 
@@ -109,7 +105,7 @@ def value_page(
         context["inputs"] = fit.kept(_fields)
         if appraisal := _appraised(fit, entered, problems):
             context |= {"appraisal": appraisal, "assumed": _assumed(appraisal)}
-    context |= {"parcels": optional_columns(fit.model), "giveaways": giveaway_warnings(fit.model)}
+    context["parcels"] = optional_columns(fit.model)
     return page(
         request, view, "value", problems, entered=entered, wording=wording, **context | more
     )
