@@ -171,7 +171,7 @@ def test_any_date_in_any_spelling_reads_back(day, spelling):
 
 
 def test_dates_that_need_care():
-    cells = ["2024-01-01T23:30:00-01:30", "2024-01-02 01:00", "2024-02-30", "03/04/2024"]
+    cells = ["2024-01-02T01:00:00-01:30", "2024-01-02 01:00", "2024-02-30", "03/04/2024"]
     _, batch = read([*cells, *["2024-05"] * 5])
     assert batch.numbers["x"][0] == batch.numbers["x"][1]
     assert np.flatnonzero(batch.unreadable["x"]).tolist() == [2, 3]
@@ -437,3 +437,38 @@ def test_a_lone_surrogate_is_spelled_out():
 def test_bars_separate_cells_with_decimal_commas(tmp_path):
     (tmp_path / "bars.txt").write_text("a|b|c\n1|361000,50|7\n2|483000,00|8\n")
     assert open_table(tmp_path / "bars.txt").sample.numbers["b"].tolist() == [361000.5, 483000]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["25.000TL", "700TL", "94.760TL"], [25000, 700, 94760]),
+        (["$ 250.000", "$ 98.500", "$ 410.000"], [250000, 98500, 410000]),
+        (["Rs 12,500", "Rs 950"], [12500, 950]),
+        (["$3.459", "$3.219", "$2.999"], [3.459, 3.219, 2.999]),
+    ],
+)
+def test_prices_are_not_written_to_three_decimals(cells, values):
+    floors = [f"{floor}. Kat" for floor in range(1, len(cells) + 1)]
+    assert open_table({"floor": floors, "x": cells}).sample.numbers["x"].tolist() == values
+
+
+def test_points_that_may_group_thousands_are_asked_about():
+    with pytest.raises(FitlineError, match=r"1\.250.*decimal"):
+        read(["950", "1.250", "2.375"])
+    assert read(["950", "1.250"], decimal=",")[1].numbers["x"].tolist() == [950, 1250]
+    assert read(["950.000", "1.250"])[1].numbers["x"].tolist() == [950, 1.25]
+    assert read(["950", "1.125"])[1].numbers["x"].tolist() == [950, 1.125]
+
+
+def test_a_bound_is_no_value_however_many_cells_have_it():
+    column, batch = read(["< 10%"] * 20 + [f"{share}.5%" for share in range(11, 71, 2)])
+    assert column.prefix == "" and np.isnan(batch.numbers["x"]).sum() == 20
+    assert read(["< 10%"] * 5 + ["11.2%", "10.4%"])[0].kind == "category"
+
+
+def test_more_months_and_numbered_weeks():
+    cells = ["14 maj 2019", "3 Ağustos 2021", "9 października 2020 r.", "5 мая 2022 г."]
+    assert days_of(cells) == ["2019-05-14", "2021-08-03", "2020-10-09", "2022-05-05"]
+    mondays = [date.fromisocalendar(2020, week, 1).isoformat() for week in (1, 12, 53)]
+    assert days_of([202001, 202012, 202053], "week") == mondays

@@ -17,6 +17,8 @@ from hypothesis import strategies as st
 
 import fitline
 from fitline import FitlineError
+from fitline.io.batch import Column, date_text
+from fitline.io.inputs import open_table
 
 ROWS = 3000
 
@@ -376,3 +378,42 @@ def test_repeats_are_counted_while_the_sample_is_drawn(tmp_path, small_sample):
     table.to_csv(tmp_path / "sales.csv", index_label="id")
     repeats = table.replace("50.0 m2", "50 m2").duplicated().sum()
     assert fitline.fit(tmp_path / "sales.csv", "price").account.repeats == repeats > 100
+
+
+@pytest.mark.parametrize("zone", ["Asia/Shanghai", "+08:00"])
+def test_a_zoned_time_keeps_its_day_except_for_a_format_1_model(zone, tmp_path):
+    frame = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=3, tz=zone)})
+    frame.to_csv(tmp_path / "days.csv", index=False)
+    frame.to_parquet(tmp_path / "days.parquet")
+    for data in (frame, {"day": list(frame.day)}, tmp_path / "days.csv", tmp_path / "days.parquet"):
+        assert fitline.inspect(data).to_dict()["columns"]["day"]["min"] == "2020-01-01"
+        old = open_table(data, columns=[Column("day", "date", format1=True)])
+        assert date_text(old.sample.numbers["day"][0]) == "2019-12-31"
+
+
+@pytest.mark.parametrize("frequency", ["M", "Q", "Q-MAR", "Y-JUN", "W", "W-TUE", "D", "h"])
+def test_periods_in_parquet_are_their_first_days(frequency, tmp_path):
+    periods = pd.period_range("1969-11-05", periods=9, freq=frequency)
+    pd.DataFrame({"p": periods.insert(3, pd.NaT)}).to_parquet(tmp_path / "periods.parquet")
+    found = fitline.inspect(tmp_path / "periods.parquet").to_dict()["columns"]["p"]
+    ends = [str(day.date()) for day in periods.start_time[[0, -1]]]
+    assert [found["min"], found["max"], found["missing"]] == [*ends, 1]
+
+
+def test_a_rate_worked_out_from_the_target_goes_and_the_cost_stays():
+    random = np.random.default_rng(0)
+    cost = random.uniform(100, 9000, 60).round(2)
+    clicks = (cost * random.uniform(0.5, 2, 60)).round()
+    table = {"Cost": cost, "Avg. CPC": (cost / clicks).round(2), "Clicks": clicks}
+    assert fitline.fit(table, "Clicks").terms == ["Cost"]
+
+
+def test_keys_and_addresses_are_no_measurements():
+    random = np.random.default_rng(0)
+    table = {
+        "unitid": np.repeat(random.integers(100_000, 200_000, 10), 8),
+        "address": [f"{n} {'EOAPB'[n % 5]}. Street" for n in random.integers(0, 100, 80)],
+        "y": random.normal(size=80),
+    }
+    schema = fitline.inspect(table, "y").schema
+    assert (schema["unitid"].kind, schema["address"].role) == ("category", "identifier")

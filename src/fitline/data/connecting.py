@@ -10,6 +10,7 @@ from typing import Any
 from fitline.data.threads import workers
 from fitline.errors import FitlineError
 from fitline.messages import _
+from fitline.spelling import Option
 
 CONNECT_SECONDS = 4
 
@@ -24,6 +25,12 @@ def connected(cluster: Any) -> Iterator[Any]:
     if not isinstance(cluster, str):
         yield cluster
         return
+    if cluster != "local" and ":" not in cluster:
+        text = _(
+            "{cluster} takes 'local' or a Dask scheduler's address, such as tcp://127.0.0.1:8786. "
+            "For clustered standard errors, use {cure}."
+        )
+        raise FitlineError(text, cluster=Option("cluster"), cure=Option("cluster_by", cluster))
     try:
         from distributed import Client, KilledWorker, LocalCluster
     except ImportError as error:

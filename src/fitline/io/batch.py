@@ -78,7 +78,7 @@ class Column:
     piece: Piece | None = None
     tag: Literal["row_number", "identifier", "index", "link"] | None = None  # only names rows
     # Saved in model file format 1, and read by its rules where today's differ: a workbook's 12%
-    # is 0.12, 15.03.24 has the day first, and an error code such as #NULL! is a level.
+    # is 0.12, 15.03.24 has the day first, a zoned time is in UTC, and #NULL! is a level.
     format1: bool = False
     missing_codes: tuple[float, ...] = ()  # numbers that stand for a gap, such as -999
     levels: tuple[str, ...] = ()  # a categorical's, in their declared order

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from fitline.io.batch import DAYS_IN_YEAR, DateOrder, Decimal
-from fitline.io.cells.dates import doubtful_dates, shown_order, split_dates, years_of
+from fitline.io.cells.date_spellings import split_dates
+from fitline.io.cells.dates import doubtful_dates, shown_order, years_of
 from fitline.io.cells.distinct import distinct, tidy
 from fitline.io.cells.numbers import EITHER_WAY, bare_values, split_numbers
 from fitline.io.schema.sampled import Sampled

@@ -4,20 +4,21 @@ import re
 
 import polars as pl
 
-# English, German, French, Dutch, Spanish, Portuguese and Italian.
+# English, German, French, Dutch, Spanish, Portuguese, Italian, Scandinavian, Indonesian, Turkish,
+# Polish and Russian. The last two are spelled as after a day's number.
 MONTH_NAMES = [
-    "january januar jänner janvier januari enero janeiro gennaio",
-    "february februar février februari febrero fevereiro febbraio",
-    "march märz mrz mars maart mrt marzo março",
-    "april avril abril aprile",
-    "may mai mei mayo maio maggio",
-    "june juni juin junio junho giugno",
-    "july juli juillet julio julho luglio",
-    "august août augustus agosto",
-    "september septembre septiembre setembro settembre",
-    "october oktober octobre octubre outubro ottobre",
-    "november novembre noviembre novembro",
-    "december dezember décembre diciembre dezembro dicembre",
+    "january januar jänner janvier januari enero janeiro gennaio ocak stycznia января",
+    "february februar février februari febrero fevereiro febbraio şubat lutego февраля",
+    "march märz mrz mars maart mrt marzo março marts maret mart marca марта",
+    "april avril abril aprile nisan kwietnia апреля",
+    "may mai mei mayo maio maggio maj mayıs maja мая май",
+    "june juni juin junio junho giugno haziran czerwca июня июнь",
+    "july juli juillet julio julho luglio temmuz lipca июля июль",
+    "august août augustus agosto augusti agustus ağustos sierpnia августа",
+    "september septembre septiembre setembro settembre eylül września сентября",
+    "october oktober octobre octubre outubro ottobre ekim października октября",
+    "november novembre noviembre novembro kasım listopada ноября",
+    "december dezember décembre diciembre dezembro dicembre desember aralık grudnia декабря",
 ]
 MONTHS = {
     short: str(month)
@@ -26,7 +27,7 @@ MONTHS = {
     for short in (name, name[:3], name[:4], name[:5])
     if short != "jui"
 } | {"q1": "1", "q2": "4", "q3": "7", "q4": "10"}
-NAME = r"(?:de )?(\p{L}{3,10})\.?(?: de)?"
+NAME = r"(?:de )?(\p{L}{3,12})\.?(?: de)?"
 YEAR, TWO = "((?:1[6-9]|2[01])[0-9]{2})", "([0-9]{1,2})"
 ANY_YEAR = "([0-9]{4}|[0-9]{2})"
 MONTH_DAY = rf" ?[-/.年년] ?{TWO} ?[-/.月월] ?{TWO}[日号일.]?"
@@ -63,7 +64,7 @@ STAMP = (
 # What may stand around a date: its label or its weekday.
 AROUND = (
     r"^(?:sold(?: on)?|week of|成交(?:日期|时间)?):? ?|^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
-    r"| ?(?:成交|签约|挂牌|发布)$| ?\([月火水木金土日월화수목금토일]\)$"
+    r"| ?(?:成交|签约|挂牌|发布)$| ?[гr]\.$| ?\([月火水木金土日월화수목금토일]\)$"
 )
 RANGE = r"^(.*?)(?: - | to | ?[~〜至—] ?)(.*[0-9].*)$|^([^-:]*)-([^-:]*)$"
 ERA = rf"^({'|'.join(ERAS)}) ?([0-9]{{1,3}}|元)"
@@ -74,7 +75,7 @@ CENTURY_TURN = 69  # as in POSIX: 68 is 2068, 69 is 1969
 
 
 def split_dates(tidied: pl.Series) -> pl.DataFrame:
-    """Each cell's year, two other numbers (month and day, unless `open`), and time of day.
+    """Each cell's year, two other numbers (month and day, unless `open`), time of day and offset.
 
     `pointed` dates are open ones written with points, and `short` ones may have the year first.
     """
@@ -105,7 +106,8 @@ def split_dates(tidied: pl.Series) -> pl.DataFrame:
         pointed=pl.col("open").eq_missing("!"),
         short=is_open & (pl.col("year").str.len_bytes() + pl.col("first").str.len_bytes() == 4),
         week=pl.col("open").eq_missing("w"),
-        time=(hours - offset) / 24,
+        time=hours / 24,
+        offset=offset / 24,
     )
 
 

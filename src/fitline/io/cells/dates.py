@@ -1,5 +1,6 @@
 """Dates as years on a line, and the order of day, month and year that a column shows."""
 
+import re
 from datetime import date
 
 import numpy as np
@@ -8,13 +9,14 @@ import polars as pl
 from fitline.arrays import Floats, Integers, Mask
 from fitline.errors import FitlineError
 from fitline.io.batch import DAYS_IN_YEAR, Column, DateOrder
-from fitline.io.cells.date_spellings import CENTURY_TURN, YEAR
-from fitline.io.cells.date_spellings import split_dates as split_dates
+from fitline.io.cells.date_spellings import CENTURY_TURN, YEAR, split_dates
 from fitline.io.cells.distinct import Parsed, distinct, spread, tidy
+from fitline.io.names import name_words
 from fitline.messages import _
 from fitline.spelling import Option
 
 SERIAL_OF_1970 = 25569
+WEEKLY = re.compile(r"week|\b(wk|kw|woche|semaine|semana|yyyyww)\b|[周週]")
 STRAY_SHARE = 0.05  # of the dates; so few against an order are typos, not a second order
 NARROWER = 4  # a reading that spans this many times less than the other is the likely one
 
@@ -117,13 +119,19 @@ def _days(year: Integers, month: Integers, day: Integers) -> Floats:
 
 def read_dates(cells: pl.Series, column: Column) -> Parsed:
     if cells.dtype in (pl.Date, pl.Datetime):
+        if getattr(cells.dtype, "time_zone", None) and not column.format1:
+            cells = cells.dt.replace_time_zone(None)  # on its own clock, so that it keeps its day
         days = (cells.dt.epoch("ms").to_numpy() / 86_400_000).astype(np.float64)
         return Parsed(1970 + days / DAYS_IN_YEAR)
     spellings, codes = distinct(cells.cast(pl.String))
     tidied = tidy(spellings)
     # Among dates, a year alone is its first day, and 20141013.0 has been through a float.
     whole = tidied.str.replace(r"^([0-9]+)\.0$", "${1}").str.replace(f"^{YEAR}年?$", "${1}-1-1")
+    if counts_weeks(column.name) and not column.format1:
+        whole = whole.str.replace(f"^{YEAR}([0-5][0-9])$", "${1}w${2}")
     parts, order = split_dates(whole), column.date_order
+    if column.format1:
+        parts = parts.with_columns(time=pl.col("time") - pl.col("offset"))
     if (order == "ymd" and not parts["short"].any()) or (column.format1 and order is None):
         parts, order = parts.with_columns(short=False), None
     order = order or shown_order(parts)
@@ -164,6 +172,11 @@ def _unsettled(name: str, cells: pl.Series, parts: pl.DataFrame) -> FitlineError
         "as in 2024-01-31."
     )
     return FitlineError(text, name=name, cell=cell, **values)
+
+
+def counts_weeks(name: str) -> bool:
+    """Whether 202305 under this name is a week, and not a month."""
+    return bool(WEEKLY.search(name_words(name)))
 
 
 def are_serials(values: Floats) -> Mask:

@@ -29,6 +29,7 @@ WITH_POINT = (
 )
 WITH_COMMA = rf"^(?:[0-9]*|{LEAD}(?:[.'’ ][0-9]{{3}})+)(?:,[0-9]+)?{POWER}$"
 EITHER_WAY = rf"^{LEAD}[.,][0-9]{{3}}$"  # the only form that the decimal mark changes
+BOUNDS = ("<", ">", "<=", ">=", "≤", "≥")  # "< 10%" is not 10%, however many cells say so
 DURATION = r"([0-9]{1,6}):([0-5][0-9]):([0-5][0-9])(\.[0-9]+)?"
 FRACTION = r"([0-9]{0,6}) ?([¼½¾])([^0-9]*)"
 LARGE_SCALES = "|".join(word for word, size in SCALES.items() if size > 1 and not word.isascii())
@@ -90,8 +91,8 @@ def _added_up(cell: str) -> str:
 
 def shown_decimal(parts: pl.DataFrame) -> Decimal | None:
     """The decimal mark that most cells leave no doubt about."""
-    point, comma = parts["point"].to_numpy(), parts["comma"].to_numpy()
-    lead = int(point.sum()) - int(comma.sum())
+    ordinals = parts["digits"].str.ends_with(".").sum()  # the point of "3. Stock" shows nothing
+    lead = parts["point"].sum() - parts["comma"].sum() - ordinals
     return None if lead == 0 else "." if lead > 0 else ","
 
 
@@ -132,6 +133,12 @@ def bare_values(parts: pl.DataFrame, decimal: Decimal) -> Floats:
 def _dresses(parts: pl.DataFrame) -> tuple[list[Dress], np.ndarray]:
     arounds, codes = distinct(parts["around"])
     return [dress(*around.split("0")) for around in arounds.to_list()], codes
+
+
+def is_money(parts: pl.DataFrame) -> bool:
+    """Whether any cell is in a currency's own unit, and not in its thousands or millions."""
+    measures = (measure(one.unit) for one in _dresses(parts)[0])
+    return any(found.is_money and found.size == 1 for found in measures)
 
 
 def values_of(parts: pl.DataFrame, column: Column) -> Floats:
@@ -175,7 +182,8 @@ def with_unit(column: Column, parts: pl.DataFrame, counts: np.ndarray) -> Column
     rows = np.bincount(codes + 1, counts, len(dresses) + 1)[1:]
     tally: Counter[tuple[str, str]] = Counter()
     for one, count in zip(dresses, rows, strict=True):
-        tally[one.prefix, one.unit] += int(count)
+        if not one.prefix.endswith(BOUNDS):
+            tally[one.prefix, one.unit] += int(count)
     bare = tally.pop(("", ""), 0)
     if not tally:
         return column

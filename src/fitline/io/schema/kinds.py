@@ -9,12 +9,9 @@ import polars as pl
 
 from fitline.arrays import Floats
 from fitline.io.batch import Column, Decimal
-from fitline.io.cells.dates import are_serials, split_dates, years_of
-from fitline.io.cells.numbers import (
-    number_column,
-    values_of,
-    with_unit,
-)
+from fitline.io.cells.date_spellings import split_dates
+from fitline.io.cells.dates import are_serials, counts_weeks, years_of
+from fitline.io.cells.numbers import number_column, values_of, with_unit
 from fitline.io.cells.pieces import find_pieces, remark_piece
 from fitline.io.cells.units import could_be_unit, is_known
 from fitline.io.names import name_key, name_words, unique_names
@@ -115,16 +112,26 @@ def _plain_column(series: pl.Series, sampled: Sampled) -> Column:
         return column
     if POSTCODE.search(name_words(name)) or _are_long_labels(name, values, sampled.settings):
         return Column(name, "category")
-    dated = DATED.search(name_words(name)) or PERIOD.fullmatch(name_words(name))
-    if dated and are_serials(values).mean() > 0.9:
+    if _are_whole_dates(series, values):
         return Column(name, "date")
-    months = MONTHLY.search(name_words(name)) and 190000 < values.min() <= values.max() < 210000
-    minguo = DATED.search(name_words(name)) and 1_000_100 < np.median(values) < 1_500_000
-    if months or minguo or 19000100 < values.min() <= values.max() < 21000000:
-        digits = series.cast(pl.String).str.strip_suffix(".0").drop_nulls().unique()
-        if np.isnan(years_of(split_dates(digits), None)).mean() <= (0.1 if minguo else 0):
-            return Column(name, "date")
     return tagged(column, series, sampled.headed)
+
+
+def _are_whole_dates(series: pl.Series, values: Floats) -> bool:
+    """Whether whole numbers are dates: 20240131, or by their name 202401, 1130131 or day counts."""
+    words, low, high = name_words(series.name), values.min(), values.max()
+    if (DATED.search(words) or PERIOD.fullmatch(words)) and are_serials(values).mean() > 0.9:
+        return True
+    has_six_digits = low > 190000 and high < 210000
+    if has_six_digits and counts_weeks(series.name):
+        weeks = values % 100
+        return bool(weeks.min() >= 1 and weeks.max() <= 53)
+    months = has_six_digits and MONTHLY.search(words)
+    minguo = DATED.search(words) and 1_000_100 < np.median(values) < 1_500_000
+    if not (months or minguo or (low > 19000100 and high < 21000000)):
+        return False
+    digits = series.cast(pl.String).str.strip_suffix(".0").drop_nulls().unique()
+    return bool(np.isnan(years_of(split_dates(digits), None)).mean() <= (0.1 if minguo else 0))
 
 
 def _finite(series: pl.Series) -> Floats:

@@ -20,6 +20,7 @@ from fitline.io.schema.meanings import (
     is_area,
     is_named_after,
     is_price,
+    is_ratio,
     is_unit_price,
     is_worked_out,
     stem,
@@ -253,11 +254,14 @@ def _products(
                 priced = is_price(target) or any(is_price(c) or is_area(c) for c in pair)
                 if not priced and not abs(decades - np.round(decades)) < 0.005:
                     continue
+                if sign < 0 and is_ratio(pair[1]) and not (is_ratio(pair[0]) or is_ratio(target)):
+                    pair = pair[::-1]  # clicks = cost / CPC, but it is CPC that was worked out
                 if sign < 0 or _is_the_rate(*pair, logs[first], logs[second], log_y):
                     # With no price or area about, it may be a law: distance = speed × time.
-                    leak = Leak(name, "product", (target.name, pair[1].name))
-                    law = Leak(name, "giveaway", (target.name, *sorted(c.name for c in pair)))
-                    leaks.setdefault(name, leak if priced else law)
+                    found, other = (column.name for column in pair)
+                    leak = Leak(found, "product", (target.name, other))
+                    law = Leak(found, "giveaway", (target.name, *sorted((found, other))))
+                    leaks.setdefault(found, leak if priced else law)
     return list(leaks.values())
 
 

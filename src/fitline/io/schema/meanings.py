@@ -15,6 +15,7 @@ PER_AREA = re.compile(
     r"|(\b(per|pro|par|por|au)|/) ?(sq|m2|qm|m\b|f[ot]|area|平)"
     r"|(price|prix|precio|valor) ?(sq ?[fm]|m2)|(quadratmeter|qm|m2) ?pr(eis|ijs)"
 )
+RATIO = re.compile(r"/|\b(per|pro|par|por|rate|ratio|cp[acilm]|roas)\b|率|单价|單價")
 CHARGE = re.compile(r"\b(fees?|hoa|tax(es)?|charges?|condo\w*)\b|hausgeld|费|費|税")
 AVERAGE = re.compile(r"av(era)?g|mean|median|\bneighbo|均|小区|周边")
 AREA = re.compile(r"area|sq|size|surface|superficie|fläche|m2|面积|面積|平米|平方")
@@ -31,6 +32,11 @@ def is_unit_price(column: Column) -> bool:
     if measure(column.unit or "").of.endswith("/m²") or re.search(r"\b(pp?sf|ppsm)\b", words):
         return True
     return bool(PER_AREA.search(words) and (is_price(column) or re.search("[$€£¥元]", words)))
+
+
+def is_ratio(column: Column) -> bool:
+    """Whether the name says that it is one amount over another, as "Cost / conv." does."""
+    return bool(RATIO.search(name_words(column.name))) or is_unit_price(column)
 
 
 def is_area(column: Column) -> bool:

@@ -1,5 +1,6 @@
 """Some of a table's rows, and what they show of its decimal marks and its order of dates."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,19 +9,19 @@ import numpy as np
 import polars as pl
 
 from fitline.io.batch import GAP_WORDS, Column, DateOrder, Decimal, Kind, level_key
-from fitline.io.cells.dates import doubtful_dates, shown_order, split_dates
+from fitline.io.cells.date_spellings import split_dates
+from fitline.io.cells.dates import doubtful_dates, shown_order
 from fitline.io.cells.distinct import distinct, is_gap, tidy
-from fitline.io.cells.numbers import (
-    doubtful,
-    shown_decimal,
-    split_numbers,
-)
+from fitline.io.cells.numbers import EITHER_WAY, doubtful, is_money, shown_decimal, split_numbers
 from fitline.io.cells.units import CURRENCIES
 from fitline.io.schema.declared import declared_kinds
 from fitline.settings import Settings
 
 MAYBE_MORE = r"\d|[|·•丨]|^\s*(?:[零两一二三四五六七八九十]+\s*$|(?i:true|false|http|www))|/.*/"
+UNDER_A_MILLION = re.compile(r"[0-9]{1,3}(\.[0-9]{3})?")
 MAX_SPELLINGS = 4000  # looked at per column
+FEWEST_ROUND_PRICES = 3
+POINT_CURRENCY = "[$£¥一-鿿]"  # usually written with a decimal point
 
 
 class Cells:
@@ -64,6 +65,18 @@ class Cells:
         return self.share(self.numbers["digits"].is_not_null()) >= 0.5
 
     @cached_property
+    def may_be_grouped(self) -> bool:
+        """Whether the cells run as 950 and 1.250 do. With three decimals, 950 would be 950.000."""
+        if not UNDER_A_MILLION.fullmatch(self.all[0] or "0") and self.plain:
+            return False  # the usual case, told quickly
+        digits = (self.all if self.plain else self.numbers["digits"]).drop_nulls()
+        if not digits.str.contains(r"\...0$").any():  # the shortest spelling has no last zero
+            return False
+        small = digits.str.contains("^[0-9]{1,3}$")
+        hundreds = small & (digits.str.len_bytes() == 3)
+        return hundreds.any() and (small | digits.str.contains(EITHER_WAY)).all()
+
+    @cached_property
     def wordy(self) -> bool:
         """A quick test that spares most categories every other one."""
         if self.plain:
@@ -103,7 +116,7 @@ class Sampled:
     @cached_property
     def _marks(self) -> dict[str, Decimal | None]:
         numeric = {name: cells for name, cells in self.cells.items() if cells.numeric}
-        marks = {n: shown_decimal(c.numbers) for n, c in numeric.items() if not c.plain}
+        marks = {n: _own_decimal(c) for n, c in numeric.items() if not c.plain}
         if self.separator == ";" or "," in marks.values():
             marks |= {n: shown_decimal(c.numbers) for n, c in numeric.items() if c.plain}
         return marks
@@ -139,15 +152,17 @@ class Sampled:
             return self.habit
         cells = self.cells[name]
         if cells.plain:
-            return None if others or self.separator == ";" else "."
-        digits, around = doubtful(cells.numbers).select("digits", "around")
-        if around.str.contains("€").any() and digits.str.contains("^[0-9]{2}").any():
-            return "," if "." in digits[0] else "."  # only fuel is priced to three decimals
-        if around.str.contains("[$£¥一-鿿]").any():
+            return None if others or self.separator == ";" or cells.may_be_grouped else "."
+        parts = doubtful(cells.numbers)
+        digits, money = parts["digits"], is_money(parts)
+        if parts["around"].str.contains(POINT_CURRENCY).any():
             return "."
+        if money and digits.str.contains("^[0-9]{2}").any():
+            return _other_mark(digits[0])  # only fuel is priced to three decimals
         if self.separator == "\t" and self._has_plain_decimals():
             return "."
-        unsure = others or self.separator in (";", "\t") or around.str.contains("€").any()
+        foreign = parts["around"].str.contains("€").any() or (money and "." in digits[0])
+        unsure = others or foreign or self.separator in (";", "\t") or cells.may_be_grouped
         return None if unsure else "."
 
     def _has_plain_decimals(self) -> bool:
@@ -182,6 +197,20 @@ class Sampled:
             decimal = self.decimal(name)
             return column if decimal == column.decimal else replace(column, decimal=decimal)
         return column
+
+
+def _own_decimal(cells: Cells) -> Decimal | None:
+    """The mark that a cell shows, or that round prices do: $25.000 and $1.500 are thousands."""
+    if shown := shown_decimal(cells.numbers):
+        return shown
+    parts = doubtful(cells.numbers)
+    digits = parts["digits"]
+    are_round = 2 * digits.str.ends_with("00").sum() > len(digits) >= FEWEST_ROUND_PRICES
+    return _other_mark(digits[0]) if are_round and is_money(parts) else None
+
+
+def _other_mark(grouped: str) -> Decimal:
+    return "," if "." in grouped else "."
 
 
 def is_empty(cells: pl.Series) -> bool:

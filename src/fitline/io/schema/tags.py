@@ -25,6 +25,7 @@ IDENTIFIER = re.compile(
 PERHAPS_IDENTIFIER = re.compile(
     r"((?<!pa)(?<!\bb)id|\b(no|nr|number|key|code|parcel|reference)|#|号)$"
 )
+ADDRESS = re.compile(r"\b(address|addr|situs|pin|bbl)\b|地址")  # of text
 MANY_VALUES = 5000  # so many distinct whole numbers may be a sample of a longer count
 FEWEST_WITH_HOLES = 10
 
@@ -38,7 +39,8 @@ def tagged(column: Column, cells: pl.Series, headed: bool) -> Column:
     named, counter = IDENTIFIER.search(words), COUNTER.fullmatch(words)
     perhaps = PERHAPS_IDENTIFIER.search(words)
     if column.kind != "number":
-        nearly_unique = (named or perhaps) and cells.n_unique() > 0.5 * len(cells)
+        hinted = named or perhaps or ADDRESS.search(words)
+        nearly_unique = hinted and cells.n_unique() > 0.5 * len(cells)
         return replace(column, kind="text", tag="identifier") if nearly_unique else column
     if not (named or counter or perhaps):
         return column
@@ -50,10 +52,13 @@ def tagged(column: Column, cells: pl.Series, headed: bool) -> Column:
     variety = len(distinct) / len(values)
     if counter and _counts_rows(distinct, counts, anonymous=words == "column1" and not headed):
         return replace(column, tag="row_number")
-    if named and words != "id" and variety <= 0.5:
+    is_key = words != "id" and (
+        named or (perhaps and words.endswith("id") and _same_length(values))
+    )
+    if is_key and variety <= 0.5:
         return Column(column.name, "category")  # the number of a shop or an estate
     serial = variety == 1 and (_density(distinct) > 0.9 or len(distinct) >= MANY_VALUES)
-    if named or (perhaps and (serial or (variety > 0.9 and _same_length(values)))):
+    if named or is_key or (perhaps and (serial or (variety > 0.9 and _same_length(values)))):
         return replace(column, tag="identifier")
     return column
 

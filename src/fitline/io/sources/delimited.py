@@ -26,7 +26,8 @@ from fitline.spelling import Option
 
 ENCODINGS = [
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
-    *("gb18030", "cp949", "cp932", "big5", "cp1250", "cp1251", "cp1252"),
+    *("gb18030", "cp949", "cp932", "big5", "cp874"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1256"),
 ]
 OTHER_FORMAT = re.compile(rb'%PDF|\s*(<(!doctype|\?xml|html|table|meta)|\[?\s*\{\s*")', re.I)
 TOP_BYTES = 1 << 18
@@ -203,13 +204,11 @@ def _given_encoding(name: str) -> str:
 
 
 def _found_encoding(path: Path) -> str:
+    import chardet
+
     top, _done = next(records.byte_blocks(path, ENCODING_BYTES), (b"", 1.0))
     # Rows of digits would drown the few words of a header. UTF-16 has zeros in every line.
     text = b"".join(line for line in io.BytesIO(top) if not line.isascii() or 0 in line)
-    if not text:  # chardet would say the same, after loading all its language models
-        return "utf-8"
-    import chardet
-
     found = chardet.detect(text, include_encodings=ENCODINGS)["encoding"]
     if found is None:
         raise _not_a_table(path)

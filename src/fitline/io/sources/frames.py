@@ -1,10 +1,11 @@
 """Tables held in memory, whatever library made them, as Polars frames of plain types."""
 
+import json
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import polars as pl
 
 from fitline.arrays import Mask
 from fitline.errors import FitlineError
+from fitline.io.cells.date_spellings import MONTHS
 from fitline.io.names import find_name, unique_names, well_formed
 from fitline.io.notes import Note
 from fitline.io.sources.page import Chunk
@@ -19,6 +21,10 @@ from fitline.io.sources.sheet import unambiguous
 from fitline.messages import _
 
 DATE_INDEX = "date"  # the name of an index of dates that has none
+# The frequencies of pandas' periods.
+WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
+MONTHS_IN = {"M": 1, "Q": 3, "Y": 12, "A": 12}
+CLOCK_UNITS = {"D": "D", "h": "h", "min": "m", "s": "s"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +120,9 @@ def _from_pandas(cells: Any) -> pl.Series:
     if kind.kind in "fb":
         return pl.Series(cells.to_numpy(np.float64, na_value=np.nan), nan_to_null=True)
     if getattr(kind, "tz", None):
-        return pl.Series(cells.dt.tz_localize(None).to_numpy())  # on its own clock
+        with suppress(pl.exceptions.PolarsError):  # a zone that Polars cannot name goes as text
+            utc = pl.Series(cells.dt.tz_convert(None).to_numpy())
+            return utc.dt.convert_time_zone(str(kind.tz))
     if getattr(kind, "storage", None) == "pyarrow":  # then it is installed, and copies nothing
         return pl.Series(cells)
     return _from_values(cells.to_numpy(object, na_value=None))
@@ -148,8 +156,6 @@ def _from_values(cells: Any) -> pl.Series:
         return pl.Series(whole, dtype=pl.Int64) if fits else _texts(whole)
     if kinds and all(issubclass(kind, int | float | np.number) for kind in kinds):
         return pl.Series(np.array(cells, float))
-    if any(issubclass(kind, datetime) for kind in kinds):
-        cells = [c.replace(tzinfo=None) if isinstance(c, datetime) else c for c in cells]
     if kinds <= {str}:
         with suppress(UnicodeEncodeError):
             return pl.Series(cells, dtype=pl.String)
@@ -167,24 +173,32 @@ def plain_types(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame with tidy names, and only numbers, dates, categories and text."""
     names = unique_names(frame.columns)
     kept = (pl.String, pl.Boolean, pl.Date, pl.Datetime, pl.Categorical, pl.Enum)
-    odd = [
-        cells
-        for cells in frame.get_columns()
-        if not ((kind := cells.dtype).is_numeric() or kind in kept)
-        or getattr(kind, "time_zone", None)
-    ]
-    if odd:
+    if odd := [c for c in frame.get_columns() if not (c.dtype.is_numeric() or c.dtype in kept)]:
         frame = frame.with_columns(map(_plain, odd))
-    return (
-        frame
-        if names == frame.columns
-        else frame.rename(dict(zip(frame.columns, names, strict=True)))
-    )
+    if names != frame.columns:
+        frame = frame.rename(dict(zip(frame.columns, names, strict=True)))
+    return frame
 
 
 def _plain(cells: pl.Series) -> pl.Series:
-    if cells.dtype == pl.Datetime:
-        return cells.dt.replace_time_zone(None)  # on its own clock, so that it keeps its day
+    if isinstance(cells.dtype, pl.Extension) and cells.dtype.ext_name() == "pandas.period":
+        return _period_starts(cells, json.loads(cells.dtype.ext_metadata() or "{}")["freq"])
     if cells.dtype == pl.Duration:
         return cells.dt.total_microseconds() / 86_400e6  # days
     return _texts(cells.to_list()).alias(cells.name)
+
+
+def _period_starts(cells: pl.Series, frequency: str) -> pl.Series:
+    """The first moments of pandas' periods, which Arrow and Parquet hold as counts from 1970."""
+    counts = cells.ext.storage()
+    unit, _dash, last = frequency.lstrip("0123456789").partition("-")  # as in Q-DEC and W-SUN
+    if unit == "W":
+        starts = (7 * counts - 10 + WEEKDAYS.index(last)).to_numpy().astype("M8[D]")
+    elif unit in MONTHS_IN:
+        early = 12 - int(MONTHS[last.lower() or "dec"])  # a fiscal year starts the year before
+        starts = (MONTHS_IN[unit] * counts - early).to_numpy().astype("M8[M]")
+    elif unit in CLOCK_UNITS:
+        starts = counts.to_numpy().astype(f"M8[{CLOCK_UNITS[unit]}]")
+    else:
+        return counts
+    return pl.Series(cells.name, starts.astype("M8[us]"))
