@@ -9,11 +9,10 @@ import numpy as np
 from fitline.arrays import Floats, Tensor
 from fitline.design.block import Block
 
-PIECE_CELLS = 2**16  # shifted at a time; more leave the cache, and fewer keep threads waiting
+PIECE_CELLS = 2**17  # shifted at a time; more leave the cache, and fewer keep threads waiting
+SMALL_CELLS = 2**16  # a table this small is not worth laying out with care
 TALLEST = 4096  # wide tables outgrow the cache, or the time goes on adding up p × p products
-FEW_COLUMNS = 7  # up to here, a dot product for each pair beats BLAS's matrix product
-DOT_ROWS = 504  # few columns of this length fit the fastest cache; at 512 they evict each other
-NARROW = 10  # up to here, a table is stored by column
+NARROW = 10  # up to this many columns, BLAS's matrix product spends its time on packing them
 LANE = 2048  # values in the rows that are laid side by side
 CACHE_LINE = 8  # values
 
@@ -22,17 +21,18 @@ def host_sums(block: Block, origin: Floats) -> tuple[Floats, Floats, Floats]:
     """The weighted products of [x − origin, y − origin, 1], and the ends of x and y."""
     x, y, ones = block.x, block.y, len(origin)
     # NumPy is fast only along long runs: columns when they are few, and otherwise x's own order.
-    by_row = ones > NARROW and abs(x.strides[0]) > abs(x.strides[1]) and x.size > PIECE_CELLS
+    by_row = ones >= NARROW and abs(x.strides[0]) > abs(x.strides[1]) and x.size > SMALL_CELLS
     table = (_ByRow if by_row else _ByColumn)(origin, len(y))
+    values = table.values
     products: Any = 0
-    for start in range(0, len(y), len(table.values)):
-        rows = slice(start, start + len(table.values))
+    for start in range(0, len(y), len(values)):
+        rows, count = slice(start, start + len(values)), len(y) - start
         table.fill(x[rows], y[rows])
-        filled = table.values[: len(y) - start]
         if block.weights is not None:
-            filled[:, ones] = 1
-            filled *= np.sqrt(block.weights[rows], dtype=np.float64)[:, None]
-        products += _products(filled)
+            values[:, ones:] = 1
+            values[:count] *= np.sqrt(block.weights[rows], dtype=np.float64)[:, None]
+        values[count:] = 0
+        products += _products(values)
     return products[: ones + 1, : ones + 1], *table.ends()
 
 
@@ -41,16 +41,20 @@ class _ByColumn:
 
     def __init__(self, origin: Floats, count: int) -> None:
         width = len(origin) + 1
-        multiple = DOT_ROWS if width <= FEW_COLUMNS else 3 * CACHE_LINE
-        height = _heights(width, multiple)[1]
-        self.values = (_aligned(width, height) if count > height else np.empty((width, count))).T
-        self.values[:, -1] = 1
+        if count * width <= SMALL_CELLS:
+            self.values = np.empty((width, count)).T
+        else:
+            width = width if width <= NARROW else _padded(width)
+            # Columns a power of two apart would evict each other, so their lines are odd in number.
+            lines = -(-_height(count, width) // CACHE_LINE) | 1
+            self.values = _aligned(width, lines * CACHE_LINE).T
+        self.values[:, len(origin) :] = 1
         self._origin = origin
         self._low: list[Floats] = []
         self._high: list[Floats] = []
 
     def fill(self, x: Tensor, y: Tensor) -> None:
-        part = self.values[: len(y), :-1]
+        part = self.values[: len(y), : len(self._origin)]
         part[:, :-1], part[:, -1] = x, y
         self._low.append(np.minimum.reduce(part))
         self._high.append(np.maximum.reduce(part))
@@ -65,10 +69,10 @@ class _ByRow:
 
     def __init__(self, origin: Floats, count: int) -> None:
         self._ones = ones = len(origin)
-        width = (ones + 4) // 4 * 4  # BLAS takes columns in fours
-        self._fold = fold = max(LANE // width // 2 * 2, 2)
-        self._step, height = _heights(width, fold)
-        self.values = _aligned(min(height, count + -count % fold), width)
+        width = _padded(ones + 1)
+        self._fold = fold = max(LANE // width // 2 * 2, 2)  # even, so that lanes stay aligned
+        self._step = (PIECE_CELLS // width // fold + 1) * fold
+        self.values = _aligned(-(-_height(count, width) // fold) * fold, width)
         self.values[:, ones:] = 1
         self._lanes = lanes = _aligned(3, fold, width)
         lanes[0], lanes[1], lanes[2, :, :ones], lanes[2, :, ones:] = np.inf, -np.inf, origin, 0
@@ -91,10 +95,15 @@ class _ByRow:
         return low.min(axis=0), high.max(axis=0)
 
 
-def _heights(width: int, multiple: int) -> tuple[int, int]:
-    """How many rows to shift at a time, and how many to multiply."""
-    step = max(PIECE_CELLS // width // multiple, 1) * multiple
-    return step, max(min(8 * width, TALLEST) // step, 1) * step
+def _padded(width: int) -> int:
+    """BLAS takes columns in fours."""
+    return width + -width % 4
+
+
+def _height(count: int, width: int) -> int:
+    """How many of `count` rows to multiply at a time, so that the last table is nearly full."""
+    tallest = max(PIECE_CELLS // width, min(8 * width, TALLEST))
+    return -(-count // -(-count // tallest))
 
 
 def _aligned(*shape: int) -> Floats:
@@ -112,9 +121,11 @@ def _copy_rows(target: Floats, x: Tensor) -> None:
 
 
 def _products(table: Floats) -> Floats:
-    """tableᵀ·table. NumPy's `@` and `vecdot` block other threads when their result is small."""
-    count, width = table.shape
-    if width > FEW_COLUMNS:
-        return np.dot(table.T, table) if table.flags.forc else table.T @ table  # dot would copy
-    runs = table.T.reshape(width, -1, count if count % DOT_ROWS else DOT_ROWS).swapaxes(0, 1)
-    return np.vecdot(runs[:, :, None], runs[:, None]).sum(axis=0)  # type: ignore[no-any-return]
+    """tableᵀ·table, by `dot`: NumPy's `@` blocks other threads when its result is small."""
+    width, columns = table.shape[1], table.T
+    if width > NARROW or table.size <= SMALL_CELLS // 8:
+        return np.dot(columns, table)  # type: ignore[no-any-return]
+    products = np.empty((width, width))
+    for j in range(width):
+        products[j, j:] = products[j:, j] = np.dot(columns[j:], columns[j])
+    return products
