@@ -5,15 +5,18 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import chain, islice
 from threading import Lock
 from typing import Any, ClassVar, TypeVar
 
+from threadpoolctl import ThreadpoolController
+
 T = TypeVar("T")
 MAX_WORKERS = 8
+SINGLE_THREAD_WIDTHS = range(50, 750)  # BLAS wakes no threads for narrower ones
 _alone = ContextVar("alone", default=False)
 
 
@@ -87,9 +90,12 @@ class _Blas:
 one_blas_thread = _Blas.one_thread
 
 
+def blas_threads_for(width: int) -> AbstractContextManager[None]:
+    """One thread for a matrix too small to gain by more. Woken, they spin through the next pass."""
+    return one_blas_thread() if width in SINGLE_THREAD_WIDTHS else nullcontext()
+
+
 @cache
 def _controller(_with_scipy: bool) -> Any:
     """Finding the libraries is slow, so it is done again only once SciPy has loaded its own."""
-    from threadpoolctl import ThreadpoolController
-
     return ThreadpoolController()

@@ -13,6 +13,7 @@ import numpy as np
 from fitline.arrays import Floats, Integers
 from fitline.data.dataset import Dataset
 from fitline.data.devices import to_host
+from fitline.data.threads import blas_threads_for
 from fitline.design.block import Block
 from fitline.design.column_map import ColumnMap
 from fitline.solvers.factor import EPSILON, from_gram, from_root
@@ -65,7 +66,7 @@ class Solution:
 class _Factored(NamedTuple):
     factor: Floats
     kept: Integers
-    root: Floats  # the scaled terms and target in whitened coordinates
+    root: Floats  # the scaled terms, if any is aliased, and the target, in whitened coordinates
 
 
 def least_squares(
@@ -90,8 +91,7 @@ def least_squares(
         factor, kept, root = _from_root(_centred_rows(rows, column_map, normal), normal, column_map)
     else:
         if not preconditioned:
-            factor, kept = from_gram(normal.gram[:-1, :-1])
-            root = factor.T @ normal.gram[:-1]
+            factor, kept, root = _from_gram(normal)
             if rows and (_doubtful(factor, normal, column_map) or _drowned(stats, normal)):
                 preconditioned = PreconditionedStats.of(rows, stats, column_map)
         if preconditioned:
@@ -182,6 +182,14 @@ def _drowned(stats: SufficientStats, normal: Normal) -> bool:
         return False
     spread = stats.cross.diagonal()[:-1]
     return bool(((spread > 0) & (spread * ROTATE_FROM < normal.size[: len(spread)] ** 2)).any())
+
+
+def _from_gram(normal: Normal) -> _Factored:
+    width = len(normal.gram) - 1
+    with blas_threads_for(width):
+        factor, kept = from_gram(normal.gram[:-1, :-1])
+        needed = slice(None) if len(kept) < width else slice(-1, None)
+        return _Factored(factor, kept, factor.T @ normal.gram[:-1, needed])
 
 
 def _from_root(root: Floats, normal: Normal, column_map: ColumnMap) -> _Factored:

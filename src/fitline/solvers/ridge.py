@@ -6,12 +6,16 @@ import numpy as np
 from scipy import linalg
 
 from fitline.arrays import Floats, Sparse
+from fitline.data.threads import one_blas_thread
 from fitline.solvers.datafit import Datafit, Matrix, dense
 from fitline.solvers.penalty import Penalty
 
 EPSILON = np.finfo(float).eps
 CG_TOLERANCE = 1e-11  # about the least that rounding lets conjugate gradients reach
 CG_STEPS = 20_000
+# Columns with less curvature than this many times their penalty are scaled alike. Scaling each by
+# its own would spread the many equal eigenvalues that the penalty alone sets.
+WEAK_COLUMN = 10
 
 
 class EigenRidge:
@@ -169,33 +173,38 @@ class ConjugateGradients:
         self._at_zero = matrix.covariances(matrix.y - matrix.shift[-1])
 
     def path(self, alphas: Floats) -> Floats:
-        return np.array([self._solve(alpha * self._penalty) for alpha in alphas])
+        with one_blas_thread():  # waking threads costs more than the dot products do
+            return np.array([self._solve(alpha * self._penalty) for alpha in alphas])
 
     def _solve(self, ridge: Floats) -> Floats:
-        variance, coef = self.matrix.variance[:-1], self._coef.copy()
-        varies = 1.0 * (variance > 0)
-        scaling = np.divide(1, variance + ridge, out=0 * varies, where=variance > 0)
+        coef, varies = self._coef.copy(), self.matrix.variance[:-1] > 0
+        diagonal = np.where(varies, self.matrix.variance[:-1] + ridge, np.inf)
         # With no penalty, unscaled steps from zero end at the shortest solution.
-        preconditioner, norms = scaling if ridge.any() else varies, np.array([varies, scaling])
-        small_enough = self._tolerance**2 * (norms @ self._at_zero**2)
+        preconditioner = 1 / np.maximum(diagonal, WEAK_COLUMN * ridge) if ridge.any() else varies
+        units = 1.0 * varies, 1 / diagonal
+        limits = [self._tolerance**2 * (unit @ self._at_zero**2) for unit in units]
 
         def hessian(vector: Floats) -> Floats:
-            return self.matrix.curvature(vector) + ridge * vector
+            product = self.matrix.curvature(vector)
+            product += ridge * vector
+            return product
 
         residual = self._at_zero - (hessian(coef) if coef.any() else 0)
-        direction, last_size, steps = 0 * coef, np.inf, 0
-        while not (norms @ residual**2 <= small_enough).all():
+        direction, last_size, steps = np.zeros(len(coef)), np.inf, 0
+        while any((u * residual) @ residual > most for u, most in zip(units, limits, strict=True)):
             if steps == self._most_steps:
                 self.converged = False
                 break
             descent = preconditioner * residual
             size = float(descent @ residual)
-            direction = descent + size / last_size * direction
+            direction *= size / last_size
+            direction += descent
             change = hessian(direction)
             length = size / (direction @ change)
             coef += length * direction
             residual -= length * change
             last_size, steps = size, steps + 1
+        self.converged &= bool(np.isfinite(coef).all())
         self._coef = coef
         return coef
 
