@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
-from fitline.arrays import Integers, Mask, Tensor
+from fitline.arrays import Integers, Mask, Tensor, by_column
 from fitline.data.devices import framework, namespace, to_host, wide_precision
 from fitline.data.sampling import RowSample, sample_batches
 from fitline.data.slots import Slots
@@ -267,7 +267,7 @@ class ArrayDataset(Dataset):
 
 def matrix_batch(design: Design, x: Tensor, rows: slice) -> Batch:
     """A run of a matrix's rows, under the names of the design's features."""
-    values = np.asfortranarray(x[rows].toarray() if hasattr(x, "tocsr") else to_host(x[rows]))
+    values = by_column(x[rows].toarray() if hasattr(x, "tocsr") else to_host(x[rows]))
     names = (column.name for column in design.columns)
     return Batch(rows.start, len(values), dict(zip(names, values.T, strict=False)))
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fitline.arrays import Floats, Integers, Mask, Sparse, Tensor
+from fitline.arrays import Floats, Integers, Mask, Sparse, Tensor, take_rows
 from fitline.io.batch import Batch, Levels
 
 Key = tuple[str, str]  # a sparse column: its group, and its level's key
@@ -160,7 +160,7 @@ class Block:
         clusters, second = self.clusters, self.second_clusters
         return replace(
             self,
-            x=self.x[rows],
+            x=take_rows(self.x, rows),
             y=self.y[rows],
             weights=None if self.weights is None else self.weights[rows],
             where=self.where[rows] if isinstance(rows, slice) else self.indices[rows],

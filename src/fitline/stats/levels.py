@@ -9,14 +9,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from fitline.arrays import Floats, Integers, Sparse
+from fitline.arrays import Floats, Integers, Sparse, take_rows
 from fitline.data.devices import to_host
 from fitline.design.block import Block, Coded, Key
 
 K = TypeVar("K")
 FEW_COLUMNS = 24
 SORTED_VALUES = 2**17  # of a sparse matrix, put in order of row length at a time
-FEW_INDICATORS = 8  # with more, counting each two of them costs more than one sparse product
+MANY_INDICATORS = 6  # counting each two of so many costs more than one sparse product
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,9 +75,11 @@ class LevelSums:
         used = np.concatenate([group.used() for group in coded] if mixed else counts) > 0
         ends = [_ends(group, count) for group, count in zip(coded, counts, strict=True)]
         low, high = np.concatenate(ends, axis=1)[:, used]
-        indicators = sum(len(group.keys) == 1 for group in coded)
-        by_product = mixed or indicators > FEW_INDICATORS
-        pairs = _pairs_by_product(block, weights) if by_product else _pairs(coded, weights)
+        if mixed or sum(map(_is_indicator, coded)) >= min(MANY_INDICATORS, len(coded)):
+            matrix = block.sparse if mixed else _filled_cells(coded)
+            pairs = Entries.of(_weighted(matrix, weights).T @ matrix)
+        else:
+            pairs = _pairs(coded, weights)
         indices = np.cumsum(used) - 1
         pairs = Entries(indices[pairs.rows], indices[pairs.columns], pairs.values)
         keys = list(compress(block.keys, used.tolist()))
@@ -145,9 +147,15 @@ def _product(*factors: Floats | None) -> Floats | None:
     return reduce(np.multiply, given) if given else None
 
 
+def _is_indicator(group: Coded) -> bool:
+    """Whether it is one column, as that which marks a feature's gaps is."""
+    return len(group.keys) == 1
+
+
 def _counted(group: Coded, values: Floats | None) -> Floats:
-    if len(group.keys) == 1 and values is not None:  # adding into one bin waits on each sum
-        return np.array([values @ group.bins])
+    if _is_indicator(group):  # adding into one bin waits on each sum
+        is_set = group.codes >= 0
+        return np.array([np.count_nonzero(is_set) if values is None else values @ is_set], float)
     return np.bincount(group.bins, values, len(group.keys) + 1)[1:].astype(np.float64)
 
 
@@ -206,10 +214,20 @@ def _sums_by_counting(
     block: Block, groups: list[Coded], weights: Floats | None, origin: Floats
 ) -> Floats:
     """The same a column at a time, which spares turning them into rows."""
-    columns = (*to_host(block.x).T, to_host(block.y))
-    shifted = (column - shift for column, shift in zip(columns, origin, strict=True))
-    count = _counter(groups, weights)
-    return np.column_stack([count(column) for column in chain(shifted, [None])])
+    x, y = to_host(block.x), to_host(block.y)
+    if categories := [group for group in groups if not _is_indicator(group)]:
+        shifted = (column - shift for column, shift in zip((*x.T, y), origin, strict=True))
+        sums = np.column_stack(list(map(_counter(categories, weights), chain(shifted, [None]))))
+        by_category = iter(np.split(sums, np.cumsum([len(group.keys) for group in categories])))
+
+    def of_indicator(group: Coded) -> Floats:
+        rows = np.flatnonzero(group.codes >= 0)  # as a rule they are few
+        scale = np.ones(len(rows)) if weights is None else weights[rows]
+        scale = scale if group.values is None else scale * group.values[rows]
+        dense = np.column_stack([take_rows(x, rows), y[rows]]) - origin
+        return np.append(np.dot(scale, dense), scale.sum())
+
+    return np.vstack([of_indicator(g) if _is_indicator(g) else next(by_category) for g in groups])
 
 
 def _counter(groups: list[Coded], weights: Floats | None) -> Callable[[Floats | None], Floats]:
@@ -232,9 +250,18 @@ def _counter(groups: list[Coded], weights: Floats | None) -> Callable[[Floats | 
     return count
 
 
-def _pairs_by_product(block: Block, weights: Floats | None) -> Entries:
-    (matrix := block.sparse.copy()).eliminate_zeros()
-    return Entries.of(_weighted(matrix, weights).T @ matrix)
+def _filled_cells(groups: list[Coded]) -> Sparse:
+    """As `Block.sparse`, at no cost for the rows that a group leaves empty."""
+    from scipy.sparse import csr_array
+
+    cells, start = [], 0
+    for group in groups:
+        rows = np.flatnonzero(group.codes >= 0)
+        values = np.ones(len(rows)) if group.values is None else group.values[rows]
+        cells.append((values, rows, group.codes[rows] + start))
+        start += len(group.keys)
+    values, rows, columns = map(np.concatenate, zip(*cells, strict=True))
+    return csr_array((values, (rows, columns)), shape=(len(groups[0].codes), start))
 
 
 def _pairs(groups: list[Coded], weights: Floats | None) -> Entries:
