@@ -79,7 +79,7 @@ def as_control(option: Option) -> str:
     if isinstance(option, Unknown):
         return _("an empty box")
     if option == Command("screen"):
-        return _("“{control}”").format(control=_("Market"))
+        return _("fitline's Market step")
     if option.name == "exposure":  # which leaves the column out of the model
         return _("its switch on the Data step")
     if isinstance(option, Command) or not (text := label(option.name)):
