@@ -142,7 +142,7 @@ def fit(
     exposure: columns such as clicks, each with the channel that works through it.
     roi, lift: by channel, a plausible (least, most) for its return; or the (change in spend,
         change in target, standard error) of a lift test, for one period.
-    weights, cluster_by: a column's name, or an array. `cluster_by` may name two columns.
+    weights, cluster_by: a column's name, or an array. `cluster_by` may list two.
     missing: "keep" or "drop" the rows that lack a feature. A formula drops them by default;
         otherwise each missing value is filled from the row's other columns.
     where: a condition that rows must meet, such as "area > 100 and kind != 'land'".

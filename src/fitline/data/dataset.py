@@ -259,7 +259,9 @@ class ArrayDataset(Dataset):
         if self.is_sparse:
             x, groups = np.empty((x.shape[0], 0)), [Scattered("", self.design.dense_names, x)]
         where = range(self.start + rows.start, self.start + rows.stop)
-        return Block(x, slots.y, slots.weights, where, tuple(groups), slots.clusters, self.device)
+        block = Block(x, slots.y, slots.weights, where, tuple(groups), slots.clusters, self.device)
+        second = slots.second_clusters
+        return replace(block, second_clusters=second) if second else block
 
     def _batch(self, rows: slice) -> Batch:
         return self.slots.added(self.design, matrix_batch(self.design, self.x, rows))

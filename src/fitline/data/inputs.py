@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from fitline.data.arrays import array_dataset, as_frame, as_matrix, float_matrix
 from fitline.data.connecting import is_dask
 from fitline.data.dataset import Dataset, Progress, TableDataset
-from fitline.data.slots import NAMES, Slots, check_order, label, roles
+from fitline.data.slots import NAMES, Slots, check_order, is_two_way, label, roles
 from fitline.data.table_design import table_design
 from fitline.data.tensors import is_table
 from fitline.design.design import Design, array_design, plain_terms
@@ -170,6 +170,9 @@ def _with_roles(design: Design, arrays: Arrays, taken: Collection[str]) -> Desig
     if clusters is not None:
         name = label("clusters", [*taken, design.target.name])
         design = replace(design, clusters=Column(name, "category"))
+    if is_two_way(clusters):
+        name = label("clusters 2", [*taken, design.target.name])
+        design = replace(design, second_clusters=Column(name, "category"))
     return design
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Tensor
+from fitline.arrays import Floats, Tensor
 from fitline.data.devices import framework, namespace, to_host
 from fitline.data.tensors import as_vector, check_length
 from fitline.design.design import Design
@@ -28,13 +28,15 @@ class Slots:
     y: Tensor | None = None
     weights: Tensor | None = None
     clusters: Levels | None = None
+    second_clusters: Levels | None = None
 
     @classmethod
     def of(cls, y: Any = None, weights: Any = None, clusters: Any = None) -> "Slots":
+        ways = [clusters[:, 0], clusters[:, 1]] if is_two_way(clusters) else [clusters]
         return cls(
             None if y is None else as_vector(y, "y"),
             None if weights is None else as_vector(weights, "weights"),
-            None if clusters is None else _levels(clusters),
+            *(_levels(way) for way in ways if way is not None),
         )
 
     def check_length(self, count: int) -> None:
@@ -50,7 +52,7 @@ class Slots:
 
     def screened(self) -> tuple[bool, Any]:
         """Whether any weight or cluster is missing or unsound, and the rows of weight zero."""
-        unsound = bool(self.clusters and self.clusters.codes.min() < 0)
+        unsound = any(way.codes.min() < 0 for way in self._ways)
         if self.weights is None:
             return unsound, None
         xp = namespace(self.weights)
@@ -62,12 +64,12 @@ class Slots:
         return Slots(
             None if self.y is None else self.y[rows],
             None if self.weights is None else self.weights[rows],
-            self.clusters and self.clusters._replace(codes=self.clusters.codes[rows]),
+            *(way._replace(codes=way.codes[rows]) for way in self._ways),
         )
 
     def columns(self, design: Design) -> dict[str, Any]:
         """The arrays, by the names that the design has for their roles."""
-        pairs = zip(roles(design), (self.y, self.weights, self.clusters), strict=True)
+        pairs = zip((*roles(design), design.second_clusters), vars(self).values(), strict=True)
         return {column.name: values for column, values in pairs if column and values is not None}
 
     def added(self, design: Design, batch: Batch) -> Batch:
@@ -81,6 +83,23 @@ class Slots:
         if batch.fingerprints is not None:
             batch.fingerprints = batch.fingerprints ^ row_hashes(batch, columns)
         return batch
+
+    @property
+    def _ways(self) -> list[Levels]:
+        return [way for way in (self.clusters, self.second_clusters) if way]
+
+
+def is_two_way(clusters: Any) -> bool:
+    return tuple(getattr(clusters, "shape", ()))[1:] == (2,)
+
+
+def paired_clusters(first: Any, second: Any) -> Floats:
+    """Two arrays of labels as one (rows, 2) array of their numbers; NaN where one is missing."""
+    one, other = _levels(first).codes, _levels(second).codes
+    if one.ndim > 1 or one.shape != other.shape:
+        raise wrong_clusters()
+    codes = np.column_stack([one, other])
+    return np.where(codes < 0, np.nan, codes)
 
 
 def roles(design: Design) -> tuple[Column | None, ...]:
@@ -114,7 +133,7 @@ def check_order(arrays: Iterable[tuple[Any, Any]]) -> None:
 
 
 def wrong_clusters() -> FitlineError:
-    text = _("{option} takes one array, or the names of one or two columns of the table.")
+    text = _("{option} takes one or two columns: their names, or arrays of the same length.")
     return FitlineError(text, option=Option("cluster_by"))
 
 
@@ -124,7 +143,8 @@ def _levels(given: Any) -> Levels:
         labels = np.asarray(given.cpu() if framework(given) == "torch" else given)
     except ValueError:  # lists of uneven lengths
         raise wrong_clusters() from None
-    if labels.dtype.kind == "f" and (np.abs(labels) >= 2**53).any():
+    is_listed_text = labels.dtype.kind == "U" and isinstance(given, list | tuple)  # NaN is 'nan'
+    if is_listed_text or (labels.dtype.kind == "f" and (np.abs(labels) >= 2**53).any()):
         labels = np.array(list(given), object)
     labels = labels[:, 0] if labels.shape[1:] == (1,) else np.atleast_1d(labels)
     if pandas := sys.modules.get("pandas"):

@@ -3,17 +3,18 @@
 from dataclasses import replace
 from typing import Any
 
+from fitline.data.connecting import is_dask
 from fitline.data.dataset import Progress
 from fitline.data.devices import device_array
 from fitline.data.inputs import as_dataset
-from fitline.data.slots import wrong_clusters
+from fitline.data.slots import check_order, is_two_way, paired_clusters, wrong_clusters
 from fitline.data.splits import training_rows
 from fitline.data.tensors import is_table
 from fitline.methods.learning import with_learnt_parameters
 from fitline.methods.options import settings_from
 from fitline.methods.problem import Problem
 
-MAX_NAMES = 3  # a longer list of text holds the rows' own clusters
+MAX_WAYS = 3  # a longer list holds the rows' own clusters
 _SLOTS = {"target": "y", "weights": "weights", "cluster_by": "clusters"}  # by option
 
 
@@ -25,15 +26,14 @@ def open_problem(
     client: Any = None,
 ) -> Problem:
     """`target`, `weights` and `cluster_by` each name a column or hold an array."""
-    options = options | {"target": target}
+    options = options | {"target": target, "cluster_by": _clusters(options.get("cluster_by"), data)}
     device, arrays = str(options.pop("device", None) or "cpu"), {}
     for option, slot in _SLOTS.items():
         given = options.get(option)
+        are_two_names = option == "cluster_by" and type(given) is tuple and len(given) == 2
         if type(given) is int and is_table(data):  # pandas numbers the columns that have no names
             options[option] = str(given)
-        elif option == "cluster_by" and (names := _cluster_columns(given)):
-            options[option] = names if len(names) > 1 else names[0]
-        elif not isinstance(given, str | None):
+        elif not (isinstance(given, str | None) or are_two_names):
             arrays[slot], options[option] = given, slot
     settings = settings_from(options)
     if device != "cpu":
@@ -47,12 +47,21 @@ def open_problem(
     return Problem(settings, rows)
 
 
-def _cluster_columns(given: Any) -> tuple[str, ...] | None:
-    """The names in `cluster_by`, if it is a list of them."""
-    is_short = isinstance(given, list | tuple) and 0 < len(given) <= MAX_NAMES
-    are_names = is_short and all(isinstance(name, str) for name in given)
-    if are_names and len(given) <= 2:
-        return tuple(given)
-    if is_short or getattr(given, "shape", ())[1:] == (2,):
+def _clusters(given: Any, data: Any) -> Any:
+    """`cluster_by` as a name, a tuple of two names, an array, or a (rows, 2) array."""
+    if is_two_way(given) and not is_dask(given):
+        is_frame = hasattr(given, "columns")
+        given = [given[name] for name in given.columns] if is_frame else [given[:, 0], given[:, 1]]
+    elif is_two_way(given):
         raise wrong_clusters()
-    return None
+    if not (isinstance(given, list | tuple) and 0 < len(given) <= MAX_WAYS):
+        return given
+    are_names = [isinstance(way, str) for way in given]
+    if len(given) == 1:
+        return given[0]
+    if len(given) > 2 or any(are_names) != all(are_names) or any(map(is_dask, given)):
+        raise wrong_clusters()
+    if all(are_names):
+        return tuple(given)
+    check_order([("X", data), *(("cluster_by", way) for way in given)])
+    return paired_clusters(*given)

@@ -49,8 +49,8 @@ def settings_from(options: dict[str, Any]) -> Settings:
         if first in given and second in given:
             raise clash(first, second)
     asked = [*(name for name in given if name in _names(MethodOptions)), *own]
-    if "cluster_by" in given:
-        given.setdefault("errors", "cluster")
+    if "cluster_by" in given and given.get("errors", "hc1") == "hc1":  # as R's vcovCL calls it
+        given["errors"] = "cluster"
     if "lags" in given:
         given.setdefault("errors", "hac")
     if given.get("test_latest"):
