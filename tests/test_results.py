@@ -186,3 +186,37 @@ def test_each_result_has_a_command(homes, cli, tmp_path):
     }.items():
         printed, expected = json.loads(cli(*words, "--json").stdout), result.to_dict()
         assert printed | {"warnings": None} == expected | {"warnings": None}
+
+
+def test_type_3_tests_each_term_beside_all_others(homes):
+    ours = fitline.anova(fitline.fit(FORMULA, homes), type=3).to_pandas()
+    theirs = sm.stats.anova_lm(smf.ols(FORMULA, homes).fit(), typ=3)[1:]
+    close(ours.sum_of_squares, theirs.sum_sq)
+    close(ours.f[:-1], theirs.F[:-1])
+
+
+def test_nested_models_are_named_by_their_formulas(homes):
+    formulas = [f"price ~ poly(area, {degree})" for degree in (2, 3)]
+    table = fitline.anova([fitline.fit(formula, homes) for formula in formulas])
+    assert [row.name[4:] for row in table.rows] == formulas
+
+
+def test_a_hypothesis_gives_its_own_interval(homes):
+    model, peer = fitline.fit(FORMULA, homes), smf.ols(FORMULA, homes).fit()
+    ours = model.test("age + district[west]:age, area = 2").to_pandas()
+    theirs = peer.t_test("age + district[T.west]:age = 0, area = 2")
+    close(ours.p_value, theirs.pvalue)
+    close(ours[["ci_lower", "ci_upper"]], theirs.conf_int() - np.array([[0], [2]]))
+    close(model.summary()["age"]["p_value"], peer.pvalues["age"])
+    with pytest.raises(fitline.FitlineError, match="as text"):
+        model.test(np.eye(3))
+
+
+def test_predictions_and_comparisons_are_frames_too(homes):
+    model, peer = fitline.fit(FORMULA, homes), smf.ols(FORMULA, homes).fit()
+    band = model.predict_interval(homes[:20].assign(area=[900.0, *homes.area[1:20]]))
+    theirs = peer.get_prediction(homes[1:20]).summary_frame()
+    close(band.to_pandas().lower[1:], theirs.obs_ci_lower)
+    assert band.to_polars()["flags"].to_list()[:2] == [["outside_range:area"], []]
+    ranking = fitline.compare("price ~ area + district", homes).to_pandas()
+    assert ranking.kept["ols"] == ranking.kept["huber"] == 4

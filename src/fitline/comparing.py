@@ -1,6 +1,6 @@
 """`compare`: the methods ranked by cross-validated error, on the same folds."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from fitline.methods.inputs import open_problem
 from fitline.methods.options import method_of
 from fitline.methods.penalised import validate
 from fitline.methods.penalties import PenaltyOptions
+from fitline.model.results.table import Cells, Table
 from fitline.registry import method_class
 from fitline.solvers.paths import alpha_grid, fit_at
 from fitline.solvers.validation import Curve, complements
@@ -46,7 +47,9 @@ class Entry:
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(Table):
+    """A row for each method, with its error on held-out rows."""
+
     ranking: tuple[Entry, ...]  # the lowest error first
     target: str  # as fitted, such as "log(price)"
     folds: int
@@ -58,17 +61,22 @@ class Comparison:
             "target": self.target,
             "folds": self.folds,
             "best": self.ranking[0].method,
-            "ranking": [asdict(entry) for entry in self.ranking],
+            "ranking": self.records(),
             "rows_read": self.account.rows_read,
             "rows_used": self.account.rows_used,
         }
 
-    def __repr__(self) -> str:
+    def cells(self) -> Cells:
         rows = [[_("Method"), _("RMSE"), _("Std. error"), "R²", "alpha", _("Terms")]]
         for e in self.ranking:
             figures = figure(e.rmse), figure(e.rmse_se, 2), figure(e.r2, 4), figure(e.alpha, 4)
             rows.append([e.method, *figures, f"{e.kept:,}"])
-        title = _("Errors in {target} on held-out rows, over {folds} folds:")
+        return rows
+
+    def columns(self) -> dict[str, list[Any]]:
+        return {f.name: [getattr(entry, f.name) for entry in self.ranking] for f in fields(Entry)}
+
+    def notes(self) -> list[str]:
         best, notes = self.ranking[0], []
         if close := [e.method for e in self.ranking[1:] if e.rmse <= best.rmse + best.rmse_se]:
             text = _("Within one standard error of {best}, and so about as good: {others}.")
@@ -78,9 +86,12 @@ class Comparison:
             notes.append(text.format(methods=", ".join(rough)))
         if len(self.ranking) == len(METHODS):
             notes.append(_("Huber and median regression are left out at this size, or with signs."))
-        notes += [*self.account.describe(), *(column.describe() for column in self.left_out)]
-        title = title.format(target=self.target, folds=self.folds)
-        return "\n".join([printable(title), "", text_table(rows), "", *map(printable, notes)])
+        return [*notes, *self.account.describe(), *(column.describe() for column in self.left_out)]
+
+    def to_text(self) -> str:
+        title = _("Errors in {target} on held-out rows, over {folds} folds:")
+        title = printable(title.format(target=self.target, folds=self.folds))
+        return "\n".join([title, "", text_table(self.cells()), "", *map(printable, self.notes())])
 
 
 @takes_formula
@@ -97,7 +108,7 @@ def compare(
 
     The arguments are those of `fit`.
     """
-    for name in options.keys() & _FIT_ONLY:
+    for name in (name for name in options if name in _FIT_ONLY and options[name] is not None):
         raise FitlineError(_("A comparison has no use for {option}. Drop it."), option=Option(name))
     with connected(cluster) as client:
         problem = open_problem(data, target, options | {"method": "elasticnet"}, progress, client)
@@ -123,12 +134,15 @@ def _entry(folded: Folded, net: PenaltyOptions, method: str) -> Entry:
         raise FitlineError(_("There are too few rows to hold any out, so nothing can be compared."))
     choice = validated.curve.choice(one_se=net.one_se)
     fit = fit_at(whole, penalty, float(alphas[choice]))
+    kept = int(np.count_nonzero(fit.coef))
+    if method == "ols":  # it is solved with every level, of which least squares needs all but one
+        kept = min(kept, round(fit.edf() or kept))
     return _scored(
         method,
         validated.curve,
         choice,
         folded,
-        kept=int(np.count_nonzero(fit.coef)),
+        kept=kept,
         alpha=None if method == "ols" else fit.alpha,
         converged=validated.converged and fit.converged,
     )

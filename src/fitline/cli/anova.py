@@ -12,8 +12,8 @@ from fitline.messages import _
     "--type",
     "kind",
     type=int,
-    metavar="1|2",
-    help=_("Test each term after those before it (1), or after all the others (2)."),
+    metavar="1|2|3",
+    help=_("Test a term after those before it (1), those without it (2), or all (3)."),
 )
 @tables.output_options
 def command(paths: tuple[str, ...], kind: int | None, style: str, as_json: bool) -> None:

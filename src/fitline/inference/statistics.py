@@ -9,6 +9,7 @@ from fitline.arrays import Floats
 from fitline.inference.covariance import Covariance, t_quantile
 from fitline.inference.residuals import ResidualDistribution
 
+COLUMNS = ("std_error", "t_value", "p_value", "ci_lower", "ci_upper")
 SINGULAR = 1e-12  # the smallest eigenvalue of a usable covariance, as a share of the largest
 
 
@@ -117,6 +118,11 @@ class Inference:
         """Lower and upper ends, as (1 + terms, 2)."""
         half = t_quantile((1 + level) / 2, self.df) * self.std_errors
         return np.column_stack([self.estimates - half, self.estimates + half])
+
+    def columns(self, level: float = 0.95) -> dict[str, Floats]:
+        """What follows the estimates in a table, under the names in `COLUMNS`."""
+        values = self.std_errors, self.t_values, self.p_values, *self.intervals(level).T
+        return dict(zip(COLUMNS, values, strict=True))
 
 
 def wald(departures: Floats, covariance: Floats) -> float | None:

@@ -83,7 +83,7 @@ def merged(model: Model, data: Any, y: Any, weights: Any, reading: Settings) -> 
     )
     settings = replace(model.settings.with_classical_errors(), test_size=None, test_latest=False)
     problem = Problem(settings, replace(rows, design=design, schema=model.table_schema))
-    column_map = settle(design, stats.keys, column_stats, all_levels=bool(model.penalty))
+    column_map = settle(design, stats.keys, column_stats, all_levels=False)
     account = model.account + account.shifted(model.account.rows_read)
     return FirstPass(
         problem, column_map, column_stats, account, stats, preconditioned=preconditioned

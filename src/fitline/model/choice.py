@@ -3,8 +3,10 @@
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from fitline.arrays import Floats
 from fitline.errors import listing
 from fitline.formatting import figure
+from fitline.io.batch import Batch, Column
 from fitline.messages import _, ngettext
 from fitline.model.details import Details
 from fitline.model.earlier_sales import EarlierSales
@@ -35,8 +37,9 @@ class Ingredient:
 class AutoDetails(Details):
     """The record of one automatic fit."""
 
-    tag = "auto"
+    tag = implied_method = "auto"
     lists_terms = False
+    predicts_medians = describes_repeats = assumes_columns = True
 
     transform: str  # "plain", "sqrt" or "log"
     ingredients: tuple[Ingredient, ...]
@@ -62,6 +65,13 @@ class AutoDetails(Details):
         if ours is None or plain is None:
             ours, plain = self.errors.rmse, self.plain_errors.rmse
         return 1 - ours / plain if plain else 0.0
+
+    @property
+    def optional_columns(self) -> tuple[Column, ...]:
+        return (self.earlier.column,) if self.earlier else ()
+
+    def premium(self, batch: Batch) -> Floats | float:
+        return self.earlier.premium(batch) if self.earlier else 0.0
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON."""

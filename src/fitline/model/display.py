@@ -48,9 +48,7 @@ def _parts(model: "Model", warnings: bool, most: int, level: float) -> list[Part
         outline.headline(model),
         outline.coefficient_table(model, most, level)
         if model.lists_terms
-        else model.media.table()
-        if model.media
-        else effects_table(model, most),
+        else model.traits.table() or effects_table(model, most),
         outline.fit_statistics(model) + outline.reading_of_terms(model),
         model.validation.table() if model.validation else [],
         outline.accounting(model),

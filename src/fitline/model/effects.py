@@ -335,7 +335,7 @@ def _grid(model: "Model", attribute: Attribute) -> tuple[list[Row], Floats]:
 
 def _effect(model: "Model", attribute: Attribute, sweep: Sweep) -> Effect:
     name, values = attribute[0], sweep.values
-    is_code = model.auto and name in model.auto.codes  # such as a block, whose order is a map's
+    is_code = name in model.traits.codes  # such as a block, whose order is a map's
     if ordered := is_ordered(model, attribute) and not is_code:
         ends = [4, -5] if values[4] != values[-5] else [1, -2]
         ends = ends if values[ends[0]] != values[ends[1]] else [0, -1]

@@ -102,9 +102,9 @@ def predict_any(model: "Model", data: Any, request: Request) -> Predictions:
 
 def optional_columns(model: "Model") -> tuple[Column, ...]:
     """The columns that a prediction uses if it is given them: a parcel's number, a weight."""
-    parcel = model.auto.earlier.column if model.auto and model.auto.earlier else None
     weights = model.design.weights if model.noise.reads_weights else None
-    return tuple(c for c in (parcel, weights) if c and c.name not in model.features)
+    columns = (*model.traits.optional_columns, weights)
+    return tuple(c for c in columns if c and c.name not in model.features)
 
 
 def batches_of(model: "Model", data: Any) -> Iterable[Batch]:

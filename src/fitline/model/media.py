@@ -109,7 +109,9 @@ class MediaDetails(Details):
     """The draws behind its intervals are in `Model.tuning`."""
 
     tag: ClassVar[str] = "media"
+    implied_method: ClassVar[str] = "media"
     lists_terms: ClassVar[bool] = False
+    has_posterior: ClassVar[bool] = True
 
     channels: tuple[ChannelFit, ...]
     reading: Reading

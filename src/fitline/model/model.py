@@ -43,18 +43,17 @@ if TYPE_CHECKING:
     from fitline.model.results.wald import WaldTest
 
 _VALUES = {kind: Request(kind=kind) for kind in ("median", "mean")}
+_PLAIN = Details()
 
 
 @dataclass(frozen=True, eq=False)
 class OLSDetails:
-    """What only an unpenalised least-squares solution has."""
+    """What an unpenalised fit has, and so a model with standard errors."""
 
     effects: Floats  # the solution in the inverse Gram's whitened coordinates
     vif: Floats  # each term's variance inflation factor; zero if it is aliased
     aliases: tuple[Alias, ...]
-    preconditioned: (
-        PreconditionedStats | None
-    )  # the summary in better coordinates, if the columns needed them
+    preconditioned: PreconditionedStats | None  # the sums in better coordinates, if needed
     influential: tuple[int, ...] = ()  # data rows with Cook's distance above 1, in a small table
     residual_tests: ResidualTests | None = None  # of a small table
     serial: SerialCorrelation | None = None
@@ -92,6 +91,11 @@ class Model:
         return self.design.target.name
 
     @property
+    def traits(self) -> Details:
+        """The details, or where there are none the defaults of plain least squares."""
+        return self.details or _PLAIN
+
+    @property
     def penalty(self) -> PenaltyDetails | None:
         """The details of a ridge, lasso, elastic-net or sign-constrained fit."""
         return self.details if isinstance(self.details, PenaltyDetails) else None
@@ -119,7 +123,7 @@ class Model:
     @property
     def lists_terms(self) -> bool:
         """Whether the terms are fit to read. If not, effects are shown by column."""
-        return not self.details or self.details.lists_terms
+        return self.traits.lists_terms
 
     @property
     def left_out(self) -> tuple[LeftOutColumn, ...]:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def can_assume(model: "Model", name: str) -> bool:
     """Whether the model expects to do without this column, as it did in some of its own rows."""
     stats = model.column_stats
-    if model.auto or name in clocks(model.design) or name == optional_date(model):
+    if model.traits.assumes_columns or name in clocks(model.design) or name == optional_date(model):
         return True
     if extent := stats.extents.get(name):
         return extent.count < stats.extents[model.design.target.name].count

@@ -59,7 +59,7 @@ def typical_error(model: "Model") -> str:
 def headline(model: "Model") -> list[str]:
     """The lines under the equation."""
     lines = [_("Typical error: {error}").format(error=typical_error(model))]
-    if model.design.transform or model.auto:
+    if model.design.transform or model.traits.predicts_medians:
         lines.append(_("Predictions are medians, in the target's own unit."))
     for part in (model.tuning, model.details):
         lines += part.describe() if part else []
@@ -71,7 +71,7 @@ def coefficient_table(
 ) -> list[list[str]]:
     """A heading row, the intercept and the terms. Past `most`, long categories get a line each."""
     estimates = np.concatenate([[model.intercept], model.coef])
-    listed = (estimates != 0) | (not model.details or model.details.lists_zeros)
+    listed = (estimates != 0) | model.traits.lists_zeros
     listed[0] = model.design.intercept
     listed[[1 + term for term in shared_gaps(model)]] = False
     notes = []
@@ -103,17 +103,20 @@ def _term_rows(
     inference, names = model.inference, [_("(intercept)"), *model.column_map.terms]
     rows = [[_("Term"), _("Coefficient")], *([names[p], figure(estimates[p])] for p in indices)]
     if inference and model.ols:
-        bounds = [
-            end.format(level=f"{100 * level:g}%")
-            for end in (_("Lower {level}"), _("Upper {level}"))
-        ]
-        rows[0] += [_("Std. error"), "t", "p", *bounds, "VIF"]
-        t, p, ends = inference.t_values, inference.p_values, inference.intervals(level)
-        vif = [0.0, *model.ols.vif]
+        rows[0] += [*inference_heading(level), "VIF"]
+        figures, vif = np.array([*inference.columns(level).values()]).T, [0.0, *model.ols.vif]
         for row, at in zip(rows[1:], indices, strict=True):
-            row += [figure(inference.std_errors[at], 4), figure(t[at], 3), probability(p[at])]
-            row += [*(figure(end, 4) for end in ends[at]), figure(vif[at] or None, 3)]
+            row += [*inference_cells(*figures[at]), figure(vif[at] or None, 3)]
     return rows
+
+
+def inference_heading(level: float) -> list[str]:
+    ends = _("Lower {level}"), _("Upper {level}")
+    return [_("Std. error"), "t", "p", *(end.format(level=f"{100 * level:g}%") for end in ends)]
+
+
+def inference_cells(error: float, t: float, p: float, lower: float, upper: float) -> list[str]:
+    return [figure(error, 4), figure(t, 3), probability(p), figure(lower, 4), figure(upper, 4)]
 
 
 def fit_statistics(model: "Model") -> list[str]:
@@ -183,8 +186,9 @@ def reading_of_terms(model: "Model") -> list[str]:
 def accounting(model: "Model") -> list[str]:
     """What became of every row and column."""
     notes = [note.describe() for note in model.notes]
-    # An automatic model says itself how it counted repeats.
-    account = replace(model.account, repeats=None) if model.auto else model.account
+    account = model.account
+    if model.traits.describes_repeats:
+        account = replace(account, repeats=None)
     notes += model.table_schema.describe_codes()
     if model.settings.exact_update and model.design.imputes:  # format 1 gave no choice
         notes.append(

@@ -13,7 +13,7 @@ from fitline.data.devices import to_host
 from fitline.design.block import Block
 from fitline.design.encoding import cut, encode_features
 from fitline.errors import FitlineError
-from fitline.formatting import amount, text_table
+from fitline.formatting import amount
 from fitline.inference.covariance import Covariance, t_quantile
 from fitline.inference.widening import market_level
 from fitline.io.batch import Batch
@@ -21,6 +21,7 @@ from fitline.messages import _
 from fitline.model.flags import Marks, column_marks, unsupported_marks
 from fitline.model.missing import gap_variance
 from fitline.model.placement import Placement
+from fitline.model.results.table import Cells, Table
 from fitline.model.undated import as_of_latest
 from fitline.spelling import Option
 
@@ -31,6 +32,7 @@ Kind = Literal["median", "mean"]
 Interval = Literal["prediction", "confidence"]
 WHITENED_CELLS = 2**19
 SHOWN_ROWS = 10
+VALUES = ("prediction", "lower", "upper")
 
 
 @dataclass(frozen=True)
@@ -56,9 +58,11 @@ class Request:
             )
 
 
-@dataclass(frozen=True, eq=False)
-class Predictions:
-    """One entry for each row, in order; NaN where there is none."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Predictions(Table):
+    """One entry for each row, in order; NaN where there is none. It prints the first few."""
+
+    names_rows = False
 
     prediction: Tensor
     lower: Tensor
@@ -77,23 +81,26 @@ class Predictions:
                 flags[row].append(flag)
         return flags
 
+    def columns(self) -> dict[str, list[Any]]:
+        ends = {name: listed(to_host(getattr(self, name))) for name in VALUES}
+        return {**ends, "flags": self.flags}
+
     def to_list(self) -> list[dict[str, Any]]:
         """What `fitline predict --json` prints."""
-        columns = [listed(to_host(part)) for part in (self.prediction, self.lower, self.upper)]
         return [
             {"prediction": value, "lower": lower, "upper": upper, "flags": flags}
-            for value, lower, upper, flags in zip(*columns, self.flags, strict=True)
+            for value, lower, upper, flags in zip(*self.columns().values(), strict=True)
         ]
 
-    def __repr__(self) -> str:
-        rows = [[_("Flags"), _("Prediction"), _("Lower"), _("Upper")]]
+    def cells(self) -> Cells:
+        cells = [[_("Prediction"), _("Lower"), _("Upper"), _("Flags")]]
         for row in range(min(len(self), SHOWN_ROWS)):
             flags = " ".join(flag for flag, marked in self.marks.items() if marked[row])
-            parts = (self.prediction, self.lower, self.upper)
-            rows.append([flags, *(amount(float(part[row])) for part in parts)])
-        return text_table([[*row[1:], row[0]] for row in rows], 0) + "\n…" * (
-            len(self) > SHOWN_ROWS
-        )
+            cells.append([*(amount(float(getattr(self, name)[row])) for name in VALUES), flags])
+        return cells
+
+    def notes(self) -> list[str]:
+        return ["…"] if len(self) > SHOWN_ROWS else []
 
     @classmethod
     def joined(cls, parts: Sequence["Predictions"]) -> "Predictions":
@@ -107,7 +114,7 @@ class Predictions:
         }
         value, lower, upper = (
             np.concatenate([np.empty(0), *(getattr(part, name) for part in parts)])
-            for name in ("prediction", "lower", "upper")
+            for name in VALUES
         )
         return cls(value, lower, upper, marks)
 
@@ -173,8 +180,8 @@ def predict_block(
     """
     placement, noise, restore = Placement(model, block), model.noise, model.design.restore
     centre = placement.fitted()
-    if batch and model.auto and model.auto.earlier:
-        centre += model.auto.earlier.premium(batch)
+    if batch:
+        centre += model.traits.premium(batch)
     value = _averaged(model, restore(centre)) if request.kind == "mean" else restore(centre)
     if request.level is None:
         return Predictions(value, np.empty(0), np.empty(0), {})
@@ -196,7 +203,7 @@ def predict_block(
         if noise.widths:
             date = noise.horizon.date if noise.horizon else None
             widths = noise.widths.at(centre - market_level(model.design, model.coef, block, date))
-    elif covariance or model.media:
+    elif covariance or model.traits.has_posterior:
         high = t_quantile((1 + request.level) / 2, covariance.df if covariance else noise.df)
         low = -high
     else:

@@ -11,6 +11,7 @@ from fitline.model.prediction import listed
 if TYPE_CHECKING:
     from fitline.model.model import Model
 
+INFERENCE_KEYS = ("std_errors", "t_values", "p_values", "ci_lower", "ci_upper")
 ROBUST_KEYS = ("clusters", "effective_clusters", "lags")
 
 
@@ -20,11 +21,12 @@ def record(model: "Model") -> dict[str, Any]:
     terms, goodness = model.terms, model.goodness
     parts: dict[str, Any] = {model.details.tag: model.details} if model.details else {}
     parts |= {"tuning": model.tuning, "validation": model.validation}
+    by_column = not (model.lists_terms or model.traits.table())
     return {
         "target": model.target,
         "unit": model.design.target.unit,
         "transform": model.design.transform or None,
-        "method": "auto" if model.auto else "media" if model.media else model.settings.method,
+        "method": model.traits.implied_method or model.settings.method,
         "intercept": model.intercept,
         "coefficients": dict(zip(terms, listed(model.coef), strict=True)),
         **_inference(model),
@@ -41,7 +43,7 @@ def record(model: "Model") -> dict[str, Any]:
         "columns_left_out": msgspec.json.decode(msgspec.json.encode(model.left_out)),
         "schema": model.schema.to_dict(),
         "pooled_levels": model.column_map.pooled,
-        **({} if model.lists_terms or model.media else {"effects": effects_record(model)}),
+        **({"effects": effects_record(model)} if by_column else {}),
         "warnings": model.warnings,
         **{name: part.to_dict() for name, part in parts.items() if part},
     }
@@ -55,14 +57,8 @@ def _inference(model: "Model") -> dict[str, Any]:
     def by_term(values: Floats) -> dict[str, float | None]:
         return dict(zip(terms, listed(values), strict=True))
 
-    (lower, upper), robust = inference.intervals().T, model.noise.robust_covariance
-    columns = {
-        "std_errors": inference.std_errors,
-        "t_values": inference.t_values,
-        "p_values": inference.p_values,
-        "ci_lower": lower,
-        "ci_upper": upper,
-    }
+    columns = dict(zip(INFERENCE_KEYS, inference.columns().values(), strict=True))
+    robust = model.noise.robust_covariance
     return {
         **{name: by_term(values[1:]) for name, values in columns.items()},
         "intercept_inference": {name: listed(values[:1])[0] for name, values in columns.items()},

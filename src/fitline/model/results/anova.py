@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from fitline.model.model import Model
 
 SAME_SUM = 1e-8  # two sums over the same rows agree to this share
+WIDEST = 80  # characters; a longer formula is cut short to name its model
 
 
 class AnovaRow(NamedTuple):
@@ -79,14 +80,14 @@ class Anova(Table):
 def anova(*models: "Model", type: int | None = None) -> Anova:
     """F tests between nested models, or of each term of one model, under the model's own errors.
 
-    With one model, `type=1` (the default) adds the terms in the formula's order, as R does, and
-    `type=2` tests each term after all others but those that contain it.
+    With one model, `type=1` (the default) adds the terms in the formula's order, as R does,
+    `type=2` tests each term after all others but those that contain it, and `type=3` after all.
     """
     models = given_models(models)
-    if type not in (None, 1, 2) or (type and len(models) > 1):
-        text = _("{option} can be 1 or 2, and is for the terms of one model.")
+    if type not in (None, 1, 2, 3) or (type and len(models) > 1):
+        text = _("{option} can be 1, 2 or 3, and is for the terms of one model.")
         raise FitlineError(text, option=Option("type"))
-    return _by_term(models[0], type != 2) if len(models) == 1 else _nested(models)
+    return _by_term(models[0], type or 1) if len(models) == 1 else _nested(models)
 
 
 def given_models(models: tuple[Any, ...]) -> tuple["Model", ...]:
@@ -100,16 +101,19 @@ def given_models(models: tuple[Any, ...]) -> tuple["Model", ...]:
     return models
 
 
-def _by_term(model: "Model", sequential: bool) -> Anova:
+def _by_term(model: "Model", kind: int) -> Anova:
     covariance_of(model)
     terms, aliased = formula_terms(model), _aliased(model)
     indices = [[index for index in term.indices if index not in aliased] for term in terms]
     if not any(indices):
         raise FitlineError(_("The model has no term to test."))
-    if sequential:
+    if kind == 1:
         # Freed of the later terms, a term's hypothesis is that of the model that ends with it.
         tests = _tests(model, indices[::-1])[::-1]
         remarks = [_("Each term is added to those above it (type 1).")]
+    elif kind == 3:
+        tests = [_tests(model, [own])[0] for own in indices]
+        remarks = [_("Each term is added to all the others, its products included (type 3).")]
     else:
         tests = []
         for term, own in zip(terms, indices, strict=True):
@@ -259,6 +263,8 @@ def _rss(model: "Model") -> float | None:
 
 
 def _formula(model: "Model") -> str:
+    if (written := " ".join((model.settings.formula or "").split())) and len(written) <= WIDEST:
+        return written
     labels = [term.label for term in formula_terms(model)]
     right = " + ".join(labels[:6] + ["…"] * (len(labels) > 6)) or "1"
     right += f" | {' + '.join(model.absorbed.levels)}" if model.absorbed else ""

@@ -11,6 +11,7 @@ from fitline.arrays import Floats
 from fitline.errors import FitlineError, suggestion
 from fitline.formatting import figure
 from fitline.inference.covariance import Covariance
+from fitline.inference.statistics import COLUMNS
 from fitline.messages import _
 from fitline.model import display, outline
 from fitline.model.prediction import Request, listed
@@ -47,13 +48,18 @@ class Summary(Table):
     def columns(self) -> dict[str, list[Any]]:
         model, order = self.model, in_formula_order(self.model)
         names, estimates = estimate_names(model), np.append(model.intercept, model.coef)
-        values = [np.full(len(names), np.nan)] * 5
-        if found := model.inference:
-            values = [found.std_errors, found.t_values, found.p_values]
-            values += list(found.intervals(self.level).T)
-        keys = ("coefficient", "std_error", "t_value", "p_value", "ci_lower", "ci_upper")
-        columns = zip(keys, [estimates, *values], strict=True)
-        return {"term": [names[i] for i in order]} | {k: v[order].tolist() for k, v in columns}
+        unknown = dict.fromkeys(COLUMNS, np.full(len(names), np.nan))
+        columns = {"coefficient": estimates}
+        columns |= model.inference.columns(self.level) if model.inference else unknown
+        by_term = {name: values[order].tolist() for name, values in columns.items()}
+        return {"term": [names[index] for index in order]} | by_term
+
+    __iter__ = None  # or Python would iterate by asking for the terms 0, 1, …
+
+    def __getitem__(self, term: str) -> dict[str, Any]:
+        """One term's row, as in `summary["area"]["p_value"]`."""
+        rows = self.records()
+        return rows[index_of(term, [row["term"] for row in rows])]
 
     def to_dict(self) -> dict[str, Any]:
         return self.model.to_dict() | {"level": self.level, "rows": self.records()}

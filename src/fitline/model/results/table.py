@@ -4,7 +4,7 @@ import math
 import re
 from abc import ABC, abstractmethod
 from html import escape
-from typing import Any
+from typing import Any, ClassVar
 
 from fitline.errors import FitlineError
 from fitline.formatting import printable, text_table
@@ -27,13 +27,15 @@ _NEGATIVE = re.compile(r"(?<![\w-])-(?=\d)")
 class Table(ABC):
     """Prints as aligned text, and shows as HTML in a notebook."""
 
+    names_rows: ClassVar[bool] = True  # whether the first column does
+
     @abstractmethod
     def cells(self) -> Cells:
         """The table as people read it."""
 
     @abstractmethod
     def columns(self) -> dict[str, list[Any]]:
-        """The table as data, by column. The first column names the rows."""
+        """The table as data, by column."""
 
     def notes(self) -> list[str]:
         """Sentences to go under the table."""
@@ -54,16 +56,17 @@ class Table(ABC):
         return pl.DataFrame(self.columns(), strict=False).fill_nan(None)
 
     def to_pandas(self) -> Any:
-        """A frame whose index names the rows."""
+        """A frame, indexed by the rows' names if they have any."""
         try:
             import pandas as pd
         except ImportError as error:
             raise FitlineError(_("pandas is not installed. Use to_polars() instead.")) from error
-        columns = self.columns()
-        return pd.DataFrame(columns).set_index(next(iter(columns)))
+        frame = pd.DataFrame(self.columns())
+        return frame.set_index(frame.columns[0]) if self.names_rows else frame
 
     def to_text(self) -> str:
-        return "\n".join([text_table(self.cells()), *map(printable, self.notes())])
+        table = text_table(self.cells(), left=int(self.names_rows))
+        return "\n".join([table, *map(printable, self.notes())])
 
     def to_markdown(self) -> str:
         head, *body = ([_markdown(cell) for cell in row] for row in self.cells())

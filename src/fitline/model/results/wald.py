@@ -1,6 +1,6 @@
 """`Model.test`: Wald's F test of linear hypotheses, under the model's own errors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,7 @@ from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.formatting import figure, probability
 from fitline.inference.covariance import Covariance, Whitened
-from fitline.inference.statistics import f_p_value, wald
+from fitline.inference.statistics import Inference, f_p_value, wald
 from fitline.messages import _
 from fitline.model import outline
 from fitline.model.results.coefficients import covariance_of, too_many
@@ -20,6 +20,7 @@ from fitline.model.results.table import Cells, Table
 if TYPE_CHECKING:
     from fitline.model.model import Model
 
+LEVEL = 0.95  # of each difference's interval
 REDUNDANT = 1e-12  # what may be left of a hypothesis that the earlier ones imply
 
 
@@ -43,20 +44,19 @@ class WaldTest(Table):
         return f_p_value(self.f, self.df, self.df_resid)
 
     def cells(self) -> Cells:
-        rows = zip(self.hypotheses, self.differences, self.std_errors, strict=True)
-        head = [_("Hypothesis"), _("Difference"), _("Std. error"), "t"]
-        return [head, *([h, figure(d), figure(e, 4), figure(d / e, 3)] for h, d, e in rows)]
+        cells = [[_("Hypothesis"), _("Difference"), *outline.inference_heading(LEVEL)]]
+        for text, difference, *figures in zip(*self.columns().values(), strict=True):
+            cells.append([text, figure(difference), *outline.inference_cells(*figures)])
+        return cells
 
     def notes(self) -> list[str]:
         test = f"F({self.df}, {self.df_resid}) {figure(self.f, 4)} (p {probability(self.p_value)})"
         return [test, *self.errors]
 
     def columns(self) -> dict[str, list[Any]]:
-        return {
-            "hypothesis": self.hypotheses,
-            "difference": self.differences.tolist(),
-            "std_error": self.std_errors.tolist(),
-        }
+        each = Inference(self.differences, self.std_errors, self.df_resid, self.f, self.df)
+        columns = {"difference": self.differences} | each.columns(LEVEL)
+        return {"hypothesis": self.hypotheses} | {k: v.tolist() for k, v in columns.items()}
 
     def to_dict(self) -> dict[str, Any]:
         names = ("f", "df", "df_resid", "p_value")
@@ -65,7 +65,7 @@ class WaldTest(Table):
 
 @dataclass(frozen=True, eq=False)
 class Orthonormal:
-    """Contrasts and their values, each freed of the ones before it.
+    """Contrasts and their values, each made orthogonal to the ones before it.
 
     They are uncorrelated under classical errors, so a value's square is a sum of squares. Testing
     them rather than the originals keeps the digits of terms that are nearly dependent.
@@ -92,7 +92,10 @@ class Orthonormal:
 
 def wald_test(model: "Model", text: str | Sequence[str]) -> WaldTest:
     covariance = covariance_of(model)
-    reader = HypothesisReader(model, text if isinstance(text, str) else ", ".join(map(str, text)))
+    parts = list(text) if isinstance(text, Iterable) and not isinstance(text, str) else [text]
+    if not all(isinstance(part, str) for part in parts):
+        raise FitlineError(_("Write hypotheses as text, as in: a = b, c = 0"))
+    reader = HypothesisReader(model, ", ".join(map(str, parts)))
     hypotheses, fail = reader.read(), reader.parser.fail
     if too_many(model, len(hypotheses)):
         fail(_("That is too many hypotheses at once. Test fewer."), 0)
