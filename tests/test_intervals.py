@@ -152,3 +152,28 @@ def test_with_more_columns_than_rows_ordinary_rows_are_not_over_covered():
         ratios.append(np.mean(band.upper - band.lower) / np.std(x[60:] @ coef - band.prediction))
     # 3.92 would be exact. Folds fit on 48 of the 60 rows, so their errors are a little larger.
     assert 3.7 < np.mean(ratios) < 5.8
+
+
+def test_far_from_the_data_a_sparse_lasso_is_no_less_sure_than_it_should_be():
+    rng, ratios = np.random.default_rng(0), []
+    for _ in range(10):
+        x = rng.normal(size=(500, 50)) * np.repeat([1, 6], [200, 300])[:, None]
+        y = x[:, :3].sum(axis=1) + rng.normal(size=500)
+        band = fitline.fit(x[:200], y[:200], method="lasso").predict_interval(x[200:])
+        ratios.append(np.mean(band.upper - band.lower) / np.std(y[200:] - band.prediction))
+    assert 3.6 < np.median(ratios) < 5.5  # 3.92 would be exact
+
+
+def test_an_exact_fit_names_the_columns_that_give_the_answer(homes):
+    homes["near"] = homes.area + homes.w
+    homes["total"] = homes.area * homes.age + 10 * (homes.district == "east")
+    (warning,) = fitline.fit("total ~ area:age + district + near + w", homes).warnings
+    assert warning.startswith("The answer is given away by district, area, age:")
+    assert not fitline.fit("total ~ area:age + district", homes).warnings  # a lesson
+
+
+def test_a_term_that_many_levels_explain_is_put_down_to_their_category(homes):
+    homes["street"] = [f"s{number % 30}" for number in range(400)]
+    homes["side"] = np.arange(400) % 2
+    (warning,) = fitline.fit("price ~ area + street + C(side)", homes).warnings
+    assert warning.startswith("side[1] follows exactly from street, so")

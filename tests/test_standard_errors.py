@@ -172,7 +172,8 @@ def test_correlated_errors_in_time_order_get_a_caution(rows):
         ({"lags": 3, "errors": "hc1"}, "Newey–West"),
         ({"errors": "hac", "cluster_by": "firm"}, "jackknife"),
         ({"cluster_by": ["firm", "person", "kind"]}, "one or two columns"),
-        ({"cluster_by": panel()[["firm", "person"]]}, "one or two columns"),
+        ({"cluster_by": [panel().firm, "person"]}, "one or two columns"),
+        ({"cluster_by": [panel().firm, panel().person[1:]]}, "one or two columns"),
         ({"cluster_by": ["firm", "persn"]}, "Did you mean 'person'"),
     ],
 )
@@ -186,3 +187,59 @@ def test_a_wild_value_leaves_a_methods_own_errors_alone():
     usual = fitline.fit("y ~ a", table, method="huber").inference.std_errors
     table.loc[0, "y"] = 1e9
     close(fitline.fit("y ~ a", table, method="huber").inference.std_errors, usual, 0.05)
+
+
+def test_two_way_clusters_may_be_arrays():
+    table = panel()
+    table.loc[3, "firm"] = None
+    named = fitline.fit("y ~ a + b", table, cluster_by=["person", "firm"]).inference.std_errors
+    x, ways = table[["a", "b"]], table[["person", "firm"]]
+    for model in (
+        fitline.fit("y ~ a + b", table, cluster_by=ways),
+        fitline.fit(x.to_numpy(), table.y, cluster_by=[table.person, list(table.firm)]),
+        fitline.fit(x, table.y, cluster_by=ways.to_numpy()),
+        fitline.fit("y ~ a + b", dd.from_pandas(table, npartitions=3), cluster_by=ways),
+    ):
+        close(model.inference.std_errors, named)
+    by_name, by_array = (
+        fitline.fit("y ~ a | kind", table, cluster_by=given) for given in (list(ways), ways)
+    )
+    close(errors_of(by_array, "a"), errors_of(by_name, "a"))
+
+
+def test_hc1_beside_clusters_is_the_usual_clustered_error():
+    table = panel()
+    ours = fitline.fit("y ~ a", table, errors="HC1", cluster_by="person")
+    theirs = smf.ols("y ~ a", table).fit(cov_type="cluster", cov_kwds={"groups": table.person})
+    close(ours.inference.std_errors, theirs.bse)
+
+
+@pytest.mark.parametrize("formula", ["y ~ a + treated", "y ~ a + treated | person"])
+def test_few_treated_clusters_are_named(formula, tmp_path):
+    table = panel()
+    later = table.groupby("person").cumcount() > 3
+    table["treated"] = 1 * (later & (table.person < "p003"))
+    fitline.fit(formula, table, cluster_by="person").save(tmp_path / "model.json")
+    (warning,) = fitline.load(tmp_path / "model.json").warnings
+    assert "Few clusters tell the effect of treated" in warning
+    assert not fitline.fit(formula, table, cluster_by="person", errors="hc3").warnings
+    table["treated"] = 1 * (later & (table.person < "p020"))
+    assert not fitline.fit(formula, table, cluster_by="person").warnings
+
+
+def test_a_pooled_panel_is_told_to_cluster():
+    table = panel()
+    table["year"] = 2000 + table.groupby("person").cumcount()
+    table["y"] += 3 * np.sin(table.person.str[1:].astype(int) ** 2)
+    (warning,) = fitline.fit("y ~ a + b", table).warnings
+    assert "as in a panel" in warning and "cluster_by" in warning
+    assert not fitline.fit("y ~ a + b", table, cluster_by="person").warnings
+    assert not fitline.fit("y ~ a + b", table.sample(frac=1, random_state=0)).warnings
+
+
+def test_a_series_that_is_sorted_within_years_is_in_time_order():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"day": pd.date_range("2020-01-05", periods=156, freq="W")})
+    table = table.assign(x=rng.normal(size=156), y=rng.normal(size=156).cumsum())
+    table = table.iloc[np.arange(156).reshape(3, 52)[:, ::-1].ravel()]  # each year runs backwards
+    assert "errors='hac'" in fitline.fit("y ~ x", table).warnings[0]

@@ -3,6 +3,7 @@
 Two ways follow Cameron, Gelbach and Miller: the covariance by each, less that by their pairs.
 """
 
+from collections.abc import Sequence
 from functools import partial, reduce
 from operator import add
 
@@ -13,7 +14,7 @@ from fitline.data.dataset import Dataset
 from fitline.data.devices import to_host
 from fitline.design.block import Block
 from fitline.design.design import Design
-from fitline.errors import FitlineError
+from fitline.errors import FitlineError, listing
 from fitline.inference.cluster_sums import Cells, ClusterSums, distinct, owners_of
 from fitline.inference.covariance import RobustCovariance
 from fitline.inference.estimator import Estimator
@@ -23,6 +24,8 @@ from fitline.spelling import Option
 from fitline.stats.sufficient import SufficientStats
 
 FEW_CLUSTERS = 25  # effective ones; with fewer, 95% intervals often cover under 92%
+FEW_FOR_A_TERM = 8  # as with that many treated clusters, whose false effects are twice too common
+FOLLOWED_TERMS = 30  # the first so many are checked for that
 TOO_FEW_FOR_JACKKNIFE = 3
 MAX_JACKKNIFE_CELLS = 50_000_000
 DAMPING = 1e-6  # what is left of a direction that only the deleted cluster has is rounding error
@@ -35,28 +38,31 @@ class Clustered(Estimator):
         self, rows: Dataset, fit: LinearFit, stats: SufficientStats, parameters: int
     ) -> RobustCovariance:
         binary = np.flatnonzero((stats.low[:-1] == 0) & (stats.high[:-1] == 1))
-        sums: ClusterSums = rows.reduce(partial(self._sums, fit, binary))
+        followed = fit.inverse_gram.factor[: min(fit.column_map.n_solved, FOLLOWED_TERMS)]
+        sums: ClusterSums = rows.reduce(partial(self._sums, fit, binary, followed))
         ways = len(sums.keys)
         parts, counts, effective = [], [], []
         for way, sign in [((0,), 1), ((1,), 1), ((0, 1), -1)][: 2 * ways - 1]:
             clusters, groups = sums.by_cluster.merged(way), sums.by_group.merged((*way, ways))
-            weights = clusters.sums[:, 0]
-            if len(weights) < 2:
+            shares, moments = np.hsplit(clusters.sums, [1 + len(followed)])
+            if len(shares) < 2:
                 raise FitlineError(
                     _(
                         "Clustered errors need at least two clusters. Choose another column for "
                         "them."
                     )
                 )
-            scores = self._scores(fit, clusters.sums[:, 1:], groups)
+            scores = self._scores(fit, moments, groups)
             parts.append(Products.of(scores, correlated=True) * sign)
-            counts.append(len(weights))
-            effective.append(1 / float(np.sum((weights / weights.sum()) ** 2)))
+            counts.append(len(shares))
+            effective.append(_effective_number(shares))
+        by_weight, *by_term = np.min(effective, axis=0).tolist()
         products = reduce(add, parts) * self._factor(min(counts), stats.count, parameters)
         return RobustCovariance(
             **vars(products),
             clusters=min(counts),
-            effective_clusters=min(effective),
+            effective_clusters=by_weight,
+            concentrated=tuple((i, n) for i, n in enumerate(by_term) if n < FEW_FOR_A_TERM),
             unknown=sums.in_one_cluster(fit.column_map),
         )
 
@@ -71,9 +77,9 @@ class Clustered(Estimator):
             )
         return text.format(column=names[0], second=names[-1], count=covariance.clusters)
 
-    def warnings(self, covariance: RobustCovariance) -> list[str]:
+    def warnings(self, covariance: RobustCovariance, terms: Sequence[str]) -> list[str]:
         if (covariance.effective_clusters or np.inf) >= FEW_CLUSTERS - 0.5:
-            return []
+            return _concentrated(covariance, terms)
         text = _(
             "The clusters are few or uneven: {count:,}, with an effective number of "
             "{effective:.1f}. The standard errors may be much too small. Add {cure} for the "
@@ -82,7 +88,11 @@ class Clustered(Estimator):
         count, effective = covariance.clusters, covariance.effective_clusters
         return [text.format(count=count, effective=effective, cure=Option("errors", "hc3"))]
 
-    def _sums(self, fit: LinearFit, binary: Integers, block: Block) -> ClusterSums:
+    def _sums(
+        self, fit: LinearFit, binary: Integers, followed: Floats, block: Block
+    ) -> ClusterSums:
+        """By cluster: Σ w, each followed term's partial leverage, Σ w e t, and `_more_sums`."""
+
         def of(piece: Block) -> ClusterSums:
             ways = [way for way in (piece.clusters, piece.second_clusters) if way]
             codes, rows = np.array([way.codes for way in ways]), fit.residuals(piece)
@@ -92,6 +102,7 @@ class Clustered(Estimator):
             count = cells.shape[1]
             sums = [
                 np.bincount(indices, weights)[:, None],
+                adding(indices, count, weights) @ np.square(t @ followed.T),
                 adding(indices, count, weights * residuals) @ t,
             ]
             more, more_by_row = self._more_sums(t, weights, indices)
@@ -109,7 +120,7 @@ class Clustered(Estimator):
     def _more_sums(
         self, t: Floats, weights: Floats, clusters: Integers
     ) -> tuple[list[Floats], list[Floats]]:
-        """Columns to follow Σ w and Σ w e t by cluster, and those of each row to follow w e."""
+        """More columns to sum by cluster, and more to sum by cluster and group beside w e."""
         return [], []
 
     def _scores(self, fit: LinearFit, sums: Floats, groups: Cells) -> Scores:
@@ -131,7 +142,7 @@ class ClusterJackknife(Clustered):
         clustered = super().describe(covariance, design)
         return _("{clustered} They come from the cluster jackknife.").format(clustered=clustered)
 
-    def warnings(self, covariance: RobustCovariance) -> list[str]:
+    def warnings(self, covariance: RobustCovariance, terms: Sequence[str]) -> list[str]:
         if (effective := covariance.effective_clusters or np.inf) >= TOO_FEW_FOR_JACKKNIFE:
             return []
         text = _(
@@ -153,21 +164,40 @@ class ClusterJackknife(Clustered):
         count, rank = len(sums), len(fit.inverse_gram.centre)
         _check_size(count, rank)
         clusters, own = distinct(groups.codes[:-1])[1], fit.inverse_gram.own[groups.codes[-1]]
-        pull, share, t = groups.sums[:, 0], groups.sums[:, 1] * own, groups.sums[:, 2:]
+        residual, share, t = groups.sums[:, 0], groups.sums[:, 1] * own, groups.sums[:, 2:]
         # One over the weight that a group keeps without the cluster; zero if it keeps none.
         kept = own / np.where(share < FULL_LEVERAGE, 1 - share, np.inf)
         # Without the cluster, the other rows' columns are centred on other means.
         left = np.eye(rank) - sums[:, rank:].reshape(count, rank, rank)
         for column in range(rank):
             left[:, column] -= adding(clusters, count, kept * t[:, column]) @ t
-        gradient = sums[:, :rank] + adding(clusters, count, kept * pull) @ t
+        gradient = sums[:, :rank] + adding(clusters, count, kept * residual) @ t
         damped = left @ left + DAMPING**2 * np.eye(rank)
         moves = np.linalg.solve(damped, left @ gradient[..., None])[..., 0]
-        means = kept * (pull + np.vecdot(t, moves[clusters]))
+        means = kept * (residual + np.vecdot(t, moves[clusters]))
         return Scores(_by_cluster_and_group(fit, groups, means), moves)
 
     def _factor(self, clusters: int, count: int, parameters: int) -> float:
         return (clusters - 1) / clusters
+
+
+def _effective_number(shares: Floats) -> Floats:
+    """For each column, how many equal clusters would be as uneven; NaN for an aliased term."""
+    with np.errstate(invalid="ignore"):
+        number: Floats = 1 / np.sum((shares / shares.sum(axis=0)) ** 2, axis=0)
+    return number
+
+
+def _concentrated(covariance: RobustCovariance, terms: Sequence[str]) -> list[str]:
+    few = {i: n for i, n in covariance.concentrated if 1 + i not in covariance.unknown}
+    text = _(
+        "Few clusters tell the effect of {terms} (an effective number of {effective:.1f}), so its "
+        "standard error may be much too small. Add {cure} for the cluster jackknife."
+    )
+    if not few:
+        return []
+    names, cure = listing((terms[index] for index in few), 4), Option("errors", "hc3")
+    return [text.format(terms=names, effective=min(few.values()), cure=cure)]
 
 
 def _by_cluster_and_group(fit: LinearFit, cells: Cells, values: Floats) -> Sparse | Floats:

@@ -43,6 +43,8 @@ class RobustCovariance:
     between: Floats | None = None  # (groups, groups), if they are correlated and not too many
     effective_clusters: float | None = None  # as many equal clusters would be as uneven
     unknown: tuple[int, ...] = ()  # estimates that rest on one cluster; 0 is the intercept
+    # The terms that few clusters tell, each with its own effective number of them.
+    concentrated: tuple[tuple[int, float], ...] = ()
     is_sandwich: bool = True  # of least squares' residuals, so on the classical covariance's scale
 
     @classmethod
@@ -55,7 +57,7 @@ class RobustCovariance:
         """The covariance of `matrix` times these estimates, which must have one group."""
         whole = np.block([[self.own, self.mixed], [self.mixed.T, self.plain]])
         new = self.of_matrix(matrix @ whole @ matrix.T)
-        names = ("clusters", "effective_clusters", "lags", "unknown")
+        names = ("clusters", "effective_clusters", "lags", "unknown", "concentrated")
         return replace(new, **{name: getattr(self, name) for name in names})
 
     def among_groups(self, shares: Floats) -> Floats:

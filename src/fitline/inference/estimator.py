@@ -1,6 +1,7 @@
 """What every estimator of a robust covariance has in common."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fitline.data.dataset import Dataset
@@ -27,5 +28,6 @@ class Estimator(ABC):
     def describe(self, covariance: RobustCovariance, design: Design) -> str:
         """A sentence for the summary."""
 
-    def warnings(self, covariance: RobustCovariance) -> list[str]:
+    def warnings(self, covariance: RobustCovariance, terms: Sequence[str]) -> list[str]:
+        """When these errors should not be trusted. `terms` are the model's."""
         return []

@@ -97,8 +97,15 @@ class SerialCorrelation:
 
     column: str
     correlation: float
+    is_panel: bool = False  # the times start again for each unit
 
     def warning(self) -> str:
+        if self.is_panel:
+            return _(
+                "The rows run through {column} again and again, as in a panel, and each one's "
+                "error resembles the one before (correlation {value:.2f}), so the standard errors "
+                "are probably too small. Give {cure} the column that names the unit."
+            ).format(column=self.column, value=self.correlation, cure=Option("cluster_by"))
         return _(
             "The rows are in order of {column}, and each one's error resembles the one before "
             "(correlation {value:.2f}), so the standard errors are probably too small. Add a "

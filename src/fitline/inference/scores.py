@@ -64,12 +64,12 @@ class LinearFit:
         return leverage if rows.weights is None else leverage * rows.weights
 
     def scores(self, rows: Residuals) -> Scores:
-        pull = rows.values if rows.weights is None else rows.values * rows.weights
+        weighted = rows.values if rows.weights is None else rows.values * rows.weights
         own = self.inverse_gram.own
         if rows.groups is None:
-            return Scores(pull[:, None] * float(own[0]), rows.t * pull[:, None])
-        by_group = adding(rows.groups, len(own), pull * own[rows.groups])
-        return Scores(by_group.T.tocsr(), rows.t * pull[:, None])
+            return Scores(weighted[:, None] * float(own[0]), rows.t * weighted[:, None])
+        by_group = adding(rows.groups, len(own), weighted * own[rows.groups])
+        return Scores(by_group.T.tocsr(), rows.t * weighted[:, None])
 
     def pieces(self, block: Block, cells_per_row: int = 0) -> Iterator[Block]:
         """The block in runs whose whitened terms stay small."""

@@ -14,19 +14,22 @@ TIME = re.compile(
     r"\b(year|yr|quarter|qtr|month|week|day|date|time|period|trend)$|^t$|(年|月|周)份?$|季度|期数"
 )
 JUDGED_ROWS = 5_000  # the first so many are enough to see a correlation that matters
+ONE_WAY = 0.75  # of the steps in time; a panel steps back at each new unit, and a shuffle at half
 
 
 def serial_correlation(rows: Dataset, fit: LinearFit) -> SerialCorrelation | None:
-    """It reads only the first rows again, and only if a time column runs one way."""
-    if not (column := _time_column(rows)):
+    """It reads only the first rows again, and only if a time column mostly runs one way."""
+    if not (found := _time_column(rows)):
         return None
     batch, _indices = next(iter(rows.usable()))
     block = encode(rows.design, batch.take(slice(0, min(batch.size, JUDGED_ROWS))))[0]
     correlation = Neighbours.of(fit, block).correlation if len(block) else None
-    return SerialCorrelation(column, correlation) if correlation else None
+    column, is_panel = found
+    return SerialCorrelation(column, correlation, is_panel) if correlation else None
 
 
-def _time_column(rows: Dataset) -> str | None:
+def _time_column(rows: Dataset) -> tuple[str, bool] | None:
+    """Its name, and whether its times recur."""
     table = getattr(rows, "table", None)
     if table is None or not rows.is_local:
         return None
@@ -35,8 +38,10 @@ def _time_column(rows: Dataset) -> str | None:
             column.kind == "number" and TIME.search(name_words(name))
         )
         if is_time and name != rows.design.target.name and name in table.sample.numbers:
-            values = table.sample.numbers[name]
-            steps = np.diff(values[~np.isnan(values)])
-            if np.count_nonzero(steps) > 1 and ((steps >= 0).all() or (steps <= 0).all()):
-                return str(name)
+            times = table.sample.numbers[name]
+            times = times[~np.isnan(times)]
+            steps = np.diff(times)
+            moves, forward = np.count_nonzero(steps), np.count_nonzero(steps > 0)
+            if moves > 1 and max(forward, moves - forward) >= ONE_WAY * moves:
+                return str(name), bool(2 * len(np.unique(times)) <= moves + 1)
     return None

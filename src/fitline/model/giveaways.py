@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fitline.io.schema.roles import giveaway_warning
+from fitline.model.results.terms import formula_terms
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -13,9 +14,15 @@ EXACT = 1e-12  # what is left of R² by rounding alone
 FEWEST_ROWS = 6
 
 
+def is_exact(model: "Model") -> bool:
+    """Whether the fit passes through every row, although it has rows to spare."""
+    fit = model.goodness
+    return (fit.df_resid or 0) >= FEWEST_ROWS and fit.rss < EXACT * fit.tss
+
+
 def giveaway_warnings(model: "Model") -> list[str]:
     """One warning for each feature, or set of features, that gives the answer away."""
-    found = model.table_schema.giveaways() or _copies_of_the_target(model)
+    found = model.table_schema.giveaways() or _copies_of_the_target(model) or _exact_part(model)
     return [giveaway_warning(model.target, names) for names in found]
 
 
@@ -29,3 +36,19 @@ def _copies_of_the_target(model: "Model") -> list[tuple[str, ...]]:
     if len(model.design.columns) == 1:  # one exact line is a lesson, unless it is y itself
         copies &= (stats.low[:-1] == stats.low[-1]) & (stats.high[:-1] == stats.high[-1])
     return [(names[index],) for index in np.flatnonzero(copies)]
+
+
+def _exact_part(model: "Model") -> list[tuple[str, ...]]:
+    """The columns that an exact fit needs, if it needs only some: y = 2a + 3b is a lesson.
+
+    This finds what the search before the fit, which sees a sample of plain numbers, cannot.
+    """
+    if not (is_exact(model) and model.ols and (inverse_gram := model.noise.inverse_gram)):
+        return []
+    # Dropping a term would add its squared coefficient, over its unscaled variance, to the RSS.
+    squares = np.append(model.intercept, model.coef) ** 2
+    is_needed = squares > EXACT * model.goodness.tss * inverse_gram.variances()
+    terms = (term for term in formula_terms(model) if is_needed[term.indices].any())
+    needed = {name for term in terms for factor in term.factors for name in factor.columns}
+    spare = model.features.keys() - needed - set(model.design.absorbed_columns)
+    return [tuple(name for name in model.features if name in needed)] if needed and spare else []

@@ -63,6 +63,7 @@ def check(model: Model) -> None:
         _need((*robust.mixed.shape, *robust.plain.shape) == (groups, rank, rank, rank), "sandwich")
         _need(robust.between is None or robust.between.shape == (groups, groups), "sandwich")
         _need(all(0 <= index <= size for index in robust.unknown), "sandwich")
+        _need(all(0 <= index < size for index, _number in robust.concentrated), "sandwich")
     if relations := model.noise.relations:
         _need(relations.factor.shape == (size, len(relations.terms)), "relations")
         _need(all(0 <= index < size for index in relations.terms), "relations")

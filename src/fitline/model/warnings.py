@@ -9,8 +9,9 @@ from fitline.errors import listing
 from fitline.formatting import figure
 from fitline.inference.sandwich import estimator_for
 from fitline.messages import _, ngettext
-from fitline.model.giveaways import giveaway_warnings
+from fitline.model.giveaways import giveaway_warnings, is_exact
 from fitline.model.outline import FEW_LEVELS, shared_gaps
+from fitline.solvers.least_squares import MAX_PARTNERS, Alias
 from fitline.spelling import Command, Option
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ SAME_MEAN = 1e-6  # in log₁₀; a little more than single precision's rounding
 def warnings_of(model: "Model") -> list[str]:
     giveaways = giveaway_warnings(model)
     lines = [*giveaways, *_nominal_prices(model), *_aliases(model), *_size(model)]
-    lines += [] if giveaways else _overlap(model)
+    lines += [] if giveaways or is_exact(model) else _overlap(model)
     lines += _standard_errors(model)
     for part in (model.details, model.tuning):
         lines += part.warnings() if part else []
@@ -83,9 +84,8 @@ def _aliases(model: "Model") -> list[str]:
     terms, lines = model.column_map.terms, []
     quiet = shared_gaps(model)
     aliases = [a for a in model.ols.aliases if a.term not in quiet] if model.ols else []
-    absorbed = group.columns if (group := model.column_map.absorbed_group) else ()
     for alias in aliases[:MAX_ALIASES]:
-        partners = [terms[index] for index in alias.partners] or absorbed
+        partners = _partners(model, alias)
         if model.absorbed and alias.term in model.absorbed.explained:
             names = _("the effects of {sets}").format(sets=listing(model.absorbed.levels, 20))
             partners = [*partners, names]
@@ -101,6 +101,22 @@ def _aliases(model: "Model") -> list[str]:
             )
         )
     return lines
+
+
+def _partners(model: "Model", alias: Alias) -> list[str]:
+    """What explains a term. Only its weightiest partners are known, so levels go by category."""
+    column_map = model.column_map
+    if not alias.partners:
+        return list(group.columns) if (group := column_map.absorbed_group) else []
+    names = {index: column_map.terms[index] for index in alias.partners}
+    if len(names) < MAX_PARTNERS:
+        return list(names.values())
+    for group in column_map.groups.values():
+        if group.kind == "levels":
+            levels = (index for index in names if group.start <= index < group.stop)
+            names |= dict.fromkeys(levels, ":".join(group.columns))
+    by_column = list(dict.fromkeys(names.values()))
+    return by_column + ["…"] * (len(by_column) == len(names))
 
 
 def _size(model: "Model") -> list[str]:
@@ -147,7 +163,7 @@ def _standard_errors(model: "Model") -> list[str]:
             "term sets one cluster apart from the rest. Do not judge such a term by this fit."
         )
         lines.append(text.format(terms=listing(terms, 4)))
-    return lines + estimator.warnings(robust)
+    return lines + estimator.warnings(robust, model.column_map.terms)
 
 
 def _products_and_factors(model: "Model", candidates: Integers) -> set[int]:

@@ -86,13 +86,14 @@ KEYS = {
     ),
     "ResidualTests": "durbin_watson breusch_pagan breusch_pagan_df",
     "RobustCovariance": (
-        "own with_baseline mixed plain clusters lags between effective_clusters unknown is_sandwich"
+        "own with_baseline mixed plain clusters lags between effective_clusters unknown "
+        "concentrated is_sandwich"
     ),
     "Schema": "fields",
     "Scores": "rows squared absolute relative mean scatter weight",
     "ScreeningSummary": "counts kept checksum columns down_weighted weights",
     "SelectionDetails": "search criterion chosen dropped path",
-    "SerialCorrelation": "column correlation",
+    "SerialCorrelation": "column correlation is_panel",
     "Settings": (
         "encoding separator decimal date_order sheet header header_row types where errors "
         "cluster_by lags alpha l1_ratio scale penalty_factor positive negative free folds one_se "
