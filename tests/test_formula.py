@@ -233,3 +233,23 @@ def test_a_lag_stays_within_its_unit(homes, time):
     np.testing.assert_allclose(model.coef, smf.ols("price ~ before", shifted).fit().params[1:])
     with pytest.raises(fitline.FitlineError, match=r"same 'year'.*by=region"):
         fitline.fit("price ~ lag(area, time=year)", homes)
+
+
+@pytest.mark.parametrize("left", ["np.log(y / a)", "I((y + 1) / a)", "np.log10(y)"])
+def test_a_target_may_be_arithmetic(left, tmp_path):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.uniform(1, 9, (60, 3)), columns=["y", "a", "b"])
+    fitline.fit(f"{left} ~ a + b", table[:40]).save(tmp_path / "model.json")
+    model = fitline.load(tmp_path / "model.json").update(table[40:])
+    expected = smf.ols(f"{left} ~ a + b", table).fit().params
+    np.testing.assert_allclose([model.intercept, *model.coef], expected)
+    assert "y" not in fitline.fit(f"{left} ~ .", table).terms
+
+
+def test_an_event_study_is_measured_from_the_chosen_period():
+    table = pd.DataFrame({"unit": np.repeat(range(8), 3), "q": ["a", "b", "c"] * 8})
+    table["treated"] = (table.unit < 4) * 1
+    table["y"] = table.unit + table.treated * table.q.map({"a": 1, "b": 3, "c": 8})
+    model = fitline.fit("y ~ treated:C(q, Treatment('b')) | unit + q", table)
+    effects = {"q[a]:treated": -2, "q[b]:treated": 0, "q[c]:treated": 5}
+    assert model.to_dict()["coefficients"] == pytest.approx(effects, abs=1e-8)

@@ -417,3 +417,17 @@ def test_keys_and_addresses_are_no_measurements():
     }
     schema = fitline.inspect(table, "y").schema
     assert (schema["unitid"].kind, schema["address"].role) == ("category", "identifier")
+
+
+def test_a_code_for_missing_in_an_array_is_a_gap_too():
+    random = np.random.default_rng(0)
+    x = random.uniform(20, 90, (200, 2)).round()
+    y = x @ [2, 1] + random.normal(size=200)
+    gaps = x.copy()
+    x[:8, 0], gaps[:8, 0] = -999, np.nan
+    model, expected = fitline.fit(x, y), fitline.fit(gaps, y)
+    np.testing.assert_allclose(model.coef, expected.coef)
+    np.testing.assert_allclose(model.predict(x), expected.predict(gaps))
+    assert "In 'x1', -999 lies far" in str(model)
+    plain = np.polyfit(x[:, 0], y, 1)[0]
+    assert fitline.fit(x[:, 0], y, types={"x1": "number"}).coef[0] == pytest.approx(plain)

@@ -46,8 +46,9 @@ class ColumnStack:
     def shape(self) -> tuple[int, int]:
         return len(self.columns[0]), len(self.columns)
 
-    def __getitem__(self, rows: slice) -> Tensor:
-        return np.array([column[rows] for column in self.columns]).T
+    def __getitem__(self, key: slice | tuple[slice, slice]) -> Tensor:
+        rows, columns = key if isinstance(key, tuple) else (key, slice(None))
+        return np.array([column[rows] for column in self.columns[columns]]).T
 
 
 def float_matrix(frame: Any) -> Tensor | None:

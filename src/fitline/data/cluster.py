@@ -1,6 +1,6 @@
 """The same passes on Dask. Each worker reads its own parts, and only their results travel."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NoReturn, cast
@@ -8,6 +8,7 @@ from typing import Any, NoReturn, cast
 import dask
 from dask import delayed
 
+from fitline.arrays import Floats
 from fitline.data.arrays import array_dataset, as_matrix
 from fitline.data.connecting import is_dask
 from fitline.data.dataset import ArrayDataset, Dataset, Survey, T, TableDataset, Work
@@ -85,6 +86,10 @@ class DaskDataset(Dataset):
             return self
         head = replace(self.head, design=self.design).with_gaps()
         return replace(self, design=head.design, head=head)
+
+    def with_codes(self, low: Floats, high: Floats, declared: Collection[str]) -> Dataset | None:
+        head = self.head and replace(self.head, design=self.design).with_codes(low, high, declared)
+        return head and replace(self, design=head.design, head=head)
 
     def run(self, work: Work[T], surveying: bool) -> tuple[T | None, Survey | None]:
         if self.keep is not None:

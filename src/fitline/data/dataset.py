@@ -1,14 +1,14 @@
 """Sources of encoded rows. Each can be read again, and maps work over its blocks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
-from fitline.arrays import Integers, Mask, Tensor, by_column
+from fitline.arrays import Floats, Integers, Mask, Tensor, by_column
 from fitline.data.devices import framework, namespace, to_host, wide_precision
 from fitline.data.sampling import RowSample, sample_batches
 from fitline.data.slots import Slots
@@ -20,8 +20,9 @@ from fitline.design.encoding import LeftOut, cut, encode
 from fitline.errors import FitlineError
 from fitline.io.account import Account, Repeats
 from fitline.io.batch import Batch
-from fitline.io.lags import stored, with_lags
+from fitline.io.derived import stored, with_derived
 from fitline.io.notes import Note
+from fitline.io.schema.codes import missing_codes, suspect_columns
 from fitline.io.schema.roles import Schema
 from fitline.messages import _
 
@@ -35,6 +36,7 @@ Progress = Callable[[float], None]
 BLOCK_CELLS = 2**22
 SMALL_CELLS = 2**18  # below this, starting threads costs more than it saves
 DEVICE_BLOCK_CELLS = 2**30
+CODE_SAMPLE_ROWS = 10_000  # of a matrix, that show how far a code for missing lies from the rest
 
 
 class Survey(NamedTuple):
@@ -124,6 +126,13 @@ class Dataset(ABC):
         """These rows, encoded value by value. Only arrays start out trusted to be finite."""
         return self
 
+    def with_codes(self, low: Floats, high: Floats, declared: Collection[str]) -> "Dataset | None":
+        """These rows with their codes for missing as gaps, if a pass has shown new ones.
+
+        `low` and `high` are the ends of the terms. A table's codes were settled before the pass.
+        """
+        return None
+
     def _kept(self, start: int, size: int) -> Mask | None:
         keep = None if self.keep is None else self.keep[start : start + size]
         if self.screened is None:
@@ -173,7 +182,7 @@ class TableDataset(Dataset):
         names = [column.name for column in stored(self.design.needed) if column.name not in beside]
         fingerprints = fingerprints and self.counts_repeats
         batches = self.table.batches(names, fingerprints=fingerprints, progress=self.progress)
-        for batch in with_lags(self.table, self.design.columns, batches):
+        for batch in with_derived(self.table, self.design.needed, batches):
             if not self.slots.reach(stop := batch.start + batch.size):
                 self.slots.check_length(self.count())
             yield self.slots.added(self.design, batch)
@@ -218,6 +227,21 @@ class ArrayDataset(Dataset):
 
     def with_gaps(self) -> "ArrayDataset":
         return replace(self, gaps=True)
+
+    def with_codes(
+        self, low: Floats, high: Floats, declared: Collection[str]
+    ) -> "ArrayDataset | None":
+        if self.is_sparse or not self.design.plain:
+            return None
+        columns, step = list(self.design.columns), self.count() // CODE_SAMPLE_ROWS + 1
+        for index in suspect_columns(low[: len(columns)], high[: len(columns)]):
+            ends, sample = (low[index], high[index]), to_host(self.x[::step, index : index + 1])
+            if columns[index].name not in declared and (codes := missing_codes(sample[:, 0], ends)):
+                columns[index] = replace(columns[index], missing_codes=codes)
+        if not any(column.missing_codes for column in columns):
+            return None
+        design = replace(self.design, columns=tuple(columns), imputer=None, fills=())
+        return replace(self, design=design, gaps=True)
 
     def run(self, work: Work[T], surveying: bool) -> tuple[T | None, Survey | None]:
         if self.gaps or not self.design.plain:
@@ -270,8 +294,8 @@ class ArrayDataset(Dataset):
 def matrix_batch(design: Design, x: Tensor, rows: slice) -> Batch:
     """A run of a matrix's rows, under the names of the design's features."""
     values = by_column(x[rows].toarray() if hasattr(x, "tocsr") else to_host(x[rows]))
-    names = (column.name for column in design.columns)
-    return Batch(rows.start, len(values), dict(zip(names, values.T, strict=False)))
+    pairs = zip(design.columns, values.T, strict=False)
+    return Batch(rows.start, len(values), {c.name: c.without_codes(cells) for c, cells in pairs})
 
 
 def _not_finite(block: Block) -> int:

@@ -15,7 +15,8 @@ from fitline.design.design import Design, array_design, plain_terms
 from fitline.design.periods import continued
 from fitline.errors import FitlineError, listing
 from fitline.io.batch import Column
-from fitline.io.lags import stored
+from fitline.io.derived import stored
+from fitline.io.names import no_such_column
 from fitline.io.schema.roles import with_giveaways
 from fitline.messages import _
 from fitline.settings import Settings
@@ -58,7 +59,7 @@ def as_dataset(
         raise FitlineError(text, option=Option("exclude" if spec.exclude else "include"))
     arrays_alone = y is not None and not (by_name or spec.formula or spec.features)
     if not is_table(data):
-        if not arrays_alone or spec.types or spec.where:
+        if not arrays_alone or spec.where or set((spec.types or {}).values()) - {"number"}:
             raise FitlineError(
                 _(
                     "An array has no column names. Call fit(X, y) with arrays alone, or pass a "
@@ -103,7 +104,8 @@ def _like(
             rows, design=continued(design, lambda: rows.local(_("Carry-over")).batches())
         )
     rows = _of_matrix(data, arrays, Settings(), client)
-    if not design.plain or design.transform or len(rows.design.columns) != len(design.columns):
+    fits = design.takes_matrix and len(rows.design.columns) == len(design.columns)
+    if not fits or design.transform:
         raise FitlineError(
             _("This model needs a table with the columns {names}.").format(
                 names=listing(column.name for column in design.needed)
@@ -124,6 +126,8 @@ def _of_matrix(
     def design_for(width: int) -> Design:
         design = array_design(width, spec.intercept, arrays[1] is not None, spec.missing == "drop")
         names = [column.name for column in columns]
+        for name in spec.types.keys() - design.dense_names if spec.types else ():
+            raise no_such_column("X", name, design.dense_names)
         if columns:
             target = _target(arrays[0], names)
             design = replace(design, target=target, columns=columns, terms=plain_terms(columns))

@@ -17,7 +17,7 @@ from fitline.design.design import Design
 from fitline.design.periods import Batches, clocks
 from fitline.errors import FitlineError, listing
 from fitline.io.batch import Batch, Column, Levels
-from fitline.io.lags import stored, with_lags
+from fitline.io.derived import stored, with_derived
 from fitline.io.names import AbsentColumns, locate, name_key
 from fitline.io.notes import Note
 from fitline.messages import _
@@ -83,7 +83,7 @@ def open_new_rows(
 def new_batches(design: Design, table: "Table", **options: Any) -> Iterator[Batch]:
     """One pass over such a table, with gaps in the columns that it lacks."""
     absent = _absent(design, table)
-    for batch in with_lags(table, design.columns, table.batches(list(table.columns), **options)):
+    for batch in with_derived(table, design.columns, table.batches(list(table.columns), **options)):
         for column in absent:
             if column.kind in ("number", "date"):
                 batch.numbers[column.name] = np.full(batch.size, np.nan)

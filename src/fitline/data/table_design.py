@@ -7,7 +7,7 @@ from fitline.design.design import Design, plain_terms
 from fitline.design.formula import Formula, parse_formula
 from fitline.errors import FitlineError, listing
 from fitline.io.batch import Column
-from fitline.io.lags import stored
+from fitline.io.derived import stored
 from fitline.io.schema.roles import UNUSED, Role, Schema, make_schema, with_switches
 from fitline.messages import _
 from fitline.settings import Settings
@@ -31,7 +31,8 @@ def table_design(
     chosen: list[Schema] = []  # if fitline chooses features
 
     def others(target: Column) -> list[Column]:
-        usual = make_schema(table, _numbers(table, target.name).name, roles=reserved)
+        goals: dict[str, Role] = {column.name: "target" for column in _target(table, target).inputs}
+        usual = make_schema(table, None, roles=reserved | goals)
         chosen[:] = [with_switches(table, usual, settings.exclude, settings.include)]
         return [table.column(name) for name in chosen[0].named("feature")]
 
@@ -76,7 +77,7 @@ def table_design(
     features = tuple(lags.get(name) or table.column(name) for name in names)
     used = [column.name for column in stored(features) if column != formula.target]
     design = Design(
-        y or _numbers(table, formula.target.name),
+        y or _target(table, formula.target),
         features,
         formula.terms,
         formula.transform,
@@ -93,9 +94,10 @@ def table_design(
         schema = chosen[0]
     else:
         suitable = chosen[0].named("feature") if chosen else []
-        goal = None if y else design.target.name
+        goals = () if y else design.target.inputs
+        reserved |= {column.name: "target" for column in goals if column.name not in used}
         named_too = [name for name in used if name not in suitable]
-        schema = make_schema(table, goal, named_too, reserved, others=bool(chosen))
+        schema = make_schema(table, None, named_too, reserved, others=bool(chosen))
         schema = schema.with_roles({n: "left_out" for n in suitable if n not in used}, UNUSED)
     return design, schema
 
@@ -104,6 +106,10 @@ def _named(table: "Table", name: str) -> list[Column]:
     """A column, or all that were made from the facts in its cells."""
     pieces = [column for column in table.columns.values() if column.origin == name != column.name]
     return pieces if pieces and table.column(name).kind != "number" else [table.column(name)]
+
+
+def _target(table: "Table", column: Column) -> Column:
+    return column if column.operands else _numbers(table, column.name)
 
 
 def _numbers(table: "Table", name: str) -> Column:

@@ -127,10 +127,12 @@ def settle(
     leveled = [term for term in design.terms if term.categories]
     largest = None if all_levels else _absorbable(design, leveled, column_stats, rare)
     dropped = _dropped(design, leveled, baselines)
+    chosen = {(f.columns[0], baselines.get(f.columns[0])) for f in design.factors if f.baseline}
     for term in sorted(leveled, key=lambda term: term is largest):
+        own = partial(_chosen_last, chosen, order) if len(term.factors) > 1 else order
         for name, suffix in zip(term.groups, term.names, strict=True):
             start = len(terms)
-            indices, combinations = _placed(term, seen[name], rare, dropped[term], start, order)
+            indices, combinations = _placed(term, seen[name], rare, dropped[term], start, own)
             terms += [_name(term, levels, suffix, column_stats) for levels in combinations]
             kind = "slopes" if suffix else "levels"
             groups[name] = Group(term.columns, start, len(terms), indices, kind, term.categories)
@@ -181,6 +183,13 @@ def _order(declared: dict[str, dict[str, int]], column: str, key: str) -> tuple[
     if key.lstrip("-").replace(".", "", 1).isdecimal() and key.count("-") < 2:
         return 0, float(key), key
     return (2 if key in (MISSING, POOLED) else 1), 0.0, key
+
+
+def _chosen_last(
+    chosen: set[tuple[str, str | None]], order: Order, column: str, key: str
+) -> tuple[int, float, str]:
+    """A chosen baseline sorts last, so that it is the one aliased where all levels are kept."""
+    return (3, 0.0, key) if (column, key) in chosen else order(column, key)
 
 
 def _baselines(

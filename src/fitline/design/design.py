@@ -184,7 +184,12 @@ class Design:
 
     @cached_property
     def plain(self) -> bool:
-        """Whether the terms are just the feature columns, all numbers, in order."""
+        """Whether the terms are just the feature columns, all numbers, in order and as they are."""
+        return self.takes_matrix and not any(c.missing_codes or c.zero_is_gap for c in self.columns)
+
+    @cached_property
+    def takes_matrix(self) -> bool:
+        """Whether a matrix can stand for the features: there is one term for each, a number."""
         numbers = len(self.dense_terms) == len(self.terms) and not self.absorbed
         return numbers and self.terms == plain_terms(self.columns)
 

@@ -20,10 +20,11 @@ from fitline.design.calls import FactorReader
 from fitline.design.design import Factor, Term, Transform, plain_terms
 from fitline.expressions import Parser
 from fitline.io.batch import Column
-from fitline.io.conditions import TRUTHS
+from fitline.io.conditions import ELEMENTWISE, OPERATIONS, TRUTHS, parse_arithmetic
 from fitline.messages import _
 
 MAX_TERMS = 5_000
+ARITHMETIC = {"", "I", "constant", "in", *OPERATIONS, *ELEMENTWISE}
 OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 
 
@@ -61,12 +62,7 @@ class _TermReader:
         parser = self.parser
         if all(token.text != "~" for token in parser.tokens):
             parser.fail(_("It needs a target, then '~', then terms, as in price ~ area + rooms."))
-        left = self.factor()
-        if left.function not in get_args(Transform) or left.inner or self.factors.lags:
-            parser.fail(
-                _("The target must be a column of numbers, or its log(), log1p() or sqrt()."), 0
-            )
-        self.target = self.factors.column(left.columns[0])
+        self.target, transform = self.left_side()
         parser.expect("~")
         end = self.effects_ahead()
         terms = self.sum()
@@ -76,8 +72,24 @@ class _TermReader:
             parser.fail(_("The target cannot also be a term. Remove it from the right of '~'."))
         intercept = (intercept and self.intercept) or bool(self.absorbed)  # the effects hold one
         terms = _completed(sorted(terms, key=lambda term: len(term.factors)), intercept)
-        transform, lags = cast(Transform, left.function), tuple(self.factors.lags.values())
+        lags = tuple(self.factors.lags.values())
         return Formula(self.target, transform, tuple(terms), intercept, lags, self.absorbed)
+
+    def left_side(self) -> tuple[Column, Transform]:
+        """The target and its transform. Any other arithmetic makes a column, named as written."""
+        parser, left = self.parser, self.factor()
+        if self.factors.lags or any(f.function not in ARITHMETIC for f in left.walk()):
+            advice = _("The target must be a column of numbers, or arithmetic such as log(a / b).")
+            parser.fail(advice, 0)
+        transform = cast(Transform, left.function if left.function in get_args(Transform) else "")
+        is_wrapped = left.function in ("I", transform)
+        if is_wrapped and not left.inner:
+            return self.factors.column(left.columns[0]), transform
+        tokens = parser.tokens[: parser.index]
+        span = slice(tokens[2].start, tokens[-1].start) if is_wrapped else slice(parser.token.start)
+        name, operands = parser.text[span].strip(), tuple(map(self.factors.column, left.columns))
+        parse_arithmetic(name, self.factors.column)  # refuses now what a pass could not work out
+        return Column(name, "number", operands=operands), transform
 
     def effects_ahead(self) -> str:
         """Read what follows "|" now, since "." must leave it out. Gives what ends the terms."""

@@ -84,6 +84,7 @@ class Column:
     levels: tuple[str, ...] = ()  # a categorical's, in their declared order
     verbatim: tuple[str, ...] = ()  # declared levels that differ only in case, or look like gaps
     lag: Lag | None = None  # if it is worked out from other rows, and no table holds it
+    operands: "tuple[Column, ...]" = ()  # if its name is arithmetic on these, as in price / area
 
     def key(self, text: str) -> str:
         """The level that a cell stands for; empty for a gap."""
@@ -104,6 +105,11 @@ class Column:
     def gap_words(self) -> frozenset[str]:
         """The spellings that are no level of a category."""
         return FORMAT1_GAP_WORDS if self.format1 else GAP_WORDS
+
+    @property
+    def inputs(self) -> "tuple[Column, ...]":
+        """The columns that a table must have to give this one."""
+        return self.lag.columns if self.lag else self.operands or (self,)
 
     @property
     def origin(self) -> str:

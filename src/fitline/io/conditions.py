@@ -108,6 +108,12 @@ def parse_condition(text: str, column: Callable[[str], Column]) -> Arithmetic:
     return Binder(parser, column, tuple(ELEMENTWISE)).truth(expression)
 
 
+def parse_arithmetic(text: str, column: Callable[[str], Column]) -> Arithmetic:
+    """A number for each row, such as `price / area`."""
+    expression, parser = parse_expression(text, _("the formula"))
+    return Binder(parser, column, tuple(ELEMENTWISE)).number(expression)
+
+
 @dataclass(frozen=True)
 class Binder:
     """Turns a parsed expression into `Arithmetic`, or refuses it by pointing at its text."""

@@ -98,6 +98,12 @@ class Problem:
             return replace(self, rows=rows.with_gaps()).summarise(
                 fold_of, folds, all_levels=all_levels, also=also, absorbing=True
             )
+        # scikit-learn's estimators name no target, and take every value as it stands.
+        declared = self.settings.types or ()
+        if self.settings.target and (coded := rows.with_codes(stats.low, stats.high, declared)):
+            return replace(self, rows=coded).summarise(
+                fold_of, folds, all_levels=all_levels, also=also
+            )
         _check_overflow(stats, rows.design)
         design = with_means(rows.design, stats)
         column_stats = survey.column_stats or array_column_stats(design, stats)

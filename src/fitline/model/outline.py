@@ -189,7 +189,7 @@ def accounting(model: "Model") -> list[str]:
     account = model.account
     if model.traits.describes_repeats:
         account = replace(account, repeats=None)
-    notes += model.table_schema.describe_codes()
+    notes += model.schema.describe_codes()
     if model.settings.exact_update and model.design.imputes:  # format 1 gave no choice
         notes.append(
             _(

@@ -92,7 +92,7 @@ def _added_up(cell: str) -> str:
 def shown_decimal(parts: pl.DataFrame) -> Decimal | None:
     """The decimal mark that most cells leave no doubt about."""
     ordinals = parts["digits"].str.ends_with(".").sum()  # the point of "3. Stock" shows nothing
-    lead = parts["point"].sum() - parts["comma"].sum() - ordinals
+    lead = int(parts["point"].sum()) - int(parts["comma"].sum()) - int(ordinals)
     return None if lead == 0 else "." if lead > 0 else ","
 
 

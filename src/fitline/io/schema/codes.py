@@ -33,8 +33,15 @@ def missing_codes(values: Floats, ends: Iterable[float] = ()) -> tuple[float, ..
     return ()
 
 
+def suspect_columns(low: Floats, high: Floats) -> list[int]:
+    """The indices of the columns whose least or greatest value looks like a code."""
+    ends = enumerate(zip(low.tolist(), high.tolist(), strict=True))
+    return [index for index, (a, b) in ends if _looks_like_a_code(a) or _looks_like_a_code(b)]
+
+
 def _looks_like_a_code(value: float) -> bool:
-    return bool(CODE.fullmatch(f"{value:.15g}"))
+    could_be = value.is_integer() or abs(value) > SMALLEST_LONG_CODE  # spares most the pattern
+    return could_be and bool(CODE.fullmatch(f"{value:.15g}"))
 
 
 def _leading_codes(levels: Floats) -> int:

@@ -99,7 +99,9 @@ class Schema:
         fields = dict(self._by_name)
         for role, columns in used.items():
             for column in filter(None, columns):
-                own = Field(column.name, column.kind, role, NAMED, unit=column.unit)
+                own = Field(
+                    column.name, column.kind, role, NAMED, (), column.unit, column.missing_codes
+                )
                 fields.setdefault(column.name, own)
         return Schema(tuple(fields.values()))
 

@@ -12,13 +12,13 @@ from fitline.io.batch import GAP_WORDS, Column, DateOrder, Decimal, Kind, level_
 from fitline.io.cells.date_spellings import split_dates
 from fitline.io.cells.dates import doubtful_dates, shown_order
 from fitline.io.cells.distinct import distinct, is_gap, tidy
-from fitline.io.cells.numbers import EITHER_WAY, doubtful, is_money, shown_decimal, split_numbers
+from fitline.io.cells.numbers import doubtful, is_money, shown_decimal, split_numbers
 from fitline.io.cells.units import CURRENCIES
 from fitline.io.schema.declared import declared_kinds
 from fitline.settings import Settings
 
 MAYBE_MORE = r"\d|[|·•丨]|^\s*(?:[零两一二三四五六七八九十]+\s*$|(?i:true|false|http|www))|/.*/"
-UNDER_A_MILLION = re.compile(r"[0-9]{1,3}(\.[0-9]{3})?")
+UNDER_A_MILLION = re.compile(r"0|[1-9][0-9]{0,2}(?:\.[0-9]{3})?")
 MAX_SPELLINGS = 4000  # looked at per column
 FEWEST_ROUND_PRICES = 3
 POINT_CURRENCY = "[$£¥一-鿿]"  # usually written with a decimal point
@@ -67,14 +67,14 @@ class Cells:
     @cached_property
     def may_be_grouped(self) -> bool:
         """Whether the cells run as 950 and 1.250 do. With three decimals, 950 would be 950.000."""
-        if not UNDER_A_MILLION.fullmatch(self.all[0] or "0") and self.plain:
-            return False  # the usual case, told quickly
         digits = (self.all if self.plain else self.numbers["digits"]).drop_nulls()
-        if not digits.str.contains(r"\...0$").any():  # the shortest spelling has no last zero
+        if not all(map(UNDER_A_MILLION.fullmatch, digits.head(50).to_list())):
+            return False  # the usual case, told quickly
+        # The shortest spelling of a number with three decimals does not end in zero.
+        signs = (r"\...0$", "^[0-9]{3}$")
+        if not all(digits.str.contains(sign).any() for sign in signs):
             return False
-        small = digits.str.contains("^[0-9]{1,3}$")
-        hundreds = small & (digits.str.len_bytes() == 3)
-        return hundreds.any() and (small | digits.str.contains(EITHER_WAY)).all()
+        return digits.str.contains(f"^(?:{UNDER_A_MILLION.pattern})$").all()
 
     @cached_property
     def wordy(self) -> bool:

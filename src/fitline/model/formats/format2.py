@@ -22,7 +22,7 @@ KEYS = {
     "ChannelFit": "name roi roi_range decay decay_range shape current seen informed",
     "Column": (
         "name kind unit prefix scale decimal grouped zero_is_gap date_order piece tag format1 "
-        "missing_codes levels verbatim lag"
+        "missing_codes levels verbatim lag operands"
     ),
     "ColumnMap": "terms dense groups absorbed pooled baselines",
     "ColumnStats": "extents counts labels sketch prices rare",

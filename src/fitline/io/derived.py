@@ -1,4 +1,4 @@
-"""Columns that hold another column's value from some periods before."""
+"""Columns that no table holds: lags, and a target that is arithmetic on other columns."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
@@ -8,6 +8,8 @@ import numpy as np
 from fitline.arrays import Floats, Integers, Mask
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch, Column, Lag
+from fitline.io.conditions import parse_arithmetic
+from fitline.io.names import find_name, no_such_column
 from fitline.messages import _
 
 if TYPE_CHECKING:
@@ -15,15 +17,17 @@ if TYPE_CHECKING:
 
 
 def stored(columns: Iterable[Column]) -> list[Column]:
-    """The columns that a table must have to give these, some of which may be lagged."""
-    found = (part for c in columns for part in (c.lag.columns if c.lag else (c,)))
-    return list({column.name: column for column in found}.values())
+    """The columns that a table must have to give these, some of which may be derived."""
+    return list({part.name: part for column in columns for part in column.inputs}.values())
 
 
-def with_lags(
+def with_derived(
     table: "Table", columns: Sequence[Column], batches: Iterator[Batch]
 ) -> Iterator[Batch]:
-    """A pass over the table, with those of `columns` that are lagged. They take a pass first."""
+    """A pass over the table, with those of `columns` that are derived. Lags take a pass first."""
+    for column in columns:
+        if column.operands:
+            batches = _computed(column, batches)
     if not (lags := {column.name: column.lag for column in columns if column.lag}):
         return batches
     names = [column.name for column in stored(column for column in columns if column.lag)]
@@ -35,6 +39,20 @@ def with_lags(
     )
     rows = Batch.joined(parts)
     return _added(batches, {name: _lagged(lag, rows, included) for name, lag in lags.items()})
+
+
+def _computed(column: Column, batches: Iterator[Batch]) -> Iterator[Batch]:
+    known = {operand.name: operand for operand in column.operands}
+
+    def operand(name: str) -> Column:
+        if not (found := find_name(name, known)):
+            raise no_such_column(column.name, name, known)
+        return known[found]
+
+    arithmetic = parse_arithmetic(column.name, operand)
+    for batch in batches:
+        batch.numbers = batch.numbers | {column.name: arithmetic.evaluate(batch)}
+        yield batch
 
 
 def _added(batches: Iterator[Batch], lagged: dict[str, Floats]) -> Iterator[Batch]:
