@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import fitline
 from fitline import FitlineError
 from fitline.report.valuation_page import valuation_page
-from fitline.valuation import wording
+from fitline.valuation.grid import grid
 
 FORMULA = (
     "log(price) ~ log(living_sf) + above_sf + basement_sf + log(lot_sf) + age + eff_age + beds"
@@ -54,7 +54,7 @@ def test_columns_that_measure_one_thing_make_one_line(valuer):
     lines = {"living_sf, above_sf, basement_sf", "age, eff_age", "lot_sf", "beds", "garage"}
     for result in (valuer.value(HOME), fitline.value(valuer.model, HOME)):
         assert set(result.to_dict()["attributions"]) == lines | {"district"}
-    rows = wording.grid(valuer.value(HOME))
+    rows = grid(valuer.value(HOME))
     at = [row.title for row in rows].index("Floor area")
     assert [(row.title, row.kind) for row in rows[at + 1 : at + 3]] == [
         ("living_sf", "part"),
@@ -115,7 +115,7 @@ def test_comparables_bracket_the_home_and_the_printed_grid_adds_up(valuer, size,
     assert sizes.min() <= size <= sizes.max()
     assert prices.min() <= result.value <= prices.max()
     running = np.zeros(5)
-    for row in wording.grid(result, 3):
+    for row in grid(result, 3):
         if row.kind == "price":
             printed = [float(cell.value.replace(",", "")) for cell in row.cells]
             assert not running.any() or running.tolist() == printed
@@ -292,12 +292,14 @@ def test_the_sales_are_adjusted_to_the_value_of_a_home_described_in_part(valuer,
     for sale in result.comparables:
         residual = sale.price / valuer.model.predict(market.iloc[[sale.row - 1]])[0]
         assert sale.adjusted_price == pytest.approx(result.value * residual)
-    assert "Allowance for the unknown" in [row.title for row in wording.grid(result, 1)]
+    assert "Allowance for the unknown" in [row.title for row in grid(result, 1)]
 
 
 def test_a_sale_in_the_same_district_is_not_adjusted_for_location(market):
     model = fitline.fit("price ~ living_sf * date + district", market)
-    for sale in fitline.value(model, {"living_sf": 2900, "district": "north"}, market).comparables:
+    old = np.flatnonzero((market.district == "north") & (market.date < "2023-02-01"))[:5] + 1
+    home = {"living_sf": 2900, "district": "north"}
+    for sale in fitline.value(model, home, market, choose=old).comparables:
         assert sale.home["district"] == "north" and sale.adjustments["district",] == 0
         assert sale.adjustments["(own trend)",] != 0
 
@@ -309,10 +311,45 @@ def test_what_most_sales_lack_is_not_assumed_of_a_home(market):
     assert result.to_dict()["home"]["station"] is None
 
 
+def test_assumed_parts_add_up_and_no_value_is_assumed_that_never_occurs(market):
+    frame = market.assign(renovated=np.where(market.index % 4 == 0, 1990 + market.index % 30, 0))
+    model = fitline.fit(frame.drop(columns=["parcel_id", "date"]), "price")
+    home = fitline.value(model, {"living_sf": 3000}, frame).home
+    assert home["above_sf"] + home["basement_sf"] == pytest.approx(3000, abs=1)
+    assert home["renovated"] == 0
+
+
+def test_an_estate_of_any_name_is_part_of_the_location(market):
+    frame = market[["price", "living_sf", "district"]].assign(
+        name=market.district + (market.index % 20).astype(str),
+        style=[f"style {n % 23}" for n in market.index],
+    )
+    result = fitline.value(fitline.fit(frame, "price"), {"living_sf": 1900}, frame)
+    assert result.lines.location == ("district", "name")
+
+
+def test_a_lot_spelt_as_one_word_is_no_floor_area(market):
+    names = {"living_sf": "sqrft", "lot_sf": "Landsize", "above_sf": "TLA"}
+    frame = market.rename(columns=names)[["price", *names.values()]]
+    result = fitline.value(fitline.fit(frame, "price"), {"sqrft": 1900})
+    assert (result.lines.size, set(result.lines.all)) == (
+        "sqrft",
+        {("sqrft", "TLA"), ("Landsize",)},
+    )
+
+
+def test_a_date_that_is_left_out_of_no_price_is_missing_as_in_predict(market):
+    frame = market[["price", "beds", "date"]].rename(columns={"price": "visits"})
+    model = fitline.fit(frame, "visits")
+    expected = model.predict({"beds": 3, "date": None})[0]
+    assert fitline.value(model, {"beds": 3}, frame).value == pytest.approx(expected)
+
+
 def test_places_and_codes_are_told_from_other_columns(market):
     frame = market.rename(columns={"district": "location", "age": "miles to district"})
     frame = frame[["price", "living_sf", "location", "miles to district"]]
     frame["lot"] = np.resize(["own", "leased", "shared"], len(frame))
+    frame["tax class at sale"] = np.resize([1, 2, 4, 1], len(frame))
     model = fitline.fit(frame, "price", auto=True)
-    assert not model.auto.codes
+    assert model.auto.codes == ("tax class at sale",)
     assert fitline.value(model, {"living_sf": 1900}).lines.location == ("location",)

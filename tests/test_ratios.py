@@ -8,6 +8,7 @@ import pytest
 import statsmodels.formula.api as smf
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from sklearn.model_selection import train_test_split
 
 import fitline
@@ -60,7 +61,7 @@ def test_intervals_cover_the_measures_of_the_whole_roll(count):
     for name in ("median", "cod", "prd", "prb"):
         lower, upper = np.transpose([study.intervals[name] for study in studies])
         covered = np.mean((lower <= getattr(whole, name)) & (getattr(whole, name) <= upper))
-        assert 0.915 <= covered <= 0.985, name
+        assert 0.865 <= covered <= (0.975 if name == "median" else 0.945), name
 
 
 def test_a_fair_valuer_is_seldom_marked_and_a_biased_one_is():
@@ -85,7 +86,7 @@ def test_the_prb_interval_is_that_of_a_robust_regression():
     median = np.median(values / prices)
     frame = pd.DataFrame({"y": values / prices / median - 1, "x": (values / median + prices) / 2})
     peer = smf.ols("y ~ np.log2(x)", frame).fit(cov_type="HC3", use_t=True)
-    assert Ratios.of(values, prices).intervals["prb"] == pytest.approx(peer.conf_int().iloc[1])
+    assert Ratios.of(values, prices).intervals["prb"] == pytest.approx(peer.conf_int(0.1).iloc[1])
 
 
 @pytest.mark.parametrize(("count", "size"), [(19, 0), (20, 10), (56, 14), (1000, 100)])
@@ -97,8 +98,18 @@ def test_the_vei_compares_halves_quarters_or_tenths(count, size):
         assert found.vei is None
         return
     assert found.vei == pytest.approx(100 * (np.median(ratios[-size:]) - np.median(ratios[:size])))
-    if size == 14:  # a 90% interval for the median of 14 runs from the 4th to the 11th
-        assert found.intervals["vei"][0] == pytest.approx(100 * (ratios[-14 + 3] - ratios[10]))
+    ends = ratios[:size], ratios[-size:]  # the standard error of a log-normal median
+    errors = [1.2533 * np.median(end) * stats.sem(np.log(end)) for end in ends]
+    margin = 164.49 * np.hypot(*errors)
+    assert np.subtract(found.intervals["vei"], found.vei) == pytest.approx([-margin, margin], 1e-4)
+
+
+@pytest.mark.parametrize("count", [5, 14, 31, 400])
+def test_the_medians_interval_is_two_ratios_that_hold_it_nine_times_in_ten(count):
+    ranks = np.arange(1.0, count + 1)
+    lower, upper = Ratios.of(ranks, np.ones(count)).intervals["median"]
+    assert lower + upper == count + 1
+    assert 0.9 <= 1 - 2 * stats.binom.cdf(lower - 1, count, 0.5) < 0.99
 
 
 def test_assessed_values_are_studied_with_no_model(cli, sales, tmp_path):
@@ -117,7 +128,7 @@ def test_assessed_values_are_studied_with_no_model(cli, sales, tmp_path):
     words = ["--assessed", "assessed", "--target", "price", "--json"]
     printed = json.loads(cli("ratios", tmp_path / "roll.csv", *words).stdout)
     assert printed["median"] == pytest.approx(study.overall.median / 4)
-    assert "median" in printed["outside"] and "2013" in printed["standard"]
+    assert "median" in printed["outside"] and "2026" in printed["standard"]
 
 
 @pytest.mark.parametrize(

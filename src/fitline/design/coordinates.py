@@ -1,12 +1,21 @@
-"""Telling latitude and longitude by their names."""
+"""Latitude and longitude: telling them by their names, and the length of a degree."""
 
 import re
 from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
 
 from fitline.io.names import name_words
 
 NORTH = re.compile(r"\b(lat|latt?itude|northing|y ?coord\w*|coord\w* y)\b|纬度|y ?坐标")
 EAST = re.compile(r"\b(lon|lng|long|longt?itude|easting|x ?coord\w*|coord\w* x)\b|经度|x ?坐标")
+KM_PER_DEGREE = 111.2
+
+
+def east_stretch(north: Any) -> Any:
+    """A degree of longitude in degrees of latitude; 1 for a grid in metres."""
+    return np.where(np.abs(north) < 85, np.cos(np.radians(north)), 1.0)
 
 
 def named_coordinates(names: Iterable[str]) -> tuple[str, ...]:

@@ -10,18 +10,14 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.design.design import Design
+from fitline.design.homes import describes_property
 from fitline.io.names import name_words
 
 SALE_PRICE = re.compile(
     r"price|prix|preis|\bpre(ci?o|ço|zzo)|prijs|hinta|cena|цена|[价價価]|consideration|\bvaleur"
-    r"|\b(sale|deed) ?(amount|amt)|(house|home|market|property|sale) ?value"
+    r"|\b(sale|deed) ?(amount|amt)|(house|home|market|property|sale) ?value|成交金额|가격|거래금액"
 )
 NOT_A_LEVEL = re.compile(r"change|growth|diff|index|discount|\bcut|drop|return|ratio\b|评价|涨|跌")
-PROPERTY = re.compile(
-    r"area|sq(ft|m|uare|\b)|\bsf\b|size|surface|superficie|fläche|m2|rooms?\b|\bbeds?\b|\bbaths?\b"
-    r"|\blot\b|\bland\b|parcel|buil[dt]|house|home|dwelling|property|neighbo|postcode|\bzip|assess"
-    r"|\bsale ?(price|amount|amt)|面积|面積|平米|平方|户型|小区|楼|房"
-)
 BIN_SHIFT = 50  # a float's bits above these give four bins for each doubling
 NOMINAL_FACTOR, NOMINAL_SPREADS = 50, 4  # a nominal price is below the median by both
 MARKET_RANGE = 1000  # a price this many times below the dearest does not count towards the median
@@ -33,7 +29,7 @@ def is_sale_price(design: Design) -> bool:
     if not _names_a_price(design.target.name):
         return False
     columns = (design.target, *design.columns)
-    return any(PROPERTY.search(name_words(f"{c.name} {c.unit or ''}")) for c in columns)
+    return any(describes_property(f"{c.name} {c.unit or ''}") for c in columns)
 
 
 @lru_cache(64)

@@ -7,20 +7,20 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fitline.arrays import Floats
+from fitline.design.coordinates import KM_PER_DEGREE, east_stretch
 from fitline.errors import FitlineError
 from fitline.io.batch import Column, date_text
 from fitline.messages import _
 from fitline.model.effects import coordinates
 from fitline.plots.sheet import Sheet, is_narrow, panel_title
 from fitline.plots.style import BLUE, DASHES, FAINT, GRID, INK, RED, SERIES, SMALL, name_axis, short
-from fitline.valuation.likeness import KM_PER_DEGREE, east_stretch
 from fitline.valuation.market_index import MarketIndex
 from fitline.valuation.results import Appraisal
 
 PAGE_SIZE = (8.0, 3.3)
 MARGIN = 0.35  # around the comparables, as a share of the span that they cover
 MONTH_TICKS = 7
-NEAR_SHARE = 0.07  # of a panel's span; a label this near to another moves aside
+LABEL_POINTS, LABEL_TURNS = 10, 8  # how far a label stands from its sale, and in how many ways
 
 
 def comparables(appraisal: Appraisal, *, ax: Axes | None = None) -> Figure:
@@ -111,14 +111,28 @@ def _draw(
     name = _("{name} (assumed)").format(name=_("This home")) if assumed else _("This home")
     look: dict[str, Any] = {"facecolors": "white" if assumed else RED, "edgecolors": RED}
     panel.scatter(*home, s=170, marker="*", zorder=2.5, label=name, **look)
-    points = np.column_stack(sales)
-    spans = [np.ptp(panel.get_xlim()), np.ptp(panel.get_ylim())]
-    for number, point in enumerate(points, 1):
-        crowd = int((np.abs(points[: number - 1] - point) / spans < NEAR_SHARE).all(axis=1).sum())
-        turn = np.pi / 4 + crowd * 2 * np.pi / 5
-        offset = (10 * np.cos(turn), 10 * np.sin(turn))
-        placing: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "va": "center"}
-        panel.annotate(str(number), point, offset, color=INK, fontsize=SMALL + 1, **placing)
+    _number(panel, np.column_stack(sales), np.array(home))
+
+
+def _number(panel: Axes, sales: Floats, home: Floats) -> None:
+    """Each sale's number, on the side that is furthest from the other marks and numbers."""
+    spans = np.array([np.ptp(panel.get_xlim()), np.ptp(panel.get_ylim())])
+    scale = (
+        np.array([panel.bbox.width, panel.bbox.height]) * 72 / panel.figure.dpi / spans
+    )  # points for each unit of the data
+    turns = np.pi / 4 + np.arange(LABEL_TURNS) * 2 * np.pi / LABEL_TURNS
+    offsets = LABEL_POINTS * np.column_stack([np.cos(turns), np.sin(turns)])
+    taken = np.nan_to_num(np.vstack([sales, home]) * scale, nan=1e9)
+    placing: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "va": "center"}
+    for number, point in enumerate(sales, 1):
+        if np.isfinite(point).all():
+            spots = point * scale + offsets
+            room = np.hypot(*(spots[:, None] - taken).T).min(axis=0)
+            best = int(room.round(3).argmax())
+            taken = np.vstack([taken, spots[best]])
+            panel.annotate(
+                str(number), point, offsets[best], color=INK, fontsize=SMALL + 1, **placing
+            )
 
 
 def _around(values: Floats) -> tuple[float, float]:

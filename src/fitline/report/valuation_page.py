@@ -1,13 +1,15 @@
 """The printable page for one valuation."""
 
+from functools import partial
 from typing import Any
 
 from fitline import plots
 from fitline.messages import _
 from fitline.model import outline
+from fitline.model.effects import money
 from fitline.report.page import Page, embedded, page
 from fitline.valuation import wording
-from fitline.valuation.grid import footnotes, reconciliation
+from fitline.valuation.grid import MARK, footnotes, grid, reconciliation
 from fitline.valuation.results import Appraisal
 
 SALES_ACROSS = 5  # as many as fit the width of a sheet
@@ -28,15 +30,15 @@ def valuation_page(appraisal: Appraisal, source: str = "") -> Page:
         appraisal=appraisal,
         figure=figure,
         lines=lines,
-        money=lambda amount, signed=False: wording.money(appraisal, amount, signed),
+        money=partial(money, model),
         reasons=reasons,
         longest=max((abs(reason.amount) for reason in reasons), default=0) or 1,
-        grid=wording.grid(appraisal),
+        grid=grid(appraisal),
         sheets=[range(at, min(at + SALES_ACROSS, count)) for at in range(0, count, SALES_ACROSS)],
         footnotes=footnotes(appraisal),
         reconciliation=reconciliation(appraisal),
         pictures=[(embedded(figure), figure.description) for figure in _pictures(appraisal)],
-        mark=wording.MARK,
+        mark=MARK,
         equation=outline.equation(model),
         error=outline.headline(model)[0],
     )

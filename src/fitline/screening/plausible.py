@@ -11,9 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline.arrays import Floats, Integers
-from fitline.design.coordinates import EAST, NORTH
+from fitline.design.coordinates import named_coordinates
 from fitline.io.batch import Batch, Column
-from fitline.io.names import name_words
 
 ROUNDS = 6
 BANDS = 16
@@ -63,8 +62,7 @@ class PlausibleValues:
             for name, levels in sales.levels.items()
             if name in names
         }
-        axes = ([n for n in known if hint.search(name_words(n))][:1] for hint in (NORTH, EAST))
-        self._map = [name for axis in axes for name in axis]
+        self._map = named_coordinates(known)
         self._fit(sales, y, weights)
 
     def log_values(self, sales: Batch) -> Floats:
@@ -108,7 +106,7 @@ class PlausibleValues:
             values = sales.numbers[name]
             bands[name] = np.where(np.isnan(values), BANDS, np.searchsorted(edges, values))
             yield bands[name], BANDS + 1
-        if len(self._map) == 2:
+        if self._map:
             yield bands[self._map[0]] * (BANDS + 1) + bands[self._map[1]], (BANDS + 1) ** 2
 
 

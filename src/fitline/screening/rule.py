@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 from zlib import crc32
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from fitline.arrays import Floats, Integers, Mask
 from fitline.data.sampling import Reservoir, RowSample
-from fitline.data.threads import add
+from fitline.data.threads import add, in_threads
 from fitline.design.design import Design
 from fitline.design.prices import PriceHistogram, is_sale_price
 from fitline.errors import FitlineError
@@ -80,7 +81,11 @@ def screen(design: Design, batches: Batches, settings: MethodOptions) -> Screeni
     return replace(found, checksum=survey.checksum, columns=columns)
 
 
-def checksum_of(prices: Floats, before: int = 0) -> int:
+def is_priced(prices: Floats) -> Mask:
+    return (prices > 0) & np.isfinite(prices)
+
+
+def _checksum(prices: Floats, before: int) -> int:
     """Continues a checksum of the target's column. Seven digits survive any file format."""
     with np.errstate(over="ignore"):
         return crc32((np.nan_to_num(prices, nan=-1).astype("<f4") + 0).tobytes(), before)
@@ -99,17 +104,22 @@ def _indices(settings: MethodOptions, option: str, rows: int) -> Integers:
 
 
 def _survey(design: Design, batches: Batches, sampling: bool) -> _Survey:
-    rows, checksum, histogram, reservoir = 0, 0, PriceHistogram(), None
-    names = [design.target.name, *(column.name for column in design.columns)]
-    for batch in batches():
+    def look(batch: Batch) -> tuple[Floats, tuple[PriceHistogram, Reservoir[Batch]] | None]:
         prices = batch.numbers[design.target.name]
-        rows, checksum = rows + batch.size, checksum_of(prices, checksum)
-        if sampling:
-            histogram += PriceHistogram.of(prices)
-            priced = batch.select(names).take((prices > 0) & np.isfinite(prices))
-            # Drawn by their hashes, not their indices, the rows' order makes no difference.
-            hashes, first = np.unique(_hashes(design, priced), return_index=True)
-            reservoir = add(reservoir, Reservoir.of(priced.take(first), hashes, SAMPLE_ROWS, 0))
+        if not sampling:
+            return prices, None
+        priced = batch.select([c.name for c in (design.target, *design.columns)]).take(
+            is_priced(prices)
+        )
+        # Drawn by their hashes, not their indices, the rows' order makes no difference.
+        hashes, first = np.unique(_hashes(design, priced), return_index=True)
+        reservoir = Reservoir.of(first, hashes, SAMPLE_ROWS, 0).map(priced.take)
+        return prices, (PriceHistogram.of(prices), reservoir)
+
+    rows, checksum, histogram, reservoir = 0, 0, PriceHistogram(), None
+    for prices, seen in in_threads(partial(look, batch) for batch in batches()):
+        rows, checksum = rows + len(prices), _checksum(prices, checksum)
+        histogram, reservoir = add((histogram, reservoir), seen)
     if not (drawn := RowSample.of(reservoir)):
         return _Survey(rows, checksum, histogram, None)
     distinct = np.unique(drawn.indices, return_index=True)[1]
@@ -126,7 +136,7 @@ def _by_rule(design: Design, batches: Batches, survey: _Survey) -> Screening:
         # The parcels of one deed count as one sale, so that they cannot vouch for each other.
         shared = _sharing(sample.numbers[date], prices) if date else np.ones(sample.size)
         values = PlausibleValues(design.columns, sample, np.log(prices), 1 / shared)
-    parts = (_suspects(design, batch, limit, values, date) for batch in batches())
+    parts = in_threads(partial(_suspects, design, b, limit, values, date) for b in batches())
     suspects = _Suspects(*map(np.concatenate, zip(*parts, strict=True)))
     codes = np.where(_in_bulk(suspects), BULK, suspects.codes)
     out = codes != MARKET

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitline.model.effects import Row, batch_of, scores
-from fitline.valuation.attribution import Attribution, as_score, in_money
+from fitline.arrays import Floats
+from fitline.model.effects import Row
+from fitline.valuation.attribution import as_score, in_money
 from fitline.valuation.likeness import kilometres
 from fitline.valuation.lines import AVERAGED, OWN_TREND, Line, Lines
 from fitline.valuation.market_index import Market
@@ -16,43 +17,52 @@ from fitline.valuation.sales import Sale
 from fitline.valuation.subject import Subject
 
 HALF_WEIGHT_GROSS = 0.2  # the gross adjustment at which a sale counts half
-ROUNDING = 1e-9  # relative to a fitted value
+SLIGHT_TREND = 0.001  # of a price: less does not show in a printed index, and counts as time
 
 
 @dataclass(frozen=True, eq=False)
 class Adjuster:
     lines: Lines
-    attribution: Attribution
     market: Market | None
 
     def comparables(
-        self, subject: Subject, sales: Sequence[Sale], rates: Sequence[Rate], pair: Line
+        self,
+        subject: Subject,
+        sales: Sequence[Sale],
+        now: Floats,
+        parts: Floats,
+        rates: Sequence[Rate],
+        pair: Line,
     ) -> list[Comparable]:
-        """Each sale adjusted and weighted. `pair` names the home's coordinates, if it gave them."""
+        """Each sale adjusted and weighted. `pair` names the home's coordinates, if it gave them.
+
+        `now` and `parts` are what `Attribution.between` gives for the sales on the home's date.
+        """
         if not sales:
             return []
-        model, date, home = self.lines.model, self.lines.date, subject.home
-        today = {date: home[date]} if date else {}
-        now, parts = self.attribution.between([sale.home | today for sale in sales], home)
-        drifts = now - scores(model, batch_of(model, [sale.home for sale in sales]))
+        design, date, home = self.lines.model.design, self.lines.date, subject.home
+        drifts = now - [sale.score for sale in sales]
         by_index = self._moves(home, sales)
-        moves = [by_index.get(sale.row, (d, None)) for sale, d in zip(sales, drifts, strict=True)]
+        moves = np.array([by_index.get(s.row, [d])[0] for s, d in zip(sales, drifts, strict=True)])
         # The model may have a sale's own street, or kind of home, move otherwise than its index.
-        own_trends = drifts - [move for move, _index in moves]
-        extras = {}
-        if np.abs(own_trends).max() > ROUNDING * np.abs(now).max() and all(
-            rate.column != date for rate in rates
-        ):
+        own_trends, extras = drifts - moves, {}
+        if np.allclose(design.restore(now - own_trends), design.restore(now), SLIGHT_TREND, 0):
+            moves = drifts
+        elif all(rate.column != date for rate in rates):
             extras[OWN_TREND] = own_trends
         if AVERAGED in subject.extras:
             extras[AVERAGED] = np.full(len(sales), subject.extras[AVERAGED])
         lines, found = [*self.lines.all, *extras], []
         parts = np.column_stack([parts, *extras.values()])
-        for sale, own, (move, index) in zip(sales, parts, moves, strict=True):
+        for sale, own, move in zip(sales, parts, moves.tolist(), strict=True):
+            index = by_index[sale.row][1] if sale.row in by_index else None
             steps = dict(zip(lines, own.tolist(), strict=True))
             adjustments = self._in_money(home, sale, move, steps, rates)
             apart = float(kilometres(pair, home, sale.home)) if pair else np.nan
-            found.append(Comparable(*sale, adjustments, None if np.isnan(apart) else apart, index))
+            known = None if np.isnan(apart) else apart
+            found.append(
+                Comparable(sale.row, sale.price, sale.home, sale.labels, adjustments, known, index)
+            )
         weights = np.array([1 / (1 + (sale.gross / HALF_WEIGHT_GROSS) ** 2) for sale in found])
         shares = (weights / weights.sum()).tolist()
         return [replace(sale, weight=share) for sale, share in zip(found, shares, strict=True)]

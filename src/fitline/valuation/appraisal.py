@@ -1,31 +1,31 @@
 """Valuing one home: the figure, its reasons, and the comparable sales."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from fitline.errors import FitlineError
 from fitline.io.batch import date_text
-from fitline.io.guessing import checks_guesses
 from fitline.messages import _
 from fitline.methods.options import reading_from
 from fitline.model.effects import Attribute, scores, typical_row
 from fitline.model.inputs import optional_columns
 from fitline.model.model import Model
 from fitline.screening.overrules import row_numbers
+from fitline.screening.rule import is_priced
 from fitline.spelling import Option
 from fitline.valuation.adjusting import Adjuster, by_size
 from fitline.valuation.attribution import Attribution, in_money
 from fitline.valuation.bracketing import SHORTLIST, bracketing, sides_of
 from fitline.valuation.home import read_date, read_home
 from fitline.valuation.likeness import Likeness
-from fitline.valuation.lines import Lines
+from fitline.valuation.lines import Lines, values_property
 from fitline.valuation.market_index import Market, MarketIndex
 from fitline.valuation.rates import read_rates
 from fitline.valuation.results import Appraisal, Choices
-from fitline.valuation.sales import Pool, Sale, Sales, Until, label_keys
+from fitline.valuation.sales import Pool, Sale, Sales, Until
 from fitline.valuation.screened import Rows, screening_options
 from fitline.valuation.subject import Subject, value_subject
 
@@ -80,7 +80,6 @@ class Valuer:
     other options say how to read them.
     """
 
-    @checks_guesses
     def __init__(
         self,
         model: Model,
@@ -109,7 +108,7 @@ class Valuer:
         self._labels = [column.name for column in optional_columns(model)]
         self._labels += self.sales.labels if self.sales else []
         self.attribution = Attribution(model, self.lines.all)
-        self._adjuster = Adjuster(self.lines, self.attribution, self.market)
+        self._adjuster = Adjuster(self.lines, self.market)
 
     def index(self, date: object = None) -> MarketIndex:
         """As `fitline.market_index`."""
@@ -140,19 +139,23 @@ class Valuer:
             del given[clock]
         until = (clock, float(given[clock])) if clock and clock in given else None
         typical = self.typical | dict([until] if until else [])
-        assumed = [attribute for attribute in absent if attribute != (clock,)]
-        subject = value_subject(self.likeness, typical | given, assumed, unused, level)
-        row = subject.home
-        starts, parts = self.attribution.between([typical], row)
+        if values_property(model) or not model.design.imputes:  # as of the latest sale, then
+            absent = [attribute for attribute in absent if attribute != (clock,)]
+        subject = value_subject(self.lines, self.likeness, typical | given, absent, unused, level)
+        row, found, nearby = subject.home, list[Sale](), None
+        if self.sales:
+            found, nearby = self._comparable_sales(subject, absent, until, comparables, choices)
+        today = {clock: row[clock]} if clock else {}  # the day on which all homes are compared
+        typical |= today
+        starts, parts = self.attribution.between([typical, *(s.home | today for s in found)], row)
         steps = dict(zip(self.lines.all, parts[0].tolist(), strict=True)) | subject.extras
         amounts = in_money(model.design, float(starts[0]), np.array([*steps.values()]))
         attributions = by_size(dict(zip(steps, amounts.tolist(), strict=True)))
-        attributions.pop((clock or "",), None)  # both homes are valued on the same day
-        compared = nearby = None
-        if self.sales:
-            found, nearby = self._comparable_sales(subject, assumed, until, comparables, choices)
-            pair = () if self.coordinates in assumed else self.coordinates
-            compared = self._adjuster.comparables(subject, found, choices.rates, pair)
+        attributions.pop((clock or "",), None)
+        pair = () if self.coordinates in absent else self.coordinates
+        compared = self._adjuster.comparables(
+            subject, found, starts[1:], parts[1:], choices.rates, pair
+        )
         return Appraisal(
             lines=self.lines,
             label=str(label or "").strip() or None,
@@ -161,15 +164,15 @@ class Valuer:
             lower=subject.lower,
             upper=subject.upper,
             level=level,
-            date=date_text(float(row[clock])) if clock else None,
+            date=date_text(float(row[clock])) if clock and (clock,) not in absent else None,
             home=row,
             typical=typical,
             typical_value=float(model.design.restore(starts)[0]),
             attributions=attributions,
-            assumed=assumed,
+            assumed=absent,
             unused=[name for name in unused if name not in self._labels],
             flags=subject.flags,
-            comparables=compared,
+            comparables=compared if self.sales else None,
             dated=until is not None,
             choices=choices,
             screened=len(self.sales.screening.indices) if self.sales else 0,
@@ -181,7 +184,8 @@ class Valuer:
         self, count: int, choose: Rows, reject: Rows, rates: Mapping[str, object] | None
     ) -> Choices:
         chosen, rejected = row_numbers("choose", choose), row_numbers("reject", reject)
-        check_count(count, len(chosen))
+        check_count(count)
+        check_count(len(chosen) or 1)
         if not self.sales:
             need_sales(choose=chosen or None, reject=rejected or None, rates=rates or None)
             return Choices()
@@ -201,31 +205,29 @@ class Valuer:
         pool = self.sales.shortlist(home, SHORTLIST, until, chosen + choices.rejected, assumed)
         if chosen:
             pool = Pool.joined([self.sales.chosen(chosen), pool])
-        prices = pool.batch.numbers[model.target]
-        valid = np.isfinite(prices) & (prices > 0)
-        if pool.batch.size:  # the model's terms may not take a sale's values
-            valid &= np.isfinite(scores(model, pool.batch))
-        for index in np.flatnonzero(~valid[: len(chosen)]):
-            raise FitlineError(
-                _("Row {row:,} has no price, or the model cannot value it. Choose another sale."),
-                row=chosen[index],
-            )
-        others = pool.usable.copy()
-        for name in subject.cells.keys() & self.sales.identifiers:  # not the home's own sale
-            assert pool.batch.raw is not None
-            others &= label_keys(pool.batch.raw[name]) != label_keys(
-                pl.Series([subject.cells[name]])
-            )
-        usable = valid & (others | (np.arange(len(valid)) < len(chosen)))
+        usable = pool.usable & ~self.sales.are_of(pool, subject.cells)
+        usable[: len(chosen)] = True
         figures = {model.target: subject.value} | {n: home[n] for n in [self.lines.size] if n}
         ours = {name: np.array([number], float) for name, number in figures.items()}
-        sides = sides_of(pool.batch, np.arange(len(valid))[None], ours)
-        picks = bracketing(sides, usable[None], max(count, len(chosen)), len(chosen))[0]
-        return [pool.sale(model, index) for index in picks[picks >= 0].tolist()], pool
+        sides = sides_of(pool.batch, np.arange(len(usable))[None], ours)
+        while usable.any():  # until the model's terms can take the values of every sale picked
+            picks = bracketing(sides, usable[None], max(count, len(chosen)), len(chosen))[0]
+            picks = picks[picks >= 0]
+            own = scores(model, batch := pool.batch.take(picks))
+            invalid = picks[~(np.isfinite(own) & is_priced(batch.numbers[model.target]))]
+            if not len(invalid):
+                return list(map(partial(pool.sale, model), picks.tolist(), own.tolist())), pool
+            if invalid[0] < len(chosen):
+                text = _(
+                    "Row {row:,} has no price, or the model cannot value it. Choose another sale."
+                )
+                raise FitlineError(text, row=chosen[invalid[0]])
+            usable[invalid] = False
+        return [], pool
 
 
-def check_count(*counts: int) -> None:
-    if counts[0] < 1 or max(counts) > MAX_COMPARABLES:
+def check_count(count: int) -> None:
+    if not 1 <= count <= MAX_COMPARABLES:
         raise FitlineError(_("Ask for 1 to {most} comparable sales.").format(most=MAX_COMPARABLES))
 
 

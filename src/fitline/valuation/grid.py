@@ -9,7 +9,7 @@ from fitline.messages import _
 from fitline.model.effects import Attribute, shown
 from fitline.spelling import Command
 from fitline.valuation.amounts import footed, money, others
-from fitline.valuation.lines import AVERAGED, Line
+from fitline.valuation.lines import AVERAGED, OWN_TREND, Line
 
 if TYPE_CHECKING:
     from fitline.valuation.results import Appraisal, Comparable
@@ -137,9 +137,10 @@ def _brackets(appraisal: "Appraisal") -> Iterator[str]:
 
 
 def _listed(a: "Appraisal", sales: list["Comparable"], lines: list[Line], most: int) -> list[Line]:
-    """The lines to show: location, size, and then from the largest adjustment down."""
+    """The lines to show: what is left of time, location, size, and then from the largest down."""
     size = {line: max(abs(s.adjustments[line]) / s.price for s in sales) for line in lines}
-    leading = [a.lines.of(name) for name in (*a.lines.location[:1], a.lines.size) if name]
+    leading = [OWN_TREND] if OWN_TREND in lines else []
+    leading += [a.lines.of(name) for name in (*a.lines.location[:1], a.lines.size) if name]
     ranked = sorted(
         lines, key=lambda line: (line == AVERAGED, a.is_assumed(line), -size[line], line)
     )

@@ -11,14 +11,13 @@ from fitline.errors import FitlineError
 from fitline.formatting import figure
 from fitline.io.batch import Batch, Column, date_text
 from fitline.messages import _
+from fitline.methods.auto.codes import roughness
 
 BANDS = 5
 MAX_VALUES = 12  # a quantity with more values is cut into bands
 MAX_GROUPS = 5_000
 SALES_PER_CODE = 5
-# Shares of the variance between values' mean prices: what noise may be, and half the squared step
-# to the next value at least. That is 1 if the order means nothing, and near 0 for a smooth curve.
-CODE_NOISE, CODE_ROUGHNESS = 1 / 3, 0.4
+ROUGH = 0.4  # less than a model asks of a code: groups of an amount do little harm
 
 
 def grouped(
@@ -48,20 +47,12 @@ def grouped(
 def _has_levels(column: Column, values: Floats, prices: Floats) -> bool:
     """Whether a number has few values or is a code: by its name, or as prices jump between them."""
     known = np.isfinite(values)
-    distinct, codes, counts = np.unique(values[known], return_inverse=True, return_counts=True)
+    distinct, codes = np.unique(values[known], return_inverse=True)
     if len(distinct) <= MAX_VALUES or is_code_name(column.name):
         return True
     if (distinct % 1).any() or len(codes) < SALES_PER_CODE * len(distinct):
         return False
-    y = np.log(prices[known])
-    means = np.bincount(codes, y) / counts
-    noise = float(np.sum((y - means[codes]) ** 2)) / (len(y) - len(means)) / counts
-    between = np.average((means - y.mean()) ** 2, weights=counts)
-    if np.average(noise, weights=counts) >= CODE_NOISE * between:
-        return False
-    steps = (np.diff(means) ** 2 - noise[1:] - noise[:-1]) / 2
-    roughness = np.average(steps, weights=np.minimum(counts[1:], counts[:-1]))
-    return bool(roughness > CODE_ROUGHNESS * between)
+    return (roughness(codes, np.log(prices[known]), SALES_PER_CODE) or 0) > ROUGH
 
 
 def _bands(column: Column, values: Floats) -> tuple[Integers, list[str]]:

@@ -17,6 +17,7 @@ from fitline.methods.refitting import refits
 from fitline.model.model import Model
 from fitline.model.undated import sale_date
 from fitline.screening.results import REASONS, Screening
+from fitline.screening.rule import is_priced
 from fitline.valuation.measures import ENOUGH_SALES
 from fitline.valuation.screened import no_prices
 
@@ -93,7 +94,7 @@ def _survey(model: Model, table: Table) -> tuple[Marks, Mask, Floats | None, int
         prices = batch.numbers[model.target]
         excluded += 0 if batch.excluded is None else int(batch.excluded.sum())
         marks.append(row_marks(model.design, batch))
-        priced.append((prices > 0) & np.isfinite(prices))
+        priced.append(is_priced(prices))
         dates += [batch.numbers[clock]] if clock else []
     days = np.concatenate(dates) if clock else None
     return np.concatenate(marks), np.concatenate(priced), days, excluded

@@ -8,13 +8,13 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.design.block import levels_of
+from fitline.design.coordinates import KM_PER_DEGREE, east_stretch
 from fitline.io.batch import Batch
 from fitline.io.hashing import uniform
 from fitline.model.effects import Attribute, Sweep, batch_of, is_ordered, quantiles, sweeps
 from fitline.model.model import Model
 
 Position = tuple[Floats, ...]  # a number's effect; a level's effect and code; north, east
-KM_PER_DEGREE = 111.2
 NEIGHBOURHOOD_LEVELS = 20
 ASSUMED_WEIGHT = 0.25  # a match on what was only assumed of a home counts for less
 
@@ -116,11 +116,6 @@ class Likeness:
         batch = batch_of(self.model, sweep.values, [name])
         codes, keys, _labels = levels_of(batch, name)
         return {keys[code]: score for code, score in zip(codes, sweep.scores, strict=True)}
-
-
-def east_stretch(north: Any) -> Any:
-    """A degree of longitude in degrees of latitude; 1 for a grid in metres."""
-    return np.where(np.abs(north) < 85, np.cos(np.radians(north)), 1.0)
 
 
 def kilometres(pair: Attribute, one: Mapping[str, Any], other: Mapping[str, Any]) -> Any:

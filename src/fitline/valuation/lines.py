@@ -4,16 +4,21 @@ A model splits one effect among such columns in an arbitrary way, often with opp
 their sum means anything.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
+from fitline.arrays import Floats
+from fitline.design.block import levels_of
+from fitline.design.homes import Family, family_of
 from fitline.design.places import is_code_name, is_place_code_name, is_place_name
 from fitline.design.prices import is_sale_price
 from fitline.io.batch import Batch
 from fitline.io.names import name_words
+from fitline.io.schema.meanings import is_price
 from fitline.messages import _
 from fitline.model.effects import Attribute, attributes, coordinates, is_ordered, quantiles
 from fitline.model.model import Model
@@ -26,45 +31,42 @@ AVERAGED: Line = ("(averaged over the unknown)",)
 OWN_TREND: Line = ("(own trend)",)
 EXTRAS = (EARLIER_SALE, AVERAGED, OWN_TREND)
 
-AREA = (
-    r"area|sq ?(ft|f|m)|square|\bsf\d?\b|size|surface|superficie|fläche|m2|acre|面积|面積|平米|平方"
-)
-LAND = r"\b(lot|land|site|plot|parcel|terrain|acre\w*)(\b|\d)|grundstück|土地|占地"
-OUTSIDE = r"garage|pool|porch|deck|vnr|balcon|terra[cs]|garden|yard|park|车|花园|阳台"
-NOT_ITS_OWN = re.compile(r"[a-z] ?\d\d$|neighbo|nearby|avg|average|mean|median|dist|price|价|周边")
-# Patterns for a column's name. The first that matches gives its family.
-FAMILIES = {
-    "garage": re.compile(r"garage.*(area|cars|size|spaces|sf|sq)"),
-    "lot": re.compile(rf"(?=.*({LAND}))(?=.*({AREA}))"),
-    "floor_area": re.compile(rf"^(?!.*({OUTSIDE})).*({AREA})"),
-    "age": re.compile(
-        rf"^(?!.*({OUTSIDE})).*(\bage\b|built|\bblt|remod|renovat|房龄|楼龄|建成|年代)"
-    ),
-    "baths": re.compile(r"bath"),
-    "units": re.compile(r"\bunits\b"),
-}
 FEWEST_PLACES = 3  # a `street` with two levels is paved or not
+FEWEST_ESTATES = 20
+NESTED, BY_CHANCE = 0.95, 0.6  # how often two sales share a district: in one estate, and at all
 AREA_FACTOR = 10  # an "area" this much smaller than the floor's is something else
 SAME_THING = 0.97  # the rank correlation at which two columns are one, whatever their names
 EXACT_SUM = 1e-4  # an eigenvalue of the correlations that shows a total and its parts
-CHECKED_SALES, SALES_PER_COLUMN = 2000, 10
+IN_THE_SUM = 0.01
+CHECKED_SALES, SALES_PER_COLUMN, MOSTLY_KNOWN = 2000, 10, 0.9
+
+
+class Sums(NamedTuple):
+    """Totals and their parts: in every sale, `weights @ (values - mean)` is zero."""
+
+    names: list[str]
+    weights: Floats  # a row for each sum
+    mean: Floats
 
 
 class Lines:
-    """Names tell which columns of a property belong together, and so do `sales`, if given."""
+    """Names tell which columns belong together, and so do `sales`, given in a random order."""
 
     def __init__(self, model: Model, sales: Batch | None = None) -> None:
         self.model, self.date = model, sale_date(model)
         self.is_property = is_sale_price(model.design)
         self.coordinates = pair = coordinates(model)
         self.location: Line = pair
-        self._families: dict[str, list[str]] = {}
+        self._families: dict[Family, list[str]] = {}
         if self.is_property:
             self.location += tuple(n for n in model.features if n not in pair and self._is_place(n))
+            self.location += tuple(self._within_places(sales)) if sales is not None else ()
             self._families = self._by_name()
         groups = [self.location, *self._families.values()]
-        if self.is_property and sales is not None:
-            groups += self._by_values(sales)
+        self.sums: Sums | None = None
+        if self.is_property and sales is not None and (table := self._table(sales)):
+            parts, self.sums = _sums(*table)
+            groups += [*_twins(*table), *parts]
         self.all = _merged(attributes(model), groups)
         self._by_column = {name: line for line in self.all for name in line}
         self.size = next(iter(self._families.get("floor_area", ())), None)
@@ -121,20 +123,33 @@ class Lines:
         levels = len(model.column_stats.counts.get(name, ()))
         return is_code(model, name) and levels >= FEWEST_PLACES and is_place_name(name)
 
+    def _within_places(self, sales: Batch) -> Iterator[str]:
+        """Categories of any name whose levels each keep to one district, as estates do."""
+        places = [levels_of(sales, n).codes for n in self.location if n not in self.coordinates]
+        for name in self.model.features:
+            if name in self.location or name not in sales.levels:
+                continue
+            codes = sales.levels[name].codes
+            order = np.flatnonzero(codes >= 0)[np.argsort(codes[codes >= 0], kind="stable")]
+            alike = np.diff(codes[order]) == 0  # pairs of sales with one level
+            if min(alike.sum(), (~alike).sum()) >= FEWEST_ESTATES and any(
+                np.mean(np.diff(place[order])[alike] == 0) > NESTED
+                and np.mean(np.diff(place) == 0) < BY_CHANCE
+                for place in places
+            ):
+                yield name
+
     @cached_property
     def quantities(self) -> list[str]:
         """The columns that have a rate per unit, apart from the date."""
         return [n for n in self.model.features if n != self.date and self.is_quantity(n)]
 
-    def _by_name(self) -> dict[str, list[str]]:
+    def _by_name(self) -> dict[Family, list[str]]:
         """Each family's columns. The largest of the floor areas comes first."""
-        families: dict[str, list[str]] = {}
+        families: dict[Family, list[str]] = {}
         for name in self.quantities:
-            unit = self.model.features[name].column.unit or ""
-            if not NOT_ITS_OWN.search(words := name_words(name)):
-                described = f"{words} {name_words(unit)}"
-                for key in [k for k, hint in FAMILIES.items() if hint.search(described)][:1]:
-                    families.setdefault(key, []).append(name)
+            if family := family_of(name, self.model.features[name].column.unit):
+                families.setdefault(family, []).append(name)
         if areas := families.get("floor_area"):
             spans = {name: quantiles(self.model, name) for name in areas}
             areas.sort(key=lambda name: -np.median(spans[name]))
@@ -142,24 +157,41 @@ class Lines:
             families["floor_area"] = [name for name in areas if spans[name][-1] >= least]
         return families
 
-    def _by_values(self, sales: Batch) -> Iterator[list[str]]:
-        """Pairs that rise and fall together, and totals with their parts."""
+    def _table(self, sales: Batch) -> tuple[list[str], Floats] | None:
+        """The quantities that vary and a row of values for each, if enough sales have them all."""
         values = {name: sales.numbers[name][:CHECKED_SALES] for name in self.quantities}
-        names = [name for name, v in values.items() if np.isfinite(v).mean() > 0.9]
+        names = [name for name, v in values.items() if np.isfinite(v).mean() > MOSTLY_KNOWN]
         x = np.array([values[name] for name in names]).reshape(len(names), -1 if names else 0)
         x = x[:, np.isfinite(x).all(axis=0)]
         if len(names) < 2 or x.shape[1] < SALES_PER_COLUMN * len(names):
-            return
+            return None
         varying = np.ptp(x, axis=1) > 0
-        x, kept = x[varying], np.array(names, object)[varying]
-        if len(kept) < 2:
-            return
-        ranks = [np.searchsorted(np.sort(column), column) for column in x]
-        yield from (list(kept[row]) for row in np.abs(np.corrcoef(ranks)) > SAME_THING)
-        sizes, directions = np.linalg.eigh(np.corrcoef(x))
-        sums = directions[:, sizes < EXACT_SUM]
-        # The projection joins only columns of one sum, though each direction may mix several.
-        yield from (list(kept[row]) for row in np.abs(sums @ sums.T) > 0.01)
+        return (list(compress(names, varying)), x[varying]) if varying.sum() > 1 else None
+
+
+def _twins(names: list[str], x: Floats) -> list[list[str]]:
+    """Columns that rise and fall together."""
+    ranks = [np.searchsorted(np.sort(column), column) for column in x]
+    return [list(compress(names, row)) for row in np.abs(np.corrcoef(ranks)) > SAME_THING]
+
+
+def _sums(names: list[str], x: Floats) -> tuple[list[list[str]], Sums | None]:
+    """The columns of each total with its parts, and how they add up."""
+    sizes, directions = np.linalg.eigh(np.corrcoef(x))
+    sums = directions[:, sizes < EXACT_SUM]
+    # The projection joins only columns of one sum, though each direction may mix several.
+    joined = np.abs(sums @ sums.T) > IN_THE_SUM
+    if not (used := joined.any(axis=1)).any():
+        return [], None
+    found = Sums(list(compress(names, used)), sums[used].T / x[used].std(1), x[used].mean(1))
+    return [list(compress(names, row)) for row in joined], found
+
+
+def values_property(model: Model) -> bool:
+    """Whether the target is a price, a rent or a value, by its name or unit."""
+    target = model.design.target
+    named = {"value", "valuation", "medv"} & set(name_words(target.name).split())
+    return (is_price(target) or bool(named)) and model.column_stats.extents[target.name].mean > 0
 
 
 def is_code(model: Model, name: str) -> bool:

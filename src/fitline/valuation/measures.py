@@ -1,7 +1,7 @@
 """The measures of a ratio study, each with its confidence interval.
 
-The definitions and ranges are those of the IAAO's Standard on Ratio Studies of 2013, for homes. The
-VEI is that of the standard's 2026 revision, as its exposure draft describes it.
+The definitions, the ranges for homes and the confidence level are those of the IAAO's Standard on
+Ratio Studies of 2026.
 """
 
 import math
@@ -15,7 +15,7 @@ from fitline.arrays import Floats
 from fitline.inference.covariance import t_quantile
 
 Interval = tuple[float, float]
-STANDARD = "IAAO Standard on Ratio Studies (2013); VEI from its 2026 revision"
+STANDARD = "IAAO Standard on Ratio Studies (2026)"
 RANGES = {
     "median": (0.90, 1.10),
     "cod": (5, 15),
@@ -23,11 +23,11 @@ RANGES = {
     "prb": (-0.05, 0.05),
     "vei": (-10, 10),
 }
-LEVEL = 0.95
-VEI_LEVEL = 0.90  # of the end groups' intervals, which the standard fixes
+LEVEL = 0.90
+NORMAL_QUANTILE = NormalDist().inv_cdf((1 + LEVEL) / 2)
 VEI_GROUPS = {501: 10, 51: 4, 20: 2}  # by the fewest sales that get so many
 ENOUGH_SALES = 30
-FEWEST_FOR_INTERVALS = 6  # with fewer, no two ratios are a 95% interval for the median
+FEWEST_FOR_INTERVALS = 5  # with fewer, no two ratios are a 90% interval for the median
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Ratios:
             return cls(len(ratios), median)
         off, worth = ratios / median - 1, value_proxy(estimates, prices, median)
         found = {
-            "median": (median, median_interval(ratios, LEVEL)),
+            "median": (median, _median_interval(ratios)),
             "cod": _cod(off),
             "prd": _prd(ratios, estimates, prices),
             "prb": _prb(off, worth),
@@ -90,20 +90,21 @@ def value_proxy(estimates: Floats, prices: Floats, median: float) -> Floats:
     return (estimates / (median or 1) + prices) / 2
 
 
-def median_interval(values: Floats, level: float) -> Interval:
+def _median_interval(values: Floats) -> Interval:
     """Two of the values, by their ranks. It assumes no distribution."""
     count = len(values)
-    reach = NormalDist().inv_cdf((1 + level) / 2) * math.sqrt(count) / 2
-    below = max(math.ceil(count / 2 - reach), 1) - 1
+    # The standard counts this many places down and up from the median.
+    places = math.ceil(NORMAL_QUANTILE * math.sqrt(count) / 2 + (0 if count % 2 else 0.5))
+    below = max(count // 2 - places, 0)
     lower, upper = np.partition(values, [below, count - 1 - below])[[below, count - 1 - below]]
     return float(lower), float(upper)
 
 
-def _margin(influence: Floats, df: int) -> float:
+def _margin(influence: Floats, df: float) -> float:
     """From each sale's influence on an estimate, the half-width of its interval."""
-    df = max(df, 1)
-    error = math.sqrt(float(influence @ influence) / len(influence) / df)
-    return t_quantile((1 + LEVEL) / 2, df) * error
+    count = len(influence)
+    error = math.sqrt(float(influence @ influence) / count / (count - 1))
+    return t_quantile((1 + LEVEL) / 2, max(df, 1)) * error
 
 
 def _cod(off: Floats) -> tuple[float, Interval]:
@@ -122,13 +123,15 @@ def _cod(off: Floats) -> tuple[float, Interval]:
 
 
 def _prd(ratios: Floats, estimates: Floats, prices: Floats) -> tuple[float, Interval]:
-    """By the jackknife, since a few dear sales can carry the weighted mean."""
+    """By the jackknife. A few dear sales carry the weighted mean, so Satterthwaite's df are few."""
     count, sums = len(ratios), [float(v.sum()) for v in (ratios, prices, estimates)]
     prd = sums[0] / count * sums[1] / sums[2]
     with np.errstate(all="ignore"):
         without = (sums[0] - ratios) / (count - 1) * (sums[1] - prices) / (sums[2] - estimates)
     without = np.nan_to_num(without, posinf=0, neginf=0)
-    margin = _margin((count - 1) * (without.mean() - without), count - 1)
+    shares = ((prices + estimates) / (sums[1] + sums[2]) - 1 / count) ** 2  # of the variance
+    df = shares.sum() ** 2 / (shares @ shares) if shares.any() else count - 1
+    margin = _margin((count - 1) * (without.mean() - without), min(float(df), count - 1))
     return prd, (prd - margin, prd + margin)
 
 
@@ -147,14 +150,17 @@ def _prb(off: Floats, worth: Floats) -> tuple[float, Interval] | None:
 
 
 def _vei(off: Floats, worth: Floats) -> tuple[float, Interval] | None:
-    """The interval joins the far ends of the two groups' own, as the standard's test does."""
+    """With the standard's interval, which takes each group's ratios for log-normal."""
     groups = next((groups for fewest, groups in VEI_GROUPS.items() if len(off) >= fewest), None)
     if not groups or not np.ptp(worth):
         return None
     low, high = np.quantile(worth, [1 / groups, 1 - 1 / groups])
-    cheap, dear = off[worth <= low], off[worth > high if high < worth.max() else worth == high]
-    (cheap_low, cheap_high), (dear_low, dear_high) = (
-        median_interval(group, VEI_LEVEL) for group in (cheap, dear)
+    ends = [1 + off[worth <= low], 1 + off[worth > high if high < worth.max() else worth == high]]
+    cheap, dear = medians = np.array([np.median(group) for group in ends])
+    logs = [np.log(group[group > 0]) for group in ends]
+    variances = [math.pi / 2 * own.var(ddof=1) / len(own) if len(own) > 1 else 0 for own in logs]
+    vei, margin = (
+        100 * float(dear - cheap),
+        100 * NORMAL_QUANTILE * math.sqrt(medians**2 @ variances),
     )
-    vei = 100 * float(np.median(dear) - np.median(cheap))
-    return vei, (100 * (dear_low - cheap_high), 100 * (dear_high - cheap_low))
+    return vei, (vei - margin, vei + margin)

@@ -11,8 +11,7 @@ from fitline.errors import FitlineError
 from fitline.io.batch import Batch, Column
 from fitline.io.guessing import checks_guesses
 from fitline.io.inputs import open_table
-from fitline.io.names import find_name, name_words
-from fitline.io.schema.meanings import is_price
+from fitline.io.names import find_name
 from fitline.io.table import Table
 from fitline.messages import _
 from fitline.methods.options import clash, number, reading_from
@@ -23,7 +22,7 @@ from fitline.settings import MethodOptions
 from fitline.spelling import Option
 from fitline.valuation.groups import grouped
 from fitline.valuation.holdout import Counts, HeldOut, held_out
-from fitline.valuation.lines import is_code
+from fitline.valuation.lines import is_code, values_property
 from fitline.valuation.measures import Ratios, value_proxy
 from fitline.valuation.screened import (
     Rows,
@@ -149,7 +148,7 @@ def _as_assessed(
     batches = list(table.batches({target, name, *([column.name] if column else [])}))
     sales = Batch.joined(batches)
     prices, values = sales.numbers[target], sales.numbers[name] / (level or 1)
-    priced = (prices > 0) & np.isfinite(prices)
+    priced = rule.is_priced(prices)
     counts = Counts.of(priced, screening, sum(b.size - b.included().size for b in batches))
     market = priced & ~screening.excludes(range(sales.size))
     estimates = np.where(values > 0, values, np.nan)[market]  # a zero is a parcel not assessed
@@ -197,13 +196,6 @@ def study_if_suited(
         return ratio_study(model, data, **options), []
     except FitlineError as error:
         return None, [_("There is no ratio study. {reason}").format(reason=error)]
-
-
-def values_property(model: Model) -> bool:
-    """Whether the target is a price by its name or unit, so that a ratio study suits it."""
-    target = model.design.target
-    named = {"value", "valuation", "medv"} & set(name_words(target.name).split())
-    return (is_price(target) or bool(named)) and model.column_stats.extents[target.name].mean > 0
 
 
 def _trimmed(estimates: Floats, prices: Floats) -> Ratios | None:

@@ -1,7 +1,8 @@
 """A file of sales: screened once, then searched for those most like one home."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import polars as pl
 
 from fitline.arrays import Floats, Integers, Mask
 from fitline.data.sampling import sample_batches
+from fitline.data.threads import in_threads
 from fitline.design.sketch import Marks, row_marks
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch
@@ -19,6 +21,7 @@ from fitline.messages import _
 from fitline.model.effects import Attribute, Row, batch_of, row_of
 from fitline.model.inputs import optional_columns
 from fitline.model.model import Model
+from fitline.screening.rule import is_priced
 from fitline.settings import MethodOptions, Settings
 from fitline.valuation.likeness import Likeness, Position
 from fitline.valuation.screened import no_prices, screening_for, with_model_columns
@@ -34,6 +37,7 @@ class Sale(NamedTuple):
     price: float
     home: Row
     labels: dict[str, str]  # what names it in the file, such as an address
+    score: float  # the model's value of it on its own date, on the fitted scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,14 +74,16 @@ class Pool:
     def sold_by(self, until: Until) -> Mask:
         return self.usable & ~(self.batch.numbers[until[0]] > until[1]) if until else self.usable
 
-    def sale(self, model: Model, index: int) -> Sale:
+    def sale(self, model: Model, index: int, score: float) -> Sale:
         cells = {} if self.batch.raw is None else self.batch.raw.row(index, named=True)
         labels = {name: cell for name, cell in cells.items() if cell}
         price = float(self.batch.numbers[model.target][index])
-        return Sale(int(self.rows[index]), price, row_of(model, self.batch, index), labels)
+        return Sale(int(self.rows[index]), price, row_of(model, self.batch, index), labels, score)
 
 
 class Sales:
+    """The file's market sales, held in memory if they are few enough."""
+
     def __init__(
         self, model: Model, likeness: Likeness, data: Any, reading: Settings, options: MethodOptions
     ) -> None:
@@ -125,6 +131,14 @@ class Sales:
         found = Pool.joined([p.take(np.flatnonzero(np.isin(p.rows, rows))) for p in self.pools()])
         return found.take(np.searchsorted(found.rows, rows))
 
+    def are_of(self, pool: Pool, cells: Mapping[str, str]) -> Mask:
+        """Which sales are of the home that these cells name."""
+        same = np.zeros(pool.batch.size, bool)
+        for name in cells.keys() & self.identifiers:
+            assert pool.batch.raw is not None
+            same |= label_keys(pool.batch.raw[name]) == label_keys(pl.Series([cells[name]]))
+        return same
+
     def check_rows(self, rows: Collection[int]) -> None:
         for row in rows:
             if not 1 <= row <= self.count:
@@ -137,14 +151,14 @@ class Sales:
 
     def pools(self) -> Iterator[Pool]:
         if self._held is not None:
-            yield from self._held
-            return
-        for batch in self._read():
-            indices = np.arange(batch.start, batch.start + batch.size)
-            marks, prices = row_marks(self.model.design, batch), batch.numbers[self.model.target]
-            market = (prices > 0) & np.isfinite(prices) & ~self.screening.excludes(indices)
-            positions = self.likeness.positions(batch)
-            yield Pool(batch, indices + 1, marks, _first_of(marks, market), positions)
+            return iter(self._held)
+        return in_threads(partial(self._pool, batch) for batch in self._read())
+
+    def _pool(self, batch: Batch) -> Pool:
+        indices = np.arange(batch.start, batch.start + batch.size)
+        marks, prices = row_marks(self.model.design, batch), batch.numbers[self.model.target]
+        usable = _first_of(marks, is_priced(prices) & ~self.screening.excludes(indices))
+        return Pool(batch, indices + 1, marks, usable, self.likeness.positions(batch))
 
     def _usable(self) -> Iterator[tuple[Batch, Integers]]:
         for pool in self.pools():
@@ -169,6 +183,7 @@ def label_columns(model: Model, table: Table) -> list[str]:
     """The columns that name a row, such as an address, and that the model does not use."""
     used = {locate(column, table.columns) for column in model.design.needed}
     parcel = [locate(column, table.columns) for column in optional_columns(model)]
+    parcel += [n for n in model.table_schema.named("identifier") if n in table.columns]
     others = [
         name
         for name, column in table.columns.items()
@@ -183,12 +198,18 @@ def label_cells(raw: pl.DataFrame | None, names: list[str]) -> pl.DataFrame | No
     if raw is None or not names:
         return None
     blank = pl.repeat(None, raw.height, dtype=pl.String, eager=True)
-    return pl.DataFrame({n: raw[n].cast(pl.String) if n in raw.columns else blank for n in names})
+    return pl.DataFrame({n: _as_text(raw[n]) if n in raw.columns else blank for n in names})
+
+
+def _as_text(cells: pl.Series) -> pl.Series:
+    """A whole number that was read as a float is written without its ".0"."""
+    texts = cells.cast(pl.String)
+    return texts.str.strip_suffix(".0") if cells.dtype.is_float() else texts.str.strip_chars()
 
 
 def label_keys(cells: pl.Series) -> Floats:
-    """Numbers that are equal for equal labels, and NaN for a blank."""
-    texts = cells.cast(pl.String).str.strip_chars().str.strip_chars_start("0")
+    """Numbers that are equal for equal labels, whatever their case; NaN for a blank."""
+    texts = _as_text(cells).str.to_lowercase().str.strip_chars_start("0")
     return np.where((texts.fill_null("") == "").to_numpy(), np.nan, texts.hash().to_numpy())
 
 

@@ -56,8 +56,8 @@ class RatioStudy:
         lines.append(
             _(
                 "Under each figure is its {level:g}% confidence interval. The ranges are those of "
-                "the IAAO's Standard on Ratio Studies of 2013, for homes; the VEI is from its 2026 "
-                "revision."
+                "the IAAO's Standard on Ratio Studies of 2026, for homes. It prefers the VEI to "
+                "the PRD and the PRB."
             ).format(level=100 * LEVEL)
         )
         every = [r for r in (self.overall, self.trimmed, *self.groups.values()) if r]

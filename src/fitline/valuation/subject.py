@@ -1,5 +1,6 @@
 """The model's figure for one home, with what it assumes for the attributes that were left out."""
 
+from itertools import compress
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -25,9 +26,10 @@ from fitline.model.model import Model
 from fitline.model.prediction import Predictions, Request, predict_batch
 from fitline.valuation.attribution import as_score, as_scores
 from fitline.valuation.likeness import Likeness
-from fitline.valuation.lines import AVERAGED, EARLIER_SALE, Line
+from fitline.valuation.lines import AVERAGED, EARLIER_SALE, Line, Lines, Sums
 
 STEPS = (1, 0.5, 0.25)  # that a column's values may come in, as those of rooms and baths do
+WEAK_SUM = 1e-3  # relative to the others: a sum in which next to nothing can give way
 
 
 class Subject(NamedTuple):
@@ -41,7 +43,12 @@ class Subject(NamedTuple):
 
 
 def value_subject(
-    likeness: Likeness, row: Row, absent: list[Attribute], cells: dict[str, str], level: float
+    lines: Lines,
+    likeness: Likeness,
+    row: Row,
+    absent: list[Attribute],
+    cells: dict[str, str],
+    level: float,
 ) -> Subject:
     """`row` has the typical value of each `absent` attribute, and `cells` may number the parcel."""
     model = likeness.model
@@ -62,7 +69,7 @@ def value_subject(
     if model.auto and model.auto.earlier:
         extras[EARLIER_SALE] = float(model.auto.earlier.premium(batch)[0])
     if names and model.design.imputes:
-        row = _completed(model, told, {name: row[name] for name in names})
+        row = _completed(model, told, {name: row[name] for name in names}, lines.sums)
         extras[AVERAGED] = -float(np.diff(scores(model, batch_of(model, [told, row])))[0])
     elif names:
         ends = _widened(likeness, predicted, absent, level)
@@ -76,7 +83,7 @@ def _missing(model: Model, name: str) -> float | str:
     return np.nan if model.features[name].column.kind in ("number", "date") else MISSING
 
 
-def _completed(model: Model, told: Row, typical: Row) -> Row:
+def _completed(model: Model, told: Row, typical: Row, sums: Sums | None) -> Row:
     """Levels first, and then the numbers that go with them: a place must lie in its district.
 
     What most sales lack, such as a nearby station, is most likely lacking here too.
@@ -86,13 +93,31 @@ def _completed(model: Model, told: Row, typical: Row) -> Row:
     likely = typical | assumed(model, told)
     row = told | {name: likely[name] for name in levels}
     likely = typical | assumed(model, row)
-    return row | {n: _rounded(model, n, float(likely[n])) for n in typical if n not in levels}
+    numbers = [name for name in typical if name not in levels]
+    row |= {name: _rounded(model, name, float(likely[name])) for name in numbers}
+    if sums and (free := np.array([name in numbers for name in sums.names])).any():
+        # Parts add up to their total. Each that was assumed gives way in proportion to its size.
+        values = np.array([row[name] for name in sums.names], float)
+        give = np.sqrt(np.abs(values)) * free
+        if np.isfinite(values).all():
+            misses = sums.weights @ (values - sums.mean)
+            values -= give * np.linalg.lstsq(sums.weights * give, misses, rcond=WEAK_SUM)[0]
+            moved = compress(zip(sums.names, values.tolist(), strict=True), free)
+            row |= {n: _rounded(model, n, max(v, quantiles(model, n)[0])) for n, v in moved}
+    return row
 
 
 def _rounded(model: Model, name: str, value: float) -> float:
-    """To the steps that the data's own values come in, or else to a thousandth of their range."""
+    """To the steps that the data's own values come in, or else to a thousandth of their range.
+
+    Where the data leaves most of its range empty, as between 0 and a year, it is the nearer side.
+    """
     seen = quantiles(model, name)
-    finest = 10 ** np.floor(np.log10((seen[-2] - seen[1]) / 1000 or 1e-9))
+    above = int(np.searchsorted(seen[1:-1], value)) + 1
+    low, high, span = seen[above - 1], seen[above], seen[-2] - seen[1]
+    if 1 < above < len(seen) - 1 and high - low > span / 2:
+        return float(low if value - low < high - value else high)
+    finest = 10 ** np.floor(np.log10(span / 1000 or 1e-9))
     step = next((step for step in STEPS if not (seen % step).any()), finest)
     return float(np.round(np.round(value / step) * step, 10))
 

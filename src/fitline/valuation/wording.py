@@ -1,4 +1,4 @@
-"""What a valuation says, apart from how a terminal or page shows it."""
+"""What a valuation says: its headline, reasons and notes, and all of it as text for a terminal."""
 
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,16 +9,14 @@ from fitline.model.effects import Row, decimals, shown, title
 from fitline.model.flags import explain_flag
 from fitline.model.outline import with_unit
 from fitline.spelling import Option
-from fitline.valuation.amounts import footed, others
-from fitline.valuation.amounts import money as money
-from fitline.valuation.grid import MARK as MARK
-from fitline.valuation.grid import SHOWN_LINES, assumed_name
-from fitline.valuation.grid import grid as grid
-from fitline.valuation.grid import grid_notes as grid_notes
+from fitline.valuation.amounts import footed, money, others
+from fitline.valuation.grid import MARK, SHOWN_LINES, assumed_name, grid, grid_notes
 from fitline.valuation.lines import AVERAGED, Line
 
 if TYPE_CHECKING:
     from fitline.valuation.results import Appraisal
+
+CELL_WIDTH = 18
 
 
 class Reason(NamedTuple):
@@ -125,7 +123,7 @@ def as_text(appraisal: "Appraisal") -> str:
         [_("Value of a typical home"), "", "", money(a, a.typical_value)],
     ]
     for line in reasons(a):
-        values = (_clipped(text, 36) for text in (line.value, line.typical))
+        values = (_clipped(text, 2 * CELL_WIDTH) for text in (line.value, line.typical))
         table.append([assumed_name(line.title, line.assumed), *values, money(a, line.amount, True)])
     table.append([_("Value of this home"), "", "", money(a, a.value)])
     parts = [
@@ -157,7 +155,7 @@ def _grid_as_text(appraisal: "Appraisal") -> list[list[str]]:
     return table
 
 
-def _clipped(text: str, width: int = 18) -> str:
+def _clipped(text: str, width: int = CELL_WIDTH) -> str:
     from rich.cells import cell_len, set_cell_size
 
     return text if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"

@@ -26,7 +26,7 @@ from fitline.stats.sufficient import SufficientStats
 TUNING_STEPS = 3
 
 
-class Misses(NamedTuple):
+class RowResiduals(NamedTuple):
     """How far each row lies from a fit that it had no part in."""
 
     indices: Integers  # in the source
@@ -34,15 +34,15 @@ class Misses(NamedTuple):
     robust_weights: Floats
 
     @classmethod
-    def of(cls, trial: Trial, sample: Sample) -> "Misses":
+    def of(cls, trial: Trial, sample: Sample) -> "RowResiduals":
         return cls(sample.indices, trial.held_out[0], trial.robust_weights)
 
 
 def with_all_rows(
     trial: Trial, rows: Dataset, sample: Sample, whole: ColumnStats, screening: Screening
-) -> tuple[Trial, Misses]:
+) -> tuple[Trial, RowResiduals]:
     """The fit whose levels, penalties and terms all rows chose. `whole` counts their levels."""
-    misses = [Misses.of(trial, sample)]
+    parts = [RowResiduals.of(trial, sample)]
     encoding = trial.encoding.with_levels(_levels_to_add(trial.encoding, whole), whole)
     first = trial.refitted(encoding, trial.stats, steps=0)
     posterior, column_map = first.posterior, encoding.column_map
@@ -54,27 +54,25 @@ def with_all_rows(
                 for piece in cut(encoding.design, batch):
                     yield piece, indices[piece.start : piece.start + piece.size]
 
-    def summarise(batch: Batch, indices: Integers) -> tuple[SufficientStats, Misses]:
+    def summarise(batch: Batch, indices: Integers) -> tuple[SufficientStats, RowResiduals]:
         block = encode(encoding.design, batch)[0]
         block = replace(block, groups=tuple(_known(column_map, group) for group in block.groups))
-        weights, residuals = (
-            encoding.weights_of(block),
-            block.y - posterior.predict(block, column_map),
-        )
-        spread = np.sqrt(1 / weights + posterior.rough_uncertainty(block, column_map))
-        robust_weights = trial.weights_for(residuals / spread, screening.trusts(indices))
+        weights = encoding.weights_of(block)
+        residuals = block.y - posterior.predict(block, column_map)
+        errors = np.sqrt(1 / weights + posterior.rough_uncertainty(block, column_map))
+        robust_weights = trial.weights_for(residuals / errors, screening.trusts(indices))
         stats = SufficientStats.of(replace(block, weights=weights * robust_weights))
-        return stats, Misses(indices, residuals, robust_weights)
+        return stats, RowResiduals(indices, residuals, robust_weights)
 
     stats = trial.stats
-    for part, missed in in_threads(partial(summarise, *piece) for piece in pieces()):
+    for part, own in in_threads(partial(summarise, *piece) for piece in pieces()):
         stats += part
-        misses.append(missed)
+        parts.append(own)
     tuned = first.refitted(encoding, stats, TUNING_STEPS)
     unwanted = idle(tuned)
     stats = stats.select([*encoding.dense_columns_without(unwanted).tolist(), -1])
     final = tuned.refitted(encoding.without(unwanted), stats, steps=1)
-    return final, Misses(*map(np.concatenate, zip(*misses, strict=True)))
+    return final, RowResiduals(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _levels_to_add(encoding: Encoding, whole: ColumnStats) -> list[Key]:

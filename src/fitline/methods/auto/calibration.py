@@ -77,7 +77,7 @@ class Calibration:
     def _horizon(self, date: str, extent: Extent, roles: Roles) -> Horizon:
         """The market may move as it did within the data, and the trend may be well off."""
         posterior, drift = self.trial.posterior, 0.0
-        pace = usual = MOMENTUM * roles.whole_price(self.trial.encoding.design.transform)
+        pace = usual = MOMENTUM * roles.price_unit(self.trial.encoding.design.transform)
         for candidate, index in posterior.indices.items():
             if candidate.family == "index":
                 seen = sqrt(posterior.variances[candidate] * posterior.noise)

@@ -1,13 +1,13 @@
 """Which columns are held to one direction: those that the user names, and those that show one."""
 
-import re
 from collections.abc import Mapping
 
 import numpy as np
 
 from fitline.design.design import Design
+from fitline.design.homes import is_desirable
 from fitline.errors import FitlineError, suggestion
-from fitline.io.names import find_name, name_words
+from fitline.io.names import find_name
 from fitline.messages import _
 from fitline.methods.auto.monotone import Shape, cost, ordered_shape, shape_of
 from fitline.methods.auto.roles import Roles
@@ -18,11 +18,6 @@ from fitline.spelling import Option
 
 Names = bool | tuple[str, ...]  # True for all columns
 SIGNS = {"positive": 1, "negative": -1, "free": 0}
-GOOD = re.compile(
-    r"area|\bsq|square|size|\bsf\b|sf$|m2|surface|superficie|fläche|\bgla\b|\blot\b|\bland\b|acre"
-    r"|bath|grade|qual|\bcond|bed|room|garage|parking|\bview|water ?front"
-    r"|面积|面積|平米|平方|[卫衛室厅]|车位|等级"
-)
 CLEAR = 16.0  # a rise in χ², as of four standard errors, that rules a direction out
 CHEAP = 9.0  # one that noise and the worst case of the interactions can explain
 SLIGHT = 0.01  # a share of the noise variance that is not worth a wrong sign
@@ -91,11 +86,6 @@ def shapes(trial: Trial, roles: Roles, signs: Mapping[str, int]) -> dict[str, Sh
     return {name: shape for name, shape in found.items() if shape}
 
 
-def is_good(name: str, prices: bool) -> bool:
-    """Whether the column is named as something of which a buyer wants more."""
-    return prices and bool(GOOD.search(name_words(name)))
-
-
 def _shown(number: Number, posterior: Posterior, prices: bool) -> int:
     """The direction that the data shows, or 0.
 
@@ -104,7 +94,7 @@ def _shown(number: Number, posterior: Posterior, prices: bool) -> int:
     """
     up, down = (cost(posterior, shape_of(number, s, posterior, whole=False)) for s in (1, -1))
     sign, against, support = (1, up, down) if up <= down else (-1, down, up)
-    if is_good(number.name, prices):
+    if prices and is_desirable(number.name):
         if up < max(CLEAR, SLIGHT * posterior.equations.count):
             return 1
         return sign if against < max(CLEAR, MINOR * support) else 0

@@ -12,8 +12,9 @@ from fitline.design.prices import is_sale_price
 from fitline.errors import FitlineError
 from fitline.io.account import Account
 from fitline.io.batch import Column
+from fitline.io.schema.roles import NAMED
 from fitline.messages import _
-from fitline.methods.auto.all_rows import Misses, with_all_rows
+from fitline.methods.auto.all_rows import RowResiduals, with_all_rows
 from fitline.methods.auto.calibration import Calibration
 from fitline.methods.auto.directions import checked_directions, named_directions
 from fitline.methods.auto.record import details_of
@@ -66,12 +67,12 @@ class Auto(Method):
         parcels = self._parcel_columns(problem, roles)
         if sample.complete:
             trial = search.best(float(sample.batch.numbers[target].min()))
-            misses = Misses.of(trial, sample)
+            held_out = RowResiduals.of(trial, sample)
         else:
             names = (c.name for c in search.base.columns if c.name not in roles.amounts)
             whole = _survey(rows, replace(search.base, terms=tuple(map(levels_term, names))))[1]
             trial = search.best(whole.extents[target].low)
-            trial, misses = with_all_rows(trial, rows, sample, whole, screening)
+            trial, held_out = with_all_rows(trial, rows, sample, whole, screening)
         trial, signs = search.monotone(trial)
         calibration = Calibration.of(trial, search.optimism(trial))
 
@@ -79,13 +80,13 @@ class Auto(Method):
         used = {name for term in design.terms for name in term.columns}
         design = replace(design, columns=tuple(c for c in design.columns if c.name in used))
         account, column_stats = _survey(rows, design)
-        far = misses.robust_weights < LITTLE_WEIGHT
-        earlier = earlier_sales(rows, parcels, roles.date, misses) if roles.date else None
+        far = held_out.robust_weights < LITTLE_WEIGHT
+        earlier = earlier_sales(rows, parcels, roles.date, held_out) if roles.date else None
         details = replace(
             details_of(calibration, search, column_stats),
             directions=signs,
             outliers=int(far.sum()),
-            screening=screening.summary(misses.indices[far], misses.robust_weights[far]),
+            screening=screening.summary(held_out.indices[far], held_out.robust_weights[far]),
             earlier=earlier,
             idle_parcel=self.parcel if isinstance(self.parcel, str) and not earlier else None,
         )
@@ -125,7 +126,8 @@ class Auto(Method):
         declared = {*(settings.types or ()), *(name for name in signs if signs[name])}
         parcel = self.parcel if isinstance(self.parcel, str) else None
         prices = is_sale_price(design) or bool(self.screen)
-        roles = Roles.of(design, sample.batch, declared, parcel, prices)
+        named = [field.name for field in problem.rows.schema.fields if field.reason == NAMED]
+        roles = Roles.of(design, sample.batch, declared, named, parcel, prices)
         signs = checked_directions(signs, roles, self.positive is True, self.free is True)
         columns = tuple(c for c in design.columns if c.name not in roles.identifiers)
         terms = tuple(_imputed_term(column.name, roles, sample.complete) for column in columns)

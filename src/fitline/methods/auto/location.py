@@ -8,25 +8,26 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from fitline.arrays import Floats
-from fitline.design.coordinates import EAST, NORTH
+from fitline.design.coordinates import EAST, NORTH, east_stretch, named_coordinates
 from fitline.design.design import Factor, Term
 from fitline.io.batch import Batch
 from fitline.io.names import name_words
 from fitline.methods.auto.terms import Candidate, Number
 
 MIN_PLACES = 10
+K_MEANS_STEPS = 3
 NEIGHBOUR_RANGE = 0.05  # of a code's range: blocks this far apart have little in common
 
 
 def coordinates(known: Mapping[str, Number]) -> tuple[str, ...]:
     """The north and east columns: by name, else neighbours whose values look the part."""
-    varied = [name for name, n in known.items() if not n.is_date and len(np.unique(n.known)) >= 10]
-    north, east = ([n for n in varied if hint.search(name_words(n))] for hint in (NORTH, EAST))
-    if north and east and north[0] != east[0]:
-        return north[0], east[0]
+    varied = [n.name for n in known.values() if not n.is_date and n.distinct >= MIN_PLACES]
+    if pair := named_coordinates(varied):
+        return pair
     for first, second in pairwise(known):
         if {first, second} <= set(varied) and _look_like_a_map(known[first], known[second]):
-            swapped = first in east or second in north or abs(np.median(known[first].known)) > 90
+            named = EAST.search(name_words(first)) or NORTH.search(name_words(second))
+            swapped = named or abs(np.median(known[first].known)) > 90
             return (second, first) if swapped else (first, second)
     return ()
 
@@ -49,10 +50,8 @@ def over_the_map(
     """For each factor, given with its family, a slope that changes smoothly from zone to zone."""
     if not (params := _layout(pair, batch, most)):
         return []
-    zones, precision = (
-        Factor("zones", pair, params),
-        np.asarray(np.linalg.inv(_covariance(params, 2)), float),
-    )
+    zones = Factor("zones", pair, params)
+    precision = np.asarray(np.linalg.inv(_covariance(params, 2)), float)
     return [Candidate(Term((zones, f)), family, precision) for f, family in factors.items()]
 
 
@@ -75,8 +74,7 @@ def _layout(pair: tuple[str, ...], batch: Batch, most: int) -> tuple[float, ...]
     if len(np.unique(points, axis=0)) < MIN_PLACES:
         return ()
     middle = np.median(points, axis=0)
-    # Away from the equator, a degree of longitude is the shorter.
-    stretch = np.array([1, np.cos(np.radians(middle[0])) if abs(middle[0]) < 85 else 1])
+    stretch = np.array([1, east_stretch(middle[0])])
     distances = np.hypot(*((points - middle) * stretch).T)
     units = np.median(distances[distances > 0]) / stretch
     digits = 4 - int(np.floor(np.log10(units[0])))
@@ -108,7 +106,7 @@ def _centres(points: Floats, most: int) -> Floats:
     if len(places) <= most:
         return places
     centres: Floats = places[np.random.default_rng(0).permutation(len(places))[:most]]
-    for _step in range(3):
+    for _step in range(K_MEANS_STEPS):
         nearest = KDTree(centres).query(places)[1]
         counts = np.bincount(nearest)
         sums = np.column_stack([np.bincount(nearest, axis) for axis in places.T])

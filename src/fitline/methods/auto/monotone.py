@@ -84,10 +84,8 @@ def nearest(posterior: Posterior, shapes: Sequence[Shape]) -> Floats | None:
         root = posterior.root[shape.terms]
         main = np.pad(shape.main @ root, ((0, 0), (0, helpers)))
         for options in shape.partners:
-            bounds, values = (
-                np.pad(options @ root, ((0, 0), (0, helpers))),
-                options @ coef[shape.terms],
-            )
+            bounds = np.pad(options @ root, ((0, 0), (0, helpers)))
+            values = options @ coef[shape.terms]
             spread = SLACK_SPREAD * np.linalg.norm(bounds, axis=1).max()
             bounds[:, helper], main[:, helper] = -spread, spread * shape.lever
             rows.append(bounds)

@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from fitline.design.design import Design, Term, Transform
+from fitline.design.homes import is_desirable
 from fitline.io.batch import Batch
-from fitline.methods.auto.directions import is_good
 from fitline.methods.auto.location import neighbours, over_the_map, surface
 from fitline.methods.auto.roles import Roles
 from fitline.methods.auto.terms import (
@@ -37,14 +37,14 @@ def plain(
         if name in roles.coordinates:  # a line would run wild at an address placed in another city
             found.append(Candidate(Term((number.rank(),)), "lines"))
         elif name == roles.date:
-            found.append(trend(number, roles.whole_price(scale)))
+            found.append(trend(number, roles.price_unit(scale)))
         else:
             found += number.lines(also_raw=not scale)
     columns = base.columns
     if roles.blocks:
         blocks = roles.codes[roles.blocks]
         found.append(neighbours(blocks, centres))
-        if ROWS_PER_NAME * len(np.unique(blocks.known)) > len(blocks.known):
+        if ROWS_PER_NAME * blocks.distinct > len(blocks.known):
             # With a sale or two in each block, their own levels add nothing to that map.
             columns = tuple(column for column in columns if column.name != blocks.name)
     return found + categories(columns, roles.amounts)
@@ -61,19 +61,21 @@ def rich(base: Design, roles: Roles, scale: Transform, batch: Batch) -> list[Can
     return found + surface(roles.coordinates, batch, centres)
 
 
-def bends(roles: Roles, strength: Mapping[str, float], asked: Mapping[str, int]) -> list[Candidate]:
+def curves(
+    roles: Roles, strength: Mapping[str, float], asked: Mapping[str, int]
+) -> list[Candidate]:
     """Curves for the strongest amounts."""
     found = []
     for name in _strongest(roles.amounts.keys() - {roles.date}, strength)[:MAX_CURVES]:
         found += roles.amounts[name].curve()
-        if not (asked.get(name) or is_good(name, roles.price > 0)):  # levels have no direction
+        if not (asked.get(name) or (roles.price and is_desirable(name))):  # levels have no order
             found += roles.amounts[name].labels()
     return found
 
 
 def index(roles: Roles, scale: Transform) -> list[Candidate]:
     """The market's movements about its trend."""
-    return movements(roles.amounts[roles.date], roles.whole_price(scale)) if roles.date else []
+    return movements(roles.amounts[roles.date], roles.price_unit(scale)) if roles.date else []
 
 
 def interactions(roles: Roles, strength: Mapping[str, float], batch: Batch) -> list[Candidate]:
@@ -93,9 +95,8 @@ def interactions(roles: Roles, strength: Mapping[str, float], batch: Batch) -> l
     steps = local_steps(roles.amounts[roles.date]) if roles.date else []
     if roles.district:
         found += by_level(roles.district, steps, "local_trends")
-    varying = dict.fromkeys(sloped[:MAP_SLOPES], "map_slopes") | dict.fromkeys(
-        steps, "local_trends"
-    )
+    varying = dict.fromkeys(sloped[:MAP_SLOPES], "map_slopes")
+    varying |= dict.fromkeys(steps, "local_trends")
     if (zones := min(batch.size // ROWS_PER_ZONE, ZONES)) > 2:
         found += over_the_map(roles.coordinates, batch, zones, varying)
     return found

@@ -9,26 +9,27 @@ from fitline.arrays import Floats, Integers
 from fitline.data.dataset import Dataset
 from fitline.design.block import is_missing
 from fitline.io.batch import Column
-from fitline.methods.auto.all_rows import Misses
+from fitline.methods.auto.all_rows import RowResiduals
 from fitline.model.earlier_sales import GRADES, EarlierSales, parcel_hashes
+from fitline.screening.plausible import MAD_TO_SD
 
 MIN_YEARS_APART = 0.5  # a quicker resale is mostly a flip, or the same deal recorded twice
 MIN_RESALES = 20
 CLEAR = 3.0  # standard errors by which a price must tell on the next, for the term to be kept
-TAME = 2.5  # usual errors, at which the next price is clipped: it may follow a renovation
+CLIPPED = 2.5  # usual errors, at which the next price is clipped: it may follow a renovation
 WILD = 4.0  # usual errors; a price further off says more of the deal than of the home
 
 
 def earlier_sales(
-    rows: Dataset, parcels: Sequence[Column], date: str, misses: Misses
+    rows: Dataset, parcels: Sequence[Column], date: str, held_out: RowResiduals
 ) -> EarlierSales | None:
     """The term for whichever of these columns best ties one sale to the next, if any does."""
-    residuals = misses.residuals - np.median(misses.residuals)
-    if not parcels or not (usual := 1.48 * float(np.median(np.abs(residuals)))):
+    residuals = held_out.residuals - np.median(held_out.residuals)
+    if not parcels or not (usual := MAD_TO_SD * float(np.median(np.abs(residuals)))):
         return None
     errors = residuals / usual
     grades = np.where(np.abs(errors) > WILD, 0, np.rint(errors).clip(-GRADES, GRADES))
-    dates, hashes = _read(rows, parcels, date, misses.indices)
+    dates, hashes = _read(rows, parcels, date, held_out.indices)
     best, strongest = None, CLEAR
     for column, keys in zip(parcels, hashes, strict=True):
         named = np.flatnonzero((keys >= 0) & ~np.isnan(dates))
@@ -38,22 +39,20 @@ def earlier_sales(
         before, after = order[:-1][apart], order[1:][apart]
         if len(before) < MIN_RESALES:
             continue
-        premiums, strength = _carried(grades[before], errors[after].clip(-TAME, TAME))
+        premiums, strength = _carried(grades[before], errors[after].clip(-CLIPPED, CLIPPED))
         if strength > strongest:
             latest = order[np.append(~same, True)]
             index = grades[latest].astype(np.int64) + GRADES
             kept = premiums[index] != 0
-            strongest, best = (
-                strength,
-                EarlierSales(
-                    column,
-                    date,
-                    float(np.nanmax(dates)),
-                    tuple((usual * premiums).tolist()),
-                    len(before),
-                    keys[latest][kept].astype("<u4").tobytes(),
-                    index[kept].astype(np.uint8).tobytes(),
-                ),
+            strongest = strength
+            best = EarlierSales(
+                column,
+                date,
+                since=float(np.nanmax(dates)),
+                premiums=tuple((usual * premiums).tolist()),
+                resales=len(before),
+                hashes=keys[latest][kept].astype("<u4").tobytes(),
+                grades=index[kept].astype(np.uint8).tobytes(),
             )
     return best
 

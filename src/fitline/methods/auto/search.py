@@ -32,8 +32,10 @@ IDLE_EDF = 0.05
 ALWAYS_KEPT = ("lines", "levels", "trend", "neighbours")
 JUDGED_ALONE = ("labels", "index", "season")
 JUDGED_TOGETHER = ("curves", "interactions", "slopes", "map_slopes", "local_trends")
+# Optimism is measured on folds that hold about CHECKED_ROWS, at these quantiles of the errors.
 FOLDS, MAX_FOLDS_RUN, CHECKED_ROWS = 5, 4, 450
-PLENTY_OF_ROWS = 10_000
+CHECKED_QUANTILES, MAX_OPTIMISM = np.linspace(0.5, 0.95, 19), 2
+PLENTY_OF_ROWS = 10_000  # with more, there is too little to measure
 
 
 class Optimism(NamedTuple):
@@ -94,11 +96,12 @@ class Search:
         def blind(test: Mask) -> Floats:
             return both(self.monotone(self._best([scale], ~test))[0], test)
 
-        honest = np.hstack(list(in_threads(partial(blind, test) for test in tests)))
-        hopeful = np.hstack([both(trial, test) for test in tests])
-        band = np.linspace(0.5, 0.95, 19)
-        larger, smaller = (np.quantile(e, band, axis=1).sum(0) for e in (honest, hopeful))
-        return Optimism(*np.clip(larger / smaller, 1, 2).tolist()) if smaller.all() else Optimism()
+        unseen = np.hstack(list(in_threads(partial(blind, test) for test in tests)))
+        left_out = np.hstack([both(trial, test) for test in tests])
+        larger, smaller = (np.quantile(e, CHECKED_QUANTILES, 1).sum(0) for e in (unseen, left_out))
+        if not smaller.all():
+            return Optimism()
+        return Optimism(*np.clip(larger / smaller, 1, MAX_OPTIMISM).tolist())
 
     def _best(self, scales: list[Transform], seen: Mask) -> Trial:
         """The whole search, which reads no target but those of the `seen` rows."""
@@ -112,14 +115,14 @@ class Search:
         if batch.size < FEW_ROWS:
             return simple
 
-        bends = offers.bends(roles, simple.strength(), self.asked)
+        curves = offers.curves(roles, simple.strength(), self.asked)
         coarse = surface(roles.coordinates, pilot.take(seen[picked]), offers.PILOT_CENTRES)
         plain = {scale: plain[scale] + offers.index(roles, scale) for scale in scales}
         robust_weights = simple.next_weights(self.trusted[picked])
-        additive, _ = on_best_scale(plain, bends + coarse, robust_weights)
+        additive, _ = on_best_scale(plain, curves + coarse, robust_weights)
 
         design, whole = additive.encoding.design, pilot.size == batch.size
-        offered = [*offers.rich(base, roles, design.transform, batch.take(seen)), *bends]
+        offered = [*offers.rich(base, roles, design.transform, batch.take(seen)), *curves]
         offered += offers.interactions(roles, additive.strength(), batch.take(seen))
         # The pilot's variances are a good start for the same terms, which are built anew here.
         learnt = {c.term: additive.posterior.variances[c] for c in additive.encoding.candidates}

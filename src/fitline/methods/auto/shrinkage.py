@@ -23,7 +23,7 @@ from fitline.stats.sufficient import SufficientStats
 SMALLEST_VARIANCE, LARGEST_VARIANCE = 1e-8, 1e7
 POOLING = 3.0  # how many degrees of freedom of its own a term needs to outvote its family
 CHUNK_ROWS = 2048
-SKETCH_COLUMNS = 64
+SKETCH_COLUMNS, EXACT_LEVELS = 64, 500
 
 Indices = Mapping[Candidate, slice]
 Variances = Mapping[Candidate, float]
@@ -169,17 +169,19 @@ class Posterior:
         """The effective degrees of freedom that each term uses."""
         root, side = self.root, self.equations.side
         # Only the levels' sum is wanted, which a sketch gives closely once they are many.
-        pulled = side @ (root @ probes(len(root), SKETCH_COLUMNS) if len(side) > 500 else root)
-        levels = self.own + self.own**2 * np.vecdot(pulled, pulled)
+        coupled = side @ (
+            root @ probes(len(root), SKETCH_COLUMNS) if len(side) > EXACT_LEVELS else root
+        )
+        levels = self.own + self.own**2 * np.vecdot(coupled, coupled)
         variance = np.concatenate([np.einsum("ij,ij->i", root, root)[:-1], levels])
         edf = {}
         for candidate, index in self.indices.items():
             if np.ndim(prior_precision := candidate.prior_precision) == 2:
                 part = np.ascontiguousarray(root[index, index.start :])
-                held = np.sum(prior_precision * (part @ part.T))
+                shrunk = np.sum(prior_precision * (part @ part.T))
             else:
-                held = np.sum(prior_precision * variance[index])
-            edf[candidate] = max(_size(index) - float(held) / self.variances[candidate], 1e-9)
+                shrunk = np.sum(prior_precision * variance[index])
+            edf[candidate] = max(_size(index) - float(shrunk) / self.variances[candidate], 1e-9)
         return edf
 
     @cached_property
@@ -196,10 +198,10 @@ class Posterior:
         free, squares = self.edf, {}
         for candidate, index in self.indices.items():
             coef, prior_precision = self.coef[index], candidate.prior_precision
-            pushed = (
+            penalised = (
                 prior_precision @ coef if np.ndim(prior_precision) == 2 else prior_precision * coef
             )
-            squares[candidate] = float(coef @ pushed) / self.noise
+            squares[candidate] = float(coef @ penalised) / self.noise
         variances = {}
         for family in dict.fromkeys(candidate.family for candidate in self.indices):
             members = [candidate for candidate in self.indices if candidate.family == family]
@@ -222,11 +224,9 @@ def probes(count: int, most: int) -> Floats:
 
 def _times(block: Block, column_map: ColumnMap, by_term: Floats) -> Floats:
     product: Floats = block.x @ by_term[: column_map.dense]
-    return (
-        product + column_map.sparse(block) @ by_term[column_map.dense :]
-        if block.groups
-        else product
-    )
+    if block.groups:
+        product += column_map.sparse(block) @ by_term[column_map.dense :]
+    return product
 
 
 def _log_determinant(matrix: Floats | float, size: int) -> float:

@@ -17,6 +17,8 @@ MAX_CELLS = 10_000_000  # the largest category's levels times those, which sets 
 MAX_SLOPES = 150  # levels of a category that may have a slope each
 FEW_VALUES = 16  # a number with no more has a knot at each
 MAX_LABELS = 100
+ROWS_PER_VALUE = 5  # on average, for each value to have a knot or a level
+PIECES, FINE_PIECES, MANY_ROWS = 8, 12, 3000  # of a curve, up to so many rows and past them
 SKEWED, SKEWED_WITH_ZEROS = 0.1, 1.0  # from this skewness on, a line is tried on a log scale
 
 
@@ -37,6 +39,11 @@ class Number:
     name: str
     known: Floats  # sorted, and not all equal
     is_date: bool
+
+    @cached_property
+    def distinct(self) -> int:
+        """How many different values it has."""
+        return int(np.count_nonzero(np.diff(self.known))) + 1
 
     def lines(self, also_raw: bool) -> list[Candidate]:
         """A slope on the column's own scale, or on a log scale if it is skewed."""
@@ -60,8 +67,8 @@ class Number:
 
     def labels(self) -> list[Candidate]:
         """Levels for a number with many values that repeat, as those of a tax rate do."""
-        most = min(len(self.known) / 5, MAX_LABELS)
-        if self.is_date or not FEW_VALUES < len(np.unique(self.known)) <= most:
+        most = min(len(self.known) / ROWS_PER_VALUE, MAX_LABELS)
+        if self.is_date or not FEW_VALUES < self.distinct <= most:
             return []
         return [Candidate(levels_term(self.name), "labels")]
 
@@ -76,9 +83,9 @@ class Number:
     @cached_property
     def knots(self) -> Floats:
         """Where the curve and the rank may bend."""
-        if len(distinct := np.unique(self.known)) <= min(FEW_VALUES, len(self.known) / 5):
-            return distinct
-        pieces = 8 if len(self.known) <= 3000 else 12
+        if self.distinct <= min(FEW_VALUES, len(self.known) / ROWS_PER_VALUE):
+            return np.unique(self.known)
+        pieces = PIECES if len(self.known) <= MANY_ROWS else FINE_PIECES
         shares = np.r_[np.linspace(0, 1, pieces + 1), 0.02, 0.98]
         knots = np.quantile(self.known, shares, method="nearest")
         return np.unique(knots.round(4 - int(np.floor(np.log10(_spread(self.known))))))

@@ -20,7 +20,7 @@ DRIFT, MOMENTUM, WALK, SEASON = 0.04, 0.06, 0.025, 0.012
 def trend(date: Number, price: float) -> Candidate:
     """A straight line through the fitted dates, which levels off beyond them.
 
-    `price` is `Roles.whole_price`, here and below.
+    `price` is `Roles.price_unit`, here and below.
     """
     line = Term((Factor("damped", (date.name,), (*_ends(date), MOMENTUM_YEARS)),))
     spread = float(date.known.var())

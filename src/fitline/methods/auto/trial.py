@@ -12,18 +12,22 @@ from fitline.methods.auto.shrinkage import Equations, Posterior, Variances
 from fitline.stats.sufficient import SufficientStats
 
 TAILS = 3.0  # degrees of freedom of the Student's t that errors are taken to follow
-FIRST_VARIANCES = {"lines": 0.5, "location": 1.0, "neighbours": 1.0, "interactions": 0.01}
-FIRST_VARIANCES |= {
+# Where tuning starts, by family and in units of the noise variance.
+FIRST_VARIANCES = {
+    "lines": 0.5,
+    "trend": 0.5,
+    "location": 1.0,
+    "neighbours": 1.0,
+    "interactions": 0.01,
     "slopes": 0.02,
     "map_slopes": 0.03,
     "local_trends": 0.01,
     "season": 0.01,
-    "trend": 0.5,
 }
+OTHER_FIRST_VARIANCE = 0.1
 FEW_VALUES = 5
-PART_ROWS = 4500
-EXACT_ROWS = 3000
-HIGH_LEVERAGE = 0.25
+PART_ROWS = 4500  # summarised by one thread
+EXACT_ROWS, HIGH_LEVERAGE = 3000, 0.25  # past so many rows, a lower leverage is only estimated
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +65,8 @@ class Trial:
         start: Variances,
         steps: int,
     ) -> "Trial":
-        variances = {c: start.get(c, FIRST_VARIANCES.get(c.family, 0.1)) for c in encoding.indices}
+        first = {c: FIRST_VARIANCES.get(c.family, OTHER_FIRST_VARIANCE) for c in encoding.indices}
+        variances = {c: start.get(c, first[c]) for c in first}
         equations = Equations.of(stats, encoding.column_map)
         posterior = Posterior.solve(equations, encoding.indices, variances)
         return cls(encoding, robust_weights, stats, posterior.tuned(steps))
@@ -88,14 +93,11 @@ class Trial:
     @cached_property
     def held_out(self) -> tuple[Floats, Floats]:
         """Each row's residual, and its fitted value's variance, had the row been left out."""
-        block, column_map, weights = (
-            self.encoding.block,
-            self.encoding.column_map,
-            self.weights * self.robust_weights,
-        )
+        block, column_map = self.encoding.block, self.encoding.column_map
+        weights = self.weights * self.robust_weights
         if len(block) <= EXACT_ROWS:
             variance = self.posterior.uncertainty(block, column_map)
-        else:  # only a row that pulls hard on its own fit needs its exact leverage
+        else:  # only a row with much influence on its own fit needs its exact leverage
             variance = self.posterior.rough_uncertainty(block, column_map)
             if (high := variance * weights > HIGH_LEVERAGE).any():
                 variance[high] = self.posterior.uncertainty(block.take(high), column_map)

@@ -13,7 +13,7 @@ from fitline.media.planner import Planner
 from fitline.media.results import Allocation
 from fitline.messages import _, current_language
 from fitline.model.model import Model
-from fitline.valuation.ratios import values_property
+from fitline.valuation.lines import values_property
 from fitline.web.fits import Fit
 from fitline.web.forms import Problems, Texts, filled, number, under
 from fitline.web.pages import go, image, page, waiting

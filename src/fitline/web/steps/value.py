@@ -11,7 +11,7 @@ from fitline.model.feature import Feature
 from fitline.model.inputs import optional_columns
 from fitline.report.valuation_page import valuation_page
 from fitline.screening.overrules import row_numbers
-from fitline.valuation import wording
+from fitline.valuation import grid, wording
 from fitline.valuation.rates import read_rates
 from fitline.valuation.results import Appraisal
 from fitline.web.fields import Slider, slider, spelled
@@ -107,7 +107,14 @@ def value_page(
             context |= {"appraisal": appraisal, "assumed": _assumed(appraisal)}
     context["parcels"] = optional_columns(fit.model)
     return page(
-        request, view, "value", problems, entered=entered, wording=wording, **context | more
+        request,
+        view,
+        "value",
+        problems,
+        entered=entered,
+        wording=wording,
+        sales_grid=grid,
+        **context | more,
     )
 
 

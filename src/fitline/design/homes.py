@@ -1,0 +1,70 @@
+"""Telling by its name what a column says of a home. Patterns match `name_words`."""
+
+import re
+from typing import Literal
+
+from fitline.io.names import name_words
+
+Family = Literal["garage", "lot", "floor_area", "age", "baths", "units"]
+
+_AREA = (
+    r"area|sq ?r? ?(f|m)|square|\bsf\d?\b|sf$|size|\b(gla|tla|sfla)\b|surface|superficie|fläche|m2"
+    r"|acre|面积|面積|平米|平方|면적"
+)
+_LAND = (
+    r"\b(lot|land|site|plot|parcel|terrain|terreno|acre\w*)(\b|\d|size|area|sq|sf)"
+    r"|grundstück|土地|占地"
+)
+_BATHS = r"bath|\bbths?\b|\bbaños?\b"
+_ROOMS = (
+    rf"{_BATHS}|rooms?\d?\b|\bbed(s|rms?)?\b|\b(rms|bdrms?)\b"
+    r"|pi[eè]ces|chambres|zimmer|habitaci|dormitorio|quartos"
+)
+_OUTSIDE = r"garage|pool|porch|deck|vnr|balcon|terra[cs]|garden|yard|park|车|花园|阳台"
+_OF_PROPERTY = re.compile(
+    rf"{_AREA}|{_ROOMS}|sq\b|\blot\b|\bland\b|parcel|buil[dt]|house|home|dwelling|property|neighbo"
+    r"|postcode|\bzip|assess|\bsale ?(price|amount|amt)|户型|小区|楼|房"
+)
+_DESIRABLE = re.compile(
+    rf"{_AREA}|{_ROOMS}|\bsq|\blot\b|\bland\b|frontage|grade|qual|\bcond|garage|parking|\bcars?\b"
+    r"|fireplace|\bview|water ?front|[卫衛室厅]|车位|等级"
+)
+_GRADE = re.compile(r"grade|\bqual|\bcond|\bq[cu]\b|\bcdu\b|\bstate\b|装修|等级|状况|品质")
+_PARCEL = re.compile(r"\b(parcel|pin|apn|bbl)\b")
+# Such as the living area of the 15 nearest homes, or the price of a square metre.
+_NOT_ITS_OWN = re.compile(r"[a-z] ?\d\d$|neighbo|nearby|avg|average|mean|median|dist|price|价|周边")
+_FAMILIES: dict[Family, re.Pattern[str]] = {  # the first that matches counts
+    "garage": re.compile(r"garage.*(area|cars|size|spaces|sf|sq)"),
+    "lot": re.compile(rf"(?=.*({_LAND}))(?=.*({_AREA}))"),
+    "floor_area": re.compile(rf"^(?!.*({_OUTSIDE})).*({_AREA})"),
+    "age": re.compile(
+        rf"^(?!.*({_OUTSIDE})).*(\bage\b|built|\bblt|remod|renovat|房龄|楼龄|建成|年代)"
+    ),
+    "baths": re.compile(_BATHS),
+    "units": re.compile(r"\bunits\b"),
+}
+
+
+def describes_property(name: str) -> bool:
+    return bool(_OF_PROPERTY.search(name_words(name)))
+
+
+def is_desirable(name: str) -> bool:
+    """Whether a buyer wants more of it: size, lot, rooms, quality, parking or a view."""
+    return bool(_DESIRABLE.search(name_words(name)))
+
+
+def is_grade_name(name: str) -> bool:
+    return bool(_GRADE.search(name_words(name)))
+
+
+def is_parcel_name(name: str) -> bool:
+    return bool(_PARCEL.search(name_words(name)))
+
+
+def family_of(name: str, unit: str | None) -> Family | None:
+    """The one thing that this number measures, as total and basement area both measure a floor."""
+    if _NOT_ITS_OWN.search(words := name_words(name)):
+        return None
+    described = f"{words} {name_words(unit or '')}".strip()
+    return next((family for family, hint in _FAMILIES.items() if hint.search(described)), None)
