@@ -2,7 +2,7 @@
 
 python benchmarks/media.py                             # times, beside pymc-marketing if installed
 python benchmarks/media.py recovery [SEEDS [MARKET…]]  # on the markets of markets.py
-python benchmarks/media.py files FOLDER                # on robyn_weekly.csv and retailer.csv
+python benchmarks/media.py files FILE…                 # robyn_weekly.csv or retailer.csv
 """
 
 import sys
@@ -69,10 +69,10 @@ def later_weeks(
         alone(work, "library", ours, f"{errors(ours())}; pymc-marketing is not installed")
 
 
-def files(folder: Path) -> None:
-    for name, (date, target, *patterns) in FILES.items():
-        table = pl.read_csv(folder / name, try_parse_dates=True, infer_schema_length=None)
-        later_weeks(name, table, date, target, *(table.select(p).columns for p in patterns))
+def public_file(path: Path) -> None:
+    date, target, *patterns = FILES[path.name]
+    table = pl.read_csv(path, try_parse_dates=True, infer_schema_length=None)
+    later_weeks(path.name, table, date, target, *(table.select(p).columns for p in patterns))
 
 
 def main() -> None:
@@ -160,7 +160,8 @@ if __name__ == "__main__":
     match sys.argv[1:]:
         case ["recovery", *rest]:
             recovery(range(int(rest[0]) if rest else SEEDS), rest[1:])
-        case ["files", folder]:
-            files(Path(folder))
+        case ["files", *paths]:
+            for path in paths:
+                public_file(Path(path))
         case _:
             main()
