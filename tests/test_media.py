@@ -162,6 +162,55 @@ def test_what_lifts_both_demand_and_search_is_not_credited_to_search(cause):
     )
 
 
+@pytest.mark.parametrize("form", ["year and week", "year and month", "t"])
+def test_time_may_be_told_without_a_date(form):
+    table = simple(base=9000 * season(104))
+    if form == "year and month":
+        table = table.with_columns(date=pl.date_range(date(2015, 3, 1), date(2023, 10, 1), "1mo"))
+    dated, day = fitted(table), pl.col("date").dt
+    columns = {
+        "year and week": {"Year": day.iso_year(), "Week": day.week()},
+        "year and month": {"年": day.year(), "月": day.month()},
+        "t": {"t": pl.int_range(104)},
+    }[form]
+    table = table.with_columns(**columns).drop("date")
+    model = fitted(table)
+    assert rois(model) == pytest.approx(rois(dated), rel=0.1 if form == "t" else 1e-6)
+    assert not model.schema.named("feature")
+    found = fitline.returns(model, table)
+    assert found.channels["tv"].roi.value == pytest.approx(rois(model)["tv"], rel=1e-3)
+    assert found.end == {"year and week": "2022-12-26", "t": "103"}.get(form, "2023-10-01")
+
+
+def test_a_table_without_time_says_what_it_lacks():
+    assert "so there is no carry-over" in str(fitted(simple().drop("date")))
+
+
+def test_weeks_without_a_row_are_not_taken_to_have_had_no_spend():
+    table = simple(weeks=156)
+    model = fitted(table.filter(~pl.int_range(156).is_in(range(5, 150, 6))))
+    assert_true_returns(model, 0.1)
+    assert "Periods without a row: 25." in str(model) and not model.warnings
+
+
+@pytest.mark.parametrize("name", ["search_volume", "search_x"])
+def test_a_demand_that_shares_a_channel_s_name_stays_a_control(name):
+    rng = np.random.default_rng(3)
+    demand = rng.lognormal(0, 0.3, 104)
+    channels = {
+        "tv": Channel(rng.gamma(3, 2500, 104), 3),
+        "search": Channel(6000 * demand * rng.lognormal(0, 0.15, 104), 1.5),
+    }
+    base = 40_000 * (1 + demand) + rng.normal(0, 1000, 104)
+    assert_true_returns(fitted(market(base, channels, **{name: demand}).table))
+
+
+def test_campaigns_that_repeat_the_week_s_revenue_are_no_regions():
+    table, spend = simple(), pl.col("tv", "search")
+    parts = [table.with_columns(spend * s, campaign=pl.lit(f"c{s}")) for s in (0.25, 0.75)]
+    assert rois(fitted(pl.concat(parts))) == pytest.approx(rois(fitted(table)), rel=1e-6)
+
+
 def test_a_lunar_holiday_needs_the_calendar():
     days = holidays.country_holidays("CN", years=range(2021, 2026), language="en_US")
     autumn = np.array(days.get_named("Mid-Autumn"), "datetime64[D]")
@@ -207,6 +256,21 @@ def test_regions_have_their_own_carryover_size_and_intervals(panel, tmp_path):
         return model.predict(rows)
 
     np.testing.assert_allclose(next_weeks(10_000) - next_weeks(0), [0, 12_000, 0, 7200], rtol=0.15)
+
+
+def test_regions_may_be_numbered_under_any_name(panel):
+    table, model = panel
+    numbered = table.with_columns(outlet=pl.col("region").str.slice(1).cast(int)).drop("region")
+    assert rois(fitted(numbered)) == pytest.approx(rois(model), rel=1e-6)
+
+
+def test_returns_on_all_the_rows_are_the_summary_s():
+    simulated = markets["unlike_regions"](np.random.default_rng(0))
+    model = fitted(simulated.table)
+    found = fitline.returns(model, simulated.table).channels
+    for channel in model.media.channels:
+        roi = found[channel.name].roi
+        assert (roi.lower, roi.upper) == pytest.approx(channel.roi_range, rel=0.003)
 
 
 def test_a_date_and_a_region_that_are_named_as_features_keep_their_roles(panel):

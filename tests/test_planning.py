@@ -126,7 +126,7 @@ def test_no_interval_is_made_up_when_terms_outnumber_rows():
         market(count=8), formula="sales ~ poly(tv, 5) + poly(web, 5)", method="ridge"
     )
     best = fitline.plan(model, 100)
-    assert best.gain.lower is None and "too many terms" in best.notes[-1]
+    assert best.gain.lower is None and "too many terms" in best.text()
 
 
 def test_returns_of_2_3_and_0_are_recovered_and_covered():
@@ -184,7 +184,7 @@ def test_the_command_compares_plans_and_splits_a_budget(roots, tmp_path, cli):
         ({"budget": float("nan")}, "must be an amount"),
         ({}, "Give one of"),
         ({"budget": 99, "channels": ["tvv"]}, "Did you mean 'tv'"),
-        ({"budget": 99, "limits": {"price": 3}}, "'price' is not a channel"),
+        ({"budget": 99, "limits": {"price": 3}}, "'price' is not one of the channels"),
         ({"budget": 99, "limits": {"tv": (9, 3)}}, "above its most"),
         ({"budget": 99, "at": {"prize": 3}}, "Did you mean 'price'"),
         ({"budget": 99, "at": {"tv": 3}}, "use limits="),

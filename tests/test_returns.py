@@ -98,9 +98,7 @@ def test_a_plan_stays_in_its_band_and_limits_may_be_relative(known):
         plan = fitline.plan(model, sum(usual), **options)
         assert plan.channels["tv"].low == pytest.approx(share * usual[0])
     plan = fitline.plan(model, 2 * sum(usual))
-    assert (
-        plan.channels["tv"].low == pytest.approx(usual[0]) and "far from current" in plan.notes[0]
-    )
+    assert plan.channels["tv"].low == pytest.approx(usual[0]) and "far from current" in plan.text()
 
 
 def test_a_quarter_is_thirteen_weeks_in_their_own_season(known):
@@ -135,6 +133,35 @@ def test_money_goes_to_the_region_where_it_works():
     assert fitline.returns(model, table, region="R2").channels["tv"].roi.value == pytest.approx(
         3, 0.15
     )
+
+
+def test_no_money_moves_between_regions_that_are_alike():
+    rng, shape = np.random.default_rng(1), (4, 60)
+    table = market(rng.normal(80_000, 2000, shape), {"tv": Channel(rng.gamma(3, 2500, shape), 2)})
+    model = fitline.fit(table.table, "revenue", channels="tv")
+    plan = fitline.plan(model, fitline.Planner(model).usual_budget, by_region=True)
+    assert {region["tv"].change_text() for region in plan.regions.values()} == {"+0%"}
+    assert "no better spread over the regions for tv" in plan.text()
+
+
+def test_at_a_margin_each_channel_stops_paying_or_is_at_a_limit(known):
+    plan = fitline.plan(known[1], margin=0.62)  # search's last unit brings back 0.93
+    assert plan.channels["tv"].marginal_return.value == pytest.approx(1 / 0.62, rel=1e-3)
+    assert plan.channels["search"].limit == "band_low"
+
+
+@pytest.mark.parametrize(
+    ("others", "names"),
+    [
+        (lambda t: {"x": t["tv"] * np.random.default_rng(0).uniform(80, 90, 156)}, {}),
+        (lambda t: {"x": t["revenue"] / (t["tv"] + t["search"])}, {}),
+        (lambda t: {"newsletter": np.arange(156) % 7 * 900}, {"tv": "tv_S", "search": "search_S"}),
+    ],
+)
+def test_a_plain_model_s_channels_are_spend(known, others, names):
+    table = known[0].table.with_columns(**others(known[0].table)).rename(names).drop("date")
+    model = fitline.fit(table, "revenue", features=table.drop("revenue").columns)
+    assert fitline.Planner(model).names == tuple(names.values() or ("tv", "search"))
 
 
 def test_no_gain_is_sure_from_a_model_that_fails_on_later_weeks():
@@ -182,9 +209,12 @@ def test_the_commands_give_the_library_s_answers(known, tmp_path, cli):
 
 def test_the_report_opens_with_returns_and_has_every_picture(known):
     simulated, model, _base = known
-    page = fitline.report.report(model, simulated.table, budget=170_000, periods=13)
+    page = fitline.report.report(
+        model, simulated.table, budget=170_000, periods=13, limits={"search": 61_234}
+    )
     assert re.findall('<section id="(.*?)"', page)[:2] == ["returns", "plan"]
     assert page.count("<img") == 8 and "for a budget of 170,000" in page
+    assert "Amounts are for 13 weeks" in page and "61,234" in page
 
 
 def test_the_waterfall_ends_at_the_actual_total(known):

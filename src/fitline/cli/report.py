@@ -1,5 +1,6 @@
 """`fitline report`."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -7,8 +8,9 @@ import click
 
 from fitline.cli import common
 from fitline.cli.evaluate import ratio_options
-from fitline.cli.plan import periods_option
+from fitline.cli.plan import plan_options
 from fitline.messages import _
+from fitline.settings import ReadOptions
 
 
 @click.command(help=_("Write one page that explains a model, to read offline or print."))
@@ -16,21 +18,10 @@ from fitline.messages import _
 @click.option("--model", "model_path", metavar="MODEL", required=True, help=_("A saved model."))
 @click.option("-o", "--output", metavar="FILE", required=True, help=_("The .html file to write."))
 @ratio_options
-@click.option("--budget", metavar="B", help=_("The amount to split."))
-@periods_option
+@plan_options
 @common.reading_options
 @common.language_option
-def command(
-    data: tuple[str, ...],
-    model_path: str,
-    output: str,
-    ratios: bool | None,
-    by: str | None,
-    latest: bool,
-    budget: str | None,
-    periods: int | None,
-    **reading: Any,
-) -> None:
+def command(data: tuple[str, ...], model_path: str, output: str, **options: Any) -> None:
     from fitline.errors import listing
     from fitline.report import report
     from fitline.report.page import check_name
@@ -38,14 +29,6 @@ def command(
     common.protect(output, *data, model_path)
     check_name(output)
     name = listing((Path(path).name for path in data), 3)
+    reading = {field.name: options.pop(field.name) for field in fields(ReadOptions)}
     model = common.load_for_reading(model_path, reading)
-    report(
-        model,
-        common.source(data),
-        name=name,
-        ratios=ratios,
-        by=by,
-        latest=latest,
-        budget=budget,
-        periods=periods,
-    ).save(output)
+    report(model, common.source(data), name=name, **options).save(output)

@@ -3,21 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from fitline.design.block import MISSING
 from fitline.design.periods import carriers, clocks
 from fitline.errors import listing
-from fitline.media.channels import Channel
+from fitline.media.channels import Channel, history_of
 from fitline.media.limits import Bounds
 from fitline.media.results import Allocation, Outcome
 from fitline.media.surface import Surface
 from fitline.media.uncertainty import Estimate, Uncertainty
 from fitline.messages import _
 from fitline.model.effects import Row, plain, shown
-from fitline.model.media import period_text
+from fitline.model.media import period_text, periods_text
 from fitline.model.model import Model
 from fitline.spelling import Option
 
-BURST = 5  # times a channel's current spend
+BURST = 2  # the spend that the average unit runs beside, over the mean spend
 
 
 def honest_gain(model: Model, gain: Estimate, choices: int, level: float) -> tuple[Estimate, bool]:
@@ -70,18 +72,18 @@ def notes(surface: Surface, held: Row, given: Row) -> list[str]:
 def interval_notes(uncertainty: Uncertainty) -> list[str]:
     if not (uncertainty.model.penalty or uncertainty.model.descent):
         return []
-    if uncertainty.witness or uncertainty.is_drawn:
+    if uncertainty.reference or uncertainty.is_drawn:
         return [
             _("Intervals are those of least squares on the same terms, with no penalty or sign.")
         ]
     return [_("There are too many terms for the rows to give intervals.")]
 
 
-def span_note(count: int, first: str, last: str) -> str:
+def span_note(model: Model, count: int, first: str, last: str) -> str:
     if count == 1:
         return _("Amounts are for the period dated {first}.").format(first=first)
-    text = _("Amounts are for {count:,} periods, dated {first} to {last}.")
-    return text.format(count=count, first=first, last=last)
+    text = _("Amounts are for {periods}, dated {first} to {last}.")
+    return text.format(periods=periods_text(count, model.tuning), first=first, last=last)
 
 
 def split_notes(
@@ -100,11 +102,14 @@ def split_notes(
         text = _("Spend has changed over time, so current spend is the average since {date}.")
         lines.append(text.format(date=period_text(since, model.tuning.dated)))
     curved = {c.name for c in model.media.channels if c.shape != "straight"} if model.media else ()
-    if bursts := [c.name for c in channels if c.name in curved and c.seen_high > BURST * c.usual]:
+    if bursts := [name for name in found.channels if name in curved and _has_bursts(model, name)]:
         text = _(
             "{names} ran in bursts. Spread evenly, as here, a unit returns a different amount."
         )
         lines.append(text.format(names=listing(bursts)))
+    if kept := [name for name in found.channels if _keeps_spread(found, name)]:
+        text = _("The data shows no better spread over the regions for {names}.")
+        lines.append(text.format(names=listing(kept)))
     lines.append(_("The historical split is the same budget in the proportions of current spend."))
     if found.gain.lower is not None:
         lines.append(_("The gain's interval allows for the split having been picked as the best."))
@@ -190,23 +195,36 @@ def _budget_warnings(found: Allocation) -> list[str]:
     return lines
 
 
+def _has_bursts(model: Model, name: str) -> bool:
+    history = history_of(model, name)
+    return bool(history and np.mean(history.spend**2) > BURST * np.mean(history.spend) ** 2)
+
+
+def _keeps_spread(found: Allocation, name: str) -> bool:
+    """Whether a plan by region shares a channel's spend among the regions as it is now."""
+    moves, whole = [row[name] for row in (found.regions or {}).values()], found.channels[name]
+    alike = (np.isclose(m.spend * whole.current, m.current * whole.spend) for m in moves)
+    return bool(moves and whole.spend and all(alike))
+
+
 def _scope(surface: Surface) -> str:
     tuning = surface.model.tuning
     if surface.dates.size and tuning:
         first, last = (period_text(when, tuning.dated) for when in surface.dates[[0, -1]])
-        return span_note(surface.periods, first, last)
+        return span_note(surface.model, surface.periods, first, last)
     if surface.periods > 1:
         return _("Amounts are for {count:,} rows of the data.").format(count=surface.periods)
     if carriers(surface.model.design):
-        return _("Amounts are for one period. Intervals are for the average of such periods.")
+        text = _("Amounts are for {period}. Intervals are for the average of such periods.")
+        return text.format(period=periods_text(1, tuning))
     return _("Amounts are for one row of the data. Intervals are for the average of such rows.")
 
 
 def _tangled(surface: Surface) -> list[str]:
     """The channels with a term that others explain exactly, or that helps to explain another."""
-    witness = surface.uncertainty.witness or surface.model
-    if not witness.ols:
+    reference = surface.uncertainty.reference or surface.model
+    if not reference.ols:
         return []
-    sources = witness.column_map.sources(witness.design)
-    terms = [index for alias in witness.ols.aliases for index in (alias.term, *alias.partners)]
+    sources = reference.column_map.sources(reference.design)
+    terms = [index for alias in reference.ols.aliases for index in (alias.term, *alias.partners)]
     return [name for name in surface.channels if any(name in sources[index] for index in terms)]

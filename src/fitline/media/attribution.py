@@ -19,14 +19,15 @@ from fitline.io.inputs import open_table
 from fitline.io.table import Table
 from fitline.media.channels import channels_of
 from fitline.media.inputs import spend as long_spend
-from fitline.media.inputs.rows import Cells, Clock, as_cells
+from fitline.media.inputs.calendar import Clock, with_date
+from fitline.media.inputs.cells import Cells, as_cells
 from fitline.media.inputs.table import check_cells, open_spend, read_whole, without_blanks
 from fitline.media.uncertainty import Uncertainty
 from fitline.messages import _
 from fitline.methods.options import reading_from
 from fitline.model.media import period_text
 from fitline.model.model import Model
-from fitline.settings import ReadOptions
+from fitline.settings import ReadOptions, Settings
 from fitline.spelling import Option
 
 DRAWN_VALUES = 1_000_000  # rows × draws: with more rows, fewer draws are used
@@ -106,19 +107,17 @@ class Attribution:
     def spend(self, name: str) -> float:
         return float(np.nansum(self.rows.numbers[name]))
 
-    def total(self, scaled: Collection[str] = (), factor: float = 1) -> Floats:
-        """The stack of the expected total, with these channels' spend multiplied by `factor`."""
-        return np.asarray(
-            sum(run.sum(axis=1) for run in self._stacks(scaled, factor, None, self._draws))
-        )
+    def total(
+        self, scaled: Collection[str] = (), factor: float = 1, only: Collection[str] | None = None
+    ) -> Floats:
+        """The stack of the expected total, with these channels' spend multiplied by `factor`.
 
-    def change(self, scaled: Sequence[str], factor: float) -> Floats:
-        """What that does to the total."""
-        new = sum(run.sum(axis=1) for run in self._stacks(scaled, factor, scaled, self._draws))
-        if (key := tuple(scaled)) not in self._unchanged:
-            runs = self._stacks((), 1, scaled, self._draws)
-            self._unchanged[key] = sum(run.sum(axis=1) for run in runs)
-        return np.asarray(new - self._unchanged[key])
+        With `only`, it is good only for differences in the spend of those channels.
+        """
+        # A media model's draws share few curves, so all of them are affordable.
+        draws = None if self.model.media else max(DRAWN_VALUES // self.rows.size, MIN_DRAWS)
+        uncertainty, runs = self._scaled(scaled, factor)
+        return np.asarray(sum(uncertainty.total(rows, only, draws) for rows in runs))
 
     @cached_property
     def series(self) -> Series:
@@ -126,7 +125,8 @@ class Attribution:
         dates, periods = np.unique(self._times, return_inverse=True)
 
         def expected(scaled: Collection[str]) -> Floats:
-            values = np.concatenate([run[0] for run in self._stacks(scaled, 0, None, 0)])
+            uncertainty, runs = self._scaled(scaled, 0)
+            values = np.concatenate([uncertainty.stack(rows, draws=0)[0] for rows in runs])
             return np.bincount(periods, values).astype(float)
 
         whole, actual = expected(()), np.bincount(periods, self._target).astype(float)
@@ -142,14 +142,6 @@ class Attribution:
         rows = market.per_size(self.rows) if market else self.rows
         stocks = factor.evaluate(rows.numbers)[:, 0] * (market.row_sizes(rows) if market else 1)
         return float(np.nansum(stocks) / self.spend(name) - 1)
-
-    @cached_property
-    def _unchanged(self) -> dict[tuple[str, ...], Any]:
-        return {}
-
-    @property
-    def _draws(self) -> int:
-        return max(DRAWN_VALUES // self.rows.size, MIN_DRAWS)
 
     @property
     def _target(self) -> Floats:
@@ -173,27 +165,20 @@ class Attribution:
                 text, option=Option(option), example=self.span[0], value=given
             ) from error
 
-    def _stacks(
-        self, scaled: Collection[str], factor: float, changed: Collection[str] | None, draws: int
-    ) -> Iterator[Floats]:
+    def _scaled(self, names: Collection[str], factor: float) -> tuple[Uncertainty, Iterator[Batch]]:
+        """The model and runs of the rows, with all spend on these channels times `factor`."""
+
         def with_scaled_history(part: Factor) -> Factor:
-            if (
-                part.function != "carryover"
-                or part.columns[0] not in scaled
-                or not (old := part.history)
-            ):
+            if not (old := part.history) or part.columns[0] not in names:
                 return part
-            return replace(
-                part, history=_ScaledHistory(old.dates, factor * old.spend, old.period, factor)
-            )
+            scaled = _ScaledHistory(old.dates, factor * old.spend, old.period, factor)
+            return replace(part, history=scaled)
 
         model = replace(self.model, design=rewritten(self.model.design, with_scaled_history))
-        numbers = {name: factor * self.rows.numbers[name] for name in scaled}
+        numbers = {name: factor * self.rows.numbers[name] for name in names}
         rows = replace(self.rows, numbers=self.rows.numbers | numbers)
-        for start in range(0, rows.size, RUN_ROWS):
-            yield Uncertainty(model).stack(
-                rows.take(slice(start, start + RUN_ROWS)), changed, draws
-            )
+        runs = (rows.take(slice(at, at + RUN_ROWS)) for at in range(0, rows.size, RUN_ROWS))
+        return Uncertainty(model), runs
 
 
 @checks_guesses
@@ -215,35 +200,43 @@ def attribute(
     names = [channel.name for channel in channels_of(model, channels, None)]
     timed = model.tuning.clock if model.tuning else None
     dates = (c for c in design.columns if c.name == timed or (c.kind == "date" and not timed))
-    clock, market = next(dates, None), design.market
-    # Spend that came in long form is in the model's histories.
-    joined = (
-        market.channels
-        if market and model.media and (spend is not None or model.media.reading.joined)
-        else ()
-    )
-    columns = [column for column in design.columns if column.name not in joined]
-    optional = [design.target, *(model.features[name].column for name in joined)]
-    table = open_table(data, settings, columns, optional)
-    rows = read_whole(table, list(table.columns))
-    check_cells(rows, model.target, names)
-    if market:
-        own = [name for name in market.channels if name in rows.numbers]
-        cells = as_cells(
-            rows, Clock.of(clock) if clock else None, market.region, model.target, own, drop=True
-        )
-        if spend is not None or len(own) < len(market.channels):
-            cells = _with_spend(
-                cells,
-                model,
-                None if spend is None else open_spend(spend, settings),
-            )
-        rows = without_blanks(cells, market.channels)[0].batch
+    clock = next(dates, None)
+    if model.media:
+        table, rows = _market_rows(model, data, settings, clock, spend)
+    else:
+        table = open_table(data, settings, design.columns, [design.target])
+        rows = read_whole(table, list(table.columns))
+        check_cells(rows, model.target, names)
     rows = rows.included()
     rows = rows.take(np.isfinite(rows.numbers[clock.name])) if clock else rows
     if not rows.size:
         raise FitlineError(_("{table} has no row to use."), table=table.name)
     return Attribution(replace(model, design=continued(design, lambda: [rows])), rows, names, clock)
+
+
+def _market_rows(
+    model: Model, data: Any, settings: Settings, clock: Column | None, spend: Any
+) -> tuple[Table, Batch]:
+    """One row for each date and region. Dates and spend that the fit made are made again."""
+    design, market = model.design, model.design.market
+    assert market and model.media
+    reading = model.media.reading
+    made = [*market.channels] if spend is not None or reading.joined else []
+    made += [clock.name] if clock and reading.date_parts else []
+    parts = [Column(name, "number") for name in reading.date_parts or ()]
+    needed = [column for column in design.columns if column.name not in made]
+    optional = [design.target, *(model.features[name].column for name in made)]
+    table = open_table(data, settings, needed + parts, optional)
+    rows = read_whole(table, list(table.columns))
+    check_cells(rows, model.target, market.channels)
+    if clock and reading.date_parts:
+        rows = with_date(rows, clock.name, reading.date_parts)
+    own = [name for name in market.channels if name in rows.numbers]
+    timed = Clock.of(clock) if clock else None
+    cells = as_cells(rows, timed, market.region, model.target, own, drop=True)
+    if spend is not None or len(own) < len(market.channels):
+        cells = _with_spend(cells, model, None if spend is None else open_spend(spend, settings))
+    return table, without_blanks(cells, market.channels)[0].batch
 
 
 def _with_spend(cells: Cells, model: Model, table: Table | None) -> Cells:

@@ -1,36 +1,24 @@
-"""Which of a model's columns are spend, and how far each may go."""
+"""A plan's channels: their current spend, the range seen, and the user's limits."""
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fitline.design.hyperparameters import TUNABLE
-from fitline.design.periods import carriers, clocks, nested
+from fitline.design.history import History
+from fitline.design.periods import carriers, clocks
 from fitline.errors import FitlineError, listing, suggestion
 from fitline.io.cells.typed import read_values
-from fitline.io.names import find_name, name_words
+from fitline.io.names import find_name
+from fitline.media.spend_columns import default_channels
 from fitline.messages import _
 from fitline.model.feature import Feature
 from fitline.model.model import Model
 from fitline.spelling import Option
 
 MAX_CHANNELS = 50
-# Numbers that move sales, but that no budget buys.
-NOT_SPEND = re.compile(
-    r"\b(price|temp(erature)?|rain(fall)?|weather|holidays?|day|week|month|quarter|year|period|t"
-    r"|trend|season|compet\w*|rate|index|pct|percent|share|stores|distribution|population|income"
-    r"|cpi|gdp|unemployment|impressions|clicks|views|visits|grps?"
-    r"|totals?|sum|ro[ia]s?|profits?|margins?|revenue|sales|orders?|conversions?|cp[acm]|ctr"
-    r"|area|\w*rooms?|size|age|floors?|lat\w*|lon|long\w*)\b"
-    r"|价|温|天气|节假|假日|周次|月份|季度|年份|竞|率|指数|门店|人口|曝光|点击|面积|房|楼|合计|总计|利润"
-)
-SPEND = re.compile(r"\b(spend\w*|costs?|budget|ads?|advert\w*)\b|费|预算|投放|投入|广告")
-DERIVED = re.compile(r"\b(totals?|sum|all|overall|ro[ia]s?|profits?|per|cp[acm])\b|合计|总|利润")
-RESULT = re.compile(r"\b(impressions?|clicks?|margins?|revenue|sales|orders?|ctr)\b|曝光|点击|销")
 RELATIVE = re.compile(r"([+-]?)(\d+(?:[.,]\d+)?) ?[%％]")
-RIVAL = re.compile(r"\bcompet|竞品|竞争|对手")
 
 
 @dataclass(frozen=True)
@@ -68,10 +56,10 @@ def channels_of(
         raise FitlineError(text, name=model.design.absorbed_columns[0])
     spendable = {name: f for name, f in model.features.items() if _is_spendable(model, f)}
     if names is None:
-        chosen = _default_names(model, spendable)
+        chosen = [name for name in default_channels(model) if name in spendable]
     else:
         given = [names] if isinstance(names, str) else names
-        chosen = list(dict.fromkeys(_channel_named(name, spendable) for name in given))
+        chosen = list(dict.fromkeys(channel_named(name, spendable) for name in given))
     if not 0 < len(chosen) <= MAX_CHANNELS:
         raise FitlineError(
             _(
@@ -98,28 +86,14 @@ def channels_of(
         usual, low, high = (periods * amount for amount in _seen(model, name, region))
         channels[name] = Channel(name, spendable[name].column.unit, usual, low, high, low, high)
     for given_name, limit in (limits or {}).items():
-        name = _channel_named(given_name, channels)
+        name = channel_named(given_name, channels)
         channels[name] = _limited(model, channels[name], limit)
     return tuple(channels.values())
 
 
-def offered_channels(model: Model) -> list[str]:
-    """The model's columns that could be spend: no flag, total, ratio, exposure or outcome."""
-    totals, clock = _totals(model), model.tuning.clock if model.tuning else None
-    own = model.design.market.channels if model.design.market else ()
-    return [
-        name
-        for name, feature in model.features.items()
-        if name in own
-        or (
-            _is_amount(feature)
-            and name not in (*totals, clock, *clocks(model.design))
-            and not (
-                DERIVED.search(words := name_words(name))
-                or (RESULT.search(words) and not SPEND.search(words))
-            )
-        )
-    ]
+def history_of(model: Model, name: str) -> History | None:
+    """A channel's spend by date, if it has a carry-over."""
+    return next((f.history for f in carriers(model.design) if f.columns[0] == name), None)
 
 
 def read_share(value: Any, option: str) -> float:
@@ -159,7 +133,7 @@ def _seen(model: Model, name: str, region: int | None) -> tuple[float, float, fl
     found = next(channel for channel in model.media.channels if channel.name == name)
     if region is None:
         return sum(found.current), *found.seen
-    history = next(f.history for f in carriers(model.design) if f.columns[0] == name)
+    history = history_of(model, name)
     assert history and model.design.market
     spend = history.spend[region] * list(model.design.market.sizes.values())[region]
     return found.current[region], float(spend.min()), float(spend.max())
@@ -172,45 +146,10 @@ def _is_spendable(model: Model, feature: Feature) -> bool:
     return numeric and feature.low != feature.high and feature.name not in clocks(model.design)
 
 
-def _is_amount(feature: Feature) -> bool:
-    """Whether it is a number that varies, is never negative, and is no flag or percentage."""
-    column, ends = feature.column, (feature.low, feature.high)
-    numeric = column.kind == "number" and not feature.levels and column.unit != "%"
-    return numeric and ends != (0, 1) and 0 <= (feature.low or 0) < (feature.high or 0)
-
-
-def _default_names(model: Model, spendable: dict[str, Feature]) -> list[str]:
-    """Those with carry-over or saturation, or if at most one has, all that could be spend."""
-    if model.design.market:
-        return list(model.design.market.channels)
-    shaped = {f.columns[0] for f in nested(model.design.terms) if f.function in TUNABLE}
-    names, totals = [], _totals(model)
-    for name, feature in spendable.items():
-        words = name_words(name)
-        named_so = not (DERIVED if SPEND.search(words) else NOT_SPEND).search(words)
-        wanted = name in shaped or (len(shaped) < 2 and _is_amount(feature) and named_so)
-        if wanted and not RIVAL.search(words) and name not in totals:
-            names.append(name)
-    return names
-
-
-def _totals(model: Model) -> set[str]:
-    """Of each set of columns that are exactly related, the largest, which the others add up to."""
-    terms, extents = model.column_map.terms, model.column_stats.extents
-    sets = (
-        [terms[i] for i in (a.term, *a.partners)] for a in (model.ols.aliases if model.ols else ())
-    )
-    return {
-        max(names, key=lambda n: extents[n].mean)
-        for names in sets
-        if len(names) > 2 and {*names} <= extents.keys()
-    }
-
-
-def _channel_named(name: str, known: Mapping[str, object]) -> str:
+def channel_named(name: str, known: Collection[str]) -> str:
     if found := find_name(str(name), known):
         return found
-    message = _("{name!r} is not a channel that this model can plan.").format(name=name)
+    message = _("{name!r} is not one of the channels.").format(name=name)
     raise FitlineError(f"{message} {suggestion(str(name), known)}")
 
 

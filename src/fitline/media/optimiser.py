@@ -13,9 +13,7 @@ from fitline.media.surface import Surface
 from fitline.messages import _
 from fitline.spelling import Option
 
-BUDGETS_TRIED = (
-    9  # before the search for the most profitable closes in, since curves may be S-shaped
-)
+BUDGETS_TRIED = 9  # before the search for a goal closes in, since more spend may bring less
 TOLERANCE = 1e-6  # of the most that may be spent
 
 
@@ -35,27 +33,28 @@ class Optimiser:
             lambda spend: surface.scores(surface.cells(spend)), budget, *bounds[:2], self._shares
         )
 
-    def over_regions(self, spend: Floats) -> Floats:
-        """Each channel's spend, split where it does most, as (channels, regions)."""
-        surface, cells = self.surface, self.surface.cells(spend[None])[0]
-        for index, channel in enumerate(self.limits.channels):
+    def over_regions(self, spend: Floats, level: float) -> Floats:
+        """Each channel's spend, split where it does most, as (channels, regions).
 
-            def objective(tried: Floats, index: int = index) -> Floats:
-                splits = np.repeat(cells[None], len(tried), axis=0)
-                splits[:, index] = tried
-                return surface.scores(splits, [surface.channels[index]])
-
-            shares, total = surface.shares[index], float(spend[index])
-            anything = Bounds(0 * shares, total * (shares > 0), False)
-            bounds = banded(total, channel.usual * shares, self.limits.band, anything)
-            cells[index] = separable_split(objective, total, *bounds[:2], shares + 1e-12)
-        return np.asarray(cells)
+        A channel keeps its current spread unless the gain's interval, at `level`, is above zero.
+        """
+        surface = self.surface
+        cells: Floats = surface.cells(spend[None])[0]
+        for index, name in enumerate(surface.channels):
+            moved = cells.copy()
+            moved[index] = self._best_spread(cells, index)
+            gain = surface.stack(np.array([moved, cells]), [name]) @ [[1], [-1]]
+            if surface.uncertainty.band(gain, level).lower[0] > 0:
+                cells = moved
+        return cells
 
     def budget_for_goal(self, goal: float) -> float:
         """The least budget whose best split is expected to reach the goal."""
         from scipy.optimize import brentq
 
-        budgets, expected = self._tried()
+        bounds = self.limits.bounds()
+        budgets = np.linspace(bounds.low.sum(), bounds.high.sum(), BUDGETS_TRIED)
+        expected = np.array([self._expected(budget) for budget in budgets])
         if not (enough := np.flatnonzero(expected >= goal)).size:
             raise FitlineError(
                 _(
@@ -75,29 +74,41 @@ class Optimiser:
         return float(min(found + tolerance, ends[1]))
 
     def budget_for_margin(self, margin: float) -> float:
-        """The budget whose best split leaves the most profit."""
-        from scipy.optimize import minimize_scalar
+        """The budget whose best split leaves the most profit.
 
-        budgets, expected = self._tried()
-        profits = margin * expected - budgets
-        best = int(profits.argmax())
-        found = minimize_scalar(
-            lambda budget: budget - margin * self._expected(budget),
-            bounds=budgets[[max(best - 1, 0), min(best + 1, len(budgets) - 1)]],
-            options={"xatol": 100 * TOLERANCE * budgets[-1] + 1e-300},
-        )
-        return float(found.x if -found.fun > profits[best] else budgets[best])
+        Money that is not spent is one more part of the split, and returns exactly itself.
+        """
+        surface, (low, high, _moved) = self.surface, self.limits.bounds()
+        transformed = surface.model.design.transform
+        search = separable_split if surface.is_separable and not transformed else best_split
+
+        def profit(parts: Floats) -> Floats:
+            cells = surface.cells(parts[:, :-1])
+            gains = surface.expected(cells) if transformed else surface.scores(cells)
+            return np.asarray(margin * gains + parts[:, -1])
+
+        ends = np.append(low, 0), np.append(high, np.sum(high - low))
+        usual = np.append(self._shares, self._shares.mean())
+        return float(search(profit, float(high.sum()), *ends, usual)[:-1].sum())
+
+    def _best_spread(self, cells: Floats, index: int) -> Floats:
+        """Of one channel's spend over the regions, within the band."""
+
+        def objective(tried: Floats) -> Floats:
+            splits = np.repeat(cells[None], len(tried), axis=0)
+            splits[:, index] = tried
+            return self.surface.scores(splits, [self.surface.channels[index]])
+
+        shares, total = self.surface.shares[index], float(cells[index].sum())
+        anything = Bounds(0 * shares, total * (shares > 0), False)
+        usual = self.limits.channels[index].usual * shares
+        low, high, _moved = banded(total, usual, self.limits.band, anything)
+        return separable_split(objective, total, low, high, shares + 1e-12)
 
     @property
     def _shares(self) -> Floats:
         return np.maximum(self.limits.each("usual"), 1e-9 * self.limits.reach[1] + 1e-300)
 
-    def _tried(self) -> tuple[Floats, Floats]:
-        bounds = self.limits.bounds()
-        budgets = np.linspace(bounds.low.sum(), bounds.high.sum(), BUDGETS_TRIED)
-        return budgets, np.array([self._expected(budget) for budget in budgets])
-
     def _expected(self, budget: float) -> float:
         cells = self.surface.cells(self.split(budget, self.limits.bounds())[None])
-        rows = self.surface.uncertainty.stack(self.surface.rows(cells), draws=0)
-        return float(self.surface.total(rows[0])[0])
+        return float(self.surface.expected(cells)[0])

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fitline.errors import FitlineError
-from fitline.media.limits import BAND
 from fitline.media.planner import Planner
 from fitline.media.results import Allocation, Comparison
 from fitline.messages import _
@@ -21,7 +20,7 @@ def plan(
     plans: Any = None,
     channels: Sequence[str] | None = None,
     limits: Mapping[str, Any] | None = None,
-    band: float | str = BAND,
+    band: float | str | None = None,
     periods: int | None = None,
     by_region: bool = False,
     at: Mapping[str, Any] | None = None,
@@ -36,9 +35,9 @@ def plan(
     plans: a file, a table or a list of dicts, each of which is compared with the first.
 
     Amounts are for one period, or for the next `periods`, and spend is taken to be kept up.
-    Each channel stays within `band` of its current spend, and within the range seen. `limits`
-    replace both, as in {"tv": (0, 200), "radio": ("-20%", None), "print": 10}. `by_region` splits
-    each channel over the regions too. `at` sets columns that are not channels.
+    Each channel stays within `band` (50%) of its current spend, and within the range seen.
+    `limits` replace both, as in {"tv": (0, 200), "radio": ("-20%", None), "print": 10}.
+    `by_region` splits each channel over the regions too. `at` sets columns that are not channels.
     """
     asked = {"budget": budget, "goal": goal, "margin": margin, "plans": plans}
     if sum(value is not None for value in asked.values()) != 1:

@@ -42,7 +42,7 @@ class Planner:
         *,
         channels: Sequence[str] | None = None,
         limits: Mapping[str, Any] | None = None,
-        band: float | str = BAND,
+        band: float | str | None = None,
         periods: int | None = None,
         at: Mapping[str, Any] | None = None,
         level: float = 0.95,
@@ -58,11 +58,9 @@ class Planner:
         self._scope = self.periods, region_of(model, self._at)
         self.channels = channels_of(model, self.names, limits, *self._scope)
         self.surface = Surface.of(model, self.names, self._at, periods)
-        self._limits = Limits(self.channels, read_share(band, "band"))
-        self._optimiser, self._usual = (
-            Optimiser(self.surface, self._limits),
-            self._limits.each("usual"),
-        )
+        self._limits = Limits(self.channels, BAND if band is None else read_share(band, "band"))
+        self._optimiser = Optimiser(self.surface, self._limits)
+        self._usual = self._limits.each("usual")
 
     @property
     def usual_budget(self) -> float:
@@ -143,7 +141,7 @@ class Planner:
         spend, before = self._optimiser.split(budget, bounds), self._optimiser.historical(budget)
         cells = surface.cells(np.vstack([spend, before, self._usual]))
         if by_region:
-            cells[0] = self._optimiser.over_regions(spend)
+            cells[0] = self._optimiser.over_regions(spend, self.level)
         stack = self._finite(surface.stack(cells))
         if np.allclose(cells[0], cells[1], rtol=1e-9, atol=0):  # or the gain would be rounding
             stack[:, 0] = stack[:, 1]
@@ -167,7 +165,7 @@ class Planner:
             **asked,
             **self._context(surface, [], self.names),
         )
-        notes = [*advice.split_notes(self.model, found, self.channels, bounds), *found.notes]
+        notes = [*found.notes, *advice.split_notes(self.model, found, self.channels, bounds)]
         warnings = [*advice.split_warnings(surface, found, self.channels), *found.warnings]
         return replace(found, notes=tuple(notes), warnings=tuple(warnings))
 

@@ -17,9 +17,8 @@ from fitline.model.model import Model
 from fitline.model.outline import with_unit
 
 NUDGE = 0.01  # a marginal return is that on this share more spend, in the same periods
-CARRIED_SHARE = (
-    0.25  # of a span's spend: more than this crossing its ends makes a return misleading
-)
+# Of a span's spend: where more than this carries across its ends, a return is misleading.
+CARRIED_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -95,12 +94,16 @@ def returns(
 
 def returns_of(found: Attribution, level: float = 0.95) -> Returns:
     model, names = found.model, found.channels
-    groups = [*([name] for name in names), names]
-    spend = np.array([sum(found.spend(name) for name in group) for group in groups])
+    spend = np.array([*map(found.spend, names), sum(map(found.spend, names))])
     expected, base = found.total(), found.total(names, 0)
-    added = np.column_stack([found.change(group, 0) for group in groups[:-1]])
-    more = np.column_stack([found.change(group, 1 + NUDGE) for group in groups[:-1]])
-    added, more = np.c_[-added, expected - base], np.c_[more, more.sum(axis=1)] / NUDGE
+    if model.media and base[0] > 0:  # the channels cannot have brought more than everything
+        base = np.maximum(base, 0)
+    without, now, nudged = (
+        np.column_stack([found.total([name], factor, [name]) for name in names])
+        for factor in (0, 1, 1 + NUDGE)
+    )
+    added, more = np.c_[now - without, expected - base], (nudged - now) / NUDGE
+    more = np.c_[more, more.sum(axis=1)]
     if not np.isfinite(added[0]).all():
         raise FitlineError(
             _(
@@ -108,8 +111,8 @@ def returns_of(found: Attribution, level: float = 0.95) -> Returns:
                 "for 0. Fit one with saturate() or log1p() in its place."
             )
         )
-    if model.media and base[0] > 0:  # the channels cannot have brought more than everything
-        base = np.maximum(base, 0)
+    if model.media:  # no return is negative, though a region's own part of one may be
+        added[1:], more[1:] = np.maximum(added[1:], 0), np.maximum(more[1:], 0)
     divisor = np.where(spend > 0, spend, 1)
     stacks = (added, added / divisor, more / divisor, np.c_[base, expected])
     *columns, totals = (found.uncertainty.estimates(stack, level) for stack in stacks)
@@ -139,7 +142,7 @@ def _notes(found: Attribution) -> list[str]:
     (first, last), model = found.span, found.model
     lines = [_("Rows: {count:,}.").format(count=found.rows.size)]
     if first and last:
-        lines = [advice.span_note(found.periods, first, last)]
+        lines = [advice.span_note(model, found.periods, first, last)]
     lines.append(
         _(
             "A return is the {target} gained for each unit spent. A marginal return is what one "

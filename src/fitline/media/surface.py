@@ -113,6 +113,11 @@ class Surface:
         found = self.uncertainty.scores(self.rows(cells), changed or self.channels)
         return np.nan_to_num(self.total(found), nan=-np.inf)
 
+    def expected(self, cells: Floats) -> Floats:
+        """The target itself, and likewise −∞."""
+        found = self.model.design.restore(self.uncertainty.scores(self.rows(cells), None))
+        return np.nan_to_num(self.total(found), nan=-np.inf)
+
     def stack(self, cells: Floats, changed: Collection[str] | None = None) -> Floats:
         """See `Uncertainty.stack`."""
         return self.total(self.uncertainty.stack(self.rows(cells), changed))

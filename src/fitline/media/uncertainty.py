@@ -26,9 +26,8 @@ from fitline.model.prediction import Request
 from fitline.solvers.least_squares import least_squares
 
 MAX_REFITTED_TERMS = 2_000
-NEAR_ZERO = (
-    0.16  # the lower end over the median, for a normal cut off two deviations below its mean
-)
+# The lower end over the median, for a normal that is cut off two deviations below its mean.
+NEAR_ZERO = 0.16
 
 
 class Band(NamedTuple):
@@ -80,7 +79,7 @@ class Uncertainty:
     def is_drawn(self) -> bool:
         return bool(self.model.tuning and self.model.tuning.hyperparameters)
 
-    def scores(self, batch: Batch, changed: Collection[str]) -> Floats:
+    def scores(self, batch: Batch, changed: Collection[str] | None) -> Floats:
         """On the fitted scale, but for a part that does not depend on the `changed` columns."""
         if tuning := self.is_drawn and self.model.tuning:
             return np.asarray(tuning.fitted(self.model, batch, 0, changed)[0])
@@ -98,20 +97,26 @@ class Uncertainty:
             needed = None if design.transform else changed
             return design.restore(tuning.fitted(model, batch, draws, needed))
         values = design.restore(scores(model, batch))
-        if not self.witness:
+        if not self.reference:
             return values[None]
-        centres = scores(self.witness, batch)
+        centres = scores(self.reference, batch)
         step = 1e-6 * (1 + np.abs(centres)) if design.transform else 1.0
         slopes = (design.restore(centres + step) - design.restore(centres - step)) / (2 * step)
         gradient = model_matrix(model, batch).T * (slopes if design.transform else 1)
         return np.vstack([values, design.restore(centres), gradient])
+
+    def total(self, batch: Batch, changed: Collection[str] | None, draws: int | None) -> Floats:
+        """`stack`, added up over the rows."""
+        if (tuning := self.is_drawn and self.model.tuning) and not self.model.design.transform:
+            return tuning.total(self.model, batch, draws, changed)
+        return np.asarray(self.stack(batch, changed, draws).sum(axis=1))
 
     def band(self, stack: Floats, level: float) -> Band:
         Request(level)  # refuses a level that is none
         value, ends = stack[0], np.full((2, stack.shape[1]), np.nan)
         if self.is_drawn:
             return drawn_band(stack, level)
-        if covariance := self.witness and self.witness.covariance:
+        if covariance := self.reference and self.reference.covariance:
             ends = stack[1] + np.array([[-1], [1]]) * covariance.margin(stack[2:].T, level)
         # A penalty or a sign may have moved the estimate out of least squares' interval.
         return Band(value, np.minimum(ends[0], value), np.maximum(ends[1], value))
@@ -120,7 +125,7 @@ class Uncertainty:
         return Estimate.each(self.band(stack, level))
 
     @cached_property
-    def witness(self) -> Model | None:
+    def reference(self) -> Model | None:
         """The model whose covariance is known: this one, or least squares on the same terms."""
         model = self.model
         if self.is_drawn:

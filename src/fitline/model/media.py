@@ -9,6 +9,7 @@ from fitline.formatting import amount, figure
 from fitline.io.batch import date_text
 from fitline.messages import _, ngettext
 from fitline.model.details import Details
+from fitline.model.tuning import Tuning
 from fitline.spelling import Option
 
 Shape = Literal["straight", "diminishing", "s_shaped"]
@@ -78,9 +79,20 @@ class Reading:
     joined: str | None = None  # the name of a table of spend in long form
     outside: int = 0  # its rows that matched no period
     ending: bool = False  # whether dates were taken to end their periods
+    date_parts: tuple[str, str] | None = None  # the year, and the week or month, that made dates
+    absent: int = 0  # periods with no row, whose spend was filled in for the carry-over
 
     def describe(self) -> list[str]:
         lines = []
+        if self.date_parts:
+            text = _("Dates were made from {year} and {part}. To predict, give a column of dates.")
+            lines.append(text.format(year=self.date_parts[0], part=self.date_parts[1]))
+        if self.absent:
+            text = _(
+                "Periods without a row: {count:,}. Carry-over takes their spend to have been like "
+                "that around them. If it was not, add their rows and leave the target empty."
+            )
+            lines.append(text.format(count=self.absent))
         if self.added:
             text = _("Rows that share a date and a region were added up, leaving {count:,} fewer.")
             lines.append(text.format(count=self.added))
@@ -136,6 +148,12 @@ class MediaDetails(Details):
 
     def describe(self) -> list[str]:
         lines = [_("A return is the target gained for each unit spent.")]
+        if self.channels[0].decay is None:
+            text = _(
+                "No column tells the time, so there is no carry-over, trend or season. If one "
+                "does, name it with {time}."
+            )
+            lines.append(text.format(time=Option("time")))
         if self.region:
             text = _(
                 "The {count:,} levels of {column} are regions. They share the shapes of curves."
@@ -215,6 +233,19 @@ class MediaDetails(Details):
 def period_text(when: float, dated: bool) -> str:
     """A date, or the number of a period."""
     return date_text(when) if dated else f"{when:.15g}"
+
+
+def periods_text(count: int, tuning: Tuning | None) -> str:
+    """As in "13 weeks"."""
+    days = round(tuning.period or 0) if tuning and tuning.dated else 0
+    text = ngettext("{count:,} period", "{count:,} periods", count)
+    if days == 1:
+        text = ngettext("{count:,} day", "{count:,} days", count)
+    elif days == 7:
+        text = ngettext("{count:,} week", "{count:,} weeks", count)
+    elif days in (30, 31):
+        text = ngettext("{count:,} month", "{count:,} months", count)
+    return text.format(count=count)
 
 
 def _channel_dict(channel: ChannelFit) -> dict[str, Any]:

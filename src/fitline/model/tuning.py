@@ -1,6 +1,6 @@
 """What a model remembers of its carry-over and diminishing returns, and how sure they are."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.design.block import Block, Coded
-from fitline.design.design import Design
+from fitline.design.design import Design, Term
 from fitline.design.encoding import encode_features
 from fitline.design.hyperparameters import Hyperparameter, moving_terms, part_of, repeated, turned
 from fitline.formatting import figure
@@ -55,39 +55,77 @@ class Tuning:
 
         With `columns`, only the terms that use one of them are added up.
         """
+        draws, coef = self._joint(model, count)
+        values, moving, batch = self._fixed_part(model, batch, coef, columns)
+        part, dense = part_of(replace(model.imputing_design, imputer=None), moving)
+        each = np.arange(len(draws))[:, None]
+        for rows, x, groups in self._runs(part, batch, draws):
+            values[:, rows] += np.einsum("mij,mj->mi", x, coef[:, 1:][:, dense])
+            for group in groups:  # each copy of the rows takes its own draw's coefficient
+                scales = 1 if group.values is None else group.values.reshape(x.shape[:2])
+                codes = group.codes.reshape(x.shape[:2])
+                values[:, rows] += _level_table(model, group, coef)[codes, each] * scales
+        return values
+
+    def total(
+        self,
+        model: "Model",
+        batch: Batch,
+        count: int | None = None,
+        columns: Collection[str] | None = None,
+    ) -> Floats:
+        """`fitted`, added up over the rows. A curve that many draws share is worked out once."""
+        draws, coef = self._joint(model, count)
+        values, moving, batch = self._fixed_part(model, batch, coef, columns)
+        total: Floats = values.sum(axis=1)
+        for term in moving:
+            part, dense = part_of(replace(model.imputing_design, imputer=None), [term])
+            own = [bool(moving_terms(part, [parameter])) for parameter in self.hyperparameters]
+            _shapes, first, shape = np.unique(draws[:, own], True, True, axis=0)
+            for _rows, x, groups in self._runs(part, batch, draws[first]):
+                total += np.vecdot(x.sum(axis=1)[shape], coef[:, 1:][:, dense])
+                for group in groups:
+                    table = _level_table(model, group, coef)
+                    cells = np.arange(len(x)).repeat(x.shape[1]) * len(table)
+                    cells += group.codes % len(table)
+                    sums = np.bincount(cells, group.values, len(x) * len(table))
+                    total += np.vecdot(sums.reshape(len(x), -1)[shape], table.T)
+        return total
+
+    def _joint(self, model: "Model", count: int | None) -> tuple[Floats, Floats]:
+        """The parameters and the coefficients: as estimated, then in the first draws."""
         assert self.draws is not None and self.coef is not None
-        draws = np.vstack([self.chosen, self.draws[:count]])
         coef = np.vstack([np.append(model.intercept, model.coef), self.coef[:count]])
-        design = model.imputing_design
+        return np.vstack([self.chosen, self.draws[:count]]), coef
+
+    def _fixed_part(
+        self, model: "Model", batch: Batch, coef: Floats, columns: Collection[str] | None
+    ) -> tuple[Floats, tuple[Term, ...], Batch]:
+        """What the terms that no parameter moves add; the other terms; and the rows for those."""
+        design, filled = model.imputing_design, batch
         if columns is None and design.imputer and (completion := design.imputer.complete(batch)):
-            whole, batch = batch, design.imputer.filled(batch, completion)
-        else:
-            whole = batch
+            filled = design.imputer.filled(batch, completion)
         wanted = [t for t in design.terms if columns is None or {*t.columns} & {*columns}]
         moving = moving_terms(replace(design, terms=tuple(wanted)), self.hyperparameters)
         values = np.repeat(coef[:, :1], batch.size, axis=1)
-        if still := [term for term in wanted if not any(term is own for own in moving)]:
-            part, dense = part_of(design, still)
-            x, groups = _encoded(part, whole)
-            values += coef[:, 1:][:, dense] @ x.T + _levels(model, groups, whole.size, coef).T
-        part, dense = part_of(replace(design, imputer=None), moving)
-        part, each = turned(part, self.hyperparameters, draws), np.arange(len(draws))[:, None]
-        region = design.market and design.market.region
-        batch = batch.select([*(name for term in moving for name in term.columns), region or ""])
-        size = max(DRAWN_CELLS // (len(draws) * (len(moving) + 1)), 1)
-        for start in range(0, batch.size if moving else 0, size):
+        if fixed := [term for term in wanted if not any(term is own for own in moving)]:
+            part, dense = part_of(design, fixed)
+            x, groups = _encoded(part, batch)
+            values += coef[:, 1:][:, dense] @ x.T + _levels(model, groups, batch.size, coef).T
+        return values, moving, filled
+
+    def _runs(
+        self, part: Design, batch: Batch, draws: Floats
+    ) -> Iterator[tuple[slice, Floats, tuple[Coded, ...]]]:
+        """Runs of rows under each draw: which, their terms as (draws, rows, terms), and groups."""
+        region = part.market and part.market.region
+        batch = batch.select([*(name for t in part.terms for name in t.columns), region or ""])
+        size = max(DRAWN_CELLS // (len(draws) * (len(part.terms) + 1)), 1)
+        part = turned(part, self.hyperparameters, draws)
+        for start in range(0, batch.size if part.terms else 0, size):
             rows = slice(start, min(start + size, batch.size))
-            shape = len(draws), rows.stop - start
             x, groups = _encoded(part, repeated(batch.take(rows), len(draws)))
-            values[:, rows] += np.einsum(
-                "mij,mj->mi", x.reshape(*shape, len(dense)), coef[:, 1:][:, dense]
-            )
-            for group in groups:  # each copy of the rows takes its own draw's coefficient
-                keys = replace(group, codes=np.arange(len(group.keys)), values=None)
-                table = np.vstack([_levels(model, (keys,), len(group.keys), coef), 0 * each.T])
-                scales = 1 if group.values is None else group.values.reshape(shape)
-                values[:, rows] += table[group.codes.reshape(shape), each] * scales
-        return values
+            yield rows, x.reshape(len(draws), rows.stop - start, x.shape[1]), groups
 
     def variance(self, model: "Model", batch: Batch) -> Floats | float:
         """Of each row's fitted value."""
@@ -180,6 +218,12 @@ def _levels(model: "Model", groups: tuple[Coded, ...], size: int, coef: Floats) 
     """What these groups add to each row under each row of `coef`, as (rows, draws)."""
     block = Block(np.empty((size, 0)), np.zeros(size), None, range(size), groups)
     return Placement(model, block).times(coef[:, 1:].T)
+
+
+def _level_table(model: "Model", group: Coded, coef: Floats) -> Floats:
+    """What each level adds, as (levels, draws), with a last row of zeros for code -1."""
+    keys = replace(group, codes=np.arange(len(group.keys)), values=None)
+    return np.vstack([_levels(model, (keys,), len(group.keys), coef), np.zeros(len(coef))])
 
 
 def _sentence(found: dict[str, Any], usual: float) -> str:

@@ -10,48 +10,58 @@ from matplotlib.figure import Figure
 from fitline.design.periods import carriers
 from fitline.errors import FitlineError
 from fitline.media.planner import Planner
-from fitline.media.results import Curve
+from fitline.media.results import Allocation, Curve
 from fitline.messages import _
+from fitline.model.media import periods_text
 from fitline.model.model import Model
 from fitline.plots.relations import check_panels
 from fitline.plots.sheet import Sheet, panel_title
 from fitline.plots.style import BLUE, GRID, INK, MUTED, RED, name_axis, number_ticks, short
 
+SHARED_RATIO = 4  # with a curve so much higher than the typical one, a shared axis would hide them
 FADED = 0.02  # the share of an effect that is still to come where its picture ends
 
 
 def response(
     model: Model,
-    budget: float | str | None = None,
+    budget: float | str | Allocation | None = None,
     *,
     features: Sequence[str] | None = None,
     limits: Mapping[str, Any] | None = None,
     level: float = 0.95,
     ax: Axes | None = None,
 ) -> Figure:
-    """What each channel adds to the target. With a `budget`, its best split is marked.
+    """What each channel adds to the target. A `budget`'s best split, or a plan, is marked.
 
     `features` are the channels, and `limits` those of `fitline.plan`.
     """
     planner = Planner(model, channels=features, limits=limits, level=level)
     check_panels(0, len(planner.channels))
-    curves = planner.curves(None if budget is None else planner.best(budget).spend)
+    plan = budget if budget is None or isinstance(budget, Allocation) else planner.best(budget)
+    curves = planner.curves({n: x / plan.periods for n, x in plan.spend.items()} if plan else None)
     sheet = Sheet(ax, len(curves))
     for panel, curve in zip(sheet.axes, curves, strict=True):
         _draw(panel, curve, level, budget is not None)
         name_axis(panel.xaxis, model.features[curve.channel.name].column, curve.spend)
-    sheet.share_target(model.design.target, np.concatenate([curve.added.value for curve in curves]))
-    for panel in sheet.axes[:: sheet.columns]:
-        panel.set_ylabel(_("Added {target}").format(target=short(panel.get_ylabel(), 24)))
+    heights = [np.abs(curve.added.value).max() for curve in curves]
+    if shared := max(heights) <= SHARED_RATIO * np.median(heights):
+        sheet.share_target(model.design.target, np.concatenate([c.added.value for c in curves]))
+    for index, (panel, curve) in enumerate(zip(sheet.axes, curves, strict=True)):
+        name_axis(panel.yaxis, model.design.target, curve.added.value)
+        label = _("Added {target}").format(target=short(panel.get_ylabel(), 24))
+        panel.set_ylabel("" if index % sheet.columns else label)
     notes = [
         _("Each curve starts at the channel's least spend, with the others at their usual spend.")
         if budget is None
         else _("Each curve starts at the channel's least spend, with the others at the best split.")
     ]
     if model.media:  # its curves are known down to no spend at all
-        notes = [_("Spend is for one period, and is taken to be kept up.")]
+        text = _("Spend is for {period}, and is taken to be kept up.")
+        notes = [text.format(period=periods_text(1, model.tuning))]
     if carriers(model.design):
         notes.append(_("Carry-over is included."))
+    if not shared:
+        notes.append(_("Each panel has its own scale."))
     return sheet.finish(_("What each channel's spend brings"), " ".join(notes))
 
 
@@ -66,7 +76,7 @@ def _draw(panel: Axes, curve: Curve, level: float, planned: bool) -> None:
     for start, end in ((curve.spend[0], channel.seen_low), (channel.seen_high, curve.spend[-1])):
         if start < end:
             panel.axvspan(start, end, color=GRID, zorder=0, label=_("Outside the range seen"))
-    panel.axvline(channel.usual, color=INK, linewidth=1, linestyle=":", label=_("Usual spend"))
+    panel.axvline(channel.usual, color=INK, linewidth=1, linestyle=":", label=_("Current spend"))
     if planned:
         at = curve.current, curve.added_at_current
         panel.scatter(*at, color=RED, s=48, zorder=3, label=_("Best split"))
@@ -96,6 +106,7 @@ def carryover(model: Model, *, ax: Axes | None = None) -> Figure:
         number_ticks(panel.xaxis, integer=True)
         panel_title(panel, short(name, 22))
     caption = _(
-        "The share of the effect that has come. Spend whose curve rises slowly works for longer."
-    )
+        "The share of the effect that has come, in steps of {period}. Spend whose curve rises "
+        "slowly works for longer."
+    ).format(period=periods_text(1, model.tuning))
     return sheet.finish(_("How soon spend has its effect"), caption)

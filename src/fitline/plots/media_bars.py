@@ -19,6 +19,7 @@ from fitline.plots.sheet import Sheet, is_narrow
 from fitline.plots.style import BLUE, FAINT, INK, MUTED, ORANGE, SMALL, short
 
 ROW_HEIGHT = 0.4  # inches
+DIAMOND: dict[str, Any] = {"marker": "D", "color": ORANGE, "edgecolor": "white", "zorder": 3}
 
 
 def returns(model: Model, data: Any, *, level: float = 0.95, ax: Axes | None = None) -> Figure:
@@ -34,13 +35,7 @@ def returns(model: Model, data: Any, *, level: float = 0.95, ax: Axes | None = N
         if roi.lower is not None and roi.upper is not None:
             panel.plot([roi.lower, roi.upper], [row, row], color=INK, linewidth=1.2, label=interval)
         if marginal:
-            look: dict[str, Any] = {
-                "marker": "D",
-                "color": ORANGE,
-                "edgecolor": "white",
-                "zorder": 3,
-            }
-            panel.scatter(marginal.value, row, 46, label=_("Marginal return"), **look)
+            panel.scatter(marginal.value, row, 46, label=_("Marginal return"), **DIAMOND)
         _write(panel, roi.value, row - 0.22, figure(roi.value, 3))  # above the interval's line
     panel.margins(x=0.1)
     panel.set_xlabel(_("{target} for each unit spent").format(target=short(found.target, 24)))
@@ -65,12 +60,9 @@ def waterfall(model: Model, data: Any, *, ax: Axes | None = None) -> Figure:
     for row, start, value in zip(rows, starts, values, strict=True):
         share = f"{value / total:.1%}" if total > 0 else ""
         text = signed(value) if 0 < row < rows[-1] else amount(value)
-        _write(
-            panel,
-            max(start, start + value),
-            row,
-            share or text if is_narrow() else f"{text}  {share}",
-        )
+        if share:
+            text = share if is_narrow() else f"{text} ({share})"
+        _write(panel, max(start, start + value), row, text)
     panel.set_xlim(min(starts.min(), 0), 1.38 * (starts + values).max())
     panel.tick_params(bottom=False, labelbottom=False)
     panel.xaxis.grid(False)

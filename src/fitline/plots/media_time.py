@@ -1,5 +1,6 @@
 """A market over time: the fit, the contributions, and the test on later periods."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.media.attribution import Attribution, attribute
 from fitline.messages import _
+from fitline.model.media import periods_text
 from fitline.model.model import Model
 from fitline.plots.sheet import Sheet, panel_title
 from fitline.plots.style import BLUE, GRID, INK, MUTED, ORANGE, SERIES, name_axis, short
@@ -40,8 +42,9 @@ def contributions(model: Model, data: Any, *, ax: Axes | None = None) -> Figure:
     if len(ranked) > len(STACKED):
         rest = sum(values for _name, values in ranked[len(STACKED) :])
         ranked = [*ranked[: len(STACKED)], (_("Other channels"), np.asarray(rest))]
-    run = 1 if len(series.dates) <= MAX_STACKED_PERIODS else 7 * -(-len(series.dates) // 2800)
-    whole = len(series.dates) // run * run
+    count = len(series.dates)
+    run = 1 if count <= MAX_STACKED_PERIODS else 7 * math.ceil(count / 7 / MAX_STACKED_PERIODS)
+    whole = count // run * run
     table = np.array([series.dates, series.base, *(values for _name, values in ranked)])
     dates, *layers = table[:, :whole].reshape(len(table), -1, run).mean(axis=2)
     sheet = Sheet(ax, 2, columns=1, size=(SIZE[0], 1.6 * SIZE[1]))
@@ -56,7 +59,8 @@ def contributions(model: Model, data: Any, *, ax: Axes | None = None) -> Figure:
         panel_title(panel, title)
     notes = [_("Each band is what a channel added, carry-over included.")]
     if run > 1:
-        notes.append(_("Each point is the average of {count} periods.").format(count=run))
+        text = _("Each point is the average of {periods}.")
+        notes.append(text.format(periods=periods_text(run, model.tuning)))
     return sheet.finish(_("Contributions over time"), " ".join(notes))
 
 

@@ -1,5 +1,6 @@
 """The report on a fit, for a reader who is no statistician."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from fitline.data.tensors import is_table
@@ -31,19 +32,32 @@ def report(
     by: str | None = None,
     latest: bool = False,
     budget: float | str | None = None,
+    goal: float | str | None = None,
+    margin: float | str | None = None,
     periods: int | None = None,
+    limits: Mapping[str, Any] | None = None,
+    band: float | str | None = None,
+    by_region: bool = False,
 ) -> Page:
     """One self-contained HTML page on `model` and `data`, which it calls `name`.
 
     A table of prices gets a ratio study unless `ratios` is false. `by` and `latest` shape it.
-    A media model gets a page of its own, with a plan for `budget` over `periods`.
+    A media model gets a page of its own, with a plan: the last keywords are `fitline.plan`'s.
     """
+    planning: dict[str, Any] = {
+        "budget": budget,
+        "goal": goal,
+        "margin": margin,
+        "periods": periods,
+        "band": band,
+    }
+    planning |= {"limits": limits or None, "by_region": by_region or None}
+    given = {option: value for option, value in planning.items() if value is not None}
     if model.media:
-        return media_page(model, data, name, budget, periods)
-    if budget is not None or periods is not None:
+        return media_page(model, data, name, given)
+    if given:
         text = _("{option} is for a media model. Name the columns of spend with {channels}.")
-        option = Option("periods" if budget is None else "budget")
-        raise FitlineError(text, option=option, channels=Option("channels"))
+        raise FitlineError(text, option=Option(next(iter(given))), channels=Option("channels"))
     sample = sample_for(model, data, y, weights)
     worth, worth_notes = findings.worth(model)
     sales = open_table(data, model.settings) if is_table(data) else data

@@ -3,9 +3,12 @@
 from typing import Any
 
 from fitline import plots
+from fitline.errors import listing
 from fitline.formatting import amount, figure
 from fitline.media.attribution import attribute
+from fitline.media.plan import plan as make_plan
 from fitline.media.planner import Planner
+from fitline.media.results import Allocation
 from fitline.media.returns import Returns, returns_of
 from fitline.messages import _
 from fitline.model import outline
@@ -13,20 +16,18 @@ from fitline.model.model import Model
 from fitline.report.page import Page, embedded, page
 
 MAX_PANELS = 24  # with more channels, their curves are left out
+MAX_CONTROLS = 30  # that are named
 
 
-def media_page(
-    model: Model, data: Any, name: str | None, budget: float | str | None, periods: int | None
-) -> Page:
-    """The plan is for `budget` over `periods`; by default, for one period's current spend."""
+def media_page(model: Model, data: Any, name: str | None, planning: dict[str, Any]) -> Page:
+    """`planning` holds keywords of `fitline.plan`. By default the budget is the current spend."""
     assert model.media
-    rows, planner, test = (
-        attribute(model, data),
-        Planner(model, periods=periods),
-        model.media.backtest,
-    )
+    if not planning.keys() & {"budget", "goal", "margin"}:
+        current = Planner(model, periods=planning.get("periods")).usual_budget
+        planning = planning | {"budget": current}
+    plan, rows, test = make_plan(model, **planning), attribute(model, data), model.media.backtest
+    assert isinstance(plan, Allocation)
     found = returns_of(rows)
-    plan = planner.best(planner.usual_budget if budget is None else budget)
     figures: dict[str, Any] = {
         "returns": plots.returns(model, found),
         "waterfall": plots.waterfall(model, found),
@@ -38,7 +39,7 @@ def media_page(
     if test and len(test.dates):
         figures["backtest"] = plots.backtest(model, rows)
     if len(found.channels) <= MAX_PANELS:
-        figures["response"] = plots.response(model, plan.budget / plan.periods)
+        figures["response"] = plots.response(model, plan)
         figures |= {"carryover": plots.carryover(model)} if rows.clock else {}
     source = [_("Data: {name}.").format(name=name)] if name else []
     return page(
@@ -52,7 +53,7 @@ def media_page(
         plan_warnings=[line for line in plan.warnings if line not in found.warnings],
         pictures={kind: (embedded(drawn), drawn.description) for kind, drawn in figures.items()},
         verdict=_verdict(model),
-        method=[line for line in outline.headline(model) if line != (test and test.describe())],
+        method=_method(model),
         shapes=[[row[0], *row[3:]] for row in model.media.table()],
         validation=model.validation and model.validation.table(),
         accounting=outline.accounting(model),
@@ -83,6 +84,15 @@ def _findings(found: Returns) -> list[str]:
     lines = [text.format(first=first, last=last, **ends)]
     if (best.lower or 0) <= (worst.upper or 0):
         lines.append(_("Their intervals overlap, so even that order is not certain."))
+    return lines
+
+
+def _method(model: Model) -> list[str]:
+    """The summary's lines, less the test, which has its own section; and the controls."""
+    test = model.media and model.media.backtest
+    lines = [line for line in outline.headline(model) if line != (test and test.describe())]
+    if controls := model.table_schema.named("feature"):
+        lines.append(_("Controls: {columns}.").format(columns=listing(controls, MAX_CONTROLS)))
     return lines
 
 

@@ -10,7 +10,8 @@ from fitline.design.design import Factor, Term, plain_factor
 from fitline.design.response import MAX_WAVES
 from fitline.errors import FitlineError
 from fitline.io.batch import DAYS_IN_YEAR, Column
-from fitline.media.inputs.rows import Cells, Clock
+from fitline.media.inputs.calendar import Clock
+from fitline.media.inputs.cells import Cells
 from fitline.messages import _
 from fitline.solvers.evidence import Kind
 from fitline.spelling import Option

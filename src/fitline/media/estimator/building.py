@@ -11,7 +11,6 @@ from fitline.data.dataset import Dataset, Survey, T, Work
 from fitline.design.calendar import day_numbers
 from fitline.design.design import Design, Factor, Term, plain_terms
 from fitline.design.encoding import encode
-from fitline.design.history import History
 from fitline.design.hyperparameters import Hyperparameter
 from fitline.design.market import Market
 from fitline.errors import FitlineError
@@ -23,9 +22,10 @@ from fitline.media.estimator.background import Background
 from fitline.media.estimator.baseline import Part
 from fitline.media.estimator.columns import Scaling
 from fitline.media.estimator.curves import DECAY, HALF, OPENING, STEEPNESS, Response
+from fitline.media.estimator.histories import Timeline
 from fitline.media.estimator.noise import Noise
 from fitline.media.estimator.peaks import find_peaks
-from fitline.media.estimator.posterior import Estimate, estimate
+from fitline.media.estimator.posterior import Solution, estimate
 from fitline.media.inputs.options import MediaOptions
 from fitline.media.inputs.table import MarketTable
 from fitline.messages import _
@@ -37,6 +37,7 @@ from fitline.spelling import Option
 from fitline.stats.imputing import with_imputer
 
 MAX_TERMS = 1_000
+SPARE_ROWS = 6  # beyond two for each channel and one for each region
 DIGITS = 4  # of the parameters in a term's name
 
 
@@ -63,12 +64,11 @@ class Builder:
     options: MediaOptions
     fitted: Mask  # by cell; all of these are usable
 
-    def model(self, channels: Sequence[str], kept: int) -> tuple[Model, Estimate]:
+    def model(self, channels: Sequence[str], kept: int) -> tuple[Model, Solution]:
         """With these channels, of which there may be none. Each chain keeps `kept` draws."""
-        responses = [self._response(name) for name in channels]
-        found = estimate(
-            self._background[0], responses, kept, np.random.default_rng(self.settings.seed)
-        )
+        responses = [self.responses[name] for name in channels]
+        random = np.random.default_rng(self.settings.seed)
+        found = estimate(self._background[0], responses, kept, random)
         params = found.params[0] = _rounded(found.params[0])
         shapes = [self._factor(name, own) for name, own in zip(channels, params, strict=True)]
         terms = [Term((shape,)) for shape in shapes]
@@ -82,6 +82,15 @@ class Builder:
         tuning = self._tuning(shapes, found, coef)
         model = first.model(float(coef[0, 0]), coef[0, 1:], 0.0, ResidualDistribution(None))
         return self._with_errors(replace(model, stats=None, tuning=tuning), found, coef), found
+
+    @property
+    def least_rows(self) -> int:
+        return 2 * len(self.table.channels) + self.table.cells.shape[0] + SPARE_ROWS
+
+    @property
+    def has_enough_rows(self) -> bool:
+        periods = np.unique(self.table.cells.periods[self.fitted])
+        return len(periods) > 1 and self.fitted.sum() >= self.least_rows
 
     @cached_property
     def sizes(self) -> Floats:
@@ -150,15 +159,12 @@ class Builder:
         )
         root = np.ones(len(sizes)) if block.weights is None else np.sqrt(block.weights)
         root = cells.grid(root / np.sqrt(np.mean(root**2)), self.fitted)
-        y, columns = (
-            cells.grid(block.y / sizes, self.fitted),
-            cells.grid(scaling.columns(x), self.fitted),
-        )
-        return Background.of(
-            y, columns, scaling.groups, Noise(root, root, bool(cells.clock))
-        ), scaling
+        y = cells.grid(block.y / sizes, self.fitted)
+        columns = cells.grid(scaling.columns(x), self.fitted)
+        noise = Noise(root, root, bool(cells.clock))
+        return Background.of(y, columns, scaling.groups, noise), scaling
 
-    def _coefficients(self, found: Estimate, first: FirstPass, regional: list[Term]) -> Floats:
+    def _coefficients(self, found: Solution, first: FirstPass, regional: list[Term]) -> Floats:
         """As (1 + draws, 1 + terms), with the intercept first, then the channels."""
         count, column_map = found.effects.shape[1], first.column_map
         coef = self._background[1].coefficients(found.baseline, count, len(column_map.terms))
@@ -200,25 +206,26 @@ class Builder:
         factors += [Factor("ramps", (cells.clock.name,), ends) for ends in knots]
         return [Part(Term((factor,)), ["peaks"], "free") for factor in factors]
 
-    def _spend(self, name: str) -> Floats:
-        cells = self.table.cells
-        return cells.grid(np.nan_to_num(cells.batch.numbers[name])) / self.sizes[:, None]
+    @cached_property
+    def timeline(self) -> Timeline | None:
+        return Timeline.of(self.table.cells) if self.table.cells.clock else None
 
-    def _history(self, name: str) -> History | None:
-        cells = self.table.cells
-        return History(cells.dates, self._spend(name), cells.step) if cells.clock else None
-
-    def _response(self, name: str) -> Response:
-        cells, channels = self.table.cells, self.table.channels
-        return Response(
-            self._spend(name),
-            self.sizes[:, None],
-            cells.grid(np.ones(cells.batch.size)) > 0,
-            self._history(name),
-            cells.days,
-            self.options.ranges(channels).get(name),
-            self.options.lifts(channels).get(name, ()),
-        )
+    @cached_property
+    def responses(self) -> dict[str, Response]:
+        cells, channels, sizes = self.table.cells, self.table.channels, self.sizes[:, None]
+        ranges, lifts = self.options.ranges(channels), self.options.lifts(channels)
+        return {
+            name: Response(
+                spend=cells.grid(np.nan_to_num(cells.batch.numbers[name])) / sizes,
+                sizes=sizes,
+                present=cells.present,
+                timeline=self.timeline,
+                days=cells.days,
+                plausible=ranges.get(name),
+                lifts=lifts.get(name, ()),
+            )
+            for name in channels
+        }
 
     def _factor(self, name: str, params: Floats, *, tuned: bool = True) -> Factor:
         """Only a channel's own term names its steepness always, which tells it from a product's."""
@@ -226,12 +233,11 @@ class Builder:
         curve = (half, steepness) if tuned or steepness > 1 else (half,)
         if not (clock := self.table.cells.clock):
             return Factor("saturate", (name,), curve)
-        stock = Factor(
-            "carryover", (name, clock.name), (decay, opening), history=self._history(name)
-        )
+        history = self.responses[name].history
+        stock = Factor("carryover", (name, clock.name), (decay, opening), history=history)
         return Factor("saturate", stock.columns, curve, stock)
 
-    def _tuning(self, shapes: list[Factor], found: Estimate, coef: Floats) -> Tuning:
+    def _tuning(self, shapes: list[Factor], found: Solution, coef: Floats) -> Tuning:
         cells, hyperparameters, columns = self.table.cells, [], []
         for shape, params in zip(shapes, found.params.swapaxes(0, 1), strict=True):
             for factor in shape.walk():
@@ -242,7 +248,7 @@ class Builder:
                 ]
                 columns += [params[:, index] for index in own]
         values = np.reshape(columns, (len(columns), len(coef))).T
-        history = self._history(self.table.channels[0])
+        history = self.responses[self.table.channels[0]].history
         return Tuning(
             clock=cells.clock and cells.clock.name,
             period=cells.clock and (cells.days if cells.clock.dated else cells.step),
@@ -257,7 +263,7 @@ class Builder:
             ar1=found.noise.ar1,
         )
 
-    def _with_errors(self, model: Model, found: Estimate, coef: Floats) -> Model:
+    def _with_errors(self, model: Model, found: Solution, coef: Floats) -> Model:
         cells = self.table.cells
         block = encode(model.design, cells.batch, self.fitted)[0]
         errors = block.y - model.predict(cells.batch)[self.fitted]

@@ -6,6 +6,7 @@ stand for the plain cases, no carry-over and a straight line, so that these have
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +15,16 @@ from scipy.special import ndtr
 from fitline.arrays import Floats, Mask
 from fitline.design.history import History
 from fitline.design.response import saturated
+from fitline.media.estimator.histories import Timeline, early_mean
+from fitline.media.inputs.calendar import WEEK
 
 DIMENSIONS = 4
 DECAY, OPENING, HALF, STEEPNESS = range(DIMENSIONS)  # the columns of an array of parameters
 # Prior chances.
 NO_CARRYOVER, USUAL_OPENING, STRAIGHT, S_SHAPED = 0.25, 0.5, 0.45, 0.15
-MAX_WEEKLY_DECAY = 0.88
+MAX_WEEKLY_DECAY, MAX_DECAY = 0.88, 0.99
+DECAY_SKEW, BEND_SKEW = 1.25, 1.2  # powers that make mild shapes likelier than strong ones
+LAG_POWER = 0.7  # under 1, since daily rows show short delays that weekly ones hide
 MAX_BEND = 0.9  # the share of its ceiling that a curve may have reached at the typical spend
 NO_CEILING = 1000  # a half this many times the typical spend makes a straight line
 S_HALF, S_STEEPNESS = (0.3, 1.5), (1.3, 4.0)
@@ -41,12 +46,16 @@ class Response:
     spend: Floats
     sizes: Floats  # (regions, 1)
     present: Mask  # the cells that have a row
-    history: History | None  # None if the rows have no dates
+    timeline: Timeline | None  # None if the rows have no dates
     days: float  # in a period
     plausible: tuple[float, float] | None = None  # the user's range for the return
     lifts: Sequence[Lift] = ()
 
-    @property
+    @cached_property
+    def history(self) -> History | None:
+        return self.timeline.history(self.spend) if self.timeline else None
+
+    @cached_property
     def total(self) -> float:
         return float(np.sum(self.spend * self.sizes))
 
@@ -54,16 +63,17 @@ class Response:
         """The parameters that each point stands for, and the curve that they give."""
         slow, full, bent, steep = ndtr(points).T
         params = np.zeros(points.shape)
-        weekly = MAX_WEEKLY_DECAY * _beyond(slow, NO_CARRYOVER) ** 1.25
-        lag = weekly / (1 - weekly) * (7 / self.days) ** 0.7  # the mean delay, in periods
-        params[:, DECAY] = np.minimum(lag / (1 + lag), 0.99)
+        weekly = MAX_WEEKLY_DECAY * _beyond(slow, NO_CARRYOVER) ** DECAY_SKEW
+        lag = weekly / (1 - weekly) * (WEEK / self.days) ** LAG_POWER  # the mean delay, in periods
+        params[:, DECAY] = np.minimum(lag / (1 + lag), MAX_DECAY)
         unusual = np.sign(full - 0.5) * _beyond(np.abs(2 * full - 1), USUAL_OPENING)
-        params[:, OPENING] = self._opening * (1 + unusual)
+        params[:, OPENING] = early_mean(self.history.spend if self.history else self.spend)
+        params[:, OPENING] *= 1 + unusual
         stocks = self._stocks(params)
         # The stock that the average unit of spend meets. For flights, that is far above the mean.
         flat = stocks.reshape(len(stocks), -1)
         typical = np.vecdot(flat, flat) / np.abs(flat).sum(axis=1)
-        bend = MAX_BEND * _beyond(bent, STRAIGHT) ** 1.2
+        bend = MAX_BEND * _beyond(bent, STRAIGHT) ** BEND_SKEW
         s_shaped = _beyond(steep, 1 - S_SHAPED)
         halves = np.where(s_shaped, _between(bent, *S_HALF), 1 / (bend + 1 / NO_CEILING) - 1)
         params[:, HALF] = typical * halves
@@ -93,15 +103,11 @@ class Response:
             shift += gain * lift.gain / lift.error**2
         return precision, shift
 
-    @property
-    def _opening(self) -> float:
-        """A guess at the spend before the first date: that of the first third."""
-        return float(self.spend[:, : -(-self.spend.shape[1] // 3)].mean())
-
     def _stocks(self, params: Floats) -> Floats:
-        if not self.history:
+        if not self.history or not self.timeline:
             return np.broadcast_to(self.spend, (len(params), *self.spend.shape))
-        return self.history.stocks(params[:, DECAY, None], params[:, OPENING, None])
+        stocks = self.history.stocks(params[:, DECAY, None], params[:, OPENING, None])
+        return stocks.take(self.timeline.own, axis=-1)
 
     def _saturated(self, stocks: Floats, params: Floats) -> Floats:
         return saturated([stocks], params.T[[HALF, STEEPNESS], :, None, None])

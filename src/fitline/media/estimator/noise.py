@@ -8,6 +8,7 @@ from fitline.arrays import Floats
 
 MAX_AR1 = 0.9
 FAR = 3.0  # errors beyond this many standard deviations count as if they lay there
+MIN_REGIONS = 1.5  # in the average period, to learn of shocks that all regions share
 REGION_DF = 10  # the weight, in periods, of the guess that a region is as noisy as the others
 
 
@@ -48,14 +49,12 @@ class Noise:
         typical = np.median(np.abs(errors * root)[:, seen]) / 0.6745  # of a normal's deviation
         distance = np.abs(errors.mean(axis=0) * root) / (typical or 1)
         root = root * FAR / np.maximum(distance, FAR)
-        noise, errors = (
-            replace(self, root=root, ar1=0.0, distances=distance, shared=0.0),
-            errors * root,
-        )
+        noise = replace(self, root=root, ar1=0.0, distances=distance, shared=0.0)
+        errors = errors * root
         if self.timed:
             ar1 = np.sum(errors[..., 1:] * errors[..., :-1]) / (np.sum(errors**2) or 1)
             noise = replace(noise, ar1=float(np.clip(ar1, 0, MAX_AR1)))
-        if seen.sum() < 1.5 * seen.any(axis=0).sum():
+        if seen.sum() < MIN_REGIONS * seen.any(axis=0).sum():
             return noise
         errors, load = noise._along_time(errors), np.sum(root**2, axis=0)
         common = np.sum(np.sum(errors * root, axis=1) ** 2 / np.maximum(load, 1e-300))

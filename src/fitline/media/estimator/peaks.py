@@ -13,6 +13,7 @@ Window = tuple[int, int, int]  # the parameters of `yearly`
 DAILY_WINDOWS = ((1, ANY_DAY), (3, ANY_DAY), (7, ANY_DAY), (14, ANY_DAY))
 MAX_PICKS = 40
 MIN_DF = 12
+MIN_SPAN = 300  # days between the first and the last row of a window that has come round again
 MIN_JUMP_ROWS, MAX_JUMP_STARTS = 6, 400  # on each side of a jump; and how many are tried
 # A false peak of spend only widens an interval, so less evidence will do, where channels are few.
 SPEND_DOUBT, DOUBT_A_CHANNEL = 0.5, 0.06
@@ -53,7 +54,7 @@ def _candidates(days: Integers, period: int) -> tuple[list[Window], Any]:
     found: dict[bytes, list[Window]] = {}
     for length, on in kinds:
         for first, rows in enumerate(in_window(days, np.arange(365)[:, None], length, on)):
-            if (at := np.flatnonzero(rows)).size and days[at[-1]] - days[at[0]] > 300:
+            if (at := np.flatnonzero(rows)).size and days[at[-1]] - days[at[0]] > MIN_SPAN:
                 same = found.setdefault(at.tobytes(), [])
                 if not same or same[0][1:] == (length, on):
                     same.append((first, length, on))

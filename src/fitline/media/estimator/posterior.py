@@ -27,7 +27,7 @@ MAX_REGIONAL = 500  # channels × regions; with more, all regions share each ret
 MAX_PAIRED, PAIR_Z = 5, 3.5  # channels; and the z from which two are taken to help each other
 
 
-class Estimate(NamedTuple):
+class Solution(NamedTuple):
     """Entry 0 of each array is the estimate, and the others are joint draws."""
 
     params: Floats  # (1 + draws, channels, DIMENSIONS)
@@ -42,7 +42,7 @@ class Estimate(NamedTuple):
 
 def estimate(
     background: Background, responses: Sequence[Response], kept: int, random: np.random.Generator
-) -> Estimate:
+) -> Solution:
     """Each chain keeps `kept` draws. With no `responses` there are none."""
     if not responses:
         return _without_channels(background, random)
@@ -66,18 +66,15 @@ def estimate(
             pairs, curves, rounds = [*pairs, pair], np.concatenate([curves, [pair.column]]), 0
     adjustment = Adjustment(background.learnt(curves, 1, random))
     last = sampled_round(adjustment, responses, pairs, proposals, scale, kept, random)
-    return _estimate(adjustment, last, responses, pairs, spend, random)
+    return _solution(adjustment, last, responses, pairs, spend, random)
 
 
-def _without_channels(background: Background, random: np.random.Generator) -> Estimate:
+def _without_channels(background: Background, random: np.random.Generator) -> Solution:
     background = background.learnt(background.columns[:0], 4, random)
-    adjustment, none, no_rows = (
-        Adjustment(background),
-        np.empty((1, 0)),
-        np.empty((1, 0, DIMENSIONS)),
-    )
+    adjustment = Adjustment(background)
+    none, no_rows = np.empty((1, 0)), np.empty((1, 0, DIMENSIONS))
     baseline = adjustment.coefficients(0.0, 0.0)
-    return Estimate(no_rows, none, none, baseline, no_rows, [], background.noise, adjustment.edf)
+    return Solution(no_rows, none, none, baseline, no_rows, [], background.noise, adjustment.edf)
 
 
 def _helping(
@@ -107,14 +104,14 @@ def _helping(
     return Pair(tried[best], last.params[both, picks[both]], unit * products[best], whole)
 
 
-def _estimate(
+def _solution(
     adjustment: Adjustment,
     last: Round,
     responses: Sequence[Response],
     pairs: list[Pair],
     spend: float,
     random: np.random.Generator,
-) -> Estimate:
+) -> Solution:
     """`spend` is that by which the regional columns were divided."""
     (pick, typical), order = last.typical(), random.permutation(len(last.draws.picks))
     picks = np.vstack([pick, last.draws.picks[order]])
@@ -132,7 +129,7 @@ def _estimate(
     brought, totals = returns[:, channels], np.array([response.total for response in responses])
     for at, (both, *_rest) in enumerate(pairs, len(channels)):
         brought[:, both] += returns[:, [at]] * totals[both[0]] / totals[list(both)]
-    return Estimate(
+    return Solution(
         params=last.params[channels, picks[:, channels]],
         effects=returns * units,
         returns=brought,

@@ -14,6 +14,7 @@ from fitline.design.hyperparameters import Hyperparameter, moving_terms, part_of
 from fitline.io.batch import Batch
 
 MAX_AR1 = 0.95
+CLEAR_Z = 1.5  # standard errors, from which a correlation of errors is allowed for
 CELLS = 2**16  # for each of a run's arrays, so that they stay in the cache
 
 
@@ -36,12 +37,8 @@ class Trials:
         batch: Batch,
         ar1: float = 0,
     ) -> None:
-        self.column_map, self.hyperparameters, self.batch, self.ar1 = (
-            column_map,
-            hyperparameters,
-            batch,
-            ar1,
-        )
+        self.column_map, self.hyperparameters = column_map, hyperparameters
+        self.batch, self.ar1 = batch, ar1
         self.design, self.moving = _moving_part(design, column_map, hyperparameters)
         block, _used, _left_out = encode(design, batch)
         self.root = np.ones(batch.size) if block.weights is None else np.sqrt(block.weights)
@@ -73,7 +70,7 @@ class Trials:
         """The correlation of each residual with the one before, if it is clearly above zero."""
         left = self._fits(values[None]).residuals[0]
         found = float(left[1:] @ left[:-1] / (left @ left + 1e-16 * (self.y @ self.y) or 1))
-        return min(found, MAX_AR1) if found > 1.5 / len(left) ** 0.5 else 0.0
+        return min(found, MAX_AR1) if found > CLEAR_Z / len(left) ** 0.5 else 0.0
 
     def coefficients(self, values: Floats, known: Floats, random: np.random.Generator) -> Floats:
         """For each row of `values`, the intercept and coefficients with their sampling noise.

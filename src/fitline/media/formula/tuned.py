@@ -69,10 +69,8 @@ def with_tuning(model: Model, problem: Problem, tuning: Tuning) -> Model:
         return replace(model, tuning=tuning)
     batch, _total = _sample(problem.rows, tuning.clock)
     trials = Trials(model.design, model.column_map, tuning.hyperparameters, batch, tuning.ar1)
-    known, random = (
-        np.append(model.intercept, model.coef),
-        np.random.default_rng([problem.settings.seed, 1]),
-    )
+    known = np.append(model.intercept, model.coef)
+    random = np.random.default_rng([problem.settings.seed, 1])
     coef = trials.coefficients(tuning.draws, known, random)
     if model.ols and spread.df and spread.sigma:
         df = spread.df - len(tuning.hyperparameters)

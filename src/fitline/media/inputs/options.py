@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from fitline.errors import FitlineError, suggestion
-from fitline.io.names import find_name
+from fitline.errors import FitlineError
+from fitline.media.channels import channel_named
 from fitline.media.estimator.curves import Lift
 from fitline.messages import _
 from fitline.spelling import Option
@@ -68,13 +68,6 @@ class MediaOptions:
 
 
 NAMES = tuple(option.name for option in fields(MediaOptions))
-
-
-def channel_named(name: str, channels: Sequence[str]) -> str:
-    if found := find_name(str(name), channels):
-        return found
-    message = _("{name!r} is not one of the channels.").format(name=name)
-    raise FitlineError(f"{message} {suggestion(str(name), channels)}")
 
 
 def _listed(given: Any) -> list[Any]:

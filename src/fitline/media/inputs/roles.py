@@ -15,8 +15,8 @@ from scipy.special import fdtrc
 
 from fitline.arrays import Floats
 from fitline.io.names import name_words
-from fitline.media.channels import SPEND
-from fitline.media.inputs.rows import Cells
+from fitline.media.inputs.cells import Cells
+from fitline.media.spend_columns import SPEND
 
 EXPOSURE = re.compile(
     r"\b(imps?|impr\w*|clicks?|views?|[gt]rps?|reach|spots|opens|sends|engagements?|likes)\b"
@@ -29,9 +29,10 @@ OUTCOME = re.compile(
 )
 OUTSIDE = re.compile(
     r"\b(price|promo\w*|discounts?|markdown|temp\w*|rain\w*|weather|holidays?|events?|compet\w*"
-    r"|rival|demand|market|category|industry|index|trends?|quer\w+|gqv|organic|season\w*|stores"
+    r"|rival|demand|market|category|industry|index|trends?|quer\w+|gqv|searches|interest"
+    r"|search volume|organic|season\w*|stores"
     r"|distribution|population|income|cpi|gdp|unemployment|sentiment|control|lag\w*|prev\w*|last)\b"
-    r"|价|促销|折扣|温|天气|节|竞|对手|需求|行业|指数|自然|门店|人口"
+    r"|价|促销|折扣|温|天气|节|竞|对手|需求|行业|指数|自然|门店|人口|搜索量|热度"
 )
 EXACT = 0.02  # of a column's deviation: what rounding may leave of one that was worked out
 EXACT_ROWS = 2_000
@@ -48,7 +49,7 @@ class Verdict(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Judge:
+class ControlCheck:
     """Of the numeric columns of the fitted rows."""
 
     cells: Cells
@@ -73,7 +74,10 @@ class Judge:
         if outside:
             return Verdict("exposure", (nearest,)) if links[nearest] > ALL_BUT_EQUAL else None
         if (twin := _namesake(name, self.channels)) and links[twin] > NAMESAKE:
-            return Verdict("exposure", (twin,))
+            # Of spend and its exposure, one explains the effect. Spend and demand each have one.
+            spend = self._spend[twin]
+            apart = self._adds(spend, own, twin) and self._adds(own, spend, twin)
+            return Verdict("close" if apart and not EXPOSURE.search(words) else "exposure", (twin,))
         slopes: Floats = np.linalg.lstsq(self._drivers, own)[0].astype(float)
         explained = _correlation(own, self._drivers @ slopes)
         moved = self._chance(explained) < SURE and links[nearest] > 0
@@ -90,11 +94,11 @@ class Judge:
             return None
         # An exposure is spend times noise, and so varies more than spend does. Where spend is a
         # demand times noise, it is the other way round.
-        signs = (self._elasticity(values, slopes) > explained, self._carries(own, nearest))
+        varies_more = self._elasticity(values, slopes) > explained
+        signs = varies_more + (not self._adds(self._spend[nearest], own, nearest))
         needed = 2 if explained < CLOSELY else 1 if explained < ALL_BUT_EQUAL else 0
-        return Verdict(
-            "exposure" if sum(signs) >= needed and known.min() >= 0 else "close", (nearest,)
-        )
+        exposure = signs >= needed and known.min() >= 0
+        return Verdict("exposure" if exposure else "close", (nearest,))
 
     def is_extensive(self, name: str) -> bool:
         """Whether a column grows with a region's size, as a count does and a price does not."""
@@ -177,13 +181,12 @@ class Judge:
         means = np.resize([np.mean(x / self.sizes) for x in self._amounts.values()], len(slopes))
         return float(slopes @ means / (np.nanmean(values / self.sizes) or np.inf))
 
-    def _carries(self, own: Floats, channel: str) -> bool:
-        """Whether a column takes over all of a channel's effect, as its exposure would."""
-        spend = self._spend[channel]
-        others = np.column_stack([own, *(x for name, x in self._spend.items() if name != channel)])
-        both = np.column_stack([spend, self._target])
-        spend, target = (both - others @ np.linalg.lstsq(others, both)[0]).T
-        return bool(abs(_correlation(spend, target)) * self._df**0.5 < CLEAR_T)
+    def _adds(self, tried: Floats, given: Floats, channel: str) -> bool:
+        """Whether `tried` clearly moves the target, beside `given` and all but this channel."""
+        others = np.column_stack([given, *(x for n, x in self._spend.items() if n != channel)])
+        both = np.column_stack([tried, self._target])
+        tried, target = (both - others @ np.linalg.lstsq(others, both)[0]).T
+        return bool(abs(_correlation(tried, target)) * self._df**0.5 >= CLEAR_T)
 
 
 def _correlation(first: Floats, second: Floats) -> float:
@@ -220,4 +223,4 @@ def _namesake(name: str, channels: Sequence[str]) -> str | None:
 
 
 def _stems(name: str) -> list[str]:
-    return SPEND.sub(" ", name_words(name).replace("花费", " ").replace("费用", " ")).split()
+    return SPEND.sub(" ", name_words(name)).split()

@@ -12,8 +12,9 @@ from fitline.design.block import levels_of
 from fitline.errors import FitlineError, listing, suggestion
 from fitline.io.batch import Batch, Column, level_key
 from fitline.io.names import find_name, name_words
-from fitline.media.channels import SPEND
-from fitline.media.inputs.rows import REGION, Cells
+from fitline.media.inputs.calendar import REGION
+from fitline.media.inputs.cells import Cells
+from fitline.media.spend_columns import SPEND
 from fitline.messages import _
 
 if TYPE_CHECKING:

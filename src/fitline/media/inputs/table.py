@@ -12,7 +12,7 @@ from fitline.design.design import Design
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch, Column
 from fitline.io.inputs import open_table
-from fitline.io.names import find_name
+from fitline.io.names import find_name, unique_names
 from fitline.io.notes import Note
 from fitline.io.schema.roles import (
     GUESSED,
@@ -25,12 +25,13 @@ from fitline.io.schema.roles import (
     with_switches,
 )
 from fitline.io.table import Table
-from fitline.media.channels import MAX_CHANNELS
+from fitline.media.channels import MAX_CHANNELS, channel_named
 from fitline.media.estimator.baseline import smooth_columns
 from fitline.media.inputs import spend
-from fitline.media.inputs.options import MediaOptions, channel_named
-from fitline.media.inputs.roles import Judge
-from fitline.media.inputs.rows import Cells, as_cells, find_calendar
+from fitline.media.inputs.calendar import date_parts, find_calendar, with_date
+from fitline.media.inputs.cells import Cells, as_cells
+from fitline.media.inputs.options import MediaOptions
+from fitline.media.inputs.roles import ControlCheck
 from fitline.messages import _
 from fitline.model.media import Reading
 from fitline.settings import Settings
@@ -113,7 +114,12 @@ def _placed(
     source = read_whole(table, read, progress)
     taken = {target, listing, *declared, *(table.column(n).name for n in settings.exclude)}
     free = {name: columns[name] for name in read if name not in taken - {time, region}}
-    clock, region = find_calendar(free, source, time, region)
+    if parts := None if time else date_parts(free, source):
+        made = unique_names([*columns, "date"])[-1]
+        free = {name: column for name, column in free.items() if name not in parts}
+        free[made] = columns[made] = Column(made, "date")
+        source = with_date(source, made, parts)
+    clock, region = find_calendar(free, source, target, time, region)
     for name in channels:
         if columns[name].kind != "number" or name in (target, clock and clock.name):
             text = _("{name!r} is not a column of spend. Remove it from the channels.")
@@ -125,11 +131,14 @@ def _placed(
         source = replace(source, numbers=numbers, levels=source.levels | again.levels)
     cells = as_cells(source, clock, region, target, channels, drop=settings.missing == "drop")
     guessed: dict[str, Role] = {region: "region"} if region and region not in declared else {}
-    guessed |= {clock.name: "time"} if clock and not time else {}
+    if clock and not time:
+        guessed |= dict.fromkeys(parts or [clock.name], "time")
     schema = make_schema(table, target, settings.features, guessed | declared).with_roles(guessed)
     schema = with_switches(table, schema, settings.exclude, settings.include)
     schema = schema.with_roles({n: "feature" for n in named if schema[n].reason == SUITABLE}, NAMED)
-    reading = Reading(added=cells.added, repeated=cells.repeated)
+    if parts and clock:
+        schema = Schema((*schema.fields, Field(clock.name, "date", "time", GUESSED)))
+    reading = Reading(added=cells.added, repeated=cells.repeated, date_parts=parts)
     uncovered = np.zeros(cells.batch.size, bool)
     return MarketTable(
         source, cells, columns, target, channels, schema, reading, table.notes, uncovered
@@ -249,7 +258,7 @@ def _with_controls_judged(market: MarketTable, exposures: dict[str, str]) -> Mar
     known = np.isfinite(market.cells.batch.numbers[market.target]) & ~market.uncovered
     cells, sizes = market.cells.take(known), market.cells.sizes(market.target, known)
     smooth = smooth_columns(cells, cells.dates[np.unique(cells.periods)])[cells.periods]
-    judge = Judge(cells, market.target, market.channels, sizes[cells.regions], smooth)
+    check = ControlCheck(cells, market.target, market.channels, sizes[cells.regions], smooth)
     for column in market.controls:
         name, named = column.name, schema[column.name].reason == NAMED
         if column.tag and not named:  # a plain model of one column would keep its row numbers
@@ -261,7 +270,7 @@ def _with_controls_judged(market: MarketTable, exposures: dict[str, str]) -> Mar
         elif column.kind == "date" and cells.clock and not named:
             schema = schema.with_roles({name: "left_out"}, "duplicate", (cells.clock.name,))
         elif column.kind == "number":
-            reason, related = judge.verdict(name) or ("", ())
+            reason, related = check.verdict(name) or ("", ())
             if reason == "close" or (reason == "exposure" and named):
                 close[name] = related[0]
             elif reason == "exposure":
@@ -269,7 +278,7 @@ def _with_controls_judged(market: MarketTable, exposures: dict[str, str]) -> Mar
                 exposures[name] = related[0]
             elif reason and not named:
                 schema = schema.with_roles({name: "left_out"}, reason, related)
-            if schema[name].role == "feature" and judge.is_extensive(name):
+            if schema[name].role == "feature" and check.is_extensive(name):
                 extensive.append(name)
     reading = replace(market.reading, exposures=exposures, close=close)
     return replace(market, schema=schema, reading=reading, extensive=tuple(extensive))

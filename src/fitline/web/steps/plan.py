@@ -8,9 +8,10 @@ from fastapi import APIRouter, Query, Request, Response
 from fitline import plots
 from fitline.errors import FitlineError
 from fitline.io.cells.typed import read_values
-from fitline.media.channels import channels_of, offered_channels, read_spend
+from fitline.media.channels import channels_of, read_spend
 from fitline.media.planner import Planner
 from fitline.media.results import Allocation
+from fitline.media.spend_columns import offered_channels
 from fitline.messages import _, current_language
 from fitline.model.model import Model
 from fitline.valuation.lines import values_property

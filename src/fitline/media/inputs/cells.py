@@ -1,50 +1,23 @@
-"""A market's rows: which columns tell the time and the region, and one row for each pair."""
+"""A market's rows as cells: one for each region and period."""
 
-import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from fitline.arrays import Floats, Integers, Mask
-from fitline.design.block import levels_of
 from fitline.design.history import usual_step
 from fitline.errors import FitlineError
-from fitline.io.batch import DAYS_IN_YEAR, Batch, Column, Levels
-from fitline.io.names import name_words
+from fitline.io.batch import Batch, Levels
+from fitline.media.inputs.calendar import WEEK, Clock
 from fitline.messages import _
 from fitline.spelling import Option
 
 MAX_REGIONS = 300
 MAX_CELLS = 100_000  # regions × periods
 MIN_SIZE = 1e-3  # of the average region's
-MIN_PERIODS = 8  # that the typical region has
-# Names of columns that count periods, and the days in one.
-COUNTERS = {
-    r"week( no| num\w*| id)?|周次?": 7,
-    r"month( no| num\w*| id)?|月份?": DAYS_IN_YEAR / 12,
-    "day|天": 1,
-}
-REGION = re.compile(
-    r"\b(region|geo|market|dma|state|country|city|province|territory|area|store|shop|branch)"
-    r"( (id|no|code|name))?$|地区|区域|城市|省|门店|市场"
-)
-
-
-class Clock(NamedTuple):
-    """The column that orders the rows."""
-
-    name: str
-    dated: bool  # or else it counts periods
-    unit: float  # the days in one of its units
-
-    @classmethod
-    def of(cls, column: Column) -> "Clock":
-        if column.kind == "date":
-            return cls(column.name, True, DAYS_IN_YEAR)
-        return cls(column.name, False, _counted_days(column.name) or 7)
+REPEATS = 1.5  # rows a cell, from which a target that is the same in each cell counts once
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,11 +47,16 @@ class Cells:
     @property
     def days(self) -> float:
         """The length of a period; a week where there is no clock."""
-        return round(self.step * self.clock.unit, 6) if self.clock else 7.0
+        return round(self.step * self.clock.unit, 6) if self.clock else WEEK
 
     @property
     def region_keys(self) -> list[str]:
         return self.batch.levels[self.region].keys if self.region else []
+
+    @cached_property
+    def present(self) -> Mask:
+        """As (regions, periods): where there is a cell."""
+        return self.grid(np.ones(self.batch.size)) > 0
 
     def take(self, rows: Mask) -> "Cells":
         """Some of the cells, among the same regions and dates."""
@@ -110,32 +88,6 @@ class Cells:
         """Values by row, added up over the regions."""
         totals: Floats = self.grid(values).sum(axis=-2)
         return totals
-
-
-def find_calendar(
-    columns: Mapping[str, Column], batch: Batch, time: str | None, region: str | None
-) -> tuple[Clock | None, str | None]:
-    """The clock and the region column, from among `columns`, unless the user named them."""
-    for clock in [Clock.of(columns[time])] if time else _clocks(columns):
-        times = batch.numbers[clock.name]
-        rows = np.flatnonzero(np.isfinite(times))
-        dates, periods = np.unique(times[rows], return_inverse=True)
-        if len(dates) < 2:
-            continue
-        others = {name: c for name, c in columns.items() if name != clock.name}
-        found = region or _region(others, batch.take(rows), periods)
-        if time or clock.dated:
-            return clock, found
-        # A month that comes round again, or a code such as 202352 before 202401, counts nothing.
-        regions = len(levels_of(batch, found).keys) if found else 1
-        steady = np.diff(dates).max() * clock.unit < DAYS_IN_YEAR / 4 + 2 * clock.unit
-        if steady and len(rows) <= regions * len(dates) + len(rows) // 10:
-            return clock, found
-    if region:
-        raise FitlineError(
-            _("Regions need a column of dates too. Name it with {time}."), time=Option("time")
-        )
-    return None, None
 
 
 def as_cells(
@@ -190,7 +142,8 @@ def _added_up(
     }
     # A join leaves the period's revenue on each campaign's row. Adding those would multiply it.
     differ = not all(same.get(name, True) for name in summed)
-    repeated = same.get(target, False) and (differ or not summed) and batch.size >= 1.5 * one.size
+    many = batch.size >= REPEATS * one.size
+    repeated = same.get(target, False) and (differ or not summed) and many
     for name, values in batch.numbers.items():
         adds = name in summed or (name == target and not repeated)
         if adds or not same[name]:
@@ -238,31 +191,3 @@ def _sorted_levels(batch: Batch, name: str) -> Levels:
     renumbered = np.zeros(len(keys), np.int32)
     renumbered[used] = np.arange(len(used))
     return Levels(renumbered[codes], [keys[c] for c in used], [labels[c] for c in used])
-
-
-def _counted_days(name: str) -> float | None:
-    words = name_words(name)
-    return next((days for hint, days in COUNTERS.items() if re.fullmatch(hint, words)), None)
-
-
-def _clocks(columns: Mapping[str, Column]) -> Iterator[Clock]:
-    for column in sorted(columns.values(), key=lambda column: column.kind != "date"):
-        if column.kind == "date" or (column.kind == "number" and _counted_days(column.name)):
-            yield Clock.of(column)
-
-
-def _region(columns: Mapping[str, Column], batch: Batch, periods: Integers) -> str | None:
-    """The column that best tells apart the rows of one date, if each level has many dates."""
-    count, ranked = int(periods.max()) + 1, []
-    if batch.size < 1.2 * count:
-        return None
-    for name, column in columns.items():
-        hinted = bool(REGION.search(name_words(name)))
-        if column.kind == "date" or (column.kind == "number" and not hinted):
-            continue
-        codes, keys, _labels = levels_of(batch, name)
-        cells = np.unique(codes.astype(np.int64) * count + periods)
-        typical = np.median(np.unique(cells // count, return_counts=True)[1])
-        if len(cells) >= 1.2 * count and typical >= max(MIN_PERIODS, count / 4):
-            ranked.append((hinted, len(cells), -len(keys), name))
-    return max(ranked)[-1] if ranked else None
