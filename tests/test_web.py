@@ -15,6 +15,7 @@ from PIL import Image
 from serving import Tab, client_of
 
 import fitline
+from fitline.model.saving import to_bytes
 from fitline.spelling import spelling
 from fitline.web.app import create_app
 from fitline.web.controls import as_control
@@ -185,6 +186,15 @@ def test_a_saved_model_takes_its_own_data_and_no_other(tab):
     tab.drop("#rows", HOUSES.read_bytes(), "first.csv").drop("#rows", HOUSES.read_bytes())
     assert "Adjusted price" in tab.go("value").text()
     assert "sales.csv" in tab.text("#in-use")
+
+
+def test_a_model_with_a_lag_takes_its_data_on_every_step(tab):
+    weeks = fitline.examples_folder() / "weekly_simulated.csv"
+    model = fitline.fit("sales ~ tv + lag(sales)", weeks)
+    tab.drop("#model", to_bytes(model), "m.json").go("model").drop("#rows", weeks.read_bytes())
+    row = dict(zip(model.features, (100, 900), strict=True))
+    assert tab.go("value").value(**row) == round(model.predict(row)[0], 2)
+    assert tab.go("learn").text("#exact").endswith("× tv")
 
 
 def test_every_released_model_opens_on_every_step(tab):

@@ -14,12 +14,13 @@ from fitline.model.model import Model
 from fitline.plots.sample import Sample, sample_for
 from fitline.settings import ReadOptions
 from fitline.valuation.appraisal import Valuer
+from fitline.valuation.ratios import values_property
 from fitline.web.upload import Upload
 
 K = TypeVar("K")
 T = TypeVar("T")
 Kind = Literal["plain", "auto", "channels", "saved"]
-TIE = 0.005  # of the error; a smaller gain is not worth a model that is harder to read
+MIN_GAIN = 0.005  # of the error; a smaller gain is not worth a model that is harder to read
 MAX_KEPT = 4  # results of one kind for one model
 
 
@@ -52,7 +53,7 @@ class Fit:
     def gain(self) -> float:
         """The share by which an automatic model's held-out error is below the plain one's."""
         gain = self.model.auto.gain if self.model.auto else 0.0
-        return 0.0 if abs(gain) < TIE else gain
+        return 0.0 if abs(gain) < MIN_GAIN else gain
 
     @property
     def file(self) -> Upload:
@@ -96,7 +97,10 @@ def _sample(fit: Fit) -> Sample:
 
 
 def _valuer(fit: Fit) -> Valuer:
-    return Valuer(fit.model, fit.upload.path, **fit.reading) if fit.upload else Valuer(fit.model)
+    """Only a property has comparable sales."""
+    if fit.upload and values_property(fit.model):
+        return Valuer(fit.model, fit.upload.path, **fit.reading)
+    return Valuer(fit.model)
 
 
 def fits_of(

@@ -37,9 +37,10 @@ class Lesson(NamedTuple):
 
 
 def _numeric(fit: Fit) -> list[str]:
-    """The features that can be an axis, starting with the one that a line fits best."""
-    model = fit.model
-    return by_association(fit.sample, [n for n in model.features if n in model.design.measured])
+    """The file's columns that can be an axis, starting with the one that a line fits best."""
+    design = fit.model.design
+    names = [c.name for c in design.columns if c.name in design.measured and not c.lag]
+    return by_association(fit.sample, names)
 
 
 def _page(request: Request, view: View, texts: dict[str, str]) -> Response:

@@ -63,7 +63,7 @@ def _appraised(fit: Fit, texts: dict[str, str], problems: Problems) -> Appraisal
     for name, text in home.items():
         with problems.at(f"x:{name}"):
             read_values([columns[name]], {name: text})
-    options = _choices(fit, given, problems) if fit.upload else {}
+    options = _choices(fit, given, problems) if fit.valuer.sales else {}
     if not any(name.startswith(("x:", "rate:")) or name in options for name in problems):
         with problems.at("home"), fit.named():
             return fit.valuer.value(home, label=given.get("label"), **options)
