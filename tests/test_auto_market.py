@@ -287,3 +287,23 @@ def test_a_home_without_coordinates_is_put_in_its_district_and_has_a_wider_inter
     known, lost = (model.predict_interval(r) for r in (rows, rows.assign(lat=np.nan, lon=np.nan)))
     assert np.median(np.abs(lost.prediction / known.prediction - 1)) < 0.03
     assert 0.85 < covered(model, rows.assign(size=np.nan))[1].mean() < 0.96
+
+
+@pytest.mark.parametrize("bare_lots", [False, True])
+def test_a_zero_for_an_unknown_size_or_year_is_a_gap(bare_lots, tmp_path):
+    rng, count = np.random.default_rng(0), 400
+    area, built = rng.lognormal(7.3, 0.3, count).round(), rng.integers(1900, 2000, count)
+    price = (150 * area * np.exp((built - 1950) / 300 + rng.normal(0, 0.08, count))).round()
+    zero = np.arange(count) % 8 == 0
+    frame = pd.DataFrame({"living_area": area * ~zero, "year_built": built * ~np.roll(zero, 1)})
+    frame["basement_area"] = rng.choice([0, 400, 600, 800], count)
+    frame["price"] = np.where(zero & bare_lots, price / 3, price)
+    fitline.fit(frame, "price", auto=True, test_size=0.25).save(tmp_path / "m.json")
+    model = fitline.load(tmp_path / "m.json")
+    coded = {column.name for column in model.design.columns if column.missing_codes}
+    assert coded == ({"year_built"} if bare_lots else {"year_built", "living_area"})
+    assert model.auto.directions["living_area"] == model.auto.directions["year_built"] == 1
+    ratios = model.predict(frame[zero]) / frame.price[zero]
+    assert np.median(ratios) == pytest.approx(1, abs=0.15)
+    assert model.validation.test.r2 > 0.6
+    assert "counts as a gap" in repr(model)

@@ -146,6 +146,13 @@ def test_the_appraiser_chooses_and_rejects_sales(valuer):
     assert "chose: 7, 3" in str(result)
 
 
+def test_a_chosen_sale_that_is_no_market_sale_is_named(valuer, market):
+    deeds = market.assign(price=market.price.mask(market.index == 6, 10))
+    result = fitline.value(valuer.model, HOME, deeds, choose=[5, 7], rates={"date": "3%"})
+    assert "no market sales: 7." in repr(result)
+    assert "Market index" not in repr(result)
+
+
 def test_own_rates_replace_the_models_in_the_grid_alone(valuer):
     rates = {"living_sf": 100, "date": "5%", "garage:YES": 9000}
     result = valuer.value(HOME, rates=rates, choose=range(1, 9))
@@ -224,6 +231,13 @@ def test_a_roll_is_valued_as_of_one_day_whatever_dates_it_holds(valuer, parcels)
         np.testing.assert_allclose(roll.value, expected.prediction)
         np.testing.assert_allclose(roll.upper, expected.upper)
     assert fitline.value_roll(valuer.model, parcels).date == "2024-12-30"
+
+
+def test_a_date_past_the_sales_is_one_note_and_no_flag_on_every_parcel(valuer, parcels):
+    roll = fitline.value_roll(valuer.model, parcels, date="2025-06-30")
+    assert "outside_range:date" not in roll.predictions.marks
+    assert "extrapolation" in roll.notes[0]
+    assert not fitline.value_roll(valuer.model, parcels, date="2024-06-30").notes
 
 
 def test_a_roll_has_the_comparables_of_single_valuations(valuer, market, parcels, monkeypatch):
@@ -319,13 +333,15 @@ def test_assumed_parts_add_up_and_no_value_is_assumed_that_never_occurs(market):
     assert home["renovated"] == 0
 
 
-def test_an_estate_of_any_name_is_part_of_the_location(market):
+def test_an_estate_and_what_a_district_settles_are_part_of_the_location(market):
     frame = market[["price", "living_sf", "district"]].assign(
         name=market.district + (market.index % 20).astype(str),
+        km=market.district.map(GROWTH) * 100,
         style=[f"style {n % 23}" for n in market.index],
     )
     result = fitline.value(fitline.fit(frame, "price"), {"living_sf": 1900}, frame)
-    assert result.lines.location == ("district", "name")
+    assert result.lines.location == ("district", "name", "km")
+    assert not result.lines.priced_codes
 
 
 def test_a_lot_spelt_as_one_word_is_no_floor_area(market):

@@ -182,7 +182,12 @@ class TableDataset(Dataset):
         names = [column.name for column in stored(self.design.needed) if column.name not in beside]
         fingerprints = fingerprints and self.counts_repeats
         batches = self.table.batches(names, fingerprints=fingerprints, progress=self.progress)
+        read = self.table.columns  # a method may have found more codes than reading did
+        recoded = [c for c in self.design.columns if c.missing_codes and c != read.get(c.name, c)]
         for batch in with_derived(self.table, self.design.needed, batches):
+            batch.numbers = batch.numbers | {
+                c.name: c.without_codes(batch.numbers[c.name]) for c in recoded
+            }
             if not self.slots.reach(stop := batch.start + batch.size):
                 self.slots.check_length(self.count())
             yield self.slots.added(self.design, batch)

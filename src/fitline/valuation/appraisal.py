@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -194,7 +195,9 @@ class Valuer:
             raise FitlineError(
                 _("Row {row:,} is both chosen and rejected. Take it out of one list."), row=row
             )
-        return Choices(chosen, rejected, tuple(read_rates(self.lines, rates or {})))
+        screened = compress(chosen, self.sales.screening.excludes(np.array(chosen, int) - 1))
+        own = read_rates(self.lines, rates or {})
+        return Choices(chosen, rejected, tuple(own), tuple(screened))
 
     def _comparable_sales(
         self, subject: Subject, assumed: list[Attribute], until: Until, count: int, choices: Choices

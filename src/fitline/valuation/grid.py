@@ -43,7 +43,8 @@ def grid(appraisal: "Appraisal", most: int = SHOWN_LINES) -> list[GridRow]:
     if a.lines.date:
         moves = [footed(a, s.price, {time: s.adjustments[time]}, [time])[0] for s in sales]
         starts = [sale.price + sale.adjustments[time] for sale in sales]
-        rows += [*_line(a, sales, time, moves), *_index(sales)]
+        rows += _line(a, sales, time, moves)
+        rows += _index(sales) if a.by_index else []
         rows.append(_prices(a, _("Price, adjusted for time"), "", starts))
     rest = [{t: n for t, n in sale.adjustments.items() if t != time} for sale in sales]
     listed = _listed(a, sales, list(rest[0]), most)
@@ -101,9 +102,12 @@ def footnotes(appraisal: "Appraisal") -> list[str]:
                 "Such a sale is weak evidence."
             ).format(mark=MARK)
         )
-    chosen, rejected, rates = a.choices
+    chosen, rejected, rates, screened = a.choices
     if chosen:
         lines.append(_("Data rows that the appraiser chose: {rows}.").format(rows=_all(chosen)))
+    if screened:
+        text = _("Of those, screening takes these for no market sales: {rows}.")
+        lines.append(text.format(rows=_all(screened)))
     if rejected:
         text = _("Data rows that the appraiser rejected: {rows}.")
         lines.append(text.format(rows=listing(rejected, 40)))

@@ -55,12 +55,17 @@ def _has_levels(column: Column, values: Floats, prices: Floats) -> bool:
     return (roughness(codes, np.log(prices[known]), SALES_PER_CODE) or 0) > ROUGH
 
 
+def _number(value: float) -> str:
+    """With no comma in what may be a year."""
+    return figure(value) if abs(value) >= 10_000 else figure(value).replace(",", "")
+
+
 def _bands(column: Column, values: Floats) -> tuple[Integers, list[str]]:
     """Bands with about as many sales each, named by their least and greatest value."""
     known = np.isfinite(values)
     edges = np.quantile(values[known] if known.any() else [0], np.arange(1, BANDS) / BANDS)
     codes = np.where(known, np.searchsorted(edges, values), BANDS)
-    text = date_text if column.kind == "date" else figure
+    text = date_text if column.kind == "date" else _number
     labels = [""] * (BANDS + 1)
     for code in np.unique(codes[known]):
         own = values[codes == code]

@@ -12,8 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.design.block import levels_of
-from fitline.design.homes import Family, family_of
+from fitline.design.homes import Family, family_of, is_desirable
 from fitline.design.places import is_code_name, is_place_code_name, is_place_name
 from fitline.design.prices import is_sale_price
 from fitline.io.batch import Batch
@@ -32,8 +31,8 @@ OWN_TREND: Line = ("(own trend)",)
 EXTRAS = (EARLIER_SALE, AVERAGED, OWN_TREND)
 
 FEWEST_PLACES = 3  # a `street` with two levels is paved or not
-FEWEST_ESTATES = 20
-NESTED, BY_CHANCE = 0.95, 0.6  # how often two sales share a district: in one estate, and at all
+FEWEST_ESTATES = FEWEST_PAIRS = 20
+NEARLY_ALWAYS, SELDOM = 0.97, 0.6
 AREA_FACTOR = 10  # an "area" this much smaller than the floor's is something else
 SAME_THING = 0.97  # the rank correlation at which two columns are one, whatever their names
 EXACT_SUM = 1e-4  # an eigenvalue of the correlations that shows a total and its parts
@@ -60,7 +59,7 @@ class Lines:
         self._families: dict[Family, list[str]] = {}
         if self.is_property:
             self.location += tuple(n for n in model.features if n not in pair and self._is_place(n))
-            self.location += tuple(self._within_places(sales)) if sales is not None else ()
+            self.location += tuple(self._places_by_values(sales)) if sales is not None else ()
             self._families = self._by_name()
         groups = [self.location, *self._families.values()]
         self.sums: Sums | None = None
@@ -111,7 +110,7 @@ class Lines:
     @property
     def priced_codes(self) -> list[str]:
         """Codes of places that the model takes for quantities."""
-        places = (name for name in self.location if name not in self.coordinates)
+        places = (name for name in self.location if is_place_code_name(name, self.model.features))
         return [name for name in places if not is_code(self.model, name)]
 
     def _is_place(self, name: str) -> bool:
@@ -123,20 +122,16 @@ class Lines:
         levels = len(model.column_stats.counts.get(name, ()))
         return is_code(model, name) and levels >= FEWEST_PLACES and is_place_name(name)
 
-    def _within_places(self, sales: Batch) -> Iterator[str]:
-        """Categories of any name whose levels each keep to one district, as estates do."""
-        places = [levels_of(sales, n).codes for n in self.location if n not in self.coordinates]
+    def _places_by_values(self, sales: Batch) -> Iterator[str]:
+        """Columns of any name that tell the place, as an estate does, or that the place tells."""
+        places = [_cells(sales, name) for name in self.location if name not in self.coordinates]
         for name in self.model.features:
-            if name in self.location or name not in sales.levels:
+            of_the_home = name in sales.numbers and (is_desirable(name) or family_of(name, None))
+            if of_the_home or name in (*self.location, self.date):
                 continue
-            codes = sales.levels[name].codes
-            order = np.flatnonzero(codes >= 0)[np.argsort(codes[codes >= 0], kind="stable")]
-            alike = np.diff(codes[order]) == 0  # pairs of sales with one level
-            if min(alike.sum(), (~alike).sum()) >= FEWEST_ESTATES and any(
-                np.mean(np.diff(place[order])[alike] == 0) > NESTED
-                and np.mean(np.diff(place) == 0) < BY_CHANCE
-                for place in places
-            ):
+            own = _cells(sales, name)
+            estates = len(self.model.column_stats.counts.get(name, ())) >= FEWEST_ESTATES
+            if any(_tells(place, own) or (estates and _tells(own, place)) for place in places):
                 yield name
 
     @cached_property
@@ -167,6 +162,25 @@ class Lines:
             return None
         varying = np.ptp(x, axis=1) > 0
         return (list(compress(names, varying)), x[varying]) if varying.sum() > 1 else None
+
+
+def _cells(sales: Batch, name: str) -> Floats:
+    """The first sales' numbers or level codes, with NaN where one is missing."""
+    if name in sales.numbers:
+        return sales.numbers[name][:CHECKED_SALES]
+    codes = sales.levels[name].codes[:CHECKED_SALES]
+    return np.where(codes < 0, np.nan, codes)
+
+
+def _tells(first: Floats, second: Floats) -> bool:
+    """Whether sales that agree in `first` nearly always do in `second`, and others seldom."""
+    known = ~np.isnan(first + second)
+    first, second = first[known], second[known]
+    order = np.argsort(first, kind="stable")
+    agree = (np.diff(second[order]) == 0)[np.diff(first[order]) == 0]
+    if len(agree) < FEWEST_PAIRS:
+        return False
+    return bool(agree.mean() > NEARLY_ALWAYS and np.mean(np.diff(second) == 0) < SELDOM)
 
 
 def _twins(names: list[str], x: Floats) -> list[list[str]]:

@@ -31,6 +31,7 @@ class Choices(NamedTuple):
     chosen: tuple[int, ...] = ()
     rejected: tuple[int, ...] = ()
     rates: tuple[Rate, ...] = ()
+    screened: tuple[int, ...] = ()  # those of the chosen that are not market sales
 
 
 @dataclass(frozen=True)
@@ -135,6 +136,11 @@ class Appraisal:
                 if more.any():
                     rates[name] = float(np.sign(more) @ amounts / np.abs(more).sum())
         return rates
+
+    @property
+    def by_index(self) -> bool:
+        """Whether the index adjusts the sales for time, and no rate of the appraiser's own."""
+        return bool(self.market) and all(r.column != self.lines.date for r in self.choices.rates)
 
     @property
     def index(self) -> "MarketIndex | None":

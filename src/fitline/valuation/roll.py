@@ -24,6 +24,7 @@ from fitline.io.table import Table
 from fitline.io.writing import write_table
 from fitline.messages import _
 from fitline.methods.options import reading_from
+from fitline.model.flags import explain_flag
 from fitline.model.inputs import optional_columns
 from fitline.model.model import Model
 from fitline.model.new_rows import can_assume, predict_rows
@@ -50,7 +51,7 @@ class Roll:
     predictions: Predictions
     comparables: list[pl.DataFrame] | None  # each parcel's first, its second, and so on
     notation: Notation  # how the roll writes its numbers and dates
-    notes: Sequence[str] = ()  # on what reading skipped or repaired
+    notes: Sequence[str] = ()  # on the date, and on what reading skipped or repaired
 
     def __len__(self) -> int:
         return len(self.predictions)
@@ -180,6 +181,10 @@ def roll_parts(
         valuer = Valuer(model, sales, **overrules, **reading | {"where": None})
         search = RollSearch(valuer, until, comparables)
 
+    projected, notes = f"outside_range:{clock}", list[str]()
+    if clock and not (span := model.column_stats.extents[clock]).low <= today[clock] <= span.high:
+        notes.append(explain_flag(model, projected))
+
     def valued(batch: Batch, rows: Integers) -> Roll:
         assert batch.raw is not None
         # A row with no values gets no date either, and so no value.
@@ -188,6 +193,7 @@ def roll_parts(
             blank &= is_missing(batch, column.name)
         batch.numbers.update({name: np.where(blank, np.nan, day) for name, day in today.items()})
         predictions = predict_rows(model, batch, request)
+        predictions.marks.pop(projected, None)  # on every parcel, it would hide those to review
         found = search.comparables(batch, predictions.prediction) if search else None
         as_of = date_text(today[clock]) if clock else None
         return Roll(as_of, rows, batch.raw, labels, predictions, found, notation)
@@ -201,9 +207,8 @@ def roll_parts(
     for result in results:
         yield last
         last = result
-    yield replace(
-        last, notes=[note.describe() for note in (*table.notes, *absent_notes(undated, table))]
-    )
+    notes += [note.describe() for note in (*table.notes, *absent_notes(undated, table))]
+    yield replace(last, notes=notes)
 
 
 def _open_roll(roll: Any, settings: Settings, date: str | None) -> Table:

@@ -23,6 +23,7 @@ from fitline.methods.auto.roles import Roles
 from fitline.methods.auto.sample import draw
 from fitline.methods.auto.search import Search
 from fitline.methods.auto.terms import levels_term
+from fitline.methods.auto.zeros import with_zeros_missing
 from fitline.methods.method import Method
 from fitline.methods.problem import Problem, account_of
 from fitline.model.model import Model
@@ -58,6 +59,7 @@ class Auto(Method):
         with one_blas_thread():
             rows = problem.rows.local(_("Automatic fitting"))
             _check_shape(rows)
+            rows = with_zeros_missing(rows, problem.settings.types or ())
             screening = screen(rows.design, rows.batches, problem.settings)
             return self._fit(problem, rows.with_gaps().without(screening.indices), screening)
 
@@ -90,7 +92,7 @@ class Auto(Method):
             earlier=earlier,
             idle_parcel=self.parcel if isinstance(self.parcel, str) and not earlier else None,
         )
-        schema = problem.rows.schema.with_roles(
+        schema = rows.schema.with_roles(
             dict.fromkeys(roles.identifiers, "identifier"), "identifier"
         )
         return problem.model(

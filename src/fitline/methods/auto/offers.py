@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from fitline.design.design import Design, Term, Transform
-from fitline.design.homes import is_desirable
+from fitline.design.homes import family_of, is_desirable
 from fitline.io.batch import Batch
 from fitline.methods.auto.location import neighbours, over_the_map, surface
 from fitline.methods.auto.roles import Roles
@@ -68,7 +68,9 @@ def curves(
     found = []
     for name in _strongest(roles.amounts.keys() - {roles.date}, strength)[:MAX_CURVES]:
         found += roles.amounts[name].curve()
-        if not (asked.get(name) or (roles.price and is_desirable(name))):  # levels have no order
+        # Levels have no order, and no grid could defend a jump from one year built to the next.
+        is_quantity = roles.price and (is_desirable(name) or family_of(name, None))
+        if not (asked.get(name) or is_quantity):
             found += roles.amounts[name].labels()
     return found
 
