@@ -94,18 +94,24 @@ def skewed_noise(rng):
     return case(table, np.ones(len(table), bool))
 
 
-def extrapolation(rng):
+def extrapolation(rng, idle=0):
     """Twenty features. Half of the new rows lie six times as far out, on the same plane."""
-    table = plain(rng, others=18)
+    table = plain(rng, others=18 - idle)
+    table[[f"idle{i}" for i in range(idle)]] = rng.normal(size=(len(table), idle))
     far = np.arange(len(table)) >= ROWS + NEW_ROWS // 2
     table.loc[far] *= 6
     table["y"] += rng.normal(size=len(table)) - 100 * far  # the intercept does not grow
     return case(table, far)
 
 
+def few_effects(rng):
+    """The same, but only three of the features have an effect."""
+    return extrapolation(rng, idle=16)
+
+
 CONDITIONS: dict[str, Callable[[np.random.Generator], Case]] = {
     draw.__name__: draw
-    for draw in (gaps, weights, clusters, rare_levels, skewed_noise, extrapolation)
+    for draw in (gaps, weights, clusters, rare_levels, skewed_noise, extrapolation, few_effects)
 }
 
 

@@ -222,7 +222,8 @@ def test_few_treated_clusters_are_named(formula, tmp_path):
     fitline.fit(formula, table, cluster_by="person").save(tmp_path / "model.json")
     (warning,) = fitline.load(tmp_path / "model.json").warnings
     assert "Few clusters tell the effect of treated" in warning
-    assert not fitline.fit(formula, table, cluster_by="person", errors="hc3").warnings
+    (warning,) = fitline.fit(formula, table, cluster_by="person", errors="hc3").warnings
+    assert "even the jackknife" in warning
     table["treated"] = 1 * (later & (table.person < "p020"))
     assert not fitline.fit(formula, table, cluster_by="person").warnings
 

@@ -24,9 +24,9 @@ from fitline.spelling import Option
 from fitline.stats.sufficient import SufficientStats
 
 FEW_CLUSTERS = 25  # effective ones; with fewer, 95% intervals often cover under 92%
-FEW_FOR_A_TERM = 8  # as with that many treated clusters, whose false effects are twice too common
+FEW_FOR_A_TERM = 10  # as with 7 treated clusters of 50, where false effects are twice too common
 FOLLOWED_TERMS = 30  # the first so many are checked for that
-TOO_FEW_FOR_JACKKNIFE = 3
+TOO_FEW_FOR_JACKKNIFE, TOO_FEW_FOR_A_TERM = 3, 5
 MAX_JACKKNIFE_CELLS = 50_000_000
 DAMPING = 1e-6  # what is left of a direction that only the deleted cluster has is rounding error
 
@@ -78,15 +78,20 @@ class Clustered(Estimator):
         return text.format(column=names[0], second=names[-1], count=covariance.clusters)
 
     def warnings(self, covariance: RobustCovariance, terms: Sequence[str]) -> list[str]:
-        if (covariance.effective_clusters or np.inf) >= FEW_CLUSTERS - 0.5:
-            return _concentrated(covariance, terms)
+        effective, cure = covariance.effective_clusters or np.inf, Option("errors", "hc3")
+        if round(min(effective, FEW_CLUSTERS)) < FEW_CLUSTERS:
+            text = _(
+                "The clusters are few or uneven: {count:,}, with an effective number of "
+                "{effective:.1f}. The standard errors may be much too small. Add {cure} for the "
+                "cluster jackknife."
+            )
+            return [text.format(count=covariance.clusters, effective=effective, cure=cure)]
         text = _(
-            "The clusters are few or uneven: {count:,}, with an effective number of "
-            "{effective:.1f}. The standard errors may be much too small. Add {cure} for the "
-            "cluster jackknife."
+            "Few clusters tell the effect of {terms} (an effective number of {effective:.1f}), so "
+            "its standard error may be much too small. Add {cure} for the cluster jackknife."
         )
-        count, effective = covariance.clusters, covariance.effective_clusters
-        return [text.format(count=count, effective=effective, cure=Option("errors", "hc3"))]
+        few = _told_by_few(covariance, terms, FEW_FOR_A_TERM)
+        return [text.format(**few, cure=cure)] if few else []
 
     def _sums(
         self, fit: LinearFit, binary: Integers, followed: Floats, block: Block
@@ -143,13 +148,18 @@ class ClusterJackknife(Clustered):
         return _("{clustered} They come from the cluster jackknife.").format(clustered=clustered)
 
     def warnings(self, covariance: RobustCovariance, terms: Sequence[str]) -> list[str]:
-        if (effective := covariance.effective_clusters or np.inf) >= TOO_FEW_FOR_JACKKNIFE:
-            return []
+        if (effective := covariance.effective_clusters or np.inf) < TOO_FEW_FOR_JACKKNIFE:
+            text = _(
+                "The effective number of clusters is only {effective:.1f}, so even the jackknife's "
+                "errors are rough. Cluster by a column with more groups, if those are independent."
+            )
+            return [text.format(effective=effective)]
         text = _(
-            "The effective number of clusters is only {effective:.1f}, so even the jackknife's "
-            "errors are rough. Cluster by a column with more groups, if those are independent."
+            "So few clusters tell the effect of {terms} (an effective number of {effective:.1f}) "
+            "that even the jackknife's error is rough. Do not rely on its p-value."
         )
-        return [text.format(effective=effective)]
+        few = _told_by_few(covariance, terms, TOO_FEW_FOR_A_TERM)
+        return [text.format(**few)] if few else []
 
     def _more_sums(
         self, t: Floats, weights: Floats, clusters: Integers
@@ -188,16 +198,13 @@ def _effective_number(shares: Floats) -> Floats:
     return number
 
 
-def _concentrated(covariance: RobustCovariance, terms: Sequence[str]) -> list[str]:
-    few = {i: n for i, n in covariance.concentrated if 1 + i not in covariance.unknown}
-    text = _(
-        "Few clusters tell the effect of {terms} (an effective number of {effective:.1f}), so its "
-        "standard error may be much too small. Add {cure} for the cluster jackknife."
-    )
-    if not few:
-        return []
-    names, cure = listing((terms[index] for index in few), 4), Option("errors", "hc3")
-    return [text.format(terms=names, effective=min(few.values()), cure=cure)]
+def _told_by_few(
+    covariance: RobustCovariance, terms: Sequence[str], limit: float
+) -> dict[str, object]:
+    """For a warning: the terms whose effective number of clusters is lower, and the lowest."""
+    pairs = covariance.concentrated
+    few = {terms[i]: n for i, n in pairs if n < limit and 1 + i not in covariance.unknown}
+    return {"terms": listing(few, 4), "effective": min(few.values())} if few else {}
 
 
 def _by_cluster_and_group(fit: LinearFit, cells: Cells, values: Floats) -> Sparse | Floats:
