@@ -67,15 +67,21 @@ def weights(rng):
     return case(table, table.w < 0.5, weights="w")
 
 
-def clusters(rng):
+def clusters(rng, large=0, **options):
     """Forty clusters share part of x and half of the noise. New rows come from new clusters."""
     table = plain(rng)
     firm = np.append(np.arange(ROWS) % 40, 40 + np.arange(NEW_ROWS) // 2)
+    firm[:large] = 0
     shared = rng.normal(size=(2, firm.max() + 1))
     table["x"] += shared[0, firm]
     table["y"] += (shared[1, firm] + rng.normal(size=len(table))) / 2**0.5
     table["firm"] = [f"firm {code}" for code in firm]
-    return case(table, firm >= 0, cluster_by="firm")
+    return case(table, firm >= 0, cluster_by="firm", **options)
+
+
+def uneven_clusters(rng):
+    """The same, but one cluster holds half of the rows. The errors are the jackknife's."""
+    return clusters(rng, large=ROWS // 2, errors="hc3")
 
 
 def rare_levels(rng):
@@ -111,7 +117,10 @@ def few_effects(rng):
 
 CONDITIONS: dict[str, Callable[[np.random.Generator], Case]] = {
     draw.__name__: draw
-    for draw in (gaps, weights, clusters, rare_levels, skewed_noise, extrapolation, few_effects)
+    for draw in (
+        *(gaps, weights, clusters, uneven_clusters),
+        *(rare_levels, skewed_noise, extrapolation, few_effects),
+    )
 }
 
 
@@ -127,8 +136,8 @@ def measure(method, condition, cover_runs=COVER_RUNS, effect_runs=EFFECT_RUNS, s
     rng, inside, concerned, found = np.random.default_rng(seed), [], [], []
     for run in range(max(cover_runs, effect_runs)):
         fitted, new, touched, options = CONDITIONS[condition](rng)
-        if method not in CLUSTERING and options.pop("cluster_by", None):
-            fitted = fitted.drop(columns="firm")
+        if method not in CLUSTERING and "cluster_by" in options:
+            fitted, options = fitted.drop(columns="firm"), {}
         model = fitline.fit(fitted, "y", **METHODS[method], **options)
         if run < cover_runs:
             band, y = model.predict_interval(new, LEVEL), new.y.to_numpy()

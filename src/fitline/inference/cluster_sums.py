@@ -13,6 +13,7 @@ from fitline.inference.scores import adding
 from fitline.stats.levels import united
 
 UNMERGED_VALUES = 2**22  # repeats of a cell are added up once they are this many, and half of all
+COUNTED_CELLS = 4  # with no more possible cells a row, counting is quicker than sorting
 NO_CLUSTER, SEVERAL = -1, -2
 
 
@@ -80,7 +81,7 @@ def distinct(codes: Integers) -> tuple[Integers, Integers]:
     """The sorted distinct columns of `codes`, and each column's index among them."""
     shape = (codes.max(axis=1).astype(np.int64) + 1).tolist()
     flat = np.ravel_multi_index(tuple(codes), shape)
-    if np.prod(shape) <= 4 * len(flat):  # counting is quicker than sorting
+    if np.prod(shape) <= COUNTED_CELLS * len(flat):
         seen = np.bincount(flat) > 0
         used, indices = np.flatnonzero(seen), (np.cumsum(seen) - 1)[flat]
     else:

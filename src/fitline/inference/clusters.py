@@ -158,7 +158,8 @@ class ClusterJackknife(Clustered):
             "So few clusters tell the effect of {terms} (an effective number of {effective:.1f}) "
             "that even the jackknife's error is rough. Do not rely on its p-value."
         )
-        few = _told_by_few(covariance, terms, TOO_FEW_FOR_A_TERM)
+        # The jackknife copes with a cluster that is merely large, and so large for every term.
+        few = _told_by_few(covariance, terms, min(TOO_FEW_FOR_A_TERM, effective / 2))
         return [text.format(**few)] if few else []
 
     def _more_sums(

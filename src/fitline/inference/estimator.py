@@ -1,4 +1,4 @@
-"""What every estimator of a robust covariance has in common."""
+"""The interface of an estimator of a robust covariance."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence

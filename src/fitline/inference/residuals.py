@@ -1,4 +1,4 @@
-"""How far new rows fall from the fit: all that intervals are made of."""
+"""The distribution of new rows about the fit, from which their intervals follow."""
 
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING

@@ -23,6 +23,7 @@ from fitline.stats.kernel import chunks
 from fitline.stats.sufficient import SufficientStats
 
 MAX_LAGS = 10_000
+LEVERAGE_POWERS = {"hc2": 0.5, "hc3": 1.0}  # each residual is over this power of 1 − leverage
 
 
 class Heteroskedastic(Estimator):
@@ -45,7 +46,7 @@ class Heteroskedastic(Estimator):
 
     def _scores(self, fit: LinearFit, block: Block) -> Scores:
         rows = fit.residuals(block)
-        if power := {"hc2": 0.5, "hc3": 1.0}.get(self.settings.errors):
+        if power := LEVERAGE_POWERS.get(self.settings.errors):
             leverage = fit.leverage(rows)
             free = namespace(leverage).where(leverage < FULL_LEVERAGE, 1 - leverage, np.inf)
             rows = rows._replace(values=rows.values / free**power)

@@ -12,8 +12,8 @@ from fitline.inference.covariance import t_quantile
 MIN_ROWS = 60
 RANKS = np.array([0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99])
 SMOOTHING_ROWS = 12  # how many rows' worth ties the width at one rank to that at the next
-TAME = 0.98  # errors above this quantile count as no larger, so that no typo sets a width
-WIDEST = 5.0
+CLIP_QUANTILE = 0.98  # larger errors count as this one, so that no typo sets a width
+MAX_FACTOR = 5.0
 SCORING_STEPS = 6
 DRIFT_DF = 5  # markets turn more often than a normal distribution would have it
 
@@ -36,9 +36,8 @@ class Widths:
         return cls(values, *(_curve(values, fitted[side], errors[side]) for side in sides))
 
     def at(self, fitted: Floats) -> tuple[Floats, Floats]:
-        return np.interp(fitted, self.values, self.below), np.interp(
-            fitted, self.values, self.above
-        )
+        below, above = (np.interp(fitted, self.values, side) for side in (self.below, self.above))
+        return below, above
 
 
 def _curve(values: Floats, fitted: Floats, errors: Floats) -> Floats:
@@ -49,10 +48,10 @@ def _curve(values: Floats, fitted: Floats, errors: Floats) -> Floats:
     squares = (errors / np.abs(errors).max()) ** 2
     for _step in range(SCORING_STEPS):
         relative = squares * np.exp(-logs @ hats)
-        relative = relative.clip(max=np.quantile(relative, TAME))
+        relative = relative.clip(max=np.quantile(relative, CLIP_QUANTILE))
         working = logs @ hats + relative / relative.mean() - 1
         logs += (np.linalg.solve(gram, hats @ working) - logs).clip(-1, 1)
-    widths: Floats = np.exp(logs / 2).clip(1 / WIDEST, WIDEST)
+    widths: Floats = np.exp(logs / 2).clip(1 / MAX_FACTOR, MAX_FACTOR)
     return widths
 
 
@@ -69,8 +68,8 @@ class Horizon:
     def margin(self, dates: Floats, level: float) -> Floats:
         """Half the width of an interval for the market's move since the nearest fitted date."""
         years = np.nan_to_num(np.abs(dates - dates.clip(self.first, self.last)))
-        spread: Floats = np.sqrt(self.walk**2 * years + (self.pace * years) ** 2)
-        return t_quantile((1 + level) / 2, DRIFT_DF) * spread
+        deviation: Floats = np.sqrt(self.walk**2 * years + (self.pace * years) ** 2)
+        return t_quantile((1 + level) / 2, DRIFT_DF) * deviation
 
 
 def market_level(design: Design, coef: Floats, block: Block, date: str | None) -> Floats | float:

@@ -61,24 +61,27 @@ def _with_column(model: Model, column: Column, value: float | str) -> Model:
     columns = (*design.columns[:at], column, *design.columns[at:])
     design = replace(design, columns=columns, terms=terms, fills=())
     known = replace(model.column_stats, sketch=None)  # its marks of rows would lack this column
-    turned = model.ols.preconditioned if model.ols else None
+    preconditioned = model.ols.preconditioned if model.ols else None
     if isinstance(value, str):
         key = column.key(value)
         stats = _with_level(model.stats, (term.groups[0], key))
-        turned = turned and replace(turned, stats=_with_level(turned.stats, (term.groups[0], key)))
+        if preconditioned:
+            sums = _with_level(preconditioned.stats, (term.groups[0], key))
+            preconditioned = replace(preconditioned, stats=sums)
         counts, labels = known.counts | {name: {key: count}}, known.labels | {name: {key: value}}
         known = replace(known, counts=counts, labels=labels)
     else:
         index = design.dense_names.index(name)
         stats = _with_number(model.stats, index, value)
-        turned = turned and _with_unturned_number(turned, index, value)
+        if preconditioned:
+            preconditioned = _with_preconditioned_number(preconditioned, index, value)
         known = replace(known, extents=known.extents | {name: Extent(count, value, value, value)})
     return replace(
         model,
         design=design,
         stats=stats,
         column_stats=known,
-        ols=model.ols and replace(model.ols, preconditioned=turned),
+        ols=model.ols and replace(model.ols, preconditioned=preconditioned),
         table_schema=model.table_schema.with_roles({name: "feature"}, SUITABLE),
     )
 
@@ -96,13 +99,13 @@ def _with_number(stats: SufficientStats, index: int, value: float) -> Sufficient
     )
 
 
-def _with_unturned_number(
+def _with_preconditioned_number(
     old: PreconditionedStats, index: int, value: float
 ) -> PreconditionedStats:
-    turn = old.preconditioner
-    vectors = np.insert(np.insert(turn.vectors, index, 0, axis=0), index, 0, axis=1)
+    basis = old.preconditioner
+    vectors = np.insert(np.insert(basis.vectors, index, 0, axis=0), index, 0, axis=1)
     vectors[index, index] = 1
-    centre, size = np.insert(turn.centre, index, value), np.insert(turn.size, index, 1)
+    centre, size = np.insert(basis.centre, index, value), np.insert(basis.size, index, 1)
     return PreconditionedStats(
         Preconditioner(centre, size, vectors), _with_number(old.stats, index, 0)
     )

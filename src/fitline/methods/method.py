@@ -1,4 +1,4 @@
-"""What every method of fitting has in common."""
+"""The interface of a method of fitting."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass

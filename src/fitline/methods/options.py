@@ -16,6 +16,7 @@ from fitline.spelling import Option
 if TYPE_CHECKING:
     from fitline.methods.method import Method
 
+LATEST_SHARE = 0.2  # of the rows, held out by `test_latest` unless `test_size` says
 _DEFAULTS = {field.name: field.default for field in fields(Settings) if field.name != "own_options"}
 _CHOICES = {
     "method": METHODS,
@@ -54,7 +55,7 @@ def settings_from(options: dict[str, Any]) -> Settings:
     if "lags" in given:
         given.setdefault("errors", "hac")
     if given.get("test_latest"):
-        given.setdefault("test_size", 0.2)
+        given.setdefault("test_size", LATEST_SHARE)
     settings = Settings(**given, own_options=own or None)
     _refuse_unused(settings, asked)
     _check(settings)
@@ -186,7 +187,8 @@ def _wrong_kind(name: str, example: Any) -> FitlineError:
 
 
 def _check(s: Settings) -> None:
-    if s.errors not in ("cluster", "hc3") if s.cluster_by else s.errors == "cluster":
+    allowed = s.errors in ("cluster", "hc3") if s.cluster_by else s.errors != "cluster"
+    if not allowed:
         raise FitlineError(
             _("Clustered errors take {cluster_by}, alone or with {jackknife} for the jackknife."),
             cluster_by=Option("cluster_by"),

@@ -29,6 +29,7 @@ from fitline.stats.imputing import imputer_of, with_imputer, with_means
 from fitline.stats.sufficient import SufficientStats
 
 FoldOf = Callable[[Integers], Integers]  # from rows' places in the source to their folds
+MIN_SQUARES = 1e-290  # a smaller sum of squares is losing digits to underflow
 KEPT_SUMMARY_TERMS = 2_000  # a wider one would make model files of hundreds of megabytes
 
 
@@ -55,7 +56,7 @@ class Problem:
             self.refuse_absorbed()
         try:
             return self._summarised(fold_of, folds, all_levels, also)
-        except _GapFound:
+        except _MissingValue:
             return self.imputing()._summarised(fold_of, folds, all_levels, also)
 
     def refuse_absorbed(self) -> None:
@@ -84,12 +85,12 @@ class Problem:
             rows = rows.checked()
         else:
             check_width(len(rows.design.dense_names))
-        watchful = not (rows.design.imputer or rows.design.drop_missing)
-        work = partial(_first_pass, watchful, fold_of, folds, also)
+        must_stop = not (rows.design.imputer or rows.design.drop_missing)
+        work = partial(_first_pass, must_stop, fold_of, folds, also)
         # A cluster would log the exception as a failure, so there the pass runs to its end.
         results, survey = rows.run(partial(_or_stop, work) if rows.is_local else work, True)
         if results and results[2]:
-            raise _GapFound
+            raise _MissingValue
         account = self.account(survey)
         assert results and survey
         parts, extra, _found_gap = results
@@ -112,13 +113,13 @@ class Problem:
         return FirstPass(problem, column_map, column_stats, account, stats, parts, extra)
 
     def model(self, **parts: Any) -> Model:
-        """A model with these fields, and those that the job knows."""
+        """A model with these fields, and those that the problem knows."""
         known: dict[str, Any] = {
             "settings": self.settings,
             "design": self.rows.design,
             "table_schema": self.rows.schema,
+            "notes": self.rows.notes,
         }
-        known["notes"] = self.rows.notes
         return Model(**known | parts)
 
 
@@ -214,26 +215,26 @@ def array_column_stats(design: Design, stats: SufficientStats) -> ColumnStats:
     return ColumnStats({name: Extent(stats.count, *values) for name, *values in ends})
 
 
-class _GapFound(Exception):
+class _MissingValue(Exception):
     """Stops a pass whose design has no imputer."""
 
 
 def _first_pass(
-    watchful: bool, fold_of: FoldOf | None, folds: int, also: Work[Any] | None, block: Block
+    must_stop: bool, fold_of: FoldOf | None, folds: int, also: Work[Any] | None, block: Block
 ) -> Any:
     """The statistics by fold, the result of `also`, and whether the block has an unfilled gap."""
-    if watchful and block.has_gaps:
+    if must_stop and block.has_gaps:
         return None, None, True
     parts = _by_fold(fold_of, folds, block)
     # An array is summed as it is, so its gaps show only now.
-    if watchful and any(part and math.isnan(part.offset[:-1].sum()) for part in parts):
+    if must_stop and any(part and math.isnan(part.offset[:-1].sum()) for part in parts):
         return None, None, True
     return parts, also and also(block), False
 
 
 def _or_stop(work: Work[Any], block: Block) -> Any:
     if (results := work(block))[2]:
-        raise _GapFound
+        raise _MissingValue
     return results
 
 
@@ -258,7 +259,7 @@ def _compact(rows: Integers) -> Integers | slice:
 
 def _check_overflow(stats: SufficientStats, design: Design) -> None:
     squares = stats.cross.diagonal()
-    lost = ~np.isfinite(squares) | ((squares < 1e-290) & (stats.low < stats.high))
+    lost = ~np.isfinite(squares) | ((squares < MIN_SQUARES) & (stats.low < stats.high))
     if lost.any():
         names = [*design.dense_names[: len(squares) - 1], design.target.name]
         raise FitlineError(

@@ -63,9 +63,11 @@ class SelectionDetails(Details):
             ),
         }[self.search]
         criterion = _("cross-validation") if self.criterion == "cv" else self.criterion.upper()
+        lines = [text.format(count=len(self.chosen), criterion=criterion)]
+        if self.dropped:
+            lines.append(_("Left out: {terms}.").format(terms=listing(self.dropped, 20)))
         return [
-            text.format(count=len(self.chosen), criterion=criterion),
-            *[_("Left out: {terms}.").format(terms=listing(self.dropped, 20))] * bool(self.dropped),
+            *lines,
             _("Standard errors and p-values would overstate terms that were picked for their fit."),
         ]
 
@@ -129,7 +131,7 @@ class Selection(Method):
     def _search(
         self, datafit: Datafit, columns: list[Integers], parents: list[frozenset[int]]
     ) -> tuple[subsets.Terms, list[subsets.Subset]]:
-        every, sizes = np.arange(datafit.width), _sizes(datafit)
+        every, sizes = np.arange(datafit.width), _deviations(datafit)
         mixed = datafit.neg_gradient(np.zeros(datafit.width))
         gram = np.block(
             [[datafit.block(every, every), mixed[:, None]], [mixed, datafit.variance[-1]]]
@@ -154,7 +156,7 @@ class Selection(Method):
         for train, test in folded.folds.values():
             terms, own = self._search(train, columns, parents)
             picks = [min((s for s in own if s.df <= at.df), key=lambda s: s.rss) for at in path]
-            sizes = _sizes(train)
+            sizes = _deviations(train)
             coef = np.array([terms.coefficients(s.terms) for s in picks]) * sizes[-1] / sizes[:-1]
             errors.append(test.errors(train.intercepts(coef), coef))
         curve = Curve.of_folds(np.empty(0), np.column_stack(errors), list(folded.folds.values()))
@@ -168,7 +170,8 @@ def _too_many() -> FitlineError:
     )
 
 
-def _sizes(datafit: Datafit) -> Floats:
+def _deviations(datafit: Datafit) -> Floats:
+    """Of each term and then the target; 1 for a constant."""
     return np.sqrt(np.where(datafit.variance > 0, datafit.variance, 1))
 
 
@@ -188,13 +191,9 @@ def _term_columns(first: FirstPass) -> list[Integers]:
 
 
 def _parents(terms: tuple[Term, ...]) -> list[frozenset[int]]:
+    """For each product, the terms that it contains, without which it may not enter."""
     factors = [frozenset(term.factors) for term in terms]
-    return [
-        frozenset(index for index, part in enumerate(factors) if part < whole)
-        if len(whole) > 1
-        else frozenset()
-        for whole in factors
-    ]
+    return [frozenset(i for i, part in enumerate(factors) if part < whole) for whole in factors]
 
 
 def _step(first: FirstPass, subset: subsets.Subset, error: float | None) -> Step:
@@ -202,7 +201,8 @@ def _step(first: FirstPass, subset: subsets.Subset, error: float | None) -> Step
     rss = max(subset.rss, EXACT) * (whole.tss or 1)
     fit = replace(whole, rss=rss, rank=subset.df + whole.intercept)
     names = tuple(first.problem.rows.design.terms[index].label for index in subset.terms)
-    return Step(names, subset.df, 1 - float(subset.rss), fit.aic or 0.0, fit.bic or 0.0, error)
+    r2 = 1 - float(subset.rss) if subset.df else 0.0
+    return Step(names, subset.df, r2, fit.aic or 0.0, fit.bic or 0.0, error)
 
 
 def _widened(model: Model, held_out: float | None) -> ResidualDistribution:

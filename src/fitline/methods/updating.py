@@ -26,33 +26,8 @@ from fitline.stats.sufficient import SufficientStats
 
 def merged(model: Model, data: Any, y: Any, weights: Any, reading: Settings) -> FirstPass:
     """The first pass that a fit on the old and the new rows together would have made."""
-    old, preconditioned = model.stats, model.ols.preconditioned if model.ols else None
-    if model.tuning:
-        raise FitlineError(
-            _(
-                "A model with carry-over or tuned parameters cannot take new rows, since they "
-                "change its terms. Fit again on all the rows."
-            )
-        )
-    if model.absorbed:
-        raise FitlineError(
-            _("A model with absorbed effects cannot take new rows. Fit again on all the rows.")
-        )
-    if not old and model.approximate:
-        raise FitlineError(
-            _(
-                "This model cannot take new rows: its file keeps no sums, since they would reveal "
-                "a row that is alone in its level. Fit again on all the rows; {cure} keeps them."
-            ),
-            cure=Option("exact_update", True),
-        )
-    if not old:
-        raise FitlineError(
-            _(
-                "This model cannot take new rows: it is very wide, so its file holds "
-                "no summary of the old ones. Fit again on all the rows."
-            )
-        )
+    preconditioned = model.ols.preconditioned if model.ols else None
+    old = _kept_stats(model)
     rows = rows_like(model.design, data, y, weights, reading)
     work = partial(_summaries, preconditioned.preconditioner if preconditioned else None)
     imputer = rows.design.imputer
@@ -62,7 +37,7 @@ def merged(model: Model, data: Any, y: Any, weights: Any, reading: Settings) -> 
         results, survey = rows.run(work, True)
     account = account_of(survey, rows)
     assert results and survey
-    new, turned, _gaps = results
+    new, new_preconditioned, _gaps = results
     if len(new.origin) != len(old.origin):
         raise FitlineError(
             _("Pass the new rows as the old ones were passed: both dense or both sparse.")
@@ -76,7 +51,7 @@ def merged(model: Model, data: Any, y: Any, weights: Any, reading: Settings) -> 
         matrix = preconditioned.preconditioner.matrix
         amounts = {key: np.append(shift[:-1] @ matrix, 0) for key, shift in amounts.items()}
         preconditioned = replace(
-            preconditioned, stats=(preconditioned.stats + turned).plus_levels(amounts)
+            preconditioned, stats=(preconditioned.stats + new_preconditioned).plus_levels(amounts)
         )
     column_stats = model.column_stats.unpooled() + (
         survey.column_stats or array_column_stats(design, new)
@@ -91,6 +66,7 @@ def merged(model: Model, data: Any, y: Any, weights: Any, reading: Settings) -> 
 
 
 def finished(new: Model, old: Model) -> Model:
+    """The refitted model, marked as an update and with the old one's notes."""
     if old.goodness.df_resid == 0 and new.goodness.df_resid and _unresolved(new):
         raise FitlineError(
             _(
@@ -105,6 +81,31 @@ def finished(new: Model, old: Model) -> Model:
     )
 
 
+def _kept_stats(model: Model) -> SufficientStats:
+    """The statistics of the old rows, or a refusal that says why there are none to add to."""
+    if model.tuning:
+        text = _(
+            "A model with carry-over or tuned parameters cannot take new rows, since they "
+            "change its terms. Fit again on all the rows."
+        )
+    elif model.absorbed:
+        text = _("A model with absorbed effects cannot take new rows. Fit again on all the rows.")
+    elif model.stats:
+        return model.stats
+    elif model.approximate:
+        text = _(
+            "This model cannot take new rows: its file keeps no sums, since they would reveal "
+            "a row that is alone in its level. Fit again on all the rows; {cure} keeps them."
+        )
+        raise FitlineError(text, cure=Option("exact_update", True))
+    else:
+        text = _(
+            "This model cannot take new rows: it is very wide, so its file holds "
+            "no summary of the old ones. Fit again on all the rows."
+        )
+    raise FitlineError(text)
+
+
 def _unresolved(model: Model) -> bool:
     """Whether numeric terms are too close to dependent for cross-products alone."""
     ols, dense = model.ols, model.column_map.dense
@@ -117,8 +118,8 @@ def _unresolved(model: Model) -> bool:
 def _summaries(
     preconditioner: Preconditioner | None, block: Block
 ) -> tuple[SufficientStats, Any, bool]:
-    turned = preconditioner and preconditioner.summarise(block)
-    return SufficientStats.of(block), turned, block.has_gaps
+    new_preconditioned = preconditioner and preconditioner.summarise(block)
+    return SufficientStats.of(block), new_preconditioned, block.has_gaps
 
 
 def _mean_fills(design: Design, stats: SufficientStats) -> tuple[Design, dict[Key, Floats]]:

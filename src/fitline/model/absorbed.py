@@ -160,7 +160,7 @@ class AbsorbedRows:
     def leverage(self) -> Floats:
         return self.absorbed.leverage.of(self.codes)
 
-    def surprise(self) -> Floats:
+    def unseen_variance(self) -> Floats:
         """The variance that unseen levels add, and levels that the data cannot compare."""
         variances = np.array([part.variance for part in self.absorbed.sets])
         unknown = self.codes < 0

@@ -19,14 +19,10 @@ class Feature:
 
     @classmethod
     def of(cls, column: Column, column_stats: ColumnStats, measured: bool) -> "Feature":
-        counts, extent = (
-            column_stats.counts.get(column.name, {}),
-            column_stats.extents.get(column.name),
-        )
-        counts = {} if measured else counts
+        counts = {} if measured else column_stats.counts.get(column.name, {})
         keys = sorted(counts.keys() - {MISSING}, key=lambda key: (-counts[key], key))
         levels = tuple(column_stats.label(column.name, key) for key in keys)
-        if extent:
+        if extent := column_stats.extents.get(column.name):
             return cls(column, extent.low, extent.high, extent.mean, levels)
         return cls(column, None, None, None, levels)
 

@@ -16,36 +16,30 @@ if TYPE_CHECKING:
     from fitline.model.model import Model
 
 Marks = dict[str, Mask]  # by flag: "code" or "code:column"
-USUAL_GAPS = 5  # with so many in the fitted rows, a gap is one more level of a category
+USUAL_MISSING = 5  # if so many fitted rows lacked a category, lacking it earns no flag
 GUESSED = ("missing:", "unreadable:", "unseen_level:", "unseen_combination:", "invalid:")
 
 
 def column_marks(model: "Model", batch: Batch) -> Marks:
     """The flags that a column's own value earns."""
-    marks, column_stats, timed = (
-        period_marks(model.design, batch),
-        model.column_stats,
-        clocks(model.design),
-    )
-    only_absorbed = set(model.design.absorbed_columns).difference(model.design.categories)
-    for column in model.design.columns:
+    design, column_stats = model.design, model.column_stats
+    marks, timed = period_marks(design, batch), clocks(design)
+    only_absorbed = set(design.absorbed_columns).difference(design.categories)
+    for column in design.columns:
         name = column.name
         unreadable = batch.unreadable.get(name, np.zeros(batch.size, bool))
         marks[f"unreadable:{name}"] = unreadable
         if name in timed:
             continue
-        if (
-            name in column_stats.counts
-            and name not in only_absorbed
-            and name not in model.design.measured
-        ):
+        is_number = name in design.measured
+        if name in column_stats.counts and not is_number and name not in only_absorbed:
             codes, keys, _labels = levels_of(batch, name)
             unseen = [key != MISSING and key not in column_stats.counts[name] for key in keys]
             marks[f"unseen_level:{name}"] = np.array(unseen, bool)[codes]
-        if name in model.design.measured and (extent := column_stats.extents.get(name)):
+        if is_number and (extent := column_stats.extents.get(name)):
             values = batch.numbers[name]
             marks[f"outside_range:{name}"] = (values < extent.low) | (values > extent.high)
-        if column_stats.counts.get(name, {}).get(MISSING, 0) < USUAL_GAPS:
+        if column_stats.counts.get(name, {}).get(MISSING, 0) < USUAL_MISSING:
             marks[f"missing:{name}"] = is_missing(batch, name) & ~unreadable
     return marks
 

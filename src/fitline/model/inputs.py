@@ -35,6 +35,7 @@ from fitline.model.prediction import (
     Request,
     predict_batch,
     predict_block,
+    unweighted,
     wrong_weights,
 )
 
@@ -59,9 +60,7 @@ def predict_values(model: "Model", data: Any, request: Request) -> Tensor:
 def predict_weighted(model: "Model", data: Any, request: Request, weights: Any) -> Predictions:
     """With the new rows' weights as an array, or as one number."""
     if not model.design.weights:
-        raise FitlineError(
-            _("This model was fitted without weights. Leave them out, or fit again with weights.")
-        )
+        raise unweighted()
     if is_dask(data) and not isinstance(weights, Real):
         raise FitlineError(_("On Dask, give the new rows' weights as a column of their table."))
     if isinstance(weights, str):

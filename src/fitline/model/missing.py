@@ -1,4 +1,4 @@
-"""What a row's gaps add to the variance of its prediction."""
+"""What a row's missing values add to the variance of its prediction."""
 
 from typing import TYPE_CHECKING
 
@@ -15,10 +15,10 @@ if TYPE_CHECKING:
     from fitline.model.model import Model
 
 
-def gap_variance(model: "Model", batch: Batch) -> Floats:
-    """For each row, the variance of its fitted value over what its gaps might hold.
+def missing_variance(model: "Model", batch: Batch) -> Floats:
+    """For each row, the variance of its fitted value over what its missing values might be.
 
-    The model is linearised over each number's likely values, so that gaps which go together add
+    The model is linearised over each number's likely values, so that those which go together add
     up as they should. What the straight line misses is added to that.
     """
     variance, imputer = np.zeros(batch.size), model.imputing_design.imputer
@@ -101,7 +101,7 @@ def _level_slopes(model: "Model", category: Category, batch: Batch) -> Floats:
         with np.errstate(all="ignore"):
             values = term.evaluate(columns) if term.numeric else np.ones((batch.size, 1))
         for group, column in zip(term.groups, values.T, strict=True):
-            # Otherwise the gap counts as a new level, whose variance `Placement` adds.
+            # Otherwise the missing value counts as a new level, whose variance `Placement` adds.
             if category.blended or column_map.indices([(group, MISSING)])[0] != UNSEEN:
                 slopes += np.outer(column, category.slopes(_effects(model, group, category.keys)))
     return slopes

@@ -31,8 +31,7 @@ def predict_rows(model: "Model", batch: Batch, request: Request) -> Predictions:
     result, blank = predict_batch(model, batch, request), _blank(model, batch)
     if not blank.any():
         return result
-    for part in (result.prediction, result.lower, result.upper):
-        part[blank if len(part) else slice(0)] = np.nan
+    result.blank(blank)
     if request.level is None:
         return result
     excluded = np.zeros(batch.size, bool) if batch.excluded is None else batch.excluded

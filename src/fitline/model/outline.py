@@ -73,7 +73,7 @@ def coefficient_table(
     estimates = np.concatenate([[model.intercept], model.coef])
     listed = (estimates != 0) | model.traits.lists_zeros
     listed[0] = model.design.intercept
-    listed[[1 + term for term in shared_gaps(model)]] = False
+    listed[[1 + term for term in repeated_indicators(model)]] = False
     notes = []
     for group in model.column_map.groups.values() if most and listed.sum() > most else ():
         if group.kind != "columns" and listed[group.start + 1 : group.stop + 1].sum() > FEW_LEVELS:
@@ -91,8 +91,8 @@ def coefficient_table(
     return rows + [note + [""] * (len(rows[0]) - 2) for note in notes]
 
 
-def shared_gaps(model: "Model") -> set[int]:
-    """Indicators of gaps that fall on the same rows as others, which is no news to a reader."""
+def repeated_indicators(model: "Model") -> set[int]:
+    """Missing-value indicators that mark the same rows as others, which is no news to a reader."""
     gaps = {group.start for group in model.column_map.groups.values() if group.kind == "gap"}
     return gaps & {alias.term for alias in model.ols.aliases} if model.ols else set()
 

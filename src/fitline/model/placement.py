@@ -1,4 +1,4 @@
-"""New rows among a model's terms, including levels and gaps that it never saw."""
+"""New rows among a model's terms, including levels and missing values that it never saw."""
 
 from collections import defaultdict
 from typing import TYPE_CHECKING
@@ -63,11 +63,12 @@ class Placement:
             result -= self.absorbed.term_means() @ matrix
         return result
 
-    def surprise(self) -> Floats:
-        """The variance that absorbed effects, rare or unseen levels and unfilled gaps add."""
+    def level_variance(self) -> Floats:
+        """The variance that absorbed effects, rare or unseen levels and unfilled values add."""
         model, variance = self.model, np.zeros(len(self.block))
         if self.absorbed and model.covariance:
-            variance += model.covariance.scale * self.absorbed.leverage() + self.absorbed.surprise()
+            variance += model.covariance.scale * self.absorbed.leverage()
+            variance += self.absorbed.unseen_variance()
         for group in self.block.groups if model.column_stats.rare else ():
             if isinstance(group, Coded) and group.name in self.indices:
                 variance += self._within_pool(group)
@@ -82,7 +83,7 @@ class Placement:
             variance += self._between_levels(groups)
         for name, group in coded.items():
             if name not in self.indices:
-                variance[group.codes >= 0] += self._within_gap(name)
+                variance[group.codes >= 0] += self._behind_indicator(name)
         return variance
 
     def _by_key(self, name: str, matrix: Floats) -> Floats:
@@ -129,15 +130,12 @@ class Placement:
 
     def _between_levels(self, groups: list[Coded]) -> Floats:
         """For one category's groups: how much its levels differ at each unseen row's values."""
-        known, noise = (
-            [self.model.column_map.groups[group.name] for group in groups],
-            self.model.noise,
-        )
+        known = [self.model.column_map.groups[group.name] for group in groups]
+        noise = self.model.noise
         covariance: Floats
         if noise.unseen:  # shrunken effects differ less than the levels do
-            covariance = (
-                np.diag([noise.unseen.get(g.name, 0) for g in groups]) * (noise.sigma or 0) ** 2
-            )
+            leverages = [noise.unseen.get(group.name, 0) for group in groups]
+            covariance = np.diag(leverages) * (noise.sigma or 0) ** 2
         else:
             padded = np.append(self.model.coef, 0)  # the baseline's place, -1, picks this zero
             effects = np.array(
@@ -161,7 +159,7 @@ class Placement:
         rare = np.append(self.indices[group.name] == known.indices[POOLED], False)
         return np.asarray(rare[group.codes] * effects.var() * (1 + 1 / levels))
 
-    def _within_gap(self, name: str) -> float:
+    def _behind_indicator(self, name: str) -> float:
         """How much the terms behind an indicator vary over the fitted rows."""
         model = self.model
         if not model.stats or not model.column_map.dense:

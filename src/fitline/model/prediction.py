@@ -8,18 +8,16 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from fitline.arrays import Floats, Tensor
+from fitline.arrays import Floats, Mask, Tensor
 from fitline.data.devices import to_host
 from fitline.design.block import Block
 from fitline.design.encoding import cut, encode_features
 from fitline.errors import FitlineError
 from fitline.formatting import amount
-from fitline.inference.covariance import Covariance, t_quantile
-from fitline.inference.widening import market_level
 from fitline.io.batch import Batch
 from fitline.messages import _
 from fitline.model.flags import Marks, column_marks, unsupported_marks
-from fitline.model.missing import gap_variance
+from fitline.model.intervals import confidence_reach, prediction_reach
 from fitline.model.placement import Placement
 from fitline.model.results.table import Cells, Table
 from fitline.model.undated import as_of_latest
@@ -30,7 +28,6 @@ if TYPE_CHECKING:
 
 Kind = Literal["median", "mean"]
 Interval = Literal["prediction", "confidence"]
-WHITENED_CELLS = 2**19
 SHOWN_ROWS = 10
 VALUES = ("prediction", "lower", "upper")
 
@@ -80,6 +77,12 @@ class Predictions(Table):
             for row in np.flatnonzero(rows).tolist():
                 flags[row].append(flag)
         return flags
+
+    def blank(self, rows: Mask) -> None:
+        """Take away these rows' predictions, and their intervals if there are any."""
+        for part in (self.prediction, self.lower, self.upper):
+            if len(part):
+                part[rows] = np.nan
 
     def columns(self) -> dict[str, list[Any]]:
         ends = {name: listed(to_host(getattr(self, name))) for name in VALUES}
@@ -156,12 +159,10 @@ def predict_batch(model: "Model", batch: Batch, request: Request) -> Predictions
 def _predict_run(model: "Model", batch: Batch, request: Request) -> Predictions:
     batch, undated = as_of_latest(model, batch)
     block, invalid = encoded(model, batch)
-    least = model.tuning.variance(model, batch) if model.tuning and request.level else 0.0
     marks = {} if request.level is None else column_marks(model, batch) | undated | invalid
-    result = predict_block(model, block, request, least, batch, marks)
+    result = predict_block(model, block, request, batch, marks)
     for rows in invalid.values():
-        for part in (result.prediction, result.lower, result.upper):
-            part[rows if len(part) else slice(0)] = np.nan
+        result.blank(rows)
     return result
 
 
@@ -169,64 +170,31 @@ def predict_block(
     model: "Model",
     block: Block,
     request: Request,
-    least: Floats | float = 0.0,
     batch: Batch | None = None,
     marks: Marks | None = None,
 ) -> Predictions:
-    """`least` is the variance of the fitted values where tuned parameters are counted too.
-
-    `batch` has the same rows as they were read, for their weights and a market's dates and parcels.
-    `marks` are the flags that they have already.
-    """
-    placement, noise, restore = Placement(model, block), model.noise, model.design.restore
-    centre = placement.fitted()
+    """`batch` has the same rows as they were read, and `marks` the flags that they have already."""
+    rows, restore = Placement(model, block), model.design.restore
+    fitted = rows.fitted()
     if batch:
-        centre += model.traits.premium(batch)
-    value = _averaged(model, restore(centre)) if request.kind == "mean" else restore(centre)
+        fitted += model.traits.premium(batch)
+    value = _averaged(model, restore(fitted)) if request.kind == "mean" else restore(fitted)
     if request.level is None:
         return Predictions(value, np.empty(0), np.empty(0), {})
     marks = dict(marks or {})
-    marks |= unsupported_marks(placement, marks)
-    covariance = model.covariance
-    variance = _fit_variance(covariance, placement) if covariance else 0.0
-    variance, surprise = np.maximum(variance, least), placement.surprise()
-    widths: tuple[Floats | float, ...] = (1.0, 1.0)
-    if request.interval == "prediction":
+    marks |= unsupported_marks(rows, marks)
+    if request.interval == "confidence":
+        down, up = confidence_reach(rows, batch, request.level)
+    else:
         weights = _weights(model, batch, request)
-        market = model.design.market
-        variance += _noise(placement, weights) * (
-            market.row_noise(batch) ** 2 if market and batch else 1
-        )
+        down, up = prediction_reach(rows, batch, request.level, fitted, weights)
         if weights is not None and model.design.weights:
             marks[f"no_weight:{model.design.weights.name}"] = np.isnan(weights)
-        low, high = noise.multipliers(request.level)
-        if noise.widths:
-            date = noise.horizon.date if noise.horizon else None
-            widths = noise.widths.at(centre - market_level(model.design, model.coef, block, date))
-    elif covariance or model.traits.has_posterior:
-        high = t_quantile((1 + request.level) / 2, covariance.df if covariance else noise.df)
-        low = -high
-    else:
-        raise FitlineError(
-            _("A penalised model has no confidence interval. Ask for a prediction interval.")
-        )
-    below, above = (
-        end * np.sqrt(width**2 * variance + surprise)
-        for end, width in zip((low, high), widths, strict=True)
-    )
-    if block.source:  # the residuals' own quantiles say nothing of this part
-        reach = t_quantile((1 + request.level) / 2, noise.df or model.goodness.count)
-        margin = reach * np.sqrt(gap_variance(model, block.source))
-        below, above = -np.hypot(below, margin), np.hypot(above, margin)
-    if batch and noise.horizon:
-        drift = noise.horizon.margin(batch.numbers[noise.horizon.date], request.level)
-        below, above = -np.hypot(below, drift), np.hypot(above, drift)
-    lower, upper = restore(centre + below), restore(centre + above)
+    lower, upper = restore(fitted - down), restore(fitted + up)
     if request.kind == "mean" and request.interval == "confidence":
         lower, upper = _averaged(model, lower), _averaged(model, upper)
-    positive = model.column_stats.extents[model.design.target.name].low > 0
-    marks["negative"] = positive & (value < 0)
-    return Predictions(value, lower, upper, {f: rows for f, rows in marks.items() if rows.any()})
+    marks["negative"] = (model.column_stats.extents[model.target].low > 0) & (value < 0)
+    return Predictions(value, lower, upper, {f: mask for f, mask in marks.items() if mask.any()})
 
 
 def _weights(model: "Model", batch: Batch | None, request: Request) -> Floats | None:
@@ -250,18 +218,9 @@ def wrong_weights() -> FitlineError:
     return FitlineError(text, option=Option("weights"))
 
 
-def _noise(placement: Placement, weights: Floats | None) -> Floats | float:
-    """The variance of each new row about the fit."""
-    model, noise = placement.model, placement.model.noise
-    # Sigma is that of an average fitted row, whose gaps may have lowered its weight.
-    complete = imputer.mean_weight if (imputer := model.design.imputer) else 1.0
-    share: Floats | float = complete
-    if weights is not None:
-        usual = (noise.unit_weight or model.goodness.weight / model.goodness.count) / complete
-        share = complete * np.where(np.isnan(weights), 1, usual / weights)
-    if far := noise.extrapolation:
-        share = share + far.excess(placement, to_host(placement.block.x), len(model.coef))
-    return share * (np.nan if noise.sigma is None else noise.sigma**2)
+def unweighted() -> FitlineError:
+    text = _("This model was fitted without weights. Leave them out, or fit again with weights.")
+    return FitlineError(text)
 
 
 def _averaged(model: "Model", median: Floats) -> Floats:
@@ -274,13 +233,3 @@ def _averaged(model: "Model", median: Floats) -> Floats:
     if model.design.transform == "sqrt":
         return np.asarray(median + 2 * model.noise.bias * np.sqrt(median) + variance)
     return median + model.noise.bias
-
-
-def _fit_variance(covariance: Covariance, whole: Placement) -> Floats:
-    """The variance of each row's fitted value, in runs whose whitened terms stay small."""
-    block = whole.block
-    size = max(WHITENED_CELLS // max(len(covariance.inverse_gram.centre), 1), len(block.keys), 1)
-    if len(block) <= size:
-        return covariance.of_rows(whole)
-    runs = (block.take(slice(start, start + size)) for start in range(0, len(block), size))
-    return np.concatenate([covariance.of_rows(Placement(whole.model, run)) for run in runs])

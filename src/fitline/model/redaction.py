@@ -66,8 +66,8 @@ def _without_pooled_names(model: "Model") -> "Model":
     if not (rare := {name: keys.keys() - {MISSING, POOLED} for name, keys in columns.rare.items()}):
         return model
     pools = {(f"C({name})", key): (f"C({name})", POOLED) for name in rare for key in rare[name]}
-    if ols and (turned := ols.preconditioned):
-        ols = replace(ols, preconditioned=replace(turned, stats=turned.stats.renamed(pools)))
+    if ols and (old := ols.preconditioned):
+        ols = replace(ols, preconditioned=replace(old, stats=old.stats.renamed(pools)))
     return replace(
         model,
         design=_without_names(design, rare),
@@ -116,9 +116,8 @@ def _with_lone_rows_moved(model: "Model", stats: SufficientStats, keys: list[Key
     moved = stats.plus_levels(dict(zip(keys, np.column_stack([steps, rises]), strict=True)))
     moved = moved.recentred()  # the old origin is close to the old mean
 
-    whitened = (rows[:, :-1] + (stats.origin[:-1] - gram.origin) + stats.offset[:-1]) @ gram.factor[
-        :dense
-    ]
+    numbers = rows[:, :-1] + (stats.origin[:-1] - gram.origin) + stats.offset[:-1]
+    whitened = numbers @ gram.factor[:dense]
     whitened += sparse @ column_map.selector(stats.keys) @ gram.factor[dense:] - gram.centre
     factor, centre = gram.factor.copy(), gram.centre.copy()
     for key, shift in zip(keys, steps @ gram.factor[:dense], strict=True):

@@ -13,6 +13,7 @@ from fitline.design.sketch import row_marks
 from fitline.errors import FitlineError
 from fitline.io.batch import Column
 from fitline.messages import _
+from fitline.model.prediction import unweighted
 from fitline.settings import Settings
 
 if TYPE_CHECKING:
@@ -27,9 +28,7 @@ def rows_like(
     """The rows of a table, or of arrays `data` and `y`, under an existing design."""
     design = replace(design, clusters=None)
     if weights is not None and not design.weights:
-        raise FitlineError(
-            _("This model was fitted without weights. Leave them out, or fit again with weights.")
-        )
+        raise unweighted()
     if isinstance(weights, str):
         design, weights = replace(design, weights=Column(weights, "number")), None
     return as_dataset(data, y, weights=weights, spec=design, read=reading)

@@ -10,7 +10,7 @@ from fitline.formatting import figure
 from fitline.inference.sandwich import estimator_for
 from fitline.messages import _, ngettext
 from fitline.model.giveaways import giveaway_warnings, is_exact
-from fitline.model.outline import FEW_LEVELS, shared_gaps
+from fitline.model.outline import FEW_LEVELS, repeated_indicators
 from fitline.solvers.least_squares import MAX_PARTNERS, Alias
 from fitline.spelling import Command, Option
 
@@ -21,13 +21,14 @@ HIGH_VIF = 10
 MAX_ALIASES = 6
 ROWS_PER_TERM = 5
 MAX_SEARCHED = 100  # with more columns, one matches a product of others by chance
+MAX_POWER = 6  # of ten, by which such a product may be scaled
 SAME_MEAN = 1e-6  # in log₁₀; a little more than single precision's rounding
 
 
 def warnings_of(model: "Model") -> list[str]:
     giveaways = giveaway_warnings(model)
-    lines = [*giveaways, *_nominal_prices(model), *_aliases(model), *_size(model)]
-    lines += [] if giveaways or is_exact(model) else _overlap(model)
+    lines = [*giveaways, *_nominal_prices(model), *_aliases(model), *_too_few_rows(model)]
+    lines += [] if giveaways or is_exact(model) else _collinearity(model)
     lines += _standard_errors(model)
     for part in (model.details, model.tuning):
         lines += part.warnings() if part else []
@@ -82,7 +83,7 @@ def _nominal_prices(model: "Model") -> list[str]:
 
 def _aliases(model: "Model") -> list[str]:
     terms, lines = model.column_map.terms, []
-    quiet = shared_gaps(model)
+    quiet = repeated_indicators(model)
     aliases = [a for a in model.ols.aliases if a.term not in quiet] if model.ols else []
     for alias in aliases[:MAX_ALIASES]:
         partners = _partners(model, alias)
@@ -119,7 +120,7 @@ def _partners(model: "Model", alias: Alias) -> list[str]:
     return by_column + ["…"] * (len(by_column) == len(names))
 
 
-def _size(model: "Model") -> list[str]:
+def _too_few_rows(model: "Model") -> list[str]:
     goodness = model.goodness
     if goodness.df_resid == 0 and model.absorbed:
         return [
@@ -178,14 +179,15 @@ def _products_and_factors(model: "Model", candidates: Integers) -> set[int]:
         products = np.triu(stats.cross[:-1, :-1] / stats.weight + np.outer(means, means))
         for index in candidates.tolist():
             powers = np.log10(products / means[index])
-            matches = (np.abs(powers - powers.round()) < SAME_MEAN) & (np.abs(powers) < 6.5)
+            whole = powers.round()
+            matches = (np.abs(powers - whole) < SAME_MEAN) & (np.abs(whole) <= MAX_POWER)
             matches[index] = matches[:, index] = False
             if matches.any():
                 found |= {index, *np.argwhere(matches).ravel().tolist()}
     return found
 
 
-def _overlap(model: "Model") -> list[str]:
+def _collinearity(model: "Model") -> list[str]:
     """Only for columns that stand alone: powers and products overlap by design."""
     if not model.ols or not model.goodness.intercept or not model.goodness.df_resid:
         return []

@@ -1,0 +1,88 @@
+"""How far the intervals of new rows reach below and above their fitted values.
+
+All is on the fitted scale. `batch` holds the rows as they were read, if they came from a table.
+"""
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.data.devices import to_host
+from fitline.errors import FitlineError
+from fitline.inference.covariance import t_quantile
+from fitline.inference.widening import market_level
+from fitline.io.batch import Batch
+from fitline.messages import _
+from fitline.model.missing import missing_variance
+from fitline.model.placement import Placement
+
+WHITENED_CELLS = 2**19
+Reach = tuple[Floats, Floats]  # down and up; neither is negative
+
+
+def confidence_reach(rows: Placement, batch: Batch | None, level: float) -> Reach:
+    """Of an interval for the fitted value itself."""
+    model, covariance = rows.model, rows.model.covariance
+    if not (covariance or model.traits.has_posterior):
+        raise FitlineError(
+            _("A penalised model has no confidence interval. Ask for a prediction interval.")
+        )
+    multiplier = t_quantile((1 + level) / 2, covariance.df if covariance else model.noise.df)
+    reach = multiplier * np.sqrt(_fit_variance(rows, batch) + rows.level_variance())
+    return _with_unknowns(rows, batch, level, (reach, reach))
+
+
+def prediction_reach(
+    rows: Placement, batch: Batch | None, level: float, fitted: Floats, weights: Floats | None
+) -> Reach:
+    """Of an interval for one new row. A weight of NaN counts as an average one."""
+    model, noise = rows.model, rows.model.noise
+    variance = _fit_variance(rows, batch) + _noise_variance(rows, batch, weights)
+    widths: tuple[Floats | float, Floats | float] = (1.0, 1.0)
+    if noise.widths:
+        date = noise.horizon.date if noise.horizon else None
+        widths = noise.widths.at(fitted - market_level(model.design, model.coef, rows.block, date))
+    (low, high), of_levels = noise.multipliers(level), rows.level_variance()
+    down, up = (np.sqrt(width**2 * variance + of_levels) for width in widths)
+    return _with_unknowns(rows, batch, level, (-low * down, high * up))
+
+
+def _with_unknowns(rows: Placement, batch: Batch | None, level: float, reach: Reach) -> Reach:
+    """Widened for missing values and unfitted dates, of which the residuals say nothing."""
+    model, noise, (down, up), margins = rows.model, rows.model.noise, reach, []
+    if source := rows.block.source:
+        multiplier = t_quantile((1 + level) / 2, noise.df or model.goodness.count)
+        margins.append(multiplier * np.sqrt(missing_variance(model, source)))
+    if batch and noise.horizon:
+        margins.append(noise.horizon.margin(batch.numbers[noise.horizon.date], level))
+    for margin in margins:
+        down, up = np.hypot(down, margin), np.hypot(up, margin)
+    return down, up
+
+
+def _fit_variance(rows: Placement, batch: Batch | None) -> Floats | float:
+    """Of each row's fitted value: from the covariance, or a tuned model's draws if that is more."""
+    model, block = rows.model, rows.block
+    drawn = model.tuning.variance(model, batch) if model.tuning and batch else 0.0
+    if not (covariance := model.covariance):
+        return drawn
+    size = max(WHITENED_CELLS // max(len(covariance.inverse_gram.centre), 1), len(block.keys), 1)
+    if len(block) <= size:
+        return np.maximum(covariance.of_rows(rows), drawn)
+    runs = (block.take(slice(start, start + size)) for start in range(0, len(block), size))
+    parts = [covariance.of_rows(Placement(model, run)) for run in runs]
+    return np.maximum(np.concatenate(parts), drawn)
+
+
+def _noise_variance(rows: Placement, batch: Batch | None, weights: Floats | None) -> Floats | float:
+    """Of each new row about the fit."""
+    model, noise = rows.model, rows.model.noise
+    # Sigma is that of an average fitted row, whose missing values may have lowered its weight.
+    share: Floats | float = imputer.mean_weight if (imputer := model.design.imputer) else 1.0
+    if weights is not None:
+        usual = noise.unit_weight or model.goodness.weight / model.goodness.count
+        share = np.where(np.isnan(weights), share, usual / weights)
+    if far := noise.extrapolation:
+        share = share + far.excess(rows, to_host(rows.block.x), len(model.coef))
+    if batch and (market := model.design.market):
+        share = share * market.row_noise(batch) ** 2
+    return share * (np.nan if noise.sigma is None else noise.sigma**2)
