@@ -444,6 +444,8 @@ def test_bars_separate_cells_with_decimal_commas(tmp_path):
     [
         (["25.000TL", "700TL", "94.760TL"], [25000, 700, 94760]),
         (["$ 250.000", "$ 98.500", "$ 410.000"], [250000, 98500, 410000]),
+        (["R$ 1.500", "R$ 950"], [1500, 950]),
+        (["CHF 1'250'000.–", "CHF 980.-"], [1250000, 980]),
         (["Rs 12,500", "Rs 950"], [12500, 950]),
         (["$3.459", "$3.219", "$2.999"], [3.459, 3.219, 2.999]),
     ],
@@ -472,3 +474,10 @@ def test_more_months_and_numbered_weeks():
     assert days_of(cells) == ["2019-05-14", "2021-08-03", "2020-10-09", "2022-05-05"]
     mondays = [date.fromisocalendar(2020, week, 1).isoformat() for week in (1, 12, 53)]
     assert days_of([202001, 202012, 202053], "week") == mondays
+    assert days_of(["KW 1 2020", "2020 W12", "2020年第53周"]) == mondays
+
+
+def test_a_format_1_column_still_reads_its_prices_as_it_did():
+    old = Column("x", "number", unit="TL", format1=True)
+    table = open_table({"x": ["25.000TL", "700TL", "12.500TL", "3.000TL"]}, columns=[old])
+    assert table.sample.numbers["x"].tolist() == [25, 700, 12.5, 3]

@@ -120,3 +120,24 @@ def test_random_rows_with_gaps_are_all_data(path, seed, count, top):
 )
 def test_coincidences_are_data(path, rows):
     assert len(prices_in(path, rows)) == len(rows)
+
+
+def test_averages_between_groups_need_no_known_label(path):
+    rng = np.random.default_rng(3)
+    groups = [sales(rng, 12, town) for town in ("Old", "New", "Bay", "Hill")]
+    rows = [row for group in groups for row in [*group, summary("Ø", group, np.mean)]]
+    assert prices_in(path, rows) == [row[3] for group in groups for row in group]
+
+
+def test_a_closing_block_of_statistics(path):
+    rows = sales(np.random.default_rng(0), 40)
+    block = {"Snitt": np.mean, "Midt": np.median, "Lav": min, "Høy": max, "Antall": len}
+    closing = [summary(label, rows, of) for label, of in block.items()]
+    assert prices_in(path, rows + closing) == [row[3] for row in rows]
+
+
+@pytest.mark.parametrize("form", ["{}", "({})"])
+def test_a_row_that_numbers_the_columns_is_no_data(path, form):
+    rows = sales(np.random.default_rng(0), 20)
+    numbers = [form.format(number) for number in (1, 2, 3, 4)]
+    assert prices_in(path, [numbers, *rows]) == [row[3] for row in rows]

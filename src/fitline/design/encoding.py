@@ -139,10 +139,8 @@ def encode(design: Design, batch: Batch, keep: Mask | None = None) -> tuple[Bloc
     if design.absorbed:  # naming every cluster of every batch would take longer than the fit
         raw = batch.select([*design.absorbed_columns, *(c.name for c in design.cluster_columns)])
         return Block(x, y, weights, where, groups, absorbed=raw), batch, left_out
-    first, second, *_rest = [levels_of(batch, c.name) for c in design.cluster_columns] + [
-        None,
-        None,
-    ]
+    ways = (levels_of(batch, column.name) for column in design.cluster_columns)
+    first, second = next(ways, None), next(ways, None)
     return Block(x, y, weights, where, groups, first, second_clusters=second), batch, left_out
 
 

@@ -83,14 +83,14 @@ class Category:
         root = np.sqrt(self.shares)
         weighted = self._standardised * root[:, None]
         fitted = np.linalg.lstsq(weighted, (effects - self.shares @ effects) * root)[0]
-        return np.asarray(fitted / self._spread)
+        return np.asarray(fitted / self._deviation)
 
     def likeliest(self, scores: Floats) -> str:
         """The key of the level that one row's expected variables point to."""
         if self.means is None:
             chances = np.append(1 - scores.sum(), scores)
         else:
-            away = self._standardised - (scores - self._centre) / self._spread
+            away = self._standardised - (scores - self._centre) / self._deviation
             chances = np.log(self.shares) - np.vecdot(away, away) / 2
         named = np.array([key != POOLED for key in self.keys])
         return self.keys[int(np.argmax(np.where(named, chances, -np.inf)))]
@@ -101,13 +101,13 @@ class Category:
         return np.asarray(self.shares @ np.nan_to_num(self.scores) / np.where(known, known, 1))
 
     @cached_property
-    def _spread(self) -> Floats:
-        spread = np.sqrt(self.shares @ np.nan_to_num(self.scores - self._centre) ** 2)
-        return np.where(spread > 0, spread, np.inf)
+    def _deviation(self) -> Floats:
+        deviation = np.sqrt(self.shares @ np.nan_to_num(self.scores - self._centre) ** 2)
+        return np.where(deviation > 0, deviation, np.inf)
 
     @cached_property
     def _standardised(self) -> Floats:
-        return np.asarray(np.nan_to_num(self.scores - self._centre) / self._spread)
+        return np.asarray(np.nan_to_num(self.scores - self._centre) / self._deviation)
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,9 +36,10 @@ class Market:
         return np.array([*self.sizes.values(), 1.0])[self.regions(batch)]
 
     def row_noise(self, batch: Batch) -> Floats:
-        return np.array([*(self.noise or [1.0] * max(len(self.sizes), 1)), 1.0])[
-            self.regions(batch)
-        ]
+        """Each row's region's typical error; 1 where that is not known."""
+        if not self.noise:
+            return np.ones(batch.size)
+        return np.array([*self.noise, 1.0])[self.regions(batch)]
 
     def per_size(self, batch: Batch) -> Batch:
         """The rows as if each were from a region of average size."""

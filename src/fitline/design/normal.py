@@ -88,13 +88,13 @@ class Normal:
     def expected(self, values: Floats, weights: Floats) -> tuple[Floats, Floats]:
         """EM's expectation step: the filled rows, and the sum of their weighted covariances."""
         size = len(self.mean)
-        filled, spread = np.where(np.isnan(values), self.mean, values), np.zeros(size * size)
+        filled, total = np.where(np.isnan(values), self.mean, values), np.zeros(size * size)
         for rows, columns, mean, covariance in self._conditionals(values):
             filled[rows, columns] += mean * self.scale[columns]
             cells = columns[:, :, None] * size + columns[:, None, :]
             weighted = covariance * weights[rows, None]
-            spread += np.bincount(cells.ravel(), weighted.ravel(), size * size)
-        return filled, spread.reshape(size, size) * np.outer(self.scale, self.scale)
+            total += np.bincount(cells.ravel(), weighted.ravel(), size * size)
+        return filled, total.reshape(size, size) * np.outer(self.scale, self.scale)
 
     def _conditionals(self, values: Floats) -> Iterator[Conditional]:
         """With precision K, the missing part m has covariance K_mm⁻¹ and mean −K_mm⁻¹ K_mo z_o.
@@ -105,7 +105,7 @@ class Normal:
         lacked, counts = missing.any(axis=0), missing.sum(axis=1)
         known = (values - self.mean) * self._inverse_scale
         known[missing] = 0
-        pull, among_lacked = known @ self.precision[:, lacked], np.cumsum(lacked) - 1
+        weighted_known, among_lacked = known @ self.precision[:, lacked], np.cumsum(lacked) - 1
         for count in np.unique(counts[counts > 0]).tolist():
             alike = np.flatnonzero(counts == count)
             step = max(MAX_CELLS // count**2, 1)
@@ -114,7 +114,7 @@ class Normal:
                 first, pattern = _distinct_rows(columns)
                 among = self.precision[columns[first, :, None], columns[first, None, :]]
                 covariance = np.asarray(np.linalg.inv(among)[pattern], float)
-                own = pull[rows[:, None], among_lacked[columns]]
+                own = weighted_known[rows[:, None], among_lacked[columns]]
                 mean = -np.einsum("rij,rj->ri", covariance, own)
                 yield Conditional(rows[:, None], columns, mean, covariance)
 

@@ -245,6 +245,11 @@ def plainest(*labels: str) -> str:
     return min(labels, key=lambda label: (label.isupper(), label.islower(), len(label), label))
 
 
+def date_years(day: date) -> float:
+    """A date as a batch holds it."""
+    return 1970 + (day - date(1970, 1, 1)).days / DAYS_IN_YEAR
+
+
 def date_text(years: float) -> str:
     """The ISO date of a time in years."""
     day = date(1970, 1, 1).toordinal() + (years - 1970) * DAYS_IN_YEAR + 1e-6

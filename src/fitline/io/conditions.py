@@ -14,7 +14,7 @@ import numpy as np
 from fitline.arrays import Floats, Mask
 from fitline.errors import FitlineError, listing
 from fitline.expressions import COMPARISONS, Expression, Parser, parse_expression
-from fitline.io.batch import DAYS_IN_YEAR, Batch, Column, Levels
+from fitline.io.batch import Batch, Column, Levels, date_years
 from fitline.messages import _
 
 
@@ -62,10 +62,9 @@ def is_among(levels: Levels, texts: tuple[str, ...]) -> Floats:
 def date_value(node: Expression, parser: Parser) -> float:
     """A quoted ISO date, in years as a batch holds it."""
     try:
-        days = (date.fromisoformat(node.value) - date(1970, 1, 1)).days
+        return date_years(date.fromisoformat(node.value))
     except ValueError:
         parser.fail(_("Write a date in quotes, year first, as in '2024-03-31'."), node.start)
-    return 1970 + days / DAYS_IN_YEAR
 
 
 @dataclass(frozen=True)

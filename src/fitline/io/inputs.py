@@ -13,10 +13,7 @@ from fitline.io.guessing import opened_for_job
 from fitline.io.names import find_name, locate
 from fitline.io.part import Part, open_parts
 from fitline.io.schema.declared import check_saved_types, check_types, declared_kinds
-from fitline.io.settling import (
-    first_rows,
-    settle,
-)
+from fitline.io.settling import first_rows, settle
 from fitline.io.table import Table
 from fitline.messages import _
 from fitline.settings import Settings

@@ -36,7 +36,7 @@ class Part:
         self.origin, self.name, self.settings = origin, name, settings
         self.readers: dict[str, Reader] = {}
         # The separator of the table's files, and the decimal mark that they show together.
-        self.habit: tuple[str | None, Decimal | None] = None, None
+        self.shared_style: tuple[str | None, Decimal | None] = None, None
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key not in ("head", "source")}
@@ -44,7 +44,7 @@ class Part:
     def anew(self) -> "Part":
         """The same file or frame, with no columns bound. It is not opened a second time."""
         part = Part(self.origin, self.name, self.settings)
-        part.habit = self.habit
+        part.shared_style = self.shared_style
         vars(part).update({key: vars(self)[key] for key in ("source", "head") if key in vars(self)})
         return part
 
@@ -103,11 +103,11 @@ class Part:
 
     def sampled(self) -> Sampled:
         """The first rows. What they leave open is looked for in the rest."""
-        separator, decimal = self.habit
+        separator, decimal = self.shared_style
         own = self.source.separator
         rest = partial(whole_columns, [self])
-        habit = decimal if separator == own else None
-        return Sampled(trusted(self.head[0]), own, self.settings, rest, habit)
+        shared = decimal if separator == own else None
+        return Sampled(trusted(self.head[0]), own, self.settings, rest, shared)
 
     def bind(self, columns: Iterable[Column]) -> dict[str, Reader]:
         """Where this part keeps each column, and how it writes it."""

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fitline.io.batch import Batch, Column
-from fitline.io.cells.distinct import LevelReader
+from fitline.io.cells.distinct import LevelReader, as_floats
 from fitline.io.cells.parsing import Reader, parse_frame
 from fitline.io.conditions import Arithmetic
 from fitline.io.hashing import Hashes, number_hashes, row_sums, text_hashes
@@ -119,8 +119,7 @@ def _with_floats(frame: pl.DataFrame, readers: Iterable[Reader]) -> pl.DataFrame
     """The frame, with floats for each column of plain numbers that holds nothing else."""
     given = (frame.get_column(reader.field) for reader in readers if reader.is_plain)
     others = (c for c in given if c.dtype == pl.String or c.dtype.is_integer())
-    pairs = ((cells, cells.cast(pl.Float64, strict=False)) for cells in others)
-    floats = [new for old, new in pairs if new.null_count() == old.null_count()]
+    floats = [cells for cells in map(as_floats, others) if cells is not None]
     return frame.with_columns(floats) if floats else frame
 
 

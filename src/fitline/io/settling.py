@@ -1,4 +1,4 @@
-"""Settling a table's columns from some of its rows: its first ones, or a sample of all."""
+"""Inferring a table's column types from some of its rows: its first ones, or a sample of all."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -71,7 +71,7 @@ def _frames(parts: Sequence[Part], names: list[str]) -> Iterator[pl.DataFrame]:
 
 
 def settle(parts: Sequence[Part], rows: pl.DataFrame, thorough: bool) -> dict[str, Column]:
-    """The columns that these rows show. Each part learns the habits of the whole.
+    """The columns that these rows show. Each part learns the style of the whole.
 
     If `thorough`, every decimal mark that the rows leave open is looked for in the whole table.
     """
@@ -83,7 +83,7 @@ def settle(parts: Sequence[Part], rows: pl.DataFrame, thorough: bool) -> dict[st
             columns[name] = replace(columns[name], tag="index")
     if len(parts) > 1:
         for part in parts:
-            part.habit = separator, sampled.usual_decimal
+            part.shared_style = separator, sampled.usual_decimal
     return columns
 
 

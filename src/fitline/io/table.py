@@ -20,12 +20,7 @@ from fitline.io.notes import Note, merge_notes
 from fitline.io.part import Part, trusted
 from fitline.io.passes import Pass
 from fitline.io.sampling import RowSampler, sample_rows
-from fitline.io.settling import (
-    lost_spellings,
-    sample_as_spelled,
-    settle,
-    with_missing_codes,
-)
+from fitline.io.settling import lost_spellings, sample_as_spelled, settle, with_missing_codes
 from fitline.io.sources.files import File
 from fitline.io.sources.frames import held_frame
 
@@ -33,7 +28,11 @@ T = TypeVar("T")
 
 
 class Table:
-    """Made by `open_table`."""
+    """Files or a frame, with a type for each column. Made by `open_table`.
+
+    `batches` is one pass over the rows. The types of a large table start as a guess from its first
+    rows, which its first pass checks: see `guessing.py`.
+    """
 
     def __init__(
         self,
@@ -203,8 +202,8 @@ class Table:
             sampler = sampler.resized(sample_rows(len(self._origins)))
             settled = self._settled_from(sampler, thorough=after_failure)
         self.sampler, self.is_settled = None, True
-        habits = self.parts[0].habit == settled.parts[0].habit
-        if not (habits and self.columns == settled.columns) or any(
+        same_style = self.parts[0].shared_style == settled.parts[0].shared_style
+        if not (same_style and self.columns == settled.columns) or any(
             decision(settled) != result for decision, result in self._decisions
         ):
             raise WrongGuess(self, settled)
@@ -248,7 +247,7 @@ class Table:
                 if isinstance(piece, File):  # a worker has another working folder
                     piece = replace(piece, path=piece.path.absolute())
                 fresh = Part(piece, part.name, part.settings)
-                fresh.readers, fresh.habit = dict(part.readers), part.habit
+                fresh.readers, fresh.shared_style = dict(part.readers), part.shared_style
                 tables.append(Table(part.name, [fresh], self.columns, self.where))
         return tables
 

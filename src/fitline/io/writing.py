@@ -82,25 +82,20 @@ def _disarmed(cells: pl.Series) -> pl.Series:
 def _typed(frame: pl.DataFrame, notation: Notation) -> pl.DataFrame:
     """The frame with numbers and dates in the columns of text that hold nothing else."""
     for cells in frame.select(pl.selectors.string()):
-        filled = ~is_gap(cells.str.strip_chars()).fill_null(True)
-        if not filled.any():  # so that it takes the type of the other frames
-            frame = (
-                frame.with_columns(pl.lit(None).alias(cells.name))
-                if cells.is_null().all()
-                else frame
-            )
-        elif (found := notation.values(cells)) and not found.percent:
-            values = found.cells
-            if not values.filter(filled).has_nulls():
-                whole = (
-                    values.dtype.is_float()
-                    and (values % 1 == 0).all()
-                    and (values.abs() < 1e15).all()
-                )
-                frame = frame.with_columns(
-                    (values.cast(pl.Int64) if whole else values).alias(cells.name)
-                )
+        if cells.is_null().all():  # so that it takes the type of the other frames
+            frame = frame.with_columns(pl.lit(None).alias(cells.name))
+            continue
+        found, filled = notation.values(cells), ~is_gap(cells.str.strip_chars()).fill_null(True)
+        if found and not found.percent and not found.cells.filter(filled).has_nulls():
+            frame = frame.with_columns(_whole_if_all_are(found.cells).alias(cells.name))
     return frame
+
+
+def _whole_if_all_are(values: pl.Series) -> pl.Series:
+    if not values.dtype.is_float():
+        return values
+    are_whole = ((values % 1 == 0) & (values.abs() < 10**SHEET_DIGITS)).all()
+    return values.cast(pl.Int64) if are_whole else values
 
 
 def _write_parquet(file: BinaryIO, frames: Iterable[pl.DataFrame]) -> None:

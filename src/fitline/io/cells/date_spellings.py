@@ -29,6 +29,7 @@ MONTHS = {
 } | {"q1": "1", "q2": "4", "q3": "7", "q4": "10"}
 NAME = r"(?:de )?(\p{L}{3,12})\.?(?: de)?"
 YEAR, TWO = "((?:1[6-9]|2[01])[0-9]{2})", "([0-9]{1,2})"
+WEEK = r"(?:week|wk|[kc]?w) ?"
 ANY_YEAR = "([0-9]{4}|[0-9]{2})"
 MONTH_DAY = rf" ?[-/.年년] ?{TWO} ?[-/.月월] ?{TWO}[日号일.]?"
 # The year before the first of each era, in Taiwan and in Japan.
@@ -54,7 +55,8 @@ SPELLINGS = [
     (rf"^{NAME}-([0-9]{{2}})$", "${2}-${1}-1"),  # as Excel saves a month
     (rf"^{YEAR}(?:[- ]?q|年第?)([1-4])(?:季度|四半期)?$", "${1}-q${2}-1"),
     (rf"^q([1-4])[- /]?{YEAR}$", "${2}-q${1}-1"),
-    (rf"^{YEAR}-?w([0-5][0-9])$", "${1}w1-${2}"),  # an ISO week
+    (rf"^{YEAR}(?:[- /]?{WEEK}|年第?){TWO}[周週]?$", "${1}w1-${2}"),  # an ISO week
+    (rf"^{WEEK}{TWO},?[- /]{YEAR}$", "${2}w1-${1}"),
 ]
 STAMP = (
     r"(?<year>[0-9]{2,4})(?<open>[-?!w])(?<first>[0-9]{1,2}|\p{L}+|q[1-4])-(?<second>[0-9]{1,2})"

@@ -10,7 +10,7 @@ from fitline.arrays import Floats, Integers, Mask
 from fitline.errors import FitlineError
 from fitline.io.batch import DAYS_IN_YEAR, Column, DateOrder
 from fitline.io.cells.date_spellings import CENTURY_TURN, YEAR, split_dates
-from fitline.io.cells.distinct import Parsed, distinct, spread, tidy
+from fitline.io.cells.distinct import Parsed, by_row, distinct, tidy
 from fitline.io.names import name_words
 from fitline.messages import _
 from fitline.spelling import Option
@@ -142,7 +142,7 @@ def read_dates(cells: pl.Series, column: Column) -> Parsed:
         years[doubts.to_numpy()] = np.nan
     serial = tidied.cast(pl.Float64, strict=False).to_numpy()
     counted = 1970 + (serial - SERIAL_OF_1970) / DAYS_IN_YEAR
-    return spread(np.where(are_serials(serial), counted, years), tidied, codes)
+    return by_row(np.where(are_serials(serial), counted, years), tidied, codes)
 
 
 def _unsettled(name: str, cells: pl.Series, parts: pl.DataFrame) -> FitlineError:

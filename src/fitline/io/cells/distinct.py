@@ -29,7 +29,13 @@ def distinct(cells: pl.Series) -> tuple[pl.Series, NDArray[np.int32]]:
     return spellings, codes.fill_null(-1).to_numpy()
 
 
-def spread(values: Floats, spellings: pl.Series, codes: NDArray[np.int32]) -> Parsed:
+def as_floats(cells: pl.Series) -> pl.Series | None:
+    """The cells as floats, if every one is a plain number or null."""
+    floats = cells.cast(pl.Float64, strict=False)
+    return floats if floats.null_count() == cells.null_count() else None
+
+
+def by_row(values: Floats, spellings: pl.Series, codes: NDArray[np.int32]) -> Parsed:
     """The value of each tidy spelling, handed back to its rows."""
     unreadable = np.isnan(values) & ~is_gap(spellings).to_numpy()
     mask = np.append(unreadable, False)[codes] if unreadable.any() else None

@@ -11,8 +11,8 @@ import polars as pl
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.io.batch import Column, Decimal
-from fitline.io.cells.distinct import Parsed, distinct, spread, tidy
-from fitline.io.cells.units import SCALES, Dress, dress, factor, measure, unit_in_name
+from fitline.io.cells.distinct import Parsed, by_row, distinct, tidy
+from fitline.io.cells.units import SCALES, Affixes, factor, measure, read_affixes, unit_in_name
 from fitline.messages import _
 from fitline.spelling import Option
 
@@ -48,8 +48,12 @@ def _spelled_numbers() -> dict[str, str]:
 SPELLED = _spelled_numbers()
 
 
-def split_numbers(tidied: pl.Series) -> pl.DataFrame:
-    """Each cell's digits, the text around them, and whether each decimal mark can read them."""
+def split_numbers(tidied: pl.Series, format1: bool = False) -> pl.DataFrame:
+    """Each cell's digits, the text around them, and whether each decimal mark can read them.
+
+    The Swiss 980.- is a price with no cents. Only for `format1` is its dash a minus sign.
+    """
+    tidied = tidied if format1 else tidied.str.replace(r"([0-9])\.[-—]+( |$)", "${1}${2}")
     parts = _in_one_unit(tidied.replace(SPELLED)).str.extract_groups(CELL).struct.unnest()
     digits = pl.col("digits")
     return parts.select(
@@ -130,21 +134,21 @@ def bare_values(parts: pl.DataFrame, decimal: Decimal) -> Floats:
     return parts.select(plain.cast(pl.Float64, strict=False)).to_series().to_numpy()
 
 
-def _dresses(parts: pl.DataFrame) -> tuple[list[Dress], np.ndarray]:
+def _distinct_affixes(parts: pl.DataFrame) -> tuple[list[Affixes], np.ndarray]:
     arounds, codes = distinct(parts["around"])
-    return [dress(*around.split("0")) for around in arounds.to_list()], codes
+    return [read_affixes(*around.split("0")) for around in arounds.to_list()], codes
 
 
 def is_money(parts: pl.DataFrame) -> bool:
     """Whether any cell is in a currency's own unit, and not in its thousands or millions."""
-    measures = (measure(one.unit) for one in _dresses(parts)[0])
+    measures = (measure(one.unit) for one in _distinct_affixes(parts)[0])
     return any(found.is_money and found.size == 1 for found in measures)
 
 
 def values_of(parts: pl.DataFrame, column: Column) -> Floats:
     """The cells in the column's unit, NaN where they are not numbers of that unit."""
-    dresses, codes = _dresses(parts)
-    factors = np.array([*(factor(one, column) for one in dresses), None], float)
+    affixes, codes = _distinct_affixes(parts)
+    factors = np.array([*(factor(one, column) for one in affixes), None], float)
     decimal = column.decimal or _decimal_or_refuse(parts, column.name)
     values: Floats = bare_values(parts, decimal) * factors[codes]
     return values
@@ -164,9 +168,9 @@ def read_numbers(cells: pl.Series, column: Column) -> Parsed:
     rest = (cast.is_null() & cells.is_not_null()).arg_true().to_numpy()
     spellings, codes = distinct(cells.gather(rest))
     tidied = tidy(spellings)
-    found = values_of(split_numbers(tidied), column)
+    found = values_of(split_numbers(tidied, column.format1), column)
     infinite = tidied.cast(pl.Float64, strict=False).to_numpy()
-    parsed = spread(np.where(np.isinf(infinite), infinite, found), tidied, codes)
+    parsed = by_row(np.where(np.isinf(infinite), infinite, found), tidied, codes)
     values = cast.to_numpy(writable=True)
     values[rest] = parsed.values
     if parsed.unreadable is None:
@@ -178,10 +182,10 @@ def read_numbers(cells: pl.Series, column: Column) -> Parsed:
 
 def with_unit(column: Column, parts: pl.DataFrame, counts: np.ndarray) -> Column:
     """The column with the unit that most of its cells show."""
-    dresses, codes = _dresses(parts)
-    rows = np.bincount(codes + 1, counts, len(dresses) + 1)[1:]
+    affixes, codes = _distinct_affixes(parts)
+    rows = np.bincount(codes + 1, counts, len(affixes) + 1)[1:]
     tally: Counter[tuple[str, str]] = Counter()
-    for one, count in zip(dresses, rows, strict=True):
+    for one, count in zip(affixes, rows, strict=True):
         if not one.prefix.endswith(BOUNDS):
             tally[one.prefix, one.unit] += int(count)
     bare = tally.pop(("", ""), 0)
@@ -193,7 +197,7 @@ def with_unit(column: Column, parts: pl.DataFrame, counts: np.ndarray) -> Column
         # 350 beside 420万 is in 万, but 8000 beside 1.2万 is in ones: the nearer reading wins.
         values = np.abs(bare_values(parts, column.decimal or "."))
         plain, marked = (
-            _typical(values[np.isin(codes, [i for i, d in enumerate(dresses) if d.unit == u])])
+            _typical(values[np.isin(codes, [i for i, d in enumerate(affixes) if d.unit == u])])
             for u in ("", unit)
         )
         if abs(plain - marked - np.log(size)) < abs(plain - marked) and column.scale is None:

@@ -28,8 +28,8 @@ class Reader(NamedTuple):
     def is_plain(self) -> bool:
         """Whether a CSV parser may be asked for floats directly."""
         column = self.column
-        dressed = column.unit or column.grouped or column.decimal != "." or self.is_piece
-        return column.kind == "number" and not dressed
+        formatted = column.unit or column.grouped or column.decimal != "." or self.is_piece
+        return column.kind == "number" and not formatted
 
 
 def parse_frame(

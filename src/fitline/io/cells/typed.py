@@ -10,14 +10,7 @@ from numbers import Real
 import numpy as np
 
 from fitline.errors import FitlineError, listing, suggestion
-from fitline.io.batch import (
-    DAYS_IN_YEAR,
-    NO_VALUE_WORDS,
-    Batch,
-    Column,
-    Levels,
-    level_key,
-)
+from fitline.io.batch import NO_VALUE_WORDS, Batch, Column, Levels, date_years, level_key
 from fitline.io.forking import check_not_forked
 from fitline.io.names import find_name, locate, name_key, well_formed
 from fitline.messages import _
@@ -108,7 +101,7 @@ def _read_plain(value: object, column: Column, batch: Batch) -> bool:
     elif column.kind == "number" and PLAIN_NUMBER.fullmatch(text) and not _points_group(column):
         number = float(text)
     elif column.kind == "date" and (day := _iso_day(text)):
-        number = 1970 + (day - date(1970, 1, 1)).days / DAYS_IN_YEAR
+        number = date_years(day)
     else:
         return False
     batch.numbers[column.name] = column.without_codes(np.array([number]))

@@ -103,7 +103,7 @@ def could_be_unit(unit: str) -> bool:
     return is_known(unit) or bool(wordlike and not NAMING.match(unit))
 
 
-class Dress(NamedTuple):
+class Affixes(NamedTuple):
     """What a cell says apart from its digits."""
 
     sign: int
@@ -111,7 +111,7 @@ class Dress(NamedTuple):
     unit: str
 
 
-def dress(before: str, after: str) -> Dress:
+def read_affixes(before: str, after: str) -> Affixes:
     """The sign, label and unit in the text before and after a cell's digits."""
     before = ROUGHLY.sub("", before.strip()).strip()
     after = TERMS.sub("", _without_remark(before, after.strip())).strip()
@@ -124,8 +124,8 @@ def dress(before: str, after: str) -> Dress:
         before, sign = before.replace("-", "", 1), -1
     before, after = before.strip("+ "), after.strip()
     if _is_currency(before):
-        return Dress(sign, "", before + ("" if after in ("元", before) else after))
-    return Dress(sign, before, after)
+        return Affixes(sign, "", before + ("" if after in ("元", before) else after))
+    return Affixes(sign, before, after)
 
 
 def _without_remark(before: str, after: str) -> str:
@@ -151,7 +151,7 @@ def _area_in_name(name: str) -> float | None:
     return next((size for size, of in found if of == "m²"), None)
 
 
-def factor(cell: Dress, column: Column) -> float | None:
+def factor(cell: Affixes, column: Column) -> float | None:
     """What takes a cell's number to the column's unit, or None if it measures something else."""
     if cell.prefix not in ("", column.prefix):
         return None

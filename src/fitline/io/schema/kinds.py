@@ -72,7 +72,7 @@ def _settle(series: pl.Series, sampled: Sampled) -> Iterable[Column]:
         return [Column(name, "text", tag="link")]
     if cells.share(spellings.str.contains("[0-9]")) >= 0.5 and _are_dates(cells):
         return [Column(name, "date", date_order=sampled.date_order(name))]
-    if cells.numeric and (column := _dressed_column(name, cells, sampled)):
+    if cells.numeric and (column := _formatted_column(name, cells, sampled)):
         return [column, *remark_piece(name, spellings)] if column.unit else [column]
     if whole.tag or cells.share(spellings.str.contains("[0-9|·•丨]")) < 0.5:
         return [whole]
@@ -168,7 +168,7 @@ def _are_dates(cells: Cells) -> bool:
     spellings = cells.tally[0]
     if cells.share(spellings.str.contains(r"^[0-9]+[.,]?[0-9]*$")) > 0.7:
         return False  # 2018.05 is a number, unless it stands among full dates
-    if cells.share(spellings.str.contains("(?i)[0-9][-/.年tqw]|q[1-4]|\\p{L}{3}")) < 0.5:
+    if cells.share(spellings.str.contains("(?i)[0-9][-/.年tqw]|[qw] ?[0-9]|\\p{L}{3}")) < 0.5:
         return False
     return cells.share(~np.isnan(years_of(split_dates(spellings), None))) >= 0.7
 
@@ -178,7 +178,7 @@ def _is_grouped(cells: Cells, decimal: Decimal | None) -> bool:
     return bool(cells.numbers["digits"].str.contains(mark, literal=True).any())
 
 
-def _dressed_column(name: str, cells: Cells, sampled: Sampled) -> Column | None:
+def _formatted_column(name: str, cells: Cells, sampled: Sampled) -> Column | None:
     """A column of numbers with marks, units or stray words, unless the numbers are only labels."""
     decimal = sampled.decimal(name)
     column = with_unit(number_column(name, decimal), cells.numbers, cells.tally[1])

@@ -12,6 +12,7 @@ import numpy as np
 
 from fitline.arrays import Floats, Integers
 from fitline.io.batch import Batch, Column
+from fitline.io.hashing import row_hashes, smallest
 from fitline.io.names import name_words
 from fitline.io.schema.meanings import (
     AVERAGE,
@@ -35,6 +36,9 @@ from fitline.io.schema.relations import (
 
 MAX_ROWS, MAX_COLUMNS = 600, 400
 HASHED_COLUMNS = 8
+# Widths of the range that holds half of the rows' log ratios: outright, and as a share of the
+# factors' own. A product within NEAR is a leak only if rounding explains the rest.
+STEADY, NEAR, NEAR_SHARE, EXACT, EXACT_SHARE = 0.15, 0.06, 0.25, 0.02, 0.06
 
 
 class Leak(NamedTuple):
@@ -70,18 +74,11 @@ def find_leaks(
 def _some_rows(sample: Batch, target: str, names: list[str]) -> Integers:
     """Rows that have the target, picked and ordered by what they hold and not by their place."""
     rows = np.flatnonzero(np.isfinite(sample.numbers[target]))
-    hashes = np.zeros(sample.size, np.uint64)
-    for name in (target, *sorted(names)[:HASHED_COLUMNS]):
-        hashes += np.fmin(sample.numbers[name], np.inf).view(np.uint64)  # one pattern for NaN
-        hashes ^= hashes >> np.uint64(31)
-        hashes *= np.uint64(0x9E3779B97F4A7C15)
-    hashes = hashes[rows]
+    hashes = row_hashes(sample, [target, *sorted(names)[:HASHED_COLUMNS]])[rows]
     if len(rows) <= MAX_ROWS:
         return rows[np.argsort(hashes)]
-    small = hashes <= np.partition(hashes, MAX_ROWS)[MAX_ROWS]
-    if len(np.unique(hashes[small])) > MAX_ROWS / 2:  # else rows repeat, and all must be seen
-        rows, hashes = rows[small], hashes[small]
-    return rows[np.unique(hashes, return_index=True)[1][:MAX_ROWS]]
+    small = np.flatnonzero(hashes <= smallest(hashes, MAX_ROWS)[-1])
+    return rows.take(small[np.unique(hashes[small], return_index=True)[1]])
 
 
 def _rest(
@@ -174,8 +171,8 @@ def _proportional(y: Floats, numbers: Mapping[str, Floats]) -> dict[str, None]:
     if not numbers:
         return {}
     ratios = np.array([values[:: len(y) // 40 + 1] for values in numbers.values()])
-    widths = _spread(np.log(np.abs(ratios / y[:: len(y) // 40 + 1])))
-    steady = (widths < 0.15) | np.isinf(widths)  # or too few of these rows have it
+    widths = _half_range(np.log(np.abs(ratios / y[:: len(y) // 40 + 1])))
+    steady = (widths < STEADY) | np.isinf(widths)  # or too few of these rows have it
     return {name: None for name, keep in zip(numbers, steady, strict=True) if keep}
 
 
@@ -217,7 +214,7 @@ def _is_round(ratio: float) -> bool:
     return 0.5 <= abs(ratio) < 10 and abs(2 * ratio - round(2 * ratio)) < 1e-9
 
 
-def _spread(logs: Floats) -> Floats:
+def _half_range(logs: Floats) -> Floats:
     """The width of the narrowest range that holds half of each row's finite values, and five."""
     ordered = np.sort(np.where(np.isfinite(logs), logs, np.nan), axis=-1)
     counts = np.isfinite(ordered).sum(axis=-1, keepdims=True)
@@ -239,15 +236,15 @@ def _products(
     rows = slice(None, None, len(y) // (200 if len(names) < 50 else 40) + 1)
     logs, log_y = np.log([numbers[name][rows] for name in names]), np.log(y[rows])
     leaks: dict[str, Leak] = {}
-    own = _spread(logs)
+    own = _half_range(logs)
     for first, name in enumerate(names):
         rest = log_y - logs[first]
         for sign in (1, -1):
-            left = _spread(rest - sign * logs)
+            left = _half_range(rest - sign * logs)
             least = np.minimum(own, own[first])
-            for second in np.flatnonzero(left < np.minimum(0.06, 0.25 * least)):
+            for second in np.flatnonzero(left < np.minimum(NEAR, NEAR_SHARE * least)):
                 pair, off = (columns[name], columns[names[second]]), rest - sign * logs[second]
-                exact = left[second] < min(0.02, 0.06 * least[second])
+                exact = left[second] < min(EXACT, EXACT_SHARE * least[second])
                 if second == first or not (exact or _is_rounding(off, numbers[name][rows])):
                     continue
                 decades = np.median(off[np.isfinite(off)]) / np.log(10)
@@ -277,7 +274,7 @@ def _is_the_rate(first: Column, second: Column, a: Floats, b: Floats, y: Floats)
 
     def signs(column: Column, logs: Floats) -> tuple[bool, bool, bool, float, str]:
         # Failing all else: size explains more of a total than the rate does.
-        left = float(_spread(y - logs))
+        left = float(_half_range(y - logs))
         return is_unit_price(column), is_price(column), not is_area(column), left, column.name
 
     return signs(first, a) > signs(second, b)

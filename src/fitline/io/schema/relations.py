@@ -18,6 +18,7 @@ SINGLE_PRECISION = 3e-7  # statistics packages store seven digits
 MAX_MISFIT, MAX_WHOLE_MISFIT = 0.02, 0.005
 MAX_SUM_MISFIT = 0.001
 MAX_SUMMANDS = 40
+MIN_RANK_CORRELATION = 0.8  # of a formula of the target, which may be flat past a cap
 LOG_BASES = (np.e, 10, 2)
 
 Form = Literal["same", "line", "log", "curve"]
@@ -72,10 +73,8 @@ def _form(y: Floats, x: Floats) -> Form | None:
         return None
     if np.array_equal(x, y):
         return "same"
-    if (
-        not abs(np.corrcoef(np.argsort(np.argsort(x, kind="stable")), np.arange(len(x)))[0, 1])
-        > 0.8
-    ):
+    ranks = np.argsort(np.argsort(x, kind="stable"))  # the rows are in the order of y
+    if abs(np.corrcoef(ranks, np.arange(len(x)))[0, 1]) < MIN_RANK_CORRELATION:
         return None
     step_y, step_x = last_digit(y[y != 0]), last_digit(x[x != 0])
     plain_y, plain_x = _scaled(y, step_y, np.positive), _scaled(x, step_x, np.positive)
@@ -92,7 +91,8 @@ def _form(y: Floats, x: Floats) -> Form | None:
             return "curve"
     # A fee with a floor, a cap or tiers is a straight line over part of the range.
     thirds = np.array_split(np.arange(len(y)), 3) if len(y) >= FEWEST_FOR_PIECES else []
-    return "curve" if any(slope_of(plain_y[:, r], plain_x[:, r]) for r in thirds) else None
+    stated = _scaled(y, 0, np.positive)  # or its rounding would excuse an honest noise that is low
+    return "curve" if any(slope_of(stated[:, r], plain_x[:, r]) for r in thirds) else None
 
 
 def _scaled(values: Floats, step: float, scale: Scale) -> Floats:

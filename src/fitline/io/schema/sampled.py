@@ -11,7 +11,7 @@ import polars as pl
 from fitline.io.batch import GAP_WORDS, Column, DateOrder, Decimal, Kind, level_key
 from fitline.io.cells.date_spellings import split_dates
 from fitline.io.cells.dates import doubtful_dates, shown_order
-from fitline.io.cells.distinct import distinct, is_gap, tidy
+from fitline.io.cells.distinct import as_floats, distinct, is_gap, tidy
 from fitline.io.cells.numbers import doubtful, is_money, shown_decimal, split_numbers
 from fitline.io.cells.units import CURRENCIES
 from fitline.io.schema.declared import declared_kinds
@@ -29,7 +29,7 @@ class Cells:
 
     def __init__(self, cells: pl.Series) -> None:
         self.all = cells
-        self.plain = cells.cast(pl.Float64, strict=False).null_count() == cells.null_count()
+        self.plain = as_floats(cells) is not None
 
     @cached_property
     def spellings(self) -> pl.Series:
@@ -92,13 +92,13 @@ class Cells:
 
 @dataclass
 class Sampled:
-    """Some rows of a source, and what they show of its habits."""
+    """Some rows of a source, and what they show of how it is written."""
 
     frame: pl.DataFrame
     separator: str | None
     settings: Settings
     rest: Callable[[list[str]], Iterator[pl.Series]]  # whole columns, a run of rows at a time
-    habit: Decimal | None = None  # the decimal mark of the files that are read with this one
+    shared_decimal: Decimal | None = None  # that of the files that are read with this one
     thorough: bool = False  # look for an open decimal mark even if no cell here depends on it
 
     @cached_property
@@ -148,13 +148,15 @@ class Sampled:
         written = [m for n, m in self._marks.items() if self.separator or not self.cells[n].plain]
         if len(others := {mark for mark in written if mark}) == 1:
             return others.pop()
-        if self.habit and not others:
-            return self.habit
+        if self.shared_decimal and not others:
+            return self.shared_decimal
         cells = self.cells[name]
         if cells.plain:
             return None if others or self.separator == ";" or cells.may_be_grouped else "."
         parts = doubtful(cells.numbers)
         digits, money = parts["digits"], is_money(parts)
+        if cells.may_be_grouped:
+            return "," if money else None
         if parts["around"].str.contains(POINT_CURRENCY).any():
             return "."
         if money and digits.str.contains("^[0-9]{2}").any():
@@ -162,7 +164,7 @@ class Sampled:
         if self.separator == "\t" and self._has_plain_decimals():
             return "."
         foreign = parts["around"].str.contains("€").any() or (money and "." in digits[0])
-        unsure = others or foreign or self.separator in (";", "\t") or cells.may_be_grouped
+        unsure = others or foreign or self.separator in (";", "\t")
         return None if unsure else "."
 
     def _has_plain_decimals(self) -> bool:
@@ -194,9 +196,17 @@ class Sampled:
                 return column  # a few new dates such as 25.07.24 cannot show another order
             return replace(column, date_order=self.date_order(name) or column.date_order)
         if column.kind == "number" and (column.piece is None or name != column.origin):
-            decimal = self.decimal(name)
+            decimal = "." if self._keeps_point(column) else self.decimal(name)
             return column if decimal == column.decimal else replace(column, decimal=decimal)
         return column
+
+    def _keeps_point(self, column: Column) -> bool:
+        """A format 1 model took 25.000 TL for 25, unless the file showed a decimal comma."""
+        if not column.format1 or column.decimal != "." or "€" in (column.unit or ""):
+            return False
+        if self.settings.decimal or self.separator in (";", "\t"):
+            return False
+        return all(shown_decimal(c.numbers) != "," for c in self.cells.values() if c.numeric)
 
 
 def _own_decimal(cells: Cells) -> Decimal | None:

@@ -28,8 +28,9 @@ Reason = Literal[
 OUTCOMES = (
     r"^(y|target)$",
     r"total ?price|price total|总价|(sales?|sold|selling|close) ?price|成交价",
-    r"^(total )?(sales|revenue)\b|销售额|销量",
+    r"^(total )?(sales|revenue)\b(?! per\b)|销售额|销量",
     r"^(price|prix|preis|precio|价格|售价|房价)( ?\(.*)?$",
+    r"^(conversions|purchases|orders)$",
     PRICE.pattern,
     r"house value",
 )

@@ -14,6 +14,7 @@ import polars as pl
 
 from fitline.arrays import Integers, Mask
 from fitline.errors import FitlineError
+from fitline.io.cells.distinct import as_floats
 from fitline.io.names import check_width
 from fitline.io.notes import NoteKind
 from fitline.io.sources import records
@@ -68,7 +69,7 @@ class DelimitedFile:
         if quotes is not None and quotes.size % 2 == 0 and self.separator != " ":
             frame = self._strictly(data, floats)
             if frame is None and floats and (frame := self._strictly(data, set())) is not None:
-                floats -= {name for name in floats if not _all_floats(frame[name])}
+                floats -= {name for name in floats if as_floats(frame[name]) is None}
             if frame is not None and frame.to_series(width - 1).has_nulls():
                 counts = self._field_counts(data, quotes, frame.height)
         if frame is None or (counts is not None and len(counts) != frame.height):
@@ -140,10 +141,6 @@ class DelimitedFile:
                         "Close it or remove it."
                     ).format(path=self.path, text=line.decode()[:40])
                 )
-
-
-def _all_floats(cells: pl.Series) -> bool:
-    return cells.cast(pl.Float64, strict=False).null_count() == cells.null_count()
 
 
 def open_delimited(path: Path, settings: Settings) -> DelimitedFile:

@@ -30,7 +30,7 @@ class Grid(NamedTuple):
 
     values: Floats  # by column of numbers; NaN where there is none
     steps: Floats  # the place of each value's last digit that is not zero
-    shape: Mask  # by column: whether the cell is filled, and whether it has a digit
+    shape: Mask  # which cells are filled; which have a digit; whether a neighbour has the label
     labels: pl.Series  # the row's first cell with words and no amount
     hinted: Mask  # the label speaks of a total or an average
     named: Mask  # the label says only that, and no other row has it
@@ -48,19 +48,18 @@ def read_grid(rows: pl.DataFrame, decimal: Decimal | None, usual: Decimal) -> Gr
     def laid_out(flat: np.ndarray) -> np.ndarray:
         return flat.reshape(len(columns), rows.height).T
 
-    def where(pattern: str) -> Mask:
-        return cells.str.contains(pattern).fill_null(False).to_numpy()
-
-    filled, digit = where("[^ -]"), where("[0-9]")
+    filled, digit = _match(cells, "[^ -]"), _match(cells, "[0-9]")
     values = laid_out(_values(cells, digit, decimal, usual))
     words = laid_out(filled) & np.isnan(values)
     first = words.argmax(axis=1) * rows.height + np.arange(rows.height)
     labels = cells.gather(first).set(pl.Series(~words.any(axis=1)), None)
-    hinted = labels.str.contains(HINTED).fill_null(False).to_numpy()
+    hinted = _match(labels, HINTED)
     named = hinted
     if hinted.any():
-        named = (labels.str.contains(NAMED) & labels.is_unique()).fill_null(False).to_numpy()
-    shape = np.hstack([laid_out(filled), laid_out(digit)])
+        named = _match(labels, NAMED) & labels.is_unique().to_numpy()
+    repeats = (labels == labels.shift()).fill_null(False).to_numpy()
+    in_a_run = repeats | np.roll(repeats, -1)
+    shape = np.column_stack([laid_out(filled), laid_out(digit), in_a_run])
     common = shape[: (rows.height + 1) // 2].mean(axis=0) >= 0.9
     common |= shape[rows.height // 2 :].all(axis=0)
     odd = hinted | (common & ~shape).any(axis=1)
@@ -68,19 +67,22 @@ def read_grid(rows: pl.DataFrame, decimal: Decimal | None, usual: Decimal) -> Gr
     return Grid(values, _steps(values), shape, labels, hinted, named, odd)
 
 
+def _match(cells: pl.Series, pattern: str) -> Mask:
+    return cells.str.contains(pattern).fill_null(False).to_numpy()
+
+
 def _values(cells: pl.Series, digit: Mask, decimal: Decimal | None, usual: Decimal) -> Floats:
     """Each cell's number, whatever its unit."""
     values = cells.cast(pl.Float64, strict=False).to_numpy(writable=True)
-    dressed = digit & np.isnan(values)
-    if dressed.any():
-        dressed &= cells.str.contains(AMOUNT).fill_null(False).to_numpy()
-        dressed &= ~cells.str.contains(CODE).fill_null(False).to_numpy()
-    if dressed.any() or (decimal or usual) == ",":
-        dressed |= cells.str.contains(r"\.[0-9]+$").fill_null(False).to_numpy() & ~np.isnan(values)
-        parts = split_numbers(tidy(cells.filter(dressed)))
-        loss = parts["around"].str.contains(r"-[^ a-zA-Z]*0|^\(|0-$").fill_null(False).to_numpy()
+    formatted = digit & np.isnan(values)
+    if formatted.any():
+        formatted &= _match(cells, AMOUNT) & ~_match(cells, CODE)
+    if formatted.any() or (decimal or usual) == ",":
+        formatted |= _match(cells, r"\.[0-9]+$") & ~np.isnan(values)
+        parts = split_numbers(tidy(cells.filter(formatted)))
+        loss = _match(parts["around"], r"-[^ a-zA-Z]*0|^\(|0-$")
         mark = decimal or shown_decimal(parts) or usual
-        values[dressed] = bare_values(parts, mark) * np.where(loss, -1, 1)
+        values[formatted] = bare_values(parts, mark) * np.where(loss, -1, 1)
     return np.where(np.abs(values) < LARGEST, values, np.nan)
 
 

@@ -43,6 +43,7 @@ def find_layout(rows: Sequence[Row], settings: Settings) -> Layout:
     numeric = _numeric_columns([rows[n] for n in full[len(full) // 2 :]])
     if settings.header_row is not None:  # the rows start there
         return _with_header(rows, 0, full, numeric, settings)
+    full = [n for n in full if not _numbers_columns(rows[n], numeric)] or full
     full = _without_comments(rows, full, numeric)
     named = _named_row(rows, full, numeric, settings)
     top = _header_row(rows, full, numeric) if named is None else named
@@ -88,6 +89,8 @@ def _with_header(
     if not settings.every_row:
         if not _is_units(row(skip), numeric) and _names_again(row(skip), numeric):
             notes, skip = [*notes, Note("second_header")], skip + 1
+        if _numbers_columns(row(skip), numeric):
+            notes, skip = [*notes, Note("second_header")], skip + 1
         if _is_units(row(skip), numeric):
             notes, skip = [*notes, Note("units_row")], skip + 1
     below = [rows[n] for n in full if n >= skip] or [rows[top]]
@@ -107,6 +110,15 @@ def _names_again(row: Row, numeric: Numeric) -> bool:
     """Whether a row below the header has a different word over each column of numbers."""
     words, numbers = _words_and_numbers(row, numeric)
     return len(set(words)) >= max(2, 0.8 * len(numeric)) and not numbers
+
+
+def _numbers_columns(row: Row, numeric: Numeric) -> bool:
+    """Whether a row counts the columns, as in official tables: 1, 2, 3 over words too, or (1)."""
+    cells = [cell.strip() for cell in row]
+    if len(cells) < 3 or cells[0] not in ("1", "(1)"):
+        return False
+    counts = [cell.strip("()") for cell in cells] == [str(n + 1) for n in range(len(cells))]
+    return counts and (cells[0] == "(1)" or len(numeric) < len(cells))
 
 
 def _translates(upper: Row, lower: Row, numeric: Numeric) -> bool:

@@ -15,6 +15,8 @@ from fitline.messages import _
 
 MAX_BYTES = 200 << 20  # unpacked
 MAX_CELLS = 5_000_000  # in the rectangles that the sheets' cells span
+# In a number format: quoted and escaped text, and colours and locales in brackets.
+FORMAT_LITERALS = re.compile(r'"[^"]*"|[\\_*].|\[(?![hms]+\])[^]]*\]|am/pm')
 
 
 @dataclass
@@ -69,9 +71,7 @@ def _clock(days: float) -> str | None:
 
 def format_kind(code: str) -> str | None:
     """Whether a number format shows a "percent" or a "duration"."""
-    bare = re.sub(r'"[^"]*"|[\\_*].|\[(?![hms]+\])[^]]*\]|am/pm', "", code.lower()).partition(";")[
-        0
-    ]
+    bare = FORMAT_LITERALS.sub("", code.lower()).partition(";")[0]
     if "%" in bare:
         return "percent"
     return "duration" if set(bare) & set("hs") and not set(bare) & set("yd") else None

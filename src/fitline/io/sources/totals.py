@@ -14,7 +14,7 @@ from fitline.arrays import Floats, Integers, Mask
 from fitline.io.batch import Decimal
 from fitline.io.sources.grid import LARGEST, MAX_COLUMNS, Grid, read_grid
 
-ENOUGH = 4.0
+ENOUGH = 4.0  # the score that makes a row a total
 APART = 2.0  # for a row with a blank or a word where the others have none
 LABELLED = 3.0  # for a label such as "North total"
 MISMATCH = 0.5  # against, for each number that is neither sum nor mean, as a rate may be
@@ -25,6 +25,8 @@ OUTSIZED = 8  # times most rows
 END_ROWS = 16  # at each end of a long table, in which the first sign of totals is looked for
 TOP_ROWS = 1000  # of a long table, in which a subtotal must stand if none is at an end
 MAX_NESTED = 200  # groups that a total of totals may cover, unless it covers all
+STATISTICS = [getattr(pl.all(), how)() for how in ("std", "mean", "median", "min", "max", "count")]
+FINE = 30  # last digits in a standard deviation; coarser numbers match a statistic by chance
 
 
 class TotalsFinder:
@@ -105,7 +107,26 @@ def _totals(grid: Grid, whole: bool) -> Mask:
         rest = np.flatnonzero(~found)[::-1]  # pivot tables and some exports put totals first
         above = _Search(grid.take(rest), whole).run()
         found[rest] = above & above[-1:]
+    if whole and sizes.shape[1] > 1 and (found | grid.hinted)[-CLOSING_ROWS:].any():
+        found[_start_of_statistics(grid, found) :] = True
     return found
+
+
+def _start_of_statistics(grid: Grid, found: Mask) -> int:
+    """Where a closing block of rows such as the median, the least and the count begins."""
+    height = len(found)
+    for cut in range(max(height - CLOSING_ROWS, 2 * FEW_ROWS), height):
+        if not (found | grid.hinted)[cut:].any() or grid.labels[cut:].n_unique() < height - cut:
+            continue
+        data = pl.DataFrame(grid.values[:cut][~found[:cut]], orient="row").fill_nan(None)
+        statistics = np.vstack([data.select(each).to_numpy() for each in STATISTICS]).astype(float)
+        stated, steps = grid.values[cut:, None], np.minimum(grid.steps[cut:, None], 1)
+        agree = np.abs(stated - statistics) <= steps / 2 + 1e-9 * np.abs(stated)
+        telling = (agree & (statistics[0] > FINE * steps)).any(axis=2) & (agree.sum(axis=2) > 1)
+        are_statistics = (telling & (agree | np.isnan(stated)).all(axis=2)).any(axis=1)
+        if (are_statistics | found[cut:]).all():
+            return cut
+    return height
 
 
 def _resembling(grid: Grid, found: Mask) -> tuple[Mask, Mask]:
@@ -164,7 +185,7 @@ class _Search:
             start = row + 1
             while start < self.height:  # an average below a sum, or the total of several groups
                 rows = np.full(len(groups), start)
-                if not self._summarise(rows, groups, self.height - rows, nested=True).any():
+                if not self._are_totals(rows, groups, self.height - rows, nested=True).any():
                     break
                 start += 1
             self.found[row:start] = True
@@ -183,7 +204,7 @@ class _Search:
                 latest = np.maximum(np.searchsorted(hints, rows, "right") - 1, 0)
                 bases.append(self.running[np.minimum(hints[latest], rows)])
             above = self.running[rows]
-            hits = [self._summarise(rows, above - base, self.height - rows) for base in bases]
+            hits = [self._are_totals(rows, above - base, self.height - rows) for base in bases]
             if (totals := rows[np.any(hits, axis=0)]).size:
                 return int(totals[0])
             low, size = low + size, min(2 * size, 4096)
@@ -200,7 +221,7 @@ class _Search:
         skipped = self.terms[:first][self.found[:first]].sum(axis=0)
         closing = self.terms[first:] * self.found[first:, None]
         above = self.running[first:-1] - skipped - (closing.cumsum(axis=0) - closing)
-        hits = self._summarise(rows, above[cuts - first], self.height - cuts)
+        hits = self._are_totals(rows, above[cuts - first], self.height - cuts)
         ends = dict(zip(rows[hits].tolist(), cuts[hits].tolist(), strict=True))  # the last cut
         self.found[list(ends)] = True
         block = self.height
@@ -211,7 +232,7 @@ class _Search:
         self.found[min([*opening, *named, self.height]) :] = True
 
     @np.errstate(all="ignore")
-    def _summarise(
+    def _are_totals(
         self, rows: Integers, groups: Floats, left: Integers, nested: bool = False
     ) -> Mask:
         """Whether each row sums up its group, which ends `left` rows before the table does."""
@@ -220,19 +241,11 @@ class _Search:
         sums = _Sums(*(groups[:, 1 + n * width : 1 + (n + 1) * width] for n in range(5)))
         hinted = grid.hinted[rows]
         apart = ((shapes >= 0.9 * count[:, None]) & ~grid.shape[rows]).any(axis=1)
-        stated, step = grid.values[rows], grid.steps[rows]
-        rounding = np.minimum(step, 1) / 2
+        stated = grid.values[rows]
 
-        error = np.abs(stated - sums.total)
-        is_sum = error <= rounding * (1 + np.sqrt(sums.numbers)) + 1e-9 * sums.size
-        is_sum &= sums.nonzero >= np.where(hinted, 0.5, 1.5)[:, None]
+        is_sum, digits = self._as_sums(rows, sums)
         falls = np.abs(grid.values[np.minimum(rows + 1, self.height - 1)]) < np.abs(stated)
         is_sum &= falls | (apart | hinted | (count >= FEW_ROWS))[:, None]
-        excess = np.maximum(np.abs(stated) * sums.numbers / sums.size, 1)  # over a typical row
-        # A sum that is nearly one row's value may be that value again, so only the rest counts.
-        squares = sums.squares + self.centre * (2 * sums.total - self.centre * sums.numbers)
-        rest = np.where(hinted[:, None], sums.size, sums.size - np.sqrt(squares))
-        digits = np.log10(np.fmin(np.abs(stated), rest) / np.maximum(step, 2 * error) * excess**2)
         telling = self.novel[rows] | (hinted | nested)[:, None]
         by_sums = np.where(is_sum & telling, np.fmax(digits, 0), 0)
         if not self.whole:
@@ -240,10 +253,7 @@ class _Search:
             beyond &= (left <= CLOSING_ROWS)[:, None]
             is_sum, by_sums = is_sum | beyond, by_sums + ENOUGH * beyond
 
-        mean = sums.total / sums.numbers
-        is_mean = np.abs(stated - mean) <= rounding + 1e-9 * np.abs(mean)
-        spread = np.sqrt(sums.squares / sums.numbers - (mean - self.centre) ** 2)
-        by_means = np.where(is_mean, np.fmin(np.fmax(np.log10(spread / step), 0), BEST_MEAN), 0)
+        is_mean, by_means = self._as_means(rows, sums)
         wrong = (~np.isnan(stated) & ~is_sum & ~is_mean).sum(axis=1)
         by_means *= (hinted | (wrong == 0) | (by_sums > 0).any(axis=1))[:, None]
 
@@ -254,3 +264,25 @@ class _Search:
         evidence *= apart | hinted | (wrong <= 1) | ((by_sums > 0).sum(axis=1) > 1)
         found: Mask = (score - np.log10(trials) >= ENOUGH) & (evidence > 0) & (count > 0)
         return found
+
+    def _as_sums(self, rows: Integers, sums: _Sums) -> tuple[Mask, Floats]:
+        """Which cells are their groups' sums to within rounding, and the score of such a match."""
+        stated, step, hinted = self.grid.values[rows], self.grid.steps[rows], self.grid.hinted[rows]
+        error, rounding = np.abs(stated - sums.total), np.minimum(step, 1) / 2
+        is_sum = error <= rounding * (1 + np.sqrt(sums.numbers)) + 1e-9 * sums.size
+        is_sum &= sums.nonzero.round() >= np.where(hinted, 1, 2)[:, None]
+        excess = np.maximum(np.abs(stated) * sums.numbers / sums.size, 1)  # over a typical row
+        # A sum that is nearly one row's value may be that value again, so only the rest counts.
+        squares = sums.squares + self.centre * (2 * sums.total - self.centre * sums.numbers)
+        rest = np.where(hinted[:, None], sums.size, sums.size - np.sqrt(squares))
+        odds = np.fmin(np.abs(stated), rest) / np.maximum(step, 2 * error) * excess**2
+        return is_sum, np.log10(odds)
+
+    def _as_means(self, rows: Integers, sums: _Sums) -> tuple[Mask, Floats]:
+        """Which cells are their groups' means to within rounding, and their scores."""
+        stated, step = self.grid.values[rows], self.grid.steps[rows]
+        mean = sums.total / sums.numbers
+        is_mean = np.abs(stated - mean) <= np.minimum(step, 1) / 2 + 1e-9 * np.abs(mean)
+        deviation = np.sqrt(sums.squares / sums.numbers - (mean - self.centre) ** 2)
+        digits = np.fmin(np.fmax(np.log10(deviation / step), 0), BEST_MEAN)
+        return is_mean, np.where(is_mean, digits, 0)

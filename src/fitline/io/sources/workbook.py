@@ -32,12 +32,11 @@ def open_workbook(path: Path, settings: Settings, zipped: bool) -> HeldFrame:
         groups.setdefault(frozenset(map(name_key, table.names)), []).append(name)
     asked = {name_key(name) for name in (settings.target or "", *(settings.features or ()))}
 
-    def claim(keys: frozenset[str]) -> tuple[int, int]:
-        return len(asked & keys), sum(tables[name].frame.height for name in groups[keys]) * len(
-            keys
-        )
+    def rank(keys: frozenset[str]) -> tuple[int, int]:
+        rows = sum(tables[name].frame.height for name in groups[keys])
+        return len(asked & keys), rows * len(keys)
 
-    chosen = groups[max(groups, key=claim)]
+    chosen = groups[max(groups, key=rank)]
     notes = [Note("sheets", len(chosen), names=tuple(chosen))] * (len(chosen) > 1)
     if others := tuple(name for name in tables if name not in chosen):
         notes.append(Note("other_sheets", len(others), names=others))
