@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import wraps
 from typing import Any, Literal, ParamSpec, TypeVar
 
+import fitline.methods.ols  # noqa: F401 (the usual method loads with `fit`, not in its first call)
 from fitline.data.connecting import connected
 from fitline.data.dataset import Progress
 from fitline.errors import FitlineError

@@ -1,5 +1,6 @@
 """The kernel's loop on the host. Rows are shifted into one reused table, which BLAS multiplies."""
 
+from abc import ABC, abstractmethod
 from functools import reduce
 from math import prod
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from fitline.arrays import Floats, Tensor
 from fitline.design.block import Block
 
-PIECE_CELLS = 2**17  # shifted at a time; more leave the cache, and fewer keep threads waiting
+PIECE_CELLS = 2**18  # shifted at a time; more leave the cache, and fewer keep threads waiting
 SMALL_CELLS = 2**16  # a table this small is not worth laying out with care
 TALLEST = 4096  # wide tables outgrow the cache, or the time goes on adding up p × p products
 NARROW = 10  # up to this many columns, BLAS's matrix product spends its time on packing them
@@ -36,62 +37,68 @@ def host_sums(block: Block, origin: Floats) -> tuple[Floats, Floats, Floats]:
     return products[: ones + 1, : ones + 1], *table.ends()
 
 
-class _ByColumn:
+class _Table(ABC):
     """Room for some rows of [x − origin, y − origin, 1], and the ends of all that it has held."""
 
+    def __init__(self, values: Floats, origin: Floats) -> None:
+        self.values, self.origin = values, origin
+        values[:, len(origin) :] = 1
+        self._lows: list[Floats] = []
+        self._highs: list[Floats] = []
+
+    @abstractmethod
+    def fill(self, x: Tensor, y: Tensor) -> None:
+        """Shift these rows into the top of the table."""
+
+    def ends(self) -> tuple[Floats, Floats]:
+        return reduce(np.minimum, self._lows), reduce(np.maximum, self._highs)
+
+    def _shift(self, part: Floats, origin: Floats) -> None:
+        self._lows.append(np.minimum.reduce(part))
+        self._highs.append(np.maximum.reduce(part))
+        part -= origin
+
+
+class _ByColumn(_Table):
     def __init__(self, origin: Floats, count: int) -> None:
         width = len(origin) + 1
         if count * width <= SMALL_CELLS:
-            self.values = np.empty((width, count)).T
+            columns = np.empty((width, count))
         else:
             width = width if width <= NARROW else _padded(width)
             # Columns a power of two apart would evict each other, so their lines are odd in number.
             lines = -(-_height(count, width) // CACHE_LINE) | 1
-            self.values = _aligned(width, lines * CACHE_LINE).T
-        self.values[:, len(origin) :] = 1
-        self._origin = origin
-        self._low: list[Floats] = []
-        self._high: list[Floats] = []
+            columns = _aligned(width, lines * CACHE_LINE)
+        super().__init__(columns.T, origin)
 
     def fill(self, x: Tensor, y: Tensor) -> None:
-        part = self.values[: len(y), : len(self._origin)]
+        part = self.values[: len(y), : len(self.origin)]
         part[:, :-1], part[:, -1] = x, y
-        self._low.append(np.minimum.reduce(part))
-        self._high.append(np.maximum.reduce(part))
-        part -= self._origin
-
-    def ends(self) -> tuple[Floats, Floats]:
-        return reduce(np.minimum, self._low), reduce(np.maximum, self._high)
+        self._shift(part, self.origin)
 
 
-class _ByRow:
-    """The same, stored a row at a time, and worked on in lanes of several rows side by side."""
+class _ByRow(_Table):
+    """Stored a row at a time, and shifted in lanes of several rows side by side."""
 
     def __init__(self, origin: Floats, count: int) -> None:
-        self._ones = ones = len(origin)
-        width = _padded(ones + 1)
+        width = _padded(len(origin) + 1)
         self._fold = fold = max(LANE // width // 2 * 2, 2)  # even, so that lanes stay aligned
         self._step = (PIECE_CELLS // width // fold + 1) * fold
-        self.values = _aligned(-(-_height(count, width) // fold) * fold, width)
-        self.values[:, ones:] = 1
-        self._lanes = lanes = _aligned(3, fold, width)
-        lanes[0], lanes[1], lanes[2, :, :ones], lanes[2, :, ones:] = np.inf, -np.inf, origin, 0
+        self._origins = _aligned(fold, width)
+        self._origins[:, : len(origin)], self._origins[:, len(origin) :] = origin, 0
+        super().__init__(_aligned(-(-_height(count, width) // fold) * fold, width), origin)
 
     def fill(self, x: Tensor, y: Tensor) -> None:
-        low, high, origin = self._lanes.reshape(3, -1)
         for start in range(0, len(y), self._step):
             count = min(self._step, len(y) - start)
             part = self.values[start : start + count + -count % self._fold]
-            _copy_rows(part[:count, : self._ones - 1], x[start : start + count])
-            part[:count, self._ones - 1] = y[start : start + count]
+            _copy_rows(part[:count, : x.shape[1]], x[start : start + count])
+            part[:count, x.shape[1]] = y[start : start + count]
             part[count:] = part[0]  # completes the last lane without moving an end
-            lanes = part.reshape(-1, len(origin))
-            np.minimum(low, np.minimum.reduce(lanes), out=low)
-            np.maximum(high, np.maximum.reduce(lanes), out=high)
-            lanes -= origin
+            self._shift(part.reshape(-1, self._origins.size), self._origins.ravel())
 
     def ends(self) -> tuple[Floats, Floats]:
-        low, high, _origin = self._lanes[..., : self._ones]
+        low, high = (end.reshape(self._fold, -1)[:, : len(self.origin)] for end in super().ends())
         return low.min(axis=0), high.max(axis=0)
 
 
