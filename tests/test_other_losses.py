@@ -75,7 +75,7 @@ def test_rows_that_are_read_again_give_the_same_fit(method, monkeypatch, tmp_pat
     frame = pd.DataFrame(x, columns=list("abc")).assign(y=y)
     frame["kind"] = np.where(np.arange(len(y)) % 5000 == 7, "rare", "usual")
     held = fitline.fit(frame, "y", method=method)
-    monkeypatch.setattr("fitline.methods.whitened.HELD_CELLS", 0)
+    monkeypatch.setattr("fitline.methods.held_rows.HELD_CELLS", 0)
     frame.to_parquet(tmp_path / "rows.parquet")
     fitline.fit(tmp_path / "rows.parquet", "y", method=method).save(tmp_path / "model.json")
     loaded = fitline.load(tmp_path / "model.json")
@@ -186,3 +186,15 @@ def test_the_mean_of_a_log1p_quantile_fit_is_the_targets_mean():
     rows = {"x": rng.normal(size=4000), "y": np.expm1(rng.normal(3, 0.5, 4000))}
     model = fitline.fit("log1p(y) ~ x", rows, method="quantile", quantile=0.9)
     assert model.predict(rows, kind="mean").mean() == pytest.approx(rows["y"].mean(), rel=0.01)
+
+
+@pytest.mark.parametrize("method", ["huber", "quantile"])
+@pytest.mark.parametrize("usual", [0, 40])
+def test_a_target_that_is_mostly_one_value_gets_no_errors_from_rounding(method, usual):
+    x, y = simulated(400)
+    y = usual + np.where(np.arange(400) % 4, 0, y)
+    model = fitline.fit(x + 100, y, method=method)
+    assert not model.coef.any()
+    assert model.intercept == pytest.approx(usual, rel=1e-12, abs=0)
+    assert model.inference is None
+    assert "no standard errors" in str(model)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -48,6 +48,15 @@ class Survey(NamedTuple):
 
     def __add__(self, other: "Survey") -> "Survey":  # type: ignore[override]
         return Survey(*add(tuple(self), tuple(other)))
+
+
+class Blocks(Protocol):
+    """All that a solver or a covariance needs of a dataset. Rows derived from one can serve too."""
+
+    @property
+    def design(self) -> Design: ...
+
+    def reduce(self, work: Work[Any]) -> Any: ...
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

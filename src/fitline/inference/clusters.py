@@ -10,7 +10,7 @@ from operator import add
 import numpy as np
 
 from fitline.arrays import Floats, Integers, Sparse
-from fitline.data.dataset import Dataset
+from fitline.data.dataset import Blocks
 from fitline.data.devices import to_host
 from fitline.design.block import Block
 from fitline.design.design import Design
@@ -35,7 +35,7 @@ class Clustered(Estimator):
     """Liang and Zeger's estimator, times G / (G − 1) × (n − 1) / (n − k) for the fewer clusters."""
 
     def estimate(
-        self, rows: Dataset, fit: LinearFit, stats: SufficientStats, parameters: int
+        self, rows: Blocks, fit: LinearFit, stats: SufficientStats, parameters: int
     ) -> RobustCovariance:
         binary = np.flatnonzero((stats.low[:-1] == 0) & (stats.high[:-1] == 1))
         followed = fit.inverse_gram.factor[: min(fit.column_map.n_solved, FOLLOWED_TERMS)]

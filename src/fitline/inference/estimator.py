@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fitline.data.dataset import Dataset
+from fitline.data.dataset import Blocks
 from fitline.design.design import Design
 from fitline.inference.covariance import RobustCovariance
 from fitline.inference.scores import LinearFit
@@ -20,7 +20,7 @@ class Estimator(ABC):
 
     @abstractmethod
     def estimate(
-        self, rows: Dataset, fit: LinearFit, stats: SufficientStats, parameters: int
+        self, rows: Blocks, fit: LinearFit, stats: SufficientStats, parameters: int
     ) -> RobustCovariance:
         """One more pass over the rows. `parameters` is the k of the small-sample factor."""
 

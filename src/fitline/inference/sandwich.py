@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline.data.dataset import Dataset
+from fitline.data.dataset import Blocks
 from fitline.data.devices import namespace, to_host
 from fitline.design.block import Block
 from fitline.design.design import Design
@@ -30,7 +30,7 @@ class Heteroskedastic(Estimator):
     """White's estimator, and MacKinnon and White's corrections of it: HC0 to HC3."""
 
     def estimate(
-        self, rows: Dataset, fit: LinearFit, stats: SufficientStats, parameters: int
+        self, rows: Blocks, fit: LinearFit, stats: SufficientStats, parameters: int
     ) -> RobustCovariance:
         products = rows.reduce(partial(self._products, fit))
         if self.settings.errors == "hc1":
@@ -57,7 +57,7 @@ class NeweyWest(Estimator):
     """Bartlett weights on the products of rows up to `lags` apart, times n / (n − k)."""
 
     def estimate(
-        self, rows: Dataset, fit: LinearFit, stats: SufficientStats, parameters: int
+        self, rows: Blocks, fit: LinearFit, stats: SufficientStats, parameters: int
     ) -> RobustCovariance:
         count, lags = stats.count, self.settings.lags
         if lags is None:

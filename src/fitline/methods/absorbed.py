@@ -25,7 +25,16 @@ from fitline.inference.sandwich import estimator_for
 from fitline.inference.scores import LinearFit
 from fitline.messages import _
 from fitline.methods.problem import FirstPass, Problem
-from fitline.methods.within import Coder, Demeaner, Held, PanelRows, Piece, level_sums, within
+from fitline.methods.within import (
+    Coder,
+    Demeaner,
+    Held,
+    PanelRows,
+    Piece,
+    WithinRows,
+    level_sums,
+    panel_rows,
+)
 from fitline.model.absorbed import AbsorbedEffects, EffectSet
 from fitline.model.model import Model, OLSDetails
 from fitline.settings import Settings
@@ -53,7 +62,7 @@ def fit_absorbed(problem: Problem) -> Model:
     origin = np.zeros(len(first.column_map.terms) + 1)
     origin[[*range(first.column_map.dense), -1]] = first.stats.mean
     coder = Coder(first.column_map, origin, [*sets, *indices[len(sets) :]])
-    rows = PanelRows(first.problem.rows, coder, held, first.stats.count)
+    rows = panel_rows(first, coder, held)
 
     cells, squares, *sums = rows.reduce(partial(level_sums, list(map(len, sets))))
     order = [index.columns for index in coder.indices]
@@ -99,7 +108,7 @@ def _solved(
     column_map = ColumnMap([""] * width, width)
     partners: dict[int, tuple[int, ...]] = {}
     while True:
-        demeaned = within(rows, replace(demeaner, explained=tuple(partners)))
+        demeaned = WithinRows(rows, replace(demeaner, explained=tuple(partners)))
         stats: SufficientStats = demeaned.reduce(SufficientStats.of)
         left = stats.cross.diagonal()[:-1]
         if (alone := np.flatnonzero((left > 0) & (left < EXPLAINED * squares[:-1]))).size:
@@ -141,7 +150,9 @@ def _robust(
     demeaner = replace(demeaner, clusters=list(zip(panel.ways, keys, strict=True)))
     width = len(solution.coef)
     fit = LinearFit(ColumnMap([""] * width, width), solution.inverse_gram, 0.0, solution.coef)
-    return estimator.estimate(within(rows, demeaner), fit, stats, solution.rank + panel.cost(rank))
+    return estimator.estimate(
+        WithinRows(rows, demeaner), fit, stats, solution.rank + panel.cost(rank)
+    )
 
 
 def _in_one_cluster(

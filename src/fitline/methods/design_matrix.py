@@ -7,7 +7,6 @@ import numpy as np
 from fitline.arrays import Floats, Integers, Sparse
 from fitline.data.dataset import Dataset
 from fitline.data.devices import to_host
-from fitline.data.sampling import drawn as drawn
 from fitline.design.block import Block
 from fitline.design.column_map import ColumnMap, settle
 from fitline.design.column_stats import ColumnStats, Extent

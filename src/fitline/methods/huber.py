@@ -23,6 +23,8 @@ NORMAL_MEDIAN = 0.6744897501960817  # of |z|
 MAX_STEPS = 300
 TOLERANCE = 1e-10  # of the last step, in the fitted values, as a share of the typical residual
 ROUNDING = 1e-14  # of the residuals, as a share of their size at the start
+COLLAPSED = 100  # a scale within this many times the rounding error is zero
+SAMPLE_ROWS_EACH = 50  # for each term, in the sample that gives the first steps
 MIN_DAMPING = 1e-3  # keeps the Hessian invertible where all the rows of a level are clipped
 BAND = 0.05  # around the last median, within which the next is first looked for
 
@@ -40,6 +42,13 @@ class HuberDetails(Details):
         return [text.format(count=self.clipped, limit=figure(THRESHOLD * self.scale, 4))]
 
     def warnings(self) -> list[str]:
+        if not self.scale:
+            text = _(
+                "Over half of the rows lie exactly on the fit, as when most targets are 0, so the "
+                "others count for nothing and there are no standard errors. For the average "
+                "effect, use least squares."
+            )
+            return [text]
         text = _("The solver stopped before it reached the optimum, so the fit is approximate.")
         return [] if self.converged else [text]
 
@@ -49,13 +58,13 @@ class Huber(OtherLoss):
     """A fit that a few wild values of the target cannot pull far."""
 
     def solve(self, rows: WhitenedRows) -> Found:
-        sample = rows.sample(max(SAMPLE_ROWS, 50 * rows.rank))
-        share = len(sample.y) / rows.count
+        wanted = SAMPLE_ROWS_EACH * rows.rank
+        sample = rows.sample(wanted) if wanted > SAMPLE_ROWS else rows.usual_sample
         size = float(np.median(np.abs(sample.y) * np.sqrt(sample.weights)))
         state = _State(np.zeros(rows.rank), size, np.inf)
         exact = ROUNDING * size
         state, sums, converged = _iterate(lambda work: work(sample), len(sample.y), state, exact)
-        if share < 1:
+        if len(sample.y) < rows.count:
             state, sums, converged = _iterate(
                 rows.reduce, rows.count, state._replace(band=BAND), exact
             )
@@ -63,9 +72,11 @@ class Huber(OtherLoss):
         inside = 1 - sums.clipped / rows.count
         correction = 1 + rows.rank / rows.count * (1 - inside) / inside
         variance = (correction / inside) ** 2 * sums.squares / (rows.count - rows.rank)
-        details = HuberDetails(state.median / NORMAL_MEDIAN, sums.clipped, converged)
-        slope, hessian = partial(_slope, THRESHOLD * details.scale), partial(_hessian, state)
-        return Found(state.step, variance * np.eye(rows.rank), details, slope, hessian)
+        scale = state.median / NORMAL_MEDIAN if state.median > COLLAPSED * exact else 0.0
+        covariance = variance * np.eye(rows.rank) if scale else None
+        slope, hessian = partial(_slope, THRESHOLD * scale), partial(_hessian, state)
+        details = HuberDetails(scale, sums.clipped, converged)
+        return Found(state.step, covariance, details, slope, hessian)
 
 
 class _State(NamedTuple):

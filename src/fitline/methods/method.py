@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from fitline.methods.problem import FirstPass, Problem
 from fitline.model.model import Model
 
-HELD_CELLS = 100_000_000  # 800 MB; more rows than fit in that are read again for each pass
-
 
 @dataclass(frozen=True, kw_only=True)
 class Method(ABC):

@@ -35,12 +35,19 @@ class QuantileDetails(Details):
     quantile: float
     loss: float  # Σ w ρ(r)
     rows_beyond: float  # in the smaller tail, for each coefficient
+    flat: bool  # whether so many targets are equal that no term moves the quantile
 
     def describe(self) -> list[str]:
         text = _("Quantile regression: {share:.4g}% of rows are expected below the prediction.")
         return [text.format(share=100 * self.quantile)]
 
     def warnings(self) -> list[str]:
+        if self.flat:
+            text = _(
+                "So many rows have the same target that no feature moves this quantile, and there "
+                "are no standard errors. Try another quantile, or least squares."
+            )
+            return [text]
         text = _(
             "Few rows lie beyond this quantile, so its standard errors are rough. Use more rows, "
             "fewer features, or a quantile nearer 0.5."
@@ -65,9 +72,11 @@ class Quantile(OtherLoss):
         width = _bandwidth(sample.y - sample.t @ step, rows.count, tau)
         loss, density, scores = rows.reduce(partial(_sandwich_sums, step, tau, width))
         bread = np.linalg.pinv(density, hermitian=True)
-        details = QuantileDetails(tau, float(loss), min(tau, 1 - tau) * rows.count / rows.rank)
+        beyond = min(tau, 1 - tau) * rows.count / rows.rank
+        details = QuantileDetails(tau, float(loss), beyond, rows.is_flat(step))
+        covariance = None if details.flat else tau * (1 - tau) * bread @ scores @ bread
         slope, hessian = partial(_slope, tau, ON_FIT * width), partial(_density, step, width)
-        return Found(step, tau * (1 - tau) * bread @ scores @ bread, details, slope, hessian)
+        return Found(step, covariance, details, slope, hessian)
 
 
 def _optimum(rows: WhitenedRows, tau: float) -> tuple[Floats, Piece]:

@@ -7,7 +7,7 @@ find is a step from the least-squares answer, so the columns' units and offsets 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,6 @@ import numpy as np
 from fitline.arrays import Floats, Integers, Tensor
 from fitline.data.devices import beside, to_host
 from fitline.data.sampling import Reservoir
-from fitline.data.threads import add, in_threads
 from fitline.design.block import Block
 from fitline.errors import FitlineError
 from fitline.inference.covariance import RobustCovariance
@@ -23,7 +22,8 @@ from fitline.inference.residuals import ResidualDistribution
 from fitline.inference.sandwich import estimator_for
 from fitline.inference.scores import LinearFit
 from fitline.messages import _
-from fitline.methods.method import HELD_CELLS, Method
+from fitline.methods.held_rows import HeldRows, can_hold
+from fitline.methods.method import Method
 from fitline.methods.ols import ErrorOptions, fit_ols
 from fitline.methods.problem import FirstPass, Problem, check_width
 from fitline.model.details import Details
@@ -32,6 +32,7 @@ from fitline.spelling import Option
 
 PIECE_CELLS = 2**18  # few enough to stay in the cache
 SAMPLE_ROWS = 20_000
+ROUNDING = 1e-12  # as a share of the typical least-squares residual
 
 
 class Piece(NamedTuple):
@@ -57,7 +58,7 @@ class Found(NamedTuple):
     """A method's answer. The last two fields make the sandwich for robust or clustered errors."""
 
     step: Floats  # in the whitened terms
-    covariance: Floats  # of the step, under the method's own assumptions
+    covariance: Floats | None  # of the step, under the method's own assumptions, if it has one
     details: Details
     slope: Slope  # per unit of weight: at the optimum, Σ w slope t = 0
     hessian: Callable[[Piece], Floats]  # what some rows add to that of the loss
@@ -76,28 +77,38 @@ class _SlopeFit(LinearFit):
 
 
 class WhitenedRows:
-    """The rows of a first pass: held in memory if they fit, and otherwise read again."""
+    """The rows of a first pass, as pieces. `start` is their least-squares model."""
 
     def __init__(self, first: FirstPass, start: Model) -> None:
         assert start.goodness.rank
-        self.count, self.rank, self.seed = (
-            first.stats.count,
-            start.goodness.rank,
-            start.settings.seed,
-        )
-        self._rows, self._pieces = first.problem.rows, partial(_pieces, start)
-        self._held: list[Piece] | None = None
-        if self._rows.is_local and self.count * (self.rank + 3) <= HELD_CELLS:
-            self._held = self._rows.reduce(partial(_on_pieces, self._pieces, lambda piece: [piece]))
+        self.count, self.rank, self._start = first.stats.count, start.goodness.rank, start
+        self._rows = rows = HeldRows(first.problem.rows, partial(_pieces, start))
+        if rows.rows.is_local and can_hold(self.count * (self.rank + 3)):
+            self._rows = replace(rows, held=rows.reduce(lambda piece: [piece]))
 
     def reduce(self, work: Callable[[Piece], Any]) -> Any:
-        """The sum of `work` over all pieces, as `Dataset.reduce` adds."""
-        if self._held is None:
-            return self._rows.reduce(partial(_on_pieces, self._pieces, work))
-        return reduce(add, in_threads(partial(work, piece) for piece in self._held))
+        return self._rows.reduce(work)
 
     def sample(self, size: int = SAMPLE_ROWS) -> Piece:
-        return Piece.joined(self.reduce(partial(_drawn, size, self.seed, self.count)).rows())
+        draw = partial(_drawn, size, self._start.settings.seed, self.count)
+        return Piece.joined(self.reduce(draw).rows())
+
+    @cached_property
+    def usual_sample(self) -> Piece:
+        return self.sample()
+
+    @cached_property
+    def rounding(self) -> float:
+        """A difference in the fitted values below this is rounding error."""
+        return ROUNDING * float(np.median(np.abs(self.usual_sample.y)))
+
+    def is_flat(self, step: Floats) -> bool:
+        """Whether this step cancels every slope, as it does where most targets are the same."""
+        start = self._start
+        assert start.ols
+        slopes = start.ols.effects + step[int(start.design.intercept) :]
+        size = self.rounding * start.goodness.weight**0.5
+        return len(slopes) > 0 and bool(np.linalg.norm(slopes) < size)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,7 +133,14 @@ class OtherLoss(ErrorOptions, Method):
             raise FitlineError(text, cure=Option("method", "ridge"))
         rows = WhitenedRows(first, start)
         found = self.solve(rows)
-        return _with_errors(_model(start, found, rows.sample()), found, first, rows)
+        model = _model(start, found, rows.usual_sample)
+        if rows.is_flat(found.step):
+            level = model.intercept + model.coef[: len(mean := first.stats.mean[:-1])] @ mean
+            level *= abs(level) > rows.rounding and model.design.intercept
+            model = replace(model, intercept=float(level), coef=np.zeros(len(model.coef)))
+        if found.covariance is None:
+            return replace(model, ols=None)
+        return _with_errors(model, found, first, rows)
 
 
 def _pieces(start: Model, block: Block) -> Iterator[Piece]:
@@ -141,12 +159,6 @@ def _pieces(start: Model, block: Block) -> Iterator[Piece]:
         yield Piece(t, y, weights, part.indices)
 
 
-def _on_pieces(
-    pieces: Callable[[Block], Iterator[Piece]], work: Callable[[Piece], Any], block: Block
-) -> Any:
-    return reduce(add, map(work, pieces(block)))
-
-
 def _drawn(size: int, seed: int, among: int, piece: Piece) -> Reservoir[Piece]:
     return Reservoir.of(piece, piece.indices, size, seed, among)
 
@@ -158,7 +170,7 @@ def _model(start: Model, found: Found, sample: Piece) -> Model:
     residuals = sample.y - sample.t @ found.step
     # As for a row of average weight, and as large as those of rows that the fit did not see.
     scaled = residuals * np.sqrt(sample.weights * goodness.count / goodness.weight)
-    spread = ResidualDistribution.from_residuals(
+    noise = ResidualDistribution.from_residuals(
         scaled * (goodness.count / goodness.df_resid) ** 0.5, inverse_gram
     )
     is_log = start.design.transform in ("log", "log1p")
@@ -170,7 +182,7 @@ def _model(start: Model, found: Found, sample: Piece) -> Model:
             goodness, rss=goodness.rss + float(found.step @ found.step), least_squares=False
         ),
         noise=replace(
-            spread,
+            noise,
             df=goodness.df_resid,
             bias=float(np.average(residuals, weights=sample.weights)),
             smear=float(np.average(np.exp(residuals), weights=sample.weights)) if is_log else None,
@@ -200,7 +212,7 @@ def _units(model: Model) -> Floats:
 def _with_errors(model: Model, found: Found, first: FirstPass, rows: WhitenedRows) -> Model:
     """The model with its method's own covariance, or with the sandwich that its settings name."""
     units, inverse_gram = _units(model), model.noise.inverse_gram
-    assert inverse_gram
+    assert inverse_gram and found.covariance is not None
     robust = RobustCovariance.of_matrix(units @ found.covariance @ units.T)
     if estimator := estimator_for(model.settings):
         fit = _SlopeFit(model.column_map, inverse_gram, model.intercept, model.coef, found.slope)

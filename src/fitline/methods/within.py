@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fitline.arrays import Floats, Integers, Mask
-from fitline.data.dataset import Dataset, Work
+from fitline.data.dataset import Work
 from fitline.data.devices import to_host
 from fitline.data.threads import add, in_threads
 from fitline.design.absorbed import LevelIndex
@@ -19,7 +19,8 @@ from fitline.inference.cluster_sums import distinct
 from fitline.inference.effect_leverage import EffectLeverage
 from fitline.inference.scores import PIECE_CELLS, adding
 from fitline.io.batch import Levels
-from fitline.methods.method import HELD_CELLS
+from fitline.methods.held_rows import HeldRows, can_hold
+from fitline.methods.problem import FirstPass
 
 UNMERGED_CELLS = 2**23  # repeats of a cell are added up once they are this many, and half of all
 
@@ -37,8 +38,9 @@ class Held:
 
     def __add__(self, other: "Held") -> "Held":
         cells = self.cells + other.cells
-        fits = self.blocks is not None and other.blocks is not None and cells <= HELD_CELLS
-        return Held([*self.blocks, *other.blocks] if fits else None, cells)  # type: ignore[misc]
+        if self.blocks is None or other.blocks is None or not can_hold(cells):
+            return Held(None, cells)
+        return Held(self.blocks + other.blocks, cells)
 
 
 class Piece(NamedTuple):
@@ -63,9 +65,6 @@ class Coder:
         starts = range(0, len(block), size)
         return [self._piece(block.take(slice(at, at + size))) for at in starts]
 
-    def over(self, work: Any, block: Block) -> Any:
-        return reduce(add, map(work, self.pieces(block)))
-
     def _piece(self, block: Block) -> Piece:
         assert block.absorbed
         values, dense = np.zeros((len(block), len(self.origin))), self.column_map.dense
@@ -77,21 +76,16 @@ class Coder:
         return Piece(values, block.weights, codes, block.where)
 
 
-class PanelRows:
-    """Held in memory if they fit, and otherwise read again for each pass."""
+PanelRows = HeldRows[Piece]
 
-    def __init__(self, rows: Dataset, coder: Coder, held: Held | None, count: int) -> None:
-        self._rows, self._coder = rows, coder
-        self._held: list[Piece] | None = None
-        if held and (blocks := held.blocks) and count * len(coder.origin) <= HELD_CELLS:
-            tasks = (partial(coder.pieces, blocks.pop(0)) for _block in range(len(blocks)))
-            self._held = reduce(add, in_threads(tasks))
 
-    def reduce(self, work: Any) -> Any:
-        """The sum of `work` over all pieces, in order."""
-        if self._held is None:
-            return self._rows.reduce(partial(self._coder.over, work))
-        return reduce(add, in_threads(partial(work, piece) for piece in self._held))
+def panel_rows(first: FirstPass, coder: Coder, held: Held | None) -> PanelRows:
+    """From the blocks that the first pass held, if it could, which are given up one by one."""
+    rows, blocks = first.problem.rows, held and held.blocks
+    if not blocks or not can_hold(first.stats.count * len(coder.origin)):
+        return HeldRows(rows, coder.pieces)
+    tasks = (partial(coder.pieces, blocks.pop(0)) for _block in range(len(blocks)))
+    return HeldRows(rows, coder.pieces, reduce(add, in_threads(tasks)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,7 +162,9 @@ class Demeaner:
 
 
 @dataclass(frozen=True, eq=False)
-class _WithinRows:
+class WithinRows:
+    """The demeaned rows, for the solver and the estimators."""
+
     rows: PanelRows
     demeaner: Demeaner
 
@@ -178,8 +174,3 @@ class _WithinRows:
 
     def reduce(self, work: Work[Any]) -> Any:
         return self.rows.reduce(partial(self.demeaner.over, work))
-
-
-def within(rows: PanelRows, demeaner: Demeaner) -> Dataset:
-    """The demeaned rows, to stand in for a dataset in the solver and the estimators."""
-    return cast(Dataset, _WithinRows(rows, demeaner))

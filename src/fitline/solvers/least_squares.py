@@ -6,12 +6,12 @@ and then for refinement (`refinement`).
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from fitline.arrays import Floats, Integers
-from fitline.data.dataset import Dataset
+from fitline.data.dataset import Blocks
 from fitline.data.devices import to_host
 from fitline.data.threads import blas_threads_for
 from fitline.design.block import Block
@@ -73,7 +73,7 @@ def least_squares(
     stats: SufficientStats,
     column_map: ColumnMap,
     intercept: bool,
-    rows: Dataset | None = None,
+    rows: Blocks | None = None,
     *,
     preconditioned: PreconditionedStats | None = None,
     minimum_norm: bool = False,
@@ -143,10 +143,10 @@ def least_squares(
 
 
 def _with_dense_levels(
-    rows: Dataset, column_map: ColumnMap, intercept: bool, minimum_norm: bool
+    rows: Blocks, column_map: ColumnMap, intercept: bool, minimum_norm: bool
 ) -> Solution:
     """Solve with the levels written out as columns, and describe the answer as if they were not."""
-    written = cast(Dataset, DenseLevels(rows, column_map))
+    written = DenseLevels(rows, column_map)
     solution = least_squares(
         written.reduce(SufficientStats.of),
         ColumnMap(column_map.terms, len(column_map.terms)),
@@ -202,7 +202,7 @@ def _from_root(root: Floats, normal: Normal, column_map: ColumnMap) -> _Factored
     return _Factored(factor, kept, basis.T @ root)
 
 
-def _centred_rows(rows: Dataset, column_map: ColumnMap, normal: Normal) -> Floats:
+def _centred_rows(rows: Blocks, column_map: ColumnMap, normal: Normal) -> Floats:
     """With no more rows than terms, the rows themselves are the smallest root."""
 
     def centred(block: Block) -> list[Floats]:
@@ -265,7 +265,7 @@ def _digits_at_risk(
 
 
 def _refined(
-    solution: Solution, rows: Dataset, stats: SufficientStats, column_map: ColumnMap
+    solution: Solution, rows: Blocks, stats: SufficientStats, column_map: ColumnMap
 ) -> Solution:
     bound = bounds(stats, column_map)
     worst = float(solution.vif.max(initial=1))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.data.dataset import Dataset
+from fitline.data.dataset import Blocks
 from fitline.data.devices import beside, namespace, widened
 from fitline.design.block import Block
 from fitline.design.column_map import ColumnMap
@@ -59,12 +59,12 @@ class PreconditionedStats:
 
     @classmethod
     def of(
-        cls, rows: Dataset, stats: SufficientStats, column_map: ColumnMap
+        cls, rows: Blocks, stats: SufficientStats, column_map: ColumnMap
     ) -> "PreconditionedStats":
         preconditioner = Preconditioner.of(Normal.of(stats, column_map, True), column_map.dense)
         return cls(preconditioner, rows.reduce(preconditioner.summarise))
 
-    def plus(self, rows: Dataset) -> "PreconditionedStats":
+    def plus(self, rows: Blocks) -> "PreconditionedStats":
         return replace(self, stats=self.stats + rows.reduce(self.preconditioner.summarise))
 
     def root(self, normal: Normal, column_map: ColumnMap, intercept: bool) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.data.dataset import Dataset
+from fitline.data.dataset import Blocks
 from fitline.design.column_map import ColumnMap
 from fitline.solvers.datafit import Datafit
 from fitline.solvers.normal import Normal
@@ -16,7 +16,7 @@ from fitline.stats.sufficient import SufficientStats
 
 @dataclass(frozen=True, eq=False)
 class Refiner:
-    rows: Dataset
+    rows: Blocks
     stats: SufficientStats
     column_map: ColumnMap
 

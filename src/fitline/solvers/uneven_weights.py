@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.data.dataset import Dataset, Work
+from fitline.data.dataset import Blocks, Work
 from fitline.data.devices import to_host
 from fitline.data.threads import add
 from fitline.design.block import Block
@@ -73,9 +73,9 @@ def too_uneven() -> FitlineError:
 
 @dataclass(frozen=True)
 class DenseLevels:
-    """Rows whose levels are further dense columns. It stands in for a dataset in the solver."""
+    """Rows whose levels are further dense columns."""
 
-    rows: Dataset
+    rows: Blocks
     column_map: ColumnMap
 
     @property

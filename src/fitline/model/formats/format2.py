@@ -77,7 +77,7 @@ KEYS = {
     "PreconditionedStats": "rotation=preconditioner summary=stats",
     "Preconditioner": "centre size vectors",
     "PriceHistogram": "bins",
-    "QuantileDetails": "quantile loss rows_beyond",
+    "QuantileDetails": "quantile loss rows_beyond flat",
     "Reading": "added repeated blank exposures close joined outside ending date_parts absent",
     "Relations": "terms origin factor centre",
     "ResidualDistribution": (
