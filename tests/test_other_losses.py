@@ -190,10 +190,11 @@ def test_the_mean_of_a_log1p_quantile_fit_is_the_targets_mean():
 
 @pytest.mark.parametrize("method", ["huber", "quantile"])
 @pytest.mark.parametrize("usual", [0, 40])
-def test_a_target_that_is_mostly_one_value_gets_no_errors_from_rounding(method, usual):
+def test_a_target_that_is_mostly_one_value_gets_no_errors_from_rounding(method, usual, tmp_path):
     x, y = simulated(400)
     y = usual + np.where(np.arange(400) % 4, 0, y)
-    model = fitline.fit(x + 100, y, method=method)
+    fitline.fit(x + 100, y, method=method).save(tmp_path / "flat.json")
+    model = fitline.load(tmp_path / "flat.json")
     assert not model.coef.any()
     assert model.intercept == pytest.approx(usual, rel=1e-12, abs=0)
     assert model.inference is None

@@ -310,3 +310,10 @@ def test_a_sparse_fit_that_stopped_at_tol_is_pickled_as_its_summary_and_goes_on(
     assert (mine.rank_, mine.summary().goodness.count) == (200, 28_000)
     exact = theirs.LinearRegression().fit(x.toarray(), y)
     np.testing.assert_allclose(mine.partial_fit(x[28_000:], y[28_000:]).coef_, exact.coef_)
+
+
+def test_a_sparse_ridge_refuses_a_weight_that_would_cancel_its_digits():
+    rng = np.random.default_rng(0)
+    x, weights = rng.normal(size=(50, 3)), np.append(1e16, np.ones(49))
+    with pytest.raises(ValueError, match="A few rows have weights"):
+        pair("Ridge")[0].fit(sparse.csr_array(x), x.sum(axis=1), weights)

@@ -24,8 +24,8 @@ def by_column(x: Floats) -> Floats:
     return turned
 
 
-def take_rows(x: Tensor, rows: Integers | slice) -> Tensor:
-    """`x[rows]`. NumPy's `take` is the quicker, and keeps a matrix that is stored by column so."""
+def take_rows(x: Tensor, rows: NDArray[Any] | slice) -> Tensor:
+    """`x[rows]`, by index or slice. `take` is the quicker, and can keep x's layout."""
     if isinstance(rows, slice) or not isinstance(x, np.ndarray) or not x.flags.forc:
         return x[rows]
     return x.take(rows, axis=0) if x.flags.c_contiguous else x.T.take(rows, axis=1).T

@@ -11,7 +11,7 @@ from fitline.design.absorbed import LevelIndex
 from fitline.inference.effect_leverage import EffectLeverage, ExactLeverage
 from fitline.inference.scores import adding
 from fitline.solvers.absorbing import Absorber
-from fitline.solvers.level_graph import is_nested, most_rank, singletons
+from fitline.solvers.level_graph import is_nested, rank_bound, singletons
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ class Panel:
         rank -= int(self.singletons.sum())
         if len(nested) in (0, len(self.sets)):
             return 1 if nested else rank
-        return max(rank - most_rank(nested), 0) + 1
+        return max(rank - rank_bound(nested), 0) + 1
 
     @cached_property
     def leverage(self) -> EffectLeverage:

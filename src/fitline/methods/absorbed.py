@@ -4,7 +4,6 @@ Each term and the target are freed of the effects, and what is left is fitted as
 By the Frisch–Waugh–Lovell theorem that gives the slopes and residuals of the model with dummies.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -150,9 +149,8 @@ def _robust(
     demeaner = replace(demeaner, clusters=list(zip(panel.ways, keys, strict=True)))
     width = len(solution.coef)
     fit = LinearFit(ColumnMap([""] * width, width), solution.inverse_gram, 0.0, solution.coef)
-    return estimator.estimate(
-        WithinRows(rows, demeaner), fit, stats, solution.rank + panel.cost(rank)
-    )
+    parameters = solution.rank + panel.cost(rank)
+    return estimator.estimate(WithinRows(rows, demeaner), fit, stats, parameters)
 
 
 def _in_one_cluster(
@@ -226,15 +224,15 @@ def _model(
     effects: AbsorbedEffects,
 ) -> Model:
     df, design = stats.count - rank - solution.rank, first.problem.rows.design
-    spread = ResidualDistribution(
-        math.sqrt(solution.rss / df * stats.count / stats.weight) if df else None,
+    noise = ResidualDistribution(
+        stats.sigma(solution.rss, df),
         df,
         inverse_gram=replace(solution.inverse_gram, origin=np.zeros(first.column_map.dense)),
         robust_covariance=robust,
     )
     exact = OLSDetails(solution.effects, solution.vif, solution.aliases, None)
     model = first.model(
-        constant, solution.coef, solution.rss, spread, rank=rank + solution.rank, ols=exact
+        constant, solution.coef, solution.rss, noise, rank=rank + solution.rank, ols=exact
     )
     within_tss = float(stats.cross[-1, -1])
     return replace(

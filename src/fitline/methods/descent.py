@@ -19,8 +19,9 @@ from fitline.model.model import Model
 from fitline.settings import Scale
 from fitline.solvers.descent import CONVERGED, MiniBatches, Root, ScaledObjective, Schedule, descend
 from fitline.solvers.moments import Moments
-from fitline.solvers.refiner import Refiner
+from fitline.solvers.refinement import Refiner
 from fitline.spelling import Option
+from fitline.stats.sufficient import SufficientStats
 
 MAX_STEPS = 10_000_000
 MAX_OWN_STEPS = 1_000_000  # of a run whose length is left to fitline
@@ -130,7 +131,7 @@ def _descended(options: GradientDescent, first: FirstPass, *, reread: bool) -> M
     )
     far = distance > 10 * max(float(objective.distance(start)), objective.target_size)
     _check_stable(descent, strayed=far or steps[-1] < schedule.steps)
-    return _model(exact, descent, exact.goodness.rss + total * distance**2)
+    return _model(exact, descent, first.stats, exact.goodness.rss + total * distance**2)
 
 
 def _start(options: GradientDescent, first: FirstPass) -> Floats:
@@ -244,21 +245,18 @@ def _check_stable(descent: DescentDetails, *, strayed: bool) -> None:
     raise error
 
 
-def _model(exact: Model, descent: DescentDetails, rss: float) -> Model:
+def _model(exact: Model, descent: DescentDetails, stats: SufficientStats, rss: float) -> Model:
     """Least squares' standard errors hold only for a run that reached its one answer."""
     intercept, coef = descent.in_data_units(descent.weights[-1])
-    goodness, spread = replace(exact.goodness, rss=float(rss)), exact.noise
-    if goodness.df_resid:
-        spread = replace(
-            spread, sigma=math.sqrt(rss / goodness.df_resid * goodness.count / goodness.weight)
-        )
+    goodness = replace(exact.goodness, rss=float(rss))
+    noise = replace(exact.noise, sigma=stats.sigma(rss, goodness.df_resid))
     reached = descent.converged and exact.ols and not exact.ols.aliases
     return replace(
         exact,
         intercept=float(intercept),
         coef=coef,
         goodness=goodness,
-        noise=spread,
+        noise=noise,
         ols=exact.ols if reached else None,
         details=descent,
     )

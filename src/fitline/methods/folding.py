@@ -20,7 +20,7 @@ from fitline.methods.design_matrix import (
 )
 from fitline.methods.problem import FirstPass, Problem, check_width
 from fitline.solvers.datafit import Datafit, Gram, Matrix, dense
-from fitline.solvers.paths import LARGEST_GRAM, suits_gram
+from fitline.solvers.paths import MAX_GRAM, suits_gram
 from fitline.solvers.validation import Fold, complements, fold_numbers
 from fitline.spelling import Option
 from fitline.stats.sufficient import SufficientStats
@@ -95,7 +95,7 @@ def _check_folds(folds: int, rows: int) -> None:
 
 def _is_wide(problem: Problem) -> bool:
     rows, width = problem.rows, len(problem.rows.design.dense_names)
-    if rows.is_sparse and width > LARGEST_GRAM:
+    if rows.is_sparse and width > MAX_GRAM:
         return True
     return width > MAX_TERMS or (width > NARROW and rows.is_local and width > rows.count())
 

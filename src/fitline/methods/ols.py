@@ -1,6 +1,5 @@
 """Least squares, with classical or robust standard errors."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
@@ -76,8 +75,8 @@ def fit_ols(
         estimator = estimator_for(first.problem.settings)
     fit = LinearFit(column_map, solution.inverse_gram, solution.intercept, solution.coef)
     robust = estimator.estimate(rows, fit, stats, solution.rank) if estimator and df else None
-    spread = ResidualDistribution(
-        math.sqrt(solution.rss / df * stats.count / stats.weight) if df else None,
+    noise = ResidualDistribution(
+        stats.sigma(solution.rss, df),
         df,
         inverse_gram=solution.inverse_gram,
         robust_covariance=robust,
@@ -85,7 +84,7 @@ def fit_ols(
     )
     exact = OLSDetails(solution.effects, solution.vif, solution.aliases, solution.preconditioned)
     model = first.model(
-        solution.intercept, solution.coef, solution.rss, spread, rank=solution.rank, ols=exact
+        solution.intercept, solution.coef, solution.rss, noise, rank=solution.rank, ols=exact
     )
     # The residuals of an exact fit are rounding error, and with few rows to spare say little.
     if reread and rows.is_streamed and df >= 8 and solution.rss > 1e-20 * model.goodness.tss:

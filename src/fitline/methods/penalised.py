@@ -24,12 +24,13 @@ from fitline.model.penalty import PenaltyDetails, PenaltyPath
 from fitline.solvers.datafit import Datafit, Gram, Matrix
 from fitline.solvers.paths import Fit, alpha_grid, fit_at, leave_one_out, solver_for
 from fitline.solvers.penalty import Penalty
-from fitline.solvers.refiner import Refiner
+from fitline.solvers.refinement import Refiner
 from fitline.solvers.ridge import EigenRidge
 from fitline.solvers.validation import CrossValidation, Curve
 from fitline.spelling import Option
 
 PATH_TERMS = 100  # kept for the picture of the path
+PIECE_ROWS = 8192  # whose leave-one-out residuals, at every alpha, are held at a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +61,7 @@ class Penalised(PenaltyOptions, Method):
         alpha = float(alphas[choice])
         again = Refiner(first.problem.rows, first.stats, first.column_map)
         fit = fit_at(whole, penalty, alpha, None if isinstance(whole, Matrix) else again)
-        details, spread = details_of(self.method, penalty, fit), ResidualDistribution(None)
+        details, noise = details_of(self.method, penalty, fit), ResidualDistribution(None)
         if validated:
             curve = validated.curve
             details = replace(
@@ -72,11 +73,11 @@ class Penalised(PenaltyOptions, Method):
                 path=_path(whole, penalty, curve, fit.coef) if given is None else None,
             )
             # The sample gives the shape of the errors, and all the rows give their size.
-            spread = ResidualDistribution.from_residuals(validated.residuals(alpha))
-            spread = replace(spread, sigma=details.validation_rmse)
-            spread = _widening(spread, whole, fit.coef, first.column_map)
+            noise = ResidualDistribution.from_residuals(validated.residuals(alpha))
+            noise = replace(noise, sigma=details.validation_rmse)
+            noise = _widening(noise, whole, fit.coef, first.column_map)
         kept = {"stats": None} if isinstance(whole, Matrix) else {}
-        return first.model(fit.intercept, fit.coef, fit.rss(), spread, details=details, **kept)
+        return first.model(fit.intercept, fit.coef, fit.rss(), noise, details=details, **kept)
 
     def refit(self, merged: FirstPass, old: Model) -> Model:
         """At the old model's alpha: validation would need the old rows."""
@@ -139,17 +140,17 @@ def model_at(
     sigma, df = validation_rmse, stats.count - intercept - (record.effective_df or 0)
     if sigma is None and df > 0.5:
         sigma = (fit.rss() / stats.weight) ** 0.5 * stats.count / df
-    spread = ResidualDistribution(sigma, max(round(df), 1))
-    spread = _widening(spread, whole, fit.coef, first.column_map)
-    return first.model(fit.intercept, fit.coef, fit.rss(), spread, details=record)
+    noise = ResidualDistribution(sigma, max(round(df), 1))
+    noise = _widening(noise, whole, fit.coef, first.column_map)
+    return first.model(fit.intercept, fit.coef, fit.rss(), noise, details=record)
 
 
 def _widening(
-    spread: ResidualDistribution, whole: Datafit, coef: Floats, column_map: ColumnMap
+    noise: ResidualDistribution, whole: Datafit, coef: Floats, column_map: ColumnMap
 ) -> ResidualDistribution:
     """The same, with intervals that widen far from the data."""
-    extrapolation, relations = far_from_data(whole, coef, column_map, (spread.sigma or 0) ** 2)
-    return replace(spread, extrapolation=extrapolation, relations=relations)
+    extrapolation, relations = far_from_data(whole, coef, column_map, (noise.sigma or 0) ** 2)
+    return replace(noise, extrapolation=extrapolation, relations=relations)
 
 
 def details_of(method: str, penalty: Penalty, fit: Fit) -> PenaltyDetails:
@@ -219,7 +220,7 @@ def _left_out(spectrum: EigenRidge, alphas: Floats, rows: DesignMatrix) -> Float
 def _block_sums(
     spectrum: EigenRidge, alphas: Floats, column_map: ColumnMap, unit: float, block: Block
 ) -> Floats:
-    pieces = (block.take(slice(start, start + 8192)) for start in range(0, len(block), 8192))
+    pieces = (block.take(slice(at, at + PIECE_ROWS)) for at in range(0, len(block), PIECE_ROWS))
     tables = (
         _left_out(spectrum, alphas, DesignMatrix.of([piece], column_map)).T for piece in pieces
     )

@@ -149,14 +149,14 @@ def _linear_program(piece: Piece, tau: float) -> Floats:
     for _step in range(MAX_STEPS):
         if (gap := a @ under + slack @ over) <= TOLERANCE * (_loss(over - under, tau) + typical):
             break
-        ease = 1 / (under / a + over / slack)
-        scaled = t * np.sqrt(ease)[:, None]
+        newton_weights = 1 / (under / a + over / slack)
+        scaled = t * np.sqrt(newton_weights)[:, None]
         inverse = np.linalg.pinv(scaled.T @ scaled, 1e-15, hermitian=True)
         low = high = np.zeros(1)
         for corrected in (False, True):
             aim = over - under + low / a - high / slack
-            move = inverse @ (ease * aim @ t)
-            d_a = ease * (aim - t @ move)
+            move = inverse @ (newton_weights * aim @ t)
+            d_a = newton_weights * (aim - t @ move)
             d_under, d_over = (low - under * d_a) / a - under, (high + over * d_a) / slack - over
             primal, dual = _reach((a, d_a), (slack, -d_a)), _reach((under, d_under), (over, d_over))
             if not corrected:

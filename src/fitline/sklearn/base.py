@@ -17,7 +17,7 @@ from fitline.model.prediction import Predictions
 from fitline.sklearn.checks import check_parameters, checked_weights
 from fitline.sklearn.outcome import Outcome
 from fitline.sklearn.state import Arrays, TrainingState
-from fitline.solvers.paths import LARGEST_GRAM
+from fitline.solvers.paths import MAX_GRAM
 
 
 class EstimatorMixin:
@@ -72,7 +72,7 @@ class EstimatorMixin:
         """A pickle holds no training row. A stream that is not too wide goes on from a summary."""
         state: dict[str, Any] = dict(super().__getstate__())  # type: ignore[call-overload]
         if isinstance(rows := state.get("_seen"), Arrays):
-            goes_on = rows.suits_summary() or (self._streaming and rows.suits_summary(LARGEST_GRAM))
+            goes_on = rows.suits_summary() or (self._streaming and rows.suits_summary(MAX_GRAM))
             state["_seen"] = rows.summarised() if goes_on else None
         return state
 

@@ -13,11 +13,13 @@ from fitline.messages import _
 from fitline.sklearn.base import EstimatorMixin
 from fitline.sklearn.outcome import Outcome
 from fitline.sklearn.solving import (
+    Spectrum,
     duality_gap,
     fits_to_tolerance,
     is_large_sparse,
     minimum_norm_fits,
     penalised_fits,
+    spectrum_of,
     warn_unless,
 )
 from fitline.sklearn.state import Arrays, Summed, TrainingState
@@ -48,7 +50,7 @@ class _Growing(EstimatorMixin):
             self._exactly(rows.kept(), rows, flat)
             self._streaming = True
             return self
-        seen, outcomes = self._training(), self._outcomes
+        seen = self._resumed()
         rows, flat = self._arrays(X, y, sample_weight, reset=False)
         if rows.targets != seen.targets:
             raise FitlineError(
@@ -56,11 +58,13 @@ class _Growing(EstimatorMixin):
                     count=rows.targets, before=seen.targets
                 )
             )
-        if isinstance(seen, Summed):
-            seen = replace(
-                seen, preconditioned=tuple(outcome.preconditioned for outcome in outcomes)
-            )
         return self._exactly(seen.plus(rows), None, flat)
+
+    def _resumed(self) -> TrainingState:
+        """What was seen, with the finer summaries that nearly dependent columns called for."""
+        if isinstance(seen := self._training(), Summed):
+            return replace(seen, preconditioned=tuple(o.preconditioned for o in self._outcomes))
+        return seen
 
     def _exactly(self, seen: TrainingState, rows: Arrays | None, flat: bool) -> Self:
         return self._settle(seen, self._solve(seen, rows), flat)
@@ -88,35 +92,36 @@ class LinearRegression(_Growing, linear_model.LinearRegression):  # type: ignore
     """
 
     _keeps_columns = True
-    _find_spectrum: Any = None
+    _known_spectrum: Spectrum | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on these rows alone."""
-        self._find_spectrum = None
+        self._known_spectrum = None
         return super().fit(X, y, sample_weight)
 
     @property
     def rank_(self) -> int:
-        return self._spectrum()[0]
+        return self._spectrum().rank
 
     @property
     def singular_(self) -> Floats:
-        return self._spectrum()[1]
+        return self._spectrum().singular_values
 
-    def _spectrum(self) -> tuple[int, Floats]:
+    def _spectrum(self) -> Spectrum:
+        """From a summary it costs more than the fit did, so it waits until it is asked for."""
         check_is_fitted(self)
-        put_off = not self._find_spectrum and not self.positive and self._seen is not None
-        if put_off and isinstance(seen := self._training(), Summed):
-            self._find_spectrum = minimum_norm_fits(seen, None, self.fit_intercept)[1]
-        if not self._find_spectrum:
+        put_off = not self._known_spectrum and not self.positive and self._seen is not None
+        if put_off and isinstance(seen := self._resumed(), Summed):
+            self._known_spectrum = spectrum_of(seen, self.fit_intercept)
+        if not self._known_spectrum:
             raise AttributeError(_("There is no rank with positive=True or a large sparse X."))
-        return self._find_spectrum()  # type: ignore[no-any-return]
+        return self._known_spectrum
 
     def _ridge_alphas(self, targets: int) -> Floats | None:
         return None if self.positive else np.zeros(targets)
 
     def _solve(self, seen: TrainingState, rows: Arrays | None) -> list[Outcome]:
-        self._find_spectrum = None
+        self._known_spectrum = None
         if self.positive:
             penalty = Penalty(l1_ratio=0, signs=1.0)
             fits = penalised_fits(seen, rows, self, "ols", penalty, np.zeros(seen.targets))
@@ -125,7 +130,7 @@ class LinearRegression(_Growing, linear_model.LinearRegression):  # type: ignore
         if cutoff and not (rows or isinstance(seen, Arrays)):
             raise FitlineError(_("partial_fit cannot cut off singular values. Leave tol out."))
         source = rows if cutoff and rows else seen
-        outcomes, self._find_spectrum = minimum_norm_fits(source, rows, self.fit_intercept, cutoff)
+        outcomes, self._known_spectrum = minimum_norm_fits(source, rows, self.fit_intercept, cutoff)
         return outcomes
 
 

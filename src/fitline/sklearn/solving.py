@@ -3,8 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -14,10 +13,10 @@ from fitline.messages import _
 from fitline.sklearn.outcome import Outcome
 from fitline.sklearn.state import Arrays, Summed, TrainingState
 from fitline.solvers.datafit import Datafit, Matrix, dense
-from fitline.solvers.least_squares import least_squares
-from fitline.solvers.paths import LARGEST_GRAM, MAX_STEPS, fit_at
+from fitline.solvers.least_squares import Solution, least_squares
+from fitline.solvers.paths import MAX_GRAM, MAX_STEPS, fit_at
 from fitline.solvers.penalty import Penalty
-from fitline.solvers.refiner import Refiner
+from fitline.solvers.refinement import Refiner
 from fitline.solvers.ridge import CG_STEPS, ConjugateGradients
 
 DENSE_CELLS = 1_000_000  # a sparse matrix this small is solved as a dense one
@@ -26,27 +25,21 @@ QUICK_STEPS = 30  # columns that need more are correlated enough to deserve an e
 RIDGE = Penalty(l1_ratio=0, summed=True)
 
 
+class Spectrum(NamedTuple):
+    """Of X, once it is centred."""
+
+    rank: int
+    singular_values: Floats
+
+
 def minimum_norm_fits(
     seen: TrainingState, rows: Arrays | None, intercept: bool, cutoff: float | None = None
-) -> tuple[list[Outcome], Any]:
-    """Least squares of minimum norm, and a function for the rank and singular values."""
+) -> tuple[list[Outcome], Spectrum | None]:
+    """Least squares of minimum norm, and the spectrum if solving gave it."""
     if isinstance(seen, Summed):
-        solutions = [
-            least_squares(
-                seen.stats(target),
-                seen.column_map,
-                intercept,
-                rows.rows(target, intercept) if rows else None,
-                preconditioned=seen.preconditioned[target] if seen.preconditioned else None,
-                minimum_norm=True,
-            )
-            for target in range(seen.targets)
-        ]
-        outcomes = [
-            Outcome(s.intercept, s.coef, preconditioned=s.preconditioned) for s in solutions
-        ]
-        size = min(seen.joint.count, seen.width)
-        return outcomes, partial(_from_factor, solutions[0].inverse_gram.factor, size)
+        solutions = (_solution(seen, rows, target, intercept) for target in range(seen.targets))
+        fits = [Outcome(s.intercept, s.coef, preconditioned=s.preconditioned) for s in solutions]
+        return fits, None
     matrices = list(seen.datafits(intercept))
     first = matrices[0]
     if seen.is_sparse and first.count * first.width > DENSE_CELLS:
@@ -56,13 +49,24 @@ def minimum_norm_fits(
     x = (dense(first.x) - first.shift[:-1]) * root * (first.variance[:-1] > 0)
     coef, _rss, rank, singular = np.linalg.lstsq(x, y * root, rcond=cutoff)
     outcomes = [Outcome(float(m.intercepts(c)), c) for m, c in zip(matrices, coef.T, strict=True)]
-    return outcomes, partial(tuple, (int(rank), singular))
+    return outcomes, Spectrum(int(rank), singular)
 
 
-def _from_factor(factor: Floats, size: int) -> tuple[int, Floats]:
-    """The factor is a root of the inverse of XᵀX."""
-    singular = 1 / np.linalg.svdvals(factor)[::-1]
-    return len(singular), np.pad(singular, (0, size - len(singular)))
+def spectrum_of(seen: Summed, intercept: bool) -> Spectrum:
+    factor = _solution(seen, None, 0, intercept).inverse_gram.factor  # a root of (XᵀX)⁻¹
+    singular, size = 1 / np.linalg.svdvals(factor)[::-1], min(seen.joint.count, seen.width)
+    return Spectrum(len(singular), np.pad(singular, (0, size - len(singular))))
+
+
+def _solution(seen: Summed, rows: Arrays | None, target: int, intercept: bool) -> Solution:
+    return least_squares(
+        seen.stats(target),
+        seen.column_map,
+        intercept,
+        rows.rows(target, intercept) if rows else None,
+        preconditioned=seen.preconditioned[target] if seen.preconditioned else None,
+        minimum_norm=True,
+    )
 
 
 def _iterated(matrix: Matrix) -> Outcome:
@@ -78,10 +82,10 @@ def fits_to_tolerance(
 
     None if they are slow to converge, and the columns are few enough to solve exactly.
     """
-    outcomes, has_exact = [], rows.x.shape[1] <= LARGEST_GRAM
+    outcomes, has_exact = [], rows.x.shape[1] <= MAX_GRAM
     for matrix, alpha in zip(rows.datafits(intercept, by_column=False), alphas, strict=True):
-        most_steps = QUICK_STEPS if has_exact else CG_STEPS
-        solver = ConjugateGradients(matrix, RIDGE, tolerance, most_steps)
+        max_steps = QUICK_STEPS if has_exact else CG_STEPS
+        solver = ConjugateGradients(matrix, RIDGE, tolerance, max_steps)
         (coef,) = solver.path(np.array([alpha]))
         if has_exact and not solver.converged:
             return None
@@ -105,12 +109,12 @@ def penalised_fits(
 ) -> Iterator[tuple[Outcome, Datafit]]:
     """For each target and its alpha. `rows`, if they are all there are, serve for refinement."""
     intercept = estimator.fit_intercept
-    most_steps = getattr(estimator, "max_iter", None) or MAX_STEPS
+    max_steps = getattr(estimator, "max_iter", None) or MAX_STEPS
     for target, datafit in enumerate(seen.datafits(intercept, by_column=not penalty.smooth)):
         again, alpha = None, float(alphas[target])
         if rows and isinstance(seen, Summed):
             again = Refiner(rows.rows(target, intercept), seen.stats(target), seen.column_map)
-        fit = fit_at(datafit, penalty, alpha, again, most_steps)
+        fit = fit_at(datafit, penalty, alpha, again, max_steps)
         yield (
             Outcome(fit.intercept, fit.coef, method, penalty, alpha, fit.steps, fit.converged),
             datafit,

@@ -20,7 +20,7 @@ from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.settings import Settings
 from fitline.solvers.datafit import Gram, Matrix, dense
-from fitline.solvers.paths import LARGEST_GRAM, suits_gram
+from fitline.solvers.paths import MAX_GRAM, suits_gram
 from fitline.solvers.preconditioning import PreconditionedStats
 from fitline.stats.sufficient import SufficientStats
 
@@ -60,7 +60,7 @@ class Arrays:
         count, width = count or len(self.y), self.x.shape[1]
         if self.is_sparse:
             return self.targets == 1 and suits_gram(count, width, sparse=True)
-        return self.targets <= LARGEST_GRAM and suits_gram(count, width, sparse=False)
+        return self.targets <= MAX_GRAM and suits_gram(count, width, sparse=False)
 
     def summarised(self) -> "Summed":
         """One pass, however many the targets: all but the last ride along as columns."""
@@ -141,11 +141,7 @@ class Summed:
     def stats(self, target: int) -> SufficientStats:
         if self.targets == 1:
             return self.joint
-        kept = np.append(np.arange(self.width), self.width + target)
-        lines = {
-            name: getattr(self.joint, name)[kept] for name in ("origin", "offset", "low", "high")
-        }
-        return replace(self.joint, cross=self.joint.cross[np.ix_(kept, kept)], **lines)
+        return self.joint.select([*range(self.width), self.width + target])
 
     def datafits(self, intercept: bool, *, by_column: bool = True) -> Iterator[Gram]:
         for target in range(self.targets):

@@ -16,7 +16,7 @@ import numpy as np
 
 from fitline.arrays import Floats, Integers, Mask, Sparse
 from fitline.data.threads import in_threads, workers
-from fitline.solvers.level_graph import connected_groups, most_rank
+from fitline.solvers.level_graph import connected_groups, rank_bound
 
 INVERTED_LEVELS = 500  # in the later sets together
 TOLERANCE = 1e-12  # of the residual, as a share of the column's norm
@@ -244,7 +244,7 @@ class Absorber:
         """How often three or more sets repeat each other, as age, year and person do."""
         if not found:
             return 0
-        least = len(self.totals[0]) + self.size - self._group_sizes.size - most_rank(self.sets)
+        least = len(self.totals[0]) + self.size - self._group_sizes.size - rank_bound(self.sets)
         probes, nothing = least + 2, np.empty((self.size, 0))
         while probes <= MAX_PROBES:
             found = self._solved_and_probed(nothing, np.empty(0), probes)[1]

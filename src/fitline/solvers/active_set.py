@@ -19,20 +19,23 @@ from fitline.solvers.active_cholesky import ActiveCholesky
 from fitline.solvers.datafit import Datafit, Matrix
 from fitline.solvers.penalty import Penalty
 from fitline.solvers.proximal import accelerated_descent
-from fitline.solvers.refiner import Refiner
+from fitline.solvers.refinement import CHEAP_CELLS, Refiner
 
 TOLERANCE = 1e-12  # on the optimality conditions, relative to the size of the fit's parts
-COAST_TERMS = 200  # with more, some term comes or goes at nearly every alpha
-REFACTOR_BELOW = 1e-9  # independence at which a Cholesky factor is too rough to refine with
+LINEAR_PATH_TERMS = 200  # with more, some term comes or goes at nearly every alpha
+THREADED_TERMS = 50  # with no more, BLAS wakes no threads
+CHEAP_REFINE_BELOW = 1e-2  # independence at which a small problem is refined
+REFINE_BELOW = 1e-7  # and any problem
+REFACTOR_BELOW = 1e-9  # at which a Cholesky factor is too rough to refine with
 LOST_BELOW = 1e-13  # and at which, without the rows, hardly a digit is left
-LARGEST_FACE = 1000  # or twice the rows of a dense matrix, whose products are dear too
+MAX_ACTIVE = 1000  # or twice the rows of a dense matrix, whose products are dear too
 
 
 class ActiveSet:
     """Each solve starts from the one before."""
 
-    def __init__(self, datafit: Datafit, penalty: Penalty, most_steps: int) -> None:
-        self.datafit, self.most_steps = datafit, most_steps
+    def __init__(self, datafit: Datafit, penalty: Penalty, max_steps: int) -> None:
+        self.datafit, self.max_steps = datafit, max_steps
         self.l1, self.l2 = penalty.strengths(datafit)
         self.coef = np.zeros(datafit.width)
         self.converged, self.steps = True, 0  # of all solves so far; of the last one
@@ -41,54 +44,54 @@ class ActiveSet:
         self._signs = penalty.signs + self.coef
         self._signed = bool(self._signs.any())
         self._side = self.coef.copy()  # the sign that a term in play keeps; 0 if it may cross
-        self._pull = datafit.neg_gradient(self.coef)
-        self._threshold = np.abs(self._pull)  # the L1 strengths of the solve before
+        self._neg_gradient = datafit.neg_gradient(self.coef)
+        self._threshold = np.abs(self._neg_gradient)  # the L1 strengths of the solve before
         self._ridge = self.coef.copy()
-        self._largest_face = datafit.width
-        if isinstance(datafit, Matrix) and datafit.width > 2 * LARGEST_FACE:
-            self._largest_face = max(LARGEST_FACE, 2 * datafit.count * datafit.dense)
-        self._face: ActiveCholesky | None = ActiveCholesky(datafit, self._ridge, np.arange(0))
+        self._max_active = datafit.width
+        if isinstance(datafit, Matrix) and datafit.width > 2 * MAX_ACTIVE:
+            self._max_active = max(MAX_ACTIVE, 2 * datafit.count * datafit.dense)
+        self._cholesky: ActiveCholesky | None = ActiveCholesky(datafit, self._ridge, np.arange(0))
 
     def path(self, alphas: Floats) -> Floats:
         """Coefficients (k, p) at each alpha; quickest from the largest down."""
         # The many small products gain nothing from threads, and NumPy's and SciPy's would contend.
-        with one_blas_thread() if self.datafit.width > 50 else nullcontext():
+        with one_blas_thread() if self.datafit.width > THREADED_TERMS else nullcontext():
             path: list[Floats] = []
             while len(path) < len(alphas):
-                path.append(self._reach(alpha := alphas[len(path)]))
+                path.append(self._solve_at(alpha := alphas[len(path)]))
                 if len(path) < len(alphas) and self.steps == 1:
-                    path.extend(self._coast(alpha - alphas[len(path) :]))
+                    path.extend(self._linear_stretch(alpha - alphas[len(path) :]))
             return np.array(path)
 
     def first_alpha(self) -> float:
         """The smallest alpha that keeps out every term with an L1 penalty."""
         penalised = (self.l1 > 0) & (self._size > 0)
         self._solve(np.where(penalised, np.finfo(float).max ** 0.5, 0.0), 0 * self.l2)
-        self._pull = self.datafit.neg_gradient(self.coef)
-        self._threshold = np.abs(self._pull)
-        return float(np.max(self._outward(self._pull)[penalised] / self.l1[penalised], initial=0))
+        self._neg_gradient = self.datafit.neg_gradient(self.coef)
+        self._threshold = np.abs(self._neg_gradient)
+        entering = self._outward(self._neg_gradient)[penalised] / self.l1[penalised]
+        return float(entering.max(initial=0))
 
     def needs_refining(self) -> bool:
         """Whether the terms in play are so nearly dependent that the last solve lost digits."""
-        cheap = self.datafit.count * self.datafit.width <= 1_000_000
-        return self._face is not None and self._face.independence() < (1e-2 if cheap else 1e-7)
+        cheap = self.datafit.count * self.datafit.width <= CHEAP_CELLS
+        least = CHEAP_REFINE_BELOW if cheap else REFINE_BELOW
+        return self._cholesky is not None and self._cholesky.independence() < least
 
     def refine(self, again: Refiner | None) -> Floats:
         """Newton steps on a gradient from the rows win back the digits that squaring lost."""
-        last, neg_gradient = (
-            np.inf,
-            partial(again.neg_gradient, self.datafit) if again else self.datafit.neg_gradient,
-        )
-        if again and self._face and self._face.independence() < REFACTOR_BELOW:
-            self._face.refactor(again.root(self.datafit.intercept))
-        elif self._face and self._ridge.all() and not isinstance(self.datafit, Matrix):
-            self.converged &= self._face.independence() > LOST_BELOW
-        while self._face is not None and len(terms := self._face.terms):
-            self._pull, before = neg_gradient(self.coef), self.coef.copy()
-            self._descend(self._face)
+        datafit, last = self.datafit, np.inf
+        neg_gradient = partial(again.neg_gradient, datafit) if again else datafit.neg_gradient
+        if again and self._cholesky and self._cholesky.independence() < REFACTOR_BELOW:
+            self._cholesky.refactor(again.root(self.datafit.intercept))
+        elif self._cholesky and self._ridge.all() and not isinstance(self.datafit, Matrix):
+            self.converged &= self._cholesky.independence() > LOST_BELOW
+        while self._cholesky is not None and len(terms := self._cholesky.terms):
+            self._neg_gradient, before = neg_gradient(self.coef), self.coef.copy()
+            self._descend(self._cholesky)
             step = float(np.abs(self.coef - before)[terms] @ self._size[terms])
             parts = float(np.abs(self.coef) @ self._size)
-            if step * min(1e-12 / self._face.independence(), 1) <= 1e-15 * parts:
+            if step * min(1e-12 / self._cholesky.independence(), 1) <= 1e-15 * parts:
                 break
             if step >= last / 2:
                 # With a ridge the optimum is one point, so steps that stay long have missed it.
@@ -99,9 +102,9 @@ class ActiveSet:
 
     def edf(self) -> float | None:
         """Effective degrees of freedom of the last solution."""
-        return None if self._face is None else self._face.edf()
+        return None if self._cholesky is None else self._cholesky.edf()
 
-    def _reach(self, alpha: float) -> Floats:
+    def _solve_at(self, alpha: float) -> Floats:
         self.steps = 0
         if isinstance(self.datafit, Matrix):
             # A long leap would admit far more terms than the rows can tell apart.
@@ -115,34 +118,34 @@ class ActiveSet:
         self.converged &= self._solve(alpha * self.l1, alpha * self.l2)
         return self.coef.copy()
 
-    def _coast(self, falls: Floats) -> Floats:
+    def _linear_stretch(self, falls: Floats) -> Floats:
         """A lasso is linear in alpha until a term comes or goes: the solutions up to there."""
-        cholesky, falls = self._face, falls[:, None]
-        if cholesky is None or self.l2.any() or self.datafit.width > COAST_TERMS:
+        cholesky, falls = self._cholesky, falls[:, None]
+        if cholesky is None or self.l2.any() or self.datafit.width > LINEAR_PATH_TERMS:
             return falls[:0]
         slope = np.zeros(len(self.coef))
         slope[cholesky.terms] = cholesky.backward(
             cholesky.forward((self.l1 * self._side)[cholesky.terms])
         )
         bend = slope[cholesky.terms] @ self.datafit.block(cholesky.terms, np.arange(len(slope)))
-        coef, neg_gradient = self.coef + falls * slope, self._pull - falls * bend
+        coef, neg_gradient = self.coef + falls * slope, self._neg_gradient - falls * bend
         stays_out = self._outward(neg_gradient) <= self._threshold - falls * self.l1
         sound = np.where(self.coef, coef * self._side >= 0, stays_out & (coef == 0)).all(axis=1)
         return coef[: int(np.append(sound, False).argmin())]
 
     def _solve(self, l1: Floats, l2: Floats) -> bool:
-        if self._face is not None and self.l2.any():
-            self._face = ActiveCholesky(self.datafit, l2, self._face.terms)
-        # The strong rule: a term's pull seldom grows faster than its threshold falls.
-        likely = (self._outward(self._pull) >= 2 * l1 - self._threshold) | (self.coef != 0)
+        if self._cholesky is not None and self.l2.any():
+            self._cholesky = ActiveCholesky(self.datafit, l2, self._cholesky.terms)
+        # The strong rule: a term's gradient seldom grows faster than its threshold falls.
+        likely = (self._outward(self._neg_gradient) >= 2 * l1 - self._threshold) | (self.coef != 0)
         self._threshold, self._ridge = l1, l2
         if not isinstance(self.datafit, Matrix):
             return self._solve_among(slice(None), self.datafit.neg_gradient)
         while True:
             columns = np.flatnonzero(likely & (self._size > 0))
-            reached = self._solve_among(columns, self.datafit.pull_among(columns))
-            rough, error = self.datafit.rough_pull(self.coef)
-            self._pull = np.where(likely, self._pull, rough)
+            reached = self._solve_among(columns, self.datafit.neg_gradient_among(columns))
+            rough, error = self.datafit.rough_neg_gradient(self.coef)
+            self._neg_gradient = np.where(likely, self._neg_gradient, rough)
             outward = np.where(self._signs, self._signs * rough, np.abs(rough))
             missed = (outward + error > l1) & ~likely & (self._size > 0)
             if not reached or not missed.any():
@@ -152,22 +155,22 @@ class ActiveSet:
     def _solve_among(
         self, columns: Integers | slice, neg_gradient: Callable[[Floats], Floats]
     ) -> bool:
-        for _ in range(self.most_steps):
-            if self._face is None:
-                return self._hand_over(columns, neg_gradient)
+        for _ in range(self.max_steps):
+            if self._cholesky is None:
+                return self._by_proximal_gradient(columns, neg_gradient)
             self.steps += 1
-            self._descend(self._face)
-            self._pull[columns] = neg_gradient(self.coef[columns])
+            self._descend(self._cholesky)
+            self._neg_gradient[columns] = neg_gradient(self.coef[columns])
             violations = np.zeros(len(self.coef))
             violations[columns] = self._violations(columns)
             if not violations.any():
                 return True
-            violations[self._face.terms] = 0
-            self._admit(self._face, violations)
+            violations[self._cholesky.terms] = 0
+            self._admit(self._cholesky, violations)
         return False
 
     def _outward(self, neg_gradient: Floats, columns: Integers | slice = slice(None)) -> Floats:
-        """How hard each term is pulled from zero in a direction that it may take."""
+        """The size of each term's gradient; zero where its sign constraint forbids that way."""
         if not self._signed:
             return np.abs(neg_gradient)
         return np.where(self._signs[columns] * neg_gradient < 0, 0.0, np.abs(neg_gradient))
@@ -175,7 +178,7 @@ class ActiveSet:
     def _violations(self, columns: Integers | slice) -> Floats:
         """How far each term is from optimal, in the target's unit; 0 within the tolerance."""
         coef, l1 = self.coef[columns], self._threshold[columns]
-        neg_gradient = self._pull[columns] - self._ridge[columns] * coef
+        neg_gradient = self._neg_gradient[columns] - self._ridge[columns] * coef
         excess = np.where(
             coef,
             np.abs(neg_gradient - np.copysign(l1, coef)),
@@ -192,17 +195,19 @@ class ActiveSet:
         # Many of a large crowd would leave again at once, so take the worst few.
         taken = ~bound | (np.cumsum(bound) <= max(16, len(cholesky.terms) // 2))
         terms, bound = terms[taken], bound[taken]
-        if len(cholesky.terms) + len(terms) > self._largest_face:
-            self._face = None
+        if len(cholesky.terms) + len(terms) > self._max_active:
+            self._cholesky = None
             return
-        self._side[terms] = np.sign(self._pull[terms]) * bound
+        self._side[terms] = np.sign(self._neg_gradient[terms]) * bound
         cholesky.add(terms)
 
     def _descend(self, cholesky: ActiveCholesky) -> None:
-        """Go to the optimum of the face, holding at zero each term that reaches it."""
+        """Go to the optimum over the terms in play, holding at zero each term that reaches it."""
         terms = cholesky.terms
         coef, side = self.coef[terms], self._side[terms]
-        slope = self._pull[terms] - self._threshold[terms] * side - self._ridge[terms] * coef
+        slope = (
+            self._neg_gradient[terms] - self._threshold[terms] * side - self._ridge[terms] * coef
+        )
         remaining = cholesky.forward(slope)
         step = cholesky.backward(remaining)
         if (crossing := (coef + step) * side < 0).any():
@@ -226,7 +231,7 @@ class ActiveSet:
             cholesky.remove(held)
         self.coef[terms] = coef + step
 
-    def _hand_over(
+    def _by_proximal_gradient(
         self, columns: Integers | slice, neg_gradient: Callable[[Floats], Floats]
     ) -> bool:
         self.coef[columns], steps, reached = accelerated_descent(
@@ -237,7 +242,7 @@ class ActiveSet:
             l2=self._ridge[columns],
             signs=self._signs[columns],
             target_size=self.datafit.variance[-1] ** 0.5,
-            most_steps=20 * self.most_steps,
+            max_steps=20 * self.max_steps,
         )
         self.steps += steps
         return reached

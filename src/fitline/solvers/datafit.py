@@ -182,7 +182,7 @@ class Matrix(Datafit):
     def neg_gradient(self, coef: Floats) -> Floats:
         return self.covariances(self.residuals(coef))
 
-    def rough_pull(self, coef: Floats) -> tuple[Floats, Floats | float]:
+    def rough_neg_gradient(self, coef: Floats) -> tuple[Floats, Floats | float]:
         """`neg_gradient`, and a bound on its error.
 
         Reading a wide matrix is the largest cost of a path, and single precision halves it.
@@ -203,7 +203,7 @@ class Matrix(Datafit):
         """The Hessian times a vector."""
         return self.covariances(self._factor @ direction - self.shift[:-1] @ direction)
 
-    def pull_among(self, columns: Integers) -> Callable[[Floats], Floats]:
+    def neg_gradient_among(self, columns: Integers) -> Callable[[Floats], Floats]:
         """A cheaper `neg_gradient` on these columns, while the other coefficients are zero."""
         x, shift, y = self.x[:, columns], self.shift[columns], self.y - self.shift[-1]
         transposed = x.T

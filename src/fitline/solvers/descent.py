@@ -45,7 +45,7 @@ class ScaledObjective:
         whole = np.append(float(intercept), mean[:-1])
         self.hessian = np.outer(whole, whole)
         self.hessian[1:, 1:] += cross[:-1, :-1]
-        self._pull = whole * mean[-1] + np.append(0, cross[-1, :-1])
+        self._with_target = whole * mean[-1] + np.append(0, cross[-1, :-1])
         self.target_size = float(size[-1] / self.spread[-1]) or 1.0
         self.term_sizes = (size / self.spread)[:-1]
 
@@ -74,7 +74,7 @@ class ScaledObjective:
         return np.append(self._mean[-1] - self._mean[:-1] @ slopes, slopes)
 
     def gradient(self, weights: Floats) -> Floats:
-        return self.hessian @ weights - self._pull  # type: ignore[no-any-return]
+        return self.hessian @ weights - self._with_target  # type: ignore[no-any-return]
 
     def decorrelated(self, weights: Floats) -> Floats:
         """The gradient for centred columns turned to be uncorrelated: every curvature is one."""
@@ -171,7 +171,7 @@ class MiniBatches:
         seed: int,
     ) -> None:
         """`weights` have a mean of one."""
-        self._bowl, self._x, self._weights = objective, x, weights
+        self._objective, self._x, self._weights = objective, x, weights
         self._y, self._size = (y - objective.offset[-1]) / objective.spread[-1], min(size, len(y))
         self._batches = self._shuffled(np.random.default_rng(seed))
 
@@ -179,7 +179,7 @@ class MiniBatches:
         rows = next(self._batches)
         x = self._scaled(rows)
         errors = (weights[0] + x @ weights[1:] - self._y[rows]) * self._weights[rows] / len(rows)
-        return np.append(errors.sum() * self._bowl.intercept, errors @ x)
+        return np.append(errors.sum() * self._objective.intercept, errors @ x)
 
     def easy_rate(self) -> float:
         """As for all rows at once, but safe too for the batch with the most extreme row."""
@@ -187,10 +187,10 @@ class MiniBatches:
         longest = max(
             ((1 + (self._scaled(p) ** 2).sum(axis=1)) * self._weights[p]).max() for p in parts
         )
-        return float(0.5 / (self._bowl.steepest + longest / self._size))
+        return float(0.5 / (self._objective.steepest + longest / self._size))
 
     def _scaled(self, rows: Integers) -> Floats:
-        return (dense(self._x[rows]) - self._bowl.offset[:-1]) / self._bowl.spread[:-1]
+        return (dense(self._x[rows]) - self._objective.offset[:-1]) / self._objective.spread[:-1]
 
     def _shuffled(self, random: np.random.Generator) -> Iterator[Integers]:
         while True:

@@ -18,9 +18,9 @@ from fitline.design.block import Block
 from fitline.design.column_map import ColumnMap
 from fitline.solvers.factor import EPSILON, from_gram, from_root
 from fitline.solvers.inverse_gram import InverseGram
-from fitline.solvers.normal import Normal
+from fitline.solvers.normal import NormalEquations
 from fitline.solvers.preconditioning import PreconditionedStats
-from fitline.solvers.refinement import Residuals, bounds, settled
+from fitline.solvers.refinement import CHEAP_CELLS, Residuals, bounds, settled
 from fitline.solvers.relations import Relations
 from fitline.solvers.uneven_weights import (
     REFUSE_FROM,
@@ -34,7 +34,10 @@ from fitline.stats.sufficient import SufficientStats
 ROTATE_FROM = 1e6  # variance inflation at which a Gram matrix keeps too few digits to judge rank
 REFINE_FROM = 1e4  # and at which it keeps fewer than about 12
 FREE_CELLS = 5_000  # refining this few values costs nothing
-CHEAP_CELLS = 1_000_000  # and this few is worth it for the last digits of any one coefficient
+CONSTANT = 1e-10  # a scaled column with a smaller sum of squares is constant within its groups
+NEARLY_EXACT = 1e-8  # 1 − R², over the worst inflation, at which the residuals have lost digits
+WANTED_ERROR = 1e-12  # relative, of a coefficient
+PARTNER_SHARE = 1e-6  # of a scaled term in its alias; less is taken for rounding error
 MAX_REFINEMENTS = 5
 MAX_PARTNERS = 8
 
@@ -85,7 +88,7 @@ def least_squares(
     """
     if rows and not preconditioned and needs_dense_levels(stats, column_map):
         return _with_dense_levels(rows, column_map, intercept, minimum_norm)
-    normal = Normal.of(stats, column_map, intercept)
+    normal = NormalEquations.of(stats, column_map, intercept)
     width = len(normal.size) - 1
     if rows and width >= stats.count > 1 and not column_map.absorbed:
         factor, kept, root = _from_root(_centred_rows(rows, column_map, normal), normal, column_map)
@@ -168,15 +171,15 @@ def _with_dense_levels(
     )
 
 
-def _doubtful(factor: Floats, normal: Normal, column_map: ColumnMap) -> bool:
+def _doubtful(factor: Floats, normal: NormalEquations, column_map: ColumnMap) -> bool:
     """Whether dense columns are so close to dependent that the Gram matrix cannot tell."""
     dense = slice(column_map.dense)
     vif = np.vecdot(factor[dense], factor[dense])
-    varies = normal.gram.diagonal()[dense] > 1e-10
+    varies = normal.gram.diagonal()[dense] > CONSTANT
     return bool((varies & ((vif == 0) | (vif > ROTATE_FROM))).any())
 
 
-def _drowned(stats: SufficientStats, normal: Normal) -> bool:
+def _drowned(stats: SufficientStats, normal: NormalEquations) -> bool:
     """Whether, with no intercept, a column is so near constant that levels seem to repeat it."""
     if normal.own[0] or not stats.levels:
         return False
@@ -184,7 +187,7 @@ def _drowned(stats: SufficientStats, normal: Normal) -> bool:
     return bool(((spread > 0) & (spread * ROTATE_FROM < normal.size[: len(spread)] ** 2)).any())
 
 
-def _from_gram(normal: Normal) -> _Factored:
+def _from_gram(normal: NormalEquations) -> _Factored:
     width = len(normal.gram) - 1
     with blas_threads_for(width):
         factor, kept = from_gram(normal.gram[:-1, :-1])
@@ -192,17 +195,17 @@ def _from_gram(normal: Normal) -> _Factored:
         return _Factored(factor, kept, factor.T @ normal.gram[:-1, needed])
 
 
-def _from_root(root: Floats, normal: Normal, column_map: ColumnMap) -> _Factored:
+def _from_root(root: Floats, normal: NormalEquations, column_map: ColumnMap) -> _Factored:
     # Levels and group means come through cross-products, which resolve half the digits.
     # With no intercept, the means that tell levels from a near constant do not.
     floor = np.full(root.shape[1] - 1, 1e-6 if normal.own[0] else 1e-11)
     floor[: column_map.dense] = 1e-7 if column_map.absorbed else 1e-12
-    floor[normal.gram.diagonal()[:-1] < 1e-10] = np.inf
+    floor[normal.gram.diagonal()[:-1] < CONSTANT] = np.inf
     factor, kept, basis = from_root(root[:, :-1], floor, normal.magnitude[:-1])
     return _Factored(factor, kept, basis.T @ root)
 
 
-def _centred_rows(rows: Blocks, column_map: ColumnMap, normal: Normal) -> Floats:
+def _centred_rows(rows: Blocks, column_map: ColumnMap, normal: NormalEquations) -> Floats:
     """With no more rows than terms, the rows themselves are the smallest root."""
 
     def centred(block: Block) -> list[Floats]:
@@ -221,18 +224,18 @@ def _aliases(factor: Floats, kept: Integers, root: Floats) -> tuple[Alias, ...]:
     shares = np.abs(factor[kept] @ root[:, skipped]).T
     weightiest = np.argsort(-shares, axis=1)[:, :MAX_PARTNERS]
     return tuple(
-        Alias(term, tuple(sorted(kept[order[share[order] > 1e-6]].tolist())))
+        Alias(term, tuple(sorted(kept[order[share[order] > PARTNER_SHARE]].tolist())))
         for term, share, order in zip(skipped.tolist(), shares, weightiest, strict=True)
     )
 
 
-def _shortest(basic: _Factored, units: Floats, normal: Normal) -> Floats:
+def _shortest(basic: _Factored, units: Floats, normal: NormalEquations) -> Floats:
     """The factor whose solutions fit as `basic`'s do, and are shortest when divided by `units`."""
     factor, kept, root = basic.factor, basic.kept, basic.root[:, :-1] * normal.varies[:-1]
     shares = factor[kept] @ root  # of each kept term in each term
     # Rounding error is no alias, but in a term of a much larger unit it would outweigh a real one.
     noise = 100 * EPSILON * np.linalg.norm(factor[kept], axis=1)
-    shares[np.abs(shares) < np.minimum(np.outer(noise, normal.magnitude[:-1]), 1e-6)] = 0
+    shares[np.abs(shares) < np.minimum(np.outer(noise, normal.magnitude[:-1]), PARTNER_SHARE)] = 0
     shares[:, kept] = np.eye(len(kept))
     # QR keeps small rows accurate if the large rows, and the large columns, come first.
     shares *= units
@@ -244,13 +247,13 @@ def _shortest(basic: _Factored, units: Floats, normal: Normal) -> Floats:
 
 
 def _digits_at_risk(
-    normal: Normal, scaled: Floats, vif: Floats, left: float, intercept: float, count: int
+    normal: NormalEquations, scaled: Floats, vif: Floats, left: float, intercept: float, count: int
 ) -> bool:
     """Whether refinement would add digits that are worth a pass; `left` is 1 − R²."""
     cells, worst = count * len(normal.size), float(vif.max(initial=1))
     if not normal.varies[-1]:
         return False
-    if cells <= FREE_CELLS or worst > REFINE_FROM or left < 1e-8 * worst:
+    if cells <= FREE_CELLS or worst > REFINE_FROM or left < NEARLY_EXACT * worst:
         return True
     if cells > CHEAP_CELLS:
         return False
@@ -258,9 +261,10 @@ def _digits_at_risk(
     lever = np.abs(normal.origin + normal.centres[0]) / normal.size
     carried = (EPSILON * lever[-1] + error @ lever[:-1]) * normal.size[-1]
     noise = np.sqrt(left * vif / count)  # digits far below the standard error mean nothing
+    intercept_noise = (left * normal.own[0]) ** 0.5 * normal.size[-1]
     return bool(
-        (error > 1e-12 * np.maximum(np.abs(scaled), noise)).any()
-        or carried > 1e-12 * max(abs(intercept), (left * normal.own[0]) ** 0.5 * normal.size[-1])
+        (error > WANTED_ERROR * np.maximum(np.abs(scaled), noise)).any()
+        or carried > WANTED_ERROR * max(abs(intercept), intercept_noise)
     )
 
 

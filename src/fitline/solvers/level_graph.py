@@ -42,7 +42,7 @@ def connected_groups(starts: Integers, ends: Integers, size: int) -> Integers:
     return groups
 
 
-def most_rank(sets: Sequence[Integers]) -> int:
+def rank_bound(sets: Sequence[Integers]) -> int:
     """The rank of the sets' dummies, if there are one or two sets, and otherwise no less than it.
 
     Each set repeats an earlier one once for each connected group that the two form.

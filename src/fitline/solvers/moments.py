@@ -1,4 +1,4 @@
-"""What a solver needs to know about the rows."""
+"""Sufficient statistics laid out by a model's terms, with its levels as columns."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.design.column_map import ColumnMap
-from fitline.solvers.uneven_weights import check_weights
+from fitline.solvers.uneven_weights import check_centring, check_weights
 from fitline.stats.sufficient import SufficientStats
 
 
@@ -23,7 +23,7 @@ class Moments:
 
     @classmethod
     def of(cls, stats: SufficientStats, column_map: ColumnMap) -> "Moments":
-        """The moments of the layout's terms, but for any that it absorbs."""
+        """The moments of the map's terms, but for any that it absorbs."""
         s, dense = stats, column_map.dense
         size = column_map.n_solved - dense
         if not size:
@@ -38,6 +38,7 @@ class Moments:
             [s.cross[dense:, :dense], mixed[:, dense:].T, s.cross[dense:, dense:]],
         ])  # fmt: skip
         low, high = (ends[:size] for ends in s.term_ends(column_map))
+        check_centring(stats, pairs.diagonal()[:size][low < high], among.diagonal()[low < high])
         mean, low, high = (
             np.insert(own, dense, added)
             for own, added in ((s.mean, total / s.weight), (s.low, low), (s.high, high))

@@ -1,6 +1,7 @@
 """The normal equations, with the intercept and any absorbed category eliminated."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from fitline.stats.sufficient import SufficientStats
 
 
 @dataclass(frozen=True, eq=False)
-class Normal:
+class NormalEquations:
     """Over the terms that are not absorbed and, last, the target."""
 
     gram: Floats  # centred within each group, and divided by `size` both ways
@@ -25,7 +26,7 @@ class Normal:
     own: Floats  # one over each group's weight
 
     @classmethod
-    def of(cls, stats: SufficientStats, column_map: ColumnMap, intercept: bool) -> "Normal":
+    def of(cls, stats: SufficientStats, column_map: ColumnMap, intercept: bool) -> Self:
         moments, dense = Moments.of(stats, column_map), column_map.dense
         cross, mean = moments.cross, moments.mean
         origin, offset = np.zeros(len(mean)), mean.copy()

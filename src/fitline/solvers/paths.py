@@ -10,47 +10,49 @@ from fitline.messages import _
 from fitline.solvers.active_set import ActiveSet
 from fitline.solvers.datafit import Datafit, Matrix
 from fitline.solvers.penalty import Penalty
-from fitline.solvers.refiner import Refiner
+from fitline.solvers.refinement import Refiner
 from fitline.solvers.ridge import ConjugateGradients, DualRidge, EigenRidge
 
 Solver = ActiveSet | EigenRidge | DualRidge | ConjugateGradients
 
-LARGEST_GRAM = 2000  # sparse terms; also the most sparse rows that get an n × n matrix
+MAX_GRAM = 2000  # sparse terms; also the most sparse rows that get an n × n matrix
+FEW_ROWS = 500  # of a sparse matrix, which get an n × n matrix even for one alpha
+MIXED_UNITS = 1e4  # the ratio of two columns' variances, each over its penalty
 FEW_ALPHAS = 8  # one decomposition costs about as much as this many Cholesky factors
-LARGEST_LEAVE_ONE_OUT = 5000
+MAX_LEAVE_ONE_OUT = 5000
 GRID = 100
 MAX_STEPS = 1000
 
 
 def suits_gram(count: int, width: int, *, sparse: bool) -> bool:
     """Whether a p × p matrix is the right shape for this many rows and terms."""
-    return width <= count and not (sparse and width > LARGEST_GRAM)
+    return width <= count and not (sparse and width > MAX_GRAM)
 
 
 def solver_for(
-    datafit: Datafit, penalty: Penalty, alphas: Floats, most_steps: int = MAX_STEPS
+    datafit: Datafit, penalty: Penalty, alphas: Floats, max_steps: int = MAX_STEPS
 ) -> Solver:
     if not penalty.smooth:
-        return ActiveSet(datafit, penalty, most_steps)
+        return ActiveSet(datafit, penalty, max_steps)
     many = len(alphas) > FEW_ALPHAS
     if isinstance(datafit, Matrix) and not _mixed_units(datafit, penalty):
-        small = datafit.dense or datafit.count <= (LARGEST_GRAM if many else 500)
+        small = datafit.dense or datafit.count <= (MAX_GRAM if many else FEW_ROWS)
         return (DualRidge if small else ConjugateGradients)(datafit, penalty)
     # The directions lose as many digits as an alpha is powers of ten from the typical one.
     if many and alphas.min() > 1e-16 * alphas.max():
         return EigenRidge(datafit, penalty, alphas)
-    return ActiveSet(datafit, penalty, most_steps)
+    return ActiveSet(datafit, penalty, max_steps)
 
 
 def leave_one_out(matrix: Matrix, penalty: Penalty, alphas: Floats) -> Floats:
     """Ridge's residuals (k, n), each from the fit that leaves its row out."""
     smaller = min(matrix.count, matrix.width)
-    if smaller > LARGEST_LEAVE_ONE_OUT:
+    if smaller > MAX_LEAVE_ONE_OUT:
         raise FitlineError(
             _(
                 "Leave-one-out needs at most {most:,} rows or at most as many terms, and there "
                 "are {count:,} or more of both. Give a number of folds."
-            ).format(most=LARGEST_LEAVE_ONE_OUT, count=smaller)
+            ).format(most=MAX_LEAVE_ONE_OUT, count=smaller)
         )
     if matrix.width > matrix.count and not _mixed_units(matrix, penalty):
         return DualRidge(matrix, penalty).leave_one_out(alphas)
@@ -61,12 +63,12 @@ def leave_one_out(matrix: Matrix, penalty: Penalty, alphas: Floats) -> Floats:
 
 def _mixed_units(matrix: Matrix, penalty: Penalty) -> bool:
     """Whether the rows' products would drown the small columns, and p × p is bearable instead."""
-    if matrix.width > LARGEST_GRAM:
+    if matrix.width > MAX_GRAM:
         return False
     l2, variance = penalty.strengths(matrix)[1], matrix.variance[:-1]
     shrunk = (l2 > 0) & (variance > 0)
-    ease = variance[shrunk] / l2[shrunk]
-    return bool(ease.max(initial=0) > 1e4 * ease.min(initial=np.inf))
+    ratios = variance[shrunk] / l2[shrunk]
+    return bool(ratios.max(initial=0) > MIXED_UNITS * ratios.min(initial=np.inf))
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,10 +105,10 @@ def fit_at(
     penalty: Penalty,
     alpha: float,
     again: Refiner | None = None,
-    most_steps: int = MAX_STEPS,
+    max_steps: int = MAX_STEPS,
 ) -> Fit:
     """The fit at one alpha. The rows are read `again` only if digits are lost."""
-    solver = solver_for(datafit, penalty, np.array([alpha]), most_steps)
+    solver = solver_for(datafit, penalty, np.array([alpha]), max_steps)
     (coef,) = solver.path(np.array([alpha]))
     if isinstance(solver, ActiveSet) and solver.needs_refining():
         coef = solver.refine(again)

@@ -1,4 +1,4 @@
-"""What holds the coefficients back: a penalty, prescribed signs, or both."""
+"""The elastic-net penalty and the sign constraints of one fit."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -15,7 +15,7 @@ from fitline.data.devices import beside, namespace, widened
 from fitline.design.block import Block
 from fitline.design.column_map import ColumnMap
 from fitline.solvers.factor import from_gram
-from fitline.solvers.normal import Normal
+from fitline.solvers.normal import NormalEquations
 from fitline.stats.kernel import chunks
 from fitline.stats.sufficient import SufficientStats
 
@@ -29,7 +29,7 @@ class Preconditioner:
     vectors: Floats
 
     @classmethod
-    def of(cls, normal: Normal, dense: int) -> "Preconditioner":
+    def of(cls, normal: NormalEquations, dense: int) -> "Preconditioner":
         vectors = np.eye(dense)
         varied = np.flatnonzero(normal.varies[:dense])  # a constant must stay exactly zero
         among = np.ix_(varied, varied)
@@ -61,15 +61,16 @@ class PreconditionedStats:
     def of(
         cls, rows: Blocks, stats: SufficientStats, column_map: ColumnMap
     ) -> "PreconditionedStats":
-        preconditioner = Preconditioner.of(Normal.of(stats, column_map, True), column_map.dense)
+        normal = NormalEquations.of(stats, column_map, True)
+        preconditioner = Preconditioner.of(normal, column_map.dense)
         return cls(preconditioner, rows.reduce(preconditioner.summarise))
 
     def plus(self, rows: Blocks) -> "PreconditionedStats":
         return replace(self, stats=self.stats + rows.reduce(self.preconditioner.summarise))
 
-    def root(self, normal: Normal, column_map: ColumnMap, intercept: bool) -> Floats:
+    def root(self, normal: NormalEquations, column_map: ColumnMap, intercept: bool) -> Floats:
         """A matrix whose Gram matrix is `normal.gram`, to twice the digits."""
-        turned = Normal.of(self.stats, column_map, True)
+        turned = NormalEquations.of(self.stats, column_map, True)
         factor, kept = from_gram(turned.gram[:-1, :-1])
         root = factor.T @ turned.gram[:-1]
         root[kept[:, None] > np.arange(len(turned.gram))] = 0

@@ -21,19 +21,19 @@ def accelerated_descent(
     l2: Floats,
     signs: Floats,
     target_size: float,
-    most_steps: int,
+    max_steps: int,
 ) -> tuple[Floats, int, bool]:
     """The coefficients, the steps taken, and whether the optimum was reached."""
     low, high = np.where(signs > 0, 0.0, -np.inf), np.where(signs < 0, 0.0, np.inf)
     variance = size**2
     current = neg_gradient(coef)
-    ahead, pull_ahead, curvature, run = coef, current, 1.0, 0
-    for step in range(1, most_steps + 1):
+    ahead, slope_ahead, curvature, run = coef, current, 1.0, 0
+    for step in range(1, max_steps + 1):
         lipschitz = curvature * variance
-        free = lipschitz * ahead + pull_ahead
+        free = lipschitz * ahead + slope_ahead
         trial = ((free - free.clip(-l1, l1)) / (lipschitz + l2)).clip(low, high)
-        pull_trial, move = neg_gradient(trial), trial - ahead
-        change = pull_ahead - pull_trial  # the Hessian times the move
+        slope_trial, move = neg_gradient(trial), trial - ahead
+        change = slope_ahead - slope_trial  # the Hessian times the move
         # This is a subgradient of the objective at the trial point.
         if np.abs((change - lipschitz * move) / size).max(initial=0) <= TOLERANCE * target_size:
             return trial, step, True
@@ -43,6 +43,6 @@ def accelerated_descent(
         run = 0 if move @ (variance * (trial - coef)) < 0 else run + 1  # restart when going uphill
         momentum = run / (run + 3)
         ahead = trial + momentum * (trial - coef)
-        pull_ahead = pull_trial + momentum * (pull_trial - current)  # the neg_gradient is linear
-        coef, current, curvature = trial, pull_trial, curvature * 0.97
-    return coef, most_steps, False
+        slope_ahead = slope_trial + momentum * (slope_trial - current)  # the gradient is linear
+        coef, current, curvature = trial, slope_trial, curvature * 0.97
+    return coef, max_steps, False

@@ -1,4 +1,4 @@
-"""One pass that measures, in compensated arithmetic, how far coefficients are from exact."""
+"""Iterative refinement: a pass in compensated arithmetic shows how far a fit is from exact."""
 
 from dataclasses import dataclass
 from functools import reduce
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Floats, Sparse, Tensor
+from fitline.data.dataset import Blocks
 from fitline.data.devices import beside, namespace, to_host, widened
 from fitline.data.threads import add
 from fitline.design.block import Block
@@ -21,9 +22,15 @@ from fitline.solvers.compensated import (
     two_product,
     two_sum,
 )
+from fitline.solvers.datafit import Datafit
 from fitline.solvers.factor import EPSILON
+from fitline.solvers.normal import NormalEquations
+from fitline.solvers.preconditioning import PreconditionedStats
 from fitline.stats.kernel import chunks
 from fitline.stats.sufficient import SufficientStats
+
+CHEAP_CELLS = 1_000_000  # a pass over this few values is worth any coefficient's last digits
+SPARSE_ROWS = 2**14  # at a time; sparse products cost too much to set up for smaller chunks
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +44,8 @@ class Residuals:
     coef: Floats
 
     def __call__(self, block: Block) -> Any:
-        if block.groups:  # sparse products cost too much to set up for each small chunk
-            pieces = [slice(start, start + 2**14) for start in range(0, len(block), 2**14)]
+        if block.groups:
+            pieces = [slice(at, at + SPARSE_ROWS) for at in range(0, len(block), SPARSE_ROWS)]
         else:
             pieces = chunks(block, arrays=4)
         return reduce(add, (self._chunk(block.take(rows)) for rows in pieces))
@@ -73,6 +80,31 @@ class Residuals:
             gradient.low[:dense] += high @ tails
         totals = [float(xp.sum(piece)) for piece in weighted]
         return float(high @ rounded), two_sum(*totals[:2]) + Pair(totals[2], 0.0), gradient
+
+
+@dataclass(frozen=True, eq=False)
+class Refiner:
+    """What another pass over the rows tells, where their Gram matrix has too few digits."""
+
+    rows: Blocks
+    stats: SufficientStats
+    column_map: ColumnMap
+
+    def neg_gradient(self, gram: Datafit, coef: Floats) -> Floats:
+        """Minus the gradient, in compensated arithmetic."""
+        bound, intercept = bounds(self.stats, self.column_map), float(gram.intercepts(coef))
+        work = Residuals(self.rows.design, self.column_map, bound, intercept, coef)
+        _rss, total, sums = self.rows.reduce(work)
+        return np.asarray((sums.high + sums.low - gram.centre[:-1] * sum(total)) / gram.weight)
+
+    def root(self, intercept: bool, preconditioned: PreconditionedStats | None = None) -> Floats:
+        """A root of `Gram.cross`, with twice its digits. Given `preconditioned`, no row is read."""
+        normal = NormalEquations.of(self.stats, self.column_map, intercept)
+        preconditioned = preconditioned or PreconditionedStats.of(
+            self.rows, self.stats, self.column_map
+        )
+        root = preconditioned.root(normal, self.column_map, intercept)
+        return np.asarray(root * normal.size / np.sqrt(self.stats.weight))
 
 
 def _sparse_slices(matrix: Sparse, bound: Floats, bits: int) -> tuple[Sparse, Sparse, Sparse]:

@@ -8,9 +8,9 @@ from scipy import linalg
 from fitline.arrays import Floats, Sparse
 from fitline.data.threads import one_blas_thread
 from fitline.solvers.datafit import Datafit, Matrix, dense
+from fitline.solvers.factor import EPSILON
 from fitline.solvers.penalty import Penalty
 
-EPSILON = np.finfo(float).eps
 CG_TOLERANCE = 1e-11  # about the least that rounding lets conjugate gradients reach
 CG_STEPS = 20_000
 # Columns with less curvature than this many times their penalty are scaled alike. Scaling each by
@@ -39,10 +39,10 @@ class EigenRidge:
         self._penalty, turn = np.linalg.eigh(whitening.T * l2 @ whitening)
         self._directions = np.zeros((datafit.width, len(turn)))
         self._directions[terms] = unit[:, None] * (whitening @ turn)
-        self._pull = datafit.neg_gradient(np.zeros(datafit.width)) @ self._directions
+        self._effects = datafit.neg_gradient(np.zeros(datafit.width)) @ self._directions
 
     def path(self, alphas: Floats) -> Floats:
-        return (self._pull * self._inverse(alphas)) @ self._directions.T
+        return (self._effects * self._inverse(alphas)) @ self._directions.T
 
     def leave_one_out(
         self,
@@ -58,7 +58,7 @@ class EigenRidge:
         size = max(2**17 // (fitted.width + len(alphas)), 256)
         for rows in (slice(start, start + size) for start in range(0, len(y), size)):
             scores = (dense(x[rows]) - centre[:-1]) @ self._directions
-            residuals = y[rows] - centre[-1] - (self._pull * inverse) @ scores.T
+            residuals = y[rows] - centre[-1] - (self._effects * inverse) @ scores.T
             leverage = (fitted.intercept + inverse @ (scores**2).T) * (
                 weights[rows] / fitted.weight
             )
@@ -80,10 +80,11 @@ class DualRidge:
         self._root = root = np.sqrt(matrix.share[self._rows])
         l2 = penalty.strengths(matrix)[1]
         varies = matrix.variance[:-1] > 0
-        self._ease = np.divide(1, l2, out=0 * l2, where=varies & (l2 > 0))
+        self._inverse_penalty = np.divide(1, l2, out=0 * l2, where=varies & (l2 > 0))
         self._free = np.flatnonzero(varies & (l2 == 0))
-        common = 0.0 if np.ptp(self._ease) else self._ease[0]  # saves a scaled copy of the rows
-        x = matrix.x if common else matrix.x * np.sqrt(self._ease)
+        # One penalty for all terms saves a scaled copy of the rows.
+        common = 0.0 if np.ptp(self._inverse_penalty) else self._inverse_penalty[0]
+        x = matrix.x if common else matrix.x * np.sqrt(self._inverse_penalty)
         products = dense(x @ x.T)
         if len(self._rows) < len(products):
             products = products[self._rows][:, self._rows]
@@ -105,7 +106,7 @@ class DualRidge:
         duals = self._project(self._duals(alphas).T).T
         spread = np.zeros((len(alphas), len(self.matrix.y)))
         spread[:, self._rows] = duals * self._root
-        coef: Floats = spread @ self.matrix.x * self._ease
+        coef: Floats = spread @ self.matrix.x * self._inverse_penalty
         if len(self._free):
             left = np.array([self.matrix.residuals(row)[self._rows] for row in coef]) * self._root
             scaled = np.linalg.lstsq(self._free_columns, left.T)[0].T
@@ -164,10 +165,10 @@ class ConjugateGradients:
         matrix: Matrix,
         penalty: Penalty,
         tolerance: float = CG_TOLERANCE,
-        most_steps: int = CG_STEPS,
+        max_steps: int = CG_STEPS,
     ) -> None:
         self.matrix, self.converged = matrix, True
-        self._tolerance, self._most_steps = max(tolerance, CG_TOLERANCE), most_steps
+        self._tolerance, self._max_steps = max(tolerance, CG_TOLERANCE), max_steps
         self._penalty = penalty.strengths(matrix)[1]
         self._coef = np.zeros(matrix.width)
         self._at_zero = matrix.covariances(matrix.y - matrix.shift[-1])
@@ -192,7 +193,7 @@ class ConjugateGradients:
         residual = self._at_zero - (hessian(coef) if coef.any() else 0)
         direction, last_size, steps = np.zeros(len(coef)), np.inf, 0
         while any((u * residual) @ residual > most for u, most in zip(units, limits, strict=True)):
-            if steps == self._most_steps:
+            if steps == self._max_steps:
                 self.converged = False
                 break
             descent = preconditioner * residual

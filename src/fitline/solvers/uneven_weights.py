@@ -61,11 +61,17 @@ def check_weights(stats: SufficientStats, column_map: ColumnMap, totals: Floats)
                 raise too_uneven()
 
 
+def check_centring(stats: SufficientStats, raw: Floats, centred: Floats) -> None:
+    """Refuse sparse columns whose sums of squares the heavy rows' mean has cancelled."""
+    if unevenness(stats) >= UNEVEN_FROM and (centred * REFUSE_FROM < raw).any():
+        raise too_uneven()
+
+
 def too_uneven() -> FitlineError:
     return FitlineError(
         _(
-            "A few rows have weights over ten billion times the others', so the effects of "
-            "the categories would lose their digits. Make the largest weights smaller: a "
+            "A few rows have weights over ten billion times the others', so categories "
+            "and sparse columns would lose their digits. Make the largest weights smaller: a "
             "million times the others already holds the fit to those rows."
         )
     )

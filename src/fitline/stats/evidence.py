@@ -17,7 +17,7 @@ from fitline.design.sketch import SHARES, Sketch
 from fitline.io.batch import Batch, Levels
 from fitline.io.hashing import Hashes, row_hashes
 from fitline.stats.sufficient import SufficientStats
-from fitline.stats.variables import MAX_VARIABLES, Rows
+from fitline.stats.variables import MAX_VARIABLES, GapRows
 
 SAMPLE_ROWS, SAMPLE_CELLS, MIN_SAMPLE_ROWS = 20_000, 2_000_000, 1_000
 MIN_PLACE_ROWS = 5  # a place with fewer counts as being of the usual size
@@ -64,7 +64,7 @@ class PlaceSums:
 class _Sample:
     """Distinct rows, picked by their content so that the order of the source does not matter."""
 
-    rows: Rows
+    rows: GapRows
     hashes: Hashes
     size: int
     truncated: bool = False
@@ -79,7 +79,7 @@ class _Sample:
         weights, counts = (
             np.bincount(kinds, n)[kept].astype(float) for n in (self.rows.weights, self.rows.counts)
         )
-        rows = Rows(self.rows.batch.take(first[kept]), self.rows.y[first[kept]], weights, counts)
+        rows = GapRows(self.rows.batch.take(first[kept]), self.rows.y[first[kept]], weights, counts)
         return _Sample(rows, hashes[kept], self.size, self.truncated or len(hashes) > self.size)
 
 
@@ -138,7 +138,7 @@ def _counts(levels: Levels) -> dict[str, int]:
     return {key: n for key, n in zip([MISSING, *levels.keys], counts, strict=True) if n}
 
 
-def rows_of(design: Design, block: Block) -> Rows:
+def rows_of(design: Design, block: Block) -> GapRows:
     """A block of one term a column, as those columns again. Numbers stay on the terms' scales."""
     x, coded = to_host(block.x), {g.name: g for g in block.groups if isinstance(g, Coded)}
     batch = Batch(0, len(block), {t.columns[0]: x[:, at.start] for t, at in design.dense_terms})
@@ -149,4 +149,4 @@ def rows_of(design: Design, block: Block) -> Rows:
             codes = np.where(group.codes < len(keys), group.codes, -1).astype(np.int32)
             batch.levels[term.categories[0]] = Levels(codes, keys, keys)
     ones = np.ones(len(block))
-    return Rows(batch, to_host(block.y), ones if block.weights is None else block.weights, ones)
+    return GapRows(batch, to_host(block.y), ones if block.weights is None else block.weights, ones)

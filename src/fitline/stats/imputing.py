@@ -19,8 +19,8 @@ from fitline.stats.sufficient import SufficientStats
 from fitline.stats.variables import (
     MAX_VARIABLES,
     Counts,
-    Moments,
-    Rows,
+    GapRows,
+    JointMoments,
     category_names,
     independent,
     laid_out,
@@ -51,7 +51,7 @@ def imputer_of(design: Design, stats: SufficientStats | None, columns: ColumnSta
         mean, variance = np.array([*(_rough(n, columns) for n in numbers), (0, 0)]).T
         return Imputer(tuple(numbers), (), Normal(mean, variance, 0 * mean), 0, 0.0)
     imputer = laid_out(design, numbers, stats, None, columns, location_among(numbers))
-    joint = Moments.of_stats(imputer, stats).normal()
+    joint = JointMoments.of_stats(imputer, stats).normal()
     for index, (number, term) in enumerate(zip(numbers, found.values(), strict=True)):
         if term is None:  # no term is this column itself, so the statistics say nothing of it
             joint.covariance[index] = joint.covariance[:, index] = 0
@@ -107,7 +107,7 @@ def with_imputer(
     numbers, prior = _with_ranges(numbers, complete, incomplete), None
     if earlier and earlier.count > evidence.rows:  # new levels count as unknown
         imputer = replace(earlier, numbers=tuple(map(_spanning, earlier.numbers, numbers)))
-        prior = Moments.of_normal(earlier)
+        prior = JointMoments.of_normal(earlier)
     else:
         imputer = laid_out(
             design, numbers, complete, incomplete, evidence.columns, location, blend=blend
@@ -137,10 +137,13 @@ def _with_old(
 
 
 def _by_em(
-    imputer: Imputer, prior: Moments | None, stats: SufficientStats | None, rows: Rows | None
+    imputer: Imputer,
+    prior: JointMoments | None,
+    stats: SufficientStats | None,
+    rows: GapRows | None,
 ) -> Normal:
     """The maximum-likelihood distribution, by Dempster, Laird and Rubin's algorithm."""
-    base: Moments | None = add(prior, stats and Moments.of_stats(imputer, stats))
+    base: JointMoments | None = add(prior, stats and JointMoments.of_stats(imputer, stats))
     if not rows:
         return base.normal() if base else imputer.joint
     values = rows.variables(imputer)
@@ -148,20 +151,20 @@ def _by_em(
         return independent(values, rows.weights)
     lacking = np.asarray(np.isnan(values).any(axis=1))
     if not lacking.all():
-        base = add(base, Moments.of_rows(values[~lacking], rows.take(~lacking)))
+        base = add(base, JointMoments.of_rows(values[~lacking], rows.take(~lacking)))
     if base and not lacking.any():
         return base.normal()
     values, rows = values[lacking], rows.take(lacking)
     plenty = base and base.known.min() > 3 * values.shape[1]
-    joint = base.normal() if base and plenty else _step(Moments.of_rows(values, rows), base)
+    joint = base.normal() if base and plenty else _step(JointMoments.of_rows(values, rows), base)
     for _step_number in range(MAX_STEPS):
-        before, joint = joint, _step(Moments.of_rows(values, rows, joint), base)
+        before, joint = joint, _step(JointMoments.of_rows(values, rows, joint), base)
         if np.abs(np.log(joint.precision.diagonal() / before.precision.diagonal())).max() < SETTLED:
             break
     return joint
 
 
-def _step(moments: Moments, others: Moments | None) -> Normal:
+def _step(moments: JointMoments, others: JointMoments | None) -> Normal:
     return (moments + others if others else moments).normal()
 
 
@@ -169,9 +172,11 @@ def _full(joint: Normal) -> bool:
     return joint.covariance.ndim == 2
 
 
-def _expected(design: Design, imputer: Imputer, counts: Counts, block: Block) -> Moments | None:
+def _expected(
+    design: Design, imputer: Imputer, counts: Counts, block: Block
+) -> JointMoments | None:
     rows = rows_of(design, block).public(design, counts)
-    return Moments.of_rows(rows.variables(imputer), rows, imputer.joint) if rows else None
+    return JointMoments.of_rows(rows.variables(imputer), rows, imputer.joint) if rows else None
 
 
 def _finished(imputer: Imputer, joint: Normal, design: Design, counts: Counts) -> Imputer:
@@ -210,7 +215,7 @@ def _with_totals(
 
 
 def _with_ranges(
-    numbers: list[Number], stats: SufficientStats | None, rows: Rows | None
+    numbers: list[Number], stats: SufficientStats | None, rows: GapRows | None
 ) -> list[Number]:
     ranged = []
     for index, number in enumerate(numbers):

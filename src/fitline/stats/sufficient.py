@@ -1,5 +1,6 @@
 """The summary of a set of rows. Those of two sets add up to that of both."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -10,8 +11,9 @@ from fitline.arrays import Floats, Sparse
 from fitline.data.devices import namespace, widened
 from fitline.design.block import Block, Key
 from fitline.design.column_map import ColumnMap
+from fitline.stats.counting import Entries
 from fitline.stats.kernel import scatter
-from fitline.stats.levels import Entries, LevelSums
+from fitline.stats.levels import LevelSums
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +54,6 @@ class SufficientStats:
         cross = np.outer(gap * (self.weight * share), gap)
         cross += self.cross
         cross += other.cross
-        mine, theirs = self.levels, other.levels and other.levels.moved(-shift)
-        alone = mine or theirs
         return SufficientStats(
             self.count + other.count,
             weight,
@@ -63,7 +63,7 @@ class SufficientStats:
             cross,
             np.minimum(self.low, other.low),
             np.maximum(self.high, other.high),
-            mine + theirs if mine and theirs else alone and alone.among_other_rows(),
+            _merged(self.levels, other.levels and other.levels.moved(-shift)),
         )
 
     @property
@@ -73,6 +73,10 @@ class SufficientStats:
     @property
     def keys(self) -> list[Key]:
         return self.levels.keys if self.levels else []
+
+    def sigma(self, rss: float, df: int | None) -> float | None:
+        """The residual standard deviation of a row of average weight; None with no `df` left."""
+        return math.sqrt(rss / df * self.count / self.weight) if df else None
 
     def plus_levels(self, amounts: dict[Key, Floats]) -> "SufficientStats":
         """The summary that these rows would have with `amounts` added on each level's rows."""
@@ -174,3 +178,11 @@ class SufficientStats:
             np.minimum.at(low, indices[used], self.levels.low[used])
             np.maximum.at(high, indices[used], self.levels.high[used])
         return low, high
+
+
+def _merged(first: LevelSums | None, second: LevelSums | None) -> LevelSums | None:
+    """The sums by level of two sets of rows, either of which may have no levels."""
+    if first and second:
+        return first + second
+    only = first or second
+    return only.among_other_rows() if only else None

@@ -76,7 +76,7 @@ def public_rows(design: Design, stats: SufficientStats, counts: Counts) -> Suffi
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class GapRows:
     """Rows that may have gaps, each of which stands for `counts` equal ones."""
 
     batch: Batch  # the numbers are on the variables' scales
@@ -84,14 +84,14 @@ class Rows:
     weights: Floats
     counts: Floats
 
-    def take(self, rows: Mask | Integers) -> "Rows":
-        return Rows(self.batch.take(rows), self.y[rows], self.weights[rows], self.counts[rows])
+    def take(self, rows: Mask | Integers) -> "GapRows":
+        return GapRows(self.batch.take(rows), self.y[rows], self.weights[rows], self.counts[rows])
 
-    def __add__(self, other: "Rows") -> "Rows":
+    def __add__(self, other: "GapRows") -> "GapRows":
         pairs = (self.y, other.y), (self.weights, other.weights), (self.counts, other.counts)
-        return Rows(Batch.joined([self.batch, other.batch]), *map(np.concatenate, pairs))
+        return GapRows(Batch.joined([self.batch, other.batch]), *map(np.concatenate, pairs))
 
-    def public(self, design: Design, counts: Counts) -> "Rows | None":
+    def public(self, design: Design, counts: Counts) -> "GapRows | None":
         """As `public_rows`."""
         kept = np.ones(len(self.y), bool)
         for name, lone in lone_levels(design, counts).items():
@@ -105,7 +105,7 @@ class Rows:
 
 
 @dataclass(frozen=True, eq=False)
-class Moments:
+class JointMoments:
     """The weighted mean and centred cross-products of the variables and the target."""
 
     weight: float
@@ -113,14 +113,14 @@ class Moments:
     cross: Floats
     known: Floats  # how many rows had each variable
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: "JointMoments") -> "JointMoments":
         weight, step = self.weight + other.weight, other.mean - self.mean
         share = other.weight / weight
         cross = self.cross + other.cross + np.outer(step, step * (self.weight * share))
-        return Moments(weight, self.mean + share * step, cross, self.known + other.known)
+        return JointMoments(weight, self.mean + share * step, cross, self.known + other.known)
 
     @classmethod
-    def of_rows(cls, values: Floats, rows: Rows, joint: Normal | None = None) -> "Moments":
+    def of_rows(cls, values: Floats, rows: GapRows, joint: Normal | None = None) -> "JointMoments":
         """Their expectation under `joint`, or else with the variables taken as independent."""
         known, weight = rows.counts @ np.isfinite(values), float(rows.weights.sum())
         if not joint:
@@ -133,7 +133,7 @@ class Moments:
         return cls(weight, mean, filled.T @ filled + spread, known)
 
     @classmethod
-    def of_stats(cls, imputer: Imputer, stats: SufficientStats) -> "Moments":
+    def of_stats(cls, imputer: Imputer, stats: SufficientStats) -> "JointMoments":
         """Of complete rows, whose dense columns are the imputer's numbers."""
         mean, cross, count = stats.mean, stats.cross, len(imputer.numbers)
         if imputer.categories and stats.levels:
@@ -150,7 +150,7 @@ class Moments:
         return cls(stats.weight, mean, cross, np.full(len(mean), float(stats.count)))
 
     @classmethod
-    def of_normal(cls, imputer: Imputer) -> "Moments":
+    def of_normal(cls, imputer: Imputer) -> "JointMoments":
         """Of the rows that an imputer was learnt from."""
         joint, weight = imputer.joint, imputer.weight
         return cls(
@@ -177,7 +177,7 @@ def laid_out(
     design: Design,
     numbers: list[Number],
     stats: SufficientStats | None,
-    rows: Rows | None,
+    rows: GapRows | None,
     columns: ColumnStats,
     location: tuple[str, ...],
     *,
@@ -217,7 +217,7 @@ def _level_means(
     counts: dict[str, int],
     stats: SufficientStats | None,
     by_group: dict[str, dict[str, int]],
-    rows: Rows | None,
+    rows: GapRows | None,
     numbers: list[str],
 ) -> tuple[list[str], Floats, Floats]:
     """A category's levels, their weights, and their means of each number and of the target.

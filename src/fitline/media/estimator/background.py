@@ -7,8 +7,13 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.media.estimator.noise import Noise
-from fitline.solvers import evidence
-from fitline.solvers.evidence import FREE, PriorGroup
+from fitline.solvers.marginal_likelihood import (
+    FREE,
+    PriorGroup,
+    inverse_root,
+    learn_variances,
+    posterior,
+)
 
 STEPS, NOISE_DRAWS = 4, 16  # in a pass: updates of the variances, and draws of the errors
 REGIONAL_START = 0.1  # a first guess at the variance of a region's own effect, over the noise's
@@ -67,8 +72,8 @@ class Background:
         for _pass in range(passes):
             white = noise.whiten(columns)
             cross = white @ white.T
-            variances = evidence.learn_variances(cross, noise.rows, self.groups, variances, STEPS)
-            draws = evidence.posterior(cross, noise.rows, variances).draws(NOISE_DRAWS, random)
+            variances = learn_variances(cross, noise.rows, self.groups, variances, STEPS)
+            draws = posterior(cross, noise.rows, variances).draws(NOISE_DRAWS, random)
             noise = noise.learnt(self.y - np.tensordot(draws, columns[:-1], 1))
         return replace(self, variances=variances[: len(self.columns)], noise=noise)
 
@@ -79,7 +84,7 @@ class Adjustment:
     def __init__(self, background: Background) -> None:
         self.background, noise = background, background.noise
         white = noise.whiten(background.columns)
-        self._root = evidence.inverse_root(white @ white.T, background.variances)
+        self._root = inverse_root(white @ white.T, background.variances)
         self._basis, self._y = self._root @ white, noise.whiten(background.y)
         self.df = noise.rows - int(np.sum(background.variances >= FREE))
         self.edf = float(np.sum(self._basis**2))

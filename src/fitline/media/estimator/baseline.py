@@ -13,7 +13,7 @@ from fitline.io.batch import DAYS_IN_YEAR, Column
 from fitline.media.inputs.calendar import Clock
 from fitline.media.inputs.cells import Cells
 from fitline.messages import _
-from fitline.solvers.evidence import Kind
+from fitline.solvers.marginal_likelihood import Kind
 from fitline.spelling import Option
 
 LEVELS = "levels of regions"  # the group of the one part that is never shrunk or centred

@@ -10,7 +10,7 @@ from fitline.arrays import Floats, Integers
 from fitline.design.column_map import UNSEEN, ColumnMap
 from fitline.design.design import Design, Term
 from fitline.media.estimator.baseline import LEVELS, Part
-from fitline.solvers.evidence import Kind, PriorGroup
+from fitline.solvers.marginal_likelihood import Kind, PriorGroup
 
 INTERCEPT = -1  # in place of a term's index
 
