@@ -21,11 +21,13 @@ class Channel:
     steepness: float = 1.0
     sizes: np.ndarray = field(default_factory=lambda: np.ones((1, 1)))
     strengths: np.ndarray | float = 1.0  # by region
+    delay: float = 0.0  # the share of the spend that starts to work a period late
 
     def __post_init__(self) -> None:
         self.spend = np.atleast_2d(self.spend)
         opening = self.decay * self.spend.mean(axis=1, keepdims=True)
-        stock = lfilter([1 - self.decay], [1, -self.decay], self.spend, zi=opening)[0]
+        late = (1 - self.delay) * self.spend + self.delay * np.roll(self.spend, 1, axis=1)
+        stock = lfilter([1 - self.decay], [1, -self.decay], late, zi=opening)[0]
         self.scale = self.roi * self.spend.sum() / self._curve(stock).sum()
         self.effect = self.scale * self._curve(stock)
 
@@ -245,15 +247,29 @@ def one_year(rng) -> Market:
     return market(80_000 + 8000 * season(52) + rng.normal(0, 2500, 52), channels)
 
 
+def moving_holiday(rng) -> Market:
+    """Demand and search jump in the three weeks before the Spring Festival. No column says so."""
+    festivals = np.array(["2021-02-12", "2022-02-01", "2023-01-22"], "datetime64[D]")
+    ahead = (festivals[:, None] - (START + 7 * np.arange(156))).astype(int)
+    peak = ((ahead > 0) & (ahead <= 21)).any(axis=0)
+    channels = {
+        "tv": Channel(rng.gamma(3, 2500, 156), 3, 0.6),
+        "search": Channel(rng.gamma(12, 500, 156) * (1 + peak), 1),
+    }
+    return market(80_000 + 40_000 * peak + rng.normal(0, 2500, 156), channels)
+
+
+def delayed_peak(rng) -> Market:
+    """Television does most in the week after it runs, which the model cannot follow."""
+    channels = {
+        "tv": Channel(rng.gamma(3, 2500, 156), 3, 0.4, delay=0.6),
+        "search": Channel(rng.gamma(6, 800, 156), 1.5),
+    }
+    return market(80_000 + 6000 * season() + rng.normal(0, 2500, 156), channels)
+
+
 MARKETS: list[Callable[[np.random.Generator], Market]] = [
     *(straight, diminishing, s_curves, flighted, correlated, no_effect, ten_channels, one_year),
-    *(
-        forty_regions,
-        unlike_regions,
-        drifting,
-        many_controls,
-        shopping_days,
-        mild_peaks,
-        wild_weeks,
-    ),
+    *(forty_regions, unlike_regions, drifting, many_controls, shopping_days, mild_peaks),
+    *(wild_weeks, moving_holiday, delayed_peak),
 ]

@@ -101,9 +101,7 @@ def _times(name: str, market: Market) -> None:
 
 
 def recovery(seeds: range, names: list[str]) -> None:
-    print(
-        "| Market | Median miss | Bias | Returns covered | Best gain won | Sure | Sure and wrong |"
-    )
+    print("| Market | Median miss | Bias | Covered | Best gain won | Sure | Sure and wrong |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     for simulated in MARKETS:
         if names and simulated.__name__ not in names:
@@ -113,13 +111,8 @@ def recovery(seeds: range, names: list[str]) -> None:
         errors = errors[np.isfinite(errors)]
         shares = np.median(np.abs(errors)), covered.mean(), np.divide(*gains.sum(axis=0))
         miss, cover, won = (f"{share:.0%}" for share in shares)
-        cells = [
-            simulated.__name__.replace("_", " "),
-            miss,
-            f"{np.median(errors):+.0%}",
-            cover,
-            won,
-        ]
+        name, bias = simulated.__name__.replace("_", " "), f"{np.median(errors):+.0%}"
+        cells = [name, miss, bias, cover, won]
         cells += [f"{sure.sum()} of {len(sure)}", str(np.sum(sure & (gains[:, 0] < 0)))]
         print(f"| {' | '.join(cells)} |", flush=True)
 

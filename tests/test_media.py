@@ -307,6 +307,34 @@ def test_daily_spend_in_long_form_joins_weekly_revenue(first_day):
     assert found.channels["tv"].spend == pytest.approx(table["tv"].sum())
 
 
+@pytest.mark.parametrize("form", ["wide", "one channel apart"])
+def test_a_table_of_spend_may_be_wide_or_hold_only_some_channels(form):
+    table = simple()
+    own, spend = table.select("date", "revenue"), table.drop("revenue")
+    if form == "one channel apart":
+        own, spend = table.drop("search"), table.unpivot("search", index="date")
+    model = fitted(own, spend=spend, channels=None if form == "wide" else ["tv", "search"])
+    assert rois(model) == pytest.approx(rois(fitted(table)), rel=1e-6)
+    for again in (None, spend):
+        found = fitline.returns(model, own, spend=again).channels
+        assert found["search"].spend == pytest.approx(table["search"].sum())
+
+
+def test_spend_that_is_coarser_than_the_target_is_refused(panel):
+    table = simple()
+    with pytest.raises(FitlineError, match="are 4 of the target's periods apart"):
+        fitted(table.select("date", "revenue"), spend=table[::4].drop("revenue"))
+    with pytest.raises(FitlineError, match="add the regions up with exclude="):
+        fitted(panel[0].drop("tv", "search"), spend=table.drop("revenue"))
+
+
+def test_national_spend_that_each_region_repeats_is_pointed_out(panel):
+    table, model = panel
+    repeated = fitted(table.with_columns(pl.col("tv").sum().over("date")))
+    assert any("tv is the same in every region" in line for line in repeated.warnings)
+    assert not model.warnings
+
+
 def test_revenue_that_a_long_table_repeats_counts_once():
     table = simple()
     model = fitted(table.unpivot(["tv", "search"], index=["date", "revenue"]))
@@ -395,6 +423,7 @@ def test_any_small_market_gives_a_model_or_a_message(seed, periods, step, noise)
         (None, {"roi": {"tv": (3, 1)}}, "least return on tv"),
         (None, {"roi": {"tvv": (1, 3)}}, "Did you mean 'tv'"),
         (None, {"lift": {"tv": (10, 20)}}, "three numbers for tv"),
+        (None, {"weights": "tv"}, "'tv' is not a column of spend"),
         (None, {"method": "ridge"}, "cannot be used together"),
         (None, {"channels": None, "holidays": "US"}, "is for a media model"),
         (

@@ -50,6 +50,31 @@ def test_a_span_has_its_true_contributions_and_they_add_up(known):
     assert found.actual == pytest.approx(simulated.table["revenue"][weeks].sum())
 
 
+@pytest.mark.parametrize(
+    ("span", "first", "last"),
+    [("2022", "01-03", "12-26"), ("2022Q2", "04-04", "06-27"), ("2022-02", "02-07", "02-28")],
+)
+def test_a_year_a_quarter_or_a_month_counts_whole(known, span, first, last):
+    found = fitline.returns(known[1], known[0].table, start=span, end=span)
+    assert (found.start, found.end) == (f"2022-{first}", f"2022-{last}")
+
+
+def test_a_budget_and_a_goal_may_be_relative(known):
+    usual = sum(known[0].table.select("tv", "search").mean().row(0))
+    assert fitline.plan(known[1], "+10%").budget == pytest.approx(1.1 * usual)
+    plan = fitline.plan(known[1], goal="+2%")
+    assert plan.prediction.value == pytest.approx(1.02 * plan.current_prediction.value)
+
+
+def test_a_channel_that_has_stopped_stays_off_and_the_plan_says_why(known):
+    table = known[0].table.with_columns(pl.col("search") * (pl.int_range(156) < 80))
+    table = table.rename({"tv": "tv_impressions"})
+    model = fitline.fit(table, "revenue", channels=["tv_impressions", "search"])
+    plan = fitline.plan(model, "+5%")
+    assert plan.gain.value == 0 and "keeps search at no spend" in plan.text()
+    assert "tv_impressions is not money" in plan.warnings[0]
+
+
 def test_the_marginal_return_is_the_slope_of_the_true_curve(known):
     simulated, model, _base = known
     tv = simulated.channels["tv"]

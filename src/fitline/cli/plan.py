@@ -24,7 +24,7 @@ channels_option = click.option(
     help=_("The columns that are spend; by default, all that look it."),
 )
 plan_options = common.stacked(
-    click.option("--budget", metavar="B", help=_("The amount to split.")),
+    click.option("--budget", metavar="B", help=_("The amount to split, or a change such as +10%.")),
     click.option("--goal", metavar="G", help=_("Find the least budget that reaches this target.")),
     click.option(
         "--margin",

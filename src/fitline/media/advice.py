@@ -11,6 +11,7 @@ from fitline.errors import listing
 from fitline.media.channels import Channel, history_of
 from fitline.media.limits import Bounds
 from fitline.media.results import Allocation, Outcome
+from fitline.media.spend_columns import is_named_as_exposure
 from fitline.media.surface import Surface
 from fitline.media.uncertainty import Estimate, Uncertainty
 from fitline.messages import _
@@ -98,6 +99,9 @@ def split_notes(
                 "within {band:.0%} of its historical share of it."
             )
         lines.append(text.format(band=found.band))
+    if stopped := [c.name for c in channels if not found.channels[c.name].high and not c.high_set]:
+        text = _("The band keeps {names} at no spend, as now. To allow some, use {limits}.")
+        lines.append(text.format(names=listing(stopped), limits=Option("limits")))
     if model.media and model.tuning and (since := model.media.current_since) is not None:
         text = _("Spend has changed over time, so current spend is the average since {date}.")
         lines.append(text.format(date=period_text(since, model.tuning.dated)))
@@ -158,6 +162,9 @@ def split_warnings(surface: Surface, found: Allocation, channels: Sequence[Chann
                 "Fit one with {channels}."
             ).format(channels=Option("channels"))
         )
+    if counts := [name for name in split if is_named_as_exposure(name)]:
+        text = _("By name, {names} is not money, so it cannot share a budget. Plan with its spend.")
+        lines.append(text.format(names=listing(counts)))
     if beyond := [c.name for c in channels if not c.has_seen(split[c.name].spend)]:
         text = _("Spend on {names} is outside the range seen, so this is an extrapolation.")
         lines.append(text.format(names=listing(beyond)))

@@ -1,5 +1,6 @@
 """A model's rows as they were, and as they would have been with other spend."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -8,16 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fitline.arrays import Floats, Integers
+from fitline.design.calendar import later
 from fitline.design.design import Factor
 from fitline.design.history import History
 from fitline.design.periods import carriers, continued, rewritten
 from fitline.errors import FitlineError, suggestion
-from fitline.io.batch import Batch, Column
+from fitline.io.batch import DAYS_IN_YEAR, Batch, Column
 from fitline.io.cells.typed import read_values
 from fitline.io.guessing import checks_guesses
 from fitline.io.inputs import open_table
 from fitline.io.table import Table
-from fitline.media.channels import channels_of
+from fitline.media.channels import channels_of, history_of
 from fitline.media.inputs import spend as long_spend
 from fitline.media.inputs.calendar import Clock, with_date
 from fitline.media.inputs.cells import Cells, as_cells
@@ -33,6 +35,9 @@ from fitline.spelling import Option
 DRAWN_VALUES = 1_000_000  # rows × draws: with more rows, fewer draws are used
 MIN_DRAWS = 160
 RUN_ROWS = 20_000
+SLACK = 1e-7  # of a year or a period: what rounding may move a date by
+# Spellings of a year, a quarter and a month, and the months in each.
+SPANS = {r"\d{4}年?": 12, r"\d{4}[- ]?[qQ][1-4]": 3, r"\d{4}[-/.年]\d{1,2}月?": 1}
 
 
 class Series(NamedTuple):
@@ -85,9 +90,10 @@ class Attribution:
     def within(self, start: Any, end: Any, region: str | None = None) -> "Attribution":
         """The rows from `start` to `end`, both included, in one region or all."""
         kept, market = np.ones(self.rows.size, bool), self.model.design.market
-        for option, given, side in (("start", start, 1), ("end", end, -1)):
-            if given is not None:
-                kept &= side * (self._times - self._time(option, given)) > -1e-7
+        if start is not None:
+            kept &= self._times > self._ends("start", start)[0] - SLACK
+        if end is not None:
+            kept &= self._times < self._ends("end", end)[1] - SLACK
         if region is not None:
             if not market or not market.region:
                 raise FitlineError(
@@ -153,17 +159,23 @@ class Attribution:
             raise FitlineError(_("This needs dates, and the model has none."))
         return self.rows.numbers[self.clock.name]
 
-    def _time(self, option: str, given: Any) -> float:
+    def _ends(self, option: str, given: Any) -> tuple[float, float]:
+        """When the day, month, quarter, year or numbered period opens, and when the next does."""
         assert self.clock
+        name, text, dated = self.clock.name, str(given).strip(), self.clock.kind == "date"
+        months = next((n for form, n in SPANS.items() if dated and re.fullmatch(form, text)), 0)
         try:
-            return float(
-                read_values([self.clock], {self.clock.name: given}).numbers[self.clock.name][0]
-            )
+            typed = f"{text[:4]}-01-01" if months == 12 else given
+            first = float(read_values([self.clock], {name: typed}).numbers[name][0])
         except FitlineError as error:
-            text = _("{option} needs a date such as {example}, not {value!r}.")
+            message = _("{option} needs a date such as {example}, not {value!r}.")
+            example = self.span[0]
             raise FitlineError(
-                text, option=Option(option), example=self.span[0], value=given
+                message, option=Option(option), example=example, value=given
             ) from error
+        if months:
+            return first, float(later(first, months / 12, np.array([1]))[0])
+        return first, first + (1 / DAYS_IN_YEAR if dated else 2 * SLACK)
 
     def _scaled(self, names: Collection[str], factor: float) -> tuple[Uncertainty, Iterator[Batch]]:
         """The model and runs of the rows, with all spend on these channels times `factor`."""
@@ -235,26 +247,29 @@ def _market_rows(
     timed = Clock.of(clock) if clock else None
     cells = as_cells(rows, timed, market.region, model.target, own, drop=True)
     if spend is not None or len(own) < len(market.channels):
-        cells = _with_spend(cells, model, None if spend is None else open_spend(spend, settings))
+        others = [name for name in market.channels if name not in own] or market.channels
+        long = None if spend is None else open_spend(spend, settings)
+        cells = _with_spend(cells, model, others, long)
     return table, without_blanks(cells, market.channels)[0].batch
 
 
-def _with_spend(cells: Cells, model: Model, table: Table | None) -> Cells:
-    """The cells with their spend, from a table in long form or else from the model's histories."""
+def _with_spend(cells: Cells, model: Model, names: Sequence[str], table: Table | None) -> Cells:
+    """The cells with these channels' spend, from a table or else from the model's histories."""
     market = model.design.market
     assert market
     if table:
-        form = long_spend.long_form(table, market.channels, cells, model.target)
-        found = long_spend.joined(cells, table, form, market.channels)
+        form = long_spend.spend_columns(table, names, cells, model.target)
+        found = long_spend.joined(cells, table, form, names)
         return found.cells.take(~found.uncovered)
     batch, numbers = cells.batch, {}
     regions, times = market.regions(batch), cells.dates[cells.periods]
-    for factor in carriers(model.design):
-        assert factor.history
-        dates = factor.history.dates
-        at = np.minimum(dates.searchsorted(times - 1e-7), len(dates) - 1)
-        if (regions < 0).any() or (np.abs(dates[at] - times) > 1e-7).any():
+    for name in names:
+        history = history_of(model, name)
+        assert history
+        dates = history.dates
+        at = np.minimum(dates.searchsorted(times - SLACK), len(dates) - 1)
+        if (regions < 0).any() or (np.abs(dates[at] - times) > SLACK).any():
             text = _("The model does not know the spend of all these rows. Give it with {spend}.")
             raise FitlineError(text, spend=Option("spend"))
-        numbers[factor.columns[0]] = factor.history.spend[regions, at] * market.row_sizes(batch)
+        numbers[name] = history.spend[regions, at] * market.row_sizes(batch)
     return replace(cells, batch=replace(batch, numbers=batch.numbers | numbers))

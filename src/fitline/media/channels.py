@@ -109,8 +109,14 @@ def read_share(value: Any, option: str) -> float:
     return share
 
 
-def read_spend(model: Model, name: str, value: Any, what: str) -> float:
-    """An amount, written as a number or as that column's cells were; `what` is for the message."""
+def read_spend(model: Model, name: str, value: Any, what: str, now: float | None = None) -> float:
+    """An amount, written as a number or as that column's cells were; `what` is for the message.
+
+    Given what the amount is `now`, it may be a share of that or a change, as "80%" and "-20%" are.
+    """
+    if now is not None and (relative := RELATIVE.fullmatch(str(value).strip())):
+        share = float(relative[2].replace(",", ".")) / 100
+        return now * max({"": share, "+": 1 + share, "-": 1 - share}[relative[1]], 0)
     column = model.design.target if name == model.target else model.features[name].column
     try:
         spend = float(read_values([column], {name: value}).numbers[name][0])
@@ -153,17 +159,13 @@ def channel_named(name: str, known: Collection[str]) -> str:
     raise FitlineError(f"{message} {suggestion(str(name), known)}")
 
 
-def _limit(model: Model, channel: Channel, given: Any) -> float:
-    what = _("A limit for {name}").format(name=channel.name)
-    if not (relative := RELATIVE.fullmatch(str(given).strip())):
-        return read_spend(model, channel.name, given, what)
-    share = float(relative[2].replace(",", ".")) / 100
-    return channel.usual * max({"": share, "+": 1 + share, "-": 1 - share}[relative[1]], 0)
-
-
 def _limited(model: Model, channel: Channel, limit: Any) -> Channel:
     ends = limit if isinstance(limit, tuple | list) and len(limit) == 2 else (limit, limit)
-    low, high = (None if end is None else _limit(model, channel, end) for end in ends)
+    what = _("A limit for {name}").format(name=channel.name)
+    low, high = (
+        None if end is None else read_spend(model, channel.name, end, what, channel.usual)
+        for end in ends
+    )
     if low is not None and high is not None and low > high:
         raise FitlineError(
             _("The least for {name}, {low:g}, is above its most, {high:g}. Swap them.").format(

@@ -108,7 +108,7 @@ def _holds(bounds: Bounds, budget: float) -> bool:
 def _binding(channel: Channel, spend: float, low: float, high: float) -> Limit | None:
     if channel.low == channel.high:
         return "fixed"
-    if spend <= low:
+    if spend <= low and not low == high < channel.high:
         return "band_low" if low > channel.low else "minimum" if channel.low_set else "lowest_seen"
     if spend < high:
         return None

@@ -34,6 +34,7 @@ def plan(
     margin: the profit on one unit of the target. The budget ends where a unit more stops paying.
     plans: a file, a table or a list of dicts, each of which is compared with the first.
 
+    A budget or a goal may be relative to the present one, as "+10%" is.
     Amounts are for one period, or for the next `periods`, and spend is taken to be kept up.
     Each channel stays within `band` (50%) of its current spend, and within the range seen.
     `limits` replace both, as in {"tv": (0, 200), "radio": ("-20%", None), "print": 10}.

@@ -72,12 +72,16 @@ class Planner:
 
     def best(self, budget: float | str, *, by_region: bool = False) -> Allocation:
         """The split of this budget that predicts the most."""
-        budget = read_spend(self.model, self.names[0], budget, _("The budget"))
+        budget = read_spend(self.model, self.names[0], budget, _("The budget"), self.usual_budget)
         return self._allocation(budget, self._limits.bounds(budget), by_region)
 
     def for_goal(self, goal: float | str, *, by_region: bool = False) -> Allocation:
         """The best split of the least budget that is expected to reach this much of the target."""
-        goal = read_spend(self.model, self.model.target, goal, _("The goal"))
+        now = float(self.surface.expected(self.surface.cells(self._usual[None]))[0])
+        is_share = self.model.design.target.unit == "%"  # then 12% is an amount
+        goal = read_spend(
+            self.model, self.model.target, goal, _("The goal"), None if is_share else now
+        )
         budget = self._optimiser.budget_for_goal(goal)
         return self._allocation(budget, self._limits.bounds(), by_region, goal=goal)
 
@@ -143,7 +147,9 @@ class Planner:
         if by_region:
             cells[0] = self._optimiser.over_regions(spend, self.level)
         stack = self._finite(surface.stack(cells))
-        if np.allclose(cells[0], cells[1], rtol=1e-9, atol=0):  # or the gain would be rounding
+        if np.allclose(
+            cells[0], cells[1], rtol=0, atol=1e-8 * budget
+        ):  # or the gain would be rounding
             stack[:, 0] = stack[:, 1]
         prediction, historical, current, gain = self._each(np.c_[stack, stack[:, 0] - stack[:, 1]])
         choices = int(np.sum(bounds.low < bounds.high)) * (1 + by_region) - 1

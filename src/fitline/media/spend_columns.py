@@ -22,6 +22,10 @@ NOT_SPEND = re.compile(
 SPEND = re.compile(r"\b(spend\w*|costs?|budget|ads?|advert\w*)\b| s$|花?费用?|预算|投放|投入|广告")
 DERIVED = re.compile(r"\b(totals?|sum|all|overall|ro[ia]s?|profits?|per|cp[acm])\b|合计|总|利润")
 RESULT = re.compile(r"\b(impressions?|clicks?|margins?|revenue|sales|orders?|ctr)\b|曝光|点击|销")
+EXPOSURE = re.compile(
+    r"\b(imps?|impr\w*|clicks?|views?|[gt]rps?|reach|spots|opens|sends|engagements?|likes)\b"
+    r"|曝光|点击|展现|展示|播放|触达"
+)
 RIVAL = re.compile(r"\bcompet|竞品|竞争|对手")
 # A column that correlates so with another, and is so many times as large, counts its impressions.
 EXPOSURE_CORRELATION, EXPOSURE_RATIO = 0.9, 20
@@ -59,6 +63,11 @@ def offered_channels(model: Model) -> list[str]:
         for name, feature in model.features.items()
         if name in own or (_is_amount(feature) and name not in ruled_out and _may_be_spend(name))
     ]
+
+
+def is_named_as_exposure(name: str) -> bool:
+    words = name_words(name)
+    return bool(EXPOSURE.search(words) and not SPEND.search(words))
 
 
 def _may_be_spend(name: str) -> bool:

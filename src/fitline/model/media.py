@@ -81,6 +81,7 @@ class Reading:
     ending: bool = False  # whether dates were taken to end their periods
     date_parts: tuple[str, str] | None = None  # the year, and the week or month, that made dates
     absent: int = 0  # periods with no row, whose spend was filled in for the carry-over
+    national: tuple[str, ...] = ()  # channels with the same spend in every region
 
     def describe(self) -> list[str]:
         lines = []
@@ -208,6 +209,12 @@ class MediaDetails(Details):
                 len(vague),
             )
             lines.append(text.format(names=listing(vague), roi=Option("roi"), lift=Option("lift")))
+        if national := self.reading.national:
+            text = _(
+                "Spend on {names} is the same in every region, and counts once for each. If it is "
+                "a national total, share it out among them, or its return will be too low."
+            )
+            lines.append(text.format(names=listing(national)))
         text = _(
             "{name} moves with {channel}, and is held fixed as a control. If it is how that "
             "channel works, say so with {cure}."

@@ -7,7 +7,6 @@ from fitline.errors import listing
 from fitline.formatting import amount, figure
 from fitline.media.attribution import attribute
 from fitline.media.plan import plan as make_plan
-from fitline.media.planner import Planner
 from fitline.media.results import Allocation
 from fitline.media.returns import Returns, returns_of
 from fitline.messages import _
@@ -23,8 +22,7 @@ def media_page(model: Model, data: Any, name: str | None, planning: dict[str, An
     """`planning` holds keywords of `fitline.plan`. By default the budget is the current spend."""
     assert model.media
     if not planning.keys() & {"budget", "goal", "margin"}:
-        current = Planner(model, periods=planning.get("periods")).usual_budget
-        planning = planning | {"budget": current}
+        planning = planning | {"budget": "100%"}
     plan, rows, test = make_plan(model, **planning), attribute(model, data), model.media.backtest
     assert isinstance(plan, Allocation)
     found = returns_of(rows)

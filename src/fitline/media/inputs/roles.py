@@ -16,12 +16,8 @@ from scipy.special import fdtrc
 from fitline.arrays import Floats
 from fitline.io.names import name_words
 from fitline.media.inputs.cells import Cells
-from fitline.media.spend_columns import SPEND
+from fitline.media.spend_columns import EXPOSURE, SPEND
 
-EXPOSURE = re.compile(
-    r"\b(imps?|impr\w*|clicks?|views?|[gt]rps?|reach|spots|opens|sends|engagements?|likes)\b"
-    r"|曝光|点击|展现|展示|播放|触达"
-)
 OUTCOME = re.compile(
     r"\b(orders?|units|volume|transactions?|conversions?|purchases?|visit\w*|sessions?|traffic"
     r"|users|leads?|sign ?ups?|installs?|customers?|profit\w*|margin|ro[ia]s?|cp[ao]|revenue"

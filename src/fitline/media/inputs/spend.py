@@ -1,8 +1,9 @@
-"""Spend in long form, as platforms export it: a row for each date, channel and amount."""
+"""Spend in a table of its own: a row for each date, channel and amount, or a column a channel."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import cycle
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -16,21 +17,23 @@ from fitline.media.inputs.calendar import REGION
 from fitline.media.inputs.cells import Cells
 from fitline.media.spend_columns import SPEND
 from fitline.messages import _
+from fitline.spelling import Option
 
 if TYPE_CHECKING:
     from fitline.io.table import Table
 
 CHANNEL = re.compile(r"\b(channels?|platforms?|media|medium|source|network)\b|渠道|媒体|平台")
 AMOUNT = re.compile(rf"{SPEND.pattern}|\b(amount|spent)\b|金额|消耗")
+MAX_STEP = 1.5  # periods between two dates that are neighbours
 
 
-class LongForm(NamedTuple):
+class SpendColumns(NamedTuple):
     """The columns of a table of spend."""
 
     date: str
-    channel: str
-    amount: str
     region: str | None
+    channel: str | None  # None where each channel has a column of its own
+    amounts: tuple[str, ...]  # one, if there is a `channel`
 
 
 class Joined(NamedTuple):
@@ -47,7 +50,13 @@ def channel_column(table: "Table", channels: Sequence[str]) -> str | None:
     return next((name for name in levels if wanted and wanted <= {*levels[name].keys}), None)
 
 
-def long_form(table: "Table", channels: Sequence[str], cells: Cells, target: str) -> LongForm:
+def has_channel(table: "Table", name: str) -> bool:
+    return bool(find_name(name, table.columns) or channel_column(table, [name]))
+
+
+def spend_columns(
+    table: "Table", channels: Sequence[str], cells: Cells, target: str
+) -> SpendColumns:
     if not cells.clock:
         raise FitlineError(
             _("Spend in long form joins by date, and the table of {target} has no dates."),
@@ -56,54 +65,101 @@ def long_form(table: "Table", channels: Sequence[str], cells: Cells, target: str
     columns = [column for column in table.columns.values() if column.name != target]
     kind = "date" if cells.clock.dated else "number"
     date = find_name(cells.clock.name, table.columns) or _only(table, "date", columns, kind)
-    region = cells.region and (
-        find_name(cells.region, table.columns) or _only(table, "region", columns, "", REGION)
-    )
+    region = cells.region and _region_column(table, columns, cells.region)
     columns = [column for column in columns if column.name not in (date, region)]
+    if channels and all(find_name(name, table.columns) for name in channels):
+        return SpendColumns(date, region, None, tuple(table.column(n).name for n in channels))
+    if not channels and all(column.kind == "number" for column in columns):
+        return SpendColumns(date, region, None, tuple(c.name for c in columns if not c.tag))
     channel = channel_column(table, channels) or _only(
         table, "channel", columns, "category", CHANNEL
     )
-    return LongForm(date, channel, _only(table, "amount", columns, "number", AMOUNT), region)
+    return SpendColumns(date, region, channel, (_only(table, "amount", columns, "number", AMOUNT),))
 
 
-def joined(cells: Cells, table: "Table", form: LongForm, channels: Sequence[str]) -> Joined:
+def joined(cells: Cells, table: "Table", form: SpendColumns, channels: Sequence[str]) -> Joined:
     """Each period's spend is that of the rows inside it. With no `channels`, all are taken."""
-    rows = Batch.joined(list(table.batches(filter(None, form))))
-    if (unreadable := rows.unreadable.get(form.amount)) is not None and unreadable.any():
-        raise FitlineError(
-            _("{name!r} cannot be read in data row {row:,} of {file}. Check it for a typo."),
-            name=form.amount,
-            row=unreadable.argmax() + 1,
-            file=table.name,
-        )
-    codes, keys, labels = rows.levels[form.channel]
-    names = list(channels) or sorted(labels[code] for code in np.unique(codes[codes >= 0]))
-    if absent := [name for name in names if level_key(name) not in keys]:
-        text = _("{file} has no spend on {name!r}.").format(file=table.name, name=absent[0])
-        raise FitlineError(f"{text} {suggestion(absent[0], labels)}")
+    rows = Batch.joined(list(table.batches(filter(None, (*form[:3], *form.amounts)))))
+    amounts = _amounts(table, rows, form, channels)
+    _check_step(cells, rows.numbers[form.date], table.name)
     times, regions = rows.numbers[form.date], _regions(cells, rows, form.region)
     starting, ending = _periods(cells.dates, times, cells.step), _ending_periods(cells, times)
     # Daily spend that begins six days before the first date tells of weeks that end on their dates.
     ends = bool((ending >= 0).all() and not (starting >= 0).all())
     periods = ending if ends else starting
-    placed, amounts = (periods >= 0) & (regions >= 0), np.nan_to_num(rows.numbers[form.amount])
+    placed = (periods >= 0) & (regions >= 0)
     if not placed.any():
         raise FitlineError(
             _("No row of {file} has a date and region that the target has. Check that they match."),
             file=table.name,
         )
     numbers = {}
-    for name in names:
-        own, totals = placed & (codes == keys.index(level_key(name))), np.zeros(cells.shape)
-        np.add.at(totals, (regions[own], periods[own]), amounts[own])
+    for name, values in amounts.items():
+        totals = np.zeros(cells.shape)
+        np.add.at(totals, (regions[placed], periods[placed]), values[placed])
         numbers[name] = totals[cells.regions, cells.periods]
-    amount = table.column(form.amount)
+    sources = dict(zip(amounts, cycle(map(table.column, form.amounts))))
+    unnamed = rows.levels[form.channel].codes < 0 if form.channel else False
     return Joined(
         replace(cells, batch=replace(cells.batch, numbers=cells.batch.numbers | numbers)),
-        [replace(amount, name=name, piece=None) for name in names],
-        int(np.count_nonzero(~placed | (codes < 0))),
+        [replace(source, name=name, piece=None) for name, source in sources.items()],
+        int(np.count_nonzero(~placed | unnamed)),
         (cells.periods < periods[placed].min()) | (cells.periods > periods[placed].max()),
         ends,
+    )
+
+
+def _amounts(
+    table: "Table", rows: Batch, form: SpendColumns, channels: Sequence[str]
+) -> dict[str, Floats]:
+    """By channel, what each row spent on it."""
+    for name in form.amounts:
+        if (unreadable := rows.unreadable.get(name)) is not None and unreadable.any():
+            raise FitlineError(
+                _("{name!r} cannot be read in data row {row:,} of {file}. Check it for a typo."),
+                name=name,
+                row=unreadable.argmax() + 1,
+                file=table.name,
+            )
+    amounts = [np.nan_to_num(rows.numbers[name]) for name in form.amounts]
+    if not form.channel:
+        return dict(zip(channels or form.amounts, amounts, strict=True))
+    codes, keys, labels = rows.levels[form.channel]
+    names = list(channels) or sorted(labels[code] for code in np.unique(codes[codes >= 0]))
+    if absent := [name for name in names if level_key(name) not in keys]:
+        text = _("{file} has no spend on {name!r}.").format(file=table.name, name=absent[0])
+        raise FitlineError(f"{text} {suggestion(absent[0], labels)}")
+    return {name: amounts[0] * (codes == keys.index(level_key(name))) for name in names}
+
+
+def _check_step(cells: Cells, times: Floats, file: str) -> None:
+    """A week's spend, put on its first day, would be credited with that day's sales alone."""
+    steps = np.diff(np.unique(times[np.isfinite(times)]))
+    if steps.size > 1 and steps.min() > MAX_STEP * cells.step:
+        raise FitlineError(
+            _(
+                "The dates of {file} are {steps:.0f} of the target's periods apart. Give spend for "
+                "each period, or add the target up into the same periods as the spend."
+            ),
+            file=file,
+            steps=np.median(steps) / cells.step,
+        )
+
+
+def _region_column(table: "Table", columns: list[Column], own: str) -> str:
+    """The one that stands for the target's `own` column of regions."""
+    if found := find_name(own, table.columns):
+        return found
+    if len(hinted := [c.name for c in columns if REGION.search(name_words(c.name))]) == 1:
+        return hinted[0]
+    raise FitlineError(
+        _(
+            "{file} has no column {name!r}. Give spend by region, or add the regions up with "
+            "{cure}."
+        ),
+        file=table.name,
+        name=own,
+        cure=Option("exclude", [own]),
     )
 
 
@@ -112,7 +168,7 @@ def _periods(dates: Floats, times: Floats, step: float) -> Integers:
     slack = 1e-4 * step
     # A period runs to the next date, since months differ in length, unless some are absent.
     lengths = np.append(np.diff(dates), step)
-    lengths = np.where(lengths < 1.5 * step, lengths, step)
+    lengths = np.where(lengths < MAX_STEP * step, lengths, step)
     found = dates.searchsorted(times + slack) - 1
     return np.where((found >= 0) & (times + slack < (dates + lengths)[found]), found, -1)
 
@@ -134,13 +190,9 @@ def _only(
     table: "Table", role: str, columns: list[Column], kind: str, hint: re.Pattern[str] | None = None
 ) -> str:
     """The column that is named after this role, or else the only one that could have it."""
-    able = [c.name for c in columns if kind in ("", c.kind) and not c.tag]
+    able = [c.name for c in columns if c.kind == kind and not c.tag]
     hinted = [name for name in able if hint and hint.search(name_words(name))]
-    for found in (
-        [name for name in able if name_words(name) == role],
-        hinted,
-        able if kind else [],
-    ):
+    for found in ([name for name in able if name_words(name) == role], hinted, able):
         if len(found) == 1:
             return found[0]
     raise FitlineError(

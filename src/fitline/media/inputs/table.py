@@ -77,13 +77,15 @@ def read_market(
 ) -> MarketTable:
     table, names = open_table(data, settings), options.names
     long = None if options.spend is None else open_spend(options.spend, settings)
+    own = [name for name in names if find_name(name, table.columns)]
+    own = [name for name in own if not (long and spend.has_channel(long, name))]
     # Channels that are not columns may be levels of one, in a table that holds the target too.
-    are_columns = any(find_name(name, table.columns) for name in names)
-    listing = None if long or are_columns else spend.channel_column(table, names)
-    channels = [] if long or listing else [table.column(name).name for name in names]
+    listing = None if long or own else spend.channel_column(table, names)
+    channels = [table.column(name).name for name in (own if long or listing else names)]
     market = _placed(table, settings, options, channels, listing, progress)
     if long or listing:
-        market = _with_spend(market, long or table, names, is_same=not long)
+        others = [name for name in names if name not in own]
+        market = _with_spend(market, long or table, others, is_same=not long)
     if not 0 < len(market.channels) <= MAX_CHANNELS:
         raise FitlineError(_("Name from 1 to {most} channels."), most=MAX_CHANNELS)
     if settings.missing != "drop":
@@ -121,7 +123,8 @@ def _placed(
         source = with_date(source, made, parts)
     clock, region = find_calendar(free, source, target, time, region)
     for name in channels:
-        if columns[name].kind != "number" or name in (target, clock and clock.name):
+        has_other_role = name in (target, clock and clock.name) or declared[name] != "channel"
+        if columns[name].kind != "number" or has_other_role:
             text = _("{name!r} is not a column of spend. Remove it from the channels.")
             raise FitlineError(text, name=name)
     if region and region not in source.levels:  # numbered regions are levels all the same
@@ -149,7 +152,7 @@ def _with_spend(
     market: MarketTable, long: Table, names: list[str], *, is_same: bool
 ) -> MarketTable:
     """With a column for each channel of a table in long form, which may be the target's own."""
-    form = spend.long_form(long, names, market.cells, market.target)
+    form = spend.spend_columns(long, names, market.cells, market.target)
     found = spend.joined(market.cells, long, form, names)
     added = {column.name: column for column in found.columns}
     if clash := [name for name in added if name in market.columns]:
@@ -157,12 +160,14 @@ def _with_spend(
     fields = (Field(name, "number", "channel", NAMED, unit=c.unit) for name, c in added.items())
     schema = Schema((*market.schema.fields, *fields))
     if is_same:
-        schema = schema.with_roles(dict.fromkeys((form.channel, form.amount), "left_out"), NAMED)
+        schema = schema.with_roles(
+            dict.fromkeys((str(form.channel), *form.amounts), "left_out"), NAMED
+        )
     return replace(
         market,
         cells=found.cells,
         columns=market.columns | added,
-        channels=list(added),
+        channels=[*market.channels, *added],
         schema=schema,
         reading=replace(
             market.reading, joined=long.name, outside=found.outside, ending=found.ending
@@ -232,7 +237,7 @@ def _declared(
         roles[table.column(options.region).name] = "region"
     if settings.weights:
         roles[_number(table, settings.weights)] = "weight"
-    return roles | dict.fromkeys(channels, "channel")
+    return dict.fromkeys(channels, "channel") | roles
 
 
 def _check_amounts(market: MarketTable) -> None:
@@ -248,6 +253,14 @@ def _check_amounts(market: MarketTable) -> None:
     if len(np.unique(target[~np.isnan(target)])) < 2:
         text = _("{target} is the same in every row, so there is nothing to explain.")
         raise FitlineError(text, target=market.target)
+
+
+def _national(market: MarketTable) -> tuple[str, ...]:
+    """The channels whose spend on each date is the same in all regions."""
+    cells = market.cells
+    _periods, first, period = np.unique(cells.periods, True, True)
+    amounts = {name: cells.batch.numbers[name] for name in market.channels if cells.shape[0] > 1}
+    return tuple(name for name, x in amounts.items() if np.array_equal(x[first][period], x))
 
 
 def _with_controls_judged(market: MarketTable, exposures: dict[str, str]) -> MarketTable:
@@ -280,5 +293,5 @@ def _with_controls_judged(market: MarketTable, exposures: dict[str, str]) -> Mar
                 schema = schema.with_roles({name: "left_out"}, reason, related)
             if schema[name].role == "feature" and check.is_extensive(name):
                 extensive.append(name)
-    reading = replace(market.reading, exposures=exposures, close=close)
+    reading = replace(market.reading, exposures=exposures, close=close, national=_national(market))
     return replace(market, schema=schema, reading=reading, extensive=tuple(extensive))

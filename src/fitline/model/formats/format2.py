@@ -78,7 +78,9 @@ KEYS = {
     "Preconditioner": "centre size vectors",
     "PriceHistogram": "bins",
     "QuantileDetails": "quantile loss rows_beyond flat",
-    "Reading": "added repeated blank exposures close joined outside ending date_parts absent",
+    "Reading": (
+        "added repeated blank exposures close joined outside ending date_parts absent national"
+    ),
     "Relations": "terms origin factor centre",
     "ResidualDistribution": (
         "sigma df quantiles geometry=inverse_gram sandwich=robust_covariance smear bias unseen "
