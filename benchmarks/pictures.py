@@ -28,7 +28,7 @@ def large_file() -> None:
     if not data.exists():
         simulated(ROWS).write_csv(data)
     for method, kinds in (
-        ("ols", ("correlation", "pairs", "fit", "surface", "residuals")),
+        ("ols", ("fit", "residuals")),
         ("gd", ("descent",)),
     ):
         fit = partial(

@@ -266,7 +266,7 @@ def test_any_number_can_be_a_channel_and_a_known_return_counts(client, cli, tmp_
     assert tab.go("plan").find("#other-columns input")["name"] == "channel:sales_team"
     tab.submit("#channels", {"channel:sales_team": "on"}).wait()
     tab.submit("#channels", {"roi_least:tv": "2", "roi_most:tv": "1"}).wait()
-    assert "“What you know of the returns” needs" in tab.text("main > .problem")
+    assert "“Known returns” needs" in tab.text("main > .problem")
     tab.submit("#channels", {"roi_least:tv": "1", "roi_most:tv": "1.5"}).wait()
     channels = ["tv", "search", "sales_team"]
     model = fitline.fit(path, "sales", channels=channels, roi={"tv": (1, 1.5)})

@@ -36,7 +36,7 @@ def label(name: str) -> str | None:
         "holidays": _("Holidays of country"),
         "time": _("Column of dates"),
         "region": _("Region"),
-        "roi": _("What you know of the returns"),
+        "roi": _("Known returns"),
         "limits": _("Limits and conditions"),
         "band": _("Most change from current spend"),
         "periods": _("Periods"),
