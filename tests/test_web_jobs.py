@@ -210,6 +210,7 @@ def test_written_tables_open_in_libreoffice_with_their_values(tab, automatic, tm
 def test_a_plain_plan_is_the_library_s_and_binds_no_other(client):
     tab = Tab(client).example("advertising_simulated.csv").fit().go("plan")
     model = fitline.fit(EXAMPLES / "advertising_simulated.csv", "sales")
+    assert "These are a guess" in tab.text("#channels")
     spend = {"wechat": 250, "weibo": 50, "others": 50}
     form = {f"x:{name}": value for name, value in spend.items()} | {"amount": "600"}
     tab.submit("#plan", form | {"most:weibo": "70"})
