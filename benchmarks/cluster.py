@@ -63,7 +63,7 @@ def main() -> None:
         )
         seconds, done = timed(partial(process, *command))
         part = fitline.fit(folder / "00.parquet", "y")
-        sent = len(pickle.dumps((part.summary, part.census, part.account)))
+        sent = len(pickle.dumps((part.stats, part.column_stats, part.account)))
         note = (
             f"{max(client.run(peak_megabytes).values()):,.0f} MB a worker, "
             f"{done.megabytes:,.0f} MB the client; {sent:,} bytes a part"

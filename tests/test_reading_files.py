@@ -310,7 +310,7 @@ def test_several_files_each_in_its_own_style(saved, tmp_path):
     parts = pickle.loads(pickle.dumps(table.split()))
     assert [contents(part)["x"] for part in parts] == [[1.125, 3.5], [5.125, 7.5]]
     with pytest.raises(FitlineError, match=r"c\.csv has no column 'y'"):
-        contents(open_table([tmp_path / "a.csv", saved("x,z\n1,2\n", "c.csv")]))
+        open_table([tmp_path / "a.csv", saved("x,z\n1,2\n", "c.csv")]).column("y")
 
 
 def test_parquet_in_parts(tmp_path, monkeypatch, small_blocks):

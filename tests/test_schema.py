@@ -431,3 +431,16 @@ def test_a_code_for_missing_in_an_array_is_a_gap_too():
     assert "In 'x1', -999 lies far" in str(model)
     plain = np.polyfit(x[:, 0], y, 1)[0]
     assert fitline.fit(x[:, 0], y, types={"x1": "number"}).coef[0] == pytest.approx(plain)
+
+
+def test_files_with_different_columns_give_one_model_in_either_order(homes, tmp_path):
+    paths = [tmp_path / "all.csv", tmp_path / "fewer.csv"]
+    homes[:40].to_csv(paths[0], index=False)
+    homes[40:].drop(columns="age").to_csv(paths[1], index=False)
+    expected = fitline.fit(homes.drop(columns="age"), "price")
+    for order in (paths, paths[::-1]):
+        model = fitline.fit(order, "price")
+        np.testing.assert_allclose(model.coef, expected.coef)
+        assert "some of the files lack were not read: age." in str(model)
+        with pytest.raises(FitlineError, match=r"fewer\.csv has no column 'age'"):
+            fitline.fit(order, "price", features=["area", "age"])

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fitline.arrays import Floats, Integers, Mask, Sparse, Tensor, take_rows
-from fitline.io.batch import Batch, Levels
+from fitline.io.batch import Batch, Levels, as_indices
 
 Key = tuple[str, str]  # a sparse column: its group, and its level's key
 JOIN = "\x1f"  # between the levels of several categories in one key
@@ -155,8 +155,7 @@ class Block:
 
     def take(self, rows: Mask | Integers | slice) -> "Block":
         """The rows that a NumPy mask, an array of indices or a slice picks."""
-        if not isinstance(rows, slice) and rows.dtype == bool:
-            rows = np.flatnonzero(rows)
+        rows = as_indices(rows)
         clusters, second = self.clusters, self.second_clusters
         return replace(
             self,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, cast
 from unicodedata import normalize
 
 import numpy as np
@@ -140,9 +140,7 @@ class Batch:
 
     def take(self, rows: Mask | Integers | slice) -> "Batch":
         """Some rows, by mask, place or slice. `start` stays that of the whole batch."""
-        indices = (
-            rows if isinstance(rows, slice) or rows.dtype != np.bool_ else np.flatnonzero(rows)
-        )
+        indices = as_indices(rows)
         unreadable = {name: mask[indices] for name, mask in self.unreadable.items()}
         return Batch(
             self.start,
@@ -216,6 +214,13 @@ class Batch:
             },
             excluded=np.concatenate(excluded) if excluded else None,
         )
+
+
+def as_indices(rows: Mask | Integers | slice) -> Integers | slice:
+    """A mask as indices, which take rows from several arrays faster."""
+    if isinstance(rows, slice) or rows.dtype != np.bool_:
+        return cast("Integers | slice", rows)
+    return np.flatnonzero(rows)
 
 
 def _joined_levels(parts: Sequence[Levels]) -> Levels:

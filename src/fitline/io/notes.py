@@ -118,7 +118,7 @@ def _wording(kind: NoteKind, count: int) -> str:
         ),
         "sheets": _("Read {count:,} sheets with the same header together: {names}."),
         "other_sheets": _("Sheets with another header were not read: {names}. {sheet} picks one."),
-        "extra_columns": _("Columns that the first file lacks were not read: {names}."),
+        "extra_columns": _("Columns that some of the files lack were not read: {names}."),
         "merged_levels": _(
             "Levels that differ only in case, spaces or leading zeros count as one in: {names}."
         ),

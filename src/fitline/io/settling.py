@@ -9,7 +9,7 @@ import polars as pl
 from fitline.io.batch import Batch, Column
 from fitline.io.cells.distinct import is_gap, tidy
 from fitline.io.hashing import row_sums
-from fitline.io.names import find_name
+from fitline.io.names import find_name, no_such_column
 from fitline.io.part import Part, trusted, whole_columns
 from fitline.io.sampling import RowSampler, sample_rows, stacked
 from fitline.io.schema.codes import missing_codes
@@ -18,19 +18,33 @@ from fitline.io.schema.kinds import settle_columns
 from fitline.io.schema.sampled import Sampled
 from fitline.settings import Settings
 
+MAX_OPEN_PARTS = 20  # of more, each is opened again when its turn comes: a workbook is held whole
+
 
 def first_rows(parts: Sequence[Part]) -> tuple[pl.DataFrame, bool]:
-    """The opening rows, under the first part's names, and whether they are all the rows."""
+    """The opening rows, with the columns that all parts have, and whether they are all the rows."""
     frames: list[pl.DataFrame] = []
-    names: list[str] = []
+    names = _shared_names(parts)
     for index, part in enumerate(parts):
         head, whole = part.head
         if head.frame.height:
-            names = names or head.frame.columns
             frames.append(_renamed(trusted(head), names))
         if not whole or sum(map(len, frames)) > sample_rows(len(names)):
             return stacked(frames), whole and index == len(parts) - 1
     return stacked(frames) if frames else pl.DataFrame(), True
+
+
+def _shared_names(parts: Sequence[Part]) -> list[str]:
+    """As the first part spells them."""
+    names = parts[0].source.names
+    for part in parts[1:]:
+        own = dict.fromkeys(part.source.names)
+        if not (shared := [name for name in names if find_name(name, own)]):
+            raise no_such_column(part.name, names[0], own, part.source.encoding)
+        if len(parts) > MAX_OPEN_PARTS:
+            part.forget()
+        names = shared
+    return names
 
 
 def _renamed(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:

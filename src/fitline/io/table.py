@@ -20,7 +20,13 @@ from fitline.io.notes import Note, merge_notes
 from fitline.io.part import Part, trusted
 from fitline.io.passes import Pass
 from fitline.io.sampling import RowSampler, sample_rows
-from fitline.io.settling import lost_spellings, sample_as_spelled, settle, with_missing_codes
+from fitline.io.settling import (
+    MAX_OPEN_PARTS,
+    lost_spellings,
+    sample_as_spelled,
+    settle,
+    with_missing_codes,
+)
 from fitline.io.sources.files import File
 from fitline.io.sources.frames import held_frame
 
@@ -57,9 +63,14 @@ class Table:
 
     def column(self, name: str) -> Column:
         found = find_name(name, self.columns) or find_name(f"column{name}", self.columns)
-        if found is None:
-            raise no_such_column(self.name, name, self.columns, self.source.encoding)
-        return self.columns[found]
+        if found:
+            return self.columns[found]
+        some = self.parts[:MAX_OPEN_PARTS]
+        lacking = [part for part in some if not find_name(name, part.source.names)]
+        if 0 < len(lacking) < len(some):
+            source = lacking[0].source
+            raise no_such_column(lacking[0].name, name, source.names, source.encoding)
+        raise no_such_column(self.name, name, self.columns, self.source.encoding)
 
     @property
     def source(self) -> Any:
@@ -145,16 +156,16 @@ class Table:
                         progress(min(float(before + shares[index] * now), 1.0))
                 done = chunk.done
             if index:
-                notes += self._extra_columns(part)
+                notes += self._unshared_columns(part)
                 part.forget()
         self._notes, self._rows = merge_notes(notes + reading.notes()), start
         if reading.sampler:
             self.sampler, self.sample_size = reading.sampler.thinned(), 0
             self.check()
 
-    def _extra_columns(self, part: Part) -> list[Note]:
-        first = dict.fromkeys(self.source.names)
-        extra = tuple(name for name in part.source.names if not find_name(name, first))
+    def _unshared_columns(self, part: Part) -> list[Note]:
+        first, own = dict.fromkeys(self.source.names), dict.fromkeys(part.source.names)
+        extra = tuple(n for n in first | own if not (find_name(n, first) and find_name(n, own)))
         return [Note("extra_columns", len(extra), names=extra)] if extra else []
 
     def reduce(self, work: Callable[["Table"], T]) -> T:
