@@ -18,7 +18,8 @@ HEADING = (
 )
 SEED = int(os.environ.get("BENCHMARK_SEED", "0"))
 FITLINE = str(Path(sys.executable).with_name("fitline"))
-SECONDS_EACH = 1.0
+SECONDS_EACH = 0.5
+SLOW_RUN = 4.0  # seconds; it is not repeated
 
 
 class Timed(NamedTuple):
@@ -39,14 +40,14 @@ def scratch() -> Path:
 
 
 def timed(work: Callable[[], Any]) -> Timed:
-    """The best of as many runs as fit in about a second: at least three, or one if it is slow."""
+    """The best of as many runs as fit in half a second: at least three, or fewer if slow."""
     time.sleep(0.2)  # lets the last contestant's threads stop spinning
     times: list[float] = []
     while len(times) < 3 or sum(times[1:]) < SECONDS_EACH:
         start = time.perf_counter()
         answer = work()
         times.append(time.perf_counter() - start)
-        if times[-1] > 4 * SECONDS_EACH or sum(times[1:]) > 2 * SECONDS_EACH:
+        if times[-1] > SLOW_RUN or sum(times[1:]) > SLOW_RUN / 2:
             break
     return Timed(min(times), answer)
 

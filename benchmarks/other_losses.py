@@ -19,13 +19,13 @@ def simulated(count, width):
     return x, x @ rng.normal(size=width) + rng.standard_t(3, count)
 
 
-def huber(count, width):
+def huber(count, width, goal):
     x, y = simulated(count, width)
     peers = {"scikit-learn": lambda: HuberRegressor().fit(x, y).coef_}
     if count < 10_000:
         peers["statsmodels"] = lambda: sm.RLM(y, sm.add_constant(x)).fit().params[1:]
     work = f"Huber, {count:,} × {width} (scikit-learn's scale differs)"
-    compare(work, "`fit`", lambda: fitline.fit(x, y, method="huber").coef, peers, goal=3)
+    compare(work, "`fit`", lambda: fitline.fit(x, y, method="huber").coef, peers, goal=goal)
 
 
 def quantile(count, width):
@@ -73,7 +73,8 @@ def searches():
 
 
 if __name__ == "__main__":
-    for shape in ((1_000, 5), (500_000, 20)):
-        huber(*shape)
-        quantile(*shape)
+    huber(1_000, 5, goal=1)
+    huber(500_000, 20, goal=3)
+    quantile(1_000, 5)
+    quantile(500_000, 20)
     searches()

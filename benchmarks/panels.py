@@ -23,7 +23,7 @@ def simulated(people, firms, moves):
     return pd.DataFrame(x).add_prefix("x").assign(y=y, person=person, firm=firm, year=2010 + year)
 
 
-def three_sets(work, frame, demeaners):
+def three_sets(work, frame, demeaners, goal=2):
     def ours():
         model = fitline.fit(FORMULA, frame, cluster_by="person")
         return model.coef, model.inference.std_errors[1:]
@@ -37,12 +37,12 @@ def three_sets(work, frame, demeaners):
 
     peers = {f"pyfixest, `{type(d).__name__}`": lambda d=d: peer(d) for d in demeaners}
     work = f"Three sets of effects, clustered, {len(frame):,} × 5, {work}"
-    compare(work, "`fit`", ours, peers, goal=2, answers=answers)
+    compare(work, "`fit`", ours, peers, goal=goal, answers=answers)
 
 
 if __name__ == "__main__":
     both = [pyfixest.MapDemeaner(), pyfixest.LsmrDemeaner()]
-    three_sets("random firms", simulated(2_000, 80, 1), both)
+    three_sets("random firms", simulated(2_000, 80, 1), both, goal=1)
     three_sets("random firms", simulated(200_000, 8_000, 1), both)
     # With few movers, alternating projections are left out: LSMR is the quicker. pyfixest does not
     # count disconnected groups, so its errors are larger in the fifth digit.

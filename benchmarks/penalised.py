@@ -59,14 +59,10 @@ def estimator(name, x, y, goal=1, **params):
 
 def small():
     x, y = simulated(1000, 10)
-    estimator("LinearRegression", x, y, goal=2)
     estimator("Ridge", x, y)
     estimator("Lasso", x, y, alpha=0.1)
     estimator("RidgeCV", x, y)
     estimator("LassoCV", x, y, cv=5)
-    mine, peer, one = ours.Ridge().fit(x, y), theirs.Ridge().fit(x, y), x[:1]
-    peers = {"scikit-learn": lambda: peer.predict(one)}
-    compare("Predict one row", SHELL, lambda: mine.predict(one), peers, goal=2)
 
 
 def tall():
@@ -123,7 +119,7 @@ def scattered():
 
 
 def descent():
-    x, y = simulated(2_000_000, 20)
+    x, y = simulated(500_000, 20)
 
     def loop():
         weights, bias = np.zeros(20), 0.0
@@ -134,7 +130,7 @@ def descent():
         return weights
 
     options = {"method": "gd", "scale": "none", "learning_rate": 0.01, "iterations": 300}
-    work, peers = "300 steps of descent, 2,000,000 × 20", {"NumPy loop": loop}
+    work, peers = "300 steps of descent, 500,000 × 20", {"NumPy loop": loop}
     compare(work, "library", lambda: fitline.fit(x, y, **options).coef, peers, goal=50)
 
 

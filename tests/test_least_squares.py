@@ -148,6 +148,22 @@ def test_gaps_in_arrays_are_treated_as_in_tables(homes):
     np.testing.assert_allclose(parameters(arrays), parameters(table), rtol=1e-12)
 
 
+def test_gaps_in_a_large_array_are_treated_as_in_a_table():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(60_000, 6)) + rng.normal(size=(60_000, 1))
+    y, weights = x.sum(axis=1) + rng.normal(size=60_000), rng.integers(3, size=60_000)
+    x[rng.random(x.shape) < 0.02], y[-5:] = np.nan, np.nan
+    table = pd.DataFrame(x).add_prefix("x").assign(y=y, w=weights)
+    np.testing.assert_allclose(
+        parameters(fitline.fit(x, y, weights=weights)),
+        parameters(fitline.fit(table, "y", weights="w")),
+        atol=1e-11,
+    )
+    x[7], y[7], weights[7] = np.inf, 1, 1
+    with pytest.raises(fitline.FitlineError, match="infinite in data row 8"):
+        fitline.fit(x, y, weights=weights)
+
+
 def test_aliased_columns_are_named(homes):
     homes = homes.assign(total=homes.area + homes.age, one=1.5, tax=homes.district.str.len())
     model = fitline.fit(homes, formula="price ~ area + age + total + one + tax + district")

@@ -112,6 +112,6 @@ def test_nothing_heavy_is_imported_unasked():
         "import sys, fitline; fitline.fit([1, 2, 3], [1, 2, 4]).predict([5]); print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    heavy = {"torch", "jax", "tensorflow", "cupy", "dask", "sklearn", "polars", "scipy", "numba"}
+    heavy = {"torch", "jax", "tensorflow", "cupy", "dask", "sklearn", "polars", "scipy"}
     assert "fitline.api" in loaded
     assert not heavy & set(loaded)

@@ -258,7 +258,7 @@ class ArrayDataset(Dataset):
         return replace(self, design=design, gaps=True)
 
     def run(self, work: Work[T], surveying: bool) -> tuple[T | None, Survey | None]:
-        if self.gaps or not self.design.plain:
+        if not self.design.plain or (self.gaps and (surveying or not self._keeps_gaps)):
             return self._over_batches(work, surveying)
         count, width = self.x.shape
         cells = self.x.nnz + count if self.is_sparse else count * (width + 1)
@@ -271,6 +271,14 @@ class ArrayDataset(Dataset):
         rounds = -(-cells // (max(BLOCK_CELLS, 32 * width**2) * workers()))
         return self._in_blocks(rounds * workers(), work, surveying)
 
+    @property
+    def _keeps_gaps(self) -> bool:
+        """Whether the design leaves a gap as NaN, so that blocks can still be views."""
+        design, on_host = self.design, not (self.device or framework(self.x))
+        if design.imputer or design.drop_missing or not design.fills or self.slots.screened()[0]:
+            return False
+        return on_host and bool(np.isnan(design.fills).all())
+
     def _in_blocks(self, blocks: int, work: Work[T], surveying: bool) -> tuple[T | None, Any]:
         count = self.count()
         size = -(-count // blocks)
@@ -279,6 +287,8 @@ class ArrayDataset(Dataset):
 
     def _on_slice(self, rows: slice, work: Work[T], surveying: bool) -> tuple[T | None, Any]:
         block = self._block(rows)
+        if self.gaps and (np.isinf(block.x).any() or not np.isfinite(block.y).all()):
+            return self._on_batch(self._batch(rows), work, surveying)
         size = len(block)
         left_out: LeftOut = {}
         weightless: Mask | np.bool_ = np.False_

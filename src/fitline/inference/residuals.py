@@ -44,8 +44,8 @@ class ResidualDistribution:
         """From residuals of rows that the fit did not see, each over √(1 + its leverage)."""
         sigma = float(np.sqrt(np.mean(held_out**2)))
         size = min(len(held_out), MAX_QUANTILES)
-        indices = np.arange(1, size + 1) / (size + 1)
-        quantiles = np.quantile(held_out, indices, method="weibull") / (sigma or 1)
+        ranks = np.arange(1, size + 1) * ((len(held_out) + 1) / (size + 1))  # Weibull's positions
+        quantiles = np.interp(ranks - 1, np.arange(len(held_out)), np.sort(held_out)) / (sigma or 1)
         return cls(sigma, None, quantiles, inverse_gram, None, smear)
 
     def covariance(self, goodness: "FitStatistics") -> Covariance | None:

@@ -15,7 +15,7 @@ from fitline.design.block import Block, Coded, Key
 
 FEW_COLUMNS = 24  # with more, one sparse product beats counting each by level
 SORTED_VALUES = 2**17  # of a sparse matrix, put in order of row length at a time
-MANY_INDICATORS = 6  # counting each two of so many costs more than one sparse product
+MANY_INDICATORS = 4  # counting each two of so many costs more than one sparse product
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +68,7 @@ def block_sums(block: Block, origin: Floats) -> BlockSums:
     counts = [_counted(group, None) for group in coded]
     used = np.concatenate([group.used() for group in coded] if mixed else counts) > 0
     ends = [_ends(group, count) for group, count in zip(coded, counts, strict=True)]
-    if mixed or sum(map(_is_indicator, coded)) >= min(MANY_INDICATORS, len(coded)):
+    if mixed or sum(map(_is_indicator, coded)) >= MANY_INDICATORS:
         matrix = block.sparse if mixed else _filled_cells(coded)
         pairs = Entries.of(_weighted(matrix, weights).T @ matrix)
     else:

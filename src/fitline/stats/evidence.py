@@ -99,18 +99,18 @@ class Evidence(NamedTuple):
     def of(cls, design: Design, location: tuple[str, ...], block: Block) -> "Evidence":
         rows = rows_of(design, block)
         batch, names = rows.batch, [*rows.batch.numbers, *rows.batch.levels]
-        lacking, gaps = np.full(len(block), len(batch.numbers) >= MAX_VARIABLES), {}
-        for name in names:
-            if (missing := is_missing(batch, name)).any():
-                lacking |= missing
-                gaps[name] = int(missing.sum())
-        complete = sample = None
+        x = to_host(block.x)
+        lacking = np.isnan(np.dot(x, np.ones(x.shape[1]))) | (len(batch.numbers) >= MAX_VARIABLES)
+        for name in batch.levels:
+            lacking |= is_missing(batch, name)
+        complete, sample, gaps = None, None, {}
         if not lacking.all():
             levels = tuple(group for group in block.groups if group.name.startswith("C("))
             whole = replace(block, groups=levels)
             complete = SufficientStats.of(whole.take(~lacking) if lacking.any() else whole)
         if lacking.any():
-            some = rows.take(lacking)
+            some = rows.take(np.flatnonzero(lacking))
+            gaps = {name: n for name in names if (n := int(is_missing(some.batch, name).sum()))}
             target = Batch(0, len(some.y), {"": some.y})
             hashes = row_hashes(some.batch, names) ^ row_hashes(target, [""])
             size = min(max(SAMPLE_CELLS // len(names), MIN_SAMPLE_ROWS), SAMPLE_ROWS)
