@@ -8,6 +8,9 @@ In every table `x` has no effect, but goes with `z`, which has one. BENCHMARK_SE
 import os
 import sys
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from itertools import product
+from multiprocessing import get_context
 from typing import NamedTuple
 
 import numpy as np
@@ -159,14 +162,17 @@ def shown(share, nominal):
     return f"**{text}**" if abs(share - nominal) > TOLERANCE else text
 
 
+def line(condition, method):
+    cell = measure(method, condition, seed=int(os.environ.get("BENCHMARK_SEED", "0")))
+    figures = map(shown, cell, (LEVEL, LEVEL, 1 - LEVEL))
+    return f"| {condition.replace('_', ' ')} | {method} | {' | '.join(figures)} |"
+
+
 if __name__ == "__main__":
-    seed, asked = int(os.environ.get("BENCHMARK_SEED", "0")), sys.argv[1:]
+    asked = ([n for n in names if n in sys.argv] or names for names in (CONDITIONS, METHODS))
     print("| Condition | Method | Cover, rows concerned | Cover, other rows | False effects |")
     print("|---|---|--:|--:|--:|")
-    for condition in [name for name in CONDITIONS if name in asked] or CONDITIONS:
-        for method in [name for name in METHODS if name in asked] or METHODS:
-            cell = measure(method, condition, seed=seed)
-            figures = map(shown, cell, (LEVEL, LEVEL, 1 - LEVEL))
-            print(
-                f"| {condition.replace('_', ' ')} | {method} | {' | '.join(figures)} |", flush=True
-            )
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # each core has a process of its own
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        for text in pool.map(line, *zip(*product(*asked), strict=True)):
+            print(text, flush=True)

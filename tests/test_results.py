@@ -220,3 +220,8 @@ def test_predictions_and_comparisons_are_frames_too(homes):
     assert band.to_polars()["flags"].to_list()[:2] == [["outside_range:area"], []]
     ranking = fitline.compare("price ~ area + district", homes).to_pandas()
     assert ranking.kept["ols"] == ranking.kept["huber"] == 4
+
+
+def test_latex_sets_greek_and_relations_as_mathematics(homes):
+    model = fitline.fit(homes.rename(columns={"age": "Δω ≥ 0"}), "price", features="Δω ≥ 0")
+    assert r"$\Delta$$\omega$ $\geq$ 0 &" in fitline.side_by_side(model).to_latex()

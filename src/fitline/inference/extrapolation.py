@@ -136,6 +136,8 @@ def _adapted(moments: _Moments, old: _Posterior) -> _Posterior:
     Each slope is estimated without its own penalty. A mixture of normal priors is fitted to those
     estimates (Stephens' adaptive shrinkage), and each gets the penalty that leaves it as unsure.
     """
+    from scipy.linalg.lapack import dtrtri
+
     count, variances = moments.rows, np.vecdot(old.root, old.root)
     from_data = (1 - count * old.penalties * variances).clip(MIN_SHARE)
     squares, errors = (old.mean / from_data) ** 2 / old.noise, variances / from_data
@@ -154,7 +156,7 @@ def _adapted(moments: _Moments, old: _Posterior) -> _Posterior:
     shrinkage = (shrinkage - doubt).clip(shrinkage / 2, 1 - MIN_SHARE)
     penalties = (shrinkage / (1 - shrinkage) / (count * errors)).clip(*PENALTIES[[0, -1]])
     lower = np.linalg.cholesky(moments.correlation + np.diag(penalties))
-    root = np.linalg.inv(lower).T / count**0.5
+    root = dtrtri(lower, lower=True)[0].T / count**0.5
     mean = count * root @ (moments.target @ root)
     left = max(moments.total - mean @ moments.target, EXACT * moments.total)
     used = np.sum(1 - count * penalties * np.vecdot(root, root))

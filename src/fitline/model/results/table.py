@@ -14,11 +14,15 @@ Cells = list[list[str]]  # the heading row first
 
 PADDING = "padding:0.15em 0.6em"
 _MARKDOWN = re.compile(r"[\\`*_\[\]|$~!]|(?<=\w):(?=//)|(?<=www)\.|(?<=\w)@")
+_SYMBOLS = "×≤≥≠≈∞αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"  # LaTeX sets these only as mathematics
+_SYMBOL_NAMES = """times leq geq neq approx infty alpha beta gamma delta varepsilon zeta eta theta
+    iota kappa lambda mu nu xi pi rho sigma tau upsilon varphi chi psi omega Gamma Delta Theta
+    Lambda Xi Pi Sigma Phi Psi Omega"""
 _LATEX = str.maketrans(
     {sign: "\\" + sign for sign in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": "$<$", ">": "$>$", "|": "$|$"}
-    | {"²": "$^2$", "–": "--", "×": r"$\times$", "χ": r"$\chi$", "…": r"\ldots{}"}
+    | {"<": "$<$", ">": "$>$", "|": "$|$", "²": "$^2$", "−": "$-$", "–": "--", "…": r"\ldots{}"}
+    | {sign: rf"$\{name}$" for sign, name in zip(_SYMBOLS, _SYMBOL_NAMES.split(), strict=True)}
 )
 _STARS = re.compile(r"(?<=\d)\*+$")
 _NEGATIVE = re.compile(r"(?<![\w-])-(?=\d)")
