@@ -22,7 +22,7 @@ def test_the_data_can_be_a_keyword_after_the_formula(homes):
         ({"cov_type": "HC1"}, "Did you mean 'errors'"),
         ({"subset": "age > 3"}, "Did you mean 'where'"),
         ({"where": [True, False]}, "as in where='area > 100'"),
-        ({"cluster_by": [[1, 2], [1], [1], [2, 3]]}, "takes one array"),
+        ({"cluster_by": [[1, 2], [1], [1], [2, 3]]}, "takes one or two"),
         ({"method": "ridge", "penalty_factor": [1, 2]}, "as in penalty_factor={'area': 0}"),
         ({"method": "gd", "init": 0}, "needs 3 start values"),
     ],

@@ -177,3 +177,10 @@ def test_a_term_that_many_levels_explain_is_put_down_to_their_category(homes):
     homes["side"] = np.arange(400) % 2
     (warning,) = fitline.fit("price ~ area + street + C(side)", homes).warnings
     assert warning.startswith("side[1] follows exactly from street, so")
+
+
+def test_a_column_may_give_the_answer_by_being_missing(homes):
+    homes["sold"] = 1 * (homes.age > 30)
+    homes["fee"] = homes.w.where(homes.sold == 1)
+    model = fitline.fit(homes, "sold", features=["area", "fee"])
+    assert model.warnings[0].startswith("The answer is given away by fee:")

@@ -225,3 +225,22 @@ def test_predictions_and_comparisons_are_frames_too(homes):
 def test_latex_sets_greek_and_relations_as_mathematics(homes):
     model = fitline.fit(homes.rename(columns={"age": "Δω ≥ 0"}), "price", features="Δω ≥ 0")
     assert r"$\Delta$$\omega$ $\geq$ 0 &" in fitline.side_by_side(model).to_latex()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"intercept": "no"}, "intercept=False"),
+        ({"formula": ["price", "area"]}, "formula='price ~ "),
+        ({"every_row": True}, "no option 'every_row'"),
+        ({"x": "area"}, "Did you mean 'features'"),
+    ],
+)
+def test_an_option_that_cannot_be_meant_is_refused(homes, options, message):
+    with pytest.raises(fitline.FitlineError, match=message):
+        fitline.fit(homes, "price", **options)
+
+
+def test_a_formula_alone_asks_for_the_data():
+    with pytest.raises(fitline.FitlineError, match="Give the data"):
+        fitline.fit("price ~ area")

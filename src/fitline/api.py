@@ -40,6 +40,9 @@ def takes_formula(function: Callable[P, T]) -> Callable[P, T]:
             arguments = (*arguments, options.pop("data"))
         if len(arguments) == 1 and "target" in options:
             arguments = (*arguments, options.pop("target"))
+        is_alone = len(arguments) == 1 and not options
+        if is_alone and _is_formula(arguments[0]) and not _is_file(arguments[0]):
+            raise FitlineError(_("Give the data too, after the formula."))
         has_terms = any(options.get(name) is not None for name in _TERMS) or options.get("auto")
         if len(arguments) == 2 and not has_terms:
             first, second = arguments

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from fitline.methods.method import Method
 
 LATEST_SHARE = 0.2  # of the rows, held out by `test_latest` unless `test_size` says
-_DEFAULTS = {field.name: field.default for field in fields(Settings) if field.name != "own_options"}
+_INTERNAL = ("own_options", "every_row", "stored_percents")  # fields that are no keywords
+_DEFAULTS = {field.name: field.default for field in fields(Settings) if field.name not in _INTERNAL}
 _CHOICES = {
     "method": METHODS,
     "errors": get_args(Errors),
@@ -33,6 +34,9 @@ _WHOLE = ("header_row", "iterations", "batch_size", "lags", "seed", "folds")
 _FOREIGN = {"cov_type": "errors", "vcov": "errors", "groups": "cluster_by", "maxlags": "lags"}
 _FOREIGN |= {"subset": "where", "sample_weight": "weights", "fit_intercept": "intercept"}
 _FOREIGN |= {"q": "quantile", "tau": "quantile", "cv": "folds", "random_state": "seed"}
+_FOREIGN |= {"x": "features", "X": "features", "y": "target"}
+_EXAMPLES = {"where": "area > 100", "formula": "price ~ area + rooms"}  # of options that are text
+_COMMON = ("formula", "weights", "errors", "cluster_by", "method", "quantile", "alpha", "test_size")
 _CLASHES = (
     *((name, change) for name in ("features", "formula") for change in ("exclude", "include")),
     *(("formula", name) for name in ("target", "features")),
@@ -131,8 +135,7 @@ def _refuse_unused(settings: Settings, asked: Iterable[str]) -> None:
         takers = [method for method in METHODS if name in _names(method_class(method))]
         if not takers and name not in _DEFAULTS:
             text = _("There is no option {name!r}. {hint}")
-            meant = _FOREIGN.get(name, name)
-            hint = suggestion(meant, [*_DEFAULTS, *_FOREIGN.values()])
+            hint = suggestion(_FOREIGN.get(name, name), dict.fromkeys([*_COMMON, *_DEFAULTS]))
             raise FitlineError(text, name=name, hint=hint)
         if chosen == "auto":
             raise clash("auto", name)
@@ -166,8 +169,8 @@ def _cleaned(name: str, value: Any) -> Any:
         return row_numbers(name, value)
     if name == "types" and isinstance(value, Mapping):
         return {str(column): str(kind).lower() for column, kind in value.items()} or None
-    if name == "where" and not isinstance(value, str):
-        raise _wrong_kind(name, "area > 100")
+    if name in _EXAMPLES and not isinstance(value, str):
+        raise _wrong_kind(name, _EXAMPLES[name])
     if name == "init":
         starts = value if isinstance(value, Iterable) else [value]
         return tuple(number(name, start) for start in starts)
@@ -178,7 +181,11 @@ def _cleaned(name: str, value: Any) -> Any:
             raise
         except (TypeError, ValueError):
             raise _wrong_kind(name, {"area": 0}) from None
-    return bool(value) if isinstance(_DEFAULTS[name], bool) else value
+    if not isinstance(_DEFAULTS[name], bool):
+        return value
+    if isinstance(value, str):  # "no" would count as true
+        raise _wrong_kind(name, not _DEFAULTS[name])
+    return bool(value)
 
 
 def _wrong_kind(name: str, example: Any) -> FitlineError:

@@ -50,5 +50,8 @@ def _exact_part(model: "Model") -> list[tuple[str, ...]]:
     is_needed = squares > EXACT * model.goodness.tss * inverse_gram.variances()
     terms = (term for term in formula_terms(model) if is_needed[term.indices].any())
     needed = {name for term in terms for factor in term.factors for name in factor.columns}
+    for group in model.column_map.groups.values():  # a column may tell by being missing
+        if group.kind == "gap" and is_needed[1 + group.start : 1 + group.stop].any():
+            needed.update(group.columns)
     spare = model.features.keys() - needed - set(model.design.absorbed_columns)
     return [tuple(name for name in model.features if name in needed)] if needed and spare else []
