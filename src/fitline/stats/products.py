@@ -11,7 +11,7 @@ from fitline.arrays import Floats, Tensor
 from fitline.design.block import Block
 
 PIECE_CELLS = 2**18  # shifted at a time; more leave the cache, and fewer keep threads waiting
-SMALL_CELLS = 2**16  # a table this small is not worth laying out with care
+SMALL_CELLS = 2**16  # so few stay in a core's own cache, however they are laid out
 TALLEST = 4096  # wide tables outgrow the cache, or the time goes on adding up p × p products
 NARROW = 10  # up to this many columns, BLAS's matrix product spends its time on packing them
 LANE = 2048  # values in the rows that are laid side by side
@@ -22,7 +22,7 @@ def host_sums(block: Block, origin: Floats) -> tuple[Floats, Floats, Floats]:
     """The weighted products of [x − origin, y − origin, 1], and the ends of x and y."""
     x, y, ones = block.x, block.y, len(origin)
     # NumPy is fast only along long runs: columns when they are few, and otherwise x's own order.
-    by_row = ones >= NARROW and abs(x.strides[0]) > abs(x.strides[1]) and x.size > SMALL_CELLS
+    by_row = ones >= NARROW and _is_by_row(x) and x.size > SMALL_CELLS
     table = (_ByRow if by_row else _ByColumn)(origin, len(y))
     values = table.values
     products: Any = 0
@@ -73,7 +73,11 @@ class _ByColumn(_Table):
 
     def fill(self, x: Tensor, y: Tensor) -> None:
         part = self.values[: len(y), : len(self.origin)]
-        part[:, :-1], part[:, -1] = x, y
+        # Transposing reads the rows once for each column, so it takes few enough to stay cached.
+        step = SMALL_CELLS // len(self.origin) + 1 if _is_by_row(x) else len(y)
+        for start in range(0, len(y), step):
+            part[start : start + step, :-1] = x[start : start + step]
+        part[:, -1] = y
         self._shift(part, self.origin)
 
 
@@ -100,6 +104,10 @@ class _ByRow(_Table):
     def ends(self) -> tuple[Floats, Floats]:
         low, high = (end.reshape(self._fold, -1)[:, : len(self.origin)] for end in super().ends())
         return low.min(axis=0), high.max(axis=0)
+
+
+def _is_by_row(x: Tensor) -> bool:
+    return bool(abs(x.strides[0]) > abs(x.strides[1]))
 
 
 def _padded(width: int) -> int:
