@@ -5,7 +5,7 @@ from pathlib import Path
 import assesspy
 import numpy as np
 import polars as pl
-from harness import FITLINE, SEED, alone, compare, process, scratch
+from harness import FITLINE, SEED, alone, compare, duration, process, scratch, timed
 
 import fitline
 from fitline.valuation.measures import Ratios
@@ -34,32 +34,33 @@ def sales_file(count: int) -> Path:
     return path
 
 
+def command(work: str, *words: object) -> None:
+    """A row for a command, with its peak memory."""
+    seconds, done = timed(lambda: process(FITLINE, *words))
+    print(
+        f"| {work} | command | {duration(seconds)} | | | | | {done.megabytes:.0f} MB |", flush=True
+    )
+
+
 def valuations(model: fitline.Model, saved: Path) -> None:
     valuer = fitline.Valuer(model, sales_file(20_000))
     alone("Value a home among 20,000 prepared sales", "library", lambda: valuer.value(HOME))
     alone("The same, with 6 of 8 attributes assumed", "library", lambda: valuer.value(PART))
-    words = [FITLINE, "value", saved, *(f"{name}={value}" for name, value in HOME.items())]
-    for name, sales in (("600", EXAMPLE), ("2M", sales_file(2_000_000))):
-        command = [*words, "--sales", sales]
-        note = f"{process(*command).megabytes:.0f} MB"
-        alone(f"Value a home from {name} sales", "command", lambda c=command: process(*c), note)
+    words = ["value", saved, *(f"{name}={value}" for name, value in HOME.items())]
+    command("Value a home from 600 sales", *words, "--sales", EXAMPLE)
+    command("Value a home from 2M sales", *words, "--sales", sales_file(2_000_000))
 
 
 def roll(saved: Path) -> None:
     """The parcels are another draw, with their prices dropped."""
     parcels, output = scratch() / "valuation-roll.csv", scratch() / "valuation-valued.csv"
     pl.read_csv(sales_file(100_000)).drop("price").write_csv(parcels)
-    words = [FITLINE, "value", saved, "--roll", parcels, "--date", "2026-01-01", "-o", output]
-    for name, more in (
-        ("", []),
-        (", five comparables each from 20,000 sales", ["--sales", sales_file(20_000)]),
-        (", five comparables each from 200,000 sales", ["--sales", sales_file(200_000)]),
-    ):
-        command = [*words, *more]
-        note = f"{process(*command).megabytes:.0f} MB"
-        alone(
-            f"Value a roll of 100,000 parcels{name}", "command", lambda c=command: process(*c), note
-        )
+    words = ["value", saved, "--roll", parcels, "--date", "2026-01-01", "-o", output]
+    work = "Value a roll of 100,000 parcels"
+    command(work, *words)
+    command(
+        f"{work}, five comparables each from 200,000 sales", *words, "--sales", sales_file(200_000)
+    )
 
 
 def ratio_studies(model: fitline.Model, saved: Path) -> None:
@@ -78,11 +79,7 @@ def ratio_studies(model: fitline.Model, saved: Path) -> None:
     compare("COD, PRD and PRB of 200,000 sales", "library", ours, {"assesspy": theirs}, goal=2)
     new = sales_file(20_000)
     alone("Ratio study of 20,000 new sales", "library", lambda: fitline.ratio_study(model, new))
-    alone(
-        "Ratio study of 600 sales, with five automatic refits",
-        "command",
-        lambda: process(FITLINE, "evaluate", saved, EXAMPLE),
-    )
+    command("Ratio study of 600 sales, with five automatic refits", "evaluate", saved, EXAMPLE)
 
 
 def main() -> None:
