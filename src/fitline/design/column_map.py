@@ -65,8 +65,9 @@ class ColumnMap:
 
     def indices(self, keys: Sequence[Key]) -> Integers:
         """The term of each sparse column, or BASELINE, or UNSEEN. A new level joins any pool."""
-        known = defaultdict(dict, {name: group.indices for name, group in self.groups.items()})
-        pools = defaultdict(lambda: UNSEEN, {n: k.get(POOLED, UNSEEN) for n, k in known.items()})
+        names = {name for name, _key in keys}
+        known = {n: self.groups[n].indices if n in self.groups else {} for n in names}
+        pools = {name: own.get(POOLED, UNSEEN) for name, own in known.items()}
         found = [known[n].get(key, UNSEEN if key == MISSING else pools[n]) for n, key in keys]
         return np.array(found, np.int64)
 

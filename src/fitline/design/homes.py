@@ -38,7 +38,8 @@ _FAMILIES: dict[Family, re.Pattern[str]] = {  # the first that matches counts
     "lot": re.compile(rf"(?=.*({_LAND}))(?=.*({_AREA}))"),
     "floor_area": re.compile(rf"^(?!.*({_OUTSIDE})).*({_AREA})"),
     "age": re.compile(
-        rf"^(?!.*({_OUTSIDE})).*(\bage\b|built|\bblt|remod|renovat|房龄|楼龄|建成|年代)"
+        rf"^(?!.*({_OUTSIDE})).*(\bage\b|built|\bblt|build ?y|construction ?(y|time|date)|remod|renovat"
+        r"|房龄|楼龄|建成|年代)"
     ),
     "baths": re.compile(_BATHS),
     "units": re.compile(r"\bunits\b"),

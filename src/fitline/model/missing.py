@@ -27,17 +27,21 @@ def missing_variance(model: "Model", batch: Batch) -> Floats:
     filled = imputer.filled(batch, completion).take(completion.rows)
     slopes, curvature = np.zeros(completion.given.shape), np.zeros(filled.size)
     pair = imputer.coordinates if set(imputer.location) <= completion.missing.keys() else []
+
+    def taken(rows: Mask) -> Batch:
+        return filled if rows.all() else filled.take(rows)
+
     alone = [[index] for index in range(len(imputer.numbers)) if index not in pair]
     for indices in filter(None, [pair, *alone]):
         names = [imputer.numbers[index].name for index in indices]
         if names[0] in completion.missing:
             rows = np.any([completion.missing[name] for name in names], axis=0)
-            own, missed = _linearised(model, imputer, completion, filled.take(rows), indices, rows)
+            own, missed = _linearised(model, imputer, completion, taken(rows), indices, rows)
             slopes[np.flatnonzero(rows)[:, None], indices] = own
             curvature[rows] += missed
     for category, span in zip(imputer.categories, imputer.spans, strict=True):
         if (rows := completion.missing.get(category.name)) is not None:
-            slopes[rows, span] = _level_slopes(model, category, filled.take(rows))
+            slopes[rows, span] = _level_slopes(model, category, taken(rows))
     if pair:  # the distribution knows only the size of an average place
         usual = imputer.features.given(completion.given)[1][:, pair]
         slopes[:, pair] *= completion.deviation[:, pair] / np.where(usual > 0, usual, np.inf)
@@ -59,7 +63,7 @@ def _linearised(
     points = imputer.scattered(completion, indices, rows)
     assumed = {number.name: batch.numbers[number.name] for number in numbers}
     drawn = ({n.name: n.restored(v) for n, v in zip(numbers, p, strict=True)} for p in points)
-    fitted = np.array([_part(model, batch, values) for values in drawn])
+    fitted, at_assumed = np.vsplit(_parts(model, batch, [*drawn, assumed]), [-1])
     steps = points - points.mean(axis=0)
     squares = (steps**2).sum(axis=0)
     slopes = np.einsum("pnr,pr->nr", steps, fitted - fitted[0]) / np.where(
@@ -67,28 +71,29 @@ def _linearised(
     )
     slopes[np.ptp(points, axis=0) == 0] = 0
     centre = np.array([number.scaled(assumed[number.name]) for number in numbers])
-    missed = (
-        fitted - _part(model, batch, assumed) - np.einsum("pnr,nr->pr", points - centre, slopes)
-    )
+    missed = fitted - at_assumed - np.einsum("pnr,nr->pr", points - centre, slopes)
     if len(indices) > 1:  # a row that could be anywhere was given the average
         missed -= missed.mean(axis=0) * completion.unplaced[rows]
     return slopes.T, np.mean(missed**2, axis=0)
 
 
-def _part(model: "Model", batch: Batch, values: dict[str, Floats]) -> Floats:
-    """The sum of the terms that use some columns, with these values in them."""
-    design, numbers = model.design, batch.numbers | batch.levels | values
-    total = np.zeros(batch.size)
+def _parts(model: "Model", batch: Batch, changes: list[dict[str, Floats]]) -> Floats:
+    """For each set of values of some columns, the sum of the terms that use those columns."""
+    design, changed, columns = model.design, changes[0].keys(), batch.numbers | batch.levels
+    versions, totals = (
+        [columns | values for values in changes],
+        np.zeros((len(changes), batch.size)),
+    )
     with np.errstate(all="ignore"):
         for term, index in design.dense_terms:
-            if not values.keys().isdisjoint(term.columns):
-                total += term.evaluate(numbers) @ model.coef[index]
+            if not changed.isdisjoint(term.columns):
+                totals += [term.evaluate(numbers) @ model.coef[index] for numbers in versions]
         for term in design.terms:
-            if term.categories and term.numeric and not values.keys().isdisjoint(term.columns):
+            if term.categories and term.numeric and not changed.isdisjoint(term.columns):
                 codes, keys, _labels = joined_levels(batch, term.categories)
-                for group, column in zip(term.groups, term.evaluate(numbers).T, strict=True):
-                    total += column * _effects(model, group, keys)[codes]
-    return total
+                effects = np.column_stack([_effects(model, g, keys)[codes] for g in term.groups])
+                totals += [np.vecdot(term.evaluate(numbers), effects) for numbers in versions]
+    return totals
 
 
 def _level_slopes(model: "Model", category: Category, batch: Batch) -> Floats:

@@ -29,7 +29,7 @@ MIN_SALES, SAMPLE_ROWS = 20, 30_000  # for a rough value of each sale
 # several times its rough value, and a home seldom a fraction of it.
 LOW_FACTOR, HIGH_FACTOR, IMPLAUSIBLE_SPREADS = 3, 5, 5
 BULK_FACTOR, BULK_SPREADS = 1.4, 2
-MAX_COINCIDENCE = 0.05
+MAX_COINCIDENCE = 0.05  # the chance that unrelated sales would share a day and a price
 MARKET = -1  # in place of a reason
 
 
@@ -152,14 +152,14 @@ def _suspects(
     with np.errstate(invalid="ignore"):
         excess = np.log(np.maximum(prices, limit)) - log_values
 
-    def reach(factor: float, spreads: float) -> float:
+    def margin(factor: float, spreads: float) -> float:
         return max(math.log(factor), spreads * spread)
 
-    too_low = excess < -reach(LOW_FACTOR, IMPLAUSIBLE_SPREADS)
-    too_high = excess > reach(HIGH_FACTOR, IMPLAUSIBLE_SPREADS)
+    too_low = excess < -margin(LOW_FACTOR, IMPLAUSIBLE_SPREADS)
+    too_high = excess > margin(HIGH_FACTOR, IMPLAUSIBLE_SPREADS)
     codes = np.select([prices < limit, too_low, too_high], [NOMINAL, TOO_LOW, TOO_HIGH], MARKET)
     days = batch.numbers[date] if date else np.full(batch.size, np.nan)
-    overpriced = (excess > reach(BULK_FACTOR, BULK_SPREADS)) & (prices >= limit) & ~np.isnan(days)
+    overpriced = (excess > margin(BULK_FACTOR, BULK_SPREADS)) & (prices >= limit) & ~np.isnan(days)
     rows = np.flatnonzero((codes != MARKET) | overpriced)
     return _Suspects(
         batch.start + rows,

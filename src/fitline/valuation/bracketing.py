@@ -6,6 +6,7 @@ from fitline.arrays import Floats, Integers, Mask
 from fitline.io.batch import Batch
 
 SHORTLIST = 500  # a sale that is not among this many nearest is too unlike to bracket a home
+CHOSEN, BRACKETS, OTHER, UNUSABLE = range(4)  # the order in which sales are taken
 
 
 def sides_of(sales: Batch, indices: Integers, homes: dict[str, Floats]) -> Mask:
@@ -25,13 +26,13 @@ def bracketing(sides: Mask, usable: Mask, count: int, chosen: int = 0) -> Intege
     """
     homes, width = usable.shape
     sides = sides & usable
-    turn = np.where(usable, 2, 3)
+    turn = np.where(usable, OTHER, UNUSABLE)
     for side in sides if width else ():
         found = np.flatnonzero(side.any(axis=1))
-        turn[found, side[found].argmax(axis=1)] = 1
-    turn[:, :chosen] = 0
+        turn[found, side[found].argmax(axis=1)] = BRACKETS
+    turn[:, :chosen] = CHOSEN
     picks = np.argsort(turn.astype(np.int8), axis=1, kind="stable")[:, :count]
-    picks = np.sort(np.where(np.take_along_axis(turn, picks, 1) < 3, picks, width), axis=1)
+    picks = np.sort(np.where(np.take_along_axis(turn, picks, 1) < UNUSABLE, picks, width), axis=1)
     padded = np.full((homes, count), -1)
     padded[:, : picks.shape[1]] = np.where(picks < width, picks, -1)
     return padded

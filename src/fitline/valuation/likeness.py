@@ -15,7 +15,10 @@ from fitline.model.effects import Attribute, Sweep, batch_of, is_ordered, quanti
 from fitline.model.model import Model
 
 Position = tuple[Floats, ...]  # a number's effect; a level's effect and code; north, east
-NEIGHBOURHOOD_LEVELS = 20
+NEIGHBOURHOOD_LEVELS = 20  # a category with so many is taken for places
+NOISE_PER_YEAR = 0.5  # the distance of a year, in the model's standard errors
+UNKNOWN_PLACE = 4  # the distance to a sale with no coordinates, in the map's standard deviations
+QUARTILES = [10, 30]  # among `quantiles`
 ASSUMED_WEIGHT = 0.25  # a match on what was only assumed of a home counts for less
 
 
@@ -71,7 +74,10 @@ class Likeness:
             theirs, ours = sales[attribute], home[attribute]
             apart = np.abs(theirs[0] - ours[0])
             if len(attribute) > 1:
-                apart, spread = np.sqrt(apart**2 + (theirs[1] - ours[1]) ** 2), 4 * spread
+                apart, spread = (
+                    np.sqrt(apart**2 + (theirs[1] - ours[1]) ** 2),
+                    UNKNOWN_PLACE * spread,
+                )
             elif attribute in self.level_scores:
                 apart += (theirs[1] != ours[1]) * self._other_level(attribute)
             np.copyto(apart, spread, where=np.isnan(apart))
@@ -99,7 +105,7 @@ class Likeness:
         position = np.interp(values, quantiles(self.model, name), scale)
         feature = self.model.features[name]
         if feature.column.kind == "date":
-            position += (values - (feature.high or 0)) * self.noise / 2
+            position += (values - (feature.high or 0)) * self.noise * NOISE_PER_YEAR
         return (position,)
 
     def _scale(self, attribute: Attribute, sweep: Sweep) -> Floats:
@@ -108,7 +114,7 @@ class Likeness:
             return np.cumsum(np.nan_to_num(np.abs(np.diff(sweep.scores, prepend=np.nan))))
         north, east = (quantiles(self.model, name) for name in attribute)
         stretch = np.array([1, east_stretch(float(np.median(north)))])
-        radius = np.hypot(*stretch * [north[30] - north[10], east[30] - east[10]]) / 2
+        radius = np.hypot(*stretch * [np.ptp(north[QUARTILES]), np.ptp(east[QUARTILES])]) / 2
         rates: Floats = stretch * 2 * (self.spreads[attribute] + self.noise) / (radius or 1)
         return rates
 

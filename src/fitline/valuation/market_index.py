@@ -1,6 +1,7 @@
 """The market index: what the model says an unchanging home was worth, month by month."""
 
 import os
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
@@ -93,7 +94,7 @@ class Market:
         self.model, self.date, self.typical = model, lines.date, typical
         self.span, self._places = model.column_stats.extents[self.date], lines.location
         self.by = _district_column(model, lines)
-        self._baskets = {None: self._basket(sales)} | dict[str | None, Batch]()
+        self._baskets: dict[str | None, Batch] = {None: self._basket(sales)}
         if self.by:
             codes, keys, labels = levels_of(sales, self.by)
             counts = model.column_stats.counts[self.by]
@@ -125,7 +126,9 @@ class Market:
         values = self.model.design.restore(found)
         return np.asarray(100 * values[1:] / (values[0] or np.nan))
 
-    def index(self, until: float | None = None, districts: Any = None) -> MarketIndex:
+    def index(
+        self, until: float | None = None, districts: Container[str | None] | None = None
+    ) -> MarketIndex:
         """From the first sale to the last, or to `until`; for these `districts`, or for all."""
         dates = _month_starts(self.span.low, max(self.span.high, until or self.span.high))
         wanted = [key for key in self._baskets if not key or districts is None or key in districts]

@@ -46,13 +46,14 @@ class Ratios:
         median = float(np.median(ratios))
         if len(ratios) < 2 or median <= 0 or estimates.sum() <= 0:
             return cls(len(ratios), median)
-        off, worth = ratios / median - 1, value_proxy(estimates, prices, median)
+        off = ratios / median - 1  # each ratio's relative distance from the median
+        proxy = value_proxy(estimates, prices, median)
         found = {
             "median": (median, _median_interval(ratios)),
             "cod": _cod(off),
             "prd": _prd(ratios, estimates, prices),
-            "prb": _prb(off, worth),
-            "vei": _vei(off, worth),
+            "prb": _prb(off, proxy),
+            "vei": _vei(off, proxy),
         }
         measured = {name: pair for name, pair in found.items() if pair}
         intervals = {name: pair[1] for name, pair in measured.items()}
@@ -135,9 +136,9 @@ def _prd(ratios: Floats, estimates: Floats, prices: Floats) -> tuple[float, Inte
     return prd, (prd - margin, prd + margin)
 
 
-def _prb(off: Floats, worth: Floats) -> tuple[float, Interval] | None:
+def _prb(off: Floats, proxy: Floats) -> tuple[float, Interval] | None:
     """A slope with its HC3 standard error: ratios scatter more among cheap homes."""
-    size, off = np.log2(worth[worth > 0]), off[worth > 0]
+    size, off = np.log2(proxy[proxy > 0]), off[proxy > 0]
     if (count := len(size)) < 3 or not np.ptp(size):
         return None
     size, off = size - size.mean(), off - off.mean()
@@ -149,13 +150,13 @@ def _prb(off: Floats, worth: Floats) -> tuple[float, Interval] | None:
     return slope, (slope - margin, slope + margin)
 
 
-def _vei(off: Floats, worth: Floats) -> tuple[float, Interval] | None:
+def _vei(off: Floats, proxy: Floats) -> tuple[float, Interval] | None:
     """With the standard's interval, which takes each group's ratios for log-normal."""
     groups = next((groups for fewest, groups in VEI_GROUPS.items() if len(off) >= fewest), None)
-    if not groups or not np.ptp(worth):
+    if not groups or not np.ptp(proxy):
         return None
-    low, high = np.quantile(worth, [1 / groups, 1 - 1 / groups])
-    ends = [1 + off[worth <= low], 1 + off[worth > high if high < worth.max() else worth == high]]
+    low, high = np.quantile(proxy, [1 / groups, 1 - 1 / groups])
+    ends = [1 + off[proxy <= low], 1 + off[proxy > high if high < proxy.max() else proxy == high]]
     cheap, dear = medians = np.array([np.median(group) for group in ends])
     logs = [np.log(group[group > 0]) for group in ends]
     variances = [math.pi / 2 * own.var(ddof=1) / len(own) if len(own) > 1 else 0 for own in logs]

@@ -87,8 +87,8 @@ def ratio_study(
     overall, groups = Ratios.of(estimates, prices), {}
     if column:
         if column.name == valued.target:
-            worth = value_proxy(estimates, prices, overall.median)
-            sales = Batch(0, sales.size, {column.name: worth})
+            proxy = value_proxy(estimates, prices, overall.median)
+            sales = Batch(0, sales.size, {column.name: proxy})
         for name, rows in grouped(column, sales, prices, valued.by_code):
             groups[name] = Ratios.of(estimates[rows], prices[rows])
     return RatioStudy(

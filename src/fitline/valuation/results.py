@@ -14,7 +14,7 @@ from fitline.valuation.rates import Rate
 if TYPE_CHECKING:
     from fitline.valuation.market_index import Market, MarketIndex
 
-ONE_LIMIT, TOTAL_LIMIT = 0.2, 0.3
+ONE_LIMIT, TOTAL_LIMIT = 0.2, 0.3  # shares of a price, past which adjustments are marked
 
 
 class TimeIndex(NamedTuple):

@@ -142,16 +142,15 @@ class RatioStudy:
             yield text.format(latest=Option("latest", True))
 
     def _passed_over(self) -> Iterator[str]:
-        counts, new = self.counts, self.basis == "new"
-        reasons = {
-            _("Rows passed over, as the model was fitted on them: {count:,}."): new
-            and counts.fitted,
-            _(
+        counts, reasons = self.counts, dict[str, int | None]()
+        if self.basis == "new":
+            untold = _(
                 "Rows passed over, as a model this large cannot tell them from its own: {count:,}."
-            ): new and counts.untold,
-            _("Rows passed over, with no price above zero: {count:,}."): counts.unpriced,
-            _("Rows passed over, with no estimate: {count:,}."): self.unvalued,
-        }
+            )
+            fitted = _("Rows passed over, as the model was fitted on them: {count:,}.")
+            reasons = {fitted: counts.fitted, untold: counts.untold}
+        reasons[_("Rows passed over, with no price above zero: {count:,}.")] = counts.unpriced
+        reasons[_("Rows passed over, with no estimate: {count:,}.")] = self.unvalued
         yield from (text.format(count=count) for text, count in reasons.items() if count)
         if counts.screened:
             named = (f"{reason_text(name)} ({n:,})" for name, n in counts.screened.items())
@@ -167,8 +166,8 @@ def _span(low: str, high: str) -> str:
 
 def _point(ratios: Ratios, measure: str) -> str:
     point = getattr(ratios, measure)
-    mark = OUTSIDE if measure in ratios.outside else UNDECIDED * (measure in ratios.undecided)
-    return ("–" if point is None else format(point, FORMATS[measure])) + (mark or " ")
+    marks = dict.fromkeys(ratios.undecided, UNDECIDED) | dict.fromkeys(ratios.outside, OUTSIDE)
+    return ("–" if point is None else format(point, FORMATS[measure])) + marks.get(measure, " ")
 
 
 def _interval(ratios: Ratios, measure: str) -> str:
