@@ -123,6 +123,7 @@ def contest(name: str, table: pd.DataFrame, target: str, held: np.ndarray) -> No
     got = ours.answer.predict_interval(table[held], 0.9)
     inside = pd.Series((got.lower <= truth) & (truth <= got.upper))
     fifths = inside.groupby(pd.qcut(got.prediction, 5, labels=False)).mean()
+    cheapest = inside[got.prediction <= np.quantile(got.prediction, 0.1)].mean()
 
     features, trend = table.drop(columns=[target, *NAMES], errors="ignore"), np.zeros(len(table))
     dated = "sold" in features
@@ -144,7 +145,8 @@ def contest(name: str, table: pd.DataFrame, target: str, held: np.ndarray) -> No
         f"median error {error(got.prediction)} against "
         f"{error(np.exp(tuned.predict(x[held]) + trend[held]))}, and "
         f"{error(np.exp(plain + trend[held]))} for scikit-learn's boosting; 90% intervals cover "
-        f"{inside.mean():.1%}, and {fifths.min():.0%} to {fifths.max():.0%} of each fifth by value"
+        f"{inside.mean():.1%}, {fifths.min():.0%} to {fifths.max():.0%} of each fifth by value, "
+        f"and {cheapest:.0%} of the cheapest tenth"
     )
     work = f"Automatic fit, {name}, {len(logs):,} rows"
     row(work, "library", ours.seconds, "LightGBM, twelve settings", seconds, 1, note)

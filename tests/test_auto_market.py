@@ -307,3 +307,18 @@ def test_a_zero_for_an_unknown_size_or_year_is_a_gap(bare_lots, tmp_path):
     assert np.median(ratios) == pytest.approx(1, abs=0.15)
     assert model.validation.test.r2 > 0.6
     assert "counts as a gap" in repr(model)
+
+
+@pytest.mark.parametrize("pace", [0.6, -0.6])
+def test_a_boom_or_a_crash_is_carried_only_so_far(pace):
+    rng, count = np.random.default_rng(0), 600
+    area, days = rng.lognormal(4.5, 0.3, count), rng.integers(0, 366, count)
+    price = 3000 * area * np.exp(pace * days / 365 + rng.normal(0, 0.05, count))
+    dates = pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D")
+    model = fitline.fit(
+        pd.DataFrame({"area": area, "date": dates, "price": price}), "price", auto=True
+    )
+    then = pd.DataFrame({"area": 90, "date": ["2020-01-01", "2020-12-31", "2025-12-31"]})
+    within, beyond = np.diff(np.log(model.predict(then)))
+    assert within == pytest.approx(pace, abs=0.05)
+    assert beyond == pytest.approx(np.sign(pace) * 0.25, abs=0.03)

@@ -20,6 +20,7 @@ _ROOMS = (
     rf"{_BATHS}|rooms?\d?\b|\bbed(s|rms?)?\b|\b(rms|bdrms?)\b"
     r"|pi[eè]ces|chambres|zimmer|habitaci|dormitorio|quartos"
 )
+_AGE = r"\bage\b|built|\bblt|build ?y|construction ?(y|time|date)|remod|renovat|房龄|楼龄|建成|年代"
 _OUTSIDE = r"garage|pool|porch|deck|vnr|balcon|terra[cs]|garden|yard|park|车|花园|阳台"
 _OF_PROPERTY = re.compile(
     rf"{_AREA}|{_ROOMS}|sq\b|\blot\b|\bland\b|parcel|buil[dt]|house|home|dwelling|property|neighbo"
@@ -37,10 +38,7 @@ _FAMILIES: dict[Family, re.Pattern[str]] = {  # the first that matches counts
     "garage": re.compile(r"garage.*(area|cars|size|spaces|sf|sq)"),
     "lot": re.compile(rf"(?=.*({_LAND}))(?=.*({_AREA}))"),
     "floor_area": re.compile(rf"^(?!.*({_OUTSIDE})).*({_AREA})"),
-    "age": re.compile(
-        rf"^(?!.*({_OUTSIDE})).*(\bage\b|built|\bblt|build ?y|construction ?(y|time|date)|remod|renovat"
-        r"|房龄|楼龄|建成|年代)"
-    ),
+    "age": re.compile(rf"^(?!.*({_OUTSIDE})).*({_AGE})"),
     "baths": re.compile(_BATHS),
     "units": re.compile(r"\bunits\b"),
 }

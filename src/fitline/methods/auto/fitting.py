@@ -23,6 +23,7 @@ from fitline.methods.auto.roles import Roles
 from fitline.methods.auto.sample import draw
 from fitline.methods.auto.search import Search
 from fitline.methods.auto.terms import levels_term
+from fitline.methods.auto.trend import with_bounded_carry
 from fitline.methods.auto.zeros import with_zeros_missing
 from fitline.methods.method import Method
 from fitline.methods.problem import Problem, account_of
@@ -79,6 +80,9 @@ class Auto(Method):
         calibration = Calibration.of(trial, search.optimism(trial))
 
         design = trial.encoding.design
+        design = with_bounded_carry(
+            design, trial.posterior.coef, roles.price_unit(design.transform)
+        )
         used = {name for term in design.terms for name in term.columns}
         design = replace(design, columns=tuple(c for c in design.columns if c.name in used))
         account, column_stats = _survey(rows, design)

@@ -1,13 +1,17 @@
 """The terms of a market index: a damped trend, its movements, a season, and local trends."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from fitline.design.design import Factor, Term
+from fitline.arrays import Floats
+from fitline.design.design import Design, Factor, Term
 from fitline.io.batch import date_text
 from fitline.methods.auto.terms import Candidate, Number
 
 MOMENTUM_YEARS = 2.0  # the market's pace fades by e in this time, within the data and past it
-LOCAL_DAMPING_YEARS = 1.0  # likewise for a district's lead over the market
+MAX_CARRY = 0.25  # of a price, on a log scale; a pace that would carry it further fades sooner
+LOCAL_DAMPING_YEARS = 1.0  # as MOMENTUM_YEARS, for a district's lead over the market
 STEPS_PER_YEAR, MIN_STEPS, MAX_STEPS, ROWS_PER_STEP = 12, 8, 84, 10
 SEASON_YEARS, WAVES = 1.5, 2  # a season is looked for once part of it has been seen twice
 LOCAL_YEARS, MAX_LOCAL_STEPS = 1.0, 6  # a local trend may turn about this often
@@ -51,6 +55,26 @@ def movements(date: Number, price: float) -> list[Candidate]:
         damping = np.arange(1, WAVES + 1, dtype=np.float64).repeat(2) ** 3
         found.append(Candidate(season, "season", damping, (price * SEASON) ** 2))
     return found
+
+
+def with_bounded_carry(design: Design, coef: Floats, price: float) -> Design:
+    """The design with a boom's or a crash's pace fading sooner, which changes no fitted row.
+
+    A market that rose by half in its last year does not go on to treble.
+    """
+    fading = {"damped": 2, "index": 0}  # where each function has its years among its parameters
+    timed = {t: at for t, at in design.dense_terms if t.factors[0].function in fading}
+    pace = abs(sum(float(coef[at][-1]) for at in timed.values()))
+    if not price or pace * MOMENTUM_YEARS <= MAX_CARRY * price:
+        return design
+
+    def sooner(term: Term) -> Term:
+        (factor,), years = term.factors, MAX_CARRY * price / pace
+        params = list(factor.params)
+        params[fading[factor.function]] = years
+        return Term((replace(factor, params=tuple(params)),))
+
+    return replace(design, terms=tuple(sooner(t) if t in timed else t for t in design.terms))
 
 
 def local_steps(date: Number) -> list[Factor]:
