@@ -8,6 +8,7 @@ import numpy as np
 from fitline.api import takes_formula
 from fitline.data.connecting import connected
 from fitline.data.dataset import Progress
+from fitline.data.threads import blas_threads_for
 from fitline.errors import FitlineError
 from fitline.formatting import figure, printable, text_table
 from fitline.io.account import Account
@@ -116,7 +117,8 @@ def compare(
         net = method_of(problem.settings)
         assert isinstance(net, PenaltyOptions)
         folded = fold_problem(problem)
-        entries = [_entry(folded, net, method) for method in METHODS]
+        with blas_threads_for(folded.whole.count, folded.whole.width):
+            entries = [_entry(folded, net, method) for method in METHODS]
         if not (net.positive or net.negative) and _suits_other_losses(folded):
             entries += [_other_entry(folded, method) for method in OTHER_LOSSES]
     ranking = tuple(sorted(entries, key=lambda entry: entry.rmse))

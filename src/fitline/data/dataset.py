@@ -12,7 +12,7 @@ from fitline.arrays import Floats, Integers, Mask, Tensor, by_column
 from fitline.data.devices import framework, namespace, to_host, wide_precision
 from fitline.data.sampling import RowSample, sample_batches
 from fitline.data.slots import Slots
-from fitline.data.threads import add, in_threads, without_threads, workers
+from fitline.data.threads import THREADED_CELLS, add, in_threads, without_threads, workers
 from fitline.design.block import Block, Scattered
 from fitline.design.column_stats import ColumnStats
 from fitline.design.design import Design
@@ -34,7 +34,6 @@ Work = Callable[[Block], T]
 Progress = Callable[[float], None]
 
 BLOCK_CELLS = 2**22
-SMALL_CELLS = 2**18  # below this, starting threads costs more than it saves
 DEVICE_BLOCK_CELLS = 2**30
 CODE_SAMPLE_ROWS = 10_000  # of a matrix, that show how far a code for missing lies from the rest
 
@@ -265,7 +264,7 @@ class ArrayDataset(Dataset):
         if self.device or framework(self.x):
             with without_threads(), wide_precision(self.x):  # the device is the parallel part
                 return self._in_blocks(-(-cells // DEVICE_BLOCK_CELLS), work, surveying)
-        if cells < SMALL_CELLS or count < 2 * width:
+        if cells < THREADED_CELLS or count < 2 * width:
             return self._on_slice(slice(0, count), work, surveying)
         # Merging costs p × p, so wide blocks must be tall too.
         rounds = -(-cells // (max(BLOCK_CELLS, 32 * width**2) * workers()))

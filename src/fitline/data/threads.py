@@ -16,7 +16,8 @@ from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 MAX_WORKERS = 8
-SINGLE_THREAD_WIDTHS = range(50, 750)  # BLAS wakes no threads for narrower ones
+THREADED_CELLS = 2**18  # for fewer, starting threads costs more than it saves
+SMALL_MATRIX = 500  # rows and columns
 _alone = ContextVar("alone", default=False)
 
 
@@ -90,9 +91,13 @@ class _Blas:
 one_blas_thread = _Blas.one_thread
 
 
-def blas_threads_for(width: int) -> AbstractContextManager[None]:
-    """One thread for a matrix too small to gain by more. Woken, they spin through the next pass."""
-    return one_blas_thread() if width in SINGLE_THREAD_WIDTHS else nullcontext()
+def blas_threads_for(count: int, width: int) -> AbstractContextManager[None]:
+    """For the algebra between passes over `count` rows of `width` terms.
+
+    BLAS's threads gain little on small matrices, and once woken they spin through the next pass.
+    """
+    between_threaded_passes = width <= SMALL_MATRIX and count * width >= THREADED_CELLS
+    return one_blas_thread() if between_threaded_passes else nullcontext()
 
 
 @cache

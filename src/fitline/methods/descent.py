@@ -8,6 +8,7 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.data.sampling import drawn
+from fitline.data.threads import blas_threads_for
 from fitline.errors import FitlineError, listing
 from fitline.messages import _
 from fitline.methods.design_matrix import DesignMatrix, check_collectable
@@ -81,7 +82,9 @@ class GradientDescent(ErrorOptions, Method):
     def fit(self, problem: Problem) -> Model:
         if self.batch_size:
             check_collectable(problem.rows, 0)
-        return _descended(self, problem.summarise(), reread=True)
+        first = problem.summarise()
+        with blas_threads_for(first.stats.count, len(first.column_map.terms)):
+            return _descended(self, first, reread=True)
 
     @property
     def can_refit(self) -> bool:

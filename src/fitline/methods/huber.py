@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.data.threads import blas_threads_for
 from fitline.formatting import figure
 from fitline.messages import _
 from fitline.methods.whitened import SAMPLE_ROWS, Found, OtherLoss, Piece, WhitenedRows
@@ -58,6 +59,10 @@ class Huber(OtherLoss):
     """A fit that a few wild values of the target cannot pull far."""
 
     def solve(self, rows: WhitenedRows) -> Found:
+        with blas_threads_for(rows.count, rows.rank):
+            return self._solved(rows)
+
+    def _solved(self, rows: WhitenedRows) -> Found:
         wanted = SAMPLE_ROWS_EACH * rows.rank
         sample = rows.sample(wanted) if wanted > SAMPLE_ROWS else rows.usual_sample
         size = float(np.median(np.abs(sample.y) * np.sqrt(sample.weights)))

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from fitline.arrays import Floats, Integers
+from fitline.data.threads import blas_threads_for
 from fitline.design.block import Block
 from fitline.design.column_map import ColumnMap, settle
 from fitline.errors import FitlineError
@@ -48,6 +49,10 @@ class Penalised(PenaltyOptions, Method):
 
     def fit(self, problem: Problem) -> Model:
         folded = fold_problem(problem, all_levels=self.needs_all_levels(problem.rows.design))
+        with blas_threads_for(folded.whole.count, folded.whole.width):
+            return self._chosen(folded)
+
+    def _chosen(self, folded: Folded) -> Model:
         first, whole, penalty = folded.first, folded.whole, self.penalty(folded.first)
         given = 0.0 if self.method == "ols" else self.alpha
         alphas = alpha_grid(whole, penalty) if given is None else np.array([given])

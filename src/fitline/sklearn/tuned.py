@@ -14,6 +14,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.utils.validation import column_or_1d
 
 from fitline.arrays import Floats
+from fitline.data.threads import blas_threads_for
 from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.sklearn.base import EstimatorMixin
@@ -73,7 +74,9 @@ class _NetCV(EstimatorMixin):
         penalties = [Penalty(l1_ratio=ratio, signs=float(self.positive)) for ratio in ratios]
         grids = np.array([self._grid(whole, ratio) for ratio in ratios])
         searches = (CrossValidation(folds, *pair) for pair in zip(penalties, grids, strict=True))
-        errors, reached = zip(*((s.errors(s.alphas), s.converged) for s in searches), strict=True)
+        with blas_threads_for(*rows.x.shape):
+            results = [(search.errors(search.alphas), search.converged) for search in searches]
+        errors, reached = zip(*results, strict=True)
         means = np.mean(errors, axis=2)
         best = np.unravel_index(means.argmin(), means.shape)
 
@@ -168,8 +171,9 @@ class RidgeCV(EstimatorMixin, linear_model.RidgeCV):  # type: ignore[misc]
         seen, by_target = split(rows, self.cv, self.fit_intercept, {})
         order = np.argsort(-alphas)
         errors = np.empty((len(alphas), rows.targets, len(by_target[0])))
-        for target, folds in enumerate(by_target):
-            errors[order, target] = CrossValidation(folds, RIDGE, alphas).errors(alphas[order])
+        with blas_threads_for(*rows.x.shape):
+            for target, folds in enumerate(by_target):
+                errors[order, target] = CrossValidation(folds, RIDGE, alphas).errors(alphas[order])
         scores = -errors
         if self.scoring != "neg_mean_squared_error":
             spread = np.array(

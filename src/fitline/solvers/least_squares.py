@@ -94,7 +94,7 @@ def least_squares(
         factor, kept, root = _from_root(_centred_rows(rows, column_map, normal), normal, column_map)
     else:
         if not preconditioned:
-            factor, kept, root = _from_gram(normal)
+            factor, kept, root = _from_gram(normal, stats.count)
             if rows and (_doubtful(factor, normal, column_map) or _drowned(stats, normal)):
                 preconditioned = PreconditionedStats.of(rows, stats, column_map)
         if preconditioned:
@@ -187,9 +187,9 @@ def _drowned(stats: SufficientStats, normal: NormalEquations) -> bool:
     return bool(((spread > 0) & (spread * ROTATE_FROM < normal.size[: len(spread)] ** 2)).any())
 
 
-def _from_gram(normal: NormalEquations) -> _Factored:
+def _from_gram(normal: NormalEquations, count: int) -> _Factored:
     width = len(normal.gram) - 1
-    with blas_threads_for(width):
+    with blas_threads_for(count, width):
         factor, kept = from_gram(normal.gram[:-1, :-1])
         needed = slice(None) if len(kept) < width else slice(-1, None)
         return _Factored(factor, kept, factor.T @ normal.gram[:-1, needed])
