@@ -15,6 +15,7 @@ from fitline.spelling import Option
 
 FEW_ROWS = 30  # below this, a model keeps to lines and levels
 CLEAR_LOSS = 0.1
+MIN_GAIN = 0.005  # of the error; a smaller gain is not worth a model that is harder to read
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,11 @@ class AutoDetails(Details):
         if ours is None or plain is None:
             ours, plain = self.errors.rmse, self.plain_errors.rmse
         return 1 - ours / plain if plain else 0.0
+
+    @property
+    def clear_gain(self) -> float:
+        """The gain, or zero if it is too small either way to choose a model by."""
+        return self.gain if abs(self.gain) >= MIN_GAIN else 0.0
 
     @property
     def optional_columns(self) -> tuple[Column, ...]:

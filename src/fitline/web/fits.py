@@ -20,7 +20,6 @@ from fitline.web.upload import Upload
 K = TypeVar("K")
 T = TypeVar("T")
 Kind = Literal["plain", "auto", "channels", "saved"]
-MIN_GAIN = 0.005  # of the error; a smaller gain is not worth a model that is harder to read
 MAX_KEPT = 4  # results of one kind for one model
 
 
@@ -52,8 +51,7 @@ class Fit:
     @property
     def gain(self) -> float:
         """The share by which an automatic model's held-out error is below the plain one's."""
-        gain = self.model.auto.gain if self.model.auto else 0.0
-        return 0.0 if abs(gain) < MIN_GAIN else gain
+        return self.model.auto.clear_gain if self.model.auto else 0.0
 
     @property
     def file(self) -> Upload:
