@@ -14,7 +14,7 @@ from fitline.data.dataset import matrix_batch
 from fitline.data.slots import check_order
 from fitline.data.tensors import as_array, is_table
 from fitline.design.design import Design
-from fitline.design.periods import Batches, clocks
+from fitline.design.periods import Batches
 from fitline.errors import FitlineError, listing
 from fitline.io.batch import Batch, Column, Levels
 from fitline.io.derived import stored, with_derived
@@ -45,7 +45,7 @@ def as_batches(
         from fitline.io.cells.typed import read_values
 
         data = {str(name): value for name, value in data.items()}
-        timed = clocks(design)  # a carry-over's date may be left out
+        timed = design.clocks  # a carry-over's date may be left out
         undated = {c.name: None for c in columns if c.name in timed and not locate(c, data)}
         row = read_values(
             [*columns, *(c for c in optional if locate(c, data))], {**data, **undated}

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.design.functions import FUNCTIONS, bracketed
+from fitline.design.functions import FUNCTIONS, TIMED, bracketed
 from fitline.design.history import REGIONS, History
 from fitline.design.imputation import Imputer
 from fitline.design.market import Market
@@ -181,6 +181,15 @@ class Design:
         """The columns whose levels some term uses."""
         by_level = (f.columns[0] for f in self.factors if f.function == "C" or f.levels)
         return list(dict.fromkeys(by_level))
+
+    @cached_property
+    def clocks(self) -> set[str]:
+        """The columns that only order the rows or tell the season, and so have no range."""
+        if not self.explicit:
+            return set()
+        leaves = [factor for factor in self.factors if not factor.inner]
+        others = {n for f in leaves for n in f.columns[: -1 if f.function in TIMED else None]}
+        return {factor.columns[-1] for factor in leaves if factor.function in TIMED} - others
 
     @cached_property
     def plain(self) -> bool:

@@ -16,6 +16,8 @@ from fitline.io.conditions import ELEMENTWISE, OPERATIONS
 from fitline.messages import _
 
 MAX_DEGREE = 20
+CYCLES = ("season", *CALENDAR)
+TIMED = ("carryover", *CYCLES)  # the functions whose last column tells the time
 # Operations from the one that binds least to the one that binds most.
 _BINDING = (("or",), ("and",), ("not",), (*COMPARISONS, "in"), "+-", "*/", ("negative",), "^")
 PRECEDENCE = {sign: rank for rank, signs in enumerate(_BINDING) for sign in signs}

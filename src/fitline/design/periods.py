@@ -7,16 +7,14 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Mask
-from fitline.design.calendar import CALENDAR
 from fitline.design.design import Design, Factor, Term
+from fitline.design.functions import TIMED
 from fitline.design.history import REGIONS, History, usual_step
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch, date_text
 from fitline.messages import _
 
 MAX_PERIODS = 1_000_000
-CYCLES = ("season", *CALENDAR)
-TIMED = ("carryover", *CYCLES)  # the functions whose last column tells the time
 Batches = Callable[[], Iterable[Batch]]
 
 
@@ -45,15 +43,6 @@ def carriers(design: Design) -> list[Factor]:
     if not design.explicit:
         return []
     return [factor for factor in nested(design.terms) if factor.function == "carryover"]
-
-
-def clocks(design: Design) -> set[str]:
-    """The columns that only order the rows or tell the season, and so have no range to leave."""
-    if not design.explicit:
-        return set()
-    leaves = [factor for factor in nested(design.terms) if not factor.inner]
-    others = {name for f in leaves for name in f.columns[: -1 if f.function in TIMED else None]}
-    return {factor.columns[-1] for factor in leaves if factor.function in TIMED} - others
 
 
 def time_columns(terms: Iterable[Term]) -> set[str]:
@@ -86,7 +75,7 @@ def continued(design: Design, batches: Batches) -> Design:
 
 def period_marks(design: Design, batch: Batch) -> dict[str, Mask]:
     """Flags for rows whose carry-over or season rests on an assumption."""
-    marks = {f"undated:{name}": np.isnan(batch.numbers[name]) for name in clocks(design)}
+    marks = {f"undated:{name}": np.isnan(batch.numbers[name]) for name in design.clocks}
     for factor in carriers(design)[:1]:
         if factor.history:
             when = batch.numbers[clock := factor.columns[1]]

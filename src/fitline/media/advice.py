@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fitline.design.block import MISSING
-from fitline.design.periods import carriers, clocks
+from fitline.design.periods import carriers
 from fitline.errors import listing
 from fitline.media.channels import Channel, history_of
 from fitline.media.limits import Bounds
@@ -41,7 +41,7 @@ def honest_gain(model: Model, gain: Estimate, choices: int, level: float) -> tup
 
 
 def notes(surface: Surface, held: Row, given: Row) -> list[str]:
-    model, timed = surface.model, clocks(surface.model.design)
+    model, timed = surface.model, surface.model.design.clocks
     lines = [_scope(surface)]
     if carriers(model.design):
         lines.append(_("Spend is taken to be even and kept up, so returns include carry-over."))
@@ -136,7 +136,7 @@ def model_warnings(surface: Surface, held: Row) -> list[str]:
                 "returns and intervals mean nothing. Remove a column that repeats others."
             ).format(names=listing(tangled))
         )
-    timed = clocks(model.design) | ({model.tuning.clock} if model.media and model.tuning else set())
+    timed = model.design.clocks | ({model.tuning.clock} if model.media and model.tuning else set())
     for name, value in held.items():
         seen = model.column_stats.extents.get(name)
         if isinstance(value, str):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from fitline.design.history import History
-from fitline.design.periods import carriers, clocks
+from fitline.design.periods import carriers
 from fitline.errors import FitlineError, listing, suggestion
 from fitline.io.cells.typed import read_values
 from fitline.io.names import find_name
@@ -149,7 +149,7 @@ def _is_spendable(model: Model, feature: Feature) -> bool:
     if model.design.market:  # its other columns have no carry-over or curve, and are controls
         return feature.name in model.design.market.channels
     numeric = feature.column.kind == "number" and not feature.levels
-    return numeric and feature.low != feature.high and feature.name not in clocks(model.design)
+    return numeric and feature.low != feature.high and feature.name not in model.design.clocks
 
 
 def channel_named(name: str, known: Collection[str]) -> str:

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from fitline.design.hyperparameters import TUNABLE
-from fitline.design.periods import clocks, nested
+from fitline.design.periods import nested
 from fitline.io.names import name_words
 from fitline.model.feature import Feature
 from fitline.model.model import Model
@@ -41,7 +41,7 @@ def default_channels(model: Model) -> list[str]:
     if model.design.market:
         return list(model.design.market.channels)
     shaped = {f.columns[0] for f in nested(model.design.terms) if f.function in TUNABLE}
-    ruled_out = _totals(model) | clocks(model.design)
+    ruled_out = _totals(model) | model.design.clocks
     names = [n for n in model.features if n not in ruled_out and not RIVAL.search(name_words(n))]
     if len(shaped) > 1:
         return [name for name in names if name in shaped]
@@ -56,7 +56,7 @@ def default_channels(model: Model) -> list[str]:
 def offered_channels(model: Model) -> list[str]:
     """The model's columns that could be spend: no flag, total, ratio, exposure or outcome."""
     clock = model.tuning.clock if model.tuning else None
-    ruled_out = {clock, *_totals(model), *clocks(model.design)}
+    ruled_out = {clock, *_totals(model), *model.design.clocks}
     own = model.design.market.channels if model.design.market else ()
     return [
         name

@@ -10,7 +10,8 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.design.calendar import later
 from fitline.design.design import Factor
-from fitline.design.periods import CYCLES, TIMED, carriers, clocks, nested, rewritten
+from fitline.design.functions import CYCLES, TIMED
+from fitline.design.periods import carriers, nested, rewritten
 from fitline.io.batch import Batch
 from fitline.media.uncertainty import Uncertainty
 from fitline.model.effects import Row, batch_of, typical_row
@@ -161,7 +162,7 @@ def _held(model: Model, channels: tuple[str, ...], at: Row) -> tuple[list[Row], 
 
 def _typical(model: Model) -> Row:
     """Each column's typical value. A trend stands at its latest date."""
-    row, timed = typical_row(model), clocks(model.design)
+    row, timed = typical_row(model), model.design.clocks
     periods = {f.columns[-1] for f in nested(model.design.terms) if f.function in TIMED}
     for name, feature in model.features.items():
         if name in timed:

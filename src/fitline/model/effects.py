@@ -14,7 +14,6 @@ from fitline.design.block import MISSING, POOLED
 from fitline.design.column_map import level_label
 from fitline.design.coordinates import named_coordinates
 from fitline.design.encoding import cut
-from fitline.design.periods import clocks
 from fitline.design.sketch import MAX_COLUMNS, SHARES
 from fitline.errors import FitlineError
 from fitline.formatting import amount, figure
@@ -86,7 +85,7 @@ def typical_row(model: "Model") -> Row:
         name: _median(model, name) if is_ordered(model, (name,)) else _levels(model, name)[0][0]
         for name in model.features
     }
-    row |= dict.fromkeys(clocks(model.design), np.nan)  # no season in particular
+    row |= dict.fromkeys(model.design.clocks, np.nan)  # no season in particular
     unordered = [attribute for attribute in attributes(model) if not is_ordered(model, attribute)]
     for sweep in _sweeps(model, row, unordered).values():
         row |= sweep.values[_middling(sweep.scores, sweep.shares)]

@@ -7,7 +7,7 @@ import numpy as np
 from fitline.arrays import Mask
 from fitline.design.block import JOIN, MISSING, Coded, is_missing, levels_of
 from fitline.design.column_map import UNSEEN
-from fitline.design.periods import clocks, period_marks
+from fitline.design.periods import period_marks
 from fitline.io.batch import Batch
 from fitline.messages import _
 from fitline.model.placement import Placement
@@ -23,7 +23,7 @@ GUESSED = ("missing:", "unreadable:", "unseen_level:", "unseen_combination:", "i
 def column_marks(model: "Model", batch: Batch) -> Marks:
     """The flags that a column's own value earns."""
     design, column_stats = model.design, model.column_stats
-    marks, timed = period_marks(design, batch), clocks(design)
+    marks, timed = period_marks(design, batch), design.clocks
     only_absorbed = set(design.absorbed_columns).difference(design.categories)
     for column in design.columns:
         name = column.name

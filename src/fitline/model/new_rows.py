@@ -7,7 +7,6 @@ import numpy as np
 
 from fitline.arrays import Mask
 from fitline.design.block import MISSING
-from fitline.design.periods import clocks
 from fitline.io.batch import Batch
 from fitline.model.prediction import Predictions, Request, predict_batch
 from fitline.model.undated import optional_date
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 def can_assume(model: "Model", name: str) -> bool:
     """Whether the model expects to do without this column, as it did in some of its own rows."""
     stats = model.column_stats
-    if model.traits.assumes_columns or name in clocks(model.design) or name == optional_date(model):
+    if model.traits.assumes_columns or name in model.design.clocks or name == optional_date(model):
         return True
     if extent := stats.extents.get(name):
         return extent.count < stats.extents[model.design.target.name].count

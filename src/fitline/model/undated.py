@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fitline.design.periods import clocks
 from fitline.design.prices import is_sale_price
 from fitline.io.batch import Batch
 from fitline.model.flags import Marks
@@ -27,7 +26,7 @@ def optional_date(model: "Model") -> str | None:
     if not ((name := sale_date(model)) and design.imputes and is_sale_price(design)):
         return None
     was_missing = extents[name].count < extents[design.target.name].count
-    return None if was_missing or name in clocks(design) else name
+    return None if was_missing or name in design.clocks else name
 
 
 def as_of_latest(model: "Model", batch: Batch) -> tuple[Batch, Marks]:

@@ -13,7 +13,6 @@ from fitline.design.coordinates import named_coordinates
 from fitline.design.design import Design
 from fitline.design.imputation import Category, Imputer, Number, Scale
 from fitline.design.normal import Normal
-from fitline.design.periods import clocks
 from fitline.design.prices import is_sale_price
 from fitline.design.sketch import SHARES
 from fitline.io.batch import Batch
@@ -36,7 +35,7 @@ def numbers_of(design: Design) -> dict[Number, int | None]:
             name = term.columns[0]
             if term.names[0] == (f"{scale}({name})" if scale else name):
                 found.setdefault(name, (scale, index.start))
-    used = design.measured - clocks(design)
+    used = design.measured - design.clocks
     names = (column.name for column in design.columns if column.name in used)
     return {
         Number(n, found[n][0] if n in found else ""): found.get(n, ("", None))[1] for n in names
