@@ -322,3 +322,14 @@ def test_a_boom_or_a_crash_is_carried_only_so_far(pace):
     within, beyond = np.diff(np.log(model.predict(then)))
     assert within == pytest.approx(pace, abs=0.05)
     assert beyond == pytest.approx(np.sign(pace) * 0.25, abs=0.03)
+
+
+def test_rooms_by_a_short_name_are_held_and_a_named_code_is_kept():
+    rng, count = np.random.default_rng(1), 150
+    frame = pd.DataFrame({"sqrft": rng.uniform(800, 3000, count), "tract": np.arange(count) * 7})
+    frame["TotRms"] = rng.integers(3, 9, count)
+    frame["price"] = 150 * frame.sqrft * rng.lognormal(0, 0.1, count)
+    guessed = fitline.fit(frame, "price", auto=True)
+    assert guessed.auto.directions == {"sqrft": 1, "TotRms": 1}
+    assert "tract" not in guessed.features
+    assert "tract" in fitline.fit(frame, "price", features=["sqrft", "tract"], auto=True).features
