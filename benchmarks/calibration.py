@@ -25,12 +25,11 @@ METHODS = {
     "ols": {},
     "ridge": {"method": "ridge"},
     "lasso": {"method": "lasso"},
-    "gd": {"method": "gd"},
     "huber": {"method": "huber"},
     "quantile": {"method": "quantile"},
     "auto": {"auto": True},
 }
-CLUSTERING = ("ols", "gd", "huber", "quantile")  # the others give no standard errors
+WITH_ERRORS = ("ols", "huber", "quantile")  # the others give no standard errors
 
 
 class Case(NamedTuple):
@@ -139,7 +138,7 @@ def measure(method, condition, cover_runs=COVER_RUNS, effect_runs=EFFECT_RUNS, s
     rng, inside, concerned, found = np.random.default_rng(seed), [], [], []
     for run in range(max(cover_runs, effect_runs)):
         fitted, new, touched, options = CONDITIONS[condition](rng)
-        if method not in CLUSTERING and "cluster_by" in options:
+        if method not in WITH_ERRORS and "cluster_by" in options:
             fitted, options = fitted.drop(columns="firm"), {}
         model = fitline.fit(fitted, "y", **METHODS[method], **options)
         if run < cover_runs:
@@ -162,6 +161,12 @@ def shown(share, nominal):
     return f"**{text}**" if abs(share - nominal) > TOLERANCE else text
 
 
+def is_distinct(pair):
+    """Without a penalty, it makes no difference how many of the effects are zero."""
+    condition, method = pair
+    return condition != "few_effects" or method not in WITH_ERRORS
+
+
 def line(condition, method):
     cell = measure(method, condition, seed=int(os.environ.get("BENCHMARK_SEED", "0")))
     figures = map(shown, cell, (LEVEL, LEVEL, 1 - LEVEL))
@@ -174,5 +179,5 @@ if __name__ == "__main__":
     print("|---|---|--:|--:|--:|")
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # each core has a process of its own
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        for text in pool.map(line, *zip(*product(*asked), strict=True)):
+        for text in pool.map(line, *zip(*filter(is_distinct, product(*asked)), strict=True)):
             print(text, flush=True)
