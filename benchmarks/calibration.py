@@ -25,11 +25,12 @@ METHODS = {
     "ols": {},
     "ridge": {"method": "ridge"},
     "lasso": {"method": "lasso"},
+    "gd": {"method": "gd"},
     "huber": {"method": "huber"},
     "quantile": {"method": "quantile"},
     "auto": {"auto": True},
 }
-WITH_ERRORS = ("ols", "huber", "quantile")  # the others give no standard errors
+WITH_ERRORS = ("ols", "gd", "huber", "quantile")  # the others give no standard errors
 
 
 class Case(NamedTuple):
