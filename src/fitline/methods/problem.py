@@ -225,7 +225,7 @@ def _first_pass(
     """The statistics by fold, the result of `also`, and whether the block has an unfilled gap."""
     if must_stop and block.has_gaps:
         return None, None, True
-    parts = _by_fold(fold_of, folds, block)
+    parts = stats_by_fold(fold_of, folds, block)
     # An array is summed as it is, so its gaps show only now.
     if must_stop and any(part and math.isnan(part.offset[:-1].sum()) for part in parts):
         return None, None, True
@@ -238,9 +238,10 @@ def _or_stop(work: Work[Any], block: Block) -> Any:
     return results
 
 
-def _by_fold(
+def stats_by_fold(
     fold_of: FoldOf | None, folds: int, block: Block
 ) -> tuple[SufficientStats | None, ...]:
+    """The statistics of a block's rows in each fold; None for a fold that has none of them."""
     if not fold_of:
         return (SufficientStats.of(block),)
     assigned = fold_of(block.indices)

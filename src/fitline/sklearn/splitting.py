@@ -20,6 +20,7 @@ Split = tuple[TrainingState, list[list[Fold]]]  # all the rows, and for each tar
 
 
 def split(rows: Arrays, cv: Any, intercept: bool, metadata: dict[str, Any]) -> Split:
+    """`cv` is a number of folds or a splitter, whose folds may overlap or leave rows out."""
     count, cv = len(rows.y), 5 if cv is None else cv
     rows = replace(rows, x=sparse.csr_array(rows.x)) if rows.is_sparse else rows
     if isinstance(cv, Integral) and 2 <= (folds := int(cv)) <= count and rows.suits_summary():
@@ -43,13 +44,17 @@ def split(rows: Arrays, cv: Any, intercept: bool, metadata: dict[str, Any]) -> S
 
 
 def _partitioned(rows: Arrays, tests: list[Any], intercept: bool) -> Split:
-    parts = [_summed(rows, test) for test in tests]
+    """Where each row is tested in one fold and trains all the others, one pass serves."""
+    numbers = np.empty(len(rows.y), np.min_scalar_type(len(tests)))
+    for number, test in enumerate(tests):
+        numbers[_weighted(rows, test)] = number
+    parts = rows.by_fold(numbers.take, len(tests))
     whole = sum(parts[1:], parts[0])
     by_target = ([part.stats(target) for part in parts] for target in range(rows.targets))
     return whole, [summary_folds(stats, whole.column_map, intercept) for stats in by_target]
 
 
-def _summed(rows: Arrays, part: Integers | slice) -> Summed:
+def _summed(rows: Arrays, part: Integers) -> Summed:
     return rows.take(_weighted(rows, part)).summarised()
 
 

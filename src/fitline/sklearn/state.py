@@ -18,6 +18,7 @@ from fitline.design.column_stats import ColumnStats
 from fitline.design.design import array_design
 from fitline.errors import FitlineError
 from fitline.messages import _
+from fitline.methods.problem import FoldOf, stats_by_fold
 from fitline.settings import Settings
 from fitline.solvers.datafit import Gram, Matrix, dense
 from fitline.solvers.paths import MAX_GRAM, suits_gram
@@ -63,16 +64,21 @@ class Arrays:
         return self.targets <= MAX_GRAM and suits_gram(count, width, sparse=False)
 
     def summarised(self) -> "Summed":
-        """One pass, however many the targets: all but the last ride along as columns."""
+        return self.by_fold(None, 1)[0]
 
-        def work(block: Block) -> SufficientStats:
+    def by_fold(self, fold_of: FoldOf | None, folds: int) -> list["Summed"]:
+        """One pass, however many the folds and targets: all targets but one ride as columns."""
+
+        def work(block: Block) -> tuple[SufficientStats | None, ...]:
             if self.targets > 1:
                 block = replace(block, x=np.hstack([block.x, self.y[block.indices, :-1]]))
-            return SufficientStats.of(block)
+            return stats_by_fold(fold_of, folds, block)
 
         if self.is_sparse or (self.weights is not None and not self.weights.all()):
             self.check_finite()
-        stats = self.rows(-1, True).reduce(work)
+        return [self._summed(stats) for stats in self.rows(-1, True).reduce(work)]
+
+    def _summed(self, stats: SufficientStats) -> "Summed":
         if not np.isfinite([stats.low, stats.high]).all():
             self.check_finite()
         if not np.isfinite(stats.cross.diagonal()).all():

@@ -143,8 +143,9 @@ class DualRidge:
     def _by_cholesky(self, alpha: float) -> Floats:
         total = self._kernel.copy()
         total.flat[:: len(total) + 1] += alpha
-        factor = linalg.cho_factor(total.T, lower=True, overwrite_a=True, check_finite=False)
-        return np.asarray(linalg.cho_solve(factor, self._target, check_finite=False))
+        # SciPy's own BLAS would factor it while the threads of NumPy's are still spinning.
+        upper = np.linalg.cholesky(total).T
+        return np.asarray(linalg.cho_solve((upper, False), self._target, check_finite=False))
 
     @cached_property
     def _spectrum(self) -> tuple[Floats, Floats]:
