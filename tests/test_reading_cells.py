@@ -481,3 +481,11 @@ def test_a_format_1_column_still_reads_its_prices_as_it_did():
     old = Column("x", "number", unit="TL", format1=True)
     table = open_table({"x": ["25.000TL", "700TL", "12.500TL", "3.000TL"]}, columns=[old])
     assert table.sample.numbers["x"].tolist() == [25, 700, 12.5, 3]
+
+
+@pytest.mark.parametrize("spelling", ["%d/%m/%Y", "%m/%d/%Y"])
+def test_over_a_year_of_months_shows_the_order(spelling):
+    months = [date(2022 + n // 12, n % 12 + 1, 1) for n in range(15)]
+    assert days_of([month.strftime(spelling) for month in months]) == list(map(str, months))
+    with pytest.raises(FitlineError, match="date_order"):
+        days_of([month.strftime(spelling) for month in months[:12]])

@@ -31,7 +31,19 @@ def shown_order(parts: pl.DataFrame) -> DateOrder | None:
         return None
     if days != months:
         return "dmy" if days > months else "mdy"
-    return "dmy" if parts["pointed"].any() and not _slashed(parts).any() else None
+    if _slashed(parts).any():
+        return _order_of_months(parts.filter(_slashed(parts)))
+    return "dmy" if parts["pointed"].any() else None
+
+
+def _order_of_months(parts: pl.DataFrame) -> DateOrder | None:
+    """The order that makes the dates firsts of months, and not 1 to 12 January year after year."""
+    if parts["year"].n_unique() < 2:
+        return None
+    variety = parts["first"].n_unique(), parts["second"].n_unique()
+    if variety == (1, 12) and parts["first"][0] == 1:
+        return "dmy"
+    return "mdy" if variety == (12, 1) and parts["second"][0] == 1 else None
 
 
 def doubtful_dates(parts: pl.DataFrame) -> pl.Series:
