@@ -333,3 +333,12 @@ def test_rooms_by_a_short_name_are_held_and_a_named_code_is_kept():
     assert guessed.auto.directions == {"sqrft": 1, "TotRms": 1}
     assert "tract" not in guessed.features
     assert "tract" in fitline.fit(frame, "price", features=["sqrft", "tract"], auto=True).features
+
+
+def test_a_number_whose_values_repeat_gets_its_levels_from_all_rows(monkeypatch):
+    monkeypatch.setattr("fitline.methods.auto.sample.MAX_ROWS", 300)
+    rng = np.random.default_rng(0)
+    rate, jumps = rng.integers(0, 30, 900), rng.normal(0, 1, 30)
+    frame = pd.DataFrame({"rate": rate / 4, "x": rng.normal(size=900)})
+    frame["y"] = frame.x + jumps[rate] + rng.normal(0, 0.1, 900)
+    assert np.std(fitline.fit(frame, "y", auto=True).predict(frame) - frame.y) < 0.12

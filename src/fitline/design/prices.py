@@ -15,7 +15,8 @@ from fitline.io.names import name_words
 
 SALE_PRICE = re.compile(
     r"price|prix|preis|\bpre(ci?o|ço|zzo)|prijs|hinta|cena|цена|[价價価]|consideration|\bvaleur"
-    r"|\b(sale|deed) ?(amount|amt)|(house|home|market|property|sale) ?value|成交金额|가격|거래금액"
+    r"|\b(sale|deed) ?(amount|amt)|成交金额|가격|거래금액"
+    r"|(house|home|market|property|sale|assessed|appraised) ?value"
 )
 NOT_A_LEVEL = re.compile(r"change|growth|diff|index|discount|\bcut|drop|return|ratio\b|评价|涨|跌")
 BIN_SHIFT = 50  # a float's bits above these give four bins for each doubling

@@ -72,7 +72,8 @@ class Auto(Method):
             trial = search.best(float(sample.batch.numbers[target].min()))
             held_out = RowResiduals.of(trial, sample)
         else:
-            names = (c.name for c in search.base.columns if c.name not in roles.amounts)
+            lines = [name for name, number in roles.amounts.items() if not number.labels()]
+            names = (column.name for column in search.base.columns if column.name not in lines)
             whole = _survey(rows, replace(search.base, terms=tuple(map(levels_term, names))))[1]
             trial = search.best(whole.extents[target].low)
             trial, held_out = with_all_rows(trial, rows, sample, whole, screening)
