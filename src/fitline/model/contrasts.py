@@ -6,8 +6,8 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.io.batch import Batch
-from fitline.model.placement import Placement
 from fitline.model.prediction import encoded
+from fitline.model.term_rows import TermRows
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -20,24 +20,24 @@ def model_matrix(model: "Model", batch: Batch) -> Floats:
 
     Sums and differences of such rows are contrasts for `model.covariance`.
     """
-    placement, terms = Placement(model, encoded(model, batch)[0]), len(model.coef)
+    term_rows, terms = TermRows(model, encoded(model, batch)[0]), len(model.coef)
     matrix = np.zeros((batch.size, 1 + terms))
     matrix[:, 0] = 1
-    used = _used_terms(placement)
+    used = _used_terms(term_rows)
     size = max(IDENTITY_CELLS // (terms or 1), 1)
     for start in range(0, len(used), size):
         chosen = used[start : start + size]
-        matrix[:, 1 + chosen] = placement.times(1.0 * (np.arange(terms)[:, None] == chosen))
+        matrix[:, 1 + chosen] = term_rows.times(1.0 * (np.arange(terms)[:, None] == chosen))
     return matrix
 
 
-def _used_terms(placement: Placement) -> np.ndarray:
+def _used_terms(term_rows: TermRows) -> np.ndarray:
     """All terms but the levels that no row has, which may be very many."""
-    column_map = placement.model.column_map
+    column_map = term_rows.model.column_map
     used = np.ones(len(column_map.terms), bool)
-    for group in placement.block.groups:
-        if group.name in placement.indices and group.name not in placement.blends:
-            terms, indices = column_map.groups[group.name], placement.indices[group.name]
+    for group in term_rows.block.groups:
+        if group.name in term_rows.indices and group.name not in term_rows.blends:
+            terms, indices = column_map.groups[group.name], term_rows.indices[group.name]
             used[terms.start : terms.stop] = False
             used[indices[(indices >= 0) & group.used()]] = True
     return np.flatnonzero(used)

@@ -19,8 +19,8 @@ from fitline.errors import FitlineError
 from fitline.formatting import amount, figure
 from fitline.io.batch import Batch, Levels, date_text
 from fitline.messages import _
-from fitline.model.placement import Placement
 from fitline.model.prediction import encoded
+from fitline.model.term_rows import TermRows
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -189,7 +189,7 @@ def scores(model: "Model", batch: Batch) -> Floats:
     parts = []
     for run in cut(model.design, batch):
         block, invalid = encoded(model, run)
-        parts.append(Placement(model, block).fitted())
+        parts.append(TermRows(model, block).fitted())
         for rows in invalid.values():
             parts[-1][rows] = np.nan
     return np.concatenate(parts)

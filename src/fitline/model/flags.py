@@ -10,7 +10,7 @@ from fitline.design.column_map import UNSEEN
 from fitline.design.periods import period_marks
 from fitline.io.batch import Batch
 from fitline.messages import _
-from fitline.model.placement import Placement
+from fitline.model.term_rows import TermRows
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -44,20 +44,20 @@ def column_marks(model: "Model", batch: Batch) -> Marks:
     return marks
 
 
-def unsupported_marks(placement: Placement, known: Marks) -> Marks:
+def unsupported_marks(term_rows: TermRows, known: Marks) -> Marks:
     """Rows whose values were each fitted, but never together. `known` are their other flags."""
-    model, marks = placement.model, placement.absorbed.marks() if placement.absorbed else {}
-    for group in placement.block.groups:
+    model, marks = term_rows.model, term_rows.absorbed.marks() if term_rows.absorbed else {}
+    for group in term_rows.block.groups:
         fitted = model.column_map.groups.get(group.name)
         if isinstance(group, Coded) and fitted and len(fitted.categories) > 1:
             counts = [model.column_stats.counts[name] for name in fitted.categories]
-            unseen = placement.indices[group.name] == UNSEEN
+            unseen = term_rows.indices[group.name] == UNSEEN
             for index in np.flatnonzero(unseen).tolist():
                 levels = zip(group.keys[index].split(JOIN), counts, strict=True)
                 unseen[index] = all(key != MISSING and key in seen for key, seen in levels)
             marks[f"unseen_combination:{', '.join(fitted.categories)}"] = unseen[group.codes]
     if relations := model.noise.relations:
-        departures = placement.times(relations.factor, relations.origin) - relations.centre
+        departures = term_rows.times(relations.factor, relations.origin) - relations.centre
         # A value that was filled in need not keep a relation, and has its own flag.
         guessed = [rows for flag, rows in (known | marks).items() if flag.startswith(GUESSED)]
         broken = (np.abs(departures) > 1).T & ~np.any(guessed, axis=0)

@@ -15,9 +15,9 @@ from fitline.formatting import figure
 from fitline.inference.residual_tests import ResidualTests
 from fitline.inference.scores import FULL_LEVERAGE, LinearFit, Residuals
 from fitline.messages import _
-from fitline.model.placement import Placement
 from fitline.model.reopening import fitted_rows
 from fitline.model.results.table import Cells, Table
+from fitline.model.term_rows import TermRows
 from fitline.spelling import Option
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ def block_influence(model: "Model", block: Block) -> Influence:
 
 
 def _within(model: "Model", fit: LinearFit, block: Block) -> Residuals:
-    rows, inverse_gram = Placement(model, block), fit.inverse_gram
+    rows, inverse_gram = TermRows(model, block), fit.inverse_gram
     assert rows.absorbed
     t = rows.times(inverse_gram.factor, inverse_gram.origin)
     return Residuals(t, None, block.y - rows.fitted(), block.weights, rows.absorbed.leverage())

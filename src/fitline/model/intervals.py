@@ -13,13 +13,13 @@ from fitline.inference.widening import market_level
 from fitline.io.batch import Batch
 from fitline.messages import _
 from fitline.model.missing import missing_variance
-from fitline.model.placement import Placement
+from fitline.model.term_rows import TermRows
 
 WHITENED_CELLS = 2**19
 Reach = tuple[Floats, Floats]  # down and up; neither is negative
 
 
-def confidence_reach(rows: Placement, batch: Batch | None, level: float) -> Reach:
+def confidence_reach(rows: TermRows, batch: Batch | None, level: float) -> Reach:
     """Of an interval for the fitted value itself."""
     model, covariance = rows.model, rows.model.covariance
     if not (covariance or model.traits.has_posterior):
@@ -32,7 +32,7 @@ def confidence_reach(rows: Placement, batch: Batch | None, level: float) -> Reac
 
 
 def prediction_reach(
-    rows: Placement, batch: Batch | None, level: float, fitted: Floats, weights: Floats | None
+    rows: TermRows, batch: Batch | None, level: float, fitted: Floats, weights: Floats | None
 ) -> Reach:
     """Of an interval for one new row. A weight of NaN counts as an average one."""
     model, noise = rows.model, rows.model.noise
@@ -46,7 +46,7 @@ def prediction_reach(
     return _with_unknowns(rows, batch, level, (-low * down, high * up))
 
 
-def _with_unknowns(rows: Placement, batch: Batch | None, level: float, reach: Reach) -> Reach:
+def _with_unknowns(rows: TermRows, batch: Batch | None, level: float, reach: Reach) -> Reach:
     """Widened for missing values and unfitted dates, of which the residuals say nothing."""
     model, noise, (down, up), margins = rows.model, rows.model.noise, reach, []
     if source := rows.block.source:
@@ -59,7 +59,7 @@ def _with_unknowns(rows: Placement, batch: Batch | None, level: float, reach: Re
     return down, up
 
 
-def _fit_variance(rows: Placement, batch: Batch | None) -> Floats | float:
+def _fit_variance(rows: TermRows, batch: Batch | None) -> Floats | float:
     """Of each row's fitted value: from the covariance, or a tuned model's draws if that is more."""
     model, block = rows.model, rows.block
     drawn = model.tuning.variance(model, batch) if model.tuning and batch else 0.0
@@ -69,11 +69,11 @@ def _fit_variance(rows: Placement, batch: Batch | None) -> Floats | float:
     if len(block) <= size:
         return np.maximum(covariance.of_rows(rows), drawn)
     runs = (block.take(slice(start, start + size)) for start in range(0, len(block), size))
-    parts = [covariance.of_rows(Placement(model, run)) for run in runs]
+    parts = [covariance.of_rows(TermRows(model, run)) for run in runs]
     return np.maximum(np.concatenate(parts), drawn)
 
 
-def _noise_variance(rows: Placement, batch: Batch | None, weights: Floats | None) -> Floats | float:
+def _noise_variance(rows: TermRows, batch: Batch | None, weights: Floats | None) -> Floats | float:
     """Of each new row about the fit."""
     model, noise = rows.model, rows.model.noise
     # Sigma is that of an average fitted row, whose missing values may have lowered its weight.

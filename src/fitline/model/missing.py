@@ -106,7 +106,7 @@ def _level_slopes(model: "Model", category: Category, batch: Batch) -> Floats:
         with np.errstate(all="ignore"):
             values = term.evaluate(columns) if term.numeric else np.ones((batch.size, 1))
         for group, column in zip(term.groups, values.T, strict=True):
-            # Otherwise the missing value counts as a new level, whose variance `Placement` adds.
+            # Otherwise the missing value counts as a new level, whose variance `TermRows` adds.
             if category.blended or column_map.indices([(group, MISSING)])[0] != UNSEEN:
                 slopes += np.outer(column, category.slopes(_effects(model, group, category.keys)))
     return slopes

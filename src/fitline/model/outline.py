@@ -149,11 +149,11 @@ def kind_of_errors(model: "Model") -> list[str]:
 def reading_of_terms(model: "Model") -> list[str]:
     """Units, baselines, pools and gaps: what the coefficients are measured in and against."""
     column_map, column_stats, lines = model.column_map, model.column_stats, []
-    years = _("years")
+    years, shows_dates = _("years"), not model.traits.table()  # a method's own table has none
     units = [
         f"{c.name} ({years if c.kind == 'date' else c.unit})"
         for c in (model.design.target, *model.design.columns)
-        if (c.unit and not c.name.endswith(c.unit)) or c.kind == "date"
+        if (c.unit and not c.name.endswith(c.unit)) or (c.kind == "date" and shows_dates)
     ]
     if units:
         lines.append(_("Units: {units}.").format(units=listing(units, 20)))

@@ -18,8 +18,8 @@ from fitline.io.batch import Batch
 from fitline.messages import _
 from fitline.model.flags import Marks, column_marks, unsupported_marks
 from fitline.model.intervals import confidence_reach, prediction_reach
-from fitline.model.placement import Placement
 from fitline.model.results.table import Cells, Table
+from fitline.model.term_rows import TermRows
 from fitline.model.undated import as_of_latest
 from fitline.spelling import Option
 
@@ -174,7 +174,7 @@ def predict_block(
     marks: Marks | None = None,
 ) -> Predictions:
     """`batch` has the same rows as they were read, and `marks` the flags that they have already."""
-    rows, restore = Placement(model, block), model.design.restore
+    rows, restore = TermRows(model, block), model.design.restore
     fitted = rows.fitted()
     if batch:
         fitted += model.traits.premium(batch)

@@ -15,7 +15,7 @@ from fitline.formatting import figure
 from fitline.inference.statistics import Inference
 from fitline.io.batch import Batch
 from fitline.messages import _
-from fitline.model.placement import Placement
+from fitline.model.term_rows import TermRows
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -217,7 +217,7 @@ def _encoded(design: Design, rows: Batch) -> tuple[Floats, tuple[Coded, ...]]:
 def _levels(model: "Model", groups: tuple[Coded, ...], size: int, coef: Floats) -> Floats:
     """What these groups add to each row under each row of `coef`, as (rows, draws)."""
     block = Block(np.empty((size, 0)), np.zeros(size), None, range(size), groups)
-    return Placement(model, block).times(coef[:, 1:].T)
+    return TermRows(model, block).times(coef[:, 1:].T)
 
 
 def _level_table(model: "Model", group: Coded, coef: Floats) -> Floats:

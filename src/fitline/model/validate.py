@@ -19,8 +19,17 @@ MAX_FIRST_PARAMETER = {"poly": MAX_DEGREE, "season": MAX_WAVES} | dict.fromkeys(
 
 def check(model: Model) -> None:
     """Raise ValueError, TypeError or LookupError if not."""
+    for part in (_check_design, _check_sums, _check_details, _try_a_row):
+        part(model)
+
+
+def _regions(model: Model) -> list[int]:
+    return [len(market.sizes) or 1] if (market := model.design.market) else []
+
+
+def _check_design(model: Model) -> None:
     design, column_map, size = model.design, model.column_map, len(model.column_map.terms)
-    regions = [len(design.market.sizes) or 1] if design.market else []
+    regions = _regions(model)
     for factor in design.factors:
         _need(factor.function in FUNCTIONS or factor.function == "C", "function")
         most = MAX_FIRST_PARAMETER.get(factor.function)
@@ -52,6 +61,12 @@ def check(model: Model) -> None:
             all(p == -1 or group.start <= p < group.stop <= size for p in group.indices.values()),
             "levels",
         )
+    _need(model.target in model.column_stats.extents, "census")
+
+
+def _check_sums(model: Model) -> None:
+    """The statistics, and the covariances that come from them."""
+    column_map, size = model.column_map, len(model.column_map.terms)
     if inverse_gram := model.noise.inverse_gram:
         _need(inverse_gram.factor.shape == (size, len(inverse_gram.centre)), "geometry")
         _need(inverse_gram.origin.shape == (column_map.dense,), "geometry")
@@ -79,6 +94,10 @@ def check(model: Model) -> None:
             all(0 <= p < size for a in model.ols.aliases for p in (a.term, *a.partners)),
             "aliases",
         )
+
+
+def _check_details(model: Model) -> None:
+    design, size, regions = model.design, len(model.coef), _regions(model)
     if (tuning := model.tuning) and (tuning.hyperparameters or tuning.draws is not None):
         count = len(tuning.draws) if tuning.draws is not None else 0
         _need(count > 1 and np.shape(tuning.draws) == (count, len(tuning.hyperparameters)), "draws")  # type: ignore[arg-type]
@@ -92,8 +111,6 @@ def check(model: Model) -> None:
     _need(bool(design.absorbed) == bool(model.absorbed), "effects")
     if model.absorbed:
         _check_absorbed(model, model.absorbed)
-    _need(model.target in model.column_stats.extents, "census")
-    _try_a_row(model)
 
 
 def _check_absorbed(model: Model, absorbed: AbsorbedEffects) -> None:
@@ -124,5 +141,6 @@ def _try_a_row(model: Model) -> None:
 
 
 def _need(holds: bool, part: str) -> None:
+    """`part` is a word of the file's own, for whoever looks into it."""
     if not holds:
         raise ValueError(f"{part}?")

@@ -1,4 +1,4 @@
-"""New rows among a model's terms, including levels and missing values that it never saw."""
+"""New rows as a model's terms, including levels and missing values that it never saw."""
 
 from collections import defaultdict
 from typing import TYPE_CHECKING
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from fitline.model.model import Model
 
 
-class Placement:
+class TermRows:
     """A block's rows as the model's terms. An unseen level is the average of those seen."""
 
     def __init__(self, model: "Model", block: Block) -> None:
