@@ -199,3 +199,21 @@ def test_a_target_that_is_mostly_one_value_gets_no_errors_from_rounding(method, 
     assert model.intercept == pytest.approx(usual, rel=1e-12, abs=0)
     assert model.inference is None
     assert "no standard errors" in str(model)
+
+
+def test_one_wild_target_leaves_a_medians_errors_alone():
+    x, y = simulated(2000)
+    y[0] = 100
+    mild = fitline.fit(x, y, method="quantile").inference.std_errors
+    y[0] = 1e11
+    np.testing.assert_allclose(
+        fitline.fit(x, y, method="quantile").inference.std_errors, mild, 0.05
+    )
+
+
+@pytest.mark.parametrize("method", ["huber", "quantile"])
+def test_a_target_that_would_round_the_others_away_is_refused(method):
+    x, y = simulated(200)
+    y[0] = -3.4e38
+    with pytest.raises(fitline.FitlineError, match=r"y reaches -3.4e\+38"):
+        fitline.fit(x, y, method=method)

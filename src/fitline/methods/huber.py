@@ -147,7 +147,7 @@ def _sums(state: _State, damping: float | None, piece: Piece) -> tuple[Any, ...]
     signs = np.dot(np.copysign(root * outside, residuals), piece.t)
     hessian = None
     if damping is not None:
-        shares = np.where(outside, damping * limit / np.maximum(sizes, 1e-300), 1.0)
+        shares = np.where(outside, damping * limit / np.maximum(sizes, limit or 1), 1.0)
         scaled = piece.t * np.sqrt(piece.weights * shares)[:, None]
         hessian = np.dot(scaled.T, scaled)
     reach = state.median * state.band if state.median > 0 and state.band < 1 else np.inf

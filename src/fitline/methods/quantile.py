@@ -25,6 +25,8 @@ MAX_STEPS = 100
 TOLERANCE = 1e-12  # the duality gap, as a share of the loss
 TO_BOUNDARY = 0.9995  # how much of the way to the nearest constraint a step may go
 ON_FIT = 1e-7  # a residual below this share of the bandwidth is zero but for rounding
+TIED = 1e-9  # likewise, of the large residuals, before the bandwidth is known
+WILD_SHARE = 0.01  # of the residuals, too large to set a scale by
 FEW_BEYOND = 5  # rows in the far tail, for each coefficient
 
 
@@ -69,7 +71,7 @@ class Quantile(OtherLoss):
     def solve(self, rows: WhitenedRows) -> Found:
         tau = float(self.quantile)
         step, sample = _optimum(rows, tau)
-        width = _bandwidth(sample.y - sample.t @ step, rows.count, tau)
+        width = _bandwidth(sample.y - sample.t @ step, rows.count, tau, rows.rounding)
         loss, density, scores = rows.reduce(partial(_sandwich_sums, step, tau, width))
         bread = np.linalg.pinv(density, hermitian=True)
         beyond = min(tau, 1 - tau) * rows.count / rows.rank
@@ -187,14 +189,15 @@ def _loss(residuals: Floats, tau: float) -> float:
     return float(residuals @ (tau - (residuals < 0)))
 
 
-def _bandwidth(residuals: Floats, count: int, tau: float) -> float:
+def _bandwidth(residuals: Floats, count: int, tau: float, rounding: float) -> float:
     """Half the range of the residuals around the fit, over Hall and Sheather's share of rows."""
     normal = NormalDist()
     z = normal.inv_cdf(tau)
     share = (1.5 * (normal.inv_cdf(0.975) * normal.pdf(z)) ** 2 / (2 * z**2 + 1) / count) ** (1 / 3)
     low, high = np.quantile(residuals, np.clip([tau - share, tau + share], 0, 1))
     # Where many rows lie on the fit, as with a count, the nearest others must set the width.
-    apart = np.abs(residuals)[np.abs(residuals) > 1e-9 * np.abs(residuals).max()]
+    sizes = np.abs(residuals)
+    apart = sizes[sizes > max(TIED * np.quantile(sizes, 1 - WILD_SHARE), rounding)]
     return max(float(high - low) / 2, float(apart.min()) if apart.size else 0.0)
 
 

@@ -33,6 +33,7 @@ from fitline.spelling import Option
 PIECE_CELLS = 2**18  # few enough to stay in the cache
 SAMPLE_ROWS = 20_000
 ROUNDING = 1e-12  # as a share of the typical least-squares residual
+LOST = 1e-10  # likewise: residuals so small have hardly a digit left
 
 
 class Piece(NamedTuple):
@@ -133,6 +134,7 @@ class OtherLoss(ErrorOptions, Method):
             raise FitlineError(text, cure=Option("method", "ridge"))
         rows = WhitenedRows(first, start)
         found = self.solve(rows)
+        _check_digits(first, rows.usual_sample, found.step)
         model = _model(start, found, rows.usual_sample)
         if rows.is_flat(found.step):
             level = model.intercept + model.coef[: len(mean := first.stats.mean[:-1])] @ mean
@@ -141,6 +143,27 @@ class OtherLoss(ErrorOptions, Method):
         if found.covariance is None:
             return replace(model, ols=None)
         return _with_errors(model, found, first, rows)
+
+
+def _check_digits(first: FirstPass, sample: Piece, step: Floats) -> None:
+    """Refuse a target so wild that least squares' residuals have rounded the others away."""
+    lost = LOST * np.median(np.abs(sample.y))
+    if np.median(np.abs(sample.y - sample.t @ step)) >= lost:
+        return
+    rows, ends = first.problem.rows, (first.stats.low[-1], first.stats.high[-1])
+    if np.median(rows.reduce(_target_spread)) < lost:  # or else the rows truly lie on the fit
+        text = _(
+            "{target} reaches {value:g}, so far beyond its usual values that they would lose their "
+            "digits. That is probably a code for missing. Correct or remove such rows."
+        )
+        raise FitlineError(text, target=rows.design.target.name, value=max(ends, key=abs))
+
+
+def _target_spread(block: Block) -> list[float]:
+    """The typical distance from the median, among the targets that differ from it."""
+    y = to_host(block.y)
+    distances = np.abs(y - np.median(y))
+    return [float(np.median(distances[distances > 0])) if distances.any() else np.inf]
 
 
 def _pieces(start: Model, block: Block) -> Iterator[Piece]:
