@@ -67,7 +67,7 @@ def splits(width: int) -> None:
     compare(
         f"Best split, {width} channels",
         "library",
-        lambda: list(fitline.plan(model, budget).spend.values()),
+        lambda: list(fitline.plan(model, budget, band=np.inf).spend.values()),
         {"SciPy SLSQP on `predict`, four starts, no intervals": slsqp},
     )
 

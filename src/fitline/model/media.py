@@ -176,9 +176,9 @@ class MediaDetails(Details):
         if self.outliers:
             text = _(
                 "These lie far from the model, and count for less: {rows}. If you know why, add a "
-                "column for it."
+                "column for it, or a calendar with {holidays}."
             )
-            lines.append(text.format(rows=listing(self.outliers, 8)))
+            lines.append(text.format(rows=listing(self.outliers, 8), holidays=Option("holidays")))
         text = _("{first} and {second} each do more when the other runs.")
         lines += [text.format(first=first, second=second) for first, second in self.pairs]
         if informed := [channel.name for channel in self.channels if channel.informed]:

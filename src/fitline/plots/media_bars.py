@@ -68,7 +68,10 @@ def waterfall(model: Model, data: Any, *, ax: Axes | None = None) -> Figure:
     panel.xaxis.grid(False)
     panel.spines["bottom"].set_visible(False)
     title = _("Where {target} came from").format(target=found.target)
-    return sheet.finish(title, _("The base is what would have come with no spend at all."))
+    notes = [_("The base is what would have come with no spend at all.")]
+    if ORANGE in colours:
+        notes.append(_("The remainder is what the model does not explain."))
+    return sheet.finish(title, " ".join(notes))
 
 
 def split(plan: Allocation, *, ax: Axes | None = None) -> Figure:
