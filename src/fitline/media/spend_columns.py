@@ -13,8 +13,9 @@ from fitline.model.model import Model
 # Numbers that move sales, but that no budget buys.
 NOT_SPEND = re.compile(
     r"\b(price|temp(erature)?|rain(fall)?|weather|holidays?|day|week|month|quarter|year|period|t"
+    r"|yr|qtr|wk|nbr|imp(ression)?s?|promo\w*"
     r"|trend|season|compet\w*|rate|index|pct|percent|share|stores|distribution|population|income"
-    r"|cpi|gdp|unemployment|impressions|clicks|views|visits|grps?"
+    r"|cpi|gdp|unemployment|clicks|views|visits|grps?"
     r"|totals?|sum|ro[ia]s?|profits?|margins?|revenue|sales|orders?|conversions?|cp[acm]|ctr"
     r"|area|\w*rooms?|size|age|floors?|lat\w*|lon|long\w*)\b"
     r"|价|温|天气|节假|假日|周次|月份|季度|年份|竞|率|指数|门店|人口|曝光|点击|面积|房|楼|合计|总计|利润"
@@ -58,11 +59,10 @@ def offered_channels(model: Model) -> list[str]:
     clock = model.tuning.clock if model.tuning else None
     ruled_out = {clock, *_totals(model), *model.design.clocks}
     own = model.design.market.channels if model.design.market else ()
-    return [
-        name
-        for name, feature in model.features.items()
-        if name in own or (_is_amount(feature) and name not in ruled_out and _may_be_spend(name))
-    ]
+    amounts = [n for n, f in model.features.items() if _is_amount(f) and n not in ruled_out]
+    amounts = [name for name in amounts if _may_be_spend(name)]
+    offered = {*own, *amounts} - _results(model, amounts)
+    return [name for name in model.features if name in offered]
 
 
 def is_named_as_exposure(name: str) -> bool:
