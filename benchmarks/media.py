@@ -3,9 +3,12 @@
 python benchmarks/media.py                             # times, beside pymc-marketing if installed
 python benchmarks/media.py recovery [SEEDS [MARKET…]]  # on the markets of markets.py
 python benchmarks/media.py files FILE…                 # robyn_weekly.csv or retailer.csv
+
+The peer is pymc-marketing 0.19.2. Its first run compiles, so time the second.
 """
 
 import sys
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -64,6 +67,7 @@ def later_weeks(
 
     work = f"Media model, {name}"
     if find_spec("pymc_marketing"):
+        import_module("pymc_marketing.mmm")  # not timed
         compare(work, "library", ours, {"pymc-marketing, one chain": pymc}, goal=10, answers=errors)
     else:
         alone(work, "library", ours, f"{errors(ours())}; pymc-marketing is not installed")

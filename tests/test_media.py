@@ -211,6 +211,12 @@ def test_campaigns_that_repeat_the_week_s_revenue_are_no_regions():
     assert rois(fitted(pl.concat(parts))) == pytest.approx(rois(fitted(table)), rel=1e-6)
 
 
+def test_a_peak_that_moves_from_year_to_year_is_not_credited_to_search():
+    model = fitted(markets["moving_holiday"](np.random.default_rng([0, 4])).table)
+    assert rois(model) == pytest.approx({"tv": 3, "search": 1}, rel=0.25)
+    assert "2022-01-24" in model.media.outliers
+
+
 def test_a_lunar_holiday_needs_the_calendar():
     days = holidays.country_holidays("CN", years=range(2021, 2026), language="en_US")
     autumn = np.array(days.get_named("Mid-Autumn"), "datetime64[D]")

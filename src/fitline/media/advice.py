@@ -63,6 +63,8 @@ def notes(surface: Surface, held: Row, given: Row) -> list[str]:
             *model.media.usual,
             str(model.tuning and model.tuning.clock),
         } - given.keys()
+        if model.media.outliers:
+            lines.append(_("Expected totals leave out rare peaks and dips that the model missed."))
         if model.media.usual.keys() - given.keys():
             lines.append(_("Other numbers stay at their recent averages."))
     if fixed := [f"{name}={shown(model, (name,), held)}" for name in held if name not in hidden]:

@@ -7,7 +7,7 @@ import numpy as np
 from fitline.arrays import Floats
 
 MAX_AR1 = 0.9
-FAR = 3.0  # errors beyond this many standard deviations count as if they lay there
+FAR = 3.0  # standard deviations. An error k times as large counts as if it were FAR / k
 MIN_REGIONS = 1.5  # in the average period, to learn of shocks that all regions share
 REGION_DF = 10  # the weight, in periods, of the guess that a region is as noisy as the others
 
@@ -48,7 +48,7 @@ class Noise:
             root = root * np.sqrt(overall / variances)[:, None]
         typical = np.median(np.abs(errors * root)[:, seen]) / 0.6745  # of a normal's deviation
         distance = np.abs(errors.mean(axis=0) * root) / (typical or 1)
-        root = root * FAR / np.maximum(distance, FAR)
+        root = root * (FAR / np.maximum(distance, FAR)) ** 2
         noise = replace(self, root=root, ar1=0.0, distances=distance, shared=0.0)
         errors = errors * root
         if self.timed:
