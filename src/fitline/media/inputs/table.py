@@ -237,7 +237,7 @@ def _declared(
         roles[table.column(options.region).name] = "region"
     if settings.weights:
         roles[_number(table, settings.weights)] = "weight"
-    return dict.fromkeys(channels, "channel") | roles
+    return {name: roles.get(name, "channel") for name in (*channels, *roles)}
 
 
 def _check_amounts(market: MarketTable) -> None:
