@@ -17,7 +17,7 @@ from fitline.design.column_map import ColumnMap
 from fitline.solvers.moments import Moments
 from fitline.stats.sufficient import SufficientStats
 
-SHORT_ROW = 16  # stored values
+SHORT_RUN = 16  # stored values in a row of CSR, or a column of CSC
 SAMPLED_ROWS = 1000
 
 
@@ -235,9 +235,9 @@ def _centred_where_filled(x: Sparse, share: Floats, by_column: bool) -> tuple[Sp
 
 
 def _for_products(x: Tensor) -> Tensor:
-    """A loop over each short row of CSR mispredicts its end; a flat list is twice as fast."""
-    short_rows = getattr(x, "format", None) == "csr" and x.nnz < SHORT_ROW * x.shape[0]
-    return x.tocoo(copy=False) if short_rows else x
+    """A loop over each short row or column mispredicts its end; a flat list is twice as fast."""
+    are_short = hasattr(x, "indptr") and x.nnz < SHORT_RUN * len(x.indptr)
+    return x.tocoo(copy=False) if are_short else x
 
 
 def _in_single_precision(x: Floats) -> tuple[Tensor, Floats]:

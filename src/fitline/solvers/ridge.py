@@ -14,7 +14,8 @@ from fitline.solvers.penalty import Penalty
 CG_TOLERANCE = 1e-11  # about the least that rounding lets conjugate gradients reach
 CG_STEPS = 20_000
 # Columns with less curvature than this many times their penalty are scaled alike. Scaling each by
-# its own would spread the many equal eigenvalues that the penalty alone sets.
+# its own would spread the many equal eigenvalues that the penalty alone sets. The wider the
+# matrix, the more of those it has, so the threshold grows with the columns per row.
 WEAK_COLUMN = 10
 
 
@@ -181,8 +182,9 @@ class ConjugateGradients:
     def _solve(self, ridge: Floats) -> Floats:
         coef, varies = self._coef.copy(), self.matrix.variance[:-1] > 0
         diagonal = np.where(varies, self.matrix.variance[:-1] + ridge, np.inf)
+        floor = WEAK_COLUMN * max(self.matrix.width / self.matrix.count, 1) * ridge
         # With no penalty, unscaled steps from zero end at the shortest solution.
-        preconditioner = 1 / np.maximum(diagonal, WEAK_COLUMN * ridge) if ridge.any() else varies
+        preconditioner = 1 / np.maximum(diagonal, floor) if ridge.any() else varies
         units = 1.0 * varies, 1 / diagonal
         limits = [self._tolerance**2 * (unit @ self._at_zero**2) for unit in units]
 
