@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from fitline.arrays import Floats, Integers
 
@@ -41,7 +40,8 @@ class Posterior(NamedTuple):
 def inverse_root(gram: Floats, variances: Floats) -> Floats:
     """The R with RᵀR = (gram + diag(1 / variances))⁻¹."""
     ridge = np.maximum(1 / variances, 1e-12 * gram.diagonal())
-    root: Floats = lapack.dtrtri(np.linalg.cholesky(gram + np.diag(ridge)), lower=True)[0]
+    # SciPy's triangular inverse runs on a second BLAS, whose idle threads spin against NumPy's.
+    root: Floats = np.linalg.inv(np.linalg.cholesky(gram + np.diag(ridge)))
     return root
 
 
