@@ -88,7 +88,7 @@ def first_fits():
 
 def later_fits():
     ratios = [
-        against_intelex(f"{count:,} × {width}", *simulated(count, width))
+        against_intelex(f"{count:,} × {width}", *simulated(count, width), goal=1.2)
         for count, width in drawn_shapes(*np.geomspace(3, 700, 7))
     ]
     mean = statistics.geometric_mean(ratios)
