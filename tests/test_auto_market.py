@@ -200,6 +200,9 @@ def test_an_earlier_sale_tells_on_the_next_from_a_saved_model_too(
 ):
     again = sold(parcels[parcels.parcel_id.isin(sales.parcel_id)], 1500, years=(3.01, 3.1), seed=1)
     named, unnamed = (model.predict(rows) for rows in (again, again.drop(columns="parcel_id")))
+    for rows, values in ((again, named), (again.drop(columns="parcel_id"), unnamed)):
+        rmse = np.sqrt(np.mean((values - again.price) ** 2))
+        assert fitline.evaluate(model, rows).scores.rmse == pytest.approx(rmse)
     better, worse = (np.median(np.abs(values / again.price - 1)) for values in (named, unnamed))
     assert better < 0.9 * worse
     model.save(tmp_path / "model.json")

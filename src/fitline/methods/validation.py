@@ -4,7 +4,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from fitline.data.dataset import Dataset
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.data.dataset import Dataset, TableDataset
 from fitline.data.devices import to_host
 from fitline.design.block import Block
 from fitline.errors import FitlineError
@@ -15,9 +18,9 @@ from fitline.messages import _
 from fitline.methods.options import reading_from
 from fitline.methods.problem import account_of
 from fitline.model.model import Model
-from fitline.model.prediction import Request, predict_block
 from fitline.model.reopening import rows_like
 from fitline.model.scores import Scores, Validation, scores_table
+from fitline.model.term_rows import TermRows
 from fitline.screening.rule import screen
 
 
@@ -45,7 +48,9 @@ def evaluate(
     role = None if weights is None else Column("weights", "number")
     design = replace(model.imputing_design, transform="", weights=role, drop_missing=False)
     rows = rows_like(design, data, y, weights, reading_from(reading, model.settings))
-    scores, survey = rows.run(partial(_score, model, weighted=bool(role)), True)
+    scores, survey = rows.run(
+        partial(_score, model, _premiums(model, rows), weighted=bool(role)), True
+    )
     account = account_of(survey, rows)
     assert scores
     return Evaluation(scores, account)
@@ -53,14 +58,12 @@ def evaluate(
 
 def validated(model: Model, training: Dataset) -> Model:
     """The model with its errors on the training rows and on the held-out ones, from one pass."""
-    keep = training.keep
+    keep, score = training.keep, partial(_score, model, _premiums(model, training))
     assert keep is not None
 
     def both(block: Block) -> tuple[Scores | None, ...]:
         fitted = keep[block.indices]
-        return tuple(
-            _score(model, block.take(rows)) if rows.any() else None for rows in (fitted, ~fitted)
-        )
+        return tuple(score(block.take(rows)) if rows.any() else None for rows in (fitted, ~fitted))
 
     if model.auto:  # a deed for $10 is no test of a valuation either
         training = training.without(
@@ -73,6 +76,24 @@ def validated(model: Model, training: Dataset) -> Model:
     return replace(model, validation=Validation(train, test))
 
 
-def _score(model: Model, block: Block, *, weighted: bool = False) -> Scores:
-    predicted = predict_block(model, block, Request()).prediction
+def _premiums(model: Model, rows: Dataset) -> Floats | None:
+    """What `predict` would add to each row's terms, from columns that are no features."""
+    if not (model.traits.optional_columns and isinstance(rows, TableDataset)):
+        return None
+    from fitline.io.inputs import open_table
+
+    table = open_table(
+        rows.table, model.settings, model.design.columns, model.traits.optional_columns
+    )
+    batches = table.batches(table.columns)
+    return np.concatenate([np.zeros(b.size) + model.traits.premium(b) for b in batches])
+
+
+def _score(
+    model: Model, premiums: Floats | None, block: Block, *, weighted: bool = False
+) -> Scores:
+    fitted = TermRows(model, block).fitted()
+    predicted = model.design.restore(
+        fitted if premiums is None else fitted + premiums[block.indices]
+    )
     return Scores.of(to_host(block.y), predicted, to_host(block.weights) if weighted else None)
