@@ -7,6 +7,7 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import norm
 from sklearn.linear_model import QuantileRegressor
 
 import fitline
@@ -162,9 +163,21 @@ def test_a_quantiles_clustered_errors_are_the_textbook_sandwich():
     residuals = y - QuantileRegressor(quantile=0.7, alpha=0).fit(x, y).predict(x)
     share = sm.regression.quantile_regression.hall_sheather(600, 0.7)
     width = np.ptp(np.quantile(residuals, [0.7 - share, 0.7 + share])) / 2
-    scores, density = 0.7 - (residuals < 1e-8), (np.abs(residuals) <= width) / (2 * width)
+    scores, density = 0.7 - (residuals < 1e-8), norm.pdf(residuals, scale=0.7 * width)
+    density[np.abs(residuals) < 1e-8] *= 0.15
     expected = clustered_sandwich(sm.add_constant(x), scores, density, firm)
     np.testing.assert_allclose(model.vcov(), expected, rtol=1e-7)
+
+
+def test_a_quantiles_intervals_hold_with_a_skewed_feature():
+    """A few rows of high leverage nearly fix the fit, and so lie on it."""
+    rng, covered = np.random.default_rng(0), []
+    x = sm.datasets.engel.load_pandas().data[["income"]].to_numpy()
+    for _table in range(300):
+        model = fitline.fit(x, x[:, 0] + rng.normal(size=len(x)), method="quantile", quantile=0.9)
+        low, high = model.inference.intervals()[1]
+        covered.append(low < 1 < high)
+    assert 0.89 <= np.mean(covered) <= 0.98
 
 
 def test_descent_has_the_clustered_errors_of_least_squares():

@@ -5,6 +5,7 @@ nearest vertex. With many rows, those surely above or below the fit are first ad
 answer is checked on all of them (Portnoy and Koenker, 1997). Standard errors are Powell's sandwich.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from statistics import NormalDist
@@ -27,6 +28,11 @@ TO_BOUNDARY = 0.9995  # how much of the way to the nearest constraint a step may
 ON_FIT = 1e-7  # a residual below this share of the bandwidth is zero but for rounding
 TIED = 1e-9  # likewise, of the large residuals, before the bandwidth is known
 WILD_SHARE = 0.01  # of the residuals, too large to set a scale by
+KERNEL_SD = 0.7  # of the bandwidth
+KERNEL_REACH = 6  # such deviations, beyond which a row adds nothing
+# The fit passes through a row for each term, and picks rows of high leverage, so those overstate
+# the density at zero. They keep this share, since one may be the only row of its level.
+VERTEX_SHARE = 0.15
 FEW_BEYOND = 5  # rows in the far tail, for each coefficient
 
 
@@ -72,13 +78,14 @@ class Quantile(OtherLoss):
         tau = float(self.quantile)
         step, sample = _optimum(rows, tau)
         width = _bandwidth(sample.y - sample.t @ step, rows.count, tau, rows.rounding)
-        loss, density, scores = rows.reduce(partial(_sandwich_sums, step, tau, width))
+        on_fit = max(rows.reduce(partial(_count_on_fit, step, width)), rows.rank)
+        hessian = partial(_density, step, width, 1 - (1 - VERTEX_SHARE) * rows.rank / on_fit)
+        loss, density, scores = rows.reduce(partial(_sandwich_sums, step, tau, hessian))
         bread = np.linalg.pinv(density, hermitian=True)
         beyond = min(tau, 1 - tau) * rows.count / rows.rank
         details = QuantileDetails(tau, float(loss), beyond, rows.is_flat(step))
         covariance = None if details.flat else tau * (1 - tau) * bread @ scores @ bread
-        slope, hessian = partial(_slope, tau, ON_FIT * width), partial(_density, step, width)
-        return Found(step, covariance, details, slope, hessian)
+        return Found(step, covariance, details, partial(_slope, tau, ON_FIT * width), hessian)
 
 
 def _optimum(rows: WhitenedRows, tau: float) -> tuple[Floats, Piece]:
@@ -205,14 +212,24 @@ def _slope(tau: float, rounding: float, residuals: Floats, _weights: Floats) -> 
     return np.where(residuals <= rounding, tau - 1, tau)
 
 
-def _density(step: Floats, width: float, piece: Piece) -> Floats:
-    """Σ w f t tᵀ, for the density f of each residual at zero."""
-    near = piece.take(np.abs(piece.y - piece.t @ step) <= width)
-    return np.asarray((near.t.T * near.weights) @ near.t / (2 * width or np.inf))
+def _count_on_fit(step: Floats, width: float, piece: Piece) -> int:
+    return int(np.count_nonzero(np.abs(piece.y - piece.t @ step) <= ON_FIT * width))
 
 
-def _sandwich_sums(step: Floats, tau: float, width: float, piece: Piece) -> tuple[Any, ...]:
+def _density(step: Floats, width: float, share_on_fit: float, piece: Piece) -> Floats:
+    """Σ w f t tᵀ, for the density f of each residual at zero, by a normal kernel."""
+    sizes, sd = np.abs(piece.y - piece.t @ step), KERNEL_SD * width or np.inf
+    near = sizes <= KERNEL_REACH * sd
+    sizes, piece = sizes[near], piece.take(near)
+    density = np.exp(-((sizes / sd) ** 2) / 2) / (sd * np.sqrt(2 * np.pi))
+    density[sizes <= ON_FIT * width] *= share_on_fit
+    return np.asarray((piece.t.T * (piece.weights * density)) @ piece.t)
+
+
+def _sandwich_sums(
+    step: Floats, tau: float, density: Callable[[Piece], Floats], piece: Piece
+) -> tuple[Any, ...]:
     """The loss, the sum of `_density`, and Σ w² t tᵀ."""
     residuals, weighted = piece.y - piece.t @ step, piece.t * piece.weights[:, None]
     loss = _loss(residuals * piece.weights, tau)
-    return loss, _density(step, width, piece), weighted.T @ weighted
+    return loss, density(piece), weighted.T @ weighted
