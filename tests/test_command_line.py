@@ -89,7 +89,7 @@ def test_bad_input_gets_one_message_and_exit_2(cli, tmp_path, content, words, me
 
 
 def test_help_loads_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", FITLINE, "--help"]
+    command = [sys.executable, "-Ximporttime", "-c", "from fitline.cli import main; main()", "-h"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "predict" in done.stdout
     assert "numpy" not in done.stderr
