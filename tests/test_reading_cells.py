@@ -393,6 +393,23 @@ def test_the_terms_after_a_price_get_a_column():
     assert batch.levels["x_terms"].labels == ["Свободная продажа", "торг"]
 
 
+@pytest.mark.parametrize(
+    ("cell", "terms"),
+    [("${} or best offer", "or best offer"), ("{} euros frais inclus", "frais inclus")],
+)
+def test_terms_need_no_comma(cell, terms):
+    cells = [cell.format(price) for price in (349000, 215000, 187000)]
+    batch = read([*cells, cell.removesuffix(terms).format(99000)])[1]
+    assert batch.numbers["x"].tolist() == [349000, 215000, 187000, 99000]
+    assert batch.levels["x_terms"].labels == [terms]
+
+
+@pytest.mark.parametrize("words", ["a month", "each week", "al mes", "pcm", "per square foot"])
+def test_a_rate_among_prices_is_not_taken_for_one(words):
+    prices = [f"${price},000" for price in range(200, 230)]
+    assert np.isnan(read([*prices, f"$900 {words}"])[1].numbers["x"][-1])
+
+
 def test_the_square_of_any_length_is_an_area():
     batch = read(["900 sqft", "90 sqft", "100 sqyrd", "10Sq. Yards", "1 square metre"])[1]
     np.testing.assert_allclose(batch.numbers["x"], [900, 90, 900, 90, 10.7639104])

@@ -7,7 +7,7 @@ import polars as pl
 
 from fitline.io.batch import Column, Decimal, Piece
 from fitline.io.cells.numbers import shown_decimal, split_numbers
-from fitline.io.cells.units import COUNTED, REMARK, could_be_unit, measure
+from fitline.io.cells.units import COUNTED, could_be_unit, measure, split_terms
 
 # These patterns are read by both Python and Polars.
 HAN = "[一-鿿]"
@@ -31,7 +31,7 @@ def piece_cells(tidied: pl.Series, piece: Piece, format1: bool = False) -> pl.Se
     """The text of one piece of each cell, or null. In `format1`, -1 is 1 and 1 200 is 200."""
     number = DIGITS if format1 else NUMBER
     if piece.what == "remark":
-        return tidied.str.extract(f"[0-9][^0-9]*?{REMARK}")
+        return _terms(tidied)
     if piece.what == "run":
         alone = tidied.str.extract(f"^({NUMBER})(?: [^0-9 ]+|,[^0-9]*)?$")  # only a run's first
         run = tidied.str.to_lowercase().str.extract(RUN).fill_null(alone).str.extract_all(NUMBER)
@@ -80,6 +80,16 @@ def _number_pieces(name: str, cell: str, longest_run: int) -> tuple[Piece, ...]:
             pieces.append(Piece(name, "number", mark, seen[mark]))
             seen[mark] += 1
     return (*pieces, *[Piece(name, "number")] * bool(re.search(LAST_NUMBER, cell)))
+
+
+def _terms(tidied: pl.Series) -> pl.Series:
+    """The terms after each price, or null."""
+    around = tidied.str.replace(r"(?s)[0-9](?:.*[0-9])?", "0")
+    found = {}
+    for text in around.drop_nulls().unique().to_list():
+        before, _digits, after = text.partition("0")
+        found[text] = split_terms(before.strip(), after.strip())[1]
+    return around.replace_strict(found, default=None, return_dtype=pl.String)
 
 
 def remark_piece(name: str, tidied: pl.Series) -> list[Column]:

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
@@ -52,11 +53,13 @@ def _any_of(words: "dict[str, str] | dict[str, float]") -> str:
 ROUGHLY = re.compile(r"^(?:(?:ca|approx|aprox|env)\b\.?|大?[约約]|[~≈])", re.I)
 TERMS = re.compile(r"\b(?:k\.k|v\.o\.n|vb|vhb|fai|obo)\b\.?$|左右$", re.I)
 CURRENCY = re.compile(rf"^({_any_of(CURRENCIES)})|({_any_of(CURRENCIES)})$")
-PER = re.compile(r"(?<![a-z])(?:per|pro|par|por) |每")
+PER = re.compile(r"(?<![a-z])(?:per|pro|par|por|each|every) |每")
 SCALE = re.compile(rf"({_any_of(SCALES)})(?![a-zà-ỹ])")
 SQUARE = re.compile(r"sq(?:uare)?(.+)|(.+)²")
-# The words after a price and a comma, a dash or a bracket: its terms. Read by Polars too.
-REMARK = r"(?:[,;] ?| ?\(| - )([^\W0-9_][^0-9]*?)\)?$"
+# The words after a price and a comma, a dash or a bracket: its terms.
+REMARK = re.compile(r"(?:[,;] ?| ?\(| - )([^\W0-9_][^0-9]*?)\)?$")
+# With no such mark, terms are a phrase. One word may be a unit, and so may "a month" or "al mes".
+PHRASE = re.compile(r"\w\S{3,}(?: \S+)+|\w\S*(?: \S+){2,}")
 
 
 @lru_cache(maxsize=4096)
@@ -114,7 +117,7 @@ class Affixes(NamedTuple):
 def read_affixes(before: str, after: str) -> Affixes:
     """The sign, label and unit in the text before and after a cell's digits."""
     before = ROUGHLY.sub("", before.strip()).strip()
-    after = TERMS.sub("", _without_remark(before, after.strip())).strip()
+    after = TERMS.sub("", split_terms(before, after.strip())[0]).strip()
     after, sign = after.removesuffix(",-"), 1
     if "(" in before and after.endswith(")"):  # as accountants write a loss
         before, after, sign = before.replace("(", "", 1), after[:-1], -1
@@ -128,14 +131,19 @@ def read_affixes(before: str, after: str) -> Affixes:
     return Affixes(sign, before, after)
 
 
-def _without_remark(before: str, after: str) -> str:
-    """What follows a price, less its terms, unless they change what the number means."""
-    remark = re.search(REMARK, after)
-    if not remark or PER.search(remark[1].casefold()) or "/" in remark[1]:
-        return after
-    unit = after[: remark.start()].strip()
-    priced = _is_currency(before) or measure(unit).is_money or unit.casefold() in SCALES
-    return unit if priced and not is_known(remark[1]) else after
+def split_terms(before: str, after: str) -> tuple[str, str | None]:
+    """What follows a price's digits, as its unit and its terms. Terms leave the number as it is."""
+    if remark := REMARK.search(after):
+        unit, terms = after[: remark.start()].strip(), remark[1]
+    else:
+        words = after.split()
+        count = len(list(takewhile(is_known, words)))
+        unit, terms = " ".join(words[:count]), " ".join(words[count:])
+        if not PHRASE.fullmatch(terms) or any(map(is_known, words[count:])):
+            return after, None
+    is_price = _is_currency(before) or measure(unit).is_money or unit.casefold() in SCALES
+    is_rate = PER.search(terms.casefold()) or "/" in terms
+    return (unit, terms) if is_price and not is_rate and not is_known(terms) else (after, None)
 
 
 def unit_in_name(name: str) -> str | None:
