@@ -444,3 +444,8 @@ def test_files_with_different_columns_give_one_model_in_either_order(homes, tmp_
         assert "some of the files lack were not read: age." in str(model)
         with pytest.raises(FitlineError, match=r"fewer\.csv has no column 'age'"):
             fitline.fit(order, "price", features=["area", "age"])
+
+
+def test_a_condition_that_no_row_meets_is_named_as_the_cause(homes):
+    with pytest.raises(fitline.FitlineError, match=r"No row is left .* Change where="):
+        fitline.fit(homes, "price", where="area > 1e9")

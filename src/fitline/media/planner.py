@@ -66,10 +66,6 @@ class Planner:
     def usual_budget(self) -> float:
         return float(self._usual.sum())
 
-    @property
-    def budget_range(self) -> tuple[float, float]:
-        return float(self._limits.outer.low.sum()), float(self._limits.outer.high.sum())
-
     def best(self, budget: float | str, *, by_region: bool = False) -> Allocation:
         """The split of this budget that predicts the most."""
         budget = read_spend(self.model, self.names[0], budget, _("The budget"), self.usual_budget)

@@ -179,10 +179,11 @@ def account_of(survey: Survey | None, rows: Dataset) -> Account:
     """The account of a pass, which must have found rows to use."""
     if not survey or not survey.account.rows_used:
         reasons = " ".join(survey.account.describe()) if survey else ""
+        text = _("No row is left to use. {reasons} Check that {target!r} holds numbers.")
+        if survey and any(tally.reason == "where" for tally in survey.account.left_out):
+            text = _("No row is left to use. {reasons} Change {where}.")
         raise FitlineError(
-            _("No row is left to use. {reasons} Check that {target!r} holds numbers.").format(
-                reasons=reasons, target=rows.design.target.name
-            )
+            text, reasons=reasons, target=rows.design.target.name, where=Option("where")
         )
     return survey.account.with_repeats(survey.repeats) if survey.repeats else survey.account
 
