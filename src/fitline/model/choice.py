@@ -145,7 +145,7 @@ class AutoDetails(Details):
         if self.idle_parcel:
             text = _("Earlier sales are not used: too few resales by {name} show what they tell.")
             lines.append(text.format(name=self.idle_parcel))
-        if self.gain < -CLEAR_LOSS:
+        if self.gain < -CLEAR_LOSS and self.errors.rmse > self.plain_errors.rmse:
             lines.append(
                 _("Plain least squares did better on held-out rows. Fit without {auto}.").format(
                     auto=Option("auto", True)
