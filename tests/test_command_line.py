@@ -1,9 +1,11 @@
 import io
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,8 @@ import pandas as pd
 import pytest
 
 import fitline
+from fitline.cli import COMMANDS
+from fitline.spelling import Command, Option, as_flag
 
 FITLINE = Path(sys.executable).with_name("fitline")
 posix_only = pytest.mark.skipif(os.name != "posix", reason="it needs POSIX signals or limits")
@@ -202,3 +206,15 @@ def test_residuals_can_be_tested_on_a_copy_that_is_read_otherwise(cli, model, ho
     assert json.loads(done.stdout) == pytest.approx(
         fitline.diagnose(fitline.load(model), houses).to_dict()
     )
+
+
+def test_every_option_and_command_that_a_message_names_exists():
+    source = "".join(p.read_text("utf-8") for p in Path(fitline.__file__).parent.rglob("*.py"))
+    commands = (import_module(f"fitline.cli.{name.replace('-', '_')}") for name in COMMANDS)
+    flags = {
+        flag for module in commands for option in module.command.params for flag in option.opts
+    }
+    assert {as_flag(Option(name)) for name in re.findall(r'\bOption\("(\w+)"', source)} <= flags
+    for name in re.findall(r'\bCommand\("(\w+)"', source):
+        owner = {"fitline": fitline, "model": fitline.Model}[str(Command(name)).split(".")[0]]
+        assert name in COMMANDS and hasattr(owner, name)

@@ -5,6 +5,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
+FLAGS = {"limits": "limit"}  # where a flag is not named as its keyword is
+MODEL_METHODS = ("test",)  # the commands that are no functions of the package
+
 
 @dataclass(frozen=True)
 class Option:
@@ -28,7 +31,7 @@ class Unknown(Option):
 def as_keyword(option: Option) -> str:
     """For Python: `date_order='dmy'`, or `date_order=` without a value."""
     if isinstance(option, Command):
-        return f"fitline.{option.name}()"
+        return f"{'model' if option.name in MODEL_METHODS else 'fitline'}.{option.name}()"
     if isinstance(option, Unknown):
         return f"{option.name!r}: None"
     return f"{option.name}={'' if option.value is None else repr(option.value)}"
@@ -40,7 +43,7 @@ def as_flag(option: Option) -> str:
         return f"'fitline {option.name}'"
     if isinstance(option, Unknown):
         return f"{option.name}=NA"
-    name = option.name.replace("_", "-")
+    name = FLAGS.get(option.name, option.name).replace("_", "-")
     if option.value is False:
         return f"--no-{name}"
     if isinstance(option.value, dict):

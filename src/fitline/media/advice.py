@@ -1,6 +1,6 @@
 """What a reader must know before acting on a plan, in plain words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -187,20 +187,25 @@ def comparison_warnings(plans: Sequence[Outcome]) -> list[str]:
 
 def _budget_warnings(found: Allocation) -> list[str]:
     """Where a limit, and not the goal or the margin, settled the budget."""
-    shares, band = found.channels, Option("band")
+    shares = found.channels
+
+    def cure(names: Iterable[str]) -> Option:
+        by_band = all(shares[name].limit in ("band_low", "band_high") for name in names)
+        return Option("band" if by_band else "limits")
+
     if found.goal is not None and all(share.spend <= share.low for share in shares.values()):
         text = _("The least spend that the limits allow already reaches the goal. See {band}.")
-        return [text.format(band=band)]
+        return [text.format(band=cure(shares))]
     if found.margin is None:
         return []
     pays = {name: found.margin * share.marginal_return.value for name, share in shares.items()}
     lines = []
     if more := [name for name, s in shares.items() if s.spend >= s.high > s.low and pays[name] > 1]:
         text = _("More spend on {names} would still pay. To allow it, see {band}.")
-        lines.append(text.format(names=listing(more), band=band))
+        lines.append(text.format(names=listing(more), band=cure(more)))
     if less := [n for n, s in shares.items() if 0 < s.spend <= s.low < s.high and pays[n] < 1]:
         text = _("The last unit on {names} still loses money. To cut further, see {band}.")
-        lines.append(text.format(names=listing(less), band=band))
+        lines.append(text.format(names=listing(less), band=cure(less)))
     return lines
 
 
