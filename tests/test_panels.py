@@ -5,8 +5,10 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import patsy
 import pytest
-import statsmodels.formula.api as smf
+import scipy.linalg
+import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -39,8 +41,11 @@ def without_singletons(frame, sets):
 def dummies(formula, frame, weights=1.0, **options):
     terms, effects = formula.split("|")
     sets = [":".join(f"C({n.strip()})" for n in s.split("^")) for s in effects.split("+")]
-    with warnings.catch_warnings(action="ignore"):
-        return smf.wls(" + ".join([terms, *sets]), frame, weights=weights).fit(**options)
+    y, x = patsy.dmatrices(" + ".join([terms, *sets]), frame, return_type="dataframe")
+    # statsmodels' own cut-off for rank is so fine that rounding can pass for one more dummy.
+    root, order = scipy.linalg.qr(x, mode="r", pivoting=True)
+    independent = np.sort(order[: np.sum(np.abs(np.diag(root)) > 1e-8)])
+    return sm.WLS(y.iloc[:, 0], x.iloc[:, independent], weights, hasconst=True).fit(**options)
 
 
 def errors(model, terms=("a", "b")):

@@ -1,6 +1,7 @@
 """A file to predict comes back whole, with its values as they were read. Simulated data."""
 
 import io
+import sys
 from datetime import date, datetime
 from pathlib import Path
 
@@ -67,7 +68,7 @@ def test_long_whole_numbers_are_not_rounded(predict):
     assert openpyxl.load_workbook("out.xlsx").active["A2"].value == str(2**62 + 1)
 
 
-@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a device that is always full")
 @pytest.mark.parametrize("name", ["full.xlsx", "full.csv", "full.parquet"])
 def test_a_full_disk_gives_one_message(predict, name):
     Path(name).symlink_to("/dev/full")
