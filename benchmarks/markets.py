@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy.signal import lfilter
 
-START = np.datetime64("2021-01-04")
+START, DAY = np.datetime64("2021-01-04"), np.timedelta64(1, "D")
 
 
 @dataclass
@@ -53,7 +53,7 @@ def market(base: np.ndarray, channels: dict[str, Channel], step: int = 7, **othe
     """The table of a market whose revenue without any spend would be `base`."""
     revenue = np.atleast_2d(base) + sum(channel.effect for channel in channels.values())
     regions, periods = revenue.shape
-    columns = {"date": np.tile(START + step * np.arange(periods), regions)}
+    columns = {"date": np.tile(START + step * DAY * np.arange(periods), regions)}
     if regions > 1:
         columns["region"] = np.repeat([f"R{index}" for index in range(regions)], periods)
     named = {name: c.spend for name, c in channels.items()} | others | {"revenue": revenue}
@@ -193,7 +193,7 @@ def many_controls(rng) -> Market:
 
 def shopping_days(rng) -> Market:
     """Daily rows. Demand and search both jump on Fridays, on 11 November and before Christmas."""
-    days = pl.Series(START + np.arange(1095)).dt
+    days = pl.Series(START + DAY * np.arange(1095)).dt
     month, day, friday = days.month().to_numpy(), days.day().to_numpy(), days.weekday() == 5
     rush = 3.0 * ((month == 11) & (day == 11)) + ((month == 12) & (day > 14) & (day < 24))
     rush += 0.3 * friday.to_numpy()
@@ -206,7 +206,12 @@ def shopping_days(rng) -> Market:
 
 def mild_peaks(rng) -> Market:
     """Six weeks a year lift demand by about twice the noise, and search by four fifths."""
-    peak = pl.Series(START + 7 * np.arange(156)).dt.week().is_in([6, 18, 24, 36, 47, 50]).to_numpy()
+    peak = (
+        pl.Series(START + 7 * DAY * np.arange(156))
+        .dt.week()
+        .is_in([6, 18, 24, 36, 47, 50])
+        .to_numpy()
+    )
     channels = {
         "tv": Channel(rng.gamma(4, 2000, 156), 2.5, 0.5),
         "search": Channel(rng.gamma(12, 500, 156) * (1 + 0.8 * peak), 1),
@@ -250,7 +255,7 @@ def one_year(rng) -> Market:
 def moving_holiday(rng) -> Market:
     """Demand and search jump in the three weeks before the Spring Festival. No column says so."""
     festivals = np.array(["2021-02-12", "2022-02-01", "2023-01-22"], "datetime64[D]")
-    ahead = (festivals[:, None] - (START + 7 * np.arange(156))).astype(int)
+    ahead = (festivals[:, None] - (START + 7 * DAY * np.arange(156))).astype(int)
     peak = ((ahead > 0) & (ahead <= 21)).any(axis=0)
     channels = {
         "tv": Channel(rng.gamma(3, 2500, 156), 3, 0.6),

@@ -15,7 +15,7 @@ CHANNELS = {"tv": (100, 2.0, 0.6), "search": (60, 3.0, 0.2), "print": (40, 0.0, 
 def simulate(seed: int, weeks: int = 156, noise: float = 20.0) -> pl.DataFrame:
     random, week = np.random.default_rng(seed), np.arange(weeks)
     season = np.sin(2 * np.pi * week * 7 / 365.2425)
-    table = {"week": np.datetime64("2022-01-03") + 7 * week}
+    table = {"week": np.datetime64("2022-01-03") + np.timedelta64(7, "D") * week}
     sales = 500 + 80 * season + random.normal(0, noise, weeks)
     for name, (usual, gain, decay) in CHANNELS.items():
         # More is spent in the high season, which misleads a model that has no seasonal term.

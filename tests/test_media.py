@@ -149,7 +149,10 @@ def test_visits_that_two_channels_bring_are_no_control_under_any_name():
 
 @pytest.mark.parametrize("cause", ["paydays", "new stores"])
 def test_what_lifts_both_demand_and_search_is_not_credited_to_search(cause):
-    rng, days = np.random.default_rng(7), pl.Series(markets["START"] + np.arange(400))
+    rng, days = (
+        np.random.default_rng(7),
+        pl.Series(markets["START"] + markets["DAY"] * np.arange(400)),
+    )
     lifted = (
         days.dt.day().is_in([1, 2, 15]).to_numpy() if cause == "paydays" else np.arange(400) > 230
     )
@@ -220,7 +223,7 @@ def test_a_peak_that_moves_from_year_to_year_is_not_credited_to_search():
 def test_a_lunar_holiday_needs_the_calendar():
     days = holidays.country_holidays("CN", years=range(2021, 2026), language="en_US")
     autumn = np.array(days.get_named("Mid-Autumn"), "datetime64[D]")
-    starts = markets["START"] + 7 * np.arange(208)
+    starts = markets["START"] + 7 * markets["DAY"] * np.arange(208)
     peak = np.isin(np.arange(208), starts.searchsorted(autumn[autumn < starts[-1]], "right") - 1)
     model = fitted(simple(weeks=208, base=30_000 * peak), holidays="CN")
     weeks = {"date": ["2025-09-22", "2025-10-06"], "tv": [0, 0], "search": [0, 0]}

@@ -90,7 +90,7 @@ def _taken(rows: Any, picks: Integers) -> Any:
         return taken
     levels = {}  # without the keys that no row has, which would pile up in a column of identifiers
     for name, old in taken.levels.items():
-        used, packed = np.unique(np.append(old.codes, -1), return_inverse=True)
+        used, packed = np.unique(np.append(old.codes, [-1]), return_inverse=True)
         levels[name] = old._replace(
             codes=packed[:-1].astype(np.int32) - 1,
             keys=[old.keys[code] for code in used[1:].tolist()],

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fitline.arrays import Floats, Integers, Mask
+from fitline.arrays import ONE_DAY, ONE_MONTH, Floats, Integers, Mask
 from fitline.design.function import Function
 from fitline.io.batch import DAYS_IN_YEAR
 
@@ -35,7 +35,7 @@ def day_of_year(days: Integers) -> Integers:
 
 def month_day(day: float) -> str:
     """A day of the year as MM-DD."""
-    return str(np.datetime64("2001-01-01") + int(day) % 365)[5:]
+    return str(np.datetime64("2001-01-01") + int(day) % 365 * ONE_DAY)[5:]
 
 
 def later(start: float, period: float, steps: Integers) -> Floats:
@@ -45,9 +45,10 @@ def later(start: float, period: float, steps: Integers) -> Floats:
         return start + period * steps
     day = day_numbers(np.array([start])).astype("datetime64[D]")
     month = day.astype("datetime64[M]")
-    firsts, ends = ((month + months * steps + n).astype("datetime64[D]") for n in (0, 1))
-    is_last = (day + 1).astype("datetime64[M]") > month
-    days = np.where(is_last, ends - 1, np.minimum(firsts + (day - month), ends - 1))
+    firsts, ends = (month + (months * steps + n) * ONE_MONTH for n in (0, 1))
+    is_last = (day + ONE_DAY).astype("datetime64[M]") > month
+    lasts = ends - ONE_DAY
+    days = np.where(is_last, lasts, np.minimum(firsts + (day - month), lasts))
     return np.asarray(1970 + days.astype(np.int64) / DAYS_IN_YEAR)
 
 
@@ -85,7 +86,7 @@ def _monthly(columns: Sequence[Floats], params: Sequence[float]) -> Floats:
     months = days.astype("datetime64[M]")
     marks = np.zeros((len(days), LAST_DAY + 1), bool)
     marks[np.arange(len(days))[:, None], (days - months).astype(np.int64)] = True
-    marks[:, LAST_DAY] = (days + 1 == months + 1).any(axis=1)
+    marks[:, LAST_DAY] = (days + ONE_DAY == months + ONE_MONTH).any(axis=1)
     return _dated(columns[0], marks[:, :: int(params[0])])
 
 

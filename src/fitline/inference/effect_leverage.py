@@ -57,7 +57,7 @@ class EffectLeverage:
         for levels, partners, variances in zip(
             codes[1:], self.partners, self.variances, strict=True
         ):
-            usual, padded = np.append(partners, -1)[first], np.append(variances, 0)
+            usual, padded = np.append(partners, [-1])[first], np.append(variances, 0)
             later += np.where(levels == usual, 0, padded[levels] + padded[usual])
         if self.exact:
             rows = np.flatnonzero((codes >= 0).all(axis=0) & (self.partners[0][first] >= 0))
@@ -69,7 +69,7 @@ class EffectLeverage:
         """For each later set, the rows whose level no chain of rows links with their first."""
         found = []
         for levels, partners, groups in zip(codes[1:], self.partners, self.groups, strict=True):
-            usual = np.append(partners, -1)[codes[0]]
+            usual = np.append(partners, [-1])[codes[0]]
             found.append((usual >= 0) & (levels >= 0) & (groups[usual] != groups[levels]))
         return found
 

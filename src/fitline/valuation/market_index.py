@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitline.arrays import Floats
+from fitline.arrays import ONE_MONTH, Floats
 from fitline.design.block import levels_of
 from fitline.formatting import printable, text_table
 from fitline.io.batch import DAYS_IN_YEAR, Batch, date_text
@@ -157,7 +157,7 @@ def _district_column(model: Model, lines: Lines) -> str | None:
 def _month_starts(first: float, last: float) -> Floats:
     """The two ends, and the first day of each month between them."""
     start, end = (np.datetime64(date_text(day), "M") for day in (first, last))
-    months = np.arange(start + 1, end + 1)
+    months = np.arange(start + ONE_MONTH, end + ONE_MONTH, ONE_MONTH)
     if len(months) > MAX_MONTHS:
         months = months[months.astype(int) % 12 == 0]
     days = 1970 + months.astype("datetime64[D]").astype(int) / DAYS_IN_YEAR

@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 import polars as pl
 
-from fitline.arrays import Floats, Integers, Mask
+from fitline.arrays import ONE_DAY, Floats, Integers, Mask
 from fitline.errors import FitlineError
 from fitline.io.batch import DAYS_IN_YEAR, Column, DateOrder
 from fitline.io.cells.date_spellings import CENTURY_TURN, YEAR, split_dates
@@ -114,7 +114,7 @@ def _calendar_years(parts: pl.DataFrame, order: DateOrder | None) -> Floats:
     days = _days(year, np.where(swap, second, first), np.where(swap, first, second))
     week = parts["week"].to_numpy() & (second >= 1) & (second <= 53)
     # The fourth of January is always in week 1.
-    fourth = (year[week] - 1970).astype("datetime64[Y]").astype("datetime64[D]") + 3
+    fourth = (year[week] - 1970).astype("datetime64[Y]").astype("datetime64[D]") + 3 * ONE_DAY
     monday = np.busday_offset(fourth, 0, "backward", "Mon").astype(np.int64)
     days[week] = monday + 7 * (second[week] - 1)
     years: Floats = 1970 + (days + parts["time"].to_numpy()) / DAYS_IN_YEAR
@@ -124,7 +124,7 @@ def _calendar_years(parts: pl.DataFrame, order: DateOrder | None) -> Floats:
 def _days(year: Integers, month: Integers, day: Integers) -> Floats:
     """Days since 1970; NaN for a day that no calendar has."""
     months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-    days = months.astype("datetime64[D]") + (day - 1)
+    days = months.astype("datetime64[D]") + (day - 1) * ONE_DAY
     real = (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == months)
     return np.where(real, days.astype(np.int64), np.nan)
 

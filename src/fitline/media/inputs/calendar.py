@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitline.arrays import Floats, Integers
+from fitline.arrays import ONE_DAY, ONE_MONTH, Floats, Integers
 from fitline.design.block import levels_of
 from fitline.errors import FitlineError
 from fitline.io.batch import DAYS_IN_YEAR, Batch, Column
@@ -100,9 +100,9 @@ def with_date(batch: Batch, name: str, parts: tuple[str, str]) -> Batch:
     months = (12 * (year[known] - 1970)).astype(np.int64).astype("datetime64[M]")
     after = (part[known] - 1).astype(np.int64)
     if _counted_days(parts[1]) == MONTH:
-        days = (months + after).astype("datetime64[D]")
+        days = (months + after * ONE_MONTH).astype("datetime64[D]")
     else:  # the fourth of January is always in week 1
-        fourth = months.astype("datetime64[D]") + 3
+        fourth = months.astype("datetime64[D]") + 3 * ONE_DAY
         days = np.busday_offset(fourth, after, "backward", weekmask="Mon")
     dates = np.full(batch.size, np.nan)
     dates[known] = 1970 + days.astype(np.int64) / DAYS_IN_YEAR
