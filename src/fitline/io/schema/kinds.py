@@ -168,10 +168,8 @@ def _are_dates(cells: Cells) -> bool:
     spellings = cells.tally[0]
     if cells.share(spellings.str.contains(r"^[0-9]+[.,]?[0-9]*$")) > 0.7:
         return False  # 2018.05 is a number, unless it stands among full dates
-    if (
-        cells.share(spellings.str.contains("(?i)[0-9](?:[-/.年tqw]|m[01])|[qw] ?[0-9]|\\p{L}{3}"))
-        < 0.5
-    ):
+    date_like = spellings.str.contains(r"(?i)[0-9](?:[-/.年tqw]|m[01])|[qw] ?[0-9]|\p{L}{3}")
+    if cells.share(date_like) < 0.5:
         return False
     return cells.share(~np.isnan(years_of(split_dates(spellings), None))) >= 0.7
 
