@@ -311,6 +311,12 @@ def test_plain_values_do_not_load_polars():
         ("4-10 Jan 2021", "2021-01-04"),
         ("2021-Jan-04", "2021-01-04"),
         ("2021 Feb", "2021-02-01"),
+        ("02.2021", "2021-02-01"),
+        ("Feb '21", "2021-02-01"),
+        ("2021년 01월 04일", "2021-01-04"),
+        ("2021/1/4 下午 11:30:00", "2021-01-04"),
+        ("2021-01-04 23:00:00 EST", "2021-01-04"),
+        ("2021-01-04 (Mon)", "2021-01-04"),
         ("2021M02", "2021-02-01"),
         ("25.01.-31.01.2021", "2021-01-25"),
         ("1/25/21 - 1/31/21", "2021-01-25"),
@@ -411,6 +417,15 @@ def test_terms_need_no_comma(cell, terms):
 def test_a_rate_among_prices_is_not_taken_for_one(words):
     prices = [f"${price},000" for price in range(200, 230)]
     assert np.isnan(read([*prices, f"$900 {words}"])[1].numbers["x"][-1])
+
+
+def test_a_number_with_a_power_of_ten_has_no_thousands():
+    assert read(["1,946E+03", "7,378E-01"])[1].numbers["x"].tolist() == [1946, 0.7378]
+
+
+@pytest.mark.parametrize("cells", [[" $1,200.00 ", " $-   ", "$5"], ["1.200,00 €", "-  €", "5 €"]])
+def test_an_accountants_dash_is_zero(cells):
+    assert read(cells)[1].numbers["x"].tolist() == [1200, 0, 5]
 
 
 def test_the_square_of_any_length_is_an_area():

@@ -45,14 +45,14 @@ SPELLINGS = [
     (r"^(1[0-4][0-9]|0?[4-9][0-9])([01][0-9])([0-3][0-9])$", "0${1}-${2}-${3}"),  # Minguo
     (rf"^{YEAR} ?[-/.年년] ?{TWO}[月월]?$", "${1}-${2}-1"),
     (rf"^{YEAR}m?([01][0-9])$", "${1}-${2}-1"),
-    (rf"^{TWO}[-/]{YEAR}$", "${2}-${1}-1"),
+    (rf"^{TWO}[-/.]{YEAR}$", "${2}-${1}-1"),
     (rf"^{TWO}\. ?{TWO}\. ?{ANY_YEAR}\b\.?", "${3}!${1}-${2}"),
     (rf"^{TWO}[-/]{TWO}[-/]{ANY_YEAR}\b", "${3}?${1}-${2}"),
     (rf"^([12][0-9])[-/.]{TWO}[-/.]([1-9])$", "${1}-${2}-${3}"),  # no year has one digit
     (rf"^{TWO}(?:st|nd|rd|th|er|\.)?[- /]?{NAME},?[- /]?{ANY_YEAR}\b", "${3}-${2}-${1}"),
     (rf"^{NAME}[- ]{TWO}(?:st|nd|rd|th)?,?[- ]{ANY_YEAR}\b", "${3}-${1}-${2}"),
     (rf"^{NAME},?[- ]{YEAR}$", "${2}-${1}-1"),
-    (rf"^{NAME}-([0-9]{{2}})$", "${2}-${1}-1"),  # as Excel saves a month
+    (rf"^{NAME}(?:-| ?['’])([0-9]{{2}})$", "${2}-${1}-1"),  # as Excel saves a month
     (rf"^{YEAR}(?:[- ]?q|年第?)([1-4])(?:季度|四半期)?$", "${1}-q${2}-1"),
     (rf"^q([1-4])[- /]?{YEAR}$", "${2}-q${1}-1"),
     (rf"^{YEAR}(?:[- /]?{WEEK}|年第?){TWO}[周週]?$", "${1}w1-${2}"),  # an ISO week
@@ -63,16 +63,20 @@ SPELLINGS = [
 STAMP = (
     r"(?<year>[0-9]{2,4})(?<open>[-?!w])(?<first>[0-9]{1,2}|\p{L}+|q[1-4])-(?<second>[0-9]{1,2})"
     r"(?:(?:t|,? )(?<hour>[0-9]{1,2}):?(?<minute>[0-9]{2})(?::?(?<seconds>[0-9]{2}(?:\.[0-9]+)?))?"
-    r" ?(?<half>[ap]m)? ?(?:z|utc|gmt|(?<zone>[-+][0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
+    r" ?(?<half>[ap]m)? ?(?:z|utc|[a-z]{2,3}t|(?<zone>[-+][0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
 )
+WEEKDAY = "(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
 # What may stand around a date: its label or its weekday.
 AROUND = (
-    r"^(?:sold(?: on)?|week of|成交(?:日期|时间)?):? ?|^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
-    r"| ?(?:成交|签约|挂牌|发布)$| ?[гr]\.$| ?\([月火水木金土日월화수목금토일]\)$"
+    rf"^(?:sold(?: on)?|week of|成交(?:日期|时间)?):? ?|^{WEEKDAY},? "
+    rf"| ?(?:成交|签约|挂牌|发布)$| ?[гr]\.$| ?\((?:[月火水木金土日월화수목금토일]|{WEEKDAY})\)$"
 )
 RANGE = r"^(.*?)(?: - | to | ?[~〜至—] ?)(.*[0-9].*)$|^([^-:]*)-([^-:]*)$"
 ERA = rf"^({'|'.join(ERAS)}) ?([0-9]{{1,3}}|元)"
-RARE = rf" - | to |[~〜至—]|^[^-:]*-[^-:]*$|^(?:{'|'.join(ERAS)})"  # perhaps one of those two
+HALVES = {"上午": "am", "下午": "pm", "午前": "am", "午後": "pm", "오전": "am", "오후": "pm"}
+HALF_DAY = rf" ?({'|'.join(HALVES)}) ?([0-9:]+)"
+# Perhaps one of those three.
+RARE = rf" - | to |[~〜至—]|^[^-:]*-[^-:]*$|^(?:{'|'.join(ERAS)})|{'|'.join(HALVES)}"
 FIELD = re.compile(r"[0-9]+|[^\W\d]{3,}")
 LONGEST_RANGE = 70  # characters
 CENTURY_TURN = 69  # as in POSIX: 68 is 2068, 69 is 1969
@@ -129,7 +133,8 @@ def _full_year(digits: pl.Expr) -> pl.Expr:
 
 
 def _western(cell: str) -> str:
-    """`平成30年` as `2018年`."""
+    """`平成30年` as `2018年`, and `下午 3:00` as `3:00 pm`."""
+    cell = re.sub(HALF_DAY, lambda time: f" {time[2]} {HALVES[time[1]]}", cell)
     return re.sub(ERA, lambda era: str(ERAS[era[1]] + int(era[2].replace("元", "1"))), cell)
 
 

@@ -23,11 +23,13 @@ CELL = (
     r"(?<after>[^0-9]*)$"
 )
 LEAD = "[1-9][0-9]{0,2}"
+# A number with a power of ten has no thousands, so the comma of 1,946E+03 is its decimal mark.
 WITH_POINT = (
-    rf"^(?:[0-9]*|{LEAD}(?:(?:,[0-9]{{2,3}})*,[0-9]{{3}}|(?:['’ ][0-9]{{3}})+))"
-    rf"(?:\.[0-9]*)?{POWER}$"
+    rf"^(?:[0-9]*(?:\.[0-9]*)?{POWER}"
+    rf"|{LEAD}(?:(?:,[0-9]{{2,3}})*,[0-9]{{3}}|(?:['’ ][0-9]{{3}})+)(?:\.[0-9]*)?)$"
 )
-WITH_COMMA = rf"^(?:[0-9]*|{LEAD}(?:[.'’ ][0-9]{{3}})+)(?:,[0-9]+)?{POWER}$"
+WITH_COMMA = rf"^(?:[0-9]*(?:,[0-9]+)?{POWER}|{LEAD}(?:[.'’ ][0-9]{{3}})+(?:,[0-9]+)?)$"
+ACCOUNTANTS_ZERO = r"^(\p{Sc}) ?-$|^- ?(\p{Sc})$"
 EITHER_WAY = rf"^{LEAD}[.,][0-9]{{3}}$"  # the only form that the decimal mark changes
 BOUNDS = ("<", ">", "<=", ">=", "≤", "≥")  # "< 10%" is not 10%, however many cells say so
 DURATION = r"([0-9]{1,6}):([0-5][0-9]):([0-5][0-9])(\.[0-9]+)?"
@@ -51,9 +53,12 @@ SPELLED = _spelled_numbers()
 def split_numbers(tidied: pl.Series, format1: bool = False) -> pl.DataFrame:
     """Each cell's digits, the text around them, and whether each decimal mark can read them.
 
-    The Swiss 980.- is a price with no cents. Only for `format1` is its dash a minus sign.
+    The Swiss 980.- is a price with no cents, and an accountant's $- is zero. For `format1`, the
+    first is negative and the second no number.
     """
-    tidied = tidied if format1 else tidied.str.replace(r"([0-9])\.[-—]+( |$)", "${1}${2}")
+    if not format1 and tidied.str.contains_any(["-", "—"]).any():
+        tidied = tidied.str.replace(r"([0-9])\.[-—]+( |$)", "${1}${2}")
+        tidied = tidied.str.replace(ACCOUNTANTS_ZERO, "${1}0${2}")
     parts = _in_one_unit(tidied.replace(SPELLED)).str.extract_groups(CELL).struct.unnest()
     digits = pl.col("digits")
     return parts.select(

@@ -26,7 +26,8 @@ POSTCODE = re.compile(
 )
 DATED = re.compile(r"(\b(date|datum|fecha)|日期|年月日?|(成交|挂牌|交易)时间)$|^date\b")
 PERIOD = re.compile(r"(day|week|month|period)( (of|start\w*|end\w*))?|周|月份")
-MONTHLY = re.compile(r"month|period|date|yyyymm|月")
+MONTHLY = re.compile(r"month|monat|period|date|datum|yyyymm|月")
+POINTED_MONTH = r"^(?:0[1-9]|1[0-2])\.(?:19|20)[0-9]{2}$"
 DEGREES = re.compile(r"\b(lat|lng|long?)(t?itude)?\b|[经纬]度")
 # With a scheme, a host and a path, or a long path alone.
 LINK = r"(?i)^(?:[a-z]+://|www\.|//|[a-z0-9.-]+\.[a-z]{2,}/|/[^ /]*[a-z][^ /]*/[^ ]+$)"
@@ -61,6 +62,8 @@ def _settle(series: pl.Series, sampled: Sampled) -> Iterable[Column]:
     if is_empty(series):
         return [Column(name, "text")]
     if cells.plain:
+        if MONTHLY.search(name_words(name)) and series.str.contains(POINTED_MONTH).all():
+            return [Column(name, "date")]
         return [_plain_column(series, sampled)]
     whole = tagged(Column(name, "text" if _is_text(cells) else "category"), series, headed)
     if cells.wordy:
@@ -168,7 +171,7 @@ def _are_dates(cells: Cells) -> bool:
     spellings = cells.tally[0]
     if cells.share(spellings.str.contains(r"^[0-9]+[.,]?[0-9]*$")) > 0.7:
         return False  # 2018.05 is a number, unless it stands among full dates
-    date_like = spellings.str.contains(r"(?i)[0-9](?:[-/.年tqw]|m[01])|[qw] ?[0-9]|\p{L}{3}")
+    date_like = spellings.str.contains(r"(?i)[0-9](?:[-/.年년tqw]|m[01])|[qw] ?[0-9]|\p{L}{3}")
     if cells.share(date_like) < 0.5:
         return False
     return cells.share(~np.isnan(years_of(split_dates(spellings), None))) >= 0.7
