@@ -428,6 +428,12 @@ def test_an_accountants_dash_is_zero(cells):
     assert read(cells)[1].numbers["x"].tolist() == [1200, 0, 5]
 
 
+@pytest.mark.parametrize("cell", ["{}-{} m2", "Floor {}, {} m2", "T{} {} m²"])
+def test_a_number_with_no_unit_is_kept_beside_one_that_has(cell):
+    numbers = read(list(map(cell.format, [3, 4, 12], [100, 160, 135])))[1].numbers
+    assert (numbers["x_1"].tolist(), numbers["x_m²"].tolist()) == ([3, 4, 12], [100, 160, 135])
+
+
 def test_the_square_of_any_length_is_an_area():
     batch = read(["900 sqft", "90 sqft", "100 sqyrd", "10Sq. Yards", "1 square metre"])[1]
     np.testing.assert_allclose(batch.numbers["x"], [900, 90, 900, 90, 10.7639104])

@@ -41,9 +41,9 @@ class Piece:
     """Where one fact sits in a cell that holds several, such as `3室2厅 | 84.54平米 | 南`."""
 
     source: str
-    # The number before `mark`, a number of a run such as 2/6, the words beside the numbers, a
-    # part that has no digits, or the remark after a price.
-    what: Literal["number", "run", "words", "part", "remark"]
+    # The number before `mark`, a number of a run such as 2/6, one that is neither, the words
+    # beside the numbers, a part that has no digits, or the remark after a price.
+    what: Literal["number", "run", "loose", "words", "part", "remark"]
     mark: str = ""
     index: int = 0  # which of several
 

@@ -61,6 +61,9 @@ def split_numbers(tidied: pl.Series, format1: bool = False) -> pl.DataFrame:
         tidied = tidied.str.replace(ACCOUNTANTS_ZERO, "${1}0${2}")
     parts = _in_one_unit(tidied.replace(SPELLED)).str.extract_groups(CELL).struct.unnest()
     digits = pl.col("digits")
+    if not format1:  # T3 176 m² holds two numbers
+        glued = pl.col("before").str.contains("[A-Za-z]$") & (pl.col("after") != "")
+        digits = pl.when(~(glued & digits.str.contains(" "))).then(digits)
     return parts.select(
         digits,
         around=pl.col("before") + "0" + pl.col("after"),

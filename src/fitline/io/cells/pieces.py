@@ -13,7 +13,7 @@ from fitline.io.cells.units import COUNTED, could_be_unit, measure, split_terms
 HAN = "[一-鿿]"
 LATIN, LETTER = "a-zà-ÿ", "a-zà-žа-я가-힣"
 DIGITS = "[0-9]+(?:[.,][0-9]+)*"
-NUMBER = f"(?:^-)?(?:[0-9]{{1,3}}(?: [0-9]{{3}})+(?:[.,][0-9]+)?|{DIGITS})"
+NUMBER = rf"(?:^-)?(?:\b[0-9]{{1,3}}(?: [0-9]{{3}})+(?:[.,][0-9]+)?|{DIGITS})"
 AREA = "平方米|平米|平方|平|m²"
 MARK = (
     rf"[万亿]?元(?:/(?:{AREA}|月))?|{AREA}|公里|分钟|个月|{HAN}"
@@ -22,8 +22,10 @@ MARK = (
 FACT = rf"({NUMBER}) ?({MARK})"
 RUN = rf"({NUMBER}(?: ?[/x×] ?{NUMBER})+) ?({MARK})?"  # 2/6层, 46.5/27.5/7.8 or 4x20
 LAST_NUMBER = rf"(?:[0-9] ?/ ?|{HAN} )({NUMBER})$"  # 高 26; in format 1 models also 2/6
+PLACED = f"{RUN}|{FACT}|{LAST_NUMBER}"  # any other number is loose, as the 80 of 80-100 m²
 DIVIDER = "[|·•丨]"
 MAX_WORDS = 40  # more distinct values than this make a piece a name or a remark, not a category
+MAX_LOOSE = 3
 MAX_PATTERNS = 12  # that between them must fit nine cells in ten
 
 
@@ -32,6 +34,9 @@ def piece_cells(tidied: pl.Series, piece: Piece, format1: bool = False) -> pl.Se
     number = DIGITS if format1 else NUMBER
     if piece.what == "remark":
         return _terms(tidied)
+    if piece.what == "loose":
+        rest = tidied.str.to_lowercase().str.replace_all(PLACED, "|")
+        return rest.str.extract_all(DIGITS).list.get(piece.index, null_on_oob=True)
     if piece.what == "run":
         alone = tidied.str.extract(f"^({NUMBER})(?: [^0-9 ]+|,[^0-9]*)?$")  # only a run's first
         run = tidied.str.to_lowercase().str.extract(RUN).fill_null(alone).str.extract_all(NUMBER)
@@ -115,6 +120,8 @@ def find_pieces(name: str, tidied: pl.Series, decimal: Decimal | None) -> list[C
     if max(counts.values(), default=0) >= 0.9 * len(tidied):  # rarer numbers beside a usual one
         least = min(least, max(len(tidied) / 10, 10))
     pieces = [piece for piece, count in counts.items() if count >= least]
+    loose = [Piece(name, "loose", index=index) for index in range(MAX_LOOSE if pieces else 0)]
+    pieces += [piece for piece in loose if 2 * piece_cells(tidied, piece).count() > len(tidied)]
     numbers = {piece: piece_cells(tidied, piece).drop_nulls() for piece in pieces}
     divided = tidied.str.contains(DIVIDER).sum() >= 0.8 * len(tidied)
     variety = max((cells.n_unique() for cells in numbers.values()), default=0)
