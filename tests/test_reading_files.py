@@ -471,3 +471,10 @@ def test_wrong_names_get_the_nearest(saved, tmp_path):
         table.column("prise")
     with pytest.raises(FitlineError, match=r"no file.*'sales\.csv'"):
         open_table(tmp_path / "sale.csv")
+
+
+def test_spaced_columns_may_hold_a_word(homes, tmp_path):
+    rows = homes[["area", "district", "age", "price"]].round(2)
+    (tmp_path / "printed.txt").write_text(rows.to_string(index=False))
+    ours, clean = (fitline.fit(data, "price") for data in (tmp_path / "printed.txt", rows))
+    assert ours.to_dict()["coefficients"] == pytest.approx(clean.to_dict()["coefficients"])

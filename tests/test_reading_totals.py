@@ -141,3 +141,10 @@ def test_a_row_that_numbers_the_columns_is_no_data(path, form):
     rows = sales(np.random.default_rng(0), 20)
     numbers = [form.format(number) for number in (1, 2, 3, 4)]
     assert prices_in(path, [numbers, *rows]) == [row[3] for row in rows]
+
+
+@pytest.mark.parametrize("label", ["", "Total"])
+def test_a_total_both_above_and_below(path, label):
+    data = sales(np.random.default_rng(0), 60)
+    total = summary(label, data)
+    assert prices_in(path, [total, *data, total]) == [row[3] for row in data]

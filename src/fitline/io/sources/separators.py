@@ -51,9 +51,9 @@ def _is_one_column(top: str) -> bool:
 
 def _regularity(text: str, separator: str) -> tuple[int, int]:
     rows = list(islice(filter(None, records.lenient_rows(text, separator)), TOP_ROWS))
-    if separator == " ":  # only for columns of numbers, or any phrase would split
+    if separator == " ":
         rows = [[cell for cell in row if cell] for row in rows]
-        if not rows or not all(map(_is_number_or_gap, rows[-1])):
+        if not rows or not _are_spaced_columns(rows):
             return 0, 0
     widths = [len(row) for row in rows]
     split = Counter(width for width in widths if width > 1)
@@ -63,6 +63,12 @@ def _regularity(text: str, separator: str) -> tuple[int, int]:
     near = [width > 1 and abs(width - usual) <= 1 for width in widths] + [True]
     first = next((n for n in range(len(widths)) if near[n] and near[n + 1]), len(widths))
     return 1 + (count >= 0.6 * len(widths)), -first
+
+
+def _are_spaced_columns(rows: list[list[str]]) -> bool:
+    """Any phrase splits at spaces, so the cells must be numbers: all, or most in even rows."""
+    numbers, width = sum(map(_is_number_or_gap, rows[-1])), len(rows[-1])
+    return numbers == width or (2 * numbers > width and all(len(row) == width for row in rows))
 
 
 def _is_number_or_gap(cell: str) -> bool:

@@ -95,6 +95,13 @@ def _totals(grid: Grid, whole: bool) -> Mask:
         outsized, summed, central = _signs(grid.values)
         if not (summed or central or outsized.any()):
             return np.zeros(len(sizes), bool)
+    if len(sizes) > 2 and (sizes[0] > sizes[1] + sizes[2]).any():
+        # A total that stands both above and below the rows would hide itself.
+        twins = (sizes[1:][-CLOSING_ROWS:] == sizes[0]).all(axis=1)
+        if twins.any():
+            below = _totals(grid.take(np.arange(1, len(sizes))), whole)
+            if (below[-CLOSING_ROWS:] & twins).any():
+                return np.append(True, below)
     found = _Search(grid, whole).run()
     if found[:-1].any():  # the look of these points to others, such as the sum of one row
         labelled, shaped = _resembling(grid, found)
