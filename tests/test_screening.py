@@ -87,6 +87,12 @@ def test_other_targets_with_zeros_raise_no_alarm(deeds, target, feature):
     assert "nominal" not in " ".join(fitline.fit(frame, target).warnings)
 
 
+def test_an_amount_is_a_sale_price_beside_an_area_and_rooms(deeds):
+    amounts = deeds.rename(columns={"price": "amount"})
+    assert "240 rows have a nominal" in " ".join(fitline.fit(amounts, "amount").warnings)
+    assert not fitline.fit(amounts[["area", "age", "amount"]], "amount").warnings
+
+
 def test_widely_spread_prices_are_not_nominal():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"size": rng.uniform(1, 9, 2000), "price": rng.lognormal(5, 2, 2000)})

@@ -9,7 +9,7 @@ Family = Literal["garage", "lot", "floor_area", "age", "baths", "units"]
 
 _AREA = (
     r"area|sq ?r? ?(f|m)|square|\bsf\d?\b|sf$|size|\b(gla|tla|sfla)\b|surface|superficie|fläche|m2"
-    r"|acre|面积|面積|平米|平方|면적"
+    r"|acre|面积|面積|平米|平方|면적|площадь"
 )
 _LAND = (
     r"\b(lot|land|site|plot|parcel|terrain|terreno|acre\w*)(\b|\d|size|area|sq|sf)"
@@ -18,7 +18,7 @@ _LAND = (
 _BATHS = r"bath|\bbths?\b|\bbaños?\b"
 _ROOMS = (
     rf"{_BATHS}|rooms?\d?\b|\bbed(s|rms?)?\b|\b(rms|bdrms?)\b"
-    r"|pi[eè]ces|chambres|zimmer|habitaci|dormitorio|quartos"
+    r"|pi[eè]ces|chambres|zimmer|habitaci|dormitorio|quartos|комнат"
 )
 _AGE = r"\bage\b|built|\bblt|build ?y|construction ?(y|time|date)|remod|renovat|房龄|楼龄|建成|年代"
 _OUTSIDE = r"garage|pool|porch|deck|vnr|balcon|terra[cs]|garden|yard|park|车|花园|阳台"
@@ -46,6 +46,12 @@ _FAMILIES: dict[Family, re.Pattern[str]] = {  # the first that matches counts
 
 def describes_property(name: str) -> bool:
     return bool(_OF_PROPERTY.search(name_words(name)))
+
+
+def describe_a_home(names: list[str]) -> bool:
+    """Whether these columns hold both an area and a number of rooms."""
+    words = [name_words(name) for name in names]
+    return all(any(re.search(kind, name) for name in words) for kind in (_AREA, _ROOMS))
 
 
 def is_desirable(name: str) -> bool:

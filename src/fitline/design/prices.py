@@ -10,14 +10,16 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.design.design import Design
-from fitline.design.homes import describes_property
+from fitline.design.homes import describe_a_home, describes_property
 from fitline.io.names import name_words
 
 SALE_PRICE = re.compile(
     r"price|prix|preis|\bpre(ci?o|ço|zzo)|prijs|hinta|cena|цена|[价價価]|consideration|\bvaleur"
     r"|\b(sale|deed) ?(amount|amt)|成交金额|가격|거래금액"
     r"|(house|home|market|property|sale|assessed|appraised) ?value"
+    r"|\bprc\d?\b|\bsold for\b|köpesumma|kjøpesum|købesum|koopsom"
 )
+ANY_SUM = re.compile(r"amount|amt|value|valor|importe|montant|wert|стоимость")  # as a whole name
 NOT_A_LEVEL = re.compile(r"change|growth|diff|index|discount|\bcut|drop|return|ratio\b|评价|涨|跌")
 BIN_SHIFT = 50  # a float's bits above these give four bins for each doubling
 NOMINAL_FACTOR, NOMINAL_SPREADS = 50, 4  # a nominal price is below the median by both
@@ -26,9 +28,13 @@ MAX_NEGATIVE_SHARE = 0.02
 
 
 def is_sale_price(design: Design) -> bool:
-    """Whether the target's name shows a price, and some column's name a property."""
+    """Whether the target's name shows a price, and some column's name a property.
+
+    A name that any sum of money could have needs both a floor area and rooms beside it.
+    """
     if not _names_a_price(design.target.name):
-        return False
+        is_sum = ANY_SUM.fullmatch(design.target.name.casefold())
+        return bool(is_sum) and describe_a_home([column.name for column in design.columns])
     columns = (design.target, *design.columns)
     return any(describes_property(f"{c.name} {c.unit or ''}") for c in columns)
 
