@@ -448,3 +448,11 @@ def test_any_small_market_gives_a_model_or_a_message(seed, periods, step, noise)
 def test_refusals(change, options, message):
     with pytest.raises(FitlineError, match=message):
         fitted(change(simple()) if change else simple(), **options)
+
+
+def test_the_parts_of_the_target_are_no_controls_unless_named():
+    online = pl.col("revenue") * pl.Series(np.random.default_rng(1).normal(0.3, 0.03, 104))
+    table = simple().with_columns(web=online, shops=pl.col("revenue") - online)
+    assert_true_returns(model := fitted(table))
+    assert {column.name for column in model.left_out} == {"web", "shops"}
+    assert {"web", "shops"} <= fitted(table, include=["web", "shops"]).features.keys()

@@ -31,6 +31,7 @@ OUTSIDE = re.compile(
     r"|价|促销|折扣|温|天气|节|竞|对手|需求|行业|指数|自然|门店|人口|搜索量|热度"
 )
 EXACT = 0.02  # of a column's deviation: what rounding may leave of one that was worked out
+ROUNDED = 1e-3  # of the target: how far its rounded parts may miss it
 EXACT_ROWS = 2_000
 SURE = 1e-3  # the chance below which the channels are taken to move a column
 FEW_VALUES = 5
@@ -95,6 +96,15 @@ class ControlCheck:
         needed = 2 if explained < CLOSELY else 1 if explained < ALL_BUT_EQUAL else 0
         exposure = signs >= needed and known.min() >= 0
         return Verdict("exposure" if exposure else "close", (nearest,))
+
+    def parts_of_target(self, names: Sequence[str]) -> tuple[str, ...]:
+        """Those that add up to the target, as online and store sales do, or sales less returns."""
+        numbers, target = self.cells.batch.numbers, self.cells.batch.numbers[self.target]
+        if len(parts := _summands(target, {name: numbers[name] for name in names})) < 2:
+            return ()
+        values = np.nan_to_num(np.column_stack([numbers[name] for name in parts]))
+        left = target - values @ np.sign(np.linalg.lstsq(values, target)[0])
+        return parts if np.median(np.abs(left)) <= ROUNDED * np.median(np.abs(target)) else ()
 
     def is_extensive(self, name: str) -> bool:
         """Whether a column grows with a region's size, as a count does and a price does not."""

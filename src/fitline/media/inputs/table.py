@@ -31,7 +31,7 @@ from fitline.media.inputs import spend
 from fitline.media.inputs.calendar import date_parts, find_calendar, with_date
 from fitline.media.inputs.cells import Cells, as_cells
 from fitline.media.inputs.options import MediaOptions
-from fitline.media.inputs.roles import ControlCheck
+from fitline.media.inputs.roles import ControlCheck, Verdict
 from fitline.messages import _
 from fitline.model.media import Reading
 from fitline.settings import Settings
@@ -272,6 +272,7 @@ def _with_controls_judged(market: MarketTable, exposures: dict[str, str]) -> Mar
     cells, sizes = market.cells.take(known), market.cells.sizes(market.target, known)
     smooth = smooth_columns(cells, cells.dates[np.unique(cells.periods)])[cells.periods]
     check = ControlCheck(cells, market.target, market.channels, sizes[cells.regions], smooth)
+    parts = check.parts_of_target([c.name for c in market.controls if c.kind == "number"])
     for column in market.controls:
         name, named = column.name, schema[column.name].reason == NAMED
         if column.tag and not named:  # a plain model of one column would keep its row numbers
@@ -283,7 +284,8 @@ def _with_controls_judged(market: MarketTable, exposures: dict[str, str]) -> Mar
         elif column.kind == "date" and cells.clock and not named:
             schema = schema.with_roles({name: "left_out"}, "duplicate", (cells.clock.name,))
         elif column.kind == "number":
-            reason, related = check.verdict(name) or ("", ())
+            part = Verdict("outcome", (market.target,)) if name in parts else None
+            reason, related = part or check.verdict(name) or ("", ())
             if reason == "close" or (reason == "exposure" and named):
                 close[name] = related[0]
             elif reason == "exposure":
