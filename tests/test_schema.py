@@ -449,3 +449,9 @@ def test_files_with_different_columns_give_one_model_in_either_order(homes, tmp_
 def test_a_condition_that_no_row_meets_is_named_as_the_cause(homes):
     with pytest.raises(fitline.FitlineError, match=r"No row is left .* Change where="):
         fitline.fit(homes, "price", where="area > 1e9")
+
+
+def test_of_a_count_and_the_price_for_each_the_price_is_the_leak(homes):
+    rooms = np.random.default_rng(0).integers(1, 6, len(homes))
+    table = homes[["age", "price"]].assign(rooms=rooms, each=(homes.price / rooms).round(2))
+    assert [column.name for column in fitline.fit(table, "price").left_out] == ["each"]

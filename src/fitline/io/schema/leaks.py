@@ -36,6 +36,7 @@ from fitline.io.schema.relations import (
 
 MAX_ROWS, MAX_COLUMNS = 600, 400
 HASHED_COLUMNS = 8
+FEW_VALUES = 12
 # Widths of the range that holds half of the rows' log ratios: outright, and as a share of the
 # factors' own. A product within NEAR is a leak only if rounding explains the rest.
 STEADY, NEAR, NEAR_SHARE, EXACT, EXACT_SHARE = 0.15, 0.06, 0.25, 0.02, 0.06
@@ -272,9 +273,10 @@ def _is_rounding(off: Floats, x: Floats) -> bool:
 def _is_the_rate(first: Column, second: Column, a: Floats, b: Floats, y: Floats) -> bool:
     """Whether the first of two factors is the one that was worked out from the target."""
 
-    def signs(column: Column, logs: Floats) -> tuple[bool, bool, bool, float, str]:
+    def signs(column: Column, logs: Floats) -> tuple[tuple[bool, ...], bool, float, str]:
+        by_name = is_unit_price(column), is_price(column), not is_area(column)
+        varied = len(np.unique(logs)) > FEW_VALUES  # a count of rooms is no quotient
         # Failing all else: size explains more of a total than the rate does.
-        left = float(_half_range(y - logs))
-        return is_unit_price(column), is_price(column), not is_area(column), left, column.name
+        return by_name, varied, float(_half_range(y - logs)), column.name
 
     return signs(first, a) > signs(second, b)
