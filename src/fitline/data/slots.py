@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Floats, Tensor
-from fitline.data.devices import framework, namespace, to_host
+from fitline.data.devices import framework, namespace, to_host, wide_precision
 from fitline.data.tensors import as_vector, check_length
 from fitline.design.design import Design
 from fitline.errors import FitlineError
@@ -56,7 +56,8 @@ class Slots:
         if self.weights is None:
             return unsound, None
         xp = namespace(self.weights)
-        least, most = float(xp.min(self.weights)), float(xp.max(self.weights))
+        with wide_precision(self.weights):
+            least, most = float(xp.min(self.weights)), float(xp.max(self.weights))
         weightless = to_host(self.weights) == 0 if least == 0 else None
         return unsound or not (least >= 0 and most < np.inf), weightless
 
