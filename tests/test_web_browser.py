@@ -100,6 +100,7 @@ def fit_plain(page):
 
 
 def upload(page, field, name, content):
+    page.wait_for_load_state()
     page.set_input_files(field, {"name": name, "mimeType": "text/csv", "buffer": content})
 
 
@@ -268,6 +269,17 @@ def test_the_keyboard_alone_reaches_a_price(page):
 def test_too_large_a_file_is_refused_before_it_is_sent(page):
     upload(page, "#file", "large.csv", b"1" * 1_000_001)
     expect(page.locator("#file-problem")).to_contain_text("limit of 1 MB")
+
+
+def test_a_choice_made_before_the_script_arrives_counts(page):
+    held = []
+    page.route("**/page.js*", lambda route: held.append(route))
+    press(page, "House prices")
+    page.get_by_label("Column to predict").select_option("area")
+    while not held:
+        page.wait_for_timeout(20)
+    held[0].continue_()
+    expect(page.locator("[name='use:price']")).to_be_checked()
 
 
 def test_two_tabs_and_the_back_button_each_keep_their_own(page, address):

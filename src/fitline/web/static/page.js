@@ -64,6 +64,12 @@ function repeatUnseenProblem() {
   byId("unseen").textContent = problem?.textContent ?? "";
 }
 
+function isEdited(field) {
+  if (field.options) return field.selectedIndex !== Math.max([...field.options].findIndex((option) => option.defaultSelected), 0);
+  if (["checkbox", "radio"].includes(field.type)) return field.checked !== field.defaultChecked;
+  return field.value !== field.defaultValue;
+}
+
 // One request at a time, and one more if the form changed meanwhile.
 function keepLive(form) {
   let stale = false;
@@ -90,6 +96,8 @@ function keepLive(form) {
     if (target.dataset.for) byId(target.dataset.for).value = target.value;
     if ((target.name || target.dataset.for) && !("slow" in target.dataset)) send();
   });
+  // On a slow link, the form can be used before this script arrives.
+  if ([...form.querySelectorAll("input[name], select[name]")].some(isEdited)) send();
 }
 
 function sendWhenChosen(input) {
