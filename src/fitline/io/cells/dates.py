@@ -113,12 +113,17 @@ def _calendar_years(parts: pl.DataFrame, order: DateOrder | None) -> Floats:
         swap |= parts["pointed"].to_numpy() & (second <= 12)
     days = _days(year, np.where(swap, second, first), np.where(swap, first, second))
     week = parts["week"].to_numpy() & (second >= 1) & (second <= 53)
-    # The fourth of January is always in week 1.
-    fourth = (year[week] - 1970).astype("datetime64[Y]").astype("datetime64[D]") + 3 * ONE_DAY
-    monday = np.busday_offset(fourth, 0, "backward", "Mon").astype(np.int64)
-    days[week] = monday + 7 * (second[week] - 1)
+    days[week] = week_starts(year[week], second[week])
     years: Floats = 1970 + (days + parts["time"].to_numpy()) / DAYS_IN_YEAR
     return years
+
+
+def week_starts(year: Integers, week: Integers) -> Integers:
+    """The Monday of each ISO week, in days since 1970."""
+    # The fourth of January is always in week 1.
+    fourth = (year - 1970).astype("datetime64[Y]").astype("datetime64[D]") + 3 * ONE_DAY
+    monday: Integers = np.busday_offset(fourth, 0, "backward", "Mon").astype(np.int64)
+    return monday + 7 * (week - 1)
 
 
 def _days(year: Integers, month: Integers, day: Integers) -> Floats:

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitline.arrays import ONE_DAY, ONE_MONTH, Floats, Integers
+from fitline.arrays import ONE_MONTH, Floats, Integers
 from fitline.design.block import levels_of
 from fitline.errors import FitlineError
 from fitline.io.batch import DAYS_IN_YEAR, Batch, Column
+from fitline.io.cells.dates import week_starts
 from fitline.io.names import name_words
 from fitline.messages import _
 from fitline.spelling import Option
@@ -97,15 +98,14 @@ def with_date(batch: Batch, name: str, parts: tuple[str, str]) -> Batch:
     """With a column of dates: the first day of each row's month, or of its ISO week."""
     year, part = (batch.numbers[name] for name in parts)
     known = np.isfinite(year + part)
-    months = (12 * (year[known] - 1970)).astype(np.int64).astype("datetime64[M]")
-    after = (part[known] - 1).astype(np.int64)
     if _counted_days(parts[1]) == MONTH:
-        days = (months + after * ONE_MONTH).astype("datetime64[D]")
-    else:  # the fourth of January is always in week 1
-        fourth = months.astype("datetime64[D]") + 3 * ONE_DAY
-        days = np.busday_offset(fourth, after, "backward", weekmask="Mon")
+        months = (12 * (year[known] - 1970)).astype(np.int64).astype("datetime64[M]")
+        after = (part[known] - 1).astype(np.int64)
+        days = (months + after * ONE_MONTH).astype("datetime64[D]").astype(np.int64)
+    else:
+        days = week_starts(year[known].astype(np.int64), part[known].astype(np.int64))
     dates = np.full(batch.size, np.nan)
-    dates[known] = 1970 + days.astype(np.int64) / DAYS_IN_YEAR
+    dates[known] = 1970 + days / DAYS_IN_YEAR
     return replace(batch, numbers=batch.numbers | {name: dates})
 
 
