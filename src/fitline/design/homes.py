@@ -48,7 +48,7 @@ def describes_property(name: str) -> bool:
     return bool(_OF_PROPERTY.search(name_words(name)))
 
 
-def describe_a_home(names: list[str]) -> bool:
+def has_area_and_rooms(names: list[str]) -> bool:
     """Whether these columns hold both an area and a number of rooms."""
     words = [name_words(name) for name in names]
     return all(any(re.search(kind, name) for name in words) for kind in (_AREA, _ROOMS))

@@ -10,7 +10,7 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.design.design import Design
-from fitline.design.homes import describe_a_home, describes_property
+from fitline.design.homes import describes_property, has_area_and_rooms
 from fitline.io.names import name_words
 
 SALE_PRICE = re.compile(
@@ -34,7 +34,7 @@ def is_sale_price(design: Design) -> bool:
     """
     if not _names_a_price(design.target.name):
         is_sum = ANY_SUM.fullmatch(design.target.name.casefold())
-        return bool(is_sum) and describe_a_home([column.name for column in design.columns])
+        return bool(is_sum) and has_area_and_rooms([column.name for column in design.columns])
     columns = (design.target, *design.columns)
     return any(describes_property(f"{c.name} {c.unit or ''}") for c in columns)
 
