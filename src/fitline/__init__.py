@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from fitline.api import fit as fit
     from fitline.comparing import compare as compare
     from fitline.errors import FitlineError as FitlineError
+    from fitline.errors import FitlineWarning as FitlineWarning
     from fitline.io.profile import inspect as inspect
     from fitline.media.plan import plan as plan
     from fitline.media.planner import Planner as Planner
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 # Imported on first use, so that `fitline --help` does not wait for NumPy.
 _HOMES = {
     "FitlineError": "errors",
+    "FitlineWarning": "errors",
     "Model": "model.model",
     "Planner": "media.planner",
     "Predictions": "model.prediction",

@@ -120,6 +120,8 @@ def fit(
     header: bool | None = None,
     header_row: int | None = None,
     types: Mapping[str, Literal["number", "category", "date", "text"]] | None = None,
+    missing_codes: Mapping[str, Sequence[float]] | None = None,
+    guess: bool | None = None,
     # What the saved file keeps
     exact_update: bool | None = None,
     # Where it runs
@@ -166,6 +168,8 @@ def fit(
     learning_rate, iterations, init, momentum, batch_size: the steps of gradient descent.
     encoding, separator, decimal, date_order, sheet, header, header_row: overrule how a file is
         read. types: overrule what columns hold, as in {"zone": "category"}.
+    missing_codes: the numbers that mean missing, as in {"age": [-999]}.
+    guess: if false, every row is data and every column a feature, as it stands.
     exact_update: let the saved file keep every level's name and sums, so that it updates exactly.
         They show the row of anyone who is alone in a level.
     cluster: "local", a Dask scheduler's address or a client. device: a GPU, such as "cuda".

@@ -1,4 +1,4 @@
-"""The one exception that users see."""
+"""The one exception, and the one warning, that users see."""
 
 import errno
 from collections.abc import Iterable
@@ -30,6 +30,10 @@ class FitlineError(ValueError):
     def options(self) -> tuple[Option, ...]:
         """The options that the message names: those to set, change or drop."""
         return tuple(value for value in self.values.values() if isinstance(value, Option))
+
+
+class FitlineWarning(UserWarning):
+    """A guess of fitline's changed the data. The message names the option that undoes it."""
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -20,6 +20,8 @@ class ReadOptions:
     header_row: int | None = None  # a line of the file or a row of the sheet, from 1
     types: dict[str, str] | None = None  # number, category, date or text, by column
     where: str | None = None  # a condition that rows must meet
+    missing_codes: dict[str, tuple[float, ...]] | None = None  # numbers that mean missing
+    guess: bool = True  # if false, every row is data and every column stands as it is
 
 
 @dataclass(frozen=True, kw_only=True)

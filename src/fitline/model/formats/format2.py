@@ -101,7 +101,8 @@ KEYS = {
         "cluster_by lags alpha l1_ratio scale penalty_factor positive negative free folds one_se "
         "learning_rate iterations init momentum batch_size screen keep_rows drop_rows parcel "
         "target features exclude include formula weights intercept missing method auto "
-        "own_options exact_update test_size test_latest seed every_row stored_percents"
+        "own_options exact_update test_size test_latest seed every_row stored_percents "
+        "missing_codes guess"
     ),
     "Sketch": "rows quantiles marks",
     "Step": "terms df r2 aic bic cv",
