@@ -141,7 +141,7 @@ class Account:
 
     def describe_cells(self) -> list[str]:
         """The sentences on unreadable cells and repeated rows."""
-        lines = [_describe_unreadable(tally) for tally in self.unreadable]
+        lines = [describe_unreadable(tally) for tally in self.unreadable]
         if not self.repeats:
             return lines
         exact = ngettext(
@@ -178,7 +178,7 @@ def _describe_left_out(tally: Tally) -> str:
     )
 
 
-def _describe_unreadable(tally: Tally) -> str:
+def describe_unreadable(tally: Tally) -> str:
     return ngettext(
         "{count:,} cell of {name!r} could not be read and counts as a gap (data row {rows}).",
         "{count:,} cells of {name!r} could not be read and count as gaps (data rows {rows}).",

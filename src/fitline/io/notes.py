@@ -15,6 +15,23 @@ NoteKind = Literal[
     "hidden_sheets", "hidden_rows", "extra_columns", "absent_columns", "merged_levels",
     "other_table",
 ]  # fmt: skip
+GUESSED_NOTES = ("totals", "footer", "other_table", "merged_levels")  # these changed the data
+NO_GUESS = Option("guess", False)
+
+
+@dataclass(frozen=True)
+class Guess:
+    """A judgement of fitline's that dropped rows, changed values or merged labels."""
+
+    kind: str
+    column: str | None  # None if it concerns whole rows
+    undo: Option | None  # the option for the other reading, if there is one
+    what: str  # a sentence
+
+    def describe(self) -> str:
+        if self.undo is None:
+            return self.what
+        return _("{what} If that is wrong, use {undo}.").format(what=self.what, undo=self.undo)
 
 
 @dataclass(frozen=True)
@@ -26,6 +43,15 @@ class Note:
 
     def shifted(self, offset: int) -> "Note":
         return replace(self, rows=tuple(row + offset for row in self.rows))
+
+    def guesses(self) -> list[Guess]:
+        """This note as a guess for each column that it names, if it tells of one."""
+        if self.kind not in GUESSED_NOTES:
+            return []
+        each = {name: replace(self, names=(name,)) for name in self.names}.items()
+        return [
+            Guess(self.kind, n, NO_GUESS, note.describe()) for n, note in each or [(None, self)]
+        ]
 
     def describe(self) -> str:
         return _wording(self.kind, self.count).format(

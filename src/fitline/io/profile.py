@@ -112,6 +112,7 @@ class Profile:
     schema: Schema
     style: Style
     first_rows: list[dict[str, Cell]]  # as they were read
+    settings: Settings
 
     @property
     def rows(self) -> int:
@@ -134,7 +135,7 @@ class Profile:
             *self._describe_target(),
             *(giveaway_warning(str(self.target), names) for names in self.schema.giveaways()),
             *(column.describe() for column in self.schema.left_out),
-            *self.schema.describe_codes(),
+            *(guess.describe() for guess in self.schema.guesses(self.settings)),
             *describe_notes(self.notes),
             *(account.describe() if account.left_out else account.describe_cells()),
         ]
@@ -233,7 +234,16 @@ def profile(
     guessed = bool(goal and not settings.target)
     account, style = account.with_repeats(repeats), Style.of(table)
     return Profile(
-        table.name, columns, account, table.notes, goal, guessed, schema, style, first_rows
+        table.name,
+        columns,
+        account,
+        table.notes,
+        goal,
+        guessed,
+        schema,
+        style,
+        first_rows,
+        settings,
     )
 
 

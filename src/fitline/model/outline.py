@@ -12,6 +12,7 @@ from fitline.errors import listing
 from fitline.formatting import amount, figure, probability
 from fitline.inference.sandwich import estimator_for
 from fitline.messages import _
+from fitline.model.guesses import guesses_of
 from fitline.model.results.terms import in_formula_order
 
 if TYPE_CHECKING:
@@ -161,7 +162,8 @@ def reading_of_terms(model: "Model") -> list[str]:
         f"{n}[{level_label(column_stats, n, key)}]" for n, key in column_map.baselines.items()
     ]:
         lines.append(_("Levels are compared with: {levels}.").format(levels=listing(baselines, 12)))
-    if pooled := [f"{name} ({count:,})" for name, count in column_map.pooled.items()]:
+    # A pool of several levels is a guess, and so among the warnings.
+    if pooled := [f"{name} (1)" for name, count in column_map.pooled.items() if count == 1]:
         lines.append(
             _("Levels with under 5 rows are pooled as (other): {columns}.").format(
                 columns=listing(pooled)
@@ -184,12 +186,12 @@ def reading_of_terms(model: "Model") -> list[str]:
 
 
 def accounting(model: "Model") -> list[str]:
-    """What became of every row and column."""
-    notes = [note.describe() for note in model.notes]
-    account = model.account
+    """What became of every row and column, but for the guesses, which are warnings."""
+    notes = [note.describe() for note in model.notes if not note.guesses()]
+    account = replace(model.account, unreadable=())
+    split = {guess.column for guess in guesses_of(model) if guess.kind == "split"}
     if model.traits.describes_repeats:
         account = replace(account, repeats=None)
-    notes += model.schema.describe_codes()
     if model.settings.exact_update and model.design.imputes:  # format 1 gave no choice
         notes.append(
             _(
@@ -197,7 +199,8 @@ def accounting(model: "Model") -> list[str]:
                 "row of anyone who is alone in a level."
             )
         )
-    return [*account.describe(), *notes, *(column.describe() for column in model.left_out)]
+    left_out = [column.describe() for column in model.left_out if column.name not in split]
+    return [*account.describe(), *notes, *left_out]
 
 
 def _known(model: "Model", name: str) -> int:

@@ -10,6 +10,7 @@ from fitline.formatting import figure
 from fitline.inference.sandwich import estimator_for
 from fitline.messages import _, ngettext
 from fitline.model.giveaways import giveaway_warnings, is_exact
+from fitline.model.guesses import guesses_of
 from fitline.model.outline import FEW_LEVELS, repeated_indicators
 from fitline.solvers.least_squares import MAX_PARTNERS, Alias
 from fitline.spelling import Command, Option
@@ -60,7 +61,7 @@ def warnings_of(model: "Model") -> list[str]:
             "filled, and without {cure} a saved model keeps no sums of its rarest levels."
         )
         lines.append(text.format(cure=Option("exact_update", True)))
-    return lines
+    return [*(guess.describe() for guess in guesses_of(model)), *lines]
 
 
 def _nominal_prices(model: "Model") -> list[str]:

@@ -1,11 +1,13 @@
 """Codes for a missing value, such as -999 among ages or 99999 among floor areas."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.io.names import find_name
+from fitline.settings import Settings
 
 # A run of nines, perhaps ending in 8 or 7 as a survey's "refused" does; -888 and -777; -9 and -1.
 CODE = re.compile(r"-?9+[987]|-?9{2,}\.9+|-?8{3,}|-?7{3,}|-[19]")
@@ -13,6 +15,17 @@ FAR = 3  # a code lies this many times the other values' range away from them
 VERY_FAR = 10  # and this many, if it stands in one row only
 FEWEST_OTHERS = 10
 SMALLEST_LONG_CODE = 97  # so -99 or -999 is a code wherever nothing else is negative
+
+
+def declared_codes(settings: Settings, names: Collection[str]) -> dict[str, tuple[float, ...]]:
+    """The codes that `missing_codes` gives to each of these columns."""
+    given = (settings.missing_codes or {}).items()
+    return {found: codes for name, codes in given if (found := find_name(name, names))}
+
+
+def plain(code: float) -> float:
+    """A code as people write it: -999, not -999.0."""
+    return int(code) if code.is_integer() else code
 
 
 def missing_codes(values: Floats, ends: Iterable[float] = ()) -> tuple[float, ...]:

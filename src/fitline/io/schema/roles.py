@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING, Any, Literal
 from fitline.errors import FitlineError, listing
 from fitline.io.batch import Batch, Column, Kind
 from fitline.io.names import find_name
+from fitline.io.notes import Guess
+from fitline.io.schema.codes import declared_codes, plain
 from fitline.io.schema.leaks import find_leaks
 from fitline.io.schema.selection import LeftOutColumn, Selection, select_columns
 from fitline.messages import _
+from fitline.settings import Settings
 from fitline.spelling import Option
 
 if TYPE_CHECKING:
@@ -105,21 +108,28 @@ class Schema:
                 fields.setdefault(column.name, own)
         return Schema(tuple(fields.values()))
 
-    def describe_codes(self) -> list[str]:
-        """A sentence for each column in use that has a code for missing values."""
-        text = _(
-            "In {name!r}, {codes} lies far from all other values, and counts as a gap. "
-            "If it is a real value, use {cure}."
-        )
-        return [
-            text.format(
-                name=field.name,
-                codes=listing(f"{code:.15g}" for code in field.missing_codes),
-                cure=Option("types", {field.name: "number"}),
-            )
-            for field in self.fields
-            if field.missing_codes and field.role not in ("left_out", "identifier")
-        ]
+    def guesses(self, settings: Settings) -> list[Guess]:
+        """For each column in use, what was made of numbers that look like codes for missing."""
+        found = []
+        for field in self.fields:
+            name, codes = field.name, field.missing_codes
+            if not codes or field.role in ("left_out", "identifier"):
+                continue
+            if not field.missing_codes:
+                text = _(
+                    "In {name!r}, {codes} looks like a code for missing, but counts as a number."
+                )
+                kind, undo = "suspects", Option("missing_codes", {name: list(map(plain, codes))})
+            elif not declared_codes(settings, [name]):
+                text = _(
+                    "In {name!r}, {codes} is taken as a code for missing, and counts as a gap."
+                )
+                kind, undo = "codes", Option("types", {name: "number"})
+            else:
+                continue
+            what = text.format(name=name, codes=listing(map(plain, codes)))
+            found.append(Guess(kind, name, undo, what))
+        return found
 
     def giveaways(self) -> list[tuple[str, ...]]:
         """Each set of features from which the target can be worked out exactly."""
