@@ -62,7 +62,10 @@ class Normal:
         """With the standardised means and Cholesky factor rounded to about `step`."""
         unit = 2.0 ** np.round(np.log2(np.where(self.scale > 0, self.scale * step, 1)))
         unshrunk = replace(self, shrinkage=0 * self.shrinkage).correlation
-        root = np.linalg.cholesky(unshrunk) * self.scale[:, None]
+        # Sums that have lost their digits may give correlations that no rows could have.
+        values, vectors = np.linalg.eigh(unshrunk.clip(-1, 1))
+        possible = vectors * values.clip(MIN_SHRINKAGE) @ vectors.T
+        root = np.linalg.cholesky(possible) * self.scale[:, None]
         root = np.round(root / unit[:, None]) * unit[:, None]
         mean = np.where(self.scale > 0, np.round(self.mean / unit) * unit, self.mean)
         return Normal(mean, root @ root.T, self.shrinkage)

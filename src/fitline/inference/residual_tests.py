@@ -69,7 +69,7 @@ class ResidualTests:
         neighbours, stats = reduce(partial(_sums, fit))
         squares = least_squares(stats, fit.column_map, intercept=True)
         total, df = float(stats.cross[-1, -1]), squares.rank - 1
-        statistic = stats.count * (1 - squares.rss / total) if total and df else None
+        statistic = stats.count * (1 - squares.rss / total) if 0 < total < np.inf and df else None
         return cls(neighbours.durbin_watson, statistic, df)
 
     @property

@@ -27,6 +27,7 @@ ROUNDING = 1e-14  # of the residuals, as a share of their size at the start
 COLLAPSED = 100  # a scale within this many times the rounding error is zero
 SAMPLE_ROWS_EACH = 50  # for each term, in the sample that gives the first steps
 MIN_DAMPING = 1e-3  # keeps the Hessian invertible where all the rows of a level are clipped
+RUNAWAY = 10  # a Newton step this many times as long as the last step is not taken
 BAND = 0.05  # around the last median, within which the next is first looked for
 
 
@@ -119,6 +120,9 @@ def _iterate(
         size = float(np.linalg.norm(move)) + abs(change)
         if size <= (TOLERANCE * median + exact) * count**0.5:
             return state._replace(step=state.step + move, median=median), sums, True
+        if size > RUNAWAY * last:  # a plain weighted fit, which stays among the rows, comes instead
+            state, damping, last, settling = state._replace(median=median), 1.0, np.inf, False
+            continue
         # While steps shrink fast, few rows change sides, and the last Hessian still serves.
         settling = size < min(0.1 * median * count**0.5, last / 10) and damping < 0.1
         damping, last = max(damping / 10, MIN_DAMPING) if size < last else 1.0, size

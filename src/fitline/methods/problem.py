@@ -26,6 +26,7 @@ from fitline.settings import Settings
 from fitline.solvers.preconditioning import PreconditionedStats
 from fitline.spelling import Option
 from fitline.stats.imputing import imputer_of, with_imputer, with_means
+from fitline.stats.overflow import check_squares, overflows
 from fitline.stats.sufficient import SufficientStats
 
 FoldOf = Callable[[Integers], Integers]  # from rows' places in the source to their folds
@@ -261,11 +262,5 @@ def _compact(rows: Integers) -> Integers | slice:
 
 def _check_overflow(stats: SufficientStats, design: Design) -> None:
     squares = stats.cross.diagonal()
-    lost = ~np.isfinite(squares) | ((squares < MIN_SQUARES) & (stats.low < stats.high))
-    if lost.any():
-        names = [*design.dense_names[: len(squares) - 1], design.target.name]
-        raise FitlineError(
-            _("{term} is too large or too small to square in float64. Change its unit.").format(
-                term=names[int(lost.argmax())]
-            )
-        )
+    too_small = (squares < MIN_SQUARES) & (stats.low < stats.high)
+    check_squares(design, too_small | overflows(stats))

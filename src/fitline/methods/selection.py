@@ -106,7 +106,7 @@ class Selection(Method):
         terms = tuple(design.terms[index] for index in path[best].terms)
         # With y beside it, X keeps its shape. A table needs only the columns that were chosen.
         used = {name for term in terms for name in term.columns}
-        by_name = problem.rows.slots.y is None and used
+        by_name = problem.rows.slots.y is None
         kept = tuple(column for column in design.columns if column.name in used or not by_name)
         rows = replace(problem.rows, design=replace(design, terms=terms, columns=kept, fills=()))
         model = fit_ols(replace(problem, rows=rows).summarise())

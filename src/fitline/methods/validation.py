@@ -22,6 +22,7 @@ from fitline.model.reopening import rows_like
 from fitline.model.scores import Scores, Validation, scores_table
 from fitline.model.term_rows import TermRows
 from fitline.screening.rule import screen
+from fitline.stats.overflow import MAX_SQUARES
 
 
 @dataclass(frozen=True)
@@ -96,4 +97,11 @@ def _score(
     predicted = model.design.restore(
         fitted if premiums is None else fitted + premiums[block.indices]
     )
-    return Scores.of(to_host(block.y), predicted, to_host(block.weights) if weighted else None)
+    actual = to_host(block.y)
+    if (wild := np.abs(actual - predicted) > MAX_SQUARES**0.5).any():
+        text = _(
+            "The error of the prediction for data row {row:,} is too large to measure. "
+            "Correct or remove that row."
+        )
+        raise FitlineError(text, row=int(block.indices[wild.argmax()]) + 1)
+    return Scores.of(actual, predicted, to_host(block.weights) if weighted else None)

@@ -72,7 +72,8 @@ def residuals(
 
 
 def influence_in(model: Model, sample: Sample) -> Influence:
-    found = block_influence(model, encode(model.design, sample.batch)[0])
+    design = replace(model.design, clusters=None)  # a sample holds no clusters
+    found = block_influence(model, encode(design, sample.batch)[0])
     return replace(found, rows=sample.indices + 1)
 
 

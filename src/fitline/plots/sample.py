@@ -13,7 +13,6 @@ from fitline.data.sampling import Reservoir, at_most
 from fitline.data.splits import training_rows
 from fitline.data.tensors import is_table
 from fitline.data.threads import add, in_threads
-from fitline.design.design import Design
 from fitline.design.encoding import cut, encode
 from fitline.errors import FitlineError, listing
 from fitline.io.batch import Batch, Column
@@ -26,6 +25,8 @@ from fitline.methods.options import settings_from
 from fitline.model.influence import block_influence
 from fitline.model.model import Model
 from fitline.model.reopening import rows_like
+from fitline.settings import MethodOptions
+from fitline.valuation.screened import screening_for, summary_of, with_model_columns
 
 HELD_ROWS, HELD_CELLS = 50_000, 2_000_000
 DRAWN_ROWS = 5_000
@@ -82,6 +83,10 @@ def sample_for(
     rows = rows_like(design, data, y, weights, model.settings)
     if model.settings.test_size and rows.count() == model.account.rows_read:
         rows = training_rows(rows, model.settings)
+    if summary_of(model) and is_table(data):  # a deed of 0 has no place beside a fit of logs
+        table = with_model_columns(model, open_table(data, model.settings))
+        batches = partial(table.batches, table.columns)
+        rows = rows.without(screening_for(model, table, batches, MethodOptions()).indices)
     return sample_of(rows, model, influence=influence and has_leverage(model))
 
 
@@ -95,7 +100,7 @@ def has_leverage(model: Model) -> bool:
 def sample_of(rows: Dataset, model: Model | None = None, *, influence: bool = False) -> Sample:
     """The rows that `rows.keep` holds out are sampled too, and marked."""
     design = rows.design
-    work = partial(_from_batch, design, rows.keep, model if influence else None)
+    work = partial(_from_batch, rows, model if influence else None)
     batches = rows.batches()
     if influence:
         batches = (run for batch in batches for run in cut(design, batch))
@@ -156,11 +161,12 @@ class _TrainingRows:
         return _TrainingRows(self.trained + other.trained, low, high, self.cooks + other.cooks)
 
 
-def _from_batch(
-    design: Design, keep: Mask | None, model: Model | None, batch: Batch
-) -> tuple[Sample, _TrainingRows]:
+def _from_batch(rows: Dataset, model: Model | None, batch: Batch) -> tuple[Sample, _TrainingRows]:
+    keep, screened = rows.keep, rows.screened
+    market = None if screened is None else ~screened[batch.start : batch.start + batch.size]
     # Without its terms, a design still tells the usable rows, and encodes nothing.
-    block, used, _left_out = encode(design if model else replace(design, terms=()), batch)
+    design = rows.design if model else replace(rows.design, terms=())
+    block, used, _left_out = encode(design, batch, market)
     indices = block.indices
     test = np.zeros(len(indices), bool) if keep is None else ~keep[indices]
     sample = Sample((), used, indices, test, len(indices))

@@ -9,6 +9,8 @@ from fitline.design.column_map import ColumnMap
 from fitline.solvers.uneven_weights import check_centring, check_weights
 from fitline.stats.sufficient import SufficientStats
 
+ROUNDING = 1e-13  # a smaller share of the weight outside a level is rounding error
+
 
 @dataclass(frozen=True, eq=False)
 class Moments:
@@ -38,6 +40,9 @@ class Moments:
             [s.cross[dense:, :dense], mixed[:, dense:].T, s.cross[dense:, dense:]],
         ])  # fmt: skip
         low, high = (ends[:size] for ends in s.term_ends(column_map))
+        # Each of a pool's levels varies, but the pool does not if it holds every row.
+        is_level = (low == 0) & (high == 1)
+        low = np.where(is_level & (among.diagonal() < ROUNDING * total), high, low)
         check_centring(stats, pairs.diagonal()[:size][low < high], among.diagonal()[low < high])
         mean, low, high = (
             np.insert(own, dense, added)

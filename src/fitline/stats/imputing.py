@@ -15,6 +15,7 @@ from fitline.design.imputation import Imputer, Number
 from fitline.design.normal import Normal
 from fitline.design.periods import time_columns
 from fitline.stats.evidence import Evidence, rows_of
+from fitline.stats.overflow import MAX_SQUARES, check_squares, overflows
 from fitline.stats.sufficient import SufficientStats
 from fitline.stats.variables import (
     MAX_VARIABLES,
@@ -96,6 +97,12 @@ def with_imputer(
     evidence: Evidence | None = replace(rows, design=plain).reduce(work)
     if not evidence:
         return rows
+    if evidence.complete:
+        check_squares(plain, overflows(evidence.complete))
+    if evidence.sample:
+        some = evidence.sample.rows
+        values = np.column_stack([*some.batch.numbers.values(), some.y])
+        check_squares(plain, (np.abs(values) > MAX_SQUARES**0.5).any(axis=0))
     earlier = old[0].imputer if old else None
     if earlier and len(earlier.numbers) < len(numbers):  # a constant column has come to vary
         earlier = None

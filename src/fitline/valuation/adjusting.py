@@ -63,7 +63,8 @@ class Adjuster:
             found.append(
                 Comparable(sale.row, sale.price, sale.home, sale.labels, adjustments, known, index)
             )
-        weights = np.array([1 / (1 + (sale.gross / HALF_WEIGHT_GROSS) ** 2) for sale in found])
+        unlike = np.hypot(1, [sale.gross / HALF_WEIGHT_GROSS for sale in found])
+        weights = (unlike.min() / unlike) ** 2
         shares = (weights / weights.sum()).tolist()
         return [replace(sale, weight=share) for sale, share in zip(found, shares, strict=True)]
 
@@ -78,7 +79,7 @@ class Adjuster:
             found = market.scores(district, dates)
             now, *levels = market.levels(found).tolist()
             for sale, day, score, sold in zip(own, dates[1:], found[2:], levels, strict=True):
-                if np.isfinite([day, score, found[1]]).all():
+                if np.isfinite([day, score, found[1], sold]).all():
                     moves[sale.row] = float(found[1] - score), TimeIndex(district, sold, now)
         return moves
 

@@ -98,7 +98,7 @@ class Lines:
             "baths": _("Bathrooms"),
             "units": _("Dwelling units"),
         }
-        named = (titles[key] for key, names in self._families.items() if names[0] in line)
+        named = (titles[key] for key, names in self._families.items() if names and names[0] in line)
         return next(named, line[0])
 
     def is_quantity(self, name: str) -> bool:

@@ -28,6 +28,7 @@ NORMAL_QUANTILE = NormalDist().inv_cdf((1 + LEVEL) / 2)
 VEI_GROUPS = {501: 10, 51: 4, 20: 2}  # by the fewest sales that get so many
 ENOUGH_SALES = 30
 FEWEST_FOR_INTERVALS = 5  # with fewer, no two ratios are a 90% interval for the median
+WIDEST_COD = 1e6  # times the estimate: an interval that reaches further says no more
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,8 @@ def _cod(off: Floats) -> tuple[float, Interval]:
     # The median's own error, with the density there taken from the middle half.
     lower, upper = np.quantile(off, [0.25, 0.75])
     influence = distances / cod - 1 - np.sign(off) * (upper - lower)
-    centre, margin = 100 * cod * count / (count - 1), _margin(influence, count - 2)
+    centre = 100 * cod * count / (count - 1)
+    margin = min(_margin(influence, count - 2), math.log(WIDEST_COD))
     return 100 * cod, (min(centre * math.exp(-margin), 100 * cod), centre * math.exp(margin))
 
 
