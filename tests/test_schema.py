@@ -186,9 +186,7 @@ def test_a_categorical_keeps_its_case_and_order(library):
 
 def test_merged_spellings_are_reported():
     _random, table = sales(60)
-    model = fitline.fit(
-        table.assign(town=["EAST", "east", "East", "West", "West", "West"] * 10), "price"
-    )
+    model = fitline.fit(table.assign(town=["EAST", "east", *["East", "West"] * 29]), "price")
     assert {*model.features["town"].levels} == {"East", "West"}
     assert "count as one in: town" in str(model)
 

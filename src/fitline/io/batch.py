@@ -82,14 +82,14 @@ class Column:
     format1: bool = False
     missing_codes: tuple[float, ...] = ()  # numbers that stand for a gap, such as -999
     levels: tuple[str, ...] = ()  # a categorical's, in their declared order
-    verbatim: tuple[str, ...] = ()  # declared levels that differ only in case, or look like gaps
+    verbatim: tuple[str, ...] = ()  # levels that differ only in case or spaces, or look like gaps
     lag: Lag | None = None  # if it is worked out from other rows, and no table holds it
     operands: "tuple[Column, ...]" = ()  # if its name is arithmetic on these, as in price / area
 
     def key(self, text: str) -> str:
         """The level that a cell stands for; empty for a gap."""
-        if text in self.verbatim:
-            return text
+        if self.verbatim and (label := self.label(text)) in self.verbatim:
+            return label
         key = level_key(text)
         return "" if key in self.gap_words else key
 

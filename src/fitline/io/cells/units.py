@@ -172,7 +172,8 @@ def factor(cell: Affixes, column: Column) -> float | None:
         if given.of == "m²" and (size := _area_in_name(column.name)):
             return cell.sign * given.size / size
         # With no unit on record, 350万 may mean 350 or 3,500,000, and 900 sqft 900 or 83.6.
-        named = cell.unit.casefold() in column.name.casefold()
+        is_letter = len(cell.unit.encode()) == 1  # as the B of 174B, which any name may hold
+        named = not is_letter and cell.unit.casefold() in column.name.casefold()
         return cell.sign if named or (given.size == 1 and is_known(cell.unit)) else None
     wanted = measure(column.unit)
     if given.of and wanted.of:

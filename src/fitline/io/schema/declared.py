@@ -1,15 +1,13 @@
-"""Types that the user declares, by `types=` or with a categorical. They beat any guess."""
+"""What the user declares of columns: their types, and which are keys. It beats any guess."""
 
-from collections import Counter
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, get_args
 
-import polars as pl
-
 from fitline.errors import FitlineError
-from fitline.io.batch import GAP_WORDS, Column, Kind, level_key
-from fitline.io.names import find_name, no_such_column
+from fitline.io.batch import Column, Kind
+from fitline.io.names import find_name, name_key, no_such_column
 from fitline.messages import _
 from fitline.settings import Settings
 from fitline.spelling import Option
@@ -60,16 +58,10 @@ def check_saved_types(columns: dict[str, Column], settings: Settings) -> None:
             )
 
 
-def categorical_column(cells: pl.Series) -> Column:
-    """A categorical's levels stay apart however they are spelled, and an Enum's keep order."""
-    order = cells.dtype.categories if isinstance(cells.dtype, pl.Enum) else None
-    labels = (cells.drop_nulls().unique().cast(pl.String) if order is None else order).to_list()
-    keys = list(map(level_key, labels))
-    counts = Counter(keys)
-    verbatim = (
-        label
-        for label, key in zip(labels, keys, strict=True)
-        if key and (counts[key] > 1 or key in GAP_WORDS)
-    )
-    levels = () if order is None else tuple(labels)
-    return Column(cells.name, "category", levels=levels, verbatim=tuple(sorted(verbatim)))
+def is_key(name: str, settings: Settings) -> bool:
+    """Whether the column is asked for as groups: in C(), absorbed, as clusters or as parcels."""
+    terms, _bar, absorbed = (settings.formula or "").partition("|")
+    keys = [*re.findall(r"\bC\((\s*`[^`]*|[^,)]*)", terms), *re.split("[+:^]", absorbed)]
+    for given in (settings.cluster_by, settings.parcel):
+        keys += given if isinstance(given, tuple | list) else [str(given or "")]
+    return name_key(name) in {name_key(key.strip(" `'\"")) for key in keys}

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, Mask
 from fitline.io.batch import Column, Decimal
 from fitline.io.cells.date_spellings import split_dates
 from fitline.io.cells.dates import are_serials, counts_weeks, years_of
@@ -15,7 +15,8 @@ from fitline.io.cells.numbers import number_column, values_of, with_unit
 from fitline.io.cells.pieces import find_pieces, remark_piece
 from fitline.io.cells.units import could_be_unit, is_known
 from fitline.io.names import name_key, name_words, unique_names
-from fitline.io.schema.declared import categorical_column
+from fitline.io.schema.declared import is_key
+from fitline.io.schema.levels import FEWEST_ROWS, category
 from fitline.io.schema.sampled import Cells, Sampled, is_empty
 from fitline.io.schema.tags import tagged
 from fitline.settings import Settings
@@ -34,6 +35,12 @@ LINK = r"(?i)^(?:[a-z]+://|www\.|//|[a-z0-9.-]+\.[a-z]{2,}/|/[^ /]*[a-z][^ /]*/[
 LONG_NUMBER = 1e15  # has more digits than a float shows
 LONG_TEXT = 30  # bytes in the average cell
 FEW = 12  # distinct values
+MAX_LABELS = 30  # so few values, each in several rows, lose little as a category
+STRAY_SHARE = 0.01  # of the rows; a label that fills more is no typo
+LETTERED = r"^[0-9]+[A-Za-z]$"  # block 174B
+OPEN_BAND = r"^\(?[0-9]+[-)]$"  # 50- or (1), which now and then would be a loss
+NOTHING = r"(?i)^\s*(?:none|nil|无)\s*$"  # says that there is none, not that it is unknown
+RANGE = r"(?i)[<>≤≥]|[0-9] ?(?:[-+~]|to\b)"
 
 
 def settle_columns(sampled: Sampled) -> dict[str, Column]:
@@ -48,50 +55,71 @@ def settle_columns(sampled: Sampled) -> dict[str, Column]:
 
 
 def _settle(series: pl.Series, sampled: Sampled) -> Iterable[Column]:
-    name, kind, headed = series.name, series.dtype, sampled.headed
+    name, kind, settings = series.name, series.dtype, sampled.settings
+    keyed = is_key(name, settings)
+    guesses = settings.guess and not keyed
     if name in sampled.declared:
-        return [_declared_column(series, sampled)]
+        return [_declared_column(series, sampled, guesses)]
     if kind in (pl.Date, pl.Datetime):
         return [Column(name, "date")]
     if kind in (pl.Categorical, pl.Enum):
-        return [tagged(categorical_column(series), series.cast(pl.String), headed)]
-    if kind != pl.String:
+        return [tagged(category(series, guesses), series.cast(pl.String), sampled.headed)]
+    cells = sampled.cells.get(name)
+    if cells is None or (cells.plain and not is_empty(cells.all)):
+        series = cells.all if cells else series
+        if keyed and _floats_would_merge(series):
+            return [category(series, merges=False)]
         return [_plain_column(series, sampled)]
-    cells = sampled.cells[name]
     series = cells.all
-    if is_empty(series):
+    if is_empty(series) or not (cells.wordy or len(cells.tally[0])):
         return [Column(name, "text")]
-    if cells.plain:
-        if MONTHLY.search(name_words(name)) and series.str.contains(POINTED_MONTH).all():
-            return [Column(name, "date")]
-        return [_plain_column(series, sampled)]
-    whole = tagged(Column(name, "text" if _is_text(cells) else "category"), series, headed)
-    if cells.wordy:
-        return [whole]
+    if not cells.wordy:
+        spellings = cells.tally[0]
+        if cells.share(spellings.str.contains(LINK)) >= 0.8:
+            return [Column(name, "text", tag="link")]
+        if cells.share(spellings.str.contains("[0-9]")) >= 0.5 and _are_dates(cells, keyed):
+            return [Column(name, "date", date_order=sampled.date_order(name))]
+        if cells.numeric and (column := _formatted_column(name, cells, sampled, keyed)):
+            return [column, *remark_piece(name, spellings)] if column.unit and guesses else [column]
+    whole = Column(name, "text") if guesses and _is_text(cells) else category(series, guesses)
+    whole = tagged(whole, series, sampled.headed)
+    splits = guesses and not (cells.wordy or whole.tag)
+    return [whole, *(_pieces(name, cells, settings.decimal) if splits else ())]
+
+
+def _pieces(name: str, cells: Cells, decimal: Decimal | None) -> list[Column]:
+    """The facts inside the cells. A few labels are split only into several known measures."""
     spellings, counts = cells.tally
-    if not len(spellings):
-        return [Column(name, "text")]
-    if cells.share(spellings.str.contains(LINK)) >= 0.8:
-        return [Column(name, "text", tag="link")]
-    if cells.share(spellings.str.contains("[0-9]")) >= 0.5 and _are_dates(cells):
-        return [Column(name, "date", date_order=sampled.date_order(name))]
-    if cells.numeric and (column := _formatted_column(name, cells, sampled)):
-        return [column, *remark_piece(name, spellings)] if column.unit else [column]
-    if whole.tag or cells.share(spellings.str.contains("[0-9|·•丨]")) < 0.5:
-        return [whole]
+    if cells.share(spellings.str.contains("[0-9|·•丨]")) < 0.5:
+        return []
     rows = np.repeat(np.arange(len(counts)), counts)
-    pieces = find_pieces(name, spellings[rows[:: len(rows) // 1000 + 1]], sampled.settings.decimal)
-    return [whole, *pieces]
+    pieces = find_pieces(name, spellings[rows[:: len(rows) // 1000 + 1]], decimal)
+    if not _are_labels(cells):
+        return pieces
+    are_known = all(is_known(piece.unit or "") for piece in pieces if piece.kind == "number")
+    is_odd = spellings.str.contains(RANGE) | ~spellings.str.contains("[0-9]")
+    return pieces if len(pieces) > 1 and are_known and not _recurs(cells, is_odd) else []
 
 
-def _declared_column(series: pl.Series, sampled: Sampled) -> Column:
+def _are_labels(cells: Cells) -> bool:
+    """Whether there are few values, which fill several rows each."""
+    counts = cells.tally[1]
+    return bool(len(counts) <= min(MAX_LABELS, counts.sum() / FEWEST_ROWS))
+
+
+def _recurs(cells: Cells, among: pl.Series | Mask) -> bool:
+    """Whether one of these spellings fills too many rows to be a typo."""
+    counts = cells.tally[1]
+    least = max(FEWEST_ROWS, min(STRAY_SHARE * counts.sum(), np.median(counts) / 2))
+    return bool((counts[np.asarray(among)] >= least).any())
+
+
+def _declared_column(series: pl.Series, sampled: Sampled, guesses: bool) -> Column:
     name, kind = series.name, sampled.declared[series.name]
     if kind == "date":
         return Column(name, kind, date_order=sampled.date_order(name))
-    if kind == "category" and series.dtype in (pl.Categorical, pl.Enum):
-        return categorical_column(series)
     if kind != "number":
-        return Column(name, kind)
+        return replace(category(series, guesses), kind=kind)
     column, cells = number_column(name, sampled.decimal(name)), sampled.cells.get(name)
     if cells is None or (cells.plain and column.decimal != ",") or not len(cells.tally[0]):
         return column
@@ -104,8 +132,11 @@ def _plain_column(series: pl.Series, sampled: Sampled) -> Column:
     column = number_column(name, sampled.decimal(name))
     if column.decimal == "," and name in sampled.cells:
         column = replace(column, grouped=_is_grouped(sampled.cells[name], ","))
-    if _is_target(name, sampled.settings):
+    if _is_target(name, sampled.settings) or not sampled.settings.guess:
         return column
+    may_be_months = name in sampled.cells and MONTHLY.search(name_words(name))
+    if may_be_months and series.str.contains(POINTED_MONTH).all():
+        return Column(name, "date")
     if DEGREES.search(name_words(name)) and _has_stray_zeros(series):
         return replace(column, zero_is_gap=True)
     if (_finite(series.head(20)) % 1).any():  # the usual case, told quickly
@@ -113,7 +144,7 @@ def _plain_column(series: pl.Series, sampled: Sampled) -> Column:
     values = _finite(series)
     if not values.size or (values != np.floor(values)).any():
         return column
-    if POSTCODE.search(name_words(name)) or _are_long_labels(name, values, sampled.settings):
+    if POSTCODE.search(name_words(name)):
         return Column(name, "category")
     if _are_whole_dates(series, values):
         return Column(name, "date")
@@ -142,15 +173,12 @@ def _finite(series: pl.Series) -> Floats:
     return values[np.isfinite(values)]
 
 
-def _are_long_labels(name: str, values: Floats, settings: Settings) -> bool:
-    """Whether whole numbers are asked for as levels or clusters, and floats would merge them."""
-    if np.abs(values).max() < LONG_NUMBER:
-        return False
-    clusters = settings.cluster_by or ()
-    terms, _bar, absorbed = (settings.formula or "").partition("|")
-    labels = [*re.findall(r"\bC\(([^,)]*)", terms), *re.split("[+:^]", absorbed)]
-    labels += [clusters] if isinstance(clusters, str) else clusters
-    return name_key(name) in {name_key(label.strip(" `'\"")) for label in labels}
+def _floats_would_merge(series: pl.Series) -> bool:
+    """Whether the numbers have too many digits for a float, or are spelled as 1.1 and 1.10 are."""
+    if np.abs(_finite(series)).max(initial=0) >= LONG_NUMBER:
+        return True
+    spelled = series.cast(pl.String).str.strip_suffix(".0")
+    return spelled.n_unique() > series.cast(pl.Float64).n_unique()
 
 
 def _has_stray_zeros(series: pl.Series) -> bool:
@@ -167,14 +195,16 @@ def _is_target(name: str, settings: Settings) -> bool:
     return settings.target is not None and name_key(name) == name_key(settings.target)
 
 
-def _are_dates(cells: Cells) -> bool:
+def _are_dates(cells: Cells, keyed: bool) -> bool:
     spellings = cells.tally[0]
     if cells.share(spellings.str.contains(r"^[0-9]+[.,]?[0-9]*$")) > 0.7:
         return False  # 2018.05 is a number, unless it stands among full dates
     date_like = spellings.str.contains(r"(?i)[0-9](?:[-/.年년tqw]|m[01])|[qw] ?[0-9]|\p{L}{3}")
     if cells.share(date_like) < 0.5:
         return False
-    return cells.share(~np.isnan(years_of(split_dates(spellings), None))) >= 0.7
+    unread = np.isnan(years_of(split_dates(spellings), None))
+    loses_label = unread.any() if keyed else _are_labels(cells) and _recurs(cells, unread)
+    return cells.share(unread) <= 0.3 and not loses_label
 
 
 def _is_grouped(cells: Cells, decimal: Decimal | None) -> bool:
@@ -182,7 +212,7 @@ def _is_grouped(cells: Cells, decimal: Decimal | None) -> bool:
     return bool(cells.numbers["digits"].str.contains(mark, literal=True).any())
 
 
-def _formatted_column(name: str, cells: Cells, sampled: Sampled) -> Column | None:
+def _formatted_column(name: str, cells: Cells, sampled: Sampled, keyed: bool) -> Column | None:
     """A column of numbers with marks, units or stray words, unless the numbers are only labels."""
     decimal = sampled.decimal(name)
     column = with_unit(number_column(name, decimal), cells.numbers, cells.tally[1])
@@ -190,6 +220,8 @@ def _formatted_column(name: str, cells: Cells, sampled: Sampled) -> Column | Non
     if not (_measures(column) or counts_periods):
         return None
     values = values_of(cells.numbers, replace(column, decimal=decimal or "."))
+    if keyed and (column.unit or column.prefix or _variety(values) < len(values)):
+        return None
     if not _is_target(name, sampled.settings):
         if POSTCODE.search(name_words(name)) or not _mostly_numbers(values, cells, column):
             return None
@@ -208,16 +240,24 @@ def _measures(column: Column) -> bool:
     return labelled or is_known(unit) or bool(unit and not prefix.isascii())
 
 
+def _variety(values: Floats) -> int:
+    return len(np.unique(values[~np.isnan(values)]))
+
+
 def _mostly_numbers(values: Floats, cells: Cells, column: Column) -> bool:
-    read, counts = ~np.isnan(values), cells.tally[1]
-    share, variety = cells.share(read), len(np.unique(values[read]))
+    """Whether the cells are amounts, and those that are none are typos or remarks, not labels."""
+    spellings, unread = cells.tally[0], np.isnan(values)
+    share, variety = cells.share(~unread), _variety(values)
+    if cells.share(spellings.str.contains(OPEN_BAND)) > 0.5:
+        return False
+    if _recurs(cells, spellings.str.contains(LETTERED).to_numpy() & unread):
+        return False
     if column.unit and not is_known(column.unit):
-        return share >= 0.9 and variety >= 3
-    if variety > FEW:
-        return share >= 0.8 or (share >= 0.5 and variety > 2 * int((~read).sum()))
-    # Among a few values, a word that keeps coming back (Studio, 4+) is one more level.
-    recurring = counts[~read].max(initial=0) >= max(3, 0.02 * counts.sum())
-    return share >= 0.65 and not recurring
+        return share >= 0.9 and variety >= 3 and not _are_labels(cells)
+    if variety <= FEW or _are_labels(cells):  # Studio, 4+ or None is then one more level
+        has_level = _recurs(cells, unread) or cells.all.str.contains(NOTHING).sum() >= FEWEST_ROWS
+        return share >= 0.65 and not has_level
+    return share >= 0.8 or (share >= 0.5 and variety > 2 * int(unread.sum()))
 
 
 def _is_text(cells: Cells) -> bool:

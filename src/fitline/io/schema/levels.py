@@ -1,0 +1,36 @@
+"""Which spellings in a category are levels of their own, and not typos or gaps."""
+
+import re
+from collections import Counter, defaultdict
+
+import polars as pl
+
+from fitline.io.batch import GAP_WORDS, Column, level_key, level_label
+
+FEWEST_ROWS = 3  # a spelling in fewer rows may be a typo, however small the table
+TYPO_SHARE = 0.2  # of the rows that the usual spelling fills; a typo fills fewer
+MAY_BE_LEVEL = re.compile(r"\W+|Na[nt]?")  # spelled as gaps are: the - beside +, or sodium
+
+
+def category(cells: pl.Series, merges: bool) -> Column:
+    """The category of these cells. If it `merges`, a rare `north` is a typo for `North`.
+
+    A categorical's levels stay apart however they are spelled, and an Enum's keep their order.
+    """
+    is_declared = cells.dtype in (pl.Categorical, pl.Enum)
+    merges &= not is_declared
+    levels = tuple(cells.dtype.categories) if isinstance(cells.dtype, pl.Enum) else ()
+    tally = cells.drop_nulls().cast(pl.String).alias("text").value_counts().rows()
+    alike: dict[str, Counter[str]] = defaultdict(Counter)
+    for text, rows in (dict.fromkeys(levels, 0) | dict(tally)).items():
+        alike[level_key(text)][level_label(text) if merges else text] += rows
+    alike.pop("", None)
+    verbatim: list[str] = []
+    for key, spellings in alike.items():
+        if key in GAP_WORDS:
+            verbatim += (s for s in spellings if is_declared or MAY_BE_LEVEL.fullmatch(s))
+        elif len(spellings) > 1:
+            *_rarer, second, usual = sorted(spellings.values())
+            if not merges or second >= max(FEWEST_ROWS, TYPO_SHARE * usual):
+                verbatim += spellings
+    return Column(cells.name, "category", levels=levels, verbatim=tuple(sorted(verbatim)))
