@@ -130,13 +130,6 @@ def test_a_huge_weight_is_refused_where_its_digits_would_be_lost(homes):
             job()
 
 
-def test_only_an_overlap_that_is_news_gets_a_warning(homes):
-    homes = homes.assign(square=homes.area**2 / 100, product=homes.area * homes.age)
-    assert not fitline.fit("price ~ area + square + age + product", homes).warnings
-    homes["near"] = homes.area + homes.w
-    assert "VIF" in fitline.fit("price ~ area + near", homes).warnings[0]
-
-
 def test_a_panel_is_not_told_to_use_ridge(homes):
     homes["person"] = np.arange(400) // 2
     assert not fitline.fit("price ~ area + age + C(person)", homes).warnings

@@ -72,7 +72,7 @@ def test_a_repeated_row_is_no_bulk_sale(sales):
 
 
 def test_a_plain_fit_counts_the_nominal_prices_and_keeps_them(deeds, tmp_path):
-    model = fitline.fit(deeds[:400], "price", features=["area"]).update(deeds[400:])
+    model = fitline.fit(deeds[:400], "price", features=["area", "rooms"]).update(deeds[400:])
     model.save(tmp_path / "m.json")
     assert model.account.rows_used == 600
     assert "240 rows have a nominal price" in fitline.load(tmp_path / "m.json").warnings[0]

@@ -10,6 +10,7 @@ from typing import Any, Literal, ParamSpec, TypeVar
 import fitline.methods.ols  # noqa: F401 (the usual method loads with `fit`, not in its first call)
 from fitline.data.connecting import connected
 from fitline.data.dataset import Progress
+from fitline.data.splits import require_one_date
 from fitline.errors import FitlineError
 from fitline.io.guessing import checks_guesses
 from fitline.media.formula.tuned import tuned, with_tuning
@@ -144,6 +145,7 @@ def fit(
     channels: columns of spend, which get diminishing returns and carry-over.
     spend: a table of spend in long form (date, channel, amount), in place of such columns.
     time, region: with channels, the columns of dates and of regions, if they are guessed wrongly.
+        With `test_latest`, `time` says which of several dates tells the latest rows.
     holidays: a country's code, such as "US", whose holidays are allowed for.
     exposure: columns such as clicks, each with the channel that works through it.
     roi, lift: by channel, a plausible (least, most) for its return; or the (change in spend,
@@ -185,11 +187,13 @@ def fit(
         return fit_media(
             data, target, options | {"channels": channels or (), "cluster": cluster}, progress
         )
-    for name in options.keys() & {"time", "region", "holidays", "exposure", "roi", "lift"}:
+    for name in options.keys() & {"region", "holidays", "exposure", "roi", "lift"}:
         text = _("{option} is for a media model. Name the columns of spend with {channels}.")
         raise FitlineError(text, option=Option(name), channels=Option("channels"))
     with connected(cluster) as client:
-        problem, tuning = tuned(open_problem(data, target, options, progress, client))
+        problem = open_problem(data, target, options, progress, client)
+        require_one_date(problem.rows.design, problem.settings)
+        problem, tuning = tuned(problem)
         model = with_tuning(solve(problem), problem, tuning) if tuning else solve(problem)
         return model if problem.rows.keep is None else validated(model, problem.rows)
 

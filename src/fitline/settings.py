@@ -75,6 +75,7 @@ class Settings(MethodOptions, ReadOptions):
     # Held-out rows
     test_size: float | None = None
     test_latest: bool = False  # hold out the latest rows by date, not a random draw
+    time: str | None = None  # which date, if the features have several
     seed: int = 0
     # No keywords: set by fitline when it reads rows for a saved model
     every_row: bool = False  # totals, footnotes and empty rows keep their places, as gaps

@@ -37,7 +37,9 @@ media_options = common.stacked(
         help=_("Columns of spend: give them diminishing returns and carry-over."),
     ),
     click.option("--spend", metavar="FILE", help=_("A table of spend: date, channel and amount.")),
-    click.option("--time", metavar="COL", help=_("With channels: the column of dates.")),
+    click.option(
+        "--time", metavar="COL", help=_("With channels or --test-latest: the column of dates.")
+    ),
     click.option("--region", metavar="COL", help=_("With channels: the column of regions.")),
     click.option(
         "--holidays", metavar="COUNTRY", help=_("Allow for a country's holidays, as in US.")

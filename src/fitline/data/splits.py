@@ -7,10 +7,12 @@ import numpy as np
 
 from fitline.arrays import Mask
 from fitline.data.dataset import Dataset
-from fitline.errors import FitlineError
+from fitline.design.design import Design
+from fitline.errors import FitlineError, listing
 from fitline.io.batch import Column
 from fitline.messages import _
 from fitline.settings import Settings
+from fitline.spelling import Option
 
 
 def training_rows(rows: Dataset, settings: Settings) -> Dataset:
@@ -29,7 +31,7 @@ def held_out(rows: Dataset, settings: Settings) -> Mask:
             ).format(size=size, count=count)
         )
     if settings.test_latest:
-        return _latest(rows, wanted)
+        return _latest(rows, wanted, settings.time)
     held = np.zeros(count, bool)
     held[np.random.RandomState(settings.seed).permutation(count)[:wanted]] = True
     if settings.auto and rows.is_streamed:
@@ -41,9 +43,24 @@ def held_out(rows: Dataset, settings: Settings) -> Mask:
     return held
 
 
-def _latest(rows: Dataset, wanted: int) -> Mask:
-    """The latest rows by the first date among the features; one day stays on one side."""
-    dates = [column for column in rows.design.columns if column.kind == "date"]
+def require_one_date(design: Design, settings: Settings) -> None:
+    """Ask which date tells the latest rows, if several could.
+
+    Only a new fit is asked: a saved model that names none went by the first.
+    """
+    names = [column.name for column in _dates(design, None)]
+    if settings.test_latest and len(_dates(design, settings.time)) != 1:
+        text = _("Which date tells the latest rows? Give {time} one of these features: {names}.")
+        raise FitlineError(text, time=Option("time"), names=listing(names))
+
+
+def _dates(design: Design, time: str | None) -> list[Column]:
+    return [c for c in design.columns if c.kind == "date" and time in (None, c.name)]
+
+
+def _latest(rows: Dataset, wanted: int, time: str | None) -> Mask:
+    """The latest rows by a date among the features; one day stays on one side."""
+    dates = _dates(rows.design, time) or _dates(rows.design, None)
     if not dates or not rows.is_local:
         raise FitlineError(
             _(

@@ -22,10 +22,19 @@ _ROOMS = (
 )
 _AGE = r"\bage\b|built|\bblt|build ?y|construction ?(y|time|date)|remod|renovat|房龄|楼龄|建成|年代"
 _OUTSIDE = r"garage|pool|porch|deck|vnr|balcon|terra[cs]|garden|yard|park|车|花园|阳台"
-_OF_PROPERTY = re.compile(
-    rf"{_AREA}|{_ROOMS}|sq\b|\blot\b|\bland\b|parcel|buil[dt]|house|home|dwelling|property|neighbo"
-    r"|postcode|\bzip|assess|\bsale ?(price|amount|amt)|户型|小区|楼|房"
-)
+# Each is one sign that rows are homes, in whole words: a warehouse is no house.
+_SIGNS = {
+    "area": r"\b((lot|living|floor|land)?(area|sq ?(ft|feet|m)|sf|m2)|lot ?size|square|gla|tla|sfla"
+    r"|acres?|surface|superficie|\w*fläche|площадь)\b|面积|面積|平米|平方|면적",
+    "rooms": r"\b((bed)?rooms?|beds|bedrms?|rms|bdrms?|pi[eè]ces|chambres|zimmer|habitaciones"
+    r"|dormitorios|quartos|комнат\w*)\b|户型|室",
+    "baths": r"\b(bath(room)?s?|bths?|baños?)\b",
+    "building": r"\b(house|home|dwelling|property|apartment|flat|building|(yr|year)?built|parcel"
+    r"|lot|land|garage|floors?|storeys?|assessed)\b|小区|楼|房",
+    # Other goods have these too, so together they count once.
+    "setting": r"\b(neighbou?rhood|district|postcode|zip(code)?|lat(itude)?|age|sale ?price)\b"
+    r"|^size$",
+}
 _DESIRABLE = re.compile(
     rf"{_AREA}|{_ROOMS}|\bsq|\blot\b|\bland\b|frontage|grade|qual|\bcond|garage|parking|\bcars?\b"
     r"|fireplace|\bview|water ?front|[卫衛室厅]|车位|等级"
@@ -44,14 +53,10 @@ _FAMILIES: dict[Family, re.Pattern[str]] = {  # the first that matches counts
 }
 
 
-def describes_property(name: str) -> bool:
-    return bool(_OF_PROPERTY.search(name_words(name)))
-
-
-def has_area_and_rooms(names: list[str]) -> bool:
-    """Whether these columns hold both an area and a number of rooms."""
+def signs_of_homes(names: list[str]) -> set[str]:
+    """The kinds of thing about a home, such as its area or rooms, that these names speak of."""
     words = [name_words(name) for name in names]
-    return all(any(re.search(kind, name) for name in words) for kind in (_AREA, _ROOMS))
+    return {sign for sign, hint in _SIGNS.items() if any(re.search(hint, name) for name in words)}
 
 
 def is_desirable(name: str) -> bool:

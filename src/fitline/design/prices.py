@@ -4,13 +4,12 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
 from fitline.arrays import Floats
 from fitline.design.design import Design
-from fitline.design.homes import describes_property, has_area_and_rooms
+from fitline.design.homes import signs_of_homes
 from fitline.io.names import name_words
 
 SALE_PRICE = re.compile(
@@ -28,21 +27,16 @@ MAX_NEGATIVE_SHARE = 0.02
 
 
 def is_sale_price(design: Design) -> bool:
-    """Whether the target's name shows a price, and some column's name a property.
+    """Whether the target is named as a price, and the names give several signs of a home.
 
     A name that any sum of money could have needs both a floor area and rooms beside it.
     """
-    if not _names_a_price(design.target.name):
-        is_sum = ANY_SUM.fullmatch(design.target.name.casefold())
-        return bool(is_sum) and has_area_and_rooms([column.name for column in design.columns])
-    columns = (design.target, *design.columns)
-    return any(describes_property(f"{c.name} {c.unit or ''}") for c in columns)
-
-
-@lru_cache(64)
-def _names_a_price(name: str) -> bool:
-    words = name_words(name)
-    return bool(SALE_PRICE.search(words)) and not NOT_A_LEVEL.search(words)
+    target = name_words(design.target.name)
+    is_price = SALE_PRICE.search(target) and not NOT_A_LEVEL.search(target)
+    if not (is_price or ANY_SUM.fullmatch(target)):
+        return False
+    signs = signs_of_homes([f"{c.name} {c.unit or ''}" for c in (design.target, *design.columns)])
+    return len(signs) > 1 if is_price else signs >= {"area", "rooms"}
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from fitline.design.block import Block
 from fitline.inference.residual_tests import ResidualTests
 from fitline.inference.residuals import ResidualDistribution
 from fitline.inference.scores import LinearFit
+from fitline.inference.wild_values import may_have_wild_values, wild_values
 from fitline.methods.method import Method
 from fitline.methods.problem import FirstPass, Problem, check_width
 from fitline.model.model import Model, OLSDetails
@@ -20,6 +21,7 @@ from fitline.solvers.preconditioning import PreconditionedStats
 MAX_ABSORBED_CELLS = 50_000_000
 CHECKED_ROWS = 5_000  # a table this small is read again, to name rows that sway the fit
 CHECKED_TERMS = 50  # and with this few terms, to test its residuals
+FAR_OFF = 8  # standard errors; nearer than this, a row that sways a fit is seldom a mistake
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,8 +102,10 @@ def _checked(model: Model, exact: OLSDetails, rows: Dataset, fit: LinearFit) -> 
 
         exact = replace(exact, serial=serial_correlation(rows, fit))
     if goodness.count > CHECKED_ROWS:
-        return exact
+        is_suspect = may_have_wild_values(model.column_stats)
+        return replace(exact, wild=wild_values(rows.reduce, model.design)) if is_suspect else exact
     blocks: list[Block] = rows.reduce(lambda block: [block])
+    exact = replace(exact, wild=wild_values(partial(_over, blocks), model.design))
     if 0 < len(model.coef) <= CHECKED_TERMS:
         exact = replace(exact, residual_tests=ResidualTests.of(partial(_over, blocks), fit))
     if goodness.count >= 2 * (goodness.rank or 0):  # with fewer rows, all distances are large
@@ -117,4 +121,7 @@ def _influential(model: Model, block: Block) -> list[int]:
     from fitline.model.influence import block_influence
 
     found = block_influence(model, block)
-    return list(found.rows[found.cooks_distance > 1].tolist())
+    # Each residual is judged by the other rows' error, which it cannot inflate.
+    df, squares = model.goodness.df_resid or 0, found.studentized**2
+    is_far = squares * (df - 1) > FAR_OFF**2 * (df - squares)
+    return list(found.rows[(found.cooks_distance > 1) & is_far].tolist())

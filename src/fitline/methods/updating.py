@@ -56,7 +56,9 @@ def merged(model: Model, data: Any, y: Any, weights: Any, reading: Settings) -> 
     column_stats = model.column_stats.unpooled() + (
         survey.column_stats or array_column_stats(design, new)
     )
-    settings = replace(model.settings.with_classical_errors(), test_size=None, test_latest=False)
+    settings = replace(
+        model.settings.with_classical_errors(), test_size=None, test_latest=False, time=None
+    )
     problem = Problem(settings, replace(rows, design=design, schema=model.table_schema))
     column_map = settle(design, stats.keys, column_stats, all_levels=False)
     account = model.account + account.shifted(model.account.rows_read)

@@ -10,6 +10,7 @@ from fitline.io.batch import Batch, Column
 from fitline.messages import _, ngettext
 from fitline.model.details import Details
 from fitline.model.earlier_sales import EarlierSales
+from fitline.model.scores import MAX_PERCENT
 from fitline.screening.results import ScreeningSummary
 from fitline.spelling import Option
 
@@ -128,7 +129,7 @@ class AutoDetails(Details):
                     self.repeats,
                 ).format(count=self.repeats)
             )
-        return lines + self._comparison()
+        return [*lines, self._comparison()]
 
     def warnings(self) -> list[str]:
         """What a reader must know before relying on the model."""
@@ -160,21 +161,21 @@ class AutoDetails(Details):
             )
         return lines
 
-    def _comparison(self) -> list[str]:
+    def _comparison(self) -> str:
+        """One measure of error: a percentage where that means something."""
         ours, plain = self.errors, self.plain_errors
-        lines = [
-            _(
+        if max(e.median_percent or MAX_PERCENT for e in (ours, plain)) >= MAX_PERCENT:
+            text = _(
                 "On {rows:,} rows, each held out in turn, RMSE is {ours} against "
                 "{plain} for plain least squares."
-            ).format(rows=self.rows, ours=figure(ours.rmse, 4), plain=figure(plain.rmse, 4))
-        ]
-        if ours.median_percent is not None:
-            lines.append(
-                _("The median error is {ours:.1f}% against {plain:.1f}%.").format(
-                    ours=ours.median_percent, plain=plain.median_percent
-                )
             )
-        return lines
+            return text.format(
+                rows=self.rows, ours=figure(ours.rmse, 4), plain=figure(plain.rmse, 4)
+            )
+        return _(
+            "On {rows:,} rows, each held out in turn, the median error is {ours:.1f}% against "
+            "{plain:.1f}% for plain least squares."
+        ).format(rows=self.rows, ours=ours.median_percent, plain=plain.median_percent)
 
 
 def _sentences() -> dict[str, str]:

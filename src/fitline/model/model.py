@@ -54,9 +54,10 @@ class OLSDetails:
     vif: Floats  # each term's variance inflation factor; zero if it is aliased
     aliases: tuple[Alias, ...]
     preconditioned: PreconditionedStats | None  # the sums in better coordinates, if needed
-    influential: tuple[int, ...] = ()  # data rows with Cook's distance above 1, in a small table
+    influential: tuple[int, ...] = ()  # data rows that each sway the fit, in a small table
     residual_tests: ResidualTests | None = None  # of a small table
     serial: SerialCorrelation | None = None
+    wild: dict[str, tuple[int, ...]] | None = None  # by column, the data rows of its wild values
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 EQUATION_TERMS = 8
 FEW_LEVELS = 12
+MAX_SYMMETRIC = 0.4  # on a log scale; past +49% and −33%, no one percentage stands for both
 
 
 def equation(model: "Model") -> str:
@@ -46,12 +47,14 @@ def with_unit(text: str, unit: str | None) -> str:
 
 
 def typical_error(model: "Model") -> str:
-    """The residual standard error, in the target's unit; as a percentage for a log target."""
+    """The residual standard error, in the target's unit; relative, for a log target."""
     sigma, design = model.noise.sigma, model.design
     if sigma is None:
         return _("unknown")
     if design.transform in ("log", "log1p"):
-        return f"±{100 * math.sinh(min(sigma, 20)):.1f}%"
+        if sigma > MAX_SYMMETRIC:
+            return _("a factor of {factor}").format(factor=figure(math.exp(min(sigma, 20)), 2))
+        return f"±{100 * math.sinh(sigma):.1f}%"
     if design.transform == "sqrt":
         sigma *= 2 * math.sqrt(model.column_stats.extents[model.target].mean)
     return with_unit(f"±{amount(sigma)}", design.target.unit)
@@ -59,7 +62,13 @@ def typical_error(model: "Model") -> str:
 
 def headline(model: "Model") -> list[str]:
     """The lines under the equation."""
-    lines = [_("Typical error: {error}").format(error=typical_error(model))]
+    text = _("Typical error: {error}")
+    if model.validation:
+        text = _(
+            "Typical error: {error} in the training rows. For new rows, see the test rows' errors."
+        )
+    # An automatic fit gives its error on held-out rows instead.
+    lines = [] if model.auto else [text.format(error=typical_error(model))]
     if model.design.transform or model.traits.predicts_medians:
         lines.append(_("Predictions are medians, in the target's own unit."))
     for part in (model.tuning, model.details):

@@ -9,6 +9,8 @@ from fitline.arrays import Floats
 from fitline.formatting import figure
 from fitline.messages import _
 
+MAX_PERCENT = 100  # a larger error only says that some actual values are near zero
+
 
 @dataclass(frozen=True)
 class Scores:
@@ -89,7 +91,15 @@ def scores_table(named: dict[str, Scores]) -> list[list[str]]:
     """A heading row, then a row for each set of scores."""
     rows = [["", _("Rows"), _("RMSE"), _("MAE"), _("Mean error, %"), "R²"]]
     for name, s in named.items():
+        percent = s.mape if (s.mape or 0) < MAX_PERCENT else None
         rows.append(
-            [name, f"{s.rows:,}", figure(s.rmse), figure(s.mae), figure(s.mape, 3), figure(s.r2, 4)]
+            [
+                name,
+                f"{s.rows:,}",
+                figure(s.rmse),
+                figure(s.mae),
+                figure(percent, 3),
+                figure(s.r2, 4),
+            ]
         )
     return rows

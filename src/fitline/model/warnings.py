@@ -4,36 +4,36 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fitline.arrays import Integers
 from fitline.errors import listing
 from fitline.formatting import figure
 from fitline.inference.sandwich import estimator_for
 from fitline.messages import _, ngettext
-from fitline.model.giveaways import giveaway_warnings, is_exact
+from fitline.model.giveaways import giveaway_warnings
 from fitline.model.guesses import guesses_of
-from fitline.model.outline import FEW_LEVELS, repeated_indicators
+from fitline.model.outline import repeated_indicators
 from fitline.solvers.least_squares import MAX_PARTNERS, Alias
 from fitline.spelling import Command, Option
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
 
-HIGH_VIF = 10
 MAX_ALIASES = 6
-ROWS_PER_TERM = 5
-MAX_SEARCHED = 100  # with more columns, one matches a product of others by chance
-MAX_POWER = 6  # of ten, by which such a product may be scaled
-SAME_MEAN = 1e-6  # in log₁₀; a little more than single precision's rounding
 
 
 def warnings_of(model: "Model") -> list[str]:
     giveaways = giveaway_warnings(model)
     lines = [*giveaways, *_nominal_prices(model), *_aliases(model), *_too_few_rows(model)]
-    lines += [] if giveaways or is_exact(model) else _collinearity(model)
     lines += _standard_errors(model)
     for part in (model.details, model.tuning):
         lines += part.warnings() if part else []
-    if model.ols and model.ols.influential:
+    wild = (model.ols and model.ols.wild) or {}
+    for name, rows in wild.items():
+        text = _(
+            "{name} is far from all its other values in these data rows: {rows}. "
+            "Check them for errors."
+        )
+        lines.append(text.format(name=name, rows=listing(rows)))
+    if model.ols and set(model.ols.influential).difference(*wild.values()):
         lines.append(
             _(
                 "Single rows sway the whole fit (Cook's distance above 1). "
@@ -137,17 +137,6 @@ def _too_few_rows(model: "Model") -> list[str]:
                 "cannot say how sure it is. Use fewer features, or the ridge method."
             )
         ]
-    # A panel gives each unit a level on purpose. Its slopes need the rows that the levels leave.
-    sizes = (g.stop - g.start for g in model.column_map.groups.values() if g.kind == "levels")
-    levels = sum(size for size in sizes if size > FEW_LEVELS)
-    slopes = (goodness.rank or 0) - levels
-    if not model.absorbed and slopes > 2 and goodness.count - levels < ROWS_PER_TERM * slopes:
-        return [
-            _(
-                "With {rows:,} rows for {count:,} coefficients, the fit may be following noise. "
-                "Use fewer features, or the ridge method."
-            ).format(rows=goodness.count, count=goodness.rank)
-        ]
     return []
 
 
@@ -166,45 +155,3 @@ def _standard_errors(model: "Model") -> list[str]:
         )
         lines.append(text.format(terms=listing(terms, 4)))
     return lines + estimator.warnings(robust, model.column_map.terms)
-
-
-def _products_and_factors(model: "Model", candidates: Integers) -> set[int]:
-    """Columns that hold a square or a product of others, as age² / 100 does, and those others.
-
-    Such a column's mean is the others' mean product, times a power of ten.
-    """
-    if not (stats := model.stats) or model.column_map.dense > MAX_SEARCHED:
-        return set()
-    means, found = stats.mean[:-1], set()
-    with np.errstate(all="ignore"):
-        products = np.triu(stats.cross[:-1, :-1] / stats.weight + np.outer(means, means))
-        for index in candidates.tolist():
-            powers = np.log10(products / means[index])
-            whole = powers.round()
-            matches = (np.abs(powers - whole) < SAME_MEAN) & (np.abs(whole) <= MAX_POWER)
-            matches[index] = matches[:, index] = False
-            if matches.any():
-                found |= {index, *np.argwhere(matches).ravel().tolist()}
-    return found
-
-
-def _collinearity(model: "Model") -> list[str]:
-    """Only for columns that stand alone: powers and products overlap by design."""
-    if not model.ols or not model.goodness.intercept or not model.goodness.df_resid:
-        return []
-    uses = [name for term in model.design.terms for name in term.columns]
-    high = np.flatnonzero(model.ols.vif[: model.column_map.dense] > HIGH_VIF)
-    alone = {
-        index.start
-        for term, index in model.design.dense_terms
-        if len(term.names) == 1 and index.start in high and uses.count(term.columns[0]) == 1
-    }
-    alone -= _products_and_factors(model, high)
-    if not alone:
-        return []
-    return [
-        _(
-            "Other terms nearly determine {terms} (VIF above 10). Predictions are not harmed, "
-            "but these coefficients are hard to tell apart."
-        ).format(terms=listing(model.column_map.terms[index] for index in sorted(alone)))
-    ]

@@ -66,7 +66,8 @@ KEYS = {
     "Note": "kind count rows names",
     "Number": "name scale low high",
     "OLSDetails": (
-        "effects inflation=vif aliases rotated=preconditioned influential residual_tests serial"
+        "effects inflation=vif aliases rotated=preconditioned influential residual_tests serial "
+        "wild"
     ),
     "PenaltyDetails": (
         "method alpha l1_ratio scale kept offered effective_df folds validation_rmse converged "
@@ -102,7 +103,7 @@ KEYS = {
         "learning_rate iterations init momentum batch_size screen keep_rows drop_rows parcel "
         "target features exclude include formula weights intercept missing method auto "
         "own_options exact_update test_size test_latest seed every_row stored_percents "
-        "missing_codes guess"
+        "missing_codes guess time"
     ),
     "Sketch": "rows quantiles marks",
     "Step": "terms df r2 aic bic cv",
