@@ -1,6 +1,9 @@
 """A workbook is read as it looks; and the files of Stata and SPSS."""
 
+import re
+from datetime import date
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -10,6 +13,7 @@ import xlsxwriter
 from test_reading_files import contents, kinds_of_note
 
 import fitline
+from fitline.io.batch import date_years
 from fitline.io.inputs import open_table
 from fitline.settings import Settings
 
@@ -65,3 +69,53 @@ def test_stata_and_spss(tmp_path, suffix):
     path.write_bytes(path.read_bytes()[:90])
     with pytest.raises(fitline.FitlineError, match="Cannot read"):
         open_table(path)
+
+
+def test_codes_that_share_a_label_stay_apart(tmp_path):
+    labels = {"score": {1: "never", 2: "..", 3: "..", 4: "always"}}
+    frame = pd.DataFrame({"score": [1, 2, 3, 4]})
+    pyreadstat.write_sav(frame, str(tmp_path / "a.sav"), variable_value_labels=labels)
+    wanted = ["never", ".. (2)", ".. (3)", "always"]
+    assert contents(open_table(tmp_path / "a.sav"))["score"] == wanted
+
+
+@pytest.mark.parametrize(
+    ("suffix", "shown_as", "stored", "wanted"),
+    [
+        ("dta", "%td", 20089, "2015-01-01"),
+        ("dta", "%tdDD_Mon_YY", -1, "1959-12-31"),
+        ("dta", "%tc", 20089 * 86_400_000, "2015-01-01"),
+        ("dta", "%tw", 55 * 52 + 2, "2015-01-15"),
+        ("dta", "%tm", 661, "2015-02-01"),
+        ("dta", "%tq", 221, "2015-04-01"),
+        ("dta", "%th", 111, "2015-07-01"),
+        ("sav", "MOYR8", 13_639_449_600, "2015-01-01"),
+        ("sav", "EDATE10", 13_639_449_600, "2015-01-01"),
+        ("sav", "TIME8", 25 * 3600, 25 * 3600),
+    ],
+)
+def test_dates_and_durations_of_stata_and_spss(tmp_path, suffix, shown_as, stored, wanted):
+    frame, path = pd.DataFrame({"x": [stored, np.nan], "y": [1, 2]}), tmp_path / f"a.{suffix}"
+    getattr(pyreadstat, f"write_{suffix}")(frame, str(path), variable_format={"x": shown_as})
+    value = date_years(date.fromisoformat(wanted)) if isinstance(wanted, str) else wanted
+    assert contents(open_table(path))["x"] == [pytest.approx(value, rel=1e-12), None]
+
+
+@pytest.mark.parametrize("unstated", [rb"^$", rb' r="[A-Z]+[0-9]+"', rb' r="[A-Z]*[0-9]+"'])
+def test_workbooks_from_other_programs(tmp_path, unstated):
+    """Cells and rows need not state their places, and errors may be newer than the reader."""
+    with xlsxwriter.Workbook(tmp_path / "excel.xlsx") as book:
+        sheet, scratch = book.add_worksheet(), book.add_worksheet()
+        sheet.write_row("A1", ["y", "discount", "wait"])
+        sheet.write_column("A2", [1, 2])
+        sheet.write_column("B2", [0.12, 0.3, 0.05], book.add_format({"num_format": "0%"}))
+        sheet.write_column("C2", [0.5, 2, 0.25], book.add_format({"num_format": "[mm]"}))
+        for page in (sheet, scratch):
+            page.write_formula("A4", "=B:B", None, "#REF!")
+        scratch.hide()
+    path = tmp_path / "other.xlsx"
+    with ZipFile(tmp_path / "excel.xlsx") as old, ZipFile(path, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, re.sub(unstated, b"", old.read(name)).replace(b"#REF!", b"#SPILL!"))
+    wanted = {"y": [1, 2, None], "discount": [12, 30, 5], "wait": [43_200, 172_800, 21_600]}
+    assert contents(open_table(path)) == wanted

@@ -109,7 +109,9 @@ def _calendar_years(parts: pl.DataFrame, order: DateOrder | None) -> Floats:
     """The dates, with the year last in the open ones."""
     year, first, second = _numbers(parts)
     swap = parts["open"].to_numpy() & (first > 12 if order is None else order == "dmy")
-    if order != "mdy" or _slashed(parts).any():  # points usually mean that the day comes first
+    if (
+        order != "mdy" or _slashed(parts).sum() >= parts["pointed"].sum()
+    ):  # points put the day first
         swap |= parts["pointed"].to_numpy() & (second <= 12)
     days = _days(year, np.where(swap, second, first), np.where(swap, first, second))
     week = parts["week"].to_numpy() & (second >= 1) & (second <= 53)
@@ -146,6 +148,8 @@ def read_dates(cells: pl.Series, column: Column) -> Parsed:
     whole = tidied.str.replace(r"^([0-9]+)\.0$", "${1}").str.replace(f"^{YEAR}年?$", "${1}-1-1")
     if counts_weeks(column.name) and not column.format1:
         whole = whole.str.replace(f"^{YEAR}([0-5][0-9])$", "${1}w${2}")
+    if column.date_order == "ymd":  # as a number, 050103 has lost its zero
+        whole = whole.str.zfill(6).str.replace("^([0-9]{2})([0-9]{2})([0-9]{2})$", "$1/$2/$3")
     parts, order = split_dates(whole), column.date_order
     if column.format1:
         parts = parts.with_columns(time=pl.col("time") - pl.col("offset"))
@@ -159,7 +163,7 @@ def read_dates(cells: pl.Series, column: Column) -> Parsed:
         years[doubts.to_numpy()] = np.nan
     serial = tidied.cast(pl.Float64, strict=False).to_numpy()
     counted = 1970 + (serial - SERIAL_OF_1970) / DAYS_IN_YEAR
-    return by_row(np.where(are_serials(serial), counted, years), tidied, codes)
+    return by_row(np.where(are_serials(serial) & np.isnan(years), counted, years), tidied, codes)
 
 
 def _unsettled(name: str, cells: pl.Series, parts: pl.DataFrame) -> FitlineError:

@@ -10,9 +10,9 @@ import polars as pl
 
 from fitline.io.batch import GAP_WORDS, Column, DateOrder, Decimal, Kind, level_key
 from fitline.io.cells.date_spellings import split_dates
-from fitline.io.cells.dates import doubtful_dates, shown_order
+from fitline.io.cells.dates import doubtful_dates, shown_order, years_of
 from fitline.io.cells.distinct import as_floats, distinct, is_gap, tidy
-from fitline.io.cells.numbers import doubtful, is_money, shown_decimal, split_numbers
+from fitline.io.cells.numbers import doubtful, is_money, shown_decimal, split_numbers, values_of
 from fitline.io.cells.units import CURRENCIES
 from fitline.io.schema.declared import declared_kinds
 from fitline.settings import Settings
@@ -21,6 +21,11 @@ MAYBE_MORE = r"\d|[|·•丨]|^\s*(?:[零两一二三四五六七八九十]+\s*$
 UNDER_A_MILLION = re.compile(r"0|[1-9][0-9]{0,2}(?:\.[0-9]{3})?")
 MAX_SPELLINGS = 4000  # looked at per column
 FEWEST_ROUND_PRICES = 3
+MOST_TYPOS = 2  # so few cells never change how a model reads the others, however short the table
+MANY_THOUSANDS = 20  # among so many numbers such as 1,155, a lone 1,80 is a typo
+PLAIN_SHARE = 1 / 3  # of a column's cells; 60% of dates in another order show it
+# Digits that are no yymmdd: a year and a month, a spreadsheet's day count, or a Minguo date.
+OTHER_DIGITS = r"^(?:(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])|[1-5][0-9]{4}|1[0-9]{6})(?:\.0)?$"
 POINT_CURRENCY = "[$£¥一-鿿]"  # usually written with a decimal point
 
 
@@ -57,6 +62,15 @@ class Cells:
     def share(self, mask: pl.Series | np.ndarray) -> float:
         counts = self.tally[1]
         return float(counts[np.asarray(mask)].sum() / max(counts.sum(), 1))
+
+    def are_many(self, mask: pl.Series | np.ndarray) -> bool:
+        """Whether these spellings are too many to be typos."""
+        return bool(mask.sum() > MOST_TYPOS) and self.share(mask) >= PLAIN_SHARE
+
+    def need(self, mark: Decimal) -> pl.Series:
+        """The spellings that are numbers only with this decimal mark."""
+        point, comma = self.numbers["point"], self.numbers["comma"]
+        return point > comma if mark == "." else comma > point
 
     @cached_property
     def numeric(self) -> bool:
@@ -171,6 +185,11 @@ class Sampled:
         return any(c.plain and shown_decimal(c.numbers) == "." for c in self.cells.values())
 
     def date_order(self, name: str) -> DateOrder | None:
+        if (
+            self.settings.date_order == "ymd"
+            and self.frame[name].cast(pl.String).str.contains(OTHER_DIGITS).all()
+        ):
+            return None
         if self.settings.date_order or name not in self.cells:
             return self.settings.date_order
         parts = split_dates(self.cells[name].tally[0])
@@ -190,31 +209,53 @@ class Sampled:
                     break
 
     def restyle(self, column: Column, name: str) -> Column:
-        """A settled column, read from this source's column `name` in this source's style."""
+        """The settled column, as it reads this source's column `name`.
+
+        It keeps its notation, unless an option names another or the source plainly has one.
+        """
         if column.kind == "date":
-            if column.date_order == "ymd" and not self.settings.date_order:
-                return column  # a few new dates such as 25.07.24 cannot show another order
-            return replace(column, date_order=self.date_order(name) or column.date_order)
+            return replace(column, date_order=self._order_for(column.date_order, name))
         if column.kind == "number" and (column.piece is None or name != column.origin):
-            decimal = "." if self._keeps_point(column) else self.decimal(name)
-            return column if decimal == column.decimal else replace(column, decimal=decimal)
+            return replace(column, decimal=self._decimal_for(column, name))
         return column
 
-    def _keeps_point(self, column: Column) -> bool:
-        """A format 1 model took 25.000 TL for 25, unless the file showed a decimal comma."""
-        if not column.format1 or column.decimal != "." or "€" in (column.unit or ""):
-            return False
-        if self.settings.decimal or self.separator in (";", "\t"):
-            return False
-        return all(shown_decimal(c.numbers) != "," for c in self.cells.values() if c.numeric)
+    def _order_for(self, own: DateOrder | None, name: str) -> DateOrder | None:
+        shown = self.date_order(name) or own
+        if own in (shown, None) or self.settings.date_order:
+            return shown
+        cells = self.cells[name]
+        misfits = np.isnan(years_of(parts := split_dates(cells.tally[0]), own))
+        return shown if cells.are_many(misfits & ~np.isnan(years_of(parts, shown))) else own
+
+    def _decimal_for(self, column: Column, name: str) -> Decimal | None:
+        own, shown = column.decimal or ".", self.decimal(name)
+        if shown == own or self.settings.decimal or name not in self.cells:
+            return shown
+        cells = self.cells[name]
+        if shown and cells.are_many(cells.need(shown)):
+            return shown
+        doubts = doubtful(cells.numbers)
+        # Semicolons go with decimal commas. 1.250 may be 1.25 where no point ever marked
+        # thousands, or where several cells have a decimal point.
+        points = own == "," and doubts["digits"].str.contains(".", literal=True).any()
+        foreign = points and (not column.grouped or cells.need(".").sum() > MOST_TYPOS)
+        if not (own == "." if self.separator == ";" else foreign):
+            return own
+        numeric = (c for c in self.cells.values() if c.numeric)
+        if shown and any(c.share(c.need(shown)) >= PLAIN_SHARE for c in numeric):
+            return shown
+        unsettled = replace(column, decimal=None)
+        values_of(doubts, unsettled)  # asks for the mark, if a cell depends on it
+        return None
 
 
 def _own_decimal(cells: Cells) -> Decimal | None:
     """The mark that a cell shows, or that round prices do: $25.000 and $1.500 are thousands."""
-    if shown := shown_decimal(cells.numbers):
-        return shown
     parts = doubtful(cells.numbers)
-    digits = parts["digits"]
+    digits, commas = parts["digits"], cells.need(",").sum()
+    is_typo = commas <= MOST_TYPOS and digits.str.contains(",").sum() >= MANY_THOUSANDS
+    if (shown := shown_decimal(cells.numbers)) == "." or (shown and not is_typo):
+        return shown
     are_round = 2 * digits.str.ends_with("00").sum() > len(digits) >= FEWEST_ROUND_PRICES
     return _other_mark(digits[0]) if are_round and is_money(parts) else None
 

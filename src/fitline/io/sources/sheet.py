@@ -74,7 +74,7 @@ def format_kind(code: str) -> str | None:
     bare = FORMAT_LITERALS.sub("", code.lower()).partition(";")[0]
     if "%" in bare:
         return "percent"
-    return "duration" if set(bare) & set("hs") and not set(bare) & set("yd") else None
+    return "duration" if re.fullmatch(r"[^yd]*(?:[hs]|\[m)[^yd]*", bare) else None
 
 
 def spelled(numbers: pl.Series) -> pl.Series:

@@ -1,9 +1,11 @@
 """The sheets of an .xlsx file. fastexcel reads the values, and their look is read here."""
 
+import io
 import re
 import zipfile
 import zlib
 from collections.abc import Iterator
+from functools import cache
 from operator import itemgetter
 from pathlib import Path
 from typing import IO, Any
@@ -25,6 +27,15 @@ BUILT_IN_FORMATS = {"9": "0%", "10": "0.00%"} | dict.fromkeys(
     ["18", "19", "20", "21", "45", "46", "47"], "h:mm"
 )
 PLACE = rb"([A-Z]{1,3})([0-9]{1,7})"
+# A row with its number; or a cell with its column, its style and the number that it holds, perhaps
+# from a formula.
+TAG = re.compile(
+    rb'<(?:\w+:)?(?:(row)\b(?:[^>]* r="([0-9]{1,7})")?'
+    rb'|c(?=[\s/>])(?=(?:[^>]* r="([A-Z]{1,3}))?)(?:(?=[^>]* s="([0-9]+)")(?![^>]* t="[^n])[^>/]*>'
+    rb"(?:\s*<(?:\w+:)?f\b[^>]*(?:/>|>[^<]*</[^>]*>))?"
+    rb"\s*<(?:\w+:)?v>(-?[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]{1,2})?)<)?)"
+)
+ERROR = re.compile(rb"v>#(?:[A-Z]+!|GETTING_DATA)<")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, RuntimeError, KeyError, ElementTree.ParseError)
 
 
@@ -34,7 +45,7 @@ def xlsx_sheets(path: Path, name: str | None) -> Iterator[Sheet]:
     try:
         with zipfile.ZipFile(path) as archive:
             _check_size(path, archive)
-            book = fastexcel.read_excel(path.read_bytes())
+            book = fastexcel.read_excel(_with_old_errors(archive))
             members, formats = _sheet_members(archive), _special_formats(archive)
             for chosen in wanted(path, book.sheet_names, name):
                 member = members.get(chosen)
@@ -42,6 +53,14 @@ def xlsx_sheets(path: Path, name: str | None) -> Iterator[Sheet]:
                 yield _sheet(book, chosen, look, asked=name is not None)
     except (fastexcel.FastExcelError, *_DAMAGE) as error:
         raise damaged(path) from error
+
+
+def _with_old_errors(archive: zipfile.ZipFile) -> bytes:
+    """The workbook with #N/A for each error. The reader stops at newer ones, such as #SPILL!."""
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as copy:
+        for member in set(archive.namelist()):
+            copy.writestr(member, ERROR.sub(b"v>#N/A<", archive.read(member)))
+    return packed.getvalue()
 
 
 def xlsx_names(path: Path) -> list[str]:
@@ -104,24 +123,24 @@ def _special_formats(archive: zipfile.ZipFile) -> dict[bytes, str]:
 
 
 def _look(xml: bytes, formats: dict[bytes, str]) -> Look:
-    look = Look(
-        hidden_rows=len(re.findall(rb'row [^>]*hidden="(?:1|true)"', xml))
-        if b"hidden=" in xml
-        else 0
-    )
+    look = Look(hidden_rows=len(re.findall(rb'row [^>]*hidden="(?:1|true)"', xml)))
     for left, top, _right, bottom in re.findall(rb'mergeCell ref="%b:%b"' % (PLACE, PLACE), xml):
         look.merged.append((_column_index(left), int(top) - 1, int(bottom)))
-    # A cell in one of those styles that holds a number, perhaps from a formula.
-    cell = (
-        rb'<(?:\w+:)?c(?=[^>]* s="(%b)")(?=[^>]* r="%b")(?![^>]* t="[^n])[^>/]*>'
-        rb"(?:\s*<(?:\w+:)?f\b[^>]*(?:/>|>[^<]*</[^>]*>))?\s*<(?:\w+:)?v>(-?[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]{1,2})?)<"
-    )
-    found = re.findall(cell % (b"|".join(formats), PLACE), xml) if formats else []
-    for style, letters, row, value in found:
-        look.add(formats[style], _column_index(letters), int(row) - 1, float(value))
+    # A row or a cell that states no place of its own follows the one before it.
+    row = column = -1
+    for is_row, number, letters, style, value in (
+        map(re.Match.groups, TAG.finditer(xml)) if formats else ()
+    ):
+        if is_row:
+            row, column = int(number or row + 2) - 1, -1
+        else:
+            column = _column_index(letters) if letters else column + 1
+            if value and style in formats:
+                look.add(formats[style], column, row, float(value))
     return look
 
 
+@cache
 def _column_index(letters: bytes) -> int:
     return sum((code - 64) * 26**n for n, code in enumerate(letters[::-1])) - 1
 
