@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import fitline
 from fitline.errors import FitlineError
 from fitline.io.batch import Column, Piece, date_text
 from fitline.io.cells.typed import read_values
@@ -109,11 +110,59 @@ def test_what_is_not_a_number_is_unreadable(cell):
         ["1", "2", "3", "4+"],
         ["0-10", "10-20", "20-30"],
         ["1A", "2A", "3A"],
+        ["50-", "55-", "60-", "65-"],
+        ["(1)", "(2)", "(3)"],
+        ["0-5yrs", "6-11yrs", "12+ yrs"],
+        ["<9years", "12years", "16years", ">16years"],
+        ["2 ROOM", "3 ROOM", "4 ROOM", "5 ROOM", "EXECUTIVE"],
+        [*map(str, range(101, 119)), "174A", "174B"],
+        [*map(str, range(100, 400)), "207a"],
+        ["1", "2", "3", "None"],
+        ["1/1", "1/25", "1/625"],
+        ["2014", "2014Q1", "2014Q2", "2014Q3", "2014Q4"],
+        ["BB", "Bb", "bb"],
+        ["+", "-", "?"],
+        ["K", "Na", "Mg"],
     ],
 )
 def test_labels_with_digits_are_levels(cells):
     table = open_table({"x": cells * 5})
     assert [column.kind for column in table.columns.values()] == ["category"]
+    assert table.sample.levels["x"].labels == cells
+
+
+def test_a_letter_is_no_unit_for_being_in_the_name():
+    assert np.isnan(read([*map(str, range(100, 130)), "174B"], "block")[1].numbers["block"][-1])
+
+
+def test_a_few_amounts_with_a_typo_stay_numbers():
+    batch = read(["5%", "10%", "15%"] * 9 + ["1O%"])[1]
+    np.testing.assert_array_equal(batch.numbers["x"][-3:], [10, 15, NAN])
+
+
+def test_a_rare_spelling_is_a_typo_unless_guessing_is_off():
+    cells = ["North"] * 30 + ["north"] * 3 + ["South"] * 30
+    assert read(cells)[1].levels["x"].labels == ["North", "South"]
+    assert read(cells, guess=False)[1].levels["x"].labels == ["North", "north", "South"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"formula": "y ~ a | x"}, {"formula": "y ~ C(x)"}, {"cluster_by": "x"}, {"parcel": "x"}],
+)
+@pytest.mark.parametrize(
+    "cells",
+    [[*map(str, range(100, 140)), "136A", "136a"], ["1.1", "1.10", "1.2"], ["5 kg", "5000 g"]],
+)
+def test_a_key_keeps_every_label(cells, options):
+    assert read(cells, **options)[1].levels["x"].labels == cells
+
+
+def test_levels_that_differ_in_case_are_saved_apart(tmp_path):
+    table = {"gene": ["BB", "Bb", "bb"] * 4, "y": [1, 4, 9] * 2 + [3, 6, 11] * 2}
+    fitline.fit(table, "y").save(tmp_path / "model.json")
+    predicted = fitline.load(tmp_path / "model.json").predict({"gene": ["bb", "Bb ", "BB"]})
+    np.testing.assert_allclose(predicted, [10, 5, 2])
 
 
 @quickly
@@ -220,6 +269,15 @@ def test_several_facts_in_a_cell_become_columns():
     assert table.sample.levels["info_1"].labels == ["高楼层", "低楼层"]
     assert table.sample.levels["info_2"].labels == ["南", "北"]
     assert table.columns["info_平米"].origin == "info"
+
+
+def test_no_cell_is_split_when_guessing_is_off():
+    assert list(open_table(LISTINGS, Settings(guess=False)).columns) == list(LISTINGS)
+
+
+def test_a_few_layouts_are_still_split():
+    batch = read(["3室2厅", "2室1厅", "1室1厅"] * 5)[1]
+    assert batch.numbers["x_室"].tolist() == [3, 2, 1] * 5
 
 
 def test_new_rows_are_read_as_the_saved_columns(tmp_path):
