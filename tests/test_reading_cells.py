@@ -128,7 +128,7 @@ def test_what_is_not_a_number_is_unreadable(cell):
 def test_labels_with_digits_are_levels(cells):
     table = open_table({"x": cells * 5})
     assert [column.kind for column in table.columns.values()] == ["category"]
-    assert table.sample.levels["x"].labels == cells
+    assert table.sample.levels["x"].labels == list(dict.fromkeys(cells))
 
 
 def test_a_letter_is_no_unit_for_being_in_the_name():

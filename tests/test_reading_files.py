@@ -269,7 +269,7 @@ def test_late_cells_are_read_or_reported(saved, small_blocks):
 
 def test_levels_keep_their_keys_from_batch_to_batch(saved, small_blocks, monkeypatch):
     monkeypatch.setattr("fitline.io.cells.distinct.MAX_SPELLINGS", 20)
-    towns = [["Town ", "TOWN", "town"][n % 3] + chr(97 + n // 120) for n in range(3000)]
+    towns = [["TOWN", "town", "Town "][min(n % 20, 2)] + chr(97 + n // 120) for n in range(3000)]
     table = open_table(saved("n,town\n" + "".join(f"7,{town}\n" for town in towns)))
     found = [batch.levels["town"] for batch in table.batches(["town"])]
     keys = [levels.keys[code] for levels in found for code in levels.codes]
