@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import wraps
 from typing import Any, Literal, ParamSpec, TypeVar
@@ -11,7 +12,7 @@ import fitline.methods.ols  # noqa: F401 (the usual method loads with `fit`, not
 from fitline.data.connecting import connected
 from fitline.data.dataset import Progress
 from fitline.data.splits import require_one_date
-from fitline.errors import FitlineError
+from fitline.errors import FitlineError, FitlineWarning
 from fitline.io.guessing import checks_guesses
 from fitline.media.formula.tuned import tuned, with_tuning
 from fitline.messages import _
@@ -21,6 +22,7 @@ from fitline.methods.options import method_of, reading_from
 from fitline.methods.problem import Problem
 from fitline.methods.updating import finished, merged
 from fitline.methods.validation import validated
+from fitline.model.guesses import guesses_of
 from fitline.model.model import Model
 from fitline.settings import Errors, Scale
 from fitline.spelling import Option
@@ -56,6 +58,23 @@ def takes_formula(function: Callable[P, T]) -> Callable[P, T]:
     return call
 
 
+def _raises_guesses(depth: int) -> Callable[[Callable[P, Model]], Callable[P, Model]]:
+    """Raises each of a model's guesses as a warning, from the user's line, `depth` calls above."""
+
+    def decorate(function: Callable[P, Model]) -> Callable[P, Model]:
+        @wraps(function)
+        def call(*arguments: P.args, **options: P.kwargs) -> Model:
+            model = function(*arguments, **options)
+            for guess in guesses_of(model):
+                warnings.warn(guess.describe(), FitlineWarning, stacklevel=depth + 1)
+            return model
+
+        return call
+
+    return decorate
+
+
+@_raises_guesses(1)
 @takes_formula
 @checks_guesses
 def fit(
@@ -198,6 +217,7 @@ def fit(
         return model if problem.rows.keep is None else validated(model, problem.rows)
 
 
+@_raises_guesses(2)
 def update(model: Model, data: Any, y: Any, weights: Any, options: dict[str, Any]) -> Model:
     """See `Model.update`."""
     reading, method = reading_from(options, model.settings), method_of(model.settings)

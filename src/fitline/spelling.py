@@ -47,11 +47,16 @@ def as_flag(option: Option) -> str:
     if option.value is False:
         return f"--no-{name}"
     if isinstance(option.value, dict):
-        pairs = ",".join(f"{key}={value}" for key, value in option.value.items())
+        pairs = ",".join(f"{key}={listed(value)}" for key, value in option.value.items())
         return f'--{name} "{pairs}"' if " " in pairs else f"--{name} {pairs}"
     return (
         f"--{name}" if option.value is None or option.value is True else f"--{name} {option.value}"
     )
+
+
+def listed(value: object) -> str:
+    """One value, or several with commas between them, as a flag takes them."""
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
 
 
 _speller: ContextVar[Callable[[Option], str]] = ContextVar("speller", default=as_keyword)

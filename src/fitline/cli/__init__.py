@@ -5,13 +5,14 @@ import gettext
 import os
 import signal
 import sys
+import warnings
 from contextlib import suppress
 from importlib import import_module
 from itertools import pairwise
 
 import click
 
-from fitline.errors import FitlineError, cause
+from fitline.errors import FitlineError, FitlineWarning, cause
 from fitline.formatting import printable
 from fitline.messages import CATALOGUES, LANGUAGES, _, current_language, language
 from fitline.spelling import as_flag, spelling
@@ -42,6 +43,7 @@ def main() -> None:
         gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     # Ending by an exception removes drafts and copies of piped data on the way out.
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+    warnings.simplefilter("ignore", FitlineWarning)  # commands and pages show these themselves
     # Help is translated as its modules load, so the language must be known before parsing.
     with language(_asked_language(sys.argv[1:])), spelling(as_flag):
         os.environ["LANGUAGE"] = current_language()

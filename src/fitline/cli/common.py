@@ -57,6 +57,27 @@ def assignments(words: Iterable[str]) -> dict[str, str]:
     return values
 
 
+def _codes(
+    context: click.Context, option: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, tuple[float, ...]] | None:
+    """Codes by column, from text such as age=-999,-888,income=9999."""
+    codes: dict[str, tuple[float, ...]] = {}
+    for text in texts:
+        name = None
+        for word in names(context, option, text) or ():
+            code = word
+            if name is None or "=" in word.replace("＝", "="):
+                ((name, code),) = assignments([word]).items()
+            codes[name] = (*codes.get(name, ()), click.FLOAT(code))
+    return codes or None
+
+
+def _unless_absent(context: click.Context, option: click.Parameter, value: bool | None) -> None:
+    """Pass a switch on only if it was given, so that the default or a model's own setting holds."""
+    if value is not None:
+        context.params[str(option.name)] = value
+
+
 language_option = click.option(
     "--lang",
     type=click.Choice(LANGUAGES),
@@ -101,6 +122,20 @@ reading_options = stacked(
         metavar="COL=TYPE,…",
         callback=lambda *given: assignments(names(*given) or ()) or None,
         help=_("What columns hold: number, category, date or text."),
+    ),
+    click.option(
+        "--missing-codes",
+        metavar="COL=-999,…",
+        multiple=True,
+        callback=_codes,
+        help=_("The numbers that mean missing."),
+    ),
+    click.option(
+        "--guess/--no-guess",
+        default=None,
+        expose_value=False,
+        callback=_unless_absent,
+        help=_("Without guesses, every row is data and every column a feature, as it stands."),
     ),
     click.option(
         "--where",

@@ -184,14 +184,16 @@ def command(data: tuple[str, ...], output: str | None, as_json: bool, **options:
 
 def present(model: "Model", output: str | None, as_json: bool) -> None:
     """Save first, so that a failure to save prints no result."""
-    from fitline.model.display import as_text, warning_lines
+    from fitline.model.display import as_text, warning_parts
 
     if output:
         model.save(output)
     if as_json:
         common.print_json(model.to_dict())
         return
+    guessed, remarks = warning_parts(model)
+    common.tell(guessed)
     click.echo(as_text(model, warnings=False))
-    common.tell(warning_lines(model))
+    common.tell(remarks)
     if output:
         common.tell([_("Saved the model to {path}.").format(path=output)])

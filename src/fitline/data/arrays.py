@@ -20,7 +20,8 @@ LARGE_FRAME_CELLS = 2**21
 def array_dataset(design: Design, x: Tensor, slots: Slots) -> ArrayDataset:
     slots.check_length(x.shape[0])
     unsound, weightless = slots.screened()
-    return ArrayDataset(design=design, x=x, slots=slots, weightless=weightless, gaps=unsound)
+    gaps = unsound or not design.plain  # a code for missing is a gap
+    return ArrayDataset(design=design, x=x, slots=slots, weightless=weightless, gaps=gaps)
 
 
 def as_matrix(x: Any) -> Tensor:

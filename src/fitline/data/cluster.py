@@ -1,6 +1,6 @@
 """The same passes on Dask. Each worker reads its own parts, and only their results travel."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NoReturn, cast
@@ -36,6 +36,7 @@ class DaskTable:
         self.name, self.columns, self.notes = head.name, head.columns, head.notes
         self.column, self.decide, self.check = head.column, head.decide, head.check
         self.two_values, self.index = head.two_values, head.index
+        self.settings, self.suspects = head.settings, head.suspects
         head.remote = lambda work: parts.total([work] * len(parts.lazy))
 
     @property
@@ -87,9 +88,8 @@ class DaskDataset(Dataset):
         head = replace(self.head, design=self.design).with_gaps()
         return replace(self, design=head.design, head=head)
 
-    def with_codes(self, low: Floats, high: Floats, declared: Collection[str]) -> Dataset | None:
-        head = self.head and replace(self.head, design=self.design).with_codes(low, high, declared)
-        return head and replace(self, design=head.design, head=head)
+    def suspects(self, low: Floats, high: Floats) -> dict[str, tuple[float, ...]]:
+        return self.head.suspects(low, high) if self.head else {}
 
     def run(self, work: Work[T], surveying: bool) -> tuple[T | None, Survey | None]:
         if self.keep is not None:

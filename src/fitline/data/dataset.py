@@ -1,7 +1,7 @@
 """Sources of encoded rows. Each can be read again, and maps work over its blocks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
@@ -22,7 +22,7 @@ from fitline.io.account import Account, Repeats
 from fitline.io.batch import Batch
 from fitline.io.derived import stored, with_derived
 from fitline.io.notes import Note
-from fitline.io.schema.codes import missing_codes, suspect_columns
+from fitline.io.schema.codes import find_codes, suspect_columns
 from fitline.io.schema.roles import Schema
 from fitline.messages import _
 
@@ -134,12 +134,12 @@ class Dataset(ABC):
         """These rows, encoded value by value. Only arrays start out trusted to be finite."""
         return self
 
-    def with_codes(self, low: Floats, high: Floats, declared: Collection[str]) -> "Dataset | None":
-        """These rows with their codes for missing as gaps, if a pass has shown new ones.
+    def suspects(self, low: Floats, high: Floats) -> dict[str, tuple[float, ...]]:
+        """The numbers in each column of a matrix that look like codes for missing.
 
-        `low` and `high` are the ends of the terms. A table's codes were settled before the pass.
+        `low` and `high` are the ends of the terms. A table's were found before the pass.
         """
-        return None
+        return {}
 
     def _kept(self, start: int, size: int) -> Mask | None:
         keep = None if self.keep is None else self.keep[start : start + size]
@@ -194,7 +194,9 @@ class TableDataset(Dataset):
         recoded = [c for c in self.design.columns if c.missing_codes and c != read.get(c.name, c)]
         for batch in with_derived(self.table, self.design.needed, batches):
             batch.numbers = batch.numbers | {
-                c.name: c.without_codes(batch.numbers[c.name]) for c in recoded
+                c.name: c.without_codes(batch.numbers[c.name])
+                for c in recoded
+                if c.name in batch.numbers
             }
             if not self.slots.reach(stop := batch.start + batch.size):
                 self.slots.check_length(self.count())
@@ -241,20 +243,15 @@ class ArrayDataset(Dataset):
     def with_gaps(self) -> "ArrayDataset":
         return replace(self, gaps=True)
 
-    def with_codes(
-        self, low: Floats, high: Floats, declared: Collection[str]
-    ) -> "ArrayDataset | None":
-        if self.is_sparse or not self.design.plain:
-            return None
-        columns, step = list(self.design.columns), self.count() // CODE_SAMPLE_ROWS + 1
+    def suspects(self, low: Floats, high: Floats) -> dict[str, tuple[float, ...]]:
+        if self.is_sparse or not self.design.takes_matrix:
+            return {}
+        columns, step, found = self.design.columns, self.count() // CODE_SAMPLE_ROWS + 1, {}
         for index in suspect_columns(low[: len(columns)], high[: len(columns)]):
-            ends, sample = (low[index], high[index]), to_host(self.x[::step, index : index + 1])
-            if columns[index].name not in declared and (codes := missing_codes(sample[:, 0], ends)):
-                columns[index] = replace(columns[index], missing_codes=codes)
-        if not any(column.missing_codes for column in columns):
-            return None
-        design = replace(self.design, columns=tuple(columns), imputer=None, fills=())
-        return replace(self, design=design, gaps=True)
+            sample = to_host(self.x[::step, index : index + 1])[:, 0]
+            if codes := find_codes(sample, (low[index], high[index])):
+                found[columns[index].name] = codes
+        return found
 
     def run(self, work: Work[T], surveying: bool) -> tuple[T | None, Survey | None]:
         if not self.design.plain or (self.gaps and (surveying or not self._keeps_gaps)):

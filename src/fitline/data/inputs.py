@@ -17,6 +17,7 @@ from fitline.errors import FitlineError, listing
 from fitline.io.batch import Column
 from fitline.io.derived import stored
 from fitline.io.names import no_such_column
+from fitline.io.schema.codes import declared_codes, with_codes
 from fitline.io.schema.roles import with_giveaways
 from fitline.messages import _
 from fitline.settings import Settings
@@ -67,17 +68,23 @@ def as_dataset(
                 )
             )
         return _of_matrix(data, arrays, spec, client)
+    names: tuple[str, ...] = ()
     if y is not None:
         data = as_frame(data)
-        _check_names(data)
+        names = _column_names(data)  # the caller chose these, as if by naming them
     if (
         arrays_alone
         and not (client or spec.auto or spec.types or spec.where)
-        and (floats := _plain_floats(data))
+        and (floats := _plain_floats(data, names))
     ):
         return _of_matrix(floats[0], arrays, spec, None, floats[1])
     spec = replace(spec, **dict.fromkeys(given))  # type: ignore[arg-type]
-    table = _open(data, arrays, spec, client)
+    read = (
+        replace(spec, features=names)
+        if names and not (spec.features or spec.formula or spec.auto)
+        else spec
+    )
+    table = _open(data, arrays, read, client)
     target = None if y is None else _target(y, table.columns)
     design, schema = table_design(table, spec, target)
     rows = _of_table(table, arrays, _with_roles(design, arrays, table.columns), progress)
@@ -103,7 +110,7 @@ def _like(
         return replace(
             rows, design=continued(design, lambda: rows.local(_("Carry-over")).batches())
         )
-    rows = _of_matrix(data, arrays, Settings(), client)
+    rows, design = _of_matrix(data, arrays, Settings(), client), _with_declared_codes(design, read)
     fits = design.takes_matrix and len(rows.design.columns) == len(design.columns)
     if not fits or design.transform:
         raise FitlineError(
@@ -126,12 +133,12 @@ def _of_matrix(
     def design_for(width: int) -> Design:
         design = array_design(width, spec.intercept, arrays[1] is not None, spec.missing == "drop")
         names = [column.name for column in columns]
-        for name in spec.types.keys() - design.dense_names if spec.types else ():
-            raise no_such_column("X", name, design.dense_names)
         if columns:
             target = _target(arrays[0], names)
             design = replace(design, target=target, columns=columns, terms=plain_terms(columns))
-        return _with_roles(design, arrays, names)
+        for name in {*(spec.types or ()), *(spec.missing_codes or ())} - {*design.dense_names}:
+            raise no_such_column("X", name, design.dense_names)
+        return _with_roles(_with_declared_codes(design, spec), arrays, names)
 
     if is_dask(x) or client:
         from fitline.data.cluster import dask_arrays
@@ -139,6 +146,13 @@ def _of_matrix(
         return dask_arrays(x, arrays, design_for, client)
     x = as_matrix(x)
     return array_dataset(design_for(x.shape[1]), x, Slots.of(*arrays))
+
+
+def _with_declared_codes(design: Design, settings: Settings) -> Design:
+    if not settings.missing_codes:
+        return design
+    codes = declared_codes(settings, [column.name for column in design.columns])
+    return replace(design, columns=tuple(with_codes(design.columns, codes)))
 
 
 def _open(
@@ -180,27 +194,25 @@ def _with_roles(design: Design, arrays: Arrays, taken: Collection[str]) -> Desig
     return design
 
 
-def _check_names(frame: Any) -> None:
+def _column_names(frame: Any) -> tuple[str, ...]:
     """With y beside it, all of a frame's columns are features, so none may be renamed."""
-    names = getattr(frame, "column_names", getattr(frame, "columns", ()))
+    names = getattr(
+        frame, "column_names", getattr(frame, "columns", frame if isinstance(frame, dict) else ())
+    )
     if repeated := [name for name, count in Counter(map(str, names)).items() if count > 1]:
         raise FitlineError(
             _("X has more than one column named {names}. Give each its own name.").format(
                 names=listing(repeated)
             )
         )
+    return tuple(map(str, names))
 
 
-def _plain_floats(frame: Any) -> tuple[Any, tuple[Column, ...]] | None:
+def _plain_floats(frame: Any, names: tuple[str, ...]) -> tuple[Any, tuple[Column, ...]] | None:
     """A large X of plain floats as a matrix and its columns. That is several times as fast."""
     if (x := float_matrix(frame)) is None:
         return None
-    head = _open(frame.head(2000), (None, None, None), Settings(), None)
+    head = _open(frame.head(2000), (None, None, None), Settings(features=names), None)
     columns = tuple(column for name, column in head.columns.items() if name not in head.index)
-    numbers = [column.name for column in columns if column.kind == "number"]
-    plain = numbers == [str(name) for name in frame.columns]
-    return (
-        (x, columns)
-        if plain and not any(c.zero_is_gap or c.missing_codes for c in columns)
-        else None
-    )
+    numbers = tuple(column.name for column in columns if column.kind == "number")
+    return (x, columns) if numbers == names else None

@@ -87,7 +87,7 @@ def table_design(
         second_clusters=clusters[1] if len(clusters) > 1 else None,
         drop_missing=settings.missing == "drop" if settings.missing else bool(settings.formula),
         explicit=bool(settings.formula),
-        pools=not settings.features,
+        pools=settings.guess and not settings.features,
         absorbed=formula.absorbed,
     )
     if chosen and not settings.formula:

@@ -104,7 +104,10 @@ class Column:
     @property
     def gap_words(self) -> frozenset[str]:
         """The spellings that are no level of a category."""
-        return FORMAT1_GAP_WORDS if self.format1 else GAP_WORDS
+        words = FORMAT1_GAP_WORDS if self.format1 else GAP_WORDS
+        if not self.missing_codes:
+            return words
+        return words | {text for code in self.missing_codes for text in (f"{code:.15g}", str(code))}
 
     @property
     def inputs(self) -> "tuple[Column, ...]":

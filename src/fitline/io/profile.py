@@ -187,13 +187,14 @@ def inspect(data: Any, target: str | None = None, **reading: Any) -> Profile:
 
     Roles and medians are those of a fit of `target`, by default the price or sales column.
     The other keywords are those of `fit` that concern reading: encoding, separator, decimal,
-    date_order, sheet, header, header_row, types and where.
+    date_order, sheet, header, header_row, types, missing_codes, guess and where.
     """
     known = [option.name for option in fields(ReadOptions)]
     for name in reading.keys() - known:
         text = _("There is no option {name!r}. {hint}")
         raise FitlineError(text, name=name, hint=suggestion(name, known))
-    return profile(data, Settings(target=target, **reading))
+    given = {name: value for name, value in reading.items() if value is not None}
+    return profile(data, Settings(target=target, **given))
 
 
 @checks_guesses

@@ -6,17 +6,15 @@ from functools import partial
 
 import polars as pl
 
-from fitline.io.batch import Batch, Column
+from fitline.io.batch import Column
 from fitline.io.cells.distinct import is_gap, tidy
 from fitline.io.hashing import row_sums
 from fitline.io.names import find_name, no_such_column
 from fitline.io.part import Part, trusted, whole_columns
 from fitline.io.sampling import RowSampler, sample_rows, stacked
-from fitline.io.schema.codes import missing_codes
-from fitline.io.schema.declared import declared_kinds, with_declared_pieces
+from fitline.io.schema.declared import with_declared_pieces
 from fitline.io.schema.kinds import settle_columns
 from fitline.io.schema.sampled import Sampled
-from fitline.settings import Settings
 
 MAX_OPEN_PARTS = 20  # of more, each is opened again when its turn comes: a workbook is held whole
 
@@ -99,20 +97,3 @@ def settle(parts: Sequence[Part], rows: pl.DataFrame, thorough: bool) -> dict[st
         for part in parts:
             part.shared_style = separator, sampled.usual_decimal
     return columns
-
-
-def with_missing_codes(
-    columns: dict[str, Column],
-    sample: Batch,
-    ends: dict[str, tuple[float, float]],
-    settings: Settings,
-) -> dict[str, Column]:
-    """The columns, with the codes that stand for a gap. A declared number is taken as it is."""
-    declared = declared_kinds(settings, columns)
-    found = {
-        name: replace(column, missing_codes=codes)
-        for name, column in columns.items()
-        if column.kind == "number" and not (column.tag or name in declared)
-        if (codes := missing_codes(sample.numbers[name], ends.get(name, ())))
-    }
-    return columns | found

@@ -20,15 +20,12 @@ from fitline.io.notes import Note, merge_notes
 from fitline.io.part import Part, trusted
 from fitline.io.passes import Pass
 from fitline.io.sampling import RowSampler, sample_rows
-from fitline.io.settling import (
-    MAX_OPEN_PARTS,
-    lost_spellings,
-    sample_as_spelled,
-    settle,
-    with_missing_codes,
-)
+from fitline.io.schema.codes import declared_codes, find_codes, is_open_to_guess, with_codes
+from fitline.io.schema.named import is_chosen
+from fitline.io.settling import MAX_OPEN_PARTS, lost_spellings, sample_as_spelled, settle
 from fitline.io.sources.files import File
 from fitline.io.sources.frames import held_frame
+from fitline.settings import Settings
 
 T = TypeVar("T")
 
@@ -51,6 +48,7 @@ class Table:
         self.is_settled = True  # from all its rows or a fair sample, not from its first rows
         self.is_guess = False  # not settled, and opened by a job that can start again
         self.was_read = False
+        self.suspects: dict[str, tuple[float, ...]] = {}  # look like codes, but are read as numbers
         self.sample_size = 0  # if set, the next pass leaves a sample of so many rows in `sampler`
         self.sampler: RowSampler | None = None
         self.remote: Callable[[Callable[[Table], Any]], Any] | None = None  # see `reduce`
@@ -76,6 +74,10 @@ class Table:
     def source(self) -> Any:
         """The first file or frame, which knows its encoding, separator and header row."""
         return self.parts[0].source
+
+    @property
+    def settings(self) -> Settings:
+        return self.parts[0].settings
 
     def notation(self) -> Notation:
         """How the first file writes its numbers and dates."""
@@ -234,19 +236,28 @@ class Table:
 
     def settle_as(self, columns: dict[str, Column], ends: dict[str, tuple[float, float]]) -> None:
         """Read the rows with these columns, their codes for gaps, and the condition on rows."""
-        self._read_as(columns)
-        coded = with_missing_codes(columns, self._sample[0], ends, self.parts[0].settings)
-        if coded != columns:
-            self._read_as(coded)
-        if condition := self.parts[0].settings.where:
+        settings = self.settings
+        self._read_as(with_codes(columns.values(), declared_codes(settings, columns)))
+        found = {
+            name: codes
+            for name, column in columns.items()
+            if column.kind == "number" and not column.tag and is_open_to_guess(name, settings)
+            if (codes := find_codes(self._sample[0].numbers[name], ends.get(name, ())))
+        }
+        self.suspects = {
+            name: found.pop(name) for name in [*found] if not is_chosen(name, settings)
+        }
+        if found:
+            self._read_as(with_codes(self.columns.values(), found))
+        if condition := settings.where:
             self.where = parse_condition(condition, self.column)
 
-    def _read_as(self, columns: dict[str, Column]) -> None:
+    def _read_as(self, columns: list[Column]) -> None:
         """Read the rows with these columns from now on."""
-        self.columns = columns
+        self.columns = {column.name: column for column in columns}
         vars(self).pop("_sample", None)
         for part in self.parts:  # each of several files has a style of its own
-            alone = columns.items() if len(self.parts) == 1 else ()
+            alone = self.columns.items() if len(self.parts) == 1 else ()
             part.readers = {name: Reader(column.origin, column) for name, column in alone}
 
     def split(self) -> list["Table"]:

@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, get_args
 
 from fitline.errors import FitlineError, suggestion
+from fitline.io.schema.codes import checked_codes
 from fitline.messages import _
 from fitline.registry import METHODS, method_class
 from fitline.screening.overrules import row_numbers
@@ -28,6 +29,7 @@ _CHOICES = {
     "date_order": ("dmy", "mdy", "ymd"),
 }
 _NAMES = ("features", "exclude", "include", "positive", "negative", "free")
+_KEPT = ("types", "where", "missing_codes", "guess")  # of a fit, when its model reads more rows
 _REAL = ("alpha", "l1_ratio", "learning_rate", "momentum", "test_size")
 _WHOLE = ("header_row", "iterations", "batch_size", "lags", "seed", "folds")
 # What R, statsmodels and scikit-learn call some of the options.
@@ -56,6 +58,8 @@ def settings_from(options: dict[str, Any]) -> Settings:
     asked = [*(name for name in given if name in _names(MethodOptions)), *own]
     if "cluster_by" in given and given.get("errors", "hc1") == "hc1":  # as R's vcovCL calls it
         given["errors"] = "cluster"
+    if given.get("auto") and "guess" in given:  # every row is then data
+        given.setdefault("screen", False)
     if "lags" in given:
         given.setdefault("errors", "hac")
     if given.get("test_latest"):
@@ -69,7 +73,7 @@ def settings_from(options: dict[str, Any]) -> Settings:
 def reading_from(options: dict[str, Any], fitted: Settings | None = None) -> Settings:
     """The settings of a call that reads a table and fits nothing anew, such as `evaluate`.
 
-    The `types` and `where` that a model was `fitted` with hold, unless others are given.
+    What a model was `fitted` with holds for its columns and rows, unless it is given anew.
     """
     for name, value in options.items():
         if name not in _names(ReadOptions) and value is not None:
@@ -78,7 +82,7 @@ def reading_from(options: dict[str, Any], fitted: Settings | None = None) -> Set
                 option=Option(name),
                 names=", ".join(_names(ReadOptions)),
             )
-    kept = {"types": fitted.types, "where": fitted.where} if fitted else {}
+    kept = {name: getattr(fitted, name) for name in _KEPT} if fitted else {}
     return settings_from(kept | {name: v for name, v in options.items() if v is not None})
 
 
@@ -169,6 +173,8 @@ def _cleaned(name: str, value: Any) -> Any:
         return row_numbers(name, value)
     if name == "types" and isinstance(value, Mapping):
         return {str(column): str(kind).lower() for column, kind in value.items()} or None
+    if name == "missing_codes":
+        return checked_codes(value)
     if name in _EXAMPLES and not isinstance(value, str):
         raise _wrong_kind(name, _EXAMPLES[name])
     if name == "init":

@@ -20,6 +20,7 @@ from fitline.errors import FitlineError, listing
 from fitline.inference.residuals import ResidualDistribution
 from fitline.inference.statistics import FitStatistics
 from fitline.io.account import Account
+from fitline.io.schema.codes import is_open_to_guess
 from fitline.messages import _
 from fitline.model.model import Model
 from fitline.settings import Settings
@@ -100,12 +101,13 @@ class Problem:
             return replace(self, rows=rows.with_gaps()).summarise(
                 fold_of, folds, all_levels=all_levels, also=also, absorbing=True
             )
-        # scikit-learn's estimators name no target, and take every value as it stands.
-        declared = self.settings.types or ()
-        if self.settings.target and (coded := rows.with_codes(stats.low, stats.high, declared)):
-            return replace(self, rows=coded).summarise(
-                fold_of, folds, all_levels=all_levels, also=also
+        # scikit-learn's estimators name no target, and warn of no codes.
+        found = rows.suspects(stats.low, stats.high) if self.settings.target else {}
+        if found := {n: codes for n, codes in found.items() if is_open_to_guess(n, self.settings)}:
+            schema = rows.schema.completed(
+                {"target": [rows.design.target], "feature": rows.design.columns}
             )
+            rows = replace(rows, schema=schema.with_suspects(found))
         _check_overflow(stats, rows.design)
         design = with_means(rows.design, stats)
         column_stats = survey.column_stats or array_column_stats(design, stats)

@@ -7,6 +7,7 @@ from fitline.formatting import printable, text_table
 from fitline.messages import _
 from fitline.model import outline
 from fitline.model.effects import effects_table
+from fitline.model.guesses import guesses_of
 from fitline.model.results.table import html_table, without_tex
 
 if TYPE_CHECKING:
@@ -19,19 +20,22 @@ Part = list[str] | list[list[str]]  # lines, or a table under its heading row
 def as_text(
     model: "Model", *, warnings: bool = True, most: int = SHOWN_TERMS, level: float = 0.95
 ) -> str:
-    parts = _parts(model, warnings, most, level)
-    parts[0] = [outline.equation(model), *outline.headline(model)]
+    guessed, remarks = warning_parts(model) if warnings else ([], [])
+    top = [outline.equation(model), *outline.headline(model)]
+    parts: list[Part] = [guessed, top, *_parts(model, most, level), remarks]
     return "\n\n".join(
         text_table(part)
         if isinstance(part[0], list)
         else "\n".join(printable(str(line)) for line in part)
-        for part in parts
+        for part in filter(None, parts)
     )
 
 
 def as_html(model: "Model", *, most: int = SHOWN_TERMS, level: float = 0.95) -> str:
-    html = [f"<p><strong>{escape(outline.equation(model))}</strong></p>"]
-    for part in _parts(model, True, most, level):
+    guessed, remarks = warning_parts(model)
+    html = [f"<p>{escape(line)}</p>" for line in guessed]
+    html.append(f"<p><strong>{escape(outline.equation(model))}</strong></p>")
+    for part in filter(None, [outline.headline(model), *_parts(model, most, level), remarks]):
         if isinstance(part[0], list):
             html.append(html_table(part))
         else:
@@ -43,15 +47,18 @@ def warning_lines(model: "Model") -> list[str]:
     return [_("Warning: {text}").format(text=text) for text in model.warnings]
 
 
-def _parts(model: "Model", warnings: bool, most: int, level: float) -> list[Part]:
-    parts: list[Part] = [
-        outline.headline(model),
+def warning_parts(model: "Model") -> tuple[list[str], list[str]]:
+    """The guesses, which stand above a summary, and the remarks on the fit, which end it."""
+    lines, count = warning_lines(model), len(guesses_of(model))
+    return lines[:count], lines[count:]
+
+
+def _parts(model: "Model", most: int, level: float) -> list[Part]:
+    return [
         outline.coefficient_table(model, most, level)
         if model.lists_terms
         else model.traits.table() or effects_table(model, most),
         outline.fit_statistics(model) + outline.reading_of_terms(model),
         model.validation.table() if model.validation else [],
         outline.accounting(model),
-        warning_lines(model) if warnings else [],
     ]
-    return [part for part in parts if part]

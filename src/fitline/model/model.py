@@ -17,7 +17,7 @@ from fitline.inference.residual_tests import ResidualTests, SerialCorrelation
 from fitline.inference.residuals import ResidualDistribution
 from fitline.inference.statistics import FitStatistics, Inference
 from fitline.io.account import Account
-from fitline.io.notes import Note
+from fitline.io.notes import Guess, Note
 from fitline.io.schema.roles import Schema
 from fitline.io.schema.selection import LeftOutColumn
 from fitline.model.absorbed import AbsorbedEffects
@@ -182,6 +182,13 @@ class Model:
     @property
     def r2(self) -> float | None:
         return self.goodness.r2
+
+    @property
+    def guesses(self) -> list[Guess]:
+        """The guesses that changed the data, each with its `kind`, `column` and `undo` option."""
+        from fitline.model.guesses import guesses_of
+
+        return guesses_of(self)
 
     @property
     def warnings(self) -> list[str]:

@@ -40,10 +40,14 @@ def _saved_options(model: Model) -> dict[str, Any]:
 
 def _spelled(value: Any) -> str:
     if isinstance(value, dict):
-        value = [f"{name}={given}" for name, given in value.items()]
+        value = [w for name, given in value.items() for w in _assigned(name, given)]
     if not isinstance(value, tuple | list):
         return str(value)
     return ",".join(map(_listed, map(str, value)))
+
+
+def _assigned(name: str, given: Any) -> list[str]:
+    return [f"{name}={one}" for one in (given if isinstance(given, tuple) else [given])]
 
 
 def _listed(name: str) -> str:

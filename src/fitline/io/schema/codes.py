@@ -1,13 +1,19 @@
 """Codes for a missing value, such as -999 among ages or 99999 among floor areas."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.io.batch import Column
 from fitline.io.names import find_name
+from fitline.messages import _
 from fitline.settings import Settings
+from fitline.spelling import Option
 
 # A run of nines, perhaps ending in 8 or 7 as a survey's "refused" does; -888 and -777; -9 and -1.
 CODE = re.compile(r"-?9+[987]|-?9{2,}\.9+|-?8{3,}|-?7{3,}|-[19]")
@@ -17,10 +23,41 @@ FEWEST_OTHERS = 10
 SMALLEST_LONG_CODE = 97  # so -99 or -999 is a code wherever nothing else is negative
 
 
+def checked_codes(given: Any) -> dict[str, tuple[float, ...]] | None:
+    """The value of `missing_codes` as settings hold it. One code needs no list around it."""
+    try:
+        return {
+            str(n): tuple(np.array(c, float).ravel().tolist()) for n, c in given.items()
+        } or None
+    except (AttributeError, TypeError, ValueError):
+        text = _("{option} is written as in {example}.")
+        example = Option("missing_codes", {"age": [-999]})
+        raise FitlineError(text, option=Option("missing_codes"), example=example) from None
+
+
 def declared_codes(settings: Settings, names: Collection[str]) -> dict[str, tuple[float, ...]]:
     """The codes that `missing_codes` gives to each of these columns."""
-    given = (settings.missing_codes or {}).items()
-    return {found: codes for name, codes in given if (found := find_name(name, names))}
+    given = (checked_codes(settings.missing_codes or {}) or {}).items()
+    found = ((find_name(n, names) or find_name(f"column{n}", names), codes) for n, codes in given)
+    return {name: codes for name, codes in found if name}
+
+
+def with_codes(columns: Iterable[Column], codes: Mapping[str, Iterable[float]]) -> list[Column]:
+    """The columns, each with these codes beside those that it has."""
+    return [
+        replace(c, missing_codes=tuple(dict.fromkeys([*c.missing_codes, *codes[c.name]])))
+        if c.name in codes
+        else c
+        for c in columns
+    ]
+
+
+def is_open_to_guess(name: str, settings: Settings) -> bool:
+    """Whether to look for codes in a column. One with a declared type or codes is known."""
+    declared = [*(settings.types or ()), *(settings.missing_codes or ())]
+    return settings.guess and not any(
+        find_name(n, declared) for n in (name, name.removeprefix("column"))
+    )
 
 
 def plain(code: float) -> float:
@@ -28,7 +65,7 @@ def plain(code: float) -> float:
     return int(code) if code.is_integer() else code
 
 
-def missing_codes(values: Floats, ends: Iterable[float] = ()) -> tuple[float, ...]:
+def find_codes(values: Floats, ends: Iterable[float] = ()) -> tuple[float, ...]:
     """The codes in a column, from a sample of it and the least and greatest of all its values."""
     ends = [*ends, np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)]
     if not (suspects := [end for end in ends if _looks_like_a_code(end)]):

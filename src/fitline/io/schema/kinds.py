@@ -17,6 +17,7 @@ from fitline.io.cells.units import could_be_unit, is_known
 from fitline.io.names import name_key, name_words, unique_names
 from fitline.io.schema.declared import is_key
 from fitline.io.schema.levels import FEWEST_ROWS, category
+from fitline.io.schema.named import is_named
 from fitline.io.schema.sampled import Cells, Sampled, is_empty
 from fitline.io.schema.tags import tagged
 from fitline.settings import Settings
@@ -63,7 +64,7 @@ def _settle(series: pl.Series, sampled: Sampled) -> Iterable[Column]:
     if kind in (pl.Date, pl.Datetime):
         return [Column(name, "date")]
     if kind in (pl.Categorical, pl.Enum):
-        return [tagged(category(series, guesses), series.cast(pl.String), sampled.headed)]
+        return [tagged(category(series, guesses), series.cast(pl.String), sampled)]
     cells = sampled.cells.get(name)
     if cells is None or (cells.plain and not is_empty(cells.all)):
         series = cells.all if cells else series
@@ -82,7 +83,7 @@ def _settle(series: pl.Series, sampled: Sampled) -> Iterable[Column]:
         if cells.numeric and (column := _formatted_column(name, cells, sampled, keyed)):
             return [column, *remark_piece(name, spellings)] if column.unit and guesses else [column]
     whole = Column(name, "text") if guesses and _is_text(cells) else category(series, guesses)
-    whole = tagged(whole, series, sampled.headed)
+    whole = tagged(whole, series, sampled)
     splits = guesses and not (cells.wordy or whole.tag)
     return [whole, *(_pieces(name, cells, settings.decimal) if splits else ())]
 
@@ -134,6 +135,8 @@ def _plain_column(series: pl.Series, sampled: Sampled) -> Column:
         column = replace(column, grouped=_is_grouped(sampled.cells[name], ","))
     if _is_target(name, sampled.settings) or not sampled.settings.guess:
         return column
+    if is_named(name, sampled.settings):  # so only its values may say what it is
+        series = series.alias(name := "")
     may_be_months = name in sampled.cells and MONTHLY.search(name_words(name))
     if may_be_months and series.str.contains(POINTED_MONTH).all():
         return Column(name, "date")
@@ -147,8 +150,8 @@ def _plain_column(series: pl.Series, sampled: Sampled) -> Column:
     if POSTCODE.search(name_words(name)):
         return Column(name, "category")
     if _are_whole_dates(series, values):
-        return Column(name, "date")
-    return tagged(column, series, sampled.headed)
+        return Column(column.name, "date")
+    return tagged(column, series, sampled)
 
 
 def _are_whole_dates(series: pl.Series, values: Floats) -> bool:
@@ -223,9 +226,10 @@ def _formatted_column(name: str, cells: Cells, sampled: Sampled, keyed: bool) ->
     if keyed and (column.unit or column.prefix or _variety(values) < len(values)):
         return None
     if not _is_target(name, sampled.settings):
-        if POSTCODE.search(name_words(name)) or not _mostly_numbers(values, cells, column):
+        is_postcode = POSTCODE.search(name_words(name)) and not is_named(name, sampled.settings)
+        if is_postcode or not _mostly_numbers(values, cells, column):
             return None
-        column = tagged(column, cells.all, sampled.headed)
+        column = tagged(column, cells.all, sampled)
     elif cells.share(~np.isnan(values)) < 0.3:
         return None
     return replace(column, grouped=_is_grouped(cells, decimal))

@@ -108,6 +108,10 @@ class Schema:
                 fields.setdefault(column.name, own)
         return Schema(tuple(fields.values()))
 
+    def with_suspects(self, suspects: Mapping[str, tuple[float, ...]]) -> "Schema":
+        """This schema, marked with the numbers that look like codes in some columns."""
+        return self
+
     def guesses(self, settings: Settings) -> list[Guess]:
         """For each column in use, what was made of numbers that look like codes for missing."""
         found = []
@@ -164,6 +168,10 @@ def make_schema(
     named |= {table.column(name).name: role for name, role in (roles or {}).items()}
     if target is not None:
         named[table.column(target).name] = "target"
+    for name in table.settings.missing_codes or ():
+        if table.column(name).kind == "date":
+            text = _("{name!r} holds dates, and {option} is for numbers. Take it out of there.")
+            raise FitlineError(text, name=name, option=Option("missing_codes"))
     return table.decide(partial(_schema, named, others or features is None))
 
 
@@ -188,6 +196,9 @@ def with_switches(
 def _schema(named: dict[str, Role], others: bool, table: "Table") -> Schema:
     named = {name: role for name, role in named.items() if name in table.columns}
     target = next((name for name, role in named.items() if role == "target"), None)
+    if others and not table.settings.guess:  # a frame's index is not one of its columns
+        every = (name for name, column in table.columns.items() if column.tag != "index")
+        named = dict.fromkeys(every, "feature") | named
     features = [name for name, role in named.items() if role == "feature"]
     candidates = [name for name in table.columns if name not in named] if others else []
     selection = select_columns(table, target, candidates, features)
@@ -197,7 +208,7 @@ def _schema(named: dict[str, Role], others: bool, table: "Table") -> Schema:
             _field(column, named.get(name), name in chosen, selection)
             for name, column in table.columns.items()
         )
-    )
+    ).with_suspects(table.suspects)
 
 
 def _field(column: Column, role: Role | None, candidate: bool, selection: Selection) -> Field:

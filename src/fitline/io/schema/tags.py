@@ -12,6 +12,8 @@ import polars as pl
 from fitline.arrays import Floats, Integers
 from fitline.io.batch import Column
 from fitline.io.names import name_words
+from fitline.io.schema.named import is_named
+from fitline.io.schema.sampled import Sampled
 
 COUNTER = re.compile(
     r"unnamed:? ?\d*|column1|level 0|#|no|nr|n°|num|number|index|idx|order|obs|rownames?"
@@ -30,11 +32,13 @@ MANY_VALUES = 5000  # so many distinct whole numbers may be a sample of a longer
 FEWEST_WITH_HOLES = 10
 
 
-def tagged(column: Column, cells: pl.Series, headed: bool) -> Column:
+def tagged(column: Column, cells: pl.Series, sampled: Sampled) -> Column:
     """The column, marked if its name and its values agree that it names rows.
 
-    `headed` says whether the table has a header, so that an empty name was left empty.
+    The name of a column that the user asked for says nothing.
     """
+    if is_named(column.name, sampled.settings):
+        return column
     words = name_words(column.name)
     named, counter = IDENTIFIER.search(words), COUNTER.fullmatch(words)
     perhaps = PERHAPS_IDENTIFIER.search(words)
@@ -50,7 +54,9 @@ def tagged(column: Column, cells: pl.Series, headed: bool) -> Column:
         return column
     distinct, counts = np.unique(values, return_counts=True)
     variety = len(distinct) / len(values)
-    if counter and _counts_rows(distinct, counts, anonymous=words == "column1" and not headed):
+    if counter and _counts_rows(
+        distinct, counts, anonymous=words == "column1" and not sampled.headed
+    ):
         return replace(column, tag="row_number")
     is_key = words != "id" and (
         named or (perhaps and words.endswith("id") and _same_length(values))

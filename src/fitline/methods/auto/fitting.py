@@ -60,7 +60,7 @@ class Auto(Method):
         with one_blas_thread():
             rows = problem.rows.local(_("Automatic fitting"))
             _check_shape(rows)
-            rows = with_zeros_missing(rows, problem.settings.types or ())
+            rows = with_zeros_missing(rows, problem.settings)
             screening = screen(rows.design, rows.batches, problem.settings)
             return self._fit(problem, rows.with_gaps().without(screening.indices), screening)
 

@@ -4,7 +4,6 @@ Taken as amounts, they would be the smallest and oldest homes, selling at ordina
 direction could then be held.
 """
 
-from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -15,9 +14,11 @@ from fitline.data.dataset import Dataset, TableDataset
 from fitline.design.design import Design
 from fitline.design.homes import family_of
 from fitline.design.prices import PriceHistogram, is_sale_price
-from fitline.io.names import find_name
+from fitline.io.schema.codes import is_open_to_guess
+from fitline.io.schema.named import is_chosen
 from fitline.io.schema.roles import Schema
 from fitline.methods.auto.codes import FIRST_YEAR
+from fitline.settings import Settings
 
 if TYPE_CHECKING:
     from fitline.io.table import Table
@@ -26,8 +27,8 @@ SMALLEST_SHARE = 0.1  # of the homes: a true zero, such as a bare lot, sells for
 MIN_ZEROS = 5  # from which that can be told
 
 
-def with_zeros_missing(rows: Dataset, declared: Collection[str]) -> Dataset:
-    """These rows with 0 as a code for missing where it is one, but not in `declared` columns."""
+def with_zeros_missing(rows: Dataset, settings: Settings) -> Dataset:
+    """These rows with 0 as a code for missing where it is one and fitline chose the column."""
     if not (isinstance(rows, TableDataset) and is_sale_price(rows.design)):
         return rows
     design, schema = rows.design, rows.schema
@@ -35,7 +36,9 @@ def with_zeros_missing(rows: Dataset, declared: Collection[str]) -> Dataset:
     codes = {
         column.name: (*column.missing_codes, 0.0)
         for column in design.columns
-        if column.name in found and not find_name(column.name, declared)
+        if column.name in found
+        and is_open_to_guess(column.name, settings)
+        and is_chosen(column.name, settings)
     }
     if not codes:
         return rows
