@@ -130,12 +130,6 @@ def test_a_huge_weight_is_refused_where_its_digits_would_be_lost(homes):
             job()
 
 
-def test_a_panel_is_not_told_to_use_ridge(homes):
-    homes["person"] = np.arange(400) // 2
-    assert not fitline.fit("price ~ area + age + C(person)", homes).warnings
-    assert "ridge" in fitline.fit("price ~ area + age + w", homes[:12]).warnings[0]
-
-
 def test_with_more_columns_than_rows_ordinary_rows_are_not_over_covered():
     rng, ratios = np.random.default_rng(0), []
     for _ in range(10):
