@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 import fitline
@@ -95,3 +96,9 @@ def test_digits_with_the_year_first(cells, days):
 def test_a_typo_does_not_settle_the_decimal_mark_of_a_fit(tmp_path):
     path = saved(tmp_path, x=[f"1,{n}" for n in range(155, 185)] + ["1,80"], y=range(31))
     assert open_table(path).sample.numbers["x"][0] == 1155
+
+
+def test_a_typo_changes_no_number_that_is_written_back(tmp_path):
+    notation = open_table(saved(tmp_path, x=["1,155", "1,80"]), columns=[POINT]).notation()
+    assert notation.decimal == "."
+    assert notation.values(pl.Series("x", ["1,155"])).cells.to_list() == [1155]

@@ -1,13 +1,13 @@
 """How a table's file writes its numbers and dates, so that they are written back as read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from fitline.io.batch import DAYS_IN_YEAR, DateOrder, Decimal
+from fitline.io.batch import DAYS_IN_YEAR, Column, Decimal
 from fitline.io.cells.date_spellings import split_dates
 from fitline.io.cells.dates import doubtful_dates, shown_order, years_of
 from fitline.io.cells.distinct import distinct, tidy
@@ -37,7 +37,7 @@ class Notation:
     """Without `rows`, that of a plain CSV file."""
 
     rows: Sampled | None = None
-    orders: dict[str, DateOrder | None] | None = None  # of the columns that were read as dates
+    columns: dict[str, Column] = field(default_factory=dict)  # as they were read, where they were
 
     @cached_property
     def decimal(self) -> Decimal:
@@ -45,7 +45,7 @@ class Notation:
         if self.rows is None or self.rows.separator is None:
             return "."
         numeric = (name for name, cells in self.rows.cells.items() if cells.numeric)
-        marks = [mark for name in numeric if (mark := self.rows.decimal(name))]
+        marks = [mark for name in numeric if (mark := self._mark(name))]
         usual: Decimal = "," if self._own_separator == ";" else "."
         return max(marks, key=marks.count, default=usual)
 
@@ -59,6 +59,11 @@ class Notation:
     def _own_separator(self) -> str | None:
         """A file of one column shows none."""
         return self.rows.separator if self.rows and len(self.rows.cells) > 1 else None
+
+    def _mark(self, name: str) -> Decimal | None:
+        if (column := self.columns.get(name)) and column.kind == "number":
+            return column.decimal
+        return self.rows.decimal(name) if self.rows else "."
 
     def values(self, cells: pl.Series) -> Values | None:
         """The numbers or the dates that a column of text holds, if it holds either."""
@@ -80,7 +85,7 @@ class Notation:
         return found._replace(cells=found.cells.extend_constant(None, 1).gather(codes))
 
     def _numbers(self, name: str, cells: pl.Series, bare: pl.Series) -> Values:
-        parts, decimal = split_numbers(cells), self.rows.decimal(name) if self.rows else "."
+        parts, decimal = split_numbers(cells), self._mark(name)
         if decimal is None:
             bare &= ~parts["digits"].str.contains(EITHER_WAY)
         values = pl.Series(bare_values(parts, decimal or "."), nan_to_null=True)
@@ -94,7 +99,8 @@ class Notation:
 
     def _dates(self, name: str, cells: pl.Series, days: pl.Series) -> Values | None:
         parts = split_dates(cells)
-        order = (self.orders or {}).get(name) or (self.rows and self.rows.date_order(name))
+        order = self.columns[name].date_order if name in self.columns else None
+        order = order or (self.rows.date_order(name) if self.rows else None)
         order = order or shown_order(parts)
         years = years_of(parts, order)
         known = days.to_numpy() & (years >= FIRST_SHEET_YEAR)

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from fitline.errors import listing
-from fitline.io.batch import Column, Decimal
+from fitline.io.batch import Column
 from fitline.io.cells.parsing import Reader
 from fitline.io.names import absent_columns, check_width, find_name, locate
 from fitline.io.notes import Note, merge_notes
@@ -35,8 +35,6 @@ class Part:
     def __init__(self, origin: File | HeldFrame, name: str, settings: Settings) -> None:
         self.origin, self.name, self.settings = origin, name, settings
         self.readers: dict[str, Reader] = {}
-        # The separator of the table's files, and the decimal mark that they show together.
-        self.shared_style: tuple[str | None, Decimal | None] = None, None
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key not in ("head", "source")}
@@ -44,7 +42,6 @@ class Part:
     def anew(self) -> "Part":
         """The same file or frame, with no columns bound. It is not opened a second time."""
         part = Part(self.origin, self.name, self.settings)
-        part.shared_style = self.shared_style
         vars(part).update({key: vars(self)[key] for key in ("source", "head") if key in vars(self)})
         return part
 
@@ -103,11 +100,8 @@ class Part:
 
     def sampled(self) -> Sampled:
         """The first rows. What they leave open is looked for in the rest."""
-        separator, decimal = self.shared_style
-        own = self.source.separator
         rest = partial(whole_columns, [self])
-        shared = decimal if separator == own else None
-        return Sampled(trusted(self.head[0]), own, self.settings, rest, shared)
+        return Sampled(trusted(self.head[0]), self.source.separator, self.settings, rest)
 
     def bind(self, columns: Iterable[Column]) -> dict[str, Reader]:
         """Where this part keeps each column, and how it writes it."""

@@ -83,7 +83,7 @@ def _frames(parts: Sequence[Part], names: list[str]) -> Iterator[pl.DataFrame]:
 
 
 def settle(parts: Sequence[Part], rows: pl.DataFrame, thorough: bool) -> dict[str, Column]:
-    """The columns that these rows show. Each part learns the style of the whole.
+    """The columns that these rows show.
 
     If `thorough`, every decimal mark that the rows leave open is looked for in the whole table.
     """
@@ -93,7 +93,4 @@ def settle(parts: Sequence[Part], rows: pl.DataFrame, thorough: bool) -> dict[st
     for name in columns.keys() & parts[0].index:
         if columns[name].kind != "date" and name not in sampled.declared:
             columns[name] = replace(columns[name], tag="index")
-    if len(parts) > 1:
-        for part in parts:
-            part.shared_style = separator, sampled.usual_decimal
     return columns

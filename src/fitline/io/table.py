@@ -83,7 +83,7 @@ class Table:
         """How the first file writes its numbers and dates."""
         part = self.parts[0]
         return Notation(
-            part.sampled(), {r.field: r.column.date_order for r in part.readers.values()}
+            part.sampled(), {r.field: r.column for r in part.readers.values() if not r.is_piece}
         )
 
     @property
@@ -215,8 +215,7 @@ class Table:
             sampler = sampler.resized(sample_rows(len(self._origins)))
             settled = self._settled_from(sampler, thorough=after_failure)
         self.sampler, self.is_settled = None, True
-        same_style = self.parts[0].shared_style == settled.parts[0].shared_style
-        if not (same_style and self.columns == settled.columns) or any(
+        if self.columns != settled.columns or any(
             decision(settled) != result for decision, result in self._decisions
         ):
             raise WrongGuess(self, settled)
@@ -269,7 +268,7 @@ class Table:
                 if isinstance(piece, File):  # a worker has another working folder
                     piece = replace(piece, path=piece.path.absolute())
                 fresh = Part(piece, part.name, part.settings)
-                fresh.readers, fresh.shared_style = dict(part.readers), part.shared_style
+                fresh.readers = dict(part.readers)
                 tables.append(Table(part.name, [fresh], self.columns, self.where))
         return tables
 

@@ -112,7 +112,6 @@ class Sampled:
     separator: str | None
     settings: Settings
     rest: Callable[[list[str]], Iterator[pl.Series]]  # whole columns, a run of rows at a time
-    shared_decimal: Decimal | None = None  # that of the files that are read with this one
     thorough: bool = False  # look for an open decimal mark even if no cell here depends on it
 
     @cached_property
@@ -135,12 +134,6 @@ class Sampled:
             marks |= {n: shown_decimal(c.numbers) for n, c in numeric.items() if c.plain}
         return marks
 
-    @property
-    def usual_decimal(self) -> Decimal | None:
-        """The decimal mark that the columns show, if they agree."""
-        marks = {mark for mark in self._marks.values() if mark}
-        return marks.pop() if len(marks) == 1 else None
-
     def decimal(self, name: str) -> Decimal | None:
         """The mark that these rows show, else the first that a later row shows, if it matters."""
         mark = self._shown_decimal(name)
@@ -162,8 +155,6 @@ class Sampled:
         written = [m for n, m in self._marks.items() if self.separator or not self.cells[n].plain]
         if len(others := {mark for mark in written if mark}) == 1:
             return others.pop()
-        if self.shared_decimal and not others:
-            return self.shared_decimal
         cells = self.cells[name]
         if cells.plain:
             return None if others or self.separator == ";" or cells.may_be_grouped else "."
