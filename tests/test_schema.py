@@ -417,18 +417,17 @@ def test_keys_and_addresses_are_no_measurements():
     assert (schema["unitid"].kind, schema["address"].role) == ("category", "identifier")
 
 
-def test_a_code_for_missing_in_an_array_is_a_gap_too():
+def test_a_declared_code_in_an_array_is_a_gap():
     random = np.random.default_rng(0)
     x = random.uniform(20, 90, (200, 2)).round()
     y = x @ [2, 1] + random.normal(size=200)
     gaps = x.copy()
     x[:8, 0], gaps[:8, 0] = -999, np.nan
-    model, expected = fitline.fit(x, y), fitline.fit(gaps, y)
+    model, expected = fitline.fit(x, y, missing_codes={"x1": [-999]}), fitline.fit(gaps, y)
     np.testing.assert_allclose(model.coef, expected.coef)
     np.testing.assert_allclose(model.predict(x), expected.predict(gaps))
-    assert "In 'x1', -999 lies far" in str(model)
     plain = np.polyfit(x[:, 0], y, 1)[0]
-    assert fitline.fit(x[:, 0], y, types={"x1": "number"}).coef[0] == pytest.approx(plain)
+    assert fitline.fit(x[:, 0], y).coef[0] == pytest.approx(plain)
 
 
 def test_files_with_different_columns_give_one_model_in_either_order(homes, tmp_path):
