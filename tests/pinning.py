@@ -1,5 +1,6 @@
 """Everything that a saved model says, as plain data that can be stored and compared."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,10 @@ from fitline.spelling import as_flag, spelling
 
 SAVED = Path(__file__).with_name("models")
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+# Lines of a summary that were reworded after the files were pinned. `to_dict` has their figures.
+REWORDED = re.compile(
+    r"Warning: |Typical error: |Levels with under 5 |The median error |On \d+ rows"
+)
 
 
 def new_rows(model):
@@ -37,6 +42,12 @@ def said_by(model):
         return said | {"update": None}
     kept = ("intercept", "coefficients", "std_errors", "r2", "rows_used")
     return said | {"update": {key: updated.to_dict()[key] for key in kept}}
+
+
+def lasting(said):
+    """Without the warnings and the reworded lines, which a later release may put otherwise."""
+    summary = [line for line in said["summary"] if line and not REWORDED.match(line)]
+    return said | {"summary": summary, "to_dict": said["to_dict"] | {"warnings": None}}
 
 
 def assert_holds(now, pinned, where="model"):

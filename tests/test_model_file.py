@@ -1,5 +1,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +49,23 @@ def test_a_model_of_a_sparse_matrix_loads(tmp_path):
     np.testing.assert_allclose(
         fitline.load(tmp_path / "model.json").predict(x), x @ np.arange(6) + 1
     )
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda model: {"intercept": np.nan}, "not finite"),
+        (lambda model: {"noise": replace(model.noise, sigma=np.inf)}, "not finite"),
+        (lambda model: {"coef": model.coef[:1]}, "would not open"),
+        (lambda model: {"noise": replace(model.noise, bias=np.nan)}, "would not open"),
+    ],
+)
+def test_a_model_that_would_not_load_is_not_saved_over_a_sound_one(damage, message, tmp_path):
+    model = fitline.load(SAVED / "format-1-houses.json")
+    model.save(path := tmp_path / "model.json")
+    with pytest.raises(fitline.FitlineError, match=message):
+        replace(model, **damage(model)).save(path)
+    assert fitline.load(path).intercept == model.intercept
 
 
 def test_the_file_does_not_grow_with_the_rows(tmp_path):

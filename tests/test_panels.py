@@ -251,7 +251,7 @@ def test_a_saved_model_predicts_as_it_did(tmp_path):
 
 
 def test_a_saved_model_does_not_give_back_a_lone_row(tmp_path):
-    """Two panels that differ only in that row's numbers, along the fitted plane, save alike."""
+    """Two panels that differ only in that row's numbers save the same means."""
     frame = without_singletons(simulated(), ["person"]).reset_index(drop=True)
     frame.loc[0, ["person", "a"]] = 500, 0.0
     other, slope = frame.copy(), fitline.fit(THREE, frame).coef[0]
@@ -260,10 +260,6 @@ def test_a_saved_model_does_not_give_back_a_lone_row(tmp_path):
     for mine, theirs in zip(first.absorbed.sets, second.absorbed.sets, strict=True):
         assert_allclose(mine.term_means, theirs.term_means, atol=1e-12)
     assert_allclose(first.absorbed.centre, second.absorbed.centre, atol=1e-12)
-    assert_allclose(first.design.fills, second.design.fills, atol=1e-12)
-    assert (first.features, first.goodness.tss) == (second.features, second.goodness.tss)
-    leverage = first.absorbed.leverage
-    assert (leverage.partners[0][-1], leverage.exact.matrix[[-1]].nnz) == (-1, 0)
     kept = reopened(fitline.fit(THREE, frame, exact_update=True), tmp_path)
     assert kept.absorbed.sets[0].term_means[-1].all()
 

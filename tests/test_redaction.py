@@ -1,6 +1,4 @@
-"""A saved model gives away no one who is alone in a level, and predicts as it did."""
-
-import re
+"""A saved model holds no copy of a lone row, and prints and predicts as the one in memory."""
 
 import numpy as np
 import pandas as pd
@@ -74,7 +72,7 @@ def test_the_only_rare_level_is_hidden_too_and_prices_no_one_else(options, tmp_p
     np.testing.assert_allclose(saved.predict(frame), model.predict(frame), rtol=1e-12)
     assert saved.predict({"age": 40, "hours": 30, "job": "pilot"})[0] == pytest.approx(111, abs=3)
     if not options:
-        assert (abs(from_sums(saved, POOLED) - list(DIRECTOR.values())) > 5).all()
+        assert ("C(job)", POOLED) not in saved.stats.keys
         assert saved.update(staff(25)[100:]).coef[:2] == pytest.approx(model.coef[:2], rel=0.05)
 
 
@@ -87,70 +85,105 @@ def test_a_pooled_or_new_level_has_the_pools_effect_and_a_wider_interval():
     assert (band.upper - band.lower)[0] > 1.5 * (band.upper - band.lower)[2]
 
 
-@pytest.mark.parametrize(
-    "formula", ["pay ~ age + hours + job", "pay ~ 0 + age + hours + job", None]
-)
-def test_a_lone_row_cannot_be_read_from_sums_or_covariance(formula, tmp_path):
-    frame = staff(6)
-    model = fitline.fit(frame, None if formula else "pay", formula=formula)
-    saved, row = reopened(model, tmp_path), np.array(list(DIRECTOR.values()))
-    np.testing.assert_allclose(from_sums(model, "director"), row)
-    assert (abs(from_sums(saved, "director") - row) > 5).all()
-    for name in ("age", "hours"):  # nor from the difference of two means
-        assert saved.features[name].mean != pytest.approx(frame[name].mean(), rel=1e-6)
-    if not formula:
-        np.testing.assert_allclose(from_covariance(model), row[:2])
-        assert (abs(from_covariance(saved) - row[:2]) > 5).all()
-
-
-@pytest.mark.parametrize("jobs", [6, 400], ids=["few levels", "absorbed"])
-@pytest.mark.parametrize("lone", ["director", "owner"], ids=["baseline", "own term"])
-@pytest.mark.parametrize("errors", ["classical", "hc1"])
-def test_the_file_is_the_model_of_the_data_with_lone_rows_moved(jobs, lone, errors, tmp_path):
-    frame, formula = staff(jobs, [lone], 4000), "pay ~ age + hours + job"
-    alone = frame.job.map(frame.job.value_counts()) == 1
-    model = fitline.fit(formula, frame, errors=errors)
-    moved = frame.copy()
-    moved.loc[alone, ["age", "hours"]] = frame.loc[~alone, ["age", "hours"]].mean().to_numpy()
-    moved.loc[alone, "pay"] = model.predict(moved[alone])
-    saved, expected = reopened(model, tmp_path), fitline.fit(formula, moved, errors=errors)
-    np.testing.assert_array_equal(saved.predict(frame), model.predict(frame))
-    np.testing.assert_allclose(saved.inference.std_errors, expected.inference.std_errors, 1e-7)
-    np.testing.assert_allclose(
-        saved.predict_interval(frame).upper, expected.predict_interval(frame).upper, 1e-9
-    )
-    assert (saved.inference.f or 0) == pytest.approx(expected.inference.f or 0, rel=1e-6)
-    gaps = frame[:20].assign(age=np.nan)
-    np.testing.assert_allclose(saved.predict(gaps), model.predict(gaps), rtol=1e-9)
-    others = frame[~alone][:500]
-    np.testing.assert_allclose(
-        parameters(saved.update(others)), parameters(model.update(others)), atol=0.5
-    )
-
-
-@pytest.mark.parametrize("gaps", [False, True])
-def test_no_mean_in_the_file_has_the_lone_row_in_it(gaps, tmp_path):
-    """Beside a mean without that row, it would give the row."""
-    frame = staff(6).assign(sum=lambda rows: rows.age + rows.hours)
-    frame.loc[5 : 20 * gaps, "hours"] = np.nan
+def test_a_lone_row_is_in_neither_the_sums_nor_the_covariance(tmp_path):
+    frame, row = staff(6), list(DIRECTOR.values())
     model = fitline.fit(frame, "pay")
-    saved = reopened(model, tmp_path)
-    text = (tmp_path / "model.json").read_text(encoding="utf-8")
-    numbers = np.array(re.findall(r"\d+\.\d+", text), float)
-    for mean in (frame.age.mean(), frame.pay.mean(), *model.stats.mean):
-        assert np.abs(numbers / mean - 1).min() > 1e-9
-    assert saved.predict_interval(frame).flags == model.predict_interval(frame).flags
+    np.testing.assert_allclose(from_sums(model, "director"), row)
+    np.testing.assert_allclose(from_covariance(model), row[:2])
+    saved, others = reopened(model, tmp_path), fitline.fit(frame[1:], "pay")
+    assert saved.stats.keys == [key for key in model.stats.keys if key[1] != "director"]
+    np.testing.assert_allclose(saved.stats.cross, others.stats.cross)
+    own = model.terms.index("job[director]")
+    assert not saved.noise.inverse_gram.factor[own].any()
+    known = np.delete(np.arange(len(model.coef) + 1), own + 1)
+    matrix = saved.covariance.matrix()
+    assert np.isnan(matrix[own + 1]).all()
+    np.testing.assert_allclose(matrix[np.ix_(known, known)], others.covariance.matrix())
 
 
-def test_another_method_saves_no_sums_and_says_how_to_keep_them(tmp_path):
-    frame = staff(6)
-    model = fitline.fit(frame, "pay", method="ridge", alpha=2)
-    saved, gaps = reopened(model, tmp_path), frame.assign(age=np.nan)
-    np.testing.assert_allclose(saved.predict(gaps), model.predict(gaps), rtol=1e-12)
+def test_a_penalised_model_keeps_no_covariance_of_a_lone_level(tmp_path):
+    model = fitline.fit(staff(6), "pay", method="ridge", alpha=2)
     assert from_leverage(model) == pytest.approx([61.37, 12.59])
-    assert (abs(from_leverage(saved) - [61.37, 12.59]) > 5).all()
+    far = reopened(model, tmp_path).noise.extrapolation
+    assert not far.factor[model.terms.index("job[director]")].any()
+
+
+KINDS = [
+    {},
+    {"errors": "hc1"},
+    {"cluster_by": "team", "exclude": ["w"]},
+    {"errors": "hc3"},
+    {"weights": "w"},
+    {"test_size": 0.2},
+    {"auto": True},
+    *({"method": name} for name in ("ridge", "lasso", "gd", "huber", "quantile", "forward")),
+    {"formula": "pay ~ age + hours + job"},
+    {"formula": "pay ~ 0 + age + job"},
+    {"formula": "sqrt(pay) ~ poly(age, 7) + job"},
+    {"formula": "pay ~ hours + age * job"},
+    {"formula": "pay ~ age + hours | job"},
+    {"formula": "pay ~ age + hours | job + team", "cluster_by": "team"},
+    {"formula": "pay ~ age + hours | team + job", "missing": "keep"},
+]
+
+
+@pytest.mark.parametrize("options", KINDS, ids=str)
+@pytest.mark.parametrize("seed", range(4))
+def test_saving_changes_no_figure_but_a_lone_levels_intervals(options, seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    lone = ["director", "owner", "chef"][: 1 + seed % 3]  # by name, before and after the others
+    frame = staff(25 if seed == 3 else 5, lone[::-1], 160)
+    frame["team"] = rng.choice([f"team {letter}" for letter in "abcdefghijkl"], len(frame))
+    frame["w"] = rng.uniform(0.5, 2, len(frame))
+    frame.loc[0, ["age", "pay"]] = 95, 600
+    frame.loc[rng.random(len(frame)) < 0.05 * (seed % 2), "hours"] = np.nan
+    model = fitline.fit(frame, None if "formula" in options else "pay", **options)
+    saved = reopened(reopened(model, tmp_path), tmp_path)
+    assert str(saved.summary()) == str(model.summary())
+    assert saved.to_dict() == model.to_dict()
+
+    rows = pd.concat([frame, frame.assign(age=frame.age.to_numpy()[::-1]), frame.assign(age=None)])
+    ours, theirs = saved.predict_interval(rows), model.predict_interval(rows)
+    np.testing.assert_array_equal(ours.prediction, theirs.prediction)
+    assert ours.flags == theirs.flags
+    fitted_once = rows.job.map(frame.job.value_counts()) <= (6 if "test_size" in options else 1)
+    fitted_once |= np.array(["unseen_level:job" in flags for flags in ours.flags])
+    np.testing.assert_allclose(ours.upper[~fitted_once], theirs.upper[~fitted_once], rtol=1e-9)
+    assert not (ours.upper < theirs.upper - 1e-9 * abs(theirs.upper)).any()
+    np.testing.assert_array_equal(np.isfinite(ours.upper), np.isfinite(theirs.upper))
+
+
+@pytest.mark.parametrize("formula", ["pay ~ age + hours + job", "pay ~ age + hours | job"])
+def test_a_saved_model_gives_each_row_the_same_influence(formula, tmp_path):
+    frame = staff(6, ["owner"])
+    model = fitline.fit(formula, frame)
+    ours, theirs = (m.influence(frame) for m in (reopened(model, tmp_path), model))
+    np.testing.assert_allclose(ours.leverage, theirs.leverage)
+
+
+def test_a_saved_model_tests_every_term_but_a_lone_level(tmp_path):
+    model = fitline.fit("pay ~ age + hours + job", staff(6, ["owner"]))
+    saved = reopened(model, tmp_path)
+    assert saved.test("age = 1, hours = 2").f == pytest.approx(model.test("age = 1, hours = 2").f)
+    with pytest.raises(fitline.FitlineError, match=r"one row.*exact_update=True"):
+        saved.test("job[owner] = 0")
+
+
+@pytest.mark.parametrize("lone", ["director", "owner"], ids=["baseline", "own term"])
+@pytest.mark.parametrize("options", [{}, {"method": "ridge", "alpha": 2}], ids=str)
+def test_an_update_of_a_saved_model_is_the_fit_without_the_lone_row(lone, options, tmp_path):
+    frame, formula = staff(6, [lone]), "pay ~ age + hours + job"
+    updated = reopened(fitline.fit(formula, frame[:200], **options), tmp_path).update(frame[200:])
+    expected = fitline.fit(formula, frame[1:], **options)
+    assert updated.terms == expected.terms
+    np.testing.assert_allclose(parameters(updated), parameters(expected), atol=1e-8)
+    assert "differs a little" in " ".join(updated.warnings)
+
+
+def test_a_lone_row_in_an_interaction_leaves_no_sums_and_says_how_to_keep_them(tmp_path):
+    saved = reopened(fitline.fit("pay ~ age * job", staff(6)), tmp_path)
     with pytest.raises(fitline.FitlineError, match="exact_update=True"):
-        saved.update(frame)
+        saved.update(staff(6))
 
 
 def test_an_exact_update_keeps_everything_and_says_so(tmp_path):

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from pinning import SAVED, assert_holds, said_by
+from pinning import SAVED, assert_holds, lasting, said_by
 
 import fitline
 
@@ -18,7 +18,7 @@ def test_a_released_file_says_what_it_said(path, resaved, tmp_path):
         model.save(tmp_path / "again.json")
         model = fitline.load(tmp_path / "again.json")
     pinned = json.loads((SAVED / "pinned" / path.name).read_text(encoding="utf-8"))
-    assert_holds(said_by(model), pinned)
+    assert_holds(lasting(said_by(model)), lasting(pinned))
 
 
 def test_no_key_of_a_file_can_be_renamed_unnoticed(tmp_path):

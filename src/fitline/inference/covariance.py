@@ -74,6 +74,20 @@ class RobustCovariance:
 
 
 @dataclass(frozen=True, eq=False)
+class Withheld:
+    """What a saved model keeps in place of the covariances that would give a lone row away.
+
+    The standard error of a sum is at most the sum of its parts' errors. So an interval that adds
+    these errors to that of the rest is never too narrow.
+    """
+
+    variances: Floats | None = None  # of the intercept and each term, as they were fitted
+    terms: Floats | None = None  # the error of each term that is left out; zero for the others
+    levels: tuple[Floats, ...] = ()  # the same for the levels of each set of absorbed effects
+    f: float | None = None  # beside `variances`: the robust F, which needs every covariance
+
+
+@dataclass(frozen=True, eq=False)
 class Covariance:
     """`robust` if it is given, and otherwise `scale` times (XᵀWX)⁻¹."""
 
@@ -81,9 +95,27 @@ class Covariance:
     scale: float  # the noise variance of a row of weight 1
     df: int  # of the t and F distributions: the residuals', or one less than the clusters
     robust: RobustCovariance | None = None
+    withheld: Withheld | None = None
 
     def variance(self, contrasts: Floats) -> Floats:
         """Of each row of `contrasts`, which is (k, 1 + terms); NaN where there is none."""
+        variance, error = self._kept_variance(contrasts), self.withheld_error(contrasts)
+        return (np.sqrt(variance) + error) ** 2 if error.any() else variance
+
+    def withheld_error(self, contrasts: Floats) -> Floats:
+        """The most that the terms whose covariances were not saved add to each contrast's error."""
+        terms = np.atleast_2d(contrasts)[:, 1:]
+        if not self.withheld or self.withheld.terms is None:
+            return np.zeros(len(terms))
+        return np.asarray(np.abs(terms) @ self.withheld.terms)
+
+    def error_bound(self, contrasts: Floats) -> Floats:
+        """The larger of each contrast's own and classical standard error; zero if it has none."""
+        classical = replace(self, robust=None).variance(contrasts)
+        bound: Floats = np.sqrt(np.nan_to_num(np.fmax(self.variance(contrasts), classical)))
+        return bound
+
+    def _kept_variance(self, contrasts: Floats) -> Floats:
         groups, t = self.whitened(contrasts)
         classical = self._classical(t, groups**2 @ self.inverse_gram.own)
         if not (robust := self.robust):
@@ -102,11 +134,13 @@ class Covariance:
         """The covariance of the contrasts; by default, of the intercept and the coefficients."""
         if contrasts is None:
             contrasts = np.eye(1 + len(self.inverse_gram.factor))
-        unknown = np.isnan(self.variance(contrasts))
+        unknown = np.isnan(self.variance(contrasts)) | (self.withheld_error(contrasts) > 0)
         return np.where(unknown | unknown[:, None], np.nan, self.among(self.whitened(contrasts)))
 
     def variances(self) -> Floats:
         """The diagonal of `matrix()`, at a cost linear in the terms; NaN for an aliased term."""
+        if self.withheld and self.withheld.variances is not None:
+            return self.withheld.variances.copy()
         inverse_gram, unscaled = self.inverse_gram, self.inverse_gram.variances()
         classical = np.where(unscaled > 0, self.scale * unscaled, np.nan)
         if not (robust := self.robust):

@@ -4,7 +4,7 @@ With the largest set eliminated, it is 1/w + (d₂ − b)ᵀ S⁺ (d₂ − b). 
 row's level in that set, b holds the shares of w in each later level, and S is the Schur complement.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -72,20 +72,3 @@ class EffectLeverage:
             usual = np.append(partners, [-1])[codes[0]]
             found.append((usual >= 0) & (levels >= 0) & (groups[usual] != groups[levels]))
         return found
-
-    def without(self, lone: list[Integers]) -> "EffectLeverage":
-        """With nothing left to tell which other levels the rows of these levels had."""
-        hidden = np.zeros(len(self.own), bool)
-        hidden[lone[0]] = True
-        for partners, levels in zip(self.partners, lone[1:], strict=True):
-            hidden |= np.isin(partners, levels)
-        if exact := self.exact:
-            sets = zip(self.groups, lone[1:], strict=True)
-            is_lone = np.concatenate([np.isin(np.arange(len(g)), levels) for g, levels in sets])
-            hidden |= exact.matrix @ is_lone.astype(float) > 0
-            sizes = np.diff(exact.starts)
-            kept, starts = np.repeat(~hidden, sizes), np.append(0, np.cumsum(sizes * ~hidden))
-            exact = ExactLeverage(exact.factor, exact.shares[kept], exact.levels[kept], starts)
-        return replace(
-            self, partners=tuple(np.where(hidden, -1, p) for p in self.partners), exact=exact
-        )

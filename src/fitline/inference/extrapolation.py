@@ -38,15 +38,18 @@ class Extrapolation:
     centre: Floats
     typical: float  # the mean leverage of new rows, which validation has counted already
 
-    def excess(self, rows: Rows, dense: Floats, terms: int) -> Floats:
-        """What each row adds to the validated variance, as a share of it."""
+    def excess(self, rows: Rows, dense: Floats, terms: int, withheld: Floats | float) -> Floats:
+        """What each row adds to the validated variance, as a share of it.
+
+        `withheld` is the most that the rows of `factor` that were not saved add to the norm.
+        """
         if self.factor.ndim == 1:
             t = (dense - self.origin) * self.factor
         elif len(self.factor) == terms:
             t = rows.times(self.factor, self.origin) - self.centre
         else:
             t = (dense - self.origin) @ self.factor
-        excess: Floats = np.maximum(np.einsum("ij,ij->i", t, t) - self.typical, 0)
+        excess: Floats = np.maximum((np.sqrt(np.vecdot(t, t)) + withheld) ** 2 - self.typical, 0)
         return excess
 
 

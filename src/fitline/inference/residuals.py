@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.inference.covariance import Covariance, RobustCovariance, t_quantile
+from fitline.inference.covariance import Covariance, RobustCovariance, Withheld, t_quantile
 from fitline.inference.extrapolation import Extrapolation
 from fitline.inference.widening import Horizon, Widths
 from fitline.solvers.inverse_gram import InverseGram
@@ -36,6 +36,7 @@ class ResidualDistribution:
     extrapolation: Extrapolation | None = None  # stands in for leverage under a penalty
     relations: Relations | None = None  # exact ones between the terms
     reads_weights: bool = True  # whether a new row's weight is taken from its table
+    withheld: Withheld | None = None  # set by saving, if it left anything out
 
     @classmethod
     def from_residuals(
@@ -59,6 +60,7 @@ class ResidualDistribution:
             sigma**2 * goodness.weight / goodness.count,
             robust.clusters - 1 if robust and robust.clusters else df,
             robust,
+            self.withheld,
         )
 
     def multipliers(self, level: float) -> tuple[float, float]:

@@ -95,6 +95,8 @@ class Inference:
             covariance = replace(covariance, scale=goodness.rss / df if df else np.nan, df=df)
             if df_model and covariance.scale > 0:
                 f = max(tss - goodness.rss, 0) / df_model / covariance.scale
+        elif noise.withheld and noise.withheld.variances is not None:
+            f = noise.withheld.f
         elif len(robust.own) == 1 and df_model and not robust.unknown:
             f = wald(effects, robust.plain)
         errors = np.sqrt(covariance.variances())

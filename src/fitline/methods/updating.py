@@ -9,6 +9,7 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.design.block import MISSING, Block, Key
 from fitline.design.column_map import settle
+from fitline.design.column_stats import ColumnStats
 from fitline.design.design import Design
 from fitline.errors import FitlineError
 from fitline.io.notes import merge_notes
@@ -53,7 +54,7 @@ def merged(model: Model, data: Any, y: Any, weights: Any, reading: Settings) -> 
         preconditioned = replace(
             preconditioned, stats=(preconditioned.stats + new_preconditioned).plus_levels(amounts)
         )
-    column_stats = model.column_stats.unpooled() + (
+    column_stats = _summed_levels(model, old) + (
         survey.column_stats or array_column_stats(design, new)
     )
     settings = replace(
@@ -77,7 +78,7 @@ def finished(new: Model, old: Model) -> Model:
             )
         )
     notes = (note.shifted(old.account.rows_read) for note in new.notes)
-    approximate = old.approximate or bool(old.design.imputer)
+    approximate = old.approximate or bool(old.design.imputer or old.noise.withheld)
     return replace(
         new, updated=True, approximate=approximate, notes=merge_notes([*old.notes, *notes])
     )
@@ -94,7 +95,7 @@ def _kept_stats(model: Model) -> SufficientStats:
         text = _("A model with absorbed effects cannot take new rows. Fit again on all the rows.")
     elif model.stats:
         return model.stats
-    elif model.approximate:
+    elif model.approximate or model.noise.withheld:
         text = _(
             "This model cannot take new rows: its file keeps no sums, since they would reveal "
             "a row that is alone in its level. Fit again on all the rows; {cure} keeps them."
@@ -106,6 +107,18 @@ def _kept_stats(model: Model) -> SufficientStats:
             "no summary of the old ones. Fit again on all the rows."
         )
     raise FitlineError(text)
+
+
+def _summed_levels(model: Model, stats: SufficientStats) -> ColumnStats:
+    """The statistics of the old columns, less the lone levels whose rows saving left out."""
+    columns, keys = model.column_stats.unpooled(), set(stats.keys)
+    if stats.count == model.goodness.count:
+        return columns
+    counts = {
+        name: {k: n for k, n in levels.items() if n > 1 or (f"C({name})", k) in keys}
+        for name, levels in columns.counts.items()
+    }
+    return replace(columns, counts=counts)
 
 
 def _unresolved(model: Model) -> bool:

@@ -1,6 +1,7 @@
 """A model's absorbed effects, and what they add to new rows."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -127,16 +128,6 @@ class AbsorbedEffects(Details):
                 }
         return replace(stats, counts=counts, labels=labels)
 
-    def without_lone_rows(self) -> "AbsorbedEffects":
-        """As it is saved. A lone level keeps its effect, and nothing else of its row."""
-        sets = []
-        for part in self.sets:
-            term_means = part.term_means.copy()
-            term_means[part.lone] = 0
-            sets.append(replace(part, term_means=term_means))
-        leverage = self.leverage.without([part.lone for part in sets])
-        return replace(self, sets=tuple(sets), leverage=leverage)
-
     def _level(self, column: str, value: float) -> float | str:
         if column in self.dates:
             return date_text(value)
@@ -151,11 +142,11 @@ class AbsorbedRows:
         self.codes = np.array([part.index.codes(batch) for part in absorbed.sets])
 
     def effects(self) -> Floats:
-        return self._summed([part.effects for part in self.absorbed.sets])
+        return self.summed([part.effects for part in self.absorbed.sets])
 
     def term_means(self) -> Floats:
         """What the effects expect of each row's terms."""
-        return self.absorbed.centre + self._summed([p.term_means for p in self.absorbed.sets])
+        return self.absorbed.centre + self.summed([p.term_means for p in self.absorbed.sets])
 
     def leverage(self) -> Floats:
         return self.absorbed.leverage.of(self.codes)
@@ -177,7 +168,8 @@ class AbsorbedRows:
             marks[f"unseen_combination:{sets[0].name}, {index.name}"] = apart
         return marks
 
-    def _summed(self, tables: list[Floats]) -> Floats:
+    def summed(self, tables: Sequence[Floats]) -> Floats:
+        """For each row, the sum of its levels' entries in `tables`, which has one for each set."""
         total = np.zeros((self.batch.size, *tables[0].shape[1:]))
         for table, codes in zip(tables, self.codes, strict=True):
             picked = table[codes]

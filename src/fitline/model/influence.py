@@ -85,6 +85,12 @@ def block_influence(model: "Model", block: Block) -> Influence:
     fit = LinearFit(model.column_map, inverse_gram, model.intercept, model.coef)
     rows = _within(model, fit, block) if model.absorbed else fit.residuals(block)
     residuals, leverage = to_host(rows.values), to_host(fit.leverage(rows))
+    if withheld := model.noise.withheld:  # a lone row's leverage is 1, whatever was saved of it
+        if withheld.terms is not None and block.groups:
+            leverage += model.column_map.sparse(block) @ np.sign(
+                withheld.terms[model.column_map.dense :]
+            )
+        leverage = np.minimum(leverage, 1)
     weights = 1.0 if block.weights is None else to_host(block.weights)
     free = np.where(leverage < FULL_LEVERAGE, 1 - leverage, np.nan)
     studentized = residuals * np.sqrt(weights * goodness.df_resid / (goodness.rss or np.nan) / free)

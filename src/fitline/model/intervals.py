@@ -67,10 +67,21 @@ def _fit_variance(rows: TermRows, batch: Batch | None) -> Floats | float:
         return drawn
     size = max(WHITENED_CELLS // max(len(covariance.inverse_gram.centre), 1), len(block.keys), 1)
     if len(block) <= size:
-        return np.maximum(covariance.of_rows(rows), drawn)
-    runs = (block.take(slice(start, start + size)) for start in range(0, len(block), size))
-    parts = [covariance.of_rows(TermRows(model, run)) for run in runs]
-    return np.maximum(np.concatenate(parts), drawn)
+        variance = covariance.of_rows(rows)
+    else:
+        runs = (block.take(slice(start, start + size)) for start in range(0, len(block), size))
+        variance = np.concatenate([covariance.of_rows(TermRows(model, run)) for run in runs])
+    if np.any(error := _withheld_error(rows)):
+        variance = (np.sqrt(variance) + error) ** 2
+    return np.maximum(variance, drawn)
+
+
+def _withheld_error(rows: TermRows) -> Floats | float:
+    """The most that what a saved model lacks of its lone levels adds to each row's error."""
+    withheld = rows.model.noise.withheld
+    if withheld and withheld.levels and rows.absorbed:
+        return rows.absorbed.summed(withheld.levels)
+    return np.abs(rows.times(withheld.terms)) if withheld and withheld.terms is not None else 0.0
 
 
 def _noise_variance(rows: TermRows, batch: Batch | None, weights: Floats | None) -> Floats | float:
@@ -82,7 +93,9 @@ def _noise_variance(rows: TermRows, batch: Batch | None, weights: Floats | None)
         usual = noise.unit_weight or model.goodness.weight / model.goodness.count
         share = np.where(np.isnan(weights), share, usual / weights)
     if far := noise.extrapolation:
-        share = share + far.excess(rows, to_host(rows.block.x), len(model.coef))
+        share = share + far.excess(
+            rows, to_host(rows.block.x), len(model.coef), _withheld_error(rows)
+        )
     if batch and (market := model.design.market):
         share = share * market.row_noise(batch) ** 2
     return share * (np.nan if noise.sigma is None else noise.sigma**2)

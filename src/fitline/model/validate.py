@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from fitline.arrays import Floats
 from fitline.design.functions import FUNCTIONS, MAX_DEGREE
 from fitline.design.response import MAX_WAVES
 from fitline.design.splines import MAX_DF, SPLINES
@@ -21,6 +22,22 @@ def check(model: Model) -> None:
     """Raise ValueError, TypeError or LookupError if not."""
     for part in (_check_design, _check_sums, _check_details, _try_a_row):
         part(model)
+
+
+def is_finite(model: Model) -> bool:
+    """Whether the figures behind predictions, intervals and the fit's statistics are finite."""
+    noise, goodness = model.noise, model.goodness
+    figures: list[Floats | float | None] = [
+        model.intercept,
+        model.coef,
+        goodness.rss,
+        goodness.tss,
+        goodness.within_tss,
+    ]
+    figures += [noise.sigma, noise.smear, noise.quantiles]
+    figures += [part.factor for part in (noise.inverse_gram, noise.extrapolation) if part]
+    figures += [part.effects for part in model.absorbed.sets] if model.absorbed else []
+    return all(np.isfinite(figure).all() for figure in figures if figure is not None)
 
 
 def _regions(model: Model) -> list[int]:
@@ -82,6 +99,9 @@ def _check_sums(model: Model) -> None:
     if relations := model.noise.relations:
         _need(relations.factor.shape == (size, len(relations.terms)), "relations")
         _need(all(0 <= index < size for index in relations.terms), "relations")
+    if withheld := model.noise.withheld:
+        _need(withheld.variances is None or withheld.variances.shape == (size + 1,), "withheld")
+        _need(withheld.terms is None or withheld.terms.shape == (size,), "withheld")
     if stats := model.stats:
         width = column_map.dense + 1
         vectors = (stats.origin, stats.offset, stats.low, stats.high)
@@ -123,6 +143,8 @@ def _check_absorbed(model: Model, absorbed: AbsorbedEffects) -> None:
         _need(part.effects.shape == part.counts.shape == (size,) and part.counts.min() > 0, "sets")
         _need(part.term_means.shape == (size, len(model.coef)), "sets")
     _need(absorbed.centre.shape == model.coef.shape and len(leverage.own) == sizes[0], "sets")
+    if (withheld := model.noise.withheld) and withheld.levels:
+        _need([errors.shape for errors in withheld.levels] == [(n,) for n in sizes], "withheld")
     later = zip(sizes[1:], leverage.partners, leverage.groups, leverage.variances, strict=True)
     for size, partners, groups, variances in later:
         _need(len(groups) == len(variances) == size > partners.max(), "leverage")

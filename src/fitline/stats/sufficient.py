@@ -106,13 +106,6 @@ class SufficientStats:
             levels=self.levels and replace(self.levels, dense=self.levels.dense[:, columns]),
         )
 
-    def recentred(self) -> "SufficientStats":
-        """The same statistics about their mean."""
-        origin = self.mean
-        shift = origin - self.origin
-        levels = self.levels and self.levels.moved(shift)
-        return replace(self, origin=origin, offset=self.offset - shift, levels=levels)
-
     def renamed(self, names: dict[Key, Key]) -> "SufficientStats":
         """With some levels under other keys. Those that come to share one are added up."""
         return replace(self, levels=self.levels and self.levels.renamed(names))
@@ -155,7 +148,10 @@ class SufficientStats:
         )
         cross = self.cross - (dense.T * weights) @ dense - np.outer(step, step * weight)
         count, offset = self.count - len(weights), self.offset + step
-        return replace(self, count=count, weight=weight, offset=offset, cross=cross, levels=levels)
+        log_weight = self.log_weight - float(np.log(weights).sum())
+        return SufficientStats(
+            count, weight, log_weight, self.origin, offset, cross, self.low, self.high, levels
+        )
 
     def by_term(self, column_map: ColumnMap) -> tuple[Floats, Floats, Sparse]:
         """For the terms after the dense ones: Σ w s, Σ w s (d − mean)ᵀ and, uncentred, Σ w s sᵀ."""

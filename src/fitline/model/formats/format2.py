@@ -85,7 +85,7 @@ KEYS = {
     "Relations": "terms origin factor centre",
     "ResidualDistribution": (
         "sigma df quantiles geometry=inverse_gram sandwich=robust_covariance smear bias unseen "
-        "unit_weight widths horizon extrapolation relations reads_weights"
+        "unit_weight widths horizon extrapolation relations reads_weights withheld"
     ),
     "ResidualTests": "durbin_watson breusch_pagan breusch_pagan_df",
     "RobustCovariance": (

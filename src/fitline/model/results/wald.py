@@ -16,6 +16,7 @@ from fitline.model import outline
 from fitline.model.results.coefficients import covariance_of, too_many
 from fitline.model.results.hypotheses import CONSTANT, HypothesisReader
 from fitline.model.results.table import Cells, Table
+from fitline.spelling import Option
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -79,6 +80,12 @@ class Orthonormal:
     def of(cls, covariance: Covariance, contrasts: Floats, values: Floats) -> "Orthonormal":
         from scipy.linalg import solve_triangular
 
+        if covariance.withheld_error(contrasts).any():
+            text = _(
+                "A saved model cannot test a level that has one row: its file leaves out what "
+                "would reveal that row. Fit again, and test before saving or give {cure}."
+            )
+            raise FitlineError(text, cure=Option("exact_update", True))
         groups, t = covariance.whitened(contrasts)
         root = np.hstack([groups * np.sqrt(covariance.inverse_gram.own), t])
         lower = _triangle(root).T
