@@ -164,6 +164,18 @@ def assert_presentable(result):
     assert_finite(result.to_dict(), type(result).__name__)
 
 
+def assert_sensible(model, table, options):
+    """On its own rows, a fit of squared errors does no worse than their mean."""
+    predicted, is_complete = model.predict(table), table.notna().all(axis=1)
+    assert np.isfinite(predicted[is_complete]).all()
+    is_squares = options.get("method") not in ("gd", "huber", "quantile") and not model.auto
+    if is_squares and model.design.intercept and is_complete.all():
+        root = np.sqrt(table.weight) if "weights" in options else np.ones(len(table))
+        mean = np.average(table.price, weights=root**2)
+        misses, spread = (math.hypot(*root * (table.price - fit)) for fit in (predicted, mean))
+        assert misses <= 1.01 * spread + 1e-9 * math.hypot(*root * table.price)
+
+
 @pytest.mark.parametrize("seed", range(TABLES))
 def test_an_awkward_table_gives_finite_figures_or_is_refused(seed, tmp_path):
     table, options = case(seed)
@@ -179,7 +191,7 @@ def test_an_awkward_table_gives_finite_figures_or_is_refused(seed, tmp_path):
     with suppress(FitlineError):
         model.predict_interval(table)
         if not model.design.transform and model.account.rows_used == len(table):
-            assert np.isfinite(model.predict(table)).all()
+            assert_sensible(model, table, options)
     with suppress(FitlineError):
         home = table.iloc[0].dropna()
         home = {name: home[name] for name in model.features if name in home}
@@ -256,3 +268,22 @@ def test_a_search_that_kept_no_term_values_a_home_at_the_mean():
     model = fitline.fit(table, "price", method="forward")
     assert not model.terms
     assert fitline.value(model, {}, table).value == pytest.approx(100)
+
+
+@pytest.mark.parametrize("options", [{}, {"one_se": True}, {"folds": "loo", "one_se": True}])
+def test_validation_chooses_the_same_alpha_for_a_huge_target(options):
+    table = sales(np.random.default_rng(0), 60)
+    usual, huge = (
+        fitline.fit(table.assign(price=table.price * unit), "price", method="ridge", **options)
+        for unit in (1, 1e100)
+    )
+    assert huge.penalty.alpha == pytest.approx(usual.penalty.alpha)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_no_penalty_gives_least_squares_where_terms_are_aliased(seed):
+    table = sales(np.random.default_rng(seed), 8)
+    table["area"] += 1e12
+    model = fitline.fit("price ~ area + age + district + street", table, method="ridge", alpha=0)
+    exact = fitline.fit("price ~ area + age + district + street", table)
+    np.testing.assert_allclose(model.predict(table), exact.predict(table), rtol=1e-3)

@@ -204,15 +204,16 @@ def _held_out(
 
 def _leaving_one_out(folded: Folded, penalty: Penalty, alphas: Floats) -> Validated:
     whole = folded.whole
-    unit = whole.count / whole.weight
+    size = float(whole.variance[-1]) or 1.0  # in the target's own unit, fourth powers may overflow
+    unit = whole.count / whole.weight / size
     if isinstance(whole, Matrix):
         table = leave_one_out(whole, penalty, alphas) * np.sqrt(whole.weights)
-        curve = Curve.of_sums(alphas, whole.count, _error_sums(table, unit))
+        curve = Curve.of_sums(alphas, whole.count, _error_sums(table, unit), size)
         return Validated(curve, lambda alpha: table[alphas == alpha][0])
     spectrum, first = EigenRidge(whole, penalty, alphas), folded.first
     sums = first.problem.rows.reduce(partial(_block_sums, spectrum, alphas, first.column_map, unit))
     return Validated(
-        Curve.of_sums(alphas, whole.count, sums),
+        Curve.of_sums(alphas, whole.count, sums, size),
         lambda alpha: folded.sampled(partial(_left_out, spectrum, np.array([alpha]))).ravel(),
     )
 

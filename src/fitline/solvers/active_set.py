@@ -28,6 +28,7 @@ CHEAP_REFINE_BELOW = 1e-2  # independence at which a small problem is refined
 REFINE_BELOW = 1e-7  # and any problem
 REFACTOR_BELOW = 1e-9  # at which a Cholesky factor is too rough to refine with
 LOST_BELOW = 1e-13  # and at which, without the rows, hardly a digit is left
+ALIAS_BELOW = 1e-22  # and at which even the rows show none
 MAX_ACTIVE = 1000  # or twice the rows of a dense matrix, whose products are dear too
 
 
@@ -84,6 +85,10 @@ class ActiveSet:
         neg_gradient = partial(again.neg_gradient, datafit) if again else datafit.neg_gradient
         if again and self._cholesky and self._cholesky.independence() < REFACTOR_BELOW:
             self._cholesky.refactor(again.root(self.datafit.intercept))
+            # Along an exact alias that no penalty bounds, rounding error would set the step.
+            if self._cholesky.independence() < ALIAS_BELOW and not self._threshold.any():
+                self.converged &= not self._ridge.all()  # with a ridge, the optimum is one point
+                return self.coef.copy()
         elif self._cholesky and self._ridge.all() and not isinstance(self.datafit, Matrix):
             self.converged &= self._cholesky.independence() > LOST_BELOW
         while self._cholesky is not None and len(terms := self._cholesky.terms):

@@ -35,18 +35,20 @@ class Curve:
     error_se: Floats
 
     @classmethod
-    def of_sums(cls, alphas: Floats, count: int, sums: Floats) -> "Curve":
-        """From the sums (2, k) over rows of the squared errors and of their squares."""
+    def of_sums(cls, alphas: Floats, count: int, sums: Floats, unit: float = 1.0) -> "Curve":
+        """From the sums (2, k) over rows of the squared errors, in `unit`s, and their squares."""
         mean, second = sums / count
-        return cls(alphas, mean, np.sqrt(np.maximum(second - mean**2, 0) / max(count - 1, 1)))
+        error_se = np.sqrt(np.maximum(second - mean**2, 0) / max(count - 1, 1))
+        return cls(alphas, unit * mean, unit * error_se)
 
     @classmethod
     def of_folds(cls, alphas: Floats, errors: Floats, folds: Sequence[Fold]) -> "Curve":
         """From the mean squared errors (k, folds)."""
         weights = [fold.test.weight for fold in folds]
         mean = np.average(errors, axis=1, weights=weights)
-        scatter = np.average((errors - mean[:, None]) ** 2, axis=1, weights=weights)
-        return cls(alphas, mean, np.sqrt(scatter / (len(folds) - 1)))
+        unit = np.where(mean > 0, mean, 1)  # the squares of large squared errors would overflow
+        scatter = np.average(((errors.T - mean) / unit) ** 2, axis=0, weights=weights)
+        return cls(alphas, mean, unit * np.sqrt(scatter / (len(folds) - 1)))
 
     def choice(self, *, one_se: bool = False) -> int:
         best = int(self.error.argmin())
