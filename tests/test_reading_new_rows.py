@@ -102,3 +102,7 @@ def test_a_typo_changes_no_number_that_is_written_back(tmp_path):
     notation = open_table(saved(tmp_path, x=["1,155", "1,80"]), columns=[POINT]).notation()
     assert notation.decimal == "."
     assert notation.values(pl.Series("x", ["1,155"])).cells.to_list() == [1155]
+
+
+def test_a_format_1_model_still_reads_thousands_of_euros():
+    assert read({"x": ["250.000 €"]}, Column("x", "number", unit="€", format1=True)) == [250_000]
