@@ -172,7 +172,8 @@ def test_a_saved_model_tests_every_term_but_a_lone_level(tmp_path):
 @pytest.mark.parametrize("lone", ["director", "owner"], ids=["baseline", "own term"])
 @pytest.mark.parametrize("options", [{}, {"method": "ridge", "alpha": 2}], ids=str)
 def test_an_update_of_a_saved_model_is_the_fit_without_the_lone_row(lone, options, tmp_path):
-    frame, formula = staff(6, [lone]), "pay ~ age + hours + job"
+    frame = staff(6, [lone]).assign(shift=["day", "night"] * 200)
+    formula = "pay ~ age + I(hours - 40) * shift + job"  # a slope's sums may be negative
     updated = reopened(fitline.fit(formula, frame[:200], **options), tmp_path).update(frame[200:])
     expected = fitline.fit(formula, frame[1:], **options)
     assert updated.terms == expected.terms

@@ -1,7 +1,6 @@
 """The summary of a set of rows. Those of two sets add up to that of both."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import compress
 
@@ -110,39 +109,29 @@ class SufficientStats:
         """With some levels under other keys. Those that come to share one are added up."""
         return replace(self, levels=self.levels and self.levels.renamed(names))
 
-    def lone_rows(self, keys: Iterable[Key]) -> tuple[list[Key], Floats, Floats, Sparse]:
-        """For levels that have one row each, those rows: a key of each, its weight, its dense
-        columns less their means, and its sparse columns.
-        """
-        from scipy.sparse import diags_array, tril
-
-        assert self.levels
-        position = {key: index for index, key in enumerate(self.keys)}
-        indices = np.array([position[key] for key in keys if key in position], np.int64)
-        pairs = self.levels.pairs
-        repeats = tril(pairs[indices][:, indices], -1).sum(axis=1) > 0  # alone in two levels
-        indices = indices[~repeats]
-        weights = self.levels.total[indices]
-        dense = self.levels.dense[indices] / weights[:, None] - self.offset
-        sparse = diags_array(1 / weights) @ pairs[indices]
-        return [self.keys[index] for index in indices.tolist()], weights, dense, sparse
-
     def without_rows(self, keys: set[Key]) -> "SufficientStats | None":
         """Without the rows of these levels, which have one row each. None if no other is left."""
         if not self.levels or keys.isdisjoint(self.keys):
             return self
-        _keys, weights, dense, sparse = self.lone_rows(sorted(keys))
+        from scipy.sparse import diags_array, tril
+
+        pairs, indices = self.levels.pairs, np.flatnonzero([key in keys for key in self.keys])
+        repeats = tril(pairs[indices][:, indices], -1).sum(axis=1) > 0  # alone in two levels
+        indices = indices[~repeats]
+        weights = self.levels.total[indices]
         if len(weights) == self.count:
             return None
-        weight, weighted = self.weight - weights.sum(), sparse.multiply(weights[:, None]).tocsr()
+        dense = self.levels.dense[indices] / weights[:, None] - self.offset
+        weight, weighted = self.weight - weights.sum(), pairs[indices]
+        rest = pairs - weighted.T @ diags_array(1 / weights) @ weighted
         step = -(weights @ dense) / weight
         total = self.levels.total - weighted.sum(axis=0)
-        left = total > 1e-9 * np.abs(self.levels.total)
+        left = rest.diagonal() >= 1e-9 * pairs.diagonal()  # squares: a slope's total may be zero
         levels = LevelSums(
             list(compress(self.keys, left.tolist())),
             total[left],
             (self.levels.dense - weighted.T @ (dense + self.offset))[left],
-            Entries.of((self.levels.pairs - weighted.T @ sparse)[left][:, left]),
+            Entries.of(rest[left][:, left]),
             self.levels.low[left],
             self.levels.high[left],
         )
