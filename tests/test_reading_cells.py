@@ -275,6 +275,39 @@ def test_no_cell_is_split_when_guessing_is_off():
     assert list(open_table(LISTINGS, Settings(guess=False)).columns) == list(LISTINGS)
 
 
+@pytest.mark.parametrize(
+    ("cell", "odd"),
+    [
+        ("{} m² {} rum", "77 + 4 m² 2 rum"),
+        ("{} m² {} rum", "> 200 m² 7 rum"),
+        ("{} m² {} rum", "lot 400 m², 77 m² 2 rum"),
+        ("{}, {} rum", "12, 77, 2 rum"),
+        ("{}/{}", "12/77/2"),
+    ],
+)
+def test_a_piece_beside_one_number_more_is_a_reported_gap(cell, odd):
+    batch = read([*(cell.format(60 + n, 1 + n % 4) for n in range(30)), odd])[1]
+    name, first = next(item for item in batch.numbers.items() if item[1][0] == 60)
+    np.testing.assert_array_equal(first, [*range(60, 90), NAN])
+    assert np.flatnonzero(batch.unreadable[name]).tolist() == [30]
+
+
+@pytest.mark.parametrize(
+    ("cells", "kinds"),
+    [
+        (["5%", "10%", "15%"], ["labels"]),
+        (["2000-1", "2000-2", "2001-1"], ["labels"]),
+        (["east", "west", "null"], ["labels"]),
+        (["east", "west", "NA"], []),
+        (["2024-01-01", "2024-01-08", "2024-01-15"], []),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
+def test_a_formula_warns_of_labels_that_are_no_levels(cells, kinds):
+    model = fitline.fit("y ~ x", {"x": cells * 6, "y": np.sin(range(18))})
+    assert [guess.kind for guess in model.guesses] == kinds
+
+
 def test_a_few_layouts_are_still_split():
     batch = read(["3室2厅", "2室1厅", "1室1厅"] * 5)[1]
     assert batch.numbers["x_室"].tolist() == [3, 2, 1] * 5

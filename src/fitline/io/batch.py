@@ -46,6 +46,7 @@ class Piece:
     what: Literal["number", "run", "loose", "words", "part", "remark"]
     mark: str = ""
     index: int = 0  # which of several
+    among: int | None = None  # how many numbers of its kind the usual cell holds, if that is known
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,7 @@ class Column:
     missing_codes: tuple[float, ...] = ()  # numbers that stand for a gap, such as -999
     levels: tuple[str, ...] = ()  # a categorical's, in their declared order
     verbatim: tuple[str, ...] = ()  # levels that differ only in case or spaces, or look like gaps
+    doubt: str = ""  # in a formula, a cell that may have been meant as a level, and is not one
     lag: Lag | None = None  # if it is worked out from other rows, and no table holds it
     operands: "tuple[Column, ...]" = ()  # if its name is arithmetic on these, as in price / area
 

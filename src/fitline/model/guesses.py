@@ -6,6 +6,7 @@ from fitline.errors import listing
 from fitline.io.account import describe_unreadable
 from fitline.io.names import find_name
 from fitline.io.notes import NO_GUESS, Guess
+from fitline.io.schema.declared import is_key
 from fitline.io.schema.named import is_named
 from fitline.messages import _
 from fitline.spelling import Option
@@ -31,6 +32,13 @@ def guesses_of(model: "Model") -> list[Guess]:
             text = _("In {name!r}, 0 is taken for an unknown place, and counts as a gap.")
             undo = Option("types", {name: "number"})
             found.append(Guess("codes", name, undo, text.format(name=name)))
+        if column.doubt and column.kind == "category":
+            text = _("In {name!r}, {cell!r} is taken to mean missing, and counts as a gap.")
+            found.append(Guess("labels", name, None, text.format(name=name, cell=column.doubt)))
+        elif column.doubt and not is_key(name, model.settings):
+            text = _("{name!r} has few values, such as {cell!r}. They count as points on a scale.")
+            undo = Option("types", {name: "category"})
+            found.append(Guess("labels", name, undo, text.format(name=name, cell=column.doubt)))
         if column.piece and column.piece.what != "remark" and not is_named(name, model.settings):
             pieces.setdefault(column.origin, []).append(name)
     for name, parts in pieces.items():

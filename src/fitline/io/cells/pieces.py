@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 
 import polars as pl
 
@@ -23,6 +24,7 @@ FACT = rf"({NUMBER}) ?({MARK})"
 RUN = rf"({NUMBER}(?: ?[/x×] ?{NUMBER})+) ?({MARK})?"  # 2/6层, 46.5/27.5/7.8 or 4x20
 LAST_NUMBER = rf"(?:[0-9] ?/ ?|{HAN} )({NUMBER})$"  # 高 26; in format 1 models also 2/6
 PLACED = f"{RUN}|{FACT}|{LAST_NUMBER}"  # any other number is loose, as the 80 of 80-100 m²
+JOINED = "(?:[<>≤≥]|[0-9] ?(?:[-+~]|to)) ?"  # what makes the next number no whole amount
 DIVIDER = "[|·•丨]"
 MAX_WORDS = 40  # more distinct values than this make a piece a name or a remark, not a category
 MAX_LOOSE = 3
@@ -30,7 +32,38 @@ MAX_PATTERNS = 12  # that between them must fit nine cells in ten
 
 
 def piece_cells(tidied: pl.Series, piece: Piece, format1: bool = False) -> pl.Series:
-    """The text of one piece of each cell, or null. In `format1`, -1 is 1 and 1 200 is 200."""
+    """The text of one piece of each cell, or null.
+
+    Where the piece cannot be told from another number, as in `77 + 4 m²` among `81 m²`, it is a
+    word. That is no number, and so is reported as a gap.
+    """
+    cells = _found(tidied, piece, format1)
+    if piece.among is None:
+        return cells
+    count = _count_alike(tidied, piece)
+    is_sure = count <= piece.among if piece.what == "run" else count == piece.among
+    return cells.set(~is_sure & cells.is_not_null(), "unclear")
+
+
+def _count_alike(tidied: pl.Series, piece: Piece) -> pl.Series:
+    """How many numbers in each cell could be taken for the piece, or belong to it."""
+    cells = tidied.str.to_lowercase()
+    if piece.what == "loose":
+        return cells.str.replace_all(PLACED, "|").str.count_matches(DIGITS)
+    if piece.what == "run":
+        return cells.str.extract_all(RUN).list.join("|").str.count_matches(NUMBER)
+    pattern = _number_pattern(piece.mark)
+    return cells.str.count_matches(pattern) + cells.str.count_matches(JOINED + pattern)
+
+
+def _with_usual_count(tidied: pl.Series, piece: Piece) -> Piece:
+    """The piece, with the count in its usual cell. A run may stop short, so a long one counts."""
+    counts = _count_alike(tidied, piece).filter(_found(tidied, piece).is_not_null())
+    return replace(piece, among=int(counts.quantile(0.9 if piece.what == "run" else 0.5) or 0))
+
+
+def _found(tidied: pl.Series, piece: Piece, format1: bool = False) -> pl.Series:
+    """What stands in the piece's place in each cell. In `format1`, -1 is 1 and 1 200 is 200."""
     number = DIGITS if format1 else NUMBER
     if piece.what == "remark":
         return _terms(tidied)
@@ -121,8 +154,8 @@ def find_pieces(name: str, tidied: pl.Series, decimal: Decimal | None) -> list[C
         least = min(least, max(len(tidied) / 10, 10))
     pieces = [piece for piece, count in counts.items() if count >= least]
     loose = [Piece(name, "loose", index=index) for index in range(MAX_LOOSE if pieces else 0)]
-    pieces += [piece for piece in loose if 2 * piece_cells(tidied, piece).count() > len(tidied)]
-    numbers = {piece: piece_cells(tidied, piece).drop_nulls() for piece in pieces}
+    pieces += [piece for piece in loose if 2 * _found(tidied, piece).count() > len(tidied)]
+    numbers = {_with_usual_count(tidied, p): _found(tidied, p).drop_nulls() for p in pieces}
     divided = tidied.str.contains(DIVIDER).sum() >= 0.8 * len(tidied)
     variety = max((cells.n_unique() for cells in numbers.values()), default=0)
     if not divided and variety < (2 if len(numbers) > 1 else 3):

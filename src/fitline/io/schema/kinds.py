@@ -41,6 +41,7 @@ STRAY_SHARE = 0.01  # of the rows; a label that fills more is no typo
 LETTERED = r"^[0-9]+[A-Za-z]$"  # block 174B
 OPEN_BAND = r"^\(?[0-9]+[-)]$"  # 50- or (1), which now and then would be a loss
 NOTHING = r"(?i)^\s*(?:none|nil|无)\s*$"  # says that there is none, not that it is unknown
+WHOLE_DATE = re.compile(r"\d+\W+\w+\W+\d|[a-z] \d+, \d|\d{8}|日")
 RANGE = r"(?i)[<>≤≥]|[0-9] ?(?:[-+~]|to\b)"
 
 
@@ -48,6 +49,8 @@ def settle_columns(sampled: Sampled) -> dict[str, Column]:
     """Every column, each compound one followed by its pieces."""
     sampled.look_past_gaps()
     found = [c for cells in sampled.frame.get_columns() for c in _settle(cells, sampled)]
+    if sampled.settings.formula:
+        found = [_with_doubt(column, sampled) for column in found]
     if any(column.piece for column in found):  # the file's own names come first
         order = sorted(range(len(found)), key=lambda n: found[n].piece is not None)
         for index, name in zip(order, unique_names(found[n].name for n in order), strict=True):
@@ -88,6 +91,20 @@ def _settle(series: pl.Series, sampled: Sampled) -> Iterable[Column]:
     return [whole, *(_pieces(name, cells, settings.decimal) if splits else ())]
 
 
+def _with_doubt(column: Column, sampled: Sampled) -> Column:
+    """The column, with a cell that R's formulas would take as a level: a `5%`, a `Q1 2024`."""
+    cells = sampled.cells.get(column.name)
+    if not cells or column.name in sampled.declared or not is_named(column.name, sampled.settings):
+        return column
+    if column.kind == "category":
+        doubts = [cell for cell in cells.spellings if cell != "NA" and not column.key(cell)]
+    elif (column.unit or column.kind == "date") and _are_labels(cells, FEW):
+        doubts = [cell for cell in cells.tally[0] if not WHOLE_DATE.search(cell)]
+    else:
+        return column
+    return replace(column, doubt=max(doubts, default=""))
+
+
 def _pieces(name: str, cells: Cells, decimal: Decimal | None) -> list[Column]:
     """The facts inside the cells. A few labels are split only into several known measures."""
     spellings, counts = cells.tally
@@ -102,10 +119,10 @@ def _pieces(name: str, cells: Cells, decimal: Decimal | None) -> list[Column]:
     return pieces if len(pieces) > 1 and are_known and not _recurs(cells, is_odd) else []
 
 
-def _are_labels(cells: Cells) -> bool:
+def _are_labels(cells: Cells, most: int = MAX_LABELS) -> bool:
     """Whether there are few values, which fill several rows each."""
     counts = cells.tally[1]
-    return bool(len(counts) <= min(MAX_LABELS, counts.sum() / FEWEST_ROWS))
+    return bool(len(counts) <= min(most, counts.sum() / FEWEST_ROWS))
 
 
 def _recurs(cells: Cells, among: pl.Series | Mask) -> bool:

@@ -22,7 +22,7 @@ KEYS = {
     "ChannelFit": "name roi roi_range decay decay_range shape current seen informed",
     "Column": (
         "name kind unit prefix scale decimal grouped zero_is_gap date_order piece tag format1 "
-        "missing_codes levels verbatim lag operands"
+        "missing_codes levels verbatim lag operands doubt"
     ),
     "ColumnMap": "terms dense groups absorbed pooled baselines",
     "ColumnStats": "extents counts labels sketch prices rare",
@@ -74,7 +74,7 @@ KEYS = {
         "signed one_se inherited path"
     ),
     "PenaltyPath": "alphas terms coef spread error error_se",
-    "Piece": "source what mark place=index",
+    "Piece": "source what mark place=index among",
     "PreconditionedStats": "rotation=preconditioner summary=stats",
     "Preconditioner": "centre size vectors",
     "PriceHistogram": "bins",
