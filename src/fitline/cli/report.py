@@ -29,6 +29,6 @@ def command(data: tuple[str, ...], model_path: str, output: str, **options: Any)
     common.protect(output, *data, model_path)
     check_name(output)
     name = listing((Path(path).name for path in data), 3)
-    reading = {field.name: options.pop(field.name) for field in fields(ReadOptions)}
+    reading = {f.name: options.pop(f.name) for f in fields(ReadOptions) if f.name in options}
     model = common.load_for_reading(model_path, reading)
     report(model, common.source(data), name=name, **options).save(output)
