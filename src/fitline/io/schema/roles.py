@@ -41,6 +41,7 @@ class Field:
     # Of a column that never varied: how it was read and its value, so that an update can add it.
     column: Column | None = None
     value: float | str | None = None
+    suspects: tuple[float, ...] = ()  # numbers that look like codes, and were taken as they stand
 
     @property
     def left_out(self) -> LeftOutColumn | None:
@@ -110,13 +111,13 @@ class Schema:
 
     def with_suspects(self, suspects: Mapping[str, tuple[float, ...]]) -> "Schema":
         """This schema, marked with the numbers that look like codes in some columns."""
-        return self
+        return Schema(tuple(replace(f, suspects=suspects.get(f.name, ())) for f in self.fields))
 
     def guesses(self, settings: Settings) -> list[Guess]:
         """For each column in use, what was made of numbers that look like codes for missing."""
         found = []
         for field in self.fields:
-            name, codes = field.name, field.missing_codes
+            name, codes = field.name, field.missing_codes or field.suspects
             if not codes or field.role in ("left_out", "identifier"):
                 continue
             if not field.missing_codes:

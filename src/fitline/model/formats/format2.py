@@ -43,7 +43,7 @@ KEYS = {
     "Extent": "count low high mean",
     "Extrapolation": "origin factor centre typical",
     "Factor": "function columns params inner history other learnt levels baseline",
-    "Field": "name kind role reason related unit missing_codes column value",
+    "Field": "name kind role reason related unit missing_codes column value suspects",
     "FitStatistics": (
         "count weight log_weight rss tss intercept rank least_squares absorbed_rank within_tss"
     ),
