@@ -35,7 +35,7 @@ def predict(homes, tmp_path, monkeypatch):
 
 
 def test_every_row_returns_in_its_place(predict):
-    rows = ["-,-", "90,4", ",", "70,9", "85,lots", "1,2,3", "61,7", "about 90,", "Total,20"]
+    rows = ["-,-", "90,4", ",", "70,9", "85,lots", "1,2,3", "61,7", "about 90,", "By: Ann,"]
     done = predict("\n".join(["area,age", *rows, "", ""]))
     table = pl.read_csv(io.StringIO(done.stdout), infer_schema=False).fill_null("")
     assert (table["area"] + "," + table["age"]).to_list() == rows

@@ -254,7 +254,7 @@ def test_wherever_the_bytes_are_cut_the_cells_are_exact(
 def test_late_cells_are_read_or_reported(saved, small_blocks):
     rows = [f"{n % 7},{n},z{n % 3}" for n in range(3000)]
     rows[2000:2005] = ["2.5,1,z0", "oops,2,z0", '"1,200",3,z0', "1,4,z0,extra", '1,5,6" z']
-    table = open_table(saved("x,y,zone\n" + "\n".join(rows) + "\nTotal,9,\n"))
+    table = open_table(saved("x,y,zone\n" + "\n".join(rows) + "\nTotal,4488505,\n"))
     done = []
     batches = list(table.batches(["x"], progress=done.append))
     assert not table.complete

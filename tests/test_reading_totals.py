@@ -1,4 +1,4 @@
-"""Totals are found by their arithmetic, and no row of data is taken for one. Simulated data."""
+"""Totals need a sign and arithmetic, and no row of data is taken for one. Simulated data."""
 
 import numpy as np
 import pytest
@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from fitline.io.batch import Batch
 from fitline.io.inputs import open_table
 from fitline.io.sources import records
+from fitline.settings import Settings
 
 
 def prices_in(path, rows, separator=",", header=("town", "area", "rooms", "price")):
@@ -60,7 +61,7 @@ def test_subtotals_and_their_total(path, seed, sizes, label, columns, separator,
         lambda rows: [summary("Snitt", rows, np.mean), summary("Alla", rows)],
         lambda rows: [summary("", rows), summary("", rows, np.mean), summary("", rows, np.max)],
         lambda rows: [summary("", rows[:5]), summary("", rows[5:]), summary("", rows)],
-        lambda rows: [summary("Total: filtered", rows[:7]), ["Total: account", 1, 2, 3]],
+        lambda rows: [summary("Total: search", rows[:7]), summary("Total: account", rows * 3)],
     ],
 )
 def test_closing_rows(path, count, closing):
@@ -148,3 +149,60 @@ def test_a_total_both_above_and_below(path, label):
     data = sales(np.random.default_rng(0), 60)
     total = summary(label, data)
     assert prices_in(path, [total, *data, total]) == [row[3] for row in data]
+
+
+@pytest.mark.parametrize("names", [["a"] * 9, [f"plan {letter}" for letter in "ABCDEFGHI"]])
+def test_sizes_that_double_are_data(path, names):
+    sizes = [1, 1, 2, 4, 8, 16, 32, 64, 128]
+    rows = [[name, size, size, 613 * size] for name, size in zip(names, sizes, strict=True)]
+    assert len(prices_in(path, rows)) == 9
+
+
+def test_a_sum_with_no_sign_is_data(path):
+    rows = sales(np.random.default_rng(0), 30)
+    assert len(prices_in(path, [*rows, summary("Old", rows)])) == 31
+
+
+@pytest.mark.parametrize("level", ["average", "total"])
+@pytest.mark.parametrize("share", [0.05, 0.3, 0.8])
+def test_a_level_among_small_counts_is_data(path, level, share):
+    rng = np.random.default_rng(0)
+    levels = rng.choice([level, "poor"], 4000, p=[share, 1 - share])
+    rows = [[name, *rng.poisson(0.7, 3)] for name in [*levels, "poor", level]]
+    assert len(prices_in(path, rows)) == len(rows)
+
+
+def test_a_label_with_no_arithmetic_is_data(path):
+    rows = sales(np.random.default_rng(0), 30) + sales(np.random.default_rng(1), 1, "Total")
+    assert len(prices_in(path, rows)) == 31
+
+
+@pytest.mark.parametrize("row", [["-"] * 4, ["m", "", "", "withheld"], ["Old", "", "", "(sold)"]])
+def test_a_first_row_with_no_number_is_no_row_of_units(path, row):
+    assert len(prices_in(path, [row, *sales(np.random.default_rng(0), 9)])) == 10
+
+
+def test_without_guesses_every_row_below_the_header_is_data(path):
+    rows, header = sales(np.random.default_rng(0), 30), ["town", "area", "rooms", "price"]
+    others = [["", "m²", "", "€"], header, summary("Total", rows), ["Source: deeds", "", "", ""]]
+    assert len(prices_in(path, [others[0], *rows, *others[1:]])) == 30
+    assert open_table(path, Settings(guess=False)).count_rows() == 34
+
+
+def test_labelled_rows_that_repeat_their_neighbours_are_data(path):
+    homes = sales(np.random.default_rng(0), 30)
+    rows = [
+        [kind, area, price, n * price // 9 + 1]
+        for _town, area, _rooms, price in homes
+        for n, kind in enumerate(["lowest", "average"], 7)
+    ]
+    assert len(prices_in(path, rows)) == 60
+
+
+@pytest.mark.parametrize("label", ["Total", ""])
+def test_subtotals_in_long_runs_of_a_streamed_file(path, monkeypatch, label):
+    monkeypatch.setattr(records, "BLOCK", 15_000)
+    rng = np.random.default_rng(4)
+    groups = [sales(rng, 50) for _ in range(45)]
+    rows = [row for group in groups for row in [*group, summary(label, group)]]
+    assert prices_in(path, rows) == [row[3] for group in groups for row in group]

@@ -86,7 +86,7 @@ def _with_header(
     if _completes(rows[top], row(top + 1), numeric):
         top, full = top + 1, [*full, top]
     notes, skip = _title(rows[:top]), top + 1
-    if not settings.every_row:
+    if settings.guess and not settings.every_row:
         if not _is_units(row(skip), numeric) and _names_again(row(skip), numeric):
             notes, skip = [*notes, Note("second_header")], skip + 1
         if _numbers_columns(row(skip), numeric):
@@ -264,13 +264,15 @@ def _outranks(rows: Sequence[Row], lower: int, upper: int, numeric: Numeric) -> 
 
 
 def _is_units(row: Row, numeric: Numeric) -> bool:
-    cells = {n: normalize("NFKC", cell).strip() for n, cell in enumerate(row) if cell.strip()}
-    if not cells or any(NUMBER_LIKE.match(cell) for cell in cells.values()):
-        return False
-    signs = {n for n, c in cells.items() if c[0] in "([" or is_known(c.replace("m2", "m²"))}
-    dashes = {n for n, cell in cells.items() if cell == "-"}
-    placed = all(n in numeric or n in signs or n in dashes for n in cells)
-    return placed and bool(signs or len(dashes) > 1) and 2 * len(signs | dashes) >= len(cells)
+    """Whether a row has units over most of its columns of numbers, and no other value."""
+    words, _numbers = _words_and_numbers(row, numeric)
+    others = [cell for cell in _values(row) if not _is_unit(cell)]
+    return set(others) <= set(words) and 2 * len(others) <= len(words) > 0
+
+
+def _is_unit(cell: str) -> bool:
+    cell = normalize("NFKC", cell).replace("m2", "m²")
+    return not NUMBER_LIKE.match(cell) and (cell[0] in "([" or is_known(cell))
 
 
 def _is_header(row: Row, numeric: Numeric) -> bool:

@@ -30,33 +30,24 @@ class Trimmer:
     """Sets aside the rows that are not data, in one pass over a page."""
 
     def __init__(self, layout: Layout, separator: str | None, settings: Settings) -> None:
-        self.layout, self.every_row = layout, settings.every_row
+        self.layout, self.every_row, self.guess = layout, settings.every_row, settings.guess
         self.ended = False  # another table has begun
         self.totals = TotalsFinder(separator, settings.decimal)
 
     def trim(self, chunk: Chunk, last: bool, faults: dict[NoteKind, Mask]) -> Chunk:
         """The chunk without those rows, and with notes on them and on the faulty ones."""
         frame = chunk.frame
-        skipped: dict[NoteKind, Mask] = {"empty_rows": _empty_rows(frame)}
-        skipped["header_again"] = _header_rows(frame, self.layout.header)
-        keep = ~(skipped["empty_rows"] | skipped["header_again"])
-        end = 0 if self.ended else _table_end(frame, skipped["empty_rows"], keep, self.layout)
-        if end is not None:
-            self.ended = True
-            keep[end:] = skipped["header_again"][end:] = False
-            skipped["other_table"] = ~skipped["empty_rows"] & (np.arange(frame.height) >= end)
-        skipped["totals"], skipped["footer"] = np.zeros((2, frame.height), bool)
-        if last or self.ended:
-            skipped["footer"][_footnotes(frame, keep)] = True
-            keep &= ~skipped["footer"]
-        skipped["totals"][keep] = self.totals.find(_rows(frame, keep), last or self.ended)
-        keep &= ~skipped["totals"]
+        empty = _empty_rows(frame)
+        skipped: dict[NoteKind, Mask] = {"empty_rows": empty}
+        if self.guess:
+            skipped |= self._not_data(frame, empty, last)
+        keep = ~np.any(list(skipped.values()), axis=0)
         faults = {kind: mask & keep for kind, mask in faults.items()}
         short = np.flatnonzero(faults.get("short_rows", []))
         if last and short.size == 1 and not keep[short[0] + 1 :].any():
             faults["cut_off"] = faults.pop("short_rows")
         if self.every_row:  # but for the empty lines at the end of the file
-            filled = ~skipped["empty_rows"][::-1] | (not last)
+            filled = ~empty[::-1] | (not last)
             keep, not_data, skipped = np.logical_or.accumulate(filled)[::-1].copy(), ~keep, {}
             faults["not_data"] = not_data
         notes = [Note(kind, int(mask.sum())) for kind, mask in skipped.items() if mask.any()]
@@ -67,6 +58,21 @@ class Trimmer:
                 if kind != "short_rows":
                     broken = mask[keep] if broken is None else broken | mask[keep]
         return Chunk(_rows(frame, keep), chunk.done, (*chunk.notes, *notes), broken)
+
+    def _not_data(self, frame: pl.DataFrame, empty: Mask, last: bool) -> dict[NoteKind, Mask]:
+        """The filled rows that are no data, by their kind."""
+        again = _header_rows(frame, self.layout.header)
+        other, footer, totals = np.zeros((3, frame.height), bool)
+        end = 0 if self.ended else _table_end(frame, empty, again, self.layout)
+        if end is not None:
+            self.ended = last = True
+            other[end:], again[end:] = ~empty[end:], False
+        keep = ~(empty | again | other)
+        if last:
+            footer[_footnotes(frame, keep)] = True
+            keep &= ~footer
+        totals[keep] = self.totals.find(_rows(frame, keep), last)
+        return {"header_again": again, "other_table": other, "totals": totals, "footer": footer}
 
 
 def _rows(frame: pl.DataFrame, keep: Mask) -> pl.DataFrame:
@@ -98,7 +104,7 @@ def _header_rows(frame: pl.DataFrame, header: Row) -> Mask:
     return same
 
 
-def _table_end(frame: pl.DataFrame, empty: Mask, keep: Mask, layout: Layout) -> int | None:
+def _table_end(frame: pl.DataFrame, empty: Mask, again: Mask, layout: Layout) -> int | None:
     """The empty row below which, after any titles, stands the header of another table."""
     for end in np.flatnonzero(empty[:-1] & ~empty[1:])[:MAX_BREAKS].tolist():
         rows = frame.slice(end + 1, FOOTNOTES).rows()
@@ -107,7 +113,7 @@ def _table_end(frame: pl.DataFrame, empty: Mask, keep: Mask, layout: Layout) -> 
             if sum(map(bool, cells)) > 1:
                 words = {cells[n].casefold() for n in layout.numeric if n < len(cells)}
                 words -= NO_VALUE_WORDS
-                if keep[index] and len(words) > 1 and not any(map(NUMBER_LIKE.match, words)):
+                if not again[index] and len(words) > 1 and not any(map(NUMBER_LIKE.match, words)):
                     return int(end)
                 break
     return None
@@ -127,6 +133,9 @@ def _footnotes(frame: pl.DataFrame, keep: Mask) -> list[int]:
 
 
 def _is_footnote(text: str, column: pl.Series, width: int) -> bool:
+    """Whether a row's only cell is worded as a note, and is no value that its column has."""
+    if (column.cast(pl.String) == text).sum() > 1:
+        return False
     if NUMBER_LIKE.match(text) or text.strip().casefold() in NO_VALUE_WORDS:
         return False
     labelled = re.match(r"#|\*|\W+$|[^:：]{1,20}(?::(?!//)|：)", text)

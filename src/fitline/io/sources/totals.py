@@ -1,10 +1,10 @@
-"""Rows of totals, subtotals and averages, found by their arithmetic.
+"""Rows of totals, subtotals and averages.
 
-A row is scored by how unlikely it is that ordinary data would match the rows beside it so well.
-Scores are in digits: a score of 4 is a chance of one in 10,000.
+A row goes only if it shows a sign, and its arithmetic is too good for chance. The signs are a
+label such as "Total", a blank or a word where most rows have none, and a name of its own at an
+end of the table. Evidence is counted in digits: 4 digits are a chance of one in 10,000.
 """
 
-from os.path import commonprefix
 from typing import NamedTuple
 
 import numpy as np
@@ -12,21 +12,20 @@ import polars as pl
 
 from fitline.arrays import Floats, Integers, Mask
 from fitline.io.batch import Decimal
-from fitline.io.sources.grid import LARGEST, MAX_COLUMNS, Grid, read_grid
+from fitline.io.sources.grid import Grid, read_grid
 
-ENOUGH = 4.0  # the score that makes a row a total
-APART = 2.0  # for a row with a blank or a word where the others have none
-LABELLED = 3.0  # for a label such as "North total"
+ENOUGH = 4.0  # the evidence that makes a total, after allowing for the number of tries
+LABELLED = 3.0  # for a label such as "Total", if no other row has one
+MARKED = 1.5  # for a blank or a word, if no other row has one there
 MISMATCH = 0.5  # against, for each number that is neither sum nor mean, as a rate may be
 BEST_MEAN = 3.0  # for one column; any more may be a gap that someone filled with the mean
-FEW_ROWS = 4  # in a smaller group, 1 + 2 = 3 happens by itself
-CLOSING_ROWS = 12  # that may be totals of one table
-OUTSIZED = 8  # times most rows
-END_ROWS = 16  # at each end of a long table, in which the first sign of totals is looked for
-TOP_ROWS = 1000  # of a long table, in which a subtotal must stand if none is at an end
-MAX_NESTED = 200  # groups that a total of totals may cover, unless it covers all
+FINEST = 1e-6  # of a number; below it, the spread of a constant column is only rounding
+CLOSING_ROWS = 12  # at an end of a table, that may all be totals
+MANY_ROWS = 10  # among fewer, it is common for one row to rival the rest together
+END_ROWS = 200  # at each end of a long table, which are searched before all of it is
+NEAR = 0.5  # standard deviations, within which those rows' mean is of the whole table's
 STATISTICS = [getattr(pl.all(), how)() for how in ("std", "mean", "median", "min", "max", "count")]
-FINE = 30  # last digits in a standard deviation; coarser numbers match a statistic by chance
+UPWARDS = slice(None, None, -1)
 
 
 class TotalsFinder:
@@ -35,261 +34,178 @@ class TotalsFinder:
     def __init__(self, separator: str | None, decimal: Decimal | None) -> None:
         self.separator, self.decimal = separator, decimal
         self.started = False
-        self.open_group: pl.DataFrame | None = None  # the rows since the last subtotal
+        self.open_group: pl.DataFrame | None = None  # the rows since an earlier run's subtotal
 
     def find(self, rows: pl.DataFrame, last: bool) -> Mask:
-        first, self.started = not self.started, True
-        found, height = np.zeros(rows.height, bool), rows.height
-        if height < 2 and self.open_group is None:
-            return found
+        """Which rows of the next run are totals."""
+        first, self.started, height = not self.started, True, rows.height
         if self.open_group is not None:
             rows = pl.concat([self.open_group, rows.cast(pl.String)])
-        elif not (first or last) or not self._may_have_totals(rows, last):
-            return found
-        found = _totals(self._grid(rows), whole=first and last)
+        elif not self._is_worth_a_search(rows, first, last):
+            return np.zeros(height, bool)
+        found = _totals(self._grid(rows), first, last) if height else np.zeros(0, bool)
         self.open_group = None
-        if found[rows.height - height + 1 :].any() and not last:
+        if found[CLOSING_ROWS:].any():
             self.open_group = rows.slice(np.flatnonzero(found)[-1] + 1).cast(pl.String)
-        return found[rows.height - height :]
+        return found[len(found) - height :]
 
     def _grid(self, rows: pl.DataFrame) -> Grid:
         return read_grid(rows, self.decimal, "," if self.separator == ";" else ".")
 
-    def _may_have_totals(self, rows: pl.DataFrame, last: bool) -> bool:
-        """A table with totals has one at an end, so a clean one is spared the whole search."""
+    def _is_worth_a_search(self, rows: pl.DataFrame, first: bool, last: bool) -> bool:
+        """A table with totals has one near an end, so a clean one is spared the whole search."""
         if rows.height <= 2 * END_ROWS:
-            return True
-        grid = self._grid(pl.concat([rows.head(END_ROWS), rows.tail(END_ROWS)]))
-        outsized, summed, central = _signs(grid.values)
-        ends = [0, *range(-CLOSING_ROWS, 0)] if last else [0]
-        if (outsized | grid.hinted)[ends].any() or (last and central and grid.odd[-1]):
-            return True
-        if last and not (summed or central or grid.odd[[0, -1]].any()):
-            return False
-        # Ordinary rows often show these weaker signs, so a long table's top is tried first.
-        if rows.height <= TOP_ROWS:
-            return True
-        top = rows.head(TOP_ROWS)
-        plain = top[:, :MAX_COLUMNS].cast(pl.Float64, strict=False).to_numpy()
-        plain = plain[:, ~np.isnan(plain).all(axis=0)]
-        if plain.shape[1] == grid.values.shape[1] and not _signs(plain)[0].any():
-            top = top.head(4 * END_ROWS)  # with no outsized row, any groups are small
-        return bool(_totals(self._grid(top), whole=False).any())
+            return rows.height > 1 and (first or last)
+        ends = [rows.head(END_ROWS).reverse()] * first + [rows.tail(END_ROWS)] * last
+        return any(_may_end_in_totals(self._grid(end), first and last) for end in ends)
 
 
-def _signs(values: Floats) -> tuple[Mask, bool, bool]:
-    """The rows far larger than most; if one at an end may be a sum; if the last may be a mean."""
-    sizes = np.minimum(np.nan_to_num(np.abs(values)), LARGEST)
-    half = np.fmax((sizes > 0).sum(axis=1), 1) / 2
-    outsized = (sizes > OUTSIZED * np.sort(sizes, axis=0)[4 * len(sizes) // 5]).sum(axis=1) >= half
-    ends, neighbours = sizes[[0, -1]], sizes[[1, -2]] + sizes[[2, -3]]
-    summed = ((ends >= neighbours) & (neighbours > 0)).sum(axis=1) >= half[[0, -1]]
-    central = (np.abs(sizes[-1] - sizes.mean(axis=0)) <= sizes.std(axis=0) / 2)[sizes[-1] > 0]
-    return outsized, bool(summed.any()), bool(central.size and central.all())
+def _may_end_in_totals(end: Grid, whole: bool) -> bool:
+    """Whether a table's last rows hold a label, a subtotal, or what could be a sum or a mean."""
+    above, closing = _Groups.of(end.values[:-CLOSING_ROWS]), end.values[-CLOSING_ROWS:]
+    is_mean = not (np.abs(closing[-1] - above.mean) > NEAR * above.deviation).any()
+    is_sum = above.are_rivalled_by(closing).any()
+    signed = end.marks[-1].any() or end.named[-1]
+    closes = end.labels[-1].any() or (signed and (is_sum or is_mean))
+    return bool(closes or _subtotals(end, whole).any())
 
 
-def _totals(grid: Grid, whole: bool) -> Mask:
-    """Unless the rows are the `whole` table, a total may exceed their sum."""
-    sizes = np.nan_to_num(np.abs(grid.values))
-    if len(sizes) > 2 and whole and not grid.odd.any():
-        outsized, summed, central = _signs(grid.values)
-        if not (summed or central or outsized.any()):
-            return np.zeros(len(sizes), bool)
-    if len(sizes) > 2 and (sizes[0] > sizes[1] + sizes[2]).any():
+def _totals(grid: Grid, first: bool, last: bool) -> Mask:
+    """The totals in a run of rows, which may be the `first` or the `last` of its table, or both."""
+    whole = first and last
+    found = _subtotals(grid, whole)
+    if last:
         # A total that stands both above and below the rows would hide itself.
-        twins = (sizes[1:][-CLOSING_ROWS:] == sizes[0]).all(axis=1)
-        if twins.any():
-            below = _totals(grid.take(np.arange(1, len(sizes))), whole)
-            if (below[-CLOSING_ROWS:] & twins).any():
-                return np.append(True, below)
-    found = _Search(grid, whole).run()
-    if found[:-1].any():  # the look of these points to others, such as the sum of one row
-        labelled, shaped = _resembling(grid, found)
-        if ((labelled | shaped) & ~found).any():
-            grid = grid._replace(hinted=grid.hinted | labelled | shaped)
-            found |= _Search(grid, whole).run()
-            if (labelled & found).sum() > max((labelled & ~found).sum(), 1):
-                found |= labelled  # sums that have gone stale
-    if grid.odd[0] or (len(sizes) > 2 and (sizes[0] >= sizes[1] + sizes[2]).any()):
-        rest = np.flatnonzero(~found)[::-1]  # pivot tables and some exports put totals first
-        above = _Search(grid.take(rest), whole).run()
-        found[rest] = above & above[-1:]
-    if whole and sizes.shape[1] > 1 and (found | grid.hinted)[-CLOSING_ROWS:].any():
-        found[_start_of_statistics(grid, found) :] = True
+        twins = (np.nan_to_num(grid.values) == np.nan_to_num(grid.values[0])).all(axis=1)
+        hidden = found.copy()
+        hidden[0] |= twins[-1]
+        found |= _closing_totals(grid, hidden, whole)
+    if first:
+        found |= _closing_totals(grid.take(UPWARDS), found[UPWARDS], whole)[UPWARDS]
     return found
 
 
-def _start_of_statistics(grid: Grid, found: Mask) -> int:
-    """Where a closing block of rows such as the median, the least and the count begins."""
-    height = len(found)
-    for cut in range(max(height - CLOSING_ROWS, 2 * FEW_ROWS), height):
-        if not (found | grid.hinted)[cut:].any() or grid.labels[cut:].n_unique() < height - cut:
-            continue
-        data = pl.DataFrame(grid.values[:cut][~found[:cut]], orient="row").fill_nan(None)
-        statistics = np.vstack([data.select(each).to_numpy() for each in STATISTICS]).astype(float)
-        stated, steps = grid.values[cut:, None], np.minimum(grid.steps[cut:, None], 1)
-        agree = np.abs(stated - statistics) <= steps / 2 + 1e-9 * np.abs(stated)
-        telling = (agree & (statistics[0] > FINE * steps)).any(axis=2) & (agree.sum(axis=2) > 1)
-        are_statistics = (telling & (agree | np.isnan(stated)).all(axis=2)).any(axis=1)
-        if (are_statistics | found[cut:]).all():
-            return cut
-    return height
+def _subtotals(grid: Grid, whole: bool) -> Mask:
+    """The subtotals below their groups, or else above them, as in a pivot table."""
+    below = _subtotals_below(grid, whole)
+    return below if below.any() else _subtotals_below(grid.take(UPWARDS), whole)[UPWARDS]
 
 
-def _resembling(grid: Grid, found: Mask) -> tuple[Mask, Mask]:
-    """The rows labelled as the found ones are, and those with the same blanks."""
-    example = np.flatnonzero(found)[0]
-    shaped = (grid.shape == grid.shape[example]).all(axis=1) & grid.odd[example]
-    labelled = np.zeros(len(found), bool)
-    # The total of all, which comes last, has a label of its own.
-    texts = grid.labels[:-1].filter(found[:-1]).fill_null("").to_list()
-    start, end = (commonprefix([t[::way] for t in texts])[::way] for way in (1, -1))  # noqa: RUF071
-    if len(texts) == 1:
-        start, end = start.partition(" ")[0], end.rpartition(" ")[2]
-    for affix, test in ((start, grid.labels.str.starts_with), (end, grid.labels.str.ends_with)):
-        rows = test(affix).fill_null(False).to_numpy()
-        if len(affix.strip()) > 1 and (rows[1:] & rows[:-1] & ~found[1:]).sum() <= 1:
-            labelled |= rows  # not the name of a group, whose rows would stand together
-    return labelled, shaped
+def _subtotals_below(grid: Grid, whole: bool) -> Mask:
+    """The rows that share a sign, if most of them sum up the rows since the one before."""
+    found = np.zeros(len(grid.values), bool)
+    # The last subtotal ends a whole table, or stands just above the grand total.
+    signs = np.hstack([grid.labels, grid.marks[:, grid.marks[-2:].any(axis=0) | (not whole)]])
+    for index, sign in enumerate(signs.T):
+        labelled, rows = index < grid.labels.shape[1], np.flatnonzero(sign)
+        # Signed rows that stand together, such as a sum and a mean, are of one group.
+        starts = np.flatnonzero(np.append(True, sign[:-1] & ~sign[1:]))
+        group = np.searchsorted(starts, rows, "right") - 1
+        groups = _Groups.of(np.where((sign | found)[:, None], np.nan, grid.values), starts)
+        evidence = _evidence(grid, rows, _Groups._make(part[group] for part in groups), labelled)
+        adds_up = evidence > 0
+        fits = evidence >= 0 if labelled else adds_up  # the total of one row proves nothing
+        mostly = 2 * np.unique(group[fits]).size >= np.unique(group).size
+        if mostly and len(starts) > 1 and evidence.sum() - np.log10(signs.shape[1]) >= ENOUGH:
+            # With such labels the others are totals too: of several groups, or gone stale.
+            found[rows[adds_up | labelled]] = True
+    return found
 
 
-class _Sums(NamedTuple):
-    """Of groups of rows, by column."""
+def _closing_totals(grid: Grid, skipped: Mask, whole: bool) -> Mask:
+    """The block of totals at the end, in which one row at least sums up all the rows above."""
+    height = len(skipped)
+    found = np.zeros(height, bool)
+    labelled, marked = grid.labels.sum(axis=1) > 0, grid.marks.sum(axis=1) > 0
+    sign = np.maximum(_rarity(grid.labels, LABELLED), _rarity(grid.marks, MARKED))
+    for cut in range(height - 1, max(height - CLOSING_ROWS, 2) - 1, -1):
+        if not (skipped[cut] or labelled[cut] or marked[cut] or grid.named[cut]):
+            break
+        rows = np.arange(cut, height)
+        data = np.where(skipped[:cut, None], np.nan, grid.values[:cut])
+        above = _Groups.of(data)
+        evidence = _evidence(grid, rows, above, labelled[rows, None])
+        # A total may cover rows that were filtered out, or that stand in another run. That a
+        # row of data rivals all the others together has a chance of one in their number.
+        rivals = above.are_rivalled_by(grid.values[rows]).sum(axis=1)
+        evidence = np.maximum(evidence, rivals * np.log10(cut) * (labelled[rows] | (not whole)))
+        tries = (height - cut) * (height - rows)
+        proven = (evidence > 0) & (evidence + sign[rows] - np.log10(tries) >= ENOUGH)
+        # The block is as short as the arithmetic allows, but for labelled rows just above it.
+        if proven.any() and (labelled[cut] or not found[rows[proven]].all()):
+            passed_over = marked[rows] & (rows < rows[proven][-1])  # totals of parts
+            found[rows] |= proven | labelled[rows] | passed_over | _are_statistics(grid, rows, data)
+    return found
 
-    numbers: Floats
-    nonzero: Floats
+
+def _rarity(signs: Mask, digits: float) -> Floats:
+    """The evidence in each row's rarest sign: `digits`, less for each other row that shows it."""
+    rarity: Floats = (signs * (digits - np.log10(signs.sum(axis=0)))).max(axis=1, initial=0)
+    return rarity
+
+
+def _are_statistics(grid: Grid, rows: Integers, data: Floats) -> Mask:
+    """Whether each row is the median, the least, the count or the like of the data's columns."""
+    columns = pl.DataFrame(data, orient="row", nan_to_null=True)
+    statistics = np.vstack([columns.select(each).to_numpy() for each in STATISTICS]).astype(float)
+    stated = grid.values[rows, None]
+    agree = _agree(stated, statistics, grid.steps[rows, None])
+    all_agree = agree.any(axis=2) & (agree | np.isnan(stated)).all(axis=2)
+    are: Mask = np.sum(all_agree, axis=1) > 0
+    return are
+
+
+class _Groups(NamedTuple):
+    """What is known of groups of rows: a row for each group, and a column for each of numbers."""
+
+    nonzero: Floats  # a count
     total: Floats
     size: Floats  # the sum of absolute values
-    squares: Floats  # about the column's median
+    largest: Floats  # absolute value
+    mean: Floats
+    deviation: Floats
 
-
-class _Search:
-    """One walk down the rows. A group runs from the top, or from a total, to the next total."""
-
+    @classmethod
     @np.errstate(all="ignore")
-    def __init__(self, grid: Grid, whole: bool) -> None:
-        self.grid, self.whole, self.height = grid, whole, len(grid.values)
-        known = ~np.isnan(grid.values)
-        values = np.where(known, grid.values, 0)
-        self.centre = np.median(values, axis=0)
-        squares = (known * (values - self.centre)) ** 2
-        ones = np.ones((self.height, 1))
-        # What each row adds to its group: a count, then `_Sums`, then its shape.
-        self.terms = np.hstack([ones, known, values != 0, values, abs(values), squares, grid.shape])
-        self.running = np.vstack([0 * self.terms[:1], self.terms.cumsum(axis=0)])
-        self.found = np.zeros(self.height, bool)
-        # A value that an earlier row has too, such as a code for missing, proves nothing.
-        self.novel = np.zeros(values.shape, bool)
-        for index, column in enumerate(values.T):
-            self.novel[np.unique(column, return_index=True)[1], index] = True
+    def of(cls, values: Floats, starts: Integers | tuple[int] = (0,)) -> "_Groups":
+        """Sum up the rows from each of `starts` to the next."""
+        known = ~np.isnan(values)
+        values = np.where(known, values, 0)
+        count, nonzero, total, size, squares = (
+            np.add.reduceat(terms, starts, dtype=float)
+            for terms in (known, values != 0, values, abs(values), values**2)
+        )
+        mean, largest = total / count, np.maximum.reduceat(abs(values), starts)
+        return cls(nonzero, total, size, largest, mean, np.sqrt(squares / count - mean**2))
 
-    def run(self) -> Mask:
-        start, skipped = 0, 0 * self.running[0]  # `skipped` sums the totals found so far
-        starts = [self.running[0]]
-        while (row := self._next_total(start, skipped)) is not None:
-            above = self.running[row] - skipped
-            groups = above - np.array([starts[0], *starts[-MAX_NESTED:]])
-            start = row + 1
-            while start < self.height:  # an average below a sum, or the total of several groups
-                rows = np.full(len(groups), start)
-                if not self._are_totals(rows, groups, self.height - rows, nested=True).any():
-                    break
-                start += 1
-            self.found[row:start] = True
-            skipped = skipped + self.terms[row:start].sum(axis=0)
-            starts.append(above)
-        self._close()
-        return self.found
+    def are_rivalled_by(self, values: Floats) -> Mask:
+        """Whether each value is over half as large as all of its group together."""
+        return (np.abs(values) > self.size / 2) & (self.nonzero >= MANY_ROWS)
 
-    def _next_total(self, start: int, skipped: Floats) -> int | None:
-        """The first row after `start` that sums up the rows since then, a label, or the top."""
-        low, size = start + 1, 128
-        while low < self.height:
-            rows = np.arange(low, min(low + size, self.height))
-            bases = [self.running[start], *[skipped] * bool(start)]
-            if (hints := start + np.flatnonzero(self.grid.hinted[start : rows[-1]]) + 1).size:
-                latest = np.maximum(np.searchsorted(hints, rows, "right") - 1, 0)
-                bases.append(self.running[np.minimum(hints[latest], rows)])
-            above = self.running[rows]
-            hits = [self._are_totals(rows, above - base, self.height - rows) for base in bases]
-            if (totals := rows[np.any(hits, axis=0)]).size:
-                return int(totals[0])
-            low, size = low + size, min(2 * size, 4096)
-        return None
 
-    def _close(self) -> None:
-        """Mark the block at the end, in which totals of parts may stand before that of all."""
-        grid, first = self.grid, max(self.height - CLOSING_ROWS, 1)
-        if first >= self.height:
-            return
-        cuts, rows = (first + indices for indices in np.triu_indices(self.height - first))
-        if not self.found.any() and not grid.odd[-1]:  # only the last rows can be totals
-            cuts, rows = cuts[-6:], rows[-6:]
-        skipped = self.terms[:first][self.found[:first]].sum(axis=0)
-        closing = self.terms[first:] * self.found[first:, None]
-        above = self.running[first:-1] - skipped - (closing.cumsum(axis=0) - closing)
-        hits = self._are_totals(rows, above[cuts - first], self.height - cuts)
-        ends = dict(zip(rows[hits].tolist(), cuts[hits].tolist(), strict=True))  # the last cut
-        self.found[list(ends)] = True
-        block = self.height
-        while block > first and (grid.odd[block - 1] or self.found[block - 1]):
-            block -= 1
-        named = block + np.flatnonzero(grid.named[block:])
-        opening = [max(cut, block) for row, cut in ends.items() if row >= block]
-        self.found[min([*opening, *named, self.height]) :] = True
+def _agree(stated: Floats, exact: Floats, steps: Floats, roundings: Floats | int = 1) -> Mask:
+    """Whether the stated numbers are the exact ones, to within some roundings."""
+    return np.abs(stated - exact) <= roundings * np.minimum(steps, 1) / 2 + 1e-9 * np.abs(stated)
 
-    @np.errstate(all="ignore")
-    def _are_totals(
-        self, rows: Integers, groups: Floats, left: Integers, nested: bool = False
-    ) -> Mask:
-        """Whether each row sums up its group, which ends `left` rows before the table does."""
-        grid, width = self.grid, self.grid.values.shape[1]
-        count, shapes = groups[:, 0].round(), groups[:, 1 + 5 * width :]
-        sums = _Sums(*(groups[:, 1 + n * width : 1 + (n + 1) * width] for n in range(5)))
-        hinted = grid.hinted[rows]
-        apart = ((shapes >= 0.9 * count[:, None]) & ~grid.shape[rows]).any(axis=1)
-        stated = grid.values[rows]
 
-        is_sum, digits = self._as_sums(rows, sums)
-        falls = np.abs(grid.values[np.minimum(rows + 1, self.height - 1)]) < np.abs(stated)
-        is_sum &= falls | (apart | hinted | (count >= FEW_ROWS))[:, None]
-        telling = self.novel[rows] | (hinted | nested)[:, None]
-        by_sums = np.where(is_sum & telling, np.fmax(digits, 0), 0)
-        if not self.whole:
-            beyond = (np.abs(stated) > sums.size) & (sums.nonzero > 2 * END_ROWS) & ~is_sum
-            beyond &= (left <= CLOSING_ROWS)[:, None]
-            is_sum, by_sums = is_sum | beyond, by_sums + ENOUGH * beyond
+@np.errstate(all="ignore")
+def _evidence(grid: Grid, rows: Integers, groups: _Groups, labelled: Mask | bool) -> Floats:
+    """The digits to which each row holds its group's sums or means, less its mismatches."""
+    stated, steps = grid.values[rows], grid.steps[rows]
+    is_sum = _agree(stated, groups.total, steps, 1 + np.sqrt(groups.nonzero))
+    is_mean = _agree(stated, groups.mean, steps)
+    wrong = (~np.isnan(stated) & ~is_sum & ~is_mean).sum(axis=1)
 
-        is_mean, by_means = self._as_means(rows, sums)
-        wrong = (~np.isnan(stated) & ~is_sum & ~is_mean).sum(axis=1)
-        by_means *= (hinted | (wrong == 0) | (by_sums > 0).any(axis=1))[:, None]
+    steps = np.maximum(steps, FINEST * abs(stated))
+    # In ordinary data, the next row often repeats the largest so far, or doubles it.
+    surprise = np.minimum(*(np.abs(abs(stated) - n * groups.largest) for n in (1, 2)))
+    surprise = np.minimum(surprise * groups.nonzero, abs(stated))
+    odds = surprise / np.maximum(steps, 2 * np.abs(stated - groups.total))
+    by_sums = np.where(is_sum, np.fmax(np.log10(odds), 0), 0)
 
-        evidence = np.maximum(by_sums, by_means).sum(axis=1)
-        trials = len(rows) if nested else np.minimum(30 * count, left**2)
-        score = evidence + np.maximum(APART * apart, LABELLED * hinted) - MISMATCH * wrong
-        # One match among several misses is not enough, in a row that looks like any other.
-        evidence *= apart | hinted | (wrong <= 1) | ((by_sums > 0).sum(axis=1) > 1)
-        found: Mask = (score - np.log10(trials) >= ENOUGH) & (evidence > 0) & (count > 0)
-        return found
-
-    def _as_sums(self, rows: Integers, sums: _Sums) -> tuple[Mask, Floats]:
-        """Which cells are their groups' sums to within rounding, and the score of such a match."""
-        stated, step, hinted = self.grid.values[rows], self.grid.steps[rows], self.grid.hinted[rows]
-        error, rounding = np.abs(stated - sums.total), np.minimum(step, 1) / 2
-        is_sum = error <= rounding * (1 + np.sqrt(sums.numbers)) + 1e-9 * sums.size
-        is_sum &= sums.nonzero.round() >= np.where(hinted, 1, 2)[:, None]
-        excess = np.maximum(np.abs(stated) * sums.numbers / sums.size, 1)  # over a typical row
-        # A sum that is nearly one row's value may be that value again, so only the rest counts.
-        squares = sums.squares + self.centre * (2 * sums.total - self.centre * sums.numbers)
-        rest = np.where(hinted[:, None], sums.size, sums.size - np.sqrt(squares))
-        odds = np.fmin(np.abs(stated), rest) / np.maximum(step, 2 * error) * excess**2
-        return is_sum, np.log10(odds)
-
-    def _as_means(self, rows: Integers, sums: _Sums) -> tuple[Mask, Floats]:
-        """Which cells are their groups' means to within rounding, and their scores."""
-        stated, step = self.grid.values[rows], self.grid.steps[rows]
-        mean = sums.total / sums.numbers
-        is_mean = np.abs(stated - mean) <= np.minimum(step, 1) / 2 + 1e-9 * np.abs(mean)
-        deviation = np.sqrt(sums.squares / sums.numbers - (mean - self.centre) ** 2)
-        digits = np.fmin(np.fmax(np.log10(deviation / step), 0), BEST_MEAN)
-        return is_mean, np.where(is_mean, digits, 0)
+    by_means = np.where(is_mean, np.log10(np.fmax(groups.deviation / steps, 1)), 0)
+    # One mean among other numbers is more likely a gap that was filled.
+    by_means *= labelled | ((wrong == 0) | by_sums.any(axis=1))[:, None]
+    digits = np.maximum(by_sums, np.minimum(by_means, BEST_MEAN))
+    evidence: Floats = digits.sum(axis=1) - MISMATCH * wrong
+    return evidence
