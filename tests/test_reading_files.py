@@ -113,7 +113,7 @@ def test_a_file_saved_another_way_is_the_same_table(saved, way):
     [
         ("区域,总价\n浦东,500\n徐汇,735\n", "gbk"),
         ("quartier,prix\nSèvres,130\nCité,280\n", "cp1252"),
-        ("quartier,prix\nOpera,130\nSèvres,280", "cp1252"),
+        ("quartier,prix\nOpera,130\nSèvres près de la Cité,280", "cp1252"),
         ("지역,가격\n서울특별시,500\n부산광역시,735\n", "cp949"),
         ("所在地,価格\n東京都の中央区,500\n大阪府ひがし,735\n", "cp932"),
         ("鄉鎮市區,總價\n中山區公寓,500\n文山區華廈,735\n", "big5"),
@@ -136,6 +136,14 @@ def test_a_short_header_over_many_numbers_shows_its_encoding(saved, names):
 def test_words_far_below_the_header_show_the_encoding(saved):
     path = saved(("town,price\n" + "Old,1250\n" * 40_000 + "Хамовники,735\n").encode("cp1251"))
     assert contents(open_table(path))["town"][-1] == "Хамовники"
+
+
+@pytest.mark.parametrize(("fee", "encoding"), [("£568", "cp1252"), ("568万", "gbk")])
+def test_an_encoding_that_cannot_be_told_is_asked_for(saved, fee, encoding):
+    path = saved(("area,fee\n" + f"177,{fee}\n" * 50).encode(encoding))
+    with pytest.raises(FitlineError, match=r"cannot be told.*encoding="):
+        open_table(path)
+    assert contents(open_table(path, Settings(encoding=encoding)))["fee"] == [568] * 50
 
 
 def test_an_encoding_can_be_named(saved):

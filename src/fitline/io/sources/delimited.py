@@ -33,6 +33,7 @@ ENCODINGS = [
 OTHER_FORMAT = re.compile(rb'%PDF|\s*(<(!doctype|\?xml|html|table|meta)|\[?\s*\{\s*")', re.I)
 TOP_BYTES = 1 << 18
 ENCODING_BYTES = 1 << 20  # from which the encoding is judged
+MIN_CONFIDENCE = 0.01  # chardet gave at most 0.0093 to its wrong guesses at a lone £ or 万
 MAX_CELLS = 3 * records.BLOCK  # in a run of records
 
 
@@ -206,10 +207,20 @@ def _found_encoding(path: Path) -> str:
     top, _done = next(records.byte_blocks(path, ENCODING_BYTES), (b"", 1.0))
     # Rows of digits would drown the few words of a header. UTF-16 has zeros in every line.
     text = b"".join(line for line in io.BytesIO(top) if not line.isascii() or 0 in line)
-    found = chardet.detect(text, include_encodings=ENCODINGS)["encoding"]
-    if found is None:
+    found = chardet.detect(text, include_encodings=ENCODINGS)
+    if found["encoding"] is None:
         raise _not_a_table(path)
-    return codecs.lookup(found).name.removesuffix("-sig")
+    if found["confidence"] < MIN_CONFIDENCE:
+        raise FitlineError(
+            _(
+                "The encoding of {path} cannot be told from its few special characters. Name it "
+                "with {encoding} (cp1252 for Western European text, gb18030 for Chinese), or save "
+                "it again as UTF-8."
+            ),
+            path=path,
+            encoding=Option("encoding"),
+        )
+    return codecs.lookup(found["encoding"]).name.removesuffix("-sig")
 
 
 def _not_a_table(path: Path) -> FitlineError:
