@@ -299,11 +299,13 @@ def test_a_piece_beside_one_number_more_is_a_reported_gap(cell, odd):
         (["2000-1", "2000-2", "2001-1"], ["labels"]),
         (["east", "west", "null"], ["labels"]),
         (["east", "west", "NA"], []),
+        (["east", "west", "east "], ["merged_levels"]),
+        ([19750103, 19750110, 19750217], ["dates"]),
         (["2024-01-01", "2024-01-08", "2024-01-15"], []),
     ],
 )
 @pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
-def test_a_formula_warns_of_labels_that_are_no_levels(cells, kinds):
+def test_a_formula_warns_of_cells_that_it_does_not_take_as_they_stand(cells, kinds):
     model = fitline.fit("y ~ x", {"x": cells * 6, "y": np.sin(range(18))})
     assert [guess.kind for guess in model.guesses] == kinds
 

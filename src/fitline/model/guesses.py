@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 from fitline.errors import listing
 from fitline.io.account import describe_unreadable
+from fitline.io.batch import DATE_DIGITS
 from fitline.io.names import find_name
 from fitline.io.notes import NO_GUESS, Guess
-from fitline.io.schema.declared import is_key
 from fitline.io.schema.named import is_named
 from fitline.messages import _
 from fitline.spelling import Option
@@ -35,7 +35,11 @@ def guesses_of(model: "Model") -> list[Guess]:
         if column.doubt and column.kind == "category":
             text = _("In {name!r}, {cell!r} is taken to mean missing, and counts as a gap.")
             found.append(Guess("labels", name, None, text.format(name=name, cell=column.doubt)))
-        elif column.doubt and not is_key(name, model.settings):
+        elif column.doubt == DATE_DIGITS:
+            text = _("The numbers in {name!r} are read as dates, as 20240131 is.")
+            undo = Option("types", {name: "number"})
+            found.append(Guess("dates", name, undo, text.format(name=name)))
+        elif column.doubt:
             text = _("{name!r} has few values, such as {cell!r}. They count as points on a scale.")
             undo = Option("types", {name: "category"})
             found.append(Guess("labels", name, undo, text.format(name=name, cell=column.doubt)))

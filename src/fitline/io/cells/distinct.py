@@ -112,7 +112,8 @@ class LevelReader:
             if key and key not in self.indices:
                 self.indices[key] = len(labels)
                 labels.append(label)
-            elif key and label != (shown := labels[self.indices[key]]):
+            # 7.0 is only how a float holds 7, and no other spelling of it.
+            elif key and (label != (shown := labels[self.indices[key]]) or not key.isdigit()):
                 self.merged_spellings.setdefault(key, {shown}).add(label)
                 labels[self.indices[key]] = plainest(shown, label)
             codes.append(self.indices.get(key, -1))

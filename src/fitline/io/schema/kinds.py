@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fitline.arrays import Floats, Mask
-from fitline.io.batch import Column, Decimal
+from fitline.io.batch import DATE_DIGITS, Column, Decimal
 from fitline.io.cells.date_spellings import split_dates
 from fitline.io.cells.dates import are_serials, counts_weeks, years_of
 from fitline.io.cells.numbers import number_column, values_of, with_unit
@@ -96,9 +96,10 @@ def _with_doubt(column: Column, sampled: Sampled) -> Column:
     cells = sampled.cells.get(column.name)
     if not cells or column.name in sampled.declared or not is_named(column.name, sampled.settings):
         return column
+    is_scale = (column.unit or column.kind == "date") and not is_key(column.name, sampled.settings)
     if column.kind == "category":
         doubts = [cell for cell in cells.spellings if cell != "NA" and not column.key(cell)]
-    elif (column.unit or column.kind == "date") and _are_labels(cells, FEW):
+    elif is_scale and not cells.plain and _are_labels(cells, FEW):
         doubts = [cell for cell in cells.tally[0] if not WHOLE_DATE.search(cell)]
     else:
         return column
@@ -167,7 +168,8 @@ def _plain_column(series: pl.Series, sampled: Sampled) -> Column:
     if POSTCODE.search(name_words(name)):
         return Column(name, "category")
     if _are_whole_dates(series, values):
-        return Column(column.name, "date")
+        in_formula = sampled.settings.formula and not name
+        return Column(column.name, "date", doubt=DATE_DIGITS if in_formula else "")
     return tagged(column, series, sampled)
 
 
