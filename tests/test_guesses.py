@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 import statsmodels.formula.api as smf
 
 import fitline
@@ -65,6 +66,20 @@ def test_an_array_is_taken_as_it_stands_unless_a_code_is_declared():
     declared = fitline.fit(x, y, missing_codes={"x1": [999]}, missing="drop")
     assert declared.account.rows_used == 98
     assert declared.update(x, y).account.rows_used == 196
+
+
+def test_a_sparse_array_takes_no_codes():
+    with pytest.raises(fitline.FitlineError, match="Drop missing_codes"):
+        fitline.fit(scipy.sparse.eye(9, 2).tocsr(), np.arange(9), missing_codes={"x1": [1]})
+
+
+def test_the_command_line_takes_codes_and_shows_a_guess_once(coded, cli, tmp_path):
+    coded.to_csv(data := tmp_path / "homes.csv", index=False)
+    guessed = cli("fit", data, "--target", "price")
+    assert (guessed.stdout + guessed.stderr).count("-999") == 1
+    assert "--types age=number" in guessed.stderr.splitlines()[0]
+    declared = cli("fit", data, "--target", "price", "--missing-codes", "age=-888,-999")
+    assert (declared.stdout, declared.stderr) == (guessed.stdout, "")
 
 
 def test_a_condition_sees_a_control_group_coded_9999(homes):

@@ -13,11 +13,15 @@ from fitline.data.tensors import as_array
 from fitline.design.design import Design
 from fitline.errors import FitlineError
 from fitline.messages import _
+from fitline.spelling import Option
 
 LARGE_FRAME_CELLS = 2**21
 
 
 def array_dataset(design: Design, x: Tensor, slots: Slots) -> ArrayDataset:
+    if hasattr(x, "tocsr") and not design.plain:
+        text = _("A sparse X can have no gaps. Drop {option}, or pass a dense X.")
+        raise FitlineError(text, option=Option("missing_codes"))
     slots.check_length(x.shape[0])
     unsound, weightless = slots.screened()
     gaps = unsound or not design.plain  # a code for missing is a gap

@@ -17,7 +17,7 @@ from fitline.errors import FitlineError, listing
 from fitline.io.batch import Column
 from fitline.io.derived import stored
 from fitline.io.names import no_such_column
-from fitline.io.schema.codes import declared_codes, with_codes
+from fitline.io.schema.codes import with_codes
 from fitline.io.schema.roles import with_giveaways
 from fitline.messages import _
 from fitline.settings import Settings
@@ -151,8 +151,7 @@ def _of_matrix(
 def _with_declared_codes(design: Design, settings: Settings) -> Design:
     if not settings.missing_codes:
         return design
-    codes = declared_codes(settings, [column.name for column in design.columns])
-    return replace(design, columns=tuple(with_codes(design.columns, codes)))
+    return replace(design, columns=tuple(with_codes(design.columns, settings.missing_codes)))
 
 
 def _open(

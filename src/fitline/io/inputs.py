@@ -12,7 +12,7 @@ from fitline.io.forking import check_not_forked
 from fitline.io.guessing import opened_for_job
 from fitline.io.names import find_name, locate
 from fitline.io.part import Part, open_parts
-from fitline.io.schema.codes import declared_codes, with_codes
+from fitline.io.schema.codes import with_codes
 from fitline.io.schema.declared import check_saved_types, check_types, declared_kinds
 from fitline.io.settling import first_rows, settle
 from fitline.io.table import Table
@@ -47,7 +47,7 @@ def open_table(
     stored = tuple(c.origin for c in columns if c.format1 and "%" not in (c.unit or ""))
     name, parts = _parts_of(data, replace(settings, stored_percents=stored))
     columns = [*columns, *(c for c in optional if all(locate(c, p.source.names) for p in parts))]
-    columns = with_codes(columns, declared_codes(settings, [column.name for column in columns]))
+    columns = with_codes(columns, settings.missing_codes)
     parts[0].bind(columns)
     table = Table(name, parts, {column.name: column for column in columns})
     check_saved_types(table.columns, settings)

@@ -1,8 +1,9 @@
 """Column names: making them unique, finding them, and the little that they tell."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
+from typing import Any
 from unicodedata import normalize
 
 from fitline.errors import FitlineError, listing, suggestion
@@ -54,6 +55,13 @@ def find_name(name: str, known: Collection[str]) -> str | None:
     key = name_key(name)
     matches = [other for other in known if name_key(other) == key]
     return matches[0] if len(matches) == 1 else None
+
+
+def by_column(given: Mapping[str, Any] | None, known: Collection[str]) -> dict[str, Any]:
+    """What an option gives to each of the `known` columns, under the column's own spelling."""
+    pairs = (given or {}).items()
+    found = ((find_name(n, known) or find_name(f"column{n}", known), value) for n, value in pairs)
+    return {name: value for name, value in found if name}
 
 
 def locate(column: Column, known: Collection[str]) -> str | None:

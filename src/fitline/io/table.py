@@ -20,7 +20,7 @@ from fitline.io.notes import Note, merge_notes
 from fitline.io.part import Part, trusted
 from fitline.io.passes import Pass
 from fitline.io.sampling import RowSampler, sample_rows
-from fitline.io.schema.codes import declared_codes, find_codes, is_open_to_guess, with_codes
+from fitline.io.schema.codes import find_codes, is_open_to_guess, with_codes
 from fitline.io.schema.named import is_chosen
 from fitline.io.settling import MAX_OPEN_PARTS, lost_spellings, sample_as_spelled, settle
 from fitline.io.sources.files import File
@@ -236,7 +236,7 @@ class Table:
     def settle_as(self, columns: dict[str, Column], ends: dict[str, tuple[float, float]]) -> None:
         """Read the rows with these columns, their codes for gaps, and the condition on rows."""
         settings = self.settings
-        self._read_as(with_codes(columns.values(), declared_codes(settings, columns)))
+        self._read_as(with_codes(columns.values(), settings.missing_codes))
         found = {
             name: codes
             for name, column in columns.items()

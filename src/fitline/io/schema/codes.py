@@ -1,7 +1,7 @@
 """Codes for a missing value, such as -999 among ages or 99999 among floor areas."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.io.batch import Column
-from fitline.io.names import find_name
+from fitline.io.names import by_column
 from fitline.messages import _
 from fitline.settings import Settings
 from fitline.spelling import Option
@@ -23,29 +23,21 @@ FEWEST_OTHERS = 10
 SMALLEST_LONG_CODE = 97  # so -99 or -999 is a code wherever nothing else is negative
 
 
-def checked_codes(given: Any) -> dict[str, tuple[float, ...]] | None:
+def checked_codes(given: Any) -> dict[str, tuple[float, ...]]:
     """The value of `missing_codes` as settings hold it. One code needs no list around it."""
     try:
-        return {
-            str(n): tuple(np.array(c, float).ravel().tolist()) for n, c in given.items()
-        } or None
+        return {str(n): tuple(np.array(c, float).ravel().tolist()) for n, c in given.items()}
     except (AttributeError, TypeError, ValueError):
         text = _("{option} is written as in {example}.")
         example = Option("missing_codes", {"age": [-999]})
         raise FitlineError(text, option=Option("missing_codes"), example=example) from None
 
 
-def declared_codes(settings: Settings, names: Collection[str]) -> dict[str, tuple[float, ...]]:
-    """The codes that `missing_codes` gives to each of these columns."""
-    given = (checked_codes(settings.missing_codes or {}) or {}).items()
-    found = ((find_name(n, names) or find_name(f"column{n}", names), codes) for n, codes in given)
-    return {name: codes for name, codes in found if name}
-
-
-def with_codes(columns: Iterable[Column], codes: Mapping[str, Iterable[float]]) -> list[Column]:
-    """The columns, each with these codes beside those that it has."""
+def with_codes(columns: Collection[Column], given: Any) -> list[Column]:
+    """The columns, with the codes that are `given` by name beside those that they have."""
+    codes = by_column(checked_codes(given or {}), {column.name for column in columns})
     return [
-        replace(c, missing_codes=tuple(dict.fromkeys([*c.missing_codes, *codes[c.name]])))
+        replace(c, missing_codes=tuple(dict.fromkeys(c.missing_codes + codes[c.name])))
         if c.name in codes
         else c
         for c in columns
@@ -54,10 +46,8 @@ def with_codes(columns: Iterable[Column], codes: Mapping[str, Iterable[float]]) 
 
 def is_open_to_guess(name: str, settings: Settings) -> bool:
     """Whether to look for codes in a column. One with a declared type or codes is known."""
-    declared = [*(settings.types or ()), *(settings.missing_codes or ())]
-    return settings.guess and not any(
-        find_name(n, declared) for n in (name, name.removeprefix("column"))
-    )
+    declared = by_column(settings.types, [name]) or by_column(settings.missing_codes, [name])
+    return settings.guess and not declared
 
 
 def plain(code: float) -> float:

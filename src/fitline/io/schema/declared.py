@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from fitline.errors import FitlineError
 from fitline.io.batch import Column, Kind
-from fitline.io.names import find_name, name_key, no_such_column
+from fitline.io.names import by_column, find_name, name_key, no_such_column
 from fitline.messages import _
 from fitline.settings import Settings
 from fitline.spelling import Option
@@ -15,9 +15,7 @@ from fitline.spelling import Option
 
 def declared_kinds(settings: Settings, names: Collection[str]) -> dict[str, Any]:
     """The declared type of each of these columns that has one."""
-    kinds = (settings.types or {}).items()
-    found = ((find_name(n, names) or find_name(f"column{n}", names), kind) for n, kind in kinds)
-    return {name: kind for name, kind in found if name}
+    return by_column(settings.types, names)
 
 
 def check_types(settings: Settings) -> None:

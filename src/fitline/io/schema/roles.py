@@ -9,7 +9,7 @@ from fitline.errors import FitlineError, listing
 from fitline.io.batch import Batch, Column, Kind
 from fitline.io.names import find_name
 from fitline.io.notes import Guess
-from fitline.io.schema.codes import declared_codes, plain
+from fitline.io.schema.codes import is_open_to_guess, plain
 from fitline.io.schema.leaks import find_leaks
 from fitline.io.schema.selection import LeftOutColumn, Selection, select_columns
 from fitline.messages import _
@@ -125,7 +125,7 @@ class Schema:
                     "In {name!r}, {codes} looks like a code for missing, but counts as a number."
                 )
                 kind, undo = "suspects", Option("missing_codes", {name: list(map(plain, codes))})
-            elif not declared_codes(settings, [name]):
+            elif is_open_to_guess(name, settings):
                 text = _(
                     "In {name!r}, {codes} is taken as a code for missing, and counts as a gap."
                 )
@@ -199,7 +199,7 @@ def _schema(named: dict[str, Role], others: bool, table: "Table") -> Schema:
     target = next((name for name, role in named.items() if role == "target"), None)
     if others and not table.settings.guess:  # a frame's index is not one of its columns
         every = (name for name, column in table.columns.items() if column.tag != "index")
-        named = dict.fromkeys(every, "feature") | named
+        named = {name: named.get(name, "feature") for name in every} | named
     features = [name for name, role in named.items() if role == "feature"]
     candidates = [name for name in table.columns if name not in named] if others else []
     selection = select_columns(table, target, candidates, features)
