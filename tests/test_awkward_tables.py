@@ -16,7 +16,7 @@ from fitline import FitlineError
 
 pytestmark = pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
 
-TABLES = int(os.environ.get("FITLINE_TABLES", "60"))
+TABLES = int(os.environ.get("FITLINE_TABLES", "120"))
 REPORTED = 0.02  # of the models; a report draws pictures, which take far longer than the rest
 NUMBERS = ["price", "area", "age", "rooms"]
 
@@ -201,6 +201,9 @@ def test_an_awkward_table_gives_finite_figures_or_is_refused(seed, tmp_path):
         if rng.random() < 0.2:
             assert_presentable(fitline.ratio_study(model, table, by="district"))
     with suppress(FitlineError):
+        if rng.random() < 0.2:
+            assert str(fitline.value_roll(model, table, table))
+    with suppress(FitlineError):
         if rng.random() < REPORTED:
             assert "price" in fitline.report.report(model, table)
 
@@ -268,6 +271,13 @@ def test_a_search_that_kept_no_term_values_a_home_at_the_mean():
     model = fitline.fit(table, "price", method="forward")
     assert not model.terms
     assert fitline.value(model, {}, table).value == pytest.approx(100)
+    np.testing.assert_allclose(fitline.value_roll(model, table, table).frame()["value"], 100)
+
+
+def test_an_update_refuses_a_value_too_large_to_square():
+    table = sales(np.random.default_rng(0), 30)
+    with pytest.raises(FitlineError, match="area is too large"):
+        fitline.fit("price ~ area", table).update(table.assign(area=1e200))
 
 
 @pytest.mark.parametrize("options", [{}, {"one_se": True}, {"folds": "loo", "one_se": True}])

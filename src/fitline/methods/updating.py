@@ -22,6 +22,7 @@ from fitline.solvers.least_squares import ROTATE_FROM
 from fitline.solvers.preconditioning import Preconditioner
 from fitline.spelling import Option
 from fitline.stats.imputing import with_imputer, with_means
+from fitline.stats.overflow import check_squares, overflows
 from fitline.stats.sufficient import SufficientStats
 
 
@@ -44,6 +45,7 @@ def merged(model: Model, data: Any, y: Any, weights: Any, reading: Settings) -> 
             _("Pass the new rows as the old ones were passed: both dense or both sparse.")
         )
     stats, design = old + new, rows.design
+    check_squares(design, overflows(stats))
     design, amounts = (
         (with_means(design, stats), {}) if design.imputes else _mean_fills(design, stats)
     )

@@ -119,7 +119,9 @@ class SufficientStats:
         repeats = tril(pairs[indices][:, indices], -1).sum(axis=1) > 0  # alone in two levels
         indices = indices[~repeats]
         weights = self.levels.total[indices]
-        if len(weights) == self.count:
+        if (
+            len(weights) == self.count or weights.sum() >= self.weight
+        ):  # the rest are lost in rounding
             return None
         dense = self.levels.dense[indices] / weights[:, None] - self.offset
         weight, weighted = self.weight - weights.sum(), pairs[indices]

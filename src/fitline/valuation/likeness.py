@@ -48,7 +48,7 @@ class Likeness:
             for attribute in self.sweeps
         }
 
-    def points(self, positions: dict[Attribute, Position]) -> Floats:
+    def points(self, positions: dict[Attribute, Position], count: int) -> Floats:
         """The rows as points for a tree, whose city-block distances are roughly `distances`."""
         axes: list[Floats] = []
         for attribute, position in positions.items():
@@ -59,7 +59,7 @@ class Likeness:
             side = 1.5 * self._other_level(attribute)
             codes = position[1].astype(np.int64)
             axes += [position[0], *(side * uniform(codes, seed) for seed in (0, 1))]
-        return np.array(axes, float).T
+        return np.array(axes or [np.zeros(count)], float).T  # with no features, all are alike
 
     def distances(
         self,

@@ -36,11 +36,12 @@ class RollSearch:
         prices = self.pool.batch.numbers[self.model.target]
         self.residuals = as_scores(self.model.design, prices) - fitted[usable]
         self.cells = self._cells()
-        points = pl.DataFrame(valuer.likeness.points(self.pool.positions), nan_to_null=True)
+        placed = valuer.likeness.points(self.pool.positions, len(usable))
+        points = pl.DataFrame(np.where(np.isfinite(placed), placed, np.nan), nan_to_null=True)
         self.middle = np.nan_to_num(points.median().to_numpy()[0].astype(float))
         spreads = np.nan_to_num(points.std().to_numpy()[0].astype(float))
         self.axes = np.argsort(-spreads, kind="stable")[:MAX_AXES]
-        self.tree = KDTree(self._points(self.pool.positions), leafsize=32)
+        self.tree = KDTree(self._points(placed), leafsize=32)
 
     def comparables(self, homes: Batch, values: Floats) -> list[pl.DataFrame]:
         """For each rank, a row for each home: its sale of that rank, or nulls."""
@@ -63,7 +64,7 @@ class RollSearch:
     def _picks(self, homes: Batch, values: Floats) -> Integers:
         """Each home's sales, as indices into the pool. Few need the longer shortlist."""
         positions, size = self.valuer.likeness.positions(homes), self.valuer.lines.size
-        points = self._points(positions)
+        points = self._points(self.valuer.likeness.points(positions, homes.size))
         figures = {self.model.target: values} | {n: homes.numbers[n] for n in [size] if n}
         parcels = self._parcels(homes)
         picks = np.full((homes.size, self.count), -1)
@@ -89,8 +90,7 @@ class RollSearch:
             waiting = np.concatenate(unbracketed)
         return picks
 
-    def _points(self, positions: dict[Attribute, Position]) -> Floats:
-        points = self.valuer.likeness.points(positions)
+    def _points(self, points: Floats) -> Floats:
         return np.where(np.isfinite(points), points, self.middle)[:, self.axes]
 
     def _parcels(self, homes: Batch) -> list[tuple[Floats, Floats]]:
