@@ -152,7 +152,7 @@ def test_a_rare_spelling_is_a_typo_unless_guessing_is_off():
 )
 @pytest.mark.parametrize(
     "cells",
-    [[*map(str, range(100, 140)), "136A", "136a"], ["1.1", "1.10", "1.2"], ["5 kg", "5000 g"]],
+    [[*map(str, range(100, 700)), "136A", "136a"], ["1.1", "1.10", "1.2"], ["5 kg", "5000 g"]],
 )
 def test_a_key_keeps_every_label(cells, options):
     assert read(cells, **options)[1].levels["x"].labels == cells

@@ -11,6 +11,7 @@ from fitline.arrays import Floats, Mask
 from fitline.io.batch import DATE_DIGITS, Column, Decimal
 from fitline.io.cells.date_spellings import split_dates
 from fitline.io.cells.dates import are_serials, counts_weeks, years_of
+from fitline.io.cells.distinct import is_gap
 from fitline.io.cells.numbers import number_column, values_of, with_unit
 from fitline.io.cells.pieces import find_pieces, remark_piece
 from fitline.io.cells.units import could_be_unit, is_known
@@ -98,7 +99,8 @@ def _with_doubt(column: Column, sampled: Sampled) -> Column:
         return column
     is_scale = (column.unit or column.kind == "date") and not is_key(column.name, sampled.settings)
     if column.kind == "category":
-        doubts = [cell for cell in cells.spellings if cell != "NA" and not column.key(cell)]
+        gaps = cells.spellings.filter(is_gap(cells.spellings.str.strip_chars()))
+        doubts = [cell for cell in gaps if cell != "NA" and not column.key(cell)]
     elif is_scale and not cells.plain and _are_labels(cells, FEW):
         doubts = [cell for cell in cells.tally[0] if not WHOLE_DATE.search(cell)]
     else:

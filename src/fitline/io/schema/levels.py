@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 import polars as pl
 
 from fitline.io.batch import GAP_WORDS, Column, level_key, level_label
+from fitline.io.cells.distinct import MANY_SPELLINGS
 
 FEWEST_ROWS = 3  # a spelling in fewer rows may be a typo, however small the table
 TYPO_SHARE = 0.2  # of the rows that the usual spelling fills; a typo fills fewer
@@ -20,9 +21,11 @@ def category(cells: pl.Series, merges: bool) -> Column:
     is_declared = cells.dtype in (pl.Categorical, pl.Enum)
     merges &= not is_declared
     levels = tuple(cells.dtype.categories) if isinstance(cells.dtype, pl.Enum) else ()
-    tally = cells.drop_nulls().cast(pl.String).alias("text").value_counts().rows()
+    tally = cells.drop_nulls().cast(pl.String).alias("text").value_counts()
+    if len(tally) > MANY_SPELLINGS:
+        tally = tally.filter(_may_share_keys(tally["text"]))
     alike: dict[str, Counter[str]] = defaultdict(Counter)
-    for text, rows in (dict.fromkeys(levels, 0) | dict(tally)).items():
+    for text, rows in (dict.fromkeys(levels, 0) | dict(tally.rows())).items():
         alike[level_key(text)][level_label(text) if merges else text] += rows
     alike.pop("", None)
     verbatim: list[str] = []
@@ -34,3 +37,10 @@ def category(cells: pl.Series, merges: bool) -> Column:
             if not merges or second >= max(FEWEST_ROWS, TYPO_SHARE * usual):
                 verbatim += spellings
     return Column(cells.name, "category", levels=levels, verbatim=tuple(sorted(verbatim)))
+
+
+def _may_share_keys(spellings: pl.Series) -> pl.Series:
+    """Which spellings may have another's key, or a gap's. It is quicker than `level_key`."""
+    folded = spellings.str.normalize("NFKC").str.to_lowercase()
+    folded = folded.str.replace_all(r"\s|^0+|\.0+$", "")
+    return folded.is_duplicated() | folded.is_in(GAP_WORDS)
