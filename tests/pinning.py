@@ -46,7 +46,8 @@ def said_by(model):
 
 def lasting(said):
     """Without the warnings and the reworded lines, which a later release may put otherwise."""
-    summary = [line for line in said["summary"] if line and not REWORDED.match(line)]
+    lines = (line for line in said["summary"] if line and not REWORDED.match(line))
+    summary = sorted(line for line in lines if not line.startswith("The rows are taken for"))
     return said | {"summary": summary, "to_dict": said["to_dict"] | {"warnings": None}}
 
 

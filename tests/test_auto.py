@@ -211,7 +211,7 @@ def test_weights_decide_whom_to_believe_whatever_their_unit():
 
 
 def test_rows_beyond_the_sample_improve_the_fit(monkeypatch, new):
-    monkeypatch.setattr("fitline.methods.auto.sample.MAX_ROWS", 300)
+    monkeypatch.setattr("fitline.auto.sample.MAX_ROWS", 300)
     table = market(4000, seed=2)
     table.loc[::50, "age"] = np.nan
     streamed, sampled = (fitline.fit(t, "price", auto=True) for t in (table, table[:300]))
@@ -221,7 +221,7 @@ def test_rows_beyond_the_sample_improve_the_fit(monkeypatch, new):
 
 
 def test_a_category_past_the_limit_of_levels_is_named(monkeypatch, homes):
-    monkeypatch.setattr("fitline.methods.auto.terms.MAX_LEVELS", 3)
+    monkeypatch.setattr("fitline.auto.terms.MAX_LEVELS", 3)
     model = fitline.fit(homes, "price", auto=True)
     assert "district" not in model.features
     assert any("Left out district" in warning for warning in model.warnings)

@@ -229,10 +229,10 @@ def test_no_fitted_sale_is_valued_from_its_own_price(model, sales):
 
 def test_earlier_sales_need_evidence_and_can_be_turned_off(sales):
     few = sales[["parcel_id", "size", "part", "date", "price"]]
-    assert fitline.fit(few, "price", auto=True, parcel=False).auto.earlier is None
+    assert fitline.fit(few, "price", auto=True, parcel=False).application.earlier is None
     shuffled = few.assign(parcel_id=np.random.default_rng(0).permutation(few.parcel_id))
     model = fitline.fit(shuffled, "price", auto=True, parcel="parcel_id")
-    assert model.auto.earlier is None
+    assert model.application.earlier is None
     assert any("Earlier sales are not used" in warning for warning in model.warnings)
 
 
@@ -241,7 +241,7 @@ def test_deeds_for_ten_dollars_are_left_out_of_the_fit_and_of_its_test(sales):
     raw = pd.concat([clean, sales[400:650].drop(columns="parcel_id").assign(price=10.0)])
     fits = [fitline.fit(table, "price", auto=True) for table in (clean, raw)]
     np.testing.assert_allclose(*(model.predict(clean) for model in fits))
-    assert fits[1].auto.screening.counts["nominal"] == 250
+    assert fits[1].application.screening.counts["nominal"] == 250
     assert [(t.reason, t.count) for t in fits[1].account.left_out] == [("screened", 250)]
     tested = fitline.fit(raw, "price", auto=True, test_size=0.2)
     assert tested.validation.test.r2 > 0.7
@@ -253,13 +253,13 @@ def test_a_row_far_from_the_fit_is_listed_and_can_be_given_its_weight(sales):
     row = int(table["size"].argmax())
     table.loc[row, "price"] *= 2.5
     doubted, kept = (fitline.fit(table, "price", auto=True, keep_rows=k) for k in (None, [row + 1]))
-    assert row in doubted.auto.screening.down_weighted
-    assert row not in kept.auto.screening.down_weighted
+    assert row in doubted.application.screening.down_weighted
+    assert row not in kept.application.screening.down_weighted
     assert kept.predict(table)[row] > 1.03 * doubted.predict(table)[row]
 
 
 def test_a_level_that_the_sample_lacks_gets_its_effect(monkeypatch):
-    monkeypatch.setattr("fitline.methods.auto.sample.MAX_ROWS", 400)
+    monkeypatch.setattr("fitline.auto.sample.MAX_ROWS", 400)
     rng = np.random.default_rng(0)
     shop, x, effects = rng.integers(0, 300, 6000), rng.normal(size=6000), rng.normal(0, 1, 300)
     y = x + 0.02 * np.abs(x) + effects[shop] + rng.normal(0, 0.1, 6000)
@@ -319,7 +319,7 @@ def test_a_boom_or_a_crash_is_carried_only_so_far(pace):
     price = 3000 * area * np.exp(pace * days / 365 + rng.normal(0, 0.05, count))
     dates = pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D")
     model = fitline.fit(
-        pd.DataFrame({"area": area, "date": dates, "price": price}), "price", auto=True
+        pd.DataFrame({"area": area, "date": dates, "price": price}), "price", auto=True, homes=True
     )
     then = pd.DataFrame({"area": 90, "date": ["2020-01-01", "2020-12-31", "2025-12-31"]})
     within, beyond = np.diff(np.log(model.predict(then)))
@@ -339,7 +339,7 @@ def test_rooms_by_a_short_name_are_held_and_a_named_code_is_kept():
 
 
 def test_a_number_whose_values_repeat_gets_its_levels_from_all_rows(monkeypatch):
-    monkeypatch.setattr("fitline.methods.auto.sample.MAX_ROWS", 300)
+    monkeypatch.setattr("fitline.auto.sample.MAX_ROWS", 300)
     rng = np.random.default_rng(0)
     rate, jumps = rng.integers(0, 30, 900), rng.normal(0, 1, 30)
     frame = pd.DataFrame({"rate": rate / 4, "x": rng.normal(size=900)})

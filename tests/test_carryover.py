@@ -52,7 +52,7 @@ def test_order_gaps_and_empty_targets(seed, decay):
     )
     model = fitline.fit(given_rows, formula=f"sales ~ carryover(tv, {decay})")
     assert_line(model, carried[known], data.sales[known])
-    assert model.tuning.absent == np.flatnonzero(present)[-1] + 1 - present.sum()
+    assert model.application.absent == np.flatnonzero(present)[-1] + 1 - present.sum()
 
 
 def test_files_and_batches_change_nothing(tmp_path):
@@ -159,7 +159,7 @@ def test_tuning_takes_levels_weights_gaps_and_a_penalty():
         model = fitline.fit(
             data, formula="sales ~ carryover(tv) * kind + price", weights="w", **options
         )
-        assert model.tuning.chosen[0] == pytest.approx(0.6, abs=0.01)
+        assert model.application.chosen[0] == pytest.approx(0.6, abs=0.01)
         for kind, truth in (("a", 2), ("b", 3)):
             found = fitline.Planner(model, at={"kind": kind}).marginal_returns()["tv"]
             assert truth - 0.1 < found.lower < found.value < found.upper < truth + 0.1
@@ -173,7 +173,7 @@ def test_alike_errors_get_the_errors_of_generalised_least_squares():
     by_decay = (stock(data.tv, 0.6 + 1e-6, data.tv.mean()) - carried) / 1e-6
     x = sm.add_constant(np.column_stack([carried, by_decay]))
     peer = sm.GLSAR(data.sales.to_numpy(), x, rho=0.7).fit()
-    assert model.tuning.coef[:, 1].std() == pytest.approx(peer.bse[1], rel=0.2)
+    assert model.application.coef[:, 1].std() == pytest.approx(peer.bse[1], rel=0.2)
 
 
 def test_slow_errors_are_pointed_out():
@@ -186,7 +186,7 @@ def test_slow_errors_are_pointed_out():
     ("change", "formula", "message"),
     [
         (lambda d: pd.concat([d, d[3:4]]), FIXED, "one row for each period.*2021-01-22"),
-        (lambda d: d.drop(columns="week"), FIXED, r"carryover\(tv, week\)"),
+        (lambda d: d.drop(columns="week"), FIXED, r"carryover\(x, week\)"),
         (lambda d: d.assign(week=d.week.where(d.index != 4)), FIXED, "none in data row 5"),
         (lambda d: d[:8], "sales ~ saturate(carryover(tv))", "too few rows"),
         (lambda d: d, "sales ~ carryover(tv, 1)", "below 1"),

@@ -26,7 +26,7 @@ def test_a_method_is_one_class_and_one_line(homes, monkeypatch, tmp_path):
     names |= {"Method": Method, "Problem": Problem, "Model": fitline.Model}
     exec(METHOD, names)
     monkeypatch.setitem(sys.modules, "fitline.methods.shrunken", SimpleNamespace(**names))
-    monkeypatch.setitem(METHODS, "shrunken", "shrunken.Shrunken")
+    monkeypatch.setitem(METHODS, "shrunken", "methods.shrunken.Shrunken")
     fitline.fit("price ~ area", homes, method="shrunken", share=0.25).save(tmp_path / "model.json")
     slope = np.polyfit(homes.area, homes.price, 1)[0]
     assert fitline.load(tmp_path / "model.json").coef == pytest.approx(slope / 4)

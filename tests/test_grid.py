@@ -209,7 +209,7 @@ def test_a_parcels_earlier_sale_is_one_reason_and_the_roll_agrees():
     days = np.r_[rng.integers(0, 500, count), rng.integers(900, 1400, 500)]
     sales["date"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D")
     sales["price"] = 3000 * sales.area * np.exp(sales.pop("charm") + rng.normal(0, 0.04, 1400))
-    model = fitline.fit(sales, "price", auto=True)
+    model = fitline.fit(sales, "price", auto=True, homes=True)
     home = homes.loc[homes.charm.idxmax(), ["parcel_id", "area"]].to_dict()
     result, unnamed = fitline.value(model, home), fitline.value(model, {"area": home["area"]})
     assert result.value > 1.1 * unnamed.value

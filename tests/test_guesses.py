@@ -108,7 +108,11 @@ def test_a_code_in_a_category_is_no_level(homes):
 
 @pytest.mark.parametrize(
     ("codes", "words"),
-    [([-999], "is written as in"), ({"age": ["x"]}, "is written as in"), ({"agee": [1]}, "agee")],
+    [
+        ([-999], "is written as in"),
+        ({"age": ["x"]}, "needs a finite number"),
+        ({"agee": [1]}, "agee"),
+    ],
 )
 def test_codes_that_cannot_be_meant_are_refused(homes, codes, words):
     with pytest.raises(fitline.FitlineError, match=words):

@@ -162,9 +162,10 @@ def test_predict_and_value_agree_on_a_partial_home(options):
     frame = with_gaps(market(400), 0.1)
     frame["sold"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(400), "D")
     model = fitline.fit(frame.assign(price=frame.price + np.arange(400) / 4), "price", **options)
+    today = {"sold": frame.sold.max()}  # a value is as of the latest sale
     for home in ({"area": 200, "estate": "estate ca"}, {"rooms": 3}):
         band, valued = (
-            model.predict_interval(dict.fromkeys(model.features) | home),
+            model.predict_interval(dict.fromkeys(model.features) | home | today),
             fitline.value(model, home),
         )
         expected = [band.prediction[0], band.lower[0], band.upper[0]]

@@ -115,7 +115,7 @@ def test_a_file_of_format_1_opens_whole(kind):
         (lambda text: "", "damaged"),
         (lambda text: "[" * 100_000, "damaged"),
         (lambda text: text.replace('"coef":[', '"coef":[1,'), "damaged"),
-        (lambda text: text.replace('"fitline_format":1', '"fitline_format":3'), "Upgrade fitline"),
+        (lambda text: text.replace('"fitline_format":1', '"fitline_format":4'), "Upgrade fitline"),
     ],
 )
 def test_a_damaged_or_newer_file_is_refused(tmp_path, change, message):

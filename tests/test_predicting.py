@@ -89,12 +89,23 @@ def test_names_stay_text_in_a_notebook_and_a_terminal(homes):
 
 
 def test_a_home_with_no_date_has_one_figure_by_every_route():
-    model = fitline.fit(fitline.examples_folder() / "sales_simulated.csv", "price")
+    model = fitline.fit(fitline.examples_folder() / "sales_simulated.csv", "price", auto=True)
     row = dict.fromkeys(model.features) | {"area": 120}
     (found,) = model.predict_interval(row).to_list()
     assert found["prediction"] == pytest.approx(fitline.value(model, {"area": 120}).value)
     assert found["prediction"] == pytest.approx(fitline.value_roll(model, [row]).value[0])
     assert "as_of_latest:date" in found["flags"]
+
+
+def test_no_rule_about_homes_changes_a_plain_fit():
+    sales = pd.read_csv(fitline.examples_folder() / "sales_simulated.csv")[
+        ["area", "rooms", "date", "price"]
+    ]
+    neutral = sales.set_axis(["a", "b", "date", "y"], axis=1)
+    ours = fitline.fit(sales, "price").predict_interval({"area": 120, "rooms": 3, "date": None})
+    other = fitline.fit(neutral, "y").predict_interval({"a": 120, "b": 3, "date": None})
+    assert ours.to_list() == other.to_list()
+    assert ours.flags == [["missing:date"]]
 
 
 def test_a_number_among_text_keeps_its_value(houses):

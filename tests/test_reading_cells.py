@@ -148,7 +148,7 @@ def test_a_rare_spelling_is_a_typo_unless_guessing_is_off():
 
 @pytest.mark.parametrize(
     "options",
-    [{"formula": "y ~ a | x"}, {"formula": "y ~ C(x)"}, {"cluster_by": "x"}, {"parcel": "x"}],
+    [{"formula": "y ~ a | x"}, {"formula": "y ~ C(x)"}, {"cluster_by": "x"}, {"keys": ("x",)}],
 )
 @pytest.mark.parametrize(
     "cells",

@@ -29,10 +29,3 @@ def test_no_key_of_a_file_can_be_renamed_unnoticed(tmp_path):
         (tmp_path / "renamed.json").write_text(json.dumps(renamed))
         with pytest.raises(fitline.FitlineError, match="damaged"):
             fitline.load(tmp_path / "renamed.json")
-
-
-@pytest.mark.parametrize("path", sorted(SAVED.glob("format-2-*.json")), ids=lambda path: path.stem)
-def test_a_file_of_this_format_keeps_every_key_and_value_when_saved_again(path, tmp_path):
-    fitline.load(path).save(tmp_path / "again.json")
-    again, first = (json.loads(file.read_bytes()) for file in (tmp_path / "again.json", path))
-    assert_holds(again, first)

@@ -297,7 +297,7 @@ def test_types_and_where(homes, cli, tmp_path):
     [
         ({"types": {"aera": "number"}}, "Did you mean 'area'"),
         ({"types": {"area": "float"}}, "number, category, date, text"),
-        ({"types": "area=number"}, "a type for each column"),
+        ({"types": "area=number"}, "is written as in"),
         ({"where": "area > 1e9"}, "condition"),
         ({"where": "__import__('os') == 1"}, "no function"),
     ],

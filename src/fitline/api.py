@@ -4,28 +4,24 @@ import glob
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable
 from functools import wraps
-from typing import Any, Literal, ParamSpec, TypeVar
+from inspect import Parameter, getdoc, signature
+from typing import Any, ParamSpec, TypeVar
 
 import fitline.methods.ols  # noqa: F401 (the usual method loads with `fit`, not in its first call)
-from fitline.data.connecting import connected
+from fitline.applications import application_for
 from fitline.data.dataset import Progress
-from fitline.data.splits import require_one_date
 from fitline.errors import FitlineError, FitlineWarning
 from fitline.io.guessing import checks_guesses
-from fitline.media.formula.tuned import tuned, with_tuning
 from fitline.messages import _
 from fitline.methods.constants import with_varied_constants
-from fitline.methods.inputs import open_problem
-from fitline.methods.options import method_of, reading_from
-from fitline.methods.problem import Problem
+from fitline.methods.inputs import Job, solved
+from fitline.methods.options import keywords, method_of, reading_from
 from fitline.methods.updating import finished, merged
 from fitline.methods.validation import validated
 from fitline.model.guesses import guesses_of
 from fitline.model.model import Model
-from fitline.settings import Errors, Scale
-from fitline.spelling import Option
 
 # A tilde between two words. One between two digits is a range, in a name such as "age 20~30".
 FORMULA = re.compile(r"\S\s*[~～]\s*[^\s\d]|\S\s*[~～]\s*[01]\s*($|[+|-])")
@@ -81,74 +77,9 @@ def fit(
     data: Any,
     target: Any = None,
     *,
-    # The terms
-    features: Sequence[str] | str | None = None,
-    exclude: Sequence[str] | str | None = None,
-    include: Sequence[str] | str | None = None,
-    formula: str | None = None,
-    intercept: bool | None = None,
-    auto: bool | None = None,
-    # A media model
-    channels: Sequence[str] | str | None = None,
-    spend: Any = None,
-    time: str | None = None,
-    region: str | None = None,
-    holidays: str | None = None,
-    exposure: Mapping[str, str] | None = None,
-    roi: Mapping[str, tuple[float, float]] | None = None,
-    lift: Mapping[str, Any] | None = None,
-    # The rows
-    weights: Any = None,
-    missing: Literal["keep", "drop"] | None = None,
-    where: str | None = None,
-    test_size: float | None = None,
-    test_latest: bool | None = None,
-    seed: int | None = None,
-    screen: bool | None = None,
-    keep_rows: Iterable[int] | str | None = None,
-    drop_rows: Iterable[int] | str | None = None,
-    parcel: str | bool | None = None,
-    # The method, and standard errors
-    method: str | None = None,
-    errors: Errors | None = None,
-    cluster_by: Any = None,
-    lags: int | None = None,
-    quantile: float | None = None,
-    criterion: Literal["bic", "aic", "cv"] | None = None,
-    # Penalties and signs
-    alpha: float | None = None,
-    l1_ratio: float | None = None,
-    scale: Scale | None = None,
-    penalty_factor: Mapping[str, float] | None = None,
-    positive: bool | Sequence[str] | str | None = None,
-    negative: Sequence[str] | str | None = None,
-    free: bool | Sequence[str] | str | None = None,
-    folds: int | Literal["loo"] | None = None,
-    one_se: bool | None = None,
-    # Gradient descent
-    learning_rate: float | None = None,
-    iterations: int | None = None,
-    init: Sequence[float] | None = None,
-    momentum: float | None = None,
-    batch_size: int | None = None,
-    # Reading a file
-    encoding: str | None = None,
-    separator: str | None = None,
-    decimal: Literal[".", ","] | None = None,
-    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
-    sheet: str | None = None,
-    header: bool | None = None,
-    header_row: int | None = None,
-    types: Mapping[str, Literal["number", "category", "date", "text"]] | None = None,
-    missing_codes: Mapping[str, Sequence[float]] | None = None,
-    guess: bool | None = None,
-    # What the saved file keeps
-    exact_update: bool | None = None,
-    # Where it runs
     cluster: Any = None,
-    device: str | None = None,
     progress: Progress | None = None,
-    **method_options: Any,
+    **options: Any,
 ) -> Model:
     """Fit a linear model.
 
@@ -156,65 +87,34 @@ def fit(
         fit(X, y)                      # lists, NumPy, SciPy sparse, or tensors
         fit("log(price) ~ area + C(zip)", table)
 
-    `None` leaves a choice to fitline. An option that the method would ignore is refused.
+    `None` leaves a choice to fitline. An option that the fit would ignore is refused. `target`,
+    `weights` and `cluster_by` each take a column's name or an array.
 
-    features, formula, intercept: the terms. By default, every column that suits.
-    exclude, include: columns to take from, and to add to, those that suit.
-    auto: build curves, interactions and a map, and choose among them.
-    channels: columns of spend, which get diminishing returns and carry-over.
-    spend: a table of spend in long form (date, channel, amount), in place of such columns.
-    time, region: with channels, the columns of dates and of regions, if they are guessed wrongly.
-        With `test_latest`, `time` says which of several dates tells the latest rows.
-    holidays: a country's code, such as "US", whose holidays are allowed for.
-    exposure: columns such as clicks, each with the channel that works through it.
-    roi, lift: by channel, a plausible (least, most) for its return; or the (change in spend,
-        change in target, standard error) of a lift test, for one period.
-    weights, cluster_by: a column's name, or an array. `cluster_by` may list two.
-    missing: "keep" or "drop" the rows that lack a feature. A formula drops them by default;
-        otherwise each missing value is filled from the row's other columns.
-    where: a condition that rows must meet, such as "area > 100 and kind != 'land'".
-    test_size, test_latest, seed: hold out a share or a number of rows, at random or by date.
-    screen, keep_rows, drop_rows: with `auto`, whether to leave out sales that are not market
-        sales, and the data rows (from 1) to count in full, or to leave out, whatever the rule says.
-    parcel: with `auto`, the column that ties a sale to an earlier one, or False to use none.
-    method: "ols", "ridge", "lasso", "elasticnet", "gd", "huber" or "quantile"; or a search
-        among the terms: "forward", "backward" or "subsets".
-    quantile: the share of rows below a quantile fit. criterion: what a search goes by.
-    errors, lags: the kind of standard error. "hac" is Newey–West, with `lags`; "hc3" beside
-        `cluster_by` is the cluster jackknife.
-    alpha, l1_ratio, scale, penalty_factor: the penalty. Without `alpha`, cross-validation over
-        `folds` picks it; `one_se` takes the largest within a standard error of the best.
-    positive, negative: the features whose effects are held to that sign.
-    free: with `auto`, the features (or True for all) that are held to no direction.
-    learning_rate, iterations, init, momentum, batch_size: the steps of gradient descent.
-    encoding, separator, decimal, date_order, sheet, header, header_row: overrule how a file is
-        read. types: overrule what columns hold, as in {"zone": "category"}.
-    missing_codes: the numbers that mean missing, as in {"age": [-999]}.
-    guess: if false, every row is data and every column a feature, as it stands.
-    exact_update: let the saved file keep every level's name and sums, so that it updates exactly.
-        They show the row of anyone who is alone in a level.
-    cluster: "local", a Dask scheduler's address or a client. device: a GPU, such as "cuda".
+    cluster: "local", a Dask scheduler's address or a client.
+    device: a GPU, such as "cuda".
     progress: a function that is told what share of a file each pass has read.
     """
-    options = {name: value for name, value in locals().items() if value is not None}
-    options |= options.pop("method_options")
-    for name in ("data", "target", "channels", "cluster", "progress"):
-        options.pop(name, None)
-    if channels is not None or spend is not None:
-        from fitline.media.fitting import fit_media
+    given = {name: value for name, value in options.items() if value is not None}
+    job = Job(data, target, given, cluster, progress)
+    if application := application_for(given):
+        return application.fit(job)
+    with job.opened() as problem:
+        return validated(solved(problem), problem.rows)
 
-        return fit_media(
-            data, target, options | {"channels": channels or (), "cluster": cluster}, progress
-        )
-    for name in options.keys() & {"region", "holidays", "exposure", "roi", "lift"}:
-        text = _("{option} is for a media model. Name the columns of spend with {channels}.")
-        raise FitlineError(text, option=Option(name), channels=Option("channels"))
-    with connected(cluster) as client:
-        problem = open_problem(data, target, options, progress, client)
-        require_one_date(problem.rows.design, problem.settings)
-        problem, tuning = tuned(problem)
-        model = with_tuning(solve(problem), problem, tuning) if tuning else solve(problem)
-        return model if problem.rows.keep is None else validated(model, problem.rows)
+
+def _describe_options(function: Any) -> None:
+    """List the declared options in the function's help and signature, for notebooks to offer."""
+    whole, lines = signature(function), []
+    *parameters, _options = whole.parameters.values()
+    for name, (declaration, _default) in keywords().items():
+        if name not in whole.parameters:
+            parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None))
+            lines.append(f"{name}: {declaration.help()}")
+    function.__signature__ = whole.replace(parameters=[*parameters, _options])
+    function.__doc__ = "\n".join([getdoc(function) or "", *lines])
+
+
+_describe_options(fit)
 
 
 @_raises_guesses(2)
@@ -227,11 +127,6 @@ def update(model: Model, data: Any, y: Any, weights: Any, options: dict[str, Any
         )
     model, data = with_varied_constants(model, data, reading)
     return finished(method.refit(merged(model, data, y, weights, reading), model), model)
-
-
-def solve(problem: Problem) -> Model:
-    """The model that the problem's own method gives."""
-    return method_of(problem.settings).fit(problem)
 
 
 def _is_formula(text: Any) -> bool:

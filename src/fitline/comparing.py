@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fitline.api import takes_formula
-from fitline.data.connecting import connected
+from fitline.applications import application_for, applications
 from fitline.data.dataset import Progress
 from fitline.data.threads import blas_threads_for
 from fitline.errors import FitlineError
@@ -14,14 +14,14 @@ from fitline.formatting import figure, printable, text_table
 from fitline.io.account import Account
 from fitline.io.guessing import checks_guesses
 from fitline.io.schema.selection import LeftOutColumn
-from fitline.media.formula.tuned import tuned
 from fitline.messages import _
 from fitline.methods.folding import NARROW, Folded, fold_problem
-from fitline.methods.inputs import open_problem
+from fitline.methods.inputs import Job
 from fitline.methods.options import method_of
 from fitline.methods.penalised import validate
 from fitline.methods.penalties import PenaltyOptions
 from fitline.model.results.table import Cells, Table
+from fitline.options import declarations_of
 from fitline.registry import method_class
 from fitline.solvers.paths import alpha_grid, fit_at
 from fitline.solvers.validation import Curve, complements
@@ -31,6 +31,7 @@ METHODS: tuple[str, ...] = ("ols", "ridge", "lasso", "elasticnet")
 _FIT_ONLY = {
     *("method", "auto", "alpha", "errors", "cluster_by", "lags", "test_size", "test_latest"),
     *("learning_rate", "iterations", "init", "momentum", "batch_size", "quantile", "criterion"),
+    *(name for kind in applications() for name in declarations_of(kind)),
 }
 OTHER_LOSSES = ("huber", "quantile")
 OTHER_LOSS_CELLS = 2_000_000  # rows times terms; each fold of these methods reads its rows again
@@ -111,9 +112,11 @@ def compare(
     """
     for name in (name for name in options if name in _FIT_ONLY and options[name] is not None):
         raise FitlineError(_("A comparison has no use for {option}. Drop it."), option=Option(name))
-    with connected(cluster) as client:
-        problem = open_problem(data, target, options | {"method": "elasticnet"}, progress, client)
-        problem = tuned(problem)[0]
+    with Job(
+        data, target, options | {"method": "elasticnet"}, cluster, progress
+    ).opened() as problem:
+        if application := application_for(options):
+            problem = application.prepared(problem)
         net = method_of(problem.settings)
         assert isinstance(net, PenaltyOptions)
         folded = fold_problem(problem)

@@ -5,15 +5,17 @@ from typing import Any
 import click
 
 from fitline.cli import common
+from fitline.cli.flags import flags
 from fitline.messages import _
+from fitline.methods.declared import MethodOptions
+from fitline.settings import FitOptions, TermOptions
 
 
 @click.command(help=_("Rank the methods of fitting by cross-validated error."))
 @click.argument("data", nargs=-1, required=True)
-@common.design_options
-@click.option("--folds", type=int, metavar="K", help=_("How many folds; 5 by default."))
-@common.l1_ratio_option
-@common.seed_option
+@flags(TermOptions)
+@flags(MethodOptions, "folds", "l1_ratio")
+@flags(FitOptions, "seed")
 @common.cluster_option
 @common.reading_options
 @common.json_option

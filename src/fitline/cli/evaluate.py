@@ -5,9 +5,11 @@ from typing import Any
 import click
 
 from fitline.cli import common
+from fitline.cli.flags import flags, stacked
 from fitline.messages import _
+from fitline.valuation.options import SaleOptions
 
-ratio_options = common.stacked(
+ratio_options = stacked(
     click.option(
         "--ratios/--no-ratios",
         default=None,
@@ -28,7 +30,7 @@ ratio_options = common.stacked(
 @click.argument("model_path", metavar="MODEL")
 @click.argument("data", nargs=-1, required=True)
 @ratio_options
-@common.screening_options
+@flags(SaleOptions, "screen", "keep_rows", "drop_rows")
 @common.reading_options
 @common.json_option
 @common.language_option
@@ -39,7 +41,7 @@ def command(model_path: str, data: tuple[str, ...], as_json: bool, **reading: An
 
     model, source = load(model_path), common.source(data)
     shape = {name: reading.pop(name) for name in ("ratios", "by", "latest")}
-    shape |= {name: reading.pop(name) for name in ("screen", "keep_rows", "drop_rows")}
+    shape |= {name: reading.pop(name, None) for name in ("screen", "keep_rows", "drop_rows")}
     result = evaluate(model, source, **reading)
     study, why_not = study_if_suited(model, source, result.account.rows_read, **shape, **reading)
     if as_json:

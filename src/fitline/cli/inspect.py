@@ -21,5 +21,5 @@ def command(data: tuple[str, ...], target: str | None, as_json: bool, **reading:
     from fitline.io.profile import profile
 
     with common.progress_bar() as progress:
-        found = profile(common.source(data), Settings(target=target, **reading), progress)
+        found = profile(common.source(data), Settings.checked(target=target, **reading), progress)
     common.show(found, as_json)

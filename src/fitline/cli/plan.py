@@ -5,11 +5,13 @@ from typing import Any
 import click
 
 from fitline.cli import common
+from fitline.cli.flags import stacked
 from fitline.messages import _
+from fitline.options import assignments
 
 
 def _limits(_context: click.Context, _option: click.Parameter, words: tuple[str, ...]) -> Any:
-    return {name: _limit(text) for name, text in common.assignments(words).items()}
+    return {name: _limit(text) for name, text in assignments(words).items()}
 
 
 def _limit(text: str) -> Any:
@@ -23,7 +25,7 @@ channels_option = click.option(
     callback=common.names,
     help=_("The columns that are spend; by default, all that look it."),
 )
-plan_options = common.stacked(
+plan_options = stacked(
     click.option("--budget", metavar="B", help=_("The amount to split, or a change such as +10%.")),
     click.option("--goal", metavar="G", help=_("Find the least budget that reaches this target.")),
     click.option(
@@ -71,7 +73,7 @@ def command(model_path: str, at: tuple[str, ...], as_json: bool, **options: Any)
     from fitline.model.storage import load
 
     model = load(model_path)
-    result = plan(model, at=common.assignments(at), **options)
+    result = plan(model, at=assignments(at), **options)
     if as_json:
         common.print_json(result.to_dict())
     else:

@@ -6,10 +6,12 @@ from typing import Any
 import click
 
 from fitline.cli import common
+from fitline.cli.flags import flags
 from fitline.errors import FitlineError, listing
 from fitline.messages import _
 from fitline.plots import files
 from fitline.plots.kinds import KINDS, draw
+from fitline.settings import FitOptions
 from fitline.spelling import Option
 
 FITTING = ("target", "formula", "test_size", "seed")
@@ -44,7 +46,7 @@ FITTING = ("target", "formula", "test_size", "seed")
     "--formula", metavar="F", help=_("Target and terms, as in 'log(price) ~ area + C(zip)'.")
 )
 @click.option("--test-size", type=float, metavar="F", help=_("The share of rows to hold out."))
-@common.seed_option
+@flags(FitOptions, "seed")
 @common.reading_options
 @common.language_option
 def command(

@@ -13,6 +13,7 @@ from fitline.cli import common
 from fitline.errors import FitlineError, listing
 from fitline.formatting import amount, printable
 from fitline.messages import _
+from fitline.options import assignments
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -61,7 +62,7 @@ def command(
     if any(_is_path(word) for word in words[:1]):
         _many(model, common.source(words), request, options, output, as_json)
         return
-    values = common.assignments(words) if words else prompted(model)
+    values = assignments(words) if words else prompted(model)
     _one(model, values, request, as_json)
     if output:
         _many(model, [values], request, options, output, False)
@@ -105,7 +106,7 @@ def _one(model: "Model", values: dict[str, str], request: "Request", as_json: bo
         common.print_json(rows)
         return
     value = with_unit(amount(row["prediction"]), model.design.target.unit)
-    if model.design.transform or model.auto:
+    if model.design.transform or model.traits.predicts_medians:
         value += " " + (_("(mean)") if request.kind == "mean" else _("(median)"))
     lines = [f"{model.target} = {value}"]
     if row["lower"] is not None:
@@ -131,7 +132,7 @@ def _on_cluster(
     from fitline.model.export import open_to_predict
     from fitline.settings import Settings
 
-    table = open_to_predict(model, data, Settings(**reading))
+    table = open_to_predict(model, data, Settings.checked(**reading))
     with connected(cluster) as client:
         write_parts(model, table, request, folder, client)
     common.tell([_("Saved the predictions to {path}.").format(path=folder)])
@@ -156,7 +157,7 @@ def _many(
     )
     from fitline.settings import Settings
 
-    table, flagged = open_to_predict(model, data, Settings(**reading)), Counter[str]()
+    table, flagged = open_to_predict(model, data, Settings.checked(**reading)), Counter[str]()
     stdout = sys.stdout.buffer
 
     def frames(progress: Any) -> Iterator[Any]:

@@ -5,7 +5,9 @@ from typing import Any
 import click
 
 from fitline.cli import common
+from fitline.cli.flags import flags
 from fitline.messages import _
+from fitline.valuation.options import SaleOptions
 
 
 @click.command(help=_("Make a ratio study of a column of assessed values, with no model."))
@@ -23,7 +25,7 @@ from fitline.messages import _
     metavar="F",
     help=_("The share of market value at which the law sets assessments; 1 by default."),
 )
-@common.screening_options
+@flags(SaleOptions, "screen", "keep_rows", "drop_rows")
 @common.reading_options
 @common.json_option
 @common.language_option

@@ -5,7 +5,9 @@ from typing import Any
 import click
 
 from fitline.cli import common
+from fitline.cli.flags import flags
 from fitline.messages import _
+from fitline.valuation.options import SaleOptions
 
 
 @click.command(
@@ -22,7 +24,7 @@ from fitline.messages import _
     "--assessed", metavar="COL", help=_("Assessed values, by which no price is to be judged.")
 )
 @click.option("-o", "--output", metavar="FILE", help=_("Write all of these rows to this file."))
-@common.overrule_options
+@flags(SaleOptions, "keep_rows", "drop_rows")
 @common.reading_options
 @common.json_option
 @common.language_option

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING
 import click
 
 from fitline.cli import common
+from fitline.cli.flags import stacked
 from fitline.messages import _
 
 if TYPE_CHECKING:
     from fitline.model.results.table import Table
 
-output_options = common.stacked(
+output_options = stacked(
     click.option(
         "--format",
         "style",

@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fitline.cli import common
+from fitline.cli.flags import flags
 from fitline.errors import FitlineError
 from fitline.messages import _
+from fitline.options import assignments
 from fitline.spelling import Option
+from fitline.valuation.options import SaleOptions
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -53,7 +56,7 @@ ONE_HOME_ONLY = ("label", "choose", "reject", "rates")
     help=_("Write a printable HTML page too; for a roll, a .csv, .xlsx or .parquet table."),
 )
 @common.level_option
-@common.screening_options
+@flags(SaleOptions, "screen", "keep_rows", "drop_rows")
 @common.reading_options
 @common.json_option
 @common.language_option
@@ -70,8 +73,8 @@ def command(
 
     common.protect(output, *filter(None, [model_path, sales, roll]))
     if roll is None:
-        options["rates"] = common.assignments(options["rates"] or ())
-        _one(load(model_path), common.assignments(words), sales, output, as_json, options)
+        options["rates"] = assignments(options["rates"] or ())
+        _one(load(model_path), assignments(words), sales, output, as_json, options)
         return
     given = [Option(name) for name in ONE_HOME_ONLY if options.pop(name) is not None]
     for what in (*words, *given):

@@ -63,8 +63,8 @@ class Dataset(ABC):
     """The rows of a source under a design. Made by `as_dataset`."""
 
     design: Design
-    slots: Slots = Slots()  # noqa: RUF009 (frozen)
-    schema: Schema = Schema()  # noqa: RUF009 (frozen); of a table's columns, used or not
+    slots: Slots = Slots()
+    schema: Schema = Schema()  # of a table's columns, used or not
     keep: Mask | None = None  # by index in the source; the others are held out
     screened: Mask | None = None  # likewise, the rows that are left out as not market sales
     start: int = 0  # the index of the first row, when this is one part of a larger source

@@ -12,7 +12,6 @@ from fitline.data.slots import NAMES, Slots, check_order, is_two_way, label, rol
 from fitline.data.table_design import table_design
 from fitline.data.tensors import is_table
 from fitline.design.design import Design, array_design, plain_terms
-from fitline.design.periods import continued
 from fitline.errors import FitlineError, listing
 from fitline.io.batch import Column
 from fitline.io.derived import stored
@@ -107,9 +106,7 @@ def _like(
         columns = [column for column in stored(design.needed) if column not in beside]
         table = _open(as_frame(data) if beside else data, arrays, read, client, columns)
         rows = _of_table(table, arrays, design, progress)
-        return replace(
-            rows, design=continued(design, lambda: rows.local(_("Carry-over")).batches())
-        )
+        return replace(rows, design=design.continued(lambda: rows.local(_("Carry-over")).batches()))
     rows, design = _of_matrix(data, arrays, Settings(), client), _with_declared_codes(design, read)
     fits = design.takes_matrix and len(rows.design.columns) == len(design.columns)
     if not fits or design.transform:

@@ -14,9 +14,8 @@ from fitline.data.dataset import matrix_batch
 from fitline.data.slots import check_order
 from fitline.data.tensors import as_array, is_table
 from fitline.design.design import Design
-from fitline.design.periods import Batches
 from fitline.errors import FitlineError, listing
-from fitline.io.batch import Batch, Column, Levels
+from fitline.io.batch import Batch, Batches, Column, Levels
 from fitline.io.derived import stored, with_derived
 from fitline.io.names import AbsentColumns, locate, name_key
 from fitline.io.notes import Note

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from fitline.design.design import Factor, plain_factor
-from fitline.design.functions import FUNCTIONS
+from fitline.design.functions import all_functions
 from fitline.expressions import Expression, Parser
 from fitline.io.batch import Column, Lag
 from fitline.io.conditions import ELEMENTWISE, TRUTHS, Arithmetic, Binder
@@ -20,13 +20,13 @@ WORDS = {"true": 1.0, "false": 0.0}
 
 
 class FactorReader:
-    """`column` looks a name up, and `dates` are the columns that carry-over could follow."""
+    """`column` looks a name up, and `dates` are the columns that could tell the time."""
 
     def __init__(
         self, parser: Parser, column: Callable[[str], Column], dates: Sequence[str]
     ) -> None:
         self.parser, self.column, self.dates = parser, column, dates
-        functions = (name for name, function in FUNCTIONS.items() if function.options)
+        functions = (name for name, function in all_functions().items() if function.options)
         self.binder = Binder(parser, column, (*CATEGORICAL, *functions, "lag"), self._lagged)
         self.lags: dict[str, Column] = {}
         self.clock = ""
@@ -119,20 +119,22 @@ class FactorReader:
             self.parser.fail(_("A column name is expected there."), node.start)
         factor = Factor(function, inner.columns, inner=inner if inner.function else None)
         factor = self._with_options(factor, node)
-        if operand and function in ("carryover", "saturate"):
+        if operand and factor.definition.alone:
             advice = _("{name}() cannot stand inside arithmetic. Multiply terms with ':'.")
             self.parser.fail(advice.format(name=function), node.start)
         return factor
 
     def _with_options(self, factor: Factor, node: Expression) -> Factor:
-        function, given = FUNCTIONS[factor.function], list(node.parts[1:])
+        function, given = factor.definition, list(node.parts[1:])
         named: dict[str, Any] = {}
-        if factor.function == "carryover":
-            factor = replace(factor, columns=(*factor.columns, self._clock(given, node)))
+        if function.remember:
+            factor = replace(
+                factor, columns=(*factor.columns, self._clock(factor.function, given, node))
+            )
         if factor.function == "season":
             named["dated"] = factor.columns[0] in self.dates
         try:
-            if factor.inner and factor.function in ("carryover", "season"):
+            if factor.inner and function.timed:
                 raise ValueError
             named |= {part.value: _value(part.parts[0]) for part in given if part.kind == "keyword"}
             placed = [_value(part) for part in given if part.kind != "keyword"]
@@ -142,23 +144,24 @@ class FactorReader:
             alone = _("{name}() takes one column and nothing else.").format(name=factor.function)
             self.parser.fail(function.usage() if function.usage else alone, node.start)
 
-    def _clock(self, given: list[Expression], node: Expression) -> str:
-        """The column that a carry-over follows: one taken from `given`, or else the only date."""
+    def _clock(self, name: str, given: list[Expression], node: Expression) -> str:
+        """The column that a function of the past follows: one from `given`, or the only date."""
         if given and (column := self.binder.named(given[0])):
             if column.kind not in ("number", "date"):
-                advice = _("carryover() must follow a column of dates or of period numbers.")
-                self.parser.fail(advice, node.start)
+                advice = _("{name}() must follow a column of dates or of period numbers.")
+                self.parser.fail(advice.format(name=name), node.start)
             if self.clock not in ("", column.name):
-                self.parser.fail(_("Every carryover() must follow the same column."), node.start)
+                advice = _("Every {name}() must follow the same column.")
+                self.parser.fail(advice.format(name=name), node.start)
             self.clock = column.name
             del given[0]
         elif not self.clock:
             if len(self.dates) != 1:
                 advice = _(
-                    "carryover() follows the date column, and the data has {count} of those. "
-                    "Name the column of dates or period numbers, as in carryover(tv, week)."
+                    "{name}() follows the date column, and the data has {count} of those. "
+                    "Name the column of dates or period numbers, as in {name}(x, week)."
                 )
-                self.parser.fail(advice.format(count=len(self.dates)), node.start)
+                self.parser.fail(advice.format(name=name, count=len(self.dates)), node.start)
             self.clock = self.dates[0]
         return self.clock
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from fitline.design.block import MISSING, POOLED, levels_of
 from fitline.design.design import Design
-from fitline.design.prices import PriceHistogram, is_sale_price
+from fitline.design.histogram import LogHistogram
 from fitline.design.sketch import Sketch
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch, date_text, plainest
@@ -39,15 +39,14 @@ class ColumnStats:
     counts: dict[str, dict[str, int]] = field(default_factory=dict)  # rows by level key
     labels: dict[str, dict[str, str]] = field(default_factory=dict)  # where not the key itself
     sketch: Sketch | None = field(default=None, compare=False)  # of a table's rows
-    prices: PriceHistogram | None = field(default=None, compare=False)  # of a property's price
+    targets: LogHistogram | None = field(default=None, compare=False)  # likewise
     # In a model, the counts of the levels that it pooled; once it is saved, only their sum.
     rare: dict[str, dict[str, int]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, design: Design, batch: Batch) -> "ColumnStats":
-        target = batch.numbers[design.target.name]
-        prices = PriceHistogram.of(target) if is_sale_price(design) else None
-        column_stats = cls(sketch=Sketch.of(design, batch), prices=prices)
+        targets = LogHistogram.of(batch.numbers[design.target.name])
+        column_stats = cls(sketch=Sketch.of(design, batch), targets=targets)
         for name in (design.target.name, *(column.name for column in design.columns)):
             if name in batch.numbers and batch.size:
                 values = batch.numbers[name]
@@ -84,9 +83,9 @@ class ColumnStats:
                 if (mine := self.label(name, key)) != (theirs := other.label(name, key)):
                     labels[name][key] = plainest(mine, theirs)
         sketch = self.sketch and other.sketch and self.sketch + other.sketch
-        prices = self.prices and other.prices and self.prices + other.prices
+        targets = self.targets and other.targets and self.targets + other.targets
         plain = {name: dict(n) for name, n in counts.items()}
-        return ColumnStats(extents, plain, labels, sketch, prices)
+        return ColumnStats(extents, plain, labels, sketch, targets)
 
     def pooled_rows(self, column: str) -> int:
         return sum(self.rare.get(column, {}).values())

@@ -1,19 +1,18 @@
 """What a model is made of: a target and terms, as plain data."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache, reduce
 from itertools import product
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.design.functions import FUNCTIONS, TIMED, bracketed
-from fitline.design.history import REGIONS, History
+from fitline.design.function import Function, Memory
+from fitline.design.functions import bracketed, function_named
 from fitline.design.imputation import Imputer
-from fitline.design.market import Market
-from fitline.io.batch import Column
+from fitline.io.batch import Batch, Batches, Column
 from fitline.io.conditions import is_among
 
 Transform = Literal["", "log", "log1p", "sqrt"]
@@ -27,7 +26,7 @@ class Factor:
     columns: tuple[str, ...]
     params: tuple[float, ...] = ()
     inner: "Factor | None" = None  # if given, the argument, in place of the columns
-    history: History | None = field(default=None, compare=False)  # of a carry-over's spend
+    memory: Memory | None = field(default=None, compare=False)
     other: "Factor | None" = None  # the second operand, as in `inner + other`
     learnt: tuple[float, ...] = ()  # from the training rows; they then stand for `params`
     levels: tuple[str, ...] = ()  # for "in": the levels of the column that make it true
@@ -38,9 +37,14 @@ class Factor:
         return tuple(factor for factor in (self.inner, self.other) if factor)
 
     @property
+    def definition(self) -> Function:
+        """Its function. Levels are no function of numbers, and count as the column itself."""
+        return function_named("" if self.function == "C" else self.function)
+
+    @property
     def is_open(self) -> bool:
         """Whether the function has yet to learn its parameters from the data."""
-        return self.function != "C" and bool(FUNCTIONS[self.function].learn) and not self.learnt
+        return bool(self.definition.learn) and not self.learnt
 
     def names(self) -> list[str]:
         """The names of the numeric columns that this factor gives."""
@@ -50,7 +54,7 @@ class Factor:
                 bracketed(factor.names()[0], factor.function, self.function, side)
                 for side, factor in enumerate(self.operands)
             ]
-        return FUNCTIONS[self.function].names(arguments, self.params)
+        return self.definition.names(arguments, self.params)
 
     @property
     def label(self) -> str:
@@ -71,9 +75,10 @@ class Factor:
             arguments = [values[name] for name in self.columns]
         if self.is_open:
             return np.zeros((len(arguments[0]), len(self.names())))
-        if self.history:
-            return self.history.carried(arguments, self.params, values.get(REGIONS))[:, None]
-        result = FUNCTIONS[self.function].evaluate(arguments, self.learnt or self.params)
+        if self.memory:
+            result = self.memory.evaluate(arguments, self.params, values)
+        else:
+            result = self.definition.evaluate(arguments, self.learnt or self.params)
         return result[:, None] if result.ndim == 1 else result
 
     def walk(self) -> Iterator["Factor"]:
@@ -130,6 +135,23 @@ class Term:
         return values
 
 
+class Preparation:
+    """What an application does to all rows, fitted and new, around working out their terms.
+
+    A subclass is a dataclass, and is saved under its `tag`.
+    """
+
+    tag: ClassVar[str]
+
+    def prepared(self, batch: Batch) -> Batch:
+        """The rows that the terms are worked out on."""
+        return batch
+
+    def multipliers(self, batch: Batch) -> Floats | None:
+        """What each row's terms are multiplied by afterwards, if anything."""
+        return None
+
+
 @dataclass(frozen=True, eq=False)
 class Design:
     """Everything needed to turn rows into numbers, apart from the levels that the data holds."""
@@ -145,7 +167,7 @@ class Design:
     explicit: bool = False  # from a formula: no level is pooled, and the first is the baseline
     pools: bool = True  # whether rare levels may be pooled; not if the user named the features
     imputer: Imputer | None = None  # if the fitted rows had no gaps, see `Model.imputing_design`
-    market: Market | None = None  # of a media model
+    preparation: Preparation | None = None
     imputes: bool = True  # format 1 did not, and put `fills` in every gap
     fills: tuple[float, ...] = ()  # by dense column, for gaps that no imputer fills; zero if empty
     second_clusters: Column | None = None  # counts only beside `clusters`
@@ -174,7 +196,7 @@ class Design:
     @property
     def factors(self) -> Iterator[Factor]:
         """Every factor of the terms, those inside others too."""
-        return (found for term in self.terms for factor in term.factors for found in factor.walk())
+        return nested(self.terms)
 
     @cached_property
     def categories(self) -> list[str]:
@@ -188,8 +210,18 @@ class Design:
         if not self.explicit:
             return set()
         leaves = [factor for factor in self.factors if not factor.inner]
-        others = {n for f in leaves for n in f.columns[: -1 if f.function in TIMED else None]}
-        return {factor.columns[-1] for factor in leaves if factor.function in TIMED} - others
+        others = {n for f in leaves for n in f.columns[: -1 if f.definition.timed else None]}
+        return {factor.columns[-1] for factor in leaves if factor.definition.timed} - others
+
+    @cached_property
+    def rememberers(self) -> list[Callable[["Design", Batches], "Design"]]:
+        """The `remember` of each function whose value in one row depends on earlier rows."""
+        factors = self.factors if self.explicit else ()
+        return list(dict.fromkeys(filter(None, (f.definition.remember for f in factors))))
+
+    def continued(self, batches: Batches) -> "Design":
+        """The design whose memories hold these rows too. If it has any, that takes a pass."""
+        return reduce(lambda design, remember: remember(design, batches), self.rememberers, self)
 
     @cached_property
     def plain(self) -> bool:
@@ -263,3 +295,28 @@ def array_design(width: int, intercept: bool, weighted: bool, drop_missing: bool
         weights=Column("weights", "number") if weighted else None,
         drop_missing=drop_missing,
     )
+
+
+def nested(terms: Iterable[Term]) -> Iterator[Factor]:
+    """Every factor of the terms, those inside others too."""
+    return (found for term in terms for factor in term.factors for found in factor.walk())
+
+
+def rewritten(design: Design, change: Callable[[Factor], Factor]) -> Design:
+    """The design with each factor changed. `change` sees a factor before what is inside it is."""
+
+    def visit(factor: Factor) -> Factor:
+        changed = change(factor)
+        if not factor.inner:
+            return changed
+        return replace(
+            changed, inner=visit(factor.inner), other=factor.other and visit(factor.other)
+        )
+
+    terms = tuple(Term(tuple(map(visit, term.factors))) for term in design.terms)
+    return replace(design, terms=terms)
+
+
+def time_columns(terms: Iterable[Term]) -> set[str]:
+    """The columns that tell these terms the time."""
+    return {factor.columns[-1] for factor in nested(terms) if factor.definition.timed}

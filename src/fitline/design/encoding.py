@@ -8,9 +8,8 @@ import numpy as np
 
 from fitline.arrays import Floats, Integers, Mask
 from fitline.design.block import JOIN, MISSING, Block, Coded, is_missing, levels_of
-from fitline.design.design import Design, Term, missing_group
+from fitline.design.design import Design, Term, missing_group, time_columns
 from fitline.design.imputation import Completion, Imputer
-from fitline.design.periods import time_columns
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch, Levels
 from fitline.messages import _
@@ -53,11 +52,11 @@ def _encoded(design: Design, batch: Batch, completion: Completion | None) -> Enc
             if name in completion.missing and name in design.measured:
                 rows = completion.rows[imputer.indicated(name, completion)]
                 groups |= _indicator(missing_group([name]), rows, batch.size)
-    filled = design.market.per_size(filled) if design.market else filled
+    filled = design.preparation.prepared(filled) if design.preparation else filled
     columns = filled.numbers | filled.levels
 
     def evaluated(term: Term, fill: Floats | float) -> Floats:
-        # A season or a carry-over knows what to make of a row without a date.
+        # A function of time knows what to make of a row without a date.
         dates = {n: batch.numbers[n] for n in time_columns([term])} if completion else None
         values = term.evaluate(columns | dates if dates else columns)
         if imputer and completion and completion.unplaced.any():
@@ -85,8 +84,8 @@ def _encoded(design: Design, batch: Batch, completion: Completion | None) -> Enc
                 values = evaluated(term, 0.0).T if term.numeric else [None]
                 for name, column in zip(term.groups, values, strict=True):
                     groups[name] = Coded(name, keys, codes, column, mix)
-    if design.market and design.market.region:
-        x *= (sizes := design.market.row_sizes(batch))[:, None]
+    if design.preparation and (sizes := design.preparation.multipliers(batch)) is not None:
+        x *= sizes[:, None]
         for name, group in groups.items():
             groups[name] = replace(
                 group, values=sizes * (1 if group.values is None else group.values)

@@ -45,7 +45,7 @@ def parse_formula(
     intercept: bool = True,
 ) -> Formula:
     """Parse `text`; `column` looks a name up, `others` says what "." means for a target, and
-    `dates` are the columns that carry-over could follow."""
+    `dates` are the columns that could tell the time."""
     parser = Parser(text, _("the formula"))
     return _TermReader(parser, FactorReader(parser, column, dates), others).formula(intercept)
 

@@ -1,12 +1,35 @@
 """The definition of a function that a term may apply to its columns."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, Mask
 from fitline.design.distribution import Distribution
 
+if TYPE_CHECKING:
+    from fitline.design.design import Design, Factor
+    from fitline.io.batch import Batch, Batches
+
 Params = tuple[float, ...]
+
+
+class Memory:
+    """What a factor keeps beyond its parameters, such as a column's past values.
+
+    A factor that has one is worked out by it. A subclass is a dataclass, and is saved under `tag`.
+    """
+
+    tag: ClassVar[str]
+
+    def evaluate(
+        self, arguments: Sequence[Floats], params: Sequence[Any], columns: Mapping[str, Any]
+    ) -> Floats:
+        """As `Function.evaluate`. `columns` holds all the rows' numbers and levels by name."""
+        raise NotImplementedError
+
+    def marks(self, factor: "Factor", batch: "Batch") -> dict[str, Mask]:
+        """Flags for the new rows whose value rests on an assumption."""
+        return {}
 
 
 class Function(NamedTuple):
@@ -23,6 +46,13 @@ class Function(NamedTuple):
     usage: Callable[[], str] | None = None
     # Returns the parameters for `evaluate`, from the formula's and the training values.
     learn: Callable[[Distribution, Params], Params] | None = None
+    # For a function of a column's past: returns the design whose memories hold these rows too.
+    # The formula then gives it the column of dates as a last argument.
+    remember: "Callable[[Design, Batches], Design] | None" = None
+    # Whether its last column tells the time. It takes plain columns, and copes with no date.
+    timed: bool = False
+    # Whether it may not stand inside arithmetic.
+    alone: bool = False
 
 
 def need(holds: object) -> None:

@@ -1,23 +1,23 @@
-"""Every function that a factor may name. A model file can call nothing else."""
+"""The functions that a factor may name: the core's own, and those that other folders provide.
+
+A model file can call nothing else.
+"""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.design.calendar import CALENDAR
 from fitline.design.distribution import Distribution
 from fitline.design.function import Function, Params, need
-from fitline.design.response import RESPONSES
-from fitline.design.shapes import SHAPES
+from fitline.design.season import SEASON
 from fitline.design.splines import SPLINES
 from fitline.expressions import COMPARISONS
 from fitline.io.conditions import ELEMENTWISE, OPERATIONS
 from fitline.messages import _
+from fitline.registry import provided
 
 MAX_DEGREE = 20
-CYCLES = ("season", *CALENDAR)
-TIMED = ("carryover", *CYCLES)  # the functions whose last column tells the time
 # Operations from the one that binds least to the one that binds most.
 _BINDING = (("or",), ("and",), ("not",), (*COMPARISONS, "in"), "+-", "*/", ("negative",), "^")
 PRECEDENCE = {sign: rank for rank, signs in enumerate(_BINDING) for sign in signs}
@@ -101,7 +101,15 @@ FUNCTIONS: dict[str, Function] = {
         ),
     ),
     **SPLINES,
-    **RESPONSES,
-    **CALENDAR,
-    **SHAPES,
+    "season": SEASON,
 }
+
+
+def all_functions() -> dict[str, Function]:
+    """Those of every folder that has a `functions` module, by name."""
+    return {name: f for module in provided("functions") for name, f in module.FUNCTIONS.items()}
+
+
+def function_named(name: str) -> Function:
+    """The core's own are found without importing any other."""
+    return FUNCTIONS.get(name) or all_functions()[name]

@@ -138,7 +138,6 @@ class Imputer:
     weight: float
     gaps: dict[str, int] = field(default_factory=dict)  # how many the fitted rows had, by column
     location: tuple[str, ...] = ()  # the north and east columns, if both are among the numbers
-    sale_date: str | None = None  # a home without one is priced as of the last fitted date
     mean_weight: float = 1.0  # the average of the fitted rows' `Completion.weights`
 
     @cached_property
@@ -172,9 +171,6 @@ class Imputer:
         rows = np.flatnonzero(np.any(list(missing.values()), axis=0))
         part, missing = batch.select(self._names).take(rows), {n: missing[n][rows] for n in missing}
         given = self.variables(part)
-        if (date := self.sale_date) and date in missing and date not in self.gaps:
-            index = self._names.index(date)
-            given[missing[date], index] = self.numbers[index].high
         slopes, noise = self._regression
         lacking = np.zeros(given.shape, bool)  # a level that is merely rare adds no doubt
         for name, span in self._columns:

@@ -32,7 +32,7 @@ class ResidualDistribution:
     unseen: dict[str, float] = field(default_factory=dict)  # by group: leverage of a new level
     unit_weight: float | None = None  # of a row whose error is sigma; by default the mean weight
     widths: Widths | None = None  # where errors differ by the predicted value
-    horizon: Horizon | None = None  # where the model follows a market through time
+    horizon: Horizon | None = None  # where the model follows a trend through time
     extrapolation: Extrapolation | None = None  # stands in for leverage under a penalty
     relations: Relations | None = None  # exact ones between the terms
     reads_weights: bool = True  # whether a new row's weight is taken from its table

@@ -15,7 +15,7 @@ SMOOTHING_ROWS = 12  # how many rows' worth ties the width at one rank to that a
 CLIP_QUANTILE = 0.98  # larger errors count as this one, so that no typo sets a width
 MAX_FACTOR = 5.0
 SCORING_STEPS = 6
-DRIFT_DF = 5  # markets turn more often than a normal distribution would have it
+DRIFT_DF = 5  # trends turn more often than a normal distribution would have it
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ def _curve(values: Floats, fitted: Floats, errors: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Horizon:
-    """The doubt about a market's level at dates outside those fitted."""
+    """The doubt about the target's level at dates outside those fitted."""
 
     date: str  # the column
     first: float
@@ -66,16 +66,18 @@ class Horizon:
     pace: float  # that of the error in the yearly change
 
     def margin(self, dates: Floats, level: float) -> Floats:
-        """Half the width of an interval for the market's move since the nearest fitted date."""
+        """Half the width of an interval for its move since the nearest fitted date."""
         years = np.nan_to_num(np.abs(dates - dates.clip(self.first, self.last)))
         deviation: Floats = np.sqrt(self.walk**2 * years + (self.pace * years) ** 2)
         return t_quantile((1 + level) / 2, DRIFT_DF) * deviation
 
 
-def market_level(design: Design, coef: Floats, block: Block, date: str | None) -> Floats | float:
+def part_due_to_date(
+    design: Design, coef: Floats, block: Block, date: str | None
+) -> Floats | float:
     """The part of each fitted value that is due to the date alone.
 
-    Without it, a cheap home would count as a middling one after prices have risen.
+    Without it, a low row would count as a middling one once the trend has lifted them all.
     """
     timed = (index for term, index in design.dense_terms if term.columns == (date,))
     return sum((block.x[:, index] @ coef[index] for index in timed), 0.0)

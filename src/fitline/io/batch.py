@@ -1,7 +1,7 @@
 """What a table hands to the layers above it: typed columns, a run of rows at a time."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import TYPE_CHECKING, Literal, NamedTuple, cast
@@ -267,3 +267,6 @@ def date_text(years: float) -> str:
     """The ISO date of a time in years."""
     day = date(1970, 1, 1).toordinal() + (years - 1970) * DAYS_IN_YEAR + 1e-6
     return date.fromordinal(int(min(max(day, 1), date.max.toordinal()))).isoformat()
+
+
+Batches = Callable[[], Iterable[Batch]]  # each call starts a pass over all of a source's rows

@@ -194,7 +194,7 @@ def inspect(data: Any, target: str | None = None, **reading: Any) -> Profile:
         text = _("There is no option {name!r}. {hint}")
         raise FitlineError(text, name=name, hint=suggestion(name, known))
     given = {name: value for name, value in reading.items() if value is not None}
-    return profile(data, Settings(target=target, **given))
+    return profile(data, Settings.checked(target=target, **given))
 
 
 @checks_guesses

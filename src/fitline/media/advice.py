@@ -6,18 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from fitline.design.block import MISSING
-from fitline.design.periods import carriers
 from fitline.errors import listing
 from fitline.media.channels import Channel, history_of
 from fitline.media.limits import Bounds
+from fitline.media.periods import carriers
+from fitline.media.records import period_text, periods_text
 from fitline.media.results import Allocation, Outcome
 from fitline.media.spend_columns import is_named_as_exposure
 from fitline.media.surface import Surface
-from fitline.media.uncertainty import Estimate, Uncertainty
+from fitline.media.tuning import tuning_of
 from fitline.messages import _
 from fitline.model.effects import Row, plain, shown
-from fitline.model.media import period_text, periods_text
 from fitline.model.model import Model
+from fitline.model.uncertainty import Estimate, Uncertainty
 from fitline.spelling import Option
 
 BURST = 2  # the spend that the average unit runs beside, over the mean spend
@@ -61,7 +62,7 @@ def notes(surface: Surface, held: Row, given: Row) -> list[str]:
         hidden |= {
             *blank,
             *model.media.usual,
-            str(model.tuning and model.tuning.clock),
+            str(tuning_of(model).clock),
         } - given.keys()
         if model.media.outliers:
             lines.append(_("Expected totals leave out rare peaks and dips that the model missed."))
@@ -75,7 +76,7 @@ def notes(surface: Surface, held: Row, given: Row) -> list[str]:
 def interval_notes(uncertainty: Uncertainty) -> list[str]:
     if not (uncertainty.model.penalty or uncertainty.model.descent):
         return []
-    if uncertainty.reference or uncertainty.is_drawn:
+    if uncertainty.reference:
         return [
             _("Intervals are those of least squares on the same terms, with no penalty or sign.")
         ]
@@ -86,7 +87,7 @@ def span_note(model: Model, count: int, first: str, last: str) -> str:
     if count == 1:
         return _("Amounts are for the period dated {first}.").format(first=first)
     text = _("Amounts are for {periods}, dated {first} to {last}.")
-    return text.format(periods=periods_text(count, model.tuning), first=first, last=last)
+    return text.format(periods=periods_text(count, tuning_of(model)), first=first, last=last)
 
 
 def split_notes(
@@ -104,9 +105,9 @@ def split_notes(
     if stopped := [c.name for c in channels if not found.channels[c.name].high and not c.high_set]:
         text = _("The band keeps {names} at no spend, as now. To allow some, use {limits}.")
         lines.append(text.format(names=listing(stopped), limits=Option("limits")))
-    if model.media and model.tuning and (since := model.media.current_since) is not None:
+    if model.media and (since := model.media.current_since) is not None:
         text = _("Spend has changed over time, so current spend is the average since {date}.")
-        lines.append(text.format(date=period_text(since, model.tuning.dated)))
+        lines.append(text.format(date=period_text(since, tuning_of(model).dated)))
     curved = {c.name for c in model.media.channels if c.shape != "straight"} if model.media else ()
     if bursts := [name for name in found.channels if name in curved and _has_bursts(model, name)]:
         text = _(
@@ -125,7 +126,7 @@ def split_notes(
 
 
 def fit_warnings(model: Model) -> list[str]:
-    parts = (model.tuning, model.descent, model.media)
+    parts = (model.application, model.descent, model.media)
     return [line for part in parts if part for line in part.warnings()]
 
 
@@ -138,7 +139,7 @@ def model_warnings(surface: Surface, held: Row) -> list[str]:
                 "returns and intervals mean nothing. Remove a column that repeats others."
             ).format(names=listing(tangled))
         )
-    timed = model.design.clocks | ({model.tuning.clock} if model.media and model.tuning else set())
+    timed = model.design.clocks | ({tuning_of(model).clock} if model.media else set())
     for name, value in held.items():
         seen = model.column_stats.extents.get(name)
         if isinstance(value, str):
@@ -222,8 +223,8 @@ def _keeps_spread(found: Allocation, name: str) -> bool:
 
 
 def _scope(surface: Surface) -> str:
-    tuning = surface.model.tuning
-    if surface.dates.size and tuning:
+    tuning = tuning_of(surface.model)
+    if surface.dates.size:
         first, last = (period_text(when, tuning.dated) for when in surface.dates[[0, -1]])
         return span_note(surface.model, surface.periods, first, last)
     if surface.periods > 1:

@@ -1,34 +1,36 @@
 """A model's rows as they were, and as they would have been with other spend."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fitline.arrays import Floats, Integers
-from fitline.design.calendar import later
-from fitline.design.design import Factor
-from fitline.design.history import History
-from fitline.design.periods import carriers, continued, rewritten
+from fitline.arrays import Floats
+from fitline.design.design import Factor, rewritten
 from fitline.errors import FitlineError, suggestion
 from fitline.io.batch import DAYS_IN_YEAR, Batch, Column
 from fitline.io.cells.typed import read_values
 from fitline.io.guessing import checks_guesses
 from fitline.io.inputs import open_table
 from fitline.io.table import Table
+from fitline.media.calendar import later
 from fitline.media.channels import channels_of, history_of
+from fitline.media.history import History
 from fitline.media.inputs import spend as long_spend
 from fitline.media.inputs.calendar import Clock, with_date
 from fitline.media.inputs.cells import Cells, as_cells
 from fitline.media.inputs.table import check_cells, open_spend, read_whole, without_blanks
-from fitline.media.uncertainty import Uncertainty
+from fitline.media.market import market_of
+from fitline.media.periods import carriers
+from fitline.media.records import period_text
+from fitline.media.tuning import tuning_of
 from fitline.messages import _
 from fitline.methods.options import reading_from
-from fitline.model.media import period_text
 from fitline.model.model import Model
+from fitline.model.uncertainty import Uncertainty
 from fitline.settings import ReadOptions, Settings
 from fitline.spelling import Option
 
@@ -52,12 +54,14 @@ class Series(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _ScaledHistory(History):
-    factor: float = 1.0  # that the spend was multiplied by, and the opening stock must be too
+    """A history whose spend was multiplied by `factor`, as its opening stock must be too."""
 
-    def carried(
-        self, columns: Sequence[Floats], params: Sequence[Any], regions: Integers | None = None
+    factor: float = 1.0
+
+    def evaluate(
+        self, arguments: Sequence[Floats], params: Sequence[Any], columns: Mapping[str, Any]
     ) -> Floats:
-        return super().carried(columns, (params[0], self.factor * params[1]), regions)
+        return super().evaluate(arguments, (params[0], self.factor * params[1]), columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +73,7 @@ class Attribution:
 
     @cached_property
     def uncertainty(self) -> Uncertainty:
-        return Uncertainty(self.model)
+        return self.model.uncertainty
 
     @property
     def periods(self) -> int:
@@ -89,13 +93,13 @@ class Attribution:
 
     def within(self, start: Any, end: Any, region: str | None = None) -> "Attribution":
         """The rows from `start` to `end`, both included, in one region or all."""
-        kept, market = np.ones(self.rows.size, bool), self.model.design.market
+        kept, market = np.ones(self.rows.size, bool), market_of(self.model.design)
         if start is not None:
             kept &= self._times > self._ends("start", start)[0] - SLACK
         if end is not None:
             kept &= self._times < self._ends("end", end)[1] - SLACK
         if region is not None:
-            if not market or not market.region:
+            if not market.region:
                 raise FitlineError(
                     _("There are no regions here. Drop {option}."), option=Option("region")
                 )
@@ -142,11 +146,11 @@ class Attribution:
     def carried_share(self, name: str) -> float:
         """The spend that carries into these rows, less what carries out, over their own."""
         factor = next((f for f in carriers(self.model.design) if f.columns[0] == name), None)
-        market = self.model.design.market
+        market = market_of(self.model.design)
         if not factor or not self.spend(name):
             return 0.0
-        rows = market.per_size(self.rows) if market else self.rows
-        stocks = factor.evaluate(rows.numbers)[:, 0] * (market.row_sizes(rows) if market else 1)
+        rows = market.prepared(self.rows)
+        stocks = factor.evaluate(rows.numbers | rows.levels)[:, 0] * market.row_sizes(rows)
         return float(np.nansum(stocks) / self.spend(name) - 1)
 
     @property
@@ -181,16 +185,16 @@ class Attribution:
         """The model and runs of the rows, with all spend on these channels times `factor`."""
 
         def with_scaled_history(part: Factor) -> Factor:
-            if not (old := part.history) or part.columns[0] not in names:
+            if not (old := History.of(part)) or part.columns[0] not in names:
                 return part
-            scaled = _ScaledHistory(old.dates, factor * old.spend, old.period, factor)
-            return replace(part, history=scaled)
+            scaled = _ScaledHistory(**vars(replace(old, spend=factor * old.spend)), factor=factor)
+            return replace(part, memory=scaled)
 
         model = replace(self.model, design=rewritten(self.model.design, with_scaled_history))
         numbers = {name: factor * self.rows.numbers[name] for name in names}
         rows = replace(self.rows, numbers=self.rows.numbers | numbers)
         runs = (rows.take(slice(at, at + RUN_ROWS)) for at in range(0, rows.size, RUN_ROWS))
-        return Uncertainty(model), runs
+        return model.uncertainty, runs
 
 
 @checks_guesses
@@ -210,7 +214,7 @@ def attribute(
     given = {name: value for name, value in reading.items() if value is not None}
     design, settings = model.design, reading_from(fitted | given)
     names = [channel.name for channel in channels_of(model, channels, None)]
-    timed = model.tuning.clock if model.tuning else None
+    timed = tuning_of(model).clock
     dates = (c for c in design.columns if c.name == timed or (c.kind == "date" and not timed))
     clock = next(dates, None)
     if model.media:
@@ -223,15 +227,15 @@ def attribute(
     rows = rows.take(np.isfinite(rows.numbers[clock.name])) if clock else rows
     if not rows.size:
         raise FitlineError(_("{table} has no row to use."), table=table.name)
-    return Attribution(replace(model, design=continued(design, lambda: [rows])), rows, names, clock)
+    return Attribution(replace(model, design=design.continued(lambda: [rows])), rows, names, clock)
 
 
 def _market_rows(
     model: Model, data: Any, settings: Settings, clock: Column | None, spend: Any
 ) -> tuple[Table, Batch]:
     """One row for each date and region. Dates and spend that the fit made are made again."""
-    design, market = model.design, model.design.market
-    assert market and model.media
+    design, market = model.design, market_of(model.design)
+    assert model.media
     reading = model.media.reading
     made = [*market.channels] if spend is not None or reading.joined else []
     made += [clock.name] if clock and reading.date_parts else []
@@ -255,8 +259,7 @@ def _market_rows(
 
 def _with_spend(cells: Cells, model: Model, names: Sequence[str], table: Table | None) -> Cells:
     """The cells with these channels' spend, from a table or else from the model's histories."""
-    market = model.design.market
-    assert market
+    market = market_of(model.design)
     if table:
         form = long_spend.spend_columns(table, names, cells, model.target)
         found = long_spend.joined(cells, table, form, names)

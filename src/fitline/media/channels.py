@@ -6,11 +6,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fitline.design.history import History
-from fitline.design.periods import carriers
 from fitline.errors import FitlineError, listing, suggestion
 from fitline.io.cells.typed import read_values
 from fitline.io.names import find_name
+from fitline.media.history import History
+from fitline.media.market import market_of
+from fitline.media.periods import carriers
 from fitline.media.spend_columns import default_channels
 from fitline.messages import _
 from fitline.model.feature import Feature
@@ -93,7 +94,7 @@ def channels_of(
 
 def history_of(model: Model, name: str) -> History | None:
     """A channel's spend by date, if it has a carry-over."""
-    return next((f.history for f in carriers(model.design) if f.columns[0] == name), None)
+    return next((History.of(f) for f in carriers(model.design) if f.columns[0] == name), None)
 
 
 def read_share(value: Any, option: str) -> float:
@@ -140,14 +141,14 @@ def _seen(model: Model, name: str, region: int | None) -> tuple[float, float, fl
     if region is None:
         return sum(found.current), *found.seen
     history = history_of(model, name)
-    assert history and model.design.market
-    spend = history.spend[region] * list(model.design.market.sizes.values())[region]
+    assert history
+    spend = history.spend[region] * list(market_of(model.design).sizes.values())[region]
     return found.current[region], float(spend.min()), float(spend.max())
 
 
 def _is_spendable(model: Model, feature: Feature) -> bool:
-    if model.design.market:  # its other columns have no carry-over or curve, and are controls
-        return feature.name in model.design.market.channels
+    if channels := market_of(model.design).channels:  # its other columns are controls
+        return feature.name in channels
     numeric = feature.column.kind == "number" and not feature.levels
     return numeric and feature.low != feature.high and feature.name not in model.design.clocks
 

@@ -6,14 +6,15 @@ import numpy as np
 
 from fitline.arrays import Floats, Mask
 from fitline.data.sampling import at_most
-from fitline.design.calendar import month_day
 from fitline.io.batch import DAYS_IN_YEAR
+from fitline.media.calendar import month_day
 from fitline.media.estimator.building import Builder
 from fitline.media.estimator.curves import DECAY, HALF, STEEPNESS
 from fitline.media.estimator.posterior import Solution
 from fitline.media.inputs.cells import Cells
+from fitline.media.records import Backtest, ChannelFit, MediaDetails, Shape, period_text
+from fitline.media.tuning import tuning_of
 from fitline.media.uncertainty import drawn_band
-from fitline.model.media import Backtest, ChannelFit, MediaDetails, Shape, period_text
 from fitline.model.model import Model
 
 TEST_SHARE, MIN_TEST_PERIODS, TEST_SWEEPS = 0.2, 4, 4
@@ -145,8 +146,9 @@ def _outliers(cells: Cells, found: Solution) -> tuple[str, ...]:
 
 
 def _clear_peaks(model: Model) -> tuple[str, ...]:
-    assert model.tuning and model.tuning.coef is not None
-    errors = model.tuning.coef[:, 1:].std(axis=0)
+    coef = tuning_of(model).coef
+    assert coef is not None
+    errors = coef[:, 1:].std(axis=0)
     peaks = [
         month_day(term.factors[0].params[0])
         for term, at in model.design.dense_terms

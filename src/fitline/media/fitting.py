@@ -20,9 +20,10 @@ from fitline.media.estimator.posterior import KEPT
 from fitline.media.inputs.options import NAMES, MediaOptions
 from fitline.media.inputs.table import MarketTable, read_market
 from fitline.messages import _
-from fitline.methods.options import clash, settings_from
+from fitline.methods.options import keywords, settings_from
 from fitline.methods.validation import validated
 from fitline.model.model import Model
+from fitline.options import clash
 from fitline.settings import ReadOptions, Settings
 from fitline.spelling import Option
 
@@ -68,9 +69,9 @@ def _settings(data: Any, target: Any, options: dict[str, Any]) -> Settings:
         text = _("With {channels}, give {weights} as the name of a column.")
         raise FitlineError(text, channels=Option("channels"), weights=Option("weights"))
     for name, value in options.items():
-        if name not in ACCEPTED and value != getattr(Settings, name, None):
-            if not hasattr(Settings, name) and name not in ("cluster", "device"):
-                settings_from({name: value})  # says that there is no such option
+        if name not in keywords() and name not in ("cluster", "device"):
+            settings_from({name: value})  # says that there is no such option
+        if name not in ACCEPTED and value != keywords().get(name, (None, None))[1]:
             raise clash("channels", name)
     return settings_from({"missing": "keep"} | options | {"target": str(target)})
 

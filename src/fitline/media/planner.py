@@ -16,15 +16,16 @@ from fitline.io.names import locate
 from fitline.media import advice
 from fitline.media.channels import channels_of, read_share, read_spend
 from fitline.media.limits import BAND, Bounds, Limits
+from fitline.media.market import market_of
 from fitline.media.optimiser import Optimiser
 from fitline.media.proposals import read_plans
 from fitline.media.results import Allocation, Comparison, Curve, Move, Outcome, Share
 from fitline.media.surface import Surface, region_of
-from fitline.media.uncertainty import Band, Estimate
 from fitline.messages import _
 from fitline.methods.options import reading_from
 from fitline.model.effects import Row, plain, row_of
 from fitline.model.model import Model
+from fitline.model.uncertainty import Band, Estimate
 from fitline.spelling import Option
 
 CURVE_POINTS = 61
@@ -172,7 +173,7 @@ class Planner:
         return replace(found, notes=tuple(notes), warnings=tuple(warnings))
 
     def _by_region(self, cells: Floats) -> dict[str, dict[str, Move]]:
-        region = str(self.model.design.market and self.model.design.market.region)
+        region = str(market_of(self.model.design).region)
         return {
             str(plain(self.model, region, row[region])): {
                 name: Move(*cells[:, channel, index].tolist())
@@ -193,7 +194,7 @@ class Planner:
             moved[:, index] += np.outer(steps[:, index] * [1, -1], self.surface.shares[index])
             slopes.append(self.surface.stack(moved, [name]) @ [1, -1] / steps[:, index].sum())
         band = self.surface.uncertainty.band(np.column_stack(slopes), self.level)
-        positive = self.model.settings.positive
+        positive = self.model.settings.own_options.get("positive", False)
         held = [positive is True or name in (positive or ()) for name in self.names]
         floor = np.where(held, np.minimum(band.value, 0), -np.inf)
         return Estimate.each(band._replace(lower=np.maximum(band.lower, floor)))
@@ -256,8 +257,8 @@ def _given(model: Model, channels: tuple[str, ...], at: Mapping[str, Any]) -> Ro
         )
     absent = {name: None for name in model.features if name not in given}
     read = row_of(model, read_values(model.design.columns, {**at, **absent}), 0)
-    market = model.design.market
-    if market and market.region in given and read[market.region] not in market.sizes:
+    market = market_of(model.design)
+    if market.region and market.region in given and read[market.region] not in market.sizes:
         name = str(read[market.region])
         text = _("The model has no region {name!r}.").format(name=name)
         raise FitlineError(f"{text} {suggestion(name, model.features[market.region].levels)}")

@@ -9,6 +9,7 @@ from fitline.arrays import Floats
 from fitline.errors import FitlineError, listing
 from fitline.io.batch import Batch
 from fitline.io.names import locate
+from fitline.media.market import market_of
 from fitline.media.surface import Surface
 from fitline.messages import _
 from fitline.settings import Settings
@@ -32,8 +33,8 @@ def read_plans(surface: Surface, plans: Any, reading: Settings) -> Proposals:
         plans = {key: [plan.get(key) for plan in plans] for key in keys}
     whole, columns = open_table(plans, reading), surface.model.design.columns
     fields = dict.fromkeys(column.origin for column in whole.columns.values())
-    market = surface.model.design.market
-    columns = tuple(c for c in columns if not market or c.name != market.region)
+    market = market_of(surface.model.design)
+    columns = tuple(c for c in columns if c.name != market.region)
     given = [c for c in columns if c.name in surface.channels or locate(c, fields)]
     if not whole.complete or whole.sample.size > MAX_PLANS:
         raise FitlineError(

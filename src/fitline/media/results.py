@@ -8,10 +8,10 @@ from fitline.arrays import Floats
 from fitline.formatting import amount, figure, printable, text_table
 from fitline.media.channels import Channel
 from fitline.media.limits import Limit
-from fitline.media.uncertainty import Band, Estimate
 from fitline.messages import _
 from fitline.model.effects import signed
 from fitline.model.outline import with_unit
+from fitline.model.uncertainty import Band, Estimate
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -11,10 +11,10 @@ from fitline.formatting import amount, figure
 from fitline.media import advice
 from fitline.media.attribution import Attribution, attribute
 from fitline.media.results import Result
-from fitline.media.uncertainty import Estimate
 from fitline.messages import _
 from fitline.model.model import Model
 from fitline.model.outline import with_unit
+from fitline.model.uncertainty import Estimate
 
 NUDGE = 0.01  # a marginal return is that on this share more spend, in the same periods
 # Of a span's spend: where more than this carries across its ends, a return is misleading.

@@ -4,9 +4,11 @@ import re
 
 import numpy as np
 
-from fitline.design.hyperparameters import TUNABLE
-from fitline.design.periods import nested
+from fitline.design.design import nested
 from fitline.io.names import name_words
+from fitline.media.hyperparameters import TUNABLE
+from fitline.media.market import market_of
+from fitline.media.tuning import tuning_of
 from fitline.model.feature import Feature
 from fitline.model.model import Model
 
@@ -39,8 +41,8 @@ def default_channels(model: Model) -> list[str]:
 
     Where two or more are named as spend, the other names are taken to be of something else.
     """
-    if model.design.market:
-        return list(model.design.market.channels)
+    if channels := market_of(model.design).channels:
+        return list(channels)
     shaped = {f.columns[0] for f in nested(model.design.terms) if f.function in TUNABLE}
     ruled_out = _totals(model) | model.design.clocks
     names = [n for n in model.features if n not in ruled_out and not RIVAL.search(name_words(n))]
@@ -56,9 +58,9 @@ def default_channels(model: Model) -> list[str]:
 
 def offered_channels(model: Model) -> list[str]:
     """The model's columns that could be spend: no flag, total, ratio, exposure or outcome."""
-    clock = model.tuning.clock if model.tuning else None
+    clock = tuning_of(model).clock
     ruled_out = {clock, *_totals(model), *model.design.clocks}
-    own = model.design.market.channels if model.design.market else ()
+    own = market_of(model.design).channels
     amounts = [n for n, f in model.features.items() if _is_amount(f) and n not in ruled_out]
     amounts = [name for name in amounts if _may_be_spend(name)]
     offered = {*own, *amounts} - _results(model, amounts)

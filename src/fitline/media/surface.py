@@ -1,31 +1,36 @@
 """The expected target as a function of spend that is kept up, over some periods and regions."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.design.calendar import later
-from fitline.design.design import Factor
-from fitline.design.functions import CYCLES, TIMED
-from fitline.design.periods import carriers, nested, rewritten
+from fitline.design.design import Factor, nested, rewritten
+from fitline.design.function import Memory
 from fitline.io.batch import Batch
-from fitline.media.uncertainty import Uncertainty
+from fitline.media.calendar import later
+from fitline.media.functions import CYCLES
+from fitline.media.history import History
+from fitline.media.market import market_of
+from fitline.media.periods import carriers
 from fitline.model.effects import Row, batch_of, typical_row
 from fitline.model.model import Model
+from fitline.model.uncertainty import Uncertainty
 
 
 @dataclass(frozen=True)
-class _Average(Factor):
-    """A season or the like, at its average over some dates."""
+class _Average(Memory):
+    """Holds a season or the like at its average over some dates."""
 
-    average: tuple[float, ...] = field(default=(), compare=False)
+    average: tuple[float, ...]
 
-    def evaluate(self, values: Mapping[str, Any]) -> Floats:
-        return np.tile(self.average, (len(values[self.columns[0]]), 1))
+    def evaluate(
+        self, arguments: Sequence[Floats], params: Sequence[Any], columns: Mapping[str, Any]
+    ) -> Floats:
+        return np.tile(self.average, (len(arguments[0]), 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +59,7 @@ class Surface:
         """
         held, shares = _held(model, channels, at)
         dates, clock, year = np.empty(0), None, np.empty(0)
-        if history := next((f.history for f in carriers(model.design)), None):
+        if history := next((History.of(f) for f in carriers(model.design)), None):
             clock = carriers(model.design)[0].columns[1]
             year = history.dates[history.dates > history.dates[-1] - 1 + history.period / 2]
             if periods:
@@ -73,25 +78,25 @@ class Surface:
             if name and name == clock and dates.size:
                 average = factor.evaluate({name: dates}).mean(axis=0)
             elif not name or name in at or name in dated:
-                return replace(factor, history=None)
+                return replace(factor, memory=None)
             elif factor.function == "season":
                 average = np.zeros(len(factor.names()))
             else:
                 average = factor.evaluate({name: year}).mean(axis=0)
-            return _Average(factor.function, factor.columns, factor.params, average=tuple(average))
+            return replace(factor, memory=_Average(tuple(average)))
 
         kept_up = replace(model, design=rewritten(model.design, steady))
         return cls(kept_up, channels, held, shares, periods or 1, dates)
 
     @cached_property
     def uncertainty(self) -> Uncertainty:
-        return Uncertainty(self.model)
+        return self.model.uncertainty
 
     @property
     def averaged(self) -> list[str]:
         """The columns whose season is the average one."""
         factors = () if self.dates.size else nested(self.model.design.terms)
-        return sorted({f.columns[0] for f in factors if isinstance(f, _Average)})
+        return sorted({f.columns[0] for f in factors if isinstance(f.memory, _Average)})
 
     @cached_property
     def is_separable(self) -> bool:
@@ -135,16 +140,16 @@ class Surface:
 
 def region_of(model: Model, at: Row) -> int | None:
     """The index of the one region that `at` names."""
-    market = model.design.market
-    if not market or market.region not in at:
+    market = market_of(model.design)
+    if market.region not in at:
         return None
     return list(market.sizes).index(str(at[market.region]))
 
 
 def _held(model: Model, channels: tuple[str, ...], at: Row) -> tuple[list[Row], Floats]:
     """Each region's row, and its share of each channel's current spend."""
-    row, market, media = _typical(model), model.design.market, model.media
-    if not market or not media:
+    row, market, media = _typical(model), market_of(model.design), model.media
+    if not media:
         return [row | at], np.ones((len(channels), 1))
     one = region_of(model, at)
     regions = list(range(media.regions)) if one is None else [one]
@@ -163,7 +168,7 @@ def _held(model: Model, channels: tuple[str, ...], at: Row) -> tuple[list[Row], 
 def _typical(model: Model) -> Row:
     """Each column's typical value. A trend stands at its latest date."""
     row, timed = typical_row(model), model.design.clocks
-    periods = {f.columns[-1] for f in nested(model.design.terms) if f.function in TIMED}
+    periods = {f.columns[-1] for f in nested(model.design.terms) if f.definition.timed}
     for name, feature in model.features.items():
         if name in timed:
             row[name] = np.nan

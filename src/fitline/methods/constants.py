@@ -29,7 +29,7 @@ def with_varied_constants(model: Model, data: Any, reading: Settings) -> tuple[M
     """The model with those of its constant columns that vary in `data`, and `data`, opened."""
     fields = model.table_schema.fields
     constants = {f.column: f.value for f in fields if f.column and f.reason == "constant"}
-    if not (constants and model.stats and is_table(data)) or model.tuning:
+    if not (constants and model.stats and is_table(data)) or model.application:
         return model, data
     if is_dask(data):
         from fitline.data.cluster import dask_table

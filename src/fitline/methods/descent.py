@@ -11,13 +11,14 @@ from fitline.data.sampling import drawn
 from fitline.data.threads import blas_threads_for
 from fitline.errors import FitlineError, listing
 from fitline.messages import _
+from fitline.methods.declared import DescentOptions
 from fitline.methods.design_matrix import DesignMatrix, check_collectable
 from fitline.methods.method import Method
-from fitline.methods.ols import ErrorOptions, fit_ols
+from fitline.methods.ols import fit_ols
 from fitline.methods.problem import FirstPass, Problem, check_width
 from fitline.model.descent import DescentDetails
 from fitline.model.model import Model
-from fitline.settings import Scale
+from fitline.settings import ErrorOptions
 from fitline.solvers.descent import CONVERGED, MiniBatches, Root, ScaledObjective, Schedule, descend
 from fitline.solvers.moments import Moments
 from fitline.solvers.refinement import Refiner
@@ -42,15 +43,9 @@ class Diverged(FitlineError):
 
 
 @dataclass(frozen=True, kw_only=True)
-class GradientDescent(ErrorOptions, Method):
+class GradientDescent(DescentOptions, ErrorOptions, Method):
     """Minimises half the mean squared error of the scaled rows, a step at a time."""
 
-    scale: Scale | None = None
-    learning_rate: float | None = None
-    iterations: int | None = None
-    init: tuple[float, ...] | None = None
-    momentum: float | None = None
-    batch_size: int | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:

@@ -13,6 +13,7 @@ from fitline.design.column_map import ColumnMap
 from fitline.design.formula import MAX_TERMS
 from fitline.errors import FitlineError
 from fitline.messages import _
+from fitline.methods.declared import FoldOptions
 from fitline.methods.design_matrix import (
     DesignMatrix,
     check_collectable,
@@ -52,9 +53,10 @@ class Folded:
 def fold_problem(problem: Problem, *, all_levels: bool = True) -> Folded:
     """One pass; with more levels than a p × p matrix should hold, a second collects the rows."""
     settings, rows = problem.settings, problem.rows
-    count = 1 if settings.folds == "loo" else settings.folds or DEFAULT_FOLDS
-    if isinstance(settings.folds, int):
-        _check_folds(settings.folds, MAX_FOLDS if count < 20 else rows.count())
+    folds = FoldOptions.of(settings).folds
+    count = 1 if folds == "loo" else folds or DEFAULT_FOLDS
+    if isinstance(folds, int):
+        _check_folds(folds, MAX_FOLDS if count < 20 else rows.count())
     fold_of = partial(fold_numbers, folds=count, seed=settings.seed)
     held: DesignMatrix | None
     if _is_wide(problem):
@@ -73,8 +75,8 @@ def fold_problem(problem: Problem, *, all_levels: bool = True) -> Folded:
             check_collectable(rows, first.stats.count)
             held = DesignMatrix.of(rows.reduce(lambda block: [block]), first.column_map)
             folded = _from_rows(first, held, fold_of)
-    if isinstance(settings.folds, int):
-        _check_folds(settings.folds, folded.whole.count)
+    if isinstance(folds, int):
+        _check_folds(folds, folded.whole.count)
     return folded
 
 

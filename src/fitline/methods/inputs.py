@@ -1,29 +1,50 @@
 """From the arguments of `fit` to a problem: its settings, and its training rows."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any
 
-from fitline.data.connecting import is_dask
+from fitline.data.connecting import connected, is_dask
 from fitline.data.dataset import Progress
 from fitline.data.devices import device_array
 from fitline.data.inputs import as_dataset
 from fitline.data.slots import check_order, is_two_way, paired_clusters, wrong_clusters
-from fitline.data.splits import training_rows
+from fitline.data.splits import require_one_date, training_rows
 from fitline.data.tensors import is_table
 from fitline.methods.learning import with_learnt_parameters
-from fitline.methods.options import settings_from
+from fitline.methods.options import method_of, settings_from
 from fitline.methods.problem import Problem
+from fitline.model.model import Model
 
 MAX_WAYS = 3  # a longer list holds the rows' own clusters
 _SLOTS = {"target": "y", "weights": "weights", "cluster_by": "clusters"}  # by option
 
 
-def open_problem(
-    data: Any,
-    target: Any,
-    options: dict[str, Any],
-    progress: Progress | None = None,
-    client: Any = None,
+@dataclass(frozen=True, eq=False)
+class Job:
+    """The arguments of one call of `fit`, before anything is read."""
+
+    data: Any
+    target: Any
+    options: dict[str, Any]  # the keywords that were given
+    cluster: Any = None
+    progress: Progress | None = None
+
+    @contextmanager
+    def opened(self) -> Iterator[Problem]:
+        """The problem, whose rows can be read until the block ends."""
+        with connected(self.cluster) as client:
+            yield _problem(self.data, self.target, self.options, self.progress, client)
+
+
+def solved(problem: Problem) -> Model:
+    """The model that the problem's own method gives."""
+    return method_of(problem.settings).fit(problem)
+
+
+def _problem(
+    data: Any, target: Any, options: dict[str, Any], progress: Progress | None, client: Any
 ) -> Problem:
     """`target`, `weights` and `cluster_by` each name a column or hold an array."""
     options = options | {"target": target, "cluster_by": _clusters(options.get("cluster_by"), data)}
@@ -43,6 +64,7 @@ def open_problem(
         rows = replace(rows, device=device)
     if "y" in arrays and rows.design.target.name != settings.target:
         settings = replace(settings, target=rows.design.target.name)
+    require_one_date(rows.design, settings)
     rows = with_learnt_parameters(training_rows(rows, settings))
     return Problem(settings, rows)
 

@@ -7,10 +7,8 @@ from functools import partial
 from fitline.data.dataset import Dataset
 from fitline.data.devices import to_host
 from fitline.design.block import Block
-from fitline.design.design import Factor, Term
+from fitline.design.design import Factor, Term, rewritten
 from fitline.design.distribution import Distribution
-from fitline.design.functions import FUNCTIONS
-from fitline.design.periods import rewritten
 from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.methods.problem import account_of
@@ -43,7 +41,7 @@ def _distributions(block: Block) -> tuple[Distribution, ...]:
 
 
 def _learn(factor: Factor, values: Distribution) -> tuple[float, ...]:
-    function = FUNCTIONS[factor.function]
+    function = factor.definition
     assert function.learn and function.usage
     try:
         return function.learn(values, factor.params)

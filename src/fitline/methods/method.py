@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from fitline.methods.problem import FirstPass, Problem
 from fitline.model.model import Model
+from fitline.options import Options
 
 
 @dataclass(frozen=True, kw_only=True)
-class Method(ABC):
+class Method(Options, ABC):
     """A way to fit. Its fields are the options that it takes, and `__post_init__` checks them.
 
     `fitline.registry` lists the methods by name.

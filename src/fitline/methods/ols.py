@@ -14,7 +14,7 @@ from fitline.inference.wild_values import may_have_wild_values, wild_values
 from fitline.methods.method import Method
 from fitline.methods.problem import FirstPass, Problem, check_width
 from fitline.model.model import Model, OLSDetails
-from fitline.settings import Errors
+from fitline.settings import ErrorOptions
 from fitline.solvers.least_squares import least_squares
 from fitline.solvers.preconditioning import PreconditionedStats
 
@@ -22,15 +22,6 @@ MAX_ABSORBED_CELLS = 50_000_000
 CHECKED_ROWS = 5_000  # a table this small is read again, to name rows that sway the fit
 CHECKED_TERMS = 50  # and with this few terms, to test its residuals
 FAR_OFF = 8  # standard errors; nearer than this, a row that sways a fit is seldom a mistake
-
-
-@dataclass(frozen=True, kw_only=True)
-class ErrorOptions:
-    """The options of a method that takes every kind of standard error."""
-
-    errors: Errors = "classical"
-    cluster_by: str | tuple[str, ...] | None = None
-    lags: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

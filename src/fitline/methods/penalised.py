@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from fitline.errors import FitlineError
 from fitline.inference.extrapolation import far_from_data
 from fitline.inference.residuals import ResidualDistribution
 from fitline.messages import _
+from fitline.methods.declared import FoldOptions, SignOptions
 from fitline.methods.design_matrix import DesignMatrix
 from fitline.methods.folding import Folded, fold_problem
 from fitline.methods.method import Method
@@ -107,12 +108,8 @@ class Penalised(PenaltyOptions, Method):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SignedOLS(Method):
+class SignedOLS(SignOptions, FoldOptions, Method):
     """Least squares in which some effects are held to a sign."""
-
-    positive: bool | tuple[str, ...] = False
-    negative: tuple[str, ...] = ()
-    folds: int | Literal["loo"] | None = None
 
     can_refit = True
 
@@ -177,7 +174,7 @@ def details_of(method: str, penalty: Penalty, fit: Fit) -> PenaltyDetails:
 
 def validate(folded: Folded, penalty: Penalty, alphas: Floats) -> Validated | None:
     """None if there are too few rows to hold any out."""
-    if folded.first.problem.settings.folds == "loo" and folded.whole.count > 1:
+    if FoldOptions.of(folded.first.problem.settings).folds == "loo" and folded.whole.count > 1:
         return _leaving_one_out(folded, penalty, alphas)
     if not folded.folds:
         return None

@@ -1,7 +1,7 @@
 """From the penalty and sign options to the penalty on each of a model's terms."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -9,8 +9,8 @@ from fitline.arrays import Floats
 from fitline.design.design import Design
 from fitline.errors import FitlineError, suggestion
 from fitline.messages import _
+from fitline.methods.declared import StrengthOptions
 from fitline.methods.problem import FirstPass
-from fitline.settings import Scale
 from fitline.solvers.penalty import Penalty
 from fitline.spelling import Option
 
@@ -18,18 +18,10 @@ L1_RATIOS = {"ols": 0.0, "ridge": 0.0, "lasso": 1.0, "elasticnet": 0.5}
 
 
 @dataclass(frozen=True, kw_only=True)
-class PenaltyOptions:
+class PenaltyOptions(StrengthOptions):
     """The options of a penalised fit, checked."""
 
     method: str
-    alpha: float | None = None
-    l1_ratio: float | None = None
-    scale: Scale | None = None
-    penalty_factor: dict[str, float] | None = None
-    positive: bool | tuple[str, ...] = False
-    negative: tuple[str, ...] = ()
-    folds: int | Literal["loo"] | None = None
-    one_se: bool = False
 
     def __post_init__(self) -> None:
         if self.method != "elasticnet" and self.l1_ratio not in (None, L1_RATIOS[self.method]):

@@ -16,7 +16,7 @@ import numpy as np
 from fitline.arrays import Floats, Mask
 from fitline.errors import FitlineError
 from fitline.messages import _
-from fitline.methods.options import number
+from fitline.methods.declared import QuantileOptions
 from fitline.methods.whitened import Found, OtherLoss, Piece, WhitenedRows
 from fitline.model.details import Details
 from fitline.spelling import Option
@@ -64,13 +64,11 @@ class QuantileDetails(Details):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Quantile(OtherLoss):
+class Quantile(QuantileOptions, OtherLoss):
     """The line below which this share of the rows lies; by default, the median."""
 
-    quantile: float = 0.5
-
     def __post_init__(self) -> None:
-        if not 0 < number("quantile", self.quantile) < 1:
+        if not 0 < self.quantile < 1:
             text = _("{option} must lie between 0 and 1: 0.9 has 90% of the rows below it.")
             raise FitlineError(text, option=Option("quantile"))
 

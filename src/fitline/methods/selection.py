@@ -12,13 +12,14 @@ from fitline.design.design import Design, Term, missing_group
 from fitline.errors import FitlineError, listing
 from fitline.inference.residuals import ResidualDistribution
 from fitline.messages import _
+from fitline.methods.declared import SearchOptions
 from fitline.methods.folding import Folded, fold_problem
 from fitline.methods.method import Method
 from fitline.methods.ols import fit_ols
-from fitline.methods.options import choice, number
 from fitline.methods.problem import FirstPass, Problem, check_width
 from fitline.model.details import Details
 from fitline.model.model import Model
+from fitline.options import number
 from fitline.solvers import subsets
 from fitline.solvers.datafit import Datafit
 from fitline.solvers.validation import Curve
@@ -76,15 +77,12 @@ class SelectionDetails(Details):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Selection(Method):
+class Selection(SearchOptions, Method):
     """Searches by `method`, and keeps the subset with the least `criterion`."""
 
     method: str
-    criterion: str = "bic"
-    folds: int | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "criterion", choice("criterion", self.criterion, CRITERIA))
         if self.folds is not None:
             number("folds", self.folds, Integral)
 

@@ -88,26 +88,20 @@ def finished(new: Model, old: Model) -> Model:
 
 def _kept_stats(model: Model) -> SufficientStats:
     """The statistics of the old rows, or a refusal that says why there are none to add to."""
-    if model.tuning:
-        text = _(
-            "A model with carry-over or tuned parameters cannot take new rows, since they "
-            "change its terms. Fit again on all the rows."
-        )
-    elif model.absorbed:
-        text = _("A model with absorbed effects cannot take new rows. Fit again on all the rows.")
-    elif model.stats:
+    for refusal in filter(None, (part.why_no_update() for part in model.parts)):
+        raise FitlineError(refusal)
+    if model.stats:
         return model.stats
-    elif model.approximate or model.noise.withheld:
+    if model.approximate or model.noise.withheld:
         text = _(
             "This model cannot take new rows: its file keeps no sums, since they would reveal "
             "a row that is alone in its level. Fit again on all the rows; {cure} keeps them."
         )
         raise FitlineError(text, cure=Option("exact_update", True))
-    else:
-        text = _(
-            "This model cannot take new rows: it is very wide, so its file holds "
-            "no summary of the old ones. Fit again on all the rows."
-        )
+    text = _(
+        "This model cannot take new rows: it is very wide, so its file holds "
+        "no summary of the old ones. Fit again on all the rows."
+    )
     raise FitlineError(text)
 
 

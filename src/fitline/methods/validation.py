@@ -21,7 +21,6 @@ from fitline.model.model import Model
 from fitline.model.reopening import rows_like
 from fitline.model.scores import Scores, Validation, scores_table
 from fitline.model.term_rows import TermRows
-from fitline.screening.rule import screen
 from fitline.stats.overflow import MAX_SQUARES
 
 
@@ -58,18 +57,15 @@ def evaluate(
 
 
 def validated(model: Model, training: Dataset) -> Model:
-    """The model with its errors on the training rows and on the held-out ones, from one pass."""
-    keep, score = training.keep, partial(_score, model, _premiums(model, training))
-    assert keep is not None
+    """The model with its errors on the training rows and on the held-out ones, if there are any."""
+    if (keep := training.keep) is None:
+        return model
+    score = partial(_score, model, _premiums(model, training))
 
     def both(block: Block) -> tuple[Scores | None, ...]:
         fitted = keep[block.indices]
         return tuple(score(block.take(rows)) if rows.any() else None for rows in (fitted, ~fitted))
 
-    if model.auto:  # a deed for $10 is no test of a valuation either
-        training = training.without(
-            screen(training.design, training.batches, model.settings).indices
-        )
     rows = replace(training, design=replace(model.imputing_design, transform=""), keep=None)
     train, test = rows.checked().reduce(both)
     if not test:
@@ -79,15 +75,14 @@ def validated(model: Model, training: Dataset) -> Model:
 
 def _premiums(model: Model, rows: Dataset) -> Floats | None:
     """What `predict` would add to each row's terms, from columns that are no features."""
-    if not (model.traits.optional_columns and isinstance(rows, TableDataset)):
+    part = model.application
+    if not (part and part.optional_columns and isinstance(rows, TableDataset)):
         return None
     from fitline.io.inputs import open_table
 
-    table = open_table(
-        rows.table, model.settings, model.design.columns, model.traits.optional_columns
-    )
+    table = open_table(rows.table, model.settings, model.design.columns, part.optional_columns)
     batches = table.batches(table.columns)
-    return np.concatenate([np.zeros(b.size) + model.traits.premium(b) for b in batches])
+    return np.concatenate([np.zeros(b.size) + part.premium(b) for b in batches])
 
 
 def _score(

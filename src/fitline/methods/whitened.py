@@ -24,10 +24,11 @@ from fitline.inference.scores import LinearFit
 from fitline.messages import _
 from fitline.methods.held_rows import HeldRows, can_hold
 from fitline.methods.method import Method
-from fitline.methods.ols import ErrorOptions, fit_ols
+from fitline.methods.ols import fit_ols
 from fitline.methods.problem import FirstPass, Problem, check_width
 from fitline.model.details import Details
 from fitline.model.model import Model
+from fitline.settings import ErrorOptions
 from fitline.spelling import Option
 
 PIECE_CELLS = 2**18  # few enough to stay in the cache

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,7 +17,10 @@ from fitline.errors import FitlineError, listing, suggestion
 from fitline.inference.effect_leverage import EffectLeverage
 from fitline.io.batch import Batch, date_text
 from fitline.messages import _, ngettext
-from fitline.model.details import Details
+from fitline.model.details import Details, require
+
+if TYPE_CHECKING:
+    from fitline.model.model import Model
 
 LISTED_LEVELS = 1_000  # of each set, the commonest so many are offered in prompts and pictures
 
@@ -79,6 +82,37 @@ class AbsorbedEffects(Details):
         else:
             levels = [tuple(label.split(JOIN)) for label in (index.labels or {}).values()]
         return dict(zip(levels, effects, strict=True))
+
+    def absorbed_rows(self, batch: Batch) -> "AbsorbedRows":
+        return AbsorbedRows(self, batch)
+
+    def why_no_update(self) -> str:
+        return _("A model with absorbed effects cannot take new rows. Fit again on all the rows.")
+
+    def check(self, model: "Model") -> None:
+        leverage, sizes = self.leverage, [len(part.index) for part in self.sets]
+        columns = [part.index.columns for part in self.sets]
+        require(
+            sorted(columns) == sorted(self.formula_order) == sorted(model.design.absorbed), "sets"
+        )
+        for part, size in zip(self.sets, sizes, strict=True):
+            require(
+                part.effects.shape == part.counts.shape == (size,) and part.counts.min() > 0, "sets"
+            )
+            require(part.term_means.shape == (size, len(model.coef)), "sets")
+        require(self.centre.shape == model.coef.shape and len(leverage.own) == sizes[0], "sets")
+        require(all(np.isfinite(part.effects).all() for part in self.sets), "sets")
+        if (withheld := model.noise.withheld) and withheld.levels:
+            require(
+                [errors.shape for errors in withheld.levels] == [(n,) for n in sizes], "withheld"
+            )
+        later = zip(sizes[1:], leverage.partners, leverage.groups, leverage.variances, strict=True)
+        for size, partners, groups, variances in later:
+            require(len(groups) == len(variances) == size > partners.max(), "leverage")
+            require(len(partners) == sizes[0] and partners.min() >= -1, "leverage")
+        if exact := leverage.exact:
+            exact.matrix.check_format()  # SciPy would read past an array's end
+            require(exact.matrix.shape == (sizes[0], sum(sizes[1:])), "leverage")
 
     def describe(self) -> list[str]:
         sizes = (f"{name} ({count:,})" for name, count in self.levels.items())

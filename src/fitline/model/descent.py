@@ -1,15 +1,19 @@
 """What a model remembers of gradient descent."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from fitline.arrays import Floats
 from fitline.messages import _
 from fitline.model.details import Details
+from fitline.model.effects import has_effects
 from fitline.model.penalty import columns
 from fitline.spelling import Option
+
+if TYPE_CHECKING:
+    from fitline.model.model import Model
 
 SMALL_RATE = 0.25  # of the largest stable one
 
@@ -64,6 +68,11 @@ class DescentDetails(Details):
             "distance": self.distance,
             "converged": self.converged,
         }
+
+    def pictures(self, model: "Model") -> list[str]:
+        mapped = self.hessian is not None and len(model.terms) + self.intercept > 1
+        filmed = mapped and bool(model.design.measured) and has_effects(model)
+        return ["loss", "weights", *["contour"] * mapped, *["descent"] * filmed]
 
     def describe(self) -> list[str]:
         facts = self.to_dict() | {"columns": columns(self.scale)}

@@ -21,8 +21,9 @@ def as_text(
     model: "Model", *, warnings: bool = True, most: int = SHOWN_TERMS, level: float = 0.95
 ) -> str:
     guessed, remarks = warning_parts(model) if warnings else ([], [])
+    opening = [line for part in model.parts for line in part.opening()]
     top = [outline.equation(model), *outline.headline(model)]
-    parts: list[Part] = [guessed, top, *_parts(model, most, level), remarks]
+    parts: list[Part] = [guessed, opening, top, *_parts(model, most, level), remarks]
     return "\n\n".join(
         text_table(part)
         if isinstance(part[0], list)
@@ -33,7 +34,8 @@ def as_text(
 
 def as_html(model: "Model", *, most: int = SHOWN_TERMS, level: float = 0.95) -> str:
     guessed, remarks = warning_parts(model)
-    html = [f"<p>{escape(line)}</p>" for line in guessed]
+    opening = (line for part in model.parts for line in part.opening())
+    html = [f"<p>{escape(line)}</p>" for line in (*guessed, *opening)]
     html.append(f"<p><strong>{escape(outline.equation(model))}</strong></p>")
     for part in filter(None, [outline.headline(model), *_parts(model, most, level), remarks]):
         if isinstance(part[0], list):

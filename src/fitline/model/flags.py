@@ -4,18 +4,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fitline.arrays import Mask
 from fitline.design.block import JOIN, MISSING, Coded, is_missing, levels_of
 from fitline.design.column_map import UNSEEN
-from fitline.design.periods import period_marks
 from fitline.io.batch import Batch
 from fitline.messages import _
+from fitline.model.details import Marks
 from fitline.model.term_rows import TermRows
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
 
-Marks = dict[str, Mask]  # by flag: "code" or "code:column"
 USUAL_MISSING = 5  # if so many fitted rows lacked a category, lacking it earns no flag
 GUESSED = ("missing:", "unreadable:", "unseen_level:", "unseen_combination:", "invalid:")
 
@@ -23,7 +21,10 @@ GUESSED = ("missing:", "unreadable:", "unseen_level:", "unseen_combination:", "i
 def column_marks(model: "Model", batch: Batch) -> Marks:
     """The flags that a column's own value earns."""
     design, column_stats = model.design, model.column_stats
-    marks, timed = period_marks(design, batch), design.clocks
+    timed = design.clocks
+    marks = {f"undated:{name}": np.isnan(batch.numbers[name]) for name in timed}
+    for factor in design.factors if design.rememberers else ():
+        marks |= factor.memory.marks(factor, batch) if factor.memory else {}
     only_absorbed = set(design.absorbed_columns).difference(design.categories)
     for column in design.columns:
         name = column.name
@@ -78,7 +79,7 @@ def explain_flag(model: "Model", flag: str) -> str:
             "This {name} was rare in the data, or not in it. It counts as one of the rare ones, "
             "and the interval is wider."
         ).format(name=name)
-    return {
+    texts = {
         "unseen_level": _(
             "This {name} was not in the data. It counts as an average one, and the interval is "
             "wider."
@@ -96,14 +97,11 @@ def explain_flag(model: "Model", flag: str) -> str:
         "invalid": _(
             "{name} has a value that the model's terms cannot take, so there is no prediction."
         ),
-        "undated": _(
-            "With no {name}, this is an average period in which the spend has long been the same."
-        ),
-        "as_of_latest": _("With no {name}, this is the value on the day of the latest sale."),
-        "after_gap": _(
-            "No spend is known for the period before this {name}, so it counts as none."
-        ),
+        "undated": _("With no {name}, this is an average period."),
         "no_data": _("Nothing in this row could be used, so there is no prediction."),
         "excluded": _("This row does not meet the condition, so there is no prediction."),
         "negative": _("The prediction is negative, though every value in the data is positive."),
-    }[code].format(name=name)
+    }
+    for part in model.parts:
+        texts |= part.flag_texts()
+    return texts[code].format(name=name)

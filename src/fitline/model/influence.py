@@ -59,7 +59,7 @@ def influence_of(model: "Model", data: Any, y: Any, weights: Any) -> Influence:
 def diagnose(model: "Model", data: Any, y: Any = None, *, weights: Any = None) -> ResidualTests:
     """Durbin–Watson and Breusch–Pagan for a model, given its data again, of any size."""
     inverse_gram, goodness = model.noise.inverse_gram, model.goodness
-    if model.absorbed:
+    if model.design.absorbed:
         text = _("These tests do not hold where effects are absorbed. Use {cure} if in doubt.")
         raise FitlineError(text, cure=Option("cluster_by"))
     if not inverse_gram or not goodness.df_resid:
@@ -83,7 +83,7 @@ def block_influence(model: "Model", block: Block) -> Influence:
             _("Leverage and Cook's distance need a least-squares fit with more rows than terms.")
         )
     fit = LinearFit(model.column_map, inverse_gram, model.intercept, model.coef)
-    rows = _within(model, fit, block) if model.absorbed else fit.residuals(block)
+    rows = _within(model, fit, block) if model.design.absorbed else fit.residuals(block)
     residuals, leverage = to_host(rows.values), to_host(fit.leverage(rows))
     if withheld := model.noise.withheld:  # a lone row's leverage is 1, whatever was saved of it
         if withheld.terms is not None and block.groups:

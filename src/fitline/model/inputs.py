@@ -25,9 +25,8 @@ from fitline.data.slots import check_order
 from fitline.data.tensors import as_vector
 from fitline.data.threads import in_threads
 from fitline.design.block import Block, Scattered
-from fitline.design.periods import Batches, carriers, continued
 from fitline.errors import FitlineError
-from fitline.io.batch import Batch, Column
+from fitline.io.batch import Batch, Batches, Column
 from fitline.messages import _
 from fitline.model.new_rows import can_assume, predict_rows
 from fitline.model.prediction import (
@@ -100,9 +99,9 @@ def predict_any(model: "Model", data: Any, request: Request) -> Predictions:
 
 
 def optional_columns(model: "Model") -> tuple[Column, ...]:
-    """The columns that a prediction uses if it is given them: a parcel's number, a weight."""
+    """The columns that a prediction uses if it is given them: an application's, and a weight."""
     weights = model.design.weights if model.noise.reads_weights else None
-    columns = (*model.traits.optional_columns, weights)
+    columns = (*(model.application or model.traits).optional_columns, weights)
     return tuple(c for c in columns if c and c.name not in model.features)
 
 
@@ -131,7 +130,7 @@ def _predict_array(model: "Model", x: Tensor, request: Request) -> Predictions:
 
 def _is_plain(model: "Model") -> bool:
     """Whether the terms are an array's columns and nothing else."""
-    return model.design.plain and not (model.tuning or model.column_map.groups)
+    return model.design.plain and not (model.application or model.column_map.groups)
 
 
 def _flagged(model: "Model", x: Tensor, request: Request) -> Predictions:
@@ -148,12 +147,13 @@ def _flagged(model: "Model", x: Tensor, request: Request) -> Predictions:
 
 
 def following(model: "Model", batches: Batches) -> "Model":
-    """The model whose carry-over, if it has any, runs on through these rows."""
-    return replace(model, design=continued(model.design, batches)) if model.tuning else model
+    """The model whose functions of the past, if it has any, run on through these rows."""
+    design = model.design.continued(batches)
+    return model if design is model.design else replace(model, design=design)
 
 
 def need_one_machine(model: "Model") -> None:
-    if carriers(model.design) or any(column.lag for column in model.design.columns):
+    if model.design.rememberers or any(column.lag for column in model.design.columns):
         raise FitlineError(
             _("This model needs all periods in one place. Predict from a local file or frame.")
         )

@@ -9,7 +9,7 @@ from fitline.arrays import Floats
 from fitline.data.devices import to_host
 from fitline.errors import FitlineError
 from fitline.inference.covariance import t_quantile
-from fitline.inference.widening import market_level
+from fitline.inference.widening import part_due_to_date
 from fitline.io.batch import Batch
 from fitline.messages import _
 from fitline.model.missing import missing_variance
@@ -40,7 +40,9 @@ def prediction_reach(
     widths: tuple[Floats | float, Floats | float] = (1.0, 1.0)
     if noise.widths:
         date = noise.horizon.date if noise.horizon else None
-        widths = noise.widths.at(fitted - market_level(model.design, model.coef, rows.block, date))
+        widths = noise.widths.at(
+            fitted - part_due_to_date(model.design, model.coef, rows.block, date)
+        )
     (low, high), of_levels = noise.multipliers(level), rows.level_variance()
     down, up = (np.sqrt(width**2 * variance + of_levels) for width in widths)
     return _with_unknowns(rows, batch, level, (-low * down, high * up))
@@ -60,9 +62,9 @@ def _with_unknowns(rows: TermRows, batch: Batch | None, level: float, reach: Rea
 
 
 def _fit_variance(rows: TermRows, batch: Batch | None) -> Floats | float:
-    """Of each row's fitted value: from the covariance, or a tuned model's draws if that is more."""
+    """Of each row's fitted value: the covariance's, or the application's if that is more."""
     model, block = rows.model, rows.block
-    drawn = model.tuning.variance(model, batch) if model.tuning and batch else 0.0
+    drawn = model.application.fit_variance(model, batch) if model.application and batch else 0.0
     if not (covariance := model.covariance):
         return drawn
     size = max(WHITENED_CELLS // max(len(covariance.inverse_gram.centre), 1), len(block.keys), 1)
@@ -96,6 +98,6 @@ def _noise_variance(rows: TermRows, batch: Batch | None, weights: Floats | None)
         share = share + far.excess(
             rows, to_host(rows.block.x), len(model.coef), _withheld_error(rows)
         )
-    if batch and (market := model.design.market):
-        share = share * market.row_noise(batch) ** 2
+    if batch and model.application:
+        share = share * model.application.noise_factor(model, batch)
     return share * (np.nan if noise.sigma is None else noise.sigma**2)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -20,17 +20,11 @@ from fitline.io.account import Account
 from fitline.io.notes import Guess, Note
 from fitline.io.schema.roles import Schema
 from fitline.io.schema.selection import LeftOutColumn
-from fitline.model.absorbed import AbsorbedEffects
-from fitline.model.choice import AutoDetails
-from fitline.model.descent import DescentDetails
 from fitline.model.details import Details
 from fitline.model.feature import Feature
 from fitline.model.inputs import predict_any, predict_values, predict_weighted
-from fitline.model.media import MediaDetails
-from fitline.model.penalty import PenaltyDetails
 from fitline.model.prediction import Interval, Kind, Predictions, Request
 from fitline.model.scores import Validation
-from fitline.model.tuning import Tuning
 from fitline.settings import Settings
 from fitline.solvers.least_squares import Alias
 from fitline.solvers.preconditioning import PreconditionedStats
@@ -38,9 +32,15 @@ from fitline.stats.imputing import imputer_of
 from fitline.stats.sufficient import SufficientStats
 
 if TYPE_CHECKING:
+    from fitline.auto.records import AutoDetails
+    from fitline.media.records import MediaDetails
+    from fitline.model.absorbed import AbsorbedEffects
+    from fitline.model.descent import DescentDetails
     from fitline.model.influence import Influence
+    from fitline.model.penalty import PenaltyDetails
     from fitline.model.results.coefficients import CovarianceMatrix, Summary
     from fitline.model.results.wald import WaldTest
+    from fitline.model.uncertainty import Uncertainty
 
 _VALUES = {kind: Request(kind=kind) for kind in ("median", "mean")}
 _PLAIN = Details()
@@ -74,13 +74,13 @@ class Model:
     noise: ResidualDistribution
     account: Account
     notes: tuple[Note, ...] = ()
-    table_schema: Schema = Schema()  # noqa: RUF009 (frozen); `schema` adds what came as arrays
+    table_schema: Schema = Schema()  # `schema` adds what came as arrays
     stats: SufficientStats | None = None  # kept so that rows can be added
     updated: bool = False
     approximate: bool = False  # whether `stats` only come near those of a fit on all the rows
     ols: OLSDetails | None = None
     details: Details | None = None  # what the method found; plain least squares has none
-    tuning: Tuning | None = None
+    application: Details | None = None  # what an application adds to that
     validation: Validation | None = None
 
     @property
@@ -97,29 +97,38 @@ class Model:
         return self.details or _PLAIN
 
     @property
-    def penalty(self) -> PenaltyDetails | None:
+    def parts(self) -> list[Details]:
+        """The records that the model has: its application's, then its method's."""
+        return [part for part in (self.application, self.details) if part]
+
+    def _details_tagged(self, tag: str) -> Any:
+        """For the five names below, which are for users. The package asks `parts` instead."""
+        return self.details if self.details and self.details.tag == tag else None
+
+    @property
+    def penalty(self) -> "PenaltyDetails | None":
         """The details of a ridge, lasso, elastic-net or sign-constrained fit."""
-        return self.details if isinstance(self.details, PenaltyDetails) else None
+        return cast("PenaltyDetails | None", self._details_tagged("penalty"))
 
     @property
-    def descent(self) -> DescentDetails | None:
+    def descent(self) -> "DescentDetails | None":
         """The details of a fit by gradient descent."""
-        return self.details if isinstance(self.details, DescentDetails) else None
+        return cast("DescentDetails | None", self._details_tagged("descent"))
 
     @property
-    def auto(self) -> AutoDetails | None:
+    def auto(self) -> "AutoDetails | None":
         """The details of an automatic fit."""
-        return self.details if isinstance(self.details, AutoDetails) else None
+        return cast("AutoDetails | None", self._details_tagged("auto"))
 
     @property
-    def media(self) -> MediaDetails | None:
+    def media(self) -> "MediaDetails | None":
         """The details of a fit with channels."""
-        return self.details if isinstance(self.details, MediaDetails) else None
+        return cast("MediaDetails | None", self._details_tagged("media"))
 
     @property
-    def absorbed(self) -> AbsorbedEffects | None:
+    def absorbed(self) -> "AbsorbedEffects | None":
         """The effects after "|" in the formula."""
-        return self.details if isinstance(self.details, AbsorbedEffects) else None
+        return cast("AbsorbedEffects | None", self._details_tagged("absorbed"))
 
     @property
     def lists_terms(self) -> bool:
@@ -177,7 +186,14 @@ class Model:
             return None
         estimates = np.concatenate([[self.intercept], self.coef])
         inference = Inference.of(estimates, self.goodness, self.noise, self.ols.effects)
-        return self.tuning.widened(inference) if self.tuning else inference
+        return self.application.widened(inference) if self.application else inference
+
+    @cached_property
+    def uncertainty(self) -> "Uncertainty":
+        """Expected values with their intervals, for any sum or difference of rows."""
+        from fitline.model.uncertainty import ByCovariance
+
+        return (self.application and self.application.uncertainty(self)) or ByCovariance(self)
 
     @property
     def r2(self) -> float | None:

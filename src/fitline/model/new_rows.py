@@ -9,7 +9,6 @@ from fitline.arrays import Mask
 from fitline.design.block import MISSING
 from fitline.io.batch import Batch
 from fitline.model.prediction import Predictions, Request, predict_batch
-from fitline.model.undated import optional_date
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
 def can_assume(model: "Model", name: str) -> bool:
     """Whether the model expects to do without this column, as it did in some of its own rows."""
     stats = model.column_stats
-    if model.traits.assumes_columns or name in model.design.clocks or name == optional_date(model):
+    if model.traits.assumes_columns or name in model.design.clocks:
         return True
     if extent := stats.extents.get(name):
         return extent.count < stats.extents[model.design.target.name].count

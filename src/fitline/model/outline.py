@@ -30,15 +30,15 @@ def equation(model: "Model") -> str:
             target=target, columns=listing(model.features, 12)
         )
     kept = np.flatnonzero(model.coef)
-    constant = model.design.intercept or model.absorbed or not kept.size
+    constant = model.design.intercept or model.design.absorbed or not kept.size
     parts = [figure(model.intercept)] if constant else []
     for index in kept[:EQUATION_TERMS].tolist():
         sign = "-" if model.coef[index] < 0 else "+"
         parts.append(f"{sign} {figure(abs(model.coef[index]))} × {model.column_map.terms[index]}")
     if len(kept) > EQUATION_TERMS:
         parts.append(_("+ … ({count:,} more)").format(count=len(kept) - EQUATION_TERMS))
-    if model.absorbed:
-        parts.append(_("+ effects of {sets}").format(sets=listing(model.absorbed.levels, 20)))
+    if levels := model.traits.levels:
+        parts.append(_("+ effects of {sets}").format(sets=listing(levels, 20)))
     return f"{model.design.target_term.names[0]} = {' '.join(parts).removeprefix('+ ')}"
 
 
@@ -71,9 +71,7 @@ def headline(model: "Model") -> list[str]:
     lines = [] if model.auto else [text.format(error=typical_error(model))]
     if model.design.transform or model.traits.predicts_medians:
         lines.append(_("Predictions are medians, in the target's own unit."))
-    for part in (model.tuning, model.details):
-        lines += part.describe() if part else []
-    return lines
+    return lines + [line for part in model.parts for line in part.describe()]
 
 
 def coefficient_table(

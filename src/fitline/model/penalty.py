@@ -1,11 +1,14 @@
 """What a model remembers of a penalised or sign-constrained fit."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from fitline.arrays import Floats
 from fitline.messages import _
 from fitline.model.details import Details
+
+if TYPE_CHECKING:
+    from fitline.model.model import Model
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -44,6 +47,9 @@ class PenaltyDetails(Details):
 
     def to_dict(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "path"}
+
+    def pictures(self, model: "Model") -> list[str]:
+        return ["path"] if self.path else []
 
     def describe(self) -> list[str]:
         lines = [] if self.method == "ols" else [self._strength()]

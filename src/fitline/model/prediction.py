@@ -16,11 +16,11 @@ from fitline.errors import FitlineError
 from fitline.formatting import amount
 from fitline.io.batch import Batch
 from fitline.messages import _
-from fitline.model.flags import Marks, column_marks, unsupported_marks
+from fitline.model.details import Marks
+from fitline.model.flags import column_marks, unsupported_marks
 from fitline.model.intervals import confidence_reach, prediction_reach
 from fitline.model.results.table import Cells, Table
 from fitline.model.term_rows import TermRows
-from fitline.model.undated import as_of_latest
 from fitline.spelling import Option
 
 if TYPE_CHECKING:
@@ -157,9 +157,9 @@ def predict_batch(model: "Model", batch: Batch, request: Request) -> Predictions
 
 
 def _predict_run(model: "Model", batch: Batch, request: Request) -> Predictions:
-    batch, undated = as_of_latest(model, batch)
+    batch, changed = model.application.prepared(model, batch) if model.application else (batch, {})
     block, invalid = encoded(model, batch)
-    marks = {} if request.level is None else column_marks(model, batch) | undated | invalid
+    marks = {} if request.level is None else column_marks(model, batch) | changed | invalid
     result = predict_block(model, block, request, batch, marks)
     for rows in invalid.values():
         result.blank(rows)
@@ -176,8 +176,8 @@ def predict_block(
     """`batch` has the same rows as they were read, and `marks` the flags that they have already."""
     rows, restore = TermRows(model, block), model.design.restore
     fitted = rows.fitted()
-    if batch:
-        fitted += model.traits.premium(batch)
+    if batch and model.application:
+        fitted += model.application.premium(batch)
     value = _averaged(model, restore(fitted)) if request.kind == "mean" else restore(fitted)
     if request.level is None:
         return Predictions(value, np.empty(0), np.empty(0), {})

@@ -19,8 +19,9 @@ def record(model: "Model") -> dict[str, Any]:
     import msgspec
 
     terms, goodness = model.terms, model.goodness
-    parts: dict[str, Any] = {model.details.tag: model.details} if model.details else {}
-    parts |= {"tuning": model.tuning, "validation": model.validation}
+    added = {"validation": model.validation.to_dict()} if model.validation else {}
+    for part in reversed(model.parts):
+        added |= {key: added.get(key, {}) | own for key, own in part.added_keys().items()}
     by_column = not (model.lists_terms or model.traits.table())
     return {
         "target": model.target,
@@ -35,7 +36,7 @@ def record(model: "Model") -> dict[str, Any]:
             name: getattr(goodness, name)
             for name in ("r2", "adjusted_r2", "df_resid", "log_likelihood", "aic", "bic")
         },
-        **({"within_r2": goodness.within_r2} if model.absorbed else {}),
+        **({"within_r2": goodness.within_r2} if model.design.absorbed else {}),
         "rows_read": model.account.rows_read,
         "rows_used": model.account.rows_used,
         "account": msgspec.json.decode(msgspec.json.encode(model.account)),
@@ -45,7 +46,7 @@ def record(model: "Model") -> dict[str, Any]:
         "pooled_levels": model.column_map.pooled,
         **({"effects": effects_record(model)} if by_column else {}),
         "warnings": model.warnings,
-        **{name: part.to_dict() for name, part in parts.items() if part},
+        **added,
     }
 
 

@@ -9,12 +9,12 @@ import msgspec
 
 from fitline.errors import FitlineError, cause
 from fitline.messages import _
-from fitline.model.formats import format1
+from fitline.model.formats import format1, format2
 from fitline.model.formats.codec import from_data
 from fitline.model.model import Model
 from fitline.model.validate import check
 
-FORMAT = 2
+FORMAT = 3
 MAX_BYTES = 2**30
 
 
@@ -46,7 +46,9 @@ def from_bytes(content: bytes, name: str) -> Model:
         document = msgspec.json.decode(content, type=Document)
         if (version := document.fitline_format) <= FORMAT:
             stored = dict(document.model)
-            model = from_data(format1.upgraded(stored) if version == 1 else stored, Model)
+            for earlier in (format1, format2)[version - 1 :]:
+                stored = earlier.upgraded(stored)
+            model = from_data(stored, Model)
             check(model)
             return model
     except (ValueError, TypeError, LookupError, RecursionError, msgspec.MsgspecError) as error:

@@ -9,7 +9,6 @@ from fitline.arrays import Floats, Integers, Mask
 from fitline.data.devices import to_host
 from fitline.design.block import JOIN, POOLED, Block, Coded
 from fitline.design.column_map import UNSEEN, Group
-from fitline.model.absorbed import AbsorbedRows
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -21,7 +20,7 @@ class TermRows:
     def __init__(self, model: "Model", block: Block) -> None:
         self.model, self.block = model, block
         column_map, batch = model.column_map, block.absorbed
-        self.absorbed = AbsorbedRows(model.absorbed, batch) if batch and model.absorbed else None
+        self.absorbed = model.traits.absorbed_rows(batch) if batch else None
         self.indices = {
             group.name: column_map.indices([(group.name, key) for key in group.keys])
             for group in block.groups

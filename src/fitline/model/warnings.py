@@ -4,15 +4,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fitline.applications import applications
 from fitline.errors import listing
-from fitline.formatting import figure
 from fitline.inference.sandwich import estimator_for
-from fitline.messages import _, ngettext
+from fitline.messages import _
 from fitline.model.giveaways import giveaway_warnings
 from fitline.model.guesses import guesses_of
 from fitline.model.outline import repeated_indicators
 from fitline.solvers.least_squares import MAX_PARTNERS, Alias
-from fitline.spelling import Command, Option
+from fitline.spelling import Option
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -22,10 +22,10 @@ MAX_ALIASES = 6
 
 def warnings_of(model: "Model") -> list[str]:
     giveaways = giveaway_warnings(model)
-    lines = [*giveaways, *_nominal_prices(model), *_aliases(model), *_too_few_rows(model)]
+    of_applications = (line for kind in applications() for line in kind.warnings(model))
+    lines = [*giveaways, *of_applications, *_aliases(model), *_too_few_rows(model)]
     lines += _standard_errors(model)
-    for part in (model.details, model.tuning):
-        lines += part.warnings() if part else []
+    lines += [line for part in reversed(model.parts) for line in part.warnings()]
     wild = (model.ols and model.ols.wild) or {}
     for name, rows in wild.items():
         text = _(
@@ -64,32 +64,14 @@ def warnings_of(model: "Model") -> list[str]:
     return [*(guess.describe() for guess in guesses_of(model)), *lines]
 
 
-def _nominal_prices(model: "Model") -> list[str]:
-    prices = model.column_stats.prices
-    if not prices or model.settings.auto or not prices.nominal:
-        return []
-    text = ngettext(
-        "{count:,} row has a nominal {target}, under {limit}, as in a gift or a transfer within a "
-        "family. It was fitted as a market price. {auto} screens out such rows, bulk sales and "
-        "implausible prices, and {screen} lists them.",
-        "{count:,} rows have a nominal {target}, under {limit}, as in gifts and transfers within a "
-        "family. They were fitted as market prices. {auto} screens out such rows, bulk sales and "
-        "implausible prices, and {screen} lists them.",
-        prices.nominal,
-    )
-    limit = figure(prices.nominal_limit)
-    cures = {"auto": Option("auto", True), "screen": Command("screen")}
-    return [text.format(count=prices.nominal, target=model.target, limit=limit, **cures)]
-
-
 def _aliases(model: "Model") -> list[str]:
     terms, lines = model.column_map.terms, []
     quiet = repeated_indicators(model)
     aliases = [a for a in model.ols.aliases if a.term not in quiet] if model.ols else []
     for alias in aliases[:MAX_ALIASES]:
         partners = _partners(model, alias)
-        if model.absorbed and alias.term in model.absorbed.explained:
-            names = _("the effects of {sets}").format(sets=listing(model.absorbed.levels, 20))
+        if alias.term in model.traits.explained:
+            names = _("the effects of {sets}").format(sets=listing(model.traits.levels, 20))
             partners = [*partners, names]
         if partners:
             text = _("{term} follows exactly from {others}, so its own effect cannot be told.")
@@ -123,7 +105,7 @@ def _partners(model: "Model", alias: Alias) -> list[str]:
 
 def _too_few_rows(model: "Model") -> list[str]:
     goodness = model.goodness
-    if goodness.df_resid == 0 and model.absorbed:
+    if goodness.df_resid == 0 and model.design.absorbed:
         return [
             _(
                 "The effects and terms use up every row, so the fit cannot say how sure it is. "
@@ -142,7 +124,7 @@ def _too_few_rows(model: "Model") -> list[str]:
 
 def _standard_errors(model: "Model") -> list[str]:
     ols, robust, lines = model.ols, model.noise.robust_covariance, []
-    if ols and ols.serial and not model.tuning:  # a tuned model allows for it, and says so
+    if ols and ols.serial and not model.application:  # which allows for it, and says so
         lines.append(ols.serial.warning())
     if not (ols and model.inference and robust and (estimator := estimator_for(model.settings))):
         return lines

@@ -7,12 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fitline.design.periods import carriers
 from fitline.errors import FitlineError
+from fitline.media.periods import carriers
 from fitline.media.planner import Planner
+from fitline.media.records import periods_text
 from fitline.media.results import Allocation, Curve
+from fitline.media.tuning import tuning_of
 from fitline.messages import _
-from fitline.model.media import periods_text
 from fitline.model.model import Model
 from fitline.plots.relations import check_panels
 from fitline.plots.sheet import Sheet, panel_title
@@ -57,7 +58,7 @@ def response(
     ]
     if model.media:  # its curves are known down to no spend at all
         text = _("Spend is for {period}, and is taken to be kept up.")
-        notes = [text.format(period=periods_text(1, model.tuning))]
+        notes = [text.format(period=periods_text(1, tuning_of(model)))]
     if carriers(model.design):
         notes.append(_("Carry-over is included."))
     if not shared:
@@ -85,9 +86,9 @@ def _draw(panel: Axes, curve: Curve, level: float, planned: bool) -> None:
 def carryover(model: Model, *, ax: Axes | None = None) -> Figure:
     """How much of each channel's effect has come, in the periods after the spend."""
     decays = {factor.columns[0]: factor.params[0] for factor in carriers(model.design)}
-    if not decays or not model.tuning:
+    if not decays:
         raise FitlineError(_("This model has no carry-over to draw."))
-    ranges = {p["column"]: p for p in model.tuning.parameters() if p["parameter"] == "decay"}
+    ranges = {p["column"]: p for p in tuning_of(model).parameters() if p["parameter"] == "decay"}
     check_panels(0, len(decays))
     slowest = max(0.5, *decays.values())
     later = np.arange(np.ceil(np.log(FADED) / np.log(slowest)) + 1)
@@ -108,5 +109,5 @@ def carryover(model: Model, *, ax: Axes | None = None) -> Figure:
     caption = _(
         "The share of the effect that has come, in steps of {period}. Spend whose curve rises "
         "slowly works for longer."
-    ).format(period=periods_text(1, model.tuning))
+    ).format(period=periods_text(1, tuning_of(model)))
     return sheet.finish(_("How soon spend has its effect"), caption)

@@ -12,6 +12,7 @@ from fitline.formatting import figure
 from fitline.messages import _
 from fitline.model import effects as columns
 from fitline.model.model import Model
+from fitline.model.penalty import PenaltyDetails
 from fitline.plots.holding import effect_intervals
 from fitline.plots.relations import check_panels
 from fitline.plots.scenes import axis_label, suitable
@@ -71,7 +72,7 @@ def coefficients(model: Model, *, ax: Axes | None = None) -> Figure:
 
 def path(model: Model, *, ax: Axes | None = None) -> Figure:
     """Each coefficient and the validation error, from the lightest penalty to the heaviest."""
-    if not model.penalty or not (tried := model.penalty.path):
+    if not (penalty := PenaltyDetails.of(model)) or not (tried := penalty.path):
         raise FitlineError(
             _(
                 "This model has no penalty path. Fit it with {method} ridge, lasso or "
@@ -94,9 +95,9 @@ def path(model: Model, *, ax: Axes | None = None) -> Figure:
     right.set_ylabel(_("RMSE"))
     panel_title(right, _("Validation error"))
     for panel in sheet.axes:
-        chosen = _("Chosen alpha, {alpha:.3g}").format(alpha=model.penalty.alpha)
+        chosen = _("Chosen alpha, {alpha:.3g}").format(alpha=penalty.alpha)
         panel.set(xscale="log", xlabel=_("Penalty (alpha)"))
-        panel.axvline(model.penalty.alpha, color=INK, linewidth=1, linestyle=":", label=chosen)
+        panel.axvline(penalty.alpha, color=INK, linewidth=1, linestyle=":", label=chosen)
         log_ticks(panel.xaxis)
     notes = [_("The band is one standard error each way.")]
     if len(names) < len(model.terms):

@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.media.attribution import Attribution, attribute
+from fitline.media.records import periods_text
+from fitline.media.tuning import tuning_of
 from fitline.messages import _
-from fitline.model.media import periods_text
 from fitline.model.model import Model
 from fitline.plots.sheet import Sheet, panel_title
 from fitline.plots.style import BLUE, GRID, INK, MUTED, ORANGE, SERIES, name_axis, short
@@ -60,7 +61,7 @@ def contributions(model: Model, data: Any, *, ax: Axes | None = None) -> Figure:
     notes = [_("Each band is what a channel added, carry-over included.")]
     if run > 1:
         text = _("Each point is the average of {periods}.")
-        notes.append(text.format(periods=periods_text(run, model.tuning)))
+        notes.append(text.format(periods=periods_text(run, tuning_of(model))))
     return sheet.finish(_("Contributions over time"), " ".join(notes))
 
 

@@ -20,12 +20,12 @@ from fitline.io.guessing import checks_guesses
 from fitline.io.inputs import open_table
 from fitline.io.schema.selection import choose_features
 from fitline.messages import _, ngettext
-from fitline.methods.inputs import open_problem
+from fitline.methods.inputs import Job
 from fitline.methods.options import settings_from
 from fitline.model.influence import block_influence
 from fitline.model.model import Model
 from fitline.model.reopening import rows_like
-from fitline.settings import MethodOptions
+from fitline.valuation.options import SaleOptions
 from fitline.valuation.screened import screening_for, summary_of, with_model_columns
 
 HELD_ROWS, HELD_CELLS = 50_000, 2_000_000
@@ -86,7 +86,7 @@ def sample_for(
     if summary_of(model) and is_table(data):  # a deed of 0 has no place beside a fit of logs
         table = with_model_columns(model, open_table(data, model.settings))
         batches = partial(table.batches, table.columns)
-        rows = rows.without(screening_for(model, table, batches, MethodOptions()).indices)
+        rows = rows.without(screening_for(model, table, batches, SaleOptions()).indices)
     return sample_of(rows, model, influence=influence and has_leverage(model))
 
 
@@ -134,7 +134,8 @@ def sample_data(
         return sample_for(model, data, target, influence=False)
     if target is not None or options.get("formula") or not is_table(data):
         named = {"features": features} if features and is_table(data) else {}
-        return sample_of(open_problem(data, target, options | named).rows)
+        with Job(data, target, options | named).opened() as problem:
+            return sample_of(problem.rows)
     table = open_table(data, settings_from(options))
     columns = tuple(map(table.column, features or choose_features(table, None)[0]))
     columns = tuple(column for column in columns if column.kind in ("number", "date"))

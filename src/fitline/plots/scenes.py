@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Floats, Integers, Mask
-from fitline.design.periods import carriers
 from fitline.errors import FitlineError, listing
 from fitline.io.batch import Batch, Column
 from fitline.messages import _
@@ -188,7 +187,7 @@ def film(
 
 
 def descent_of(model: Model) -> DescentDetails:
-    if not model.descent:
+    if not (run := DescentDetails.of(model)):
         raise FitlineError(
             _(
                 "This picture follows gradient descent, and the model was not fitted that "
@@ -197,32 +196,21 @@ def descent_of(model: Model) -> DescentDetails:
             kinds=listing(suitable(model), 12),
             gd=Option("method", "gd"),
         )
-    return model.descent
+    return run
 
 
 def suitable(model: Model) -> list[str]:
     """The kinds of picture that this model has."""
-    numbers, run = len(model.design.measured), model.descent
-    mapped = run and run.hessian is not None and len(model.terms) + run.intercept > 1
     conditions = {
         "correlation": any(c.kind in ("number", "date") for c in model.design.columns),
         "pairs": model.features,
         "fit": model.features and has_effects(model),
-        "surface": numbers > 1 and has_effects(model),
+        "surface": len(model.design.measured) > 1 and has_effects(model),
         "residuals": True,
         "coefficients": model.features,
-        "path": model.penalty and model.penalty.path,
-        "loss": run,
-        "weights": run,
-        "contour": mapped,
-        "descent": mapped and numbers and has_effects(model),
-        "response": any(f.function == "saturate" for t in model.design.terms for f in t.numeric),
-        "carryover": model.tuning and model.tuning.clock,
-        **dict.fromkeys(("returns", "waterfall"), model.media),
-        **dict.fromkeys(("contributions", "timeline"), model.media and carriers(model.design)),
-        "backtest": model.media and model.media.backtest and len(model.media.backtest.dates),
     }
-    return [kind for kind, holds in conditions.items() if holds]
+    general = [kind for kind, holds in conditions.items() if holds]
+    return general + [kind for part in reversed(model.parts) for kind in part.pictures(model)]
 
 
 def axis_label(column: Column) -> str:

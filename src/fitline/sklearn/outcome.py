@@ -60,12 +60,12 @@ class Outcome:
             method=self.method,
             intercept=design.intercept,
             weights=design.weights.name if design.weights else None,
-            positive=bool(self.penalty and self.penalty.signs),
+            own_options={"positive": True} if self.penalty and self.penalty.signs else {},
         )
         if not self.penalty or self.method == "ols":
             return settings
-        l1_ratio = float(self.penalty.l1_ratio)
-        return replace(settings, alpha=self.alpha, l1_ratio=l1_ratio, scale="none")
+        own = {"alpha": self.alpha, "l1_ratio": float(self.penalty.l1_ratio), "scale": "none"}
+        return replace(settings, own_options=settings.own_options | own)
 
 
 def _first_pass(seen: Summed, target: int, settings: Settings, design: Design) -> FirstPass:

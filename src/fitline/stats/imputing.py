@@ -10,10 +10,9 @@ from fitline.data.dataset import Dataset
 from fitline.data.threads import add
 from fitline.design.block import MISSING, Block
 from fitline.design.column_stats import ColumnStats
-from fitline.design.design import Design, Factor, Term
+from fitline.design.design import Design, Factor, Term, time_columns
 from fitline.design.imputation import Imputer, Number
 from fitline.design.normal import Normal
-from fitline.design.periods import time_columns
 from fitline.stats.evidence import Evidence, rows_of
 from fitline.stats.overflow import MAX_SQUARES, check_squares, overflows
 from fitline.stats.sufficient import SufficientStats

@@ -13,7 +13,6 @@ from fitline.design.coordinates import named_coordinates
 from fitline.design.design import Design
 from fitline.design.imputation import Category, Imputer, Number, Scale
 from fitline.design.normal import Normal
-from fitline.design.prices import is_sale_price
 from fitline.design.sketch import SHARES
 from fitline.io.batch import Batch
 from fitline.stats.sufficient import SufficientStats
@@ -204,10 +203,7 @@ def laid_out(
             categories.append(category)
             size += category.scores.shape[1]
     blank = Normal(np.zeros(size), np.zeros(size), np.ones(size))
-    dates = {column.name for column in design.columns if column.kind == "date"}
-    dated = [n for n in numbers if n.name in dates] if dates and is_sale_price(design) else []
-    latest = max(dated, key=lambda number: number.low + number.high).name if dated else None
-    return Imputer(tuple(numbers), tuple(categories), blank, 0, 0.0, {}, location, latest)
+    return Imputer(tuple(numbers), tuple(categories), blank, 0, 0.0, {}, location)
 
 
 def _level_means(

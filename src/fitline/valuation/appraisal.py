@@ -14,8 +14,6 @@ from fitline.methods.options import reading_from
 from fitline.model.effects import Attribute, scores, typical_row
 from fitline.model.inputs import optional_columns
 from fitline.model.model import Model
-from fitline.screening.overrules import row_numbers
-from fitline.screening.rule import is_priced
 from fitline.spelling import Option
 from fitline.valuation.adjusting import Adjuster, by_size
 from fitline.valuation.attribution import Attribution, in_money
@@ -24,10 +22,12 @@ from fitline.valuation.home import read_date, read_home
 from fitline.valuation.likeness import Likeness
 from fitline.valuation.lines import Lines, values_property
 from fitline.valuation.market_index import Market, MarketIndex
+from fitline.valuation.options import SaleOptions, row_numbers
 from fitline.valuation.rates import read_rates
 from fitline.valuation.results import Appraisal, Choices
 from fitline.valuation.sales import Pool, Sale, Sales, Until
-from fitline.valuation.screened import Rows, screening_options
+from fitline.valuation.screened import Rows
+from fitline.valuation.screening.rule import is_priced
 from fitline.valuation.subject import Subject, value_subject
 
 MAX_COMPARABLES = 20
@@ -95,7 +95,7 @@ class Valuer:
         self.sales = self.market = None
         if sales is not None:
             settings = reading_from(reading, model.settings)
-            options = screening_options(screen, keep_rows, drop_rows)
+            options = SaleOptions.checked(screen=screen, keep_rows=keep_rows, drop_rows=drop_rows)
             self.sales = Sales(model, self.likeness, sales, settings, options)
         else:
             need_sales(screen=screen, keep_rows=keep_rows, drop_rows=drop_rows, **reading)

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from fitline.arrays import Floats, Integers
+from fitline.auto.codes import roughness
 from fitline.design.block import levels_of
 from fitline.design.places import is_code_name
 from fitline.errors import FitlineError
 from fitline.formatting import figure
 from fitline.io.batch import Batch, Column, date_text
 from fitline.messages import _
-from fitline.methods.auto.codes import roughness
 
 BANDS = 5
 MAX_VALUES = 12  # a quantity with more values is cut into bands

@@ -13,13 +13,13 @@ from fitline.errors import FitlineError
 from fitline.io.batch import Batch
 from fitline.io.table import Table
 from fitline.messages import _
-from fitline.methods.refitting import refits
 from fitline.model.model import Model
-from fitline.model.undated import sale_date
-from fitline.screening.results import REASONS, Screening
-from fitline.screening.rule import is_priced
+from fitline.valuation.dates import sale_date
 from fitline.valuation.measures import ENOUGH_SALES
+from fitline.valuation.refitting import refits
 from fitline.valuation.screened import no_prices
+from fitline.valuation.screening.results import REASONS, Screening
+from fitline.valuation.screening.rule import is_priced
 
 # Sales that are new to the model, its own by cross-validation, the latest after a refit on the
 # others; or no model at all.

@@ -12,16 +12,16 @@ from typing import NamedTuple
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.design.homes import Family, family_of, is_desirable
 from fitline.design.places import is_code_name, is_place_code_name, is_place_name
-from fitline.design.prices import is_sale_price
 from fitline.io.batch import Batch
 from fitline.io.names import name_words
 from fitline.io.schema.meanings import is_price
 from fitline.messages import _
 from fitline.model.effects import Attribute, attributes, coordinates, is_ordered, quantiles
 from fitline.model.model import Model
-from fitline.model.undated import sale_date
+from fitline.valuation.dates import sale_date
+from fitline.valuation.screened import are_homes
+from fitline.valuation.vocabulary import Family, family_of, is_desirable
 
 Line = tuple[str, ...]  # its columns
 # Lines that stand for no column.
@@ -53,7 +53,7 @@ class Lines:
 
     def __init__(self, model: Model, sales: Batch | None = None) -> None:
         self.model, self.date = model, sale_date(model)
-        self.is_property = is_sale_price(model.design)
+        self.is_property = are_homes(model)
         self.coordinates = pair = coordinates(model)
         self.location: Line = pair
         self._families: dict[Family, list[str]] = {}

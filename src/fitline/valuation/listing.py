@@ -20,19 +20,20 @@ from fitline.io.notation import Notation
 from fitline.io.table import Table
 from fitline.io.writing import write_table
 from fitline.messages import _
-from fitline.methods.options import clash, reading_from
+from fitline.methods.options import reading_from
 from fitline.model.model import Model
-from fitline.screening import rule
-from fitline.screening.results import Screening, reason_text
+from fitline.options import clash
 from fitline.spelling import Option
+from fitline.valuation.options import SaleOptions
 from fitline.valuation.screened import (
     Rows,
     own_design,
     screening_for,
-    screening_options,
     summary_of,
     with_model_columns,
 )
+from fitline.valuation.screening import rule
+from fitline.valuation.screening.results import Screening, reason_text
 
 SHOWN_ROWS = 8  # of each reason
 
@@ -106,7 +107,9 @@ def screen(
     if model and (target or assessed):
         raise clash("target" if target else "assessed", "model")
     whole = open_table(data, reading_from(reading, model.settings if model else None))
-    options = screening_options(None if model else True, keep_rows, drop_rows)
+    options = SaleOptions.checked(
+        screen=None if model else True, keep_rows=keep_rows, drop_rows=drop_rows
+    )
     if model:
         table, name = with_model_columns(model, whole), model.target
         found = screening_for(model, table, lambda: table.batches(table.columns), options)

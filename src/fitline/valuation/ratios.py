@@ -14,25 +14,25 @@ from fitline.io.inputs import open_table
 from fitline.io.names import find_name
 from fitline.io.table import Table
 from fitline.messages import _
-from fitline.methods.options import clash, number, reading_from
+from fitline.methods.options import reading_from
 from fitline.model.model import Model
-from fitline.model.undated import sale_date
-from fitline.screening import rule
-from fitline.settings import MethodOptions
+from fitline.options import clash, number
 from fitline.spelling import Option
+from fitline.valuation.dates import sale_date
 from fitline.valuation.groups import grouped
 from fitline.valuation.holdout import Counts, HeldOut, held_out
 from fitline.valuation.lines import is_code, values_property
 from fitline.valuation.measures import Ratios, value_proxy
+from fitline.valuation.options import SaleOptions
 from fitline.valuation.screened import (
     Rows,
     no_prices,
     number_column,
     own_design,
     screening_for,
-    screening_options,
     with_model_columns,
 )
+from fitline.valuation.screening import rule
 from fitline.valuation.study import RatioStudy
 
 MAX_ROWS_UNASKED = 200_000
@@ -72,7 +72,7 @@ def ratio_study(
     """
     fitted = model.settings if isinstance(model, Model) else None
     whole = open_table(data, reading_from(reading, fitted))
-    options = screening_options(screen, keep_rows, drop_rows)
+    options = SaleOptions.checked(screen=screen, keep_rows=keep_rows, drop_rows=drop_rows)
     if isinstance(model, Model):
         _refuse(_("a model"), target=target, assessment_level=assessment_level)
         valued = _by_model(model, whole, by, latest, options)
@@ -113,7 +113,7 @@ def _refuse(subject: str, **options: object) -> None:
 
 
 def _by_model(
-    model: Model, whole: Table, by: str | None, latest: bool, options: MethodOptions
+    model: Model, whole: Table, by: str | None, latest: bool, options: SaleOptions
 ) -> _Valued:
     if by is not None:
         by = find_name(by, [model.target, *model.features]) or whole.column(by).name
@@ -130,7 +130,7 @@ def _as_assessed(
     by: str | None,
     target: str | None,
     level: float | None,
-    options: MethodOptions,
+    options: SaleOptions,
 ) -> _Valued:
     if target is None:
         raise FitlineError(

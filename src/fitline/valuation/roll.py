@@ -29,9 +29,9 @@ from fitline.model.inputs import optional_columns
 from fitline.model.model import Model
 from fitline.model.new_rows import can_assume, predict_rows
 from fitline.model.prediction import Predictions, Request
-from fitline.model.undated import sale_date
 from fitline.settings import Settings
 from fitline.valuation.appraisal import Valuer, check_count, need_sales
+from fitline.valuation.dates import sale_date
 from fitline.valuation.home import read_date
 from fitline.valuation.sales import label_cells, label_columns
 from fitline.valuation.screened import Rows

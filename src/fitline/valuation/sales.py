@@ -21,10 +21,11 @@ from fitline.messages import _
 from fitline.model.effects import Attribute, Row, batch_of, row_of
 from fitline.model.inputs import optional_columns
 from fitline.model.model import Model
-from fitline.screening.rule import is_priced
-from fitline.settings import MethodOptions, Settings
+from fitline.settings import Settings
 from fitline.valuation.likeness import Likeness, Position
+from fitline.valuation.options import SaleOptions
 from fitline.valuation.screened import no_prices, screening_for, with_model_columns
+from fitline.valuation.screening.rule import is_priced
 
 Until = tuple[str, float] | None  # a date column, and the last date to take
 HELD_CELLS = 25_000_000  # a larger file is read again for each home
@@ -85,7 +86,7 @@ class Sales:
     """The file's market sales, held in memory if they are few enough."""
 
     def __init__(
-        self, model: Model, likeness: Likeness, data: Any, reading: Settings, options: MethodOptions
+        self, model: Model, likeness: Likeness, data: Any, reading: Settings, options: SaleOptions
     ) -> None:
         self.model, self.likeness = model, likeness
         whole = open_table(data, reading)

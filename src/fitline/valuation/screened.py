@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from fitline.design.design import Design, plain_terms
-from fitline.design.prices import is_sale_price
 from fitline.errors import FitlineError, listing
-from fitline.io.batch import Column
+from fitline.io.batch import Batches, Column
 from fitline.io.inputs import open_table
 from fitline.io.names import locate
 from fitline.io.schema.selection import choose_features
@@ -14,25 +13,22 @@ from fitline.io.table import Table
 from fitline.messages import _
 from fitline.model.inputs import optional_columns
 from fitline.model.model import Model
-from fitline.screening.overrules import row_numbers
-from fitline.screening.results import Screening, ScreeningSummary
-from fitline.screening.rule import Batches, screen
-from fitline.settings import MethodOptions
+from fitline.valuation.options import SaleOptions
+from fitline.valuation.prices import is_sale_price
+from fitline.valuation.records import HomeDetails
+from fitline.valuation.screening.results import Screening, ScreeningSummary
+from fitline.valuation.screening.rule import screen
 
 Rows = Iterable[int] | int | str | None  # data rows, from 1, or text such as "3,7-9"
 
 
-def screening_options(screen: bool | None, keep_rows: Rows, drop_rows: Rows) -> MethodOptions:
-    """The three keywords, checked."""
-    return MethodOptions(
-        screen=screen,
-        keep_rows=row_numbers("keep_rows", keep_rows),
-        drop_rows=row_numbers("drop_rows", drop_rows),
-    )
+def are_homes(model: Model) -> bool:
+    """As an automatic fit judged. A plain fit judges nothing, so for one it is judged now."""
+    return details.homes if (details := HomeDetails.of(model)) else is_sale_price(model.design)
 
 
 def summary_of(model: Model) -> ScreeningSummary | None:
-    return model.auto.screening if model.auto else None
+    return details.screening if (details := HomeDetails.of(model)) else None
 
 
 def with_model_columns(model: Model, table: Table, *others: str) -> Table:
@@ -50,17 +46,15 @@ def with_model_columns(model: Model, table: Table, *others: str) -> Table:
     return open_table(table, columns=list(every.values()), optional=parcel)
 
 
-def screening_for(
-    model: Model, table: Table, batches: Batches, options: MethodOptions
-) -> Screening:
+def screening_for(model: Model, table: Table, batches: Batches, options: SaleOptions) -> Screening:
     """`table` comes from `with_model_columns`, and `batches` reads all of its columns.
 
     What the user overruled in the fit holds again, if these are the model's own rows.
     """
-    summary, fitted = summary_of(model), model.settings
+    summary, fitted = summary_of(model), SaleOptions.of(model.settings)
     design = replace(model.design, columns=tuple(_judged_by(model, table)))
     if options.screen is None:
-        applies = is_sale_price(design) if fitted.screen is None else fitted.screen
+        applies = are_homes(model) if fitted.screen is None else fitted.screen
         options = replace(options, screen=applies)
     found = screen(design, batches, options)
     if summary and summary.checksum == found.checksum and (fitted.keep_rows or fitted.drop_rows):

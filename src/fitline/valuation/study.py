@@ -7,10 +7,10 @@ from typing import Any
 from fitline.errors import listing
 from fitline.formatting import printable, text_table
 from fitline.messages import _
-from fitline.screening.results import reason_text
 from fitline.spelling import Command, Option
 from fitline.valuation.holdout import FOLDS, Basis, Counts
 from fitline.valuation.measures import ENOUGH_SALES, LEVEL, RANGES, STANDARD, Ratios
+from fitline.valuation.screening.results import reason_text
 
 FORMATS = {"median": ".3f", "cod": ".1f", "prd": ".3f", "prb": "+.3f", "vei": "+.1f"}
 OUTSIDE, UNDECIDED = "*", "?"

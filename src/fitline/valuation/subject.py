@@ -27,6 +27,7 @@ from fitline.model.prediction import Predictions, Request, predict_batch
 from fitline.valuation.attribution import as_score, as_scores
 from fitline.valuation.likeness import Likeness
 from fitline.valuation.lines import AVERAGED, EARLIER_SALE, Line, Lines, Sums
+from fitline.valuation.records import HomeDetails
 
 STEPS = (1, 0.5, 0.25)  # that a column's values may come in, as those of rooms and baths do
 WEAK_SUM = 1e-3  # relative to the others: a sum in which next to nothing can give way
@@ -66,8 +67,8 @@ def value_subject(
         reasons = " ".join(explain_flag(model, flag) for flag in flags)
         raise FitlineError(_("This home cannot be valued. {reasons}").format(reasons=reasons))
     ends, extras = [predicted.lower[0], predicted.upper[0]], {}
-    if model.auto and model.auto.earlier:
-        extras[EARLIER_SALE] = float(model.auto.earlier.premium(batch)[0])
+    if (details := HomeDetails.of(model)) and details.earlier:
+        extras[EARLIER_SALE] = float(details.earlier.premium(batch)[0])
     if names and model.design.imputes:
         row = _completed(model, told, {name: row[name] for name in names}, lines.sums)
         extras[AVERAGED] = -float(np.diff(scores(model, batch_of(model, [told, row])))[0])

@@ -1,9 +1,9 @@
 """The command line that repeats a fit."""
 
 import shlex
-from dataclasses import asdict, fields
 from typing import Any
 
+from fitline.methods.options import keywords
 from fitline.model.model import Model
 from fitline.spelling import Option, as_flag
 from fitline.web.fits import Fit
@@ -30,11 +30,15 @@ def as_path(name: str) -> str:
 
 
 def _saved_options(model: Model) -> dict[str, Any]:
-    given = asdict(model.settings)
-    options = {f.name: given[f.name] for f in fields(model.settings) if given[f.name] != f.default}
+    defaults = {name: default for name, (_declaration, default) in keywords().items()}
+    options = {
+        name: value
+        for name, value in vars(model.settings).items()
+        if value != defaults.get(name, value)
+    }
     if model.media:
         options["channels"] = [channel.name for channel in model.media.channels]
-    own: dict[str, Any] = options.pop("own_options", {})
+    own = model.settings.own_options
     return dict(sorted(options.items(), key=lambda pair: pair[0] != "target")) | own
 
 

@@ -8,12 +8,9 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.errors import FitlineError
 from fitline.io.batch import Column
 from fitline.io.names import by_column
-from fitline.messages import _
 from fitline.settings import Settings
-from fitline.spelling import Option
 
 # A run of nines, perhaps ending in 8 or 7 as a survey's "refused" does; -888 and -777; -9 and -1.
 CODE = re.compile(r"-?9+[987]|-?9{2,}\.9+|-?8{3,}|-?7{3,}|-[19]")
@@ -23,19 +20,9 @@ FEWEST_OTHERS = 10
 SMALLEST_LONG_CODE = 97  # so -99 or -999 is a code wherever nothing else is negative
 
 
-def checked_codes(given: Any) -> dict[str, tuple[float, ...]]:
-    """The value of `missing_codes` as settings hold it. One code needs no list around it."""
-    try:
-        return {str(n): tuple(np.array(c, float).ravel().tolist()) for n, c in given.items()}
-    except (AttributeError, TypeError, ValueError):
-        text = _("{option} is written as in {example}.")
-        example = Option("missing_codes", {"age": [-999]})
-        raise FitlineError(text, option=Option("missing_codes"), example=example) from None
-
-
 def with_codes(columns: Collection[Column], given: Any) -> list[Column]:
     """The columns, with the codes that are `given` by name beside those that they have."""
-    codes = by_column(checked_codes(given or {}), {column.name for column in columns})
+    codes = by_column(given or {}, {column.name for column in columns})
     return [
         replace(c, missing_codes=tuple(dict.fromkeys(c.missing_codes + codes[c.name])))
         if c.name in codes

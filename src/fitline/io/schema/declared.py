@@ -57,9 +57,9 @@ def check_saved_types(columns: dict[str, Column], settings: Settings) -> None:
 
 
 def is_key(name: str, settings: Settings) -> bool:
-    """Whether the column is asked for as groups: in C(), absorbed, as clusters or as parcels."""
+    """Whether the column is asked for as groups: in C(), absorbed, as clusters or as a key."""
     terms, _bar, absorbed = (settings.formula or "").partition("|")
     keys = [*re.findall(r"\bC\((\s*`[^`]*|[^,)]*)", terms), *re.split("[+:^]", absorbed)]
-    for given in (settings.cluster_by, settings.parcel):
+    for given in (settings.cluster_by, settings.keys):
         keys += given if isinstance(given, tuple | list) else [str(given or "")]
     return name_key(name) in {name_key(key.strip(" `'\"")) for key in keys}

@@ -151,11 +151,11 @@ def _unit_prices(
     if is_price(target) and not is_unit_price(target):
         sized = any(is_area(columns[name]) for name in numbers)
         for name, values in numbers.items():
-            if is_unit_price(columns[name]) and _is_the_homes_own(name, values, sized):
+            if is_unit_price(columns[name]) and _is_the_rows_own(name, values, sized):
                 yield Leak(name, "unit_price", (target.name,))
 
 
-def _is_the_homes_own(name: str, values: Floats, sized: bool) -> bool:
+def _is_the_rows_own(name: str, values: Floats, sized: bool) -> bool:
     """Whether a price per area is neither a charge nor the average of a neighbourhood.
 
     Listings call the home's own price an average too. With no area to check it by, it shows in

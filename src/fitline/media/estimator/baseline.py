@@ -7,7 +7,7 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.design.design import Factor, Term, plain_factor
-from fitline.design.response import MAX_WAVES
+from fitline.design.season import MAX_WAVES
 from fitline.errors import FitlineError
 from fitline.io.batch import DAYS_IN_YEAR, Column
 from fitline.media.inputs.calendar import Clock

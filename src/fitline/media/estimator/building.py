@@ -8,15 +8,13 @@ import numpy as np
 
 from fitline.arrays import Floats, Mask
 from fitline.data.dataset import Dataset, Survey, T, Work
-from fitline.design.calendar import day_numbers
 from fitline.design.design import Design, Factor, Term, plain_terms
 from fitline.design.encoding import encode
-from fitline.design.hyperparameters import Hyperparameter
-from fitline.design.market import Market
 from fitline.errors import FitlineError
 from fitline.inference.residuals import ResidualDistribution
 from fitline.inference.widening import Horizon
 from fitline.io.batch import Batch
+from fitline.media.calendar import day_numbers
 from fitline.media.estimator import baseline
 from fitline.media.estimator.background import Background
 from fitline.media.estimator.baseline import Part
@@ -26,12 +24,14 @@ from fitline.media.estimator.histories import Timeline
 from fitline.media.estimator.noise import Noise
 from fitline.media.estimator.peaks import find_peaks
 from fitline.media.estimator.posterior import Solution, estimate
+from fitline.media.hyperparameters import Hyperparameter
 from fitline.media.inputs.options import MediaOptions
 from fitline.media.inputs.table import MarketTable
+from fitline.media.market import Market, market_of
+from fitline.media.tuning import Tuning
 from fitline.messages import _
 from fitline.methods.problem import FirstPass, Problem
 from fitline.model.model import Model
-from fitline.model.tuning import Tuning
 from fitline.settings import Settings
 from fitline.spelling import Option
 from fitline.stats.imputing import with_imputer
@@ -81,7 +81,7 @@ class Builder:
         coef = self._coefficients(found, first, regional)
         tuning = self._tuning(shapes, found, coef)
         model = first.model(float(coef[0, 0]), coef[0, 1:], 0.0, ResidualDistribution(None))
-        return self._with_errors(replace(model, stats=None, tuning=tuning), found, coef), found
+        return self._with_errors(replace(model, stats=None, application=tuning), found, coef), found
 
     @property
     def least_rows(self) -> int:
@@ -115,7 +115,7 @@ class Builder:
         table = self.table
         sizes = dict(zip(table.cells.region_keys, self.sizes.tolist(), strict=False))
         market = Market(tuple(table.channels), table.cells.region, sizes, table.extensive)
-        return replace(table.design(self.settings), market=market)
+        return replace(table.design(self.settings), preparation=market)
 
     @cached_property
     def _rows(self) -> Dataset:
@@ -125,7 +125,7 @@ class Builder:
         )
         if not table.controls:
             return rows
-        plain = replace(design, terms=plain_terms(table.controls), market=None)
+        plain = replace(design, terms=plain_terms(table.controls), preparation=None)
         imputer = with_imputer(replace(rows, design=plain)).design.imputer
         return replace(rows, design=replace(design, imputer=imputer))
 
@@ -234,7 +234,7 @@ class Builder:
         if not (clock := self.table.cells.clock):
             return Factor("saturate", (name,), curve)
         history = self.responses[name].history
-        stock = Factor("carryover", (name, clock.name), (decay, opening), history=history)
+        stock = Factor("carryover", (name, clock.name), (decay, opening), memory=history)
         return Factor("saturate", stock.columns, curve, stock)
 
     def _tuning(self, shapes: list[Factor], found: Solution, coef: Floats) -> Tuning:
@@ -272,11 +272,13 @@ class Builder:
         sigma = float(np.sqrt(squares.sum() / df * goodness.count / goodness.weight))
         spread = ResidualDistribution(sigma, df, horizon=self._horizon(model, coef))
         design, regions = model.design, cells.regions[self.fitted]
-        if cells.region and design.market:
+        if cells.region:
             counts = np.bincount(regions, minlength=cells.shape[0])
             own = np.bincount(regions, squares, cells.shape[0]) / np.maximum(counts, 1)
             noise = np.where(counts, np.sqrt(own / (squares.mean() or 1)), 1)
-            design = replace(design, market=replace(design.market, noise=tuple(noise.tolist())))
+            design = replace(
+                design, preparation=replace(market_of(design), noise=tuple(noise.tolist()))
+            )
         goodness = replace(goodness, rss=float(squares.sum()))
         return replace(model, design=design, goodness=goodness, noise=spread)
 

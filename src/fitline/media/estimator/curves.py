@@ -13,9 +13,9 @@ import numpy as np
 from scipy.special import ndtr
 
 from fitline.arrays import Floats, Mask
-from fitline.design.history import History
-from fitline.design.response import saturated
 from fitline.media.estimator.histories import Timeline, early_mean
+from fitline.media.functions import saturated
+from fitline.media.history import History
 from fitline.media.inputs.calendar import WEEK
 
 DIMENSIONS = 4

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fitline.arrays import Floats, Integers, Mask
-from fitline.design.calendar import day_numbers, weekday
-from fitline.design.history import History
+from fitline.media.calendar import day_numbers, weekday
+from fitline.media.history import History
 from fitline.media.inputs.cells import Cells
 
 MAX_FILLED = 4  # periods in a row. A longer gap is taken for a closure, with no spend
@@ -20,6 +20,8 @@ class Timeline(NamedTuple):
     own: Integers  # the indices of the cells' dates
     known: Mask  # (regions, dates): where there is a row
     gaps: Mask  # where there is none, for a short time
+    region: str | None
+    regions: tuple[str, ...]
 
     @classmethod
     def of(cls, cells: Cells) -> "Timeline":
@@ -30,7 +32,8 @@ class Timeline(NamedTuple):
         before = np.maximum.accumulate(np.where(known, dates, -np.inf), axis=1)
         after = np.minimum.accumulate(np.where(known, dates, np.inf)[:, ::-1], axis=1)[:, ::-1]
         short = after - before < (MAX_FILLED + 1.5) * cells.step
-        return cls(dates, cells.step, own, known, short & ~known)
+        gaps = short & ~known
+        return cls(dates, cells.step, own, known, gaps, cells.region, tuple(cells.region_keys))
 
     def history(self, spend: Floats) -> History:
         """`spend` is (regions, the cells' dates). A late start gets the region's early mean.
@@ -46,7 +49,7 @@ class Timeline(NamedTuple):
             nearby = np.interp(self.dates[gaps], self.dates[known], around)
             row[gaps] = mean + nearby * 2 * alike / (1 + alike**2)
             row[: known.argmax()] = early_mean(row[known])
-        return History(self.dates, table, self.step)
+        return History(self.dates, table, self.step, self.region, self.regions)
 
 
 def early_mean(spend: Floats) -> float:

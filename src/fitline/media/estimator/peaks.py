@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from fitline.arrays import Floats, Integers
-from fitline.design.calendar import ANY_DAY, WHOLE_WEEK, in_window
+from fitline.media.calendar import ANY_DAY, WHOLE_WEEK, in_window
 
 Window = tuple[int, int, int]  # the parameters of `yearly`
 DAILY_WINDOWS = ((1, ANY_DAY), (3, ANY_DAY), (7, ANY_DAY), (14, ANY_DAY))

@@ -10,8 +10,8 @@ from fitline.design.block import Block
 from fitline.design.column_map import ColumnMap
 from fitline.design.design import Design
 from fitline.design.encoding import encode, encode_features
-from fitline.design.hyperparameters import Hyperparameter, moving_terms, part_of, repeated, turned
 from fitline.io.batch import Batch
+from fitline.media.hyperparameters import Hyperparameter, moving_terms, part_of, repeated, turned
 
 MAX_AR1 = 0.95
 CLEAR_Z = 1.5  # standard errors, from which a correlation of errors is allowed for

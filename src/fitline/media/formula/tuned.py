@@ -6,17 +6,20 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.data.dataset import Dataset
-from fitline.design.design import Design, Factor
-from fitline.design.hyperparameters import TUNABLE, Hyperparameter
-from fitline.design.periods import carriers, continued, nested, rewritten
+from fitline.design.design import Design, Factor, nested, rewritten
 from fitline.errors import FitlineError
 from fitline.io.batch import DAYS_IN_YEAR, Batch
+from fitline.media.formula import smc
 from fitline.media.formula.trials import Trials
+from fitline.media.history import History
+from fitline.media.hyperparameters import TUNABLE, Hyperparameter
+from fitline.media.periods import carriers
+from fitline.media.tuning import Tuning
 from fitline.messages import _
+from fitline.methods.inputs import solved
 from fitline.methods.problem import Problem
+from fitline.methods.validation import validated
 from fitline.model.model import Model
-from fitline.model.tuning import Tuning
-from fitline.solvers import smc
 from fitline.spelling import Option
 
 MAX_ROWS = 2_000
@@ -27,13 +30,20 @@ PLAIN_SHARE = 1 / 3  # of a parameter's range, all standing for none: no carry-o
 PLAINNESS = 2.0  # what the strongest carry-over or bend costs, in units of log likelihood
 
 
+def fit_tuned(problem: Problem) -> Model:
+    """The model of a formula, by the problem's own method, once its open parameters are chosen."""
+    problem, tuning = tuned(problem)
+    model = with_tuning(solved(problem), problem, tuning) if tuning else solved(problem)
+    return validated(model, problem.rows)
+
+
 def tuned(problem: Problem) -> tuple[Problem, Tuning | None]:
     """The problem whose factors have their histories and all their parameters, by a search."""
     design = problem.rows.design
     if not problem.settings.formula or not (carriers(design) or _open(design)):
         return problem, None
     problem.rows.local(_("Carry-over or tuning"))
-    design = continued(design, problem.rows.batches)
+    design = design.continued(problem.rows.batches)
     factors, tuning = _open(design), _calendar(design)
     rows = replace(problem.rows, design=_with_values(design, factors, None))
     batch, total = _sample(rows, tuning.clock)
@@ -66,7 +76,7 @@ def with_tuning(model: Model, problem: Problem, tuning: Tuning) -> Model:
     """The model with coefficients for each draw, and a spread that counts the tuned parameters."""
     spread = model.noise
     if tuning.draws is None:
-        return replace(model, tuning=tuning)
+        return replace(model, application=tuning)
     batch, _total = _sample(problem.rows, tuning.clock)
     trials = Trials(model.design, model.column_map, tuning.hyperparameters, batch, tuning.ar1)
     known = np.append(model.intercept, model.coef)
@@ -75,7 +85,7 @@ def with_tuning(model: Model, problem: Problem, tuning: Tuning) -> Model:
     if model.ols and spread.df and spread.sigma:
         df = spread.df - len(tuning.hyperparameters)
         spread = replace(spread, df=df, sigma=spread.sigma * (spread.df / df) ** 0.5)
-    return replace(model, tuning=replace(tuning, coef=coef), noise=spread)
+    return replace(model, application=replace(tuning, coef=coef), noise=spread)
 
 
 def _open(design: Design) -> list[Factor]:
@@ -86,11 +96,13 @@ def _open(design: Design) -> list[Factor]:
 def _with_values(design: Design, factors: list[Factor], values: list[float] | None) -> Design:
     """Without `values`, open factors get stand-ins that no formula is likely to hold."""
     left = iter(values or [0.5000001] * 2 * len(factors))
-    params = {f: tuple(next(left) for _ in range(1 + bool(f.history))) for f in factors}
+    params = {f: tuple(next(left) for _ in range(1 + bool(f.memory))) for f in factors}
 
     def fill(factor: Factor) -> Factor:
-        if factor.history and factor.params:  # before the first date, spend was as usual
-            return replace(factor, params=(factor.params[0], float(factor.history.spend.mean())))
+        if (
+            history := History.of(factor)
+        ) and factor.params:  # before the first date, spend was as usual
+            return replace(factor, params=(factor.params[0], float(history.spend.mean())))
         return replace(factor, params=params.get(factor, factor.params))
 
     return rewritten(design, fill)
@@ -171,7 +183,7 @@ def _sample(rows: Dataset, clock: str | None) -> tuple[Batch, int]:
 
 def _calendar(design: Design) -> Tuning:
     for factor in carriers(design):
-        if history := factor.history:
+        if history := History.of(factor):
             clock = next(column for column in design.columns if column.name == factor.columns[1])
             dated = clock.kind == "date"
             return Tuning(

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from fitline.arrays import Floats, Integers, Mask
-from fitline.design.history import usual_step
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch, Levels
+from fitline.media.history import usual_step
 from fitline.media.inputs.calendar import WEEK, Clock
 from fitline.messages import _
 from fitline.spelling import Option

@@ -2,32 +2,26 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from typing import Any
 
 from fitline.errors import FitlineError
 from fitline.media.channels import channel_named
 from fitline.media.estimator.curves import Lift
+from fitline.media.options import ChannelOptions
 from fitline.messages import _
 from fitline.spelling import Option
 
 
 @dataclass(frozen=True, kw_only=True)
-class MediaOptions:
-    """`fitline.fit` documents them."""
+class MediaOptions(ChannelOptions):
+    """The declared options, and the column of dates."""
 
-    channels: Sequence[str] | str = ()
-    spend: Any = None
     time: str | None = None
-    region: str | None = None
-    holidays: str | None = None
-    exposure: Mapping[str, str] = field(default_factory=dict)
-    roi: Mapping[str, Any] = field(default_factory=dict)
-    lift: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name in ("exposure", "roi", "lift"):
-            if not isinstance(getattr(self, name), Mapping):
+            if not isinstance(getattr(self, name), Mapping | None):
                 raise FitlineError(_("{option} needs a dict, by name."), option=Option(name))
 
     @property
@@ -38,7 +32,7 @@ class MediaOptions:
     def ranges(self, channels: Sequence[str]) -> dict[str, tuple[float, float]]:
         """By channel, the range in which the user believes that its return lies."""
         found = {}
-        for name, given in self.roi.items():
+        for name, given in (self.roi or {}).items():
             ends = _numbers(given)
             if len(ends) != 2 or not 0 <= ends[0] < ends[1]:
                 raise FitlineError(
@@ -52,7 +46,7 @@ class MediaOptions:
     def lifts(self, channels: Sequence[str]) -> dict[str, list[Lift]]:
         """By channel, its experiments. One may be given as it is, or several in a list."""
         found = {}
-        for name, given in self.lift.items():
+        for name, given in (self.lift or {}).items():
             tests = [_numbers(given)] if _numbers(given) else list(map(_numbers, _listed(given)))
             if not tests or not all(len(test) == 3 and test[0] and test[2] > 0 for test in tests):
                 raise FitlineError(

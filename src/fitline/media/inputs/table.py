@@ -32,8 +32,8 @@ from fitline.media.inputs.calendar import date_parts, find_calendar, with_date
 from fitline.media.inputs.cells import Cells, as_cells
 from fitline.media.inputs.options import MediaOptions
 from fitline.media.inputs.roles import ControlCheck, Verdict
+from fitline.media.records import Reading
 from fitline.messages import _
-from fitline.model.media import Reading
 from fitline.settings import Settings
 from fitline.spelling import Option
 
@@ -94,7 +94,7 @@ def read_market(
     _check_amounts(market)
     exposures = {
         table.column(name).name: channel_named(channel, market.channels)
-        for name, channel in options.exposure.items()
+        for name, channel in (options.exposure or {}).items()
     }
     return _with_controls_judged(market, exposures)
 
@@ -227,7 +227,9 @@ def _number(table: Table, name: str) -> str:
 def _declared(
     table: Table, settings: Settings, options: MediaOptions, channels: list[str]
 ) -> dict[str, Role]:
-    roles: dict[str, Role] = {table.column(name).name: "exposure" for name in options.exposure}
+    roles: dict[str, Role] = {
+        table.column(name).name: "exposure" for name in options.exposure or ()
+    }
     if options.time:
         if (column := table.column(options.time)).kind not in ("date", "number"):
             text = _("{name!r} holds neither dates nor period numbers. Correct {time}.")

@@ -13,8 +13,9 @@ import msgspec
 import numpy as np
 from msgspec import inspect
 
-from fitline.model.formats.format2 import KEYS
-from fitline.registry import METHODS, method_class
+import fitline.model.absorbed  # noqa: F401 (the one record that no listed method brings)
+from fitline.model.formats.format3 import KEYS
+from fitline.registry import METHODS, method_class, provided
 
 T = TypeVar("T")
 READABLE_VALUES = 10_000  # larger arrays are packed, which is several times as fast
@@ -45,14 +46,8 @@ def from_data(data: Any, kind: type[T]) -> T:
 
 @cache
 def _keys(kind: Any) -> dict[str, str]:
-    """Each field's key in the file. A class that the format does not list uses its own names."""
-    names = [field.name for field in fields(kind)]
-    entries = KEYS[kind.__name__].split() if kind.__name__ in KEYS else names
-    keys = {entry.split("=")[-1]: entry.split("=")[0] for entry in entries}
-    assert keys.keys() == set(names), (
-        f"format2.py and {kind.__name__} differ in {keys.keys() ^ names}"
-    )
-    return keys
+    """Each field's key in the file."""
+    return {field.name: field.name for field in fields(kind)} | KEYS.get(kind.__name__, {})
 
 
 @cache
@@ -72,7 +67,7 @@ def _renames(kind: inspect.Type, within: tuple[Any, ...] = ()) -> bool:
     if isinstance(kind, inspect.DataclassType):
         inner = () if kind.cls in within else kind.fields
         found = (_renames(field.type, (*within, kind.cls)) for field in inner)
-        return "=" in KEYS.get(kind.cls.__name__, "") or any(found)
+        return kind.cls.__name__ in KEYS or any(found)
     if isinstance(kind, inspect.UnionType):
         return any(_renames(option, within) for option in kind.types)
     if isinstance(kind, inspect.DictType):
@@ -118,7 +113,8 @@ def _decoded(kind: Any, data: Any) -> Any:
     if (get_origin(kind) or kind) is np.ndarray:
         return _unpacked(data)
     if data["tag"] not in _subclasses(kind):
-        for name in METHODS:  # a method's own classes are known once it is imported
+        provided("records")  # a class is known once its module is imported
+        for name in METHODS:
             method_class(name)
     return from_data(data, _subclasses(kind)[data["tag"]])
 

@@ -267,5 +267,5 @@ def _formula(model: "Model") -> str:
         return written
     labels = [term.label for term in formula_terms(model)]
     right = " + ".join(labels[:6] + ["…"] * (len(labels) > 6)) or "1"
-    right += f" | {' + '.join(model.absorbed.levels)}" if model.absorbed else ""
+    right += f" | {' + '.join(model.traits.levels)}" if model.design.absorbed else ""
     return f"{model.design.target_term.names[0]} ~ {right}"

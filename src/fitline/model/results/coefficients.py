@@ -42,7 +42,7 @@ class Summary(Table):
 
     def notes(self) -> list[str]:
         model = self.model
-        absorbed = model.absorbed.describe() if model.absorbed else []
+        absorbed = model.traits.describe() if model.design.absorbed else []
         return absorbed + outline.fit_statistics(model) + display.warning_lines(model)
 
     def columns(self) -> dict[str, list[Any]]:

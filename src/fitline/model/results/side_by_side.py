@@ -45,7 +45,7 @@ class SideBySide(Table):
                 cells.append(["", *(f"({figure(e, self.digits)})" if e else "" for e in errors)])
         for label in dict.fromkeys(label for large in self._large for label in large):
             cells.append([label, *(_("Yes") if label in large else "" for large in self._large)])
-        absorbed = [model.absorbed.levels if model.absorbed else {} for model in self.models]
+        absorbed = [model.traits.levels for model in self.models]
         for name in dict.fromkeys(name for sets in absorbed for name in sets):
             label = _("Effects of {name}").format(name=name)
             cells.append([label, *(_("Yes") if name in sets else "" for sets in absorbed)])
@@ -87,7 +87,7 @@ class SideBySide(Table):
             {"name": name, "target": model.target, "rows_used": model.goodness.count}
             | {"r2": model.r2, "adjusted_r2": model.goodness.adjusted_r2}
             | {"within_r2": model.goodness.within_r2}
-            | {"absorbed": model.absorbed.levels if model.absorbed else {}}
+            | {"absorbed": model.traits.levels}
             for name, model in zip(self.names, self.models, strict=True)
         ]
         return {"models": models} | super().to_dict()

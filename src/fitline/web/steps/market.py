@@ -7,11 +7,11 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fitline import plots
 from fitline.io.profile import Profile, inspect
 from fitline.messages import current_language
-from fitline.screening.overrules import row_numbers
-from fitline.screening.results import reason_text
 from fitline.valuation.listing import ScreenedRows, screen
 from fitline.valuation.market_index import MarketIndex
+from fitline.valuation.options import row_numbers
 from fitline.valuation.ratios import ratio_study
+from fitline.valuation.screening.results import reason_text
 from fitline.valuation.study import RatioStudy
 from fitline.web.fits import Fit
 from fitline.web.fitting import TURNS
@@ -59,7 +59,9 @@ def _page(request: Request, view: View, problems: Problems, entered: dict[str, s
         if "assessed" in entered:
             with problems.at("study"):
                 context["study"] = fit.kept(_study, *(entered.get(name, "") for name in STUDY))
-    own = {name: ",".join(map(str, getattr(fit.model.settings, name))) for name in OVERRULES}
+    own = {
+        name: ",".join(map(str, fit.model.settings.own_options.get(name, ()))) for name in OVERRULES
+    }
     context |= {"entered": own | entered, "reason_text": reason_text, "shown_rows": SHOWN_ROWS}
     return page(request, view, "market", problems, **context)
 

@@ -10,8 +10,8 @@ from fitline.model.effects import effects, is_ordered, plain
 from fitline.model.feature import Feature
 from fitline.model.inputs import optional_columns
 from fitline.report.valuation_page import valuation_page
-from fitline.screening.overrules import row_numbers
 from fitline.valuation import grid, wording
+from fitline.valuation.options import row_numbers
 from fitline.valuation.rates import read_rates
 from fitline.valuation.results import Appraisal
 from fitline.web.fields import Slider, slider, spelled

@@ -1,0 +1,1 @@
+"""Automatic fitting, for any target: terms built and chosen from the data."""

@@ -1,0 +1,73 @@
+"""The record of an automatic fit: its ingredients, and its errors beside plain least squares'."""
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.auto.calibration import Calibration
+from fitline.auto.encoding import Encoding
+from fitline.auto.records import AutoDetails, Errors, Ingredient
+from fitline.auto.sample import Sample
+from fitline.auto.search import Search
+from fitline.auto.shrinkage import LARGEST_VARIANCE
+from fitline.auto.terms import Candidate, categories, numbers
+from fitline.auto.trial import Trial
+from fitline.design.column_stats import ColumnStats
+from fitline.design.design import Design, Factor, Term
+
+KINDS = (
+    *("lines", "curves", "levels", "interactions", "slopes", "location", "neighbours"),
+    *("map_slopes", "index", "local_trends"),
+)
+KIND_OF_FAMILY = {"labels": "levels", "trend": "index", "season": "index"}
+
+
+def details_of(calibration: Calibration, search: Search, whole: ColumnStats) -> AutoDetails:
+    """`whole` has the levels of all the rows."""
+    trial, roles, sample = calibration.trial, search.roles, search.sample
+    design, names = trial.encoding.design, [column.name for column in search.base.columns]
+    columns: dict[str, set[str]] = {kind: set() for kind in KINDS}
+    for candidate in trial.encoding.candidates:
+        term, kind = candidate.term, KIND_OF_FAMILY.get(candidate.family, candidate.family)
+        shown = term.factors[kind == "map_slopes"].columns
+        columns[kind].update(term.columns if kind == "interactions" else shown)
+    columns["lines"] -= columns["curves"]
+    used = {name for term in design.terms for name in term.columns}
+    target = sample.batch.numbers[design.target.name]
+    groups = (g for g in trial.encoding.column_map.groups.values() if g.kind == "levels")
+    unfitted = {g.columns[0]: len(whole.counts[g.columns[0]]) - len(g.indices) for g in groups}
+    return AutoDetails(
+        design.transform or "plain",
+        tuple(
+            Ingredient(kind, tuple(name for name in names if name in found))
+            for kind, found in columns.items()
+            if found
+        ),
+        _errors(design.restore(trial.encoding.block.y - calibration.residuals), target),
+        _errors(target - _least_squares(search.base, sample).held_out[0], target),
+        rows=sample.batch.size,
+        repeats=sample.repeats,
+        outliers=0,
+        crowded=tuple(name for name in names if name not in used),
+        unfitted_levels={name: count for name, count in unfitted.items() if count > 0},
+        codes=tuple(name for name in roles.codes if name in used),
+        date=roles.date,
+        district=roles.district,
+    )
+
+
+def _least_squares(plain: Design, sample: Sample) -> Trial:
+    """The fit without `auto`, as the limit of a vanishing penalty."""
+    known = numbers(plain.columns, sample.batch)
+    lines = [
+        Candidate(Term((Factor("", (name,)),)), "lines", float(number.known.var()))
+        for name, number in known.items()
+    ]
+    encoding = Encoding.of(plain, sample.batch, lines + categories(plain.columns, known))
+    free = dict.fromkeys(encoding.indices, LARGEST_VARIANCE)
+    return Trial.fit(encoding, np.ones(sample.batch.size), free, steps=0)
+
+
+def _errors(predicted: Floats, target: Floats) -> Errors:
+    errors = np.abs(predicted - target)
+    median = 100 * float(np.median(errors / target)) if target.min() > 0 else None
+    return Errors(float(np.sqrt(np.mean(errors.clip(max=1e150) ** 2))), median)

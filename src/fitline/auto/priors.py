@@ -1,0 +1,37 @@
+"""What is known of a table before it is fitted, which an application can tell the search."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fitline.arrays import Integers, Mask
+from fitline.io.batch import Batch
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Priors:
+    """The defaults know nothing, so that no column's name presumes anything of its effect."""
+
+    is_price: bool = False  # a level above zero, which moves over time as an index of prices does
+    identifiers: tuple[str, ...] = ()  # columns that must get no term
+    # The source's rows that must keep their full weight, however far they lie from the fit.
+    trusted: Integers = field(default_factory=lambda: np.empty(0, np.int64))
+
+    def trusts(self, indices: Integers) -> Mask:
+        return np.isin(indices, self.trusted)
+
+    def rises(self, name: str) -> bool:
+        """Whether more of this column is presumed to raise the target."""
+        return False
+
+    def is_quantity(self, name: str) -> bool:
+        """Whether this number must have a curve, and never an effect for each of its values."""
+        return False
+
+    def repeats(self, name: str) -> bool:
+        """Whether this code names things that each stand in several rows."""
+        return False
+
+    def orders(self, batch: Batch) -> dict[str, list[str]]:
+        """The categories that are scales of grades, each with its level keys from worst to best."""
+        return {}

@@ -1,0 +1,278 @@
+"""What a media model found about its channels, and how its table was read."""
+
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from fitline.arrays import Floats
+from fitline.errors import listing
+from fitline.formatting import amount, figure
+from fitline.io.batch import date_text
+from fitline.media.market import market_of
+from fitline.media.tuning import Tuning
+from fitline.messages import _, ngettext
+from fitline.model.details import Details, require
+from fitline.spelling import Option
+
+if TYPE_CHECKING:
+    from fitline.model.model import Model
+
+Shape = Literal["straight", "diminishing", "s_shaped"]
+VAGUE = 3  # an interval this many times as wide as the return itself says little about it
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChannelFit:
+    """Ranges are 95% intervals."""
+
+    name: str
+    roi: float  # the target gained for each unit of all the spend
+    roi_range: tuple[float, float]
+    decay: float | None  # the share of the effect that comes in later periods
+    decay_range: tuple[float, float] | None
+    shape: Shape
+    current: tuple[float, ...]  # spend in a period, by region
+    seen: tuple[float, float]  # the least and the most in a period, over all regions together
+    informed: bool = False  # by a plausible range or a lift test
+
+    def shape_text(self) -> str:
+        return {
+            "straight": _("straight"),
+            "diminishing": _("diminishing"),
+            "s_shaped": _("S-shaped"),
+        }[self.shape]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Backtest:
+    """The model fitted again without the latest periods, beside one that has no channels."""
+
+    dates: Floats  # of those periods; empty where rows have no dates and were drawn at random
+    rows: int
+    rmse: float
+    rmse_without: float
+    predicted: Floats  # by period, over all regions
+    predicted_without: Floats
+
+    @property
+    def passed(self) -> bool:
+        return self.rmse < self.rmse_without
+
+    def describe(self) -> str:
+        text = _(
+            "Fitted without {count:,} random rows, it missed them by {error} (RMSE). "
+            "A model with no channels missed by {without}."
+        )
+        if len(self.dates):
+            text = _(
+                "Fitted without the last {count:,} periods, it missed them by {error} (RMSE). "
+                "A model with no channels missed by {without}."
+            )
+        errors = {"error": amount(self.rmse), "without": amount(self.rmse_without)}
+        return text.format(count=len(self.dates) or self.rows, **errors)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """What was done to the table to make one row for each period and region."""
+
+    added: int = 0  # rows that were added to others of the same date and region
+    repeated: bool = False  # whether those each held the period's whole target
+    blank: dict[str, int] = field(default_factory=dict)  # empty cells of spend, by channel
+    exposures: dict[str, str] = field(default_factory=dict)  # each one's channel
+    close: dict[str, str] = field(default_factory=dict)  # controls that move with a channel
+    joined: str | None = None  # the name of a table of spend in long form
+    outside: int = 0  # its rows that matched no period
+    ending: bool = False  # whether dates were taken to end their periods
+    date_parts: tuple[str, str] | None = None  # the year, and the week or month, that made dates
+    absent: int = 0  # periods with no row, whose spend was filled in for the carry-over
+    national: tuple[str, ...] = ()  # channels with the same spend in every region
+
+    def describe(self) -> list[str]:
+        lines = []
+        if self.date_parts:
+            text = _("Dates were made from {year} and {part}. To predict, give a column of dates.")
+            lines.append(text.format(year=self.date_parts[0], part=self.date_parts[1]))
+        if self.absent:
+            text = _(
+                "Periods without a row: {count:,}. Carry-over takes their spend to have been like "
+                "that around them. If it was not, add their rows and leave the target empty."
+            )
+            lines.append(text.format(count=self.absent))
+        if self.added:
+            text = _("Rows that share a date and a region were added up, leaving {count:,} fewer.")
+            lines.append(text.format(count=self.added))
+        if self.repeated:
+            lines.append(_("The target was the same in all such rows, so it counts once."))
+        if self.joined:
+            text = _("Spend comes from {file}. Each date is the first day of its period.")
+            if self.ending:
+                text = _("Spend comes from {file}. Each date is the last day of its period.")
+            lines.append(text.format(file=self.joined))
+        if self.outside:
+            text = _("Rows of spend that match no period, region or channel: {count:,}.")
+            lines.append(text.format(count=self.outside))
+        if self.blank:
+            counts = listing(f"{name} ({count:,})" for name, count in self.blank.items())
+            lines.append(_("An empty cell counts as no spend: {columns}.").format(columns=counts))
+        if self.exposures:
+            pairs = listing((f"{name} ({of})" for name, of in self.exposures.items()), 12)
+            text = _("These follow a channel's spend, and so are not controls: {columns}.")
+            lines.append(text.format(columns=pairs))
+        return lines
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MediaDetails(Details):
+    """The draws behind its intervals are in the model's `Tuning`."""
+
+    tag: ClassVar[str] = "media"
+    implied_method: ClassVar[str] = "media"
+    lists_terms: ClassVar[bool] = False
+    has_posterior: ClassVar[bool] = True
+
+    channels: tuple[ChannelFit, ...]
+    reading: Reading
+    region: str | None = None
+    regions: int = 1
+    baseline: tuple[str, ...] = ()  # of "trend", "season", "weekdays", "holidays", "shrunk"
+    peaks: tuple[str, ...] = ()  # the days of the year on which clear ones start, as MM-DD
+    outliers: tuple[str, ...] = ()  # the dates, or data rows, that were weighed down most
+    pairs: tuple[tuple[str, str], ...] = ()  # channels that help each other
+    current_since: float | None = None  # the date from which current spend is averaged, if not all
+    usual: dict[str, tuple[float, ...]] = field(default_factory=dict)  # controls, by region
+    backtest: Backtest | None = None
+
+    def check(self, model: "Model") -> None:
+        market = market_of(model.design)
+        require([channel.name for channel in self.channels] == list(market.channels), "channels")
+        by_region = [*self.usual.values(), *(channel.current for channel in self.channels)]
+        require({self.regions, *map(len, by_region)} == {len(market.sizes) or 1}, "regions")
+
+    def pictures(self, model: "Model") -> list[str]:
+        timed = ["contributions", "timeline"] if model.design.rememberers else []
+        tested = ["backtest"] if self.backtest and len(self.backtest.dates) else []
+        return ["returns", "waterfall", *timed, *tested]
+
+    def table(self) -> list[list[str]]:
+        rows = [[_("Channel"), _("Return"), _("95% interval"), _("Curve"), _("Carried over")]]
+        for c in self.channels:
+            low, high = (figure(end, 3) for end in c.roi_range)
+            span = _("{low} to {high}").format(low=low, high=high)
+            later = "–" if c.decay is None else f"{c.decay:.0%}"
+            rows.append([c.name, figure(c.roi, 3), span, c.shape_text(), later])
+        return rows
+
+    def describe(self) -> list[str]:
+        lines = [_("A return is the target gained for each unit spent.")]
+        if self.channels[0].decay is None:
+            text = _(
+                "No column tells the time, so there is no carry-over, trend or season. If one "
+                "does, name it with {time}."
+            )
+            lines.append(text.format(time=Option("time")))
+        if self.region:
+            text = _(
+                "The {count:,} levels of {column} are regions. They share the shapes of curves."
+            )
+            lines.append(text.format(count=self.regions, column=self.region))
+        words = {
+            "trend": _("a trend"),
+            "season": _("a season"),
+            "weekdays": _("days of the week"),
+            "holidays": _("holidays"),
+            "shrunk": _("many controls, which are shrunk"),
+        }
+        if self.baseline:
+            parts = listing(words[part] for part in self.baseline)
+            lines.append(_("The base allows for: {parts}.").format(parts=parts))
+        if self.peaks:
+            text = _("Peaks or dips return each year, from about: {days}.")
+            lines.append(text.format(days=listing(self.peaks, 12)))
+        if self.outliers:
+            text = _(
+                "These lie far from the model, and count for less: {rows}. If you know why, add a "
+                "column for it, or a calendar with {holidays}."
+            )
+            lines.append(text.format(rows=listing(self.outliers, 8), holidays=Option("holidays")))
+        text = _("{first} and {second} each do more when the other runs.")
+        lines += [text.format(first=first, second=second) for first, second in self.pairs]
+        if informed := [channel.name for channel in self.channels if channel.informed]:
+            text = _("Your range or lift test counts towards: {names}.")
+            lines.append(text.format(names=listing(informed)))
+        return (
+            lines + self.reading.describe() + ([self.backtest.describe()] if self.backtest else [])
+        )
+
+    def warnings(self) -> list[str]:
+        lines = []
+        if self.backtest and not self.backtest.passed:
+            lines.append(
+                _(
+                    "On rows that it had not seen, the model did no better than one with no "
+                    "channels. Take its returns as guesses, and test them before moving money."
+                )
+            )
+        best = max(channel.roi_range[0] for channel in self.channels)
+        widths = {c.name: c.roi_range[1] - c.roi_range[0] for c in self.channels if not c.informed}
+        roi = {channel.name: max(channel.roi, best / 2) for channel in self.channels}
+        if vague := [name for name, width in widths.items() if width > VAGUE * roi[name]]:
+            text = ngettext(
+                "The data says little about the return on {names}. Vary its spend more, or give "
+                "what you know with {roi} or {lift}.",
+                "The data says little about the returns on {names}. Vary their spend more, or give "
+                "what you know with {roi} or {lift}.",
+                len(vague),
+            )
+            lines.append(text.format(names=listing(vague), roi=Option("roi"), lift=Option("lift")))
+        if national := self.reading.national:
+            text = _(
+                "Spend on {names} is the same in every region, and counts once for each. If it is "
+                "a national total, share it out among them, or its return will be too low."
+            )
+            lines.append(text.format(names=listing(national)))
+        text = _(
+            "{name} moves with {channel}, and is held fixed as a control. If it is how that "
+            "channel works, say so with {cure}."
+        )
+        return lines + [
+            text.format(name=name, channel=channel, cure=Option("exposure", {name: channel}))
+            for name, channel in self.reading.close.items()
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        test = self.backtest
+        return {
+            "channels": {channel.name: _channel_dict(channel) for channel in self.channels},
+            **{name: getattr(self, name) for name in ("region", "regions")},
+            **{name: list(getattr(self, name)) for name in ("baseline", "peaks", "outliers")},
+            "pairs": [list(pair) for pair in self.pairs],
+            "reading": asdict(self.reading),
+            "backtest": test
+            and {name: getattr(test, name) for name in ("rows", "rmse", "rmse_without", "passed")},
+        }
+
+
+def period_text(when: float, dated: bool) -> str:
+    """A date, or the number of a period."""
+    return date_text(when) if dated else f"{when:.15g}"
+
+
+def periods_text(count: int, tuning: Tuning) -> str:
+    """As in "13 weeks"."""
+    days = round(tuning.period or 0) if tuning.dated else 0
+    text = ngettext("{count:,} period", "{count:,} periods", count)
+    if days == 1:
+        text = ngettext("{count:,} day", "{count:,} days", count)
+    elif days == 7:
+        text = ngettext("{count:,} week", "{count:,} weeks", count)
+    elif days in (30, 31):
+        text = ngettext("{count:,} month", "{count:,} months", count)
+    return text.format(count=count)
+
+
+def _channel_dict(channel: ChannelFit) -> dict[str, Any]:
+    def ranged(value: float, ends: tuple[float, float]) -> dict[str, float]:
+        return {"value": value, "lower": ends[0], "upper": ends[1]}
+
+    decay = channel.decay_range and ranged(channel.decay or 0.0, channel.decay_range)
+    return {"roi": ranged(channel.roi, channel.roi_range), "decay": decay, "shape": channel.shape}

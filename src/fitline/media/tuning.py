@@ -1,0 +1,286 @@
+"""What a model remembers of its carry-over and diminishing returns, and how sure they are."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.design.block import Block, Coded
+from fitline.design.design import Design, Term
+from fitline.design.encoding import encode_features
+from fitline.formatting import figure
+from fitline.inference.statistics import Inference
+from fitline.io.batch import Batch
+from fitline.media.hyperparameters import Hyperparameter, moving_terms, part_of, repeated, turned
+from fitline.media.market import market_of
+from fitline.media.uncertainty import ByDraws
+from fitline.messages import _
+from fitline.model.details import Details, require
+from fitline.model.term_rows import TermRows
+
+if TYPE_CHECKING:
+    from fitline.model.model import Model
+
+DRAWN_CELLS = 2**22
+VARIANCE_DRAWS = 128
+PARAMETERS = {"saturate": ("half", "steepness"), "carryover": ("decay", "opening")}
+STRAIGHT = 50  # times the usual spend: a curve whose half lies beyond is as good as a line
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Tuning(Details):
+    """The draws are joint: row i of `draws` and of `coef` make one model that the data allows."""
+
+    tag = "tuning"
+
+    clock: str | None = None  # the column that carry-over follows
+    period: float | None = None  # in days, or in the clock's own unit if it is no date
+    dated: bool = False
+    absent: int = 0  # periods between the first and the last that have no row
+    hyperparameters: tuple[Hyperparameter, ...] = ()  # none if the formula gave every parameter
+    chosen: tuple[float, ...] = ()
+    usual: tuple[float, ...] = ()  # by parameter: the mean size of what its factor takes
+    validated: bool = True  # or else they are a media model's, whose details describe them
+    rows: int = 0  # that validation used
+    sampled: bool = False  # whether there were more
+    draws: Floats | None = None  # (m, parameters)
+    coef: Floats | None = None  # (m, 1 + terms), the intercept first
+    ar1: float = 0.0  # the correlation of each error with the one before, as allowed for
+
+    def fitted(
+        self,
+        model: "Model",
+        batch: Batch,
+        count: int | None = None,
+        columns: Collection[str] | None = None,
+    ) -> Floats:
+        """Each row's value on the fitted scale: as estimated, then under each of the first draws.
+
+        With `columns`, only the terms that use one of them are added up.
+        """
+        draws, coef = self._joint(model, count)
+        values, moving, batch = self._fixed_part(model, batch, coef, columns)
+        part, dense = part_of(replace(model.imputing_design, imputer=None), moving)
+        each = np.arange(len(draws))[:, None]
+        for rows, x, groups in self._runs(part, batch, draws):
+            values[:, rows] += np.einsum("mij,mj->mi", x, coef[:, 1:][:, dense])
+            for group in groups:  # each copy of the rows takes its own draw's coefficient
+                scales = 1 if group.values is None else group.values.reshape(x.shape[:2])
+                codes = group.codes.reshape(x.shape[:2])
+                values[:, rows] += _level_table(model, group, coef)[codes, each] * scales
+        return values
+
+    def total(
+        self,
+        model: "Model",
+        batch: Batch,
+        count: int | None = None,
+        columns: Collection[str] | None = None,
+    ) -> Floats:
+        """`fitted`, added up over the rows. A curve that many draws share is worked out once."""
+        draws, coef = self._joint(model, count)
+        values, moving, batch = self._fixed_part(model, batch, coef, columns)
+        total: Floats = values.sum(axis=1)
+        for term in moving:
+            part, dense = part_of(replace(model.imputing_design, imputer=None), [term])
+            own = [bool(moving_terms(part, [parameter])) for parameter in self.hyperparameters]
+            _shapes, first, shape = np.unique(draws[:, own], True, True, axis=0)
+            for _rows, x, groups in self._runs(part, batch, draws[first]):
+                total += np.vecdot(x.sum(axis=1)[shape], coef[:, 1:][:, dense])
+                for group in groups:
+                    table = _level_table(model, group, coef)
+                    cells = np.arange(len(x)).repeat(x.shape[1]) * len(table)
+                    cells += group.codes % len(table)
+                    sums = np.bincount(cells, group.values, len(x) * len(table))
+                    total += np.vecdot(sums.reshape(len(x), -1)[shape], table.T)
+        return total
+
+    def _joint(self, model: "Model", count: int | None) -> tuple[Floats, Floats]:
+        """The parameters and the coefficients: as estimated, then in the first draws."""
+        assert self.draws is not None and self.coef is not None
+        coef = np.vstack([np.append(model.intercept, model.coef), self.coef[:count]])
+        return np.vstack([self.chosen, self.draws[:count]]), coef
+
+    def _fixed_part(
+        self, model: "Model", batch: Batch, coef: Floats, columns: Collection[str] | None
+    ) -> tuple[Floats, tuple[Term, ...], Batch]:
+        """What the terms that no parameter moves add; the other terms; and the rows for those."""
+        design, filled = model.imputing_design, batch
+        if columns is None and design.imputer and (completion := design.imputer.complete(batch)):
+            filled = design.imputer.filled(batch, completion)
+        wanted = [t for t in design.terms if columns is None or {*t.columns} & {*columns}]
+        moving = moving_terms(replace(design, terms=tuple(wanted)), self.hyperparameters)
+        values = np.repeat(coef[:, :1], batch.size, axis=1)
+        if fixed := [term for term in wanted if not any(term is own for own in moving)]:
+            part, dense = part_of(design, fixed)
+            x, groups = _encoded(part, batch)
+            values += coef[:, 1:][:, dense] @ x.T + _levels(model, groups, batch.size, coef).T
+        return values, moving, filled
+
+    def _runs(
+        self, part: Design, batch: Batch, draws: Floats
+    ) -> Iterator[tuple[slice, Floats, tuple[Coded, ...]]]:
+        """Runs of rows under each draw: which, their terms as (draws, rows, terms), and groups."""
+        region = market_of(part).region
+        batch = batch.select([*(name for t in part.terms for name in t.columns), region or ""])
+        size = max(DRAWN_CELLS // (len(draws) * (len(part.terms) + 1)), 1)
+        part = turned(part, self.hyperparameters, draws)
+        for start in range(0, batch.size if part.terms else 0, size):
+            rows = slice(start, min(start + size, batch.size))
+            x, groups = _encoded(part, repeated(batch.take(rows), len(draws)))
+            yield rows, x.reshape(len(draws), rows.stop - start, x.shape[1]), groups
+
+    def fit_variance(self, model: "Model", batch: Batch) -> Floats | float:
+        """Of each row's fitted value."""
+        if not self.hyperparameters:
+            return 0.0
+        count = VARIANCE_DRAWS // (4 if self.sampled else 1)  # from many rows, it matters little
+        variance: Floats = self.fitted(model, batch, count)[1:].var(axis=0, ddof=1)
+        return variance
+
+    def noise_factor(self, model: "Model", batch: Batch) -> Floats:
+        return market_of(model.design).row_noise(batch) ** 2
+
+    def uncertainty(self, model: "Model") -> ByDraws | None:
+        return ByDraws(model, self) if self.hyperparameters else None
+
+    def flag_texts(self) -> dict[str, str]:
+        return {
+            "undated": _(
+                "With no {name}, this is an average period in which the spend has long been the "
+                "same."
+            ),
+            "after_gap": _(
+                "No spend is known for the period before this {name}, so it counts as none."
+            ),
+        }
+
+    def pictures(self, model: "Model") -> list[str]:
+        curved = any(factor.function == "saturate" for factor in model.design.factors)
+        return [*["response"] * curved, *["carryover"] * bool(self.clock)]
+
+    def why_no_update(self) -> str:
+        return _(
+            "A model with carry-over or tuned parameters cannot take new rows, since they "
+            "change its terms. Fit again on all the rows."
+        )
+
+    def check(self, model: "Model") -> None:
+        if self.hyperparameters or self.draws is not None:
+            count, width = 0 if self.draws is None else len(self.draws), len(self.hyperparameters)
+            shapes = [None if part is None else part.shape for part in (self.draws, self.coef)]
+            require(shapes == [(count, width), (count, len(model.coef) + 1)], "draws")
+            require(count > 1 and len(self.chosen) == width, "draws")
+
+    def widened(self, inference: Inference) -> Inference:
+        if self.coef is None:
+            return inference
+        drawn = np.sqrt(np.mean((self.coef - inference.estimates) ** 2, axis=0))
+        errors = np.maximum(inference.std_errors, drawn)
+        return replace(inference, std_errors=errors, f=None, covariance=None)
+
+    def parameters(self) -> list[dict[str, Any]]:
+        """Each tuned parameter, with its 95% range."""
+        if self.draws is None:
+            return []
+        ends = np.quantile(self.draws, [0.025, 0.975], axis=0).T.tolist()
+        return [
+            {
+                "column": hyperparameter.column,
+                "parameter": PARAMETERS[hyperparameter.function][hyperparameter.index],
+                "value": value,
+                "lower": min(low, value),
+                "upper": max(high, value),
+            }
+            for hyperparameter, value, (low, high) in zip(
+                self.hyperparameters, self.chosen, ends, strict=True
+            )
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        known = {name: getattr(self, name) for name in ("clock", "period", "absent", "rows")}
+        return known | {"persistence": self.ar1, "parameters": self.parameters()}
+
+    def describe(self) -> list[str]:
+        lines = []
+        if self.clock:
+            text = _("Carry-over follows {column}, in steps of {period}.")
+            if self.dated:
+                text = _("Carry-over follows {column}, in periods of {period} days.")
+            lines.append(text.format(column=self.clock, period=figure(self.period, 3)))
+        if not self.validated:
+            return lines
+        if self.hyperparameters:
+            text = _("Chosen by leave-one-out validation (95% range); intervals allow for this:")
+            if self.sampled:
+                text = _(
+                    "Chosen by leave-one-out validation on {rows:,} of the rows (95% range); "
+                    "intervals allow for this:"
+                )
+            lines.append(text.format(rows=self.rows))
+        shown = zip(self.parameters(), self.usual, strict=True)
+        return lines + [
+            "  " + _sentence(p, usual) for p, usual in shown if p["parameter"] != "opening"
+        ]
+
+    def warnings(self) -> list[str]:
+        lines = []
+        if self.absent:
+            lines.append(
+                _(
+                    "Periods of {column} without a row: {count:,}. Carry-over takes them to have "
+                    "had no spend. If they had some, add their rows and leave the target empty."
+                ).format(column=self.clock, count=self.absent)
+            )
+        if self.validated and self.ar1 > 0.4:
+            lines.append(
+                _(
+                    "The errors of neighbouring periods are alike (correlation {value:.2f}), so "
+                    "something that moves slowly is missing, and may be credited to a channel. "
+                    "Add season({column}), {column} as a trend, or columns such as price."
+                ).format(value=self.ar1, column=self.clock)
+            )
+        return lines
+
+
+def tuning_of(model: "Model") -> Tuning:
+    """The model's own, or else an empty one: with no clock, and nothing tuned."""
+    return Tuning.of(model) or Tuning()
+
+
+def _encoded(design: Design, rows: Batch) -> tuple[Floats, tuple[Coded, ...]]:
+    """With NaN in the rows that some term cannot take."""
+    x, groups, invalid = encode_features(design, rows)
+    for _term, unusable in invalid:
+        x[unusable] = np.nan
+    return x, groups
+
+
+def _levels(model: "Model", groups: tuple[Coded, ...], size: int, coef: Floats) -> Floats:
+    """What these groups add to each row under each row of `coef`, as (rows, draws)."""
+    block = Block(np.empty((size, 0)), np.zeros(size), None, range(size), groups)
+    return TermRows(model, block).times(coef[:, 1:].T)
+
+
+def _level_table(model: "Model", group: Coded, coef: Floats) -> Floats:
+    """What each level adds, as (levels, draws), with a last row of zeros for code -1."""
+    keys = replace(group, codes=np.arange(len(group.keys)), values=None)
+    return np.vstack([_levels(model, (keys,), len(group.keys), coef), np.zeros(len(coef))])
+
+
+def _sentence(found: dict[str, Any], usual: float) -> str:
+    ends = {end: found[end] for end in ("value", "lower", "upper")}
+    if found["parameter"] == "decay":
+        return _(
+            "{column} carries {value:.0%} of its effect over to later periods "
+            "({lower:.0%} to {upper:.0%})."
+        ).format(column=found["column"], **ends)
+    if found["value"] > STRAIGHT * usual:
+        text = _("{column} shows no diminishing returns.")
+    elif found["upper"] > STRAIGHT * usual:
+        text = _("{column} reaches half of its ceiling at {value} ({lower} to no ceiling).")
+    else:
+        text = _("{column} reaches half of its ceiling at {value} ({lower} to {upper}).")
+    return text.format(column=found["column"], **{end: figure(x, 3) for end, x in ends.items()})
