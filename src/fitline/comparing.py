@@ -20,7 +20,7 @@ from fitline.methods.inputs import Job
 from fitline.methods.options import method_of
 from fitline.methods.penalised import validate
 from fitline.methods.penalties import PenaltyOptions
-from fitline.model.results.table import Cells, Table
+from fitline.model.results.table import Cells, ResultTable
 from fitline.options import declarations_of
 from fitline.registry import method_class
 from fitline.solvers.paths import alpha_grid, fit_at
@@ -49,7 +49,7 @@ class Entry:
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison(Table):
+class Comparison(ResultTable):
     """A row for each method, with its error on held-out rows."""
 
     ranking: tuple[Entry, ...]  # the lowest error first

@@ -9,7 +9,7 @@ from fitline.cli.flags import stacked
 from fitline.messages import _
 
 if TYPE_CHECKING:
-    from fitline.model.results.table import Table
+    from fitline.model.results.table import ResultTable
 
 output_options = stacked(
     click.option(
@@ -24,7 +24,7 @@ output_options = stacked(
 )
 
 
-def show(table: "Table", style: str, as_json: bool) -> None:
+def show(table: "ResultTable", style: str, as_json: bool) -> None:
     if as_json:
         common.print_json(table.to_dict())
     else:

@@ -16,7 +16,7 @@ from fitline.inference.residual_tests import ResidualTests
 from fitline.inference.scores import FULL_LEVERAGE, LinearFit, Residuals
 from fitline.messages import _
 from fitline.model.reopening import fitted_rows
-from fitline.model.results.table import Cells, Table
+from fitline.model.results.table import Cells, ResultTable
 from fitline.model.term_rows import TermRows
 from fitline.spelling import Option
 
@@ -27,7 +27,7 @@ SHOWN_ROWS = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Influence(Table):
+class Influence(ResultTable):
     """An entry for each row used, on the fitted scale; NaN where one row sets a coefficient.
 
     It prints the rows with the largest Cook's distance. As a frame, it has them all.

@@ -19,7 +19,7 @@ from fitline.messages import _
 from fitline.model.details import Marks
 from fitline.model.flags import column_marks, unsupported_marks
 from fitline.model.intervals import confidence_reach, prediction_reach
-from fitline.model.results.table import Cells, Table
+from fitline.model.results.table import Cells, ResultTable
 from fitline.model.term_rows import TermRows
 from fitline.spelling import Option
 
@@ -56,7 +56,7 @@ class Request:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Predictions(Table):
+class Predictions(ResultTable):
     """One entry for each row, in order; NaN where there is none. It prints the first few."""
 
     names_rows = False

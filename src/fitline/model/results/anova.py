@@ -13,7 +13,7 @@ from fitline.inference.statistics import f_p_value
 from fitline.messages import _
 from fitline.model import outline
 from fitline.model.results.coefficients import covariance_of, picking, too_many
-from fitline.model.results.table import Cells, Table
+from fitline.model.results.table import Cells, ResultTable
 from fitline.model.results.terms import INTERCEPT, estimate_names, formula_terms, in_formula_order
 from fitline.model.results.wald import Orthonormal
 from fitline.spelling import Command, Option
@@ -36,7 +36,7 @@ class AnovaRow(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class Anova(Table):
+class Anova(ResultTable):
     """A row for each model or term. `f` and `p_value` are those of the last test."""
 
     rows: list[AnovaRow]

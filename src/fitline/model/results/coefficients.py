@@ -15,7 +15,7 @@ from fitline.inference.statistics import COLUMNS
 from fitline.messages import _
 from fitline.model import display, outline
 from fitline.model.prediction import Request, listed
-from fitline.model.results.table import Cells, Table
+from fitline.model.results.table import Cells, ResultTable
 from fitline.model.results.terms import INTERCEPT, estimate_names, in_formula_order
 from fitline.spelling import Option
 
@@ -28,7 +28,7 @@ MAX_CONTRAST_CELLS = 30_000_000
 
 
 @dataclass(frozen=True, repr=False)
-class Summary(Table):
+class Summary(ResultTable):
     """Prints all that is known of a model. As a table or a frame, it is the coefficients."""
 
     model: "Model"
@@ -72,7 +72,7 @@ class Summary(Table):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CovarianceMatrix(Table, NDArrayOperatorsMixin):
+class CovarianceMatrix(ResultTable, NDArrayOperatorsMixin):
     """It works as a NumPy array does, and takes names too: `vcov["area", "age"]`."""
 
     terms: list[str]

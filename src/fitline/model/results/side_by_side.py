@@ -12,7 +12,7 @@ from fitline.messages import _
 from fitline.model import outline
 from fitline.model.results.anova import given_models
 from fitline.model.results.coefficients import Summary, index_of
-from fitline.model.results.table import Cells, Table
+from fitline.model.results.table import Cells, ResultTable
 from fitline.model.results.terms import INTERCEPT, estimate_names, formula_terms
 from fitline.spelling import Option
 
@@ -24,7 +24,7 @@ LISTED_LEVELS = 12  # a larger category gets one line, which says which models h
 
 
 @dataclass(frozen=True, repr=False)
-class SideBySide(Table):
+class SideBySide(ResultTable):
     """A column for each model, with each standard error under its coefficient."""
 
     models: tuple["Model", ...]

@@ -28,7 +28,7 @@ _STARS = re.compile(r"(?<=\d)\*+$")
 _NEGATIVE = re.compile(r"(?<![\w-])-(?=\d)")
 
 
-class Table(ABC):
+class ResultTable(ABC):
     """Prints as aligned text, and shows as HTML in a notebook."""
 
     names_rows: ClassVar[bool] = True  # whether the first column does

@@ -15,7 +15,7 @@ from fitline.messages import _
 from fitline.model import outline
 from fitline.model.results.coefficients import covariance_of, too_many
 from fitline.model.results.hypotheses import CONSTANT, HypothesisReader
-from fitline.model.results.table import Cells, Table
+from fitline.model.results.table import Cells, ResultTable
 from fitline.spelling import Option
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ REDUNDANT = 1e-12  # what may be left of a hypothesis that the earlier ones impl
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class WaldTest(Table):
+class WaldTest(ResultTable):
     """A joint test. `differences` are the estimates of each left side less its right side."""
 
     hypotheses: list[str]
