@@ -1,9 +1,7 @@
 """Reading a model file of any released format. Nothing from the file is run."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
@@ -12,16 +10,8 @@ from fitline.messages import _
 from fitline.model.formats import format1, format2
 from fitline.model.formats.codec import from_data
 from fitline.model.model import Model
+from fitline.model.saving import FORMAT, MAX_BYTES, Document, refuse_size
 from fitline.model.validate import check
-
-FORMAT = 3
-MAX_BYTES = 2**30
-
-
-@dataclass(frozen=True)
-class Document:
-    fitline_format: int
-    model: Any = None
 
 
 def load(path: str | os.PathLike[str]) -> Model:
@@ -64,12 +54,3 @@ def from_bytes(content: bytes, name: str) -> Model:
             "Upgrade fitline to open it."
         ).format(name=name, version=version, known=FORMAT)
     )
-
-
-def refuse_size(content: bytes, name: str) -> None:
-    if len(content) > MAX_BYTES:
-        raise FitlineError(
-            _("The model {name} is past the limit of 1 GiB for a file. Use fewer terms.").format(
-                name=name
-            )
-        )

@@ -1,6 +1,7 @@
 """Whether the parts of a loaded model fit together. Their types are already checked."""
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,21 +11,23 @@ from fitline.design.season import MAX_WAVES
 from fitline.design.splines import MAX_DF, SPLINES
 from fitline.io.batch import Batch, Levels
 from fitline.model.details import require
-from fitline.model.model import Model
 from fitline.model.prediction import Request, predict_batch
+
+if TYPE_CHECKING:
+    from fitline.model.model import Model
 
 MAX_DENSE = 1_000_000
 # For the functions whose first parameter says how many columns they make.
 MAX_FIRST_PARAMETER = {"poly": MAX_DEGREE, "season": MAX_WAVES} | dict.fromkeys(SPLINES, MAX_DF)
 
 
-def check(model: Model) -> None:
+def check(model: "Model") -> None:
     """Raise ValueError, TypeError or LookupError if not."""
     for part in (_check_design, _check_sums, _check_details, _try_a_row):
         part(model)
 
 
-def is_finite(model: Model) -> bool:
+def is_finite(model: "Model") -> bool:
     """Whether the figures behind predictions, intervals and the fit's statistics are finite."""
     noise, goodness = model.noise, model.goodness
     figures: list[Floats | float | None] = [
@@ -39,7 +42,7 @@ def is_finite(model: Model) -> bool:
     return all(np.isfinite(figure).all() for figure in figures if figure is not None)
 
 
-def _check_design(model: Model) -> None:
+def _check_design(model: "Model") -> None:
     design, column_map, size = model.design, model.column_map, len(model.column_map.terms)
     for factor in design.factors:
         require(bool(factor.definition), "function")
@@ -70,7 +73,7 @@ def _check_design(model: Model) -> None:
     require(model.target in model.column_stats.extents, "census")
 
 
-def _check_sums(model: Model) -> None:
+def _check_sums(model: "Model") -> None:
     """The statistics, and the covariances that come from them."""
     column_map, size = model.column_map, len(model.column_map.terms)
     if inverse_gram := model.noise.inverse_gram:
@@ -107,13 +110,13 @@ def _check_sums(model: Model) -> None:
         )
 
 
-def _check_details(model: Model) -> None:
+def _check_details(model: "Model") -> None:
     require(bool(model.design.absorbed) == bool(model.traits.levels), "effects")
     for part in model.parts:
         part.check(model)
 
 
-def _try_a_row(model: Model) -> None:
+def _try_a_row(model: "Model") -> None:
     numeric = [c.name for c in model.design.columns if c.kind in ("number", "date")]
     others = [c.name for c in model.design.columns if c.kind not in ("number", "date")]
     gap = Levels(np.full(1, -1, np.int32), [], [])
