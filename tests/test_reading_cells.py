@@ -9,20 +9,19 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from reading import read_table
 
 import fitline
 from fitline.errors import FitlineError
 from fitline.io.batch import Column, Piece, date_text
 from fitline.io.cells.typed import read_values
-from fitline.io.inputs import open_table
-from fitline.settings import Settings
 
 NAN = float("nan")
 quickly = settings(max_examples=60, deadline=None, derandomize=True)
 
 
 def read(cells, name="x", **options):
-    table = open_table({name: cells}, Settings(**options))
+    table = read_table({name: cells}, **options)
     return table.columns[name], table.sample
 
 
@@ -126,7 +125,7 @@ def test_what_is_not_a_number_is_unreadable(cell):
     ],
 )
 def test_labels_with_digits_are_levels(cells):
-    table = open_table({"x": cells * 5})
+    table = read_table({"x": cells * 5})
     assert [column.kind for column in table.columns.values()] == ["category"]
     assert table.sample.levels["x"].labels == list(dict.fromkeys(cells))
 
@@ -193,10 +192,10 @@ def test_an_ambiguous_mark_names_the_option(tmp_path):
     path = tmp_path / "sales.csv"
     path.write_text("area;price\n80;1.250\n60;980\n")
     with pytest.raises(FitlineError, match=r"'price' has 1\.250.*1\.25 or 1250.*decimal="):
-        open_table(path).sample  # noqa: B018
-    assert open_table(path, Settings(decimal=",")).sample.numbers["price"][0] == 1250
+        read_table(path).sample  # noqa: B018
+    assert read_table(path, decimal=",").sample.numbers["price"][0] == 1250
     path.write_text("area;price\n80,5;1.250\n60;980\n")
-    assert open_table(path).sample.numbers["price"][0] == 1250
+    assert read_table(path).sample.numbers["price"][0] == 1250
 
 
 @quickly
@@ -255,7 +254,7 @@ LISTINGS = {
 
 
 def test_several_facts_in_a_cell_become_columns():
-    table = open_table(LISTINGS)
+    table = read_table(LISTINGS)
     numbers = {name: values.tolist() for name, values in table.sample.numbers.items()}
     assert numbers == {
         "info_室": [3, 2, 4],
@@ -272,7 +271,7 @@ def test_several_facts_in_a_cell_become_columns():
 
 
 def test_no_cell_is_split_when_guessing_is_off():
-    assert list(open_table(LISTINGS, Settings(guess=False)).columns) == list(LISTINGS)
+    assert list(read_table(LISTINGS, guess=False).columns) == list(LISTINGS)
 
 
 @pytest.mark.parametrize(
@@ -316,29 +315,29 @@ def test_a_few_layouts_are_still_split():
 
 
 def test_new_rows_are_read_as_the_saved_columns(tmp_path):
-    known = open_table(LISTINGS).columns
+    known = read_table(LISTINGS).columns
     columns = [known["info_室"], known["info_平米"], known["price"]]
     path = tmp_path / "new.csv"
     path.write_text(
         "PRICE ;Info;info 平米\n2亿;1室1厅;89,5㎡\n3500000元;5室;1000 sqft\nsoon;;x\n", "utf-8"
     )
-    (batch,) = open_table(path, columns=columns).batches(["info_室", "info_平米", "price"])
+    (batch,) = read_table(path, columns=columns).batches(["info_室", "info_平米", "price"])
     np.testing.assert_array_equal(batch.numbers["price"], [20000, 350, NAN])
     np.testing.assert_array_equal(batch.numbers["info_室"], [1, 5, NAN])
     np.testing.assert_allclose(batch.numbers["info_平米"], [89.5, 92.90304, NAN])
     assert set(batch.unreadable) == {"price", "info_平米"}
     with pytest.raises(FitlineError, match="no column 'info'"):
-        open_table({"price": [1]}, columns=columns)
+        read_table({"price": [1]}, columns=columns)
 
 
 def test_a_first_row_of_typos_is_not_taken_for_the_header(tmp_path):
     (tmp_path / "new.csv").write_text("a,b\nfoo,bar\n1,2\n3,4\n")
-    table = open_table(tmp_path / "new.csv", Settings(every_row=True), [Column("a", "number")])
+    table = read_table(tmp_path / "new.csv", columns=[Column("a", "number")], every_row=True)
     np.testing.assert_array_equal(table.sample.numbers["a"], [NAN, 1, 3])
 
 
 def test_another_frame_is_read_like_the_first():
-    other = open_table(LISTINGS).like({"info": ["1室0厅"], "floor": ["3/4"], "price": ["2亿"]})
+    other = read_table(LISTINGS).like({"info": ["1室0厅"], "floor": ["3/4"], "price": ["2亿"]})
     assert next(other.batches(["price"])).numbers["price"].tolist() == [20000]
 
 
@@ -372,7 +371,7 @@ def test_a_typed_value_is_read_as_the_file_was(cells, name, typed, value):
     ],
 )
 def test_typing_mistakes(values, message):
-    columns = [Column("area", "number"), open_table(LISTINGS).columns["info_室"]]
+    columns = [Column("area", "number"), read_table(LISTINGS).columns["info_室"]]
     with pytest.raises(FitlineError, match=message):
         read_values(columns, values)
     assert np.isnan(list(read_values(columns, values, strict=False).numbers.values())).any()
@@ -456,7 +455,7 @@ def test_short_dates_that_are_plausible_both_ways_are_asked_about(last):
     assert days_of(cells, date_order="dmy")[0] == "2001-07-25"
     column, batch = read(cells, date_order="ymd")
     assert date_text(batch.numbers["x"][0]) == "2025-07-01"
-    new = open_table({"x": ["24.07.24", "25.07.24", "23.07.24"]}, columns=[column])
+    new = read_table({"x": ["24.07.24", "25.07.24", "23.07.24"]}, columns=[column])
     assert date_text(new.sample.numbers["x"][1]) == "2025-07-24"
 
 
@@ -565,12 +564,12 @@ def test_a_lone_surrogate_is_spelled_out():
     column, batch = read(["a\udc80", "b"] * 3)
     typed = read_values([column], {"x": "a\udc80"})
     assert batch.levels["x"].labels[0] == typed.levels["x"].labels[0] == "a\\udc80"
-    assert list(open_table({"n\udc80": [1, 2]}).columns) == ["n\\udc80"]
+    assert list(read_table({"n\udc80": [1, 2]}).columns) == ["n\\udc80"]
 
 
 def test_bars_separate_cells_with_decimal_commas(tmp_path):
     (tmp_path / "bars.txt").write_text("a|b|c\n1|361000,50|7\n2|483000,00|8\n")
-    assert open_table(tmp_path / "bars.txt").sample.numbers["b"].tolist() == [361000.5, 483000]
+    assert read_table(tmp_path / "bars.txt").sample.numbers["b"].tolist() == [361000.5, 483000]
 
 
 @pytest.mark.parametrize(
@@ -586,7 +585,7 @@ def test_bars_separate_cells_with_decimal_commas(tmp_path):
 )
 def test_prices_are_not_written_to_three_decimals(cells, values):
     floors = [f"{floor}. Kat" for floor in range(1, len(cells) + 1)]
-    assert open_table({"floor": floors, "x": cells}).sample.numbers["x"].tolist() == values
+    assert read_table({"floor": floors, "x": cells}).sample.numbers["x"].tolist() == values
 
 
 def test_points_that_may_group_thousands_are_asked_about():
@@ -613,7 +612,7 @@ def test_more_months_and_numbered_weeks():
 
 def test_a_format_1_column_still_reads_its_prices_as_it_did():
     old = Column("x", "number", unit="TL", format1=True)
-    table = open_table({"x": ["25.000TL", "700TL", "12.500TL", "3.000TL"]}, columns=[old])
+    table = read_table({"x": ["25.000TL", "700TL", "12.500TL", "3.000TL"]}, columns=[old])
     assert table.sample.numbers["x"].tolist() == [25, 700, 12.5, 3]
 
 

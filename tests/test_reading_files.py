@@ -18,15 +18,14 @@ import pytest
 import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from reading import contents, kinds_of_note, read_table
 
 import fitline
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch, date_text
-from fitline.io.inputs import open_table
 from fitline.io.notes import describe_notes
 from fitline.io.sources import files as sources
 from fitline.io.sources import records
-from fitline.settings import Settings
 
 CLEAN = "town,area,price\nOld,80.5,1200\nNew,61.25,950\nOld,120,2100\nBay,45.5,700\nNew,99,1500\n"
 WANTED = {
@@ -35,17 +34,6 @@ WANTED = {
     "price": [1200, 950, 2100, 700, 1500],
 }
 HEADER, BODY = CLEAN.split("\n", 1)
-
-
-def contents(table):
-    batch = Batch.joined(list(table.batches(table.columns)))
-    numbers = {n: [None if np.isnan(x) else x for x in v] for n, v in batch.numbers.items()}
-    levels = {n: [[*v.labels, None][code] for code in v.codes] for n, v in batch.levels.items()}
-    return numbers | levels
-
-
-def kinds_of_note(table):
-    return {note.kind: note.count for note in table.notes}
 
 
 @pytest.fixture
@@ -102,7 +90,7 @@ SAME = {
 @pytest.mark.parametrize("way", SAME)
 def test_a_file_saved_another_way_is_the_same_table(saved, way):
     content, notes = SAME[way]
-    table = open_table(saved(content))
+    table = read_table(saved(content))
     assert contents(table) == WANTED
     assert kinds_of_note(table) == notes
     assert len(describe_notes(table.notes)) == len(notes)
@@ -124,42 +112,42 @@ def test_a_file_saved_another_way_is_the_same_table(saved, way):
 )
 def test_encodings(saved, text, encoding):
     (name, _), *rows = csv.reader(io.StringIO(text))
-    assert contents(open_table(saved(text.encode(encoding))))[name] == [row[0] for row in rows]
+    assert contents(read_table(saved(text.encode(encoding))))[name] == [row[0] for row in rows]
 
 
 @pytest.mark.parametrize("names", ["面积,价格", "广告费,销量", "x,房价"])
 def test_a_short_header_over_many_numbers_shows_its_encoding(saved, names):
     path = saved((names + "\n" + "12.5,33\n14,7\n" * 300).encode("gbk"))
-    assert list(open_table(path).columns) == names.split(",")
+    assert list(read_table(path).columns) == names.split(",")
 
 
 def test_words_far_below_the_header_show_the_encoding(saved):
     path = saved(("town,price\n" + "Old,1250\n" * 40_000 + "Хамовники,735\n").encode("cp1251"))
-    assert contents(open_table(path))["town"][-1] == "Хамовники"
+    assert contents(read_table(path))["town"][-1] == "Хамовники"
 
 
 @pytest.mark.parametrize(("fee", "encoding"), [("£568", "cp1252"), ("568万", "gbk")])
 def test_an_encoding_that_cannot_be_told_is_asked_for(saved, fee, encoding):
     path = saved(("area,fee\n" + f"177,{fee}\n" * 50).encode(encoding))
     with pytest.raises(FitlineError, match=r"cannot be told.*encoding="):
-        open_table(path)
-    assert contents(open_table(path, Settings(encoding=encoding)))["fee"] == [568] * 50
+        read_table(path)
+    assert contents(read_table(path, encoding=encoding))["fee"] == [568] * 50
 
 
 def test_an_encoding_can_be_named(saved):
     path = saved("район,цена\nАрбат,5\n".encode("cp1251"))
-    assert contents(open_table(path, Settings(encoding="cp1251")))["район"] == ["Арбат"]
+    assert contents(read_table(path, encoding="cp1251"))["район"] == ["Арбат"]
     with pytest.raises(FitlineError, match=r"not utf-8 text.*encoding="):
-        open_table(path, Settings(encoding="utf-8"))
+        read_table(path, encoding="utf-8")
     with pytest.raises(FitlineError, match="'klingon' is not an encoding"):
-        open_table(path, Settings(encoding="klingon"))
+        read_table(path, encoding="klingon")
 
 
 def test_no_header(saved):
-    table = open_table(saved(BODY))
+    table = read_table(saved(BODY))
     assert list(contents(table)[table.column("column 3").name]) == WANTED["price"]
     assert kinds_of_note(table) == {"no_header": 1}
-    assert list(open_table(saved(BODY), Settings(header=True)).columns) == ["Old", "80.5", "1200"]
+    assert list(read_table(saved(BODY), header=True).columns) == ["Old", "80.5", "1200"]
 
 
 @pytest.mark.parametrize(
@@ -183,46 +171,44 @@ def test_no_header(saved):
     ],
 )
 def test_headers(saved, text, names):
-    table = open_table(saved(text))
+    table = read_table(saved(text))
     assert list(table.columns) == names
     assert table.count_rows() == text.count("\n") - 1
 
 
 def test_headers_of_two_rows(saved):
-    grouped = open_table(saved("Search,,Social,\ncost,n,cost,m\n1,2,3,4\n5,6,7,9\n"))
+    grouped = read_table(saved("Search,,Social,\ncost,n,cost,m\n1,2,3,4\n5,6,7,9\n"))
     assert list(grouped.columns) == ["Search cost", "n", "Social cost", "m"]
     path = saved("區域,面積,總價\n" + CLEAN)
-    assert contents(open_table(path))["面積"] == WANTED["area"]
-    assert list(open_table(path).columns) == ["區域", "面積", "總價"]
-    assert contents(open_table(path, Settings(target="price"))) == WANTED
+    assert contents(read_table(path))["面積"] == WANTED["area"]
+    assert list(read_table(path).columns) == ["區域", "面積", "總價"]
+    assert contents(read_table(path, target="price")) == WANTED
 
 
 def test_numbers_with_single_spaces_and_no_header_are_columns(saved):
-    assert contents(open_table(saved("2601 4 368\n1972 3 304\n")))["column3"] == [368, 304]
+    assert contents(read_table(saved("2601 4 368\n1972 3 304\n")))["column3"] == [368, 304]
 
 
 def test_the_header_row_can_be_named(saved):
     path = saved("a;b;c\n1;2;3\n\n" + CLEAN)
-    assert contents(open_table(path, Settings(header_row=4))) == WANTED
+    assert contents(read_table(path, header_row=4)) == WANTED
     for row in (0, 3, 40):
         with pytest.raises(FitlineError, match=f"no header in row {row}"):
-            open_table(path, Settings(header_row=row))
+            read_table(path, header_row=row)
 
 
 def test_a_missing_column_names_the_encoding(saved):
     with pytest.raises(FitlineError, match=r"no column 'цена'.*read as cp1252.*encoding="):
-        open_table(saved("район,цена\nа,5\n".encode("cp1251")), Settings(encoding="cp1252")).column(
-            "цена"
-        )
+        read_table(saved("район,цена\nа,5\n".encode("cp1251")), encoding="cp1252").column("цена")
 
 
 def test_a_level_called_average_or_total_is_data(saved):
-    assert open_table(saved(CLEAN + "Average,70,1000\n")).count_rows() == 6
-    assert open_table(saved(CLEAN.replace("New", "Total"))).count_rows() == 5
+    assert read_table(saved(CLEAN + "Average,70,1000\n")).count_rows() == 6
+    assert read_table(saved(CLEAN.replace("New", "Total"))).count_rows() == 5
 
 
 def test_broken_rows_keep_their_place_and_lose_their_cells(saved):
-    table = open_table(saved(CLEAN.replace("New,61.25", "New, east,61.25") + "Old,8"))
+    table = read_table(saved(CLEAN.replace("New,61.25", "New, east,61.25") + "Old,8"))
     assert contents(table)["area"] == [80.5, None, 120, 45.5, 99, None]
     assert {n.kind: n.rows for n in table.notes} == {"extra_fields": (2,), "cut_off": (6,)}
     assert next(table.batches([], raw=True)).raw["town"].to_list()[-1] == "Old"
@@ -230,10 +216,10 @@ def test_broken_rows_keep_their_place_and_lose_their_cells(saved):
 
 def test_quotes(saved):
     text = 'item,n\n5" pipe,1\n"two\nlines, too",2\n7" pipe,3\n'
-    assert contents(open_table(saved(text)))["item"] == ['5" pipe', "two lines, too", '7" pipe']
+    assert contents(read_table(saved(text)))["item"] == ['5" pipe', "two lines, too", '7" pipe']
     with pytest.raises(FitlineError, match="never closed"):
-        open_table(saved(CLEAN.replace("Bay", '"Bay')))
-    assert contents(open_table(saved('a,b\n"1","25"\n"2","36"\n"3","4')))["b"] == [25, 36, None]
+        read_table(saved(CLEAN.replace("Bay", '"Bay')))
+    assert contents(read_table(saved('a,b\n"1","25"\n"2","36"\n"3","4')))["b"] == [25, 36, None]
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
@@ -253,7 +239,7 @@ def test_wherever_the_bytes_are_cut_the_cells_are_exact(
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(records, "BLOCK", block)
         patch.setattr("fitline.io.sampling.SAMPLE_ROWS", 5)
-        table = open_table(path, Settings(encoding=encoding))
+        table = read_table(path, encoding=encoding)
         assert Batch.joined(list(table.batches(["x"]))).numbers["x"].tolist() == values
         raw = pl.concat(batch.raw for batch in table.batches([], raw=True))
     assert raw["note"].fill_null("").to_list() == notes
@@ -262,7 +248,7 @@ def test_wherever_the_bytes_are_cut_the_cells_are_exact(
 def test_late_cells_are_read_or_reported(saved, small_blocks):
     rows = [f"{n % 7},{n},z{n % 3}" for n in range(3000)]
     rows[2000:2005] = ["2.5,1,z0", "oops,2,z0", '"1,200",3,z0', "1,4,z0,extra", '1,5,6" z']
-    table = open_table(saved("x,y,zone\n" + "\n".join(rows) + "\nTotal,4488505,\n"))
+    table = read_table(saved("x,y,zone\n" + "\n".join(rows) + "\nTotal,4488505,\n"))
     done = []
     batches = list(table.batches(["x"], progress=done.append))
     assert not table.complete
@@ -278,7 +264,7 @@ def test_late_cells_are_read_or_reported(saved, small_blocks):
 def test_levels_keep_their_keys_from_batch_to_batch(saved, small_blocks, monkeypatch):
     monkeypatch.setattr("fitline.io.cells.distinct.MAX_SPELLINGS", 20)
     towns = [["TOWN", "town", "Town "][min(n % 20, 2)] + chr(97 + n // 120) for n in range(3000)]
-    table = open_table(saved("n,town\n" + "".join(f"7,{town}\n" for town in towns)))
+    table = read_table(saved("n,town\n" + "".join(f"7,{town}\n" for town in towns)))
     found = [batch.levels["town"] for batch in table.batches(["town"])]
     keys = [levels.keys[code] for levels in found for code in levels.codes]
     assert keys == ["town" + town[-1] for town in towns]
@@ -290,19 +276,19 @@ def test_thousands_of_levels_stay_apart(monkeypatch):
     shops = [
         f"shop{n}" if n % 50 else None for n in np.random.default_rng(0).integers(9000, size=30_000)
     ]
-    assert contents(open_table({"shop": shops}))["shop"] == shops
+    assert contents(read_table({"shop": shops}))["shop"] == shops
 
 
 def test_what_the_first_rows_leave_open_is_settled_further_down(saved, small_blocks):
     rows = ["01/02/2024;NA;7"] * 900 + ["02/25/2024;3;1,5"]
-    table = open_table(saved("day;late;n\n" + "\n".join(rows)))
+    table = read_table(saved("day;late;n\n" + "\n".join(rows)))
     read = contents(table)
     assert date_text(read["day"][0]) == "2024-01-02"
     assert (read["late"][-1], read["n"][-1]) == (3, 1.5)
 
 
 def test_a_file_that_changes_between_passes_is_refused(saved):
-    table = open_table(saved(CLEAN))
+    table = read_table(saved(CLEAN))
     saved(CLEAN + "Old,1,2\n")
     with pytest.raises(FitlineError, match="changed while"):
         list(table.batches(["area"]))
@@ -311,14 +297,14 @@ def test_a_file_that_changes_between_passes_is_refused(saved):
 def test_several_files_each_in_its_own_style(saved, tmp_path):
     saved("x,y\n1.125,2\n3.5,4\n", "a.csv")
     saved("Y;X;more\n6;5,125;p\n8;7,5;q\n", "b.csv")
-    table = open_table(tmp_path / "*.csv")
+    table = read_table(tmp_path / "*.csv")
     assert contents(table) == {"x": [1.125, 3.5, 5.125, 7.5], "y": [2, 4, 6, 8]}
     assert table.complete and table.sample.size == 4
     assert table.notes[0].names == ("more",)
     parts = pickle.loads(pickle.dumps(table.split()))
     assert [contents(part)["x"] for part in parts] == [[1.125, 3.5], [5.125, 7.5]]
     with pytest.raises(FitlineError, match=r"c\.csv has no column 'y'"):
-        open_table([tmp_path / "a.csv", saved("x,z\n1,2\n", "c.csv")]).column("y")
+        read_table([tmp_path / "a.csv", saved("x,z\n1,2\n", "c.csv")]).column("y")
 
 
 def test_parquet_in_parts(tmp_path, monkeypatch, small_blocks):
@@ -326,7 +312,7 @@ def test_parquet_in_parts(tmp_path, monkeypatch, small_blocks):
     monkeypatch.setattr(sources, "PART_ROWS", 2000)
     frame = pl.DataFrame({"^x$": np.arange(5000) / 4, "day": [date(2024, 2, 29)] * 5000})
     frame.write_parquet(tmp_path / "rows[1].parquet", row_group_size=700)
-    table = open_table(tmp_path / "rows[1].parquet")
+    table = read_table(tmp_path / "rows[1].parquet")
     parts = [contents(part) for part in table.split()]
     assert (len(parts), table.count_rows()) == (3, 5000)
     assert [x for part in parts for x in part["x$"]] == contents(table)["x$"]
@@ -351,7 +337,7 @@ def test_parquet_in_parts(tmp_path, monkeypatch, small_blocks):
     ],
 )
 def test_tables_in_memory(make):
-    assert contents(open_table(make(WANTED | {"area": [*map(float, WANTED["area"])]}))) == WANTED
+    assert contents(read_table(make(WANTED | {"area": [*map(float, WANTED["area"])]}))) == WANTED
 
 
 def test_gaps_and_dates_in_pandas():
@@ -363,7 +349,7 @@ def test_gaps_and_dates_in_pandas():
             "lift": [True, False],
         }
     )
-    read = contents(open_table(frame))
+    read = contents(read_table(frame))
     assert (read["n"], read["kind"], read["lift"]) == ([1, None], [None, "b"], [1, 0])
     assert (date_text(read["day"][0]), read["day"][1]) == ("2024-01-31", None)
 
@@ -378,13 +364,13 @@ def test_pandas_needs_no_pyarrow():
 
 def test_a_numeric_frame_is_not_copied():
     x = np.random.default_rng(0).normal(size=60_000)
-    (batch,) = open_table({"x": x}).batches(["x"])
+    (batch,) = read_table({"x": x}).batches(["x"])
     assert np.shares_memory(batch.numbers["x"], x)
 
 
 def test_npz(tmp_path):
     np.savez(tmp_path / "a.npz", x=[[1.5, 2], [3, 4]], y=[[5], [6]])
-    assert contents(open_table(tmp_path / "a.npz")) == {"x1": [1.5, 3], "x2": [2, 4], "y": [5, 6]}
+    assert contents(read_table(tmp_path / "a.npz")) == {"x1": [1.5, 3], "x2": [2, 4], "y": [5, 6]}
 
 
 def workbook(path, **sheets):
@@ -403,24 +389,24 @@ def test_sheets_with_one_header_are_read_together(tmp_path):
         east=[["Spring"], ["x", "day"], [1 / 3, date(2024, 1, 31)], [1e-12, date(2024, 2, 1)]],
         west=[["Day", "X"], [date(2024, 3, 1), 1.234]],
     )
-    table = open_table(path)
+    table = read_table(path)
     read = contents(table)
     assert read["x"] == [1 / 3, 1e-12, 1.234]
     assert list(map(date_text, read["day"])) == ["2024-01-31", "2024-02-01", "2024-03-01"]
     assert kinds_of_note(table) == {"title": 1, "sheets": 2, "other_sheets": 1}
-    assert contents(open_table(path, Settings(sheet="West")))["X"] == [1.234]
+    assert contents(read_table(path, sheet="West"))["X"] == [1.234]
     with pytest.raises(FitlineError, match=r"no sheet 'wets'.*'west'"):
-        open_table(path, Settings(sheet="wets"))
+        read_table(path, sheet="wets")
 
 
 def test_a_stored_number_is_told_from_text_that_looks_like_it(tmp_path):
     rows = [["area", "price", "rate"], ["80,5", "281.000", 1.234], ["61,25", "1.234", 2.5]]
-    read = contents(open_table(workbook(tmp_path / "book.xlsx", one=rows)))
+    read = contents(read_table(workbook(tmp_path / "book.xlsx", one=rows)))
     assert read == {"area": [80.5, 61.25], "price": [281000, 1234], "rate": [1.234, 2.5]}
 
 
 def test_xls():
-    table = open_table(Path(__file__).with_name("data") / "two_sheets.xls")
+    table = read_table(Path(__file__).with_name("data") / "two_sheets.xls")
     read = contents(table)
     assert (read["总价"], read["面积"]) == ([350, 12000, 420], [89.5, 1.234, None])
     assert date_text(read["日期"][2]) == "2024-03-01"
@@ -433,14 +419,14 @@ def test_a_workbook_past_the_limits_is_refused(tmp_path, monkeypatch):
         sheet.write("A1", 1)
         sheet.write("XFD1048576", 2)
     with pytest.raises(FitlineError, match="past the limits"):
-        open_table(tmp_path / "corners.xlsx")
+        read_table(tmp_path / "corners.xlsx")
     with pytest.raises(FitlineError, match="past the limits"):  # one long text, stored once
-        open_table(workbook(tmp_path / "shared.xlsx", one=[["x" * 30_000] * 100] * 150))
+        read_table(workbook(tmp_path / "shared.xlsx", one=[["x" * 30_000] * 100] * 150))
     monkeypatch.setattr("fitline.io.sources.xlsx.MAX_BYTES", 10_000)
     with zipfile.ZipFile(tmp_path / "packed.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/worksheets/sheet1.xml", " " * 20_000)
     with pytest.raises(FitlineError, match="past the limits"):
-        open_table(tmp_path / "packed.xlsx")
+        read_table(tmp_path / "packed.xlsx")
 
 
 REFUSED = {
@@ -464,7 +450,7 @@ REFUSED = {
 @pytest.mark.parametrize("message", REFUSED)
 def test_refusals(saved, message):
     with pytest.raises(FitlineError, match=message):
-        open_table(saved(REFUSED[message]))
+        read_table(saved(REFUSED[message]))
 
 
 def test_an_empty_target_is_called_empty(saved):
@@ -473,12 +459,12 @@ def test_an_empty_target_is_called_empty(saved):
 
 
 def test_wrong_names_get_the_nearest(saved, tmp_path):
-    table = open_table(saved(CLEAN))
+    table = read_table(saved(CLEAN))
     assert table.column(" PRICE").name == "price"
     with pytest.raises(FitlineError, match=r"no column 'prise'.*'price'"):
         table.column("prise")
     with pytest.raises(FitlineError, match=r"no file.*'sales\.csv'"):
-        open_table(tmp_path / "sale.csv")
+        read_table(tmp_path / "sale.csv")
 
 
 def test_spaced_columns_may_hold_a_word(homes, tmp_path):

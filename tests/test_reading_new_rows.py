@@ -4,11 +4,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from reading import read_table
 
 import fitline
 from fitline.io.batch import Column, date_text
-from fitline.io.inputs import open_table
-from fitline.settings import Settings
 
 POINT = Column("x", "number", grouped=True)
 COMMA = Column("x", "number", decimal=",", grouped=True)
@@ -16,7 +15,7 @@ MONTH_FIRST = Column("x", "date", date_order="mdy")
 
 
 def read(data, column, **options):
-    values = open_table(data, Settings(**options), [column]).sample.numbers["x"]
+    values = read_table(data, columns=[column], **options).sample.numbers["x"]
     if column.kind == "date":
         return [None if np.isnan(value) else date_text(value) for value in values]
     return values.tolist()
@@ -88,18 +87,18 @@ def test_semicolons_put_a_decimal_point_in_doubt(tmp_path):
     ],
 )
 def test_digits_with_the_year_first(cells, days):
-    table = open_table({"x": cells}, Settings(types={"x": "date"}, date_order="ymd"))
+    table = read_table({"x": cells}, types={"x": "date"}, date_order="ymd")
     assert list(map(date_text, table.sample.numbers["x"])) == days
     assert read({"x": cells[-1:]}, table.columns["x"]) == days[-1:]
 
 
 def test_a_typo_does_not_settle_the_decimal_mark_of_a_fit(tmp_path):
     path = saved(tmp_path, x=[f"1,{n}" for n in range(155, 185)] + ["1,80"], y=range(31))
-    assert open_table(path).sample.numbers["x"][0] == 1155
+    assert read_table(path).sample.numbers["x"][0] == 1155
 
 
 def test_a_typo_changes_no_number_that_is_written_back(tmp_path):
-    notation = open_table(saved(tmp_path, x=["1,155", "1,80"]), columns=[POINT]).notation()
+    notation = read_table(saved(tmp_path, x=["1,155", "1,80"]), columns=[POINT]).notation()
     assert notation.decimal == "."
     assert notation.values(pl.Series("x", ["1,155"])).cells.to_list() == [1155]
 

@@ -4,18 +4,17 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from reading import read_table
 
 from fitline.io.batch import Batch
-from fitline.io.inputs import open_table
 from fitline.io.sources import records
-from fitline.settings import Settings
 
 
 def prices_in(path, rows, separator=",", header=("town", "area", "rooms", "price")):
     lines = [separator.join(map(str, row)) for row in [header, *rows]]
     text = "\n".join(lines) + "\n"
     path.write_text(text.replace(".", ",") if separator == ";" else text, encoding="utf-8")
-    return Batch.joined(list(open_table(path).batches(["price"]))).numbers["price"].tolist()
+    return Batch.joined(list(read_table(path).batches(["price"]))).numbers["price"].tolist()
 
 
 def sales(rng, count, town="Old"):
@@ -186,7 +185,7 @@ def test_without_guesses_every_row_below_the_header_is_data(path):
     rows, header = sales(np.random.default_rng(0), 30), ["town", "area", "rooms", "price"]
     others = [["", "m²", "", "€"], header, summary("Total", rows), ["Source: deeds", "", "", ""]]
     assert len(prices_in(path, [others[0], *rows, *others[1:]])) == 30
-    assert open_table(path, Settings(guess=False)).count_rows() == 34
+    assert read_table(path, guess=False).count_rows() == 34
 
 
 def test_labelled_rows_that_repeat_their_neighbours_are_data(path):

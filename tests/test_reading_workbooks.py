@@ -10,12 +10,10 @@ import pandas as pd
 import pyreadstat
 import pytest
 import xlsxwriter
-from test_reading_files import contents, kinds_of_note
+from reading import contents, kinds_of_note, read_table
 
 import fitline
 from fitline.io.batch import date_years
-from fitline.io.inputs import open_table
-from fitline.settings import Settings
 
 DATA = Path(__file__).with_name("data")
 
@@ -36,15 +34,15 @@ def test_merged_cells_percentages_durations_and_hidden_sheets(tmp_path):
         old.write_row("A1", ["zone", "bounce", "length"])
         old.write_row("A2", ["north", 1, 2])
         old.hide()
-    table = open_table(tmp_path / "book.xlsx")
+    table = read_table(tmp_path / "book.xlsx")
     wanted = {"bounce": [7, 1.234, 50], "length": [129_600, 155, 8_640_000]}
     assert contents(table) == {"zone": ["east", "east", "west"], **wanted}
     assert kinds_of_note(table) == {"title": 2, "hidden_sheets": 1}
-    assert contents(open_table(tmp_path / "book.xlsx", Settings(sheet="old")))["zone"] == ["north"]
-    named = open_table(tmp_path / "book.xlsx", Settings(header_row=5))
+    assert contents(read_table(tmp_path / "book.xlsx", sheet="old"))["zone"] == ["north"]
+    named = read_table(tmp_path / "book.xlsx", header_row=5)
     assert contents(named) == contents(table)
     with pytest.raises(fitline.FitlineError, match="no header in row 3"):
-        open_table(tmp_path / "book.xlsx", Settings(header_row=3))
+        read_table(tmp_path / "book.xlsx", header_row=3)
 
 
 def test_a_format_1_model_of_percent_cells_predicts_as_it_did(tmp_path):
@@ -65,10 +63,10 @@ def test_stata_and_spss(tmp_path, suffix):
     labels = {"sex": {1: "man", 2: "woman"}, "age": {99: "oldest"}}
     path = tmp_path / f"survey.{suffix}"
     getattr(pyreadstat, f"write_{suffix}")(frame, str(path), variable_value_labels=labels)
-    assert contents(open_table(path)) == {"age": [30.5, None, 99], "sex": ["man", "woman", "man"]}
+    assert contents(read_table(path)) == {"age": [30.5, None, 99], "sex": ["man", "woman", "man"]}
     path.write_bytes(path.read_bytes()[:90])
     with pytest.raises(fitline.FitlineError, match="Cannot read"):
-        open_table(path)
+        read_table(path)
 
 
 def test_codes_that_share_a_label_stay_apart(tmp_path):
@@ -76,7 +74,7 @@ def test_codes_that_share_a_label_stay_apart(tmp_path):
     frame = pd.DataFrame({"score": [1, 2, 3, 4]})
     pyreadstat.write_sav(frame, str(tmp_path / "a.sav"), variable_value_labels=labels)
     wanted = ["never", ".. (2)", ".. (3)", "always"]
-    assert contents(open_table(tmp_path / "a.sav"))["score"] == wanted
+    assert contents(read_table(tmp_path / "a.sav"))["score"] == wanted
 
 
 @pytest.mark.parametrize(
@@ -98,7 +96,7 @@ def test_dates_and_durations_of_stata_and_spss(tmp_path, suffix, shown_as, store
     frame, path = pd.DataFrame({"x": [stored, np.nan], "y": [1, 2]}), tmp_path / f"a.{suffix}"
     getattr(pyreadstat, f"write_{suffix}")(frame, str(path), variable_format={"x": shown_as})
     value = date_years(date.fromisoformat(wanted)) if isinstance(wanted, str) else wanted
-    assert contents(open_table(path))["x"] == [pytest.approx(value, rel=1e-12), None]
+    assert contents(read_table(path))["x"] == [pytest.approx(value, rel=1e-12), None]
 
 
 @pytest.mark.parametrize("unstated", [rb"^$", rb' r="[A-Z]+[0-9]+"', rb' r="[A-Z]*[0-9]+"'])
@@ -118,4 +116,4 @@ def test_workbooks_from_other_programs(tmp_path, unstated):
         for name in old.namelist():
             new.writestr(name, re.sub(unstated, b"", old.read(name)).replace(b"#REF!", b"#SPILL!"))
     wanted = {"y": [1, 2, None], "discount": [12, 30, 5], "wait": [43_200, 172_800, 21_600]}
-    assert contents(open_table(path)) == wanted
+    assert contents(read_table(path)) == wanted

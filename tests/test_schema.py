@@ -14,11 +14,11 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from reading import read_table
 
 import fitline
 from fitline import FitlineError
 from fitline.io.batch import Column, date_text
-from fitline.io.inputs import open_table
 
 ROWS = 3000
 
@@ -385,7 +385,7 @@ def test_a_zoned_time_keeps_its_day_except_for_a_format_1_model(zone, tmp_path):
     frame.to_parquet(tmp_path / "days.parquet")
     for data in (frame, {"day": list(frame.day)}, tmp_path / "days.csv", tmp_path / "days.parquet"):
         assert fitline.inspect(data).to_dict()["columns"]["day"]["min"] == "2020-01-01"
-        old = open_table(data, columns=[Column("day", "date", format1=True)])
+        old = read_table(data, columns=[Column("day", "date", format1=True)])
         assert date_text(old.sample.numbers["day"][0]) == "2019-12-31"
 
 
