@@ -18,8 +18,8 @@ from fontTools.ttLib import TTFont
 
 import fitline
 from fitline.cli import COMMANDS
+from fitline.drawing.files import PACKAGED_FONT
 from fitline.messages import current_language
-from fitline.plots.files import PACKAGED_FONT
 
 ROOT = Path(__file__).resolve().parents[1]
 LOCALE_VARIABLES = ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LC_CTYPE", "LANG")

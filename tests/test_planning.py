@@ -14,7 +14,7 @@ from scipy import stats
 
 import fitline
 from fitline import FitlineError
-from fitline.plots.curves import response
+from fitline.media.plots.curves import response
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 simulate = runpy.run_path(str(EXAMPLES / "make_weekly_simulated.py"))["simulate"]

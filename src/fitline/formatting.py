@@ -3,6 +3,10 @@
 import math
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fitline.io.batch import Column
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 
@@ -51,3 +55,9 @@ def text_table(rows: Sequence[Sequence[str]], left: int = 1) -> str:
     return "\n".join(
         [line(cells[0]), line(["-" * width for width in widths]), *map(line, cells[1:])]
     )
+
+
+def axis_label(column: "Column") -> str:
+    """A column's name, with its unit unless the name holds that."""
+    unit = column.unit
+    return f"{column.name} ({unit})" if unit and unit not in column.name else column.name

@@ -25,8 +25,8 @@ from fitline.messages import _
 def command(
     model_path: str, data: tuple[str, ...], output: str | None, as_json: bool, **options: Any
 ) -> None:
+    from fitline.drawing.files import FORMATS, save
     from fitline.model.storage import load
-    from fitline.plots.files import FORMATS, save
     from fitline.valuation.appraisal import market_index
 
     common.protect(output, model_path, *data)

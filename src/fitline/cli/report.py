@@ -22,9 +22,9 @@ from fitline.settings import ReadOptions
 @common.reading_options
 @common.language_option
 def command(data: tuple[str, ...], model_path: str, output: str, **options: Any) -> None:
+    from fitline.drawing.page import check_name
     from fitline.errors import listing
     from fitline.report import report
-    from fitline.report.page import check_name
 
     common.protect(output, *data, model_path)
     check_name(output)

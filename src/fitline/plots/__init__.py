@@ -6,64 +6,54 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from fitline.drawing.kinds import picture_kinds
+
 if TYPE_CHECKING:
+    from fitline.drawing.files import render as render
+    from fitline.drawing.files import save as save
+    from fitline.drawing.files import show as show
+    from fitline.drawing.sheet import max_width as max_width
+    from fitline.media.plots.bars import returns as returns
+    from fitline.media.plots.bars import split as split
+    from fitline.media.plots.bars import waterfall as waterfall
+    from fitline.media.plots.curves import carryover as carryover
+    from fitline.media.plots.curves import response as response
+    from fitline.media.plots.timeline import backtest as backtest
+    from fitline.media.plots.timeline import contributions as contributions
+    from fitline.media.plots.timeline import timeline as timeline
     from fitline.plots.animation import descent as descent
-    from fitline.plots.curves import carryover as carryover
-    from fitline.plots.curves import response as response
     from fitline.plots.diagnostics import residuals as residuals
     from fitline.plots.effects import coefficients as coefficients
     from fitline.plots.effects import path as path
-    from fitline.plots.files import render as render
-    from fitline.plots.files import save as save
-    from fitline.plots.files import show as show
     from fitline.plots.fitted import fit as fit
     from fitline.plots.kinds import draw as draw
     from fitline.plots.learning import contour as contour
     from fitline.plots.learning import loss as loss
     from fitline.plots.learning import weights as weights
-    from fitline.plots.media_bars import returns as returns
-    from fitline.plots.media_bars import split as split
-    from fitline.plots.media_bars import waterfall as waterfall
-    from fitline.plots.media_time import backtest as backtest
-    from fitline.plots.media_time import contributions as contributions
-    from fitline.plots.media_time import timeline as timeline
     from fitline.plots.relations import correlation as correlation
     from fitline.plots.relations import pairs as pairs
     from fitline.plots.sample import sample_for as sample_for
     from fitline.plots.scenes import suitable as suitable
-    from fitline.plots.sheet import max_width as max_width
     from fitline.plots.space import surface as surface
     from fitline.plots.space import xyz as xyz
-    from fitline.plots.valuation import comparables as comparables
-    from fitline.plots.valuation import market_index as market_index
+    from fitline.valuation.plots import comparables as comparables
+    from fitline.valuation.plots import market_index as market_index
 
 # Imported on first use, so that neither `--help` nor the scenes wait for Matplotlib.
-_MODULES = {
-    "animation": ["descent"],
-    "curves": ["carryover", "response"],
-    "diagnostics": ["residuals"],
-    "effects": ["coefficients", "path"],
-    "files": ["render", "save", "show"],
-    "fitted": ["fit"],
-    "kinds": ["draw"],
-    "learning": ["contour", "loss", "weights"],
-    "media_bars": ["returns", "split", "waterfall"],
-    "media_time": ["backtest", "contributions", "timeline"],
-    "relations": ["correlation", "pairs"],
-    "sample": ["sample_for"],
-    "scenes": ["suitable"],
-    "sheet": ["max_width"],
-    "space": ["surface", "xyz"],
-    "valuation": ["comparables", "market_index"],
+_MODULES = {name: kind.module for name, kind in picture_kinds().items()} | {
+    **dict.fromkeys(("render", "save", "show"), "drawing.files"),
+    "draw": "plots.kinds",
+    "max_width": "drawing.sheet",
+    "sample_for": "plots.sample",
+    "suitable": "plots.scenes",
 }
-_HOMES = {name: module for module, names in _MODULES.items() for name in names}
-__all__ = list(_HOMES)
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'fitline.plots' has no attribute {name!r}")
-    return getattr(import_module(f"fitline.plots.{_HOMES[name]}"), name)
+    return getattr(import_module(f"fitline.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -13,14 +13,14 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 
+from fitline.drawing.files import FRAME_MS, LAST_FRAME_MS, save
+from fitline.drawing.sheet import Sheet, panel_title
+from fitline.drawing.style import LINE, draw_rows, name_axis, short
 from fitline.formatting import figure
 from fitline.messages import _
 from fitline.model.model import Model
-from fitline.plots.files import FRAME_MS, LAST_FRAME_MS, save
 from fitline.plots.learning import draw_landscape, outcome
 from fitline.plots.scenes import Film, descent_of, film
-from fitline.plots.sheet import Sheet, panel_title
-from fitline.plots.style import LINE, draw_rows, name_axis, short
 
 
 class Animation:

@@ -9,13 +9,13 @@ from matplotlib.figure import Figure
 
 from fitline.arrays import Floats
 from fitline.design.encoding import encode
+from fitline.drawing.sheet import Sheet, panel_title
+from fitline.drawing.style import BLUE, INK, LINE, MUTED, RED, SMALL, dots, draw_rows, short
 from fitline.messages import _
 from fitline.model.influence import Influence, block_influence
 from fitline.model.model import Model
 from fitline.plots.holding import Holding
 from fitline.plots.sample import Sample, sample_for
-from fitline.plots.sheet import Sheet, panel_title
-from fitline.plots.style import BLUE, INK, LINE, MUTED, RED, SMALL, dots, draw_rows, short
 
 PERFECT_FIT = 1e-24  # the share of variation that rounding alone leaves unexplained
 ROWS_A_RUN, MIN_RUNS, MAX_RUNS = 15, 3, 20  # for the local means

@@ -7,17 +7,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fitline.arrays import Floats
+from fitline.drawing.sheet import Sheet, check_panels, is_narrow, panel_title
+from fitline.drawing.style import BLUE, INK, MUTED, RED, draw_series, log_ticks, short, wrapped
 from fitline.errors import FitlineError, listing
-from fitline.formatting import figure
+from fitline.formatting import axis_label, figure
 from fitline.messages import _
 from fitline.model import effects as columns
 from fitline.model.model import Model
 from fitline.model.penalty import PenaltyDetails
 from fitline.plots.holding import effect_intervals
-from fitline.plots.relations import check_panels
-from fitline.plots.scenes import axis_label, suitable
-from fitline.plots.sheet import Sheet, is_narrow, panel_title
-from fitline.plots.style import BLUE, INK, MUTED, RED, draw_series, log_ticks, short, wrapped
+from fitline.plots.scenes import suitable
 from fitline.spelling import Option
 
 MAX_SHOWN = 20

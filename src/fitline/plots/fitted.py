@@ -9,6 +9,8 @@ from matplotlib.figure import Figure
 
 from fitline.arrays import Floats
 from fitline.design.block import levels_of
+from fitline.drawing.sheet import Sheet, check_panels
+from fitline.drawing.style import GREEN, LINE, RED, draw_rows, name_axis, short
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch
 from fitline.messages import _
@@ -17,11 +19,9 @@ from fitline.model.model import Model
 from fitline.model.outline import equation
 from fitline.model.prediction import Interval, Request, predict_batch
 from fitline.plots.holding import Holding, chosen
-from fitline.plots.relations import check_panels, hidden_note, level_axis
+from fitline.plots.relations import hidden_note, level_axis
 from fitline.plots.sample import DRAWN_ROWS, sample_for
 from fitline.plots.scenes import caption
-from fitline.plots.sheet import Sheet
-from fitline.plots.style import GREEN, LINE, RED, draw_rows, name_axis, short
 
 MAX_PANELS, GRID = 6, 120
 

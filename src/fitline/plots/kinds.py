@@ -1,7 +1,8 @@
 """Every kind of picture by name, for callers that choose one at run time."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
+from fitline.drawing.kinds import picture_kinds
 from fitline.errors import FitlineError, listing
 from fitline.messages import _
 
@@ -9,32 +10,7 @@ if TYPE_CHECKING:
     from fitline.model.model import Model
 
 
-class Kind(NamedTuple):
-    needs: str  # "data", "model" or "both"
-    options: tuple[str, ...] = ()
-    method: str = "ols"  # how the command line fits, when it is given a target and no model
-
-
-KINDS = {
-    "correlation": Kind("data", ("features",)),
-    "pairs": Kind("data", ("features",)),
-    "fit": Kind("both", ("features", "new", "level")),
-    "surface": Kind("both", ("features", "style", "elev", "azim")),
-    "residuals": Kind("both"),
-    "coefficients": Kind("model"),
-    "path": Kind("model", method="lasso"),
-    "loss": Kind("model", method="gd"),
-    "weights": Kind("model", method="gd"),
-    "contour": Kind("model", ("features",), "gd"),
-    "descent": Kind("both", ("features", "frames"), "gd"),
-    "response": Kind("model", ("features", "level", "budget")),
-    "carryover": Kind("model"),
-    "returns": Kind("both", ("level",)),
-    "waterfall": Kind("both"),
-    "contributions": Kind("both"),
-    "timeline": Kind("both"),
-    "backtest": Kind("both"),
-}
+KINDS = {name: kind for name, kind in picture_kinds().items() if kind.needs}
 
 
 def draw(kind: str, model: "Model", data: Any = None, **options: Any) -> Any:

@@ -9,13 +9,8 @@ from matplotlib.colors import BoundaryNorm, LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from fitline.formatting import figure
-from fitline.messages import _
-from fitline.model.descent import DescentDetails
-from fitline.model.model import Model
-from fitline.plots.scenes import Landscape, descent_of, landscape, scale_note
-from fitline.plots.sheet import Sheet
-from fitline.plots.style import (
+from fitline.drawing.sheet import Sheet
+from fitline.drawing.style import (
     BLUE,
     INK,
     MUTED,
@@ -26,6 +21,11 @@ from fitline.plots.style import (
     number_ticks,
     short,
 )
+from fitline.formatting import figure
+from fitline.messages import _
+from fitline.model.descent import DescentDetails
+from fitline.model.model import Model
+from fitline.plots.scenes import Landscape, descent_of, landscape, scale_note
 
 MAX_WEIGHTS = 60
 LOG_SCALE_RATIO = 30  # of the highest loss to the lowest

@@ -10,6 +10,8 @@ from rich.cells import cell_len
 
 from fitline.arrays import Floats, Mask
 from fitline.design.block import levels_of
+from fitline.drawing.sheet import Sheet, check_panels, is_narrow
+from fitline.drawing.style import INK, NORMAL, SLANT, draw_rows, name_axis, name_levels, short
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch
 from fitline.messages import _
@@ -17,8 +19,6 @@ from fitline.model.model import Model
 from fitline.plots.association import by_association, correlations
 from fitline.plots.holding import known_names
 from fitline.plots.sample import Sample, sample_data
-from fitline.plots.sheet import Sheet, is_narrow
-from fitline.plots.style import INK, NORMAL, SLANT, draw_rows, name_axis, name_levels, short
 
 MAX_CORRELATED, MAX_PANELS, COMMON_LEVELS = 16, 9, 12
 DARK_CELL = 0.62  # the |r| past which a cell needs white text
@@ -127,15 +127,6 @@ def hidden_note() -> str:
     return _("Gaps, and levels beyond the {count} commonest, are not shown.").format(
         count=COMMON_LEVELS
     )
-
-
-def check_panels(named: int, available: int, most: int = 24) -> None:
-    if not available or named > most:
-        raise FitlineError(
-            _("This picture draws from 1 to {most} features, and has {count}.").format(
-                most=most, count=available
-            )
-        )
 
 
 def _asked(sample: Sample, features: Sequence[str] | None) -> list[str]:

@@ -8,7 +8,8 @@ import numpy as np
 
 from fitline.arrays import Floats, Integers, Mask
 from fitline.errors import FitlineError, listing
-from fitline.io.batch import Batch, Column
+from fitline.formatting import axis_label
+from fitline.io.batch import Batch
 from fitline.messages import _
 from fitline.model.contrasts import model_matrix
 from fitline.model.descent import DescentDetails
@@ -211,11 +212,6 @@ def suitable(model: Model) -> list[str]:
     }
     general = [kind for kind, holds in conditions.items() if holds]
     return general + [kind for part in reversed(model.parts) for kind in part.pictures(model)]
-
-
-def axis_label(column: Column) -> str:
-    unit = column.unit
-    return f"{column.name} ({unit})" if unit and unit not in column.name else column.name
 
 
 def scale_note(run: DescentDetails) -> str:

@@ -10,12 +10,12 @@ from matplotlib.figure import Figure
 from mpl_toolkits.mplot3d.art3d import Line3DCollection
 
 from fitline.arrays import Floats
+from fitline.drawing.sheet import Sheet
+from fitline.drawing.style import LINE, MUTED, dots, draw_rows, name_axis, number_ticks, short
 from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.model.model import Model
 from fitline.plots.scenes import plane
-from fitline.plots.sheet import Sheet
-from fitline.plots.style import LINE, MUTED, dots, draw_rows, name_axis, number_ticks, short
 
 Style = Literal["surface", "wireframe", "scatter"]
 ELEVATION, AZIMUTH = 22.0, -125.0

@@ -4,7 +4,7 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.errors import listing
-from fitline.formatting import amount, figure
+from fitline.formatting import amount, axis_label, figure
 from fitline.messages import _
 from fitline.model import outline
 from fitline.model.effects import effects, effects_table, has_effects, money, scores, title
@@ -13,7 +13,6 @@ from fitline.model.model import Model
 from fitline.plots.diagnostics import influence_in
 from fitline.plots.holding import effect_intervals
 from fitline.plots.sample import Sample
-from fitline.plots.scenes import axis_label
 from fitline.spelling import Option
 
 LARGE_COOKS_DISTANCE = 0.5

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from fitline.data.tensors import is_table
+from fitline.drawing.page import Page, embedded, page
 from fitline.errors import FitlineError
 from fitline.io.inputs import open_table
+from fitline.media.page import media_page
 from fitline.messages import _, ngettext
 from fitline.model import outline
 from fitline.model.model import Model
@@ -13,8 +15,6 @@ from fitline.plots.kinds import draw
 from fitline.plots.sample import Sample, sample_for
 from fitline.plots.scenes import suitable
 from fitline.report import findings
-from fitline.report.media_page import media_page
-from fitline.report.page import Page, embedded, page
 from fitline.spelling import Option
 from fitline.valuation.ratios import study_if_suited
 
@@ -68,6 +68,7 @@ def report(
     fitted = ngettext("Fitted on {count:,} row.", "Fitted on {count:,} rows.", count)
     source = [_("Data: {name}.").format(name=name)] if name else []
     return page(
+        "fitline.report",
         "fit.html",
         title=_("What explains {target}").format(target=model.target),
         subtitle=" ".join([*source, fitted.format(count=count)]),

@@ -1,51 +1,5 @@
-"""The printable page for one valuation."""
+"""The printable page for one valuation, which the valuation package draws."""
 
-from functools import partial
-from typing import Any
+from fitline.valuation.page import valuation_page
 
-from fitline import plots
-from fitline.messages import _
-from fitline.model import outline
-from fitline.model.effects import money
-from fitline.report.page import Page, embedded, page
-from fitline.valuation import wording
-from fitline.valuation.grid import MARK, footnotes, grid, reconciliation
-from fitline.valuation.results import Appraisal
-
-SALES_ACROSS = 5  # as many as fit the width of a sheet
-
-
-def valuation_page(appraisal: Appraisal, source: str = "") -> Page:
-    """The value, its reasons and the comparable sales. `source` names the model and its data."""
-    model, reasons = appraisal.model, wording.reasons(appraisal)
-    figure, lines = wording.headline(appraisal)
-    count, name = len(appraisal.comparables or ()), appraisal.name
-    return page(
-        "valuation.html",
-        title=_("Valuation of {name}").format(name=name) if name else _("Valuation of one home"),
-        subtitle=_("An estimate of {target} from a model of {count:,} sales.").format(
-            target=model.target, count=model.goodness.count
-        )
-        + f" {source}".rstrip(),
-        appraisal=appraisal,
-        figure=figure,
-        lines=lines,
-        money=partial(money, model),
-        reasons=reasons,
-        longest=max((abs(reason.amount) for reason in reasons), default=0) or 1,
-        grid=grid(appraisal),
-        sheets=[range(at, min(at + SALES_ACROSS, count)) for at in range(0, count, SALES_ACROSS)],
-        footnotes=footnotes(appraisal),
-        reconciliation=reconciliation(appraisal),
-        pictures=[(embedded(figure), figure.description) for figure in _pictures(appraisal)],
-        mark=MARK,
-        equation=outline.equation(model),
-        error=outline.headline(model)[0],
-    )
-
-
-def _pictures(appraisal: Appraisal) -> list[Any]:
-    if not appraisal.comparables:
-        return []
-    index = appraisal.index
-    return [plots.comparables(appraisal), *([plots.market_index(index)] if index else [])]
+__all__ = ["valuation_page"]

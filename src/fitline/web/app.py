@@ -12,10 +12,10 @@ from fastapi.responses import FileResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from fitline.drawing.files import PACKAGED_FONT
 from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.model.model import Model
-from fitline.plots.files import PACKAGED_FONT
 from fitline.web.access import Access
 from fitline.web.api import api_router
 from fitline.web.fitting import unexpected

@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from fitline import plots
+from fitline.drawing.page import Page, embedded, page
 from fitline.errors import listing
 from fitline.formatting import amount, figure
 from fitline.media.attribution import attribute
 from fitline.media.plan import plan as make_plan
+from fitline.media.plots import bars, curves, timeline
 from fitline.media.results import Allocation
 from fitline.media.returns import Returns, returns_of
 from fitline.messages import _
 from fitline.model import outline
 from fitline.model.model import Model
-from fitline.report.page import Page, embedded, page
 
 MAX_PANELS = 24  # with more channels, their curves are left out
 MAX_CONTROLS = 30  # that are named
@@ -27,20 +27,21 @@ def media_page(model: Model, data: Any, name: str | None, planning: dict[str, An
     assert isinstance(plan, Allocation)
     found = returns_of(rows)
     figures: dict[str, Any] = {
-        "returns": plots.returns(model, found),
-        "waterfall": plots.waterfall(model, found),
-        "split": plots.split(plan),
+        "returns": bars.returns(model, found),
+        "waterfall": bars.waterfall(model, found),
+        "split": bars.split(plan),
     }
     if rows.clock:
-        figures["contributions"] = plots.contributions(model, rows)
-        figures["timeline"] = plots.timeline(model, rows)
+        figures["contributions"] = timeline.contributions(model, rows)
+        figures["timeline"] = timeline.timeline(model, rows)
     if test and len(test.dates):
-        figures["backtest"] = plots.backtest(model, rows)
+        figures["backtest"] = timeline.backtest(model, rows)
     if len(found.channels) <= MAX_PANELS:
-        figures["response"] = plots.response(model, plan)
-        figures |= {"carryover": plots.carryover(model)} if rows.clock else {}
+        figures["response"] = curves.response(model, plan)
+        figures |= {"carryover": curves.carryover(model)} if rows.clock else {}
     source = [_("Data: {name}.").format(name=name)] if name else []
     return page(
+        "fitline.media",
         "media.html",
         title=_("What each channel brings to {target}").format(target=model.target),
         subtitle=" ".join([*source, found.notes[0]]),

@@ -15,10 +15,7 @@ from matplotlib.text import Text
 from rich.cells import cell_len
 
 from fitline.arrays import Floats
-from fitline.errors import FitlineError
-from fitline.io.batch import Column
-from fitline.messages import _
-from fitline.plots.style import (
+from fitline.drawing.style import (
     INK,
     LARGE,
     MUTED,
@@ -30,6 +27,9 @@ from fitline.plots.style import (
     short,
     wrapped,
 )
+from fitline.errors import FitlineError
+from fitline.io.batch import Column
+from fitline.messages import _
 
 MARGIN, TITLE_HEIGHT, LEGEND_ROW, CAPTION_LINE = 0.18, 0.5, 0.25, 0.18  # inches
 CELLS_AN_INCH = 15.5  # of small text
@@ -204,3 +204,12 @@ def _divided(ax: Axes, rows: int, columns: int) -> Any:
             _("This picture takes the place of its axes, so make them with subplots().")
         )
     return place.subgridspec(rows, columns)
+
+
+def check_panels(named: int, available: int, most: int = 24) -> None:
+    if not available or named > most:
+        raise FitlineError(
+            _("This picture draws from 1 to {most} features, and has {count}.").format(
+                most=most, count=available
+            )
+        )

@@ -8,6 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fitline.arrays import Floats
+from fitline.drawing.sheet import Sheet, is_narrow
+from fitline.drawing.style import BLUE, FAINT, INK, MUTED, ORANGE, SMALL, short
 from fitline.formatting import amount, figure
 from fitline.media.attribution import attribute
 from fitline.media.results import Allocation
@@ -15,8 +17,6 @@ from fitline.media.returns import Returns, returns_of
 from fitline.messages import _
 from fitline.model.effects import signed
 from fitline.model.model import Model
-from fitline.plots.sheet import Sheet, is_narrow
-from fitline.plots.style import BLUE, FAINT, INK, MUTED, ORANGE, SMALL, short
 
 ROW_HEIGHT = 0.4  # inches
 DIAMOND: dict[str, Any] = {"marker": "D", "color": ORANGE, "edgecolor": "white", "zorder": 3}

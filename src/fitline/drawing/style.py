@@ -14,11 +14,10 @@ from matplotlib.ticker import Formatter, FuncFormatter, LogLocator, MaxNLocator,
 from rich.cells import cell_len, chop_cells
 
 from fitline.arrays import Floats, Mask
-from fitline.formatting import printable
+from fitline.drawing.files import PACKAGED_FONT
+from fitline.formatting import axis_label, printable
 from fitline.io.batch import Column, date_text
 from fitline.messages import _
-from fitline.plots.files import PACKAGED_FONT
-from fitline.plots.scenes import axis_label
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"

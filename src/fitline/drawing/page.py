@@ -9,13 +9,13 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
+from fitline.drawing.files import PACKAGED_FONT, render
 from fitline.errors import FitlineError
 from fitline.formatting import printable
 from fitline.messages import _, current_language, ngettext
 from fitline.output import replacing
-from fitline.plots.files import PACKAGED_FONT, render
 
 CHINESE = re.compile("[\\u3000-\\u9fff\\uff00-\\uffef]")
 
@@ -32,10 +32,10 @@ class Page(str):
         return f'<iframe sandbox srcdoc="{escape(self)}" width="100%" height="800"></iframe>'
 
 
-def page(template: str, **context: Any) -> Page:
-    """A template of `templates/`, filled in. Every value is escaped."""
+def page(package: str, template: str, **context: Any) -> Page:
+    """A template of the `package`, or of this one, filled in. Every value is escaped."""
     filled = partial(
-        _environment().get_template(template).render, context, language=current_language()
+        _environment(package).get_template(template).render, context, language=current_language()
     )
     html = filled(font="")
     if chinese := "".join(sorted(set(CHINESE.findall(html)))):
@@ -71,9 +71,9 @@ def _font_of(characters: str) -> str:
 
 
 @cache
-def _environment() -> Environment:
+def _environment(package: str) -> Environment:
     environment = Environment(
-        loader=PackageLoader("fitline.report"),
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader("fitline.drawing")]),
         autoescape=True,
         undefined=StrictUndefined,
         extensions=["jinja2.ext.i18n"],

@@ -7,6 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from fitline.drawing.sheet import Sheet, check_panels, panel_title
+from fitline.drawing.style import BLUE, GRID, INK, MUTED, RED, name_axis, number_ticks, short
 from fitline.errors import FitlineError
 from fitline.media.periods import carriers
 from fitline.media.planner import Planner
@@ -15,9 +17,6 @@ from fitline.media.results import Allocation, Curve
 from fitline.media.tuning import tuning_of
 from fitline.messages import _
 from fitline.model.model import Model
-from fitline.plots.relations import check_panels
-from fitline.plots.sheet import Sheet, panel_title
-from fitline.plots.style import BLUE, GRID, INK, MUTED, RED, name_axis, number_ticks, short
 
 SHARED_RATIO = 4  # with a curve so much higher than the typical one, a shared axis would hide them
 FADED = 0.02  # the share of an effect that is still to come where its picture ends

@@ -8,14 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fitline.arrays import Floats
+from fitline.drawing.sheet import Sheet, panel_title
+from fitline.drawing.style import BLUE, GRID, INK, MUTED, ORANGE, SERIES, name_axis, short
 from fitline.errors import FitlineError
 from fitline.media.attribution import Attribution, attribute
 from fitline.media.records import periods_text
 from fitline.media.tuning import tuning_of
 from fitline.messages import _
 from fitline.model.model import Model
-from fitline.plots.sheet import Sheet, panel_title
-from fitline.plots.style import BLUE, GRID, INK, MUTED, ORANGE, SERIES, name_axis, short
 from fitline.spelling import Option
 
 SIZE = (7.5, 3.2)

@@ -8,12 +8,23 @@ from matplotlib.figure import Figure
 
 from fitline.arrays import Floats
 from fitline.design.coordinates import KM_PER_DEGREE, east_stretch
+from fitline.drawing.sheet import Sheet, is_narrow, panel_title
+from fitline.drawing.style import (
+    BLUE,
+    DASHES,
+    FAINT,
+    GRID,
+    INK,
+    RED,
+    SERIES,
+    SMALL,
+    name_axis,
+    short,
+)
 from fitline.errors import FitlineError
 from fitline.io.batch import Column, date_text
 from fitline.messages import _
 from fitline.model.effects import coordinates
-from fitline.plots.sheet import Sheet, is_narrow, panel_title
-from fitline.plots.style import BLUE, DASHES, FAINT, GRID, INK, RED, SERIES, SMALL, name_axis, short
 from fitline.valuation.market_index import MarketIndex
 from fitline.valuation.results import Appraisal
 

@@ -1,0 +1,1 @@
+"""What every picture and page is drawn with, the core's own and an application's alike."""
