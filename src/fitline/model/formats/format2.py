@@ -62,7 +62,7 @@ def _rename(record: dict[str, Any] | None, **old_keys: str) -> None:
 def _columns(data: Any) -> Iterator[dict[str, Any]]:
     """Every saved `Column` in `data`, at any depth."""
     if isinstance(data, dict):
-        if {"name", "kind", "verbatim"} <= data.keys():
+        if {"name", "kind", "piece"} <= data.keys():
             yield data
         data = list(data.values())
     if isinstance(data, list):
