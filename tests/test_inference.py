@@ -80,7 +80,7 @@ def test_a_category_of_hundreds_of_levels(homes, errors):
     formula, by = FORMULA + " + block", "agent" if errors == "cluster" else None
     model = fitline.fit(frame, formula=formula, weights="w", errors=errors, cluster_by=by)
     peer = robustly(smf.wls(formula, frame, weights=frame.w), errors, frame.agent)
-    assert model.column_map.n_absorbed == 319
+    assert model.column_map.n_eliminated == 319
     close(model.inference.estimates, peer.params[peer_names(model)], 1e-7)
     close(model.inference.std_errors, peer.bse[peer_names(model)])
     assert_same_band(model, peer, frame[:9])

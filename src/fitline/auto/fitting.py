@@ -92,7 +92,7 @@ class Auto(DirectionOptions, Method):
             intercept=trial.posterior.intercept + calibration.shift,
             coef=trial.posterior.coef,
             design=design,
-            column_map=trial.encoding.column_map.without_absorption(),
+            column_map=trial.encoding.column_map.without_elimination(),
             column_stats=column_stats,
             account=account,
             table_schema=schema,

@@ -41,25 +41,25 @@ class ColumnMap:
     terms: list[str]
     dense: int
     groups: dict[str, Group] = field(default_factory=dict)
-    absorbed: str | None = None  # the name of `absorbed_group`
+    absorbed: str | None = None  # the name of `eliminated_group`
     pooled: dict[str, int] = field(default_factory=dict)  # rare levels, by column
     baselines: dict[str, str] = field(default_factory=dict)  # level keys, by column
 
     @property
-    def absorbed_group(self) -> Group | None:
+    def eliminated_group(self) -> Group | None:
         """The large category that solvers eliminate by its means. Its terms are the last."""
         return self.groups[self.absorbed] if self.absorbed else None
 
     @property
     def n_solved(self) -> int:
         """How many terms come before the absorbed levels."""
-        return group.start if (group := self.absorbed_group) else len(self.terms)
+        return group.start if (group := self.eliminated_group) else len(self.terms)
 
     @property
-    def n_absorbed(self) -> int:
+    def n_eliminated(self) -> int:
         return len(self.terms) - self.n_solved
 
-    def without_absorption(self) -> "ColumnMap":
+    def without_elimination(self) -> "ColumnMap":
         """The same terms, for a solver that takes them all alike."""
         return replace(self, absorbed=None)
 
@@ -126,7 +126,7 @@ def settle(
                 groups[name] = Group(lacked, index, index + 1, {MISSING: index}, "gap")
                 terms.append(name)
     leveled = [term for term in design.terms if term.categories]
-    largest = None if all_levels else _absorbable(design, leveled, column_stats, rare)
+    largest = None if all_levels else _to_eliminate(design, leveled, column_stats, rare)
     dropped = _dropped(design, leveled, baselines)
     chosen = {(f.columns[0], baselines.get(f.columns[0])) for f in design.factors if f.baseline}
     for term in sorted(leveled, key=lambda term: term is largest):
@@ -246,7 +246,7 @@ def _dropped(
     return dropped
 
 
-def _absorbable(
+def _to_eliminate(
     design: Design, leveled: list[Term], column_stats: ColumnStats, rare: dict[str, set[str]]
 ) -> Term | None:
     def size(term: Term) -> int:

@@ -211,7 +211,7 @@ def _told_by_few(
 def _by_cluster_and_group(fit: LinearFit, cells: Cells, values: Floats) -> Sparse | Floats:
     from scipy.sparse import csr_array
 
-    if not fit.column_map.absorbed:
+    if not fit.column_map.n_eliminated:
         return values[:, None]
     clusters = distinct(cells.codes[:-1])[1]
     shape = clusters[-1] + 1, len(fit.inverse_gram.own)

@@ -172,7 +172,7 @@ class Covariance:
     def whitened(self, contrasts: Floats) -> Whitened:
         inverse_gram, contrasts = self.inverse_gram, np.atleast_2d(contrasts)
         constant, terms = contrasts[:, :1], contrasts[:, 1:].astype(float)
-        levels = terms[:, inverse_gram.absorbed]
+        levels = terms[:, inverse_gram.eliminated]
         groups = np.hstack([constant - levels.sum(axis=1, keepdims=True), levels])
         terms[:, : len(inverse_gram.origin)] -= constant * inverse_gram.origin
         return Whitened(groups, terms @ inverse_gram.factor - constant * inverse_gram.centre)
@@ -203,7 +203,7 @@ class Covariance:
         if len(by_group) == 1:
             return by_group[0]
         by_term = np.zeros((len(self.inverse_gram.factor), *by_group.shape[1:]))
-        by_term[self.inverse_gram.absorbed] = by_group[1:] - by_group[0]
+        by_term[self.inverse_gram.eliminated] = by_group[1:] - by_group[0]
         return by_group[0] + rows.times(by_term)
 
 

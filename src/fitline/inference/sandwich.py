@@ -123,7 +123,7 @@ def _lagged(fit: LinearFit, lags: int, block: Block) -> _Run:
         groups, t = fit.scores(fit.residuals(piece))
         return _Run.of(Scores(groups if absorbed else to_host(groups), to_host(t)), lags)
 
-    absorbed = fit.column_map.absorbed
+    absorbed = fit.column_map.n_eliminated
     return reduce(add, map(run, fit.pieces(block, lags if absorbed else 0)))
 
 

@@ -56,7 +56,7 @@ def fit_absorbed(problem: Problem) -> Model:
     first = problem.summarise(also=partial(_survey, names, problem.rows.is_local), absorbing=True)
     held, *indices = first.also
     sets = sorted(indices[: len(design.absorbed)], key=len, reverse=True)
-    first = replace(first, column_map=first.column_map.without_absorption(), also=None)
+    first = replace(first, column_map=first.column_map.without_elimination(), also=None)
     _check_size(first.column_map, sets)
     origin = np.zeros(len(first.column_map.terms) + 1)
     origin[[*range(first.column_map.dense), -1]] = first.stats.mean

@@ -91,7 +91,7 @@ class GradientDescent(DescentOptions, ErrorOptions, Method):
 
 def _descended(options: GradientDescent, first: FirstPass, *, reread: bool) -> Model:
     intercept = first.problem.rows.design.intercept
-    first = replace(first, column_map=first.column_map.without_absorption())
+    first = replace(first, column_map=first.column_map.without_elimination())
     check_width(len(first.column_map.terms))
     scale, start = options.scale or "standard", _start(options, first)
     moments = Moments.of(first.stats, first.column_map)

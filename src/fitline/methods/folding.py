@@ -65,7 +65,7 @@ def fold_problem(problem: Problem, *, all_levels: bool = True) -> Folded:
     else:
         also = partial(_reservoir, settings.seed, 1) if rows.is_streamed else None
         first = problem.summarise(fold_of, count, all_levels=all_levels, also=also)
-        first = replace(first, column_map=first.column_map.without_absorption())
+        first = replace(first, column_map=first.column_map.without_elimination())
         width, rows = len(first.column_map.terms), first.problem.rows
         suits = suits_gram(first.stats.count, width, sparse=width > first.column_map.dense + NARROW)
         if suits or width <= (NARROW if rows.is_local else MAX_TERMS):

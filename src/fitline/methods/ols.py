@@ -18,7 +18,7 @@ from fitline.settings import ErrorOptions
 from fitline.solvers.least_squares import least_squares
 from fitline.solvers.preconditioning import PreconditionedStats
 
-MAX_ABSORBED_CELLS = 50_000_000
+MAX_ELIMINATED_CELLS = 50_000_000
 CHECKED_ROWS = 5_000  # a table this small is read again, to name rows that sway the fit
 CHECKED_TERMS = 50  # and with this few terms, to test its residuals
 FAR_OFF = 8  # standard errors; nearer than this, a row that sways a fit is seldom a mistake
@@ -50,7 +50,7 @@ def fit_ols(
 ) -> Model:
     """The model for a summarised problem. Without `reread`, its rows are not all there are."""
     rows, column_map, stats = first.problem.rows, first.column_map, first.stats
-    fits = column_map.n_solved * column_map.n_absorbed <= MAX_ABSORBED_CELLS
+    fits = column_map.n_solved * column_map.n_eliminated <= MAX_ELIMINATED_CELLS
     check_width(column_map.n_solved if fits else len(column_map.terms))
     solution = least_squares(
         stats,

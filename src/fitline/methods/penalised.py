@@ -93,7 +93,7 @@ class Penalised(PenaltyOptions, Method):
             design, first.stats.keys, first.column_stats, self.needs_all_levels(design)
         )
         check_width(len(column_map.terms))
-        first = replace(first, column_map=column_map.without_absorption())
+        first = replace(first, column_map=column_map.without_elimination())
         was = old.penalty
         model = model_at(
             first,

@@ -125,7 +125,7 @@ class OtherLoss(ErrorOptions, Method):
 
     def fit_after(self, first: FirstPass) -> Model:
         """The model of rows whose first pass is made."""
-        first = replace(first, column_map=first.column_map.without_absorption())
+        first = replace(first, column_map=first.column_map.without_elimination())
         check_width(len(first.column_map.terms))
         settings = first.problem.settings
         classical = replace(first.problem, settings=settings.with_classical_errors())

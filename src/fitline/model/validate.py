@@ -79,9 +79,9 @@ def _check_sums(model: "Model") -> None:
     if inverse_gram := model.noise.inverse_gram:
         require(inverse_gram.factor.shape == (size, len(inverse_gram.centre)), "geometry")
         require(inverse_gram.origin.shape == (column_map.dense,), "geometry")
-        require(len(inverse_gram.own) == column_map.n_absorbed + 1, "geometry")
+        require(len(inverse_gram.own) == column_map.n_eliminated + 1, "geometry")
     if robust := model.noise.robust_covariance:
-        groups, rank = column_map.n_absorbed + 1, len(robust.plain)
+        groups, rank = column_map.n_eliminated + 1, len(robust.plain)
         require(inverse_gram is not None and inverse_gram.centre.shape == (rank,), "sandwich")
         require(robust.own.shape == robust.with_baseline.shape == (groups,), "sandwich")
         require(

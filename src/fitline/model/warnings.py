@@ -91,7 +91,7 @@ def _partners(model: "Model", alias: Alias) -> list[str]:
     """What explains a term. Only its weightiest partners are known, so levels go by category."""
     column_map = model.column_map
     if not alias.partners:
-        return list(group.columns) if (group := column_map.absorbed_group) else []
+        return list(group.columns) if (group := column_map.eliminated_group) else []
     names = {index: column_map.terms[index] for index in alias.partners}
     if len(names) < MAX_PARTNERS:
         return list(names.values())

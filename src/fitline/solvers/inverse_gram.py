@@ -15,7 +15,7 @@ class InverseGram:
     """Whitening: a row of terms z becomes t = (z − origin) factor − centre, and has leverage
     w (own[its group] + ‖t‖²).
 
-    The groups are the baseline and the levels of an absorbed category, which are the last terms.
+    The groups are the baseline and the levels of an eliminated category, which are the last terms.
     Without such a category all rows are one group.
     """
 
@@ -25,7 +25,7 @@ class InverseGram:
     own: Floats  # one over each group's weight; zero without an intercept
 
     @property
-    def absorbed(self) -> slice:
+    def eliminated(self) -> slice:
         return slice(len(self.factor) - len(self.own) + 1, None)
 
     @property
@@ -42,26 +42,26 @@ class InverseGram:
             return t, None
         sparse = column_map.sparse(block)
         t += sparse @ self.factor[column_map.dense :]
-        if not column_map.absorbed:
+        if not column_map.n_eliminated:
             return t, None
-        levels = column_map.n_absorbed
+        levels = column_map.n_eliminated
         groups = sparse[:, -levels:] @ np.arange(1, levels + 1)
         return t, groups.astype(np.int64)
 
     def solve(self, total: float, gradient: Floats) -> tuple[float, Floats, float]:
         """From Σ w r and Σ w r z: the step in the intercept and terms, and the fall in Σ w r²."""
-        by_level = gradient[self.absorbed]
+        by_level = gradient[self.eliminated]
         sums = np.concatenate([[total - by_level.sum()], by_level])
         centred = gradient.copy()
         centred[: len(self.origin)] -= self.origin * total
         whitened = centred @ self.factor - self.centre * total
         means, step = sums * self.own, self.factor @ whitened
-        step[self.absorbed] += means[1:] - means[0]
+        step[self.eliminated] += means[1:] - means[0]
         fall = means @ sums + whitened @ whitened
         return float(means[0] + self.at_zero @ whitened), step, float(fall)
 
     def variances(self) -> Floats:
         """The diagonal of the inverse, the intercept first."""
         terms = np.vecdot(self.factor, self.factor)
-        terms[self.absorbed] += self.own[1:] + self.own[0]
+        terms[self.eliminated] += self.own[1:] + self.own[0]
         return np.concatenate([[self.own[0] + self.at_zero @ self.at_zero], terms])

@@ -90,7 +90,7 @@ def least_squares(
         return _with_dense_levels(rows, column_map, intercept, minimum_norm)
     normal = NormalEquations.of(stats, column_map, intercept)
     width = len(normal.size) - 1
-    if rows and width >= stats.count > 1 and not column_map.absorbed:
+    if rows and width >= stats.count > 1 and not column_map.n_eliminated:
         factor, kept, root = _from_root(_centred_rows(rows, column_map, normal), normal, column_map)
     else:
         if not preconditioned:
@@ -101,7 +101,7 @@ def least_squares(
             factor, kept, root = _from_root(
                 preconditioned.root(normal, column_map, intercept), normal, column_map
             )
-    rank = len(kept) + column_map.n_absorbed + intercept
+    rank = len(kept) + column_map.n_eliminated + intercept
     aliases = _aliases(factor, kept, root) if len(kept) < width else ()
     relations = None
     if aliases and stats.levels and unevenness(stats) > REFUSE_FROM:
@@ -138,7 +138,7 @@ def least_squares(
     )
     if rows and _digits_at_risk(normal, scaled, vif, left, offset, stats.count):
         solution = _refined(solution, rows, stats, column_map)
-    if column_map.absorbed:
+    if column_map.n_eliminated:
         share = 1 / (normal.own[1:] * stats.weight)
         levels = inverse_gram.variances()[1 + column_map.n_solved :] * (1 - share) / normal.own[1:]
         solution = replace(solution, vif=np.concatenate([vif, levels]))
@@ -199,7 +199,7 @@ def _from_root(root: Floats, normal: NormalEquations, column_map: ColumnMap) -> 
     # Levels and group means come through cross-products, which resolve half the digits.
     # With no intercept, the means that tell levels from a near constant do not.
     floor = np.full(root.shape[1] - 1, 1e-6 if normal.own[0] else 1e-11)
-    floor[: column_map.dense] = 1e-7 if column_map.absorbed else 1e-12
+    floor[: column_map.dense] = 1e-7 if column_map.n_eliminated else 1e-12
     floor[normal.gram.diagonal()[:-1] < CONSTANT] = np.inf
     factor, kept, basis = from_root(root[:, :-1], floor, normal.magnitude[:-1])
     return _Factored(factor, kept, basis.T @ root)

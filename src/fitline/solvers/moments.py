@@ -25,7 +25,7 @@ class Moments:
 
     @classmethod
     def of(cls, stats: SufficientStats, column_map: ColumnMap) -> "Moments":
-        """The moments of the map's terms, but for any that it absorbs."""
+        """The moments of the map's terms, but for any that it eliminates."""
         s, dense = stats, column_map.dense
         size = column_map.n_solved - dense
         if not size:

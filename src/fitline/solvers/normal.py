@@ -1,4 +1,4 @@
-"""The normal equations, with the intercept and any absorbed category eliminated."""
+"""The normal equations, with the intercept and any large category eliminated by its means."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -15,7 +15,7 @@ from fitline.stats.sufficient import SufficientStats
 
 @dataclass(frozen=True, eq=False)
 class NormalEquations:
-    """Over the terms that are not absorbed and, last, the target."""
+    """Over the terms that are not eliminated and, last, the target."""
 
     gram: Floats  # centred within each group, and divided by `size` both ways
     size: Floats  # each column's norm before groups are removed; one for a constant
@@ -41,7 +41,7 @@ class NormalEquations:
         varies = (squares > 0).astype(np.float64)
         size = np.sqrt(np.where(squares > 0, squares, 1))
         magnitude = np.hypot(varies, mean * (stats.weight * intercept) ** 0.5 / size)
-        if column_map.absorbed:
+        if column_map.n_eliminated:
             weights, sums = absorbed_sums(stats, column_map)
             # The baseline is what the levels leave.
             own = 1 / np.append(stats.weight - weights.sum(), weights)
@@ -67,7 +67,7 @@ class NormalEquations:
 
 
 def absorbed_sums(stats: SufficientStats, column_map: ColumnMap) -> tuple[Floats, Floats]:
-    """Each absorbed level's weight, and its Σ w (column − mean) for the other terms and target."""
+    """Each eliminated level's weight, and its Σ w (column − mean) for the other columns."""
     total, mixed, pairs = stats.by_term(column_map)
     check_weights(stats, column_map, total)
     first = column_map.n_solved - column_map.dense

@@ -36,7 +36,7 @@ def unevenness(stats: SufficientStats) -> float:
 def needs_dense_levels(stats: SufficientStats, column_map: ColumnMap) -> bool:
     """Whether writing the levels out would save digits, and they are few enough for it."""
     sparse = len(column_map.terms) - column_map.dense
-    if not (stats.levels and 0 < sparse <= MAX_WRITTEN_OUT) or column_map.absorbed:
+    if not (stats.levels and 0 < sparse <= MAX_WRITTEN_OUT) or column_map.n_eliminated:
         return False
     if not stats.log_weight:
         return False
