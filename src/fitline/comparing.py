@@ -10,7 +10,7 @@ from fitline.applications import application_for, applications
 from fitline.data.dataset import Progress
 from fitline.data.threads import blas_threads_for
 from fitline.errors import FitlineError
-from fitline.formatting import figure, printable, text_table
+from fitline.formatting import figure
 from fitline.io.account import Account
 from fitline.io.guessing import checks_guesses
 from fitline.io.schema.selection import LeftOutColumn
@@ -20,7 +20,7 @@ from fitline.methods.inputs import Job
 from fitline.methods.options import method_of
 from fitline.methods.penalised import validate
 from fitline.methods.penalties import PenaltyOptions
-from fitline.model.results.table import Cells, ResultTable
+from fitline.model.results.table import Cells, ResultTable, Section
 from fitline.options import declarations_of
 from fitline.registry import method_class
 from fitline.solvers.paths import alpha_grid, fit_at
@@ -49,7 +49,7 @@ class Entry:
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison(ResultTable):
+class MethodRanking(ResultTable):
     """A row for each method, with its error on held-out rows."""
 
     ranking: tuple[Entry, ...]  # the lowest error first
@@ -90,10 +90,9 @@ class Comparison(ResultTable):
             notes.append(_("Huber and median regression are left out at this size, or with signs."))
         return [*notes, *self.account.describe(), *(column.describe() for column in self.left_out)]
 
-    def to_text(self) -> str:
+    def sections(self) -> list[Section]:
         title = _("Errors in {target} on held-out rows, over {folds} folds:")
-        title = printable(title.format(target=self.target, folds=self.folds))
-        return "\n".join([title, "", text_table(self.cells()), "", *map(printable, self.notes())])
+        return [[title.format(target=self.target, folds=self.folds)], *super().sections()]
 
 
 @takes_formula
@@ -105,7 +104,7 @@ def compare(
     cluster: Any = None,
     progress: Progress | None = None,
     **options: Any,
-) -> Comparison:
+) -> MethodRanking:
     """Rank least squares, ridge, lasso, elastic net, and Huber and median regression.
 
     The arguments are those of `fit`.
@@ -126,7 +125,7 @@ def compare(
             entries += [_other_entry(folded, method) for method in OTHER_LOSSES]
     ranking = tuple(sorted(entries, key=lambda entry: entry.rmse))
     name = problem.rows.design.target_term.names[0]
-    return Comparison(
+    return MethodRanking(
         ranking, name, len(folded.folds), folded.first.account, problem.rows.schema.left_out
     )
 

@@ -29,7 +29,7 @@ COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _LOGICAL = ("and", "or", "not", "in")
 
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?![\w.])"
-_TOKEN = re.compile(
+_TOKEN = (
     rf"""(?P<name>`[^`]*`)|(?P<quoted>"[^"]*"|'[^']*'|“[^”]*”|‘[^’]*’)|(?P<number>{_NUMBER})"""
     r"|(?P<word>[\w.]+)|(?P<sign>\*\*|[<>=!]=|<>|&&|\|\||%in%|\S)"
 )
@@ -51,7 +51,7 @@ class Expression:
 
 
 class Token(NamedTuple):
-    kind: str  # a group of `_TOKEN`, or "end"
+    kind: str  # a group of `_TOKEN`, "term" or "end"
     text: str
     start: int
 
@@ -65,16 +65,19 @@ def parse_expression(text: str, what: str) -> tuple[Expression, "Parser"]:
 
 
 class Parser:
-    """Reads `text` from left to right. `what` names it in messages, as in "the formula"."""
+    """Reads `text` from left to right. `what` names it in messages, as in "the formula".
 
-    def __init__(self, text: str, what: str) -> None:
+    Text that matches the pattern `terms` is one name, whatever signs it holds.
+    """
+
+    def __init__(self, text: str, what: str, terms: str = "(?!)") -> None:
         if len(text) > MAX_CHARACTERS:
             message = _("Cannot read {what}: it is longer than {most:,} characters. Shorten it.")
             raise FitlineError(message, what=what, most=MAX_CHARACTERS)
         self.text, self.what = text, what
         self.tokens = [
             Token(m.lastgroup or "", _SPELLINGS.get(m[0], m[0]), m.start())
-            for m in _TOKEN.finditer(text)
+            for m in re.finditer(f"(?P<term>{terms})|{_TOKEN}", text)
         ]
         self.tokens.append(Token("end", "", len(text)))
         self.index = self.nesting = 0
@@ -102,7 +105,7 @@ class Parser:
             if not math.isfinite(float(text)):
                 self.fail(_("That number is too large."), start)
             return Expression("number", text, start=start)
-        name = text if kind == "word" else text[1:-1]
+        name = text if kind in ("word", "term") else text[1:-1]
         return Expression("quoted" if kind == "quoted" else "name", name, start=start)
 
     @property

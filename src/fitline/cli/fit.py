@@ -39,16 +39,17 @@ def command(data: tuple[str, ...], output: str | None, as_json: bool, **options:
 
 def present(model: "Model", output: str | None, as_json: bool) -> None:
     """Save first, so that a failure to save prints no result."""
-    from fitline.model.display import as_text, warning_parts
+    from fitline.model.display import sections_of
+    from fitline.model.results.table import as_text
 
     if output:
         model.save(output)
     if as_json:
         common.print_json(model.to_dict())
         return
-    guessed, remarks = warning_parts(model)
+    guessed, *sections, remarks = sections_of(model)
     common.tell(guessed)
-    click.echo(as_text(model, warnings=False))
+    click.echo(as_text(sections))
     common.tell(remarks)
     if output:
         common.tell([_("Saved the model to {path}.").format(path=output)])

@@ -11,7 +11,6 @@ from fitline.data.dataset import Dataset, TableDataset
 from fitline.data.devices import to_host
 from fitline.design.block import Block
 from fitline.errors import FitlineError
-from fitline.formatting import text_table
 from fitline.io.account import Account
 from fitline.io.batch import Column
 from fitline.messages import _
@@ -19,13 +18,18 @@ from fitline.methods.options import reading_from
 from fitline.methods.problem import account_of
 from fitline.model.model import Model
 from fitline.model.reopening import rows_like
-from fitline.model.scores import Scores, Validation, scores_table
+from fitline.model.results.table import Cells, ResultTable
+from fitline.model.scores import Scores, Validation, scores_heading
 from fitline.model.term_rows import TermRows
 from fitline.stats.overflow import MAX_SQUARES
 
 
-@dataclass(frozen=True)
-class Evaluation:
+@dataclass(frozen=True, repr=False)
+class Evaluation(ResultTable):
+    """What `evaluate` returns: the errors, and what became of each row."""
+
+    names_rows = False
+
     scores: Scores
     account: Account
 
@@ -33,9 +37,14 @@ class Evaluation:
         counts = {"rows_read": self.account.rows_read, "rows_used": self.account.rows_used}
         return self.scores.to_dict() | counts
 
-    def __repr__(self) -> str:
-        table = text_table([row[1:] for row in scores_table({"": self.scores})], left=0)
-        return "\n".join([table, "", *self.account.describe()])
+    def cells(self) -> Cells:
+        return [scores_heading(), self.scores.cells()]
+
+    def columns(self) -> dict[str, Any]:
+        return {name: [value] for name, value in self.to_dict().items()}
+
+    def notes(self) -> list[str]:
+        return self.account.describe()
 
 
 def evaluate(

@@ -1,66 +1,83 @@
-"""The summary, for a terminal and for a notebook."""
+"""A model's summary: which sentences and tables it has, and in what order."""
 
-from html import escape
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
-from fitline.formatting import printable, text_table
+import numpy as np
+
+from fitline.inference.statistics import COLUMNS
 from fitline.messages import _
 from fitline.model import outline
 from fitline.model.effects import effects_table
 from fitline.model.guesses import guesses_of
-from fitline.model.results.table import html_table, without_tex
+from fitline.model.prediction import Request
+from fitline.model.results.coefficients import index_of
+from fitline.model.results.table import Cells, ResultTable, Section
+from fitline.model.results.terms import estimate_names, estimates, in_formula_order
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
 
-SHOWN_TERMS = 40
-Part = list[str] | list[list[str]]  # lines, or a table under its heading row
+SHOWN_TERMS = 40  # when a model is printed: about a screenful
+SUMMARY_TERMS = 300  # in `summary()`; its frames and JSON have them all
 
 
-def as_text(
-    model: "Model", *, warnings: bool = True, most: int = SHOWN_TERMS, level: float = 0.95
-) -> str:
-    guessed, remarks = warning_parts(model) if warnings else ([], [])
-    opening = [line for part in model.parts for line in part.opening()]
-    top = [outline.equation(model), *outline.headline(model)]
-    parts: list[Part] = [guessed, opening, top, *_parts(model, most, level), remarks]
-    return "\n\n".join(
-        text_table(part)
-        if isinstance(part[0], list)
-        else "\n".join(printable(str(line)) for line in part)
-        for part in filter(None, parts)
-    )
+@dataclass(frozen=True, repr=False)
+class Summary(ResultTable):
+    """Prints all that is known of a model. As a table or a frame, it is the coefficients."""
+
+    model: "Model"
+    level: float = 0.95
+
+    def __post_init__(self) -> None:
+        Request(self.level)  # refuses a level that is none
+
+    def cells(self) -> Cells:
+        return outline.coefficient_table(self.model, SUMMARY_TERMS, self.level)
+
+    def notes(self) -> list[str]:
+        model = self.model
+        absorbed = model.traits.describe() if model.design.absorbed else []
+        return absorbed + outline.fit_statistics(model) + _warning_lines(model)
+
+    def sections(self) -> list[Section]:
+        return sections_of(self.model, SUMMARY_TERMS, self.level)
+
+    def columns(self) -> dict[str, Any]:
+        model, order = self.model, in_formula_order(self.model)
+        names = np.array(estimate_names(model), object)
+        unknown = dict.fromkeys(COLUMNS, np.full(len(names), np.nan))
+        columns = {"term": names, "coefficient": estimates(model)}
+        columns |= model.inference.columns(self.level) if model.inference else unknown
+        return {name: values[order].tolist() for name, values in columns.items()}
+
+    __iter__ = None  # or Python would iterate by asking for the terms 0, 1, …
+
+    def __getitem__(self, term: str) -> dict[str, Any]:
+        """One term's row, as in `summary["area"]["p_value"]`."""
+        rows = self.records()
+        return rows[index_of(term, [row["term"] for row in rows])]
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.model.to_dict() | {"level": self.level, "rows": self.records()}
 
 
-def as_html(model: "Model", *, most: int = SHOWN_TERMS, level: float = 0.95) -> str:
-    guessed, remarks = warning_parts(model)
-    opening = (line for part in model.parts for line in part.opening())
-    html = [f"<p>{escape(line)}</p>" for line in (*guessed, *opening)]
-    html.append(f"<p><strong>{escape(outline.equation(model))}</strong></p>")
-    for part in filter(None, [outline.headline(model), *_parts(model, most, level), remarks]):
-        if isinstance(part[0], list):
-            html.append(html_table(part))
-        else:
-            html.append(f"<p>{'<br>'.join(escape(str(line)) for line in part)}</p>")
-    return without_tex("".join(html))
-
-
-def warning_lines(model: "Model") -> list[str]:
-    return [_("Warning: {text}").format(text=text) for text in model.warnings]
-
-
-def warning_parts(model: "Model") -> tuple[list[str], list[str]]:
-    """The guesses, which stand above a summary, and the remarks on the fit, which end it."""
-    lines, count = warning_lines(model), len(guesses_of(model))
-    return lines[:count], lines[count:]
-
-
-def _parts(model: "Model", most: int, level: float) -> list[Part]:
+def sections_of(model: "Model", most: int = SHOWN_TERMS, level: float = 0.95) -> list[Any]:
+    """The summary's sections. Guesses about the data are the first, and other warnings the last."""
+    warnings, guesses = _warning_lines(model), len(guesses_of(model))
     return [
+        warnings[:guesses],
+        [line for part in model.parts for line in part.opening()],
+        [outline.equation(model), *outline.headline(model)],
         outline.coefficient_table(model, most, level)
         if model.lists_terms
         else model.traits.table() or effects_table(model, most),
         outline.fit_statistics(model) + outline.reading_of_terms(model),
         model.validation.table() if model.validation else [],
         outline.accounting(model),
+        warnings[guesses:],
     ]
+
+
+def _warning_lines(model: "Model") -> list[str]:
+    return [_("Warning: {text}").format(text=text) for text in model.warnings]

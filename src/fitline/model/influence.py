@@ -45,8 +45,8 @@ class Influence(ResultTable):
         rows = np.column_stack(list(vars(self).values()))[largest].tolist()
         return [list(vars(self)), *([f"{row:.0f}", *map(figure, rest)] for row, *rest in rows)]
 
-    def columns(self) -> dict[str, list[Any]]:
-        return {name: values.tolist() for name, values in vars(self).items()}
+    def columns(self) -> dict[str, Any]:
+        return dict(vars(self))
 
 
 def influence_of(model: "Model", data: Any, y: Any, weights: Any) -> Influence:

@@ -24,6 +24,7 @@ from fitline.model.details import Details
 from fitline.model.feature import Feature
 from fitline.model.inputs import predict_any, predict_values, predict_weighted
 from fitline.model.prediction import Interval, Kind, Predictions, Request
+from fitline.model.results.table import as_html, as_text
 from fitline.model.scores import Validation
 from fitline.settings import Settings
 from fitline.solvers.least_squares import Alias
@@ -36,9 +37,10 @@ if TYPE_CHECKING:
     from fitline.media.records import MediaDetails
     from fitline.model.absorbed import AbsorbedEffects
     from fitline.model.descent import DescentDetails
+    from fitline.model.display import Summary
     from fitline.model.influence import Influence
     from fitline.model.penalty import PenaltyDetails
-    from fitline.model.results.coefficients import CovarianceMatrix, Summary
+    from fitline.model.results.coefficients import CovarianceMatrix
     from fitline.model.results.wald import WaldTest
     from fitline.model.uncertainty import Uncertainty
 
@@ -241,7 +243,7 @@ class Model:
 
     def summary(self, level: float = 0.95) -> "Summary":
         """Prints the whole report. `to_pandas()` and `to_polars()` give the coefficient table."""
-        from fitline.model.results.coefficients import Summary
+        from fitline.model.display import Summary
 
         return Summary(self, level)
 
@@ -282,11 +284,11 @@ class Model:
         save(self, path)
 
     def __repr__(self) -> str:
-        from fitline.model.display import as_text
+        from fitline.model.display import sections_of
 
-        return as_text(self)
+        return as_text(sections_of(self))
 
     def _repr_html_(self) -> str:
-        from fitline.model.display import as_html
+        from fitline.model.display import sections_of
 
-        return as_html(self)
+        return as_html(sections_of(self))

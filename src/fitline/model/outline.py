@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fitline.arrays import Floats
 from fitline.design.column_map import level_label
 from fitline.errors import listing
 from fitline.formatting import amount, figure, probability
 from fitline.inference.sandwich import estimator_for
 from fitline.messages import _
 from fitline.model.guesses import guesses_of
-from fitline.model.results.terms import in_formula_order
+from fitline.model.results.terms import estimates, in_formula_order
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -78,8 +77,7 @@ def coefficient_table(
     model: "Model", most: int | None = None, level: float = 0.95
 ) -> list[list[str]]:
     """A heading row, the intercept and the terms. Past `most`, long categories get a line each."""
-    estimates = np.concatenate([[model.intercept], model.coef])
-    listed = (estimates != 0) | model.traits.lists_zeros
+    listed = (estimates(model) != 0) | model.traits.lists_zeros
     listed[0] = model.design.intercept
     listed[[1 + term for term in repeated_indicators(model)]] = False
     notes = []
@@ -95,7 +93,7 @@ def coefficient_table(
     indices = [index for index in order if listed[index]]
     if most and len(indices) > most:
         notes.append([_("… {count:,} more").format(count=len(indices) - most), ""])
-    rows = _term_rows(model, estimates, indices[:most], level)
+    rows = _term_rows(model, indices[:most], level)
     return rows + [note + [""] * (len(rows[0]) - 2) for note in notes]
 
 
@@ -105,11 +103,10 @@ def repeated_indicators(model: "Model") -> set[int]:
     return gaps & {alias.term for alias in model.ols.aliases} if model.ols else set()
 
 
-def _term_rows(
-    model: "Model", estimates: Floats, indices: list[int], level: float
-) -> list[list[str]]:
+def _term_rows(model: "Model", indices: list[int], level: float) -> list[list[str]]:
     inference, names = model.inference, [_("(intercept)"), *model.column_map.terms]
-    rows = [[_("Term"), _("Coefficient")], *([names[p], figure(estimates[p])] for p in indices)]
+    values = estimates(model)
+    rows = [[_("Term"), _("Coefficient")], *([names[p], figure(values[p])] for p in indices)]
     if inference and model.ols:
         rows[0] += [*inference_heading(level), "VIF"]
         figures, vif = np.array([*inference.columns(level).values()]).T, [0.0, *model.ols.vif]

@@ -1,6 +1,6 @@
 """Errors of predictions in the target's own unit."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -74,6 +74,12 @@ class Scores:
     def to_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("rows", "rmse", "mae", "mape", "r2")}
 
+    def cells(self) -> list[str]:
+        """The row under `scores_heading`."""
+        percent = self.mape if (self.mape or 0) < MAX_PERCENT else None
+        errors = figure(self.rmse), figure(self.mae), figure(percent, 3), figure(self.r2, 4)
+        return [f"{self.rows:,}", *errors]
+
 
 @dataclass(frozen=True)
 class Validation:
@@ -81,25 +87,15 @@ class Validation:
     test: Scores
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name).to_dict() for name in asdict(self)}
+        return {"train": self.train.to_dict(), "test": self.test.to_dict()}
 
     def table(self) -> list[list[str]]:
-        return scores_table({_("Training rows"): self.train, _("Test rows"): self.test})
+        return [
+            ["", *scores_heading()],
+            [_("Training rows"), *self.train.cells()],
+            [_("Test rows"), *self.test.cells()],
+        ]
 
 
-def scores_table(named: dict[str, Scores]) -> list[list[str]]:
-    """A heading row, then a row for each set of scores."""
-    rows = [["", _("Rows"), _("RMSE"), _("MAE"), _("Mean error, %"), "R²"]]
-    for name, s in named.items():
-        percent = s.mape if (s.mape or 0) < MAX_PERCENT else None
-        rows.append(
-            [
-                name,
-                f"{s.rows:,}",
-                figure(s.rmse),
-                figure(s.mae),
-                figure(percent, 3),
-                figure(s.r2, 4),
-            ]
-        )
-    return rows
+def scores_heading() -> list[str]:
+    return [_("Rows"), _("RMSE"), _("MAE"), _("Mean error, %"), "R²"]

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from itertools import pairwise
+from textwrap import shorten
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,14 @@ from fitline.messages import _
 from fitline.model import outline
 from fitline.model.results.coefficients import covariance_of, picking, too_many
 from fitline.model.results.table import Cells, ResultTable
-from fitline.model.results.terms import INTERCEPT, estimate_names, formula_terms, in_formula_order
+from fitline.model.results.terms import (
+    INTERCEPT,
+    aliased,
+    estimate_names,
+    estimates,
+    formula_terms,
+    in_formula_order,
+)
 from fitline.model.results.wald import Orthonormal
 from fitline.spelling import Command, Option
 
@@ -103,8 +111,8 @@ def given_models(models: tuple[Any, ...]) -> tuple["Model", ...]:
 
 def _by_term(model: "Model", kind: int) -> Anova:
     covariance_of(model)
-    terms, aliased = formula_terms(model), _aliased(model)
-    indices = [[index for index in term.indices if index not in aliased] for term in terms]
+    terms, left_out = formula_terms(model), aliased(model)
+    indices = [[index for index in term.indices if index not in left_out] for term in terms]
     if not any(indices):
         raise FitlineError(_("The model has no term to test."))
     if kind == 1:
@@ -123,8 +131,8 @@ def _by_term(model: "Model", kind: int) -> Anova:
         remarks = [_("Each term is added to all that do not contain it (type 2).")]
     rows = [test._replace(name=term.label) for term, test in zip(terms, tests, strict=True)]
     rows.append(AnovaRow(_("Residuals"), model.goodness.df_resid, _rss(model)))
-    if aliased:
-        names = listing(estimate_names(model)[index] for index in sorted(aliased))
+    if left_out:
+        names = listing(estimate_names(model)[index] for index in sorted(left_out))
         remarks.append(_("Left out, since other terms explain them: {terms}.").format(terms=names))
     return Anova(rows, True, remarks + outline.kind_of_errors(model))
 
@@ -137,9 +145,8 @@ def _tests(model: "Model", blocks: list[list[int]]) -> list[AnovaRow]:
         raise FitlineError(text, count=len(order))
     if not order:
         return [AnovaRow("", 0)] * len(blocks)
-    estimates = np.append(model.intercept, model.coef)[order]
-    freed, rows, stop = Orthonormal.of(covariance, picking(model, order), estimates), [], 0
-    unknown = np.isnan(covariance.variances())
+    freed = Orthonormal.of(covariance, picking(model, order), estimates(model)[order])
+    rows, stop, unknown = [], 0, np.isnan(covariance.variances())
     for block in blocks:
         part, stop = slice(stop, stop + len(block)), stop + len(block)
         f = freed.f(part) if block and not unknown[block].any() else None
@@ -183,19 +190,16 @@ def _nested(given: tuple["Model", ...]) -> Anova:
 def _added(small: "Model", large: "Model") -> list[int] | None:
     """The estimates that only the large model has; None if the small one has others too."""
     old, new = (_estimated(model) for model in (small, large))
-    had = old.keys() - {INTERCEPT} if large.absorbed else old.keys()  # effects hold a constant
+    # Absorbed effects hold a constant.
+    had = old.keys() - {INTERCEPT} if large.design.absorbed else old.keys()
     sets, more_sets = (set(map(frozenset, model.design.absorbed)) for model in (small, large))
     is_within = had <= new.keys() and sets <= more_sets
     return [new[name] for name in new if name not in old] if is_within else None
 
 
-def _aliased(model: "Model") -> set[int]:
-    return {1 + alias.term for alias in model.ols.aliases} if model.ols else set()
-
-
 def _estimated(model: "Model") -> dict[str, int]:
-    names, aliased = estimate_names(model), _aliased(model)
-    return {names[index]: index for index in in_formula_order(model) if index not in aliased}
+    names, unknown = estimate_names(model), aliased(model)
+    return {names[index]: index for index in in_formula_order(model) if index not in unknown}
 
 
 def _has_filled_rows(model: "Model") -> bool:
@@ -263,9 +267,6 @@ def _rss(model: "Model") -> float | None:
 
 
 def _formula(model: "Model") -> str:
-    if (written := " ".join((model.settings.formula or "").split())) and len(written) <= WIDEST:
-        return written
-    labels = [term.label for term in formula_terms(model)]
-    right = " + ".join(labels[:6] + ["…"] * (len(labels) > 6)) or "1"
-    right += f" | {' + '.join(model.traits.levels)}" if model.design.absorbed else ""
-    return f"{model.design.target_term.names[0]} ~ {right}"
+    """The model's name in the table: its formula, cut short if it is long."""
+    written = model.settings.formula or f"{model.target} ~ {' + '.join(model.features)}"
+    return shorten(written, WIDEST, placeholder=" …")

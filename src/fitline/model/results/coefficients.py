@@ -1,4 +1,4 @@
-"""`Model.summary` and `Model.vcov`."""
+"""The covariance of a model's estimates: `Model.vcov`, and what the tests of hypotheses share."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,64 +11,16 @@ from fitline.arrays import Floats
 from fitline.errors import FitlineError, suggestion
 from fitline.formatting import figure
 from fitline.inference.covariance import Covariance
-from fitline.inference.statistics import COLUMNS
 from fitline.messages import _
-from fitline.model import display, outline
-from fitline.model.prediction import Request, listed
-from fitline.model.results.table import Cells, ResultTable
+from fitline.model.results.table import Cells, ResultTable, json_data
 from fitline.model.results.terms import INTERCEPT, estimate_names, in_formula_order
 from fitline.spelling import Option
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
 
-SUMMARY_TERMS = 300
-MAX_CONTRASTS = 3_000
-MAX_CONTRAST_CELLS = 30_000_000
-
-
-@dataclass(frozen=True, repr=False)
-class Summary(ResultTable):
-    """Prints all that is known of a model. As a table or a frame, it is the coefficients."""
-
-    model: "Model"
-    level: float = 0.95
-
-    def __post_init__(self) -> None:
-        Request(self.level)  # refuses a level that is none
-
-    def cells(self) -> Cells:
-        return outline.coefficient_table(self.model, SUMMARY_TERMS, self.level)
-
-    def notes(self) -> list[str]:
-        model = self.model
-        absorbed = model.traits.describe() if model.design.absorbed else []
-        return absorbed + outline.fit_statistics(model) + display.warning_lines(model)
-
-    def columns(self) -> dict[str, list[Any]]:
-        model, order = self.model, in_formula_order(self.model)
-        names, estimates = estimate_names(model), np.append(model.intercept, model.coef)
-        unknown = dict.fromkeys(COLUMNS, np.full(len(names), np.nan))
-        columns = {"coefficient": estimates}
-        columns |= model.inference.columns(self.level) if model.inference else unknown
-        by_term = {name: values[order].tolist() for name, values in columns.items()}
-        return {"term": [names[index] for index in order]} | by_term
-
-    __iter__ = None  # or Python would iterate by asking for the terms 0, 1, …
-
-    def __getitem__(self, term: str) -> dict[str, Any]:
-        """One term's row, as in `summary["area"]["p_value"]`."""
-        rows = self.records()
-        return rows[index_of(term, [row["term"] for row in rows])]
-
-    def to_dict(self) -> dict[str, Any]:
-        return self.model.to_dict() | {"level": self.level, "rows": self.records()}
-
-    def to_text(self) -> str:
-        return display.as_text(self.model, most=SUMMARY_TERMS, level=self.level)
-
-    def _repr_html_(self) -> str:
-        return display.as_html(self.model, most=SUMMARY_TERMS, level=self.level)
+MAX_CONTRASTS = 3_000  # tested at once; the work grows with their cube
+MAX_CONTRAST_CELLS = 30_000_000  # contrasts times terms, which are held as one dense matrix
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,11 +34,11 @@ class CovarianceMatrix(ResultTable, NDArrayOperatorsMixin):
         rows = zip(self.terms, self.values.tolist(), strict=True)
         return [["", *self.terms], *([name, *map(figure, row)] for name, row in rows)]
 
-    def columns(self) -> dict[str, list[Any]]:
-        return {"": self.terms} | dict(zip(self.terms, self.values.T.tolist(), strict=True))
+    def columns(self) -> dict[str, Any]:
+        return {"": self.terms} | dict(zip(self.terms, self.values.T, strict=True))
 
     def to_dict(self) -> dict[str, Any]:
-        return {"terms": self.terms, "matrix": [listed(row) for row in self.values]}
+        return {"terms": self.terms, "matrix": json_data(self.values)}
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -1,6 +1,5 @@
 """Several models in one table, as papers print them."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,8 +9,9 @@ from fitline.errors import FitlineError
 from fitline.formatting import figure
 from fitline.messages import _
 from fitline.model import outline
+from fitline.model.display import Summary
 from fitline.model.results.anova import given_models
-from fitline.model.results.coefficients import Summary, index_of
+from fitline.model.results.coefficients import index_of
 from fitline.model.results.table import Cells, ResultTable
 from fitline.model.results.terms import INTERCEPT, estimate_names, formula_terms
 from fitline.spelling import Option
@@ -29,9 +29,9 @@ class SideBySide(ResultTable):
 
     models: tuple["Model", ...]
     names: tuple[str, ...]
-    terms: tuple[str, ...] | None = None
-    digits: int = 4
-    stars: bool = True
+    terms: Sequence[str] | None
+    digits: int
+    stars: bool
 
     def cells(self) -> Cells:
         targets = [model.design.target_term.names[0] for model in self.models]
@@ -43,16 +43,14 @@ class SideBySide(ResultTable):
             errors = [row and row["std_error"] for row in found]
             if any(errors):
                 cells.append(["", *(f"({figure(e, self.digits)})" if e else "" for e in errors)])
-        for label in dict.fromkeys(label for large in self._large for label in large):
-            cells.append([label, *(_("Yes") if label in large else "" for large in self._large)])
-        absorbed = [model.traits.levels for model in self.models]
-        for name in dict.fromkeys(name for sets in absorbed for name in sets):
-            label = _("Effects of {name}").format(name=name)
-            cells.append([label, *(_("Yes") if name in sets else "" for sets in absorbed)])
+        for label in dict.fromkeys(label for sets in self._sets for label in sets):
+            cells.append([label, *(_("Yes") if label in sets else "" for sets in self._sets)])
         fits = [model.goodness for model in self.models]
         cells.append([_("Rows"), *(f"{fit.count:,}" for fit in fits)])
         measures = {"R²": "r2", _("Adjusted R²"): "adjusted_r2"}
-        measures |= {_("Within R²"): "within_r2"} if any(absorbed) else {}
+        measures |= (
+            {_("Within R²"): "within_r2"} if any(m.design.absorbed for m in self.models) else {}
+        )
         for label, name in measures.items():
             values = [getattr(fit, name) for fit in fits]
             cells.append([label, *("" if value is None else f"{value:.3f}" for value in values)])
@@ -84,10 +82,15 @@ class SideBySide(ResultTable):
 
     def to_dict(self) -> dict[str, Any]:
         models = [
-            {"name": name, "target": model.target, "rows_used": model.goodness.count}
-            | {"r2": model.r2, "adjusted_r2": model.goodness.adjusted_r2}
-            | {"within_r2": model.goodness.within_r2}
-            | {"absorbed": model.traits.levels}
+            {
+                "name": name,
+                "target": model.target,
+                "rows_used": model.goodness.count,
+                "r2": model.r2,
+                "adjusted_r2": model.goodness.adjusted_r2,
+                "within_r2": model.goodness.within_r2,
+                "absorbed": model.traits.levels,
+            }
             for name, model in zip(self.names, self.models, strict=True)
         ]
         return {"models": models} | super().to_dict()
@@ -100,26 +103,30 @@ class SideBySide(ResultTable):
             table = {row["term"]: row for row in Summary(model).records()}
             for alias in model.ols.aliases if model.ols else ():
                 if not model.coef[alias.term]:
-                    table[model.column_map.terms[alias.term]]["coefficient"] = math.nan
+                    table[model.column_map.terms[alias.term]]["coefficient"] = None
             tables.append(table)
         return tables
 
     @cached_property
-    def _large(self) -> list[dict[str, list[str]]]:
-        """By model, the terms of each large category."""
-        large = []
+    def _sets(self) -> list[dict[str, list[str]]]:
+        """By model, what gets one line: each large category, with its terms, and
+        the sets of absorbed effects.
+        """
+        sets = []
         for model in self.models:
             names, terms = estimate_names(model), [] if self.terms else formula_terms(model)
             many = (term for term in terms if len(term.indices) > LISTED_LEVELS)
-            large.append({term.label: [names[index] for index in term.indices] for term in many})
-        return large
+            large = {term.label: [names[index] for index in term.indices] for term in many}
+            effects = (_("Effects of {name}").format(name=name) for name in model.traits.levels)
+            sets.append(large | {label: [] for label in effects})
+        return sets
 
     @cached_property
     def _shown(self) -> list[str]:
         known = list(dict.fromkeys(term for table in self._tables for term in table))
         if self.terms:
             return [known[index_of(term, known)] for term in self.terms]
-        hidden = {term for large in self._large for terms in large.values() for term in terms}
+        hidden = {term for sets in self._sets for terms in sets.values() for term in terms}
         return sorted((term for term in known if term not in hidden), key=INTERCEPT.__ne__)
 
     def _estimate(self, row: dict[str, Any]) -> str:
@@ -149,7 +156,8 @@ def side_by_side(
     if digits not in range(1, 18):
         text = _("{option} needs a whole number from 1 to 17.")
         raise FitlineError(text, option=Option("digits"))
-    chosen = (terms,) if isinstance(terms, str) else terms and tuple(terms)
-    table = SideBySide(models, headings, tuple(chosen) if chosen else None, digits, stars)
+    table = SideBySide(
+        models, headings, [terms] if isinstance(terms, str) else terms, digits, stars
+    )
     table.cells()  # an unknown term is refused now, not when the table is shown
     return table

@@ -1,8 +1,11 @@
-"""A table of results, as text, Markdown, HTML, LaTeX or a frame. Users' names stay text in each."""
+"""The one table that results are shown in: as text, Markdown, HTML, LaTeX or a frame.
 
-import math
+Users' names stay text in every format.
+"""
+
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
 from html import escape
 from typing import Any, ClassVar
 
@@ -11,6 +14,7 @@ from fitline.formatting import printable, text_table
 from fitline.messages import _
 
 Cells = list[list[str]]  # the heading row first
+Section = list[str] | Cells  # a paragraph's lines, or a table; an empty one is not shown
 
 PADDING = "padding:0.15em 0.6em"
 _MARKDOWN = re.compile(r"[\\`*_\[\]|$~!]|(?<=\w):(?=//)|(?<=www)\.|(?<=\w)@")
@@ -29,30 +33,38 @@ _NEGATIVE = re.compile(r"(?<![\w-])-(?=\d)")
 
 
 class ResultTable(ABC):
-    """Prints as aligned text, and shows as HTML in a notebook."""
+    """The base of a result. It prints as aligned text, and shows as HTML in a notebook.
 
-    names_rows: ClassVar[bool] = True  # whether the first column does
+    A subclass gives its `cells` for people and its `columns` for programs, and no layout.
+    """
+
+    names_rows: ClassVar[bool] = True  # whether the first column holds the rows' names
 
     @abstractmethod
     def cells(self) -> Cells:
         """The table as people read it."""
 
     @abstractmethod
-    def columns(self) -> dict[str, list[Any]]:
-        """The table as data, by column."""
+    def columns(self) -> Mapping[str, Any]:
+        """The table as data: a list or an array for each column."""
 
     def notes(self) -> list[str]:
         """Sentences to go under the table."""
         return []
+
+    def sections(self) -> list[Section]:
+        """All that is printed, for a result that has more to say than its table and notes."""
+        return [self.cells(), self.notes()]
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         return {"rows": self.records()}
 
     def records(self) -> list[dict[str, Any]]:
-        columns = self.columns()
+        """The table as JSON data, with a dict for each row."""
+        columns = json_data(self.columns())
         rows = zip(*columns.values(), strict=True)
-        return [dict(zip(columns, map(_plain, row), strict=True)) for row in rows]
+        return [dict(zip(columns, row, strict=True)) for row in rows]
 
     def to_polars(self) -> Any:
         import polars as pl
@@ -69,8 +81,7 @@ class ResultTable(ABC):
         return frame.set_index(frame.columns[0]) if self.names_rows else frame
 
     def to_text(self) -> str:
-        table = text_table(self.cells(), left=int(self.names_rows))
-        return "\n".join([table, *map(printable, self.notes())])
+        return as_text(self.sections(), left=int(self.names_rows))
 
     def to_markdown(self) -> str:
         head, *body = ([_markdown(cell) for cell in row] for row in self.cells())
@@ -79,8 +90,7 @@ class ResultTable(ABC):
         return "\n\n".join([table, *map(_markdown, self.notes())])
 
     def to_html(self) -> str:
-        notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes())
-        return without_tex(html_table(self.cells()) + notes)
+        return as_html([self.cells(), self.notes()])
 
     def to_latex(self) -> str:
         """A `tabular` that needs no package, followed by the notes."""
@@ -94,27 +104,43 @@ class ResultTable(ABC):
         return self.to_text()
 
     def _repr_html_(self) -> str:
-        return self.to_html()
+        return as_html(self.sections())
 
 
-def html_table(cells: Cells) -> str:
-    def row(texts: list[str], tag: str) -> str:
-        sides = zip(["left"] + ["right"] * (len(texts) - 1), texts, strict=True)
-        cells = (f'<{tag} style="text-align:{s};{PADDING}">{escape(t)}</{tag}>' for s, t in sides)
-        return f"<tr>{''.join(cells)}</tr>"
-
-    body = "".join(row(texts, "td") for texts in cells[1:])
-    return f"<table><thead>{row(cells[0], 'th')}</thead><tbody>{body}</tbody></table>"
+def as_text(sections: Iterable[Any], left: int = 1) -> str:
+    """Sections for a terminal. The first `left` columns of a table are flush left."""
+    return "\n\n".join(
+        text_table(part, left) if isinstance(part[0], list) else "\n".join(map(printable, part))
+        for part in filter(None, sections)
+    )
 
 
-def without_tex(html: str) -> str:
-    """These classes stop Jupyter from reading the text between two dollar signs as TeX."""
+def as_html(sections: Iterable[Section]) -> str:
+    """Sections for a notebook. The classes stop Jupyter from reading "$1 to $2" as TeX."""
+    html = "".join(map(_html_section, filter(None, sections)))
     return f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
 
 
-def _plain(value: Any) -> Any:
-    """Strict JSON has no NaN."""
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def json_data(value: Any) -> Any:
+    """`value` as strict JSON holds it: arrays become lists, dataclasses dicts, and NaN None."""
+    import msgspec
+
+    return msgspec.json.decode(msgspec.json.encode(value, enc_hook=lambda array: array.tolist()))
+
+
+def _html_section(section: Any) -> str:
+    if isinstance(section[0], str):
+        return f"<p>{'<br>'.join(map(escape, section))}</p>"
+    body = "".join(_html_row(row, "td") for row in section[1:])
+    return f"<table><thead>{_html_row(section[0], 'th')}</thead><tbody>{body}</tbody></table>"
+
+
+def _html_row(texts: list[str], tag: str) -> str:
+    cells = (
+        f'<{tag} style="text-align:{"right" if index else "left"};{PADDING}">{escape(text)}</{tag}>'
+        for index, text in enumerate(texts)
+    )
+    return f"<tr>{''.join(cells)}</tr>"
 
 
 def _markdown(text: str) -> str:

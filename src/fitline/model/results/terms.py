@@ -1,8 +1,14 @@
-"""A model's estimates in the order of its formula. Index 0 is the intercept, and 1 + i term i."""
+"""A model's estimates: their names, values and order in the formula.
+
+Estimate 0 is the intercept, and estimate 1 + i is the coefficient of term i.
+"""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from fitline.arrays import Floats
 from fitline.design.design import Factor
 
 if TYPE_CHECKING:
@@ -41,3 +47,12 @@ def in_formula_order(model: "Model") -> list[int]:
 
 def estimate_names(model: "Model") -> list[str]:
     return [INTERCEPT, *model.column_map.terms]
+
+
+def estimates(model: "Model") -> Floats:
+    return np.append(model.intercept, model.coef)
+
+
+def aliased(model: "Model") -> set[int]:
+    """The estimates that the data cannot tell, since other terms explain their terms."""
+    return {1 + alias.term for alias in model.ols.aliases} if model.ols else set()

@@ -16,6 +16,7 @@ from fitline.model import outline
 from fitline.model.results.coefficients import covariance_of, too_many
 from fitline.model.results.hypotheses import CONSTANT, HypothesisReader
 from fitline.model.results.table import Cells, ResultTable
+from fitline.model.results.terms import estimates
 from fitline.spelling import Option
 
 if TYPE_CHECKING:
@@ -54,10 +55,9 @@ class WaldTest(ResultTable):
         test = f"F({self.df}, {self.df_resid}) {figure(self.f, 4)} (p {probability(self.p_value)})"
         return [test, *self.errors]
 
-    def columns(self) -> dict[str, list[Any]]:
+    def columns(self) -> dict[str, Any]:
         each = Inference(self.differences, self.std_errors, self.df_resid, self.f, self.df)
-        columns = {"difference": self.differences} | each.columns(LEVEL)
-        return {"hypothesis": self.hypotheses} | {k: v.tolist() for k, v in columns.items()}
+        return {"hypothesis": self.hypotheses, "difference": self.differences} | each.columns(LEVEL)
 
     def to_dict(self) -> dict[str, Any]:
         names = ("f", "df", "df_resid", "p_value")
@@ -102,22 +102,21 @@ def wald_test(model: "Model", text: str | Sequence[str]) -> WaldTest:
     parts = list(text) if isinstance(text, Iterable) and not isinstance(text, str) else [text]
     if not all(isinstance(part, str) for part in parts):
         raise FitlineError(_("Write hypotheses as text, as in: a = b, c = 0"))
-    reader = HypothesisReader(model, ", ".join(map(str, parts)))
-    hypotheses, fail = reader.read(), reader.parser.fail
-    if too_many(model, len(hypotheses)):
-        fail(_("That is too many hypotheses at once. Test fewer."), 0)
-    weights = np.zeros((len(hypotheses), len(model.coef) + 2))
-    unknown = np.append(np.isnan(covariance.variances()), False)
-    for row, hypothesis in zip(weights, hypotheses, strict=True):
-        row[list(hypothesis.form)] = list(hypothesis.form.values())
-        for index in np.flatnonzero(unknown & (row != 0))[:1]:
+    reader = HypothesisReader(model, ", ".join(parts))
+    hypotheses, fail, unknown = [], reader.parser.fail, np.isnan(covariance.variances())
+    for hypothesis in reader.read():
+        hypotheses.append(hypothesis)
+        if too_many(model, len(hypotheses)):
+            fail(_("That is too many hypotheses at once. Test fewer."), 0)
+        for index in np.flatnonzero(unknown * hypothesis.form[:CONSTANT]):
             advice = _("{term} has no standard error, so it cannot be tested.")
             fail(advice.format(term=reader.terms[index]), hypothesis.start)
+    weights = np.array([hypothesis.form for hypothesis in hypotheses])
     contrasts = weights[:, :CONSTANT]
     if (index := _first_redundant(contrasts)) is not None:
         advice = _("That follows from the hypotheses before it, or contradicts them. Drop it.")
         fail(advice, hypotheses[index].start)
-    differences = contrasts @ np.append(model.intercept, model.coef) + weights[:, CONSTANT]
+    differences = contrasts @ estimates(model) + weights[:, CONSTANT]
     if (f := Orthonormal.of(covariance, contrasts, differences).f()) is None:
         raise FitlineError(
             _(
@@ -134,10 +133,9 @@ def _first_redundant(contrasts: Floats) -> int | None:
     used = contrasts[:, contrasts.any(axis=0)]
     used = used / np.abs(used).max(axis=0)
     used /= np.linalg.norm(used, axis=1, keepdims=True)
-    left = np.zeros(len(used))
-    diagonal = np.abs(_triangle(used).diagonal())
-    left[: len(diagonal)] = diagonal
-    return int(np.argmax(left < REDUNDANT)) if (left < REDUNDANT).any() else None
+    # Past as many hypotheses as there are estimates in them, nothing is left of any.
+    left = np.append(np.abs(_triangle(used).diagonal()), 0)[: len(used)]
+    return next(iter(np.flatnonzero(left < REDUNDANT).tolist()), None)
 
 
 def _triangle(rows: Floats) -> Floats:
