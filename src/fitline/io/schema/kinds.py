@@ -10,28 +10,21 @@ import polars as pl
 from fitline.arrays import Floats, Mask
 from fitline.io.batch import DATE_DIGITS, Column, Decimal
 from fitline.io.cells.date_spellings import split_dates
-from fitline.io.cells.dates import are_serials, counts_weeks, years_of
+from fitline.io.cells.dates import are_serials, years_of
 from fitline.io.cells.distinct import is_gap
 from fitline.io.cells.numbers import number_column, values_of, with_unit
 from fitline.io.cells.pieces import find_pieces, remark_piece
 from fitline.io.cells.units import could_be_unit, is_known
-from fitline.io.names import name_key, name_words, unique_names
+from fitline.io.names import name_key, unique_names
 from fitline.io.schema.declared import is_key
 from fitline.io.schema.levels import FEWEST_ROWS, category
 from fitline.io.schema.named import is_named
 from fitline.io.schema.sampled import Cells, Sampled, is_empty
 from fitline.io.schema.tags import tagged
 from fitline.settings import Settings
+from fitline.vocabulary import DATE, EAST, MONTH, NORTH, PERIOD, POSTCODE, WEEK, says
 
-POSTCODE = re.compile(
-    r"\b(zip|plz|cep|(zip|post(al)?) ?code|c[oó]d(e|igo) postal|post(leitzahl|i?nummer|inumero))\b"
-    r"|邮编|邮政编码|郵便番号"
-)
-DATED = re.compile(r"(\b(date|datum|fecha)|日期|年月日?|(成交|挂牌|交易)时间)$|^date\b")
-PERIOD = re.compile(r"(day|week|month|period)( (of|start\w*|end\w*))?|周|月份")
-MONTHLY = re.compile(r"month|monat|period|date|datum|yyyymm|月")
 POINTED_MONTH = r"^(?:0[1-9]|1[0-2])\.(?:19|20)[0-9]{2}$"
-DEGREES = re.compile(r"\b(lat|lng|long?)(t?itude)?\b|[经纬]度")
 # With a scheme, a host and a path, or a long path alone.
 LINK = r"(?i)^(?:[a-z]+://|www\.|//|[a-z0-9.-]+\.[a-z]{2,}/|/[^ /]*[a-z][^ /]*/[^ ]+$)"
 LONG_NUMBER = 1e15  # has more digits than a float shows
@@ -157,17 +150,17 @@ def _plain_column(series: pl.Series, sampled: Sampled) -> Column:
         return column
     if is_named(name, sampled.settings):  # so only its values may say what it is
         series = series.alias(name := "")
-    may_be_months = name in sampled.cells and MONTHLY.search(name_words(name))
+    may_be_months = name in sampled.cells and says(name, MONTH)
     if may_be_months and series.str.contains(POINTED_MONTH).all():
         return Column(name, "date")
-    if DEGREES.search(name_words(name)) and _has_stray_zeros(series):
+    if says(name, NORTH, EAST) and _has_stray_zeros(series):
         return replace(column, zero_is_gap=True)
     if (_finite(series.head(20)) % 1).any():  # the usual case, told quickly
         return column
     values = _finite(series)
     if not values.size or (values != np.floor(values)).any():
         return column
-    if POSTCODE.search(name_words(name)):
+    if says(name, POSTCODE):
         return Column(name, "category")
     if _are_whole_dates(series, values):
         in_formula = sampled.settings.formula and not name
@@ -177,15 +170,15 @@ def _plain_column(series: pl.Series, sampled: Sampled) -> Column:
 
 def _are_whole_dates(series: pl.Series, values: Floats) -> bool:
     """Whether whole numbers are dates: 20240131, or by their name 202401, 1130131 or day counts."""
-    words, low, high = name_words(series.name), values.min(), values.max()
-    if (DATED.search(words) or PERIOD.fullmatch(words)) and are_serials(values).mean() > 0.9:
+    name, low, high = series.name, values.min(), values.max()
+    if says(name, DATE, PERIOD) and are_serials(values).mean() > 0.9:
         return True
     has_six_digits = low > 190000 and high < 210000
-    if has_six_digits and counts_weeks(series.name):
+    if has_six_digits and says(name, WEEK):
         weeks = values % 100
         return bool(weeks.min() >= 1 and weeks.max() <= 53)
-    months = has_six_digits and MONTHLY.search(words)
-    minguo = DATED.search(words) and 1_000_100 < np.median(values) < 1_500_000
+    months = has_six_digits and says(name, MONTH)
+    minguo = says(name, DATE) and 1_000_100 < np.median(values) < 1_500_000
     if not (months or minguo or (low > 19000100 and high < 21000000)):
         return False
     digits = series.cast(pl.String).str.strip_suffix(".0").drop_nulls().unique()
@@ -247,7 +240,7 @@ def _formatted_column(name: str, cells: Cells, sampled: Sampled, keyed: bool) ->
     if keyed and (column.unit or column.prefix or _variety(values) < len(values)):
         return None
     if not _is_target(name, sampled.settings):
-        is_postcode = POSTCODE.search(name_words(name)) and not is_named(name, sampled.settings)
+        is_postcode = says(name, POSTCODE) and not is_named(name, sampled.settings)
         if is_postcode or not _mostly_numbers(values, cells, column):
             return None
         column = tagged(column, cells.all, sampled)

@@ -1,20 +1,28 @@
-"""Columns that give the target away, told from those that honestly predict it well.
+"""Leaks are columns that give the target away. This tells them from good, honest predictors.
 
 A leak is arithmetic: it matches the target to within rounding. Names settle what the numbers
 cannot, such as which of two factors is the unit price. Where an exact relation could be honest,
 the column is kept as a giveaway, of which the model warns.
 """
 
-from collections.abc import Container, Iterator, Mapping
-from typing import Literal, NamedTuple
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from fitline.arrays import Floats, Integers
 from fitline.io.batch import Batch, Column
 from fitline.io.hashing import row_hashes, smallest
-from fitline.io.names import name_words
-from fitline.io.schema.meanings import (
+from fitline.io.schema.relations import (
+    FEWEST_ROWS,
+    SLACK,
+    exact_products,
+    exact_relation,
+    half_range,
+    last_digit,
+)
+from fitline.vocabulary import (
     AVERAGE,
     CHARGE,
     RECAST,
@@ -24,56 +32,59 @@ from fitline.io.schema.meanings import (
     is_ratio,
     is_unit_price,
     is_worked_out,
+    says,
     stem,
 )
-from fitline.io.schema.relations import (
-    FEWEST_ROWS,
-    MAX_WHOLE_MISFIT,
-    exact_functions,
-    exact_sum,
-    last_digit,
-)
 
-MAX_ROWS, MAX_COLUMNS = 600, 400
-HASHED_COLUMNS = 8
-FEW_VALUES = 12
-# Widths of the range that holds half of the rows' log ratios: outright, and as a share of the
-# factors' own. A product within NEAR is a leak only if rounding explains the rest.
-STEADY, NEAR, NEAR_SHARE, EXACT, EXACT_SHARE = 0.15, 0.06, 0.25, 0.02, 0.06
+GIVEAWAY = "giveaway"
+MAX_ROWS = 600  # that are searched
+HASHED_COLUMNS = 8  # by which those rows are picked
+MAX_SUMMANDS = 40
+MANY_ROWS = 100  # among fewer, an honest trend may keep in step with the target
+FEWEST_FOR_PIECES = 60  # rows, so that a third of them can show a line
+FEW_VALUES = 12  # a column with no more, such as a count of rooms, is no quotient
+OUT_OF_STEP = 0.1  # of its steps; a column that turns back more often is no formula of the target
+# As shares of the spread, the errors that rounding may excuse.
+SUM_SLACK = 0.001  # with many columns to choose from
+WHOLE_SLACK = 0.005  # whole numbers are more often counts than rounded results
+CURRENCY_SLACK = 0.1  # a price in another currency, to the nearest thousand or so
+CURVES = [(np.log, np.positive), (np.positive, np.log), (np.log, np.log)]
+CURVES += [(np.log1p, np.positive), (np.positive, np.log1p)]
+LOGS_OF_BASES = np.log([np.e, 10, 2])
 
 
 class Leak(NamedTuple):
-    """A column that is worked out from the target, or, if a `giveaway`, that may be."""
+    """Why a column is taken to be worked out from the target, or, if a giveaway, may be."""
 
-    name: str
-    reason: Literal["copy", "product", "unit_price", "derived", "giveaway"]
+    reason: str  # "copy", "product", "unit_price", "derived" or GIVEAWAY
     related: tuple[str, ...]
 
 
+@np.errstate(all="ignore")
 def find_leaks(
     sample: Batch, target: Column, columns: list[Column], named: list[Column]
-) -> list[Leak]:
-    """The leaks among `columns`. One among the `named` columns is at most a giveaway."""
+) -> dict[str, Leak]:
+    """Return the leaks among `columns`. One among the `named` columns is at most a giveaway."""
     features = {column.name: column for column in (*named, *columns)}
     names = [name for name, column in features.items() if column.kind == "number"]
     rows = _some_rows(sample, target.name, names)
     y = sample.numbers[target.name][rows]
     if len(rows) < FEWEST_ROWS or y.min() == y.max():
-        return []
-    numbers = {name: sample.numbers[name][rows] for name in names}
-    chosen = {column.name: column for column in columns}
-    with np.errstate(all="ignore"):
-        leaks = list(_bands(sample, rows, target, chosen))
-        leaks += _copies(y, _rest(numbers, leaks, chosen), target, features)
-        leaks += _functions(y, _rest(numbers, leaks), target, features, chosen)
-        leaks += _products(y, _rest(numbers, leaks, chosen), target, chosen)
-        leaks += _unit_prices(_rest(numbers, leaks, chosen), target, chosen)
-        leaks += _sums(y, _rest(numbers, leaks), target, features, chosen)
+        return {}
+    chosen = {column.name for column in columns}
+    search = _LeakSearch(y, target, features, chosen)
+    leaks = {
+        name: Leak("copy", (target.name,))
+        for name in chosen & sample.levels.keys()
+        if is_named_after(name, target) and _are_bands(y, sample.levels[name].codes[rows])
+    }
+    for find in (search.formulas, search.products, search.unit_prices, search.sums):
+        leaks |= find({name: sample.numbers[name][rows] for name in names if name not in leaks})
     return leaks
 
 
 def _some_rows(sample: Batch, target: str, names: list[str]) -> Integers:
-    """Rows that have the target, picked and ordered by what they hold and not by their place."""
+    """Pick and order rows that have the target, by what they hold and not by their place."""
     rows = np.flatnonzero(np.isfinite(sample.numbers[target]))
     hashes = row_hashes(sample, [target, *sorted(names)[:HASHED_COLUMNS]])[rows]
     if len(rows) <= MAX_ROWS:
@@ -82,201 +93,130 @@ def _some_rows(sample: Batch, target: str, names: list[str]) -> Integers:
     return rows.take(small[np.unique(hashes[small], return_index=True)[1]])
 
 
-def _rest(
-    numbers: Mapping[str, Floats], leaks: list[Leak], among: Container[str] | None = None
-) -> dict[str, Floats]:
-    found = {leak.name for leak in leaks}
-    return {n: x for n, x in numbers.items() if n not in found and (among is None or n in among)}
+Numbers = Mapping[str, Floats]
+Found = Iterator[tuple[str, Leak]]
 
 
-def _bands(
-    sample: Batch, rows: Integers, target: Column, columns: Mapping[str, Column]
-) -> Iterator[Leak]:
-    for name in columns:
-        if is_named_after(name, target):
-            values = sample.levels[name].codes if name in sample.levels else sample.numbers[name]
-            if _are_bands(sample.numbers[target.name][rows], values[rows]):
-                yield Leak(name, "copy", (target.name,))
+@dataclass
+class _LeakSearch:
+    """Each method yields one kind of leak among the numbers that it is given."""
 
+    y: Floats
+    target: Column
+    features: Mapping[str, Column]
+    chosen: set[str]  # the features that fitline chose, and so may leave out
 
-def _copies(
-    y: Floats, numbers: Mapping[str, Floats], target: Column, features: Mapping[str, Column]
-) -> Iterator[Leak]:
-    """The target times a constant; under a name like its own, also its rank or another currency."""
-    namesakes = {name: None for name in numbers if is_named_after(name, target)}
-    for name in _proportional(y, numbers) | namesakes:
-        if _is_copy(y, numbers[name], target, features[name], alone=len(features) == 1):
-            yield Leak(name, "copy", (target.name,))
+    def formulas(self, numbers: Numbers) -> Found:
+        """Yield the columns that are a formula of the target alone, such as its log or a fee."""
+        target, alone = self.target.name, len(self.features) == 1
+        order = np.unique(self.y, return_index=True)[1]
+        for name, x in numbers.items():
+            steps = np.diff(x[order])
+            rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+            turns = min(rises, falls) / (rises + falls) if rises + falls else 1
+            is_copy = name in self.chosen and self._is_namesake(name, x, turns)
+            form = self._form(name, x, turns, order) if turns <= OUT_OF_STEP else None
+            if is_copy or form == "copy" or (form and is_worked_out(name, self.target)):
+                goes = name in self.chosen and not alone
+                yield name, Leak("copy", (target,)) if goes else Leak(GIVEAWAY, (target, name))
+            elif form and not alone:  # a single exact line or curve is a lesson
+                yield name, Leak(GIVEAWAY, (target, name))
 
+    def _is_namesake(self, name: str, x: Floats, turns: float) -> bool:
+        """Whether it has the target's name, and is its rank, its bands or another currency."""
+        if not is_named_after(name, self.target) or len(np.unique(self.y)) < FEWEST_ROWS:
+            return False
+        if _are_bands(self.y, x) or (turns < 0.01 and (len(x) >= MANY_ROWS or says(name, RECAST))):
+            return True
+        rates = (rates := self.y / x)[np.isfinite(rates)]
+        steady = np.mean(np.abs(rates / np.median(rates) - 1) < 0.1) > 0.9 if rates.size else False
+        return bool(steady) and stem(name) in ("", stem(self.target.name))
 
-def _functions(
-    y: Floats,
-    numbers: Mapping[str, Floats],
-    target: Column,
-    features: Mapping[str, Column],
-    chosen: Container[str],
-) -> Iterator[Leak]:
-    """Exact formulas of the target. Unless it is a log, only a name tells cause from effect."""
-    alone = len(features) == 1
-    for name, form in exact_functions(y, numbers).items():
-        is_leak = form in ("same", "log") or is_worked_out(features[name], target)
-        if is_leak and name in chosen and not alone:
-            yield Leak(name, "copy", (target.name,))
-        elif is_leak or not alone:  # a single exact line or curve is a lesson
-            yield Leak(name, "giveaway", (target.name, name))
+    def _form(self, name: str, x: Floats, turns: float, order: Integers) -> str | None:
+        """Return "copy" for a formula that is never a cause, and "formula" for any other."""
+        y, column, step = self.y, self.features[name], last_digit(x)
+        slack = SLACK if step < 1 else WHOLE_SLACK
+        priced = is_price(self.target)
+        coarse = priced and step > 1 and not turns and len(order) >= MANY_ROWS
+        line = exact_relation(y, {name: x}, CURRENCY_SLACK if coarse else slack)
+        if line and not line.has_constant:
+            # y = 2x is a lesson, and a fixed price per m² is a tariff.
+            ratio = abs(round(line.weights[name], 6))
+            is_lesson = len(self.features) == 1 or (ratio < 10 and not 2 * ratio % 1)
+            is_honest = ratio != 1 and (is_lesson or is_area(column))
+            return "formula" if is_honest and not (priced and is_price(column)) else "copy"
+        if line and not coarse:
+            return "formula"
+        y, x = y[order], x[order]
+        if min(len(y), len(np.unique(x))) < FEWEST_ROWS:
+            return None
+        for scales in CURVES:
+            if curve := exact_relation(y, {name: x}, slack, scales):
+                slope, logs = curve.weights[name], (x if scales[1] is np.positive else y)
+                base = slope if logs is x else 1 / slope
+                is_log = np.positive in scales and np.isclose(base, LOGS_OF_BASES, 0.01).any()
+                return "copy" if is_log and last_digit(logs) < 1 else "formula"
+        # A fee with a floor, a cap or tiers is a straight line over part of the range.
+        thirds = np.array_split(np.arange(len(y)), 3) if len(y) >= FEWEST_FOR_PIECES else []
+        lines = (exact_relation(x[rows], {name: y[rows]}, WHOLE_SLACK) for rows in thirds)
+        return "formula" if any(lines) else None
 
+    def products(self, numbers: Numbers) -> Found:
+        """Yield the rate of each pair whose product or quotient is the target."""
+        target = self.target
 
-def _sums(
-    y: Floats,
-    numbers: Mapping[str, Floats],
-    target: Column,
-    features: Mapping[str, Column],
-    chosen: Container[str],
-) -> list[Leak]:
-    """Columns that add up to the target, or a total of the target and other columns."""
-    if not (found := exact_sum(y, numbers)):
-        return []
-    total, *more = [name for name, weight in found.weights.items() if weight > 0] or [""]
-    is_total = found.is_plain and total and not more
-    if is_total and total in chosen and is_worked_out(features[total], target):
-        return [Leak(total, "derived", (target.name, *(n for n in found.weights if n != total)))]
-    if len(found.weights) == len(features) and not is_total:
-        return []  # y = 2a + 3b is a lesson
-    return [Leak(name, "giveaway", (target.name, *found.weights)) for name in found.weights]
+        def as_rate(column: Column) -> tuple[object, ...]:
+            values = numbers[column.name]
+            by_name = is_unit_price(column), is_price(column), not is_area(column)
+            # Failing all else: size explains more of a total than the rate does.
+            unexplained = float(half_range(np.log(self.y / values)))
+            return by_name, len(np.unique(values)) > FEW_VALUES, unexplained, column.name
 
+        factors = {name: x for name, x in numbers.items() if name in self.chosen}
+        for *names, power, constant in exact_products(self.y, factors):
+            pair = [self.features[name] for name in names]
+            if power > 0:
+                pair.sort(key=as_rate, reverse=True)
+            elif is_ratio(pair[1]) and not (is_ratio(pair[0]) or is_ratio(target)):
+                pair.reverse()  # clicks = cost / CPC, but it is CPC that was worked out
+            rate, other = (column.name for column in pair)
+            if is_price(target) or any(is_price(c) or is_area(c) for c in pair):
+                yield rate, Leak("product", (target.name, other))
+            elif abs((np.log10(constant) + 0.5) % 1 - 0.5) < 0.005:
+                # With no price or area about, it may be a law: distance = speed × time.
+                yield rate, Leak(GIVEAWAY, (target.name, *sorted(names)))
 
-def _unit_prices(
-    numbers: Mapping[str, Floats], target: Column, columns: Mapping[str, Column]
-) -> Iterator[Leak]:
-    if is_price(target) and not is_unit_price(target):
-        sized = any(is_area(columns[name]) for name in numbers)
-        for name, values in numbers.items():
-            if is_unit_price(columns[name]) and _is_the_rows_own(name, values, sized):
-                yield Leak(name, "unit_price", (target.name,))
+    def unit_prices(self, numbers: Numbers) -> Found:
+        """Yield the prices per area that are neither a charge nor a neighbourhood's average.
 
+        Listings call a row's own price an average too. With no area to check it by, it shows in
+        that it hardly repeats.
+        """
+        if not is_price(self.target) or is_unit_price(self.target):
+            return
+        sized = any(is_area(self.features[name]) for name in numbers)
+        for name in self.chosen & numbers.keys():
+            if is_unit_price(self.features[name]) and not says(name, CHARGE):
+                known = numbers[name][np.isfinite(numbers[name])]
+                is_own = not sized and len(np.unique(known)) > 0.9 * len(known) >= 30
+                if is_own or not says(name, AVERAGE):
+                    yield name, Leak("unit_price", (self.target.name,))
 
-def _is_the_rows_own(name: str, values: Floats, sized: bool) -> bool:
-    """Whether a price per area is neither a charge nor the average of a neighbourhood.
-
-    Listings call the home's own price an average too. With no area to check it by, it shows in
-    that it hardly repeats.
-    """
-    words, known = name_words(name), values[np.isfinite(values)]
-    if AVERAGE.search(words):
-        return not sized and len(np.unique(known)) > 0.9 * len(known) >= 30
-    return not CHARGE.search(words)
-
-
-def _proportional(y: Floats, numbers: Mapping[str, Floats]) -> dict[str, None]:
-    """A quick first look: the columns whose ratio to the target hardly varies."""
-    if not numbers:
-        return {}
-    ratios = np.array([values[:: len(y) // 40 + 1] for values in numbers.values()])
-    widths = _half_range(np.log(np.abs(ratios / y[:: len(y) // 40 + 1])))
-    steady = (widths < STEADY) | np.isinf(widths)  # or too few of these rows have it
-    return {name: None for name, keep in zip(numbers, steady, strict=True) if keep}
+    def sums(self, numbers: Numbers) -> Found:
+        """Yield the columns that add up to the target, or a total of it and other columns."""
+        found = 1 < len(numbers) <= MAX_SUMMANDS and exact_relation(self.y, numbers, SUM_SLACK)
+        if not found or len(names := found.weights) < 2:
+            return
+        target, added = self.target.name, [name for name in names if names[name] > 0]
+        total = added[0] if found.is_plain and len(added) == 1 else None
+        if total in self.chosen and is_worked_out(total, self.target):
+            yield total, Leak("derived", (target, *(name for name in names if name != total)))
+        elif total or len(names) < len(self.features):  # y = 2a + 3b is a lesson
+            yield from ((name, Leak(GIVEAWAY, (target, *names))) for name in names)
 
 
 def _are_bands(y: Floats, values: Floats | Integers) -> bool:
     """Whether a few values cut the target into ranges that do not overlap."""
     bands = len(np.unique(values))
-    ordered = values[np.argsort(y, kind="stable")]
-    changes = int(np.count_nonzero(ordered[1:] != ordered[:-1]))
+    changes = int(np.count_nonzero(np.diff(values[np.argsort(y, kind="stable")])))
     return 1 < bands <= len(y) / 8 and changes < bands + len(y) // 100
-
-
-def _is_copy(y: Floats, x: Floats, target: Column, column: Column, alone: bool) -> bool:
-    both = np.isfinite(x) & (x != 0) & (y != 0)
-    x, y = x[both], y[both]
-    if len(np.unique(x)) < FEWEST_ROWS:
-        return False
-    ratio = float(np.median(y / x))
-    error = np.abs(y - ratio * x)
-    in_step = np.mean(np.diff(x[np.lexsort((x, y))]) >= 0)
-    if is_named_after(column.name, target):
-        if in_step > 0.99 and (len(x) >= 100 or RECAST.search(name_words(column.name))):
-            return True  # its log or its rank
-        alike = stem(column.name) in ("", stem(target.name))
-        if alike and np.mean(error < 0.1 * np.abs(y)) > 0.9:
-            return True  # another currency, at each day's rate
-    money = is_price(target) and is_price(column)
-    if not money and (alone or is_area(column) or (abs(ratio) != 1 and _is_round(ratio))):
-        return False  # y = 2x is a lesson, and a fixed price per m² is a tariff
-    if not is_price(target) and np.median(error) > MAX_WHOLE_MISFIT * y.std():
-        return False
-    limit = last_digit(y) + abs(ratio) * last_digit(x) + 1e-6 * np.abs(y)
-    # Coarse steps would cover an honest predictor's errors too, but it would fall out of step.
-    if in_step < 1 or len(x) < 100 or not is_price(target):
-        limit = np.minimum(limit, 0.02 * y.std())
-    return bool(np.mean(error <= limit) > 0.9)
-
-
-def _is_round(ratio: float) -> bool:
-    return 0.5 <= abs(ratio) < 10 and abs(2 * ratio - round(2 * ratio)) < 1e-9
-
-
-def _half_range(logs: Floats) -> Floats:
-    """The width of the narrowest range that holds half of each row's finite values, and five."""
-    ordered = np.sort(np.where(np.isfinite(logs), logs, np.nan), axis=-1)
-    counts = np.isfinite(ordered).sum(axis=-1, keepdims=True)
-    last = ordered.shape[-1] - 1
-    ends = np.arange(last // 2 + 1) + np.maximum(counts // 2, 4)
-    widths = np.take_along_axis(ordered, ends.clip(max=last), -1) - ordered[..., : last // 2 + 1]
-    fits = (ends < counts) & (counts >= FEWEST_ROWS)
-    width: Floats = np.where(fits, widths, np.inf).min(axis=-1)
-    return width
-
-
-def _products(
-    y: Floats, numbers: Mapping[str, Floats], target: Column, columns: Mapping[str, Column]
-) -> list[Leak]:
-    """Pairs whose product or quotient is the target, as a unit price and an area are."""
-    names = [name for name, x in numbers.items() if not (x < 0).any()][:MAX_COLUMNS]
-    if len(names) < 2 or len(np.unique(y[y > 0])) < FEWEST_ROWS:
-        return []
-    rows = slice(None, None, len(y) // (200 if len(names) < 50 else 40) + 1)
-    logs, log_y = np.log([numbers[name][rows] for name in names]), np.log(y[rows])
-    leaks: dict[str, Leak] = {}
-    own = _half_range(logs)
-    for first, name in enumerate(names):
-        rest = log_y - logs[first]
-        for sign in (1, -1):
-            left = _half_range(rest - sign * logs)
-            least = np.minimum(own, own[first])
-            for second in np.flatnonzero(left < np.minimum(NEAR, NEAR_SHARE * least)):
-                pair, off = (columns[name], columns[names[second]]), rest - sign * logs[second]
-                exact = left[second] < min(EXACT, EXACT_SHARE * least[second])
-                if second == first or not (exact or _is_rounding(off, numbers[name][rows])):
-                    continue
-                decades = np.median(off[np.isfinite(off)]) / np.log(10)
-                priced = is_price(target) or any(is_price(c) or is_area(c) for c in pair)
-                if not priced and not abs(decades - np.round(decades)) < 0.005:
-                    continue
-                if sign < 0 and is_ratio(pair[1]) and not (is_ratio(pair[0]) or is_ratio(target)):
-                    pair = pair[::-1]  # clicks = cost / CPC, but it is CPC that was worked out
-                if sign < 0 or _is_the_rate(*pair, logs[first], logs[second], log_y):
-                    # With no price or area about, it may be a law: distance = speed × time.
-                    found, other = (column.name for column in pair)
-                    leak = Leak(found, "product", (target.name, other))
-                    law = Leak(found, "giveaway", (target.name, *sorted((found, other))))
-                    leaks.setdefault(found, leak if priced else law)
-    return list(leaks.values())
-
-
-def _is_rounding(off: Floats, x: Floats) -> bool:
-    """Whether these logs differ by no more than the last decimal of x allows, as in 1.3万/m²."""
-    off, x = off[np.isfinite(off)], x[np.isfinite(off)]
-    step = last_digit(x)
-    return step < 1 and bool(np.mean(np.abs(off - np.median(off)) < 0.6 * step / x) > 0.95)
-
-
-def _is_the_rate(first: Column, second: Column, a: Floats, b: Floats, y: Floats) -> bool:
-    """Whether the first of two factors is the one that was worked out from the target."""
-
-    def signs(column: Column, logs: Floats) -> tuple[tuple[bool, ...], bool, float, str]:
-        by_name = is_unit_price(column), is_price(column), not is_area(column)
-        varied = len(np.unique(logs)) > FEW_VALUES  # a count of rooms is no quotient
-        # Failing all else: size explains more of a total than the rate does.
-        return by_name, varied, float(_half_range(y - logs)), column.name
-
-    return signs(first, a) > signs(second, b)

@@ -1,153 +1,146 @@
-"""Exact arithmetic between a target and other columns: true to within their rounding."""
+"""The search for exact arithmetic among columns, on the raw and on the log scale.
 
-from collections.abc import Callable, Mapping
-from functools import partial
-from typing import Literal, NamedTuple
+A relation is exact if it holds to within the rounding of the numbers as they were written. That
+tells a column that was worked out from others from one that is merely close to them.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from fitline.arrays import Floats, Mask
+from fitline.arrays import Floats
 
-FEWEST_ROWS = 6
-FEWEST_FOR_FEW_VALUES = 20  # rows, where two or three values could agree by chance
-FEWEST_FOR_PIECES = 60
-SCREENED_ROWS = 40
+FEWEST_ROWS = 6  # fewer could lie on a line by chance
+FEWEST_FOR_CHOICE = 20  # rows, where several columns or a few values make chance more likely
+MOSTLY_KNOWN = 0.8  # of a column's rows; one with more gaps would leave too few rows for the rest
+VALUES_PER_TYPO = 20  # one row is excused, as typed in by hand, for so many distinct values
 SINGLE_PRECISION = 3e-7  # statistics packages store seven digits
-# Shares of the spread. Coarse rounding must not excuse an honest predictor's errors, least of
-# all that of whole numbers, which are more often counts than rounded results.
-MAX_MISFIT, MAX_WHOLE_MISFIT = 0.02, 0.005
-MAX_SUM_MISFIT = 0.001
-MAX_SUMMANDS = 40
-MIN_RANK_CORRELATION = 0.8  # of a formula of the target, which may be flat past a cap
-LOG_BASES = (np.e, 10, 2)
+SLACK = 0.02  # of the spread; a coarser rounding would excuse an honest predictor's errors
+# For products, these limit the range that holds half of the rows' log errors.
+PRODUCT_SLACK = 0.02
+PRODUCT_SHARE = 0.06  # of the factors' own such range
+ROUNDED_PRODUCT_SHARE = 0.25  # the same, once a factor's rounding is allowed for
+MAX_FACTORS = 400  # columns, of which every pair is tried
 
-Form = Literal["same", "line", "log", "curve"]
 Scale = Callable[[Floats], Floats]
 
 
-class Sum(NamedTuple):
-    """The target as a weighted sum of columns."""
+class Relation(NamedTuple):
+    """A column as a weighted sum of others, perhaps with a constant."""
 
     weights: dict[str, float]
-    is_plain: bool  # each column is just added or subtracted, and there is no constant
+    has_constant: bool
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether each column is just added or subtracted."""
+        sizes = np.abs([*self.weights.values()])
+        return np.allclose(sizes, 1, rtol=SLACK) and not self.has_constant
+
+
+@np.errstate(all="ignore")
+def exact_relation(
+    result: Floats,
+    columns: Mapping[str, Floats],
+    slack: float = SLACK,
+    scales: tuple[Scale, Scale] = (np.positive, np.positive),
+) -> Relation | None:
+    """Return the fewest `columns` of which `result` is a weighted sum, if there are such.
+
+    The errors must be within rounding, and within `slack` of the result's standard deviation.
+    `scales` apply to the result and to the columns: with two logs, the sum is a product of powers.
+    Rows with a gap are passed over. The time grows with the rows, so pass a sample of many.
+    """
+    values = np.array([scales[0](result), *map(scales[1], columns.values())])
+    known = np.isfinite(values)
+    usable = known[1:, known[0]].sum(axis=1) >= MOSTLY_KNOWN * known[0].sum()
+    if len(columns) > 1 and not usable.all():
+        rest = {name: x for (name, x), keep in zip(columns.items(), usable, strict=True) if keep}
+        return exact_relation(result, rest, slack, scales)
+    rows = np.flatnonzero(known.all(axis=0))
+    variety = len(np.unique(result[rows]))
+    fewest = FEWEST_ROWS if len(columns) == 1 and variety >= FEWEST_ROWS else FEWEST_FOR_CHOICE
+    if not columns or len(rows) < max(fewest, 2 * len(columns)):
+        return None
+    errors = _fitted(values[:, rows])[1]
+    rows = rows[np.argsort(errors)[: len(rows) - variety // VALUES_PER_TYPO]]
+    y, x = values[0, rows], values[1:, rows]
+    weights, errors = _fitted(values[:, rows])
+    limit = slack * y.std()
+    if not errors.std() + errors.mean() < limit:
+        return None
+    moved = np.array([_rounding(column[rows], scales[1]) for column in columns.values()])
+    if np.mean(errors <= _rounding(result[rows], scales[0]) + np.abs(weights) @ moved) < 0.95:
+        return None
+    # The least of the columns goes for as long as the relation holds without it.
+    least = list(columns)[np.argmin(np.abs(weights) * x.std(axis=1))]
+    others = {name: column for name, column in columns.items() if name != least}
+    return exact_relation(result, others, slack, scales) or Relation(
+        dict(zip(columns, weights.tolist(), strict=True)),
+        bool(abs(np.mean(y - weights @ x)) > limit),
+    )
+
+
+def _fitted(values: Floats) -> tuple[Floats, Floats]:
+    """Fit the first row of `values` by least squares on the others. Return slopes and errors."""
+    centred = values - values.mean(axis=1, keepdims=True)
+    sizes = np.linalg.norm(centred, axis=1)
+    unit = np.nan_to_num(centred / sizes[:, None])
+    y, x = unit[0], unit[1:]
+    # The small ridge lets columns repeat one another.
+    shares = np.linalg.solve(x @ x.T + 1e-12 * np.eye(len(x)), x @ y)
+    return np.nan_to_num(shares * sizes[0] / sizes[1:]), np.abs(y - shares @ x) * sizes[0]
+
+
+def _rounding(values: Floats, scale: Scale) -> Floats:
+    """Return how far each value moves on this scale if its last digit is off by one."""
+    step = last_digit(values) + 2 * SINGLE_PRECISION * np.abs(values)
+    return np.abs(scale(values + step) - scale(values))
 
 
 def last_digit(values: Floats) -> float:
-    """The place value of the last digit that the values were written to."""
-    for power in range(6, -9, -1):
-        scaled = values / 10.0**power
-        if np.mean((np.abs(scaled - np.round(scaled)) < 1e-6) & (np.abs(scaled) > 0.5)) > 0.9:
-            return 10.0**power
-    return 0.0
+    """Return the place value of the last digit that the values were written to, or else 0."""
+    steps = 10.0 ** np.arange(6, -9, -1)
+    scaled = np.abs(values[np.abs(values) > 0]) / steps[:, None]
+    whole = (np.abs(scaled - np.round(scaled)) < 1e-6) & (scaled > 0.5)
+    return float(steps[whole.sum(axis=1) > 0.9 * whole.shape[1]].max(initial=0))
 
 
-def exact_functions(y: Floats, numbers: Mapping[str, Floats]) -> dict[str, Form]:
-    """The columns that are a formula of the target alone, such as its log, or a fee on it."""
-    if not numbers:
-        return {}
-    columns, rows = np.array(list(numbers.values())), np.unique(y, return_index=True)[1]
-    few = len(rows) < FEWEST_ROWS
-    steps = np.diff(columns[:, rows[:: len(rows) // SCREENED_ROWS + 1]])
-    rises, falls = (steps > 0).sum(axis=1), (steps < 0).sum(axis=1)
-    in_step = (np.minimum(rises, falls) <= 0.1 * steps.shape[1]) & (steps != 0).any(axis=1)
-    found = {
-        name: _line_through_few(y, x) if few else _form(y, x)
-        for name, x, keep in zip(numbers, columns, in_step, strict=True)
-        if keep
-    }
-    return {name: form for name, form in found.items() if form}
+def exact_products(
+    result: Floats, columns: Mapping[str, Floats]
+) -> Iterator[tuple[str, str, int, float]]:
+    """Yield each two columns and a power, 1 or -1, such that result = c × first × second^power.
+
+    The last item is c. Half of the rows are enough, since a listing may work out its unit price
+    from another area in the rest.
+    """
+    names = [name for name, x in columns.items() if not (x < 0).any()][:MAX_FACTORS]
+    if len(names) < 2 or len(np.unique(result[result > 0])) < FEWEST_ROWS:
+        return
+    rows = slice(None, None, len(result) // (200 if len(names) < 50 else 40) + 1)
+    logs = np.log([columns[name][rows] for name in names])
+    own = half_range(logs)
+    for first, name in enumerate(names):
+        least = np.minimum(own, own[first])
+        for power in (1, -1):
+            errors = np.log(result[rows]) - logs[first] - power * logs
+            left = half_range(errors)
+            for second in np.flatnonzero(left < ROUNDED_PRODUCT_SHARE * least):
+                step = last_digit(columns[name])  # as of 1.3万/m²; whole numbers may be counts
+                rounding = 0.6 * step * (step < 1) / np.nanmedian(columns[name])
+                limit = max(min(PRODUCT_SLACK, PRODUCT_SHARE * least[second]), rounding)
+                if second != first and left[second] < limit:
+                    yield name, names[second], power, np.exp(np.nanmedian(errors[second]))
 
 
-def _line_through_few(y: Floats, x: Floats) -> Form | None:
-    y, x = y[np.isfinite(x)], x[np.isfinite(x)]
-    if len(y) < FEWEST_FOR_FEW_VALUES or not abs(np.corrcoef(x, y)[0, 1]) > 1 - 1e-12:
-        return None
-    return "same" if np.array_equal(x, y) else "line"
-
-
-def _form(y: Floats, x: Floats) -> Form | None:
-    known = np.flatnonzero(np.isfinite(x))
-    rows = known[np.unique(y[known], return_index=True)[1]]
-    y, x = y[rows], x[rows]
-    if len(np.unique(x)) < FEWEST_ROWS:
-        return None
-    if np.array_equal(x, y):
-        return "same"
-    ranks = np.argsort(np.argsort(x, kind="stable"))  # the rows are in the order of y
-    if abs(np.corrcoef(ranks, np.arange(len(x)))[0, 1]) < MIN_RANK_CORRELATION:
-        return None
-    step_y, step_x = last_digit(y[y != 0]), last_digit(x[x != 0])
-    plain_y, plain_x = _scaled(y, step_y, np.positive), _scaled(x, step_x, np.positive)
-    slope_of = partial(_slope, MAX_MISFIT if step_x < 1 else MAX_WHOLE_MISFIT)
-    if slope_of(plain_y, plain_x):
-        return "line"
-    for log in (np.log, np.log1p):
-        log_y, log_x = _scaled(y, step_y, log), _scaled(x, step_x, log)
-        for logged, plain, step in ((log_y, plain_x, step_x), (log_x, plain_y, step_y)):
-            if slope := slope_of(logged, plain):
-                is_log = step < 1 and np.isclose(slope * np.log(LOG_BASES), 1, rtol=0.01).any()
-                return "log" if is_log else "curve"
-        if slope_of(log_y, log_x):
-            return "curve"
-    # A fee with a floor, a cap or tiers is a straight line over part of the range.
-    thirds = np.array_split(np.arange(len(y)), 3) if len(y) >= FEWEST_FOR_PIECES else []
-    stated = _scaled(y, 0, np.positive)  # or its rounding would excuse an honest noise that is low
-    return "curve" if any(slope_of(stated[:, r], plain_x[:, r]) for r in thirds) else None
-
-
-def _scaled(values: Floats, step: float, scale: Scale) -> Floats:
-    """The values on another scale, and how far rounding may have moved each."""
-    scaled = scale(values)
-    moved = np.abs(scale(values + step / 2 + SINGLE_PRECISION * np.abs(values)) - scaled)
-    return np.array([scaled, moved])
-
-
-def _slope(misfit: float, source: Floats, result: Floats) -> float | None:
-    """The slope of the line that gives `result` from `source`, if there is one."""
-    usable = np.isfinite(source).all(axis=0) & np.isfinite(result).all(axis=0)
-    if usable.sum() < max(FEWEST_ROWS, 0.8 * source.shape[1]):
-        return None
-    (u, u_moved), (v, v_moved) = source[:, usable], result[:, usable]
-    half = len(u) // 2  # medians, so that a few rows typed in by hand hide nothing
-    slope = float(np.median((v[-half:] - v[:half]) / (u[-half:] - u[:half])))
-    error = np.abs(v - slope * u - np.median(v - slope * u))
-    rounding = np.mean(error <= 2 * (v_moved + abs(slope) * u_moved)) > 0.95
-    return slope if rounding and np.quantile(error, 0.9) < misfit * v.std() else None
-
-
-def exact_sum(y: Floats, numbers: Mapping[str, Floats]) -> Sum | None:
-    """The two or more columns of which the target is a weighted sum, if there are such."""
-    if not 2 <= len(numbers) <= MAX_SUMMANDS:
-        return None
-    x = np.array(list(numbers.values()))
-    known = np.isfinite(x)
-    if not known.all():
-        mostly = known.mean(axis=1) > 0.8
-        rows = known[mostly].all(axis=0)
-        x, y = np.where(known & mostly[:, None], x, 0)[:, rows], y[rows]
-    if len(y) < max(FEWEST_FOR_FEW_VALUES, 2 * len(x)):
-        return None
-    centred, goal = x - x.mean(axis=1, keepdims=True), y - y.mean()
-    sizes, size = np.linalg.norm(centred, axis=1), float(np.linalg.norm(goal))
-    if not (np.isfinite(sizes).all() and 0 < size < np.inf):
-        return None
-    unit = centred / np.where(sizes > 0, sizes, 1)[:, None]
-    gram = unit @ unit.T + 1e-12 * np.eye(len(x))
-
-    def fitted(used: Mask) -> tuple[Floats, float]:
-        shares = np.linalg.solve(gram[np.ix_(used, used)], unit[used] @ goal / size)
-        return shares, float(np.linalg.norm(goal / size - shares @ unit[used]))
-
-    used = np.ones(len(x), bool)
-    shares, misfit = fitted(used)
-    if not misfit < MAX_SUM_MISFIT or misfit > 1e-6 + last_digit(y[y != 0]) / y.std():
-        return None
-    for index in np.argsort(np.abs(shares)):  # drop the columns that the sum can do without
-        used[index] = False
-        used[index] = fitted(used)[1] > max(3 * misfit, 1e-6)
-    weights = fitted(used)[0] * size / sizes[used]
-    constant = y.mean() - np.round(weights) @ x[used].mean(axis=1)
-    is_plain = np.allclose(np.abs(weights), 1, rtol=0.02) and abs(constant) < 0.001 * y.std()
-    names = [name for name, keep in zip(numbers, used, strict=True) if keep]
-    found = Sum(dict(zip(names, weights.tolist(), strict=True)), bool(is_plain))
-    return found if len(names) > 1 else None
+def half_range(logs: Floats) -> Floats:
+    """Return the width of the narrowest range with half of each row's finite values, and five."""
+    ordered = np.sort(np.where(np.isfinite(logs), logs, np.nan), axis=-1)
+    counts = np.isfinite(ordered).sum(axis=-1, keepdims=True)
+    last = ordered.shape[-1] - 1
+    ends = np.arange(last // 2 + 1) + np.maximum(counts // 2, 4)
+    widths = np.take_along_axis(ordered, ends.clip(max=last), -1) - ordered[..., : last // 2 + 1]
+    fits = (ends < counts) & (counts >= FEWEST_ROWS)
+    width: Floats = np.where(fits, widths, np.inf).min(axis=-1)
+    return width

@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from fitline.errors import FitlineError, listing
 from fitline.io.batch import Batch, Column, Kind
 from fitline.io.names import find_name
 from fitline.io.notes import Guess
 from fitline.io.schema.codes import is_open_to_guess, plain
-from fitline.io.schema.leaks import find_leaks
-from fitline.io.schema.selection import LeftOutColumn, Selection, select_columns
+from fitline.io.schema.leaks import GIVEAWAY, find_leaks
+from fitline.io.schema.selection import LeftOutColumn, select_columns
 from fitline.messages import _
 from fitline.settings import Settings
 from fitline.spelling import Option
@@ -19,12 +19,11 @@ from fitline.spelling import Option
 if TYPE_CHECKING:
     from fitline.io.table import Table
 
-Role = Literal[
-    "target", "feature", "weight", "cluster", "time", "region", "channel", "exposure",
-    "identifier", "left_out",
-]  # fmt: skip
+# "target", "feature", "weight", "cluster", "time", "identifier", "left_out", or an application's.
+Role = str
 # Besides the reasons for leaving a column out. A column that is `unused` was not among those named.
-NAMED, SUITABLE, GUESSED, UNUSED, GIVEAWAY = "named", "suitable", "guessed", "unused", "giveaway"
+NAMED, SUITABLE, GUESSED, UNUSED = "named", "suitable", "guessed", "unused"
+ROLE_BY_REASON = {SUITABLE: "feature", GIVEAWAY: "feature", "identifier": "identifier"}
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ class Field:
         """Why fitline chose to leave this column out, if it did."""
         if self.role not in ("left_out", "identifier") or self.reason in (NAMED, GUESSED, UNUSED):
             return None
-        return LeftOutColumn(self.name, self.reason, self.related)  # type: ignore[arg-type]
+        return LeftOutColumn(self.name, self.reason, self.related)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -202,36 +201,29 @@ def _schema(named: dict[str, Role], others: bool, table: "Table") -> Schema:
         named = {name: named.get(name, "feature") for name in every} | named
     features = [name for name, role in named.items() if role == "feature"]
     candidates = [name for name in table.columns if name not in named] if others else []
-    selection = select_columns(table, target, candidates, features)
-    chosen = set(candidates)
-    return Schema(
-        tuple(
-            _field(column, named.get(name), name in chosen, selection)
-            for name, column in table.columns.items()
+    verdicts = select_columns(table, target, candidates, features)
+    fields = []
+    for name, column in table.columns.items():
+        reason = NAMED if name in named else SUITABLE if others else UNUSED
+        verdict = verdicts.get(name, {"reason": reason})
+        role = named.get(name, ROLE_BY_REASON.get(verdict["reason"], "left_out"))
+        fields.append(
+            Field(
+                name,
+                column.kind,
+                role,
+                unit=column.unit,
+                missing_codes=column.missing_codes,
+                **verdict,
+            )
         )
-    ).with_suspects(table.suspects)
-
-
-def _field(column: Column, role: Role | None, candidate: bool, selection: Selection) -> Field:
-    name = column.name
-    field = partial(Field, name, column.kind, unit=column.unit, missing_codes=column.missing_codes)
-    if name in selection.giveaways:
-        return field("feature", GIVEAWAY, selection.giveaways[name])
-    if role or not candidate:
-        return field(role or "left_out", NAMED if role else UNUSED)
-    if not (left := selection.left_out.get(name)):
-        return field("feature", SUITABLE)
-    if left.reason == "constant":
-        return field("left_out", left.reason, column=column, value=selection.constants[name])
-    return field(
-        "identifier" if left.reason == "identifier" else "left_out", left.reason, left.related
-    )
+    return Schema(tuple(fields)).with_suspects(table.suspects)
 
 
 def with_giveaways(
     schema: Schema, rows: Batch, target: Column, features: Iterable[Column]
 ) -> Schema:
     """The schema, marked where features give away a target that came from outside the table."""
-    for leak in find_leaks(rows, target, [], list(features)):
-        schema = schema.with_roles({leak.name: "feature"}, GIVEAWAY, leak.related)
+    for name, leak in find_leaks(rows, target, [], list(features)).items():
+        schema = schema.with_roles({name: "feature"}, GIVEAWAY, leak.related)
     return schema

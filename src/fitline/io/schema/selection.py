@@ -1,45 +1,32 @@
 """Choosing the features when the user names none, and saying why the rest are left out."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fitline.errors import listing
 from fitline.io.batch import Batch, Column
 from fitline.io.cells.units import measure
-from fitline.io.names import name_words
 from fitline.io.schema.leaks import find_leaks
-from fitline.io.schema.meanings import AREA, PRICE, is_unit_price
 from fitline.messages import _
+from fitline.registry import provided
+from fitline.vocabulary import AREA, TARGETS, is_unit_price, says
 
 if TYPE_CHECKING:
     from fitline.io.table import Table
 
-Reason = Literal[
-    "row_number", "identifier", "index", "link", "text", "empty", "sparse", "constant", "split",
-    "duplicate", "copy", "product", "unit_price", "derived", "excluded", "outcome", "regional",
-    "mixed",
-]  # fmt: skip
-
-# Names of what people predict, the likeliest first.
-OUTCOMES = (
-    r"^(y|target)$",
-    r"total ?price|price total|总价|(sales?|sold|selling|close) ?price|成交价",
-    r"^(total )?(sales|revenue)\b(?! per\b)|销售额|销量",
-    r"^(price|prix|preis|precio|价格|售价|房价)( ?\(.*)?$",
-    r"^(conversions|purchases|orders)$",
-    PRICE.pattern,
-    r"house value",
-)
+NEARLY_EMPTY = 0.95  # the share of gaps in a column that holds only a few stray words
+TWIN_SLACK = 0.01  # by which one area may differ from itself in another unit, once rounded
 
 
 @dataclass(frozen=True)
 class LeftOutColumn:
+    """A column that is no feature, with the code of the reason and the columns it speaks of."""
+
     name: str
-    reason: Reason
+    reason: str
     related: tuple[str, ...] = ()
 
     @property
@@ -48,9 +35,8 @@ class LeftOutColumn:
         return self.reason in ("copy", "product", "unit_price", "derived")
 
     def why(self) -> str:
-        """The reason alone, as a phrase."""
-        first, last = (self.related or ("",))[0], (self.related or ("",))[-1]
-        return {
+        """Return the reason alone, as a phrase. An application words its own in `reasons.py`."""
+        phrases = {
             "row_number": _("it numbers the rows"),
             "identifier": _("it is an identifier"),
             "index": _("it is the frame's index"),
@@ -66,10 +52,11 @@ class LeftOutColumn:
             "unit_price": _("it is a unit price, worked out from {first!r}"),
             "excluded": _("it was your choice"),
             "derived": _("it is worked out from {names}"),
-            "outcome": _("it is a result of the spend, as {first!r} is, and would take the credit"),
-            "regional": _("it never changes within a {first!r}, whose own level stands for it"),
-            "mixed": _("it differs among rows that were added up"),
-        }[self.reason].format(names=listing(self.related), first=first, last=last)
+        }
+        for module in provided("reasons"):
+            phrases |= module.wordings()
+        names = self.related or ("",)
+        return phrases[self.reason].format(names=listing(names), first=names[0], last=names[-1])
 
     def describe(self) -> str:
         if self.reason == "split":
@@ -79,58 +66,49 @@ class LeftOutColumn:
         return _("Left out column {name!r}: {reason}.").format(name=self.name, reason=self.why())
 
 
-class Selection(NamedTuple):
-    left_out: dict[str, LeftOutColumn]
-    giveaways: dict[str, tuple[str, ...]]  # the target, then the columns that it follows from
-    constants: dict[str, float | str]  # the one value of each column that has no other
-
-
 def choose_features(
     table: "Table", target: str | None, reserved: Collection[str] = ()
-) -> tuple[list[str], list[LeftOutColumn]]:
-    """The columns to fit with, and the others but for the target and the `reserved` ones."""
-    goal = None if target is None else table.column(target).name
-    taken = {goal, *(table.column(name).name for name in reserved)}
-    names = [name for name in table.columns if name not in taken]
-    out = table.decide(lambda table: select_columns(table, goal, names)).left_out
-    return [name for name in names if name not in out], [out[n] for n in names if n in out]
+) -> tuple[list[str], tuple[LeftOutColumn, ...]]:
+    """Return the columns to fit with, and the others but for the target and the `reserved` ones."""
+    from fitline.io.schema.roles import make_schema
+
+    schema = make_schema(table, target, roles=dict.fromkeys(reserved, "weight"))
+    return schema.named("feature"), schema.left_out
 
 
 def select_columns(
-    table: "Table", target: str | None, candidates: Sequence[str], named: Sequence[str] = ()
-) -> Selection:
-    """Which candidates to leave out. The `named` features stay, though they may be giveaways."""
+    table: "Table", target: str | None, candidates: Sequence[str], named: Sequence[str]
+) -> dict[str, dict[str, Any]]:
+    """Return the `reason`, and what goes with it, for each candidate that is no plain feature.
+
+    The `named` features stay, though they may be giveaways.
+    """
     columns, sample = [table.columns[name] for name in candidates], table.sample
-    values = _single_values(table, sample, candidates)
-    out = {
-        name: LeftOutColumn(name, "empty" if value is None else "constant")
-        for name, value in values.items()
-    }
+    constants = _single_values(table, sample, candidates)
     pieces: dict[str, list[str]] = {}
     for column in table.columns.values():
         if column.piece:
             pieces.setdefault(column.origin, []).append(column.name)
+    out: dict[str, dict[str, Any]] = {}
     for column in columns:
         name = column.name
         if name in pieces and column.kind != "number":
-            out[name] = LeftOutColumn(name, "split", tuple(pieces[name]))
-        elif name not in out and column.tag:
-            out[name] = LeftOutColumn(name, column.tag)
-        elif name not in out and column.kind == "text":
-            sparse = 0.95 < np.mean(sample.levels[name].codes < 0) < 1
-            out[name] = LeftOutColumn(name, "sparse" if sparse else "text")
-    if not named and all(name in out for name in candidates):  # 1, 2, 3… is then a lesson's x
-        out = {name: left for name, left in out.items() if left.reason != "row_number"}
+            out[name] = {"reason": "split", "related": tuple(pieces[name])}
+        elif constants.get(name) is not None:
+            out[name] = {"reason": "constant", "column": column, "value": constants[name]}
+        elif name in constants or column.tag:
+            out[name] = {"reason": "empty" if name in constants else column.tag}
+        elif column.kind == "text":
+            sparse = NEARLY_EMPTY < np.mean(sample.levels[name].codes < 0) < 1
+            out[name] = {"reason": "sparse" if sparse else "text"}
+    if not named and len(out) == len(columns):  # 1, 2, 3… is then a lesson's x
+        out = {name: left for name, left in out.items() if left["reason"] != "row_number"}
     out |= _duplicates(table, sample, [column for column in columns if column.name not in out])
-    giveaways = {}
     if target and (goal := table.columns[target]).kind == "number":
         kept = [column for column in columns if column.name not in out]
-        for name, reason, related in find_leaks(sample, goal, kept, [*map(table.column, named)]):
-            if reason == "giveaway":
-                giveaways[name] = related
-            else:
-                out[name] = LeftOutColumn(name, reason, related)
-    return Selection(out, giveaways, {n: value for n, value in values.items() if value is not None})
+        leaks = find_leaks(sample, goal, kept, [*map(table.column, named)])
+        out |= {name: leak._asdict() for name, leak in leaks.items()}
+    return out
 
 
 def likely_target(table: "Table") -> str | None:
@@ -147,8 +125,8 @@ def _likely_target(table: "Table") -> str | None:
         and not (column.piece or column.tag or is_unit_price(column))
         and np.isnan(sample.numbers[name]).sum() <= sample.size / 2
     ]
-    for outcome in OUTCOMES:
-        if found := [name for name in names if re.search(outcome, name_words(name))]:
+    for outcome in TARGETS:
+        if found := [name for name in names if says(name, outcome)]:
             return found[0] if len(found) == 1 else None
     return None
 
@@ -165,7 +143,7 @@ def _single_values(table: "Table", sample: Batch, names: Sequence[str]) -> dict[
     return values
 
 
-def _duplicates(table: "Table", sample: Batch, columns: list[Column]) -> dict[str, LeftOutColumn]:
+def _duplicates(table: "Table", sample: Batch, columns: list[Column]) -> dict[str, Any]:
     """Measurements that a listing states twice. Plain numbers are left for the fit to alias."""
     numbers = [column for column in columns if column.kind == "number"]
     if not any(column.unit for column in numbers):
@@ -174,21 +152,21 @@ def _duplicates(table: "Table", sample: Batch, columns: list[Column]) -> dict[st
     def rank(column: Column) -> tuple[bool, bool, int, bool]:
         gaps = int(np.isnan(sample.numbers[column.name]).sum())
         from_title = table.columns[column.origin].kind == "text"
-        return column.piece is not None, from_title, gaps, not AREA.search(name_words(column.name))
+        return column.piece is not None, from_title, gaps, not says(column.name, AREA)
 
     def repeats(column: Column, other: Column) -> bool:
         values, others = sample.numbers[column.name], sample.numbers[other.name]
         own, theirs = measure(column.unit or ""), measure(other.unit or "")
         converted = own.of == theirs.of == "m²" and own.size != theirs.size  # and so rounded
         scaled = others * theirs.size / own.size if converted else others
-        same = (np.abs(values - scaled) <= 0.01 * converted * values)[~np.isnan(values)]
+        same = (np.abs(values - scaled) <= TWIN_SLACK * converted * values)[~np.isnan(values)]
         return bool(same.size and same.mean() > 0.99)
 
     kept: list[Column] = []
     out = {}
     for column in sorted(numbers, key=rank):
         if column.unit and (twin := next((c.name for c in kept if repeats(column, c)), None)):
-            out[column.name] = LeftOutColumn(column.name, "duplicate", (twin,))
+            out[column.name] = {"reason": "duplicate", "related": (twin,)}
         else:
             kept.append(column)
     return out

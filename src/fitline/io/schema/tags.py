@@ -3,7 +3,6 @@
 No test here looks at the order of the rows, so a sorted table is judged as a shuffled one is.
 """
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -14,20 +13,8 @@ from fitline.io.batch import Column
 from fitline.io.names import name_words
 from fitline.io.schema.named import is_named
 from fitline.io.schema.sampled import Sampled
+from fitline.vocabulary import ADDRESS, COUNTER, IDENTIFIER, PERHAPS_IDENTIFIER, says
 
-COUNTER = re.compile(
-    r"unnamed:? ?\d*|column1|level 0|#|no|nr|n°|num|number|index|idx|order|obs|rownames?"
-    r"|(row|serial|sr|sl|s|record|case|lfd) ?(no|nr|num|number|index)?|序号|行号|序|索引"
-)
-IDENTIFIER = re.compile(
-    r"\b(id|ids|uuid|guid|pid|mls|apn|sku|ref|identifier|phone)\b|(?<![a-z])id$"
-    r"|编号|编码|单号|证号|电话|手机号"
-)
-# Also said of counts and kinds, so these need long values as well.
-PERHAPS_IDENTIFIER = re.compile(
-    r"((?<!pa)(?<!\bb)id|\b(no|nr|number|key|code|parcel|reference)|#|号)$"
-)
-ADDRESS = re.compile(r"\b(address|addr|situs|pin|bbl)\b|地址")  # of text
 MANY_VALUES = 5000  # so many distinct whole numbers may be a sample of a longer count
 FEWEST_WITH_HOLES = 10
 
@@ -40,10 +27,10 @@ def tagged(column: Column, cells: pl.Series, sampled: Sampled) -> Column:
     if is_named(column.name, sampled.settings):
         return column
     words = name_words(column.name)
-    named, counter = IDENTIFIER.search(words), COUNTER.fullmatch(words)
-    perhaps = PERHAPS_IDENTIFIER.search(words)
+    named, counter = says(words, IDENTIFIER), says(words, COUNTER)
+    perhaps = says(words, PERHAPS_IDENTIFIER)
     if column.kind != "number":
-        hinted = named or perhaps or ADDRESS.search(words)
+        hinted = named or perhaps or says(words, ADDRESS)
         nearly_unique = hinted and cells.n_unique() > 0.5 * len(cells)
         return replace(column, kind="text", tag="identifier") if nearly_unique else column
     if not (named or counter or perhaps):

@@ -1,0 +1,12 @@
+"""Why a media model leaves a column out, beside the reasons that any model has."""
+
+from fitline.messages import _
+
+
+def wordings() -> dict[str, str]:
+    """Return the phrase for each reason. `{first}` is the column that the reason speaks of."""
+    return {
+        "outcome": _("it is a result of the spend, as {first!r} is, and would take the credit"),
+        "regional": _("it never changes within a {first!r}, whose own level stands for it"),
+        "mixed": _("it differs among rows that were added up"),
+    }
