@@ -13,7 +13,7 @@ from reading import read_table
 
 import fitline
 from fitline.errors import FitlineError
-from fitline.io.batch import Column, Piece, date_text
+from fitline.io.batch import Column, date_text
 from fitline.io.cells.typed import read_values
 
 NAN = float("nan")
@@ -483,11 +483,6 @@ def test_no_number_of_a_cell_is_lost(cells, numbers):
     np.testing.assert_array_equal(list(read(cells)[1].numbers.values()), numbers)
 
 
-def test_a_format_1_column_still_loses_the_sign_that_its_model_was_fitted_without():
-    column = Column("floor_1", "number", piece=Piece("floor", "number", "/"), format1=True)
-    assert read_values([column], {"floor": "-1/2"}).numbers["floor_1"].tolist() == [1]
-
-
 def test_the_terms_after_a_price_get_a_column():
     batch = read(["9141000 руб., Свободная продажа", "8880000 руб. (торг)", "750000 руб."])[1]
     assert batch.numbers["x"].tolist() == [9141000, 8880000, 750000]
@@ -610,8 +605,8 @@ def test_more_months_and_numbered_weeks():
     assert days_of(["KW 1 2020", "2020 W12", "2020年第53周"]) == mondays
 
 
-def test_a_format_1_column_still_reads_its_prices_as_it_did():
-    old = Column("x", "number", unit="TL", format1=True)
+def test_a_saved_column_reads_prices_by_its_own_mark():
+    old = Column("x", "number", unit="TL")
     table = read_table({"x": ["25.000TL", "700TL", "12.500TL", "3.000TL"]}, columns=[old])
     assert table.sample.numbers["x"].tolist() == [25, 700, 12.5, 3]
 

@@ -1,9 +1,12 @@
 """A model reads new cells as it read its own, unless a whole table is plainly of another kind."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from pinning import SAVED
 from reading import read_table
 
 import fitline
@@ -103,5 +106,11 @@ def test_a_typo_changes_no_number_that_is_written_back(tmp_path):
     assert notation.values(pl.Series("x", ["1,155"])).cells.to_list() == [1155]
 
 
-def test_a_format_1_model_still_reads_thousands_of_euros():
-    assert read({"x": ["250.000 €"]}, Column("x", "number", unit="€", format1=True)) == [250_000]
+def test_a_format_1_model_still_reads_thousands_of_euros(tmp_path):
+    document = json.loads((SAVED / "format-1-houses.json").read_text(encoding="utf-8"))
+    document["model"]["design"]["columns"][0]["unit"] = "€"
+    document["model"]["census"]["extents"]["area"] |= {"low": 9e4, "high": 4e5}
+    (tmp_path / "old.json").write_text(json.dumps(document))
+    model = fitline.load(tmp_path / "old.json")
+    for cell in ("250.000 €", "250000 €", "250000.00 €"):
+        assert model.predict({"area": cell, "rooms": 4}) == model.predict([250_000, 4])

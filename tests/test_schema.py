@@ -14,11 +14,9 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reading import read_table
 
 import fitline
 from fitline import FitlineError
-from fitline.io.batch import Column, date_text
 
 ROWS = 3000
 
@@ -379,14 +377,12 @@ def test_repeats_are_counted_while_the_sample_is_drawn(tmp_path, small_sample):
 
 
 @pytest.mark.parametrize("zone", ["Asia/Shanghai", "+08:00"])
-def test_a_zoned_time_keeps_its_day_except_for_a_format_1_model(zone, tmp_path):
+def test_a_zoned_time_keeps_its_day(zone, tmp_path):
     frame = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=3, tz=zone)})
     frame.to_csv(tmp_path / "days.csv", index=False)
     frame.to_parquet(tmp_path / "days.parquet")
     for data in (frame, {"day": list(frame.day)}, tmp_path / "days.csv", tmp_path / "days.parquet"):
         assert fitline.inspect(data).to_dict()["columns"]["day"]["min"] == "2020-01-01"
-        old = read_table(data, columns=[Column("day", "date", format1=True)])
-        assert date_text(old.sample.numbers["day"][0]) == "2019-12-31"
 
 
 @pytest.mark.parametrize("frequency", ["M", "Q", "Q-MAR", "Y-JUN", "W", "W-TUE", "D", "h"])

@@ -22,14 +22,12 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 DAYS_IN_YEAR = 365.2425
 DATE_DIGITS = "YYYYMMDD"  # the `doubt` of whole numbers that are read as dates
 # Spelled as `level_key` leaves them. "None" and "无" are real levels, such as of a garage or lift.
-FORMAT1_GAP_WORDS = frozenset(
+GAP_WORDS = frozenset(
     {"", "-", "--", "---", "—", "——", "–", "?", ".", "/", "\\n", "na", "n/a", "n.a.", "n.d."}
     | {"k.a.", "#n/a", "<na>", "nan", "nat", "null", "暂无", "暂无数据", "暂无信息", "未知", "不详"}
+    | {"n.a", "n.d", "k.a", "n/d", "#na", "#nv", "#n/d", "#n/b", "#н/д"}
+    | {"#null!", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#spill!", "#calc!"}
 )
-GAP_WORDS = FORMAT1_GAP_WORDS | {
-    *("n.a", "n.d", "k.a", "n/d", "#na", "#nv", "#n/d", "#n/b", "#н/д"),
-    *("#null!", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#spill!", "#calc!"),
-}
 NO_VALUE_WORDS = GAP_WORDS | {
     *("none", "nil", "unknown", "missing", "无", "无数据", "空", "缺失"),
     *(f".{letter}" for letter in "_abcdefghijklmnopqrstuvwxyz"),  # as Stata and SAS write them
@@ -79,9 +77,8 @@ class Column:
     date_order: DateOrder | None = None
     piece: Piece | None = None
     tag: Literal["row_number", "identifier", "index", "link"] | None = None  # only names rows
-    # Saved in model file format 1, and read by its rules where today's differ: a workbook's 12%
-    # is 0.12, 15.03.24 has the day first, a zoned time is in UTC, and #NULL! is a level.
-    format1: bool = False
+    year_last: bool = False  # whether 15.03.24 is in 2024, where no `date_order` says so
+    stored_percent: bool = False  # whether a workbook's 12% is read as the 0.12 that it stores
     missing_codes: tuple[float, ...] = ()  # numbers that stand for a gap, such as -999
     levels: tuple[str, ...] = ()  # a categorical's, in their declared order
     verbatim: tuple[str, ...] = ()  # levels that differ only in case or spaces, or look like gaps
@@ -109,10 +106,11 @@ class Column:
     @property
     def gap_words(self) -> frozenset[str]:
         """The spellings that are no level of a category."""
-        words = FORMAT1_GAP_WORDS if self.format1 else GAP_WORDS
         if not self.missing_codes:
-            return words
-        return words | {text for code in self.missing_codes for text in (f"{code:.15g}", str(code))}
+            return GAP_WORDS
+        return GAP_WORDS | {
+            text for code in self.missing_codes for text in (f"{code:.15g}", str(code))
+        }
 
     @property
     def inputs(self) -> "tuple[Column, ...]":

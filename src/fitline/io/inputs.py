@@ -44,7 +44,7 @@ def open_table(
         )
     # Their names help to find the header.
     settings = replace(settings, features=tuple(column.origin for column in columns))
-    stored = tuple(c.origin for c in columns if c.format1 and "%" not in (c.unit or ""))
+    stored = tuple(c.origin for c in columns if c.stored_percent)
     name, parts = _parts_of(data, replace(settings, stored_percents=stored))
     columns = [*columns, *(c for c in optional if all(locate(c, p.source.names) for p in parts))]
     columns = with_codes(columns, settings.missing_codes)

@@ -1,14 +1,13 @@
-"""Writing the model file: one versioned JSON document of plain data."""
+"""Writing the model file: one JSON document of plain data. `storage.py` reads it."""
 
 import os
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import msgspec
-import numpy as np
 
 from fitline.errors import FitlineError
 from fitline.messages import _
+from fitline.model.formats import format3
 from fitline.model.formats.codec import from_data, to_data
 from fitline.model.redaction import redacted
 from fitline.model.validate import check, is_finite
@@ -17,14 +16,7 @@ from fitline.output import check_model_path, replacing
 if TYPE_CHECKING:
     from fitline.model.model import Model
 
-FORMAT = 3
-MAX_BYTES = 2**30
-
-
-@dataclass(frozen=True)
-class Document:
-    fitline_format: int
-    model: Any = None
+MAX_BYTES = 2**30  # of a model file, which is held in memory whole
 
 
 def save(model: "Model", path: str | os.PathLike[str]) -> None:
@@ -42,12 +34,11 @@ def to_bytes(model: "Model") -> bytes:
             "values in the data that are far too large, and fit again."
         )
         raise FitlineError(text, name=model.target)
-    document = Document(FORMAT, to_data(redacted(model)))
-    content = msgspec.json.encode(document, enc_hook=np.generic.item) + b"\n"
+    content = format3.written(to_data(redacted(model)))
     refuse_size(content, model.target)
     try:
-        check(from_data(msgspec.json.decode(content, type=Document).model, type(model)))
-    except (ValueError, TypeError, LookupError, msgspec.MsgspecError) as error:
+        check(from_data(format3.fields_of(msgspec.json.decode(content)), type(model)))
+    except (ValueError, TypeError, LookupError) as error:
         text = _(
             "The model of {name} was not saved, since its file would not open again ({reason}). "
             "Fit it with fewer columns or another method."

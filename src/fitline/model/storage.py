@@ -2,16 +2,17 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from fitline.errors import FitlineError, cause
 from fitline.messages import _
-from fitline.model.formats import format1, format2
+from fitline.model.formats import format1, format2, format3
 from fitline.model.formats.codec import from_data
 from fitline.model.model import Model
-from fitline.model.saving import FORMAT, MAX_BYTES, Document, refuse_size
-from fitline.model.validate import check
+from fitline.model.saving import MAX_BYTES, refuse_size
+from fitline.model.validate import check, rehearse
 
 
 def load(path: str | os.PathLike[str]) -> Model:
@@ -33,15 +34,10 @@ def from_bytes(content: bytes, name: str) -> Model:
     refuse_size(content, name)
     content = content.removeprefix(b"\xef\xbb\xbf")
     try:
-        document = msgspec.json.decode(content, type=Document)
-        if (version := document.fitline_format) <= FORMAT:
-            stored = dict(document.model)
-            for earlier in (format1, format2)[version - 1 :]:
-                stored = earlier.upgraded(stored)
-            model = from_data(stored, Model)
-            check(model)
-            return model
-    except (ValueError, TypeError, LookupError, RecursionError, msgspec.MsgspecError) as error:
+        document = msgspec.json.decode(content)
+        if (version := document["fitline_format"]) <= format3.FORMAT:
+            return _model_in(document, version)
+    except Exception as error:  # damage can make any step fail, in any way
         raise FitlineError(
             _(
                 "{name} is not a fitline model, or is damaged ({reason}). "
@@ -52,5 +48,14 @@ def from_bytes(content: bytes, name: str) -> Model:
         _(
             "{name} is in model format {version}, which is newer than this fitline's {known}. "
             "Upgrade fitline to open it."
-        ).format(name=name, version=version, known=FORMAT)
+        ).format(name=name, version=version, known=format3.FORMAT)
     )
+
+
+def _model_in(document: dict[str, Any], version: int) -> Model:
+    if version == format3.FORMAT:
+        return check(from_data(format3.fields_of(document), Model))
+    fields = document["model"]
+    for earlier in (format1, format2)[version - 1 :]:
+        fields = earlier.upgraded(fields)
+    return rehearse(check(from_data(fields, Model)))  # these formats have no checksum

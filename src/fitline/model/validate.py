@@ -1,6 +1,11 @@
-"""Whether the parts of a loaded model fit together. Their types are already checked."""
+"""Whether a model is fit to be saved, and whether one that was loaded is fit to be used.
+
+The codec has checked every type, and a file's checksum finds any field that was changed. Formats 1
+and 2 have no checksum, so their models are tried out instead.
+"""
 
 import math
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,6 +14,7 @@ from fitline.arrays import Floats
 from fitline.design.functions import MAX_DEGREE
 from fitline.design.season import MAX_WAVES
 from fitline.design.splines import MAX_DF, SPLINES
+from fitline.errors import FitlineError
 from fitline.io.batch import Batch, Levels
 from fitline.model.details import require
 from fitline.model.prediction import Request, predict_batch
@@ -16,15 +22,9 @@ from fitline.model.prediction import Request, predict_batch
 if TYPE_CHECKING:
     from fitline.model.model import Model
 
-MAX_DENSE = 1_000_000
+MAX_DENSE = 1_000_000  # columns of one term; a small file must not ask for all the memory
 # For the functions whose first parameter says how many columns they make.
 MAX_FIRST_PARAMETER = {"poly": MAX_DEGREE, "season": MAX_WAVES} | dict.fromkeys(SPLINES, MAX_DF)
-
-
-def check(model: "Model") -> None:
-    """Raise ValueError, TypeError or LookupError if not."""
-    for part in (_check_design, _check_sums, _check_details, _try_a_row):
-        part(model)
 
 
 def is_finite(model: "Model") -> bool:
@@ -42,83 +42,42 @@ def is_finite(model: "Model") -> bool:
     return all(np.isfinite(figure).all() for figure in figures if figure is not None)
 
 
-def _check_design(model: "Model") -> None:
-    design, column_map, size = model.design, model.column_map, len(model.column_map.terms)
-    for factor in design.factors:
-        require(bool(factor.definition), "function")
+def check(model: "Model") -> "Model":
+    """The model, if its terms are of a sane size and it can predict a row. Otherwise it raises."""
+    for factor in model.design.factors:
         most = MAX_FIRST_PARAMETER.get(factor.function)
         require(most is None or factor.params[0] <= most, "size")
         require(factor.function not in SPLINES or factor.learnt[0] <= MAX_DEGREE, "degree")
-    for term in design.terms:
+    for term in model.design.terms:
         require(math.prod(len(factor.names()) for factor in term.numeric) <= MAX_DENSE, "terms")
-    require(model.coef.shape == (size,) and bool(np.isfinite(model.coef).all()), "coef")
-    require(column_map.dense in (0, len(design.dense_names)), "terms")
-    require(len(design.fills) in (0, len(design.dense_names)), "fills")
-    if imputer := design.imputer:
-        joint, variables = imputer.joint, len(imputer.joint.mean)
-        require(
-            variables == 1 + max([len(imputer.numbers), *(s.stop for s in imputer.spans)]), "gaps"
-        )
-        require(joint.covariance.shape in ((variables,), (variables, variables)), "gaps")
-        require(joint.shrinkage.shape == (variables,) and 0 < imputer.mean_weight <= 1, "gaps")
-        for category in imputer.categories:
-            tables = (category.shares, category.means, category.centres, category.deviations)
-            require(all(t is None or len(t) == len(category.keys) for t in tables), "gaps")
-    require(model.goodness.count > 0 and model.goodness.weight > 0, "goodness")
-    for group in column_map.groups.values():
-        require(
-            all(p == -1 or group.start <= p < group.stop <= size for p in group.indices.values()),
-            "levels",
-        )
-    require(model.target in model.column_stats.extents, "census")
-
-
-def _check_sums(model: "Model") -> None:
-    """The statistics, and the covariances that come from them."""
-    column_map, size = model.column_map, len(model.column_map.terms)
-    if inverse_gram := model.noise.inverse_gram:
-        require(inverse_gram.factor.shape == (size, len(inverse_gram.centre)), "geometry")
-        require(inverse_gram.origin.shape == (column_map.dense,), "geometry")
-        require(len(inverse_gram.own) == column_map.n_eliminated + 1, "geometry")
-    if robust := model.noise.robust_covariance:
-        groups, rank = column_map.n_eliminated + 1, len(robust.plain)
-        require(inverse_gram is not None and inverse_gram.centre.shape == (rank,), "sandwich")
-        require(robust.own.shape == robust.with_baseline.shape == (groups,), "sandwich")
-        require(
-            (*robust.mixed.shape, *robust.plain.shape) == (groups, rank, rank, rank), "sandwich"
-        )
-        require(robust.between is None or robust.between.shape == (groups, groups), "sandwich")
-        require(all(0 <= index <= size for index in robust.unknown), "sandwich")
-        require(all(0 <= index < size for index, _number in robust.concentrated), "sandwich")
-    if relations := model.noise.relations:
-        require(relations.factor.shape == (size, len(relations.terms)), "relations")
-        require(all(0 <= index < size for index in relations.terms), "relations")
-    if withheld := model.noise.withheld:
-        require(withheld.variances is None or withheld.variances.shape == (size + 1,), "withheld")
-        require(withheld.terms is None or withheld.terms.shape == (size,), "withheld")
-    if stats := model.stats:
-        width = column_map.dense + 1
-        vectors = (stats.origin, stats.offset, stats.low, stats.high)
-        require(stats.cross.shape == (width, width), "summary")
-        require(all(vector.shape == (width,) for vector in vectors), "summary")
-    if model.ols:
-        require(inverse_gram is not None and model.goodness.rank is not None, "exact")
-        require(model.ols.vif.shape == (size,), "exact")
-        require(
-            all(0 <= p < size for a in model.ols.aliases for p in (a.term, *a.partners)),
-            "aliases",
-        )
-
-
-def _check_details(model: "Model") -> None:
-    require(bool(model.design.absorbed) == bool(model.traits.levels), "effects")
+    require(model.coef.shape == (len(model.column_map.terms),) and is_finite(model), "coef")
     for part in model.parts:
         part.check(model)
+    predict_batch(model, _row(model, 1.0, level=-1), Request())
+    return model
 
 
-def _try_a_row(model: "Model") -> None:
+def rehearse(model: "Model") -> "Model":
+    """The model, once it has printed itself, given intervals and added its sums to themselves.
+
+    Parts that do not fit together fail here, and not later in the user's hands.
+    """
+    str(model)
+    model.to_dict()
+    for row in (_row(model, 1.0, level=0), _row(model, np.nan, level=-1)):
+        with suppress(FitlineError):  # a sound model may refuse a row, too
+            predict_batch(model, row, Request(0.95))
+    if stats := model.stats:
+        twice, width = stats + stats, model.column_map.dense + 1
+        require(len(twice.cross) == len(twice.low) == len(twice.high) == width, "stats")
+        require(0 < stats.count <= model.goodness.count, "stats")
+        require(bool(model.column_stats + model.column_stats), "column_stats")
+    return model
+
+
+def _row(model: "Model", number: float, level: int) -> Batch:
+    """One row with this number in each numeric column. `level` is 0 for a new one, -1 for a gap."""
     numeric = [c.name for c in model.design.columns if c.kind in ("number", "date")]
     others = [c.name for c in model.design.columns if c.kind not in ("number", "date")]
-    gap = Levels(np.full(1, -1, np.int32), [], [])
-    batch = Batch(0, 1, dict.fromkeys(numeric, np.ones(1)), dict.fromkeys(others, gap))
-    predict_batch(model, batch, Request())
+    levels = Levels(np.full(1, level, np.int32), ["new"], ["new"])
+    return Batch(0, 1, dict.fromkeys(numeric, np.full(1, number)), dict.fromkeys(others, levels))

@@ -63,7 +63,7 @@ SPELLINGS = [
 STAMP = (
     r"(?<year>[0-9]{2,4})(?<open>[-?!w])(?<first>[0-9]{1,2}|\p{L}+|q[1-4])-(?<second>[0-9]{1,2})"
     r"(?:(?:t|,? )(?<hour>[0-9]{1,2}):?(?<minute>[0-9]{2})(?::?(?<seconds>[0-9]{2}(?:\.[0-9]+)?))?"
-    r" ?(?<half>[ap]m)? ?(?:z|utc|[a-z]{2,3}t|(?<zone>[-+][0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
+    r" ?(?<half>[ap]m)? ?(?:z|utc|[a-z]{2,3}t|[-+][0-9]{2}:?(?:[0-9]{2})?)?)?$"
 )
 WEEKDAY = "(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
 # What may stand around a date: its label or its weekday.
@@ -83,7 +83,7 @@ CENTURY_TURN = 69  # as in POSIX: 68 is 2068, 69 is 1969
 
 
 def split_dates(tidied: pl.Series) -> pl.DataFrame:
-    """Each cell's year, two other numbers (month and day, unless `open`), time of day and offset.
+    """Each cell's year, two other numbers (month and day, unless `open`) and time of day.
 
     `pointed` dates are open ones written with points, and `short` ones may have the year first.
     """
@@ -103,8 +103,6 @@ def split_dates(tidied: pl.Series) -> pl.DataFrame:
 
     half, is_open = pl.col("half"), pl.col("open").is_in(["?", "!"]).fill_null(False)
     hour = pl.when(half.is_null()).then(number("hour")).otherwise(number("hour") % 12)
-    west = pl.col("zone").str.starts_with("-").fill_null(False)
-    offset = number("zone") + number("zone_minute") / 60 * (1 - 2 * west.cast(pl.Int8))
     hours = hour + 12 * half.eq_missing("pm") + number("minute") / 60 + number("seconds") / 3600
     return parts.select(
         year=_full_year(pl.col("year")),
@@ -115,7 +113,6 @@ def split_dates(tidied: pl.Series) -> pl.DataFrame:
         short=is_open & (pl.col("year").str.len_bytes() + pl.col("first").str.len_bytes() == 4),
         week=pl.col("open").eq_missing("w"),
         time=hours / 24,
-        offset=offset / 24,
     )
 
 

@@ -138,7 +138,7 @@ def _days(year: Integers, month: Integers, day: Integers) -> Floats:
 
 def read_dates(cells: pl.Series, column: Column) -> Parsed:
     if cells.dtype in (pl.Date, pl.Datetime):
-        if getattr(cells.dtype, "time_zone", None) and not column.format1:
+        if getattr(cells.dtype, "time_zone", None):
             cells = cells.dt.replace_time_zone(None)  # on its own clock, so that it keeps its day
         days = (cells.dt.epoch("ms").to_numpy() / 86_400_000).astype(np.float64)
         return Parsed(1970 + days / DAYS_IN_YEAR)
@@ -146,14 +146,12 @@ def read_dates(cells: pl.Series, column: Column) -> Parsed:
     tidied = tidy(spellings)
     # Among dates, a year alone is its first day, and 20141013.0 has been through a float.
     whole = tidied.str.replace(r"^([0-9]+)\.0$", "${1}").str.replace(f"^{YEAR}年?$", "${1}-1-1")
-    if counts_weeks(column.name) and not column.format1:
+    if counts_weeks(column.name):
         whole = whole.str.replace(f"^{YEAR}([0-5][0-9])$", "${1}w${2}")
     if column.date_order == "ymd":  # as a number, 050103 has lost its zero
         whole = whole.str.zfill(6).str.replace("^([0-9]{2})([0-9]{2})([0-9]{2})$", "$1/$2/$3")
     parts, order = split_dates(whole), column.date_order
-    if column.format1:
-        parts = parts.with_columns(time=pl.col("time") - pl.col("offset"))
-    if (order == "ymd" and not parts["short"].any()) or (column.format1 and order is None):
+    if (order == "ymd" and not parts["short"].any()) or (column.year_last and order is None):
         parts, order = parts.with_columns(short=False), None
     order = order or shown_order(parts)
     years = years_of(parts, order)

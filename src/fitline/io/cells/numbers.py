@@ -50,20 +50,18 @@ def _spelled_numbers() -> dict[str, str]:
 SPELLED = _spelled_numbers()
 
 
-def split_numbers(tidied: pl.Series, format1: bool = False) -> pl.DataFrame:
+def split_numbers(tidied: pl.Series) -> pl.DataFrame:
     """Each cell's digits, the text around them, and whether each decimal mark can read them.
 
-    The Swiss 980.- is a price with no cents, and an accountant's $- is zero. For `format1`, the
-    first is negative and the second no number.
+    The Swiss 980.- is a price with no cents, and an accountant's $- is zero.
     """
-    if not format1 and tidied.str.contains_any(["-", "—"]).any():
+    if tidied.str.contains_any(["-", "—"]).any():
         tidied = tidied.str.replace(r"([0-9])\.[-—]+( |$)", "${1}${2}")
         tidied = tidied.str.replace(ACCOUNTANTS_ZERO, "${1}0${2}")
     parts = _in_one_unit(tidied.replace(SPELLED)).str.extract_groups(CELL).struct.unnest()
-    digits = pl.col("digits")
-    if not format1:  # T3 176 m² holds two numbers
-        glued = pl.col("before").str.contains("[A-Za-z]$") & (pl.col("after") != "")
-        digits = pl.when(~(glued & digits.str.contains(" "))).then(digits)
+    # T3 176 m² holds two numbers.
+    glued = pl.col("before").str.contains("[A-Za-z]$") & (pl.col("after") != "")
+    digits = pl.when(~(glued & pl.col("digits").str.contains(" "))).then(pl.col("digits"))
     return parts.select(
         digits,
         around=pl.col("before") + "0" + pl.col("after"),
@@ -176,7 +174,7 @@ def read_numbers(cells: pl.Series, column: Column) -> Parsed:
     rest = (cast.is_null() & cells.is_not_null()).arg_true().to_numpy()
     spellings, codes = distinct(cells.gather(rest))
     tidied = tidy(spellings)
-    found = values_of(split_numbers(tidied, column.format1), column)
+    found = values_of(split_numbers(tidied), column)
     infinite = tidied.cast(pl.Float64, strict=False).to_numpy()
     parsed = by_row(np.where(np.isinf(infinite), infinite, found), tidied, codes)
     values = cast.to_numpy(writable=True)

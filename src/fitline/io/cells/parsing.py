@@ -46,7 +46,7 @@ def parse_frame(
                 # Code -1, a null, picks the empty cell at the end.
                 compounds[reader.field] = tidy(spellings).extend_constant("", 1), codes
             wholes, codes = compounds[reader.field]
-            cells = piece_cells(wholes, column.piece, column.format1)
+            cells = piece_cells(wholes, column.piece)
         if column.kind in ("category", "text"):
             met[name] = met.get(name) or LevelReader(column)
             levels = met[name].read(cells)

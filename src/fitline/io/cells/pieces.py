@@ -22,7 +22,7 @@ MARK = (
 )
 FACT = rf"({NUMBER}) ?({MARK})"
 RUN = rf"({NUMBER}(?: ?[/x×] ?{NUMBER})+) ?({MARK})?"  # 2/6层, 46.5/27.5/7.8 or 4x20
-LAST_NUMBER = rf"(?:[0-9] ?/ ?|{HAN} )({NUMBER})$"  # 高 26; in format 1 models also 2/6
+LAST_NUMBER = rf"(?:[0-9] ?/ ?|{HAN} )({NUMBER})$"  # 高 26, or the 6 of 2/6
 PLACED = f"{RUN}|{FACT}|{LAST_NUMBER}"  # any other number is loose, as the 80 of 80-100 m²
 JOINED = "(?:[<>≤≥]|[0-9] ?(?:[-+~]|to)) ?"  # what makes the next number no whole amount
 DIVIDER = "[|·•丨]"
@@ -31,13 +31,13 @@ MAX_LOOSE = 3
 MAX_PATTERNS = 12  # that between them must fit nine cells in ten
 
 
-def piece_cells(tidied: pl.Series, piece: Piece, format1: bool = False) -> pl.Series:
+def piece_cells(tidied: pl.Series, piece: Piece) -> pl.Series:
     """The text of one piece of each cell, or null.
 
     Where the piece cannot be told from another number, as in `77 + 4 m²` among `81 m²`, it is a
     word. That is no number, and so is reported as a gap.
     """
-    cells = _found(tidied, piece, format1)
+    cells = _found(tidied, piece)
     if piece.among is None:
         return cells
     count = _count_alike(tidied, piece)
@@ -62,9 +62,8 @@ def _with_usual_count(tidied: pl.Series, piece: Piece) -> Piece:
     return replace(piece, among=int(counts.quantile(0.9 if piece.what == "run" else 0.5) or 0))
 
 
-def _found(tidied: pl.Series, piece: Piece, format1: bool = False) -> pl.Series:
-    """What stands in the piece's place in each cell. In `format1`, -1 is 1 and 1 200 is 200."""
-    number = DIGITS if format1 else NUMBER
+def _found(tidied: pl.Series, piece: Piece) -> pl.Series:
+    """What stands in the piece's place in each cell."""
     if piece.what == "remark":
         return _terms(tidied)
     if piece.what == "loose":
@@ -75,10 +74,7 @@ def _found(tidied: pl.Series, piece: Piece, format1: bool = False) -> pl.Series:
         run = tidied.str.to_lowercase().str.extract(RUN).fill_null(alone).str.extract_all(NUMBER)
         return run.list.get(piece.index, null_on_oob=True)
     if piece.what == "number":
-        cells, pattern = (
-            tidied.str.to_lowercase(),
-            _number_pattern(piece.mark).replace(NUMBER, number),
-        )
+        cells, pattern = (tidied.str.to_lowercase(), _number_pattern(piece.mark))
         if piece.index:
             cells = cells.str.extract_all(pattern).list.get(piece.index, null_on_oob=True)
         return cells.str.extract(pattern)
@@ -88,7 +84,7 @@ def _found(tidied: pl.Series, piece: Piece, format1: bool = False) -> pl.Series:
         return parts.list.filter(~numbered).list.get(piece.index, null_on_oob=True)
     words = parts.list.filter(numbered | (pl.element().len() == 1)).list.join(" ")
     # A word after a number is its unit, but in other scripts more often a word of its own.
-    words = words.str.replace_all(f"(?i)共?{number} ?(?:年建|{MARK.replace(LETTER, LATIN)})?", " ")
+    words = words.str.replace_all(f"(?i)共?{NUMBER} ?(?:年建|{MARK.replace(LETTER, LATIN)})?", " ")
     return words.str.replace_all(r"[\W_]+", " ").str.strip_chars()
 
 

@@ -225,8 +225,6 @@ class Sampled:
         cells = self.cells[name]
         if shown and cells.are_many(cells.need(shown)):
             return shown
-        if column.format1 and shown and "€" in (column.unit or "") and not cells.need(",").any():
-            return shown  # such a model saved no mark, and took 250.000 € for thousands
         doubts = doubtful(cells.numbers)
         # Semicolons go with decimal commas. 1.250 may be 1.25 where no point ever marked
         # thousands, or where several cells have a decimal point.
