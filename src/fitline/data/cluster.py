@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NoReturn, cast
+from typing import Any, NoReturn
 
 import dask
 from dask import delayed
@@ -19,41 +19,29 @@ from fitline.errors import FitlineError
 from fitline.io.batch import Batch, Column
 from fitline.io.inputs import open_table
 from fitline.io.notes import Note, merge_notes
-from fitline.io.sampling import SAMPLE_ROWS, RowSampler
+from fitline.io.sampling import RowSampler, sample_rows
 from fitline.io.table import Table
 from fitline.messages import _
 from fitline.settings import Settings
 
 HEAD_ROWS = 2000  # of an array, read by the client
-SPARE_ROWS = 1000
+SPARE_ROWS = 1000  # that each part adds to the sample beyond twice its share, against bad luck
 
 
-class DaskTable:
-    """Answers as a `Table` does: from its first rows, held here, or by a pass over its parts."""
+@dataclass(frozen=True)
+class RemoteRows:
+    """A table's `remote` on Dask: a lazy table for each part, and the arrays beside each."""
 
-    def __init__(self, head: Table, parts: Parts, arrays: list[Any]) -> None:
-        self.head, self.parts, self.arrays = head, parts, arrays
-        self.name, self.columns, self.notes = head.name, head.columns, head.notes
-        self.column, self.decide, self.check = head.column, head.decide, head.check
-        self.two_values, self.index = head.two_values, head.index
-        self.settings, self.suspects = head.settings, head.suspects
-        head.remote = lambda work: parts.total([work] * len(parts.lazy))
+    parts: Parts
+    arrays: list[Any]
 
     @property
-    def sample(self) -> Batch:
-        return self.head.sample
+    def counts(self) -> list[int]:
+        return self.parts.counts
 
-    @property
-    def complete(self) -> bool:
-        return self.head.complete
-
-    def count_rows(self) -> int:
-        return sum(self.parts.counts)
-
-    def dataset(self, design: Design) -> "DaskDataset":
-        if any(column.lag for column in design.columns):
-            raise not_distributed("lag()")
-        return DaskDataset(design=design, parts=self.parts.beside(self.arrays), table=self)
+    def reduce(self, work: Callable[[Table], T]) -> T:
+        result: T = self.parts.total([work] * len(self.counts))
+        return result
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -61,7 +49,7 @@ class DaskDataset(Dataset):
     """Each part is a table or a matrix, with its own run of y, the weights and the clusters."""
 
     parts: Parts
-    table: DaskTable | None = None
+    table: Table | None = None
     head: ArrayDataset | None = None  # for arrays, their first rows
 
     is_local = False
@@ -97,22 +85,31 @@ class DaskDataset(Dataset):
         gaps = bool(self.head and self.head.gaps)
         task = partial(_run, self.design, self.device, gaps, work, surveying)
         runs = zip(self.parts.starts, self.parts.counts, strict=True)
-        sample_size = self.table.head.sample_size if self.table else 0
-        if self.table:
-            self.table.head.was_read = True
+        table = self.table
+        sample_size = table.sampler.size if table and table.sampler else 0
+        if table:
+            table.was_read = True
         result, survey, notes, sampler = self.parts.total(
             partial(task, start, self._kept(start, count), self._quota(sample_size, count))
             for start, count in runs
         )
-        if self.table:
-            self.table.notes = merge_notes(notes)
-            self.table.head.sampler = sampler and sampler.resized(sample_size)
-            self.table.check()
+        if table:
+            table.notes, table.sampler = merge_notes(notes), sampler
+            table.check()
         return result, survey
 
     def _quota(self, sample_size: int, count: int) -> int:
         """How many rows a part sends, so that its share of the whole sample is among them."""
         return min(sample_size, 2 * sample_size * count // max(self.count(), 1) + SPARE_ROWS)
+
+
+def remote_dataset(table: Table, design: Design) -> DaskDataset:
+    """The rows of a table that `dask_table` opened."""
+    assert isinstance(table.remote, RemoteRows)
+    if any(column.lag for column in design.columns):
+        raise not_distributed("lag()")
+    parts = table.remote.parts.beside(table.remote.arrays)
+    return DaskDataset(design=design, parts=parts, table=table)
 
 
 def dask_table(
@@ -123,20 +120,23 @@ def dask_table(
         head = open_table(data, read, columns)
         parts = table_parts(head, client)
         parts = replace(parts, counts=parts.each(Table.count_rows))
-        return cast(Table, DaskTable(head, parts, runs_of(arrays, parts.counts)))
+        head.remote = RemoteRows(parts, runs_of(arrays, parts.counts))
+        return head
     import pandas as pd
 
     parts, runs = frame_parts(data, arrays, client)
+    most = sample_rows(len(data.columns))
     heads = [  # one row more than a sample holds, which shows that there are others
-        piece.head(SAMPLE_ROWS + 1 - start)
+        piece.head(most + 1 - start)
         for piece, start, count in zip(parts.lazy, parts.starts, parts.counts, strict=True)
-        if count and start <= SAMPLE_ROWS
+        if count and start <= most
     ]
     first = dask.compute(*heads, scheduler=client) or [pd.DataFrame(columns=data.columns)]
     head = open_table(pd.concat(first), read, columns)
     pattern = head.like(first[0].head(1))  # carries how to read, and next to no rows
     parts = replace(parts, lazy=[delayed(pattern.like)(piece) for piece in parts.lazy])
-    return cast(Table, DaskTable(head, parts, runs))
+    head.remote = RemoteRows(parts, runs)
+    return head
 
 
 def table_parts(table: Table, client: Any) -> Parts:
@@ -193,7 +193,7 @@ def _run(
     if isinstance(source, Table):
         # Counting repeats would send eight bytes for every row.
         table = TableDataset(table=source, slots=slots, counts_repeats=False, **shared)
-        source.sample_size, source.sampler = sample_size, None
+        source.sampler = RowSampler(sample_size) if sample_size else None
         results = table.run(work, surveying)
         return *results, [note.shifted(start) for note in source.notes], source.sampler
     if not len(source):

@@ -164,8 +164,10 @@ def _open(
 
 
 def _of_table(table: "Table", arrays: Arrays, design: Design, progress: Progress | None) -> Dataset:
-    if hasattr(table, "dataset"):  # on Dask, where the arrays are already cut as its parts are
-        return table.dataset(design)  # type: ignore[no-any-return]
+    if table.remote:  # the arrays are already cut as its parts are
+        from fitline.data.cluster import remote_dataset
+
+        return remote_dataset(table, design)
     return TableDataset(design=design, table=table, slots=Slots.of(*arrays), progress=progress)
 
 

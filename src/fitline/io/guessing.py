@@ -67,7 +67,7 @@ def checks_guesses(function: Callable[P, T]) -> Callable[P, T]:
                     job.opened.clear()
         finally:
             for table in job.opened:
-                table.is_guess, table.sample_size = False, 0
+                table.is_guess, table.sampler = False, None
             _job.reset(token)
 
     return checked

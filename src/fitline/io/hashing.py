@@ -18,8 +18,8 @@ Unsigned = TypeVar("Unsigned", np.uint32, np.uint64)
 # The constants of SplitMix64. Saved models hold hashes, so none of this may change.
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 _FIRST, _SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
-_CACHED_CELLS = 1 << 15  # so many stay in a core's cache
-_SPARE_BITS, _MAX_BITS = 6, 20  # of a `HashIndex`: 64 slots for each hash, in at most 8 MB
+_SPARE_BITS = 6  # a `HashIndex` has 64 slots for each hash, so that few share one
+_MAX_BITS = 20  # and takes at most 8 MB
 
 
 def uniform(indices: Integers, seed: int) -> Floats:
@@ -50,11 +50,7 @@ def row_hashes(batch: Batch, names: Iterable[str], *, rounded: bool = False) -> 
 def number_hashes(name: str, values: Floats) -> Hashes:
     """A hash for each cell of the column `name`. Those of a row's cells add up to the row's."""
     odd = np.uint64(crc32(name.encode()) * int(_STEP) % 2**64 | 1)
-    hashes = np.empty(len(values), np.uint64)
-    for start in range(0, len(values), _CACHED_CELLS):
-        cells = slice(start, start + _CACHED_CELLS)
-        hashes[cells] = _mixed(_canonical(values[cells], np.float64).view(np.uint64), odd)
-    return hashes
+    return _mixed(_canonical(values, np.float64).view(np.uint64), odd)
 
 
 def text_hashes(name: str, cells: "pl.Series") -> Hashes:
@@ -69,10 +65,6 @@ def row_sums(size: int) -> Hashes:
 
 def smallest(hashes: NDArray[Unsigned], size: int) -> NDArray[Unsigned]:
     """The `size` smallest distinct hashes, in order: a random sample of the distinct rows."""
-    if len(hashes) > 3 * size:  # hashes are spread evenly, so most need no sorting
-        few = hashes.compress(hashes < np.iinfo(hashes.dtype).max // len(hashes) * size * 3 // 2)
-        if len(few) < len(hashes) and len(found := smallest(few, size)) == size:
-            return found
     ordered = np.sort(hashes)
     first = np.ones(len(ordered), bool)
     first[1:] = ordered[1:] != ordered[:-1]
@@ -112,7 +104,8 @@ def _mixed(state: Hashes, last: np.uint64 = _SECOND) -> Hashes:
 def _canonical(values: Floats, dtype: type) -> Floats:
     """A copy in which -0 and 0 have the same bits, as have the several NaNs."""
     with np.errstate(over="ignore"):
-        copy: Floats = np.add(values, 0, dtype=dtype)
+        copy: Floats = values.astype(dtype)
+    copy += 0
     if np.isnan(copy.max(initial=0)):
         np.fmin(copy, np.inf, out=copy)
     return copy

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from contextvars import copy_context
 from dataclasses import replace
 from functools import cached_property, partial
@@ -26,7 +27,7 @@ from fitline.io.sources.parquet import ParquetRows
 from fitline.messages import _
 from fitline.settings import Settings
 
-SHORT_RUN = 1 << 20  # bytes
+SHORT_RUN = 1 << 20  # bytes parsed at a time for the first rows, which need no full run
 
 
 class Part:
@@ -54,36 +55,13 @@ class Part:
     @cached_property
     def head(self) -> tuple[Chunk, bool]:
         """The first rows, and whether they are all."""
-        names = self.source.names
-        most = sample_rows(len(names))
-        if opening := self._opening(most):
-            return opening, False
-        taken: list[Chunk] = []
-        for chunk in self._stream(names):
-            taken.append(chunk)
-            if sum(chunk.frame.height for chunk in taken) > most:
-                return _first_rows(taken, most), False
-        return _first_rows(taken, most), True
-
-    def _opening(self, most: int) -> Chunk | None:
-        """The first rows of a file that has many more, without parsing a whole run of it."""
         source, origin = self.source, self.origin
-        if isinstance(source, ParquetRows) and source.stop - source.start > most:
-            with reading(source.path):
-                first = replace(source, stop=source.start + most)
-                return _first_rows(list(first.chunks(source.names)), most)
-        if not (isinstance(source, DelimitedFile) and isinstance(origin, File)):
-            return None
-        taken: list[Chunk] = []
-        short = replace(source, run_bytes=SHORT_RUN)
-        with reading(origin.path):
-            for chunk in short.chunks(source.names) if origin.size > 4 * SHORT_RUN else ():
-                taken.append(chunk)
-                if (rows := sum(chunk.frame.height for chunk in taken)) > most:
-                    return _first_rows(taken, most)
-                if rows < 1.1 * most * chunk.done:  # at this rate, it may all be the head
-                    break
-        return None
+        if isinstance(source, DelimitedFile) and getattr(origin, "size", 0) > 4 * SHORT_RUN:
+            # A file that ends here is read again in usual runs, which show its totals best.
+            opening, whole = _first_rows(self._stream(replace(source, run_bytes=SHORT_RUN)))
+            if not whole:
+                return opening, False
+        return _first_rows(self._stream(source))
 
     @property
     def index(self) -> tuple[str, ...]:
@@ -120,19 +98,18 @@ class Part:
         self._check_unchanged()
         if "head" in vars(self) and self.head[1]:
             return iter([self.head[0]])
-        return _read_ahead(self._stream(fields, floats))
+        return _read_ahead(self._stream(self.source, fields, floats))
 
     def forget(self) -> None:
         """Let go of the rows held, so that a thousand files take no more memory than one."""
         vars(self).pop("head", None)
         vars(self).pop("source", None)
 
-    def _stream(self, fields: Collection[str], floats: Collection[str] = ()) -> Iterator[Chunk]:
-        if not isinstance(self.origin, File):
-            yield from self.source.chunks(fields, floats)
-            return
-        with reading(self.origin.path):
-            yield from self.source.chunks(fields, floats)
+    def _stream(
+        self, source: Source, fields: Collection[str] | None = None, floats: Collection[str] = ()
+    ) -> Iterator[Chunk]:
+        with reading(self.origin.path) if isinstance(self.origin, File) else nullcontext():
+            yield from source.chunks(source.names if fields is None else fields, floats)
         self._check_unchanged()
 
     def _check_unchanged(self) -> None:
@@ -174,17 +151,19 @@ def _read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
         yield from chunks
 
 
-def _first_rows(chunks: list[Chunk], most: int) -> Chunk:
+def _first_rows(chunks: Iterator[Chunk]) -> tuple[Chunk, bool]:
+    """As many of the first rows as a sample holds, and whether they are all."""
     notes: list[Note] = []
-    masks, rows = [], 0
+    frames, masks, rows = [], [], 0
     for frame, _done, found, broken in chunks:
         notes += [note.shifted(rows) for note in found]
+        frames.append(frame)
+        most, rows = sample_rows(frame.width), rows + frame.height
         masks.append(np.zeros(min(frame.height, most), bool) if broken is None else broken)
-        rows += frame.height
-    frames = [chunk.frame for chunk in chunks]
-    frame = (pl.concat(frames) if len(frames) > 1 else frames[0]).head(most)
-    broken = np.concatenate(masks)[:most]
-    return Chunk(frame, 1.0, merge_notes(notes), broken if broken.any() else None)
+        if rows > most:
+            break
+    frame, broken = pl.concat(frames).head(most), np.concatenate(masks)[:most]
+    return Chunk(frame, 1.0, merge_notes(notes), broken if broken.any() else None), rows <= most
 
 
 def trusted(chunk: Chunk) -> pl.DataFrame:

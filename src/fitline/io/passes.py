@@ -1,23 +1,22 @@
 """One pass over a table's parts: from chunks as they are spelled to typed batches."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-import numpy as np
 import polars as pl
 
 from fitline.io.batch import Batch, Column
-from fitline.io.cells.distinct import LevelReader, as_floats
+from fitline.io.cells.distinct import LevelReader
 from fitline.io.cells.parsing import Reader, parse_frame
 from fitline.io.conditions import Arithmetic
-from fitline.io.hashing import Hashes, number_hashes, row_sums, text_hashes
+from fitline.io.hashing import Hashes, number_hashes, row_sums
 from fitline.io.notes import Note
 from fitline.io.part import Part, trusted
-from fitline.io.sampling import Hashed, RowSampler
-from fitline.io.sources.page import Chunk
+from fitline.io.sampling import RowSampler, cell_hashes
 
-BATCH_ROWS, BATCH_CELLS = 250_000, 8_000_000
+BATCH_ROWS = 250_000  # enough that Python's share of the work is small
+BATCH_CELLS = 8_000_000  # 64 MB of floats, however wide the table is
 
 
 @dataclass
@@ -27,53 +26,47 @@ class Pass:
     columns: Mapping[str, Column]  # all of the table's
     names: list[str]  # those to read
     where: Arithmetic | None = None
-    raw: bool = False
+    raw: bool = False  # keep each row's cells as they were spelled
     fingerprints: bool = False
     sampler: RowSampler | None = None
     parsed: Batch | None = None  # the whole table, if it has been parsed before
     levels: dict[str, LevelReader] = field(default_factory=dict)
+    notes: list[Note] = field(default_factory=list)
+    rows: int = 0  # read so far
 
-    def over(self, part: Part) -> Iterator[tuple[Chunk, Iterator[Batch]]]:
+    def over(self, part: Part) -> Iterator[tuple[Batch, float]]:
+        """The part's batches, each with the share of the part that has then been read."""
         filtering = self.where.columns if self.where else ()
         readers = part.bind(self.columns[name] for name in [*self.names, *filtering])
-        hashed = part.bind(
-            self.columns[n] for n in [*self._telling, *(self._whole if self.sampler else ())]
-        )
+        whole = [column for column in self.columns.values() if not column.piece]
+        hashed = part.bind(whole if self.sampler else self._telling.values())
         # Numbers are compared by value, however they are written.
-        readers |= {n: hashed[n] for n in self._telling if hashed[n].column.kind == "number"}
+        readers |= part.bind(c for c in self._telling.values() if c.kind == "number")
         used = [*readers.values(), *hashed.values()]
         fields = set(part.source.names) if self.raw else {reader.field for reader in used}
-        floats = set() if self.raw else fields - {r.field for r in used if not r.is_plain}
+        text = fields if self.raw else {r.field for r in used if not r.is_plain}
         step = min(BATCH_ROWS, BATCH_CELLS // max(len(fields), 1))
-
-        def batches(chunk: Chunk) -> Iterator[Batch]:
-            whole = trusted(chunk)
-            size = whole.height if self.parsed else step
-            for at in range(0, whole.height, max(size, 1)):
-                frame = whole.slice(at, size) if whole.height > size else whole
-                batch = self._batch(frame, readers, hashed)
-                if self.raw:
-                    batch.raw = chunk.frame.slice(at, size)
-                yield batch
-
-        return ((chunk, batches(chunk)) for chunk in part.chunks(fields, floats))
-
-    @cached_property
-    def _whole(self) -> dict[str, Column]:
-        """The source's own columns, without the pieces of compound ones."""
-        return {name: column for name, column in self.columns.items() if not column.piece}
+        step, done = max(step, self.parsed.size) if self.parsed else step, 0.0
+        for chunk in part.chunks(fields, fields - text):
+            self.notes += [note.shifted(self.rows) for note in chunk.notes]
+            cells = trusted(chunk)
+            for at in range(0, cells.height, step):
+                batch = self._batch(cells.slice(at, step), readers, hashed)
+                batch.raw = chunk.frame.slice(at, step) if self.raw else None
+                batch.start, self.rows = self.rows, self.rows + batch.size
+                yield batch, chunk.done - (chunk.done - done) * (1 - (at + batch.size) / len(cells))
+            done = chunk.done
 
     @cached_property
     def _telling(self) -> Mapping[str, Column]:
         """The columns by which two rows are the same: all but those that only name a row."""
-        telling = {n: column for n, column in self._whole.items() if column.tag in (None, "link")}
+        telling = {n: c for n, c in self.columns.items() if not c.piece and c.tag in (None, "link")}
         return (telling or self.columns) if self.fingerprints else {}
 
     def _batch(
         self, frame: pl.DataFrame, readers: dict[str, Reader], hashed: dict[str, Reader]
     ) -> Batch:
-        if self.sampler:
-            frame = _with_floats(frame.rechunk(), hashed.values())  # once, for all that follows
+        frame = frame.rechunk() if self.sampler else frame  # once, for all that follows
         full = self.parsed or parse_frame(frame, readers, self.levels)
         batch = full.select(self.names)
         if self.where:
@@ -84,54 +77,32 @@ class Pass:
         return batch
 
     def _hash(self, frame: pl.DataFrame, readers: dict[str, Reader], parsed: Batch) -> Hashes:
-        """Offer the rows to the sampler, and give their fingerprints, from one hash of each cell.
-
-        The two differ only in columns that name rows, or whose numbers are not plain.
-        """
+        """Offer the rows to the sampler, and give their fingerprints. Most cells hash once."""
         columns = {name: frame.get_column(reader.field) for name, reader in readers.items()}
-        shared, (sample, prints) = row_sums(frame.height), np.zeros((2, frame.height), np.uint64)
+        prints, spelled = row_sums(frame.height), row_sums(frame.height)
         for name, cells in columns.items():
-            sampled = None
-            if self.sampler and name in self._whole:
-                words = name in parsed.levels and not self.levels[name].has_numbers
-                sampled = self.sampler.hashed(name, cells, words)
+            column = readers[name].column
+            by_value = name in self._telling and column.kind == "number"
+            if self.sampler or not by_value:
+                hashes, numbers = cell_hashes(name, cells)
+            if self.sampler:
+                spelled += hashes
+                self.sampler.widen(name, numbers)
+            if by_value and not (
+                self.sampler and cells.dtype.is_numeric() and not column.missing_codes
+            ):
+                hashes = number_hashes(name, parsed.numbers[name])
             if name in self._telling:
-                if sampled and _is_fingerprint(sampled, readers[name], cells):
-                    shared += sampled.hashes
-                    continue
-                prints += _fingerprint(name, cells, parsed, readers[name])
-            if sampled:
-                sample += sampled.hashes
+                prints += hashes
         if self.sampler:
-            self.sampler.add(pl.DataFrame({n: columns[n] for n in self._whole}), shared + sample)
-        return shared + prints
+            self.sampler.add(pl.DataFrame(columns), spelled)
+        return prints
 
-    def notes(self) -> list[Note]:
+    def merged_levels(self) -> list[Note]:
+        """A note that names the categories in which several spellings were read as one level."""
         names = tuple(
             name
             for name, reader in self.levels.items()
             if reader.merged_spellings and name in self.names and reader.column.kind == "category"
         )
         return [Note("merged_levels", len(names), names=names)] if names else []
-
-
-def _with_floats(frame: pl.DataFrame, readers: Iterable[Reader]) -> pl.DataFrame:
-    """The frame, with floats for each column of plain numbers that holds nothing else."""
-    given = (frame.get_column(reader.field) for reader in readers if reader.is_plain)
-    others = (c for c in given if c.dtype == pl.String or c.dtype.is_integer())
-    floats = [cells for cells in map(as_floats, others) if cells is not None]
-    return frame.with_columns(floats) if floats else frame
-
-
-def _fingerprint(name: str, cells: pl.Series, parsed: Batch, reader: Reader) -> Hashes:
-    """A hash of each cell: of a number's value, and of anything else's text."""
-    if reader.column.kind == "number":
-        return number_hashes(name, parsed.numbers[name])
-    return text_hashes(name, cells if cells.dtype.is_temporal() else cells.cast(pl.String))
-
-
-def _is_fingerprint(sampled: Hashed, reader: Reader, cells: pl.Series) -> bool:
-    """Whether the sampler's hashes of these cells are what `_fingerprint` would give."""
-    if reader.column.kind == "number":
-        return sampled.is_plain and reader.is_plain and not reader.column.missing_codes
-    return sampled.numbers is None and not cells.has_nulls()

@@ -1,17 +1,15 @@
 """Inferring a table's column types from some of its rows: its first ones, or a sample of all."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import polars as pl
 
 from fitline.io.batch import Column
-from fitline.io.cells.distinct import is_gap, tidy
-from fitline.io.hashing import row_sums
 from fitline.io.names import find_name, no_such_column
 from fitline.io.part import Part, trusted, whole_columns
-from fitline.io.sampling import RowSampler, sample_rows, stacked
+from fitline.io.sampling import sample_rows, stacked
 from fitline.io.schema.declared import with_declared_pieces
 from fitline.io.schema.kinds import settle_columns
 from fitline.io.schema.sampled import Sampled
@@ -50,36 +48,6 @@ def _renamed(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
         return frame
     fields = {name: field for name in names if (field := find_name(name, frame.columns))}
     return pl.DataFrame({name: frame.get_column(field) for name, field in fields.items()})
-
-
-def sample_as_spelled(parts: Sequence[Part], names: list[str], size: int) -> RowSampler:
-    """A pass that only draws the sample. It parses nothing, so no wrong guess can stop it."""
-    sampler = RowSampler(size)
-    for frame in _frames(parts, names):
-        hashes = (sampler.hashed(cells.name, cells).hashes for cells in frame)
-        sampler.add(frame, sum(hashes, row_sums(frame.height)))
-    return sampler.thinned()
-
-
-def lost_spellings(
-    sampler: RowSampler, guessed: dict[str, Column], settled: dict[str, Column]
-) -> bool:
-    """Whether it may matter that a pass turned text into floats, so that 1.250 became 1.25."""
-    if any(settled.get(name, old).decimal != old.decimal for name, old in guessed.items()):
-        return True
-    texts = (
-        cells for name in sampler.mixed if (cells := sampler.runs[0].frame[name]).dtype == pl.String
-    )
-    words = (cells.filter(cells.cast(pl.Float64, strict=False).is_null()) for cells in texts)
-    return not all(is_gap(tidy(cells.drop_nulls().unique())).all() for cells in words)
-
-
-def _frames(parts: Sequence[Part], names: list[str]) -> Iterator[pl.DataFrame]:
-    for part in parts:
-        chunks = part.chunks(part.source.names)
-        yield from (_renamed(trusted(chunk), names) for chunk in chunks if chunk.frame.height)
-        if part is not parts[0]:
-            part.forget()
 
 
 def settle(parts: Sequence[Part], rows: pl.DataFrame, thorough: bool) -> dict[str, Column]:

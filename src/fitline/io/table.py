@@ -1,16 +1,15 @@
 """A table that can be read again and again, in typed batches, in bounded memory."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import takewhile
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
-import numpy as np
 import polars as pl
 
 from fitline.io.batch import Batch, Column
-from fitline.io.cells.distinct import LevelReader
+from fitline.io.cells.distinct import LevelReader, is_gap, tidy
 from fitline.io.cells.parsing import Reader, parse_frame
 from fitline.io.conditions import Arithmetic, parse_condition
 from fitline.io.guessing import WrongGuess
@@ -22,7 +21,7 @@ from fitline.io.passes import Pass
 from fitline.io.sampling import RowSampler, sample_rows
 from fitline.io.schema.codes import find_codes, is_open_to_guess, with_codes
 from fitline.io.schema.named import is_chosen
-from fitline.io.settling import MAX_OPEN_PARTS, lost_spellings, sample_as_spelled, settle
+from fitline.io.settling import MAX_OPEN_PARTS, settle
 from fitline.io.sources.files import File
 from fitline.io.sources.frames import held_frame
 from fitline.settings import Settings
@@ -30,11 +29,23 @@ from fitline.settings import Settings
 T = TypeVar("T")
 
 
+class Remote(Protocol):
+    """The workers of a cluster, each of which reads some of a table's rows as a `Table`."""
+
+    @property
+    def counts(self) -> list[int]:
+        """How many rows each part has."""
+
+    def reduce(self, work: Callable[["Table"], T]) -> T:
+        """The sum of what `work` gives on each part."""
+
+
 class Table:
     """Files or a frame, with a type for each column. Made by `open_table`.
 
     `batches` is one pass over the rows. The types of a large table start as a guess from its first
-    rows, which its first pass checks: see `guessing.py`.
+    rows, which its first pass checks: see `guessing.py`. If the rows are on a cluster, `remote`
+    reaches them, and `parts` may hold only the first.
     """
 
     def __init__(
@@ -49,14 +60,12 @@ class Table:
         self.is_guess = False  # not settled, and opened by a job that can start again
         self.was_read = False
         self.suspects: dict[str, tuple[float, ...]] = {}  # look like codes, but are read as numbers
-        self.sample_size = 0  # if set, the next pass leaves a sample of so many rows in `sampler`
-        self.sampler: RowSampler | None = None
-        self.remote: Callable[[Callable[[Table], Any]], Any] | None = None  # see `reduce`
+        self.sampler: RowSampler | None = None  # if set, the next full pass fills it
+        self.remote: Remote | None = None
         self._drawn: pl.DataFrame | None = None  # the fair sample that it was settled from
         self._decisions: list[tuple[Callable[[Table], Any], Any]] = []
         self._two_values: dict[Column, set[object]] = {}
         self._levels: dict[str, LevelReader] = {}  # as met in the sample
-        self._notes: tuple[Note, ...] | None = None
         self._rows: int | None = None
 
     def column(self, name: str) -> Column:
@@ -91,10 +100,10 @@ class Table:
         """The columns that were a pandas frame's index."""
         return self.parts[0].index
 
-    @property
+    @cached_property
     def notes(self) -> tuple[Note, ...]:
         """What was skipped or repaired: in the first rows, or in all once they have been read."""
-        return self.parts[0].head[0].notes if self._notes is None else self._notes
+        return self.parts[0].head[0].notes
 
     @property
     def sample(self) -> Batch:
@@ -139,30 +148,21 @@ class Table:
         reading = Pass(self.columns, wanted, self.where, raw, fingerprints)
         if len(self.parts) == 1 and "_sample" in vars(self) and self._sample[1]:
             reading.parsed, reading.levels = self._sample[0], self._levels
-        if checks and wanted and self.sample_size:
-            reading.sampler = RowSampler(self.sample_size)
+        if checks and wanted and self.sampler:
+            reading.sampler = RowSampler(self.sampler.size)
         self.was_read = True
-        sizes = np.array([getattr(part.origin, "size", 0) + 1 for part in self.parts], float)
-        shares, start = sizes / sizes.sum(), 0
-        notes: list[Note] = []
+        sizes = [getattr(part.origin, "size", 0) + 1 for part in self.parts]  # in bytes
         for index, part in enumerate(self.parts):
-            before, done = shares[:index].sum(), 0.0
-            for chunk, batches in reading.over(part):
-                notes += [note.shifted(start) for note in chunk.notes]
-                first = start
-                for batch in batches:
-                    batch.start, start = start, start + batch.size
-                    yield batch
-                    if progress:
-                        now = done + (chunk.done - done) * (start - first) / chunk.frame.height
-                        progress(min(float(before + shares[index] * now), 1.0))
-                done = chunk.done
+            for batch, done in reading.over(part):
+                yield batch
+                if progress:
+                    progress((sum(sizes[:index]) + sizes[index] * done) / sum(sizes))
             if index:
-                notes += self._unshared_columns(part)
+                reading.notes += self._unshared_columns(part)
                 part.forget()
-        self._notes, self._rows = merge_notes(notes + reading.notes()), start
+        self.notes, self._rows = merge_notes(reading.notes + reading.merged_levels()), reading.rows
         if reading.sampler:
-            self.sampler, self.sample_size = reading.sampler.thinned(), 0
+            self.sampler = reading.sampler.thinned()
             self.check()
 
     def _unshared_columns(self, part: Part) -> list[Note]:
@@ -172,14 +172,15 @@ class Table:
 
     def reduce(self, work: Callable[["Table"], T]) -> T:
         """`work` done on these rows. On Dask it is done on each part, and the results are added."""
-        result: T = self.remote(work) if self.remote else work(self)
-        return result
+        return self.remote.reduce(work) if self.remote else work(self)
 
     def count_rows(self) -> int:
+        if self.remote:
+            return sum(self.remote.counts)
         if self._rows is None:
-            heights = list(takewhile(lambda n: n is not None, (p.height for p in self.parts)))
-            known = len(heights) == len(self.parts)
-            self._rows = sum(filter(None, heights) if known else (b.size for b in self.batches([])))
+            known = all(part.height is not None for part in self.parts)
+            heights = (p.height or 0 for p in self.parts)
+            self._rows = sum(heights if known else (batch.size for batch in self.batches([])))
         return self._rows
 
     def two_values(self, names: Iterable[str]) -> dict[str, set[object]]:
@@ -194,7 +195,7 @@ class Table:
     def guess(self) -> None:
         """Have the next pass check the columns, unless they are settled."""
         self.is_guess = not self.is_settled
-        self.sample_size = sample_rows(len(self._origins)) if self.is_guess else 0
+        self.sampler = RowSampler(self._sample_size) if self.is_guess else None
 
     def decide(self, decision: Callable[["Table"], T]) -> T:
         """What `decision` makes of this table. If that rests on a guess, it is checked with it."""
@@ -207,14 +208,13 @@ class Table:
         """Raise `WrongGuess` unless a sample of all the rows shows what the first rows did."""
         if not self.is_guess:
             return
-        self.is_guess, self.sample_size = False, 0
-        sampler = None if after_failure else self.sampler
-        settled = sampler and self._settled_from(sampler, thorough=False)
-        if not (sampler and settled) or lost_spellings(sampler, self.columns, settled.columns):
-            sampler = self.reduce(partial(_sample_as_spelled, self._origins))
-            sampler = sampler.resized(sample_rows(len(self._origins)))
+        sampler, self.sampler, self.is_guess, self.is_settled = self.sampler, None, False, True
+        settled = None
+        if sampler and sampler.runs and not after_failure:
+            settled = self._settled_from(sampler, thorough=False)
+        if not settled or _needs_spellings(self, settled):
+            sampler = self.reduce(partial(_sample_as_spelled, self._sample_size))
             settled = self._settled_from(sampler, thorough=after_failure)
-        self.sampler, self.is_settled = None, True
         if self.columns != settled.columns or any(
             decision(settled) != result for decision, result in self._decisions
         ):
@@ -222,18 +222,17 @@ class Table:
         self._drawn, vars(self)["_sample"] = settled._drawn, settled._sample
 
     @property
-    def _origins(self) -> list[str]:
-        return [name for name, column in self.columns.items() if not column.piece]
+    def _sample_size(self) -> int:
+        return sample_rows(sum(not column.piece for column in self.columns.values()))
 
     def _settled_from(self, sampler: RowSampler, thorough: bool) -> "Table":
-        parts, rows = [part.anew() for part in self.parts], sampler.rows()
-        table = Table(self.name, parts, {})
-        table._drawn, table._two_values, table._rows = rows, self._two_values, self._rows
-        table.remote = self.remote
-        table.settle_as(settle(parts, rows, thorough), sampler.ends)
+        table = copy(self)
+        table.parts, table._levels = [part.anew() for part in self.parts], {}
+        table._drawn = sampler.rows(self._sample_size)
+        table.settle_as(settle(table.parts, table._drawn, thorough), sampler.ends)
         return table
 
-    def settle_as(self, columns: dict[str, Column], ends: dict[str, tuple[float, float]]) -> None:
+    def settle_as(self, columns: dict[str, Column], ends: Mapping[str, Iterable[float]]) -> None:
         """Read the rows with these columns, their codes for gaps, and the condition on rows."""
         settings = self.settings
         self._read_as(with_codes(columns.values(), settings.missing_codes))
@@ -291,5 +290,26 @@ def _two_values(names: list[str], table: Table) -> list[dict[str, set[object]]]:
     return [seen]
 
 
-def _sample_as_spelled(names: list[str], table: Table) -> RowSampler:
-    return sample_as_spelled(table.parts, names, sample_rows(len(names)))
+def _needs_spellings(guessed: Table, settled: Table) -> bool:
+    """Whether it may matter that the first pass read plain numbers as floats, 1.250 as 1.25."""
+    assert settled._drawn is not None
+    for cells in settled._drawn:
+        name = cells.name
+        if not Reader(name, guessed.columns[name]).is_plain:
+            continue
+        words = cells.filter(cells.cast(pl.Float64, strict=False).is_null()).drop_nulls()
+        are_gaps = words.is_empty() or is_gap(tidy(words.unique())).all()
+        if not (are_gaps and Reader(name, settled.columns[name]).is_plain):
+            return True
+    return False
+
+
+def _sample_as_spelled(size: int, table: Table) -> RowSampler:
+    """A pass that only draws the sample. It parses nothing, so no wrong guess can stop it."""
+    sampler = RowSampler(size)
+    as_text = {n: Column(n, "text") for n, column in table.columns.items() if not column.piece}
+    reading = Pass(as_text, [], sampler=sampler)
+    for part in table.parts:
+        for _batch in reading.over(part.anew()):
+            pass
+    return sampler.thinned()

@@ -81,7 +81,6 @@ class LevelReader:
     def _forget(self) -> None:
         self.spellings = HashIndex(np.empty(0, np.uint64))
         self.indices: dict[str, int] = {}
-        self.has_numbers = False  # whether any of the spellings is a plain number
         self.known = Levels(np.empty(0, np.int32), [], [])  # with a code for each spelling
 
     def read(self, cells: pl.Series) -> Levels:
@@ -117,7 +116,6 @@ class LevelReader:
                 self.merged_spellings.setdefault(key, {shown}).add(label)
                 labels[self.indices[key]] = plainest(shown, label)
             codes.append(self.indices.get(key, -1))
-        self.has_numbers |= spellings.cast(pl.Float64, strict=False).null_count() < len(spellings)
         self.spellings = HashIndex(np.append(self.spellings.known, hashes))
         self.known = Levels(
             np.append(self.known.codes, np.array(codes, np.int32)), list(self.indices), labels
