@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import fitline
 from fitline.model.effects import assumed
-from fitline.stats import evidence
+from fitline.stats import imputing
 
 
 def market(count, seed=0, estates=12):
@@ -101,13 +101,11 @@ def test_gaps_in_a_confounder_make_no_false_effect(categorical):
 
 
 @settings(max_examples=6)
-@given(seed=st.integers(0, 1000), estates=st.sampled_from([12, 150]), few=st.booleans())
-def test_the_order_of_rows_does_not_matter(seed, estates, few):
+@given(seed=st.integers(0, 1000), estates=st.sampled_from([12, 150]))
+def test_the_order_of_rows_does_not_matter(seed, estates):
     frame = with_gaps(market(1200, estates=estates), 0.3, seed=seed)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(evidence, "SAMPLE_ROWS", 200 if few else 20_000)
-        first = fitline.fit(frame, "price")
-        second = fitline.fit(frame.sample(frac=1, random_state=seed), "price")
+    first = fitline.fit(frame, "price")
+    second = fitline.fit(frame.sample(frac=1, random_state=seed), "price")
     assert first.terms == second.terms
     np.testing.assert_allclose(first.predict(frame), second.predict(frame), rtol=1e-9)
 
@@ -123,14 +121,24 @@ def test_files_and_dask_give_the_model_of_the_frame(tmp_path):
         np.testing.assert_allclose(parameters(fitline.fit(source, "price")), expected, rtol=1e-7)
 
 
-def test_a_first_gap_in_an_update_gives_the_whole_fit(tmp_path):
-    frame = pd.concat([market(500), with_gaps(market(500, 2), 0.2)], ignore_index=True)
-    fitline.fit(frame[:500], "price").save(tmp_path / "old.json")
-    ours, whole = (
-        fitline.load(tmp_path / "old.json").update(frame[500:]),
-        fitline.fit(frame, "price"),
-    )
-    np.testing.assert_allclose(parameters(ours), parameters(whole), rtol=1e-7)
+def test_a_sample_of_the_rows_fills_nearly_as_all_of_them_do(monkeypatch):
+    frame = with_gaps(market(6000), 0.2).drop(columns=["lat", "long"])
+    whole = fitline.fit(frame, "price")
+    monkeypatch.setattr(imputing, "SAMPLE_ROWS", 2000)
+    ours = fitline.fit(frame, "price")
+    assert (abs(parameters(ours) - parameters(whole)) < whole.inference.std_errors).all()
+    assert cover(ours, with_gaps(market(3000, 5), 0.2)) == pytest.approx(0.95, abs=0.02)
+
+
+@pytest.mark.parametrize("cut", [200, 500])
+def test_a_first_gap_in_an_update_is_near_the_whole_fit(cut, tmp_path):
+    frame = pd.concat([market(cut), with_gaps(market(500, 2), 0.2)], ignore_index=True)
+    frame = frame.drop(columns=["lat", "long"])
+    fitline.fit(frame[:cut], "price").save(tmp_path / "old.json")
+    ours = fitline.load(tmp_path / "old.json").update(frame[cut:])
+    whole = fitline.fit(frame, "price")
+    assert ours.terms == whole.terms
+    assert (abs(parameters(ours) - parameters(whole)) < 0.5 * whole.inference.std_errors).all()
 
 
 @pytest.mark.parametrize("cut", [100, 1500])
@@ -229,3 +237,54 @@ def test_any_small_table_with_gaps_gives_finite_predictions(seed, count, share):
     rows = with_gaps(market(20), 0.5, frame.columns.drop("price")).drop(columns="price")
     band = model.predict_interval(rows)
     assert (np.isfinite(band.prediction) | band.marks.get("no_data", False)).all()
+
+
+def town(count, postcodes, seed=0):
+    """Simulated sales in postcodes, six to a street, and streets, five to a district."""
+    rng = np.random.default_rng(seed)
+    effects = np.random.default_rng(postcodes).normal(size=(2, postcodes))
+    postcode, area = rng.integers(postcodes, size=count), rng.uniform(50, 200, count)
+
+    def named(word, codes):
+        return [f"{word} {chr(97 + n % 26)}{chr(97 + n // 26)}" for n in codes]
+
+    worth = 2 * area + 60 * effects[0, postcode // 6] + 20 * effects[1, postcode]
+    return pd.DataFrame(
+        {
+            "area": area,
+            "postcode": named("zone", postcode),
+            "street": named("road", postcode // 6),
+            "district": 100 + postcode // 30,
+            "price": 400 + worth + rng.normal(0, 10, count),
+        }
+    )
+
+
+@pytest.mark.parametrize("share", [0, 0.1])
+@pytest.mark.parametrize("options", [{}, {"method": "ridge"}, {"auto": True}], ids=str)
+def test_a_settled_level_is_filled_exactly_and_adds_no_doubt(options, share, tmp_path):
+    frame = with_gaps(town(3000, 180), share, ["area", "street"])
+    model = fitline.fit(frame, "price", types={"district": "category"}, **options)
+    model.save(tmp_path / "model.json")
+    model, homes = fitline.load(tmp_path / "model.json"), town(200, 180, seed=1)
+    ours = model.predict_interval(homes.assign(street=None, district=np.nan))
+    told = model.predict_interval(homes)
+    np.testing.assert_allclose([ours.prediction, ours.upper], [told.prediction, told.upper], 1e-12)
+    assert cover(model, town(2000, 180, seed=2).assign(postcode=None)) > 0.92
+
+
+def test_a_settled_level_is_named_and_an_identifier_is_not():
+    model = fitline.fit(town(3000, 180), "price", types={"district": "category"})
+    home = {"area": 90.0, "postcode": "zoneha", "street": "", "district": ""}
+    assert assumed(model, home) == {"street": "roadba", "district": "100"}
+    found = assumed(model, home | {"postcode": "", "street": "roadba"})
+    assert found == {"postcode": "", "district": "100"}
+
+
+def test_a_level_that_is_merely_usual_is_not_settled():
+    """Most postcodes have no listed house among their sales, and the next may still be one."""
+    frame = town(3000, 180)[["area", "postcode", "price"]]
+    listed = np.random.default_rng(1).random(3000) < 0.03
+    frame = frame.assign(listed=np.where(listed, "yes", "no"), price=frame.price + 300 * listed)
+    model, homes = fitline.fit(frame, "price"), frame[~listed]
+    assert np.median(model.predict(homes.assign(listed=None)) - model.predict(homes)) > 3

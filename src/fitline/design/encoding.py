@@ -47,10 +47,10 @@ def _encoded(design: Design, batch: Batch, completion: Completion | None) -> Enc
     invalid: list[tuple[Term, Mask]] = []
     filled, imputer = batch, design.imputer
     if imputer and completion:
-        filled = imputer.filled(batch, completion)
+        filled = completion.batch
         for name in (number.name for number in imputer.numbers):
-            if name in completion.missing and name in design.measured:
-                rows = completion.rows[imputer.indicated(name, completion)]
+            if name in completion.indicated and name in design.measured:
+                rows = completion.rows[completion.indicated[name]]
                 groups |= _indicator(missing_group([name]), rows, batch.size)
     filled = design.preparation.prepared(filled) if design.preparation else filled
     columns = filled.numbers | filled.levels
@@ -77,13 +77,10 @@ def _encoded(design: Design, batch: Batch, completion: Completion | None) -> Enc
             x[:, index] = evaluated(term, np.array(design.fills[index]) if design.fills else 0.0)
         for term in design.terms:
             if term.categories:
-                codes, keys, _labels = joined_levels(batch, term.categories)
-                mix = None
-                if imputer and completion and len(term.categories) == 1:
-                    codes, keys, mix = imputer.mixed(term.categories[0], codes, keys, completion)
+                levels = _levels(batch, term.categories, imputer, completion)
                 values = evaluated(term, 0.0).T if term.numeric else [None]
                 for name, column in zip(term.groups, values, strict=True):
-                    groups[name] = Coded(name, keys, codes, column, mix)
+                    groups[name] = replace(levels, name=name, values=column)
     if design.preparation and (sizes := design.preparation.multipliers(batch)) is not None:
         x *= sizes[:, None]
         for name, group in groups.items():
@@ -91,6 +88,25 @@ def _encoded(design: Design, batch: Batch, completion: Completion | None) -> Enc
                 group, values=sizes * (1 if group.values is None else group.values)
             )
     return Encoded(x, tuple(groups.values()), invalid)
+
+
+def _levels(
+    batch: Batch, names: tuple[str, ...], imputer: Imputer | None, completion: Completion | None
+) -> Coded:
+    """The sparse columns of some categories' levels, with a mix of them for one category's gaps."""
+    if imputer and completion:
+        batch = completion.batch
+    codes, keys, _labels = joined_levels(batch, names)
+    group, name = Coded("", keys, codes), JOIN.join(names)
+    category = imputer and imputer.named.get(name)
+    if not (imputer and completion and category and category.blended):
+        return group
+    if not (missing := completion.missing.get(name, np.False_)).any():
+        return group
+    codes = codes.copy()
+    codes[completion.rows[missing & ~completion.indicated.get(name, np.False_)]] = -1
+    scores = completion.expected[missing, imputer.spans[name]]
+    return category.mixed(replace(group, codes=codes), completion.rows[missing], scores)
 
 
 def _over_the_map(
@@ -140,7 +156,9 @@ def encode(design: Design, batch: Batch, keep: Mask | None = None) -> tuple[Bloc
         return Block(x, y, weights, where, groups, absorbed=raw), batch, left_out
     ways = (levels_of(batch, column.name) for column in design.cluster_columns)
     first, second = next(ways, None), next(ways, None)
-    return Block(x, y, weights, where, groups, first, second_clusters=second), batch, left_out
+    source = None if design.terms else batch  # a pass without terms is after the rows themselves
+    block = Block(x, y, weights, where, groups, first, source=source, second_clusters=second)
+    return block, batch, left_out
 
 
 def joined_levels(batch: Batch, names: tuple[str, ...]) -> Levels:

@@ -1,4 +1,8 @@
-"""Filling a row's missing values from its other columns. `stats/imputing.py` learns how."""
+"""Filling a row's missing values from its other columns. `stats/imputing.py` learns how.
+
+First, a level that another column settles is looked up, as a postcode gives its street. Then each
+gap that is left gets its regression on what the row has, and coordinates the centre of its place.
+"""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -6,17 +10,15 @@ from itertools import accumulate, pairwise
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fitline.arrays import Floats, Integers, Mask, Sparse
-from fitline.design.block import MISSING, POOLED, is_missing, levels_of
+from fitline.arrays import Floats, Integers, Mask
+from fitline.design.block import MISSING, Coded, is_missing, levels_of
 from fitline.design.normal import Normal
-from fitline.io.batch import Batch
+from fitline.io.batch import Batch, Levels
 
-Codes = NDArray[np.int32]
 Scale = Literal["", "log", "sqrt"]
 MIN_INDICATED = 5  # with fewer gaps, an indicator's effect would be those few rows' noise
-MIN_WEIGHT = 1e-6
+MIN_WEIGHT = 1e-6  # a row still counts for something where complete rows have no error at all
 # Points that stand for a standard normal distribution: on a line, and in a plane, where eight
 # directions lie on each of three rings that hold a third of it.
 _LINE = np.array([[-1.0], [1.0]])
@@ -26,13 +28,13 @@ _PLANE = _PLANE.reshape(2, -1).T
 
 
 @dataclass(frozen=True)
-class Number:
-    """A numeric column, as a variable on the scale on which the model uses it."""
+class NumberVariable:
+    """A numeric column, on the scale on which the model uses it."""
 
     name: str
     scale: Scale = ""
-    low: float = 0.0  # the range of the fitted rows, on that scale
-    high: float = 0.0
+    low: float = -np.inf  # the range of the fitted rows, on that scale
+    high: float = np.inf
 
     def scaled(self, values: Floats) -> Floats:
         with np.errstate(all="ignore"):
@@ -45,20 +47,22 @@ class Number:
 
 
 @dataclass(frozen=True, eq=False)
-class Category:
+class CategoryVariables:
     """A category as variables: a dummy for each level but the first, or each level's means.
 
-    A regression on the levels' means of all the numbers equals one on their dummies (Mundlak),
-    and needs no more variables however many levels there are.
+    A regression on the levels' means of the numbers equals one on their dummies (Mundlak), and
+    needs no more variables however many levels there are.
     """
 
     name: str
     keys: list[str]
     shares: Floats  # of the rows
-    means: Floats | None = None  # (levels, numbers and target), NaN where none is known
+    means: Floats | None = None  # (levels, variables), NaN where too few rows tell
     blended: bool = False  # whether a gap counts as a mix of the levels
     centres: Floats | None = None  # (levels, 2): the mean coordinates, if a level is a place
-    deviations: Floats | None = None  # (levels, 2): their standard deviations, if a pass found them
+    deviations: Floats | None = None  # (levels, 2): their standard deviations, where known
+    # For each category that this one settles: by level here, the level there, or -1 for none.
+    settles: dict[str, Integers] = field(default_factory=dict)
 
     @cached_property
     def scores(self) -> Floats:
@@ -66,8 +70,27 @@ class Category:
         return np.eye(len(self.keys))[:, 1:] if self.means is None else self.means
 
     @cached_property
-    def _index(self) -> dict[str, int]:
-        return {key: index for index, key in enumerate(self.keys) if key != POOLED}
+    def centre(self) -> Floats:
+        """The variables' means."""
+        known = self.shares @ np.isfinite(self.scores)
+        return np.asarray(self.shares @ np.nan_to_num(self.scores) / np.where(known, known, 1))
+
+    @cached_property
+    def centred(self) -> Floats:
+        """The scores less their means, with 0 for those that are not known."""
+        return np.asarray(np.nan_to_num(self.scores - self.centre))
+
+    @cached_property
+    def regression(self) -> Floats:
+        """The slopes of each level's dummy on the variables, as (variables, levels)."""
+        root = np.sqrt(self.shares)
+        size = np.sqrt(self.shares @ self.centred**2).clip(np.finfo(float).eps)
+        inverse = np.linalg.pinv(self.centred / size * root[:, None], rcond=1e-6)
+        return np.asarray(inverse * root / size[:, None])
+
+    def chances(self, scores: Floats) -> Floats:
+        """Each level's chance, given the expected variables. As a regression's, it may be < 0."""
+        return np.asarray(self.shares + (scores - self.centre) @ self.regression)
 
     def indices(self, batch: Batch) -> Integers:
         """Each row's level among `keys`; -1 for a gap, or for a level that is rare or new."""
@@ -76,46 +99,47 @@ class Category:
         codes, keys, _labels = levels_of(batch, self.name)
         return np.array([self._index.get(key, -1) for key in keys], np.int64)[codes]
 
-    def slopes(self, effects: Floats) -> Floats:
-        """The regression of an effect for each level on the variables."""
-        if self.means is None:
-            return np.asarray(effects[1:] - effects[0])
-        root = np.sqrt(self.shares)
-        weighted = self._standardised * root[:, None]
-        fitted = np.linalg.lstsq(weighted, (effects - self.shares @ effects) * root)[0]
-        return np.asarray(fitted / self._deviation)
+    def put(self, batch: Batch, indices: Integers) -> Batch:
+        """The batch with these levels in this column's gaps. An index of -1 leaves the gap."""
+        rows = is_missing(batch, self.name) & (indices >= 0)
+        if self.name in batch.numbers:  # a code
+            values = batch.numbers[self.name].copy()
+            values[rows] = [float(self.keys[index]) for index in indices[rows]]
+            return replace(batch, numbers=batch.numbers | {self.name: values})
+        old = batch.levels[self.name]
+        keys, places = self._joined(old.keys)
+        codes = np.where(rows, places[indices], old.codes).astype(np.int32)
+        levels = Levels(codes, keys, old.labels + keys[len(old.keys) :])
+        return replace(batch, levels=batch.levels | {self.name: levels})
 
-    def likeliest(self, scores: Floats) -> str:
-        """The key of the level that one row's expected variables point to."""
-        if self.means is None:
-            chances = np.append(1 - scores.sum(), scores)
-        else:
-            away = self._standardised - (scores - self._centre) / self._deviation
-            chances = np.log(self.shares) - np.vecdot(away, away) / 2
-        named = np.array([key != POOLED for key in self.keys])
-        return self.keys[int(np.argmax(np.where(named, chances, -np.inf)))]
+    def mixed(self, group: Coded, rows: Integers, scores: Floats) -> Coded:
+        """The category's sparse columns, with each level's chance in these rows."""
+        from scipy.sparse import csr_array
 
-    @cached_property
-    def _centre(self) -> Floats:
-        known = self.shares @ np.isfinite(self.scores)
-        return np.asarray(self.shares @ np.nan_to_num(self.scores) / np.where(known, known, 1))
+        keys, places = self._joined(group.keys)
+        cells = np.repeat(rows, len(places)), np.tile(places, len(rows))
+        mix = csr_array((self.chances(scores).ravel(), cells), shape=(len(group.codes), len(keys)))
+        return replace(group, keys=keys, mix=mix)
 
     @cached_property
-    def _deviation(self) -> Floats:
-        deviation = np.sqrt(self.shares @ np.nan_to_num(self.scores - self._centre) ** 2)
-        return np.where(deviation > 0, deviation, np.inf)
+    def _index(self) -> dict[str, int]:
+        return {key: index for index, key in enumerate(self.keys)}
 
-    @cached_property
-    def _standardised(self) -> Floats:
-        return np.asarray(np.nan_to_num(self.scores - self._centre) / self._deviation)
+    def _joined(self, keys: list[str]) -> tuple[list[str], Integers]:
+        """Returns these keys followed by the category's others, and where its own are in that."""
+        places = {key: index for index, key in enumerate(dict.fromkeys(keys + self.keys))}
+        return list(places), np.array([places[key] for key in self.keys])
 
 
 @dataclass(frozen=True, eq=False)
 class Completion:
     """The rows of a batch that have gaps, and what stands in for them."""
 
+    batch: Batch  # all its rows, with settled levels and with a value in each gap among numbers
     rows: Integers
-    missing: dict[str, Mask]  # by column, over `rows`; only columns that have a gap
+    # The rest are over `rows`.
+    missing: dict[str, Mask]  # the gaps that no column settles, by column that had any gap
+    indicated: dict[str, Mask]  # those that get the effect which a gap had among the fitted rows
     given: Floats  # (rows, variables), NaN where unknown
     expected: Floats
     deviation: Floats  # the standard deviation of each value
@@ -131,156 +155,127 @@ class Imputer:
     distribution and to weigh rows, and never to fill one.
     """
 
-    numbers: tuple[Number, ...]
-    categories: tuple[Category, ...]
+    numbers: tuple[NumberVariable, ...]
+    categories: tuple[CategoryVariables, ...]
     joint: Normal
-    count: int  # the rows behind it
-    weight: float
-    gaps: dict[str, int] = field(default_factory=dict)  # how many the fitted rows had, by column
+    count: int  # the fitted rows
+    gaps: dict[str, int] = field(default_factory=dict)  # about how many they had, by column
     location: tuple[str, ...] = ()  # the north and east columns, if both are among the numbers
     mean_weight: float = 1.0  # the average of the fitted rows' `Completion.weights`
 
     @cached_property
-    def spans(self) -> list[slice]:
-        """The variables of each category."""
+    def spans(self) -> dict[str, slice]:
+        """The variables of each category, by its name."""
         widths = (category.scores.shape[1] for category in self.categories)
-        return [slice(*ends) for ends in pairwise(accumulate(widths, initial=len(self.numbers)))]
+        ends = pairwise(accumulate(widths, initial=len(self.numbers)))
+        return {c.name: slice(*pair) for c, pair in zip(self.categories, ends, strict=True)}
+
+    @cached_property
+    def named(self) -> dict[str, CategoryVariables]:
+        return {category.name: category for category in self.categories}
 
     @cached_property
     def features(self) -> Normal:
         return self.joint.without_last()
 
-    def variables(self, batch: Batch) -> Floats:
-        """The rows as (rows, variables), with NaN for what is not known."""
-        values = np.full((batch.size, len(self.joint.mean) - 1), np.nan)
-        for index, number in enumerate(self.numbers):
-            if number.name in batch.numbers:
-                values[:, index] = number.scaled(batch.numbers[number.name])
-        for category, span in zip(self.categories, self.spans, strict=True):
-            indices = category.indices(batch)
-            values[indices >= 0, span] = category.scores[indices[indices >= 0]]
-        return values
-
-    def complete(self, batch: Batch) -> Completion | None:
-        """None if the batch has no gap to fill."""
-        names = [number.name for number in self.numbers]
-        names += [category.name for category in self.categories if MISSING not in category.keys]
-        masks = ((name, is_missing(batch, name)) for name in names if _holds(batch, name))
-        if not (missing := {name: mask for name, mask in masks if mask.any()}):
-            return None
-        rows = np.flatnonzero(np.any(list(missing.values()), axis=0))
-        part, missing = batch.select(self._names).take(rows), {n: missing[n][rows] for n in missing}
-        given = self.variables(part)
-        slopes, noise = self._regression
-        lacking = np.zeros(given.shape, bool)  # a level that is merely rare adds no doubt
-        for name, span in self._columns:
-            lacking[:, span] = missing.get(name, np.zeros(1, bool))[:, None]
-        expected, deviation, doubt = self.features.given(given, lacking * slopes)
-        unplaced = self._locate(part, missing, expected, deviation)
-        weights = np.maximum(noise / (noise + doubt), MIN_WEIGHT) if noise else np.ones(len(rows))
-        return Completion(rows, missing, given, expected, deviation, weights, unplaced)
-
-    def filled(self, batch: Batch, completion: Completion) -> Batch:
-        """The batch with a value in each gap among its numbers."""
-        numbers = dict(batch.numbers)
-        for index, number in enumerate(self.numbers):
-            if (missing := completion.missing.get(number.name)) is not None:
-                values = numbers[number.name] = numbers[number.name].astype(np.float64)
-                guesses = completion.expected[missing, index]
-                values[completion.rows[missing]] = number.restored(guesses)
-        return replace(batch, numbers=numbers)
-
-    def scattered(self, completion: Completion, indices: list[int], rows: Mask) -> Floats:
-        """Likely values of one or two numbers in some rows, as (points, numbers, rows)."""
-        centre, deviation = (
-            a[rows][:, indices].T for a in (completion.expected, completion.deviation)
-        )
-        points = centre + (_LINE if len(indices) == 1 else _PLANE)[:, :, None] * deviation
-        ends = np.array([(self.numbers[i].low, self.numbers[i].high) for i in indices])
-        return np.asarray(points.clip(ends[:, :1], ends[:, 1:]))
-
     @cached_property
     def coordinates(self) -> list[int]:
         """The indices of `location` among the numbers."""
-        return [self._names.index(name) for name in self.location]
+        return [[number.name for number in self.numbers].index(name) for name in self.location]
 
-    def indicated(self, name: str, completion: Completion) -> Mask:
-        """Which of the rows get the effect that a gap in this column had among the fitted rows.
+    def variables(self, batch: Batch) -> Floats:
+        """The rows as (rows, variables), with NaN for what is not known."""
+        unknown = np.full(batch.size, np.nan)
+        columns = [n.scaled(batch.numbers.get(n.name, unknown)) for n in self.numbers]
+        for category in self.categories:
+            indices = category.indices(batch)
+            columns.append(np.where(indices[:, None] < 0, np.nan, category.scores[indices]))
+        return np.column_stack([np.empty((batch.size, 0)), *columns])
 
-        A row that lacks a column which the fitted rows never lacked is a partial description.
-        Its gaps say "not told", where the data's may have said "has none".
+    def settled(self, batch: Batch) -> Batch:
+        """The batch with each missing level that another of the row's columns settles.
+
+        The finest category speaks first, so a postcode's street goes on to settle a district.
         """
-        gaps, missing = self.gaps.get(name, 0), completion.missing[name]
-        if gaps < MIN_INDICATED:
-            return missing & False
-        partial = [rows for other, rows in completion.missing.items() if other not in self.gaps]
-        return missing & ~np.any(partial, axis=0) if 2 * gaps < self.count else missing
+        for category in sorted(self.categories, key=lambda category: -len(category.keys)):
+            for name, table in category.settles.items():
+                if _holds(batch, name) and is_missing(batch, name).any():
+                    found = np.append(table, -1)[category.indices(batch)]
+                    batch = self.named[name].put(batch, found)
+        return batch
 
-    def mixed(
-        self, name: str, codes: Codes, keys: list[str], completion: Completion
-    ) -> tuple[Codes, list[str], Sparse | None]:
-        """A category's codes and keys, and in place of its gaps the chance of each level."""
-        found = [
-            pair for pair in zip(self.categories, self.spans, strict=True) if pair[0].name == name
-        ]
-        if name not in completion.missing or not found or not found[0][0].blended:
-            return codes, keys, None
-        from scipy.sparse import csr_array
+    def complete(self, batch: Batch) -> Completion | None:
+        """Fills the batch's gaps. None if it has none."""
+        names = [number.name for number in self.numbers]
+        names += [category.name for category in self.categories if MISSING not in category.keys]
+        masks = ((name, is_missing(batch, name)) for name in names if _holds(batch, name))
+        if not (lacked := {name: mask for name, mask in masks if mask.any()}):
+            return None
+        rows = np.flatnonzero(np.any(list(lacked.values()), axis=0))
+        batch = self.settled(batch)
+        part = batch.select([*names, *self.named]).take(rows)
+        missing, given = {name: is_missing(part, name) for name in lacked}, self.variables(part)
+        slopes, noise = self._regression
+        slopes = np.tile(slopes, (len(rows), 1))
+        for name, span in self.spans.items():  # a level that is merely rare adds no doubt
+            slopes[:, span] *= missing.get(name, np.zeros(1))[:, None]
+        expected, deviation, doubt = self.features.given(given, slopes)
+        unplaced = self._locate(part, given, expected, deviation)
+        numbers = dict(batch.numbers)
+        for number, guesses in zip(self.numbers, expected.T, strict=False):
+            if (gaps := missing.get(number.name)) is not None:
+                values = numbers[number.name] = numbers[number.name].astype(np.float64)
+                values[rows[gaps]] = number.restored(guesses[gaps])
+        # A row that lacks a column which the fitted rows never lacked is a partial description.
+        # Its gaps say "not told", where the data's may have said "has none".
+        partial = np.any([lacked[name][rows] for name in lacked.keys() - self.gaps.keys()], axis=0)
+        indicated = {
+            name: missing[name] & (~partial | (2 * count >= self.count))
+            for name, count in self.gaps.items()
+            if name in missing and count >= MIN_INDICATED
+        }
+        weights = np.maximum(noise / (noise + doubt), MIN_WEIGHT) if noise else np.ones(len(rows))
+        batch = replace(batch, numbers=numbers)
+        return Completion(
+            batch, rows, missing, indicated, given, expected, deviation, weights, unplaced
+        )
 
-        (category, span), missing = found[0], completion.missing[name]
-        position = {key: index for index, key in enumerate(dict.fromkeys([*keys, *category.keys]))}
-        others = completion.expected[missing, span]
-        chances = np.column_stack([1 - others.sum(axis=1), others])
-        rows = np.repeat(completion.rows[missing], len(category.keys))
-        columns = np.tile([position[key] for key in category.keys], len(chances))
-        mix = csr_array((chances.ravel(), (rows, columns)), shape=(len(codes), len(position)))
-        codes = codes.copy()
-        codes[completion.rows[missing & ~self.indicated(name, completion)]] = -1
-        return codes, list(position), mix
+    def filled(self, batch: Batch, completion: Completion) -> Batch:
+        return completion.batch
 
-    @cached_property
-    def _columns(self) -> list[tuple[str, slice]]:
-        numbers = [(n.name, slice(index, index + 1)) for index, n in enumerate(self.numbers)]
-        return numbers + [(c.name, s) for c, s in zip(self.categories, self.spans, strict=True)]
-
-    @cached_property
-    def _names(self) -> list[str]:
-        return [name for name, _span in self._columns]
+    def scattered(self, completion: Completion, indices: list[int], rows: Mask) -> Floats:
+        """Likely values of one or two numbers in some rows, as (points, numbers, rows)."""
+        cells = np.ix_(rows, indices)
+        points = (_LINE if len(indices) == 1 else _PLANE)[:, None] * completion.deviation[cells]
+        ends = np.array([(self.numbers[i].low, self.numbers[i].high) for i in indices]).T
+        return np.asarray((points + completion.expected[cells]).clip(*ends).mT)
 
     @cached_property
     def _regression(self) -> tuple[Floats, float]:
         """The target's slopes on all the features, and the variance that they leave."""
-        joint, scale = self.joint, self.features.scale
-        if joint.covariance.ndim == 1 or not self.gaps:  # then no fitted row needs a weight
-            return np.zeros(len(scale)), 0.0
-        last = joint.precision[-1]
-        slopes = -last[:-1] / last[-1] * joint.scale[-1] / np.where(scale > 0, scale, np.inf)
-        return slopes, float(joint.scale[-1] ** 2 / last[-1])
+        joint = self.joint
+        if joint.covariance.ndim == 1 or not self.gaps or np.isinf(joint.scale[-1]):
+            return np.zeros(len(joint.mean) - 1), 0.0  # no fitted row needs a weight
+        last, scale = joint.precision[-1], joint.scale
+        return -last[:-1] / last[-1] * scale[-1] / scale[:-1], float(scale[-1] ** 2 / last[-1])
 
-    def _locate(
-        self, part: Batch, missing: dict[str, Mask], expected: Floats, deviation: Floats
-    ) -> Mask:
-        """Put a row without coordinates at the centre of the smallest place that it names.
+    def _locate(self, part: Batch, given: Floats, expected: Floats, deviation: Floats) -> Mask:
+        """Puts a row without coordinates at the centre of the finest place that it names.
 
         A regression would move a large house towards other large houses, and out of its postcode.
         Returns the rows that name none.
         """
-        if not self.location or not all(name in missing for name in self.location):
-            return np.zeros(part.size, bool)
-        lost = missing[self.location[0]] & missing[self.location[1]]
-        smallest = np.full(part.size, np.inf)  # the share of the fitted rows in the row's place
-        for category in self.categories:
-            if category.centres is not None:
+        lost = np.isnan(given[:, self.coordinates]).all(axis=1) & bool(self.location)
+        for category in sorted(self.categories, key=lambda category: -len(category.keys)):
+            if category.centres is not None and lost.any():
                 indices = category.indices(part)
-                centres = category.centres[indices]
-                rows = lost & (indices >= 0) & np.isfinite(centres).all(axis=1)
-                rows &= category.shares[indices] < smallest
-                cells = np.flatnonzero(rows)[:, None], self.coordinates
-                expected[cells] = centres[rows]
+                rows = lost & (indices >= 0) & np.isfinite(category.centres[indices]).all(axis=1)
+                cells = np.ix_(rows, self.coordinates)
+                expected[cells] = category.centres[indices[rows]]
                 if category.deviations is not None:
                     deviation[cells] = category.deviations[indices[rows]]
-                smallest[rows] = category.shares[indices[rows]]
-        return np.asarray(lost & np.isinf(smallest))
+                lost &= ~rows
+        return np.asarray(lost)
 
 
 def _holds(batch: Batch, name: str) -> bool:

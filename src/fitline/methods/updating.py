@@ -4,13 +4,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from fitline.arrays import Floats
-from fitline.design.block import MISSING, Block, Key
+from fitline.design.block import Block
 from fitline.design.column_map import settle
 from fitline.design.column_stats import ColumnStats
-from fitline.design.design import Design
 from fitline.errors import FitlineError
 from fitline.io.notes import merge_notes
 from fitline.messages import _
@@ -35,7 +31,7 @@ def merged(model: Model, data: Any, y: Any, weights: Any, reading: Settings) -> 
     imputer = rows.design.imputer
     results, survey = (None, None) if imputer else rows.run(work, True)
     if imputer or (rows.design.imputes and results and results[2]):
-        rows = with_imputer(rows, old=(model.design, old, model.column_stats.unpooled()))
+        rows = with_imputer(rows, old=model.imputing_design.imputer)
         results, survey = rows.run(work, True)
     account = account_of(survey, rows)
     assert results and survey
@@ -46,16 +42,10 @@ def merged(model: Model, data: Any, y: Any, weights: Any, reading: Settings) -> 
         )
     stats, design = old + new, rows.design
     check_squares(design, overflows(stats))
-    design, amounts = (
-        (with_means(design, stats), {}) if design.imputes else _mean_fills(design, stats)
-    )
-    stats = stats.plus_levels(amounts)
+    if design.imputes:  # format 1 keeps the means that filled its old rows
+        design = with_means(design, stats)
     if preconditioned:
-        matrix = preconditioned.preconditioner.matrix
-        amounts = {key: np.append(shift[:-1] @ matrix, 0) for key, shift in amounts.items()}
-        preconditioned = replace(
-            preconditioned, stats=(preconditioned.stats + new_preconditioned).plus_levels(amounts)
-        )
+        preconditioned = replace(preconditioned, stats=preconditioned.stats + new_preconditioned)
     column_stats = _summed_levels(model, old) + (
         survey.column_stats or array_column_stats(design, new)
     )
@@ -131,20 +121,3 @@ def _summaries(
 ) -> tuple[SufficientStats, Any, bool]:
     new_preconditioned = preconditioner and preconditioner.summarise(block)
     return SufficientStats.of(block), new_preconditioned, block.has_gaps
-
-
-def _mean_fills(design: Design, stats: SufficientStats) -> tuple[Design, dict[Key, Floats]]:
-    """For a model of format 1, whose gaps hold each term's mean: the design with the new means,
-    and what they add on each indicator's rows.
-    """
-    means = np.array(with_means(design, stats).fills)
-    amounts: dict[Key, Floats] = {}
-    totals = dict(zip(stats.keys, stats.levels.total, strict=True)) if stats.levels else {}
-    for term, index in design.dense_terms:
-        if (key := (term.missing_group, MISSING)) in totals:
-            fills, known = np.array(design.fills[index] or 0.0), stats.weight - totals[key]
-            shift = amounts.setdefault(key, np.zeros(len(stats.origin)))
-            if known > 1e-12 * stats.weight:
-                shift[index] = (means[index] - fills) * stats.weight / known
-            means[index] = fills + shift[index]
-    return design.filled(means), amounts

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.design.block import MISSING, POOLED
+from fitline.design.block import MISSING, POOLED, is_missing
 from fitline.design.column_map import level_label
 from fitline.design.coordinates import named_coordinates
 from fitline.design.encoding import cut
@@ -30,6 +30,7 @@ Row = dict[str, Value]
 Attribute = tuple[str, ...]  # one column, or the two of a location
 MAX_LEVELS = 200
 MAP_STEPS = 12
+MIN_CHANCE = 0.05  # a less likely level, such as one postcode of hundreds, is never assumed
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +97,7 @@ def assumed(model: "Model", row: Row) -> Row:
     """The values that a prediction assumes for the row's missing ones, by column.
 
     For a category it is the likeliest level, while the prediction weighs each level by its chance.
+    It stays missing if no level is likely.
     """
     return assumed_for_each(model, [row])[0]
 
@@ -105,18 +107,20 @@ def assumed_for_each(model: "Model", rows: Sequence[Row]) -> list[Row]:
     found: list[Row] = [{} for _row in rows]
     if not imputer or not (completion := imputer.complete(batch)):
         return found
-    numbers = imputer.filled(batch, completion).numbers
-    spans = zip(imputer.categories, imputer.spans, strict=True)
-    levels = {c.name: (c, span) for c, span in spans if c.name not in model.design.measured}
     for name in filter(completion.missing.__contains__, model.features):
-        for at in np.flatnonzero(completion.missing[name]):
+        category = None if name in model.design.measured else imputer.named.get(name)
+        for at in np.flatnonzero(is_missing(batch, name)[completion.rows]):
             index = completion.rows[at]
-            if name in levels:
-                category, span = levels[name]
-                key = category.likeliest(completion.expected[at, span])
-                found[index][name] = float(key) if name in numbers else key
-            else:
-                found[index][name] = float(numbers[name][index])
+            if not category:
+                found[index][name] = float(completion.batch.numbers[name][index])
+                continue
+            if completion.missing[name][at]:
+                chances = category.chances(completion.expected[at, imputer.spans[name]])
+                key = category.keys[np.argmax(chances)]
+                key = key if chances.max() >= MIN_CHANCE and key != POOLED else MISSING
+            else:  # another column settled it
+                key = category.keys[category.indices(completion.batch.take(np.array([index])))[0]]
+            found[index][name] = float(key or "nan") if name in batch.numbers else key
     return found
 
 

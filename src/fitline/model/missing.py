@@ -8,7 +8,7 @@ from fitline.arrays import Floats, Mask
 from fitline.design.block import MISSING
 from fitline.design.column_map import UNSEEN
 from fitline.design.encoding import joined_levels
-from fitline.design.imputation import Category, Completion, Imputer
+from fitline.design.imputation import CategoryVariables, Completion, Imputer
 from fitline.io.batch import Batch
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def missing_variance(model: "Model", batch: Batch) -> Floats:
     variance, imputer = np.zeros(batch.size), model.imputing_design.imputer
     if not imputer or not (completion := imputer.complete(batch)):
         return variance
-    filled = imputer.filled(batch, completion).take(completion.rows)
+    filled = completion.batch.take(completion.rows)
     slopes, curvature = np.zeros(completion.given.shape), np.zeros(filled.size)
     pair = imputer.coordinates if set(imputer.location) <= completion.missing.keys() else []
 
@@ -39,11 +39,12 @@ def missing_variance(model: "Model", batch: Batch) -> Floats:
             own, missed = _linearised(model, imputer, completion, taken(rows), indices, rows)
             slopes[np.flatnonzero(rows)[:, None], indices] = own
             curvature[rows] += missed
-    for category, span in zip(imputer.categories, imputer.spans, strict=True):
-        if (rows := completion.missing.get(category.name)) is not None:
-            slopes[rows, span] = _level_slopes(model, category, taken(rows))
+    for name, category in imputer.named.items():
+        if (rows := completion.missing.get(name, np.False_)).any():
+            slopes[rows, imputer.spans[name]], missed = _level_slopes(model, category, taken(rows))
+            curvature[rows] += missed
     if pair:  # the distribution knows only the size of an average place
-        usual = imputer.features.given(completion.given)[1][:, pair]
+        usual = imputer.features.given(completion.given, 0 * slopes)[1][:, pair]
         slopes[:, pair] *= completion.deviation[:, pair] / np.where(usual > 0, usual, np.inf)
     linear = imputer.features.given(completion.given, np.nan_to_num(slopes))[2]
     variance[completion.rows] = linear + np.nan_to_num(curvature)
@@ -96,20 +97,24 @@ def _parts(model: "Model", batch: Batch, changes: list[dict[str, Floats]]) -> Fl
     return totals
 
 
-def _level_slopes(model: "Model", category: Category, batch: Batch) -> Floats:
-    """Each row's slopes on a category's variables."""
-    column_map, columns = model.column_map, batch.numbers | batch.levels
-    slopes = np.zeros((batch.size, category.scores.shape[1]))
+def _level_slopes(
+    model: "Model", category: CategoryVariables, batch: Batch
+) -> tuple[Floats, Floats]:
+    """Each row's slopes on a category's variables, and the variance that those miss."""
+    values, effects = [np.empty((batch.size, 0))], []
     for term in model.design.terms:
-        if term.categories != (category.name,):
-            continue
-        with np.errstate(all="ignore"):
-            values = term.evaluate(columns) if term.numeric else np.ones((batch.size, 1))
-        for group, column in zip(term.groups, values.T, strict=True):
-            # Otherwise the missing value counts as a new level, whose variance `TermRows` adds.
-            if category.blended or column_map.indices([(group, MISSING)])[0] != UNSEEN:
-                slopes += np.outer(column, category.slopes(_effects(model, group, category.keys)))
-    return slopes
+        # Otherwise the missing value counts as a new level, whose variance `TermRows` adds.
+        if term.categories == (category.name,) and (
+            category.blended or model.column_map.indices([(term.groups[0], MISSING)])[0] != UNSEEN
+        ):
+            with np.errstate(all="ignore"):
+                columns = batch.numbers | batch.levels
+                values.append(term.evaluate(columns) if term.numeric else np.ones(batch.size))
+            effects += [_effects(model, group, category.keys) for group in term.groups]
+    table, rows = np.reshape(effects, (-1, len(category.keys))), np.column_stack(values)
+    slopes = table @ category.regression.T
+    missed = table - slopes @ category.centred.T - (table @ category.shares)[:, None]
+    return rows @ slopes, np.vecdot(rows @ (missed * category.shares @ missed.T), rows)
 
 
 def _effects(model: "Model", group: str, keys: list[str]) -> Floats:

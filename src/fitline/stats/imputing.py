@@ -1,63 +1,57 @@
-"""Learning an `Imputer`: from sufficient statistics alone, or by EM where rows have gaps."""
+"""Learning an `Imputer`: from one sample of rows, or from a model's own sums if none had a gap."""
 
 from collections import Counter
 from dataclasses import replace
 from functools import partial
+from itertools import permutations
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from fitline.arrays import Floats, Integers, Sparse
 from fitline.data.dataset import Dataset
-from fitline.data.threads import add
-from fitline.design.block import MISSING, Block
+from fitline.data.sampling import Reservoir, RowSample
+from fitline.design.block import MISSING, POOLED, Block, Coded, Key, is_missing, levels_of
+from fitline.design.column_map import rare_levels
 from fitline.design.column_stats import ColumnStats
-from fitline.design.design import Design, Factor, Term, time_columns
-from fitline.design.imputation import Imputer, Number
+from fitline.design.coordinates import named_coordinates
+from fitline.design.design import Design, time_columns
+from fitline.design.imputation import CategoryVariables, Imputer, NumberVariable, Scale
 from fitline.design.normal import Normal
-from fitline.stats.evidence import Evidence, rows_of
-from fitline.stats.overflow import MAX_SQUARES, check_squares, overflows
+from fitline.design.sketch import SHARES
+from fitline.io.batch import Batch
+from fitline.stats.overflow import MAX_SQUARES
 from fitline.stats.sufficient import SufficientStats
-from fitline.stats.variables import (
-    MAX_VARIABLES,
-    Counts,
-    GapRows,
-    JointMoments,
-    category_names,
-    independent,
-    laid_out,
-    location_among,
-    lone_levels,
-    numbers_of,
-    on_own_scales,
-    public_rows,
-)
 
+SAMPLE_ROWS = 200_000  # enough to meet nearly all of a city's postcodes
+SAMPLE_CELLS = 4_000_000  # bounds the memory that a wide table's sample takes
+WEIGHED_ROWS = 4_000  # enough to tell the average weight of a row to about 1%
+MAX_NUMBERS = 1_000  # from here a gap gets its column's mean: a covariance would be too large
+MAX_DUMMIES = 200  # shared among the categories; one with more levels is described by their means
+MAX_MEANS = 8  # of those means for one category; it may always have this many dummies
+MAX_BLENDED = 100  # a mix of more levels than this would make the fit dense
+MIN_LEVEL_ROWS = 5  # the means of a level with fewer are mostly those rows' own noise
+USUAL_SHARE = 0.9  # of the rows, from which a category's gaps are a level, as "no pool" is
+MAX_EXCEPTIONS = 0.1  # of the disagreement by chance that is left where one column settles another
+MIN_REPEATS = 10  # rows that would disagree by chance, below which agreement shows nothing
+SETTLED_SHARE = 0.75  # of a level's rows that must agree, which allows for a typo
+PLACE_SHARE = 0.6  # of the coordinates' squared spread, from which a category names places
+DECILES = (0.1, 0.9)  # measure that spread: a few wrong addresses would swamp a variance
 RANGE_DEVIATIONS = 5  # the usual range of a column, in standard deviations
-ONE_ROW = 4  # standard deviations, over the count of rows: how far one row can move a mean
-MAX_ROUNDING = 0.02
-MAX_STEPS = 100
-SETTLED = 0.01  # EM stops once no conditional variance changes by this share
+EM_CELLS = 40_000_000  # the work that EM may do, in cells of rows and of their gaps' covariances
+EM_STEPS = (2, 100)  # the fewest and the most that it is allowed, whatever the work
+CONVERGED = 0.01  # EM stops once no conditional variance changes by this share
+SCALES: tuple[Scale, ...] = ("", "log", "sqrt")
 
 
-def imputer_of(design: Design, stats: SufficientStats | None, columns: ColumnStats) -> Imputer:
-    """The imputer of rows that had no gaps, from what a model keeps of them."""
-    found, columns = numbers_of(design), columns.unpooled()
-    numbers = [_ranged(number, columns) for number in found]
-    if stats and len(stats.origin) == len(design.dense_names) + 1 and len(found) < MAX_VARIABLES:
-        indices = [-1 if index is None else index for index in found.values()]
-        stats = public_rows(design, stats.select([*indices, -1]), columns.counts)
-    else:
-        stats = None
-    if not stats:
-        mean, variance = np.array([*(_rough(n, columns) for n in numbers), (0, 0)]).T
-        return Imputer(tuple(numbers), (), Normal(mean, variance, 0 * mean), 0, 0.0)
-    imputer = laid_out(design, numbers, stats, None, columns, location_among(numbers))
-    joint = JointMoments.of_stats(imputer, stats).normal()
-    for index, (number, term) in enumerate(zip(numbers, found.values(), strict=True)):
-        if term is None:  # no term is this column itself, so the statistics say nothing of it
-            joint.covariance[index] = joint.covariance[:, index] = 0
-            joint.mean[index], joint.covariance[index, index] = _rough(number, columns)
-    imputer = replace(imputer, count=stats.count, weight=stats.weight)
-    return _finished(imputer, joint, design, columns.counts)
+class _ByLevel(NamedTuple):
+    """What the rows of each level hold. The columns are the numbers, and last the target."""
+
+    keys: list[Key]
+    pairs: Sparse  # (keys, keys): the weight of the rows that have both levels
+    means: Floats  # (keys, columns)
+    rows: Floats  # (keys, columns): how many rows are behind each mean
+    deviations: Floats  # (keys, columns), NaN if not known
 
 
 def with_means(design: Design, stats: SufficientStats) -> Design:
@@ -72,180 +66,203 @@ def with_means(design: Design, stats: SufficientStats) -> Design:
     return design.filled(means)
 
 
+def lone_levels(design: Design, counts: dict[str, dict[str, int]]) -> dict[str, set[str]]:
+    """By column, the levels that have one row and share no pool: their sums are that row."""
+    lone = {}
+    for name, levels in counts.items():
+        rare, single = rare_levels(design, levels), {key for key in levels if levels[key] == 1}
+        lone[name] = single | {POOLED} if len(rare) == 1 and rare <= single else single - rare
+    return lone
+
+
+def imputer_of(design: Design, stats: SufficientStats | None, columns: ColumnStats) -> Imputer:
+    """The imputer of rows that had no gaps, from what a model keeps of them."""
+    columns = columns.unpooled()
+    numbers, terms = _numbers(design, columns)
+    mean, variance = np.array([*(_rough(number, columns) for number in numbers), (0, 0)]).T
+    if stats and len(stats.origin) == len(design.dense_names) + 1 and len(numbers) < MAX_NUMBERS:
+        lone = lone_levels(design, columns.counts)
+        stats = stats.select([*terms, -1])
+        stats = stats.without_rows({(f"C({name})", key) for name in lone for key in lone[name]})
+    else:
+        stats = None
+    if not stats:
+        return Imputer(numbers, (), Normal(mean, variance, 0 * mean), 0)
+    # The sums say nothing of a column that is no term itself, and only part of some.
+    summed = np.append(np.array(terms) >= 0, True)
+    mean = np.where(summed, stats.mean, mean)
+    covariance = stats.cross / stats.weight * np.outer(summed, summed) + np.diag(variance * ~summed)
+    imputer = Imputer(numbers, (), Normal(mean, covariance, 0 * mean), stats.count)
+    imputer = replace(imputer, location=_location(numbers, ()))
+    if levels := stats.levels:
+        sums = levels.moved(stats.offset).dense * summed
+        with np.errstate(all="ignore"):  # a term of slopes may total 0
+            means = mean + sums / levels.total[:, None]
+        counts = [columns.counts.get(group[2:-1], {}).get(key, 0) for group, key in stats.keys]
+        rows = np.outer(counts, summed)
+        by_level = _ByLevel(stats.keys, levels.pairs, means, rows, means * np.nan)
+        imputer, places = _with_categories(imputer, design, columns, by_level, blend=True)
+        scores = np.zeros((len(means), sum(c.scores.shape[1] for c in imputer.categories)))
+        for category, own in zip(imputer.categories, places, strict=True):
+            span = imputer.spans[category.name]
+            scores[own, span.start - len(numbers) : span.stop - len(numbers)] = category.centred
+        mixed, among = scores.T @ sums, scores.T @ (levels.pairs @ scores)
+        whole = np.block([[covariance * stats.weight, mixed.T], [mixed, among]]) / stats.weight
+        order = np.r_[: len(numbers), len(mean) : len(whole), len(numbers)]  # the target last
+        mean = np.concatenate([mean, *(c.centre for c in imputer.categories)])[order]
+        covariance = whole[np.ix_(order, order)]
+    joint = Normal(mean, covariance, _shrinkage(np.full(len(mean), stats.count)))
+    return replace(imputer, joint=_apart_from_time(joint, numbers, design))
+
+
 def with_imputer(
     rows: Dataset,
     *,
     blend: bool = True,
     location: tuple[str, ...] = (),
-    old: tuple[Design, SufficientStats, ColumnStats] | None = None,
+    old: Imputer | None = None,
 ) -> Dataset:
-    """The rows under a design that fills their gaps. It takes a pass, and rarely two.
+    """The rows under a design that fills their gaps. It takes one pass, to draw a sample.
 
     Without `blend`, a category's gaps stay a level of their own, so that each row has one level.
     `location` gives the north and east columns, if their names do not tell.
-    `old` describes the rows that an update adds these to.
+    `old` is the imputer of the rows that an update adds these to. It is kept if they are more.
     """
     rows = rows.with_gaps()
     design = rows.design
-    numbers = list(numbers_of(design))
-    terms = [Term((Factor(number.scale, (number.name,)),)) for number in numbers]
-    terms += [Term((Factor("C", (name,)),)) for name in category_names(design)]
-    plain = replace(design, terms=tuple(terms), fills=(np.nan,) * len(numbers), imputer=None)
-    location = location_among(numbers, location)
-    work = partial(Evidence.of, plain, location)
-    evidence: Evidence | None = replace(rows, design=plain).reduce(work)
-    if not evidence:
+    size = min(SAMPLE_ROWS, SAMPLE_CELLS // (len(design.columns) + 1) + 1)
+    bare = replace(rows, design=replace(design, terms=(), fills=(), imputer=None))
+    if not (sample := RowSample.of(bare.reduce(partial(_drawn, size)))):
         return rows
-    if evidence.complete:
-        check_squares(plain, overflows(evidence.complete))
-    if evidence.sample:
-        some = evidence.sample.rows
-        values = np.column_stack([*some.batch.numbers.values(), some.y])
-        check_squares(plain, (np.abs(values) > MAX_SQUARES**0.5).any(axis=0))
-    earlier = old[0].imputer if old else None
-    if earlier and len(earlier.numbers) < len(numbers):  # a constant column has come to vary
-        earlier = None
-    if old and not earlier:
-        evidence = _with_old(evidence, *old)
-    counts, sample, complete = evidence.columns.counts, evidence.sample, evidence.complete
-    complete = complete and public_rows(design, complete, counts)
-    incomplete = sample.rows.public(design, counts) if sample else None
-    numbers, prior = _with_ranges(numbers, complete, incomplete), None
-    if earlier and earlier.count > evidence.rows:  # new levels count as unknown
-        imputer = replace(earlier, numbers=tuple(map(_spanning, earlier.numbers, numbers)))
-        prior = JointMoments.of_normal(earlier)
+    # The fit itself refuses what is infinite or huge, and names the row.
+    usable = {
+        n: np.where(abs(v) < MAX_SQUARES**0.5, v, np.nan) for n, v in sample.batch.numbers.items()
+    }
+    batch = replace(sample.batch, numbers=usable)
+    weights = usable[design.weights.name] if design.weights else np.ones(batch.size)
+    if (
+        old
+        and old.count >= sample.total
+        and len(old.numbers) == len(design.measured - design.clocks)
+    ):
+        imputer = old
     else:
-        imputer = laid_out(
-            design, numbers, complete, incomplete, evidence.columns, location, blend=blend
-        )
-        imputer = replace(imputer, categories=tuple(map(evidence.places.sized, imputer.categories)))
-    joint = _by_em(imputer, prior, complete, incomplete)
-    if sample and sample.truncated and 2 * (complete.count if complete else 0) < evidence.rows:
-        # The sample's error would outweigh that of the fit, so take one more step on all rows.
-        step = partial(_expected, plain, replace(imputer, joint=joint), counts)
-        joint = _step(replace(rows, design=plain).reduce(step), prior) if _full(joint) else joint
-    imputer = replace(imputer, count=evidence.rows, weight=evidence.weight, gaps=evidence.gaps)
-    imputer = _with_totals(_finished(imputer, joint, design, counts), evidence, old)
+        imputer = _learnt(design, batch, weights, blend, location)
+    found = {column.name: int(is_missing(batch, column.name).sum()) for column in design.columns}
+    gaps = Counter({name: count * sample.total // batch.size for name, count in found.items()})
+    before = old.count if old else 0
+    gaps += Counter(old.gaps if old else {})
+    imputer = replace(imputer, count=before + sample.total, gaps=dict(gaps))
+    some, lost = slice(None, None, batch.size // WEIGHED_ROWS + 1), 0.0
+    if completion := imputer.complete(batch.take(some)):
+        lost = weights[some][completion.rows] @ (1 - completion.weights) / weights[some].sum()
+    lost = lost * sample.total + (before * (1 - old.mean_weight) if old else 0)
+    imputer = replace(imputer, mean_weight=float(1 - lost / imputer.count))
     return replace(rows, design=replace(design, imputer=imputer, fills=()))
 
 
-def _with_old(
-    evidence: Evidence, design: Design, stats: SufficientStats, columns: ColumnStats
-) -> Evidence:
-    """With rows that had no gaps, if their statistics tell of every column."""
-    indices = [index for index in numbers_of(design).values() if index is not None]
-    if len(indices) < len(numbers_of(design)) or len(indices) >= MAX_VARIABLES:
-        return evidence
-    counts = {name: columns.counts[name] for name in evidence.columns.counts}
-    known = ColumnStats(counts=counts, labels={name: {} for name in counts}, sketch=columns.sketch)
-    complete = add(stats.select([*indices, -1]), evidence.complete)
-    return evidence._replace(complete=complete, columns=known + evidence.columns)
+def _drawn(size: int, block: Block) -> Reservoir[Any]:
+    """Samples a block where it lies, so that a cluster's rows can be sampled too."""
+    return Reservoir.of(block.source, block.indices, size, 0)  # type: ignore[type-var]
 
 
-def _by_em(
-    imputer: Imputer,
-    prior: JointMoments | None,
-    stats: SufficientStats | None,
-    rows: GapRows | None,
-) -> Normal:
-    """The maximum-likelihood distribution, by Dempster, Laird and Rubin's algorithm."""
-    base: JointMoments | None = add(prior, stats and JointMoments.of_stats(imputer, stats))
-    if not rows:
-        return base.normal() if base else imputer.joint
-    values = rows.variables(imputer)
-    if values.shape[1] > MAX_VARIABLES:
-        return independent(values, rows.weights)
-    lacking = np.asarray(np.isnan(values).any(axis=1))
-    if not lacking.all():
-        base = add(base, JointMoments.of_rows(values[~lacking], rows.take(~lacking)))
-    if base and not lacking.any():
-        return base.normal()
-    values, rows = values[lacking], rows.take(lacking)
-    plenty = base and base.known.min() > 3 * values.shape[1]
-    joint = base.normal() if base and plenty else _step(JointMoments.of_rows(values, rows), base)
-    for _step_number in range(MAX_STEPS):
-        before, joint = joint, _step(JointMoments.of_rows(values, rows, joint), base)
-        if np.abs(np.log(joint.precision.diagonal() / before.precision.diagonal())).max() < SETTLED:
+def _learnt(
+    design: Design, batch: Batch, weights: Floats, blend: bool, location: tuple[str, ...]
+) -> Imputer:
+    """The imputer of a sample of rows."""
+    columns = ColumnStats.of(design, batch)
+    numbers, y = _numbers(design, columns)[0], design.target_term.evaluate(batch.numbers)
+    values = np.column_stack([*(n.scaled(batch.numbers[n.name]) for n in numbers), y])
+    imputer = Imputer(numbers, (), _independent(values, weights), 0)
+    if len(numbers) >= MAX_NUMBERS:
+        return imputer
+    levels = {name: levels_of(batch, name) for name in columns.counts}
+    groups = tuple(Coded(f"C({name})", own.keys, own.codes) for name, own in levels.items())
+    imputer = replace(imputer, location=_location(numbers, location))
+    if groups:
+        block = Block(values, y, None, range(batch.size), groups)
+        dummies, away = block.sparse.T, np.nan_to_num(values - imputer.joint.mean)
+        counts = dummies @ np.isfinite(values).astype(float)
+        with np.errstate(all="ignore"):
+            means = dummies @ (away * weights[:, None])
+            means /= dummies @ (np.isfinite(values) * weights[:, None])
+            squares = dummies @ away**2 - (dummies @ away) ** 2 / counts
+            deviations = np.sqrt(squares.clip(0) / (counts - 1))
+        pairs = dummies.multiply(weights).tocsr() @ block.sparse
+        by_level = _ByLevel(block.keys, pairs, means + imputer.joint.mean, counts, deviations)
+        imputer = _with_categories(imputer, design, columns, by_level, blend)[0]
+    # A row that is alone in its level stays out of the file, unless such rows are the crowd.
+    public = np.ones(batch.size, bool)
+    for name, lone in lone_levels(design, columns.counts).items():
+        public &= np.array([key not in lone for key in levels[name].keys])[levels[name].codes]
+    kept = np.flatnonzero(public | (public.mean() < 0.5))
+    width = len(numbers) + sum(category.scores.shape[1] for category in imputer.categories)
+    kept = kept[:: len(kept) * width // SAMPLE_CELLS + 1]
+    values = np.column_stack([imputer.variables(imputer.settled(batch.take(kept))), y[kept]])
+    joint = _by_em(values, weights[kept] / weights[kept].sum())
+    return replace(imputer, joint=_apart_from_time(joint, numbers, design))
+
+
+def _independent(values: Floats, weights: Floats) -> Normal:
+    """Each column's mean and variance over its known values."""
+    known = (weights @ np.isfinite(values)).clip(np.finfo(float).tiny)
+    mean = weights @ np.nan_to_num(values) / known
+    return Normal(mean, weights @ np.nan_to_num(values - mean) ** 2 / known, np.ones(len(mean)))
+
+
+def _by_em(values: Floats, weights: Floats) -> Normal:
+    """The maximum-likelihood distribution, as nearly as a bounded amount of work finds it.
+
+    It starts from the covariance of each two columns over the rows that have both, which is
+    already unbiased where gaps fall at random.
+    """
+    known, apart = np.isfinite(values), _independent(values, weights)
+    scale, root = np.sqrt(apart.covariance), np.sqrt(weights)[:, None]
+    away, both = np.nan_to_num(values - apart.mean) * root / np.where(scale, scale, 1), known * root
+    sizes, vectors = np.linalg.eigh(away.T @ away / (both.T @ both).clip(np.finfo(float).tiny))
+    sizes = sizes.clip(max(-sizes[0], 0))  # a negative one shows how large the errors are
+    covariance = vectors * sizes @ vectors.T * np.outer(scale, scale)
+    joint = Normal(apart.mean, covariance, _shrinkage(known.sum(axis=0)))
+    work = values.size + np.sum((~known).sum(axis=1) ** 2)
+    for _step in range(np.clip(EM_CELLS // work, *EM_STEPS)):
+        before, joint = joint.precision.diagonal(), joint.improved(values, weights)
+        if np.abs(np.log(joint.precision.diagonal() / before)).max() < CONVERGED:
             break
     return joint
 
 
-def _step(moments: JointMoments, others: JointMoments | None) -> Normal:
-    return (moments + others if others else moments).normal()
+def _shrinkage(rows: Integers) -> Floats:
+    """Each variable's penalty. It is negligible until there are nearly as many as rows."""
+    return np.asarray((len(rows) / rows.clip(1)) ** 3)
 
 
-def _full(joint: Normal) -> bool:
-    return joint.covariance.ndim == 2
+def _apart_from_time(joint: Normal, numbers: tuple[NumberVariable, ...], design: Design) -> Normal:
+    """The distribution in which no other column moves a date that orders a series."""
+    timed, tied = time_columns(design.terms), np.ones(len(joint.mean), bool)
+    tied[: len(numbers)] = [number.name not in timed for number in numbers]
+    kept = np.outer(tied, tied) | np.eye(len(tied), dtype=bool)
+    return replace(joint, covariance=joint.covariance * kept)
 
 
-def _expected(
-    design: Design, imputer: Imputer, counts: Counts, block: Block
-) -> JointMoments | None:
-    rows = rows_of(design, block).public(design, counts)
-    return JointMoments.of_rows(rows.variables(imputer), rows, imputer.joint) if rows else None
+def _numbers(design: Design, columns: ColumnStats) -> tuple[tuple[NumberVariable, ...], list[int]]:
+    """Each numeric column, and the dense term that is the column, its log or its root, or -1."""
+    found: dict[str, tuple[Scale, int]] = {}
+    for term, index in design.dense_terms:
+        for scale in SCALES:
+            name = term.columns[0]
+            if term.names[0] == (f"{scale}({name})" if scale else name):
+                found.setdefault(name, (scale, index.start))
+    numbers, terms, used = [], [], design.measured - design.clocks
+    for name in (column.name for column in design.columns if column.name in used):
+        (scale, at), ends = found.get(name, ("", -1)), np.zeros(2)
+        if extent := columns.extents.get(name):
+            ends = NumberVariable(name, scale).scaled(np.array([extent.low, extent.high]))
+        numbers.append(NumberVariable(name, scale, *np.where(np.isfinite(ends), ends, 0).tolist()))
+        terms.append(at)
+    return tuple(numbers), terms
 
 
-def _finished(imputer: Imputer, joint: Normal, design: Design, counts: Counts) -> Imputer:
-    """A date that orders a series stays apart: a change in spend must not move it."""
-    timed = time_columns(design.terms)
-    for index, number in enumerate(imputer.numbers if _full(joint) else ()):
-        if number.name in timed:
-            others = np.arange(len(joint.mean)) != index
-            joint.covariance[index, others] = joint.covariance[others, index] = 0
-    joint = replace(joint)  # without what it had worked out
-    if _full(joint) and any(lone_levels(design, counts).values()):
-        # Moments with those rows, less these without them, would give the rows back.
-        joint = joint.rounded(min(ONE_ROW / imputer.count, MAX_ROUNDING))
-    return replace(imputer, joint=joint)
-
-
-def _with_totals(
-    imputer: Imputer, evidence: Evidence, old: tuple[Design, SufficientStats, ColumnStats] | None
-) -> Imputer:
-    """With the counts of old and new rows, and the average weight that gaps leave to a row."""
-    lost = 0.0
-    if evidence.sample:
-        rows = evidence.sample.rows
-        if completion := on_own_scales(imputer).complete(rows.batch):
-            lost = float(rows.weights[completion.rows] @ (1 - completion.weights))
-            lost *= evidence.incomplete / rows.weights.sum()
-    if old:
-        earlier, stats = old[0].imputer, old[1]
-        weight = earlier.weight if earlier else stats.weight
-        gaps = dict(Counter(imputer.gaps) + Counter(earlier.gaps if earlier else {}))
-        lost += weight - stats.weight
-        imputer = replace(
-            imputer, count=imputer.count + stats.count, weight=imputer.weight + weight, gaps=gaps
-        )
-    return replace(imputer, mean_weight=1 - lost / imputer.weight)
-
-
-def _with_ranges(
-    numbers: list[Number], stats: SufficientStats | None, rows: GapRows | None
-) -> list[Number]:
-    ranged = []
-    for index, number in enumerate(numbers):
-        values = rows.batch.numbers[number.name] if rows else np.empty(0)
-        values = np.append(values, [stats.low[index], stats.high[index]] if stats else [])
-        values = values[np.isfinite(values)]
-        ends = (float(values.min()), float(values.max())) if len(values) else (0.0, 0.0)
-        ranged.append(Number(number.name, number.scale, *ends))
-    return ranged
-
-
-def _spanning(one: Number, other: Number) -> Number:
-    return replace(one, low=min(one.low, other.low), high=max(one.high, other.high))
-
-
-def _ranged(number: Number, columns: ColumnStats) -> Number:
-    if not (extent := columns.extents.get(number.name)):
-        return number
-    free = replace(number, low=-np.inf, high=np.inf)
-    low, high = free.scaled(np.array([extent.low, extent.high])).tolist()
-    return replace(number, low=low, high=high)
-
-
-def _rough(number: Number, columns: ColumnStats) -> tuple[float, float]:
+def _rough(number: NumberVariable, columns: ColumnStats) -> tuple[float, float]:
     """A column's mean and variance, from its quantiles or else from its range."""
     if not (extent := columns.extents.get(number.name)):
         return 0.0, 0.0
@@ -253,3 +270,90 @@ def _rough(number: Number, columns: ColumnStats) -> tuple[float, float]:
     if columns.sketch and (quantiles := columns.sketch.quantiles.get(number.name)):
         return mean, float(number.scaled(np.array(quantiles)).var())
     return mean, ((number.high - number.low) / RANGE_DEVIATIONS) ** 2
+
+
+def _location(numbers: tuple[NumberVariable, ...], given: tuple[str, ...]) -> tuple[str, ...]:
+    """The north and east columns: those given, or else those that are named so."""
+    plain = [number.name for number in numbers if not number.scale]
+    return given if given and set(given) <= set(plain) else named_coordinates(plain)
+
+
+def _with_categories(
+    imputer: Imputer, design: Design, columns: ColumnStats, by_level: _ByLevel, blend: bool
+) -> tuple[Imputer, list[Integers]]:
+    """Returns the imputer with the design's categories, and their levels' rows in `by_level`."""
+    names = [t.categories[0] for t in design.terms if t.categories and len(t.factors) == 1]
+    position = {key: index for index, key in enumerate(by_level.keys)}
+    totals, categories, places = by_level.pairs.diagonal(), [], []
+    variance = imputer.joint.covariance
+    variance = (variance if variance.ndim == 1 else variance.diagonal()).clip(np.finfo(float).tiny)
+    for name in names:
+        counts = columns.counts[name]
+        hidden = rare_levels(design, counts) | {POOLED, MISSING}
+        if counts.get(MISSING, 0) >= USUAL_SHARE * sum(counts.values()):
+            hidden.remove(MISSING)
+        keys = sorted(key for key in counts.keys() - hidden if (f"C({name})", key) in position)
+        if len(keys) < 2:
+            continue
+        own = np.array([position[f"C({name})", key] for key in keys])
+        shares, means, rows = (
+            totals[own] / totals[own].sum(),
+            by_level.means[own],
+            by_level.rows[own],
+        )
+        scores = None
+        if (
+            len(keys) > max(min(MAX_DUMMIES // len(names), MAX_BLENDED), MAX_MEANS)
+            or rows[:, -1].min() < 2
+        ):
+            fewest = MIN_LEVEL_ROWS if len(keys) > MAX_MEANS else 2
+            scores = np.where(rows >= fewest, means, np.nan)
+            # The target's means are kept, and those of the numbers that differ most by level.
+            between = shares @ np.nan_to_num(scores - imputer.joint.mean) ** 2 / variance
+            scores = scores[:, np.argsort(np.append(between[:-1], np.inf))[-MAX_MEANS:]]
+        blended = len(keys) <= MAX_BLENDED and MISSING not in keys
+        category = CategoryVariables(
+            name, keys, shares, scores, blended and (blend or MISSING not in counts)
+        )
+        cells = np.ix_(own, imputer.coordinates)
+        centres = np.where(by_level.rows[cells] > 1, by_level.means[cells], np.nan)
+        if imputer.location and _names_places(centres, shares, imputer.location, columns):
+            sizes = by_level.deviations[cells]
+            large = (by_level.rows[cells] >= MIN_LEVEL_ROWS) & np.isfinite(sizes)
+            if (sized := large.all(axis=1)).any():  # a small place counts as of the usual size
+                sizes = np.where(large, sizes, np.median(sizes[sized], axis=0))
+                category = replace(category, deviations=sizes)
+            category = replace(category, centres=centres)
+        categories.append(category)
+        places.append(own)
+    for (fine, down), (coarse, across) in permutations(zip(categories, places, strict=True), 2):
+        if 2 * len(down) >= len(across) and MISSING not in coarse.keys:
+            table = by_level.pairs[down].multiply((by_level.rows[down, -1] / totals[down])[:, None])
+            if (settled := _settled(table.tocsr()[:, across], coarse.shares)) is not None:
+                fine.settles[coarse.name] = settled
+    return replace(imputer, categories=tuple(categories)), places
+
+
+def _settled(table: Sparse, shares: Floats) -> Integers | None:
+    """For each level of one category, the level of another that it settles, or -1.
+
+    `table` counts their rows, and `shares` are the other's. None if the first does not settle it.
+    A level's first row agrees with itself, so only the later ones are evidence.
+    """
+    rows, most = table.sum(axis=1), table.max(axis=1).toarray().ravel()
+    by_chance = (rows - 1).clip(0).sum() * (1 - shares.max())
+    if by_chance < MIN_REPEATS or (rows - most).sum() > MAX_EXCEPTIONS * by_chance:
+        return None
+    return np.where((most > 0) & (most >= SETTLED_SHARE * rows), table.argmax(axis=1).ravel(), -1)
+
+
+def _names_places(
+    centres: Floats, shares: Floats, location: tuple[str, ...], columns: ColumnStats
+) -> bool:
+    """Whether the levels' centres lie nearly as far apart as the rows do."""
+    quantiles = [columns.sketch.quantiles.get(n, ()) if columns.sketch else () for n in location]
+    if not (known := np.isfinite(centres).all(axis=1)).any() or not all(quantiles):
+        return False
+    levels = np.quantile(centres[known], DECILES, 0, weights=shares[known], method="inverted_cdf")
+    rows = np.array([np.interp(DECILES, SHARES, axis) for axis in quantiles])
+    return bool(np.sum(np.diff(levels, axis=0) ** 2) > PLACE_SHARE * np.sum(np.diff(rows) ** 2))
