@@ -14,40 +14,41 @@ from fitline.stats.levels import united
 
 UNMERGED_VALUES = 2**22  # repeats of a cell are added up once they are this many, and half of all
 COUNTED_CELLS = 4  # with no more possible cells a row, counting is quicker than sorting
-NO_CLUSTER, SEVERAL = -1, -2
+NO_CLUSTER = -1  # the owner of a term that has no rows
+SEVERAL = -2  # the owner of a term that has rows in more than one cluster
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class CodedSums:
     """A row of sums for each combination of codes. A combination may repeat until `merged`."""
 
     codes: Integers  # (columns, cells)
     sums: Floats  # (cells, k)
     merged_size: int = 0
 
-    def merged(self, columns: Sequence[int] | None = None) -> "Cells":
+    def merged(self, columns: Sequence[int] | None = None) -> "CodedSums":
         """The sums by some columns of the codes, or by all, in the order of those codes."""
         codes, indices = distinct(self.codes if columns is None else self.codes[list(columns)])
         sums = adding(indices, codes.shape[1]) @ self.sums
-        return Cells(codes, sums, sums.size)
+        return CodedSums(codes, sums, sums.size)
 
-    def plus(self, other: "Cells", recodings: list[Integers]) -> "Cells":
-        """`recodings` turn the first columns of the other's codes into these."""
+    def plus(self, other: "CodedSums", recodings: list[Integers]) -> "CodedSums":
+        """The sums of both. `recodings` turn the first columns of the other's codes into these."""
         codes = other.codes.copy()
         for column, recoding in enumerate(recodings):
             codes[column] = recoding[codes[column]]
         sums = np.vstack([self.sums, other.sums])
-        both = Cells(np.hstack([self.codes, codes]), sums, self.merged_size)
+        both = CodedSums(np.hstack([self.codes, codes]), sums, self.merged_size)
         return both.merged() if sums.size > 2 * self.merged_size + UNMERGED_VALUES else both
 
 
 @dataclass(frozen=True, eq=False)
 class ClusterSums:
-    """For one or two ways of clustering."""
+    """What a pass over the rows gathers by cluster, for one or two ways of clustering."""
 
     keys: list[list[str]]  # by way
-    by_cluster: Cells  # coded by each way
-    by_group: Cells  # coded by each way and, last, the group of the absorbed category
+    by_cluster: CodedSums  # coded by each way
+    by_group: CodedSums  # coded by each way and, last, the group of the eliminated category
     owners: Integers  # (ways, slots): see `owners_of`
 
     def __add__(self, other: "ClusterSums") -> "ClusterSums":

@@ -15,7 +15,7 @@ from fitline.data.devices import to_host
 from fitline.design.block import Block
 from fitline.design.design import Design
 from fitline.errors import FitlineError, listing
-from fitline.inference.cluster_sums import Cells, ClusterSums, distinct, owners_of
+from fitline.inference.cluster_sums import ClusterSums, CodedSums, distinct, owners_of
 from fitline.inference.covariance import RobustCovariance
 from fitline.inference.estimator import Estimator
 from fitline.inference.scores import FULL_LEVERAGE, LinearFit, Products, Scores, adding
@@ -25,9 +25,10 @@ from fitline.stats.sufficient import SufficientStats
 
 FEW_CLUSTERS = 25  # effective ones; with fewer, 95% intervals often cover under 92%
 FEW_FOR_A_TERM = 10  # as with 7 treated clusters of 50, where false effects are twice too common
-FOLLOWED_TERMS = 30  # the first so many are checked for that
-TOO_FEW_FOR_JACKKNIFE, TOO_FEW_FOR_A_TERM = 3, 5
-MAX_JACKKNIFE_CELLS = 50_000_000
+FOLLOWED_TERMS = 30  # only the first terms get an effective number, as each costs a column of sums
+TOO_FEW_FOR_JACKKNIFE = 3  # effective clusters, under which even its errors are rough
+TOO_FEW_FOR_A_TERM = 5  # the same for the effective number of one term
+MAX_JACKKNIFE_CELLS = 50_000_000  # of all the clusters' cross-products, which is 400 MB
 DAMPING = 1e-6  # what is left of a direction that only the deleted cluster has is rounding error
 
 
@@ -96,7 +97,7 @@ class Clustered(Estimator):
     def _sums(
         self, fit: LinearFit, binary: Integers, followed: Floats, block: Block
     ) -> ClusterSums:
-        """By cluster: Σ w, each followed term's partial leverage, Σ w e t, and `_more_sums`."""
+        """A block's sums by cluster: Σ w, the followed terms' leverage, Σ w e t, and any more."""
 
         def of(piece: Block) -> ClusterSums:
             ways = [way for way in (piece.clusters, piece.second_clusters) if way]
@@ -115,8 +116,8 @@ class Clustered(Estimator):
             by_row = np.column_stack([weights * residuals, *more_by_row])
             return ClusterSums(
                 [way.keys for way in ways],
-                Cells(cells, np.hstack([*sums, *more])),
-                Cells(np.vstack([codes, groups]), by_row).merged(),
+                CodedSums(cells, np.hstack([*sums, *more])),
+                CodedSums(np.vstack([codes, groups]), by_row).merged(),
                 owners_of(piece, codes, fit.column_map, binary),
             )
 
@@ -128,11 +129,13 @@ class Clustered(Estimator):
         """More columns to sum by cluster, and more to sum by cluster and group beside w e."""
         return [], []
 
-    def _scores(self, fit: LinearFit, sums: Floats, groups: Cells) -> Scores:
+    def _scores(self, fit: LinearFit, sums: Floats, groups: CodedSums) -> Scores:
+        """How far each cluster moves the estimates."""
         moves = groups.sums[:, 0] * fit.inverse_gram.own[groups.codes[-1]]
         return Scores(_by_cluster_and_group(fit, groups, moves), sums)
 
     def _factor(self, clusters: int, count: int, parameters: int) -> float:
+        """The correction for a small sample."""
         return clusters / (clusters - 1) * (count - 1) / (count - parameters)
 
 
@@ -171,7 +174,7 @@ class ClusterJackknife(Clustered):
         grams = [(rows.T @ rows).ravel() for rows in np.split(rooted, np.cumsum(sizes)[:-1])]
         return [np.array(grams)], [weights, t * weights[:, None]]
 
-    def _scores(self, fit: LinearFit, sums: Floats, groups: Cells) -> Scores:
+    def _scores(self, fit: LinearFit, sums: Floats, groups: CodedSums) -> Scores:
         count, rank = len(sums), len(fit.inverse_gram.centre)
         _check_size(count, rank)
         clusters, own = distinct(groups.codes[:-1])[1], fit.inverse_gram.own[groups.codes[-1]]
@@ -208,7 +211,8 @@ def _told_by_few(
     return {"terms": listing(few, 4), "effective": min(few.values())} if few else {}
 
 
-def _by_cluster_and_group(fit: LinearFit, cells: Cells, values: Floats) -> Sparse | Floats:
+def _by_cluster_and_group(fit: LinearFit, cells: CodedSums, values: Floats) -> Sparse | Floats:
+    """The cells' values, as a matrix with a row for each cluster and a column for each group."""
     from scipy.sparse import csr_array
 
     if not fit.column_map.n_eliminated:

@@ -60,6 +60,16 @@ class RobustCovariance:
         names = ("clusters", "effective_clusters", "lags", "unknown", "concentrated")
         return replace(new, **{name: getattr(self, name) for name in names})
 
+    def variance(self, t: Floats, own: Floats, mixed: Floats, classical: Floats) -> Floats:
+        """The variance of each whitened contrast; NaN where it is only rounding error.
+
+        `own` is the variance of the part that is in groups' means, and `mixed` is that part's
+        covariance with the whitened coefficients.
+        """
+        variance = own + np.vecdot(2 * mixed + t @ self.plain, t)
+        least = ROUNDING_NOISE * classical if self.is_sandwich else 0
+        return np.where(variance >= least, variance, np.nan)
+
     def among_groups(self, shares: Floats) -> Floats:
         """The covariance of weighted sums of the groups' means; NaN where it was not kept."""
         if self.between is not None:
@@ -89,7 +99,7 @@ class Withheld:
 
 @dataclass(frozen=True, eq=False)
 class Covariance:
-    """`robust` if it is given, and otherwise `scale` times (XᵀWX)⁻¹."""
+    """The covariance of the estimates: `robust` if it is given, or else `scale` × (XᵀWX)⁻¹."""
 
     inverse_gram: InverseGram
     scale: float  # the noise variance of a row of weight 1
@@ -98,13 +108,21 @@ class Covariance:
     withheld: Withheld | None = None
 
     def variance(self, contrasts: Floats) -> Floats:
-        """Of each row of `contrasts`, which is (k, 1 + terms); NaN where there is none."""
-        variance, error = self._kept_variance(contrasts), self.withheld_error(contrasts)
+        """The variance of each row of `contrasts`, which is (k, 1 + terms); NaN if it has none."""
+        groups, t = self.whitened(contrasts)
+        variance = self.scale * (groups**2 @ self.inverse_gram.own + np.vecdot(t, t))
+        if robust := self.robust:
+            own = groups[:, 0] ** 2 * robust.own[0]
+            if len(robust.own) > 1:
+                own = np.array([robust.among_groups(shares[None])[0, 0] for shares in groups])
+            variance = robust.variance(t, own, groups @ robust.mixed, variance)
+            variance[contrasts[:, robust.unknown].any(axis=1)] = np.nan
+        error = self.withheld_error(contrasts)
         return (np.sqrt(variance) + error) ** 2 if error.any() else variance
 
     def withheld_error(self, contrasts: Floats) -> Floats:
         """The most that the terms whose covariances were not saved add to each contrast's error."""
-        terms = np.atleast_2d(contrasts)[:, 1:]
+        terms = contrasts[:, 1:]
         if not self.withheld or self.withheld.terms is None:
             return np.zeros(len(terms))
         return np.asarray(np.abs(terms) @ self.withheld.terms)
@@ -114,17 +132,6 @@ class Covariance:
         classical = replace(self, robust=None).variance(contrasts)
         bound: Floats = np.sqrt(np.nan_to_num(np.fmax(self.variance(contrasts), classical)))
         return bound
-
-    def _kept_variance(self, contrasts: Floats) -> Floats:
-        groups, t = self.whitened(contrasts)
-        classical = self._classical(t, groups**2 @ self.inverse_gram.own)
-        if not (robust := self.robust):
-            return classical
-        own = groups[:, 0] ** 2 * robust.own[0]
-        if len(robust.own) > 1:
-            own = np.array([robust.among_groups(shares[None])[0, 0] for shares in groups])
-        variance = self._unless_noise(self._robust(t, own, groups @ robust.mixed), classical)
-        return np.where(np.atleast_2d(contrasts)[:, robust.unknown].any(axis=1), np.nan, variance)
 
     def margin(self, contrasts: Floats, level: float) -> Floats:
         """Half the width of each contrast's confidence interval."""
@@ -138,7 +145,7 @@ class Covariance:
         return np.where(unknown | unknown[:, None], np.nan, self.among(self.whitened(contrasts)))
 
     def variances(self) -> Floats:
-        """The diagonal of `matrix()`, at a cost linear in the terms; NaN for an aliased term."""
+        """The variances of the intercept and each term, in linear time; NaN for an aliased term."""
         if self.withheld and self.withheld.variances is not None:
             return self.withheld.variances.copy()
         inverse_gram, unscaled = self.inverse_gram, self.inverse_gram.variances()
@@ -151,7 +158,7 @@ class Covariance:
         if levels := len(robust.own) - 1:  # a level's term is its group less the baseline
             own[-levels:] = robust.own[1:] + robust.own[0] - 2 * robust.with_baseline[1:]
             mixed[-levels:] = robust.mixed[1:] - robust.mixed[0]
-        variances = self._unless_noise(self._robust(t, own, mixed), classical)
+        variances = robust.variance(t, own, mixed, classical)
         variances[list(robust.unknown)] = np.nan
         return variances
 
@@ -160,17 +167,20 @@ class Covariance:
         inverse_gram, robust = self.inverse_gram, self.robust
         t = rows.times(inverse_gram.factor, inverse_gram.origin)
         t -= inverse_gram.centre
-        classical = self._classical(t, self._of_group(rows, inverse_gram.own))
+        classical = self.scale * (
+            self._of_group(rows, inverse_gram.own) + np.einsum("ij,ij->i", t, t)
+        )
         if not robust:
             return classical
         own, mixed = (self._of_group(rows, part) for part in (robust.own, robust.mixed))
-        variance = self._robust(t, own, mixed)
+        variance = robust.variance(t, own, mixed, classical)
         if robust.unknown:  # the robust variance leaves out the doubt about those estimates
-            return np.maximum(variance, classical)
-        return np.where(np.isnan(self._unless_noise(variance, classical)), classical, variance)
+            return np.fmax(variance, classical)
+        return np.where(np.isnan(variance), classical, variance)
 
     def whitened(self, contrasts: Floats) -> Whitened:
-        inverse_gram, contrasts = self.inverse_gram, np.atleast_2d(contrasts)
+        """The contrasts in the coordinates that the covariance is kept in."""
+        inverse_gram = self.inverse_gram
         constant, terms = contrasts[:, :1], contrasts[:, 1:].astype(float)
         levels = terms[:, inverse_gram.eliminated]
         groups = np.hstack([constant - levels.sum(axis=1, keepdims=True), levels])
@@ -185,21 +195,8 @@ class Covariance:
         mixed = groups @ robust.mixed @ t.T
         return robust.among_groups(groups) + mixed + mixed.T + t @ robust.plain @ t.T
 
-    def _classical(self, t: Floats, own: Floats) -> Floats:
-        variance: Floats = self.scale * (own + np.einsum("ij,ij->i", t, t))
-        return variance
-
-    def _robust(self, t: Floats, own: Floats, mixed: Floats) -> Floats:
-        assert self.robust
-        variance: Floats = own + np.vecdot(2 * mixed + t @ self.robust.plain, t)
-        return variance
-
-    def _unless_noise(self, variance: Floats, classical: Floats) -> Floats:
-        share = ROUNDING_NOISE if self.robust and self.robust.is_sandwich else 0
-        return np.where(variance >= share * classical, variance, np.nan)
-
     def _of_group(self, rows: Rows, by_group: Floats) -> Any:
-        """Each row's entry of `by_group`: the baseline's first, then each absorbed level's."""
+        """Each row's entry of `by_group`: the baseline's first, then each eliminated level's."""
         if len(by_group) == 1:
             return by_group[0]
         by_term = np.zeros((len(self.inverse_gram.factor), *by_group.shape[1:]))
@@ -209,6 +206,7 @@ class Covariance:
 
 @lru_cache(maxsize=64)
 def t_quantile(probability: float, df: int | None) -> float:
+    """A quantile of Student's t distribution; NaN without degrees of freedom."""
     from scipy.special import stdtrit
 
     return float(stdtrit(df, probability)) if df else np.nan

@@ -14,7 +14,7 @@ from fitline.inference.scores import PIECE_CELLS
 
 @dataclass(frozen=True, eq=False)
 class ExactLeverage:
-    """For later sets that have few levels."""
+    """The second part of the leverage, worked out exactly where the later sets have few levels."""
 
     factor: Floats  # F, with F Fᵀ = S⁺
     # The rows b, as the three arrays of a CSR matrix.
@@ -42,7 +42,10 @@ class ExactLeverage:
 
 @dataclass(frozen=True, eq=False)
 class EffectLeverage:
-    """Exact for one set, or with `exact`. Otherwise S counts as diagonal, and b as one level."""
+    """The leverage of any row's absorbed effects.
+
+    It is exact for one set, or with `exact`. Otherwise S counts as diagonal, and b as one level.
+    """
 
     own: Floats  # 1/w
     # For each later set:
@@ -52,7 +55,7 @@ class EffectLeverage:
     exact: ExactLeverage | None = None
 
     def of(self, codes: Integers) -> Floats:
-        """For rows with these levels, as (sets, rows). An unknown level, -1, adds nothing."""
+        """The leverage of rows with these levels, as (sets, rows). Level -1 adds nothing."""
         first, later = codes[0], np.zeros(codes.shape[1])
         for levels, partners, variances in zip(
             codes[1:], self.partners, self.variances, strict=True

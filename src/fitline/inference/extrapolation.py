@@ -20,10 +20,11 @@ from fitline.solvers.inverse_gram import InverseGram
 from fitline.solvers.relations import Relations
 
 MAX_FACTORED_TERMS = 500  # with more, levels are passed over, and then correlations too
-PENALTIES = np.logspace(-10, 3, 79)
+PENALTIES = np.logspace(-10, 3, 79)  # those tried, on standardised terms: six to a decade
 PLAUSIBLE = 1.0  # of the penalties within this of the best log likelihood, the weakest is taken
 EXACT = 1e-12  # a smaller share of the target's variance is rounding
-ADAPTING_STEPS, MIXTURE_STEPS = 2, 20
+ADAPTING_STEPS = 2  # times that the penalties are set anew; each costs a Cholesky factorisation
+MIXTURE_STEPS = 20  # of expectation–maximisation, for the shares of the mixture's parts
 PRIOR_VARIANCES = np.logspace(-5, 0, 8)  # as shares of the largest squared slope
 PRIOR_COUNT = 0.1  # slopes that each part of the mixture is given beforehand
 MIN_SHARE = 1e-6  # of a slope's precision that counts as the data's, if they hardly show it
@@ -31,7 +32,10 @@ MIN_SHARE = 1e-6  # of a slope's precision that counts as the data's, if they ha
 
 @dataclass(frozen=True, eq=False)
 class Extrapolation:
-    """A row's leverage is ‖(z − origin) factor − centre‖², as a share of the validated variance."""
+    """What stands in for leverage under a penalty.
+
+    For terms z it is ‖(z − origin) factor − centre‖², as a share of the validated variance.
+    """
 
     origin: Floats  # of the dense terms
     factor: Floats  # has a row for all terms, or only the dense ones; or is their diagonal
@@ -96,7 +100,7 @@ def far_from_data(
 
 
 class _Moments(NamedTuple):
-    """Of the standardised terms and the target."""
+    """The second moments of the standardised terms and the target."""
 
     correlation: Floats
     target: Floats  # its covariance with each term
@@ -105,7 +109,7 @@ class _Moments(NamedTuple):
 
 
 class _Posterior(NamedTuple):
-    """Of the standardised slopes, under a ridge penalty for each."""
+    """The posterior of the standardised slopes, under a ridge penalty for each."""
 
     penalties: Floats
     mean: Floats
@@ -115,7 +119,10 @@ class _Posterior(NamedTuple):
 
 
 def _ridge_posterior(moments: _Moments, values: Floats, vectors: Floats) -> _Posterior:
-    """With one penalty, set by marginal likelihood. The correlation's eigenpairs are given."""
+    """The posterior under one penalty for all slopes, which is set by marginal likelihood.
+
+    `values` and `vectors` are the eigenpairs of the correlation matrix.
+    """
     target, total, count = vectors.T @ moments.target, moments.total, moments.rows
     penalties = PENALTIES[:, None]
     left = np.maximum(total - np.sum(target**2 / (values + penalties), axis=1), EXACT * total)
@@ -134,7 +141,7 @@ def _ridge_posterior(moments: _Moments, values: Floats, vectors: Floats) -> _Pos
 
 
 def _adapted(moments: _Moments, old: _Posterior) -> _Posterior:
-    """With a penalty for each slope, so that a few large effects do not cast doubt on all.
+    """The posterior with a penalty for each slope, so that large effects cast no doubt on others.
 
     Each slope is estimated without its own penalty. A mixture of normal priors is fitted to those
     estimates (Stephens' adaptive shrinkage), and each gets the penalty that leaves it as unsure.

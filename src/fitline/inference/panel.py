@@ -16,7 +16,7 @@ from fitline.solvers.level_graph import is_nested, rank_bound, singletons
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """A cell is one or more rows that have the same levels and clusters."""
+    """The cells of a fit with absorbed effects: rows with the same levels and clusters."""
 
     sets: Sequence[LevelIndex]  # the largest first
     codes: Integers  # (sets and other ways of clustering, cells)

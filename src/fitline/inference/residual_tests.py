@@ -18,7 +18,7 @@ from fitline.spelling import Option
 from fitline.stats.sufficient import SufficientStats
 
 NOTABLE_CORRELATION = 0.2  # between neighbouring residuals; less shifts an error by under a fifth
-SIGNIFICANT_Z = 2.5
+SIGNIFICANT_Z = 2.5  # standard errors; chance gives so large a correlation in one table of 160
 
 
 @dataclass(frozen=True)
@@ -32,11 +32,7 @@ class Neighbours:
     last: float
 
     @classmethod
-    def of(cls, fit: LinearFit, block: Block) -> "Neighbours":
-        return cls.among(_standardised(fit, block))
-
-    @classmethod
-    def among(cls, e: np.ndarray) -> "Neighbours":
+    def of(cls, e: np.ndarray) -> "Neighbours":
         return cls(len(e), float(e @ e), float(np.sum(np.diff(e) ** 2)), float(e[0]), float(e[-1]))
 
     def __add__(self, later: "Neighbours") -> "Neighbours":
@@ -50,7 +46,7 @@ class Neighbours:
 
     @property
     def correlation(self) -> float | None:
-        """Of each residual with the one before, if it is large and more than chance."""
+        """The correlation of each residual with the one before, if large and more than chance."""
         value = 1 - self.steps / self.squares / 2 if self.squares else 0.0
         return value if value > max(NOTABLE_CORRELATION, SIGNIFICANT_Z / self.count**0.5) else None
 
@@ -65,7 +61,7 @@ class ResidualTests:
 
     @classmethod
     def of(cls, reduce: Callable[[Work[Any]], Any], fit: LinearFit) -> "ResidualTests":
-        """`reduce` adds up some work over the fitted rows, as a dataset's does."""
+        """Both tests. `reduce` adds up some work over the fitted rows, as a dataset's does."""
         neighbours, stats = reduce(partial(_sums, fit))
         squares = least_squares(stats, fit.column_map, intercept=True)
         total, df = float(stats.cross[-1, -1]), squares.rank - 1
@@ -93,7 +89,7 @@ class ResidualTests:
 
 @dataclass(frozen=True)
 class SerialCorrelation:
-    """Of rows that are in the order of a time column."""
+    """The finding that neighbouring rows' errors are alike, in the order of a time column."""
 
     column: str
     correlation: float
@@ -113,13 +109,13 @@ class SerialCorrelation:
         ).format(column=self.column, value=self.correlation, cure=Option("errors", "hac"))
 
 
-def _standardised(fit: LinearFit, block: Block) -> np.ndarray:
+def standardised(fit: LinearFit, block: Block) -> np.ndarray:
     """The residuals as if each row's weight were 1."""
     residuals = to_host(fit.residual_values(block))
     return residuals if block.weights is None else residuals * np.sqrt(to_host(block.weights))
 
 
 def _sums(fit: LinearFit, block: Block) -> tuple[Neighbours, SufficientStats]:
-    residuals = _standardised(fit, block)
+    residuals = standardised(fit, block)
     squares = replace(block, x=to_host(block.x), y=residuals**2, weights=None)
-    return Neighbours.among(residuals), SufficientStats.of(squares)
+    return Neighbours.of(residuals), SufficientStats.of(squares)

@@ -1,6 +1,6 @@
 """The kinds of robust standard error by name, and those for independent rows and time series."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
 from typing import Any
@@ -15,14 +15,14 @@ from fitline.errors import FitlineError
 from fitline.inference.clusters import Clustered, ClusterJackknife
 from fitline.inference.covariance import RobustCovariance
 from fitline.inference.estimator import Estimator
-from fitline.inference.scores import FULL_LEVERAGE, LinearFit, Products, Scores
+from fitline.inference.scores import FULL_LEVERAGE, LinearFit, Products, Scores, adding
 from fitline.messages import _, ngettext
 from fitline.settings import Settings
 from fitline.spelling import Option
 from fitline.stats.kernel import chunks
 from fitline.stats.sufficient import SufficientStats
 
-MAX_LAGS = 10_000
+MAX_LAGS = 10_000  # each lag keeps two rows of scores for every block
 LEVERAGE_POWERS = {"hc2": 0.5, "hc3": 1.0}  # each residual is over this power of 1 − leverage
 
 
@@ -66,8 +66,10 @@ class NeweyWest(Estimator):
         if not 0 <= lags <= most:
             text = _("{option} needs a whole number from 0 to {most:,}.")
             raise FitlineError(text, option=Option("lags"), most=most)
-        run = rows.reduce(partial(_lagged, fit, lags))
-        return RobustCovariance(**vars(run.products * (count / (count - parameters))), lags=lags)
+        windows = rows.reduce(partial(_windows, fit, lags))
+        products = windows.products + Products.of(windows.ends, correlated=True)
+        factor = count / (count - parameters) / (lags + 1)
+        return RobustCovariance(**vars(products * factor), lags=lags)
 
     def describe(self, covariance: RobustCovariance, design: Design) -> str:
         return ngettext(
@@ -85,74 +87,53 @@ CLUSTER_ESTIMATORS: dict[str, type[Estimator]] = {"cluster": Clustered, "hc3": C
 
 
 def estimator_for(settings: Settings) -> Estimator | None:
-    """None for classical errors."""
+    """The estimator that the settings ask for; None for classical errors."""
     kind = (CLUSTER_ESTIMATORS if settings.cluster_by else ESTIMATORS).get(settings.errors)
     return kind(settings) if kind else None
 
 
 @dataclass(frozen=True, eq=False)
-class _Run:
-    """The lagged products within consecutive rows, and the scores at both ends.
+class _Windows:
+    """The scores of consecutive rows, summed in every window of `lags` + 1 rows.
 
-    Adding the run that follows counts the pairs of rows across the join.
+    Rows d apart share lags + 1 − d windows, so the windows' products have Bartlett's weights.
     """
 
     lags: int
-    products: Products
-    head: Scores
-    tail: Scores
+    products: Products  # of the windows that lie wholly within these rows
+    ends: Scores  # the first and the last `lags` windows, to which neighbouring rows still add
 
     @classmethod
-    def of(cls, scores: Scores, lags: int) -> "_Run":
-        return cls(lags, _bartlett(scores, lags), _first(scores, lags), _last(scores, lags))
+    def of(cls, windows: Scores, lags: int) -> "_Windows":
+        size = len(windows.t)
+        inner, ends = slice(lags, size - lags), np.r_[:lags, max(size - lags, lags) : size]
+        return cls(lags, Products.of(windows.take(inner), correlated=True), windows.take(ends))
 
-    def __add__(self, later: "_Run") -> "_Run":
-        lags = self.lags
-        apart = _bartlett(self.tail, lags) + _bartlett(later.head, lags)
-        across = _bartlett(_stacked(self.tail, later.head), lags) + apart * -1
-        return _Run(
-            lags,
-            self.products + later.products + across,
-            _first(_stacked(self.head, later.head), lags),
-            _last(_stacked(self.tail, later.tail), lags),
-        )
-
-
-def _lagged(fit: LinearFit, lags: int, block: Block) -> _Run:
-    def run(piece: Block) -> _Run:
-        groups, t = fit.scores(fit.residuals(piece))
-        return _Run.of(Scores(groups if absorbed else to_host(groups), to_host(t)), lags)
-
-    absorbed = fit.column_map.n_eliminated
-    return reduce(add, map(run, fit.pieces(block, lags if absorbed else 0)))
+    def __add__(self, later: "_Windows") -> "_Windows":
+        first, second = len(self.ends.t), len(later.ends.t)
+        size = first + second - self.lags  # this run's last windows are the later one's first
+        early, late = adding(np.arange(first), size), adding(np.arange(size - second, size), size)
+        pairs = zip(self.ends, later.ends, strict=True)
+        both = self.of(Scores(*(early @ mine + late @ theirs for mine, theirs in pairs)), self.lags)
+        return replace(both, products=self.products + later.products + both.products)
 
 
-def _bartlett(scores: Scores, lags: int) -> Products:
-    """Rows d apart share lags + 1 − d windows of lags + 1 rows, which gives Bartlett's weights."""
-    from scipy.sparse import diags_array
+def _windows(fit: LinearFit, lags: int, block: Block) -> _Windows:
+    def of(piece: Block) -> _Windows:
+        scores = fit.scores(fit.residuals(piece))
+        return _Windows.of(Scores(*(_window_sums(part, lags) for part in scores)), lags)
 
-    def window_sums(values: Any) -> Any:
-        size = values.shape[0]
-        if hasattr(values, "tocsr"):
-            ones = np.ones((lags + 1, size))
-            band = diags_array(ones, offsets=-np.arange(lags + 1), shape=(size + lags, size))
-            return band.tocsr() @ values if size else values
-        totals = np.cumsum(np.pad(values, ((lags + 1, lags), (0, 0))), axis=0)
-        return totals[lags + 1 :] - totals[: size + lags]
-
-    return Products.of(Scores(*map(window_sums, scores)), correlated=True) * (1 / (lags + 1))
+    return reduce(add, map(of, fit.pieces(block, lags if fit.column_map.n_eliminated else 0)))
 
 
-def _first(scores: Scores, count: int) -> Scores:
-    return Scores(*(part[:count].copy() for part in scores))
+def _window_sums(values: Any, lags: int) -> Any:
+    """The sum of the rows in each window, from one that holds the first row alone to the last's."""
+    from scipy.sparse import diags_array, issparse
 
-
-def _last(scores: Scores, count: int) -> Scores:
-    return Scores(*(part[max(len(scores.t) - count, 0) :].copy() for part in scores))
-
-
-def _stacked(first: Scores, second: Scores) -> Scores:
-    from scipy.sparse import vstack
-
-    stack = vstack if hasattr(first.groups, "tocsr") else np.vstack
-    return Scores(stack([first.groups, second.groups]), np.vstack([first.t, second.t]))
+    size = values.shape[0]
+    if issparse(values):
+        ones = np.ones((lags + 1, size))
+        band = diags_array(ones, offsets=-np.arange(lags + 1), shape=(size + lags, size))
+        return band.tocsr() @ values
+    totals = np.cumsum(np.pad(to_host(values), ((lags + 1, lags), (0, 0))), axis=0)
+    return totals[lags + 1 :] - totals[: size + lags]

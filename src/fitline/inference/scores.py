@@ -12,16 +12,18 @@ from fitline.design.block import Block
 from fitline.design.column_map import ColumnMap
 from fitline.solvers.inverse_gram import InverseGram
 
-PIECE_CELLS = 2**22
-MAX_CORRELATED_GROUPS = 1_000  # beyond, the covariances between absorbed levels are not kept
+PIECE_CELLS = 2**22  # of a working array, so that it takes at most 32 MB
+MIN_PIECE_ROWS = 1024  # shorter pieces spend their time in Python
+DENSE_SHARE = 0.05  # with more entries filled, a dense product is far quicker than a sparse one
+MAX_CORRELATED_GROUPS = 1_000  # beyond, the covariances between eliminated levels are not kept
 FULL_LEVERAGE = 1 - 1e-10  # a row above this sets a coefficient alone, and has no residual
 
 
 class Residuals(NamedTuple):
-    """Some rows as a fit sees them."""
+    """The residuals of some rows, with what their leverage and their scores are made of."""
 
     t: Tensor  # the whitened terms
-    groups: Integers | None  # of the absorbed category, if there is one
+    groups: Integers | None  # each row's level of the eliminated category, if there is one
     values: Tensor
     weights: Tensor | None
     absorbed: Floats | None = None  # the leverage of absorbed effects, at weight 1
@@ -30,8 +32,11 @@ class Residuals(NamedTuple):
 class Scores(NamedTuple):
     """How far each row, or each cluster, moves the groups' means and the whitened coefficients."""
 
-    groups: Any  # sparse if a category is absorbed, and otherwise one column
+    groups: Any  # sparse if a category is eliminated, and otherwise one column
     t: Tensor
+
+    def take(self, rows: Integers | slice) -> "Scores":
+        return Scores(self.groups[rows], self.t[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,9 +78,11 @@ class LinearFit:
 
     def pieces(self, block: Block, cells_per_row: int = 0) -> Iterator[Block]:
         """The block in runs whose whitened terms stay small."""
-        size = max(PIECE_CELLS // max(len(self.inverse_gram.centre), cells_per_row, 1), 1024)
+        size = max(
+            PIECE_CELLS // max(len(self.inverse_gram.centre), cells_per_row, 1), MIN_PIECE_ROWS
+        )
         if len(block) <= size:
-            return iter([block])
+            return iter([block])  # whole, so that it keeps what it has cached
         return (block.take(slice(start, start + size)) for start in range(0, len(block), size))
 
 
@@ -91,7 +98,7 @@ class Products:
 
     @classmethod
     def of(cls, scores: Scores, *, correlated: bool = False) -> "Products":
-        """`correlated` says that one score may move several groups."""
+        """The summed products of these scores. With `correlated`, one may move several groups."""
         groups, t, between = *scores, None
         if not hasattr(groups, "tocsr"):
             own = with_baseline = to_host(groups.T @ groups)[0]
@@ -119,8 +126,8 @@ def adding(indices: Integers, size: int, values: Floats | None = None) -> Sparse
 
 
 def _gram(matrix: Sparse) -> Floats:
-    """A dense product is far quicker once a twentieth of the entries are filled."""
-    if 20 * matrix.nnz < matrix.shape[0] * matrix.shape[1]:
+    """MᵀM, as a dense matrix."""
+    if matrix.nnz < DENSE_SHARE * matrix.shape[0] * matrix.shape[1]:
         return np.asarray((matrix.T @ matrix).toarray())
     dense: Floats = matrix.toarray()
     return dense.T @ dense

@@ -85,7 +85,7 @@ class Inference:
         noise: ResidualDistribution,
         effects: Floats,
     ) -> "Inference":
-        """`effects` is the solution in whitened coordinates."""
+        """The inference for a fit. `effects` is its solution in whitened coordinates."""
         covariance, df = noise.covariance(goodness), goodness.df_resid
         assert covariance and goodness.rank is not None and df is not None
         robust, f = covariance.robust, None

@@ -6,7 +6,7 @@ import numpy as np
 
 from fitline.data.dataset import Dataset
 from fitline.design.encoding import encode
-from fitline.inference.residual_tests import Neighbours, SerialCorrelation
+from fitline.inference.residual_tests import Neighbours, SerialCorrelation, standardised
 from fitline.inference.scores import LinearFit
 from fitline.io.names import name_words
 
@@ -18,18 +18,21 @@ ONE_WAY = 0.75  # of the steps in time; a panel steps back at each new unit, and
 
 
 def serial_correlation(rows: Dataset, fit: LinearFit) -> SerialCorrelation | None:
-    """It reads only the first rows again, and only if a time column mostly runs one way."""
+    """The correlation of neighbouring errors, if a time column mostly runs one way and it is large.
+
+    Only the first rows are read again.
+    """
     if not (found := _time_column(rows)):
         return None
     batch, _indices = next(iter(rows.usable()))
     block = encode(rows.design, batch.take(slice(0, min(batch.size, JUDGED_ROWS))))[0]
-    correlation = Neighbours.of(fit, block).correlation if len(block) else None
+    correlation = Neighbours.of(standardised(fit, block)).correlation if len(block) else None
     column, is_panel = found
     return SerialCorrelation(column, correlation, is_panel) if correlation else None
 
 
 def _time_column(rows: Dataset) -> tuple[str, bool] | None:
-    """Its name, and whether its times recur."""
+    """The name of a column that puts the rows in order of time, and whether its times recur."""
     table = getattr(rows, "table", None)
     if table is None or not rows.is_local:
         return None

@@ -9,18 +9,21 @@ from fitline.design.block import Block
 from fitline.design.design import Design
 from fitline.inference.covariance import t_quantile
 
-MIN_ROWS = 60
-RANKS = np.array([0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99])
+MIN_ROWS = 60  # with fewer, or under half of this on either side, a curve would follow noise
+RANKS = np.array([0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99])  # the quantiles at which widths are fitted
 SMOOTHING_ROWS = 12  # how many rows' worth ties the width at one rank to that at the next
 CLIP_QUANTILE = 0.98  # larger errors count as this one, so that no typo sets a width
-MAX_FACTOR = 5.0
-SCORING_STEPS = 6
+MAX_FACTOR = 5.0  # no interval is made wider or narrower than this many times the usual
+SCORING_STEPS = 6  # each step moves a log variance by at most 1, so these reach `MAX_FACTOR`
 DRIFT_DF = 5  # trends turn more often than a normal distribution would have it
 
 
 @dataclass(frozen=True, eq=False)
 class Widths:
-    """Factors on the lower and the upper reach of an interval, by the value without its date."""
+    """How much wider than usual an interval is below and above the prediction.
+
+    The factors are given at some fitted values, from which the date's part has been taken.
+    """
 
     values: Floats
     below: Floats

@@ -19,7 +19,7 @@ from fitline.design.design import Design
 
 GAP = 20  # a wild value is this many times as far from the median as any ordinary one
 MAX_SHARE = 0.15  # of the values off the median; more are a group of their own
-FARTHEST = 2_000  # of each block's values are looked at
+FARTHEST = 2_000  # only so many values of each block are kept, so that memory stays bounded
 
 
 def may_have_wild_values(column_stats: ColumnStats) -> bool:
