@@ -94,3 +94,14 @@ def test_a_gap_that_is_a_usual_level_is_no_flag(homes):
     model = fitline.fit(homes, "price", features=["area", "district", "pool"])
     rows = {"area": [90, 90], "district": ["east", None], "pool": [None, None]}
     assert model.predict_interval(rows).flags == [[], ["missing:district"]]
+
+
+def test_a_model_fitted_without_guesses_reads_new_rows_without_them(homes, predict):
+    rows = "id,area,age\na,90,4\nb,70,9\nc,61,7\nTotal,221,20\n"
+    assert "no_data" in predict(rows).stdout
+    assert np.isnan(fitline.load("model.json").predict("new.csv")).tolist() == [0, 0, 0, 1]
+    model = fitline.fit(homes, "price", features=["area", "age"], guess=False)
+    model.save("model.json")
+    expected = model.intercept + model.coef @ [221, 20]
+    assert model.predict("new.csv")[3] == pytest.approx(expected)
+    assert pl.read_csv(predict(rows).stdout.encode())["prediction"][3] == pytest.approx(expected)

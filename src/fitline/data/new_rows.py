@@ -1,21 +1,18 @@
-"""Rows that have no target, as `predict` takes them: a table, a matrix or one labelled row."""
+"""Reading rows that have no target, as `predict` takes them: a table, a matrix or one row."""
 
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fitline.arrays import Tensor
 from fitline.data.dataset import matrix_batch
-from fitline.data.slots import check_order
-from fitline.data.tensors import as_array, is_table
+from fitline.data.tensors import as_array
 from fitline.design.design import Design
 from fitline.errors import FitlineError, listing
-from fitline.io.batch import Batch, Batches, Column, Levels
+from fitline.io.batch import Batch, Column, Levels
 from fitline.io.derived import stored, with_derived
 from fitline.io.names import AbsentColumns, locate, name_key
 from fitline.io.notes import Note
@@ -25,38 +22,9 @@ from fitline.settings import Settings
 if TYPE_CHECKING:
     from fitline.io.table import Table
 
-BATCH_CELLS = 2**20
+BATCH_CELLS = 2**20  # of a matrix at a time, so that no copy of it is large
 TYPO_LIKENESS = 0.7  # of a name that a table has to one that it lacks, from 0 to 1
 Assumable = Callable[[str], bool]  # whether a table may lack the column of this name
-
-
-def as_batches(
-    design: Design,
-    data: Any,
-    optional: Sequence[Column] = (),
-    assumable: Assumable = lambda _name: False,
-) -> Batches:
-    """A function that reads the rows, as often as it is called, with any `optional` columns."""
-    columns = design.columns
-    if _is_row_of_frame(design, data):
-        data = data.to_frame().T.infer_objects()
-    if _is_row(data):
-        from fitline.io.cells.typed import read_values
-
-        data = {str(name): value for name, value in data.items()}
-        timed = design.clocks  # a carry-over's date may be left out
-        undated = {c.name: None for c in columns if c.name in timed and not locate(c, data)}
-        row = read_values(
-            [*columns, *(c for c in optional if locate(c, data))], {**data, **undated}
-        )
-        return lambda: [row]
-    if is_table(data):
-        check_order(data.items() if type(data) is dict else ())
-        table = open_new_rows(design, data, Settings(), optional, assumable)
-        for note in absent_notes(design, table):
-            warnings.warn(note.describe(), stacklevel=2)
-        return partial(new_batches, design, table)
-    return partial(matrix_batches, design, feature_matrix(design, data))
 
 
 def open_new_rows(
@@ -92,6 +60,7 @@ def new_batches(design: Design, table: "Table", **options: Any) -> Iterator[Batc
 
 
 def absent_notes(design: Design, table: "Table") -> list[Note]:
+    """A note that names the features which the table lacks, if it lacks any."""
     names = tuple(dict.fromkeys(column.origin for column in _absent(design, table)))
     return [Note("absent_columns", len(names), names=names)] if names else []
 
@@ -100,18 +69,30 @@ def _absent(design: Design, table: "Table") -> list[Column]:
     return [column for column in stored(design.columns) if column.name not in table.columns]
 
 
-def has_names(design: Design, data: Any) -> bool:
-    """Whether the features are found in `data` by name, and not by position."""
-    return is_row(design, data) or is_table(data)
-
-
 def is_row(design: Design, data: Any) -> bool:
-    """Whether `data` is one row of named values."""
-    return _is_row_of_frame(design, data) or _is_row(data)
+    """Whether `data` is one row of named values: a dict, or a row of a pandas frame."""
+    if isinstance(data, Mapping) and not hasattr(data, "tocsr"):
+        return all(isinstance(cell, str) or not hasattr(cell, "__len__") for cell in data.values())
+    if not hasattr(data, "iloc") or data.ndim != 1:
+        return False
+    names = [column.name for column in design.columns]
+    if data.index.dtype.kind == "O" or data.index.nlevels > 1:
+        return not set(names).isdisjoint(map(str, data.index))
+    # With one feature, numbers label the rows of a column.
+    return len(names) > 1 and all(name.lstrip("-").isdigit() for name in names)
+
+
+def typed_row(design: Design, values: Mapping[Any, Any], optional: Sequence[Column]) -> Batch:
+    """One row of values by name. Only a column that tells the time may be left out."""
+    from fitline.io.cells.typed import read_values
+
+    row = {str(name): value for name, value in values.items()}
+    row |= {c.name: None for c in design.columns if c.name in design.clocks and not locate(c, row)}
+    return read_values([*design.columns, *(c for c in optional if locate(c, row))], row)
 
 
 def feature_matrix(design: Design, data: Any) -> Tensor:
-    """A flat array is one row, or the one column."""
+    """`data` with a column for each feature. A flat array is one row, or the only feature."""
     x, columns = as_array(data, "X"), design.columns
     if x.ndim < 2:
         x = x.reshape((-1, len(columns)) if len(columns) == 1 or 0 in x.shape else (1, -1))
@@ -125,6 +106,7 @@ def feature_matrix(design: Design, data: Any) -> Tensor:
 
 
 def matrix_batches(design: Design, x: Tensor) -> Iterator[Batch]:
+    """One pass over a matrix whose columns are the features."""
     columns = design.columns
     if words := [column.name for column in columns if column.kind not in ("number", "date")]:
         raise FitlineError(
@@ -135,23 +117,3 @@ def matrix_batches(design: Design, x: Tensor) -> Iterator[Batch]:
     size = max(BATCH_CELLS // len(columns), 256)
     for start in range(0, x.shape[0], size):
         yield matrix_batch(design, x, slice(start, start + size))
-
-
-def _is_row(data: Any) -> bool:
-    named = isinstance(data, Mapping) and not hasattr(data, "tocsr")
-    return named and all(map(_is_scalar, data.values()))
-
-
-def _is_row_of_frame(design: Design, data: Any) -> bool:
-    """Whether `data` is a pandas Series labelled with the model's columns."""
-    if not hasattr(data, "iloc") or data.ndim != 1:
-        return False
-    names = [column.name for column in design.columns]
-    if data.index.dtype.kind == "O" or data.index.nlevels > 1:
-        return not set(names).isdisjoint(map(str, data.index))
-    # With one feature, numbers label the rows of a column.
-    return len(names) > 1 and all(name.lstrip("-").isdigit() for name in names)
-
-
-def _is_scalar(value: object) -> bool:
-    return isinstance(value, str) or not hasattr(value, "__len__")

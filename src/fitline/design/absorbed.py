@@ -26,16 +26,14 @@ class LevelIndex:
     def of(cls, batch: Batch, columns: tuple[str, ...]) -> "LevelIndex":
         """Of rows in which these columns are not missing."""
         if len(columns) == 1 and columns[0] in batch.numbers:
-            return cls(columns, _sorted_distinct(batch.numbers[columns[0]]))
+            return cls(columns, np.unique(batch.numbers[columns[0]]))
         codes, keys, labels = _levels(batch, columns)
         used = np.bincount(codes, minlength=len(keys)).astype(bool).tolist()
         return cls(columns, labels=dict(compress(zip(keys, labels, strict=True), used)))
 
     def __add__(self, other: "LevelIndex") -> "LevelIndex":
         if self.numbers is not None and other.numbers is not None:
-            return LevelIndex(
-                self.columns, _sorted_distinct(np.append(self.numbers, other.numbers))
-            )
+            return LevelIndex(self.columns, np.unique(np.append(self.numbers, other.numbers)))
         return LevelIndex(self.columns, labels=(self.labels or {}) | (other.labels or {}))
 
     def __len__(self) -> int:
@@ -85,8 +83,3 @@ class LevelIndex:
 
 def _levels(batch: Batch, columns: tuple[str, ...]) -> Levels:
     return joined_levels(batch, columns) if len(columns) > 1 else batch.levels[columns[0]]
-
-
-def _sorted_distinct(values: Floats) -> Floats:
-    ordered = np.sort(values)
-    return np.asarray(ordered[np.append(True, ordered[1:] != ordered[:-1])])

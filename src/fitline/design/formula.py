@@ -23,7 +23,7 @@ from fitline.io.batch import Column
 from fitline.io.conditions import ELEMENTWISE, OPERATIONS, TRUTHS, parse_arithmetic
 from fitline.messages import _
 
-MAX_TERMS = 5_000
+MAX_TERMS = 5_000  # a few products of sums could otherwise make millions
 ARITHMETIC = {"", "I", "constant", "in", *OPERATIONS, *ELEMENTWISE}
 OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 
@@ -51,6 +51,8 @@ def parse_formula(
 
 
 class _TermReader:
+    """Reads a formula's terms. Its methods follow the grammar at the top of this file."""
+
     def __init__(
         self, parser: Parser, factors: FactorReader, others: Callable[[Column], Sequence[Column]]
     ) -> None:
@@ -64,9 +66,13 @@ class _TermReader:
             parser.fail(_("It needs a target, then '~', then terms, as in price ~ area + rooms."))
         self.target, transform = self.left_side()
         parser.expect("~")
-        end = self.effects_ahead()
-        terms = self.sum()
-        parser.expect(end)
+        start, terms = parser.index, self.sum()
+        if parser.take("|"):
+            self.absorbed = self.sets_of_effects()
+            parser.index = start
+            terms = self.sum()  # again, since "." must leave out the columns that are absorbed
+        else:
+            parser.expect("")
         used = [*self.absorbed, *(term.columns for term in terms)]
         if any(self.target.name in columns for columns in used):
             parser.fail(_("The target cannot also be a term. Remove it from the right of '~'."))
@@ -91,21 +97,14 @@ class _TermReader:
         parse_arithmetic(name, self.factors.column)  # refuses now what a pass could not work out
         return Column(name, "number", operands=operands), transform
 
-    def effects_ahead(self) -> str:
-        """Read what follows "|" now, since "." must leave it out. Gives what ends the terms."""
-        parser, start, depth = self.parser, self.parser.index, 0
-        while parser.token.kind != "end" and (depth or parser.token.text != "|"):
-            depth += (parser.token.text in ("(", "[")) - (parser.token.text in (")", "]"))
-            parser.index += 1
-        if end := parser.take("|"):
-            sets = [] if parser.take("0") else [self.effects()]
-            while sets and parser.take("+"):
-                sets.append(self.effects())
-            if parser.token.kind != "end":
-                parser.fail(_effects_advice())
-            self.absorbed = tuple({frozenset(columns): columns for columns in sets}.values())
-        parser.index = start
-        return end
+    def sets_of_effects(self) -> tuple[tuple[str, ...], ...]:
+        """All that follows "|": for each set of absorbed effects, its columns."""
+        sets = [] if self.parser.take("0") else [self.effects()]
+        while sets and self.parser.take("+"):
+            sets.append(self.effects())
+        if self.parser.token.kind != "end":
+            self.parser.fail(_effects_advice())
+        return tuple({frozenset(columns): columns for columns in sets}.values())
 
     def effects(self) -> tuple[str, ...]:
         names: list[str] = []

@@ -19,7 +19,7 @@ from fitline.methods.problem import account_of
 from fitline.model.model import Model
 from fitline.model.reopening import rows_like
 from fitline.model.results.table import Cells, ResultTable
-from fitline.model.scores import Scores, Validation, scores_heading
+from fitline.model.scores import ErrorSums, Validation, scores_heading
 from fitline.model.term_rows import TermRows
 from fitline.stats.overflow import MAX_SQUARES
 
@@ -30,7 +30,7 @@ class Evaluation(ResultTable):
 
     names_rows = False
 
-    scores: Scores
+    scores: ErrorSums
     account: Account
 
     def to_dict(self) -> dict[str, Any]:
@@ -71,7 +71,7 @@ def validated(model: Model, training: Dataset) -> Model:
         return model
     score = partial(_score, model, _premiums(model, training))
 
-    def both(block: Block) -> tuple[Scores | None, ...]:
+    def both(block: Block) -> tuple[ErrorSums | None, ...]:
         fitted = keep[block.indices]
         return tuple(score(block.take(rows)) if rows.any() else None for rows in (fitted, ~fitted))
 
@@ -96,7 +96,7 @@ def _premiums(model: Model, rows: Dataset) -> Floats | None:
 
 def _score(
     model: Model, premiums: Floats | None, block: Block, *, weighted: bool = False
-) -> Scores:
+) -> ErrorSums:
     fitted = TermRows(model, block).fitted()
     predicted = model.design.restore(
         fitted if premiums is None else fitted + premiums[block.indices]
@@ -108,4 +108,4 @@ def _score(
             "Correct or remove that row."
         )
         raise FitlineError(text, row=int(block.indices[wild.argmax()]) + 1)
-    return Scores.of(actual, predicted, to_host(block.weights) if weighted else None)
+    return ErrorSums.of(actual, predicted, to_host(block.weights) if weighted else None)

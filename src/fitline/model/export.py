@@ -3,34 +3,25 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import polars as pl
 
 from fitline.arrays import Mask
 from fitline.data.dataset import Progress
-from fitline.data.new_rows import absent_notes, new_batches, open_new_rows
-from fitline.data.threads import in_threads
+from fitline.data.new_rows import absent_notes, new_batches
 from fitline.errors import listing
 from fitline.io.batch import Batch
 from fitline.io.names import free_prefix
 from fitline.io.table import Table
 from fitline.messages import _
 from fitline.model.flags import explain_flag
-from fitline.model.inputs import following, optional_columns
+from fitline.model.inputs import open_to_predict as open_to_predict
+from fitline.model.inputs import predicted
 from fitline.model.model import Model
-from fitline.model.new_rows import can_assume, predict_rows
 from fitline.model.prediction import Predictions, Request
-from fitline.settings import Settings
 
 # In a summary, flags that the user can mend in the file come first.
 FLAG_ORDER = ("unreadable", "invalid", "no_data", "unseen_level", "outside_range")
-
-
-def open_to_predict(model: Model, data: Any, reading: Settings | None = None) -> Table:
-    """A table whose every row comes back. It may lack columns that the model can assume."""
-    optional, assumable = optional_columns(model), partial(can_assume, model)
-    return open_new_rows(model.design, data, reading or Settings(), optional, assumable)
 
 
 def predicted_batches(
@@ -41,14 +32,9 @@ def predicted_batches(
     raw: bool = True,
     progress: Progress | None = None,
 ) -> Iterator[tuple[Batch, Predictions]]:
-    """`table` comes from `open_to_predict`."""
-    model = following(model, partial(new_batches, model.design, table))
-
-    def predicted(batch: Batch) -> tuple[Batch, Predictions]:
-        return batch, predict_rows(model, batch, request)
-
-    batches = new_batches(model.design, table, raw=raw, progress=progress)
-    return in_threads(partial(predicted, batch) for batch in batches)
+    """Each batch of a table from `open_to_predict`, with its predictions."""
+    batches = partial(new_batches, model.design, table, raw=raw, progress=progress)
+    return predicted(model, batches, request)
 
 
 def priced_frame(batch: Batch, result: Predictions) -> pl.DataFrame:
@@ -63,6 +49,7 @@ def priced_frame(batch: Batch, result: Predictions) -> pl.DataFrame:
 
 
 def by_urgency(flagged: Counter[str]) -> list[str]:
+    """The flags in the order of `FLAG_ORDER`, and within it the commonest first."""
     ranks = {code: rank for rank, code in enumerate(FLAG_ORDER)}
     return sorted(flagged, key=lambda f: (ranks.get(f.partition(":")[0], len(ranks)), -flagged[f]))
 

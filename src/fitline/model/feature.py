@@ -1,12 +1,16 @@
 """A feature as a person meets it: in a prompt, a form or a flag."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from fitline.design.block import MISSING
 from fitline.design.column_stats import ColumnStats
 from fitline.formatting import figure
 from fitline.io.batch import Column, date_text
 from fitline.messages import _
+
+if TYPE_CHECKING:
+    from fitline.model.model import Model
 
 
 @dataclass(frozen=True)
@@ -38,3 +42,11 @@ class Feature:
 
     def span(self) -> str:
         return _("{low} to {high}").format(low=self.text(self.low), high=self.text(self.high))
+
+
+def missing_rows(model: "Model", name: str) -> int:
+    """How many of the fitted rows had no value in this column."""
+    column_stats, rows = model.column_stats, model.goodness.count
+    if name in column_stats.counts:
+        return column_stats.counts[name].get(MISSING, 0)
+    return rows - extent.count if (extent := column_stats.extents.get(name)) else rows

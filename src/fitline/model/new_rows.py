@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fitline.arrays import Mask
-from fitline.design.block import MISSING
+from fitline.design.block import is_missing
 from fitline.io.batch import Batch
+from fitline.model.feature import missing_rows
 from fitline.model.prediction import Predictions, Request, predict_batch
 
 if TYPE_CHECKING:
@@ -16,12 +17,9 @@ if TYPE_CHECKING:
 
 def can_assume(model: "Model", name: str) -> bool:
     """Whether the model expects to do without this column, as it did in some of its own rows."""
-    stats = model.column_stats
-    if model.traits.assumes_columns or name in model.design.clocks:
-        return True
-    if extent := stats.extents.get(name):
-        return extent.count < stats.extents[model.design.target.name].count
-    return MISSING in stats.counts.get(name, {})
+    return (
+        model.traits.assumes_columns or name in model.design.clocks or missing_rows(model, name) > 0
+    )
 
 
 def predict_rows(model: "Model", batch: Batch, request: Request) -> Predictions:
@@ -43,6 +41,5 @@ def _blank(model: "Model", batch: Batch) -> Mask:
     for column in model.design.columns:
         if not blank.any():
             break
-        levels = batch.levels.get(column.name)
-        blank &= levels.codes < 0 if levels else np.isnan(batch.numbers[column.name])
+        blank &= is_missing(batch, column.name)
     return blank

@@ -11,14 +11,15 @@ from fitline.errors import listing
 from fitline.formatting import amount, figure, probability
 from fitline.inference.sandwich import estimator_for
 from fitline.messages import _
+from fitline.model.feature import missing_rows
 from fitline.model.guesses import guesses_of
 from fitline.model.results.terms import estimates, in_formula_order
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
 
-EQUATION_TERMS = 8
-FEW_LEVELS = 12
+EQUATION_TERMS = 8  # more would not fit on two lines
+FEW_LEVELS = 12  # a category with more gets one line in a table that is too long
 MAX_SYMMETRIC = 0.4  # on a log scale; past +49% and −33%, no one percentage stands for both
 
 
@@ -173,11 +174,7 @@ def reading_of_terms(model: "Model") -> list[str]:
                 columns=listing(pooled)
             )
         )
-    gaps = [
-        f"{name} ({model.goodness.count - known:,})"
-        for name in model.features
-        if (known := _known(model, name)) < model.goodness.count
-    ]
+    gaps = [f"{name} ({rows:,})" for name in model.features if (rows := missing_rows(model, name))]
     if gaps:
         lines.append(
             (
@@ -205,9 +202,3 @@ def accounting(model: "Model") -> list[str]:
         )
     left_out = [column.describe() for column in model.left_out if column.name not in split]
     return [*account.describe(), *notes, *left_out]
-
-
-def _known(model: "Model", name: str) -> int:
-    if name in model.column_stats.counts:
-        return model.goodness.count - model.column_stats.counts[name].get("", 0)
-    return extent.count if (extent := model.column_stats.extents.get(name)) else 0

@@ -13,7 +13,7 @@ MAX_PERCENT = 100  # a larger error only says that some actual values are near z
 
 
 @dataclass(frozen=True)
-class Scores:
+class ErrorSums:
     """Mergeable sums over pairs of actual and predicted values."""
 
     rows: int
@@ -25,7 +25,7 @@ class Scores:
     weight: float | None = None  # the sum of the rows' weights, if they have any
 
     @classmethod
-    def of(cls, actual: Floats, predicted: Floats, weights: Floats | None = None) -> "Scores":
+    def of(cls, actual: Floats, predicted: Floats, weights: Floats | None = None) -> "ErrorSums":
         def total(values: Floats) -> float:
             return float(values.sum() if weights is None else weights @ values)
 
@@ -35,10 +35,10 @@ class Scores:
         scatter = total((actual - mean) ** 2) if np.ptp(actual) else 0.0
         return cls(len(actual), total(errors**2), total(errors), relative, mean, scatter, weight)
 
-    def __add__(self, other: "Scores") -> "Scores":
+    def __add__(self, other: "ErrorSums") -> "ErrorSums":
         weight, shift = self._total + other._total, other.mean - self.mean
         share = other._total / weight
-        return Scores(
+        return ErrorSums(
             self.rows + other.rows,
             self.squared + other.squared,
             self.absolute + other.absolute,
@@ -83,8 +83,8 @@ class Scores:
 
 @dataclass(frozen=True)
 class Validation:
-    train: Scores
-    test: Scores
+    train: ErrorSums
+    test: ErrorSums
 
     def to_dict(self) -> dict[str, Any]:
         return {"train": self.train.to_dict(), "test": self.test.to_dict()}

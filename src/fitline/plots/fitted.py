@@ -112,7 +112,7 @@ def _line(ax: Axes, model: Model, x: Floats, rows: Batch, request: Request, join
 
 def _new_rows(model: Model, new: Any) -> Batch | None:
     batches: list[Batch] = []
-    for batch in batches_of(model, new):
+    for batch in batches_of(model, new)():
         batches.append(batch)
         if sum(part.size for part in batches) > DRAWN_ROWS:
             raise FitlineError(
