@@ -47,14 +47,14 @@ class TunedFormula(Application):
 
     @classmethod
     def fit(cls, job: "Job") -> "Model":
-        from fitline.media.formula.tuned import fit_tuned
+        from fitline.media.tuned_formula import fit_tuned
 
         with job.opened() as problem:
             return fit_tuned(problem)
 
     @staticmethod
     def prepared(problem: "Problem") -> "Problem":
-        from fitline.media.formula.tuned import tuned
+        from fitline.media.tuned_formula import tuned
 
         return tuned(problem)[0]
 

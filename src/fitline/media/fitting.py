@@ -16,7 +16,7 @@ from fitline.errors import FitlineError
 from fitline.io.account import Account
 from fitline.media.details import media_details
 from fitline.media.estimator.building import Builder, CellDataset
-from fitline.media.estimator.posterior import KEPT
+from fitline.media.estimator.candidates import KEPT
 from fitline.media.inputs.options import NAMES, MediaOptions
 from fitline.media.inputs.table import MarketTable, read_market
 from fitline.messages import _

@@ -1,25 +1,41 @@
 """Parameters that a formula leaves open, and designs that try many values of them at once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, Mask
 from fitline.design.design import Design, Factor, Term, nested, rewritten
 from fitline.design.function import Memory
 from fitline.io.batch import Batch
 
-TUNABLE = ("carryover", "saturate")
+# The functions whose parameters may be chosen from the data, and the names of those.
+TUNABLE = {"saturate": ("half", "steepness"), "carryover": ("decay", "opening")}
 
 
 @dataclass(frozen=True)
 class Hyperparameter:
+    """One parameter of a `saturate` or `carryover` factor that was chosen from the data."""
+
     factor: str  # its name
     function: str
     column: str
     index: int  # among the factor's parameters
+
+    @property
+    def name(self) -> str:
+        return TUNABLE[self.function][self.index]
+
+
+def hyperparameters_of(factors: Iterable[Factor]) -> tuple[Hyperparameter, ...]:
+    """All the parameters of these factors, in order."""
+    return tuple(
+        Hyperparameter(factor.names()[0], factor.function, factor.columns[0], index)
+        for factor in factors
+        for index in range(len(factor.params))
+    )
 
 
 @dataclass(frozen=True)
@@ -52,14 +68,10 @@ def turned(design: Design, hyperparameters: Sequence[Hyperparameter], values: Fl
     return rewritten(design, turn)
 
 
-def moving_terms(design: Design, hyperparameters: Sequence[Hyperparameter]) -> tuple[Term, ...]:
-    """The terms whose values depend on these parameters."""
-    names = {hyperparameter.factor for hyperparameter in hyperparameters}
-    return tuple(
-        term
-        for term in design.terms
-        if any(f.function in TUNABLE and f.names()[0] in names for f in nested([term]))
-    )
+def moved_by(term: Term, hyperparameters: Sequence[Hyperparameter]) -> Mask:
+    """For each of the parameters, whether the term's values depend on it."""
+    names = {factor.names()[0] for factor in nested([term]) if factor.function in TUNABLE}
+    return np.array([hyperparameter.factor in names for hyperparameter in hyperparameters])
 
 
 def part_of(design: Design, terms: Sequence[Term]) -> tuple[Design, list[int]]:

@@ -1,6 +1,6 @@
 """What a model remembers of its carry-over and diminishing returns, and how sure they are."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -8,13 +8,15 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.design.block import Block, Coded
-from fitline.design.design import Design, Term
+from fitline.design.design import Design
 from fitline.design.encoding import encode_features
 from fitline.formatting import figure
 from fitline.inference.statistics import Inference
-from fitline.io.batch import Batch
-from fitline.media.hyperparameters import Hyperparameter, moving_terms, part_of, repeated, turned
+from fitline.io.batch import DAYS_IN_YEAR, Batch
+from fitline.media.history import History
+from fitline.media.hyperparameters import Hyperparameter, moved_by, part_of, repeated, turned
 from fitline.media.market import market_of
+from fitline.media.periods import carriers
 from fitline.media.uncertainty import ByDraws
 from fitline.messages import _
 from fitline.model.details import Details, require
@@ -25,7 +27,6 @@ if TYPE_CHECKING:
 
 DRAWN_CELLS = 2**22
 VARIANCE_DRAWS = 128
-PARAMETERS = {"saturate": ("half", "steepness"), "carryover": ("decay", "opening")}
 STRAIGHT = 50  # times the usual spend: a curve whose half lies beyond is as good as a line
 
 
@@ -43,7 +44,7 @@ class Tuning(Details):
     chosen: tuple[float, ...] = ()
     usual: tuple[float, ...] = ()  # by parameter: the mean size of what its factor takes
     validated: bool = True  # or else they are a media model's, whose details describe them
-    rows: int = 0  # that validation used
+    rows: int = 0  # that the search used
     sampled: bool = False  # whether there were more
     draws: Floats | None = None  # (m, parameters)
     coef: Floats | None = None  # (m, 1 + terms), the intercept first
@@ -55,82 +56,58 @@ class Tuning(Details):
         batch: Batch,
         count: int | None = None,
         columns: Collection[str] | None = None,
+        summed: bool = False,
     ) -> Floats:
         """Each row's value on the fitted scale: as estimated, then under each of the first draws.
 
-        With `columns`, only the terms that use one of them are added up.
+        With `columns`, only the terms that use one of them are added up. With `summed`, a
+        row may hold others' values too, so that only the total counts, which is quicker to find.
         """
-        draws, coef = self._joint(model, count)
-        values, moving, batch = self._fixed_part(model, batch, coef, columns)
-        part, dense = part_of(replace(model.imputing_design, imputer=None), moving)
-        each = np.arange(len(draws))[:, None]
-        for rows, x, groups in self._runs(part, batch, draws):
-            values[:, rows] += np.einsum("mij,mj->mi", x, coef[:, 1:][:, dense])
-            for group in groups:  # each copy of the rows takes its own draw's coefficient
-                scales = 1 if group.values is None else group.values.reshape(x.shape[:2])
-                codes = group.codes.reshape(x.shape[:2])
-                values[:, rows] += _level_table(model, group, coef)[codes, each] * scales
-        return values
-
-    def total(
-        self,
-        model: "Model",
-        batch: Batch,
-        count: int | None = None,
-        columns: Collection[str] | None = None,
-    ) -> Floats:
-        """`fitted`, added up over the rows. A curve that many draws share is worked out once."""
-        draws, coef = self._joint(model, count)
-        values, moving, batch = self._fixed_part(model, batch, coef, columns)
-        total: Floats = values.sum(axis=1)
-        for term in moving:
-            part, dense = part_of(replace(model.imputing_design, imputer=None), [term])
-            own = [bool(moving_terms(part, [parameter])) for parameter in self.hyperparameters]
-            _shapes, first, shape = np.unique(draws[:, own], True, True, axis=0)
-            for _rows, x, groups in self._runs(part, batch, draws[first]):
-                total += np.vecdot(x.sum(axis=1)[shape], coef[:, 1:][:, dense])
-                for group in groups:
-                    table = _level_table(model, group, coef)
-                    cells = np.arange(len(x)).repeat(x.shape[1]) * len(table)
-                    cells += group.codes % len(table)
-                    sums = np.bincount(cells, group.values, len(x) * len(table))
-                    total += np.vecdot(sums.reshape(len(x), -1)[shape], table.T)
-        return total
-
-    def _joint(self, model: "Model", count: int | None) -> tuple[Floats, Floats]:
-        """The parameters and the coefficients: as estimated, then in the first draws."""
         assert self.draws is not None and self.coef is not None
+        draws = np.vstack([self.chosen, self.draws[:count]])
         coef = np.vstack([np.append(model.intercept, model.coef), self.coef[:count]])
-        return np.vstack([self.chosen, self.draws[:count]]), coef
-
-    def _fixed_part(
-        self, model: "Model", batch: Batch, coef: Floats, columns: Collection[str] | None
-    ) -> tuple[Floats, tuple[Term, ...], Batch]:
-        """What the terms that no parameter moves add; the other terms; and the rows for those."""
         design, filled = model.imputing_design, batch
         if columns is None and design.imputer and (completion := design.imputer.complete(batch)):
             filled = design.imputer.filled(batch, completion)
         wanted = [t for t in design.terms if columns is None or {*t.columns} & {*columns}]
-        moving = moving_terms(replace(design, terms=tuple(wanted)), self.hyperparameters)
-        values = np.repeat(coef[:, :1], batch.size, axis=1)
-        if fixed := [term for term in wanted if not any(term is own for own in moving)]:
-            part, dense = part_of(design, fixed)
-            x, groups = _encoded(part, batch)
-            values += coef[:, 1:][:, dense] @ x.T + _levels(model, groups, batch.size, coef).T
-        return values, moving, filled
-
-    def _runs(
-        self, part: Design, batch: Batch, draws: Floats
-    ) -> Iterator[tuple[slice, Floats, tuple[Coded, ...]]]:
-        """Runs of rows under each draw: which, their terms as (draws, rows, terms), and groups."""
-        region = market_of(part).region
-        batch = batch.select([*(name for t in part.terms for name in t.columns), region or ""])
-        size = max(DRAWN_CELLS // (len(draws) * (len(part.terms) + 1)), 1)
-        part = turned(part, self.hyperparameters, draws)
-        for start in range(0, batch.size if part.terms else 0, size):
-            rows = slice(start, min(start + size, batch.size))
-            x, groups = _encoded(part, repeated(batch.take(rows), len(draws)))
-            yield rows, x.reshape(len(draws), rows.stop - start, x.shape[1]), groups
+        # The model's own terms hold the estimate, so without draws none of them moves.
+        moves = [moved_by(term, self.hyperparameters) & (count != 0) for term in wanted]
+        fixed = [term for term, own in zip(wanted, moves, strict=True) if not own.any()]
+        part, dense = part_of(design, fixed)
+        x, groups = _encoded(part, batch)
+        values: Floats = coef[:, :1] + coef[:, 1:][:, dense] @ x.T
+        if groups:
+            values += _levels(model, groups, batch.size, coef)
+        design = replace(design, imputer=None)
+        for term, own in zip(wanted, moves, strict=True):
+            if not own.any():
+                continue
+            # A curve that many draws share is worked out once.
+            _shapes, first, shape = np.unique(draws[:, own], True, True, axis=0)
+            part, dense = part_of(design, [term])
+            part = turned(part, self.hyperparameters, draws[first])
+            needed = filled.select([*term.columns, market_of(design).region or ""])
+            for start in range(0, batch.size, size := DRAWN_CELLS // len(draws)):
+                rows, added = (
+                    needed.take(slice(start, start + size)),
+                    values[:, start : start + size],
+                )
+                x, groups = _encoded(part, repeated(rows, len(first)))
+                x = x.reshape(len(first), rows.size, -1)
+                x = x.sum(axis=1, keepdims=True) if summed else x
+                added[:, : x.shape[1]] += np.einsum("mij,mj->mi", x[shape], coef[:, 1:][:, dense])
+                for group in groups:  # the copies of a row have one level, and differ in value
+                    codes = group.codes[: rows.size]
+                    scales = np.ones(group.codes.shape) if group.values is None else group.values
+                    scales = scales.reshape(-1, rows.size)
+                    if summed:
+                        each, codes = codes, np.unique(codes)
+                        scales = scales @ (each[:, None] == codes)
+                    levels = (replace(group, codes=codes, values=None),)
+                    added[:, : len(codes)] += (
+                        _levels(model, levels, len(codes), coef) * scales[shape]
+                    )
+        return values
 
     def fit_variance(self, model: "Model", batch: Batch) -> Floats | float:
         """Of each row's fitted value."""
@@ -189,7 +166,7 @@ class Tuning(Details):
         return [
             {
                 "column": hyperparameter.column,
-                "parameter": PARAMETERS[hyperparameter.function][hyperparameter.index],
+                "parameter": hyperparameter.name,
                 "value": value,
                 "lower": min(low, value),
                 "upper": max(high, value),
@@ -213,12 +190,7 @@ class Tuning(Details):
         if not self.validated:
             return lines
         if self.hyperparameters:
-            text = _("Chosen by leave-one-out validation (95% range); intervals allow for this:")
-            if self.sampled:
-                text = _(
-                    "Chosen by leave-one-out validation on {rows:,} of the rows (95% range); "
-                    "intervals allow for this:"
-                )
+            text = _("Chosen from {rows:,} rows (95% range); intervals allow for this:")
             lines.append(text.format(rows=self.rows))
         shown = zip(self.parameters(), self.usual, strict=True)
         return lines + [
@@ -250,6 +222,17 @@ def tuning_of(model: "Model") -> Tuning:
     return Tuning.of(model) or Tuning()
 
 
+def timing_of(design: Design) -> Tuning:
+    """A tuning that knows only which column the design's carry-over follows, and in what steps."""
+    for factor in carriers(design):
+        if history := History.of(factor):
+            clock = next(column for column in design.columns if column.name == factor.columns[1])
+            dated = clock.kind == "date"
+            period = round(history.period * DAYS_IN_YEAR, 6) if dated else history.period
+            return Tuning(clock=clock.name, period=period, dated=dated, absent=history.absent)
+    return Tuning()
+
+
 def _encoded(design: Design, rows: Batch) -> tuple[Floats, tuple[Coded, ...]]:
     """With NaN in the rows that some term cannot take."""
     x, groups, invalid = encode_features(design, rows)
@@ -259,15 +242,9 @@ def _encoded(design: Design, rows: Batch) -> tuple[Floats, tuple[Coded, ...]]:
 
 
 def _levels(model: "Model", groups: tuple[Coded, ...], size: int, coef: Floats) -> Floats:
-    """What these groups add to each row under each row of `coef`, as (rows, draws)."""
+    """What these groups add to each row under each row of `coef`, as (draws, rows)."""
     block = Block(np.empty((size, 0)), np.zeros(size), None, range(size), groups)
-    return TermRows(model, block).times(coef[:, 1:].T)
-
-
-def _level_table(model: "Model", group: Coded, coef: Floats) -> Floats:
-    """What each level adds, as (levels, draws), with a last row of zeros for code -1."""
-    keys = replace(group, codes=np.arange(len(group.keys)), values=None)
-    return np.vstack([_levels(model, (keys,), len(group.keys), coef), np.zeros(len(coef))])
+    return TermRows(model, block).times(coef[:, 1:].T).T
 
 
 def _sentence(found: dict[str, Any], usual: float) -> str:

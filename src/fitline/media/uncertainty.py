@@ -49,7 +49,8 @@ class ByDraws(Uncertainty):
     def total(self, batch: Batch, changed: Collection[str] | None, draws: int | None) -> Floats:
         if self.model.design.transform:
             return super().total(batch, changed, draws)
-        return self.tuning.total(self.model, batch, draws, changed)
+        values = self.tuning.fitted(self.model, batch, draws, changed, summed=True)
+        return np.asarray(values.sum(axis=1))
 
     def band(self, stack: Floats, level: float) -> Band:
         Request(level)  # refuses a level that is none

@@ -5,7 +5,6 @@ terms; but there is a small chance that a term is unlike the others, and has a w
 Each step needs only cross-products, so its cost does not depend on the number of rows.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -13,26 +12,31 @@ from scipy.special import log_ndtr, ndtri_exp
 
 from fitline.arrays import Floats, Integers, Mask
 
-PRIOR_DF = 4
-UNLIKE = 0.01  # the prior chance of that
+CHAINS = 32
+WARM_UP = 6  # sweeps of each chain, before any is kept
+ENOUGH = 0.1  # the share of its candidates among which a term's posterior must be spread
+PRIOR_DF = 4  # of the Student's t
+UNLIKE = 0.01  # the prior chance that a term is unlike the others
+FLAT = 100.0  # a width that no effect of one unit column on another comes near
 JOINT_STEPS = 2  # in each sweep; one effect at a time is slow where terms are correlated
 
 
-@dataclass(frozen=True, eq=False)
-class Candidates:
-    """The columns of all the terms side by side, as many for each, with other terms taken out."""
+class Prior(NamedTuple):
+    """What is believed of each term's candidates, and of its effect, before the data is seen."""
 
-    gram: Floats  # (terms, candidates, terms, candidates)
-    with_target: Floats  # (terms, candidates)
-    squares: float  # of the target
-    df: int
-    log_prior: Floats  # (terms, candidates)
+    log_weights: Floats  # (terms, candidates)
     # Outside evidence adds (shift × effect − precision × effect² / 2) to the log density.
     precision: Floats
     shift: Floats
     scale: float  # a guess at the size of an effect
     pooled: Mask  # the terms whose effects may have the common prior
     widths: Floats  # by term: the standard deviation of its wide prior
+
+    @classmethod
+    def flat(cls, log_weights: Floats) -> "Prior":
+        """One that says nothing of the effects, where the target and the columns have length 1."""
+        none, terms = np.zeros(log_weights.shape), len(log_weights)
+        return cls(log_weights, none, none, 1.0, np.zeros(terms, bool), np.full(terms, FLAT))
 
 
 class Draws(NamedTuple):
@@ -42,55 +46,65 @@ class Draws(NamedTuple):
     shares: Floats  # (terms, candidates): each one's posterior probability
     ranks: Floats  # its mean log probability, which orders those whose share rounds to zero
 
+    @property
+    def settled(self) -> bool:
+        """Whether enough of each term's candidates fit well for the draws to be trusted."""
+        spread = 1 / np.vecdot(self.shares, self.shares)
+        return bool(np.all(spread >= ENOUGH * self.shares.shape[1]))
 
-def sample(
-    given: Candidates, chains: int, warm_up: int, kept: int, random: np.random.Generator
-) -> Draws:
-    """`kept` sweeps of each chain, after `warm_up` more."""
-    terms, count = given.with_target.shape
-    each, every = np.arange(chains), np.arange(terms)
-    own = np.einsum("ikik->ik", given.gram)
-    picks = random.integers(count, size=(chains, terms))
-    effects, scale = np.zeros((chains, terms)), np.full(chains, given.scale**2)
-    noise = np.full(chains, given.squares / given.df)
+
+def sample(cross: Floats, df: int, given: Prior, kept: int, random: np.random.Generator) -> Draws:
+    """`kept` draws from each chain.
+
+    `cross` holds the cross-products of every term's candidates, term by term, with the target last.
+    All other columns have been taken out of them, which left `df` degrees of freedom.
+    """
+    (terms, count), squares = given.log_weights.shape, cross[-1, -1] or 1.0
+    grams = np.ascontiguousarray(cross[:-1, :-1]).reshape(terms, count, terms, count)
+    with_targets = cross[:-1, -1].reshape(terms, count)
+    each, every = np.arange(CHAINS), np.arange(terms)
+    own = np.einsum("ikik->ik", grams)
+    picks = random.integers(count, size=(CHAINS, terms))
+    effects, scale = np.zeros((CHAINS, terms)), np.full(CHAINS, given.scale**2)
+    noise = np.full(CHAINS, squares / df)
     shares, ranks, draws = np.zeros(own.shape), np.zeros(own.shape), []
-    prior, alike = np.zeros((chains, terms)), np.zeros((chains, terms), bool)
-    for sweep in range(warm_up + kept):
+    prior, alike = np.zeros((CHAINS, terms)), np.zeros((CHAINS, terms), bool)
+    for sweep in range(WARM_UP + kept):
         common, scale = _common_precisions(effects, alike, scale, given.scale, random)
         for term in every:
             effects[:, term] = 0
-            others = (effects[:, None] @ given.gram[every, picks, term])[:, 0]
+            others = (effects[:, None] @ grams[every, picks, term])[:, 0]
             # Axis 1 is the prior: the wide one, then the common one.
-            priors = np.column_stack([np.full(chains, given.widths[term] ** -2), common[:, term]])
+            priors = np.column_stack([np.full(CHAINS, given.widths[term] ** -2), common[:, term]])
             priors = priors[:, : 1 + given.pooled[term], None]
             weights = np.log(priors) / 2 + np.log([[UNLIKE], [1 - UNLIKE]])[: priors.shape[1]]
             precision = own[term] / noise[:, None] + given.precision[term]
-            shift = (given.with_target[term] - others) / noise[:, None] + given.shift[term]
+            shift = (with_targets[term] - others) / noise[:, None] + given.shift[term]
             sd = (precision[:, None] + priors) ** -0.5
             z = shift[:, None] * sd
-            logs = given.log_prior[term] + weights + np.log(sd) + z**2 / 2 + log_ndtr(z)
+            logs = given.log_weights[term] + weights + np.log(sd) + z**2 / 2 + log_ndtr(z)
             logs -= logs.max(axis=(1, 2), keepdims=True)  # the effect is integrated out of these
             odds = np.exp(logs)
-            total = odds.reshape(chains, -1).cumsum(axis=1)
-            drawn = (total < total[:, -1:] * random.random((chains, 1))).sum(axis=1)
+            total = odds.reshape(CHAINS, -1).cumsum(axis=1)
+            drawn = (total < total[:, -1:] * random.random((CHAINS, 1))).sum(axis=1)
             kind, pick = np.divmod(drawn, count)
             picks[:, term], alike[:, term], prior[:, term] = pick, kind, priors[each, kind, 0]
             z, sd = z[each, kind, pick], sd[each, kind, pick]
-            effects[:, term] = sd * (z + _truncated_normal(-z, np.full(chains, np.inf), random))
-            if sweep >= warm_up:
+            effects[:, term] = sd * (z + _truncated_normal(-z, np.full(CHAINS, np.inf), random))
+            if sweep >= WARM_UP:
                 shares[term] += (odds.sum(axis=1) / total[:, -1:]).mean(axis=0) / kept
                 ranks[term] += logs.max(axis=1).mean(axis=0)
-        gram = given.gram[every[:, None], picks[:, :, None], every, picks[:, None]]
-        with_target = given.with_target[every, picks]
+        gram = grams[every[:, None], picks[:, :, None], every, picks[:, None]]
+        with_target = with_targets[every, picks]
         joint = gram / noise[:, None, None]
         joint[:, every, every] += given.precision[every, picks] + prior
         effects = _moved_jointly(
             effects, joint, with_target / noise[:, None] + given.shift[every, picks], random
         )
         explained = np.vecdot(effects, 2 * with_target - (gram @ effects[..., None])[..., 0])
-        left = np.maximum(given.squares - explained, 1e-10 * given.squares)
-        noise = left / random.chisquare(given.df, chains)
-        if sweep >= warm_up:
+        left = np.maximum(squares - explained, 1e-10 * squares)
+        noise = left / random.chisquare(df, CHAINS)
+        if sweep >= WARM_UP:
             draws.append((picks.copy(), effects.copy(), noise))
     picks, effects, noise = (np.concatenate(part) for part in zip(*draws, strict=True))
     return Draws(picks, effects, noise, shares, ranks)

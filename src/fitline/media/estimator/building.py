@@ -24,11 +24,11 @@ from fitline.media.estimator.histories import Timeline
 from fitline.media.estimator.noise import Noise
 from fitline.media.estimator.peaks import find_peaks
 from fitline.media.estimator.posterior import Solution, estimate
-from fitline.media.hyperparameters import Hyperparameter
+from fitline.media.hyperparameters import hyperparameters_of
 from fitline.media.inputs.options import MediaOptions
 from fitline.media.inputs.table import MarketTable
 from fitline.media.market import Market, market_of
-from fitline.media.tuning import Tuning
+from fitline.media.tuning import timing_of
 from fitline.messages import _
 from fitline.methods.problem import FirstPass, Problem
 from fitline.model.model import Model
@@ -79,7 +79,19 @@ class Builder:
         regional = [Term((region, shape)) for shape in shapes[: found.regional.shape[1]]]
         first = self._summarised(terms, regional)
         coef = self._coefficients(found, first, regional)
-        tuning = self._tuning(shapes, found, coef)
+        # A channel's factors are its curve and, if there are dates, the carry-over inside that.
+        order = [HALF, STEEPNESS, DECAY, OPENING][: 4 if self.timeline else 2]
+        values = found.params[..., order].reshape(len(coef), -1)
+        tuning = replace(
+            timing_of(first.problem.rows.design),
+            hyperparameters=hyperparameters_of(f for shape in shapes for f in shape.walk()),
+            chosen=tuple(values[0].tolist()),
+            validated=False,
+            rows=int(self.fitted.sum()),
+            draws=values[1:],
+            coef=coef[1:],
+            ar1=found.noise.ar1,
+        )
         model = first.model(float(coef[0, 0]), coef[0, 1:], 0.0, ResidualDistribution(None))
         return self._with_errors(replace(model, stats=None, application=tuning), found, coef), found
 
@@ -236,32 +248,6 @@ class Builder:
         history = self.responses[name].history
         stock = Factor("carryover", (name, clock.name), (decay, opening), memory=history)
         return Factor("saturate", stock.columns, curve, stock)
-
-    def _tuning(self, shapes: list[Factor], found: Solution, coef: Floats) -> Tuning:
-        cells, hyperparameters, columns = self.table.cells, [], []
-        for shape, params in zip(shapes, found.params.swapaxes(0, 1), strict=True):
-            for factor in shape.walk():
-                own = (HALF, STEEPNESS) if factor is shape else (DECAY, OPENING)
-                name, column = factor.names()[0], factor.columns[0]
-                hyperparameters += [
-                    Hyperparameter(name, factor.function, column, i) for i in (0, 1)
-                ]
-                columns += [params[:, index] for index in own]
-        values = np.reshape(columns, (len(columns), len(coef))).T
-        history = self.responses[self.table.channels[0]].history
-        return Tuning(
-            clock=cells.clock and cells.clock.name,
-            period=cells.clock and (cells.days if cells.clock.dated else cells.step),
-            dated=bool(cells.clock and cells.clock.dated),
-            absent=history.absent if history else 0,
-            hyperparameters=tuple(hyperparameters),
-            chosen=tuple(values[0].tolist()),
-            validated=False,
-            rows=int(self.fitted.sum()),
-            draws=values[1:],
-            coef=coef[1:],
-            ar1=found.noise.ar1,
-        )
 
     def _with_errors(self, model: Model, found: Solution, coef: Floats) -> Model:
         cells = self.table.cells

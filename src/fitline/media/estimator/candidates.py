@@ -11,11 +11,10 @@ from fitline.media.estimator.background import Adjustment
 from fitline.media.estimator.curves import DIMENSIONS, STEEPNESS, Response
 from fitline.solvers import gibbs
 
-CHAINS, WARM_UP = 32, 6
+KEPT = 16  # draws by each chain, in the round whose draws a model keeps
 CANDIDATES = (48, 128)  # for each channel: fewer as rows and channels multiply
 CANDIDATE_VALUES = 1_500_000
 NO_PRIOR = 1e9  # times a usual return: the width where the user's own range is the prior
-ENOUGH = 0.1  # the share of its candidates among which a channel's posterior must be spread
 ELITE = 8  # the fewest shapes from which the next candidates are learnt
 FROM_PRIOR = 0.2  # the share of candidates that keep looking everywhere
 MEDIAN_DRAWS, MEDIAN_CELLS = 128, 500  # from which a channel's median effect is found
@@ -31,15 +30,19 @@ class Pair(NamedTuple):
 
 
 class Proposal(NamedTuple):
-    """A normal distribution of shapes. By default, the prior."""
+    """A normal distribution of shapes. Candidates are drawn from it."""
 
-    mean: Floats = np.zeros(DIMENSIONS)
-    root: Floats = np.eye(DIMENSIONS)
+    mean: Floats
+    root: Floats  # of its covariance
+
+    @classmethod
+    def prior(cls, dimensions: int) -> "Proposal":
+        return cls(np.zeros(dimensions), np.eye(dimensions))
 
     def draw(self, count: int, random: np.random.Generator) -> tuple[Floats, Floats]:
         """Points from a mixture of this and the prior, and the log weight that undoes that."""
         # A Latin hypercube, which gives each plain case its due share of the points.
-        strata = random.permuted(np.tile(np.arange(count), (DIMENSIONS, 1)), axis=1).T
+        strata = random.permuted(np.tile(np.arange(count), (len(self.mean), 1)), axis=1).T
         points = ndtri((strata + random.uniform(0.01, 0.99, strata.shape)) / count)
         wide = int(FROM_PRIOR * count)
         points[wide:] = self.mean + points[wide:] @ self.root.T
@@ -52,9 +55,9 @@ class Proposal(NamedTuple):
     def around(cls, points: Floats, shares: Floats, ranks: Floats) -> "Proposal":
         if 1 / (shares @ shares) < ELITE:
             shares = (shares + np.isin(np.arange(len(ranks)), ranks.argsort()[-ELITE:]) / ELITE) / 2
-        spread = np.cov(points.T, aweights=shares, ddof=0)
+        spread = np.atleast_2d(np.cov(points.T, aweights=shares, ddof=0))
         # Wider than the posterior, as importance sampling needs, and never flat in any direction.
-        spread = 1.2 * spread + 0.15 * np.diag(spread.diagonal()) + 1e-12 * np.eye(DIMENSIONS)
+        spread = 1.2 * spread + 0.15 * np.diag(spread.diagonal()) + 1e-12 * np.eye(len(spread))
         return cls(shares @ points, np.linalg.cholesky(spread).astype(float))
 
 
@@ -67,11 +70,6 @@ class Round(NamedTuple):
     taken: Floats  # (terms, candidates, background): see `Adjustment.cross`
     draws: gibbs.Draws
     proposals: list[Proposal]  # for the next round
-
-    @property
-    def settled(self) -> bool:
-        shares = self.draws.shares
-        return bool(np.all(1 / np.vecdot(shares, shares) >= ENOUGH * shares.shape[1]))
 
     def typical(self) -> tuple[Integers, Floats]:
         """For each term, the candidate and the return that come closest to its median effect."""
@@ -121,18 +119,7 @@ def sampled_round(
     pooled = np.array([not r.plausible for r in responses] + [True] * len(pairs))
     # A channel that is unlike the others, say in its unit, might alone bring as much as all.
     widths = np.where(pooled, scale * totals[: len(responses)].sum() / totals, NO_PRIOR * scale)
-    candidates = gibbs.Candidates(
-        gram=np.ascontiguousarray(cross[:-1, :-1]).reshape(terms, count, terms, count),
-        with_target=cross[:-1, -1].reshape(terms, count),
-        squares=cross[-1, -1],
-        df=adjustment.df,
-        log_prior=log_prior,
-        precision=precision,
-        shift=shift,
-        scale=scale,
-        pooled=pooled,
-        widths=widths,
-    )
-    draws = gibbs.sample(candidates, CHAINS, WARM_UP, kept, random)
+    prior = gibbs.Prior(log_prior, precision, shift, scale, pooled, widths)
+    draws = gibbs.sample(cross, adjustment.df, prior, kept, random)
     proposals = list(map(Proposal.around, points, draws.shares, draws.ranks))
     return Round(params, units, columns, taken[:-1].reshape(terms, count, -1), draws, proposals)

@@ -63,18 +63,18 @@ class Response:
         """The parameters that each point stands for, and the curve that they give."""
         slow, full, bent, steep = ndtr(points).T
         params = np.zeros(points.shape)
-        weekly = MAX_WEEKLY_DECAY * _beyond(slow, NO_CARRYOVER) ** DECAY_SKEW
+        weekly = MAX_WEEKLY_DECAY * beyond(slow, NO_CARRYOVER) ** DECAY_SKEW
         lag = weekly / (1 - weekly) * (WEEK / self.days) ** LAG_POWER  # the mean delay, in periods
         params[:, DECAY] = np.minimum(lag / (1 + lag), MAX_DECAY)
-        unusual = np.sign(full - 0.5) * _beyond(np.abs(2 * full - 1), USUAL_OPENING)
+        unusual = np.sign(full - 0.5) * beyond(np.abs(2 * full - 1), USUAL_OPENING)
         params[:, OPENING] = early_mean(self.history.spend if self.history else self.spend)
         params[:, OPENING] *= 1 + unusual
         stocks = self._stocks(params)
         # The stock that the average unit of spend meets. For flights, that is far above the mean.
         flat = stocks.reshape(len(stocks), -1)
         typical = np.vecdot(flat, flat) / np.abs(flat).sum(axis=1)
-        bend = MAX_BEND * _beyond(bent, STRAIGHT) ** BEND_SKEW
-        s_shaped = _beyond(steep, 1 - S_SHAPED)
+        bend = MAX_BEND * beyond(bent, STRAIGHT) ** BEND_SKEW
+        s_shaped = beyond(steep, 1 - S_SHAPED)
         halves = np.where(s_shaped, _between(bent, *S_HALF), 1 / (bend + 1 / NO_CEILING) - 1)
         params[:, HALF] = typical * halves
         params[:, STEEPNESS] = np.where(s_shaped, _between(s_shaped, *S_STEEPNESS), 1)
@@ -113,7 +113,7 @@ class Response:
         return saturated([stocks], params.T[[HALF, STEEPNESS], :, None, None])
 
 
-def _beyond(shares: Floats, plain: float) -> Floats:
+def beyond(shares: Floats, plain: Floats | float) -> Floats:
     """Zero up to `plain`, then rising to 1."""
     return np.maximum(shares - plain, 0) / (1 - plain)
 

@@ -19,7 +19,7 @@ from fitline.media.estimator.candidates import Pair, Proposal, Round, sampled_ro
 from fitline.media.estimator.curves import DIMENSIONS, Response
 from fitline.media.estimator.noise import Noise
 
-KEPT, SEARCH_SWEEPS = 16, 3  # by each chain: in the last round, and in those before
+SEARCH_SWEEPS = 3  # that each chain keeps, in the rounds before the last
 MIN_ROUNDS, MAX_ROUNDS = 2, 8  # before the last
 FIRST_SHAPE = np.array([[0, 0, -1.0, 0]])  # a straight line, with a little carry-over
 MEDIA_SHARE = 0.25  # a guess at the share of the target that all the channels bring
@@ -50,7 +50,7 @@ def estimate(
     level = np.mean(np.abs((background.y + background.centres[:, None]) * sizes)[fitted])
     spend = sum(response.total for response in responses) / np.sum(responses[0].present)
     scale = float(MEDIA_SHARE * level / spend)
-    proposals, pairs, rounds = [Proposal()] * len(responses), list[Pair](), 0
+    proposals, pairs, rounds = [Proposal.prior(DIMENSIONS)] * len(responses), list[Pair](), 0
     curves = np.concatenate([response.shapes(FIRST_SHAPE)[1] for response in responses])
     while rounds < MAX_ROUNDS:
         background, rounds = background.learnt(curves, 2 if rounds else 3, random), rounds + 1
@@ -60,7 +60,7 @@ def estimate(
         curves = last.columns[np.arange(len(picks)), picks]
         if 1 < len(sizes) <= MAX_REGIONAL // len(responses):
             background = background.with_regional(curves[: len(responses)] / spend, sizes)
-        if rounds >= MIN_ROUNDS and last.settled:
+        if rounds >= MIN_ROUNDS and last.draws.settled:
             if not (pair := _helping(adjustment, responses, last, picks, pairs)):
                 break
             pairs, curves, rounds = [*pairs, pair], np.concatenate([curves, [pair.column]]), 0
