@@ -151,13 +151,13 @@ def encode(design: Design, batch: Batch, keep: Mask | None = None) -> tuple[Bloc
     if completion:  # a row with a guess in it is a less precise observation
         weights = np.ones(batch.size) if weights is None else weights.astype(np.float64)
         weights[completion.rows] *= completion.weights
+    # A pass without terms is after the rows themselves.
+    block = Block(x, y, weights, where, groups, source=None if design.terms else batch)
     if design.absorbed:  # naming every cluster of every batch would take longer than the fit
         raw = batch.select([*design.absorbed_columns, *(c.name for c in design.cluster_columns)])
-        return Block(x, y, weights, where, groups, absorbed=raw), batch, left_out
+        return replace(block, absorbed=raw), batch, left_out
     ways = (levels_of(batch, column.name) for column in design.cluster_columns)
-    first, second = next(ways, None), next(ways, None)
-    source = None if design.terms else batch  # a pass without terms is after the rows themselves
-    block = Block(x, y, weights, where, groups, first, source=source, second_clusters=second)
+    block = replace(block, clusters=next(ways, None), second_clusters=next(ways, None))
     return block, batch, left_out
 
 
