@@ -79,7 +79,9 @@ def find_leaks(
         if is_named_after(name, target) and _are_bands(y, sample.levels[name].codes[rows])
     }
     for find in (search.formulas, search.products, search.unit_prices, search.sums):
-        leaks |= find({name: sample.numbers[name][rows] for name in names if name not in leaks})
+        rest = {name: sample.numbers[name][rows] for name in names if name not in leaks}
+        for name, leak in find(rest):
+            leaks.setdefault(name, leak)
     return leaks
 
 

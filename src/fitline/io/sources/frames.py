@@ -13,7 +13,6 @@ import polars as pl
 
 from fitline.arrays import Mask
 from fitline.errors import FitlineError
-from fitline.io.cells.date_spellings import MONTHS
 from fitline.io.names import find_name, unique_names, well_formed
 from fitline.io.notes import Note
 from fitline.io.sources.page import Chunk
@@ -21,10 +20,13 @@ from fitline.io.sources.sheet import unambiguous
 from fitline.messages import _
 
 DATE_INDEX = "date"  # the name of an index of dates that has none
-# The frequencies of pandas' periods.
-WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
-MONTHS_IN = {"M": 1, "Q": 3, "Y": 12, "A": 12}
-CLOCK_UNITS = {"D": "D", "h": "h", "min": "m", "s": "s"}
+# What a list becomes if all its values are of these classes. The first that fits is taken.
+PLAIN_TYPES: list[tuple[Any, Any]] = [
+    (str, pl.String),
+    (int | np.integer, pl.Int64),
+    (int | float | np.number, pl.Float64),
+    (timedelta, pl.Duration),
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,9 +78,7 @@ def to_frame(data: Any) -> pl.DataFrame:
     if isinstance(data, np.ndarray) and data.dtype.names:
         return to_frame({name: data[name] for name in data.dtype.names})
     if isinstance(data, pl.LazyFrame):
-        return plain_types(data.collect())
-    if isinstance(data, pl.DataFrame):
-        return plain_types(data)
+        data = data.collect()
     if hasattr(data, "__arrow_c_stream__"):
         return plain_types(pl.DataFrame(data))
     raise FitlineError(
@@ -146,19 +146,11 @@ def _from_values(cells: Any) -> pl.Series:
             return pl.Series(cells.astype(float) if cells.dtype.char in "eg" else cells)
         cells = cells.tolist()
     kinds = set(map(type, cells)) - {type(None)}
-    if kinds and all(issubclass(kind, timedelta) for kind in kinds):
-        return pl.Series(
-            [c if c is None else c / timedelta(days=1) for c in cells], dtype=pl.Float64
-        )
-    if kinds and all(issubclass(kind, int | np.integer) for kind in kinds):
-        whole = [cell if cell is None else int(cell) for cell in cells]
-        fits = max(abs(cell or 0) for cell in whole) < 2**63
-        return pl.Series(whole, dtype=pl.Int64) if fits else _texts(whole)
-    if kinds and all(issubclass(kind, int | float | np.number) for kind in kinds):
-        return pl.Series(np.array(cells, float))
-    if kinds <= {str}:
-        with suppress(UnicodeEncodeError):
-            return pl.Series(cells, dtype=pl.String)
+    for family, dtype in PLAIN_TYPES:
+        if all(issubclass(kind, family) for kind in kinds):
+            with suppress(TypeError, ValueError, OverflowError):  # then it goes as text
+                return pl.Series(cells, dtype=dtype)
+            break
     # Among text, a number keeps its value whatever decimal mark that text has.
     numbers = pl.Series([isinstance(cell, float) for cell in cells], dtype=pl.Boolean)
     return unambiguous(texts := _texts(cells)).zip_with(numbers, texts)
@@ -189,16 +181,12 @@ def _plain(cells: pl.Series) -> pl.Series:
 
 
 def _period_starts(cells: pl.Series, frequency: str) -> pl.Series:
-    """The first moments of pandas' periods, which Arrow and Parquet hold as counts from 1970."""
-    counts = cells.ext.storage()
-    unit, _dash, last = frequency.lstrip("0123456789").partition("-")  # as in Q-DEC and W-SUN
-    if unit == "W":
-        starts = (7 * counts - 10 + WEEKDAYS.index(last)).to_numpy().astype("M8[D]")
-    elif unit in MONTHS_IN:
-        early = 12 - int(MONTHS[last.lower() or "dec"])  # a fiscal year starts the year before
-        starts = (MONTHS_IN[unit] * counts - early).to_numpy().astype("M8[M]")
-    elif unit in CLOCK_UNITS:
-        starts = counts.to_numpy().astype(f"M8[{CLOCK_UNITS[unit]}]")
-    else:
-        return counts
-    return pl.Series(cells.name, starts.astype("M8[us]"))
+    """Return the first moments of pandas' periods, which Arrow and Parquet hold as counts."""
+    try:
+        from pandas import PeriodIndex
+    except ImportError as error:
+        text = _("Column {name!r} holds pandas periods. To read them: pip install pandas")
+        raise FitlineError(text, name=cells.name) from error
+    counts = cells.ext.storage().fill_null(np.iinfo(np.int64).min)  # which is NaT
+    periods = PeriodIndex.from_ordinals(counts.to_numpy(), freq=frequency)
+    return _from_values(periods.start_time.to_numpy()).alias(cells.name)

@@ -10,6 +10,7 @@ from fitline.io.sources import records
 from fitline.io.sources.header import TOP_ROWS
 from fitline.messages import _
 
+MARKS = "\t;,| "  # of two that split the rows equally well, the first is taken
 AMOUNT = re.compile(r"-?(?:\d+|\d{1,3}(?: \d{3})+)(?:,\d+)?")
 
 
@@ -29,15 +30,9 @@ def find_separator(text: str) -> str:
     top = text[: text.rfind("\n", 0, 2000)] if len(text) > 2000 else text
     if _is_one_column(top):
         return ";"  # any that its cells lack: they may have decimal commas, or spaces
-    first = text.lstrip().partition("\n")[0]
-    if "|" in first and not set(first) & set("\t;,") and _regularity(text, "|") == (2, 0):
-        return "|"  # the commas below are decimal marks
-    for candidates in ("\t;,", "| "):
-        scores = {mark: _regularity(text, mark) for mark in candidates if mark in text}
-        best = max(scores, key=scores.__getitem__, default=",")
-        if best in scores and scores[best][0] > 0:
-            return best
-    return ","
+    scores = {mark: _regularity(text, mark) for mark in MARKS if mark in text} or {",": (0, 0)}
+    best = max(scores, key=scores.__getitem__)
+    return best if scores[best][0] else ","
 
 
 def _is_one_column(top: str) -> bool:

@@ -15,6 +15,7 @@ from scipy.special import fdtrc
 
 from fitline.arrays import Floats
 from fitline.io.names import name_words
+from fitline.io.schema.relations import Relation, exact_relation
 from fitline.media.inputs.cells import Cells
 from fitline.media.spend_columns import EXPOSURE, SPEND
 
@@ -30,8 +31,6 @@ OUTSIDE = re.compile(
     r"|distribution|population|income|cpi|gdp|unemployment|sentiment|control|lag\w*|prev\w*|last)\b"
     r"|价|促销|折扣|温|天气|节|竞|对手|需求|行业|指数|自然|门店|人口|搜索量|热度"
 )
-EXACT = 0.02  # of a column's deviation: what rounding may leave of one that was worked out
-ROUNDED = 1e-3  # of the target: how far its rounded parts may miss it
 EXACT_ROWS = 2_000
 SURE = 1e-3  # the chance below which the channels are taken to move a column
 FEW_VALUES = 5
@@ -100,11 +99,8 @@ class ControlCheck:
     def parts_of_target(self, names: Sequence[str]) -> tuple[str, ...]:
         """Those that add up to the target, as online and store sales do, or sales less returns."""
         numbers, target = self.cells.batch.numbers, self.cells.batch.numbers[self.target]
-        if len(parts := _summands(target, {name: numbers[name] for name in names})) < 2:
-            return ()
-        values = np.nan_to_num(np.column_stack([numbers[name] for name in parts]))
-        left = target - values @ np.sign(np.linalg.lstsq(values, target)[0])
-        return parts if np.median(np.abs(left)) <= ROUNDED * np.median(np.abs(target)) else ()
+        found = _relation(target, {name: numbers[name] for name in names})
+        return tuple(found.weights) if found and found.is_plain and len(found.weights) > 1 else ()
 
     def is_extensive(self, name: str) -> bool:
         """Whether a column grows with a region's size, as a count does and a price does not."""
@@ -161,8 +157,8 @@ class ControlCheck:
     def _sources(self, values: Floats, outside: bool) -> tuple[str, ...]:
         """What a total, a profit or a ratio such as ROI was worked out from."""
         spend = dict(self._amounts)
-        if found := _summands(values, spend):
-            return found
+        if found := _relation(values, spend):
+            return tuple(found.weights)
         if outside:  # a price that, with the spend, explains the target exactly is still a price
             return ()
         parts = {self.target: self.cells.batch.numbers[self.target]} | spend
@@ -173,8 +169,8 @@ class ControlCheck:
         ]
         with np.errstate(all="ignore"):
             for names, divisor in divisors:
-                if found := _summands(values, {name: x / divisor for name, x in parts.items()}):
-                    return tuple(name for name in parts if name in (*found, *names))
+                if found := _relation(values, {name: x / divisor for name, x in parts.items()}):
+                    return tuple(name for name in parts if name in (*found.weights, *names))
         return ()
 
     def _chance(self, correlation: float) -> float:
@@ -199,21 +195,6 @@ def _correlation(first: Floats, second: Floats) -> float:
     return float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) or 1))
 
 
-def _summands(whole: Floats, parts: Mapping[str, Floats]) -> tuple[str, ...]:
-    """The parts whose multiples, with a constant, add up to the whole but for rounding."""
-    rows = np.column_stack([*parts.values(), whole])
-    rows = rows[np.isfinite(rows).all(axis=1)][:EXACT_ROWS]
-    # A flag for the one week of a campaign follows from its spend, and is not worked out from it.
-    if len(rows) <= len(parts) + FEW_VALUES or len(np.unique(rows[:, -1])) <= FEW_VALUES:
-        return ()
-    rows = (rows - rows.mean(axis=0)) / np.where(np.ptp(rows, axis=0), rows.std(axis=0), np.inf)
-    x, y = rows[:, :-1], rows[:, -1]
-    slopes = np.linalg.lstsq(x, y, rcond=1e-9)[0]
-    if np.sum((y - x @ slopes) ** 2) > EXACT**2 * (len(rows) - len(parts) - 1):
-        return ()
-    return tuple(name for name, slope in zip(parts, slopes, strict=True) if abs(slope) > EXACT / 4)
-
-
 def _namesake(name: str, channels: Sequence[str]) -> str | None:
     """The channel whose own part of its name this column has too, as `tv_grps` has `tv_spend`'s."""
     words = [set(_stems(channel)) for channel in channels]
@@ -230,3 +211,10 @@ def _namesake(name: str, channels: Sequence[str]) -> str | None:
 
 def _stems(name: str) -> list[str]:
     return SPEND.sub(" ", name_words(name)).split()
+
+
+def _relation(whole: Floats, parts: Mapping[str, Floats]) -> Relation | None:
+    # A flag for the one week of a campaign follows from its spend, and is not worked out from it.
+    if len(np.unique(whole)) <= FEW_VALUES:
+        return None
+    return exact_relation(whole[:EXACT_ROWS], {name: x[:EXACT_ROWS] for name, x in parts.items()})
