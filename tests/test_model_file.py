@@ -1,13 +1,14 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import fields, replace
 from pathlib import Path
+from random import Random
 
 import numpy as np
 import pytest
 import scipy.sparse
-from hypothesis import given
-from hypothesis import strategies as st
+from pinning import new_rows
 from threadpoolctl import threadpool_info
 
 import fitline
@@ -124,22 +125,64 @@ def test_a_damaged_or_newer_file_is_refused(tmp_path, change, message):
         fitline.load(tmp_path / "bad.json")
 
 
-@given(st.data())
-def test_any_one_changed_field_is_refused_or_harmless(tmp_path, data):
-    document = json.loads((SAVED / "format-1-houses.json").read_text())
-    parent, key = document, "model"
-    while isinstance(parent[key], dict) and parent[key]:
-        parent = parent[key]
-        key = data.draw(st.sampled_from(sorted(parent)))
-    number = [] if key == "intercept" else [-1]  # another intercept is a sound model
-    parent[key] = data.draw(st.sampled_from([None, [], "x", {}, *number]))
-    (tmp_path / "m.json").write_text(json.dumps(document))
-    try:
-        model = fitline.load(tmp_path / "m.json")
-    except fitline.FitlineError as error:
-        assert "m.json" in str(error)
-    else:
-        assert model.predict([120, 4]).round(2).tolist() == [133.48]
+def damaged_copies(path, count):
+    """The file's text with one field missing, null, or of a wrong type, length or size."""
+    random = Random(path.name)
+    for _copy in range(count):
+        parent, key = (document := json.loads(path.read_bytes())), "model"
+        while isinstance(parent[key], dict | list) and parent[key] and random.random() < 0.9:
+            parent = parent[key]
+            key = random.choice(list(parent) if isinstance(parent, dict) else range(len(parent)))
+        old = parent[key]
+        wrong = [old[:-1], old + old[-1:]] if isinstance(old, list) else [-1, 10**6]
+        parent[key] = random.choice([new for new in (None, "x", ..., *wrong) if new != old])
+        if parent[key] is ...:
+            del parent[key]
+        yield json.dumps(document)
+
+
+@pytest.mark.parametrize("old", sorted(SAVED.glob("format-2-*.json")), ids=lambda path: path.stem)
+def test_a_file_with_any_one_field_changed_is_refused(old, tmp_path):
+    fitline.load(old).save(path := tmp_path / old.name)
+    for text in damaged_copies(path, 20):
+        (tmp_path / "m.json").write_text(text)
+        with pytest.raises(fitline.FitlineError, match="damaged"):
+            fitline.load(tmp_path / "m.json")
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "path", sorted(SAVED.glob("format-[12]-*.json")), ids=lambda path: path.stem
+)
+def test_an_older_file_with_one_field_changed_is_refused_or_works(path, tmp_path):
+    rows, refused = new_rows(fitline.load(path)), 0
+    for text in damaged_copies(path, 12):
+        (tmp_path / "m.json").write_text(text)
+        try:
+            model = fitline.load(tmp_path / "m.json")
+        except fitline.FitlineError:
+            refused += 1
+            continue
+        assert model.target in str(model)
+        with suppress(fitline.FitlineError):
+            assert len(model.predict_interval(rows)) == len(rows)
+            assert model.update(rows[:37]).updated
+    assert refused
+
+
+def test_a_file_that_an_editor_has_only_laid_out_anew_opens(tmp_path):
+    model = fitline.load(SAVED / "format-2-formula.json")
+    model.save(path := tmp_path / "model.json")
+    indented = json.dumps(json.loads(path.read_bytes()), indent=2)
+    path.write_text(indented, "utf-8-sig", newline="\r\n")
+    assert str(fitline.load(path)) == str(model)
+
+
+def test_every_field_of_a_model_is_in_one_record(tmp_path):
+    fitline.load(SAVED / "format-1-houses.json").save(path := tmp_path / "model.json")
+    records = json.loads(path.read_bytes())["model"]
+    saved = [name for record in records.values() for name in record]
+    assert sorted(saved) == sorted(field.name for field in fields(fitline.Model))
 
 
 def test_fits_from_several_threads_agree_and_restore_blas():

@@ -18,6 +18,7 @@ from fitline.errors import FitlineError
 from fitline.io.batch import Batch, Levels
 from fitline.model.details import require
 from fitline.model.prediction import Request, predict_batch
+from fitline.registry import METHODS
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -67,10 +68,11 @@ def rehearse(model: "Model") -> "Model":
     for row in (_row(model, 1.0, level=0), _row(model, np.nan, level=-1)):
         with suppress(FitlineError):  # a sound model may refuse a row, too
             predict_batch(model, row, Request(0.95))
-    if stats := model.stats:
-        twice, width = stats + stats, model.column_map.dense + 1
-        require(len(twice.cross) == len(twice.low) == len(twice.high) == width, "stats")
-        require(0 < stats.count <= model.goodness.count, "stats")
+    require(model.settings.method in METHODS, "method")
+    turned = model.ols and model.ols.preconditioned
+    for stats in filter(None, [model.stats, turned and turned.stats]):
+        vectors = stats.origin, stats.offset, stats.low, stats.high, (stats + stats).cross
+        require(set(map(len, vectors)) == {model.column_map.dense + 1} and stats.count > 0, "stats")
         require(bool(model.column_stats + model.column_stats), "column_stats")
     return model
 

@@ -1,23 +1,39 @@
 """Format 2: how a document of that version becomes one of format 3."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
-# Options that methods and applications now declare for themselves, with their defaults.
-OWN_OPTIONS: dict[str, Any] = {
-    **dict.fromkeys(("alpha", "l1_ratio", "scale", "penalty_factor", "folds", "screen", "parcel")),
-    **dict.fromkeys(("learning_rate", "iterations", "init", "momentum", "batch_size")),
-    **dict.fromkeys(("positive", "free", "one_se"), False),
-    **{name: [] for name in ("negative", "keep_rows", "drop_rows")},
-}
+import msgspec
+
+
+class OwnOptions(msgspec.Struct, omit_defaults=True):
+    """The settings of format 2 that methods and applications now declare for themselves."""
+
+    alpha: float | None = None
+    l1_ratio: float | None = None
+    scale: Literal["standard", "minmax", "none"] | None = None
+    penalty_factor: dict[str, float] | None = None
+    positive: bool | list[str] = False
+    negative: list[str] = []
+    free: bool | list[str] = False
+    folds: int | Literal["loo"] | None = None
+    one_se: bool = False
+    learning_rate: float | None = None
+    iterations: int | None = None
+    init: list[float] | None = None
+    momentum: float | None = None
+    batch_size: int | None = None
+    screen: bool | None = None
+    keep_rows: list[int] = []
+    drop_rows: list[int] = []
+    parcel: str | bool | None = None
 
 
 def upgraded(model: dict[str, Any]) -> dict[str, Any]:
     """The `model` of a format 2 file, as format 3 would hold it."""
     _name_the_fields(model)
     settings, design, details = model["settings"], model["design"], model["details"] or {}
-    given = {name: settings.pop(name, default) for name, default in OWN_OPTIONS.items()}
-    own = {name: v for name, v in given.items() if repr(v) != repr(OWN_OPTIONS[name])}
+    own = msgspec.to_builtins(msgspec.convert(settings, OwnOptions))
     settings["own_options"] = own | (settings.get("own_options") or {})
     prices = model["column_stats"]["targets"] = model["column_stats"].pop("prices", None)
     tuning = model.pop("tuning")
