@@ -90,7 +90,7 @@ def test_a_plan_s_months_are_those_of_the_calendar():
         (months.dt.month_end(), "01-31 to 2024-03-31"),
     ):
         plan = fitline.plan(fitted(simple(weeks=36).with_columns(date=dates)), 36_000, periods=3)
-        assert f"2024-{span}" in " ".join(plan.notes)
+        assert f"2024-{span}" in " ".join(plan.remarks)
 
 
 def test_columns_that_spend_moves_are_no_controls():

@@ -133,7 +133,7 @@ def test_a_quarter_is_thirteen_weeks_in_their_own_season(known):
     added = sum(c.kept_up(week.spend[name])[0] for name, c in simulated.channels.items())
     base = 80_000 + 10_000 * markets["season"](169)[156:]
     assert quarter.prediction.value == pytest.approx(np.sum(base + added), rel=0.01)
-    assert "2024-01-01 to 2024-03-25" in " ".join(quarter.notes)
+    assert "2024-01-01 to 2024-03-25" in " ".join(quarter.remarks)
 
 
 def test_a_goal_and_a_margin_have_their_closed_forms(roots):

@@ -1,27 +1,23 @@
 """What a reader must know before acting on a plan, in plain words."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-
-import numpy as np
 
 from fitline.design.block import MISSING
 from fitline.errors import listing
-from fitline.media.channels import Channel, history_of
+from fitline.media.channels import Channel
 from fitline.media.limits import Bounds
 from fitline.media.periods import carriers
-from fitline.media.records import period_text, periods_text
+from fitline.media.records import about, period_text, periods_text
 from fitline.media.results import Allocation, Outcome
-from fitline.media.spend_columns import is_named_as_exposure
 from fitline.media.surface import Surface
 from fitline.media.tuning import tuning_of
+from fitline.media.vocabulary import is_exposure
 from fitline.messages import _
 from fitline.model.effects import Row, plain, shown
 from fitline.model.model import Model
-from fitline.model.uncertainty import Estimate, Uncertainty
+from fitline.model.uncertainty import Estimate
 from fitline.spelling import Option
-
-BURST = 2  # the spend that the average unit runs beside, over the mean spend
 
 
 def honest_gain(model: Model, gain: Estimate, choices: int, level: float) -> tuple[Estimate, bool]:
@@ -52,31 +48,22 @@ def notes(surface: Surface, held: Row, given: Row) -> list[str]:
         )
     if model.design.transform:
         lines.append(_("Predictions are medians, in the target's own unit."))
-    for name in surface.averaged:
-        lines.append(_("The season is the average one, unless {name} is set.").format(name=name))
-    if model.auto:
-        lines.append(_("Marginal returns are averaged over a tenth of the range on each side."))
+    lines += about(surface.averaged, _("The season is the average one, unless {names} is set."))
     hidden = {name for name in timed & held.keys() if plain(model, name, held[name]) is None}
     if model.media:
         blank = (name for name, value in held.items() if value == MISSING)
-        hidden |= {
-            *blank,
-            *model.media.usual,
-            str(tuning_of(model).clock),
-        } - given.keys()
-        if model.media.outliers:
-            lines.append(_("Expected totals leave out rare peaks and dips that the model missed."))
+        hidden |= {*blank, *model.media.usual, str(tuning_of(model).clock)} - given.keys()
         if model.media.usual.keys() - given.keys():
             lines.append(_("Other numbers stay at their recent averages."))
-    if fixed := [f"{name}={shown(model, (name,), held)}" for name in held if name not in hidden]:
-        lines.append(_("Held fixed: {values}.").format(values=listing(fixed, 12)))
-    return lines + interval_notes(surface.uncertainty)
+    fixed = [f"{name}={shown(model, (name,), held)}" for name in held if name not in hidden]
+    return lines + about(fixed, _("Held fixed: {names}.")) + interval_notes(model)
 
 
-def interval_notes(uncertainty: Uncertainty) -> list[str]:
-    if not (uncertainty.model.penalty or uncertainty.model.descent):
+def interval_notes(model: Model) -> list[str]:
+    """Where the intervals are not the model's own, whose they are."""
+    if (reference := model.uncertainty.reference) is model:
         return []
-    if uncertainty.reference:
+    if reference:
         return [
             _("Intervals are those of least squares on the same terms, with no penalty or sign.")
         ]
@@ -91,8 +78,9 @@ def span_note(model: Model, count: int, first: str, last: str) -> str:
 
 
 def split_notes(
-    model: Model, found: Allocation, channels: Sequence[Channel], bounds: Bounds
+    model: Model, found: Allocation, channels: Sequence[Channel], bounds: Bounds, kept: list[str]
 ) -> list[str]:
+    """How to read a split. `kept` are the channels whose spread over the regions stays as it is."""
     lines = []
     if found.band is not None and not all(c.low_set and c.high_set for c in channels):
         text = _("Unless you set its limits, a channel stays within {band:.0%} of current spend.")
@@ -102,21 +90,13 @@ def split_notes(
                 "within {band:.0%} of its historical share of it."
             )
         lines.append(text.format(band=found.band))
-    if stopped := [c.name for c in channels if not found.channels[c.name].high and not c.high_set]:
-        text = _("The band keeps {names} at no spend, as now. To allow some, use {limits}.")
-        lines.append(text.format(names=listing(stopped), limits=Option("limits")))
+    stopped = [c.name for c in channels if not found.channels[c.name].high and not c.high_set]
+    text = _("The band keeps {names} at no spend, as now. To allow some, use {limits}.")
+    lines += about(stopped, text, limits=Option("limits"))
     if model.media and (since := model.media.current_since) is not None:
         text = _("Spend has changed over time, so current spend is the average since {date}.")
         lines.append(text.format(date=period_text(since, tuning_of(model).dated)))
-    curved = {c.name for c in model.media.channels if c.shape != "straight"} if model.media else ()
-    if bursts := [name for name in found.channels if name in curved and _has_bursts(model, name)]:
-        text = _(
-            "{names} ran in bursts. Spread evenly, as here, a unit returns a different amount."
-        )
-        lines.append(text.format(names=listing(bursts)))
-    if kept := [name for name in found.channels if _keeps_spread(found, name)]:
-        text = _("The data shows no better spread over the regions for {names}.")
-        lines.append(text.format(names=listing(kept)))
+    lines += about(kept, _("The data shows no better spread over the regions for {names}."))
     lines.append(_("The historical split is the same budget in the proportions of current spend."))
     if found.gain.lower is not None:
         lines.append(_("The gain's interval allows for the split having been picked as the best."))
@@ -126,19 +106,16 @@ def split_notes(
 
 
 def fit_warnings(model: Model) -> list[str]:
-    parts = (model.application, model.descent, model.media)
-    return [line for part in parts if part for line in part.warnings()]
+    return [line for part in model.parts for line in part.warnings()]
 
 
 def model_warnings(surface: Surface, held: Row) -> list[str]:
     model, lines = surface.model, fit_warnings(surface.model)
-    if tangled := _tangled(surface):
-        lines.append(
-            _(
-                "The effects of {names} cannot be told from those of other columns, so their "
-                "returns and intervals mean nothing. Remove a column that repeats others."
-            ).format(names=listing(tangled))
-        )
+    text = _(
+        "The effects of {names} cannot be told from those of other columns, so their "
+        "returns and intervals mean nothing. Remove a column that repeats others."
+    )
+    lines += about(_tangled(surface), text)
     timed = model.design.clocks | ({tuning_of(model).clock} if model.media else set())
     for name, value in held.items():
         seen = model.column_stats.extents.get(name)
@@ -165,61 +142,42 @@ def split_warnings(surface: Surface, found: Allocation, channels: Sequence[Chann
                 "Fit one with {channels}."
             ).format(channels=Option("channels"))
         )
-    if counts := [name for name in split if is_named_as_exposure(name)]:
-        text = _("By name, {names} is not money, so it cannot share a budget. Plan with its spend.")
-        lines.append(text.format(names=listing(counts)))
-    if beyond := [c.name for c in channels if not c.has_seen(split[c.name].spend)]:
-        text = _("Spend on {names} is outside the range seen, so this is an extrapolation.")
-        lines.append(text.format(names=listing(beyond)))
-    if idle := [n for n, s in split.items() if s.marginal_return.value <= 0 and s.spend > s.low]:
-        text = _("The last money on {names} adds nothing. A smaller budget may do as well.")
-        lines.append(text.format(names=listing(idle)))
+    text = _("By name, {names} is not money, so it cannot share a budget. Plan with its spend.")
+    lines += about([name for name in split if is_exposure(name)], text)
+    text = _("Spend on {names} is outside the range seen, so this is an extrapolation.")
+    lines += about([c.name for c in channels if not c.has_seen(split[c.name].spend)], text)
+    idle = [name for name, s in split.items() if s.marginal_return.value <= 0 and s.spend > s.low]
+    text = _("The last money on {names} adds nothing. A smaller budget may do as well.")
+    lines += about(idle, text)
     if found.gain.lower is not None and found.gain.lower <= 0 < found.gain.value:
         lines.append(_("The data cannot show that this split beats the historical one."))
     return lines + _budget_warnings(found)
 
 
 def comparison_warnings(plans: Sequence[Outcome]) -> list[str]:
-    if beyond := [f"{plan.name} ({listing(plan.outside)})" for plan in plans if plan.outside]:
-        text = _("These plans spend outside the range seen, and are extrapolations: {plans}.")
-        return [text.format(plans=listing(beyond))]
-    return []
+    beyond = [f"{plan.name} ({listing(plan.outside)})" for plan in plans if plan.outside]
+    text = _("These plans spend outside the range seen, and are extrapolations: {names}.")
+    return about(beyond, text)
 
 
 def _budget_warnings(found: Allocation) -> list[str]:
     """Where a limit, and not the goal or the margin, settled the budget."""
-    shares = found.channels
-
-    def cure(names: Iterable[str]) -> Option:
-        by_band = all(shares[name].limit in ("band_low", "band_high") for name in names)
-        return Option("band" if by_band else "limits")
-
+    shares, cures = found.channels, {"band": Option("band"), "limits": Option("limits")}
     if found.goal is not None and all(share.spend <= share.low for share in shares.values()):
-        text = _("The least spend that the limits allow already reaches the goal. See {band}.")
-        return [text.format(band=cure(shares))]
+        text = _("The least spend allowed already reaches the goal. See {band} and {limits}.")
+        return [text.format(**cures)]
     if found.margin is None:
         return []
-    pays = {name: found.margin * share.marginal_return.value for name, share in shares.items()}
-    lines = []
-    if more := [name for name, s in shares.items() if s.spend >= s.high > s.low and pays[name] > 1]:
-        text = _("More spend on {names} would still pay. To allow it, see {band}.")
-        lines.append(text.format(names=listing(more), band=cure(more)))
-    if less := [n for n, s in shares.items() if 0 < s.spend <= s.low < s.high and pays[n] < 1]:
-        text = _("The last unit on {names} still loses money. To cut further, see {band}.")
-        lines.append(text.format(names=listing(less), band=cure(less)))
-    return lines
-
-
-def _has_bursts(model: Model, name: str) -> bool:
-    history = history_of(model, name)
-    return bool(history and np.mean(history.spend**2) > BURST * np.mean(history.spend) ** 2)
-
-
-def _keeps_spread(found: Allocation, name: str) -> bool:
-    """Whether a plan by region shares a channel's spend among the regions as it is now."""
-    moves, whole = [row[name] for row in (found.regions or {}).values()], found.channels[name]
-    alike = (np.isclose(m.spend * whole.current, m.current * whole.spend) for m in moves)
-    return bool(moves and whole.spend and all(alike))
+    pays = {
+        name for name, share in shares.items() if found.margin * share.marginal_return.value > 1
+    }
+    more = [name for name, s in shares.items() if s.spend >= s.high > s.low and name in pays]
+    less = [
+        name for name, s in shares.items() if 0 < s.spend <= s.low < s.high and name not in pays
+    ]
+    raised = _("More spend on {names} would still pay. To allow it, see {band} and {limits}.")
+    cut = _("The last unit on {names} still loses money. To cut further, see {band} and {limits}.")
+    return about(more, raised, **cures) + about(less, cut, **cures)
 
 
 def _scope(surface: Surface) -> str:
@@ -237,7 +195,7 @@ def _scope(surface: Surface) -> str:
 
 def _tangled(surface: Surface) -> list[str]:
     """The channels with a term that others explain exactly, or that helps to explain another."""
-    reference = surface.uncertainty.reference or surface.model
+    reference = surface.model.uncertainty.reference or surface.model
     if not reference.ols:
         return []
     sources = reference.column_map.sources(reference.design)

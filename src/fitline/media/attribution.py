@@ -10,14 +10,14 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.design.design import Factor, rewritten
-from fitline.errors import FitlineError, suggestion
+from fitline.errors import FitlineError
 from fitline.io.batch import DAYS_IN_YEAR, Batch, Column
 from fitline.io.cells.typed import read_values
 from fitline.io.guessing import checks_guesses
 from fitline.io.inputs import open_table
 from fitline.io.table import Table
 from fitline.media.calendar import later
-from fitline.media.channels import channels_of, history_of
+from fitline.media.channels import channels_of, history_of, region_key
 from fitline.media.history import History
 from fitline.media.inputs import spend as long_spend
 from fitline.media.inputs.calendar import Clock, with_date
@@ -43,7 +43,7 @@ SPANS = {r"\d{4}年?": 12, r"\d{4}[- ]?[qQ][1-4]": 3, r"\d{4}[-/.年]\d{1,2}月?
 
 
 class Series(NamedTuple):
-    """By period, over all regions."""
+    """The target and its parts by period, over all regions."""
 
     dates: Floats
     actual: Floats  # NaN where a row has no target
@@ -66,14 +66,12 @@ class _ScaledHistory(History):
 
 @dataclass(frozen=True, eq=False)
 class Attribution:
+    """A model with some rows, from which the part of each channel in their target follows."""
+
     model: Model  # whose histories hold the rows
     rows: Batch
     channels: list[str]
     clock: Column | None
-
-    @cached_property
-    def uncertainty(self) -> Uncertainty:
-        return self.model.uncertainty
 
     @property
     def periods(self) -> int:
@@ -99,15 +97,8 @@ class Attribution:
         if end is not None:
             kept &= self._times < self._ends("end", end)[1] - SLACK
         if region is not None:
-            if not market.region:
-                raise FitlineError(
-                    _("There are no regions here. Drop {option}."), option=Option("region")
-                )
-            codes, keys, labels = self.rows.levels[market.region]
-            if (key := self.model.features[market.region].column.key(str(region))) not in keys:
-                text = _("The model has no region {name!r}.").format(name=region)
-                raise FitlineError(f"{text} {suggestion(str(region), labels)}")
-            kept &= codes == keys.index(key)
+            key = region_key(self.model, str(region))
+            kept &= market.regions(self.rows) == list(market.sizes).index(key)
         if not kept.any():
             first, last = self.span
             text = _("No row lies in those dates. The data runs from {first} to {last}.")

@@ -52,7 +52,7 @@ def channels_of(
 
     An amount may be relative to current spend, as "80%" and "-20%" are.
     """
-    if model.absorbed:
+    if model.design.absorbed:
         text = _("Plans and returns need the effects after '|' as terms. Fit again with C({name}).")
         raise FitlineError(text, name=model.design.absorbed_columns[0])
     spendable = {name: f for name, f in model.features.items() if _is_spendable(model, f)}
@@ -95,6 +95,27 @@ def channels_of(
 def history_of(model: Model, name: str) -> History | None:
     """A channel's spend by date, if it has a carry-over."""
     return next((History.of(f) for f in carriers(model.design) if f.columns[0] == name), None)
+
+
+def are_separable(model: Model, channels: Collection[str]) -> bool:
+    """Whether each channel's effect is the same whatever the others spend."""
+    return all(len({*term.columns} & {*channels}) < 2 for term in model.design.terms)
+
+
+def no_regions(option: str) -> FitlineError:
+    return FitlineError(_("There are no regions here. Drop {option}."), option=Option(option))
+
+
+def region_key(model: Model, name: str) -> str:
+    """The key of the model's region of this name."""
+    market = market_of(model.design)
+    if not market.region:
+        raise no_regions("region")
+    feature = model.features[market.region]
+    if (key := feature.column.key(name)) not in market.sizes:
+        text = _("The model has no region {name!r}.").format(name=name)
+        raise FitlineError(f"{text} {suggestion(name, feature.levels)}")
+    return key
 
 
 def read_share(value: Any, option: str) -> float:

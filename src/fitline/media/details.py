@@ -13,8 +13,7 @@ from fitline.media.estimator.curves import DECAY, HALF, STEEPNESS
 from fitline.media.estimator.posterior import Solution
 from fitline.media.inputs.cells import Cells
 from fitline.media.records import Backtest, ChannelFit, MediaDetails, Shape, period_text
-from fitline.media.tuning import tuning_of
-from fitline.media.uncertainty import drawn_band
+from fitline.media.tuning import drawn_band, tuning_of
 from fitline.model.model import Model
 
 TEST_SHARE, MIN_TEST_PERIODS, TEST_SWEEPS = 0.2, 4, 4

@@ -7,6 +7,7 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.formatting import amount
+from fitline.media.channels import are_separable
 from fitline.media.limits import Bounds, Limits, banded
 from fitline.media.split import best_split, scaled, separable_split
 from fitline.media.surface import Surface
@@ -19,6 +20,8 @@ TOLERANCE = 1e-6  # of the most that may be spent
 
 @dataclass(frozen=True, eq=False)
 class Optimiser:
+    """Searches a surface for the best spend, within the limits."""
+
     surface: Surface
     limits: Limits
 
@@ -28,25 +31,29 @@ class Optimiser:
 
     def split(self, budget: float, bounds: Bounds) -> Floats:
         surface = self.surface
-        search = separable_split if surface.is_separable else best_split
+        search = separable_split if are_separable(surface.model, surface.channels) else best_split
         return search(
             lambda spend: surface.scores(surface.cells(spend)), budget, *bounds[:2], self._shares
         )
 
-    def over_regions(self, spend: Floats, level: float) -> Floats:
+    def over_regions(self, spend: Floats, level: float) -> tuple[Floats, list[str]]:
         """Each channel's spend, split where it does most, as (channels, regions).
 
         A channel keeps its current spread unless the gain's interval, at `level`, is above zero.
+        Also gives the names of those that keep it.
         """
         surface = self.surface
         cells: Floats = surface.cells(spend[None])[0]
+        kept = []
         for index, name in enumerate(surface.channels):
             moved = cells.copy()
             moved[index] = self._best_spread(cells, index)
             gain = surface.stack(np.array([moved, cells]), [name]) @ [[1], [-1]]
-            if surface.uncertainty.band(gain, level).lower[0] > 0:
+            if surface.model.uncertainty.band(gain, level).lower[0] > 0:
                 cells = moved
-        return cells
+            else:
+                kept.append(name)
+        return cells, kept
 
     def budget_for_goal(self, goal: float) -> float:
         """The least budget whose best split is expected to reach the goal."""
@@ -80,7 +87,8 @@ class Optimiser:
         """
         surface, (low, high, _moved) = self.surface, self.limits.bounds()
         transformed = surface.model.design.transform
-        search = separable_split if surface.is_separable and not transformed else best_split
+        separable = are_separable(surface.model, surface.channels)
+        search = separable_split if separable and not transformed else best_split
 
         def profit(parts: Floats) -> Floats:
             cells = surface.cells(parts[:, :-1])

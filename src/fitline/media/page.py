@@ -44,7 +44,7 @@ def media_page(model: Model, data: Any, name: str | None, planning: dict[str, An
         "fitline.media",
         "media.html",
         title=_("What each channel brings to {target}").format(target=model.target),
-        subtitle=" ".join([*source, found.notes[0]]),
+        subtitle=" ".join([*source, found.remarks[0]]),
         tiles=_tiles(found),
         findings=_findings(found),
         returns=found,

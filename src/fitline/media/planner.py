@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.errors import FitlineError, suggestion
+from fitline.errors import FitlineError
 from fitline.formatting import amount
 from fitline.io.cells.typed import read_values
 from fitline.io.names import locate
 from fitline.media import advice
-from fitline.media.channels import channels_of, read_share, read_spend
+from fitline.media.channels import channels_of, no_regions, read_share, read_spend, region_key
 from fitline.media.limits import BAND, Bounds, Limits
 from fitline.media.market import market_of
 from fitline.media.optimiser import Optimiser
@@ -30,12 +30,11 @@ from fitline.spelling import Option
 
 CURVE_POINTS = 61
 MAX_PERIODS = 1_000
-# Of a channel's range, each way. An automatic model's curve has corners to average over.
-NUDGE, AUTO_NUDGE = 1e-5, 0.1
+NUDGE = 1e-5  # of a channel's range, each way: the step over which a marginal return is taken
 
 
 class Planner:
-    """The arguments are those of `fitline.plan`."""
+    """Answers many questions about one model's spend. The arguments are those of `fitline.plan`."""
 
     def __init__(
         self,
@@ -96,7 +95,7 @@ class Planner:
         if not surface.dates.size:  # a plan's own date tells its season
             surface = Surface.of(self.model, self.names, self._at, None, read.columns)
             surface = replace(surface, periods=self.periods)
-        stack = self._finite(surface.total(surface.uncertainty.stack(read.rows)))
+        stack = self._finite(surface.total(surface.model.uncertainty.stack(read.rows)))
         predictions, differences = self._each(stack), self._each(stack - stack[:, :1])
         outcomes = tuple(map(self._outcome, read.names, read.spend, predictions, differences))
         warnings = [*read.warnings, *advice.comparison_warnings(outcomes)]
@@ -126,7 +125,7 @@ class Planner:
             usable = np.isfinite(surface.scores(surface.cells(grid)))
             grid = grid[np.append(usable[:-1], True)]
             stack = surface.stack(surface.cells(grid), [channel.name])
-            added = surface.uncertainty.band(stack - stack[:, :1], self.level)
+            added = surface.model.uncertainty.band(stack - stack[:, :1], self.level)
             band, now = Band(*(part[:-1] for part in added)), float(added.value[-1])
             curves.append(Curve(channel, grid[:-1, index], band, float(point[index]), now))
         return curves
@@ -136,18 +135,15 @@ class Planner:
     ) -> Allocation:
         surface = self.surface
         if by_region and len(surface.held) < 2:
-            raise FitlineError(
-                _("There are no regions here. Drop {option}."), option=Option("by_region")
-            )
+            raise no_regions("by_region")
         spend, before = self._optimiser.split(budget, bounds), self._optimiser.historical(budget)
         cells = surface.cells(np.vstack([spend, before, self._usual]))
+        kept: list[str] = []
         if by_region:
-            cells[0] = self._optimiser.over_regions(spend, self.level)
+            cells[0], kept = self._optimiser.over_regions(spend, self.level)
         stack = self._finite(surface.stack(cells))
-        if np.allclose(
-            cells[0], cells[1], rtol=0, atol=1e-8 * budget
-        ):  # or the gain would be rounding
-            stack[:, 0] = stack[:, 1]
+        if np.allclose(cells[0], cells[1], rtol=0, atol=1e-8 * budget):
+            stack[:, 0] = stack[:, 1]  # or the gain would be rounding
         prediction, historical, current, gain = self._each(np.c_[stack, stack[:, 0] - stack[:, 1]])
         choices = int(np.sum(bounds.low < bounds.high)) * (1 + by_region) - 1
         gain, sure = advice.honest_gain(self.model, gain, choices, self.level)
@@ -168,9 +164,9 @@ class Planner:
             **asked,
             **self._context(surface, [], self.names),
         )
-        notes = [*found.notes, *advice.split_notes(self.model, found, self.channels, bounds)]
+        notes = advice.split_notes(self.model, found, self.channels, bounds, kept)
         warnings = [*advice.split_warnings(surface, found, self.channels), *found.warnings]
-        return replace(found, notes=tuple(notes), warnings=tuple(warnings))
+        return replace(found, remarks=(*found.remarks, *notes), warnings=tuple(warnings))
 
     def _by_region(self, cells: Floats) -> dict[str, dict[str, Move]]:
         region = str(market_of(self.model.design).region)
@@ -183,24 +179,20 @@ class Planner:
         }
 
     def _marginal(self, cells: Floats) -> list[Estimate]:
-        spend, (least, most) = cells.sum(axis=1), self._limits.reach
-        width = self._limits.each("seen_high") - self._limits.each("seen_low")
-        step = (AUTO_NUDGE if self.model.auto else NUDGE) * np.where(width, width, most)
-        steps = np.minimum(step, np.maximum([most - spend, spend - least], 0))
-        steps = np.where(steps.any(axis=0), steps, step * [[1], [0]])
+        """What one more unit adds on each channel. No step leaves the range that is known."""
         slopes = []
-        for index, name in enumerate(self.names):
+        for index, spend in enumerate(cells.sum(axis=1)):
+            least, most = (ends[index] for ends in self._limits.reach)
+            step = NUDGE * (most - least or most)
+            ends = np.array([spend + step, spend - step])
+            ends = ends.clip(min(least, spend), max(most, least + step, spend))
             moved = np.array([cells, cells])
-            moved[:, index] += np.outer(steps[:, index] * [1, -1], self.surface.shares[index])
-            slopes.append(self.surface.stack(moved, [name]) @ [1, -1] / steps[:, index].sum())
-        band = self.surface.uncertainty.band(np.column_stack(slopes), self.level)
-        positive = self.model.settings.own_options.get("positive", False)
-        held = [positive is True or name in (positive or ()) for name in self.names]
-        floor = np.where(held, np.minimum(band.value, 0), -np.inf)
-        return Estimate.each(band._replace(lower=np.maximum(band.lower, floor)))
+            moved[:, index] += np.outer(ends - spend, self.surface.shares[index])
+            slopes.append(self.surface.stack(moved, [self.names[index]]) @ [1, -1] / np.ptp(ends))
+        return self._each(np.column_stack(slopes))
 
     def _each(self, stack: Floats) -> list[Estimate]:
-        return self.surface.uncertainty.estimates(stack, self.level)
+        return self.surface.model.uncertainty.estimates(stack, self.level)
 
     def _point(self, spend: Mapping[str, Any]) -> Floats:
         fixed = channels_of(self.model, self.names, spend, *self._scope)
@@ -226,9 +218,7 @@ class Planner:
     ) -> dict[str, Any]:
         model, first = self.model, surface.held[0]
         # What differs between regions is not listed: each region keeps its own.
-        same = (
-            name for name in first if all(_same(row[name], first[name]) for row in surface.held)
-        )
+        same = (name for name in first if len({str(row[name]) for row in surface.held}) == 1)
         held = {name: first[name] for name in same if name not in varied}
         return {
             "target": model.target,
@@ -236,13 +226,9 @@ class Planner:
             "level": self.level,
             "periods": self.periods,
             "held": {name: plain(model, name, value) for name, value in held.items()},
-            "notes": tuple(advice.notes(surface, held, self._at)),
+            "remarks": tuple(advice.notes(surface, held, self._at)),
             "warnings": (*warnings, *advice.model_warnings(surface, held)),
         }
-
-
-def _same(first: Any, second: Any) -> bool:
-    return bool(first == second or first != first)
 
 
 def _given(model: Model, channels: tuple[str, ...], at: Mapping[str, Any]) -> Row:
@@ -257,9 +243,6 @@ def _given(model: Model, channels: tuple[str, ...], at: Mapping[str, Any]) -> Ro
         )
     absent = {name: None for name in model.features if name not in given}
     read = row_of(model, read_values(model.design.columns, {**at, **absent}), 0)
-    market = market_of(model.design)
-    if market.region and market.region in given and read[market.region] not in market.sizes:
-        name = str(read[market.region])
-        text = _("The model has no region {name!r}.").format(name=name)
-        raise FitlineError(f"{text} {suggestion(name, model.features[market.region].levels)}")
+    if (region := market_of(model.design).region) in given:
+        region_key(model, str(read[region]))
     return {name: read[name] for name in given}

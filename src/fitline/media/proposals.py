@@ -1,15 +1,16 @@
 """A file of plans: a row for each, a column for each channel, and perhaps their names."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.errors import FitlineError, listing
+from fitline.errors import FitlineError
 from fitline.io.batch import Batch
 from fitline.io.names import locate
+from fitline.media.inputs.spend import check_readable
 from fitline.media.market import market_of
+from fitline.media.records import about
 from fitline.media.surface import Surface
 from fitline.messages import _
 from fitline.settings import Settings
@@ -18,6 +19,8 @@ MAX_PLANS = 1_000
 
 
 class Proposals(NamedTuple):
+    """The plans of a file, as rows that the model can predict."""
+
     names: list[str]
     spend: Floats  # (plans, channels)
     rows: Batch  # for each plan and region, with all of the model's columns
@@ -28,9 +31,6 @@ class Proposals(NamedTuple):
 def read_plans(surface: Surface, plans: Any, reading: Settings) -> Proposals:
     from fitline.io.inputs import open_table
 
-    if isinstance(plans, list | tuple) and plans and all(isinstance(p, Mapping) for p in plans):
-        keys = dict.fromkeys(key for plan in plans for key in plan)
-        plans = {key: [plan.get(key) for plan in plans] for key in keys}
     whole, columns = open_table(plans, reading), surface.model.design.columns
     fields = dict.fromkeys(column.origin for column in whole.columns.values())
     market = market_of(surface.model.design)
@@ -44,7 +44,8 @@ def read_plans(surface: Surface, plans: Any, reading: Settings) -> Proposals:
         )
     parts = list(open_table(whole, reading, given).batches([c.name for c in given], raw=True))
     read = Batch.joined(parts)
-    _check_cells(read, surface.channels, whole.name)
+    _check_spend(read, surface.channels, whole.name)
+    check_readable(read, read.unreadable, whole.name)
     spend = np.column_stack([read.numbers[name] for name in surface.channels])
     rows, others = surface.rows(surface.cells(spend)), {c.name for c in given} - {*surface.channels}
     conditions = read.select(others).take(np.arange(read.size).repeat(len(surface.held)))
@@ -56,17 +57,12 @@ def read_plans(surface: Surface, plans: Any, reading: Settings) -> Proposals:
     cells = [cell for part in parts for cell in _cells(part, label)]
     names = [str(index if cell is None else cell) for index, cell in enumerate(cells, 1)]
     warnings = [note.describe() for note in whole.notes]
-    if unused := [field for field in spare if field != label]:
-        warnings.append(
-            _("The model has no use for these columns: {names}.").format(names=listing(unused))
-        )
+    unused = [field for field in spare if field != label]
+    warnings += about(unused, _("The model has no use for these columns: {names}."))
     flags = surface.model.predict_interval(rows).marks
-    if odd := [f.partition(":")[2] for f in flags if f.startswith(("unseen_level", "missing"))]:
-        warnings.append(
-            _(
-                "Some plans have a gap or a new level in {names}, and are less sure than shown."
-            ).format(names=listing(odd))
-        )
+    odd = [f.partition(":")[2] for f in flags if f.startswith(("unseen_level", "missing"))]
+    text = _("Some plans have a gap or a new level in {names}, and are less sure than shown.")
+    warnings += about(odd, text)
     return Proposals(names, spend, rows, [column.name for column in given], warnings)
 
 
@@ -76,7 +72,7 @@ def _cells(batch: Batch, field: str | None) -> list[Any]:
     return batch.raw[field].to_list()
 
 
-def _check_cells(plans: Batch, channels: tuple[str, ...], file: str) -> None:
+def _check_spend(plans: Batch, channels: tuple[str, ...], file: str) -> None:
     for name in channels:
         spend = plans.numbers[name]
         if (bad := np.flatnonzero(~np.isfinite(spend) | (spend < 0))).size:
@@ -85,11 +81,4 @@ def _check_cells(plans: Batch, channels: tuple[str, ...], file: str) -> None:
                     "{file} has no usable amount for {name!r} in data row {row:,}. "
                     "Write a number of 0 or more."
                 ).format(file=file, name=name, row=bad[0] + 1)
-            )
-    for name, rows in plans.unreadable.items():
-        if rows.any():
-            raise FitlineError(
-                _(
-                    "{name!r} cannot be read in data row {row:,} of {file}. Check it for a typo."
-                ).format(file=file, name=name, row=rows.argmax() + 1)
             )

@@ -1,5 +1,6 @@
 """What a media model found about its channels, and how its table was read."""
 
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -11,18 +12,20 @@ from fitline.media.market import market_of
 from fitline.media.tuning import Tuning
 from fitline.messages import _, ngettext
 from fitline.model.details import Details, require
+from fitline.model.uncertainty import Estimate
 from fitline.spelling import Option
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
 
 Shape = Literal["straight", "diminishing", "s_shaped"]
+MAX_NAMED = 12  # in one sentence
 VAGUE = 3  # an interval this many times as wide as the return itself says little about it
 
 
 @dataclass(frozen=True, kw_only=True)
 class ChannelFit:
-    """Ranges are 95% intervals."""
+    """What the model found about one channel. Ranges are 95% intervals."""
 
     name: str
     roi: float  # the target gained for each unit of all the spend
@@ -111,19 +114,18 @@ class Reading:
         if self.outside:
             text = _("Rows of spend that match no period, region or channel: {count:,}.")
             lines.append(text.format(count=self.outside))
-        if self.blank:
-            counts = listing(f"{name} ({count:,})" for name, count in self.blank.items())
-            lines.append(_("An empty cell counts as no spend: {columns}.").format(columns=counts))
-        if self.exposures:
-            pairs = listing((f"{name} ({of})" for name, of in self.exposures.items()), 12)
-            text = _("These follow a channel's spend, and so are not controls: {columns}.")
-            lines.append(text.format(columns=pairs))
+        blank = [f"{name} ({count:,})" for name, count in self.blank.items()]
+        lines += about(blank, _("An empty cell counts as no spend: {names}."))
+        exposures = [f"{name} ({channel})" for name, channel in self.exposures.items()]
+        lines += about(
+            exposures, _("These follow a channel's spend, and so are not controls: {names}.")
+        )
         return lines
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class MediaDetails(Details):
-    """The draws behind its intervals are in the model's `Tuning`."""
+    """The record of a media model. The draws behind its intervals are in the model's `Tuning`."""
 
     tag: ClassVar[str] = "media"
     implied_method: ClassVar[str] = "media"
@@ -156,8 +158,7 @@ class MediaDetails(Details):
     def table(self) -> list[list[str]]:
         rows = [[_("Channel"), _("Return"), _("95% interval"), _("Curve"), _("Carried over")]]
         for c in self.channels:
-            low, high = (figure(end, 3) for end in c.roi_range)
-            span = _("{low} to {high}").format(low=low, high=high)
+            span = Estimate(c.roi, *c.roi_range).span(3)
             later = "–" if c.decay is None else f"{c.decay:.0%}"
             rows.append([c.name, figure(c.roi, 3), span, c.shape_text(), later])
         return rows
@@ -182,23 +183,17 @@ class MediaDetails(Details):
             "holidays": _("holidays"),
             "shrunk": _("many controls, which are shrunk"),
         }
-        if self.baseline:
-            parts = listing(words[part] for part in self.baseline)
-            lines.append(_("The base allows for: {parts}.").format(parts=parts))
-        if self.peaks:
-            text = _("Peaks or dips return each year, from about: {days}.")
-            lines.append(text.format(days=listing(self.peaks, 12)))
-        if self.outliers:
-            text = _(
-                "These lie far from the model, and count for less: {rows}. If you know why, add a "
-                "column for it, or a calendar with {holidays}."
-            )
-            lines.append(text.format(rows=listing(self.outliers, 8), holidays=Option("holidays")))
+        lines += about([words[part] for part in self.baseline], _("The base allows for: {names}."))
+        lines += about(self.peaks, _("Peaks or dips return each year, from about: {names}."))
+        text = _(
+            "These lie far from the model, and count for less: {names}. If you know why, add a "
+            "column for it, or a calendar with {holidays}."
+        )
+        lines += about(self.outliers, text, holidays=Option("holidays"))
         text = _("{first} and {second} each do more when the other runs.")
         lines += [text.format(first=first, second=second) for first, second in self.pairs]
-        if informed := [channel.name for channel in self.channels if channel.informed]:
-            text = _("Your range or lift test counts towards: {names}.")
-            lines.append(text.format(names=listing(informed)))
+        informed = [channel.name for channel in self.channels if channel.informed]
+        lines += about(informed, _("Your range or lift test counts towards: {names}."))
         return (
             lines + self.reading.describe() + ([self.backtest.describe()] if self.backtest else [])
         )
@@ -213,23 +208,24 @@ class MediaDetails(Details):
                 )
             )
         best = max(channel.roi_range[0] for channel in self.channels)
-        widths = {c.name: c.roi_range[1] - c.roi_range[0] for c in self.channels if not c.informed}
-        roi = {channel.name: max(channel.roi, best / 2) for channel in self.channels}
-        if vague := [name for name, width in widths.items() if width > VAGUE * roi[name]]:
-            text = ngettext(
-                "The data says little about the return on {names}. Vary its spend more, or give "
-                "what you know with {roi} or {lift}.",
-                "The data says little about the returns on {names}. Vary their spend more, or give "
-                "what you know with {roi} or {lift}.",
-                len(vague),
-            )
-            lines.append(text.format(names=listing(vague), roi=Option("roi"), lift=Option("lift")))
-        if national := self.reading.national:
-            text = _(
-                "Spend on {names} is the same in every region, and counts once for each. If it is "
-                "a national total, share it out among them, or its return will be too low."
-            )
-            lines.append(text.format(names=listing(national)))
+        vague = [
+            c.name
+            for c in self.channels
+            if not c.informed and c.roi_range[1] - c.roi_range[0] > VAGUE * max(c.roi, best / 2)
+        ]
+        text = ngettext(
+            "The data says little about the return on {names}. Vary its spend more, or give "
+            "what you know with {roi} or {lift}.",
+            "The data says little about the returns on {names}. Vary their spend more, or give "
+            "what you know with {roi} or {lift}.",
+            len(vague),
+        )
+        lines += about(vague, text, roi=Option("roi"), lift=Option("lift"))
+        text = _(
+            "Spend on {names} is the same in every region, and counts once for each. If it is "
+            "a national total, share it out among them, or its return will be too low."
+        )
+        lines += about(self.reading.national, text)
         text = _(
             "{name} moves with {channel}, and is held fixed as a control. If it is how that "
             "channel works, say so with {cure}."
@@ -252,6 +248,11 @@ class MediaDetails(Details):
         }
 
 
+def about(names: Collection[str], text: str, **fields: Any) -> list[str]:
+    """The sentence with these as its `{names}`, or nothing if there are none."""
+    return [text.format(names=listing(names, MAX_NAMED), **fields)] if names else []
+
+
 def period_text(when: float, dated: bool) -> str:
     """A date, or the number of a period."""
     return date_text(when) if dated else f"{when:.15g}"
@@ -271,8 +272,6 @@ def periods_text(count: int, tuning: Tuning) -> str:
 
 
 def _channel_dict(channel: ChannelFit) -> dict[str, Any]:
-    def ranged(value: float, ends: tuple[float, float]) -> dict[str, float]:
-        return {"value": value, "lower": ends[0], "upper": ends[1]}
-
-    decay = channel.decay_range and ranged(channel.decay or 0.0, channel.decay_range)
-    return {"roi": ranged(channel.roi, channel.roi_range), "decay": decay, "shape": channel.shape}
+    roi = asdict(Estimate(channel.roi, *channel.roi_range))
+    decay = channel.decay_range and asdict(Estimate(channel.decay or 0.0, *channel.decay_range))
+    return {"roi": roi, "decay": decay, "shape": channel.shape}

@@ -1,6 +1,8 @@
-"""What planning returns, as data, as tables and as sentences."""
+"""What `plan` returns, and the base that it shares with `returns`: data, tables and sentences."""
 
 import math
+from abc import abstractmethod
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -11,38 +13,52 @@ from fitline.media.limits import Limit
 from fitline.messages import _
 from fitline.model.effects import signed
 from fitline.model.outline import with_unit
+from fitline.model.results.table import ResultTable
 from fitline.model.uncertainty import Band, Estimate
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Result:
-    """A table, with what a reader needs beside it."""
+class SpendTable(ResultTable):
+    """A table about spend, with what a reader needs beside it."""
 
     target: str
     unit: str | None
-    level: float
+    level: float  # of the intervals
     periods: int  # that the amounts are for
-    notes: tuple[str, ...]  # how to read the figures
+    remarks: tuple[str, ...]  # how to read the figures
     warnings: tuple[str, ...]
 
-    def table(self) -> list[list[str]]:
-        raise NotImplementedError
-
     def headline(self) -> list[str]:
+        """The sentences that give the answer."""
         return []
 
+    @abstractmethod
+    def _rows(self) -> Iterable[tuple[str, Any]]:
+        """Each row's name, and the dataclass that holds its figures."""
+
+    def columns(self) -> dict[str, list[Any]]:
+        import polars as pl
+
+        rows = [{"name": name} | asdict(row) for name, row in self._rows()]
+        return pl.json_normalize(rows, separator="_").to_dict(as_series=False)
+
+    def notes(self) -> list[str]:
+        return [*self.headline(), *self.remarks, *self.warning_lines()]
+
     def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
-        return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
+        found = {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
+        found["notes"] = found.pop("remarks")
+        return found
 
     def text(self) -> str:
-        parts = ["\n".join(map(printable, lines)) for lines in (self.headline(), self.notes)]
-        return "\n\n".join(filter(None, [text_table(self.table()), *parts]))
+        """All but the warnings, which the command line prints apart."""
+        parts = ["\n".join(map(printable, lines)) for lines in (self.headline(), self.remarks)]
+        return "\n\n".join(filter(None, [text_table(self.cells()), *parts]))
 
     def warning_lines(self) -> list[str]:
         return [printable(_("Warning: {text}").format(text=text)) for text in self.warnings]
 
-    def __repr__(self) -> str:
+    def to_text(self) -> str:
         return "\n".join([self.text(), *self.warning_lines()])
 
     def _with_span(self, line: str, found: Estimate) -> str:
@@ -93,7 +109,9 @@ class Share(Move):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Allocation(Result):
+class Allocation(SpendTable):
+    """The best split of a budget, beside the same budget split as current spend is."""
+
     held: dict[str, Any]  # the other columns' values; None for no date
     budget: float
     channels: dict[str, Share]
@@ -115,7 +133,7 @@ class Allocation(Result):
     def spend(self) -> dict[str, float]:
         return {name: share.spend for name, share in self.channels.items()}
 
-    def table(self) -> list[list[str]]:
+    def cells(self) -> list[list[str]]:
         heading = [
             _("Channel"),
             _("Best split"),
@@ -136,6 +154,9 @@ class Allocation(Result):
             for name, share in self.channels.items()
         ]
 
+    def _rows(self) -> Iterable[tuple[str, Any]]:
+        return self.channels.items()
+
     def region_table(self) -> list[list[str]]:
         """Each region's spend on each channel, and its change from current spend."""
         rows = [[_("Region"), *self.channels]] if self.regions else []
@@ -154,23 +175,16 @@ class Allocation(Result):
         return f"{spend:,.{max(4 - math.floor(math.log10(self.budget or 1e4)), 0)}f}"
 
     def headline(self) -> list[str]:
-        gain, before = (
-            with_unit(signed(self.gain.value), self.unit),
-            self.historical_prediction.value,
-        )
-        if before > 0:
+        gain = with_unit(signed(self.gain.value), self.unit)
+        if (before := self.historical_prediction.value) > 0:
             gain += f", {self.gain.value / before:+.1%}"
-        lines = [
-            _("Expected {target} for a budget of {budget}: {value}").format(
-                target=self.target,
-                budget=self._money(self.budget),
-                value=with_unit(amount(self.prediction.value), self.unit),
-            ),
-            _("Gain over the historical split: {gain}").format(gain=gain),
-        ]
-        lines = [
-            self._with_span(*pair) for pair in zip(lines, (self.prediction, self.gain), strict=True)
-        ]
+        expected = _("Expected {target} for a budget of {budget}: {value}").format(
+            target=self.target,
+            budget=self._money(self.budget),
+            value=with_unit(amount(self.prediction.value), self.unit),
+        )
+        gained = _("Gain over the historical split: {gain}").format(gain=gain)
+        lines = [self._with_span(expected, self.prediction), self._with_span(gained, self.gain)]
         if self.sure:
             lines.append(_("This gain is sure, as far as the data can tell."))
         return self._budget_lines() + lines
@@ -202,11 +216,16 @@ class Outcome:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Comparison(Result):
+class Comparison(SpendTable):
+    """Several plans, each against the first."""
+
     held: dict[str, Any]  # the other columns' values; None for no date
     plans: tuple[Outcome, ...]
 
-    def table(self) -> list[list[str]]:
+    def _rows(self) -> Iterable[tuple[str, Any]]:
+        return ((plan.name, plan) for plan in self.plans)
+
+    def cells(self) -> list[list[str]]:
         heading = [
             _("Plan"),
             _("Total spend"),
@@ -215,12 +234,11 @@ class Comparison(Result):
         interval = self._interval_heading()
         against = _("Against {name}").format(name=self.plans[0].name)
         rows = [[*heading, interval, against, interval]]
-        for index, plan in enumerate(self.plans):
-            rows.append([plan.name, amount(plan.total), amount(plan.prediction.value)])
-            rows[-1].append(plan.prediction.span())
-            rows[-1] += (
-                [signed(plan.difference.value), plan.difference.span()] if index else ["", ""]
-            )
+        for plan in self.plans:
+            expected = [amount(plan.prediction.value), plan.prediction.span()]
+            change = [signed(plan.difference.value), plan.difference.span()]
+            rows.append([plan.name, amount(plan.total), *expected, *change])
+        rows[1][-2:] = "", ""
         return rows
 
 

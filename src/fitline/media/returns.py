@@ -1,16 +1,18 @@
 """`returns`: what each channel brought over a span of dates, and what would have sold anyway."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from fitline.errors import FitlineError, listing
+from fitline.errors import FitlineError
 from fitline.formatting import amount, figure
 from fitline.media import advice
 from fitline.media.attribution import Attribution, attribute
-from fitline.media.results import Result
+from fitline.media.channels import are_separable
+from fitline.media.records import about
+from fitline.media.results import SpendTable
 from fitline.messages import _
 from fitline.model.model import Model
 from fitline.model.outline import with_unit
@@ -23,6 +25,8 @@ CARRIED_SHARE = 0.25
 
 @dataclass(frozen=True)
 class ChannelReturn:
+    """What was spent on one channel, or on all, and what that brought."""
+
     spend: float
     contribution: Estimate  # how much less of the target there would have been without it
     roi: Estimate | None  # the target gained for each unit spent; None if nothing was
@@ -30,7 +34,9 @@ class ChannelReturn:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Returns(Result):
+class Returns(SpendTable):
+    """What each channel brought over a span of dates, and what would have sold anyway."""
+
     start: str | None  # the first and the last date, as text
     end: str | None
     channels: dict[str, ChannelReturn]
@@ -44,18 +50,22 @@ class Returns(Result):
         """The actual target if it is known, and otherwise the expected."""
         return self.expected.value if self.actual is None else self.actual
 
-    def table(self, *, compact: bool = False) -> list[list[str]]:
+    def cells(self, *, compact: bool = False) -> list[list[str]]:
         """With `compact`, contributions go without their intervals."""
         interval = self._interval_heading()
         heading = [_("Channel"), _("Spend"), _("Contribution"), interval]
         rows = [[*heading, _("Return"), interval, _("Marginal return"), interval]]
-        together = [(_("All channels"), self.all_channels)] * (len(self.channels) > 1)
-        for name, found in [*self.channels.items(), *together]:
+        for name, found in self._rows():
             rows.append([name, amount(found.spend), amount(found.contribution.value)])
             rows[-1].append(found.contribution.span())
             for ratio in (found.roi, found.marginal_return):
                 rows[-1] += [figure(ratio.value, 3), ratio.span(3)] if ratio else ["–", "–"]
         return [[*row[:3], *row[4:]] for row in rows] if compact else rows
+
+    def _rows(self) -> Iterable[tuple[str, Any]]:
+        yield from self.channels.items()
+        if len(self.channels) > 1:
+            yield _("All channels"), self.all_channels
 
     def headline(self) -> list[str]:
         base = with_unit(amount(self.base.value), self.unit)
@@ -115,7 +125,7 @@ def returns_of(found: Attribution, level: float = 0.95) -> Returns:
         added[1:], more[1:] = np.maximum(added[1:], 0), np.maximum(more[1:], 0)
     divisor = np.where(spend > 0, spend, 1)
     stacks = (added, added / divisor, more / divisor, np.c_[base, expected])
-    *columns, totals = (found.uncertainty.estimates(stack, level) for stack in stacks)
+    *columns, totals = (model.uncertainty.estimates(stack, level) for stack in stacks)
     each = [
         ChannelReturn(spent, brought, roi if spent > 0 else None, marginal if spent > 0 else None)
         for spent, brought, roi, marginal in zip(spend.tolist(), *columns, strict=True)
@@ -133,7 +143,7 @@ def returns_of(found: Attribution, level: float = 0.95) -> Returns:
         base=totals[0],
         expected=totals[1],
         actual=found.actual,
-        notes=tuple(_notes(found)),
+        remarks=tuple(_notes(found)),
         warnings=(*_carried_warnings(found), *advice.fit_warnings(model)),
     )
 
@@ -149,10 +159,9 @@ def _notes(found: Attribution) -> list[str]:
             "more unit would have gained."
         ).format(target=model.target)
     )
-    crossed = any(len({*term.columns} & {*found.channels}) > 1 for term in model.design.terms)
-    if crossed or model.design.transform:
+    if not are_separable(model, found.channels) or model.design.transform:
         lines.append(_("Channels help each other, so their contributions overlap."))
-    return lines + advice.interval_notes(found.uncertainty)
+    return lines + advice.interval_notes(model)
 
 
 def _carried_warnings(found: Attribution) -> list[str]:
@@ -161,4 +170,4 @@ def _carried_warnings(found: Attribution) -> list[str]:
         "Much of the effect of {names} carries over into these dates, or out of them, so the "
         "return shown is not that of their own spend. Take a longer span."
     )
-    return [text.format(names=listing(names))] if names else []
+    return about(names, text)

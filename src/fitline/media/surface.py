@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.design.design import Factor, nested, rewritten
+from fitline.design.design import Factor, nested, rewritten, time_columns
 from fitline.design.function import Memory
 from fitline.io.batch import Batch
 from fitline.media.calendar import later
@@ -16,9 +16,9 @@ from fitline.media.functions import CYCLES
 from fitline.media.history import History
 from fitline.media.market import market_of
 from fitline.media.periods import carriers
+from fitline.media.tuning import tuning_of
 from fitline.model.effects import Row, batch_of, typical_row
 from fitline.model.model import Model
-from fitline.model.uncertainty import Uncertainty
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,9 @@ class _Average(Memory):
 
 @dataclass(frozen=True, eq=False)
 class Surface:
-    """Spend is (splits, channels), for all the periods and regions together."""
+    """A model with all but the channels held fixed.
+
+    Spend is (splits, channels), for all the periods and regions together."""
 
     model: Model  # with no history, so that a date tells only the season and trend
     channels: tuple[str, ...]
@@ -58,19 +60,15 @@ class Surface:
         Without either, the season is the average one, but for the columns that will be `dated`.
         """
         held, shares = _held(model, channels, at)
-        dates, clock, year = np.empty(0), None, np.empty(0)
-        if history := next((History.of(f) for f in carriers(model.design)), None):
-            clock = carriers(model.design)[0].columns[1]
+        dates, year, clock = np.empty(0), np.empty(0), tuning_of(model).clock
+        if clock and (history := History.of(carriers(model.design)[0])):
             year = history.dates[history.dates > history.dates[-1] - 1 + history.period / 2]
             if periods:
                 start = float(at.get(clock, history.dates[-1]))
                 steps = np.arange(periods) + (clock not in at)
-                counted = model.features[clock].column.kind != "date"
-                dates = (
-                    start + history.period * steps
-                    if counted
-                    else later(start, history.period, steps)
-                )
+                dates = start + history.period * steps
+                if tuning_of(model).dated:
+                    dates = later(start, history.period, steps)
                 held = [row | {clock: float(dates.mean())} for row in held]
 
         def steady(factor: Factor) -> Factor:
@@ -88,20 +86,11 @@ class Surface:
         kept_up = replace(model, design=rewritten(model.design, steady))
         return cls(kept_up, channels, held, shares, periods or 1, dates)
 
-    @cached_property
-    def uncertainty(self) -> Uncertainty:
-        return self.model.uncertainty
-
     @property
     def averaged(self) -> list[str]:
         """The columns whose season is the average one."""
         factors = () if self.dates.size else nested(self.model.design.terms)
         return sorted({f.columns[0] for f in factors if isinstance(f.memory, _Average)})
-
-    @cached_property
-    def is_separable(self) -> bool:
-        """Whether each channel's effect is the same whatever the others spend."""
-        return all(len({*term.columns} & {*self.channels}) < 2 for term in self.model.design.terms)
 
     def cells(self, spend: Floats) -> Floats:
         """As (splits, channels, regions)."""
@@ -116,17 +105,17 @@ class Surface:
 
     def scores(self, cells: Floats, changed: Collection[str] | None = None) -> Floats:
         """In the same order as the target; −∞ where the model's terms cannot take the spend."""
-        found = self.uncertainty.scores(self.rows(cells), changed or self.channels)
+        found = self.model.uncertainty.scores(self.rows(cells), changed or self.channels)
         return np.nan_to_num(self.total(found), nan=-np.inf)
 
     def expected(self, cells: Floats) -> Floats:
         """The target itself, and likewise −∞."""
-        found = self.model.design.restore(self.uncertainty.scores(self.rows(cells), None))
+        found = self.model.design.restore(self.model.uncertainty.scores(self.rows(cells), None))
         return np.nan_to_num(self.total(found), nan=-np.inf)
 
     def stack(self, cells: Floats, changed: Collection[str] | None = None) -> Floats:
         """See `Uncertainty.stack`."""
-        return self.total(self.uncertainty.stack(self.rows(cells), changed))
+        return self.total(self.model.uncertainty.stack(self.rows(cells), changed))
 
     def total(self, by_row: Floats) -> Floats:
         """Values of `rows`, added up over each split's regions and periods."""
@@ -168,7 +157,7 @@ def _held(model: Model, channels: tuple[str, ...], at: Row) -> tuple[list[Row], 
 def _typical(model: Model) -> Row:
     """Each column's typical value. A trend stands at its latest date."""
     row, timed = typical_row(model), model.design.clocks
-    periods = {f.columns[-1] for f in nested(model.design.terms) if f.definition.timed}
+    periods = time_columns(model.design.terms)
     for name, feature in model.features.items():
         if name in timed:
             row[name] = np.nan

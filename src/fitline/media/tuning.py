@@ -17,22 +17,28 @@ from fitline.media.history import History
 from fitline.media.hyperparameters import Hyperparameter, moved_by, part_of, repeated, turned
 from fitline.media.market import market_of
 from fitline.media.periods import carriers
-from fitline.media.uncertainty import ByDraws
 from fitline.messages import _
 from fitline.model.details import Details, require
+from fitline.model.prediction import Request
 from fitline.model.term_rows import TermRows
+from fitline.model.uncertainty import Band, Uncertainty
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
 
-DRAWN_CELLS = 2**22
-VARIANCE_DRAWS = 128
+DRAWN_CELLS = 2**22  # draws × rows that are worked out at once
+VARIANCE_DRAWS = 128  # from which a prediction's variance is taken
+# The lower end over the median, for a normal that is cut off two deviations below its mean.
+NEAR_ZERO = 0.16
 STRAIGHT = 50  # times the usual spend: a curve whose half lies beyond is as good as a line
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Tuning(Details):
-    """The draws are joint: row i of `draws` and of `coef` make one model that the data allows."""
+    """The record of a model's carry-over and curves, whether of a formula or of a media model.
+
+    The draws are joint: row i of `draws` and of `coef` make one model that the data allows.
+    """
 
     tag = "tuning"
 
@@ -110,7 +116,7 @@ class Tuning(Details):
         return values
 
     def fit_variance(self, model: "Model", batch: Batch) -> Floats | float:
-        """Of each row's fitted value."""
+        """The variance of each row's fitted value over the draws."""
         if not self.hyperparameters:
             return 0.0
         count = VARIANCE_DRAWS // (4 if self.sampled else 1)  # from many rows, it matters little
@@ -120,7 +126,7 @@ class Tuning(Details):
     def noise_factor(self, model: "Model", batch: Batch) -> Floats:
         return market_of(model.design).row_noise(batch) ** 2
 
-    def uncertainty(self, model: "Model") -> ByDraws | None:
+    def uncertainty(self, model: "Model") -> "ByDraws | None":
         return ByDraws(model, self) if self.hyperparameters else None
 
     def flag_texts(self) -> dict[str, str]:
@@ -215,6 +221,45 @@ class Tuning(Details):
                 ).format(value=self.ar1, column=self.clock)
             )
         return lines
+
+
+def drawn_band(stack: Floats, level: float) -> Band:
+    """Each column's value, with an interval from the quantiles of its draws.
+
+    Draws that cannot be negative never hold zero, even for a channel that does nothing. So an
+    interval that comes as near to zero as that of an insignificant effect would, starts there.
+    """
+    shares = [(1 - level) / 2, 0.5, (1 + level) / 2]
+    lower, median, upper = np.quantile(stack[1:], shares, axis=0, method="weibull")
+    lower = np.where((stack.min(axis=0) >= 0) & (lower < NEAR_ZERO * median), 0, lower)
+    return Band(stack[0], np.minimum(lower, stack[0]), np.maximum(upper, stack[0]))
+
+
+@dataclass(frozen=True, eq=False)
+class ByDraws(Uncertainty):
+    """Each draw is one set of curves and coefficients that the data allows."""
+
+    tuning: Tuning
+
+    def scores(self, batch: Batch, changed: Collection[str] | None) -> Floats:
+        return np.asarray(self.tuning.fitted(self.model, batch, 0, changed)[0])
+
+    def stack(
+        self, batch: Batch, changed: Collection[str] | None = None, draws: int | None = None
+    ) -> Floats:
+        design = self.model.design
+        needed = None if design.transform else changed
+        return design.restore(self.tuning.fitted(self.model, batch, draws, needed))
+
+    def total(self, batch: Batch, changed: Collection[str] | None, draws: int | None) -> Floats:
+        if self.model.design.transform:
+            return super().total(batch, changed, draws)
+        values = self.tuning.fitted(self.model, batch, draws, changed, summed=True)
+        return np.asarray(values.sum(axis=1))
+
+    def band(self, stack: Floats, level: float) -> Band:
+        Request(level)  # refuses a level that is none
+        return drawn_band(stack, level)
 
 
 def tuning_of(model: "Model") -> Tuning:

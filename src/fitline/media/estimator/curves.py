@@ -16,7 +16,7 @@ from fitline.arrays import Floats, Mask
 from fitline.media.estimator.histories import Timeline, early_mean
 from fitline.media.functions import saturated
 from fitline.media.history import History
-from fitline.media.inputs.calendar import WEEK
+from fitline.media.vocabulary import WEEK
 
 DIMENSIONS = 4
 DECAY, OPENING, HALF, STEEPNESS = range(DIMENSIONS)  # the columns of an array of parameters

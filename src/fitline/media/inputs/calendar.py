@@ -1,6 +1,5 @@
 """Which columns of a market's table tell the time and the region."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,23 +12,11 @@ from fitline.errors import FitlineError
 from fitline.io.batch import DAYS_IN_YEAR, Batch, Column
 from fitline.io.cells.dates import week_starts
 from fitline.io.names import name_words
+from fitline.media.vocabulary import MONTH, REGION, WEEK, YEAR, counted_days, says
 from fitline.messages import _
 from fitline.spelling import Option
 
-WEEK, MONTH = 7, DAYS_IN_YEAR / 12
-# Names of columns that count periods, and the days in one. A period of no named length is a week.
-COUNTERS = {
-    r"(fiscal |iso )?(week|wk)( no| num\w*| nbr| id| of year)?|周次?": WEEK,
-    r"(fiscal )?month( no| num\w*| nbr| id| of year)?|月份?": MONTH,
-    r"day( no| num\w*| id)?|天": 1,
-    r"t|time|period( no| num\w*| id)?|期数?": WEEK,
-}
-YEAR = re.compile(r"(fiscal |iso )?(year|yr)( no| num\w*| nbr)?|fy|年[份度]?")
-YEARS = (1900, 2100)
-REGION = re.compile(
-    r"\b(region|geo|market|dma|state|country|city|province|territory|area|store|shop|branch)"
-    r"( (id|no|code|name))?$|地区|区域|城市|省|门店|市场"
-)
+YEARS = (1900, 2100)  # between which a column of years lies
 MIN_PERIODS = 8  # that the typical region has
 MIN_ROWS_A_DATE = 1.2  # with fewer, a date's second row is a stray, and no other region's
 MAX_COUNTER_GAP = DAYS_IN_YEAR / 4  # days; a longer leap, as from 202352 to 202401, is a code's
@@ -46,7 +33,7 @@ class Clock(NamedTuple):
     def of(cls, column: Column) -> "Clock":
         if column.kind == "date":
             return cls(column.name, True, DAYS_IN_YEAR)
-        return cls(column.name, False, _counted_days(column.name) or WEEK)
+        return cls(column.name, False, counted_days(column.name) or WEEK)
 
 
 def find_calendar(
@@ -87,7 +74,7 @@ def date_parts(columns: Mapping[str, Column], batch: Batch) -> tuple[str, str] |
     numbers = [name for name, column in columns.items() if column.kind == "number"]
     years = [n for n in numbers if YEAR.fullmatch(name_words(n)) and lies_in(n, *YEARS)]
     for days, most in ((WEEK, 53), (MONTH, 12)):
-        parts = [n for n in numbers if _counted_days(n) == days and lies_in(n, 1, most)]
+        parts = [n for n in numbers if counted_days(n) == days and lies_in(n, 1, most)]
         # A year may have 12 or 13 periods, which are no weeks.
         if years and parts and (days == MONTH or not lies_in(parts[0], 1, 13)):
             return years[0], parts[0]
@@ -98,7 +85,7 @@ def with_date(batch: Batch, name: str, parts: tuple[str, str]) -> Batch:
     """With a column of dates: the first day of each row's month, or of its ISO week."""
     year, part = (batch.numbers[name] for name in parts)
     known = np.isfinite(year + part)
-    if _counted_days(parts[1]) == MONTH:
+    if counted_days(parts[1]) == MONTH:
         months = (12 * (year[known] - 1970)).astype(np.int64).astype("datetime64[M]")
         after = (part[known] - 1).astype(np.int64)
         days = (months + after * ONE_MONTH).astype("datetime64[D]").astype(np.int64)
@@ -109,18 +96,13 @@ def with_date(batch: Batch, name: str, parts: tuple[str, str]) -> Batch:
     return replace(batch, numbers=batch.numbers | {name: dates})
 
 
-def _counted_days(name: str) -> float | None:
-    words = name_words(name)
-    return next((days for hint, days in COUNTERS.items() if re.fullmatch(hint, words)), None)
-
-
 def _is_whole(values: Floats) -> bool:
     return bool(np.all(values == np.round(values)))
 
 
 def _clocks(columns: Mapping[str, Column]) -> Iterator[Clock]:
     for column in sorted(columns.values(), key=lambda column: column.kind != "date"):
-        if column.kind == "date" or (column.kind == "number" and _counted_days(column.name)):
+        if column.kind == "date" or (column.kind == "number" and counted_days(column.name)):
             yield Clock.of(column)
 
 
@@ -135,7 +117,7 @@ def _region(
         return None
     ranked = []
     for name, column in columns.items():
-        hinted, numeric = bool(REGION.search(name_words(name))), column.kind == "number"
+        hinted, numeric = says(name, REGION), column.kind == "number"
         if column.kind == "date" or (numeric and not _is_whole(batch.numbers[name]) and not hinted):
             continue
         codes, keys, _labels = levels_of(batch, name)

@@ -10,7 +10,8 @@ from fitline.arrays import Floats, Integers, Mask
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch, Levels
 from fitline.media.history import usual_step
-from fitline.media.inputs.calendar import WEEK, Clock
+from fitline.media.inputs.calendar import Clock
+from fitline.media.vocabulary import WEEK
 from fitline.messages import _
 from fitline.spelling import Option
 

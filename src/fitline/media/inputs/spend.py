@@ -1,7 +1,7 @@
 """Spend in a table of its own: a row for each date, channel and amount, or a column a channel."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import cycle
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,17 +13,15 @@ from fitline.design.block import levels_of
 from fitline.errors import FitlineError, listing, suggestion
 from fitline.io.batch import Batch, Column, level_key
 from fitline.io.names import find_name, name_words
-from fitline.media.inputs.calendar import REGION
+from fitline.media.history import region_indices
 from fitline.media.inputs.cells import Cells
-from fitline.media.spend_columns import SPEND
+from fitline.media.vocabulary import AMOUNT, CHANNEL, REGION, says
 from fitline.messages import _
 from fitline.spelling import Option
 
 if TYPE_CHECKING:
     from fitline.io.table import Table
 
-CHANNEL = re.compile(r"\b(channels?|platforms?|media|medium|source|network)\b|渠道|媒体|平台")
-AMOUNT = re.compile(rf"{SPEND.pattern}|\b(amount|spent)\b|金额|消耗")
 MAX_STEP = 1.5  # periods between two dates that are neighbours
 
 
@@ -37,6 +35,8 @@ class SpendColumns(NamedTuple):
 
 
 class Joined(NamedTuple):
+    """The target's cells, once a table of spend has been joined to them."""
+
     cells: Cells  # with a column for each channel
     columns: list[Column]
     outside: int  # rows of spend that fell in no period, or no region, of the target
@@ -82,7 +82,8 @@ def joined(cells: Cells, table: "Table", form: SpendColumns, channels: Sequence[
     rows = Batch.joined(list(table.batches(filter(None, (*form[:3], *form.amounts)))))
     amounts = _amounts(table, rows, form, channels)
     _check_step(cells, rows.numbers[form.date], table.name)
-    times, regions = rows.numbers[form.date], _regions(cells, rows, form.region)
+    times, levels = rows.numbers[form.date], levels_of(rows, form.region) if form.region else None
+    regions = region_indices(levels, cells.region_keys, rows.size)
     starting, ending = _periods(cells.dates, times, cells.step), _ending_periods(cells, times)
     # Daily spend that begins six days before the first date tells of weeks that end on their dates.
     ends = bool((ending >= 0).all() and not (starting >= 0).all())
@@ -109,18 +110,19 @@ def joined(cells: Cells, table: "Table", form: SpendColumns, channels: Sequence[
     )
 
 
+def check_readable(rows: Batch, names: Iterable[str], file: str) -> None:
+    """A cell that could not be read must not pass for an empty one."""
+    for name in names:
+        if np.any(unreadable := rows.unreadable.get(name, False)):
+            text = _("{name!r} cannot be read in data row {row:,} of {file}. Check it for a typo.")
+            raise FitlineError(text, name=name, row=np.argmax(unreadable) + 1, file=file)
+
+
 def _amounts(
     table: "Table", rows: Batch, form: SpendColumns, channels: Sequence[str]
 ) -> dict[str, Floats]:
     """By channel, what each row spent on it."""
-    for name in form.amounts:
-        if (unreadable := rows.unreadable.get(name)) is not None and unreadable.any():
-            raise FitlineError(
-                _("{name!r} cannot be read in data row {row:,} of {file}. Check it for a typo."),
-                name=name,
-                row=unreadable.argmax() + 1,
-                file=table.name,
-            )
+    check_readable(rows, form.amounts, table.name)
     amounts = [np.nan_to_num(rows.numbers[name]) for name in form.amounts]
     if not form.channel:
         return dict(zip(channels or form.amounts, amounts, strict=True))
@@ -150,7 +152,7 @@ def _region_column(table: "Table", columns: list[Column], own: str) -> str:
     """The one that stands for the target's `own` column of regions."""
     if found := find_name(own, table.columns):
         return found
-    if len(hinted := [c.name for c in columns if REGION.search(name_words(c.name))]) == 1:
+    if len(hinted := [c.name for c in columns if says(c.name, REGION)]) == 1:
         return hinted[0]
     raise FitlineError(
         _(
@@ -178,20 +180,12 @@ def _ending_periods(cells: Cells, times: Floats) -> Integers:
     return np.where(found < 0, -1, len(cells.dates) - 1 - found)
 
 
-def _regions(cells: Cells, rows: Batch, region: str | None) -> Integers:
-    if not region:
-        return np.zeros(rows.size, np.int64)
-    codes, keys, _labels = levels_of(rows, region)
-    known = {key: index for index, key in enumerate(cells.region_keys)}
-    return np.array([known.get(key, -1) for key in keys])[codes]
-
-
 def _only(
     table: "Table", role: str, columns: list[Column], kind: str, hint: re.Pattern[str] | None = None
 ) -> str:
     """The column that is named after this role, or else the only one that could have it."""
     able = [c.name for c in columns if c.kind == kind and not c.tag]
-    hinted = [name for name in able if hint and hint.search(name_words(name))]
+    hinted = [name for name in able if hint and says(name, hint)]
     for found in ([name for name in able if name_words(name) == role], hinted, able):
         if len(found) == 1:
             return found[0]

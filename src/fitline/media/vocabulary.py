@@ -1,0 +1,79 @@
+"""The words by which the columns of a market's table are known, in English and Chinese.
+
+Each pattern is searched for in a name's words, as `name_words` gives them.
+"""
+
+import re
+
+from fitline.io.batch import DAYS_IN_YEAR
+from fitline.io.names import name_words
+
+WEEK = 7  # days
+MONTH = DAYS_IN_YEAR / 12
+
+# Names of columns that count periods, and the days in one. A period of no named length is a week.
+COUNTERS = {
+    r"(fiscal |iso )?(week|wk)( no| num\w*| nbr| id| of year)?|周次?": WEEK,
+    r"(fiscal )?month( no| num\w*| nbr| id| of year)?|月份?": MONTH,
+    r"day( no| num\w*| id)?|天": 1,
+    r"t|time|period( no| num\w*| id)?|期数?": WEEK,
+}
+YEAR = re.compile(r"(fiscal |iso )?(year|yr)( no| num\w*| nbr)?|fy|年[份度]?")
+REGION = re.compile(
+    r"\b(region|geo|market|dma|state|country|city|province|territory|area|store|shop|branch)"
+    r"( (id|no|code|name))?$|地区|区域|城市|省|门店|市场"
+)
+
+# Numbers that move sales, but that no budget buys.
+NOT_SPEND = re.compile(
+    r"\b(price|temp(erature)?|rain(fall)?|weather|holidays?|day|week|month|quarter|year|period|t"
+    r"|yr|qtr|wk|nbr|imp(ression)?s?|promo\w*"
+    r"|trend|season|compet\w*|rate|index|pct|percent|share|stores|distribution|population|income"
+    r"|cpi|gdp|unemployment|clicks|views|visits|grps?"
+    r"|totals?|sum|ro[ia]s?|profits?|margins?|revenue|sales|orders?|conversions?|cp[acm]|ctr"
+    r"|area|\w*rooms?|size|age|floors?|lat\w*|lon|long\w*)\b"
+    r"|价|温|天气|节假|假日|周次|月份|季度|年份|竞|率|指数|门店|人口|曝光|点击|面积|房|楼|合计|总计|利润|销"
+)
+SPEND = re.compile(r"\b(spend\w*|costs?|budget|ads?|advert\w*)\b| s$|花?费用?|预算|投放|投入|广告")
+# Worked out from spend.
+DERIVED = re.compile(r"\b(totals?|sum|all|overall|ro[ia]s?|profits?|per|cp[acm])\b|合计|总|利润")
+# What spend buys.
+EXPOSURE = re.compile(
+    r"\b(imps?|impr\w*|clicks?|views?|[gt]rps?|reach|spots|opens|sends|engagements?|likes)\b"
+    r"|曝光|点击|展现|展示|播放|触达"
+)
+RIVAL = re.compile(r"\bcompet|竞品|竞争|对手")
+# What spend brings about in the end, as it does the target.
+OUTCOME = re.compile(
+    r"\b(orders?|units|volume|transactions?|conversions?|purchases?|visit\w*|sessions?|traffic"
+    r"|users|leads?|sign ?ups?|installs?|customers?|profit\w*|margin|ro[ia]s?|cp[ao]|revenue"
+    r"|sales|gmv|cogs)\b|订单|销量|销售|转化|访问|访客|流量|利润|毛利|线索|营收|收入"
+)
+# What moves the target from outside, and may move spend too.
+OUTSIDE = re.compile(
+    r"\b(price|promo\w*|discounts?|markdown|temp\w*|rain\w*|weather|holidays?|events?|compet\w*"
+    r"|rival|demand|market|category|industry|index|trends?|quer\w+|gqv|searches|interest"
+    r"|search volume|organic|season\w*|stores"
+    r"|distribution|population|income|cpi|gdp|unemployment|sentiment|control|lag\w*|prev\w*|last)\b"
+    r"|价|促销|折扣|温|天气|节|竞|对手|需求|行业|指数|自然|门店|人口|搜索量|热度"
+)
+
+# The columns of a table of spend in long form.
+CHANNEL = re.compile(r"\b(channels?|platforms?|media|medium|source|network)\b|渠道|媒体|平台")
+AMOUNT = re.compile(rf"{SPEND.pattern}|\b(amount|spent)\b|金额|消耗")
+
+
+def says(name: str, words: re.Pattern[str]) -> bool:
+    """Whether a column's name holds one of these words."""
+    return bool(words.search(name_words(name)))
+
+
+def is_exposure(name: str) -> bool:
+    """Whether a name is that of what spend buys, as `tv_grps` is and `cost_of_clicks` is not."""
+    return says(name, EXPOSURE) and not says(name, SPEND)
+
+
+def counted_days(name: str) -> float | None:
+    """The days in one of the periods that a column of this name counts, if it counts any."""
+    words = name_words(name)
+    return next((days for hint, days in COUNTERS.items() if re.fullmatch(hint, words)), None)
