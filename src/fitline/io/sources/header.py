@@ -139,7 +139,7 @@ def _likeliest(lines: list[_TopRow], candidates: list[int], width: int) -> int:
         # A title may be narrower than the table, or wider.
         misfit = abs(len(set(_values(line.cells))) - width)
         length = sum(not row.is_wordy for row in below)
-        is_local = not "".join(line.cells).isascii()  # and the other row repeats it in English
+        is_local = line.is_names and not "".join(line.cells).isascii()  # over its English twin
         return (
             line.is_wordy,
             -misfit,
