@@ -51,14 +51,15 @@ def lasting(said):
     return said | {"summary": summary, "to_dict": said["to_dict"] | {"warnings": None}}
 
 
-def assert_holds(now, pinned, where="model"):
+def assert_holds(now, pinned, where="model", tolerance=1e-6):
     """Every pinned key is still there with its value. Later releases may add keys."""
     if isinstance(pinned, dict):
         for key, value in pinned.items():
-            assert_holds(now[key], value, f"{where}.{key}")
+            assert_holds(now[key], value, f"{where}.{key}", tolerance)
     elif isinstance(pinned, list):
         assert len(now) == len(pinned), where
         for index, (ours, theirs) in enumerate(zip(now, pinned, strict=True)):
-            assert_holds(ours, theirs, f"{where}[{index}]")
+            assert_holds(ours, theirs, f"{where}[{index}]", tolerance)
     else:
-        assert now == (pytest.approx(pinned, 1e-6) if isinstance(pinned, float) else pinned), where
+        expected = pytest.approx(pinned, tolerance) if isinstance(pinned, float) else pinned
+        assert now == expected, where

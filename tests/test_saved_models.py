@@ -18,7 +18,21 @@ def test_a_released_file_says_what_it_said(path, resaved, tmp_path):
         model.save(tmp_path / "again.json")
         model = fitline.load(tmp_path / "again.json")
     pinned = json.loads((SAVED / "pinned" / path.name).read_text(encoding="utf-8"))
-    assert_holds(lasting(said_by(model)), lasting(pinned))
+    said, pinned = lasting(said_by(model)), lasting(pinned)
+    if pinned["update"] and "missing(age)" in pinned["update"]["coefficients"]:
+        # An update of format 1 now keeps the means that filled the old gaps. The gaps' own effects
+        # make up for that: exactly, or very nearly under a penalty.
+        update = without_gap_effects(pinned.pop("update"))
+        assert_holds(said["update"], update, "update", 1e-3 if model.penalty else 1e-6)
+    assert_holds(said, pinned)
+
+
+def without_gap_effects(update):
+    def kept(figures):
+        return {term: figure for term, figure in figures.items() if "missing(" not in term}
+
+    by_term = ("coefficients", "std_errors")
+    return update | {key: kept(update[key]) for key in by_term if update[key]}
 
 
 def test_no_key_of_a_file_can_be_renamed_unnoticed(tmp_path):

@@ -110,7 +110,7 @@ class Covariance:
     def variance(self, contrasts: Floats) -> Floats:
         """The variance of each row of `contrasts`, which is (k, 1 + terms); NaN if it has none."""
         groups, t = self.whitened(contrasts)
-        variance = self.scale * (groups**2 @ self.inverse_gram.own + np.vecdot(t, t))
+        variance: Floats = self.scale * (groups**2 @ self.inverse_gram.own + np.vecdot(t, t))
         if robust := self.robust:
             own = groups[:, 0] ** 2 * robust.own[0]
             if len(robust.own) > 1:
@@ -167,7 +167,7 @@ class Covariance:
         inverse_gram, robust = self.inverse_gram, self.robust
         t = rows.times(inverse_gram.factor, inverse_gram.origin)
         t -= inverse_gram.centre
-        classical = self.scale * (
+        classical: Floats = self.scale * (
             self._of_group(rows, inverse_gram.own) + np.einsum("ij,ij->i", t, t)
         )
         if not robust:

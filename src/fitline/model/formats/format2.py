@@ -44,10 +44,9 @@ def upgraded(model: dict[str, Any]) -> dict[str, Any]:
     market = design.pop("market", None) or {}
     design["preparation"] = {"tag": "market", **market} if market else None
     regions = {"region": market.get("region"), "regions": list(market.get("sizes", ()))}
-    for term in design["terms"]:
-        for factor in _nested(term["factors"]):
-            history = factor.pop("history", None)
-            factor["memory"] = history and {"tag": "history", **history, **regions}
+    for factor in _records(design["terms"], "function", "history"):
+        history = factor.pop("history")
+        factor["memory"] = history and {"tag": "history", **history, **regions}
     return model
 
 
@@ -65,8 +64,9 @@ def _name_the_fields(model: dict[str, Any]) -> None:
         _rename(tuning, hyperparameters="knobs", ar1="persistence")
         for hyperparameter in tuning["hyperparameters"]:
             _rename(hyperparameter, index="place")
-    for column in _columns([model["design"], model["details"], model["table_schema"]]):
-        _rename(column.get("piece"), index="place")
+    with_columns = [model["design"], model["details"], model["table_schema"]]
+    for piece in _records(with_columns, "source", "what", "place"):
+        _rename(piece, index="place")
 
 
 def _rename(record: dict[str, Any] | None, **old_keys: str) -> None:
@@ -75,18 +75,12 @@ def _rename(record: dict[str, Any] | None, **old_keys: str) -> None:
             record[name] = record.pop(old)
 
 
-def _columns(data: Any) -> Iterator[dict[str, Any]]:
-    """Every saved `Column` in `data`, at any depth."""
+def _records(data: Any, *keys: str) -> Iterator[dict[str, Any]]:
+    """Every record in `data` that has these keys, at any depth."""
     if isinstance(data, dict):
-        if {"name", "kind", "piece"} <= data.keys():
+        if data.keys() >= {*keys}:
             yield data
         data = list(data.values())
     if isinstance(data, list):
         for item in data:
-            yield from _columns(item)
-
-
-def _nested(factors: list[Any]) -> Iterator[dict[str, Any]]:
-    for factor in filter(None, factors):
-        yield factor
-        yield from _nested([factor.get("inner"), factor.get("other")])
+            yield from _records(item, *keys)
