@@ -22,9 +22,9 @@ from typing import Literal, NamedTuple, NoReturn
 from fitline.errors import FitlineError
 from fitline.messages import _
 
-MAX_CHARACTERS = 100_000
-MAX_NESTING = 20
-MAX_DEPTH = 100  # of operations, one inside the other
+MAX_CHARACTERS = 100_000  # room for thousands of terms
+MAX_NESTING = 20  # of brackets; the parser recurses, and Python's stack is finite
+MAX_DEPTH = 100  # of operations, one inside the other; so does whatever walks the tree
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _LOGICAL = ("and", "or", "not", "in")
 

@@ -15,12 +15,15 @@ CATEGORICAL = ("C", "factor", "as.factor", "relevel")
 TREATMENT = ("Treatment", "contr.treatment")
 BASELINE_KEYWORDS = ("reference", "ref", "base")
 LAG_OPTIONS = ("k", "time", "by")
-MAX_LAG = 10_000
+MAX_LAG = 10_000  # periods; more is surely a slip
 WORDS = {"true": 1.0, "false": 0.0}
 
 
 class FactorReader:
-    """`column` looks a name up, and `dates` are the columns that could tell the time."""
+    """Turns parsed expressions into factors.
+
+    `column` looks a name up, and `dates` are the columns that could tell the time.
+    """
 
     def __init__(
         self, parser: Parser, column: Callable[[str], Column], dates: Sequence[str]
@@ -99,7 +102,7 @@ class FactorReader:
         return node.value
 
     def _numeric(self, tree: Arithmetic, node: Expression, *, operand: bool = False) -> Factor:
-        """`node` is the nearest call around `tree`, for messages to point at."""
+        """Turn arithmetic into a factor. Messages point at `node`, the nearest call around it."""
         if tree.operation == "constant":
             return Factor("constant", (), (tree.constant,))
         if tree.operation == "column":

@@ -17,7 +17,7 @@ from fitline.io.conditions import ELEMENTWISE, OPERATIONS
 from fitline.messages import _
 from fitline.registry import provided
 
-MAX_DEGREE = 20
+MAX_DEGREE = 20  # higher raw powers cannot be told apart in double precision
 # Operations from the one that binds least to the one that binds most.
 _BINDING = (("or",), ("and",), ("not",), (*COMPARISONS, "in"), "+-", "*/", ("negative",), "^")
 PRECEDENCE = {sign: rank for rank, signs in enumerate(_BINDING) for sign in signs}

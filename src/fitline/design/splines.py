@@ -10,8 +10,8 @@ from fitline.design.distribution import Distribution
 from fitline.design.function import Function, Params, need
 from fitline.messages import _
 
-MAX_DF = 200
-MAX_DEGREE = 5
+MAX_DF = 200  # each is a dense column
+MAX_DEGREE = 5  # higher degrees only swing more between the knots
 CUBIC = 3
 Knots = float | tuple[float, ...] | None
 
@@ -27,7 +27,10 @@ def _options(df: float | None, knots: Knots, degree: float, unknotted: float) ->
 
 
 def _knots(values: Distribution, params: Params, inner: Callable[[int], Any], df: float) -> Params:
-    """The degree, then all knots from the least value to the greatest. `df` need no knot."""
+    """The degree, then all knots from the least value to the greatest.
+
+    `df` is what the spline has with no inner knot, and `inner` places a given number of them.
+    """
     knots = params[2:] or tuple(inner(int(params[0] - df)).tolist())
     need(values.low < values.high and all(values.low <= knot <= values.high for knot in knots))
     return (params[1], values.low, *knots, values.high)
@@ -38,7 +41,7 @@ def _shares(count: int) -> Floats:
 
 
 def _b_splines(params: Sequence[float]) -> Any:
-    """All but the first, which the intercept stands for."""
+    """The B-splines on these knots, but for the first, which the intercept stands for."""
     from scipy.interpolate import BSpline
 
     degree, knots = int(params[0]), np.array(params[1:])

@@ -83,7 +83,7 @@ def validated(model: Model, training: Dataset) -> Model:
 
 
 def _premiums(model: Model, rows: Dataset) -> Floats | None:
-    """What `predict` would add to each row's terms, from columns that are no features."""
+    """What the application adds to each row's prediction, from columns that are not features."""
     part = model.application
     if not (part and part.optional_columns and isinstance(rows, TableDataset)):
         return None

@@ -1,9 +1,8 @@
 """Predictions for files on a Dask cluster, which its workers write."""
 
-import shutil
 from functools import partial
 from pathlib import Path
-from tempfile import mkdtemp
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from fitline.data.cluster import table_parts
@@ -18,7 +17,7 @@ from fitline.model.prediction import Request
 
 
 def write_parts(model: Model, table: Table, request: Request, folder: str, client: Any) -> None:
-    """A new folder with a Parquet file for each part. It appears only once all are written."""
+    """Write a Parquet file for each part, in a new folder that appears once all are written."""
     need_one_machine(model)
     target = Path(folder).absolute()
     if target.exists() or not target.parent.is_dir():
@@ -28,15 +27,14 @@ def write_parts(model: Model, table: Table, request: Request, folder: str, clien
                 "that."
             ).format(path=folder)
         )
-    draft = Path(mkdtemp(dir=target.parent, prefix=".fitline-"))
-    try:
-        parts = table_parts(table, client)
-        (draft / "parts").mkdir()
-        paths = (draft / "parts" / f"part-{index:06}.parquet" for index in range(len(parts.lazy)))
+    with TemporaryDirectory(
+        dir=target.parent, prefix=".fitline-", ignore_cleanup_errors=True
+    ) as aside:
+        parts, draft = table_parts(table, client), Path(aside, "parts")
+        draft.mkdir()
+        paths = (draft / f"part-{index:06}.parquet" for index in range(len(parts.lazy)))
         parts.total(partial(_write_part, model, request, path) for path in paths)
-        (draft / "parts").rename(target)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        draft.rename(target)
 
 
 def _write_part(model: Model, request: Request, path: Path, part: Table) -> None:

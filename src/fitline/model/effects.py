@@ -19,6 +19,7 @@ from fitline.errors import FitlineError
 from fitline.formatting import amount, figure
 from fitline.io.batch import Batch, Levels, date_text
 from fitline.messages import _
+from fitline.model.feature import missing_rows
 from fitline.model.prediction import encoded
 from fitline.model.term_rows import TermRows
 
@@ -28,8 +29,9 @@ if TYPE_CHECKING:
 Value = float | str  # a number, a date in years, or a level's key; NaN or "" if missing
 Row = dict[str, Value]
 Attribute = tuple[str, ...]  # one column, or the two of a location
-MAX_LEVELS = 200
-MAP_STEPS = 12
+MAX_LEVELS = 200  # of a category, only the commonest are tried: the rest hold few rows
+MAP_STEPS = 12  # places tried along each side of a map
+MIDDLE_THIRD = 1 / 6  # how far it reaches on either side of the median, as a share of the rows
 MIN_CHANCE = 0.05  # a less likely level, such as one postcode of hundreds, is never assumed
 
 
@@ -132,11 +134,7 @@ def is_ordered(model: "Model", attribute: Attribute) -> bool:
 
 def mostly_missing(model: "Model", name: str) -> bool:
     """Whether over half of the fitted rows lacked this column."""
-    stats = model.column_stats
-    rows = stats.extents[model.target].count
-    if extent := stats.extents.get(name):
-        return 2 * extent.count < rows
-    return 2 * stats.counts.get(name, {}).get(MISSING, 0) > rows
+    return 2 * missing_rows(model, name) > model.goodness.count
 
 
 def _middling(scores: Floats, shares: Floats) -> int:
@@ -144,7 +142,7 @@ def _middling(scores: Floats, shares: Floats) -> int:
     order = np.argsort(scores, kind="stable")
     ordered = shares[order] / shares.sum()
     away = np.abs(np.cumsum(ordered) - ordered / 2 - 0.5)
-    return int(order[np.lexsort((away, -ordered, away - ordered / 2 > 1 / 6))[0]])
+    return int(order[np.lexsort((away, -ordered, away - ordered / 2 > MIDDLE_THIRD))[0]])
 
 
 def quantiles(model: "Model", name: str) -> Floats:
@@ -171,6 +169,7 @@ def batch_of(model: "Model", rows: Sequence[Row], names: Sequence[str] = ()) -> 
 
 
 def row_of(model: "Model", batch: Batch, index: int) -> Row:
+    """One row of a batch, as `batch_of` takes it."""
     row: Row = {}
     for name in model.features:
         if name in batch.levels:
@@ -179,13 +178,6 @@ def row_of(model: "Model", batch: Batch, index: int) -> Row:
         else:
             row[name] = float(batch.numbers[name][index])
     return row
-
-
-def varied(model: "Model", changes: Mapping[str, Any], base: Row | None = None) -> Batch:
-    """The typical row, or `base`, once for each of the values in `changes`, which are by column."""
-    base = base or typical_row(model)
-    rows = zip(*changes.values(), strict=True)
-    return batch_of(model, [base | dict(zip(changes, row, strict=True)) for row in rows])
 
 
 def scores(model: "Model", batch: Batch) -> Floats:
@@ -215,7 +207,7 @@ class Sweep:
 
 
 def sweeps(model: "Model") -> dict[Attribute, Sweep]:
-    """Each attribute in turn, with all the others held typical."""
+    """Vary each attribute in turn over its values, with all the others held typical."""
     check_width(model)
     return _sweeps(model, typical_row(model), attributes(model))
 
@@ -277,12 +269,14 @@ def decimals(model: "Model") -> int:
 
 
 def money(model: "Model", value: float, signed: bool = False) -> str:
+    """An amount of the target as text, with the same decimals as every other such amount."""
     digits = decimals(model)
     value = round(value, digits) + 0.0
     return f"{value:{'+' if signed and value else ''},.{digits}f}"
 
 
 def has_effects(model: "Model") -> bool:
+    """Whether the model has few enough columns for each to be varied in turn."""
     return len(model.design.columns) <= MAX_COLUMNS
 
 
@@ -322,6 +316,7 @@ def _levels(model: "Model", name: str) -> tuple[list[Value], Floats]:
 
 
 def _grid(model: "Model", attribute: Attribute) -> tuple[list[Row], Floats]:
+    """The values at which to try an attribute, and the share of the rows that is near each."""
     name = attribute[0]
     if len(attribute) > 1:
         steps = np.linspace(2, len(SHARES) - 3, MAP_STEPS).astype(int)
@@ -340,6 +335,7 @@ def _effect(model: "Model", attribute: Attribute, sweep: Sweep) -> Effect:
     name, values = attribute[0], sweep.values
     is_code = name in model.traits.codes  # such as a block, whose order is a map's
     if ordered := is_ordered(model, attribute) and not is_code:
+        # The 10th and 90th percentiles; where those are equal, wider ones.
         ends = [4, -5] if values[4] != values[-5] else [1, -2]
         ends = ends if values[ends[0]] != values[ends[1]] else [0, -1]
     else:

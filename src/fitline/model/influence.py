@@ -23,7 +23,7 @@ from fitline.spelling import Option
 if TYPE_CHECKING:
     from fitline.model.model import Model
 
-SHOWN_ROWS = 10
+SHOWN_ROWS = 10  # when it is printed; frames and JSON have them all
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -101,6 +101,7 @@ def block_influence(model: "Model", block: Block) -> Influence:
 
 
 def _within(model: "Model", fit: LinearFit, block: Block) -> Residuals:
+    """The residuals of a model with absorbed effects, with the leverage that those add."""
     rows, inverse_gram = TermRows(model, block), fit.inverse_gram
     assert rows.absorbed
     t = rows.times(inverse_gram.factor, inverse_gram.origin)

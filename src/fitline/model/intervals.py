@@ -15,12 +15,12 @@ from fitline.messages import _
 from fitline.model.missing import missing_variance
 from fitline.model.term_rows import TermRows
 
-WHITENED_CELLS = 2**19
+WHITENED_CELLS = 2**19  # rows times terms at once, so that a wide model needs little memory
 Reach = tuple[Floats, Floats]  # down and up; neither is negative
 
 
 def confidence_reach(rows: TermRows, batch: Batch | None, level: float) -> Reach:
-    """Of an interval for the fitted value itself."""
+    """How far the interval for the fitted value itself reaches."""
     model, covariance = rows.model, rows.model.covariance
     if not (covariance or model.traits.has_posterior):
         raise FitlineError(
@@ -34,7 +34,7 @@ def confidence_reach(rows: TermRows, batch: Batch | None, level: float) -> Reach
 def prediction_reach(
     rows: TermRows, batch: Batch | None, level: float, fitted: Floats, weights: Floats | None
 ) -> Reach:
-    """Of an interval for one new row. A weight of NaN counts as an average one."""
+    """How far the interval for one new row reaches. A weight of NaN counts as an average one."""
     model, noise = rows.model, rows.model.noise
     variance = _fit_variance(rows, batch) + _noise_variance(rows, batch, weights)
     widths: tuple[Floats | float, Floats | float] = (1.0, 1.0)
@@ -49,7 +49,7 @@ def prediction_reach(
 
 
 def _with_unknowns(rows: TermRows, batch: Batch | None, level: float, reach: Reach) -> Reach:
-    """Widened for missing values and unfitted dates, of which the residuals say nothing."""
+    """Widen `reach` for missing values and unfitted dates, of which residuals say nothing."""
     model, noise, (down, up), margins = rows.model, rows.model.noise, reach, []
     if source := rows.block.source:
         multiplier = t_quantile((1 + level) / 2, noise.df or model.goodness.count)
@@ -62,7 +62,7 @@ def _with_unknowns(rows: TermRows, batch: Batch | None, level: float, reach: Rea
 
 
 def _fit_variance(rows: TermRows, batch: Batch | None) -> Floats | float:
-    """Of each row's fitted value: the covariance's, or the application's if that is more."""
+    """The variance of each fitted value, by the covariance or the application: the larger."""
     model, block = rows.model, rows.block
     drawn = model.application.fit_variance(model, batch) if model.application and batch else 0.0
     if not (covariance := model.covariance):
@@ -79,7 +79,7 @@ def _fit_variance(rows: TermRows, batch: Batch | None) -> Floats | float:
 
 
 def _withheld_error(rows: TermRows) -> Floats | float:
-    """The most that what a saved model lacks of its lone levels adds to each row's error."""
+    """A bound on the standard error that each row lacks where a saved file omits lone levels."""
     withheld = rows.model.noise.withheld
     if withheld and withheld.levels and rows.absorbed:
         return rows.absorbed.summed(withheld.levels)
@@ -87,7 +87,7 @@ def _withheld_error(rows: TermRows) -> Floats | float:
 
 
 def _noise_variance(rows: TermRows, batch: Batch | None, weights: Floats | None) -> Floats | float:
-    """Of each new row about the fit."""
+    """The variance of each new row about its fitted value."""
     model, noise = rows.model, rows.model.noise
     # Sigma is that of an average fitted row, whose missing values may have lowered its weight.
     share: Floats | float = imputer.mean_weight if (imputer := model.design.imputer) else 1.0

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 Kind = Literal["median", "mean"]
 Interval = Literal["prediction", "confidence"]
-SHOWN_ROWS = 10
+SHOWN_ROWS = 10  # when predictions are printed; frames and JSON have them all
 VALUES = ("prediction", "lower", "upper")
 
 
@@ -38,7 +38,7 @@ class Request:
     level: float | None = None
     interval: Interval = "prediction"
     kind: Kind = "median"
-    weights: Floats | None = None  # of all the new rows, or one for them all
+    weights: Floats | None = None  # a weight for each new row, or one number for them all
 
     def __post_init__(self) -> None:
         if self.level is not None and not (isinstance(self.level, Real) and 0 < self.level < 1):
@@ -89,7 +89,7 @@ class Predictions(ResultTable):
     def to_list(self) -> list[dict[str, Any]]:
         """What `fitline predict --json` prints. It equals `records()`, in half the time."""
         *values, flags = self.columns().values()
-        ends = (np.where(np.isfinite(part), part, None).tolist() for part in values)  # type: ignore[call-overload]
+        ends = (np.where(np.isfinite(part), part, np.array(None)).tolist() for part in values)
         return [
             {"prediction": value, "lower": lower, "upper": upper, "flags": own}
             for value, lower, upper, own in zip(*ends, flags, strict=True)
@@ -107,6 +107,7 @@ class Predictions(ResultTable):
 
     @classmethod
     def joined(cls, parts: Sequence["Predictions"]) -> "Predictions":
+        """The predictions of several batches, one after the other."""
         if len(parts) == 1:
             return parts[0]
         marks = {
@@ -123,7 +124,7 @@ class Predictions(ResultTable):
 
 
 def encoded(model: "Model", batch: Batch) -> tuple[Block, Marks]:
-    """New rows as a block without a target, and the rows that can have no prediction."""
+    """Encode new rows as a block, and flag those for which a term has no finite value."""
     x, groups, invalid = encode_features(model.design, batch)
     block = Block(x, np.zeros(batch.size), None, range(batch.size), groups)
     if names := model.design.absorbed_columns:
@@ -141,6 +142,7 @@ def encoded(model: "Model", batch: Batch) -> tuple[Block, Marks]:
 
 
 def predict_batch(model: "Model", batch: Batch, request: Request) -> Predictions:
+    """Predict rows that are in the model's columns. Every table and typed row comes here."""
     return Predictions.joined(
         [_predict_run(model, run, request) for run in cut(model.design, batch)]
     )
@@ -163,7 +165,7 @@ def predict_block(
     batch: Batch | None = None,
     marks: Marks | None = None,
 ) -> Predictions:
-    """`batch` has the same rows as they were read, and `marks` the flags that they have already."""
+    """Predict encoded rows. `batch` has them as they were read, and `marks` their flags so far."""
     rows, restore = TermRows(model, block), model.design.restore
     fitted = rows.fitted()
     if batch and model.application:

@@ -62,6 +62,19 @@ class TermRows:
             result -= self.absorbed.term_means() @ matrix
         return result
 
+    def dense(self) -> Floats:
+        """The terms as a (rows, terms) array. It is meant for a few rows, with few levels."""
+        matrix = np.zeros((len(self.block), len(self.model.coef)))
+        matrix[:, : self.block.x.shape[1]] = self.block.x
+        for group in self.block.groups:
+            if known := self.model.column_map.groups.get(group.name):
+                terms = np.arange(known.start, known.stop)
+                table = 1.0 * (self.indices[group.name][:, None] == terms)
+                for keys, shares in self.blends.get(group.name, ()):
+                    table[keys] = shares
+                matrix[:, terms] = group.times(table)
+        return matrix
+
     def level_variance(self) -> Floats:
         """The variance that absorbed effects, rare or unseen levels and unfilled values add."""
         model, variance = self.model, np.zeros(len(self.block))
@@ -86,6 +99,7 @@ class TermRows:
         return variance
 
     def _by_key(self, name: str, matrix: Floats) -> Floats:
+        """The row of `matrix` for each key of a group: zero for a baseline, a blend if unseen."""
         indices, group = self.indices[name], self.model.column_map.groups[name]
         table = np.zeros((len(indices), *matrix.shape[1:]))
         table[indices >= 0] = matrix[indices[indices >= 0]]
@@ -96,6 +110,7 @@ class TermRows:
     def _blends(
         self, group: Group, keys: list[str], indices: Integers
     ) -> list[tuple[list[int], Floats]]:
+        """Each unseen key counts as the average of the seen ones that share its known parts."""
         counts = [self.model.column_stats.counts[name] for name in group.categories]
         patterns: dict[tuple[str | None, ...], list[int]] = defaultdict(list)
         for index in np.flatnonzero(indices == UNSEEN).tolist():

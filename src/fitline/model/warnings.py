@@ -17,7 +17,7 @@ from fitline.spelling import Option
 if TYPE_CHECKING:
     from fitline.model.model import Model
 
-MAX_ALIASES = 6
+MAX_ALIASES = 6  # terms that get a warning each; the rest share one
 
 
 def warnings_of(model: "Model") -> list[str]:
@@ -88,7 +88,7 @@ def _aliases(model: "Model") -> list[str]:
 
 
 def _partners(model: "Model", alias: Alias) -> list[str]:
-    """What explains a term. Only its weightiest partners are known, so levels go by category."""
+    """The terms that explain an aliased one. If only some are known, levels go by category."""
     column_map = model.column_map
     if not alias.partners:
         return list(group.columns) if (group := column_map.eliminated_group) else []

@@ -228,6 +228,7 @@ def _loss(model: "Model") -> Any:
 
 
 def _check_nested(small: "Model", large: "Model", first: int, second: int, by_name: bool) -> None:
+    """Refuse two models that no F test compares. `first` and `second` are their numbers."""
     a, b = small.goodness, large.goodness
     same_weights = math.isclose(a.weight, b.weight, rel_tol=SAME_SUM)
     if small.design.target_term.names != large.design.target_term.names:
@@ -262,7 +263,7 @@ def _rank(model: "Model") -> int:
 
 
 def _rss(model: "Model") -> float | None:
-    """None for a method that does not minimise squares."""
+    """The residual sum of squares, or None for a method that does not minimise it."""
     return model.goodness.rss if model.goodness.least_squares else None
 
 

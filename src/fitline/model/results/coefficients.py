@@ -25,7 +25,7 @@ MAX_CONTRAST_CELLS = 30_000_000  # contrasts times terms, which are held as one 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CovarianceMatrix(ResultTable, NDArrayOperatorsMixin):
-    """It works as a NumPy array does, and takes names too: `vcov["area", "age"]`."""
+    """The estimates' covariance. It works as an array, and takes names: `vcov["area", "age"]`."""
 
     terms: list[str]
     values: Floats
@@ -98,6 +98,7 @@ def picking(model: "Model", indices: Sequence[int]) -> Floats:
 
 
 def too_many(model: "Model", contrasts: int) -> bool:
+    """Whether so many contrasts are too many to work on at once."""
     return contrasts > MAX_CONTRASTS or contrasts * len(model.coef) > MAX_CONTRAST_CELLS
 
 

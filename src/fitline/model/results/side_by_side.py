@@ -112,7 +112,7 @@ class SideBySide(ResultTable):
         """By model, what gets one line: each large category, with its terms, and
         the sets of absorbed effects.
         """
-        sets = []
+        sets: list[dict[str, list[str]]] = []
         for model in self.models:
             names, terms = estimate_names(model), [] if self.terms else formula_terms(model)
             many = (term for term in terms if len(term.indices) > LISTED_LEVELS)

@@ -27,7 +27,7 @@ class FormulaTerm:
 
 
 def formula_terms(model: "Model") -> list[FormulaTerm]:
-    """Those of the formula, and then any that the fit added, such as missing-value indicators."""
+    """The formula's terms, and then any that the fit added, such as missing-value indicators."""
     column_map, dense, found = model.column_map, dict(model.design.dense_terms), []
     for term in model.design.terms:
         spans = [dense[term]] if term in dense else map(column_map.groups.get, term.groups)

@@ -113,9 +113,9 @@ def wald_test(model: "Model", text: str | Sequence[str]) -> WaldTest:
             fail(advice.format(term=reader.terms[index]), hypothesis.start)
     weights = np.array([hypothesis.form for hypothesis in hypotheses])
     contrasts = weights[:, :CONSTANT]
-    if (index := _first_redundant(contrasts)) is not None:
+    if (redundant := _first_redundant(contrasts)) is not None:
         advice = _("That follows from the hypotheses before it, or contradicts them. Drop it.")
-        fail(advice, hypotheses[index].start)
+        fail(advice, hypotheses[redundant].start)
     differences = contrasts @ estimates(model) + weights[:, CONSTANT]
     if (f := Orthonormal.of(covariance, contrasts, differences).f()) is None:
         raise FitlineError(
@@ -130,6 +130,7 @@ def wald_test(model: "Model", text: str | Sequence[str]) -> WaldTest:
 
 
 def _first_redundant(contrasts: Floats) -> int | None:
+    """The index of the first contrast that is a combination of those before it, if any is."""
     used = contrasts[:, contrasts.any(axis=0)]
     used = used / np.abs(used).max(axis=0)
     used /= np.linalg.norm(used, axis=1, keepdims=True)
