@@ -76,7 +76,7 @@ def test_rows_that_are_read_again_give_the_same_fit(method, monkeypatch, tmp_pat
     frame = pd.DataFrame(x, columns=list("abc")).assign(y=y)
     frame["kind"] = np.where(np.arange(len(y)) % 5000 == 7, "rare", "usual")
     held = fitline.fit(frame, "y", method=method)
-    monkeypatch.setattr("fitline.methods.held_rows.HELD_CELLS", 0)
+    monkeypatch.setattr("fitline.data.derived_rows.HELD_CELLS", 0)
     frame.to_parquet(tmp_path / "rows.parquet")
     fitline.fit(tmp_path / "rows.parquet", "y", method=method).save(tmp_path / "model.json")
     loaded = fitline.load(tmp_path / "model.json")

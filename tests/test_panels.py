@@ -278,7 +278,7 @@ def test_a_file_that_is_read_in_passes_gives_the_same(options, tmp_path, monkeyp
     frame = simulated(rows=2_000)
     frame.to_csv(path := tmp_path / "panel.csv", index=False)
     whole = fitline.fit(THREE, frame, weights="w", **options)
-    monkeypatch.setattr("fitline.methods.held_rows.HELD_CELLS", 5_000)
+    monkeypatch.setattr("fitline.data.derived_rows.HELD_CELLS", 5_000)
     monkeypatch.setattr("fitline.methods.within.UNMERGED_CELLS", 100)
     monkeypatch.setattr("fitline.io.sampling.SAMPLE_ROWS", 300)
     monkeypatch.setattr("fitline.io.passes.BATCH_ROWS", 170)

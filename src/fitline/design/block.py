@@ -1,5 +1,6 @@
 """Rows as numbers: dense columns, and groups of sparse ones that are never made dense."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -152,6 +153,10 @@ class Block:
             for g in coded
         ]
         return matrix + hstack(mixes, format="csr")
+
+    def pieces(self, size: int) -> Iterator["Block"]:
+        """The rows in runs of this many."""
+        return (self.take(slice(start, start + size)) for start in range(0, len(self), size))
 
     def take(self, rows: Mask | Integers | slice) -> "Block":
         """The rows that a NumPy mask, an array of indices or a slice picks."""

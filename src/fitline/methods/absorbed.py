@@ -7,7 +7,7 @@ By the Frisch–Waugh–Lovell theorem that gives the slopes and residuals of th
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -27,10 +27,9 @@ from fitline.methods.problem import FirstPass, Problem
 from fitline.methods.within import (
     Coder,
     Demeaner,
-    Held,
+    HeldBlocks,
+    PanelPiece,
     PanelRows,
-    Piece,
-    WithinRows,
     level_sums,
     panel_rows,
 )
@@ -86,7 +85,7 @@ def fit_absorbed(problem: Problem) -> Model:
 def _survey(names: list[tuple[str, ...]], holds: bool, block: Block) -> tuple[Any, ...]:
     assert block.absorbed
     indices = [LevelIndex.of(block.absorbed, columns) for columns in names]
-    return Held.of(block) if holds else None, *indices
+    return HeldBlocks.of(block) if holds else None, *indices
 
 
 def _check_size(column_map: ColumnMap, sets: Sequence[LevelIndex]) -> None:
@@ -107,7 +106,7 @@ def _solved(
     column_map = ColumnMap([""] * width, width)
     partners: dict[int, tuple[int, ...]] = {}
     while True:
-        demeaned = WithinRows(rows, replace(demeaner, explained=tuple(partners)))
+        demeaned = replace(demeaner, explained=tuple(partners)).rows(rows)
         stats: SufficientStats = demeaned.reduce(SufficientStats.of)
         left = stats.cross.diagonal()[:-1]
         if (alone := np.flatnonzero((left > 0) & (left < EXPLAINED * squares[:-1]))).size:
@@ -144,13 +143,13 @@ def _robust(
             replace(demeaner, lone=panel.lone),
             replace(stats, count=stats.count - count),
         )
-    # Clusters need no names, as every piece has the same codes.
-    keys = [cast(list[str], list(range(panel.codes[way].max() + 1))) for way in panel.ways]
+    # Every piece has the same codes, so a cluster's number serves as its name.
+    keys = [list(map(str, range(panel.codes[way].max() + 1))) for way in panel.ways]
     demeaner = replace(demeaner, clusters=list(zip(panel.ways, keys, strict=True)))
     width = len(solution.coef)
     fit = LinearFit(ColumnMap([""] * width, width), solution.inverse_gram, 0.0, solution.coef)
     parameters = solution.rank + panel.cost(rank)
-    return estimator.estimate(WithinRows(rows, demeaner), fit, stats, parameters)
+    return estimator.estimate(demeaner.rows(rows), fit, stats, parameters)
 
 
 def _in_one_cluster(
@@ -169,7 +168,7 @@ def _in_one_cluster(
     return tuple((1 + terms[alone]).tolist())
 
 
-def _cluster_ends(terms: Integers, zeros: Floats, ways: list[int], piece: Piece) -> list[Any]:
+def _cluster_ends(terms: Integers, zeros: Floats, ways: list[int], piece: PanelPiece) -> list[Any]:
     """The lowest and the highest cluster in which each term is not zero, as (2, ways, terms)."""
     is_set, codes = piece.values[:, terms] != zeros, piece.codes[ways][..., None]
     lowest = np.where(is_set, codes, np.iinfo(codes.dtype).max).min(axis=1)

@@ -223,7 +223,7 @@ def _left_out(spectrum: EigenRidge, alphas: Floats, rows: DesignMatrix) -> Float
 def _block_sums(
     spectrum: EigenRidge, alphas: Floats, column_map: ColumnMap, unit: float, block: Block
 ) -> Floats:
-    pieces = (block.take(slice(at, at + PIECE_ROWS)) for at in range(0, len(block), PIECE_ROWS))
+    pieces = block.pieces(PIECE_ROWS)
     tables = (
         _left_out(spectrum, alphas, DesignMatrix.of([piece], column_map)).T for piece in pieces
     )

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fitline.arrays import Floats, Integers, Tensor
+from fitline.data.derived_rows import DerivedRows, can_hold
 from fitline.data.devices import beside, to_host
 from fitline.data.sampling import Reservoir
 from fitline.design.block import Block
@@ -22,7 +23,6 @@ from fitline.inference.residuals import ResidualDistribution
 from fitline.inference.sandwich import estimator_for
 from fitline.inference.scores import LinearFit
 from fitline.messages import _
-from fitline.methods.held_rows import HeldRows, can_hold
 from fitline.methods.method import Method
 from fitline.methods.ols import fit_ols
 from fitline.methods.problem import FirstPass, Problem, check_width
@@ -38,7 +38,7 @@ LOST = 1e-10  # likewise: residuals so small have hardly a digit left
 
 
 class Piece(NamedTuple):
-    """Some rows."""
+    """Some rows, in the whitened terms."""
 
     t: Floats  # (rows, rank); with an intercept, its column comes first
     y: Floats  # the residuals of least squares
@@ -74,8 +74,7 @@ class _SlopeFit(LinearFit):
 
     def residual_values(self, block: Block) -> Tensor:
         residuals = super().residual_values(block)
-        weights = np.ones(len(block)) if block.weights is None else to_host(block.weights)
-        return beside(self.slope(to_host(residuals), weights), residuals)
+        return beside(self.slope(to_host(residuals), _weights(block)), residuals)
 
 
 class WhitenedRows:
@@ -84,8 +83,9 @@ class WhitenedRows:
     def __init__(self, first: FirstPass, start: Model) -> None:
         assert start.goodness.rank
         self.count, self.rank, self._start = first.stats.count, start.goodness.rank, start
-        self._rows = rows = HeldRows(first.problem.rows, partial(_pieces, start))
-        if rows.rows.is_local and can_hold(self.count * (self.rank + 3)):
+        source = first.problem.rows
+        self._rows = rows = DerivedRows(source, source.design, partial(_pieces, start))
+        if source.is_local and can_hold(self.count * (self.rank + 3)):
             self._rows = replace(rows, held=rows.reduce(lambda piece: [piece]))
 
     def reduce(self, work: Callable[[Piece], Any]) -> Any:
@@ -170,17 +170,16 @@ def _target_spread(block: Block) -> list[float]:
 def _pieces(start: Model, block: Block) -> Iterator[Piece]:
     inverse_gram, column_map = start.noise.inverse_gram, start.column_map
     assert inverse_gram
-    size = max(PIECE_CELLS // (len(inverse_gram.centre) + 1), 1024)
-    for at in range(0, len(block), size):
-        part = block.take(slice(at, at + size))
+    fit = LinearFit(column_map, inverse_gram, start.intercept, start.coef)
+    for part in block.pieces(max(PIECE_CELLS // (len(inverse_gram.centre) + 1), 1024)):
         t = np.empty((len(part), start.goodness.rank or 0), order="F")
         t[:, :1] = inverse_gram.own[0] ** 0.5
         t[:, int(start.design.intercept) :] = to_host(inverse_gram.whitened(part, column_map)[0])
-        y = to_host(part.y) - start.intercept - to_host(part.x) @ start.coef[: column_map.dense]
-        if part.groups:
-            y -= column_map.sparse(part) @ start.coef[column_map.dense :]
-        weights = np.ones(len(y)) if part.weights is None else to_host(part.weights)
-        yield Piece(t, y, weights, part.indices)
+        yield Piece(t, to_host(fit.residual_values(part)), _weights(part), part.indices)
+
+
+def _weights(block: Block) -> Floats:
+    return np.ones(len(block)) if block.weights is None else to_host(block.weights)
 
 
 def _drawn(size: int, seed: int, among: int, piece: Piece) -> Reservoir[Piece]:

@@ -8,43 +8,43 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fitline.arrays import Floats, Integers, Mask
-from fitline.data.dataset import Work
+from fitline.data.dataset import Blocks
+from fitline.data.derived_rows import DerivedRows, can_hold
 from fitline.data.devices import to_host
 from fitline.data.threads import add, in_threads
 from fitline.design.absorbed import LevelIndex
 from fitline.design.block import Block
 from fitline.design.column_map import ColumnMap
-from fitline.design.design import Design, array_design
+from fitline.design.design import array_design
 from fitline.inference.cluster_sums import distinct
 from fitline.inference.effect_leverage import EffectLeverage
 from fitline.inference.scores import PIECE_CELLS, adding
 from fitline.io.batch import Levels
-from fitline.methods.held_rows import HeldRows, can_hold
 from fitline.methods.problem import FirstPass
 
 UNMERGED_CELLS = 2**23  # repeats of a cell are added up once they are this many, and half of all
 
 
 @dataclass(frozen=True)
-class Held:
+class HeldBlocks:
     """The blocks of a pass, until there are too many to hold."""
 
     blocks: list[Block] | None
     cells: int = 0
 
     @classmethod
-    def of(cls, block: Block) -> "Held":
+    def of(cls, block: Block) -> "HeldBlocks":
         return cls([block], len(block) * (block.x.shape[1] + len(block.groups) + 6))
 
-    def __add__(self, other: "Held") -> "Held":
+    def __add__(self, other: "HeldBlocks") -> "HeldBlocks":
         cells = self.cells + other.cells
         if self.blocks is None or other.blocks is None or not can_hold(cells):
-            return Held(None, cells)
-        return Held(self.blocks + other.blocks, cells)
+            return HeldBlocks(None, cells)
+        return HeldBlocks(self.blocks + other.blocks, cells)
 
 
-class Piece(NamedTuple):
-    """Some rows."""
+class PanelPiece(NamedTuple):
+    """Some rows of a panel."""
 
     values: Floats  # the terms and, last, the target, less a value near their means
     weights: Floats | None
@@ -60,12 +60,10 @@ class Coder:
     origin: Floats
     indices: Sequence[LevelIndex]  # the sets of effects, and then any other way of clustering
 
-    def pieces(self, block: Block) -> list[Piece]:
-        size = max(PIECE_CELLS // len(self.origin), 1024)
-        starts = range(0, len(block), size)
-        return [self._piece(block.take(slice(at, at + size))) for at in starts]
+    def pieces(self, block: Block) -> list[PanelPiece]:
+        return list(map(self._piece, block.pieces(max(PIECE_CELLS // len(self.origin), 1024))))
 
-    def _piece(self, block: Block) -> Piece:
+    def _piece(self, block: Block) -> PanelPiece:
         assert block.absorbed
         values, dense = np.zeros((len(block), len(self.origin))), self.column_map.dense
         np.subtract(to_host(block.x), self.origin[:dense], out=values[:, :dense])
@@ -73,23 +71,23 @@ class Coder:
         if block.groups:
             values[:, dense:-1] = self.column_map.sparse(block).toarray()
         codes = np.array([index.codes(block.absorbed) for index in self.indices])
-        return Piece(values, block.weights, codes, block.where)
+        return PanelPiece(values, block.weights, codes, block.where)
 
 
-PanelRows = HeldRows[Piece]
+PanelRows = DerivedRows[PanelPiece]
 
 
-def panel_rows(first: FirstPass, coder: Coder, held: Held | None) -> PanelRows:
+def panel_rows(first: FirstPass, coder: Coder, held: HeldBlocks | None) -> PanelRows:
     """From the blocks that the first pass held, if it could, which are given up one by one."""
     rows, blocks = first.problem.rows, held and held.blocks
     if not blocks or not can_hold(first.stats.count * len(coder.origin)):
-        return HeldRows(rows, coder.pieces)
+        return DerivedRows(rows, rows.design, coder.pieces)
     tasks = (partial(coder.pieces, blocks.pop(0)) for _block in range(len(blocks)))
-    return HeldRows(rows, coder.pieces, reduce(add, in_threads(tasks)))
+    return DerivedRows(rows, rows.design, coder.pieces, reduce(add, in_threads(tasks)))
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class LevelCells:
     """The combinations of levels that occur, which may repeat, with their rows and weight."""
 
     runs: list[tuple[Integers, Floats]]  # codes as (indices, cells), and sums as (2, cells)
@@ -97,14 +95,14 @@ class Cells:
     merged_size: int = 0
 
     @classmethod
-    def of(cls, piece: Piece) -> "Cells":
+    def of(cls, piece: PanelPiece) -> "LevelCells":
         sums = np.ones((2, len(piece.values)))
         if piece.weights is not None:
             sums[1] = piece.weights
         return cls([(piece.codes, sums)], len(piece.values))
 
-    def __add__(self, other: "Cells") -> "Cells":
-        both = Cells(self.runs + other.runs, self.size + other.size, self.merged_size)
+    def __add__(self, other: "LevelCells") -> "LevelCells":
+        both = LevelCells(self.runs + other.runs, self.size + other.size, self.merged_size)
         if both.size <= 2 * self.merged_size + UNMERGED_CELLS:
             return both
         codes, sums = both.joined()
@@ -115,18 +113,18 @@ class Cells:
         merged[:, cell] = codes
         used = np.bincount(cell) > 0
         sums = np.array([np.bincount(cell, row)[used] for row in sums])
-        return Cells([(merged[:, used], sums)], sums.shape[1], sums.shape[1])
+        return LevelCells([(merged[:, used], sums)], sums.shape[1], sums.shape[1])
 
     def joined(self) -> tuple[Integers, Floats]:
         return np.hstack([run[0] for run in self.runs]), np.hstack([run[1] for run in self.runs])
 
 
-def level_sums(sizes: Sequence[int], piece: Piece) -> tuple[Any, ...]:
+def level_sums(sizes: Sequence[int], piece: PanelPiece) -> tuple[Any, ...]:
     """The cells, Σ w z² of each column, and its Σ w z by level for each set."""
     values, weights = piece.values, piece.weights
     squares = np.einsum("ij,ij->j", values, values if weights is None else (values.T * weights).T)
     sets = zip(piece.codes, sizes, strict=False)
-    return Cells.of(piece), squares, *(adding(c, size, weights) @ values for c, size in sets)
+    return LevelCells.of(piece), squares, *(adding(c, size, weights) @ values for c, size in sets)
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +138,12 @@ class Demeaner:
     clusters: Sequence[tuple[int, list[str]]] = ()  # by way: its row of the codes, and its keys
     leverage: EffectLeverage | None = None
 
-    def over(self, work: Work[Any], piece: Piece) -> Any:
+    def rows(self, rows: PanelRows) -> Blocks:
+        """The demeaned rows, for the solver and the estimators."""
+        design = array_design(self.means[0].shape[1] - 1, False, False, False)
+        return DerivedRows(rows, design, self._blocks)
+
+    def _blocks(self, piece: PanelPiece) -> list[Block]:
         values, codes = piece.values - self.means[0].take(piece.codes[0], axis=0), piece.codes
         for means, levels in zip(self.means[1:], codes[1:], strict=False):
             values -= means.take(levels, axis=0)
@@ -158,19 +161,4 @@ class Demeaner:
         )
         if self.lone:
             block = block.take(~np.any([m[c] for m, c in zip(self.lone, codes, strict=False)], 0))
-        return work(block) if len(block) else None
-
-
-@dataclass(frozen=True, eq=False)
-class WithinRows:
-    """The demeaned rows, for the solver and the estimators."""
-
-    rows: PanelRows
-    demeaner: Demeaner
-
-    @property
-    def design(self) -> Design:
-        return array_design(self.demeaner.means[0].shape[1] - 1, False, False, False)
-
-    def reduce(self, work: Work[Any]) -> Any:
-        return self.rows.reduce(partial(self.demeaner.over, work))
+        return [block] if len(block) else []

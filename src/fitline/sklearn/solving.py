@@ -17,7 +17,7 @@ from fitline.solvers.least_squares import Solution, least_squares
 from fitline.solvers.paths import MAX_GRAM, MAX_STEPS, fit_at
 from fitline.solvers.penalty import Penalty
 from fitline.solvers.refinement import Refiner
-from fitline.solvers.ridge import CG_STEPS, ConjugateGradients
+from fitline.solvers.ridge import CG_STEPS, IterativeRidge
 
 DENSE_CELLS = 1_000_000  # a sparse matrix this small is solved as a dense one
 LARGE_SPARSE = 100_000  # stored values; with fewer, an exact solve takes no time worth saving
@@ -70,7 +70,7 @@ def _solution(seen: Summed, rows: Arrays | None, target: int, intercept: bool) -
 
 
 def _iterated(matrix: Matrix) -> Outcome:
-    solver = ConjugateGradients(matrix, RIDGE)
+    solver = IterativeRidge(matrix, RIDGE)
     (coef,) = solver.path(np.zeros(1))
     return Outcome(float(matrix.intercepts(coef)), coef, converged=solver.converged)
 
@@ -85,7 +85,7 @@ def fits_to_tolerance(
     outcomes, has_exact = [], rows.x.shape[1] <= MAX_GRAM
     for matrix, alpha in zip(rows.datafits(intercept, by_column=False), alphas, strict=True):
         max_steps = QUICK_STEPS if has_exact else CG_STEPS
-        solver = ConjugateGradients(matrix, RIDGE, tolerance, max_steps)
+        solver = IterativeRidge(matrix, RIDGE, tolerance, max_steps)
         (coef,) = solver.path(np.array([alpha]))
         if has_exact and not solver.converged:
             return None

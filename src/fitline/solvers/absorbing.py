@@ -8,20 +8,22 @@ sparse factorisation of S where they mix so little that the steps do not end.
 """
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial, reduce
+from functools import cached_property, partial
 from itertools import combinations, pairwise
-from operator import iadd
 
 import numpy as np
 
 from fitline.arrays import Floats, Integers, Mask, Sparse
 from fitline.data.threads import in_threads, workers
+from fitline.solvers.conjugate_gradients import Operator, conjugate_gradients
 from fitline.solvers.level_graph import connected_groups, rank_bound
 
 INVERTED_LEVELS = 500  # in the later sets together
 TOLERANCE = 1e-12  # of the residual, as a share of the column's norm
 SINGULAR = 1e-11  # an eigenvalue or a diagonal entry of S, as a share of the levels' weights
-IMPLICIT_STEPS, EXPLICIT_STEPS, FACTORED_STEPS = 40, 1_000, 100
+IMPLICIT_STEPS = 40  # without S; levels that mix well need fewer
+EXPLICIT_STEPS = 1_000  # with S, before it is worth factoring
+FACTORED_STEPS = 100  # with its factor, which is exact but for the null space
 MAX_STEPS = 10_000  # where S is too large to form
 CHEAP_PRODUCTS = 30  # forming S may take this many products for each entry of C, without a trial
 MAX_ENTRIES = 50_000_000  # of S
@@ -29,12 +31,14 @@ THREAD_LEVELS = 10_000  # fewer are not worth a thread
 MAX_PROBES = 64
 PROBE_NOISE = 1e-4  # of a probe whose entries are standard normal
 
-Operator = Callable[[Floats], Floats]
 Stage = tuple[Operator, Callable[[], Operator], int]  # S times, a preconditioner's maker, the steps
 
 
 class Absorber:
-    """`sets` holds each cell's level in each set, and `totals` each level's weight."""
+    """Finds the effects of the levels of several sets on any columns.
+
+    `sets` holds each cell's level in each set, and `totals` each level's weight.
+    """
 
     def __init__(
         self, sets: Sequence[Integers], weights: Floats | None, totals: Sequence[Floats]
@@ -59,13 +63,13 @@ class Absorber:
         means, rank = sums[0] / self.totals[0][:, None], len(self.totals[0])
         if not self.size:
             return [means], rank
-        right = np.vstack(sums[1:]) - _spread(self.links, means)
+        right = np.vstack(sums[1:]) - self.all_links.T @ means
         if self.factor is not None:
             later, rank = self.factor @ (self.factor.T @ right), rank + self.factor.shape[1]
         else:
             later, null = self._solved_and_probed(right, squares, int(len(self.links) > 1))
             rank += self.size - self._group_sizes.size - self._more_null(null)
-        first = means - self._means(later, self.links, self.totals[0])
+        first = means - self.all_links @ later / self.totals[0][:, None]
         return [first, *(later[span] for span in self.spans)], rank
 
     @cached_property
@@ -82,9 +86,9 @@ class Absorber:
     @cached_property
     def inverse_diagonal(self) -> Floats:
         """One over S's diagonal; zero for a level that the first set explains."""
-        inverse = 1 / self.totals[0]
-        explained = [link.power(2).T @ inverse for link in self.links]
-        diagonal = self.later_totals - np.concatenate([np.empty(0), *explained])
+        if not self.size:
+            return self.later_totals
+        diagonal = self.later_totals - self.all_links.power(2).T @ (1 / self.totals[0])
         return 1 / np.where(diagonal > SINGULAR * self.later_totals, diagonal, np.inf)
 
     def _links(self, index: int) -> tuple[Sparse, Integers, Integers]:
@@ -100,10 +104,12 @@ class Absorber:
         shape = len(self.totals[first]), len(self.totals[second])
         return coo_array((self.weights, (self.sets[first], self.sets[second])), shape).tocsr()
 
-    def _means(self, later: Floats, links: Sequence[Sparse], totals: Floats) -> Floats:
-        """W₁⁻¹ C times the later sets' effects, for some or all levels of the first set."""
-        parts = (link @ later[span] for link, span in zip(links, self.spans, strict=True))
-        return np.asarray(reduce(iadd, parts) / totals[:, None])
+    @cached_property
+    def all_links(self) -> Sparse:
+        """C."""
+        from scipy.sparse import hstack
+
+        return hstack(self.links, "csr")
 
     @cached_property
     def _among_later(self) -> Sparse:
@@ -119,33 +125,26 @@ class Absorber:
     @cached_property
     def _matrix(self) -> Sparse:
         """S."""
-        from scipy.sparse import block_array, csr_array, diags_array
+        from scipy.sparse import diags_array
 
-        root = diags_array(self.totals[0] ** -0.5)
-        links = [root @ link for link in self.links]
-        links = [link.toarray() if _is_full(link) else link for link in links]
-        blocks = [[None] * len(links) for _link in links]
-        for row, left in enumerate(links):
-            for column in range(row, len(links)):
-                product = csr_array(left.T @ links[column])
-                blocks[row][column], blocks[column][row] = product, product.T
-        return self._among_later - block_array(blocks, format="csr")
+        shares = diags_array(1 / self.totals[0]) @ self.all_links
+        return self._among_later - self.all_links.T @ shares
 
     def _times(self, later: Floats) -> Floats:
         """S times the later sets' effects, without forming S."""
 
-        def part(links: list[Sparse], totals: Floats) -> Floats:
-            return _spread(links, self._means(later, links, totals))
+        def part(links: Sparse, totals: Floats) -> Floats:
+            return np.asarray(links.T @ (links @ later / totals[:, None]))
 
         parts = in_threads(partial(part, *run) for run in self._runs)
         return np.asarray(self._among_later @ later - sum(parts))
 
     @cached_property
-    def _runs(self) -> list[tuple[list[Sparse], Floats]]:
+    def _runs(self) -> list[tuple[Sparse, Floats]]:
         """C and W₁, cut for the threads."""
         size = max(-(-len(self.totals[0]) // workers()), THREAD_LEVELS)
         runs = (slice(start, start + size) for start in range(0, len(self.totals[0]), size))
-        return [([link[run] for link in self.links], self.totals[0][run]) for run in runs]
+        return [(self.all_links[run], self.totals[0][run]) for run in runs]
 
     def _stages(self) -> list[Stage]:
         """What to try in turn, from what costs least to set up."""
@@ -180,36 +179,26 @@ class Absorber:
         return solve
 
     def _solved(self, right: Floats, squares: Floats) -> Floats:
+        """The u with S u = `right`, for columns with these sums of squares."""
+
+        def is_unsolved(residual: Floats) -> Mask:
+            return self.inverse_diagonal @ residual**2 > TOLERANCE**2 * squares
+
         later = np.zeros(right.shape)
         for times, preconditioner, steps in self._stages():
-            residual = right - times(later) if later.any() else right
-            step, done = self._descend(times, preconditioner(), residual, squares, steps)
+            residual = self._centred(right - times(later) if later.any() else right)
+            step, done = conjugate_gradients(
+                partial(self._centred_image, times), preconditioner(), residual, is_unsolved, steps
+            )
             later += step
             if done:
                 return later
         self.converged = False
         return later
 
-    def _descend(
-        self, times: Operator, precondition: Operator, right: Floats, squares: Floats, steps: int
-    ) -> tuple[Floats, bool]:
-        """Conjugate gradients for all columns together, and whether they all converged."""
-        later, direction = np.zeros(right.shape), np.zeros(right.shape)
-        residual, last = self._centred(right), np.ones(len(squares))
-        for _step in range(steps):
-            active: Mask = self.inverse_diagonal @ residual**2 > TOLERANCE**2 * squares
-            if not active.any():
-                return later, True
-            gradient = precondition(residual)
-            size = np.where(active, _dots(residual, gradient), 1)
-            direction, last = (gradient + direction * (size / last)) * active, size
-            change = times(direction)
-            curvature = _dots(direction, change)
-            length = size / np.where(curvature > 0, curvature, np.inf)
-            later += direction * length
-            # Rounding error in S's null space would otherwise build up, as no step removes it.
-            residual = self._centred(residual - change * length)
-        return later, False
+    def _centred_image(self, times: Operator, later: Floats) -> Floats:
+        """S times `later`, less the rounding error in S's null space, which no step removes."""
+        return self._centred(times(later))
 
     @cached_property
     def _membership(self) -> Sparse:
@@ -233,8 +222,7 @@ class Absorber:
         A random v less the solution of S u = S v lies in the null space.
         """
         random = np.random.default_rng(0).normal(size=(self.size, probes))
-        images = _spread(self.links, self._means(random, self.links, self.totals[0]))
-        images = self._among_later @ random - images
+        images = self._times(random)
         squares = np.append(squares, self.later_totals @ random**2)
         later, back = np.hsplit(self._solved(np.hstack([right, images]), squares), [right.shape[1]])
         sizes = np.linalg.svd(self._centred(random - back), compute_uv=False) if probes else ()
@@ -252,17 +240,3 @@ class Absorber:
                 break
             probes = min(2 * probes, MAX_PROBES)
         return max(found, least)
-
-
-def _spread(links: Sequence[Sparse], first: Floats) -> Floats:
-    """Cᵀ times the first set's effects."""
-    return np.vstack([link.T @ first for link in links])
-
-
-def _dots(first: Floats, second: Floats) -> Floats:
-    return np.asarray(np.einsum("ij,ij->j", first, second))
-
-
-def _is_full(matrix: Sparse) -> bool:
-    """Whether dense products are the quicker, and take little more memory."""
-    return bool(8 * matrix.nnz > matrix.shape[0] * matrix.shape[1])

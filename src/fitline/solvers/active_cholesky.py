@@ -27,7 +27,7 @@ class ActiveCholesky:
             return
         old, joined = len(self.terms), np.concatenate([self.terms, terms])
         block = self.datafit.block(joined, terms)
-        beside = self.forward(block[:old])
+        beside = self._substituted(block[:old], transposed=True)
         corner = block[old:] - beside.T @ beside
         corner.flat[:: len(terms) + 1] += self._diagonal(terms)
         corner, failed = lapack.dpotrf(corner)
@@ -63,17 +63,13 @@ class ActiveCholesky:
         stacked = np.vstack([root[:, self.terms], np.diag(np.sqrt(self._diagonal(self.terms)))])
         self._store = np.asfortranarray(np.linalg.qr(stacked, mode="r"))
 
-    def forward(self, values: Floats) -> Floats:
-        """R⁻ᵀ values."""
-        return self._solve(values, transposed=True)
-
-    def backward(self, values: Floats) -> Floats:
-        """R⁻¹ values."""
-        return self._solve(values, transposed=False)
+    def solve(self, values: Floats) -> Floats:
+        """(RᵀR)⁻¹ values."""
+        return self._substituted(self._substituted(values, transposed=True))
 
     def edf(self) -> float:
         """The trace of the hat matrix: terms count less when shrunk, and an alias not at all."""
-        inverse = self.backward(np.eye(len(self.terms)))
+        inverse = self._substituted(np.eye(len(self.terms)))
         return float(len(self.terms) - self._diagonal(self.terms) @ (inverse**2).sum(axis=1))
 
     def independence(self) -> float:
@@ -84,7 +80,8 @@ class ActiveCholesky:
     def _diagonal(self, terms: Integers) -> Floats:
         return np.maximum(self.ridge[terms], self._floor * self.datafit.variance[terms])
 
-    def _solve(self, values: Floats, *, transposed: bool) -> Floats:
+    def _substituted(self, values: Floats, *, transposed: bool = False) -> Floats:
+        """R⁻¹ values, or R⁻ᵀ values."""
         if not len(values):
             return values
         # Leading columns of a Fortran array are contiguous, so LAPACK reads them in place.

@@ -13,7 +13,7 @@ from functools import partial
 
 import numpy as np
 
-from fitline.arrays import Floats, Integers, Mask
+from fitline.arrays import Floats, Integers
 from fitline.data.threads import one_blas_thread
 from fitline.solvers.active_cholesky import ActiveCholesky
 from fitline.solvers.datafit import Datafit, Matrix
@@ -33,7 +33,7 @@ MAX_ACTIVE = 1000  # or twice the rows of a dense matrix, whose products are dea
 
 
 class ActiveSet:
-    """Each solve starts from the one before."""
+    """Solves one loss and penalty at any alphas. Each solve starts from the one before."""
 
     def __init__(self, datafit: Datafit, penalty: Penalty, max_steps: int) -> None:
         self.datafit, self.max_steps = datafit, max_steps
@@ -129,9 +129,7 @@ class ActiveSet:
         if cholesky is None or self.l2.any() or self.datafit.width > LINEAR_PATH_TERMS:
             return falls[:0]
         slope = np.zeros(len(self.coef))
-        slope[cholesky.terms] = cholesky.backward(
-            cholesky.forward((self.l1 * self._side)[cholesky.terms])
-        )
+        slope[cholesky.terms] = cholesky.solve((self.l1 * self._side)[cholesky.terms])
         bend = slope[cholesky.terms] @ self.datafit.block(cholesky.terms, np.arange(len(slope)))
         coef, neg_gradient = self.coef + falls * slope, self._neg_gradient - falls * bend
         stays_out = self._outward(neg_gradient) <= self._threshold - falls * self.l1
@@ -207,34 +205,21 @@ class ActiveSet:
         cholesky.add(terms)
 
     def _descend(self, cholesky: ActiveCholesky) -> None:
-        """Go to the optimum over the terms in play, holding at zero each term that reaches it."""
-        terms = cholesky.terms
-        coef, side = self.coef[terms], self._side[terms]
-        slope = (
-            self._neg_gradient[terms] - self._threshold[terms] * side - self._ridge[terms] * coef
-        )
-        remaining = cholesky.forward(slope)
-        step = cholesky.backward(remaining)
-        if (crossing := (coef + step) * side < 0).any():
-            held: Mask = np.zeros(len(terms), bool)
-            basis = np.zeros((len(terms), 0))
-            while crossing.any():
-                indices = np.flatnonzero(crossing)
-                lengths = np.maximum(-coef[indices] / step[indices], 0)
-                length = lengths.min()
-                indices = indices[lengths == length]
-                coef += length * step
-                held[indices] = True
-                # Holding a term takes one direction out of the step; the factor can wait.
-                basis = _extended(
-                    basis, cholesky.forward(np.equal.outer(terms, terms[indices]) * 1.0)
-                )
-                remaining = (1 - length) * (remaining - basis @ (remaining @ basis))
-                step = cholesky.backward(remaining)
-                coef[held] = step[held] = 0
-                crossing = (coef + step) * side < 0
-            cholesky.remove(held)
-        self.coef[terms] = coef + step
+        """Go to the optimum over the terms in play, dropping each that reaches zero on the way."""
+        slope = self._neg_gradient - self._threshold * self._side - self._ridge * self.coef
+        while True:
+            terms = cholesky.terms
+            coef, step = self.coef[terms], cholesky.solve(slope[terms])
+            crossing = (coef + step) * self._side[terms] < 0
+            if not crossing.any():
+                self.coef[terms] = coef + step
+                return
+            # The share of the step at which each term reaches zero.
+            shares = np.divide(-coef, step, out=np.full(len(step), np.inf), where=crossing).clip(0)
+            leaving = shares == (share := shares.min())
+            self.coef[terms] = np.where(leaving, 0, coef + share * step)
+            slope *= 1 - share
+            cholesky.remove(leaving)
 
     def _by_proximal_gradient(
         self, columns: Integers | slice, neg_gradient: Callable[[Floats], Floats]
@@ -251,13 +236,3 @@ class ActiveSet:
         )
         self.steps += steps
         return reached
-
-
-def _extended(basis: Floats, vectors: Floats) -> Floats:
-    """An orthonormal basis that also spans these vectors."""
-    for _ in range(2):  # a second pass removes what rounding left
-        vectors = vectors - basis @ (basis.T @ vectors)
-    single = vectors.shape[1] == 1
-    return np.hstack(
-        [basis, vectors / np.linalg.norm(vectors) if single else np.linalg.qr(vectors).Q]
-    )

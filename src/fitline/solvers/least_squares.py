@@ -20,14 +20,14 @@ from fitline.solvers.factor import EPSILON, from_gram, from_root
 from fitline.solvers.inverse_gram import InverseGram
 from fitline.solvers.normal import NormalEquations
 from fitline.solvers.preconditioning import PreconditionedStats
-from fitline.solvers.refinement import CHEAP_CELLS, Residuals, bounds, settled
+from fitline.solvers.refinement import CHEAP_CELLS, ResidualSums, bounds, settled
 from fitline.solvers.relations import Relations
 from fitline.solvers.uneven_weights import (
     REFUSE_FROM,
-    DenseLevels,
     needs_dense_levels,
     too_uneven,
     unevenness,
+    with_dense_levels,
 )
 from fitline.stats.sufficient import SufficientStats
 
@@ -87,7 +87,7 @@ def least_squares(
     With more terms than rows, the shortest in standardised units is taken.
     """
     if rows and not preconditioned and needs_dense_levels(stats, column_map):
-        return _with_dense_levels(rows, column_map, intercept, minimum_norm)
+        return _solved_with_dense_levels(rows, column_map, intercept, minimum_norm)
     normal = NormalEquations.of(stats, column_map, intercept)
     width = len(normal.size) - 1
     if rows and width >= stats.count > 1 and not column_map.n_eliminated:
@@ -145,11 +145,11 @@ def least_squares(
     return solution
 
 
-def _with_dense_levels(
+def _solved_with_dense_levels(
     rows: Blocks, column_map: ColumnMap, intercept: bool, minimum_norm: bool
 ) -> Solution:
     """Solve with the levels written out as columns, and describe the answer as if they were not."""
-    written = DenseLevels(rows, column_map)
+    written = with_dense_levels(rows, column_map)
     solution = least_squares(
         written.reduce(SufficientStats.of),
         ColumnMap(column_map.terms, len(column_map.terms)),
@@ -277,7 +277,7 @@ def _refined(
     intercept, coef = solution.intercept, solution.coef
     for _ in range(MAX_REFINEMENTS):
         rss, total, gradient = rows.reduce(
-            Residuals(rows.design, column_map, bound, intercept, coef)
+            ResidualSums(rows.design, column_map, bound, intercept, coef)
         )
         shift, step, fall = solution.inverse_gram.solve(sum(total), gradient.high + gradient.low)
         intercept, coef = intercept + shift, coef + step

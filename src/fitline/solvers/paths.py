@@ -11,9 +11,9 @@ from fitline.solvers.active_set import ActiveSet
 from fitline.solvers.datafit import Datafit, Matrix
 from fitline.solvers.penalty import Penalty
 from fitline.solvers.refinement import Refiner
-from fitline.solvers.ridge import ConjugateGradients, DualRidge, EigenRidge
+from fitline.solvers.ridge import DualRidge, EigenRidge, IterativeRidge
 
-Solver = ActiveSet | EigenRidge | DualRidge | ConjugateGradients
+Solver = ActiveSet | EigenRidge | DualRidge | IterativeRidge
 
 MAX_GRAM = 2000  # sparse terms; also the most sparse rows that get an n × n matrix
 FEW_ROWS = 500  # of a sparse matrix, which get an n × n matrix even for one alpha
@@ -37,7 +37,7 @@ def solver_for(
     many = len(alphas) > FEW_ALPHAS
     if isinstance(datafit, Matrix) and not _mixed_units(datafit, penalty):
         small = datafit.dense or datafit.count <= (MAX_GRAM if many else FEW_ROWS)
-        return (DualRidge if small else ConjugateGradients)(datafit, penalty)
+        return (DualRidge if small else IterativeRidge)(datafit, penalty)
     # The directions lose as many digits as an alpha is powers of ten from the typical one.
     if many and alphas.min() > 1e-16 * alphas.max():
         return EigenRidge(datafit, penalty, alphas)

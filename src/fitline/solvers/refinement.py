@@ -34,7 +34,7 @@ SPARSE_ROWS = 2**14  # at a time; sparse products cost too much to set up for sm
 
 
 @dataclass(frozen=True, eq=False)
-class Residuals:
+class ResidualSums:
     """Work that gives Σ w r², and as pairs Σ w r and Σ w r z."""
 
     design: Design
@@ -44,11 +44,8 @@ class Residuals:
     coef: Floats
 
     def __call__(self, block: Block) -> Any:
-        if block.groups:
-            pieces = [slice(at, at + SPARSE_ROWS) for at in range(0, len(block), SPARSE_ROWS)]
-        else:
-            pieces = chunks(block, arrays=4)
-        return reduce(add, (self._chunk(block.take(rows)) for rows in pieces))
+        size = SPARSE_ROWS if block.groups else chunks(block, arrays=4)[0].stop
+        return reduce(add, map(self._chunk, block.pieces(size)))
 
     def _chunk(self, block: Block) -> tuple[float, Pair, Pair]:
         x, dense = widened(block.x), self.column_map.dense
@@ -93,7 +90,7 @@ class Refiner:
     def neg_gradient(self, gram: Datafit, coef: Floats) -> Floats:
         """Minus the gradient, in compensated arithmetic."""
         bound, intercept = bounds(self.stats, self.column_map), float(gram.intercepts(coef))
-        work = Residuals(self.rows.design, self.column_map, bound, intercept, coef)
+        work = ResidualSums(self.rows.design, self.column_map, bound, intercept, coef)
         _rss, total, sums = self.rows.reduce(work)
         return np.asarray((sums.high + sums.low - gram.centre[:-1] * sum(total)) / gram.weight)
 

@@ -1,12 +1,13 @@
 """Ridge regression: a whole path from one decomposition, and exact leave-one-out residuals."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import linalg
 
 from fitline.arrays import Floats, Sparse
 from fitline.data.threads import one_blas_thread
+from fitline.solvers.conjugate_gradients import conjugate_gradients
 from fitline.solvers.datafit import Datafit, Matrix, dense
 from fitline.solvers.factor import EPSILON
 from fitline.solvers.penalty import Penalty
@@ -20,7 +21,7 @@ WEAK_COLUMN = 10
 
 
 class EigenRidge:
-    """From the p × p Hessian H, for positive alphas.
+    """Ridge from the p × p Hessian H, for positive alphas.
 
     The directions diagonalise the penalty D against H + alpha·D at a typical alpha. Unlike the
     eigenvectors of H, they stay accurate in mixed units, and allow for terms with no penalty.
@@ -72,7 +73,7 @@ class EigenRidge:
 
 
 class DualRidge:
-    """From the n × n products of the rows, for more columns than rows."""
+    """Ridge from the n × n products of the rows, for more columns than rows."""
 
     converged = True
 
@@ -155,8 +156,8 @@ class DualRidge:
         return values[real], vectors[:, real]
 
 
-class ConjugateGradients:
-    """From products with sparse rows, until the gradient is `tolerance` of its size at zero.
+class IterativeRidge:
+    """Ridge on sparse rows, until the gradient is `tolerance` of its size at zero.
 
     That must hold in the columns' own units, as scikit-learn asks, and on scaled columns, where
     one large column cannot hide the others.
@@ -180,7 +181,7 @@ class ConjugateGradients:
             return np.array([self._solve(alpha * self._penalty) for alpha in alphas])
 
     def _solve(self, ridge: Floats) -> Floats:
-        coef, varies = self._coef.copy(), self.matrix.variance[:-1] > 0
+        varies = self.matrix.variance[:-1] > 0
         diagonal = np.where(varies, self.matrix.variance[:-1] + ridge, np.inf)
         floor = WEAK_COLUMN * max(self.matrix.width / self.matrix.count, 1) * ridge
         # With no penalty, unscaled steps from zero end at the shortest solution.
@@ -193,24 +194,16 @@ class ConjugateGradients:
             product += ridge * vector
             return product
 
-        residual = self._at_zero - (hessian(coef) if coef.any() else 0)
-        direction, last_size, steps = np.zeros(len(coef)), np.inf, 0
-        while any((u * residual) @ residual > most for u, most in zip(units, limits, strict=True)):
-            if steps == self._max_steps:
-                self.converged = False
-                break
-            descent = preconditioner * residual
-            size = float(descent @ residual)
-            direction *= size / last_size
-            direction += descent
-            change = hessian(direction)
-            length = size / (direction @ change)
-            coef += length * direction
-            residual -= length * change
-            last_size, steps = size, steps + 1
-        self.converged &= bool(np.isfinite(coef).all())
-        self._coef = coef
-        return coef
+        def is_unsolved(residual: Floats) -> bool:
+            return any(u * residual @ residual > top for u, top in zip(units, limits, strict=True))
+
+        right = self._at_zero - (hessian(self._coef) if self._coef.any() else 0)
+        step, reached = conjugate_gradients(
+            hessian, partial(np.multiply, preconditioner), right, is_unsolved, self._max_steps
+        )
+        self._coef = self._coef + step
+        self.converged &= reached and bool(np.isfinite(step).all())
+        return self._coef
 
 
 def unit_directions(gram: Floats) -> Floats:

@@ -5,19 +5,18 @@ all the weight. Dense columns are centred first, so the levels are then written 
 """
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.data.dataset import Blocks, Work
+from fitline.data.dataset import Blocks
+from fitline.data.derived_rows import DerivedRows
 from fitline.data.devices import to_host
-from fitline.data.threads import add
 from fitline.design.block import Block
 from fitline.design.column_map import BASELINE, ColumnMap
-from fitline.design.design import Design
 from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.stats.sufficient import SufficientStats
@@ -77,26 +76,13 @@ def too_uneven() -> FitlineError:
     )
 
 
-@dataclass(frozen=True)
-class DenseLevels:
-    """Rows whose levels are further dense columns."""
-
-    rows: Blocks
-    column_map: ColumnMap
-
-    @property
-    def design(self) -> Design:
-        return self.rows.design
-
-    def reduce(self, work: Work[Any]) -> Any:
-        return self.rows.reduce(partial(_written_out, self.column_map, work))
+def with_dense_levels(rows: Blocks, column_map: ColumnMap) -> Blocks:
+    """The same rows, with their levels as further dense columns."""
+    return DerivedRows(rows, rows.design, partial(_written_out, column_map))
 
 
-def _written_out(column_map: ColumnMap, work: Work[Any], block: Block) -> Any:
-    total, size = None, WRITTEN_CELLS // len(column_map.terms)
-    for start in range(0, len(block), size):
-        piece = block.take(slice(start, start + size))
+def _written_out(column_map: ColumnMap, block: Block) -> Iterator[Block]:
+    for piece in block.pieces(WRITTEN_CELLS // len(column_map.terms)):
         shape = len(piece), len(column_map.terms) - column_map.dense
         levels = column_map.sparse(piece).toarray() if piece.groups else np.zeros(shape)
-        total = add(total, work(replace(piece, x=np.hstack([to_host(piece.x), levels]), groups=())))
-    return total
+        yield replace(piece, x=np.hstack([to_host(piece.x), levels]), groups=())
