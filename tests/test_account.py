@@ -11,8 +11,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fitline.data import profile
 from fitline.errors import FitlineError
-from fitline.io import account, profile
+from fitline.io import account
 from fitline.io.account import Account, Repeats
 from fitline.io.batch import Batch
 from fitline.io.writing import write_csv, write_table

@@ -23,7 +23,6 @@ from reading import contents, kinds_of_note, read_table
 import fitline
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch, date_text
-from fitline.io.notes import describe_notes
 from fitline.io.sources import files as sources
 from fitline.io.sources import records
 
@@ -93,7 +92,7 @@ def test_a_file_saved_another_way_is_the_same_table(saved, way):
     table = read_table(saved(content))
     assert contents(table) == WANTED
     assert kinds_of_note(table) == notes
-    assert len(describe_notes(table.notes)) == len(notes)
+    assert len([note.describe() for note in table.notes]) == len(notes)
 
 
 @pytest.mark.parametrize(

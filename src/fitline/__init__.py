@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fitline.api import fit as fit
     from fitline.comparing import compare as compare
+    from fitline.data.profile import inspect as inspect
     from fitline.errors import FitlineError as FitlineError
     from fitline.errors import FitlineWarning as FitlineWarning
-    from fitline.io.profile import inspect as inspect
     from fitline.media.plan import plan as plan
     from fitline.media.planner import Planner as Planner
     from fitline.media.returns import returns as returns
@@ -44,7 +44,7 @@ _HOMES = {
     "evaluate": "methods.validation",
     "examples_folder": "shipped",
     "fit": "api",
-    "inspect": "io.profile",
+    "inspect": "data.profile",
     "language": "messages",
     "load": "model.storage",
     "market_index": "valuation.appraisal",

@@ -18,7 +18,7 @@ from fitline.settings import Settings
 @common.json_option
 @common.language_option
 def command(data: tuple[str, ...], target: str | None, as_json: bool, **reading: Any) -> None:
-    from fitline.io.profile import profile
+    from fitline.data.profile import profile
 
     with common.progress_bar() as progress:
         found = profile(common.source(data), Settings.checked(target=target, **reading), progress)

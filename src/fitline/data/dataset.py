@@ -33,8 +33,8 @@ T = TypeVar("T")
 Work = Callable[[Block], T]
 Progress = Callable[[float], None]
 
-BLOCK_CELLS = 2**22
-DEVICE_BLOCK_CELLS = 2**30
+BLOCK_CELLS = 2**22  # 32 MB of floats for each thread
+DEVICE_BLOCK_CELLS = 2**30  # a GPU is fastest on few, large blocks
 CODE_SAMPLE_ROWS = 10_000  # of a matrix, that show how far a code for missing lies from the rest
 
 
@@ -66,7 +66,9 @@ class Dataset(ABC):
     slots: Slots = Slots()
     schema: Schema = Schema()  # of a table's columns, used or not
     keep: Mask | None = None  # by index in the source; the others are held out
-    screened: Mask | None = None  # likewise, the rows that are left out as not market sales
+    screened: Mask | None = (
+        None  # likewise, the rows that are left out by an application's screening
+    )
     start: int = 0  # the index of the first row, when this is one part of a larger source
     device: str | None = None
 
@@ -86,9 +88,13 @@ class Dataset(ABC):
     def batches(self, fingerprints: bool = False) -> Iterator[Batch]:
         """All of the source's rows, with the columns that the design needs, not yet encoded."""
 
-    @abstractmethod
     def run(self, work: Work[T], surveying: bool) -> tuple[T | None, Survey | None]:
         """The sum of `work` over all blocks that have rows, and the survey if asked for."""
+        return self._over_batches(work, surveying)
+
+    def _over_batches(self, work: Work[T], surveying: bool) -> tuple[T | None, Survey | None]:
+        pieces = (piece for batch in self.batches(surveying) for piece in cut(self.design, batch))
+        return _total(partial(self._on_batch, piece, work, surveying) for piece in pieces)
 
     def reduce(self, work: Work[T]) -> Any:
         """The sum of `work` over all blocks, in order. None is nothing; tuples add by item."""
@@ -147,10 +153,6 @@ class Dataset(ABC):
             return keep
         return ~self.screened[start : start + size] & (True if keep is None else keep)
 
-    def _over_batches(self, work: Work[T], surveying: bool) -> tuple[T | None, Survey | None]:
-        pieces = (piece for batch in self.batches(surveying) for piece in cut(self.design, batch))
-        return _total(partial(self._on_batch, piece, work, surveying) for piece in pieces)
-
     def _on_batch(self, batch: Batch, work: Work[T], surveying: bool) -> tuple[T | None, Any]:
         keep, rows = (
             self._kept(batch.start, batch.size),
@@ -172,6 +174,8 @@ class Dataset(ABC):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TableDataset(Dataset):
+    """Files or a frame on this machine, parsed and encoded a batch at a time."""
+
     table: "Table"
     progress: Progress | None = None
     counts_repeats: bool = True
@@ -203,9 +207,6 @@ class TableDataset(Dataset):
             yield self.slots.added(self.design, batch)
         self.slots.check_length(stop)  # only now is a file's length known
 
-    def run(self, work: Work[T], surveying: bool) -> tuple[T | None, Survey | None]:
-        return self._over_batches(work, surveying)
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ArrayDataset(Dataset):
@@ -213,7 +214,7 @@ class ArrayDataset(Dataset):
 
     x: Tensor
     weightless: Mask | None = None  # rows of weight zero
-    gaps: bool = False  # whether any value may be other than finite; those blocks go by the host
+    gaps: bool = False  # whether any value may be other than finite; the rows are then encoded
 
     @property
     def is_sparse(self) -> bool:
@@ -254,8 +255,8 @@ class ArrayDataset(Dataset):
         return found
 
     def run(self, work: Work[T], surveying: bool) -> tuple[T | None, Survey | None]:
-        if not self.design.plain or (self.gaps and (surveying or not self._keeps_gaps)):
-            return self._over_batches(work, surveying)
+        if self.gaps or not self.design.plain:
+            return super().run(work, surveying)
         count, width = self.x.shape
         cells = self.x.nnz + count if self.is_sparse else count * (width + 1)
         if self.device or framework(self.x):
@@ -267,14 +268,6 @@ class ArrayDataset(Dataset):
         rounds = -(-cells // (max(BLOCK_CELLS, 32 * width**2) * workers()))
         return self._in_blocks(rounds * workers(), work, surveying)
 
-    @property
-    def _keeps_gaps(self) -> bool:
-        """Whether the design leaves a gap as NaN, so that blocks can still be views."""
-        design, on_host = self.design, not (self.device or framework(self.x))
-        if design.imputer or design.drop_missing or not design.fills or self.slots.screened()[0]:
-            return False
-        return on_host and bool(np.isnan(design.fills).all())
-
     def _in_blocks(self, blocks: int, work: Work[T], surveying: bool) -> tuple[T | None, Any]:
         count = self.count()
         size = -(-count // blocks)
@@ -283,8 +276,6 @@ class ArrayDataset(Dataset):
 
     def _on_slice(self, rows: slice, work: Work[T], surveying: bool) -> tuple[T | None, Any]:
         block = self._block(rows)
-        if self.gaps and (np.isinf(block.x).any() or not np.isfinite(block.y).all()):
-            return self._on_batch(self._batch(rows), work, surveying)
         size = len(block)
         left_out: LeftOut = {}
         weightless: Mask | np.bool_ = np.False_

@@ -14,15 +14,17 @@ from fitline.io.batch import Batch
 from fitline.io.hashing import uniform
 
 
-class Rows(Protocol):
+class Takeable(Protocol):
+    """Rows of any kind, from which some can be taken by position."""
+
     def take(self, rows: Any, /) -> Self: ...
 
 
-R = TypeVar("R", bound=Rows)
-S = TypeVar("S", bound=Rows)
+R = TypeVar("R", bound=Takeable)
+S = TypeVar("S", bound=Takeable)
 
 
-class _Part(NamedTuple, Generic[R]):
+class _Drawn(NamedTuple, Generic[R]):
     rows: R
     indices: Integers
     draws: Floats
@@ -38,13 +40,13 @@ class Reservoir(Generic[R]):
     size: int
     total: int  # how many rows were offered
     cutoff: float  # no row whose draw is above it can be in the sample
-    parts: list[_Part[R]]
+    parts: list[_Drawn[R]]
 
     @classmethod
     def of(cls, rows: R, indices: Integers, size: int, seed: int, among: int = 1) -> "Reservoir[R]":
         """`among`, the count of all the rows if it is known, saves copying those with no chance."""
         cutoff = (size + 10 * size**0.5 + 50) / among  # ten standard deviations to spare
-        whole = cls(size, len(indices), cutoff, [_Part(rows, indices, uniform(indices, seed))])
+        whole = cls(size, len(indices), cutoff, [_Drawn(rows, indices, uniform(indices, seed))])
         return whole._trimmed()
 
     def __add__(self, other: "Reservoir[R]") -> "Reservoir[R]":
@@ -55,7 +57,7 @@ class Reservoir(Generic[R]):
 
     def map(self, work: Callable[[R], S]) -> "Reservoir[S]":
         """The same sample, of what `work` makes of the rows."""
-        parts = [_Part(work(part.rows), part.indices, part.draws) for part in self.parts]
+        parts = [_Drawn(work(part.rows), part.indices, part.draws) for part in self.parts]
         return Reservoir(self.size, self.total, self.cutoff, parts)
 
     def rows(self) -> list[R]:
@@ -73,14 +75,14 @@ class Reservoir(Generic[R]):
         return replace(self, cutoff=cutoff, parts=_below(cutoff, self.parts))
 
 
-def _below(cutoff: float, parts: list[_Part[R]]) -> list[_Part[R]]:
+def _below(cutoff: float, parts: list[_Drawn[R]]) -> list[_Drawn[R]]:
     kept = []
     for part in parts:
         picks = np.flatnonzero(part.draws <= cutoff)
         if len(picks) == len(part.draws) > 0:
             kept.append(part)
         elif len(picks):
-            kept.append(_Part(_taken(part.rows, picks), part.indices[picks], part.draws[picks]))
+            kept.append(_Drawn(_taken(part.rows, picks), part.indices[picks], part.draws[picks]))
     return kept
 
 
@@ -100,7 +102,7 @@ def _taken(rows: Any, picks: Integers) -> Any:
 
 
 class RowSample(NamedTuple):
-    """Rows as they were read, in the source's order."""
+    """A random sample of rows as they were read, in the source's order."""
 
     batch: Batch
     indices: Integers  # in the source, from 0
@@ -123,8 +125,7 @@ def sample_batches(
 
 def at_most(size: int, indices: Integers, seed: int) -> Integers:
     """The positions, in order, of those of these rows that a sample of `size` would hold."""
-    positions = np.arange(len(indices))
-    return np.concatenate([positions[:0], *Reservoir.of(positions, indices, size, seed).rows()])
+    return np.sort(np.argsort(uniform(indices, seed))[:size])
 
 
 def drawn(share: float, seed: int, block: Block) -> list[Block]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from fitline.arrays import Floats
 from fitline.design.block import MISSING, POOLED, levels_of
 from fitline.design.design import Design
 from fitline.design.histogram import LogHistogram
@@ -13,7 +14,7 @@ from fitline.errors import FitlineError
 from fitline.io.batch import Batch, date_text, plainest
 from fitline.messages import _
 
-MAX_LEVELS = 500_000
+MAX_LEVELS = 500_000  # a column with more names its rows, and its counts would fill the memory
 
 
 @dataclass(slots=True)
@@ -25,6 +26,16 @@ class Extent:
     high: float
     mean: float
 
+    @classmethod
+    def of(cls, values: Floats) -> "Extent | None":
+        """None if no value is finite."""
+        if not np.isfinite(total := values.sum()):
+            values = values[np.isfinite(values)]
+            total = values.sum()
+        if not (size := len(values)):
+            return None
+        return cls(size, float(values.min()), float(values.max()), float(total) / size)
+
     def __add__(self, other: "Extent") -> "Extent":
         count = self.count + other.count
         mean = self.mean + (other.mean - self.mean) * other.count / count
@@ -33,7 +44,7 @@ class Extent:
 
 @dataclass(frozen=True)
 class ColumnStats:
-    """By column name; a numeric column with no known value has no extent."""
+    """What each column held in the fitted rows. One with no known number has no extent."""
 
     extents: dict[str, Extent] = field(default_factory=dict)
     counts: dict[str, dict[str, int]] = field(default_factory=dict)  # rows by level key
@@ -48,14 +59,8 @@ class ColumnStats:
         targets = LogHistogram.of(batch.numbers[design.target.name])
         column_stats = cls(sketch=Sketch.of(design, batch), targets=targets)
         for name in (design.target.name, *(column.name for column in design.columns)):
-            if name in batch.numbers and batch.size:
-                values = batch.numbers[name]
-                if np.isnan(total := values.sum()):
-                    values = values[~np.isnan(values)]
-                    total = values.sum()
-                if size := len(values):
-                    ends = float(values.min()), float(values.max())
-                    column_stats.extents[name] = Extent(size, *ends, float(total) / size)
+            if name in batch.numbers and (extent := Extent.of(batch.numbers[name])):
+                column_stats.extents[name] = extent
         for name in design.categories:
             codes, keys, labels = levels_of(batch, name)
             if any(column.name == name and column.kind == "date" for column in design.columns):

@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 
 from fitline.arrays import Mask
 from fitline.io.batch import Batch
+from fitline.io.hashing import smallest
 from fitline.io.notes import EXAMPLES, row_list
 from fitline.messages import _, ngettext
 
-MAX_FINGERPRINTS = 1 << 22
+MAX_FINGERPRINTS = 1 << 22  # 32 MB; of more rows, the repeats are estimated
+KEPT_SHARE = 0.6  # of that, after thinning, so that the next is not needed at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +30,17 @@ class Repeats:
 
     @classmethod
     def of(cls, fingerprints: NDArray[np.uint64]) -> "Repeats":
-        return cls((fingerprints,))._bounded()
+        return cls((fingerprints,))
 
     def __add__(self, other: "Repeats") -> "Repeats":
         halvings = max(self.halvings, other.halvings)
         runs = self._thinned(halvings).runs + other._thinned(halvings).runs
-        return Repeats(runs, halvings, self.dropped + other.dropped)._bounded()
+        both = Repeats(runs, halvings, self.dropped + other.dropped)
+        if sum(map(len, runs)) > MAX_FINGERPRINTS:
+            both = both._without_repeats()
+            while len(both.runs[0]) > KEPT_SHARE * MAX_FINGERPRINTS:
+                both = both._thinned(both.halvings + 1)
+        return both
 
     def _thinned(self, halvings: int) -> "Repeats":
         if halvings == self.halvings:
@@ -41,20 +48,11 @@ class Repeats:
         bound = np.uint64(1 << (64 - halvings))
         return Repeats(tuple(run[run < bound] for run in self.runs), halvings, self.dropped)
 
-    def _bounded(self) -> "Repeats":
-        if sum(map(len, self.runs)) <= MAX_FINGERPRINTS:
-            return self
-        kept = self._without_repeats()
-        while len(kept.runs[0]) > 0.6 * MAX_FINGERPRINTS:
-            kept = kept._thinned(kept.halvings + 1)
-        return kept
-
     def _without_repeats(self) -> "Repeats":
         held = np.concatenate([np.empty(0, np.uint64), *self.runs])
-        held.sort()
-        again = np.flatnonzero(held[1:] == held[:-1])
-        dropped = self.dropped + (len(again) << self.halvings)
-        return Repeats((np.delete(held, again) if again.size else held,), self.halvings, dropped)
+        distinct = smallest(held, len(held))
+        dropped = self.dropped + ((len(held) - len(distinct)) << self.halvings)
+        return Repeats((distinct,), self.halvings, dropped)
 
     @property
     def count(self) -> int:
@@ -67,7 +65,7 @@ class Repeats:
 
 @dataclass(frozen=True)
 class Tally:
-    """Rows that have one thing in common."""
+    """The rows that were left out, or had a bad cell, for one reason in one column."""
 
     reason: str
     column: str
@@ -95,6 +93,8 @@ def _merged(tallies: Iterable[Tally]) -> tuple[Tally, ...]:
 
 @dataclass(frozen=True)
 class Account:
+    """How many rows were read and used, why the others were not, and which cells were bad."""
+
     rows_read: int = 0
     rows_used: int = 0
     left_out: tuple[Tally, ...] = ()

@@ -1,4 +1,4 @@
-"""Hashes of cells, of rows and of their indices."""
+"""Hashes of cells, of rows and of their indices, by which rows are sampled and recognised."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, TypeVar
@@ -68,7 +68,7 @@ def smallest(hashes: NDArray[Unsigned], size: int) -> NDArray[Unsigned]:
     ordered = np.sort(hashes)
     first = np.ones(len(ordered), bool)
     first[1:] = ordered[1:] != ordered[:-1]
-    return ordered[first][:size]
+    return (ordered if first.all() else ordered[first])[:size]
 
 
 class HashIndex:
@@ -104,8 +104,7 @@ def _mixed(state: Hashes, last: np.uint64 = _SECOND) -> Hashes:
 def _canonical(values: Floats, dtype: type) -> Floats:
     """A copy in which -0 and 0 have the same bits, as have the several NaNs."""
     with np.errstate(over="ignore"):
-        copy: Floats = values.astype(dtype)
-    copy += 0
+        copy: Floats = np.add(values, 0, dtype=dtype)
     if np.isnan(copy.max(initial=0)):
         np.fmin(copy, np.inf, out=copy)
     return copy

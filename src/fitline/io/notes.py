@@ -8,7 +8,7 @@ from fitline.errors import listing
 from fitline.messages import _, ngettext
 from fitline.spelling import Option
 
-EXAMPLES = 5
+EXAMPLES = 5  # row numbers that a sentence lists before it ends in an ellipsis
 NoteKind = Literal[
     "title", "no_header", "second_header", "units_row", "empty_rows", "header_again", "totals",
     "footer", "not_data", "cut_off", "extra_fields", "short_rows", "sheets", "other_sheets",
@@ -36,6 +36,8 @@ class Guess:
 
 @dataclass(frozen=True)
 class Note:
+    """One kind of thing that reading skipped or repaired, with how often and where."""
+
     kind: NoteKind
     count: int = 1
     rows: tuple[int, ...] = ()  # the first few, counted from 1 among the data rows
@@ -76,10 +78,6 @@ def merge_notes(notes: Iterable[Note]) -> tuple[Note, ...]:
         rows = (old.rows + note.rows)[:EXAMPLES]
         merged[note.kind] = Note(note.kind, old.count + note.count, rows, names)
     return tuple(merged.values())
-
-
-def describe_notes(notes: Iterable[Note]) -> list[str]:
-    return [note.describe() for note in notes]
 
 
 def _wording(kind: NoteKind, count: int) -> str:

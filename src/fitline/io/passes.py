@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from fitline.io.batch import Batch, Column
@@ -79,24 +80,22 @@ class Pass:
     def _hash(self, frame: pl.DataFrame, readers: dict[str, Reader], parsed: Batch) -> Hashes:
         """Offer the rows to the sampler, and give their fingerprints. Most cells hash once."""
         columns = {name: frame.get_column(reader.field) for name, reader in readers.items()}
-        prints, spelled = row_sums(frame.height), row_sums(frame.height)
+        shared, (spelled, prints) = row_sums(frame.height), np.zeros((2, frame.height), np.uint64)
         for name, cells in columns.items():
-            column = readers[name].column
-            by_value = name in self._telling and column.kind == "number"
-            if self.sampler or not by_value:
+            column, tells = readers[name].column, name in self._telling
+            is_as_read = cells.dtype.is_numeric() and not column.missing_codes
+            if tells and column.kind == "number" and not is_as_read:
+                prints += number_hashes(name, parsed.numbers[name])
+                tells = False
+            if tells or self.sampler:
                 hashes, numbers = cell_hashes(name, cells)
-            if self.sampler:
-                spelled += hashes
-                self.sampler.widen(name, numbers)
-            if by_value and not (
-                self.sampler and cells.dtype.is_numeric() and not column.missing_codes
-            ):
-                hashes = number_hashes(name, parsed.numbers[name])
-            if name in self._telling:
-                prints += hashes
+                total = shared if tells else spelled
+                total += hashes
+                if self.sampler:
+                    self.sampler.widen(name, numbers)
         if self.sampler:
-            self.sampler.add(pl.DataFrame(columns), spelled)
-        return prints
+            self.sampler.add(pl.DataFrame(columns), shared + spelled)
+        return shared + prints
 
     def merged_levels(self) -> list[Note]:
         """A note that names the categories in which several spellings were read as one level."""

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from fitline.data.profile import Profile, inspect
 from fitline.errors import FitlineError
-from fitline.io.profile import Profile, inspect
 from fitline.io.schema.roles import giveaway_warning
 from fitline.messages import _
 from fitline.web.upload import Upload

@@ -11,8 +11,8 @@ from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from fitline import plots
+from fitline.data.profile import cell_text
 from fitline.formatting import amount, figure
-from fitline.io.profile import cell_text
 from fitline.messages import _, current_language, ngettext
 from fitline.model import outline
 from fitline.model.effects import signed

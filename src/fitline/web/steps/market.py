@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from fitline import plots
-from fitline.io.profile import Profile, inspect
+from fitline.data.profile import Profile, inspect
 from fitline.messages import current_language
 from fitline.valuation.listing import ScreenedRows, screen
 from fitline.valuation.market_index import MarketIndex

@@ -1,33 +1,41 @@
 """`inspect`: how each column of a table was read, and what it holds."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 import numpy as np
 
-from fitline.errors import FitlineError, suggestion
+from fitline.arrays import Floats
+from fitline.data.sampling import Reservoir
+from fitline.data.threads import add
+from fitline.design.column_stats import Extent
+from fitline.errors import FitlineError, listing, suggestion
 from fitline.formatting import figure, printable, text_table
 from fitline.io.account import Account, Repeats
-from fitline.io.batch import Batch, Column, date_text
+from fitline.io.batch import Batch, Column, Levels, date_text, plainest
 from fitline.io.guessing import checks_guesses
 from fitline.io.inputs import open_table
-from fitline.io.notes import Note, describe_notes
+from fitline.io.notes import Note
 from fitline.io.schema.roles import Role, Schema, giveaway_warning, make_schema
 from fitline.io.schema.selection import LeftOutColumn, likely_target
-from fitline.io.style import Style
-from fitline.io.tallies import LevelTally, NumberTally
+from fitline.io.table import Table
 from fitline.messages import _
 from fitline.settings import ReadOptions, Settings
 from fitline.spelling import Option
 
 MEDIAN_CELLS = 12_000_000  # held for all the medians together; past that, a random share
-SHOWN_ROWS = 3
+MAX_LEVELS = 20_000  # counted in each column; one with more is free text
+SHOWN_ROWS = 3  # enough to show how the cells were read
+SHOWN_BYTES = 21  # of levels or of a cell, so that a line fits a narrow terminal
 Cell = float | str | None
 
 
 @dataclass(frozen=True)
 class ColumnProfile:
+    """How one column was read, and what it holds."""
+
     column: Column
     role: Role
     left_out: LeftOutColumn | None
@@ -83,11 +91,9 @@ class ColumnProfile:
             return _("{low} to {high}").format(low=low, high=high)
         if not self.levels:
             return ""
-        # As many as fit on a narrow terminal.
-        first = self.commonest[0]
-        examples = [first if len(first.encode()) <= 21 else f"{first[:7]}…"]
+        examples = [_shortened(self.commonest[0])]
         for label in self.commonest[1:]:
-            if len(", ".join([*examples, label]).encode()) <= 21:
+            if len(", ".join([*examples, label]).encode()) <= SHOWN_BYTES:
                 examples.append(label)
         return _("{count} distinct: {examples}").format(
             count=f"{self.levels:,}" + "+" * (not self.exact),
@@ -101,8 +107,50 @@ def _text(value: float | str | None) -> str:
     return f"{value:.6g}" if abs(value) < 1e4 else figure(value)  # a year takes no comma
 
 
+@dataclass(frozen=True)
+class Style:
+    """How a table's first file is written, under the names of the options that overrule it.
+
+    A field is None where nothing in the file depends on the choice.
+    """
+
+    encoding: str | None
+    separator: str | None
+    decimal: str | None
+    date_order: str | None
+    header_row: int | None
+
+    @classmethod
+    def of(cls, table: Table) -> "Style":
+        """Where columns differ in their decimal marks or date orders, both are given."""
+        source, columns = table.source, table.columns.values()
+        marks = {c.decimal for c in columns if c.kind == "number" and c.decimal}
+        orders = {c.date_order for c in columns if c.kind == "date" and c.date_order}
+        decimal = " ".join(sorted(marks)) if source.separator or "," in marks else None
+        date_order = " ".join(sorted(orders)) or None
+        return cls(
+            source.encoding, source.separator, decimal or None, date_order, source.header_row
+        )
+
+    def describe(self) -> list[str]:
+        """One sentence, or none for a table that had nothing to settle."""
+        separators = {"\t": _("tab"), " ": _("space")}
+        separator = self.separator and separators.get(self.separator, repr(self.separator))
+        facts = {
+            _("encoding {value}"): self.encoding,
+            _("separator {value}"): separator,
+            _("decimal mark {value}"): self.decimal and repr(self.decimal),
+            _("date order {value}"): self.date_order,
+            _("header in row {value}"): self.header_row,
+        }
+        known = [text.format(value=value) for text, value in facts.items() if value]
+        return [_("Read with {facts}.").format(facts=listing(known))] if known else []
+
+
 @dataclass(frozen=True, repr=False)
 class Profile:
+    """What `inspect` returns. It prints as a table with a line for each column."""
+
     name: str
     columns: dict[str, ColumnProfile]
     account: Account
@@ -136,7 +184,7 @@ class Profile:
             *(giveaway_warning(str(self.target), names) for names in self.schema.giveaways()),
             *(column.describe() for column in self.schema.left_out),
             *(guess.describe() for guess in self.schema.guesses(self.settings)),
-            *describe_notes(self.notes),
+            *(note.describe() for note in self.notes),
             *(account.describe() if account.left_out else account.describe_cells()),
         ]
 
@@ -205,9 +253,10 @@ def profile(
     goal = table.column(settings.target).name if settings.target else likely_target(table)
     schema, sample = make_schema(table, goal), table.sample
     most = MEDIAN_CELLS // max(len(sample.numbers), 1)
-    numbers = {name: NumberTally(most) for name in sample.numbers}
-    levels = {name: LevelTally() for name in sample.levels}
-    account, repeats = Account(), Repeats()
+    levels = {name: _LevelCounts() for name in sample.levels}
+    extents: dict[str, Extent | None] = dict.fromkeys(sample.numbers)
+    gaps: Counter[str] = Counter()
+    account, repeats, drawn = Account(), Repeats(), None
     first_rows: list[dict[str, Cell]] = []
     for read in table.batches(table.columns, fingerprints=True, progress=progress):
         account += Account.of(read, {} if read.excluded is None else {("where", ""): read.excluded})
@@ -216,19 +265,25 @@ def profile(
         repeats += Repeats.of(batch.fingerprints)
         for row in range(min(SHOWN_ROWS - len(first_rows), batch.size)):
             first_rows.append({n: _cell(batch, column, row) for n, column in table.columns.items()})
-        known = ~np.isnan(batch.numbers[goal]) if goal in numbers else np.ones(batch.size, bool)
+        indices = batch.start + np.arange(batch.size)
+        drawn = add(drawn, Reservoir.of(batch.select(extents), indices, most, 0))
         for name, values in batch.numbers.items():
-            numbers[name].add(values, known)
+            extents[name] = add(extents[name], Extent.of(values))
+            gaps[name] += int(np.count_nonzero(np.isnan(values)))
         for name, found in batch.levels.items():
             levels[name].add(found)
+            gaps[name] += int(np.count_nonzero(found.codes < 0))
+    facts = {name: counts.facts() for name, counts in levels.items()}
+    facts |= _number_facts(extents, drawn, goal) if drawn and drawn.total else {}
     unreadable = {tally.column: tally.count for tally in account.unreadable}
     columns = {
         name: ColumnProfile(
             column,
             "left_out" if schema[name].left_out else schema[name].role,
             schema[name].left_out,
-            unreadable=unreadable.get(name, 0),
-            **(numbers.get(name) or levels[name]).facts(),
+            gaps[name],
+            unreadable.get(name, 0),
+            **facts.get(name, {}),
         )
         for name, column in table.columns.items()
     }
@@ -248,6 +303,60 @@ def profile(
     )
 
 
+def _number_facts(
+    extents: dict[str, Extent | None], drawn: Reservoir[Batch], target: str | None
+) -> dict[str, dict[str, Any]]:
+    """The ends and the medians of each column that has numbers."""
+    batches, facts = drawn.rows(), {}
+
+    def joined(name: str) -> Floats:
+        return np.concatenate([batch.numbers[name] for batch in batches])
+
+    known = ~np.isnan(joined(target)) if target and target in extents else np.True_
+    for name, extent in extents.items():
+        if extent:
+            whole = _median(joined(name))
+            facts[name] = {
+                "exact": drawn.total <= drawn.size,
+                "low": extent.low,
+                "high": extent.high,
+                "median": whole if known.all() else _median(joined(name)[known]),
+                "median_all_rows": whole,
+            }
+    return facts
+
+
+def _median(values: Floats) -> float | None:
+    """The median of the finite values. Sorting them in place is faster than `np.median`."""
+    values.sort()
+    start, stop = values.searchsorted([-np.finfo(float).max, np.inf])  # gaps sort last
+    middle = values[(start + stop - 1) // 2 : (start + stop) // 2 + 1]
+    return float(np.sum(middle / len(middle))) if stop > start else None
+
+
+class _LevelCounts:
+    """How often each level of a category occurs, for at most `MAX_LEVELS` of them."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self.labels: dict[str, str] = {}
+        self.exact = True
+
+    def add(self, levels: Levels) -> None:
+        counts = np.bincount(levels.codes + 1, minlength=len(levels.keys) + 1)[1:].tolist()
+        for key, label, count in zip(levels.keys, levels.labels, counts, strict=True):
+            if key in self.labels or len(self.labels) < MAX_LEVELS:
+                self.labels[key] = plainest(self.labels.get(key, label), label)
+                self.counts[key] += count
+            else:
+                self.exact = False
+
+    def facts(self) -> dict[str, Any]:
+        counts = +self.counts  # without the levels of rows that were filtered out
+        commonest = tuple(self.labels[key] for key, _count in counts.most_common(5))
+        return {"levels": len(counts), "commonest": commonest, "exact": self.exact}
+
+
 def _cell(batch: Batch, column: Column, row: int) -> Cell:
     if column.name in batch.levels:
         codes, _keys, labels = batch.levels[column.name]
@@ -260,5 +369,9 @@ def _cell(batch: Batch, column: Column, row: int) -> Cell:
 
 def cell_text(cell: Cell) -> str:
     """With no thousands marks, which would hide how a number was read."""
-    text = f"{cell:.10g}" if isinstance(cell, float) else cell or ""
-    return text if len(text.encode()) <= 24 else f"{text.encode()[:21].decode(errors='ignore')}…"
+    return _shortened(f"{cell:.10g}" if isinstance(cell, float) else cell or "")
+
+
+def _shortened(text: str) -> str:
+    start = text.encode()[:SHOWN_BYTES].decode(errors="ignore")
+    return text if len(text) <= len(start) + 1 else f"{start}…"
