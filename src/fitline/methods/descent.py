@@ -19,8 +19,11 @@ from fitline.methods.problem import FirstPass, Problem, check_width
 from fitline.model.descent import DescentDetails
 from fitline.model.model import Model
 from fitline.settings import ErrorOptions
-from fitline.solvers.descent import CONVERGED, MiniBatches, Root, ScaledObjective, Schedule, descend
+from fitline.solvers.datafit import Gram
+from fitline.solvers.descent import CONVERGED, MiniBatches, ScaledObjective, Schedule, descend
+from fitline.solvers.least_squares import REFINE_FROM
 from fitline.solvers.moments import Moments
+from fitline.solvers.penalty import Scale
 from fitline.solvers.refinement import Refiner
 from fitline.spelling import Option
 from fitline.stats.sufficient import SufficientStats
@@ -94,20 +97,17 @@ def _descended(options: GradientDescent, first: FirstPass, *, reread: bool) -> M
     first = replace(first, column_map=first.column_map.without_elimination())
     check_width(len(first.column_map.terms))
     scale, start = options.scale or "standard", _start(options, first)
-    moments = Moments.of(first.stats, first.column_map)
     exact = fit_ols(first, reread=reread, preconditioned=first.preconditioned)
-    objective = ScaledObjective(moments, scale, intercept=intercept)
+    objective = _objective(first, exact, scale, reread=reread)
     batches = _mini_batches(options, first, objective) if options.batch_size else None
-    schedule = _schedule(options, objective, batches, exact.goodness.rank or 0)
-    if schedule.decorrelated:
-        objective = ScaledObjective(
-            moments, scale, intercept=intercept, fine=_root(first, exact, reread=reread)
-        )
+    schedule = _schedule(options, objective, batches)
     gradient = objective.decorrelated if schedule.decorrelated else batches or objective.gradient
     steps, weights = descend(objective, gradient, start, schedule)
 
     total = first.stats.weight * objective.spread[-1] ** 2  # turns a scaled mean square into a sum
-    distance = _distance(objective, weights[-1], exact, exact.goodness.rss / total)
+    # On nearly dependent columns the exact fit is finer than `objective.optimum`.
+    best = objective.with_bias(exact.coef * objective.spread[:-1] / objective.spread[-1])
+    distance = float(objective.distance(weights[-1] - best + objective.optimum))
     descent = DescentDetails(
         scale=scale,
         offset=objective.offset,
@@ -125,7 +125,7 @@ def _descended(options: GradientDescent, first: FirstPass, *, reread: bool) -> M
         optimal_loss=objective.lowest,
         hessian=objective.hessian if len(start) <= SURFACE_TERMS else None,
         distance=distance * float(objective.spread[-1]),
-        converged=_arrived(objective, weights[-1], exact, distance),
+        converged=_arrived(objective, weights[-1], best, exact, distance),
     )
     far = distance > 10 * max(float(objective.distance(start)), objective.target_size)
     _check_stable(descent, strayed=far or steps[-1] < schedule.steps)
@@ -163,19 +163,21 @@ def _mini_batches(
     return MiniBatches(objective, rows.x, rows.y, weights, size=size, seed=options.seed)
 
 
-def _root(first: FirstPass, exact: Model, *, reread: bool) -> Root | None:
-    assert exact.ols
-    rows, preconditioned = first.problem.rows, exact.ols.preconditioned
-    if not (reread or preconditioned):
-        return None
-    matrix = Refiner(rows, first.stats, first.column_map).root(
-        rows.design.intercept, preconditioned
-    )
-    return Root(matrix, (exact.goodness.rank or 0) - rows.design.intercept)
+def _objective(first: FirstPass, exact: Model, scale: Scale, *, reread: bool) -> ScaledObjective:
+    """The loss, with the rank that least squares found, and as many digits."""
+    rows, fit, inverse_gram = first.problem.rows, exact.ols, exact.noise.inverse_gram
+    assert fit and inverse_gram
+    moments = Moments.of(first.stats, first.column_map)
+    gram = Gram(moments, intercept=rows.design.intercept)
+    if fit.preconditioned or (reread and fit.vif.max(initial=1) > REFINE_FROM):
+        root = Refiner(rows, first.stats, first.column_map).root(gram.intercept, fit.preconditioned)
+    else:
+        root = gram.weight**0.5 * inverse_gram.factor.T @ gram.cross[:-1]
+    return ScaledObjective(moments, gram, scale, root, len(inverse_gram.centre))
 
 
 def _schedule(
-    s: GradientDescent, objective: ScaledObjective, batches: MiniBatches | None, rank: int
+    s: GradientDescent, objective: ScaledObjective, batches: MiniBatches | None
 ) -> Schedule:
     """What is given is obeyed. A run left to fitline takes the plainest way that will arrive."""
     rate, momentum = s.learning_rate or objective.easy_rate(), s.momentum or 0.0
@@ -189,8 +191,7 @@ def _schedule(
         return Schedule(rate=rate, momentum=momentum, steps=s.iterations)
     if s.momentum is None and s.learning_rate is None:
         momentum = objective.best_momentum(rate)
-        slow = rank > objective.rank or objective.steps_to_settle(rate, momentum) > DECORRELATE_FROM
-        if s.scale is None and slow:
+        if s.scale is None and objective.steps_to_settle(rate, momentum) > DECORRELATE_FROM:
             steps = HALVINGS + int(math.log2(max(map(abs, (1, *(s.init or ()))))))
             return Schedule(rate=0.5, momentum=0.0, steps=steps, decorrelated=True)
     most = min(MAX_OWN_STEPS, MAX_OWN_WORK / objective.hessian.size)
@@ -198,28 +199,16 @@ def _schedule(
     return Schedule(rate=rate, momentum=momentum, steps=steps, until_settled=True)
 
 
-def _distance(
-    objective: ScaledObjective, weights: Floats, exact: Model, least_error: float
-) -> float:
-    """From the exact fit, which on nearly dependent columns is finer than `objective.optimum`."""
-    if (exact.goodness.rank or 0) > objective.rank:  # a direction too flat for a gradient to show
-        return math.sqrt(max(2 * float(objective.loss(weights)) - least_error, 0))
-    return float(objective.distance(weights - _best(objective, exact) + objective.optimum))
-
-
-def _arrived(objective: ScaledObjective, weights: Floats, exact: Model, distance: float) -> bool:
+def _arrived(
+    objective: ScaledObjective, weights: Floats, best: Floats, exact: Model, distance: float
+) -> bool:
     """On nearly dependent columns, fitted values can be right while coefficients are far out."""
-    best = _best(objective, exact)
     error, parts = np.abs([weights - best, best])[:, 1:] @ objective.term_sizes
     several_answers = exact.ols and exact.ols.aliases
     return bool(
         distance <= CONVERGED * objective.target_size + ROUNDING * parts
         and (several_answers or error <= AGREES * (parts + objective.target_size))
     )
-
-
-def _best(objective: ScaledObjective, exact: Model) -> Floats:
-    return objective.with_bias(exact.coef * objective.spread[:-1] / objective.spread[-1])
 
 
 def _check_stable(descent: DescentDetails, *, strayed: bool) -> None:

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from fitline.arrays import Floats, Integers
+from fitline.arrays import Integers
 from fitline.data.sampling import Reservoir
 from fitline.design.block import Block
 from fitline.design.column_map import ColumnMap
@@ -34,20 +34,13 @@ SAMPLE = 20_000  # rows whose held-out residuals shape the prediction intervals
 
 @dataclass(frozen=True, eq=False)
 class Folded:
+    """A problem's loss on all rows, and on the rows that train and test each fold."""
+
     first: FirstPass
     whole: Datafit
     folds: dict[int, Fold]  # by number; empty unless at least two folds have rows
     fold_of: Callable[[Integers], Integers]
-    held: DesignMatrix | None = None  # all rows, or a sample of a file's
-
-    def sampled(self, work: Callable[[DesignMatrix], Floats]) -> Floats:
-        """The values that `work` gives for a bounded random sample of the rows."""
-        if self.held:
-            return work(self.held)
-        problem, column_map = self.first.problem, self.first.column_map
-        draw = partial(_reservoir, problem.settings.seed, self.whole.count)
-        sample = problem.rows.reduce(partial(_on_sample, work, column_map, draw))
-        return np.concatenate(sample.rows())
+    held: DesignMatrix  # all rows if they are wide, and otherwise a sample
 
 
 def fold_problem(problem: Problem, *, all_levels: bool = True) -> Folded:
@@ -58,12 +51,11 @@ def fold_problem(problem: Problem, *, all_levels: bool = True) -> Folded:
     if isinstance(folds, int):
         _check_folds(folds, MAX_FOLDS if count < 20 else rows.count())
     fold_of = partial(fold_numbers, folds=count, seed=settings.seed)
-    held: DesignMatrix | None
     if _is_wide(problem):
         first, held = collect(problem, all_levels=all_levels)
         folded = _from_rows(first, held, fold_of)
     else:
-        also = partial(_reservoir, settings.seed, 1) if rows.is_streamed else None
+        also = partial(_reservoir, settings.seed, 1 if rows.is_streamed else rows.count())
         first = problem.summarise(fold_of, count, all_levels=all_levels, also=also)
         first = replace(first, column_map=first.column_map.without_elimination())
         width, rows = len(first.column_map.terms), first.problem.rows
@@ -114,9 +106,7 @@ def _from_summaries(first: FirstPass, fold_of: Callable[[Integers], Integers]) -
     column_map, intercept = first.column_map, first.problem.rows.design.intercept
     parts = {number: part for number, part in enumerate(first.folds) if part}
     folds = summary_folds(list(parts.values()), column_map, intercept) if len(parts) > 1 else []
-    held = None
-    if first.also:
-        held = DesignMatrix.of(first.also.rows(), first.column_map)
+    held = DesignMatrix.of(first.also.rows(), column_map)
     whole = Gram.of(first.stats, column_map, intercept)
     return Folded(first, whole, dict(zip(parts, folds, strict=False)), fold_of, held)
 
@@ -137,12 +127,3 @@ def _from_rows(
 
 def _reservoir(seed: int, among: int, block: Block) -> Reservoir[Block]:
     return Reservoir.of(block, block.indices, SAMPLE, seed, among)
-
-
-def _on_sample(
-    work: Callable[[DesignMatrix], Floats],
-    column_map: ColumnMap,
-    draw: Callable[[Block], Reservoir[Block]],
-    block: Block,
-) -> Reservoir[Floats]:
-    return draw(block).map(lambda part: work(DesignMatrix.of([part], column_map)).ravel())

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Floats, Integers
+from fitline.data.derived_rows import DerivedRows
 from fitline.data.threads import blas_threads_for
 from fitline.design.block import Block
 from fitline.design.column_map import ColumnMap, settle
@@ -24,7 +25,7 @@ from fitline.methods.problem import FirstPass, Problem, check_width
 from fitline.model.model import Model
 from fitline.model.penalty import PenaltyDetails, PenaltyPath
 from fitline.solvers.datafit import Datafit, Gram, Matrix
-from fitline.solvers.paths import Fit, alpha_grid, fit_at, leave_one_out, solver_for
+from fitline.solvers.paths import PenalisedFit, alpha_grid, fit_at, leave_one_out, solver_for
 from fitline.solvers.penalty import Penalty
 from fitline.solvers.refinement import Refiner
 from fitline.solvers.ridge import EigenRidge
@@ -37,6 +38,8 @@ PIECE_ROWS = 8192  # whose leave-one-out residuals, at every alpha, are held at 
 
 @dataclass(frozen=True, eq=False)
 class Validated:
+    """What holding rows out showed of each alpha."""
+
     curve: Curve
     residuals: Callable[[float], Floats]  # held out, at an alpha; as if each row's weight were 1
     converged: bool = True
@@ -86,7 +89,7 @@ class Penalised(PenaltyOptions, Method):
         return first.model(fit.intercept, fit.coef, fit.rss(), noise, details=details, **kept)
 
     def refit(self, merged: FirstPass, old: Model) -> Model:
-        """At the old model's alpha: validation would need the old rows."""
+        """The fit at the old model's alpha, since validation would need the old rows."""
         assert old.penalty
         first, design = merged, merged.problem.rows.design
         column_map = settle(
@@ -150,12 +153,12 @@ def model_at(
 def _widening(
     noise: ResidualDistribution, whole: Datafit, coef: Floats, column_map: ColumnMap
 ) -> ResidualDistribution:
-    """The same, with intervals that widen far from the data."""
+    """The noise, with intervals that widen far from the data."""
     extrapolation, relations = far_from_data(whole, coef, column_map, (noise.sigma or 0) ** 2)
     return replace(noise, extrapolation=extrapolation, relations=relations)
 
 
-def details_of(method: str, penalty: Penalty, fit: Fit) -> PenaltyDetails:
+def details_of(method: str, penalty: Penalty, fit: PenalisedFit) -> PenaltyDetails:
     """The record of a fit, as yet without validation."""
     return PenaltyDetails(
         method=method,
@@ -173,7 +176,7 @@ def details_of(method: str, penalty: Penalty, fit: Fit) -> PenaltyDetails:
 
 
 def validate(folded: Folded, penalty: Penalty, alphas: Floats) -> Validated | None:
-    """None if there are too few rows to hold any out."""
+    """The held-out errors at these alphas; None if there are too few rows to hold any out."""
     if FoldOptions.of(folded.first.problem.settings).folds == "loo" and folded.whole.count > 1:
         return _leaving_one_out(folded, penalty, alphas)
     if not folded.folds:
@@ -183,7 +186,7 @@ def validate(folded: Folded, penalty: Penalty, alphas: Floats) -> Validated | No
 
     def residuals(alpha: float) -> Floats:
         models = dict(zip(folded.folds, folds.models(np.array([alpha])), strict=True))
-        return folded.sampled(partial(_held_out, models, folded.fold_of))
+        return _held_out(models, folded.fold_of, folded.held)
 
     return Validated(curve, residuals, folds.converged)
 
@@ -208,26 +211,24 @@ def _leaving_one_out(folded: Folded, penalty: Penalty, alphas: Floats) -> Valida
         curve = Curve.of_sums(alphas, whole.count, _error_sums(table, unit), size)
         return Validated(curve, lambda alpha: table[alphas == alpha][0])
     spectrum, first = EigenRidge(whole, penalty, alphas), folded.first
-    sums = first.problem.rows.reduce(partial(_block_sums, spectrum, alphas, first.column_map, unit))
+    rows = first.problem.rows
+    pieces = DerivedRows(rows, rows.design, partial(Block.pieces, size=PIECE_ROWS))
+    sums = pieces.reduce(partial(_block_sums, spectrum, alphas, first.column_map, unit))
     return Validated(
         Curve.of_sums(alphas, whole.count, sums, size),
-        lambda alpha: folded.sampled(partial(_left_out, spectrum, np.array([alpha]))).ravel(),
+        lambda alpha: _left_out(spectrum, np.array([alpha]), folded.held)[0],
     )
 
 
 def _left_out(spectrum: EigenRidge, alphas: Floats, rows: DesignMatrix) -> Floats:
     residuals = spectrum.leave_one_out(alphas, rows.x, rows.y, rows.weights)
-    return (residuals * np.sqrt(rows.weights)).T
+    return residuals * np.sqrt(rows.weights)
 
 
 def _block_sums(
     spectrum: EigenRidge, alphas: Floats, column_map: ColumnMap, unit: float, block: Block
 ) -> Floats:
-    pieces = block.pieces(PIECE_ROWS)
-    tables = (
-        _left_out(spectrum, alphas, DesignMatrix.of([piece], column_map)).T for piece in pieces
-    )
-    return np.sum([_error_sums(table, unit) for table in tables], axis=0)  # type: ignore[no-any-return]
+    return _error_sums(_left_out(spectrum, alphas, DesignMatrix.of([block], column_map)), unit)
 
 
 def _error_sums(residuals: Floats, unit: float) -> Floats:
@@ -236,7 +237,7 @@ def _error_sums(residuals: Floats, unit: float) -> Floats:
 
 
 def _path(whole: Datafit, penalty: Penalty, curve: Curve, chosen: Floats) -> PenaltyPath:
-    """Of the terms that are strongest in the chosen fit, then of those strongest elsewhere."""
+    """The path of the terms that are strongest in the chosen fit, and then at other alphas."""
     size = np.sqrt(whole.variance[:-1])
     path = solver_for(whole, penalty, curve.alphas).path(curve.alphas)
     terms = np.lexsort([-np.abs(path).sum(axis=0) * size, -np.abs(chosen) * size])[:PATH_TERMS]

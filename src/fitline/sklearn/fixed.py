@@ -14,17 +14,19 @@ from fitline.sklearn.base import EstimatorMixin
 from fitline.sklearn.outcome import Outcome
 from fitline.sklearn.solving import (
     Spectrum,
-    duality_gap,
-    fits_to_tolerance,
     is_large_sparse,
+    iterated_fits,
     minimum_norm_fits,
     penalised_fits,
     spectrum_of,
     warn_unless,
 )
 from fitline.sklearn.state import Arrays, Summed, TrainingState
+from fitline.solvers.paths import MAX_GRAM
 from fitline.solvers.penalty import Penalty
+from fitline.solvers.ridge import CG_STEPS
 
+QUICK_STEPS = 30  # columns that need more are correlated enough to deserve an exact solve
 DEFAULT_CUTOFF = 1e-6  # LinearRegression's `tol`
 
 
@@ -38,8 +40,10 @@ class _Growing(EstimatorMixin):
         """Fit on these rows alone."""
         rows, flat = self._arrays(X, y, sample_weight)
         if is_large_sparse(rows) and (alphas := self._ridge_alphas(rows.targets)) is not None:
-            kept = rows.copy()
-            if outcomes := fits_to_tolerance(kept, self.fit_intercept, alphas, self.tol):
+            kept, has_exact = rows.copy(), rows.x.shape[1] <= MAX_GRAM
+            steps = QUICK_STEPS if has_exact else CG_STEPS
+            outcomes = iterated_fits(kept, self.fit_intercept, alphas, self.tol, steps)
+            if not has_exact or all(outcome.converged for outcome in outcomes):
                 return self._settle(kept, outcomes, flat)
         return self._exactly(rows.kept(), rows, flat)
 
@@ -124,8 +128,7 @@ class LinearRegression(_Growing, linear_model.LinearRegression):  # type: ignore
         self._known_spectrum = None
         if self.positive:
             penalty = Penalty(l1_ratio=0, signs=1.0)
-            fits = penalised_fits(seen, rows, self, "ols", penalty, np.zeros(seen.targets))
-            return [outcome for outcome, _datafit in fits]
+            return penalised_fits(seen, rows, self, "ols", penalty, np.zeros(seen.targets))
         cutoff = self.tol if self.tol > DEFAULT_CUTOFF and not seen.is_sparse else None
         if cutoff and not (rows or isinstance(seen, Arrays)):
             raise FitlineError(_("partial_fit cannot cut off singular values. Leave tol out."))
@@ -155,8 +158,7 @@ class Ridge(_Growing, linear_model.Ridge):  # type: ignore[misc]
         if not alphas.any() and not self.positive:
             return minimum_norm_fits(seen, rows, self.fit_intercept)[0]
         penalty = Penalty(l1_ratio=0, summed=True, signs=float(self.positive))
-        fits = penalised_fits(seen, rows, self, "ridge", penalty, alphas)
-        return [outcome for outcome, _datafit in fits]
+        return penalised_fits(seen, rows, self, "ridge", penalty, alphas)
 
     def _settle(self, seen: TrainingState, outcomes: list[Outcome], flat: bool) -> Self:
         self.n_iter_, self.solver_ = np.ones(seen.targets, int), "fitline"
@@ -175,12 +177,9 @@ class _Net(_Growing):
     def _solve(self, seen: TrainingState, rows: Arrays | None) -> list[Outcome]:
         method = "lasso" if self.l1_ratio == 1 else "elasticnet"
         penalty = Penalty(l1_ratio=self.l1_ratio, signs=float(self.positive))
-        outcomes, gaps = [], []
-        for fit, datafit in penalised_fits(
-            seen, rows, self, method, penalty, np.full(seen.targets, self.alpha)
-        ):
-            outcomes.append(fit)
-            gaps.append(duality_gap(fit, datafit))
+        alphas = np.full(seen.targets, self.alpha)
+        outcomes = penalised_fits(seen, rows, self, method, penalty, alphas)
+        gaps = [outcome.dual_gap for outcome in outcomes]
         steps = [outcome.steps for outcome in outcomes]
         self.n_iter_ = steps if seen.targets > 1 else steps[0]
         self.dual_gap_ = np.array(gaps) if seen.targets > 1 else gaps[0]

@@ -23,6 +23,8 @@ from fitline.solvers.preconditioning import PreconditionedStats
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
+    """The coefficients of one target, and how they were found."""
+
     intercept: float
     coef: Floats
     method: str = "ols"
@@ -30,6 +32,7 @@ class Outcome:
     alpha: float = 0.0
     steps: int = 1
     converged: bool = True
+    dual_gap: float = 0.0
     preconditioned: PreconditionedStats | None = None
     folds: Any = None
     validation_rmse: float | None = None

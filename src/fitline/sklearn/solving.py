@@ -1,7 +1,7 @@
 """From what an estimator has seen to the fit of each target."""
 
+import math
 import warnings
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,21 +12,20 @@ from fitline.arrays import Floats
 from fitline.messages import _
 from fitline.sklearn.outcome import Outcome
 from fitline.sklearn.state import Arrays, Summed, TrainingState
-from fitline.solvers.datafit import Datafit, Matrix, dense
+from fitline.solvers.datafit import dense
 from fitline.solvers.least_squares import Solution, least_squares
-from fitline.solvers.paths import MAX_GRAM, MAX_STEPS, fit_at
+from fitline.solvers.paths import MAX_STEPS, PenalisedFit, fit_at
 from fitline.solvers.penalty import Penalty
 from fitline.solvers.refinement import Refiner
 from fitline.solvers.ridge import CG_STEPS, IterativeRidge
 
 DENSE_CELLS = 1_000_000  # a sparse matrix this small is solved as a dense one
 LARGE_SPARSE = 100_000  # stored values; with fewer, an exact solve takes no time worth saving
-QUICK_STEPS = 30  # columns that need more are correlated enough to deserve an exact solve
 RIDGE = Penalty(l1_ratio=0, summed=True)
 
 
 class Spectrum(NamedTuple):
-    """Of X, once it is centred."""
+    """The rank and singular values of X, once it is centred."""
 
     rank: int
     singular_values: Floats
@@ -40,10 +39,10 @@ def minimum_norm_fits(
         solutions = (_solution(seen, rows, target, intercept) for target in range(seen.targets))
         fits = [Outcome(s.intercept, s.coef, preconditioned=s.preconditioned) for s in solutions]
         return fits, None
+    if seen.is_sparse and math.prod(seen.x.shape) > DENSE_CELLS:
+        return iterated_fits(seen, intercept, np.zeros(seen.targets)), None
     matrices = list(seen.datafits(intercept))
     first = matrices[0]
-    if seen.is_sparse and first.count * first.width > DENSE_CELLS:
-        return [_iterated(matrix) for matrix in matrices], None
     root = np.sqrt(first.weights)[:, None]
     y = np.column_stack([matrix.y - matrix.shift[-1] for matrix in matrices])
     x = (dense(first.x) - first.shift[:-1]) * root * (first.variance[:-1] > 0)
@@ -69,26 +68,14 @@ def _solution(seen: Summed, rows: Arrays | None, target: int, intercept: bool) -
     )
 
 
-def _iterated(matrix: Matrix) -> Outcome:
-    solver = IterativeRidge(matrix, RIDGE)
-    (coef,) = solver.path(np.zeros(1))
-    return Outcome(float(matrix.intercepts(coef)), coef, converged=solver.converged)
-
-
-def fits_to_tolerance(
-    rows: Arrays, intercept: bool, alphas: Floats, tolerance: float
-) -> list[Outcome] | None:
-    """Ridge, or least squares at an alpha of 0, on large sparse rows by conjugate gradients.
-
-    None if they are slow to converge, and the columns are few enough to solve exactly.
-    """
-    outcomes, has_exact = [], rows.x.shape[1] <= MAX_GRAM
+def iterated_fits(
+    rows: Arrays, intercept: bool, alphas: Floats, tolerance: float = 0.0, steps: int = CG_STEPS
+) -> list[Outcome]:
+    """Ridge, or least squares at an alpha of 0, on large sparse rows by conjugate gradients."""
+    outcomes = []
     for matrix, alpha in zip(rows.datafits(intercept, by_column=False), alphas, strict=True):
-        max_steps = QUICK_STEPS if has_exact else CG_STEPS
-        solver = IterativeRidge(matrix, RIDGE, tolerance, max_steps)
+        solver = IterativeRidge(matrix, RIDGE, tolerance, steps)
         (coef,) = solver.path(np.array([alpha]))
-        if has_exact and not solver.converged:
-            return None
         fit = Outcome(float(matrix.intercepts(coef)), coef, converged=solver.converged)
         outcomes.append(replace(fit, method="ridge", penalty=RIDGE, alpha=alpha) if alpha else fit)
     return outcomes
@@ -106,33 +93,33 @@ def penalised_fits(
     method: str,
     penalty: Penalty,
     alphas: Floats,
-) -> Iterator[tuple[Outcome, Datafit]]:
-    """For each target and its alpha. `rows`, if they are all there are, serve for refinement."""
-    intercept = estimator.fit_intercept
+) -> list[Outcome]:
+    """The fit of each target at its alpha. Any `rows` are all there are, and serve to refine."""
+    intercept, outcomes = estimator.fit_intercept, []
     max_steps = getattr(estimator, "max_iter", None) or MAX_STEPS
     for target, datafit in enumerate(seen.datafits(intercept, by_column=not penalty.smooth)):
         again, alpha = None, float(alphas[target])
         if rows and isinstance(seen, Summed):
             again = Refiner(rows.rows(target, intercept), seen.stats(target), seen.column_map)
         fit = fit_at(datafit, penalty, alpha, again, max_steps)
-        yield (
-            Outcome(fit.intercept, fit.coef, method, penalty, alpha, fit.steps, fit.converged),
-            datafit,
+        gap = _duality_gap(fit, penalty) if method in ("lasso", "elasticnet") else 0.0
+        outcomes.append(
+            Outcome(fit.intercept, fit.coef, method, penalty, alpha, fit.steps, fit.converged, gap)
         )
+    return outcomes
 
 
-def duality_gap(fit: Outcome, datafit: Datafit) -> float:
+def _duality_gap(fit: PenalisedFit, penalty: Penalty) -> float:
     """A bound on how far the elastic net's objective is above its minimum."""
-    assert fit.penalty
-    l1, coef = fit.alpha * fit.penalty.l1_ratio, fit.coef
+    l1, coef = fit.alpha * penalty.l1_ratio, fit.coef
     l2 = fit.alpha - l1
-    slack = datafit.neg_gradient(coef) - l2 * coef
-    if fit.penalty.signs:
+    slack = fit.datafit.neg_gradient(coef) - l2 * coef
+    if penalty.signs:
         slack = np.where(coef, slack, np.maximum(slack, 0))
     if not l1:
         return float(slack @ slack / (2 * l2 or 1))
     feasible = l1 / max(np.abs(slack).max(), l1)
-    squares = datafit.scatter(coef[None])[0] + l2 * coef @ coef
+    squares = fit.datafit.scatter(coef[None])[0] + l2 * coef @ coef
     gap = (1 - feasible) ** 2 * squares / 2 + l1 * np.abs(coef).sum() - feasible * slack @ coef
     return max(float(gap), 0.0)
 

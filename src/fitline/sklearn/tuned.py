@@ -20,7 +20,7 @@ from fitline.messages import _
 from fitline.sklearn.base import EstimatorMixin
 from fitline.sklearn.checks import routed
 from fitline.sklearn.fixed import Ridge
-from fitline.sklearn.solving import RIDGE, duality_gap, penalised_fits, warn_unless
+from fitline.sklearn.solving import RIDGE, penalised_fits, warn_unless
 from fitline.sklearn.splitting import split
 from fitline.sklearn.state import Arrays, TrainingState
 from fitline.solvers.datafit import Datafit, Matrix
@@ -81,15 +81,13 @@ class _NetCV(EstimatorMixin):
         best = np.unravel_index(means.argmin(), means.shape)
 
         method = "lasso" if ratios[best[0]] == 1 else "elasticnet"
-        ((fit, _same),) = penalised_fits(
-            seen, rows, self, method, penalties[best[0]], grids[best][None]
-        )
+        (fit,) = penalised_fits(seen, rows, self, method, penalties[best[0]], grids[best][None])
         warn_unless(fit.converged and all(reached))
         fit = replace(fit, folds=len(folds), validation_rmse=float(means[best]) ** 0.5)
         self._keep(seen, [fit], flat=True, flat_coef=True)
         self.alpha_, self.mse_path_ = grids[best], np.squeeze(errors)
         self.alphas_ = grids if len(ratios) > 1 and isinstance(self.alphas, Integral) else grids[0]
-        self.dual_gap_, self.n_iter_ = duality_gap(fit, whole), fit.steps
+        self.dual_gap_, self.n_iter_ = fit.dual_gap, fit.steps
         if hasattr(self, "l1_ratio"):
             self.l1_ratio_ = ratios[best[0]]
         return self
@@ -150,10 +148,7 @@ class RidgeCV(EstimatorMixin, linear_model.RidgeCV):  # type: ignore[misc]
         best = np.nan_to_num(scores, nan=-np.inf).argmax(axis=0)
         self.alpha_, self.best_score_ = alphas[best], np.fmax.reduce(scores)
         chosen = np.resize(best, rows.targets)
-        outcomes = [
-            fit
-            for fit, _datafit in penalised_fits(seen, rows, self, "ridge", RIDGE, alphas[chosen])
-        ]
+        outcomes = penalised_fits(seen, rows, self, "ridge", RIDGE, alphas[chosen])
         warn_unless(all(fit.converged for fit in outcomes))
         if errors is not None:
             rmse = np.sqrt(errors[chosen, np.arange(rows.targets)]).tolist()

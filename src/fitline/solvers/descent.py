@@ -6,7 +6,6 @@ Weights have the bias first. A step is `velocity = momentum·velocity − rate·
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from fitline.arrays import Floats, Integers, Sparse
 from fitline.solvers.datafit import Gram, dense
 from fitline.solvers.moments import Moments
 from fitline.solvers.penalty import Scale
-from fitline.solvers.ridge import unit_directions
 
 Gradient = Callable[[Floats], Floats]
 
@@ -24,21 +22,16 @@ EXPLODED = 1e6  # times the distance at the start
 PLAIN_STEPS = 5000  # a run left to itself takes momentum if it would need more
 
 
-class Root(NamedTuple):
-    """A root of the cross-products, which shows directions that they are too rough to hold."""
-
-    matrix: Floats
-    rank: int  # of the terms
-
-
 class ScaledObjective:
-    """The loss over the scaled weights: `lowest + |root · (weights − optimum)|² / 2`."""
+    """The loss over the scaled weights: `lowest + |root · (weights − optimum)|² / 2`.
 
-    def __init__(
-        self, moments: Moments, scale: Scale, *, intercept: bool, fine: Root | None = None
-    ) -> None:
-        gram = Gram(moments, intercept=intercept)
-        size, self.intercept = np.sqrt(gram.variance), intercept
+    `root` has `gram.cross` as its Gram matrix, but for the target's own square. `rank` is that of
+    the terms, as least squares found it.
+    """
+
+    def __init__(self, moments: Moments, gram: Gram, scale: Scale, root: Floats, rank: int) -> None:
+        self.intercept = intercept = gram.intercept
+        size = np.sqrt(gram.variance)
         self.offset, self.spread = _scaling(moments, gram, scale)
         self._mean = mean = (gram.centre - self.offset) / self.spread
         cross = gram.cross / np.outer(self.spread, self.spread)
@@ -49,18 +42,13 @@ class ScaledObjective:
         self.target_size = float(size[-1] / self.spread[-1]) or 1.0
         self.term_sizes = (size / self.spread)[:-1]
 
-        # Rank and optimum come from centred unit columns, however badly the run itself is scaled.
+        # The optimum comes from centred unit columns, however badly the run itself is scaled.
         unit = np.divide(self.spread, size, out=0 * size, where=size > 0)[:-1]
-        if fine:
-            scaled = fine.matrix / self.spread
-            left, values, right = np.linalg.svd(scaled[:, :-1] * unit, full_matrices=False)
-            directions = unit[:, None] * right[: fine.rank].T / values[: fine.rank]
-            whitened = left[:, : fine.rank].T @ scaled
-        else:
-            directions = unit[:, None] * unit_directions(cross[:-1, :-1] * np.outer(unit, unit))
-            whitened = directions.T @ cross[:-1]
+        scaled = root / self.spread
+        left, values, right = np.linalg.svd(scaled[:, :-1] * unit, full_matrices=False)
+        directions = unit[:, None] * right[:rank].T / values[:rank]
+        whitened = left[:, :rank].T @ scaled
         self._directions, self._whitened, explained = directions, whitened, whitened[:, -1]
-        self.rank = len(explained) + intercept
         self.optimum = self.with_bias(directions @ explained)
         self.lowest = max(float(cross[-1, -1] - explained @ explained) / 2, 0.0)
         root = np.column_stack([np.zeros(len(explained)), whitened[:, :-1]])
@@ -121,6 +109,8 @@ def _scaling(moments: Moments, gram: Gram, scale: Scale) -> tuple[Floats, Floats
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
+    """How a run takes its steps."""
+
     rate: float
     momentum: float
     steps: int

@@ -19,9 +19,9 @@ MAX_GRAM = 2000  # sparse terms; also the most sparse rows that get an n × n ma
 FEW_ROWS = 500  # of a sparse matrix, which get an n × n matrix even for one alpha
 MIXED_UNITS = 1e4  # the ratio of two columns' variances, each over its penalty
 FEW_ALPHAS = 8  # one decomposition costs about as much as this many Cholesky factors
-MAX_LEAVE_ONE_OUT = 5000
-GRID = 100
-MAX_STEPS = 1000
+MAX_LEAVE_ONE_OUT = 5000  # rows or terms, whichever are fewer: a matrix that large is decomposed
+GRID = 100  # alphas on a path, as in glmnet
+MAX_STEPS = 1000  # of the active set, which seldom takes twenty
 
 
 def suits_gram(count: int, width: int, *, sparse: bool) -> bool:
@@ -32,6 +32,7 @@ def suits_gram(count: int, width: int, *, sparse: bool) -> bool:
 def solver_for(
     datafit: Datafit, penalty: Penalty, alphas: Floats, max_steps: int = MAX_STEPS
 ) -> Solver:
+    """The quickest solver that is exact for this shape and these alphas."""
     if not penalty.smooth:
         return ActiveSet(datafit, penalty, max_steps)
     many = len(alphas) > FEW_ALPHAS
@@ -72,7 +73,9 @@ def _mixed_units(matrix: Matrix, penalty: Penalty) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class PenalisedFit:
+    """The coefficients at one alpha, and the solver that found them."""
+
     datafit: Datafit
     solver: Solver
     alpha: float
@@ -106,17 +109,17 @@ def fit_at(
     alpha: float,
     again: Refiner | None = None,
     max_steps: int = MAX_STEPS,
-) -> Fit:
+) -> PenalisedFit:
     """The fit at one alpha. The rows are read `again` only if digits are lost."""
     solver = solver_for(datafit, penalty, np.array([alpha]), max_steps)
     (coef,) = solver.path(np.array([alpha]))
     if isinstance(solver, ActiveSet) and solver.needs_refining():
         coef = solver.refine(again)
-    return Fit(datafit, solver, alpha, coef)
+    return PenalisedFit(datafit, solver, alpha, coef)
 
 
 def alpha_grid(datafit: Datafit, penalty: Penalty) -> Floats:
-    """From a penalty that leaves nearly nothing to one that hardly acts on any term."""
+    """The alphas to try, from one that leaves nearly nothing to one that hardly acts."""
     l1, l2 = penalty.strengths(datafit)
     variance, crowding = datafit.variance[:-1], datafit.width / datafit.count
     penalised = (l1 + l2 > 0) & (variance > 0)

@@ -37,7 +37,9 @@ class EigenRidge:
         unit = (datafit.variance[terms] + typical * l2) ** -0.5
         l2 = l2 * unit**2
         total = datafit.block(terms, terms) * np.outer(unit, unit) + np.diag(typical * l2)
-        whitening = unit_directions(total)
+        values, vectors = np.linalg.eigh(total)
+        real = values > 10 * EPSILON * len(values)  # the rest is the null space
+        whitening = vectors[:, real] / np.sqrt(values[real])
         self._penalty, turn = np.linalg.eigh(whitening.T * l2 @ whitening)
         self._directions = np.zeros((datafit.width, len(turn)))
         self._directions[terms] = unit[:, None] * (whitening @ turn)
@@ -204,10 +206,3 @@ class IterativeRidge:
         self._coef = self._coef + step
         self.converged &= reached and bool(np.isfinite(step).all())
         return self._coef
-
-
-def unit_directions(gram: Floats) -> Floats:
-    """V with Vᵀ·gram·V = I, spanning all but the null space of a matrix with unit diagonal."""
-    values, vectors = np.linalg.eigh(gram)
-    real = values > 10 * EPSILON * len(values)
-    return vectors[:, real] / np.sqrt(values[real])  # type: ignore[no-any-return]
