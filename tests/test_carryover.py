@@ -165,6 +165,25 @@ def test_tuning_takes_levels_weights_gaps_and_a_penalty():
             assert truth - 0.1 < found.lower < found.value < found.upper < truth + 0.1
 
 
+def test_tuning_takes_a_negative_effect_and_a_product_of_two_curves():
+    data, rng = weeks(200, noise=1), np.random.default_rng(3)
+    data["rival"] = rng.uniform(10, 200, 200)
+    tv, rival = stock(data.tv, 0.6, data.tv.mean()), stock(data.rival, 0.3, data.rival.mean())
+    data["sales"] += -rival - tv * rival / 200
+    model = fitline.fit(data, formula="sales ~ carryover(tv) * carryover(rival)")
+    found = [p for p in model.to_dict()["tuning"]["parameters"] if p["parameter"] == "decay"]
+    assert {p["column"]: p["value"] for p in found} == pytest.approx(
+        {"tv": 0.6, "rival": 0.3}, abs=0.01
+    )
+    assert (np.abs(model.coef - [2, -1, -1 / 200]) < 3 * model.inference.std_errors[1:]).all()
+
+
+def test_tuning_finds_an_exact_curve_without_dates_or_an_intercept():
+    tv = np.random.default_rng(0).uniform(1, 300, 60)
+    model = fitline.fit({"tv": tv, "y": 3 * tv / (1 + tv / 80)}, formula="y ~ saturate(tv) - 1")
+    assert model.terms == ["saturate(tv, 80)"] and model.coef == pytest.approx([3])
+
+
 def test_alike_errors_get_the_errors_of_generalised_least_squares():
     data = weeks(300, noise=0)
     data["sales"] += lfilter([1], [1, -0.7], np.random.default_rng(2).normal(0, 5, 300))

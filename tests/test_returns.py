@@ -59,6 +59,13 @@ def test_a_year_a_quarter_or_a_month_counts_whole(known, span, first, last):
     assert (found.start, found.end) == (f"2022-{first}", f"2022-{last}")
 
 
+def test_returns_and_plans_export_as_other_tables_do(known):
+    found, plan = fitline.returns(known[1], known[0].table), fitline.plan(known[1], "100%")
+    assert found.to_pandas().loc["tv", "roi_upper"] == found.channels["tv"].roi.upper
+    assert dict(plan.to_polars().select("name", "spend").rows()) == plan.spend
+    assert "| Best split |" in plan.to_markdown() and plan.to_dict()["notes"][0] in plan.to_html()
+
+
 def test_a_budget_and_a_goal_may_be_relative(known):
     usual = sum(known[0].table.select("tv", "search").mean().row(0))
     assert fitline.plan(known[1], "+10%").budget == pytest.approx(1.1 * usual)

@@ -9,7 +9,7 @@ from fitline.media.channels import Channel
 from fitline.media.limits import Bounds
 from fitline.media.periods import carriers
 from fitline.media.records import about, period_text, periods_text
-from fitline.media.results import Allocation, Outcome
+from fitline.media.results import Allocation, PlanOutcome
 from fitline.media.surface import Surface
 from fitline.media.tuning import tuning_of
 from fitline.media.vocabulary import is_exposure
@@ -154,7 +154,7 @@ def split_warnings(surface: Surface, found: Allocation, channels: Sequence[Chann
     return lines + _budget_warnings(found)
 
 
-def comparison_warnings(plans: Sequence[Outcome]) -> list[str]:
+def comparison_warnings(plans: Sequence[PlanOutcome]) -> list[str]:
     beyond = [f"{plan.name} ({listing(plan.outside)})" for plan in plans if plan.outside]
     text = _("These plans spend outside the range seen, and are extrapolations: {names}.")
     return about(beyond, text)

@@ -21,8 +21,8 @@ from fitline.media.channels import channels_of, history_of, region_key
 from fitline.media.history import History
 from fitline.media.inputs import spend as long_spend
 from fitline.media.inputs.calendar import Clock, with_date
-from fitline.media.inputs.cells import Cells, as_cells
-from fitline.media.inputs.table import check_cells, open_spend, read_whole, without_blanks
+from fitline.media.inputs.cells import MarketCells, as_cells
+from fitline.media.inputs.table import check_cells, open_spend, read_whole
 from fitline.media.market import market_of
 from fitline.media.periods import carriers
 from fitline.media.records import period_text
@@ -42,7 +42,7 @@ SLACK = 1e-7  # of a year or a period: what rounding may move a date by
 SPANS = {r"\d{4}年?": 12, r"\d{4}[- ]?[qQ][1-4]": 3, r"\d{4}[-/.年]\d{1,2}月?": 1}
 
 
-class Series(NamedTuple):
+class PeriodSeries(NamedTuple):
     """The target and its parts by period, over all regions."""
 
     dates: Floats
@@ -65,7 +65,7 @@ class _ScaledHistory(History):
 
 
 @dataclass(frozen=True, eq=False)
-class Attribution:
+class ChannelAttribution:
     """A model with some rows, from which the part of each channel in their target follows."""
 
     model: Model  # whose histories hold the rows
@@ -89,7 +89,7 @@ class Attribution:
         total = float(self._target.sum())
         return total if np.isfinite(total) else None
 
-    def within(self, start: Any, end: Any, region: str | None = None) -> "Attribution":
+    def within(self, start: Any, end: Any, region: str | None = None) -> "ChannelAttribution":
         """The rows from `start` to `end`, both included, in one region or all."""
         kept, market = np.ones(self.rows.size, bool), market_of(self.model.design)
         if start is not None:
@@ -121,7 +121,7 @@ class Attribution:
         return np.asarray(sum(uncertainty.total(rows, only, draws) for rows in runs))
 
     @cached_property
-    def series(self) -> Series:
+    def series(self) -> PeriodSeries:
         """The estimates alone."""
         dates, periods = np.unique(self._times, return_inverse=True)
 
@@ -132,7 +132,7 @@ class Attribution:
 
         whole, actual = expected(()), np.bincount(periods, self._target).astype(float)
         added = {name: whole - expected([name]) for name in self.channels}
-        return Series(dates, actual, whole, expected(self.channels), added)
+        return PeriodSeries(dates, actual, whole, expected(self.channels), added)
 
     def carried_share(self, name: str) -> float:
         """The spend that carries into these rows, less what carries out, over their own."""
@@ -196,9 +196,9 @@ def attribute(
     channels: Sequence[str] | None = None,
     spend: Any = None,
     **reading: Any,
-) -> Attribution:
+) -> ChannelAttribution:
     """The rows of `data`, read as the model's own were. An attribution stands as it is."""
-    if isinstance(data, Attribution):
+    if isinstance(data, ChannelAttribution):
         return data
     # A file is read as the model's own was, unless other options are given.
     fitted = {field.name: getattr(model.settings, field.name) for field in fields(ReadOptions)}
@@ -218,7 +218,9 @@ def attribute(
     rows = rows.take(np.isfinite(rows.numbers[clock.name])) if clock else rows
     if not rows.size:
         raise FitlineError(_("{table} has no row to use."), table=table.name)
-    return Attribution(replace(model, design=design.continued(lambda: [rows])), rows, names, clock)
+    return ChannelAttribution(
+        replace(model, design=design.continued(lambda: [rows])), rows, names, clock
+    )
 
 
 def _market_rows(
@@ -245,15 +247,16 @@ def _market_rows(
         others = [name for name in market.channels if name not in own] or market.channels
         long = None if spend is None else open_spend(spend, settings)
         cells = _with_spend(cells, model, others, long)
-    return table, without_blanks(cells, market.channels)[0].batch
+    return table, cells.batch
 
 
-def _with_spend(cells: Cells, model: Model, names: Sequence[str], table: Table | None) -> Cells:
+def _with_spend(
+    cells: MarketCells, model: Model, names: Sequence[str], table: Table | None
+) -> MarketCells:
     """The cells with these channels' spend, from a table or else from the model's histories."""
     market = market_of(model.design)
     if table:
-        form = long_spend.spend_columns(table, names, cells, model.target)
-        found = long_spend.joined(cells, table, form, names)
+        found = long_spend.joined(cells, table, names, model.target)
         return found.cells.take(~found.uncovered)
     batch, numbers = cells.batch, {}
     regions, times = market.regions(batch), cells.dates[cells.periods]
@@ -266,4 +269,4 @@ def _with_spend(cells: Cells, model: Model, names: Sequence[str], table: Table |
             text = _("The model does not know the spend of all these rows. Give it with {spend}.")
             raise FitlineError(text, spend=Option("spend"))
         numbers[name] = history.spend[regions, at] * market.row_sizes(batch)
-    return replace(cells, batch=replace(batch, numbers=batch.numbers | numbers))
+    return cells.with_numbers(numbers)

@@ -9,7 +9,9 @@ from fitline.design.function import Function
 from fitline.io.batch import DAYS_IN_YEAR
 
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
-ANY_DAY, WHOLE_WEEK = -1, 7  # in place of a weekday, among the parameters of `yearly`
+# In place of a weekday, among the parameters of `yearly`.
+ANY_DAY = -1
+WHOLE_WEEK = 7
 MONTH_SLACK = 0.012  # 28 or 30 days are no month, though months average near them
 LAST_DAY = 31  # the column after those of days 1 to 31
 _MONTH_STARTS = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30])

@@ -12,7 +12,7 @@ from fitline.io.names import find_name
 from fitline.media.history import History
 from fitline.media.market import market_of
 from fitline.media.periods import carriers
-from fitline.media.spend_columns import default_channels
+from fitline.media.spend_columns import spend_columns
 from fitline.messages import _
 from fitline.model.feature import Feature
 from fitline.model.model import Model
@@ -24,7 +24,7 @@ RELATIVE = re.compile(r"([+-]?)(\d+(?:[.,]\d+)?) ?[%％]")
 
 @dataclass(frozen=True)
 class Channel:
-    """Spend is for all the regions and periods of a plan: by default, one row of the data."""
+    """One channel's current spend, range and limits, for all a plan's regions and periods."""
 
     name: str
     unit: str | None
@@ -48,8 +48,9 @@ def channels_of(
     periods: int = 1,
     region: int | None = None,
 ) -> tuple[Channel, ...]:
-    """A limit is (least, most), either of which may be None, or one amount to fix the spend.
+    """The named channels, or else those that look like spend, with the user's limits.
 
+    A limit is (least, most), either of which may be None, or one amount to fix the spend.
     An amount may be relative to current spend, as "80%" and "-20%" are.
     """
     if model.design.absorbed:
@@ -57,7 +58,7 @@ def channels_of(
         raise FitlineError(text, name=model.design.absorbed_columns[0])
     spendable = {name: f for name, f in model.features.items() if _is_spendable(model, f)}
     if names is None:
-        chosen = [name for name in default_channels(model) if name in spendable]
+        chosen = [name for name in spend_columns(model) if name in spendable]
     else:
         given = [names] if isinstance(names, str) else names
         chosen = list(dict.fromkeys(channel_named(name, spendable) for name in given))

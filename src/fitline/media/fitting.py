@@ -14,9 +14,9 @@ from fitline.data.tensors import is_table
 from fitline.design.encoding import encode
 from fitline.errors import FitlineError
 from fitline.io.account import Account
-from fitline.media.details import media_details
-from fitline.media.estimator.building import Builder, CellDataset
+from fitline.media.estimator.building import CellDataset, ModelBuilder
 from fitline.media.estimator.candidates import KEPT
+from fitline.media.estimator.recording import media_details
 from fitline.media.inputs.options import NAMES, MediaOptions
 from fitline.media.inputs.table import MarketTable, read_market
 from fitline.messages import _
@@ -41,7 +41,7 @@ def fit_media(
     settings = _settings(data, target, options)
     table = read_market(data, settings, media, progress)
     usable, training, account = _rows(table, settings)
-    builder = Builder(table, settings, media, usable & training)
+    builder = ModelBuilder(table, settings, media, usable & training)
     if not builder.has_enough_rows:
         raise FitlineError(
             _("{count:,} channels need at least {least:,} rows, and there are {rows:,} to fit."),

@@ -21,6 +21,8 @@ Limit = Literal[
 
 
 class Bounds(NamedTuple):
+    """The least and the most that each channel may get."""
+
     low: Floats
     high: Floats
     moved: bool  # whether the band had to follow the budget, being too narrow to hold it
@@ -48,6 +50,8 @@ def banded(
 
 @dataclass(frozen=True)
 class Limits:
+    """A plan's channels with their outer limits, and the band around their current spend."""
+
     channels: tuple[Channel, ...]
     band: float
 

@@ -11,10 +11,11 @@ from fitline.media.history import region_indices
 
 
 @dataclass(frozen=True, eq=False)
-class Market(Preparation):
-    """Terms are worked out for a region of average size, then multiplied by the row's own size.
+class MarketScale(Preparation):
+    """A media model's channels and regions, by which its rows are prepared.
 
-    So all regions share one season and one response curve, though one is fifty times another.
+    Terms are worked out for a region of average size, then multiplied by the row's own size. So
+    all regions share one season and one response curve, though one is fifty times another.
     """
 
     tag = "market"
@@ -53,6 +54,6 @@ class Market(Preparation):
         return replace(batch, numbers=numbers)
 
 
-def market_of(design: Design) -> Market:
+def market_of(design: Design) -> MarketScale:
     """The design's own, or else one that changes nothing: it has no channels and no regions."""
-    return design.preparation if isinstance(design.preparation, Market) else Market()
+    return design.preparation if isinstance(design.preparation, MarketScale) else MarketScale()

@@ -5,7 +5,7 @@ from typing import Any
 
 from fitline.errors import FitlineError
 from fitline.media.planner import Planner
-from fitline.media.results import Allocation, Comparison
+from fitline.media.results import Allocation, PlanComparison
 from fitline.messages import _
 from fitline.model.model import Model
 from fitline.spelling import Option
@@ -26,7 +26,7 @@ def plan(
     at: Mapping[str, Any] | None = None,
     level: float = 0.95,
     **reading: Any,
-) -> Allocation | Comparison:
+) -> Allocation | PlanComparison:
     """The spend that predicts the most. Give one of:
 
     budget: the amount to split.

@@ -19,7 +19,14 @@ from fitline.media.limits import BAND, Bounds, Limits
 from fitline.media.market import market_of
 from fitline.media.optimiser import Optimiser
 from fitline.media.proposals import read_plans
-from fitline.media.results import Allocation, Comparison, Curve, Move, Outcome, Share
+from fitline.media.results import (
+    Allocation,
+    ChannelShare,
+    PlanComparison,
+    PlanOutcome,
+    ResponseCurve,
+    SpendMove,
+)
 from fitline.media.surface import Surface, region_of
 from fitline.messages import _
 from fitline.methods.options import reading_from
@@ -88,7 +95,7 @@ class Planner:
         budget = self._optimiser.budget_for_margin(margin)
         return self._allocation(budget, self._limits.bounds(), by_region, margin=margin)
 
-    def compare(self, plans: Any, **reading: Any) -> Comparison:
+    def compare(self, plans: Any, **reading: Any) -> PlanComparison:
         """Plans in a file, a table or a list of dicts, each against the first."""
         read = read_plans(self.surface, plans, reading_from(reading))
         surface = self.surface
@@ -99,9 +106,9 @@ class Planner:
         predictions, differences = self._each(stack), self._each(stack - stack[:, :1])
         outcomes = tuple(map(self._outcome, read.names, read.spend, predictions, differences))
         warnings = [*read.warnings, *advice.comparison_warnings(outcomes)]
-        return Comparison(plans=outcomes, **self._context(surface, warnings, read.columns))
+        return PlanComparison(plans=outcomes, **self._context(surface, warnings, read.columns))
 
-    def outcome(self, spend: Mapping[str, Any]) -> Outcome:
+    def outcome(self, spend: Mapping[str, Any]) -> PlanOutcome:
         """One plan against current spend, which a channel that is not named keeps."""
         point = self._point(spend)
         stack = self._finite(
@@ -114,7 +121,7 @@ class Planner:
         cells = self.surface.cells(self._point(spend or {})[None])[0]
         return dict(zip(self.names, self._marginal(cells), strict=True))
 
-    def curves(self, spend: Mapping[str, Any] | None = None) -> list[Curve]:
+    def curves(self, spend: Mapping[str, Any] | None = None) -> list[ResponseCurve]:
         """Each channel's response, with the others at this spend or the current."""
         surface, point, curves = self.surface, self._point(spend or {}), []
         for index, channel in enumerate(self.channels):
@@ -127,7 +134,7 @@ class Planner:
             stack = surface.stack(surface.cells(grid), [channel.name])
             added = surface.model.uncertainty.band(stack - stack[:, :1], self.level)
             band, now = Band(*(part[:-1] for part in added)), float(added.value[-1])
-            curves.append(Curve(channel, grid[:-1, index], band, float(point[index]), now))
+            curves.append(ResponseCurve(channel, grid[:-1, index], band, float(point[index]), now))
         return curves
 
     def _allocation(
@@ -150,7 +157,9 @@ class Planner:
         parts = (spend, before, self._usual, bounds.low, bounds.high)
         limits = self._limits.binding(spend, bounds)
         columns = zip(*(p.tolist() for p in parts), self._marginal(cells[0]), limits, strict=True)
-        split = {name: Share(*found) for name, found in zip(self.names, columns, strict=True)}
+        split = {
+            name: ChannelShare(*found) for name, found in zip(self.names, columns, strict=True)
+        }
         found = Allocation(
             budget=budget,
             channels=split,
@@ -168,11 +177,11 @@ class Planner:
         warnings = [*advice.split_warnings(surface, found, self.channels), *found.warnings]
         return replace(found, remarks=(*found.remarks, *notes), warnings=tuple(warnings))
 
-    def _by_region(self, cells: Floats) -> dict[str, dict[str, Move]]:
+    def _by_region(self, cells: Floats) -> dict[str, dict[str, SpendMove]]:
         region = str(market_of(self.model.design).region)
         return {
             str(plain(self.model, region, row[region])): {
-                name: Move(*cells[:, channel, index].tolist())
+                name: SpendMove(*cells[:, channel, index].tolist())
                 for channel, name in enumerate(self.names)
             }
             for index, row in enumerate(self.surface.held)
@@ -189,7 +198,12 @@ class Planner:
             moved = np.array([cells, cells])
             moved[:, index] += np.outer(ends - spend, self.surface.shares[index])
             slopes.append(self.surface.stack(moved, [self.names[index]]) @ [1, -1] / np.ptp(ends))
-        return self._each(np.column_stack(slopes))
+        band = self.model.uncertainty.band(np.column_stack(slopes), self.level)
+        # A return that the user declared to be positive has no negative end.
+        positive = self.model.settings.own_options.get("positive", False)
+        held = [positive is True or name in (positive or ()) for name in self.names]
+        floor = np.where(held, np.minimum(band.value, 0), -np.inf)
+        return Estimate.each(band._replace(lower=np.maximum(band.lower, floor)))
 
     def _each(self, stack: Floats) -> list[Estimate]:
         return self.surface.model.uncertainty.estimates(stack, self.level)
@@ -198,10 +212,12 @@ class Planner:
         fixed = channels_of(self.model, self.names, spend, *self._scope)
         return np.array([channel.low if channel.low_set else channel.usual for channel in fixed])
 
-    def _outcome(self, name: str, spend: Floats, prediction: Estimate, change: Estimate) -> Outcome:
+    def _outcome(
+        self, name: str, spend: Floats, prediction: Estimate, change: Estimate
+    ) -> PlanOutcome:
         by_name = dict(zip(self.names, spend.tolist(), strict=True))
         beyond = [c.name for c in self.channels if not c.has_seen(by_name[c.name])]
-        return Outcome(name, by_name, float(spend.sum()), prediction, change, beyond)
+        return PlanOutcome(name, by_name, float(spend.sum()), prediction, change, beyond)
 
     def _finite(self, stack: Floats) -> Floats:
         if not np.isfinite(stack[0]).all():

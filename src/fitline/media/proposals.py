@@ -18,7 +18,7 @@ from fitline.settings import Settings
 MAX_PLANS = 1_000
 
 
-class Proposals(NamedTuple):
+class ProposedPlans(NamedTuple):
     """The plans of a file, as rows that the model can predict."""
 
     names: list[str]
@@ -28,7 +28,7 @@ class Proposals(NamedTuple):
     warnings: list[str]
 
 
-def read_plans(surface: Surface, plans: Any, reading: Settings) -> Proposals:
+def read_plans(surface: Surface, plans: Any, reading: Settings) -> ProposedPlans:
     from fitline.io.inputs import open_table
 
     whole, columns = open_table(plans, reading), surface.model.design.columns
@@ -63,7 +63,7 @@ def read_plans(surface: Surface, plans: Any, reading: Settings) -> Proposals:
     odd = [f.partition(":")[2] for f in flags if f.startswith(("unseen_level", "missing"))]
     text = _("Some plans have a gap or a new level in {names}, and are less sure than shown.")
     warnings += about(odd, text)
-    return Proposals(names, spend, rows, [column.name for column in given], warnings)
+    return ProposedPlans(names, spend, rows, [column.name for column in given], warnings)
 
 
 def _cells(batch: Batch, field: str | None) -> list[Any]:

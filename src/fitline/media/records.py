@@ -75,7 +75,7 @@ class Backtest:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class MarketReading:
     """What was done to the table to make one row for each period and region."""
 
     added: int = 0  # rows that were added to others of the same date and region
@@ -133,7 +133,7 @@ class MediaDetails(Details):
     has_posterior: ClassVar[bool] = True
 
     channels: tuple[ChannelFit, ...]
-    reading: Reading
+    reading: MarketReading
     region: str | None = None
     regions: int = 1
     baseline: tuple[str, ...] = ()  # of "trend", "season", "weekdays", "holidays", "shrunk"

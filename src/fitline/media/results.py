@@ -72,7 +72,7 @@ class SpendTable(ResultTable):
 
 
 @dataclass(frozen=True)
-class Move:
+class SpendMove:
     """One channel's spend in a plan, in one region or in all."""
 
     spend: float
@@ -87,7 +87,7 @@ class Move:
 
 
 @dataclass(frozen=True)
-class Share(Move):
+class ChannelShare(SpendMove):
     """One channel's part of the best split."""
 
     low: float
@@ -114,14 +114,14 @@ class Allocation(SpendTable):
 
     held: dict[str, Any]  # the other columns' values; None for no date
     budget: float
-    channels: dict[str, Share]
+    channels: dict[str, ChannelShare]
     prediction: Estimate
     historical_prediction: Estimate
     current_prediction: Estimate
     gain: Estimate  # over the historical split; its interval allows for the choice of the best
     sure: bool  # whether that is above zero, from a model that passed its test on later periods
     band: float | None
-    regions: dict[str, dict[str, Move]] | None = None
+    regions: dict[str, dict[str, SpendMove]] | None = None
     goal: float | None = None
     margin: float | None = None
 
@@ -204,7 +204,7 @@ class Allocation(SpendTable):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class PlanOutcome:
     """One plan, and what it is expected to bring."""
 
     name: str
@@ -216,11 +216,11 @@ class Outcome:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Comparison(SpendTable):
+class PlanComparison(SpendTable):
     """Several plans, each against the first."""
 
     held: dict[str, Any]  # the other columns' values; None for no date
-    plans: tuple[Outcome, ...]
+    plans: tuple[PlanOutcome, ...]
 
     def _rows(self) -> Iterable[tuple[str, Any]]:
         return ((plan.name, plan) for plan in self.plans)
@@ -243,7 +243,7 @@ class Comparison(SpendTable):
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
+class ResponseCurve:
     """What one channel adds to the target, against its least spend, with the others held."""
 
     channel: Channel

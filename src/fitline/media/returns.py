@@ -9,7 +9,7 @@ import numpy as np
 from fitline.errors import FitlineError
 from fitline.formatting import amount, figure
 from fitline.media import advice
-from fitline.media.attribution import Attribution, attribute
+from fitline.media.attribution import ChannelAttribution, attribute
 from fitline.media.channels import are_separable
 from fitline.media.records import about
 from fitline.media.results import SpendTable
@@ -102,7 +102,7 @@ def returns(
     return returns_of(found.within(start, end, region), level)
 
 
-def returns_of(found: Attribution, level: float = 0.95) -> Returns:
+def returns_of(found: ChannelAttribution, level: float = 0.95) -> Returns:
     model, names = found.model, found.channels
     spend = np.array([*map(found.spend, names), sum(map(found.spend, names))])
     expected, base = found.total(), found.total(names, 0)
@@ -148,7 +148,7 @@ def returns_of(found: Attribution, level: float = 0.95) -> Returns:
     )
 
 
-def _notes(found: Attribution) -> list[str]:
+def _notes(found: ChannelAttribution) -> list[str]:
     (first, last), model = found.span, found.model
     lines = [_("Rows: {count:,}.").format(count=found.rows.size)]
     if first and last:
@@ -164,7 +164,7 @@ def _notes(found: Attribution) -> list[str]:
     return lines + advice.interval_notes(model)
 
 
-def _carried_warnings(found: Attribution) -> list[str]:
+def _carried_warnings(found: ChannelAttribution) -> list[str]:
     names = [name for name in found.channels if abs(found.carried_share(name)) > CARRIED_SHARE]
     text = _(
         "Much of the effect of {names} carries over into these dates, or out of them, so the "

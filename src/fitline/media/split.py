@@ -9,12 +9,14 @@ from fitline.arrays import Floats, Integers
 
 Objective = Callable[[Floats], Floats]  # from (m, channels) splits to m values
 
-SCOUTS, STARTS = 512, 4
+SCOUTS = 512  # random splits, from the best of which a climb starts
+STARTS = 4  # of climbs, counting that from the usual split
 MAX_ROUNDS = 400
 # Shares of what can move between two channels: even steps cross valleys, and small ones finish.
 LADDER = np.append(np.arange(12, 0, -1) / 12, 3.0 ** -np.arange(3, 15))
 ROUNDING = 1e-14
-STEPS, STEPS_A_PART = 200, 12  # into which a pass of `separable_split` cuts the money to place
+STEPS = 200  # into which a pass of `separable_split` cuts the money to place
+STEPS_A_PART = 12  # or so many for each part, if that is more
 FINEST = 1e-6  # of the budget
 
 
@@ -31,7 +33,7 @@ def scaled(shares: Floats, budget: float, low: Floats, high: Floats) -> Floats:
 def separable_split(
     objective: Objective, budget: float, low: Floats, high: Floats, usual: Floats
 ) -> Floats:
-    """For an objective that is a sum of one curve for each part, concave or not.
+    """The best split for an objective that is a sum of one curve for each part, concave or not.
 
     Dynamic programming finds the best split on a grid, which then closes in on that split.
     """
@@ -88,7 +90,10 @@ def _spent(split: Floats, budget: float, low: Floats, high: Floats) -> Floats:
 def best_split(
     objective: Objective, budget: float, low: Floats, high: Floats, usual: Floats
 ) -> Floats:
-    """For any objective. Climbs from the usual split, which wins ties, and from several others."""
+    """The best split for any objective, by climbs from the usual split and from several others.
+
+    The usual split wins ties.
+    """
     scouts = np.random.default_rng(0).exponential(size=(SCOUTS, len(low))) ** 2 + 1e-9
     scouts = low + scaled(
         scouts * (high - low) + 1e-12 * budget, budget - low.sum(), 0 * low, high - low

@@ -19,7 +19,7 @@ from fitline.design.encoding import encode
 from fitline.errors import FitlineError
 from fitline.inference.residuals import ResidualDistribution
 from fitline.io.batch import Batch
-from fitline.media.estimator.candidates import KEPT, Proposal
+from fitline.media.estimator.candidates import KEPT, ShapeProposal
 from fitline.media.estimator.curves import beyond
 from fitline.media.estimator.noise import Noise
 from fitline.media.history import History
@@ -115,7 +115,7 @@ def _searched(model: Model, tuning: Tuning, batch: Batch) -> Tuning:
     random, (y, noise) = np.random.default_rng(model.settings.seed), _target(model, tuning, batch)
     columns = np.array([hyperparameter.column for hyperparameter in tuning.hyperparameters])
     owns = np.unique(columns)[:, None] == columns  # (channels, parameters)
-    proposals = [Proposal.prior(own.sum()) for own in owns]
+    proposals = [ShapeProposal.prior(own.sum()) for own in owns]
     count, centre = min(ALL_CANDIDATES // len(owns), MAX_CANDIDATES), np.zeros(len(columns))
     before, *after = _terms(model, tuning, batch, _values(tuning, 1 + np.vstack([centre, owns])))
     moves = np.any(after != before, axis=2)  # (channels, terms)
@@ -142,7 +142,7 @@ def _searched(model: Model, tuning: Tuning, batch: Batch) -> Tuning:
         left /= _lengths(left)  # so that no curve is favoured for being small
         prior = gibbs.Prior.flat(np.array(log_prior))
         found = gibbs.sample(left @ left.T, len(y) - len(basis.T), prior, KEPT, random)
-        proposals = list(map(Proposal.around, points, found.shares, found.ranks))
+        proposals = list(map(ShapeProposal.around, points, found.shares, found.ranks))
         drawn = np.empty((len(found.picks), len(columns)))
         for own, tried, picks, proposal in zip(owns, points, found.picks.T, proposals, strict=True):
             drawn[:, own], centre[own] = tried[picks], proposal.mean

@@ -25,18 +25,6 @@ class PriorGroup(NamedTuple):
     kind: Kind
 
 
-class Posterior(NamedTuple):
-    """Of the coefficients: normal, with covariance `noise` × rootᵀ root."""
-
-    mean: Floats
-    root: Floats
-    noise: float
-
-    def draws(self, count: int, random: np.random.Generator) -> Floats:
-        shocks = random.standard_normal((count, len(self.mean)))
-        return np.asarray(self.mean + self.noise**0.5 * shocks @ self.root)
-
-
 def inverse_root(gram: Floats, variances: Floats) -> Floats:
     """The R with RᵀR = (gram + diag(1 / variances))⁻¹."""
     ridge = np.maximum(1 / variances, 1e-12 * gram.diagonal())
@@ -45,13 +33,16 @@ def inverse_root(gram: Floats, variances: Floats) -> Floats:
     return root
 
 
-def posterior(cross: Floats, rows: int, variances: Floats) -> Posterior:
-    """`cross` holds the cross-products of the columns, with y last."""
+def posterior(cross: Floats, rows: int, variances: Floats) -> tuple[Floats, Floats, float]:
+    """The coefficients' mean, and the root and noise that make their covariance noise × rootᵀ root.
+
+    `cross` holds the cross-products of the columns, with y last.
+    """
     root = inverse_root(cross[:-1, :-1], variances)
     effects = root @ cross[:-1, -1]
     squares = max(cross[-1, -1] - effects @ effects, 1e-12 * cross[-1, -1])
     df = max(rows - np.count_nonzero(variances >= FREE), 1)
-    return Posterior(effects @ root, root, float(squares / df))
+    return effects @ root, root, float(squares / df)
 
 
 def learn_variances(
@@ -60,9 +51,9 @@ def learn_variances(
     """The variances after this many updates. Those in no group stay as they start."""
     variances = start.copy()
     for _step in range(steps):
-        found = posterior(cross, rows, variances)
-        signal = found.mean**2 / found.noise
-        edf = np.clip(1 - np.sum(found.root**2, axis=0) / variances, 1e-12, 1)
+        mean, root, noise = posterior(cross, rows, variances)
+        signal = mean**2 / noise
+        edf = np.clip(1 - np.sum(root**2, axis=0) / variances, 1e-12, 1)
         for at, kind in groups:
             if kind == "free":
                 continue

@@ -15,13 +15,17 @@ from fitline.solvers.marginal_likelihood import (
     posterior,
 )
 
-STEPS, NOISE_DRAWS = 4, 16  # in a pass: updates of the variances, and draws of the errors
+STEPS = 4  # updates of the variances in a pass
+NOISE_DRAWS = 16  # of the errors, from which the noise is learnt in a pass
 REGIONAL_START = 0.1  # a first guess at the variance of a region's own effect, over the noise's
 
 
 @dataclass(frozen=True, eq=False)
 class Background:
-    """As learnt so far. Arrays are (…, regions, periods), for a region of average size."""
+    """The target, the baseline's columns, and what has been learnt so far of their sizes and noise.
+
+    Arrays are (…, regions, periods), for a region of average size.
+    """
 
     y: Floats  # less each region's centre, so that an exact fit keeps its digits
     centres: Floats
@@ -65,7 +69,7 @@ class Background:
         return replace(new, groups=groups, variances=np.append(self.variances, start))
 
     def learnt(self, curves: Floats, passes: int, random: np.random.Generator) -> "Background":
-        """Given each channel's curve, whose coefficient is left free."""
+        """The background learnt again beside each channel's curve, whose coefficient is free."""
         sizes = np.sqrt(np.mean(curves**2, axis=(1, 2), keepdims=True))
         columns = np.concatenate([self.columns, curves / np.where(sizes, sizes, 1), self.y[None]])
         variances, noise = np.append(self.variances, [FREE] * len(curves)), self.noise
@@ -73,7 +77,8 @@ class Background:
             white = noise.whiten(columns)
             cross = white @ white.T
             variances = learn_variances(cross, noise.rows, self.groups, variances, STEPS)
-            draws = posterior(cross, noise.rows, variances).draws(NOISE_DRAWS, random)
+            mean, root, spread = posterior(cross, noise.rows, variances)
+            draws = mean + spread**0.5 * random.standard_normal((NOISE_DRAWS, len(mean))) @ root
             noise = noise.learnt(self.y - np.tensordot(draws, columns[:-1], 1))
         return replace(self, variances=variances[: len(self.columns)], noise=noise)
 
@@ -96,7 +101,7 @@ class Adjustment:
         return white @ white.T - taken @ taken.T, taken
 
     def coefficients(self, taken: Floats | float, shocks: Floats | float) -> Floats:
-        """The background's, given the `taken` of the channels' effects, and normal `shocks`."""
+        """The baseline's coefficients, given what the channels have `taken`, and `shocks`."""
         found: Floats = np.atleast_2d(self._basis @ self._y - taken + shocks) @ self._root
         found[:, : len(self.background.y)] += self.background.centres
         return found

@@ -9,24 +9,27 @@ from fitline.arrays import Floats
 from fitline.design.design import Factor, Term, plain_factor
 from fitline.design.season import MAX_WAVES
 from fitline.errors import FitlineError
-from fitline.io.batch import DAYS_IN_YEAR, Column
+from fitline.io.batch import DAYS_IN_YEAR, Batch, Column
 from fitline.media.inputs.calendar import Clock
-from fitline.media.inputs.cells import Cells
+from fitline.media.inputs.cells import MarketCells
 from fitline.messages import _
 from fitline.solvers.marginal_likelihood import Kind
 from fitline.spelling import Option
 
 LEVELS = "levels of regions"  # the group of the one part that is never shrunk or centred
 SEASON_YEARS = 1.5  # with less, a season cannot be told from what else happened that year
-SMOOTH_WAVES, MIDDLE_WAVES = 2, 6  # a year; each band of waves is shrunk by itself
-LEVEL_STEPS, MIN_STEP_PERIODS = 26, 4  # the base may drift in about this many straight pieces
+SMOOTH_WAVES = 2  # a year: the smoothest band of the season. Each band is shrunk by itself
+MIDDLE_WAVES = 6  # a year: where the middle band ends
+LEVEL_STEPS = 26  # the base may drift in up to this many straight pieces
+MIN_STEP_PERIODS = 4  # in one piece; shorter ones would take up a campaign's effect
 MONTHLY_DAYS = 180  # of rows, from which days of the month such as paydays are allowed for
 YEARS_AHEAD = 10  # for which a model keeps the dates of holidays
-ROWS_A_FREE_CONTROL, MAX_FREE_CONTROLS = 20, 20  # with more controls than that, all are shrunk
+ROWS_A_FREE_CONTROL = 20  # with fewer rows for each control, all are shrunk
+MAX_FREE_CONTROLS = 20  # and likewise with more controls than this
 MAX_VARYING_REGIONS = 100  # with more, regions do not get a season and trend of their own
 
 
-class Part(NamedTuple):
+class BaselineTerm(NamedTuple):
     """A term, and for each of its columns the group whose prior variance it shares."""
 
     term: Term
@@ -35,31 +38,35 @@ class Part(NamedTuple):
     standardised: bool = False
 
 
-def time_parts(cells: Cells, dates: Floats) -> list[Part]:
+def time_parts(cells: MarketCells, dates: Floats) -> list[BaselineTerm]:
     """Trend, drift, season and days of the week and month, for fitted rows on these dates."""
     if not (clock := cells.clock):
         return []
     trend = Factor("", (clock.name,))
     steps = min(LEVEL_STEPS, len(dates) // MIN_STEP_PERIODS)
-    parts = [Part(Term((trend,)), ["trend"], standardised=True)]
+    parts = [BaselineTerm(Term((trend,)), ["trend"], standardised=True)]
     if steps > 1:
-        parts.append(Part(_ramps(clock, dates, steps), ["drift"]))
+        parts.append(BaselineTerm(_ramps(clock, dates, steps), ["drift"]))
     if waves := _waves(cells, dates, MAX_WAVES):
         bands = np.searchsorted([SMOOTH_WAVES, MIDDLE_WAVES], np.arange(1, waves + 1)).repeat(2)
-        parts.append(Part(Term((_season(clock, waves),)), [f"season {band}" for band in bands]))
-    parts += [Part(term, ["weekday"]) for term in _weekdays(cells)]
+        parts.append(
+            BaselineTerm(Term((_season(clock, waves),)), [f"season {band}" for band in bands])
+        )
+    parts += [BaselineTerm(term, ["weekday"]) for term in _weekdays(cells)]
     if clock.dated and 1 <= (days := round(cells.days)) <= 7 and len(dates) * days > MONTHLY_DAYS:
         paydays = Factor("monthly", (clock.name,), (days,))
-        parts.append(Part(Term((paydays,)), ["days of the month"], "sparse"))
+        parts.append(BaselineTerm(Term((paydays,)), ["days of the month"], "sparse"))
     if cells.region and cells.shape[0] <= MAX_VARYING_REGIONS:
         region = Factor("C", (cells.region,))
-        parts.append(Part(Term((region, *_ramps(clock, dates, 1).factors)), ["regions' trends"]))
+        parts.append(
+            BaselineTerm(Term((region, *_ramps(clock, dates, 1).factors)), ["regions' trends"])
+        )
         if waves:
-            parts.append(Part(Term((region, _season(clock, 1))), ["regions' seasons"]))
+            parts.append(BaselineTerm(Term((region, _season(clock, 1))), ["regions' seasons"]))
     return parts
 
 
-def smooth_columns(cells: Cells, dates: Floats) -> Floats:
+def smooth_columns(cells: MarketCells, dates: Floats) -> Floats:
     """A few columns for the trend, the season and the weekdays, as (periods, terms)."""
     columns = [np.ones((len(cells.dates), 1))]
     if clock := cells.clock:
@@ -71,22 +78,24 @@ def smooth_columns(cells: Cells, dates: Floats) -> Floats:
     return np.hstack(columns)
 
 
-def control_parts(controls: Sequence[Column], flags: Sequence[str], rows: int) -> list[Part]:
+def control_parts(controls: Sequence[Column], batch: Batch, rows: int) -> list[BaselineTerm]:
     """A few numbers are left free, since shrinking a confounder leaves its effect to a channel."""
     few = len(controls) <= min(rows // ROWS_A_FREE_CONTROL, MAX_FREE_CONTROLS)
     parts = []
     for column in controls:
         term = Term((plain_factor(column),))
         if term.categories:
-            parts.append(Part(term, ["levels"], "sparse"))
-        elif column.name in flags:
-            parts.append(Part(term, ["flags"], "free" if few else "sparse"))
+            parts.append(BaselineTerm(term, ["levels"], "sparse"))
+        elif np.isin(np.nan_to_num(batch.numbers[column.name]), (0, 1)).all():
+            parts.append(BaselineTerm(term, ["flags"], "free" if few else "sparse"))
         else:
-            parts.append(Part(term, ["numbers"], "free" if few else "sparse", standardised=True))
+            parts.append(
+                BaselineTerm(term, ["numbers"], "free" if few else "sparse", standardised=True)
+            )
     return parts
 
 
-def holiday_parts(cells: Cells, country: str) -> list[Part]:
+def holiday_parts(cells: MarketCells, country: str) -> list[BaselineTerm]:
     """For each of a country's holidays: its period, the one before and the one after."""
     import holidays
 
@@ -123,7 +132,7 @@ def holiday_parts(cells: Cells, country: str) -> list[Part]:
                 "holiday", (cells.clock.name,), (window, *(float(d + later) for d in dates))
             )
             if (marks := factor.evaluate({cells.clock.name: cells.dates})).any():
-                parts[marks.tobytes()] = Part(Term((factor,)), ["holidays"], "sparse")
+                parts[marks.tobytes()] = BaselineTerm(Term((factor,)), ["holidays"], "sparse")
     return list({part.term.names[0]: part for part in parts.values()}.values())
 
 
@@ -133,7 +142,7 @@ def _ramps(clock: Clock, dates: Floats, steps: int) -> Term:
     return Term((Factor("ramps", (clock.name,), tuple(knots.tolist())),))
 
 
-def _waves(cells: Cells, dates: Floats, most: int) -> int:
+def _waves(cells: MarketCells, dates: Floats, most: int) -> int:
     assert cells.clock
     if np.ptp(dates) * cells.clock.unit < SEASON_YEARS * DAYS_IN_YEAR:
         return 0
@@ -144,7 +153,7 @@ def _season(clock: Clock, waves: int) -> Factor:
     return Factor("season", (clock.name,), (waves, round(DAYS_IN_YEAR / clock.unit, 2)))
 
 
-def _weekdays(cells: Cells) -> list[Term]:
+def _weekdays(cells: MarketCells) -> list[Term]:
     assert cells.clock
     if cells.days > 1.5:
         return []

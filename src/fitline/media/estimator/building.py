@@ -17,17 +17,17 @@ from fitline.io.batch import Batch
 from fitline.media.calendar import day_numbers
 from fitline.media.estimator import baseline
 from fitline.media.estimator.background import Background
-from fitline.media.estimator.baseline import Part
+from fitline.media.estimator.baseline import BaselineTerm
 from fitline.media.estimator.columns import Scaling
-from fitline.media.estimator.curves import DECAY, HALF, OPENING, STEEPNESS, Response
+from fitline.media.estimator.curves import DECAY, HALF, OPENING, STEEPNESS, ChannelResponse
 from fitline.media.estimator.histories import Timeline
 from fitline.media.estimator.noise import Noise
 from fitline.media.estimator.peaks import find_peaks
-from fitline.media.estimator.posterior import Solution, estimate
+from fitline.media.estimator.posterior import MediaEstimates, estimate
 from fitline.media.hyperparameters import hyperparameters_of
 from fitline.media.inputs.options import MediaOptions
 from fitline.media.inputs.table import MarketTable
-from fitline.media.market import Market, market_of
+from fitline.media.market import MarketScale, market_of
 from fitline.media.tuning import timing_of
 from fitline.messages import _
 from fitline.methods.problem import FirstPass, Problem
@@ -36,7 +36,7 @@ from fitline.settings import Settings
 from fitline.spelling import Option
 from fitline.stats.imputing import with_imputer
 
-MAX_TERMS = 1_000
+MAX_TERMS = 1_000  # of the baseline, whose variances take cubic time to learn
 SPARE_ROWS = 6  # beyond two for each channel and one for each region
 DIGITS = 4  # of the parameters in a term's name
 
@@ -58,14 +58,16 @@ class CellDataset(Dataset):
 
 
 @dataclass(frozen=True, eq=False)
-class Builder:
+class ModelBuilder:
+    """Makes the model of a market's table from some of its cells. The backtest uses fewer."""
+
     table: MarketTable
     settings: Settings
     options: MediaOptions
     fitted: Mask  # by cell; all of these are usable
 
-    def model(self, channels: Sequence[str], kept: int) -> tuple[Model, Solution]:
-        """With these channels, of which there may be none. Each chain keeps `kept` draws."""
+    def model(self, channels: Sequence[str], kept: int) -> tuple[Model, MediaEstimates]:
+        """The model with these channels, which may be none. Each chain keeps `kept` draws."""
         responses = [self.responses[name] for name in channels]
         random = np.random.default_rng(self.settings.seed)
         found = estimate(self._background[0], responses, kept, random)
@@ -109,24 +111,23 @@ class Builder:
         return self.table.cells.sizes(self.table.target, self.fitted)
 
     @cached_property
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[BaselineTerm]:
         table, cells = self.table, self.table.cells
-        dates, numbers = cells.dates[np.unique(cells.periods[self.fitted])], cells.batch.numbers
+        dates = cells.dates[np.unique(cells.periods[self.fitted])]
         parts = baseline.time_parts(cells, dates)
         if self.options.holidays:
             parts += baseline.holiday_parts(cells, self.options.holidays)
-        flags = [c.name for c in table.controls if _is_flag(numbers.get(c.name))]
-        parts += baseline.control_parts(table.controls, flags, int(self.fitted.sum()))
+        parts += baseline.control_parts(table.controls, cells.batch, int(self.fitted.sum()))
         if cells.region:
-            parts.append(Part(Term((Factor("C", (cells.region,)),)), [baseline.LEVELS]))
+            parts.append(BaselineTerm(Term((Factor("C", (cells.region,)),)), [baseline.LEVELS]))
         return parts + self._peaks(dates, parts)
 
     @cached_property
     def design(self) -> Design:
-        """With every column, and no terms yet."""
+        """The design with every column, and no terms yet."""
         table = self.table
         sizes = dict(zip(table.cells.region_keys, self.sizes.tolist(), strict=False))
-        market = Market(tuple(table.channels), table.cells.region, sizes, table.extensive)
+        market = MarketScale(tuple(table.channels), table.cells.region, sizes, table.extensive)
         return replace(table.design(self.settings), preparation=market)
 
     @cached_property
@@ -142,7 +143,7 @@ class Builder:
         return replace(rows, design=replace(design, imputer=imputer))
 
     def _summarised(self, before: Sequence[Term], after: Sequence[Term]) -> FirstPass:
-        """With these terms around the baseline's."""
+        """The first pass over a design of the baseline's terms, with others before and after."""
         design = replace(self._rows.design, terms=(*before, *(p.term for p in self.parts), *after))
         problem = Problem(self.settings, replace(self._rows, design=design))
         return problem.summarise(all_levels=True)
@@ -176,8 +177,10 @@ class Builder:
         noise = Noise(root, root, bool(cells.clock))
         return Background.of(y, columns, scaling.groups, noise), scaling
 
-    def _coefficients(self, found: Solution, first: FirstPass, regional: list[Term]) -> Floats:
-        """As (1 + draws, 1 + terms), with the intercept first, then the channels."""
+    def _coefficients(
+        self, found: MediaEstimates, first: FirstPass, regional: list[Term]
+    ) -> Floats:
+        """The coefficients as (1 + draws, 1 + terms): the intercept first, then the channels."""
         count, column_map = found.effects.shape[1], first.column_map
         coef = self._background[1].coefficients(found.baseline, count, len(column_map.terms))
         coef[:, 1 : 1 + count] = found.effects
@@ -186,7 +189,7 @@ class Builder:
             coef[:, 1 + at[at >= 0]] = own[:, at >= 0]
         return coef
 
-    def _peaks(self, dates: Floats, parts: list[Part]) -> list[Part]:
+    def _peaks(self, dates: Floats, parts: list[BaselineTerm]) -> list[BaselineTerm]:
         cells, table = self.table.cells, self.table
         if not cells.clock or not cells.clock.dated or cells.days < 1:
             return []
@@ -216,18 +219,18 @@ class Builder:
         factors = [Factor("yearly", (cells.clock.name,), window) for window in windows]
         knots = (tuple(dates[row - 1 : row + 1].round(6).tolist()) for row in jumps)
         factors += [Factor("ramps", (cells.clock.name,), ends) for ends in knots]
-        return [Part(Term((factor,)), ["peaks"], "free") for factor in factors]
+        return [BaselineTerm(Term((factor,)), ["peaks"], "free") for factor in factors]
 
     @cached_property
     def timeline(self) -> Timeline | None:
         return Timeline.of(self.table.cells) if self.table.cells.clock else None
 
     @cached_property
-    def responses(self) -> dict[str, Response]:
+    def responses(self) -> dict[str, ChannelResponse]:
         cells, channels, sizes = self.table.cells, self.table.channels, self.sizes[:, None]
         ranges, lifts = self.options.ranges(channels), self.options.lifts(channels)
         return {
-            name: Response(
+            name: ChannelResponse(
                 spend=cells.grid(np.nan_to_num(cells.batch.numbers[name])) / sizes,
                 sizes=sizes,
                 present=cells.present,
@@ -240,7 +243,11 @@ class Builder:
         }
 
     def _factor(self, name: str, params: Floats, *, tuned: bool = True) -> Factor:
-        """Only a channel's own term names its steepness always, which tells it from a product's."""
+        """A channel's curve as a factor.
+
+        In a product of two channels it is not `tuned`. A steepness of 1 is then left out of its
+        name, so that it is not taken for the channel's own curve, which varies between draws.
+        """
         decay, opening, half, steepness = _rounded(params).tolist()
         curve = (half, steepness) if tuned or steepness > 1 else (half,)
         if not (clock := self.table.cells.clock):
@@ -249,7 +256,7 @@ class Builder:
         stock = Factor("carryover", (name, clock.name), (decay, opening), memory=history)
         return Factor("saturate", stock.columns, curve, stock)
 
-    def _with_errors(self, model: Model, found: Solution, coef: Floats) -> Model:
+    def _with_errors(self, model: Model, found: MediaEstimates, coef: Floats) -> Model:
         cells = self.table.cells
         block = encode(model.design, cells.batch, self.fitted)[0]
         errors = block.y - model.predict(cells.batch)[self.fitted]
@@ -257,14 +264,12 @@ class Builder:
         goodness, df = model.goodness, max(round(len(errors) - found.edf), 1)
         sigma = float(np.sqrt(squares.sum() / df * goodness.count / goodness.weight))
         spread = ResidualDistribution(sigma, df, horizon=self._horizon(model, coef))
-        design, regions = model.design, cells.regions[self.fitted]
+        design = model.design
         if cells.region:
-            counts = np.bincount(regions, minlength=cells.shape[0])
-            own = np.bincount(regions, squares, cells.shape[0]) / np.maximum(counts, 1)
-            noise = np.where(counts, np.sqrt(own / (squares.mean() or 1)), 1)
-            design = replace(
-                design, preparation=replace(market_of(design), noise=tuple(noise.tolist()))
-            )
+            by_cell = np.full(cells.batch.size, np.nan)
+            by_cell[self.fitted] = squares
+            noise = np.sqrt(cells.region_means(by_cell) / (squares.mean() or 1)).tolist()
+            design = replace(design, preparation=replace(market_of(design), noise=tuple(noise)))
         goodness = replace(goodness, rss=float(squares.sum()))
         return replace(model, design=design, goodness=goodness, noise=spread)
 
@@ -281,7 +286,3 @@ class Builder:
 
 def _rounded(params: Floats) -> Floats:
     return np.reshape([float(f"{value:.{DIGITS}g}") for value in params.flat], params.shape)
-
-
-def _is_flag(values: Floats | None) -> bool:
-    return values is not None and bool(np.all((values == 0) | (values == 1) | np.isnan(values)))

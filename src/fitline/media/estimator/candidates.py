@@ -8,19 +8,20 @@ from scipy.special import ndtri
 
 from fitline.arrays import Floats, Integers
 from fitline.media.estimator.background import Adjustment
-from fitline.media.estimator.curves import DIMENSIONS, STEEPNESS, Response
+from fitline.media.estimator.curves import DIMENSIONS, STEEPNESS, ChannelResponse
 from fitline.solvers import gibbs
 
 KEPT = 16  # draws by each chain, in the round whose draws a model keeps
 CANDIDATES = (48, 128)  # for each channel: fewer as rows and channels multiply
-CANDIDATE_VALUES = 1_500_000
+CANDIDATE_VALUES = 1_500_000  # in all the candidates' columns together
 NO_PRIOR = 1e9  # times a usual return: the width where the user's own range is the prior
 ELITE = 8  # the fewest shapes from which the next candidates are learnt
 FROM_PRIOR = 0.2  # the share of candidates that keep looking everywhere
-MEDIAN_DRAWS, MEDIAN_CELLS = 128, 500  # from which a channel's median effect is found
+MEDIAN_DRAWS = 128  # from which a channel's median effect is found
+MEDIAN_CELLS = 500  # in about so many cells
 
 
-class Pair(NamedTuple):
+class ChannelPair(NamedTuple):
     """The product of two channels' curves, whose shapes stay as they were when it was found."""
 
     channels: tuple[int, int]
@@ -29,14 +30,14 @@ class Pair(NamedTuple):
     unit: float  # the coefficient of the unscaled product that this stands for
 
 
-class Proposal(NamedTuple):
+class ShapeProposal(NamedTuple):
     """A normal distribution of shapes. Candidates are drawn from it."""
 
     mean: Floats
     root: Floats  # of its covariance
 
     @classmethod
-    def prior(cls, dimensions: int) -> "Proposal":
+    def prior(cls, dimensions: int) -> "ShapeProposal":
         return cls(np.zeros(dimensions), np.eye(dimensions))
 
     def draw(self, count: int, random: np.random.Generator) -> tuple[Floats, Floats]:
@@ -52,7 +53,7 @@ class Proposal(NamedTuple):
         return points, -np.logaddexp(np.log(wide / count), np.log(1 - wide / count) + odds)
 
     @classmethod
-    def around(cls, points: Floats, shares: Floats, ranks: Floats) -> "Proposal":
+    def around(cls, points: Floats, shares: Floats, ranks: Floats) -> "ShapeProposal":
         if 1 / (shares @ shares) < ELITE:
             shares = (shares + np.isin(np.arange(len(ranks)), ranks.argsort()[-ELITE:]) / ELITE) / 2
         spread = np.atleast_2d(np.cov(points.T, aweights=shares, ddof=0))
@@ -61,15 +62,15 @@ class Proposal(NamedTuple):
         return cls(shares @ points, np.linalg.cholesky(spread).astype(float))
 
 
-class Round(NamedTuple):
-    """Terms are the channels, then the pairs."""
+class SamplingRound(NamedTuple):
+    """One round's candidates and the draws among them. Terms are the channels, then the pairs."""
 
     params: Floats  # (channels, candidates, DIMENSIONS)
     units: Floats  # (terms, candidates): the coefficient with which each curve returns 1
     columns: Floats  # (terms, candidates, regions, periods): the curves times their units
     taken: Floats  # (terms, candidates, background): see `Adjustment.cross`
     draws: gibbs.Draws
-    proposals: list[Proposal]  # for the next round
+    proposals: list[ShapeProposal]  # for the next round
 
     def typical(self) -> tuple[Integers, Floats]:
         """For each term, the candidate and the return that come closest to its median effect."""
@@ -91,13 +92,13 @@ class Round(NamedTuple):
 
 def sampled_round(
     adjustment: Adjustment,
-    responses: Sequence[Response],
-    pairs: Sequence[Pair],
-    proposals: Sequence[Proposal],
+    responses: Sequence[ChannelResponse],
+    pairs: Sequence[ChannelPair],
+    proposals: Sequence[ShapeProposal],
     scale: float,
     kept: int,
     random: np.random.Generator,
-) -> Round:
+) -> SamplingRound:
     """`scale` is a guess at the size of a return, and each chain keeps `kept` draws."""
     y, terms = adjustment.background.y, len(responses) + len(pairs)
     count = int(np.clip(CANDIDATE_VALUES // (terms * max(y.size, 100 * terms)), *CANDIDATES))
@@ -121,5 +122,7 @@ def sampled_round(
     widths = np.where(pooled, scale * totals[: len(responses)].sum() / totals, NO_PRIOR * scale)
     prior = gibbs.Prior(log_prior, precision, shift, scale, pooled, widths)
     draws = gibbs.sample(cross, adjustment.df, prior, kept, random)
-    proposals = list(map(Proposal.around, points, draws.shares, draws.ranks))
-    return Round(params, units, columns, taken[:-1].reshape(terms, count, -1), draws, proposals)
+    proposals = list(map(ShapeProposal.around, points, draws.shares, draws.ranks))
+    return SamplingRound(
+        params, units, columns, taken[:-1].reshape(terms, count, -1), draws, proposals
+    )

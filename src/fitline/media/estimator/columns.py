@@ -9,7 +9,7 @@ import numpy as np
 from fitline.arrays import Floats, Integers
 from fitline.design.column_map import UNSEEN, ColumnMap
 from fitline.design.design import Design, Term
-from fitline.media.estimator.baseline import LEVELS, Part
+from fitline.media.estimator.baseline import LEVELS, BaselineTerm
 from fitline.solvers.marginal_likelihood import Kind, PriorGroup
 
 INTERCEPT = -1  # in place of a term's index
@@ -17,6 +17,8 @@ INTERCEPT = -1  # in place of a term's index
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
+    """How the baseline's terms became the estimator's columns, so that it can be undone."""
+
     levels: Integers  # the term that is each region's level; UNSEEN if it has no fitted row
     terms: Integers  # that became columns: all others that vary
     centres: Floats
@@ -27,7 +29,7 @@ class Scaling:
     def of(
         cls,
         x: Floats,
-        parts: Sequence[Part],
+        parts: Sequence[BaselineTerm],
         design: Design,
         column_map: ColumnMap,
         regions: list[str],

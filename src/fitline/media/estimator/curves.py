@@ -20,14 +20,20 @@ from fitline.media.vocabulary import WEEK
 
 DIMENSIONS = 4
 DECAY, OPENING, HALF, STEEPNESS = range(DIMENSIONS)  # the columns of an array of parameters
-# Prior chances.
-NO_CARRYOVER, USUAL_OPENING, STRAIGHT, S_SHAPED = 0.25, 0.5, 0.45, 0.15
-MAX_WEEKLY_DECAY, MAX_DECAY = 0.88, 0.99
-DECAY_SKEW, BEND_SKEW = 1.25, 1.2  # powers that make mild shapes likelier than strong ones
+# Prior chances of the plain cases, and of an S-curve.
+NO_CARRYOVER = 0.25
+USUAL_OPENING = 0.5  # that spend before the first date was as in the early periods
+STRAIGHT = 0.45  # among the curves that are not S-shaped
+S_SHAPED = 0.15
+MAX_WEEKLY_DECAY = 0.88  # a slower effect could not be told from the drift of the base
+MAX_DECAY = 0.99  # in one period, however short
+DECAY_SKEW = 1.25  # a power that makes a short carry-over likelier than a long one
+BEND_SKEW = 1.2  # and a mild bend likelier than a strong one
 LAG_POWER = 0.7  # under 1, since daily rows show short delays that weekly ones hide
 MAX_BEND = 0.9  # the share of its ceiling that a curve may have reached at the typical spend
 NO_CEILING = 1000  # a half this many times the typical spend makes a straight line
-S_HALF, S_STEEPNESS = (0.3, 1.5), (1.3, 4.0)
+S_HALF = (0.3, 1.5)  # times the typical spend: where an S-curve may be halfway
+S_STEEPNESS = (1.3, 4.0)  # a lesser one looks like a plain bend, and a greater like a step
 Z_95 = 1.96
 
 
@@ -40,8 +46,11 @@ class Lift(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Response:
-    """One channel. Arrays are (regions, periods), and spend is for a region of average size."""
+class ChannelResponse:
+    """One channel's spend, and the curves that it may have.
+
+    Arrays are (regions, periods), and spend is for a region of average size.
+    """
 
     spend: Floats
     sizes: Floats  # (regions, 1)

@@ -7,7 +7,7 @@ import numpy as np
 from fitline.arrays import Floats, Integers, Mask
 from fitline.media.calendar import day_numbers, weekday
 from fitline.media.history import History
-from fitline.media.inputs.cells import Cells
+from fitline.media.inputs.cells import MarketCells
 
 MAX_FILLED = 4  # periods in a row. A longer gap is taken for a closure, with no spend
 
@@ -15,16 +15,14 @@ MAX_FILLED = 4  # periods in a row. A longer gap is taken for a closure, with no
 class Timeline(NamedTuple):
     """The cells' dates, with those of short gaps between them."""
 
+    cells: MarketCells
     dates: Floats
-    step: float
     own: Integers  # the indices of the cells' dates
     known: Mask  # (regions, dates): where there is a row
     gaps: Mask  # where there is none, for a short time
-    region: str | None
-    regions: tuple[str, ...]
 
     @classmethod
-    def of(cls, cells: Cells) -> "Timeline":
+    def of(cls, cells: MarketCells) -> "Timeline":
         dates = np.union1d(cells.dates, _absent_dates(cells))
         own = dates.searchsorted(cells.dates)
         known = np.zeros((cells.shape[0], len(dates)), bool)
@@ -33,7 +31,7 @@ class Timeline(NamedTuple):
         after = np.minimum.accumulate(np.where(known, dates, np.inf)[:, ::-1], axis=1)[:, ::-1]
         short = after - before < (MAX_FILLED + 1.5) * cells.step
         gaps = short & ~known
-        return cls(dates, cells.step, own, known, gaps, cells.region, tuple(cells.region_keys))
+        return cls(cells, dates, own, known, gaps)
 
     def history(self, spend: Floats) -> History:
         """`spend` is (regions, the cells' dates). A late start gets the region's early mean.
@@ -49,7 +47,8 @@ class Timeline(NamedTuple):
             nearby = np.interp(self.dates[gaps], self.dates[known], around)
             row[gaps] = mean + nearby * 2 * alike / (1 + alike**2)
             row[: known.argmax()] = early_mean(row[known])
-        return History(self.dates, table, self.step, self.region, self.regions)
+        cells = self.cells
+        return History(self.dates, table, cells.step, cells.region, tuple(cells.region_keys))
 
 
 def early_mean(spend: Floats) -> float:
@@ -57,7 +56,7 @@ def early_mean(spend: Floats) -> float:
     return float(spend[..., : -(-spend.shape[-1] // 3)].mean())
 
 
-def _absent_dates(cells: Cells) -> Floats:
+def _absent_dates(cells: MarketCells) -> Floats:
     steps = np.round(np.diff(cells.dates) / cells.step).astype(np.int64)
     runs = (
         np.linspace(cells.dates[at], cells.dates[at + 1], steps[at] + 1)[1:-1]

@@ -6,7 +6,7 @@ import numpy as np
 
 from fitline.arrays import Floats
 
-MAX_AR1 = 0.9
+MAX_AR1 = 0.9  # more would take the level out with the noise
 FAR = 3.0  # standard deviations. An error k times as large counts as if it were FAR / k
 MIN_REGIONS = 1.5  # in the average period, to learn of shocks that all regions share
 REGION_DF = 10  # the weight, in periods, of the guess that a region is as noisy as the others
@@ -14,7 +14,7 @@ REGION_DF = 10  # the weight, in periods, of the guess that a region is as noisy
 
 @dataclass(frozen=True, eq=False)
 class Noise:
-    """Arrays are (…, regions, periods)."""
+    """What has been learnt of the errors. Arrays are (…, regions, periods)."""
 
     given: Floats  # the roots of the rows' own weights; zero where there is no row to fit
     root: Floats  # the same, after noisy regions and far rows have been weighed down

@@ -11,12 +11,14 @@ from fitline.media.calendar import ANY_DAY, WHOLE_WEEK, in_window
 
 Window = tuple[int, int, int]  # the parameters of `yearly`
 DAILY_WINDOWS = ((1, ANY_DAY), (3, ANY_DAY), (7, ANY_DAY), (14, ANY_DAY))
-MAX_PICKS = 40
-MIN_DF = 12
+MAX_PICKS = 40  # peaks and jumps of the target; the channels share half as many
+MIN_DF = 12  # that must be left to judge one more peak
 MIN_SPAN = 300  # days between the first and the last row of a window that has come round again
-MIN_JUMP_ROWS, MAX_JUMP_STARTS = 6, 400  # on each side of a jump; and how many are tried
+MIN_JUMP_ROWS = 6  # on each side of a jump
+MAX_JUMP_STARTS = 400  # that are tried
 # A false peak of spend only widens an interval, so less evidence will do, where channels are few.
-SPEND_DOUBT, DOUBT_A_CHANNEL = 0.5, 0.06
+SPEND_DOUBT = 0.5  # of the evidence that a peak of the target needs
+DOUBT_A_CHANNEL = 0.06  # more for each channel, since each is another chance
 
 
 def find_peaks(

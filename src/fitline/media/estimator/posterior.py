@@ -15,42 +15,56 @@ import numpy as np
 
 from fitline.arrays import Floats, Integers
 from fitline.media.estimator.background import Adjustment, Background
-from fitline.media.estimator.candidates import Pair, Proposal, Round, sampled_round
-from fitline.media.estimator.curves import DIMENSIONS, Response
+from fitline.media.estimator.candidates import (
+    ChannelPair,
+    SamplingRound,
+    ShapeProposal,
+    sampled_round,
+)
+from fitline.media.estimator.curves import DIMENSIONS, ChannelResponse
 from fitline.media.estimator.noise import Noise
 
 SEARCH_SWEEPS = 3  # that each chain keeps, in the rounds before the last
-MIN_ROUNDS, MAX_ROUNDS = 2, 8  # before the last
+MIN_ROUNDS = 2  # before the last, since the first learns the baseline beside straight lines
+MAX_ROUNDS = 8
 FIRST_SHAPE = np.array([[0, 0, -1.0, 0]])  # a straight line, with a little carry-over
 MEDIA_SHARE = 0.25  # a guess at the share of the target that all the channels bring
 MAX_REGIONAL = 500  # channels × regions; with more, all regions share each return
-MAX_PAIRED, PAIR_Z = 5, 3.5  # channels; and the z from which two are taken to help each other
+MAX_PAIRED = 5  # channels; with more, there are too many products to try
+PAIR_Z = 3.5  # standard errors, from which two channels are taken to help each other
 
 
-class Solution(NamedTuple):
-    """Entry 0 of each array is the estimate, and the others are joint draws."""
+class MediaEstimates(NamedTuple):
+    """What the estimator found. Entry 0 of each array is the estimate; the rest are joint draws."""
 
     params: Floats  # (1 + draws, channels, DIMENSIONS)
     effects: Floats  # (1 + draws, channels + pairs): the coefficients of the curves
     returns: Floats  # (1 + draws, channels), each counting the pairs that it is in
     baseline: Floats  # (1 + draws, regions + terms)
     regional: Floats  # (1 + draws, channels or none, regions): additions to `effects`
-    pairs: list[Pair]
+    pairs: list[ChannelPair]
     noise: Noise
     edf: float
 
 
 def estimate(
-    background: Background, responses: Sequence[Response], kept: int, random: np.random.Generator
-) -> Solution:
-    """Each chain keeps `kept` draws. With no `responses` there are none."""
+    background: Background,
+    responses: Sequence[ChannelResponse],
+    kept: int,
+    random: np.random.Generator,
+) -> MediaEstimates:
+    """Estimates and draws, of which each chain keeps `kept`. With no `responses` there are none."""
     if not responses:
         return _without_channels(background, random)
     sizes, fitted = responses[0].sizes, background.noise.given > 0
     level = np.mean(np.abs((background.y + background.centres[:, None]) * sizes)[fitted])
     spend = sum(response.total for response in responses) / np.sum(responses[0].present)
     scale = float(MEDIA_SHARE * level / spend)
-    proposals, pairs, rounds = [Proposal.prior(DIMENSIONS)] * len(responses), list[Pair](), 0
+    proposals, pairs, rounds = (
+        [ShapeProposal.prior(DIMENSIONS)] * len(responses),
+        list[ChannelPair](),
+        0,
+    )
     curves = np.concatenate([response.shapes(FIRST_SHAPE)[1] for response in responses])
     while rounds < MAX_ROUNDS:
         background, rounds = background.learnt(curves, 2 if rounds else 3, random), rounds + 1
@@ -69,21 +83,23 @@ def estimate(
     return _solution(adjustment, last, responses, pairs, spend, random)
 
 
-def _without_channels(background: Background, random: np.random.Generator) -> Solution:
+def _without_channels(background: Background, random: np.random.Generator) -> MediaEstimates:
     background = background.learnt(background.columns[:0], 4, random)
     adjustment = Adjustment(background)
     none, no_rows = np.empty((1, 0)), np.empty((1, 0, DIMENSIONS))
     baseline = adjustment.coefficients(0.0, 0.0)
-    return Solution(no_rows, none, none, baseline, no_rows, [], background.noise, adjustment.edf)
+    return MediaEstimates(
+        no_rows, none, none, baseline, no_rows, [], background.noise, adjustment.edf
+    )
 
 
 def _helping(
     adjustment: Adjustment,
-    responses: Sequence[Response],
-    last: Round,
+    responses: Sequence[ChannelResponse],
+    last: SamplingRound,
     picks: Integers,
-    pairs: list[Pair],
-) -> Pair | None:
+    pairs: list[ChannelPair],
+) -> ChannelPair | None:
     """The product of two channels that most clearly adds to the target, if any does."""
     count, known = len(responses), [pair.channels for pair in pairs]
     tried = [pair for pair in combinations(range(count), 2) if pair not in known]
@@ -101,17 +117,17 @@ def _helping(
     both = list(tried[best])
     unit = float(responses[both[0]].units(products[[best]])[0])
     whole = unit * last.units[both, picks[both]].prod()
-    return Pair(tried[best], last.params[both, picks[both]], unit * products[best], whole)
+    return ChannelPair(tried[best], last.params[both, picks[both]], unit * products[best], whole)
 
 
 def _solution(
     adjustment: Adjustment,
-    last: Round,
-    responses: Sequence[Response],
-    pairs: list[Pair],
+    last: SamplingRound,
+    responses: Sequence[ChannelResponse],
+    pairs: list[ChannelPair],
     spend: float,
     random: np.random.Generator,
-) -> Solution:
+) -> MediaEstimates:
     """`spend` is that by which the regional columns were divided."""
     (pick, typical), order = last.typical(), random.permutation(len(last.draws.picks))
     picks = np.vstack([pick, last.draws.picks[order]])
@@ -129,7 +145,7 @@ def _solution(
     brought, totals = returns[:, channels], np.array([response.total for response in responses])
     for at, (both, *_rest) in enumerate(pairs, len(channels)):
         brought[:, both] += returns[:, [at]] * totals[both[0]] / totals[list(both)]
-    return Solution(
+    return MediaEstimates(
         params=last.params[channels, picks[:, channels]],
         effects=returns * units,
         returns=brought,

@@ -22,7 +22,7 @@ REPEATS = 1.5  # rows a cell, from which a target that is the same in each cell 
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class MarketCells:
     """One row for each region and period, in that order. Without a clock, rows as they came."""
 
     batch: Batch
@@ -59,7 +59,7 @@ class Cells:
         """As (regions, periods): where there is a cell."""
         return self.grid(np.ones(self.batch.size)) > 0
 
-    def take(self, rows: Mask) -> "Cells":
+    def take(self, rows: Mask) -> "MarketCells":
         """Some of the cells, among the same regions and dates."""
         regions, periods = self.regions[rows], self.periods[rows]
         return replace(self, batch=self.batch.take(rows), regions=regions, periods=periods)
@@ -72,18 +72,29 @@ class Cells:
 
     def sizes(self, target: str, fitted: Mask) -> Floats:
         """Each region's mean target, over the mean of those means."""
-        values, regions = np.abs(self.batch.numbers[target][fitted]), self.regions[fitted]
-        counts = np.bincount(regions, minlength=self.shape[0])
-        means = np.bincount(regions, values, self.shape[0]) / np.maximum(counts, 1)
-        means = np.where(counts, means, means[counts > 0].mean())
+        means = self.region_means(np.where(fitted, np.abs(self.batch.numbers[target]), np.nan))
         return np.maximum(means / means.mean(), MIN_SIZE) if means.any() else means + 1
 
-    def is_regional(self, name: str) -> bool:
-        """Whether a column has one value in each region, so that the region stands for it."""
+    def region_means(self, values: Floats, rows: Mask | bool = True) -> Floats:
+        """Each region's mean of its known values in these rows, or else the mean of all known."""
+        known = np.isfinite(values)
+        totals, counts = (
+            np.bincount(self.regions, np.where(known & rows, x, 0), self.shape[0])
+            for x in (values, 1)
+        )
+        overall = values[known].sum() / max(known.sum(), 1)
+        return np.where(counts, totals / np.maximum(counts, 1), overall)
+
+    def is_constant(self, name: str, within: Integers) -> bool:
+        """Whether a column has one value in each of these groups of rows."""
         batch = self.batch
         values = batch.levels[name].codes if name in batch.levels else batch.numbers[name]
-        _regions, first, own = np.unique(self.regions, True, True)
+        _groups, first, own = np.unique(within, True, True)
         return bool(np.array_equal(values[first][own], values, equal_nan=True))
+
+    def with_numbers(self, numbers: dict[str, Floats]) -> "MarketCells":
+        """The same cells, with these columns added or replaced."""
+        return replace(self, batch=replace(self.batch, numbers=self.batch.numbers | numbers))
 
     def by_period(self, values: Floats) -> Floats:
         """Values by row, added up over the regions."""
@@ -99,7 +110,7 @@ def as_cells(
     summed: Collection[str],
     *,
     drop: bool,
-) -> Cells:
+) -> MarketCells:
     """Rows that share a date and a region become one.
 
     The target and the `summed` columns are added up, and other numbers averaged. A row with no
@@ -107,7 +118,7 @@ def as_cells(
     """
     if not clock:
         order = np.arange(batch.size)
-        return Cells(batch, None, None, 0 * order, order, order.astype(float), order)
+        return MarketCells(batch, None, None, 0 * order, order, order.astype(float), order)
     placed = _placed_rows(batch, clock.name, region, [] if drop else [target, *summed])
     batch, members = batch.take(placed), np.full(batch.size, -1)
     dates, periods = np.unique(batch.numbers[clock.name], return_inverse=True)
@@ -129,13 +140,13 @@ def as_cells(
         )
     keys, first, cell = np.unique(regions * len(dates) + periods, True, True)
     one, members[placed] = replace(batch.take(first), start=0), cell
-    cells = Cells(one, clock, region, *np.divmod(keys, len(dates)), dates, members)
+    cells = MarketCells(one, clock, region, *np.divmod(keys, len(dates)), dates, members)
     return cells if len(keys) == batch.size else _added_up(cells, batch, cell, target, summed)
 
 
 def _added_up(
-    cells: Cells, batch: Batch, cell: Integers, target: str, summed: Collection[str]
-) -> Cells:
+    cells: MarketCells, batch: Batch, cell: Integers, target: str, summed: Collection[str]
+) -> MarketCells:
     one, numbers = cells.batch, {}
     same = {
         name: np.array_equal(one.numbers[name][cell], values, equal_nan=True)

@@ -1,91 +1,140 @@
-"""Which of a market's other columns may serve as controls.
+"""The role of each column of a market that is not the target, a channel, the time or the region.
 
 A control is held fixed while spend moves. So a column that spend itself moves, such as clicks,
-orders or profit, would take the channel's credit.
+orders or profit, would take the channel's credit, and is no control.
 """
 
-import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from scipy.linalg import orth
 from scipy.special import fdtrc
 
 from fitline.arrays import Floats
+from fitline.io.batch import Column
 from fitline.io.names import name_words
 from fitline.io.schema.relations import Relation, exact_relation
-from fitline.media.inputs.cells import Cells
-from fitline.media.spend_columns import EXPOSURE, SPEND
+from fitline.io.schema.roles import GUESSED, NAMED
+from fitline.media.estimator.baseline import smooth_columns
+from fitline.media.inputs.cells import MarketCells
+from fitline.media.vocabulary import EXPOSURE, OUTCOME, OUTSIDE, SPEND, says
 
-OUTCOME = re.compile(
-    r"\b(orders?|units|volume|transactions?|conversions?|purchases?|visit\w*|sessions?|traffic"
-    r"|users|leads?|sign ?ups?|installs?|customers?|profit\w*|margin|ro[ia]s?|cp[ao]|revenue"
-    r"|sales|gmv|cogs)\b|订单|销量|销售|转化|访问|访客|流量|利润|毛利|线索|营收|收入"
-)
-OUTSIDE = re.compile(
-    r"\b(price|promo\w*|discounts?|markdown|temp\w*|rain\w*|weather|holidays?|events?|compet\w*"
-    r"|rival|demand|market|category|industry|index|trends?|quer\w+|gqv|searches|interest"
-    r"|search volume|organic|season\w*|stores"
-    r"|distribution|population|income|cpi|gdp|unemployment|sentiment|control|lag\w*|prev\w*|last)\b"
-    r"|价|促销|折扣|温|天气|节|竞|对手|需求|行业|指数|自然|门店|人口|搜索量|热度"
-)
-EXACT_ROWS = 2_000
+if TYPE_CHECKING:
+    from fitline.media.inputs.table import MarketTable
+
+EXACT_ROWS = 2_000  # in which an exact relation is sought
 SURE = 1e-3  # the chance below which the channels are taken to move a column
-FEW_VALUES = 5
-# Correlations with spend, after trend and season are taken out of both.
-NAMESAKE, FOLLOWS, CLOSELY, ALL_BUT_EQUAL = 0.25, 0.6, 0.9, 0.98
-CLEAR_T = 2.5
+FEW_VALUES = 5  # a column with no more is a flag or a grade, which spend does not move
+CLEAR_T = 2.5  # standard errors, from which a column has an effect of its own
+# Correlations with spend or the target, after trend and season are taken out of both.
+NAMESAKE = 0.25  # enough for a column whose name points to a channel
+FOLLOWS = 0.6  # below it, a column of any other name is an ordinary control
+CLOSELY = 0.9  # from it, one more sign is enough
+ALL_BUT_EQUAL = 0.98  # from it, no more is needed
 
 
-class Verdict(NamedTuple):
-    reason: str  # "exposure", "outcome" or "derived"; "close" for one that stays
-    related: tuple[str, ...]
+def with_roles(market: "MarketTable", exposures: dict[str, str]) -> "MarketTable":
+    """The market whose other columns are each a control, an exposure or left out.
+
+    `exposures` are those that the user declared, with their channels. A control that the user
+    named stands, with a warning if it looks like an exposure.
+    """
+    schema, close, extensive = market.schema, {}, []
+    for name, channel in exposures.items():
+        schema = schema.with_roles({name: "exposure"}, NAMED, (channel,))
+    known = np.isfinite(market.cells.batch.numbers[market.target]) & ~market.uncovered
+    cells, sizes = market.cells.take(known), market.cells.sizes(market.target, known)
+    numbers = [column.name for column in market.controls if column.kind == "number"]
+    check = ControlCheck(cells, market.target, market.channels, numbers, sizes[cells.regions])
+    for column in market.controls:
+        name, named = column.name, schema[column.name].reason == NAMED
+        reason, related = check.verdict(column, named) or ("", ())
+        if reason == "close" or (reason == "exposure" and named):
+            close[name] = related[0]
+        elif reason == "exposure":
+            schema = schema.with_roles({name: "exposure"}, GUESSED, related)
+            exposures[name] = related[0]
+        elif reason in ("mixed", "regional") or (reason and not named):
+            schema = schema.with_roles({name: "left_out"}, reason, related)
+        if name in numbers and schema[name].role == "feature" and check.is_extensive(name):
+            extensive.append(name)
+    regional = market.channels if cells.shape[0] > 1 else []
+    national = tuple(name for name in regional if cells.is_constant(name, within=cells.periods))
+    reading = replace(market.reading, exposures=exposures, close=close, national=national)
+    return replace(market, schema=schema, reading=reading, extensive=tuple(extensive))
+
+
+class ControlVerdict(NamedTuple):
+    """Why a column is no ordinary control."""
+
+    reason: str  # as the schema names it; "close" for one that stays, with a warning
+    related: tuple[str, ...] = ()  # the columns that make it so
 
 
 @dataclass(frozen=True, eq=False)
 class ControlCheck:
-    """Of the numeric columns of the fitted rows."""
+    """Judges the columns of a market's fitted rows by their names and how they move with spend."""
 
-    cells: Cells
+    cells: MarketCells
     target: str
     channels: Sequence[str]
+    numbers: Sequence[str]  # the numeric columns that might be controls
     sizes: Floats  # by row
-    smooth: Floats  # (rows, terms): the trend and season
 
-    def verdict(self, name: str) -> Verdict | None:
+    def verdict(self, column: Column, named: bool) -> ControlVerdict | None:
         """Why this column is no ordinary control, if it is not."""
-        values, words = self.cells.batch.numbers[name], name_words(name)
+        cells, name = self.cells, column.name
+        if column.tag and not named:  # a plain model of one column would keep its row numbers
+            return ControlVerdict(column.tag)
+        if name in cells.mixed:
+            return ControlVerdict("mixed")
+        if cells.region and cells.is_constant(name, within=cells.regions):
+            return ControlVerdict("regional", (cells.region,))
+        if column.kind == "date" and cells.clock:
+            return ControlVerdict("duplicate", (cells.clock.name,))
+        if name in self._parts_of_target:
+            return ControlVerdict("outcome", (self.target,))
+        return self._number_verdict(name) if name in self.numbers else None
+
+    def _number_verdict(self, name: str) -> ControlVerdict | None:
+        """Whether spend makes or moves this column. docs/media.md has the rules as a table."""
+        values = self.cells.batch.numbers[name]
         known = values[np.isfinite(values)]
-        outside = bool(OUTSIDE.search(words))
+        outside = says(name, OUTSIDE)
         if sources := self._sources(values, outside):
             one = len(sources) == 1 and sources[0] != self.target  # bought at a fixed price
-            return Verdict("exposure" if one else "derived", sources)
+            return ControlVerdict("exposure" if one else "derived", sources)
         if len(np.unique(known)) <= FEW_VALUES or self._df < FEW_VALUES:
             return None
         own = self._unusual(values)
         links = {channel: _correlation(own, spend) for channel, spend in self._spend.items()}
         nearest = max(links, key=links.__getitem__)
         if outside:
-            return Verdict("exposure", (nearest,)) if links[nearest] > ALL_BUT_EQUAL else None
+            return (
+                ControlVerdict("exposure", (nearest,)) if links[nearest] > ALL_BUT_EQUAL else None
+            )
         if (twin := _namesake(name, self.channels)) and links[twin] > NAMESAKE:
             # Of spend and its exposure, one explains the effect. Spend and demand each have one.
             spend = self._spend[twin]
             apart = self._adds(spend, own, twin) and self._adds(own, spend, twin)
-            return Verdict("close" if apart and not EXPOSURE.search(words) else "exposure", (twin,))
+            return ControlVerdict(
+                "close" if apart and not says(name, EXPOSURE) else "exposure", (twin,)
+            )
         slopes: Floats = np.linalg.lstsq(self._drivers, own)[0].astype(float)
         explained = _correlation(own, self._drivers @ slopes)
         moved = self._chance(explained) < SURE and links[nearest] > 0
-        if EXPOSURE.search(words) and moved and links[nearest] > NAMESAKE:
-            return Verdict("exposure", (nearest,))
+        if says(name, EXPOSURE) and moved and links[nearest] > NAMESAKE:
+            return ControlVerdict("exposure", (nearest,))
         with_target = abs(_correlation(own, self._target))
-        if OUTCOME.search(words) and (moved or with_target > CLOSELY):
-            return Verdict("outcome", (self.target,))
-        if SPEND.search(words) or not moved:
+        if says(name, OUTCOME) and (moved or with_target > CLOSELY):
+            return ControlVerdict("outcome", (self.target,))
+        if says(name, SPEND) or not moved:
             return None
         if with_target > ALL_BUT_EQUAL:
-            return Verdict("outcome", (self.target,))
+            return ControlVerdict("outcome", (self.target,))
         if explained < FOLLOWS:
             return None
         # An exposure is spend times noise, and so varies more than spend does. Where spend is a
@@ -94,30 +143,30 @@ class ControlCheck:
         signs = varies_more + (not self._adds(self._spend[nearest], own, nearest))
         needed = 2 if explained < CLOSELY else 1 if explained < ALL_BUT_EQUAL else 0
         exposure = signs >= needed and known.min() >= 0
-        return Verdict("exposure" if exposure else "close", (nearest,))
+        return ControlVerdict("exposure" if exposure else "close", (nearest,))
 
-    def parts_of_target(self, names: Sequence[str]) -> tuple[str, ...]:
-        """Those that add up to the target, as online and store sales do, or sales less returns."""
+    @cached_property
+    def _parts_of_target(self) -> tuple[str, ...]:
+        """The columns that add up to the target, as online and store sales do."""
         numbers, target = self.cells.batch.numbers, self.cells.batch.numbers[self.target]
-        found = _relation(target, {name: numbers[name] for name in names})
+        found = _relation(target, {name: numbers[name] for name in self.numbers})
         return tuple(found.weights) if found and found.is_plain and len(found.weights) > 1 else ()
 
     def is_extensive(self, name: str) -> bool:
         """Whether a column grows with a region's size, as a count does and a price does not."""
-        means = self._region_means(self.cells.batch.numbers[name])
+        means = self.cells.region_means(self.cells.batch.numbers[name])
         if len(means) < 2 or not (means > 0).all():
             return False
-        sizes, means = np.log(self._region_means(self.sizes)), np.log(means)
+        sizes, means = np.log(self.cells.region_means(self.sizes)), np.log(means)
         return bool(np.std(means - sizes) < np.std(means))
 
     @cached_property
     def _basis(self) -> Floats:
-        centred = (
-            self.smooth
-            - np.stack([self._region_means(x) for x in self.smooth.T], 1)[self.cells.regions]
-        )
-        vectors, values, _right = np.linalg.svd(centred, full_matrices=False)
-        return vectors[:, values > 1e-8 * values.max(initial=0)]
+        """The trend and the season within each region, as orthonormal columns."""
+        cells = self.cells
+        smooth = smooth_columns(cells, cells.dates[np.unique(cells.periods)])[cells.periods].T
+        centred = [x - cells.region_means(x)[cells.regions] for x in smooth]
+        return np.asarray(orth(np.transpose(centred), 1e-8))
 
     @cached_property
     def _df(self) -> int:
@@ -141,16 +190,11 @@ class ControlCheck:
         now = np.column_stack(list(self._spend.values()))
         return np.hstack([now, np.roll(now, 1, axis=0)]) if self.cells.clock else now
 
-    def _region_means(self, values: Floats) -> Floats:
-        known, regions = np.isfinite(values), self.cells.regions
-        counts = np.maximum(np.bincount(regions, known), 1)
-        return np.asarray(np.bincount(regions, np.where(known, values, 0)) / counts)
-
     def _unusual(self, values: Floats) -> Floats:
         """What is left once the region's size and level, the trend and the season are taken out."""
         values = values / self.sizes
         left = np.nan_to_num(
-            values - self._region_means(values)[self.cells.regions], posinf=0, neginf=0
+            values - self.cells.region_means(values)[self.cells.regions], posinf=0, neginf=0
         )
         return np.asarray(left - self._basis @ (left @ self._basis))
 

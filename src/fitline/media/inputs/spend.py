@@ -14,7 +14,7 @@ from fitline.errors import FitlineError, listing, suggestion
 from fitline.io.batch import Batch, Column, level_key
 from fitline.io.names import find_name, name_words
 from fitline.media.history import region_indices
-from fitline.media.inputs.cells import Cells
+from fitline.media.inputs.cells import MarketCells
 from fitline.media.vocabulary import AMOUNT, CHANNEL, REGION, says
 from fitline.messages import _
 from fitline.spelling import Option
@@ -34,10 +34,11 @@ class SpendColumns(NamedTuple):
     amounts: tuple[str, ...]  # one, if there is a `channel`
 
 
-class Joined(NamedTuple):
+class JoinedSpend(NamedTuple):
     """The target's cells, once a table of spend has been joined to them."""
 
-    cells: Cells  # with a column for each channel
+    cells: MarketCells  # with a column for each channel
+    form: SpendColumns
     columns: list[Column]
     outside: int  # rows of spend that fell in no period, or no region, of the target
     uncovered: Mask  # rows of the target from before or after all the spend
@@ -54,9 +55,7 @@ def has_channel(table: "Table", name: str) -> bool:
     return bool(find_name(name, table.columns) or channel_column(table, [name]))
 
 
-def spend_columns(
-    table: "Table", channels: Sequence[str], cells: Cells, target: str
-) -> SpendColumns:
+def _form(table: "Table", channels: Sequence[str], cells: MarketCells, target: str) -> SpendColumns:
     if not cells.clock:
         raise FitlineError(
             _("Spend in long form joins by date, and the table of {target} has no dates."),
@@ -77,8 +76,9 @@ def spend_columns(
     return SpendColumns(date, region, channel, (_only(table, "amount", columns, "number", AMOUNT),))
 
 
-def joined(cells: Cells, table: "Table", form: SpendColumns, channels: Sequence[str]) -> Joined:
+def joined(cells: MarketCells, table: "Table", channels: Sequence[str], target: str) -> JoinedSpend:
     """Each period's spend is that of the rows inside it. With no `channels`, all are taken."""
+    form = _form(table, channels, cells, target)
     rows = Batch.joined(list(table.batches(filter(None, (*form[:3], *form.amounts)))))
     amounts = _amounts(table, rows, form, channels)
     _check_step(cells, rows.numbers[form.date], table.name)
@@ -101,8 +101,9 @@ def joined(cells: Cells, table: "Table", form: SpendColumns, channels: Sequence[
         numbers[name] = totals[cells.regions, cells.periods]
     sources = dict(zip(amounts, cycle(map(table.column, form.amounts))))
     unnamed = rows.levels[form.channel].codes < 0 if form.channel else False
-    return Joined(
-        replace(cells, batch=replace(cells.batch, numbers=cells.batch.numbers | numbers)),
+    return JoinedSpend(
+        cells.with_numbers(numbers),
+        form,
         [replace(source, name=name, piece=None) for name, source in sources.items()],
         int(np.count_nonzero(~placed | unnamed)),
         (cells.periods < periods[placed].min()) | (cells.periods > periods[placed].max()),
@@ -134,7 +135,7 @@ def _amounts(
     return {name: amounts[0] * (codes == keys.index(level_key(name))) for name in names}
 
 
-def _check_step(cells: Cells, times: Floats, file: str) -> None:
+def _check_step(cells: MarketCells, times: Floats, file: str) -> None:
     """A week's spend, put on its first day, would be credited with that day's sales alone."""
     steps = np.diff(np.unique(times[np.isfinite(times)]))
     if steps.size > 1 and steps.min() > MAX_STEP * cells.step:
@@ -175,7 +176,7 @@ def _periods(dates: Floats, times: Floats, step: float) -> Integers:
     return np.where((found >= 0) & (times + slack < (dates + lengths)[found]), found, -1)
 
 
-def _ending_periods(cells: Cells, times: Floats) -> Integers:
+def _ending_periods(cells: MarketCells, times: Floats) -> Integers:
     found = _periods(-cells.dates[::-1], -times, cells.step)
     return np.where(found < 0, -1, len(cells.dates) - 1 - found)
 

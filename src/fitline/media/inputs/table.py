@@ -1,6 +1,6 @@
 """From a marketer's table to cells of a market, with a role for every column."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -26,30 +26,31 @@ from fitline.io.schema.roles import (
 )
 from fitline.io.table import Table
 from fitline.media.channels import MAX_CHANNELS, channel_named
-from fitline.media.estimator.baseline import smooth_columns
 from fitline.media.inputs import spend
 from fitline.media.inputs.calendar import date_parts, find_calendar, with_date
-from fitline.media.inputs.cells import Cells, as_cells
+from fitline.media.inputs.cells import MarketCells, as_cells
 from fitline.media.inputs.options import MediaOptions
-from fitline.media.inputs.roles import ControlCheck, Verdict
-from fitline.media.records import Reading
+from fitline.media.inputs.roles import with_roles
+from fitline.media.records import MarketReading
 from fitline.messages import _
 from fitline.settings import Settings
 from fitline.spelling import Option
 
 MAX_VALUES = 200_000_000  # rows × columns, all of which are held in memory
-MAX_SPEND_CELLS = 1_000_000
+MAX_SPEND_CELLS = 1_000_000  # channels × regions × periods, whose histories the model file keeps
 
 
 @dataclass(frozen=True, eq=False)
 class MarketTable:
+    """A marketer's table as it was understood: its cells, and each column's role."""
+
     source: Batch  # the rows as they were read
-    cells: Cells
+    cells: MarketCells
     columns: dict[str, Column]
     target: str
     channels: list[str]
     schema: Schema
-    reading: Reading
+    reading: MarketReading
     notes: tuple[Note, ...]
     uncovered: Mask  # the cells for which a joined table has no spend
     extensive: tuple[str, ...] = ()
@@ -89,14 +90,13 @@ def read_market(
     if not 0 < len(market.channels) <= MAX_CHANNELS:
         raise FitlineError(_("Name from 1 to {most} channels."), most=MAX_CHANNELS)
     if settings.missing != "drop":
-        cells, blank = without_blanks(market.cells, market.channels)
-        market = replace(market, cells=cells, reading=replace(market.reading, blank=blank))
+        market = _without_blanks(market)
     _check_amounts(market)
     exposures = {
         table.column(name).name: channel_named(channel, market.channels)
         for name, channel in (options.exposure or {}).items()
     }
-    return _with_controls_judged(market, exposures)
+    return with_roles(market, exposures)
 
 
 def _placed(
@@ -141,7 +141,7 @@ def _placed(
     schema = schema.with_roles({n: "feature" for n in named if schema[n].reason == SUITABLE}, NAMED)
     if parts and clock:
         schema = Schema((*schema.fields, Field(clock.name, "date", "time", GUESSED)))
-    reading = Reading(added=cells.added, repeated=cells.repeated, date_parts=parts)
+    reading = MarketReading(added=cells.added, repeated=cells.repeated, date_parts=parts)
     uncovered = np.zeros(cells.batch.size, bool)
     return MarketTable(
         source, cells, columns, target, channels, schema, reading, table.notes, uncovered
@@ -152,8 +152,7 @@ def _with_spend(
     market: MarketTable, long: Table, names: list[str], *, is_same: bool
 ) -> MarketTable:
     """With a column for each channel of a table in long form, which may be the target's own."""
-    form = spend.spend_columns(long, names, market.cells, market.target)
-    found = spend.joined(market.cells, long, form, names)
+    found = spend.joined(market.cells, long, names, market.target)
     added = {column.name: column for column in found.columns}
     if clash := [name for name in added if name in market.columns]:
         raise FitlineError(_("{name!r} is in both tables. Rename it in one."), name=clash[0])
@@ -161,7 +160,7 @@ def _with_spend(
     schema = Schema((*market.schema.fields, *fields))
     if is_same:
         schema = schema.with_roles(
-            dict.fromkeys((str(form.channel), *form.amounts), "left_out"), NAMED
+            dict.fromkeys((str(found.form.channel), *found.form.amounts), "left_out"), NAMED
         )
     return replace(
         market,
@@ -208,14 +207,13 @@ def check_cells(rows: Batch, target: str, channels: Sequence[str]) -> None:
             raise FitlineError(text, name=name, row=np.argmax(bad) + 1)
 
 
-def without_blanks(cells: Cells, channels: Iterable[str]) -> tuple[Cells, dict[str, int]]:
-    """An empty cell of spend is no spend. Also gives how many each channel had."""
-    batch = cells.batch
-    blank = {name: np.isnan(batch.numbers[name]) for name in channels}
-    blank = {name: rows for name, rows in blank.items() if rows.any()}
-    numbers = batch.numbers | {n: np.where(rows, 0, batch.numbers[n]) for n, rows in blank.items()}
-    counts = {name: int(rows.sum()) for name, rows in blank.items()}
-    return replace(cells, batch=replace(batch, numbers=numbers)), counts
+def _without_blanks(market: MarketTable) -> MarketTable:
+    """An empty cell of spend is no spend. The reading says how many each channel had."""
+    numbers = market.cells.batch.numbers
+    counts = {name: int(np.isnan(numbers[name]).sum()) for name in market.channels}
+    blank = {name: count for name, count in counts.items() if count}
+    cells = market.cells.with_numbers({name: np.nan_to_num(numbers[name]) for name in blank})
+    return replace(market, cells=cells, reading=replace(market.reading, blank=blank))
 
 
 def _number(table: Table, name: str) -> str:
@@ -255,47 +253,3 @@ def _check_amounts(market: MarketTable) -> None:
     if len(np.unique(target[~np.isnan(target)])) < 2:
         text = _("{target} is the same in every row, so there is nothing to explain.")
         raise FitlineError(text, target=market.target)
-
-
-def _national(market: MarketTable) -> tuple[str, ...]:
-    """The channels whose spend on each date is the same in all regions."""
-    cells = market.cells
-    _periods, first, period = np.unique(cells.periods, True, True)
-    amounts = {name: cells.batch.numbers[name] for name in market.channels if cells.shape[0] > 1}
-    return tuple(name for name, x in amounts.items() if np.array_equal(x[first][period], x))
-
-
-def _with_controls_judged(market: MarketTable, exposures: dict[str, str]) -> MarketTable:
-    """A control that the user named stands, with a warning if it looks like an exposure."""
-    schema, close, extensive = market.schema, {}, []
-    for name, channel in exposures.items():
-        schema = schema.with_roles({name: "exposure"}, NAMED, (channel,))
-    known = np.isfinite(market.cells.batch.numbers[market.target]) & ~market.uncovered
-    cells, sizes = market.cells.take(known), market.cells.sizes(market.target, known)
-    smooth = smooth_columns(cells, cells.dates[np.unique(cells.periods)])[cells.periods]
-    check = ControlCheck(cells, market.target, market.channels, sizes[cells.regions], smooth)
-    parts = check.parts_of_target([c.name for c in market.controls if c.kind == "number"])
-    for column in market.controls:
-        name, named = column.name, schema[column.name].reason == NAMED
-        if column.tag and not named:  # a plain model of one column would keep its row numbers
-            schema = schema.with_roles({name: "left_out"}, column.tag)
-        elif name in cells.mixed:
-            schema = schema.with_roles({name: "left_out"}, "mixed")
-        elif cells.region and cells.is_regional(name):
-            schema = schema.with_roles({name: "left_out"}, "regional", (cells.region,))
-        elif column.kind == "date" and cells.clock and not named:
-            schema = schema.with_roles({name: "left_out"}, "duplicate", (cells.clock.name,))
-        elif column.kind == "number":
-            part = Verdict("outcome", (market.target,)) if name in parts else None
-            reason, related = part or check.verdict(name) or ("", ())
-            if reason == "close" or (reason == "exposure" and named):
-                close[name] = related[0]
-            elif reason == "exposure":
-                schema = schema.with_roles({name: "exposure"}, GUESSED, related)
-                exposures[name] = related[0]
-            elif reason and not named:
-                schema = schema.with_roles({name: "left_out"}, reason, related)
-            if schema[name].role == "feature" and check.is_extensive(name):
-                extensive.append(name)
-    reading = replace(market.reading, exposures=exposures, close=close, national=_national(market))
-    return replace(market, schema=schema, reading=reading, extensive=tuple(extensive))

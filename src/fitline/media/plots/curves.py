@@ -13,7 +13,7 @@ from fitline.errors import FitlineError
 from fitline.media.periods import carriers
 from fitline.media.planner import Planner
 from fitline.media.records import periods_text
-from fitline.media.results import Allocation, Curve
+from fitline.media.results import Allocation, ResponseCurve
 from fitline.media.tuning import tuning_of
 from fitline.messages import _
 from fitline.model.model import Model
@@ -65,7 +65,7 @@ def response(
     return sheet.finish(_("What each channel's spend brings"), " ".join(notes))
 
 
-def _draw(panel: Axes, curve: Curve, level: float, planned: bool) -> None:
+def _draw(panel: Axes, curve: ResponseCurve, level: float, planned: bool) -> None:
     channel, added = curve.channel, curve.added
     panel.axhline(0, color=MUTED, linewidth=0.8)
     panel.plot(curve.spend, added.value, color=BLUE, linewidth=2, label=_("Response"))

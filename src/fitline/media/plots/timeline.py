@@ -11,7 +11,7 @@ from fitline.arrays import Floats
 from fitline.drawing.sheet import Sheet, panel_title
 from fitline.drawing.style import BLUE, GRID, INK, MUTED, ORANGE, SERIES, name_axis, short
 from fitline.errors import FitlineError
-from fitline.media.attribution import Attribution, attribute
+from fitline.media.attribution import ChannelAttribution, attribute
 from fitline.media.records import periods_text
 from fitline.media.tuning import tuning_of
 from fitline.messages import _
@@ -89,13 +89,13 @@ def backtest(model: Model, data: Any, *, ax: Axes | None = None) -> Figure:
     return sheet.finish(_("The test on later periods"), test.describe())
 
 
-def _panel(ax: Axes | None, found: Attribution, dates: Floats) -> tuple[Sheet, Axes]:
+def _panel(ax: Axes | None, found: ChannelAttribution, dates: Floats) -> tuple[Sheet, Axes]:
     sheet = Sheet(ax, size=SIZE)
     _name_axes(sheet.axes[0], found, dates)
     return sheet, sheet.axes[0]
 
 
-def _name_axes(panel: Axes, found: Attribution, dates: Floats) -> None:
+def _name_axes(panel: Axes, found: ChannelAttribution, dates: Floats) -> None:
     assert found.clock
     name_axis(panel.xaxis, found.clock, dates)
     name_axis(panel.yaxis, found.model.design.target, found.series.expected)

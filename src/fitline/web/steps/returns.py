@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
 from fitline import plots
-from fitline.media.attribution import Attribution, attribute
+from fitline.media.attribution import ChannelAttribution, attribute
 from fitline.media.returns import returns_of
 from fitline.messages import _
 from fitline.web.fits import Fit
@@ -19,11 +19,11 @@ router = APIRouter(prefix="/returns")
 SPAN = ("start", "end", "region")
 
 
-def _attribution(fit: Fit, names: tuple[str, ...]) -> Attribution:
+def _attribution(fit: Fit, names: tuple[str, ...]) -> ChannelAttribution:
     return attribute(fit.model, fit.file.path, channels=names, **fit.reading)
 
 
-def _pictures(whole: Attribution) -> dict[str, str]:
+def _pictures(whole: ChannelAttribution) -> dict[str, str]:
     titles = {"returns": _("Returns"), "waterfall": _("Waterfall")}
     if whole.clock:
         titles |= {"contributions": _("Contributions"), "timeline": _("Actual and fitted")}

@@ -1,4 +1,4 @@
-"""What a media model records beside its terms: each channel's summary, and the backtest."""
+"""Fills in a fitted media model's record: each channel's summary, and the backtest."""
 
 from dataclasses import replace
 
@@ -8,22 +8,25 @@ from fitline.arrays import Floats, Mask
 from fitline.data.sampling import at_most
 from fitline.io.batch import DAYS_IN_YEAR
 from fitline.media.calendar import month_day
-from fitline.media.estimator.building import Builder
+from fitline.media.estimator.building import ModelBuilder
 from fitline.media.estimator.curves import DECAY, HALF, STEEPNESS
-from fitline.media.estimator.posterior import Solution
-from fitline.media.inputs.cells import Cells
+from fitline.media.estimator.posterior import MediaEstimates
+from fitline.media.inputs.cells import MarketCells
 from fitline.media.records import Backtest, ChannelFit, MediaDetails, Shape, period_text
 from fitline.media.tuning import drawn_band, tuning_of
 from fitline.model.model import Model
 
-TEST_SHARE, MIN_TEST_PERIODS, TEST_SWEEPS = 0.2, 4, 4
+TEST_SHARE = 0.2  # of the periods, which the backtest holds out
+MIN_TEST_PERIODS = 4  # with fewer, its errors would say nothing
+TEST_SWEEPS = 4  # that each chain keeps there, since only the estimate is used
 CHANGED_T = 4  # spend counts as changed if the last year's mean is this many standard errors off
 CLEAR_PEAK = 3  # standard errors
-OUTLYING, MAX_OUTLIERS = 5, 50  # standard deviations; and how many such rows are named
+OUTLYING = 5  # standard deviations from the fit, from which a row is named
+MAX_OUTLIERS = 50  # that the model keeps
 STRAIGHT_BEND = 0.1  # a curve that is this near its ceiling at the most spend seen is a line
 
 
-def media_details(builder: Builder, model: Model, found: Solution) -> MediaDetails:
+def media_details(builder: ModelBuilder, model: Model, found: MediaEstimates) -> MediaDetails:
     table, cells, timeline = builder.table, builder.table.cells, builder.timeline
     last_year = np.ones(cells.shape[1], bool)
     if cells.clock:
@@ -36,7 +39,11 @@ def media_details(builder: Builder, model: Model, found: Solution) -> MediaDetai
         _channel(name, found, index, spend[index], current[index], builder)
         for index, name in enumerate(table.channels)
     ]
-    numbers = [column.name for column in table.controls if column.kind == "number"]
+    recent = {
+        column.name: cells.region_means(cells.batch.numbers[column.name], last_year[cells.periods])
+        for column in table.controls
+        if column.kind == "number"
+    }
     groups = {group for part in builder.parts for group in part.groups if part.kind != "free"}
     parts = {"trend": "trend", "season 0": "season", "weekday": "weekdays", "holidays": "holidays"}
     parts |= dict.fromkeys(("numbers", "flags"), "shrunk")
@@ -50,12 +57,12 @@ def media_details(builder: Builder, model: Model, found: Solution) -> MediaDetai
         outliers=_outliers(cells, found),
         pairs=tuple((table.channels[a], table.channels[b]) for (a, b), *_rest in found.pairs),
         current_since=float(cells.dates[last_year][0]) if changed else None,
-        usual={name: _recent(cells, name, last_year) for name in numbers},
+        usual={name: tuple(values.tolist()) for name, values in recent.items()},
         backtest=_backtest(builder),
     )
 
 
-def _backtest(builder: Builder) -> Backtest | None:
+def _backtest(builder: ModelBuilder) -> Backtest | None:
     """Everything is learnt again without the test rows: the peaks, the shapes and the shrinkage."""
     table, cells = builder.table, builder.table.cells
     periods = np.unique(cells.periods[builder.fitted])
@@ -92,17 +99,13 @@ def _has_changed(spend: Floats, last_year: Mask) -> bool:
     return bool(np.any(change > CHANGED_T * error + 1e-9 * spend.mean(axis=1)))
 
 
-def _recent(cells: Cells, name: str, last_year: Mask) -> tuple[float, ...]:
-    """Each region's mean over the last year, or failing that the mean of all that is known."""
-    values = cells.grid(cells.batch.numbers[name])
-    known = cells.present & np.isfinite(values)
-    counts, recent = (known & last_year).sum(axis=1), np.where(known & last_year, values, 0)
-    means = np.where(counts, recent.sum(axis=1) / np.maximum(counts, 1), values[known].mean())
-    return tuple(means.tolist())
-
-
 def _channel(
-    name: str, found: Solution, index: int, spend: Floats, current: Floats, builder: Builder
+    name: str,
+    found: MediaEstimates,
+    index: int,
+    spend: Floats,
+    current: Floats,
+    builder: ModelBuilder,
 ) -> ChannelFit:
     params, totals = found.params[:, index], spend.sum(axis=0)
     returns, response = found.returns[:, index], builder.responses[name]
@@ -130,8 +133,8 @@ def _range(values: Floats) -> tuple[float, float]:
     return float(low[0]), float(high[0])
 
 
-def _outliers(cells: Cells, found: Solution) -> tuple[str, ...]:
-    """The farthest first."""
+def _outliers(cells: MarketCells, found: MediaEstimates) -> tuple[str, ...]:
+    """The names of the rows that lie far from the fit, the farthest first."""
     assert found.noise.distances is not None
     distances = found.noise.distances[cells.regions, cells.periods]
     far = np.argsort(-distances)[: min(np.count_nonzero(distances > OUTLYING), MAX_OUTLIERS)]
