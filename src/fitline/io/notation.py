@@ -8,8 +8,7 @@ import numpy as np
 import polars as pl
 
 from fitline.io.batch import DAYS_IN_YEAR, Column, Decimal
-from fitline.io.cells.date_spellings import split_dates
-from fitline.io.cells.dates import doubtful_dates, shown_order, years_of
+from fitline.io.cells.dates import Dates
 from fitline.io.cells.distinct import distinct, tidy
 from fitline.io.cells.numbers import EITHER_WAY, bare_values, split_numbers
 from fitline.io.schema.sampled import Sampled
@@ -98,14 +97,14 @@ class Notation:
         return Values(values.set(~bare.fill_null(False), None))
 
     def _dates(self, name: str, cells: pl.Series, days: pl.Series) -> Values | None:
-        parts = split_dates(cells)
+        dates = Dates(cells)
         order = self.columns[name].date_order if name in self.columns else None
         order = order or (self.rows.date_order(name) if self.rows else None)
-        order = order or shown_order(parts)
-        years = years_of(parts, order)
+        order = order or dates.order
+        years = dates.years[order]
         known = days.to_numpy() & (years >= FIRST_SHEET_YEAR)
         if order is None:
-            known &= ~doubtful_dates(parts).to_numpy()
+            known &= ~dates.doubtful
         if 2 * known.sum() < len(cells):
             return None
         seconds = np.where(known, (years - 1970) * DAYS_IN_YEAR * 86_400, np.nan).round()

@@ -61,7 +61,7 @@ SPELLINGS = [
     (rf"^{YEAR}[- /]?{NAME}$", "${1}-${2}-1"),
 ]
 STAMP = (
-    r"(?<year>[0-9]{2,4})(?<open>[-?!w])(?<first>[0-9]{1,2}|\p{L}+|q[1-4])-(?<second>[0-9]{1,2})"
+    r"(?<year>[0-9]{2,4})(?<form>[-?!w])(?<first>[0-9]{1,2}|\p{L}+|q[1-4])-(?<second>[0-9]{1,2})"
     r"(?:(?:t|,? )(?<hour>[0-9]{1,2}):?(?<minute>[0-9]{2})(?::?(?<seconds>[0-9]{2}(?:\.[0-9]+)?))?"
     r" ?(?<half>[ap]m)? ?(?:z|utc|[a-z]{2,3}t|[-+][0-9]{2}:?(?:[0-9]{2})?)?)?$"
 )
@@ -83,9 +83,10 @@ CENTURY_TURN = 69  # as in POSIX: 68 is 2068, 69 is 1969
 
 
 def split_dates(tidied: pl.Series) -> pl.DataFrame:
-    """Each cell's year, two other numbers (month and day, unless `open`) and time of day.
+    """Take each cell apart into its year, two other numbers and its time of day.
 
-    `pointed` dates are open ones written with points, and `short` ones may have the year first.
+    The two are month and day, unless the `form` is one of those in `SPELLINGS`. A `short` date may
+    start with its year, which is then the `leading_year`.
     """
     cells = tidied.str.to_lowercase().str.replace_all(AROUND, "")
     rare = cells.str.contains(RARE) & (cells.str.len_chars() <= LONGEST_RANGE)
@@ -101,23 +102,22 @@ def split_dates(tidied: pl.Series) -> pl.DataFrame:
     def number(name: str) -> pl.Expr:
         return pl.col(name).cast(pl.Float64).fill_null(0)
 
-    half, is_open = pl.col("half"), pl.col("open").is_in(["?", "!"]).fill_null(False)
+    half = pl.col("half")
     hour = pl.when(half.is_null()).then(number("hour")).otherwise(number("hour") % 12)
     hours = hour + 12 * half.eq_missing("pm") + number("minute") / 60 + number("seconds") / 3600
     return parts.select(
+        "form",
         year=_full_year(pl.col("year")),
         first=pl.col("first").replace(MONTHS).cast(pl.Int32, strict=False),
         second=pl.col("second").cast(pl.Int32),
-        open=is_open,
-        pointed=pl.col("open").eq_missing("!"),
-        short=is_open & (pl.col("year").str.len_bytes() + pl.col("first").str.len_bytes() == 4),
-        week=pl.col("open").eq_missing("w"),
+        leading_year=_full_year(pl.col("first")),
+        short=pl.col("year").str.len_bytes() + pl.col("first").str.len_bytes() == 4,
         time=hours / 24,
     )
 
 
 def _full_year(digits: pl.Expr) -> pl.Expr:
-    year = digits.cast(pl.Int32)
+    year = digits.cast(pl.Int32, strict=False)
     return year + (
         pl.when((digits.str.len_bytes() > 2) & (year < 200))
         .then(MINGUO)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -48,16 +49,15 @@ def find_codes(values: Floats, ends: Iterable[float] = ()) -> tuple[float, ...]:
     if not (suspects := [end for end in ends if _looks_like_a_code(end)]):
         return ()
     known = values[np.isfinite(values)]
-    levels = np.unique(np.append(known, suspects))
-    lows, highs = _leading_codes(levels), _leading_codes(levels[::-1])
-    # The innermost may be honest values, as 99 is among ages that also have 999.
-    trials = [(low, high) for low in range(lows + 1) for high in range(highs + 1)]
-    for low, high in sorted(trials, key=sum, reverse=True):
-        codes = np.append(levels[:low], levels[len(levels) - high :])
-        others = known[~np.isin(known, codes)]
-        if all(_stands_apart(code, int((known == code).sum()), others) for code in codes):
-            return tuple(codes.tolist())
-    return ()
+    levels = np.unique(np.append(known, suspects)).tolist()
+    codes = {*takewhile(_looks_like_a_code, levels), *takewhile(_looks_like_a_code, levels[::-1])}
+    while codes:
+        others = known[~np.isin(known, [*codes])]
+        doubts = [code for code in codes if not _stands_apart(code, (known == code).sum(), others)]
+        if not doubts:
+            break
+        codes.remove(min(doubts, key=abs))  # it is honest, as 99 is among ages that also have 999
+    return tuple(sorted(codes))
 
 
 def suspect_columns(low: Floats, high: Floats) -> list[int]:
@@ -69,11 +69,6 @@ def suspect_columns(low: Floats, high: Floats) -> list[int]:
 def _looks_like_a_code(value: float) -> bool:
     could_be = value.is_integer() or abs(value) > SMALLEST_LONG_CODE  # spares most the pattern
     return could_be and bool(CODE.fullmatch(f"{value:.15g}"))
-
-
-def _leading_codes(levels: Floats) -> int:
-    first = [_looks_like_a_code(level) for level in levels[:4]]
-    return [*first, False].index(False)
 
 
 def _stands_apart(code: float, count: int, others: Floats) -> bool:

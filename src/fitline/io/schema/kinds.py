@@ -9,8 +9,7 @@ import polars as pl
 
 from fitline.arrays import Floats, Mask
 from fitline.io.batch import DATE_DIGITS, Column, Decimal
-from fitline.io.cells.date_spellings import split_dates
-from fitline.io.cells.dates import are_serials, years_of
+from fitline.io.cells.dates import are_serials, read_dates
 from fitline.io.cells.distinct import is_gap
 from fitline.io.cells.numbers import number_column, values_of, with_unit
 from fitline.io.cells.pieces import find_pieces, remark_piece
@@ -32,6 +31,8 @@ LONG_TEXT = 30  # bytes in the average cell
 FEW = 12  # distinct values
 MAX_LABELS = 30  # so few values, each in several rows, lose little as a category
 STRAY_SHARE = 0.01  # of the rows; a label that fills more is no typo
+TARGET_SHARE = 0.3  # of a target's cells; with so many numbers, the rest are reported as gaps
+STRAY_DATES = 0.1  # of the numbers under a date's name, that may be no dates
 LETTERED = r"^[0-9]+[A-Za-z]$"  # block 174B
 OPEN_BAND = r"^\(?[0-9]+[-)]$"  # 50- or (1), which now and then would be a loss
 NOTHING = r"(?i)^\s*(?:none|nil|无)\s*$"  # says that there is none, not that it is unknown
@@ -69,10 +70,10 @@ def _settle(series: pl.Series, sampled: Sampled) -> Iterable[Column]:
             return [category(series, merges=False)]
         return [_plain_column(series, sampled)]
     series = cells.all
-    if is_empty(series) or not (cells.wordy or len(cells.tally[0])):
+    if is_empty(series) or not (cells.wordy or len(cells.spellings)):
         return [Column(name, "text")]
     if not cells.wordy:
-        spellings = cells.tally[0]
+        spellings = cells.spellings
         if cells.share(spellings.str.contains(LINK)) >= 0.8:
             return [Column(name, "text", tag="link")]
         if cells.share(spellings.str.contains("[0-9]")) >= 0.5 and _are_dates(cells, keyed):
@@ -92,10 +93,10 @@ def _with_doubt(column: Column, sampled: Sampled) -> Column:
         return column
     is_scale = (column.unit or column.kind == "date") and not is_key(column.name, sampled.settings)
     if column.kind == "category":
-        gaps = cells.spellings.filter(is_gap(cells.spellings.str.strip_chars()))
+        gaps = cells.written.filter(is_gap(cells.written.str.strip_chars()))
         doubts = [cell for cell in gaps if cell != "NA" and not column.key(cell)]
     elif is_scale and not cells.plain and _are_labels(cells, FEW):
-        doubts = [cell for cell in cells.tally[0] if not WHOLE_DATE.search(cell)]
+        doubts = [cell for cell in cells.spellings if not WHOLE_DATE.search(cell)]
     else:
         return column
     return replace(column, doubt=max(doubts, default=""))
@@ -103,7 +104,7 @@ def _with_doubt(column: Column, sampled: Sampled) -> Column:
 
 def _pieces(name: str, cells: Cells, decimal: Decimal | None) -> list[Column]:
     """The facts inside the cells. A few labels are split only into several known measures."""
-    spellings, counts = cells.tally
+    spellings, counts = cells.spellings, cells.counts
     if cells.share(spellings.str.contains("[0-9|·•丨]")) < 0.5:
         return []
     rows = np.repeat(np.arange(len(counts)), counts)
@@ -117,13 +118,13 @@ def _pieces(name: str, cells: Cells, decimal: Decimal | None) -> list[Column]:
 
 def _are_labels(cells: Cells, most: int = MAX_LABELS) -> bool:
     """Whether there are few values, which fill several rows each."""
-    counts = cells.tally[1]
+    counts = cells.counts
     return bool(len(counts) <= min(most, counts.sum() / FEWEST_ROWS))
 
 
 def _recurs(cells: Cells, among: pl.Series | Mask) -> bool:
     """Whether one of these spellings fills too many rows to be a typo."""
-    counts = cells.tally[1]
+    counts = cells.counts
     least = max(FEWEST_ROWS, min(STRAY_SHARE * counts.sum(), np.median(counts) / 2))
     return bool((counts[np.asarray(among)] >= least).any())
 
@@ -132,24 +133,30 @@ def _declared_column(series: pl.Series, sampled: Sampled, guesses: bool) -> Colu
     name, kind = series.name, sampled.declared[series.name]
     if kind == "date":
         return Column(name, kind, date_order=sampled.date_order(name))
-    if kind != "number":
-        return replace(category(series, guesses), kind=kind)
+    return (
+        _numbers(name, sampled)
+        if kind == "number"
+        else replace(category(series, guesses), kind=kind)
+    )
+
+
+def _numbers(name: str, sampled: Sampled) -> Column:
+    """Return the column as one of numbers, with the unit and the marks that its cells show."""
     column, cells = number_column(name, sampled.decimal(name)), sampled.cells.get(name)
-    if cells is None or (cells.plain and column.decimal != ",") or not len(cells.tally[0]):
+    if cells is None or (cells.plain and column.decimal != ",") or not len(cells.counts):
         return column
-    column = with_unit(column, cells.numbers, cells.tally[1])
-    return replace(column, grouped=_is_grouped(cells, column.decimal))
+    thousands = "." if column.decimal == "," else ","
+    grouped = cells.numbers["digits"].str.contains(thousands, literal=True).any()
+    return replace(with_unit(column, cells.numbers, cells.counts), grouped=grouped)
 
 
 def _plain_column(series: pl.Series, sampled: Sampled) -> Column:
     name = series.name
-    column = number_column(name, sampled.decimal(name))
-    if column.decimal == "," and name in sampled.cells:
-        column = replace(column, grouped=_is_grouped(sampled.cells[name], ","))
+    column = _numbers(name, sampled)
     if _is_target(name, sampled.settings) or not sampled.settings.guess:
         return column
     if is_named(name, sampled.settings):  # so only its values may say what it is
-        series = series.alias(name := "")
+        name = ""
     may_be_months = name in sampled.cells and says(name, MONTH)
     if may_be_months and series.str.contains(POINTED_MONTH).all():
         return Column(name, "date")
@@ -162,27 +169,24 @@ def _plain_column(series: pl.Series, sampled: Sampled) -> Column:
         return column
     if says(name, POSTCODE):
         return Column(name, "category")
-    if _are_whole_dates(series, values):
+    if _are_whole_dates(name, values):
         in_formula = sampled.settings.formula and not name
         return Column(column.name, "date", doubt=DATE_DIGITS if in_formula else "")
     return tagged(column, series, sampled)
 
 
-def _are_whole_dates(series: pl.Series, values: Floats) -> bool:
+def _are_whole_dates(name: str, values: Floats) -> bool:
     """Whether whole numbers are dates: 20240131, or by their name 202401, 1130131 or day counts."""
-    name, low, high = series.name, values.min(), values.max()
-    if says(name, DATE, PERIOD) and are_serials(values).mean() > 0.9:
-        return True
-    has_six_digits = low > 190000 and high < 210000
-    if has_six_digits and says(name, WEEK):
-        weeks = values % 100
-        return bool(weeks.min() >= 1 and weeks.max() <= 53)
-    months = has_six_digits and says(name, MONTH)
-    minguo = says(name, DATE) and 1_000_100 < np.median(values) < 1_500_000
-    if not (months or minguo or (low > 19000100 and high < 21000000)):
+    middle, is_dated = np.median(values), says(name, DATE, PERIOD)
+    # 930103 is left a number, since it may be in 1993 or in the Minguo year 93.
+    if not (
+        (is_dated and (are_serials(middle) or middle > 1_000_100))
+        or (says(name, MONTH, WEEK) and 190_000 < middle < 210_000)
+        or 19_000_100 < middle < 21_000_000
+    ):
         return False
-    digits = series.cast(pl.String).str.strip_suffix(".0").drop_nulls().unique()
-    return bool(np.isnan(years_of(split_dates(digits), None)).mean() <= (0.1 if minguo else 0))
+    dates = read_dates(pl.Series(np.unique(values)), Column(name, "date"))
+    return bool(np.isnan(dates.values).mean() <= STRAY_DATES * is_dated)
 
 
 def _finite(series: pl.Series) -> Floats:
@@ -213,40 +217,32 @@ def _is_target(name: str, settings: Settings) -> bool:
 
 
 def _are_dates(cells: Cells, keyed: bool) -> bool:
-    spellings = cells.tally[0]
+    spellings = cells.spellings
     if cells.share(spellings.str.contains(r"^[0-9]+[.,]?[0-9]*$")) > 0.7:
         return False  # 2018.05 is a number, unless it stands among full dates
     date_like = spellings.str.contains(r"(?i)[0-9](?:[-/.年년tqw]|m[01])|[qw] ?[0-9]|\p{L}{3}")
     if cells.share(date_like) < 0.5:
         return False
-    unread = np.isnan(years_of(split_dates(spellings), None))
+    unread = np.isnan(cells.dates.years[None])
     loses_label = unread.any() if keyed else _are_labels(cells) and _recurs(cells, unread)
     return cells.share(unread) <= 0.3 and not loses_label
 
 
-def _is_grouped(cells: Cells, decimal: Decimal | None) -> bool:
-    mark = "." if decimal == "," else ","
-    return bool(cells.numbers["digits"].str.contains(mark, literal=True).any())
-
-
 def _formatted_column(name: str, cells: Cells, sampled: Sampled, keyed: bool) -> Column | None:
     """A column of numbers with marks, units or stray words, unless the numbers are only labels."""
-    decimal = sampled.decimal(name)
-    column = with_unit(number_column(name, decimal), cells.numbers, cells.tally[1])
-    counts_periods = column.prefix.casefold() in ("week", "month") and len(cells.tally[1]) > FEW
+    column = _numbers(name, sampled)
+    counts_periods = column.prefix.casefold() in ("week", "month") and len(cells.counts) > FEW
     if not (_measures(column) or counts_periods):
         return None
-    values = values_of(cells.numbers, replace(column, decimal=decimal or "."))
+    values = values_of(cells.numbers, replace(column, decimal=column.decimal or "."))
     if keyed and (column.unit or column.prefix or _variety(values) < len(values)):
         return None
-    if not _is_target(name, sampled.settings):
-        is_postcode = says(name, POSTCODE) and not is_named(name, sampled.settings)
-        if is_postcode or not _mostly_numbers(values, cells, column):
-            return None
-        column = tagged(column, cells.all, sampled)
-    elif cells.share(~np.isnan(values)) < 0.3:
+    if _is_target(name, sampled.settings):
+        return column if cells.share(~np.isnan(values)) >= TARGET_SHARE else None
+    is_postcode = says(name, POSTCODE) and not is_named(name, sampled.settings)
+    if is_postcode or not _mostly_numbers(values, cells, column):
         return None
-    return replace(column, grouped=_is_grouped(cells, decimal))
+    return tagged(column, cells.all, sampled)
 
 
 def _measures(column: Column) -> bool:
@@ -264,7 +260,7 @@ def _variety(values: Floats) -> int:
 
 def _mostly_numbers(values: Floats, cells: Cells, column: Column) -> bool:
     """Whether the cells are amounts, and those that are none are typos or remarks, not labels."""
-    spellings, unread = cells.tally[0], np.isnan(values)
+    spellings, unread = cells.spellings, np.isnan(values)
     share, variety = cells.share(~unread), _variety(values)
     if cells.share(spellings.str.contains(OPEN_BAND)) > 0.5:
         return False
@@ -280,7 +276,7 @@ def _mostly_numbers(values: Floats, cells: Cells, column: Column) -> bool:
 
 def _is_text(cells: Cells) -> bool:
     """Whether cells hardly repeat, or are long and varied, as titles and remarks are."""
-    filled, variety = cells.all.count(), len(cells.spellings)
+    filled, variety = cells.all.count(), len(cells.written)
     if variety > 0.9 * filled:
         return True
     varied = variety > max(50, 0.2 * filled)

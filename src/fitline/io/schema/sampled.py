@@ -4,19 +4,20 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
 from fitline.io.batch import GAP_WORDS, Column, DateOrder, Decimal, Kind, level_key
-from fitline.io.cells.date_spellings import split_dates
-from fitline.io.cells.dates import doubtful_dates, shown_order, years_of
+from fitline.io.cells.dates import Dates
 from fitline.io.cells.distinct import as_floats, distinct, is_gap, tidy
 from fitline.io.cells.numbers import doubtful, is_money, shown_decimal, split_numbers, values_of
 from fitline.io.cells.units import CURRENCIES
 from fitline.io.schema.declared import declared_kinds
 from fitline.settings import Settings
 
+T = TypeVar("T")
 MAYBE_MORE = r"\d|[|·•丨]|^\s*(?:[零两一二三四五六七八九十]+\s*$|(?i:true|false|http|www))|/.*/"
 UNDER_A_MILLION = re.compile(r"0|[1-9][0-9]{0,2}(?:\.[0-9]{3})?")
 MAX_SPELLINGS = 4000  # looked at per column
@@ -37,11 +38,12 @@ class Cells:
         self.plain = as_floats(cells) is not None
 
     @cached_property
-    def spellings(self) -> pl.Series:
+    def written(self) -> pl.Series:
+        """Every distinct cell as it stands, gaps too."""
         return self.all.drop_nulls().unique()
 
     @cached_property
-    def tally(self) -> tuple[pl.Series, np.ndarray]:
+    def _tally(self) -> tuple[pl.Series, np.ndarray]:
         spellings, codes = distinct(self.all)
         counts = np.bincount(codes + 1, minlength=len(spellings) + 1)[1:]
         order = spellings.arg_sort().to_numpy()  # so that nothing hangs on the order of the rows
@@ -55,13 +57,27 @@ class Cells:
         filled = ~is_gap(tidied)
         return tidied.filter(filled), counts[order][filled.to_numpy()]
 
+    @property
+    def spellings(self) -> pl.Series:
+        """The distinct tidy cells that are no gaps, the commonest first."""
+        return self._tally[0]
+
+    @property
+    def counts(self) -> np.ndarray:
+        """The rows that each of the `spellings` stands for."""
+        return self._tally[1]
+
     @cached_property
     def numbers(self) -> pl.DataFrame:
-        return split_numbers(self.tally[0])
+        return split_numbers(self.spellings)
+
+    @cached_property
+    def dates(self) -> Dates:
+        return Dates(self.spellings)
 
     def share(self, mask: pl.Series | np.ndarray) -> float:
-        counts = self.tally[1]
-        return float(counts[np.asarray(mask)].sum() / max(counts.sum(), 1))
+        """Return the share of the filled rows that have these spellings."""
+        return float(self.counts[np.asarray(mask)].sum() / max(self.counts.sum(), 1))
 
     def are_many(self, mask: pl.Series | np.ndarray) -> bool:
         """Whether these spellings are too many to be typos."""
@@ -95,13 +111,13 @@ class Cells:
         """A quick test that spares most categories every other one."""
         if self.plain:
             return False
-        return not self.spellings.str.contains(MAYBE_MORE).any() or self._coded()
+        return not self.written.str.contains(MAYBE_MORE).any() or self._coded()
 
     def _coded(self) -> bool:
         """Whether every cell is a code such as shop12, and not an amount such as USD12."""
-        if not self.spellings.str.contains("^[A-Za-z_]+[0-9]+$").all():
+        if not self.written.str.contains("^[A-Za-z_]+[0-9]+$").all():
             return False
-        return str(self.spellings.min()).rstrip("0123456789").casefold() not in CURRENCIES
+        return str(self.written.min()).rstrip("0123456789").casefold() not in CURRENCIES
 
 
 @dataclass
@@ -120,7 +136,7 @@ class Sampled:
 
     @cached_property
     def declared(self) -> dict[str, Kind]:
-        return declared_kinds(self.settings, dict.fromkeys(self.frame.columns))
+        return declared_kinds(self.settings, self.frame.schema)
 
     @cached_property
     def cells(self) -> dict[str, Cells]:
@@ -130,7 +146,7 @@ class Sampled:
     def _marks(self) -> dict[str, Decimal | None]:
         numeric = {name: cells for name, cells in self.cells.items() if cells.numeric}
         marks = {n: _own_decimal(c) for n, c in numeric.items() if not c.plain}
-        if self.separator == ";" or "," in marks.values():
+        if self.separator == ";" or "," in marks.values() or (marks and self.separator == "\t"):
             marks |= {n: shown_decimal(c.numbers) for n, c in numeric.items() if c.plain}
         return marks
 
@@ -139,8 +155,7 @@ class Sampled:
         mark = self._shown_decimal(name)
         if mark or not (self.thorough or self._is_doubtful(name)):
             return mark
-        later = (split_numbers(tidy(cells.drop_nulls().unique())) for cells in self.rest([name]))
-        return next(filter(None, map(shown_decimal, later)), None)
+        return self._shown_later(name, lambda cells: shown_decimal(split_numbers(cells)))
 
     def _is_doubtful(self, name: str) -> bool:
         return bool(self.cells[name].all.str.contains("[0-9][.,][0-9]{3}").any())
@@ -156,24 +171,13 @@ class Sampled:
         if len(others := {mark for mark in written if mark}) == 1:
             return others.pop()
         cells = self.cells[name]
-        if cells.plain:
+        if cells.may_be_grouped or cells.plain:
             return None if others or self.separator == ";" or cells.may_be_grouped else "."
         parts = doubtful(cells.numbers)
-        digits, money = parts["digits"], is_money(parts)
-        if cells.may_be_grouped:
-            return "," if money else None
         if parts["around"].str.contains(POINT_CURRENCY).any():
             return "."
-        if money and digits.str.contains("^[0-9]{2}").any():
-            return _other_mark(digits[0])  # only fuel is priced to three decimals
-        if self.separator == "\t" and self._has_plain_decimals():
-            return "."
-        foreign = parts["around"].str.contains("€").any() or (money and "." in digits[0])
-        unsure = others or foreign or self.separator in (";", "\t")
-        return None if unsure else "."
-
-    def _has_plain_decimals(self) -> bool:
-        return any(c.plain and shown_decimal(c.numbers) == "." for c in self.cells.values())
+        foreign = is_money(parts) and ("." in parts["digits"][0] or "€" in parts["around"][0])
+        return None if others or foreign or self.separator in (";", "	") else "."
 
     def date_order(self, name: str) -> DateOrder | None:
         if (
@@ -183,10 +187,14 @@ class Sampled:
             return None
         if self.settings.date_order or name not in self.cells:
             return self.settings.date_order
-        parts = split_dates(self.cells[name].tally[0])
-        if (order := shown_order(parts)) or not doubtful_dates(parts).any():
-            return order
-        later = (shown_order(split_dates(tidy(c.drop_nulls().unique()))) for c in self.rest([name]))
+        dates = self.cells[name].dates
+        if dates.order or not dates.doubtful.any():
+            return dates.order
+        return self._shown_later(name, lambda cells: Dates(cells).order)
+
+    def _shown_later(self, name: str, show: Callable[[pl.Series], T | None]) -> T | None:
+        """Search the whole column for the first run of rows that shows something."""
+        later = (show(tidy(cells.drop_nulls().unique())) for cells in self.rest([name]))
         return next(filter(None, later), None)
 
     def look_past_gaps(self) -> None:
@@ -215,8 +223,8 @@ class Sampled:
         if own in (shown, None) or self.settings.date_order:
             return shown
         cells = self.cells[name]
-        misfits = np.isnan(years_of(parts := split_dates(cells.tally[0]), own))
-        return shown if cells.are_many(misfits & ~np.isnan(years_of(parts, shown))) else own
+        years = cells.dates.years
+        return shown if cells.are_many(np.isnan(years[own]) & ~np.isnan(years[shown])) else own
 
     def _decimal_for(self, column: Column, name: str) -> Decimal | None:
         own, shown = column.decimal or ".", self.decimal(name)
@@ -241,18 +249,20 @@ class Sampled:
 
 
 def _own_decimal(cells: Cells) -> Decimal | None:
-    """The mark that a cell shows, or that round prices do: $25.000 and $1.500 are thousands."""
+    """Return the mark that a cell shows, or that prices do: $25.000 and 94.760 TL are thousands."""
     parts = doubtful(cells.numbers)
     digits, commas = parts["digits"], cells.need(",").sum()
     is_typo = commas <= MOST_TYPOS and digits.str.contains(",").sum() >= MANY_THOUSANDS
     if (shown := shown_decimal(cells.numbers)) == "." or (shown and not is_typo):
         return shown
+    if not is_money(parts):
+        return None
     are_round = 2 * digits.str.ends_with("00").sum() > len(digits) >= FEWEST_ROUND_PRICES
-    return _other_mark(digits[0]) if are_round and is_money(parts) else None
-
-
-def _other_mark(grouped: str) -> Decimal:
-    return "," if "." in grouped else "."
+    # Only fuel is priced to three decimals, and a rate in dollars or pounds may be.
+    are_large = digits.str.contains("^[0-9]{2}") & ~parts["around"].str.contains(POINT_CURRENCY)
+    if are_round or are_large.any() or cells.may_be_grouped:
+        return "," if "." in digits[0] else "."
+    return None
 
 
 def is_empty(cells: pl.Series) -> bool:

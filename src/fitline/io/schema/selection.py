@@ -157,9 +157,8 @@ def _duplicates(table: "Table", sample: Batch, columns: list[Column]) -> dict[st
     def repeats(column: Column, other: Column) -> bool:
         values, others = sample.numbers[column.name], sample.numbers[other.name]
         own, theirs = measure(column.unit or ""), measure(other.unit or "")
-        converted = own.of == theirs.of == "m²" and own.size != theirs.size  # and so rounded
-        scaled = others * theirs.size / own.size if converted else others
-        same = (np.abs(values - scaled) <= TWIN_SLACK * converted * values)[~np.isnan(values)]
+        rate = theirs.size / own.size if own.of == theirs.of == "m²" else 1
+        same = np.isclose(rate * others, values, TWIN_SLACK * (rate != 1), 0)[~np.isnan(values)]
         return bool(same.size and same.mean() > 0.99)
 
     kept: list[Column] = []

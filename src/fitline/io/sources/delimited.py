@@ -1,7 +1,6 @@
 """CSV and its relatives, streamed: Polars parses each run of records that is in good order."""
 
 import codecs
-import csv
 import io
 import re
 from collections.abc import Collection, Iterator
@@ -112,8 +111,7 @@ class DelimitedFile:
 
     def _leniently(self, data: bytes) -> tuple[pl.DataFrame, Integers]:
         """Rows of any length, made regular, and the number of fields that each had."""
-        width, counts, regular = len(self.names), [], io.StringIO()
-        writer = csv.writer(regular, quoting=csv.QUOTE_ALL)
+        width, counts, rows = len(self.names), [], []
         self._check_closed(data)
         for row in records.lenient_rows(data.decode(), self.separator):
             if len(row) > width and not "".join(row[width:]).strip():
@@ -121,12 +119,12 @@ class DelimitedFile:
             counts.append(len(row))
             if len(row) > width:  # kept, so that the row can be written out again whole
                 row[width - 1 :] = [self.separator.join(row[width - 1 :])]
-            writer.writerow(row + [""] * (width - len(row)))
+            rows.append(row + [""] * (width - len(row)))
         quotes = records.tidy_quotes(data, self.separator)
         if quotes is not None and quotes.size % 2:  # the file ends inside its last cell
             counts[-1] = min(counts[-1], width - 1)
         schema = dict.fromkeys(self.names, pl.String)
-        frame = pl.read_csv(regular.getvalue().encode(), has_header=False, schema=schema)
+        frame = pl.DataFrame(rows, schema, orient="row")
         return frame.select(pl.all().replace("", None)), np.array(counts, int)
 
     def _check_closed(self, data: bytes) -> None:
