@@ -78,12 +78,13 @@ class File:
             )
 
     def sheet_names(self) -> list[str]:
-        """What `sheet` may name. Empty unless this is a workbook."""
-        from fitline.io.sources.xls import xls_names
-        from fitline.io.sources.xlsx import xlsx_names
+        """Return what `sheet` may name, which is nothing unless this is a workbook."""
+        from fitline.io.sources.workbook import sheet_names
 
-        names = {XLSX_MAGIC: xlsx_names, XLS_MAGIC: xls_names}.get(self._magic())
-        return names(self.path) if names else []
+        magic = self._magic()
+        return (
+            sheet_names(self.path, magic == XLSX_MAGIC) if magic in (XLSX_MAGIC, XLS_MAGIC) else []
+        )
 
     def open(self, settings: Settings) -> Source:
         with reading(self.path):

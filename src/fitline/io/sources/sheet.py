@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from fitline.errors import FitlineError, suggestion
-from fitline.io.names import find_name
+from fitline.errors import FitlineError
 from fitline.messages import _
 
 MAX_BYTES = 200 << 20  # unpacked
@@ -85,27 +84,6 @@ def spelled(numbers: pl.Series) -> pl.Series:
 def unambiguous(numbers: pl.Series) -> pl.Series:
     """`61.125` as `61.1250`, which cannot be taken for sixty-one thousand."""
     return numbers.str.replace(r"^(-?[1-9][0-9]{0,2}\.[0-9]{3})$", "${1}0")
-
-
-def wanted(path: Path, names: list[str], sheet: str | None) -> list[str]:
-    """The sheet that the user names or numbers, or else all."""
-    if sheet is None:
-        return names
-    if name := find_name(sheet, names):
-        return [name]
-    if sheet.isdecimal() and 1 <= int(sheet) <= len(names):
-        return [names[int(sheet) - 1]]
-    message = _("{path} has no sheet {name!r}.").format(path=path, name=sheet)
-    raise FitlineError(f"{message} {suggestion(sheet, names)}")
-
-
-def damaged(path: Path) -> FitlineError:
-    return FitlineError(
-        _(
-            "{path} is not a workbook that can be opened: it is damaged, protected by a password, "
-            "or another kind of archive. Unpack it, or save it again as .xlsx or CSV."
-        ).format(path=path)
-    )
 
 
 def too_large(path: Path) -> FitlineError:

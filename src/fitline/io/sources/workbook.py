@@ -1,28 +1,55 @@
 """Excel workbooks. Sheets that share a header are one table."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+import fastexcel
 import numpy as np
 import polars as pl
 
-from fitline.errors import FitlineError
+from fitline.errors import FitlineError, suggestion
 from fitline.io.names import check_width, find_name, name_key
 from fitline.io.notes import Note, merge_notes
 from fitline.io.sources.frames import HeldFrame
 from fitline.io.sources.header import TOP_ROWS, check_header_row, find_layout
 from fitline.io.sources.page import Chunk, Trimmer
-from fitline.io.sources.sheet import Sheet
+from fitline.io.sources.sheet import Look, Sheet, spelled
+from fitline.io.sources.xlsx import open_xlsx
 from fitline.messages import _
 from fitline.settings import Settings
 
 
-def open_workbook(path: Path, settings: Settings, zipped: bool) -> HeldFrame:
-    if zipped:
-        from fitline.io.sources.xlsx import xlsx_sheets as read_sheets
-    else:
-        from fitline.io.sources.xls import xls_sheets as read_sheets
+@contextmanager
+def _opened(path: Path, zipped: bool) -> Iterator[tuple[Any, dict[str, Look]]]:
+    """Open the workbook in fastexcel, which reads the values, and give the sheets' looks too."""
+    try:
+        if zipped:
+            data, looks = open_xlsx(path)
+        else:
+            from fitline.io.sources.xls import open_xls
 
-    sheets = list(read_sheets(path, settings.sheet))
+            data, looks = open_xls(path)
+        yield fastexcel.read_excel(data), looks
+    except FitlineError:
+        raise
+    except Exception as error:  # the readers let whatever a damaged file causes escape
+        raise damaged(path) from error
+
+
+def sheet_names(path: Path, zipped: bool) -> list[str]:
+    with _opened(path, zipped) as (book, _looks):
+        return list(book.sheet_names)
+
+
+def open_workbook(path: Path, settings: Settings, zipped: bool) -> HeldFrame:
+    """Read the sheets that have the columns which are asked for, or else the most cells."""
+    with _opened(path, zipped) as (book, looks):
+        sheets = [
+            _sheet(book, name, looks.get(name, Look()), asked=settings.sheet is not None)
+            for name in wanted(path, book.sheet_names, settings.sheet)
+        ]
     tables = {sheet.name: table for sheet in sheets if (table := _table(path, sheet, settings))}
     check_header_row(path, settings, found=bool(tables))
     if not tables:
@@ -95,3 +122,46 @@ def _table(path: Path, sheet: Sheet, settings: Settings) -> HeldFrame | None:
     ]
     line = None if layout.header_index is None else above + layout.header_index + 1
     return HeldFrame(pl.DataFrame(used), notes, line, broken)
+
+
+def _sheet(book: Any, name: str, look: Look, asked: bool) -> Sheet:
+    """Every cell as text. The reader rounds numbers to nine decimals when it makes them text."""
+
+    def read(kind: str) -> Any:
+        return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind)
+
+    loaded = read("string")
+    if loaded.visible != "visible" and not asked:
+        return Sheet(name, {}, look, hidden=True)
+    floats, flags, columns = read("float").to_polars(), None, {}
+    for index, (cells, info) in enumerate(
+        zip(loaded.to_polars(), loaded.selected_columns, strict=True)
+    ):
+        stored = cells.str.contains(r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?$").fill_null(False)
+        if cells.str.contains(r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$").any():
+            # Was 1.234 typed as text, perhaps for 1234? Only a stored number has a truth value.
+            flags = read("boolean").to_polars() if flags is None else flags
+            stored &= flags.to_series(index).is_not_null()
+        columns[info.absolute_index] = spelled(floats.to_series(index)).zip_with(stored, cells)
+    return Sheet(name, columns, look)
+
+
+def wanted(path: Path, names: list[str], sheet: str | None) -> list[str]:
+    """The sheet that the user names or numbers, or else all."""
+    if sheet is None:
+        return names
+    if name := find_name(sheet, names):
+        return [name]
+    if sheet.isdecimal() and 1 <= int(sheet) <= len(names):
+        return [names[int(sheet) - 1]]
+    message = _("{path} has no sheet {name!r}.").format(path=path, name=sheet)
+    raise FitlineError(f"{message} {suggestion(sheet, names)}")
+
+
+def damaged(path: Path) -> FitlineError:
+    return FitlineError(
+        _(
+            "{path} is not a workbook that can be opened: it is damaged, protected by a password, "
+            "or another kind of archive. Unpack it, or save it again as .xlsx or CSV."
+        ).format(path=path)
+    )

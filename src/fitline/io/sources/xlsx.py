@@ -1,26 +1,20 @@
-"""The sheets of an .xlsx file. fastexcel reads the values, and their look is read here."""
+"""How the sheets of an .xlsx file look, and whether they fit in memory."""
 
 import io
 import re
 import zipfile
-import zlib
-from collections.abc import Iterator
 from functools import cache
 from operator import itemgetter
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 from xml.etree import ElementTree
 
 from fitline.io.sources.sheet import (
     MAX_BYTES,
     MAX_CELLS,
     Look,
-    Sheet,
-    damaged,
     format_kind,
-    spelled,
     too_large,
-    wanted,
 )
 
 BUILT_IN_FORMATS = {"9": "0%", "10": "0.00%"} | dict.fromkeys(
@@ -36,23 +30,15 @@ TAG = re.compile(
     rb"\s*<(?:\w+:)?v>(-?[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]{1,2})?)<)?)"
 )
 ERROR = re.compile(rb"v>#(?:[A-Z]+!|GETTING_DATA)<")
-_DAMAGE = (zipfile.BadZipFile, zlib.error, RuntimeError, KeyError, ElementTree.ParseError)
 
 
-def xlsx_sheets(path: Path, name: str | None) -> Iterator[Sheet]:
-    import fastexcel
-
-    try:
-        with zipfile.ZipFile(path) as archive:
-            _check_size(path, archive)
-            book = fastexcel.read_excel(_with_old_errors(archive))
-            members, formats = _sheet_members(archive), _special_formats(archive)
-            for chosen in wanted(path, book.sheet_names, name):
-                member = members.get(chosen)
-                look = _look(archive.read(member), formats) if member else Look()
-                yield _sheet(book, chosen, look, asked=name is not None)
-    except (fastexcel.FastExcelError, *_DAMAGE) as error:
-        raise damaged(path) from error
+def open_xlsx(path: Path) -> tuple[bytes, dict[str, Look]]:
+    """Return the workbook for the reader of its values, and each sheet's look by its name."""
+    with zipfile.ZipFile(path) as archive:
+        _check_size(path, archive)
+        members, formats = _sheet_members(archive), _special_formats(archive)
+        looks = {name: _look(archive.read(member), formats) for name, member in members.items()}
+        return _with_old_errors(archive), looks
 
 
 def _with_old_errors(archive: zipfile.ZipFile) -> bytes:
@@ -61,37 +47,6 @@ def _with_old_errors(archive: zipfile.ZipFile) -> bytes:
         for member in set(archive.namelist()):
             copy.writestr(member, ERROR.sub(b"v>#N/A<", archive.read(member)))
     return packed.getvalue()
-
-
-def xlsx_names(path: Path) -> list[str]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            _check_size(path, archive)
-            return list(_sheet_members(archive))
-    except _DAMAGE as error:
-        raise damaged(path) from error
-
-
-def _sheet(book: Any, name: str, look: Look, asked: bool) -> Sheet:
-    """Every cell as text. The reader rounds numbers to nine decimals when it makes them text."""
-
-    def read(kind: str) -> Any:
-        return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind)
-
-    loaded = read("string")
-    if loaded.visible != "visible" and not asked:
-        return Sheet(name, {}, look, hidden=True)
-    floats, flags, columns = read("float").to_polars(), None, {}
-    for index, (cells, info) in enumerate(
-        zip(loaded.to_polars(), loaded.selected_columns, strict=True)
-    ):
-        stored = cells.str.contains(r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?$").fill_null(False)
-        if cells.str.contains(r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$").any():
-            # Was 1.234 typed as text, perhaps for 1234? Only a stored number has a truth value.
-            flags = read("boolean").to_polars() if flags is None else flags
-            stored &= flags.to_series(index).is_not_null()
-        columns[info.absolute_index] = spelled(floats.to_series(index)).zip_with(stored, cells)
-    return Sheet(name, columns, look)
 
 
 def _elements(archive: zipfile.ZipFile, member: str, path: str) -> list[ElementTree.Element]:
