@@ -388,3 +388,14 @@ def test_the_command_line(cli, tmp_path):
     assert json.loads(fitted.stdout)["std_errors"] == pytest.approx(model.to_dict()["std_errors"])
     predicted = json.loads(cli("predict", saved, path, "--json").stdout)
     assert_allclose([row["prediction"] for row in predicted], model.predict(frame))
+
+
+def test_sets_whose_combinations_are_too_many_to_number_still_merge(monkeypatch):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(0, 90, (4_000, 10)), columns=list("abcdefghij"))
+    frame["x"], frame["y"] = rng.normal(size=(2, len(frame)))
+    formula = "y ~ x | " + " + ".join("abcdefghij")  # 90¹⁰ is over 2⁶³
+    whole = fitline.fit(formula, frame)
+    monkeypatch.setattr("fitline.methods.within.PIECE_CELLS", 1)
+    monkeypatch.setattr("fitline.methods.within.UNMERGED_CELLS", 100)
+    assert_allclose(fitline.fit(formula, frame).vcov(), whole.vcov(), rtol=1e-8)

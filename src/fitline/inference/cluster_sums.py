@@ -1,7 +1,8 @@
 """Sums by cluster. Those of two sets of rows merge by the clusters' names."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -12,34 +13,48 @@ from fitline.design.column_map import BASELINE, ColumnMap
 from fitline.inference.scores import adding
 from fitline.stats.levels import united
 
-UNMERGED_VALUES = 2**22  # repeats of a cell are added up once they are this many, and half of all
+UNMERGED_VALUES = 2**22  # so many take 32 MB; merging fewer would mostly cost time
 COUNTED_CELLS = 4  # with no more possible cells a row, counting is quicker than sorting
+EVERY_COLUMN = slice(None)
 NO_CLUSTER = -1  # the owner of a term that has no rows
 SEVERAL = -2  # the owner of a term that has rows in more than one cluster
 
 
 @dataclass(frozen=True, eq=False)
 class CodedSums:
-    """A row of sums for each combination of codes. A combination may repeat until `merged`."""
+    """A row of sums for each cell, which is a combination of codes.
 
-    codes: Integers  # (columns, cells)
-    sums: Floats  # (cells, k)
+    Adding only lists the cells of both, so a cell may repeat until `merged`. That is done once the
+    values are twice as many as after the last time, and `slack` more.
+    """
+
+    runs: list[tuple[Integers, Floats]]  # codes as (columns, cells), and sums as (cells, k)
+    slack: int = UNMERGED_VALUES
     merged_size: int = 0
 
-    def merged(self, columns: Sequence[int] | None = None) -> "CodedSums":
-        """The sums by some columns of the codes, or by all, in the order of those codes."""
-        codes, indices = distinct(self.codes if columns is None else self.codes[list(columns)])
-        sums = adding(indices, codes.shape[1]) @ self.sums
-        return CodedSums(codes, sums, sums.size)
+    @cached_property
+    def codes(self) -> Integers:
+        return np.hstack([codes for codes, _sums in self.runs])
 
-    def plus(self, other: "CodedSums", recodings: list[Integers]) -> "CodedSums":
-        """The sums of both. `recodings` turn the first columns of the other's codes into these."""
-        codes = other.codes.copy()
-        for column, recoding in enumerate(recodings):
-            codes[column] = recoding[codes[column]]
-        sums = np.vstack([self.sums, other.sums])
-        both = CodedSums(np.hstack([self.codes, codes]), sums, self.merged_size)
-        return both.merged() if sums.size > 2 * self.merged_size + UNMERGED_VALUES else both
+    @cached_property
+    def sums(self) -> Floats:
+        return np.vstack([sums for _codes, sums in self.runs])
+
+    def merged(self, columns: list[int] | slice = EVERY_COLUMN) -> "CodedSums":
+        """The sums by some columns of the codes, or by all, in the order of those codes."""
+        codes, indices = distinct(self.codes[columns])
+        sums = adding(indices, codes.shape[1]) @ self.sums
+        return CodedSums([(codes, sums)], self.slack, sums.size)
+
+    def recoded(self, recodings: list[Integers]) -> "CodedSums":
+        """The same sums, with new codes in the first columns."""
+        codes = [recoding[old] for recoding, old in zip(recodings, self.codes, strict=False)]
+        return CodedSums([(np.vstack([*codes, self.codes[len(codes) :]]), self.sums)])
+
+    def __add__(self, other: "CodedSums") -> "CodedSums":
+        both = replace(self, runs=self.runs + other.runs)
+        size = sum(sums.size for _codes, sums in both.runs)
+        return both.merged() if size > 2 * self.merged_size + self.slack else both
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +74,8 @@ class ClusterSums:
         agree = (theirs == NO_CLUSTER) | (theirs == self.owners)
         return ClusterSums(
             [keys for keys, _recoding in pairs],
-            self.by_cluster.plus(other.by_cluster, recodings),
-            self.by_group.plus(other.by_group, recodings),
+            self.by_cluster + other.by_cluster.recoded(recodings),
+            self.by_group + other.by_group.recoded(recodings),
             np.where(self.owners == NO_CLUSTER, theirs, np.where(agree, self.owners, SEVERAL)),
         )
 
@@ -81,8 +96,12 @@ class ClusterSums:
 def distinct(codes: Integers) -> tuple[Integers, Integers]:
     """The sorted distinct columns of `codes`, and each column's index among them."""
     shape = (codes.max(axis=1).astype(np.int64) + 1).tolist()
+    if math.prod(shape) > np.iinfo(np.intp).max:  # too many to number, so join two columns first
+        pairs, indices = distinct(codes[:2])
+        cells, indices = distinct(np.vstack([indices, codes[2:]]))
+        return np.vstack([pairs[:, cells[0]], cells[1:]]), indices
     flat = np.ravel_multi_index(tuple(codes), shape)
-    if np.prod(shape) <= COUNTED_CELLS * len(flat):
+    if math.prod(shape) <= COUNTED_CELLS * len(flat):
         seen = np.bincount(flat) > 0
         used, indices = np.flatnonzero(seen), (np.cumsum(seen) - 1)[flat]
     else:

@@ -43,8 +43,8 @@ class Clustered(Estimator):
         sums: ClusterSums = rows.reduce(partial(self._sums, fit, binary, followed))
         ways = len(sums.keys)
         parts, counts, effective = [], [], []
-        for way, sign in [((0,), 1), ((1,), 1), ((0, 1), -1)][: 2 * ways - 1]:
-            clusters, groups = sums.by_cluster.merged(way), sums.by_group.merged((*way, ways))
+        for way, sign in [([0], 1), ([1], 1), ([0, 1], -1)][: 2 * ways - 1]:
+            clusters, groups = sums.by_cluster.merged(way), sums.by_group.merged([*way, ways])
             shares, moments = np.hsplit(clusters.sums, [1 + len(followed)])
             if len(shares) < 2:
                 raise FitlineError(
@@ -116,8 +116,8 @@ class Clustered(Estimator):
             by_row = np.column_stack([weights * residuals, *more_by_row])
             return ClusterSums(
                 [way.keys for way in ways],
-                CodedSums(cells, np.hstack([*sums, *more])),
-                CodedSums(np.vstack([codes, groups]), by_row).merged(),
+                CodedSums([(cells, np.hstack([*sums, *more]))]),
+                CodedSums([(np.vstack([codes, groups]), by_row)]).merged(),
                 owners_of(piece, codes, fit.column_map, binary),
             )
 

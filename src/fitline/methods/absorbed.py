@@ -64,8 +64,7 @@ def fit_absorbed(problem: Problem) -> Model:
 
     cells, squares, *sums = rows.reduce(partial(level_sums, list(map(len, sets))))
     order = [index.columns for index in coder.indices]
-    codes, sizes = cells.joined()
-    panel = Panel(sets, codes, sizes, [order.index(way) for way in ways])
+    panel = Panel(sets, cells.codes, cells.sums.T, [order.index(way) for way in ways])
     means, rank = panel.absorber.solve(sums, squares)
     demeaner, stats, solution = _solved(rows, Demeaner(means), squares)
     df = first.stats.count - rank - solution.rank

@@ -16,7 +16,7 @@ from fitline.design.absorbed import LevelIndex
 from fitline.design.block import Block
 from fitline.design.column_map import ColumnMap
 from fitline.design.design import array_design
-from fitline.inference.cluster_sums import distinct
+from fitline.inference.cluster_sums import CodedSums
 from fitline.inference.effect_leverage import EffectLeverage
 from fitline.inference.scores import PIECE_CELLS, adding
 from fitline.io.batch import Levels
@@ -86,45 +86,16 @@ def panel_rows(first: FirstPass, coder: Coder, held: HeldBlocks | None) -> Panel
     return DerivedRows(rows, rows.design, coder.pieces, reduce(add, in_threads(tasks)))
 
 
-@dataclass(frozen=True, eq=False)
-class LevelCells:
-    """The combinations of levels that occur, which may repeat, with their rows and weight."""
-
-    runs: list[tuple[Integers, Floats]]  # codes as (indices, cells), and sums as (2, cells)
-    size: int
-    merged_size: int = 0
-
-    @classmethod
-    def of(cls, piece: PanelPiece) -> "LevelCells":
-        sums = np.ones((2, len(piece.values)))
-        if piece.weights is not None:
-            sums[1] = piece.weights
-        return cls([(piece.codes, sums)], len(piece.values))
-
-    def __add__(self, other: "LevelCells") -> "LevelCells":
-        both = LevelCells(self.runs + other.runs, self.size + other.size, self.merged_size)
-        if both.size <= 2 * self.merged_size + UNMERGED_CELLS:
-            return both
-        codes, sums = both.joined()
-        cell = codes[0]
-        for other_codes in codes[1:]:  # all at once could overflow
-            cell = distinct(np.array([cell, other_codes]))[1]
-        merged = np.zeros((len(codes), cell.max() + 1), codes.dtype)
-        merged[:, cell] = codes
-        used = np.bincount(cell) > 0
-        sums = np.array([np.bincount(cell, row)[used] for row in sums])
-        return LevelCells([(merged[:, used], sums)], sums.shape[1], sums.shape[1])
-
-    def joined(self) -> tuple[Integers, Floats]:
-        return np.hstack([run[0] for run in self.runs]), np.hstack([run[1] for run in self.runs])
-
-
 def level_sums(sizes: Sequence[int], piece: PanelPiece) -> tuple[Any, ...]:
     """The cells, Σ w z² of each column, and its Σ w z by level for each set."""
     values, weights = piece.values, piece.weights
     squares = np.einsum("ij,ij->j", values, values if weights is None else (values.T * weights).T)
     sets = zip(piece.codes, sizes, strict=False)
-    return LevelCells.of(piece), squares, *(adding(c, size, weights) @ values for c, size in sets)
+    amounts = np.ones((2, len(values)))  # each row is a cell: its count, and its weight
+    if weights is not None:
+        amounts[1] = weights
+    cells = CodedSums([(piece.codes, amounts.T)], 2 * UNMERGED_CELLS)
+    return cells, squares, *(adding(c, size, weights) @ values for c, size in sets)
 
 
 @dataclass(frozen=True, eq=False)
