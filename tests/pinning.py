@@ -15,6 +15,8 @@ EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 # Lines of a summary that were reworded after the files were pinned. `to_dict` has their figures.
 REWORDED = re.compile(
     r"Warning: |Typical error: |Levels with under 5 |The median error |On \d+ rows"
+    r"|More (is )?never |A market index|An index over time|Codes, |Screened out as |You overruled "
+    r"|Rows that screening would"
 )
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import fitline
 from fitline import FitlineError
 from fitline.report.valuation_page import valuation_page
-from fitline.valuation.grid import grid
+from fitline.valuation.wording import grid
 
 FORMULA = (
     "log(price) ~ log(living_sf) + above_sf + basement_sf + log(lot_sf) + age + eff_age + beds"
@@ -173,7 +173,7 @@ def test_own_rates_replace_the_models_in_the_grid_alone(valuer):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"choose": 1501}, "data rows 1 to 1,500"),
+        ({"choose": 1501}, "data rows run from 1 to 1,500"),
         ({"choose": 4, "reject": "2-5"}, "both chosen and rejected"),
         ({"choose": "1-21"}, "1 to 20"),
         ({"rates": {"bed": 1}}, "no column 'bed'.*'beds'"),
@@ -236,8 +236,8 @@ def test_a_roll_is_valued_as_of_one_day_whatever_dates_it_holds(valuer, parcels)
 def test_a_date_past_the_sales_is_one_note_and_no_flag_on_every_parcel(valuer, parcels):
     roll = fitline.value_roll(valuer.model, parcels, date="2025-06-30")
     assert "outside_range:date" not in roll.predictions.marks
-    assert "extrapolation" in roll.notes[0]
-    assert not fitline.value_roll(valuer.model, parcels, date="2024-06-30").notes
+    assert "extrapolation" in roll.notes()[0]
+    assert not fitline.value_roll(valuer.model, parcels, date="2024-06-30").notes()
 
 
 def test_a_roll_has_the_comparables_of_single_valuations(valuer, market, parcels, monkeypatch):

@@ -73,6 +73,17 @@ def test_a_fair_valuer_is_seldom_marked_and_a_biased_one_is():
     assert np.mean([{"prd", "prb", "vei"} <= set(marked) for marked in biased]) > 0.8
 
 
+def test_the_prd_alone_accuses_no_assessor():
+    rng = np.random.default_rng(0)
+    fair, tilted = (
+        fitline.ratio_study("a", pd.DataFrame({"a": values, "p": prices}), target="p")
+        for values, prices in (roll(rng, 2000, noise=0.25), roll(rng, 2000, -0.25))
+    )
+    assert "prd" in fair.overall.outside and "valued higher" not in str(fair)
+    assert "Cheap homes are valued higher" in str(tilted)
+    assert fair.to_polars()["prd"][0] == fair.overall.prd
+
+
 def test_a_verdict_needs_the_whole_interval_outside_the_range():
     points = {"median": 1.11, "cod": 4.9, "prd": 0.97, "prb": 0.06, "vei": -11}
     exact = Ratios(50, **points, intervals={name: (v, v) for name, v in points.items()})
@@ -122,7 +133,7 @@ def test_assessed_values_are_studied_with_no_model(cli, sales, tmp_path):
         "assessed", frame, "district", target="price", assessment_level=0.25
     )
     assert figures(study.overall) == by_assesspy(4 * frame.assessed[6:], frame.price[6:])
-    assert (study.counts.screened, study.unvalued) == ({"nominal": 5}, 1)
+    assert (study.counts.screened, study.counts.unvalued) == ({"nominal": 5}, 1)
     assert study.trimmed.sales == 593
     assert set(study.groups) == set(sales.district)
     words = ["--assessed", "assessed", "--target", "price", "--json"]
@@ -180,6 +191,7 @@ def test_a_test_split_is_used_and_grouped(sales):
     for by in ("price", "date", "area"):
         bands = fitline.ratio_study(model, SALES, by=by).groups
         assert [band.sales for band in bands.values()] == pytest.approx([30] * 5, abs=3)
+        assert {band.prb is None for band in bands.values()} == {by == "price"}
 
 
 def test_the_models_own_sales_are_cross_validated_with_repeats_on_one_side():

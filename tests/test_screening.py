@@ -113,7 +113,8 @@ def test_no_screened_deed_is_a_comparable_unless_it_is_kept_or_chosen(deeds, sal
 
 def test_an_automatic_fit_lists_its_rows_and_remembers_what_was_overruled(deeds, tmp_path):
     frame = deeds.assign(price=deeds.price.mask(deeds.index.isin([449, 450]), deeds.price * 0.5))
-    fitline.fit(frame, "price", auto=True, keep_rows=[400, 451]).save(tmp_path / "m.json")
+    with pytest.warns(fitline.FitlineWarning, match=r"nominal price \(240\).*screen=False"):
+        fitline.fit(frame, "price", auto=True, keep_rows=[400, 451]).save(tmp_path / "m.json")
     model = fitline.load(tmp_path / "m.json")
     found = by_reason(fitline.screen(frame, model=model))
     assert model.account.rows_used == 600 - 244
@@ -122,7 +123,25 @@ def test_an_automatic_fit_lists_its_rows_and_remembers_what_was_overruled(deeds,
     listed = fitline.screen(frame, model=model).rows.filter(row=450)
     assert listed["plausible_value"][0] == pytest.approx(model.predict(frame)[449], rel=0.005)
     other = fitline.screen(frame[::-1], model=model)  # its row numbers mean other sales
-    assert other.counts["too_low"] == 1 and "not the model's own" in other.notes[0]
+    assert other.counts["too_low"] == 1 and "not the model's own" in other.notes()[-1]
+
+
+def test_the_user_says_whether_the_rows_are_homes(cli, deeds, tmp_path):
+    homes = deeds[200:400][["area", "rooms", "price"]]
+    lots = homes.set_axis(["a", "b", "y"], axis=1)
+
+    def judged(frame, **options):
+        model = fitline.fit(frame, frame.columns[-1], auto=True, **options)
+        return model.to_dict()["auto"].get("homes", False), model.account.rows_used < 161
+
+    assert judged(homes) == judged(lots, homes=True) == (True, True)
+    assert judged(lots) == judged(homes, homes=False) == (False, False)
+    homes.to_csv(tmp_path / "homes.csv", index=False)
+    words = ["fit", tmp_path / "homes.csv", "--target", "price", "--auto"]
+    assert "If they are not, use --no-homes." in cli(*words).stdout
+    assert "If they are, use --homes." in cli(*words, "--no-homes").stdout
+    with pytest.raises(FitlineError, match="Only an automatic fit has a use for homes="):
+        fitline.fit(homes, "price", homes=True)
 
 
 def test_the_command_lists_and_exports_the_rows(cli, deeds, tmp_path):

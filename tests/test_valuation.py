@@ -155,13 +155,14 @@ def test_intervals_cover_when_little_is_given(sales, with_sales):
     assert 0.83 <= np.mean(covered) <= 0.97
 
 
-def test_a_format_1_model_assumes_typical_values_and_widens_its_interval():
+def test_a_format_1_model_assumes_typical_values_and_then_gives_no_interval():
     model = fitline.load(Path(__file__).with_name("models") / "format-1-houses.json")
     result = fitline.value(model, {"rooms": 2})
     whole = fitline.value(model, result.to_dict()["home"])
     assert result.home["area"] == result.typical["area"]
     assert result.value == pytest.approx(whole.value)
-    assert result.lower < whole.lower < whole.upper < result.upper
+    assert result.lower is None and whole.lower < whole.upper
+    assert "fit the model again" in " ".join(result.notes)
 
 
 def test_sales_with_missing_values_are_adjusted_in_full(sales):
@@ -194,17 +195,14 @@ def test_large_adjustments_are_marked():
     assert result["comparables"][0]["row"] == 1
 
 
-def test_repeats_count_once_and_streaming_finds_the_same_sales(
-    curved, sales, tmp_path, monkeypatch
-):
-    monkeypatch.setattr("fitline.valuation.sales.HELD_CELLS", 0)
+def test_repeats_count_once_in_sales_of_several_files(curved, sales, tmp_path):
     for place, part in enumerate([sales[:250], sales[250:], sales.assign(sale_id="again")]):
         part.to_csv(tmp_path / f"{place}.csv", index=False)
-    streamed = fitline.Valuer(curved.model, str(tmp_path / "*.csv"))
-    rows = [[c.row for c in valuer.value(HOME).comparables] for valuer in (curved, streamed)]
+    several = fitline.Valuer(curved.model, str(tmp_path / "*.csv"))
+    rows = [[c.row for c in valuer.value(HOME).comparables] for valuer in (curved, several)]
     assert rows[0] == rows[1]
     assert len(set(rows[0])) == 5
-    assert streamed.value(HOME).comparables[0].labels["sale_id"] == sales.sale_id[rows[0][0] - 1]
+    assert several.value(HOME).comparables[0].labels["sale_id"] == sales.sale_id[rows[0][0] - 1]
 
 
 @pytest.mark.parametrize(

@@ -25,9 +25,9 @@ if TYPE_CHECKING:
     from fitline.valuation.appraisal import Valuer as Valuer
     from fitline.valuation.appraisal import market_index as market_index
     from fitline.valuation.appraisal import value as value
-    from fitline.valuation.listing import screen as screen
-    from fitline.valuation.ratios import ratio_study as ratio_study
     from fitline.valuation.roll import value_roll as value_roll
+    from fitline.valuation.sales import screen as screen
+    from fitline.valuation.study import ratio_study as ratio_study
 
 # Imported on first use, so that `fitline --help` does not wait for NumPy.
 _HOMES = {
@@ -50,8 +50,8 @@ _HOMES = {
     "market_index": "valuation.appraisal",
     "plan": "media.plan",
     "returns": "media.returns",
-    "ratio_study": "valuation.ratios",
-    "screen": "valuation.listing",
+    "ratio_study": "valuation.study",
+    "screen": "valuation.sales",
     "side_by_side": "model.results.side_by_side",
     "value": "valuation.appraisal",
     "value_roll": "valuation.roll",

@@ -23,7 +23,7 @@ from fitline.design.encoding import cut, encode
 from fitline.io.batch import Batch
 from fitline.stats.sufficient import SufficientStats
 
-TUNING_STEPS = 3
+TUNING_STEPS = 3  # from the sample's variances, which are already close
 
 
 class RowResiduals(NamedTuple):

@@ -6,10 +6,9 @@ from math import hypot, sqrt
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.auto.roles import Roles
+from fitline.auto.roles import ColumnRoles
 from fitline.auto.search import Optimism
 from fitline.auto.shrinkage import probes
-from fitline.auto.trend import MOMENTUM
 from fitline.auto.trial import Trial
 from fitline.design.column_map import ColumnMap
 from fitline.design.column_stats import ColumnStats, Extent
@@ -19,12 +18,13 @@ from fitline.inference.widening import Horizon, Widths, part_due_to_date
 from fitline.solvers.inverse_gram import InverseGram
 
 FACTOR_CELLS = 200_000  # keeps a model file to a few megabytes
-MIN_FACTOR_COLUMNS = 32
+MIN_FACTOR_COLUMNS = 32  # with fewer, a sketch of the covariance is too rough
 TREND_DOUBT = 0.3  # the share of the long-run trend by which the next years may well differ
-LOCAL_DOUBT = 1.4  # a district, or a price range, strays further than the market as a whole
+LOCAL_DOUBT = 1.4  # one part of the rows strays further over time than the whole
 WALK_DOUBT = 0.6  # its unconnected steps in a year, as a share of that
-RARE, RARE_COLUMNS = 3, 8  # a level with fewer rows must not show their features
-WILDEST = 20  # usual errors; one mistyped price must not move every mean
+RARE = 3  # a level with fewer rows must not show their features
+RARE_COLUMNS = 8  # of the factor, which hold such levels' own variances
+WILDEST = 20  # usual errors; one mistyped target must not move every mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,7 @@ class Calibration:
             count, float(count), count * float(np.log(weights).mean()), rss, tss, True
         )
 
-    def spread(self, whole: ColumnStats, roles: Roles) -> ResidualDistribution:
+    def spread(self, whole: ColumnStats, roles: ColumnRoles) -> ResidualDistribution:
         """`whole` describes all the rows."""
         trial, errors, date = self.trial, self.standardised, roles.date
         design, block = trial.encoding.design, trial.encoding.block
@@ -74,10 +74,10 @@ class Calibration:
         unseen = {c.term.groups[0]: trial.posterior.variances[c] for c in levels}
         return replace(spread, unseen=unseen, bias=float(np.average(tame, weights=trial.weights)))
 
-    def _horizon(self, date: str, extent: Extent, roles: Roles) -> Horizon:
-        """The market may move as it did within the data, and the trend may be well off."""
+    def _horizon(self, date: str, extent: Extent, roles: ColumnRoles) -> Horizon:
+        """The target may move as it did within the data, and the trend may be well off."""
         posterior, drift = self.trial.posterior, 0.0
-        pace = usual = MOMENTUM * roles.price_unit(self.trial.encoding.design.transform)
+        pace = usual = roles.volatility(self.trial.encoding.design.transform).momentum
         for candidate, index in posterior.indices.items():
             if candidate.family == "index":
                 seen = sqrt(posterior.variances[candidate] * posterior.noise)

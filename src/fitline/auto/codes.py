@@ -3,23 +3,29 @@
 import numpy as np
 
 from fitline.arrays import Floats, Integers
-from fitline.auto.terms import Number
+from fitline.auto.terms import NumericColumn
 from fitline.design.block import levels_of
 from fitline.design.design import Design
-from fitline.design.places import is_code_name
 from fitline.io.batch import Batch
+from fitline.vocabulary import is_code_name
 
-MIN_LEVELS, MAX_LEVELS = 10, 300  # of a code that is known by its values alone
-MIN_ROWS_PER_LEVEL, COMMON_LEVEL_ROWS = 1.5, 10
-FIRST_YEAR, LAST_YEAR = 1500, 2100
+MIN_LEVELS = 10  # of a code that is known by its values alone; fewer show no order or disorder
+MAX_LEVELS = 300  # whole numbers with more values are far more often amounts
+MIN_ROWS_PER_LEVEL = 1.5  # on average: a code repeats
+COMMON_LEVEL_ROWS = 10  # for a level's mean to say much
+FIRST_YEAR = 1500  # whole numbers from here
+LAST_YEAR = 2100  # to here are taken for years, which have an order
 COMPACT = 0.7  # the share of the coordinates' variance that lies between districts
-ROUGH, ROUGH_ON_A_MAP = 0.6, 0.25  # of `roughness`
+ROUGH = 0.6  # the `roughness` from which levels are nearer a random order than a curve
+ROUGH_ON_A_MAP = 0.25  # less will do if each keeps to its own place, which is a second sign
 ORDERED = 0.5  # a rank correlation with the target that no numbering of districts has
 TELLING = 0.1  # the share of the target's variance that must lie between the levels
 
 
-def is_code(number: Number, design: Design, batch: Batch, coordinates: tuple[str, ...]) -> bool:
-    """Whole numbers that are named as a code, look like postcodes, or have no order in price."""
+def is_code(
+    number: NumericColumn, design: Design, batch: Batch, coordinates: tuple[str, ...]
+) -> bool:
+    """Whether whole numbers are named as a code, look like postcodes, or have no order."""
     values, distinct = number.known, number.distinct
     if distinct < 3 or values[0] < 0 or (values % 1).any():
         return False
@@ -34,7 +40,7 @@ def is_code(number: Number, design: Design, batch: Batch, coordinates: tuple[str
     ranks = np.unique(batch.numbers[design.target.name], return_inverse=True)[1].astype(float)
     rough = roughness(codes, ranks)
     if is_compact(codes, batch, coordinates):
-        # A few estates, each with its own sizes of flat, are compact too; but prices follow size.
+        # An amount with a few values in each place is compact too, but the target follows it.
         known = ~np.isnan(batch.numbers[number.name])
         ordered = (
             np.ptp(ranks[known]) and abs(np.corrcoef(codes[known], ranks[known])[0, 1]) > ORDERED

@@ -5,7 +5,7 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.auto.calibration import Calibration
 from fitline.auto.encoding import Encoding
-from fitline.auto.records import AutoDetails, Errors, Ingredient
+from fitline.auto.records import AutoDetails, HeldOutErrors, Ingredient
 from fitline.auto.sample import Sample
 from fitline.auto.search import Search
 from fitline.auto.shrinkage import LARGEST_VARIANCE
@@ -67,7 +67,7 @@ def _least_squares(plain: Design, sample: Sample) -> Trial:
     return Trial.fit(encoding, np.ones(sample.batch.size), free, steps=0)
 
 
-def _errors(predicted: Floats, target: Floats) -> Errors:
+def _errors(predicted: Floats, target: Floats) -> HeldOutErrors:
     errors = np.abs(predicted - target)
     median = 100 * float(np.median(errors / target)) if target.min() > 0 else None
-    return Errors(float(np.sqrt(np.mean(errors.clip(max=1e150) ** 2))), median)
+    return HeldOutErrors(float(np.sqrt(np.mean(errors.clip(max=1e150) ** 2))), median)

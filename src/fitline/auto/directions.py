@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from fitline.auto.monotone import Shape, cost, ordered_shape, shape_of
-from fitline.auto.roles import Roles
-from fitline.auto.shrinkage import Posterior
-from fitline.auto.terms import Number
+from fitline.auto.roles import ColumnRoles
+from fitline.auto.shrinkage import RidgePosterior
+from fitline.auto.terms import NumericColumn
 from fitline.auto.trial import Trial
 from fitline.design.design import Design
 from fitline.errors import FitlineError, suggestion
@@ -41,7 +41,7 @@ def named_directions(design: Design, *options: Names) -> dict[str, int]:
 
 
 def checked_directions(
-    named: Mapping[str, int], roles: Roles, all_positive: bool, all_free: bool
+    named: Mapping[str, int], roles: ColumnRoles, all_positive: bool, all_free: bool
 ) -> dict[str, int]:
     """The directions that the user asked for, with those given for all columns spelled out."""
     able = [name for name in roles.amounts if name not in (*roles.coordinates, roles.date)]
@@ -51,7 +51,7 @@ def checked_directions(
             raise FitlineError(
                 _(
                     "{name!r} can have no direction: only a number that varies or a scale of "
-                    "grades can, and no coordinate or date of sale. Take it out of {option}."
+                    "grades can, and no coordinate or date of the rows. Take it out of {option}."
                 ),
                 name=name,
                 option=Option("positive" if sign > 0 else "negative"),
@@ -60,7 +60,7 @@ def checked_directions(
     return every | dict(named)
 
 
-def directions(trial: Trial, roles: Roles, asked: Mapping[str, int]) -> dict[str, int]:
+def directions(trial: Trial, roles: ColumnRoles, asked: Mapping[str, int]) -> dict[str, int]:
     """1 for each column whose effect must rise, and −1 if it must fall. In `asked`, 0 is free."""
     posterior, found = trial.posterior, {}
     labelled = [c.term.columns[0] for c in trial.encoding.candidates if c.family == "labels"]
@@ -74,18 +74,18 @@ def directions(trial: Trial, roles: Roles, asked: Mapping[str, int]) -> dict[str
     return {c.name: found[c.name] for c in trial.encoding.design.columns if found.get(c.name)}
 
 
-def shapes(trial: Trial, roles: Roles, signs: Mapping[str, int]) -> dict[str, Shape]:
-    """The inequalities that hold these columns to their directions."""
-    found = {
-        name: shape_of(roles.amounts[name], sign, trial.posterior)
+def shapes(trial: Trial, roles: ColumnRoles, signs: Mapping[str, int]) -> list[Shape]:
+    """Return the inequalities that hold these columns to their directions."""
+    found = (
+        shape_of(roles.amounts[name], sign, trial.posterior)
         if name in roles.amounts
-        else _ordered(trial, name, roles.orders.get(name, [])[::sign])
+        else _ordered(trial, name, roles.orders[name][::sign])
         for name, sign in signs.items()
-    }
-    return {name: shape for name, shape in found.items() if shape}
+    )
+    return list(filter(None, found))
 
 
-def _shown(number: Number, posterior: Posterior, rises: bool) -> int:
+def _shown(number: NumericColumn, posterior: RidgePosterior, rises: bool) -> int:
     """The direction that the data shows, or 0.
 
     A column that is presumed to raise the target is held to that, unless its main

@@ -10,7 +10,7 @@ from fitline.auto.calibration import Calibration
 from fitline.auto.describing import details_of
 from fitline.auto.directions import checked_directions, named_directions
 from fitline.auto.priors import Priors
-from fitline.auto.roles import Roles
+from fitline.auto.roles import ColumnRoles
 from fitline.auto.sample import draw
 from fitline.auto.search import Search
 from fitline.auto.terms import levels_term
@@ -30,16 +30,16 @@ from fitline.model.model import Model
 from fitline.spelling import Option
 from fitline.stats.imputing import with_imputer
 
-MIN_ROWS = 5
-MAX_FEATURES = 500
+MIN_ROWS = 5  # fewer leave nothing to hold out
+MAX_FEATURES = 500  # each gets several columns, and the time grows with their cube
 LITTLE_WEIGHT = 0.2  # of a row about four usual errors from the fit
 
 
-class Found(NamedTuple):
+class SearchResult(NamedTuple):
     """The outcome of a search."""
 
     model: Model
-    roles: Roles
+    roles: ColumnRoles
     held_out: RowResiduals
 
 
@@ -54,13 +54,13 @@ class Auto(DirectionOptions, Method):
     def fit(self, problem: Problem) -> Model:
         return self.search(problem, Priors()).model
 
-    def search(self, problem: Problem, priors: Priors) -> Found:
+    def search(self, problem: Problem, priors: Priors) -> SearchResult:
         """The model under these priors, and what an application may build on."""
         # Many small products run slower on BLAS's threads than on ours, and vary with their number.
         with one_blas_thread():
             return self._fit(problem, searchable(problem.rows).with_gaps(), priors)
 
-    def _fit(self, problem: Problem, rows: Dataset, priors: Priors) -> Found:
+    def _fit(self, problem: Problem, rows: Dataset, priors: Priors) -> SearchResult:
         search = self._search(problem, rows, priors)
         sample, roles, target = search.sample, search.roles, rows.design.target.name
         if sample.complete:
@@ -77,7 +77,7 @@ class Auto(DirectionOptions, Method):
 
         design = trial.encoding.design
         design = with_bounded_carry(
-            design, trial.posterior.coef, roles.price_unit(design.transform)
+            design, trial.posterior.coef, roles.volatility(design.transform).max_carry
         )
         used = {name for term in design.terms for name in term.columns}
         design = replace(design, columns=tuple(c for c in design.columns if c.name in used))
@@ -100,7 +100,7 @@ class Auto(DirectionOptions, Method):
             noise=calibration.spread(column_stats, roles),
             details=details,
         )
-        return Found(model, roles, held_out)
+        return SearchResult(model, roles, held_out)
 
     def _search(self, problem: Problem, rows: Dataset, priors: Priors) -> Search:
         settings, design = problem.settings, rows.design
@@ -121,7 +121,7 @@ class Auto(DirectionOptions, Method):
         signs = named_directions(design, self.positive, self.negative, self.free)
         declared = {*(settings.types or ()), *(name for name in signs if signs[name])}
         named = [field.name for field in problem.rows.schema.fields if field.reason == NAMED]
-        roles = Roles.of(design, sample.batch, declared, named, priors)
+        roles = ColumnRoles.of(design, sample.batch, declared, named, priors)
         signs = checked_directions(signs, roles, self.positive is True, self.free is True)
         columns = tuple(c for c in design.columns if c.name not in roles.identifiers)
         terms = tuple(_imputed_term(column.name, roles, sample.complete) for column in columns)
@@ -132,7 +132,7 @@ class Auto(DirectionOptions, Method):
         return Search(base, sample, roles, signs, priors.trusts(sample.indices), settings.seed)
 
 
-def _imputed_term(name: str, roles: Roles, all_seen: bool) -> Term:
+def _imputed_term(name: str, roles: ColumnRoles, all_seen: bool) -> Term:
     """How the imputer takes a column: as levels, a number, or the log of a skewed one."""
     if name not in roles.amounts and name != roles.blocks:
         return levels_term(name)

@@ -1,4 +1,4 @@
-"""Finding coordinates among the columns, and the map of prices that is built on them."""
+"""Finding coordinates among the columns, and the map of the target that is built on them."""
 
 from collections.abc import Mapping
 from itertools import pairwise
@@ -8,18 +8,18 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from fitline.arrays import Floats
-from fitline.auto.terms import Candidate, Number
+from fitline.auto.terms import Candidate, NumericColumn
 from fitline.design.coordinates import EAST, NORTH, east_stretch, named_coordinates
 from fitline.design.design import Factor, Term
 from fitline.io.batch import Batch
 from fitline.io.names import name_words
 
-MIN_PLACES = 10
-K_MEANS_STEPS = 3
+MIN_PLACES = 10  # fewer make no map
+K_MEANS_STEPS = 3  # the centres need only be spread as the rows are
 NEIGHBOUR_RANGE = 0.05  # of a code's range: blocks this far apart have little in common
 
 
-def coordinates(known: Mapping[str, Number]) -> tuple[str, ...]:
+def coordinates(known: Mapping[str, NumericColumn]) -> tuple[str, ...]:
     """The north and east columns: by name, else neighbours whose values look the part."""
     varied = [n.name for n in known.values() if not n.is_date and n.distinct >= MIN_PLACES]
     if pair := named_coordinates(varied):
@@ -36,7 +36,7 @@ def surface(pair: tuple[str, ...], batch: Batch, most: int) -> list[Candidate]:
     """Peaks at up to `most` centres, which lie closest where rows are densest.
 
     With the peaks' values at each other's centres as the prior precision, this is kriging with an
-    exponential covariance: one term holds both regional and street-by-street differences.
+    exponential covariance: one term holds both regional and very local differences.
     """
     if not (params := _layout(pair, batch, most)):
         return []
@@ -55,7 +55,7 @@ def over_the_map(
     return [Candidate(Term((zones, f)), family, precision) for f, family in factors.items()]
 
 
-def neighbours(code: Number, most: int) -> Candidate:
+def neighbours(code: NumericColumn, most: int) -> Candidate:
     """A map along a code with many values: blocks with near numbers lie near each other."""
     distinct = np.unique(code.known)
     centres = np.unique(np.quantile(distinct, np.linspace(0, 1, most), method="nearest"))
@@ -89,7 +89,7 @@ def _covariance(params: tuple[float, ...], axes: int) -> Floats:
     return covariance
 
 
-def _look_like_a_map(first: Number, second: Number) -> bool:
+def _look_like_a_map(first: NumericColumn, second: NumericColumn) -> bool:
     """Degrees or grid metres: fine-grained, far from zero for their spread, and alike in spread."""
     low, high = np.transpose([np.quantile(n.known, [0.05, 0.95]) for n in (first, second)])
     sizes, spans = np.sort(np.abs(low + high) / 2), high - low

@@ -6,14 +6,14 @@ the main slope plus the rank's slope times each partner's worst case. Requiring 
 least zero is a set of linear inequalities, with one helper variable for each worst case.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from fitline.arrays import Floats, Integers
-from fitline.auto.shrinkage import Posterior
-from fitline.auto.terms import Number
+from fitline.auto.shrinkage import RidgePosterior
+from fitline.auto.terms import NumericColumn
 from fitline.design.design import Factor
 
 SLACK_SPREAD = 100.0  # a helper variable moves this much more freely than the terms that it bounds
@@ -33,7 +33,9 @@ class Shape:
         return self.main @ coef[self.terms] + self.lever * worst
 
 
-def shape_of(number: Number, sign: int, posterior: Posterior, whole: bool = True) -> Shape:
+def shape_of(
+    number: NumericColumn, sign: int, posterior: RidgePosterior, whole: bool = True
+) -> Shape:
     """What makes a number's effect rise (`sign` 1) or fall; if not `whole`, its main effect."""
     name, knots = number.name, number.knots
     own = {c: at for c, at in posterior.indices.items() if c.family != "gaps"}
@@ -68,7 +70,7 @@ def ordered_shape(terms: Sequence[int]) -> Shape:
     return Shape(np.array(terms), steps, np.zeros(len(steps)))
 
 
-def nearest(posterior: Posterior, shapes: Sequence[Shape]) -> Floats | None:
+def nearest(posterior: RidgePosterior, shapes: Sequence[Shape]) -> Floats | None:
     """The shortest step, in the posterior's whitened coordinates, after which all shapes hold.
 
     None if they hold already. This is Lawson and Hanson's least-distance programming.
@@ -105,15 +107,15 @@ def nearest(posterior: Posterior, shapes: Sequence[Shape]) -> Floats | None:
     return step
 
 
-def cost(posterior: Posterior, shape: Shape) -> float:
+def cost(posterior: RidgePosterior, shape: Shape) -> float:
     """The rise in χ² from holding this shape."""
     step = nearest(posterior, [shape])
     return 0.0 if step is None else float(step @ step) / posterior.noise
 
 
-def held(posterior: Posterior, shapes: Mapping[str, Shape]) -> Posterior:
+def held(posterior: RidgePosterior, shapes: Sequence[Shape]) -> RidgePosterior:
     """The likeliest coefficients that keep to the shapes."""
-    step = nearest(posterior, list(shapes.values()))
+    step = nearest(posterior, shapes)
     return posterior if step is None else posterior.moved(step)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from fitline.auto.location import neighbours, over_the_map, surface
-from fitline.auto.roles import Roles
+from fitline.auto.roles import ColumnRoles
 from fitline.auto.terms import (
     MAX_SLOPES,
     Candidate,
@@ -19,16 +19,22 @@ from fitline.auto.trend import local_steps, movements, trend
 from fitline.design.design import Design, Term, Transform
 from fitline.io.batch import Batch
 
-MAX_CURVES, MAX_INTERACTING = 50, 14
-SLOPE_GROUPS, SLOPES_PER_GROUP, ROWS_PER_SLOPE = 3, 2, 8
-PILOT_CENTRES, CENTRES = 60, 750
-NEIGHBOUR_CENTRES = 400
-MAP_SLOPES, ZONES, ROWS_PER_ZONE = 6, 24, 50
-ROWS_PER_NAME = 3
+MAX_CURVES = 50  # each costs about ten columns
+MAX_INTERACTING = 14  # their pairs cost 91 columns
+SLOPE_GROUPS = 3  # the strongest categories, whose levels get slopes of their own
+SLOPES_PER_GROUP = 2  # for the strongest amounts
+ROWS_PER_SLOPE = 8  # on average in each level; with fewer, its slope would follow noise
+PILOT_CENTRES = 60  # a coarse map is enough to choose the scale and rank the columns
+CENTRES = 750  # of the finest map; the time to fit grows with their cube
+NEIGHBOUR_CENTRES = 400  # a map along one code needs fewer
+MAP_SLOPES = 6  # the strongest amounts, whose slopes may vary over the map
+ZONES = 24  # in which they do; each costs a column for every slope
+ROWS_PER_ZONE = 50  # on average, to tell its slopes from noise
+ROWS_PER_NAME = 3  # with fewer, levels name single spots rather than groups
 
 
 def plain(
-    base: Design, roles: Roles, scale: Transform, centres: int = PILOT_CENTRES
+    base: Design, roles: ColumnRoles, scale: Transform, centres: int = PILOT_CENTRES
 ) -> list[Candidate]:
     """A line for each amount, levels for each other column, and a map along a code of blocks."""
     found = []
@@ -36,7 +42,7 @@ def plain(
         if name in roles.coordinates:  # a line would run wild at an address placed in another city
             found.append(Candidate(Term((number.rank(),)), "lines"))
         elif name == roles.date:
-            found.append(trend(number, roles.price_unit(scale)))
+            found.append(trend(number, roles.volatility(scale)))
         else:
             found += number.lines(also_raw=not scale)
     columns = base.columns
@@ -49,19 +55,19 @@ def plain(
     return found + categories(columns, roles.amounts)
 
 
-def rich(base: Design, roles: Roles, scale: Transform, batch: Batch) -> list[Candidate]:
+def rich(base: Design, roles: ColumnRoles, scale: Transform, batch: Batch) -> list[Candidate]:
     """The plain terms with the movements in time, and the finest map that there is room for."""
     found = plain(base, roles, scale, NEIGHBOUR_CENTRES) + index(roles, scale)
     levels = [candidate for candidate in found if candidate.family == "levels"]
     centres = int(np.clip(room(levels, batch) // 2, PILOT_CENTRES, CENTRES))
     many = max(batch.size / ROWS_PER_NAME, CENTRES)
     if any(level_count(batch, c.term.categories[0]) > many for c in levels):
-        centres //= 2  # so many names, as of estates, already tell one street from the next
+        centres //= 2  # so many names already tell one spot from the next
     return found + surface(roles.coordinates, batch, centres)
 
 
 def curves(
-    roles: Roles, strength: Mapping[str, float], asked: Mapping[str, int]
+    roles: ColumnRoles, strength: Mapping[str, float], asked: Mapping[str, int]
 ) -> list[Candidate]:
     """Curves for the strongest amounts."""
     found = []
@@ -72,12 +78,14 @@ def curves(
     return found
 
 
-def index(roles: Roles, scale: Transform) -> list[Candidate]:
+def index(roles: ColumnRoles, scale: Transform) -> list[Candidate]:
     """The target's movements about its trend."""
-    return movements(roles.amounts[roles.date], roles.price_unit(scale)) if roles.date else []
+    return movements(roles.amounts[roles.date], roles.volatility(scale)) if roles.date else []
 
 
-def interactions(roles: Roles, strength: Mapping[str, float], batch: Batch) -> list[Candidate]:
+def interactions(
+    roles: ColumnRoles, strength: Mapping[str, float], batch: Batch
+) -> list[Candidate]:
     """Products of the strongest amounts, and slopes and trends that differ by level and place."""
     strength = {name: value for name, value in strength.items() if value > 0}
     names = _strongest(roles.amounts.keys() & strength.keys(), strength)[:MAX_INTERACTING]

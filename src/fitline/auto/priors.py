@@ -1,6 +1,7 @@
 """What is known of a table before it is fitted, which an application can tell the search."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,11 +9,23 @@ from fitline.arrays import Integers, Mask
 from fitline.io.batch import Batch
 
 
+class Volatility(NamedTuple):
+    """How much a target is known to move over time, at the least, as shares of its level.
+
+    A short history cannot show this, and a spring would then be carried forward as a trend.
+    """
+
+    drift: float  # the standard deviation of its long-run change in a year
+    momentum: float  # that of its change in a year during a spell
+    season: float  # that of its season
+    max_carry: float  # how far its last pace may carry it past the data; 0 for no limit
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Priors:
     """The defaults know nothing, so that no column's name presumes anything of its effect."""
 
-    is_price: bool = False  # a level above zero, which moves over time as an index of prices does
+    volatility: Volatility | None = None  # for a level above zero that moves by shares of itself
     identifiers: tuple[str, ...] = ()  # columns that must get no term
     # The source's rows that must keep their full weight, however far they lie from the fit.
     trusted: Integers = field(default_factory=lambda: np.empty(0, np.int64))

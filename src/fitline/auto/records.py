@@ -11,12 +11,12 @@ from fitline.model.scores import MAX_PERCENT
 from fitline.spelling import Option
 
 FEW_ROWS = 30  # below this, a model keeps to lines and levels
-CLEAR_LOSS = 0.1
+CLEAR_LOSS = 0.1  # of the error; a smaller loss to a plain fit may be chance
 MIN_GAIN = 0.005  # of the error; a smaller gain is not worth a model that is harder to read
 
 
 @dataclass(frozen=True)
-class Errors:
+class HeldOutErrors:
     """Errors in the target's own units, on rows that the fit did not see."""
 
     rmse: float
@@ -41,15 +41,15 @@ class AutoDetails(Details):
 
     transform: str  # "plain", "sqrt" or "log"
     ingredients: tuple[Ingredient, ...]
-    errors: Errors
-    plain_errors: Errors  # least squares on the raw columns, on the same rows
+    errors: HeldOutErrors
+    plain_errors: HeldOutErrors  # least squares on the raw columns, on the same rows
     rows: int  # how many rows the choice was made on
     repeats: int  # copies of those rows, which count for nothing
     outliers: int  # rows among them that count for little
     crowded: tuple[str, ...] = ()  # categories left out for their number of levels
     unfitted_levels: dict[str, int] = field(default_factory=dict)  # likewise, the rarest levels
     directions: dict[str, int] = field(default_factory=dict)  # 1: never falls; −1: never rises
-    codes: tuple[str, ...] = ()  # numbers that name something, and have no price per unit
+    codes: tuple[str, ...] = ()  # numbers that name something, and have no effect per unit
     date: str | None = None  # the column that the index follows
     district: str | None = None  # the one that divides the map, and may have local trends
 
@@ -160,9 +160,9 @@ def _sentences() -> dict[str, str]:
         "trend": _("A trend in time, which continues past the last date: {columns}."),
         "neighbours": _("A map along a code, whose near numbers are near places: {columns}."),
         "map_slopes": _("Slopes that vary over the map: {columns}."),
-        "index": _("A market index, whose trend is damped past the last date: {columns}."),
+        "index": _("An index over time, whose trend is damped past the last date: {columns}."),
         "local_trends": _("Local trends by: {columns}."),
-        "codes": _("Codes, which have no price per unit: {columns}."),
-        "rising": _("More is never worth less: {columns}."),
-        "falling": _("More is never worth more: {columns}."),
+        "codes": _("Codes, which have no effect per unit: {columns}."),
+        "rising": _("More never lowers the prediction: {columns}."),
+        "falling": _("More never raises the prediction: {columns}."),
     }

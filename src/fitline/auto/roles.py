@@ -7,37 +7,39 @@ from math import sqrt
 import numpy as np
 
 from fitline.auto.codes import is_code, is_compact
+from fitline.auto.dates import latest_date
 from fitline.auto.location import coordinates
-from fitline.auto.priors import Priors
-from fitline.auto.terms import MAX_SLOPES, Number, level_count, numbers
+from fitline.auto.priors import Priors, Volatility
+from fitline.auto.terms import MAX_SLOPES, NumericColumn, level_count, numbers
 from fitline.design.block import levels_of
 from fitline.design.design import Design, Transform
-from fitline.design.places import is_district_name
 from fitline.io.batch import Batch
 from fitline.io.names import find_name
+from fitline.vocabulary import is_district_name
 
-ROWS_PER_DISTRICT = 10
-# A code with more values than this for each row is an identifier. Fewer do, if it may repeat.
-IDENTIFYING, IDENTIFYING_REPEATED = 0.8, 0.3
-MIN_BLOCKS = 200
+ROWS_PER_DISTRICT = 10  # on average, for each to have a trend of its own
+IDENTIFYING = 0.8  # a code with more values than this for each row is an identifier
+IDENTIFYING_REPEATED = 0.3  # fewer do, if the things that it names each stand in several rows
+MIN_BLOCKS = 200  # with fewer values, a code's own levels do as well as a map along it
 
 
 @dataclass(frozen=True, eq=False)
-class Roles:
-    amounts: dict[str, Number]  # the numbers and dates that vary and measure something
-    codes: dict[str, Number]  # the numbers that only name something
+class ColumnRoles:
+    amounts: dict[str, NumericColumn]  # the numbers and dates that vary and measure something
+    codes: dict[str, NumericColumn]  # the numbers that only name something
     identifiers: tuple[str, ...]  # those that name nearly every row apart, and get no term
     coordinates: tuple[str, ...]  # north and east, or nothing
     blocks: str | None  # without those, the code with most values, whose order may be a map
     date: str | None  # of the rows themselves: the latest, if there are several
     district: str | None
     orders: dict[str, list[str]]  # the categories that are grades, with their keys from worst up
-    price: float  # the median, if the target is a price; otherwise 0
+    level: float  # the target's median, if its volatility is known; otherwise 0
     priors: Priors
 
-    def price_unit(self, scale: Transform) -> float:
-        """What turns a relative change of the median price into this scale; 0 if it is no price."""
-        return {"log": float(self.price > 0), "sqrt": sqrt(self.price) / 2}.get(scale, self.price)
+    def volatility(self, scale: Transform) -> Volatility:
+        """Return the target's least movements on this scale; zeros if none are known."""
+        unit = {"log": float(self.level > 0), "sqrt": sqrt(self.level) / 2}.get(scale, self.level)
+        return Volatility(*(unit * share for share in self.priors.volatility or (0, 0, 0, 0)))
 
     @classmethod
     def of(
@@ -47,7 +49,7 @@ class Roles:
         declared: Collection[str],
         named: Collection[str],
         priors: Priors,
-    ) -> "Roles":
+    ) -> "ColumnRoles":
         """The user gave the type of each `declared` column, and asked for each `named` one."""
         given = [column.name for column in design.columns if column.name in priors.identifiers]
         columns = [column for column in design.columns if column.name not in given]
@@ -63,20 +65,18 @@ class Roles:
         if len(unique) == len(columns):  # nothing else is left to fit
             amounts, unique = amounts | {name: codes.pop(name) for name in unique}, []
         codes = {name: number for name, number in codes.items() if name not in unique}
-        dates = [number for number in amounts.values() if number.is_date]
         grouping = [c.name for c in columns if c.name in codes or c.name in batch.levels]
+        target = batch.numbers[design.target.name]
         return cls(
             amounts,
             codes,
             (*given, *unique),
             pair,
             None if pair else _finest(codes, batch),
-            max(dates, key=lambda number: number.known.mean()).name if dates else None,
+            latest_date(columns, {name: number.known for name, number in amounts.items()}),
             _district(grouping, batch, pair),
             priors.orders(batch),
-            max(float(np.median(batch.numbers[design.target.name])), 0.0)
-            if priors.is_price
-            else 0.0,
+            max(float(np.median(target)), 0.0) if priors.volatility else 0.0,
             priors,
         )
 

@@ -14,7 +14,7 @@ from fitline.auto.encoding import Encoding
 from fitline.auto.location import surface
 from fitline.auto.monotone import held
 from fitline.auto.records import FEW_ROWS
-from fitline.auto.roles import Roles
+from fitline.auto.roles import ColumnRoles
 from fitline.auto.sample import Sample
 from fitline.auto.terms import Candidate
 from fitline.auto.trial import Trial
@@ -27,14 +27,16 @@ from fitline.solvers.validation import fold_numbers
 PILOT_ROWS = 2500  # the scale of the target and the strongest columns show on this many
 CLEAR = 1.0  # how much likelier, in logs, the data must be with terms than without
 SCALE_MARGIN = 0.04  # likewise for each row, to leave the log, which keeps predictions positive
-FAR_FROM_ZERO = 5  # standard deviations
-IDLE_EDF = 0.05
+FAR_FROM_ZERO = 5  # standard deviations, at which no prediction falls below zero
+IDLE_EDF = 0.05  # a term that uses fewer degrees of freedom is shrunk to nothing
 ALWAYS_KEPT = ("lines", "levels", "trend", "neighbours")
 JUDGED_ALONE = ("labels", "index", "season")
 JUDGED_TOGETHER = ("curves", "interactions", "slopes", "map_slopes", "local_trends")
-# Optimism is measured on folds that hold about CHECKED_ROWS, at these quantiles of the errors.
-FOLDS, MAX_FOLDS_RUN, CHECKED_ROWS = 5, 4, 450
-CHECKED_QUANTILES, MAX_OPTIMISM = np.linspace(0.5, 0.95, 19), 2
+FOLDS = 5  # for measuring optimism
+MAX_FOLDS_RUN = 4  # each repeats the whole search
+CHECKED_ROWS = 450  # folds are run until they hold about so many
+CHECKED_QUANTILES = np.linspace(0.5, 0.95, 19)  # of the errors: those that set intervals
+MAX_OPTIMISM = 2  # a larger factor is the noise of a few rows
 PLENTY_OF_ROWS = 10_000  # with more, there is too little to measure
 
 
@@ -49,7 +51,7 @@ class Optimism(NamedTuple):
 class Search:
     base: Design
     sample: Sample
-    roles: Roles
+    roles: ColumnRoles
     asked: Mapping[str, int]  # the directions that the user set; 0 lifts one
     trusted: Mask  # the rows that the user said to count in full
     seed: int
@@ -67,9 +69,9 @@ class Search:
 
     @property
     def _far_from_zero(self) -> bool:
-        """Whether the target is no price, and needs no log to keep its predictions positive."""
+        """Whether the target needs no log, to keep it positive or to move by shares."""
         target = self.sample.batch.numbers[self.base.target.name]
-        return not self.roles.price and bool(target.mean() > FAR_FROM_ZERO * target.std())
+        return not self.roles.level and bool(target.mean() > FAR_FROM_ZERO * target.std())
 
     def monotone(self, trial: Trial) -> tuple[Trial, dict[str, int]]:
         """The nearest fit whose effects keep to their directions, and those directions."""

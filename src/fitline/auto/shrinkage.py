@@ -20,10 +20,12 @@ from fitline.solvers.moments import Moments
 from fitline.solvers.normal import absorbed_sums
 from fitline.stats.sufficient import SufficientStats
 
-SMALLEST_VARIANCE, LARGEST_VARIANCE = 1e-8, 1e7
+SMALLEST_VARIANCE = 1e-8  # as good as leaving a term out, with a finite penalty
+LARGEST_VARIANCE = 1e7  # as good as no penalty, with equations that can still be solved
 POOLING = 3.0  # how many degrees of freedom of its own a term needs to outvote its family
-CHUNK_ROWS = 2048
-SKETCH_COLUMNS, EXACT_LEVELS = 64, 500
+CHUNK_ROWS = 2048  # bounds the memory of dense products
+SKETCH_COLUMNS = 64  # random probes, which give a variance to within about a fifth
+EXACT_LEVELS = 500  # up to so many, exact sums cost no more than a sketch
 
 Indices = Mapping[Candidate, slice]
 Variances = Mapping[Candidate, float]
@@ -56,7 +58,7 @@ class Equations:
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
+class RidgePosterior:
     """The solution for given variances. Its covariances are in units of the noise variance."""
 
     equations: Equations
@@ -69,7 +71,9 @@ class Posterior:
     own: Floats  # each level's variance, given the front coefficients
 
     @classmethod
-    def solve(cls, equations: Equations, indices: Indices, variances: Variances) -> "Posterior":
+    def solve(
+        cls, equations: Equations, indices: Indices, variances: Variances
+    ) -> "RidgePosterior":
         e, size = equations, len(equations.front) - 1
         matrix, diagonal = e.front.copy(), np.zeros(len(e.mean) - 1)
         for candidate, index in indices.items():
@@ -95,14 +99,16 @@ class Posterior:
         coef = np.concatenate([front[:-1], levels])
         return cls(e, indices, variances, coef, intercept, noise, lower, own)
 
-    def tuned(self, steps: int) -> "Posterior":
+    def tuned(self, steps: int) -> "RidgePosterior":
         """After some of MacKay's fixed-point steps towards the likeliest variances."""
         posterior = self
         for _step in range(steps):
-            posterior = Posterior.solve(self.equations, self.indices, posterior._next_variances())
+            posterior = RidgePosterior.solve(
+                self.equations, self.indices, posterior._next_variances()
+            )
         return posterior
 
-    def moved(self, step: Floats) -> "Posterior":
+    def moved(self, step: Floats) -> "RidgePosterior":
         """After a step in whitened coordinates, which the absorbed levels follow."""
         e, shift = self.equations, self.root @ step
         coef = self.coef + np.concatenate([shift[:-1], -self.own * (e.side @ shift)])
@@ -112,7 +118,7 @@ class Posterior:
         return moved
 
     def predict(self, block: Block, column_map: ColumnMap) -> Floats:
-        return self.intercept + _times(block, column_map, self.coef)
+        return self.intercept + times(block, column_map, self.coef)
 
     def uncertainty(self, block: Block, column_map: ColumnMap) -> Floats:
         """The variance of each row's fitted value."""
@@ -135,7 +141,7 @@ class Posterior:
 
     def rough_uncertainty(self, block: Block, column_map: ColumnMap) -> Floats:
         """The same to within about a fifth, at a cost linear in the number of terms."""
-        whitened = _times(block, column_map, self._sketch) - self.equations.mean[:-1] @ self._sketch
+        whitened = times(block, column_map, self._sketch) - self.equations.mean[:-1] @ self._sketch
         variance: Floats = np.vecdot(whitened, whitened) + 1 / self.equations.front[-1, -1]
         return variance
 
@@ -222,7 +228,8 @@ def probes(count: int, most: int) -> Floats:
     return probes
 
 
-def _times(block: Block, column_map: ColumnMap, by_term: Floats) -> Floats:
+def times(block: Block, column_map: ColumnMap, by_term: Floats) -> Floats:
+    """Multiply the rows' terms by a vector or a matrix."""
     product: Floats = block.x @ by_term[: column_map.dense]
     if block.groups:
         product += column_map.sparse(block) @ by_term[column_map.dense :]

@@ -16,10 +16,13 @@ MAX_LEVELS = 2000  # in all categories together, apart from the largest
 MAX_CELLS = 10_000_000  # the largest category's levels times those, which sets the memory
 MAX_SLOPES = 150  # levels of a category that may have a slope each
 FEW_VALUES = 16  # a number with no more has a knot at each
-MAX_LABELS = 100
+MAX_LABELS = 100  # values of an amount that may have an effect each
 ROWS_PER_VALUE = 5  # on average, for each value to have a knot or a level
-PIECES, FINE_PIECES, MANY_ROWS = 8, 12, 3000  # of a curve, up to so many rows and past them
-SKEWED, SKEWED_WITH_ZEROS = 0.1, 1.0  # from this skewness on, a line is tried on a log scale
+PIECES = 8  # of a curve
+FINE_PIECES = 12  # likewise, past MANY_ROWS
+MANY_ROWS = 3000  # which leave 250 for each fine piece
+SKEWED = 0.1  # from this skewness on, a line is tried on a log scale
+SKEWED_WITH_ZEROS = 1.0  # more, since the log then needs an arbitrary shift
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +36,7 @@ class Candidate:
 
 
 @dataclass(frozen=True, eq=False)
-class Number:
+class NumericColumn:
     """A numeric column, as the sample shows it."""
 
     name: str
@@ -106,18 +109,18 @@ class Number:
         return factor.evaluate({self.name: values})[:, 0]
 
 
-def numbers(columns: Iterable[Column], batch: Batch) -> dict[str, Number]:
+def numbers(columns: Iterable[Column], batch: Batch) -> dict[str, NumericColumn]:
     """The numeric columns that vary."""
     found = {}
     for column in columns:
         values = batch.numbers.get(column.name, np.empty(0))
         known = np.sort(values[~np.isnan(values)])
         if len(known) and known[0] < known[-1]:
-            found[column.name] = Number(column.name, known, column.kind == "date")
+            found[column.name] = NumericColumn(column.name, known, column.kind == "date")
     return found
 
 
-def categories(columns: Iterable[Column], known: Mapping[str, Number]) -> list[Candidate]:
+def categories(columns: Iterable[Column], known: Mapping[str, NumericColumn]) -> list[Candidate]:
     """An effect for each level of the other columns, such as one that holds only 1s and gaps."""
     return [Candidate(levels_term(c.name), "levels") for c in columns if c.name not in known]
 

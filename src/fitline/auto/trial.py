@@ -1,5 +1,6 @@
 """One set of terms fitted to the sample, and judged on each row with that row held out."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from fitline.arrays import Floats, Mask
 from fitline.auto.encoding import Encoding
-from fitline.auto.shrinkage import Equations, Posterior, Variances
+from fitline.auto.shrinkage import Equations, RidgePosterior, Variances, times
 from fitline.data.threads import add, in_threads
 from fitline.stats.sufficient import SufficientStats
 
@@ -25,9 +26,10 @@ FIRST_VARIANCES = {
     "season": 0.01,
 }
 OTHER_FIRST_VARIANCE = 0.1
-FEW_VALUES = 5
+FEW_VALUES = 5  # a target with no more is a scale or a choice, and has no outliers
 PART_ROWS = 4500  # summarised by one thread
-EXACT_ROWS, HIGH_LEVERAGE = 3000, 0.25  # past so many rows, a lower leverage is only estimated
+EXACT_ROWS = 3000  # past so many, most leverages are only estimated
+HIGH_LEVERAGE = 0.25  # above it, an estimate's error would show in the held-out residual
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +37,7 @@ class Trial:
     encoding: Encoding
     robust_weights: Floats  # lower for outliers; zero for a row that is kept from the fit
     stats: SufficientStats
-    posterior: Posterior
+    posterior: RidgePosterior
 
     @classmethod
     def fit(
@@ -50,26 +52,12 @@ class Trial:
         stats = reduce(
             add, in_threads(partial(SufficientStats.of, block.take(part)) for part in parts)
         )
-        return cls._solved(encoding, robust_weights, stats, start, steps)
+        return cls(encoding, robust_weights, stats, _solved(encoding, stats, start).tuned(steps))
 
     def refitted(self, encoding: Encoding, stats: SufficientStats, steps: int) -> "Trial":
-        """With other terms or levels, or with statistics that more rows have gone into."""
-        return self._solved(encoding, self.robust_weights, stats, self.posterior.variances, steps)
-
-    @classmethod
-    def _solved(
-        cls,
-        encoding: Encoding,
-        robust_weights: Floats,
-        stats: SufficientStats,
-        start: Variances,
-        steps: int,
-    ) -> "Trial":
-        first = {c: FIRST_VARIANCES.get(c.family, OTHER_FIRST_VARIANCE) for c in encoding.indices}
-        variances = {c: start.get(c, first[c]) for c in first}
-        equations = Equations.of(stats, encoding.column_map)
-        posterior = Posterior.solve(equations, encoding.indices, variances)
-        return cls(encoding, robust_weights, stats, posterior.tuned(steps))
+        """Fit again with other terms or levels, or with statistics of more rows."""
+        posterior = _solved(encoding, stats, self.posterior.variances).tuned(steps)
+        return Trial(encoding, self.robust_weights, stats, posterior)
 
     @property
     def seen(self) -> Mask:
@@ -144,16 +132,20 @@ class Trial:
         return float(loss[self.seen].sum())
 
     def strength(self) -> dict[str, float]:
-        """The standard deviation of each column's own effect."""
-        block, column_map = self.encoding.block, self.encoding.column_map
-        sparse = column_map.sparse(block).tocsc() if block.groups else None
-        effects: dict[str, Floats] = {}
-        for candidate in self.encoding.candidates:
+        """Return the standard deviation of each column's own effect."""
+        encoding, coef = self.encoding, self.posterior.coef
+        own = defaultdict[str, Floats](lambda: np.zeros(len(coef)))
+        for candidate in encoding.candidates:
             if len(candidate.term.columns) == 1:
-                index, name = self.encoding.indices[candidate], candidate.term.columns[0]
-                if sparse is not None and candidate.term.categories:
-                    x = sparse[:, index.start - column_map.dense : index.stop - column_map.dense]
-                else:
-                    x = block.x[:, index]
-                effects[name] = effects.get(name, 0) + x @ self.posterior.coef[index]
-        return {name: float(effect.std()) for name, effect in effects.items()}
+                index = encoding.indices[candidate]
+                own[candidate.term.columns[0]][index] = coef[index]
+        effects = times(encoding.block, encoding.column_map, np.column_stack([*own.values()]))
+        return dict(zip(own, effects.std(axis=0).tolist(), strict=True))
+
+
+def _solved(encoding: Encoding, stats: SufficientStats, start: Variances) -> RidgePosterior:
+    first = {c: FIRST_VARIANCES.get(c.family, OTHER_FIRST_VARIANCE) for c in encoding.indices}
+    equations = Equations.of(stats, encoding.column_map)
+    return RidgePosterior.solve(
+        equations, encoding.indices, {c: start.get(c, first[c]) for c in first}
+    )

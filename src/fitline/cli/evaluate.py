@@ -37,7 +37,7 @@ ratio_options = stacked(
 def command(model_path: str, data: tuple[str, ...], as_json: bool, **reading: Any) -> None:
     from fitline.methods.validation import evaluate
     from fitline.model.storage import load
-    from fitline.valuation.ratios import study_if_suited
+    from fitline.valuation.study import study_if_suited
 
     model, source = load(model_path), common.source(data)
     shape = {name: reading.pop(name) for name in ("ratios", "by", "latest")}

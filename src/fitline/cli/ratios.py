@@ -30,7 +30,7 @@ from fitline.valuation.options import SaleOptions
 @common.json_option
 @common.language_option
 def command(data: tuple[str, ...], assessed: str, as_json: bool, **options: Any) -> None:
-    from fitline.valuation.ratios import ratio_study
+    from fitline.valuation.study import ratio_study
 
     study = ratio_study(assessed, common.source(data), **options)
     if as_json:

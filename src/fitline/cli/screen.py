@@ -32,7 +32,7 @@ def command(
     data: tuple[str, ...], model_path: str | None, output: str | None, as_json: bool, **options: Any
 ) -> None:
     from fitline.model.storage import load
-    from fitline.valuation.listing import screen
+    from fitline.valuation.sales import screen
 
     common.protect(output, *data, *filter(None, [model_path]))
     found = screen(common.source(data), model=load(model_path) if model_path else None, **options)

@@ -125,7 +125,7 @@ def _many(
         opening = b"["
         for part in chain([first], parts):
             flagged.update({flag: int(rows.sum()) for flag, rows in part.predictions.marks.items()})
-            notes[:] = part.notes
+            notes[:] = part.remarks
             if as_json:
                 stdout.write(opening + msgspec.json.encode(part.to_list())[1:-1])
                 opening = b","

@@ -7,6 +7,7 @@ from fitline.io.batch import Batch, Column
 
 if TYPE_CHECKING:
     from fitline.inference.statistics import Inference
+    from fitline.io.notes import Guess
     from fitline.model.absorbed import AbsorbedRows
     from fitline.model.model import Model
     from fitline.model.uncertainty import Uncertainty
@@ -98,6 +99,10 @@ class Details:
 
     def table(self) -> list[list[str]]:
         """A table to show in place of the terms' or the columns', if there is one."""
+        return []
+
+    def guesses(self) -> list["Guess"]:
+        """Its own judgements that dropped rows or changed values. Each is raised as a warning."""
         return []
 
     def warnings(self) -> list[str]:

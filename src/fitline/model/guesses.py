@@ -52,4 +52,4 @@ def guesses_of(model: "Model") -> list[Guess]:
         if count > 1:  # one level alone only changes its name
             text = _("In {name!r}, {count:,} levels with under 5 rows are pooled as (other).")
             found.append(Guess("pooled", name, NO_GUESS, text.format(name=name, count=count)))
-    return found
+    return found + [guess for part in model.parts for guess in part.guesses()]

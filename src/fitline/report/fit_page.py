@@ -16,7 +16,7 @@ from fitline.plots.sample import Sample, sample_for
 from fitline.plots.scenes import suitable
 from fitline.report import findings
 from fitline.spelling import Option
-from fitline.valuation.ratios import study_if_suited
+from fitline.valuation.study import study_if_suited
 
 MAX_TERMS = 2_000
 

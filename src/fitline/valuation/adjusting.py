@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,20 +11,27 @@ from fitline.model.effects import Row
 from fitline.valuation.attribution import as_score, in_money
 from fitline.valuation.likeness import kilometres
 from fitline.valuation.lines import AVERAGED, OWN_TREND, Line, Lines
-from fitline.valuation.market_index import Market
+from fitline.valuation.market_index import IndexReader
 from fitline.valuation.rates import Rate
 from fitline.valuation.results import Comparable, TimeIndex
-from fitline.valuation.sales import Sale
 from fitline.valuation.subject import Subject
 
 HALF_WEIGHT_GROSS = 0.2  # the gross adjustment at which a sale counts half
 SLIGHT_TREND = 0.001  # of a price: less does not show in a printed index, and counts as time
 
 
+class Sale(NamedTuple):
+    row: int  # in the file's data, from 1
+    price: float
+    home: Row
+    labels: dict[str, str]  # what names it in the file, such as an address
+    score: float  # the model's value of it on its own date, on the fitted scale
+
+
 @dataclass(frozen=True, eq=False)
 class Adjuster:
     lines: Lines
-    market: Market | None
+    market: IndexReader | None
 
     def comparables(
         self,
@@ -36,7 +44,7 @@ class Adjuster:
     ) -> list[Comparable]:
         """Each sale adjusted and weighted. `pair` names the home's coordinates, if it gave them.
 
-        `now` and `parts` are what `Attribution.between` gives for the sales on the home's date.
+        `now` and `parts` are what `Shapley.between` gives for the sales on the home's date.
         """
         if not sales:
             return []

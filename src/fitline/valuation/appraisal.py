@@ -1,36 +1,32 @@
 """Valuing one home: the figure, its reasons, and the comparable sales."""
 
 from collections.abc import Mapping
-from functools import partial
-from itertools import compress
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from fitline.errors import FitlineError
-from fitline.io.batch import date_text
+from fitline.io.batch import Batch, date_text
 from fitline.messages import _
-from fitline.methods.options import reading_from
-from fitline.model.effects import Attribute, scores, typical_row
+from fitline.model.effects import Attribute, batch_of, row_of, typical_row
 from fitline.model.inputs import optional_columns
 from fitline.model.model import Model
-from fitline.spelling import Option
-from fitline.valuation.adjusting import Adjuster, by_size
-from fitline.valuation.attribution import Attribution, in_money
-from fitline.valuation.bracketing import SHORTLIST, bracketing, sides_of
+from fitline.valuation.adjusting import Adjuster, Sale, by_size
+from fitline.valuation.attribution import Shapley, in_money
+from fitline.valuation.comparables import SaleSearch, Until
 from fitline.valuation.home import read_date, read_home
 from fitline.valuation.likeness import Likeness
-from fitline.valuation.lines import Lines, values_property
-from fitline.valuation.market_index import Market, MarketIndex
-from fitline.valuation.options import SaleOptions, row_numbers
+from fitline.valuation.lines import Lines
+from fitline.valuation.market_index import IndexReader, MarketIndex
+from fitline.valuation.options import Rows, refuse, row_numbers
 from fitline.valuation.rates import read_rates
-from fitline.valuation.results import Appraisal, Choices
-from fitline.valuation.sales import Pool, Sale, Sales, Until
-from fitline.valuation.screened import Rows
-from fitline.valuation.screening.rule import is_priced
+from fitline.valuation.results import Appraisal, AppraiserChoices
+from fitline.valuation.roles import values_property
+from fitline.valuation.sales import Sales
 from fitline.valuation.subject import Subject, value_subject
 
-MAX_COMPARABLES = 20
+MAX_COMPARABLES = 20  # more make no grid that a person reads
 
 
 def value(
@@ -81,34 +77,23 @@ class Valuer:
     other options say how to read them.
     """
 
-    def __init__(
-        self,
-        model: Model,
-        sales: Any = None,
-        *,
-        screen: bool | None = None,
-        keep_rows: Rows = None,
-        drop_rows: Rows = None,
-        **reading: Any,
-    ) -> None:
-        self.model, self.likeness = model, Likeness(model)
-        self.sales = self.market = None
-        if sales is not None:
-            settings = reading_from(reading, model.settings)
-            options = SaleOptions.checked(screen=screen, keep_rows=keep_rows, drop_rows=drop_rows)
-            self.sales = Sales(model, self.likeness, sales, settings, options)
+    def __init__(self, model: Model, sales: Any = None, **options: Any) -> None:
+        self.model, likeness = model, Likeness(model)
+        self.sales = self.search = self.market = None
+        if sales is None:
+            need_sales(**options)
         else:
-            need_sales(screen=screen, keep_rows=keep_rows, drop_rows=drop_rows, **reading)
-        self.lines = Lines(model, self.sales.sample if self.sales else None)
+            self.sales = Sales(sales, model, labelled=True, **options)
+            self.search = SaleSearch(self.sales, likeness)
+        self.lines = Lines(model, self.search.sample if self.search else None)
         self.typical, self.date_column = typical_row(model), self.lines.date
-        self.coordinates = self.lines.coordinates
         if self.date_column:  # today's typical home, not that of the middle of the data
             self.typical[self.date_column] = model.column_stats.extents[self.date_column].high
-            if self.sales:
-                self.market = Market(model, self.lines, self.typical, self.sales.sample)
+            if self.search:
+                self.market = IndexReader(model, self.lines, self.typical, self.search.sample)
         self._labels = [column.name for column in optional_columns(model)]
-        self._labels += self.sales.labels if self.sales else []
-        self.attribution = Attribution(model, self.lines.all)
+        self._labels += self.sales.labels.columns if self.sales else []
+        self.attribution = Shapley(model, self.lines.all)
         self._adjuster = Adjuster(self.lines, self.market)
 
     def index(self, date: object = None) -> MarketIndex:
@@ -142,7 +127,7 @@ class Valuer:
         typical = self.typical | dict([until] if until else [])
         if values_property(model) or not model.design.imputes:  # as of the latest sale, then
             absent = [attribute for attribute in absent if attribute != (clock,)]
-        subject = value_subject(self.lines, self.likeness, typical | given, absent, unused, level)
+        subject = value_subject(self.lines, typical | given, absent, unused, level)
         row, found, nearby = subject.home, list[Sale](), None
         if self.sales:
             found, nearby = self._comparable_sales(subject, absent, until, comparables, choices)
@@ -153,7 +138,7 @@ class Valuer:
         amounts = in_money(model.design, float(starts[0]), np.array([*steps.values()]))
         attributions = by_size(dict(zip(steps, amounts.tolist(), strict=True)))
         attributions.pop((clock or "",), None)
-        pair = () if self.coordinates in absent else self.coordinates
+        pair = () if self.lines.coordinates in absent else self.lines.coordinates
         compared = self._adjuster.comparables(
             subject, found, starts[1:], parts[1:], choices.rates, pair
         )
@@ -177,56 +162,52 @@ class Valuer:
             dated=until is not None,
             choices=choices,
             screened=len(self.sales.screening.indices) if self.sales else 0,
-            nearby=nearby.batch if nearby else None,
+            nearby=nearby,
             market=self.market,
         )
 
     def _choices(
         self, count: int, choose: Rows, reject: Rows, rates: Mapping[str, object] | None
-    ) -> Choices:
+    ) -> AppraiserChoices:
         chosen, rejected = row_numbers("choose", choose), row_numbers("reject", reject)
         check_count(count)
         check_count(len(chosen) or 1)
         if not self.sales:
             need_sales(choose=chosen or None, reject=rejected or None, rates=rates or None)
-            return Choices()
-        self.sales.check_rows(chosen + rejected)
+            return AppraiserChoices()
+        screening = self.sales.screening
+        screening.named("reject", rejected)
+        screened = np.flatnonzero(screening.named("choose", chosen) & screening.screened) + 1
         for row in set(chosen) & set(rejected):
             raise FitlineError(
                 _("Row {row:,} is both chosen and rejected. Take it out of one list."), row=row
             )
-        screened = compress(chosen, self.sales.screening.excludes(np.array(chosen, int) - 1))
         own = read_rates(self.lines, rates or {})
-        return Choices(chosen, rejected, tuple(own), tuple(screened))
+        return AppraiserChoices(chosen, rejected, tuple(own), tuple(screened.tolist()))
 
     def _comparable_sales(
-        self, subject: Subject, assumed: list[Attribute], until: Until, count: int, choices: Choices
-    ) -> tuple[list[Sale], Pool]:
-        """The comparables, and the shortlist from which they come."""
-        assert self.sales
-        model, home, chosen = self.model, subject.home, choices.chosen
-        pool = self.sales.shortlist(home, SHORTLIST, until, chosen + choices.rejected, assumed)
-        if chosen:
-            pool = Pool.joined([self.sales.chosen(chosen), pool])
-        usable = pool.usable & ~self.sales.are_of(pool, subject.cells)
-        usable[: len(chosen)] = True
-        figures = {model.target: subject.value} | {n: home[n] for n in [self.lines.size] if n}
-        ours = {name: np.array([number], float) for name, number in figures.items()}
-        sides = sides_of(pool.batch, np.arange(len(usable))[None], ours)
-        while usable.any():  # until the model's terms can take the values of every sale picked
-            picks = bracketing(sides, usable[None], max(count, len(chosen)), len(chosen))[0]
-            picks = picks[picks >= 0]
-            own = scores(model, batch := pool.batch.take(picks))
-            invalid = picks[~(np.isfinite(own) & is_priced(batch.numbers[model.target]))]
-            if not len(invalid):
-                return list(map(partial(pool.sale, model), picks.tolist(), own.tolist())), pool
-            if invalid[0] < len(chosen):
-                text = _(
-                    "Row {row:,} has no price, or the model cannot value it. Choose another sale."
-                )
-                raise FitlineError(text, row=chosen[invalid[0]])
-            usable[invalid] = False
-        return [], pool
+        self,
+        subject: Subject,
+        assumed: list[Attribute],
+        until: Until,
+        count: int,
+        choices: AppraiserChoices,
+    ) -> tuple[list[Sale], Batch]:
+        """Return the comparables, and the shortlist from which they come."""
+        assert self.search
+        model, search, sales = self.model, self.search, self.search.sales
+        home, values = batch_of(model, [subject.home]), np.array([subject.value])
+        wanted = search.wanted(home, pl.DataFrame(subject.cells), values, self.lines.size)
+        offered = search.sold_by(until)
+        offered = offered[~np.isin(offered + 1, choices.chosen + choices.rejected)]
+        chosen = np.array(choices.chosen, int) - 1
+        picks, fitted, near = search.for_home(wanted, offered, count, chosen, assumed)
+        found = []
+        for index, score in zip(picks.tolist(), fitted.tolist(), strict=True):
+            labels = {cells.name: cells[index] for cells in sales.labels if cells[index]}
+            price, row = float(sales.screening.prices[index]), row_of(model, sales.batch, index)
+            found.append(Sale(index + 1, price, row, labels, score))
+        return found, sales.batch.take(near)
 
 
 def check_count(count: int) -> None:
@@ -235,9 +216,4 @@ def check_count(count: int) -> None:
 
 
 def need_sales(**options: object) -> None:
-    for name in (name for name, given in options.items() if given is not None):
-        raise FitlineError(
-            _("{option} applies to comparable sales. Give {sales}, or drop it."),
-            option=Option(name),
-            sales=Option("sales"),
-        )
+    refuse(_("{option} applies to comparable sales. Give {sales}, or drop it."), **options)

@@ -17,7 +17,7 @@ from fitline.model.model import Model
 MAX_TOGETHER = 10
 
 
-class Attribution:
+class Shapley:
     """Exact Shapley values on the fitted scale: what attributes do together, they share equally.
 
     That takes a prediction for every blend of the two homes, but only attributes that meet in a

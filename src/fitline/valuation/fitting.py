@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from fitline.auto.fitting import LITTLE_WEIGHT, Auto, searchable
 from fitline.auto.priors import Priors
-from fitline.auto.roles import Roles
+from fitline.auto.roles import ColumnRoles
 from fitline.data.dataset import Dataset, TableDataset
 from fitline.errors import FitlineError
 from fitline.io.batch import Column
@@ -15,34 +17,36 @@ from fitline.methods.validation import validated
 from fitline.model.model import Model
 from fitline.spelling import Option
 from fitline.valuation.options import SaleOptions
-from fitline.valuation.prices import is_sale_price, names_a_price
-from fitline.valuation.priors import HomePriors
-from fitline.valuation.records import HomeDetails
+from fitline.valuation.priors import HOUSE_PRICES, HomePriors
+from fitline.valuation.records import HomeDetails, ScreeningSummary
 from fitline.valuation.resales import earlier_sales
-from fitline.valuation.screening.rule import screen
+from fitline.valuation.screening import screen_rows
+from fitline.valuation.vocabulary import names_a_price, names_homes
 from fitline.valuation.zeros import with_zeros_missing
 
 MAX_PARCEL_COLUMNS = 4  # that are tried, when the user names none
 
 
 def fit_sales(problem: Problem, options: SaleOptions, *, tested: bool = True) -> Model:
-    """The one place that judges whether the rows are homes. If not, only options given apply.
+    """Judge once whether the rows are homes, and fit them. If not, only given options apply.
 
     If it is `tested`, the model gets its errors on any held-out rows.
     """
     rows, settings = searchable(problem.rows), problem.settings
-    homes = is_sale_price(rows.design) if options.homes is None else options.homes
+    homes = names_homes(rows.design) if options.homes is None else options.homes
     if homes:
         rows = with_zeros_missing(rows, settings)
     screens = homes and settings.guess if options.screen is None else options.screen
-    screening = screen(rows.design, rows.batches, replace(options, screen=screens))
+    screening = screen_rows(rows.design, rows.batches, screens).overruled(options)
+    # A model saves these, and must not name the rare levels that it pooled.
+    judged_by = tuple(replace(c, levels=(), verbatim=()) for c in rows.design.columns if screens)
     rows = rows.with_gaps().without(screening.indices)  # a deed for $10 is no test either
     features = [column.name for column in rows.design.columns]
     parcel = options.parcel if isinstance(options.parcel, str) else None
     priors = (HomePriors if homes else Priors)(
-        is_price=homes or screens,
+        volatility=HOUSE_PRICES if homes or screens else None,
         identifiers=tuple(filter(None, [parcel and find_name(parcel, features)])),
-        trusted=screening.trusted,
+        trusted=np.flatnonzero(screening.trusted),
     )
     model, roles, held_out = Auto.of(settings).search(Problem(settings, rows), priors)
     parcels = _parcel_columns(rows, roles, options.parcel if homes else options.parcel or False)
@@ -51,7 +55,14 @@ def fit_sales(problem: Problem, options: SaleOptions, *, tested: bool = True) ->
     if homes or options != SaleOptions() or names_a_price(model.target):
         details = HomeDetails(
             homes=homes,
-            screening=screening.summary(held_out.indices[far], held_out.robust_weights[far]),
+            screening=ScreeningSummary(
+                screening.counts(),
+                screening.kept,
+                screening.checksum,
+                judged_by,
+                held_out.indices[far],
+                held_out.robust_weights[far].round(3),
+            ),
             earlier=earlier,
             idle_parcel=None if earlier else parcel,
         )
@@ -59,7 +70,7 @@ def fit_sales(problem: Problem, options: SaleOptions, *, tested: bool = True) ->
     return validated(model, rows) if tested else model
 
 
-def _parcel_columns(rows: Dataset, roles: Roles, parcel: str | bool | None) -> list[Column]:
+def _parcel_columns(rows: Dataset, roles: ColumnRoles, parcel: str | bool | None) -> list[Column]:
     """The columns that may number the parcels: the one named, or the identifiers."""
     if not (roles.date and isinstance(rows, TableDataset)):
         if parcel:

@@ -7,16 +7,16 @@ import numpy as np
 from fitline.arrays import Floats, Integers
 from fitline.auto.codes import roughness
 from fitline.design.block import levels_of
-from fitline.design.places import is_code_name
 from fitline.errors import FitlineError
 from fitline.formatting import figure
 from fitline.io.batch import Batch, Column, date_text
 from fitline.messages import _
+from fitline.vocabulary import is_code_name
 
-BANDS = 5
+BANDS = 5  # fifths, as is usual in a ratio study
 MAX_VALUES = 12  # a quantity with more values is cut into bands
-MAX_GROUPS = 5_000
-SALES_PER_CODE = 5
+MAX_GROUPS = 5_000  # more are identifiers, and make no table
+SALES_PER_CODE = 5  # on average, to see whether prices jump between values
 ROUGH = 0.4  # less than a model asks of a code: groups of an amount do little harm
 
 

@@ -10,7 +10,7 @@ from fitline.io.names import find_name, locate
 from fitline.messages import _
 from fitline.model.effects import Attribute, Row, attributes, row_of
 from fitline.model.model import Model
-from fitline.valuation.dates import sale_date
+from fitline.valuation.records import sale_date
 
 
 class Home(NamedTuple):

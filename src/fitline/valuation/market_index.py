@@ -1,6 +1,5 @@
 """The market index: what the model says an unchanging home was worth, month by month."""
 
-import os
 from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
@@ -10,22 +9,23 @@ import polars as pl
 
 from fitline.arrays import ONE_MONTH, Floats
 from fitline.design.block import levels_of
-from fitline.formatting import printable, text_table
 from fitline.io.batch import DAYS_IN_YEAR, Batch, date_text
-from fitline.io.writing import write_table
 from fitline.messages import _
 from fitline.model.effects import Row, batch_of, row_of, scores
 from fitline.model.model import Model
-from fitline.valuation.lines import Lines, is_code
+from fitline.model.results.table import Cells
+from fitline.valuation.lines import Lines
+from fitline.valuation.roles import is_code
+from fitline.valuation.tables import SavedTable
 
 BASKET = 16  # places at which the typical home is valued, for each index
 FEWEST_SALES = 30  # for a district to have an index of its own
 MAX_MONTHS = 600  # a longer span is shown by years
-SHOWN_DISTRICTS = 6
+SHOWN_DISTRICTS = 6  # as many as fit a terminal's width
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MarketIndex:
+class MarketIndex(SavedTable):
     """Each series is 100 on `base`, the day of the model's first sale."""
 
     dates: Floats  # in years
@@ -46,10 +46,6 @@ class MarketIndex:
                 "projected": np.tile(self.dates > self.last_sale, len(named)),
             }
         )
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write `frame()` as a .csv, .xlsx or .parquet file."""
-        write_table(path, [self.frame()])
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -72,20 +68,21 @@ class MarketIndex:
             lines.append(text.format(date=date_text(self.last_sale)))
         return lines
 
-    def __repr__(self) -> str:
+    def cells(self) -> Cells:
         shown = list(self.districts.items())[:SHOWN_DISTRICTS]
         series = [self.market, *(values for _name, values in shown)]
         rows = [[_("Date"), _("Whole market"), *(name for name, _values in shown)]]
         for at, day in enumerate(self.dates):
             rows.append([date_text(day), *(f"{values[at]:.1f}" for values in series)])
-        lines = self.describe()
-        if more := len(self.districts) - len(shown):
-            text = _("More districts, which a saved table holds too: {count:,}.")
-            lines.append(text.format(count=more))
-        return "\n".join([text_table(rows), "", *map(printable, lines)])
+        return rows
+
+    def notes(self) -> list[str]:
+        more = len(self.districts) - SHOWN_DISTRICTS
+        text = _("More districts, which a saved table holds too: {count:,}.")
+        return self.describe() + [text.format(count=more)] * (more > 0)
 
 
-class Market:
+class IndexReader:
     """Reads the index from any model, by valuing a typical home at the places of some sales."""
 
     def __init__(self, model: Model, lines: Lines, typical: Row, sales: Batch) -> None:

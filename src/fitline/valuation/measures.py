@@ -26,7 +26,7 @@ RANGES = {
 LEVEL = 0.90
 NORMAL_QUANTILE = NormalDist().inv_cdf((1 + LEVEL) / 2)
 VEI_GROUPS = {501: 10, 51: 4, 20: 2}  # by the fewest sales that get so many
-ENOUGH_SALES = 30
+ENOUGH_SALES = 30  # with fewer, the intervals are too wide to judge by
 FEWEST_FOR_INTERVALS = 5  # with fewer, no two ratios are a 90% interval for the median
 WIDEST_COD = 1e6  # times the estimate: an interval that reaches further says no more
 
@@ -42,7 +42,8 @@ class Ratios:
     intervals: dict[str, Interval] = field(default_factory=dict)  # by measure
 
     @classmethod
-    def of(cls, estimates: Floats, prices: Floats) -> "Ratios":
+    def of(cls, estimates: Floats, prices: Floats, vertical: bool = True) -> "Ratios":
+        """Unless `vertical`, leave out PRD, PRB and VEI: in one band of prices they are noise."""
         ratios = estimates / prices
         median = float(np.median(ratios))
         if len(ratios) < 2 or median <= 0 or estimates.sum() <= 0:
@@ -52,9 +53,9 @@ class Ratios:
         found = {
             "median": (median, _median_interval(ratios)),
             "cod": _cod(off),
-            "prd": _prd(ratios, estimates, prices),
-            "prb": _prb(off, proxy),
-            "vei": _vei(off, proxy),
+            "prd": _prd(ratios, estimates, prices) if vertical else None,
+            "prb": _prb(off, proxy) if vertical else None,
+            "vei": _vei(off, proxy) if vertical else None,
         }
         measured = {name: pair for name, pair in found.items() if pair}
         intervals = {name: pair[1] for name, pair in measured.items()}

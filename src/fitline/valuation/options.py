@@ -11,12 +11,14 @@ from fitline.messages import _
 from fitline.options import SWITCH, Options, ValueKind, option
 from fitline.spelling import Option
 
-MAX_RANGE = 1_000_000
+Rows = Iterable[int] | int | str | None  # data rows, from 1, or text such as "3,7-9"
+OVERRULES = ("screen", "keep_rows", "drop_rows")
+MAX_RANGE = 1_000_000  # of rows in one range, so that a typo cannot fill the memory
 _RANGE = re.compile(r"([0-9]{1,15})(?:-([0-9]{1,15}))?")
 
 
 def row_numbers(option: str, value: Any) -> tuple[int, ...]:
-    """Distinct numbers, in the order given, from one, from several, or from text like `3,7-9`."""
+    """Return distinct numbers, in order, from one, from several, or from text like `3,7-9`."""
     if value is None:
         return ()
     if isinstance(value, str):
@@ -36,6 +38,12 @@ def row_numbers(option: str, value: Any) -> tuple[int, ...]:
             )
         numbers += range(first, last + 1)
     return tuple(dict.fromkeys(numbers))
+
+
+def refuse(text: str, **options: object) -> None:
+    """Raise an error with this text for the first of the options that was given."""
+    for name in (name for name, given in options.items() if given is not None):
+        raise FitlineError(text, option=Option(name), sales=Option("sales"))
 
 
 _ROWS = ValueKind("3,7-9", row_numbers)

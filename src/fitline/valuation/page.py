@@ -8,8 +8,8 @@ from fitline.messages import _
 from fitline.model import outline
 from fitline.model.effects import money
 from fitline.valuation import plots, wording
-from fitline.valuation.grid import MARK, footnotes, grid, reconciliation
 from fitline.valuation.results import Appraisal
+from fitline.valuation.wording import MARK, footnotes, grid, reconciliation
 
 SALES_ACROSS = 5  # as many as fit the width of a sheet
 

@@ -1,20 +1,17 @@
 """What is known of homes before any sale is seen, for automatic fitting to start from."""
 
-from fitline.auto.priors import Priors
+from fitline.auto.priors import Priors, Volatility
 from fitline.io.batch import Batch, level_key
-from fitline.valuation.vocabulary import family_of, is_desirable, is_grade_name, is_parcel_name
-
-# From worst to best. A column is ordered if its name says so, and half its levels are on a scale.
-SCALES = (
-    "unsound, very poor, poor, needs work, low, below average, fair, average, above average, good,"
-    " very good, excellent, superior, luxury, mansion",
-    "po, fa, ta, gd, ex",
-    "c6, c5, c4, c3, c2, c1",
-    "q6, q5, q4, q3, q2, q1",
-    "f, e, d-, d, d+, c-, c, c+, b-, b, b+, a-, a, a+",
-    "毛坯, 简装, 中装, 精装, 豪装",
-    "很差, 差, 较差, 一般, 较好, 良, 良好, 好, 优, 优秀",
+from fitline.valuation.vocabulary import (
+    SCALES,
+    family_of,
+    is_desirable,
+    is_grade_name,
+    is_parcel_name,
 )
+
+# What house prices do at the least. A boom that goes on carries them up by about a quarter.
+HOUSE_PRICES = Volatility(drift=0.04, momentum=0.06, season=0.012, max_carry=0.25)
 
 
 class HomePriors(Priors):
@@ -31,6 +28,7 @@ class HomePriors(Priors):
         return is_parcel_name(name)
 
     def orders(self, batch: Batch) -> dict[str, list[str]]:
+        """A column is ordered if its name says so, and half of its levels are on one scale."""
         found = {}
         for name in filter(is_grade_name, batch.levels):
             keys = set(batch.levels[name].keys)

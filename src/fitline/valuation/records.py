@@ -5,17 +5,39 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, Integers
+from fitline.auto.dates import latest_date
+from fitline.errors import listing
 from fitline.io.batch import Batch, Column
+from fitline.io.notes import Guess
 from fitline.messages import _
 from fitline.model.details import Details, Marks
-from fitline.spelling import Option
-from fitline.valuation.dates import sale_date
+from fitline.spelling import Command, Option
 from fitline.valuation.earlier_sales import EarlierSales
-from fitline.valuation.screening.results import ScreeningSummary
+from fitline.valuation.vocabulary import names_homes
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class ScreeningSummary:
+    """How many rows were screened out. The rule finds them again from the data."""
+
+    counts: dict[str, int]  # by reason
+    kept: int  # rows that the rule would have screened, and the user kept
+    checksum: int  # of the target's column: row numbers hold only for data with the same one
+    columns: tuple[Column, ...]  # by which the prices were judged
+    down_weighted: Integers  # indices in the source
+    weights: Floats  # of those rows, as a share of the usual weight
+
+    @property
+    def total(self) -> int:
+        return sum(self.counts.values())
+
+    def to_dict(self) -> dict[str, Any]:
+        found = {"screened": self.total, "reasons": self.counts, "kept": self.kept}
+        return found | {"down_weighted": len(self.down_weighted)}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -60,7 +82,21 @@ class HomeDetails(Details):
         if self.earlier:
             text = _("A parcel's earlier sale, by {column}, as {count:,} resales showed its worth.")
             lines.append(text.format(column=self.earlier.column.name, count=self.earlier.resales))
-        return lines + self.screening.describe()
+        kept, dropped = self.screening.kept, self.screening.counts.get("dropped", 0)
+        if kept or dropped:
+            text = _("You overruled the screening. Rows kept: {kept:,}. Rows dropped: {dropped:,}.")
+            lines.append(text.format(kept=kept, dropped=dropped))
+        return lines
+
+    def guesses(self) -> list[Guess]:
+        counts = {reason: n for reason, n in self.screening.counts.items() if reason != "dropped"}
+        text = _(
+            "Screened out as not market sales: {reasons}. {screen} lists them, and "
+            "{keep_rows} brings any back."
+        )
+        cures = {"screen": Command("screen"), "keep_rows": Option("keep_rows")}
+        what = text.format(reasons=reasons_text(counts), **cures)
+        return [Guess("screened", None, Option("screen", False), what)] if counts else []
 
     def warnings(self) -> list[str]:
         text = _("Earlier sales are not used: too few resales by {name} show what they tell.")
@@ -76,3 +112,29 @@ class HomeDetails(Details):
 
     def added_keys(self) -> dict[str, dict[str, Any]]:
         return {"auto": self.to_dict()}
+
+
+def are_homes(model: "Model") -> bool:
+    """Return what an automatic fit judged. A plain fit judged nothing, so its names decide."""
+    return details.homes if (details := HomeDetails.of(model)) else names_homes(model.design)
+
+
+def sale_date(model: "Model") -> str | None:
+    """Return the column that dates a sale, where others may date such things as the building."""
+    means = {name: extent.mean for name, extent in model.column_stats.extents.items()}
+    return latest_date(model.design.columns, means)
+
+
+def reason_text(reason: str) -> str:
+    return {
+        "nominal": _("nominal price"),
+        "bulk": _("one price for several parcels"),
+        "too_low": _("far below any plausible value"),
+        "too_high": _("far above any plausible value"),
+        "dropped": _("dropped by you"),
+        "down_weighted": _("far from the fit, so given less weight"),
+    }[reason]
+
+
+def reasons_text(counts: dict[str, int]) -> str:
+    return listing(f"{reason_text(reason)} ({count:,})" for reason, count in counts.items())

@@ -11,10 +11,10 @@ from fitline.data.dataset import Dataset
 from fitline.design.block import is_missing
 from fitline.io.batch import Column
 from fitline.valuation.earlier_sales import GRADES, EarlierSales, parcel_hashes
-from fitline.valuation.screening.plausible import MAD_TO_SD
+from fitline.valuation.plausible import MAD_TO_SD
 
 MIN_YEARS_APART = 0.5  # a quicker resale is mostly a flip, or the same deal recorded twice
-MIN_RESALES = 20
+MIN_RESALES = 20  # fewer cannot show two slopes
 CLEAR = 3.0  # standard errors by which a price must tell on the next, for the term to be kept
 CLIPPED = 2.5  # usual errors, at which the next price is clipped: it may follow a renovation
 WILD = 4.0  # usual errors; a price further off says more of the deal than of the home

@@ -8,13 +8,15 @@ import numpy as np
 from fitline.io.batch import Batch
 from fitline.model.effects import Attribute, Row, plain
 from fitline.model.model import Model
+from fitline.model.results.table import as_text
 from fitline.valuation.lines import Line, Lines
 from fitline.valuation.rates import Rate
 
 if TYPE_CHECKING:
-    from fitline.valuation.market_index import Market, MarketIndex
+    from fitline.valuation.market_index import IndexReader, MarketIndex
 
-ONE_LIMIT, TOTAL_LIMIT = 0.2, 0.3  # shares of a price, past which adjustments are marked
+ONE_LIMIT = 0.2  # of a price: a sale that needs a larger adjustment is weak evidence
+TOTAL_LIMIT = 0.3  # likewise for their net total
 
 
 class TimeIndex(NamedTuple):
@@ -25,7 +27,7 @@ class TimeIndex(NamedTuple):
     now: float
 
 
-class Choices(NamedTuple):
+class AppraiserChoices(NamedTuple):
     """Where the appraiser overruled fitline."""
 
     chosen: tuple[int, ...] = ()
@@ -92,10 +94,10 @@ class Appraisal:
     flags: list[str]  # as of a prediction
     comparables: list[Comparable] | None  # None without sales
     dated: bool  # whether the caller gave the date, and later sales were passed over
-    choices: Choices
+    choices: AppraiserChoices
     screened: int  # rows of the sales that are not market sales
     nearby: Batch | None  # the sales among which the comparables were chosen
-    market: "Market | None"
+    market: "IndexReader | None"
 
     @property
     def model(self) -> Model:
@@ -184,9 +186,9 @@ class Appraisal:
         }
 
     def __repr__(self) -> str:
-        from fitline.valuation.wording import as_text
+        from fitline.valuation.wording import sections
 
-        return as_text(self)
+        return as_text(sections(self))
 
     def _plain(self, row: Row) -> dict[str, Any]:
         return {name: plain(self.model, name, row[name]) for name in self.model.features}

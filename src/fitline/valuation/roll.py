@@ -1,6 +1,5 @@
 """Valuing every parcel of a roll as of one day."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,39 +9,46 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitline.arrays import Integers
+from fitline.arrays import Floats, Integers
 from fitline.data.new_rows import absent_notes, new_batches, open_new_rows
 from fitline.data.threads import in_threads
 from fitline.design.block import is_missing
 from fitline.errors import FitlineError
-from fitline.formatting import amount, text_table
+from fitline.formatting import amount
 from fitline.io.batch import Batch, date_text
 from fitline.io.inputs import open_table
 from fitline.io.names import free_prefix
 from fitline.io.notation import Notation
 from fitline.io.table import Table
-from fitline.io.writing import write_table
 from fitline.messages import _
 from fitline.methods.options import reading_from
+from fitline.model.effects import scores
 from fitline.model.flags import explain_flag
 from fitline.model.inputs import optional_columns
 from fitline.model.model import Model
 from fitline.model.new_rows import can_assume, predict_rows
 from fitline.model.prediction import Predictions, Request
+from fitline.model.results.table import Cells
 from fitline.settings import Settings
 from fitline.valuation.appraisal import Valuer, check_count, need_sales
-from fitline.valuation.dates import sale_date
+from fitline.valuation.attribution import as_scores
+from fitline.valuation.comparables import Until
 from fitline.valuation.home import read_date
+from fitline.valuation.likeness import kilometres
+from fitline.valuation.options import OVERRULES
+from fitline.valuation.records import sale_date
 from fitline.valuation.sales import label_cells, label_columns
-from fitline.valuation.screened import Rows
+from fitline.valuation.tables import SavedTable
 
-PART_ROWS = 5_000
-SHOWN_ROWS = 10
+PART_ROWS = 5_000  # parcels that one thread values at a time
+SHOWN_ROWS = 10  # when a roll is printed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Roll:
+class Roll(SavedTable):
     """One entry for each parcel, in order; NaN where there is no value."""
+
+    names_rows = False
 
     date: str | None  # ISO; None if the model knows no dates
     rows: Integers  # in the roll's data, from 1
@@ -51,7 +57,7 @@ class Roll:
     predictions: Predictions
     comparables: list[pl.DataFrame] | None  # each parcel's first, its second, and so on
     notation: Notation  # how the roll writes its numbers and dates
-    notes: Sequence[str] = ()  # on the date, and on what reading skipped or repaired
+    remarks: Sequence[str] = ()  # on the date, and on what reading skipped or repaired
 
     def __len__(self) -> int:
         return len(self.predictions)
@@ -81,7 +87,7 @@ class Roll:
             parcels=pl.concat([part.parcels for part in parts], how="diagonal_relaxed"),
             predictions=Predictions.joined([part.predictions for part in parts]),
             comparables=[pl.concat(rank) for rank in ranks] or None,
-            notes=parts[-1].notes,
+            remarks=parts[-1].remarks,
         )
 
     def frame(self) -> pl.DataFrame:
@@ -94,10 +100,6 @@ class Roll:
                 added = added.with_columns(column.alias(f"comparable_{rank}_{column.name}"))
         prefix = free_prefix(added.columns, self.parcels.columns)
         return self.parcels.with_columns(column.alias(prefix + column.name) for column in added)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write `frame()` as a .csv, .xlsx or .parquet file."""
-        write_table(path, [self.frame()], self.notation)
 
     def to_list(self) -> list[dict[str, Any]]:
         """What `fitline value --roll --json` prints."""
@@ -115,12 +117,15 @@ class Roll:
             parcel["comparables"] = [{"labels": {}} | sale for sale in sales if sale["row"]]
         return parcels
 
-    def __repr__(self) -> str:
+    def notes(self) -> list[str]:
+        return list(self.remarks)
+
+    def cells(self) -> Cells:
         rows = [[_("Data row"), _("Value"), _("Lower"), _("Upper")]]
         for at in range(min(len(self), SHOWN_ROWS)):
             figures = (amount(float(part[at])) for part in (self.value, self.lower, self.upper))
             rows.append([f"{self.rows[at]:,}", *figures])
-        return text_table(rows, 0) + "\n…" * (len(self) > SHOWN_ROWS)
+        return rows + [["…", "", "", ""]] * (len(self) > SHOWN_ROWS)
 
     def _figures(self) -> pl.DataFrame:
         figures = {name: getattr(self, name) for name in ("value", "lower", "upper")}
@@ -154,13 +159,11 @@ def roll_parts(
     date: object = None,
     level: float = 0.95,
     comparables: int = 5,
-    screen: bool | None = None,
-    keep_rows: Rows = None,
-    drop_rows: Rows = None,
     **reading: Any,
 ) -> Iterator[Roll]:
     """As `value_roll`, a few thousand parcels at a time, so that a roll of any length fits."""
     request, clock, search = Request(level), sale_date(model), None
+    overrules = {name: reading.pop(name, None) for name in OVERRULES}
     check_count(comparables)
     until = None if date is None else read_date(model, date)
     today = {clock: until[1] if until else model.column_stats.extents[clock].high} if clock else {}
@@ -172,14 +175,11 @@ def roll_parts(
     optional, assumable = optional_columns(model), partial(can_assume, model)
     table = open_new_rows(undated, whole, settings, optional, assumable)
     labels, notation = label_columns(model, whole), table.notation()
-    overrules: dict[str, Any] = {"screen": screen, "keep_rows": keep_rows, "drop_rows": drop_rows}
     if sales is None:
         need_sales(**overrules)
     else:
-        from fitline.valuation.roll_comparables import RollSearch  # SciPy's tree is slow to import
-
         valuer = Valuer(model, sales, **overrules, **reading | {"where": None})
-        search = RollSearch(valuer, until, comparables)
+        search = _Comparer(valuer, until, comparables)
 
     projected, notes = f"outside_range:{clock}", list[str]()
     if clock and not (span := model.column_stats.extents[clock]).low <= today[clock] <= span.high:
@@ -194,7 +194,7 @@ def roll_parts(
         batch.numbers.update({name: np.where(blank, np.nan, day) for name, day in today.items()})
         predictions = predict_rows(model, batch, request)
         predictions.marks.pop(projected, None)  # on every parcel, it would hide those to review
-        found = search.comparables(batch, predictions.prediction) if search else None
+        found = search.ranks(batch, predictions.prediction) if search else None
         as_of = date_text(today[clock]) if clock else None
         return Roll(as_of, rows, batch.raw, labels, predictions, found, notation)
 
@@ -208,7 +208,41 @@ def roll_parts(
         yield last
         last = result
     notes += [note.describe() for note in (*table.notes, *absent_notes(undated, table))]
-    yield replace(last, notes=notes)
+    yield replace(last, remarks=notes)
+
+
+class _Comparer:
+    """Finds each parcel's comparable sales, and adjusts their prices to it."""
+
+    def __init__(self, valuer: Valuer, until: Until, count: int) -> None:
+        assert valuer.search
+        self.search, self.lines, self.count = valuer.search, valuer.lines, count
+        sales, offered = self.search.sales, self.search.sold_by(until)
+        self.residuals = as_scores(valuer.model.design, sales.screening.prices).copy()
+        self.residuals[offered] -= self.search.fitted(offered)
+        self.tree = self.search.tree(offered[np.isfinite(self.residuals[offered])])
+        cells = pl.DataFrame({"price": sales.screening.prices}).with_row_index("row", 1)
+        if sales.labels.width:
+            cells.insert_column(1, sales.labels.to_struct("labels"))
+        if self.lines.date:
+            days, codes = np.unique(sales.batch.numbers[self.lines.date], return_inverse=True)
+            texts = [date_text(day) if np.isfinite(day) else None for day in days]
+            cells = cells.with_columns(date=pl.Series(texts, dtype=pl.String)[codes])
+        self.cells = pl.concat([cells, cells.clear(1)])  # index -1, for no sale, gives nulls
+
+    def ranks(self, homes: Batch, values: Floats) -> list[pl.DataFrame]:
+        """For each rank, return a row for each home: its sale of that rank, or nulls."""
+        model, pair, ranks = self.lines.model, self.lines.coordinates, []
+        wanted = self.search.wanted(homes, pl.DataFrame(homes.raw), values, self.lines.size)
+        own = scores(model, homes)
+        for picks in self.search.for_roll(wanted, self.tree, self.count).T:
+            figures = {"adjusted_price": model.design.restore(own + self.residuals[picks])}
+            if pair:
+                theirs = {name: self.search.sales.batch.numbers[name][picks] for name in pair}
+                figures["kilometres"] = kilometres(pair, homes.numbers, theirs)
+            found = {name: np.where(picks < 0, np.nan, v) for name, v in figures.items()}
+            ranks.append(self.cells[picks].hstack(pl.DataFrame(found, nan_to_null=True)))
+        return ranks
 
 
 def _open_roll(roll: Any, settings: Settings, date: str | None) -> Table:

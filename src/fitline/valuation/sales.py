@@ -1,187 +1,160 @@
-"""A file of sales: screened once, then searched for those most like one home."""
+"""A file of sales, read once and screened, and the list of its rows that are no market sales.
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+Valuations, rolls and ratio studies all start here.
+"""
+
+from collections import Counter
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from fitline.arrays import Floats, Integers, Mask
-from fitline.data.sampling import sample_batches
-from fitline.data.threads import in_threads
-from fitline.design.sketch import Marks, row_marks
-from fitline.errors import FitlineError
-from fitline.io.batch import Batch
+from fitline.arrays import Floats
+from fitline.design.design import Design, plain_terms
+from fitline.errors import FitlineError, listing
+from fitline.formatting import figure
+from fitline.io.batch import Batch, Batches, Column
+from fitline.io.guessing import checks_guesses
 from fitline.io.inputs import open_table
-from fitline.io.names import locate
+from fitline.io.names import find_name, free_prefix, locate
+from fitline.io.notation import Notation
+from fitline.io.schema.selection import choose_features
 from fitline.io.table import Table
 from fitline.messages import _
-from fitline.model.effects import Attribute, Row, batch_of, row_of
+from fitline.methods.options import reading_from
 from fitline.model.inputs import optional_columns
 from fitline.model.model import Model
-from fitline.settings import Settings
-from fitline.valuation.likeness import Likeness, Position
-from fitline.valuation.options import SaleOptions
-from fitline.valuation.screened import no_prices, screening_for, with_model_columns
-from fitline.valuation.screening.rule import is_priced
+from fitline.model.results.table import Cells
+from fitline.options import clash
+from fitline.spelling import Option
+from fitline.valuation.options import Rows, SaleOptions
+from fitline.valuation.records import HomeDetails, are_homes, reason_text, reasons_text
+from fitline.valuation.screening import REASONS, Screening, screen_rows
+from fitline.valuation.tables import SavedTable
 
-Until = tuple[str, float] | None  # a date column, and the last date to take
-HELD_CELLS = 25_000_000  # a larger file is read again for each home
-MAX_LABELS = 3
-SAMPLE_ROWS = 20_000
-
-
-class Sale(NamedTuple):
-    row: int  # in the file's data, from 1
-    price: float
-    home: Row
-    labels: dict[str, str]  # what names it in the file, such as an address
-    score: float  # the model's value of it on its own date, on the fitted scale
-
-
-@dataclass(frozen=True, eq=False)
-class Pool:
-    """Some of the sales, ready to be searched. `batch.raw` holds their labels."""
-
-    batch: Batch
-    rows: Integers  # in the file's data, from 1
-    marks: Marks
-    usable: Mask  # market sales that repeat no earlier row here
-    positions: dict[Attribute, Position]
-
-    def take(self, indices: Integers) -> "Pool":
-        positions = {a: tuple(x[indices] for x in axes) for a, axes in self.positions.items()}
-        parts = (self.rows[indices], self.marks[indices], self.usable[indices])
-        return Pool(self.batch.take(indices), *parts, positions)
-
-    @classmethod
-    def joined(cls, pools: Sequence["Pool"]) -> "Pool":
-        """One pool, in which only the first of equal rows is usable."""
-        rows, marks, usable = (
-            np.concatenate([getattr(pool, name) for pool in pools])
-            for name in ("rows", "marks", "usable")
-        )
-        positions = {
-            a: tuple(map(np.concatenate, zip(*(p.positions[a] for p in pools), strict=True)))
-            for a in pools[0].positions
-        }
-        labels = [pool.batch.raw for pool in pools if pool.batch.raw is not None]
-        batch = Batch.joined([pool.batch for pool in pools])
-        batch = replace(batch, raw=pl.concat(labels) if labels else None)
-        return cls(batch, rows, marks, _first_of(marks, usable), positions)
-
-    def sold_by(self, until: Until) -> Mask:
-        return self.usable & ~(self.batch.numbers[until[0]] > until[1]) if until else self.usable
-
-    def sale(self, model: Model, index: int, score: float) -> Sale:
-        cells = {} if self.batch.raw is None else self.batch.raw.row(index, named=True)
-        labels = {name: cell for name, cell in cells.items() if cell}
-        price = float(self.batch.numbers[model.target][index])
-        return Sale(int(self.rows[index]), price, row_of(model, self.batch, index), labels, score)
+MAX_LABELS = 3  # columns that name a sale; more would crowd a grid
+SHOWN_ROWS = 8  # of each reason, in the printed list
 
 
 class Sales:
-    """The file's market sales, held in memory if they are few enough."""
+    """Every row of a file of sales, in memory, with the screening's verdict on each.
+
+    The columns are those of the `model`; or, with no model, the prices in `target`, any `assessed`
+    values, and all that help to judge a price. `by` names one more. If `labelled`, the cells that
+    name each sale are kept too. The other options are those of `fit`.
+    """
 
     def __init__(
-        self, model: Model, likeness: Likeness, data: Any, reading: Settings, options: SaleOptions
-    ) -> None:
-        self.model, self.likeness = model, likeness
-        whole = open_table(data, reading)
-        self.table = with_model_columns(model, whole)
-        self.labels = label_columns(model, whole)
-        self.identifiers = [n for n in self.labels if whole.columns[n].kind != "date"]
-        self._batches: list[Batch] | None = None
-        self.screening = screening_for(model, self.table, self._read, options)
-        self.count = self.table.count_rows()
-        self._held: list[Pool] | None = None
-        if self._batches is not None:
-            self._held, self._batches = list(self.pools()), None
-        drawn = sample_batches(self._usable(), SAMPLE_ROWS, 0)
-        if not drawn:
-            raise no_prices(model.target, self.table)
-        self.sample = drawn.batch.take(np.argsort(drawn.indices))  # in an order that is random
-
-    def shortlist(
         self,
-        home: Row,
-        count: int,
-        until: Until,
-        rejected: Collection[int],
-        assumed: list[Attribute],
-    ) -> Pool:
-        """The nearest sales, the nearest first."""
-        ours = self.likeness.positions(batch_of(self.model, [home]))
-        parts, distances = [], []
-        for pool in self.pools():
-            indices = np.flatnonzero(pool.sold_by(until) & ~np.isin(pool.rows, list(rejected)))
-            apart = self.likeness.distances(pool.positions, ours, pool.batch.size, assumed)[indices]
-            nearest = _smallest(apart, count)
-            parts.append(pool.take(indices[nearest]))
-            distances.append(apart[nearest])
-        if len(parts) == 1:
-            return parts[0]
-        found = Pool.joined(parts)
-        order = np.argsort(np.concatenate(distances), kind="stable")
-        return found.take(order[found.usable[order]][:count])
+        data: Any,
+        model: Model | None,
+        target: str = "",
+        assessed: str | None = None,
+        by: str | None = None,
+        *,
+        labelled: bool = False,
+        screen: bool | None = None,
+        keep_rows: Rows = None,
+        drop_rows: Rows = None,
+        **reading: Any,
+    ) -> None:
+        whole = open_table(data, reading_from(reading, model.settings if model else None))
+        options = SaleOptions.checked(screen=screen, keep_rows=keep_rows, drop_rows=drop_rows)
+        own = [model.target, *model.features] if model else []
+        by = by and (find_name(by, own) or whole.column(by).name)
+        if model:
+            design, table = model.design, with_model_columns(model, whole, by)
+            names = list(table.columns)
+        else:
+            assessed = assessed and _amounts(whole, assessed).name
+            design, table = _own_design(whole, target, assessed), whole
+            names = list(filter(None, {assessed, by, *(column.name for column in design.needed)}))
+        self.table, self.target, self.assessed = table, design.target.name, assessed
+        self.by = table.columns[by] if by else None
+        labels = label_columns(model, whole) if model and labelled else []
+        self.identifiers = [name for name in labels if whole.columns[name].kind != "date"]
 
-    def chosen(self, rows: Sequence[int]) -> Pool:
-        """These rows, screened or not, in this order."""
-        found = Pool.joined([p.take(np.flatnonzero(np.isin(p.rows, rows))) for p in self.pools()])
-        return found.take(np.searchsorted(found.rows, rows))
+        read = table.batches(names, raw=bool(labels))
+        batches = [replace(batch, raw=label_cells(batch.raw, labels)) for batch in read]
+        if model:
+            self.screening = screening_for(model, table, batches.__iter__, options)
+        else:
+            applies = options.screen is not False
+            self.screening = screen_rows(design, batches.__iter__, applies).overruled(options)
+        self.batch = Batch.joined(batches)
+        self.labels = pl.concat(pl.DataFrame(batch.raw) for batch in batches)
+        self.excluded = sum(int(b.excluded.sum()) for b in batches if b.excluded is not None)
 
-    def are_of(self, pool: Pool, cells: Mapping[str, str]) -> Mask:
-        """Which sales are of the home that these cells name."""
-        same = np.zeros(pool.batch.size, bool)
-        for name in cells.keys() & self.identifiers:
-            assert pool.batch.raw is not None
-            same |= label_keys(pool.batch.raw[name]) == label_keys(pl.Series([cells[name]]))
-        return same
+    def require(self, found: Any, name: str) -> None:
+        """Refuse the file unless some sale was `found` with an amount in this column."""
+        if not np.any(found):
+            text = _(
+                "{file} has no sale whose {target!r} is a number above zero. Check that column."
+            )
+            raise FitlineError(text, file=self.table.name, target=name)
 
-    def check_rows(self, rows: Collection[int]) -> None:
-        for row in rows:
-            if not 1 <= row <= self.count:
-                raise FitlineError(
-                    _("There is no sale in row {row:,}. {file} has data rows 1 to {rows:,}."),
-                    row=row,
-                    file=self.table.name,
-                    rows=self.count,
-                )
 
-    def pools(self) -> Iterator[Pool]:
-        if self._held is not None:
-            return iter(self._held)
-        return in_threads(partial(self._pool, batch) for batch in self._read())
+def with_model_columns(model: Model, table: Table, other: str | None = None) -> Table:
+    """Open the table as the model read its own, with what screening needs and one `other`."""
+    columns = [model.design.target, *model.design.columns]
+    if absent := dict.fromkeys(c.origin for c in columns if not locate(c, table.columns)):
+        raise FitlineError(
+            _(
+                "{file} lacks columns that the model needs: {absent}. It has {present}. "
+                "Use sales with the columns that the model was fitted on, or rename them."
+            ).format(file=table.name, absent=listing(absent), present=listing(table.columns))
+        )
+    others = [table.columns[other]] if other and other in table.columns else []
+    every = {c.name: c for c in (*others, *_judged_by(model, table), *columns)}
+    parcel = [column for column in optional_columns(model) if column.name not in every]
+    return open_table(table, columns=list(every.values()), optional=parcel)
 
-    def _pool(self, batch: Batch) -> Pool:
-        indices = np.arange(batch.start, batch.start + batch.size)
-        marks, prices = row_marks(self.model.design, batch), batch.numbers[self.model.target]
-        usable = _first_of(marks, is_priced(prices) & ~self.screening.excludes(indices))
-        return Pool(batch, indices + 1, marks, usable, self.likeness.positions(batch))
 
-    def _usable(self) -> Iterator[tuple[Batch, Integers]]:
-        for pool in self.pools():
-            plain = pool.batch.select(self.table.columns)
-            yield plain.take(pool.usable), pool.marks[pool.usable]
+def screening_for(model: Model, table: Table, batches: Batches, options: SaleOptions) -> Screening:
+    """Screen a table from `with_model_columns` as the model's fit did.
 
-    def _read(self) -> Iterator[Batch]:
-        """A pass over the file, or over its batches if they were few enough to hold."""
-        if self._batches is not None:
-            yield from self._batches
-            return
-        held: list[Batch] | None = []
-        for read in self.table.batches(self.table.columns, raw=bool(self.labels)):
-            batch = replace(read, raw=label_cells(read.raw, self.labels))
-            small = (batch.start + batch.size) * len(self.table.columns) <= HELD_CELLS
-            held = [*held, batch] if small and held is not None else None
-            yield batch
-        self._batches = held
+    What the user overruled in the fit holds again, if these are the model's own rows.
+    """
+    details, fitted = HomeDetails.of(model), SaleOptions.of(model.settings)
+    applies = next(s for s in (options.screen, fitted.screen, are_homes(model)) if s is not None)
+    design = replace(model.design, columns=tuple(_judged_by(model, table)))
+    found = screen_rows(design, batches, applies)
+    if details and details.screening.checksum == found.checksum:
+        found = found.overruled(fitted)
+    return found.overruled(options)
+
+
+def _judged_by(model: Model, table: Table) -> list[Column]:
+    """The columns by which the fit judged prices; else the model's, and a date for bulk sales."""
+    details = HomeDetails.of(model)
+    if details and details.screening.columns:
+        return [column for column in details.screening.columns if locate(column, table.columns)]
+    if any(column.kind == "date" for column in model.design.columns):
+        return list(model.design.columns)
+    return [*model.design.columns, *(c for c in table.columns.values() if c.kind == "date")]
+
+
+def _amounts(table: Table, name: str) -> Column:
+    if (column := table.column(name)).kind != "number":
+        numbers = (other.name for other in table.columns.values() if other.kind == "number")
+        text = _("Column {name!r} of {file} does not hold amounts. These do: {others}.")
+        raise FitlineError(text, name=column.name, file=table.name, others=listing(numbers))
+    return column
+
+
+def _own_design(table: Table, target: str, assessed: str | None) -> Design:
+    """For screening with no model: every column that suits, but for the values under study."""
+    prices = _amounts(table, target)
+    if prices.name == assessed:
+        raise FitlineError(_("The assessed values and the prices must be two different columns."))
+    features = choose_features(table, prices.name, [assessed] if assessed else [])[0]
+    columns = tuple(map(table.column, features))
+    return Design(prices, columns, plain_terms(columns))
 
 
 def label_columns(model: Model, table: Table) -> list[str]:
-    """The columns that name a row, such as an address, and that the model does not use."""
+    """Find the columns that name a row, such as an address, and that the model does not use."""
     used = {locate(column, table.columns) for column in model.design.needed}
     parcel = [locate(column, table.columns) for column in optional_columns(model)]
     parcel += [n for n in model.table_schema.named("identifier") if n in table.columns]
@@ -195,11 +168,17 @@ def label_columns(model: Model, table: Table) -> list[str]:
 
 
 def label_cells(raw: pl.DataFrame | None, names: list[str]) -> pl.DataFrame | None:
-    """These columns as text. Of several files, one may lack a column."""
+    """Return these columns as text. Of several files, one may lack a column."""
     if raw is None or not names:
         return None
     blank = pl.repeat(None, raw.height, dtype=pl.String, eager=True)
     return pl.DataFrame({n: _as_text(raw[n]) if n in raw.columns else blank for n in names})
+
+
+def label_keys(cells: pl.Series) -> Floats:
+    """Return numbers that are equal for equal labels, whatever their case; NaN for a blank."""
+    texts = _as_text(cells).str.to_lowercase().str.strip_chars_start("0")
+    return np.where((texts.fill_null("") == "").to_numpy(), np.nan, texts.hash().to_numpy())
 
 
 def _as_text(cells: pl.Series) -> pl.Series:
@@ -208,21 +187,99 @@ def _as_text(cells: pl.Series) -> pl.Series:
     return texts.str.strip_suffix(".0") if cells.dtype.is_float() else texts.str.strip_chars()
 
 
-def label_keys(cells: pl.Series) -> Floats:
-    """Numbers that are equal for equal labels, whatever their case; NaN for a blank."""
-    texts = _as_text(cells).str.to_lowercase().str.strip_chars_start("0")
-    return np.where((texts.fill_null("") == "").to_numpy(), np.nan, texts.hash().to_numpy())
+@dataclass(frozen=True, eq=False, repr=False)
+class ScreenedRows(SavedTable):
+    """The rows that are screened out or given less weight, each with its reason."""
+
+    rows_read: int
+    rows: pl.DataFrame  # row (from 1), reason, price, plausible_value and weight
+    raw: pl.DataFrame  # the same rows, as the data has them
+    notation: Notation
+    remarks: list[str]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return dict(Counter(self.rows["reason"]).most_common())
+
+    def frame(self) -> pl.DataFrame:
+        """Each row's number and reason, and then its own cells."""
+        found = self.rows.drop("price")
+        prefix = free_prefix(found.columns, self.raw.columns)
+        return found.rename(lambda name: prefix + name).hstack(self.raw)
+
+    def to_dict(self) -> dict[str, Any]:
+        found = {"rows_read": self.rows_read, "counts": self.counts}
+        return found | {"rows": self.rows.to_dicts(), "notes": self.remarks}
+
+    def cells(self) -> Cells:
+        table = [[_("Reason"), _("Data row"), _("Price"), _("Plausible value"), _("Row's weight")]]
+        for reason, count in self.counts.items():
+            own = self.rows.filter(reason=reason).head(SHOWN_ROWS)
+            for row, _reason, price, plausible, weight in own.iter_rows():
+                figures = [f"{row:,}", figure(price, 6), figure(plausible, 6), f"{weight:.2f}"]
+                table.append([reason_text(reason), *figures])
+            if count > SHOWN_ROWS:
+                table.append([_("… {count:,} more").format(count=count - SHOWN_ROWS), *[""] * 4])
+        return table
+
+    def notes(self) -> list[str]:
+        text = _("None of the {count:,} rows is screened out.")
+        if self.counts:
+            text = _(
+                "Of {count:,} rows: {reasons}. To overrule any, give its data row to {keep_rows} "
+                "when you fit, value or study."
+            )
+        named = {"reasons": reasons_text(self.counts), "keep_rows": Option("keep_rows")}
+        return [text.format(count=self.rows_read, **named), *self.remarks]
 
 
-def _first_of(marks: Marks, usable: Mask) -> Mask:
-    indices, first = np.flatnonzero(usable), np.zeros(len(marks), bool)
-    first[indices[np.unique(marks[indices], return_index=True)[1]]] = True
-    return first
+@checks_guesses
+def screen(
+    data: Any,
+    target: str | None = None,
+    *,
+    model: Model | None = None,
+    assessed: str | None = None,
+    **options: Any,
+) -> ScreenedRows:
+    """List the rows of `data` that are not market sales, given the column of prices or a model.
 
+    With an automatic model and its own data, the rows that it gave less weight are listed too.
 
-def _smallest(distances: Floats, count: int) -> Integers:
-    """The indices of the smallest values, in order; among equal ones, the first."""
-    near = np.arange(len(distances))
-    if len(distances) > count:
-        near = np.flatnonzero(distances <= np.partition(distances, count)[count])
-    return near[np.argsort(distances[near], kind="stable")[:count]]
+    assessed: values that must not help to judge the prices, as in their ratio study.
+    keep_rows, drop_rows: overrule the screening, as in `fit`.
+    """
+    if model and (target or assessed):
+        raise clash("target" if target else "assessed", "model")
+    if not (model or target):
+        text = _("Name the column of prices with {target}, or give {model}.")
+        raise FitlineError(text, target=Option("target"), model=Option("model"))
+    sales = Sales(data, model, target or "", assessed, **options)
+    found, remarks = sales.screening, []
+    weights = np.where(found.screened, 0.0, np.nan)  # NaN for a row that is not listed
+    if model and (details := HomeDetails.of(model)) and len(details.screening.down_weighted):
+        if details.screening.checksum == found.checksum:
+            lighter = details.screening.down_weighted.astype(np.int64)
+            weights[lighter] = details.screening.weights * found.market[lighter]
+            weights[found.trusted] = np.nan
+            found.plausible[lighter] = model.predict(sales.batch.take(lighter))
+        else:
+            text = _(
+                "These are not the model's own rows, so those that it gave less weight are not "
+                "listed."
+            )
+            remarks.append(text)
+    listed = np.isfinite(weights)
+    columns = {
+        "row": np.flatnonzero(listed) + 1,
+        "reason": np.array([*REASONS, "down_weighted"])[found.codes[listed]],  # MARKET is -1
+        "price": found.prices[listed],
+        "plausible_value": found.plausible[listed],
+        "weight": weights[listed],
+    }
+    rows = pl.DataFrame(columns, nan_to_null=True)
+    rows = rows.with_columns(pl.col("plausible_value").round_sig_figs(3))
+    batches = sales.table.batches([sales.target], raw=True)
+    parts = (batch.take(listed[batch.start :][: batch.size]) for batch in batches)
+    raw = pl.concat((pl.DataFrame(part.raw) for part in parts), how="diagonal_relaxed")
+    return ScreenedRows(len(listed), rows, raw, sales.table.notation(), remarks)

@@ -1,95 +1,106 @@
-"""A ratio study's result, as data and as text."""
+"""The ratio study that assessors are judged by: estimates over sale prices."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from fitline.errors import listing
-from fitline.formatting import printable, text_table
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.data.tensors import is_table
+from fitline.errors import FitlineError, listing
+from fitline.io.guessing import checks_guesses
 from fitline.messages import _
+from fitline.model.model import Model
+from fitline.model.results.table import Cells, ResultTable
+from fitline.options import clash, number
 from fitline.spelling import Command, Option
-from fitline.valuation.holdout import FOLDS, Basis, Counts
-from fitline.valuation.measures import ENOUGH_SALES, LEVEL, RANGES, STANDARD, Ratios
-from fitline.valuation.screening.results import reason_text
+from fitline.valuation.groups import grouped
+from fitline.valuation.holdout import FOLDS, Basis, HeldOut, held_out
+from fitline.valuation.measures import ENOUGH_SALES, LEVEL, RANGES, STANDARD, Ratios, value_proxy
+from fitline.valuation.options import OVERRULES, refuse
+from fitline.valuation.records import reason_text
+from fitline.valuation.roles import is_code, values_property
+from fitline.valuation.sales import Sales
+from fitline.valuation.screening import is_priced
 
 FORMATS = {"median": ".3f", "cod": ".1f", "prd": ".3f", "prb": "+.3f", "vei": "+.1f"}
-OUTSIDE, UNDECIDED = "*", "?"
-MAX_IMPLAUSIBLE_SHARE = 0.05
+MAX_ROWS_UNASKED = 200_000  # a study of more takes long enough that it must be asked for
+OUTLIER_RANGES = 3  # interquartile ranges outside the middle half, as in the standard
+
+
+@dataclass(frozen=True)
+class StudyCounts:
+    """What became of the rows of the data."""
+
+    read: int
+    unpriced: int  # with no price above zero
+    screened: dict[str, int]  # of the others, those that are not market sales, by reason
+    fitted: int | None  # known to be among the model's own; None if it cannot tell
+    untold: int  # that a model of very many rows cannot tell from its own
+    unvalued: int  # market sales for which there is no estimate
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class RatioStudy:
+class RatioStudy(ResultTable):
+    """The measures of all the sales, and of each group."""
+
     overall: Ratios
     trimmed: Ratios | None  # without extreme ratios, if there are any
     by: str | None
     groups: dict[str, Ratios]
     basis: Basis
-    counts: Counts
-    unvalued: int  # market sales for which there is no estimate
-    sampled: bool
-    could_use_latest: bool
+    counts: StudyCounts
+    warnings: list[str]
 
-    def table(self) -> list[list[str]]:
+    def cells(self) -> Cells:
         """A heading row, the IAAO's ranges, all sales and each group, with intervals under each."""
         ends = [[f"{e:.2f}" if e % 1 else str(e) for e in pair] for pair in RANGES.values()]
         rows = [
             [self.by or "", _("Sales"), _("Median ratio") + " ", "COD ", "PRD ", "PRB ", "VEI "],
             [_("IAAO range"), "", *(_span(*pair) for pair in ends)],
         ]
-        trimmed = [(_("All but outliers"), self.trimmed)] if self.trimmed else []
-        for name, ratios in [(_("All"), self.overall), *trimmed, *self.groups.items()]:
+        for name, ratios in self._lines():
             rows.append([name, f"{ratios.sales:,}", *(_point(ratios, m) for m in FORMATS)])
             if ratios.intervals:
                 rows.append(["", "", *(_interval(ratios, measure) for measure in FORMATS)])
         return rows
 
-    def describe(self) -> list[str]:
-        """Which sales were used, and what the figures mean."""
-        lines = [*self._basis(), *self._passed_over()]
-        if self.trimmed:
-            lines.append(
-                _(
-                    "Outliers, with a ratio over three interquartile ranges outside the middle "
-                    "half: {count:,}. They are in every other line. Check their prices."
-                ).format(count=self.overall.sales - self.trimmed.sales)
-            )
-        lines.append(
-            _(
-                "Under each figure is its {level:g}% confidence interval. The ranges are those of "
-                "the IAAO's Standard on Ratio Studies of 2026, for homes. It prefers the VEI to "
-                "the PRD and the PRB."
-            ).format(level=100 * LEVEL)
-        )
-        every = [r for r in (self.overall, self.trimmed, *self.groups.values()) if r]
-        if any(ratios.outside for ratios in every):
-            text = _("{mark} The whole interval is outside the IAAO range.")
-            lines.append(text.format(mark=OUTSIDE))
-        if any(ratios.undecided for ratios in every):
-            text = _("{mark} Outside the range, but by no more than chance can explain.")
-            lines.append(text.format(mark=UNDECIDED))
-        return lines + list(dict.fromkeys(map(self._meaning, self.overall.outside)))
+    def columns(self) -> dict[str, list[Any]]:
+        names, found = zip(*self._lines(), strict=True)
+        return {"group": [*names]} | {m: [getattr(r, m) for r in found] for m in ("sales", *RANGES)}
 
-    @property
-    def warnings(self) -> list[str]:
-        lines, screened = [], self.counts.screened
-        implausible = screened.get("too_low", 0) + screened.get("too_high", 0)
-        if implausible > MAX_IMPLAUSIBLE_SHARE * (self.counts.read - self.counts.unpriced):
-            text = _("Over 5% of the prices were screened out as implausible. Check that they are.")
-            lines.append(text)
-        if self.overall.sales < ENOUGH_SALES:
-            text = _("The ratio study has under {fewest} sales, too few to rely on.")
-            return [*lines, text.format(fewest=ENOUGH_SALES)]
-        if few := [name for name, ratios in self.groups.items() if ratios.sales < ENOUGH_SALES]:
-            text = _("These groups have under {fewest} sales, too few to rely on: {groups}.")
-            lines.append(text.format(fewest=ENOUGH_SALES, groups=listing(few)))
-        return lines
+    def notes(self) -> list[str]:
+        return self.describe() + self.warnings
+
+    def describe(self) -> list[str]:
+        """Say which sales were used, how to read the table, and what it finds."""
+        bases = {
+            "assessed": _("Ratios are assessed values over prices. No price is adjusted for time."),
+            "new": _(
+                "Ratios are estimates over prices, for sales that the model was not fitted on."
+            ),
+            "latest": _(
+                "Ratios are estimates over prices for the latest fifth of the sales, from a refit "
+                "with the same settings on the earlier ones."
+            ),
+            "cross_validation": _(
+                "Too few of these sales are known to be new to the model. It was refitted with the "
+                "same settings {folds} times, and each sale valued by a fit that did not see it."
+            ).format(folds=FOLDS),
+        }
+        key = _(
+            "Under each figure is its 90% confidence interval. * marks one whose whole interval is "
+            "outside the range of the IAAO's standard of 2026, and ? one that is outside by no "
+            "more than chance can explain."
+        )
+        verdicts = dict.fromkeys(self._verdict(m) for m in self.overall.outside if m != "prd")
+        return [bases[self.basis], *self._passed_over(), key, *verdicts]
 
     def to_dict(self) -> dict[str, Any]:
         return self.overall.to_dict() | {
             "trimmed": self.trimmed and self.trimmed.to_dict(),
             "basis": self.basis,
-            "rows": asdict(self.counts) | {"unvalued": self.unvalued},
-            "sampled": self.sampled,
+            "rows": asdict(self.counts),
             "standard": STANDARD,
             "level": LEVEL,
             "ranges": RANGES,
@@ -99,65 +110,156 @@ class RatioStudy:
         }
 
     def as_text(self) -> str:
-        return "\n".join([text_table(self.table()), "", *map(printable, self.describe())])
+        """Return the text without the warnings, for a command that prints those apart."""
+        return replace(self, warnings=[]).to_text()
 
-    def __repr__(self) -> str:
-        return "\n".join([self.as_text(), *map(printable, self.warnings)])
+    def _lines(self) -> list[tuple[str, Ratios]]:
+        trimmed = [(_("All but outliers"), self.trimmed)] if self.trimmed else []
+        return [(_("All"), self.overall), *trimmed, *self.groups.items()]
 
-    def _meaning(self, measure: str) -> str:
-        point = getattr(self.overall, measure)
-        high = point > RANGES[measure][1]
-        if measure == "median":
-            too_high = _("Estimates are too high on the whole.")
-            return too_high if high else _("Estimates are too low on the whole.")
-        if measure == "cod" and high:
-            return _("Estimates scatter too widely around sale prices.")
-        if measure == "cod" and self.basis == "assessed":
-            return _("Values are closer to prices than is usual. Check that none was set from one.")
-        if measure == "cod":
-            return _(
-                "Estimates are closer to prices than is usual. Check that no column leaks them."
-            )
-        if high == (measure == "prd"):
-            return _("Cheap homes are valued higher for their price than dear ones.")
-        return _("Dear homes are valued higher for their price than cheap ones.")
+    def _verdict(self, measure: str) -> str:
+        """The PRD has none: it is above its range for any noisy valuer, however fair."""
+        uneven = (
+            _("Cheap homes are valued higher for their price than dear ones."),
+            _("Dear homes are valued higher for their price than cheap ones."),
+        )
+        low_and_high = {
+            "median": (
+                _("Estimates are too low on the whole."),
+                _("Estimates are too high on the whole."),
+            ),
+            "cod": (
+                _("Estimates are closer to prices than is usual. Check that none comes from one."),
+                _("Estimates scatter too widely around sale prices."),
+            ),
+        }
+        is_high = int(getattr(self.overall, measure) > RANGES[measure][1])
+        return low_and_high.get(measure, uneven)[is_high]
 
-    def _basis(self) -> Iterator[str]:
-        if self.basis == "assessed":
-            yield _("Ratios are assessed values over prices. No price is adjusted for time.")
-        elif self.basis == "new":
-            yield _("Ratios are estimates over prices, for sales that the model was not fitted on.")
-        elif self.basis == "latest":
-            yield _(
-                "Ratios are estimates over prices for the latest fifth of the sales, from a refit "
-                "with the same settings on the earlier ones."
-            )
-        else:
-            yield _(
-                "Too few of these sales are known to be new to the model. It was refitted with the "
-                "same settings {folds} times, and each sale valued by a fit that did not see it."
-            ).format(folds=FOLDS)
-        if self.could_use_latest:
-            text = _("To see how it holds up on later sales, use {latest}.")
-            yield text.format(latest=Option("latest", True))
-
-    def _passed_over(self) -> Iterator[str]:
-        counts, reasons = self.counts, dict[str, int | None]()
+    def _passed_over(self) -> list[str]:
+        counts = self.counts
+        reasons: dict[str, int | None] = {reason_text(r): n for r, n in counts.screened.items()}
+        reasons |= {_("no price above zero"): counts.unpriced, _("no estimate"): counts.unvalued}
         if self.basis == "new":
-            untold = _(
-                "Rows passed over, as a model this large cannot tell them from its own: {count:,}."
-            )
-            fitted = _("Rows passed over, as the model was fitted on them: {count:,}.")
-            reasons = {fitted: counts.fitted, untold: counts.untold}
-        reasons[_("Rows passed over, with no price above zero: {count:,}.")] = counts.unpriced
-        reasons[_("Rows passed over, with no estimate: {count:,}.")] = self.unvalued
-        yield from (text.format(count=count) for text, count in reasons.items() if count)
-        if counts.screened:
-            named = (f"{reason_text(name)} ({n:,})" for name, n in counts.screened.items())
-            text = _("Rows passed over, as not market sales: {reasons}. {screen} lists them.")
-            yield text.format(reasons=listing(named), screen=Command("screen"))
-        if self.sampled:
-            yield _("The study uses a random sample of the held-out sales.")
+            reasons[_("fitted by the model")] = counts.fitted
+            reasons[_("perhaps fitted by the model")] = counts.untold
+        named = listing((f"{reason} ({n:,})" for reason, n in reasons.items() if n), len(reasons))
+        text = _("Rows passed over: {reasons}. {screen} lists any that are not market sales.")
+        return [text.format(reasons=named, screen=Command("screen"))] if named else []
+
+
+@checks_guesses
+def ratio_study(
+    model: Model | str,
+    data: Any,
+    by: str | None = None,
+    *,
+    latest: bool = False,
+    target: str | None = None,
+    assessment_level: float | None = None,
+    **options: Any,
+) -> RatioStudy:
+    """Return the median ratio, COD, PRD, PRB and VEI, with intervals, of the market sales.
+
+    model: a model, which is judged on the sales that it was not fitted on, or else by
+        cross-validation. Or the name of a column of assessed values, beside the prices in `target`.
+    by: a column to group by; the target's name gives price bands.
+    latest: refit the model on the earlier sales, and judge it on the latest fifth.
+    assessment_level: the share of market value at which the law sets assessed values.
+    screen, keep_rows, drop_rows: overrule the screening of the sales, as in `fit`.
+    """
+    if isinstance(model, Model):
+        text = _("A ratio study of a model has no use for {option}. Drop it.")
+        refuse(text, target=target, assessment_level=assessment_level)
+        sales = Sales(data, model, by=by, **options)
+        held = held_out(model, sales, latest)
+    else:
+        text = _("A ratio study of assessed values has no use for {option}. Drop it.")
+        refuse(text, latest=latest or None)
+        if target is None:
+            text = _("Name the column of sale prices with {target}.")
+            raise FitlineError(text, target=Option("target"))
+        share = 1 if assessment_level is None else number("assessment_level", assessment_level)
+        if not 0 < share <= 1:
+            text = _("{option} needs a share above 0 and up to 1, such as 0.25.")
+            raise FitlineError(text, option=Option("assessment_level"))
+        sales = Sales(data, None, target, str(model), by, **options)
+        values = sales.batch.numbers[sales.assessed or ""] / share
+        # A zero is a parcel that was not assessed.
+        held = HeldOut("assessed", sales.screening.market, np.where(values > 0, values, np.nan))
+
+    known, priced = held.studied & np.isfinite(held.estimates), is_priced(sales.screening.prices)
+    sales.require(held.studied, sales.target)
+    sales.require(known, sales.assessed or sales.target)
+    estimates, prices = held.estimates[known], sales.screening.prices[known]
+    overall, groups = Ratios.of(estimates, prices), {}
+    if column := sales.by:
+        cells = sales.batch.select([column.name]).take(known)
+        if by_price := column.name == sales.target:
+            cells.numbers[column.name] = value_proxy(estimates, prices, overall.median)
+        code = (
+            isinstance(model, Model)
+            and column.name in model.features
+            and is_code(model, column.name)
+        )
+        for name, rows in grouped(column, cells, prices, code):
+            groups[name] = Ratios.of(estimates[rows], prices[rows], vertical=not by_price)
+    counts = StudyCounts(
+        read=len(priced) - sales.excluded,
+        unpriced=int((~priced).sum()) - sales.excluded,
+        screened=sales.screening.counts(priced),
+        fitted=held.fitted,
+        untold=held.untold,
+        unvalued=int(held.studied.sum()) - len(prices),
+    )
+    return RatioStudy(
+        overall=overall,
+        trimmed=_trimmed(estimates, prices),
+        by=column.name if column else None,
+        groups=groups,
+        basis=held.basis,
+        counts=counts,
+        warnings=_too_few(overall, groups),
+    )
+
+
+def study_if_suited(
+    model: Model, data: Any, rows: int, *, ratios: bool | None, **options: Any
+) -> tuple[RatioStudy | None, list[str]]:
+    """Return the study that was asked for, or that suits a price; or else why there is none.
+
+    `rows` is how many the data has. A study that nobody asked for neither fails nor takes long.
+    """
+    shaping = [name for name in ("by", "latest") if options.get(name)]
+    shaping += [name for name in OVERRULES if options.get(name) is not None]
+    if ratios is False and shaping:
+        raise clash(shaping[0], "ratios")
+    if ratios or shaping:
+        return ratio_study(model, data, **options), []
+    if ratios is False or not values_property(model) or not is_table(data):
+        return None, []
+    if rows > MAX_ROWS_UNASKED:
+        text = _("A ratio study of this many rows takes longer. Add {ratios} to make one.")
+        return None, [text.format(ratios=Option("ratios", True))]
+    try:
+        return ratio_study(model, data, **options), []
+    except FitlineError as error:
+        return None, [_("There is no ratio study. {reason}").format(reason=error)]
+
+
+def _trimmed(estimates: Floats, prices: Floats) -> Ratios | None:
+    """One gift or mistyped price can multiply a COD, so the figures are also shown without."""
+    ratios = estimates / prices
+    low, high = np.quantile(ratios, [0.25, 0.75])
+    usual = np.abs(ratios - (low + high) / 2) <= (OUTLIER_RANGES + 0.5) * (high - low)
+    return None if usual.all() else Ratios.of(estimates[usual], prices[usual])
+
+
+def _too_few(overall: Ratios, groups: dict[str, Ratios]) -> list[str]:
+    every = [(_("All"), overall), *groups.items()]
+    few = listing(name for name, ratios in every if ratios.sales < ENOUGH_SALES)
+    text = _("These groups have under {fewest} sales, too few to rely on: {groups}.")
+    return [text.format(fewest=ENOUGH_SALES, groups=few)] if few else []
 
 
 def _span(low: str, high: str) -> str:
@@ -166,7 +268,7 @@ def _span(low: str, high: str) -> str:
 
 def _point(ratios: Ratios, measure: str) -> str:
     point = getattr(ratios, measure)
-    marks = dict.fromkeys(ratios.undecided, UNDECIDED) | dict.fromkeys(ratios.outside, OUTSIDE)
+    marks = dict.fromkeys(ratios.undecided, "?") | dict.fromkeys(ratios.outside, "*")
     return ("–" if point is None else format(point, FORMATS[measure])) + marks.get(measure, " ")
 
 

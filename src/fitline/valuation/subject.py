@@ -1,7 +1,6 @@
 """The model's figure for one home, with what it assumes for the attributes that were left out."""
 
 from itertools import compress
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -23,10 +22,8 @@ from fitline.model.effects import (
 from fitline.model.flags import explain_flag
 from fitline.model.inputs import optional_columns
 from fitline.model.model import Model
-from fitline.model.prediction import Predictions, Request, predict_batch
-from fitline.valuation.attribution import as_score, as_scores
-from fitline.valuation.likeness import Likeness
-from fitline.valuation.lines import AVERAGED, EARLIER_SALE, Line, Lines, Sums
+from fitline.model.prediction import Request, predict_batch
+from fitline.valuation.lines import AVERAGED, EARLIER_SALE, Line, Lines, Totals
 from fitline.valuation.records import HomeDetails
 
 STEPS = (1, 0.5, 0.25)  # that a column's values may come in, as those of rooms and baths do
@@ -45,14 +42,13 @@ class Subject(NamedTuple):
 
 def value_subject(
     lines: Lines,
-    likeness: Likeness,
     row: Row,
     absent: list[Attribute],
     cells: dict[str, str],
     level: float,
 ) -> Subject:
     """`row` has the typical value of each `absent` attribute, and `cells` may number the parcel."""
-    model = likeness.model
+    model = lines.model
     names = [name for attribute in absent for name in attribute]
     told = row | {name: _missing(model, name) for name in names if model.design.imputes}
     batch = batch_of(model, [told])
@@ -67,13 +63,13 @@ def value_subject(
         reasons = " ".join(explain_flag(model, flag) for flag in flags)
         raise FitlineError(_("This home cannot be valued. {reasons}").format(reasons=reasons))
     ends, extras = [predicted.lower[0], predicted.upper[0]], {}
-    if (details := HomeDetails.of(model)) and details.earlier:
-        extras[EARLIER_SALE] = float(details.earlier.premium(batch)[0])
+    if details := HomeDetails.of(model):
+        extras[EARLIER_SALE] = float(np.sum(details.premium(batch)))
     if names and model.design.imputes:
         row = _completed(model, told, {name: row[name] for name in names}, lines.sums)
         extras[AVERAGED] = -float(np.diff(scores(model, batch_of(model, [told, row])))[0])
-    elif names:
-        ends = _widened(likeness, predicted, absent, level)
+    elif names:  # a model that cannot impute does not know how far off typical values may be
+        ends = [np.nan, np.nan]
     lower, upper = (float(end) if np.isfinite(end) else None for end in ends)
     return Subject(
         row, cells, figure, lower, upper, flags, {line: n for line, n in extras.items() if n}
@@ -84,7 +80,7 @@ def _missing(model: Model, name: str) -> float | str:
     return np.nan if model.features[name].column.kind in ("number", "date") else MISSING
 
 
-def _completed(model: Model, told: Row, typical: Row, sums: Sums | None) -> Row:
+def _completed(model: Model, told: Row, typical: Row, sums: Totals | None) -> Row:
     """Levels first, and then the numbers that go with them: a place must lie in its district.
 
     What most sales lack, such as a nearby station, is most likely lacking here too.
@@ -121,20 +117,3 @@ def _rounded(model: Model, name: str, value: float) -> float:
     finest = 10 ** np.floor(np.log10(span / 1000 or 1e-9))
     step = next((step for step in STEPS if not (seen % step).any()), finest)
     return float(np.round(np.round(value / step) * step, 10))
-
-
-def _widened(
-    likeness: Likeness, predicted: Predictions, absent: list[Attribute], level: float
-) -> list[float]:
-    """The interval of a format 1 model, which cannot impute, with typical values' variance added.
-
-    Good features come together, so effects vary more as a sum than one by one.
-    """
-    design, fit, spreads = likeness.model.design, likeness.model.goodness, likeness.spreads
-    apart = sum(spread**2 for spread in spreads.values())
-    together = (fit.tss - fit.rss) / fit.weight if fit.intercept else 0
-    variance = sum(spreads[a] ** 2 for a in absent) * max(together / (apart or 1), 1)
-    centre = as_score(design, predicted.prediction[0])
-    reach = as_scores(design, np.concatenate([predicted.lower, predicted.upper])) - centre
-    wider = np.hypot(reach, NormalDist().inv_cdf((1 + level) / 2) * np.sqrt(variance))
-    return list(design.restore(centre + np.copysign(wider, reach)))

@@ -1,12 +1,32 @@
-"""Telling by its name what a column says of a home. Patterns match `name_words`."""
+"""Every word by which valuation tells what a column says of a home.
+
+The patterns match `name_words`, which splits a name into words in lower case. Those that decide
+whether rows are homes match whole words, or a compound's last part, as in "saleprice". The others
+apply only to homes, whose files run words together, so they may match part of one.
+"""
 
 import re
+from functools import lru_cache
 from typing import Literal
 
+from fitline.design.design import Design
+from fitline.io.batch import Column
 from fitline.io.names import name_words
+from fitline.vocabulary import is_price
 
 Family = Literal["garage", "lot", "floor_area", "age", "baths", "units"]
 
+_SALE_PRICE = re.compile(
+    r"(prices?|preis|prijs|hinta)\d*\b|\b(prix|pre(ci?o|ço|zzo)|cena|цена|consideration|valeur)\b"
+    r"|\b(sale|deed) ?(amount|amt)\b|\b(prc\d?|sold for|köpesumma|kjøpesum|købesum|koopsom)\b"
+    r"|(house|home|market|property|sale|assessed|appraised) ?value\b"
+    r"|[价價価]|成交金额|가격|거래금액"
+)
+_ANY_SUM = re.compile(r"amount|amt|value|valor|importe|montant|wert|стоимость")  # as a whole name
+_NOT_A_LEVEL = re.compile(
+    r"(change|growth|diff(erence)?|index|discount|\bcut|drop|return|ratio)s?\b|评价|涨|跌"
+)
+_VALUE = re.compile(r"\b(value|valuation|medv)\b")
 _AREA = (
     r"area|sq ?r? ?(f|m)|square|\bsf\d?\b|sf$|size|\b(gla|tla|sfla)\b|surface|superficie|fläche|m2"
     r"|acre|面积|面積|平米|平方|면적|площадь"
@@ -54,10 +74,41 @@ _FAMILIES: dict[Family, re.Pattern[str]] = {  # the first that matches counts
 }
 
 
-def signs_of_homes(names: list[str]) -> set[str]:
-    """The kinds of thing about a home, such as its area or rooms, that these names speak of."""
-    words = [name_words(name) for name in names]
-    return {sign for sign, hint in _SIGNS.items() if any(re.search(hint, name) for name in words)}
+# Grades from worst to best, as assessors and listings write them.
+SCALES = (
+    "unsound, very poor, poor, needs work, low, below average, fair, average, above average, good,"
+    " very good, excellent, superior, luxury, mansion",
+    "po, fa, ta, gd, ex",
+    "c6, c5, c4, c3, c2, c1",
+    "q6, q5, q4, q3, q2, q1",
+    "f, e, d-, d, d+, c-, c, c+, b-, b, b+, a-, a, a+",
+    "毛坯, 简装, 中装, 精装, 豪装",
+    "很差, 差, 较差, 一般, 较好, 良, 良好, 好, 优, 优秀",
+)
+
+
+def names_homes(design: Design) -> bool:
+    """Whether the target is named as a price, and the names give several signs of a home.
+
+    A name that any sum of money could have needs both a floor area and rooms beside it.
+    """
+    priced = names_a_price(design.target.name)
+    if not (priced or _ANY_SUM.fullmatch(name_words(design.target.name))):
+        return False
+    names = [name_words(f"{c.name} {c.unit or ''}") for c in (design.target, *design.columns)]
+    signs = {sign for sign, hint in _SIGNS.items() if any(re.search(hint, name) for name in names)}
+    return len(signs) > 1 if priced else signs >= {"area", "rooms"}
+
+
+@lru_cache(64)  # every fit asks
+def names_a_price(name: str) -> bool:
+    words = name_words(name)
+    return bool(_SALE_PRICE.search(words)) and not _NOT_A_LEVEL.search(words)
+
+
+def names_a_value(column: Column) -> bool:
+    """Whether the column's name or unit is that of a price, a rent or a value."""
+    return is_price(column) or bool(_VALUE.search(name_words(column.name)))
 
 
 def is_desirable(name: str) -> bool:

@@ -1,22 +1,28 @@
-"""What a valuation says: its headline, reasons and notes, and all of it as text for a terminal."""
+"""What a valuation says, for a terminal or a page: its headline, reasons, grid and notes."""
 
+import math
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from fitline.errors import listing, suggestion
-from fitline.formatting import printable, text_table
-from fitline.messages import _
-from fitline.model.effects import Row, decimals, shown, title
+from fitline.formatting import figure
+from fitline.messages import _, ngettext
+from fitline.model import effects
+from fitline.model.effects import Attribute, Row, decimals, shown, title
 from fitline.model.flags import explain_flag
 from fitline.model.outline import with_unit
-from fitline.spelling import Option
-from fitline.valuation.amounts import footed, money, others
-from fitline.valuation.grid import MARK, SHOWN_LINES, assumed_name, grid, grid_notes
-from fitline.valuation.lines import AVERAGED, Line
+from fitline.model.results.table import Section
+from fitline.spelling import Command, Option
+from fitline.valuation.lines import AVERAGED, OWN_TREND, Line
+from fitline.valuation.rates import Rate
 
 if TYPE_CHECKING:
-    from fitline.valuation.results import Appraisal
+    from fitline.valuation.results import Appraisal, Comparable
 
-CELL_WIDTH = 18
+SHOWN_LINES = 12  # of a grid, so that it fits one sheet; the smaller ones are summed
+CELL_WIDTH = 18  # so that five sales fit a wide terminal
+ALL_ROWS = 40  # in a footnote; more than a grid can have, so that every choice is listed
+MARK = "*"
 
 
 class Reason(NamedTuple):
@@ -25,6 +31,21 @@ class Reason(NamedTuple):
     typical: str
     amount: float  # rounded, so that the printed lines add up
     assumed: bool
+
+
+class GridCell(NamedTuple):
+    value: str
+    adjustment: str = ""
+    marked: bool = False
+
+
+class GridRow(NamedTuple):
+    title: str
+    home: str
+    cells: list[GridCell]  # one for each comparable sale
+    kind: str = "attribute"  # or "part" (of the attribute above), "label", "price", "share"
+    assumed: bool = False  # whether the home's value was
+    rate: str = ""
 
 
 def headline(appraisal: "Appraisal") -> tuple[str, list[str]]:
@@ -94,7 +115,7 @@ def notes(appraisal: "Appraisal") -> list[str]:
             )
         )
     if a.assumed:
-        text = _("Not given, so assumed typical, which widens the interval: {values}.")
+        text = _("Not given, so assumed typical: {values}. For an interval, fit the model again.")
         if model.design.imputes:
             text = _("Not given, so assumed from the rest, which widens the interval: {values}.")
         values = "; ".join(f"{title(t)} = {shown(model, t, a.home)}" for t in a.assumed)
@@ -115,9 +136,10 @@ def notes(appraisal: "Appraisal") -> list[str]:
     return lines
 
 
-def as_text(appraisal: "Appraisal") -> str:
+def sections(appraisal: "Appraisal") -> list[Section]:
+    """Return all that a valuation prints."""
     a = appraisal
-    figure, lines = headline(a)
+    worth, lines = headline(a)
     table = [
         [_("Attribute"), _("This home"), _("Typical home"), _("Adds or takes")],
         [_("Value of a typical home"), "", "", money(a, a.typical_value)],
@@ -126,13 +148,9 @@ def as_text(appraisal: "Appraisal") -> str:
         values = (_clipped(text, 2 * CELL_WIDTH) for text in (line.value, line.typical))
         table.append([assumed_name(line.title, line.assumed), *values, money(a, line.amount, True)])
     table.append([_("Value of this home"), "", "", money(a, a.value)])
-    parts = [
-        _lines([*filter(None, [a.name]), f"{a.model.target} = {figure}", *lines]),
-        text_table(table),
-    ]
-    if a.comparables:
-        parts += [text_table(_grid_as_text(a)), _lines(grid_notes(a))]
-    return "\n\n".join(filter(None, [*parts, _lines(a.notes)]))
+    opening = [*filter(None, [a.name]), f"{a.model.target} = {worth}", *lines]
+    sales = _grid_as_text(a) if a.comparables else []
+    return [opening, table, sales, reconciliation(a) + footnotes(a), a.notes]
 
 
 def _grid_as_text(appraisal: "Appraisal") -> list[list[str]]:
@@ -161,13 +179,216 @@ def _clipped(text: str, width: int = CELL_WIDTH) -> str:
     return text if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"
 
 
-def _lines(lines: list[str]) -> str:
-    return "\n".join(map(printable, lines))
-
-
 def _flag(appraisal: "Appraisal", flag: str) -> str:
     code, _colon, name = flag.partition(":")
     text = explain_flag(appraisal.model, flag)
     if code != "unseen_level":
         return text
     return f"{text} {suggestion(str(appraisal.home[name]), appraisal.model.features[name].levels)}"
+
+
+def grid(appraisal: "Appraisal", most: int = SHOWN_LINES) -> list[GridRow]:
+    """The adjustment grid: a column for each comparable sale."""
+    a, sales = appraisal, appraisal.comparables
+    if not sales:
+        return []
+    rows = [*_identities(a, sales), _prices(a, _("Sale price"), [s.price for s in sales])]
+    starts, time = [sale.price for sale in sales], (a.lines.date or "",)
+    if a.lines.date:
+        moves = [footed(a, s.price, {time: s.adjustments[time]}, [time])[0] for s in sales]
+        starts = [sale.price + sale.adjustments[time] for sale in sales]
+        rows += _line(a, sales, time, moves)
+        rows += _index(sales) if a.by_index else []
+        rows.append(_prices(a, _("Price, adjusted for time"), starts))
+    rest = [{t: n for t, n in sale.adjustments.items() if t != time} for sale in sales]
+    listed = _listed(a, sales, list(rest[0]), most)
+    amounts = [footed(a, start, own, listed) for start, own in zip(starts, rest, strict=True)]
+    for index, line in enumerate(listed):
+        rows += _line(a, sales, line, [own[index] for own in amounts])
+    if count := len(rest[0]) - len(listed):
+        cells = [GridCell("", money(a, own[-1], True)) for own in amounts]
+        rows.append(GridRow(others(count), "", cells))
+    net = [GridCell(f"{sale.net:+.1%}", marked=sale.large_total) for sale in sales]
+    return [
+        *rows,
+        _prices(a, _("Adjusted price"), [s.adjusted_price for s in sales]),
+        GridRow(_("Net adjustment"), "", net, "share"),
+        GridRow(_("Gross adjustment"), "", [GridCell(f"{s.gross:.1%}") for s in sales], "share"),
+        GridRow(
+            _("Weight in the value"), "", [GridCell(f"{s.weight:.1%}") for s in sales], "share"
+        ),
+    ]
+
+
+def reconciliation(appraisal: "Appraisal") -> list[str]:
+    """What the comparable sales indicate together, and how they were weighted."""
+    a = appraisal
+    if a.indicated_value is None or not a.comparables:
+        return []
+    prices = [sale.adjusted_price for sale in a.comparables]
+    conclusion = _(
+        "The comparable sales indicate {price}, against the model's {value}. Their adjusted prices "
+        "run from {low} to {high}."
+    ).format(
+        price=money(a, a.indicated_value),
+        value=money(a, a.value),
+        low=money(a, min(prices)),
+        high=money(a, max(prices)),
+    )
+    weights = _(
+        "The less a sale is adjusted, the more it weighs: at a gross adjustment of 20%, half as "
+        "much as at none."
+    )
+    return [conclusion, weights, *_brackets(a)]
+
+
+def footnotes(appraisal: "Appraisal") -> list[str]:
+    a, lines = appraisal, []
+    if not a.comparables:
+        return []
+    if any(sale.large or sale.large_total for sale in a.comparables):
+        lines.append(
+            _(
+                "{mark} One adjustment passes 20% of the sale price, or their total 30%. "
+                "Such a sale is weak evidence."
+            ).format(mark=MARK)
+        )
+    chosen, rejected, rates, screened = a.choices
+    if chosen:
+        lines.append(
+            _("Data rows that the appraiser chose: {rows}.").format(rows=listing(chosen, ALL_ROWS))
+        )
+    if screened:
+        text = _("Of those, screening takes these for no market sales: {rows}.")
+        lines.append(text.format(rows=listing(screened, ALL_ROWS)))
+    if rejected:
+        text = _("Data rows that the appraiser rejected: {rows}.")
+        lines.append(text.format(rows=listing(rejected, ALL_ROWS)))
+    if rates:
+        text = _("The appraiser's own rates, in the grid but not in the model's value: {rates}.")
+        lines.append(text.format(rates=_own_rates(a, rates)))
+    if a.dated:
+        lines.append(_("Sales after {date} were not considered.").format(date=a.date))
+    if a.screened:
+        text = _("Rows screened out as not market sales: {count:,}. {screen} lists them.")
+        lines.append(text.format(count=a.screened, screen=Command("screen")))
+    return lines
+
+
+def assumed_name(name: str, assumed: bool) -> str:
+    return _("{name} (assumed)").format(name=name) if assumed else name
+
+
+def _brackets(appraisal: "Appraisal") -> Iterator[str]:
+    found = appraisal.brackets
+    if both := [name for name, brackets in found.items() if brackets]:
+        yield _("The sales bracket this home in {names}.").format(names=listing(both))
+    if one := [name for name, brackets in found.items() if not brackets]:
+        text = _("All of the sales lie on one side of this home in {names}, so rely on them less.")
+        yield text.format(names=listing(one))
+
+
+def _listed(a: "Appraisal", sales: list["Comparable"], lines: list[Line], most: int) -> list[Line]:
+    """The lines to show: what is left of time, location, size, and then from the largest down."""
+    size = {line: max(abs(s.adjustments[line]) / s.price for s in sales) for line in lines}
+    leading = [OWN_TREND] if OWN_TREND in lines else []
+    leading += [a.lines.of(name) for name in (*a.lines.location[:1], a.lines.size) if name]
+    ranked = sorted(
+        lines, key=lambda line: (line == AVERAGED, a.is_assumed(line), -size[line], line)
+    )
+    ranked = list(dict.fromkeys(leading + ranked))
+    needed = {AVERAGED, *(line for sale in sales for line in sale.large)}
+    needed |= {a.lines.of(rate.column) for rate in a.choices.rates}
+    if len(ranked) == most + 1:
+        return ranked
+    return [line for rank, line in enumerate(ranked) if rank < most or line in needed]
+
+
+def _line(
+    a: "Appraisal", sales: list["Comparable"], line: Line, amounts: list[float]
+) -> list[GridRow]:
+    """A row with the adjustments, and one under it for each column if there are several."""
+    parts = a.lines.parts(line)
+    if len(parts) != 1:
+        details = [_part(a, sales, part) for part in parts]
+        head = GridRow(a.lines.title(line), "", [GridCell("")] * len(sales))
+    else:
+        details, head = [], _part(a, sales, line)
+        head = head._replace(title=assumed_name(a.lines.title(line), head.assumed))
+    cells = [
+        GridCell(cell.value, money(a, amount, True), line in sale.large)
+        for cell, sale, amount in zip(head.cells, sales, amounts, strict=True)
+    ]
+    return [head._replace(cells=cells, kind="attribute", rate=_rate(a, line)), *details]
+
+
+def _part(a: "Appraisal", sales: list["Comparable"], part: Attribute) -> GridRow:
+    assumed = part in a.assumed
+    title = assumed_name(_("Coordinates") if len(part) > 1 else part[0], assumed)
+    cells = [GridCell(shown(a.model, part, sale.home)) for sale in sales]
+    return GridRow(title, shown(a.model, part, a.home), cells, "part", assumed)
+
+
+def _own_rates(a: "Appraisal", rates: Sequence[Rate]) -> str:
+    return listing((f"{rate.name(a.model)} {rate.text(a.model)}" for rate in rates), len(rates))
+
+
+def _rate(a: "Appraisal", line: Line) -> str:
+    if own := [rate for rate in a.choices.rates if rate.column in line]:
+        return _("own rate: {rate}").format(rate=_own_rates(a, own).removeprefix(f"{line[0]} "))
+    rate = a.rates.get(line[0]) if len(line) == 1 else None
+    if not rate:
+        return ""
+    return _("about {rate} a unit").format(rate="+" * (rate > 0) + figure(float(f"{rate:.3g}"), 3))
+
+
+def _index(sales: list["Comparable"]) -> list[GridRow]:
+    indices = [sale.index for sale in sales]
+    if not any(indices):
+        return []
+    cells = [GridCell(f"{index.sold:.1f} → {index.now:.1f}" if index else "") for index in indices]
+    return [GridRow(_("Market index"), "", cells, "part")]
+
+
+def _identities(a: "Appraisal", sales: list["Comparable"]) -> list[GridRow]:
+    named = {_("Data row"): [f"{sale.row:,}" for sale in sales]}
+    for name in dict.fromkeys(name for sale in sales for name in sale.labels):
+        named[name] = [sale.labels.get(name, "") for sale in sales]
+    if any(sale.kilometres is not None for sale in sales):
+        distances = ["" if s.kilometres is None else f"{s.kilometres:.2f}" for s in sales]
+        named[_("Distance, km")] = distances
+    return [
+        GridRow(name, a.labels.get(name, ""), list(map(GridCell, texts)), "label")
+        for name, texts in named.items()
+    ]
+
+
+def _prices(appraisal: "Appraisal", name: str, prices: list[float]) -> GridRow:
+    return GridRow(name, "", [GridCell(money(appraisal, price)) for price in prices], "price")
+
+
+def money(appraisal: "Appraisal", amount: float, signed: bool = False) -> str:
+    return effects.money(appraisal.model, amount, signed)
+
+
+def others(count: int) -> str:
+    """The title of the line that sums those not shown."""
+    text = ngettext("{count} other attribute", "{count} other attributes", count)
+    return text.format(count=count)
+
+
+def footed(
+    appraisal: "Appraisal", start: float, amounts: dict[Line, float], listed: list[Line]
+) -> list[float]:
+    """The listed amounts and the sum of the rest, rounded so that they still lead to the total."""
+    digits = effects.decimals(appraisal.model)
+    exact = [amounts[t] for t in listed] + [sum(n for t, n in amounts.items() if t not in listed)]
+    rounded = [round(amount, digits) for amount in exact]
+    short = round(start + sum(exact), digits) - round(start, digits) - sum(rounded)
+    step = math.copysign(10.0**-digits, short)
+    nearest = sorted(
+        range(len(exact)), key=lambda p: (not exact[p], (rounded[p] - exact[p]) / step)
+    )
+    for index in nearest[: round(short / step)]:
+        rounded[index] += step
+    return rounded

@@ -14,7 +14,7 @@ from fitline.model.model import Model
 from fitline.plots.sample import Sample, sample_for
 from fitline.settings import ReadOptions
 from fitline.valuation.appraisal import Valuer
-from fitline.valuation.lines import values_property
+from fitline.valuation.roles import values_property
 from fitline.web.upload import Upload
 
 K = TypeVar("K")

@@ -17,7 +17,7 @@ from fitline.messages import _, current_language, ngettext
 from fitline.model import outline
 from fitline.model.effects import signed
 from fitline.model.giveaways import giveaway_warnings
-from fitline.valuation.lines import values_property
+from fitline.valuation.roles import values_property
 from fitline.web import controls, fields
 from fitline.web.access import MEGABYTE, too_large
 from fitline.web.forms import Problems, under

@@ -66,7 +66,7 @@ class _Pricing:
         def frames() -> Iterator[pl.DataFrame]:
             for part in roll_parts(fit.model, self.source.path, **options):
                 dated = [_("As of {date}.").format(date=part.date)] if part.date else []
-                self.notes = [*dated, *part.notes]
+                self.notes = [*dated, *part.remarks]
                 yield self._counted(part.frame(), part.predictions)
 
         table = open_table(self.source.path, reading_from(self.reading))

@@ -7,12 +7,11 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fitline import plots
 from fitline.data.profile import Profile, inspect
 from fitline.messages import current_language
-from fitline.valuation.listing import ScreenedRows, screen
 from fitline.valuation.market_index import MarketIndex
 from fitline.valuation.options import row_numbers
-from fitline.valuation.ratios import ratio_study
-from fitline.valuation.screening.results import reason_text
-from fitline.valuation.study import RatioStudy
+from fitline.valuation.records import reason_text
+from fitline.valuation.sales import ScreenedRows, screen
+from fitline.valuation.study import RatioStudy, ratio_study
 from fitline.web.fits import Fit
 from fitline.web.fitting import TURNS
 from fitline.web.forms import Problems, Texts, filled, number

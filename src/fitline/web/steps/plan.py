@@ -14,7 +14,7 @@ from fitline.media.results import Allocation
 from fitline.media.spend_columns import offered_channels
 from fitline.messages import _, current_language
 from fitline.model.model import Model
-from fitline.valuation.lines import values_property
+from fitline.valuation.roles import values_property
 from fitline.web.fits import Fit
 from fitline.web.forms import Problems, Texts, filled, number, under
 from fitline.web.pages import go, image, page, waiting

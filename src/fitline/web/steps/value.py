@@ -10,7 +10,7 @@ from fitline.model.effects import effects, is_ordered, plain
 from fitline.model.feature import Feature
 from fitline.model.inputs import optional_columns
 from fitline.report.valuation_page import valuation_page
-from fitline.valuation import grid, wording
+from fitline.valuation import wording
 from fitline.valuation.options import row_numbers
 from fitline.valuation.rates import read_rates
 from fitline.valuation.results import Appraisal
@@ -113,7 +113,6 @@ def value_page(
         problems,
         entered=entered,
         wording=wording,
-        sales_grid=grid,
         **context | more,
     )
 

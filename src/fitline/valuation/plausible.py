@@ -5,8 +5,7 @@ effect for each level, band of a number and cell of the map. It is the same whic
 sales are screened for, so no model picks the sales that judge it.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -14,36 +13,26 @@ from fitline.arrays import Floats, Integers
 from fitline.design.coordinates import named_coordinates
 from fitline.io.batch import Batch, Column
 
-ROUNDS = 6
-BANDS = 16
-ROWS_PER_BAND = 30
+ROUNDS = 6  # of backfitting; a rough value needs no more
+BANDS = 16  # of a number, at most; each has an effect beside its line
+ROWS_PER_BAND = 30  # so that one wrong price cannot move its band
 HUBER = 1.5  # in standard deviations
 LEVEL_PRIOR = 1.0  # rows' worth of belief that a level has no effect
-LINE_PRIOR = 0.1
-MAD_TO_SD = 1.4826
+LINE_PRIOR = 0.1  # just enough to solve for columns that repeat each other
+MAD_TO_SD = 1.4826  # for normal errors
 
 
-@dataclass(frozen=True, eq=False)
-class _Line:
-    """A number, on a log scale if it is never negative, standardised."""
+def _line(known: Floats) -> Callable[[Floats], Floats]:
+    """Return what standardises a number, on a log scale if it is never negative. A gap gives 0."""
+    low, high = known.min(), known.max()
+    shift = 0.0 if low else np.median(known[known > 0])
 
-    name: str
-    shift: float | None  # added before the log is taken
-    ends: tuple[float, float]
-    mean: float = 0.0
-    sd: float = 1.0
+    def straight(values: Floats) -> Floats:
+        values = values.clip(low, high)
+        return values if low < 0 else np.log(values + shift)
 
-    @classmethod
-    def of(cls, name: str, known: Floats) -> "_Line":
-        low, high = float(known.min()), float(known.max())
-        shift = None if low < 0 else 0.0 if low else float(np.median(known[known > 0]))
-        values = cls(name, shift, (low, high)).at(known)
-        return cls(name, shift, (low, high), float(values.mean()), float(values.std()) or 1.0)
-
-    def at(self, values: Floats) -> Floats:
-        values = values.clip(*self.ends)
-        values = values if self.shift is None else np.log(values + self.shift)
-        return np.nan_to_num((values - self.mean) / self.sd)
+    mean, sd = straight(known).mean(), straight(known).std() or 1
+    return lambda values: np.nan_to_num((straight(values) - mean) / sd)
 
 
 class PlausibleValues:
@@ -55,7 +44,7 @@ class PlausibleValues:
         known = {name: values for name, values in known.items() if len(np.unique(values)) > 1}
         bands = min(BANDS, max(sales.size // ROWS_PER_BAND, 1))
         shares = np.arange(1, bands) / bands
-        self._lines = [_Line.of(name, values) for name, values in known.items()]
+        self._lines = {name: _line(values) for name, values in known.items()}
         self._edges = {name: np.quantile(values, shares) for name, values in known.items()}
         self._keys = {
             name: {key: code for code, key in enumerate(levels.keys)}
@@ -92,7 +81,7 @@ class PlausibleValues:
         self.spread = _spread(residuals)
 
     def _x(self, sales: Batch) -> Floats:
-        lines = [line.at(sales.numbers[line.name]) for line in self._lines]
+        lines = [line(sales.numbers[name]) for name, line in self._lines.items()]
         return np.array([np.ones(sales.size), *lines]).T
 
     def _groups(self, sales: Batch) -> Iterator[tuple[Integers, int]]:

@@ -1,0 +1,186 @@
+"""The rule that tells market sales from nominal deeds, bulk sales and implausible prices.
+
+Fitting, the search for comparables and the ratio study all use it.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from zlib import crc32
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers, Mask
+from fitline.auto.dates import latest_date
+from fitline.data.sampling import sample_batches
+from fitline.data.threads import in_threads
+from fitline.design.design import Design
+from fitline.design.histogram import LogHistogram
+from fitline.errors import FitlineError
+from fitline.io.batch import Batch, Batches
+from fitline.io.hashing import Hashes, row_hashes
+from fitline.messages import _
+from fitline.spelling import Option
+from fitline.valuation.options import SaleOptions
+from fitline.valuation.plausible import PlausibleValues
+from fitline.valuation.prices import nominal_limit
+
+REASONS = ("nominal", "bulk", "too_low", "too_high", "dropped")
+NOMINAL, BULK, TOO_LOW, TOO_HIGH, DROPPED = range(len(REASONS))
+MARKET = -1  # in place of a reason
+
+MIN_SALES = 20  # fewer give no plausible values, so only nominal prices are found
+SAMPLE_ROWS = 30_000  # enough for a rough value of every sale
+# A price must be off by both a factor and so many standard deviations.
+LOW_FACTOR = 3  # a home seldom sells for a fraction of its rough value
+HIGH_FACTOR = 5  # a mansion is often worth several times it
+IMPLAUSIBLE_SPREADS = 5  # so that a varied market raises next to no false alarm
+BULK_FACTOR = 1.4  # less will do, since a shared day and price is a second sign
+BULK_SPREADS = 2  # likewise
+MAX_COINCIDENCE = 0.05  # the chance that unrelated sales would share a day and a price
+
+
+@dataclass(frozen=True, eq=False)
+class Screening:
+    """The verdict on a table's rows. Each array has an entry for every row, in order."""
+
+    prices: Floats
+    codes: Integers  # an index in REASONS, or MARKET
+    plausible: Floats  # a rough value, or NaN
+    trusted: Mask  # the rows that the user said to keep
+    kept: int = 0  # how many of those the rule would have left out
+
+    @property
+    def screened(self) -> Mask:
+        return np.asarray(self.codes != MARKET)
+
+    @property
+    def indices(self) -> Integers:
+        """The screened rows, counted from 0."""
+        return np.flatnonzero(self.screened)
+
+    @property
+    def market(self) -> Mask:
+        """The rows that have a price and are not screened out."""
+        return is_priced(self.prices) & ~self.screened
+
+    @property
+    def checksum(self) -> int:
+        """A checksum of the prices, to seven digits, which survive any file format."""
+        with np.errstate(over="ignore"):
+            return crc32((np.nan_to_num(self.prices, nan=-1).astype("<f4") + 0).tobytes())
+
+    def counts(self, among: Mask | bool = True) -> dict[str, int]:
+        """How many of these rows are screened out, by reason."""
+        counts = np.bincount(self.codes[self.screened & among]).tolist()
+        return {reason: count for reason, count in zip(REASONS, counts, strict=False) if count}
+
+    def named(self, option: str, rows: tuple[int, ...]) -> Mask:
+        """Mark the data rows that an option names, or refuse one that is not there."""
+        named = np.zeros(len(self.prices), bool)
+        for row in rows:
+            if not 1 <= row <= len(named):
+                text = _("{option} names row {row:,}, but the data rows run from 1 to {rows:,}.")
+                raise FitlineError(text, option=Option(option), row=row, rows=len(named))
+            named[row - 1] = True
+        return named
+
+    def overruled(self, options: SaleOptions) -> "Screening":
+        """Return the verdict with the rows that the user keeps and drops."""
+        keep = self.named("keep_rows", options.keep_rows)
+        drop = self.named("drop_rows", options.drop_rows)
+        for index in np.flatnonzero(keep & drop):
+            raise FitlineError(
+                _("Row {row:,} is in both {keep_rows} and {drop_rows}. Take it out of one."),
+                row=int(index) + 1,
+                keep_rows=Option("keep_rows"),
+                drop_rows=Option("drop_rows"),
+            )
+        codes = np.select([keep, drop & ~self.screened], [MARKET, DROPPED], self.codes)
+        kept = int((keep & self.screened).sum())
+        return replace(self, codes=codes, trusted=keep | self.trusted & ~drop, kept=kept)
+
+
+def is_priced(prices: Floats) -> Mask:
+    return (prices > 0) & np.isfinite(prices)
+
+
+def screen_rows(design: Design, batches: Batches, applies: bool) -> Screening:
+    """Judge each price by the design's columns or, unless the rule `applies`, pass them all.
+
+    The result does not depend on the order of the rows.
+    """
+    target = design.target.name
+    prices = np.concatenate([np.empty(0), *(batch.numbers[target] for batch in batches())])
+    count = len(prices)
+    passed = Screening(
+        prices, np.full(count, MARKET), np.full(count, np.nan), np.zeros(count, bool)
+    )
+    if not applies or (limit := nominal_limit(LogHistogram.of(prices))) is None:
+        return passed
+    passed.codes[prices < limit] = NOMINAL
+    sample = _sample(design, batches)
+    sample = sample.take(sample.numbers[target] >= limit)
+    if sample.size < MIN_SALES:
+        return passed
+
+    date, sampled = latest_date(design.columns, sample.numbers), sample.numbers[target]
+    # The parcels of one deed count as one sale, so that they cannot vouch for each other.
+    shared = _sharing(sample.numbers[date], sampled) if date else np.ones(sample.size)
+    values = PlausibleValues(design.columns, sample, np.log(sampled), 1 / shared)
+
+    def look(batch: Batch) -> tuple[Floats, Floats, Hashes]:
+        days = batch.numbers[date] if date else np.full(batch.size, np.nan)
+        return values.log_values(batch), days, _hashes(design, batch)
+
+    def margin(factor: float, spreads: float) -> float:
+        return max(math.log(factor), spreads * values.spread)
+
+    parts = in_threads(partial(look, batch) for batch in batches())
+    log_values, days, hashes = map(np.concatenate, zip(*parts, strict=True))
+    excess = np.log(np.where(prices < limit, np.nan, prices)) - log_values
+    passed.codes[excess < -margin(LOW_FACTOR, IMPLAUSIBLE_SPREADS)] = TOO_LOW
+    passed.codes[excess > margin(HIGH_FACTOR, IMPLAUSIBLE_SPREADS)] = TOO_HIGH
+    dear = np.flatnonzero((excess > margin(BULK_FACTOR, BULK_SPREADS)) & ~np.isnan(days))
+    passed.codes[dear[_in_bulk(days[dear], prices[dear], hashes[dear])]] = BULK
+    return replace(passed, plausible=np.exp(log_values))
+
+
+def _sample(design: Design, batches: Batches) -> Batch:
+    """Draw distinct priced rows by their hashes, so that their order makes no difference."""
+
+    def distinct(batch: Batch) -> tuple[Batch, Integers]:
+        priced = batch.select([column.name for column in (design.target, *design.columns)])
+        priced = priced.take(is_priced(batch.numbers[design.target.name]))
+        hashes, first = np.unique(_hashes(design, priced), return_index=True)
+        return priced.take(first), hashes
+
+    drawn = sample_batches(in_threads(partial(distinct, b) for b in batches()), SAMPLE_ROWS, 0)
+    assert drawn
+    return drawn.batch.take(np.unique(drawn.indices, return_index=True)[1])
+
+
+def _in_bulk(days: Floats, prices: Floats, hashes: Hashes) -> Mask:
+    """Among overpriced sales, mark the different parcels that have one day and one price.
+
+    In a busy market, unrelated sales share a day and a round price by chance. How often is judged
+    from the other overpriced sales of that day, and of that price.
+    """
+    together = _sharing(days, prices)
+    others = together - _sharing(days, prices, hashes)  # a repeated row is no other
+    chance = (_sharing(days) - together) * (_sharing(prices) - together) / max(len(days), 1)
+    return np.asarray(np.minimum(chance / np.maximum(others, 1), 1) ** others < MAX_COINCIDENCE)
+
+
+def _hashes(design: Design, batch: Batch) -> Hashes:
+    names = sorted(column.name for column in (design.target, *design.columns))
+    return row_hashes(batch, names, rounded=True)
+
+
+def _sharing(*columns: Floats | Hashes) -> Integers:
+    """Count, for each row, the rows that have its values in all of these columns."""
+    groups = np.zeros(len(columns[0]), np.int64)
+    for values in columns:
+        codes = np.unique(values, return_inverse=True, equal_nan=False)[1]
+        groups = np.unique(groups * len(values) + codes, return_inverse=True)[1]
+    return np.bincount(groups)[groups]

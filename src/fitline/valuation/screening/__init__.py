@@ -1,1 +1,0 @@
-"""Which sales are not market sales: one rule for fitting, comparables and ratio studies."""
