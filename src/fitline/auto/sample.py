@@ -10,8 +10,8 @@ from fitline.design.design import Design
 from fitline.io.batch import Batch
 from fitline.io.hashing import Hashes, row_hashes
 
-MAX_ROWS = 30_000
-MIN_DISTINCT_ROWS = 10
+MAX_ROWS = 30_000  # every term is tried on them, so this bounds the search's time
+MIN_DISTINCT_ROWS = 10  # fewer distinct rows are a designed experiment, whose repeats all count
 TELLING_FEATURES = 0.75  # the share of distinct rows that their features alone must tell apart
 
 

@@ -15,7 +15,7 @@ from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.spelling import Option
 
-LARGE_FRAME_CELLS = 2**21
+LARGE_FRAME_CELLS = 2**21  # a smaller frame is quick as a table, which checks more
 
 
 def array_dataset(design: Design, x: Tensor, slots: Slots) -> ArrayDataset:
@@ -29,7 +29,7 @@ def array_dataset(design: Design, x: Tensor, slots: Slots) -> ArrayDataset:
 
 
 def as_matrix(x: Any) -> Tensor:
-    """A 1-D `x` is one feature."""
+    """`x` as a matrix with rows and columns. A 1-D `x` is one feature."""
     x = x if isinstance(x, ColumnStack) else as_array(x, "X")
     x = x[:, None] if len(x.shape) == 1 else x
     if len(x.shape) != 2 or 0 in x.shape:

@@ -12,7 +12,8 @@ from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.spelling import Option
 
-CONNECT_SECONDS = 4
+CONNECT_SECONDS = 4  # a scheduler that is up answers at once
+WORKER_SECONDS = 60  # its workers may still be starting
 
 
 def is_dask(data: object) -> bool:
@@ -54,7 +55,7 @@ def connected(cluster: Any) -> Iterator[Any]:
             client = stack.enter_context(
                 Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
             )
-            client.wait_for_workers(1, timeout=15 * CONNECT_SECONDS)
+            client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except (OSError, ValueError) as error:
             raise FitlineError(
                 _(

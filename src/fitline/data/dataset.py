@@ -90,9 +90,6 @@ class Dataset(ABC):
 
     def run(self, work: Work[T], surveying: bool) -> tuple[T | None, Survey | None]:
         """The sum of `work` over all blocks that have rows, and the survey if asked for."""
-        return self._over_batches(work, surveying)
-
-    def _over_batches(self, work: Work[T], surveying: bool) -> tuple[T | None, Survey | None]:
         pieces = (piece for batch in self.batches(surveying) for piece in cut(self.design, batch))
         return _total(partial(self._on_batch, piece, work, surveying) for piece in pieces)
 

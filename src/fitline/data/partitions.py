@@ -15,7 +15,7 @@ from fitline.data.threads import add, without_threads
 from fitline.errors import FitlineError
 from fitline.messages import _, current_language, language
 
-FAN_IN = 8
+FAN_IN = 8  # results that one task adds up, and so holds at once
 # Tasks of Dask's shuffles on disk and between workers, which keep rows in the order of arrival.
 _UNORDERED = ("zpartd", "shuffle-transfer", "hash-join-transfer")
 

@@ -23,7 +23,7 @@ NAMES = ("y", "weights", "cluster_by")  # as `fit` takes them
 
 @dataclass(frozen=True, eq=False)
 class Slots:
-    """Each is None where a column of the table plays that role, or nothing does."""
+    """The arrays beside the features. One is None if a column plays its role, or nothing does."""
 
     y: Tensor | None = None
     weights: Tensor | None = None
@@ -139,7 +139,7 @@ def wrong_clusters() -> FitlineError:
 
 
 def _levels(given: Any) -> Levels:
-    """Labels of any type. Whole numbers never pass through floats, which would merge long ones."""
+    """Labels of any type as levels. Whole numbers skip floats, which would merge long ones."""
     try:
         labels = np.asarray(given.cpu() if framework(given) == "torch" else given)
     except ValueError:  # lists of uneven lengths

@@ -21,7 +21,7 @@ def training_rows(rows: Dataset, settings: Settings) -> Dataset:
 
 
 def held_out(rows: Dataset, settings: Settings) -> Mask:
-    """By index in the source. A plain draw picks the rows that `train_test_split` would."""
+    """Which of the source's rows are test rows. A plain draw picks as `train_test_split` does."""
     count, size = rows.count(), settings.test_size or 0
     wanted = math.ceil(size * count) if size < 1 else int(size)
     if wanted >= count:

@@ -109,6 +109,7 @@ def _named(table: "Table", name: str) -> list[Column]:
 
 
 def _target(table: "Table", column: Column) -> Column:
+    """The target's column, which must hold numbers unless it is arithmetic on others."""
     return column if column.operands else _numbers(table, column.name)
 
 

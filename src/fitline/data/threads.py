@@ -15,9 +15,9 @@ from typing import Any, ClassVar, TypeVar
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
-MAX_WORKERS = 8
+MAX_WORKERS = 8  # each holds a block of rows, so this bounds the memory
 THREADED_CELLS = 2**18  # for fewer, starting threads costs more than it saves
-SMALL_MATRIX = 500  # rows and columns
+SMALL_MATRIX = 500  # rows and columns, up to which BLAS gains little from threads
 _alone = ContextVar("alone", default=False)
 
 
@@ -92,7 +92,7 @@ one_blas_thread = _Blas.one_thread
 
 
 def blas_threads_for(count: int, width: int) -> AbstractContextManager[None]:
-    """For the algebra between passes over `count` rows of `width` terms.
+    """Limit BLAS's threads for the algebra between passes over `count` rows of `width` terms.
 
     BLAS's threads gain little on small matrices, and once woken they spin through the next pass.
     """
@@ -102,5 +102,5 @@ def blas_threads_for(count: int, width: int) -> AbstractContextManager[None]:
 
 @cache
 def _controller(_with_scipy: bool) -> Any:
-    """Finding the libraries is slow, so it is done again only once SciPy has loaded its own."""
+    """The BLAS libraries. Finding them is slow, so it is repeated only once SciPy has its own."""
     return ThreadpoolController()

@@ -11,15 +11,17 @@ from fitline.io.batch import Batch
 from fitline.io.hashing import row_hashes, smallest
 
 Marks = NDArray[np.uint32]
-MAX_COLUMNS = 500
-MAX_MARKS = 2**15
-SHARES = np.linspace(0, 1, 41)
-SORTED_ROWS = 4096
+MAX_COLUMNS = 500  # a wider design gets no sketch, which would outweigh its model
+MAX_MARKS = 2**15  # 128 kB of a model's file
+SHARES = np.linspace(0, 1, 41)  # every 2.5%, so the ends of a 95% range are among them
+SORTED_ROWS = 4096  # of a batch, evenly spaced; enough for quantiles within about 1%
 _POSITIONS = np.arange(len(SHARES))
 
 
 @dataclass(frozen=True)
 class Sketch:
+    """What a model remembers of its rows. The sketches of two sets of rows add up."""
+
     rows: int
     quantiles: dict[str, tuple[float, ...]]  # at SHARES; approximate past SORTED_ROWS
     marks: bytes  # the smallest MAX_MARKS of the rows' marks, in order
@@ -66,7 +68,7 @@ def row_marks(design: Design, batch: Batch) -> Marks:
 
 
 def _quantiles(known: Floats) -> Floats:
-    """Of sorted values. One that belongs to a single row is blurred, so the file shows no row's."""
+    """The quantiles of sorted values. One that a single row has is blurred, to keep it private."""
     values = known[np.rint(SHARES * (len(known) - 1)).astype(int)]
     alone = np.searchsorted(known, values, "right") - np.searchsorted(known, values) == 1
     room = (

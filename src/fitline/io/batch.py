@@ -19,7 +19,7 @@ Kind = Literal["number", "category", "date", "text"]
 Decimal = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
-DAYS_IN_YEAR = 365.2425
+DAYS_IN_YEAR = 365.2425  # the Gregorian calendar's mean
 DATE_DIGITS = "YYYYMMDD"  # the `doubt` of whole numbers that are read as dates
 # Spelled as `level_key` leaves them. "None" and "无" are real levels, such as of a garage or lift.
 GAP_WORDS = frozenset(
@@ -82,9 +82,8 @@ class Column:
     missing_codes: tuple[float, ...] = ()  # numbers that stand for a gap, such as -999
     levels: tuple[str, ...] = ()  # a categorical's, in their declared order
     verbatim: tuple[str, ...] = ()  # levels that differ only in case or spaces, or look like gaps
-    doubt: str = (
-        ""  # in a formula, a cell that may have been meant as it stands, and is not so read
-    )
+    # In a formula, a cell that may have been meant as it stands, and is not so read.
+    doubt: str = ""
     lag: Lag | None = None  # if it is worked out from other rows, and no table holds it
     operands: "tuple[Column, ...]" = ()  # if its name is arithmetic on these, as in price / area
 

@@ -23,6 +23,7 @@ def _compared(test: Callable[[Floats, Floats], Mask], left: Floats, right: Float
 
 
 def _both(left: Floats, right: Floats) -> Floats:
+    """The logical "and", which is false if either side is, though the other be unknown."""
     return np.where((left == 0) | (right == 0), 0.0, left * right)
 
 

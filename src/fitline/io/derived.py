@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fitline.arrays import Floats, Integers, Mask
+from fitline.arrays import Floats, Integers
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch, Column, Lag
 from fitline.io.conditions import parse_arithmetic
-from fitline.io.names import find_name, no_such_column
 from fitline.messages import _
 
 if TYPE_CHECKING:
@@ -25,44 +24,22 @@ def with_derived(
     table: "Table", columns: Sequence[Column], batches: Iterator[Batch]
 ) -> Iterator[Batch]:
     """A pass over the table, with those of `columns` that are derived. Lags take a pass first."""
-    for column in columns:
-        if column.operands:
-            batches = _computed(column, batches)
-    if not (lags := {column.name: column.lag for column in columns if column.lag}):
-        return batches
+    computed = {c.name: parse_arithmetic(c.name, table.column) for c in columns if c.operands}
     names = [column.name for column in stored(column for column in columns if column.lag)]
-    parts = list(table.batches(names, checks=False))
-    if not parts:
-        return batches
-    included = np.concatenate(
-        [np.ones(b.size, bool) if b.excluded is None else ~b.excluded for b in parts]
-    )
-    rows = Batch.joined(parts)
-    return _added(batches, {name: _lagged(lag, rows, included) for name, lag in lags.items()})
-
-
-def _computed(column: Column, batches: Iterator[Batch]) -> Iterator[Batch]:
-    known = {operand.name: operand for operand in column.operands}
-
-    def operand(name: str) -> Column:
-        if not (found := find_name(name, known)):
-            raise no_such_column(column.name, name, known)
-        return known[found]
-
-    arithmetic = parse_arithmetic(column.name, operand)
-    for batch in batches:
-        batch.numbers = batch.numbers | {column.name: arithmetic.evaluate(batch)}
-        yield batch
-
-
-def _added(batches: Iterator[Batch], lagged: dict[str, Floats]) -> Iterator[Batch]:
+    lagged = {}
+    if names and (parts := list(table.batches(names, checks=False))):
+        rows = Batch.joined(parts)
+        lagged = {column.name: _lagged(column.lag, rows) for column in columns if column.lag}
     for batch in batches:
         run = slice(batch.start, batch.start + batch.size)
         batch.numbers = batch.numbers | {name: values[run] for name, values in lagged.items()}
+        batch.numbers |= {name: formula.evaluate(batch) for name, formula in computed.items()}
         yield batch
 
 
-def _lagged(lag: Lag, rows: Batch, included: Mask) -> Floats:
+def _lagged(lag: Lag, rows: Batch) -> Floats:
+    """Each row's value of the lag's source so many periods before; NaN if there is none."""
+    included = np.ones(rows.size, bool) if rows.excluded is None else ~rows.excluded
     groups = _ranks(rows, lag.by) if lag.by else np.zeros(rows.size, np.int64)
     periods = _ranks(rows, lag.time) if lag.time else np.arange(rows.size)
     order = np.lexsort((periods, groups))

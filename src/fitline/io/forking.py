@@ -8,7 +8,7 @@ from threading import Thread
 from fitline.errors import FitlineError
 from fitline.messages import _
 
-PROBE_SECONDS = 2
+PROBE_SECONDS = 2  # sorting two numbers takes longer only if the threads are gone
 _IMPORTED_IN = os.getpid()
 
 

@@ -2,7 +2,8 @@
 
 A table too large to hold is first read as its opening rows suggest. Its first full pass draws a
 sample from all the rows and settles the columns again. If that changes anything, the pass raises
-`WrongGuess`, and the job runs once more. So a clean file is read no more often than it must be.
+`WrongGuess`, and the job runs once more. So a clean file is read no more often than it must be:
+parsing is half the work of a fit, and drawing the sample first would do it twice.
 """
 
 from collections.abc import Callable
@@ -29,7 +30,9 @@ class WrongGuess(Exception):
 
 
 @dataclass
-class _Job:
+class _Attempts:
+    """The tables that one job has opened, and those that earlier attempts at it settled."""
+
     opened: list["Table"] = field(default_factory=list)  # by this attempt, in order
     settled: dict[int, "Table"] = field(default_factory=dict)  # by index in `opened`
 
@@ -46,7 +49,7 @@ class _Job:
         return result
 
 
-_job: ContextVar[_Job | None] = ContextVar("job", default=None)
+_job: ContextVar[_Attempts | None] = ContextVar("job", default=None)
 
 
 def checks_guesses(function: Callable[P, T]) -> Callable[P, T]:
@@ -56,7 +59,7 @@ def checks_guesses(function: Callable[P, T]) -> Callable[P, T]:
     def checked(*arguments: P.args, **keywords: P.kwargs) -> T:
         if _job.get():  # the outer job starts again, if any has to
             return function(*arguments, **keywords)
-        job = _Job()
+        job = _Attempts()
         token = _job.set(job)
         try:
             while True:

@@ -11,7 +11,7 @@ from fitline.io.conditions import parse_condition
 from fitline.io.forking import check_not_forked
 from fitline.io.guessing import opened_for_job
 from fitline.io.names import find_name, locate
-from fitline.io.part import Part, open_parts
+from fitline.io.part import TablePart, open_parts
 from fitline.io.schema.codes import with_codes
 from fitline.io.schema.declared import check_saved_types, check_types, declared_kinds
 from fitline.io.settling import first_rows, settle
@@ -62,19 +62,19 @@ def _with_column(table: Table, name: str) -> Column:
         given = table.parts[0].settings
         declared = declared_kinds(given, table.source.names)
         settings = replace(given, where=None, types=declared)
-        parts = [Part(part.origin, part.name, settings) for part in table.parts]
+        parts = [TablePart(part.origin, part.name, settings) for part in table.parts]
         column = _guessed(table.name, parts).column(name)
         table.columns[name := column.name] = column
     return table.column(name)
 
 
-def _parts_of(data: Any, settings: Settings) -> tuple[str, list[Part]]:
+def _parts_of(data: Any, settings: Settings) -> tuple[str, list[TablePart]]:
     if isinstance(data, Table):
         return data.name, [part.anew() for part in data.parts]
     return open_parts(data, settings)
 
 
-def _guessed(name: str, parts: list[Part]) -> Table:
+def _guessed(name: str, parts: list[TablePart]) -> Table:
     """The table as its first rows show it."""
     rows, whole = first_rows(parts)
     if not rows.height:

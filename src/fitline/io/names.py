@@ -11,11 +11,12 @@ from fitline.io.batch import Column
 from fitline.messages import _
 from fitline.spelling import Option
 
-MAX_COLUMNS = 20_000
+MAX_COLUMNS = 20_000  # more is a file whose line breaks were lost
 
 
 @lru_cache(MAX_COLUMNS)
 def name_key(name: str) -> str:
+    """One spelling for all names that differ only in case, width, spaces or underscores."""
     return re.sub(r"^# |[\s_]+|(?<=\w)-(?=[^\W\d])", "", normalize("NFKC", name).casefold())
 
 
@@ -72,7 +73,7 @@ def locate(column: Column, known: Collection[str]) -> str | None:
 def no_such_column(
     table: str, name: str, known: Iterable[str], encoding: str | None = None
 ) -> FitlineError:
-    """`encoding` is the file's, since a wrong guess at it garbles the names."""
+    """The error for a name that a table lacks. It gives the `encoding`, which can garble names."""
     text, values = _lacking(table, [name], known, encoding)
     return FitlineError(text, **values)
 

@@ -30,7 +30,7 @@ from fitline.settings import Settings
 SHORT_RUN = 1 << 20  # bytes parsed at a time for the first rows, which need no full run
 
 
-class Part:
+class TablePart:
     """One file or frame of a table, opened when first needed."""
 
     def __init__(self, origin: File | HeldFrame, name: str, settings: Settings) -> None:
@@ -38,11 +38,12 @@ class Part:
         self.readers: dict[str, Reader] = {}
 
     def __getstate__(self) -> dict[str, Any]:
+        """A worker gets the file's name, and opens it for itself."""
         return {key: value for key, value in vars(self).items() if key not in ("head", "source")}
 
-    def anew(self) -> "Part":
+    def anew(self) -> "TablePart":
         """The same file or frame, with no columns bound. It is not opened a second time."""
-        part = Part(self.origin, self.name, self.settings)
+        part = TablePart(self.origin, self.name, self.settings)
         vars(part).update({key: vars(self)[key] for key in ("source", "head") if key in vars(self)})
         return part
 
@@ -117,17 +118,19 @@ class Part:
             self.origin.check_unchanged()
 
 
-def open_parts(data: Any, settings: Settings) -> tuple[str, list[Part]]:
+def open_parts(data: Any, settings: Settings) -> tuple[str, list[TablePart]]:
     """The name and the parts of a path, a pattern, several of them, or a table in memory."""
     if paths := named_paths(data):
         name = listing(map(os.fspath, paths), 3)
         files = [file for path in paths for file in find_files(path)]
-        return name, [Part(f, str(f.path) if len(files) > 1 else name, settings) for f in files]
+        return name, [
+            TablePart(f, str(f.path) if len(files) > 1 else name, settings) for f in files
+        ]
     name = _("The table")
-    return name, [Part(held_frame(data), name, settings)]
+    return name, [TablePart(held_frame(data), name, settings)]
 
 
-def whole_columns(parts: Sequence[Part], names: list[str]) -> Iterator[pl.Series]:
+def whole_columns(parts: Sequence[TablePart], names: list[str]) -> Iterator[pl.Series]:
     """These columns as text, a run of rows at a time."""
     for part in parts:
         found = {find_name(name, part.source.names): name for name in names}

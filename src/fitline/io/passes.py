@@ -13,7 +13,7 @@ from fitline.io.cells.parsing import Reader, parse_frame
 from fitline.io.conditions import Arithmetic
 from fitline.io.hashing import Hashes, number_hashes, row_sums
 from fitline.io.notes import Note
-from fitline.io.part import Part, trusted
+from fitline.io.part import TablePart, trusted
 from fitline.io.sampling import RowSampler, cell_hashes
 
 BATCH_ROWS = 250_000  # enough that Python's share of the work is small
@@ -35,7 +35,7 @@ class Pass:
     notes: list[Note] = field(default_factory=list)
     rows: int = 0  # read so far
 
-    def over(self, part: Part) -> Iterator[tuple[Batch, float]]:
+    def over(self, part: TablePart) -> Iterator[tuple[Batch, float]]:
         """The part's batches, each with the share of the part that has then been read."""
         filtering = self.where.columns if self.where else ()
         readers = part.bind(self.columns[name] for name in [*self.names, *filtering])

@@ -8,7 +8,7 @@ import polars as pl
 
 from fitline.io.batch import Column
 from fitline.io.names import find_name, no_such_column
-from fitline.io.part import Part, trusted, whole_columns
+from fitline.io.part import TablePart, trusted, whole_columns
 from fitline.io.sampling import sample_rows, stacked
 from fitline.io.schema.declared import with_declared_pieces
 from fitline.io.schema.kinds import settle_columns
@@ -17,7 +17,7 @@ from fitline.io.schema.sampled import Sampled
 MAX_OPEN_PARTS = 20  # of more, each is opened again when its turn comes: a workbook is held whole
 
 
-def first_rows(parts: Sequence[Part]) -> tuple[pl.DataFrame, bool]:
+def first_rows(parts: Sequence[TablePart]) -> tuple[pl.DataFrame, bool]:
     """The opening rows, with the columns that all parts have, and whether they are all the rows."""
     frames: list[pl.DataFrame] = []
     names = _shared_names(parts)
@@ -30,8 +30,8 @@ def first_rows(parts: Sequence[Part]) -> tuple[pl.DataFrame, bool]:
     return stacked(frames) if frames else pl.DataFrame(), True
 
 
-def _shared_names(parts: Sequence[Part]) -> list[str]:
-    """As the first part spells them."""
+def _shared_names(parts: Sequence[TablePart]) -> list[str]:
+    """The names of the columns that every part has, as the first part spells them."""
     names = parts[0].source.names
     for part in parts[1:]:
         own = dict.fromkeys(part.source.names)
@@ -44,13 +44,11 @@ def _shared_names(parts: Sequence[Part]) -> list[str]:
 
 
 def _renamed(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
-    if frame.columns == names:
-        return frame
-    fields = {name: field for name in names if (field := find_name(name, frame.columns))}
-    return pl.DataFrame({name: frame.get_column(field) for name, field in fields.items()})
+    own = dict.fromkeys(frame.columns)
+    return pl.DataFrame({name: frame.get_column(find_name(name, own) or name) for name in names})
 
 
-def settle(parts: Sequence[Part], rows: pl.DataFrame, thorough: bool) -> dict[str, Column]:
+def settle(parts: Sequence[TablePart], rows: pl.DataFrame, thorough: bool) -> dict[str, Column]:
     """The columns that these rows show.
 
     If `thorough`, every decimal mark that the rows leave open is looked for in the whole table.

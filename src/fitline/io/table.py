@@ -16,7 +16,7 @@ from fitline.io.guessing import WrongGuess
 from fitline.io.names import find_name, no_such_column
 from fitline.io.notation import Notation
 from fitline.io.notes import Note, merge_notes
-from fitline.io.part import Part, trusted
+from fitline.io.part import TablePart, trusted
 from fitline.io.passes import Pass
 from fitline.io.sampling import RowSampler, sample_rows
 from fitline.io.schema.codes import find_codes, is_open_to_guess, with_codes
@@ -51,7 +51,7 @@ class Table:
     def __init__(
         self,
         name: str,
-        parts: list[Part],
+        parts: list[TablePart],
         columns: dict[str, Column],
         where: Arithmetic | None = None,
     ) -> None:
@@ -165,7 +165,7 @@ class Table:
             self.sampler = reading.sampler.thinned()
             self.check()
 
-    def _unshared_columns(self, part: Part) -> list[Note]:
+    def _unshared_columns(self, part: TablePart) -> list[Note]:
         first, own = dict.fromkeys(self.source.names), dict.fromkeys(part.source.names)
         extra = tuple(n for n in first | own if not (find_name(n, first) and find_name(n, own)))
         return [Note("extra_columns", len(extra), names=extra)] if extra else []
@@ -266,7 +266,7 @@ class Table:
             for piece in origin.parts(part.settings) if isinstance(origin, File) else [origin]:
                 if isinstance(piece, File):  # a worker has another working folder
                     piece = replace(piece, path=piece.path.absolute())
-                fresh = Part(piece, part.name, part.settings)
+                fresh = TablePart(piece, part.name, part.settings)
                 fresh.readers = dict(part.readers)
                 tables.append(Table(part.name, [fresh], self.columns, self.where))
         return tables
@@ -274,7 +274,7 @@ class Table:
     def like(self, frame: Any) -> "Table":
         """Other rows held in memory, read with these same columns."""
         first = self.parts[0]
-        part = Part(held_frame(frame), self.name, first.settings)
+        part = TablePart(held_frame(frame), self.name, first.settings)
         part.readers = {n: r for n, r in first.readers.items() if r.field in part.source.names}
         return Table(self.name, [part], self.columns, self.where)
 

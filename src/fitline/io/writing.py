@@ -17,9 +17,13 @@ from fitline.io.notation import Notation, Values
 from fitline.messages import _
 from fitline.output import replacing
 
-SHEET_ROWS, SHEET_COLUMNS, CELL_LENGTH = 1_048_576, 16_384, 32_767
+# Excel's own limits.
+SHEET_ROWS = 1_048_576
+SHEET_COLUMNS = 16_384
+CELL_LENGTH = 32_767
 FORMULA_START = r"^(?:\s*[=+\-@]|[\t\r])"
 SIGNED_NUMBER = r"^\s*(?:[-+]+|[-+][0-9., \u{a0}\u{202f}]+(?:[eE][-+]?[0-9]+)?[%€]?)\s*$"
+SCIENTIFIC_FROM = 1e11  # a spreadsheet shows larger numbers as 1.23E+11
 SHEET_DIGITS = 15  # that a spreadsheet keeps of a number
 
 
@@ -72,6 +76,7 @@ def write_csv(
 
 
 def _disarmed(cells: pl.Series) -> pl.Series:
+    """The cells, with an apostrophe before each that a spreadsheet would run as a formula."""
     risky = cells.str.contains(FORMULA_START)
     if not risky.any():
         return cells
@@ -175,5 +180,9 @@ def _number_format(values: Values) -> str | None:
         return "yyyy-mm-dd" if cells.dtype == pl.Date else "yyyy-mm-dd hh:mm:ss"
     if values.percent:
         return "0.00%"
-    long = cells.dtype.is_numeric() and (cells.abs() >= 1e11).any() and (cells % 1 == 0).all()
-    return "0" if long else None  # or it would show as 1.23E+11
+    long = (
+        cells.dtype.is_numeric()
+        and (cells.abs() >= SCIENTIFIC_FROM).any()
+        and (cells % 1 == 0).all()
+    )
+    return "0" if long else None

@@ -17,7 +17,6 @@ import numpy as np
 from fitline.arrays import Tensor
 from fitline.data.connecting import is_dask
 from fitline.data.devices import beside, framework, namespace, to_host, wide_precision, widened
-from fitline.data.frameworks import returned
 from fitline.data.new_rows import (
     BATCH_CELLS,
     absent_notes,
@@ -29,7 +28,7 @@ from fitline.data.new_rows import (
     typed_row,
 )
 from fitline.data.slots import check_order
-from fitline.data.tensors import as_vector, is_table
+from fitline.data.tensors import as_vector, is_table, returned
 from fitline.data.threads import in_threads
 from fitline.design.block import Block
 from fitline.errors import FitlineError

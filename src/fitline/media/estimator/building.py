@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fitline.arrays import Floats, Mask
-from fitline.data.dataset import Dataset, Survey, T, Work
+from fitline.data.dataset import Dataset
 from fitline.design.design import Design, Factor, Term, plain_terms
 from fitline.design.encoding import encode
 from fitline.errors import FitlineError
@@ -52,9 +52,6 @@ class CellDataset(Dataset):
 
     def batches(self, fingerprints: bool = False) -> Iterator[Batch]:
         yield self.batch
-
-    def run(self, work: Work[T], surveying: bool) -> tuple[T | None, Survey | None]:
-        return self._over_batches(work, surveying)
 
 
 @dataclass(frozen=True, eq=False)
