@@ -7,9 +7,9 @@ import click
 
 from fitline.cli import common
 from fitline.cli.flags import flags
+from fitline.drawing import files
 from fitline.errors import FitlineError, listing
 from fitline.messages import _
-from fitline.plots import files
 from fitline.plots.kinds import KINDS, draw
 from fitline.settings import FitOptions
 from fitline.spelling import Option
