@@ -24,7 +24,7 @@ from fitline.model.results.table import Cells, ResultTable, Section
 from fitline.options import declarations_of
 from fitline.registry import method_class
 from fitline.solvers.paths import alpha_grid, fit_at
-from fitline.solvers.validation import Curve, complements
+from fitline.solvers.validation import ValidationCurve, complements
 from fitline.spelling import Option
 
 METHODS: tuple[str, ...] = ("ols", "ridge", "lasso", "elasticnet")
@@ -168,13 +168,15 @@ def _other_entry(folded: Folded, name: str) -> Entry:
         problem = replace(first.problem, rows=replace(rows, keep=numbers != number))
         model = method.fit_after(replace(first, problem=problem, stats=stats))
         errors.append(fold.test.errors(np.array([model.intercept]), model.coef[None]))
-    curve = Curve.of_folds(np.zeros(1), np.column_stack(errors), list(folded.folds.values()))
+    curve = ValidationCurve.of_folds(
+        np.zeros(1), np.column_stack(errors), list(folded.folds.values())
+    )
     return _scored(name, curve, 0, folded, kept=int(np.count_nonzero(model.coef)))
 
 
 def _scored(
     method: str,
-    curve: Curve,
+    curve: ValidationCurve,
     choice: int,
     folded: Folded,
     *,

@@ -28,14 +28,14 @@ from fitline.solvers.refinement import Refiner
 from fitline.spelling import Option
 from fitline.stats.sufficient import SufficientStats
 
-MAX_STEPS = 10_000_000
+MAX_STEPS = 10_000_000  # a minute or two for a narrow model
 MAX_OWN_STEPS = 1_000_000  # of a run whose length is left to fitline
 MAX_OWN_WORK = 2e10  # its steps times the size of the Hessian
 DECORRELATE_FROM = 10_000  # steps that such a run would need even with momentum
 HALVINGS = 64  # of the error, which then is below rounding
 AGREES = 1e-5  # error of the coefficients, relative to the size of the fit's parts
 ROUNDING = 1e-15  # of the fitted values, likewise
-MINI_BATCH_STEPS = 1000
+MINI_BATCH_STEPS = 1000  # by default, as such a run never settles
 SURFACE_TERMS = 200  # the Hessian of a wider model is not saved
 
 
@@ -152,7 +152,7 @@ def _start(options: GradientDescent, first: FirstPass) -> Floats:
 def _mini_batches(
     options: GradientDescent, first: FirstPass, objective: ScaledObjective
 ) -> MiniBatches:
-    """A run too short to see every row keeps only a random share of them."""
+    """The mini-batches. A run too short to see every row holds only a random share of them."""
     count = first.stats.count
     size = min(options.batch_size or count, count)
     wanted = 1.1 * size * (options.iterations or MINI_BATCH_STEPS) + 1000
@@ -179,7 +179,7 @@ def _objective(first: FirstPass, exact: Model, scale: Scale, *, reread: bool) ->
 def _schedule(
     s: GradientDescent, objective: ScaledObjective, batches: MiniBatches | None
 ) -> Schedule:
-    """What is given is obeyed. A run left to fitline takes the plainest way that will arrive."""
+    """The run's steps: as the options say, and otherwise the plainest that will arrive."""
     rate, momentum = s.learning_rate or objective.easy_rate(), s.momentum or 0.0
     if batches:
         steps = MINI_BATCH_STEPS if s.iterations is None else s.iterations
@@ -202,7 +202,10 @@ def _schedule(
 def _arrived(
     objective: ScaledObjective, weights: Floats, best: Floats, exact: Model, distance: float
 ) -> bool:
-    """On nearly dependent columns, fitted values can be right while coefficients are far out."""
+    """Whether the fitted values are those of least squares, and the coefficients too.
+
+    On nearly dependent columns, the first can be right while the second are far out.
+    """
     error, parts = np.abs([weights - best, best])[:, 1:] @ objective.term_sizes
     several_answers = exact.ols and exact.ols.aliases
     return bool(
@@ -233,7 +236,7 @@ def _check_stable(descent: DescentDetails, *, strayed: bool) -> None:
 
 
 def _model(exact: Model, descent: DescentDetails, stats: SufficientStats, rss: float) -> Model:
-    """Least squares' standard errors hold only for a run that reached its one answer."""
+    """The run's model. It has least squares' standard errors if it reached their one answer."""
     intercept, coef = descent.in_data_units(descent.weights[-1])
     goodness = replace(exact.goodness, rss=float(rss))
     noise = replace(exact.noise, sigma=stats.sigma(rss, goodness.df_resid))

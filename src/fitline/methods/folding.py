@@ -27,7 +27,7 @@ from fitline.spelling import Option
 from fitline.stats.sufficient import SufficientStats
 
 DEFAULT_FOLDS = 5
-MAX_FOLDS = 1000
+MAX_FOLDS = 1000  # each has a summary of its own
 NARROW = 200  # with no more terms, a summary is cheap however few the rows
 SAMPLE = 20_000  # rows whose held-out residuals shape the prediction intervals
 
@@ -44,7 +44,7 @@ class Folded:
 
 
 def fold_problem(problem: Problem, *, all_levels: bool = True) -> Folded:
-    """One pass; with more levels than a p × p matrix should hold, a second collects the rows."""
+    """The problem's losses, from one pass. A second collects the rows if levels are very many."""
     settings, rows = problem.settings, problem.rows
     folds = FoldOptions.of(settings).folds
     count = 1 if folds == "loo" else folds or DEFAULT_FOLDS

@@ -16,12 +16,18 @@ from fitline.arrays import Floats
 from fitline.data.threads import blas_threads_for
 from fitline.formatting import figure
 from fitline.messages import _
-from fitline.methods.whitened import SAMPLE_ROWS, Found, OtherLoss, Piece, WhitenedRows
+from fitline.methods.whitened import (
+    SAMPLE_ROWS,
+    LossOptimum,
+    OtherLoss,
+    WhitenedPiece,
+    WhitenedRows,
+)
 from fitline.model.details import Details
 
 THRESHOLD = 1.345  # 95% as efficient as least squares when the noise is normal
 NORMAL_MEDIAN = 0.6744897501960817  # of |z|
-MAX_STEPS = 300
+MAX_STEPS = 300  # Newton's method takes about ten
 TOLERANCE = 1e-10  # of the last step, in the fitted values, as a share of the typical residual
 ROUNDING = 1e-14  # of the residuals, as a share of their size at the start
 COLLAPSED = 100  # a scale within this many times the rounding error is zero
@@ -59,15 +65,15 @@ class HuberDetails(Details):
 class Huber(OtherLoss):
     """A fit that a few wild values of the target cannot pull far."""
 
-    def solve(self, rows: WhitenedRows) -> Found:
+    def solve(self, rows: WhitenedRows) -> LossOptimum:
         with blas_threads_for(rows.count, rows.rank):
             return self._solved(rows)
 
-    def _solved(self, rows: WhitenedRows) -> Found:
+    def _solved(self, rows: WhitenedRows) -> LossOptimum:
         wanted = SAMPLE_ROWS_EACH * rows.rank
         sample = rows.sample(wanted) if wanted > SAMPLE_ROWS else rows.usual_sample
         size = float(np.median(np.abs(sample.y) * np.sqrt(sample.weights)))
-        state = _State(np.zeros(rows.rank), size, np.inf)
+        state = _Iterate(np.zeros(rows.rank), size, np.inf)
         exact = ROUNDING * size
         state, sums, converged = _iterate(lambda work: work(sample), len(sample.y), state, exact)
         if len(sample.y) < rows.count:
@@ -82,16 +88,16 @@ class Huber(OtherLoss):
         covariance = variance * np.eye(rows.rank) if scale else None
         slope, hessian = partial(_slope, THRESHOLD * scale), partial(_hessian, state)
         details = HuberDetails(scale, sums.clipped, converged)
-        return Found(state.step, covariance, details, slope, hessian)
+        return LossOptimum(state.step, covariance, details, slope, hessian)
 
 
-class _State(NamedTuple):
+class _Iterate(NamedTuple):
     step: Floats
     median: float  # of the absolute residuals
     band: float  # residuals within this share of it are collected, to find the next
 
 
-class _Sums(NamedTuple):
+class _HuberSums(NamedTuple):
     gradient: Floats  # Σ ψ t, with ψ in the residuals' unit
     signs: Floats  # Σ sign(r) t over the clipped rows: how the gradient moves with the threshold
     hessian: Floats | None
@@ -102,12 +108,18 @@ class _Sums(NamedTuple):
 
 
 def _iterate(
-    total: Callable[[Callable[[Piece], Any]], Any], count: int, state: _State, exact: float
-) -> tuple[_State, _Sums, bool]:
-    """`total` adds work up over the `count` rows, and residuals below `exact` are rounding."""
+    total: Callable[[Callable[[WhitenedPiece], Any]], Any],
+    count: int,
+    state: _Iterate,
+    exact: float,
+) -> tuple[_Iterate, _HuberSums, bool]:
+    """Step to the optimum; the last result says whether it was reached.
+
+    `total` adds work up over the `count` rows, and residuals below `exact` are rounding.
+    """
     damping, last, settling = 1.0 if state.band == np.inf else MIN_DAMPING, np.inf, False
     for _step in range(MAX_STEPS):
-        sums = _Sums(*total(partial(_sums, state, None if settling else damping)))
+        sums = _HuberSums(*total(partial(_sums, state, None if settling else damping)))
         if sums.hessian is not None:
             inverse = np.linalg.pinv(sums.hessian, hermitian=True)
         near, middle = np.concatenate(sums.near), np.array([count - 1, count]) // 2 - sums.below
@@ -127,7 +139,7 @@ def _iterate(
         settling = size < min(0.1 * median * count**0.5, last / 10) and damping < 0.1
         damping, last = max(damping / 10, MIN_DAMPING) if size < last else 1.0, size
         band = min(state.band, BAND) if count > SAMPLE_ROWS else np.inf
-        state = _State(state.step + move, median, band)
+        state = _Iterate(state.step + move, median, band)
     return state, sums, False
 
 
@@ -136,12 +148,15 @@ def _slope(limit: float, residuals: Floats, weights: Floats) -> Floats:
     return residuals.clip(-limits, limits)
 
 
-def _hessian(state: _State, piece: Piece) -> Any:
-    return _Sums(*_sums(state, MIN_DAMPING, piece)).hessian
+def _hessian(state: _Iterate, piece: WhitenedPiece) -> Any:
+    return _HuberSums(*_sums(state, MIN_DAMPING, piece)).hessian
 
 
-def _sums(state: _State, damping: float | None, piece: Piece) -> tuple[Any, ...]:
-    """A clipped row adds `damping` of its IRLS weight to the Hessian, which None leaves out."""
+def _sums(state: _Iterate, damping: float | None, piece: WhitenedPiece) -> tuple[Any, ...]:
+    """The fields of `_HuberSums` for some rows.
+
+    A clipped row adds `damping` of its IRLS weight to the Hessian, which None leaves out.
+    """
     root = np.sqrt(piece.weights)
     residuals = (piece.y - piece.t @ state.step) * root
     sizes, limit = np.abs(residuals), THRESHOLD * state.median / NORMAL_MEDIAN

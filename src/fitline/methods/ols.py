@@ -18,7 +18,7 @@ from fitline.settings import ErrorOptions
 from fitline.solvers.least_squares import least_squares
 from fitline.solvers.preconditioning import PreconditionedStats
 
-MAX_ELIMINATED_CELLS = 50_000_000
+MAX_ELIMINATED_CELLS = 50_000_000  # eliminated levels times the other terms: 400 MB
 CHECKED_ROWS = 5_000  # a table this small is read again, to name rows that sway the fit
 CHECKED_TERMS = 50  # and with this few terms, to test its residuals
 FAR_OFF = 8  # standard errors; nearer than this, a row that sways a fit is seldom a mistake

@@ -29,7 +29,7 @@ from fitline.solvers.paths import PenalisedFit, alpha_grid, fit_at, leave_one_ou
 from fitline.solvers.penalty import Penalty
 from fitline.solvers.refinement import Refiner
 from fitline.solvers.ridge import EigenRidge
-from fitline.solvers.validation import CrossValidation, Curve
+from fitline.solvers.validation import CrossValidation, ValidationCurve
 from fitline.spelling import Option
 
 PATH_TERMS = 100  # kept for the picture of the path
@@ -40,7 +40,7 @@ PIECE_ROWS = 8192  # whose leave-one-out residuals, at every alpha, are held at 
 class Validated:
     """What holding rows out showed of each alpha."""
 
-    curve: Curve
+    curve: ValidationCurve
     residuals: Callable[[float], Floats]  # held out, at an alpha; as if each row's weight were 1
     converged: bool = True
 
@@ -208,14 +208,14 @@ def _leaving_one_out(folded: Folded, penalty: Penalty, alphas: Floats) -> Valida
     unit = whole.count / whole.weight / size
     if isinstance(whole, Matrix):
         table = leave_one_out(whole, penalty, alphas) * np.sqrt(whole.weights)
-        curve = Curve.of_sums(alphas, whole.count, _error_sums(table, unit), size)
+        curve = ValidationCurve.of_sums(alphas, whole.count, _error_sums(table, unit), size)
         return Validated(curve, lambda alpha: table[alphas == alpha][0])
     spectrum, first = EigenRidge(whole, penalty, alphas), folded.first
     rows = first.problem.rows
     pieces = DerivedRows(rows, rows.design, partial(Block.pieces, size=PIECE_ROWS))
     sums = pieces.reduce(partial(_block_sums, spectrum, alphas, first.column_map, unit))
     return Validated(
-        Curve.of_sums(alphas, whole.count, sums, size),
+        ValidationCurve.of_sums(alphas, whole.count, sums, size),
         lambda alpha: _left_out(spectrum, np.array([alpha]), folded.held)[0],
     )
 
@@ -236,7 +236,7 @@ def _error_sums(residuals: Floats, unit: float) -> Floats:
     return np.array([squares.sum(axis=1), np.vecdot(squares, squares)])
 
 
-def _path(whole: Datafit, penalty: Penalty, curve: Curve, chosen: Floats) -> PenaltyPath:
+def _path(whole: Datafit, penalty: Penalty, curve: ValidationCurve, chosen: Floats) -> PenaltyPath:
     """The path of the terms that are strongest in the chosen fit, and then at other alphas."""
     size = np.sqrt(whole.variance[:-1])
     path = solver_for(whole, penalty, curve.alphas).path(curve.alphas)

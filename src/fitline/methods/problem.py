@@ -256,10 +256,8 @@ def stats_by_fold(
 
 
 def _compact(rows: Integers) -> Integers | slice:
-    """Evenly spaced rows as a slice, which copies nothing."""
-    step = int(rows[1] - rows[0]) if len(rows) > 1 else 1
-    even = rows[-1] - rows[0] == step * (len(rows) - 1) and (np.diff(rows) == step).all()
-    return slice(int(rows[0]), int(rows[-1]) + 1, step) if even else rows
+    """Consecutive rows as a slice, which copies nothing."""
+    return slice(int(rows[0]), int(rows[-1]) + 1) if rows[-1] - rows[0] < len(rows) else rows
 
 
 def _check_overflow(stats: SufficientStats, design: Design) -> None:

@@ -17,12 +17,12 @@ from fitline.arrays import Floats, Mask
 from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.methods.declared import QuantileOptions
-from fitline.methods.whitened import Found, OtherLoss, Piece, WhitenedRows
+from fitline.methods.whitened import LossOptimum, OtherLoss, WhitenedPiece, WhitenedRows
 from fitline.model.details import Details
 from fitline.spelling import Option
 
 FEW_ROWS = 5_000  # with no more, all rows go into one linear program
-MAX_STEPS = 100
+MAX_STEPS = 100  # the interior-point method takes about twenty
 TOLERANCE = 1e-12  # the duality gap, as a share of the loss
 TO_BOUNDARY = 0.9995  # how much of the way to the nearest constraint a step may go
 ON_FIT = 1e-7  # a residual below this share of the bandwidth is zero but for rounding
@@ -72,7 +72,7 @@ class Quantile(QuantileOptions, OtherLoss):
             text = _("{option} must lie between 0 and 1: 0.9 has 90% of the rows below it.")
             raise FitlineError(text, option=Option("quantile"))
 
-    def solve(self, rows: WhitenedRows) -> Found:
+    def solve(self, rows: WhitenedRows) -> LossOptimum:
         tau = float(self.quantile)
         step, sample = _optimum(rows, tau)
         width = _bandwidth(sample.y - sample.t @ step, rows.count, tau, rows.rounding)
@@ -83,10 +83,10 @@ class Quantile(QuantileOptions, OtherLoss):
         beyond = min(tau, 1 - tau) * rows.count / rows.rank
         details = QuantileDetails(tau, float(loss), beyond, rows.is_flat(step))
         covariance = None if details.flat else tau * (1 - tau) * bread @ scores @ bread
-        return Found(step, covariance, details, partial(_slope, tau, ON_FIT * width), hessian)
+        return LossOptimum(step, covariance, details, partial(_slope, tau, ON_FIT * width), hessian)
 
 
-def _optimum(rows: WhitenedRows, tau: float) -> tuple[Floats, Piece]:
+def _optimum(rows: WhitenedRows, tau: float) -> tuple[Floats, WhitenedPiece]:
     """The best step, and a sample of the rows."""
     size = max(int((rows.count * rows.rank) ** (2 / 3)), FEW_ROWS)
     while True:
@@ -103,7 +103,7 @@ def _optimum(rows: WhitenedRows, tau: float) -> tuple[Floats, Piece]:
         tried = [step]
         for _round in range(4):
             near, sums = rows.reduce(partial(_split, tried, ends))
-            step = _linear_program(Piece.joined([*near, _totals(sums)]), tau)
+            step = _linear_program(WhitenedPiece.joined([*near, _totals(sums)]), tau)
             if not (wrong := rows.reduce(partial(_misplaced, tried, ends, step))):
                 return step, sample
             if wrong > size / 4:
@@ -112,13 +112,13 @@ def _optimum(rows: WhitenedRows, tau: float) -> tuple[Floats, Piece]:
         size *= 2
 
 
-def _standardised(piece: Piece, step: Floats) -> Floats:
+def _standardised(piece: WhitenedPiece, step: Floats) -> Floats:
     """Residuals over the doubt of the fit at each row."""
     lengths = np.sqrt(np.vecdot(piece.t, piece.t))
     return np.asarray((piece.y - piece.t @ step) / np.maximum(lengths, 1e-150))
 
 
-def _sides(tried: list[Floats], ends: Floats, piece: Piece) -> tuple[Mask, Mask]:
+def _sides(tried: list[Floats], ends: Floats, piece: WhitenedPiece) -> tuple[Mask, Mask]:
     """The rows taken to be below and above: far from the first fit, and so for all later ones."""
     distance = _standardised(piece, tried[0])
     below, above = distance < min(ends[0], 0), distance > max(ends[1], 0)
@@ -128,23 +128,25 @@ def _sides(tried: list[Floats], ends: Floats, piece: Piece) -> tuple[Mask, Mask]
     return below, above
 
 
-def _split(tried: list[Floats], ends: Floats, piece: Piece) -> tuple[list[Piece], Floats]:
+def _split(
+    tried: list[Floats], ends: Floats, piece: WhitenedPiece
+) -> tuple[list[WhitenedPiece], Floats]:
     below, above = _sides(tried, ends, piece)
     weights = np.array([below, above]) * piece.weights
     sums = np.column_stack([weights @ piece.t, weights @ piece.y])
     return [piece.take(~(below | above))], sums
 
 
-def _totals(sums: Floats) -> Piece:
-    return Piece(sums[:, :-1], sums[:, -1], np.ones(2), np.zeros(2, int))
+def _totals(sums: Floats) -> WhitenedPiece:
+    return WhitenedPiece(sums[:, :-1], sums[:, -1], np.ones(2), np.zeros(2, int))
 
 
-def _misplaced(tried: list[Floats], ends: Floats, step: Floats, piece: Piece) -> int:
+def _misplaced(tried: list[Floats], ends: Floats, step: Floats, piece: WhitenedPiece) -> int:
     (below, above), residuals = _sides(tried, ends, piece), piece.y - piece.t @ step
     return int(np.count_nonzero((below & (residuals > 0)) | (above & (residuals < 0))))
 
 
-def _linear_program(piece: Piece, tau: float) -> Floats:
+def _linear_program(piece: WhitenedPiece, tau: float) -> Floats:
     """Mehrotra's steps on the dual: the most yᵀa with Tᵀa = (1 − τ) Tᵀ1 and 0 ≤ a ≤ 1."""
     t, y = np.asfortranarray(piece.t * piece.weights[:, None]), piece.y * piece.weights
     a, slack = np.full(len(y), 1 - tau), np.full(len(y), tau)
@@ -210,11 +212,11 @@ def _slope(tau: float, rounding: float, residuals: Floats, _weights: Floats) -> 
     return np.where(residuals <= rounding, tau - 1, tau)
 
 
-def _count_on_fit(step: Floats, width: float, piece: Piece) -> int:
+def _count_on_fit(step: Floats, width: float, piece: WhitenedPiece) -> int:
     return int(np.count_nonzero(np.abs(piece.y - piece.t @ step) <= ON_FIT * width))
 
 
-def _density(step: Floats, width: float, share_on_fit: float, piece: Piece) -> Floats:
+def _density(step: Floats, width: float, share_on_fit: float, piece: WhitenedPiece) -> Floats:
     """Σ w f t tᵀ, for the density f of each residual at zero, by a normal kernel."""
     sizes, sd = np.abs(piece.y - piece.t @ step), KERNEL_SD * width or np.inf
     near = sizes <= KERNEL_REACH * sd
@@ -225,7 +227,7 @@ def _density(step: Floats, width: float, share_on_fit: float, piece: Piece) -> F
 
 
 def _sandwich_sums(
-    step: Floats, tau: float, density: Callable[[Piece], Floats], piece: Piece
+    step: Floats, tau: float, density: Callable[[WhitenedPiece], Floats], piece: WhitenedPiece
 ) -> tuple[Any, ...]:
     """The loss, the sum of `_density`, and Σ w² t tᵀ."""
     residuals, weighted = piece.y - piece.t @ step, piece.t * piece.weights[:, None]

@@ -22,14 +22,14 @@ from fitline.model.model import Model
 from fitline.options import number
 from fitline.solvers import subsets
 from fitline.solvers.datafit import Datafit
-from fitline.solvers.validation import Curve
+from fitline.solvers.validation import ValidationCurve
 from fitline.spelling import Option
 
 SEARCHES = {"forward": subsets.forward, "backward": subsets.backward, "subsets": subsets.best}
 CRITERIA = ("bic", "aic", "cv")
-MAX_SUBSET_TERMS = 32
-MAX_SUBSET_COLUMNS = 200
-MAX_STEPWISE_COLUMNS = 1_000
+MAX_SUBSET_TERMS = 32  # each further term about doubles the search
+MAX_SUBSET_COLUMNS = 200  # every node of the search holds a matrix this wide
+MAX_STEPWISE_COLUMNS = 1_000  # each step sweeps a matrix this wide
 EXACT = 1e-12  # a smaller share of the target's variance is rounding, and no better than this
 
 
@@ -157,7 +157,9 @@ class Selection(SearchOptions, Method):
             sizes = _deviations(train)
             coef = np.array([terms.coefficients(s.terms) for s in picks]) * sizes[-1] / sizes[:-1]
             errors.append(test.errors(train.intercepts(coef), coef))
-        curve = Curve.of_folds(np.empty(0), np.column_stack(errors), list(folded.folds.values()))
+        curve = ValidationCurve.of_folds(
+            np.empty(0), np.column_stack(errors), list(folded.folds.values())
+        )
         return list(np.sqrt(curve.error).tolist())
 
 
@@ -169,7 +171,7 @@ def _too_many() -> FitlineError:
 
 
 def _deviations(datafit: Datafit) -> Floats:
-    """Of each term and then the target; 1 for a constant."""
+    """The standard deviation of each term and then the target; 1 for a constant."""
     return np.sqrt(np.where(datafit.variance > 0, datafit.variance, 1))
 
 
@@ -204,7 +206,7 @@ def _step(first: FirstPass, subset: subsets.Subset, error: float | None) -> Step
 
 
 def _widened(model: Model, held_out: float | None) -> ResidualDistribution:
-    """Chosen terms fit their own rows too well, so errors are as large as held-out ones."""
+    """The noise, as large as held-out errors show: chosen terms fit their own rows too well."""
     goodness, noise = model.goodness, model.noise
     if held_out is None or noise.sigma is None:
         return noise

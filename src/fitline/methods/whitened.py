@@ -1,4 +1,4 @@
-"""For methods that start from least squares and go on reading the rows, under another loss.
+"""The base of the methods that start from least squares and then minimise another loss.
 
 They work on whitened terms, which are orthonormal, and on the least-squares residuals. What they
 find is a step from the least-squares answer, so the columns' units and offsets cost no digits.
@@ -32,12 +32,12 @@ from fitline.settings import ErrorOptions
 from fitline.spelling import Option
 
 PIECE_CELLS = 2**18  # few enough to stay in the cache
-SAMPLE_ROWS = 20_000
+SAMPLE_ROWS = 20_000  # enough for the quantiles of the residuals
 ROUNDING = 1e-12  # as a share of the typical least-squares residual
 LOST = 1e-10  # likewise: residuals so small have hardly a digit left
 
 
-class Piece(NamedTuple):
+class WhitenedPiece(NamedTuple):
     """Some rows, in the whitened terms."""
 
     t: Floats  # (rows, rank); with an intercept, its column comes first
@@ -45,25 +45,25 @@ class Piece(NamedTuple):
     weights: Floats
     indices: Integers
 
-    def take(self, rows: Any) -> "Piece":
-        return Piece(*(part[rows] for part in self))
+    def take(self, rows: Any) -> "WhitenedPiece":
+        return WhitenedPiece(*(part[rows] for part in self))
 
     @staticmethod
-    def joined(pieces: list["Piece"]) -> "Piece":
-        return Piece(*map(np.concatenate, zip(*pieces, strict=True)))
+    def joined(pieces: list["WhitenedPiece"]) -> "WhitenedPiece":
+        return WhitenedPiece(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
 Slope = Callable[[Floats, Floats], Floats]  # of each row's loss, given residuals and weights
 
 
-class Found(NamedTuple):
+class LossOptimum(NamedTuple):
     """A method's answer. The last two fields make the sandwich for robust or clustered errors."""
 
     step: Floats  # in the whitened terms
     covariance: Floats | None  # of the step, under the method's own assumptions, if it has one
     details: Details
     slope: Slope  # per unit of weight: at the optimum, Σ w slope t = 0
-    hessian: Callable[[Piece], Floats]  # what some rows add to that of the loss
+    hessian: Callable[[WhitenedPiece], Floats]  # what some rows add to that of the loss
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,15 +88,15 @@ class WhitenedRows:
         if source.is_local and can_hold(self.count * (self.rank + 3)):
             self._rows = replace(rows, held=rows.reduce(lambda piece: [piece]))
 
-    def reduce(self, work: Callable[[Piece], Any]) -> Any:
+    def reduce(self, work: Callable[[WhitenedPiece], Any]) -> Any:
         return self._rows.reduce(work)
 
-    def sample(self, size: int = SAMPLE_ROWS) -> Piece:
+    def sample(self, size: int = SAMPLE_ROWS) -> WhitenedPiece:
         draw = partial(_drawn, size, self._start.settings.seed, self.count)
-        return Piece.joined(self.reduce(draw).rows())
+        return WhitenedPiece.joined(self.reduce(draw).rows())
 
     @cached_property
-    def usual_sample(self) -> Piece:
+    def usual_sample(self) -> WhitenedPiece:
         return self.sample()
 
     @cached_property
@@ -118,7 +118,7 @@ class OtherLoss(ErrorOptions, Method):
     """A method that minimises a loss other than the squared error. It writes only `solve`."""
 
     @abstractmethod
-    def solve(self, rows: WhitenedRows) -> Found: ...
+    def solve(self, rows: WhitenedRows) -> LossOptimum: ...
 
     def fit(self, problem: Problem) -> Model:
         return self.fit_after(problem.summarise())
@@ -146,7 +146,7 @@ class OtherLoss(ErrorOptions, Method):
         return _with_errors(model, found, first, rows)
 
 
-def _check_digits(first: FirstPass, sample: Piece, step: Floats) -> None:
+def _check_digits(first: FirstPass, sample: WhitenedPiece, step: Floats) -> None:
     """Refuse a target so wild that least squares' residuals have rounded the others away."""
     lost = LOST * np.median(np.abs(sample.y))
     if np.median(np.abs(sample.y - sample.t @ step)) >= lost:
@@ -167,7 +167,7 @@ def _target_spread(block: Block) -> list[float]:
     return [float(np.median(distances[distances > 0])) if distances.any() else np.inf]
 
 
-def _pieces(start: Model, block: Block) -> Iterator[Piece]:
+def _pieces(start: Model, block: Block) -> Iterator[WhitenedPiece]:
     inverse_gram, column_map = start.noise.inverse_gram, start.column_map
     assert inverse_gram
     fit = LinearFit(column_map, inverse_gram, start.intercept, start.coef)
@@ -175,18 +175,18 @@ def _pieces(start: Model, block: Block) -> Iterator[Piece]:
         t = np.empty((len(part), start.goodness.rank or 0), order="F")
         t[:, :1] = inverse_gram.own[0] ** 0.5
         t[:, int(start.design.intercept) :] = to_host(inverse_gram.whitened(part, column_map)[0])
-        yield Piece(t, to_host(fit.residual_values(part)), _weights(part), part.indices)
+        yield WhitenedPiece(t, to_host(fit.residual_values(part)), _weights(part), part.indices)
 
 
 def _weights(block: Block) -> Floats:
     return np.ones(len(block)) if block.weights is None else to_host(block.weights)
 
 
-def _drawn(size: int, seed: int, among: int, piece: Piece) -> Reservoir[Piece]:
+def _drawn(size: int, seed: int, among: int, piece: WhitenedPiece) -> Reservoir[WhitenedPiece]:
     return Reservoir.of(piece, piece.indices, size, seed, among)
 
 
-def _model(start: Model, found: Found, sample: Piece) -> Model:
+def _model(start: Model, found: LossOptimum, sample: WhitenedPiece) -> Model:
     inverse_gram, goodness = start.noise.inverse_gram, start.goodness
     assert inverse_gram and start.ols and goodness.df_resid
     shift, step = np.split(_units(start) @ found.step, [1])
@@ -232,7 +232,7 @@ def _units(model: Model) -> Floats:
     return units
 
 
-def _with_errors(model: Model, found: Found, first: FirstPass, rows: WhitenedRows) -> Model:
+def _with_errors(model: Model, found: LossOptimum, first: FirstPass, rows: WhitenedRows) -> Model:
     """The model with its method's own covariance, or with the sandwich that its settings name."""
     units, inverse_gram = _units(model), model.noise.inverse_gram
     assert inverse_gram and found.covariance is not None

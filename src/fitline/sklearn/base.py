@@ -15,7 +15,7 @@ from fitline.messages import _
 from fitline.model.model import Model
 from fitline.model.prediction import Predictions
 from fitline.sklearn.checks import check_parameters, checked_weights
-from fitline.sklearn.outcome import Outcome
+from fitline.sklearn.outcome import TargetFit
 from fitline.sklearn.state import Arrays, TrainingState
 from fitline.solvers.paths import MAX_GRAM
 
@@ -28,7 +28,7 @@ class EstimatorMixin:
     fit_intercept: bool
     n_features_in_: int
     _seen: TrainingState | None  # None for wide rows, once pickled
-    _outcomes: list[Outcome]
+    _outcomes: list[TargetFit]
     _weighted: bool
     _streaming: bool  # whether `partial_fit` gave the latest rows
     _lists: tuple[str, ...] = ()  # the numeric parameters that may hold several values
@@ -115,7 +115,7 @@ class EstimatorMixin:
         return Arrays(x, targets.reshape(len(targets), -1), sample_weight), y.ndim == 1
 
     def _keep(
-        self, seen: TrainingState, outcomes: list[Outcome], *, flat: bool, flat_coef: bool
+        self, seen: TrainingState, outcomes: list[TargetFit], *, flat: bool, flat_coef: bool
     ) -> None:
         self._seen, self._outcomes = seen, outcomes
         self._models: dict[int, Model] = {}

@@ -11,7 +11,7 @@ from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.sklearn.base import EstimatorMixin
-from fitline.sklearn.outcome import Outcome
+from fitline.sklearn.outcome import TargetFit
 from fitline.sklearn.solving import (
     Spectrum,
     is_large_sparse,
@@ -73,13 +73,13 @@ class _Growing(EstimatorMixin):
     def _exactly(self, seen: TrainingState, rows: Arrays | None, flat: bool) -> Self:
         return self._settle(seen, self._solve(seen, rows), flat)
 
-    def _settle(self, seen: TrainingState, outcomes: list[Outcome], flat: bool) -> Self:
+    def _settle(self, seen: TrainingState, outcomes: list[TargetFit], flat: bool) -> Self:
         warn_unless(all(outcome.converged for outcome in outcomes))
         flat_coef = flat or (seen.targets == 1 and not self._keeps_columns)
         self._keep(seen, outcomes, flat=flat, flat_coef=flat_coef)
         return self
 
-    def _solve(self, seen: TrainingState, rows: Arrays | None) -> list[Outcome]:
+    def _solve(self, seen: TrainingState, rows: Arrays | None) -> list[TargetFit]:
         raise NotImplementedError
 
     def _ridge_alphas(self, targets: int) -> Floats | None:
@@ -124,7 +124,7 @@ class LinearRegression(_Growing, linear_model.LinearRegression):  # type: ignore
     def _ridge_alphas(self, targets: int) -> Floats | None:
         return None if self.positive else np.zeros(targets)
 
-    def _solve(self, seen: TrainingState, rows: Arrays | None) -> list[Outcome]:
+    def _solve(self, seen: TrainingState, rows: Arrays | None) -> list[TargetFit]:
         self._known_spectrum = None
         if self.positive:
             penalty = Penalty(l1_ratio=0, signs=1.0)
@@ -153,14 +153,14 @@ class Ridge(_Growing, linear_model.Ridge):  # type: ignore[misc]
     def _ridge_alphas(self, targets: int) -> Floats | None:
         return None if self.positive else self._alphas(targets)
 
-    def _solve(self, seen: TrainingState, rows: Arrays | None) -> list[Outcome]:
+    def _solve(self, seen: TrainingState, rows: Arrays | None) -> list[TargetFit]:
         alphas = self._alphas(seen.targets)
         if not alphas.any() and not self.positive:
             return minimum_norm_fits(seen, rows, self.fit_intercept)[0]
         penalty = Penalty(l1_ratio=0, summed=True, signs=float(self.positive))
         return penalised_fits(seen, rows, self, "ridge", penalty, alphas)
 
-    def _settle(self, seen: TrainingState, outcomes: list[Outcome], flat: bool) -> Self:
+    def _settle(self, seen: TrainingState, outcomes: list[TargetFit], flat: bool) -> Self:
         self.n_iter_, self.solver_ = np.ones(seen.targets, int), "fitline"
         return super()._settle(seen, outcomes, flat)
 
@@ -174,7 +174,7 @@ class _Net(_Growing):
         """Fit on these rows alone. Checking them costs nothing, so it is always done."""
         return super().fit(X, y, sample_weight)
 
-    def _solve(self, seen: TrainingState, rows: Arrays | None) -> list[Outcome]:
+    def _solve(self, seen: TrainingState, rows: Arrays | None) -> list[TargetFit]:
         method = "lasso" if self.l1_ratio == 1 else "elasticnet"
         penalty = Penalty(l1_ratio=self.l1_ratio, signs=float(self.positive))
         alphas = np.full(seen.targets, self.alpha)

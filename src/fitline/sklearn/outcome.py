@@ -22,7 +22,7 @@ from fitline.solvers.preconditioning import PreconditionedStats
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class TargetFit:
     """The coefficients of one target, and how they were found."""
 
     intercept: float

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fitline.arrays import Floats
 from fitline.messages import _
-from fitline.sklearn.outcome import Outcome
+from fitline.sklearn.outcome import TargetFit
 from fitline.sklearn.state import Arrays, Summed, TrainingState
 from fitline.solvers.datafit import dense
 from fitline.solvers.least_squares import Solution, least_squares
@@ -33,11 +33,11 @@ class Spectrum(NamedTuple):
 
 def minimum_norm_fits(
     seen: TrainingState, rows: Arrays | None, intercept: bool, cutoff: float | None = None
-) -> tuple[list[Outcome], Spectrum | None]:
+) -> tuple[list[TargetFit], Spectrum | None]:
     """Least squares of minimum norm, and the spectrum if solving gave it."""
     if isinstance(seen, Summed):
         solutions = (_solution(seen, rows, target, intercept) for target in range(seen.targets))
-        fits = [Outcome(s.intercept, s.coef, preconditioned=s.preconditioned) for s in solutions]
+        fits = [TargetFit(s.intercept, s.coef, preconditioned=s.preconditioned) for s in solutions]
         return fits, None
     if seen.is_sparse and math.prod(seen.x.shape) > DENSE_CELLS:
         return iterated_fits(seen, intercept, np.zeros(seen.targets)), None
@@ -47,7 +47,7 @@ def minimum_norm_fits(
     y = np.column_stack([matrix.y - matrix.shift[-1] for matrix in matrices])
     x = (dense(first.x) - first.shift[:-1]) * root * (first.variance[:-1] > 0)
     coef, _rss, rank, singular = np.linalg.lstsq(x, y * root, rcond=cutoff)
-    outcomes = [Outcome(float(m.intercepts(c)), c) for m, c in zip(matrices, coef.T, strict=True)]
+    outcomes = [TargetFit(float(m.intercepts(c)), c) for m, c in zip(matrices, coef.T, strict=True)]
     return outcomes, Spectrum(int(rank), singular)
 
 
@@ -70,13 +70,13 @@ def _solution(seen: Summed, rows: Arrays | None, target: int, intercept: bool) -
 
 def iterated_fits(
     rows: Arrays, intercept: bool, alphas: Floats, tolerance: float = 0.0, steps: int = CG_STEPS
-) -> list[Outcome]:
+) -> list[TargetFit]:
     """Ridge, or least squares at an alpha of 0, on large sparse rows by conjugate gradients."""
     outcomes = []
     for matrix, alpha in zip(rows.datafits(intercept, by_column=False), alphas, strict=True):
         solver = IterativeRidge(matrix, RIDGE, tolerance, steps)
         (coef,) = solver.path(np.array([alpha]))
-        fit = Outcome(float(matrix.intercepts(coef)), coef, converged=solver.converged)
+        fit = TargetFit(float(matrix.intercepts(coef)), coef, converged=solver.converged)
         outcomes.append(replace(fit, method="ridge", penalty=RIDGE, alpha=alpha) if alpha else fit)
     return outcomes
 
@@ -93,7 +93,7 @@ def penalised_fits(
     method: str,
     penalty: Penalty,
     alphas: Floats,
-) -> list[Outcome]:
+) -> list[TargetFit]:
     """The fit of each target at its alpha. Any `rows` are all there are, and serve to refine."""
     intercept, outcomes = estimator.fit_intercept, []
     max_steps = getattr(estimator, "max_iter", None) or MAX_STEPS
@@ -104,7 +104,9 @@ def penalised_fits(
         fit = fit_at(datafit, penalty, alpha, again, max_steps)
         gap = _duality_gap(fit, penalty) if method in ("lasso", "elasticnet") else 0.0
         outcomes.append(
-            Outcome(fit.intercept, fit.coef, method, penalty, alpha, fit.steps, fit.converged, gap)
+            TargetFit(
+                fit.intercept, fit.coef, method, penalty, alpha, fit.steps, fit.converged, gap
+            )
         )
     return outcomes
 

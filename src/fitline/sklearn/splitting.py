@@ -20,7 +20,7 @@ Split = tuple[TrainingState, list[list[Fold]]]  # all the rows, and for each tar
 
 
 def split(rows: Arrays, cv: Any, intercept: bool, metadata: dict[str, Any]) -> Split:
-    """`cv` is a number of folds or a splitter, whose folds may overlap or leave rows out."""
+    """The folds of `cv`: a number, or a splitter whose folds may overlap or leave rows out."""
     count, cv = len(rows.y), 5 if cv is None else cv
     rows = replace(rows, x=sparse.csr_array(rows.x)) if rows.is_sparse else rows
     if isinstance(cv, Integral) and 2 <= (folds := int(cv)) <= count and rows.suits_summary():

@@ -30,7 +30,7 @@ _SPECS = {intercept: Settings(intercept=intercept) for intercept in (False, True
 
 @dataclass(frozen=True, eq=False)
 class Arrays:
-    """Checked rows."""
+    """The X, y and weights that an estimator was given, once checked."""
 
     x: Floats | Sparse
     y: Floats  # (rows, targets)
@@ -90,7 +90,7 @@ class Arrays:
         assert_all_finite(self.y, input_name="y")
 
     def kept(self) -> "TrainingState":
-        """In a form that later changes to the caller's arrays cannot reach."""
+        """The rows in a form that later changes to the caller's arrays cannot reach."""
         return self.summarised() if self.suits_summary() else self.copy()
 
     def copy(self) -> "Arrays":

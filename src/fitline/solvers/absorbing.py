@@ -28,7 +28,7 @@ MAX_STEPS = 10_000  # where S is too large to form
 CHEAP_PRODUCTS = 30  # forming S may take this many products for each entry of C, without a trial
 MAX_ENTRIES = 50_000_000  # of S
 THREAD_LEVELS = 10_000  # fewer are not worth a thread
-MAX_PROBES = 64
+MAX_PROBES = 64  # random vectors, and so the most repeats among the sets that they can find
 PROBE_NOISE = 1e-4  # of a probe whose entries are standard normal
 
 Stage = tuple[Operator, Callable[[], Operator], int]  # S times, a preconditioner's maker, the steps
@@ -233,10 +233,8 @@ class Absorber:
         if not found:
             return 0
         least = len(self.totals[0]) + self.size - self._group_sizes.size - rank_bound(self.sets)
-        probes, nothing = least + 2, np.empty((self.size, 0))
-        while probes <= MAX_PROBES:
-            found = self._solved_and_probed(nothing, np.empty(0), probes)[1]
-            if found < probes or probes == MAX_PROBES:
+        for probes in (least + 2, MAX_PROBES) if least + 2 <= MAX_PROBES else ():
+            found = self._solved_and_probed(np.empty((self.size, 0)), np.empty(0), probes)[1]
+            if found < probes:
                 break
-            probes = min(2 * probes, MAX_PROBES)
         return max(found, least)

@@ -29,6 +29,7 @@ REFINE_BELOW = 1e-7  # and any problem
 REFACTOR_BELOW = 1e-9  # at which a Cholesky factor is too rough to refine with
 LOST_BELOW = 1e-13  # and at which, without the rows, hardly a digit is left
 ALIAS_BELOW = 1e-22  # and at which even the rows show none
+MAX_STAGES = 20  # halvings of alpha on the way down to a much smaller one
 MAX_ACTIVE = 1000  # or twice the rows of a dense matrix, whose products are dear too
 
 
@@ -115,7 +116,7 @@ class ActiveSet:
             # A long leap would admit far more terms than the rows can tell apart.
             reach = np.divide(self._threshold, self.l1, out=0 * self.l1, where=self.l1 > 0)
             stage = reach.max(initial=0.0) / 2
-            for _ in range(20):
+            for _stage in range(MAX_STAGES):
                 if stage <= alpha:
                     break
                 self._solve(stage * self.l1, stage * self.l2)

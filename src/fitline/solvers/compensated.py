@@ -12,34 +12,36 @@ import numpy as np
 from fitline.arrays import Floats, Tensor
 
 
-class Pair(NamedTuple):
+class HighLow(NamedTuple):
+    """A value as the sum of two floats, of which `low` holds what `high` rounded away."""
+
     high: Tensor
     low: Tensor
 
-    def __add__(self, other: "Pair") -> "Pair":  # type: ignore[override]
+    def __add__(self, other: "HighLow") -> "HighLow":  # type: ignore[override]
         high, error = two_sum(self.high, other.high)
-        return Pair(high, error + (self.low + other.low))
+        return HighLow(high, error + (self.low + other.low))
 
 
-def two_sum(a: Tensor, b: Tensor) -> Pair:
+def two_sum(a: Tensor, b: Tensor) -> HighLow:
     total = a + b
     part = total - a
-    return Pair(total, (a - (total - part)) + (b - part))
+    return HighLow(total, (a - (total - part)) + (b - part))
 
 
-def two_product(a: Tensor, b: Tensor) -> Pair:
+def two_product(a: Tensor, b: Tensor) -> HighLow:
     (a_high, a_low), (b_high, b_low), product = _halves(a), _halves(b), a * b
     error = ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
-    return Pair(product, error)
+    return HighLow(product, error)
 
 
-def exact_sum(values: Iterable[Tensor]) -> Pair:
+def exact_sum(values: Iterable[Tensor]) -> HighLow:
     first, *rest = values
     high, low = first, 0.0
     for value in rest:
         high, error = two_sum(high, value)
         low = low + error
-    return Pair(high, low)
+    return HighLow(high, low)
 
 
 def ceiling(values: Floats | float) -> Floats:
@@ -65,7 +67,7 @@ def slices(values: Tensor, bound: Tensor, bits: int) -> tuple[Tensor, Tensor, Te
     return first, second, rest
 
 
-def product(matrix: Iterable[Tensor], vector: Iterable[Tensor]) -> Pair:
+def product(matrix: Iterable[Tensor], vector: Iterable[Tensor]) -> HighLow:
     """A sliced matrix times a sliced vector."""
     (m0, m1, m2), (v0, v1, v2) = matrix, vector
     return exact_sum([m0 @ v0, m0 @ v1, m1 @ v0, m0 @ v2 + m1 @ (v1 + v2) + m2 @ (v0 + v1 + v2)])

@@ -18,10 +18,12 @@ from fitline.solvers.moments import Moments
 from fitline.stats.sufficient import SufficientStats
 
 SHORT_RUN = 16  # stored values in a row of CSR, or a column of CSC
-SAMPLED_ROWS = 1000
+SAMPLED_ROWS = 1000  # enough to tell whether a sparse column is mostly filled
 
 
 class Datafit(ABC):
+    """The loss on some rows. Its subclasses differ only in what they hold of them."""
+
     count: int  # rows
     weight: float
     intercept: bool
@@ -42,7 +44,7 @@ class Datafit(ABC):
 
     @abstractmethod
     def target_variance(self) -> float:
-        """About the target's mean, with or without an intercept."""
+        """The variance about the target's mean, with or without an intercept."""
 
     @abstractmethod
     def ranges(self) -> Floats:
@@ -62,6 +64,8 @@ class Datafit(ABC):
 
 
 class Gram(Datafit):
+    """The loss from the rows' p × p cross-products."""
+
     def __init__(self, moments: Moments, *, intercept: bool) -> None:
         self.count, self.weight, self.intercept = moments.count, moments.weight, intercept
         self._ranges = moments.high - moments.low
@@ -95,7 +99,7 @@ class Gram(Datafit):
 
 
 class Matrix(Datafit):
-    """Rows, dense or sparse. Folds share one matrix and differ only in their weights."""
+    """The loss from the rows, dense or sparse. Folds share them, and differ only in weights."""
 
     def __init__(
         self, x: Floats | Sparse, y: Floats, weights: Floats, origin: Floats, intercept: bool
@@ -120,7 +124,7 @@ class Matrix(Datafit):
         intercept: bool,
         by_column: bool = True,
     ) -> "Matrix":
-        """`by_column` stores x so that columns are quick to pick out; ridge has no need of it."""
+        """The loss on these rows. `by_column` makes columns quick to pick out, as a lasso needs."""
         weights = np.ones(len(y)) if weights is None else weights
         share = weights / weights.sum() * intercept
         if isinstance(x, np.ndarray):
@@ -165,7 +169,7 @@ class Matrix(Datafit):
         return dense(x.max(axis=0) - x.min(axis=0)).ravel()
 
     def residuals(self, coef: Floats) -> Floats:
-        """Of every row, whether it has weight or not."""
+        """The residual of every row, whether it has weight or not."""
         used = _support(coef) if self.dense else slice(None)
         x = self.x[:, used] if self.dense else self.x
         gap = self.shift[-1] - coef @ self.shift[:-1]
@@ -196,7 +200,7 @@ class Matrix(Datafit):
         return products * (length * norms), length * norms * (6e-8 * (len(self.y) + 2))
 
     def covariances(self, values: Floats) -> Floats:
-        """Of each term with values that are already centred."""
+        """The covariance of each term with values that are already centred."""
         return self._transposed @ (self.share * values)  # type: ignore[no-any-return]
 
     def curvature(self, direction: Floats) -> Floats:
@@ -219,7 +223,7 @@ def dense(matrix: Floats | Sparse) -> Floats:
 
 
 def _centred_where_filled(x: Sparse, share: Floats, by_column: bool) -> tuple[Sparse, Floats]:
-    """Only a column that is mostly filled can have a mean that dwarfs its spread."""
+    """x less the means of its mostly filled columns, the only ones that can dwarf the spread."""
     from scipy.sparse import csc_array, csr_array
 
     form = csc_array if by_column or x.format == "csc" else csr_array
@@ -235,7 +239,7 @@ def _centred_where_filled(x: Sparse, share: Floats, by_column: bool) -> tuple[Sp
 
 
 def _for_products(x: Tensor) -> Tensor:
-    """A loop over each short row or column mispredicts its end; a flat list is twice as fast."""
+    """x in the form that multiplies fastest: a flat list of values if its rows are short."""
     are_short = hasattr(x, "indptr") and x.nnz < SHORT_RUN * len(x.indptr)
     return x.tocoo(copy=False) if are_short else x
 

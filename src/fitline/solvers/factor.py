@@ -9,7 +9,7 @@ import numpy as np
 from fitline.arrays import Floats, Integers
 
 EPSILON = float(np.finfo(np.float64).eps)
-PANEL = 64
+PANEL = 64  # columns that LAPACK factors at once
 GRAM_NOISE = 1e-11  # a squared pivot below this is rounding error in a unit-diagonal Gram matrix
 
 

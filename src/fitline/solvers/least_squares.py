@@ -38,8 +38,8 @@ CONSTANT = 1e-10  # a scaled column with a smaller sum of squares is constant wi
 NEARLY_EXACT = 1e-8  # 1 − R², over the worst inflation, at which the residuals have lost digits
 WANTED_ERROR = 1e-12  # relative, of a coefficient
 PARTNER_SHARE = 1e-6  # of a scaled term in its alias; less is taken for rounding error
-MAX_REFINEMENTS = 5
-MAX_PARTNERS = 8
+MAX_REFINEMENTS = 5  # passes; each gains several digits
+MAX_PARTNERS = 8  # named for an aliased term; more would not be read
 
 Whitening = TypeVar("Whitening", InverseGram, Relations)
 

@@ -14,7 +14,7 @@ from fitline.design.block import Block
 from fitline.design.column_map import ColumnMap
 from fitline.design.design import Design
 from fitline.solvers.compensated import (
-    Pair,
+    HighLow,
     ceiling,
     product,
     slice_bits,
@@ -47,7 +47,7 @@ class ResidualSums:
         size = SPARSE_ROWS if block.groups else chunks(block, arrays=4)[0].stop
         return reduce(add, map(self._chunk, block.pieces(size)))
 
-    def _chunk(self, block: Block) -> tuple[float, Pair, Pair]:
+    def _chunk(self, block: Block) -> tuple[float, HighLow, HighLow]:
         x, dense = widened(block.x), self.column_map.dense
         xp, bits = namespace(x), slice_bits(max(len(block), len(self.coef)))
         largest = float(ceiling(np.abs(self.coef * self.bound).max(initial=0)))
@@ -62,7 +62,7 @@ class ResidualSums:
         for matrix, vector in parts:
             residual += product(matrix, [beside(-piece, x) for piece in vector])
         if tails is not None:
-            residual = Pair(residual.high, residual.low - tails @ self.coef[:dense])
+            residual = HighLow(residual.high, residual.low - tails @ self.coef[:dense])
         high, low = rounded, _ = two_sum(*residual)
         if block.weights is not None:
             weights = widened(block.weights)
@@ -72,11 +72,11 @@ class ResidualSums:
         first, second, rest = slices(high, float(ceiling(float(xp.max(xp.abs(high))))), bits)
         weighted = first, second, rest + low
         sums = [product([piece.T for piece in matrix], weighted) for matrix, _ in parts]
-        gradient = Pair(*(np.concatenate([to_host(s[half]) for s in sums]) for half in (0, 1)))
+        gradient = HighLow(*(np.concatenate([to_host(s[half]) for s in sums]) for half in (0, 1)))
         if tails is not None:
             gradient.low[:dense] += high @ tails
         totals = [float(xp.sum(piece)) for piece in weighted]
-        return float(high @ rounded), two_sum(*totals[:2]) + Pair(totals[2], 0.0), gradient
+        return float(high @ rounded), two_sum(*totals[:2]) + HighLow(totals[2], 0.0), gradient
 
 
 @dataclass(frozen=True, eq=False)

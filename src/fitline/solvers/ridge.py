@@ -13,7 +13,7 @@ from fitline.solvers.factor import EPSILON
 from fitline.solvers.penalty import Penalty
 
 CG_TOLERANCE = 1e-11  # about the least that rounding lets conjugate gradients reach
-CG_STEPS = 20_000
+CG_STEPS = 20_000  # far more than a problem that converges needs
 # Columns with less curvature than this many times their penalty are scaled alike. Scaling each by
 # its own would spread the many equal eigenvalues that the penalty alone sets. The wider the
 # matrix, the more of those it has, so the threshold grows with the columns per row.

@@ -29,13 +29,15 @@ class Subset(NamedTuple):
 
 @dataclass(frozen=True)
 class Terms:
+    """What a search chooses among."""
+
     gram: Floats  # of columns scaled to length 1, with the target last
     columns: list[Integers]  # by term
     parents: list[frozenset[int]]  # by term
     max_df: int
 
     def coefficients(self, chosen: tuple[int, ...]) -> Floats:
-        """Those of the least-squares fit on these terms, over all columns."""
+        """The least-squares coefficients of these terms, with zeros for all other columns."""
         used = np.concatenate([np.empty(0, int), *(self.columns[term] for term in chosen)])
         coef = np.zeros(len(self.gram) - 1)
         coef[used] = np.linalg.lstsq(self.gram[np.ix_(used, used)], self.gram[used, -1], ALIASED)[0]
@@ -159,6 +161,8 @@ class _Nodes(NamedTuple):
 
 @dataclass
 class _Tree:
+    """The state of a branch-and-bound search, which takes or refuses the terms in `order`."""
+
     terms: Terms
     order: list[int]
     slack: float  # by which a bound may be wrong

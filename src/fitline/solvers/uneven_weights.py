@@ -23,8 +23,8 @@ from fitline.stats.sufficient import SufficientStats
 
 UNEVEN_FROM = 1e5  # sums by level keep about 11 digits here…
 REFUSE_FROM = 1e10  # …and about 6 here
-MAX_WRITTEN_OUT = 1_000
-WRITTEN_CELLS = 2**22
+MAX_WRITTEN_OUT = 1_000  # levels; more would make a pass too slow
+WRITTEN_CELLS = 2**22  # at a time, which is 32 MB
 
 
 def unevenness(stats: SufficientStats) -> float:

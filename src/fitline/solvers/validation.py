@@ -22,12 +22,14 @@ PATIENCE = 10  # alphas past the best one before a path that is getting worse is
 
 
 class Fold(NamedTuple):
+    """The loss on the rows that a fold trains on, and on those that it holds out."""
+
     train: Datafit
     test: Datafit
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
+class ValidationCurve:
     """Held-out mean squared error by alpha, from the largest alpha down."""
 
     alphas: Floats
@@ -35,15 +37,17 @@ class Curve:
     error_se: Floats
 
     @classmethod
-    def of_sums(cls, alphas: Floats, count: int, sums: Floats, unit: float = 1.0) -> "Curve":
-        """From the sums (2, k) over rows of the squared errors, in `unit`s, and their squares."""
+    def of_sums(
+        cls, alphas: Floats, count: int, sums: Floats, unit: float = 1.0
+    ) -> "ValidationCurve":
+        """The curve from the sums (2, k) of the rows' squared errors in `unit`s, and of squares."""
         mean, second = sums / count
         error_se = np.sqrt(np.maximum(second - mean**2, 0) / max(count - 1, 1))
         return cls(alphas, unit * mean, unit * error_se)
 
     @classmethod
-    def of_folds(cls, alphas: Floats, errors: Floats, folds: Sequence[Fold]) -> "Curve":
-        """From the mean squared errors (k, folds)."""
+    def of_folds(cls, alphas: Floats, errors: Floats, folds: Sequence[Fold]) -> "ValidationCurve":
+        """The curve from the mean squared errors (k, folds)."""
         weights = [fold.test.weight for fold in folds]
         mean = np.average(errors, axis=1, weights=weights)
         unit = np.where(mean > 0, mean, 1)  # the squares of large squared errors would overflow
@@ -56,6 +60,8 @@ class Curve:
 
 
 class CrossValidation:
+    """Fits each fold's training rows along the alphas, and scores it on the held-out rows."""
+
     def __init__(self, folds: Sequence[Fold], penalty: Penalty, alphas: Floats) -> None:
         self.folds, self.alphas = folds, alphas
         self._solvers = [solver_for(fold.train, penalty, alphas) for fold in folds]
@@ -76,13 +82,13 @@ class CrossValidation:
         pairs = zip(self.folds, self.models(alphas), strict=True)
         return np.column_stack([fold.test.errors(*models) for fold, models in pairs])
 
-    def curve(self, *, stop_early: bool) -> Curve:
-        """The light end of a path is its dearest part, and of no use once the error has risen."""
+    def curve(self, *, stop_early: bool) -> ValidationCurve:
+        """The error at each alpha. `stop_early` skips the dear small ones once it has risen."""
         stride = STRIDE if stop_early else len(self.alphas)
         errors = np.zeros((0, len(self.folds)))
         for start in range(0, len(self.alphas), stride):
             errors = np.vstack([errors, self.errors(self.alphas[start : start + stride])])
-            curve = Curve.of_folds(self.alphas[: len(errors)], errors, self.folds)
+            curve = ValidationCurve.of_folds(self.alphas[: len(errors)], errors, self.folds)
             best, mean = curve.choice(), curve.error
             if best + PATIENCE < len(mean) and mean[-1] > mean[best] + curve.error_se[best]:
                 break

@@ -45,7 +45,7 @@ class Entries:
 
 
 class BlockSums(NamedTuple):
-    """For the sparse columns s that have rows, and the dense row d."""
+    """A block's sums for the sparse columns s that have rows, and the dense row d."""
 
     keys: list[Key]
     sums: Floats  # Σ w s [d − origin, 1]

@@ -15,7 +15,7 @@ K = TypeVar("K")
 
 @dataclass(frozen=True, eq=False)
 class LevelSums:
-    """For sparse columns s and the dense row d, target included."""
+    """The sums of the sparse columns s with each other and with the dense row d, target too."""
 
     keys: list[Key]
     total: Floats  # Σ w s

@@ -77,22 +77,6 @@ class SufficientStats:
         """The residual standard deviation of a row of average weight; None with no `df` left."""
         return math.sqrt(rss / df * self.count / self.weight) if df else None
 
-    def plus_levels(self, amounts: dict[Key, Floats]) -> "SufficientStats":
-        """The summary that these rows would have with `amounts` added on each level's rows."""
-        indices = [index for index, key in enumerate(self.keys) if key in amounts]
-        if not self.levels or not indices:
-            return self
-        levels, added = self.levels, np.array([amounts[self.keys[index]] for index in indices])
-        total, centred = levels.total[indices], levels.moved(self.offset).dense[indices]
-        among = levels.pairs[indices][:, indices].toarray() - np.outer(total, total) / self.weight
-        mixed = added.T @ centred
-        return replace(
-            self,
-            offset=self.offset + total @ added / self.weight,
-            cross=self.cross + mixed + mixed.T + added.T @ among @ added,
-            levels=replace(levels, dense=levels.dense + levels.pairs[:, indices] @ added),
-        )
-
     def select(self, columns: list[int]) -> "SufficientStats":
         """The statistics of these dense columns, the last of which becomes the target."""
         return replace(
@@ -119,9 +103,7 @@ class SufficientStats:
         repeats = tril(pairs[indices][:, indices], -1).sum(axis=1) > 0  # alone in two levels
         indices = indices[~repeats]
         weights = self.levels.total[indices]
-        if (
-            len(weights) == self.count or weights.sum() >= self.weight
-        ):  # the rest are lost in rounding
+        if len(weights) == self.count or weights.sum() >= self.weight:  # or all but rounding
             return None
         dense = self.levels.dense[indices] / weights[:, None] - self.offset
         weight, weighted = self.weight - weights.sum(), pairs[indices]
