@@ -168,7 +168,7 @@ class Design:
     pools: bool = True  # whether rare levels may be pooled; not if the user named the features
     imputer: Imputer | None = None  # if the fitted rows had no gaps, see `Model.imputing_design`
     preparation: Preparation | None = None
-    imputes: bool = True  # format 1 did not, and put `fills` in every gap
+    imputes: bool = True  # if not, every gap gets its term's entry of `fills`, and an indicator
     fills: tuple[float, ...] = ()  # by dense column, for gaps that no imputer fills; zero if empty
     second_clusters: Column | None = None  # counts only beside `clusters`
     absorbed: tuple[tuple[str, ...], ...] = ()  # for each set of absorbed effects, its columns
