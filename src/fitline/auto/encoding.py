@@ -15,7 +15,7 @@ from fitline.design.design import Design, Factor, Term
 from fitline.design.encoding import encode
 from fitline.io.batch import Batch
 
-ABSORB_FROM = 20  # levels; a scale of grades has fewer, and must stay in the main equations
+ELIMINATE_FROM = 20  # levels; a scale of grades has fewer, and must stay in the main equations
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,9 +84,9 @@ class Encoding:
             if group.kind == "gap":
                 indices[_gap(group.columns)] = spans[name]
         last = candidates[-1]
-        many = indices[last].stop - indices[last].start >= ABSORB_FROM
+        many = indices[last].stop - indices[last].start >= ELIMINATE_FROM
         if many and last.term.categories and not last.term.numeric:
-            column_map = replace(column_map, absorbed=last.term.groups[0])
+            column_map = replace(column_map, eliminated=last.term.groups[0])
         return cls(design, column_map, block, column_stats, tuple(candidates), indices, more_levels)
 
 

@@ -17,7 +17,7 @@ from fitline.auto.terms import Candidate
 from fitline.design.block import Block
 from fitline.design.column_map import ColumnMap
 from fitline.solvers.moments import Moments
-from fitline.solvers.normal import absorbed_sums
+from fitline.solvers.normal import eliminated_sums
 from fitline.stats.sufficient import SufficientStats
 
 SMALLEST_VARIANCE = 1e-8  # as good as leaving a term out, with a finite penalty
@@ -51,7 +51,7 @@ class Equations:
         target, total = np.append(front[-1, :-1], 0), float(front[-1, -1])
         front[-1] = front[:, -1] = 0
         front[-1, -1] = stats.weight
-        levels, sums = absorbed_sums(stats, column_map)
+        levels, sums = eliminated_sums(stats, column_map)
         side = np.column_stack([sums[:, :-1], levels])
         mean = np.insert(moments.mean, -1, levels / stats.weight)
         return cls(stats.count, mean, front, side, levels, target, sums[:, -1], total)

@@ -17,7 +17,7 @@ from fitline.messages import _
 
 RARE = 5  # a level with fewer rows is pooled…
 MANY_LEVELS = 20  # …in a column with more levels than this, or fewer than three rows a level
-ABSORB_FROM = 300  # levels from which least squares eliminates a category by group means
+ELIMINATE_FROM = 300  # levels from which least squares eliminates a category by group means
 BASELINE, UNSEEN = -1, -2
 Order = Callable[[str, str], tuple[int, float, str]]  # a sort key, from a column and a level
 
@@ -41,14 +41,14 @@ class ColumnMap:
     terms: list[str]
     dense: int
     groups: dict[str, Group] = field(default_factory=dict)
-    absorbed: str | None = None  # the name of `eliminated_group`
+    eliminated: str | None = None  # the name of `eliminated_group`
     pooled: dict[str, int] = field(default_factory=dict)  # rare levels, by column
     baselines: dict[str, str] = field(default_factory=dict)  # level keys, by column
 
     @property
     def eliminated_group(self) -> Group | None:
         """The large category that solvers eliminate by its means. Its terms are the last."""
-        return self.groups[self.absorbed] if self.absorbed else None
+        return self.groups[self.eliminated] if self.eliminated else None
 
     @property
     def n_solved(self) -> int:
@@ -61,7 +61,7 @@ class ColumnMap:
 
     def without_elimination(self) -> "ColumnMap":
         """The same terms, for a solver that takes them all alike."""
-        return replace(self, absorbed=None)
+        return replace(self, eliminated=None)
 
     def indices(self, keys: Sequence[Key]) -> Integers:
         """The term of each sparse column, or BASELINE, or UNSEEN. A new level joins any pool."""
@@ -137,10 +137,10 @@ def settle(
             terms += [_name(term, levels, suffix, column_stats) for levels in combinations]
             kind = "slopes" if suffix else "levels"
             groups[name] = Group(term.columns, start, len(terms), indices, kind, term.categories)
-    absorbed = largest.groups[0] if largest else None
+    eliminated = largest.groups[0] if largest else None
     sizes = {name: len(levels) for name, levels in rare.items() if levels}
     used = {name: key for drops in dropped.values() for name, key in drops.items()}
-    return ColumnMap(terms, len(design.dense_names), groups, absorbed, sizes, used)
+    return ColumnMap(terms, len(design.dense_names), groups, eliminated, sizes, used)
 
 
 def level_label(column_stats: ColumnStats, column: str, key: str) -> str:
@@ -253,7 +253,7 @@ def _to_eliminate(
         return len(column_stats.counts[term.categories[0]]) - len(rare[term.categories[0]])
 
     largest = max((term for term in leveled if len(term.factors) == 1), key=size, default=None)
-    return largest if largest and design.intercept and size(largest) >= ABSORB_FROM else None
+    return largest if largest and design.intercept and size(largest) >= ELIMINATE_FROM else None
 
 
 def _placed(

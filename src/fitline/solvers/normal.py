@@ -42,7 +42,7 @@ class NormalEquations:
         size = np.sqrt(np.where(squares > 0, squares, 1))
         magnitude = np.hypot(varies, mean * (stats.weight * intercept) ** 0.5 / size)
         if column_map.n_eliminated:
-            weights, sums = absorbed_sums(stats, column_map)
+            weights, sums = eliminated_sums(stats, column_map)
             # The baseline is what the levels leave.
             own = 1 / np.append(stats.weight - weights.sum(), weights)
             sums = np.vstack([-sums.sum(axis=0), sums])
@@ -66,7 +66,7 @@ class NormalEquations:
         return float(intercept), np.concatenate([slopes, levels[1:] - levels[0]])
 
 
-def absorbed_sums(stats: SufficientStats, column_map: ColumnMap) -> tuple[Floats, Floats]:
+def eliminated_sums(stats: SufficientStats, column_map: ColumnMap) -> tuple[Floats, Floats]:
     """Each eliminated level's weight, and its Σ w (column − mean) for the other columns."""
     total, mixed, pairs = stats.by_term(column_map)
     check_weights(stats, column_map, total)

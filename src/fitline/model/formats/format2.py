@@ -57,6 +57,7 @@ def _name_the_fields(model: dict[str, Any]) -> None:
     _rename(model["noise"], inverse_gram="geometry", robust_covariance="sandwich")
     for group in model["column_map"]["groups"].values():
         _rename(group, indices="places")
+    _rename(model["column_map"], eliminated="absorbed")
     if ols := model["ols"]:
         _rename(ols, vif="inflation", preconditioned="rotated")
         _rename(ols["preconditioned"], preconditioner="rotation", stats="summary")
