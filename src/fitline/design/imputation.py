@@ -240,12 +240,9 @@ class Imputer:
             batch, rows, missing, indicated, given, expected, deviation, weights, unplaced
         )
 
-    def filled(self, batch: Batch, completion: Completion) -> Batch:
-        return completion.batch
-
     def scattered(self, completion: Completion, indices: list[int], rows: Mask) -> Floats:
         """Likely values of one or two numbers in some rows, as (points, numbers, rows)."""
-        cells = np.ix_(rows, indices)
+        cells = np.flatnonzero(rows)[:, None], indices
         points = (_LINE if len(indices) == 1 else _PLANE)[:, None] * completion.deviation[cells]
         ends = np.array([(self.numbers[i].low, self.numbers[i].high) for i in indices]).T
         return np.asarray((points + completion.expected[cells]).clip(*ends).mT)
@@ -270,7 +267,7 @@ class Imputer:
             if category.centres is not None and lost.any():
                 indices = category.indices(part)
                 rows = lost & (indices >= 0) & np.isfinite(category.centres[indices]).all(axis=1)
-                cells = np.ix_(rows, self.coordinates)
+                cells = np.flatnonzero(rows)[:, None], self.coordinates
                 expected[cells] = category.centres[indices[rows]]
                 if category.deviations is not None:
                     deviation[cells] = category.deviations[indices[rows]]

@@ -85,7 +85,7 @@ class Normal:
                 patterns = columns.astype(np.int16).view(f"V{2 * count}")[:, 0]
                 _, first, kinds = np.unique(patterns, return_index=True, return_inverse=True)
                 among = self.precision[columns[first, :, None], columns[first, None, :]]
-                covariance = np.linalg.inv(among)[kinds]
+                covariance: Floats = np.linalg.inv(among).astype(float, copy=False)[kinds]
                 scale = np.nan_to_num(self.scale, posinf=0)[columns]
                 filled[rows, columns] -= scale * (covariance @ pulls[rows, columns, None])[..., 0]
                 yield rows, columns, scale, covariance

@@ -74,7 +74,7 @@ class Tuning(Details):
         coef = np.vstack([np.append(model.intercept, model.coef), self.coef[:count]])
         design, filled = model.imputing_design, batch
         if columns is None and design.imputer and (completion := design.imputer.complete(batch)):
-            filled = design.imputer.filled(batch, completion)
+            filled = completion.batch
         wanted = [t for t in design.terms if columns is None or {*t.columns} & {*columns}]
         # The model's own terms hold the estimate, so without draws none of them moves.
         moves = [moved_by(term, self.hyperparameters) & (count != 0) for term in wanted]

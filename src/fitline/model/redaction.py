@@ -13,8 +13,8 @@ from fitline.arrays import Floats
 from fitline.design.block import JOIN, MISSING, POOLED
 from fitline.inference.covariance import Withheld
 from fitline.inference.statistics import Inference
+from fitline.stats.imputing import lone_levels
 from fitline.stats.sufficient import SufficientStats
-from fitline.stats.variables import lone_levels
 
 if TYPE_CHECKING:
     from fitline.model.model import Model

@@ -20,7 +20,7 @@ from fitline.design.imputation import CategoryVariables, Imputer, NumberVariable
 from fitline.design.normal import Normal
 from fitline.design.sketch import SHARES
 from fitline.io.batch import Batch
-from fitline.stats.overflow import MAX_SQUARES
+from fitline.stats.overflow import MAX_SQUARES, refuse_squares
 from fitline.stats.sufficient import SufficientStats
 
 SAMPLE_ROWS = 200_000  # enough to meet nearly all of a city's postcodes
@@ -37,9 +37,11 @@ MIN_REPEATS = 10  # rows that would disagree by chance, below which agreement sh
 SETTLED_SHARE = 0.75  # of a level's rows that must agree, which allows for a typo
 PLACE_SHARE = 0.6  # of the coordinates' squared spread, from which a category names places
 DECILES = (0.1, 0.9)  # measure that spread: a few wrong addresses would swamp a variance
+STRAY_SHARE = 0.005  # of the rows at each end of a coordinate, that may be such addresses
 RANGE_DEVIATIONS = 5  # the usual range of a column, in standard deviations
 EM_CELLS = 40_000_000  # the work that EM may do, in cells of rows and of their gaps' covariances
 EM_STEPS = (2, 100)  # the fewest and the most that it is allowed, whatever the work
+LOOSENING = 0.05  # of the sampling error; by simulation, enough to keep intervals' cover
 CONVERGED = 0.01  # EM stops once no conditional variance changes by this share
 SCALES: tuple[Scale, ...] = ("", "log", "sqrt")
 
@@ -92,8 +94,13 @@ def imputer_of(design: Design, stats: SufficientStats | None, columns: ColumnSta
     summed = np.append(np.array(terms) >= 0, True)
     mean = np.where(summed, stats.mean, mean)
     covariance = stats.cross / stats.weight * np.outer(summed, summed) + np.diag(variance * ~summed)
-    imputer = Imputer(numbers, (), Normal(mean, covariance, 0 * mean), stats.count)
-    imputer = replace(imputer, location=_location(numbers, ()))
+    imputer = Imputer(
+        numbers,
+        (),
+        Normal(mean, covariance, 0 * mean),
+        stats.count,
+        location=_location(numbers, ()),
+    )
     if levels := stats.levels:
         sums = levels.moved(stats.offset).dense * summed
         with np.errstate(all="ignore"):  # a term of slopes may total 0
@@ -134,11 +141,13 @@ def with_imputer(
     bare = replace(rows, design=replace(design, terms=(), fills=(), imputer=None))
     if not (sample := RowSample.of(bare.reduce(partial(_drawn, size)))):
         return rows
-    # The fit itself refuses what is infinite or huge, and names the row.
-    usable = {
-        n: np.where(abs(v) < MAX_SQUARES**0.5, v, np.nan) for n, v in sample.batch.numbers.items()
-    }
-    batch = replace(sample.batch, numbers=usable)
+    batch = sample.batch
+    for name, values in batch.numbers.items():
+        if (np.isfinite(values) & (abs(values) > MAX_SQUARES**0.5)).any():
+            refuse_squares(name)
+    # The fit itself refuses what is infinite, and names the row.
+    usable = {name: np.where(np.isinf(v), np.nan, v) for name, v in batch.numbers.items()}
+    batch = replace(batch, numbers=usable)
     weights = usable[design.weights.name] if design.weights else np.ones(batch.size)
     if (
         old
@@ -163,7 +172,7 @@ def with_imputer(
 
 def _drawn(size: int, block: Block) -> Reservoir[Any]:
     """Samples a block where it lies, so that a cluster's rows can be sampled too."""
-    return Reservoir.of(block.source, block.indices, size, 0)  # type: ignore[type-var]
+    return Reservoir.of(block.source, block.indices, size, 0)
 
 
 def _learnt(
@@ -172,13 +181,14 @@ def _learnt(
     """The imputer of a sample of rows."""
     columns = ColumnStats.of(design, batch)
     numbers, y = _numbers(design, columns)[0], design.target_term.evaluate(batch.numbers)
+    location = _location(numbers, location)
+    numbers = tuple(_fenced(n, batch) if n.name in location else n for n in numbers)
     values = np.column_stack([*(n.scaled(batch.numbers[n.name]) for n in numbers), y])
-    imputer = Imputer(numbers, (), _independent(values, weights), 0)
+    imputer = Imputer(numbers, (), _independent(values, weights), 0, location=location)
     if len(numbers) >= MAX_NUMBERS:
         return imputer
     levels = {name: levels_of(batch, name) for name in columns.counts}
     groups = tuple(Coded(f"C({name})", own.keys, own.codes) for name, own in levels.items())
-    imputer = replace(imputer, location=_location(numbers, location))
     if groups:
         block = Block(values, y, None, range(batch.size), groups)
         dummies, away = block.sparse.T, np.nan_to_num(values - imputer.joint.mean)
@@ -203,6 +213,16 @@ def _learnt(
     return replace(imputer, joint=_apart_from_time(joint, numbers, design))
 
 
+def _fenced(coordinate: NumberVariable, batch: Batch) -> NumberVariable:
+    """The coordinate with a range that one address, looked up wrongly, does not stretch."""
+    values = batch.numbers[coordinate.name]
+    if np.isnan(values).all():
+        return coordinate
+    low, high = np.nanquantile(values, [STRAY_SHARE, 1 - STRAY_SHARE])
+    low, high = coordinate.scaled(np.array([2 * low - high, 2 * high - low])).tolist()
+    return replace(coordinate, low=low, high=high)
+
+
 def _independent(values: Floats, weights: Floats) -> Normal:
     """Each column's mean and variance over its known values."""
     known = (weights @ np.isfinite(values)).clip(np.finfo(float).tiny)
@@ -220,7 +240,10 @@ def _by_em(values: Floats, weights: Floats) -> Normal:
     scale, root = np.sqrt(apart.covariance), np.sqrt(weights)[:, None]
     away, both = np.nan_to_num(values - apart.mean) * root / np.where(scale, scale, 1), known * root
     sizes, vectors = np.linalg.eigh(away.T @ away / (both.T @ both).clip(np.finfo(float).tiny))
-    sizes = sizes.clip(max(-sizes[0], 0))  # a negative one shows how large the errors are
+    # A negative size shows how large the errors are. EM is slow to leave a relation that is too
+    # tight, which would make intervals too narrow, so it starts from a slightly looser one.
+    error = np.sqrt((1 / known.mean() - 1) / len(known))
+    sizes = sizes.clip(max(-sizes[0], 0)) + LOOSENING * error
     covariance = vectors * sizes @ vectors.T * np.outer(scale, scale)
     joint = Normal(apart.mean, covariance, _shrinkage(known.sum(axis=0)))
     work = values.size + np.sum((~known).sum(axis=1) ** 2)
@@ -315,7 +338,7 @@ def _with_categories(
         category = CategoryVariables(
             name, keys, shares, scores, blended and (blend or MISSING not in counts)
         )
-        cells = np.ix_(own, imputer.coordinates)
+        cells = own[:, None], imputer.coordinates
         centres = np.where(by_level.rows[cells] > 1, by_level.means[cells], np.nan)
         if imputer.location and _names_places(centres, shares, imputer.location, columns):
             sizes = by_level.deviations[cells]

@@ -1,5 +1,7 @@
 """Refusing columns whose squares do not fit in float64."""
 
+from typing import NoReturn
+
 import numpy as np
 
 from fitline.arrays import Mask
@@ -21,5 +23,9 @@ def check_squares(design: Design, lost: Mask) -> None:
     """Refuse the first of the dense terms and the target whose squares are `lost`."""
     if lost.any():
         names = [*design.dense_names[: len(lost) - 1], design.target.name]
-        text = _("{term} is too large or too small to square in float64. Change its unit.")
-        raise FitlineError(text, term=names[int(lost.argmax())])
+        refuse_squares(names[int(lost.argmax())])
+
+
+def refuse_squares(term: str) -> NoReturn:
+    text = _("{term} is too large or too small to square in float64. Change its unit.")
+    raise FitlineError(text, term=term)
