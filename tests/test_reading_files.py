@@ -69,6 +69,8 @@ SAME = {
     "comments": ("# Exported: today\n# By: a, b, c\n" + CLEAN, {"title": 2}),
     "two-row header": (",Values,\n" + CLEAN, {"title": 1}),
     "wider title": ("By:,Ann,For:,Bo,Status:,final\n\n" + CLEAN, {"title": 1}),
+    "wider title with no gap": ("By:,Ann,For:,Bo,Status:,final\n" + CLEAN, {"title": 1}),
+    "a small table above": ("kind,count,sum\nall,5,6450\n\n" + CLEAN, {"title": 2}),
     "summary above": ("Sales,5,6450\n\n" + CLEAN, {"title": 1}),
     "merged header": (f"town,Home,\n,area,price\n{BODY}", {"title": 1}),
     "units row": (f"{HEADER}\n,m²,€\n{BODY}", {"units_row": 1}),

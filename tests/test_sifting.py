@@ -210,3 +210,39 @@ def test_an_unnamed_index_with_holes_and_a_link_without_a_scheme(sales):
         "column1": "row_number",
         "page": "link",
     }
+
+
+def test_a_few_rows_typed_in_by_hand_hide_no_leak():
+    _random, area, price = listings()
+    log = np.log(price).round(4)
+    log[:6] += 0.3
+    assert left_out({"area": area, "k": log, "price": price}, "price") == {"k": "copy"}
+
+
+def test_a_difference_of_logs_is_warned_of_though_each_is_rounded():
+    random = np.random.default_rng(0)
+    cost, pupils = random.normal(15, 1, 300), random.normal(6, 1, 300)
+    columns = {"lcost": cost, "lpupils": pupils, "z": random.normal(size=300), "y": cost - pupils}
+    model = fitline.fit({name: values.round(4) for name, values in columns.items()}, "y")
+    assert given_away(model) == ["lcost", "lpupils"]
+
+
+def test_flags_that_nearly_always_agree_are_no_copies():
+    random = np.random.default_rng(0)
+    y = random.integers(0, 2, 400)
+    near = np.where(np.arange(400) < 8, 1 - y, y)
+    columns = {"near": near, "same": y, "z": random.normal(size=400), "y": y}
+    assert left_out(columns, "y") == {"same": "copy"}
+
+
+@pytest.mark.parametrize(("name", "reason"), [("cost", "copy"), ("scenario", None)])
+def test_a_word_inside_another_says_nothing(name, reason):
+    _random, area, price = listings()
+    columns = {"area": area, "fee": (5 + 0.025 * price).round(3), name: price}
+    assert left_out(columns, name).get("fee") == reason
+
+
+def test_a_copy_with_zeros_for_unknown_is_still_a_copy():
+    random, area, price = listings()
+    copy = np.where(random.random(400) < 0.3, 0, (price / 7.13).round(2))
+    assert left_out({"area": area, "k": copy, "price": price}, "price") == {"k": "copy"}

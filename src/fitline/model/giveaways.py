@@ -1,9 +1,14 @@
-"""Features from which the target follows exactly, so that the fit may only be reading it back."""
+"""Warns of features from which the target follows exactly, so that a fit only reads it back.
+
+A table's rows were searched before the fit, and its schema holds what was found. What that search
+cannot see, such as arrays, levels and products, shows here in the fitted sums.
+"""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fitline.io.schema.relations import FEWEST_ROWS
 from fitline.io.schema.roles import giveaway_warning
 from fitline.model.results.terms import formula_terms
 
@@ -11,7 +16,6 @@ if TYPE_CHECKING:
     from fitline.model.model import Model
 
 EXACT = 1e-12  # what is left of R² by rounding alone
-FEWEST_ROWS = 6
 
 
 def is_exact(model: "Model") -> bool:
@@ -21,13 +25,13 @@ def is_exact(model: "Model") -> bool:
 
 
 def giveaway_warnings(model: "Model") -> list[str]:
-    """One warning for each feature, or set of features, that gives the answer away."""
+    """Return one warning for each feature, or set of features, that gives the answer away."""
     found = model.table_schema.giveaways() or _copies_of_the_target(model) or _exact_part(model)
     return [giveaway_warning(model.target, names) for names in found]
 
 
 def _copies_of_the_target(model: "Model") -> list[tuple[str, ...]]:
-    """For arrays, which have no schema: the terms that are the target, or a line through it."""
+    """Find the terms that are the target, or a line through it, where there is no schema."""
     stats, names = model.stats, model.design.dense_names
     if not stats or stats.count < FEWEST_ROWS or len(stats.origin) != len(names) + 1:
         return []
@@ -39,7 +43,7 @@ def _copies_of_the_target(model: "Model") -> list[tuple[str, ...]]:
 
 
 def _exact_part(model: "Model") -> list[tuple[str, ...]]:
-    """The columns that an exact fit needs, if it needs only some: y = 2a + 3b is a lesson.
+    """Return the columns that an exact fit needs, if it needs only some: y = 2a + 3b is a lesson.
 
     This finds what the search before the fit, which sees a sample of plain numbers, cannot.
     """

@@ -130,13 +130,13 @@ def _full_year(digits: pl.Expr) -> pl.Expr:
 
 
 def _western(cell: str) -> str:
-    """`平成30年` as `2018年`, and `下午 3:00` as `3:00 pm`."""
+    """Rewrite `平成30年` as `2018年`, and `下午 3:00` as `3:00 pm`."""
     cell = re.sub(HALF_DAY, lambda time: f" {time[2]} {HALVES[time[1]]}", cell)
     return re.sub(ERA, lambda era: str(ERAS[era[1]] + int(era[2].replace("元", "1"))), cell)
 
 
 def _range_start(cell: str) -> str:
-    """The first day of a range, with the month and year that only the last may state."""
+    """Return the first day of a range, with the month and year that only the last may state."""
     ends = re.match(RANGE, cell)
     if not ends:
         return cell

@@ -11,7 +11,7 @@ from fitline.io.batch import NO_VALUE_WORDS, Column, Levels, plainest
 from fitline.io.hashing import Hashes, HashIndex, text_hashes
 
 MAX_SPELLINGS = 20_000  # more are remembered only while they recur, as a panel's people do
-MAX_RECURRING = 1_000_000
+MAX_RECURRING = 1_000_000  # spellings that are remembered at most, which bounds the memory
 RECURRING_SHARE = 0.2  # of a batch's cells
 MANY_SPELLINGS = 500  # fewer are quicker to fold one by one
 NOT_DIGITS = "¼½¾⁰¹²³⁴⁵⁶⁷⁸⁹₀₁₂₃₄₅₆₇₈₉①②③④⑤⑥⑦⑧⑨⑩"
@@ -23,27 +23,29 @@ class Parsed(NamedTuple):
 
 
 def distinct(cells: pl.Series) -> tuple[pl.Series, NDArray[np.int32]]:
-    """The distinct cells in order of appearance, and each row's place among them (-1 if null)."""
+    """Return the distinct cells in order of appearance, and each row's place among them (-1 if
+    null).
+    """
     spellings = cells.drop_nulls().unique(maintain_order=True)
     codes = cells.cast(pl.Enum(spellings)).to_physical().cast(pl.Int32)
     return spellings, codes.fill_null(-1).to_numpy()
 
 
 def as_floats(cells: pl.Series) -> pl.Series | None:
-    """The cells as floats, if every one is a plain number or null."""
+    """Return the cells as floats, if every one is a plain number or null."""
     floats = cells.cast(pl.Float64, strict=False)
     return floats if floats.null_count() == cells.null_count() else None
 
 
 def by_row(values: Floats, spellings: pl.Series, codes: NDArray[np.int32]) -> Parsed:
-    """The value of each tidy spelling, handed back to its rows."""
+    """Return the value of each tidy spelling, handed back to its rows."""
     unreadable = np.isnan(values) & ~is_gap(spellings).to_numpy()
     mask = np.append(unreadable, False)[codes] if unreadable.any() else None
     return Parsed(np.append(values, np.nan)[codes], mask)
 
 
 def tidy(cells: pl.Series) -> pl.Series:
-    """Ordinary digits, signs and single spaces, and no digit inside a unit."""
+    """Normalise the cells to ordinary digits, signs and single spaces, with `m2` as `m²`."""
     cell = pl.first().str.normalize("NFKC")
     if cells.str.contains(f"[{NOT_DIGITS}]").any():
         # Hidden from the normalisation, which would turn 10² into 102 and ¹33 into 133.
@@ -62,7 +64,7 @@ def tidy(cells: pl.Series) -> pl.Series:
 
 
 def is_gap(tidied: pl.Series) -> pl.Series:
-    """Which cells say that there is no number or date."""
+    """Return which cells say that there is no number or date."""
     error_code = tidied.str.contains(r"^#[^ 1-9]+[!?]$")  # a spreadsheet's, in any language
     return tidied.str.to_lowercase().is_in(NO_VALUE_WORDS) | error_code
 
@@ -122,7 +124,9 @@ class LevelReader:
         )
 
     def _new_plain_keys(self, spellings: pl.Series) -> list[str]:
-        """The keys of many spellings at once, if each is a new level and at most its case folds."""
+        """Return the keys of many spellings at once, if each is a new level and at most its case
+        folds.
+        """
         if len(spellings) < MANY_SPELLINGS or self.column.verbatim or spellings.has_nulls():
             return []
         if spellings.str.contains(r"[^!-~]|^0[0-9]+$|^[0-9]+\.0+$").any():

@@ -51,7 +51,7 @@ SPELLED = _spelled_numbers()
 
 
 def split_numbers(tidied: pl.Series) -> pl.DataFrame:
-    """Each cell's digits, the text around them, and whether each decimal mark can read them.
+    """Return each cell's digits, the text around them, and whether each decimal mark can read them.
 
     The Swiss 980.- is a price with no cents, and an accountant's $- is zero.
     """
@@ -71,13 +71,13 @@ def split_numbers(tidied: pl.Series) -> pl.DataFrame:
 
 
 def _in_one_unit(cells: pl.Series) -> pl.Series:
-    """The cells with each amount that is written in several parts added up."""
+    """Return the cells with each amount that is written in several parts added up."""
     parted = cells.filter(cells.str.contains(IN_PARTS)).to_list()
     return cells.replace({cell: _added_up(cell) for cell in parted}) if parted else cells
 
 
 def _added_up(cell: str) -> str:
-    """`1億2000万円` as `12000万円`, `0:02:35` as `155 sec`, and `3½` as `3.5`."""
+    """Rewrite `1億2000万円` as `12000万円`, `0:02:35` as `155 sec`, and `3½` as `3.5`."""
     if time := re.fullmatch(DURATION, cell):
         return f"{3600 * int(time[1]) + 60 * int(time[2]) + int(time[3])}{time[4] or ''} sec"
     if part := re.fullmatch(FRACTION, cell):
@@ -100,7 +100,7 @@ def _added_up(cell: str) -> str:
 
 
 def shown_decimal(parts: pl.DataFrame) -> Decimal | None:
-    """The decimal mark that most cells leave no doubt about."""
+    """Return the decimal mark that most cells leave no doubt about."""
     ordinals = parts["digits"].str.ends_with(".").sum()  # the point of "3. Stock" shows nothing
     lead = int(parts["point"].sum()) - int(parts["comma"].sum()) - int(ordinals)
     return None if lead == 0 else "." if lead > 0 else ","
@@ -152,7 +152,7 @@ def is_money(parts: pl.DataFrame) -> bool:
 
 
 def values_of(parts: pl.DataFrame, column: Column) -> Floats:
-    """The cells in the column's unit, NaN where they are not numbers of that unit."""
+    """Return the cells in the column's unit, NaN where they are not numbers of that unit."""
     affixes, codes = _distinct_affixes(parts)
     factors = np.array([*(factor(one, column) for one in affixes), None], float)
     decimal = column.decimal or _decimal_or_refuse(parts, column.name)
@@ -161,7 +161,7 @@ def values_of(parts: pl.DataFrame, column: Column) -> Floats:
 
 
 def read_numbers(cells: pl.Series, column: Column) -> Parsed:
-    """Text to numbers. Only what a plain cast cannot read goes through the full grammar."""
+    """Read text as numbers. Only what a plain cast cannot read goes through the full grammar."""
     plain = cells.str.strip_prefix(column.prefix) if column.prefix else cells
     plain = plain.str.strip_suffix(column.unit) if column.unit else plain
     if column.decimal != ".":
@@ -187,7 +187,7 @@ def read_numbers(cells: pl.Series, column: Column) -> Parsed:
 
 
 def with_unit(column: Column, parts: pl.DataFrame, counts: np.ndarray) -> Column:
-    """The column with the unit that most of its cells show."""
+    """Return the column with the unit that most of its cells show."""
     affixes, codes = _distinct_affixes(parts)
     rows = np.bincount(codes + 1, counts, len(affixes) + 1)[1:]
     tally: Counter[tuple[str, str]] = Counter()
@@ -219,7 +219,7 @@ def _typical(values: Floats) -> float:
 
 
 def number_column(name: str, decimal: Decimal | None = ".") -> Column:
-    """A column of plain numbers. A heading such as `价格（万元）` tells what 1 is worth."""
+    """Return a column of plain numbers. A heading such as `价格（万元）` tells what 1 is worth."""
     unit = unit_in_name(name)
     found = measure(unit) if unit else None
     scale = found.size if found and (found.is_money or not found.of) else None

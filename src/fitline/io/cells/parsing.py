@@ -35,7 +35,10 @@ class Reader(NamedTuple):
 def parse_frame(
     frame: pl.DataFrame, readers: Mapping[str, Reader], met: dict[str, LevelReader] | None = None
 ) -> Batch:
-    """`met` carries each column's levels from one batch of a pass to the next."""
+    """Read each column of the frame as its reader says.
+
+    `met` carries each column's levels from one batch of a pass to the next.
+    """
     batch, met = Batch(0, frame.height), {} if met is None else met
     compounds: dict[str, tuple[pl.Series, np.ndarray]] = {}
     for name, reader in readers.items():

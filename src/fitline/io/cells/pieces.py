@@ -27,12 +27,12 @@ PLACED = f"{RUN}|{FACT}|{LAST_NUMBER}"  # any other number is loose, as the 80 o
 JOINED = "(?:[<>≤≥]|[0-9] ?(?:[-+~]|to)) ?"  # what makes the next number no whole amount
 DIVIDER = "[|·•丨]"
 MAX_WORDS = 40  # more distinct values than this make a piece a name or a remark, not a category
-MAX_LOOSE = 3
+MAX_LOOSE = 3  # numbers with no unit in a cell; more belong to a remark or an address
 MAX_PATTERNS = 12  # that between them must fit nine cells in ten
 
 
 def piece_cells(tidied: pl.Series, piece: Piece) -> pl.Series:
-    """The text of one piece of each cell, or null.
+    """Return the text of one piece of each cell, or null.
 
     Where the piece cannot be told from another number, as in `77 + 4 m²` among `81 m²`, it is a
     word. That is no number, and so is reported as a gap.
@@ -46,7 +46,7 @@ def piece_cells(tidied: pl.Series, piece: Piece) -> pl.Series:
 
 
 def _count_alike(tidied: pl.Series, piece: Piece) -> pl.Series:
-    """How many numbers in each cell could be taken for the piece, or belong to it."""
+    """Return how many numbers in each cell could be taken for the piece, or belong to it."""
     cells = tidied.str.to_lowercase()
     if piece.what == "loose":
         return cells.str.replace_all(PLACED, "|").str.count_matches(DIGITS)
@@ -57,13 +57,16 @@ def _count_alike(tidied: pl.Series, piece: Piece) -> pl.Series:
 
 
 def _with_usual_count(tidied: pl.Series, piece: Piece) -> Piece:
-    """The piece, with the count in its usual cell. A run may stop short, so a long one counts."""
+    """Return the piece, with the count in its usual cell.
+
+    A run may stop short, so a long one counts.
+    """
     counts = _count_alike(tidied, piece).filter(_found(tidied, piece).is_not_null())
     return replace(piece, among=int(counts.quantile(0.9 if piece.what == "run" else 0.5) or 0))
 
 
 def _found(tidied: pl.Series, piece: Piece) -> pl.Series:
-    """What stands in the piece's place in each cell."""
+    """Return what stands in the piece's place in each cell."""
     if piece.what == "remark":
         return _terms(tidied)
     if piece.what == "loose":
@@ -99,7 +102,7 @@ def _number_pattern(mark: str) -> str:
 
 
 def _number_pieces(name: str, cell: str, longest_run: int) -> tuple[Piece, ...]:
-    """A piece for each number in the cell that has a mark or a place in a run."""
+    """Return a piece for each number in the cell that has a mark or a place in a run."""
     pieces = []
     if run := re.search(RUN, cell):
         count = len(re.findall(NUMBER, run[1]))
@@ -117,7 +120,7 @@ def _number_pieces(name: str, cell: str, longest_run: int) -> tuple[Piece, ...]:
 
 
 def _terms(tidied: pl.Series) -> pl.Series:
-    """The terms after each price, or null."""
+    """Return the terms after each price, or null."""
     around = tidied.str.replace(r"(?s)[0-9](?:.*[0-9])?", "0")
     found = {}
     for text in around.drop_nulls().unique().to_list():
@@ -127,14 +130,14 @@ def _terms(tidied: pl.Series) -> pl.Series:
 
 
 def remark_piece(name: str, tidied: pl.Series) -> list[Column]:
-    """The column of the terms that follow the prices in these cells, if any do."""
+    """Return the column of the terms that follow the prices in these cells, if any do."""
     piece = Piece(name, "remark")
     found = piece_cells(tidied, piece).is_not_null().any()
     return [Column(f"{name}_terms", "text", piece=piece)] if found else []
 
 
 def find_pieces(name: str, tidied: pl.Series, decimal: Decimal | None) -> list[Column]:
-    """The columns inside these cells; none unless most cells follow a few patterns."""
+    """Return the columns inside these cells; none unless most cells follow a few patterns."""
     lowered = tidied.str.head(300).str.to_lowercase()
     longest_run = 3 if (lowered.str.extract(RUN).str.count_matches(NUMBER) > 2).any() else 2
     patterns: Counter[tuple[Piece, ...]] = Counter()

@@ -23,7 +23,7 @@ PLAIN_NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)
 def read_values(
     columns: Sequence[Column], values: Mapping[str, object], *, strict: bool = True
 ) -> Batch:
-    """A batch of one row, read as the file's cells were.
+    """Return a batch of one row, read as the file's cells were.
 
     If `strict`, an unknown name, an absent column and a typo are errors; if not, the first is
     passed over, the second is a gap, and the third is unreadable.
@@ -51,7 +51,7 @@ def _check_compounds(
     fields: dict[str, str | None],
     batch: Batch,
 ) -> None:
-    """A compound value may lack some of its numbers, but not all of them."""
+    """Refuse a compound value that shows none of its numbers. It may lack some."""
     pieces: dict[str, list[Column]] = {}
     for column in columns:
         if column.piece and column.kind == "number":
@@ -109,7 +109,7 @@ def _read_plain(value: object, column: Column, batch: Batch) -> bool:
 
 
 def _iso_day(text: str) -> date | None:
-    """The usual spelling, on which the general parser would spend milliseconds."""
+    """Read 2024-01-31, on which the general parser would spend milliseconds."""
     try:
         return date.fromisoformat(text) if ISO_DAY.fullmatch(text) else None
     except ValueError:

@@ -21,7 +21,7 @@ class Measure(NamedTuple):
 
 
 def _read_table() -> tuple[dict[str, str], dict[str, float], dict[str, Measure]]:
-    """The currencies, the scales and the units in units.txt, each by its spellings."""
+    """Return the currencies, the scales and the units in units.txt, each by its spellings."""
     currencies: dict[str, str] = {}
     scales: dict[str, float] = {}
     units: dict[str, Measure] = {}
@@ -64,7 +64,7 @@ PHRASE = re.compile(r"\w\S{3,}(?: \S+)+|\w\S*(?: \S+){2,}")
 
 @lru_cache(maxsize=4096)
 def measure(unit: str) -> Measure:
-    """`万元/平米` as 10,000 of `¥/m²`."""
+    """Work out what a unit measures, and its size: `万元/平米` is 10,000 of `¥/m²`."""
     top, slash, bottom = re.sub(r"[\s.]", "", PER.sub("/", unit.casefold())).partition("/")
     if slash:
         above, below = measure(top), measure(bottom)
@@ -82,7 +82,7 @@ def measure(unit: str) -> Measure:
 
 
 def _unit(spelling: str) -> Measure | None:
-    """A unit of the table, its plural, or the square of a length."""
+    """Return a unit of the table, its plural, or the square of a length."""
     if spelling in UNITS:
         return UNITS[spelling]
     if square := SQUARE.fullmatch(spelling):
@@ -115,7 +115,7 @@ class Affixes(NamedTuple):
 
 
 def read_affixes(before: str, after: str) -> Affixes:
-    """The sign, label and unit in the text before and after a cell's digits."""
+    """Return the sign, label and unit in the text before and after a cell's digits."""
     before = ROUGHLY.sub("", before.strip()).strip()
     after = TERMS.sub("", split_terms(before, after.strip())[0]).strip()
     after, sign = after.removesuffix(",-"), 1
@@ -132,7 +132,10 @@ def read_affixes(before: str, after: str) -> Affixes:
 
 
 def split_terms(before: str, after: str) -> tuple[str, str | None]:
-    """What follows a price's digits, as its unit and its terms. Terms leave the number as it is."""
+    """Return what follows a price's digits, as its unit and its terms.
+
+    Terms leave the number as it is.
+    """
     if remark := REMARK.search(after):
         unit, terms = after[: remark.start()].strip(), remark[1]
     else:
@@ -147,20 +150,22 @@ def split_terms(before: str, after: str) -> tuple[str, str | None]:
 
 
 def unit_in_name(name: str) -> str | None:
-    """The unit in a heading such as `价格（万元）` or `总价/万`."""
+    """Return the unit in a heading such as `价格（万元）` or `总价/万`."""
     found = re.search(r"[(\[/]([^()\[\]]+)[)\]]?$", normalize("NFKC", name))
     return found[1].strip() if found and is_known(found[1].strip()) else None
 
 
 def _area_in_name(name: str) -> float | None:
-    """The size of the unit in a heading such as `sqft_living` or `面积（平方米）`."""
+    """Return the size of the unit in a heading such as `sqft_living` or `面积（平方米）`."""
     words = re.sub(r"([mм])2", r"\1²", re.sub(r"\bsq(uare)? ", "sq", name_words(name)))
     found = filter(None, map(_unit, re.findall(r"\w+", words)))
     return next((size for size, of in found if of == "m²"), None)
 
 
 def factor(cell: Affixes, column: Column) -> float | None:
-    """What takes a cell's number to the column's unit, or None if it measures something else."""
+    """Return what takes a cell's number to the column's unit, or None if it measures something
+    else.
+    """
     if cell.prefix not in ("", column.prefix):
         return None
     if not cell.unit or cell.unit == column.unit:

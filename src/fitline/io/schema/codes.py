@@ -17,12 +17,12 @@ from fitline.settings import Settings
 CODE = re.compile(r"-?9+[987]|-?9{2,}\.9+|-?8{3,}|-?7{3,}|-[19]")
 FAR = 3  # a code lies this many times the other values' range away from them
 VERY_FAR = 10  # and this many, if it stands in one row only
-FEWEST_OTHERS = 10
+FEWEST_OTHERS = 10  # fewer values show no range for a code to lie outside of
 SMALLEST_LONG_CODE = 97  # so -99 or -999 is a code wherever nothing else is negative
 
 
 def with_codes(columns: Collection[Column], given: Any) -> list[Column]:
-    """The columns, with the codes that are `given` by name beside those that they have."""
+    """Return the columns, with the codes that are `given` by name beside those that they have."""
     codes = by_column(given or {}, {column.name for column in columns})
     return [
         replace(c, missing_codes=tuple(dict.fromkeys(c.missing_codes + codes[c.name])))
@@ -39,12 +39,14 @@ def is_open_to_guess(name: str, settings: Settings) -> bool:
 
 
 def plain(code: float) -> float:
-    """A code as people write it: -999, not -999.0."""
+    """Return a code as people write it: -999, not -999.0."""
     return int(code) if code.is_integer() else code
 
 
 def find_codes(values: Floats, ends: Iterable[float] = ()) -> tuple[float, ...]:
-    """The codes in a column, from a sample of it and the least and greatest of all its values."""
+    """Return the codes in a column, from a sample of it and the least and greatest of all its
+    values.
+    """
     ends = [*ends, np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)]
     if not (suspects := [end for end in ends if _looks_like_a_code(end)]):
         return ()
@@ -61,7 +63,7 @@ def find_codes(values: Floats, ends: Iterable[float] = ()) -> tuple[float, ...]:
 
 
 def suspect_columns(low: Floats, high: Floats) -> list[int]:
-    """The indices of the columns whose least or greatest value looks like a code."""
+    """Return the indices of the columns whose least or greatest value looks like a code."""
     ends = enumerate(zip(low.tolist(), high.tolist(), strict=True))
     return [index for index, (a, b) in ends if _looks_like_a_code(a) or _looks_like_a_code(b)]
 

@@ -14,7 +14,7 @@ from fitline.spelling import Option
 
 
 def declared_kinds(settings: Settings, names: Collection[str]) -> dict[str, Any]:
-    """The declared type of each of these columns that has one."""
+    """Return the declared type of each of these columns that has one."""
     return by_column(settings.types, names)
 
 
@@ -35,7 +35,7 @@ def check_types(settings: Settings) -> None:
 def with_declared_pieces(
     columns: dict[str, Column], settings: Settings, table: str
 ) -> dict[str, Column]:
-    """The columns, where the pieces of a compound one have their declared types too."""
+    """Return the columns, where the pieces of a compound one have their declared types too."""
     for name in settings.types or ():
         if not (find_name(name, columns) or find_name(f"column{name}", columns)):
             raise no_such_column(table, name, columns)
@@ -45,7 +45,7 @@ def with_declared_pieces(
 
 
 def check_saved_types(columns: dict[str, Column], settings: Settings) -> None:
-    """A model reads its own columns as it was fitted on them."""
+    """Refuse a declared type that differs from the one that the model was fitted with."""
     for name, kind in declared_kinds(settings, columns).items():
         if kind != columns[name].kind:
             raise FitlineError(

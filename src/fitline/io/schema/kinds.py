@@ -1,4 +1,8 @@
-"""Settling what each column holds, from a sample of a table's rows."""
+"""Settles what each column holds, from a sample of a table's rows.
+
+What the user declared comes first. Otherwise a column is tried as plain numbers, links, dates and
+numbers with units, in that order. What is left is a category or text, perhaps split into pieces.
+"""
 
 import re
 from collections.abc import Iterable
@@ -28,11 +32,15 @@ POINTED_MONTH = r"^(?:0[1-9]|1[0-2])\.(?:19|20)[0-9]{2}$"
 LINK = r"(?i)^(?:[a-z]+://|www\.|//|[a-z0-9.-]+\.[a-z]{2,}/|/[^ /]*[a-z][^ /]*/[^ ]+$)"
 LONG_NUMBER = 1e15  # has more digits than a float shows
 LONG_TEXT = 30  # bytes in the average cell
-FEW = 12  # distinct values
+FEW = 12  # distinct values; so few may be labels on a scale, however many rows they fill
 MAX_LABELS = 30  # so few values, each in several rows, lose little as a category
 STRAY_SHARE = 0.01  # of the rows; a label that fills more is no typo
 TARGET_SHARE = 0.3  # of a target's cells; with so many numbers, the rest are reported as gaps
 STRAY_DATES = 0.1  # of the numbers under a date's name, that may be no dates
+MOSTLY = 0.8  # of the rows; the others may be remarks or typos
+NEARLY_ALL = 0.9  # of the rows, where nothing but the share speaks for a reading
+FEW_NUMBERS_SHARE = 0.65  # lower than MOSTLY, since a label that recurs is looked for as well
+UNREAD_DATES = 0.3  # of the rows; with more that are no dates, the column is of something else
 LETTERED = r"^[0-9]+[A-Za-z]$"  # block 174B
 OPEN_BAND = r"^\(?[0-9]+[-)]$"  # 50- or (1), which now and then would be a loss
 NOTHING = r"(?i)^\s*(?:none|nil|无)\s*$"  # says that there is none, not that it is unknown
@@ -41,7 +49,7 @@ RANGE = r"(?i)[<>≤≥]|[0-9] ?(?:[-+~]|to\b)"
 
 
 def settle_columns(sampled: Sampled) -> dict[str, Column]:
-    """Every column, each compound one followed by its pieces."""
+    """Return every column, each compound one followed by its pieces."""
     sampled.look_past_gaps()
     found = [c for cells in sampled.frame.get_columns() for c in _settle(cells, sampled)]
     if sampled.settings.formula:
@@ -74,7 +82,7 @@ def _settle(series: pl.Series, sampled: Sampled) -> Iterable[Column]:
         return [Column(name, "text")]
     if not cells.wordy:
         spellings = cells.spellings
-        if cells.share(spellings.str.contains(LINK)) >= 0.8:
+        if cells.share(spellings.str.contains(LINK)) >= MOSTLY:
             return [Column(name, "text", tag="link")]
         if cells.share(spellings.str.contains("[0-9]")) >= 0.5 and _are_dates(cells, keyed):
             return [Column(name, "date", date_order=sampled.date_order(name))]
@@ -87,7 +95,7 @@ def _settle(series: pl.Series, sampled: Sampled) -> Iterable[Column]:
 
 
 def _with_doubt(column: Column, sampled: Sampled) -> Column:
-    """The column, with a cell that R's formulas would take as a level: a `5%`, a `Q1 2024`."""
+    """Note a cell that R's formulas would take as a level, such as `5%`, so as to warn of it."""
     cells = sampled.cells.get(column.name)
     if not cells or column.name in sampled.declared or not is_named(column.name, sampled.settings):
         return column
@@ -103,7 +111,10 @@ def _with_doubt(column: Column, sampled: Sampled) -> Column:
 
 
 def _pieces(name: str, cells: Cells, decimal: Decimal | None) -> list[Column]:
-    """The facts inside the cells. A few labels are split only into several known measures."""
+    """Return the facts inside the cells.
+
+    A few labels are split only into several known measures.
+    """
     spellings, counts = cells.spellings, cells.counts
     if cells.share(spellings.str.contains("[0-9|·•丨]")) < 0.5:
         return []
@@ -180,7 +191,7 @@ def _are_whole_dates(name: str, values: Floats) -> bool:
     middle, is_dated = np.median(values), says(name, DATE, PERIOD)
     # 930103 is left a number, since it may be in 1993 or in the Minguo year 93.
     if not (
-        (is_dated and (are_serials(middle) or middle > 1_000_100))
+        (is_dated and (are_serials(values).mean() > 0.5 or middle > 1_000_100))
         or (says(name, MONTH, WEEK) and 190_000 < middle < 210_000)
         or 19_000_100 < middle < 21_000_000
     ):
@@ -225,11 +236,13 @@ def _are_dates(cells: Cells, keyed: bool) -> bool:
         return False
     unread = np.isnan(cells.dates.years[None])
     loses_label = unread.any() if keyed else _are_labels(cells) and _recurs(cells, unread)
-    return cells.share(unread) <= 0.3 and not loses_label
+    return cells.share(unread) <= UNREAD_DATES and not loses_label
 
 
 def _formatted_column(name: str, cells: Cells, sampled: Sampled, keyed: bool) -> Column | None:
-    """A column of numbers with marks, units or stray words, unless the numbers are only labels."""
+    """Return a column of numbers with marks, units or stray words, unless the numbers are only
+    labels.
+    """
     column = _numbers(name, sampled)
     counts_periods = column.prefix.casefold() in ("week", "month") and len(cells.counts) > FEW
     if not (_measures(column) or counts_periods):
@@ -267,17 +280,17 @@ def _mostly_numbers(values: Floats, cells: Cells, column: Column) -> bool:
     if _recurs(cells, spellings.str.contains(LETTERED).to_numpy() & unread):
         return False
     if column.unit and not is_known(column.unit):
-        return share >= 0.9 and variety >= 3 and not _are_labels(cells)
+        return share >= NEARLY_ALL and variety >= 3 and not _are_labels(cells)
     if variety <= FEW or _are_labels(cells):  # Studio, 4+ or None is then one more level
         has_level = _recurs(cells, unread) or cells.all.str.contains(NOTHING).sum() >= FEWEST_ROWS
-        return share >= 0.65 and not has_level
-    return share >= 0.8 or (share >= 0.5 and variety > 2 * int(unread.sum()))
+        return share >= FEW_NUMBERS_SHARE and not has_level
+    return share >= MOSTLY or (share >= 0.5 and variety > 2 * int(unread.sum()))
 
 
 def _is_text(cells: Cells) -> bool:
     """Whether cells hardly repeat, or are long and varied, as titles and remarks are."""
     filled, variety = cells.all.count(), len(cells.written)
-    if variety > 0.9 * filled:
+    if variety > NEARLY_ALL * filled:
         return True
     varied = variety > max(50, 0.2 * filled)
     return varied and cells.all.str.len_bytes().cast(pl.Int64).sum() > LONG_TEXT * filled

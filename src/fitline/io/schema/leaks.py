@@ -39,7 +39,7 @@ from fitline.vocabulary import (
 GIVEAWAY = "giveaway"
 MAX_ROWS = 600  # that are searched
 HASHED_COLUMNS = 8  # by which those rows are picked
-MAX_SUMMANDS = 40
+MAX_SUMMANDS = 40  # columns; the search for a sum among more would slow a small fit
 MANY_ROWS = 100  # among fewer, an honest trend may keep in step with the target
 FEWEST_FOR_PIECES = 60  # rows, so that a third of them can show a line
 FEW_VALUES = 12  # a column with no more, such as a count of rooms, is no quotient
@@ -112,11 +112,14 @@ class _LeakSearch:
         """Yield the columns that are a formula of the target alone, such as its log or a fee."""
         target, alone = self.target.name, len(self.features) == 1
         order = np.unique(self.y, return_index=True)[1]
-        for name, x in numbers.items():
+        if few := len(order) < FEWEST_ROWS:  # any column would be in step with so few rows
+            order = np.argsort(self.y)
+        for name, cells in numbers.items():
+            x = cells if few else np.where(cells == 0, np.nan, cells)  # 0 may stand for unknown
             steps = np.diff(x[order])
             rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
             turns = min(rises, falls) / (rises + falls) if rises + falls else 1
-            is_copy = name in self.chosen and self._is_namesake(name, x, turns)
+            is_copy = name in self.chosen and not few and self._is_namesake(name, cells, turns)
             form = self._form(name, x, turns, order) if turns <= OUT_OF_STEP else None
             if is_copy or form == "copy" or (form and is_worked_out(name, self.target)):
                 goes = name in self.chosen and not alone
@@ -126,7 +129,7 @@ class _LeakSearch:
 
     def _is_namesake(self, name: str, x: Floats, turns: float) -> bool:
         """Whether it has the target's name, and is its rank, its bands or another currency."""
-        if not is_named_after(name, self.target) or len(np.unique(self.y)) < FEWEST_ROWS:
+        if not is_named_after(name, self.target):
             return False
         if _are_bands(self.y, x) or (turns < 0.01 and (len(x) >= MANY_ROWS or says(name, RECAST))):
             return True
@@ -150,7 +153,7 @@ class _LeakSearch:
         if line and not coarse:
             return "formula"
         y, x = y[order], x[order]
-        if min(len(y), len(np.unique(x))) < FEWEST_ROWS:
+        if len(np.unique(x[np.isfinite(x)])) < FEWEST_ROWS:
             return None
         for scales in CURVES:
             if curve := exact_relation(y, {name: x}, slack, scales):

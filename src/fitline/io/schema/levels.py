@@ -14,7 +14,7 @@ MAY_BE_LEVEL = re.compile(r"\W+|Na[nt]?")  # spelled as gaps are: the - beside +
 
 
 def category(cells: pl.Series, merges: bool) -> Column:
-    """The category of these cells. If it `merges`, a rare `north` is a typo for `North`.
+    """Return the category of these cells. If it `merges`, a rare `north` is a typo for `North`.
 
     A categorical's levels stay apart however they are spelled, and an Enum's keep their order.
     """
@@ -40,7 +40,7 @@ def category(cells: pl.Series, merges: bool) -> Column:
 
 
 def _may_share_keys(spellings: pl.Series) -> pl.Series:
-    """Which spellings may have another's key, or a gap's. It is quicker than `level_key`."""
+    """Return which spellings may have another's key, or a gap's. It is quicker than `level_key`."""
     folded = spellings.str.normalize("NFKC").str.to_lowercase()
     folded = folded.str.replace_all(r"\s|^0+|\.0+$", "")
     return folded.is_duplicated() | folded.is_in(GAP_WORDS)

@@ -77,7 +77,7 @@ class Schema:
         return iter(self._by_name)
 
     def named(self, role: Role) -> list[str]:
-        """The names of the columns that have this role."""
+        """Return the names of the columns that have this role."""
         return [field.name for field in self.fields if field.role == role]
 
     @property
@@ -87,7 +87,7 @@ class Schema:
     def with_roles(
         self, roles: Mapping[str, Role], reason: str = GUESSED, related: tuple[str, ...] = ()
     ) -> "Schema":
-        """This schema with other roles for some columns."""
+        """Return this schema with other roles for some columns."""
         return Schema(
             tuple(
                 replace(field, role=roles[field.name], reason=reason, related=related)
@@ -98,7 +98,7 @@ class Schema:
         )
 
     def completed(self, used: Mapping[Role, Iterable[Column | None]]) -> "Schema":
-        """This schema with the columns that it lacks: arrays, or a format 1 model's own."""
+        """Add the columns that this schema lacks, such as those that came as arrays."""
         fields = dict(self._by_name)
         for role, columns in used.items():
             for column in filter(None, columns):
@@ -109,11 +109,11 @@ class Schema:
         return Schema(tuple(fields.values()))
 
     def with_suspects(self, suspects: Mapping[str, tuple[float, ...]]) -> "Schema":
-        """This schema, marked with the numbers that look like codes in some columns."""
+        """Return this schema, marked with the numbers that look like codes in some columns."""
         return Schema(tuple(replace(f, suspects=suspects.get(f.name, ())) for f in self.fields))
 
     def guesses(self, settings: Settings) -> list[Guess]:
-        """For each column in use, what was made of numbers that look like codes for missing."""
+        """Say, for each column in use, what was made of numbers that look like missing codes."""
         found = []
         for field in self.fields:
             name, codes = field.name, field.missing_codes or field.suspects
@@ -136,7 +136,7 @@ class Schema:
         return found
 
     def giveaways(self) -> list[tuple[str, ...]]:
-        """Each set of features from which the target can be worked out exactly."""
+        """Return each set of features from which the target can be worked out exactly."""
         return list(dict.fromkeys(f.related[1:] for f in self.fields if f.reason == GIVEAWAY))
 
     def to_dict(self) -> dict[str, Any]:
@@ -159,7 +159,7 @@ def make_schema(
     *,
     others: bool = False,
 ) -> Schema:
-    """The schema of a table, for a model of `target`.
+    """Return the schema of a table, for a model of `target`.
 
     The `features` and `roles` that are named always stand. With no `features`, or with `others`,
     each remaining column is a feature unless there is a reason to leave it out.
@@ -178,7 +178,10 @@ def make_schema(
 def with_switches(
     table: "Table", schema: Schema, exclude: Iterable[str], include: Iterable[str]
 ) -> Schema:
-    """The schema with some features left out and others added. No other column changes role."""
+    """Return the schema with some features left out and others added.
+
+    No other column changes role.
+    """
     off, on = ({table.column(name).name for name in names} for names in (exclude, include))
     for name in sorted(off & on):
         text = _("{name!r} is in both {exclude} and {include}. Take it out of one.")
@@ -223,7 +226,7 @@ def _schema(named: dict[str, Role], others: bool, table: "Table") -> Schema:
 def with_giveaways(
     schema: Schema, rows: Batch, target: Column, features: Iterable[Column]
 ) -> Schema:
-    """The schema, marked where features give away a target that came from outside the table."""
+    """Mark the features that give away a target which came from outside the table."""
     for name, leak in find_leaks(rows, target, [], list(features)).items():
         schema = schema.with_roles({name: "feature"}, GIVEAWAY, leak.related)
     return schema

@@ -18,10 +18,11 @@ from fitline.io.schema.declared import declared_kinds
 from fitline.settings import Settings
 
 T = TypeVar("T")
+# A column in which no cell has any of this holds only words.
 MAYBE_MORE = r"\d|[|·•丨]|^\s*(?:[零两一二三四五六七八九十]+\s*$|(?i:true|false|http|www))|/.*/"
 UNDER_A_MILLION = re.compile(r"0|[1-9][0-9]{0,2}(?:\.[0-9]{3})?")
 MAX_SPELLINGS = 4000  # looked at per column
-FEWEST_ROUND_PRICES = 3
+FEWEST_ROUND_PRICES = 3  # fewer may end in 00 by chance
 MOST_TYPOS = 2  # so few cells never change how a model reads the others, however short the table
 MANY_THOUSANDS = 20  # among so many numbers such as 1,155, a lone 1,80 is a typo
 PLAIN_SHARE = 1 / 3  # of a column's cells; 60% of dates in another order show it
@@ -84,7 +85,7 @@ class Cells:
         return bool(mask.sum() > MOST_TYPOS) and self.share(mask) >= PLAIN_SHARE
 
     def need(self, mark: Decimal) -> pl.Series:
-        """The spellings that are numbers only with this decimal mark."""
+        """Return the spellings that are numbers only with this decimal mark."""
         point, comma = self.numbers["point"], self.numbers["comma"]
         return point > comma if mark == "." else comma > point
 
@@ -151,7 +152,9 @@ class Sampled:
         return marks
 
     def decimal(self, name: str) -> Decimal | None:
-        """The mark that these rows show, else the first that a later row shows, if it matters."""
+        """Return the mark that these rows show, else the first that a later row shows, if it
+        matters.
+        """
         mark = self._shown_decimal(name)
         if mark or not (self.thorough or self._is_doubtful(name)):
             return mark
@@ -161,7 +164,7 @@ class Sampled:
         return bool(self.cells[name].all.str.contains("[0-9][.,][0-9]{3}").any())
 
     def _shown_decimal(self, name: str) -> Decimal | None:
-        """The column's own decimal mark, else that of the other columns, else the usual one."""
+        """Return the column's own decimal mark, else the other columns', else the usual one."""
         if name not in self.cells:
             return self.settings.decimal or "."
         if mark := self.settings.decimal or self._marks.get(name):
@@ -208,9 +211,9 @@ class Sampled:
                     break
 
     def restyle(self, column: Column, name: str) -> Column:
-        """The settled column, as it reads this source's column `name`.
+        """Return the settled column with the notation in which it reads this source's `name`.
 
-        It keeps its notation, unless an option names another or the source plainly has one.
+        It keeps its own, unless an option names another or the source plainly has one.
         """
         if column.kind == "date":
             return replace(column, date_order=self._order_for(column.date_order, name))

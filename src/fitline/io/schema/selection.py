@@ -112,7 +112,7 @@ def select_columns(
 
 
 def likely_target(table: "Table") -> str | None:
-    """The total price or the sales, if one column clearly is that."""
+    """Return the total price or the sales, if one column clearly is that."""
     return table.decide(_likely_target)
 
 
@@ -132,7 +132,7 @@ def _likely_target(table: "Table") -> str | None:
 
 
 def _single_values(table: "Table", sample: Batch, names: Sequence[str]) -> dict[str, Any]:
-    """The value of each constant column, or None if it is empty. A sample proves neither."""
+    """Return the value of each constant column, or None if it is empty. A sample proves neither."""
     seen = {name: sample.two_values(name) for name in names}
     if (alike := [name for name in seen if len(seen[name]) < 2]) and not table.complete:
         seen = table.two_values(alike)
@@ -144,7 +144,10 @@ def _single_values(table: "Table", sample: Batch, names: Sequence[str]) -> dict[
 
 
 def _duplicates(table: "Table", sample: Batch, columns: list[Column]) -> dict[str, Any]:
-    """Measurements that a listing states twice. Plain numbers are left for the fit to alias."""
+    """Return measurements that a listing states twice.
+
+    Plain numbers are left for the fit to alias.
+    """
     numbers = [column for column in columns if column.kind == "number"]
     if not any(column.unit for column in numbers):
         return {}

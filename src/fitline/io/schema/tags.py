@@ -16,11 +16,11 @@ from fitline.io.schema.sampled import Sampled
 from fitline.vocabulary import ADDRESS, COUNTER, IDENTIFIER, PERHAPS_IDENTIFIER, says
 
 MANY_VALUES = 5000  # so many distinct whole numbers may be a sample of a longer count
-FEWEST_WITH_HOLES = 10
+FEWEST_WITH_HOLES = 10  # fewer numbers with gaps between them may be anything
 
 
 def tagged(column: Column, cells: pl.Series, sampled: Sampled) -> Column:
-    """The column, marked if its name and its values agree that it names rows.
+    """Return the column, marked if its name and its values agree that it names rows.
 
     The name of a column that the user asked for says nothing.
     """
@@ -68,7 +68,7 @@ def _counts_rows(distinct: Floats, counts: Integers, anonymous: bool) -> bool:
 
 
 def _density(distinct: Floats) -> float:
-    """The share of the whole numbers in their range that occur."""
+    """Return the share of the whole numbers in their range that occur."""
     return float(len(distinct) / (distinct[-1] - distinct[0] + 1))
 
 

@@ -52,7 +52,7 @@ class DelimitedFile:
         return self.layout.names
 
     def chunks(self, fields: Collection[str], floats: Collection[str] = ()) -> Iterator[Chunk]:
-        """Every column, as text but for those of `floats` that hold only plain numbers."""
+        """Yield every column, as text but for those of `floats` that hold only plain numbers."""
         floats, skip, notes = set(floats), self.start, self.layout.notes
         trimmer = Trimmer(self.layout, self.separator, self.settings)
         runs = records.record_runs(self.path, self.encoding, self.separator, self.run_bytes)
@@ -96,7 +96,7 @@ class DelimitedFile:
             )
 
     def _field_counts(self, data: bytes, quotes: Integers, height: int) -> Integers | None:
-        """None if every row is complete, which one count shows where there are no quotes."""
+        """Count each row's fields, or return None if one count shows that all are complete."""
         marks = records.count(data, self.separator)
         if not quotes.size and marks == height * (len(self.names) - 1):
             return None
@@ -110,7 +110,7 @@ class DelimitedFile:
             return None
 
     def _leniently(self, data: bytes) -> tuple[pl.DataFrame, Integers]:
-        """Rows of any length, made regular, and the number of fields that each had."""
+        """Parse rows of any length, make them regular, and count the fields that each had."""
         width, counts, rows = len(self.names), [], []
         self._check_closed(data)
         for row in records.lenient_rows(data.decode(), self.separator):
@@ -233,7 +233,7 @@ def _not_a_table(path: Path) -> FitlineError:
 
 
 def _top_text(path: Path, encoding: str) -> str:
-    """The first whole lines: enough of them to find the header in."""
+    """Return the first whole lines: enough of them to find the header in."""
     top = b""
     for block, _done in records.text_blocks(path, encoding, TOP_BYTES):
         if len(top) - top.rfind(b"\n") > records.LONGEST_RECORD:

@@ -47,7 +47,9 @@ class Source(Protocol):
         """The line or the sheet's row that holds the names, from 1."""
 
     def chunks(self, fields: Collection[str], floats: Collection[str] = ()) -> Iterator[Chunk]:
-        """Rows with at least the columns `fields`; those in `floats` may be parsed on the way."""
+        """Yield rows with at least the columns `fields`; those in `floats` may be parsed on the
+        way.
+        """
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,7 @@ class File:
             return open_delimited(self.path, settings)
 
     def parts(self, settings: Settings) -> list["File"]:
-        """The file in runs of rows that can be read apart, which only Parquet has."""
+        """Return the file in runs of rows that can be read apart, which only Parquet has."""
         whole = self.open(settings) if self._magic() == b"PAR1" else None
         if not isinstance(whole, ParquetRows):
             return [self]
@@ -136,7 +138,7 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def _spooled(pipe: Path) -> Path:
-    """A copy of what comes through a pipe, because a fit reads its rows more than once."""
+    """Copy what comes through a pipe to a file, because a fit reads its rows more than once."""
     with tempfile.NamedTemporaryFile(delete=False) as empty:
         copy = Path(empty.name)
     atexit.register(copy.unlink, missing_ok=True)
@@ -159,7 +161,7 @@ def _spooled(pipe: Path) -> Path:
 
 
 def _arrays(path: Path) -> pl.DataFrame:
-    """The arrays x and y of a .npz file as the columns x1, x2, … and y."""
+    """Return the arrays x and y of a .npz file as the columns x1, x2, … and y."""
     try:
         with np.load(path, allow_pickle=False) as saved:
             arrays = {name.lower(): saved[name] for name in saved if name.lower() in ("x", "y")}
@@ -175,7 +177,7 @@ def _arrays(path: Path) -> pl.DataFrame:
 
 
 def named_paths(data: Any) -> Sequence[str | os.PathLike[str]]:
-    """The paths or patterns that `data` is, or none if it is something else."""
+    """Return the paths or patterns that `data` is, or none if it is something else."""
     items = data if isinstance(data, list | tuple) else [data]
     return items if all(isinstance(item, str | os.PathLike) for item in items) else []
 

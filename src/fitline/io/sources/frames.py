@@ -47,7 +47,7 @@ class HeldFrame:
 
 
 def held_frame(data: Any) -> HeldFrame:
-    """pandas, Polars, Arrow, a dict of columns or a list of dicts, with numbers not copied."""
+    """Take in pandas, Polars, Arrow, a dict of columns or a list of dicts, copying no numbers."""
     pandas = sys.modules.get("pandas")
     if not (pandas and isinstance(data, pandas.DataFrame)):
         return HeldFrame(to_frame(data))
@@ -57,7 +57,7 @@ def held_frame(data: Any) -> HeldFrame:
 
 
 def _index_columns(data: Any) -> Iterator[tuple[str, Any]]:
-    """The levels of a pandas index that have a name, or that hold dates."""
+    """Yield the levels of a pandas index that have a name, or that hold dates."""
     taken = {str(name) for name in data.columns}
     for level, given in enumerate(data.index.names):
         values = data.index.get_level_values(level)
@@ -69,7 +69,7 @@ def _index_columns(data: Any) -> Iterator[tuple[str, Any]]:
 
 
 def to_frame(data: Any) -> pl.DataFrame:
-    """A table of any kind but pandas'."""
+    """Convert a table of any kind but pandas' to a Polars frame."""
     if isinstance(data, Mapping):
         return _from_columns([(name, _from_values(cells)) for name, cells in data.items()])
     if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
@@ -162,7 +162,7 @@ def _texts(cells: Iterable[Any]) -> pl.Series:
 
 
 def plain_types(frame: pl.DataFrame) -> pl.DataFrame:
-    """The frame with tidy names, and only numbers, dates, categories and text."""
+    """Return the frame with tidy names, and only numbers, dates, categories and text."""
     names = unique_names(frame.columns)
     kept = (pl.String, pl.Boolean, pl.Date, pl.Datetime, pl.Categorical, pl.Enum)
     if odd := [c for c in frame.get_columns() if not (c.dtype.is_numeric() or c.dtype in kept)]:

@@ -196,7 +196,7 @@ def _with_header(lines: list[_TopRow], top: int, full: list[int], settings: Sett
 
 
 def _joined(upper: Row, lower: Row, upper_is_full: bool, asked: set[str]) -> list[str]:
-    """The names in a header of two rows. The upper fills blanks, and tells repeats apart."""
+    """Return the names in a header of two rows. The upper fills blanks, and tells repeats apart."""
     upper = [*upper, *[""] * len(lower)][: len(lower)]
     pairs = zip(lower, upper, strict=True)
     cells = [own if own.strip() or not upper_is_full else above for own, above in pairs]
@@ -210,7 +210,7 @@ def _joined(upper: Row, lower: Row, upper_is_full: bool, asked: set[str]) -> lis
 
 
 def _headings(cells: list[str], below: Sequence[Row], width: int) -> list[str]:
-    """One heading for each field of the rows below."""
+    """Return one heading for each field of the rows below."""
     if len(cells) == width + 1 and cells[0] == "#":  # as NumPy writes it
         return cells[1:]
     if width == len(cells) + 1 and _has_row_names(below, width):
@@ -225,7 +225,7 @@ def _filled(row: Row) -> int:
 
 
 def _has_row_names(rows: Sequence[Row], width: int) -> bool:
-    """R writes a name before each row, and no heading for it."""
+    """Whether each row starts with a name that has no heading, as R writes them."""
     regular = all(len(row) == width for row in rows) and any(row[-1].strip() for row in rows)
     firsts = [row[0].strip() for row in rows]
     counting = firsts[:3] == ["1", "2", "3"] or not any(map(NUMBER_LIKE.match, firsts))

@@ -35,7 +35,7 @@ class Trimmer:
         self.totals = TotalsFinder(separator, settings.decimal)
 
     def trim(self, chunk: Chunk, last: bool, faults: dict[NoteKind, Mask]) -> Chunk:
-        """The chunk without those rows, and with notes on them and on the faulty ones."""
+        """Return the chunk without those rows, and with notes on them and on the faulty ones."""
         frame = chunk.frame
         empty = _empty_rows(frame)
         skipped: dict[NoteKind, Mask] = {"empty_rows": empty}
@@ -60,7 +60,7 @@ class Trimmer:
         return Chunk(_rows(frame, keep), chunk.done, (*chunk.notes, *notes), broken)
 
     def _not_data(self, frame: pl.DataFrame, empty: Mask, last: bool) -> dict[NoteKind, Mask]:
-        """The filled rows that are no data, by their kind."""
+        """Return the filled rows that are no data, by their kind."""
         again = _header_rows(frame, self.layout.header)
         other, footer, totals = np.zeros((3, frame.height), bool)
         end = 0 if self.ended else _table_end(frame, empty, again, self.layout)
@@ -105,7 +105,7 @@ def _header_rows(frame: pl.DataFrame, header: Row) -> Mask:
 
 
 def _table_end(frame: pl.DataFrame, empty: Mask, again: Mask, layout: Layout) -> int | None:
-    """The empty row below which, after any titles, stands the header of another table."""
+    """Return the empty row below which, after any titles, stands the header of another table."""
     for end in np.flatnonzero(empty[:-1] & ~empty[1:])[:MAX_BREAKS].tolist():
         rows = frame.slice(end + 1, FOOTNOTES).rows()
         for index, row in enumerate(rows, end + 1):
@@ -120,7 +120,7 @@ def _table_end(frame: pl.DataFrame, empty: Mask, again: Mask, layout: Layout) ->
 
 
 def _footnotes(frame: pl.DataFrame, keep: Mask) -> list[int]:
-    """The last rows that hold one cell of text."""
+    """Return the last rows that hold one cell of text."""
     found = []
     for index in np.flatnonzero(keep)[:0:-1][:FOOTNOTES].tolist():
         row = enumerate(frame.row(index))

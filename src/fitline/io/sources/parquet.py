@@ -49,7 +49,7 @@ class ParquetRows:
 
 
 def open_parquet(path: Path, rows: tuple[int, int] | None) -> ParquetRows:
-    """The file, or the run of `rows` in it. An unnamed index is read only if it holds dates."""
+    """Open the file, or the run of `rows` in it. An unnamed index is read only if it has dates."""
     scan = pl.scan_parquet(path, glob=False)
     schema = scan.collect_schema()
     index = _stored_index(path)
@@ -84,6 +84,6 @@ def _partition(path: Path) -> dict[str, str | None]:
 
 
 def parquet_files(folder: Path) -> list[Path]:
-    """The files of a table as Dask, Spark and pandas write one, in partition folders or not."""
+    """List a table's files as Dask, Spark and pandas write one, in partition folders or not."""
     inner = sorted(p for p in folder.iterdir() if PARTITION.fullmatch(p.name) and p.is_dir())
     return [*sorted(folder.glob("*.parquet")), *(f for p in inner for f in parquet_files(p))]

@@ -18,14 +18,14 @@ from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.spelling import Option
 
-BLOCK = 1 << 23
-LONGEST_RECORD = 1 << 22
+BLOCK = 1 << 23  # bytes that are read at a time
+LONGEST_RECORD = 1 << 22  # bytes; a longer row has most likely swallowed those below it
 CACHED_BYTES = 1 << 18  # so many stay in a core's cache
 QUOTE, NEWLINE, RETURN = b'"\n\r'
 
 
 def byte_blocks(path: Path, size: int) -> Iterator[tuple[bytes, float]]:
-    """The file's bytes, unzipped, each block with the fraction of the file read so far."""
+    """Yield the file's bytes, unzipped, each block with the fraction of the file read so far."""
     total = max(path.stat().st_size, 1)
     with path.open("rb") as file:
         zipped = file.peek(2)[:2] == b"\x1f\x8b"
@@ -42,7 +42,7 @@ def byte_blocks(path: Path, size: int) -> Iterator[tuple[bytes, float]]:
 
 
 def _whole_lines(file: io.BufferedReader, size: int) -> bytes:
-    """`size` bytes and the rest of their last line, so that no block is copied to be cut."""
+    """Read `size` bytes and the rest of their last line, so that no block is copied to be cut."""
     start = file.tell()
     file.seek(start + size)
     rest = file.readline(size // 8)
@@ -51,7 +51,7 @@ def _whole_lines(file: io.BufferedReader, size: int) -> bytes:
 
 
 def text_blocks(path: Path, encoding: str, size: int) -> Iterator[tuple[bytes, float]]:
-    """Blocks of UTF-8 with no byte-order mark, whose lines end in LF or CRLF."""
+    """Yield blocks of UTF-8 with no byte-order mark, whose lines end in LF or CRLF."""
     decoder = codecs.getincrementaldecoder(encoding)()
     is_utf8 = codecs.lookup(encoding).name == "utf-8"
     old_mac = None
@@ -79,7 +79,7 @@ def text_blocks(path: Path, encoding: str, size: int) -> Iterator[tuple[bytes, f
 def record_runs(
     path: Path, encoding: str, separator: str, size: int | None = None
 ) -> Iterator[tuple[bytes, float, bool]]:
-    """Runs of whole records, the fraction read, and whether the run is the last."""
+    """Yield runs of whole records, the fraction read, and whether the run is the last."""
     blocks = text_blocks(path, encoding, size or BLOCK)
     pending, done = next(blocks, (b"", 1.0))
     following = next(blocks, None)
@@ -106,7 +106,7 @@ def too_long(path: Path) -> FitlineError:
 
 
 def tidy_quotes(data: bytes, separator: str) -> Integers | None:
-    """Where the quotation marks are, or None if one stands inside a cell, as in `5" pipe`."""
+    """Find the quotation marks, or return None if one stands inside a cell, as in `5" pipe`."""
     if QUOTE not in data:
         return np.empty(0, np.intp)
     codes = np.frombuffer(data, np.uint8)
@@ -140,26 +140,26 @@ def _last_record_end(data: bytes, separator: str) -> int:
 
 
 def count(data: bytes, character: str) -> int:
-    """Ten times as fast as `bytes.count`."""
+    """Count a character in the bytes, ten times as fast as `bytes.count` does."""
     codes = np.frombuffer(data, np.uint8)
     pieces = (codes[at : at + CACHED_BYTES] for at in range(0, len(codes), CACHED_BYTES))
     return sum(int(np.count_nonzero(piece == ord(character))) for piece in pieces)
 
 
 def ends(data: bytes, quotes: Integers) -> Integers:
-    """Where each record ends."""
+    """Return where each record ends."""
     indices = _unquoted(data, NEWLINE, quotes)
     return indices if data.endswith(b"\n") else np.append(indices, len(data))
 
 
 def field_counts(data: bytes, separator: str, quotes: Integers) -> Integers:
-    """The number of fields in each record."""
+    """Return the number of fields in each record."""
     marks = _unquoted(data, ord(separator), quotes)
     return np.diff(np.searchsorted(marks, ends(data, quotes)), prepend=0) + 1
 
 
 def lenient_rows(text: str, separator: str) -> Any:
-    """Records as spreadsheets read them, whatever their length and their stray quotes."""
+    """Return records as spreadsheets read them, whatever their length and their stray quotes."""
     csv.field_size_limit(max(csv.field_size_limit(), 4 * LONGEST_RECORD))
     lines = io.StringIO(text, newline="")
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)

@@ -26,7 +26,7 @@ def given_separator(given: str | None) -> str | None:
 
 
 def find_separator(text: str) -> str:
-    """The one that splits most rows alike, from the highest row on."""
+    """Return the separator that splits most rows alike, from the highest row on."""
     top = text[: text.rfind("\n", 0, 2000)] if len(text) > 2000 else text
     if _is_one_column(top):
         return ";"  # any that its cells lack: they may have decimal commas, or spaces
@@ -61,7 +61,7 @@ def _regularity(text: str, separator: str) -> tuple[int, int]:
 
 
 def _are_spaced_columns(rows: list[list[str]]) -> bool:
-    """Any phrase splits at spaces, so the cells must be numbers: all, or most in even rows."""
+    """Whether spaces part columns, not a phrase: all cells are numbers, or most in even rows."""
     numbers, width = sum(map(_is_number_or_gap, rows[-1])), len(rows[-1])
     return numbers == width or (2 * numbers > width and all(len(row) == width for row in rows))
 

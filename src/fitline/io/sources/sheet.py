@@ -38,7 +38,7 @@ class Sheet(NamedTuple):
     hidden: bool = False  # and so not read
 
     def shown(self, as_stored: Collection[int] = ()) -> dict[int, pl.Series]:
-        """The cells as text, by column. In the columns `as_stored`, 12% stays 0.12."""
+        """Return the cells as text, by column. In the columns `as_stored`, 12% stays 0.12."""
         columns, look = {n: cells.clone() for n, cells in self.columns.items()}, self.look
         for index, cells in columns.items():
             if index in look.percents and index not in as_stored:
@@ -62,7 +62,7 @@ def _put(cells: pl.Series, rows: list[int], texts: pl.Series) -> None:
 
 
 def _clock(days: float) -> str | None:
-    """`36:00:00` for a day and a half."""
+    """Write days as a duration: a day and a half is `36:00:00`."""
     minutes, seconds = divmod(round(abs(days) * 86_400, 3), 60)
     padded = f"{seconds:06.3f}".removesuffix(".000")
     return f"{'-' * (days < 0)}{minutes // 60:.0f}:{minutes % 60:02.0f}:{padded}"
@@ -77,12 +77,12 @@ def format_kind(code: str) -> str | None:
 
 
 def spelled(numbers: pl.Series) -> pl.Series:
-    """Stored numbers as text that keeps every digit and that no decimal mark can misread."""
+    """Return stored numbers as text that keeps every digit and that no decimal mark can misread."""
     return unambiguous(numbers.cast(pl.String).str.strip_suffix(".0"))
 
 
 def unambiguous(numbers: pl.Series) -> pl.Series:
-    """`61.125` as `61.1250`, which cannot be taken for sixty-one thousand."""
+    """Write `61.125` as `61.1250`, which cannot be taken for sixty-one thousand."""
     return numbers.str.replace(r"^(-?[1-9][0-9]{0,2}\.[0-9]{3})$", "${1}0")
 
 

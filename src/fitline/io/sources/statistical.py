@@ -28,7 +28,7 @@ CALENDARS: dict[str, tuple[Any, str, int]] = {
 
 
 def open_statistical(path: Path, settings: Settings, spss: bool) -> HeldFrame:
-    """The file's rows, with gaps for its codes for missing and labels for its categories."""
+    """Return the file's rows, with gaps for its codes for missing and labels for its categories."""
     try:
         import pyreadstat
     except ImportError as error:
@@ -55,7 +55,7 @@ def open_statistical(path: Path, settings: Settings, spss: bool) -> HeldFrame:
 
 
 def _timed(cells: pl.Series, shown_as: str | None) -> pl.Series:
-    """Numbers as the dates or the durations that their format shows."""
+    """Return numbers as the dates or the durations that their format shows."""
     for pattern, (start, unit, steps) in CALENDARS.items():
         if re.match(pattern, shown_as or ""):
             counts = cells.cast(pl.Float64).to_numpy() * steps
@@ -67,7 +67,7 @@ def _timed(cells: pl.Series, shown_as: str | None) -> pl.Series:
 
 
 def _labelled(cells: pl.Series, labels: dict[Any, str]) -> pl.Series:
-    """A category, if each value has a label. An age with a label only for 99 stays a number.
+    """Make a category of the cells, if each value has a label. An age with one for 99 stays.
 
     Codes that share a label are told apart by the code.
     """

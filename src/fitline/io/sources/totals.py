@@ -12,7 +12,8 @@ import polars as pl
 
 from fitline.arrays import Floats, Integers, Mask
 from fitline.io.batch import Decimal
-from fitline.io.sources.grid import Grid, read_grid
+from fitline.io.cells.distinct import tidy
+from fitline.io.cells.numbers import bare_values, shown_decimal, split_numbers
 
 ENOUGH = 4.0  # the evidence that makes a total, after allowing for the number of tries
 LABELLED = 3.0  # for a label such as "Total", if no other row has one
@@ -26,6 +27,87 @@ END_ROWS = 200  # at each end of a long table, which are searched before all of 
 NEAR = 0.5  # standard deviations, within which those rows' mean is of the whole table's
 STATISTICS = [getattr(pl.all(), how)() for how in ("std", "mean", "median", "min", "max", "count")]
 UPWARDS = slice(None, None, -1)
+MAX_COLUMNS = 100  # from the left, that are looked at
+TOTAL = (
+    r"(?:sub ?-?)?totals?|suma?|(?:gesamt|zwischen)?summe|gesamt|totaa?le?|somme|razem|yhteensä"
+    r"|итого|[合总小共] *计|[合總小] *計|汇总|总和"
+)
+AVERAGE = r"average|mean|median|avg|moyenne|mittelwert|平均值?|均值"
+LABEL = rf"(?i)(?:^|[^a-z])(?:{TOTAL})(?:$|[^a-z])|^ *(?:{AVERAGE}) *[:：]? *$"
+AMOUNT = r"^[^0-9]{0,5}[0-9][0-9.,'’ \u{a0}\u{202f}]*[^0-9]{0,12}2?$"
+CODE = "^ *(?:[A-Za-z]|[A-Za-z_][A-Za-z_ -]{3,})[0-9]"  # such as z1 or shop12, unlike USD12
+LARGEST = 1e100  # so that squares do not overflow
+STEPS = 10.0 ** np.arange(-6, 10)
+
+
+class _RowSigns(NamedTuple):
+    """A table's numbers, and the signs that a row may be no data. Each field has all the rows."""
+
+    values: Floats  # by column of numbers; NaN where there is none
+    steps: Floats  # the place of each value's last digit that is not zero
+    labels: Mask  # the cells that speak of a total or an average
+    marks: Mask  # a column for each other sign, such as a blank in the table's third column
+    named: Mask  # the rows with a word that no other cell has
+
+    def take(self, rows: slice) -> "_RowSigns":
+        return _RowSigns._make(field[rows] for field in self)
+
+
+def _read_signs(rows: pl.DataFrame, decimal: Decimal | None, usual: Decimal) -> _RowSigns:
+    """Read the rows. `usual` is the decimal mark if none is given and no cell shows it."""
+    columns = rows.get_columns()[:MAX_COLUMNS]
+    cells = pl.concat([column.cast(pl.String) for column in columns], rechunk=True)
+
+    def laid_out(flat: np.ndarray) -> np.ndarray:
+        return flat.reshape(len(columns), rows.height).T
+
+    filled, digit = _match(cells, "[^ -]"), _match(cells, "[0-9]")
+    values = _values(cells, digit, decimal, usual)
+    words = filled & np.isnan(values)
+    repeats = cells.eq_missing(cells.shift()).to_numpy()
+    lone = words & ~repeats & ~np.roll(repeats, -1)  # unlike the cells above and below
+    named = laid_out(words & cells.is_unique().to_numpy()).max(axis=1)
+    labels = _signs(laid_out(lone & _match(cells, LABEL)))
+    marks = _signs(np.hstack([laid_out(~filled), laid_out(~digit), laid_out(lone)]))
+    values = laid_out(values)
+    values = values[:, ~np.isnan(values).all(axis=0)]
+    return _RowSigns(values, _steps(values), labels, marks, named)
+
+
+def _signs(looks: Mask) -> Mask:
+    """Keep the columns that set some rows apart: what most rows show is no sign."""
+    share = looks.mean(axis=0)
+    return looks[:, (share > 0) & (share <= 0.5)]
+
+
+def _match(cells: pl.Series, pattern: str) -> Mask:
+    return cells.str.contains(pattern).fill_null(False).to_numpy()
+
+
+def _values(cells: pl.Series, digit: Mask, decimal: Decimal | None, usual: Decimal) -> Floats:
+    """Return each cell's number, whatever its unit."""
+    values = cells.cast(pl.Float64, strict=False).to_numpy(writable=True)
+    formatted = digit & np.isnan(values)
+    if formatted.any():
+        formatted &= _match(cells, AMOUNT) & ~_match(cells, CODE)
+    if formatted.any() or (decimal or usual) == ",":
+        formatted |= _match(cells, r"\.[0-9]+$") & ~np.isnan(values)
+        parts = split_numbers(tidy(cells.filter(formatted)))
+        loss = _match(parts["around"], r"-[^ a-zA-Z]*0|^\(|0-$")
+        mark = decimal or shown_decimal(parts) or usual
+        values[formatted] = bare_values(parts, mark) * np.where(loss, -1, 1)
+    return np.where(np.abs(values) < LARGEST, values, np.nan)
+
+
+def _steps(values: Floats) -> Floats:
+    steps = np.full(values.shape, STEPS[0] / 10)
+    for step in STEPS:
+        ratios = values / step
+        whole = np.abs(ratios - ratios.round()) <= 1e-12 * np.abs(ratios)
+        if not whole.any():
+            break
+        steps[whole] = step
+    return steps
 
 
 class TotalsFinder:
@@ -37,7 +119,7 @@ class TotalsFinder:
         self.open_group: pl.DataFrame | None = None  # the rows since an earlier run's subtotal
 
     def find(self, rows: pl.DataFrame, last: bool) -> Mask:
-        """Which rows of the next run are totals."""
+        """Return which rows of the next run are totals."""
         first, self.started, height = not self.started, True, rows.height
         if self.open_group is not None:
             rows = pl.concat([self.open_group, rows.cast(pl.String)])
@@ -49,18 +131,18 @@ class TotalsFinder:
             self.open_group = rows.slice(np.flatnonzero(found)[-1] + 1).cast(pl.String)
         return found[len(found) - height :]
 
-    def _grid(self, rows: pl.DataFrame) -> Grid:
-        return read_grid(rows, self.decimal, "," if self.separator == ";" else ".")
+    def _grid(self, rows: pl.DataFrame) -> _RowSigns:
+        return _read_signs(rows, self.decimal, "," if self.separator == ";" else ".")
 
     def _is_worth_a_search(self, rows: pl.DataFrame, first: bool, last: bool) -> bool:
-        """A table with totals has one near an end, so a clean one is spared the whole search."""
+        """Whether an end of the table hints at totals. A clean one is spared the whole search."""
         if rows.height <= 2 * END_ROWS:
             return rows.height > 1 and (first or last)
         ends = [rows.head(END_ROWS).reverse()] * first + [rows.tail(END_ROWS)] * last
         return any(_may_end_in_totals(self._grid(end), first and last) for end in ends)
 
 
-def _may_end_in_totals(end: Grid, whole: bool) -> bool:
+def _may_end_in_totals(end: _RowSigns, whole: bool) -> bool:
     """Whether a table's last rows hold a label, a subtotal, or what could be a sum or a mean."""
     above, closing = _Groups.of(end.values[:-CLOSING_ROWS]), end.values[-CLOSING_ROWS:]
     is_mean = not (np.abs(closing[-1] - above.mean) > NEAR * above.deviation).any()
@@ -70,8 +152,10 @@ def _may_end_in_totals(end: Grid, whole: bool) -> bool:
     return bool(closes or _subtotals(end, whole).any())
 
 
-def _totals(grid: Grid, first: bool, last: bool) -> Mask:
-    """The totals in a run of rows, which may be the `first` or the `last` of its table, or both."""
+def _totals(grid: _RowSigns, first: bool, last: bool) -> Mask:
+    """Return the totals in a run of rows, which may be the `first` or the `last` of its table, or
+    both.
+    """
     whole = first and last
     found = _subtotals(grid, whole)
     if last:
@@ -85,14 +169,14 @@ def _totals(grid: Grid, first: bool, last: bool) -> Mask:
     return found
 
 
-def _subtotals(grid: Grid, whole: bool) -> Mask:
-    """The subtotals below their groups, or else above them, as in a pivot table."""
+def _subtotals(grid: _RowSigns, whole: bool) -> Mask:
+    """Return the subtotals below their groups, or else above them, as in a pivot table."""
     below = _subtotals_below(grid, whole)
     return below if below.any() else _subtotals_below(grid.take(UPWARDS), whole)[UPWARDS]
 
 
-def _subtotals_below(grid: Grid, whole: bool) -> Mask:
-    """The rows that share a sign, if most of them sum up the rows since the one before."""
+def _subtotals_below(grid: _RowSigns, whole: bool) -> Mask:
+    """Return the rows that share a sign, if most of them sum up the rows since the one before."""
     found = np.zeros(len(grid.values), bool)
     # The last subtotal ends a whole table, or stands just above the grand total.
     signs = np.hstack([grid.labels, grid.marks[:, grid.marks[-2:].any(axis=0) | (not whole)]])
@@ -112,8 +196,8 @@ def _subtotals_below(grid: Grid, whole: bool) -> Mask:
     return found
 
 
-def _closing_totals(grid: Grid, skipped: Mask, whole: bool) -> Mask:
-    """The block of totals at the end, in which one row at least sums up all the rows above."""
+def _closing_totals(grid: _RowSigns, skipped: Mask, whole: bool) -> Mask:
+    """Find the block of totals at the end, in which at least one row sums up all above it."""
     height = len(skipped)
     found = np.zeros(height, bool)
     labelled, marked = grid.labels.sum(axis=1) > 0, grid.marks.sum(axis=1) > 0
@@ -139,12 +223,14 @@ def _closing_totals(grid: Grid, skipped: Mask, whole: bool) -> Mask:
 
 
 def _rarity(signs: Mask, digits: float) -> Floats:
-    """The evidence in each row's rarest sign: `digits`, less for each other row that shows it."""
+    """Return the evidence in each row's rarest sign: `digits`, less for each other row that shows
+    it.
+    """
     rarity: Floats = (signs * (digits - np.log10(signs.sum(axis=0)))).max(axis=1, initial=0)
     return rarity
 
 
-def _are_statistics(grid: Grid, rows: Integers, data: Floats) -> Mask:
+def _are_statistics(grid: _RowSigns, rows: Integers, data: Floats) -> Mask:
     """Whether each row is the median, the least, the count or the like of the data's columns."""
     columns = pl.DataFrame(data, orient="row", nan_to_null=True)
     statistics = np.vstack([columns.select(each).to_numpy() for each in STATISTICS]).astype(float)
@@ -189,8 +275,8 @@ def _agree(stated: Floats, exact: Floats, steps: Floats, roundings: Floats | int
 
 
 @np.errstate(all="ignore")
-def _evidence(grid: Grid, rows: Integers, groups: _Groups, labelled: Mask | bool) -> Floats:
-    """The digits to which each row holds its group's sums or means, less its mismatches."""
+def _evidence(grid: _RowSigns, rows: Integers, groups: _Groups, labelled: Mask | bool) -> Floats:
+    """Return the digits to which each row holds its group's sums or means, less its mismatches."""
     stated, steps = grid.values[rows], grid.steps[rows]
     is_sum = _agree(stated, groups.total, steps, 1 + np.sqrt(groups.nonzero))
     is_mean = _agree(stated, groups.mean, steps)

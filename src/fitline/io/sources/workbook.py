@@ -125,7 +125,10 @@ def _table(path: Path, sheet: Sheet, settings: Settings) -> HeldFrame | None:
 
 
 def _sheet(book: Any, name: str, look: Look, asked: bool) -> Sheet:
-    """Every cell as text. The reader rounds numbers to nine decimals when it makes them text."""
+    """Return every cell as text.
+
+    The reader rounds numbers to nine decimals when it makes them text.
+    """
 
     def read(kind: str) -> Any:
         return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind)
@@ -147,7 +150,7 @@ def _sheet(book: Any, name: str, look: Look, asked: bool) -> Sheet:
 
 
 def wanted(path: Path, names: list[str], sheet: str | None) -> list[str]:
-    """The sheet that the user names or numbers, or else all."""
+    """Return the sheet that the user names or numbers, or else all."""
     if sheet is None:
         return names
     if name := find_name(sheet, names):

@@ -42,7 +42,10 @@ def open_xlsx(path: Path) -> tuple[bytes, dict[str, Look]]:
 
 
 def _with_old_errors(archive: zipfile.ZipFile) -> bytes:
-    """The workbook with #N/A for each error. The reader stops at newer ones, such as #SPILL!."""
+    """Return the workbook with #N/A for each error.
+
+    The reader stops at newer ones, such as #SPILL!.
+    """
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as copy:
         for member in set(archive.namelist()):
             copy.writestr(member, ERROR.sub(b"v>#N/A<", archive.read(member)))
@@ -56,7 +59,7 @@ def _elements(archive: zipfile.ZipFile, member: str, path: str) -> list[ElementT
 
 
 def _sheet_members(archive: zipfile.ZipFile) -> dict[str, str]:
-    """Where in the archive each sheet is."""
+    """Return where in the archive each sheet is."""
     links = _elements(archive, "xl/_rels/workbook.xml.rels", "{*}Relationship")
     targets = {link.get("Id"): link.get("Target", "") for link in links}
     members = {}
@@ -69,7 +72,7 @@ def _sheet_members(archive: zipfile.ZipFile) -> dict[str, str]:
 
 
 def _special_formats(archive: zipfile.ZipFile) -> dict[bytes, str]:
-    """By their numbers, the cell styles that show a percentage or a duration."""
+    """Find the cell styles that show a percentage or a duration, by their numbers."""
     own = _elements(archive, "xl/styles.xml", "{*}numFmts/{*}numFmt")
     codes = BUILT_IN_FORMATS | {one.get("numFmtId", ""): one.get("formatCode", "") for one in own}
     styles = _elements(archive, "xl/styles.xml", "{*}cellXfs/{*}xf")
@@ -117,7 +120,9 @@ def _check_size(path: Path, archive: zipfile.ZipFile) -> None:
 
 
 def _demands(sheet: IO[bytes], lengths: list[int]) -> tuple[int, int]:
-    """The cells in the rectangle that a sheet spans, and the bytes of shared text that it uses."""
+    """Return the cells in the rectangle that a sheet spans, and the bytes of shared text that it
+    uses.
+    """
     columns, rows, copied = {b""}, 0, 0
     while block := sheet.read(1 << 22):
         # Only cells that hold something count: formats often run to the sheet's edge.
