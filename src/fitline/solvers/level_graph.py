@@ -9,6 +9,8 @@ import numpy as np
 
 from fitline.arrays import Floats, Integers, Mask
 
+LINKS_AT_ONCE = 50_000  # most links join what these few have joined already
+
 
 def one_partner(first: Integers, second: Integers, size: int) -> Integers:
     """For each of the `size` levels of the first set, a level of the second that it meets."""
@@ -29,9 +31,14 @@ def connected_groups(starts: Integers, ends: Integers, size: int) -> Integers:
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    apart = starts != ends
-    links = coo_array((np.ones(apart.sum()), (starts[apart], ends[apart])), shape=(size, size))
-    groups: Integers = connected_components(links, directed=False)[1]
+    groups, count = np.arange(size), size
+    while count > 1 and (apart := np.flatnonzero(starts != ends)).size:
+        some = apart[:: len(apart) // max(LINKS_AT_ONCE, 2 * count) + 1]
+        links = coo_array((np.ones(len(some)), (starts[some], ends[some])), shape=(count, count))
+        count, merged = connected_components(links, directed=False)
+        groups = merged[groups]
+        if count > 1:
+            starts, ends = merged[starts[apart]], merged[ends[apart]]
     return groups
 
 
