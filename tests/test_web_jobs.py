@@ -216,7 +216,7 @@ def test_a_plain_plan_is_the_library_s_and_binds_no_other(client):
     tab.submit("#plan", form | {"most:weibo": "70"})
     assert tab.figure == pytest.approx(model.predict(spend)[0], abs=0.005)
     best = fitline.plan(model, 600, limits={"weibo": (None, 70)})
-    assert tab.table("#best table") == best.table()
+    assert tab.table("#best table") == best.cells()
     assert tab.open(tab.address).find("details:has(#most2)").has_attr("open")
     tab.submit("#plan", {"amount": "1e9", "x:weibo": "-1"})
     assert "“Limits and conditions”" in tab.text("#amount-problem")
@@ -245,14 +245,14 @@ def test_plans_and_returns_are_the_library_s_with_totals_and_profit_beside_the_s
 
     model = fitline.fit(path, "sales", channels=CHANNELS)
     best = fitline.plan(model, 4000, periods=13)
-    assert tab.submit("#plan", {"periods": 13, "amount": 4000}).table("#best table") == best.table()
-    assert fitline.plan(commanded(tab, cli, tmp_path), 4000, periods=13).table() == best.table()
+    assert tab.submit("#plan", {"periods": 13, "amount": 4000}).table("#best table") == best.cells()
+    assert fitline.plan(commanded(tab, cli, tmp_path), 4000, periods=13).cells() == best.cells()
     tab.submit("#plan", {"ask": "margin", "amount": "60%"})
-    assert tab.table("#best table") == fitline.plan(model, margin=0.6, periods=13).table()
+    assert tab.table("#best table") == fitline.plan(model, margin=0.6, periods=13).cells()
     assert tab.client.get(tab.find("img[src*=curves]")["src"]).content.startswith(b"\x89PNG")
 
     tab.go("returns").submit("#span", {"start": "2023-01-01"})
-    assert tab.table("#returns table") == fitline.returns(model, path, start="2023-01-01").table()
+    assert tab.table("#returns table") == fitline.returns(model, path, start="2023-01-01").cells()
     sources = tab.page.select("source[srcset*='width=340']")
     assert len(sources) == 6
     for source in sources:
@@ -273,6 +273,6 @@ def test_any_number_can_be_a_channel_and_a_known_return_counts(client, cli, tmp_
     model = fitline.fit(path, "sales", channels=channels, roi={"tv": (1, 1.5)})
     assert (
         tab.submit("#plan", {"amount": 200}).table("#best table")
-        == fitline.plan(model, 200).table()
+        == fitline.plan(model, 200).cells()
     )
     assert commanded(tab, cli, tmp_path).media.table() == model.media.table()

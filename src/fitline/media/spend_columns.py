@@ -18,7 +18,7 @@ RATIO_CORRELATION = -0.5
 
 
 def spend_columns(model: Model) -> list[str]:
-    """Those with carry-over or saturation, or if at most one has, all that could be spend.
+    """The columns with carry-over or saturation, or if at most one has, all that could be spend.
 
     Where two or more are named as spend, the other names are taken to be of something else.
     """
@@ -75,6 +75,3 @@ def _results(model: Model, names: set[str]) -> set[str]:
         if counts or (gives_target and correlation(own, others) < RATIO_CORRELATION):
             found.add(name)
     return found
-
-
-offered_channels = spend_columns

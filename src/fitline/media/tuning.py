@@ -83,7 +83,7 @@ class Tuning(Details):
         x, groups = _encoded(part, batch)
         values: Floats = coef[:, :1] + coef[:, 1:][:, dense] @ x.T
         if groups:
-            values += _levels(model, groups, batch.size, coef)
+            values += _levels(model, groups, coef)
         design = replace(design, imputer=None)
         for term, own in zip(wanted, moves, strict=True):
             if not own.any():
@@ -94,10 +94,8 @@ class Tuning(Details):
             part = turned(part, self.hyperparameters, draws[first])
             needed = filled.select([*term.columns, market_of(design).region or ""])
             for start in range(0, batch.size, size := DRAWN_CELLS // len(draws)):
-                rows, added = (
-                    needed.take(slice(start, start + size)),
-                    values[:, start : start + size],
-                )
+                run = slice(start, start + size)
+                rows, added = needed.take(run), values[:, run]
                 x, groups = _encoded(part, repeated(rows, len(first)))
                 x = x.reshape(len(first), rows.size, -1)
                 x = x.sum(axis=1, keepdims=True) if summed else x
@@ -109,10 +107,8 @@ class Tuning(Details):
                     if summed:
                         each, codes = codes, np.unique(codes)
                         scales = scales @ (each[:, None] == codes)
-                    levels = (replace(group, codes=codes, values=None),)
-                    added[:, : len(codes)] += (
-                        _levels(model, levels, len(codes), coef) * scales[shape]
-                    )
+                    levels = _levels(model, (replace(group, codes=codes, values=None),), coef)
+                    added[:, : len(codes)] += levels * scales[shape]
         return values
 
     def fit_variance(self, model: "Model", batch: Batch) -> Floats | float:
@@ -286,8 +282,9 @@ def _encoded(design: Design, rows: Batch) -> tuple[Floats, tuple[Coded, ...]]:
     return x, groups
 
 
-def _levels(model: "Model", groups: tuple[Coded, ...], size: int, coef: Floats) -> Floats:
+def _levels(model: "Model", groups: tuple[Coded, ...], coef: Floats) -> Floats:
     """What these groups add to each row under each row of `coef`, as (draws, rows)."""
+    size = len(groups[0].codes)
     block = Block(np.empty((size, 0)), np.zeros(size), None, range(size), groups)
     return TermRows(model, block).times(coef[:, 1:].T).T
 

@@ -11,7 +11,7 @@ from fitline.io.cells.typed import read_values
 from fitline.media.channels import channels_of, read_spend
 from fitline.media.planner import Planner
 from fitline.media.results import Allocation
-from fitline.media.spend_columns import offered_channels
+from fitline.media.spend_columns import spend_columns
 from fitline.messages import _, current_language
 from fitline.model.model import Model
 from fitline.valuation.roles import values_property
@@ -52,7 +52,7 @@ def _page(request: Request, view: View, texts: dict[str, str] | None = None) -> 
                 with problems.at("conditions"):
                     context |= _answers(fit, names, entered, problems)
     base = view.work.beside(fit).get("plain", fit).model  # a channel model has fewer columns
-    offered = dict.fromkeys([*offered_channels(base), *names])
+    offered = dict.fromkeys([*spend_columns(base), *names])
     context |= {"names": names, "offered": offered, "base": base}
     context["others"] = [name for name in _numbers(base) if name not in offered]
     return page(request, view, "plan", problems, entered=entered, **context)
