@@ -44,7 +44,7 @@ class Calibration:
         return cls(trial, shift, optimism.residuals * errors, optimism.standardised * standardised)
 
     def goodness(self, count: int) -> FitStatistics:
-        """Measured on the sample with every row at full weight, and scaled to `count` rows."""
+        """Measure the fit on the sample, every row at full weight, and scale it to `count` rows."""
         weights, y = self.trial.weights, self.trial.encoding.block.y
         centred = y - np.average(y, weights=weights) if np.ptp(y) else 0 * y
         errors = self.trial.residuals - self.shift, centred
@@ -54,7 +54,7 @@ class Calibration:
         )
 
     def spread(self, whole: ColumnStats, roles: ColumnRoles) -> ResidualDistribution:
-        """`whole` describes all the rows."""
+        """Return what intervals are made from. `whole` describes all the rows."""
         trial, errors, date = self.trial, self.standardised, roles.date
         design, block = trial.encoding.design, trial.encoding.block
         fitted = block.y - trial.held_out[0] + self.shift
@@ -75,7 +75,7 @@ class Calibration:
         return replace(spread, unseen=unseen, bias=float(np.average(tame, weights=trial.weights)))
 
     def _horizon(self, date: str, extent: Extent, roles: ColumnRoles) -> Horizon:
-        """The target may move as it did within the data, and the trend may be well off."""
+        """Say how intervals widen past the last date: the target moves, and the trend errs."""
         posterior, drift = self.trial.posterior, 0.0
         pace = usual = roles.volatility(self.trial.encoding.design.transform).momentum
         for candidate, index in posterior.indices.items():

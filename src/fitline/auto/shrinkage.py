@@ -100,7 +100,7 @@ class RidgePosterior:
         return cls(e, indices, variances, coef, intercept, noise, lower, own)
 
     def tuned(self, steps: int) -> "RidgePosterior":
-        """After some of MacKay's fixed-point steps towards the likeliest variances."""
+        """Take some of MacKay's fixed-point steps towards the likeliest variances."""
         posterior = self
         for _step in range(steps):
             posterior = RidgePosterior.solve(
@@ -109,7 +109,7 @@ class RidgePosterior:
         return posterior
 
     def moved(self, step: Floats) -> "RidgePosterior":
-        """After a step in whitened coordinates, which the absorbed levels follow."""
+        """Move the coefficients by a step in whitened coordinates. Eliminated levels follow."""
         e, shift = self.equations, self.root @ step
         coef = self.coef + np.concatenate([shift[:-1], -self.own * (e.side @ shift)])
         intercept = self.intercept + float(shift[-1] - e.mean[: len(shift) - 1] @ shift[:-1])
@@ -140,7 +140,7 @@ class RidgePosterior:
         return result
 
     def rough_uncertainty(self, block: Block, column_map: ColumnMap) -> Floats:
-        """The same to within about a fifth, at a cost linear in the number of terms."""
+        """Estimate `uncertainty` to within about a fifth, at a cost linear in the terms."""
         whitened = times(block, column_map, self._sketch) - self.equations.mean[:-1] @ self._sketch
         variance: Floats = np.vecdot(whitened, whitened) + 1 / self.equations.front[-1, -1]
         return variance
@@ -237,7 +237,7 @@ def times(block: Block, column_map: ColumnMap, by_term: Floats) -> Floats:
 
 
 def _log_determinant(matrix: Floats | float, size: int) -> float:
-    """Of a matrix that may be given as its diagonal."""
+    """Return the log determinant of a matrix that may be given as its diagonal."""
     if np.ndim(matrix) == 2:
         return float(np.linalg.slogdet(matrix)[1])
     return float(np.log(np.broadcast_to(matrix, size)).sum())

@@ -14,7 +14,7 @@ from fitline.messages import _
 from fitline.model.effects import Attribute, Row, assumed_for_each, batch_of, scores
 from fitline.model.model import Model
 
-MAX_TOGETHER = 10
+MAX_TOGETHER = 10  # attributes in one term; each more doubles the predictions needed
 
 
 class Shapley:
@@ -61,7 +61,7 @@ class Shapley:
         return raw[:-1], parts + shares[-1] - shares[:-1]
 
     def _shapley(self, others: Sequence[Row], home: Row) -> tuple[Floats, Floats]:
-        """For rows with no value left to impute, which would change as the others do."""
+        """Do the same for complete rows. An imputed value would change with every blend."""
         batch = batch_of(self.model, [*others, home])
         own = np.arange(len(others))[:, None]
         differs = np.zeros((len(others), len(self.attributes)), bool)

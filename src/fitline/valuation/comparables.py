@@ -5,7 +5,7 @@ proposes the sales to measure. Either way, `_bracketed` picks from the nearest.
 """
 
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -166,8 +166,9 @@ class SaleTree:
 
     def near(self, points: Floats, width: int) -> Integers:
         """Return up to `width` sales for each point, in the file's order, which breaks ties."""
-        found = self._tree.query(self._filled(points), min(width, self._tree.n), SLACK, p=1)[1]
-        return self.offered[np.sort(np.reshape(found, (len(points), -1)), axis=1)]
+        found: Any = self._tree.query(self._filled(points), min(width, self._tree.n), SLACK, p=1)[1]
+        near: Integers = self.offered[np.sort(found.reshape(len(points), -1), axis=1)]
+        return near
 
     def _filled(self, points: Floats) -> Floats:
         return np.where(np.isfinite(points), points, self._middle)[:, self._axes]

@@ -31,8 +31,9 @@ def read_date(model: Model, date: object) -> tuple[str, float]:
 def read_home(
     model: Model, values: Mapping[str, object], date: object, labels: Collection[str] = ()
 ) -> Home:
-    """An attribute that is None or blank is left out. "NA" is a missing value, as in the data.
+    """Read what a person said of a home, and find what they left out.
 
+    An attribute that is None or blank is left out. "NA" is a missing value, as in the data.
     `labels` are further columns that may be given, which name the home.
     """
     said = {

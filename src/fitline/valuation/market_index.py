@@ -86,7 +86,7 @@ class IndexReader:
     """Reads the index from any model, by valuing a typical home at the places of some sales."""
 
     def __init__(self, model: Model, lines: Lines, typical: Row, sales: Batch) -> None:
-        """`sales` are in a random order."""
+        """The `sales` must come in a random order, since the first ones give the places."""
         assert lines.date
         self.model, self.date, self.typical = model, lines.date, typical
         self.span, self._places = model.column_stats.extents[self.date], lines.location

@@ -89,12 +89,12 @@ class Ratios:
 
 
 def value_proxy(estimates: Floats, prices: Floats, median: float) -> Floats:
-    """Half price, half estimate. By price alone, luck would make cheap homes look overvalued."""
+    """Return the mean of price and estimate. By price alone, cheap homes would look overvalued."""
     return (estimates / (median or 1) + prices) / 2
 
 
 def _median_interval(values: Floats) -> Interval:
-    """Two of the values, by their ranks. It assumes no distribution."""
+    """Return the two values whose ranks enclose the median. This assumes no distribution."""
     count = len(values)
     # The standard counts this many places down and up from the median.
     places = math.ceil(NORMAL_QUANTILE * math.sqrt(count) / 2 + (0 if count % 2 else 0.5))
@@ -111,7 +111,7 @@ def _margin(influence: Floats, df: float) -> float:
 
 
 def _cod(off: Floats) -> tuple[float, Interval]:
-    """By the delta method on the log scale.
+    """Return the COD, and its interval by the delta method on the log scale.
 
     Distances from the sample's own median are too small, which a factor n / (n - 1) makes up for.
     """
@@ -127,7 +127,10 @@ def _cod(off: Floats) -> tuple[float, Interval]:
 
 
 def _prd(ratios: Floats, estimates: Floats, prices: Floats) -> tuple[float, Interval]:
-    """By the jackknife. A few dear sales carry the weighted mean, so Satterthwaite's df are few."""
+    """Return the PRD, and its interval by the jackknife.
+
+    A few dear sales carry the weighted mean, so Satterthwaite's degrees of freedom are used.
+    """
     count, sums = len(ratios), [float(v.sum()) for v in (ratios, prices, estimates)]
     prd = sums[0] / count * sums[1] / sums[2]
     with np.errstate(all="ignore"):
@@ -140,7 +143,7 @@ def _prd(ratios: Floats, estimates: Floats, prices: Floats) -> tuple[float, Inte
 
 
 def _prb(off: Floats, proxy: Floats) -> tuple[float, Interval] | None:
-    """A slope with its HC3 standard error: ratios scatter more among cheap homes."""
+    """Return the PRB with an HC3 interval, since ratios scatter more among cheap homes."""
     size, off = np.log2(proxy[proxy > 0]), off[proxy > 0]
     if (count := len(size)) < 3 or not np.ptp(size):
         return None
@@ -154,7 +157,7 @@ def _prb(off: Floats, proxy: Floats) -> tuple[float, Interval] | None:
 
 
 def _vei(off: Floats, proxy: Floats) -> tuple[float, Interval] | None:
-    """With the standard's interval, which takes each group's ratios for log-normal."""
+    """Return the VEI with the standard's interval, which takes ratios for log-normal."""
     groups = next((groups for fewest, groups in VEI_GROUPS.items() if len(off) >= fewest), None)
     if not groups or not np.ptp(proxy):
         return None

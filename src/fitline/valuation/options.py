@@ -41,7 +41,7 @@ def row_numbers(option: str, value: Any) -> tuple[int, ...]:
 
 
 def refuse(text: str, **options: object) -> None:
-    """Raise an error with this text for the first of the options that was given."""
+    """Refuse the first of the options that was given. `text` may name {option} and {sales}."""
     for name in (name for name, given in options.items() if given is not None):
         raise FitlineError(text, option=Option(name), sales=Option("sales"))
 

@@ -4,6 +4,7 @@ Valuations, rolls and ratio studies all start here.
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -195,7 +196,7 @@ class ScreenedRows(SavedTable):
     rows: pl.DataFrame  # row (from 1), reason, price, plausible_value and weight
     raw: pl.DataFrame  # the same rows, as the data has them
     notation: Notation
-    remarks: list[str]
+    remarks: Sequence[str] = ()
 
     @property
     def counts(self) -> dict[str, int]:

@@ -47,7 +47,10 @@ def value_subject(
     cells: dict[str, str],
     level: float,
 ) -> Subject:
-    """`row` has the typical value of each `absent` attribute, and `cells` may number the parcel."""
+    """Value the home, and complete its description.
+
+    `row` has the typical value of each `absent` attribute, and `cells` may number the parcel.
+    """
     model = lines.model
     names = [name for attribute in absent for name in attribute]
     told = row | {name: _missing(model, name) for name in names if model.design.imputes}
@@ -81,7 +84,7 @@ def _missing(model: Model, name: str) -> float | str:
 
 
 def _completed(model: Model, told: Row, typical: Row, sums: Totals | None) -> Row:
-    """Levels first, and then the numbers that go with them: a place must lie in its district.
+    """Fill in what was left out: levels first, so that a place lies in its district.
 
     What most sales lack, such as a nearby station, is most likely lacking here too.
     """
@@ -105,7 +108,7 @@ def _completed(model: Model, told: Row, typical: Row, sums: Totals | None) -> Ro
 
 
 def _rounded(model: Model, name: str, value: float) -> float:
-    """To the steps that the data's own values come in, or else to a thousandth of their range.
+    """Round to the steps that the data comes in, or else to a thousandth of its range.
 
     Where the data leaves most of its range empty, as between 0 and a year, it is the nearer side.
     """

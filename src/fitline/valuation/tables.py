@@ -12,6 +12,8 @@ from fitline.model.results.table import ResultTable
 
 
 class SavedTable(ResultTable):
+    notation: Notation | None = None  # how the user's file writes its numbers and dates
+
     @abstractmethod
     def frame(self) -> pl.DataFrame:
         """The whole result."""
@@ -19,10 +21,6 @@ class SavedTable(ResultTable):
     def columns(self) -> dict[str, Any]:
         return self.frame().to_dict(as_series=False)
 
-    def _notation(self) -> Notation | None:
-        """How the user's file writes its numbers and dates, if the result holds its cells."""
-        return vars(self).get("notation")
-
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write `frame()` as a .csv, .xlsx or .parquet file."""
-        write_table(path, [self.frame()], self._notation())
+        write_table(path, [self.frame()], self.notation)

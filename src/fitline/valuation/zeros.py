@@ -1,7 +1,7 @@
 """Zeros that stand for "unknown", as assessors' files have them for floor area and year built.
 
-Taken as amounts, they would be the smallest and oldest homes, selling at ordinary prices. No
-direction could then be held.
+Taken as amounts, they would be the smallest and oldest homes, selling at ordinary prices. The model
+could then not hold that a larger or newer home is worth more.
 """
 
 from dataclasses import replace
