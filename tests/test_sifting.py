@@ -2,14 +2,13 @@
 
 import numpy as np
 import pytest
-from reading import read_table
 
 import fitline
-from fitline.io.schema.selection import choose_features
 
 
 def left_out(columns, target):
-    features, others = choose_features(read_table(columns), target)
+    schema = fitline.inspect(columns, target).schema
+    features, others = schema.named("feature"), schema.left_out
     assert all(other.name in other.describe() for other in others)
     assert not {target, *(other.name for other in others)} & set(features)
     return {other.name: other.reason for other in others}
@@ -97,8 +96,8 @@ def test_a_column_that_varies_only_further_down_is_not_constant(monkeypatch):
     monkeypatch.setattr("fitline.io.sampling.SAMPLE_ROWS", 50)
     y = np.random.default_rng(0).normal(size=200)
     columns = {"city": ["A"] * 150 + ["B"] * 50, "year": [2024] * 200, "w": y**2, "y": y}
-    features, others = choose_features(read_table(columns), "y", reserved=["w"])
-    assert (features, [other.name for other in others]) == (["city"], ["year"])
+    schema = fitline.fit(columns, "y", weights="w").schema
+    assert (schema.named("feature"), [c.name for c in schema.left_out]) == (["city"], ["year"])
 
 
 def listings(count=400):

@@ -9,10 +9,10 @@ from scipy.spatial.distance import cdist
 
 from fitline.arrays import Floats
 from fitline.auto.terms import Candidate, NumericColumn
-from fitline.design.coordinates import EAST, NORTH, east_stretch, named_coordinates
+from fitline.design.coordinates import east_stretch
 from fitline.design.design import Factor, Term
 from fitline.io.batch import Batch
-from fitline.io.names import name_words
+from fitline.vocabulary import EAST, NORTH, named_coordinates, says
 
 MIN_PLACES = 10  # fewer make no map
 K_MEANS_STEPS = 3  # the centres need only be spread as the rows are
@@ -26,7 +26,7 @@ def coordinates(known: Mapping[str, NumericColumn]) -> tuple[str, ...]:
         return pair
     for first, second in pairwise(known):
         if {first, second} <= set(varied) and _look_like_a_map(known[first], known[second]):
-            named = EAST.search(name_words(first)) or NORTH.search(name_words(second))
+            named = says(first, EAST) or says(second, NORTH)
             swapped = named or abs(np.median(known[first].known)) > 90
             return (second, first) if swapped else (first, second)
     return ()

@@ -12,7 +12,6 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.design.block import MISSING, POOLED, is_missing
 from fitline.design.column_map import level_label
-from fitline.design.coordinates import named_coordinates
 from fitline.design.encoding import cut
 from fitline.design.sketch import MAX_COLUMNS, SHARES
 from fitline.errors import FitlineError
@@ -22,6 +21,7 @@ from fitline.messages import _
 from fitline.model.feature import missing_rows
 from fitline.model.prediction import encoded
 from fitline.model.term_rows import TermRows
+from fitline.vocabulary import named_coordinates
 
 if TYPE_CHECKING:
     from fitline.model.model import Model

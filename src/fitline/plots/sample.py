@@ -18,7 +18,7 @@ from fitline.errors import FitlineError, listing
 from fitline.io.batch import Batch, Column
 from fitline.io.guessing import checks_guesses
 from fitline.io.inputs import open_table
-from fitline.io.schema.selection import choose_features
+from fitline.io.schema.roles import make_schema
 from fitline.messages import _, ngettext
 from fitline.methods.inputs import Job
 from fitline.methods.options import settings_from
@@ -138,7 +138,7 @@ def sample_data(
         with Job(data, target, options | named).opened() as problem:
             return sample_of(problem.rows)
     table = open_table(data, settings_from(options))
-    columns = tuple(map(table.column, features or choose_features(table, None)[0]))
+    columns = tuple(map(table.column, features or make_schema(table, None).named("feature")))
     columns = tuple(column for column in columns if column.kind in ("number", "date"))
 
     def work(batch: Batch) -> tuple[Sample, _TrainingRows]:

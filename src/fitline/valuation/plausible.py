@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from fitline.arrays import Floats, Integers
-from fitline.design.coordinates import named_coordinates
 from fitline.io.batch import Batch, Column
+from fitline.vocabulary import named_coordinates
 
 ROUNDS = 6  # of backfitting; a rough value needs no more
 BANDS = 16  # of a number, at most; each has an effect beside its line
