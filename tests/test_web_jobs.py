@@ -171,10 +171,10 @@ def test_the_index_the_screened_sales_and_the_studies_are_the_library_s(tab, aut
     assert frame_of(tab.download("#screened a"))["row"].to_list() == screened
     tab.submit("#ratios", {"by": "garage", "latest": "on"})
     study = fitline.ratio_study(automatic, sales, "garage", latest=True)
-    assert tab.table("#study table") == stripped(study.table())
+    assert tab.table("#study table") == stripped(study.cells())
     tab.submit("#ratios", {"assessed": "assessed", "assessment_level": "0.5", "latest": None})
     study = fitline.ratio_study("assessed", sales, "garage", target="price", assessment_level=0.5)
-    assert tab.table("#study table") == stripped(study.table())
+    assert tab.table("#study table") == stripped(study.cells())
 
 
 def test_screening_is_overruled_in_a_new_fit(tab, sales):
