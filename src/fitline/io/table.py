@@ -20,7 +20,7 @@ from fitline.io.part import TablePart, trusted
 from fitline.io.passes import Pass
 from fitline.io.sampling import RowSampler, sample_rows
 from fitline.io.schema.codes import find_codes, is_open_to_guess, with_codes
-from fitline.io.schema.named import is_chosen
+from fitline.io.schema.declared import is_chosen
 from fitline.io.settling import MAX_OPEN_PARTS, settle
 from fitline.io.sources.files import File
 from fitline.io.sources.frames import held_frame

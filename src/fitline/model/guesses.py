@@ -7,7 +7,7 @@ from fitline.io.account import describe_unreadable
 from fitline.io.batch import DATE_DIGITS
 from fitline.io.names import find_name
 from fitline.io.notes import NO_GUESS, Guess
-from fitline.io.schema.named import is_named
+from fitline.io.schema.declared import is_named
 from fitline.messages import _
 from fitline.spelling import Option
 

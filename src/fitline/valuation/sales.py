@@ -20,7 +20,7 @@ from fitline.io.guessing import checks_guesses
 from fitline.io.inputs import open_table
 from fitline.io.names import find_name, free_prefix, locate
 from fitline.io.notation import Notation
-from fitline.io.schema.selection import choose_features
+from fitline.io.schema.roles import make_schema
 from fitline.io.table import Table
 from fitline.messages import _
 from fitline.methods.options import reading_from
@@ -149,7 +149,8 @@ def _own_design(table: Table, target: str, assessed: str | None) -> Design:
     prices = _amounts(table, target)
     if prices.name == assessed:
         raise FitlineError(_("The assessed values and the prices must be two different columns."))
-    features = choose_features(table, prices.name, [assessed] if assessed else [])[0]
+    roles = {assessed: "left_out"} if assessed else {}
+    features = make_schema(table, prices.name, roles=roles).named("feature")
     columns = tuple(map(table.column, features))
     return Design(prices, columns, plain_terms(columns))
 

@@ -15,7 +15,7 @@ from fitline.data.dataset import Dataset, TableDataset
 from fitline.design.design import Design
 from fitline.design.histogram import LogHistogram
 from fitline.io.schema.codes import is_open_to_guess
-from fitline.io.schema.named import is_chosen
+from fitline.io.schema.declared import is_chosen
 from fitline.io.schema.roles import Schema
 from fitline.settings import Settings
 from fitline.valuation.prices import nominal_limit

@@ -19,9 +19,8 @@ from fitline.io.cells.numbers import number_column, values_of, with_unit
 from fitline.io.cells.pieces import find_pieces, remark_piece
 from fitline.io.cells.units import could_be_unit, is_known
 from fitline.io.names import name_key, unique_names
-from fitline.io.schema.declared import is_key
+from fitline.io.schema.declared import is_key, is_named
 from fitline.io.schema.levels import FEWEST_ROWS, category
-from fitline.io.schema.named import is_named
 from fitline.io.schema.sampled import Cells, Sampled, is_empty
 from fitline.io.schema.tags import tagged
 from fitline.settings import Settings

@@ -1,6 +1,6 @@
 """Choosing the features when the user names none, and saying why the rest are left out."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -64,16 +64,6 @@ class LeftOutColumn:
                 name=self.name, names=listing(self.related)
             )
         return _("Left out column {name!r}: {reason}.").format(name=self.name, reason=self.why())
-
-
-def choose_features(
-    table: "Table", target: str | None, reserved: Collection[str] = ()
-) -> tuple[list[str], tuple[LeftOutColumn, ...]]:
-    """Return the columns to fit with, and the others but for the target and the `reserved` ones."""
-    from fitline.io.schema.roles import make_schema
-
-    schema = make_schema(table, target, roles=dict.fromkeys(reserved, "weight"))
-    return schema.named("feature"), schema.left_out
 
 
 def select_columns(

@@ -11,7 +11,7 @@ import polars as pl
 from fitline.arrays import Floats, Integers
 from fitline.io.batch import Column
 from fitline.io.names import name_words
-from fitline.io.schema.named import is_named
+from fitline.io.schema.declared import is_named
 from fitline.io.schema.sampled import Sampled
 from fitline.vocabulary import ADDRESS, COUNTER, IDENTIFIER, PERHAPS_IDENTIFIER, says
 
