@@ -54,6 +54,12 @@ def test_repeats_are_exact_or_a_labelled_estimate(monkeypatch, most, exact):
     assert sum(map(len, repeats.runs)) <= most
 
 
+@pytest.mark.parametrize("spelled", [int, str])
+def test_rows_that_differ_in_a_long_number_are_no_repeats(spelled):
+    columns = {"shop": [spelled(2**60 + n % 4) for n in range(6)], "price": [5] * 6}
+    assert profile.inspect(columns, types={"shop": "category"}).account.repeats == 2
+
+
 def test_inspect():
     columns = {
         "No": [1, 2, 3, 4, 5, 6],

@@ -10,7 +10,7 @@ import numpy as np
 from fitline.arrays import Floats, Integers
 from fitline.auto.encoding import Encoding
 from fitline.auto.priors import Priors
-from fitline.auto.sample import Sample
+from fitline.auto.sample import TrialSample
 from fitline.auto.search import idle
 from fitline.auto.terms import MAX_CELLS, MAX_LEVELS
 from fitline.auto.trial import Trial
@@ -34,12 +34,12 @@ class RowResiduals(NamedTuple):
     robust_weights: Floats
 
     @classmethod
-    def of(cls, trial: Trial, sample: Sample) -> "RowResiduals":
+    def of(cls, trial: Trial, sample: TrialSample) -> "RowResiduals":
         return cls(sample.indices, trial.held_out[0], trial.robust_weights)
 
 
 def with_all_rows(
-    trial: Trial, rows: Dataset, sample: Sample, whole: ColumnStats, priors: Priors
+    trial: Trial, rows: Dataset, sample: TrialSample, whole: ColumnStats, priors: Priors
 ) -> tuple[Trial, RowResiduals]:
     """The fit whose levels, penalties and terms all rows chose. `whole` counts their levels."""
     parts = [RowResiduals.of(trial, sample)]

@@ -6,7 +6,7 @@ from fitline.arrays import Floats
 from fitline.auto.calibration import Calibration
 from fitline.auto.encoding import Encoding
 from fitline.auto.records import AutoDetails, HeldOutErrors, Ingredient
-from fitline.auto.sample import Sample
+from fitline.auto.sample import TrialSample
 from fitline.auto.search import Search
 from fitline.auto.shrinkage import LARGEST_VARIANCE
 from fitline.auto.terms import Candidate, categories, numbers
@@ -55,7 +55,7 @@ def details_of(calibration: Calibration, search: Search, whole: ColumnStats) -> 
     )
 
 
-def _least_squares(plain: Design, sample: Sample) -> Trial:
+def _least_squares(plain: Design, sample: TrialSample) -> Trial:
     """The fit without `auto`, as the limit of a vanishing penalty."""
     known = numbers(plain.columns, sample.batch)
     lines = [

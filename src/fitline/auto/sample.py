@@ -16,7 +16,7 @@ TELLING_FEATURES = 0.75  # the share of distinct rows that their features alone 
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class TrialSample:
     """Usable rows in which no row repeats another, unless by coincidence."""
 
     batch: Batch
@@ -31,13 +31,13 @@ class Sample:
         return ~np.isin(indices, self.indices) & ~np.isin(hashes, self.copies)
 
 
-def draw(rows: Dataset, seed: int) -> Sample | None:
+def draw(rows: Dataset, seed: int) -> TrialSample | None:
     """A sample that depends on the seed and the rows' indices, not on how they were batched."""
     if not (drawn := rows.sample(MAX_ROWS, seed)):
         return None
     batch, indices, total = drawn
     first, copies = _distinct(rows.design, batch)
-    return Sample(
+    return TrialSample(
         batch.take(first), indices[first], batch.size - len(first), copies, total <= MAX_ROWS
     )
 

@@ -15,7 +15,7 @@ from fitline.auto.location import surface
 from fitline.auto.monotone import held
 from fitline.auto.records import FEW_ROWS
 from fitline.auto.roles import ColumnRoles
-from fitline.auto.sample import Sample
+from fitline.auto.sample import TrialSample
 from fitline.auto.terms import Candidate
 from fitline.auto.trial import Trial
 from fitline.data.sampling import at_most
@@ -50,7 +50,7 @@ class Optimism(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Search:
     base: Design
-    sample: Sample
+    sample: TrialSample
     roles: ColumnRoles
     asked: Mapping[str, int]  # the directions that the user set; 0 lifts one
     trusted: Mask  # the rows that the user said to count in full

@@ -76,6 +76,7 @@ class HashIndex:
 
     def __init__(self, known: Hashes) -> None:
         self.known, self.order = known, np.argsort(known)
+        self.ordered = known[self.order]
         bits = min(len(known).bit_length() + _SPARE_BITS, _MAX_BITS)
         self.shift, self.slots = np.uint64(64 - bits), np.zeros(1 << bits, np.intp)
         self.slots[known >> self.shift] = np.arange(len(known))
@@ -86,7 +87,7 @@ class HashIndex:
             return np.full(len(hashes), -1)
         found = self.slots.take((hashes >> self.shift).view(np.int64))
         rest = np.flatnonzero(self.known.take(found) != hashes)
-        near = self.order.take(self.known[self.order].searchsorted(hashes[rest]), mode="clip")
+        near = self.order.take(self.ordered.searchsorted(hashes[rest]), mode="clip")
         found[rest] = np.where(self.known[near] == hashes[rest], near, -1)
         return found
 

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from fitline.arrays import Floats
 from fitline.io.batch import Batch, Column
 from fitline.io.cells.distinct import LevelReader
 from fitline.io.cells.parsing import Reader, parse_frame
@@ -88,7 +89,7 @@ class Pass:
                 prints += number_hashes(name, parsed.numbers[name])
                 tells = False
             if tells or self.sampler:
-                hashes, numbers = cell_hashes(name, cells)
+                hashes, numbers = self._cell_hashes(name, cells)
                 total = shared if tells else spelled
                 total += hashes
                 if self.sampler:
@@ -96,6 +97,13 @@ class Pass:
         if self.sampler:
             self.sampler.add(pl.DataFrame(columns), shared + spelled)
         return shared + prints
+
+    def _cell_hashes(self, name: str, cells: pl.Series) -> tuple[Hashes, Floats]:
+        """Words that were just read as levels have been hashed already."""
+        levels = self.levels.get(name)
+        if levels and levels.only_words and cells.dtype == pl.String and not levels.column.piece:
+            return levels.latest_hashes, np.empty(0)
+        return cell_hashes(name, cells)
 
     def merged_levels(self) -> list[Note]:
         """A note that names the categories in which several spellings were read as one level."""

@@ -33,10 +33,8 @@ def cell_hashes(name: str, cells: pl.Series) -> tuple[Hashes, Floats]:
 
     A number has the same hash whether it came as text or as a float.
     """
-    is_long = (
-        cells.dtype.is_integer()
-        and np.abs([cells.min() or 0, cells.max() or 0]).max() >= EXACT_FLOATS
-    )
+    ends = np.array([cells.min(), cells.max()] if cells.dtype.is_integer() else [], float)
+    is_long = (np.abs(ends) >= EXACT_FLOATS).any()
     if is_long or cells.dtype in (pl.Categorical, pl.Enum):
         cells = cells.cast(pl.String)
     if cells.dtype == pl.String and not cells.has_nulls() and str(cells.min()) >= AFTER_DIGITS:
@@ -66,7 +64,7 @@ class RowSampler:
 
     def add(self, frame: pl.DataFrame, hashes: Hashes) -> None:
         """Offer some rows, with the sums of their cells' hashes."""
-        self._offer(_Run(frame, hashes, np.ones(frame.height, np.int64)))
+        self._offer(_Run(frame, hashes, np.broadcast_to(np.int64(1), frame.height)))
 
     def widen(self, name: str, numbers: Floats) -> None:
         """Note the ends of a column's numbers, where a code for missing would lie."""

@@ -83,11 +83,12 @@ class LevelReader:
     def _forget(self) -> None:
         self.spellings = HashIndex(np.empty(0, np.uint64))
         self.indices: dict[str, int] = {}
+        self.only_words = True  # whether no spelling is a plain number or a null
         self.known = Levels(np.empty(0, np.int32), [], [])  # with a code for each spelling
 
     def read(self, cells: pl.Series) -> Levels:
         cells = (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
-        hashes = text_hashes(self.column.name, cells)
+        hashes = self.latest_hashes = text_hashes(self.column.name, cells)
         found = self.spellings.find(hashes)
         if (size := len(self.known.codes)) > MAX_SPELLINGS:
             recurs = np.count_nonzero(found >= 0) >= RECURRING_SHARE * len(found)
@@ -118,6 +119,8 @@ class LevelReader:
                 self.merged_spellings.setdefault(key, {shown}).add(label)
                 labels[self.indices[key]] = plainest(shown, label)
             codes.append(self.indices.get(key, -1))
+        numbers = spellings.cast(pl.Float64, strict=False)
+        self.only_words &= numbers.null_count() == len(numbers) and not spellings.has_nulls()
         self.spellings = HashIndex(np.append(self.spellings.known, hashes))
         self.known = Levels(
             np.append(self.known.codes, np.array(codes, np.int32)), list(self.indices), labels
