@@ -182,7 +182,7 @@ def test_more_columns_than_rows_gives_the_shortest_standardised_fit():
     model = fitline.fit(x, y)
     expected = np.linalg.lstsq((x - x.mean(0)) / x.std(0), y - y.mean(), rcond=1e-10)[0] / x.std(0)
     np.testing.assert_allclose(model.coef, expected, rtol=1e-8)
-    assert (model.goodness.df_resid, len(model.ols.aliases)) == (0, 81)
+    assert (model.goodness.df_resid, len(model.unpenalised.aliases)) == (0, 81)
     assert model.predict_interval(x[:1]).to_list()[0]["lower"] is None
 
 

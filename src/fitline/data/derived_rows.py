@@ -17,7 +17,7 @@ HELD_CELLS = 100_000_000  # 800 MB; more rows than fit in that are read again fo
 class DerivedRows(Generic[P]):
     """The pieces that `prepare` makes of each block: held in memory, or made anew in each pass."""
 
-    source: Blocks
+    source: "Blocks | DerivedRows[Any]"
     design: Design
     prepare: Callable[[Any], Iterable[P]]
     held: list[P] | None = None

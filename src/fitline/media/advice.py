@@ -196,8 +196,10 @@ def _scope(surface: Surface) -> str:
 def _tangled(surface: Surface) -> list[str]:
     """The channels with a term that others explain exactly, or that helps to explain another."""
     reference = surface.model.uncertainty.reference or surface.model
-    if not reference.ols:
+    if not reference.unpenalised:
         return []
     sources = reference.column_map.sources(reference.design)
-    terms = [index for alias in reference.ols.aliases for index in (alias.term, *alias.partners)]
+    terms = [
+        index for alias in reference.unpenalised.aliases for index in (alias.term, *alias.partners)
+    ]
     return [name for name in surface.channels if any(name in sources[index] for index in terms)]

@@ -47,7 +47,7 @@ def _is_amount(feature: Feature) -> bool:
 def _totals(model: Model) -> set[str]:
     """Of each set of columns that are exactly related, the largest, which the others add up to."""
     terms, extents = model.column_map.terms, model.column_stats.extents
-    aliases = model.ols.aliases if model.ols else ()
+    aliases = model.unpenalised.aliases if model.unpenalised else ()
     sets = ([terms[i] for i in (alias.term, *alias.partners)] for alias in aliases)
     return {
         max(names, key=lambda name: extents[name].mean)

@@ -104,7 +104,7 @@ def with_tuning(model: Model, problem: Problem, tuning: Tuning) -> Model:
         sigma = np.sqrt(squares / random.chisquare(len(y) - len(known)))
         coef.append(known + change + sigma * shock)
     spread = model.noise
-    if model.ols and spread.df and spread.sigma:
+    if model.unpenalised and spread.df and spread.sigma:
         df = spread.df - len(tuning.hyperparameters)
         spread = replace(spread, df=df, sigma=spread.sigma * (spread.df / df) ** 0.5)
     return replace(model, application=replace(tuning, coef=np.array(coef)), noise=spread)

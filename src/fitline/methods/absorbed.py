@@ -34,7 +34,7 @@ from fitline.methods.within import (
     panel_rows,
 )
 from fitline.model.absorbed import AbsorbedEffects, EffectSet
-from fitline.model.model import Model, OLSDetails
+from fitline.model.model import Model, UnpenalisedFit
 from fitline.settings import Settings
 from fitline.solvers.absorbing import INVERTED_LEVELS
 from fitline.solvers.least_squares import Alias, Solution, least_squares
@@ -228,9 +228,9 @@ def _model(
         inverse_gram=replace(solution.inverse_gram, origin=np.zeros(first.column_map.dense)),
         robust_covariance=robust,
     )
-    exact = OLSDetails(solution.effects, solution.vif, solution.aliases, None)
+    exact = UnpenalisedFit(solution.effects, solution.vif, solution.aliases, None)
     model = first.model(
-        constant, solution.coef, solution.rss, noise, rank=rank + solution.rank, ols=exact
+        constant, solution.coef, solution.rss, noise, rank=rank + solution.rank, unpenalised=exact
     )
     within_tss = float(stats.cross[-1, -1])
     return replace(

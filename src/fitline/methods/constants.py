@@ -62,7 +62,7 @@ def _with_column(model: Model, column: Column, value: float | str) -> Model:
     columns = (*design.columns[:at], column, *design.columns[at:])
     design = replace(design, columns=columns, terms=terms, fills=())
     known = replace(model.column_stats, sketch=None)  # its marks of rows would lack this column
-    preconditioned = model.ols.preconditioned if model.ols else None
+    preconditioned = model.unpenalised.preconditioned if model.unpenalised else None
     if isinstance(value, str):
         key = column.key(value)
         stats = _with_level(model.stats, (term.groups[0], key))
@@ -82,7 +82,7 @@ def _with_column(model: Model, column: Column, value: float | str) -> Model:
         design=design,
         stats=stats,
         column_stats=known,
-        ols=model.ols and replace(model.ols, preconditioned=preconditioned),
+        unpenalised=model.unpenalised and replace(model.unpenalised, preconditioned=preconditioned),
         table_schema=model.table_schema.with_roles({name: "feature"}, SUITABLE),
     )
 

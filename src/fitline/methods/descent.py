@@ -165,7 +165,7 @@ def _mini_batches(
 
 def _objective(first: FirstPass, exact: Model, scale: Scale, *, reread: bool) -> ScaledObjective:
     """The loss, with the rank that least squares found, and as many digits."""
-    rows, fit, inverse_gram = first.problem.rows, exact.ols, exact.noise.inverse_gram
+    rows, fit, inverse_gram = first.problem.rows, exact.unpenalised, exact.noise.inverse_gram
     assert fit and inverse_gram
     moments = Moments.of(first.stats, first.column_map)
     gram = Gram(moments, intercept=rows.design.intercept)
@@ -207,7 +207,7 @@ def _arrived(
     On nearly dependent columns, the first can be right while the second are far out.
     """
     error, parts = np.abs([weights - best, best])[:, 1:] @ objective.term_sizes
-    several_answers = exact.ols and exact.ols.aliases
+    several_answers = exact.unpenalised and exact.unpenalised.aliases
     return bool(
         distance <= CONVERGED * objective.target_size + ROUNDING * parts
         and (several_answers or error <= AGREES * (parts + objective.target_size))
@@ -240,13 +240,13 @@ def _model(exact: Model, descent: DescentDetails, stats: SufficientStats, rss: f
     intercept, coef = descent.in_data_units(descent.weights[-1])
     goodness = replace(exact.goodness, rss=float(rss))
     noise = replace(exact.noise, sigma=stats.sigma(rss, goodness.df_resid))
-    reached = descent.converged and exact.ols and not exact.ols.aliases
+    reached = descent.converged and exact.unpenalised and not exact.unpenalised.aliases
     return replace(
         exact,
         intercept=float(intercept),
         coef=coef,
         goodness=goodness,
         noise=noise,
-        ols=exact.ols if reached else None,
+        unpenalised=exact.unpenalised if reached else None,
         details=descent,
     )

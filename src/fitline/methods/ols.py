@@ -13,7 +13,7 @@ from fitline.inference.scores import LinearFit
 from fitline.inference.wild_values import may_have_wild_values, wild_values
 from fitline.methods.method import Method
 from fitline.methods.problem import FirstPass, Problem, check_width
-from fitline.model.model import Model, OLSDetails
+from fitline.model.model import Model, UnpenalisedFit
 from fitline.settings import ErrorOptions
 from fitline.solvers.least_squares import least_squares
 from fitline.solvers.preconditioning import PreconditionedStats
@@ -75,17 +75,24 @@ def fit_ols(
         robust_covariance=robust,
         relations=solution.relations,
     )
-    exact = OLSDetails(solution.effects, solution.vif, solution.aliases, solution.preconditioned)
+    exact = UnpenalisedFit(
+        solution.effects, solution.vif, solution.aliases, solution.preconditioned
+    )
     model = first.model(
-        solution.intercept, solution.coef, solution.rss, noise, rank=solution.rank, ols=exact
+        solution.intercept,
+        solution.coef,
+        solution.rss,
+        noise,
+        rank=solution.rank,
+        unpenalised=exact,
     )
     # The residuals of an exact fit are rounding error, and with few rows to spare say little.
     if reread and rows.is_streamed and df >= 8 and solution.rss > 1e-20 * model.goodness.tss:
-        return replace(model, ols=_checked(model, exact, rows, fit))
+        return replace(model, unpenalised=_checked(model, exact, rows, fit))
     return model
 
 
-def _checked(model: Model, exact: OLSDetails, rows: Dataset, fit: LinearFit) -> OLSDetails:
+def _checked(model: Model, exact: UnpenalisedFit, rows: Dataset, fit: LinearFit) -> UnpenalisedFit:
     """The details, with what can be learnt from the residuals without slowing a large fit."""
     settings, goodness = model.settings, model.goodness
     if settings.errors != "hac" and not settings.cluster_by:

@@ -113,7 +113,7 @@ class Selection(SearchOptions, Method):
             self.method, self.criterion, steps[best].terms, dropped, tuple(steps)
         )
         noise = _widened(model, steps[best].cv)
-        return replace(model, ols=None, stats=None, noise=noise, details=details)
+        return replace(model, unpenalised=None, stats=None, noise=noise, details=details)
 
     def _check_size(self, terms: int, columns: int) -> None:
         check_width(columns)

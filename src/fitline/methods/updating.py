@@ -24,7 +24,7 @@ from fitline.stats.sufficient import SufficientStats
 
 def merged(model: Model, data: Any, y: Any, weights: Any, reading: Settings) -> FirstPass:
     """The first pass that a fit on the old and the new rows together would have made."""
-    preconditioned = model.ols.preconditioned if model.ols else None
+    preconditioned = model.unpenalised.preconditioned if model.unpenalised else None
     old = _kept_stats(model)
     rows = rows_like(model.design, data, y, weights, reading)
     work = partial(_summaries, preconditioned.preconditioner if preconditioned else None)
@@ -109,7 +109,7 @@ def _summed_levels(model: Model, stats: SufficientStats) -> ColumnStats:
 
 def _unresolved(model: Model) -> bool:
     """Whether numeric terms are too close to dependent for cross-products alone."""
-    ols, dense = model.ols, model.column_map.dense
+    ols, dense = model.unpenalised, model.column_map.dense
     if not ols or ols.preconditioned:
         return False
     aliased = any(alias.term < dense and alias.partners for alias in ols.aliases)

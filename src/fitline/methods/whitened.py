@@ -107,8 +107,8 @@ class WhitenedRows:
     def is_flat(self, step: Floats) -> bool:
         """Whether this step cancels every slope, as it does where most targets are the same."""
         start = self._start
-        assert start.ols
-        slopes = start.ols.effects + step[int(start.design.intercept) :]
+        assert start.unpenalised
+        slopes = start.unpenalised.effects + step[int(start.design.intercept) :]
         size = self.rounding * start.goodness.weight**0.5
         return len(slopes) > 0 and bool(np.linalg.norm(slopes) < size)
 
@@ -142,7 +142,7 @@ class OtherLoss(ErrorOptions, Method):
             level *= abs(level) > rows.rounding and model.design.intercept
             model = replace(model, intercept=float(level), coef=np.zeros(len(model.coef)))
         if found.covariance is None:
-            return replace(model, ols=None)
+            return replace(model, unpenalised=None)
         return _with_errors(model, found, first, rows)
 
 
@@ -188,7 +188,7 @@ def _drawn(size: int, seed: int, among: int, piece: WhitenedPiece) -> Reservoir[
 
 def _model(start: Model, found: LossOptimum, sample: WhitenedPiece) -> Model:
     inverse_gram, goodness = start.noise.inverse_gram, start.goodness
-    assert inverse_gram and start.ols and goodness.df_resid
+    assert inverse_gram and start.unpenalised and goodness.df_resid
     shift, step = np.split(_units(start) @ found.step, [1])
     residuals = sample.y - sample.t @ found.step
     # As for a row of average weight, and as large as those of rows that the fit did not see.
@@ -210,13 +210,13 @@ def _model(start: Model, found: LossOptimum, sample: WhitenedPiece) -> Model:
             bias=float(np.average(residuals, weights=sample.weights)),
             smear=float(np.average(np.exp(residuals), weights=sample.weights)) if is_log else None,
         ),
-        ols=replace(
-            start.ols,
-            effects=start.ols.effects + step,
+        unpenalised=replace(
+            start.unpenalised,
+            effects=start.unpenalised.effects + step,
             preconditioned=None,
             influential=(),
             residual_tests=None,
-            serial=start.ols.serial if start.settings.errors == "classical" else None,
+            serial=start.unpenalised.serial if start.settings.errors == "classical" else None,
         ),
         details=found.details,
         stats=None,

@@ -47,7 +47,7 @@ def _exact_part(model: "Model") -> list[tuple[str, ...]]:
 
     This finds what the search before the fit, which sees a sample of plain numbers, cannot.
     """
-    if not (is_exact(model) and model.ols and (inverse_gram := model.noise.inverse_gram)):
+    if not (is_exact(model) and model.unpenalised and (inverse_gram := model.noise.inverse_gram)):
         return []
     # Dropping a term would add its squared coefficient, over its unscaled variance, to the RSS.
     squares = np.append(model.intercept, model.coef) ** 2

@@ -49,7 +49,7 @@ _PLAIN = Details()
 
 
 @dataclass(frozen=True, eq=False)
-class OLSDetails:
+class UnpenalisedFit:
     """What an unpenalised fit has, and so a model with standard errors."""
 
     effects: Floats  # the solution in the inverse Gram's whitened coordinates
@@ -80,7 +80,7 @@ class Model:
     stats: SufficientStats | None = None  # kept so that rows can be added
     updated: bool = False
     approximate: bool = False  # whether `stats` only come near those of a fit on all the rows
-    ols: OLSDetails | None = None
+    unpenalised: UnpenalisedFit | None = None
     details: Details | None = None  # what the method found; plain least squares has none
     application: Details | None = None  # what an application adds to that
     validation: Validation | None = None
@@ -184,10 +184,10 @@ class Model:
     @cached_property
     def inference(self) -> Inference | None:
         """Standard errors, t, p and intervals; None where a penalty makes them invalid."""
-        if not self.ols:
+        if not self.unpenalised:
             return None
         estimates = np.concatenate([[self.intercept], self.coef])
-        inference = Inference.of(estimates, self.goodness, self.noise, self.ols.effects)
+        inference = Inference.of(estimates, self.goodness, self.noise, self.unpenalised.effects)
         return self.application.widened(inference) if self.application else inference
 
     @cached_property

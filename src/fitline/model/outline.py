@@ -101,16 +101,21 @@ def coefficient_table(
 def repeated_indicators(model: "Model") -> set[int]:
     """Missing-value indicators that mark the same rows as others, which is no news to a reader."""
     gaps = {group.start for group in model.column_map.groups.values() if group.kind == "gap"}
-    return gaps & {alias.term for alias in model.ols.aliases} if model.ols else set()
+    return (
+        gaps & {alias.term for alias in model.unpenalised.aliases} if model.unpenalised else set()
+    )
 
 
 def _term_rows(model: "Model", indices: list[int], level: float) -> list[list[str]]:
     inference, names = model.inference, [_("(intercept)"), *model.column_map.terms]
     values = estimates(model)
     rows = [[_("Term"), _("Coefficient")], *([names[p], figure(values[p])] for p in indices)]
-    if inference and model.ols:
+    if inference and model.unpenalised:
         rows[0] += [*inference_heading(level), "VIF"]
-        figures, vif = np.array([*inference.columns(level).values()]).T, [0.0, *model.ols.vif]
+        figures, vif = (
+            np.array([*inference.columns(level).values()]).T,
+            [0.0, *model.unpenalised.vif],
+        )
         for row, at in zip(rows[1:], indices, strict=True):
             row += [*inference_cells(*figures[at]), figure(vif[at] or None, 3)]
     return rows
@@ -141,8 +146,8 @@ def fit_statistics(model: "Model") -> list[str]:
     if not goodness.least_squares:
         return [", ".join(parts), *kind_of_errors(model)]
     lines = [", ".join([*parts, f"AIC {figure(goodness.aic)}", f"BIC {figure(goodness.bic)}"])]
-    if model.ols and model.ols.residual_tests:
-        lines.append(str(model.ols.residual_tests))
+    if model.unpenalised and model.unpenalised.residual_tests:
+        lines.append(str(model.unpenalised.residual_tests))
     return lines + kind_of_errors(model)
 
 

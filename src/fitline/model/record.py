@@ -53,7 +53,7 @@ def _by_term(model: "Model", values: Floats) -> dict[str, float]:
 
 
 def _inference(model: "Model") -> dict[str, Any]:
-    terms, inference, ols = model.terms, model.inference, model.ols
+    terms, inference, ols = model.terms, model.inference, model.unpenalised
     if not inference or not ols:
         return {"std_errors": dict.fromkeys(terms)}
 

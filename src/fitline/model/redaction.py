@@ -65,7 +65,7 @@ def _without_singleton_means(model: "Model") -> "Model":
 
 def _without_covariances(model: "Model", terms: list[int]) -> "Model":
     """The model with only the variances of these terms, and not how they vary with the others."""
-    noise, ols, errors = model.noise, model.ols, np.zeros(len(model.coef))
+    noise, ols, errors = model.noise, model.unpenalised, np.zeros(len(model.coef))
     if (covariance := model.covariance) and (gram := noise.inverse_gram):
         classical = replace(covariance, robust=None).variances()
         errors[terms] = np.nan_to_num(np.fmax(covariance.variances(), classical))[1:][terms] ** 0.5
@@ -83,7 +83,7 @@ def _without_covariances(model: "Model", terms: list[int]) -> "Model":
         factor, turn = _without_rows(far.factor, terms)
         far = replace(far, factor=factor, centre=far.centre @ turn)
         noise = replace(noise, extrapolation=far, withheld=Withheld(terms=errors))
-    return replace(model, noise=noise, ols=ols)
+    return replace(model, noise=noise, unpenalised=ols)
 
 
 def _without_rows(factor: Floats, terms: list[int]) -> tuple[Floats, Floats]:
@@ -108,7 +108,7 @@ def _without_names_and_sums(model: "Model", lone: dict[str, set[str]]) -> "Model
     def kept(stats: SufficientStats | None) -> SufficientStats | None:
         return stats.renamed(pools).without_rows(keys) if stats and not in_product else None
 
-    design, columns, ols = model.imputing_design if keys else model.design, [], model.ols
+    design, columns, ols = model.imputing_design if keys else model.design, [], model.unpenalised
     for column in design.columns:  # a categorical lists its levels, the pooled ones among them
         hidden = rare.get(column.name, set())
         levels, verbatim = (
@@ -125,5 +125,5 @@ def _without_names_and_sums(model: "Model", lone: dict[str, set[str]]) -> "Model
         column_stats=model.column_stats.anonymous(),
         noise=replace(model.noise, withheld=model.noise.withheld or Withheld()),
         stats=kept(model.stats),
-        ols=ols,
+        unpenalised=ols,
     )

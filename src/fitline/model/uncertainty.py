@@ -126,7 +126,7 @@ class ByCovariance(Uncertainty):
     def reference(self) -> "Model | None":
         """This model or, if it has no covariance, least squares on the same terms."""
         model = self.model
-        if model.covariance or model.ols:
+        if model.covariance or model.unpenalised:
             return model if model.covariance else None
         stats, terms = model.stats, len(model.coef)
         if not stats or terms > MAX_REFITTED_TERMS or terms + 1 >= stats.count:

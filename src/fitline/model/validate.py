@@ -69,7 +69,7 @@ def rehearse(model: "Model") -> "Model":
         with suppress(FitlineError):  # a sound model may refuse a row, too
             predict_batch(model, row, Request(0.95))
     require(model.settings.method in METHODS, "method")
-    turned = model.ols and model.ols.preconditioned
+    turned = model.unpenalised and model.unpenalised.preconditioned
     for stats in filter(None, [model.stats, turned and turned.stats]):
         vectors = stats.origin, stats.offset, stats.low, stats.high, (stats + stats).cross
         require(set(map(len, vectors)) == {model.column_map.dense + 1} and stats.count > 0, "stats")

@@ -26,19 +26,19 @@ def warnings_of(model: "Model") -> list[str]:
     lines = [*giveaways, *of_applications, *_aliases(model), *_too_few_rows(model)]
     lines += _standard_errors(model)
     lines += [line for part in reversed(model.parts) for line in part.warnings()]
-    wild = (model.ols and model.ols.wild) or {}
+    wild = (model.unpenalised and model.unpenalised.wild) or {}
     for name, rows in wild.items():
         text = _(
             "{name} is far from all its other values in these data rows: {rows}. "
             "Check them for errors."
         )
         lines.append(text.format(name=name, rows=listing(rows)))
-    if model.ols and set(model.ols.influential).difference(*wild.values()):
+    if model.unpenalised and set(model.unpenalised.influential).difference(*wild.values()):
         lines.append(
             _(
                 "Single rows sway the whole fit (Cook's distance above 1). "
                 "Check these data rows for errors: {rows}."
-            ).format(rows=listing(model.ols.influential))
+            ).format(rows=listing(model.unpenalised.influential))
         )
     if not model.goodness.tss:
         lines.append(
@@ -67,7 +67,9 @@ def warnings_of(model: "Model") -> list[str]:
 def _aliases(model: "Model") -> list[str]:
     terms, lines = model.column_map.terms, []
     quiet = repeated_indicators(model)
-    aliases = [a for a in model.ols.aliases if a.term not in quiet] if model.ols else []
+    aliases = (
+        [a for a in model.unpenalised.aliases if a.term not in quiet] if model.unpenalised else []
+    )
     for alias in aliases[:MAX_ALIASES]:
         partners = _partners(model, alias)
         if alias.term in model.traits.explained:
@@ -123,7 +125,7 @@ def _too_few_rows(model: "Model") -> list[str]:
 
 
 def _standard_errors(model: "Model") -> list[str]:
-    ols, robust, lines = model.ols, model.noise.robust_covariance, []
+    ols, robust, lines = model.unpenalised, model.noise.robust_covariance, []
     if ols and ols.serial and not model.application:  # which allows for it, and says so
         lines.append(ols.serial.warning())
     if not (ols and model.inference and robust and (estimator := estimator_for(model.settings))):

@@ -38,7 +38,7 @@ def coefficients(model: Model, *, ax: Axes | None = None) -> Figure:
     value, low, high = effects.T
     if np.isfinite(low).any():
         notes.append(_("Lines are 95% confidence intervals."))
-    elif not model.ols:
+    elif not model.unpenalised:
         notes.append(_("This method gives no confidence intervals."))
     if is_narrow():
         labels = [wrapped(label, NARROW_LABEL) for label in labels]

@@ -65,7 +65,11 @@ def worth(model: Model) -> tuple[list[list[str]], list[str]]:
         _("Feature"),
         _("Change in {target}").format(target=axis_label(model.design.target)),
     )
-    aliased = {model.terms[alias.term] for alias in model.ols.aliases} if model.ols else set()
+    aliased = (
+        {model.terms[alias.term] for alias in model.unpenalised.aliases}
+        if model.unpenalised
+        else set()
+    )
     for row, effect in zip(rows[1:], found, strict=True):
         if effect.columns[0] in aliased and not effect.change:  # not worth nothing, but unknown
             row[3:] = "–", "–"

@@ -53,12 +53,12 @@ def upgraded(model: dict[str, Any]) -> dict[str, Any]:
 def _name_the_fields(model: dict[str, Any]) -> None:
     """Give each field its own name, where format 2 stored it under another key."""
     _rename(model, column_map="layout", column_stats="census", noise="spread")
-    _rename(model, stats="summary", ols="exact")
+    _rename(model, stats="summary", unpenalised="exact")
     _rename(model["noise"], inverse_gram="geometry", robust_covariance="sandwich")
     for group in model["column_map"]["groups"].values():
         _rename(group, indices="places")
     _rename(model["column_map"], eliminated="absorbed")
-    if ols := model["ols"]:
+    if ols := model["unpenalised"]:
         _rename(ols, vif="inflation", preconditioned="rotated")
         _rename(ols["preconditioned"], preconditioner="rotation", stats="summary")
     if tuning := model["tuning"]:

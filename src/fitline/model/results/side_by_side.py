@@ -101,7 +101,7 @@ class SideBySide(ResultTable):
         tables = []
         for model in self.models:
             table = {row["term"]: row for row in Summary(model).records()}
-            for alias in model.ols.aliases if model.ols else ():
+            for alias in model.unpenalised.aliases if model.unpenalised else ():
                 if not model.coef[alias.term]:
                     table[model.column_map.terms[alias.term]]["coefficient"] = None
             tables.append(table)

@@ -55,4 +55,4 @@ def estimates(model: "Model") -> Floats:
 
 def aliased(model: "Model") -> set[int]:
     """The estimates that the data cannot tell, since other terms explain their terms."""
-    return {1 + alias.term for alias in model.ols.aliases} if model.ols else set()
+    return {1 + alias.term for alias in model.unpenalised.aliases} if model.unpenalised else set()
