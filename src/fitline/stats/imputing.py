@@ -23,7 +23,7 @@ from fitline.io.batch import Batch
 from fitline.stats.overflow import MAX_SQUARES, refuse_squares
 from fitline.stats.sufficient import SufficientStats
 
-SAMPLE_ROWS = 200_000  # enough to meet nearly all of a city's postcodes
+SAMPLE_ROWS = 100_000  # enough to meet nearly all of a city's postcodes
 SAMPLE_CELLS = 4_000_000  # bounds the memory that a wide table's sample takes
 WEIGHED_ROWS = 4_000  # enough to tell the average weight of a row to about 1%
 MAX_NUMBERS = 1_000  # from here a gap gets its column's mean: a covariance would be too large
