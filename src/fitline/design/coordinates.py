@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from fitline.vocabulary import named_coordinates as named_coordinates
-
 KM_PER_DEGREE = 111.2  # of latitude, anywhere on Earth
 
 

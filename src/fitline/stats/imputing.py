@@ -14,7 +14,6 @@ from fitline.data.sampling import Reservoir, RowSample
 from fitline.design.block import MISSING, POOLED, Block, Coded, Key, is_missing, levels_of
 from fitline.design.column_map import rare_levels
 from fitline.design.column_stats import ColumnStats
-from fitline.design.coordinates import named_coordinates
 from fitline.design.design import Design, time_columns
 from fitline.design.imputation import CategoryVariables, Imputer, NumberVariable, Scale
 from fitline.design.normal import Normal
@@ -22,6 +21,7 @@ from fitline.design.sketch import SHARES
 from fitline.io.batch import Batch
 from fitline.stats.overflow import MAX_SQUARES, refuse_squares
 from fitline.stats.sufficient import SufficientStats
+from fitline.vocabulary import named_coordinates
 
 SAMPLE_ROWS = 100_000  # enough to meet nearly all of a city's postcodes
 SAMPLE_CELLS = 4_000_000  # bounds the memory that a wide table's sample takes
