@@ -33,7 +33,7 @@ Variances = Mapping[Candidate, float]
 
 @dataclass(frozen=True, eq=False)
 class Equations:
-    """The normal equations, on the centred front columns, a constant, and the absorbed levels."""
+    """The normal equations, on the centred front columns, a constant and eliminated levels."""
 
     count: int
     mean: Floats  # of every term and, last, the target
@@ -157,7 +157,7 @@ class RidgePosterior:
     def evidence(self, group: Sequence[Candidate]) -> float:
         """The log Bayes factor for these terms, against the same model without them."""
         rows = np.r_[tuple(self.indices[candidate] for candidate in group)]
-        if rows.max() >= len(self.lower) - 1:  # the absorbed levels, which come as a group alone
+        if rows.max() >= len(self.lower) - 1:  # eliminated levels, which come as a group alone
             root = self.own[:, None] * (self.equations.side @ self.root)
             covariance = root @ root.T + np.diag(self.own)
         else:

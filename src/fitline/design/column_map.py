@@ -52,7 +52,7 @@ class ColumnMap:
 
     @property
     def n_solved(self) -> int:
-        """How many terms come before the absorbed levels."""
+        """How many terms come before the eliminated levels."""
         return group.start if (group := self.eliminated_group) else len(self.terms)
 
     @property

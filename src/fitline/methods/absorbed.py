@@ -37,7 +37,7 @@ from fitline.model.absorbed import AbsorbedEffects, EffectSet
 from fitline.model.model import Model, UnpenalisedFit
 from fitline.settings import Settings
 from fitline.solvers.absorbing import INVERTED_LEVELS
-from fitline.solvers.least_squares import Alias, Solution, least_squares
+from fitline.solvers.least_squares import Alias, LeastSquaresSolution, least_squares
 from fitline.spelling import Option
 from fitline.stats.sufficient import SufficientStats
 
@@ -99,7 +99,7 @@ def _check_size(column_map: ColumnMap, sets: Sequence[LevelIndex]) -> None:
 
 def _solved(
     rows: PanelRows, demeaner: Demeaner, squares: Floats
-) -> tuple[Demeaner, SufficientStats, Solution]:
+) -> tuple[Demeaner, SufficientStats, LeastSquaresSolution]:
     """The fit of the demeaned rows, in which terms that the effects explain are aliased."""
     width = len(squares) - 1
     column_map = ColumnMap([""] * width, width)
@@ -127,11 +127,11 @@ def _robust(
     panel: Panel,
     demeaner: Demeaner,
     stats: SufficientStats,
-    solution: Solution,
+    solution: LeastSquaresSolution,
     rank: int,
     df: int,
 ) -> RobustCovariance | None:
-    """Singletons have no residual, so they count neither as rows nor as clusters."""
+    """The robust covariance, if asked for. Singletons count neither as rows nor as clusters."""
     if not (estimator := estimator_for(settings)) or not df:
         return None
     if settings.errors in ("hc2", "hc3"):
@@ -152,7 +152,7 @@ def _robust(
 
 
 def _in_one_cluster(
-    first: FirstPass, rows: PanelRows, panel: Panel, origin: Floats, solution: Solution
+    first: FirstPass, rows: PanelRows, panel: Panel, origin: Floats, solution: LeastSquaresSolution
 ) -> tuple[int, ...]:
     """The estimates of dummies that are set in one cluster alone, as for one treated unit.
 
@@ -214,7 +214,7 @@ def _effects(
 
 def _model(
     first: FirstPass,
-    solution: Solution,
+    solution: LeastSquaresSolution,
     stats: SufficientStats,
     robust: RobustCovariance | None,
     rank: int,

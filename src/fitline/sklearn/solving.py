@@ -13,7 +13,7 @@ from fitline.messages import _
 from fitline.sklearn.outcome import TargetFit
 from fitline.sklearn.state import Arrays, Summed, TrainingState
 from fitline.solvers.datafit import dense
-from fitline.solvers.least_squares import Solution, least_squares
+from fitline.solvers.least_squares import LeastSquaresSolution, least_squares
 from fitline.solvers.paths import MAX_STEPS, PenalisedFit, fit_at
 from fitline.solvers.penalty import Penalty
 from fitline.solvers.refinement import Refiner
@@ -57,7 +57,9 @@ def spectrum_of(seen: Summed, intercept: bool) -> Spectrum:
     return Spectrum(len(singular), np.pad(singular, (0, size - len(singular))))
 
 
-def _solution(seen: Summed, rows: Arrays | None, target: int, intercept: bool) -> Solution:
+def _solution(
+    seen: Summed, rows: Arrays | None, target: int, intercept: bool
+) -> LeastSquaresSolution:
     return least_squares(
         seen.stats(target),
         seen.column_map,

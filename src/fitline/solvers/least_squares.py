@@ -53,7 +53,9 @@ class Alias:
 
 
 @dataclass(frozen=True, eq=False)
-class Solution:
+class LeastSquaresSolution:
+    """The coefficients, and what standard errors and warnings need to know of the terms."""
+
     intercept: float
     coef: Floats
     rss: float
@@ -80,7 +82,7 @@ def least_squares(
     *,
     preconditioned: PreconditionedStats | None = None,
     minimum_norm: bool = False,
-) -> Solution:
+) -> LeastSquaresSolution:
     """Solve from `stats`, reading `rows` again, if they are at hand, where digits need it.
 
     An aliased term gets zero, unless `minimum_norm` asks for the shortest of the exact solutions.
@@ -124,7 +126,7 @@ def least_squares(
     left = max(float(normal.gram[-1, -1] - effects @ effects), 0)
     inverse_gram = normal.inverse_gram(factor, column_map.dense)
     offset, coef = normal.coefficients(scaled)
-    solution = Solution(
+    solution = LeastSquaresSolution(
         offset,
         coef,
         left * scale**2,
@@ -147,7 +149,7 @@ def least_squares(
 
 def _solved_with_dense_levels(
     rows: Blocks, column_map: ColumnMap, intercept: bool, minimum_norm: bool
-) -> Solution:
+) -> LeastSquaresSolution:
     """Solve with the levels written out as columns, and describe the answer as if they were not."""
     written = with_dense_levels(rows, column_map)
     solution = least_squares(
@@ -269,8 +271,8 @@ def _digits_at_risk(
 
 
 def _refined(
-    solution: Solution, rows: Blocks, stats: SufficientStats, column_map: ColumnMap
-) -> Solution:
+    solution: LeastSquaresSolution, rows: Blocks, stats: SufficientStats, column_map: ColumnMap
+) -> LeastSquaresSolution:
     bound = bounds(stats, column_map)
     worst = float(solution.vif.max(initial=1))
     rate = 100 * EPSILON * (worst**0.5 if solution.preconditioned else worst)
