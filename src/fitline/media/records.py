@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from fitline.model.model import Model
 
 Shape = Literal["straight", "diminishing", "s_shaped"]
+# The checks that a channel may fail, after which its return is not to be acted on.
+Caution = Literal["timing", "follows_demand", "negative_base", "unsettled"]
 MAX_NAMED = 12  # in one sentence
 VAGUE = 3  # an interval this many times as wide as the return itself says little about it
 
@@ -36,6 +38,31 @@ class ChannelFit:
     current: tuple[float, ...]  # spend in a period, by region
     seen: tuple[float, float]  # the least and the most in a period, over all regions together
     informed: bool = False  # by a plausible range or a lift test
+    cautions: tuple[Caution, ...] = ()  # the checks that it failed
+
+    def caution_texts(self) -> list[str]:
+        """For each failed check, why the return is in doubt and what would settle it."""
+        texts = {
+            "timing": _(
+                "Later spend on {name} predicts earlier sales, so it may be booked after it ran, "
+                "or set by sales. Date it by when it ran, or pause it in some regions and give "
+                "the result with {lift}."
+            ),
+            "follows_demand": _(
+                "Spend on {name} may follow demand, and so get the credit for sales that would "
+                "have come anyway. Pause it in some regions, and give the result with {lift}."
+            ),
+            "negative_base": _(
+                "The return on {name} holds only if sales would be negative without advertising. "
+                "Cut its spend deeply in some regions, and give the result with {lift}."
+            ),
+            "unsettled": _(
+                "Separate runs of the sampler disagree about {name}, so the data allows more "
+                "than one answer. Change its spend alone in some regions, and give the result "
+                "with {lift}."
+            ),
+        }
+        return [texts[code].format(name=self.name, lift=Option("lift")) for code in self.cautions]
 
     def shape_text(self) -> str:
         return {
@@ -207,6 +234,7 @@ class MediaDetails(Details):
                     "channels. Take its returns as guesses, and test them before moving money."
                 )
             )
+        lines += [text for channel in self.channels for text in channel.caution_texts()]
         best = max(channel.roi_range[0] for channel in self.channels)
         vague = [
             c.name
@@ -274,4 +302,4 @@ def periods_text(count: int, tuning: Tuning) -> str:
 def _channel_dict(channel: ChannelFit) -> dict[str, Any]:
     roi = asdict(Estimate(channel.roi, *channel.roi_range))
     decay = channel.decay_range and asdict(Estimate(channel.decay or 0.0, *channel.decay_range))
-    return {"roi": roi, "decay": decay, "shape": channel.shape}
+    return {"roi": roi, "decay": decay, "shape": channel.shape, "cautions": list(channel.cautions)}
