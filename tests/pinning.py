@@ -16,7 +16,7 @@ EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 REWORDED = re.compile(
     r"Warning: |Typical error: |Levels with under 5 |The median error |On \d+ rows"
     r"|More (is )?never |A market index|An index over time|Codes, |Screened out as |You overruled "
-    r"|Rows that screening would"
+    r"|Rows that screening would|Chosen (by|from) "
 )
 
 
