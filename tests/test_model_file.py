@@ -57,7 +57,7 @@ def test_a_model_of_a_sparse_matrix_loads(tmp_path):
     [
         (lambda model: {"intercept": np.nan}, "not finite"),
         (lambda model: {"noise": replace(model.noise, sigma=np.inf)}, "not finite"),
-        (lambda model: {"coef": model.coef[:1]}, "would not open"),
+        (lambda model: {"layout_coef": model.coef[:1]}, "would not open"),
         (lambda model: {"noise": replace(model.noise, bias=np.nan)}, "would not open"),
     ],
 )

@@ -19,6 +19,9 @@ def test_a_released_file_says_what_it_said(path, resaved, tmp_path):
         model = fitline.load(tmp_path / "again.json")
     pinned = json.loads((SAVED / "pinned" / path.name).read_text(encoding="utf-8"))
     said, pinned = lasting(said_by(model)), lasting(pinned)
+    if model.terms != model.column_map.terms:  # the equation now follows the formula
+        for each in (said, pinned):
+            each["summary"] = [line for line in each["summary"] if " × " not in line]
     if pinned["update"] and "missing(age)" in pinned["update"]["coefficients"]:
         # An update of format 1 now keeps the means that filled the old gaps. The gaps' own effects
         # make up for that: exactly, or very nearly under a penalty.

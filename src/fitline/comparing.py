@@ -167,11 +167,11 @@ def _other_entry(folded: Folded, name: str) -> Entry:
     for (number, fold), stats in zip(folded.folds.items(), trains, strict=True):
         problem = replace(first.problem, rows=replace(rows, keep=numbers != number))
         model = method.fit_after(replace(first, problem=problem, stats=stats))
-        errors.append(fold.test.errors(np.array([model.intercept]), model.coef[None]))
+        errors.append(fold.test.errors(np.array([model.intercept]), model.layout_coef[None]))
     curve = ValidationCurve.of_folds(
         np.zeros(1), np.column_stack(errors), list(folded.folds.values())
     )
-    return _scored(name, curve, 0, folded, kept=int(np.count_nonzero(model.coef)))
+    return _scored(name, curve, 0, folded, kept=int(np.count_nonzero(model.layout_coef)))
 
 
 def _scored(

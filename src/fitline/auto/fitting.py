@@ -90,7 +90,7 @@ class Auto(DirectionOptions, Method):
         )
         model = problem.model(
             intercept=trial.posterior.intercept + calibration.shift,
-            coef=trial.posterior.coef,
+            layout_coef=trial.posterior.coef,
             design=design,
             column_map=trial.encoding.column_map.without_elimination(),
             column_stats=column_stats,

@@ -93,6 +93,21 @@ class ColumnMap:
             sources += [group.columns] * (group.stop - group.start)
         return sources
 
+    def places(self, design: Design) -> dict[Term, list[int]]:
+        """Where the terms are that each term of the formula makes."""
+        dense, places = dict(design.dense_terms), {}
+        for term in design.terms:
+            spans = [dense[term]] if term in dense else map(self.groups.get, term.groups)
+            places[term] = [at for span in spans if span for at in range(span.start, span.stop)]
+        return places
+
+    def order(self, design: Design) -> Integers:
+        """The terms' places in the formula's order, and then those of any that the fit added."""
+        if not (design.explicit and self.groups):
+            return np.arange(len(self.terms))
+        written = [at for places in self.places(design).values() for at in places]
+        return np.array([*dict.fromkeys([*written, *range(len(self.terms))])], np.int64)
+
     @cached_property
     def index(self) -> dict[str, int]:
         return {term: index for index, term in enumerate(self.terms)}

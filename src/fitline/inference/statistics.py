@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, Integers
 from fitline.inference.covariance import Covariance, t_quantile
 from fitline.inference.residuals import ResidualDistribution
 
@@ -101,6 +101,11 @@ class Inference:
             f = wald(effects, robust.plain)
         errors = np.sqrt(covariance.variances())
         return cls(estimates, errors, covariance.df, f, df_model, covariance)
+
+    def reordered(self, terms: Integers) -> "Inference":
+        """With the terms in this order, and without the covariance, which keeps its own."""
+        at = np.append(0, 1 + terms)
+        return Inference(self.estimates[at], self.std_errors[at], self.df, self.f, self.df_model)
 
     @property
     def t_values(self) -> Floats:

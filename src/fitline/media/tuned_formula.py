@@ -94,7 +94,7 @@ def with_tuning(model: Model, problem: Problem, tuning: Tuning) -> Model:
     batch, _total = _sample(problem.rows, tuning.clock)
     y, noise = _target(model, tuning, batch)
     # Terms that these rows say nothing about keep the model's own coefficients.
-    known, coef = np.append(model.intercept, model.coef), []
+    known, coef = np.append(model.intercept, model.layout_coef), []
     random = np.random.default_rng([problem.settings.seed, 1])
     for terms in _terms(model, tuning, batch, tuning.draws):
         white = noise.whiten(terms[:, None])

@@ -71,7 +71,7 @@ class Tuning(Details):
         """
         assert self.draws is not None and self.coef is not None
         draws = np.vstack([self.chosen, self.draws[:count]])
-        coef = np.vstack([np.append(model.intercept, model.coef), self.coef[:count]])
+        coef = np.vstack([np.append(model.intercept, model.layout_coef), self.coef[:count]])
         design, filled = model.imputing_design, batch
         if columns is None and design.imputer and (completion := design.imputer.complete(batch)):
             filled = completion.batch

@@ -42,6 +42,8 @@ from fitline.spelling import Option
 from fitline.stats.sufficient import SufficientStats
 
 EXPLAINED = 1e-16  # of a term's sum of squares; less is what rounding and the solver leave
+EXPLAINED_IN_SINGLE = 1e-8  # the most of it that single precision's rounding is taken to leave
+SINGLE_ROUNDING = 2.0**-24  # the largest relative error of a number stored in single precision
 MAX_LEVEL_CELLS = 200_000_000  # levels times terms
 MAX_KEPT_SHARES = 1_000_000
 
@@ -66,7 +68,7 @@ def fit_absorbed(problem: Problem) -> Model:
     order = [index.columns for index in coder.indices]
     panel = Panel(sets, cells.codes, cells.sums.T, [order.index(way) for way in ways])
     means, rank = panel.absorber.solve(sums, squares)
-    demeaner, stats, solution = _solved(rows, Demeaner(means), squares)
+    demeaner, stats, solution = _solved(first, rows, Demeaner(means), squares)
     df = first.stats.count - rank - solution.rank
     robust = _robust(problem.settings, rows, panel, demeaner, stats, solution, rank, df)
     if robust and ways:
@@ -98,27 +100,42 @@ def _check_size(column_map: ColumnMap, sets: Sequence[LevelIndex]) -> None:
 
 
 def _solved(
-    rows: PanelRows, demeaner: Demeaner, squares: Floats
+    first: FirstPass, rows: PanelRows, demeaner: Demeaner, squares: Floats
 ) -> tuple[Demeaner, SufficientStats, LeastSquaresSolution]:
     """The fit of the demeaned rows, in which terms that the effects explain are aliased."""
-    width = len(squares) - 1
+    width, order = len(squares) - 1, first.column_map.order(first.problem.rows.design)
+    rounding = _rounding(first.stats, squares[:-1])
     column_map = ColumnMap([""] * width, width)
     partners: dict[int, tuple[int, ...]] = {}
     while True:
         demeaned = replace(demeaner, explained=tuple(partners)).rows(rows)
         stats: SufficientStats = demeaned.reduce(SufficientStats.of)
         left = stats.cross.diagonal()[:-1]
-        if (alone := np.flatnonzero((left > 0) & (left < EXPLAINED * squares[:-1]))).size:
+        if (alone := np.flatnonzero((left > 0) & (left < rounding))).size:
             partners |= dict.fromkeys(alone.tolist(), ())
             continue
-        solution = least_squares(stats, column_map, False, demeaned)
+        solution = least_squares(stats, column_map, False, demeaned, order=order)
         # Together with other terms, as age and tenure are with a person's effect.
-        together = np.flatnonzero(left < EXPLAINED * squares[:-1] * solution.vif).tolist()
+        together = order[(left < rounding * solution.vif)[order]].tolist()
         if not together:
             break
         partners[together[-1]] = tuple(together[:-1])
     aliases = tuple(Alias(a.term, partners.get(a.term, a.partners)) for a in solution.aliases)
     return replace(demeaner, explained=tuple(partners)), stats, replace(solution, aliases=aliases)
+
+
+def _rounding(stats: SufficientStats, squares: Floats) -> Floats:
+    """For each term, the sum of squares that could be left of it by rounding alone.
+
+    A column was stored in single precision if that holds both its extremes, in binary or as text.
+    """
+    ends = np.array([stats.low, stats.high])[:, :-1]
+    with np.errstate(over="ignore"):
+        single = ends.astype(np.float32)
+    is_single = ((ends == single) | (ends == single.astype(str).astype(float))).all(axis=0)
+    stored = np.zeros(len(squares))
+    stored[: len(is_single)] = is_single * SINGLE_ROUNDING * np.abs(ends).max(axis=0)
+    return np.clip(stats.weight * stored**2, EXPLAINED * squares, EXPLAINED_IN_SINGLE * squares)
 
 
 def _robust(

@@ -106,7 +106,7 @@ def _descended(options: GradientDescent, first: FirstPass, *, reread: bool) -> M
 
     total = first.stats.weight * objective.spread[-1] ** 2  # turns a scaled mean square into a sum
     # On nearly dependent columns the exact fit is finer than `objective.optimum`.
-    best = objective.with_bias(exact.coef * objective.spread[:-1] / objective.spread[-1])
+    best = objective.with_bias(exact.layout_coef * objective.spread[:-1] / objective.spread[-1])
     distance = float(objective.distance(weights[-1] - best + objective.optimum))
     descent = DescentDetails(
         scale=scale,
@@ -244,7 +244,7 @@ def _model(exact: Model, descent: DescentDetails, stats: SufficientStats, rss: f
     return replace(
         exact,
         intercept=float(intercept),
-        coef=coef,
+        layout_coef=coef,
         goodness=goodness,
         noise=noise,
         unpenalised=exact.unpenalised if reached else None,

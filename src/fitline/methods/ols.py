@@ -59,6 +59,7 @@ def fit_ols(
         rows if reread else None,
         preconditioned=preconditioned,
         minimum_norm=minimum_norm,
+        order=column_map.order(rows.design),
     )
     df, estimator = stats.count - solution.rank, None
     if first.problem.settings.errors != "classical":

@@ -165,7 +165,7 @@ class FirstPass:
         summarised = self.column_map.groups and len(s.origin) > 1
         if summarised and not (known["stats"] or design.imputer):  # it cannot be derived later
             known["design"] = replace(design, imputer=imputer_of(design, s, self.column_stats))
-        return self.problem.model(intercept=intercept, coef=coef, noise=noise, **known)
+        return self.problem.model(intercept=intercept, layout_coef=coef, noise=noise, **known)
 
 
 def check_width(terms: int) -> None:

@@ -138,9 +138,9 @@ class OtherLoss(ErrorOptions, Method):
         _check_digits(first, rows.usual_sample, found.step)
         model = _model(start, found, rows.usual_sample)
         if rows.is_flat(found.step):
-            level = model.intercept + model.coef[: len(mean := first.stats.mean[:-1])] @ mean
+            level = model.intercept + model.layout_coef[: len(mean := first.stats.mean[:-1])] @ mean
             level *= abs(level) > rows.rounding and model.design.intercept
-            model = replace(model, intercept=float(level), coef=np.zeros(len(model.coef)))
+            model = replace(model, intercept=float(level), layout_coef=np.zeros(len(model.coef)))
         if found.covariance is None:
             return replace(model, unpenalised=None)
         return _with_errors(model, found, first, rows)
@@ -170,7 +170,7 @@ def _target_spread(block: Block) -> list[float]:
 def _pieces(start: Model, block: Block) -> Iterator[WhitenedPiece]:
     inverse_gram, column_map = start.noise.inverse_gram, start.column_map
     assert inverse_gram
-    fit = LinearFit(column_map, inverse_gram, start.intercept, start.coef)
+    fit = LinearFit(column_map, inverse_gram, start.intercept, start.layout_coef)
     for part in block.pieces(max(PIECE_CELLS // (len(inverse_gram.centre) + 1), 1024)):
         t = np.empty((len(part), start.goodness.rank or 0), order="F")
         t[:, :1] = inverse_gram.own[0] ** 0.5
@@ -200,7 +200,7 @@ def _model(start: Model, found: LossOptimum, sample: WhitenedPiece) -> Model:
     return replace(
         start,
         intercept=float(start.intercept + shift[0] + inverse_gram.at_zero @ step),
-        coef=start.coef + inverse_gram.factor @ step,
+        layout_coef=start.layout_coef + inverse_gram.factor @ step,
         goodness=replace(
             goodness, rss=goodness.rss + float(found.step @ found.step), least_squares=False
         ),
@@ -238,7 +238,9 @@ def _with_errors(model: Model, found: LossOptimum, first: FirstPass, rows: White
     assert inverse_gram and found.covariance is not None
     robust = RobustCovariance.of_matrix(units @ found.covariance @ units.T)
     if estimator := estimator_for(model.settings):
-        fit = _SlopeFit(model.column_map, inverse_gram, model.intercept, model.coef, found.slope)
+        fit = _SlopeFit(
+            model.column_map, inverse_gram, model.intercept, model.layout_coef, found.slope
+        )
         meat = estimator.estimate(first.problem.rows, fit, first.stats, rows.rank)
         bread = units @ np.linalg.pinv(rows.reduce(found.hessian), hermitian=True)
         robust = meat.transformed(bread @ (units / np.vecdot(units.T, units.T)).T)

@@ -13,7 +13,7 @@ from fitline.model.guesses import guesses_of
 from fitline.model.prediction import Request
 from fitline.model.results.coefficients import index_of
 from fitline.model.results.table import Cells, ResultTable, Section
-from fitline.model.results.terms import estimate_names, estimates, in_formula_order
+from fitline.model.results.terms import estimate_names, in_formula_order, reported
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -47,8 +47,8 @@ class Summary(ResultTable):
         model, order = self.model, in_formula_order(self.model)
         names = np.array(estimate_names(model), object)
         unknown = dict.fromkeys(COLUMNS, np.full(len(names), np.nan))
-        columns = {"term": names, "coefficient": estimates(model)}
-        columns |= model.inference.columns(self.level) if model.inference else unknown
+        columns = {"term": names, "coefficient": reported(model)}
+        columns |= model.layout_inference.columns(self.level) if model.layout_inference else unknown
         return {name: values[order].tolist() for name, values in columns.items()}
 
     __iter__ = None  # or Python would iterate by asking for the terms 0, 1, …

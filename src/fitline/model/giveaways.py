@@ -50,7 +50,7 @@ def _exact_part(model: "Model") -> list[tuple[str, ...]]:
     if not (is_exact(model) and model.unpenalised and (inverse_gram := model.noise.inverse_gram)):
         return []
     # Dropping a term would add its squared coefficient, over its unscaled variance, to the RSS.
-    squares = np.append(model.intercept, model.coef) ** 2
+    squares = np.append(model.intercept, model.layout_coef) ** 2
     is_needed = squares > EXACT * model.goodness.tss * inverse_gram.variances()
     terms = (term for term in formula_terms(model) if is_needed[term.indices].any())
     needed = {name for term in terms for factor in term.factors for name in factor.columns}

@@ -66,7 +66,7 @@ def diagnose(model: "Model", data: Any, y: Any = None, *, weights: Any = None) -
         raise FitlineError(
             _("Tests of the residuals need a fit with no penalty, and rows to spare.")
         )
-    fit = LinearFit(model.column_map, inverse_gram, model.intercept, model.coef)
+    fit = LinearFit(model.column_map, inverse_gram, model.intercept, model.layout_coef)
     return ResidualTests.of(partial(_total, fitted_rows(model, data, y, weights)), fit)
 
 
@@ -82,7 +82,7 @@ def block_influence(model: "Model", block: Block) -> Influence:
         raise FitlineError(
             _("Leverage and Cook's distance need a least-squares fit with more rows than terms.")
         )
-    fit = LinearFit(model.column_map, inverse_gram, model.intercept, model.coef)
+    fit = LinearFit(model.column_map, inverse_gram, model.intercept, model.layout_coef)
     rows = _within(model, fit, block) if model.design.absorbed else fit.residuals(block)
     residuals, leverage = to_host(rows.values), to_host(fit.leverage(rows))
     if withheld := model.noise.withheld:  # a lone row's leverage is 1, whatever was saved of it

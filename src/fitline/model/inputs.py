@@ -200,7 +200,7 @@ def _one_product(model: "Model", x: Tensor, request: Request) -> Tensor | None:
     """The predictions, on the array's device; None unless its columns are terms with no gap."""
     if not model.design.plain or model.design.transform:
         return None
-    coef = model.coef[: x.shape[1]]
+    coef = model.layout_coef[: x.shape[1]]
     xp = np if hasattr(x, "tocsr") else namespace(x)
     coef = coef if xp is np else beside(coef, x)
     if x.dtype == xp.float64 or hasattr(x, "tocsr"):

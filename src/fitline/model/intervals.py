@@ -41,7 +41,7 @@ def prediction_reach(
     if noise.widths:
         date = noise.horizon.date if noise.horizon else None
         widths = noise.widths.at(
-            fitted - part_due_to_date(model.design, model.coef, rows.block, date)
+            fitted - part_due_to_date(model.design, model.layout_coef, rows.block, date)
         )
     (low, high), of_levels = noise.multipliers(level), rows.level_variance()
     down, up = (np.sqrt(width**2 * variance + of_levels) for width in widths)

@@ -88,7 +88,9 @@ def _parts(model: "Model", batch: Batch, changes: list[dict[str, Floats]]) -> Fl
     with np.errstate(all="ignore"):
         for term, index in design.dense_terms:
             if not changed.isdisjoint(term.columns):
-                totals += [term.evaluate(numbers) @ model.coef[index] for numbers in versions]
+                totals += [
+                    term.evaluate(numbers) @ model.layout_coef[index] for numbers in versions
+                ]
         for term in design.terms:
             if term.categories and term.numeric and not changed.isdisjoint(term.columns):
                 codes, keys, _labels = joined_levels(batch, term.categories)
@@ -120,5 +122,5 @@ def _level_slopes(
 def _effects(model: "Model", group: str, keys: list[str]) -> Floats:
     indices = model.column_map.indices([(group, key) for key in keys])
     effects = np.zeros(len(keys))
-    effects[indices >= 0] = model.coef[indices[indices >= 0]]
+    effects[indices >= 0] = model.layout_coef[indices[indices >= 0]]
     return effects

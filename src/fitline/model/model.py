@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from fitline.arrays import Floats, Tensor
+from fitline.arrays import Floats, Integers, Tensor
 from fitline.design.column_map import ColumnMap
 from fitline.design.column_stats import ColumnStats
 from fitline.design.design import Design
@@ -64,10 +64,14 @@ class UnpenalisedFit:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Model:
-    """A fitted linear model. `coef[i]` belongs to `terms[i]`, in the data's own units."""
+    """A fitted linear model. `coef[i]` belongs to `terms[i]`, in the data's own units.
+
+    `terms`, `coef` and `inference` follow the formula. Arithmetic is done in the layout of
+    `column_map`, which has numbers before levels; so are `layout_coef` and `covariance`.
+    """
 
     intercept: float
-    coef: Floats
+    layout_coef: Floats
     settings: Settings
     design: Design
     column_map: ColumnMap
@@ -85,9 +89,18 @@ class Model:
     application: Details | None = None  # what an application adds to that
     validation: Validation | None = None
 
+    @cached_property
+    def order(self) -> Integers:
+        """For each of `terms`, its place in the layout."""
+        return self.column_map.order(self.design)
+
     @property
     def terms(self) -> list[str]:
-        return list(self.column_map.terms)
+        return [self.column_map.terms[index] for index in self.order.tolist()]
+
+    @cached_property
+    def coef(self) -> Floats:
+        return self.layout_coef[self.order]
 
     @property
     def target(self) -> str:
@@ -184,9 +197,13 @@ class Model:
     @cached_property
     def inference(self) -> Inference | None:
         """Standard errors, t, p and intervals; None where a penalty makes them invalid."""
+        return self.layout_inference and self.layout_inference.reordered(self.order)
+
+    @cached_property
+    def layout_inference(self) -> Inference | None:
         if not self.unpenalised:
             return None
-        estimates = np.concatenate([[self.intercept], self.coef])
+        estimates = np.concatenate([[self.intercept], self.layout_coef])
         inference = Inference.of(estimates, self.goodness, self.noise, self.unpenalised.effects)
         return self.application.widened(inference) if self.application else inference
 

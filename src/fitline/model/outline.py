@@ -13,7 +13,7 @@ from fitline.inference.sandwich import estimator_for
 from fitline.messages import _
 from fitline.model.feature import missing_rows
 from fitline.model.guesses import guesses_of
-from fitline.model.results.terms import estimates, in_formula_order
+from fitline.model.results.terms import estimates, in_formula_order, reported
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -29,12 +29,12 @@ def equation(model: "Model") -> str:
         return _("{target} = a sum of effects of {columns}").format(
             target=target, columns=listing(model.features, 12)
         )
-    kept = np.flatnonzero(model.coef)
+    kept, terms = np.flatnonzero(model.coef), model.terms
     constant = model.design.intercept or model.design.absorbed or not kept.size
     parts = [figure(model.intercept)] if constant else []
     for index in kept[:EQUATION_TERMS].tolist():
         sign = "-" if model.coef[index] < 0 else "+"
-        parts.append(f"{sign} {figure(abs(model.coef[index]))} × {model.column_map.terms[index]}")
+        parts.append(f"{sign} {figure(abs(model.coef[index]))} × {terms[index]}")
     if len(kept) > EQUATION_TERMS:
         parts.append(_("+ … ({count:,} more)").format(count=len(kept) - EQUATION_TERMS))
     if levels := model.traits.levels:
@@ -85,13 +85,12 @@ def coefficient_table(
     for group in model.column_map.groups.values() if most and listed.sum() > most else ():
         if group.kind != "columns" and listed[group.start + 1 : group.stop + 1].sum() > FEW_LEVELS:
             listed[group.start + 1 : group.stop + 1] = False
-            coef = model.coef[group.start : group.stop]
+            coef = model.layout_coef[group.start : group.stop]
             name = _("{name}, {count:,} levels").format(
                 name=":".join(group.columns), count=len(coef)
             )
             notes.append([name, f"{figure(coef.min(), 3)} … {figure(coef.max(), 3)}"])
-    order = in_formula_order(model) if model.design.explicit else range(len(listed))
-    indices = [index for index in order if listed[index]]
+    indices = [index for index in in_formula_order(model) if listed[index]]
     if most and len(indices) > most:
         notes.append([_("… {count:,} more").format(count=len(indices) - most), ""])
     rows = _term_rows(model, indices[:most], level)
@@ -107,8 +106,8 @@ def repeated_indicators(model: "Model") -> set[int]:
 
 
 def _term_rows(model: "Model", indices: list[int], level: float) -> list[list[str]]:
-    inference, names = model.inference, [_("(intercept)"), *model.column_map.terms]
-    values = estimates(model)
+    inference, names = model.layout_inference, [_("(intercept)"), *model.column_map.terms]
+    values = reported(model)
     rows = [[_("Term"), _("Coefficient")], *([names[p], figure(values[p])] for p in indices)]
     if inference and model.unpenalised:
         rows[0] += [*inference_heading(level), "VIF"]

@@ -16,7 +16,7 @@ class PenaltyPath:
     """The fits that cross-validation chose among, from the heaviest penalty to the lightest."""
 
     alphas: Floats  # (k,)
-    terms: tuple[int, ...]  # places in `model.terms` of the strongest terms, strongest first
+    terms: tuple[int, ...]  # places in `column_map.terms` of the strongest terms, strongest first
     coef: Floats  # (k, len(terms)), in the data's own units
     spread: Floats  # (len(terms),) standard deviations: `coef * spread` compares terms
     error: Floats  # (k,) mean squared error on held-out rows

@@ -53,9 +53,9 @@ def _by_term(model: "Model", values: Floats) -> dict[str, float]:
 
 
 def _inference(model: "Model") -> dict[str, Any]:
-    terms, inference, ols = model.terms, model.inference, model.unpenalised
+    terms, inference, ols = model.column_map.terms, model.inference, model.unpenalised
     if not inference or not ols:
-        return {"std_errors": dict.fromkeys(terms)}
+        return {"std_errors": dict.fromkeys(model.terms)}
 
     columns = dict(zip(INFERENCE_KEYS, inference.columns().values(), strict=True))
     robust = model.noise.robust_covariance
@@ -63,7 +63,7 @@ def _inference(model: "Model") -> dict[str, Any]:
         **{name: _by_term(model, values[1:]) for name, values in columns.items()},
         "intercept_inference": {name: values[0] for name, values in columns.items()},
         "errors": model.settings.errors,
-        "vif": _by_term(model, np.where(ols.vif > 0, ols.vif, np.nan)),
+        "vif": _by_term(model, np.where(ols.vif > 0, ols.vif, np.nan)[model.order]),
         "aliased": {terms[a.term]: [terms[p] for p in a.partners] for a in ols.aliases},
         "rank": model.goodness.rank,
         "f": inference.f,

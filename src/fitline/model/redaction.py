@@ -69,7 +69,7 @@ def _without_covariances(model: "Model", terms: list[int]) -> "Model":
     if (covariance := model.covariance) and (gram := noise.inverse_gram):
         classical = replace(covariance, robust=None).variances()
         errors[terms] = np.nan_to_num(np.fmax(covariance.variances(), classical))[1:][terms] ** 0.5
-        shown = ols and Inference.of(model.coef, model.goodness, noise, ols.effects)
+        shown = ols and Inference.of(model.layout_coef, model.goodness, noise, ols.effects)
         factor, turn = _without_rows(gram.factor, terms)
         if robust := noise.robust_covariance:
             robust = replace(robust, mixed=robust.mixed @ turn, plain=turn.T @ robust.plain @ turn)

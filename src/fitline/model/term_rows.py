@@ -41,7 +41,7 @@ class TermRows:
 
     def fitted(self) -> Floats:
         """The model's value for each row, on the fitted scale."""
-        values = self.times(self.model.coef) + self.model.intercept
+        values = self.times(self.model.layout_coef) + self.model.intercept
         return values + self.absorbed.effects() if self.absorbed else values
 
     def times(self, matrix: Floats, origin: Floats | None = None) -> Floats:
@@ -151,7 +151,9 @@ class TermRows:
             leverages = [noise.unseen.get(group.name, 0) for group in groups]
             covariance = np.diag(leverages) * (noise.sigma or 0) ** 2
         else:
-            padded = np.append(self.model.coef, 0)  # the baseline's place, -1, picks this zero
+            padded = np.append(
+                self.model.layout_coef, 0
+            )  # the baseline's place, -1, picks this zero
             effects = np.array(
                 [padded[[g.indices[key] for key in known[0].indices]] for g in known]
             )
@@ -168,7 +170,7 @@ class TermRows:
         known = self.model.column_map.groups[group.name]
         if POOLED not in known.indices:
             return 0.0
-        effects = np.append(self.model.coef, 0)[list(known.indices.values())]
+        effects = np.append(self.model.layout_coef, 0)[list(known.indices.values())]
         levels = self.model.column_map.pooled.get(known.columns[0], 1)
         rare = np.append(self.indices[group.name] == known.indices[POOLED], False)
         return np.asarray(rare[group.codes] * effects.var() * (1 + 1 / levels))
@@ -181,5 +183,5 @@ class TermRows:
         coef = np.zeros(model.column_map.dense)
         for term, index in model.design.dense_terms:
             if term.missing_group == name:
-                coef[index] = model.coef[index]
+                coef[index] = model.layout_coef[index]
         return float(coef @ model.stats.cross[:-1, :-1] @ coef) / model.stats.weight

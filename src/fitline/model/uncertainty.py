@@ -138,4 +138,4 @@ class ByCovariance(Uncertainty):
         df = stats.count - fit.rank
         sigma = (fit.rss / df * stats.count / stats.weight) ** 0.5
         spread = ResidualDistribution(sigma, df, None, fit.inverse_gram)
-        return replace(model, intercept=fit.intercept, coef=fit.coef, noise=spread)
+        return replace(model, intercept=fit.intercept, layout_coef=fit.coef, noise=spread)

@@ -33,7 +33,7 @@ def is_finite(model: "Model") -> bool:
     noise, goodness = model.noise, model.goodness
     figures: list[Floats | float | None] = [
         model.intercept,
-        model.coef,
+        model.layout_coef,
         goodness.rss,
         goodness.tss,
         goodness.within_tss,
@@ -51,7 +51,7 @@ def check(model: "Model") -> "Model":
         require(factor.function not in SPLINES or factor.learnt[0] <= MAX_DEGREE, "degree")
     for term in model.design.terms:
         require(math.prod(len(factor.names()) for factor in term.numeric) <= MAX_DENSE, "terms")
-    require(model.coef.shape == (len(model.column_map.terms),) and is_finite(model), "coef")
+    require(model.layout_coef.shape == (len(model.column_map.terms),) and is_finite(model), "coef")
     for part in model.parts:
         part.check(model)
     predict_batch(model, _row(model, 1.0, level=-1), Request())

@@ -128,10 +128,12 @@ def _standard_errors(model: "Model") -> list[str]:
     ols, robust, lines = model.unpenalised, model.noise.robust_covariance, []
     if ols and ols.serial and not model.application:  # which allows for it, and says so
         lines.append(ols.serial.warning())
-    if not (ols and model.inference and robust and (estimator := estimator_for(model.settings))):
+    if not (
+        ols and model.layout_inference and robust and (estimator := estimator_for(model.settings))
+    ):
         return lines
     aliased = {alias.term for alias in ols.aliases}
-    unknown = np.flatnonzero(np.isnan(model.inference.std_errors[1:])).tolist()
+    unknown = np.flatnonzero(np.isnan(model.layout_inference.std_errors[1:])).tolist()
     if terms := [model.column_map.terms[index] for index in unknown if index not in aliased]:
         text = _(
             "There is no standard error for {terms}: the residuals cannot show it, as when a "

@@ -83,7 +83,7 @@ def path(model: Model, *, ax: Axes | None = None) -> Figure:
         )
     sheet = Sheet(ax, 2, size=(9.6, 3.9))
     left, right = sheet.axes
-    names = [model.terms[place] for place in tried.terms]
+    names = [model.column_map.terms[place] for place in tried.terms]
     draw_series(left, tried.alphas, tried.coef * tried.spread, names)
     left.axhline(0, color=MUTED, linewidth=0.8)
     left.set_ylabel(_("Coefficient × standard deviation"))
@@ -137,12 +137,13 @@ def _by_column(model: Model) -> tuple[list[str], Floats, list[str]]:
 def _by_term(model: Model) -> tuple[list[str], Floats, list[str]]:
     """Coefficients in their own units cannot share an axis, so each takes a step of its own."""
     steps, ends = np.ones(len(model.coef)), np.full((len(model.coef), 2), np.nan)
-    if model.inference:
-        ends = model.inference.intervals()[1:]
+    if model.layout_inference:
+        ends = model.layout_inference.intervals()[1:]
     dense = _steps(model)
     steps[: len(dense)] = dense
-    effects = np.column_stack([model.coef, ends]) * steps[:, None]
-    terms, places = model.terms, np.argsort(-np.abs(effects[:, 0]), kind="stable")[:MAX_SHOWN]
+    effects = np.column_stack([model.layout_coef, ends]) * steps[:, None]
+    terms = model.column_map.terms
+    places = np.argsort(-np.abs(effects[:, 0]), kind="stable")[:MAX_SHOWN]
     labels = [
         short(terms[p], 32) + (f"  +{figure(steps[p])}" if p < len(dense) else "") for p in places
     ]

@@ -50,7 +50,7 @@ def weights(model: Model, *, ax: Axes | None = None) -> Figure:
     """The bias and each weight at each step, and where least squares has them."""
     run = descent_of(model)
     sheet = _by_step(ax, _("Weight"))
-    panel, names = sheet.axes[0], [_("Bias b"), *model.terms]
+    panel, names = sheet.axes[0], [_("Bias b"), *model.column_map.terms]
     places = np.arange(not run.intercept, len(names))
     notes = [outcome(run), scale_note(run)]
     if len(places) > len(SERIES):

@@ -132,9 +132,12 @@ def landscape(model: Model, terms: Sequence[str] | None = None) -> Landscape:
     across, along = np.linspace((low + high) / 2 - reach, (low + high) / 2 + reach, LOSS_GRID).T
     away = np.stack(np.meshgrid(across, along), axis=-1) - best
     excess = np.vecdot(away @ curvature, away) / 2
-    names = [_("Bias b"), *(_("Weight of {term}").format(term=term) for term in model.terms)]
+    names = [
+        _("Bias b"),
+        *(_("Weight of {term}").format(term=term) for term in model.column_map.terms),
+    ]
     notes = [scale_note(run)]
-    if len(model.terms) + run.intercept > 2:
+    if len(model.column_map.terms) + run.intercept > 2:
         notes.append(_("The contours hold the other weights at their optimum; the path does not."))
     return Landscape(
         (names[pair[0]], names[pair[1]]),
@@ -181,7 +184,7 @@ def film(
         grid,
         model.design.restore(lines.T),
         picks,
-        landscape(model, names if set(names) <= set(model.terms) else None),
+        landscape(model, names if set(names) <= set(model.column_map.terms) else None),
         caption(holding, [name], ~np.isnan(values))
         + (" " + _("Test rows are not drawn.") if sample.test.any() else ""),
     )
@@ -250,12 +253,17 @@ def _grid(values: Floats, size: int) -> Floats:
 def _pair(model: Model, run: DescentDetails, terms: Sequence[str] | None) -> list[int]:
     """Places among the weights, whose first is the bias."""
     if terms:
-        pair = [1 + model.terms.index(term) for term in known_names(terms, model.terms)]
+        pair = [
+            1 + model.column_map.terms.index(term)
+            for term in known_names(terms, model.column_map.terms)
+        ]
     else:
         pair = sorted((1 + np.argsort(-np.abs(run.optimum[1:]))[:2]).tolist())
     if len(pair) == 1:
         pair += (
-            [0] if run.intercept else [p for p in (1, 2)[: len(model.terms)] if p != pair[0]][:1]
+            [0]
+            if run.intercept
+            else [p for p in (1, 2)[: len(model.column_map.terms)] if p != pair[0]][:1]
         )
     if len(pair) != 2:
         raise FitlineError(

@@ -66,7 +66,7 @@ def worth(model: Model) -> tuple[list[list[str]], list[str]]:
         _("Change in {target}").format(target=axis_label(model.design.target)),
     )
     aliased = (
-        {model.terms[alias.term] for alias in model.unpenalised.aliases}
+        {model.column_map.terms[alias.term] for alias in model.unpenalised.aliases}
         if model.unpenalised
         else set()
     )

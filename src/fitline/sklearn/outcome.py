@@ -48,7 +48,7 @@ class TargetFit:
                 model = method_of(settings).fit(problem)
             else:
                 model = fit_ols(problem.summarise(), minimum_norm=True)
-        return replace(model, intercept=self.intercept, coef=self.coef)
+        return replace(model, intercept=self.intercept, layout_coef=self.coef)
 
     def _from_stats(self, first: FirstPass) -> Model:
         if not self.penalty:

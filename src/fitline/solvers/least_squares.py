@@ -82,14 +82,16 @@ def least_squares(
     *,
     preconditioned: PreconditionedStats | None = None,
     minimum_norm: bool = False,
+    order: Integers | None = None,
 ) -> LeastSquaresSolution:
     """Solve from `stats`, reading `rows` again, if they are at hand, where digits need it.
 
-    An aliased term gets zero, unless `minimum_norm` asks for the shortest of the exact solutions.
-    With more terms than rows, the shortest in standardised units is taken.
+    Of terms that explain each other, the last in `order` is aliased. It gets zero, unless
+    `minimum_norm` asks for the shortest of the exact solutions. With more terms than rows, the
+    shortest in standardised units is taken.
     """
     if rows and not preconditioned and needs_dense_levels(stats, column_map):
-        return _solved_with_dense_levels(rows, column_map, intercept, minimum_norm)
+        return _solved_with_dense_levels(rows, column_map, intercept, minimum_norm, order)
     normal = NormalEquations.of(stats, column_map, intercept)
     width = len(normal.size) - 1
     if rows and width >= stats.count > 1 and not column_map.n_eliminated:
@@ -104,6 +106,8 @@ def least_squares(
                 preconditioned.root(normal, column_map, intercept), normal, column_map
             )
     rank = len(kept) + column_map.n_eliminated + intercept
+    if order is not None and len(kept) < width and rank < stats.count:
+        factor, kept = _skipping_the_last(_Factored(factor, kept, root), order[order < width])
     aliases = _aliases(factor, kept, root) if len(kept) < width else ()
     relations = None
     if aliases and stats.levels and unevenness(stats) > REFUSE_FROM:
@@ -148,7 +152,7 @@ def least_squares(
 
 
 def _solved_with_dense_levels(
-    rows: Blocks, column_map: ColumnMap, intercept: bool, minimum_norm: bool
+    rows: Blocks, column_map: ColumnMap, intercept: bool, minimum_norm: bool, order: Integers | None
 ) -> LeastSquaresSolution:
     """Solve with the levels written out as columns, and describe the answer as if they were not."""
     written = with_dense_levels(rows, column_map)
@@ -158,6 +162,7 @@ def _solved_with_dense_levels(
         intercept,
         written,
         minimum_norm=minimum_norm,
+        order=order,
     )
 
     def with_levels(part: Whitening) -> Whitening:
@@ -219,6 +224,26 @@ def _centred_rows(rows: Blocks, column_map: ColumnMap, normal: NormalEquations) 
         ]
 
     return np.concatenate(rows.reduce(centred))
+
+
+def _skipping_the_last(basic: _Factored, order: Integers) -> tuple[Floats, Integers]:
+    """The factor and kept terms of the same fit, if each relation loses its last term in `order`.
+
+    Factoring in that order instead would judge the rank of numbers by the digits of levels.
+    """
+    factor, kept, root = basic
+    if (np.diff(order) > 0).all():
+        return factor, kept
+    skipped = np.setdiff1d(order, kept)
+    relations = -(factor @ root[:, skipped]).T  # each row's sum of terms is zero
+    relations[np.arange(len(skipped)), skipped] = 1
+    noise = np.maximum(100 * EPSILON * np.vecdot(factor, factor), PARTNER_SHARE)
+    for row, relation in enumerate(relations):  # Gauss–Jordan elimination, from the last term
+        last = skipped[row] = order[(np.abs(relation) > noise)[order]][-1]
+        relation /= relation[last]
+        others = np.setdiff1d(np.flatnonzero(relations[:, last]), row)
+        relations[others] -= np.outer(relations[others, last], relation)
+    return factor - relations.T @ factor[skipped], np.setdiff1d(order, skipped)
 
 
 def _aliases(factor: Floats, kept: Integers, root: Floats) -> tuple[Alias, ...]:

@@ -155,6 +155,6 @@ def _clear_peaks(model: Model) -> tuple[str, ...]:
         month_day(term.factors[0].params[0])
         for term, at in model.design.dense_terms
         if term.factors[0].function == "yearly"
-        and abs(model.coef[at.start]) > CLEAR_PEAK * errors[at.start]
+        and abs(model.layout_coef[at.start]) > CLEAR_PEAK * errors[at.start]
     ]
     return tuple(sorted(set(peaks)))

@@ -53,7 +53,7 @@ def upgraded(model: dict[str, Any]) -> dict[str, Any]:
 def _name_the_fields(model: dict[str, Any]) -> None:
     """Give each field its own name, where format 2 stored it under another key."""
     _rename(model, column_map="layout", column_stats="census", noise="spread")
-    _rename(model, stats="summary", unpenalised="exact")
+    _rename(model, stats="summary", unpenalised="exact", layout_coef="coef")
     _rename(model["noise"], inverse_gram="geometry", robust_covariance="sandwich")
     for group in model["column_map"]["groups"].values():
         _rename(group, indices="places")

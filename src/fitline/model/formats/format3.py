@@ -9,7 +9,7 @@ import numpy as np
 FORMAT = 3
 # The fields of `Model` that each record holds.
 RECORDS = {
-    "equation": ("intercept", "coef", "column_map"),
+    "equation": ("intercept", "layout_coef", "column_map"),
     "reading": ("design", "table_schema", "settings"),
     "uncertainty": ("noise", "goodness", "validation"),
     "summary": ("column_stats", "stats", "account", "notes", "updated", "approximate"),

@@ -78,7 +78,7 @@ def vcov(model: "Model", terms: Sequence[str] | str | None = None) -> Covariance
 
 def covariance_of(model: "Model") -> Covariance:
     """The covariance behind the model's standard errors, or a refusal if it shows none."""
-    inference = model.inference
+    inference = model.layout_inference
     if not inference or not inference.covariance or not inference.df:
         raise FitlineError(
             _(

@@ -128,7 +128,7 @@ def _names(model: "Model", foreign: bool) -> dict[str, list[int]]:
     names = {term.label: term.indices for term in formula_terms(model)}
     for column, key in model.column_map.baselines.items():
         names[f"{column}[{level_label(model.column_stats, column, key)}]"] = []
-    names |= {term: [index] for index, term in enumerate(model.terms, 1)}
+    names |= {term: [index] for index, term in enumerate(model.column_map.terms, 1)}
     patterns = (r"\1[T.\2]", r"C(\1)[T.\2]", r"C(\1)[\2]") if foreign else ()
     respelt = {_LEVEL.sub(p, name): indices for p in patterns for name, indices in names.items()}
     names = {_squeezed(name): indices for name, indices in (respelt | names).items()}

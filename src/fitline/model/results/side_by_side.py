@@ -98,14 +98,7 @@ class SideBySide(ResultTable):
     @cached_property
     def _tables(self) -> list[dict[str, dict[str, Any]]]:
         """By model, the row of each term that it estimated."""
-        tables = []
-        for model in self.models:
-            table = {row["term"]: row for row in Summary(model).records()}
-            for alias in model.unpenalised.aliases if model.unpenalised else ():
-                if not model.coef[alias.term]:
-                    table[model.column_map.terms[alias.term]]["coefficient"] = None
-            tables.append(table)
-        return tables
+        return [{row["term"]: row for row in Summary(model).records()} for model in self.models]
 
     @cached_property
     def _sets(self) -> list[dict[str, list[str]]]:
