@@ -1,7 +1,7 @@
 """What a reader must know before acting on a plan, in plain words."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 from fitline.design.block import MISSING
 from fitline.errors import listing
@@ -16,25 +16,7 @@ from fitline.media.vocabulary import is_exposure
 from fitline.messages import _
 from fitline.model.effects import Row, plain, shown
 from fitline.model.model import Model
-from fitline.model.uncertainty import Estimate
 from fitline.spelling import Option
-
-
-def honest_gain(model: Model, gain: Estimate, choices: int, level: float) -> tuple[Estimate, bool]:
-    """The gain of a split that was picked from so many directions, and whether it is sure.
-
-    The best of many splits looks better than it is. Scheffé's interval holds for all at once.
-    """
-    from scipy.special import chdtri
-
-    if gain.lower is None or gain.upper is None:
-        return gain, False
-    wider = float(chdtri(max(choices, 1), 1 - level) / chdtri(1, 1 - level)) ** 0.5
-    lower, upper = (gain.value + wider * (end - gain.value) for end in (gain.lower, gain.upper))
-    tested = bool(model.media and model.media.backtest and model.media.backtest.passed)
-    if model.media and not tested:
-        lower = min(lower, 0.0)
-    return replace(gain, lower=lower, upper=upper), tested and lower > 0
 
 
 def notes(surface: Surface, held: Row, given: Row) -> list[str]:
@@ -86,10 +68,16 @@ def split_notes(
         text = _("Unless you set its limits, a channel stays within {band:.0%} of current spend.")
         if bounds.moved:
             text = _(
-                "This budget is far from current spend. Unless you set its limits, a channel stays "
-                "within {band:.0%} of its historical share of it."
+                "This budget, or a limit, is far from current spend. Unless you set its limits, a "
+                "channel stays within {band:.0%} of its share of the budget."
             )
         lines.append(text.format(band=found.band))
+    if found.step < 1:
+        text = _(
+            "The gain from the whole band is not sure, so this plan uses {step:.0%} of it. To use "
+            "all of it, give {band}."
+        )
+        lines.append(text.format(step=found.step, band=Option("band", found.band)))
     stopped = [c.name for c in channels if not found.channels[c.name].high and not c.high_set]
     text = _("The band keeps {names} at no spend, as now. To allow some, use {limits}.")
     lines += about(stopped, text, limits=Option("limits"))
@@ -97,7 +85,8 @@ def split_notes(
         text = _("Spend has changed over time, so current spend is the average since {date}.")
         lines.append(text.format(date=period_text(since, tuning_of(model).dated)))
     lines += about(kept, _("The data shows no better spread over the regions for {names}."))
-    lines.append(_("The historical split is the same budget in the proportions of current spend."))
+    if not math.isclose(found.budget, found.current_budget):
+        lines.append(_("The current split is the same budget in the proportions of current spend."))
     if found.gain.lower is not None:
         lines.append(_("The gain's interval allows for the split having been picked as the best."))
     if not (model.media and model.media.backtest):
@@ -133,7 +122,14 @@ def model_warnings(surface: Surface, held: Row) -> list[str]:
 
 
 def split_warnings(surface: Surface, found: Allocation, channels: Sequence[Channel]) -> list[str]:
-    lines, terms, split = [], surface.model.design.terms, found.channels
+    terms, split = surface.model.design.terms, found.channels
+    text = _(
+        "The return on {names} is in doubt, so the plan moves no money to or from there. To "
+        "overrule that, set limits with {limits}."
+    )
+    lines = about([c.name for c in channels if c.is_held], text, limits=Option("limits"))
+    text = _("The return on {names} is in doubt, so no gain from moving its spend is sure.")
+    lines += about([c.name for c in channels if c.cautions and not c.is_held], text)
     touched = [term for term in terms if not split.keys().isdisjoint(term.columns)]
     if len(split) > 1 and all(not f.function for term in touched for f in term.numeric):
         lines.append(
@@ -142,6 +138,12 @@ def split_warnings(surface: Surface, found: Allocation, channels: Sequence[Chann
                 "Fit one with {channels}."
             ).format(channels=Option("channels"))
         )
+    if surface.model.auto:
+        text = _(
+            "An automatic model's curves follow every wiggle of the data, and so does this plan. "
+            "To plan a budget, fit a media model with {channels}."
+        )
+        lines.append(text.format(channels=Option("channels")))
     text = _("By name, {names} is not money, so it cannot share a budget. Plan with its spend.")
     lines += about([name for name in split if is_exposure(name)], text)
     text = _("Spend on {names} is outside the range seen, so this is an extrapolation.")
@@ -150,7 +152,7 @@ def split_warnings(surface: Surface, found: Allocation, channels: Sequence[Chann
     text = _("The last money on {names} adds nothing. A smaller budget may do as well.")
     lines += about(idle, text)
     if found.gain.lower is not None and found.gain.lower <= 0 < found.gain.value:
-        lines.append(_("The data cannot show that this split beats the historical one."))
+        lines.append(_("The data cannot show that this split beats the current one."))
     return lines + _budget_warnings(found)
 
 

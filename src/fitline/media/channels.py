@@ -35,6 +35,12 @@ class Channel:
     high: float
     low_set: bool = False
     high_set: bool = False
+    cautions: tuple[str, ...] = ()  # the checks that its return failed
+
+    @property
+    def is_held(self) -> bool:
+        """Whether a plan leaves it as it is: its return is in doubt, and it has no limits."""
+        return bool(self.cautions) and not (self.low_set or self.high_set)
 
     def has_seen(self, spend: float) -> bool:
         slack = 1e-9 * self.seen_high
@@ -84,9 +90,11 @@ def channels_of(
             channels=Option("channels"),
         )
     channels = {}
+    cautions = {c.name: c.cautions for c in model.media.channels} if model.media else {}
     for name in chosen:
-        usual, low, high = (periods * amount for amount in _seen(model, name, region))
-        channels[name] = Channel(name, spendable[name].column.unit, usual, low, high, low, high)
+        usual, *seen = (periods * amount for amount in _seen(model, name, region))
+        channel = Channel(name, spendable[name].column.unit, usual, *seen, *seen)
+        channels[name] = replace(channel, cautions=cautions.get(name, ()))
     for given_name, limit in (limits or {}).items():
         name = channel_named(given_name, channels)
         channels[name] = _limited(model, channels[name], limit)

@@ -16,7 +16,7 @@ from fitline.spelling import Option
 
 BAND = 0.5  # by default a plan moves no channel by more than this share of its current spend
 Limit = Literal[
-    "lowest_seen", "highest_seen", "band_low", "band_high", "minimum", "maximum", "fixed"
+    "lowest_seen", "highest_seen", "band_low", "band_high", "minimum", "maximum", "fixed", "caution"
 ]
 
 
@@ -29,13 +29,13 @@ class Bounds(NamedTuple):
 
 
 def banded(
-    budget: float | None, usual: Floats, band: float, outer: Bounds, is_set: Mask | None = None
+    budget: float | None, usual: Floats, band: Floats, outer: Bounds, is_set: Mask | None = None
 ) -> Bounds:
     """The band around usual spend, inside the `outer` limits. Those that were set stand as is."""
     low_set, high_set = np.zeros((2, len(usual)), bool) if is_set is None else is_set
 
     def around(centre: Floats, moved: bool) -> Bounds:
-        reach = band * centre if band < np.inf else np.inf
+        reach = band * np.where(np.isinf(band), 1, centre)
         low, high = (np.clip(centre + side * reach, outer.low, outer.high) for side in (-1, 1))
         return Bounds(
             np.where(low_set, outer.low, low), np.where(high_set, outer.high, high), moved
@@ -54,6 +54,7 @@ class Limits:
 
     channels: tuple[Channel, ...]
     band: float
+    is_typed: bool  # whether the band is the user's own
 
     def each(self, name: str) -> Floats:
         """One field of every channel."""
@@ -69,11 +70,40 @@ class Limits:
         low, high = self.each("seen_low"), self.each("seen_high")
         return np.minimum(self.outer.low, low), np.maximum(self.outer.high, high)
 
+    @cached_property
+    def bands(self) -> Floats:
+        """The band of each channel. One with a caution has none, and moves only by its limits."""
+        return np.array([0.0 if channel.cautions else self.band for channel in self.channels])
+
     def bounds(self, budget: float | None = None) -> Bounds:
         if budget is not None and not _holds(self.outer, budget):
             raise self._unaffordable(budget)
-        is_set = np.array([self.each("low_set"), self.each("high_set")], bool)
-        return banded(budget, self.each("usual"), self.band, self.outer, is_set)
+        usual = self.each("usual")
+        bounds = banded(budget, usual, self.bands, self.outer, self._is_set)
+        # A typed band gives way only to a budget that lies outside it, and never to a limit.
+        if bounds.moved and self.is_typed and abs(budget - usual.sum()) <= self.band * usual.sum():
+            least, most, _moved = self.bounds()
+            raise FitlineError(
+                _(
+                    "Your band and the channels' limits together allow a budget from {least} to "
+                    "{most}. Change the budget, widen {band}, or loosen {limits}."
+                ),
+                least=amount(least.sum()),
+                most=amount(most.sum()),
+                band=Option("band"),
+                limits=Option("limits"),
+            )
+        return bounds
+
+    def narrowed(self, bounds: Bounds, centre: Floats, step: float) -> Bounds:
+        """The bounds that lie `step` of the way from `centre`. Limits that were set stand as is."""
+        ends = np.array(bounds[:2])
+        low, high = np.where(self._is_set, ends, centre + step * (ends - centre))
+        return Bounds(low, high, bounds.moved)
+
+    @property
+    def _is_set(self) -> Mask:
+        return np.array([self.each("low_set"), self.each("high_set")], bool)
 
     def binding(self, spend: Floats, bounds: Bounds) -> list[Limit | None]:
         """For each channel, the limit that holds it back."""
@@ -112,6 +142,8 @@ def _holds(bounds: Bounds, budget: float) -> bool:
 def _binding(channel: Channel, spend: float, low: float, high: float) -> Limit | None:
     if channel.low == channel.high:
         return "fixed"
+    if channel.cautions and low == spend == high:
+        return "caution"
     if spend <= low and not low == high < channel.high:
         return "band_low" if low > channel.low else "minimum" if channel.low_set else "lowest_seen"
     if spend < high:

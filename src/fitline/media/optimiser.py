@@ -1,5 +1,6 @@
 """The best spend on a surface, for a budget, a goal or a margin."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from fitline.errors import FitlineError
 from fitline.formatting import amount
 from fitline.media.channels import are_separable
 from fitline.media.limits import Bounds, Limits, banded
-from fitline.media.split import best_split, scaled, separable_split
+from fitline.media.split import Objective, best_split, scaled, separable_split
 from fitline.media.surface import Surface
 from fitline.messages import _
 from fitline.spelling import Option
@@ -24,17 +25,22 @@ class Optimiser:
 
     surface: Surface
     limits: Limits
+    by_region: bool = False  # then each channel in each region is a part of the split
 
-    def historical(self, budget: float) -> Floats:
-        """The budget in the proportions of current spend."""
-        return np.asarray(scaled(self._shares[None], budget, *self.limits.reach)[0])
+    def proportional(self, budget: float, low: Floats, high: Floats) -> Floats:
+        """The budget in the proportions of current spend, as far as these ends allow."""
+        return np.asarray(scaled(self._shares[None], budget, low, high)[0])
+
+    def current_split(self, budget: float, bounds: Bounds) -> Floats:
+        """What a plan is compared with. A channel that the plan holds is held here too."""
+        ends = np.where(self.limits.each("is_held"), bounds[:2], self.limits.reach)
+        return self.proportional(budget, *ends)
 
     def split(self, budget: float, bounds: Bounds) -> Floats:
-        surface = self.surface
-        search = separable_split if are_separable(surface.model, surface.channels) else best_split
-        return search(
-            lambda spend: surface.scores(surface.cells(spend)), budget, *bounds[:2], self._shares
-        )
+        """Each channel's part of the best split."""
+        ends = map(self._parts, (*bounds[:2], self._shares))
+        found = self._search(lambda parts: self.surface.scores(self._cells(parts)), budget, *ends)
+        return np.asarray(found.reshape(len(bounds.low), -1).sum(axis=1).clip(*bounds[:2]))
 
     def over_regions(self, spend: Floats, level: float) -> tuple[Floats, list[str]]:
         """Each channel's spend, split where it does most, as (channels, regions).
@@ -55,13 +61,13 @@ class Optimiser:
                 kept.append(name)
         return cells, kept
 
-    def budget_for_goal(self, goal: float) -> float:
-        """The least budget whose best split is expected to reach the goal."""
+    def budget_for_goal(self, goal: float, outcome: Callable[[float], float]) -> float:
+        """The least budget whose `outcome` reaches the goal."""
         from scipy.optimize import brentq
 
         bounds = self.limits.bounds()
         budgets = np.linspace(bounds.low.sum(), bounds.high.sum(), BUDGETS_TRIED)
-        expected = np.array([self._expected(budget) for budget in budgets])
+        expected = np.array([outcome(budget) for budget in budgets])
         if not (enough := np.flatnonzero(expected >= goal)).size:
             raise FitlineError(
                 _(
@@ -77,26 +83,25 @@ class Optimiser:
         if not enough[0]:
             return float(budgets[0])
         ends, tolerance = budgets[enough[0] - 1 : enough[0] + 1], TOLERANCE * budgets[-1]
-        found = brentq(lambda budget: self._expected(budget) - goal, *ends, xtol=tolerance)
+        found = brentq(lambda budget: outcome(budget) - goal, *ends, xtol=tolerance)
         return float(min(found + tolerance, ends[1]))
 
-    def budget_for_margin(self, margin: float) -> float:
+    def budget_for_margin(self, margin: float, bounds: Bounds) -> float:
         """The budget whose best split leaves the most profit.
 
         Money that is not spent is one more part of the split, and returns exactly itself.
         """
-        surface, (low, high, _moved) = self.surface, self.limits.bounds()
+        surface, (low, high, usual) = self.surface, map(self._parts, (*bounds[:2], self._shares))
         transformed = surface.model.design.transform
-        separable = are_separable(surface.model, surface.channels)
-        search = separable_split if separable and not transformed else best_split
+        search = best_split if transformed and not self.by_region else self._search
 
         def profit(parts: Floats) -> Floats:
-            cells = surface.cells(parts[:, :-1])
+            cells = self._cells(parts[:, :-1])
             gains = surface.expected(cells) if transformed else surface.scores(cells)
             return np.asarray(margin * gains + parts[:, -1])
 
         ends = np.append(low, 0), np.append(high, np.sum(high - low))
-        usual = np.append(self._shares, self._shares.mean())
+        usual = np.append(usual, usual.mean())
         return float(search(profit, float(high.sum()), *ends, usual)[:-1].sum())
 
     def _best_spread(self, cells: Floats, index: int) -> Floats:
@@ -110,13 +115,23 @@ class Optimiser:
         shares, total = self.surface.shares[index], float(cells[index].sum())
         anything = Bounds(0 * shares, total * (shares > 0), False)
         usual = self.limits.channels[index].usual * shares
-        low, high, _moved = banded(total, usual, self.limits.band, anything)
+        low, high, _moved = banded(total, usual, self.limits.bands[index], anything)
         return separable_split(objective, total, low, high, shares + 1e-12)
 
     @property
     def _shares(self) -> Floats:
         return np.maximum(self.limits.each("usual"), 1e-9 * self.limits.reach[1] + 1e-300)
 
-    def _expected(self, budget: float) -> float:
-        cells = self.surface.cells(self.split(budget, self.limits.bounds())[None])
-        return float(self.surface.expected(cells)[0])
+    @property
+    def _search(self) -> Callable[[Objective, float, Floats, Floats, Floats], Floats]:
+        # A climb tries every pair of parts, which regions make too many.
+        separable = self.by_region or are_separable(self.surface.model, self.surface.channels)
+        return separable_split if separable else best_split
+
+    def _parts(self, spend: Floats) -> Floats:
+        """The channels' amounts as those of the split's parts, in their current spread."""
+        return (spend[:, None] * (self.surface.shares + 1e-15)).ravel() if self.by_region else spend
+
+    def _cells(self, parts: Floats) -> Floats:
+        shape = -1, *self.surface.shares.shape
+        return parts.reshape(shape) if self.by_region else self.surface.cells(parts)

@@ -38,6 +38,8 @@ def plan(
     Amounts are for one period, or for the next `periods`, and spend is taken to be kept up.
     Each channel stays within `band` (50%) of its current spend, and within the range seen.
     `limits` replace both, as in {"tv": (0, 200), "radio": ("-20%", None), "print": 10}.
+    A channel with a caution stays at current spend unless it has limits. A media model's plan
+    whose gain is not sure uses only a part of the band, unless `band` is given.
     `by_region` splits each channel over the regions too. `at` sets columns that are not channels.
     """
     asked = {"budget": budget, "goal": goal, "margin": margin, "plans": plans}

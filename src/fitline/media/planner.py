@@ -3,8 +3,10 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import compress
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from fitline.io.cells.typed import read_values
 from fitline.io.names import locate
 from fitline.media import advice
 from fitline.media.channels import channels_of, no_regions, read_share, read_spend, region_key
+from fitline.media.gains import Gain
 from fitline.media.limits import BAND, Bounds, Limits
 from fitline.media.market import market_of
 from fitline.media.optimiser import Optimiser
@@ -38,6 +41,21 @@ from fitline.spelling import Option
 CURVE_POINTS = 61
 MAX_PERIODS = 1_000
 NUDGE = 1e-5  # of a channel's range, each way: the step over which a marginal return is taken
+ROUNDING = 1e-8  # of the budget: a smaller move is none
+
+
+class _Split(NamedTuple):
+    """The best split of a budget, with what it is judged by."""
+
+    budget: float
+    bounds: Bounds  # within which it is the best
+    totals: Floats  # (3, channels): the plan, the current split and current spend
+    cells: Floats  # the same by region
+    stack: Floats  # of those three
+    gain: Gain
+    profit: Gain | None  # against current spend, if a margin was given
+    kept: list[str] | None  # by region: the channels whose spread over them stays as it is
+    step: float = 1.0  # the share of the band that was used
 
 
 class Planner:
@@ -65,8 +83,8 @@ class Planner:
         self._scope = self.periods, region_of(model, self._at)
         self.channels = channels_of(model, self.names, limits, *self._scope)
         self.surface = Surface.of(model, self.names, self._at, periods)
-        self._limits = Limits(self.channels, BAND if band is None else read_share(band, "band"))
-        self._optimiser = Optimiser(self.surface, self._limits)
+        width = BAND if band is None else read_share(band, "band")
+        self._limits = Limits(self.channels, width, is_typed=band is not None)
         self._usual = self._limits.each("usual")
 
     @property
@@ -76,7 +94,7 @@ class Planner:
     def best(self, budget: float | str, *, by_region: bool = False) -> Allocation:
         """The split of this budget that predicts the most."""
         budget = read_spend(self.model, self.names[0], budget, _("The budget"), self.usual_budget)
-        return self._allocation(budget, self._limits.bounds(budget), by_region)
+        return self._allocation(self._split(by_region, self._limits.bounds(budget), budget))
 
     def for_goal(self, goal: float | str, *, by_region: bool = False) -> Allocation:
         """The best split of the least budget that is expected to reach this much of the target."""
@@ -85,15 +103,17 @@ class Planner:
         goal = read_spend(
             self.model, self.model.target, goal, _("The goal"), None if is_share else now
         )
-        budget = self._optimiser.budget_for_goal(goal)
-        return self._allocation(budget, self._limits.bounds(), by_region, goal=goal)
+        split = partial(self._split, by_region, self._limits.bounds())
+        optimiser = Optimiser(self.surface, self._limits)
+        budget = optimiser.budget_for_goal(goal, lambda budget: split(budget).stack[0, 0])
+        return self._allocation(split(budget), goal=goal)
 
     def for_margin(self, margin: float | str, *, by_region: bool = False) -> Allocation:
         """The best split of the budget at which one more unit no longer pays for itself."""
         if not 0 < (margin := read_share(margin, "margin")) < math.inf:
             raise FitlineError(_("{option} needs a number above 0."), option=Option("margin"))
-        budget = self._optimiser.budget_for_margin(margin)
-        return self._allocation(budget, self._limits.bounds(), by_region, margin=margin)
+        split = self._split(by_region, self._limits.bounds(), self.usual_budget, margin)
+        return self._allocation(split, margin=margin)
 
     def compare(self, plans: Any, **reading: Any) -> PlanComparison:
         """Plans in a file, a table or a list of dicts, each against the first."""
@@ -137,43 +157,78 @@ class Planner:
             curves.append(ResponseCurve(channel, grid[:-1, index], band, float(point[index]), now))
         return curves
 
-    def _allocation(
-        self, budget: float, bounds: Bounds, by_region: bool, **asked: Any
-    ) -> Allocation:
-        surface = self.surface
-        if by_region and len(surface.held) < 2:
+    def _split(self, by_region: bool, bounds: Bounds, budget: float, margin: float = 0) -> _Split:
+        """The best split. If its gain is not sure, the best within a part of the default band.
+
+        With a `margin`, the budget is free to move from the one given, and the gain is the profit.
+        """
+        if by_region and len(self.surface.held) < 2:
             raise no_regions("by_region")
-        spend, before = self._optimiser.split(budget, bounds), self._optimiser.historical(budget)
-        cells = surface.cells(np.vstack([spend, before, self._usual]))
-        kept: list[str] = []
-        if by_region:
-            cells[0], kept = self._optimiser.over_regions(spend, self.level)
-        stack = self._finite(surface.stack(cells))
-        if np.allclose(cells[0], cells[1], rtol=0, atol=1e-8 * budget):
-            stack[:, 0] = stack[:, 1]  # or the gain would be rounding
-        prediction, historical, current, gain = self._each(np.c_[stack, stack[:, 0] - stack[:, 1]])
-        choices = int(np.sum(bounds.low < bounds.high)) * (1 + by_region) - 1
-        gain, sure = advice.honest_gain(self.model, gain, choices, self.level)
-        parts = (spend, before, self._usual, bounds.low, bounds.high)
-        limits = self._limits.binding(spend, bounds)
+        optimiser = Optimiser(self.surface, self._limits, by_region)
+        whole = self._best_within(optimiser, bounds, budget, margin)
+        step = (whole.profit or whole.gain).step
+        if step == 1 or self._limits.is_typed or not self.model.media:
+            return whole
+        near = self._limits.narrowed(bounds, optimiser.proportional(budget, *bounds[:2]), step)
+        if np.allclose(whole.totals[0], whole.totals[0].clip(near.low, near.high)):
+            return whole
+        return self._best_within(optimiser, near, budget, margin)._replace(step=step)
+
+    def _best_within(
+        self, optimiser: Optimiser, bounds: Bounds, budget: float, margin: float
+    ) -> _Split:
+        if margin:
+            budget = optimiser.budget_for_margin(margin, bounds)
+        spend, before = optimiser.split(budget, bounds), optimiser.current_split(budget, bounds)
+        totals = np.vstack([spend, before, self._usual])
+        cells = self.surface.cells(totals)
+        kept = None
+        if optimiser.by_region:
+            cells[0], kept = optimiser.over_regions(spend, self.level)
+        stack = self._finite(self.surface.stack(cells))
+        moved = (np.abs(cells[0] - cells[1]) > ROUNDING * budget).any(axis=1)
+        if not moved.any():
+            stack[:, 0] = stack[:, 1]
+        choices = int(np.sum(bounds.low < bounds.high)) * (1 + optimiser.by_region)
+        gain, profit = Gain.of(self.model, stack[:, 0] - stack[:, 1], choices - 1, self.level), None
+        if any(channel.cautions for channel in compress(self.channels, moved)):
+            gain = gain._replace(sure=False)
+        if margin:
+            profit = Gain.of(
+                self.model,
+                margin * (stack[:, 0] - stack[:, 2]),
+                choices,
+                self.level,
+                budget - self.usual_budget,
+            )
+        return _Split(budget, bounds, totals, cells, stack, gain, profit, kept)
+
+    def _allocation(self, best: _Split, **asked: Any) -> Allocation:
+        surface, bounds, cells = self.surface, self._limits.bounds(best.budget), best.cells
+        prediction, historical, current = self._each(best.stack)
+        parts = (*best.totals, bounds.low, bounds.high)
+        limits = self._limits.binding(best.totals[0], best.bounds)
         columns = zip(*(p.tolist() for p in parts), self._marginal(cells[0]), limits, strict=True)
         split = {
             name: ChannelShare(*found) for name, found in zip(self.names, columns, strict=True)
         }
         found = Allocation(
-            budget=budget,
+            budget=best.budget,
             channels=split,
             prediction=prediction,
             historical_prediction=historical,
             current_prediction=current,
-            gain=gain,
-            sure=sure,
+            gain=best.gain.estimate,
+            chance_of_gain=best.gain.chance,
+            sure=best.gain.sure,
+            profit=best.profit.estimate if best.profit else None,
+            step=best.step,
             band=self._limits.band if self._limits.band < math.inf else None,
-            regions=self._by_region(cells) if by_region else None,
+            regions=None if best.kept is None else self._by_region(cells),
             **asked,
             **self._context(surface, [], self.names),
         )
-        notes = advice.split_notes(self.model, found, self.channels, bounds, kept)
+        notes = advice.split_notes(self.model, found, self.channels, bounds, best.kept or [])
         warnings = [*advice.split_warnings(surface, found, self.channels), *found.warnings]
         return replace(found, remarks=(*found.remarks, *notes), warnings=tuple(warnings))
 
@@ -198,12 +253,7 @@ class Planner:
             moved = np.array([cells, cells])
             moved[:, index] += np.outer(ends - spend, self.surface.shares[index])
             slopes.append(self.surface.stack(moved, [self.names[index]]) @ [1, -1] / np.ptp(ends))
-        band = self.model.uncertainty.band(np.column_stack(slopes), self.level)
-        # A return that the user declared to be positive has no negative end.
-        positive = self.model.settings.own_options.get("positive", False)
-        held = [positive is True or name in (positive or ()) for name in self.names]
-        floor = np.where(held, np.minimum(band.value, 0), -np.inf)
-        return Estimate.each(band._replace(lower=np.maximum(band.lower, floor)))
+        return self._each(np.column_stack(slopes))
 
     def _each(self, stack: Floats) -> list[Estimate]:
         return self.surface.model.uncertainty.estimates(stack, self.level)

@@ -76,7 +76,7 @@ class SpendMove:
     """One channel's spend in a plan, in one region or in all."""
 
     spend: float
-    historical: float  # its part of the same budget, split as current spend is
+    historical: float  # its part of the current split: the same budget, shared as spend is now
     current: float
 
     def change_text(self) -> str:
@@ -105,6 +105,7 @@ class ChannelShare(SpendMove):
             "minimum": _("your minimum"),
             "maximum": _("your maximum"),
             "fixed": _("fixed"),
+            "caution": _("held: in doubt"),
         }[self.limit]
 
 
@@ -118,8 +119,11 @@ class Allocation(SpendTable):
     prediction: Estimate
     historical_prediction: Estimate
     current_prediction: Estimate
-    gain: Estimate  # over the historical split; its interval allows for the choice of the best
-    sure: bool  # whether that is above zero, from a model that passed its test on later periods
+    gain: Estimate  # over the current split; its interval allows for the choice of the best
+    chance_of_gain: float | None  # None if the model has no intervals
+    sure: bool  # whether that interval is above zero, and rests on nothing that failed a check
+    profit: Estimate | None  # against current spend, at the margin
+    step: float  # the share of the band that it uses: less than 1 if the whole is not sure
     band: float | None
     regions: dict[str, dict[str, SpendMove]] | None = None
     goal: float | None = None
@@ -183,8 +187,14 @@ class Allocation(SpendTable):
             budget=self._money(self.budget),
             value=with_unit(amount(self.prediction.value), self.unit),
         )
-        gained = _("Gain over the historical split: {gain}").format(gain=gain)
+        gained = _("Gain over the current split: {gain}").format(gain=gain)
         lines = [self._with_span(expected, self.prediction), self._with_span(gained, self.gain)]
+        if self.gain.value and self.chance_of_gain is not None:
+            # No model is certain, whatever its draws say.
+            percent = min(self.chance_of_gain, 0.99)
+            lines.append(
+                _("Chance of a gain, if the model is right: {chance:.0%}").format(chance=percent)
+            )
         if self.sure:
             lines.append(_("This gain is sure, as far as the data can tell."))
         return self._budget_lines() + lines
@@ -194,13 +204,13 @@ class Allocation(SpendTable):
         if self.goal is not None:
             text = _("Budget needed to reach {goal}: {budget} (now {current})")
             return [text.format(goal=amount(self.goal), **budgets)]
-        if self.margin is None:
+        if self.profit is None:
             return []
-        change = self.prediction.value - self.current_prediction.value
-        profit = self.margin * change - (self.budget - self.current_budget)
         text = _("Most profitable budget at a margin of {margin:g}: {budget} (now {current})")
-        more = _("Expected profit, against current spend: {profit}").format(profit=signed(profit))
-        return [text.format(margin=self.margin, **budgets), more]
+        more = _("Expected profit, against current spend: {profit}").format(
+            profit=signed(self.profit.value)
+        )
+        return [text.format(margin=self.margin, **budgets), self._with_span(more, self.profit)]
 
 
 @dataclass(frozen=True)

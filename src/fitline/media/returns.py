@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from fitline.errors import FitlineError
 from fitline.formatting import amount, figure
 from fitline.media import advice
 from fitline.media.attribution import ChannelAttribution, attribute
-from fitline.media.channels import are_separable
+from fitline.media.channels import are_separable, channels_of
 from fitline.media.records import about
 from fitline.media.results import SpendTable
 from fitline.messages import _
@@ -31,6 +32,7 @@ class ChannelReturn:
     contribution: Estimate  # how much less of the target there would have been without it
     roi: Estimate | None  # the target gained for each unit spent; None if nothing was
     marginal_return: Estimate | None  # what one more unit would have added
+    cautions: list[str]  # the checks that the return failed
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -106,8 +108,6 @@ def returns_of(found: ChannelAttribution, level: float = 0.95) -> Returns:
     model, names = found.model, found.channels
     spend = np.array([*map(found.spend, names), sum(map(found.spend, names))])
     expected, base = found.total(), found.total(names, 0)
-    if model.media and base[0] > 0:  # the channels cannot have brought more than everything
-        base = np.maximum(base, 0)
     without, now, nudged = (
         np.column_stack([found.total([name], factor, [name]) for name in names])
         for factor in (0, 1, 1 + NUDGE)
@@ -121,14 +121,14 @@ def returns_of(found: ChannelAttribution, level: float = 0.95) -> Returns:
                 "for 0. Fit one with saturate() or log1p() in its place."
             )
         )
-    if model.media:  # no return is negative, though a region's own part of one may be
-        added[1:], more[1:] = np.maximum(added[1:], 0), np.maximum(more[1:], 0)
     divisor = np.where(spend > 0, spend, 1)
     stacks = (added, added / divisor, more / divisor, np.c_[base, expected])
     *columns, totals = (model.uncertainty.estimates(stack, level) for stack in stacks)
+    cautions = [list(channel.cautions) for channel in channels_of(model, names, None)]
+    cautions.append(sorted({*chain(*cautions)}))
     each = [
-        ChannelReturn(spent, brought, roi if spent > 0 else None, marginal if spent > 0 else None)
-        for spent, brought, roi, marginal in zip(spend.tolist(), *columns, strict=True)
+        ChannelReturn(spent, brought, *(ratios if spent > 0 else (None, None)), failed)
+        for spent, failed, brought, *ratios in zip(spend.tolist(), cautions, *columns, strict=True)
     ]
     first, last = found.span
     return Returns(
