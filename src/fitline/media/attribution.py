@@ -61,7 +61,8 @@ class _ScaledHistory(History):
     def evaluate(
         self, arguments: Sequence[Floats], params: Sequence[Any], columns: Mapping[str, Any]
     ) -> Floats:
-        return super().evaluate(arguments, (params[0], self.factor * params[1]), columns)
+        decay, opening, *window = params
+        return super().evaluate(arguments, (decay, self.factor * opening, *window), columns)
 
 
 @dataclass(frozen=True, eq=False)

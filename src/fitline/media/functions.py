@@ -1,4 +1,4 @@
-"""The functions of a media model: diminishing returns, carry-over and the calendar."""
+"""The functions of a media model: diminishing returns, carry-over, drift and the calendar."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,11 +7,12 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.design.function import Function, Params, need
+from fitline.design.season import SEASON
 from fitline.media.calendar import CALENDAR
 from fitline.media.periods import with_histories
 from fitline.messages import _
 
-CYCLES = ("season", *CALENDAR)  # the functions of a date that come round again
+CYCLES = ("season", "growth", *CALENDAR)  # the functions of a date that come round again
 MAX_STEEPNESS = 10
 
 
@@ -27,6 +28,27 @@ def saturated(columns: Sequence[Floats], params: Any) -> Floats:
         return np.asarray(values / (1 + ratio))
     slowed = np.power(ratio, params[1] - 1, out=np.ones_like(ratio), where=params[1] != 1)
     return np.asarray(values * slowed / (1 + ratio * slowed))
+
+
+def drifted(columns: Sequence[Floats], params: Any) -> Floats:
+    """A channel's strength at each date, which moves in a straight line from `before` to 1.
+
+    The move takes `length`, and is half done at `middle`. A row without a date gets 1.
+    """
+    before, middle, length = params
+    to_come = np.nan_to_num(np.clip((middle - columns[-1]) / length + 0.5, 0, 1))
+    return np.asarray(1 + (before - 1) * to_come)
+
+
+def growth_columns(dates: Floats, first: float, last: float, year: float, waves: float) -> Floats:
+    """A constant, a bent trend that stays level outside `first` to `last`, and a smooth season."""
+    age = np.nan_to_num(np.clip((last - dates) / (last - first), 0, 1))
+    return np.c_[np.vander(age, 3), SEASON.evaluate([dates], (waves, year))]
+
+
+def _growth(columns: Sequence[Floats], params: Sequence[float]) -> Floats:
+    """The base over its mean. `params`: those of `growth_columns`, then coefficients of its log."""
+    return np.exp(growth_columns(columns[0], *params[:4]) @ params[4:])
 
 
 def _call(function: str, names: Sequence[str], params: Sequence[float]) -> list[str]:
@@ -57,7 +79,7 @@ FUNCTIONS: dict[str, Function] = {
     ),
     "carryover": Function(
         lambda x, _params: x[0],  # spend that is kept up; a factor with a history asks that instead
-        lambda names, params: _call("carryover", names, params[:1]),
+        lambda names, params: _call("carryover", names, [*params[:1], *params[2:]]),
         _decay,
         lambda: _(
             "carryover() takes a column of numbers and at most one number, below 1, as in "
@@ -67,5 +89,7 @@ FUNCTIONS: dict[str, Function] = {
         timed=True,
         alone=True,
     ),
+    "drift": Function(drifted, lambda names, params: _call("drift", names, params), timed=True),
+    "growth": Function(_growth, lambda names, _params: _call("growth", names, ()), timed=True),
     **{name: function._replace(timed=True) for name, function in CALENDAR.items()},
 }

@@ -49,9 +49,10 @@ class History(Memory):
 
         The weights add up to one, so a spend that is kept up has itself as its stock; that is
         what a row without a date, or from region -1, gets. Parameters of shape (m, 1) give m
-        results at once.
+        results at once. After the decay and the opening stock, they may hold a window over which
+        spend is spread first: see `lag_weights`.
         """
-        (spend, when), (decay, opening) = arguments, params
+        (spend, when), (decay, opening, *window) = arguments, params
         when = when[0] if when.ndim == 2 else when
         regions = region_indices(columns.get(self.region or ""), self.regions, len(when))
         if (undated := np.isnan(when) | (regions < 0)).all():
@@ -60,18 +61,23 @@ class History(Memory):
         before = self._before(when)
         reach = FORGOTTEN / -np.log(max(np.max(decay), 1e-9)) * self.period
         first = max(int(np.searchsorted(self.dates, when.min() - reach)) - 1, 0)
-        stocks = self._stocks(slice(first, before.max() + 1), decay, opening)
+        stocks = self._stocks(slice(first, before.max() + 1), decay, opening, window)
         earlier = stocks[..., regions, before + 1 - first] * decay ** self.since_last(when)
-        return np.where(undated, spend, (1 - decay) * spend + earlier)
+        working = spend
+        if window:
+            lags, weights = lag_weights(*window)
+            others = self._lagged(when, lags, regions) * (lags != 0)[:, None]
+            working = weights[..., lags == 0] * spend + weights @ others
+        return np.where(undated, spend, (1 - decay) * working + earlier)
 
     @property
     def absent(self) -> int:
         """How many periods between the first and the last have no row."""
         return int(np.maximum(self.since_last(self.dates).round() - 1, 0).sum())
 
-    def stocks(self, decay: Any, opening: Any) -> Floats:
+    def stocks(self, decay: Any, opening: Any, *window: Any) -> Floats:
         """The stock at each date, as (…, regions, dates)."""
-        return self._stocks(slice(None), decay, opening)[..., 1:]
+        return self._stocks(slice(None), decay, opening, window)[..., 1:]
 
     def since_last(self, when: Floats) -> Floats:
         """How many periods lie between each date and the one before it."""
@@ -103,12 +109,25 @@ class History(Memory):
         whole = np.maximum(np.round(periods), 1)
         return np.where(np.abs(periods - whole) < SLACK, whole, periods)
 
-    def _stocks(self, run: slice, decay: Any, opening: Any) -> Floats:
+    def _lagged(self, when: Floats, lags: Integers, regions: Integers) -> Floats:
+        """The spend so many periods before each date. Beyond the history, it is the mean."""
+        spend, then = np.atleast_2d(self.spend), self._snapped(when - lags[:, None] * self.period)
+        at = np.minimum(self.dates.searchsorted(then), len(self.dates) - 1)
+        known = np.where(self.dates[at] == then, spend[regions, at], 0)
+        outside = (then < self.dates[0]) | (then > self.dates[-1])
+        return np.where(outside, spend.mean(axis=1)[regions], known)
+
+    def _stocks(self, run: slice, decay: Any, opening: Any, window: Sequence[Any]) -> Floats:
         """The opening stock, then that at each date of the run, as (…, regions, 1 + dates)."""
         dates, decay = self.dates[run], np.expand_dims(decay, -1)
         steps = self._periods(np.diff(dates, prepend=dates[:1] - self.period))
         kept = decay ** np.append(0.0, steps)
-        stocks: Floats = (1 - decay) * np.insert(np.atleast_2d(self.spend)[:, run], 0, 0, axis=1)
+        spend = np.atleast_2d(self.spend)[:, run]
+        if window:
+            lags, weights = lag_weights(*window)
+            lagged = self._lagged(dates, lags, np.arange(len(spend))[:, None, None])
+            spend = np.tensordot(weights, lagged, (-1, 1))
+        stocks: Floats = (1 - decay) * np.insert(spend, 0, 0, axis=-1)
         stocks[..., :1] = np.expand_dims(opening, -1)
         shift = 1
         while shift <= len(dates):  # the recursion, in strides that double
@@ -116,6 +135,17 @@ class History(Memory):
             kept[..., shift:] = kept[..., shift:] * kept[..., :-shift]
             shift *= 2
         return stocks
+
+
+def lag_weights(start: Any, width: Any) -> tuple[Integers, Floats]:
+    """Lags, and the share of a period's spend that starts to work at each.
+
+    It is spread evenly over `width` periods, of which the first is `start` periods later. Spend
+    that was booked after it ran has a negative start.
+    """
+    lags = np.arange(np.floor(min(np.min(start), 0)), max(np.max(start + width), 1), dtype=int)
+    overlap = np.minimum(lags + 1, start + width) - np.maximum(lags, start)
+    return lags, np.maximum(overlap, 0) / width
 
 
 def usual_step(dates: Floats) -> float:

@@ -12,12 +12,16 @@ from fitline.design.function import Memory
 from fitline.io.batch import Batch
 
 # The functions whose parameters may be chosen from the data, and the names of those.
-TUNABLE = {"saturate": ("half", "steepness"), "carryover": ("decay", "opening")}
+TUNABLE = {
+    "saturate": ("half", "steepness"),
+    "carryover": ("decay", "opening", "start", "width"),
+    "drift": ("before", "middle", "length"),
+}
 
 
 @dataclass(frozen=True)
 class Hyperparameter:
-    """One parameter of a `saturate` or `carryover` factor that was chosen from the data."""
+    """One parameter of a factor, such as a decay, that was chosen from the data."""
 
     factor: str  # its name
     function: str
