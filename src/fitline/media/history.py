@@ -27,6 +27,7 @@ class History(Memory):
     period: float  # the usual step between dates
     region: str | None = None
     regions: tuple[str, ...] = ()  # that column's level keys, in the order of `spend`
+    usual: float = 0.0  # what a period that is not known had: no spend, or a control's mean
 
     def __post_init__(self) -> None:
         shape = (len(self.regions) or 1, len(self.dates))
@@ -89,7 +90,7 @@ class History(Memory):
         """With more rows. They replace any held for the same period and region."""
         dates = self._snapped(dates)
         merged = np.union1d(self.dates, dates)
-        table = np.zeros((len(np.atleast_2d(self.spend)), len(merged)))
+        table = np.full((len(np.atleast_2d(self.spend)), len(merged)), self.usual)
         table[:, merged.searchsorted(self.dates)] = self.spend
         table[regions, merged.searchsorted(dates)] = spend
         return replace(self, dates=merged, spend=table if self.spend.ndim == 2 else table[0])
@@ -113,7 +114,7 @@ class History(Memory):
         """The spend so many periods before each date. Beyond the history, it is the mean."""
         spend, then = np.atleast_2d(self.spend), self._snapped(when - lags[:, None] * self.period)
         at = np.minimum(self.dates.searchsorted(then), len(self.dates) - 1)
-        known = np.where(self.dates[at] == then, spend[regions, at], 0)
+        known = np.where(self.dates[at] == then, spend[regions, at], self.usual)
         outside = (then < self.dates[0]) | (then > self.dates[-1])
         return np.where(outside, spend.mean(axis=1)[regions], known)
 

@@ -36,8 +36,9 @@ def with_histories(design: Design, batches: Batches) -> Design:
     def with_rows(factor: Factor) -> Factor:
         if factor.function != "carryover":
             return factor
-        spend = np.nan_to_num(series[factor.columns[0]], posinf=0, neginf=0)
-        if history := History.of(factor):
+        spend, history = series[factor.columns[0]], History.of(factor)
+        spend = np.where(np.isfinite(spend), spend, history.usual if history else 0)
+        if history:
             return replace(factor, memory=history.continued(dates, spend, regions))
         return replace(factor, memory=History(dates, spend, usual_step(dates)))
 

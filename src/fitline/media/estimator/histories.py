@@ -33,22 +33,21 @@ class Timeline(NamedTuple):
         gaps = short & ~known
         return cls(cells, dates, own, known, gaps)
 
-    def history(self, spend: Floats) -> History:
+    def history(self, spend: Floats, usual: float = 0.0) -> History:
         """`spend` is (regions, the cells' dates). A late start gets the region's early mean.
 
         A short gap gets the mean, moved towards the spend on each side of it as far as
-        neighbouring periods are alike.
+        neighbouring periods are alike. A long one gets `usual`.
         """
-        table = np.zeros(self.known.shape)
-        table[:, self.own] = spend
+        cells, table = self.cells, np.full(self.known.shape, usual)
+        table[self.known] = spend[cells.present]
         for row, known, gaps in zip(table, self.known, self.gaps, strict=True):
             mean, around = row[known].mean(), row[known] - row[known].mean()
             alike = max(around[1:] @ around[:-1] / (around @ around or 1), 0)
             nearby = np.interp(self.dates[gaps], self.dates[known], around)
             row[gaps] = mean + nearby * 2 * alike / (1 + alike**2)
             row[: known.argmax()] = early_mean(row[known])
-        cells = self.cells
-        return History(self.dates, table, cells.step, cells.region, tuple(cells.region_keys))
+        return History(self.dates, table, cells.step, cells.region, tuple(cells.region_keys), usual)
 
 
 def early_mean(spend: Floats) -> float:
