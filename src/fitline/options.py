@@ -152,11 +152,12 @@ def split_names(text: str) -> tuple[str, ...]:
     return tuple(filter(None, map(str.strip, cells)))
 
 
-def assignments(words: Iterable[str]) -> dict[str, str]:
-    """NAME=VALUE words by name."""
+def assignments(words: Iterable[str], *, last: bool = False) -> dict[str, str]:
+    """NAME=VALUE words by name. They are parted at the `last` "=" if only names can hold one."""
     values: dict[str, str] = {}
     for word in words:
-        name, sign, value = word.replace("＝", "=").partition("=")
+        parted = str.rpartition if last else str.partition
+        name, sign, value = parted(word.replace("＝", "="), "=")
         if not sign or name in values:
             raise FitlineError(
                 _(
@@ -169,7 +170,7 @@ def assignments(words: Iterable[str]) -> dict[str, str]:
 
 def split_pairs(texts: Iterable[str]) -> dict[str, str]:
     """The values in A=1,B=2, by name."""
-    return assignments(word for text in texts for word in split_names(text))
+    return assignments((word for text in texts for word in split_names(text)), last=True)
 
 
 def _each(value: Any) -> Iterable[Any]:

@@ -35,7 +35,7 @@ def _split_codes(texts: Iterable[str]) -> dict[str, list[float]]:
         for word in split_names(text):
             code = word
             if name is None or "=" in word.replace("＝", "="):
-                ((name, code),) = assignments([word]).items()
+                ((name, code),) = assignments([word], last=True).items()
             codes.setdefault(name, []).append(float(code))
     return codes
 

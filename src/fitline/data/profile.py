@@ -17,7 +17,8 @@ from fitline.io.account import Account, Repeats
 from fitline.io.batch import Batch, Column, Levels, date_text, plainest
 from fitline.io.guessing import checks_guesses
 from fitline.io.inputs import open_table
-from fitline.io.notes import Note
+from fitline.io.notes import Guess, Note
+from fitline.io.schema.guesses import reading_guesses
 from fitline.io.schema.roles import Role, Schema, giveaway_warning, make_schema
 from fitline.io.schema.selection import LeftOutColumn, likely_target
 from fitline.io.table import Table
@@ -165,6 +166,12 @@ class Profile:
     @property
     def rows(self) -> int:
         return self.account.rows_read
+
+    @property
+    def guesses(self) -> list[Guess]:
+        """Those of a fit's guesses that are made in reading the table."""
+        features = [found.column for found in self.columns.values() if found.role == "feature"]
+        return reading_guesses(self.notes, self.schema, self.account, features, self.settings)
 
     def title(self) -> str:
         width = sum(found.column.piece is None for found in self.columns.values())

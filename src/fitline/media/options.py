@@ -10,7 +10,10 @@ from fitline.options import COLUMN, NAMES, Options, ValueKind, assignments, opti
 
 
 def _ranges(words: Iterable[str]) -> dict[str, list[str]]:
-    return {name: text.replace("：", ":").split(":") for name, text in assignments(words).items()}
+    return {
+        name: text.replace("：", ":").split(":")
+        for name, text in assignments(words, last=True).items()
+    }
 
 
 def _lifts(words: Iterable[str]) -> dict[str, list[list[str]]]:

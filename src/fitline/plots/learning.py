@@ -29,6 +29,7 @@ from fitline.plots.scenes import Landscape, descent_of, landscape, scale_note
 
 MAX_WEIGHTS = 60
 LOG_SCALE_RATIO = 30  # of the highest loss to the lowest
+SETTLED_SHARE = 1e-6  # of the way from the start; less is lost in the printed digits
 DEPTHS = LinearSegmentedColormap.from_list("depths", ["#FFFFFF", "#CFE3F1", "#5B9FCB"])
 
 
@@ -99,12 +100,15 @@ def draw_landscape(ax: Axes, scene: Landscape) -> tuple[Any, Line2D]:
 
 
 def outcome(run: DescentDetails) -> str:
+    """Say by which step the descent settled, however many more it took, or that it has not."""
     text = (
         _("At a rate of {rate:.3g}, the descent converged by step {steps:,}.")
         if run.converged
         else _("At a rate of {rate:.3g}, the descent has not converged by step {steps:,}.")
     )
-    return text.format(rate=run.learning_rate, steps=run.steps[-1])
+    away = np.linalg.norm(run.weights - run.weights[-1], axis=1)
+    settled = np.argmax(away <= SETTLED_SHARE * away[0]) if run.converged else -1
+    return text.format(rate=run.learning_rate, steps=run.steps[settled])
 
 
 def _by_step(ax: Axes | None, label: str) -> Sheet:

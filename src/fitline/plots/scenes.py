@@ -22,6 +22,7 @@ from fitline.spelling import Option
 PLANE_ROWS = 1_500
 PLANE_GRID, LOSS_GRID, LINE_GRID = 25, 81, 60
 CONTOURS = 12
+VISIBLE_SHARE = 0.998  # of a descent's path; the rest is about a pixel long
 
 
 @dataclass(frozen=True, eq=False)
@@ -273,14 +274,14 @@ def _pair(model: Model, run: DescentDetails, terms: Sequence[str] | None) -> lis
 
 
 def _frames(run: DescentDetails, count: int) -> Integers:
-    """Places among the recorded steps. Early steps move far, so they get more frames."""
+    """Places among the recorded steps, spaced by how far the weights move. The last is the end."""
     if not 2 <= count <= 500:
         raise FitlineError(_("An animation takes from 2 to 500 frames."))
-    size = len(run.steps)
-    if size <= count:
-        return np.arange(size)
-    ease = run.steps[-1] / 20
-    steps = np.geomspace(ease, run.steps[-1] + ease, count) - ease
-    wanted = np.searchsorted(run.steps, steps.round())
-    order = np.arange(count)  # no step is shown twice
-    return np.minimum(np.maximum.accumulate(wanted - order), size - count) + order
+    strides = np.linalg.norm(np.diff(run.weights, axis=0), axis=1)
+    # The ever longer strides of a diverging run would otherwise take every frame.
+    travelled = np.append(0, np.minimum(strides, strides[:1] * np.diff(run.steps)).cumsum())
+    wanted = np.searchsorted(travelled, np.linspace(0, VISIBLE_SHARE * travelled[-1], count))
+    moving = wanted[-1] + 1
+    order = np.arange(min(count, moving))  # no step is shown twice
+    picks = np.minimum(np.maximum.accumulate(wanted[order] - order), moving - len(order)) + order
+    return np.union1d([0, len(run.steps) - 1], picks[:-1])
