@@ -70,8 +70,8 @@ def test_hypotheses_about_an_absorbed_category(homes):
     [
         ("area = aeg", "character 8.*Did you mean 'age'"),
         ("district[wset] = 0", r"character 1.*Did you mean 'district\[west\]'"),
-        ("area * age = 1", "Only add and subtract"),
-        ("area / 0", "Only add and subtract"),
+        ("area ^ age = 1", "Only add, subtract"),
+        ("area / 0", "Only add, subtract"),
         ("area > 0", "character 6.*Only equalities"),
         ("area = 1, 2 * area = 5", "character 11.*contradicts"),
         ("area = area", "says nothing"),
@@ -190,7 +190,9 @@ def test_each_result_has_a_command(homes, cli, tmp_path):
 
 def test_type_3_tests_each_term_beside_all_others(homes):
     ours = fitline.anova(fitline.fit(FORMULA, homes), type=3).to_pandas()
-    theirs = sm.stats.anova_lm(smf.ols(FORMULA, homes).fit(), typ=3)[1:]
+    theirs = sm.stats.anova_lm(
+        smf.ols(FORMULA.replace("district", "C(district, Sum)"), homes).fit(), typ=3
+    )[1:]
     close(ours.sum_of_squares, theirs.sum_sq)
     close(ours.f[:-1], theirs.F[:-1])
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from fitline.model.prediction import Predictions as Predictions
     from fitline.model.results.anova import anova as anova
     from fitline.model.results.side_by_side import side_by_side as side_by_side
+    from fitline.model.results.slopes import slopes as slopes
     from fitline.model.storage import load as load
     from fitline.settings import Settings as Settings
     from fitline.shipped import examples_folder as examples_folder
@@ -53,6 +54,7 @@ _HOMES = {
     "ratio_study": "valuation.study",
     "screen": "valuation.sales",
     "side_by_side": "model.results.side_by_side",
+    "slopes": "model.results.slopes",
     "value": "valuation.appraisal",
     "value_roll": "valuation.roll",
 }

@@ -19,7 +19,7 @@ from fitline.spelling import as_flag, spelling
 
 COMMANDS = (
     *("fit", "predict", "inspect", "evaluate", "compare", "plot"),
-    *("summary", "vcov", "test", "anova", "side-by-side", "diagnose"),
+    *("summary", "vcov", "test", "slopes", "anova", "side-by-side", "diagnose"),
     *("report", "value", "index", "screen", "ratios", "returns", "plan", "update", "serve"),
 )
 OBJECTS_BETWEEN_COLLECTIONS = 500_000

@@ -6,7 +6,7 @@ from fitline.cli import tables
 from fitline.messages import _
 
 
-@click.command(help=_("Test linear hypotheses, such as 'a = b, c = 0'."))
+@click.command(help=_("Test hypotheses, such as 'a = b, c = 0'."))
 @click.argument("model_path", metavar="MODEL")
 @click.argument("hypotheses", nargs=-1, required=True)
 @tables.output_options

@@ -11,6 +11,7 @@ import numpy as np
 from fitline.arrays import Tensor
 from fitline.data.devices import beside, framework, gpu_framework
 from fitline.errors import FitlineError
+from fitline.io.streams import is_stream
 from fitline.messages import _
 
 
@@ -22,7 +23,14 @@ def is_table(data: Any) -> bool:
         isinstance(data, str)
         or any(hasattr(type(data), name) for name in ("__fspath__", "columns", "schema", "batches"))
         or type(data) is dict
+        or is_stream(data)
     )
+
+
+def index_of_frame(data: Any) -> Any:
+    """The index of a pandas frame, or None for any other data."""
+    pandas = sys.modules.get("pandas")
+    return data.index if pandas and isinstance(data, pandas.DataFrame) else None
 
 
 def as_array(data: Any, role: str) -> Tensor:

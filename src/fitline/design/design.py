@@ -31,6 +31,7 @@ class Factor:
     learnt: tuple[float, ...] = ()  # from the training rows; they then stand for `params`
     levels: tuple[str, ...] = ()  # for "in": the levels of the column that make it true
     baseline: str | None = field(default=None, compare=False)  # for "C": the level asked for
+    spelled: str = field(default="", compare=False)  # as the formula has it
 
     @property
     def operands(self) -> tuple["Factor", ...]:

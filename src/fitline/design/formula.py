@@ -58,6 +58,7 @@ class _TermReader:
     ) -> None:
         self.parser, self.factors, self.others = parser, factors, others
         self.intercept = True
+        self.booleans: set[Factor] = set()  # the true/false columns that were named
         self.absorbed: tuple[tuple[str, ...], ...] = ()
 
     def formula(self, intercept: bool) -> Formula:
@@ -77,7 +78,9 @@ class _TermReader:
         if any(self.target.name in columns for columns in used):
             parser.fail(_("The target cannot also be a term. Remove it from the right of '~'."))
         intercept = (intercept and self.intercept) or bool(self.absorbed)  # the effects hold one
-        terms = _completed(sorted(terms, key=lambda term: len(term.factors)), intercept)
+        terms = _completed(
+            sorted(terms, key=lambda term: len(term.factors)), intercept, self.booleans
+        )
         lags = tuple(self.factors.lags.values())
         return Formula(self.target, transform, tuple(terms), intercept, lags, self.absorbed)
 
@@ -193,7 +196,10 @@ class _TermReader:
         node = self.parser.atom()
         if self.parser.token.kind in ("word", "number"):  # a name with a space in it
             self.parser.expect("+")
-        return self.factors.factor(node)
+        factor = self.factors.factor(node)
+        if (column := self.factors.binder.named(node)) and column.is_boolean:
+            self.booleans.add(factor)
+        return replace(factor, spelled=self.parser.text[node.start : self.parser.token.start])
 
     def limit(self, count: int) -> None:
         if count > MAX_TERMS:
@@ -216,19 +222,23 @@ def _distinct(terms: Iterable[Term]) -> list[Term]:
     return list(found.values())
 
 
-def _completed(terms: list[Term], intercept: bool) -> list[Term]:
+def _completed(terms: list[Term], intercept: bool, booleans: set[Factor]) -> list[Term]:
     """The terms with the parts that comparisons and `cr` leave to the rest of the model.
 
-    Like a category, each leaves out a baseline only if the term without it is there too.
+    Like a category, each leaves out a baseline only if the term without it is there too. So does
+    a true/false column beside a slope. Elsewhere, as in treated:post, it is one dummy.
     """
     present = {frozenset(term.factors) for term in terms}
     present |= {frozenset(term.numeric) for term in terms if len(term.categories) == 1}
     present |= {frozenset()} if intercept else set()
     completed: list[Term] = []
     for term in terms:
-        variants = []
+        variants, has_slope = [], not booleans.issuperset(term.numeric)
         for factor in term.factors:
             rest, whole = frozenset(term.factors) - {factor}, _with_baseline(factor)
+            if has_slope and factor in booleans:
+                opposite = Factor("not", factor.columns, inner=factor)
+                whole = [Factor("I", factor.columns, inner=opposite), factor]
             variants.append(whole if whole and rest not in present else [factor])
             present |= {rest} if whole else set()
         completed += map(Term, product(*variants))
@@ -243,6 +253,9 @@ def _with_baseline(factor: Factor) -> list[Factor]:
     if factor.function != "I" or not test or test.function not in TRUTHS:
         return []
     if test.function in OPPOSITES:
-        return [replace(factor, inner=replace(test, function=OPPOSITES[test.function])), factor]
+        return [
+            Factor("I", factor.columns, inner=replace(test, function=OPPOSITES[test.function])),
+            factor,
+        ]
     opposite = test.inner if test.function == "not" else Factor("not", test.columns, inner=test)
-    return [replace(factor, inner=opposite), factor]
+    return [Factor("I", factor.columns, inner=opposite), factor]

@@ -26,18 +26,19 @@ def _options(df: float | None, knots: Knots, degree: float, unknotted: float) ->
     return (df, degree, *inner)
 
 
-def _knots(values: Distribution, params: Params, inner: Callable[[int], Any], df: float) -> Params:
+def _knots(values: Distribution, params: Params, df: float, distinct: bool = False) -> Params:
     """The degree, then all knots from the least value to the greatest.
 
-    `df` is what the spline has with no inner knot, and `inner` places a given number of them.
+    `df` is what the spline has with no inner knot. The knots lie at quantiles of the rows, unless
+    those tie, which leaves the curve between them unknown; or else at those of the distinct values.
     """
-    knots = params[2:] or tuple(inner(int(params[0] - df)).tolist())
-    need(values.low < values.high and all(values.low <= knot <= values.high for knot in knots))
-    return (params[1], values.low, *knots, values.high)
-
-
-def _shares(count: int) -> Floats:
-    return np.linspace(0, 1, count + 2)[1:-1]
+    shares = np.linspace(0, 1, int(params[0] - df) + 2)[1:-1]
+    knots = (values.low, *(params[2:] or values.quantiles(shares).tolist()), values.high)
+    if not params[2:] and (distinct or len(set(knots)) < len(knots)):
+        knots = (values.low, *np.quantile(values.values, shares).tolist(), values.high)
+    # With no more values than coefficients, any number of curves would pass through them.
+    need((np.diff(knots) > 0).all() and len(values.values) > params[0] - distinct)
+    return (params[1], *knots)
 
 
 def _b_splines(params: Sequence[float]) -> Any:
@@ -45,7 +46,7 @@ def _b_splines(params: Sequence[float]) -> Any:
     from scipy.interpolate import BSpline
 
     degree, knots = int(params[0]), np.array(params[1:])
-    # Beyond the data the outer pieces go on, so they must have some width.
+    # The outer pieces go on beyond the data, so they need some width. Old models' may have none.
     room = 1e-9 * (knots[-1] - knots[0])
     knots[1:-1] = knots[1:-1].clip(knots[0] + room, knots[-1] - room)
     padded = np.pad(knots, degree, "edge")
@@ -76,12 +77,6 @@ def _cardinal(columns: Sequence[Floats], params: Sequence[float]) -> Floats:
     return _straight_outside(spline, columns[0], knots[0], knots[-1])
 
 
-def _cardinal_knots(values: Distribution, params: Params) -> Params:
-    learnt = _knots(values, params, lambda count: np.quantile(values.values, _shares(count)), 2)
-    need((np.diff(learnt[1:]) > 0).all())
-    return learnt
-
-
 def _names(function: str, first: int = 1) -> Callable[[Sequence[str], Sequence[float]], list[str]]:
     def names(arguments: Sequence[str], params: Sequence[float]) -> list[str]:
         df, degree, *knots = params
@@ -94,8 +89,9 @@ def _names(function: str, first: int = 1) -> Callable[[Sequence[str], Sequence[f
 
 def _usage(function: str) -> Callable[[], str]:
     return lambda: _(
-        "{name}() takes a column that varies, and a whole df up to {most} or knots within the "
-        "data, as in {name}(age, df=5) or {name}(age, knots=(25, 40))."
+        "{name}() takes a column with more distinct values than df, and a whole df up to {most} "
+        "or knots within the data, as in {name}(age, df=5) or "
+        "{name}(age, knots=(25, 40))."
     ).format(name=function, most=MAX_DF)
 
 
@@ -104,7 +100,7 @@ _CARDINAL = Function(
     _names("cr", first=2),
     lambda df=None, knots=None: _options(df, knots, CUBIC, 2),
     _usage("cr"),
-    _cardinal_knots,
+    lambda values, p: _knots(values, p, 2, distinct=True),
 )
 SPLINES: dict[str, Function] = {
     "bs": Function(
@@ -112,14 +108,14 @@ SPLINES: dict[str, Function] = {
         _names("bs"),
         lambda df=None, knots=None, degree=CUBIC: _options(df, knots, degree, degree),
         _usage("bs"),
-        lambda values, p: _knots(values, p, lambda n: values.quantiles(_shares(n)), p[1]),
+        lambda values, p: _knots(values, p, p[1]),
     ),
     "ns": Function(
         _natural,
         _names("ns"),
         lambda df=None, knots=None: _options(df, knots, CUBIC, 1),
         _usage("ns"),
-        lambda values, p: _knots(values, p, lambda n: values.quantiles(_shares(n)), 1),
+        lambda values, p: _knots(values, p, 1),
     ),
     "cr": _CARDINAL,
     # What `cr` becomes where nothing else in the model stands for the constant.

@@ -73,6 +73,7 @@ class Column:
     scale: float | None = None  # what 1 is worth, where the cells show no unit but it is known
     decimal: Decimal | None = "."  # None while no cell has shown it
     grouped: bool = False  # the cells had thousands marks
+    is_boolean: bool = False  # it holds true and false, which are read as 1 and 0
     zero_is_gap: bool = False  # in degrees, where a failed look-up of an address leaves 0
     date_order: DateOrder | None = None
     piece: Piece | None = None

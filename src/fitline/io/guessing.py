@@ -10,9 +10,10 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import wraps
-from typing import TYPE_CHECKING, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from fitline.errors import FitlineError
+from fitline.io.streams import collected
 
 if TYPE_CHECKING:
     from fitline.io.table import Table
@@ -53,10 +54,15 @@ _job: ContextVar[_Attempts | None] = ContextVar("job", default=None)
 
 
 def checks_guesses(function: Callable[P, T]) -> Callable[P, T]:
-    """Make a function that opens tables run again for each one that was guessed wrongly."""
+    """Make a function that opens tables run again for each one that was guessed wrongly.
+
+    A stream among its arguments is collected first, since it may not come a second time.
+    """
 
     @wraps(function)
-    def checked(*arguments: P.args, **keywords: P.kwargs) -> T:
+    def checked(*arguments: Any, **keywords: Any) -> T:
+        arguments = tuple(map(collected, arguments))
+        keywords = {name: collected(value) for name, value in keywords.items()}
         if _job.get():  # the outer job starts again, if any has to
             return function(*arguments, **keywords)
         job = _Attempts()

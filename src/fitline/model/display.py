@@ -11,8 +11,8 @@ from fitline.model import outline
 from fitline.model.effects import effects_table
 from fitline.model.guesses import guesses_of
 from fitline.model.prediction import Request
-from fitline.model.results.coefficients import index_of
-from fitline.model.results.table import Cells, ResultTable, Section
+from fitline.model.results.coefficients import TermTable
+from fitline.model.results.table import Cells, Section
 from fitline.model.results.terms import estimate_names, in_formula_order, reported
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ SUMMARY_TERMS = 300  # in `summary()`; its frames and JSON have them all
 
 
 @dataclass(frozen=True, repr=False)
-class Summary(ResultTable):
+class Summary(TermTable):
     """Prints all that is known of a model. As a table or a frame, it is the coefficients."""
 
     model: "Model"
@@ -50,13 +50,6 @@ class Summary(ResultTable):
         columns = {"term": names, "coefficient": reported(model)}
         columns |= model.layout_inference.columns(self.level) if model.layout_inference else unknown
         return {name: values[order].tolist() for name, values in columns.items()}
-
-    __iter__ = None  # or Python would iterate by asking for the terms 0, 1, …
-
-    def __getitem__(self, term: str) -> dict[str, Any]:
-        """One term's row, as in `summary["area"]["p_value"]`."""
-        rows = self.records()
-        return rows[index_of(term, [row["term"] for row in rows])]
 
     def to_dict(self) -> dict[str, Any]:
         return self.model.to_dict() | {"level": self.level, "rows": self.records()}

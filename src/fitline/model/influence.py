@@ -1,6 +1,6 @@
-"""What the fitted rows say of a model: each one's influence, and tests of the residuals."""
+"""The fitted rows' residuals and influence, and tests of the residuals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -9,13 +9,14 @@ import numpy as np
 from fitline.arrays import Floats, Integers
 from fitline.data.dataset import Dataset, Work
 from fitline.data.devices import to_host
+from fitline.data.tensors import index_of_frame
 from fitline.design.block import Block
 from fitline.errors import FitlineError
 from fitline.formatting import figure
 from fitline.inference.residual_tests import ResidualTests
 from fitline.inference.scores import FULL_LEVERAGE, LinearFit, Residuals
 from fitline.messages import _
-from fitline.model.reopening import fitted_rows
+from fitline.model.reopening import fitted_rows, no_usable_rows
 from fitline.model.results.table import Cells, ResultTable
 from fitline.model.term_rows import TermRows
 from fitline.spelling import Option
@@ -39,21 +40,41 @@ class Influence(ResultTable):
     studentized: Floats  # internally: each over its own standard deviation
     leverage: Floats
     cooks_distance: Floats
+    index: Any = None
 
     def cells(self) -> Cells:
         largest = np.argsort(-self.cooks_distance)[:SHOWN_ROWS]
-        rows = np.column_stack(list(vars(self).values()))[largest].tolist()
-        return [list(vars(self)), *([f"{row:.0f}", *map(figure, rest)] for row, *rest in rows)]
+        rows = np.column_stack(list(self.columns().values()))[largest].tolist()
+        return [list(self.columns()), *([f"{row:.0f}", *map(figure, rest)] for row, *rest in rows)]
 
     def columns(self) -> dict[str, Any]:
-        return dict(vars(self))
+        return {name: values for name, values in vars(self).items() if name != "index"}
 
 
 def influence_of(model: "Model", data: Any, y: Any, weights: Any) -> Influence:
     rows = fitted_rows(model, data, y, weights).local(_("Influence"))
     parts = _total(rows, lambda block: [block_influence(model, block)])
-    columns = zip(*(vars(part).values() for part in parts), strict=True)
-    return Influence(*map(np.concatenate, columns))
+    columns = zip(*(part.columns().values() for part in parts), strict=True)
+    found, index = Influence(*map(np.concatenate, columns)), index_of_frame(data)
+    return found if index is None else replace(found, index=index[found.rows - 1])
+
+
+def by_row(model: "Model", data: Any, y: Any, weights: Any, name: str) -> Any:
+    """The "fitted" values or the "residuals" of all rows; a Series if `data` is a pandas frame."""
+    rows = fitted_rows(model, data, y, weights).local(_("Residuals"))
+
+    def of_block(block: Block) -> list[tuple[Integers, Floats]]:
+        fitted = TermRows(model, block).fitted()
+        return [(block.indices, fitted if name == "fitted" else to_host(block.y) - fitted)]
+
+    parts, values = _total(rows, of_block), np.full(rows.count(), np.nan)
+    for indices, part in parts:
+        values[indices] = part
+    if (index := index_of_frame(data)) is None:
+        return values
+    import pandas as pd
+
+    return pd.Series(values, index, name=name)
 
 
 def diagnose(model: "Model", data: Any, y: Any = None, *, weights: Any = None) -> ResidualTests:
@@ -72,7 +93,7 @@ def diagnose(model: "Model", data: Any, y: Any = None, *, weights: Any = None) -
 
 def _total(rows: Dataset, work: Work[Any]) -> Any:
     if (total := rows.reduce(work)) is None:
-        raise FitlineError(_("None of these rows can be used. Give the model's own data again."))
+        raise no_usable_rows()
     return total
 
 

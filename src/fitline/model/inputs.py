@@ -28,7 +28,7 @@ from fitline.data.new_rows import (
     typed_row,
 )
 from fitline.data.slots import check_order
-from fitline.data.tensors import as_vector, is_table, returned
+from fitline.data.tensors import as_vector, index_of_frame, is_table, returned
 from fitline.data.threads import in_threads
 from fitline.design.block import Block
 from fitline.errors import FitlineError
@@ -97,7 +97,7 @@ def predict_any(model: "Model", data: Any, request: Request) -> Predictions:
     if is_row(model.design, data):
         return _in_batches(model, data, request, predict_batch)
     if is_table(data):
-        return _in_batches(model, data, request, predict_rows)
+        return replace(_in_batches(model, data, request, predict_rows), index=index_of_frame(data))
     result = _predict_array(model, feature_matrix(model.design, data), request)
     if not framework(data):
         return result

@@ -20,10 +20,12 @@ from fitline.io.account import Account
 from fitline.io.notes import Guess, Note
 from fitline.io.schema.roles import Schema
 from fitline.io.schema.selection import LeftOutColumn
+from fitline.io.streams import collected
 from fitline.model.details import Details
 from fitline.model.feature import Feature
 from fitline.model.inputs import predict_any, predict_values, predict_weighted
 from fitline.model.prediction import Interval, Kind, Predictions, Request
+from fitline.model.results.maketables import MaketablesPlugin
 from fitline.model.results.table import as_html, as_text
 from fitline.model.scores import Validation
 from fitline.settings import Settings
@@ -63,7 +65,7 @@ class UnpenalisedFit:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Model:
+class Model(MaketablesPlugin):
     """A fitted linear model. `coef[i]` belongs to `terms[i]`, in the data's own units.
 
     `terms`, `coef` and `inference` follow the formula. Arithmetic is done in the layout of
@@ -271,10 +273,25 @@ class Model:
         return vcov(self, terms)
 
     def test(self, hypotheses: str | Sequence[str]) -> "WaldTest":
-        """A joint F test of linear hypotheses such as "a = b, c = 0", under the model's errors."""
+        """A joint F test of hypotheses such as "a = b, c / d = 1", under the model's errors."""
         from fitline.model.results.wald import wald_test
 
         return wald_test(self, hypotheses)
+
+    def fitted(self, data: Any, y: Any = None, *, weights: Any = None) -> Any:
+        """Each row's fitted value, on the fitted scale, given the model's data again.
+
+        It is NaN for a row that the fit did not use. A pandas frame gets a Series with its index.
+        """
+        from fitline.model.influence import by_row
+
+        return by_row(self, data, y, weights, "fitted")
+
+    def residuals(self, data: Any, y: Any = None, *, weights: Any = None) -> Any:
+        """Each row's target less its fitted value, in the form that `fitted` has."""
+        from fitline.model.influence import by_row
+
+        return by_row(self, data, y, weights, "residuals")
 
     def influence(self, data: Any, y: Any = None, *, weights: Any = None) -> "Influence":
         """Residual, leverage and Cook's distance of each fitted row, given the same data again."""
@@ -286,7 +303,7 @@ class Model:
         """The model that a fit on the old rows and these would give. This one does not change."""
         from fitline.api import update
 
-        return update(self, data, y, weights, reading)
+        return update(self, collected(data), y, weights, reading)
 
     def to_dict(self) -> dict[str, Any]:
         """What `fitline fit --json` prints."""

@@ -64,6 +64,7 @@ class Predictions(ResultTable):
     lower: Tensor
     upper: Tensor
     marks: Marks
+    index: Any = None
 
     def __len__(self) -> int:
         return len(self.prediction)

@@ -23,10 +23,19 @@ MIN_OWN_SHARE = 0.5  # of the fitted rows; a file may since have been corrected 
 
 
 def rows_like(
-    design: Design, data: Any, y: Any = None, weights: Any = None, reading: Settings | None = None
+    design: Design,
+    data: Any,
+    y: Any = None,
+    weights: Any = None,
+    reading: Settings | None = None,
+    clustered: bool = False,
 ) -> Dataset:
-    """The rows of a table, or of arrays `data` and `y`, under an existing design."""
-    design = replace(design, clusters=None)
+    """The rows of a table, or of arrays `data` and `y`, under an existing design.
+
+    If `clustered`, a row is left out that lacks a cluster in a column that `reading` names.
+    """
+    if not (clustered and reading and reading.cluster_by):
+        design = replace(design, clusters=None)
     if weights is not None and not design.weights:
         raise unweighted()
     if isinstance(weights, str):
@@ -36,8 +45,12 @@ def rows_like(
 
 def fitted_rows(model: "Model", data: Any, y: Any = None, weights: Any = None) -> Dataset:
     """The rows that `model` was fitted on, given its data again."""
-    rows = rows_like(model.imputing_design, data, y, weights, model.settings)
+    rows = rows_like(model.imputing_design, data, y, weights, model.settings, clustered=True)
     return training_rows(rows, model.settings)
+
+
+def no_usable_rows() -> FitlineError:
+    return FitlineError(_("None of these rows can be used. Give the model's own data again."))
 
 
 def check_own_rows(model: "Model", data: Any) -> None:

@@ -75,7 +75,7 @@ def _settle(series: pl.Series, sampled: Sampled) -> Iterable[Column]:
         series = cells.all if cells else series
         if keyed and _floats_would_merge(series):
             return [category(series, merges=False)]
-        return [_plain_column(series, sampled)]
+        return [replace(_plain_column(series, sampled), is_boolean=kind == pl.Boolean)]
     series = cells.all
     if is_empty(series) or not (cells.wordy or len(cells.spellings)):
         return [Column(name, "text")]

@@ -23,6 +23,7 @@ DATE_INDEX = "date"  # the name of an index of dates that has none
 # What a list becomes if all its values are of these classes. The first that fits is taken.
 PLAIN_TYPES: list[tuple[Any, Any]] = [
     (str, pl.String),
+    (bool, pl.Boolean),
     (int | np.integer, pl.Int64),
     (int | float | np.number, pl.Float64),
     (timedelta, pl.Duration),
@@ -118,7 +119,8 @@ def _from_pandas(cells: Any) -> pl.Series:
         whole = pl.Series(cells.to_numpy(f"{kind.kind}8", na_value=0))
         return whole.set(pl.Series(cells.isna().to_numpy()), None)
     if kind.kind in "fb":
-        return pl.Series(cells.to_numpy(np.float64, na_value=np.nan), nan_to_null=True)
+        numbers = pl.Series(cells.to_numpy(np.float64, na_value=np.nan), nan_to_null=True)
+        return numbers.cast(pl.Boolean) if kind.kind == "b" else numbers
     if getattr(kind, "tz", None):
         with suppress(pl.exceptions.PolarsError):  # a zone that Polars cannot name goes as text
             utc = pl.Series(cells.dt.tz_convert(None).to_numpy())

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from fitline.design.design import Factor
 from fitline.errors import FitlineError, listing
 from fitline.formatting import figure, probability
 from fitline.inference.statistics import f_p_value
 from fitline.messages import _
 from fitline.model import outline
-from fitline.model.results.coefficients import covariance_of, picking, too_many
+from fitline.model.results.coefficients import covariance_of, too_many
+from fitline.model.results.sum_contrasts import sum_contrasts
 from fitline.model.results.table import Cells, ResultTable
 from fitline.model.results.terms import (
     INTERCEPT,
@@ -89,7 +91,8 @@ def anova(*models: "Model", type: int | None = None) -> Anova:
     """F tests between nested models, or of each term of one model, under the model's own errors.
 
     With one model, `type=1` (the default) adds the terms in the formula's order, as R does,
-    `type=2` tests each term after all others but those that contain it, and `type=3` after all.
+    `type=2` tests each term after all others but those that contain it, and `type=3` after all,
+    with sum-to-zero contrasts as in SAS and SPSS.
     """
     models = given_models(models)
     if type not in (None, 1, 2, 3) or (type and len(models) > 1):
@@ -120,8 +123,9 @@ def _by_term(model: "Model", kind: int) -> Anova:
         tests = _tests(model, indices[::-1])[::-1]
         remarks = [_("Each term is added to those above it (type 1).")]
     elif kind == 3:
-        tests = [_tests(model, [own])[0] for own in indices]
-        remarks = [_("Each term is added to all the others, its products included (type 3).")]
+        pairs = zip(terms, indices, strict=True)
+        tests = [_tests(model, [own], summed=term.factors)[0] for term, own in pairs]
+        remarks = [_("Each term is added to all the others, with sum-to-zero contrasts (type 3).")]
     else:
         tests = []
         for term, own in zip(terms, indices, strict=True):
@@ -137,19 +141,25 @@ def _by_term(model: "Model", kind: int) -> Anova:
     return Anova(rows, True, remarks + outline.kind_of_errors(model))
 
 
-def _tests(model: "Model", blocks: list[list[int]]) -> list[AnovaRow]:
-    """For each block, the test that its estimates are zero once the blocks before it are."""
+def _tests(
+    model: "Model", blocks: list[list[int]], summed: frozenset[Factor] = frozenset()
+) -> list[AnovaRow]:
+    """For each block, the test that its estimates are zero once the blocks before it are.
+
+    With the factors of their term as `summed`, they are taken under sum-to-zero contrasts.
+    """
     covariance, order = covariance_of(model), [index for block in blocks for index in block]
     if too_many(model, len(order)):
         text = _("There are too many coefficients to test at once: {count:,}. Test fewer.")
         raise FitlineError(text, count=len(order))
     if not order:
         return [AnovaRow("", 0)] * len(blocks)
-    freed = Orthonormal.of(covariance, picking(model, order), estimates(model)[order])
+    contrasts = sum_contrasts(model, summed, order)
+    freed = Orthonormal.of(covariance, contrasts, contrasts @ estimates(model))
     rows, stop, unknown = [], 0, np.isnan(covariance.variances())
     for block in blocks:
         part, stop = slice(stop, stop + len(block)), stop + len(block)
-        f = freed.f(part) if block and not unknown[block].any() else None
+        f = freed.f(part) if block and not contrasts[part, unknown].any() else None
         squares = None if _rss(model) is None else float(np.sum(freed.values[part] ** 2))
         rows.append(AnovaRow("", len(block), squares, f, f_p_value(f, len(block), covariance.df)))
     return rows

@@ -23,6 +23,16 @@ MAX_CONTRASTS = 3_000  # tested at once; the work grows with their cube
 MAX_CONTRAST_CELLS = 30_000_000  # contrasts times terms, which are held as one dense matrix
 
 
+class TermTable(ResultTable):
+    """A result whose rows are found by their term, as in `table["area"]["p_value"]`."""
+
+    __iter__ = None  # or Python would iterate by asking for the terms 0, 1, …
+
+    def __getitem__(self, term: str) -> dict[str, Any]:
+        rows = self.records()
+        return rows[index_of(term, [row["term"] for row in rows])]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class CovarianceMatrix(ResultTable, NDArrayOperatorsMixin):
     """The estimates' covariance. It works as an array, and takes names: `vcov["area", "age"]`."""

@@ -1,10 +1,11 @@
-"""Linear hypotheses from text such as "a = b, c = 0". The text is parsed, and never run.
+"""Hypotheses from text such as "a = b, c / d = 1". The text is parsed, and never run.
 
     hypotheses = equation {("," | ";" | "and") equation}
     equation   = sum {"=" sum}
 
-A sum follows `fitline.expressions`, and alone is said to be zero. The name of a whole category
-stands for each of its levels, and a baseline's coefficient is zero.
+A ratio or product of estimates is tested by the delta method. A sum follows
+`fitline.expressions`, and alone is said to be zero. The name of a whole category stands for each of
+its levels, and a baseline's coefficient is zero.
 """
 
 import re
@@ -20,20 +21,21 @@ from fitline.errors import suggestion
 from fitline.expressions import COMPARISONS, Expression, Parser
 from fitline.io.conditions import OPERATIONS
 from fitline.messages import _
-from fitline.model.results.terms import estimate_names, formula_terms
+from fitline.model.results.terms import estimate_names, estimates, formula_terms
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
 
-CONSTANT = -1  # its place in a linear form, after the weight of each estimate
+VALUE = -1  # its place in a form, after the derivative by each estimate
 _LEVEL = re.compile(r"([^:\[]+)\[([^\]]*)\]")
+_FACTOR = re.compile(r"(?<![^:])[^:\[]+")  # a part of a term's name, without its level
 _NUMBER = re.compile(r"([\d.]+(e[+-]?\d+)?)?")
 # Text that looks like a level, a call or a product is one name, so that a typo gets a suggestion.
 _LIKE_A_TERM = r"[^\W\d][\w.]*(?:\[[^\]]*\]|\([^)]*\)|:[\w.]+)+"
 
 
 class Hypothesis(NamedTuple):
-    """The claim that a linear form of the estimates is zero."""
+    """The claim that a function of the estimates is zero. `form` is its gradient and its value."""
 
     text: str
     form: Floats
@@ -44,7 +46,7 @@ class HypothesisReader:
     """Reads hypotheses about one model. `parser.fail` refuses any part of their text."""
 
     def __init__(self, model: "Model", text: str) -> None:
-        self.terms = estimate_names(model)
+        self.terms, self.values = estimate_names(model), estimates(model)
         self.names = _names(model, foreign="[T." in text or "C(" in text)
         self.parser = Parser(text, _("the hypothesis"), self._pattern(_squeezed(text)))
 
@@ -79,7 +81,7 @@ class HypothesisReader:
                 form = self._form(Expression("operation", "-", (side, right)))
                 if not np.isfinite(form).all():
                     self.parser.fail(_("That number is too large."), left.start)
-                if not form[:CONSTANT].any():
+                if not form[:VALUE].any():
                     self.parser.fail(_("That says nothing about any term."), left.start)
                 yield Hypothesis(f"{name} = {right_text}", form, left.start)
 
@@ -94,26 +96,28 @@ class HypothesisReader:
     def _form(self, node: Expression) -> Floats:
         form = np.zeros(len(self.terms) + 1)
         if node.kind == "number":
-            form[CONSTANT] = float(node.value)
+            form[VALUE] = float(node.value)
             return form
         if node.kind in ("name", "quoted"):
             if len(indices := self._estimates(node)) > 1:
                 advice = _("That has several coefficients. Name one, such as {term}.")
                 self.parser.fail(advice.format(term=self.terms[indices[0]]), node.start)
-            form[indices] = 1
+            form[indices], form[VALUE] = 1, self.values[indices].sum()
             return form
         forms = [self._form(part) for part in node.parts]
-        numbers = [None if part[:CONSTANT].any() else part[CONSTANT] for part in forms]
-        match node.value, numbers:
-            case "+" | "-" | "negative", _any if node.kind == "operation":
+        match node.kind, node.value, forms:
+            case "operation", "+" | "-" | "negative", _any:
                 return OPERATIONS[node.value](*forms)
-            case "*", [float(factor), _second]:
-                return forms[1] * factor
-            case "*" | "/", [_first, float(factor)] if factor or node.value == "*":
-                return OPERATIONS[node.value](forms[0], factor)
-        return self.parser.fail(
-            _("Only add and subtract terms, and multiply or divide them by numbers."), node.start
-        )
+            case "operation", "*", [a, b]:
+                form = a * b[VALUE] + b * a[VALUE]
+                form[VALUE] = a[VALUE] * b[VALUE]
+            case "operation", "/", [a, b] if b[VALUE]:
+                form = (a - b * (a[VALUE] / b[VALUE])) / b[VALUE]
+                form[VALUE] = a[VALUE] / b[VALUE]
+            case _any:
+                advice = _("Only add, subtract, multiply and divide, and not by zero.")
+                self.parser.fail(advice, node.start)
+        return form
 
     def _estimates(self, node: Expression) -> list[int]:
         """Those that a name stands for; none for a baseline."""
@@ -131,10 +135,27 @@ def _names(model: "Model", foreign: bool) -> dict[str, list[int]]:
     names |= {term: [index] for index, term in enumerate(model.column_map.terms, 1)}
     patterns = (r"\1[T.\2]", r"C(\1)[T.\2]", r"C(\1)[\2]") if foreign else ()
     respelt = {_LEVEL.sub(p, name): indices for p in patterns for name, indices in names.items()}
-    names = {_squeezed(name): indices for name, indices in (respelt | names).items()}
+    names = {
+        _squeezed(n): indices for n, indices in (respelt | _spelled(model, names) | names).items()
+    }
     intercept = ("intercept", "Intercept", "const") if model.design.intercept else ()
     swapped = {":".join(name.split(":")[::-1]): indices for name, indices in names.items()}
     return {name: [0] for name in intercept} | swapped | names
+
+
+def _spelled(model: "Model", names: dict[str, list[int]]) -> dict[str, list[int]]:
+    """The same names with their factors as the formula spelled them, such as I(a**2) for I(a^2)."""
+    written = {}
+    for factor in (factor for factor in model.design.factors if factor.spelled):
+        stem, bracket, _number = factor.names()[0].partition("[")  # as in a spline's names
+        written |= dict.fromkeys(
+            [factor.label, stem] if bracket else [factor.label], factor.spelled
+        )
+
+    def spelled(name: str) -> str:
+        return _FACTOR.sub(lambda found: written.get(found[0], found[0]), name)
+
+    return {spelled(name): indices for name, indices in names.items()}
 
 
 def _squeezed(text: str) -> str:

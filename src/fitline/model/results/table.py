@@ -39,6 +39,7 @@ class ResultTable(ABC):
     """
 
     names_rows: ClassVar[bool] = True  # whether the first column holds the rows' names
+    index: Any = None  # the rows' labels, if they are those of a pandas frame
 
     @abstractmethod
     def cells(self) -> Cells:
@@ -72,12 +73,14 @@ class ResultTable(ABC):
         return pl.DataFrame(self.columns(), strict=False).fill_nan(None)
 
     def to_pandas(self) -> Any:
-        """A frame, indexed by the rows' names if they have any."""
+        """A frame, indexed as the frame that the rows came from, or by any names that they have."""
         try:
             import pandas as pd
         except ImportError as error:
             raise FitlineError(_("pandas is not installed. Use to_polars() instead.")) from error
         frame = pd.DataFrame(self.columns())
+        if self.index is not None:
+            return frame.set_axis(self.index)
         return frame.set_index(frame.columns[0]) if self.names_rows else frame
 
     def to_text(self) -> str:

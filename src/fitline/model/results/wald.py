@@ -1,4 +1,4 @@
-"""`Model.test`: Wald's F test of linear hypotheses, under the model's own errors."""
+"""`Model.test`: Wald's F test of hypotheses, under the model's own errors."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -14,9 +14,8 @@ from fitline.inference.statistics import Inference, f_p_value, wald
 from fitline.messages import _
 from fitline.model import outline
 from fitline.model.results.coefficients import covariance_of, too_many
-from fitline.model.results.hypotheses import CONSTANT, HypothesisReader
+from fitline.model.results.hypotheses import VALUE, HypothesisReader
 from fitline.model.results.table import Cells, ResultTable
-from fitline.model.results.terms import estimates
 from fitline.spelling import Option
 
 if TYPE_CHECKING:
@@ -108,15 +107,15 @@ def wald_test(model: "Model", text: str | Sequence[str]) -> WaldTest:
         hypotheses.append(hypothesis)
         if too_many(model, len(hypotheses)):
             fail(_("That is too many hypotheses at once. Test fewer."), 0)
-        for index in np.flatnonzero(unknown * hypothesis.form[:CONSTANT]):
+        for index in np.flatnonzero(unknown * hypothesis.form[:VALUE]):
             advice = _("{term} has no standard error, so it cannot be tested.")
             fail(advice.format(term=reader.terms[index]), hypothesis.start)
     weights = np.array([hypothesis.form for hypothesis in hypotheses])
-    contrasts = weights[:, :CONSTANT]
+    contrasts = weights[:, :VALUE]
     if (redundant := _first_redundant(contrasts)) is not None:
         advice = _("That follows from the hypotheses before it, or contradicts them. Drop it.")
         fail(advice, hypotheses[redundant].start)
-    differences = contrasts @ estimates(model) + weights[:, CONSTANT]
+    differences = weights[:, VALUE]
     if (f := Orthonormal.of(covariance, contrasts, differences).f()) is None:
         raise FitlineError(
             _(
