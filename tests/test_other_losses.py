@@ -230,3 +230,45 @@ def test_a_target_that_would_round_the_others_away_is_refused(method):
     y[0] = -3.4e38
     with pytest.raises(fitline.FitlineError, match=r"y reaches -3.4e\+38"):
         fitline.fit(x, y, method=method)
+
+
+@pytest.fixture(scope="module")
+def zoned():
+    """A category with enough levels to be eliminated, and the same as columns of 0 and 1."""
+    x, y = simulated(2_400, 2, uneven=1)
+    zones, rng = np.arange(len(y)) % 310, np.random.default_rng(1)
+    table = pd.DataFrame(x, columns=["a", "b"]).assign(
+        zone=zones,
+        y=y + np.sin(zones),
+        w=rng.uniform(0.5, 2, len(y)),
+        town=rng.integers(0, 30, len(y)),
+    )
+    return table, np.column_stack([x, np.eye(310)[zones][:, 1:]])
+
+
+def test_huber_with_many_levels_is_statsmodels(zoned):
+    table, x = zoned
+    model = fitline.fit("y ~ a + b + C(zone)", table, method="huber")
+    fitted = model.predict(table)
+    residuals = table.y - fitted
+    limit = 1.345 * np.median(np.abs(residuals)) / 0.6744897501960817
+    np.testing.assert_allclose(residuals.clip(-limit, limit) @ sm.add_constant(x), 0, atol=1e-7)
+    start = np.linalg.lstsq(sm.add_constant(x), fitted)[0]
+    peer = sm.RLM(table.y, sm.add_constant(x)).fit(start_params=start, maxiter=2)
+    assert model.to_dict()["std_errors"]["a"] == pytest.approx(peer.bse.iloc[1], 1e-6)
+
+
+@pytest.mark.parametrize("method", ["huber", "quantile"])
+@pytest.mark.parametrize("errors", ["hc3", "cluster"])
+def test_many_levels_give_what_their_dummies_give(zoned, method, errors):
+    table, x = zoned
+    is_clustered = errors == "cluster"
+    by_name = {"cluster_by": "town"} if is_clustered else {"errors": errors}
+    by_array = {"cluster_by": table.town.to_numpy()} if is_clustered else by_name
+    model = fitline.fit("y ~ a + b + C(zone)", table, method=method, weights="w", **by_name)
+    plain = fitline.fit(
+        x, table.y.to_numpy(), method=method, weights=table.w.to_numpy(), **by_array
+    )
+    ours = model.predict_interval(table[:40], interval="confidence")
+    theirs = plain.predict_interval(x[:40], interval="confidence")
+    np.testing.assert_allclose([ours.lower, ours.upper], [theirs.lower, theirs.upper], 1e-7, 1e-8)

@@ -377,7 +377,7 @@ def test_each_file_type_is_written(learner, tmp_path, form, start):
         ("surface", {}, "needs two numeric features, and has 1"),
         ("fit", {"features": ["aera"]}, "Did you mean 'area'"),
         ("fit", {"level": 95}, "between 0 and 1"),
-        ("pie", {}, "Choose from: correlation"),
+        ("pie", {}, "Choose from: .*correlation"),
     ],
 )
 def test_an_unsuitable_picture_says_what_would_suit(sales, kind, options, message):

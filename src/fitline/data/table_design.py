@@ -104,8 +104,9 @@ def table_design(
 
 def _named(table: "Table", name: str) -> list[Column]:
     """A column, or all that were made from the facts in its cells."""
-    pieces = [column for column in table.columns.values() if column.origin == name != column.name]
-    return pieces if pieces and table.column(name).kind != "number" else [table.column(name)]
+    whole = table.column(name)
+    others = () if whole.kind == "number" else table.columns.values()
+    return [column for column in others if column.origin == name != column.name] or [whole]
 
 
 def _target(table: "Table", column: Column) -> Column:

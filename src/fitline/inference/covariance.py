@@ -48,17 +48,28 @@ class RobustCovariance:
     is_sandwich: bool = True  # of least squares' residuals, so on the classical covariance's scale
 
     @classmethod
-    def of_matrix(cls, matrix: Floats) -> "RobustCovariance":
-        """A method's own covariance, for the columns [1, t] of an `InverseGram` with one group."""
-        own = matrix[0, :1]
-        return cls(own, own, matrix[:1, 1:], matrix[1:, 1:], is_sandwich=False)
+    def of_matrix(
+        cls, matrix: Floats, groups: int = 1, like: "RobustCovariance | None" = None
+    ) -> "RobustCovariance":
+        """A method's own covariance, of so many groups' means and then the whitened coefficients.
 
-    def transformed(self, matrix: Floats) -> "RobustCovariance":
-        """The covariance of `matrix` times these estimates, which must have one group."""
-        whole = np.block([[self.own, self.mixed], [self.mixed.T, self.plain]])
-        new = self.of_matrix(matrix @ whole @ matrix.T)
-        names = ("clusters", "effective_clusters", "lags", "unknown", "concentrated")
-        return replace(new, **{name: getattr(self, name) for name in names})
+        `like` is the covariance that it was made from, whose clusters and lags it shares.
+        """
+        among = matrix[:groups, :groups]
+        parts: dict[str, Any] = {
+            "own": among.diagonal(),
+            "with_baseline": among[0],
+            "mixed": matrix[:groups, groups:],
+            "plain": matrix[groups:, groups:],
+            "between": among if groups > 1 else None,
+            "is_sandwich": False,
+        }
+        return replace(like, **parts) if like else cls(**parts)
+
+    def whole(self) -> Floats:
+        """The parts as one matrix, with the groups first."""
+        among = np.diag(self.own) if self.between is None else self.between
+        return np.block([[among, self.mixed], [self.mixed.T, self.plain]])
 
     def variance(self, t: Floats, own: Floats, mixed: Floats, classical: Floats) -> Floats:
         """The variance of each whitened contrast; NaN where it is only rounding error.

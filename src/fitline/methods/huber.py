@@ -20,10 +20,10 @@ from fitline.methods.whitened import (
     SAMPLE_ROWS,
     LossOptimum,
     OtherLoss,
-    WhitenedPiece,
     WhitenedRows,
 )
 from fitline.model.details import Details
+from fitline.solvers.whitened_piece import Arrow, WhitenedPiece
 
 THRESHOLD = 1.345  # 95% as efficient as least squares when the noise is normal
 NORMAL_MEDIAN = 0.6744897501960817  # of |z|
@@ -100,7 +100,7 @@ class _Iterate(NamedTuple):
 class _HuberSums(NamedTuple):
     gradient: Floats  # Σ ψ t, with ψ in the residuals' unit
     signs: Floats  # Σ sign(r) t over the clipped rows: how the gradient moves with the threshold
-    hessian: Floats | None
+    hessian: Arrow | None
     squares: float  # Σ ψ²
     clipped: int
     below: int  # residuals under the band
@@ -121,14 +121,14 @@ def _iterate(
     for _step in range(MAX_STEPS):
         sums = _HuberSums(*total(partial(_sums, state, None if settling else damping)))
         if sums.hessian is not None:
-            inverse = np.linalg.pinv(sums.hessian, hermitian=True)
+            inverse = sums.hessian.inverse()
         near, middle = np.concatenate(sums.near), np.array([count - 1, count]) // 2 - sums.below
         if middle[0] < 0 or middle[1] >= len(near):
             state = state._replace(band=8 * state.band)
             continue
         median = max(float(np.partition(near, middle)[middle].mean()), exact)
         change = median - state.median
-        move = inverse @ (sums.gradient + THRESHOLD * change / NORMAL_MEDIAN * sums.signs)
+        move = inverse.times(sums.gradient + THRESHOLD * change / NORMAL_MEDIAN * sums.signs)
         size = float(np.linalg.norm(move)) + abs(change)
         if size <= (TOLERANCE * median + exact) * count**0.5:
             return state._replace(step=state.step + move, median=median), sums, True
@@ -158,17 +158,14 @@ def _sums(state: _Iterate, damping: float | None, piece: WhitenedPiece) -> tuple
     A clipped row adds `damping` of its IRLS weight to the Hessian, which None leaves out.
     """
     root = np.sqrt(piece.weights)
-    residuals = (piece.y - piece.t @ state.step) * root
+    residuals = piece.residuals(state.step) * root
     sizes, limit = np.abs(residuals), THRESHOLD * state.median / NORMAL_MEDIAN
     outside, psi = sizes > limit, residuals.clip(-limit, limit)
-    # Unlike `@`, np.dot lets other threads run however small its result is.
-    gradient = np.dot(psi * root, piece.t)
-    signs = np.dot(np.copysign(root * outside, residuals), piece.t)
+    gradient, signs = piece.sums(psi * root), piece.sums(np.copysign(root * outside, residuals))
     hessian = None
     if damping is not None:
         shares = np.where(outside, damping * limit / np.maximum(sizes, limit or 1), 1.0)
-        scaled = piece.t * np.sqrt(piece.weights * shares)[:, None]
-        hessian = np.dot(scaled.T, scaled)
+        hessian = piece.gram(piece.weights * shares)
     reach = state.median * state.band if state.median > 0 and state.band < 1 else np.inf
     beyond = sizes - state.median
     near = sizes.compress(np.abs(beyond) <= reach)

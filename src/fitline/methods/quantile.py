@@ -17,8 +17,9 @@ from fitline.arrays import Floats, Mask
 from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.methods.declared import QuantileOptions
-from fitline.methods.whitened import LossOptimum, OtherLoss, WhitenedPiece, WhitenedRows
+from fitline.methods.whitened import LossOptimum, OtherLoss, WhitenedRows
 from fitline.model.details import Details
+from fitline.solvers.whitened_piece import Arrow, WhitenedPiece
 from fitline.spelling import Option
 
 FEW_ROWS = 5_000  # with no more, all rows go into one linear program
@@ -75,14 +76,14 @@ class Quantile(QuantileOptions, OtherLoss):
     def solve(self, rows: WhitenedRows) -> LossOptimum:
         tau = float(self.quantile)
         step, sample = _optimum(rows, tau)
-        width = _bandwidth(sample.y - sample.t @ step, rows.count, tau, rows.rounding)
+        width = _bandwidth(sample.residuals(step), rows.count, tau, rows.rounding)
         on_fit = max(rows.reduce(partial(_count_on_fit, step, width)), rows.rank)
         hessian = partial(_density, step, width, 1 - (1 - VERTEX_SHARE) * rows.rank / on_fit)
         loss, density, scores = rows.reduce(partial(_sandwich_sums, step, tau, hessian))
-        bread = np.linalg.pinv(density, hermitian=True)
         beyond = min(tau, 1 - tau) * rows.count / rows.rank
         details = QuantileDetails(tau, float(loss), beyond, rows.is_flat(step))
-        covariance = None if details.flat else tau * (1 - tau) * bread @ scores @ bread
+        meat = tau * (1 - tau) * scores.whole()
+        covariance = None if details.flat else density.inverse().around(meat)
         return LossOptimum(step, covariance, details, partial(_slope, tau, ON_FIT * width), hessian)
 
 
@@ -102,8 +103,8 @@ def _optimum(rows: WhitenedRows, tau: float) -> tuple[Floats, WhitenedPiece]:
         )
         tried = [step]
         for _round in range(4):
-            near, sums = rows.reduce(partial(_split, tried, ends))
-            step = _linear_program(WhitenedPiece.joined([*near, _totals(sums)]), tau)
+            kept = rows.reduce(partial(_split, tried, ends))
+            step = _linear_program(WhitenedPiece.joined(kept), tau)
             if not (wrong := rows.reduce(partial(_misplaced, tried, ends, step))):
                 return step, sample
             if wrong > size / 4:
@@ -114,8 +115,10 @@ def _optimum(rows: WhitenedRows, tau: float) -> tuple[Floats, WhitenedPiece]:
 
 def _standardised(piece: WhitenedPiece, step: Floats) -> Floats:
     """Residuals over the doubt of the fit at each row."""
-    lengths = np.sqrt(np.vecdot(piece.t, piece.t))
-    return np.asarray((piece.y - piece.t @ step) / np.maximum(lengths, 1e-150))
+    squares = np.vecdot(piece.t, piece.t)
+    if piece.levels is not None:
+        squares += piece.levels.power(2).sum(axis=1)
+    return np.asarray(piece.residuals(step) / np.maximum(np.sqrt(squares), 1e-150))
 
 
 def _sides(tried: list[Floats], ends: Floats, piece: WhitenedPiece) -> tuple[Mask, Mask]:
@@ -123,35 +126,29 @@ def _sides(tried: list[Floats], ends: Floats, piece: WhitenedPiece) -> tuple[Mas
     distance = _standardised(piece, tried[0])
     below, above = distance < min(ends[0], 0), distance > max(ends[1], 0)
     for step in tried[1:]:
-        residuals = piece.y - piece.t @ step
+        residuals = piece.residuals(step)
         below, above = below & (residuals < 0), above & (residuals > 0)
     return below, above
 
 
-def _split(
-    tried: list[Floats], ends: Floats, piece: WhitenedPiece
-) -> tuple[list[WhitenedPiece], Floats]:
+def _split(tried: list[Floats], ends: Floats, piece: WhitenedPiece) -> list[WhitenedPiece]:
+    """The rows near the fit, and the totals of those below it and of those above."""
     below, above = _sides(tried, ends, piece)
-    weights = np.array([below, above]) * piece.weights
-    sums = np.column_stack([weights @ piece.t, weights @ piece.y])
-    return [piece.take(~(below | above))], sums
-
-
-def _totals(sums: Floats) -> WhitenedPiece:
-    return WhitenedPiece(sums[:, :-1], sums[:, -1], np.ones(2), np.zeros(2, int))
+    return [piece.take(~(below | above)), piece.totals(below), piece.totals(above)]
 
 
 def _misplaced(tried: list[Floats], ends: Floats, step: Floats, piece: WhitenedPiece) -> int:
-    (below, above), residuals = _sides(tried, ends, piece), piece.y - piece.t @ step
+    (below, above), residuals = _sides(tried, ends, piece), piece.residuals(step)
     return int(np.count_nonzero((below & (residuals > 0)) | (above & (residuals < 0))))
 
 
 def _linear_program(piece: WhitenedPiece, tau: float) -> Floats:
     """Mehrotra's steps on the dual: the most yᵀa with Tᵀa = (1 − τ) Tᵀ1 and 0 ≤ a ≤ 1."""
-    t, y = np.asfortranarray(piece.t * piece.weights[:, None]), piece.y * piece.weights
+    piece = piece.weighted()
+    y = piece.y
     a, slack = np.full(len(y), 1 - tau), np.full(len(y), tau)
-    step: Floats = np.asarray(np.linalg.lstsq(t.T @ t, t.T @ y)[0])
-    residuals = y - t @ step
+    step = _least_squares(piece, y)
+    residuals = piece.residuals(step)
     if not (typical := float(np.abs(residuals).mean())):
         return step
     over, under = np.maximum(residuals, 0) + typical, np.maximum(-residuals, 0) + typical
@@ -159,13 +156,12 @@ def _linear_program(piece: WhitenedPiece, tau: float) -> Floats:
         if (gap := a @ under + slack @ over) <= TOLERANCE * (_loss(over - under, tau) + typical):
             break
         newton_weights = 1 / (under / a + over / slack)
-        scaled = t * np.sqrt(newton_weights)[:, None]
-        inverse = np.linalg.pinv(scaled.T @ scaled, 1e-15, hermitian=True)
+        inverse = piece.gram(newton_weights).inverse()
         low = high = np.zeros(1)
         for corrected in (False, True):
             aim = over - under + low / a - high / slack
-            move = inverse @ (newton_weights * aim @ t)
-            d_a = newton_weights * (aim - t @ move)
+            move = inverse.times(piece.sums(newton_weights * aim))
+            d_a = newton_weights * (aim - piece.fitted(move))
             d_under, d_over = (low - under * d_a) / a - under, (high + over * d_a) / slack - over
             primal, dual = _reach((a, d_a), (slack, -d_a)), _reach((under, d_under), (over, d_over))
             if not corrected:
@@ -175,7 +171,11 @@ def _linear_program(piece: WhitenedPiece, tau: float) -> Floats:
                 low, high = centre - d_a * d_under, centre + d_a * d_over
         a, slack = a + primal * d_a, slack - primal * d_a
         step, under, over = step + dual * move, under + dual * d_under, over + dual * d_over
-    return _vertex(t, y, step, tau)
+    return _vertex(piece, step, tau)
+
+
+def _least_squares(piece: WhitenedPiece, values: Floats) -> Floats:
+    return piece.gram(np.ones(len(values))).inverse().times(piece.sums(values))
 
 
 def _reach(*pairs: tuple[Floats, Floats]) -> float:
@@ -184,12 +184,13 @@ def _reach(*pairs: tuple[Floats, Floats]) -> float:
     return TO_BOUNDARY / max(steepest, TO_BOUNDARY)
 
 
-def _vertex(t: Floats, y: Floats, step: Floats, tau: float) -> Floats:
+def _vertex(piece: WhitenedPiece, step: Floats, tau: float) -> Floats:
     """The fit through the nearest rows, which is the exact optimum, unless it is worse."""
-    residuals = y - t @ step
-    nearest = np.argpartition(np.abs(residuals), min(len(step), len(y) - 1))[: len(step)]
-    vertex: Floats = step + np.linalg.lstsq(t[nearest], residuals[nearest])[0]
-    return vertex if _loss(y - t @ vertex, tau) <= _loss(residuals, tau) * (1 + 1e-14) else step
+    residuals = piece.residuals(step)
+    nearest = np.argpartition(np.abs(residuals), min(len(step), len(residuals) - 1))[: len(step)]
+    vertex = step + _least_squares(piece.take(nearest), residuals[nearest])
+    is_no_worse = _loss(piece.residuals(vertex), tau) <= _loss(residuals, tau) * (1 + 1e-14)
+    return vertex if is_no_worse else step
 
 
 def _loss(residuals: Floats, tau: float) -> float:
@@ -213,23 +214,22 @@ def _slope(tau: float, rounding: float, residuals: Floats, _weights: Floats) -> 
 
 
 def _count_on_fit(step: Floats, width: float, piece: WhitenedPiece) -> int:
-    return int(np.count_nonzero(np.abs(piece.y - piece.t @ step) <= ON_FIT * width))
+    return int(np.count_nonzero(np.abs(piece.residuals(step)) <= ON_FIT * width))
 
 
-def _density(step: Floats, width: float, share_on_fit: float, piece: WhitenedPiece) -> Floats:
+def _density(step: Floats, width: float, share_on_fit: float, piece: WhitenedPiece) -> Arrow:
     """Σ w f t tᵀ, for the density f of each residual at zero, by a normal kernel."""
-    sizes, sd = np.abs(piece.y - piece.t @ step), KERNEL_SD * width or np.inf
+    sizes, sd = np.abs(piece.residuals(step)), KERNEL_SD * width or np.inf
     near = sizes <= KERNEL_REACH * sd
     sizes, piece = sizes[near], piece.take(near)
     density = np.exp(-((sizes / sd) ** 2) / 2) / (sd * np.sqrt(2 * np.pi))
     density[sizes <= ON_FIT * width] *= share_on_fit
-    return np.asarray((piece.t.T * (piece.weights * density)) @ piece.t)
+    return piece.gram(piece.weights * density)
 
 
 def _sandwich_sums(
-    step: Floats, tau: float, density: Callable[[WhitenedPiece], Floats], piece: WhitenedPiece
+    step: Floats, tau: float, density: Callable[[WhitenedPiece], Arrow], piece: WhitenedPiece
 ) -> tuple[Any, ...]:
     """The loss, the sum of `_density`, and Σ w² t tᵀ."""
-    residuals, weighted = piece.y - piece.t @ step, piece.t * piece.weights[:, None]
-    loss = _loss(residuals * piece.weights, tau)
-    return loss, density(piece), weighted.T @ weighted
+    loss = _loss(piece.residuals(step) * piece.weights, tau)
+    return loss, density(piece), piece.gram(piece.weights**2)

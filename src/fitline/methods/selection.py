@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Floats, Integers
+from fitline.data.threads import one_blas_thread
 from fitline.design.design import Design, Term, missing_group
 from fitline.errors import FitlineError, listing
 from fitline.inference.residuals import ResidualDistribution
@@ -91,11 +92,9 @@ class Selection(SearchOptions, Method):
         first, design = folded.first, problem.rows.design
         columns, parents = _term_columns(first), _parents(design.terms)
         self._check_size(len(columns), folded.whole.width)
-        path = self._search(folded.whole, columns, parents)[1]
+        path = self._search(folded.whole, columns, parents)
         errors = self._validated(folded, columns, parents, path) if folded.folds else None
-        steps = [
-            _step(first, subset, errors[n] if errors else None) for n, subset in enumerate(path)
-        ]
+        steps = _steps(first, path, errors)
         if self.criterion == "cv" and not errors:
             raise FitlineError(
                 _("There are too few rows to hold any out, so nothing can be compared.")
@@ -108,7 +107,8 @@ class Selection(SearchOptions, Method):
         kept = tuple(column for column in design.columns if column.name in used or not by_name)
         rows = replace(problem.rows, design=replace(design, terms=terms, columns=kept, fills=()))
         model = fit_ols(replace(problem, rows=rows).summarise())
-        dropped = tuple(term.label for term in design.terms if term not in terms)
+        left_out = sorted({*range(len(design.terms))} - {*path[best].terms})
+        dropped = tuple(design.terms[index].label for index in left_out)
         details = SelectionDetails(
             self.method, self.criterion, steps[best].terms, dropped, tuple(steps)
         )
@@ -128,7 +128,7 @@ class Selection(SearchOptions, Method):
 
     def _search(
         self, datafit: Datafit, columns: list[Integers], parents: list[frozenset[int]]
-    ) -> tuple[subsets.Terms, list[subsets.Subset]]:
+    ) -> list[subsets.Subset]:
         every, sizes = np.arange(datafit.width), _deviations(datafit)
         mixed = datafit.neg_gradient(np.zeros(datafit.width))
         gram = np.block(
@@ -138,7 +138,8 @@ class Selection(SearchOptions, Method):
         most = max(datafit.count - datafit.intercept - max(2, datafit.count // 4), 0)
         terms = subsets.Terms(gram / np.outer(sizes, sizes), columns, parents, most)
         try:
-            return terms, SEARCHES[self.method](terms)
+            with one_blas_thread():  # each sweep is too short to share
+                return SEARCHES[self.method](terms)
         except subsets.TooManyNodes:
             raise _too_many() from None
 
@@ -152,10 +153,11 @@ class Selection(SearchOptions, Method):
         """For each size on the path, the error of each fold's own best subset of no larger size."""
         errors = []
         for train, test in folded.folds.values():
-            terms, own = self._search(train, columns, parents)
-            picks = [min((s for s in own if s.df <= at.df), key=lambda s: s.rss) for at in path]
+            own = self._search(train, columns, parents)
+            df, rss = np.array([(subset.df, subset.rss) for subset in own]).T
+            picks = [own[np.where(df <= at.df, rss, np.inf).argmin()] for at in path]
             sizes = _deviations(train)
-            coef = np.array([terms.coefficients(s.terms) for s in picks]) * sizes[-1] / sizes[:-1]
+            coef = np.array([subset.coef for subset in picks]) * sizes[-1] / sizes[:-1]
             errors.append(test.errors(train.intercepts(coef), coef))
         curve = ValidationCurve.of_folds(
             np.empty(0), np.column_stack(errors), list(folded.folds.values())
@@ -196,13 +198,17 @@ def _parents(terms: tuple[Term, ...]) -> list[frozenset[int]]:
     return [frozenset(i for i, part in enumerate(factors) if part < whole) for whole in factors]
 
 
-def _step(first: FirstPass, subset: subsets.Subset, error: float | None) -> Step:
+def _steps(first: FirstPass, path: list[subsets.Subset], errors: list[float] | None) -> list[Step]:
     whole = first.model(0, np.empty(0), 0, ResidualDistribution(None)).goodness
-    rss = max(subset.rss, EXACT) * (whole.tss or 1)
-    fit = replace(whole, rss=rss, rank=subset.df + whole.intercept)
-    names = tuple(first.problem.rows.design.terms[index].label for index in subset.terms)
-    r2 = 1 - float(subset.rss) if subset.df else 0.0
-    return Step(names, subset.df, r2, fit.aic or 0.0, fit.bic or 0.0, error)
+    labels, steps = [term.label for term in first.problem.rows.design.terms], []
+    for index, subset in enumerate(path):
+        error = errors[index] if errors else None
+        rss = max(subset.rss, EXACT) * (whole.tss or 1)
+        fit = replace(whole, rss=rss, rank=subset.df + whole.intercept)
+        names = tuple(labels[index] for index in subset.terms)
+        r2 = 1 - float(subset.rss) if subset.df else 0.0
+        steps.append(Step(names, subset.df, r2, fit.aic or 0.0, fit.bic or 0.0, error))
+    return steps
 
 
 def _widened(model: Model, held_out: float | None) -> ResidualDistribution:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fitline.arrays import Floats, Integers, Tensor
+from fitline.arrays import Floats, Tensor
 from fitline.data.derived_rows import DerivedRows, can_hold
 from fitline.data.devices import beside, to_host
 from fitline.data.sampling import Reservoir
@@ -21,7 +21,7 @@ from fitline.errors import FitlineError
 from fitline.inference.covariance import RobustCovariance
 from fitline.inference.residuals import ResidualDistribution
 from fitline.inference.sandwich import estimator_for
-from fitline.inference.scores import LinearFit
+from fitline.inference.scores import MAX_CORRELATED_GROUPS, LinearFit, adding
 from fitline.messages import _
 from fitline.methods.method import Method
 from fitline.methods.ols import fit_ols
@@ -29,28 +29,13 @@ from fitline.methods.problem import FirstPass, Problem, check_width
 from fitline.model.details import Details
 from fitline.model.model import Model
 from fitline.settings import ErrorOptions
+from fitline.solvers.whitened_piece import Arrow, WhitenedPiece
 from fitline.spelling import Option
 
 PIECE_CELLS = 2**18  # few enough to stay in the cache
 SAMPLE_ROWS = 20_000  # enough for the quantiles of the residuals
 ROUNDING = 1e-12  # as a share of the typical least-squares residual
 LOST = 1e-10  # likewise: residuals so small have hardly a digit left
-
-
-class WhitenedPiece(NamedTuple):
-    """Some rows, in the whitened terms."""
-
-    t: Floats  # (rows, rank); with an intercept, its column comes first
-    y: Floats  # the residuals of least squares
-    weights: Floats
-    indices: Integers
-
-    def take(self, rows: Any) -> "WhitenedPiece":
-        return WhitenedPiece(*(part[rows] for part in self))
-
-    @staticmethod
-    def joined(pieces: list["WhitenedPiece"]) -> "WhitenedPiece":
-        return WhitenedPiece(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
 Slope = Callable[[Floats, Floats], Floats]  # of each row's loss, given residuals and weights
@@ -63,7 +48,7 @@ class LossOptimum(NamedTuple):
     covariance: Floats | None  # of the step, under the method's own assumptions, if it has one
     details: Details
     slope: Slope  # per unit of weight: at the optimum, Σ w slope t = 0
-    hessian: Callable[[WhitenedPiece], Floats]  # what some rows add to that of the loss
+    hessian: Callable[[WhitenedPiece], Arrow]  # what some rows add to that of the loss
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +70,7 @@ class WhitenedRows:
         self.count, self.rank, self._start = first.stats.count, start.goodness.rank, start
         source = first.problem.rows
         self._rows = rows = DerivedRows(source, source.design, partial(_pieces, start))
-        if source.is_local and can_hold(self.count * (self.rank + 3)):
+        if source.is_local and can_hold(self.count * (first.column_map.n_solved + 4)):
             self._rows = replace(rows, held=rows.reduce(lambda piece: [piece]))
 
     def reduce(self, work: Callable[[WhitenedPiece], Any]) -> Any:
@@ -106,11 +91,11 @@ class WhitenedRows:
 
     def is_flat(self, step: Floats) -> bool:
         """Whether this step cancels every slope, as it does where most targets are the same."""
-        start = self._start
-        assert start.unpenalised
-        slopes = start.unpenalised.effects + step[int(start.design.intercept) :]
-        size = self.rounding * start.goodness.weight**0.5
-        return len(slopes) > 0 and bool(np.linalg.norm(slopes) < size)
+        moved = _moved(self._start, step)
+        assert moved.unpenalised
+        slopes = moved.unpenalised.effects / moved.goodness.weight**0.5
+        slopes = np.append(slopes, moved.layout_coef[moved.column_map.n_solved :])
+        return len(slopes) > 0 and bool(np.abs(slopes).max() < self.rounding)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,9 +110,12 @@ class OtherLoss(ErrorOptions, Method):
 
     def fit_after(self, first: FirstPass) -> Model:
         """The model of rows whose first pass is made."""
-        first = replace(first, column_map=first.column_map.without_elimination())
-        check_width(len(first.column_map.terms))
         settings = first.problem.settings
+        are_correlated = settings.cluster_by or settings.errors == "hac"
+        if are_correlated and first.column_map.n_eliminated >= MAX_CORRELATED_GROUPS:
+            # The sandwich needs the covariances between levels, which elimination would not keep.
+            first = replace(first, column_map=first.column_map.without_elimination())
+        check_width(len(first.column_map.terms))
         classical = replace(first.problem, settings=settings.with_classical_errors())
         start = replace(fit_ols(replace(first, problem=classical)), settings=settings)
         if not start.goodness.df_resid or not start.goodness.rank:
@@ -149,7 +137,7 @@ class OtherLoss(ErrorOptions, Method):
 def _check_digits(first: FirstPass, sample: WhitenedPiece, step: Floats) -> None:
     """Refuse a target so wild that least squares' residuals have rounded the others away."""
     lost = LOST * np.median(np.abs(sample.y))
-    if np.median(np.abs(sample.y - sample.t @ step)) >= lost:
+    if np.median(np.abs(sample.residuals(step))) >= lost:
         return
     rows, ends = first.problem.rows, (first.stats.low[-1], first.stats.high[-1])
     if np.median(rows.reduce(_target_spread)) < lost:  # or else the rows truly lie on the fit
@@ -171,11 +159,16 @@ def _pieces(start: Model, block: Block) -> Iterator[WhitenedPiece]:
     inverse_gram, column_map = start.noise.inverse_gram, start.column_map
     assert inverse_gram
     fit = LinearFit(column_map, inverse_gram, start.intercept, start.layout_coef)
+    units = np.sqrt(inverse_gram.own)
     for part in block.pieces(max(PIECE_CELLS // (len(inverse_gram.centre) + 1), 1024)):
-        t = np.empty((len(part), start.goodness.rank or 0), order="F")
-        t[:, :1] = inverse_gram.own[0] ** 0.5
-        t[:, int(start.design.intercept) :] = to_host(inverse_gram.whitened(part, column_map)[0])
-        yield WhitenedPiece(t, to_host(fit.residual_values(part)), _weights(part), part.indices)
+        (terms, groups), levels = inverse_gram.whitened(part, column_map), None
+        constant = int(start.design.intercept and groups is None)
+        t = np.empty((len(part), constant + terms.shape[1]), order="F")
+        t[:, :constant], t[:, constant:] = units[0], to_host(terms)
+        if groups is not None:
+            levels = adding(groups, len(units), units[groups]).T
+        y = to_host(fit.residual_values(part))
+        yield WhitenedPiece(t, y, _weights(part), part.indices, levels)
 
 
 def _weights(block: Block) -> Floats:
@@ -187,10 +180,10 @@ def _drawn(size: int, seed: int, among: int, piece: WhitenedPiece) -> Reservoir[
 
 
 def _model(start: Model, found: LossOptimum, sample: WhitenedPiece) -> Model:
+    moved = _moved(start, found.step)
     inverse_gram, goodness = start.noise.inverse_gram, start.goodness
-    assert inverse_gram and start.unpenalised and goodness.df_resid
-    shift, step = np.split(_units(start) @ found.step, [1])
-    residuals = sample.y - sample.t @ found.step
+    assert moved.unpenalised and goodness.df_resid
+    residuals = sample.residuals(found.step)
     # As for a row of average weight, and as large as those of rows that the fit did not see.
     scaled = residuals * np.sqrt(sample.weights * goodness.count / goodness.weight)
     noise = ResidualDistribution.from_residuals(
@@ -198,9 +191,7 @@ def _model(start: Model, found: LossOptimum, sample: WhitenedPiece) -> Model:
     )
     is_log = start.design.transform in ("log", "log1p")
     return replace(
-        start,
-        intercept=float(start.intercept + shift[0] + inverse_gram.at_zero @ step),
-        layout_coef=start.layout_coef + inverse_gram.factor @ step,
+        moved,
         goodness=replace(
             goodness, rss=goodness.rss + float(found.step @ found.step), least_squares=False
         ),
@@ -211,37 +202,56 @@ def _model(start: Model, found: LossOptimum, sample: WhitenedPiece) -> Model:
             smear=float(np.average(np.exp(residuals), weights=sample.weights)) if is_log else None,
         ),
         unpenalised=replace(
-            start.unpenalised,
-            effects=start.unpenalised.effects + step,
+            moved.unpenalised,
             preconditioned=None,
             influential=(),
             residual_tests=None,
-            serial=start.unpenalised.serial if start.settings.errors == "classical" else None,
+            serial=moved.unpenalised.serial if start.settings.errors == "classical" else None,
         ),
         details=found.details,
         stats=None,
     )
 
 
+def _moved(start: Model, step: Floats) -> Model:
+    """The least-squares model, with its coefficients moved by a step."""
+    inverse_gram, unpenalised = start.noise.inverse_gram, start.unpenalised
+    assert inverse_gram and unpenalised
+    units = _units(start)
+    padded = np.pad(step, (len(units) - len(step), 0))
+    means, effects = np.split(units * padded, [len(inverse_gram.own)])
+    shift, change = inverse_gram.unwhitened(means, effects)
+    return replace(
+        start,
+        intercept=start.intercept + shift,
+        layout_coef=start.layout_coef + change,
+        unpenalised=replace(unpenalised, effects=unpenalised.effects + effects),
+    )
+
+
 def _units(model: Model) -> Floats:
-    """From the whitened terms to the columns [1, t] that a covariance is kept for."""
+    """What a unit of a step adds to each group's mean, and to each whitened coefficient.
+
+    With no intercept the first is zero, and a step has no entry for it.
+    """
     inverse_gram = model.noise.inverse_gram
     assert inverse_gram
-    units = np.eye(len(inverse_gram.centre) + 1)[:, int(not model.goodness.intercept) :]
-    units[0] *= inverse_gram.own[0] ** 0.5
-    return units
+    return np.append(np.sqrt(inverse_gram.own), np.ones(len(inverse_gram.centre)))
 
 
 def _with_errors(model: Model, found: LossOptimum, first: FirstPass, rows: WhitenedRows) -> Model:
     """The model with its method's own covariance, or with the sandwich that its settings name."""
     units, inverse_gram = _units(model), model.noise.inverse_gram
-    assert inverse_gram and found.covariance is not None
-    robust = RobustCovariance.of_matrix(units @ found.covariance @ units.T)
+    covariance, meat = found.covariance, None
+    assert inverse_gram and covariance is not None
+    unused, scales = len(units) - rows.rank, np.outer(units, units)
     if estimator := estimator_for(model.settings):
         fit = _SlopeFit(
             model.column_map, inverse_gram, model.intercept, model.layout_coef, found.slope
         )
         meat = estimator.estimate(first.problem.rows, fit, first.stats, rows.rank)
-        bread = units @ np.linalg.pinv(rows.reduce(found.hessian), hermitian=True)
-        robust = meat.transformed(bread @ (units / np.vecdot(units.T, units.T)).T)
+        scores = meat.whole()[unused:, unused:] / scales[unused:, unused:]
+        covariance = rows.reduce(found.hessian).inverse().around(scores)
+    whole = scales * np.pad(covariance, (unused, 0))
+    robust = RobustCovariance.of_matrix(whole, len(inverse_gram.own), like=meat)
     return replace(model, noise=replace(model.noise, robust_covariance=robust))

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from fitline.drawing.kinds import picture_kinds
-from fitline.errors import FitlineError, listing
+from fitline.errors import FitlineError
 from fitline.messages import _
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def draw(kind: str, model: "Model", data: Any = None, **options: Any) -> Any:
     if kind not in KINDS:
         raise FitlineError(
             _("There is no picture {kind!r}. Choose from: {kinds}.").format(
-                kind=kind, kinds=listing(KINDS, 20)
+                kind=kind, kinds=", ".join(sorted(KINDS))
             )
         )
     needs, function = KINDS[kind].needs, getattr(plots, kind)

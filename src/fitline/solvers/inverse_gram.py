@@ -55,10 +55,14 @@ class InverseGram:
         centred = gradient.copy()
         centred[: len(self.origin)] -= self.origin * total
         whitened = centred @ self.factor - self.centre * total
-        means, step = sums * self.own, self.factor @ whitened
-        step[self.eliminated] += means[1:] - means[0]
-        fall = means @ sums + whitened @ whitened
-        return float(means[0] + self.at_zero @ whitened), step, float(fall)
+        means = sums * self.own
+        return *self.unwhitened(means, whitened), float(means @ sums + whitened @ whitened)
+
+    def unwhitened(self, means: Floats, whitened: Floats) -> tuple[float, Floats]:
+        """The intercept and coefficients, from the groups' means and the whitened coefficients."""
+        coef = self.factor @ whitened
+        coef[self.eliminated] += means[1:] - means[0]
+        return float(means[0] + self.at_zero @ whitened), coef
 
     def variances(self) -> Floats:
         """The diagonal of the inverse, the intercept first."""

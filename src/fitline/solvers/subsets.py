@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg.blas import dger
 
-from fitline.arrays import Floats, Integers
+from fitline.arrays import Floats, Integers, Mask
 
 ALIASED = 1e-10  # a column with less of its variance left is explained by those before it
 RIDGE = 1e-9  # lets dependent columns be inverted, for bounds only
@@ -25,6 +26,7 @@ class Subset(NamedTuple):
     terms: tuple[int, ...]
     df: int  # the columns that count
     rss: float  # as a share of the target's sum of squares
+    coef: Floats  # of all columns, with zeros for those left out
 
 
 @dataclass(frozen=True)
@@ -36,54 +38,56 @@ class Terms:
     parents: list[frozenset[int]]  # by term
     max_df: int
 
-    def coefficients(self, chosen: tuple[int, ...]) -> Floats:
-        """The least-squares coefficients of these terms, with zeros for all other columns."""
-        used = np.concatenate([np.empty(0, int), *(self.columns[term] for term in chosen)])
-        coef = np.zeros(len(self.gram) - 1)
-        coef[used] = np.linalg.lstsq(self.gram[np.ix_(used, used)], self.gram[used, -1], ALIASED)[0]
-        return coef
-
 
 class _Swept:
     """The sweep operator: a Gram matrix from which columns can be partialled out, and back."""
 
     def __init__(self, terms: Terms) -> None:
-        self.terms, self.matrix = terms, terms.gram.copy()
-        self.chosen: list[int] = []
+        self.terms, self.matrix = terms, terms.gram.copy(order="F")
+        self.chosen = np.zeros(len(terms.columns), bool)
         self.swept = np.zeros(len(terms.gram) - 1, bool)
+        self._widths = np.array([len(columns) for columns in terms.columns], int)
+        self._firsts = np.array([columns[:1].sum() for columns in terms.columns], int)
+        pairs = [(term, parent) for term, parents in enumerate(terms.parents) for parent in parents]
+        self.products, self.factors = np.array(pairs, int).reshape(-1, 2).T
 
     @property
     def subset(self) -> Subset:
-        return Subset(
-            tuple(sorted(self.chosen)), int(self.swept.sum()), max(self.matrix[-1, -1], 0)
-        )
+        chosen, last = tuple(np.flatnonzero(self.chosen).tolist()), self.matrix[:, -1]
+        return Subset(chosen, int(self.swept.sum()), max(last[-1], 0), last[:-1] * self.swept)
 
     def add(self, term: int) -> None:
-        self.chosen.append(term)
+        self.chosen[term] = True
         self._sweep_in(self.terms.columns[term])
 
     def drop(self, term: int) -> None:
-        self.chosen.remove(term)
+        self.chosen[term] = False
         for column in self.terms.columns[term][self.swept[self.terms.columns[term]]]:
             self._sweep(column)
-        for other in self.chosen if self._has_aliases() else ():  # they may count now
-            self._sweep_in(self.terms.columns[other])
+        if self._widths @ self.chosen > self.swept.sum():  # aliased columns may count now
+            for other in np.flatnonzero(self.chosen):
+                self._sweep_in(self.terms.columns[other])
 
-    def change(self, term: int) -> tuple[float, int]:
-        """How far adding or dropping the term moves the RSS, and over how many columns."""
-        columns = self.terms.columns[term]
-        if term in self.chosen:
-            columns = columns[self.swept[columns]]
-        if len(columns) == 1:
-            pivot, effect = abs(self.matrix[columns[0], columns[0]]), self.matrix[columns[0], -1]
-            return (effect**2 / pivot, 1) if pivot > ALIASED else (0.0, 0)
-        values, vectors = np.linalg.eigh(self.matrix[np.ix_(columns, columns)])
-        real = np.abs(values) > ALIASED
-        effects = self.matrix[columns, -1] @ vectors[:, real]
-        return float(np.sum(effects**2 / np.abs(values[real]))), int(real.sum())
+    def changes(self, among: Mask) -> tuple[Floats, Integers]:
+        """For each term, how far adding or dropping it moves the RSS a column, and over how many.
 
-    def _has_aliases(self) -> bool:
-        return sum(len(self.terms.columns[term]) for term in self.chosen) > int(self.swept.sum())
+        Only the entries of the terms `among` mean anything.
+        """
+        pivots, effects = (
+            np.abs(self.matrix.diagonal()[self._firsts]),
+            self.matrix[self._firsts, -1],
+        )
+        counts = (pivots > ALIASED).astype(int)
+        changes = effects**2 / np.where(counts, pivots, np.inf)
+        for term in np.flatnonzero(among & (self._widths != 1)):
+            columns = self.terms.columns[term]
+            if self.chosen[term]:
+                columns = columns[self.swept[columns]]
+            values, vectors = np.linalg.eigh(self.matrix[np.ix_(columns, columns)])
+            real = np.abs(values) > ALIASED
+            parts = (self.matrix[columns, -1] @ vectors[:, real]) ** 2 / np.abs(values[real])
+            changes[term], counts[term] = parts.sum() / max(len(parts), 1), len(parts)
+        return changes, counts
 
     def _sweep_in(self, columns: Integers) -> None:
         for column in columns[~self.swept[columns]]:
@@ -92,7 +96,7 @@ class _Swept:
 
     def _sweep(self, column: int) -> None:
         pivot, line = self.matrix[column, column], self.matrix[column].copy()
-        self.matrix -= np.outer(line / pivot, line)
+        dger(-1 / pivot, line, line, a=self.matrix, overwrite_a=True)
         self.matrix[column] = self.matrix[:, column] = line / abs(pivot)
         self.matrix[column, column] = -1 / pivot
         self.swept[column] ^= True
@@ -101,15 +105,15 @@ class _Swept:
 def forward(terms: Terms) -> list[Subset]:
     """From no term, add the one that lowers the RSS most for each of its columns."""
     state = _Swept(terms)
-    path, left = [state.subset], set(range(len(terms.columns)))
-    while ready := sorted(term for term in left if not terms.parents[term] & left):
-        changes = {term: state.change(term) for term in ready}
-        fitting = [term for term in ready if path[-1].df + changes[term][1] <= terms.max_df]
-        if not fitting:
+    path = [state.subset]
+    while True:
+        ready = ~state.chosen
+        ready[state.products[ready[state.factors]]] = False
+        changes, counts = state.changes(ready)
+        ready &= path[-1].df + counts <= terms.max_df
+        if not ready.any():
             break
-        best = max(fitting, key=lambda term: changes[term][0] / (changes[term][1] or 1))
-        left.remove(best)
-        state.add(best)
+        state.add(int(np.where(ready, changes, -1).argmax()))
         path.append(state.subset)
     return path
 
@@ -120,10 +124,10 @@ def backward(terms: Terms) -> list[Subset]:
     for term in range(len(terms.columns)):
         state.add(term)
     path = [state.subset]
-    while state.chosen:
-        needed = frozenset().union(*(terms.parents[term] for term in state.chosen))
-        changes = {term: state.change(term) for term in state.chosen if term not in needed}
-        state.drop(min(changes, key=lambda term: changes[term][0] / (changes[term][1] or 1)))
+    while state.chosen.any():
+        spare = state.chosen.copy()
+        spare[state.factors[spare[state.products]]] = False
+        state.drop(int(np.where(spare, state.changes(spare)[0], np.inf).argmin()))
         path.append(state.subset)
     return [subset for subset in reversed(path) if subset.df <= terms.max_df]
 
@@ -144,7 +148,14 @@ def best(terms: Terms) -> list[Subset]:
     for subset in (*greedy, *backward(terms)):
         tree.offer(subset)
     tree.expand(0, _Nodes(gram[None], whole[None], np.zeros(1, np.int64), np.zeros(1, int)))
-    return [tree.found[df] for df in sorted(tree.found)]
+    return [_solved(terms, tree.found[df].terms) for df in sorted(tree.found)]
+
+
+def _solved(terms: Terms, chosen: tuple[int, ...]) -> Subset:
+    state = _Swept(terms)
+    for term in chosen:
+        state.add(term)
+    return state.subset
 
 
 class _Nodes(NamedTuple):
@@ -201,7 +212,7 @@ class _Tree:
         for df in np.unique(nodes.df).tolist():
             least = int(np.where(nodes.df == df, rss, np.inf).argmin())
             chosen = tuple(term for term in sorted(self.order) if nodes.bits[least] >> term & 1)
-            self.offer(Subset(chosen, df, max(float(rss[least]), 0)))
+            self.offer(Subset(chosen, df, max(float(rss[least]), 0), np.empty(0)))
 
     def _hopeful(self, nodes: _Nodes) -> np.ndarray:
         """Whether a larger subset under each node could beat all those of its size or less."""
