@@ -23,7 +23,7 @@ channels_option = click.option(
     "--channels",
     metavar="A,B",
     callback=common.names,
-    help=_("The columns that are spend; by default, all that look it."),
+    help=_("The columns that are spend, or a pattern such as 'spend_*'."),
 )
 plan_options = stacked(
     click.option("--budget", metavar="B", help=_("The amount to split, or a change such as +10%.")),
@@ -53,6 +53,13 @@ plan_options = stacked(
         callback=_limits,
         help=_("A channel's own limits, as amounts or as in 80%:120%. Either may be left out."),
     ),
+    click.option(
+        "--at",
+        metavar="NAME=VALUE",
+        multiple=True,
+        callback=lambda _context, _option, words: assignments(words),
+        help=_("Set a column that is not a channel."),
+    ),
 )
 
 
@@ -61,19 +68,16 @@ plan_options = stacked(
 @click.argument("plans", required=False)
 @plan_options
 @channels_option
-@click.option(
-    "--at", metavar="NAME=VALUE", multiple=True, help=_("Set a column that is not a channel.")
-)
 @common.level_option
 @common.reading_options
 @common.json_option
 @common.language_option
-def command(model_path: str, at: tuple[str, ...], as_json: bool, **options: Any) -> None:
+def command(model_path: str, as_json: bool, **options: Any) -> None:
     from fitline.media.plan import plan
     from fitline.model.storage import load
 
     model = load(model_path)
-    result = plan(model, at=assignments(at), **options)
+    result = plan(model, **options)
     if as_json:
         common.print_json(result.to_dict())
     else:

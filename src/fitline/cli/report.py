@@ -9,6 +9,7 @@ import click
 from fitline.cli import common
 from fitline.cli.evaluate import ratio_options
 from fitline.cli.plan import plan_options
+from fitline.cli.returns import span_options
 from fitline.messages import _
 from fitline.settings import ReadOptions
 
@@ -18,6 +19,7 @@ from fitline.settings import ReadOptions
 @click.option("--model", "model_path", metavar="MODEL", required=True, help=_("A saved model."))
 @click.option("-o", "--output", metavar="FILE", required=True, help=_("The .html file to write."))
 @ratio_options
+@span_options
 @plan_options
 @common.reading_options
 @common.language_option

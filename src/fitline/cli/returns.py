@@ -5,15 +5,20 @@ from typing import Any
 import click
 
 from fitline.cli import common
+from fitline.cli.flags import stacked
 from fitline.cli.plan import channels_option
 from fitline.messages import _
+
+span_options = stacked(
+    click.option("--start", metavar="DATE", help=_("The first date to count.")),
+    click.option("--end", metavar="DATE", help=_("The last date to count.")),
+)
 
 
 @click.command(help=_("Show what each channel brought, and its return on spend."))
 @click.argument("model_path", metavar="MODEL")
 @click.argument("data", nargs=-1, required=True)
-@click.option("--start", metavar="DATE", help=_("The first date to count."))
-@click.option("--end", metavar="DATE", help=_("The last date to count."))
+@span_options
 @click.option("--region", metavar="NAME", help=_("Count only this region."))
 @click.option("--spend", metavar="FILE", help=_("A table of spend: date, channel and amount."))
 @channels_option

@@ -152,7 +152,7 @@ def split_warnings(surface: Surface, found: Allocation, channels: Sequence[Chann
     text = _("The last money on {names} adds nothing. A smaller budget may do as well.")
     lines += about(idle, text)
     if found.gain.lower is not None and found.gain.lower <= 0 < found.gain.value:
-        lines.append(_("The data cannot show that this split beats the current one."))
+        lines.append(_("The data cannot show for sure that this split beats the current one."))
     return lines + _budget_warnings(found)
 
 

@@ -27,10 +27,10 @@ from fitline.media.market import market_of
 from fitline.media.periods import carriers
 from fitline.media.records import period_text
 from fitline.media.tuning import tuning_of
+from fitline.media.vocabulary import WEEK
 from fitline.messages import _
 from fitline.methods.options import reading_from
 from fitline.model.model import Model
-from fitline.model.uncertainty import Uncertainty
 from fitline.settings import ReadOptions, Settings
 from fitline.spelling import Option
 
@@ -38,8 +38,13 @@ DRAWN_VALUES = 1_000_000  # rows × draws: with more rows, fewer draws are used
 MIN_DRAWS = 160
 RUN_ROWS = 20_000
 SLACK = 1e-7  # of a year or a period: what rounding may move a date by
-# Spellings of a year, a quarter and a month, and the months in each.
-SPANS = {r"\d{4}年?": 12, r"\d{4}[- ]?[qQ][1-4]": 3, r"\d{4}[-/.年]\d{1,2}月?": 1}
+# Spellings of a year, a quarter, a week and a month, and the length of each in years.
+SPANS = {
+    r"\d{4}年?": 1,
+    r".*(q[1-4]|季度|四半期).*": 1 / 4,
+    r"(\d{4}[- /]?)?(week|wk|[kc]?w) ?\d.*|.*\d[周週]": WEEK / DAYS_IN_YEAR,
+    r"\d{4}[-/.年m ]*(\d\d?月?|[^\W\d]+\.?)|(\d\d?|[^\W\d]+)[-/.,'’ ]+(\d\d){1,2}": 1 / 12,
+}
 
 
 class PeriodSeries(NamedTuple):
@@ -73,6 +78,7 @@ class ChannelAttribution:
     rows: Batch
     channels: list[str]
     clock: Column | None
+    year_before: "ChannelAttribution | None" = None  # the same span then, if the data has it
 
     @property
     def periods(self) -> int:
@@ -92,34 +98,51 @@ class ChannelAttribution:
 
     def within(self, start: Any, end: Any, region: str | None = None) -> "ChannelAttribution":
         """The rows from `start` to `end`, both included, in one region or all."""
-        kept, market = np.ones(self.rows.size, bool), market_of(self.model.design)
+        here, market = np.ones(self.rows.size, bool), market_of(self.model.design)
+        if region is not None:
+            key = region_key(self.model, str(region))
+            here = market.regions(self.rows) == list(market.sizes).index(key)
+        kept = here.copy()
         if start is not None:
             kept &= self._times > self._ends("start", start)[0] - SLACK
         if end is not None:
             kept &= self._times < self._ends("end", end)[1] - SLACK
-        if region is not None:
-            key = region_key(self.model, str(region))
-            kept &= market.regions(self.rows) == list(market.sizes).index(key)
         if not kept.any():
             first, last = self.span
             text = _("No row lies in those dates. The data runs from {first} to {last}.")
             raise FitlineError(text, first=first, last=last)
-        return self if kept.all() else replace(self, rows=self.rows.take(kept))
+        if kept.all():
+            return self
+        found, tuning = replace(self, rows=self.rows.take(kept)), tuning_of(self.model)
+        if not tuning.dated or not tuning.period or np.ptp(times := self._times[kept]) >= 1:
+            return found
+        # The nearest periods: a year before a week is the week that began 364 days earlier.
+        reach = (np.ptp(times) + tuning.period / DAYS_IN_YEAR) / 2
+        earlier = here & (np.abs(self._times + 1 - (times.min() + times.max()) / 2) < reach)
+        before = replace(self, rows=self.rows.take(earlier))
+        return replace(found, year_before=before) if before.periods == found.periods else found
 
     def spend(self, name: str) -> float:
         return float(np.nansum(self.rows.numbers[name]))
 
-    def total(
-        self, scaled: Collection[str] = (), factor: float = 1, only: Collection[str] | None = None
-    ) -> Floats:
-        """The stack of the expected total, with these channels' spend multiplied by `factor`.
+    def scaled(self, names: Collection[str], factor: float) -> "ChannelAttribution":
+        """The same rows with all spend on these channels multiplied by `factor`."""
 
-        With `only`, it is good only for differences in the spend of those channels.
-        """
+        def with_scaled_history(part: Factor) -> Factor:
+            if not (old := History.of(part)) or part.columns[0] not in names:
+                return part
+            scaled = _ScaledHistory(**vars(replace(old, spend=factor * old.spend)), factor=factor)
+            return replace(part, memory=scaled)
+
+        model = replace(self.model, design=rewritten(self.model.design, with_scaled_history))
+        numbers = self.rows.numbers | {name: factor * self.rows.numbers[name] for name in names}
+        return replace(self, model=model, rows=replace(self.rows, numbers=numbers))
+
+    def total(self, only: Collection[str] | None = None) -> Floats:
+        """The stack of the expected total. With `only`, just for differences in those columns."""
         # A media model's draws share few curves, so all of them are affordable.
         draws = None if self.model.media else max(DRAWN_VALUES // self.rows.size, MIN_DRAWS)
-        uncertainty, runs = self._scaled(scaled, factor)
-        return np.asarray(sum(uncertainty.total(rows, only, draws) for rows in runs))
+        return np.asarray(sum(self.model.uncertainty.total(run, only, draws) for run in self._runs))
 
     @cached_property
     def series(self) -> PeriodSeries:
@@ -127,8 +150,8 @@ class ChannelAttribution:
         dates, periods = np.unique(self._times, return_inverse=True)
 
         def expected(scaled: Collection[str]) -> Floats:
-            uncertainty, runs = self._scaled(scaled, 0)
-            values = np.concatenate([uncertainty.stack(rows, draws=0)[0] for rows in runs])
+            found = self.scaled(scaled, 0)
+            values = np.hstack([found.model.uncertainty.stack(r, draws=0)[0] for r in found._runs])
             return np.bincount(periods, values).astype(float)
 
         whole, actual = expected(()), np.bincount(periods, self._target).astype(float)
@@ -156,12 +179,13 @@ class ChannelAttribution:
         return self.rows.numbers[self.clock.name]
 
     def _ends(self, option: str, given: Any) -> tuple[float, float]:
-        """When the day, month, quarter, year or numbered period opens, and when the next does."""
+        """When the day, numbered period or longer span opens, and when the next does."""
         assert self.clock
         name, text, dated = self.clock.name, str(given).strip(), self.clock.kind == "date"
-        months = next((n for form, n in SPANS.items() if dated and re.fullmatch(form, text)), 0)
+        spans = (span for form, span in SPANS.items() if re.fullmatch(form, text.lower()))
+        years = next(spans, 1 / DAYS_IN_YEAR) if dated else 2 * SLACK
         try:
-            typed = f"{text[:4]}-01-01" if months == 12 else given
+            typed = f"{text[:4]}-01-01" if years == 1 else given
             first = float(read_values([self.clock], {name: typed}).numbers[name][0])
         except FitlineError as error:
             message = _("{option} needs a date such as {example}, not {value!r}.")
@@ -169,24 +193,14 @@ class ChannelAttribution:
             raise FitlineError(
                 message, option=Option(option), example=example, value=given
             ) from error
-        if months:
-            return first, float(later(first, months / 12, np.array([1]))[0])
-        return first, first + (1 / DAYS_IN_YEAR if dated else 2 * SLACK)
+        if years == 1 / 12 and not period_text(first, dated).endswith("-01"):
+            years = WEEK / DAYS_IN_YEAR  # 202306 is a week, in a column of weeks
+        return first, float(later(first, years, np.array([1]))[0])
 
-    def _scaled(self, names: Collection[str], factor: float) -> tuple[Uncertainty, Iterator[Batch]]:
-        """The model and runs of the rows, with all spend on these channels times `factor`."""
-
-        def with_scaled_history(part: Factor) -> Factor:
-            if not (old := History.of(part)) or part.columns[0] not in names:
-                return part
-            scaled = _ScaledHistory(**vars(replace(old, spend=factor * old.spend)), factor=factor)
-            return replace(part, memory=scaled)
-
-        model = replace(self.model, design=rewritten(self.model.design, with_scaled_history))
-        numbers = {name: factor * self.rows.numbers[name] for name in names}
-        rows = replace(self.rows, numbers=self.rows.numbers | numbers)
-        runs = (rows.take(slice(at, at + RUN_ROWS)) for at in range(0, rows.size, RUN_ROWS))
-        return model.uncertainty, runs
+    @property
+    def _runs(self) -> Iterator[Batch]:
+        starts = range(0, self.rows.size, RUN_ROWS)
+        return (self.rows.take(slice(start, start + RUN_ROWS)) for start in starts)
 
 
 @checks_guesses

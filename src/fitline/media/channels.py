@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from typing import Any
 
 from fitline.errors import FitlineError, listing, suggestion
@@ -67,16 +68,17 @@ def channels_of(
         chosen = [name for name in spend_columns(model) if name in spendable]
     else:
         given = [names] if isinstance(names, str) else names
-        chosen = list(dict.fromkeys(channel_named(name, spendable) for name in given))
+        chosen = list(
+            dict.fromkeys(channel_named(n, spendable) for n in expanded(given, spendable))
+        )
     if not 0 < len(chosen) <= MAX_CHANNELS:
         raise FitlineError(
             _(
-                "A plan needs from 1 to {most} channels, and {count} of the model's columns "
-                "count as spend. Name them with {channels}. The model has: {names}."
+                "Which columns are spend? Name them with {channels}: from 1 to {most}, or a "
+                "pattern such as spend_*. The model has: {names}."
             ),
             most=MAX_CHANNELS,
-            count=len(chosen),
-            names=listing(model.features),
+            names=listing(spendable or model.features, MAX_CHANNELS),
             channels=Option("channels"),
         )
     if len(units := {spendable[name].column.unit for name in chosen} - {None}) > 1:
@@ -92,9 +94,9 @@ def channels_of(
     channels = {}
     cautions = {c.name: c.cautions for c in model.media.channels} if model.media else {}
     for name in chosen:
-        usual, *seen = (periods * amount for amount in _seen(model, name, region))
-        channel = Channel(name, spendable[name].column.unit, usual, *seen, *seen)
-        channels[name] = replace(channel, cautions=cautions.get(name, ()))
+        usual, low, high = (periods * amount for amount in _seen(model, name, region))
+        unit, failed = spendable[name].column.unit, cautions.get(name, ())
+        channels[name] = Channel(name, unit, usual, low, high, low, high, cautions=failed)
     for given_name, limit in (limits or {}).items():
         name = channel_named(given_name, channels)
         channels[name] = _limited(model, channels[name], limit)
@@ -181,6 +183,16 @@ def _is_spendable(model: Model, feature: Feature) -> bool:
         return feature.name in channels
     numeric = feature.column.kind == "number" and not feature.levels
     return numeric and feature.low != feature.high and feature.name not in model.design.clocks
+
+
+def expanded(names: Iterable[str], known: Collection[str]) -> list[str]:
+    """The names, with each pattern such as `spend_*` replaced by the known ones that it matches."""
+    found = []
+    for name in map(str, names):
+        pattern = name.casefold().replace("[", "[[]")
+        matches = [other for other in known if fnmatchcase(other.casefold(), pattern)]
+        found += matches if matches and name not in known else [name]
+    return list(dict.fromkeys(found))
 
 
 def channel_named(name: str, known: Collection[str]) -> str:

@@ -36,10 +36,10 @@ class Gain(NamedTuple):
         value = gain.value - cost
         lower, upper = (value + many / one * (end - gain.value) for end in (gain.lower, gain.upper))
         if tuning_of(model).hyperparameters:
-            chance = np.mean(stack[1:] > cost)
+            chance = float(np.mean(stack[1:] > cost))
         else:  # there are no draws, and the interval is symmetric
-            chance = value and ndtr(one * value / (gain.upper - gain.value or 1e-300))
-        return cls(Estimate(value, lower, upper), float(chance), has_passed(model) and lower > 0)
+            chance = value and float(ndtr(one * value / (gain.upper - gain.value or 1e-300)))
+        return cls(Estimate(value, lower, upper), chance, has_passed(model) and lower > 0)
 
     @property
     def step(self) -> float:

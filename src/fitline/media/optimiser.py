@@ -40,7 +40,9 @@ class Optimiser:
         """Each channel's part of the best split."""
         ends = map(self._parts, (*bounds[:2], self._shares))
         found = self._search(lambda parts: self.surface.scores(self._cells(parts)), budget, *ends)
-        return np.asarray(found.reshape(len(bounds.low), -1).sum(axis=1).clip(*bounds[:2]))
+        spend = found.reshape(len(bounds.low), -1).sum(axis=1)
+        # What rounding left beside a limit is put on it, so that the limit is named.
+        return np.select(list(np.isclose(spend, bounds[:2], 1e-9, 0)), bounds[:2], spend)
 
     def over_regions(self, spend: Floats, level: float) -> tuple[Floats, list[str]]:
         """Each channel's spend, split where it does most, as (channels, regions).

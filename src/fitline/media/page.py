@@ -18,13 +18,25 @@ MAX_PANELS = 24  # with more channels, their curves are left out
 MAX_CONTROLS = 30  # that are named
 
 
-def media_page(model: Model, data: Any, name: str | None, planning: dict[str, Any]) -> Page:
-    """`planning` holds keywords of `fitline.plan`. By default the budget is the current spend."""
+def media_page(
+    model: Model,
+    data: Any,
+    name: str | None,
+    *,
+    start: Any = None,
+    end: Any = None,
+    **planning: Any,
+) -> Page:
+    """Returns from `start` to `end`, and a plan by the keywords of `fitline.plan`.
+
+    By default the budget is the current spend.
+    """
     assert model.media
     if not planning.keys() & {"budget", "goal", "margin"}:
         planning = planning | {"budget": "100%"}
-    plan, rows, test = make_plan(model, **planning), attribute(model, data), model.media.backtest
+    plan, whole, test = make_plan(model, **planning), attribute(model, data), model.media.backtest
     assert isinstance(plan, Allocation)
+    rows = whole.within(start, end)
     found = returns_of(rows)
     figures: dict[str, Any] = {
         "returns": bars.returns(model, found),
@@ -35,7 +47,7 @@ def media_page(model: Model, data: Any, name: str | None, planning: dict[str, An
         figures["contributions"] = timeline.contributions(model, rows)
         figures["timeline"] = timeline.timeline(model, rows)
     if test and len(test.dates):
-        figures["backtest"] = timeline.backtest(model, rows)
+        figures["backtest"] = timeline.backtest(model, whole)
     if len(found.channels) <= MAX_PANELS:
         figures["response"] = curves.response(model, plan)
         figures |= {"carryover": curves.carryover(model)} if rows.clock else {}
@@ -99,8 +111,11 @@ def _verdict(model: Model) -> list[str]:
     test = model.media.backtest if model.media else None
     if not test:
         return [_("There are too few rows to test the model on any that it has not seen.")]
-    text = _("Failed: knowing the spend did not help to predict unseen rows.")
+    text = _("Knowing the spend did not help to predict unseen rows.")
     if test.passed:
-        text = _("Passed: knowing the spend cut the error on unseen rows by {share:.0%}.")
+        text = _(
+            "Knowing the spend cut the error on unseen rows by {share:.0%}. So spend predicts the "
+            "target, which does not prove that it causes it."
+        )
     lines = [text.format(share=1 - test.rmse / (test.rmse_without or 1))]
     return lines if len(test.dates) else [*lines, test.describe()]

@@ -22,6 +22,7 @@ from fitline.media.limits import BAND, Bounds, Limits
 from fitline.media.market import market_of
 from fitline.media.optimiser import Optimiser
 from fitline.media.proposals import read_plans
+from fitline.media.records import about
 from fitline.media.results import (
     Allocation,
     ChannelShare,
@@ -30,7 +31,8 @@ from fitline.media.results import (
     ResponseCurve,
     SpendMove,
 )
-from fitline.media.surface import Surface, region_of
+from fitline.media.seasonal_spend import in_season
+from fitline.media.surface import Surface, planned_dates, region_of
 from fitline.messages import _
 from fitline.methods.options import reading_from
 from fitline.model.effects import Row, plain, row_of
@@ -77,12 +79,13 @@ class Planner:
         ):
             text = _("{option} needs a whole number from 1 to {most:,}.")
             raise FitlineError(text, option=Option("periods"), most=MAX_PERIODS)
-        self.model, self.level, self.periods = model, level, int(periods or 1)
+        self.level, self.periods = level, int(periods or 1)
         self.names = tuple(channel.name for channel in channels_of(model, channels, None))
         self._at = _given(model, self.names, at or {})
+        self.model, self._seasonal = in_season(model, planned_dates(model, self._at, periods))
         self._scope = self.periods, region_of(model, self._at)
-        self.channels = channels_of(model, self.names, limits, *self._scope)
-        self.surface = Surface.of(model, self.names, self._at, periods)
+        self.channels = channels_of(self.model, self.names, limits, *self._scope)
+        self.surface = Surface.of(self.model, self.names, self._at, periods)
         width = BAND if band is None else read_share(band, "band")
         self._limits = Limits(self.channels, width, is_typed=band is not None)
         self._usual = self._limits.each("usual")
@@ -229,6 +232,8 @@ class Planner:
             **self._context(surface, [], self.names),
         )
         notes = advice.split_notes(self.model, found, self.channels, bounds, best.kept or [])
+        text = _("Spend on {names} is seasonal, so current spend is that at this time of year.")
+        notes += about(self._seasonal, text)
         warnings = [*advice.split_warnings(surface, found, self.channels), *found.warnings]
         return replace(found, remarks=(*found.remarks, *notes), warnings=tuple(warnings))
 

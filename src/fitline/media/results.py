@@ -50,10 +50,14 @@ class SpendTable(ResultTable):
         found["notes"] = found.pop("remarks")
         return found
 
+    def tables(self) -> list[list[list[str]]]:
+        """The cells of each table that the text shows."""
+        return [self.cells()]
+
     def text(self) -> str:
         """All but the warnings, which the command line prints apart."""
         parts = ["\n".join(map(printable, lines)) for lines in (self.headline(), self.remarks)]
-        return "\n\n".join(filter(None, [text_table(self.cells()), *parts]))
+        return "\n\n".join(filter(None, [*map(text_table, self.tables()), *parts]))
 
     def warning_lines(self) -> list[str]:
         return [printable(_("Warning: {text}").format(text=text)) for text in self.warnings]
@@ -170,9 +174,8 @@ class Allocation(SpendTable):
             )
         return rows
 
-    def text(self) -> str:
-        regions = [text_table(self.region_table())] if self.regions else []
-        return "\n\n".join([*regions, super().text()])
+    def tables(self) -> list[list[list[str]]]:
+        return [self.region_table(), self.cells()] if self.regions else [self.cells()]
 
     def _money(self, spend: float) -> str:
         """With the same decimals for every channel: enough for five digits of the budget."""

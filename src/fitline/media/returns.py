@@ -11,10 +11,12 @@ from fitline.errors import FitlineError
 from fitline.formatting import amount, figure
 from fitline.media import advice
 from fitline.media.attribution import ChannelAttribution, attribute
+from fitline.media.base_parts import base_parts
 from fitline.media.channels import are_separable, channels_of
 from fitline.media.records import about
 from fitline.media.results import SpendTable
 from fitline.messages import _
+from fitline.model.effects import signed
 from fitline.model.model import Model
 from fitline.model.outline import with_unit
 from fitline.model.uncertainty import Estimate
@@ -44,8 +46,10 @@ class Returns(SpendTable):
     channels: dict[str, ChannelReturn]
     all_channels: ChannelReturn
     base: Estimate  # the target with no spend at all
+    base_parts: dict[str, Estimate]  # "trend", "season", "holidays" and the controls; they add up
     expected: Estimate
     actual: float | None  # None if some row has no target
+    year_before: "Returns | None"  # the same span then, if it is up to a year and the data has it
 
     @property
     def total(self) -> float:
@@ -64,6 +68,35 @@ class Returns(SpendTable):
                 rows[-1] += [figure(ratio.value, 3), ratio.span(3)] if ratio else ["–", "–"]
         return [[*row[:3], *row[4:]] for row in rows] if compact else rows
 
+    def sources(self) -> list[tuple[str, Estimate]]:
+        """The parts of the base, then the channels, under the names that a reader sees."""
+        words = {
+            "trend": _("Level and trend"),
+            "season": _("Season"),
+            "holidays": _("Holidays"),
+            "controls": _("Other controls"),
+        }
+        parts = [(words.get(name, name), part) for name, part in self.base_parts.items()]
+        return parts + [(name, found.contribution) for name, found in self.channels.items()]
+
+    def source_table(self) -> list[list[str]]:
+        """Where the expected total came from, beside the year before if there is one."""
+        rows = [[_("Source"), _("Contribution"), self._interval_heading()]]
+        now = [*self.sources(), (_("Expected"), self.expected)]
+        rows += [[name, amount(part.value), part.span()] for name, part in now]
+        if before := self.year_before:
+            rows[0] += [_("A year before"), _("Change")]
+            then = [*before.sources(), ("", before.expected)]
+            for row, (_name, new), (_same, old) in zip(rows[1:], now, then, strict=True):
+                row += [amount(old.value), signed(new.value - old.value)]
+        return rows
+
+    def tables(self) -> list[list[list[str]]]:
+        return [self.cells(), self.source_table()]
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"year_before": self.year_before and self.year_before.to_dict()}
+
     def _rows(self) -> Iterable[tuple[str, Any]]:
         yield from self.channels.items()
         if len(self.channels) > 1:
@@ -80,6 +113,10 @@ class Returns(SpendTable):
             text = _("Actual {target}: {actual}. The model expects {expected}.")
             totals = {"actual": amount(self.actual), "expected": amount(self.expected.value)}
             lines.append(text.format(target=self.target, **totals))
+        if before := self.year_before:
+            text = _("A year before, {first} to {last}: {total}, on a spend of {spend}.")
+            totals = {"total": amount(before.total), "spend": amount(before.all_channels.spend)}
+            lines.append(text.format(first=before.start, last=before.end, **totals))
         return lines
 
 
@@ -98,6 +135,7 @@ def returns(
     """Each channel's spend, contribution, return and marginal return on the rows of `data`.
 
     `start` and `end` are the first and the last date to count, and `region` picks one region.
+    A span of up to a year is set beside the same span a year before, if the data has that.
     `spend` is a table in long form, needed only for dates that the model was not fitted on.
     """
     found = attribute(model, data, channels=channels, spend=spend, **reading)
@@ -107,9 +145,10 @@ def returns(
 def returns_of(found: ChannelAttribution, level: float = 0.95) -> Returns:
     model, names = found.model, found.channels
     spend = np.array([*map(found.spend, names), sum(map(found.spend, names))])
-    expected, base = found.total(), found.total(names, 0)
+    expected, parts = found.total(), base_parts(found.scaled(names, 0))
+    base = sum(parts.values())
     without, now, nudged = (
-        np.column_stack([found.total([name], factor, [name]) for name in names])
+        np.column_stack([found.scaled([name], factor).total([name]) for name in names])
         for factor in (0, 1, 1 + NUDGE)
     )
     added, more = np.c_[now - without, expected - base], (nudged - now) / NUDGE
@@ -122,13 +161,18 @@ def returns_of(found: ChannelAttribution, level: float = 0.95) -> Returns:
             )
         )
     divisor = np.where(spend > 0, spend, 1)
-    stacks = (added, added / divisor, more / divisor, np.c_[base, expected])
+    stacks = (
+        added,
+        added / divisor,
+        more / divisor,
+        np.column_stack([base, expected, *parts.values()]),
+    )
     *columns, totals = (model.uncertainty.estimates(stack, level) for stack in stacks)
     cautions = [list(channel.cautions) for channel in channels_of(model, names, None)]
     cautions.append(sorted({*chain(*cautions)}))
     each = [
-        ChannelReturn(spent, brought, *(ratios if spent > 0 else (None, None)), failed)
-        for spent, failed, brought, *ratios in zip(spend.tolist(), cautions, *columns, strict=True)
+        ChannelReturn(spent, brought, roi if spent > 0 else None, last if spent > 0 else None, own)
+        for spent, own, brought, roi, last in zip(spend.tolist(), cautions, *columns, strict=True)
     ]
     first, last = found.span
     return Returns(
@@ -141,8 +185,10 @@ def returns_of(found: ChannelAttribution, level: float = 0.95) -> Returns:
         channels=dict(zip(names, each, strict=False)),
         all_channels=each[-1],
         base=totals[0],
+        base_parts=dict(zip(parts, totals[2:], strict=True)),
         expected=totals[1],
         actual=found.actual,
+        year_before=returns_of(found.year_before, level) if found.year_before else None,
         remarks=tuple(_notes(found)),
         warnings=(*_carried_warnings(found), *advice.fit_warnings(model)),
     )
@@ -159,6 +205,7 @@ def _notes(found: ChannelAttribution) -> list[str]:
             "more unit would have gained."
         ).format(target=model.target)
     )
+    lines.append(_("Parts of the base count from an ordinary day, and from each control's median."))
     if not are_separable(model, found.channels) or model.design.transform:
         lines.append(_("Channels help each other, so their contributions overlap."))
     return lines + advice.interval_notes(model)

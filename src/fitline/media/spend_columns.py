@@ -1,26 +1,29 @@
 """Which of a model's columns are spend, where the user has not said."""
 
-import numpy as np
+import re
 
 from fitline.design.design import nested
 from fitline.media.hyperparameters import TUNABLE
 from fitline.media.market import market_of
-from fitline.media.vocabulary import DERIVED, NOT_SPEND, RIVAL, SPEND, is_exposure, says
+from fitline.media.vocabulary import DERIVED, RIVAL, SPEND, says
 from fitline.model.feature import Feature
 from fitline.model.model import Model
 
-# A column that correlates so with another, and is so many times as large, counts its impressions.
-EXPOSURE_CORRELATION = 0.9
-EXPOSURE_RATIO = 20
-# One whose mean times the others' is so near the target's, and that falls as they rise, is a ratio.
-RATIO_SLACK = 0.5
-RATIO_CORRELATION = -0.5
+# Whole names of media, by which a plain model's columns are known as spend.
+MEDIUM = re.compile(
+    r"^((paid|brand|online|digital|direct) )?(tv|television|radio|newspapers?|magazines?|print"
+    r"|press|ooh|outdoor|billboards?|cinema|audio|podcasts?|video|web|online|digital|display"
+    r"|search|sem|ppc|social( media)?|e? ?mail|affiliates?|influencers?|google|facebook|meta"
+    r"|banners?|instagram|youtube|tiktok|wechat|weibo|douyin|baidu"
+    r"|电视|广播|电台|报纸|杂志|户外|网络|视频|搜索|社交|信息流|抖音|微信|微博"
+    r"|小红书|快手|百度|others?|其他)$"
+)
 
 
 def spend_columns(model: Model) -> list[str]:
-    """The columns with carry-over or saturation, or if at most one has, all that could be spend.
+    """The columns with carry-over or saturation, or if at most one has, those named as spend.
 
-    Where two or more are named as spend, the other names are taken to be of something else.
+    Failing two of those, names of media count too. Where names do not tell, there are none.
     """
     if channels := market_of(model.design).channels:
         return list(channels)
@@ -32,9 +35,14 @@ def spend_columns(model: Model) -> list[str]:
     amounts = [n for n in names if _is_amount(model.features[n]) and not says(n, DERIVED)]
     chosen = {name for name in amounts if says(name, SPEND)}
     if len(chosen) < 2:
-        others = {name for name in amounts if not says(name, NOT_SPEND) and not is_exposure(name)}
-        chosen |= others - _results(model, chosen | others)
-    return [name for name in names if name in chosen | shaped]
+        chosen |= {name for name in amounts if says(name, MEDIUM)}
+    chosen |= shaped
+    # One name is too little to go by, if there are other amounts that might share the budget.
+    return (
+        [name for name in names if name in chosen]
+        if len(chosen) > 1 or chosen >= {*amounts}
+        else []
+    )
 
 
 def _is_amount(feature: Feature) -> bool:
@@ -54,24 +62,3 @@ def _totals(model: Model) -> set[str]:
         for names in sets
         if len(names) > 2 and {*names} <= extents.keys()
     }
-
-
-def _results(model: Model, names: set[str]) -> set[str]:
-    """Those of the columns that the others bring about: impressions, and the return on spend."""
-    if not (stats := model.stats):
-        return set()
-    terms = {name: at for at, name in enumerate(model.design.dense_names) if name in names}
-    cross, mean, found = stats.cross, stats.mean, set()
-
-    def correlation(own: int, summed: list[int]) -> float:
-        squares = cross[own, own] * cross[np.ix_(summed, summed)].sum()
-        return float(cross[own, summed].sum() / (squares**0.5 or 1))
-
-    for name, own in terms.items():
-        others = [at for at in terms.values() if at != own]
-        smaller = [at for at in others if mean[own] > EXPOSURE_RATIO * mean[at]]
-        counts = any(correlation(own, [at]) > EXPOSURE_CORRELATION for at in smaller)
-        gives_target = abs(mean[own] * mean[others].sum() - mean[-1]) < RATIO_SLACK * mean[-1]
-        if counts or (gives_target and correlation(own, others) < RATIO_CORRELATION):
-            found.add(name)
-    return found

@@ -22,15 +22,15 @@ from fitline.model.model import Model
 
 
 @dataclass(frozen=True)
-class _Average(Memory):
-    """Holds a season or the like at its average over some dates."""
+class Constant(Memory):
+    """Holds a season or the like at one value, such as its average over some dates."""
 
-    average: tuple[float, ...]
+    values: tuple[float, ...]
 
     def evaluate(
         self, arguments: Sequence[Floats], params: Sequence[Any], columns: Mapping[str, Any]
     ) -> Floats:
-        return np.tile(self.average, (len(arguments[0]), 1))
+        return np.tile(self.values, (len(arguments[0]), 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,16 +60,10 @@ class Surface:
         Without either, the season is the average one, but for the columns that will be `dated`.
         """
         held, shares = _held(model, channels, at)
-        dates, year, clock = np.empty(0), np.empty(0), tuning_of(model).clock
+        dates, year, clock = planned_dates(model, at, periods), np.empty(0), tuning_of(model).clock
         if clock and (history := History.of(carriers(model.design)[0])):
             year = history.dates[history.dates > history.dates[-1] - 1 + history.period / 2]
-            if periods:
-                start = float(at.get(clock, history.dates[-1]))
-                steps = np.arange(periods) + (clock not in at)
-                dates = start + history.period * steps
-                if tuning_of(model).dated:
-                    dates = later(start, history.period, steps)
-                held = [row | {clock: float(dates.mean())} for row in held]
+            held = [row | {clock: float(dates.mean())} for row in held] if periods else held
 
         def steady(factor: Factor) -> Factor:
             name = factor.columns[0] if factor.function in CYCLES else None
@@ -81,7 +75,7 @@ class Surface:
                 average = np.zeros(len(factor.names()))
             else:
                 average = factor.evaluate({name: year}).mean(axis=0)
-            return replace(factor, memory=_Average(tuple(average)))
+            return replace(factor, memory=Constant(tuple(average)))
 
         kept_up = replace(model, design=rewritten(model.design, steady))
         return cls(kept_up, channels, held, shares, periods or 1, dates)
@@ -90,7 +84,7 @@ class Surface:
     def averaged(self) -> list[str]:
         """The columns whose season is the average one."""
         factors = () if self.dates.size else nested(self.model.design.terms)
-        return sorted({f.columns[0] for f in factors if isinstance(f.memory, _Average)})
+        return sorted({f.columns[0] for f in factors if isinstance(f.memory, Constant)})
 
     def cells(self, spend: Floats) -> Floats:
         """As (splits, channels, regions)."""
@@ -125,6 +119,17 @@ class Surface:
     @cached_property
     def _held_rows(self) -> Batch:
         return batch_of(self.model, self.held)
+
+
+def planned_dates(model: Model, at: Row, periods: int | None) -> Floats:
+    """The dates of the periods that follow the data, or that start on the date in `at`."""
+    clock = tuning_of(model).clock
+    if not (periods and clock and (history := History.of(carriers(model.design)[0]))):
+        return np.empty(0)
+    start, steps = float(at.get(clock, history.dates[-1])), np.arange(periods) + (clock not in at)
+    if tuning_of(model).dated:
+        return later(start, history.period, steps)
+    return start + history.period * steps
 
 
 def region_of(model: Model, at: Row) -> int | None:

@@ -31,6 +31,8 @@ def report(
     ratios: bool | None = None,
     by: str | None = None,
     latest: bool = False,
+    start: Any = None,
+    end: Any = None,
     budget: float | str | None = None,
     goal: float | str | None = None,
     margin: float | str | None = None,
@@ -38,23 +40,27 @@ def report(
     limits: Mapping[str, Any] | None = None,
     band: float | str | None = None,
     by_region: bool = False,
+    at: Mapping[str, Any] | None = None,
 ) -> Page:
     """One self-contained HTML page on `model` and `data`, which it calls `name`.
 
     A table of prices gets a ratio study unless `ratios` is false. `by` and `latest` shape it.
-    A media model gets a page of its own, with a plan: the last keywords are `fitline.plan`'s.
+    A media model gets a page of its own, with returns from `start` to `end` and a plan: the last
+    keywords are `fitline.plan`'s.
     """
     planning: dict[str, Any] = {
+        "start": start,
+        "end": end,
         "budget": budget,
         "goal": goal,
         "margin": margin,
         "periods": periods,
         "band": band,
     }
-    planning |= {"limits": limits or None, "by_region": by_region or None}
+    planning |= {"limits": limits or None, "by_region": by_region or None, "at": at or None}
     given = {option: value for option, value in planning.items() if value is not None}
     if model.media:
-        return media_page(model, data, name, given)
+        return media_page(model, data, name, **given)
     if given:
         text = _("{option} is for a media model. Name the columns of spend with {channels}.")
         raise FitlineError(text, option=Option(next(iter(given))), channels=Option("channels"))

@@ -25,7 +25,7 @@ from fitline.io.schema.roles import (
     with_switches,
 )
 from fitline.io.table import Table
-from fitline.media.channels import MAX_CHANNELS, channel_named
+from fitline.media.channels import MAX_CHANNELS, channel_named, expanded
 from fitline.media.inputs import spend
 from fitline.media.inputs.calendar import date_parts, find_calendar, with_date
 from fitline.media.inputs.cells import MarketCells, as_cells
@@ -76,7 +76,10 @@ class MarketTable:
 def read_market(
     data: Any, settings: Settings, options: MediaOptions, progress: Progress | None = None
 ) -> MarketTable:
-    table, names = open_table(data, settings), options.names
+    table = open_table(data, settings)
+    numbers = {name: None for name, column in table.columns.items() if column.kind == "number"}
+    numbers.pop(table.column(str(settings.target)).name, None)
+    names = expanded(options.names, numbers)
     long = None if options.spend is None else open_spend(options.spend, settings)
     own = [name for name in names if find_name(name, table.columns)]
     own = [name for name in own if not (long and spend.has_channel(long, name))]

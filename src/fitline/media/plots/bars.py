@@ -44,12 +44,10 @@ def returns(model: Model, data: Any, *, level: float = 0.95, ax: Axes | None = N
 
 
 def waterfall(model: Model, data: Any, *, ax: Axes | None = None) -> Figure:
-    """From the base, through what each channel added, to the actual total."""
+    """From the parts of the base, through what each channel added, to the actual total."""
     found = _returns(model, data)
-    ranked = sorted(found.channels.items(), key=lambda item: -item[1].contribution.value)
-    steps = [(_("Base"), found.base.value), *((name, c.contribution.value) for name, c in ranked)]
-    total = found.total
-    colours = [FAINT, *[BLUE] * len(ranked)]
+    steps, total = [(name, part.value) for name, part in found.sources()], found.total
+    colours = [FAINT] * len(found.base_parts) + [BLUE] * len(found.channels)
     if abs(rest := total - sum(value for _name, value in steps)) > 5e-4 * abs(total):
         steps, colours = [*steps, (_("Remainder"), rest)], [*colours, ORANGE]
     names = [name for name, _value in steps]
@@ -68,7 +66,7 @@ def waterfall(model: Model, data: Any, *, ax: Axes | None = None) -> Figure:
     panel.xaxis.grid(False)
     panel.spines["bottom"].set_visible(False)
     title = _("Where {target} came from").format(target=found.target)
-    notes = [_("The base is what would have come with no spend at all.")]
+    notes = [_("The pale bars make up the base: what would have come with no spend at all.")]
     if ORANGE in colours:
         notes.append(_("The remainder is what the model does not explain."))
     return sheet.finish(title, " ".join(notes))
