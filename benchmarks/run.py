@@ -18,6 +18,7 @@ TITLES = {
     "penalised": "Penalties and descent",
     "other_losses": "Huber, quantiles and searches",
     "panels": "Absorbed effects",
+    "instruments": "Instruments",
     "predicting": "Predicting",
     "auto": "Automatic models",
     "valuation": "Valuation",

@@ -351,7 +351,7 @@ def test_a_dot_leaves_out_what_is_absorbed():
     ("formula", "options", "message"),
     [
         ("y ~ a | log(w)", {}, "character 9.*After one '\\|'"),
-        ("y ~ a | person | b ~ w", {}, "character 16.*After one '\\|'"),
+        ("y ~ a | person | b", {}, "character 16.*After one '\\|'"),
         ("y ~ a | person[b]", {}, "Slopes by level"),
         ("y ~ a |", {}, "column name is expected"),
         ("y ~ a | y", {}, "target cannot"),

@@ -16,6 +16,7 @@ from fitline.io.batch import Batch, Batches, Column
 from fitline.io.conditions import is_among
 
 Transform = Literal["", "log", "log1p", "sqrt"]
+TermRole = Literal["", "instrumented", "instrument"]  # the last two as in `| d ~ z`
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,7 @@ class Term:
     """A product of factors; with a "C" factor, one such product for each level."""
 
     factors: tuple[Factor, ...]
+    role: TermRole = ""
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -240,6 +242,20 @@ class Design:
         return list(dict.fromkeys(name for columns in self.absorbed for name in columns))
 
     @property
+    def is_instrumented(self) -> bool:
+        return any(term.role for term in self.terms)
+
+    @cached_property
+    def own_terms(self) -> tuple[Term, ...]:
+        """The terms that get coefficients: all but instruments, which only a fit reads."""
+        return tuple(term for term in self.terms if term.role != "instrument")
+
+    def without_instruments(self) -> "Design":
+        used = {name for term in self.own_terms for name in term.columns}
+        columns = (c for c in self.columns if c.name in used or c.name in self.absorbed_columns)
+        return replace(self, columns=tuple(columns), terms=self.own_terms)
+
+    @property
     def target_term(self) -> Term:
         return Term((Factor(self.transform, (self.target.name,)),))
 
@@ -314,7 +330,7 @@ def rewritten(design: Design, change: Callable[[Factor], Factor]) -> Design:
             changed, inner=visit(factor.inner), other=factor.other and visit(factor.other)
         )
 
-    terms = tuple(Term(tuple(map(visit, term.factors))) for term in design.terms)
+    terms = tuple(Term(tuple(map(visit, term.factors)), term.role) for term in design.terms)
     return replace(design, terms=terms)
 
 

@@ -1,6 +1,6 @@
 """Formulas in the notation of R and patsy. A formula is parsed into data and never run as code.
 
-    formula = factor "~" sum ["|" effects {"+" effects}]
+    formula = factor "~" sum ["|" effects {"+" effects}] ["|" sum "~" sum]
     effects = factor {("^" | ":") factor}
     sum     = product {("+" | "-") product}
     product = joint {("*" | "/") joint}
@@ -60,6 +60,7 @@ class _TermReader:
         self.intercept = True
         self.booleans: set[Factor] = set()  # the true/false columns that were named
         self.absorbed: tuple[tuple[str, ...], ...] = ()
+        self.after_bar: set[str] = set()  # the columns there, which "." leaves out
 
     def formula(self, intercept: bool) -> Formula:
         parser = self.parser
@@ -68,10 +69,17 @@ class _TermReader:
         self.target, transform = self.left_side()
         parser.expect("~")
         start, terms = parser.index, self.sum()
-        if parser.take("|"):
-            self.absorbed = self.sets_of_effects()
+        if parser.token.text == "|":
+            if not self.has_reached_instruments():
+                self.absorbed = self.sets_of_effects()
+            instrumented, instruments = self.instruments()
+            named = [*self.absorbed, *(term.columns for term in instrumented + instruments)]
+            self.after_bar = {name for columns in named for name in columns}
             parser.index = start
-            terms = self.sum()  # again, since "." must leave out the columns that are absorbed
+            # Read again, now that "." knows what to leave out. An instrumented term may stand
+            # before the bar too, and so may an instrument, which is then just a term.
+            exogenous = _distinct([*instrumented, *self.sum()])[len(instrumented) :]
+            terms = _distinct([*exogenous, *instrumented, *instruments])
         else:
             parser.expect("")
         used = [*self.absorbed, *(term.columns for term in terms)]
@@ -79,7 +87,9 @@ class _TermReader:
             parser.fail(_("The target cannot also be a term. Remove it from the right of '~'."))
         intercept = (intercept and self.intercept) or bool(self.absorbed)  # the effects hold one
         terms = _completed(
-            sorted(terms, key=lambda term: len(term.factors)), intercept, self.booleans
+            sorted(terms, key=lambda term: (bool(term.role), len(term.factors))),
+            intercept,
+            self.booleans,
         )
         lags = tuple(self.factors.lags.values())
         return Formula(self.target, transform, tuple(terms), intercept, lags, self.absorbed)
@@ -101,13 +111,36 @@ class _TermReader:
         return Column(name, "number", operands=operands), transform
 
     def sets_of_effects(self) -> tuple[tuple[str, ...], ...]:
-        """All that follows "|": for each set of absorbed effects, its columns."""
+        """For each set of absorbed effects, its columns."""
+        self.parser.expect("|")
         sets = [] if self.parser.take("0") else [self.effects()]
         while sets and self.parser.take("+"):
             sets.append(self.effects())
-        if self.parser.token.kind != "end":
+        if self.parser.token.kind != "end" and not self.has_reached_instruments():
             self.parser.fail(_effects_advice())
         return tuple({frozenset(columns): columns for columns in sets}.values())
+
+    def has_reached_instruments(self) -> bool:
+        """Whether the next token is the last "|" before a "~"."""
+        marks = [token.text for token in self.parser.tokens[self.parser.index :]]
+        return marks[0] == "|" and "~" in marks and "|" not in marks[1 : marks.index("~")]
+
+    def instruments(self) -> tuple[list[Term], list[Term]]:
+        """The instrumented terms, and their instruments; none if the formula has ended."""
+        if not self.parser.take("|"):
+            return [], []
+        left = self.sum()
+        self.parser.expect("~")
+        right = self.sum()
+        is_repeated = len(_distinct(left + right)) < len(left + right)
+        if not left or is_repeated or self.parser.token.kind != "end":
+            advice = _(
+                "Instruments come last, as in y ~ a | person | d ~ z1 + z2, and no term can be "
+                "its own."
+            )
+            self.parser.fail(advice)
+        instrumented = [replace(term, role="instrumented") for term in left]
+        return instrumented, [replace(term, role="instrument") for term in right]
 
     def effects(self) -> tuple[str, ...]:
         names: list[str] = []
@@ -181,8 +214,9 @@ class _TermReader:
 
     def atom(self) -> list[Term]:
         if self.parser.take("."):
-            absorbed = {name for columns in self.absorbed for name in columns}
-            return list(plain_terms(c for c in self.others(self.target) if c.name not in absorbed))
+            return list(
+                plain_terms(c for c in self.others(self.target) if c.name not in self.after_bar)
+            )
         if not self.parser.take("("):
             return [Term((self.factor(),))]
         self.parser.enter()
@@ -241,7 +275,7 @@ def _completed(terms: list[Term], intercept: bool, booleans: set[Factor]) -> lis
                 whole = [Factor("I", factor.columns, inner=opposite), factor]
             variants.append(whole if whole and rest not in present else [factor])
             present |= {rest} if whole else set()
-        completed += map(Term, product(*variants))
+        completed += (Term(factors, term.role) for factors in product(*variants))
     return completed
 
 

@@ -62,7 +62,7 @@ class Sketch:
 
 def row_marks(design: Design, batch: Batch) -> Marks:
     """A hash of each row's target and features, the same in any file, process or version."""
-    used = sorted({name for term in design.terms for name in term.columns})
+    used = sorted({name for term in design.own_terms for name in term.columns})
     hashes = row_hashes(batch, [design.target.name, *used], rounded=True)
     return (hashes >> np.uint64(32)).astype(np.uint32)
 

@@ -39,7 +39,8 @@ class FitStatistics:
     @property
     def within_r2(self) -> float | None:
         """The share that the terms explain of what absorbed effects leave."""
-        return max(1 - self.rss / self.within_tss, 0) if self.within_tss else None
+        least = 0 if self.least_squares else -math.inf  # least squares is below 0 only by rounding
+        return max(1 - self.rss / self.within_tss, least) if self.within_tss else None
 
     @property
     def adjusted_r2(self) -> float | None:
@@ -94,7 +95,8 @@ class Inference:
         if not robust:
             covariance = replace(covariance, scale=goodness.rss / df if df else np.nan, df=df)
             if df_model and covariance.scale > 0:
-                f = max(tss - goodness.rss, 0) / df_model / covariance.scale
+                explained = tss - goodness.rss if goodness.least_squares else effects @ effects
+                f = max(float(explained), 0) / df_model / covariance.scale
         elif noise.withheld and noise.withheld.variances is not None:
             f = noise.withheld.f
         elif len(robust.own) == 1 and df_model and not robust.unknown:

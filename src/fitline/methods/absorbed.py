@@ -5,13 +5,13 @@ By the Frisch–Waugh–Lovell theorem that gives the slopes and residuals of th
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Floats, Integers
+from fitline.arrays import Floats, Integers, Mask
 from fitline.design.absorbed import LevelIndex
 from fitline.design.block import Block
 from fitline.design.column_map import ColumnMap
@@ -19,11 +19,10 @@ from fitline.design.formula import MAX_TERMS
 from fitline.errors import FitlineError
 from fitline.inference.covariance import RobustCovariance
 from fitline.inference.panel import Panel
-from fitline.inference.residuals import ResidualDistribution
 from fitline.inference.sandwich import estimator_for
-from fitline.inference.scores import LinearFit
 from fitline.messages import _
 from fitline.methods.problem import FirstPass, Problem
+from fitline.methods.regression import Regression
 from fitline.methods.within import (
     Coder,
     Demeaner,
@@ -34,7 +33,7 @@ from fitline.methods.within import (
     panel_rows,
 )
 from fitline.model.absorbed import AbsorbedEffects, EffectSet
-from fitline.model.model import Model, UnpenalisedFit
+from fitline.model.model import Model
 from fitline.settings import Settings
 from fitline.solvers.absorbing import INVERTED_LEVELS
 from fitline.solvers.least_squares import Alias, LeastSquaresSolution, least_squares
@@ -48,13 +47,74 @@ MAX_LEVEL_CELLS = 200_000_000  # levels times terms
 MAX_KEPT_SHARES = 1_000_000
 
 
+@dataclass(frozen=True, eq=False)
+class WithinFit:
+    """The least-squares fit of what the effects leave, and all that a model needs beside it."""
+
+    first: FirstPass
+    panel: Panel
+    means: list[Floats]  # for each set, its levels' effects on the terms and the target
+    origin: Floats  # about which those lie
+    rank: int  # of the effects
+    regression: Regression
+    solution: LeastSquaresSolution
+    in_one_cluster: Mask  # by term
+    explained: Mask  # by term: whether the effects leave nothing of it, alone or with others
+
+    def of_terms(self, first: FirstPass, terms: list[int]) -> "WithinFit":
+        """The same for a model of only these terms, which `first` describes."""
+        return replace(
+            self,
+            first=first,
+            means=[means[:, [*terms, -1]] for means in self.means],
+            origin=self.origin[[*terms, -1]],
+            in_one_cluster=self.in_one_cluster[terms],
+            explained=self.explained[terms],
+        )
+
+    def model(self, solution: LeastSquaresSolution, robust: RobustCovariance | None) -> Model:
+        """The model with these slopes, and the effects that go with them."""
+        first, design = self.first, self.first.problem.rows.design
+        if robust and self.panel.ways:
+            unknown = 1 + np.flatnonzero(self.in_one_cluster)
+            robust = replace(robust, unknown=tuple(unknown.tolist()))
+        constant, effects = _effects(self.panel, self.means, solution.coef, self.origin)
+        explained = (a.term for a in solution.aliases if self.explained[a.term] or not a.partners)
+        dates = tuple(column.name for column in design.columns if column.kind == "date")
+        effects = replace(
+            effects, formula_order=design.absorbed, dates=dates, explained=tuple(explained)
+        )
+        solution = replace(
+            solution,
+            intercept=constant,
+            rank=self.rank + solution.rank,
+            inverse_gram=replace(solution.inverse_gram, origin=np.zeros(first.column_map.dense)),
+            preconditioned=None,
+            relations=None,
+        )
+        model, within_tss = first.solved(solution, robust), self.regression.stats.cross[-1, -1]
+        return replace(
+            model,
+            design=replace(design, intercept=False),  # the effects leave none to estimate
+            column_stats=effects.with_common_levels(model.column_stats, design),
+            goodness=replace(model.goodness, absorbed_rank=self.rank, within_tss=float(within_tss)),
+            stats=None,
+            details=effects,
+        )
+
+
 def fit_absorbed(problem: Problem) -> Model:
+    within = fit_within(problem)
+    return within.model(within.solution, within.regression.robust(within.solution))
+
+
+def fit_within(problem: Problem) -> WithinFit:
     """One pass finds the levels. The others go over rows held in memory, if they fit."""
     design = replace(problem.rows.design, intercept=True)  # so that a category has a baseline
     ways = [(column.name,) for column in design.cluster_columns]
     names = list(dict.fromkeys([*design.absorbed, *ways]))
     problem = replace(problem, rows=replace(problem.rows, design=design))
-    first = problem.summarise(also=partial(_survey, names, problem.rows.is_local), absorbing=True)
+    first = problem.summarise(also=partial(_survey, names, problem.rows.is_local), after_bar=True)
     held, *indices = first.also
     sets = sorted(indices[: len(design.absorbed)], key=len, reverse=True)
     first = replace(first, column_map=first.column_map.without_elimination(), also=None)
@@ -69,18 +129,10 @@ def fit_absorbed(problem: Problem) -> Model:
     panel = Panel(sets, cells.codes, cells.sums.T, [order.index(way) for way in ways])
     means, rank = panel.absorber.solve(sums, squares)
     demeaner, stats, solution = _solved(first, rows, Demeaner(means), squares)
-    df = first.stats.count - rank - solution.rank
-    robust = _robust(problem.settings, rows, panel, demeaner, stats, solution, rank, df)
-    if robust and ways:
-        unknown = _in_one_cluster(first, rows, panel, origin, solution)
-        robust = replace(robust, unknown=unknown)
-    constant, effects = _effects(panel, means, solution.coef, origin)
-    explained = tuple(
-        a.term for a in solution.aliases if a.term in demeaner.explained or not a.partners
-    )
-    dates = tuple(column.name for column in design.columns if column.kind == "date")
-    effects = replace(effects, formula_order=design.absorbed, dates=dates, explained=explained)
-    return _model(first, solution, stats, robust, rank, constant, effects)
+    regression = _regression(problem.settings, rows, panel, demeaner, stats, rank)
+    alone = _in_one_cluster(first, rows, panel, origin, solution)
+    explained = np.isin(np.arange(len(alone)), demeaner.explained)
+    return WithinFit(first, panel, means, origin, rank, regression, solution, alone, explained)
 
 
 def _survey(names: list[tuple[str, ...]], holds: bool, block: Block) -> tuple[Any, ...]:
@@ -138,19 +190,18 @@ def _rounding(stats: SufficientStats, squares: Floats) -> Floats:
     return np.clip(stats.weight * stored**2, EXPLAINED * squares, EXPLAINED_IN_SINGLE * squares)
 
 
-def _robust(
+def _regression(
     settings: Settings,
     rows: PanelRows,
     panel: Panel,
     demeaner: Demeaner,
     stats: SufficientStats,
-    solution: LeastSquaresSolution,
     rank: int,
-    df: int,
-) -> RobustCovariance | None:
-    """The robust covariance, if asked for. Singletons count neither as rows nor as clusters."""
-    if not (estimator := estimator_for(settings)) or not df:
-        return None
+) -> Regression:
+    """The demeaned rows. For robust errors, singletons count neither as rows nor as clusters."""
+    estimator, free = estimator_for(settings), stats.count - rank
+    if not (estimator and free):
+        return Regression(demeaner.rows(rows), stats, False, None, free)
     if settings.errors in ("hc2", "hc3"):
         _check_leverage(settings, panel)
         demeaner = replace(demeaner, leverage=None if panel.ways else panel.leverage)
@@ -162,26 +213,23 @@ def _robust(
     # Every piece has the same codes, so a cluster's number serves as its name.
     keys = [list(map(str, range(panel.codes[way].max() + 1))) for way in panel.ways]
     demeaner = replace(demeaner, clusters=list(zip(panel.ways, keys, strict=True)))
-    width = len(solution.coef)
-    fit = LinearFit(ColumnMap([""] * width, width), solution.inverse_gram, 0.0, solution.coef)
-    parameters = solution.rank + panel.cost(rank)
-    return estimator.estimate(demeaner.rows(rows), fit, stats, parameters)
+    return Regression(demeaner.rows(rows), stats, False, estimator, free, panel.cost(rank))
 
 
 def _in_one_cluster(
     first: FirstPass, rows: PanelRows, panel: Panel, origin: Floats, solution: LeastSquaresSolution
-) -> tuple[int, ...]:
-    """The estimates of dummies that are set in one cluster alone, as for one treated unit.
+) -> Mask:
+    """Which terms are dummies that are set in one cluster alone, as for one treated unit.
 
     That cluster's residuals cannot show its error. Demeaned, they no longer look like dummies.
     """
     is_dummy = solution.vif > 0
     is_dummy[: first.column_map.dense] &= ((first.stats.low == 0) & (first.stats.high == 1))[:-1]
-    if not (terms := np.flatnonzero(is_dummy)).size:
-        return ()
-    ends = np.array(rows.reduce(partial(_cluster_ends, terms, -origin[terms], panel.ways)))
-    alone = (ends[:, 0].min(axis=0) == ends[:, 1].max(axis=0)).any(axis=0)
-    return tuple((1 + terms[alone]).tolist())
+    alone = np.zeros_like(is_dummy)
+    if panel.ways and (terms := np.flatnonzero(is_dummy)).size:
+        ends = np.array(rows.reduce(partial(_cluster_ends, terms, -origin[terms], panel.ways)))
+        alone[terms] = (ends[:, 0].min(axis=0) == ends[:, 1].max(axis=0)).any(axis=0)
+    return alone
 
 
 def _cluster_ends(terms: Integers, zeros: Floats, ways: list[int], piece: PanelPiece) -> list[Any]:
@@ -227,34 +275,3 @@ def _effects(
     count = int(panel.singletons.sum())
     found = AbsorbedEffects(sets, origin[:-1] + centre, leverage, count, absorber.converged)
     return float(origin @ weights + constant[0]), found
-
-
-def _model(
-    first: FirstPass,
-    solution: LeastSquaresSolution,
-    stats: SufficientStats,
-    robust: RobustCovariance | None,
-    rank: int,
-    constant: float,
-    effects: AbsorbedEffects,
-) -> Model:
-    df, design = stats.count - rank - solution.rank, first.problem.rows.design
-    noise = ResidualDistribution(
-        stats.sigma(solution.rss, df),
-        df,
-        inverse_gram=replace(solution.inverse_gram, origin=np.zeros(first.column_map.dense)),
-        robust_covariance=robust,
-    )
-    exact = UnpenalisedFit(solution.effects, solution.vif, solution.aliases, None)
-    model = first.model(
-        constant, solution.coef, solution.rss, noise, rank=rank + solution.rank, unpenalised=exact
-    )
-    within_tss = float(stats.cross[-1, -1])
-    return replace(
-        model,
-        design=replace(design, intercept=False),  # the effects leave none to estimate
-        column_stats=effects.with_common_levels(model.column_stats, design),
-        goodness=replace(model.goodness, absorbed_rank=rank, within_tss=within_tss),
-        stats=None,
-        details=effects,
-    )

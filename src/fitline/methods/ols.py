@@ -8,7 +8,6 @@ from fitline.data.dataset import Dataset, Work
 from fitline.data.threads import add
 from fitline.design.block import Block
 from fitline.inference.residual_tests import ResidualTests
-from fitline.inference.residuals import ResidualDistribution
 from fitline.inference.scores import LinearFit
 from fitline.inference.wild_values import may_have_wild_values, wild_values
 from fitline.methods.method import Method
@@ -31,6 +30,10 @@ class OLS(ErrorOptions, Method):
     can_refit = True
 
     def fit(self, problem: Problem) -> Model:
+        if problem.rows.design.is_instrumented:
+            from fitline.methods.instruments import fit_instrumented
+
+            return fit_instrumented(problem)
         if problem.rows.design.absorbed:
             from fitline.methods.absorbed import fit_absorbed
 
@@ -69,33 +72,17 @@ def fit_ols(
         estimator = estimator_for(first.problem.settings)
     fit = LinearFit(column_map, solution.inverse_gram, solution.intercept, solution.coef)
     robust = estimator.estimate(rows, fit, stats, solution.rank) if estimator and df else None
-    noise = ResidualDistribution(
-        stats.sigma(solution.rss, df),
-        df,
-        inverse_gram=solution.inverse_gram,
-        robust_covariance=robust,
-        relations=solution.relations,
-    )
-    exact = UnpenalisedFit(
-        solution.effects, solution.vif, solution.aliases, solution.preconditioned
-    )
-    model = first.model(
-        solution.intercept,
-        solution.coef,
-        solution.rss,
-        noise,
-        rank=solution.rank,
-        unpenalised=exact,
-    )
+    model = first.solved(solution, robust)
     # The residuals of an exact fit are rounding error, and with few rows to spare say little.
     if reread and rows.is_streamed and df >= 8 and solution.rss > 1e-20 * model.goodness.tss:
-        return replace(model, unpenalised=_checked(model, exact, rows, fit))
+        return replace(model, unpenalised=_checked(model, rows, fit))
     return model
 
 
-def _checked(model: Model, exact: UnpenalisedFit, rows: Dataset, fit: LinearFit) -> UnpenalisedFit:
+def _checked(model: Model, rows: Dataset, fit: LinearFit) -> UnpenalisedFit:
     """The details, with what can be learnt from the residuals without slowing a large fit."""
-    settings, goodness = model.settings, model.goodness
+    settings, goodness, exact = model.settings, model.goodness, model.unpenalised
+    assert exact
     if settings.errors != "hac" and not settings.cluster_by:
         from fitline.inference.time_order import serial_correlation
 

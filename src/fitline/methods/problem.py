@@ -17,13 +17,15 @@ from fitline.design.column_stats import ColumnStats, Extent
 from fitline.design.design import Design
 from fitline.design.formula import MAX_TERMS
 from fitline.errors import FitlineError, listing
+from fitline.inference.covariance import RobustCovariance
 from fitline.inference.residuals import ResidualDistribution
 from fitline.inference.statistics import FitStatistics
 from fitline.io.account import Account
 from fitline.io.schema.codes import is_open_to_guess
 from fitline.messages import _
-from fitline.model.model import Model
+from fitline.model.model import Model, UnpenalisedFit
 from fitline.settings import Settings
+from fitline.solvers.least_squares import LeastSquaresSolution
 from fitline.solvers.preconditioning import PreconditionedStats
 from fitline.spelling import Option
 from fitline.stats.imputing import imputer_of, with_imputer, with_means
@@ -47,21 +49,25 @@ class Problem:
         *,
         all_levels: bool = False,
         also: Work[Any] | None = None,
-        absorbing: bool = False,
+        after_bar: bool = False,
     ) -> "FirstPass":
         """One pass: the statistics of all rows, with `fold_of` of each fold, and `also`.
 
         If it meets a gap, it stops, learns how to fill gaps, and starts again. Only a method
-        that is `absorbing` takes a formula with absorbed effects.
+        that says so by `after_bar` takes a formula with absorbed effects or instruments.
         """
-        if not absorbing:
-            self.refuse_absorbed()
+        if not after_bar:
+            self._refuse_after_bar()
         try:
             return self._summarised(fold_of, folds, all_levels, also)
         except _MissingValue:
             return self.imputing()._summarised(fold_of, folds, all_levels, also)
 
-    def refuse_absorbed(self) -> None:
+    def _refuse_after_bar(self) -> None:
+        if self.rows.design.is_instrumented:
+            raise FitlineError(
+                _("Only plain least squares takes instruments. Use that, or leave them out.")
+            )
         if self.rows.design.absorbed:
             text = _(
                 "Only plain least squares absorbs the effects after '|'. Use that, or write them "
@@ -99,7 +105,7 @@ class Problem:
         stats: SufficientStats = reduce(add, parts)
         if not (np.isfinite(stats.low).all() and np.isfinite(stats.high).all()):
             return replace(self, rows=rows.with_gaps()).summarise(
-                fold_of, folds, all_levels=all_levels, also=also, absorbing=True
+                fold_of, folds, all_levels=all_levels, also=also, after_bar=True
             )
         # scikit-learn's estimators name no target, and warn of no codes.
         found = rows.suspects(stats.low, stats.high) if self.settings.target else {}
@@ -138,6 +144,28 @@ class FirstPass:
     folds: tuple[SufficientStats | None, ...] = ()  # None for a fold without rows
     also: Any = None
     preconditioned: PreconditionedStats | None = None  # in an update, if the old model had them
+
+    def solved(self, solution: LeastSquaresSolution, robust: RobustCovariance | None) -> Model:
+        """The model of an unpenalised solution, under classical errors unless `robust` is given."""
+        df = self.stats.count - solution.rank
+        noise = ResidualDistribution(
+            self.stats.sigma(solution.rss, df),
+            df,
+            inverse_gram=solution.inverse_gram,
+            robust_covariance=robust,
+            relations=solution.relations,
+        )
+        exact = UnpenalisedFit(
+            solution.effects, solution.vif, solution.aliases, solution.preconditioned
+        )
+        return self.model(
+            solution.intercept,
+            solution.coef,
+            solution.rss,
+            noise,
+            rank=solution.rank,
+            unpenalised=exact,
+        )
 
     def model(
         self,

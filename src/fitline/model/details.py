@@ -18,8 +18,9 @@ Marks = dict[str, Mask]  # the rows that have each flag, which is "code" or "cod
 class Details:
     """The base of such a record. A subclass is a dataclass, and is saved with the model.
 
-    A model has at most two: its method's, and its application's. The core asks them what they add,
-    and never which they are. The defaults add nothing, as in plain least squares.
+    A model may have one from its method, one from its instruments and one from its application.
+    The core asks them what they add, and never which they are. The defaults add nothing, as in
+    plain least squares.
     """
 
     tag: ClassVar[str]  # its name in the model file, and its key in `Model.to_dict()`
@@ -86,6 +87,10 @@ class Details:
     def uncertainty(self, model: "Model") -> "Uncertainty | None":
         """Its own account of how sure the model is, in place of the covariance."""
         return None
+
+    def why_no_influence(self) -> str:
+        """A refusal of leverage and tests of the residuals, where those would be wrong."""
+        return ""
 
     # What is shown
 

@@ -80,6 +80,7 @@ def by_row(model: "Model", data: Any, y: Any, weights: Any, name: str) -> Any:
 def diagnose(model: "Model", data: Any, y: Any = None, *, weights: Any = None) -> ResidualTests:
     """Durbin–Watson and Breusch–Pagan for a model, given its data again, of any size."""
     inverse_gram, goodness = model.noise.inverse_gram, model.goodness
+    _check_parts(model)
     if model.design.absorbed:
         text = _("These tests do not hold where effects are absorbed. Use {cure} if in doubt.")
         raise FitlineError(text, cure=Option("cluster_by"))
@@ -91,6 +92,11 @@ def diagnose(model: "Model", data: Any, y: Any = None, *, weights: Any = None) -
     return ResidualTests.of(partial(_total, fitted_rows(model, data, y, weights)), fit)
 
 
+def _check_parts(model: "Model") -> None:
+    for refusal in filter(None, (part.why_no_influence() for part in model.parts)):
+        raise FitlineError(refusal)
+
+
 def _total(rows: Dataset, work: Work[Any]) -> Any:
     if (total := rows.reduce(work)) is None:
         raise no_usable_rows()
@@ -99,6 +105,7 @@ def _total(rows: Dataset, work: Work[Any]) -> Any:
 
 def block_influence(model: "Model", block: Block) -> Influence:
     inverse_gram, goodness = model.noise.inverse_gram, model.goodness
+    _check_parts(model)
     if not inverse_gram or not goodness.rank or not goodness.df_resid:
         raise FitlineError(
             _("Leverage and Cook's distance need a least-squares fit with more rows than terms.")

@@ -88,6 +88,7 @@ class Model(MaketablesPlugin):
     approximate: bool = False  # whether `stats` only come near those of a fit on all the rows
     unpenalised: UnpenalisedFit | None = None
     details: Details | None = None  # what the method found; plain least squares has none
+    instruments: Details | None = None  # what two stages found of them, beside any `details`
     application: Details | None = None  # what an application adds to that
     validation: Validation | None = None
 
@@ -115,8 +116,8 @@ class Model(MaketablesPlugin):
 
     @property
     def parts(self) -> list[Details]:
-        """The records that the model has: its application's, then its method's."""
-        return [part for part in (self.application, self.details) if part]
+        """The records that the model has: its application's, its method's, its instruments'."""
+        return [part for part in (self.application, self.details, self.instruments) if part]
 
     def _details_tagged(self, tag: str) -> Any:
         """For the five names below, which are for users. The package asks `parts` instead."""

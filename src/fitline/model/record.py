@@ -24,7 +24,7 @@ def record(model: "Model") -> dict[str, Any]:
         "target": model.target,
         "unit": model.design.target.unit,
         "transform": model.design.transform or None,
-        "method": model.traits.implied_method or model.settings.method,
+        "method": (model.instruments or model.traits).implied_method or model.settings.method,
         "intercept": model.intercept,
         "coefficients": _by_term(model, model.coef),
         **_inference(model),

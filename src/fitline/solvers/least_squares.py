@@ -67,6 +67,20 @@ class LeastSquaresSolution:
     preconditioned: PreconditionedStats | None
     relations: Relations | None = None  # behind the aliases
 
+    def with_levels(self, dense: int) -> "LeastSquaresSolution":
+        """The same solution, where the terms after the first `dense` are levels and not columns."""
+
+        def moved(part: Whitening) -> Whitening:
+            centre = part.centre + part.origin[dense:] @ part.factor[dense:]
+            return replace(part, origin=part.origin[:dense], centre=centre)
+
+        return replace(
+            self,
+            inverse_gram=moved(self.inverse_gram),
+            relations=self.relations and moved(self.relations),
+            preconditioned=None,
+        )
+
 
 class _Factored(NamedTuple):
     factor: Floats
@@ -164,18 +178,7 @@ def _solved_with_dense_levels(
         minimum_norm=minimum_norm,
         order=order,
     )
-
-    def with_levels(part: Whitening) -> Whitening:
-        dense = column_map.dense
-        centre = part.centre + part.origin[dense:] @ part.factor[dense:]
-        return replace(part, origin=part.origin[:dense], centre=centre)
-
-    return replace(
-        solution,
-        inverse_gram=with_levels(solution.inverse_gram),
-        relations=solution.relations and with_levels(solution.relations),
-        preconditioned=None,
-    )
+    return solution.with_levels(column_map.dense)
 
 
 def _doubtful(factor: Floats, normal: NormalEquations, column_map: ColumnMap) -> bool:

@@ -61,8 +61,9 @@ def check_saved_types(columns: dict[str, Column], settings: Settings) -> None:
 
 def is_key(name: str, settings: Settings) -> bool:
     """Whether the column is asked for as groups: in C(), absorbed, as clusters or as a key."""
-    terms, _bar, absorbed = (settings.formula or "").partition("|")
-    keys = [*re.findall(r"\bC\((\s*`[^`]*|[^,)]*)", terms), *re.split("[+:^]", absorbed)]
+    formula = settings.formula or ""
+    absorbed = "+".join(part for part in formula.split("|")[1:] if not {"~", "～"} & set(part))
+    keys = [*re.findall(r"\bC\((\s*`[^`]*|[^,)]*)", formula), *re.split("[+:^]", absorbed)]
     for given in (settings.cluster_by, settings.keys):
         keys += given if isinstance(given, tuple | list) else [str(given or "")]
     return name_key(name) in {name_key(key.strip(" `'\"")) for key in keys}

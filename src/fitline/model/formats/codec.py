@@ -11,7 +11,7 @@ from typing import Any, TypeVar, get_origin
 import msgspec
 import numpy as np
 
-import fitline.model.absorbed  # noqa: F401 (the one record that no listed method brings)
+from fitline.model import absorbed, instruments  # noqa: F401 (records that no listed method brings)
 from fitline.registry import METHODS, method_class, provided
 
 T = TypeVar("T")

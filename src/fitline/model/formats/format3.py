@@ -13,7 +13,7 @@ RECORDS = {
     "reading": ("design", "table_schema", "settings"),
     "uncertainty": ("noise", "goodness", "validation"),
     "summary": ("column_stats", "stats", "account", "notes", "updated", "approximate"),
-    "method": ("unpenalised", "details"),
+    "method": ("unpenalised", "details", "instruments"),
     "application": ("application",),
 }
 

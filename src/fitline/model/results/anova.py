@@ -174,7 +174,8 @@ def _nested(given: tuple["Model", ...]) -> Anova:
         added, df = _added(small, large), _rank(large) - _rank(small)
         robust = covariance_of(large).robust
         # Each model weighs its filled rows in its own way, so their sums of squares don't compare.
-        by_wald = robust or _has_filled_rows(small) or _has_filled_rows(large)
+        is_filled = _has_filled_rows(small) or _has_filled_rows(large)
+        by_wald = robust or is_filled or _rss(large) is None
         _check_nested(small, large, first, second, by_name=added is not None or not by_wald)
         if by_wald and small.goodness.absorbed_rank != large.goodness.absorbed_rank:
             text = _("Robust errors cannot test absorbed effects. Fit both with classical errors.")

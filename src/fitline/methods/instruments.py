@@ -1,0 +1,194 @@
+"""Two-stage least squares, as in `y ~ a | person + year | d ~ z1 + z2`.
+
+It minimises ‖P(y − intercept − x·coef)‖², where P projects on the instruments and the exogenous
+terms. One pass summarises all of these columns, and each stage is a regression among sums of them.
+Such a sum is written as a row of weights for the columns, the target and a constant.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fitline.arrays import Floats, Integers
+from fitline.design.column_map import settle
+from fitline.errors import FitlineError, listing
+from fitline.inference.sandwich import estimator_for
+from fitline.inference.statistics import wald
+from fitline.messages import _
+from fitline.methods.absorbed import fit_within
+from fitline.methods.problem import FirstPass, Problem, check_width
+from fitline.methods.regression import Regression
+from fitline.model.instruments import FirstStage, Instruments
+from fitline.model.model import Model
+from fitline.solvers.least_squares import REFINE_FROM, LeastSquaresSolution
+from fitline.solvers.normal import NormalEquations
+from fitline.solvers.refinement import CHEAP_CELLS, ResidualSums, bounds
+from fitline.solvers.uneven_weights import with_dense_levels
+from fitline.spelling import Option
+from fitline.stats.sufficient import SufficientStats
+
+REFINEMENTS = 2  # passes; each gains about as many digits as the first solution had
+
+
+def fit_instrumented(problem: Problem) -> Model:
+    """The model of the terms alone, which predicts without the instruments."""
+    if not problem.rows.design.drop_missing:
+        text = _("Filled gaps would bias a fit with instruments. Drop {option}.")
+        raise FitlineError(text, option=Option("missing", "keep"))
+    within = fit_within(problem) if problem.rows.design.absorbed else None
+    first = within.first if within else problem.summarise(after_bar=True)
+    stages = Stages(within.regression if within else _written_out(first), first)
+    first, terms = _without_instruments(first)
+    solution = stages.second(terms, first.column_map.order(first.problem.rows.design))
+    # Errors come from the projected terms, but from the residuals of the terms themselves.
+    residual = stages.target - solution.coef @ stages.columns[terms]
+    residual[-1] = -solution.intercept
+    robust = stages.on(stages.projected[terms], residual).robust(_at_zero(solution))
+    rss, record = stages.tested(residual)
+    solution = replace(solution, rss=rss)
+    if within:
+        model = within.of_terms(first, terms).model(solution, robust)
+    else:
+        model = first.solved(solution.with_levels(first.column_map.dense), robust)
+    goodness = replace(model.goodness, least_squares=False)
+    return replace(model, goodness=goodness, stats=None, instruments=record)
+
+
+class Stages:
+    """The first stages of a fit, and the second stage and the tests that follow from them."""
+
+    def __init__(self, whole: Regression, first: FirstPass) -> None:
+        self.whole, self.names = whole, np.array(first.column_map.terms)
+        places = first.column_map.places(first.problem.rows.design).items()
+        exogenous, self.instrumented, instruments = (
+            [at for term, own in places if term.role == role for at in own]
+            for role in ("", "instrumented", "instrument")
+        )
+        self.columns = np.eye(len(self.names) + 2)
+        self.target, self.known = self.columns[-2], self.columns[exogenous + instruments]
+        self.regressions = [self.on(self.known, self.columns[at]) for at in self.instrumented]
+        self.solutions = [regression.solve() for regression in self.regressions]
+        is_used = self.solutions[0].vif[len(exogenous) :] > 0
+        self.used, self.unused = (self.names[instruments][m].tolist() for m in (is_used, ~is_used))
+        self._check_counts()
+        # Whitening keeps the order, so its last coordinates are what the instruments add.
+        self.added = slice(-len(self.used), None)
+        self.strengths = np.array([solution.effects[self.added] for solution in self.solutions])
+        self.projected = self.columns.copy()
+        for at, solution in zip(self.instrumented, self.solutions, strict=True):
+            self.projected[at] = solution.coef @ self.known + solution.intercept * self.columns[-1]
+
+    def on(self, terms: Floats, target: Floats) -> Regression:
+        return self.whole.combined(np.vstack([terms, target]))
+
+    def second(self, terms: list[int], order: Integers) -> LeastSquaresSolution:
+        """The target's fit on the projected terms. Its sum of squares is not the model's."""
+        first, solution = (
+            self.solutions[0],
+            self.on(self.projected[terms], self.target).solve(order),
+        )
+        if solution.rank < first.rank - len(self.used) + len(self.instrumented):
+            text = _(
+                "The instruments cannot tell {terms} from the other terms. Remove any term that "
+                "repeats others, and give each instrumented term an instrument that moves it."
+            )
+            raise FitlineError(text, terms=listing(self.names[self.instrumented]))
+        is_cheap = self.whole.stats.count * len(self.columns) <= CHEAP_CELLS
+        if is_cheap or max(first.vif.max(), solution.vif.max()) > REFINE_FROM:
+            for _pass in range(REFINEMENTS):
+                solution = self._refined(terms, solution)
+        return solution
+
+    def tested(self, residual: Floats) -> tuple[float, Instruments]:
+        """The residuals' sum of squares, and the tests of the instruments."""
+        regression, first = self.on(self.known, residual), self.solutions[0]
+        normal = NormalEquations.of(regression.stats, regression.column_map, regression.intercept)
+        *products, rss = normal.gram[-1] * normal.size * normal.size[-1]
+        statistic = None
+        if spare := len(self.used) - len(self.instrumented):
+            # The fit has made the residuals orthogonal to all but these directions.
+            others = np.linalg.qr(self.strengths.T, mode="complete").Q[:, -spare:]
+            moments = (products @ first.inverse_gram.factor)[self.added] @ others
+            covariance = self._covariance(regression, _at_zero(first), rss / regression.free)
+            mean = wald(moments, others.T @ covariance @ others)
+            statistic = mean and mean * spare
+        stages = {str(self.names[at]): self._strength(n) for n, at in enumerate(self.instrumented)}
+        is_robust = bool(regression.estimator)
+        return float(rss), Instruments(self.used, self.unused, stages, statistic, is_robust)
+
+    def _check_counts(self) -> None:
+        if len(self.used) < len(self.instrumented):
+            text = _(
+                "There are too few instruments: {count:,} for the {needed:,} instrumented terms "
+                "({terms}). Add more after the second '~'. One does not count if it never varies, "
+                "or follows from other terms or the effects."
+            )
+            counts = {"count": len(self.used), "needed": len(self.instrumented)}
+            raise FitlineError(text, terms=listing(self.names[self.instrumented]), **counts)
+        if self.solutions[0].rank >= self.whole.free:
+            raise FitlineError(_("The instruments and terms use up every row. Use fewer of them."))
+
+    def _refined(self, terms: list[int], solution: LeastSquaresSolution) -> LeastSquaresSolution:
+        """The solution after a step from its exact residuals, which no rounded projection has."""
+        whole, coef = self.whole, solution.coef @ self.columns[terms, :-2]
+        bound = bounds(whole.stats, whole.column_map)
+        work = ResidualSums(whole.rows.design, whole.column_map, bound, solution.intercept, coef)
+        _rss, total, sums = whole.rows.reduce(work)
+        gradient = self.projected[terms] @ np.append(sum(sums), [0, sum(total)])
+        shift, step, _fall = solution.inverse_gram.solve(sum(total), gradient)
+        return replace(solution, intercept=solution.intercept + shift, coef=solution.coef + step)
+
+    def _strength(self, number: int) -> FirstStage:
+        """The F of one instrumented term, and Sanderson and Windmeijer's, given the others."""
+        f = conditional = self._f(self.regressions[number], self.solutions[number])
+        if (others := len(self.instrumented) - 1) and f:
+            # The term, less its two-stage fit on the other instrumented terms.
+            inverse = np.linalg.pinv(self.strengths.T, rcond=0)
+            apart = self.on(self.known, inverse @ inverse[number] @ self.columns[self.instrumented])
+            conditional = self._f(apart, apart.solve())
+            conditional = conditional and conditional * len(self.used) / (len(self.used) - others)
+        return FirstStage(f, conditional)
+
+    def _f(self, regression: Regression, solution: LeastSquaresSolution) -> float | None:
+        variance = solution.rss / (regression.free - solution.rank)
+        return wald(solution.effects[self.added], self._covariance(regression, solution, variance))
+
+    def _covariance(
+        self, regression: Regression, solution: LeastSquaresSolution, variance: float
+    ) -> Floats:
+        """Of what the instruments add to a fit, under the model's own kind of errors."""
+        robust = regression.robust(solution)
+        return robust.plain[self.added, self.added] if robust else variance * np.eye(len(self.used))
+
+
+def _at_zero(solution: LeastSquaresSolution) -> LeastSquaresSolution:
+    """The solution for rows whose target is already the residual."""
+    return replace(solution, intercept=0.0, coef=0 * solution.coef)
+
+
+def _written_out(first: FirstPass) -> Regression:
+    """All the columns, with those of any levels made dense."""
+    rows, stats, column_map = first.problem.rows, first.stats, first.column_map
+    check_width(len(column_map.terms))
+    estimator = estimator_for(first.problem.settings)
+    whole = Regression(rows, stats, rows.design.intercept, estimator, stats.count)
+    if not column_map.groups:
+        return whole
+    written = with_dense_levels(rows, column_map)
+    return replace(whole, rows=written, stats=written.reduce(SufficientStats.of))
+
+
+def _without_instruments(first: FirstPass) -> tuple[FirstPass, list[int]]:
+    """What the model keeps of the first pass, and the places of its terms among all columns."""
+    rows, places = first.problem.rows, first.column_map.index
+    design = rows.design.without_instruments()
+    column_map = settle(design, first.stats.keys, first.column_stats).without_elimination()
+    if not places.keys() >= set(column_map.terms):
+        raise FitlineError(
+            _("An instrument is part of a term's product with a category. Move it before '|'.")
+        )
+    terms = [places[name] for name in column_map.terms]
+    design = design.filled(np.take(design.fills, terms[: column_map.dense]))
+    problem = replace(first.problem, rows=replace(rows, design=design))
+    stats = first.stats.select([-1])
+    return replace(first, problem=problem, column_map=column_map, stats=stats), terms
