@@ -115,7 +115,7 @@ def test_comparables_bracket_the_home_and_the_printed_grid_adds_up(valuer, size,
     assert sizes.min() <= size <= sizes.max()
     assert prices.min() <= result.value <= prices.max()
     running = np.zeros(5)
-    for row in grid(result, 3):
+    for row in grid(result):
         if row.kind == "price":
             printed = [float(cell.value.replace(",", "")) for cell in row.cells]
             assert not running.any() or running.tolist() == printed
@@ -173,8 +173,12 @@ def test_own_rates_replace_the_models_in_the_grid_alone(valuer):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"choose": 1501}, "data rows run from 1 to 1,500"),
+        ({"choose": 1501}, "data rows run from 1 to 1500"),
         ({"choose": 4, "reject": "2-5"}, "both chosen and rejected"),
+        ({"choose": "1,069"}, "or 1069, and not '069'"),
+        ({"max_distance": 1}, "needs coordinates"),
+        ({"max_months": -1}, "below zero"),
+        ({"rates": {"parcel_id:P00001": 1}}, "needs this home's value"),
         ({"choose": "1-21"}, "1 to 20"),
         ({"rates": {"bed": 1}}, "no column 'bed'.*'beds'"),
         ({"rates": {"beds": "much"}}, "Give an amount"),
@@ -192,12 +196,12 @@ def test_choices_need_sales(valuer):
         fitline.value(valuer.model, HOME, rates={"beds": 1})
 
 
-def test_the_page_names_the_home_and_shows_what_was_assumed(valuer):
+def test_the_page_names_the_home_and_says_what_was_not_given(valuer):
     result = valuer.value({"living_sf": 1900, "district": "south", "parcel_id": "P-77"})
     page = valuation_page(result)
     assert "<h1>Valuation of P-77</h1>" in page
     assert page.count("<img") == 2
-    assert "eff_age (assumed)" in page and "living_sf (assumed)" not in page
+    assert "widens the interval: above_sf, basement_sf, lot_sf, age, eff_age" in page
     assert f"{result.indicated_value:,.0f}" in page
 
 
@@ -298,24 +302,13 @@ def test_a_roll_whose_sale_dates_are_ambiguous_is_valued(valuer, parcels, tmp_pa
     assert roll.frame()["date"][0] == "01/03/2020"
 
 
-def test_the_sales_are_adjusted_to_the_value_of_a_home_described_in_part(valuer, market):
-    result = valuer.value({"living_sf": 1900, "lot_sf": 6000}, date="2024-12-01")
-    assert (
-        abs(result.to_dict()["attributions"]["(averaged over the unknown)"]) > 1e-3 * result.value
-    )
-    for sale in result.comparables:
-        residual = sale.price / valuer.model.predict(market.iloc[[sale.row - 1]])[0]
-        assert sale.adjusted_price == pytest.approx(result.value * residual)
-    assert "Allowance for the unknown" in [row.title for row in grid(result, 1)]
-
-
 def test_a_sale_in_the_same_district_is_not_adjusted_for_location(market):
     model = fitline.fit("price ~ living_sf * date + district", market)
     old = np.flatnonzero((market.district == "north") & (market.date < "2023-02-01"))[:5] + 1
     home = {"living_sf": 2900, "district": "north"}
     for sale in fitline.value(model, home, market, choose=old).comparables:
         assert sale.home["district"] == "north" and sale.adjustments["district",] == 0
-        assert sale.adjustments["(own trend)",] != 0
+        assert set(sale.adjustments) == {("date",), ("living_sf",), ("district",)}
 
 
 def test_what_most_sales_lack_is_not_assumed_of_a_home(market):
@@ -325,11 +318,10 @@ def test_what_most_sales_lack_is_not_assumed_of_a_home(market):
     assert result.to_dict()["home"]["station"] is None
 
 
-def test_assumed_parts_add_up_and_no_value_is_assumed_that_never_occurs(market):
+def test_no_value_is_assumed_that_never_occurs(market):
     frame = market.assign(renovated=np.where(market.index % 4 == 0, 1990 + market.index % 30, 0))
     model = fitline.fit(frame.drop(columns=["parcel_id", "date"]), "price")
     home = fitline.value(model, {"living_sf": 3000}, frame).home
-    assert home["above_sf"] + home["basement_sf"] == pytest.approx(3000, abs=1)
     assert home["renovated"] == 0
 
 

@@ -84,6 +84,52 @@ def test_the_prd_alone_accuses_no_assessor():
     assert fair.to_polars()["prd"][0] == fair.overall.prd
 
 
+@pytest.mark.parametrize(
+    ("tilt", "verdict"), [(0, "no_bias_shown"), (-0.2, "regressive"), (0.2, "progressive")]
+)
+def test_the_verdict_on_cheap_and_dear_homes_is_nearly_always_right(tilt, verdict):
+    rng = np.random.default_rng(0)
+    verdicts = [Ratios.of(*roll(rng, 400, tilt)).vertical_equity for _ in range(100)]
+    assert verdicts.count(verdict) >= 97
+
+
+def rising_market(rng, count):
+    """Values that are right on the first day of 2024, after two years that rose by 10% each."""
+    values, prices = roll(rng, count)
+    days = rng.integers(1, 730, count)
+    dates = pd.Timestamp("2024-01-01") - pd.to_timedelta(days, "D")
+    return pd.DataFrame({"a": values, "p": prices / 1.1 ** (days / 365.25), "sold": dates})
+
+
+def test_prices_are_adjusted_for_time_to_the_assessment_date():
+    frame = rising_market(np.random.default_rng(0), 3000)
+    frame.loc[0, "sold"] = None
+    assert fitline.ratio_study("a", frame, target="p").overall.median > 1.08
+    study = fitline.ratio_study("a", frame, target="p", date="2024-01-01")
+    lower, upper = study.overall.intervals["median"]
+    assert 0.96 < lower < 1 < upper < 1.04
+    assert (study.date, study.counts.unvalued) == ("2024-01-01", 1)
+    with pytest.raises(FitlineError, match="needs a column of sale dates"):
+        fitline.ratio_study("a", frame.drop(columns="sold"), target="p", date="2024-01-01")
+
+
+def test_overrules_apply_to_a_study_of_assessed_values():
+    frame = rising_market(np.random.default_rng(0), 100)
+    frame.loc[:1, "p"] = 10
+    study = fitline.ratio_study("a", frame, target="p", keep_rows=1, drop_rows="3-5")
+    assert (study.overall.sales, study.counts.screened) == (96, {"nominal": 1, "dropped": 3})
+
+
+def test_evaluate_screens_before_it_measures(sales):
+    model, new = fitline.fit(sales[::2], formula=FORMULA), sales[1::2]
+    gift = pd.concat([new, new[:1].assign(price=1)])
+    result = fitline.evaluate(model, gift)
+    assert result.scores.rmse == pytest.approx(fitline.evaluate(model, new).scores.rmse)
+    assert "not a market sale" in str(result)
+    for overrule in ({"screen": False}, {"keep_rows": 301}):
+        assert fitline.evaluate(model, gift, **overrule).account.rows_used == 301
+
+
 def test_a_verdict_needs_the_whole_interval_outside_the_range():
     points = {"median": 1.11, "cod": 4.9, "prd": 0.97, "prb": 0.06, "vei": -11}
     exact = Ratios(50, **points, intervals={name: (v, v) for name, v in points.items()})
@@ -115,7 +161,17 @@ def test_the_vei_compares_halves_quarters_or_tenths(count, size):
     assert np.subtract(found.intervals["vei"], found.vei) == pytest.approx([-margin, margin], 1e-4)
 
 
-@pytest.mark.parametrize("count", [5, 14, 31, 400])
+@pytest.mark.parametrize("count", [5, 14, 17, 30])
+def test_a_small_samples_median_interval_interpolates_the_binomial(count):
+    ranks = np.arange(1.0, count + 1)
+    cover = 1 - 2 * stats.binom.cdf(ranks - 1, count, 0.5)  # of the interval from each rank
+    last = np.flatnonzero(cover >= 0.9)[-1]
+    lower = ranks[last] + (cover[last] - 0.9) / (cover[last] - cover[last + 1])
+    found = Ratios.of(ranks, np.ones(count)).intervals["median"]
+    assert found == pytest.approx((lower, count + 1 - lower))
+
+
+@pytest.mark.parametrize("count", [31, 400])
 def test_the_medians_interval_is_two_ratios_that_hold_it_nine_times_in_ten(count):
     ranks = np.arange(1.0, count + 1)
     lower, upper = Ratios.of(ranks, np.ones(count)).intervals["median"]
@@ -203,7 +259,7 @@ def test_the_models_own_sales_are_cross_validated_with_repeats_on_one_side():
     study = fitline.ratio_study(model, listed)
     assert (study.basis, study.overall.sales) == ("cross_validation", 300)
     assert study.overall.cod == pytest.approx(100 * 0.2 * np.sqrt(2 / np.pi), rel=0.25)
-    assert "refitted" in " ".join(study.describe())
+    assert "refit" in " ".join(study.describe())
 
 
 def test_an_automatic_model_knows_its_own_sales(sales):

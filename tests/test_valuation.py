@@ -100,9 +100,13 @@ def test_every_column_of_figures_adds_up(auto, curved, home, automatic):
     printed = round(result.typical_value) + sum(line.amount for line in wording.reasons(result))
     assert printed == round(result.value)
     assert result.lower < result.value < result.upper
-    for sale in result.to_dict()["comparables"]:  # a log model keeps each sale's own ratio
-        own = valuer.model.predict(sale["home"])[0]
-        assert sale["adjusted_price"] / result.value == pytest.approx(sale["price"] / own)
+    for sale in result.to_dict()["comparables"]:
+        assert sale["adjusted_price"] == pytest.approx(
+            sale["price"] + sum(sale["adjustments"].values())
+        )
+        assert all(
+            home.keys() & {*line.split(", ")} for line in sale["adjustments"].keys() - {"date"}
+        )
 
 
 def test_a_home_that_is_typical_has_no_reasons(curved):
@@ -165,13 +169,14 @@ def test_a_format_1_model_assumes_typical_values_and_then_gives_no_interval():
     assert "fit the model again" in " ".join(result.notes)
 
 
-def test_sales_with_missing_values_are_adjusted_in_full(sales):
+def test_a_sale_is_not_adjusted_for_a_value_that_it_lacks(sales):
     frame = sales.assign(age=sales.age.mask(sales.index % 3 == 0))
     model = fitline.fit(frame, "price", features=["area", "age", "rooms", "district"])
     result = fitline.value(model, HOME, frame, choose="1-6")
     for sale in result.to_dict()["comparables"]:
-        residual = sale["price"] - model.predict(sale["home"])[0]
-        assert sale["adjusted_price"] == pytest.approx(result.value + residual)
+        older = 0 if sale["home"]["age"] is None else HOME["age"] - sale["home"]["age"]
+        assert sale["adjustments"]["age"] == pytest.approx(older * model.coef[1])
+        assert (sale["home"]["age"] is None) == (sale["row"] in (1, 4))
 
 
 def test_a_level_that_few_sales_share_still_places_the_home():

@@ -62,7 +62,7 @@ def test_what_is_not_typed_is_assumed_and_says_so(tab):
     assert tab.value(area=135) == round(expected.value, 2)
     assert tab.find("[name='x:rooms']")["placeholder"] == "3"  # and not the typical home's 2
     assert "Assumed: 3" in tab.text()
-    assert "rooms (assumed)" in tab.post("#home", button="#printable").text
+    assert "widens the interval: rooms" in tab.post("#home", button="#printable").text
 
 
 def test_a_slider_stands_at_the_value_as_it_was_read(tab):

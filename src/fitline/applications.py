@@ -12,9 +12,12 @@ from fitline.options import Options
 from fitline.registry import provided
 
 if TYPE_CHECKING:
+    from fitline.data.dataset import Dataset
     from fitline.methods.inputs import Job
     from fitline.methods.problem import Problem
     from fitline.model.model import Model
+
+OVERRULES = ("screen", "keep_rows", "drop_rows")  # the keywords that overrule a screening of rows
 
 
 class Application(Options):
@@ -38,6 +41,11 @@ class Application(Options):
     def prepared(problem: "Problem") -> "Problem":
         """The problem with whatever its terms need before any method can fit them."""
         return problem
+
+    @staticmethod
+    def screened(model: "Model", rows: "Dataset", overrules: dict[str, Any]) -> "Dataset":
+        """The rows by which to judge any model, given the values of the `OVERRULES`."""
+        return rows
 
     @staticmethod
     def warnings(model: "Model") -> list[str]:

@@ -41,7 +41,6 @@ def command(model_path: str, data: tuple[str, ...], as_json: bool, **reading: An
 
     model, source = load(model_path), common.source(data)
     shape = {name: reading.pop(name) for name in ("ratios", "by", "latest")}
-    shape |= {name: reading.pop(name, None) for name in ("screen", "keep_rows", "drop_rows")}
     result = evaluate(model, source, **reading)
     study, why_not = study_if_suited(model, source, result.account.rows_read, **shape, **reading)
     if as_json:
@@ -52,7 +51,5 @@ def command(model_path: str, data: tuple[str, ...], as_json: bool, **reading: An
     if study:
         if study.counts.fitted:
             click.echo(_("The model was fitted on rows of this data, so these errors flatter it."))
-        if study.counts.screened:
-            click.echo(_("These errors count rows that are not market sales. The study does not."))
         click.echo(f"\n{_('Ratio study')}\n{study.as_text()}")
         common.tell(_("Warning: {text}").format(text=text) for text in study.warnings)

@@ -25,6 +25,11 @@ from fitline.valuation.options import SaleOptions
     metavar="F",
     help=_("The share of market value at which the law sets assessments; 1 by default."),
 )
+@click.option(
+    "--date",
+    metavar="DAY",
+    help=_("The assessment date, to which prices are then adjusted for time."),
+)
 @flags(SaleOptions, "screen", "keep_rows", "drop_rows")
 @common.reading_options
 @common.json_option

@@ -19,7 +19,7 @@ from fitline.valuation.options import SaleOptions
 if TYPE_CHECKING:
     from fitline.model.model import Model
 
-ONE_HOME_ONLY = ("label", "choose", "reject", "rates")
+ONE_HOME_ONLY = ("label", "currency", "choose", "reject", "rates", "max_distance", "max_months")
 
 
 @click.command(
@@ -41,6 +41,18 @@ ONE_HOME_ONLY = ("label", "choose", "reject", "rates")
     "--comparables", type=int, default=5, metavar="N", help=_("How many sales; 5 by default.")
 )
 @click.option("--label", metavar="TEXT", help=_("What names the home, such as its address."))
+@click.option(
+    "--currency", metavar="TEXT", help=_("What the prices are in, if their cells did not say.")
+)
+@click.option(
+    "--max-distance",
+    type=float,
+    metavar="KM",
+    help=_("How far a comparable may lie; in the coordinates' unit if those are no degrees."),
+)
+@click.option(
+    "--max-months", type=int, metavar="N", help=_("How long before the date it may have sold.")
+)
 @click.option("--choose", metavar="3,7-9", help=_("Data rows that must be among the comparables."))
 @click.option("--reject", metavar="3,7-9", help=_("Data rows that must not be."))
 @click.option(
@@ -53,7 +65,10 @@ ONE_HOME_ONLY = ("label", "choose", "reject", "rates")
     "-o",
     "--output",
     metavar="FILE",
-    help=_("Write a printable HTML page too; for a roll, a .csv, .xlsx or .parquet table."),
+    help=_(
+        "Write a printable .html page too, or the grid as .xlsx; for a roll, a .csv, .xlsx or "
+        ".parquet table."
+    ),
 )
 @common.level_option
 @flags(SaleOptions, "screen", "keep_rows", "drop_rows")
@@ -95,9 +110,7 @@ def _one(
 
     appraisal = value(model, home, sales, **options)
     if output:
-        from fitline.report.valuation_page import valuation_page
-
-        valuation_page(appraisal).save(output)
+        appraisal.save(output)
     common.show(appraisal, as_json)
     if output:
         common.tell([_("Saved the valuation to {path}.").format(path=output)])

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fitline.applications import OVERRULES, applications
 from fitline.arrays import Floats
 from fitline.data.dataset import Dataset, TableDataset
 from fitline.data.devices import to_host
@@ -48,15 +49,20 @@ class Evaluation(ResultTable):
 
 
 def evaluate(
-    model: Model, data: Any, y: Any = None, *, weights: Any = None, **reading: Any
+    model: Model, data: Any, y: Any = None, *, weights: Any = None, **options: Any
 ) -> Evaluation:
     """RMSE, MAE, percentage error and R² of `model` on a table, or on arrays `data` and `y`.
 
-    Every row counts the same, unless `weights` names a column or holds an array.
+    Every row counts the same, unless `weights` names a column or holds an array. Rows that an
+    application would screen out of a fit do not count; `screen`, `keep_rows` and `drop_rows`
+    overrule that. The other options say how to read the data.
     """
     role = None if weights is None else Column("weights", "number")
     design = replace(model.imputing_design, transform="", weights=role, drop_missing=False)
-    rows = rows_like(design, data, y, weights, reading_from(reading, model.settings))
+    overrules = {name: options.pop(name, None) for name in OVERRULES}
+    rows = rows_like(design, data, y, weights, reading_from(options, model.settings))
+    for kind in applications():
+        rows = kind.screened(model, rows, overrules)
     scores, survey = rows.run(
         partial(_score, model, _premiums(model, rows), weighted=bool(role)), True
     )
@@ -104,7 +110,7 @@ def _score(
     actual = to_host(block.y)
     if (wild := np.abs(actual - predicted) > MAX_SQUARES**0.5).any():
         text = _(
-            "The error of the prediction for data row {row:,} is too large to measure. "
+            "The error of the prediction for data row {row} is too large to measure. "
             "Correct or remove that row."
         )
         raise FitlineError(text, row=int(block.indices[wild.argmax()]) + 1)

@@ -108,7 +108,7 @@ def _leverage(ax: Axes, model: Model, drawn: Influence, strong: Influence) -> No
     ax.autoscale_view()
     ax.set(xlabel=_("Leverage"), ylabel=_("Standardised residual"))
     panel_title(ax, _("Influence of each row"))
-    _name_points(ax, np.column_stack([x, y]), [f"{row:,}" for row in strong.rows[named]])
+    _name_points(ax, np.column_stack([x, y]), [str(row) for row in strong.rows[named]])
 
 
 def _name_points(ax: Axes, points: Floats, names: list[str]) -> None:

@@ -27,7 +27,7 @@ from fitline.model.model import Model
 from fitline.model.reopening import rows_like
 from fitline.valuation.options import SaleOptions
 from fitline.valuation.records import HomeDetails
-from fitline.valuation.sales import screening_for, with_model_columns
+from fitline.valuation.sales import market_rows
 
 HELD_ROWS, HELD_CELLS = 50_000, 2_000_000
 DRAWN_ROWS = 5_000
@@ -85,9 +85,7 @@ def sample_for(
     if model.settings.test_size and rows.count() == model.account.rows_read:
         rows = training_rows(rows, model.settings)
     if HomeDetails.of(model) and is_table(data):  # a deed of 0 has no place beside a fit of logs
-        table = with_model_columns(model, open_table(data, model.settings))
-        batches = partial(table.batches, table.columns)
-        rows = rows.without(screening_for(model, table, batches, SaleOptions()).indices)
+        rows = market_rows(model, rows, SaleOptions())
     return sample_of(rows, model, influence=influence and has_leverage(model))
 
 

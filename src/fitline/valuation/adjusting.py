@@ -1,4 +1,4 @@
-"""Adjusting sales to a home: time first, and then each line of the grid."""
+"""Adjusting sales to a home: time first, and then each line that is known of both."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,17 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.model.effects import Row
-from fitline.valuation.attribution import as_score, in_money
-from fitline.valuation.likeness import kilometres
-from fitline.valuation.lines import AVERAGED, OWN_TREND, Line, Lines
+from fitline.model.effects import Row, assumed_for_each
+from fitline.valuation.attribution import Shapley, as_score, in_money
+from fitline.valuation.home import known_of, unknown_home
+from fitline.valuation.likeness import distance, in_degrees
+from fitline.valuation.lines import Line, Lines
 from fitline.valuation.market_index import IndexReader
 from fitline.valuation.rates import Rate
-from fitline.valuation.results import Comparable, TimeIndex
-from fitline.valuation.subject import Subject
-
-HALF_WEIGHT_GROSS = 0.2  # the gross adjustment at which a sale counts half
-SLIGHT_TREND = 0.001  # of a price: less does not show in a printed index, and counts as time
+from fitline.valuation.results import HALF_WEIGHT_GROSS, Comparable, TimeIndex
 
 
 class Sale(NamedTuple):
@@ -25,76 +22,71 @@ class Sale(NamedTuple):
     price: float
     home: Row
     labels: dict[str, str]  # what names it in the file, such as an address
-    score: float  # the model's value of it on its own date, on the fitted scale
 
 
 @dataclass(frozen=True, eq=False)
 class Adjuster:
     lines: Lines
     market: IndexReader | None
+    shapley: Shapley
 
     def comparables(
-        self,
-        subject: Subject,
-        sales: Sequence[Sale],
-        now: Floats,
-        parts: Floats,
-        rates: Sequence[Rate],
-        pair: Line,
+        self, home: Row, sales: Sequence[Sale], rates: Sequence[Rate]
     ) -> list[Comparable]:
-        """Each sale adjusted and weighted. `pair` names the home's coordinates, if it gave them.
-
-        `now` and `parts` are what `Shapley.between` gives for the sales on the home's date.
-        """
+        """Adjust and weight each sale. `home` holds only what is known of the home."""
         if not sales:
             return []
-        design, date, home = self.lines.model.design, self.lines.date, subject.home
-        drifts = now - [sale.score for sale in sales]
-        by_index = self._moves(home, sales)
-        moves = np.array([by_index.get(s.row, [d])[0] for s, d in zip(sales, drifts, strict=True)])
-        # The model may have a sale's own street, or kind of home, move otherwise than its index.
-        own_trends, extras = drifts - moves, {}
-        if np.allclose(design.restore(now - own_trends), design.restore(now), SLIGHT_TREND, 0):
-            moves = drifts
-        elif all(rate.column != date for rate in rates):
-            extras[OWN_TREND] = own_trends
-        if AVERAGED in subject.extras:
-            extras[AVERAGED] = np.full(len(sales), subject.extras[AVERAGED])
-        lines, found = [*self.lines.all, *extras], []
-        parts = np.column_stack([parts, *extras.values()])
-        for sale, own, move in zip(sales, parts, moves.tolist(), strict=True):
-            index = by_index[sale.row][1] if sale.row in by_index else None
-            steps = dict(zip(lines, own.tolist(), strict=True))
-            adjustments = self._in_money(home, sale, move, steps, rates)
-            apart = float(kilometres(pair, home, sale.home)) if pair else np.nan
+        pair, found = self.lines.coordinates, []
+        rates = [rate for rate in rates if rate.column in home]
+        for sale, steps in zip(sales, self._steps(home, sales), strict=True):
+            index = self._index(home, sale.home)
+            amounts = self._in_money(home, sale, index, steps, rates)
+            apart = float(distance(pair, home, sale.home)) if self.lines.is_mapped(home) else np.nan
             known = None if np.isnan(apart) else apart
-            found.append(
-                Comparable(sale.row, sale.price, sale.home, sale.labels, adjustments, known, index)
-            )
+            kilometres = known if known is not None and in_degrees(pair, home) else None
+            found.append(Comparable(*sale, amounts, kilometres, known, index))
         unlike = np.hypot(1, [sale.gross / HALF_WEIGHT_GROSS for sale in found])
         weights = (unlike.min() / unlike) ** 2
         shares = (weights / weights.sum()).tolist()
         return [replace(sale, weight=share) for sale, share in zip(found, shares, strict=True)]
 
-    def _moves(self, home: Row, sales: Sequence[Sale]) -> dict[int, tuple[float, TimeIndex]]:
-        """By row, the market's move since each dated sale, on the fitted scale and as an index."""
-        if not (market := self.market):
-            return {}
-        districts, moves = [market.district_of(sale.home) for sale in sales], {}
-        for district in set(districts):
-            own = [sale for sale, name in zip(sales, districts, strict=True) if name == district]
-            dates = np.array([row[market.date] for row in (home, *(sale.home for sale in own))])
-            found = market.scores(district, dates)
-            now, *levels = market.levels(found).tolist()
-            for sale, day, score, sold in zip(own, dates[1:], found[2:], levels, strict=True):
-                if np.isfinite([day, score, found[1], sold]).all():
-                    moves[sale.row] = float(found[1] - score), TimeIndex(district, sold, now)
-        return moves
+    def _steps(self, home: Row, sales: Sequence[Sale]) -> Floats:
+        """Return what each line adds to each sale, on the fitted scale and on the home's date.
+
+        A line that is known of only one home stays as the sale has it. Of a line that is known in
+        part, such as a district with no street, both homes get what that part alone suggests.
+        """
+        model, date = self.lines.model, self.lines.date
+        today = {name: value for name, value in home.items() if name == date}
+        theirs = [sale.home for sale in sales]
+        filled = zip(theirs, assumed_for_each(model, theirs), strict=True)
+        starts = [row | gaps | today for row, gaps in filled]
+        ends = [dict(row) for row in starts]
+        changes = []  # each a row to change, its line, and what is known of that line
+        for sale, start, end in zip(map(known_of, theirs), starts, ends, strict=True):
+            for line in self.lines.all:
+                both = [name for name in line if name in home and name in sale and name != date]
+                if any(home[name] != sale[name] for name in both):
+                    changes.append((start, line, {name: sale[name] for name in both}))
+                    changes.append((end, line, {name: home[name] for name in both}))
+        blank = unknown_home(model)
+        likely = assumed_for_each(model, [blank | known for _row, _line, known in changes])
+        for (row, line, known), rest in zip(changes, likely, strict=True):
+            row |= {name: rest[name] for name in line if name in rest} | known
+        return self.shapley.of_pairs(starts, ends)
+
+    def _index(self, home: Row, sale: Row) -> TimeIndex | None:
+        """Return the index of the sale's district at both dates, if both are known."""
+        if not (market := self.market) or market.date not in home:
+            return None
+        district, dates = market.district_of(sale), np.array([sale[market.date], home[market.date]])
+        sold, now = market.levels(district, dates).tolist()
+        return TimeIndex(district, sold, now) if np.isfinite(dates[0]) and sold > 0 < now else None
 
     def _in_money(
-        self, home: Row, sale: Sale, time: float, steps: dict[Line, float], rates: Sequence[Rate]
+        self, home: Row, sale: Sale, index: TimeIndex | None, steps: Floats, rates: Sequence[Rate]
     ) -> dict[Line, float]:
-        """Fitted-scale steps as amounts: time first, and then the others from the largest down."""
+        """Return the amounts: time first, and then the others from the largest down."""
         design, date = self.lines.model.design, self.lines.date
 
         def own_amounts(price: float) -> dict[Line, float]:
@@ -105,13 +97,14 @@ class Adjuster:
             return amounts
 
         first: dict[Line, float] = {}
-        if date:
-            moved = in_money(design, as_score(design, sale.price), np.array([time]))
-            first[date,] = own_amounts(sale.price).get((date,), float(moved[0]))
+        if date and date in home:
+            moved = sale.price * (index.now / index.sold - 1) if index else 0.0
+            first[date,] = own_amounts(sale.price).get((date,), moved)
         price = max(sale.price + sum(first.values()), np.finfo(float).tiny)
-        amounts = in_money(design, as_score(design, price), np.array([*steps.values()])).tolist()
-        rest = dict(zip(steps, amounts, strict=True)) | own_amounts(price)
-        return first | by_size({line: n for line, n in rest.items() if line not in first})
+        amounts = in_money(design, as_score(design, price), steps).tolist()
+        rest = dict(zip(self.lines.all, amounts, strict=True)) | own_amounts(price)
+        shown = (line for line in rest if line not in first and not home.keys().isdisjoint(line))
+        return first | by_size({line: rest[line] for line in shown})
 
 
 def by_size(amounts: dict[Line, float]) -> dict[Line, float]:

@@ -10,6 +10,7 @@ from fitline.spelling import Option
 from fitline.valuation.options import SaleOptions
 
 if TYPE_CHECKING:
+    from fitline.data.dataset import Dataset
     from fitline.methods.inputs import Job
     from fitline.model.model import Model
 
@@ -30,6 +31,17 @@ class Valuation(SaleOptions, Application):
     def unasked(name: str) -> FitlineError:
         text = _("Only an automatic fit has a use for {option}. Drop it, or add {cure}.")
         return FitlineError(text, option=Option(name), cure=Option("auto", True))
+
+    @staticmethod
+    def screened(model: "Model", rows: "Dataset", overrules: dict[str, Any]) -> "Dataset":
+        from fitline.valuation.records import HomeDetails, are_homes
+
+        options = SaleOptions.checked(**overrules)
+        if options == SaleOptions() and not (HomeDetails.of(model) or are_homes(model)):
+            return rows
+        from fitline.valuation.sales import market_rows
+
+        return market_rows(model, rows, options)
 
     @staticmethod
     def warnings(model: "Model") -> list[str]:

@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from itertools import combinations
-from operator import or_
 
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.design.block import MISSING
 from fitline.design.design import Design
 from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.model.effects import Attribute, Row, assumed_for_each, batch_of, scores
 from fitline.model.model import Model
+from fitline.valuation.home import known_of
 
 MAX_TOGETHER = 10  # attributes in one term; each more doubles the predictions needed
 
@@ -46,37 +45,39 @@ class Shapley:
             for part in _subsets(blend) if blend else ():  # inclusion and exclusion
                 self.weights[index[part], blend] += (-1) ** (len(blend) - len(part)) / len(blend)
 
-    def between(self, others: Sequence[Row], home: Row) -> tuple[Floats, Floats]:
-        """The score of each of `others`, and each attribute's part of the way from it to `home`."""
-        rows = [*others, home]
-        if not any(map(_missing, rows)):
-            return self._shapley(others, home)
-        filled = list(map(or_, rows, assumed_for_each(self.model, rows)))
-        starts, parts = self._shapley(filled[:-1], filled[-1])
+    def between(self, start: Row, end: Row) -> tuple[float, Floats]:
+        """Return the score of `start`, and each attribute's part of the way from it to `end`."""
+        rows = [start, end]
+        gaps = assumed_for_each(self.model, rows)
+        filled = [start | gaps[0], end | gaps[1]]
+        parts = self.of_pairs(filled[:1], filled[1:])[0]
         # A missing value may have an effect of its own, which goes to its attribute.
-        both = scores(self.model, batch_of(self.model, [*rows, filled[-1]]))
-        raw, own = both[:-1], both[:-1] - np.append(starts, both[-1])
-        lacking = np.array([[_missing(row, a) for a in self.attributes] for row in rows], float)
-        shares = own[:, None] * lacking / np.maximum(lacking.sum(axis=1, keepdims=True), 1)
-        return raw[:-1], parts + shares[-1] - shares[:-1]
+        raw, full = scores(self.model, batch_of(self.model, rows + filled)).reshape(2, 2)
+        known = [set(known_of(row)) for row in rows]
+        lacking = np.array([[not own.issuperset(a) for a in self.attributes] for own in known])
+        shares = (raw - full)[:, None] * lacking / np.maximum(lacking.sum(1, keepdims=True), 1)
+        return float(raw[0]), parts + shares[1] - shares[0]
 
-    def _shapley(self, others: Sequence[Row], home: Row) -> tuple[Floats, Floats]:
-        """Do the same for complete rows. An imputed value would change with every blend."""
-        batch = batch_of(self.model, [*others, home])
-        own = np.arange(len(others))[:, None]
-        differs = np.zeros((len(others), len(self.attributes)), bool)
+    def of_pairs(self, starts: Sequence[Row], ends: Sequence[Row]) -> Floats:
+        """Return the parts for each pair of rows.
+
+        Fill their gaps first, since an imputed value would change with every blend.
+        """
+        batch, count = batch_of(self.model, [*starts, *ends]), len(starts)
+        differs = np.zeros((count, len(self.attributes)), bool)
         for index, attribute in enumerate(self.attributes):
-            picks = np.where(self.swapped[:, index], len(others), own).ravel()
+            picks = (np.arange(count)[:, None] + count * self.swapped[:, index]).ravel()
             for name in attribute:
                 if name in batch.levels:
                     values = batch.levels[name].codes
                     batch.levels[name] = batch.levels[name]._replace(codes=values[picks])
                 else:
                     batch.numbers[name] = batch.numbers[name][picks]
-                differs[:, index] |= [repr(other[name]) != repr(home[name]) for other in others]
-        batch.size = len(others) * len(self.swapped)
-        blended = scores(self.model, batch).reshape(len(others), -1)
-        return blended[:, 0], np.where(differs, (blended - blended[:, :1]) @ self.weights, 0.0)
+                pairs = zip(starts, ends, strict=True)
+                differs[:, index] |= [repr(start[name]) != repr(end[name]) for start, end in pairs]
+        batch.size = count * len(self.swapped)
+        blended = scores(self.model, batch).reshape(count, -1)
+        return np.where(differs, (blended - blended[:, :1]) @ self.weights, 0.0)
 
 
 def in_money(design: Design, start: float, parts: Floats) -> Floats:
@@ -100,10 +101,6 @@ def as_score(design: Design, price: float) -> float:
 def as_scores(design: Design, prices: Floats) -> Floats:
     with np.errstate(divide="ignore", invalid="ignore"):
         return design.target_term.evaluate({design.target.name: prices})[:, 0]
-
-
-def _missing(row: Row, names: Attribute = ()) -> bool:
-    return any(row[name] != row[name] or row[name] == MISSING for name in names or row)
 
 
 def _subsets(group: tuple[int, ...]) -> list[tuple[int, ...]]:

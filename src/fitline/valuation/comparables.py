@@ -78,8 +78,8 @@ class SaleSearch:
         count: int,
         chosen: Integers,
         assumed: Collection[Attribute],
-    ) -> tuple[Integers, Floats, Integers]:
-        """Return the comparables, the `chosen` first; their `fitted` values; and the shortlist."""
+    ) -> tuple[Integers, Integers]:
+        """Return the comparables, with the `chosen` first, and the shortlist."""
         size = self.sales.batch.size
         apart = self.likeness.distances(self._positions, home.positions, size, assumed)[offered]
         if len(apart) > SHORTLIST:
@@ -90,14 +90,14 @@ class SaleSearch:
             picks = self._bracketed(home, np.zeros(1, int), near[None], count, len(chosen))[0][0]
             fitted = self.fitted(picks := picks[picks >= 0])
             if not len(invalid := picks[~np.isfinite(fitted)]):
-                return picks, fitted, near
+                return picks, near
             if invalid[0] in chosen:
                 text = _(
-                    "Row {row:,} has no price, or the model cannot value it. Choose another sale."
+                    "Row {row} has no price, or the model cannot value it. Choose another sale."
                 )
                 raise FitlineError(text, row=int(invalid[0]) + 1)
             near = near[~np.isin(near, invalid)]
-        return near, np.empty(0), near
+        return near, near
 
     def for_roll(self, homes: Wanted, tree: "SaleTree", count: int) -> Integers:
         """Return each home's comparables, or -1 where they run out."""

@@ -4,11 +4,12 @@ import math
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from fitline.design.block import MISSING
 from fitline.errors import FitlineError
 from fitline.io.cells.typed import read_values
 from fitline.io.names import find_name, locate
 from fitline.messages import _
-from fitline.model.effects import Attribute, Row, attributes, row_of
+from fitline.model.effects import Attribute, Row, Value, attributes, row_of
 from fitline.model.model import Model
 from fitline.valuation.records import sale_date
 
@@ -17,6 +18,20 @@ class Home(NamedTuple):
     given: Row
     absent: list[Attribute]
     unused: dict[str, str]  # what was given for columns of the data that the model does not use
+
+
+def is_gap(value: Value) -> bool:
+    return value == MISSING if isinstance(value, str) else math.isnan(value)
+
+
+def known_of(row: Row) -> Row:
+    """Return the row without its missing values."""
+    return {name: value for name, value in row.items() if not is_gap(value)}
+
+
+def unknown_home(model: Model) -> Row:
+    """Return a row in which every value is missing."""
+    return row_of(model, read_values(model.design.columns, {}, strict=False), 0)
 
 
 def read_date(model: Model, date: object) -> tuple[str, float]:

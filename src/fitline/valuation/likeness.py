@@ -124,10 +124,14 @@ class Likeness:
         return {keys[code]: score for code, score in zip(codes, sweep.scores, strict=True)}
 
 
-def kilometres(pair: Attribute, one: Mapping[str, Any], other: Mapping[str, Any]) -> Any:
-    """Between nearby homes, or arrays of them. NaN unless the coordinates are in degrees."""
-    (north, east), (other_north, other_east) = ([home[n] for n in pair] for home in (one, other))
-    degrees = np.maximum(np.abs(north), np.abs(other_north)) <= 90
-    degrees &= np.maximum(np.abs(east), np.abs(other_east)) <= 360
-    across = (east - other_east) * east_stretch((north + other_north) / 2)
-    return np.where(degrees, KM_PER_DEGREE * np.hypot(north - other_north, across), np.nan)
+def in_degrees(pair: Attribute, home: Mapping[str, Any]) -> Any:
+    """Whether these coordinates can be degrees, and not the metres or feet of a map's grid."""
+    return (np.abs(home[pair[0]]) <= 90) & (np.abs(home[pair[1]]) <= 360)
+
+
+def distance(pair: Attribute, home: Mapping[str, Any], other: Mapping[str, Any]) -> Any:
+    """Between nearby homes, or arrays of them: in km from degrees, or else in the map's unit."""
+    up, across = (home[name] - other[name] for name in pair)
+    stretch = east_stretch((home[pair[0]] + other[pair[0]]) / 2)
+    kilometres = KM_PER_DEGREE * np.hypot(up, across * stretch)
+    return np.where(in_degrees(pair, home), kilometres, np.hypot(up, across))

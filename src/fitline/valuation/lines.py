@@ -6,14 +6,13 @@ their sum means anything.
 
 from collections.abc import Sequence
 from itertools import compress
-from typing import NamedTuple
 
 import numpy as np
 
 from fitline.arrays import Floats
 from fitline.io.batch import Batch
 from fitline.messages import _
-from fitline.model.effects import Attribute, attributes
+from fitline.model.effects import Attribute, Row, attributes
 from fitline.model.model import Model
 from fitline.valuation.roles import CHECKED_SALES, HomeRoles
 
@@ -21,8 +20,6 @@ Line = tuple[str, ...]  # its columns
 # Lines that stand for no column.
 EARLIER_SALE: Line = ("(earlier sale)",)
 AVERAGED: Line = ("(averaged over the unknown)",)
-OWN_TREND: Line = ("(own trend)",)
-EXTRAS = (EARLIER_SALE, AVERAGED, OWN_TREND)
 
 SAME_THING = 0.97  # the rank correlation at which two columns are one, whatever their names
 EXACT_SUM = 1e-4  # an eigenvalue of the correlations that shows a total and its parts
@@ -31,45 +28,35 @@ SALES_PER_COLUMN = 10  # with fewer, columns may go together by chance
 MOSTLY_KNOWN = 0.9  # a column with more gaps would leave too few complete sales
 
 
-class Totals(NamedTuple):
-    """Totals and their parts: in every sale, `weights @ (values - mean)` is zero."""
-
-    names: list[str]
-    weights: Floats  # a row for each sum
-    mean: Floats
-
-
 class Lines(HomeRoles):
     """Names tell which columns belong together, and so do `sales`, given in a random order."""
 
     def __init__(self, model: Model, sales: Batch | None = None) -> None:
         super().__init__(model, sales)
         groups = [self.location, *self.families.values()]
-        self.sums: Totals | None = None
         if self.is_property and sales is not None and (table := self._table(sales)):
-            parts, self.sums = _sums(*table)
-            groups += [*_twins(*table), *parts]
+            groups += [*_twins(*table), *_sums(*table)]
         self.all = _merged(attributes(model), groups)
         self._by_column = {name: line for line in self.all for name in line}
 
     def of(self, name: str) -> Line:
-        return self._by_column[name]
+        """Return the column's line. One that the model does not use has a line to itself."""
+        return self._by_column.get(name, (name,))
+
+    def is_mapped(self, known: Row) -> bool:
+        """Whether the coordinates are among what is known of a home."""
+        return bool(self.coordinates) and known.keys() >= set(self.coordinates)
 
     def parts(self, line: Line) -> list[Attribute]:
         """The line's attributes: its columns, with latitude and longitude as one."""
-        if line in EXTRAS:
+        if line in (EARLIER_SALE, AVERAGED):
             return []
         pair = self.coordinates
         return list(dict.fromkeys(pair if name in pair else (name,) for name in line))
 
     def title(self, line: Line) -> str:
         if len(line) == 1:
-            extras = {
-                EARLIER_SALE: _("Its earlier sale"),
-                AVERAGED: _("Allowance for the unknown"),
-                OWN_TREND: _("Own trend, beside the index"),
-            }
-            return extras.get(line, line[0])
+            return _("Its earlier sale") if line == EARLIER_SALE else line[0]
         if line[0] in self.location:
             return _("Location")
         titles = {
@@ -101,16 +88,13 @@ def _twins(names: list[str], x: Floats) -> list[list[str]]:
     return [list(compress(names, row)) for row in np.abs(np.corrcoef(ranks)) > SAME_THING]
 
 
-def _sums(names: list[str], x: Floats) -> tuple[list[list[str]], Totals | None]:
-    """The columns of each total with its parts, and how they add up."""
+def _sums(names: list[str], x: Floats) -> list[list[str]]:
+    """The columns of each total with its parts."""
     sizes, directions = np.linalg.eigh(np.corrcoef(x))
     sums = directions[:, sizes < EXACT_SUM]
     # The projection joins only columns of one sum, though each direction may mix several.
     joined = np.abs(sums @ sums.T) > IN_THE_SUM
-    if not (used := joined.any(axis=1)).any():
-        return [], None
-    found = Totals(list(compress(names, used)), sums[used].T / x[used].std(1), x[used].mean(1))
-    return [list(compress(names, row)) for row in joined], found
+    return [list(compress(names, row)) for row in joined]
 
 
 def _merged(singles: list[Attribute], groups: list[Sequence[str]]) -> list[Line]:

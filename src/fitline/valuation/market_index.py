@@ -109,18 +109,14 @@ class IndexReader:
         label = self._labels.get(keys[codes[0]])
         return label if label in self._baskets else None
 
-    def scores(self, district: str | None, dates: Floats) -> Floats:
-        """The typical home's value on the fitted scale: on the base day, then on each date."""
+    def levels(self, district: str | None, dates: Floats) -> Floats:
+        """Return the typical home's value on each date, as a percentage of that on the base day."""
         basket, dates = self._baskets[district], np.append(self.span.low, dates)
         batch = basket.take(np.tile(np.arange(basket.size), len(dates)))
         batch.numbers[self.date] = np.repeat(dates, basket.size)
         found = scores(self.model, batch).reshape(len(dates), -1)
         valid = np.isfinite(found[0])
-        return np.asarray(found[:, valid].mean(axis=1) if valid.any() else found[:, 0])
-
-    def levels(self, found: Floats) -> Floats:
-        """The result of `scores` as an index."""
-        values = self.model.design.restore(found)
+        values = self.model.design.restore(found[:, valid].mean(1) if valid.any() else found[:, 0])
         return np.asarray(100 * values[1:] / (values[0] or np.nan))
 
     def index(
@@ -129,7 +125,7 @@ class IndexReader:
         """From the first sale to the last, or to `until`; for these `districts`, or for all."""
         dates = _month_starts(self.span.low, max(self.span.high, until or self.span.high))
         wanted = [key for key in self._baskets if not key or districts is None or key in districts]
-        series = {key: self.levels(self.scores(key, dates)) for key in wanted}
+        series = {key: self.levels(key, dates) for key in wanted}
         named = {key: values for key, values in series.items() if key}
         base = date_text(self.span.low)
         return MarketIndex(dates, base, self.span.high, series[None], self.by, named)

@@ -7,7 +7,7 @@ Ratio Studies of 2026.
 import math
 from dataclasses import asdict, dataclass, field
 from statistics import NormalDist
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from fitline.arrays import Floats
 from fitline.inference.covariance import t_quantile
 
 Interval = tuple[float, float]
+Equity = Literal["regressive", "progressive", "no_bias_shown"]
+VERTICAL = ("vei", "prb")  # the measures on which that verdict rests
 STANDARD = "IAAO Standard on Ratio Studies (2026)"
 RANGES = {
     "median": (0.90, 1.10),
@@ -28,6 +30,7 @@ NORMAL_QUANTILE = NormalDist().inv_cdf((1 + LEVEL) / 2)
 VEI_GROUPS = {501: 10, 51: 4, 20: 2}  # by the fewest sales that get so many
 ENOUGH_SALES = 30  # with fewer, the intervals are too wide to judge by
 FEWEST_FOR_INTERVALS = 5  # with fewer, no two ratios are a 90% interval for the median
+SMALL_SAMPLE = 30  # up to which the standard takes the median's interval from the binomial
 WIDEST_COD = 1e6  # times the estimate: an interval that reaches further says no more
 
 
@@ -42,16 +45,23 @@ class Ratios:
     intervals: dict[str, Interval] = field(default_factory=dict)  # by measure
 
     @classmethod
-    def of(cls, estimates: Floats, prices: Floats, vertical: bool = True) -> "Ratios":
-        """Unless `vertical`, leave out PRD, PRB and VEI: in one band of prices they are noise."""
+    def of(
+        cls, estimates: Floats, prices: Floats, vertical: bool = True, level_error: float = 0
+    ) -> "Ratios":
+        """Unless `vertical`, leave out PRD, PRB and VEI: in one band of prices they are noise.
+
+        `level_error` is a relative standard error that all prices share, as from a market trend.
+        """
         ratios = estimates / prices
         median = float(np.median(ratios))
         if len(ratios) < 2 or median <= 0 or estimates.sum() <= 0:
             return cls(len(ratios), median)
         off = ratios / median - 1  # each ratio's relative distance from the median
         proxy = value_proxy(estimates, prices, median)
+        apart = np.subtract(_median_interval(ratios), median)
+        below, above = np.hypot(apart, NORMAL_QUANTILE * level_error * median).tolist()
         found = {
-            "median": (median, _median_interval(ratios)),
+            "median": (median, (median - below, median + above)),
             "cod": _cod(off),
             "prd": _prd(ratios, estimates, prices) if vertical else None,
             "prb": _prb(off, proxy) if vertical else None,
@@ -83,9 +93,24 @@ class Ratios:
             and name not in self.outside
         ]
 
+    @property
+    def vertical_equity(self) -> Equity | None:
+        """The verdict on cheap and dear homes, or None if there are too few sales for one.
+
+        One of the VEI and the PRB must be outside its range, and the other lean the same way beyond
+        chance. The PRD has no say: it is above its range for any noisy valuer, however fair.
+        """
+        if not (ends := [self.intervals[name] for name in VERTICAL if name in self.intervals]):
+            return None
+        is_outside = any(name in self.outside for name in VERTICAL)
+        if is_outside and np.max(ends) < 0:
+            return "regressive"
+        return "progressive" if is_outside and np.min(ends) > 0 else "no_bias_shown"
+
     def to_dict(self) -> dict[str, Any]:
         verdicts = {"outside": self.outside, "undecided": self.undecided}
-        return asdict(self) | verdicts | {"too_few": self.sales < ENOUGH_SALES}
+        found = {"vertical_equity": self.vertical_equity, "too_few": self.sales < ENOUGH_SALES}
+        return asdict(self) | verdicts | found
 
 
 def value_proxy(estimates: Floats, prices: Floats, median: float) -> Floats:
@@ -93,13 +118,16 @@ def value_proxy(estimates: Floats, prices: Floats, median: float) -> Floats:
     return (estimates / (median or 1) + prices) / 2
 
 
-def _median_interval(values: Floats) -> Interval:
-    """Return the two values whose ranks enclose the median. This assumes no distribution."""
-    count = len(values)
-    # The standard counts this many places down and up from the median.
-    places = math.ceil(NORMAL_QUANTILE * math.sqrt(count) / 2 + (0 if count % 2 else 0.5))
-    below = max(count // 2 - places, 0)
-    lower, upper = np.partition(values, [below, count - 1 - below])[[below, count - 1 - below]]
+def _median_interval(ratios: Floats) -> Interval:
+    """Return the standard's interval, from the ranks of the ratios. It assumes no distribution."""
+    count = len(ratios)
+    if count > SMALL_SAMPLE:  # it counts this many places down and up from the median
+        places = math.ceil(NORMAL_QUANTILE * math.sqrt(count) / 2 + (0 if count % 2 else 0.5))
+        below = float(count // 2 - places)
+    else:  # it interpolates between the ranks whose chances lie on either side of the level
+        chances = np.cumsum([math.comb(count, rank) / 2**count for rank in range(count)])
+        below = float(np.interp((1 - LEVEL) / 2, chances, range(count)))
+    lower, upper = np.quantile(ratios, [below / (count - 1), 1 - below / (count - 1)])
     return float(lower), float(upper)
 
 

@@ -12,9 +12,9 @@ from fitline.options import SWITCH, Options, ValueKind, option
 from fitline.spelling import Option
 
 Rows = Iterable[int] | int | str | None  # data rows, from 1, or text such as "3,7-9"
-OVERRULES = ("screen", "keep_rows", "drop_rows")
 MAX_RANGE = 1_000_000  # of rows in one range, so that a typo cannot fill the memory
-_RANGE = re.compile(r"([0-9]{1,15})(?:-([0-9]{1,15}))?")
+# No row starts with a zero, so that "1,069" is refused, and not taken for rows 1 and 69.
+_RANGE = re.compile(r"(0|[1-9][0-9]{0,14})(?:-([0-9]{1,15}))?")
 
 
 def row_numbers(option: str, value: Any) -> tuple[int, ...]:
@@ -32,7 +32,7 @@ def row_numbers(option: str, value: Any) -> tuple[int, ...]:
         first, last = (int(match[1]), int(match[2] or match[1])) if match else (1, 0)
         if not 0 <= last - first <= MAX_RANGE:
             raise FitlineError(
-                _("{option} takes data rows, such as 3,7-9, and not {value!r}."),
+                _("{option} takes data rows, such as 3,7-9 or 1069, and not {value!r}."),
                 option=Option(option),
                 value=item,
             )

@@ -9,6 +9,7 @@ from fitline.model import outline
 from fitline.model.effects import money
 from fitline.valuation import plots, wording
 from fitline.valuation.results import Appraisal
+from fitline.valuation.support import support
 from fitline.valuation.wording import MARK, footnotes, grid, reconciliation
 
 SALES_ACROSS = 5  # as many as fit the width of a sheet
@@ -17,12 +18,12 @@ SALES_ACROSS = 5  # as many as fit the width of a sheet
 def valuation_page(appraisal: Appraisal, source: str = "") -> Page:
     """The value, its reasons and the comparable sales. `source` names the model and its data."""
     model, reasons = appraisal.model, wording.reasons(appraisal)
-    figure, lines = wording.headline(appraisal)
-    count, name = len(appraisal.comparables or ()), appraisal.name
+    figure, lines = wording.headline(appraisal, on_page=True)
+    count = len(appraisal.comparables or ())
     return page(
         "fitline.valuation",
         "valuation.html",
-        title=_("Valuation of {name}").format(name=name) if name else _("Valuation of one home"),
+        title=wording.heading(appraisal),
         subtitle=_("An estimate of {target} from a model of {count:,} sales.").format(
             target=model.target, count=model.goodness.count
         )
@@ -31,11 +32,14 @@ def valuation_page(appraisal: Appraisal, source: str = "") -> Page:
         figure=figure,
         lines=lines,
         money=partial(money, model),
+        rounded=lambda amount: wording.in_currency(appraisal, wording.rounded(amount)),
         reasons=reasons,
         longest=max((abs(reason.amount) for reason in reasons), default=0) or 1,
         grid=grid(appraisal),
         sheets=[range(at, min(at + SALES_ACROSS, count)) for at in range(0, count, SALES_ACROSS)],
         footnotes=footnotes(appraisal),
+        support=support(appraisal),
+        overrules=wording.overrules(appraisal),
         reconciliation=reconciliation(appraisal),
         pictures=[(embedded(figure), figure.description) for figure in _pictures(appraisal)],
         mark=MARK,

@@ -25,6 +25,7 @@ from fitline.errors import FitlineError
 from fitline.io.batch import Column, date_text
 from fitline.messages import _
 from fitline.model.effects import coordinates
+from fitline.valuation.likeness import in_degrees
 from fitline.valuation.market_index import MarketIndex
 from fitline.valuation.results import Appraisal
 
@@ -77,7 +78,7 @@ def _map(panel: Axes, a: Appraisal) -> None:
     """In kilometres from the home, or in the data's own units if those are not degrees."""
     assert a.nearby and a.comparables
     north, east = coordinates(a.model)
-    degrees = abs(float(a.home[north])) <= 90 and abs(float(a.home[east])) <= 360
+    degrees = in_degrees((north, east), a.home)
     across = KM_PER_DEGREE * float(east_stretch(float(a.home[north])))
     scales = {east: across, north: KM_PER_DEGREE} if degrees else {east: 1.0, north: 1.0}
     others = [(a.nearby.numbers[n] - float(a.home[n])) * s for n, s in scales.items()]

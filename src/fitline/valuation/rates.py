@@ -4,14 +4,17 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from fitline.design.block import MISSING
 from fitline.errors import FitlineError, suggestion
 from fitline.io.batch import Column
 from fitline.io.cells.typed import read_values
 from fitline.io.names import find_name
 from fitline.messages import _
-from fitline.model.effects import Row, Value, is_ordered, money, plain, row_of, shown
+from fitline.model.effects import Row, Value, money, shown
 from fitline.model.model import Model
+from fitline.valuation.home import is_gap
 from fitline.valuation.lines import Lines
+from fitline.valuation.sales import Sales
 
 MAX_EXPONENT = 50  # of e, so that a mistyped percentage gives a wild amount and no overflow
 _RATE = Column("rate", "number")
@@ -21,28 +24,28 @@ _RATE = Column("rate", "number")
 class Rate:
     """What one unit of a number, a year of the date, or one level of a category is worth."""
 
+    name: str  # the column's, or "column:level"
     column: str
     level: Value | None
     amount: float
     is_share: bool  # of the sale's price, compounding
+    unused: Column | None  # how to read the cells, if the model does not use this column
+
+    def units(self, home: Row) -> float:
+        """Return how many units the home has, which of a level is 1 or 0. NaN if it is unknown."""
+        value = home[self.column]
+        value = _read(self.unused, value) if self.unused else value
+        if is_gap(value):
+            return math.nan
+        return float(value if self.level is None else value == self.level)
 
     def adjustment(self, home: Row, sale: Row, price: float) -> float:
         """Nothing, if either home's value is missing."""
-        ours, theirs = home[self.column], sale[self.column]
-        if self.level is None:
-            more = float(ours) - float(theirs)
-        else:
-            more = (ours == self.level) - (theirs == self.level)
-        if math.isnan(more):
+        if math.isnan(more := self.units(home) - self.units(sale)):
             return 0.0
         if self.is_share:
             return price * math.expm1(min(more * math.log1p(self.amount), MAX_EXPONENT))
         return more * self.amount
-
-    def name(self, model: Model) -> str:
-        if self.level is None:
-            return self.column
-        return f"{self.column}:{shown(model, (self.column,), {self.column: self.level})}"
 
     def text(self, model: Model) -> str:
         if self.is_share:
@@ -50,20 +53,36 @@ class Rate:
         return money(model, self.amount, True) if self.amount % 1 == 0 else f"{self.amount:+,g}"
 
 
-def read_rates(lines: Lines, given: Mapping[str, object]) -> list[Rate]:
-    """From such as `{"area": 1500, "date": "4%", "garage:yes": 12000}`."""
-    return [_rate(lines, str(name), value) for name, value in given.items() if value is not None]
+def read_rates(lines: Lines, given: Mapping[str, object], sales: Sales | None = None) -> list[Rate]:
+    """Read such as `{"area": 1500, "date": "4%", "garage:yes": 12000}`.
+
+    A rate may be for any column of the `sales`, whether the model uses it or not.
+    """
+    named = ((str(name), value) for name, value in given.items() if value is not None)
+    return [_rate(lines, name, value, sales) for name, value in named]
 
 
-def _rate(lines: Lines, name: str, value: object) -> Rate:
+def _rate(lines: Lines, name: str, value: object, sales: Sales | None) -> Rate:
     model, level = lines.model, None
-    if (column := find_name(name, model.features)) is None:
-        head, _colon, text = name.replace("：", ":").partition(":")
-        if (column := find_name(head, model.features)) is None:
-            message = _("The model has no column {name!r}.").format(name=head)
-            raise FitlineError(f"{message} {suggestion(head, model.features)}")
-        level = _level(model, column, text)
-    elif not lines.is_quantity(column):
+    columns = (sales.whole.columns if sales else {}) | {c.name: c for c in model.design.columns}
+    columns.pop(model.target, None)
+    head, colon, text = name.replace("：", ":").partition(":")
+    if (column := find_name(name, columns) or find_name(head, columns)) is None:
+        message = _("The sales have no column {name!r} to give a rate for.").format(name=head)
+        raise FitlineError(f"{message} {suggestion(head, columns)}")
+    unused = None if column in model.features else columns[column]
+    if colon and not find_name(name, columns):
+        level = _read(columns[column], text)
+        seen = sales.cells(column).unique().sort().to_list() if sales and unused else []
+        labels = seen or model.features[column].levels
+        is_new = isinstance(level, str) and level not in map(columns[column].key, labels)
+        if is_new or is_gap(level):
+            message = _("{name!r} has no level {level!r}.").format(name=column, level=text)
+            raise FitlineError(f"{message} {suggestion(text, labels)}".strip())
+        name = f"{column}:{text if unused else shown(model, (column,), {column: level})}"
+    elif unused.kind == "number" if unused else lines.is_quantity(column):
+        name = column
+    else:
         raise FitlineError(
             _(
                 "{name!r} is no quantity, so it has no rate per unit. Give what a level is worth, "
@@ -81,16 +100,12 @@ def _rate(lines: Lines, name: str, value: object) -> Rate:
                 "the price, such as 2%."
             ).format(name=name, value=value)
         )
-    return Rate(column, level, amount / 100 if is_share else amount, is_share)
+    return Rate(name, column, level, amount / 100 if is_share else amount, is_share, unused)
 
 
-def _level(model: Model, name: str, text: str) -> Value:
-    feature = model.features[name]
-    batch = read_values(model.design.columns, {name: text}, strict=False)
-    level = row_of(model, batch, 0)[name]
-    known = plain(model, name, level)
-    if known is None or (isinstance(known, str) and known not in feature.levels):
-        message = _("{name!r} has no level {level!r}.").format(name=name, level=text)
-        hint = "" if is_ordered(model, (name,)) else suggestion(text, feature.levels)
-        raise FitlineError(f"{message} {hint}".strip())
-    return level
+def _read(column: Column, cell: object) -> Value:
+    """Return the number, or the key of the level, that a cell stands for."""
+    batch = read_values([column], {column.name: cell}, strict=False)
+    if column.name in batch.numbers:
+        return float(batch.numbers[column.name][0])
+    return next(iter(batch.levels[column.name].keys), MISSING)

@@ -14,6 +14,7 @@ from fitline.messages import _
 from fitline.model.details import Details, Marks
 from fitline.spelling import Command, Option
 from fitline.valuation.earlier_sales import EarlierSales
+from fitline.valuation.typos import mistyped
 from fitline.valuation.vocabulary import names_homes
 
 if TYPE_CHECKING:
@@ -56,7 +57,14 @@ class HomeDetails(Details):
         return (self.earlier.column,) if self.earlier else ()
 
     def prepared(self, model: "Model", batch: Batch) -> tuple[Batch, Marks]:
-        """A home with no date is priced as of the latest sale, unless some fitted sale had none."""
+        """A mistyped number counts as missing, and a home with no date is as of the latest sale."""
+        typos = mistyped(model, batch) if self.homes else {}
+        gaps = {name: np.where(rows, np.nan, batch.numbers[name]) for name, rows in typos.items()}
+        batch, marks = self._dated(model, replace(batch, numbers=batch.numbers | gaps))
+        return batch, marks | {f"mistyped:{name}": rows for name, rows in typos.items()}
+
+    def _dated(self, model: "Model", batch: Batch) -> tuple[Batch, Marks]:
+        """Give undated homes the day of the latest sale, unless some fitted sale had none."""
         extents, name = model.column_stats.extents, sale_date(model)
         if not (self.homes and name) or extents[name].count < extents[model.target].count:
             return batch, {}
@@ -69,7 +77,8 @@ class HomeDetails(Details):
 
     def flag_texts(self) -> dict[str, str]:
         text = _("With no {name}, this is the value on the day of the latest sale.")
-        return {"as_of_latest": text}
+        far = _("{name} is far outside the sales, so it is taken for a typo and counts as missing.")
+        return {"as_of_latest": text, "mistyped": far}
 
     def opening(self) -> list[str]:
         text = _("The rows are not taken for sales of homes. If they are, use {cure}.")

@@ -1,5 +1,6 @@
 """A valuation as plain data."""
 
+import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,12 +10,16 @@ from fitline.io.batch import Batch
 from fitline.model.effects import Attribute, Row, plain
 from fitline.model.model import Model
 from fitline.model.results.table import as_text
+from fitline.output import replacing
+from fitline.valuation.likeness import in_degrees
 from fitline.valuation.lines import Line, Lines
 from fitline.valuation.rates import Rate
 
 if TYPE_CHECKING:
     from fitline.valuation.market_index import IndexReader, MarketIndex
+    from fitline.valuation.sales import Sales
 
+HALF_WEIGHT_GROSS = 0.2  # the gross adjustment at which a sale counts half
 ONE_LIMIT = 0.2  # of a price: a sale that needs a larger adjustment is weak evidence
 TOTAL_LIMIT = 0.3  # likewise for their net total
 
@@ -34,6 +39,8 @@ class AppraiserChoices(NamedTuple):
     rejected: tuple[int, ...] = ()
     rates: tuple[Rate, ...] = ()
     screened: tuple[int, ...] = ()  # those of the chosen that are not market sales
+    max_distance: float | None = None
+    max_months: int | None = None
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,7 @@ class Comparable:
     labels: dict[str, str]  # what names it there, such as an address
     adjustments: dict[Line, float]  # time first
     kilometres: float | None
+    distance: float | None  # the same, or in the unit of coordinates that are no degrees
     index: TimeIndex | None
     weight: float = 1.0  # its share in the reconciliation
 
@@ -84,8 +92,10 @@ class Appraisal:
     lower: float | None
     upper: float | None
     level: float
+    currency: str | None
     date: str | None  # ISO; None if the model knows no dates
-    home: Row
+    home: Row  # with what was assumed
+    known: Row  # without, and with its cells of the columns that only a rate uses
     typical: Row
     typical_value: float
     attributions: dict[Line, float]  # the largest first
@@ -95,7 +105,7 @@ class Appraisal:
     comparables: list[Comparable] | None  # None without sales
     dated: bool  # whether the caller gave the date, and later sales were passed over
     choices: AppraiserChoices
-    screened: int  # rows of the sales that are not market sales
+    sales: "Sales | None"
     nearby: Batch | None  # the sales among which the comparables were chosen
     market: "IndexReader | None"
 
@@ -109,6 +119,16 @@ class Appraisal:
         return self.label or ", ".join(self.labels.values()) or None
 
     @property
+    def screened(self) -> int:
+        """How many rows of the sales are not market sales."""
+        return len(self.sales.screening.indices) if self.sales else 0
+
+    @property
+    def in_kilometres(self) -> bool:
+        """Whether the comparables' distances are in kilometres."""
+        return self.lines.is_mapped(self.known) and in_degrees(self.lines.coordinates, self.home)
+
+    @property
     def indicated_value(self) -> float | None:
         """The reconciliation: the weighted mean of the comparables' adjusted prices."""
         sales = self.comparables
@@ -119,8 +139,8 @@ class Appraisal:
         """For the target and the size, whether comparables lie on both sides of the home."""
         sales, size = self.comparables or [], self.lines.size
         differences = {self.model.target: [sale.price - self.value for sale in sales]}
-        if size and np.isfinite(ours := float(self.home[size])):
-            differences[size] = [float(sale.home[size]) - ours for sale in sales]
+        if size and size in self.known:
+            differences[size] = [float(sale.home[size]) - float(self.home[size]) for sale in sales]
         return {
             name: any(more <= 0 for more in apart) and any(more >= 0 for more in apart)
             for name, apart in differences.items()
@@ -142,7 +162,7 @@ class Appraisal:
     @property
     def by_index(self) -> bool:
         """Whether the index adjusts the sales for time, and no rate of the appraiser's own."""
-        return bool(self.market) and all(r.column != self.lines.date for r in self.choices.rates)
+        return bool(self.market and self.date) and not self.own_rates((self.lines.date or "",))
 
     @property
     def index(self) -> "MarketIndex | None":
@@ -159,16 +179,32 @@ class Appraisal:
 
         return notes(self)
 
+    def own_rates(self, line: Line) -> list[Rate]:
+        """Return the appraiser's rates that make this line of the grid."""
+        rates = self.choices.rates
+        return [rate for rate in rates if rate.column in line and rate.column in self.known]
+
     def is_assumed(self, names: Line) -> bool:
         """Whether any of these columns was assumed."""
         return any(attribute[0] in names for attribute in self.assumed)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the printable page as .html, or the grid with live formulas as .xlsx."""
+        from fitline.valuation.page import valuation_page
+        from fitline.valuation.workbook import workbook
+
+        if os.fspath(path).lower().endswith(".xlsx"):
+            with replacing(path) as file:
+                file.write(workbook(self))
+        else:
+            valuation_page(self).save(path)
 
     def to_dict(self) -> dict[str, Any]:
         """What `fitline value --json` prints."""
         names = ("value", "lower", "upper", "level", "date", "typical_value", "indicated_value")
         return {
             "target": self.model.target,
-            "unit": self.model.design.target.unit,
+            "unit": self.currency,
             "label": self.name,
             **{name: getattr(self, name) for name in names},
             "home": self._plain(self.home),
@@ -178,7 +214,7 @@ class Appraisal:
             "comparables": [self._comparable(sale) for sale in self.comparables or ()],
             "brackets": self.brackets,
             "rates": self.rates,
-            "own_rates": {r.name(self.model): r.text(self.model) for r in self.choices.rates},
+            "own_rates": {r.name: r.text(self.model) for r in self.choices.rates},
             "rejected": list(self.choices.rejected),
             "screened": self.screened,
             "flags": self.flags,
@@ -194,7 +230,16 @@ class Appraisal:
         return {name: plain(self.model, name, row[name]) for name in self.model.features}
 
     def _comparable(self, sale: Comparable) -> dict[str, Any]:
-        names = ("row", "labels", "price", "adjusted_price", "weight", "net", "gross", "kilometres")
+        names: tuple[str, ...] = (
+            "row",
+            "labels",
+            "price",
+            "adjusted_price",
+            "weight",
+            "net",
+            "gross",
+        )
+        names += ("kilometres", "distance")
         return {
             **{name: getattr(sale, name) for name in names},
             "chosen": sale.row in self.choices.chosen,

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fitline.applications import OVERRULES
 from fitline.arrays import Floats, Integers
 from fitline.data.new_rows import absent_notes, new_batches, open_new_rows
 from fitline.data.threads import in_threads
@@ -34,8 +35,7 @@ from fitline.valuation.appraisal import Valuer, check_count, need_sales
 from fitline.valuation.attribution import as_scores
 from fitline.valuation.comparables import Until
 from fitline.valuation.home import read_date
-from fitline.valuation.likeness import kilometres
-from fitline.valuation.options import OVERRULES
+from fitline.valuation.likeness import distance, in_degrees
 from fitline.valuation.records import sale_date
 from fitline.valuation.sales import label_cells, label_columns
 from fitline.valuation.tables import SavedTable
@@ -124,7 +124,7 @@ class Roll(SavedTable):
         rows = [[_("Data row"), _("Value"), _("Lower"), _("Upper")]]
         for at in range(min(len(self), SHOWN_ROWS)):
             figures = (amount(float(part[at])) for part in (self.value, self.lower, self.upper))
-            rows.append([f"{self.rows[at]:,}", *figures])
+            rows.append([str(self.rows[at]), *figures])
         return rows + [["…", "", "", ""]] * (len(self) > SHOWN_ROWS)
 
     def _figures(self) -> pl.DataFrame:
@@ -239,7 +239,8 @@ class _Comparer:
             figures = {"adjusted_price": model.design.restore(own + self.residuals[picks])}
             if pair:
                 theirs = {name: self.search.sales.batch.numbers[name][picks] for name in pair}
-                figures["kilometres"] = kilometres(pair, homes.numbers, theirs)
+                apart = distance(pair, homes.numbers, theirs)
+                figures["kilometres"] = np.where(in_degrees(pair, homes.numbers), apart, np.nan)
             found = {name: np.where(picks < 0, np.nan, v) for name, v in figures.items()}
             ranks.append(self.cells[picks].hstack(pl.DataFrame(found, nan_to_null=True)))
         return ranks

@@ -6,12 +6,14 @@ Valuations, rolls and ratio studies all start here.
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from fitline.arrays import Floats
+from fitline.data.dataset import Dataset, TableDataset
 from fitline.design.design import Design, plain_terms
 from fitline.errors import FitlineError, listing
 from fitline.formatting import figure
@@ -29,7 +31,7 @@ from fitline.model.model import Model
 from fitline.model.results.table import Cells
 from fitline.options import clash
 from fitline.spelling import Option
-from fitline.valuation.options import Rows, SaleOptions
+from fitline.valuation.options import Rows, SaleOptions, refuse
 from fitline.valuation.records import HomeDetails, are_homes, reason_text, reasons_text
 from fitline.valuation.screening import REASONS, Screening, screen_rows
 from fitline.valuation.tables import SavedTable
@@ -72,6 +74,7 @@ class Sales:
             design, table = _own_design(whole, target, assessed), whole
             names = list(filter(None, {assessed, by, *(column.name for column in design.needed)}))
         self.table, self.target, self.assessed = table, design.target.name, assessed
+        self.whole, self.options, self._cells = whole, options, dict[str, pl.Series]()
         self.by = table.columns[by] if by else None
         labels = label_columns(model, whole) if model and labelled else []
         self.identifiers = [name for name in labels if whole.columns[name].kind != "date"]
@@ -86,6 +89,14 @@ class Sales:
         self.batch = Batch.joined(batches)
         self.labels = pl.concat(pl.DataFrame(batch.raw) for batch in batches)
         self.excluded = sum(int(b.excluded.sum()) for b in batches if b.excluded is not None)
+
+    def cells(self, name: str) -> pl.Series:
+        """Return any column of the file as text. It is read when it is first asked for."""
+        if name not in self._cells:
+            batches = self.whole.batches([], raw=True)
+            parts = (pl.DataFrame(label_cells(batch.raw, [name])) for batch in batches)
+            self._cells[name] = pl.concat(parts)[name].fill_null("")
+        return self._cells[name]
 
     def require(self, found: Any, name: str) -> None:
         """Refuse the file unless some sale was `found` with an amount in this column."""
@@ -124,6 +135,19 @@ def screening_for(model: Model, table: Table, batches: Batches, options: SaleOpt
     if details and details.screening.checksum == found.checksum:
         found = found.overruled(fitted)
     return found.overruled(options)
+
+
+def market_rows(model: Model, rows: Dataset, options: SaleOptions) -> Dataset:
+    """Return the rows less those that are no market sales. Only a table's can be screened."""
+    if not isinstance(rows, TableDataset):
+        refuse(
+            _("{option} needs a table. Drop it."),
+            **{n: v or None for n, v in vars(options).items()},
+        )
+        return rows
+    table = with_model_columns(model, rows.table)
+    found = screening_for(model, table, partial(table.batches, table.columns), options)
+    return rows.without(found.indices)
 
 
 def _judged_by(model: Model, table: Table) -> list[Column]:
@@ -218,7 +242,7 @@ class ScreenedRows(SavedTable):
         for reason, count in self.counts.items():
             own = self.rows.filter(reason=reason).head(SHOWN_ROWS)
             for row, _reason, price, plausible, weight in own.iter_rows():
-                figures = [f"{row:,}", figure(price, 6), figure(plausible, 6), f"{weight:.2f}"]
+                figures = [str(row), figure(price, 6), figure(plausible, 6), f"{weight:.2f}"]
                 table.append([reason_text(reason), *figures])
             if count > SHOWN_ROWS:
                 table.append([_("… {count:,} more").format(count=count - SHOWN_ROWS), *[""] * 4])

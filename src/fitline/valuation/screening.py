@@ -80,7 +80,7 @@ class Screening:
         named = np.zeros(len(self.prices), bool)
         for row in rows:
             if not 1 <= row <= len(named):
-                text = _("{option} names row {row:,}, but the data rows run from 1 to {rows:,}.")
+                text = _("{option} names row {row}, but the data rows run from 1 to {rows}.")
                 raise FitlineError(text, option=Option(option), row=row, rows=len(named))
             named[row - 1] = True
         return named
@@ -91,7 +91,7 @@ class Screening:
         drop = self.named("drop_rows", options.drop_rows)
         for index in np.flatnonzero(keep & drop):
             raise FitlineError(
-                _("Row {row:,} is in both {keep_rows} and {drop_rows}. Take it out of one."),
+                _("Row {row} is in both {keep_rows} and {drop_rows}. Take it out of one."),
                 row=int(index) + 1,
                 keep_rows=Option("keep_rows"),
                 drop_rows=Option("drop_rows"),

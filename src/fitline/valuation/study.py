@@ -1,11 +1,13 @@
 """The ratio study that assessors are judged by: estimates over sale prices."""
 
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.applications import OVERRULES
+from fitline.arrays import Floats, Mask
 from fitline.data.tensors import is_table
 from fitline.errors import FitlineError, listing
 from fitline.io.guessing import checks_guesses
@@ -13,11 +15,12 @@ from fitline.messages import _
 from fitline.model.model import Model
 from fitline.model.results.table import Cells, ResultTable
 from fitline.options import clash, number
-from fitline.spelling import Command, Option
+from fitline.spelling import Option
 from fitline.valuation.groups import grouped
-from fitline.valuation.holdout import FOLDS, Basis, HeldOut, held_out
+from fitline.valuation.holdout import Basis, HeldOut, held_out
 from fitline.valuation.measures import ENOUGH_SALES, LEVEL, RANGES, STANDARD, Ratios, value_proxy
-from fitline.valuation.options import OVERRULES, refuse
+from fitline.valuation.options import refuse
+from fitline.valuation.price_trend import price_trend
 from fitline.valuation.records import reason_text
 from fitline.valuation.roles import is_code, values_property
 from fitline.valuation.sales import Sales
@@ -49,6 +52,7 @@ class RatioStudy(ResultTable):
     by: str | None
     groups: dict[str, Ratios]
     basis: Basis
+    date: str | None  # ISO: the day to which prices were adjusted, if they were
     counts: StudyCounts
     warnings: list[str]
 
@@ -73,33 +77,37 @@ class RatioStudy(ResultTable):
         return self.describe() + self.warnings
 
     def describe(self) -> list[str]:
-        """Say which sales were used, how to read the table, and what it finds."""
-        bases = {
-            "assessed": _("Ratios are assessed values over prices. No price is adjusted for time."),
-            "new": _(
-                "Ratios are estimates over prices, for sales that the model was not fitted on."
+        """Give the verdict on cheap and dear homes, and say which sales were used."""
+        verdicts = {
+            "regressive": _("Cheap homes are valued higher for their price than dear ones."),
+            "progressive": _("Dear homes are valued higher for their price than cheap ones."),
+            "no_bias_shown": _(
+                "The VEI and the PRB show no bias by price beyond the IAAO's range."
             ),
-            "latest": _(
-                "Ratios are estimates over prices for the latest fifth of the sales, from a refit "
-                "with the same settings on the earlier ones."
-            ),
-            "cross_validation": _(
-                "Too few of these sales are known to be new to the model. It was refitted with the "
-                "same settings {folds} times, and each sale valued by a fit that did not see it."
-            ).format(folds=FOLDS),
+            None: _("There are too few sales to judge bias by price."),
         }
-        key = _(
-            "Under each figure is its 90% confidence interval. * marks one whose whole interval is "
-            "outside the range of the IAAO's standard of 2026, and ? one that is outside by no "
-            "more than chance can explain."
-        )
-        verdicts = dict.fromkeys(self._verdict(m) for m in self.overall.outside if m != "prd")
-        return [bases[self.basis], *self._passed_over(), key, *verdicts]
+        bases = {
+            "assessed": _("Assessed values over prices, which are not adjusted for time."),
+            "new": _("Estimates over prices, for sales that the model was not fitted on."),
+            "latest": _("Estimates over the latest fifth of prices, from a refit on the others."),
+            "cross_validation": _("Estimates over prices, each from a refit without that sale."),
+        }
+        if self.date:
+            text = _("Assessed values over prices, which are adjusted for time to {date}.")
+            bases["assessed"] = text.format(date=self.date)
+        key = _("Intervals are 90%. *: outside the range. ?: outside, but perhaps by chance.")
+        return [
+            verdicts[self.overall.vertical_equity],
+            bases[self.basis],
+            key,
+            *self._passed_over(),
+        ]
 
     def to_dict(self) -> dict[str, Any]:
         return self.overall.to_dict() | {
             "trimmed": self.trimmed and self.trimmed.to_dict(),
             "basis": self.basis,
+            "date": self.date,
             "rows": asdict(self.counts),
             "standard": STANDARD,
             "level": LEVEL,
@@ -117,35 +125,17 @@ class RatioStudy(ResultTable):
         trimmed = [(_("All but outliers"), self.trimmed)] if self.trimmed else []
         return [(_("All"), self.overall), *trimmed, *self.groups.items()]
 
-    def _verdict(self, measure: str) -> str:
-        """The PRD has none: it is above its range for any noisy valuer, however fair."""
-        uneven = (
-            _("Cheap homes are valued higher for their price than dear ones."),
-            _("Dear homes are valued higher for their price than cheap ones."),
-        )
-        low_and_high = {
-            "median": (
-                _("Estimates are too low on the whole."),
-                _("Estimates are too high on the whole."),
-            ),
-            "cod": (
-                _("Estimates are closer to prices than is usual. Check that none comes from one."),
-                _("Estimates scatter too widely around sale prices."),
-            ),
-        }
-        is_high = int(getattr(self.overall, measure) > RANGES[measure][1])
-        return low_and_high.get(measure, uneven)[is_high]
-
     def _passed_over(self) -> list[str]:
         counts = self.counts
         reasons: dict[str, int | None] = {reason_text(r): n for r, n in counts.screened.items()}
-        reasons |= {_("no price above zero"): counts.unpriced, _("no estimate"): counts.unvalued}
+        lacking = _("no estimate or no date") if self.date else _("no estimate")
+        reasons |= {_("no price above zero"): counts.unpriced, lacking: counts.unvalued}
         if self.basis == "new":
             reasons[_("fitted by the model")] = counts.fitted
             reasons[_("perhaps fitted by the model")] = counts.untold
         named = listing((f"{reason} ({n:,})" for reason, n in reasons.items() if n), len(reasons))
-        text = _("Rows passed over: {reasons}. {screen} lists any that are not market sales.")
-        return [text.format(reasons=named, screen=Command("screen"))] if named else []
+        text = _("Rows passed over: {reasons}.")
+        return [text.format(reasons=named)] if named else []
 
 
 @checks_guesses
@@ -157,6 +147,7 @@ def ratio_study(
     latest: bool = False,
     target: str | None = None,
     assessment_level: float | None = None,
+    date: object = None,
     **options: Any,
 ) -> RatioStudy:
     """Return the median ratio, COD, PRD, PRB and VEI, with intervals, of the market sales.
@@ -166,11 +157,13 @@ def ratio_study(
     by: a column to group by; the target's name gives price bands.
     latest: refit the model on the earlier sales, and judge it on the latest fifth.
     assessment_level: the share of market value at which the law sets assessed values.
+    date: the day as of which they were assessed. Prices are then adjusted for time to it.
     screen, keep_rows, drop_rows: overrule the screening of the sales, as in `fit`.
     """
+    trend = None
     if isinstance(model, Model):
         text = _("A ratio study of a model has no use for {option}. Drop it.")
-        refuse(text, target=target, assessment_level=assessment_level)
+        refuse(text, target=target, assessment_level=assessment_level, date=date)
         sales = Sales(data, model, by=by, **options)
         held = held_out(model, sales, latest)
     else:
@@ -186,13 +179,19 @@ def ratio_study(
         sales = Sales(data, None, target, str(model), by, **options)
         values = sales.batch.numbers[sales.assessed or ""] / share
         # A zero is a parcel that was not assessed.
-        held = HeldOut("assessed", sales.screening.market, np.where(values > 0, values, np.nan))
+        values = np.where(values > 0, values, np.nan)
+        if date is not None:
+            trend = price_trend(sales, values, date)
+            values[np.isnan(trend.factors)] = np.nan  # such a sale has no date
+        held = HeldOut("assessed", sales.screening.market, values)
 
     known, priced = held.studied & np.isfinite(held.estimates), is_priced(sales.screening.prices)
     sales.require(held.studied, sales.target)
     sales.require(known, sales.assessed or sales.target)
     estimates, prices = held.estimates[known], sales.screening.prices[known]
-    overall, groups = Ratios.of(estimates, prices), {}
+    prices = prices * trend.factors[known] if trend else prices
+    measured = partial(Ratios.of, level_error=trend.error if trend else 0.0)
+    overall, groups = measured(estimates, prices), {}
     if column := sales.by:
         cells = sales.batch.select([column.name]).take(known)
         if by_price := column.name == sales.target:
@@ -203,7 +202,7 @@ def ratio_study(
             and is_code(model, column.name)
         )
         for name, rows in grouped(column, cells, prices, code):
-            groups[name] = Ratios.of(estimates[rows], prices[rows], vertical=not by_price)
+            groups[name] = measured(estimates[rows], prices[rows], vertical=not by_price)
     counts = StudyCounts(
         read=len(priced) - sales.excluded,
         unpriced=int((~priced).sum()) - sales.excluded,
@@ -212,12 +211,14 @@ def ratio_study(
         untold=held.untold,
         unvalued=int(held.studied.sum()) - len(prices),
     )
+    usual = _is_usual(estimates / prices)
     return RatioStudy(
         overall=overall,
-        trimmed=_trimmed(estimates, prices),
+        trimmed=None if usual.all() else measured(estimates[usual], prices[usual]),
         by=column.name if column else None,
         groups=groups,
         basis=held.basis,
+        date=trend.date if trend else None,
         counts=counts,
         warnings=_too_few(overall, groups),
     )
@@ -247,12 +248,10 @@ def study_if_suited(
         return None, [_("There is no ratio study. {reason}").format(reason=error)]
 
 
-def _trimmed(estimates: Floats, prices: Floats) -> Ratios | None:
+def _is_usual(ratios: Floats) -> Mask:
     """One gift or mistyped price can multiply a COD, so the figures are also shown without."""
-    ratios = estimates / prices
     low, high = np.quantile(ratios, [0.25, 0.75])
-    usual = np.abs(ratios - (low + high) / 2) <= (OUTLIER_RANGES + 0.5) * (high - low)
-    return None if usual.all() else Ratios.of(estimates[usual], prices[usual])
+    return np.asarray(np.abs(ratios - (low + high) / 2) <= (OUTLIER_RANGES + 0.5) * (high - low))
 
 
 def _too_few(overall: Ratios, groups: dict[str, Ratios]) -> list[str]:

@@ -1,11 +1,9 @@
 """The model's figure for one home, with what it assumes for the attributes that were left out."""
 
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from fitline.design.block import MISSING
 from fitline.errors import FitlineError
 from fitline.io.cells.typed import read_values
 from fitline.messages import _
@@ -18,16 +16,18 @@ from fitline.model.effects import (
     mostly_missing,
     quantiles,
     scores,
+    shown,
 )
 from fitline.model.flags import explain_flag
 from fitline.model.inputs import optional_columns
 from fitline.model.model import Model
 from fitline.model.prediction import Request, predict_batch
-from fitline.valuation.lines import AVERAGED, EARLIER_SALE, Line, Lines, Totals
-from fitline.valuation.records import HomeDetails
+from fitline.valuation.home import unknown_home
+from fitline.valuation.lines import AVERAGED, EARLIER_SALE, Line
+from fitline.valuation.records import HomeDetails, are_homes
+from fitline.valuation.typos import mistyped
 
 STEPS = (1, 0.5, 0.25)  # that a column's values may come in, as those of rooms and baths do
-WEAK_SUM = 1e-3  # relative to the others: a sum in which next to nothing can give way
 
 
 class Subject(NamedTuple):
@@ -41,7 +41,7 @@ class Subject(NamedTuple):
 
 
 def value_subject(
-    lines: Lines,
+    model: Model,
     row: Row,
     absent: list[Attribute],
     cells: dict[str, str],
@@ -51,10 +51,18 @@ def value_subject(
 
     `row` has the typical value of each `absent` attribute, and `cells` may number the parcel.
     """
-    model = lines.model
     names = [name for attribute in absent for name in attribute]
-    told = row | {name: _missing(model, name) for name in names if model.design.imputes}
+    blank = unknown_home(model)
+    told = row | {name: blank[name] for name in names if model.design.imputes}
     batch = batch_of(model, [told])
+    for name in mistyped(model, batch) if are_homes(model) else ():
+        text = _(
+            "{name} is {value}, far outside the sales, which run from {span}. Correct it, or "
+            "leave it out."
+        )
+        raise FitlineError(
+            text, name=name, value=shown(model, (name,), row), span=model.features[name].span()
+        )
     for column in optional_columns(model):
         parcel = read_values([column], cells, strict=False)
         batch.numbers.update(parcel.numbers)
@@ -69,7 +77,7 @@ def value_subject(
     if details := HomeDetails.of(model):
         extras[EARLIER_SALE] = float(np.sum(details.premium(batch)))
     if names and model.design.imputes:
-        row = _completed(model, told, {name: row[name] for name in names}, lines.sums)
+        row = _completed(model, told, {name: row[name] for name in names})
         extras[AVERAGED] = -float(np.diff(scores(model, batch_of(model, [told, row])))[0])
     elif names:  # a model that cannot impute does not know how far off typical values may be
         ends = [np.nan, np.nan]
@@ -79,11 +87,7 @@ def value_subject(
     )
 
 
-def _missing(model: Model, name: str) -> float | str:
-    return np.nan if model.features[name].column.kind in ("number", "date") else MISSING
-
-
-def _completed(model: Model, told: Row, typical: Row, sums: Totals | None) -> Row:
+def _completed(model: Model, told: Row, typical: Row) -> Row:
     """Fill in what was left out: levels first, so that a place lies in its district.
 
     What most sales lack, such as a nearby station, is most likely lacking here too.
@@ -94,17 +98,7 @@ def _completed(model: Model, told: Row, typical: Row, sums: Totals | None) -> Ro
     row = told | {name: likely[name] for name in levels}
     likely = typical | assumed(model, row)
     numbers = [name for name in typical if name not in levels]
-    row |= {name: _rounded(model, name, float(likely[name])) for name in numbers}
-    if sums and (free := np.array([name in numbers for name in sums.names])).any():
-        # Parts add up to their total. Each that was assumed gives way in proportion to its size.
-        values = np.array([row[name] for name in sums.names], float)
-        give = np.sqrt(np.abs(values)) * free
-        if np.isfinite(values).all():
-            misses = sums.weights @ (values - sums.mean)
-            values -= give * np.linalg.lstsq(sums.weights * give, misses, rcond=WEAK_SUM)[0]
-            moved = compress(zip(sums.names, values.tolist(), strict=True), free)
-            row |= {n: _rounded(model, n, max(v, quantiles(model, n)[0])) for n, v in moved}
-    return row
+    return row | {name: _rounded(model, name, float(likely[name])) for name in numbers}
 
 
 def _rounded(model: Model, name: str, value: float) -> float:

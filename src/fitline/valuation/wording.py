@@ -1,27 +1,29 @@
 """What a valuation says, for a terminal or a page: its headline, reasons, grid and notes."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from fitline.design.block import MISSING
 from fitline.errors import listing, suggestion
 from fitline.formatting import figure
-from fitline.messages import _, ngettext
+from fitline.messages import _
 from fitline.model import effects
-from fitline.model.effects import Attribute, Row, decimals, shown, title
+from fitline.model.effects import Attribute, Row, shown, title
 from fitline.model.flags import explain_flag
 from fitline.model.outline import with_unit
 from fitline.model.results.table import Section
-from fitline.spelling import Command, Option
-from fitline.valuation.lines import AVERAGED, OWN_TREND, Line
-from fitline.valuation.rates import Rate
+from fitline.spelling import Command, Option, listed
+from fitline.valuation.home import known_of
+from fitline.valuation.lines import EARLIER_SALE, Line
+from fitline.valuation.options import SaleOptions
 
 if TYPE_CHECKING:
     from fitline.valuation.results import Appraisal, Comparable
 
-SHOWN_LINES = 12  # of a grid, so that it fits one sheet; the smaller ones are summed
 CELL_WIDTH = 18  # so that five sales fit a wide terminal
-ALL_ROWS = 40  # in a footnote; more than a grid can have, so that every choice is listed
+SIGNED_DIGITS = 3  # of a value on the page; no valuation is surer than that
 MARK = "*"
 
 
@@ -30,7 +32,6 @@ class Reason(NamedTuple):
     value: str
     typical: str
     amount: float  # rounded, so that the printed lines add up
-    assumed: bool
 
 
 class GridCell(NamedTuple):
@@ -44,63 +45,75 @@ class GridRow(NamedTuple):
     home: str
     cells: list[GridCell]  # one for each comparable sale
     kind: str = "attribute"  # or "part" (of the attribute above), "label", "price", "share"
-    assumed: bool = False  # whether the home's value was
     rate: str = ""
 
 
-def headline(appraisal: "Appraisal") -> tuple[str, list[str]]:
-    """The value with its unit, and the sentences under it."""
+def heading(appraisal: "Appraisal") -> str:
+    name = appraisal.name
+    return _("Valuation of {name}").format(name=name) if name else _("Valuation of one home")
+
+
+def basis(appraisal: "Appraisal") -> list[str]:
+    """Say as of which day the home is valued, and in what currency."""
+    a = appraisal
+    day = _("Effective date: {date}, that of the model's latest sale.")
+    day = _("Effective date: {date}.") if a.dated else day
+    unit = _("Amounts are in the currency and unit of {target}.")
+    unit = _("Amounts are in {currency}.") if a.currency else unit
+    dates = [day.format(date=a.date)] if a.date else []
+    return [*dates, unit.format(target=a.model.target, currency=a.currency)]
+
+
+def headline(appraisal: "Appraisal", on_page: bool = False) -> tuple[str, list[str]]:
+    """Return the value with its currency, and the sentences under it. A page rounds them."""
     a, lines = appraisal, []
+    text = rounded if on_page else partial(money, a)
     if a.lower is not None and a.upper is not None:
         lines.append(
             _("{level:g}% prediction interval: {lower} to {upper}").format(
-                level=100 * a.level, lower=money(a, a.lower), upper=money(a, a.upper)
+                level=100 * a.level, lower=text(a.lower), upper=text(a.upper)
             )
         )
-    if a.date:
-        text = _("As of {date}.") if a.dated else _("As of {date}, the model's latest sale.")
-        lines.append(text.format(date=a.date))
+    lines += basis(a) if on_page else basis(a)[:-1]
     if a.model.design.transform:
         lines.append(_("This is a median: a sale is as likely to be above it as below."))
-    return with_unit(money(a, a.value), a.model.design.target.unit), lines
+    return in_currency(a, text(a.value)), lines
 
 
-def reasons(appraisal: "Appraisal", most: int = SHOWN_LINES) -> list[Reason]:
-    """A line for each attribute that was given or that matters, and one for all the others."""
+def reasons(appraisal: "Appraisal") -> list[Reason]:
+    """Return a line for each attribute that was given, and one for all that were not.
+
+    Only the sum of the latter means much: the value allows for all that they could be.
+    """
     a = appraisal
-    listed = [
+    given = [
         line
-        for rank, (line, amount) in enumerate(a.attributions.items())
-        if not a.is_assumed(line) or (rank < most and round(amount, decimals(a.model)))
-    ][: 2 * most]
-    if len(a.attributions) <= max(most, len(listed) + 1):
-        listed = list(a.attributions)
-    amounts = footed(a, a.typical_value, a.attributions, listed)
-    lines = [_reason(a, line, amount) for line, amount in zip(listed, amounts, strict=False)]
-    if count := len(a.attributions) - len(listed):
-        lines.append(Reason(others(count), "", "", amounts[-1], False))
+        for line in a.attributions
+        if line == EARLIER_SALE or any(part not in a.assumed for part in a.lines.parts(line))
+    ]
+    rest = [amount for line, amount in a.attributions.items() if line not in given]
+    amounts = footed(a, a.typical_value, [*(a.attributions[line] for line in given), sum(rest)])
+    lines = [_reason(a, line, amount) for line, amount in zip(given, amounts, strict=False)]
+    if rest:
+        lines.append(Reason(_("Not given, inferred from the rest"), "", "", amounts[-1]))
     return lines
 
 
 def _reason(a: "Appraisal", line: Line, amount: float) -> Reason:
-    """Of a line with several columns, each that was assumed says so, unless all were."""
     parts = a.lines.parts(line)
-    assumed = bool(parts) and all(part in a.assumed for part in parts)
 
-    def values(row: Row, marking: bool) -> str:
-        if len(parts) == 1:
-            return shown(a.model, line, row)
+    def values(row: Row) -> str:
         texts = []
-        for part in parts:
-            bare_number = len(part) == 1 and not shown(a.model, part, row)[:1].isalpha()
-            text = f"{part[0]} " * bare_number + shown(a.model, part, row)
-            texts.append(assumed_name(text, marking and part in a.assumed))
+        for part in (part for part in parts if part not in a.assumed):
+            text = shown(a.model, part, row)
+            is_bare_number = len(parts) > 1 and len(part) == 1 and not text[:1].isalpha()
+            texts.append(f"{part[0]} {text}" if is_bare_number else text)
         return "; ".join(texts)
 
-    home, typical = values(a.home, not assumed), values(a.typical, False)
+    typical = values(a.typical)
     if len(parts) > 1 and line[0] in a.lines.location:  # typical parts need not be one real place
         typical = _("a place of middling price")
-    return Reason(a.lines.title(line), home, typical, amount, assumed)
+    return Reason(a.lines.title(line), values(a.home), typical, amount)
 
 
 def notes(appraisal: "Appraisal") -> list[str]:
@@ -116,13 +129,11 @@ def notes(appraisal: "Appraisal") -> list[str]:
         )
     if a.assumed:
         text = _("Not given, so assumed typical: {values}. For an interval, fit the model again.")
-        if model.design.imputes:
-            text = _("Not given, so assumed from the rest, which widens the interval: {values}.")
         values = "; ".join(f"{title(t)} = {shown(model, t, a.home)}" for t in a.assumed)
+        if model.design.imputes:
+            text = _("Not given, so inferred from the rest, which widens the interval: {values}.")
+            values = ", ".join(name for attribute in a.assumed for name in attribute)
         lines.append(text.format(values=values))
-    if AVERAGED in a.attributions:
-        text = _("The value allows for all that these could be, and not for the likeliest alone.")
-        lines[-1] += f" {text}"
     if a.unused:
         lines.append(_("The model does not use {names}.").format(names=listing(a.unused)))
     if codes := a.lines.priced_codes:
@@ -132,7 +143,7 @@ def notes(appraisal: "Appraisal") -> list[str]:
         )
         lines.append(text.format(names=listing(codes), auto=Option("auto", True)))
     if a.comparables == []:
-        lines.append(_("None of the sales can be compared, or none is as early as this date."))
+        lines.append(_("No sale can be compared, as of this date and within your limits."))
     return lines
 
 
@@ -146,11 +157,11 @@ def sections(appraisal: "Appraisal") -> list[Section]:
     ]
     for line in reasons(a):
         values = (_clipped(text, 2 * CELL_WIDTH) for text in (line.value, line.typical))
-        table.append([assumed_name(line.title, line.assumed), *values, money(a, line.amount, True)])
+        table.append([line.title, *values, money(a, line.amount, True)])
     table.append([_("Value of this home"), "", "", money(a, a.value)])
     opening = [*filter(None, [a.name]), f"{a.model.target} = {worth}", *lines]
     sales = _grid_as_text(a) if a.comparables else []
-    return [opening, table, sales, reconciliation(a) + footnotes(a), a.notes]
+    return [opening, table, sales, reconciliation(a) + footnotes(a), overrules(a), a.notes]
 
 
 def _grid_as_text(appraisal: "Appraisal") -> list[list[str]]:
@@ -187,27 +198,25 @@ def _flag(appraisal: "Appraisal", flag: str) -> str:
     return f"{text} {suggestion(str(appraisal.home[name]), appraisal.model.features[name].levels)}"
 
 
-def grid(appraisal: "Appraisal", most: int = SHOWN_LINES) -> list[GridRow]:
-    """The adjustment grid: a column for each comparable sale."""
+def grid(appraisal: "Appraisal") -> list[GridRow]:
+    """Return the adjustment grid, with a column for each comparable sale."""
     a, sales = appraisal, appraisal.comparables
     if not sales:
         return []
-    rows = [*_identities(a, sales), _prices(a, _("Sale price"), [s.price for s in sales])]
-    starts, time = [sale.price for sale in sales], (a.lines.date or "",)
-    if a.lines.date:
-        moves = [footed(a, s.price, {time: s.adjustments[time]}, [time])[0] for s in sales]
-        starts = [sale.price + sale.adjustments[time] for sale in sales]
-        rows += _line(a, sales, time, moves)
+    rows = [*identities(a), _prices(a, _("Sale price"), [s.price for s in sales])]
+    starts, lines = [sale.price for sale in sales], grid_lines(a)
+    if a.date:
+        time = lines.pop(0)
+        rows += _line(a, sales, time, [footed(a, s.price, [s.adjustments[time]])[0] for s in sales])
         rows += _index(sales) if a.by_index else []
+        starts = [sale.price + sale.adjustments[time] for sale in sales]
         rows.append(_prices(a, _("Price, adjusted for time"), starts))
-    rest = [{t: n for t, n in sale.adjustments.items() if t != time} for sale in sales]
-    listed = _listed(a, sales, list(rest[0]), most)
-    amounts = [footed(a, start, own, listed) for start, own in zip(starts, rest, strict=True)]
-    for index, line in enumerate(listed):
+    amounts = [
+        footed(a, start, [sale.adjustments[line] for line in lines])
+        for start, sale in zip(starts, sales, strict=True)
+    ]
+    for index, line in enumerate(lines):
         rows += _line(a, sales, line, [own[index] for own in amounts])
-    if count := len(rest[0]) - len(listed):
-        cells = [GridCell("", money(a, own[-1], True)) for own in amounts]
-        rows.append(GridRow(others(count), "", cells))
     net = [GridCell(f"{sale.net:+.1%}", marked=sale.large_total) for sale in sales]
     return [
         *rows,
@@ -253,20 +262,8 @@ def footnotes(appraisal: "Appraisal") -> list[str]:
                 "Such a sale is weak evidence."
             ).format(mark=MARK)
         )
-    chosen, rejected, rates, screened = a.choices
-    if chosen:
-        lines.append(
-            _("Data rows that the appraiser chose: {rows}.").format(rows=listing(chosen, ALL_ROWS))
-        )
-    if screened:
-        text = _("Of those, screening takes these for no market sales: {rows}.")
-        lines.append(text.format(rows=listing(screened, ALL_ROWS)))
-    if rejected:
-        text = _("Data rows that the appraiser rejected: {rows}.")
-        lines.append(text.format(rows=listing(rejected, ALL_ROWS)))
-    if rates:
-        text = _("The appraiser's own rates, in the grid but not in the model's value: {rates}.")
-        lines.append(text.format(rates=_own_rates(a, rates)))
+    if a.assumed or any(len(known_of(sale.home)) < len(sale.home) for sale in a.comparables):
+        lines.append(_("A sale is adjusted only for what is known of both homes."))
     if a.dated:
         lines.append(_("Sales after {date} were not considered.").format(date=a.date))
     if a.screened:
@@ -275,8 +272,33 @@ def footnotes(appraisal: "Appraisal") -> list[str]:
     return lines
 
 
-def assumed_name(name: str, assumed: bool) -> str:
-    return _("{name} (assumed)").format(name=name) if assumed else name
+def overrules(appraisal: "Appraisal") -> list[str]:
+    """Return a sentence for each way in which the appraiser overruled fitline."""
+    a, choices = appraisal, appraisal.choices
+    reach = _("Only sales within {what} km were considered.")
+    if not a.in_kilometres:
+        reach = _("Only sales within {what}, in the unit of the coordinates, were considered.")
+    limits = {reach: choices.max_distance}
+    limits[_("Only sales of the last {what} months were considered.")] = choices.max_months
+    lists = {
+        _("Data rows that the appraiser chose: {what}."): choices.chosen,
+        _("Of those, screening takes these for no market sales: {what}."): choices.screened,
+        _("Data rows that the appraiser rejected: {what}."): choices.rejected,
+        _("The appraiser's own rates, in the grid but not in the model's value: {what}."): [
+            f"{rate.name} {rate.text(a.model)}" for rate in choices.rates
+        ],
+        _("The sales were read with {what}."): _given(a.sales.options) if a.sales else (),
+        _("The model was fitted with {what}."): _given(SaleOptions.of(a.model.settings)),
+    }
+    said = [(text, f"{limit:g}") for text, limit in limits.items() if limit is not None]
+    said += [(text, ", ".join(map(str, items))) for text, items in lists.items() if items]
+    return [text.format(what=what) for text, what in said]
+
+
+def _given(options: SaleOptions) -> list[Option]:
+    """Return the options that were given, as their user would type them."""
+    given = ((name, value) for name, value in vars(options).items() if value not in (None, ()))
+    return [Option(name, listed(v) if isinstance(v, tuple) else v) for name, v in given]
 
 
 def _brackets(appraisal: "Appraisal") -> Iterator[str]:
@@ -288,58 +310,64 @@ def _brackets(appraisal: "Appraisal") -> Iterator[str]:
         yield text.format(names=listing(one))
 
 
-def _listed(a: "Appraisal", sales: list["Comparable"], lines: list[Line], most: int) -> list[Line]:
-    """The lines to show: what is left of time, location, size, and then from the largest down."""
-    size = {line: max(abs(s.adjustments[line]) / s.price for s in sales) for line in lines}
-    leading = [OWN_TREND] if OWN_TREND in lines else []
-    leading += [a.lines.of(name) for name in (*a.lines.location[:1], a.lines.size) if name]
-    ranked = sorted(
-        lines, key=lambda line: (line == AVERAGED, a.is_assumed(line), -size[line], line)
-    )
-    ranked = list(dict.fromkeys(leading + ranked))
-    needed = {AVERAGED, *(line for sale in sales for line in sale.large)}
-    needed |= {a.lines.of(rate.column) for rate in a.choices.rates}
-    if len(ranked) == most + 1:
-        return ranked
-    return [line for rank, line in enumerate(ranked) if rank < most or line in needed]
+def grid_lines(a: "Appraisal") -> list[Line]:
+    """Return the grid's lines in order: time, location, size, and then from the largest down."""
+    sales = a.comparables or []
+    size = {t: max(abs(s.adjustments[t]) / s.price for s in sales) for t in sales[0].adjustments}
+    leading = [a.lines.of(n) for n in (a.lines.date, *a.lines.location[:1], a.lines.size) if n]
+    ranked = sorted(size, key=lambda line: (-size[line], line))
+    return [line for line in dict.fromkeys(leading + ranked) if line in size]
 
 
 def _line(
     a: "Appraisal", sales: list["Comparable"], line: Line, amounts: list[float]
 ) -> list[GridRow]:
-    """A row with the adjustments, and one under it for each column if there are several."""
-    parts = a.lines.parts(line)
-    if len(parts) != 1:
-        details = [_part(a, sales, part) for part in parts]
-        head = GridRow(a.lines.title(line), "", [GridCell("")] * len(sales))
-    else:
-        details, head = [], _part(a, sales, line)
-        head = head._replace(title=assumed_name(a.lines.title(line), head.assumed))
+    """Return a row with the adjustments, and one under it for each column if there are several."""
+    details = part_rows(a, line)
+    head = (
+        details.pop()
+        if len(a.lines.parts(line)) == 1
+        else GridRow("", "", [GridCell("")] * len(sales))
+    )
     cells = [
         GridCell(cell.value, money(a, amount, True), line in sale.large)
         for cell, sale, amount in zip(head.cells, sales, amounts, strict=True)
     ]
-    return [head._replace(cells=cells, kind="attribute", rate=_rate(a, line)), *details]
+    return [GridRow(a.lines.title(line), head.home, cells, rate=rate_text(a, line)), *details]
 
 
-def _part(a: "Appraisal", sales: list["Comparable"], part: Attribute) -> GridRow:
-    assumed = part in a.assumed
-    title = assumed_name(_("Coordinates") if len(part) > 1 else part[0], assumed)
-    cells = [GridCell(shown(a.model, part, sale.home)) for sale in sales]
-    return GridRow(title, shown(a.model, part, a.home), cells, "part", assumed)
+def part_rows(a: "Appraisal", line: Line) -> list[GridRow]:
+    """Return a row of values for each of the line's attributes. None is assumed."""
+
+    def text(part: Attribute, row: Row) -> str:
+        if row[part[0]] == MISSING:
+            return _("unknown")
+        return shown(a.model, part, row) if part[0] in a.model.features else str(row[part[0]])
+
+    rows = []
+    for part in a.lines.parts(line):
+        if part[0] not in (*a.known, *a.lines.location):  # a sale's place is its address too
+            continue
+        cells = [GridCell(text(part, sale.home)) for sale in a.comparables or ()]
+        name = _("Coordinates") if len(part) > 1 else part[0]
+        rows.append(GridRow(name, text(part, a.known) if part[0] in a.known else "", cells, "part"))
+    return rows
 
 
-def _own_rates(a: "Appraisal", rates: Sequence[Rate]) -> str:
-    return listing((f"{rate.name(a.model)} {rate.text(a.model)}" for rate in rates), len(rates))
-
-
-def _rate(a: "Appraisal", line: Line) -> str:
-    if own := [rate for rate in a.choices.rates if rate.column in line]:
-        return _("own rate: {rate}").format(rate=_own_rates(a, own).removeprefix(f"{line[0]} "))
-    rate = a.rates.get(line[0]) if len(line) == 1 else None
-    if not rate:
+def rate_text(a: "Appraisal", line: Line) -> str:
+    """Return the appraiser's rates for the line, or else the model's mean rate, if it has one."""
+    if own := a.own_rates(line):
+        texts = ", ".join(f"{rate.name} {rate.text(a.model)}" for rate in own)
+        return _("own rate: {rate}").format(rate=texts.removeprefix(f"{line[0]} "))
+    if not (rate := a.rates.get(line[0])) or not is_adjusted(a, line):
         return ""
     return _("about {rate} a unit").format(rate="+" * (rate > 0) + figure(float(f"{rate:.3g}"), 3))
+
+
+def is_adjusted(a: "Appraisal", line: Line) -> bool:
+    """Whether any amount on this line of the grid is large enough to be printed."""
+    digits = effects.decimals(a.model)
+    return any(round(sale.adjustments[line], digits) for sale in a.comparables or ())
 
 
 def _index(sales: list["Comparable"]) -> list[GridRow]:
@@ -350,13 +378,16 @@ def _index(sales: list["Comparable"]) -> list[GridRow]:
     return [GridRow(_("Market index"), "", cells, "part")]
 
 
-def _identities(a: "Appraisal", sales: list["Comparable"]) -> list[GridRow]:
-    named = {_("Data row"): [f"{sale.row:,}" for sale in sales]}
+def identities(a: "Appraisal") -> list[GridRow]:
+    """Return the rows that say which sale each is, and how far it lies."""
+    sales = a.comparables or []
+    named = {_("Data row"): [str(sale.row) for sale in sales]}
     for name in dict.fromkeys(name for sale in sales for name in sale.labels):
         named[name] = [sale.labels.get(name, "") for sale in sales]
-    if any(sale.kilometres is not None for sale in sales):
-        distances = ["" if s.kilometres is None else f"{s.kilometres:.2f}" for s in sales]
-        named[_("Distance, km")] = distances
+    if a.lines.is_mapped(a.known):
+        name = _("Distance, km") if a.in_kilometres else _("Distance, in the map's unit")
+        form = ".2f" if a.in_kilometres else ",.0f"
+        named[name] = ["" if s.distance is None else format(s.distance, form) for s in sales]
     return [
         GridRow(name, a.labels.get(name, ""), list(map(GridCell, texts)), "label")
         for name, texts in named.items()
@@ -371,24 +402,26 @@ def money(appraisal: "Appraisal", amount: float, signed: bool = False) -> str:
     return effects.money(appraisal.model, amount, signed)
 
 
-def others(count: int) -> str:
-    """The title of the line that sums those not shown."""
-    text = ngettext("{count} other attribute", "{count} other attributes", count)
-    return text.format(count=count)
+def rounded(amount: float) -> str:
+    """Return the amount to as many digits as an appraiser would sign."""
+    return figure(float(f"{amount:.{SIGNED_DIGITS}g}"), SIGNED_DIGITS)
 
 
-def footed(
-    appraisal: "Appraisal", start: float, amounts: dict[Line, float], listed: list[Line]
-) -> list[float]:
-    """The listed amounts and the sum of the rest, rounded so that they still lead to the total."""
+def in_currency(appraisal: "Appraisal", text: str) -> str:
+    """Put a sign such as $ or S$ before the amount, and a word after it."""
+    unit = appraisal.currency
+    return unit + text if unit and unit[-1] in "$£€¥₹₩" else with_unit(text, unit)
+
+
+def footed(appraisal: "Appraisal", start: float, exact: list[float]) -> list[float]:
+    """Round the amounts so that they still lead from `start` to the total."""
     digits = effects.decimals(appraisal.model)
-    exact = [amounts[t] for t in listed] + [sum(n for t, n in amounts.items() if t not in listed)]
-    rounded = [round(amount, digits) for amount in exact]
-    short = round(start + sum(exact), digits) - round(start, digits) - sum(rounded)
+    amounts = [round(amount, digits) for amount in exact]
+    short = round(start + sum(exact), digits) - round(start, digits) - sum(amounts)
     step = math.copysign(10.0**-digits, short)
     nearest = sorted(
-        range(len(exact)), key=lambda p: (not exact[p], (rounded[p] - exact[p]) / step)
+        range(len(exact)), key=lambda p: (not exact[p], (amounts[p] - exact[p]) / step)
     )
     for index in nearest[: round(short / step)]:
-        rounded[index] += step
-    return rounded
+        amounts[index] += step
+    return amounts

@@ -8,7 +8,7 @@ from fitline import plots
 from fitline.data.profile import Profile, inspect
 from fitline.messages import current_language
 from fitline.valuation.market_index import MarketIndex
-from fitline.valuation.options import row_numbers
+from fitline.valuation.options import SaleOptions, row_numbers
 from fitline.valuation.records import reason_text
 from fitline.valuation.sales import ScreenedRows, screen
 from fitline.valuation.study import RatioStudy, ratio_study
@@ -43,6 +43,8 @@ def _study(fit: Fit, assessed: str, by: str, latest: str, level: str) -> RatioSt
     if level:
         options["assessment_level"] = number("assessment_level", level)
     if assessed:
+        overruled = SaleOptions.of(fit.model.settings)  # on this page, for this same file
+        options |= {name: getattr(overruled, name) for name in OVERRULES}
         options["target"] = fit.model.target
     with TURNS:  # it may fit the model again several times
         return ratio_study(assessed or fit.model, fit.file.path, by or None, **options)

@@ -1,0 +1,47 @@
+"""The sales behind each rate of a grid, so that a reviewer sees which adjustments rest on few."""
+
+import numpy as np
+
+from fitline.design.block import levels_of
+from fitline.messages import _
+from fitline.model.effects import Attribute, Row, batch_of, quantiles, shown
+from fitline.model.model import Model
+from fitline.model.results.table import Cells
+from fitline.valuation import wording
+from fitline.valuation.home import known_of
+from fitline.valuation.results import Appraisal
+
+
+def support(appraisal: Appraisal) -> Cells:
+    """Return a heading, and a row for each column by which some sale is adjusted."""
+    a, rows = appraisal, [[_("Adjustment"), _("Rate"), _("Sales in the model's fit")]]
+    homes = [a.known, *(known_of(sale.home) for sale in a.comparables or ())]
+    for line in wording.grid_lines(a) if a.comparables else ():
+        name, rate = a.lines.title(line), wording.rate_text(a, line)
+        if a.own_rates(line):
+            rows.append([name, rate, _("none: it is the appraiser's")])
+        elif wording.is_adjusted(a, line):
+            for part in (part for part in a.lines.parts(line) if part[0] in a.known):
+                having = [home for home in homes if home.keys() >= set(part)]
+                named = name if part == line else f"{name}: {', '.join(part)}"
+                rows.append([named, rate, _counted(a.model, part, having)])
+    return rows
+
+
+def _counted(model: Model, part: Attribute, homes: list[Row]) -> str:
+    """Count the sales at each level that these homes have, or else all with a known value."""
+    name, stats = part[0], model.column_stats
+    if name in stats.counts:
+        codes, keys, _labels = levels_of(batch_of(model, homes, part), name)
+        counts = [stats.counts[name].get(keys[code]) for code in codes]
+    else:
+        extent = stats.extents[name]
+        if not np.isin(quantiles(model, name), (extent.low, extent.high)).all():
+            return f"{extent.count:,}"
+        # A number with two values, such as a mark for waterfront, is counted by its mean.
+        ones = round(extent.count * (extent.mean - extent.low) / (extent.high - extent.low))
+        counts = [ones if home[name] == extent.high else extent.count - ones for home in homes]
+    found = dict(zip((shown(model, part, home) for home in homes), counts, strict=True))
+    return "; ".join(
+        f"{level}: {f'{n:,}' if n else _('few or none')}" for level, n in found.items()
+    )
