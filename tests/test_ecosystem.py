@@ -47,6 +47,11 @@ def test_residuals_of_arrays_and_of_a_penalised_fit_skip_held_out_rows(shops):
     assert_allclose(residuals, y - model.predict(x) + 0 * residuals)
 
 
+def test_clusters_that_came_as_an_array_are_not_asked_for_again(shops):
+    model = fitline.fit("sales ~ price", shops, cluster_by=shops.shop.to_numpy())
+    assert_allclose(model.residuals(shops), smf.ols("sales ~ price", shops).fit().resid)
+
+
 class OnlyOnce:
     """A stream with no other attribute, which like a database's cursor is empty once read."""
 
@@ -74,6 +79,12 @@ def test_a_query_is_a_table(shops, wrap):
     assert_allclose(plain.coef, fitline.fit(shops, "sales", features=["price", "size"]).coef)
     assert fitline.fit(query(), "sales").update(query()).account.rows_used == 600
     assert fitline.fit(data=query(), target="sales", auto=True).account.rows_used == 300
+
+
+def test_a_type_that_cannot_be_read_gets_a_message():
+    query = duckdb.sql("SELECT range AS y, to_months(range::INT) AS wait FROM range(9)")
+    with pytest.raises(fitline.FitlineError, match=r"interval.*Select only"):
+        fitline.fit(query, "y")
 
 
 def test_maketables_prints_what_it_does_for_pyfixest(shops):

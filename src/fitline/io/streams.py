@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from fitline.errors import FitlineError
+from fitline.messages import _
+
 
 def is_stream(data: Any) -> bool:
     """Whether `data` is such a table. Frames and series have the interface too, but are arrays."""
@@ -14,4 +17,8 @@ def collected(data: Any) -> Any:
         return data
     import polars as pl
 
-    return pl.DataFrame(data)
+    try:
+        return pl.DataFrame(data)
+    except pl.exceptions.PolarsError as error:
+        text = _("The table cannot be read ({reason}). Select only numbers, dates and text.")
+        raise FitlineError(text, reason=str(error).partition(". ")[0]) from error

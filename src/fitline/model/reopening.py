@@ -32,9 +32,9 @@ def rows_like(
 ) -> Dataset:
     """The rows of a table, or of arrays `data` and `y`, under an existing design.
 
-    If `clustered`, a row is left out that lacks a cluster in a column that `reading` names.
+    If `clustered`, the table must have the design's clusters, and a row without one is left out.
     """
-    if not (clustered and reading and reading.cluster_by):
+    if not clustered:
         design = replace(design, clusters=None)
     if weights is not None and not design.weights:
         raise unweighted()
@@ -45,7 +45,8 @@ def rows_like(
 
 def fitted_rows(model: "Model", data: Any, y: Any = None, weights: Any = None) -> Dataset:
     """The rows that `model` was fitted on, given its data again."""
-    rows = rows_like(model.imputing_design, data, y, weights, model.settings, clustered=True)
+    clustered = bool(model.table_schema.named("cluster"))  # and not by an array
+    rows = rows_like(model.imputing_design, data, y, weights, model.settings, clustered)
     return training_rows(rows, model.settings)
 
 

@@ -17,6 +17,7 @@ from fitline.io.names import find_name, unique_names, well_formed
 from fitline.io.notes import Note
 from fitline.io.sources.page import Chunk
 from fitline.io.sources.sheet import unambiguous
+from fitline.io.streams import collected
 from fitline.messages import _
 
 DATE_INDEX = "date"  # the name of an index of dates that has none
@@ -81,7 +82,7 @@ def to_frame(data: Any) -> pl.DataFrame:
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
     if hasattr(data, "__arrow_c_stream__"):
-        return plain_types(pl.DataFrame(data))
+        return plain_types(pl.DataFrame(collected(data)))
     raise FitlineError(
         _(
             "Expected a table, but got {kind}. Pass a file's path, a pandas, Polars or Arrow "

@@ -165,9 +165,7 @@ class _LevelChange(_Slope):
 def _effects_of(model: "Model", name: str) -> Iterator[_Slope]:
     """A number's slope, or a category's changes from its baseline."""
     stats, column_map = model.column_stats, model.column_map
-    if model.features[name].column.is_boolean and name in model.design.measured:
-        yield _LevelChange(model, name, name, "0", "1")
-    elif name in model.design.measured:
+    if name in model.design.measured:
         yield _Slope(model, name, name)
     else:
         keys = sorted(stats.counts[name].keys() - {MISSING})
