@@ -114,6 +114,8 @@ def scattered():
     estimator("Lasso", x, y, alpha=2e-4)
     estimator("Ridge", x, y)
     estimator("Ridge", x, y, tol=1e-10)
+    x = sparse.random_array((3_000, 100_000), density=0.002, rng=rng, format="csr")
+    estimator("Ridge", x, x[:, :2_000] @ rng.normal(size=2_000) + rng.normal(size=3_000))
     x = sparse.random_array((500_000, 500), density=0.01, rng=rng, format="csr")
     estimator("Ridge", x, x @ rng.normal(size=500) + rng.normal(size=500_000))
 

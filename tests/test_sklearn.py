@@ -317,3 +317,12 @@ def test_a_sparse_ridge_refuses_a_weight_that_would_cancel_its_digits():
     x, weights = rng.normal(size=(50, 3)), np.append(1e16, np.ones(49))
     with pytest.raises(ValueError, match="A few rows have weights"):
         pair("Ridge")[0].fit(sparse.csr_array(x), x.sum(axis=1), weights)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_ridge_on_very_wide_sparse_rows_reaches_the_optimum(intercept):
+    rng = np.random.default_rng(0)
+    x = sparse.random_array((300, 8_000), density=0.05, rng=rng, format="csr")
+    y, weights = 50 + rng.normal(size=300), rng.uniform(0, 2, 300)
+    mine = ours.Ridge(3, fit_intercept=intercept, tol=1e-11).fit(x, y, weights)
+    assert_same(mine, theirs.Ridge(3, fit_intercept=intercept).fit(x.toarray(), y, weights))

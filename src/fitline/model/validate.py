@@ -69,8 +69,8 @@ def rehearse(model: "Model") -> "Model":
         with suppress(FitlineError):  # a sound model may refuse a row, too
             predict_batch(model, row, Request(0.95))
     require(model.settings.method in METHODS, "method")
-    turned = model.unpenalised and model.unpenalised.preconditioned
-    for stats in filter(None, [model.stats, turned and turned.stats]):
+    turned = model.unpenalised.preconditioned if model.unpenalised else None
+    for stats in filter(None, [model.stats, turned.stats if turned else None]):
         vectors = stats.origin, stats.offset, stats.low, stats.high, (stats + stats).cross
         require(set(map(len, vectors)) == {model.column_map.dense + 1} and stats.count > 0, "stats")
         require(bool(model.column_stats + model.column_stats), "column_stats")

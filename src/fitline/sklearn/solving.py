@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fitline.arrays import Floats
+from fitline.data.threads import one_blas_thread
 from fitline.messages import _
 from fitline.sklearn.outcome import TargetFit
 from fitline.sklearn.state import Arrays, Summed, TrainingState
@@ -17,7 +18,7 @@ from fitline.solvers.least_squares import LeastSquaresSolution, least_squares
 from fitline.solvers.paths import MAX_STEPS, PenalisedFit, fit_at
 from fitline.solvers.penalty import Penalty
 from fitline.solvers.refinement import Refiner
-from fitline.solvers.ridge import CG_STEPS, IterativeRidge
+from fitline.solvers.ridge import CG_STEPS, IterativeRidge, iterated_dual
 
 DENSE_CELLS = 1_000_000  # a sparse matrix this small is solved as a dense one
 LARGE_SPARSE = 100_000  # stored values; with fewer, an exact solve takes no time worth saving
@@ -70,15 +71,19 @@ def _solution(
     )
 
 
+@one_blas_thread()  # waking threads costs more than the dot products do
 def iterated_fits(
     rows: Arrays, intercept: bool, alphas: Floats, tolerance: float = 0.0, steps: int = CG_STEPS
 ) -> list[TargetFit]:
     """Ridge, or least squares at an alpha of 0, on large sparse rows by conjugate gradients."""
     outcomes = []
     for matrix, alpha in zip(rows.datafits(intercept, by_column=False), alphas, strict=True):
-        solver = IterativeRidge(matrix, RIDGE, tolerance, steps)
-        (coef,) = solver.path(np.array([alpha]))
-        fit = TargetFit(float(matrix.intercepts(coef)), coef, converged=solver.converged)
+        if alpha and matrix.width > matrix.count:
+            coef, converged = iterated_dual(matrix, alpha, tolerance, steps)
+        else:
+            solver = IterativeRidge(matrix, RIDGE, tolerance, steps)
+            coef, converged = solver.path(np.array([alpha]))[0], solver.converged
+        fit = TargetFit(float(matrix.intercepts(coef)), coef, converged=converged)
         outcomes.append(replace(fit, method="ridge", penalty=RIDGE, alpha=alpha) if alpha else fit)
     return outcomes
 

@@ -201,11 +201,16 @@ class Matrix(Datafit):
 
     def covariances(self, values: Floats) -> Floats:
         """The covariance of each term with values that are already centred."""
-        return self._transposed @ (self.share * values)  # type: ignore[no-any-return]
+        return self.sums(self.share * values)
 
-    def curvature(self, direction: Floats) -> Floats:
-        """The Hessian times a vector."""
-        return self.covariances(self._factor @ direction - self.shift[:-1] @ direction)
+    def sums(self, values: Floats) -> Floats:
+        """The sum of each term times the rows' values."""
+        return np.asarray(self._transposed @ values)
+
+    def fitted(self, coef: Floats) -> Floats:
+        """The centred terms times these coefficients."""
+        products = self._factor @ coef
+        return np.asarray(products - self.intercept * (self.share @ products))
 
     def neg_gradient_among(self, columns: Integers) -> Callable[[Floats], Floats]:
         """A cheaper `neg_gradient` on these columns, while the other coefficients are zero."""

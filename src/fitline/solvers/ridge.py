@@ -192,7 +192,7 @@ class IterativeRidge:
         limits = [self._tolerance**2 * (unit @ self._at_zero**2) for unit in units]
 
         def hessian(vector: Floats) -> Floats:
-            product = self.matrix.curvature(vector)
+            product = self.matrix.covariances(self.matrix.fitted(vector))
             product += ridge * vector
             return product
 
@@ -206,3 +206,24 @@ class IterativeRidge:
         self._coef = self._coef + step
         self.converged &= reached and bool(np.isfinite(step).all())
         return self._coef
+
+
+def iterated_dual(
+    matrix: Matrix, alpha: float, tolerance: float, max_steps: int
+) -> tuple[Floats, bool]:
+    """Ridge on wide sparse rows with one positive alpha, and whether it converged.
+
+    The unknowns are the rows' multipliers, so a step handles short vectors. It stops when the
+    fitted values are within `tolerance` of the optimum's, as a share of the target's spread.
+    """
+    root = np.sqrt(matrix.share)
+    right = root * (matrix.y - matrix.shift[-1])
+    limit = max(tolerance, CG_TOLERANCE) ** 2 * (right @ right)
+
+    def kernel(dual: Floats) -> Floats:
+        return root * matrix.fitted(matrix.sums(root * dual)) + alpha / matrix.weight * dual
+
+    dual, reached = conjugate_gradients(
+        kernel, np.asarray, right, lambda r: r @ r > limit, max_steps
+    )
+    return matrix.sums(root * dual), reached

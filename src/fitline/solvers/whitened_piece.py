@@ -35,7 +35,7 @@ class Arrow:
         own = 1 / np.where(self.diagonal > 0, self.diagonal, np.inf)
         means = self.mixed * own[:, None]
         within = np.linalg.pinv(self.plain - self.mixed.T @ means, SINGULAR, hermitian=True)
-        return ArrowInverse(own, means, within)
+        return ArrowInverse(own, means, np.asarray(within))
 
 
 class ArrowInverse(NamedTuple):
