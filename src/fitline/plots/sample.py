@@ -90,6 +90,8 @@ def sample_for(
 
 
 def has_leverage(model: Model) -> bool:
+    if any(part.why_no_influence() for part in model.parts):
+        return False
     sparse = "" in model.column_map.groups  # its inverse Gram matrix takes no dense rows
     return bool(
         not sparse and model.noise.inverse_gram and model.goodness.rank and model.goodness.df_resid
