@@ -231,7 +231,7 @@ def test_a_lag_stays_within_its_unit(homes, time):
         homes, shifted = homes.drop(100), shifted.drop(100)
     model = fitline.fit(f"price ~ lag(area, by=agent{time})", homes)
     np.testing.assert_allclose(model.coef, smf.ols("price ~ before", shifted).fit().params[1:])
-    with pytest.raises(fitline.FitlineError, match=r"same 'year'.*by=region"):
+    with pytest.raises(fitline.FitlineError, match=r"same 'year'.*entity="):
         fitline.fit("price ~ lag(area, time=year)", homes)
 
 

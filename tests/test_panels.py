@@ -117,7 +117,7 @@ def test_errors_are_pyfixests(effects, options, vcov, weights):
 @pytest.mark.parametrize("kind", ["hc0", "hc1", "hc2", "hc3", "hac"])
 def test_robust_errors_are_those_of_the_dummies_without_singletons(kind):
     frame, lags = simulated(), 3 if kind == "hac" else None
-    ours = fitline.fit(THREE, frame, errors=kind, lags=lags)
+    ours = fitline.fit(THREE, frame, errors=kind, lags=lags, guess=False)  # in the rows' order
     options = {"maxlags": lags, "use_correction": True} if lags else {}
     shared = without_singletons(frame, ["person", "firm", "year"])
     theirs = dummies(THREE, shared, cov_type=kind.upper(), cov_kwds=options)
@@ -273,7 +273,9 @@ def test_rows_that_lack_a_level_are_left_out_and_counted():
     assert fitline.fit(THREE, frame, missing="keep").account.rows_used == len(frame) - 5
 
 
-@pytest.mark.parametrize("options", [{"cluster_by": ["state", "firm"]}, {"errors": "hac"}])
+@pytest.mark.parametrize(
+    "options", [{"cluster_by": ["state", "firm"]}, {"errors": "hac", "time": "year"}]
+)
 def test_a_file_that_is_read_in_passes_gives_the_same(options, tmp_path, monkeypatch):
     frame = simulated(rows=2_000)
     frame.to_csv(path := tmp_path / "panel.csv", index=False)

@@ -48,6 +48,7 @@ class Expression:
     parts: tuple["Expression", ...] = ()
     start: int = field(default=0, compare=False)  # its place in the text, from 0
     depth: int = field(default=0, compare=False)
+    text: str = field(default="", compare=False)  # as it was written, if it is an argument
 
 
 class Token(NamedTuple):
@@ -196,7 +197,8 @@ class Parser:
                 self.index += 2
                 items.append(self._node("keyword", text, (self.either(),), start))
             else:
-                items.append(self.either())
+                item = self.either()
+                items.append(replace(item, text=self.text[start : self.token.start].strip()))
             if not self.take(","):
                 break
         self.leave(closing)

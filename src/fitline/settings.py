@@ -99,6 +99,8 @@ class TermOptions(Options):
     exclude: tuple[str, ...] = option(NAMES, lambda: _("Leave these out, though they suit."), ())
     include: tuple[str, ...] = option(NAMES, lambda: _("Use these beside those that suit."), ())
     weights: str | None = option(COLUMN, lambda: _("The column of row weights."))
+    time: str | None = option(COLUMN, lambda: _("The column of dates, or of period numbers."))
+    entity: str | None = option(COLUMN, lambda: _("The column that names a panel's units."))
     intercept: bool = option(SWITCH, lambda: _("Whether to fit an intercept."), True)
     missing: Literal["keep", "drop"] | None = option(
         choice(("keep", "drop")),
@@ -125,9 +127,6 @@ class FitOptions(Options):
     )
     test_size: float | None = option(REAL, lambda: _("The share of rows to hold out for testing."))
     test_latest: bool = option(SWITCH, lambda: _("Hold out the latest rows by date."), False)
-    time: str | None = option(
-        COLUMN, lambda: _("With channels or --test-latest: the column of dates.")
-    )
     seed: int = option(WHOLE, lambda: _("The seed of random draws; 0 by default."), 0)
     exact_update: bool = option(
         SWITCH,

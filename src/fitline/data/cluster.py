@@ -106,8 +106,10 @@ class DaskDataset(Dataset):
 def remote_dataset(table: Table, design: Design) -> DaskDataset:
     """The rows of a table that `dask_table` opened."""
     assert isinstance(table.remote, RemoteRows)
-    if any(column.lag for column in design.columns):
+    if design.is_lagged:
         raise not_distributed("lag()")
+    if table.settings.errors == "hac" and TableDataset(design=design, table=table).times():
+        raise not_distributed(_("Putting rows in order of time"))
     parts = table.remote.parts.beside(table.remote.arrays)
     return DaskDataset(design=design, parts=parts, table=table)
 

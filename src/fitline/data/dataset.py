@@ -20,10 +20,11 @@ from fitline.design.encoding import LeftOut, cut, encode
 from fitline.errors import FitlineError
 from fitline.io.account import Account, Repeats
 from fitline.io.batch import Batch
-from fitline.io.derived import stored, with_derived
+from fitline.io.derived import rows_in_time, stored, with_derived
 from fitline.io.notes import Note
 from fitline.io.schema.codes import find_codes, suspect_columns
 from fitline.io.schema.roles import Schema
+from fitline.io.timeline import Timeline
 from fitline.messages import _
 
 if TYPE_CHECKING:
@@ -56,6 +57,8 @@ class Blocks(Protocol):
     def design(self) -> Design: ...
 
     def reduce(self, work: Work[Any]) -> Any: ...
+
+    def times(self) -> tuple[Timeline, Batch] | None: ...
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -113,6 +116,10 @@ class Dataset(ABC):
     def notes(self) -> tuple[Note, ...]:
         """What reading skipped or repaired."""
         return ()
+
+    def times(self) -> tuple[Timeline, Batch] | None:
+        """The timeline and its columns in all rows, unless the rows are one series in order."""
+        return None
 
     def local(self, what: str) -> "Dataset":
         """These rows, for work that must collect them. On a cluster, an error that names `what`."""
@@ -186,6 +193,12 @@ class TableDataset(Dataset):
     def count(self) -> int:
         return self.table.count_rows()
 
+    def times(self) -> tuple[Timeline, Batch] | None:
+        if not (timeline := self.design.timeline) or not timeline.columns:
+            return None
+        rows = rows_in_time(self.table, timeline)
+        return None if timeline.is_in_order(rows) else (timeline, rows)
+
     def batches(self, fingerprints: bool = False) -> Iterator[Batch]:
         beside, stop = self.slots.columns(self.design), 0
         names = [column.name for column in stored(self.design.needed) if column.name not in beside]
@@ -193,7 +206,7 @@ class TableDataset(Dataset):
         batches = self.table.batches(names, fingerprints=fingerprints, progress=self.progress)
         read = self.table.columns  # a method may have found more codes than reading did
         recoded = [c for c in self.design.columns if c.missing_codes and c != read.get(c.name, c)]
-        for batch in with_derived(self.table, self.design.needed, batches):
+        for batch in with_derived(self.table, self.design.needed, self.design.timeline, batches):
             batch.numbers = batch.numbers | {
                 c.name: c.without_codes(batch.numbers[c.name])
                 for c in recoded

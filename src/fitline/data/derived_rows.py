@@ -8,6 +8,8 @@ from typing import Any, Generic, TypeVar
 from fitline.data.dataset import Blocks
 from fitline.data.threads import add, in_threads
 from fitline.design.design import Design
+from fitline.io.batch import Batch
+from fitline.io.timeline import Timeline
 
 P = TypeVar("P")
 HELD_CELLS = 100_000_000  # 800 MB; more rows than fit in that are read again for each pass
@@ -27,6 +29,9 @@ class DerivedRows(Generic[P]):
         if self.held is None:
             return self.source.reduce(partial(_over_pieces, self.prepare, work))
         return reduce(add, in_threads(partial(work, piece) for piece in self.held))
+
+    def times(self) -> tuple[Timeline, Batch] | None:
+        return self.source.times()
 
 
 def can_hold(cells: int) -> bool:

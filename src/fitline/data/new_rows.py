@@ -33,8 +33,9 @@ def open_new_rows(
     """A table in which every row keeps its place, with the model's columns that it has."""
     from fitline.io.inputs import open_table
 
-    reading, columns = replace(reading, every_row=True), stored(design.columns)
     lagged = stored(column for column in design.columns if column.lag)
+    lagged += design.lag_columns if lagged else []
+    reading, columns = replace(reading, every_row=True), stored([*design.columns, *lagged])
     try:
         return open_table(data, reading, columns, optional)
     except AbsentColumns as absent:
@@ -50,7 +51,8 @@ def open_new_rows(
 def new_batches(design: Design, table: "Table", **options: Any) -> Iterator[Batch]:
     """One pass over such a table, with gaps in the columns that it lacks."""
     absent = _absent(design, table)
-    for batch in with_derived(table, design.columns, table.batches(list(table.columns), **options)):
+    batches = table.batches(list(table.columns), **options)
+    for batch in with_derived(table, design.columns, design.timeline, batches):
         for column in absent:
             if column.kind in ("number", "date"):
                 batch.numbers[column.name] = np.full(batch.size, np.nan)

@@ -55,7 +55,8 @@ def require_one_date(design: Design, settings: Settings) -> None:
 
 
 def _dates(design: Design, time: str | None) -> list[Column]:
-    return [c for c in design.columns if c.kind == "date" and time in (None, c.name)]
+    dates = [c for c in design.columns if c.kind == "date" and time in (None, c.name)]
+    return dates or [column for column in design.lag_columns if column.name == time]
 
 
 def _latest(rows: Dataset, wanted: int, time: str | None) -> Mask:

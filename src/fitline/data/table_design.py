@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from fitline.data.time_finding import timeline_of
 from fitline.design.design import Design, plain_terms
 from fitline.design.formula import Formula, parse_formula
 from fitline.errors import FitlineError, listing
@@ -40,6 +41,7 @@ def table_design(
         settings = replace(settings, target=settings.formula, formula=None)
     if settings.formula:
         dates = [column.name for column in table.columns.values() if column.kind == "date"]
+        dates = [table.column(settings.time).name] if settings.time else dates
         formula = parse_formula(settings.formula, table.column, others, dates, settings.intercept)
     elif y:
         aside = {*reserved, *table.index}
@@ -72,10 +74,15 @@ def table_design(
             )
         )
     lags = {column.name: column for column in formula.lags}
-    parts = [*(term.columns for term in formula.terms), *formula.absorbed]
+    terms = filter(None, (*formula.terms, formula.offset))
+    parts = [*(term.columns for term in terms), *formula.absorbed]
     names = dict.fromkeys(name for columns in parts for name in columns)
     features = tuple(lags.get(name) or table.column(name) for name in names)
-    used = [column.name for column in stored(features) if column != formula.target]
+    used = [
+        column.name
+        for column in stored(features)
+        if column not in formula.target.inputs or column in features
+    ]
     design = Design(
         y or _target(table, formula.target),
         features,
@@ -89,7 +96,10 @@ def table_design(
         explicit=bool(settings.formula),
         pools=settings.guess and not settings.features,
         absorbed=formula.absorbed,
+        offset=formula.offset,
     )
+    if timeline := timeline_of(table, settings, design, formula.timeline):
+        design = replace(design, timeline=timeline)
     if chosen and not settings.formula:
         schema = chosen[0]
     else:
@@ -111,7 +121,7 @@ def _named(table: "Table", name: str) -> list[Column]:
 
 def _target(table: "Table", column: Column) -> Column:
     """The target's column, which must hold numbers unless it is arithmetic on others."""
-    return column if column.operands else _numbers(table, column.name)
+    return column if column.operands or column.lag else _numbers(table, column.name)
 
 
 def _numbers(table: "Table", name: str) -> Column:

@@ -17,16 +17,24 @@ POOLED = "\x00"  # the key of the level that its rare levels make together
 
 def levels_of(batch: Batch, name: str) -> Levels:
     """A column's levels, numbers such as postcodes included, with gaps as the last level."""
-    if name in batch.levels:
-        codes, keys, labels = batch.levels[name]
-    else:
-        values = batch.numbers[name]
-        distinct, indices = np.unique(values, return_inverse=True)
-        keys = labels = [number_key(value) for value in distinct.tolist() if value == value]
-        codes = np.where(np.isnan(values), -1, indices).astype(np.int32)
+    codes, keys, labels = batch.levels.get(name) or _number_levels(batch.numbers[name])
     if len(codes) and codes.min() < 0:
         return Levels(np.where(codes < 0, len(keys), codes), [*keys, MISSING], [*labels, MISSING])
     return Levels(codes, keys, labels)
+
+
+def sum_coded(values: Levels | Floats, keys: tuple[str, ...]) -> Floats:
+    """A dummy for each level but the last, which is −1 in them all. A new level is all zeros."""
+    codes, own, _labels = values if isinstance(values, Levels) else _number_levels(values)
+    dummies = np.equal.outer(np.array(own, str), keys).astype(float)
+    table = np.vstack([dummies[:, :-1] - dummies[:, -1:], np.full(len(keys) - 1, np.nan)])
+    return table[codes]
+
+
+def _number_levels(values: Floats) -> Levels:
+    distinct, indices = np.unique(values, return_inverse=True)
+    keys = [number_key(value) for value in distinct.tolist() if value == value]
+    return Levels(np.where(np.isnan(values), -1, indices).astype(np.int32), keys, keys)
 
 
 def number_key(value: float) -> str:
@@ -97,7 +105,7 @@ class Block:
     """Some usable rows of a source."""
 
     x: Tensor  # (rows, dense columns), of any real type and order; perhaps the caller's own memory
-    y: Tensor  # on the fitted scale
+    y: Tensor  # on the fitted scale, less any offset
     weights: Tensor | None
     where: range | Integers  # see `indices`
     groups: tuple[Coded | Scattered, ...] = ()
@@ -107,6 +115,7 @@ class Block:
     second_clusters: Levels | None = None
     absorbed: Batch | None = None  # the columns of absorbed effects, and then of any clusters
     leverage: Floats | None = None  # at weight 1, from effects that were taken out of x and y
+    offset: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.where)
@@ -116,6 +125,10 @@ class Block:
         """Each row's 0-based index in the whole source, whatever the batches and workers."""
         where = self.where
         return np.arange(where.start, where.stop, where.step) if isinstance(where, range) else where
+
+    def with_offset(self, values: Floats) -> Floats:
+        """Targets or fitted values of these rows, with the offset put back."""
+        return values if self.offset is None else values + self.offset
 
     @property
     def has_gaps(self) -> bool:
@@ -174,4 +187,5 @@ class Block:
             source=None,
             absorbed=self.absorbed and self.absorbed.take(rows),
             leverage=None if self.leverage is None else self.leverage[rows],
+            offset=None if self.offset is None else self.offset[rows],
         )

@@ -4,19 +4,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from fitline.design.bands import ENDLESS
 from fitline.design.design import Factor, plain_factor
 from fitline.design.functions import all_functions
 from fitline.expressions import Expression, Parser
-from fitline.io.batch import Column, Lag
-from fitline.io.conditions import ELEMENTWISE, TRUTHS, Arithmetic, Binder
+from fitline.io.batch import Column
+from fitline.io.conditions import ELEMENTWISE, LAGS, TRUTHS, Arithmetic
+from fitline.io.derived import DerivedColumns
 from fitline.messages import _
 
 CATEGORICAL = ("C", "factor", "as.factor", "relevel")
 TREATMENT = ("Treatment", "contr.treatment")
+SUM = ("Sum", "contr.sum")
 BASELINE_KEYWORDS = ("reference", "ref", "base")
-LAG_OPTIONS = ("k", "time", "by")
-MAX_LAG = 10_000  # periods; more is surely a slip
-WORDS = {"true": 1.0, "false": 0.0}
+WORDS = {"true": 1.0, "false": 0.0, "inf": ENDLESS, "np.inf": ENDLESS}
 
 
 class FactorReader:
@@ -30,8 +31,8 @@ class FactorReader:
     ) -> None:
         self.parser, self.column, self.dates = parser, column, dates
         functions = (name for name, function in all_functions().items() if function.options)
-        self.binder = Binder(parser, column, (*CATEGORICAL, *functions, "lag"), self._lagged)
-        self.lags: dict[str, Column] = {}
+        self.derived = DerivedColumns(parser, column)
+        self.binder = replace(self.derived.binder, functions=(*CATEGORICAL, *functions, *LAGS))
         self.clock = ""
 
     def factor(self, node: Expression) -> Factor:
@@ -53,42 +54,12 @@ class FactorReader:
         inside = None if first.kind == "operation" else self.factor(first)
         if not inside or inside.function not in ("", "C"):
             self.parser.fail(_("C() takes a column, not a function of one."), first.start)
+        if [(option.value in SUM, option.parts) for option in options] == [(True, ())]:
+            return Factor("Sum", inside.columns)
         baseline = inside.baseline
         for option in options:
             baseline = self._baseline(option)
         return Factor("C", inside.columns, baseline=baseline)
-
-    def _lagged(self, node: Expression) -> Column:
-        """The column that lag(x, k, time, by) is. Later calls keep the first one's time and by."""
-        advice = _(
-            "lag() takes a column of numbers and a whole number of periods, as in lag(sales, 2); "
-            "for a panel, as in lag(sales, 1, time=year, by=firm), alike in every call."
-        )
-        placed = [part for part in node.parts if part.kind != "keyword"]
-        given = dict(zip(("x", *LAG_OPTIONS), placed, strict=False))
-        given |= {part.value: part.parts[0] for part in node.parts if part.kind == "keyword"}
-        known = len(given) == len(node.parts) and given.keys() <= {"x", *LAG_OPTIONS}
-        periods = given.pop("k", Expression("number", "1")).value
-        found = {name: self.binder.named(part) for name, part in given.items()}
-        if not known or not all(found.values()) or not (source := found.get("x")):
-            self.parser.fail(advice, node.start)
-        first = next((column.lag for column in self.lags.values()), None)
-        only_date = self.column(self.dates[0]) if len(self.dates) == 1 else None
-        time = found.get("time", first.time if first else only_date)
-        by = found.get("by", first.by if first else None)
-        if (
-            not (periods.isdecimal() and 0 < float(periods) <= MAX_LAG)
-            or source.kind != "number"
-            or (time and time.kind not in ("number", "date"))
-            or (first and (time, by) != (first.time, first.by))
-            or any(column and column.lag for column in found.values())
-        ):
-            self.parser.fail(advice, node.start)
-        name = f"lag({source.name})" if int(periods) == 1 else f"lag({source.name}, {int(periods)})"
-        self.lags[name] = replace(
-            source, name=name, piece=None, lag=Lag(source, int(periods), time, by)
-        )
-        return self.lags[name]
 
     def _baseline(self, node: Expression) -> str | None:
         """The level in Treatment("north"), ref="north" and their like."""
@@ -117,7 +88,8 @@ class FactorReader:
             self.parser.fail(advice, node.start)
         if not tree.call:
             columns = tuple(dict.fromkeys(name for part in (inner, *rest) for name in part.columns))
-            return Factor(function, columns, inner=inner, other=rest[0] if rest else None)
+            other, third, *_none = *rest, None, None
+            return Factor(function, columns, inner=inner, other=other, third=third)
         if not inner.columns and function not in ELEMENTWISE:
             self.parser.fail(_("A column name is expected there."), node.start)
         factor = Factor(function, inner.columns, inner=inner if inner.function else None)
@@ -135,11 +107,12 @@ class FactorReader:
                 factor, columns=(*factor.columns, self._clock(factor.function, given, node))
             )
         if factor.function == "season":
-            named["dated"] = factor.columns[0] in self.dates
+            named["dated"] = self.derived.column(factor.columns[0]).kind == "date"
         try:
             if factor.inner and function.timed:
                 raise ValueError
-            named |= {part.value: _value(part.parts[0]) for part in given if part.kind == "keyword"}
+            keywords = (part for part in given if part.kind == "keyword")
+            named |= {part.value.replace(".", "_"): _value(part.parts[0]) for part in keywords}
             placed = [_value(part) for part in given if part.kind != "keyword"]
             assert function.options
             return replace(factor, params=tuple(map(float, function.options(*placed, **named))))
@@ -173,6 +146,8 @@ def _value(node: Expression) -> Any:
     """A function's option: a number, true or false, or a list of numbers."""
     if node.kind == "list":
         return tuple(float(_value(part)) for part in node.parts)
+    if node.value == "negative" and node.parts:
+        return -_value(node.parts[0])
     if node.kind == "name" and node.value.lower() in WORDS:
         return WORDS[node.value.lower()]
     if node.kind != "number":

@@ -130,7 +130,7 @@ def settle(
     if not seen:
         return ColumnMap(design.dense_names, len(design.dense_names))
     rare = {name: rare_levels(design, counts) for name, counts in column_stats.counts.items()}
-    order = partial(_order, _declared_orders(design))
+    order = level_order(design)
     baselines = {} if all_levels else _baselines(design, column_stats, rare, order)
     terms, groups = list(design.dense_names), {}
     for term in design.terms:
@@ -186,10 +186,11 @@ def rare_levels(design: Design, counts: dict[str, int]) -> set[str]:
     return {key for key in named if counts[key] == 1}
 
 
-def _declared_orders(design: Design) -> dict[str, dict[str, int]]:
-    """For each categorical, the rank of each level's key."""
+def level_order(design: Design) -> Order:
+    """How the design's levels sort."""
     declared = (column for column in design.columns if column.levels)
-    return {c.name: {c.key(level): n for n, level in enumerate(c.levels)} for c in declared}
+    ranks = {c.name: {c.key(level): n for n, level in enumerate(c.levels)} for c in declared}
+    return partial(_order, ranks)
 
 
 def _order(declared: dict[str, dict[str, int]], column: str, key: str) -> tuple[int, float, str]:

@@ -9,11 +9,13 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.design.block import sum_coded
 from fitline.design.function import Function, Memory
 from fitline.design.functions import bracketed, function_named
 from fitline.design.imputation import Imputer
 from fitline.io.batch import Batch, Batches, Column
 from fitline.io.conditions import is_among
+from fitline.io.timeline import Timeline
 
 Transform = Literal["", "log", "log1p", "sqrt"]
 TermRole = Literal["", "instrumented", "instrument"]  # the last two as in `| d ~ z`
@@ -29,14 +31,16 @@ class Factor:
     inner: "Factor | None" = None  # if given, the argument, in place of the columns
     memory: Memory | None = field(default=None, compare=False)
     other: "Factor | None" = None  # the second operand, as in `inner + other`
+    third: "Factor | None" = None  # the last operand of ifelse
     learnt: tuple[float, ...] = ()  # from the training rows; they then stand for `params`
     levels: tuple[str, ...] = ()  # for "in": the levels of the column that make it true
+    labels: tuple[str, ...] = ()  # for "Sum", which has all `levels`: how they are spelled
     baseline: str | None = field(default=None, compare=False)  # for "C": the level asked for
     spelled: str = field(default="", compare=False)  # as the formula has it
 
     @property
     def operands(self) -> tuple["Factor", ...]:
-        return tuple(factor for factor in (self.inner, self.other) if factor)
+        return tuple(factor for factor in (self.inner, self.other, self.third) if factor)
 
     @property
     def definition(self) -> Function:
@@ -46,11 +50,12 @@ class Factor:
     @property
     def is_open(self) -> bool:
         """Whether the function has yet to learn its parameters from the data."""
-        return bool(self.definition.learn) and not self.learnt
+        learns = self.function == "Sum" or self.definition.learn
+        return bool(learns) and not (self.learnt or self.levels)
 
     def names(self) -> list[str]:
         """The names of the numeric columns that this factor gives."""
-        arguments: Sequence[str] = (*self.columns, *self.levels)
+        arguments: Sequence[str] = (*self.columns, *(self.labels or self.levels))
         if self.inner:
             arguments = [
                 bracketed(factor.names()[0], factor.function, self.function, side)
@@ -61,7 +66,7 @@ class Factor:
     @property
     def label(self) -> str:
         """One name for all of its columns, such as "district" or "poly(log(age))"."""
-        if self.function == "C":
+        if self.function in ("C", "Sum"):
             return self.columns[0]
         if len(names := self.names()) == 1:
             return names[0]
@@ -69,6 +74,8 @@ class Factor:
 
     def evaluate(self, values: Mapping[str, Any]) -> Floats:
         """The factor's columns, as (rows, k), from a batch's numbers and levels by name."""
+        if self.function == "Sum":
+            return sum_coded(values[self.columns[0]], self.levels)
         if self.inner:
             arguments = [factor.evaluate(values)[:, 0] for factor in self.operands]
         elif self.levels:
@@ -175,6 +182,8 @@ class Design:
     fills: tuple[float, ...] = ()  # by dense column, for gaps that no imputer fills; zero if empty
     second_clusters: Column | None = None  # counts only beside `clusters`
     absorbed: tuple[tuple[str, ...], ...] = ()  # for each set of absorbed effects, its columns
+    offset: Term | None = None  # a part of every prediction, with a coefficient of 1
+    timeline: Timeline | None = None  # if one was declared, or lags or errors follow one
 
     @cached_property
     def dense_terms(self) -> list[tuple[Term, slice]]:
@@ -234,7 +243,7 @@ class Design:
     @cached_property
     def takes_matrix(self) -> bool:
         """Whether a matrix can stand for the features: there is one term for each, a number."""
-        numbers = len(self.dense_terms) == len(self.terms) and not self.absorbed
+        numbers = len(self.dense_terms) == len(self.terms) and not (self.absorbed or self.offset)
         return numbers and self.terms == plain_terms(self.columns)
 
     @cached_property
@@ -251,7 +260,7 @@ class Design:
         return tuple(term for term in self.terms if term.role != "instrument")
 
     def without_instruments(self) -> "Design":
-        used = {name for term in self.own_terms for name in term.columns}
+        used = {name for term in (*self.own_terms, self.offset) if term for name in term.columns}
         columns = (c for c in self.columns if c.name in used or c.name in self.absorbed_columns)
         return replace(self, columns=tuple(columns), terms=self.own_terms)
 
@@ -266,10 +275,21 @@ class Design:
             column for column in (self.clusters, self.second_clusters) if self.clusters and column
         ]
 
+    @cached_property
+    def is_lagged(self) -> bool:
+        """Whether the target or a term depends on other rows, through a lag."""
+        return any(column.is_lagged for column in (self.target, *self.columns) if self.timeline)
+
+    @property
+    def lag_columns(self) -> list[Column]:
+        """The columns that lags need beside their own: the time, and a panel's units."""
+        return self.timeline.columns if self.timeline and self.is_lagged else []
+
     @property
     def needed(self) -> list[Column]:
         """Every column that fitting reads."""
         extra = [column for column in (self.weights, *self.cluster_columns) if column]
+        extra += self.lag_columns
         return list({c.name: c for c in (self.target, *self.columns, *extra)}.values())
 
     def filled(self, fills: Floats) -> "Design":
@@ -326,9 +346,8 @@ def rewritten(design: Design, change: Callable[[Factor], Factor]) -> Design:
         changed = change(factor)
         if not factor.inner:
             return changed
-        return replace(
-            changed, inner=visit(factor.inner), other=factor.other and visit(factor.other)
-        )
+        operands = map(visit, factor.operands)
+        return replace(changed, **dict(zip(("inner", "other", "third"), operands, strict=False)))
 
     terms = tuple(Term(tuple(map(visit, term.factors)), term.role) for term in design.terms)
     return replace(design, terms=terms)

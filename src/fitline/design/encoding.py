@@ -143,22 +143,35 @@ def encode(design: Design, batch: Batch, keep: Mask | None = None) -> tuple[Bloc
     x, groups, invalid = _encoded(design, batch, completion)
     for term, rows in invalid:
         _refuse(term, batch, rows, where)
-    with np.errstate(all="ignore"):
-        y = design.target_term.evaluate(batch.numbers)[:, 0]
-    if not np.isfinite(y).all():
-        _refuse(design.target_term, batch, ~np.isfinite(y), where)
+    y = _finite(design.target_term, batch, where)
+    offset = _finite(design.offset, batch, where) if design.offset else None
+    y = y if offset is None else y - offset
     weights = batch.numbers[design.weights.name] if design.weights else None
     if completion:  # a row with a guess in it is a less precise observation
         weights = np.ones(batch.size) if weights is None else weights.astype(np.float64)
         weights[completion.rows] *= completion.weights
     # A pass without terms is after the rows themselves.
-    block = Block(x, y, weights, where, groups, source=None if design.terms else batch)
+    block = Block(
+        x, y, weights, where, groups, source=None if design.terms else batch, offset=offset
+    )
     if design.absorbed:  # naming every cluster of every batch would take longer than the fit
         raw = batch.select([*design.absorbed_columns, *(c.name for c in design.cluster_columns)])
         return replace(block, absorbed=raw), batch, left_out
     ways = (levels_of(batch, column.name) for column in design.cluster_columns)
     block = replace(block, clusters=next(ways, None), second_clusters=next(ways, None))
     return block, batch, left_out
+
+
+def values_of(term: Term, batch: Batch) -> Floats:
+    """The one column of a target or an offset."""
+    with np.errstate(all="ignore"):
+        return term.evaluate(batch.numbers | batch.levels)[:, 0]
+
+
+def _finite(term: Term, batch: Batch, where: range | np.ndarray) -> Floats:
+    if not (finite := np.isfinite(values := values_of(term, batch))).all():
+        _refuse(term, batch, ~finite, where)
+    return values
 
 
 def joined_levels(batch: Batch, names: tuple[str, ...]) -> Levels:
@@ -188,6 +201,7 @@ def _left_out(design: Design, batch: Batch, keep: Mask | None) -> LeftOut:
         causes += [("no_weight", name, np.isnan(weights)), ("zero_weight", name, weights == 0)]
     causes += [("no_cluster", c.name, is_missing(batch, c.name)) for c in design.cluster_columns]
     needed = [c.name for c in design.columns] if design.drop_missing else design.absorbed_columns
+    needed = [*needed, *design.offset.columns] if design.offset else needed
     causes += [("missing_feature", name, is_missing(batch, name)) for name in needed]
     if keep is not None:
         causes.append(("held_out", "", ~keep))
@@ -214,8 +228,8 @@ def _refuse(term: Term, batch: Batch, rows: Mask, where: range | np.ndarray) -> 
     raise FitlineError(
         _(
             "{term} has no finite value in data row {row:,}, where {values}. A log needs values "
-            "above zero, and a square root none below. Correct that row, or use the column as it "
-            "is."
+            "above zero, a square root none below, and cut() values within its breaks. Correct "
+            "that row, or use the column as it is."
         ).format(
             term=term.names[-1],
             row=where[first] + 1,

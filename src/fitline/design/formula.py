@@ -17,10 +17,11 @@ from itertools import product
 from typing import NamedTuple, cast, get_args
 
 from fitline.design.calls import FactorReader
-from fitline.design.design import Factor, Term, Transform, plain_terms
+from fitline.design.design import Factor, Term, Transform, nested, plain_terms
 from fitline.expressions import Parser
 from fitline.io.batch import Column
-from fitline.io.conditions import ELEMENTWISE, OPERATIONS, TRUTHS, parse_arithmetic
+from fitline.io.conditions import ELEMENTWISE, OPERATIONS, TRUTHS
+from fitline.io.timeline import Timeline
 from fitline.messages import _
 
 MAX_TERMS = 5_000  # a few products of sums could otherwise make millions
@@ -35,6 +36,8 @@ class Formula(NamedTuple):
     intercept: bool
     lags: tuple[Column, ...] = ()  # columns of the terms that the table does not hold
     absorbed: tuple[tuple[str, ...], ...] = ()  # for each set of effects, its columns
+    offset: Term | None = None
+    timeline: Timeline = Timeline()  # the `time` and the `by` of any call of lag, lead or diff
 
 
 def parse_formula(
@@ -85,30 +88,47 @@ class _TermReader:
         used = [*self.absorbed, *(term.columns for term in terms)]
         if any(self.target.name in columns for columns in used):
             parser.fail(_("The target cannot also be a term. Remove it from the right of '~'."))
+        terms, offset = self.without_offset(terms)
         intercept = (intercept and self.intercept) or bool(self.absorbed)  # the effects hold one
         terms = _completed(
             sorted(terms, key=lambda term: (bool(term.role), len(term.factors))),
             intercept,
             self.booleans,
         )
-        lags = tuple(self.factors.lags.values())
-        return Formula(self.target, transform, tuple(terms), intercept, lags, self.absorbed)
+        derived = self.factors.derived
+        lags = tuple(derived.lags.values())
+        timeline = Timeline(derived.timing.get("time"), derived.timing.get("by"))
+        return Formula(
+            self.target, transform, tuple(terms), intercept, lags, self.absorbed, offset, timeline
+        )
+
+    def without_offset(self, terms: list[Term]) -> tuple[list[Term], Term | None]:
+        """The terms that get a coefficient, and the offset if there is one."""
+        found = [term for term in terms if any(f.function == "offset" for f in nested([term]))]
+        if not found:
+            return terms, None
+        first, *inside = nested(found)
+        if (
+            first.function != "offset"
+            or len(found[0].factors) > 1
+            or any(f.function not in ARITHMETIC for f in inside)
+        ):
+            self.parser.fail(_("One offset() may stand alone, as in y ~ x + offset(log(a) + b)."))
+        return [term for term in terms if term not in found], found[0]
 
     def left_side(self) -> tuple[Column, Transform]:
         """The target and its transform. Any other arithmetic makes a column, named as written."""
         parser, left = self.parser, self.factor()
-        if self.factors.lags or any(f.function not in ARITHMETIC for f in left.walk()):
+        node = Parser(text := left.spelled.strip(), parser.what).atom()
+        if any(factor.function not in ARITHMETIC for factor in left.walk()):
             advice = _("The target must be a column of numbers, or arithmetic such as log(a / b).")
             parser.fail(advice, 0)
         transform = cast(Transform, left.function if left.function in get_args(Transform) else "")
-        is_wrapped = left.function in ("I", transform)
-        if is_wrapped and not left.inner:
-            return self.factors.column(left.columns[0]), transform
-        tokens = parser.tokens[: parser.index]
-        span = slice(tokens[2].start, tokens[-1].start) if is_wrapped else slice(parser.token.start)
-        name, operands = parser.text[span].strip(), tuple(map(self.factors.column, left.columns))
-        parse_arithmetic(name, self.factors.column)  # refuses now what a pass could not work out
-        return Column(name, "number", operands=operands), transform
+        if left.function in ("", "I", transform) and not left.inner:
+            return self.factors.derived.column(left.columns[0]), transform
+        if left.function in ("I", transform):
+            node = node.parts[0]
+        return self.factors.derived.computed(node, node.text or text), transform
 
     def sets_of_effects(self) -> tuple[tuple[str, ...], ...]:
         """For each set of absorbed effects, its columns."""
@@ -146,7 +166,7 @@ class _TermReader:
         names: list[str] = []
         while not names or self.parser.take("^", ":"):
             start, factor = self.parser.token.start, self.factor()
-            if factor.function not in ("", "C") or factor.columns[0] in self.factors.lags:
+            if factor.function not in ("", "C") or factor.columns[0] in self.factors.derived.lags:
                 self.parser.fail(_effects_advice(), start)
             names += factor.columns
         return tuple(dict.fromkeys(names))
@@ -281,8 +301,10 @@ def _completed(terms: list[Term], intercept: bool, booleans: set[Factor]) -> lis
 
 def _with_baseline(factor: Factor) -> list[Factor]:
     """Factors that span this one and the constant; none if it leaves out no baseline."""
-    if factor.function == "cr":
-        return [replace(factor, function="cr_whole")]
+    if factor.function in ("cr", "cut"):
+        return [replace(factor, function=f"{factor.function}_whole")]
+    if factor.function == "Sum":
+        return [replace(factor, function="C")]
     test = factor.inner
     if factor.function != "I" or not test or test.function not in TRUTHS:
         return []

@@ -8,12 +8,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.design.bands import BANDS
 from fitline.design.distribution import Distribution
 from fitline.design.function import Function, Params, need
 from fitline.design.season import SEASON
 from fitline.design.splines import SPLINES
 from fitline.expressions import COMPARISONS
-from fitline.io.conditions import ELEMENTWISE, OPERATIONS
+from fitline.io.conditions import CHOICES, ELEMENTWISE, OPERATIONS
 from fitline.messages import _
 from fitline.registry import provided
 
@@ -36,8 +37,12 @@ def _among(names: Sequence[str], _params: Sequence[float]) -> list[str]:
     return [f"{column} == {levels[0]!r}" if len(levels) == 1 else f"{column} in {tuple(levels)}"]
 
 
+def _deviations(names: Sequence[str], _params: Sequence[float]) -> list[str]:
+    return [f"{names[0]}[S.{level}]" for level in names[1:-1]]
+
+
 def _called(name: str) -> Callable[[Sequence[str], Sequence[float]], list[str]]:
-    return lambda arguments, _params: [f"{name}({arguments[0]})"]
+    return lambda arguments, _params: [f"{name}({', '.join(arguments)})"]
 
 
 def _elementwise(name: str, work: Callable[[Floats], Floats]) -> Function:
@@ -47,9 +52,8 @@ def _elementwise(name: str, work: Callable[[Floats], Floats]) -> Function:
 def _operation(sign: str) -> Function:
     unary = {"negative": "-{}", "not": "not {}", "^": "{}^{}"}
     spelled = unary.get(sign, f"{{}} {sign} {{}}")
-    return Function(
-        lambda x, _params: OPERATIONS[sign](*x), lambda names, _params: [spelled.format(*names)]
-    )
+    names = _called(sign) if sign in CHOICES else lambda x, _params: [spelled.format(*x)]
+    return Function(lambda x, _params: OPERATIONS[sign](*x), names)
 
 
 def _standardising(name: str, learn: Callable[[Distribution], Params]) -> Function:
@@ -87,6 +91,8 @@ FUNCTIONS: dict[str, Function] = {
     "constant": Function(lambda _x, p: np.array(p), lambda _names, p: [f"{p[0]:.15g}"]),
     **{sign: _operation(sign) for sign in OPERATIONS},
     "in": Function(lambda x, _params: x[0], _among),
+    "Sum": Function(lambda x, _params: x[0], _deviations),
+    "offset": _elementwise("offset", np.asarray),
     "I": _elementwise("I", np.asarray),
     **{name: _elementwise(name, work) for name, work in ELEMENTWISE.items()},
     "center": _standardising("center", lambda values: (values.mean, 1.0)),
@@ -101,6 +107,7 @@ FUNCTIONS: dict[str, Function] = {
         ),
     ),
     **SPLINES,
+    **BANDS,
     "season": SEASON,
 }
 

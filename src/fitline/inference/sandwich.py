@@ -16,6 +16,8 @@ from fitline.inference.clusters import Clustered, ClusterJackknife
 from fitline.inference.covariance import RobustCovariance
 from fitline.inference.estimator import Estimator
 from fitline.inference.scores import FULL_LEVERAGE, LinearFit, Products, Scores, adding
+from fitline.io.batch import Batch
+from fitline.io.timeline import UNEVEN, Timeline
 from fitline.messages import _, ngettext
 from fitline.settings import Settings
 from fitline.spelling import Option
@@ -23,6 +25,7 @@ from fitline.stats.kernel import chunks
 from fitline.stats.sufficient import SufficientStats
 
 MAX_LAGS = 10_000  # each lag keeps two rows of scores for every block
+RUN_PERIODS = 2**16  # whose windows are held at a time
 LEVERAGE_POWERS = {"hc2": 0.5, "hc3": 1.0}  # each residual is over this power of 1 − leverage
 
 
@@ -54,29 +57,66 @@ class Heteroskedastic(Estimator):
 
 
 class NeweyWest(Estimator):
-    """Bartlett weights on the products of rows up to `lags` apart, times n / (n − k)."""
+    """Bartlett weights on the products of periods up to `lags` apart, times n / (n − k).
+
+    In a panel only a unit's own rows count as correlated. Rows that share a period are added up
+    first, which is Driscoll and Kraay's estimator.
+    """
 
     def estimate(
         self, rows: Blocks, fit: LinearFit, stats: SufficientStats, parameters: int
     ) -> RobustCovariance:
-        count, lags = stats.count, self.settings.lags
+        count, shared = stats.count, None
+        if times := rows.times():
+            windows, shared = self._in_order_of_time(rows, fit, *times)
+        else:
+            windows = rows.reduce(partial(_windows, fit, self._lags(count)))
+        products = windows.products + Products.of(windows.ends, correlated=True)
+        factor = count / (count - parameters) / (windows.lags + 1)
+        return RobustCovariance(**vars(products * factor), clusters=shared, lags=windows.lags)
+
+    def describe(self, covariance: RobustCovariance, design: Design) -> str:
+        if design.timeline and design.timeline.time:
+            text = _("Standard errors are Newey–West, up to lag {count:,}.")
+        else:
+            text = ngettext(
+                "Standard errors are Newey–West with {count:,} lag, taking the rows in their "
+                "order.",
+                "Standard errors are Newey–West with {count:,} lags, taking the rows in their "
+                "order.",
+                covariance.lags or 0,
+            )
+        return text.format(count=covariance.lags)
+
+    def _lags(self, periods: int) -> int:
+        lags, most = self.settings.lags, min(periods - 1, MAX_LAGS)
         if lags is None:
-            lags = int(4 * (count / 100) ** (2 / 9))  # Newey and West's rule of 1994
-        most = min(count - 1, MAX_LAGS)
+            lags = min(int(4 * (periods / 100) ** (2 / 9)), most)  # Newey and West's rule of 1994
         if not 0 <= lags <= most:
             text = _("{option} needs a whole number from 0 to {most:,}.")
             raise FitlineError(text, option=Option("lags"), most=most)
-        windows = rows.reduce(partial(_windows, fit, lags))
-        products = windows.products + Products.of(windows.ends, correlated=True)
-        factor = count / (count - parameters) / (lags + 1)
-        return RobustCovariance(**vars(products * factor), lags=lags)
+        return lags
 
-    def describe(self, covariance: RobustCovariance, design: Design) -> str:
-        return ngettext(
-            "Standard errors are Newey–West with {count:,} lag, taking the rows in their order.",
-            "Standard errors are Newey–West with {count:,} lags, taking the rows in their order.",
-            covariance.lags or 0,
-        ).format(count=covariance.lags)
+    def _in_order_of_time(
+        self, rows: Blocks, fit: LinearFit, timeline: Timeline, times: Batch
+    ) -> tuple["_Windows", int | None]:
+        """The windows, from all scores in memory; and the number of periods, if rows share any."""
+        from scipy.sparse import issparse, vstack
+
+        pieces = rows.reduce(lambda block: [(block.indices, *fit.scores(fit.residuals(block)))])
+        indices, *scores = (
+            vstack(parts) if issparse(parts[0]) else np.concatenate(parts)
+            for parts in zip(*pieces, strict=True)
+        )
+        # As in a sorted table, the periods that have a row count as consecutive.
+        timeline, times = replace(timeline, period=UNEVEN), times.take(indices)
+        periods = int(timeline.places(times, 0)[1][-1]) + 1
+        lags = self._lags(periods)
+        order, places = timeline.places(times, lags)
+        summing = adding(places[np.argsort(order)], places[-1] + 1).tocsr()
+        runs = (summing[at : at + RUN_PERIODS] for at in range(0, places[-1] + 1, RUN_PERIODS))
+        windows = (_Windows.over(Scores(*(run @ part for part in scores)), lags) for run in runs)
+        return reduce(add, windows), periods if periods < len(indices) else None
 
 
 ESTIMATORS: dict[str, type[Estimator]] = {
@@ -109,6 +149,10 @@ class _Windows:
         inner, ends = slice(lags, size - lags), np.r_[:lags, max(size - lags, lags) : size]
         return cls(lags, Products.of(windows.take(inner), correlated=True), windows.take(ends))
 
+    @classmethod
+    def over(cls, scores: Scores, lags: int) -> "_Windows":
+        return cls.of(Scores(*(_window_sums(part, lags) for part in scores)), lags)
+
     def __add__(self, later: "_Windows") -> "_Windows":
         first, second = len(self.ends.t), len(later.ends.t)
         size = first + second - self.lags  # this run's last windows are the later one's first
@@ -119,11 +163,8 @@ class _Windows:
 
 
 def _windows(fit: LinearFit, lags: int, block: Block) -> _Windows:
-    def of(piece: Block) -> _Windows:
-        scores = fit.scores(fit.residuals(piece))
-        return _Windows.of(Scores(*(_window_sums(part, lags) for part in scores)), lags)
-
-    return reduce(add, map(of, fit.pieces(block, lags if fit.column_map.n_eliminated else 0)))
+    pieces = fit.pieces(block, lags if fit.column_map.n_eliminated else 0)
+    return reduce(add, (_Windows.over(fit.scores(fit.residuals(piece)), lags) for piece in pieces))
 
 
 def _window_sums(values: Any, lags: int) -> Any:

@@ -50,16 +50,11 @@ class Piece:
 
 @dataclass(frozen=True)
 class Lag:
-    """A column's value some periods before: by `time` or else by row, within each `by`."""
+    """A column's value some periods before, or after if they are negative."""
 
     source: "Column"
     periods: int
-    time: "Column | None" = None
-    by: "Column | None" = None
-
-    @property
-    def columns(self) -> "tuple[Column, ...]":
-        return tuple(column for column in (self.source, self.time, self.by) if column)
+    is_change: bool = False  # whether it is the change since then, and not the value itself
 
 
 @dataclass(frozen=True)
@@ -115,7 +110,13 @@ class Column:
     @property
     def inputs(self) -> "tuple[Column, ...]":
         """The columns that a table must have to give this one."""
-        return self.lag.columns if self.lag else self.operands or (self,)
+        parts = (self.lag.source,) if self.lag else self.operands
+        return tuple(column for part in parts for column in part.inputs) or (self,)
+
+    @property
+    def is_lagged(self) -> bool:
+        """Whether a row's value depends on other rows."""
+        return bool(self.lag) or any(column.lag for column in self.operands)
 
     @property
     def origin(self) -> str:

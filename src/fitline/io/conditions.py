@@ -45,13 +45,18 @@ OPERATIONS: dict[str, Callable[..., Floats]] = {
     "or": lambda left, right: 1 - _both(1 - left, 1 - right),
     "not": lambda truth: 1 - truth,
     "negative": np.negative,
+    "pmin": np.minimum,
+    "pmax": np.maximum,
+    "ifelse": lambda test, yes, no: np.where(np.isnan(test), np.nan, np.where(test, yes, no)),
 }
+CHOICES = ("pmin", "pmax", "ifelse")  # the operations that are written as calls
 LOGICAL = ("and", "or", "not")
 TRUTHS = (*COMPARISONS, *LOGICAL, "in")  # the operations that give true or false
+LAGS = ("lag", "lead", "diff")  # the functions that look at other rows
 ELEMENTWISE: dict[str, Callable[[Floats], Floats]] = {
     name: getattr(np, name)
     for name in ("log", "log1p", "log2", "log10", "exp", "sqrt", "abs", "square", "sin", "cos")
-}
+} | dict.fromkeys(("asinh", "arcsinh"), np.arcsinh)
 
 
 def is_among(levels: Levels, texts: tuple[str, ...]) -> Floats:
@@ -108,12 +113,6 @@ def parse_condition(text: str, column: Callable[[str], Column]) -> Arithmetic:
     return Binder(parser, column, tuple(ELEMENTWISE)).truth(expression)
 
 
-def parse_arithmetic(text: str, column: Callable[[str], Column]) -> Arithmetic:
-    """A number for each row, such as `price / area`."""
-    expression, parser = parse_expression(text, _("the formula"))
-    return Binder(parser, column, tuple(ELEMENTWISE)).number(expression)
-
-
 @dataclass(frozen=True)
 class Binder:
     """Turns a parsed expression into `Arithmetic`, or refuses it by pointing at its text."""
@@ -121,7 +120,7 @@ class Binder:
     parser: Parser
     column: Callable[[str], Column]
     functions: tuple[str, ...]
-    lagged: Callable[[Expression], Column] | None = None  # the column that a call of lag() is
+    lagged: Callable[[Expression], Column] | None = None  # the column that one of LAGS gives
 
     def truth(self, node: Expression) -> Arithmetic:
         if node.kind != "operation" or node.value not in TRUTHS:
@@ -147,7 +146,7 @@ class Binder:
 
     def named(self, node: Expression) -> Column | None:
         """The column that `node` is, if it is one. `Q("name")` is patsy's way to quote."""
-        if node.kind == "call" and node.value == "lag" and self.lagged:
+        if node.kind == "call" and node.value in LAGS and self.lagged:
             return self.lagged(node)
         if node.kind == "call" and node.value == "Q" and len(node.parts) == 1:
             node = node.parts[0]
@@ -157,12 +156,18 @@ class Binder:
         name, parts = node.value, node.parts
         if name == "power" and len(parts) == 2:
             return Arithmetic("^", tuple(map(self.number, parts)))
+        if name in CHOICES:
+            if len(parts) != (3 if name == "ifelse" else 2):
+                text = _("Write them as in pmin(a, b), pmax(a, 0) and ifelse(a > 0, a, b).")
+                self.parser.fail(text, node.start)
+            return Arithmetic(name, tuple(map(self.number, parts)))
         if name not in self.functions:
             text = _(
                 "There is no function {name!r}; there are {known}. "
                 "Put a column name that holds brackets in quotes."
             )
-            self.parser.fail(text.format(name=name, known=listing(self.functions, 40)), node.start)
+            known = listing((*self.functions, *CHOICES), 50)
+            self.parser.fail(text.format(name=name, known=known), node.start)
         if not parts or (name in ELEMENTWISE and len(parts) > 1):
             text = _("{name}() takes one column and nothing else.")
             self.parser.fail(text.format(name=name), node.start)

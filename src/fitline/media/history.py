@@ -10,8 +10,8 @@ from fitline.arrays import Floats, Integers, Mask
 from fitline.design.design import Factor
 from fitline.design.function import Memory
 from fitline.io.batch import Batch, Levels
+from fitline.io.timeline import SLACK
 
-SLACK = 0.15  # of a period: months and quarters differ in length by less
 FORGOTTEN = 40  # spend that has decayed by e to this power changes no digit
 AFTER_GAP = 1.5  # periods since the last known spend, from which a row is flagged
 
@@ -147,13 +147,6 @@ def lag_weights(start: Any, width: Any) -> tuple[Integers, Floats]:
     lags = np.arange(np.floor(min(np.min(start), 0)), max(np.max(start + width), 1), dtype=int)
     overlap = np.minimum(lags + 1, start + width) - np.maximum(lags, start)
     return lags, np.maximum(overlap, 0) / width
-
-
-def usual_step(dates: Floats) -> float:
-    """The period of sorted dates, some of which may be absent."""
-    steps = np.diff(dates)
-    middle = np.quantile(steps, 0.5, method="lower")
-    return float(steps[np.abs(steps / middle - 1) < SLACK].mean())
 
 
 def region_indices(levels: Levels | None, regions: Iterable[str], count: int) -> Integers:

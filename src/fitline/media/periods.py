@@ -8,7 +8,8 @@ from fitline.arrays import Floats, Integers
 from fitline.design.design import Design, Factor, nested, rewritten
 from fitline.errors import FitlineError
 from fitline.io.batch import Batches, date_text
-from fitline.media.history import History, usual_step
+from fitline.io.timeline import usual_step
+from fitline.media.history import History
 from fitline.media.market import market_of
 from fitline.messages import _
 
@@ -40,7 +41,7 @@ def with_histories(design: Design, batches: Batches) -> Design:
         spend = np.where(np.isfinite(spend), spend, history.usual if history else 0)
         if history:
             return replace(factor, memory=history.continued(dates, spend, regions))
-        return replace(factor, memory=History(dates, spend, usual_step(dates)))
+        return replace(factor, memory=History(dates, spend, usual_step(np.diff(dates))))
 
     return rewritten(design, with_rows)
 

@@ -144,9 +144,10 @@ def _check(s: Settings) -> None:
             lags=Option("lags"),
             errors=Option("errors", "hac"),
         )
-    if s.time and not s.test_latest:
-        text = _("{time} is for a media model, with {channels}, or for {test_latest}.")
-        raise FitlineError(text, **{n: Option(n) for n in ("time", "channels", "test_latest")})
+    if (s.entity or (s.time and not s.test_latest)) and not s.formula and s.errors != "hac":
+        text = _("{option} has no use here. It serves a formula, or {errors}.")
+        option = Option("entity" if s.entity else "time")
+        raise FitlineError(text, option=option, errors=Option("errors", "hac"))
     if s.test_size is not None and (s.test_size <= 0 or (s.test_size >= 1 and s.test_size % 1)):
         raise FitlineError(
             _("{test_size} needs a share between 0 and 1, or a whole number of rows."),

@@ -107,7 +107,7 @@ def _score(
     predicted = model.design.restore(
         fitted if premiums is None else fitted + premiums[block.indices]
     )
-    actual = to_host(block.y)
+    actual = block.with_offset(to_host(block.y))
     if (wild := np.abs(actual - predicted) > MAX_SQUARES**0.5).any():
         text = _(
             "The error of the prediction for data row {row} is too large to measure. "

@@ -124,7 +124,12 @@ def block_influence(model: "Model", block: Block) -> Influence:
     studentized = residuals * np.sqrt(weights * goodness.df_resid / (goodness.rss or np.nan) / free)
     cooks = studentized**2 * leverage / free / goodness.rank
     return Influence(
-        block.indices + 1, to_host(block.y) - residuals, residuals, studentized, leverage, cooks
+        block.indices + 1,
+        block.with_offset(to_host(block.y)) - residuals,
+        residuals,
+        studentized,
+        leverage,
+        cooks,
     )
 
 
@@ -133,4 +138,6 @@ def _within(model: "Model", fit: LinearFit, block: Block) -> Residuals:
     rows, inverse_gram = TermRows(model, block), fit.inverse_gram
     assert rows.absorbed
     t = rows.times(inverse_gram.factor, inverse_gram.origin)
-    return Residuals(t, None, block.y - rows.fitted(), block.weights, rows.absorbed.leverage())
+    return Residuals(
+        t, None, block.with_offset(block.y) - rows.fitted(), block.weights, rows.absorbed.leverage()
+    )

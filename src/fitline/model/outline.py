@@ -37,6 +37,8 @@ def equation(model: "Model") -> str:
         parts.append(f"{sign} {figure(abs(model.coef[index]))} × {terms[index]}")
     if len(kept) > EQUATION_TERMS:
         parts.append(_("+ … ({count:,} more)").format(count=len(kept) - EQUATION_TERMS))
+    if model.design.offset:
+        parts.append(f"+ {model.design.offset.label}")
     if levels := model.traits.levels:
         parts.append(_("+ effects of {sets}").format(sets=listing(levels, 20)))
     return f"{model.design.target_term.names[0]} = {' '.join(parts).removeprefix('+ ')}"
@@ -167,6 +169,8 @@ def reading_of_terms(model: "Model") -> list[str]:
     ]
     if units:
         lines.append(_("Units: {units}.").format(units=listing(units, 20)))
+    if timeline := model.design.timeline:
+        lines.append(timeline.describe())
     if baselines := [
         f"{n}[{level_label(column_stats, n, key)}]" for n, key in column_map.baselines.items()
     ]:

@@ -10,7 +10,7 @@ import numpy as np
 from fitline.arrays import Floats, Mask, Tensor
 from fitline.data.devices import to_host
 from fitline.design.block import Block
-from fitline.design.encoding import cut, encode_features
+from fitline.design.encoding import cut, encode_features, values_of
 from fitline.errors import FitlineError
 from fitline.formatting import amount
 from fitline.io.batch import Batch
@@ -135,6 +135,9 @@ def encoded(model: "Model", batch: Batch) -> tuple[Block, Marks]:
         block = replace(block, x=x, groups=groups, source=batch)
     elif model.design.imputer:
         block = replace(block, source=batch)
+    if offset := model.design.offset:
+        block = replace(block, offset=values_of(offset, batch))
+        invalid.append((offset, ~np.isfinite(block.offset)))
     marks: Marks = {}
     for term, rows in invalid:
         flag = f"invalid:{', '.join(term.columns)}"

@@ -41,7 +41,7 @@ class TermRows:
 
     def fitted(self) -> Floats:
         """The model's value for each row, on the fitted scale."""
-        values = self.times(self.model.layout_coef) + self.model.intercept
+        values = self.block.with_offset(self.times(self.model.layout_coef) + self.model.intercept)
         return values + self.absorbed.effects() if self.absorbed else values
 
     def times(self, matrix: Floats, origin: Floats | None = None) -> Floats:

@@ -20,6 +20,7 @@ from fitline.plots.scenes import suitable
 from fitline.spelling import Option
 
 MAX_SHOWN = 20
+MAX_PERIODS = 40  # a number or date with more levels is no event study's period
 NARROW_LABEL = 18  # cells to a line
 
 
@@ -106,9 +107,24 @@ def path(model: Model, *, ax: Axes | None = None) -> Figure:
 
 def _has_tangled_terms(model: Model) -> bool:
     """Whether terms are too many to list, or cannot move one at a time, as x and x² cannot."""
-    uses = [name for term in model.design.terms for _part in term.names for name in term.columns]
-    many = len(model.terms) > max(MAX_SHOWN, len(model.features))
-    return not model.lists_terms or many or len(uses) > len(model.features)
+    periods = _periods(model)
+    terms = [term for term in model.design.terms if not (periods and term.categories)]
+    uses = [name for term in terms for _part in term.names for name in term.columns]
+    many = not periods and len(model.terms) > max(MAX_SHOWN, len(model.features))
+    return (
+        not model.lists_terms or many or len(uses) > len(set(uses) if periods else model.features)
+    )
+
+
+def _periods(model: Model) -> list[int]:
+    """The terms that are levels of a number or a date, as an event study's periods are."""
+    ordered = {c.name for c in model.design.columns if c.kind in ("number", "date")}
+    return [
+        place
+        for group in model.column_map.groups.values()
+        if ordered.intersection(group.categories) and group.stop - group.start <= MAX_PERIODS
+        for place in range(group.start, group.stop)
+    ]
 
 
 def _by_column(model: Model) -> tuple[list[str], Floats, list[str]]:
@@ -144,6 +160,8 @@ def _by_term(model: Model) -> tuple[list[str], Floats, list[str]]:
     effects = np.column_stack([model.layout_coef, ends]) * steps[:, None]
     terms = model.column_map.terms
     places = np.argsort(-np.abs(effects[:, 0]), kind="stable")[:MAX_SHOWN]
+    if model.design.explicit:  # a formula's order is that of its periods, leads and lags
+        places = model.order[np.isin(model.order, [*places, *_periods(model)])]
     labels = [
         short(terms[p], 32) + (f"  +{figure(steps[p])}" if p < len(dense) else "") for p in places
     ]

@@ -64,7 +64,7 @@ def is_key(name: str, settings: Settings) -> bool:
     formula = settings.formula or ""
     absorbed = "+".join(part for part in formula.split("|")[1:] if not {"~", "～"} & set(part))
     keys = [*re.findall(r"\bC\((\s*`[^`]*|[^,)]*)", formula), *re.split("[+:^]", absorbed)]
-    for given in (settings.cluster_by, settings.keys):
+    for given in (settings.cluster_by, settings.entity, settings.keys):
         keys += given if isinstance(given, tuple | list) else [str(given or "")]
     return name_key(name) in {name_key(key.strip(" `'\"")) for key in keys}
 

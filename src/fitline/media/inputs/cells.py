@@ -9,7 +9,7 @@ import numpy as np
 from fitline.arrays import Floats, Integers, Mask
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch, Levels
-from fitline.media.history import usual_step
+from fitline.io.timeline import usual_step
 from fitline.media.inputs.calendar import Clock
 from fitline.media.vocabulary import WEEK
 from fitline.messages import _
@@ -43,7 +43,7 @@ class MarketCells:
     @cached_property
     def step(self) -> float:
         """The length of a period, in the clock's unit."""
-        return usual_step(self.dates)
+        return usual_step(np.diff(self.dates))
 
     @property
     def days(self) -> float:

@@ -41,6 +41,8 @@ def upgraded(model: dict[str, Any]) -> dict[str, Any]:
     if details.get("screening"):
         sales = {name: details.pop(name) for name in ("screening", "earlier", "idle_parcel")}
         model["application"] = {"tag": "homes", "homes": bool(prices), **sales}
+    for lag in _records(design["columns"], "source", "periods", "by"):
+        design["timeline"] = {"time": lag["time"], "entity": lag["by"]}
     market = design.pop("market", None) or {}
     design["preparation"] = {"tag": "market", **market} if market else None
     regions = {"region": market.get("region"), "regions": list(market.get("sizes", ()))}
