@@ -94,7 +94,7 @@ class HypothesisReader:
 
     @np.errstate(all="ignore")
     def _form(self, node: Expression) -> Floats:
-        form = np.zeros(len(self.terms) + 1)
+        form: Floats = np.zeros(len(self.terms) + 1)
         if node.kind == "number":
             form[VALUE] = float(node.value)
             return form
@@ -145,7 +145,7 @@ def _names(model: "Model", foreign: bool) -> dict[str, list[int]]:
 
 def _spelled(model: "Model", names: dict[str, list[int]]) -> dict[str, list[int]]:
     """The same names with their factors as the formula spelled them, such as I(a**2) for I(a^2)."""
-    written = {}
+    written: dict[str, str] = {}
     for factor in (factor for factor in model.design.factors if factor.spelled):
         stem, bracket, _number = factor.names()[0].partition("[")  # as in a spline's names
         written |= dict.fromkeys(

@@ -152,7 +152,9 @@ class _LevelChange(_Slope):
     def _total_at(self, batch: Batch, key: str) -> Floats:
         codes = np.zeros(batch.size, np.int32)
         if self.column in batch.numbers:
-            batch = replace(batch, numbers=batch.numbers | {self.column: codes + float(key)})
+            batch = replace(
+                batch, numbers=batch.numbers | {self.column: np.full(batch.size, float(key))}
+            )
         else:
             batch = replace(batch, levels=batch.levels | {self.column: Levels(codes, [key], [key])})
         total, ones = np.zeros(1 + len(self.model.coef)), np.ones((batch.size, 1))

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 class TermCell(NamedTuple):
     """One column of a term at one combination of its levels."""
 
-    index: int  # of its estimate; zero for a baseline, which has none
+    estimate: int  # its index; zero for a baseline, which has none
     levels: dict[str, str]
     numbers: set[str]  # the names of the numeric columns that it is the product of
 
@@ -48,18 +48,18 @@ def sum_contrasts(model: "Model", factors: frozenset[Factor], indices: list[int]
         cells = list(_cells(model, wider))
         sizes = {name: len({cell.levels[name] for cell in cells}) for name in wider.categories}
         is_full = len(cells) == len(wider.names) * prod(sizes.values())
-        if not is_full or aliased(model) & {cell.index for cell in cells}:
+        if not is_full or aliased(model) & {cell.estimate for cell in cells}:
             text = _("Type 3 needs rows for every combination in {term}. Use {cure}.")
             raise FitlineError(text, term=wider.label, cure=Option("type", 2))
         share = 1 / prod(sizes[f.columns[0]] if f.function == "C" else 2 for f in extra)
         for cell, other in product(own, cells):
-            if cell.index in rows and other.index and cell.numbers <= other.numbers:
+            if cell.estimate in rows and other.estimate and cell.numbers <= other.numbers:
                 signs = (
                     (level == cell.levels[name]) - (level == baselines.get(name))
                     for name, level in other.levels.items()
                     if name in cell.levels
                 )
-                contrasts[rows[cell.index], other.index] += share * prod(signs)
+                contrasts[rows[cell.estimate], other.estimate] += share * prod(signs)
     return contrasts
 
 
@@ -85,5 +85,5 @@ def _cells(model: "Model", term: Term) -> Iterator[TermCell]:
 
 def _baselines(cells: list[TermCell]) -> dict[str, str]:
     """For each category that has one in this term, the level without an estimate."""
-    estimated = {pair for cell in cells if cell.index for pair in cell.levels.items()}
+    estimated = {pair for cell in cells if cell.estimate for pair in cell.levels.items()}
     return dict(pair for cell in cells for pair in cell.levels.items() if pair not in estimated)
