@@ -249,24 +249,32 @@ def test_files_dask_and_saved_models_give_the_same(frame, formula, tmp_path):
         saved = fitline.load(tmp_path / "model.json")
         assert_allclose(saved.inference.std_errors, model.inference.std_errors, 1e-9)
         assert_allclose(saved.predict(new), model.predict(new), 1e-9)
-        assert saved.instruments.describe() == model.instruments.describe()
+        assert saved.instruments.footnotes() == model.instruments.footnotes()
     assert not {"z1", "z2"} & saved.features.keys()
     assert fitline.evaluate(saved, new.assign(y=frame.y)).to_dict()["rows_used"] == 20
-    assert "First-stage F" in str(saved)
+    for shown in (saved, saved.summary().to_latex(), fitline.side_by_side(saved)):
+        assert "First-stage F" in str(shown)
 
 
-def test_the_command_line_fits_and_predicts(frame, cli, tmp_path):
+def test_the_command_line_fits_predicts_and_reports(frame, cli, tmp_path):
     frame.to_csv(tmp_path / "rows.csv", index=False)
     done = cli("fit", "rows.csv", "--formula", PLAIN, "--json", "-o", "model.json", cwd=tmp_path)
     found, model = json.loads(done.stdout), fitline.fit(PLAIN, frame)
     assert found["method"] == "2sls"
     assert_allclose(found["coefficients"]["d"], model.coef[1], 1e-10)
     assert cli("predict", "model.json", "a=1", "d=2", cwd=tmp_path).returncode == 0
+    done = cli("report", "--model", "model.json", "rows.csv", "-o", "report.html", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "First-stage F" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_rows_that_lack_an_instrument_are_left_out_and_counted(frame):
-    model = fitline.fit(PLAIN, frame.assign(z2=frame.z2.where(frame.index >= 50)))
+    table = frame.assign(z2=frame.z2.where(frame.index >= 50))
+    model = fitline.fit(PLAIN, table)
     assert model.account.rows_used == 550
+    assert_allclose(
+        model.residuals(table), (table.y - model.predict(table)).where(table.z2.notna())
+    )
     assert_allclose(model.coef, fitline.fit(PLAIN, frame[50:]).coef, 1e-12)
 
 
@@ -336,3 +344,31 @@ def test_what_would_be_wrong_is_refused(frame, formula):
     for use in (model.influence, lambda rows: fitline.diagnose(model, rows)):
         with pytest.raises(FitlineError, match="do not hold"):
             use(frame)
+
+
+def test_lags_serve_as_instruments(frame, tmp_path):
+    panel = frame.assign(person=np.arange(600) // 6, year=np.arange(600) % 6)
+    panel = panel.assign(before=panel.groupby("person").z1.shift()).sample(frac=1, random_state=0)
+    model = fitline.fit("y ~ a | person | d ~ lag(z1) + z2", panel, time="year", entity="person")
+    right = fitline.fit("y ~ a | person | d ~ before + z2", panel)
+    model.save(tmp_path / "model.json")
+    saved = fitline.load(tmp_path / "model.json")
+    assert_allclose(saved.residuals(panel), right.residuals(panel), 1e-9)
+    assert_allclose(saved.predict(panel[["a", "d", "person"]]), right.predict(panel), 1e-9)
+
+
+@pytest.mark.parametrize("formula", [TWO, "y ~ a | zone | d ~ z1 + z2"])
+def test_newey_west_follows_time(frame, formula):
+    table = frame.assign(period=np.arange(600))
+    ordered, shuffled = (
+        fitline.fit(formula, rows, time="period", lags=4)
+        for rows in (table, table.sample(frac=1, random_state=0))
+    )
+    assert_allclose(shuffled.inference.std_errors, ordered.inference.std_errors, 1e-9)
+    assert_allclose(shuffled.instruments.statistic, ordered.instruments.statistic, 1e-9)
+
+
+def test_an_offset_comes_off_the_target(frame):
+    model = fitline.fit("y ~ a + offset(2 * b) | d ~ z1 + z2", frame)
+    right = fitline.fit(PLAIN, frame.assign(y=frame.y - 2 * frame.b))
+    assert_allclose(model.predict(frame[["a", "b", "d"]]), right.predict(frame) + 2 * frame.b, 1e-9)

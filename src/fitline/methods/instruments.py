@@ -51,6 +51,8 @@ def fit_instrumented(problem: Problem) -> Model:
     else:
         model = first.solved(solution.with_levels(first.column_map.dense), robust)
     goodness = replace(model.goodness, least_squares=False)
+    extra = tuple(c for c in problem.rows.design.columns if c.name not in model.features)
+    record = replace(record, extra_columns=extra)
     return replace(model, goodness=goodness, stats=None, instruments=record)
 
 
@@ -119,9 +121,9 @@ class Stages:
     def _check_counts(self) -> None:
         if len(self.used) < len(self.instrumented):
             text = _(
-                "There are too few instruments: {count:,} for the {needed:,} instrumented terms "
-                "({terms}). Add more after the second '~'. One does not count if it never varies, "
-                "or follows from other terms or the effects."
+                "There are too few instruments for {terms}: {needed:,} needed, and {count:,} "
+                "usable. Add more after the second '~'. One does not count if it never varies, or "
+                "follows from other terms or the effects."
             )
             counts = {"count": len(self.used), "needed": len(self.instrumented)}
             raise FitlineError(text, terms=listing(self.names[self.instrumented]), **counts)

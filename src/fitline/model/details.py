@@ -35,6 +35,7 @@ class Details:
     assumes_columns: ClassVar[bool] = False  # whether a table of new rows may lack any feature
     has_posterior: ClassVar[bool] = False  # whose draws give confidence intervals
     codes: tuple[str, ...] = ()  # columns of numbers that name something, and have no unit
+    extra_columns: tuple[Column, ...] = ()  # beside the features, those that a fitted row needed
     explained: tuple[int, ...] = ()  # aliased terms that absorbed effects explain
 
     @classmethod
@@ -100,6 +101,10 @@ class Details:
 
     def describe(self) -> list[str]:
         """Sentences for the summary, under the equation."""
+        return []
+
+    def footnotes(self) -> list[str]:
+        """Sentences on how the estimates were made, for under every table of them."""
         return []
 
     def table(self) -> list[list[str]]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from fitline.errors import listing
 from fitline.formatting import figure, probability
+from fitline.io.batch import Column
 from fitline.messages import _
 from fitline.model.details import Details
 
@@ -32,6 +33,7 @@ class Instruments(Details):
     first_stage: dict[str, FirstStage]  # by instrumented term
     statistic: float | None  # of over-identification; None without an instrument to spare
     is_robust: bool
+    extra_columns: tuple[Column, ...] = ()
 
     @property
     def overidentification(self) -> dict[str, Any] | None:
@@ -48,7 +50,7 @@ class Instruments(Details):
             "p_value": float(chdtrc(df, self.statistic)),
         }
 
-    def describe(self) -> list[str]:
+    def footnotes(self) -> list[str]:
         text = _("Two-stage least squares. Instruments: {names}. First-stage F: {strengths}.")
         strengths = (f"{term} {figure(stage.f, 4)}" for term, stage in self.first_stage.items())
         lines = [text.format(names=listing(self.used), strengths=listing(strengths))]

@@ -153,9 +153,10 @@ def fit_statistics(model: "Model") -> list[str]:
 
 
 def kind_of_errors(model: "Model") -> list[str]:
-    """A sentence, unless the standard errors are classical or the method's own."""
+    """Any footnotes, and a sentence unless the errors are classical or the method's own."""
     robust, estimator = model.noise.robust_covariance, estimator_for(model.settings)
-    return [estimator.describe(robust, model.design)] if robust and estimator else []
+    lines = [line for part in model.parts for line in part.footnotes()]
+    return lines + ([estimator.describe(robust, model.design)] if robust and estimator else [])
 
 
 def reading_of_terms(model: "Model") -> list[str]:

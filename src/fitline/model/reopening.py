@@ -46,7 +46,9 @@ def rows_like(
 def fitted_rows(model: "Model", data: Any, y: Any = None, weights: Any = None) -> Dataset:
     """The rows that `model` was fitted on, given its data again."""
     clustered = bool(model.table_schema.named("cluster"))  # and not by an array
-    rows = rows_like(model.imputing_design, data, y, weights, model.settings, clustered)
+    extra = (column for part in model.parts for column in part.extra_columns)
+    design = replace(model.imputing_design, columns=(*model.design.columns, *extra))
+    rows = rows_like(design, data, y, weights, model.settings, clustered)
     return training_rows(rows, model.settings)
 
 
