@@ -133,6 +133,15 @@ def test_type_three_is_that_of_sum_to_zero_contrasts(staff, terms):
         assert_allclose(sorted(found.dropna()), sorted(expected), rtol=1e-8)
 
 
+def test_bands_and_sum_contrasts_count_as_categories(staff):
+    frame = staff.assign(band=pd.cut(staff.age, [0, 30, 45, 99]).astype(str))
+    plain = fitline.fit("pay ~ band * grade * site", frame)
+    worded = fitline.fit("pay ~ cut(age, c(0, 30, 45, 99)) * C(grade, Sum) * site", frame)
+    assert_allclose(*(fitline.anova(model, type=3).to_pandas().f for model in (plain, worded)))
+    effects = (fitline.slopes(model, frame).to_pandas()[-3:] for model in (plain, worded))
+    assert_allclose(*effects, atol=1e-10)
+
+
 @pytest.mark.parametrize("empty", ["a", "c"])
 def test_type_three_is_refused_where_a_combination_has_no_rows(staff, empty):
     model = fitline.fit(

@@ -52,6 +52,22 @@ def test_clusters_that_came_as_an_array_are_not_asked_for_again(shops):
     assert_allclose(model.residuals(shops), smf.ols("sales ~ price", shops).fit().resid)
 
 
+def test_fitted_values_hold_the_offset(shops):
+    model = fitline.fit("sales ~ price + offset(2 * week)", shops)
+    assert_allclose(
+        model.residuals(shops), smf.ols("I(sales - 2 * week) ~ price", shops).fit().resid
+    )
+    assert_allclose(model.fitted(shops) + model.residuals(shops), shops.sales)
+
+
+def test_a_roll_keeps_the_index_of_its_parcels():
+    sales = pd.read_csv(fitline.examples_folder() / "sales_simulated.csv")
+    parcels = sales.sample(20, random_state=0)
+    roll = fitline.value_roll(fitline.fit("price ~ area", sales), parcels, where="rooms > 2")
+    assert list(roll.to_pandas().index) == list(parcels.index[roll.rows - 1])
+    assert_allclose(roll.to_pandas().area.astype(float), parcels.area[roll.to_pandas().index])
+
+
 class OnlyOnce:
     """A stream with no other attribute, which like a database's cursor is empty once read."""
 
@@ -75,6 +91,7 @@ def test_a_query_is_a_table(shops, wrap):
     assert_allclose(
         *(fitline.slopes(model, rows)["price"]["estimate"] for rows in (query(), shops))
     )
+    assert fitline.report.report(model, query())
     plain = fitline.fit(query("price, size"), shops.sales.to_numpy())
     assert_allclose(plain.coef, fitline.fit(shops, "sales", features=["price", "size"]).coef)
     assert fitline.fit(query(), "sales").update(query()).account.rows_used == 600

@@ -64,8 +64,8 @@ def by_row(model: "Model", data: Any, y: Any, weights: Any, name: str) -> Any:
     rows = fitted_rows(model, data, y, weights).local(_("Residuals"))
 
     def of_block(block: Block) -> list[tuple[Integers, Floats]]:
-        fitted = TermRows(model, block).fitted()
-        return [(block.indices, fitted if name == "fitted" else to_host(block.y) - fitted)]
+        fitted, target = TermRows(model, block).fitted(), block.with_offset(to_host(block.y))
+        return [(block.indices, fitted if name == "fitted" else target - fitted)]
 
     parts, values = _total(rows, of_block), np.full(rows.count(), np.nan)
     for indices, part in parts:

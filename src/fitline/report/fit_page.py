@@ -7,6 +7,7 @@ from fitline.data.tensors import is_table
 from fitline.drawing.page import Page, embedded, page
 from fitline.errors import FitlineError
 from fitline.io.inputs import open_table
+from fitline.io.streams import collected
 from fitline.media.page import media_page
 from fitline.messages import _, ngettext
 from fitline.model import outline
@@ -48,6 +49,7 @@ def report(
     A media model gets a page of its own, with returns from `start` to `end` and a plan: the last
     keywords are `fitline.plan`'s.
     """
+    data = collected(data)  # the page reads it several times
     planning: dict[str, Any] = {
         "start": start,
         "end": end,

@@ -12,6 +12,7 @@ import polars as pl
 from fitline.applications import OVERRULES
 from fitline.arrays import Floats, Integers
 from fitline.data.new_rows import absent_notes, new_batches, open_new_rows
+from fitline.data.tensors import index_of_frame
 from fitline.data.threads import in_threads
 from fitline.design.block import is_missing
 from fitline.errors import FitlineError
@@ -58,6 +59,7 @@ class Roll(SavedTable):
     comparables: list[pl.DataFrame] | None  # each parcel's first, its second, and so on
     notation: Notation  # how the roll writes its numbers and dates
     remarks: Sequence[str] = ()  # on the date, and on what reading skipped or repaired
+    index: Any = None
 
     def __len__(self) -> int:
         return len(self.predictions)
@@ -148,7 +150,11 @@ def value_roll(model: Model, roll: Any, sales: Any = None, **options: Any) -> Ro
 
     The options for reading apply to both files, but `where` picks parcels alone.
     """
-    return Roll.joined(list(roll_parts(model, roll, sales, **options)))
+    valued, index = (
+        Roll.joined(list(roll_parts(model, roll, sales, **options))),
+        index_of_frame(roll),
+    )
+    return valued if index is None else replace(valued, index=index[valued.rows - 1])
 
 
 def roll_parts(

@@ -6,13 +6,14 @@ the model's own.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fitline.arrays import Floats
 from fitline.design.block import MISSING, is_missing
-from fitline.design.column_map import BASELINE, UNSEEN, level_label
+from fitline.design.column_map import UNSEEN, level_label, level_order
 from fitline.design.design import Term
 from fitline.design.encoding import cut, joined_levels
 from fitline.errors import FitlineError
@@ -73,7 +74,11 @@ def slopes(
         text = _("In this model a period depends on earlier ones, so it has no simple slopes.")
         raise FitlineError(text)
     used = (name for term in design.terms for name in term.columns)
-    skipped = {*design.absorbed_columns, *design.clocks}
+    skipped = {
+        *design.absorbed_columns,
+        *design.clocks,
+        *(design.offset.columns if design.offset else ()),
+    }
     effects = [
         effect
         for name in dict.fromkeys(used)
@@ -166,16 +171,18 @@ class _LevelChange(_Slope):
 
 def _effects_of(model: "Model", name: str) -> Iterator[_Slope]:
     """A number's slope, or a category's changes from its baseline."""
-    stats, column_map = model.column_stats, model.column_map
+    stats = model.column_stats
     if name in model.design.measured:
         yield _Slope(model, name, name)
     else:
-        keys = sorted(stats.counts[name].keys() - {MISSING})
-        labels = {key: f"{name}[{level_label(stats, name, key)}]" for key in keys}
-        keys.sort(key=lambda key: column_map.index.get(labels[key], BASELINE))
-        for key in keys:
-            if key != (baseline := column_map.baselines.get(name, keys[0])):
-                yield _LevelChange(model, name, labels[key], baseline, key)
+        keys = sorted(
+            stats.counts[name].keys() - {MISSING}, key=partial(level_order(model.design), name)
+        )
+        baseline = model.column_map.baselines.get(name, keys[0])
+        for key in (key for key in keys if key != baseline):
+            yield _LevelChange(
+                model, name, f"{name}[{level_label(stats, name, key)}]", baseline, key
+            )
 
 
 def _summed(model: "Model", term: Term, batch: Batch, values: Floats) -> Floats:

@@ -43,7 +43,7 @@ def sum_contrasts(model: "Model", factors: frozenset[Factor], indices: list[int]
     core = {f for f in factors if f.function != "C" or f.columns[0] in baselines}
     for wider in (term for others, term in terms.items() if core <= others):
         extra = set(wider.factors) - factors
-        if not all(f.function == "C" or _is_boolean(model, f) for f in extra):
+        if not all(f.function == "C" or _is_dummies(model, f) for f in extra):
             continue  # the term is tested where the other numbers are zero
         cells = list(_cells(model, wider))
         sizes = {name: len({cell.levels[name] for cell in cells}) for name in wider.categories}
@@ -51,7 +51,9 @@ def sum_contrasts(model: "Model", factors: frozenset[Factor], indices: list[int]
         if not is_full or aliased(model) & {cell.estimate for cell in cells}:
             text = _("Type 3 needs rows for every combination in {term}. Use {cure}.")
             raise FitlineError(text, term=wider.label, cure=Option("type", 2))
-        share = 1 / prod(sizes[f.columns[0]] if f.function == "C" else 2 for f in extra)
+        share = 1 / prod(
+            sizes[f.columns[0]] if f.function == "C" else len(f.names()) + 1 for f in extra
+        )
         for cell, other in product(own, cells):
             if cell.estimate in rows and other.estimate and cell.numbers <= other.numbers:
                 signs = (
@@ -63,11 +65,13 @@ def sum_contrasts(model: "Model", factors: frozenset[Factor], indices: list[int]
     return contrasts
 
 
-def _is_boolean(model: "Model", factor: Factor) -> bool:
-    """Whether the factor is a comparison or a true/false column, and so has two levels."""
+def _is_dummies(model: "Model", factor: Factor) -> bool:
+    """Whether the factor is a dummy for each of its levels but one, as a comparison is."""
     if factor.function == "I" and factor.inner:
         return factor.inner.function in TRUTHS
-    return not factor.function and model.features[factor.columns[0]].column.is_boolean
+    if factor.function:
+        return factor.function == "cut"
+    return model.features[factor.columns[0]].column.is_boolean
 
 
 def _cells(model: "Model", term: Term) -> Iterator[TermCell]:
