@@ -156,7 +156,7 @@ def pages(port: int) -> None:
         fitted(page, "/data/fit", {"target": "sales"})
         channels = {f"channel:{channel}": "on" for channel in ("tv", "search", "print")}
         fitted(page, "/plan/fit", channels)
-        for work, field, first in (("channel", "x:tv", 1000), ("budget", "amount", 2500)):
+        for work, field, first in (("channel", "x:tv", 80), ("budget", "budget", 2500)):
             plans = [channels | {"periods": "13", field: str(first + n)} for n in range(40)]
             keystrokes(f"A keystroke in a {work} on Plan, 13 weeks", page, "/plan", plans)
 

@@ -82,7 +82,7 @@ class Tab:
             if field.name == "select":
                 found[field["name"]] = (field.find(selected=True) or field.option)["value"]
             elif field.get("type") == "checkbox":
-                found |= {field["name"]: "on"} if field.has_attr("checked") else {}
+                found |= {field["name"]: field["value"]} if field.has_attr("checked") else {}
             elif field.get("type") != "file":
                 found[field["name"]] = field.get("value", "")
         return found
@@ -93,7 +93,7 @@ class Tab:
         unknown = [name for name in changes or () if not element.find(attrs={"name": name})]
         assert not unknown, f"the form has no {unknown}"
         values |= changes or {}
-        address = element.get("data-live") or element["action"]
+        address = self.address if element.has_attr("data-live") else element["action"]
         if button:
             pressed = self.find(button)
             address = pressed.get("formaction", element["action"])

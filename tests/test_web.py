@@ -15,6 +15,7 @@ from PIL import Image
 from serving import Tab, client_of
 
 import fitline
+from fitline.model import outline
 from fitline.model.saving import to_bytes
 from fitline.spelling import spelling
 from fitline.web.app import create_app
@@ -22,6 +23,7 @@ from fitline.web.controls import as_control
 from fitline.web.fitting import Fitting
 
 HOUSES = fitline.examples_folder() / "houses.csv"
+INFINITE = HOUSES.read_text().replace("79.20", "inf")
 AMBIGUOUS = "sold,area,price\n" + "".join(
     f"0{1 + n % 9}/0{1 + n % 7}/2020,{50 + n * n},{n * 3 + 7}\n" for n in range(12)
 )
@@ -115,12 +117,12 @@ def test_a_bad_file_gets_the_library_s_message_and_loses_nothing(
     tab.go("data").drop("#file", content, "bad.csv")
     with spelling(as_control):
         assert (tab.status, tab.text("#choices-problem")) == (400, str(refusal.value))
-    assert tab.follow("#others a").figure == 133.48
+    assert tab.follow("#others a").value(area=120, rooms=4) == 133.48
     assert "bad.csv" not in tab.go("data").text() + tab.open("/data").text()
 
 
 def test_a_failed_fit_says_why(tab):
-    tab.drop("#file", HOUSES.read_text().replace("79.20", "inf")).fit()
+    tab.drop("#file", INFINITE).fit()
     assert "is infinite in data row 5" in tab.text()
 
 
@@ -142,7 +144,7 @@ def test_a_message_names_its_control_and_offers_it_as_a_button(tab):
     assert "--date-order dmy" in tab.fit().go("save").text("#command")
 
 
-def test_sheets_are_listed_and_another_one_drops_choices_that_name_columns(tab, homes):
+def test_sheets_are_listed_and_each_keeps_the_choices_that_name_its_columns(tab, homes):
     book = openpyxl.Workbook()
     for sheet, names in (
         (book.active, ["area", "price"]),
@@ -155,6 +157,72 @@ def test_sheets_are_listed_and_another_one_drops_choices_that_name_columns(tab, 
     assert [option["value"] for option in tab.find("#sheet")("option")] == ["", "Sheet", "租金"]
     tab.submit("#choices", {"types:area": "number"}).submit("#choices", {"sheet": "租金"})
     assert (tab.values("#choices")["target"], switched_on(tab)) == ("w", ["age"])
+    assert not tab.text("#choices-problem")
+    tab.submit("#choices", {"sheet": "Sheet", "where": "area > 0"})
+    assert tab.values("#choices")["types:area"] == "number"
+    tab.fit({"sheet": "租金"})
+    assert "'area'" in tab.text("#choices-problem")
+    assert tab.values("#choices")["where"] == "area > 0"
+
+
+def test_the_target_stays_when_its_kind_is_no_number(tab):
+    tab.example().submit("#choices", {"types:price": "category"})
+    assert "'price' is the column to predict" in tab.text("#choices-problem")
+    assert tab.values("#choices")["target"] == "price"
+    assert tab.fit().status == 400
+    assert "× rooms" in tab.fit({"types:price": ""}).text(".equation")
+
+
+def test_the_heading_counts_the_rows_that_a_filter_keeps(tab):
+    kept = (np.loadtxt(HOUSES, delimiter=",", skiprows=1)[:, 0] > 100).sum()
+    tab.example().submit("#choices", {"where": "area > 100"})
+    assert f"keeps {kept} of the rows" in tab.text("#size")
+
+
+def test_changed_choices_are_announced_until_they_are_changed_back(tab):
+    tab.example().fit().go("data").submit("#choices", {"use:rooms": None})
+    assert "have changed since this model was fitted" in tab.go("value").text("#news")
+    assert not tab.go("data").submit("#choices", {"use:rooms": "on"}).go("value").text("#news")
+
+
+def test_each_guess_has_a_switch_that_undoes_it(tab, homes, tmp_path):
+    rows = homes[["area", "age", "price"]][:60].round(1)
+    rows.loc[rows.index[:6], "age"] = -999
+    text = rows.to_csv(index=False) + f"{rows.area.sum():.1f},Total,{rows.price.sum():.1f}\n"
+    (path := tmp_path / "sales.csv").write_text(text)
+    guesses = fitline.fit(path, "price").guesses
+    assert [guess.kind for guess in guesses] == ["totals", "codes"]
+    tab.drop("#file", text)
+    assert all(guess.what in tab.text("#guesses") for guess in guesses)
+    tab.fit({"undo:types:age": "number"})
+    expected = fitline.fit(path, "price", types={"age": "number"})
+    assert tab.text(".equation") == outline.equation(expected)
+    assert tab.go("data").values("#choices")["undo:types:age"] == "number"
+    tab.fit({"undo:types:age": None, "undo:guess": "False"})
+    assert "61 of 61 rows used" in tab.text()
+    assert "--no-guess" in tab.go("save").text("#command")
+    assert not tab.go("data").example().text("#guesses")
+
+
+def test_errors_follow_the_language(tab):
+    for content, step in ((AMBIGUOUS, "#choices-problem"), (INFINITE, "#failure")):
+        tab.open("/data?lang=en").drop("#file", content)
+        english = (tab.fit() if step == "#failure" else tab).text(step)
+        chinese = tab.follow(".languages [lang=zh-Hans]").text(step)
+        assert re.search("[一-龥]", chinese) and not re.search("[一-龥]", english)
+        assert tab.follow(".languages [lang=en]").text(step) == english
+
+
+def test_a_saved_model_opens_from_the_large_zone_and_names_no_control_of_the_data_step(tab, homes):
+    rows = homes[["area", "age", "price"]].round(1)
+    rows.loc[rows.index[:20], "age"] = -999
+    tab.drop("#file", to_bytes(fitline.fit(rows, "price")), "model.json")
+    assert np.isfinite(tab.value(area=120))
+    assert "--types age=number (on the command line)" in tab.go("model").text(".cautions")
+
+
+def test_homes_are_not_offered_a_plan(tab):
+    assert not tab.example().fit().page.select("nav a[href^='/plan']")
 
 
 def test_a_bad_filter_is_shown_with_its_message_and_fits_nothing(tab):
@@ -178,7 +246,7 @@ def test_a_saved_model_takes_its_own_data_and_no_other(tab):
     assert "is not a fitline model" in tab.open("/data").drop("#model", b"{}", "m.json").text()
     assert tab.drop("#model", saved, "m.json").value(area=120, rooms=4) == 133.48
     assert "Adjusted price" not in tab.text()
-    assert [tab.go(step).status for step in ("market", "plan", "learn", "save")] == [200] * 4
+    assert [tab.go(step).status for step in ("market", "learn", "save")] == [200] * 3
     tab.go("model").drop("#rows", "a,b\n1,2\n", "other.csv")
     assert re.match("other.csv (has no column|lacks)", tab.text("#rows-problem"))
     tab.drop("#rows", HOUSES.read_text().replace("0\n", "1\n"), "other.csv")
@@ -203,7 +271,8 @@ def test_every_released_model_opens_on_every_step(tab):
     for path in paths:
         tab.open("/data").drop("#model", path.read_bytes(), path.name)
         assert np.isfinite(tab.figure)
-        assert [tab.go(step).status for step in ("model", "plan", "learn", "save")] == [200] * 4
+        for link in tab.page.select("nav a"):
+            assert tab.open(link["href"]).status == 200
         assert tab.text("#command").startswith("fitline fit DATA --")
 
 
@@ -254,7 +323,19 @@ def test_descent_reaches_the_lesson_s_line_or_says_why_not(tab):
     assert "needlessly short" in learn(learning_rate="0.01", iterations="50")
     assert "“Scaling: Standardised”" in learn(learning_rate="", scale="none")
     learn(iterations="1e9")
-    assert "10,000" in tab.text("#iterations-problem")
+    assert "100,000" in tab.text("#iterations-problem")
+
+
+def test_every_frame_of_the_descent_moves_and_a_slower_rate_settles_later(tab):
+    def settled(rate):
+        text = tab.submit("form", {"learning_rate": rate}).text("#film-scene")
+        return int(re.search(r"converged by step ([\d,]+)", text)[1].replace(",", ""))
+
+    film = scenes(tab.example().fit().go("learn"))[1]
+    lines = np.array(film["lines"])
+    moves = np.abs(np.diff(lines, axis=0)).max(axis=1) / np.ptp(film["y"])
+    assert len(moves) > 50 and moves.min() > 1e-4
+    assert settled("0.1") == pytest.approx(8 * settled("0.8"), rel=0.1)
 
 
 def test_the_lesson_starts_on_the_column_that_a_line_fits_best_and_converges(tab):
@@ -277,7 +358,7 @@ def test_each_tab_keeps_its_own_file_model_and_downloads(client):
     assert "133.479" in first.download("#many a").text
     assert first.value(area=120, rooms=4) == 133.48
     assert "houses.csv" in first.text("#in-use")
-    assert "have changed since this model was fitted" in first.text("#news")
+    assert not first.text("#news").startswith("Your choices")
     saved = first.go("save").download("#model-file").json()
     assert "rooms" in json.dumps(saved)
     assert "--exclude" not in first.text("#command")

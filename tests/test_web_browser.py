@@ -151,6 +151,11 @@ def test_the_whole_path(page, address):
 
         visit(page, "save")
         expect(page.locator("#command")).to_contain_text("fitline fit houses.csv --target price")
+        page.context.grant_permissions(["clipboard-read"])
+        page.locator("[data-copy=command]").click()
+        assert page.evaluate("navigator.clipboard.readText()").strip() == page.inner_text(
+            "#command"
+        )
         assert f'lang="{lang}' in downloaded(page, "#report-file").decode()
         saved = downloaded(page, "#model-file")
 
@@ -200,9 +205,9 @@ def plan_a_budget(page):
     page.get_by_label(_("Slider for {name}").format(name="wechat")).press("End")
     expect(figure).not_to_have_text(usual)
     assert float(figure.inner_text()) > float(usual)
-    page.get_by_label(_("Amount"), exact=True).fill("99999")
-    expect(page.locator("#amount-problem")).not_to_be_empty()
-    page.get_by_label(_("Amount"), exact=True).fill("500")
+    page.get_by_label(_("Budget"), exact=True).fill("99999")
+    expect(page.locator("#budget-problem")).not_to_be_empty()
+    page.get_by_label(_("Budget"), exact=True).fill("500")
     press(page, "Move the sliders to this split")
     expect(page.locator("#result .facts")).to_contain_text("500.00")
     expect(page.locator("#best .equation")).to_contain_text(figure.inner_text())
@@ -231,7 +236,7 @@ def test_markup_in_a_file_stays_text(page):
     upload(page, "#file", f"{level}.csv", "\n".join([header, *rows]).encode())
     expect(page.get_by_label(script, exact=True)).to_be_checked()
     fit_plain(page)
-    for step in ("model", "value", "plan", "learn", "save"):
+    for step in ("model", "value", "learn", "save"):
         visit(page, step)
         assert script in page.locator("main").text_content()
         assert page.locator("main script, img[src=x], a[href='/x']").count() == 0
@@ -309,6 +314,193 @@ def test_two_tabs_and_the_back_button_each_keep_their_own(page, address):
     expect(page.locator("#figure")).to_have_text("133.48")
 
 
+class SlowServer:
+    """Holds back the answers to a page's live requests until the test lets them go."""
+
+    def __init__(self, page):
+        self.page, self.held, self.holding = page, [], True
+        page.wait_for_load_state()
+        page.route("**/*?work=*", self._hold)
+
+    def _hold(self, route):
+        if self.holding and "x-live" in route.request.headers:
+            self.held.append(route)
+        else:
+            route.fallback()
+
+    def await_request(self):
+        while not self.held:
+            self.page.evaluate("new Promise(requestAnimationFrame)")
+
+    def answer_one(self):
+        """The page has dealt with the answer once it asks again."""
+        self.await_request()
+        self.held.pop(0).fallback()
+        self.await_request()
+
+    def answer_all(self):
+        self.holding = False
+        while self.held:
+            self.held.pop(0).fallback()
+        expect(self.page.locator("body.asking")).to_have_count(0)
+
+
+def field(page, name):
+    return page.locator(f"[name='{name}']")
+
+
+def go_round(page, check):
+    """What `check` sees outlasts a reload, Back, another language, and a visit to another step."""
+    step = page.locator("body").get_attribute("data-step")
+    page.reload()
+    check()
+    visit(page, "save")
+    page.go_back()
+    check()
+    for language, code in (("中文", "zh-Hans"), ("English", "en")):
+        page.get_by_role("link", name=language).click()
+        expect(page.locator("html")).to_have_attribute("lang", code)
+        check()
+    visit(page, "save")
+    visit(page, step)
+    check()
+
+
+def test_quick_choices_on_data_all_count_and_no_older_answer_is_shown(page):
+    press(page, "A city's sales")
+    expect(field(page, "use:rooms")).to_be_checked()
+    count, server = page.inner_text("#count"), SlowServer(page)
+    field(page, "where").fill("area > 100")
+    field(page, "use:rooms").click()
+    field(page, "use:garage").click()
+    for _press in range(2):
+        field(page, "types:district").press("ArrowDown")
+    server.answer_one()
+    assert "filter" not in page.inner_text("#size") and page.inner_text("#count") == count
+    server.answer_all()
+    expect(field(page, "types:district")).to_have_value("category")  # after "number"
+    expect(field(page, "use:rooms")).not_to_be_checked()
+    field(page, "encoding").select_option("cp1252")
+    expect(page.locator("#encoding-hint")).to_contain_text("cp1252")
+    expect(page.locator("#size")).to_contain_text("The filter keeps")
+    press(page, "Fit the model")
+    visit(page, "save")
+    for words in ("rooms", "garage", "--where 'area > 100'", "--types district=category"):
+        expect(page.locator("#command")).to_contain_text(words)
+
+
+def test_an_answer_that_comes_in_the_middle_of_a_click_does_not_take_it(page):
+    press(page, "House prices")
+    field(page, "where").fill("area > 100")
+    field(page, "use:rooms").hover()
+    page.mouse.down()
+    expect(page.locator("#size")).to_contain_text("The filter keeps")
+    page.mouse.up()
+    expect(page.locator("#count")).to_have_text("from 1 column")
+
+
+def test_a_home_belongs_to_its_tab_even_if_no_answer_ever_came(page):
+    def has_home():
+        expect(field(page, "x:area")).to_have_value("120")
+        expect(page.locator("#figure")).to_have_text("133.48")
+
+    press(page, "House prices")
+    fit_plain(page)
+    visit(page, "value")
+    server = SlowServer(page)
+    field(page, "x:area").fill("120")
+    field(page, "x:rooms").fill("4")
+    go_round(page, has_home)
+
+    server.held.clear()
+    rejects = page.locator("[id^=reject-][data-add]").all()[:2]
+    rows = [button.get_attribute("id").removeprefix("reject-") for button in rejects]
+    for button in rejects:
+        button.click()
+    server.answer_all()
+    expect(field(page, "reject")).to_have_value(",".join(rows))
+
+    second = page.context.new_page()
+    second.goto(page.url)
+    press(second, "Clear the form")
+    expect(field(second, "x:area")).to_have_value("")
+    expect(field(second, "reject")).to_have_value("")
+    field(second, "x:area").fill("60")
+    expect(second.locator("#reasons")).to_contain_text("60")
+    page.reload()
+    has_home()
+
+    visit(page, "data")
+    page.get_by_text("Use another file").click()
+    press(page, "Advertising")
+    expect(page.locator("#size")).to_contain_text("advertising")
+    page.get_by_text("Use another file").click()
+    page.get_by_role("link", name="houses.csv").click()
+    has_home()
+
+
+def test_back_undoes_nothing_that_was_typed_on_a_later_step(page):
+    press(page, "House prices")
+    fit_plain(page)
+    visit(page, "market")
+    field(page, "by").select_option("rooms")
+    press(page, "Make the study")
+    go_round(page, lambda: expect(page.locator("#study thead")).to_contain_text("rooms"))
+    assert downloaded(page, "#study a").decode("utf-8-sig").startswith("group,sales,")
+    visit(page, "value")
+    SlowServer(page)
+    field(page, "x:area").fill("77")
+    page.go_back()
+    expect(page.locator("#study table")).to_be_visible()
+    visit(page, "value")
+    expect(field(page, "x:area")).to_have_value("77")
+
+
+def test_a_plan_and_a_span_outlast_a_failed_fit_and_a_new_one(page):
+    def has_plan():
+        for name, text in typed.items():
+            expect(field(page, name)).to_have_value(text)
+        expect(page.locator("#best .equation")).to_contain_text("3,000")
+
+    weeks = pl.read_csv(fitline.examples_folder() / "weekly_simulated.csv")[:60]
+    upload(page, "#file", "weeks.csv", weeks.write_csv().encode())
+    fit_plain(page)
+    visit(page, "plan")
+    server = SlowServer(page)
+    page.get_by_text("Known returns").click()
+    typed = {"x:tv": "100", "x:search": "50", "x:print": "20", "periods": "13", "budget": "3000"}
+    typed |= {"roi_least:search": "1", "roi_most:search": "4", "roi_least:tv": "2"}
+    for name, text in (typed | {"roi_most:tv": "1"}).items():
+        field(page, name).fill(text)
+    field(page, "ask").select_option("margin")
+    expect(field(page, "margin")).to_be_visible()
+    expect(field(page, "margin")).to_have_value("")
+    field(page, "ask").select_option("budget")
+    server.answer_all()
+    expect(page.locator("#result .facts")).to_contain_text("2,210")  # 13 periods of 170
+
+    press(page, "Fit a channel model")
+    expect(page.locator("#failure")).to_contain_text("“Known returns” needs")
+    has_plan()
+    field(page, "roi_most:tv").fill("3")
+    expect(page.locator("#failure")).to_be_empty()
+    press(page, "Fit a channel model")
+    expect(page.locator("#in-use")).to_contain_text("Channel model")
+    has_plan()
+
+    visit(page, "returns")
+    whole, server = page.inner_text("#returns table"), SlowServer(page)
+    field(page, "start").fill(start := weeks[30, 0])
+    go_round(page, lambda: expect(field(page, "start")).to_have_value(start))
+    assert page.inner_text("#returns table") != whole
+    server.held.clear()
+    field(page, "end").fill("soon")
+    page.keyboard.press("Enter")
+    server.answer_all()
+    expect(page.locator("#span-problem")).to_contain_text("“Last date”")
+    expect(page.locator("main img")).to_have_count(0)
+
+
 def test_a_model_that_arrives_in_the_background_is_announced(browser, tmp_path):
     # This server's automatic fit waits until the file `go` exists.
     (tmp_path / "sitecustomize.py").write_text(HELD_BACK.format(go=str(go := tmp_path / "go")))
@@ -339,7 +531,7 @@ def test_a_stopped_server_leaves_no_old_figure_and_a_restart_is_explained(browse
         visit(page, "plan")
         process.terminate()
         process.wait()
-        page.get_by_label("Amount", exact=True).fill("500")
+        page.get_by_label("Budget", exact=True).fill("500")
         expect(page.locator("#trouble")).to_contain_text("does not answer")
         expect(page.locator("#trouble")).to_be_in_viewport()
         expect(page.locator("#best table")).to_be_hidden()

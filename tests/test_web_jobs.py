@@ -4,7 +4,6 @@ import io
 import shlex
 import subprocess
 
-import fastexcel
 import numpy as np
 import openpyxl
 import polars as pl
@@ -56,7 +55,17 @@ def chinese(path):
     path.write_bytes("\n".join(["面积,户型,区域,总价,单价", *lines]).encode("gbk"))
 
 
+def signed(path):
+    SALES[:80].select("area", pl.col("rooms").alias("beds=rooms"), "price").write_csv(path)
+
+
 AWKWARD = {
+    "signs.csv": (
+        signed,
+        {"types:beds=rooms": "category"},
+        {"types": {"beds=rooms": "category"}},
+        {"area": "90", "beds=rooms": "3"},
+    ),
     "-my $(sales).csv": (
         european,
         {"header_row": "3", "use:Fläche, m²": None, "where": "district != 'Old Town'"},
@@ -137,7 +146,7 @@ def test_one_home_has_one_figure_by_every_route(tab, automatic, cli, sales):
 def test_comparables_are_chosen_rejected_and_adjusted_as_in_the_library(tab, automatic, sales):
     tab.go("value").value(**HOME)
     first = fitline.value(automatic, HOME, sales).comparables[0].row
-    assert f'"reject": "{first}"' in tab.find(f"#reject-{first}")["data-set"]
+    assert f'"reject": {first}' in tab.find(f"#reject-{first}")["data-add"]
     tab.submit("#home", {"reject": first, "choose": "3", "rate:area": "1500", "comparables": 4})
     options = {"reject": [first], "choose": [3], "rates": {"area": 1500}, "comparables": 4}
     expected = fitline.value(automatic, HOME, sales, **options)
@@ -152,7 +161,7 @@ def test_comparables_are_chosen_rejected_and_adjusted_as_in_the_library(tab, aut
 
 def test_a_roll_is_valued_as_of_a_date(tab, automatic, sales):
     roll, options = SALES[:5].drop("price"), {"date": "2024-03-01", "comparables": 3}
-    tab.go("value").drop("#homes", roll.write_csv(), "roll.csv", options)
+    tab.go("value").drop("#homes", roll.write_csv(), "roll.csv", {"date": "2024-03-01", "each": 3})
     assert "As of 2024-03-01." in tab.text("#many")
     found, expected = (
         frame_of(tab.download("#many a")),
@@ -169,12 +178,16 @@ def test_the_index_the_screened_sales_and_the_studies_are_the_library_s(tab, aut
     screened = fitline.screen(sales, model=automatic).rows["row"].to_list()
     assert {11, 21} <= set(screened)
     assert frame_of(tab.download("#screened a"))["row"].to_list() == screened
-    tab.submit("#ratios", {"by": "garage", "latest": "on"})
+    tab.submit("#ratios", {"by": "garage", "latest": "on"}, "#ratios button")
     study = fitline.ratio_study(automatic, sales, "garage", latest=True)
     assert tab.table("#study table") == stripped(study.cells())
     tab.submit("#ratios", {"assessed": "assessed", "assessment_level": "0.5", "latest": None})
+    tab.open(tab.address)
     study = fitline.ratio_study("assessed", sales, "garage", target="price", assessment_level=0.5)
     assert tab.table("#study table") == stripped(study.cells())
+    np.testing.assert_allclose(frame_of(tab.download("#study a"))["cod"], study.columns()["cod"])
+    gift = next(row for row in tab.table("#screened table") if row[0] == "11")
+    assert {SALES["sale_id"][10], SALES["date"][10]} <= set(gift[:3])
 
 
 def test_screening_is_overruled_in_a_new_fit(tab, sales):
@@ -184,27 +197,47 @@ def test_screening_is_overruled_in_a_new_fit(tab, sales):
     assert "--auto --keep-rows 11 --drop-rows 1,2" in tab.go("save").text("#command")
 
 
-def test_written_tables_open_in_libreoffice_with_their_values(tab, automatic, tmp_path):
+def test_written_tables_open_in_libreoffice_with_their_values_despite_a_typo(
+    tab, automatic, tmp_path
+):
     soffice, book = program("soffice", "libreoffice"), openpyxl.Workbook()
-    for row in (["note", "parcel", "area"], ["=1+1", "007", 61.125], ["朝南", "012", 140]):
+    cells = [
+        ["note", "parcel", "area"],
+        ["=1+1", "007", 61.125],
+        ["朝南", "012", 140],
+        ["typo", "013", "12o"],
+    ]
+    for row in cells:
         book.active.append(row)
     book.active["A2"].data_type = "s"
     book.save(file := io.BytesIO())
-    text = "note,parcel,area\n=1+1,007,61.125\n朝南,012,140\n"
+    text = "".join(",".join(map(str, row)) + "\n" for row in cells)
     for name, content in (("book.xlsx", file.getvalue()), ("text.csv", text)):
         tab.go("value").drop("#homes", content, name)
         (tmp_path / name).write_bytes(tab.download("#many a").content)
     profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
     # With no import dialog, LibreOffice must be told that text is in UTF-8 (76).
     for words in (["book.xlsx"], ["--infilter=CSV:44,34,76", "text.csv"]):
-        command = [soffice, profile, "--headless", "--convert-to", "ods", *words]
-        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, timeout=120)
+        command = [soffice, profile, "--headless", "--convert-to", "xlsx", "--outdir", "opened"]
+        subprocess.run(command + words, cwd=tmp_path, check=True, capture_output=True, timeout=300)
     rows = [dict.fromkeys(automatic.features) | {"area": area} for area in (61.125, 140)]
-    for name in ("book.ods", "text.ods"):
-        sheet = fastexcel.read_excel(tmp_path / name).load_sheet(0).to_polars()
-        assert [note.removeprefix("'") for note in sheet["note"]] == ["=1+1", "朝南"]
-        assert sheet["area"].to_list() == [61.125, 140]
-        np.testing.assert_allclose(sheet["prediction"].to_numpy(), automatic.predict(rows))
+    for name in ("book.xlsx", "text.xlsx"):
+        columns = openpyxl.load_workbook(tmp_path / "opened" / name).active.iter_cols(
+            values_only=True
+        )
+        sheet = {heading: found for heading, *found in columns}
+        assert [note.removeprefix("'") for note in sheet["note"]] == ["=1+1", "朝南", "typo"]
+        assert sheet["area"] == [61.125, 140, "12o"]  # the others are still numbers
+        assert sheet["prediction"][:2] == pytest.approx(automatic.predict(rows))
+        assert ["unreadable:area" in (flags or "") for flags in sheet["flags"]] == [
+            False,
+            False,
+            True,
+        ]
+
+
+def refit(tab, changes):
+    tab.submit("#channels", changes, "#channels .primary").wait()
 
 
 def test_a_plain_plan_is_the_library_s_and_binds_no_other(client):
@@ -212,20 +245,24 @@ def test_a_plain_plan_is_the_library_s_and_binds_no_other(client):
     model = fitline.fit(EXAMPLES / "advertising_simulated.csv", "sales")
     assert "These are a guess" in tab.text("#channels")
     spend = {"wechat": 250, "weibo": 50, "others": 50}
-    form = {f"x:{name}": value for name, value in spend.items()} | {"amount": "600"}
+    form = {f"x:{name}": value for name, value in spend.items()} | {"budget": "600"}
     tab.submit("#plan", form | {"most:weibo": "70"})
     assert tab.figure == pytest.approx(model.predict(spend)[0], abs=0.005)
     best = fitline.plan(model, 600, limits={"weibo": (None, 70)})
     assert tab.table("#best table") == best.cells()
     assert tab.open(tab.address).find("details:has(#most2)").has_attr("open")
-    tab.submit("#plan", {"amount": "1e9", "x:weibo": "-1"})
-    assert "“Limits and conditions”" in tab.text("#amount-problem")
+    tab.submit("#channels", {"channel:weibo": None}).submit("#plan", {"budget": "0.04万"})
+    best = fitline.plan(model, 400, channels=["wechat", "others"])
+    assert tab.table("#best table") == best.cells()
+    tab.submit("#channels", {"channel:weibo": "on"})
+    tab.submit("#plan", {"budget": "1e9", "x:weibo": "-1"})
+    assert "“Limits and conditions”" in tab.text("#budget-problem")
     assert "0 or more" in tab.text("#x2-problem")
-    tab.submit("#plan", {"amount": "", "x:weibo": "", "periods": "1.5"})
+    tab.submit("#plan", {"budget": "", "x:weibo": "", "periods": "1.5"})
     assert "“Periods” needs a whole number" in tab.text("#conditions-problem")
     assert not tab.page.select("#figure, #best table")
     again = tab.go("data").example("advertising_simulated.csv").fit().go("plan").values("#plan")
-    assert again["most:weibo"] == again["amount"] == ""
+    assert again["most:weibo"] == again["budget"] == ""
 
 
 def test_plans_and_returns_are_the_library_s_with_totals_and_profit_beside_the_spend(
@@ -239,15 +276,15 @@ def test_plans_and_returns_are_the_library_s_with_totals_and_profit_beside_the_s
     )
     assert "The answer is given away" in tab.text("main > .cautions")
     assert [box["name"][8:] for box in tab.find("#channels")("input", type="checkbox")] == CHANNELS
-    tab.submit("#channels", {"channel:print": None}).wait()
+    refit(tab, {"channel:print": None})
     assert [row[0] for row in tab.table("#best table")[1:]] == CHANNELS[:2]
-    tab.submit("#channels", {"channel:print": "on"}).wait()
+    refit(tab, {"channel:print": "on"})
 
     model = fitline.fit(path, "sales", channels=CHANNELS)
     best = fitline.plan(model, 4000, periods=13)
-    assert tab.submit("#plan", {"periods": 13, "amount": 4000}).table("#best table") == best.cells()
+    assert tab.submit("#plan", {"periods": 13, "budget": 4000}).table("#best table") == best.cells()
     assert fitline.plan(commanded(tab, cli, tmp_path), 4000, periods=13).cells() == best.cells()
-    tab.submit("#plan", {"ask": "margin", "amount": "60%"})
+    tab.submit("#plan", {"ask": "margin", "margin": "60%"})
     assert tab.table("#best table") == fitline.plan(model, margin=0.6, periods=13).cells()
     assert tab.client.get(tab.find("img[src*=curves]")["src"]).content.startswith(b"\x89PNG")
 
@@ -258,6 +295,7 @@ def test_plans_and_returns_are_the_library_s_with_totals_and_profit_beside_the_s
     for source in sources:
         assert tab.client.get(source["srcset"].split()[0]).content.startswith(b"\x89PNG")
     assert "“First date”" in tab.submit("#span", {"start": "soon"}).text("#span-problem")
+    assert not tab.page.select("main img")
     assert [tab.go(step).status for step in ("model", "value", "learn", "save")] == [200] * 4
 
 
@@ -265,14 +303,18 @@ def test_any_number_can_be_a_channel_and_a_known_return_counts(client, cli, tmp_
     WEEKS[:60].rename({"print": "sales_team"}).write_csv(path := tmp_path / "weeks.csv")
     tab = Tab(client).drop("#file", path.read_bytes(), path.name).fit({"target": "sales"})
     assert tab.go("plan").find("#other-columns input")["name"] == "channel:sales_team"
-    tab.submit("#channels", {"channel:sales_team": "on"}).wait()
-    tab.submit("#channels", {"roi_least:tv": "2", "roi_most:tv": "1"}).wait()
+    refit(tab, {"channel:sales_team": "on"})
+    refit(tab, {"roi_least:tv": "2", "roi_most:tv": "1"})
     assert "“Known returns” needs" in tab.text("main > .problem")
-    tab.submit("#channels", {"roi_least:tv": "1", "roi_most:tv": "1.5"}).wait()
+    lift = {"lift_spend:search": "10", "lift_gain:search": "25", "lift_error:search": "5"}
+    refit(tab, {"roi_least:tv": "1", "roi_most:tv": "1.5"} | lift)
+    assert not tab.text("#failure") + tab.text("#unfitted")
     channels = ["tv", "search", "sales_team"]
-    model = fitline.fit(path, "sales", channels=channels, roi={"tv": (1, 1.5)})
+    model = fitline.fit(
+        path, "sales", channels=channels, roi={"tv": (1, 1.5)}, lift={"search": (10, 25, 5)}
+    )
     assert (
-        tab.submit("#plan", {"amount": 200}).table("#best table")
+        tab.submit("#plan", {"budget": 200}).table("#best table")
         == fitline.plan(model, 200).cells()
     )
     assert commanded(tab, cli, tmp_path).media.table() == model.media.table()

@@ -151,6 +151,7 @@ def read_spend(model: Model, name: str, value: Any, what: str, now: float | None
         share = float(relative[2].replace(",", ".")) / 100
         return now * max({"": share, "+": 1 + share, "-": 1 - share}[relative[1]], 0)
     column = model.design.target if name == model.target else model.features[name].column
+    column = replace(column, scale=column.scale or 1)  # among plain numbers, 0.1万 is 1,000
     try:
         spend = float(read_values([column], {name: value}).numbers[name][0])
     except FitlineError:

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from functools import cache
 from importlib.metadata import distribution, version
 from pathlib import Path
@@ -63,6 +64,8 @@ async def _life(app: FastAPI) -> AsyncIterator[None]:
 
 
 def _start(view: Viewed) -> Response:
+    """A tab that has typed nothing in this work starts from what gave its model."""
+    view = replace(view, typed=view.typed or view.work.fitted_with)
     return go(view.url("/value" if view.shown else "/data"))
 
 

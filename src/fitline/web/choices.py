@@ -1,51 +1,31 @@
 """An uploaded table as the library reads it, and what the user chose to fit from it."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
 from fitline.data.profile import Profile, inspect
 from fitline.errors import FitlineError
+from fitline.io.notes import Guess
 from fitline.io.schema.roles import giveaway_warning
 from fitline.messages import _
+from fitline.web.forms import OFF, READING, Entries, Problems, is_on, reading_of, under
 from fitline.web.upload import Upload
+from fitline.web.work import View, Work
 
-# With any of these changed, the file may have other columns.
-LAYOUT = ("encoding", "separator", "sheet", "header", "header_row")
+BY_COLUMN = ("types:", "missing_codes:")
 
 
 @dataclass(frozen=True, eq=False)
 class Choices:
     reading: dict[str, Any]  # keywords of `inspect` and `fit`, such as the encoding
     profile: Profile
-    target: str
-    switched: frozenset[tuple[str, bool]] = frozenset()  # columns set against the default
+    entered: dict[str, str]
+    guesses: list[Guess]  # those that are made unless the user undoes them
 
-    @classmethod
-    def read(cls, upload: Upload, reading: dict[str, Any], target: str | None = None) -> "Choices":
-        """With no target and no likely one, the last column of numbers is offered."""
-        with upload.named():
-            found = inspect(upload.path, target, **reading)
-        if not (numbers := _numbers(found)):
-            raise FitlineError(
-                _(
-                    "{name} has no column of numbers to predict. Check that it is the right "
-                    "file, or set how it is read."
-                ).format(name=upload.name)
-            )
-        if found.target not in numbers:
-            return cls.read(upload, reading, numbers[-1])
-        return cls(reading, replace(found, name=upload.name, guessed=False), str(found.target))
-
-    def reread(self, upload: Upload, reading: dict[str, Any], target: str | None) -> "Choices":
-        """Choices that name columns are dropped if another sheet or header takes those away."""
-        if (reading, target) == (self.reading, self.target):
-            return self
-        try:
-            return self.read(upload, reading, target)
-        except FitlineError:
-            if all(reading.get(name) == self.reading.get(name) for name in LAYOUT):
-                raise
-        return self.read(upload, {n: v for n, v in reading.items() if n not in ("types", "where")})
+    @property
+    def target(self) -> str:
+        return str(self.profile.target)
 
     @property
     def targets(self) -> list[str]:
@@ -63,9 +43,9 @@ class Choices:
 
     @property
     def features(self) -> list[str]:
-        usual, switched = set(self.usual), dict(self.switched)
+        usual = set(self.usual)
         names = filter(self.can_switch, self.profile.columns)
-        return [name for name in names if switched.get(name, name in usual)]
+        return [name for name in names if is_on(self.entered, f"use:{name}", name in usual)]
 
     @property
     def cautions(self) -> list[str]:
@@ -78,7 +58,9 @@ class Choices:
         """On how the file was read. What the switches can change is said beside them."""
         schema = self.profile.schema
         beside = {giveaway_warning(self.target, names) for names in schema.giveaways()}
-        beside |= {column.describe() for column in schema.left_out if column.reason != "split"}
+        beside |= {column.describe() for column in schema.left_out}
+        beside |= {guess.describe() for guess in self.profile.guesses}
+        beside |= {guess.what for guess in self.profile.guesses}
         return [line for line in self.profile.describe() if line not in beside]
 
     @property
@@ -90,6 +72,67 @@ class Choices:
             "include": tuple(name for name in features if name not in usual),
         }
         return {"target": self.target} | {n: v for n, v in changes.items() if v} | self.reading
+
+
+def choices_of(view: View, problems: Problems) -> Choices | None:
+    """What is typed on the Data step. If that has a problem, as much of it as can be read.
+
+    A choice that names a column of another sheet waits there, and counts again if that comes back.
+    """
+    work, entered, found = view.work, view.entered("data"), None
+    given = {name: text for name, text in under("undo:", entered).items() if text != OFF} | entered
+
+    def read(*fields: str) -> Choices:
+        wanted = {name: given[name] for name in sorted({*READING, *fields} & given.keys())}
+        if isinstance(profile := work.kept(_profile, tuple(wanted.items())), FitlineError):
+            raise copy(profile)
+        return Choices(reading_of(wanted), profile, entered, (found or profile).guesses)
+
+    with problems.at("choices"):
+        try:
+            found = read()
+        except FitlineError:  # some files can be read only with a column's kind
+            found = read(*(name for name in given if name.startswith(BY_COLUMN)))
+        columns = found.profile.columns
+        fields = [prefix + name for name in columns for prefix in BY_COLUMN] + ["guess"]
+        if given.get("target") not in columns:
+            given["target"] = found.target
+        if given.keys() & fields or given["target"] != found.target:
+            fields.append("target")
+            found = read(*fields)
+        found = read(*fields, "where")
+    return found
+
+
+def _profile(work: Work, entries: Entries) -> Profile | FitlineError:
+    """A refusal is kept too, since every step asks whether its model is still what was chosen."""
+    assert work.upload
+    texts = dict(entries)
+    try:
+        with work.named():
+            return _inspected(work.upload, texts.get("target"), reading_of(texts))
+    except FitlineError as error:
+        return FitlineError(error.args[0], **error.values)  # without the frames that hold the file
+
+
+def _inspected(upload: Upload, target: str | None, reading: dict[str, Any]) -> Profile:
+    """With no target and no likely one, the last column of numbers is offered."""
+    if target and reading.get("types", {}).get(target, "number") != "number":
+        text = _(
+            "{name!r} is the column to predict, so it must be a number. Set its kind back, or "
+            "choose another column."
+        )
+        raise FitlineError(text, name=target)
+    found = inspect(upload.path, target, **reading)
+    if not (numbers := _numbers(found)):
+        text = _(
+            "{name} has no column of numbers to predict. Check that it is the right "
+            "file, or set how it is read."
+        )
+        raise FitlineError(text, name=upload.name)
+    if found.target not in numbers:
+        return _inspected(upload, numbers[-1], reading)
+    return replace(found, name=upload.name, guessed=False)
 
 
 def _numbers(profile: Profile) -> list[str]:

@@ -16,9 +16,9 @@ def fit_command(fit: Fit) -> str:
     for name, value in options.items():
         if isinstance(value, bool):
             words.append(as_flag(Option(name, value)))
-        elif name == "roi":  # once for each channel
-            for channel, (least, most) in value.items():
-                words += [as_flag(Option(name)), f"{channel}={least}:{most}"]
+        elif name in ("roi", "lift"):  # once for each channel
+            for channel, parts in value.items():
+                words += [as_flag(Option(name)), f"{channel}={':'.join(map(str, parts))}"]
         else:
             words += [as_flag(Option(name)), _spelled(value)]
     return shlex.join([*words, "-o", as_path(fit.file_name(".json"))])

@@ -4,7 +4,22 @@ import msgspec
 
 from fitline.io.sources.delimited import ENCODINGS
 from fitline.messages import _
-from fitline.spelling import Command, Option, Unknown, as_flag
+from fitline.spelling import Command, Option, Unknown, as_flag, listed
+from fitline.web.fits import Fit
+
+SWITCHED = ("exclude", "include", "exposure")  # each leaves a column out, or takes it in
+OF_CELLS = ("types", "where", "guess", "missing_codes")
+OF_FITS = (*OF_CELLS, *SWITCHED, "target", "features", "auto", "screen", "keep_rows", "drop_rows")
+OF_CHANNEL_FITS = ("holidays", "time", "roi", "lift")
+
+
+def absent_controls(step: str, fit: Fit | None) -> tuple[str, ...]:
+    """The options that have a control somewhere, but none that would help here."""
+    if step == "data" or not fit:
+        return ()
+    if not fit.chosen:  # a saved model
+        return OF_FITS if fit.upload else OF_FITS + OF_CHANNEL_FITS
+    return ("sales", *OF_CELLS) if step == "value" else ("sales",)
 
 
 def label(name: str) -> str | None:
@@ -22,6 +37,9 @@ def label(name: str) -> str | None:
         "header_row": _("Row with the names"),
         "types": _("Kind"),
         "where": _("Use only rows where"),
+        "guess": _("Take the file as it stands"),
+        "missing_codes": _("Code for missing"),
+        "screen": _("Keep every sale"),
         "sales": _("Add the model's data"),
         "date": _("Value as of"),
         "choose": _("Data rows to use"),
@@ -37,6 +55,7 @@ def label(name: str) -> str | None:
         "time": _("Column of dates"),
         "region": _("Region"),
         "roi": _("Known returns"),
+        "lift": _("Lift tests"),
         "limits": _("Limits and conditions"),
         "band": _("Most change from current spend"),
         "periods": _("Periods"),
@@ -74,24 +93,25 @@ def choices(name: str) -> dict[str, str]:
     }.get(name, {})
 
 
-def as_control(option: Option) -> str:
+def as_control(option: Option, absent: tuple[str, ...] = ()) -> str:
     """For the page: “Date order: Day first”."""
     if isinstance(option, Unknown):
         return _("an empty box")
     if option == Command("screen"):
         return _("fitline's Market step")
-    if option.name == "exposure":  # which leaves the column out of the model
+    text = None if isinstance(option, Command) or option.name in absent else label(option.name)
+    if option.name in SWITCHED and option.name not in absent:
         return _("its switch on the Data step")
-    if isinstance(option, Command) or not (text := label(option.name)):
+    if not text:
         return _("{flag} (on the command line)").format(flag=as_flag(option))
     value = option.value
     if isinstance(value, dict):  # by column
         column, value = next(iter(value.items()))
         text = _("{control} of {column}").format(control=text, column=column)
-    chosen = choices(option.name).get(str(value), None if value is True else value)
+    chosen = choices(option.name).get(str(value), None if isinstance(value, bool) else value)
     if chosen is None:
         return _("“{control}”").format(control=text)
-    return _("“{control}: {value}”").format(control=text, value=chosen)
+    return _("“{control}: {value}”").format(control=text, value=listed(chosen))
 
 
 def as_json(option: Option) -> str:

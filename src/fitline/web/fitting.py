@@ -2,16 +2,18 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextvars import copy_context
 from functools import partial
+from typing import Any
 
 from fitline.data.dataset import Progress
 from fitline.errors import FitlineError
-from fitline.messages import _
+from fitline.messages import _, current_language
 from fitline.web.fits import Fit, Kind
 
-Recipe = Callable[[Callable[[Kind], Progress]], Iterator[Fit]]
+Kinds = dict[Kind, dict[str, Any]]  # the models to fit in turn, each with its own keywords
+Recipe = Callable[[Kind, dict[str, Any], Progress], Fit]
 TURNS = threading.Semaphore(2)  # more fits at once would only share the same cores and memory
 
 
@@ -20,37 +22,46 @@ class _StoppedError(Exception):
 
 
 class Fitting(threading.Thread):
-    """A daemon, so that it never delays an exit. Its messages are worded as its request's are."""
+    """A daemon, so that it never delays an exit."""
 
-    def __init__(self, make: Recipe, done: Callable[[Fit], None], step: str):
+    def __init__(self, make: Recipe, kinds: Kinds, done: Callable[[Fit], None], step: str):
         """`step` is the page that asked, and that shows the result."""
-        super().__init__(target=partial(copy_context().run, self._fit, make, done), daemon=True)
-        self.step = step
+        super().__init__(target=partial(copy_context().run, self._fit), daemon=True)
+        self._make, self._left, self._done, self.step = make, dict(kinds), done, step
+        self._errors: dict[str, str] = {}  # by language
         self.stage: Kind | None = None  # while it waits for its turn
         self.made: list[str] = []  # the ids of its fits so far
-        self.share, self.error, self.stopped = 0.0, "", False
+        self.share, self.stopped = 0.0, False
 
-    def _fit(self, make: Recipe, done: Callable[[Fit], None]) -> None:
+    @property
+    def error(self) -> str:
+        """Why it failed. A message is worded where it arises, so another language tries again."""
+        if any(self._errors.values()) and current_language() not in self._errors:
+            self._fit()
+        return self._errors.get(current_language(), "")
+
+    def _fit(self) -> None:
+        error = ""
         with TURNS:
             try:
-                for fit in make(self._begin):
+                for kind, added in list(self._left.items()):
+                    self.stage = kind
+                    self._advance(0.0)
+                    fit = self._make(kind, added, self._advance)
                     self._advance(1.0)
-                    done(fit)
+                    self._done(fit)
                     self.made.append(fit.id)
+                    del self._left[kind]
             except _StoppedError:
                 pass
-            except FitlineError as error:
-                self.error = str(error)
+            except FitlineError as refusal:
+                error = str(refusal)
             except MemoryError:
-                self.error = _("There is not enough memory for this. Use fewer features or levels.")
+                error = _("There is not enough memory for this. Use fewer features or levels.")
             except Exception:
                 logging.getLogger(__name__).exception("A fit failed")
-                self.error = unexpected()
-
-    def _begin(self, stage: Kind) -> Progress:
-        self.stage = stage
-        self._advance(0.0)
-        return self._advance
+                error = unexpected()
+        self._errors[current_language()] = error
 
     def _advance(self, share: float) -> None:
         if self.stopped:

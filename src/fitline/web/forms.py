@@ -13,10 +13,12 @@ from fitline.io.cells.typed import read_values
 from fitline.io.names import MAX_COLUMNS
 from fitline.messages import _
 from fitline.methods.options import reading_from
-from fitline.spelling import Option
+from fitline.spelling import Option, listed
 
 READING = ("sheet", "encoding", "separator", "decimal", "date_order", "header", "header_row")
 FIELDS_A_COLUMN = 4
+OFF = "off"  # a switch that was switched off; one that was left alone has no entry
+Entries = tuple[tuple[str, str], ...]  # fields and their texts, as a key for what is kept
 
 
 class Problems(dict[str, FitlineError]):
@@ -31,10 +33,17 @@ class Problems(dict[str, FitlineError]):
 
 
 async def _texts(request: Request) -> dict[str, str]:
-    """A button named `set:NAME` stands for the field NAME, with the button's value."""
+    """The fields that a form sent, but only those of its switches that were switched.
+
+    `was:NAME` tells how a switch was shown. A button `set:NAME` gives the field NAME its value.
+    """
     form = await request.form(max_files=1, max_fields=FIELDS_A_COLUMN * MAX_COLUMNS)
     texts = {name: value.strip() for name, value in form.items() if isinstance(value, str)}
-    return texts | under("set:", texts)
+    for name, shown in under("was:", texts).items():
+        if (now := texts.pop(name, OFF)) != shown:
+            texts[name] = now
+    texts |= under("set:", texts)
+    return {name: text for name, text in texts.items() if not name.startswith(("was:", "set:"))}
 
 
 Texts = Annotated[dict[str, str], Depends(_texts)]
@@ -47,6 +56,10 @@ def under(prefix: str, texts: dict[str, Any]) -> dict[str, Any]:
 
 def filled(texts: dict[str, str]) -> dict[str, str]:
     return {name: text for name, text in texts.items() if text}
+
+
+def is_on(texts: dict[str, str], name: str, usually: bool = False) -> bool:
+    return texts[name] != OFF if name in texts else usually
 
 
 def number(name: str, text: str) -> float:
@@ -68,16 +81,25 @@ def reading_of(texts: dict[str, str]) -> dict[str, Any]:
         reading["header_row"] = number("header_row", reading["header_row"])
     if types := filled(under("types:", texts)):
         reading["types"] = types
+    if codes := under("missing_codes:", texts):
+        reading["missing_codes"] = {
+            name: tuple(number("missing_codes", code) for code in text.split(","))
+            for name, text in codes.items()
+        }
+    if "guess" in texts:
+        reading["guess"] = False
     reading_from(reading)
     return reading
 
 
-def cures(error: FitlineError) -> list[tuple[str, str, Option]]:
-    """The field and value for each way of reading a file that the error proposes."""
-    found = []
-    for option in error.options:
-        if option.name == "types" and isinstance(option.value, dict):
-            found += [(f"types:{name}", kind, option) for name, kind in option.value.items()]
-        elif option.name in READING and option.value is not None:
-            found.append((option.name, str(option.value), option))
-    return found
+def field_of(option: Option) -> tuple[str, str]:
+    """The field and the text that stand for an option with its value."""
+    if not isinstance(option.value, dict):
+        return option.name, str(option.value)
+    column, value = next(iter(option.value.items()))
+    return f"{option.name}:{column}", listed(value)
+
+
+def cures(error: FitlineError) -> list[Option]:
+    """Each way of reading a file that the error proposes."""
+    return [o for o in error.options if o.name in (*READING, "types") and o.value is not None]

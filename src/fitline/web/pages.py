@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -20,11 +22,13 @@ from fitline.model.giveaways import giveaway_warnings
 from fitline.valuation.roles import values_property
 from fitline.web import controls, fields
 from fitline.web.access import MEGABYTE, too_large
-from fitline.web.forms import Problems, under
+from fitline.web.choices import choices_of
+from fitline.web.forms import READING, Problems, is_on, under
 from fitline.web.work import View
 
 PIXELS_AN_INCH = 96  # as CSS counts them
 MIN_PICTURE_WIDTH = 280
+SHOWN_OR_SENT = ["GET", "POST"]  # a step is asked for by its address or, without scripts, its form
 
 _templates = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
@@ -37,8 +41,13 @@ _templates = Environment(
 )
 _templates.install_gettext_callables(_, ngettext)  # type: ignore[attr-defined]
 _templates.filters.update(amount=amount, figure=figure, signed=signed, cell_text=cell_text)
-_templates.globals.update(outline=outline, controls=controls, fields=fields, zip=zip, under=under)
-_templates.globals.update(too_large=too_large, MEGABYTE=MEGABYTE, giveaways=giveaway_warnings)
+_templates.filters.update(cell=lambda name, row: "" if row[name] is None else row[name])
+_templates.globals.update(
+    outline=outline, controls=controls, fields=fields, zip=zip, under=under, is_on=is_on
+)
+_templates.globals.update(
+    READING=READING, too_large=too_large, MEGABYTE=MEGABYTE, giveaways=giveaway_warnings
+)
 
 
 def page(
@@ -49,8 +58,11 @@ def page(
     if fit and not live:
         work.current = fit if "model" in request.query_params else work.current
         work.arrived = None if work.arrived is fit else work.arrived
+    step = context.pop("step", name)
     text = _templates.get_template(f"{name}.html").render(
-        step=context.pop("step", name),
+        step=step,
+        entered=view.entered(step),
+        is_outdated=partial(_is_outdated, view),
         view=view,
         work=work,
         fit=fit,
@@ -65,6 +77,12 @@ def page(
     return HTMLResponse(text, 400 if problems and request.method == "POST" and not live else 200)
 
 
+def _is_outdated(view: View) -> bool:
+    """Whether the choices on the Data step are no longer those that the model was fitted with."""
+    data = choices_of(view, problems := Problems())
+    return bool(problems or (data and data.options != view.fit.chosen))
+
+
 def waiting(request: Request, view: View, step: str) -> Response | None:
     """The progress page, if this step awaits a fit and its address names no model."""
     fitting = view.work.fitting
@@ -73,7 +91,7 @@ def waiting(request: Request, view: View, step: str) -> Response | None:
     if not (fitting and fitting.is_alive()):  # it may have ended since the view was taken
         return None if view.shown is view.work.current else go(view.latest(f"/{step}"))
     usable = view.work.fits.get(fitting.made[0]) if fitting.made else view.shown
-    return page(request, View(view.work, usable), "fitting", step=step, fitting=fitting)
+    return page(request, replace(view, shown=usable), "fitting", step=step, fitting=fitting)
 
 
 def go(address: str) -> Response:

@@ -14,6 +14,8 @@ from fastapi import FastAPI
 from fitline.errors import FitlineError
 from fitline.messages import _
 
+LONGEST_HEAD = 2**21  # bytes of a request's address and headers; an address holds what is typed
+
 
 def listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -41,7 +43,12 @@ def run(app: FastAPI, listener: socket.socket, page: str | None) -> None:
     """Serve until a signal comes, with `page` opened in a browser."""
     # No access log: an address may hold the token.
     config = uvicorn.Config(
-        app, log_level="warning", access_log=False, ws="none", timeout_graceful_shutdown=2
+        app,
+        log_level="warning",
+        access_log=False,
+        ws="none",
+        timeout_graceful_shutdown=2,
+        h11_max_incomplete_event_size=LONGEST_HEAD,
     )
     server = uvicorn.Server(config)
     if hasattr(signal, "SIGHUP"):  # closing the terminal must remove the uploads too

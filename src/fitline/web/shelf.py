@@ -2,6 +2,9 @@
 
 import threading
 from collections import OrderedDict
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from secrets import token_hex, token_urlsafe
 from tempfile import TemporaryDirectory
@@ -11,7 +14,10 @@ from fastapi import Depends, HTTPException, Request
 
 from fitline.messages import _
 from fitline.model.model import Model
+from fitline.spelling import spelling
+from fitline.web.controls import absent_controls, as_control
 from fitline.web.fits import Fit
+from fitline.web.forms import Texts, filled
 from fitline.web.guard import cookie, set_cookie
 from fitline.web.upload import Upload
 from fitline.web.work import View, Work
@@ -52,7 +58,8 @@ class Shelf:
             raise _gone()
         if found or (keep and work.name):
             self.add(request, work)
-        return View(work, work.fits[model] if model else work.current)
+        typed = filled({name: text for name, text in request.query_params.items() if "." in name})
+        return View(work, work.fits[model] if model else work.current, typed)
 
     def model(self, request: Request) -> Model | None:
         """For the API, by a short way if the caller is no browser."""
@@ -114,8 +121,13 @@ def shelf_of(request: Request) -> Shelf:
     return shelf
 
 
-async def _view(request: Request) -> View:
-    return shelf_of(request).view(request, keep=request.method == "POST")
+async def _view(request: Request, texts: Texts) -> AsyncIterator[View]:
+    """A form that was sent adds to what is typed. Messages name only controls that the view has."""
+    view = shelf_of(request).view(request, keep=request.method == "POST")
+    step = request.url.path.split("/")[1]
+    sent = {f"{step}.{name}": text for name, text in texts.items()}
+    with spelling(partial(as_control, absent=absent_controls(step, view.shown))):
+        yield replace(view, typed=filled(view.typed | sent))
 
 
 Viewed = Annotated[View, Depends(_view)]

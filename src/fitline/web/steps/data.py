@@ -1,22 +1,26 @@
 """A file, how it was read, and what to fit. Its form holds every choice."""
 
-from dataclasses import replace
+from collections import defaultdict
+from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response, UploadFile
 
 from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.model.storage import from_bytes
+from fitline.output import MODEL_MARK
 from fitline.shipped import examples_folder
-from fitline.web.choices import Choices
+from fitline.web.choices import Choices, choices_of
 from fitline.web.fits import Fit
-from fitline.web.forms import Problems, Texts, cures, reading_of, under
-from fitline.web.pages import go, page
+from fitline.web.forms import OFF, Problems, Texts, cures, field_of, is_on, under
+from fitline.web.pages import SHOWN_OR_SENT, go, page
 from fitline.web.shelf import Viewed, shelf_of
 from fitline.web.upload import Upload, own_name
 from fitline.web.work import View, Work
 
 router = APIRouter(prefix="/data")
+MODEL_HEAD = 100  # bytes at a file's start, which tell a saved model from a table
+MADE_IN_FIT = ("pooled", "screened")  # the kinds of guess that reading alone does not make
 
 
 def _examples() -> dict[str, tuple[str, str]]:
@@ -28,27 +32,41 @@ def _examples() -> dict[str, tuple[str, str]]:
     }
 
 
-def _page(request: Request, view: View, problems: Problems, texts: Texts | None = None) -> Response:
-    """`texts` are shown in place of the last good choices, beside what is wrong with them."""
-    work, data = view.work, view.work.data
-    if work.unread:
-        problems.setdefault("choices", work.unread)
-    if texts is None or "choices" not in problems:
-        reading = dict(data.reading) if data else {}
-        types = {f"types:{name}": kind for name, kind in reading.pop("types", {}).items()}
-        texts = {name: str(value) for name, value in reading.items()} | types
+def _page(request: Request, view: View, problems: Problems) -> Response:
+    work = view.work
+    data = choices_of(view, problems) if work.upload else None
+    work.unread = work.unread and not data
     others = [w for w in shelf_of(request).works(request)[::-1] if w is not work and not w.unread]
-    context = {"examples": _examples(), "entered": texts, "others": others, "cures": cures}
-    return page(request, view, "data", problems, **context)
+    context = {"examples": _examples(), "others": others, "cures": cures, "field_of": field_of}
+    return page(request, view, "data", problems, data=data, guesses=_guesses(view, data), **context)
 
 
-@router.get("")
+def _guesses(view: View, data: Choices | None) -> dict[Any, list[str]]:
+    """What was guessed, by the field and the text that undo it; by None where nothing does.
+
+    Some guesses are made only in a fit. One that was undone keeps its switch after the next fit.
+    """
+    entered, found = view.entered("data"), defaultdict(list)
+    in_fit = view.fit.model.guesses if data and view.shown else []
+    for guess in (data.guesses if data else []) + [g for g in in_fit if g.kind in MADE_IN_FIT]:
+        undo = guess.undo and field_of(guess.undo)
+        if not (undo and undo[0] in entered):  # else the column's kind was declared
+            found[undo].append(guess.what)
+    undone = [pair for pair in under("undo:", entered).items() if pair[1] != OFF]
+    return {undo: found[undo] for undo in [*found, *undone]}
+
+
+@router.api_route("", methods=SHOWN_OR_SENT)
 def show(request: Request, view: Viewed) -> Response:
     return _page(request, view, Problems())
 
 
 @router.post("/upload")
 def upload(request: Request, file: UploadFile) -> Response:
+    is_model = MODEL_MARK in file.file.read(MODEL_HEAD)
+    file.file.seek(0)
+    if is_model:
+        return open_model(request, file)
     return _begin(request, shelf_of(request).store(file.filename, file.file))
 
 
@@ -62,13 +80,10 @@ def example(request: Request, texts: Texts) -> Response:
 
 def _begin(request: Request, file: Upload) -> Response:
     """Each file starts a work of its own, and leaves the others as they are."""
-    work, problems = Work(file.name, file), Problems()
-    with problems.at("choices"):
-        work.data = Choices.read(file, {})
-    work.unread = problems.get("choices")
-    shelf_of(request).add(request, work)
-    view = View(work, None)
-    return _page(request, view, problems) if problems else go(view.url("/data"))
+    view = View(Work(file.name, file), None)
+    view.work.unread = not choices_of(view, Problems())
+    shelf_of(request).add(request, view.work)
+    return _page(request, view, Problems()) if view.work.unread else go(view.url("/data"))
 
 
 @router.post("/model/upload")
@@ -81,33 +96,23 @@ def open_model(request: Request, file: UploadFile) -> Response:
     return _page(request, shelf_of(request).view(request), problems)
 
 
-@router.post("")
-def choose(request: Request, view: Viewed, texts: Texts) -> Response:
-    problems = Problems()
-    with problems.at("choices"):
-        _chosen(view.work, texts)
-    return _page(request, view, problems, texts)
-
-
 @router.post("/fit")
-def start_fit(request: Request, view: Viewed, texts: Texts) -> Response:
-    problems, work = Problems(), view.work
-    with problems.at("choices"):
-        upload, data = _chosen(work, texts)
-        if not data.features:
-            raise FitlineError(_("Switch on at least one column to predict from."))
-        work.start("model", upload, data.options, {"plain": {}, "auto": {"auto": True}})
-        return go(view.latest("/model"))
-    return _page(request, view, problems, texts)
-
-
-def _chosen(work: Work, texts: dict[str, str]) -> tuple[Upload, Choices]:
-    """A switch counts if it differs from the default that its own page showed."""
-    if not (file := work.upload):
+def start_fit(request: Request, view: Viewed) -> Response:
+    if not (file := view.work.upload):
         raise HTTPException(404)
-    reading, target = reading_of(texts), texts.get("target")
-    data = work.data.reread(file, reading, target) if work.data else Choices.read(file, reading)
-    on, usual = under("use:", texts).keys(), under("usual:", texts).keys()
-    data = replace(data, switched=frozenset((name, name in on) for name in on ^ usual))
-    work.data, work.unread = data, None
-    return file, data
+    data = choices_of(view, problems := Problems())
+    if data and not problems:
+        with problems.at("choices"):
+            if not data.features:
+                raise FitlineError(_("Switch on at least one column to predict from."))
+            return go(
+                view.start("model", file, data.options, {"plain": {}, "auto": automatic(view)})
+            )
+    return _page(request, view, problems)
+
+
+def automatic(view: View) -> dict[str, Any]:
+    """The keywords that make the automatic model."""
+    return {"auto": True} | (
+        {"screen": False} if is_on(view.entered("data"), "undo:screen") else {}
+    )

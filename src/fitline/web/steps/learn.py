@@ -15,15 +15,15 @@ from fitline.plots import scenes
 from fitline.plots.association import by_association
 from fitline.plots.learning import outcome
 from fitline.web.fits import Fit
-from fitline.web.forms import Problems, Texts, filled, number
-from fitline.web.pages import page
+from fitline.web.forms import Problems, number
+from fitline.web.pages import SHOWN_OR_SENT, page
 from fitline.web.shelf import Viewed
-from fitline.web.work import View
 
 router = APIRouter(prefix="/learn")
-MAX_STEPS, FRAMES = 10_000, 100
+MAX_STEPS, FRAMES = 100_000, 100
 # Columns scaled by their range give oval contours, over which the path bends as in a textbook.
-START = {"learning_rate": "0.8", "bias": "1", "weight": "-0.6", "iterations": "", "scale": "minmax"}
+START = {"bias": "1", "weight": "-0.6", "iterations": "10000", "scale": "minmax"}
+START_RATE = {"learning_rate": "0.8"}  # stable under that scaling; under another, fitline chooses
 OPTIONS = {"learning_rate": "learning_rate", "iterations": "iterations"}
 OPTIONS |= {"bias": "init", "weight": "init"}  # by field
 
@@ -43,11 +43,14 @@ def _numeric(fit: Fit) -> list[str]:
     return by_association(fit.sample, names)
 
 
-def _page(request: Request, view: View, texts: dict[str, str]) -> Response:
+@router.api_route("", methods=SHOWN_OR_SENT)
+def show(request: Request, view: Viewed) -> Response:
     fit, problems, names = view.fit, Problems(), list[str]()
     with problems.at("data"):
         sample, names = fit.sample, fit.kept(_numeric)
-    entered = START | texts
+    entered = START | view.entered("learn")
+    if entered["scale"] == START["scale"]:
+        entered = START_RATE | entered
     for field, index in (("across", 0), ("along", 1), ("feature", 0)):
         if entered.get(field) not in names and index < len(names):
             entered[field] = names[index]
@@ -61,14 +64,13 @@ def _page(request: Request, view: View, texts: dict[str, str]) -> Response:
             lesson = _lesson(fit, entered["feature"], options)
             film = scenes.film(lesson.descended, sample, frames=FRAMES)
             context |= {"film": film, "lesson": lesson}
-    context |= {"names": names, "entered": entered, "json": _json, "outcome": outcome}
+    context |= {"names": names, "given": entered, "json": _json, "outcome": outcome}
     return page(request, view, "learn", problems, **context)
 
 
 def _options(entered: dict[str, str], problems: Problems) -> dict[str, Any] | None:
-    """An empty rate is left to the library, and an empty start is zero."""
-    read = {"bias": 0.0, "weight": 0.0, "iterations": MAX_STEPS}
-    for field in OPTIONS.keys() & filled(entered).keys():
+    read = {"iterations": 1.0}
+    for field in OPTIONS.keys() & entered.keys():
         with problems.at(field):
             read[field] = number(OPTIONS[field], entered[field])
     if read["iterations"] % 1 or not 1 <= read["iterations"] <= MAX_STEPS:
@@ -94,14 +96,3 @@ def _lesson(fit: Fit, feature: str, options: dict[str, Any]) -> Lesson:
 
 def _json(scene: scenes.Plane | scenes.Film) -> str:
     return msgspec.json.encode(scene, enc_hook=lambda array: array.tolist()).decode()
-
-
-@router.get("")
-def show(request: Request, view: Viewed) -> Response:
-    return _page(request, view, view.work.entered.get("learn", {}))
-
-
-@router.post("")
-def change(request: Request, view: Viewed, texts: Texts) -> Response:
-    view.work.entered["learn"] = texts
-    return _page(request, view, texts)

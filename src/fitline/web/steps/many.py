@@ -97,7 +97,7 @@ def price_file(request: Request, view: Viewed, file: UploadFile, texts: Texts) -
         name = f"{source.stem}-by-{fit.file_name(ending_like(source))}"
         result, limit = shelf.store(name, BytesIO()), request.app.state.access.upload_megabytes
         job = _Pricing(fit, source, result, reading_of(texts), MAX_UNPACKED * limit)
-        comparables = int(number("comparables", given.get("comparables", "0")))
+        comparables = int(number("comparables", given.get("each", "0")))
         with source.named(), result.named(), fit.named():
             if comparables or "date" in given:
                 job.value_roll(given.get("date"), comparables)
@@ -105,7 +105,7 @@ def price_file(request: Request, view: Viewed, file: UploadFile, texts: Texts) -
                 job.predict()
         view.work.offer(fit, result)
         lines = job.describe()
-    return value_page(request, view, problems, priced=lines, many=texts)
+    return value_page(request, view, problems, priced=lines)
 
 
 @router.get("/predictions")

@@ -1,12 +1,12 @@
 """The sales behind a valuation: the market index, the rows screened out, and the ratio study."""
 
-from typing import Any
+from typing import Any, Literal
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from fitline import plots
 from fitline.data.profile import Profile, inspect
-from fitline.messages import current_language
+from fitline.io.writing import write_table
 from fitline.valuation.market_index import MarketIndex
 from fitline.valuation.options import SaleOptions, row_numbers
 from fitline.valuation.records import reason_text
@@ -14,23 +14,24 @@ from fitline.valuation.sales import ScreenedRows, screen
 from fitline.valuation.study import RatioStudy, ratio_study
 from fitline.web.fits import Fit
 from fitline.web.fitting import TURNS
-from fitline.web.forms import Problems, Texts, filled, number
-from fitline.web.pages import go, image, page, waiting
+from fitline.web.forms import Problems, is_on, number
+from fitline.web.pages import SHOWN_OR_SENT, go, image, page, waiting
 from fitline.web.shelf import Viewed
+from fitline.web.steps.data import automatic
 from fitline.web.tables import ending_like, table_file
 from fitline.web.work import View
 
 router = APIRouter(prefix="/market")
 OVERRULES = ("keep_rows", "drop_rows")
-STUDY = ("assessed", "by", "latest", "assessment_level")
-SHOWN_ROWS = 200
+STUDY = ("assessed", "by", "assessment_level")
+SHOWN_ROWS = 50  # of each reason
 
 
 def _index(fit: Fit) -> MarketIndex:
     return fit.valuer.index()
 
 
-def _screened(fit: Fit, _language: str) -> ScreenedRows:
+def _screened(fit: Fit) -> ScreenedRows:
     return screen(fit.file.path, model=fit.model, **fit.reading)
 
 
@@ -38,8 +39,8 @@ def _profile(fit: Fit) -> Profile:
     return inspect(fit.file.path, fit.model.target, **fit.reading)
 
 
-def _study(fit: Fit, assessed: str, by: str, latest: str, level: str) -> RatioStudy:
-    options: dict[str, Any] = {"latest": bool(latest), **fit.reading}
+def _study(fit: Fit, assessed: str, by: str, level: str, latest: bool) -> RatioStudy:
+    options: dict[str, Any] = {"latest": latest, **fit.reading}
     if level:
         options["assessment_level"] = number("assessment_level", level)
     if assessed:
@@ -50,47 +51,43 @@ def _study(fit: Fit, assessed: str, by: str, latest: str, level: str) -> RatioSt
         return ratio_study(assessed or fit.model, fit.file.path, by or None, **options)
 
 
-def _page(request: Request, view: View, problems: Problems, entered: dict[str, str]) -> Response:
+def _studied(view: View) -> RatioStudy:
+    fit, entered = view.fit, view.entered("market")
+    latest = is_on(entered, "latest") and bool(fit.valuer.market)
+    return fit.kept(_study, *(entered.get(name, "") for name in STUDY), latest)
+
+
+def _page(request: Request, view: View, problems: Problems) -> Response:
+    """A study is slow, so it is made only for the model that it was asked of."""
     fit = view.fit
     context: dict[str, Any] = dict.fromkeys(("index", "screened", "study", "profile"))
     with problems.at("data"):
-        context |= {"profile": fit.kept(_profile)}
-        context |= {"screened": fit.kept(_screened, current_language())}
+        context |= {"profile": fit.kept(_profile), "screened": fit.kept(_screened)}
         context["index"] = fit.kept(_index) if fit.valuer.market else None
-        if "assessed" in entered:
+        if view.entered("market").get("study") == fit.id:
             with problems.at("study"):
-                context["study"] = fit.kept(_study, *(entered.get(name, "") for name in STUDY))
-    own = {
-        name: ",".join(map(str, fit.model.settings.own_options.get(name, ()))) for name in OVERRULES
-    }
-    context |= {"entered": own | entered, "reason_text": reason_text, "shown_rows": SHOWN_ROWS}
+                context["study"] = _studied(view)
+    context |= {"reason_text": reason_text, "shown_rows": SHOWN_ROWS}
     return page(request, view, "market", problems, **context)
 
 
-@router.get("")
+@router.api_route("", methods=SHOWN_OR_SENT)
 def show(request: Request, view: Viewed) -> Response:
-    return waiting(request, view, "market") or _page(request, view, Problems(), {})
-
-
-@router.post("/study")
-def study(request: Request, view: Viewed, texts: Texts) -> Response:
-    return _page(request, view, Problems(), texts)
+    return waiting(request, view, "market") or _page(request, view, Problems())
 
 
 @router.post("/fit")
-def overrule(request: Request, view: Viewed, texts: Texts) -> Response:
+def overrule(request: Request, view: Viewed) -> Response:
     """Fit the automatic model again, with the user's own verdict on some rows."""
-    fit, problems = view.fit, Problems()
+    fit, problems, entered, added = view.fit, Problems(), view.entered("market"), automatic(view)
     if fit.chosen is None:
         raise HTTPException(404)
-    added: dict[str, Any] = {"auto": True}
-    for name in (name for name in OVERRULES if name in filled(texts)):
+    for name in (name for name in OVERRULES if name in entered):
         with problems.at(name):
-            added[name] = row_numbers(name, texts[name])
+            added[name] = row_numbers(name, entered[name])
     if problems:
-        return _page(request, view, problems, texts)
-    view.work.start("market", fit.file, fit.chosen, {"auto": added})
-    return go(view.latest("/market"))
+        return _page(request, view, problems)
+    return go(view.start("market", fit.file, fit.chosen, {"auto": added}))
 
 
 @router.get("/index/picture")
@@ -98,16 +95,13 @@ def index_picture(view: Viewed, width: int | None = None) -> Response:
     return image(lambda: plots.market_index(view.fit.kept(_index)), width)
 
 
-@router.get("/index")
-def index_file(request: Request, view: Viewed) -> Response:
+@router.get("/{table}")
+def saved_table(
+    request: Request, view: Viewed, table: Literal["index", "screened", "study"]
+) -> Response:
     fit = view.fit
-    return table_file(
-        request, fit.file_name(f"-index{ending_like(fit.file)}"), fit.kept(_index).save
-    )
-
-
-@router.get("/screened")
-def screened_file(request: Request, view: Viewed) -> Response:
-    fit = view.fit
-    name = fit.file_name(f"-screened{ending_like(fit.file)}")
-    return table_file(request, name, fit.kept(_screened, current_language()).save)
+    name = fit.file_name(f"-{table}{ending_like(fit.file)}")
+    if table == "study":
+        frames = [_studied(view).to_polars()]
+        return table_file(request, name, lambda path: write_table(path, frames, None))
+    return table_file(request, name, fit.kept(_index if table == "index" else _screened).save)

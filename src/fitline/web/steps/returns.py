@@ -9,11 +9,10 @@ from fitline.media.attribution import ChannelAttribution, attribute
 from fitline.media.returns import returns_of
 from fitline.messages import _
 from fitline.web.fits import Fit
-from fitline.web.forms import Problems, Texts
-from fitline.web.pages import image, page
+from fitline.web.forms import Problems
+from fitline.web.pages import SHOWN_OR_SENT, image, page
 from fitline.web.shelf import Viewed
 from fitline.web.steps.plan import channels
-from fitline.web.work import View
 
 router = APIRouter(prefix="/returns")
 SPAN = ("start", "end", "region")
@@ -33,28 +32,22 @@ def _pictures(whole: ChannelAttribution) -> dict[str, str]:
     return titles
 
 
-def _page(request: Request, view: View, texts: dict[str, str]) -> Response:
-    fit, problems = view.fit, Problems()
-    names = tuple(channels(view, texts or None))
-    span = {name: texts.get(name, "") for name in SPAN}
+@router.api_route("", methods=SHOWN_OR_SENT)
+def show(request: Request, view: Viewed) -> Response:
+    fit, problems, names, entered = view.fit, Problems(), channels(view), view.entered("returns")
+    span = dict.fromkeys(SPAN, "")
     context: dict[str, Any] = {"whole": None, "found": None, "names": names, "span": span}
     if names:
         with problems.at("data"):
             context["whole"] = whole = fit.kept(_attribution, names)
             context["pictures"] = _pictures(whole)
+            # What was typed for another model counts only if this one has a field for it.
+            fields = ["start", "end"] if whole.clock else []
+            fields += ["region"] if fit.model.media and fit.model.media.region else []
+            span |= {name: entered.get(name, "") for name in fields}
             with problems.at("span"):
                 context["found"] = returns_of(whole.within(*(t or None for t in span.values())))
     return page(request, view, "returns", problems, **context)
-
-
-@router.get("")
-def show(request: Request, view: Viewed) -> Response:
-    return _page(request, view, {})
-
-
-@router.post("")
-def change(request: Request, view: Viewed, texts: Texts) -> Response:
-    return _page(request, view, texts)
 
 
 @router.get("/pictures/{kind}")

@@ -1,5 +1,6 @@
 """The value of one home as its form changes. What is not typed is left to the library to assume."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from fastapi import APIRouter, Request, Response
@@ -16,8 +17,8 @@ from fitline.valuation.rates import read_rates
 from fitline.valuation.results import Appraisal
 from fitline.web.fields import Slider, slider, spelled
 from fitline.web.fits import Fit
-from fitline.web.forms import Problems, Texts, filled, number, under
-from fitline.web.pages import download, page
+from fitline.web.forms import Problems, number, under
+from fitline.web.pages import SHOWN_OR_SENT, download, go, page
 from fitline.web.shelf import Viewed
 from fitline.web.work import View
 
@@ -55,9 +56,9 @@ def _fields(fit: Fit) -> list[Field]:
     return fields
 
 
-def _appraised(fit: Fit, texts: dict[str, str], problems: Problems) -> Appraisal | None:
+def _appraised(fit: Fit, given: dict[str, str], problems: Problems) -> Appraisal | None:
     """Each field is read alone first, so that a typo is shown beside it."""
-    model, given = fit.model, filled(texts)
+    model = fit.model
     columns = {column.name: column for column in (*model.design.columns, *optional_columns(model))}
     home = {name: text for name, text in under("x:", given).items() if name in columns}
     for name, text in home.items():
@@ -95,45 +96,35 @@ def _assumed(appraisal: Appraisal) -> dict[str, str]:
     return {n: spelled(model.features[n].column, plain(model, n, a.home[n])) for n in names}
 
 
-def value_page(
-    request: Request, view: View, problems: Problems, texts: Texts | None = None, **more: Any
-) -> Response:
-    """The figures are those of `texts`; without them, of what was last entered in this work."""
-    fit, entered = view.fit, view.work.entered.get("value", {}) if texts is None else texts
+def value_page(request: Request, view: View, problems: Problems, **more: Any) -> Response:
+    fit = view.fit
     context: dict[str, Any] = {"inputs": [], "appraisal": None, "assumed": {}, "priced": []}
     with problems.at("home"):
         context["inputs"] = fit.kept(_fields)
-        if appraisal := _appraised(fit, entered, problems):
+        if appraisal := _appraised(fit, view.entered("value"), problems):
             context |= {"appraisal": appraisal, "assumed": _assumed(appraisal)}
-    context["parcels"] = optional_columns(fit.model)
-    return page(
-        request,
-        view,
-        "value",
-        problems,
-        entered=entered,
-        wording=wording,
-        **context | more,
-    )
+    context |= {"parcels": optional_columns(fit.model), "wording": wording}
+    return page(request, view, "value", problems, **context | more)
 
 
-@router.get("")
+@router.api_route("", methods=SHOWN_OR_SENT)
 def show(request: Request, view: Viewed) -> Response:
     return value_page(request, view, Problems())
 
 
-@router.post("")
-def change(request: Request, view: Viewed, texts: Texts) -> Response:
-    # A value is remembered even while the model on show has no use for it.
-    view.work.entered["value"] = view.work.entered.get("value", {}) | texts
-    return value_page(request, view, Problems(), texts)
+@router.post("/clear")
+def clear(view: Viewed) -> Response:
+    """The appraiser's rates and the way to read a file serve the next home too."""
+    of_home = tuple(f"value.{name}" for name in ("x:", "label", "choose", "reject"))
+    typed = {name: text for name, text in view.typed.items() if not name.startswith(of_home)}
+    return go(replace(view, typed=typed).url("/value"))
 
 
 @router.post("/page")
-def printable(request: Request, view: Viewed, texts: Texts) -> Response:
+def printable(request: Request, view: Viewed) -> Response:
     fit = view.fit
-    if not (appraisal := _appraised(fit, texts, Problems())):
-        return value_page(request, view, Problems(), texts)
+    if not (appraisal := _appraised(fit, view.entered("value"), Problems())):
+        return value_page(request, view, Problems())
     source = _("{model}, from {file}.").format(
         model=fit.title, file=fit.upload.name if fit.upload else view.work.name
     )
