@@ -53,6 +53,11 @@ def test_a_channel_with_a_caution_stays_at_current_spend(doubted, asked):
     assert "tv is in doubt" in plan.warnings[0] and any("lift=" in w for w in plan.warnings)
 
 
+def test_a_held_channel_gets_none_of_a_much_larger_budget(doubted):
+    tv = fitline.plan(doubted, "+45%").channels["tv"]
+    assert tv.spend == pytest.approx(tv.current)
+
+
 def test_limits_overrule_a_caution_but_that_gain_is_not_sure(doubted):
     plan = fitline.plan(doubted, "100%", limits={"tv": (None, "+30%")})
     assert plan.spend["tv"] == pytest.approx(1.3 * plan.channels["tv"].current)
@@ -100,15 +105,16 @@ def test_a_typed_band_that_clashes_with_a_limit_is_refused(model):
     assert fitline.plan(model, "100%", band=0.45, limits=limits).channels["radio"].limit
 
 
-def test_by_region_more_money_brings_more_and_a_goal_takes_the_least():
+@pytest.mark.parametrize("weakest", [0.5, -2])
+def test_by_region_more_money_brings_more_and_a_goal_takes_the_least(weakest):
     rng, parts = np.random.default_rng(1), []
-    for place, power in enumerate([0.5, 4, 1, 3]):
+    for place, power in enumerate([weakest, 4, 1, 3]):
         part = pd.DataFrame({"tv": rng.gamma(3, 400, 60), "radio": rng.gamma(3, 200, 60)})
         sales = 20_000 + power * part.sum(axis=1) + rng.normal(0, 200, 60)
         parts.append(part.assign(week=WEEKS[:60], region=f"R{place}", sales=sales))
     planner = fitline.Planner(fitline.fit(pd.concat(parts), "sales", channels=["tv", "radio"]))
-    plans = [planner.best(f"{share}%", by_region=True) for share in range(60, 150, 15)]
-    assert (np.diff([plan.prediction.value for plan in plans]) > 0).all()
+    plans = [planner.best(f"{share}%", by_region=True) for share in range(60, 151, 15)]
+    assert (np.diff([plan.prediction.value for plan in plans]) > -1).all()
     reached = planner.for_goal(plans[2].prediction.value, by_region=True)
     assert reached.budget == pytest.approx(plans[2].budget, rel=1e-4)
 

@@ -124,8 +124,8 @@ def model_warnings(surface: Surface, held: Row) -> list[str]:
 def split_warnings(surface: Surface, found: Allocation, channels: Sequence[Channel]) -> list[str]:
     terms, split = surface.model.design.terms, found.channels
     text = _(
-        "The return on {names} is in doubt, so the plan moves no money to or from there. To "
-        "overrule that, set limits with {limits}."
+        "The return on {names} is in doubt, so the plan holds its spend. To overrule that, give "
+        "it limits with {limits}."
     )
     lines = about([c.name for c in channels if c.is_held], text, limits=Option("limits"))
     text = _("The return on {names} is in doubt, so no gain from moving its spend is sure.")
@@ -170,13 +170,9 @@ def _budget_warnings(found: Allocation) -> list[str]:
         return [text.format(**cures)]
     if found.margin is None:
         return []
-    pays = {
-        name for name, share in shares.items() if found.margin * share.marginal_return.value > 1
-    }
-    more = [name for name, s in shares.items() if s.spend >= s.high > s.low and name in pays]
-    less = [
-        name for name, s in shares.items() if 0 < s.spend <= s.low < s.high and name not in pays
-    ]
+    # Profit is at its peak, so a channel that rests on a limit would gain from going past it.
+    more = [name for name, s in shares.items() if s.spend >= s.high > s.low]
+    less = [name for name, s in shares.items() if 0 < s.spend <= s.low < s.high]
     raised = _("More spend on {names} would still pay. To allow it, see {band} and {limits}.")
     cut = _("The last unit on {names} still loses money. To cut further, see {band} and {limits}.")
     return about(more, raised, **cures) + about(less, cut, **cures)

@@ -39,7 +39,8 @@ class Gain(NamedTuple):
             chance = float(np.mean(stack[1:] > cost))
         else:  # there are no draws, and the interval is symmetric
             chance = value and float(ndtr(one * value / (gain.upper - gain.value or 1e-300)))
-        return cls(Estimate(value, lower, upper), chance, has_passed(model) and lower > 0)
+        test = model.media.backtest if model.media else None
+        return cls(Estimate(value, lower, upper), chance, bool(test and test.passed) and lower > 0)
 
     @property
     def step(self) -> float:
@@ -47,8 +48,3 @@ class Gain(NamedTuple):
         if self.sure or not self.chance:
             return 1.0
         return float(np.clip(2 * self.chance - 1, SHORTEST_STEP, LONGEST_STEP))
-
-
-def has_passed(model: Model) -> bool:
-    """Whether knowing the spend helped to predict periods that the model had not seen."""
-    return bool(model.media and model.media.backtest and model.media.backtest.passed)

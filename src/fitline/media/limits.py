@@ -79,7 +79,10 @@ class Limits:
         if budget is not None and not _holds(self.outer, budget):
             raise self._unaffordable(budget)
         usual = self.each("usual")
-        bounds = banded(budget, usual, self.bands, self.outer, self._is_set)
+        # A held channel gets none of a larger budget, unless the others cannot take it all.
+        capped = self.outer._replace(high=np.where(self.each("is_held"), usual, self.outer.high))
+        outer = capped if budget and _holds(capped, budget) else self.outer
+        bounds = banded(budget, usual, self.bands, outer, self._is_set)
         # A typed band gives way only to a budget that lies outside it, and never to a limit.
         if bounds.moved and self.is_typed and abs(budget - usual.sum()) <= self.band * usual.sum():
             least, most, _moved = self.bounds()

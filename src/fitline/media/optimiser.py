@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -69,22 +70,24 @@ class Optimiser:
 
         bounds = self.limits.bounds()
         budgets = np.linspace(bounds.low.sum(), bounds.high.sum(), BUDGETS_TRIED)
-        expected = np.array([outcome(budget) for budget in budgets])
-        if not (enough := np.flatnonzero(expected >= goal)).size:
+        outcome = cache(outcome)  # each is a search of its own
+        first = next((at for at, budget in enumerate(budgets) if outcome(budget) >= goal), None)
+        if first is None:
+            best = max(budgets, key=outcome)
             raise FitlineError(
                 _(
                     "The most that the limits allow is {most}, for a budget of {budget}, which is "
                     "short of {goal}. Lower the goal, or allow more with {band} or {limits}."
                 ),
-                most=amount(expected.max()),
-                budget=amount(budgets[expected.argmax()]),
+                most=amount(outcome(best)),
+                budget=amount(best),
                 goal=amount(goal),
                 band=Option("band"),
                 limits=Option("limits"),
             )
-        if not enough[0]:
+        if not first:
             return float(budgets[0])
-        ends, tolerance = budgets[enough[0] - 1 : enough[0] + 1], TOLERANCE * budgets[-1]
+        ends, tolerance = budgets[first - 1 : first + 1], TOLERANCE * budgets[-1]
         found = brentq(lambda budget: outcome(budget) - goal, *ends, xtol=tolerance)
         return float(min(found + tolerance, ends[1]))
 

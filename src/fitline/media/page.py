@@ -49,7 +49,9 @@ def media_page(
     if test and len(test.dates):
         figures["backtest"] = timeline.backtest(model, whole)
     if len(found.channels) <= MAX_PANELS:
-        figures["response"] = curves.response(model, plan)
+        figures["response"] = curves.response(
+            model, plan, periods=planning.get("periods"), at=planning.get("at")
+        )
         figures |= {"carryover": curves.carryover(model)} if rows.clock else {}
     source = [_("Data: {name}.").format(name=name)] if name else []
     return page(
@@ -58,7 +60,6 @@ def media_page(
         title=_("What each channel brings to {target}").format(target=model.target),
         subtitle=" ".join([*source, found.remarks[0]]),
         tiles=_tiles(found),
-        findings=_findings(found),
         returns=found,
         plan=plan,
         plan_warnings=[line for line in plan.warnings if line not in found.warnings],
@@ -82,20 +83,6 @@ def _tiles(found: Returns) -> list[tuple[str, str]]:
     if found.total > 0:
         tiles.append((_("Due to the channels"), f"{whole.contribution.value / found.total:.0%}"))
     return tiles
-
-
-def _findings(found: Returns) -> list[str]:
-    """The best and the worst channel, if the data can tell them apart."""
-    known = [(c.roi, name) for name, c in found.channels.items() if c.roi]
-    if len(known) < 2:
-        return []
-    (worst, last), *_between, (best, first) = sorted(known, key=lambda pair: pair[0].value)
-    text = _("{first} returned the most, {high} for each unit spent, and {last} the least, {low}.")
-    ends = {"high": figure(best.value, 3), "low": figure(worst.value, 3)}
-    lines = [text.format(first=first, last=last, **ends)]
-    if (best.lower or 0) <= (worst.upper or 0):
-        lines.append(_("Their intervals overlap, so even that order is not certain."))
-    return lines
 
 
 def _method(model: Model) -> list[str]:

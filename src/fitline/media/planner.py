@@ -56,7 +56,7 @@ class _Split(NamedTuple):
     stack: Floats  # of those three
     gain: Gain
     profit: Gain | None  # against current spend, if a margin was given
-    kept: list[str] | None  # by region: the channels whose spread over them stays as it is
+    kept: list[str]  # the channels whose spread over the regions stays as it is
     step: float = 1.0  # the share of the band that was used
 
 
@@ -97,7 +97,8 @@ class Planner:
     def best(self, budget: float | str, *, by_region: bool = False) -> Allocation:
         """The split of this budget that predicts the most."""
         budget = read_spend(self.model, self.names[0], budget, _("The budget"), self.usual_budget)
-        return self._allocation(self._split(by_region, self._limits.bounds(budget), budget))
+        split = self._split(self._optimiser(by_region), self._limits.bounds(budget), budget)
+        return self._allocation(split, by_region)
 
     def for_goal(self, goal: float | str, *, by_region: bool = False) -> Allocation:
         """The best split of the least budget that is expected to reach this much of the target."""
@@ -106,17 +107,19 @@ class Planner:
         goal = read_spend(
             self.model, self.model.target, goal, _("The goal"), None if is_share else now
         )
-        split = partial(self._split, by_region, self._limits.bounds())
-        optimiser = Optimiser(self.surface, self._limits)
+        optimiser = self._optimiser(by_region)
+        split = partial(self._split, optimiser, self._limits.bounds())
         budget = optimiser.budget_for_goal(goal, lambda budget: split(budget).stack[0, 0])
-        return self._allocation(split(budget), goal=goal)
+        return self._allocation(split(budget), by_region, goal=goal)
 
     def for_margin(self, margin: float | str, *, by_region: bool = False) -> Allocation:
         """The best split of the budget at which one more unit no longer pays for itself."""
         if not 0 < (margin := read_share(margin, "margin")) < math.inf:
             raise FitlineError(_("{option} needs a number above 0."), option=Option("margin"))
-        split = self._split(by_region, self._limits.bounds(), self.usual_budget, margin)
-        return self._allocation(split, margin=margin)
+        split = self._split(
+            self._optimiser(by_region), self._limits.bounds(), self.usual_budget, margin
+        )
+        return self._allocation(split, by_region, margin=margin)
 
     def compare(self, plans: Any, **reading: Any) -> PlanComparison:
         """Plans in a file, a table or a list of dicts, each against the first."""
@@ -160,14 +163,21 @@ class Planner:
             curves.append(ResponseCurve(channel, grid[:-1, index], band, float(point[index]), now))
         return curves
 
-    def _split(self, by_region: bool, bounds: Bounds, budget: float, margin: float = 0) -> _Split:
+    def _optimiser(self, by_region: bool) -> Optimiser:
+        """It searches the regions one by one only if the data shows that they differ."""
+        if by_region and len(self.surface.held) < 2:
+            raise no_regions("by_region")
+        optimiser = Optimiser(self.surface, self._limits)
+        differ = by_region and optimiser.over_regions(self._usual, self.level)[1] != [*self.names]
+        return replace(optimiser, by_region=differ)
+
+    def _split(
+        self, optimiser: Optimiser, bounds: Bounds, budget: float, margin: float = 0
+    ) -> _Split:
         """The best split. If its gain is not sure, the best within a part of the default band.
 
         With a `margin`, the budget is free to move from the one given, and the gain is the profit.
         """
-        if by_region and len(self.surface.held) < 2:
-            raise no_regions("by_region")
-        optimiser = Optimiser(self.surface, self._limits, by_region)
         whole = self._best_within(optimiser, bounds, budget, margin)
         step = (whole.profit or whole.gain).step
         if step == 1 or self._limits.is_typed or not self.model.media:
@@ -185,7 +195,7 @@ class Planner:
         spend, before = optimiser.split(budget, bounds), optimiser.current_split(budget, bounds)
         totals = np.vstack([spend, before, self._usual])
         cells = self.surface.cells(totals)
-        kept = None
+        kept = list(self.names)
         if optimiser.by_region:
             cells[0], kept = optimiser.over_regions(spend, self.level)
         stack = self._finite(self.surface.stack(cells))
@@ -206,7 +216,7 @@ class Planner:
             )
         return _Split(budget, bounds, totals, cells, stack, gain, profit, kept)
 
-    def _allocation(self, best: _Split, **asked: Any) -> Allocation:
+    def _allocation(self, best: _Split, by_region: bool, **asked: Any) -> Allocation:
         surface, bounds, cells = self.surface, self._limits.bounds(best.budget), best.cells
         prediction, historical, current = self._each(best.stack)
         parts = (*best.totals, bounds.low, bounds.high)
@@ -227,11 +237,13 @@ class Planner:
             profit=best.profit.estimate if best.profit else None,
             step=best.step,
             band=self._limits.band if self._limits.band < math.inf else None,
-            regions=None if best.kept is None else self._by_region(cells),
+            regions=self._by_region(cells) if by_region else None,
             **asked,
             **self._context(surface, [], self.names),
         )
-        notes = advice.split_notes(self.model, found, self.channels, bounds, best.kept or [])
+        notes = advice.split_notes(
+            self.model, found, self.channels, bounds, best.kept if by_region else []
+        )
         text = _("Spend on {names} is seasonal, so current spend is that at this time of year.")
         notes += about(self._seasonal, text)
         warnings = [*advice.split_warnings(surface, found, self.channels), *found.warnings]

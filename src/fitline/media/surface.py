@@ -77,6 +77,7 @@ class Surface:
                 average = factor.evaluate({name: year}).mean(axis=0)
             return replace(factor, memory=Constant(tuple(average)))
 
+        model = _no_region_negative(model, channels) if len(held) > 1 else model
         kept_up = replace(model, design=rewritten(model.design, steady))
         return cls(kept_up, channels, held, shares, periods or 1, dates)
 
@@ -138,6 +139,24 @@ def region_of(model: Model, at: Row) -> int | None:
     if market.region not in at:
         return None
     return list(market.sizes).index(str(at[market.region]))
+
+
+def _no_region_negative(model: Model, channels: tuple[str, ...]) -> Model:
+    """The model with each channel's regional returns drawn together until none is negative.
+
+    A plan would otherwise count on a gain from spending less. The draws keep their spread.
+    """
+    sources, region = model.column_map.sources(model.design), market_of(model.design).region
+    coef, tuning = model.layout_coef, tuning_of(model)
+    shift = np.zeros(len(coef))
+    for name in channels:
+        shared, *others = (at for at, columns in enumerate(sources) if name in columns)
+        own = [at for at in others if region in sources[at]]
+        if (lowest := coef[own].min(initial=0)) < -coef[shared]:
+            shift[own] = coef[own] * (1 + coef[shared] / lowest)
+    assert tuning.coef is not None
+    tuning = replace(tuning, coef=tuning.coef - np.append(0, shift))
+    return replace(model, layout_coef=coef - shift, application=tuning)
 
 
 def _held(model: Model, channels: tuple[str, ...], at: Row) -> tuple[list[Row], Floats]:

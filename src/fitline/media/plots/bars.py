@@ -25,16 +25,16 @@ DIAMOND: dict[str, Any] = {"marker": "D", "color": ORANGE, "edgecolor": "white",
 def returns(model: Model, data: Any, *, level: float = 0.95, ax: Axes | None = None) -> Figure:
     """Each channel's return on its spend, the highest first. `data` may be `fitline.returns`'."""
     found = _returns(model, data, level)
-    known = {name: (c.roi, c.marginal_return) for name, c in found.channels.items() if c.roi}
-    ranked = sorted(known.items(), key=lambda item: -item[1][0].value)
-    sheet, panel, rows = _rows(ax, [name for name, _ratios in ranked])
-    values = [roi.value for _name, (roi, _marginal) in ranked]
-    panel.barh(rows, values, 0.62, color=BLUE, alpha=0.75, label=_("Return"))
+    known = [(c.roi, name, c) for name, c in found.channels.items() if c.roi]
+    ranked = sorted(known, key=lambda item: -item[0].value)
+    sheet, panel, rows = _rows(ax, [name for _roi, name, _channel in ranked])
     interval = _("{level:g}% interval").format(level=100 * found.level)
-    for row, (_name, (roi, marginal)) in zip(rows, ranked, strict=True):
+    for row, (roi, _name, channel) in zip(rows, ranked, strict=True):
+        colour, label = (FAINT, _("Return in doubt")) if channel.cautions else (BLUE, _("Return"))
+        panel.barh(row, roi.value, 0.62, color=colour, alpha=0.75, label=label)
         if roi.lower is not None and roi.upper is not None:
             panel.plot([roi.lower, roi.upper], [row, row], color=INK, linewidth=1.2, label=interval)
-        if marginal:
+        if marginal := channel.marginal_return:
             panel.scatter(marginal.value, row, 46, label=_("Marginal return"), **DIAMOND)
         _write(panel, roi.value, row - 0.22, figure(roi.value, 3))  # above the interval's line
     panel.margins(x=0.1)

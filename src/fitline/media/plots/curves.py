@@ -28,17 +28,21 @@ def response(
     *,
     features: Sequence[str] | None = None,
     limits: Mapping[str, Any] | None = None,
+    periods: int | None = None,
+    at: Mapping[str, Any] | None = None,
     level: float = 0.95,
     ax: Axes | None = None,
 ) -> Figure:
     """What each channel adds to the target. A `budget`'s best split, or a plan, is marked.
 
-    `features` are the channels, and `limits` those of `fitline.plan`.
+    `features` are the channels, and `limits`, `periods` and `at` those of `fitline.plan`.
     """
-    planner = Planner(model, channels=features, limits=limits, level=level)
+    planner = Planner(model, channels=features, limits=limits, periods=periods, at=at, level=level)
     check_panels(0, len(planner.channels))
     plan = budget if budget is None or isinstance(budget, Allocation) else planner.best(budget)
-    curves = planner.curves({n: x / plan.periods for n, x in plan.spend.items()} if plan else None)
+    curves = planner.curves(
+        plan and {name: x * planner.periods / plan.periods for name, x in plan.spend.items()}
+    )
     sheet = Sheet(ax, len(curves))
     for panel, curve in zip(sheet.axes, curves, strict=True):
         _draw(panel, curve, level, budget is not None)
@@ -57,7 +61,7 @@ def response(
     ]
     if model.media:  # its curves are known down to no spend at all
         text = _("Spend is for {period}, and is taken to be kept up.")
-        notes = [text.format(period=periods_text(1, tuning_of(model)))]
+        notes = [text.format(period=periods_text(planner.periods, tuning_of(model)))]
     if carriers(model.design):
         notes.append(_("Carry-over is included."))
     if not shared:
@@ -78,8 +82,9 @@ def _draw(panel: Axes, curve: ResponseCurve, level: float, planned: bool) -> Non
             panel.axvspan(start, end, color=GRID, zorder=0, label=_("Outside the range seen"))
     panel.axvline(channel.usual, color=INK, linewidth=1, linestyle=":", label=_("Current spend"))
     if planned:
-        at = curve.current, curve.added_at_current
-        panel.scatter(*at, color=RED, s=48, zorder=3, label=_("Best split"))
+        panel.scatter(
+            curve.current, curve.added_at_current, color=RED, s=48, zorder=3, label=_("Best split")
+        )
 
 
 def carryover(model: Model, *, ax: Axes | None = None) -> Figure:
