@@ -117,7 +117,7 @@ class HypothesisReader:
             case _any:
                 advice = _("Only add, subtract, multiply and divide, and not by zero.")
                 self.parser.fail(advice, node.start)
-        return form
+        return np.asarray(form)
 
     def _estimates(self, node: Expression) -> list[int]:
         """Those that a name stands for; none for a baseline."""
