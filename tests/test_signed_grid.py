@@ -98,7 +98,7 @@ def test_the_sales_behind_each_rate_are_counted(valuer, sales):
     rows = support(valuer.value(HOME | {"lake": 1}, choose="41-52"))
     counted = {name: count for name, _rate, count in rows}
     assert (counted["area"], counted["lake"]) == ("1,200", "1: 40; 0: 1,160")
-    assert f"Oak: {(sales.street == 'Oak').sum()}" in counted["Location: street"]
+    assert f"Oak: {(sales.street == 'Oak').sum()}" in counted["street"]
 
 
 def test_a_mistyped_year_gets_no_wild_value(valuer, sales):
@@ -144,7 +144,7 @@ def test_the_workbooks_formulas_follow_a_changed_size_and_rate(valuer, tmp_path)
         indicated = rows["Value indicated by the sales"][2].value
         assert indicated == pytest.approx(result.indicated_value)
     rows = rows_of(tmp_path / "out/changed.xlsx", data_only=True)[1]
-    for sale, cell in zip(result.comparables, rows["Adjusted price"][3::2], strict=True):
+    for sale, cell in zip(result.comparables, rows["Adjusted price"][3:], strict=True):
         others = sale.adjusted_price - sale.adjustments["area",]
         assert cell.value == pytest.approx(others + 9000 * (130 - sale.home["area"]))
 

@@ -194,7 +194,7 @@ def _left_out(design: Design, batch: Batch, keep: Mask | None) -> LeftOut:
         if (bad := np.flatnonzero((weights < 0) | np.isinf(weights))).size:
             raise FitlineError(
                 _(
-                    "The weight {column!r} is {value:g} in data row {row:,}, but a weight must be "
+                    "The weight {column!r} is {value:g} in data row {row}, but a weight must be "
                     "finite and not negative. Correct it, or set it to 0 to leave the row out."
                 ).format(column=name, value=weights[bad[0]], row=batch.start + bad[0] + 1)
             )
@@ -221,13 +221,13 @@ def _refuse(term: Term, batch: Batch, rows: Mask, where: range | np.ndarray) -> 
         if np.isinf(value):
             raise FitlineError(
                 _(
-                    "Column {column!r} is infinite in data row {row:,}, often the result of "
+                    "Column {column!r} is infinite in data row {row}, often the result of "
                     "dividing by zero. Correct or remove that row, or leave the column out."
                 ).format(column=name, row=where[first] + 1)
             )
     raise FitlineError(
         _(
-            "{term} has no finite value in data row {row:,}, where {values}. A log needs values "
+            "{term} has no finite value in data row {row}, where {values}. A log needs values "
             "above zero, a square root none below, and cut() values within its breaks. Correct "
             "that row, or use the column as it is."
         ).format(

@@ -78,7 +78,7 @@ def _check_spend(plans: Batch, channels: tuple[str, ...], file: str) -> None:
         if (bad := np.flatnonzero(~np.isfinite(spend) | (spend < 0))).size:
             raise FitlineError(
                 _(
-                    "{file} has no usable amount for {name!r} in data row {row:,}. "
+                    "{file} has no usable amount for {name!r} in data row {row}. "
                     "Write a number of 0 or more."
                 ).format(file=file, name=name, row=bad[0] + 1)
             )

@@ -235,7 +235,7 @@ def _sample(rows: Dataset, clock: str | None) -> tuple[Batch, int]:
             raise FitlineError(
                 _(
                     "Carry-over needs a date in every row, and {column!r} has none in data row "
-                    "{row:,}. Fill it in, or leave such rows out with {drop}."
+                    "{row}. Fill it in, or leave such rows out with {drop}."
                 ),
                 column=clock,
                 row=indices[undated.argmax()] + 1,

@@ -44,7 +44,7 @@ def valuation_page(appraisal: Appraisal, source: str = "") -> Page:
         pictures=[(embedded(figure), figure.description) for figure in _pictures(appraisal)],
         mark=MARK,
         equation=outline.equation(model),
-        error=outline.headline(model)[0],
+        error=model.auto.describe()[-1] if model.auto else outline.headline(model)[0],
     )
 
 

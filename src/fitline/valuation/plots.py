@@ -24,24 +24,22 @@ from fitline.drawing.style import (
 from fitline.errors import FitlineError
 from fitline.io.batch import Column, date_text
 from fitline.messages import _
-from fitline.model.effects import coordinates
-from fitline.valuation.likeness import in_degrees
 from fitline.valuation.market_index import MarketIndex
 from fitline.valuation.results import Appraisal
 
 PAGE_SIZE = (8.0, 3.3)
 MARGIN = 0.35  # around the comparables, as a share of the span that they cover
 MONTH_TICKS = 7
-LABEL_POINTS, LABEL_TURNS = 10, 8  # how far a label stands from its sale, and in how many ways
+LABEL_POINTS = 10  # how far a number stands from its sale
+LABEL_TURN = 2.4  # the golden angle, so that the numbers of sales in one place stand apart
 
 
 def comparables(appraisal: Appraisal, *, ax: Axes | None = None) -> Figure:
     """The home and its comparable sales: on a map if it has coordinates, and by size and price."""
-    a, model = appraisal, appraisal.model
+    a = appraisal
     if not a.comparables or not a.nearby:
         raise FitlineError(_("There are no comparable sales to draw. Value the home with sales."))
-    pair = coordinates(model)
-    mapped = bool(pair) and all(np.isfinite(float(a.home[name])) for name in pair)
+    mapped = a.lines.is_mapped(a.known)
     sheet = Sheet(ax, 1 + mapped, size=PAGE_SIZE)
     if mapped:
         _map(sheet.axes[0], a)
@@ -77,8 +75,8 @@ def market_index(index: MarketIndex, *, ax: Axes | None = None) -> Figure:
 def _map(panel: Axes, a: Appraisal) -> None:
     """In kilometres from the home, or in the data's own units if those are not degrees."""
     assert a.nearby and a.comparables
-    north, east = coordinates(a.model)
-    degrees = in_degrees((north, east), a.home)
+    north, east = a.lines.coordinates
+    degrees = a.in_kilometres
     across = KM_PER_DEGREE * float(east_stretch(float(a.home[north])))
     scales = {east: across, north: KM_PER_DEGREE} if degrees else {east: 1.0, north: 1.0}
     others = [(a.nearby.numbers[n] - float(a.home[n])) * s for n, s in scales.items()]
@@ -88,7 +86,7 @@ def _map(panel: Axes, a: Appraisal) -> None:
     ]
     reach = (1 + MARGIN) * (float(np.nan_to_num(np.abs(sales)).max()) or 1)
     panel.set(xlim=(-1.35 * reach, 1.35 * reach), ylim=(-reach, reach), aspect="equal")
-    _draw(panel, (0, 0), sales, others, a.is_assumed((north,)))
+    _draw(panel, (0, 0), sales, others)
     panel.set_xlabel(_("km east of the home") if degrees else short(east))
     panel.set_ylabel(_("km north") if degrees else short(north))
     panel_title(panel, _("On the map"))
@@ -99,7 +97,8 @@ def _prices(panel: Axes, a: Appraisal) -> None:
     assert a.nearby and a.comparables
     model, size = a.model, a.lines.size
     prices = np.array([sale.price for sale in a.comparables])
-    if size and np.isfinite(own := float(a.home[size])):
+    if size and size in a.known:
+        own = float(a.home[size])
         sizes = np.array([sale.home[size] for sale in a.comparables], float)
         others = [a.nearby.numbers[size], a.nearby.numbers[model.target]]
         name_axis(panel.xaxis, model.features[size].column, sizes)
@@ -108,43 +107,24 @@ def _prices(panel: Axes, a: Appraisal) -> None:
         own, sizes, others = 0, np.arange(1.0, len(prices) + 1), []
         panel.set_xticks([])
     panel.set(xlim=_around(np.append(sizes, own)), ylim=_around(np.append(prices, a.value)))
-    _draw(panel, (own, a.value), [sizes, prices], others, a.is_assumed((size or "",)))
+    _draw(panel, (own, a.value), [sizes, prices], others)
     name_axis(panel.yaxis, model.design.target, prices)
 
 
 def _draw(
-    panel: Axes, home: tuple[float, float], sales: list[Floats], others: list[Floats], assumed: bool
+    panel: Axes, home: tuple[float, float], sales: list[Floats], others: list[Floats]
 ) -> None:
     if others:
         panel.scatter(
             others[0], others[1], s=8, color="#D3D8DE", linewidths=0, label=_("Other similar sales")
         )
     panel.scatter(sales[0], sales[1], s=44, color=BLUE, zorder=3, label=_("Comparable sales"))
-    name = _("{name} (assumed)").format(name=_("This home")) if assumed else _("This home")
-    look: dict[str, Any] = {"facecolors": "white" if assumed else RED, "edgecolors": RED}
-    panel.scatter(*home, s=170, marker="*", zorder=2.5, label=name, **look)
-    _number(panel, np.column_stack(sales), np.array(home))
-
-
-def _number(panel: Axes, sales: Floats, home: Floats) -> None:
-    """Each sale's number, on the side that is furthest from the other marks and numbers."""
-    spans = np.array([np.ptp(panel.get_xlim()), np.ptp(panel.get_ylim())])
-    scale = (
-        np.array([panel.bbox.width, panel.bbox.height]) * 72 / panel.figure.dpi / spans
-    )  # points for each unit of the data
-    turns = np.pi / 4 + np.arange(LABEL_TURNS) * 2 * np.pi / LABEL_TURNS
-    offsets = LABEL_POINTS * np.column_stack([np.cos(turns), np.sin(turns)])
-    taken = np.nan_to_num(np.vstack([sales, home]) * scale, nan=1e9)
+    panel.scatter(*home, s=170, marker="*", color=RED, zorder=2.5, label=_("This home"))
     placing: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "va": "center"}
-    for number, point in enumerate(sales, 1):
-        if np.isfinite(point).all():
-            spots = point * scale + offsets
-            room = np.hypot(*(spots[:, None] - taken).T).min(axis=0)
-            best = int(room.round(3).argmax())
-            taken = np.vstack([taken, spots[best]])
-            panel.annotate(
-                str(number), point, offsets[best], color=INK, fontsize=SMALL + 1, **placing
-            )
+    for number, point in enumerate(zip(*sales, strict=True), 1):
+        turn = number * LABEL_TURN
+        offset = LABEL_POINTS * np.cos(turn), LABEL_POINTS * np.sin(turn)
+        panel.annotate(str(number), point, offset, color=INK, fontsize=SMALL + 1, **placing)
 
 
 def _around(values: Floats) -> tuple[float, float]:

@@ -17,9 +17,9 @@ from fitline.messages import _
 from fitline.spelling import Option
 from fitline.valuation.sales import Sales
 
-SALES_PER_PIECE = 200  # with fewer, a bend in the line is mostly noise
+SALES_PER_PIECE = 40  # with fewer, a bend in the line is mostly noise
 PIECES_PER_YEAR = 2  # markets seldom turn faster
-TAIL = 0.025  # of the ratios at each end, which are drawn in so that no wrong one tilts the line
+FENCE = 1.5  # interquartile ranges: a ratio further out is drawn in, so that it tilts no line
 FEWEST_SALES = 10  # for any trend at all
 
 
@@ -44,7 +44,8 @@ def price_trend(sales: Sales, assessed: Floats, date: object) -> PriceTrend:
     # Each term is zero on `day`, so that the fitted line is each sale's move since then.
     moves = np.column_stack([days - day, np.maximum(days[:, None], bends) - np.maximum(day, bends)])
     mean, y = moves[used].mean(axis=0), np.log(sales.screening.prices[used] / assessed[used])
-    x, y = moves[used] - mean, y.clip(*np.quantile(y, [TAIL, 1 - TAIL]))
+    low, high = np.quantile(y, [0.25, 0.75])
+    x, y = moves[used] - mean, y.clip(low - FENCE * (high - low), high + FENCE * (high - low))
     solver = np.linalg.pinv(x)
     slopes = solver @ y
     error = np.std(y - x @ slopes, ddof=pieces + 1) * np.linalg.norm(mean @ solver)

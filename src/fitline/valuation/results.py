@@ -151,10 +151,10 @@ class Appraisal:
     def rates(self) -> dict[str, float]:
         """For each quantity with a line of its own, the grid's mean adjustment per unit."""
         rates, sales = {}, self.comparables or []
-        for name, *others in sales[0].adjustments if sales else ():
-            if not others and name in self.lines.quantities:
+        for line in sales[0].adjustments if sales else ():
+            if name := self.quantity(line):
                 more = np.nan_to_num([float(self.home[name]) - float(s.home[name]) for s in sales])
-                amounts = [sale.adjustments[name,] for sale in sales]
+                amounts = [sale.adjustments[line] for sale in sales]
                 if more.any():
                     rates[name] = float(np.sign(more) @ amounts / np.abs(more).sum())
         return rates
@@ -179,14 +179,15 @@ class Appraisal:
 
         return notes(self)
 
+    def quantity(self, line: Line) -> str | None:
+        """Return the one column of this line that is known of the home, if it is a quantity."""
+        name, *others = filter(self.known.__contains__, line)
+        return name if not others and name in self.lines.quantities else None
+
     def own_rates(self, line: Line) -> list[Rate]:
         """Return the appraiser's rates that make this line of the grid."""
         rates = self.choices.rates
         return [rate for rate in rates if rate.column in line and rate.column in self.known]
-
-    def is_assumed(self, names: Line) -> bool:
-        """Whether any of these columns was assumed."""
-        return any(attribute[0] in names for attribute in self.assumed)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the printable page as .html, or the grid with live formulas as .xlsx."""

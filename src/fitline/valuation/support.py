@@ -4,7 +4,7 @@ import numpy as np
 
 from fitline.design.block import levels_of
 from fitline.messages import _
-from fitline.model.effects import Attribute, Row, batch_of, quantiles, shown
+from fitline.model.effects import Attribute, Row, batch_of, quantiles, shown, title
 from fitline.model.model import Model
 from fitline.model.results.table import Cells
 from fitline.valuation import wording
@@ -17,14 +17,14 @@ def support(appraisal: Appraisal) -> Cells:
     a, rows = appraisal, [[_("Adjustment"), _("Rate"), _("Sales in the model's fit")]]
     homes = [a.known, *(known_of(sale.home) for sale in a.comparables or ())]
     for line in wording.grid_lines(a) if a.comparables else ():
-        name, rate = a.lines.title(line), wording.rate_text(a, line)
+        rate = wording.rate_text(a, line)
         if a.own_rates(line):
-            rows.append([name, rate, _("none: it is the appraiser's")])
+            rows.append([wording.line_title(a, line), rate, _("none: it is the appraiser's")])
         elif wording.is_adjusted(a, line):
-            for part in (part for part in a.lines.parts(line) if part[0] in a.known):
+            for part in a.lines.parts(line):
                 having = [home for home in homes if home.keys() >= set(part)]
-                named = name if part == line else f"{name}: {', '.join(part)}"
-                rows.append([named, rate, _counted(a.model, part, having)])
+                if part[0] in a.known and len({shown(a.model, part, home) for home in having}) > 1:
+                    rows.append([title(part), rate, _counted(a.model, part, having)])
     return rows
 
 

@@ -89,7 +89,7 @@ def reasons(appraisal: "Appraisal") -> list[Reason]:
     given = [
         line
         for line in a.attributions
-        if line == EARLIER_SALE or any(part not in a.assumed for part in a.lines.parts(line))
+        if line == EARLIER_SALE or not set(a.lines.parts(line)).issubset(a.assumed)
     ]
     rest = [amount for line, amount in a.attributions.items() if line not in given]
     amounts = footed(a, a.typical_value, [*(a.attributions[line] for line in given), sum(rest)])
@@ -100,20 +100,21 @@ def reasons(appraisal: "Appraisal") -> list[Reason]:
 
 
 def _reason(a: "Appraisal", line: Line, amount: float) -> Reason:
-    parts = a.lines.parts(line)
+    parts = [part for part in a.lines.parts(line) if part not in a.assumed]
 
     def values(row: Row) -> str:
         texts = []
-        for part in (part for part in parts if part not in a.assumed):
+        for part in parts:
             text = shown(a.model, part, row)
             is_bare_number = len(parts) > 1 and len(part) == 1 and not text[:1].isalpha()
             texts.append(f"{part[0]} {text}" if is_bare_number else text)
         return "; ".join(texts)
 
     typical = values(a.typical)
-    if len(parts) > 1 and line[0] in a.lines.location:  # typical parts need not be one real place
+    if len(line) > 1 and line[0] in a.lines.location:  # typical parts need not be one real place
         typical = _("a place of middling price")
-    return Reason(a.lines.title(line), values(a.home), typical, amount)
+    name = title(parts[0]) if len(parts) == 1 else a.lines.title(line)
+    return Reason(name, values(a.home), typical, amount)
 
 
 def notes(appraisal: "Appraisal") -> list[str]:
@@ -132,7 +133,7 @@ def notes(appraisal: "Appraisal") -> list[str]:
         values = "; ".join(f"{title(t)} = {shown(model, t, a.home)}" for t in a.assumed)
         if model.design.imputes:
             text = _("Not given, so inferred from the rest, which widens the interval: {values}.")
-            values = ", ".join(name for attribute in a.assumed for name in attribute)
+            values = listing((name for names in a.assumed for name in names), len(a.home))
         lines.append(text.format(values=values))
     if a.unused:
         lines.append(_("The model does not use {names}.").format(names=listing(a.unused)))
@@ -324,16 +325,17 @@ def _line(
 ) -> list[GridRow]:
     """Return a row with the adjustments, and one under it for each column if there are several."""
     details = part_rows(a, line)
-    head = (
-        details.pop()
-        if len(a.lines.parts(line)) == 1
-        else GridRow("", "", [GridCell("")] * len(sales))
-    )
+    head = details.pop() if len(details) == 1 else GridRow("", "", [GridCell("")] * len(sales))
     cells = [
         GridCell(cell.value, money(a, amount, True), line in sale.large)
         for cell, sale, amount in zip(head.cells, sales, amounts, strict=True)
     ]
-    return [GridRow(a.lines.title(line), head.home, cells, rate=rate_text(a, line)), *details]
+    return [GridRow(line_title(a, line), head.home, cells, rate=rate_text(a, line)), *details]
+
+
+def line_title(a: "Appraisal", line: Line) -> str:
+    """Name a line of the grid by its one quantity that is known, or else as a whole."""
+    return a.quantity(line) or a.lines.title(line)
 
 
 def part_rows(a: "Appraisal", line: Line) -> list[GridRow]:
@@ -359,7 +361,7 @@ def rate_text(a: "Appraisal", line: Line) -> str:
     if own := a.own_rates(line):
         texts = ", ".join(f"{rate.name} {rate.text(a.model)}" for rate in own)
         return _("own rate: {rate}").format(rate=texts.removeprefix(f"{line[0]} "))
-    if not (rate := a.rates.get(line[0])) or not is_adjusted(a, line):
+    if not (rate := a.rates.get(a.quantity(line) or "")) or not is_adjusted(a, line):
         return ""
     return _("about {rate} a unit").format(rate="+" * (rate > 0) + figure(float(f"{rate:.3g}"), 3))
 

@@ -185,7 +185,7 @@ def _placed_rows(batch: Batch, clock: str, region: str | None, needed: list[str]
         if (held & ~known).any():
             raise FitlineError(
                 _(
-                    "Data row {row:,} has no {column!r}, so its spend has no place in time. Fill "
+                    "Data row {row} has no {column!r}, so its spend has no place in time. Fill "
                     "it in, or leave such rows out with {drop}."
                 ),
                 column=name,

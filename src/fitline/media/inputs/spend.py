@@ -115,7 +115,7 @@ def check_readable(rows: Batch, names: Iterable[str], file: str) -> None:
     """A cell that could not be read must not pass for an empty one."""
     for name in names:
         if np.any(unreadable := rows.unreadable.get(name, False)):
-            text = _("{name!r} cannot be read in data row {row:,} of {file}. Check it for a typo.")
+            text = _("{name!r} cannot be read in data row {row} of {file}. Check it for a typo.")
             raise FitlineError(text, name=name, row=np.argmax(unreadable) + 1, file=file)
 
 

@@ -206,7 +206,7 @@ def check_cells(rows: Batch, target: str, channels: Sequence[str]) -> None:
             name != target and rows.unreadable.get(name, False)
         )
         if np.any(bad):
-            text = _("{name!r} has no usable amount in data row {row:,}. Correct it.")
+            text = _("{name!r} has no usable amount in data row {row}. Correct it.")
             raise FitlineError(text, name=name, row=np.argmax(bad) + 1)
 
 
