@@ -21,6 +21,7 @@ from fitline.valuation.lines import Line
 from fitline.valuation.results import HALF_WEIGHT_GROSS, Appraisal
 
 PLAIN = {"align": "right"}
+INDEX = {"num_format": "0.00"}
 SHARE = {"num_format": "0.0%"}
 
 
@@ -64,7 +65,8 @@ class _GridSheet:
         for line in wording.grid_lines(a):
             amounts = [sale.adjustments[line] for sale in sales]
             formulas = map(Formula, self.add_inputs(line, base), amounts)
-            rows.append(self.add(a.lines.title(line), formulas, self.money))
+            name = _("Adjustment for {name}").format(name=wording.line_title(a, line))
+            rows.append(self.add(name, formulas, self.money))
             if line == (a.lines.date,):
                 text = f"@{price}+@{self.row}"
                 moved = [Formula(text, sale.price + sale.adjustments[line]) for sale in sales]
@@ -88,16 +90,21 @@ class _GridSheet:
                 for sale, value in zip(sales, theirs, strict=True)
             )
             return [f"IF(ISNUMBER(B{row}),B{row},{rate})*{_difference(row)}" for rate in rates]
-        self.add_texts(wording.part_rows(a, line))
+        if not a.quantity(line):
+            self.add_texts(wording.part_rows(a, line))
         for rate in own:
             units = [rate.units(sale.home) for sale in sales]
             row = self.add(f"  {rate.name}", units, home=rate.units(a.known), rate=rate.amount)
             more = _difference(row)
             terms.append(f"@{base}*((1+B{row})^{more}-1)" if rate.is_share else f"B{row}*{more}")
         if line == (a.lines.date,) and not own:
-            sold = self.add("  " + _("Index when sold"), [s.index and s.index.sold for s in sales])
+            sold = self.add(
+                "  " + _("Index when sold"), [s.index and s.index.sold for s in sales], INDEX
+            )
             now = self.add(
-                "  " + _("Index on the effective date"), [s.index and s.index.now for s in sales]
+                "  " + _("Index on the effective date"),
+                [s.index and s.index.now for s in sales],
+                INDEX,
             )
             terms.append(f"IF(@{sold}>0,@{base}*(@{now}/@{sold}-1),0)")
         return ["+".join(terms) or str(sale.adjustments[line]) for sale in sales]
