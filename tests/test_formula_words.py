@@ -107,3 +107,12 @@ def test_an_offset_on_a_term_moves_only_its_coefficient(table):
 def test_a_wrong_call_is_refused(table, terms, message):
     with pytest.raises(fitline.FitlineError, match=message):
         fitline.fit(f"y ~ {terms}", table)
+
+
+def test_an_event_study_is_drawn_in_the_order_of_its_periods(table):
+    from fitline.plots import coefficients
+
+    study = table.assign(since=np.arange(200) % 25 - 12)
+    picture = coefficients(fitline.fit("y ~ C(since, Treatment(-1)) + b | soil", study))
+    labels = [label.get_text() for label in picture.axes[0].get_yticklabels()]
+    assert labels[:24] == [f"since[{period}]" for period in range(-12, 13) if period != -1]

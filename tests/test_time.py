@@ -111,6 +111,24 @@ def test_uneven_times_follow_one_another():
 def test_rows_in_order_of_a_year_and_a_month_are_a_series():
     table = series([*range(1, 13)] * 3, "month").assign(year=np.repeat([2001, 2002, 2003], 12))
     assert_fits_as(fitline.fit("y ~ lag(x)", table), "y ~ x1", table)
+    july_to_june = table[6:18]
+    assert_fits_as(fitline.fit("y ~ lag(x)", july_to_june), "y ~ x1", july_to_june[1:])
+    both = pd.concat([table.assign(shop="a"), table.assign(shop="b")])
+    assert_fits_as(fitline.fit("y ~ lag(x)", both, entity="shop"), "y ~ x1", both)
+
+
+def test_a_duration_makes_no_series_of_a_panel(shops):
+    with pytest.raises(fitline.FitlineError, match="entity="):
+        fitline.fit("y ~ lag(x)", shops.sort_values("year").assign(wait_time=shops.y))
+
+
+def test_a_table_sorted_by_a_duration_gets_no_warning_of_time_order():
+    table = series(np.random.default_rng(0).exponential(20, 60).cumsum().round(), "time")
+    assert not fitline.fit("y ~ x", table).warnings
+    visits = table.assign(time=table.time - table.time[::6].repeat(6).values + table.index / 99)
+    assert "as in a panel" in fitline.fit("y ~ x", visits).warnings[0]
+    assert "in order of time" in fitline.fit("y ~ x", table, time="time").warnings[0]
+    assert "in order of time" in fitline.fit("y ~ x", table.assign(time=range(60))).warnings[0]
 
 
 def test_new_rows_keep_the_fitted_period(shops):

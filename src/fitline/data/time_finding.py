@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fitline.arrays import Floats
 from fitline.design.design import Design
 from fitline.errors import FitlineError, listing
 from fitline.io.batch import Batch, Column
 from fitline.io.derived import rows_in_time
 from fitline.io.names import name_words
-from fitline.io.timeline import Timeline
+from fitline.io.timeline import SLACK, Timeline, usual_step
 from fitline.messages import _
 from fitline.settings import Settings
 from fitline.spelling import Option
@@ -67,14 +68,15 @@ def _found(table: "Table", given: Timeline, candidates: list[Column], lags: bool
     rows = rows_in_time(table, Timeline(candidates[0], given.entity), candidates)
     lines = [Timeline(column, given.entity).measured(rows) for column in candidates]
     series = [line for line in lines if _is_series(line, rows)]
-    if len({line.steps(rows)[0].tobytes() for line in series}) == 1:
+    orders = {line.steps(rows)[0].tobytes() for line in series}
+    order, in_unit = given.steps(rows)
+    steps = np.diff([rows.numbers[c.name][order] for c in candidates])[:, in_unit == 1]
+    # A year and a month tell the time together: where one stands still, the other goes on.
+    is_sorted = any((own >= 0).all() and (steps[:, own == 0] > 0).any(0).all() for own in steps)
+    if series and len(orders | {order.tobytes()} if is_sorted else orders) == 1:
         return series[0]
-    # A year and a month tell the time together. Newey–West also takes a panel, unit after unit.
-    together = np.column_stack([rows.numbers[column.name] for column in candidates])
-    is_sorted = np.all(np.diff(together, axis=0) >= 0, axis=0).any()
-    if is_sorted and len(np.unique(together, axis=0)) == rows.size:
-        return given
-    if not lags and (np.mean(np.diff(together, axis=0) > 0, axis=0) >= PLAIN_SHARE).any():
+    # Newey–West also takes a panel that stands in order, unit after unit.
+    if is_sorted or (not lags and np.mean(steps > 0, axis=1).max() >= PLAIN_SHARE):
         return given
     raise _unclear(column.name for column in candidates)
 
@@ -93,12 +95,17 @@ def _unclear(names: Iterable[str]) -> FitlineError:
     )
 
 
+def are_even(steps: Floats) -> bool:
+    """Whether most steps forward in time are alike, as a calendar's are and durations' are not."""
+    steps = steps[steps > 0]
+    share = np.mean(np.abs(steps / usual_step(steps) - 1) < SLACK) if steps.size else 1
+    return bool(share >= PLAIN_SHARE)
+
+
 def _is_series(line: Timeline, rows: Batch) -> bool:
     """Whether no time repeats in a unit, and the rows are either in its order or evenly spaced.
 
     Firms whose years end in different months have no date in common, and are no one series.
     """
     steps = line.steps(rows)[1]
-    steps = steps[~np.isnan(steps)] / (line.period or 1)
-    is_even = np.count_nonzero(np.round(steps) == 1) >= PLAIN_SHARE * len(steps)
-    return line.is_in_order(rows) or bool(steps.all() and is_even)
+    return line.is_in_order(rows) or bool(steps.all() and are_even(steps))

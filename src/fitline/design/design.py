@@ -346,8 +346,8 @@ def rewritten(design: Design, change: Callable[[Factor], Factor]) -> Design:
         changed = change(factor)
         if not factor.inner:
             return changed
-        operands = map(visit, factor.operands)
-        return replace(changed, **dict(zip(("inner", "other", "third"), operands, strict=False)))
+        inner, other, third = (f and visit(f) for f in (factor.inner, factor.other, factor.third))
+        return replace(changed, inner=inner, other=other, third=third)
 
     terms = tuple(Term(tuple(map(visit, term.factors)), term.role) for term in design.terms)
     return replace(design, terms=terms)

@@ -1,20 +1,15 @@
 """Whether a table's rows are in the order of time, and their errors follow one another."""
 
-import re
-
 import numpy as np
 
 from fitline.data.dataset import Dataset
+from fitline.data.time_finding import PLAIN_SHARE, are_even, time_columns
 from fitline.design.encoding import encode
 from fitline.inference.residual_tests import Neighbours, SerialCorrelation, standardised
 from fitline.inference.scores import LinearFit
-from fitline.io.names import name_words
 
-TIME = re.compile(
-    r"\b(year|yr|quarter|qtr|month|week|day|date|time|period|trend)$|^t$|(年|月|周)份?$|季度|期数"
-)
 JUDGED_ROWS = 5_000  # the first so many are enough to see a correlation that matters
-ONE_WAY = 0.75  # of the steps in time; a panel steps back at each new unit, and a shuffle at half
+FEWEST_UNITS = 10  # fewer make poor clusters, and may be groups that are each sorted by a duration
 
 
 def serial_correlation(rows: Dataset, fit: LinearFit) -> SerialCorrelation | None:
@@ -36,15 +31,16 @@ def _time_column(rows: Dataset) -> tuple[str, bool] | None:
     table = getattr(rows, "table", None)
     if table is None or not rows.is_local:
         return None
-    for name, column in table.columns.items():
-        is_time = column.kind == "date" or (
-            column.kind == "number" and TIME.search(name_words(name))
-        )
-        if is_time and name != rows.design.target.name and name in table.sample.numbers:
-            times = table.sample.numbers[name]
-            times = times[~np.isnan(times)]
-            steps = np.diff(times)
-            moves, forward = np.count_nonzero(steps), np.count_nonzero(steps > 0)
-            if moves > 1 and max(forward, moves - forward) >= ONE_WAY * moves:
-                return str(name), bool(2 * len(np.unique(times)) <= moves + 1)
+    declared = rows.design.timeline and rows.design.timeline.time
+    for column in [declared] if declared else time_columns(table, rows.design.target):
+        times = table.sample.numbers[column.name]
+        times = times[~np.isnan(times)]
+        steps = np.diff(times)
+        moves, forward = np.count_nonzero(steps), np.count_nonzero(steps > 0)
+        restarts = min(forward, moves - forward) if column.kind == "number" else 0
+        recur = bool(2 * len(np.unique(times)) <= moves + 1 or restarts + 1 >= FEWEST_UNITS)
+        # A table that is sorted by a duration, such as a time of survival, is no time series.
+        is_time = declared or recur or column.kind == "date" or are_even(np.abs(steps))
+        if moves > 1 and max(forward, moves - forward) >= PLAIN_SHARE * moves and is_time:
+            return column.name, recur
     return None

@@ -136,8 +136,8 @@ def encoded(model: "Model", batch: Batch) -> tuple[Block, Marks]:
     elif model.design.imputer:
         block = replace(block, source=batch)
     if offset := model.design.offset:
-        block = replace(block, offset=values_of(offset, batch))
-        invalid.append((offset, ~np.isfinite(block.offset)))
+        block = replace(block, offset=(values := values_of(offset, batch)))
+        invalid.append((offset, ~np.isfinite(values)))
     marks: Marks = {}
     for term, rows in invalid:
         flag = f"invalid:{', '.join(term.columns)}"

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, Integers
 from fitline.drawing.sheet import Sheet, check_panels, is_narrow, panel_title
 from fitline.drawing.style import BLUE, INK, MUTED, RED, draw_series, log_ticks, short, wrapped
 from fitline.errors import FitlineError, listing
@@ -159,7 +159,7 @@ def _by_term(model: Model) -> tuple[list[str], Floats, list[str]]:
     steps[: len(dense)] = dense
     effects = np.column_stack([model.layout_coef, ends]) * steps[:, None]
     terms = model.column_map.terms
-    places = np.argsort(-np.abs(effects[:, 0]), kind="stable")[:MAX_SHOWN]
+    places: Integers = np.argsort(-np.abs(effects[:, 0]), kind="stable")[:MAX_SHOWN]
     if model.design.explicit:  # a formula's order is that of its periods, leads and lags
         places = model.order[np.isin(model.order, [*places, *_periods(model)])]
     labels = [
