@@ -10,11 +10,11 @@ from fitline.arrays import Floats
 from fitline.model.effects import Row, assumed_for_each
 from fitline.valuation.attribution import Shapley, as_score, in_money
 from fitline.valuation.home import known_of, unknown_home
-from fitline.valuation.likeness import distance, in_degrees
+from fitline.valuation.likeness import HALF_WEIGHT_GROSS, distance, in_degrees
 from fitline.valuation.lines import Line, Lines
 from fitline.valuation.market_index import IndexReader
 from fitline.valuation.rates import Rate
-from fitline.valuation.results import HALF_WEIGHT_GROSS, Comparable, TimeIndex
+from fitline.valuation.results import Comparable, TimeIndex
 
 
 class Sale(NamedTuple):

@@ -19,6 +19,7 @@ NEIGHBOURHOOD_LEVELS = 20  # a category with so many is taken for places
 NOISE_PER_YEAR = 0.5  # the distance of a year, in the model's standard errors
 UNKNOWN_PLACE = 4  # the distance to a sale with no coordinates, in the map's standard deviations
 QUARTILES = [10, 30]  # among `quantiles`
+HALF_WEIGHT_GROSS = 0.2  # the gross adjustment at which a sale counts half in the reconciliation
 ASSUMED_WEIGHT = 0.25  # a match on what was only assumed of a home counts for less
 
 

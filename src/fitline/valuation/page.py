@@ -1,21 +1,23 @@
 """The printable page for one valuation."""
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fitline.drawing.page import Page, embedded, page
 from fitline.messages import _
 from fitline.model import outline
 from fitline.model.effects import money
 from fitline.valuation import plots, wording
-from fitline.valuation.results import Appraisal
 from fitline.valuation.support import support
 from fitline.valuation.wording import MARK, footnotes, grid, reconciliation
+
+if TYPE_CHECKING:
+    from fitline.valuation.results import Appraisal
 
 SALES_ACROSS = 5  # as many as fit the width of a sheet
 
 
-def valuation_page(appraisal: Appraisal, source: str = "") -> Page:
+def valuation_page(appraisal: "Appraisal", source: str = "") -> Page:
     """The value, its reasons and the comparable sales. `source` names the model and its data."""
     model, reasons = appraisal.model, wording.reasons(appraisal)
     figure, lines = wording.headline(appraisal, on_page=True)
@@ -48,7 +50,7 @@ def valuation_page(appraisal: Appraisal, source: str = "") -> Page:
     )
 
 
-def _pictures(appraisal: Appraisal) -> list[Any]:
+def _pictures(appraisal: "Appraisal") -> list[Any]:
     if not appraisal.comparables:
         return []
     index = appraisal.index

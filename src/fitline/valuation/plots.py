@@ -1,6 +1,6 @@
 """Where a home's comparable sales lie, and the market index."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -25,7 +25,9 @@ from fitline.errors import FitlineError
 from fitline.io.batch import Column, date_text
 from fitline.messages import _
 from fitline.valuation.market_index import MarketIndex
-from fitline.valuation.results import Appraisal
+
+if TYPE_CHECKING:
+    from fitline.valuation.results import Appraisal
 
 PAGE_SIZE = (8.0, 3.3)
 MARGIN = 0.35  # around the comparables, as a share of the span that they cover
@@ -34,7 +36,7 @@ LABEL_POINTS = 10  # how far a number stands from its sale
 LABEL_TURN = 2.4  # the golden angle, so that the numbers of sales in one place stand apart
 
 
-def comparables(appraisal: Appraisal, *, ax: Axes | None = None) -> Figure:
+def comparables(appraisal: "Appraisal", *, ax: Axes | None = None) -> Figure:
     """The home and its comparable sales: on a map if it has coordinates, and by size and price."""
     a = appraisal
     if not a.comparables or not a.nearby:
@@ -72,7 +74,7 @@ def market_index(index: MarketIndex, *, ax: Axes | None = None) -> Figure:
     return sheet.finish(_("Market index"), " ".join(index.describe()))
 
 
-def _map(panel: Axes, a: Appraisal) -> None:
+def _map(panel: Axes, a: "Appraisal") -> None:
     """In kilometres from the home, or in the data's own units if those are not degrees."""
     assert a.nearby and a.comparables
     north, east = a.lines.coordinates
@@ -92,7 +94,7 @@ def _map(panel: Axes, a: Appraisal) -> None:
     panel_title(panel, _("On the map"))
 
 
-def _prices(panel: Axes, a: Appraisal) -> None:
+def _prices(panel: Axes, a: "Appraisal") -> None:
     """Prices against size; with no size, each sale in its turn."""
     assert a.nearby and a.comparables
     model, size = a.model, a.lines.size

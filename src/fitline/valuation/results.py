@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from fitline.valuation.market_index import IndexReader, MarketIndex
     from fitline.valuation.sales import Sales
 
-HALF_WEIGHT_GROSS = 0.2  # the gross adjustment at which a sale counts half
 ONE_LIMIT = 0.2  # of a price: a sale that needs a larger adjustment is weak evidence
 TOTAL_LIMIT = 0.3  # likewise for their net total
 

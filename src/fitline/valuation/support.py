@@ -1,5 +1,7 @@
 """The sales behind each rate of a grid, so that a reviewer sees which adjustments rest on few."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from fitline.design.block import levels_of
@@ -9,10 +11,12 @@ from fitline.model.model import Model
 from fitline.model.results.table import Cells
 from fitline.valuation import wording
 from fitline.valuation.home import known_of
-from fitline.valuation.results import Appraisal
+
+if TYPE_CHECKING:
+    from fitline.valuation.results import Appraisal
 
 
-def support(appraisal: Appraisal) -> Cells:
+def support(appraisal: "Appraisal") -> Cells:
     """Return a heading, and a row for each column by which some sale is adjusted."""
     a, rows = appraisal, [[_("Adjustment"), _("Rate"), _("Sales in the model's fit")]]
     homes = [a.known, *(known_of(sale.home) for sale in a.comparables or ())]

@@ -7,7 +7,7 @@ Text is always written as text, and never enters a formula.
 import math
 from collections.abc import Iterable
 from io import BytesIO
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from xlsxwriter import Workbook
 from xlsxwriter.utility import xl_col_to_name
@@ -17,8 +17,11 @@ from fitline.messages import _
 from fitline.model.effects import decimals
 from fitline.spelling import Option
 from fitline.valuation import wording
+from fitline.valuation.likeness import HALF_WEIGHT_GROSS
 from fitline.valuation.lines import Line
-from fitline.valuation.results import HALF_WEIGHT_GROSS, Appraisal
+
+if TYPE_CHECKING:
+    from fitline.valuation.results import Appraisal
 
 PLAIN = {"align": "right"}
 INDEX = {"num_format": "0.00"}
@@ -30,7 +33,7 @@ class Formula(NamedTuple):
     result: float | None  # for readers that do not calculate
 
 
-def workbook(appraisal: Appraisal) -> bytes:
+def workbook(appraisal: "Appraisal") -> bytes:
     """Return the contents of an .xlsx file."""
     if not appraisal.comparables:
         text = _("A workbook holds the grid, so it needs comparable sales. Give {sales}.")
@@ -43,7 +46,7 @@ def workbook(appraisal: Appraisal) -> bytes:
 class _GridSheet:
     """Writes the rows from the top down. They are numbered from 1, as formulas number them."""
 
-    def __init__(self, book: Any, appraisal: Appraisal) -> None:
+    def __init__(self, book: Any, appraisal: "Appraisal") -> None:
         self.book, self.sheet, self.a, self.row = book, book.add_worksheet(), appraisal, 0
         self.sales = appraisal.comparables or []
         self.money = {
