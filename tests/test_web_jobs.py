@@ -159,6 +159,25 @@ def test_comparables_are_chosen_rejected_and_adjusted_as_in_the_library(tab, aut
     tab.submit("#home", {"reject": "", "choose": "", "rate:area": ""})
 
 
+def test_own_lines_and_limits_are_the_library_s_and_the_grid_is_a_workbook(tab, automatic, sales):
+    tab.go("value").value(**HOME)
+    tab.submit("#home", {"line:1": "assessed", "worth:1": "0.1", "max_months": "6"})
+    tab.submit("#home", {"x:assessed": "250000", "line:2": "garage:yes", "worth:2": "9000"})
+    options = {"rates": {"assessed": 0.1, "garage:yes": 9000}, "max_months": 6}
+    expected = fitline.value(automatic, HOME | {"assessed": 250000}, sales, **options)
+    prices = [sale.adjusted_price for sale in expected.comparables]
+    rows = {row[0]: row[2:] for row in tab.table("#comparables")}
+    assert rows["Adjusted price"] == [f"{price:,.0f}" for price in prices]
+    content = tab.post("#home", button="#workbook").content
+    cells = openpyxl.load_workbook(io.BytesIO(content), data_only=True).active.values
+    row = next(row for row in cells if row[0] == "Adjusted price")
+    assert [cell for cell in row[1:] if cell] == pytest.approx(prices, abs=5)
+    assert "no level 'maybe'" in tab.submit("#home", {"line:2": "garage:maybe"}).text("#lines")
+    assert "'25o'" in tab.submit("#home", {"x:assessed": "25o"}).text("#own1-problem")
+    kept = tab.submit("#home", button="#clear").values("#home")
+    assert (kept["x:area"], kept["x:assessed"], kept["worth:1"]) == ("", "", "0.1")
+
+
 def test_a_roll_is_valued_as_of_a_date(tab, automatic, sales):
     roll, options = SALES[:5].drop("price"), {"date": "2024-03-01", "comparables": 3}
     tab.go("value").drop("#homes", roll.write_csv(), "roll.csv", {"date": "2024-03-01", "each": 3})

@@ -45,6 +45,8 @@ def label(name: str) -> str | None:
         "choose": _("Data rows to use"),
         "reject": _("Data rows to reject"),
         "rates": _("Your own rates"),
+        "max_distance": _("Farthest sale"),
+        "max_months": _("Oldest sale"),
         "keep_rows": _("Data rows to count in full"),
         "drop_rows": _("Data rows to screen out too"),
         "by": _("Group by"),

@@ -72,7 +72,7 @@ function patch(old, fresh) {
     if (fresh.hasAttribute(name)) old.setAttribute(name, fresh.getAttribute(name));
     else if (name !== "open") old.removeAttribute(name);
   }
-  if (old.matches("datalist")) return; // only a whole page has its levels
+  if (old.matches("datalist")) return; // only a whole page has all its levels
   const children = [...old.childNodes];
   fresh.childNodes.forEach((child, at) => (children[at] ? patch(children[at], child) : old.append(child.cloneNode(true))));
   children.slice(fresh.childNodes.length).forEach((child) => child.remove());
@@ -152,7 +152,7 @@ function followTyping() {
   });
   addEventListener("change", ({ target }) => isLive(target) && "slow" in target.dataset && ask());
   addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || event.isComposing || !isLive(event.target) || !event.target.matches(".box input")) return;
+    if (event.key !== "Enter" || event.isComposing || !isLive(event.target) || !event.target.matches("input")) return;
     event.preventDefault(); // it would press the form's first button
     ask();
   });

@@ -23,7 +23,7 @@ from fitline.web.work import View
 
 router = APIRouter(prefix="/market")
 OVERRULES = ("keep_rows", "drop_rows")
-STUDY = ("assessed", "by", "assessment_level")
+STUDY = ("assessed", "by", "assessment_level", "date")
 SHOWN_ROWS = 50  # of each reason
 
 
@@ -39,8 +39,8 @@ def _profile(fit: Fit) -> Profile:
     return inspect(fit.file.path, fit.model.target, **fit.reading)
 
 
-def _study(fit: Fit, assessed: str, by: str, level: str, latest: bool) -> RatioStudy:
-    options: dict[str, Any] = {"latest": latest, **fit.reading}
+def _study(fit: Fit, assessed: str, by: str, level: str, date: str, latest: bool) -> RatioStudy:
+    options: dict[str, Any] = {"latest": latest, "date": date or None, **fit.reading}
     if level:
         options["assessment_level"] = number("assessment_level", level)
     if assessed:

@@ -1,5 +1,6 @@
 """The value of one home as its form changes. What is not typed is left to the library to assume."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from fitline.web.fits import Fit
 from fitline.web.forms import Problems, number, under
 from fitline.web.pages import SHOWN_OR_SENT, download, go, page
 from fitline.web.shelf import Viewed
+from fitline.web.tables import table_file
 from fitline.web.work import View
 
 router = APIRouter(prefix="/value")
@@ -64,24 +66,40 @@ def _appraised(fit: Fit, given: dict[str, str], problems: Problems) -> Appraisal
     for name, text in home.items():
         with problems.at(f"x:{name}"):
             read_values([columns[name]], {name: text})
-    options = _choices(fit, given, problems) if fit.valuer.sales else {}
-    if not any(name.startswith(("x:", "rate:")) or name in options for name in problems):
+    options = _choices(fit, given, home, problems) if fit.valuer.sales else {}
+    if not problems.keys() - {"homes"}:
         with problems.at("home"), fit.named():
             return fit.valuer.value(home, label=given.get("label"), **options)
     return None
 
 
-def _choices(fit: Fit, given: dict[str, str], problems: Problems) -> dict[str, Any]:
-    """Where the appraiser overrules the choice of comparable sales, or their adjustments."""
-    options: dict[str, Any] = {"choose": (), "reject": (), "comparables": 5}
-    for name in options.keys() & given.keys():
+def _choices(
+    fit: Fit, given: dict[str, str], home: dict[str, str], problems: Problems
+) -> dict[str, Any]:
+    """Where the appraiser overrules the choice of comparable sales, or their adjustments.
+
+    A line for a column that the model does not use adds the home's own cell to `home`.
+    """
+    lines, options = fit.valuer.lines, {}
+    readers: dict[str, Callable[[str, str], Any]]
+    readers = {"choose": row_numbers, "reject": row_numbers, "comparables": _count}
+    readers |= {"max_distance": number} if lines.coordinates else {}
+    readers |= {"max_months": number} if lines.date else {}
+    for name in readers.keys() & given.keys():
         with problems.at(name):
-            options[name] = (_count if name == "comparables" else row_numbers)(name, given[name])
-    rates = {n: text for n, text in under("rate:", given).items() if n in fit.model.features}
-    for name, text in rates.items():
-        with problems.at(f"rate:{name}"):
-            read_rates(fit.valuer.lines, {name: text})
-    return options | {"rates": rates}
+            options[name] = readers[name](name, given[name])
+    named = {f"rate:{name}": name for name in (*lines.quantities, lines.date) if name}
+    named |= {f"worth:{place}": name for place, name in under("line:", given).items()}
+    rates = options["rates"] = {}
+    for field in (field for field in named if field in given):
+        with problems.at(field):
+            (rate,) = read_rates(lines, {named[field]: given[field]}, fit.valuer.sales)
+            rates[rate.name] = given[field]
+            if rate.unused and (cell := given.get(f"x:{rate.column}")):
+                home[rate.column] = cell
+                with problems.at(f"x:{rate.column}"):
+                    read_values([rate.unused], {rate.column: cell})
+    return options
 
 
 def _count(name: str, text: str) -> int:
@@ -121,10 +139,12 @@ def clear(view: Viewed) -> Response:
 
 
 @router.post("/page")
-def printable(request: Request, view: Viewed) -> Response:
+def printable(request: Request, view: Viewed, as_workbook: bool = False) -> Response:
     fit = view.fit
     if not (appraisal := _appraised(fit, view.entered("value"), Problems())):
         return value_page(request, view, Problems())
+    if as_workbook:
+        return table_file(request, fit.file_name("-grid.xlsx"), appraisal.save)
     source = _("{model}, from {file}.").format(
         model=fit.title, file=fit.upload.name if fit.upload else view.work.name
     )
