@@ -204,6 +204,19 @@ def test_each_guess_has_a_switch_that_undoes_it(tab, homes, tmp_path):
     assert not tab.go("data").example().text("#guesses")
 
 
+def test_a_declared_kind_that_loses_cells_says_so(tab):
+    rows = "".join(f"{n if n % 2 else 'big'},{n * n}\n" for n in range(20))
+    tab.drop("#file", f"size,price\n{rows}").submit("#choices", {"types:size": "number"})
+    assert "10 cells of 'size' could not be read" in tab.text("#guesses")
+
+
+def test_a_new_tab_starts_from_the_choices_of_the_model_but_with_no_home(tab):
+    tab.example().fit().go("value").value(area=120)
+    other = Tab(tab.go("data").fit({"use:rooms": None}).client, "/")
+    assert other.values("#home")["x:area"] == other.text("#news") == ""
+    assert switched_on(other.go("data")) == ["area"]
+
+
 def test_errors_follow_the_language(tab):
     for content, step in ((AMBIGUOUS, "#choices-problem"), (INFINITE, "#failure")):
         tab.open("/data?lang=en").drop("#file", content)

@@ -3,6 +3,7 @@
 import io
 import shlex
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import openpyxl
@@ -11,6 +12,7 @@ import pytest
 from serving import Tab, client_of, program
 
 import fitline
+from fitline.model.saving import to_bytes
 
 EXAMPLES = fitline.examples_folder()
 SALES = pl.read_csv(EXAMPLES / "sales_simulated.csv")[::2]
@@ -302,13 +304,15 @@ def test_plans_and_returns_are_the_library_s_with_totals_and_profit_beside_the_s
     model = fitline.fit(path, "sales", channels=CHANNELS)
     best = fitline.plan(model, 4000, periods=13)
     assert tab.submit("#plan", {"periods": 13, "budget": 4000}).table("#best table") == best.cells()
+    assert "Chance of a gain" in tab.text("#best .equation")
     assert fitline.plan(commanded(tab, cli, tmp_path), 4000, periods=13).cells() == best.cells()
     tab.submit("#plan", {"ask": "margin", "margin": "60%"})
     assert tab.table("#best table") == fitline.plan(model, margin=0.6, periods=13).cells()
     assert tab.client.get(tab.find("img[src*=curves]")["src"]).content.startswith(b"\x89PNG")
 
     tab.go("returns").submit("#span", {"start": "2023-01-01"})
-    assert tab.table("#returns table") == fitline.returns(model, path, start="2023-01-01").cells()
+    found = fitline.returns(model, path, start="2023-01-01")
+    assert [tab.table("#returns table"), tab.table("#sources")] == found.tables()
     sources = tab.page.select("source[srcset*='width=340']")
     assert len(sources) == 6
     for source in sources:
@@ -316,6 +320,18 @@ def test_plans_and_returns_are_the_library_s_with_totals_and_profit_beside_the_s
     assert "“First date”" in tab.submit("#span", {"start": "soon"}).text("#span-problem")
     assert not tab.page.select("main img")
     assert [tab.go(step).status for step in ("model", "value", "learn", "save")] == [200] * 4
+
+
+def test_a_channel_s_cautions_are_on_plan_and_returns(client):
+    model = fitline.fit(weeks := WEEKS[:60], "sales", channels=CHANNELS)
+    tv, *others = model.media.channels
+    channels = (replace(tv, cautions=("follows_demand",)), *others)
+    doubted = replace(model, details=replace(model.media, channels=channels))
+    tab = Tab(client).drop("#file", to_bytes(doubted), "model.json")
+    tab.go("model").drop("#rows", weeks.write_csv())
+    for step, mark in (("plan", "#x1-hint"), ("returns", ".bars li")):
+        assert "in doubt" in tab.go(step).text(mark).lower()
+        assert "give the result with “Lift tests”" in tab.text("main [data-figures] .cautions")
 
 
 def test_any_number_can_be_a_channel_and_a_known_return_counts(client, cli, tmp_path):

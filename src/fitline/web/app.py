@@ -64,8 +64,11 @@ async def _life(app: FastAPI) -> AsyncIterator[None]:
 
 
 def _start(view: Viewed) -> Response:
-    """A tab that has typed nothing in this work starts from what gave its model."""
-    view = replace(view, typed=view.typed or view.work.fitted_with)
+    """A tab that has typed nothing in this work starts from the choices that gave its model."""
+    chosen = {
+        name: text for name, text in view.work.fitted_with.items() if name.startswith("data.")
+    }
+    view = replace(view, typed=view.typed or chosen)
     return go(view.url("/value" if view.shown else "/data"))
 
 

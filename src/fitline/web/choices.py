@@ -81,12 +81,14 @@ def choices_of(view: View, problems: Problems) -> Choices | None:
     """
     work, entered, found = view.work, view.entered("data"), None
     given = {name: text for name, text in under("undo:", entered).items() if text != OFF} | entered
+    guesses: dict[tuple[str, str | None], Guess] = {}  # an undone one stays among them
 
     def read(*fields: str) -> Choices:
         wanted = {name: given[name] for name in sorted({*READING, *fields} & given.keys())}
         if isinstance(profile := work.kept(_profile, tuple(wanted.items())), FitlineError):
             raise copy(profile)
-        return Choices(reading_of(wanted), profile, entered, (found or profile).guesses)
+        guesses.update({(guess.kind, guess.column): guess for guess in profile.guesses})
+        return Choices(reading_of(wanted), profile, entered, list(guesses.values()))
 
     with problems.at("choices"):
         try:
@@ -100,7 +102,7 @@ def choices_of(view: View, problems: Problems) -> Choices | None:
         if given.keys() & fields or given["target"] != found.target:
             fields.append("target")
             found = read(*fields)
-        found = read(*fields, "where")
+        return read(*fields, "where")
     return found
 
 

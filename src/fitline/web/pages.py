@@ -23,7 +23,7 @@ from fitline.valuation.roles import values_property
 from fitline.web import controls, fields
 from fitline.web.access import MEGABYTE, too_large
 from fitline.web.choices import choices_of
-from fitline.web.forms import READING, Problems, is_on, under
+from fitline.web.forms import READING, Problems, under
 from fitline.web.work import View
 
 PIXELS_AN_INCH = 96  # as CSS counts them
@@ -42,9 +42,7 @@ _templates = Environment(
 _templates.install_gettext_callables(_, ngettext)  # type: ignore[attr-defined]
 _templates.filters.update(amount=amount, figure=figure, signed=signed, cell_text=cell_text)
 _templates.filters.update(cell=lambda name, row: "" if row[name] is None else row[name])
-_templates.globals.update(
-    outline=outline, controls=controls, fields=fields, zip=zip, under=under, is_on=is_on
-)
+_templates.globals.update(outline=outline, controls=controls, fields=fields, zip=zip, under=under)
 _templates.globals.update(
     READING=READING, too_large=too_large, MEGABYTE=MEGABYTE, giveaways=giveaway_warnings
 )
