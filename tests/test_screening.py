@@ -68,7 +68,7 @@ def test_a_busy_and_varied_market_has_next_to_no_false_alarms():
 
 def test_a_repeated_row_is_no_bulk_sale(sales):
     dear = sales[:1].assign(price=2 * sales.price[0])
-    assert fitline.screen(pd.concat([sales[1:], dear, dear]), "price").counts == {}
+    assert fitline.screen(pd.concat([sales[1:], dear, dear]), "price").counts == {"same_deed": 1}
 
 
 def test_a_plain_fit_counts_the_nominal_prices_and_keeps_them(deeds, tmp_path):

@@ -81,7 +81,7 @@ def _levels_to_add(encoding: Encoding, whole: ColumnStats) -> list[Key]:
     front = column_map.n_solved
     spare = 2 * MAX_LEVELS - (front - column_map.dense)
     for name, group in column_map.groups.items():
-        if group.kind == "levels":
+        if group.kind == "levels" and len(group.categories) == 1:
             counts = whole.counts[group.categories[0]]
             lacking = sorted(counts.keys() - group.indices, key=lambda key: (-counts[key], key))
             if group.start >= front:  # absorbed, and last

@@ -102,7 +102,7 @@ def _rare_terms(column_map: ColumnMap, whole: ColumnStats) -> list[int]:
         for group in column_map.groups.values()
         if group.categories
         for key, index in group.indices.items()
-        if whole.counts[group.categories[0]][key] < RARE
+        if whole.counts[group.categories[0]].get(key, 0) < RARE  # as is any pair of levels
     ]
 
 

@@ -29,7 +29,7 @@ def details_of(calibration: Calibration, search: Search, whole: ColumnStats) -> 
     for candidate in trial.encoding.candidates:
         term, kind = candidate.term, KIND_OF_FAMILY.get(candidate.family, candidate.family)
         shown = term.factors[kind == "map_slopes"].columns
-        columns[kind].update(term.columns if kind == "interactions" else shown)
+        columns[kind].update(term.columns if kind in ("interactions", "levels") else shown)
     columns["lines"] -= columns["curves"]
     used = {name for term in design.terms for name in term.columns}
     target = sample.batch.numbers[design.target.name]

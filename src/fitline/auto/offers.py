@@ -12,6 +12,7 @@ from fitline.auto.terms import (
     by_level,
     categories,
     level_count,
+    levels_term,
     products,
     room,
 )
@@ -45,7 +46,10 @@ def plain(
             found.append(trend(number, roles.volatility(scale)))
         else:
             found += number.lines(also_raw=not scale)
-    columns = base.columns
+    columns, nested = base.columns, roles.priors.nested
+    if nested:
+        found.append(Candidate(levels_term(*nested), "levels"))
+        columns = tuple(column for column in columns if column.name != nested[1])
     if roles.blocks:
         blocks = roles.codes[roles.blocks]
         found.append(neighbours(blocks, centres))
@@ -61,7 +65,7 @@ def rich(base: Design, roles: ColumnRoles, scale: Transform, batch: Batch) -> li
     levels = [candidate for candidate in found if candidate.family == "levels"]
     centres = int(np.clip(room(levels, batch) // 2, PILOT_CENTRES, CENTRES))
     many = max(batch.size / ROWS_PER_NAME, CENTRES)
-    if any(level_count(batch, c.term.categories[0]) > many for c in levels):
+    if any(level_count(batch, *c.term.categories) > many for c in levels):
         centres //= 2  # so many names already tell one spot from the next
     return found + surface(roles.coordinates, batch, centres)
 

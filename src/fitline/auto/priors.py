@@ -26,7 +26,9 @@ class Priors:
     """The defaults know nothing, so that no column's name presumes anything of its effect."""
 
     volatility: Volatility | None = None  # for a level above zero that moves by shares of itself
-    identifiers: tuple[str, ...] = ()  # columns that must get no term
+    date: str | None = None  # the column that dates the rows, where the latest is not to be taken
+    # Two columns, of which the second means something only within each level of the first.
+    nested: tuple[str, ...] = ()
     # The source's rows that must keep their full weight, however far they lie from the fit.
     trusted: Integers = field(default_factory=lambda: np.empty(0, np.int64))
 
@@ -39,10 +41,6 @@ class Priors:
 
     def is_quantity(self, name: str) -> bool:
         """Whether this number must have a curve, and never an effect for each of its values."""
-        return False
-
-    def repeats(self, name: str) -> bool:
-        """Whether this code names things that each stand in several rows."""
         return False
 
     def orders(self, batch: Batch) -> dict[str, list[str]]:

@@ -19,7 +19,6 @@ from fitline.vocabulary import is_district_name
 
 ROWS_PER_DISTRICT = 10  # on average, for each to have a trend of its own
 IDENTIFYING = 0.8  # a code with more values than this for each row is an identifier
-IDENTIFYING_REPEATED = 0.3  # fewer do, if the things that it names each stand in several rows
 MIN_BLOCKS = 200  # with fewer values, a code's own levels do as well as a map along it
 
 
@@ -51,39 +50,33 @@ class ColumnRoles:
         priors: Priors,
     ) -> "ColumnRoles":
         """The user gave the type of each `declared` column, and asked for each `named` one."""
-        given = [column.name for column in design.columns if column.name in priors.identifiers]
-        columns = [column for column in design.columns if column.name not in given]
+        columns = [column for column in design.columns if column.name not in priors.nested[1:]]
         known = numbers(columns, batch)
         pair = coordinates(known)
         guessed = [n for n in known.values() if not (n.name in pair or n.is_date)]
         guessed = [n for n in guessed if not find_name(n.name, declared)]
         codes = {n.name: n for n in guessed if is_code(n, design, batch, pair)}
         amounts = {name: number for name, number in known.items() if name not in codes}
-        unique = [
-            name for name in codes if name not in named and _is_identifier(name, batch, priors)
-        ]
+        most = IDENTIFYING * batch.size
+        unique = [name for name in codes if name not in named and level_count(batch, name) > most]
         if len(unique) == len(columns):  # nothing else is left to fit
             amounts, unique = amounts | {name: codes.pop(name) for name in unique}, []
         codes = {name: number for name, number in codes.items() if name not in unique}
         grouping = [c.name for c in columns if c.name in codes or c.name in batch.levels]
         target = batch.numbers[design.target.name]
+        latest = latest_date(columns, {name: number.known for name, number in amounts.items()})
         return cls(
             amounts,
             codes,
-            (*given, *unique),
+            tuple(unique),
             pair,
             None if pair else _finest(codes, batch),
-            latest_date(columns, {name: number.known for name, number in amounts.items()}),
+            priors.date if priors.date in amounts else latest,
             _district(grouping, batch, pair),
             priors.orders(batch),
             max(float(np.median(target)), 0.0) if priors.volatility else 0.0,
             priors,
         )
-
-
-def _is_identifier(name: str, batch: Batch, priors: Priors) -> bool:
-    share = IDENTIFYING_REPEATED if priors.repeats(name) else IDENTIFYING
-    return level_count(batch, name) > share * batch.size
 
 
 def _finest(codes: Collection[str], batch: Batch) -> str | None:

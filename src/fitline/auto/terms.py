@@ -8,9 +8,9 @@ from itertools import combinations
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.design.block import levels_of
 from fitline.design.design import Factor, Term
 from fitline.io.batch import Batch, Column
+from fitline.io.hashing import row_hashes
 
 MAX_LEVELS = 2000  # in all categories together, apart from the largest
 MAX_CELLS = 10_000_000  # the largest category's levels times those, which sets the memory
@@ -127,13 +127,13 @@ def categories(columns: Iterable[Column], known: Mapping[str, NumericColumn]) ->
 
 def room(candidates: Iterable[Candidate], batch: Batch) -> int:
     """How many levels may stand beside those of the largest category."""
-    names = {name for candidate in candidates for name in candidate.term.categories}
-    return min(MAX_LEVELS, MAX_CELLS // max((level_count(batch, n) for n in names), default=1))
+    groups = {candidate.term.categories for candidate in candidates}
+    return min(MAX_LEVELS, MAX_CELLS // max((level_count(batch, *g) for g in groups), default=1))
 
 
 def affordable(candidates: Sequence[Candidate], batch: Batch) -> list[Candidate]:
     """The candidates that there is room for, with the largest category last, where it is cheap."""
-    sizes = {c: level_count(batch, c.term.categories[0]) for c in candidates if c.term.categories}
+    sizes = {c: level_count(batch, *c.term.categories) for c in candidates if c.term.categories}
     largest = max((c for c in sizes if not c.term.numeric), key=sizes.__getitem__, default=None)
     others = sorted(
         (c for c in sizes if c is not largest), key=lambda c: (c.family != "levels", sizes[c])
@@ -158,12 +158,13 @@ def by_level(name: str, factors: Iterable[Factor], family: str) -> list[Candidat
     return [Candidate(Term((Factor("C", (name,)), factor)), family) for factor in factors]
 
 
-def level_count(batch: Batch, name: str) -> int:
-    return int(np.count_nonzero(np.bincount(levels_of(batch, name).codes)))
+def level_count(batch: Batch, *names: str) -> int:
+    """How many values a column has, or how many combinations several have. A gap is one."""
+    return len(np.unique(row_hashes(batch, names)))
 
 
-def levels_term(name: str) -> Term:
-    return Term((Factor("C", (name,)),))
+def levels_term(*names: str) -> Term:
+    return Term(tuple(Factor("C", (name,)) for name in names))
 
 
 def _spread(values: Floats) -> float:

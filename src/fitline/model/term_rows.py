@@ -117,15 +117,11 @@ class TermRows:
             parts = zip(keys[index].split(JOIN), counts, strict=False)
             patterns[tuple(part if part in seen else None for part, seen in parts)].append(index)
         terms, shares = np.fromiter(group.indices.values(), np.int64), self._shares(group)
-        blends = []
+        blends, fitted = [], np.array([key.split(JOIN) for key in group.indices]).T
         for pattern, unseen in patterns.items():
-            alike = shares
-            if any(part is not None for part in pattern):
-                agrees = [
-                    all(p in (None, k) for p, k in zip(pattern, key.split(JOIN), strict=False))
-                    for key in group.indices
-                ]
-                alike = shares * agrees if any(agrees) else shares
+            known = zip(pattern, fitted, strict=False)
+            agrees = np.all([levels == part for part, levels in known if part is not None], axis=0)
+            alike = shares * agrees if agrees.any() else shares
             size, own = group.stop - group.start, terms >= 0
             blends.append(
                 (unseen, np.bincount(terms[own] - group.start, alike[own], size) / alike.sum())

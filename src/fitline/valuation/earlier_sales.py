@@ -1,14 +1,13 @@
 """What a parcel's earlier sale adds to its value."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fitline.arrays import Floats
-from fitline.design.block import is_missing
 from fitline.io.batch import Batch, Column
-from fitline.io.hashing import row_hashes
+from fitline.valuation.keys import KEY_BITS, keys_of
 
 GRADES = 2  # on each side of a sale at the model's value, which is grade 0 and is not kept
 
@@ -20,7 +19,7 @@ class EarlierSales:
     It keeps no parcel's number, price or date: only a hash of the number, and a coarse grade.
     """
 
-    column: Column  # the parcel's number
+    columns: tuple[Column, ...]  # that name the parcel
     date: str  # the column that dates a sale
     since: float  # the last fitted date; before it, a fitted sale need not be an earlier one
     premiums: tuple[float, ...]  # on the fitted scale, for each grade from the lowest
@@ -34,19 +33,16 @@ class EarlierSales:
 
     def premium(self, batch: Batch) -> Floats:
         """On the fitted scale; zero for a row that names no parcel, or one with no earlier sale."""
-        name, known = self.column.name, np.frombuffer(self.hashes, "<u4")
-        if not len(known) or (name not in batch.levels and name not in batch.numbers):
+        known = np.frombuffer(self.hashes, "<u4")
+        if not len(known):
             return np.zeros(batch.size)
-        hashes = parcel_hashes(batch, name)
+        hashes = parcel_hashes(batch, self.columns)
         at = np.minimum(np.searchsorted(known, hashes), len(known) - 1)
-        applies = (
-            (known[at] == hashes)
-            & ~is_missing(batch, name)
-            & (batch.numbers[self.date] >= self.since)
-        )
+        applies = (known[at] == hashes) & (batch.numbers[self.date] >= self.since)
         grades = np.frombuffer(self.grades, np.uint8)[at]
         return np.where(applies, np.take(self.premiums, grades, mode="clip"), 0.0)
 
 
-def parcel_hashes(batch: Batch, name: str) -> NDArray[np.uint32]:
-    return (row_hashes(batch, [name]) >> np.uint64(32)).astype(np.uint32)
+def parcel_hashes(batch: Batch, columns: Sequence[Column]) -> Floats:
+    """Return the first 32 bits of each row's key, which are all that a model keeps."""
+    return np.floor(keys_of(batch, [column.name for column in columns]) / 2 ** (KEY_BITS - 32))

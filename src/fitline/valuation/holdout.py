@@ -12,12 +12,11 @@ from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.methods.options import method_of
 from fitline.methods.problem import Problem
-from fitline.model.inputs import optional_columns
 from fitline.model.model import Model
 from fitline.valuation.fitting import fit_sales
 from fitline.valuation.measures import ENOUGH_SALES
 from fitline.valuation.options import SaleOptions
-from fitline.valuation.records import are_homes, sale_date
+from fitline.valuation.records import are_homes, names_of, roles_of, sale_date
 from fitline.valuation.sales import Sales
 
 # Sales that are new to the model, its own by cross-validation, the latest after a refit on the
@@ -85,14 +84,15 @@ def _refitted(model: Model, sales: Sales, keep: Mask) -> Model:
             return method_of(settings).fit(Problem(settings, replace(rows, keep=keep)))
         columns = tuple(column.name for column in model.design.columns)
         settings = replace(settings, target=model.target, features=columns)
-        parcels = (
-            column.name for column in optional_columns(model) if column.name in table.columns
-        )
+        roles = roles_of(model)
+        parcel = tuple(names_of(roles.parcel))
         options = SaleOptions(
             homes=are_homes(model),
             screen=False,
             keep_rows=tuple(np.flatnonzero(screening.trusted) + 1),
-            parcel=next(parcels, False),
+            sale_date=roles.date,
+            parcel=parcel if table.columns.keys() >= {*parcel} else False,
+            deed=False,  # its further rows are screened out already
         )
         rows = replace(as_dataset(table, spec=settings), keep=keep & ~screening.screened)
         return fit_sales(Problem(settings, rows), options, tested=False)

@@ -11,7 +11,7 @@ from fitline.io.names import find_name, locate
 from fitline.messages import _
 from fitline.model.effects import Attribute, Row, Value, attributes, row_of
 from fitline.model.model import Model
-from fitline.valuation.records import sale_date
+from fitline.valuation.records import roles_of, sale_date
 
 
 class Home(NamedTuple):
@@ -56,6 +56,8 @@ def read_home(
     }
     if date is not None:
         said[_undated(model, said)] = date
+    for name, level in roles_of(model).arms_length.items():  # however the home last sold
+        said[find_name(name, said) or name] = level
     columns = model.design.columns
     fields = {column.name: locate(column, said) for column in columns}
     spare = {

@@ -1,14 +1,23 @@
-"""The options that say which rows are sales of homes, and which of those count."""
+"""The options that say which rows are sales of homes, which count, and what the columns mean."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 from fitline.errors import FitlineError
 from fitline.messages import _
-from fitline.options import SWITCH, Options, ValueKind, option
+from fitline.options import (
+    COLUMN,
+    NAMES,
+    SWITCH,
+    Options,
+    ValueKind,
+    option,
+    split_pairs,
+    wrong_kind,
+)
 from fitline.spelling import Option
 
 Rows = Iterable[int] | int | str | None  # data rows, from 1, or text such as "3,7-9"
@@ -46,12 +55,22 @@ def refuse(text: str, **options: object) -> None:
         raise FitlineError(text, option=Option(name), sales=Option("sales"))
 
 
+def _levels(option: str, value: Any) -> Any:
+    """Return a level for each column, as text; or False, for none."""
+    if isinstance(value, Mapping):
+        return {str(name): str(level) for name, level in value.items()}
+    if value is not False:
+        raise wrong_kind(option, {"sale_type": "normal"})
+    return value
+
+
 _ROWS = ValueKind("3,7-9", row_numbers)
+_KEY = NAMES._replace(refusable=True, is_key=True)
 
 
 @dataclass(frozen=True, kw_only=True)
 class SaleOptions(Options):
-    """Rows are counted from 1."""
+    """Rows are counted from 1. A role that is False is given to no column."""
 
     homes: bool | None = option(
         SWITCH, lambda: _("Whether the rows are sales of homes; by default, fitline judges.")
@@ -63,9 +82,24 @@ class SaleOptions(Options):
         _ROWS, lambda: _("Data rows to count in full, whatever their price."), ()
     )
     drop_rows: tuple[int, ...] = option(_ROWS, lambda: _("Data rows to screen out as well."), ())
-    parcel: str | bool | None = option(
-        ValueKind("COL", refusable=True, is_key=True),
-        lambda: _("The column that ties a sale to an earlier one."),
+    sale_date: str | None = option(COLUMN, lambda: _("The column that dates each sale."))
+    place: tuple[str, ...] | None = option(
+        NAMES, lambda: _("The columns that say where a home is, beside any coordinates.")
+    )
+    size: str | None = option(COLUMN, lambda: _("The column of a home's size."))
+    parcel: tuple[str, ...] | bool | None = option(
+        _KEY, lambda: _("The columns that name a property, and so tie a sale to an earlier one.")
+    )
+    deed: tuple[str, ...] | bool | None = option(
+        _KEY, lambda: _("The columns that name a deed, whose rows are one sale.")
+    )
+    arms_length: dict[str, str] | bool | None = option(
+        ValueKind("COL=LEVEL", _levels, split_pairs, repeats=True, refusable=True),
+        lambda: _("The terms of a sale at arm's length, on which every home is valued."),
+    )
+    assessed: str | bool | None = option(
+        COLUMN._replace(refusable=True),
+        lambda: _("The column of old assessed values, which is then no feature."),
     )
 
     @staticmethod

@@ -7,7 +7,6 @@ from fitline.valuation.vocabulary import (
     family_of,
     is_desirable,
     is_grade_name,
-    is_parcel_name,
 )
 
 # What house prices do at the least. A boom that goes on carries them up by about a quarter.
@@ -15,7 +14,7 @@ HOUSE_PRICES = Volatility(drift=0.04, momentum=0.06, season=0.012, max_carry=0.2
 
 
 class HomePriors(Priors):
-    """More size, rooms or quality is worth more, grades have an order, and parcels sell twice."""
+    """More size, rooms or quality is worth more, and grades have an order."""
 
     def rises(self, name: str) -> bool:
         return is_desirable(name)
@@ -23,9 +22,6 @@ class HomePriors(Priors):
     def is_quantity(self, name: str) -> bool:
         # Levels have no order, and no grid could defend a jump from one year built to the next.
         return is_desirable(name) or bool(family_of(name, None))
-
-    def repeats(self, name: str) -> bool:
-        return is_parcel_name(name)
 
     def orders(self, batch: Batch) -> dict[str, list[str]]:
         """A column is ordered if its name says so, and half of its levels are on one scale."""

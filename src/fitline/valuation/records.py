@@ -1,6 +1,7 @@
 """What an automatic model of sales saves beside its terms, and what that adds to a prediction."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from fitline.arrays import Floats, Integers
 from fitline.auto.dates import latest_date
 from fitline.errors import listing
 from fitline.io.batch import Batch, Column
+from fitline.io.cells.typed import read_values
 from fitline.io.notes import Guess
 from fitline.messages import _
 from fitline.model.details import Details, Marks
@@ -19,6 +21,54 @@ from fitline.valuation.vocabulary import names_homes
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
+
+
+@dataclass(frozen=True, kw_only=True)
+class SaleRoles:
+    """What the columns of a file of sales mean. `roles.find_roles` finds them.
+
+    A role that the model does not fit holds whole columns, which say how to read them again.
+    """
+
+    date: str | None = None
+    place: tuple[str, ...] = ()
+    size: str | None = None
+    parcel: tuple[Column, ...] = ()  # together they name a property: its number, or its address
+    address: tuple[Column, ...] = ()  # the parts of one, in the order in which it is written
+    building: tuple[str, ...] = ()  # a street and a block, if the two together are a place
+    deed: tuple[Column, ...] = ()
+    arms_length: dict[str, str] = field(default_factory=dict)  # a level for each column of terms
+    assessed: Column | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the roles by the names of the options that overrule them."""
+        return {
+            "sale_date": self.date,
+            "place": list(self.place),
+            "size": self.size,
+            "parcel": names_of(self.parcel),
+            "deed": names_of(self.deed),
+            "arms_length": self.arms_length,
+            "assessed": self.assessed and self.assessed.name,
+        }
+
+    def describe(self) -> list[str]:
+        """Return a line for each role, with the option that overrules it."""
+        titles = {
+            "sale_date": _("Date of sale ({option}): {names}"),
+            "place": _("Place ({option}): {names}"),
+            "size": _("Size ({option}): {names}"),
+            "parcel": _("Property ({option}): {names}"),
+            "deed": _("Deed ({option}): {names}"),
+            "arms_length": _("At arm's length ({option}): {names}"),
+            "assessed": _("Old assessment ({option}): {names}"),
+        }
+        terms = [f"{name}={level}" for name, level in self.arms_length.items()]
+        lines = []
+        for role, found in (self.to_dict() | {"arms_length": terms}).items():
+            names = listing(found) if isinstance(found, list) else found
+            lines.append(titles[role].format(option=Option(role), names=names or "—"))
+        return lines
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,18 +93,19 @@ class ScreeningSummary:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class HomeDetails(Details):
-    """Whether the rows were taken for homes, which were screened out, and what resales told."""
+    """How the table was understood, which rows were screened out, and what resales told."""
 
     tag = "homes"
 
     homes: bool
     screening: ScreeningSummary
+    roles: SaleRoles | None = None  # None in a model of format 2
     earlier: EarlierSales | None = None
     idle_parcel: str | None = None  # a column named as the parcel's, whose resales told nothing
 
     @property
     def optional_columns(self) -> tuple[Column, ...]:
-        return (self.earlier.column,) if self.earlier else ()
+        return self.roles.parcel if self.roles else self.earlier.columns if self.earlier else ()
 
     def prepared(self, model: "Model", batch: Batch) -> tuple[Batch, Marks]:
         """A mistyped number counts as missing, and a home with no date is as of the latest sale."""
@@ -84,13 +135,15 @@ class HomeDetails(Details):
         text = _("The rows are not taken for sales of homes. If they are, use {cure}.")
         if self.homes:
             text = _("The rows are taken for sales of homes. If they are not, use {cure}.")
-        return [text.format(cure=Option("homes", not self.homes))]
+        roles = self.roles.describe() if self.roles and self.homes else []
+        return [text.format(cure=Option("homes", not self.homes)), *roles]
 
     def describe(self) -> list[str]:
         lines = []
         if self.earlier:
             text = _("A parcel's earlier sale, by {column}, as {count:,} resales showed its worth.")
-            lines.append(text.format(column=self.earlier.column.name, count=self.earlier.resales))
+            names = listing(names_of(self.earlier.columns))
+            lines.append(text.format(column=names, count=self.earlier.resales))
         kept, dropped = self.screening.kept, self.screening.counts.get("dropped", 0)
         if kept or dropped:
             text = _("You overruled the screening. Rows kept: {kept:,}. Rows dropped: {dropped:,}.")
@@ -113,11 +166,12 @@ class HomeDetails(Details):
 
     def to_dict(self) -> dict[str, Any]:
         earlier = self.earlier and {
-            "column": self.earlier.column.name,
+            "column": ", ".join(names_of(self.earlier.columns)),
             "resales": self.earlier.resales,
             "premiums": list(self.earlier.premiums),
         }
-        return vars(self) | {"screening": self.screening.to_dict(), "earlier": earlier}
+        parts = {"screening": self.screening.to_dict(), "earlier": earlier}
+        return vars(self) | parts | {"roles": self.roles and self.roles.to_dict()}
 
     def added_keys(self) -> dict[str, dict[str, Any]]:
         return {"auto": self.to_dict()}
@@ -128,10 +182,30 @@ def are_homes(model: "Model") -> bool:
     return details.homes if (details := HomeDetails.of(model)) else names_homes(model.design)
 
 
+def roles_of(model: "Model") -> SaleRoles:
+    """Return the roles that the model saved. One that saved none has only a date: its latest."""
+    if (details := HomeDetails.of(model)) and details.roles:
+        return details.roles
+    means = {name: extent.mean for name, extent in model.column_stats.extents.items()}
+    parcel = details.optional_columns if details else ()
+    return SaleRoles(date=latest_date(model.design.columns, means), parcel=parcel)
+
+
 def sale_date(model: "Model") -> str | None:
     """Return the column that dates a sale, where others may date such things as the building."""
-    means = {name: extent.mean for name, extent in model.column_stats.extents.items()}
-    return latest_date(model.design.columns, means)
+    return roles_of(model).date
+
+
+def at_arms_length(model: "Model", batch: Batch) -> Batch:
+    """Return the homes as if each were sold at arm's length, whatever terms the batch has."""
+    levels = roles_of(model).arms_length
+    one = read_values([model.features[name].column for name in levels], levels)
+    terms = one.take(np.zeros(batch.size, int))
+    return replace(batch, numbers=batch.numbers | terms.numbers, levels=batch.levels | terms.levels)
+
+
+def names_of(columns: Iterable[Column]) -> list[str]:
+    return [column.name for column in columns]
 
 
 def reason_text(reason: str) -> str:
@@ -140,6 +214,7 @@ def reason_text(reason: str) -> str:
         "bulk": _("one price for several parcels"),
         "too_low": _("far below any plausible value"),
         "too_high": _("far above any plausible value"),
+        "same_deed": _("a further row of one deed"),
         "dropped": _("dropped by you"),
         "down_weighted": _("far from the fit, so given less weight"),
     }[reason]

@@ -37,7 +37,7 @@ from fitline.valuation.attribution import as_scores
 from fitline.valuation.comparables import Until
 from fitline.valuation.home import read_date
 from fitline.valuation.likeness import distance, in_degrees
-from fitline.valuation.records import sale_date
+from fitline.valuation.records import at_arms_length, roles_of, sale_date
 from fitline.valuation.sales import label_cells, label_columns
 from fitline.valuation.tables import SavedTable
 
@@ -58,6 +58,7 @@ class Roll(SavedTable):
     predictions: Predictions
     comparables: list[pl.DataFrame] | None  # each parcel's first, its second, and so on
     notation: Notation  # how the roll writes its numbers and dates
+    change: Floats | None = None  # from the old assessment, as a share of it, if the roll has one
     remarks: Sequence[str] = ()  # on the date, and on what reading skipped or repaired
     index: Any = None
 
@@ -83,12 +84,14 @@ class Roll(SavedTable):
     @classmethod
     def joined(cls, parts: Sequence["Roll"]) -> "Roll":
         ranks = zip(*(part.comparables or () for part in parts), strict=True)
+        changes = [part.change for part in parts if part.change is not None]
         return replace(
             parts[0],
             rows=np.concatenate([part.rows for part in parts]),
             parcels=pl.concat([part.parcels for part in parts], how="diagonal_relaxed"),
             predictions=Predictions.joined([part.predictions for part in parts]),
             comparables=[pl.concat(rank) for rank in ranks] or None,
+            change=np.concatenate(changes) if changes else None,
             remarks=parts[-1].remarks,
         )
 
@@ -127,10 +130,16 @@ class Roll(SavedTable):
         for at in range(min(len(self), SHOWN_ROWS)):
             figures = (amount(float(part[at])) for part in (self.value, self.lower, self.upper))
             rows.append([str(self.rows[at]), *figures])
-        return rows + [["…", "", "", ""]] * (len(self) > SHOWN_ROWS)
+        if self.change is not None:
+            shares = self.change[:SHOWN_ROWS]
+            changes = [_("Change"), *("" if np.isnan(n) else f"{n:+.1%}" for n in shares)]
+            rows = [[*row, cell] for row, cell in zip(rows, changes, strict=True)]
+        return rows + [["…"] + [""] * (len(rows[0]) - 1)] * (len(self) > SHOWN_ROWS)
 
     def _figures(self) -> pl.DataFrame:
         figures = {name: getattr(self, name) for name in ("value", "lower", "upper")}
+        if self.change is not None:
+            figures["change"] = self.change.round(4)
         frame = pl.DataFrame(figures, nan_to_null=True)
         if self.date:
             frame = frame.with_columns(as_of=pl.lit(self.date))
@@ -175,11 +184,12 @@ def roll_parts(
     today = {clock: until[1] if until else model.column_stats.extents[clock].high} if clock else {}
     settings = replace(reading_from(reading), every_row=True)
     whole = _open_roll(roll, settings, model.features[clock].column.origin if clock else None)
-    undated = replace(
-        model.design, columns=tuple(c for c in model.design.columns if c.name != clock)
-    )
-    optional, assumable = optional_columns(model), partial(can_assume, model)
-    table = open_new_rows(undated, whole, settings, optional, assumable)
+    # A parcel is valued without the date and the terms of its last sale.
+    roles = roles_of(model)
+    own = (c for c in model.design.columns if c.name not in (clock, *roles.arms_length))
+    undated, assessed = replace(model.design, columns=tuple(own)), roles.assessed
+    optional = [*optional_columns(model), *filter(None, [assessed])]
+    table = open_new_rows(undated, whole, settings, optional, partial(can_assume, model))
     labels, notation = label_columns(model, whole), table.notation()
     if sales is None:
         need_sales(**overrules)
@@ -192,17 +202,24 @@ def roll_parts(
         notes.append(explain_flag(model, projected))
 
     def valued(batch: Batch, rows: Integers) -> Roll:
-        assert batch.raw is not None
+        raw = batch.raw
+        assert raw is not None
         # A row with no values gets no date either, and so no value.
         blank = np.full(batch.size, bool(undated.columns))
         for column in undated.columns:
             blank &= is_missing(batch, column.name)
         batch.numbers.update({name: np.where(blank, np.nan, day) for name, day in today.items()})
+        batch = at_arms_length(model, batch)
         predictions = predict_rows(model, batch, request)
+        predictions.blank(blank)
         predictions.marks.pop(projected, None)  # on every parcel, it would hide those to review
         found = search.ranks(batch, predictions.prediction) if search else None
         as_of = date_text(today[clock]) if clock else None
-        return Roll(as_of, rows, batch.raw, labels, predictions, found, notation)
+        old = batch.numbers.get(assessed.name) if assessed else None
+        change = (
+            None if old is None else predictions.prediction / np.where(old > 0, old, np.nan) - 1
+        )
+        return Roll(as_of, rows, raw, labels, predictions, found, notation, change)
 
     # What reading skipped is known only at the end, so the last part waits for it.
     results = in_threads(

@@ -32,7 +32,15 @@ from fitline.model.results.table import Cells
 from fitline.options import clash
 from fitline.spelling import Option
 from fitline.valuation.options import Rows, SaleOptions, refuse
-from fitline.valuation.records import HomeDetails, are_homes, reason_text, reasons_text
+from fitline.valuation.records import (
+    HomeDetails,
+    are_homes,
+    names_of,
+    reason_text,
+    reasons_text,
+    roles_of,
+)
+from fitline.valuation.roles import find_roles
 from fitline.valuation.screening import REASONS, Screening, screen_rows
 from fitline.valuation.tables import SavedTable
 
@@ -72,20 +80,25 @@ class Sales:
         else:
             assessed = assessed and _amounts(whole, assessed).name
             design, table = _own_design(whole, target, assessed), whole
-            names = list(filter(None, {assessed, by, *(column.name for column in design.needed)}))
+            guess = options.screen is not False and whole.settings.guess
+            roles = whole.decide(partial(find_roles, design, SaleOptions(), guess))[0]
+            names = list(filter(None, {assessed, by, *names_of((*design.needed, *roles.deed))}))
         self.table, self.target, self.assessed = table, design.target.name, assessed
         self.whole, self.options, self._cells = whole, options, dict[str, pl.Series]()
         self.by = table.columns[by] if by else None
         labels = label_columns(model, whole) if model and labelled else []
-        self.identifiers = [name for name in labels if whole.columns[name].kind != "date"]
+        # Each of these names a home by itself, as a part of an address does not.
+        parts = names_of(roles_of(model).address + roles_of(model).parcel) if model else []
+        undated = (name for name in labels if whole.columns[name].kind != "date")
+        self.identifiers = [name for name in undated if name not in parts or parts == [name]]
 
         read = table.batches(names, raw=bool(labels))
         batches = [replace(batch, raw=label_cells(batch.raw, labels)) for batch in read]
         if model:
             self.screening = screening_for(model, table, batches.__iter__, options)
         else:
-            applies = options.screen is not False
-            self.screening = screen_rows(design, batches.__iter__, applies).overruled(options)
+            found = screen_rows(design, batches.__iter__, options.screen is not False, roles)
+            self.screening = found.overruled(options)
         self.batch = Batch.joined(batches)
         self.labels = pl.concat(pl.DataFrame(batch.raw) for batch in batches)
         self.excluded = sum(int(b.excluded.sum()) for b in batches if b.excluded is not None)
@@ -119,8 +132,9 @@ def with_model_columns(model: Model, table: Table, other: str | None = None) -> 
         )
     others = [table.columns[other]] if other and other in table.columns else []
     every = {c.name: c for c in (*others, *_judged_by(model, table), *columns)}
-    parcel = [column for column in optional_columns(model) if column.name not in every]
-    return open_table(table, columns=list(every.values()), optional=parcel)
+    keys = {c.name: c for c in (*optional_columns(model), *roles_of(model).deed)}
+    optional = [column for name, column in keys.items() if name not in every]
+    return open_table(table, columns=list(every.values()), optional=optional)
 
 
 def screening_for(model: Model, table: Table, batches: Batches, options: SaleOptions) -> Screening:
@@ -131,7 +145,7 @@ def screening_for(model: Model, table: Table, batches: Batches, options: SaleOpt
     details, fitted = HomeDetails.of(model), SaleOptions.of(model.settings)
     applies = next(s for s in (options.screen, fitted.screen, are_homes(model)) if s is not None)
     design = replace(model.design, columns=tuple(_judged_by(model, table)))
-    found = screen_rows(design, batches, applies)
+    found = screen_rows(design, batches, applies, roles_of(model))
     if details and details.screening.checksum == found.checksum:
         found = found.overruled(fitted)
     return found.overruled(options)

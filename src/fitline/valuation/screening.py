@@ -21,12 +21,14 @@ from fitline.io.batch import Batch, Batches
 from fitline.io.hashing import Hashes, row_hashes
 from fitline.messages import _
 from fitline.spelling import Option
+from fitline.valuation.keys import keys_of
 from fitline.valuation.options import SaleOptions
 from fitline.valuation.plausible import PlausibleValues
 from fitline.valuation.prices import nominal_limit
+from fitline.valuation.records import SaleRoles, names_of
 
-REASONS = ("nominal", "bulk", "too_low", "too_high", "dropped")
-NOMINAL, BULK, TOO_LOW, TOO_HIGH, DROPPED = range(len(REASONS))
+REASONS = ("nominal", "bulk", "too_low", "too_high", "same_deed", "dropped")
+NOMINAL, BULK, TOO_LOW, TOO_HIGH, SAME_DEED, DROPPED = range(len(REASONS))
 MARKET = -1  # in place of a reason
 
 MIN_SALES = 20  # fewer give no plausible values, so only nominal prices are found
@@ -38,6 +40,7 @@ IMPLAUSIBLE_SPREADS = 5  # so that a varied market raises next to no false alarm
 BULK_FACTOR = 1.4  # less will do, since a shared day and price is a second sign
 BULK_SPREADS = 2  # likewise
 MAX_COINCIDENCE = 0.05  # the chance that unrelated sales would share a day and a price
+MAIN_SHARE = 0.75  # of the floor area on a deed, from which one row is the home and others annexes
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,26 +108,28 @@ def is_priced(prices: Floats) -> Mask:
     return (prices > 0) & np.isfinite(prices)
 
 
-def screen_rows(design: Design, batches: Batches, applies: bool) -> Screening:
+def screen_rows(design: Design, batches: Batches, applies: bool, roles: SaleRoles) -> Screening:
     """Judge each price by the design's columns or, unless the rule `applies`, pass them all.
 
-    The result does not depend on the order of the rows.
+    Either way, a deed counts once. The result does not depend on the order of the rows.
     """
-    target = design.target.name
-    prices = np.concatenate([np.empty(0), *(batch.numbers[target] for batch in batches())])
-    count = len(prices)
-    passed = Screening(
-        prices, np.full(count, MARKET), np.full(count, np.nan), np.zeros(count, bool)
-    )
-    if not applies or (limit := nominal_limit(LogHistogram.of(prices))) is None:
+    target, parts = design.target.name, [np.empty((3, 0))]
+    for batch in batches():
+        sizes = batch.numbers.get(roles.size or "", np.zeros(batch.size))
+        parts.append(np.array([batch.numbers[target], keys_of(batch, names_of(roles.deed)), sizes]))
+    prices, deeds, sizes = np.hstack(parts)
+    count, by_deed = len(prices), _by_deed(deeds, prices, np.nan_to_num(sizes))
+    passed = Screening(prices, by_deed.copy(), np.full(count, np.nan), np.zeros(count, bool))
+    if not applies or (limit := nominal_limit(LogHistogram.of(prices[~passed.screened]))) is None:
         return passed
     passed.codes[prices < limit] = NOMINAL
-    sample = _sample(design, batches)
+    sample = _sample(design, batches, by_deed == MARKET)
     sample = sample.take(sample.numbers[target] >= limit)
     if sample.size < MIN_SALES:
         return passed
 
-    date, sampled = latest_date(design.columns, sample.numbers), sample.numbers[target]
+    sampled, latest = sample.numbers[target], latest_date(design.columns, sample.numbers)
+    date = roles.date if roles.date in sample.numbers else latest
     # The parcels of one deed count as one sale, so that they cannot vouch for each other.
     shared = _sharing(sample.numbers[date], sampled) if date else np.ones(sample.size)
     values = PlausibleValues(design.columns, sample, np.log(sampled), 1 / shared)
@@ -136,9 +141,9 @@ def screen_rows(design: Design, batches: Batches, applies: bool) -> Screening:
     def margin(factor: float, spreads: float) -> float:
         return max(math.log(factor), spreads * values.spread)
 
-    parts = in_threads(partial(look, batch) for batch in batches())
-    log_values, days, hashes = map(np.concatenate, zip(*parts, strict=True))
-    excess = np.log(np.where(prices < limit, np.nan, prices)) - log_values
+    looks = in_threads(partial(look, batch) for batch in batches())
+    log_values, days, hashes = map(np.concatenate, zip(*looks, strict=True))
+    excess = np.log(np.where(passed.screened, np.nan, prices)) - log_values
     passed.codes[excess < -margin(LOW_FACTOR, IMPLAUSIBLE_SPREADS)] = TOO_LOW
     passed.codes[excess > margin(HIGH_FACTOR, IMPLAUSIBLE_SPREADS)] = TOO_HIGH
     dear = np.flatnonzero((excess > margin(BULK_FACTOR, BULK_SPREADS)) & ~np.isnan(days))
@@ -146,12 +151,31 @@ def screen_rows(design: Design, batches: Batches, applies: bool) -> Screening:
     return replace(passed, plausible=np.exp(log_values))
 
 
-def _sample(design: Design, batches: Batches) -> Batch:
+def _by_deed(deeds: Floats, prices: Floats, sizes: Floats) -> Integers:
+    """Return the verdict on rows that share a deed and its price, and MARKET for the others.
+
+    The largest row stands for the sale, if the rest are annexes, such as a cellar, or the same home
+    again on another plot. Several homes for one price are a bulk sale.
+    """
+    codes = np.full(len(deeds), MARKET)
+    named = np.flatnonzero(~np.isnan(deeds) & is_priced(prices))
+    order = named[np.lexsort((-sizes[named], prices[named], deeds[named]))]
+    steps = np.diff([deeds[order], prices[order], sizes[order]], prepend=np.nan) != 0
+    is_first = steps[0] | steps[1]
+    deed = np.cumsum(is_first) - 1
+    totals = np.bincount(deed, sizes[order] * steps.any(axis=0))
+    is_bulk = sizes[order[is_first]] < MAIN_SHARE * totals
+    codes[order] = np.select([is_bulk[deed], is_first], [BULK, MARKET], SAME_DEED)
+    return codes
+
+
+def _sample(design: Design, batches: Batches, wanted: Mask) -> Batch:
     """Draw distinct priced rows by their hashes, so that their order makes no difference."""
 
     def distinct(batch: Batch) -> tuple[Batch, Integers]:
         priced = batch.select([column.name for column in (design.target, *design.columns)])
-        priced = priced.take(is_priced(batch.numbers[design.target.name]))
+        own = wanted[batch.start :][: batch.size]
+        priced = priced.take(own & is_priced(batch.numbers[design.target.name]))
         hashes, first = np.unique(_hashes(design, priced), return_index=True)
         return priced.take(first), hashes
 

@@ -6,6 +6,7 @@ apply only to homes, whose files run words together, so they may match part of o
 """
 
 import re
+from enum import StrEnum
 from functools import lru_cache
 from typing import Literal
 
@@ -40,7 +41,10 @@ _ROOMS = (
     rf"{_BATHS}|rooms?\d?\b|\bbed(s|rms?)?\b|\b(rms|bdrms?)\b"
     r"|pi[eè]ces|chambres|zimmer|habitaci|dormitorio|quartos|комнат"
 )
-_AGE = r"\bage\b|built|\bblt|build ?y|construction ?(y|time|date)|remod|renovat|房龄|楼龄|建成|年代"
+_AGE = (
+    r"\bage\b|built|\bblt|build ?y|construction ?(y|time|date)|remod|renovat|lease (commenc|start)"
+    r"|房龄|楼龄|建成|年代"
+)
 _OUTSIDE = r"garage|pool|porch|deck|vnr|balcon|terra[cs]|garden|yard|park|车|花园|阳台"
 # Each is one sign that rows are homes, in whole words: a warehouse is no house.
 _SIGNS = {
@@ -61,7 +65,6 @@ _DESIRABLE = re.compile(
     r"|fireplace|\bview|water ?front|[卫衛室厅]|车位|等级"
 )
 _GRADE = re.compile(r"grade|\bqual|\bcond|\bq[cu]\b|\bcdu\b|\bstate\b|装修|等级|状况|品质")
-_PARCEL = re.compile(r"\b(parcel|pin|apn|bbl)\b")
 # Such as the living area of the 15 nearest homes, or the price of a square metre.
 _NOT_ITS_OWN = re.compile(r"[a-z] ?\d\d$|neighbo|nearby|avg|average|mean|median|dist|price|价|周边")
 _FAMILIES: dict[Family, re.Pattern[str]] = {  # the first that matches counts
@@ -72,6 +75,52 @@ _FAMILIES: dict[Family, re.Pattern[str]] = {  # the first that matches counts
     "baths": re.compile(_BATHS),
     "units": re.compile(r"\bunits\b"),
 }
+_NUMBER = r"(id|identifier|no|nr|nbr|num|number|numero|ref|key|#)"
+
+
+class Word(StrEnum):
+    """The names that hint at a column's role. Its values must agree."""
+
+    SALE_DATE = r"^(?!.*(prior|prev|last|上次)).*(sale|sold|clos|transfer|mutation|trade|成交|签约)"
+    CALENDAR = r"year|\byr|month|\bmo\b|quarter|qtr|season|period|[年月季]"
+    PARCEL = (
+        rf"\b(parcel(id)?|parid|pin|apn|bbl|uprn|tax ?key|folio)( ?{_NUMBER})?$"
+        rf"|property ?{_NUMBER}$|^((full|property|situs|street) )?add?ress?e?$|地址$"
+    )
+    DEED = (
+        r"^(?=.*(deed|mutation|transaction|doc|instrument|conveyance|excise|sale))"
+        rf".*{_NUMBER}\b|^(deed|mutation|transaction|document|instrument)$|(合同|契约|交易)编?号"
+    )
+    HOUSE_NUMBER = (
+        rf"^((house|street|st|civic|door|add?ress?e?|situs) ?{_NUMBER}|(no|numero) (de )?voie|paon"
+        r"|hausnummer|huisnummer|numero)$|门牌"
+    )
+    UNIT = rf"^((unit|apt|apartment|flat|suite) ?{_NUMBER}?|saon|(adresse )?suffixe)$|房号|室号"
+    STREET = (
+        r"^((situs|add?ress?e?) )?(street|road|(nom )?voie|rue|stra(ss|ß)e|straat|calle)( ?name)?$"
+        r"|路名|^(道路|小区(名称?)?)$"
+    )
+    POSTCODE = r"^post ?code$"  # a British one is as fine as a street
+    TOWN = r"^(nom )?(city|town|town/city|commune|municipality|boro(ugh)?)$"
+    BLOCK = rf"^(tax )?(block|blk) ?{_NUMBER}?$|^(building|bldg) ?{_NUMBER}$|楼栋|楼号"
+    LOT = rf"^(tax )?lot ?{_NUMBER}?$"
+    TERMS = (
+        r"^(?!.*(\bat\b|propert|build|class|house|home|unit|land))"
+        r"(?=.*(sale|deed|transaction|transfer|mutation|ppd))"
+        r".*(type|cond|terms|valid|qualif|nature|categor)"
+        r"|^(terms|validity|qualified)$|arm.?s ?length|foreclos|distress|short ?sale|\breo\b"
+        r"|(交易|成交)(类型|方式|情况)|法拍"
+    )
+    ASSESSED = (
+        rf"^(?!.*({_AREA}|year|\byr|class|code|nbhd|neighbo))"
+        r".*(assess(ed|ment)|apprais|taxable|\b(av|avalue|assd|woz)\b|ca[dt]astral|rateable|评估"
+        r"|(tax|land|improvements?|impr?|building|bldg|just) ?val)"
+    )
+    # These two are levels of the terms of sale.
+    ARMS_LENGTH = (
+        r"^(arm.?s ?length|normal|valid|qualified|market|resale|existing|vente|正常)( sale)?$"
+    )
+    FORCED = r"foreclos|short ?sale|bank.owned|\breo\b|arm.?s ?length|repossess|法拍"
 
 
 # Grades from worst to best, as assessors and listings write them.
@@ -120,8 +169,9 @@ def is_grade_name(name: str) -> bool:
     return bool(_GRADE.search(name_words(name)))
 
 
-def is_parcel_name(name: str) -> bool:
-    return bool(_PARCEL.search(name_words(name)))
+def says(name: str, word: Word) -> bool:
+    """Whether a column's name, or a level's, has this meaning."""
+    return bool(re.search(word, name_words(name)))
 
 
 def family_of(name: str, unit: str | None) -> Family | None:

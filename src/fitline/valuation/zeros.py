@@ -1,4 +1,4 @@
-"""Zeros that stand for "unknown", as assessors' files have them for floor area and year built.
+"""Zeros that stand for "unknown", as assessors' files have them for floor area, rooms and age.
 
 Taken as amounts, they would be the smallest and oldest homes, selling at ordinary prices. The model
 could then not hold that a larger or newer home is worth more.
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fitline.arrays import Floats, Mask
 from fitline.auto.codes import FIRST_YEAR
 from fitline.data.dataset import Dataset, TableDataset
 from fitline.design.design import Design
@@ -19,21 +20,25 @@ from fitline.io.schema.declared import is_chosen
 from fitline.io.schema.roles import Schema
 from fitline.settings import Settings
 from fitline.valuation.prices import nominal_limit
-from fitline.valuation.vocabulary import family_of
+from fitline.valuation.records import SaleRoles
+from fitline.valuation.vocabulary import family_of, is_desirable
 
 if TYPE_CHECKING:
     from fitline.io.table import Table
 
 SMALLEST_SHARE = 0.1  # of the homes: a true zero, such as a bare lot, sells for less than these
 MIN_ZEROS = 5  # from which that can be told
+UNRECORDED = 0.9  # of a quarter's sales with a zero, from which the column was not recorded then
+RECORDED = 0.25  # of the other sales; with more zeros, too many true ones would be lost
+MIN_SPELL = 20  # sales in such quarters, which chance would not give
 
 
-def with_zeros_missing(rows: Dataset, settings: Settings) -> Dataset:
+def with_zeros_missing(rows: Dataset, settings: Settings, roles: SaleRoles) -> Dataset:
     """These rows with 0 as a code for missing where it is one and fitline chose the column."""
     if not isinstance(rows, TableDataset):
         return rows
     design, schema = rows.design, rows.schema
-    found = rows.table.decide(partial(_unknown_zeros, design))
+    found = rows.table.decide(partial(_unknown_zeros, design, roles))
     codes = {
         column.name: (*column.missing_codes, 0.0)
         for column in design.columns
@@ -50,24 +55,33 @@ def with_zeros_missing(rows: Dataset, settings: Settings) -> Dataset:
     )
 
 
-def _unknown_zeros(design: Design, table: "Table") -> list[str]:
+def _unknown_zeros(design: Design, roles: SaleRoles, table: "Table") -> list[str]:
     sample = table.sample
     if (prices := sample.numbers.get(design.target.name)) is None:
         return []
     sample = sample.take(prices >= (nominal_limit(LogHistogram.of(prices)) or 0))
-    prices, found, areas = sample.numbers[design.target.name], [], {}
+    prices, found = sample.numbers[design.target.name], []
     for column in design.columns:
-        values = sample.numbers.get(column.name, np.empty(0))
-        if (values > 0).sum() > (values == 0).sum():  # most years of renovation are a true 0
-            family, known = family_of(column.name, column.unit), values[values > 0]
-            if family == "floor_area":
-                areas[column.name] = float(np.median(known))
-            elif family == "age" and known.min() > FIRST_YEAR and (values == 0).any():
-                found.append(column.name)
-    if size := max(areas, key=areas.__getitem__, default=None):  # a basement may well be 0
-        values = sample.numbers[size]
-        smallest = (values > 0) & (values <= np.quantile(values[values > 0], SMALLEST_SHARE))
-        zeros = prices[values == 0]
-        if len(zeros) >= MIN_ZEROS and np.median(zeros) > np.median(prices[smallest]):
-            found.append(size)
+        name = column.name
+        values = sample.numbers.get(name, np.empty(0))
+        zeros, known = values == 0, values[values > 0]
+        if not (zeros.any() and len(known)):
+            continue
+        if roles.date and is_desirable(name) and _in_spells(zeros, sample.numbers[roles.date]):
+            found.append(name)
+        elif len(known) <= zeros.sum():  # most years of renovation are a true 0
+            continue
+        elif family_of(name, column.unit) == "age" and known.min() > FIRST_YEAR:
+            found.append(name)
+        elif name == roles.size and zeros.sum() >= MIN_ZEROS:  # a basement may well be 0
+            smallest = (values > 0) & (values <= np.quantile(known, SMALLEST_SHARE))
+            if np.median(prices[zeros]) > np.median(prices[smallest]):
+                found.append(name)
     return found
+
+
+def _in_spells(zeros: Mask, dates: Floats) -> bool:
+    """Whether nearly every sale has a zero in some quarters of a year, and few have in the rest."""
+    quarters = np.unique(np.floor(4 * dates), return_inverse=True)[1]
+    blank = (np.bincount(quarters, zeros) > UNRECORDED * np.bincount(quarters))[quarters]
+    return bool(MIN_SPELL <= blank.sum() < len(blank) and zeros[~blank].mean() < RECORDED)

@@ -40,6 +40,8 @@ def upgraded(model: dict[str, Any]) -> dict[str, Any]:
     model["application"] = tuning and {"tag": "tuning", **tuning}
     if details.get("screening"):
         sales = {name: details.pop(name) for name in ("screening", "earlier", "idle_parcel")}
+        if earlier := sales["earlier"]:
+            earlier["columns"] = [earlier.pop("column")]
         model["application"] = {"tag": "homes", "homes": bool(prices), **sales}
     for lag in _records(design["columns"], "source", "periods", "by"):
         design["timeline"] = {"time": lag["time"], "entity": lag["by"]}
