@@ -9,6 +9,7 @@ from fitline.arrays import Floats
 from fitline.design.design import Factor, rewritten
 from fitline.io.batch import Batch
 from fitline.media.attribution import ChannelAttribution
+from fitline.media.functions import without_season
 from fitline.media.history import History
 from fitline.media.market import market_of
 from fitline.media.surface import Constant
@@ -67,6 +68,8 @@ def _without(found: ChannelAttribution, part: str, typical: Batch) -> ChannelAtt
         if CALENDAR_PARTS.get(factor.function) == part:
             level = 1 / WEEK if factor.function == "weekday" else 0
             return replace(factor, memory=Constant((level,) * len(factor.names())))
+        if factor.function == "growth" and part == "season":
+            return replace(factor, params=without_season(factor.params))
         lagged = History.of(factor) and factor.columns[0] in typical.numbers
         return replace(factor, memory=None) if lagged else factor
 

@@ -49,8 +49,9 @@ def fit_media(
             least=builder.least_rows,
             rows=np.count_nonzero(builder.fitted),
         )
-    model, found = builder.model(table.channels, KEPT)
-    details = media_details(builder, model, found)
+    findings = builder.findings(table.channels, KEPT)
+    model = builder.model(table.channels, findings.estimates)
+    details = media_details(builder, model, findings)
     model = replace(model, account=account, notes=table.notes, details=details)
     if settings.test_size is None:
         return model

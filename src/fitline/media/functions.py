@@ -31,24 +31,29 @@ def saturated(columns: Sequence[Floats], params: Any) -> Floats:
 
 
 def drifted(columns: Sequence[Floats], params: Any) -> Floats:
-    """A channel's strength at each date, which moves in a straight line from `before` to 1.
+    """A channel's strength at each date, which moves at a steady rate from e^`fade` to 1.
 
     The move takes `length`, and is half done at `middle`. A row without a date gets 1.
     """
-    before, middle, length = params
+    fade, middle, length = params
     to_come = np.nan_to_num(np.clip((middle - columns[-1]) / length + 0.5, 0, 1))
-    return np.asarray(1 + (before - 1) * to_come)
+    return np.asarray(np.exp(fade * to_come))
 
 
 def growth_columns(dates: Floats, first: float, last: float, year: float, waves: float) -> Floats:
     """A constant, a bent trend that stays level outside `first` to `last`, and a smooth season."""
     age = np.nan_to_num(np.clip((last - dates) / (last - first), 0, 1))
-    return np.c_[np.vander(age, 3), SEASON.evaluate([dates], (waves, year))]
+    return np.c_[np.vander(age, 3, increasing=True), SEASON.evaluate([dates], (waves, year))]
 
 
 def _growth(columns: Sequence[Floats], params: Sequence[float]) -> Floats:
     """The base over its mean. `params`: those of `growth_columns`, then coefficients of its log."""
     return np.exp(growth_columns(columns[0], *params[:4]) @ params[4:])
+
+
+def without_season(params: Params) -> Params:
+    """The parameters of `growth` with no waves, which leaves the trend's three coefficients."""
+    return (*params[:3], 0, *params[4:7])
 
 
 def _call(function: str, names: Sequence[str], params: Sequence[float]) -> list[str]:

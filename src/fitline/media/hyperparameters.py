@@ -15,7 +15,7 @@ from fitline.io.batch import Batch
 TUNABLE = {
     "saturate": ("half", "steepness"),
     "carryover": ("decay", "opening", "start", "width"),
-    "drift": ("before", "middle", "length"),
+    "drift": ("fade", "middle", "length"),
 }
 
 

@@ -26,6 +26,28 @@ VAGUE = 3  # an interval this many times as wide as the return itself says littl
 
 
 @dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """A return that the user gave, beside the data's own. Each has its 95% interval after it."""
+
+    spend: float | None  # a lift test's change in spend; None for a range, which is for all spend
+    given: tuple[float, float, float]
+    data_alone: tuple[float, float, float]
+    conflicts: bool  # if so, the model goes by what was given
+
+    def describe(self, name: str) -> str:
+        text = _("{name}: your range is {given}, and the data alone says {data}.")
+        if self.spend is not None:
+            text = _(
+                "{name}: your lift test found a return of {given}, and the data alone says {data}."
+            )
+        given, data = (
+            f"{figure(ends[0], 3)} ({Estimate(*ends).span(3)})"
+            for ends in (self.given, self.data_alone)
+        )
+        return text.format(name=name, given=given, data=data)
+
+
+@dataclass(frozen=True, kw_only=True)
 class ChannelFit:
     """What the model found about one channel. Ranges are 95% intervals."""
 
@@ -39,6 +61,31 @@ class ChannelFit:
     seen: tuple[float, float]  # the least and the most in a period, over all regions together
     informed: bool = False  # by a plausible range or a lift test
     cautions: tuple[Caution, ...] = ()  # the checks that it failed
+    comparisons: tuple[Comparison, ...] = ()  # for each of the user's tests, and their range
+    # The first and last period after it is booked in which spend starts to work, if not at once.
+    window: tuple[int, int] | None = None
+    drift: float | None = None  # its latest strength over its first, if that has changed
+
+    def describe(self) -> list[str]:
+        lines = [comparison.describe(self.name) for comparison in self.comparisons]
+        if self.window and self.window[0] < 0:
+            text = _(
+                "Spend on {name} is booked after it ran, so each amount is spread over the periods "
+                "from {first} to {last} before its date."
+            )
+            lines.append(
+                text.format(name=self.name, first=-self.window[0], last=max(-self.window[1], 0))
+            )
+        elif self.window and self.window[1]:
+            text = _("Spend on {name} starts to work from {first} to {last} periods later.")
+            lines.append(text.format(name=self.name, first=self.window[0], last=self.window[1]))
+        if self.drift:
+            text = _(
+                "The same spend on {name} now does {drift:.0%} of what it first did. Plans use "
+                "its latest strength."
+            )
+            lines.append(text.format(name=self.name, drift=self.drift))
+        return lines
 
     def caution_texts(self) -> list[str]:
         """For each failed check, why the return is in doubt and what would settle it."""
@@ -167,6 +214,7 @@ class MediaDetails(Details):
     peaks: tuple[str, ...] = ()  # the days of the year on which clear ones start, as MM-DD
     outliers: tuple[str, ...] = ()  # the dates, or data rows, that were weighed down most
     pairs: tuple[tuple[str, str], ...] = ()  # channels that help each other
+    multiplied: bool = False  # whether effects grow and shrink with the base's trend and season
     current_since: float | None = None  # the date from which current spend is averaged, if not all
     usual: dict[str, tuple[float, ...]] = field(default_factory=dict)  # controls, by region
     backtest: Backtest | None = None
@@ -219,8 +267,9 @@ class MediaDetails(Details):
         lines += about(self.outliers, text, holidays=Option("holidays"))
         text = _("{first} and {second} each do more when the other runs.")
         lines += [text.format(first=first, second=second) for first, second in self.pairs]
-        informed = [channel.name for channel in self.channels if channel.informed]
-        lines += about(informed, _("Your range or lift test counts towards: {names}."))
+        if self.multiplied:
+            lines.append(_("Effects multiply the base, so they follow its trend and season."))
+        lines += [line for channel in self.channels for line in channel.describe()]
         return (
             lines + self.reading.describe() + ([self.backtest.describe()] if self.backtest else [])
         )
@@ -235,6 +284,12 @@ class MediaDetails(Details):
                 )
             )
         lines += [text for channel in self.channels for text in channel.caution_texts()]
+        overruled = [c.name for c in self.channels if any(one.conflicts for one in c.comparisons)]
+        text = _(
+            "What you gave for {names} conflicts with the data, and overrules it. Something that "
+            "no column records may move both that spend and the target."
+        )
+        lines += about(overruled, text)
         best = max(channel.roi_range[0] for channel in self.channels)
         vague = [
             c.name
@@ -267,7 +322,7 @@ class MediaDetails(Details):
         test = self.backtest
         return {
             "channels": {channel.name: _channel_dict(channel) for channel in self.channels},
-            **{name: getattr(self, name) for name in ("region", "regions")},
+            **{name: getattr(self, name) for name in ("region", "regions", "multiplied")},
             **{name: list(getattr(self, name)) for name in ("baseline", "peaks", "outliers")},
             "pairs": [list(pair) for pair in self.pairs],
             "reading": asdict(self.reading),
@@ -302,4 +357,12 @@ def periods_text(count: int, tuning: Tuning) -> str:
 def _channel_dict(channel: ChannelFit) -> dict[str, Any]:
     roi = asdict(Estimate(channel.roi, *channel.roi_range))
     decay = channel.decay_range and asdict(Estimate(channel.decay or 0.0, *channel.decay_range))
-    return {"roi": roi, "decay": decay, "shape": channel.shape, "cautions": list(channel.cautions)}
+    return {
+        "roi": roi,
+        "decay": decay,
+        "shape": channel.shape,
+        "cautions": list(channel.cautions),
+        "comparisons": [asdict(comparison) for comparison in channel.comparisons],
+        "window": channel.window,
+        "drift": channel.drift,
+    }

@@ -57,6 +57,16 @@ OUTSIDE = re.compile(
     r"|distribution|population|income|cpi|gdp|unemployment|sentiment|control|lag\w*|prev\w*|last)\b"
     r"|价|促销|折扣|温|天气|节|竞|对手|需求|行业|指数|自然|门店|人口|搜索量|热度"
 )
+# Channels that are billed when someone already wants to buy.
+FOLLOWS_DEMAND = re.compile(
+    r"^(?!.*\bnon ?brand)(?=.*\bbrand).*(search|\b(sem|ppc|keywords?)\b)"
+    r"|\b(re ?targeting|re ?marketing|affiliates?|cashback)\b"
+    r"|(?<!非)品牌(词|搜索|专区)|重定向|再营销|联盟|淘客|返利"
+)
+# What measures how many do.
+DEMAND = re.compile(
+    r"\b(demand|quer\w+|gqv|searches|search volume|interest)\b(?! rate)|需求|搜索量|热度"
+)
 
 # The columns of a table of spend in long form.
 CHANNEL = re.compile(r"\b(channels?|platforms?|media|medium|source|network)\b|渠道|媒体|平台")

@@ -1,6 +1,7 @@
 """All that is not a channel's effect: the baseline, with its shrinkage, and the noise."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -79,7 +80,8 @@ class Background:
             variances = learn_variances(cross, noise.rows, self.groups, variances, STEPS)
             mean, root, spread = posterior(cross, noise.rows, variances)
             draws = mean + spread**0.5 * random.standard_normal((NOISE_DRAWS, len(mean))) @ root
-            noise = noise.learnt(self.y - np.tensordot(draws, columns[:-1], 1))
+            fitted = np.tensordot(draws, columns[:-1], 1)
+            noise = noise.learnt(self.y - fitted, fitted.mean(axis=0) + self.centres[:, None])
         return replace(self, variances=variances[: len(self.columns)], noise=noise)
 
 
@@ -94,14 +96,39 @@ class Adjustment:
         self.df = noise.rows - int(np.sum(background.variances >= FREE))
         self.edf = float(np.sum(self._basis**2))
 
+    def beside(self, curves: Floats) -> "Adjustment":
+        """One that also takes these out, unshrunk. The baseline's coefficients ignore them."""
+        white = self.background.noise.whiten(curves)
+        left = white - white @ self._basis.T @ self._basis
+        ridge = np.diag(1e-9 * np.vecdot(white, white) + 1e-300)  # for curves that repeat others
+        wider = copy(self)
+        own = np.linalg.solve(np.linalg.cholesky(left @ white.T + ridge), left)
+        wider._basis, wider.df = np.vstack([self._basis, own]), max(self.df - len(own), 1)
+        return wider
+
+    @property
+    def squares(self) -> float:
+        """The sum of squares that is left of the target."""
+        whole = self._y @ self._y
+        return float(max(whole - np.sum((self._basis @ self._y) ** 2), 1e-9 * whole, 1e-300))
+
+    def evidence(self, columns: Floats) -> Floats:
+        """Twice what each column alone would add to the log likelihood, with a positive effect."""
+        white = self.background.noise.whiten(columns)
+        taken, whole = white @ self._basis.T, np.vecdot(white, white)
+        own = np.maximum(whole - np.vecdot(taken, taken), 1e-9 * whole + 1e-300)
+        overlap = np.maximum(white @ self._y - taken @ (self._basis @ self._y), 0)
+        return np.asarray(-self.df * np.log(np.maximum(1 - overlap**2 / own / self.squares, 1e-9)))
+
     def cross(self, columns: Floats) -> tuple[Floats, Floats]:
         """The cross-products of these columns, with the target last; and what was taken out."""
         white = np.vstack([self.background.noise.whiten(columns), self._y])
         taken = white @ self._basis.T
-        return white @ white.T - taken @ taken.T, taken
+        return white @ white.T - taken @ taken.T, taken[:, : len(self._root)]
 
     def coefficients(self, taken: Floats | float, shocks: Floats | float) -> Floats:
         """The baseline's coefficients, given what the channels have `taken`, and `shocks`."""
-        found: Floats = np.atleast_2d(self._basis @ self._y - taken + shocks) @ self._root
+        effects = self._basis[: len(self._root)] @ self._y
+        found: Floats = np.atleast_2d(effects - taken + shocks) @ self._root
         found[:, : len(self.background.y)] += self.background.centres
         return found

@@ -10,8 +10,12 @@ from fitline.design.design import Factor, Term, plain_factor
 from fitline.design.season import MAX_WAVES
 from fitline.errors import FitlineError
 from fitline.io.batch import DAYS_IN_YEAR, Batch, Column
+from fitline.media.estimator.curves import MIN_EXTENDED_PERIODS
+from fitline.media.estimator.histories import Timeline
+from fitline.media.functions import growth_columns
 from fitline.media.inputs.calendar import Clock
 from fitline.media.inputs.cells import MarketCells
+from fitline.media.vocabulary import WEEK
 from fitline.messages import _
 from fitline.solvers.marginal_likelihood import Kind
 from fitline.spelling import Option
@@ -24,8 +28,13 @@ LEVEL_STEPS = 26  # the base may drift in up to this many straight pieces
 MIN_STEP_PERIODS = 4  # in one piece; shorter ones would take up a campaign's effect
 MONTHLY_DAYS = 180  # of rows, from which days of the month such as paydays are allowed for
 YEARS_AHEAD = 10  # for which a model keeps the dates of holidays
+BRIDGE_DAY = "Day off"  # how the holidays package names every one
 ROWS_A_FREE_CONTROL = 20  # with fewer rows for each control, all are shrunk
 MAX_FREE_CONTROLS = 20  # and likewise with more controls than this
+BEND_STEPS = 4  # the straight pieces in which a control's effect may bend
+AFTER_WEEKS = 2  # for which a control may go on working, as a promotion leaves a dip
+MIN_WEEKS = 4  # of daily rows, from which each weekday is left free
+MIN_GROWTH = 1.3  # the base's highest over its lowest; with less, adding and multiplying agree
 MAX_VARYING_REGIONS = 100  # with more, regions do not get a season and trend of their own
 
 
@@ -52,7 +61,9 @@ def time_parts(cells: MarketCells, dates: Floats) -> list[BaselineTerm]:
         parts.append(
             BaselineTerm(Term((_season(clock, waves),)), [f"season {band}" for band in bands])
         )
-    parts += [BaselineTerm(term, ["weekday"]) for term in _weekdays(cells)]
+    # Spend often keeps to the week too, and would get what shrinkage left over.
+    kind: Kind = "free" if len(dates) >= MIN_WEEKS * WEEK else "alike"
+    parts += [BaselineTerm(term, ["weekday"], kind) for term in _weekdays(cells)]
     if clock.dated and 1 <= (days := round(cells.days)) <= 7 and len(dates) * days > MONTHLY_DAYS:
         paydays = Factor("monthly", (clock.name,), (days,))
         parts.append(BaselineTerm(Term((paydays,)), ["days of the month"], "sparse"))
@@ -95,17 +106,79 @@ def control_parts(controls: Sequence[Column], batch: Batch, rows: int) -> list[B
     return parts
 
 
+def shape_parts(name: str, values: Floats, timeline: Timeline | None) -> list[BaselineTerm]:
+    """How a control's effect may bend, and go on in the weeks after. Both are shrunk.
+
+    `values` are (regions, periods), for a region of average size, and NaN where unknown.
+    """
+    known, parts = values[np.isfinite(values)], []
+    if len(np.unique(known)) > 2:
+        knots = np.linspace(known.min(), known.max(), BEND_STEPS + 1)
+        parts.append(
+            BaselineTerm(
+                Term((Factor("ramps", (name,), tuple(knots.tolist())),)), [f"bend of {name}"]
+            )
+        )
+    if known.size and timeline and (clock := timeline.cells.clock):
+        usual, week = float(known.mean()), max(round(WEEK / timeline.cells.days), 1)
+        history = timeline.history(np.nan_to_num(values, nan=usual), usual)
+        for start in range(1, AFTER_WEEKS * week + 1, week):
+            past = Factor("carryover", (name, clock.name), (0, usual, start, week), memory=history)
+            parts.append(BaselineTerm(Term((past,)), [f"past of {name}"], standardised=True))
+    return parts
+
+
+def growth_factor(cells: MarketCells, dates: Floats, level: Floats) -> Factor | None:
+    """The trend and season of the target's `level`, over its mean, if they move it much."""
+    if not cells.clock or len(dates) < MIN_EXTENDED_PERIODS or level.min() < 0:
+        return None
+    year, waves = DAYS_IN_YEAR / cells.clock.unit, _waves(cells, dates, SMOOTH_WAVES)
+    columns = growth_columns(dates, *(span := (float(dates[0]), float(dates[-1]), year, waves)))
+    # The offset keeps the log of a period with no sales finite.
+    coef = np.linalg.lstsq(columns, np.log(level / (level.mean() or 1) + 0.01))[0]
+    growth = np.exp(columns @ coef)
+    coef[0] -= np.log(growth.mean())
+    if growth.max() < MIN_GROWTH * growth.min():
+        return None
+    return Factor("growth", (cells.clock.name,), (*span, *coef.tolist()))
+
+
 def holiday_parts(cells: MarketCells, country: str) -> list[BaselineTerm]:
     """For each of a country's holidays: its period, the one before and the one after."""
-    import holidays
-
     if not cells.clock or not cells.clock.dated:
         raise FitlineError(_("{holidays} needs a column of dates."), holidays=Option("holidays"))
     length = max(round(cells.days), 1)
     years = range(int(cells.dates[0]) - 1, int(cells.dates[-1]) + YEARS_AHEAD)
+    # (days in the window, days by which it is put off). Shopping comes before a holiday.
+    windows = (
+        [(1, 0), (1, 1), (3, 4), (7, -1)]
+        if length == 1
+        else [(length, n * length) for n in (-1, 0, 1)]
+    )
+    parts = {}
+    for dates in _holidays(country, years):
+        for window, later in windows:
+            factor = Factor(
+                "holiday", (cells.clock.name,), (window, *(float(d + later) for d in dates))
+            )
+            if (marks := factor.evaluate({cells.clock.name: cells.dates})).any():
+                parts[marks.tobytes()] = BaselineTerm(Term((factor,)), ["holidays"], "sparse")
+    return list({part.term.names[0]: part for part in parts.values()}.values())
+
+
+def _holidays(country: str, years: range) -> list[list[int]]:
+    """The rising day numbers of each holiday, with those of the days off that go with it."""
+    import holidays
+
     code, _dash, part = country.upper().partition("-")
     try:
-        calendar = holidays.country_holidays(code, part or None, years=years, language="en_US")
+        plain = holidays.country_holidays(code)
+        part = next((known for known in plain.subdivisions if known.upper() == part), part)
+        # Easter, Valentine's Day and the like are no days off everywhere, but they move sales.
+        kinds = [kind for kind in plain.supported_categories if kind in ("public", "unofficial")]
+        calendar = holidays.country_holidays(
+            code, part or None, years=years, language="en_US", categories=kinds
+        )
     except NotImplementedError as error:
         raise FitlineError(
             _(
@@ -114,26 +187,18 @@ def holiday_parts(cells: MarketCells, country: str) -> list[BaselineTerm]:
             ),
             country=country,
         ) from error
+    # A day in lieu is named after its holiday, with brackets. A bridge day goes with the nearest.
+    days = [
+        (int(np.datetime64(day).astype(int)), name.partition(" (")[0])
+        for day in sorted(calendar)
+        for name in calendar.get_list(day)
+    ]
+    proper = [(day, name) for day, name in days if name != BRIDGE_DAY]
     by_name: dict[str, list[int]] = {}
-    for day in sorted(calendar):
-        for name in calendar.get_list(day):
-            # Days off in lieu are named after their holiday, or after a date, with brackets.
-            by_name.setdefault(name.partition(" (")[0], []).append(np.datetime64(day).astype(int))
-    # (days in the window, days by which it is put off). Shopping comes before a holiday.
-    windows = (
-        [(1, 0), (1, 1), (3, 4), (7, -1)]
-        if length == 1
-        else [(length, n * length) for n in (-1, 0, 1)]
-    )
-    parts = {}
-    for dates in by_name.values():
-        for window, later in windows:
-            factor = Factor(
-                "holiday", (cells.clock.name,), (window, *(float(d + later) for d in dates))
-            )
-            if (marks := factor.evaluate({cells.clock.name: cells.dates})).any():
-                parts[marks.tobytes()] = BaselineTerm(Term((factor,)), ["holidays"], "sparse")
-    return list({part.term.names[0]: part for part in parts.values()}.values())
+    for day, name in days:
+        nearest = min((abs(day - other), own) for other, own in proper)[1]
+        by_name.setdefault(nearest if name == BRIDGE_DAY else name, []).append(day)
+    return list(by_name.values())
 
 
 def _ramps(clock: Clock, dates: Floats, steps: int) -> Term:

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from fitline.arrays import Floats, Mask
+from fitline.arrays import Floats, Integers, Mask
 from fitline.data.dataset import Dataset
-from fitline.design.design import Design, Factor, Term, plain_terms
+from fitline.design.design import Design, Factor, Term, nested, plain_terms
 from fitline.design.encoding import encode
 from fitline.errors import FitlineError
 from fitline.inference.residuals import ResidualDistribution
@@ -18,16 +19,19 @@ from fitline.media.calendar import day_numbers
 from fitline.media.estimator import baseline
 from fitline.media.estimator.background import Background
 from fitline.media.estimator.baseline import BaselineTerm
+from fitline.media.estimator.cautions import cautions_of
 from fitline.media.estimator.columns import Scaling
-from fitline.media.estimator.curves import DECAY, HALF, OPENING, STEEPNESS, ChannelResponse
+from fitline.media.estimator.curves import DECAY, DIMENSIONS, PARAMETERS, ChannelResponse
+from fitline.media.estimator.experiments import compared
 from fitline.media.estimator.histories import Timeline
 from fitline.media.estimator.noise import Noise
 from fitline.media.estimator.peaks import find_peaks
 from fitline.media.estimator.posterior import MediaEstimates, estimate
-from fitline.media.hyperparameters import hyperparameters_of
+from fitline.media.hyperparameters import TUNABLE, hyperparameters_of
 from fitline.media.inputs.options import MediaOptions
 from fitline.media.inputs.table import MarketTable
 from fitline.media.market import MarketScale, market_of
+from fitline.media.records import Caution, Comparison
 from fitline.media.tuning import timing_of
 from fitline.messages import _
 from fitline.methods.problem import FirstPass, Problem
@@ -54,6 +58,14 @@ class CellDataset(Dataset):
         yield self.batch
 
 
+class Findings(NamedTuple):
+    """A model's estimates, and by channel what should be known before they are acted on."""
+
+    estimates: MediaEstimates
+    cautions: list[tuple[Caution, ...]]
+    comparisons: list[tuple[Comparison, ...]]
+
+
 @dataclass(frozen=True, eq=False)
 class ModelBuilder:
     """Makes the model of a market's table from some of its cells. The backtest uses fewer."""
@@ -63,36 +75,64 @@ class ModelBuilder:
     options: MediaOptions
     fitted: Mask  # by cell; all of these are usable
 
-    def model(self, channels: Sequence[str], kept: int) -> tuple[Model, MediaEstimates]:
-        """The model with these channels, which may be none. Each chain keeps `kept` draws."""
+    def findings(self, channels: Sequence[str], kept: int) -> Findings:
+        """The estimates with these channels, which may be none. Each chain keeps `kept` draws.
+
+        The data is fitted alone first. A test then overrules it if they conflict, or if the
+        channel failed a check; a range does so only if they conflict.
+        """
         responses = [self.responses[name] for name in channels]
-        random = np.random.default_rng(self.settings.seed)
-        found = estimate(self._background[0], responses, kept, random)
-        params = found.params[0] = _rounded(found.params[0])
-        shapes = [self._factor(name, own) for name, own in zip(channels, params, strict=True)]
-        terms = [Term((shape,)) for shape in shapes]
-        for pair in found.pairs:
-            halves = zip(pair.channels, pair.params, strict=True)
-            terms.append(Term(tuple(self._factor(channels[c], p, tuned=False) for c, p in halves)))
+        background, random = self._background[0], np.random.default_rng(self.settings.seed)
+        growth = (
+            self._growth
+            and self._growth.evaluate({self._growth.columns[0]: self.table.cells.dates})[:, 0]
+        )
+        unaided = [replace(response, plausible=None, lifts=()) for response in responses]
+        found = estimate(background, unaided, growth, background.columns[:0], kept, random)
+        controls = [column.name for column in self.table.controls]
+        cautions = cautions_of(found, channels, controls) if channels else []
+        comparisons = [
+            tuple(compared(claim, found, at) for claim in response.claims)
+            for at, response in enumerate(responses)
+        ]
+        if any(comparisons):
+            held = []
+            for at, response in enumerate(responses):
+                if any(c.conflicts for c in comparisons[at]) or (response.lifts and cautions[at]):
+                    held += [found.curves[at], response.spend]
+                    cautions[at] = ()
+            columns = np.reshape(held, (-1, *background.y.shape))
+            found = estimate(background, responses, growth, columns, kept, random)
+        return Findings(found, cautions, comparisons)
+
+    def model(self, channels: Sequence[str], found: MediaEstimates) -> Model:
+        """The model that these estimates for these channels make."""
+
+        def factors(at: int, params: Floats, tuned: bool = True) -> tuple[Factor, ...]:
+            return self._factors(channels[at], found.responses[at], params, tuned)
+
+        terms = [Term(factors(at, params)) for at, params in enumerate(found.params[0])]
+        tuned = [f for term in terms for f in nested([term]) if f.function in TUNABLE]
         region = Factor("C", (str(self.table.cells.region),))
-        regional = [Term((region, shape)) for shape in shapes[: found.regional.shape[1]]]
+        regional = [Term((region, *term.factors)) for term in terms[: found.regional.shape[1]]]
+        for (a, b), params, *_rest in found.pairs:
+            terms.append(Term(factors(a, params[0], False) + factors(b, params[1], False)))
         first = self._summarised(terms, regional)
         coef = self._coefficients(found, first, regional)
-        # A channel's factors are its curve and, if there are dates, the carry-over inside that.
-        order = [HALF, STEEPNESS, DECAY, OPENING][: 4 if self.timeline else 2]
-        values = found.params[..., order].reshape(len(coef), -1)
+        counts = [response.dimensions if self.timeline else DECAY for response in found.responses]
+        used = np.arange(PARAMETERS) < np.reshape(counts, (-1, 1))
         tuning = replace(
             timing_of(first.problem.rows.design),
-            hyperparameters=hyperparameters_of(f for shape in shapes for f in shape.walk()),
-            chosen=tuple(values[0].tolist()),
+            hyperparameters=hyperparameters_of(tuned),
+            chosen=tuple(value for factor in tuned for value in factor.params),
             validated=False,
             rows=int(self.fitted.sum()),
-            draws=values[1:],
+            draws=found.params[1:, used],
             coef=coef[1:],
             ar1=found.noise.ar1,
         )
         model = first.model(float(coef[0, 0]), coef[0, 1:], 0.0, ResidualDistribution(None))
-        return self._with_errors(replace(model, stats=None, application=tuning), found, coef), found
+        return self._with_errors(replace(model, stats=None, application=tuning), found, coef)
 
     @property
     def least_rows(self) -> int:
@@ -112,9 +152,17 @@ class ModelBuilder:
         table, cells = self.table, self.table.cells
         dates = cells.dates[np.unique(cells.periods[self.fitted])]
         parts = baseline.time_parts(cells, dates)
+        if self._growth:  # or a channel that multiplies it would stand in for it
+            parts.append(BaselineTerm(Term((self._growth,)), ["growth"], "free"))
         if self.options.holidays:
             parts += baseline.holiday_parts(cells, self.options.holidays)
-        parts += baseline.control_parts(table.controls, cells.batch, int(self.fitted.sum()))
+        parts += (
+            controls := baseline.control_parts(table.controls, cells.batch, int(self.fitted.sum()))
+        )
+        for name in (part.term.columns[0] for part in controls if part.kind == "free"):
+            values = np.where(cells.present, cells.grid(cells.batch.numbers[name]), np.nan)
+            values /= self.sizes[:, None] if name in table.extensive else 1
+            parts += baseline.shape_parts(name, values, self.timeline)
         if cells.region:
             parts.append(BaselineTerm(Term((Factor("C", (cells.region,)),)), [baseline.LEVELS]))
         return parts + self._peaks(dates, parts)
@@ -186,21 +234,27 @@ class ModelBuilder:
             coef[:, 1 + at[at >= 0]] = own[:, at >= 0]
         return coef
 
+    @cached_property
+    def _growth(self) -> Factor | None:
+        periods, level = self._averages([self.table.target])
+        return baseline.growth_factor(
+            self.table.cells, self.table.cells.dates[periods], level[:, 0]
+        )
+
+    def _averages(self, names: Sequence[str]) -> tuple[Integers, Floats]:
+        """The fitted periods, and these columns in each for a region of average size."""
+        cells = self.table.cells
+        periods = np.unique(cells.periods[self.fitted])
+        sizes = cells.by_period(self.sizes[cells.regions] * self.fitted)[periods]
+        values = np.reshape([cells.batch.numbers[name] for name in names], (-1, len(self.fitted)))
+        totals = cells.by_period(np.nan_to_num(values, posinf=0, neginf=0) * self.fitted)
+        return periods, np.asarray(totals[:, periods] / sizes).T
+
     def _peaks(self, dates: Floats, parts: list[BaselineTerm]) -> list[BaselineTerm]:
         cells, table = self.table.cells, self.table
         if not cells.clock or not cells.clock.dated or cells.days < 1:
             return []
-        periods = np.unique(cells.periods[self.fitted])
-        sizes = cells.by_period(self.sizes[cells.regions] * self.fitted)[periods]
-
-        def averages(names: Sequence[str]) -> Floats:
-            values = np.reshape(
-                [cells.batch.numbers[name] for name in names], (-1, len(self.fitted))
-            )
-            totals = cells.by_period(np.nan_to_num(values, posinf=0, neginf=0) * self.fitted)
-            return np.asarray(totals[:, periods] / sizes).T
-
-        others = averages([c.name for c in table.controls if c.kind == "number"])
+        periods, others = self._averages([c.name for c in table.controls if c.kind == "number"])
         holidays = (p.term for p in parts if p.groups in (["holidays"], ["days of the month"]))
         others = np.hstack(
             [others, *(term.evaluate({cells.clock.name: dates}) for term in holidays)]
@@ -208,8 +262,8 @@ class ModelBuilder:
         windows, jumps = find_peaks(
             day_numbers(dates),
             round(cells.days),
-            averages([table.target])[:, 0],
-            averages(table.channels),
+            self._averages([table.target])[1][:, 0],
+            self._averages(table.channels)[1],
             baseline.smooth_columns(cells, dates)[periods],
             others - np.median(others, axis=0),
         )
@@ -239,19 +293,28 @@ class ModelBuilder:
             for name in channels
         }
 
-    def _factor(self, name: str, params: Floats, *, tuned: bool = True) -> Factor:
-        """A channel's curve as a factor.
+    def _factors(
+        self, name: str, response: ChannelResponse, params: Floats, tuned: bool
+    ) -> tuple[Factor, ...]:
+        """A channel's curve, with its carry-over inside, then what its strength moves with.
 
         In a product of two channels it is not `tuned`. A steepness of 1 is then left out of its
         name, so that it is not taken for the channel's own curve, which varies between draws.
         """
-        decay, opening, half, steepness = _rounded(params).tolist()
+        half, steepness, *carried = (
+            float(f"{x:.{DIGITS}g}") for x in params[: response.dimensions]
+        )
         curve = (half, steepness) if tuned or steepness > 1 else (half,)
         if not (clock := self.table.cells.clock):
-            return Factor("saturate", (name,), curve)
-        history = self.responses[name].history
-        stock = Factor("carryover", (name, clock.name), (decay, opening), memory=history)
-        return Factor("saturate", stock.columns, curve, stock)
+            return (Factor("saturate", (name,), curve),)
+        columns, strengths = (name, clock.name), []
+        if response.drifts:  # its dates need more digits
+            carried, drift = carried[:2], params[DIMENSIONS:].round(DIGITS)
+            strengths.append(Factor("drift", columns, tuple(drift.tolist())))
+        if self._growth and response.growth is not None:
+            strengths.append(self._growth)
+        stock = Factor("carryover", columns, tuple(carried), memory=response.history)
+        return Factor("saturate", columns, curve, stock), *strengths
 
     def _with_errors(self, model: Model, found: MediaEstimates, coef: Floats) -> Model:
         cells = self.table.cells
@@ -279,7 +342,3 @@ class ModelBuilder:
         at, knots = dict(model.design.dense_terms)[drift], drift.factors[0].params
         walk = np.sqrt(np.mean(coef[:, 1:][:, at] ** 2) / (knots[1] - knots[0]))
         return Horizon(clock.name, knots[0], knots[-1], float(walk), 0.0)
-
-
-def _rounded(params: Floats) -> Floats:
-    return np.reshape([float(f"{value:.{DIGITS}g}") for value in params.flat], params.shape)

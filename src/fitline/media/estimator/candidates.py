@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from fitline.arrays import Floats, Integers
 from fitline.media.estimator.background import Adjustment
-from fitline.media.estimator.curves import DIMENSIONS, STEEPNESS, ChannelResponse
+from fitline.media.estimator.curves import PARAMETERS, STEEPNESS, ChannelResponse
 from fitline.solvers import gibbs
 
 KEPT = 16  # draws by each chain, in the round whose draws a model keeps
@@ -25,7 +25,7 @@ class ChannelPair(NamedTuple):
     """The product of two channels' curves, whose shapes stay as they were when it was found."""
 
     channels: tuple[int, int]
-    params: Floats  # (2, DIMENSIONS)
+    params: Floats  # (2, PARAMETERS)
     column: Floats  # scaled so that its coefficient is a return on the first one's spend
     unit: float  # the coefficient of the unscaled product that this stands for
 
@@ -65,7 +65,7 @@ class ShapeProposal(NamedTuple):
 class SamplingRound(NamedTuple):
     """One round's candidates and the draws among them. Terms are the channels, then the pairs."""
 
-    params: Floats  # (channels, candidates, DIMENSIONS)
+    params: Floats  # (channels, candidates, PARAMETERS)
     units: Floats  # (terms, candidates): the coefficient with which each curve returns 1
     columns: Floats  # (terms, candidates, regions, periods): the curves times their units
     taken: Floats  # (terms, candidates, background): see `Adjustment.cross`
@@ -102,11 +102,12 @@ def sampled_round(
     """`scale` is a guess at the size of a return, and each chain keeps `kept` draws."""
     y, terms = adjustment.background.y, len(responses) + len(pairs)
     count = int(np.clip(CANDIDATE_VALUES // (terms * max(y.size, 100 * terms)), *CANDIDATES))
-    points, params = np.empty((2, len(responses), count, DIMENSIONS))
+    points, weights = zip(*(proposal.draw(count, random) for proposal in proposals), strict=True)
+    params = np.empty((len(responses), count, PARAMETERS))
     units, log_prior, precision, shift = np.zeros((4, terms, count))
     columns = np.empty((terms, count, *y.shape))
-    for at, (response, proposal) in enumerate(zip(responses, proposals, strict=True)):
-        points[at], log_prior[at] = proposal.draw(count, random)
+    log_prior[: len(responses)] = weights
+    for at, response in enumerate(responses):
         params[at], curves = response.shapes(points[at])
         units[at] = response.units(curves)
         np.multiply(curves, units[at, :, None, None], out=columns[at])

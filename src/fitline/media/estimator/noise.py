@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, Mask
 
 MAX_AR1 = 0.9  # more would take the level out with the noise
 FAR = 3.0  # standard deviations. An error k times as large counts as if it were FAR / k
 MIN_REGIONS = 1.5  # in the average period, to learn of shocks that all regions share
+MAX_POWER = 2.0  # of the expected target, with which the size of errors may grow
 REGION_DF = 10  # the weight, in periods, of the guess that a region is as noisy as the others
 
 
@@ -36,11 +37,13 @@ class Noise:
             values -= (
                 self.root * (np.einsum("...rt,rt->...t", values, self.root) * taken)[..., None, :]
             )
-        return values.reshape(*values.shape[:-2], -1)
+        return values.reshape(*values.shape[:-2], self.root.size)
 
-    def learnt(self, errors: Floats) -> "Noise":
+    def learnt(self, errors: Floats, expected: Floats | None = None) -> "Noise":
         """From draws of the errors, which unlike residuals are not smaller than they should be."""
         seen, root = self.given > 0, self.given
+        if expected is not None and (expected[seen] > 0).any():
+            root = root / _spread(errors * root, expected, seen)
         if len(root) > 1:
             squares = np.mean((errors * root) ** 2, axis=0).sum(axis=1)
             overall = squares.sum() / seen.sum()
@@ -72,3 +75,14 @@ class Noise:
             values = values * np.where(follows, 1, (1 - self.ar1**2) ** 0.5)
             values[..., 1:] -= before
         return values
+
+
+def _spread(errors: Floats, expected: Floats, seen: Mask) -> Floats:
+    """The size of each row's error, as a power of its expected target, where that clearly holds.
+
+    It does in a business that grows, among small counts, and for promotions, no two being alike.
+    """
+    logs = np.log(np.maximum(expected / expected[seen].mean(), 0.2))
+    x, y = logs[seen] - logs[seen].mean(), np.log(np.mean(errors**2, axis=0)[seen] + 1e-300) / 2
+    power, variance = x @ y / (x @ x or 1), y.var() / (x @ x or 1)
+    return np.exp(logs * np.clip(power - 2 * variance / max(power, 1e-9), 0, MAX_POWER))

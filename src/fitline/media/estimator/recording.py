@@ -8,8 +8,8 @@ from fitline.arrays import Floats, Mask
 from fitline.data.sampling import at_most
 from fitline.io.batch import DAYS_IN_YEAR
 from fitline.media.calendar import month_day
-from fitline.media.estimator.building import ModelBuilder
-from fitline.media.estimator.curves import DECAY, HALF, STEEPNESS
+from fitline.media.estimator.building import Findings, ModelBuilder
+from fitline.media.estimator.curves import DECAY, DIMENSIONS, HALF, STEEPNESS
 from fitline.media.estimator.posterior import MediaEstimates
 from fitline.media.inputs.cells import MarketCells
 from fitline.media.records import Backtest, ChannelFit, MediaDetails, Shape, period_text
@@ -26,7 +26,8 @@ MAX_OUTLIERS = 50  # that the model keeps
 STRAIGHT_BEND = 0.1  # a curve that is this near its ceiling at the most spend seen is a line
 
 
-def media_details(builder: ModelBuilder, model: Model, found: MediaEstimates) -> MediaDetails:
+def media_details(builder: ModelBuilder, model: Model, findings: Findings) -> MediaDetails:
+    found = findings.estimates
     table, cells, timeline = builder.table, builder.table.cells, builder.timeline
     last_year = np.ones(cells.shape[1], bool)
     if cells.clock:
@@ -36,7 +37,7 @@ def media_details(builder: ModelBuilder, model: Model, found: MediaEstimates) ->
     changed = _has_changed(spend.sum(axis=1), last_year)
     current = spend[..., last_year if changed else slice(None)].mean(axis=-1)
     channels = [
-        _channel(name, found, index, spend[index], current[index], builder)
+        _channel(name, findings, index, spend[index], current[index], builder)
         for index, name in enumerate(table.channels)
     ]
     recent = {
@@ -44,7 +45,9 @@ def media_details(builder: ModelBuilder, model: Model, found: MediaEstimates) ->
         for column in table.controls
         if column.kind == "number"
     }
-    groups = {group for part in builder.parts for group in part.groups if part.kind != "free"}
+    groups = {group for part in builder.parts for group in part.groups}
+    if any(part.kind == "free" for part in builder.parts if part.groups[0] in ("numbers", "flags")):
+        groups -= {"numbers", "flags"}
     parts = {"trend": "trend", "season 0": "season", "weekday": "weekdays", "holidays": "holidays"}
     parts |= dict.fromkeys(("numbers", "flags"), "shrunk")
     return MediaDetails(
@@ -56,6 +59,7 @@ def media_details(builder: ModelBuilder, model: Model, found: MediaEstimates) ->
         peaks=_clear_peaks(model),
         outliers=_outliers(cells, found),
         pairs=tuple((table.channels[a], table.channels[b]) for (a, b), *_rest in found.pairs),
+        multiplied=found.responses[0].growth is not None,
         current_since=float(cells.dates[last_year][0]) if changed else None,
         usual={name: tuple(values.tolist()) for name, values in recent.items()},
         backtest=_backtest(builder),
@@ -74,7 +78,10 @@ def _backtest(builder: ModelBuilder) -> Backtest | None:
     earlier = replace(builder, fitted=builder.fitted & ~test)
     if count < MIN_TEST_PERIODS or not earlier.has_enough_rows:
         return None
-    models = (earlier.model(channels, TEST_SWEEPS)[0] for channels in (table.channels, []))
+    models = (
+        earlier.model(channels, earlier.findings(channels, TEST_SWEEPS).estimates)
+        for channels in (table.channels, [])
+    )
     predicted = np.array([model.predict(cells.batch.take(test)) for model in models])
     errors = np.sqrt(np.mean((predicted - cells.batch.numbers[table.target][test]) ** 2, axis=1))
     later = later if cells.clock else later[:0]
@@ -101,20 +108,27 @@ def _has_changed(spend: Floats, last_year: Mask) -> bool:
 
 def _channel(
     name: str,
-    found: MediaEstimates,
+    findings: Findings,
     index: int,
     spend: Floats,
     current: Floats,
     builder: ModelBuilder,
 ) -> ChannelFit:
+    found = findings.estimates
     params, totals = found.params[:, index], spend.sum(axis=0)
-    returns, response = found.returns[:, index], builder.responses[name]
+    returns, response = found.returns[:, index], found.responses[index]
     shape: Shape = "diminishing"
     if params[0, STEEPNESS] > 1:
         shape = "s_shaped"
     elif response.spend.max() < STRAIGHT_BEND * params[0, HALF]:
         shape = "straight"
     dated = bool(builder.table.cells.clock)
+    window = drift = None
+    if response.drifts:
+        drift = float(np.exp(-params[0, DIMENSIONS]))
+    elif response.extension:
+        start, width = params[0, DIMENSIONS : response.dimensions].tolist()
+        window = round(start), round(start + width - 1)
     return ChannelFit(
         name=name,
         roi=float(returns[0]),
@@ -124,7 +138,11 @@ def _channel(
         shape=shape,
         current=tuple(current.tolist()),
         seen=(float(totals.min()), float(totals.max())),
-        informed=bool(response.plausible or response.lifts),
+        informed=bool(response.claims),
+        cautions=findings.cautions[index],
+        comparisons=findings.comparisons[index],
+        window=window,
+        drift=drift,
     )
 
 

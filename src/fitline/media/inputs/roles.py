@@ -34,6 +34,7 @@ NAMESAKE = 0.25  # enough for a column whose name points to a channel
 FOLLOWS = 0.6  # below it, a column of any other name is an ordinary control
 CLOSELY = 0.9  # from it, one more sign is enough
 ALL_BUT_EQUAL = 0.98  # from it, no more is needed
+COUNTER = 0.9999  # with the date itself. Months differ in length, so their count is not quite 1
 
 
 def with_roles(market: "MarketTable", exposures: dict[str, str]) -> "MarketTable":
@@ -93,11 +94,18 @@ class ControlCheck:
             return ControlVerdict("mixed")
         if cells.region and cells.is_constant(name, within=cells.regions):
             return ControlVerdict("regional", (cells.region,))
-        if column.kind == "date" and cells.clock:
+        if cells.clock and (column.kind == "date" or self._counts_time(name)):
             return ControlVerdict("duplicate", (cells.clock.name,))
         if name in self._parts_of_target:
             return ControlVerdict("outcome", (self.target,))
         return self._number_verdict(name) if name in self.numbers else None
+
+    def _counts_time(self, name: str) -> bool:
+        """Whether a column rises evenly with the date, and so only repeats the trend."""
+        if name not in self.numbers:
+            return False
+        values, dates = self.cells.batch.numbers[name], self.cells.dates[self.cells.periods]
+        return abs(_correlation(values - values.mean(), dates - dates.mean())) > COUNTER
 
     def _number_verdict(self, name: str) -> ControlVerdict | None:
         """Whether spend makes or moves this column. docs/media.md has the rules as a table."""

@@ -10,6 +10,8 @@ from matplotlib.figure import Figure
 from fitline.drawing.sheet import Sheet, check_panels, panel_title
 from fitline.drawing.style import BLUE, GRID, INK, MUTED, RED, name_axis, number_ticks, short
 from fitline.errors import FitlineError
+from fitline.media.history import lag_weights
+from fitline.media.market import market_of
 from fitline.media.periods import carriers
 from fitline.media.planner import Planner
 from fitline.media.records import periods_text
@@ -89,20 +91,29 @@ def _draw(panel: Axes, curve: ResponseCurve, level: float, planned: bool) -> Non
 
 def carryover(model: Model, *, ax: Axes | None = None) -> Figure:
     """How much of each channel's effect has come, in the periods after the spend."""
-    decays = {factor.columns[0]: factor.params[0] for factor in carriers(model.design)}
+    channels = market_of(model.design).channels  # a media model's controls have a past too
+    carried = {f.columns[0]: f.params for f in carriers(model.design)}
+    carried = {name: carried[name] for name in channels or carried if name in carried}
+    decays = {name: params[0] for name, params in carried.items()}
     if not decays:
         raise FitlineError(_("This model has no carry-over to draw."))
     ranges = {p["column"]: p for p in tuning_of(model).parameters() if p["parameter"] == "decay"}
     check_panels(0, len(decays))
     slowest = max(0.5, *decays.values())
-    later = np.arange(np.ceil(np.log(FADED) / np.log(slowest)) + 1)
+    windows = {name: lag_weights(*(params[2:] or (0, 1))) for name, params in carried.items()}
+    lags = np.concatenate([lags for lags, _weights in windows.values()])
+    later = np.arange(lags.min(), lags.max() + np.ceil(np.log(FADED) / np.log(slowest)) + 1)
     columns = min(len(decays), 4 if len(decays) in (4, 7, 8) or len(decays) > 9 else 3)
     size = (min(3.2 * columns + 1, 9.6), 2.1 * -(-len(decays) // columns) + 0.3)
     sheet = Sheet(ax, len(decays), columns=columns, size=size)
     for index, (panel, (name, decay)) in enumerate(zip(sheet.axes, decays.items(), strict=True)):
-        panel.plot(later, 1 - decay ** (later + 1), color=BLUE, linewidth=2, label=_("Estimate"))
+        lags, weights = windows[name]
+        working = np.maximum(later[:, None] - lags + 1, 0)  # periods, for each lag's share
+        panel.plot(
+            later, 1 - decay**working @ weights, color=BLUE, linewidth=2, label=_("Estimate")
+        )
         if found := ranges.get(name):
-            ends = (1 - found[end] ** (later + 1) for end in ("lower", "upper"))
+            ends = (1 - found[end] ** working @ weights for end in ("lower", "upper"))
             label = _("{level:g}% interval").format(level=95)
             panel.fill_between(later, *ends, color=BLUE, alpha=0.15, linewidth=0, label=label)
         panel.set(ylim=(0, 1.05), xlabel=_("Periods later"))
