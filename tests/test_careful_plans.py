@@ -1,6 +1,7 @@
 """Plans that hold what is in doubt and keep what was typed; returns that account for every sale."""
 
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -177,6 +178,12 @@ def test_where_names_do_not_tell_the_channels_it_asks_and_takes_a_pattern():
 def test_a_plan_on_an_automatic_model_points_to_the_media_model():
     plan = fitline.plan(fitline.fit(weeks().drop(columns="week"), "sales", auto=True), "100%")
     assert any("fit a media model with channels=" in warning for warning in plan.warnings)
+
+
+def test_the_report_sets_a_lift_test_beside_the_data_alone():
+    tested = fitline.fit(weeks(), "sales", channels=list(RETURNS), lift={"tv": (-3000, -3000, 150)})
+    trust = fitline.report.report(tested, weeks()).partition('id="trust"')[2].partition("</section")
+    assert re.search(r"tv: your lift test found a return of 1 .* data alone says (3|2.9)", trust[0])
 
 
 def test_the_report_takes_a_span_and_conditions(model, tmp_path, cli):

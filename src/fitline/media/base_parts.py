@@ -1,6 +1,5 @@
 """What would have sold with no spend, split into the trend, the calendar and the controls."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +12,7 @@ from fitline.media.functions import without_season
 from fitline.media.history import History
 from fitline.media.market import market_of
 from fitline.media.surface import Constant
-from fitline.media.vocabulary import WEEK, says
+from fitline.media.vocabulary import PRICE, WEEK, says
 from fitline.model.effects import batch_of, typical_row
 
 # The part that each function of the date belongs to.
@@ -24,7 +23,6 @@ CALENDAR_PARTS = {
     "weekday": "season",
     "holiday": "holidays",
 }
-PRICE = re.compile(r"\bprices?\b|价")
 MAX_CONTROLS = 10  # with more, all but prices make one part, or the table could not be read
 
 

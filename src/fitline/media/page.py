@@ -53,6 +53,7 @@ def media_page(
             model, plan, periods=planning.get("periods"), at=planning.get("at")
         )
         figures |= {"carryover": curves.carryover(model)} if rows.clock else {}
+    tests = [one.describe(c.name) for c in model.media.channels for one in c.comparisons]
     source = [_("Data: {name}.").format(name=name)] if name else []
     return page(
         "fitline.media",
@@ -65,7 +66,8 @@ def media_page(
         plan_warnings=[line for line in plan.warnings if line not in found.warnings],
         pictures={kind: (embedded(drawn), drawn.description) for kind, drawn in figures.items()},
         verdict=_verdict(model),
-        method=_method(model),
+        tests=tests,
+        method=[line for line in _method(model) if line not in tests],
         shapes=[[row[0], *row[3:]] for row in model.media.table()],
         validation=model.validation and model.validation.table(),
         accounting=outline.accounting(model),

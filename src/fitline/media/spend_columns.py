@@ -1,23 +1,11 @@
 """Which of a model's columns are spend, where the user has not said."""
 
-import re
-
 from fitline.design.design import nested
 from fitline.media.hyperparameters import TUNABLE
 from fitline.media.market import market_of
-from fitline.media.vocabulary import DERIVED, RIVAL, SPEND, says
+from fitline.media.vocabulary import DERIVED, MEDIUM, RIVAL, SPEND, says
 from fitline.model.feature import Feature
 from fitline.model.model import Model
-
-# Whole names of media, by which a plain model's columns are known as spend.
-MEDIUM = re.compile(
-    r"^((paid|brand|online|digital|direct) )?(tv|television|radio|newspapers?|magazines?|print"
-    r"|press|ooh|outdoor|billboards?|cinema|audio|podcasts?|video|web|online|digital|display"
-    r"|search|sem|ppc|social( media)?|e? ?mail|affiliates?|influencers?|google|facebook|meta"
-    r"|banners?|instagram|youtube|tiktok|wechat|weibo|douyin|baidu"
-    r"|电视|广播|电台|报纸|杂志|户外|网络|视频|搜索|社交|信息流|抖音|微信|微博"
-    r"|小红书|快手|百度|others?|其他)$"
-)
 
 
 def spend_columns(model: Model) -> list[str]:

@@ -24,16 +24,16 @@ REGION = re.compile(
     r"( (id|no|code|name))?$|地区|区域|城市|省|门店|市场"
 )
 
-# Numbers that move sales, but that no budget buys.
-NOT_SPEND = re.compile(
-    r"\b(price|temp(erature)?|rain(fall)?|weather|holidays?|day|week|month|quarter|year|period|t"
-    r"|yr|qtr|wk|nbr|imp(ression)?s?|promo\w*"
-    r"|trend|season|compet\w*|rate|index|pct|percent|share|stores|distribution|population|income"
-    r"|cpi|gdp|unemployment|clicks|views|visits|grps?"
-    r"|totals?|sum|ro[ia]s?|profits?|margins?|revenue|sales|orders?|conversions?|cp[acm]|ctr"
-    r"|area|\w*rooms?|size|age|floors?|lat\w*|lon|long\w*)\b"
-    r"|价|温|天气|节假|假日|周次|月份|季度|年份|竞|率|指数|门店|人口|曝光|点击|面积|房|楼|合计|总计|利润|销"
+# Whole names of media, by which a plain model's columns are known as spend.
+MEDIUM = re.compile(
+    r"^((paid|brand|online|digital|direct) )?(tv|television|radio|newspapers?|magazines?|print"
+    r"|press|ooh|outdoor|billboards?|cinema|audio|podcasts?|video|web|online|digital|display"
+    r"|search|sem|ppc|social( media)?|e? ?mail|affiliates?|influencers?|google|facebook|meta"
+    r"|banners?|instagram|youtube|tiktok|wechat|weibo|douyin|baidu"
+    r"|电视|广播|电台|报纸|杂志|户外|网络|视频|搜索|社交|信息流|抖音|微信|微博"
+    r"|小红书|快手|百度|others?|其他)$"
 )
+PRICE = re.compile(r"\bprices?\b|价")
 SPEND = re.compile(r"\b(spend\w*|costs?|budget|ads?|advert\w*)\b| s$|花?费用?|预算|投放|投入|广告")
 # Worked out from spend.
 DERIVED = re.compile(r"\b(totals?|sum|all|overall|ro[ia]s?|profits?|per|cp[acm])\b|合计|总|利润")
