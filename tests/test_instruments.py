@@ -372,3 +372,19 @@ def test_an_offset_comes_off_the_target(frame):
     model = fitline.fit("y ~ a + offset(2 * b) | d ~ z1 + z2", frame)
     right = fitline.fit(PLAIN, frame.assign(y=frame.y - 2 * frame.b))
     assert_allclose(model.predict(frame[["a", "b", "d"]]), right.predict(frame) + 2 * frame.b, 1e-9)
+
+
+def test_a_long_panel_gives_the_same_in_any_order():
+    table = simulated(rows=70_000, people=20_000)
+    right = peer(PANEL, table, vcov={"CRV1": "person"}, weights="w")
+    for rows in (table, table.sort_values("person")):
+        model = fitline.fit(PANEL, rows, cluster_by="person", weights="w")
+        assert_allclose(model.inference.std_errors[1:], right.se()[["a", "d"]], 1e-7)
+
+
+def test_robust_tests_of_the_instruments_are_those_of_their_own_regressions(frame):
+    options = {"cluster_by": "firm", "weights": "w"}
+    first = fitline.fit("e ~ a + zone + z1 + z2 + z3", frame, **options)
+    for errors in ("cluster", "hc3"):
+        stage = fitline.fit(TWO, frame, errors=errors, **options).instruments.first_stage["e"]
+        assert_allclose(stage.f, first.test("z1 = 0, z2 = 0, z3 = 0").f, 1e-9)

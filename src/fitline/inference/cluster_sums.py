@@ -1,8 +1,10 @@
 """Sums by cluster. Those of two sets of rows merge by the clusters' names."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -61,22 +63,32 @@ class CodedSums:
 class ClusterSums:
     """What a pass over the rows gathers by cluster, for one or two ways of clustering."""
 
-    keys: list[list[str]]  # by way
+    keys: list[Sequence[Any]]  # by way
     by_cluster: CodedSums  # coded by each way
     by_group: CodedSums  # coded by each way and, last, the group of the eliminated category
     owners: Integers  # (ways, slots): see `owners_of`
 
     def __add__(self, other: "ClusterSums") -> "ClusterSums":
-        pairs = [united(*both) for both in zip(self.keys, other.keys, strict=True)]
+        other = other if other.keys == self.keys else other._after(self.keys)
+        mine, theirs = self.owners, other.owners
+        agree = (theirs == NO_CLUSTER) | (theirs == mine)
+        return ClusterSums(
+            other.keys,
+            self.by_cluster + other.by_cluster,
+            self.by_group + other.by_group,
+            np.where(mine == NO_CLUSTER, theirs, np.where(agree, mine, SEVERAL)),
+        )
+
+    def _after(self, earlier: list[Sequence[Any]]) -> "ClusterSums":
+        """The same sums, under keys that start with the `earlier` ones."""
+        pairs = [united(*both) for both in zip(earlier, self.keys, strict=True)]
         recodings = [recoding for _keys, recoding in pairs]
-        recoded = zip(recodings, other.owners, strict=True)
-        theirs = np.array([np.where(o < 0, o, recoding[o.clip(0)]) for recoding, o in recoded])
-        agree = (theirs == NO_CLUSTER) | (theirs == self.owners)
+        recoded = zip(recodings, self.owners, strict=True)
         return ClusterSums(
             [keys for keys, _recoding in pairs],
-            self.by_cluster + other.by_cluster.recoded(recodings),
-            self.by_group + other.by_group.recoded(recodings),
-            np.where(self.owners == NO_CLUSTER, theirs, np.where(agree, self.owners, SEVERAL)),
+            self.by_cluster.recoded(recodings),
+            self.by_group.recoded(recodings),
+            np.array([np.where(o < 0, o, recoding[o.clip(0)]) for recoding, o in recoded]),
         )
 
     def in_one_cluster(self, column_map: ColumnMap) -> tuple[int, ...]:
@@ -95,18 +107,19 @@ class ClusterSums:
 
 def distinct(codes: Integers) -> tuple[Integers, Integers]:
     """The sorted distinct columns of `codes`, and each column's index among them."""
-    shape = (codes.max(axis=1).astype(np.int64) + 1).tolist()
+    lowest = codes.min(axis=1, keepdims=True)  # a run of sorted rows spans few codes from there
+    shape = (codes.max(axis=1).astype(np.int64) - lowest[:, 0] + 1).tolist()
     if math.prod(shape) > np.iinfo(np.intp).max:  # too many to number, so join two columns first
         pairs, indices = distinct(codes[:2])
         cells, indices = distinct(np.vstack([indices, codes[2:]]))
         return np.vstack([pairs[:, cells[0]], cells[1:]]), indices
-    flat = np.ravel_multi_index(tuple(codes), shape)
+    flat = np.ravel_multi_index(tuple(codes - lowest), shape)
     if math.prod(shape) <= COUNTED_CELLS * len(flat):
         seen = np.bincount(flat) > 0
         used, indices = np.flatnonzero(seen), (np.cumsum(seen) - 1)[flat]
     else:
         used, indices = np.unique(flat, return_inverse=True)
-    return np.array(np.unravel_index(used, shape)), indices
+    return np.array(np.unravel_index(used, shape)) + lowest, indices
 
 
 def owners_of(block: Block, codes: Integers, column_map: ColumnMap, binary: Integers) -> Integers:

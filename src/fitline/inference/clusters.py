@@ -105,19 +105,24 @@ class Clustered(Estimator):
             t, residuals = to_host(rows.t), to_host(rows.values)
             weights = np.ones(len(t)) if rows.weights is None else to_host(rows.weights)
             cells, indices = distinct(codes)
-            count = cells.shape[1]
+            count, weighted, leverage = cells.shape[1], weights * residuals, t @ followed.T
+            by_cell = adding(indices, count)
             sums = [
                 np.bincount(indices, weights)[:, None],
-                adding(indices, count, weights) @ np.square(t @ followed.T),
-                adding(indices, count, weights * residuals) @ t,
+                adding(indices, count, weights) @ np.square(leverage, out=leverage),
+                adding(indices, count, weighted) @ t,
             ]
             more, more_by_row = self._more_sums(t, weights, indices)
-            groups = np.zeros(len(t), np.int64) if rows.groups is None else rows.groups
-            by_row = np.column_stack([weights * residuals, *more_by_row])
+            by_row = np.column_stack([weighted, *more_by_row])
+            if rows.groups is None:  # all are in group 0, so the clusters are the cells
+                run = np.vstack([cells, 0 * cells[0]]), by_cell @ by_row
+                by_group = CodedSums([run])
+            else:
+                by_group = CodedSums([(np.vstack([codes, rows.groups]), by_row)]).merged()
             return ClusterSums(
                 [way.keys for way in ways],
                 CodedSums([(cells, np.hstack([*sums, *more]))]),
-                CodedSums([(np.vstack([codes, groups]), by_row)]).merged(),
+                by_group,
                 owners_of(piece, codes, fit.column_map, binary),
             )
 

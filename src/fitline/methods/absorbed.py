@@ -211,7 +211,7 @@ def _regression(
             replace(stats, count=stats.count - count),
         )
     # Every piece has the same codes, so a cluster's number serves as its name.
-    keys = [list(map(str, range(panel.codes[way].max() + 1))) for way in panel.ways]
+    keys = [range(panel.codes[way].max() + 1) for way in panel.ways]
     demeaner = replace(demeaner, clusters=list(zip(panel.ways, keys, strict=True)))
     return Regression(demeaner.rows(rows), stats, False, estimator, free, panel.cost(rank))
 

@@ -5,14 +5,21 @@ terms. One pass summarises all of these columns, and each stage is a regression 
 Such a sum is written as a row of weights for the columns, the target and a constant.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from fitline.arrays import Floats, Integers
-from fitline.design.column_map import settle
+from fitline.data.derived_rows import DerivedRows
+from fitline.design.block import Block
+from fitline.design.column_map import ColumnMap, settle
 from fitline.errors import FitlineError, listing
-from fitline.inference.sandwich import estimator_for
+from fitline.inference.clusters import Clustered
+from fitline.inference.estimator import Estimator
+from fitline.inference.sandwich import LEVERAGE_POWERS, Heteroskedastic, estimator_for
+from fitline.inference.scores import LinearFit
 from fitline.inference.statistics import wald
 from fitline.messages import _
 from fitline.methods.absorbed import fit_within
@@ -20,6 +27,7 @@ from fitline.methods.problem import FirstPass, Problem, check_width
 from fitline.methods.regression import Regression
 from fitline.model.instruments import FirstStage, Instruments
 from fitline.model.model import Model
+from fitline.solvers.inverse_gram import InverseGram
 from fitline.solvers.least_squares import REFINE_FROM, LeastSquaresSolution
 from fitline.solvers.normal import NormalEquations
 from fitline.solvers.refinement import CHEAP_CELLS, ResidualSums, bounds
@@ -43,7 +51,8 @@ def fit_instrumented(problem: Problem) -> Model:
     # Errors come from the projected terms, but from the residuals of the terms themselves.
     residual = stages.target - solution.coef @ stages.columns[terms]
     residual[-1] = -solution.intercept
-    robust = stages.on(stages.projected[terms], residual).robust(_at_zero(solution))
+    at_zero = replace(solution, intercept=0.0, coef=0 * solution.coef)
+    robust = stages.on(stages.projected[terms], residual).robust(at_zero)
     rss, record = stages.tested(residual)
     solution = replace(solution, rss=rss)
     if within:
@@ -68,14 +77,10 @@ class Stages:
         )
         self.columns = np.eye(len(self.names) + 2)
         self.target, self.known = self.columns[-2], self.columns[exogenous + instruments]
-        self.regressions = [self.on(self.known, self.columns[at]) for at in self.instrumented]
-        self.solutions = [regression.solve() for regression in self.regressions]
+        self.solutions = [self.on(self.known, self.columns[at]).solve() for at in self.instrumented]
         is_used = self.solutions[0].vif[len(exogenous) :] > 0
         self.used, self.unused = (self.names[instruments][m].tolist() for m in (is_used, ~is_used))
         self._check_counts()
-        # Whitening keeps the order, so its last coordinates are what the instruments add.
-        self.added = slice(-len(self.used), None)
-        self.strengths = np.array([solution.effects[self.added] for solution in self.solutions])
         self.projected = self.columns.copy()
         for at, solution in zip(self.instrumented, self.solutions, strict=True):
             self.projected[at] = solution.coef @ self.known + solution.intercept * self.columns[-1]
@@ -102,21 +107,36 @@ class Stages:
         return solution
 
     def tested(self, residual: Floats) -> tuple[float, Instruments]:
-        """The residuals' sum of squares, and the tests of the instruments."""
-        regression, first = self.on(self.known, residual), self.solutions[0]
-        normal = NormalEquations.of(regression.stats, regression.column_map, regression.intercept)
-        *products, rss = normal.gram[-1] * normal.size * normal.size[-1]
+        """The residuals' sum of squares, and the tests of the instruments.
+
+        Each test rests on moments: the whitened instruments' products with some stage's errors.
+        """
+        first, count = self.solutions[0], len(self.used)
+        # Whitening keeps the order, so its last coordinates are what the instruments add.
+        whitened = first.inverse_gram.factor[:, -count:].T @ self.known
+        whitened[:, -1] = first.inverse_gram.at_zero[-count:]
+        errors = (self.columns - self.projected)[self.instrumented]
+        both = self.on(np.vstack([whitened, errors]), residual)
+        normal = NormalEquations.of(both.stats, both.column_map, both.intercept)
+        products, df = normal.gram * np.outer(normal.size, normal.size), both.free - first.rank
+        if both.estimator:
+            covariance = _robust_moments(both, both.estimator, count, first.rank)
+        else:
+            covariance = np.asarray(np.kron(products[count:, count:] / df, np.eye(count)))
+        covariance = covariance.reshape(
+            len(errors) + 1, count, -1, count
+        )  # by stage and instrument
+        strengths = np.array([solution.effects[-count:] for solution in self.solutions])
         statistic = None
-        if spare := len(self.used) - len(self.instrumented):
+        if spare := count - len(errors):
             # The fit has made the residuals orthogonal to all but these directions.
-            others = np.linalg.qr(self.strengths.T, mode="complete").Q[:, -spare:]
-            moments = (products @ first.inverse_gram.factor)[self.added] @ others
-            covariance = self._covariance(regression, _at_zero(first), rss / regression.free)
-            mean = wald(moments, others.T @ covariance @ others)
-            statistic = mean and mean * spare
-        stages = {str(self.names[at]): self._strength(n) for n, at in enumerate(self.instrumented)}
-        is_robust = bool(regression.estimator)
-        return float(rss), Instruments(self.used, self.unused, stages, statistic, is_robust)
+            others = np.linalg.qr(strengths.T, mode="complete").Q[:, -spare:]
+            mean = wald(products[-1, :count] @ others, others.T @ covariance[-1, :, -1] @ others)
+            statistic = mean and mean * spare * (1 if both.estimator else both.free / df)
+        stages = _first_stages(strengths, covariance[:-1, :, :-1])
+        named = dict(zip(self.names[self.instrumented].tolist(), stages, strict=True))
+        record = Instruments(self.used, self.unused, named, statistic, bool(both.estimator))
+        return float(products[-1, -1]), record
 
     def _check_counts(self) -> None:
         if len(self.used) < len(self.instrumented):
@@ -140,32 +160,42 @@ class Stages:
         shift, step, _fall = solution.inverse_gram.solve(sum(total), gradient)
         return replace(solution, intercept=solution.intercept + shift, coef=solution.coef + step)
 
-    def _strength(self, number: int) -> FirstStage:
-        """The F of one instrumented term, and Sanderson and Windmeijer's, given the others."""
-        f = conditional = self._f(self.regressions[number], self.solutions[number])
-        if (others := len(self.instrumented) - 1) and f:
-            # The term, less its two-stage fit on the other instrumented terms.
-            inverse = np.linalg.pinv(self.strengths.T, rcond=0)
-            apart = self.on(self.known, inverse @ inverse[number] @ self.columns[self.instrumented])
-            conditional = self._f(apart, apart.solve())
-            conditional = conditional and conditional * len(self.used) / (len(self.used) - others)
-        return FirstStage(f, conditional)
 
-    def _f(self, regression: Regression, solution: LeastSquaresSolution) -> float | None:
-        variance = solution.rss / (regression.free - solution.rank)
-        return wald(solution.effects[self.added], self._covariance(regression, solution, variance))
+def _first_stages(strengths: Floats, covariance: Floats) -> Iterator[FirstStage]:
+    """Each instrumented term's F, and Sanderson and Windmeijer's given the other terms."""
 
-    def _covariance(
-        self, regression: Regression, solution: LeastSquaresSolution, variance: float
-    ) -> Floats:
-        """Of what the instruments add to a fit, under the model's own kind of errors."""
-        robust = regression.robust(solution)
-        return robust.plain[self.added, self.added] if robust else variance * np.eye(len(self.used))
+    def f(weights: Floats) -> float | None:
+        return wald(weights @ strengths, np.einsum("a,aibj,b->ij", weights, covariance, weights))
+
+    terms, count = strengths.shape
+    inverse = np.linalg.pinv(strengths.T, rcond=0)
+    # `apart` weighs a term, less its two-stage fit on the other instrumented terms.
+    for alone, apart in zip(np.eye(terms), inverse @ inverse.T, strict=True):
+        conditional = f(apart)
+        yield FirstStage(f(alone), conditional and conditional * count / (count - terms + 1))
 
 
-def _at_zero(solution: LeastSquaresSolution) -> LeastSquaresSolution:
-    """The solution for rows whose target is already the residual."""
-    return replace(solution, intercept=0.0, coef=0 * solution.coef)
+def _robust_moments(both: Regression, estimator: Estimator, count: int, rank: int) -> Floats:
+    """The covariance of the first `count` columns' products with each of the others, in one pass.
+
+    The products are given as the whitened terms of a fit whose residuals are all 1.
+    """
+    settings, width = estimator.settings, count * (len(both.stats.origin) - count)
+    if settings.errors in LEVERAGE_POWERS:  # such terms have no leverage
+        estimator = (Clustered if settings.cluster_by else Heteroskedastic)(
+            replace(settings, errors="hc1")
+        )
+    zeros = np.zeros(width)
+    identity = InverseGram(zeros, np.eye(width), zeros, zeros[:1])
+    fit = LinearFit(ColumnMap([""] * width, width), identity, 0.0, zeros)
+    rows = DerivedRows(both.rows, both.rows.design, partial(_products, count))
+    return estimator.estimate(rows, fit, both.stats.select([-1]), rank + both.cost).plain
+
+
+def _products(count: int, block: Block) -> list[Block]:
+    errors = np.vstack([block.x.T[count:], block.y])
+    products = (errors[:, None] * block.x.T[:count]).reshape(-1, len(block))
+    return [replace(block, x=products.T, y=np.ones(len(block)))]
 
 
 def _written_out(first: FirstPass) -> Regression:

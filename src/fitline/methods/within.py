@@ -1,6 +1,6 @@
 """The rows of a panel, each with its levels' codes, and the same rows less their effects."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, NamedTuple
@@ -23,6 +23,7 @@ from fitline.io.batch import Levels
 from fitline.methods.problem import FirstPass
 
 UNMERGED_CELLS = 2**23  # repeats of a cell are added up once they are this many, and half of all
+RUN_ROWS = 2**15  # demeaned at once, so that the work on them stays in the cache
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,13 @@ def level_sums(sizes: Sequence[int], piece: PanelPiece) -> tuple[Any, ...]:
     return cells, squares, *(adding(c, size, weights) @ values for c, size in sets)
 
 
+def _runs(piece: PanelPiece) -> Iterator[PanelPiece]:
+    values, weights, codes, where = piece
+    for run in (slice(start, start + RUN_ROWS) for start in range(0, len(values), RUN_ROWS)):
+        own = None if weights is None else weights[run]
+        yield PanelPiece(values[run], own, codes[:, run], where[run])
+
+
 @dataclass(frozen=True, eq=False)
 class Demeaner:
     """Turns a piece into a block of what the effects leave. It is sent to workers."""
@@ -106,13 +114,13 @@ class Demeaner:
     explained: tuple[int, ...] = ()  # terms of which only rounding error is left
     # For robust standard errors:
     lone: Sequence[Mask] = ()  # for each set, the levels whose rows are set aside
-    clusters: Sequence[tuple[int, list[str]]] = ()  # by way: its row of the codes, and its keys
+    clusters: Sequence[tuple[int, Any]] = ()  # by way: its row of the codes, and its keys
     leverage: EffectLeverage | None = None
 
     def rows(self, rows: PanelRows) -> Blocks:
         """The demeaned rows, for the solver and the estimators."""
         design = array_design(self.means[0].shape[1] - 1, False, False, False)
-        return DerivedRows(rows, design, self._blocks)
+        return DerivedRows(DerivedRows(rows, design, _runs), design, self._blocks)
 
     def _blocks(self, piece: PanelPiece) -> list[Block]:
         values, codes = piece.values - self.means[0].take(piece.codes[0], axis=0), piece.codes
