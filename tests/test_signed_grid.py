@@ -94,6 +94,21 @@ def test_the_page_holds_what_a_reviewer_asks_for(valuer, sales):
     assert "1,069<" not in page
 
 
+def test_flats_in_one_building_show_their_address_and_no_adjustment_for_place(sales):
+    """Each flat was geocoded by itself, so those of one building differ in their coordinates."""
+    flats = sales[:600].drop(columns=["address", "pool", "balcony"])
+    flats = flats.assign(house_number=flats.index % 20 + 1, flat_number=flats.index // 20 + 1)
+    flats["price"] *= np.exp(10 * (flats.latitude - 46))
+    model = fitline.fit(flats, "price", auto=True, homes=True)
+    same = flats.index[(flats.street == "Elm") & (flats.house_number == 4)][:2] + 1
+    home = HOME | {"house_number": 4, "flat_number": 99}
+    result = fitline.value(model, home, flats, choose=[*same, 1])
+    place = [sale.adjustments[result.lines.of("latitude")] for sale in result.comparables]
+    assert place[:2] == [0, 0] and place[2] != 0
+    assert result.name == "99, 4 Elm"
+    assert f"{flats.flat_number[same[0] - 1]}, 4 Elm" in valuation_page(result)
+
+
 def test_the_sales_behind_each_rate_are_counted(valuer, sales):
     rows = support(valuer.value(HOME | {"lake": 1}, choose="41-52"))
     counted = {name: count for name, _rate, count in rows}

@@ -1,11 +1,11 @@
 """An address in several columns: which they are, and whether it names a home or a building."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from fitline.io.batch import Batch
+from fitline.io.batch import Batch, level_key
 from fitline.valuation.keys import agree, keys_of
 from fitline.valuation.vocabulary import Word, says
 
@@ -41,3 +41,17 @@ def find_address(sample: Batch, names: Sequence[str]) -> Address:
     if not agree(keys_of(sample, street or block), keys_of(sample, town), ONE_TOWN):
         parts += town
     return Address(parts, numbers, tuple(building))
+
+
+def address_text(cells: Mapping[str, str]) -> str:
+    """Write an address from the cells of its parts. Bare numbers, as on a tax map, get names."""
+    cells = {name: cell for name, cell in cells.items() if cell}
+    if all(map(str.isdigit, cells.values())):
+        return ", ".join(f"{name} {cell}" for name, cell in cells.items())
+    return " ".join(f"{cell}," if says(name, Word.UNIT) else cell for name, cell in cells.items())
+
+
+def in_one_building(ours: Mapping[str, str], theirs: Mapping[str, str]) -> bool:
+    """Whether two addresses are whole, and the same but for the number of the flat."""
+    parts = [name for name in ours if not says(name, Word.UNIT)]
+    return bool(parts) and all(level_key(ours[n]) == level_key(theirs[n]) != "" for n in parts)

@@ -8,6 +8,7 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.model.effects import Row, assumed_for_each
+from fitline.valuation.addresses import in_one_building
 from fitline.valuation.attribution import Shapley, as_score, in_money
 from fitline.valuation.home import known_of, unknown_home
 from fitline.valuation.likeness import HALF_WEIGHT_GROSS, distance, in_degrees
@@ -21,7 +22,8 @@ class Sale(NamedTuple):
     row: int  # in the file's data, from 1
     price: float
     home: Row
-    labels: dict[str, str]  # what names it in the file, such as an address
+    labels: dict[str, str]  # what names it in the file, such as an identifier
+    address: dict[str, str]  # its cell of each part, if the model found an address
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,14 +33,14 @@ class Adjuster:
     shapley: Shapley
 
     def comparables(
-        self, home: Row, sales: Sequence[Sale], rates: Sequence[Rate]
+        self, home: Row, address: dict[str, str], sales: Sequence[Sale], rates: Sequence[Rate]
     ) -> list[Comparable]:
         """Adjust and weight each sale. `home` holds only what is known of the home."""
         if not sales:
             return []
         pair, found = self.lines.coordinates, []
         rates = [rate for rate in rates if rate.column in home]
-        for sale, steps in zip(sales, self._steps(home, sales), strict=True):
+        for sale, steps in zip(sales, self._steps(home, address, sales), strict=True):
             index = self._index(home, sale.home)
             amounts = self._in_money(home, sale, index, steps, rates)
             apart = float(distance(pair, home, sale.home)) if self.lines.is_mapped(home) else np.nan
@@ -50,7 +52,7 @@ class Adjuster:
         shares = (weights / weights.sum()).tolist()
         return [replace(sale, weight=share) for sale, share in zip(found, shares, strict=True)]
 
-    def _steps(self, home: Row, sales: Sequence[Sale]) -> Floats:
+    def _steps(self, home: Row, address: dict[str, str], sales: Sequence[Sale]) -> Floats:
         """Return what each line adds to each sale, on the fitted scale and on the home's date.
 
         A line that is known of only one home stays as the sale has it. Of a line that is known in
@@ -63,11 +65,13 @@ class Adjuster:
         starts = [row | gaps | today for row, gaps in filled]
         ends = [dict(row) for row in starts]
         changes = []  # each a row to change, its line, and what is known of that line
-        for sale, start, end in zip(map(known_of, theirs), starts, ends, strict=True):
+        for sale, start, end in zip(sales, starts, ends, strict=True):
+            held = [date, *(self.lines.location if in_one_building(address, sale.address) else ())]
+            shared = set(home).intersection(known_of(sale.home)).difference(held)
             for line in self.lines.all:
-                both = [name for name in line if name in home and name in sale and name != date]
-                if any(home[name] != sale[name] for name in both):
-                    changes.append((start, line, {name: sale[name] for name in both}))
+                both = shared.intersection(line)
+                if any(home[name] != sale.home[name] for name in both):
+                    changes.append((start, line, {name: sale.home[name] for name in both}))
                     changes.append((end, line, {name: home[name] for name in both}))
         blank = unknown_home(model)
         likely = assumed_for_each(model, [blank | known for _row, _line, known in changes])

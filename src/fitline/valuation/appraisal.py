@@ -11,6 +11,7 @@ from fitline.arrays import Integers
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch, date_text, date_years
 from fitline.io.cells.typed import read_values
+from fitline.io.names import find_name
 from fitline.messages import _
 from fitline.model.effects import Attribute, Row, batch_of, row_of, typical_row
 from fitline.model.inputs import optional_columns
@@ -26,6 +27,7 @@ from fitline.valuation.lines import Lines
 from fitline.valuation.market_index import IndexReader, MarketIndex
 from fitline.valuation.options import Rows, refuse, row_numbers
 from fitline.valuation.rates import Rate, read_rates
+from fitline.valuation.records import names_of, roles_of
 from fitline.valuation.results import Appraisal, AppraiserChoices
 from fitline.valuation.roles import values_property
 from fitline.valuation.sales import Sales
@@ -110,6 +112,8 @@ class Valuer:
                 self.market = IndexReader(model, self.lines, self.typical, self.search.sample)
         self._labels = [column.name for column in optional_columns(model)]
         self._labels += self.sales.labels.columns if self.sales else []
+        self._address = names_of(roles_of(model).address)
+        self._labels += self._address
         self.attribution = Shapley(model, self.lines.all)
         self._adjuster = Adjuster(self.lines, self.market, self.attribution)
 
@@ -163,11 +167,13 @@ class Valuer:
         amounts = in_money(model.design, start, np.array([*steps.values()]))
         attributions = by_size(dict(zip(steps, amounts.tolist(), strict=True)))
         attributions.pop((clock or "",), None)
-        compared = self._adjuster.comparables(known, found, choices.rates)
+        address = {name: _cell(home, name) for name in self._address}
+        compared = self._adjuster.comparables(known, address, found, choices.rates)
         return Appraisal(
             lines=self.lines,
             label=str(label or "").strip() or None,
             labels={name: cell for name, cell in unused.items() if name in self._labels},
+            address=address,
             value=subject.value,
             lower=subject.lower,
             upper=subject.upper,
@@ -261,8 +267,16 @@ class Valuer:
         for index in picks.tolist():
             labels = {cells.name: cells[index] for cells in sales.labels if cells[index]}
             row = row_of(model, sales.batch, index) | {n: sales.cells(n)[index] for n in own}
-            found.append(Sale(index + 1, float(sales.screening.prices[index]), row, labels))
+            address = {name: sales.cells(name)[index] for name in self._address}
+            price = float(sales.screening.prices[index])
+            found.append(Sale(index + 1, price, row, labels, address))
         return found, sales.batch.take(near)
+
+
+def _cell(home: Mapping[str, object], name: str) -> str:
+    """Return what was given for this column as text, with no ".0" after a whole number."""
+    given = home.get(find_name(name, home) or name)
+    return "" if given is None or given != given else str(given).strip().removesuffix(".0")
 
 
 def _own_cells(rates: Sequence[Rate], given: dict[str, str]) -> dict[str, str]:

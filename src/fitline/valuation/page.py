@@ -8,6 +8,7 @@ from fitline.messages import _
 from fitline.model import outline
 from fitline.model.effects import money
 from fitline.valuation import plots, wording
+from fitline.valuation.addresses import address_text
 from fitline.valuation.support import support
 from fitline.valuation.wording import MARK, footnotes, grid, reconciliation
 
@@ -44,6 +45,7 @@ def valuation_page(appraisal: "Appraisal", source: str = "") -> Page:
         overrules=wording.overrules(appraisal),
         reconciliation=reconciliation(appraisal),
         pictures=[(embedded(figure), figure.description) for figure in _pictures(appraisal)],
+        address_text=address_text,
         mark=MARK,
         equation=outline.equation(model),
         error=model.auto.describe()[-1] if model.auto else outline.headline(model)[0],

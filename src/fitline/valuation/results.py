@@ -11,6 +11,7 @@ from fitline.model.effects import Attribute, Row, plain
 from fitline.model.model import Model
 from fitline.model.results.table import as_text
 from fitline.output import replacing
+from fitline.valuation.addresses import address_text
 from fitline.valuation.likeness import in_degrees
 from fitline.valuation.lines import Line, Lines
 from fitline.valuation.rates import Rate
@@ -49,7 +50,8 @@ class Comparable:
     row: int  # in the data of the sales file, from 1
     price: float
     home: Row
-    labels: dict[str, str]  # what names it there, such as an address
+    labels: dict[str, str]  # what names it there, such as an identifier
+    address: dict[str, str]  # its cell of each part, if the model found an address
     adjustments: dict[Line, float]  # time first
     kilometres: float | None
     distance: float | None  # the same, or in the unit of coordinates that are no degrees
@@ -87,6 +89,7 @@ class Appraisal:
     lines: Lines
     label: str | None
     labels: dict[str, str]  # the home's own cells of the columns that name sales
+    address: dict[str, str]  # likewise of the parts of an address; blank where not given
     value: float
     lower: float | None
     upper: float | None
@@ -115,7 +118,7 @@ class Appraisal:
     @property
     def name(self) -> str | None:
         """What to call the home."""
-        return self.label or ", ".join(self.labels.values()) or None
+        return self.label or address_text(self.address) or ", ".join(self.labels.values()) or None
 
     @property
     def screened(self) -> int:
@@ -242,6 +245,7 @@ class Appraisal:
         names += ("kilometres", "distance")
         return {
             **{name: getattr(sale, name) for name in names},
+            "address": address_text(sale.address) or None,
             "chosen": sale.row in self.choices.chosen,
             "home": self._plain(sale.home),
             "index": sale.index and sale.index._asdict(),

@@ -15,6 +15,7 @@ from fitline.model.flags import explain_flag
 from fitline.model.outline import with_unit
 from fitline.model.results.table import Section
 from fitline.spelling import Command, Option, listed
+from fitline.valuation.addresses import address_text
 from fitline.valuation.home import known_of
 from fitline.valuation.lines import EARLIER_SALE, Line
 from fitline.valuation.options import SaleOptions
@@ -384,14 +385,17 @@ def identities(a: "Appraisal") -> list[GridRow]:
     """Return the rows that say which sale each is, and how far it lies."""
     sales = a.comparables or []
     named = {_("Data row"): [str(sale.row) for sale in sales]}
-    for name in dict.fromkeys(name for sale in sales for name in sale.labels):
+    ours = a.labels | {_("Address"): address_text(a.address)}
+    if a.address:
+        named[_("Address")] = [address_text(sale.address) for sale in sales]
+    for name in dict.fromkeys(n for sale in sales for n in sale.labels if n not in a.address):
         named[name] = [sale.labels.get(name, "") for sale in sales]
     if a.lines.is_mapped(a.known):
         name = _("Distance, km") if a.in_kilometres else _("Distance, in the map's unit")
         form = ".2f" if a.in_kilometres else ",.0f"
         named[name] = ["" if s.distance is None else format(s.distance, form) for s in sales]
     return [
-        GridRow(name, a.labels.get(name, ""), list(map(GridCell, texts)), "label")
+        GridRow(name, ours.get(name, ""), list(map(GridCell, texts)), "label")
         for name, texts in named.items()
     ]
 
