@@ -71,7 +71,9 @@ _DISTRICTS = (
     r"|locality"
 )
 # As part of a number's name these may well be amounts, as in "city tax" and "street width".
-_OTHER_PLACES = "block|city|town|municipality|subdivision|street|community|county|estate|location"
+_OTHER_PLACES = (
+    "block|city|town|commune|municipality|subdivision|street|community|county|estate|location"
+)
 _NUMBER = r"(no|nr|num|number|#)"
 DISTRICT = rf"\b({_DISTRICTS})\b|区域|城区|辖区|行政区|板块|商圈|街道|邮编"
 PLACE = rf"{DISTRICT}|\b({_OTHER_PLACES})(code)?\b|^(tax )?area$|区$|地段|小区"
@@ -139,7 +141,7 @@ def named_coordinates(names: Iterable[str]) -> tuple[str, ...]:
 
 
 def is_district_name(name: str) -> bool:
-    return says(name, DISTRICT)
+    return says(name, DISTRICT, r"\b(town|city|commune|municipality)\b")
 
 
 def is_place_name(name: str) -> bool:

@@ -18,7 +18,7 @@ KINDS = (
     *("lines", "curves", "levels", "interactions", "slopes", "location", "neighbours"),
     *("map_slopes", "index", "local_trends"),
 )
-KIND_OF_FAMILY = {"labels": "levels", "trend": "index", "season": "index"}
+KIND_OF_FAMILY = {"labels": "levels", "pairs": "interactions", "trend": "index", "season": "index"}
 
 
 def details_of(calibration: Calibration, search: Search, whole: ColumnStats) -> AutoDetails:
@@ -34,6 +34,7 @@ def details_of(calibration: Calibration, search: Search, whole: ColumnStats) -> 
     used = {name for term in design.terms for name in term.columns}
     target = sample.batch.numbers[design.target.name]
     groups = (g for g in trial.encoding.column_map.groups.values() if g.kind == "levels")
+    groups = (g for g in groups if len(g.columns) == 1)
     unfitted = {g.columns[0]: len(whole.counts[g.columns[0]]) - len(g.indices) for g in groups}
     return AutoDetails(
         design.transform or "plain",

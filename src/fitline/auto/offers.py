@@ -1,6 +1,7 @@
 """The terms that each stage of the search is offered."""
 
 from collections.abc import Collection, Mapping
+from itertools import combinations
 
 import numpy as np
 
@@ -25,6 +26,8 @@ MAX_INTERACTING = 14  # their pairs cost 91 columns
 SLOPE_GROUPS = 3  # the strongest categories, whose levels get slopes of their own
 SLOPES_PER_GROUP = 2  # for the strongest amounts
 ROWS_PER_SLOPE = 8  # on average in each level; with fewer, its slope would follow noise
+ROWS_PER_PAIR = 30  # on average in each pair of their levels, for it to have its own effect
+MAX_PAIRS = 300  # of such levels, each of which costs a column
 PILOT_CENTRES = 60  # a coarse map is enough to choose the scale and rank the columns
 CENTRES = 750  # of the finest map; the time to fit grows with their cube
 NEIGHBOUR_CENTRES = 400  # a map along one code needs fewer
@@ -100,8 +103,12 @@ def interactions(
     most = min(batch.size / ROWS_PER_SLOPE, MAX_SLOPES)
     # A grade's levels must keep their order, which slopes of their own could undo.
     groups = _strongest(strength.keys() - roles.amounts.keys() - roles.orders.keys(), strength)
-    for name in [name for name in groups if 1 < level_count(batch, name) <= most][:SLOPE_GROUPS]:
+    groups = [name for name in groups if 1 < level_count(batch, name) <= most][:SLOPE_GROUPS]
+    for name in groups:
         found += by_level(name, sloped[:SLOPES_PER_GROUP], "slopes")
+    for pair in combinations(groups, 2):
+        if level_count(batch, *pair) <= min(batch.size / ROWS_PER_PAIR, MAX_PAIRS):
+            found.append(Candidate(levels_term(*pair), "pairs"))
 
     steps = local_steps(roles.amounts[roles.date]) if roles.date else []
     if roles.district:

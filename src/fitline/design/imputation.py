@@ -1,6 +1,6 @@
 """Filling a row's missing values from its other columns. `stats/imputing.py` learns how.
 
-First, a level that another column settles is looked up, as a postcode gives its street. Then each
+First, a value that another column settles is looked up, as a postcode gives its street. Then each
 gap that is left gets its regression on what the row has, and coordinates the centre of its place.
 """
 
@@ -63,6 +63,8 @@ class CategoryVariables:
     deviations: Floats | None = None  # (levels, 2): their standard deviations, where known
     # For each category that this one settles: by level here, the level there, or -1 for none.
     settles: dict[str, Integers] = field(default_factory=dict)
+    # For each number that it settles, as an estate does its distance to town: by level, or NaN.
+    fixes: dict[str, Floats] = field(default_factory=dict)
 
     @cached_property
     def scores(self) -> Floats:
@@ -193,7 +195,7 @@ class Imputer:
         return np.column_stack([np.empty((batch.size, 0)), *columns])
 
     def settled(self, batch: Batch) -> Batch:
-        """The batch with each missing level that another of the row's columns settles.
+        """The batch with each missing value that another of the row's columns settles.
 
         The finest category speaks first, so a postcode's street goes on to settle a district.
         """
@@ -202,6 +204,11 @@ class Imputer:
                 if _holds(batch, name) and is_missing(batch, name).any():
                     found = np.append(table, -1)[category.indices(batch)]
                     batch = self.named[name].put(batch, found)
+            for name in category.fixes.keys() & batch.numbers.keys():
+                if (gaps := is_missing(batch, name)).any():
+                    fixed = np.append(category.fixes[name], np.nan)[category.indices(batch)]
+                    values = np.where(gaps, fixed, batch.numbers[name])
+                    batch = replace(batch, numbers=batch.numbers | {name: values})
         return batch
 
     def complete(self, batch: Batch) -> Completion | None:

@@ -35,6 +35,8 @@ USUAL_SHARE = 0.9  # of the rows, from which a category's gaps are a level, as "
 MAX_EXCEPTIONS = 0.1  # of the disagreement by chance that is left where one column settles another
 MIN_REPEATS = 10  # rows that would disagree by chance, below which agreement shows nothing
 SETTLED_SHARE = 0.75  # of a level's rows that must agree, which allows for a typo
+EXACT = 1e-9  # of a number's variance: what rounding leaves within a level that has one value
+MAX_WITHIN = 0.01  # and what may be left within all the levels, for the category to settle it
 PLACE_SHARE = 0.6  # of the coordinates' squared spread, from which a category names places
 DECILES = (0.1, 0.9)  # measure that spread: a few wrong addresses would swamp a variance
 STRAY_SHARE = 0.005  # of the rows at each end of a coordinate, that may be such addresses
@@ -107,7 +109,14 @@ def imputer_of(design: Design, stats: SufficientStats | None, columns: ColumnSta
             means = mean + sums / levels.total[:, None]
         counts = [columns.counts.get(group[2:-1], {}).get(key, 0) for group, key in stats.keys]
         rows = np.outer(counts, summed)
-        by_level = _ByLevel(stats.keys, levels.pairs, means, rows, means * np.nan)
+        # The sums show no level's own deviation, unless a category's means explain everything.
+        groups = np.array([group for group, _key in stats.keys])
+        squares = np.nan_to_num(sums * (means - mean)) / stats.weight
+        deviations = means * np.nan
+        for own in (groups == group for group in set(groups)):
+            is_exact = squares[own].sum(axis=0) > (1 - EXACT) * covariance.diagonal()
+            deviations[own] = np.where(is_exact, 0, np.nan)
+        by_level = _ByLevel(stats.keys, levels.pairs, means, rows, deviations)
         imputer, places = _with_categories(imputer, design, columns, by_level, blend=True)
         scores = np.zeros((len(means), sum(c.scores.shape[1] for c in imputer.categories)))
         for category, own in zip(imputer.categories, places, strict=True):
@@ -347,7 +356,7 @@ def _with_categories(
                 sizes = np.where(large, sizes, np.median(sizes[sized], axis=0))
                 category = replace(category, deviations=sizes)
             category = replace(category, centres=centres)
-        categories.append(category)
+        categories.append(replace(category, fixes=_fixed(imputer, variance, by_level, own)))
         places.append(own)
     for (fine, down), (coarse, across) in permutations(zip(categories, places, strict=True), 2):
         if 2 * len(down) >= len(across) and MISSING not in coarse.keys:
@@ -355,6 +364,20 @@ def _with_categories(
             if (settled := _settled(table.tocsr()[:, across], coarse.shares)) is not None:
                 fine.settles[coarse.name] = settled
     return replace(imputer, categories=tuple(categories)), places
+
+
+def _fixed(
+    imputer: Imputer, variance: Floats, by_level: _ByLevel, own: Integers
+) -> dict[str, Floats]:
+    """For each number that the levels at `own` settle, its value at each level, or NaN."""
+    repeats, shares = (by_level.rows[own] - 1).clip(0), by_level.deviations[own] ** 2 / variance
+    still = (shares < EXACT) & (repeats > 0)
+    left = np.sum(repeats * np.nan_to_num(shares, nan=1), axis=0)
+    is_settled = np.sum(repeats * still, axis=0) >= MIN_REPEATS
+    is_settled &= (left <= MAX_WITHIN * repeats.sum(axis=0)) & (variance > np.finfo(float).tiny)
+    values = np.where(still, by_level.means[own], np.nan).T
+    found = zip(imputer.numbers, values, is_settled, strict=False)
+    return {number.name: number.restored(fixed) for number, fixed, holds in found if holds}
 
 
 def _settled(table: Sparse, shares: Floats) -> Integers | None:

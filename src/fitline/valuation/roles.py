@@ -235,12 +235,11 @@ class HomeRoles:
         model = self.model
         if model.auto and name == model.auto.district:
             return True
-        if says(name, Word.TOWN) and is_code(model, name):
-            return True
         if is_place_code_name(name, model.features) and model.features[name].low is not None:
             return True
         levels = len(model.column_stats.counts.get(name, ()))
-        return is_code(model, name) and levels >= FEWEST_PLACES and is_place_name(name)
+        named = is_place_name(name) or says(name, Word.STREET)
+        return is_code(model, name) and levels >= FEWEST_PLACES and named
 
     def _places_by_values(self, sales: Batch) -> Iterator[str]:
         """Columns of any name that tell the place, as an estate does, or that the place tells."""
