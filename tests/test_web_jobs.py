@@ -218,6 +218,22 @@ def test_screening_is_overruled_in_a_new_fit(tab, sales):
     assert "--auto --keep-rows 11 --drop-rows 1,2" in tab.go("save").text("#command")
 
 
+def test_roles_are_shown_and_overruled_as_in_the_library(client, cli, tmp_path):
+    SALES[:120].write_csv(path := tmp_path / "sales.csv")
+    tab = Tab(client).drop("#file", path.read_bytes()).fit(kind="auto")
+    assert "Date of sale date Place latitude, longitude, district Size area" in tab.text("#roles")
+    assert tab.go("data").text("#role-size-hint") == "Last fit: area"
+    assert "NAME=VALUE" in tab.submit("#choices", {"arms_length": "yes"}).text("#roles")
+    roles = {"size": "rooms", "place": "district", "deed": "-", "arms_length": "garage=yes"}
+    assert "have changed" in tab.submit("#choices", roles).go("value").text("#news")
+    tab.go("data").fit(kind="auto")
+    assert "Size rooms Property — Deed — At arm's length garage=yes" in tab.text("#roles")
+    assert not tab.text("#news")
+    roles |= {"deed": False, "arms_length": {"garage": "yes"}}
+    expected = fitline.fit(path, "price", auto=True, **roles).to_dict()["auto"]["roles"]
+    assert commanded(tab, cli, tmp_path).to_dict()["auto"]["roles"] == expected
+
+
 def test_written_tables_open_in_libreoffice_with_their_values_despite_a_typo(
     tab, automatic, tmp_path
 ):

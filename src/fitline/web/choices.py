@@ -9,11 +9,14 @@ from fitline.errors import FitlineError
 from fitline.io.notes import Guess
 from fitline.io.schema.roles import giveaway_warning
 from fitline.messages import _
+from fitline.options import SWITCH, declarations_of
+from fitline.valuation.options import SaleOptions
 from fitline.web.forms import OFF, READING, Entries, Problems, is_on, reading_of, under
 from fitline.web.upload import Upload
 from fitline.web.work import View, Work
 
 BY_COLUMN = ("types:", "missing_codes:")
+ANSWERS = {"True": True, "False": False, "-": False}  # a dash gives a role to no column
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +25,7 @@ class Choices:
     profile: Profile
     entered: dict[str, str]
     guesses: list[Guess]  # those that are made unless the user undoes them
+    automatic: dict[str, Any]  # the further keywords of the automatic model
 
     @property
     def target(self) -> str:
@@ -82,14 +86,21 @@ def choices_of(view: View, problems: Problems) -> Choices | None:
     work, entered, found = view.work, view.entered("data"), None
     given = {name: text for name, text in under("undo:", entered).items() if text != OFF} | entered
     guesses: dict[tuple[str, str | None], Guess] = {}  # an undone one stays among them
+    automatic: dict[str, Any] = {"auto": True}
 
     def read(*fields: str) -> Choices:
         wanted = {name: given[name] for name in sorted({*READING, *fields} & given.keys())}
         if isinstance(profile := work.kept(_profile, tuple(wanted.items())), FitlineError):
             raise copy(profile)
         guesses.update({(guess.kind, guess.column): guess for guess in profile.guesses})
-        return Choices(reading_of(wanted), profile, entered, list(guesses.values()))
+        return Choices(reading_of(wanted), profile, entered, list(guesses.values()), automatic)
 
+    for name, (kind, *_help) in declarations_of(SaleOptions).items():
+        with problems.at(name):
+            if (text := given.get(name)) in ANSWERS and (kind.refusable or kind is SWITCH):
+                automatic[name] = ANSWERS[text]
+            elif text:
+                automatic[name] = kind.parse([text] if kind.repeats else text)
     with problems.at("choices"):
         try:
             found = read()

@@ -5,11 +5,12 @@ import msgspec
 from fitline.io.sources.delimited import ENCODINGS
 from fitline.messages import _
 from fitline.spelling import Command, Option, Unknown, as_flag, listed
-from fitline.web.fits import Fit
+from fitline.web.fits import OVERRULES, Fit
 
 SWITCHED = ("exclude", "include", "exposure")  # each leaves a column out, or takes it in
 OF_CELLS = ("types", "where", "guess", "missing_codes")
-OF_FITS = (*OF_CELLS, *SWITCHED, "target", "features", "auto", "screen", "keep_rows", "drop_rows")
+ROLES = ("homes", "sale_date", "place", "size", "parcel", "deed", "arms_length", "assessed")
+OF_FITS = (*OF_CELLS, *SWITCHED, *ROLES, *OVERRULES, "target", "features", "auto", "screen")
 OF_CHANNEL_FITS = ("holidays", "time", "roi", "lift")
 
 
@@ -40,6 +41,14 @@ def label(name: str) -> str | None:
         "guess": _("Take the file as it stands"),
         "missing_codes": _("Code for missing"),
         "screen": _("Keep every sale"),
+        "homes": _("Sales of homes"),
+        "sale_date": _("Date of sale"),
+        "place": _("Place"),
+        "size": _("Size"),
+        "parcel": _("Property"),
+        "deed": _("Deed"),
+        "arms_length": _("At arm's length"),
+        "assessed": _("Old assessment"),
         "sales": _("Add the model's data"),
         "date": _("Value as of"),
         "choose": _("Data rows to use"),
@@ -85,6 +94,7 @@ def choices(name: str) -> dict[str, str]:
         "decimal": {".": "1,234.5", ",": "1.234,5"},
         "date_order": {"dmy": _("Day first"), "mdy": _("Month first"), "ymd": _("Year first")},
         "header": {"True": _("The file has them"), "False": _("The file has none")},
+        "homes": {"True": _("Yes"), "False": _("No")},
         "types": {
             "number": _("number"),
             "category": _("category"),

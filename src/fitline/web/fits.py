@@ -16,6 +16,7 @@ from fitline.valuation.roles import values_property
 from fitline.web.keeping import Keeper
 from fitline.web.upload import Upload
 
+OVERRULES = ("keep_rows", "drop_rows")
 Kind = Literal["plain", "auto", "channels", "saved"]
 
 
@@ -47,6 +48,12 @@ class Fit(Keeper):
     def gain(self) -> float:
         """The share by which an automatic model's held-out error is below the plain one's."""
         return self.model.auto.clear_gain if self.model.auto else 0.0
+
+    @property
+    def automatic(self) -> dict[str, Any]:
+        """Its keywords for an automatic model, but for the rows that the Market step overruled."""
+        own = self.added.items() if self.kind == "auto" else ()
+        return {"auto": True} | {name: value for name, value in own if name not in OVERRULES}
 
     @property
     def file(self) -> Upload:

@@ -19,7 +19,9 @@ from fitline.messages import _, current_language, ngettext
 from fitline.model import outline
 from fitline.model.effects import signed
 from fitline.model.giveaways import giveaway_warnings
+from fitline.valuation.records import HomeDetails
 from fitline.valuation.roles import values_property
+from fitline.valuation.vocabulary import names_a_value
 from fitline.web import controls, fields
 from fitline.web.access import MEGABYTE, too_large
 from fitline.web.choices import choices_of
@@ -42,6 +44,7 @@ _templates = Environment(
 _templates.install_gettext_callables(_, ngettext)  # type: ignore[attr-defined]
 _templates.filters.update(amount=amount, figure=figure, signed=signed, cell_text=cell_text)
 _templates.filters.update(cell=lambda name, row: "" if row[name] is None else row[name])
+_templates.globals.update(home_details=HomeDetails.of, names_a_value=names_a_value)
 _templates.globals.update(outline=outline, controls=controls, fields=fields, zip=zip, under=under)
 _templates.globals.update(
     READING=READING, too_large=too_large, MEGABYTE=MEGABYTE, giveaways=giveaway_warnings
@@ -78,7 +81,9 @@ def page(
 def _is_outdated(view: View) -> bool:
     """Whether the choices on the Data step are no longer those that the model was fitted with."""
     data = choices_of(view, problems := Problems())
-    return bool(problems or (data and data.options != view.fit.chosen))
+    if problems or not data or data.options != view.fit.chosen:
+        return True
+    return view.fit.kind == "auto" and data.automatic != view.fit.automatic
 
 
 def waiting(request: Request, view: View, step: str) -> Response | None:

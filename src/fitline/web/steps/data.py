@@ -12,7 +12,8 @@ from fitline.output import MODEL_MARK
 from fitline.shipped import examples_folder
 from fitline.web.choices import Choices, choices_of
 from fitline.web.fits import Fit
-from fitline.web.forms import OFF, Problems, Texts, cures, field_of, is_on, under
+from fitline.web.fitting import Kinds
+from fitline.web.forms import OFF, Problems, Texts, cures, field_of, under
 from fitline.web.pages import SHOWN_OR_SENT, go, page
 from fitline.web.shelf import Viewed, shelf_of
 from fitline.web.upload import Upload, own_name
@@ -105,14 +106,6 @@ def start_fit(request: Request, view: Viewed) -> Response:
         with problems.at("choices"):
             if not data.features:
                 raise FitlineError(_("Switch on at least one column to predict from."))
-            return go(
-                view.start("model", file, data.options, {"plain": {}, "auto": automatic(view)})
-            )
+            kinds: Kinds = {"plain": {}, "auto": data.automatic}
+            return go(view.start("model", file, data.options, kinds))
     return _page(request, view, problems)
-
-
-def automatic(view: View) -> dict[str, Any]:
-    """The keywords that make the automatic model."""
-    return {"auto": True} | (
-        {"screen": False} if is_on(view.entered("data"), "undo:screen") else {}
-    )

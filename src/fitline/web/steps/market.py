@@ -12,17 +12,15 @@ from fitline.valuation.options import SaleOptions, row_numbers
 from fitline.valuation.records import reason_text
 from fitline.valuation.sales import ScreenedRows, screen
 from fitline.valuation.study import RatioStudy, ratio_study
-from fitline.web.fits import Fit
+from fitline.web.fits import OVERRULES, Fit
 from fitline.web.fitting import TURNS
 from fitline.web.forms import Problems, is_on, number
 from fitline.web.pages import SHOWN_OR_SENT, go, image, page, waiting
 from fitline.web.shelf import Viewed
-from fitline.web.steps.data import automatic
 from fitline.web.tables import ending_like, table_file
 from fitline.web.work import View
 
 router = APIRouter(prefix="/market")
-OVERRULES = ("keep_rows", "drop_rows")
 STUDY = ("assessed", "by", "assessment_level", "date")
 SHOWN_ROWS = 50  # of each reason
 
@@ -79,7 +77,8 @@ def show(request: Request, view: Viewed) -> Response:
 @router.post("/fit")
 def overrule(request: Request, view: Viewed) -> Response:
     """Fit the automatic model again, with the user's own verdict on some rows."""
-    fit, problems, entered, added = view.fit, Problems(), view.entered("market"), automatic(view)
+    fit, problems, entered = view.fit, Problems(), view.entered("market")
+    added = view.work.beside(fit).get("auto", fit).automatic
     if fit.chosen is None:
         raise HTTPException(404)
     for name in (name for name in OVERRULES if name in entered):
