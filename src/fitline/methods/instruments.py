@@ -123,9 +123,8 @@ class Stages:
             covariance = _robust_moments(both, both.estimator, count, first.rank)
         else:
             covariance = np.asarray(np.kron(products[count:, count:] / df, np.eye(count)))
-        covariance = covariance.reshape(
-            len(errors) + 1, count, -1, count
-        )  # by stage and instrument
+        # By stage and instrument, both ways. The second stage is the last.
+        covariance = covariance.reshape(len(errors) + 1, count, -1, count)
         strengths = np.array([solution.effects[-count:] for solution in self.solutions])
         statistic = None
         if spare := count - len(errors):
