@@ -76,7 +76,7 @@ def test_an_unsure_plan_moves_less_unless_the_band_is_typed(model):
     noisy = fitted(weeks(noise=20_000))
     plan = fitline.plan(noisy, "100%")
     assert not plan.sure and 0.5 < plan.chance_of_gain < 1
-    assert moves(plan) == pytest.approx(0.5 * plan.step) and plan.step <= 0.8
+    assert moves(plan) == pytest.approx(0.5 * plan.step) and plan.step <= 0.9
     assert moves(fitline.plan(noisy, "100%", band=0.5)) == pytest.approx(0.5)
 
 

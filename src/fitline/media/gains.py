@@ -9,9 +9,9 @@ from fitline.media.tuning import tuning_of
 from fitline.model.model import Model
 from fitline.model.uncertainty import Estimate
 
-# The most and the least of its band that a plan uses when its gain is not sure.
-LONGEST_STEP = 0.8
-SHORTEST_STEP = 0.2
+# The most of its band that a plan uses when its gain is not sure.
+UNSURE_STEP = 0.9
+UNTESTED_STEP = 0.5  # for a model that failed its test on later periods, whose chances say little
 
 
 class Gain(NamedTuple):
@@ -19,6 +19,7 @@ class Gain(NamedTuple):
 
     estimate: Estimate
     chance: float | None  # that it is above zero; None if the model has no intervals
+    tested: bool  # whether the model passed its test on later periods
     sure: bool
 
     @classmethod
@@ -31,7 +32,7 @@ class Gain(NamedTuple):
 
         (gain,) = model.uncertainty.estimates(stack[:, None], level)
         if gain.lower is None or gain.upper is None:
-            return cls(gain, None, False)
+            return cls(gain, None, False, False)
         one, many = (chdtri([1, max(choices, 1)], 1 - level) ** 0.5).tolist()
         value = gain.value - cost
         lower, upper = (value + many / one * (end - gain.value) for end in (gain.lower, gain.upper))
@@ -39,12 +40,12 @@ class Gain(NamedTuple):
             chance = float(np.mean(stack[1:] > cost))
         else:  # there are no draws, and the interval is symmetric
             chance = value and float(ndtr(one * value / (gain.upper - gain.value or 1e-300)))
-        test = model.media.backtest if model.media else None
-        return cls(Estimate(value, lower, upper), chance, bool(test and test.passed) and lower > 0)
+        tested = bool(model.media and model.media.backtest and model.media.backtest.passed)
+        return cls(Estimate(value, lower, upper), chance, tested, tested and lower > 0)
 
     @property
     def step(self) -> float:
-        """The share of the band worth using: as in Kelly's rule, the chance less its opposite."""
+        """The share of the band to use: all of it if the gain is sure, and else its chance."""
         if self.sure or not self.chance:
             return 1.0
-        return float(np.clip(2 * self.chance - 1, SHORTEST_STEP, LONGEST_STEP))
+        return min(self.chance, UNSURE_STEP if self.tested else UNTESTED_STEP)
