@@ -112,8 +112,8 @@ def test_flats_in_one_building_show_their_address_and_no_adjustment_for_place(sa
 def test_the_sales_behind_each_rate_are_counted(valuer, sales):
     rows = support(valuer.value(HOME | {"lake": 1}, choose="41-52"))
     counted = {name: count for name, _rate, count in rows}
-    assert (counted["area"], counted["lake"]) == ("1,200", "1: 40; 0: 1,160")
-    assert f"Oak: {(sales.street == 'Oak').sum()}" in counted["street"]
+    assert (counted["area"], counted["lake"]) == ("1,200", "1 (40); 0 (1,160)")
+    assert f"Oak ({(sales.street == 'Oak').sum()})" in counted["street"]
 
 
 def test_a_mistyped_year_gets_no_wild_value(valuer, sales):

@@ -13,6 +13,8 @@ from fitline.io.batch import Batch
 from fitline.io.hashing import uniform
 from fitline.model.effects import Attribute, Sweep, batch_of, is_ordered, quantiles, sweeps
 from fitline.model.model import Model
+from fitline.valuation.records import roles_of
+from fitline.valuation.vocabulary import Word, says
 
 Position = tuple[Floats, ...]  # a number's effect; a level's effect and code; north, east
 NEIGHBOURHOOD_LEVELS = 20  # a category with so many is taken for places
@@ -31,6 +33,8 @@ class Likeness:
 
     def __init__(self, model: Model) -> None:
         self.model, self.sweeps = model, sweeps(model)
+        for name in lot_numbers(model):  # lot 26 of another block is no nearer for that
+            self.sweeps.pop((name,), None)
         self.spreads = {attribute: sweep.spread for attribute, sweep in self.sweeps.items()}
         self.noise = model.noise.sigma or 0.0
         self.scales = {
@@ -123,6 +127,11 @@ class Likeness:
         batch = batch_of(self.model, sweep.values, [name])
         codes, keys, _labels = levels_of(batch, name)
         return {keys[code]: score for code, score in zip(codes, sweep.scores, strict=True)}
+
+
+def lot_numbers(model: Model) -> list[str]:
+    """Return the part of the address, if any, that numbers a lot within its block."""
+    return [column.name for column in roles_of(model).address if says(column.name, Word.LOT)]
 
 
 def in_degrees(pair: Attribute, home: Mapping[str, Any]) -> Any:

@@ -289,7 +289,9 @@ def overrules(appraisal: "Appraisal") -> list[str]:
         _("The appraiser's own rates, in the grid but not in the model's value: {what}."): [
             f"{rate.name} {rate.text(a.model)}" for rate in choices.rates
         ],
-        _("The sales were read with {what}."): _given(a.sales.options) if a.sales else (),
+        _("The screening of these sales was overruled with {what}."): _given(a.sales.options)
+        if a.sales
+        else (),
         _("The model was fitted with {what}."): _given(SaleOptions.of(a.model.settings)),
     }
     said = [(text, f"{limit:g}") for text, limit in limits.items() if limit is not None]
