@@ -288,6 +288,18 @@ def test_what_the_first_rows_leave_open_is_settled_further_down(saved, small_blo
     assert (read["late"][-1], read["n"][-1]) == (3, 1.5)
 
 
+def test_a_sorted_file_shows_its_order_of_dates_only_after_the_first_rows(saved, small_blocks):
+    rows = [f"{day:02}/03/2024,{n},{2 * day + n % 2}" for day in range(1, 29) for n in range(60)]
+    model = fitline.fit("y ~ sold", saved("sold,n,y\n" + "\n".join(rows)))
+    assert model.coef[0] == pytest.approx(2 * 365.2425)
+
+
+def test_numbers_too_rare_for_the_sample_are_still_numbers(saved, small_blocks):
+    rows = [f"{n},,{n % 7}" for n in range(20_000)] + [f"0,{x},{3 * x + 1}" for x in (1, 2, 5)]
+    model = fitline.fit("y ~ rare", saved("n,rare,y\n" + "\n".join(rows)), missing="drop")
+    assert (model.intercept, *model.coef) == pytest.approx((1, 3))
+
+
 def test_a_file_that_changes_between_passes_is_refused(saved):
     table = read_table(saved(CLEAN))
     saved(CLEAN + "Old,1,2\n")

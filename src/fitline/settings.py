@@ -41,7 +41,7 @@ def _split_codes(texts: Iterable[str]) -> dict[str, list[float]]:
 
 
 _TYPES = by_column(
-    "COL=TYPE,…", lambda _name, kind: str(kind).lower(), {"a": "number"}, split_pairs
+    "COL=TYPE,…", choice(("number", "category", "date", "text")).clean, {"a": "number"}, split_pairs
 )
 _CODES = by_column("COL=-999,…", NUMBERS.clean, {"age": [-999]}, _split_codes)
 

@@ -200,7 +200,8 @@ class TableDataset(Dataset):
         return None if timeline.is_in_order(rows) else (timeline, rows)
 
     def batches(self, fingerprints: bool = False) -> Iterator[Batch]:
-        beside, stop = self.slots.columns(self.design), 0
+        if beside := self.slots.columns(self.design):
+            self.slots.check_length(self.count())
         names = [column.name for column in stored(self.design.needed) if column.name not in beside]
         fingerprints = fingerprints and self.counts_repeats
         batches = self.table.batches(names, fingerprints=fingerprints, progress=self.progress)
@@ -212,10 +213,7 @@ class TableDataset(Dataset):
                 for c in recoded
                 if c.name in batch.numbers
             }
-            if not self.slots.reach(stop := batch.start + batch.size):
-                self.slots.check_length(self.count())
             yield self.slots.added(self.design, batch)
-        self.slots.check_length(stop)  # only now is a file's length known
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

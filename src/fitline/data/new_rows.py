@@ -39,9 +39,9 @@ def open_new_rows(
     try:
         return open_table(data, reading, columns, optional)
     except AbsentColumns as absent:
-        present = [column for column in columns if column not in absent.columns]
+        present = [column for column in columns if column.origin not in absent.names]
         others = set(map(name_key, absent.known)) - {name_key(c.origin) for c in present}
-        for column in absent.columns:
+        for column in (column for column in columns if column not in present):
             misspelt = get_close_matches(name_key(column.origin), others, 1, TYPO_LIKENESS)
             if misspelt or not present or column in lagged or not assumable(column.name):
                 raise

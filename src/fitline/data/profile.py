@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from fitline.arrays import Floats
 from fitline.data.sampling import Reservoir
 from fitline.data.threads import add
 from fitline.design.column_stats import Extent
-from fitline.errors import FitlineError, listing, suggestion
+from fitline.errors import listing
 from fitline.formatting import figure, printable, text_table
 from fitline.io.account import Account, Repeats
 from fitline.io.batch import Batch, Column, Levels, date_text, plainest
@@ -244,12 +244,7 @@ def inspect(data: Any, target: str | None = None, **reading: Any) -> Profile:
     The other keywords are those of `fit` that concern reading: encoding, separator, decimal,
     date_order, sheet, header, header_row, types, missing_codes, guess and where.
     """
-    known = [option.name for option in fields(ReadOptions)]
-    for name in reading.keys() - known:
-        text = _("There is no option {name!r}. {hint}")
-        raise FitlineError(text, name=name, hint=suggestion(name, known))
-    given = {name: value for name, value in reading.items() if value is not None}
-    return profile(data, Settings.checked(target=target, **given))
+    return profile(data, Settings(target=target, **vars(ReadOptions.checked(**reading))))
 
 
 @checks_guesses

@@ -45,11 +45,6 @@ class Slots:
             if values is not None:
                 check_length(values, role, count)
 
-    def reach(self, count: int) -> bool:
-        """Whether each array is flat, and has at least this many values."""
-        arrays = (self.y, self.weights, self.clusters and self.clusters.codes)
-        return all(a is None or (a.ndim == 1 and len(a) >= count) for a in arrays)
-
     def screened(self) -> tuple[bool, Any]:
         """Whether any weight or cluster is missing or unsound, and the rows of weight zero."""
         unsound = any(way.codes.min() < 0 for way in self._ways)

@@ -43,7 +43,7 @@ class _Attempts:
         except FitlineError:
             for table in self.opened:  # the guess may be what failed
                 if table.was_read:
-                    table.check(after_failure=True)
+                    table.check()
             raise
         for table in self.opened:
             table.check()

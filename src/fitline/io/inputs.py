@@ -7,13 +7,14 @@ from typing import Any
 
 from fitline.errors import FitlineError
 from fitline.io.batch import Column
+from fitline.io.cells.distinct import OpenNotation
 from fitline.io.conditions import parse_condition
 from fitline.io.forking import check_not_forked
 from fitline.io.guessing import opened_for_job
 from fitline.io.names import find_name, locate
 from fitline.io.part import TablePart, open_parts
 from fitline.io.schema.codes import with_codes
-from fitline.io.schema.declared import check_saved_types, check_types, declared_kinds
+from fitline.io.schema.declared import check_saved_types, declared_kinds
 from fitline.io.settling import first_rows, settle
 from fitline.io.table import Table
 from fitline.messages import _
@@ -32,12 +33,6 @@ def open_table(
     along with any of the `optional` ones that every part has.
     """
     check_not_forked()
-    orders = (None, "dmy", "mdy", "ymd")
-    if settings.decimal not in (None, ".", ",") or settings.date_order not in orders:
-        raise FitlineError(
-            _("The decimal mark is '.' or ',', and the date order 'dmy', 'mdy' or 'ymd'.")
-        )
-    check_types(settings)
     if columns is None:
         return opened_for_job(
             lambda: data if isinstance(data, Table) else _guessed(*_parts_of(data, settings))
@@ -81,7 +76,13 @@ def _guessed(name: str, parts: list[TablePart]) -> Table:
         raise FitlineError(
             _("{table} has no data rows. Add some below the header.").format(table=name)
         )
-    table = Table(name, parts, {})
-    table.settle_as(settle(parts, rows, thorough=False), {})
+    columns = settle(parts, rows)
+    table = Table(name, parts, columns)
     table.is_settled = whole
+    try:
+        table.settle_as(columns, {})
+    except OpenNotation:
+        if whole:
+            raise
+        return table.resampled()  # later rows may show what the first ones leave open
     return table

@@ -58,11 +58,15 @@ def find_name(name: str, known: Collection[str]) -> str | None:
     return matches[0] if len(matches) == 1 else None
 
 
+def find_column(name: str, known: Collection[str]) -> str | None:
+    """Like `find_name`, but 3 also finds `column3`, as a table with no header calls it."""
+    return find_name(name, known) or find_name(f"column{name}", known)
+
+
 def by_column(given: Mapping[str, Any] | None, known: Collection[str]) -> dict[str, Any]:
     """What an option gives to each of the `known` columns, under the column's own spelling."""
     pairs = (given or {}).items()
-    found = ((find_name(n, known) or find_name(f"column{n}", known), value) for n, value in pairs)
-    return {name: value for name, value in found if name}
+    return {own: value for name, value in pairs if (own := find_column(name, known))}
 
 
 def locate(column: Column, known: Collection[str]) -> str | None:
@@ -70,50 +74,34 @@ def locate(column: Column, known: Collection[str]) -> str | None:
     return find_name(column.name, known) or find_name(column.origin, known)
 
 
-def no_such_column(
-    table: str, name: str, known: Iterable[str], encoding: str | None = None
-) -> FitlineError:
-    """The error for a name that a table lacks. It gives the `encoding`, which can garble names."""
-    text, values = _lacking(table, [name], known, encoding)
-    return FitlineError(text, **values)
-
-
 class AbsentColumns(FitlineError):
-    """A table lacks some `columns` that it is to be read with. It has the names `known`."""
+    """A table lacks the columns `names`. It has those that are `known`."""
 
-    columns: Sequence[Column] = ()
+    names: Sequence[str] = ()
     known: Collection[str] = ()
 
 
-def absent_columns(
-    table: str, columns: Sequence[Column], known: Collection[str], encoding: str | None
+def no_such_column(
+    table: str, name: str, known: Collection[str], encoding: str | None = None, *others: str
 ) -> AbsentColumns:
-    names = list(dict.fromkeys(column.origin for column in columns))
-    text, values = _lacking(table, names, known, encoding)
-    error = AbsentColumns(text, **values)
-    error.columns, error.known = columns, known
-    return error
+    """The error for a name, and any `others`, that a table lacks.
 
-
-def _lacking(
-    table: str, names: list[str], known: Iterable[str], encoding: str | None
-) -> tuple[str, dict[str, object]]:
-    if len(names) == 1:
-        message = _("{table} has no column {name!r}.").format(table=table, name=names[0])
-        message += f" {suggestion(names[0], known)}"
-    else:
+    It gives the `encoding`, since a wrong one garbles names.
+    """
+    names = [name, *others]
+    message = _("{table} has no column {name!r}.").format(table=table, name=name)
+    message += f" {suggestion(name, known)}"
+    if others:
         message = _(
             "{table} lacks the columns {names}. Add them, with empty cells where a value is not "
             "known."
         ).format(table=table, names=listing(map(repr, names), len(names)))
-    if encoding is None or encoding.startswith("utf-8"):
-        return message, {}
-    hint = _("The file was read as {encoding}; if that is wrong, use {cure}.")
-    return "{message} " + hint, {
-        "message": message,
-        "encoding": encoding,
-        "cure": Option("encoding"),
-    }
+    error = AbsentColumns(message)
+    if encoding and not encoding.startswith("utf-8"):
+        hint = "{message} " + _("The file was read as {encoding}; if that is wrong, use {cure}.")
+        error = AbsentColumns(hint, message=message, encoding=encoding, cure=Option("encoding"))
+    error.names, error.known = names, known
+    return error
 
 
 def check_width(table: str, width: int) -> None:

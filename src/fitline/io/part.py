@@ -1,29 +1,26 @@
 """One file or frame of a table: its first rows, its style, and passes over it."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from contextvars import copy_context
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from fitline.errors import listing
 from fitline.io.batch import Column
 from fitline.io.cells.parsing import Reader
-from fitline.io.names import absent_columns, check_width, find_name, locate
-from fitline.io.notes import Note, merge_notes
+from fitline.io.names import check_width, locate, no_such_column
 from fitline.io.sampling import sample_rows
 from fitline.io.schema.sampled import Sampled
 from fitline.io.sources.delimited import DelimitedFile
 from fitline.io.sources.files import File, Source, find_files, named_paths, reading
 from fitline.io.sources.frames import HeldFrame, held_frame
 from fitline.io.sources.page import Chunk
-from fitline.io.sources.parquet import ParquetRows
 from fitline.messages import _
 from fitline.settings import Settings
 
@@ -64,31 +61,18 @@ class TablePart:
                 return opening, False
         return _first_rows(self._stream(source))
 
-    @property
-    def index(self) -> tuple[str, ...]:
-        return self.source.index if isinstance(self.source, HeldFrame | ParquetRows) else ()
-
-    @property
-    def height(self) -> int | None:
-        """The number of rows, where it is known without reading them."""
-        if isinstance(self.source, HeldFrame):
-            return self.source.frame.height
-        return (
-            self.source.stop - self.source.start if isinstance(self.source, ParquetRows) else None
-        )
-
     def sampled(self) -> Sampled:
-        """The first rows. What they leave open is looked for in the rest."""
-        rest = partial(whole_columns, [self])
-        return Sampled(trusted(self.head[0]), self.source.separator, self.settings, rest)
+        """The first rows, which show how this part is written."""
+        return Sampled(trusted(self.head[0]), self.source.separator, self.settings)
 
     def bind(self, columns: Iterable[Column]) -> dict[str, Reader]:
         """Where this part keeps each column, and how it writes it."""
         wanted, sampled = list(columns), None
         known = dict.fromkeys(self.source.names)
         fields = {c: locate(c, known) for c in wanted if c.name not in self.readers}
-        if absent := [column for column, field in fields.items() if field is None]:
-            raise absent_columns(self.name, absent, known, self.source.encoding)
+        if absent := dict.fromkeys(c.origin for c, field in fields.items() if field is None):
+            first, *others = absent
+            raise no_such_column(self.name, first, known, self.source.encoding, *others)
         for column, field in fields.items():
             assert field is not None
             sampled = sampled or self.sampled()
@@ -130,17 +114,6 @@ def open_parts(data: Any, settings: Settings) -> tuple[str, list[TablePart]]:
     return name, [TablePart(held_frame(data), name, settings)]
 
 
-def whole_columns(parts: Sequence[TablePart], names: list[str]) -> Iterator[pl.Series]:
-    """These columns as text, a run of rows at a time."""
-    for part in parts:
-        found = {find_name(name, part.source.names): name for name in names}
-        fields = {field: name for field, name in found.items() if field}
-        for frame in map(trusted, part.chunks(fields)):
-            yield from (frame[field].cast(pl.String).alias(name) for field, name in fields.items())
-        if part is not parts[0]:
-            part.forget()
-
-
 def _read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
     """The same chunks, each read on another thread while the one before it is in use."""
     chunk, context = next(chunks, None), copy_context()
@@ -156,17 +129,17 @@ def _read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
 
 def _first_rows(chunks: Iterator[Chunk]) -> tuple[Chunk, bool]:
     """As many of the first rows as a sample holds, and whether they are all."""
-    notes: list[Note] = []
-    frames, masks, rows = [], [], 0
-    for frame, _done, found, broken in chunks:
-        notes += [note.shifted(rows) for note in found]
-        frames.append(frame)
-        most, rows = sample_rows(frame.width), rows + frame.height
-        masks.append(np.zeros(min(frame.height, most), bool) if broken is None else broken)
+    opening: list[Chunk] = []
+    rows = 0
+    for chunk in chunks:
+        most, rows = sample_rows(chunk.frame.width), rows + chunk.frame.height
+        opening.append(chunk)
         if rows > most:
             break
-    frame, broken = pl.concat(frames).head(most), np.concatenate(masks)[:most]
-    return Chunk(frame, 1.0, merge_notes(notes), broken if broken.any() else None), rows <= most
+    frame, _done, notes, broken = Chunk.joined(opening)
+    return Chunk(
+        frame.head(most), 1.0, notes, broken if broken is None else broken[:most]
+    ), rows <= most
 
 
 def trusted(chunk: Chunk) -> pl.DataFrame:

@@ -1,18 +1,18 @@
 """Inferring a table's column types from some of its rows: its first ones, or a sample of all."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import partial
 
 import polars as pl
 
 from fitline.io.batch import Column
 from fitline.io.names import find_name, no_such_column
-from fitline.io.part import TablePart, trusted, whole_columns
+from fitline.io.part import TablePart, trusted
 from fitline.io.sampling import sample_rows, stacked
 from fitline.io.schema.declared import with_declared_pieces
 from fitline.io.schema.kinds import settle_columns
 from fitline.io.schema.sampled import Sampled
+from fitline.io.sources.frames import in_columns
 
 MAX_OPEN_PARTS = 20  # of more, each is opened again when its turn comes: a workbook is held whole
 
@@ -24,7 +24,7 @@ def first_rows(parts: Sequence[TablePart]) -> tuple[pl.DataFrame, bool]:
     for index, part in enumerate(parts):
         head, whole = part.head
         if head.frame.height:
-            frames.append(_renamed(trusted(head), names))
+            frames.append(in_columns(trusted(head), names))
         if not whole or sum(map(len, frames)) > sample_rows(len(names)):
             return stacked(frames), whole and index == len(parts) - 1
     return stacked(frames) if frames else pl.DataFrame(), True
@@ -43,20 +43,14 @@ def _shared_names(parts: Sequence[TablePart]) -> list[str]:
     return names
 
 
-def _renamed(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
-    own = dict.fromkeys(frame.columns)
-    return pl.DataFrame({name: frame.get_column(find_name(name, own) or name) for name in names})
-
-
-def settle(parts: Sequence[TablePart], rows: pl.DataFrame, thorough: bool) -> dict[str, Column]:
-    """The columns that these rows show.
-
-    If `thorough`, every decimal mark that the rows leave open is looked for in the whole table.
-    """
-    separator, settings = parts[0].source.separator, parts[0].settings
-    sampled = Sampled(rows, separator, settings, partial(whole_columns, parts), thorough=thorough)
+def settle(
+    parts: Sequence[TablePart], rows: pl.DataFrame, with_numbers: Collection[str] = ()
+) -> dict[str, Column]:
+    """The columns that these rows show. An empty one is text, unless it is `with_numbers`."""
+    settings = parts[0].settings
+    sampled = Sampled(rows, parts[0].source.separator, settings, with_numbers)
     columns = with_declared_pieces(settle_columns(sampled), settings, parts[0].name)
-    for name in columns.keys() & parts[0].index:
+    for name in columns.keys() & parts[0].source.index:
         if columns[name].kind != "date" and name not in sampled.declared:
             columns[name] = replace(columns[name], tag="index")
     return columns

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Protocol, TypeVar
 
+import numpy as np
 import polars as pl
 
 from fitline.io.batch import Batch, Column
@@ -13,7 +14,7 @@ from fitline.io.cells.distinct import LevelReader, is_gap, tidy
 from fitline.io.cells.parsing import Reader, parse_frame
 from fitline.io.conditions import Arithmetic, parse_condition
 from fitline.io.guessing import WrongGuess
-from fitline.io.names import find_name, no_such_column
+from fitline.io.names import find_column, find_name, no_such_column
 from fitline.io.notation import Notation
 from fitline.io.notes import Note, merge_notes
 from fitline.io.part import TablePart, trusted
@@ -69,8 +70,7 @@ class Table:
         self._rows: int | None = None
 
     def column(self, name: str) -> Column:
-        found = find_name(name, self.columns) or find_name(f"column{name}", self.columns)
-        if found:
+        if found := find_column(name, self.columns):
             return self.columns[found]
         some = self.parts[:MAX_OPEN_PARTS]
         lacking = [part for part in some if not find_name(name, part.source.names)]
@@ -98,7 +98,7 @@ class Table:
     @property
     def index(self) -> tuple[str, ...]:
         """The columns that were a pandas frame's index."""
-        return self.parts[0].index
+        return self.parts[0].source.index
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
@@ -178,9 +178,9 @@ class Table:
         if self.remote:
             return sum(self.remote.counts)
         if self._rows is None:
-            known = all(part.height is not None for part in self.parts)
-            heights = (p.height or 0 for p in self.parts)
-            self._rows = sum(heights if known else (batch.size for batch in self.batches([])))
+            heights = [part.source.height for part in self.parts]
+            sizes = (batch.size for batch in self.batches([]))
+            self._rows = sum(sizes if None in heights else filter(None, heights))
         return self._rows
 
     def two_values(self, names: Iterable[str]) -> dict[str, set[object]]:
@@ -204,43 +204,46 @@ class Table:
             self._decisions.append((decision, result))
         return result
 
-    def check(self, after_failure: bool = False) -> None:
+    def check(self) -> None:
         """Raise `WrongGuess` unless a sample of all the rows shows what the first rows did."""
         if not self.is_guess:
             return
         sampler, self.sampler, self.is_guess, self.is_settled = self.sampler, None, False, True
-        settled = None
-        if sampler and sampler.runs and not after_failure:
-            settled = self._settled_from(sampler, thorough=False)
+        settled = self._settled_from(sampler) if sampler and sampler.runs else None
         if not settled or _needs_spellings(self, settled):
-            sampler = self.reduce(partial(_sample_as_spelled, self._sample_size))
-            settled = self._settled_from(sampler, thorough=after_failure)
+            settled = self.resampled()
         if self.columns != settled.columns or any(
             decision(settled) != result for decision, result in self._decisions
         ):
             raise WrongGuess(self, settled)
         self._drawn, vars(self)["_sample"] = settled._drawn, settled._sample
 
+    def resampled(self) -> "Table":
+        """This table, settled from a sample of all its rows that is drawn in a pass of its own."""
+        return self._settled_from(self.reduce(partial(_sample_as_spelled, self._sample_size)))
+
     @property
     def _sample_size(self) -> int:
         return sample_rows(sum(not column.piece for column in self.columns.values()))
 
-    def _settled_from(self, sampler: RowSampler, thorough: bool) -> "Table":
+    def _settled_from(self, sampler: RowSampler) -> "Table":
         table = copy(self)
         table.parts, table._levels = [part.anew() for part in self.parts], {}
         table._drawn = sampler.rows(self._sample_size)
-        table.settle_as(settle(table.parts, table._drawn, thorough), sampler.ends)
+        with_numbers = [name for name, ends in sampler.ends.items() if np.isfinite(ends).any()]
+        table.settle_as(settle(table.parts, table._drawn, with_numbers), sampler.ends)
         return table
 
     def settle_as(self, columns: dict[str, Column], ends: Mapping[str, Iterable[float]]) -> None:
         """Read the rows with these columns, their codes for gaps, and the condition on rows."""
         settings = self.settings
         self._read_as(with_codes(columns.values(), settings.missing_codes))
+        numbers = self._sample[0].numbers
         found = {
             name: codes
             for name, column in columns.items()
             if column.kind == "number" and not column.tag and is_open_to_guess(name, settings)
-            if (codes := find_codes(self._sample[0].numbers[name], ends.get(name, ())))
+            if (codes := find_codes(numbers[name], ends.get(name, ())))
         }
         self.suspects = {
             name: found.pop(name) for name in [*found] if not is_chosen(name, settings)

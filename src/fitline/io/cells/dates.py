@@ -6,10 +6,9 @@ import numpy as np
 import polars as pl
 
 from fitline.arrays import ONE_DAY, Floats, Integers, Mask
-from fitline.errors import FitlineError
 from fitline.io.batch import DAYS_IN_YEAR, Column, DateOrder
 from fitline.io.cells.date_spellings import YEAR, split_dates
-from fitline.io.cells.distinct import Parsed, by_row, distinct, tidy
+from fitline.io.cells.distinct import OpenNotation, Parsed, by_row, distinct, tidy
 from fitline.messages import _
 from fitline.spelling import Option
 from fitline.vocabulary import WEEK, says
@@ -100,7 +99,7 @@ class Dates:
         narrow = several and NARROWER * last_span < first_span and not first_days
         return False if narrow or np.nanmax(first) >= future else None
 
-    def question(self, name: str) -> FitlineError:
+    def question(self, name: str) -> OpenNotation:
         """Return the refusal of dates whose order is open, with its cause."""
         values: dict[str, object] = {key: Option("date_order", key) for key in ("dmy", "mdy")}
         if self.year_first is None:
@@ -123,7 +122,7 @@ class Dates:
                 "month comes first. Say which with {dmy} or {mdy}, or write the year first, "
                 "as in 2024-01-31."
             )
-        return FitlineError(text, name=name, cell=self.cells.filter(self.doubtful)[0], **values)
+        return OpenNotation(text, name=name, cell=self.cells.filter(self.doubtful)[0], **values)
 
 
 def week_starts(year: Integers, week: Integers) -> Integers:

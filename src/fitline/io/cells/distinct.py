@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fitline.arrays import Floats, Mask
+from fitline.errors import FitlineError
 from fitline.io.batch import NO_VALUE_WORDS, Column, Levels, plainest
 from fitline.io.hashing import Hashes, HashIndex, text_hashes
 
@@ -17,7 +18,13 @@ MANY_SPELLINGS = 500  # fewer are quicker to fold one by one
 NOT_DIGITS = "¼½¾⁰¹²³⁴⁵⁶⁷⁸⁹₀₁₂₃₄₅₆₇₈₉①②③④⑤⑥⑦⑧⑨⑩"
 
 
+class OpenNotation(FitlineError):
+    """The cells at hand do not show their decimal mark, or their order of day and month."""
+
+
 class Parsed(NamedTuple):
+    """A column's cells as numbers, with NaN for gaps, and which of those held something else."""
+
     values: Floats
     unreadable: Mask | None = None
 

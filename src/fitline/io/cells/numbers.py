@@ -9,9 +9,8 @@ import numpy as np
 import polars as pl
 
 from fitline.arrays import Floats
-from fitline.errors import FitlineError
 from fitline.io.batch import Column, Decimal
-from fitline.io.cells.distinct import Parsed, by_row, distinct, tidy
+from fitline.io.cells.distinct import OpenNotation, Parsed, by_row, distinct, tidy
 from fitline.io.cells.units import SCALES, Affixes, factor, measure, read_affixes, unit_in_name
 from fitline.messages import _
 from fitline.spelling import Option
@@ -114,7 +113,7 @@ def _decimal_or_refuse(parts: pl.DataFrame, name: str) -> Decimal:
     if shown := shown_decimal(parts):
         return shown
     if cells := doubtful(parts)["digits"].head(1).to_list():
-        raise FitlineError(
+        raise OpenNotation(
             _(
                 "Column {name!r} has {cell}, which may be {small} or {large}, and no other "
                 "cell shows which. Name the decimal mark with {point} or {comma}"

@@ -4,13 +4,13 @@ All of it beats any guess. A named column's numbers are taken as they stand, wha
 """
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import replace
-from typing import Any, get_args
+from typing import Any
 
 from fitline.errors import FitlineError
-from fitline.io.batch import Column, Kind
-from fitline.io.names import by_column, find_name, name_key, no_such_column
+from fitline.io.batch import Column
+from fitline.io.names import by_column, find_column, name_key, no_such_column
 from fitline.messages import _
 from fitline.settings import Settings
 from fitline.spelling import Option
@@ -21,26 +21,12 @@ def declared_kinds(settings: Settings, names: Collection[str]) -> dict[str, Any]
     return by_column(settings.types, names)
 
 
-def check_types(settings: Settings) -> None:
-    if not isinstance(settings.types, Mapping | None):
-        text = _("{types} takes a type for each column, as in {example}.")
-        raise FitlineError(text, types=Option("types"), example=Option("types", {"a": "number"}))
-    for name, kind in (settings.types or {}).items():
-        if kind not in get_args(Kind):
-            raise FitlineError(
-                _("Column {name!r} cannot have the type {kind!r}. Choose from: {names}."),
-                name=name,
-                kind=kind,
-                names=", ".join(get_args(Kind)),
-            )
-
-
 def with_declared_pieces(
     columns: dict[str, Column], settings: Settings, table: str
 ) -> dict[str, Column]:
     """Return the columns, where the pieces of a compound one have their declared types too."""
     for name in settings.types or ():
-        if not (find_name(name, columns) or find_name(f"column{name}", columns)):
+        if not find_column(name, columns):
             raise no_such_column(table, name, columns)
     pieces = [name for name, column in columns.items() if column.piece]
     declared = declared_kinds(settings, columns).items()

@@ -49,7 +49,6 @@ RANGE = r"(?i)[<>≤≥]|[0-9] ?(?:[-+~]|to\b)"
 
 def settle_columns(sampled: Sampled) -> dict[str, Column]:
     """Return every column, each compound one followed by its pieces."""
-    sampled.look_past_gaps()
     found = [c for cells in sampled.frame.get_columns() for c in _settle(cells, sampled)]
     if sampled.settings.formula:
         found = [_with_doubt(column, sampled) for column in found]
@@ -78,7 +77,7 @@ def _settle(series: pl.Series, sampled: Sampled) -> Iterable[Column]:
         return [replace(_plain_column(series, sampled), is_boolean=kind == pl.Boolean)]
     series = cells.all
     if is_empty(series) or not (cells.wordy or len(cells.spellings)):
-        return [Column(name, "text")]
+        return [Column(name, "number" if name in sampled.with_numbers else "text")]
     if not cells.wordy:
         spellings = cells.spellings
         if cells.share(spellings.str.contains(LINK)) >= MOSTLY:

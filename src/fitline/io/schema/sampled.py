@@ -1,10 +1,9 @@
 """Some of a table's rows, and what they show of its decimal marks and its order of dates."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -17,7 +16,6 @@ from fitline.io.cells.units import CURRENCIES
 from fitline.io.schema.declared import declared_kinds
 from fitline.settings import Settings
 
-T = TypeVar("T")
 # A column in which no cell has any of this holds only words.
 MAYBE_MORE = r"\d|[|·•丨]|^\s*(?:[零两一二三四五六七八九十]+\s*$|(?i:true|false|http|www))|/.*/"
 UNDER_A_MILLION = re.compile(r"0|[1-9][0-9]{0,2}(?:\.[0-9]{3})?")
@@ -128,8 +126,7 @@ class Sampled:
     frame: pl.DataFrame
     separator: str | None
     settings: Settings
-    rest: Callable[[list[str]], Iterator[pl.Series]]  # whole columns, a run of rows at a time
-    thorough: bool = False  # look for an open decimal mark even if no cell here depends on it
+    with_numbers: Collection[str] = ()  # the columns in which any row of the table has a number
 
     @cached_property
     def headed(self) -> bool:
@@ -152,18 +149,6 @@ class Sampled:
         return marks
 
     def decimal(self, name: str) -> Decimal | None:
-        """Return the mark that these rows show, else the first that a later row shows, if it
-        matters.
-        """
-        mark = self._shown_decimal(name)
-        if mark or not (self.thorough or self._is_doubtful(name)):
-            return mark
-        return self._shown_later(name, lambda cells: shown_decimal(split_numbers(cells)))
-
-    def _is_doubtful(self, name: str) -> bool:
-        return bool(self.cells[name].all.str.contains("[0-9][.,][0-9]{3}").any())
-
-    def _shown_decimal(self, name: str) -> Decimal | None:
         """Return the column's own decimal mark, else the other columns', else the usual one."""
         if name not in self.cells:
             return self.settings.decimal or "."
@@ -180,35 +165,14 @@ class Sampled:
         if parts["around"].str.contains(POINT_CURRENCY).any():
             return "."
         foreign = is_money(parts) and ("." in parts["digits"][0] or "€" in parts["around"][0])
-        return None if others or foreign or self.separator in (";", "	") else "."
+        return None if others or foreign or self.separator in (";", "\t") else "."
 
     def date_order(self, name: str) -> DateOrder | None:
-        if (
-            self.settings.date_order == "ymd"
-            and self.frame[name].cast(pl.String).str.contains(OTHER_DIGITS).all()
-        ):
+        """Return the order that the user gave, or else the one that the column's dates show."""
+        given = self.settings.date_order
+        if given == "ymd" and self.frame[name].cast(pl.String).str.contains(OTHER_DIGITS).all():
             return None
-        if self.settings.date_order or name not in self.cells:
-            return self.settings.date_order
-        dates = self.cells[name].dates
-        if dates.order or not dates.doubtful.any():
-            return dates.order
-        return self._shown_later(name, lambda cells: Dates(cells).order)
-
-    def _shown_later(self, name: str, show: Callable[[pl.Series], T | None]) -> T | None:
-        """Search the whole column for the first run of rows that shows something."""
-        later = (show(tidy(cells.drop_nulls().unique())) for cells in self.rest([name]))
-        return next(filter(None, later), None)
-
-    def look_past_gaps(self) -> None:
-        """Judge each column that is empty in the first rows by the first run that fills it."""
-        empty = {name for name, cells in self.cells.items() if is_empty(cells.all)}
-        for cells in self.rest(sorted(empty)) if empty else ():
-            if cells.name in empty and not is_empty(cells):
-                self.cells[cells.name] = Cells(cells)
-                empty.remove(cells.name)
-                if not empty:
-                    break
+        return given if given or name not in self.cells else self.cells[name].dates.order
 
     def restyle(self, column: Column, name: str) -> Column:
         """Return the settled column with the notation in which it reads this source's `name`.

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
@@ -46,6 +47,8 @@ class DelimitedFile:
     header_row: int | None
     settings: Settings
     run_bytes: int | None = None  # read at a time, if less than usual
+    height = None
+    index: ClassVar[tuple[str, ...]] = ()
 
     @property
     def names(self) -> list[str]:

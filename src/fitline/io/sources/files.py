@@ -6,21 +6,20 @@ import os
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Thread
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from fitline.errors import FitlineError, cause, suggestion
-from fitline.io.sources.delimited import open_delimited
-from fitline.io.sources.frames import HeldFrame, to_frame
-from fitline.io.sources.page import Chunk
+from fitline.io.sources.delimited import DelimitedFile, open_delimited
+from fitline.io.sources.frames import HeldFrame, held_frame
 from fitline.io.sources.parquet import ParquetRows, open_parquet, parquet_files
 from fitline.io.sources.statistical import open_statistical
 from fitline.messages import _
@@ -28,28 +27,15 @@ from fitline.output import check_input
 from fitline.settings import Settings
 from fitline.spelling import Option
 
-PART_ROWS = 3_000_000
-XLSX_MAGIC, XLS_MAGIC = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+PART_ROWS = 3_000_000  # of a Parquet file, that one task of a cluster reads
+WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # how .xlsx and .xls files start
 
 
-class Source(Protocol):
-    @property
-    def names(self) -> list[str]: ...
-
-    @property
-    def separator(self) -> str | None: ...
-
-    @property
-    def encoding(self) -> str | None: ...
-
-    @property
-    def header_row(self) -> int | None:
-        """The line or the sheet's row that holds the names, from 1."""
-
-    def chunks(self, fields: Collection[str], floats: Collection[str] = ()) -> Iterator[Chunk]:
-        """Yield rows with at least the columns `fields`; those in `floats` may be parsed on the
-        way.
-        """
+# Each has the columns' `names`, and its `chunks(fields, floats)` yields rows with at least the
+# columns `fields`, of which it may parse `floats` on the way. Where they apply and are known
+# without reading the rows, it also has a `separator`, an `encoding`, a `header_row` that counts
+# from 1, a `height` in rows, and the columns that were a pandas frame's `index`.
+Source = DelimitedFile | HeldFrame | ParquetRows
 
 
 @dataclass(frozen=True)
@@ -83,15 +69,12 @@ class File:
         """Return what `sheet` may name, which is nothing unless this is a workbook."""
         from fitline.io.sources.workbook import sheet_names
 
-        magic = self._magic()
-        return (
-            sheet_names(self.path, magic == XLSX_MAGIC) if magic in (XLSX_MAGIC, XLS_MAGIC) else []
-        )
+        return sheet_names(self.path) if self._magic() in WORKBOOKS else []
 
     def open(self, settings: Settings) -> Source:
         with reading(self.path):
             magic = self._magic()
-            is_workbook = magic in (XLSX_MAGIC, XLS_MAGIC)
+            is_workbook = magic in WORKBOOKS
             if settings.sheet is not None and not is_workbook:
                 raise FitlineError(
                     _("{path} is not a workbook, so it has no sheets. Leave out {sheet}."),
@@ -101,11 +84,11 @@ class File:
             if magic == b"PAR1":
                 return open_parquet(self.path, self.rows)
             if is_workbook and self.path.suffix.lower() == ".npz":
-                return HeldFrame(_arrays(self.path))
+                return held_frame(_arrays(self.path))
             if is_workbook:
                 from fitline.io.sources.workbook import open_workbook
 
-                return open_workbook(self.path, settings, zipped=magic.startswith(b"PK"))
+                return open_workbook(self.path, settings)
             if magic in (b"$FL2", b"$FL3", b"<sta") or self.path.suffix.lower() == ".dta":
                 return open_statistical(self.path, settings, spss=magic.startswith(b"$"))
             return open_delimited(self.path, settings)
@@ -160,7 +143,7 @@ def _spooled(pipe: Path) -> Path:
     return copy
 
 
-def _arrays(path: Path) -> pl.DataFrame:
+def _arrays(path: Path) -> dict[str, Any]:
     """Return the arrays x and y of a .npz file as the columns x1, x2, … and y."""
     try:
         with np.load(path, allow_pickle=False) as saved:
@@ -173,7 +156,7 @@ def _arrays(path: Path) -> pl.DataFrame:
                 path=path
             )
         ) from error
-    return to_frame({f"x{n}": values for n, values in enumerate(columns, 1)} | arrays)
+    return {f"x{n}": values for n, values in enumerate(columns, 1)} | arrays
 
 
 def named_paths(data: Any) -> Sequence[str | os.PathLike[str]]:

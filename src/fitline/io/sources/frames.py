@@ -11,10 +11,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitline.arrays import Mask
 from fitline.errors import FitlineError
 from fitline.io.names import find_name, unique_names, well_formed
-from fitline.io.notes import Note
 from fitline.io.sources.page import Chunk
 from fitline.io.sources.sheet import unambiguous
 from fitline.io.streams import collected
@@ -33,29 +31,33 @@ PLAIN_TYPES: list[tuple[Any, Any]] = [
 
 @dataclass(frozen=True, eq=False)
 class HeldFrame:
-    frame: pl.DataFrame
-    notes: tuple[Note, ...] = ()
+    """A source whose rows are all in memory: a frame, a workbook or a statistics package's file."""
+
+    rows: Chunk
     header_row: int | None = None
-    broken: Mask | None = None  # as in a `Chunk`
     index: tuple[str, ...] = ()  # the columns that were a pandas frame's index
     separator = encoding = None
 
     @property
     def names(self) -> list[str]:
-        return self.frame.columns
+        return self.rows.frame.columns
+
+    @property
+    def height(self) -> int:
+        return self.rows.frame.height
 
     def chunks(self, fields: Collection[str], floats: Collection[str] = ()) -> Iterator[Chunk]:
-        yield Chunk(self.frame, notes=self.notes, broken=self.broken)
+        yield self.rows
 
 
 def held_frame(data: Any) -> HeldFrame:
     """Take in pandas, Polars, Arrow, a dict of columns or a list of dicts, copying no numbers."""
     pandas = sys.modules.get("pandas")
     if not (pandas and isinstance(data, pandas.DataFrame)):
-        return HeldFrame(to_frame(data))
+        return HeldFrame(Chunk(to_frame(data)))
     columns = [*data.items(), *_index_columns(data)]
     frame = _from_columns([(name, _from_pandas(cells)) for name, cells in columns])
-    return HeldFrame(frame, index=tuple(frame.columns[data.shape[1] :]))
+    return HeldFrame(Chunk(frame), index=tuple(frame.columns[data.shape[1] :]))
 
 
 def _index_columns(data: Any) -> Iterator[tuple[str, Any]]:
@@ -162,6 +164,12 @@ def _from_values(cells: Any) -> pl.Series:
 def _texts(cells: Iterable[Any]) -> pl.Series:
     texts = [None if cell is None else well_formed(str(cell)) for cell in cells]
     return pl.Series(texts, dtype=pl.String)
+
+
+def in_columns(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    """Return these columns of the frame, in this order and spelled in this way."""
+    own = dict.fromkeys(frame.columns)
+    return pl.DataFrame({name: frame.get_column(find_name(name, own) or name) for name in names})
 
 
 def plain_types(frame: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,8 @@
 """A page's rows below its header: which are data, and which are totals, footnotes or empty."""
 
 import re
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +10,7 @@ import polars as pl
 
 from fitline.arrays import Mask
 from fitline.io.batch import NO_VALUE_WORDS
-from fitline.io.notes import EXAMPLES, Note, NoteKind
+from fitline.io.notes import EXAMPLES, Note, NoteKind, merge_notes
 from fitline.io.sources.header import NUMBER_LIKE, Layout, Row
 from fitline.io.sources.totals import TotalsFinder
 from fitline.settings import Settings
@@ -24,6 +26,18 @@ class Chunk(NamedTuple):
     done: float = 1.0  # the fraction of the source read so far
     notes: tuple[Note, ...] = ()
     broken: Mask | None = None  # rows whose cells cannot be trusted to be in their columns
+
+    @staticmethod
+    def joined(chunks: Sequence["Chunk"]) -> "Chunk":
+        """Return the chunks end to end, with their notes merged."""
+        starts = accumulate((len(chunk.frame) for chunk in chunks), initial=0)
+        pairs = zip(chunks, starts, strict=False)
+        notes = merge_notes(note.shifted(start) for chunk, start in pairs for note in chunk.notes)
+        broken = None
+        if any(chunk.broken is not None for chunk in chunks):
+            masks = [np.zeros(len(c.frame), bool) if c.broken is None else c.broken for c in chunks]
+            broken = np.concatenate(masks)
+        return Chunk(pl.concat(chunk.frame for chunk in chunks), 1.0, notes, broken)
 
 
 class Trimmer:

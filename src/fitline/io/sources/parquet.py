@@ -34,6 +34,10 @@ class ParquetRows:
     def names(self) -> list[str]:
         return [*self.stored, *self.partition]
 
+    @property
+    def height(self) -> int:
+        return self.stop - self.start
+
     def chunks(self, fields: Collection[str], floats: Collection[str] = ()) -> Iterator[Chunk]:
         # With no column of its own, a frame would have no rows.
         wanted = {name: stored for name, stored in self.stored.items() if name in fields}
@@ -44,7 +48,7 @@ class ParquetRows:
         for start in range(self.start, max(self.stop, 1), step):
             frame = scan.slice(start, min(step, self.stop - start)).collect()
             frame.columns = list(wanted)
-            done = (start + frame.height - self.start) / max(self.stop - self.start, 1)
+            done = (start + frame.height - self.start) / max(self.height, 1)
             yield Chunk(plain_types(frame.with_columns(added) if added else frame), done)
 
 

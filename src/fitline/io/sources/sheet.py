@@ -31,7 +31,9 @@ class Look:
         (self.percents if kind == "percent" else self.durations).setdefault(column, {})[row] = value
 
 
-class Sheet(NamedTuple):
+class Worksheet(NamedTuple):
+    """The values that a sheet stores, and how it shows them."""
+
     name: str
     columns: dict[int, pl.Series]  # the stored values as text, from the sheet's first row
     look: Look

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from fitline.errors import FitlineError
-from fitline.io.sources.frames import HeldFrame, plain_types
+from fitline.io.sources.frames import HeldFrame, held_frame
 from fitline.io.sources.sheet import spelled
 from fitline.messages import _
 from fitline.settings import Settings
@@ -51,7 +51,7 @@ def open_statistical(path: Path, settings: Settings, spss: bool) -> HeldFrame:
         ) from error
     labels, formats = about.variable_value_labels, about.original_variable_types
     columns = [_labelled(_timed(c, formats[c.name]), labels.get(c.name, {})) for c in frame]
-    return HeldFrame(plain_types(pl.DataFrame(columns)))
+    return held_frame(pl.DataFrame(columns))
 
 
 def _timed(cells: pl.Series, shown_as: str | None) -> pl.Series:

@@ -6,26 +6,27 @@ from pathlib import Path
 from typing import Any
 
 import fastexcel
-import numpy as np
 import polars as pl
 
 from fitline.errors import FitlineError, suggestion
 from fitline.io.names import check_width, find_name, name_key
-from fitline.io.notes import Note, merge_notes
-from fitline.io.sources.frames import HeldFrame
+from fitline.io.notes import Note
+from fitline.io.sources.frames import HeldFrame, in_columns
 from fitline.io.sources.header import TOP_ROWS, check_header_row, find_layout
 from fitline.io.sources.page import Chunk, Trimmer
-from fitline.io.sources.sheet import Look, Sheet, spelled
+from fitline.io.sources.sheet import Look, Worksheet, spelled
 from fitline.io.sources.xlsx import open_xlsx
 from fitline.messages import _
 from fitline.settings import Settings
 
 
 @contextmanager
-def _opened(path: Path, zipped: bool) -> Iterator[tuple[Any, dict[str, Look]]]:
+def _opened(path: Path) -> Iterator[tuple[Any, dict[str, Look]]]:
     """Open the workbook in fastexcel, which reads the values, and give the sheets' looks too."""
     try:
-        if zipped:
+        with path.open("rb") as file:
+            is_zipped = file.read(2) == b"PK"
+        if is_zipped:
             data, looks = open_xlsx(path)
         else:
             from fitline.io.sources.xls import open_xls
@@ -38,14 +39,14 @@ def _opened(path: Path, zipped: bool) -> Iterator[tuple[Any, dict[str, Look]]]:
         raise damaged(path) from error
 
 
-def sheet_names(path: Path, zipped: bool) -> list[str]:
-    with _opened(path, zipped) as (book, _looks):
+def sheet_names(path: Path) -> list[str]:
+    with _opened(path) as (book, _looks):
         return list(book.sheet_names)
 
 
-def open_workbook(path: Path, settings: Settings, zipped: bool) -> HeldFrame:
+def open_workbook(path: Path, settings: Settings) -> HeldFrame:
     """Read the sheets that have the columns which are asked for, or else the most cells."""
-    with _opened(path, zipped) as (book, looks):
+    with _opened(path) as (book, looks):
         sheets = [
             _sheet(book, name, looks.get(name, Look()), asked=settings.sheet is not None)
             for name in wanted(path, book.sheet_names, settings.sheet)
@@ -60,7 +61,7 @@ def open_workbook(path: Path, settings: Settings, zipped: bool) -> HeldFrame:
     asked = {name_key(name) for name in (settings.target or "", *(settings.features or ()))}
 
     def rank(keys: frozenset[str]) -> tuple[int, int]:
-        rows = sum(tables[name].frame.height for name in groups[keys])
+        rows = sum(tables[name].height for name in groups[keys])
         return len(asked & keys), rows * len(keys)
 
     chosen = groups[max(groups, key=rank)]
@@ -73,26 +74,15 @@ def open_workbook(path: Path, settings: Settings, zipped: bool) -> HeldFrame:
 
 
 def _joined(tables: list[HeldFrame], notes: list[Note]) -> HeldFrame:
-    names, own = tables[0].names, []
-    frames: list[pl.DataFrame] = []
-    for table in tables:
-        own += [note.shifted(sum(frame.height for frame in frames)) for note in table.notes]
-        frames.append(
-            pl.DataFrame([table.frame[find_name(n, table.names) or n].alias(n) for n in names])
-        )
-    masks = [np.zeros(t.frame.height, bool) if t.broken is None else t.broken for t in tables]
-    broken = np.concatenate(masks)
-    return HeldFrame(
-        pl.concat(frames),
-        merge_notes(own + notes),
-        tables[0].header_row,
-        broken if broken.any() else None,
-    )
+    """Return the tables end to end, with their columns ordered and spelled as in the first."""
+    chunks = [t.rows._replace(frame=in_columns(t.rows.frame, tables[0].names)) for t in tables]
+    rows = Chunk.joined(chunks)
+    return HeldFrame(rows._replace(notes=(*rows.notes, *notes)), tables[0].header_row)
 
 
-def _table(path: Path, sheet: Sheet, settings: Settings) -> HeldFrame | None:
+def _table(path: Path, sheet: Worksheet, settings: Settings) -> HeldFrame | None:
     check_width(str(path), len(sheet.columns))
-    columns = {n: cells for n, cells in sheet.shown().items() if cells.null_count() < len(cells)}
+    columns = {n: cells for n, cells in sheet.shown().items() if cells.count()}
     if not columns or (settings.header_row or 1) < 1:
         return None
     above = min(cells.is_not_null().arg_max() or 0 for cells in columns.values())
@@ -108,23 +98,18 @@ def _table(path: Path, sheet: Sheet, settings: Settings) -> HeldFrame | None:
     ]:
         columns = sheet.shown(stored)
     page = pl.DataFrame({name: columns[n] for n, name in names.items()}).slice(above + layout.skip)
-    notes = (
-        *layout.notes,
-        *[Note("hidden_rows", sheet.look.hidden_rows)] * bool(sheet.look.hidden_rows),
-    )
-    frame, _done, notes, broken = Trimmer(layout, None, settings).trim(
-        Chunk(page, notes=notes), True, {}
+    hidden = [Note("hidden_rows", sheet.look.hidden_rows)] if sheet.look.hidden_rows else []
+    chunk = Trimmer(layout, None, settings).trim(
+        Chunk(page, notes=(*layout.notes, *hidden)), True, {}
     )
     # A title that is wider than the table leaves columns with no name and no cells.
-    headings = layout.header or [""] * frame.width
-    used = [
-        c for c, heading in zip(frame, headings, strict=True) if heading or c.null_count() < len(c)
-    ]
+    headed = zip(chunk.frame, layout.header or [""] * page.width, strict=True)
+    used = pl.DataFrame([cells for cells, heading in headed if heading or cells.count()])
     line = None if layout.header_index is None else above + layout.header_index + 1
-    return HeldFrame(pl.DataFrame(used), notes, line, broken)
+    return HeldFrame(chunk._replace(frame=used), line)
 
 
-def _sheet(book: Any, name: str, look: Look, asked: bool) -> Sheet:
+def _sheet(book: Any, name: str, look: Look, asked: bool) -> Worksheet:
     """Return every cell as text.
 
     The reader rounds numbers to nine decimals when it makes them text.
@@ -135,7 +120,7 @@ def _sheet(book: Any, name: str, look: Look, asked: bool) -> Sheet:
 
     loaded = read("string")
     if loaded.visible != "visible" and not asked:
-        return Sheet(name, {}, look, hidden=True)
+        return Worksheet(name, {}, look, hidden=True)
     floats, flags, columns = read("float").to_polars(), None, {}
     for index, (cells, info) in enumerate(
         zip(loaded.to_polars(), loaded.selected_columns, strict=True)
@@ -146,7 +131,7 @@ def _sheet(book: Any, name: str, look: Look, asked: bool) -> Sheet:
             flags = read("boolean").to_polars() if flags is None else flags
             stored &= flags.to_series(index).is_not_null()
         columns[info.absolute_index] = spelled(floats.to_series(index)).zip_with(stored, cells)
-    return Sheet(name, columns, look)
+    return Worksheet(name, columns, look)
 
 
 def wanted(path: Path, names: list[str], sheet: str | None) -> list[str]:
