@@ -85,6 +85,14 @@ def later_sales(folder: Path) -> Iterator[Market]:
         for name, digits in (("area", r"([\d.]+)"), ("build_year", r"(\d{4})")):
             table[name] = table[name].str.extract(digits)[0].astype(float)
         yield split("Nanjing", table[table.price >= 10], "2012", "2018", "2019")
+    for path in folder.rglob("singapore.csv.gz"):
+        table = pd.read_csv(path, parse_dates=["month"], dtype={"block": str})
+        table = table.rename(columns={"resale_price": "price", "month": "sold"})
+        yield split("Singapore", table, "2015", "2016-08-01", "2017")
+    for path in folder.rglob("lucas.csv.gz"):
+        table = pd.read_csv(path).drop(columns="avalue")
+        table["sold"] = pd.to_datetime(table.pop("sdate").astype(str), format="%y%m%d")
+        yield split("Lucas County", table, "1993", "1997-11-01", "1999")
 
 
 def for_trees(features: pd.DataFrame, held: np.ndarray, most: int | None) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from fitline.io.batch import Batch, date_text, date_years
 from fitline.io.cells.typed import read_values
 from fitline.io.names import find_name
 from fitline.messages import _
-from fitline.model.effects import Attribute, Row, batch_of, row_of, typical_row
+from fitline.model.effects import Attribute, Row, row_of, typical_row
 from fitline.model.inputs import optional_columns
 from fitline.model.model import Model
 from fitline.options import number
@@ -21,7 +21,7 @@ from fitline.spelling import Option
 from fitline.valuation.adjusting import Adjuster, Sale, by_size
 from fitline.valuation.attribution import Shapley, in_money
 from fitline.valuation.comparables import SaleSearch, Until
-from fitline.valuation.home import known_of, read_date, read_home
+from fitline.valuation.home import known_of, named_batch, read_date, read_home
 from fitline.valuation.likeness import Likeness, distance
 from fitline.valuation.lines import Lines
 from fitline.valuation.market_index import IndexReader, MarketIndex
@@ -259,7 +259,7 @@ class Valuer:
         """Return the comparables, and the shortlist from which they come."""
         assert self.search
         model, search, sales = self.model, self.search, self.search.sales
-        home, values = batch_of(model, [subject.home]), np.array([subject.value])
+        home, values = named_batch(model, subject.home, subject.cells), np.array([subject.value])
         wanted = search.wanted(home, pl.DataFrame(subject.cells), values, self.lines.size)
         chosen = np.array(choices.chosen, int) - 1
         picks, near = search.for_home(wanted, offered, count, chosen, assumed)

@@ -17,7 +17,9 @@ from fitline.io.batch import Batch
 from fitline.io.names import find_name
 from fitline.messages import _
 from fitline.model.effects import Attribute, scores
+from fitline.valuation.keys import keys_of
 from fitline.valuation.likeness import Likeness, Position
+from fitline.valuation.records import names_of, roles_of
 from fitline.valuation.sales import Sales, label_keys
 from fitline.valuation.screening import is_priced
 
@@ -28,6 +30,7 @@ MAX_AXES = 16  # those that vary most; a tree of more is no quicker than no tree
 SPARE = 59  # sales on a roll's first shortlist, beside those wanted; it brackets most homes
 SLACK = 1.0  # the tree may pass over a sale that is nearer by this share; its measure is rough too
 CHUNK_PAIRS = 2**18  # of a home and a sale, measured at once, which bounds the memory
+PARCEL = ""  # among the keys, that of the columns which together name a property
 CHOSEN, BRACKETS, OTHER, UNUSABLE = range(4)  # the order in which sales are taken
 
 
@@ -52,12 +55,15 @@ class SaleSearch:
         self._distinct = np.sort(distinct)
         self._positions = likeness.positions(sales.batch)
         self._keys = {name: label_keys(sales.labels[name]) for name in sales.identifiers}
+        self._parcel = names_of(roles_of(self.model).parcel)
+        self._keys[PARCEL] = keys_of(sales.batch, self._parcel)
 
     def wanted(self, homes: Batch, cells: pl.DataFrame, values: Floats, size: str | None) -> Wanted:
         """Describe homes that have these `values`, and whose raw `cells` may name them."""
         figures = {self.model.target: values} | {n: homes.numbers[n] for n in [size] if n}
-        own = {name: find_name(name, cells.columns) for name in self._keys}
+        own = {name: find_name(name, cells.columns) for name in self.sales.identifiers}
         keys = {name: label_keys(cells[column]) for name, column in own.items() if column}
+        keys[PARCEL] = keys_of(homes, self._parcel)
         return Wanted(self.likeness.positions(homes), figures, keys)
 
     def fitted(self, indices: Integers) -> Floats:

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from fitline.design.block import MISSING
 from fitline.errors import FitlineError
+from fitline.io.batch import Batch
 from fitline.io.cells.typed import read_values
 from fitline.io.names import find_name, locate
 from fitline.messages import _
-from fitline.model.effects import Attribute, Row, Value, attributes, row_of
+from fitline.model.effects import Attribute, Row, Value, attributes, batch_of, row_of
+from fitline.model.inputs import optional_columns
 from fitline.model.model import Model
 from fitline.valuation.records import roles_of, sale_date
 
@@ -79,8 +82,18 @@ def read_home(
                     north=names[0], east=names[1]
                 )
             )
-    given = {name: value for name, value in row_of(model, read, 0).items() if name not in blanks}
-    return Home(given, absent, unused)
+    if model.design.imputes and (imputer := model.imputing_design.imputer):
+        read = imputer.settled(read)  # as a postcode gives its street, which is then no assumption
+    row = row_of(model, read, 0)
+    absent = [names for names in absent if any(is_gap(row[name]) for name in names)]
+    left_out = {name for names in absent for name in names}
+    return Home({name: row[name] for name in row if name not in left_out}, absent, unused)
+
+
+def named_batch(model: Model, row: Row, cells: Mapping[str, str]) -> Batch:
+    """Return the home as a batch, with the columns of its `cells` that name the property."""
+    own, names = batch_of(model, [row]), read_values(optional_columns(model), cells, strict=False)
+    return replace(own, numbers=own.numbers | names.numbers, levels=own.levels | names.levels)
 
 
 def _undated(model: Model, said: Mapping[str, object]) -> str:

@@ -17,7 +17,7 @@ from fitline.design.design import Design
 from fitline.errors import FitlineError, listing
 from fitline.io.batch import Batch, Column
 from fitline.io.names import find_name
-from fitline.io.schema.declared import is_chosen
+from fitline.io.schema.declared import is_chosen, is_key
 from fitline.messages import _
 from fitline.model.effects import coordinates, is_ordered, quantiles
 from fitline.model.model import Model
@@ -56,7 +56,9 @@ def find_roles(
     """
     sample, target, features = table.sample, design.target.name, names_of(design.columns)
     prices = sample.numbers.get(target, np.full(sample.size, np.nan))
-    hinted = [c for c in table.columns.values() if guess and not c.piece and c.name != target]
+    others = [column for column in table.columns.values() if column.name != target]
+    compound = {column.origin for column in others if column.piece}
+    hinted = [column for column in others if guess and column.origin not in compound]
 
     def columns(declared: Sequence[str] | bool | None, found: Sequence[str]) -> tuple[Column, ...]:
         names = declared if isinstance(declared, Sequence) else () if declared is False else found
@@ -66,56 +68,48 @@ def find_roles(
     of_sale = [c for c in dates if guess and says(c.name, Word.SALE_DATE)]
     date = latest_date(of_sale, sample.numbers) or latest_date(dates, sample.numbers)
     date = _among("sale_date", options.sale_date, dates) if options.sale_date else date
+    dated = following(sample, features, date, target) if guess and date else []
+
     numbers = [c for c in design.columns if c.kind == "number"]
     areas = [c.name for c in numbers if family_of(c.name, c.unit) == "floor_area"]
     size = max(areas, key=partial(_usual, sample), default=None)
     size = _among("size", options.size, numbers) if options.size else size
     sizes = sample.numbers[size] if size else np.zeros(sample.size)
+    sizes = np.where(sizes > 0, sizes, np.nan) if size else sizes  # a cellar is no other home
 
     deed = columns(options.deed, [c.name for c in hinted if _is_deed(c, sample, prices, sizes)][:1])
     address = find_address(sample, names_of(hinted))
-    found = _parcel([c for c in hinted if c not in deed], sample, prices, sizes)
     is_home = address.numbers or not address.building
     is_home = is_home and agree(keys_of(sample, address.parts), sizes, ONE_SIZE)
-    parcel = columns(options.parcel, found or (address.parts if is_home else ()))
+    number = _parcel([c for c in hinted if c not in deed], sample, prices, sizes)
+    parcel = columns(options.parcel, number or (address.parts if is_home else ()))
+    keys = [*names_of(deed), *address.numbers]
+    keys += _unpriced(names_of(parcel)) if options.parcel or number else []
 
-    least = LEAST_ASSESSED * _usual(sample, target)
-    values = [c.name for c in hinted if says(c.name, Word.ASSESSED) and c.kind == "number"]
-    values = [name for name in values if _usual(sample, name) > least > 0]
-    values.sort(key=partial(_usual, sample), reverse=True)  # a total, before its land and building
-    if options.assessed is not None:
-        values = (
-            [_among("assessed", str(options.assessed), _amounts(table, target)), *values]
-            if options.assessed
-            else []
-        )
+    assessed = _assessed(hinted if options.assessed is not False else [], sample, target)
+    if isinstance(options.assessed, str):
+        amounts = [column for column in others if column.kind == "number"]
+        assessed.insert(0, _among("assessed", options.assessed, amounts))
 
     terms = found_terms(sample, features, prices) if guess and options.arms_length is None else {}
-    for given, level in (
-        options.arms_length.items() if isinstance(options.arms_length, dict) else ()
-    ):
+    declared = options.arms_length if isinstance(options.arms_length, dict) else {}
+    for given, level in declared.items():
         name = _among("arms_length", given, design.columns)
         terms[name] = declared_level(sample, table.column(name), level)
 
-    keys = [*names_of(deed), *address.numbers]
-    if (options.parcel or found) and set(keys).isdisjoint(names_of(parcel)):
-        keys += names_of(parcel)[-1:]  # any before it are wider, as a block is, and so are places
-    reasons = dict.fromkeys(
-        following(sample, features, date, target) if guess and date else (), "dated"
-    )
-    reasons |= dict.fromkeys(values, "assessed") | dict.fromkeys(keys, "identifier")
     roles = SaleRoles(
         date=date,
         place=tuple(_among("place", name, design.columns) for name in options.place or ()),
         size=size,
         parcel=parcel,
-        address=columns(None, address.parts),
+        address=tuple(map(table.column, address.parts)),
         building=address.building,
         deed=deed,
         arms_length=terms,
-        assessed=table.column(values[0]) if values else None,
+        assessed=table.column(assessed[0]) if assessed else None,
     )
-    return roles, reasons
+    reasons = {"dated": dated, "assessed": assessed, "identifier": keys}
+    return roles, {name: reason for reason, names in reasons.items() for name in names}
 
 
 def with_roles(
@@ -131,8 +125,7 @@ def with_roles(
     if options.parcel and not roles.date:
         text = _("{parcel} needs a table with the date of each sale among its features.")
         raise FitlineError(text, parcel=Option("parcel"))
-    declared_keys = names_of(roles.parcel * bool(options.parcel) + roles.deed * bool(options.deed))
-    out = [n for n in reasons if n in declared_keys or is_chosen(n, settings)]
+    out = [name for name in reasons if is_key(name, settings) or is_chosen(name, settings)]
     out = [n for n in out if n in names_of(design.columns) and n not in (roles.date, roles.size)]
     if kept := tuple(column for column in design.columns if column.name not in out):
         terms = tuple(term for term in design.terms if set(term.columns).isdisjoint(out))
@@ -167,8 +160,18 @@ def _among(option: str, name: str, columns: Sequence[Column]) -> str:
     return found
 
 
-def _amounts(table: "Table", target: str) -> list[Column]:
-    return [c for c in table.columns.values() if c.kind == "number" and c.name != target]
+def _assessed(columns: list[Column], sample: Batch, target: str) -> list[str]:
+    """Find the old assessed values, the largest first: a total, and then its land and building."""
+    least = LEAST_ASSESSED * _usual(sample, target)
+    usual = {c.name: _usual(sample, c.name) for c in columns if says(c.name, Word.ASSESSED)}
+    amounts = [c.name for c in columns if c.kind == "number" and usual.get(c.name, 0) > least]
+    return sorted(amounts, key=lambda name: -usual[name])
+
+
+def _unpriced(parcel: list[str]) -> list[str]:
+    """Return those of a property's columns that are no places. The last is taken as the finest."""
+    own = [name for name in parcel if not (is_place_name(name) or says(name, Word.STREET))]
+    return own if 0 < len(own) < len(parcel) else parcel[-1:]
 
 
 def _usual(sample: Batch, name: str) -> float:
@@ -193,8 +196,11 @@ def _parcel(columns: list[Column], sample: Batch, prices: Floats, sizes: Floats)
     """Find a column that names a property: by its name, or as one size sells at several prices."""
     for column in sorted(columns, key=lambda column: not says(column.name, Word.PARCEL)):
         name = column.name
-        named, is_code = says(name, Word.PARCEL), is_code_name(name) and not is_place_name(name)
-        if not (named or is_code or column.kind == "text" or column.tag == "identifier"):
+        named = says(name, Word.PARCEL)
+        is_label = column.kind == "text" or column.tag == "identifier"
+        # A feature is lost by this, so its sizes must speak for it.
+        may_be = (column.kind == "category" or is_code_name(name)) and not is_place_name(name)
+        if not (named or is_label or (may_be and sizes.any())):
             continue
         keys = keys_of(sample, [name])
         resold = agree(keys, sizes, ONE_SIZE, FEWEST_PAIRS) and not agree(keys, prices, ONE_SIZE)
@@ -265,6 +271,13 @@ class HomeRoles:
             least = np.median(spans[areas[0]]) / AREA_FACTOR
             families["floor_area"] = [name for name in areas if spans[name][-1] >= least]
         return families
+
+
+def is_identifier(model: Model, name: str) -> bool:
+    """Whether this feature's values name single spots, as a street's or a postcode's do."""
+    roles, levels = roles_of(model), len(model.column_stats.counts.get(name, ()))
+    is_fine = levels >= FEWEST_ESTATES or name in model.traits.codes
+    return name in names_of(roles.address) or (is_fine and name in roles.place)
 
 
 def values_property(model: Model) -> bool:

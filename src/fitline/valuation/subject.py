@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from fitline.errors import FitlineError
-from fitline.io.cells.typed import read_values
 from fitline.messages import _
 from fitline.model.effects import (
     Attribute,
@@ -19,12 +18,12 @@ from fitline.model.effects import (
     shown,
 )
 from fitline.model.flags import explain_flag
-from fitline.model.inputs import optional_columns
 from fitline.model.model import Model
 from fitline.model.prediction import Request, predict_batch
-from fitline.valuation.home import unknown_home
+from fitline.valuation.home import named_batch, unknown_home
 from fitline.valuation.lines import AVERAGED, EARLIER_SALE, Line
 from fitline.valuation.records import HomeDetails, are_homes
+from fitline.valuation.roles import is_identifier
 from fitline.valuation.typos import mistyped
 
 STEPS = (1, 0.5, 0.25)  # that a column's values may come in, as those of rooms and baths do
@@ -54,7 +53,7 @@ def value_subject(
     names = [name for attribute in absent for name in attribute]
     blank = unknown_home(model)
     told = row | {name: blank[name] for name in names if model.design.imputes}
-    batch = batch_of(model, [told])
+    batch = named_batch(model, told, cells)
     for name in mistyped(model, batch) if are_homes(model) else ():
         text = _(
             "{name} is {value}, far outside the sales, which run from {span}. Correct it, or "
@@ -63,10 +62,6 @@ def value_subject(
         raise FitlineError(
             text, name=name, value=shown(model, (name,), row), span=model.features[name].span()
         )
-    for column in optional_columns(model):
-        parcel = read_values([column], cells, strict=False)
-        batch.numbers.update(parcel.numbers)
-        batch.levels.update(parcel.levels)
     predicted = predict_batch(model, batch, Request(level))
     figure, flags = float(predicted.prediction[0]), predicted.flags[0]
     flags = [flag for flag in flags if flag.partition(":")[2] not in names]
@@ -90,9 +85,13 @@ def value_subject(
 def _completed(model: Model, told: Row, typical: Row) -> Row:
     """Fill in what was left out: levels first, so that a place lies in its district.
 
-    What most sales lack, such as a nearby station, is most likely lacking here too.
+    What most sales lack, such as a nearby station, is most likely lacking here too. A street or a
+    postcode is never guessed.
     """
-    typical = {name: value for name, value in typical.items() if not mostly_missing(model, name)}
+    unknown = [
+        name for name in typical if mostly_missing(model, name) or is_identifier(model, name)
+    ]
+    typical = {name: value for name, value in typical.items() if name not in unknown}
     levels = [name for name in typical if not is_ordered(model, (name,))]
     likely = typical | assumed(model, told)
     row = told | {name: likely[name] for name in levels}
