@@ -23,7 +23,9 @@ COMMANDS = (
     *("report", "value", "index", "screen", "ratios", "returns", "plan", "update", "serve"),
 )
 OBJECTS_BETWEEN_COLLECTIONS = 500_000
-M_ARENA_MAX = -8  # glibc's number for that setting
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # glibc's numbers for these settings
+REUSED_BYTES = 2**25  # of freed memory, which the next batch of rows takes over
+BLAS_SPIN = "20"  # OpenBLAS's idle threads spin for 2 to this power of cycles, and by default 28
 
 
 class _Commands(click.Group):
@@ -38,7 +40,8 @@ class _Commands(click.Group):
 
 
 def main() -> None:
-    _spare_address_space()
+    _tune_allocator()
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", BLAS_SPIN)
     if "serve" not in sys.argv:  # looking for cycles among the libraries' objects slows start-up
         gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     # Ending by an exception removes drafts and copies of piped data on the way out.
@@ -81,16 +84,19 @@ def _group() -> click.Group:
     return group
 
 
-def _spare_address_space() -> None:
-    """glibc reserves 64 MB for each thread's own heap, which `ulimit -v` counts as used."""
+def _tune_allocator() -> None:
+    """Keep glibc from handing each batch's memory back, to be fetched again a page at a time."""
     if sys.platform == "linux":
+        import ctypes
         import resource
 
-        if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
-            import ctypes
-
-            with suppress(AttributeError):  # another C library
-                ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+        with suppress(AttributeError):  # another C library
+            mallopt = ctypes.CDLL(None).mallopt
+            mallopt(M_MMAP_THRESHOLD, REUSED_BYTES)
+            mallopt(M_TRIM_THRESHOLD, 2 * REUSED_BYTES)
+            # Each thread's own heap reserves 64 MB, which `ulimit -v` counts as used.
+            if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+                mallopt(M_ARENA_MAX, 1)
 
 
 def _asked_language(words: list[str]) -> str | None:

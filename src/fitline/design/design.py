@@ -196,6 +196,16 @@ class Design:
         return placed
 
     @cached_property
+    def terms_with(self) -> dict[str, dict[Term, slice | None]]:
+        """For each column, the terms that use it, with the places of those that are dense."""
+        places = dict(self.dense_terms)
+        found: dict[str, dict[Term, slice | None]] = {}
+        for term in self.terms:
+            for name in term.columns:
+                found.setdefault(name, {})[term] = places.get(term)
+        return found
+
+    @cached_property
     def dense_names(self) -> list[str]:
         return [name for term, _ in self.dense_terms for name in term.names]
 

@@ -41,20 +41,17 @@ def wild_values(reduce: Callable[[Work[Any]], Any], design: Design) -> dict[str,
     plain = {column.name for column in design.columns}
     places = {name: at for at, name in enumerate(design.dense_names) if name in plain}
     parts, found = reduce(partial(_farthest_of_each, list(places.values()))), {}
-    for name, *blocks in zip([*places, design.target.name], *parts, strict=True):
-        distances, rows = np.hstack(blocks)
-        order = np.argsort(-distances)[: np.count_nonzero(distances)]
-        far = distances[order[: int(MAX_SHARE * len(order)) + 1]]
-        if (gaps := np.flatnonzero(far[:-1] > GAP * far[1:])).size:
-            found[name] = tuple(sorted(map(int, rows[order[: gaps[-1] + 1]])))
+    for name, distances, rows in zip([*places, design.target.name], *np.dstack(parts), strict=True):
+        ordered = np.sort(distances[distances > 0])[::-1]
+        far = ordered[: int(MAX_SHARE * len(ordered)) + 1]
+        if (wild := far[:-1][far[:-1] > GAP * far[1:]]).size:
+            found[name] = tuple(sorted(map(int, rows[distances >= wild[-1]])))
     return found
 
 
-def _farthest_of_each(places: list[int], block: Block) -> list[list[Floats]]:
+def _farthest_of_each(places: list[int], block: Block) -> list[Floats]:
     """For these columns and the target, the largest distances from the median, over their rows."""
-    found, rows = [], block.indices + 1
-    for values in (*to_host(block.x)[:, places].T, to_host(block.y)):
-        distances = np.abs(values - np.median(values))
-        kept = np.argsort(distances)[-FARTHEST:]
-        found.append(np.array([distances[kept], rows[kept]]))
-    return [found]
+    values = np.vstack([to_host(block.x).T[places], to_host(block.y)])
+    distances = np.abs(values - np.median(values, axis=1, keepdims=True))
+    kept = distances.argpartition(max(len(block) - FARTHEST, 0))[:, -FARTHEST:]
+    return [np.array([np.take_along_axis(distances, kept, 1), block.indices[kept] + 1])]

@@ -33,6 +33,8 @@ def cell_hashes(name: str, cells: pl.Series) -> tuple[Hashes, Floats]:
 
     A number has the same hash whether it came as text or as a float.
     """
+    if cells.dtype == pl.Float64:
+        return number_hashes(name, values := cells.to_numpy()), values
     ends = np.array([cells.min(), cells.max()] if cells.dtype.is_integer() else [], float)
     is_long = (np.abs(ends) >= EXACT_FLOATS).any()
     if is_long or cells.dtype in (pl.Categorical, pl.Enum):

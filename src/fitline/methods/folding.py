@@ -20,7 +20,7 @@ from fitline.methods.design_matrix import (
     collect,
 )
 from fitline.methods.problem import FirstPass, Problem, check_width
-from fitline.solvers.datafit import Datafit, Gram, Matrix, dense
+from fitline.solvers.datafit import Datafit, Gram, Matrix, TallMatrix, dense
 from fitline.solvers.paths import MAX_GRAM, suits_gram
 from fitline.solvers.validation import Fold, complements, fold_numbers
 from fitline.spelling import Option
@@ -116,7 +116,9 @@ def _from_rows(
 ) -> Folded:
     filled = 2 * first.column_map.dense > len(first.column_map.terms)
     x, intercept = dense(held.x) if filled else held.x, first.problem.rows.design.intercept
-    whole, numbers = Matrix.of(x, held.y, held.weights, intercept=intercept), fold_of(held.indices)
+    sums = None if isinstance(x, np.ndarray) else first.stats.levels
+    kind = TallMatrix if sums and sums.entries.values.size + 2 * sums.dense.size < x.nnz else Matrix
+    whole, numbers = kind.of(x, held.y, held.weights, intercept=intercept), fold_of(held.indices)
     present = np.unique(numbers).tolist()
     folds = {
         number: Fold(whole.within(numbers != number), whole.within(numbers == number))

@@ -14,7 +14,13 @@ from fitline.design.block import Block
 from fitline.errors import FitlineError
 from fitline.formatting import figure
 from fitline.inference.residual_tests import ResidualTests
-from fitline.inference.scores import FULL_LEVERAGE, LinearFit, Residuals
+from fitline.inference.scores import (
+    FULL_LEVERAGE,
+    MIN_PIECE_ROWS,
+    PIECE_CELLS,
+    LinearFit,
+    Residuals,
+)
 from fitline.messages import _
 from fitline.model.reopening import fitted_rows, no_usable_rows
 from fitline.model.results.table import Cells, ResultTable
@@ -53,7 +59,8 @@ class Influence(ResultTable):
 
 def influence_of(model: "Model", data: Any, y: Any, weights: Any) -> Influence:
     rows = fitted_rows(model, data, y, weights).local(_("Influence"))
-    parts = _total(rows, lambda block: [block_influence(model, block)])
+    size = PIECE_CELLS // (len(model.coef) + 1) + MIN_PIECE_ROWS  # so that memory is bounded
+    parts = _total(rows, lambda block: [block_influence(model, b) for b in block.pieces(size)])
     columns = zip(*(part.columns().values() for part in parts), strict=True)
     found, index = Influence(*map(np.concatenate, columns)), index_of_frame(data)
     return found if index is None else replace(found, index=index[found.rows - 1])

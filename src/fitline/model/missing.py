@@ -1,5 +1,6 @@
 """What a row's missing values add to the variance of its prediction."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from fitline.arrays import Floats, Mask
 from fitline.design.block import MISSING
 from fitline.design.column_map import UNSEEN
+from fitline.design.design import Term
 from fitline.design.encoding import joined_levels
 from fitline.design.imputation import CategoryVariables, Completion, Imputer
 from fitline.io.batch import Batch
@@ -28,20 +30,26 @@ def missing_variance(model: "Model", batch: Batch) -> Floats:
     slopes, curvature = np.zeros(completion.given.shape), np.zeros(filled.size)
     pair = imputer.coordinates if set(imputer.location) <= completion.missing.keys() else []
 
-    def taken(rows: Mask) -> Batch:
-        return filled if rows.all() else filled.take(rows)
+    def taken(rows: Mask, *names: str) -> Batch:
+        """These rows, with only the columns that share a term with the named ones."""
+        terms = _terms_with(model, names)
+        return filled.select({*names, *(name for t in terms for name in t.columns)}).take(rows)
 
     alone = [[index] for index in range(len(imputer.numbers)) if index not in pair]
     for indices in filter(None, [pair, *alone]):
         names = [imputer.numbers[index].name for index in indices]
         if names[0] in completion.missing:
             rows = np.any([completion.missing[name] for name in names], axis=0)
-            own, missed = _linearised(model, imputer, completion, taken(rows), indices, rows)
+            own, missed = _linearised(
+                model, imputer, completion, taken(rows, *names), indices, rows
+            )
             slopes[np.flatnonzero(rows)[:, None], indices] = own
             curvature[rows] += missed
     for name, category in imputer.named.items():
         if (rows := completion.missing.get(name, np.False_)).any():
-            slopes[rows, imputer.spans[name]], missed = _level_slopes(model, category, taken(rows))
+            slopes[rows, imputer.spans[name]], missed = _level_slopes(
+                model, category, taken(rows, name)
+            )
             curvature[rows] += missed
     if pair:  # the distribution knows only the size of an average place
         usual = imputer.features.given(completion.given, 0 * slopes)[1][:, pair]
@@ -49,6 +57,11 @@ def missing_variance(model: "Model", batch: Batch) -> Floats:
     linear = imputer.features.given(completion.given, np.nan_to_num(slopes))[2]
     variance[completion.rows] = linear + np.nan_to_num(curvature)
     return variance
+
+
+def _terms_with(model: "Model", names: Iterable[str]) -> dict[Term, slice | None]:
+    uses = model.design.terms_with
+    return {term: place for name in names for term, place in uses.get(name, {}).items()}
 
 
 def _linearised(
@@ -80,19 +93,15 @@ def _linearised(
 
 def _parts(model: "Model", batch: Batch, changes: list[dict[str, Floats]]) -> Floats:
     """For each set of values of some columns, the sum of the terms that use those columns."""
-    design, changed, columns = model.design, changes[0].keys(), batch.numbers | batch.levels
-    versions, totals = (
-        [columns | values for values in changes],
-        np.zeros((len(changes), batch.size)),
-    )
+    versions = [batch.numbers | batch.levels | values for values in changes]
+    totals = np.zeros((len(changes), batch.size))
     with np.errstate(all="ignore"):
-        for term, index in design.dense_terms:
-            if not changed.isdisjoint(term.columns):
+        for term, index in _terms_with(model, changes[0]).items():
+            if index:
                 totals += [
                     term.evaluate(numbers) @ model.layout_coef[index] for numbers in versions
                 ]
-        for term in design.terms:
-            if term.categories and term.numeric and not changed.isdisjoint(term.columns):
+            elif term.numeric:
                 codes, keys, _labels = joined_levels(batch, term.categories)
                 effects = np.column_stack([_effects(model, g, keys)[codes] for g in term.groups])
                 totals += [np.vecdot(term.evaluate(numbers), effects) for numbers in versions]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import isfinite
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -89,11 +90,15 @@ class Predictions(ResultTable):
 
     def to_list(self) -> list[dict[str, Any]]:
         """What `fitline predict --json` prints. It equals `records()`, in half the time."""
-        *values, flags = self.columns().values()
-        ends = (np.where(np.isfinite(part), part, np.array(None)).tolist() for part in values)
+        parts = [to_host(getattr(self, name)).tolist() for name in VALUES]
         return [
-            {"prediction": value, "lower": lower, "upper": upper, "flags": own}
-            for value, lower, upper, own in zip(*ends, flags, strict=True)
+            {
+                "prediction": value if isfinite(value) else None,
+                "lower": lower if isfinite(lower) else None,
+                "upper": upper if isfinite(upper) else None,
+                "flags": flags,
+            }
+            for value, lower, upper, flags in zip(*parts, self.flags, strict=True)
         ]
 
     def cells(self) -> Cells:

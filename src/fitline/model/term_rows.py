@@ -130,12 +130,11 @@ class TermRows:
 
     def _shares(self, group: Group) -> Floats:
         """Each seen key's share of the rows; several categories count as independent."""
-        parts = [key.split(JOIN) for key in group.indices]
-        shares = np.ones(len(parts))
+        shares = np.ones(len(group.indices))
         for index, name in enumerate(group.categories):
             stats = self.model.column_stats
             counts = stats.counts[name] | {POOLED: stats.pooled_rows(name)}
-            shares *= [counts.get(key[index], 1) for key in parts]
+            shares *= [counts.get(key.split(JOIN)[index], 1) for key in group.indices]
         return np.asarray(shares / shares.sum())
 
     def _between_levels(self, groups: list[Coded]) -> Floats:

@@ -16,13 +16,16 @@ import numpy as np
 from fitline.arrays import Floats, Integers
 from fitline.data.threads import one_blas_thread
 from fitline.solvers.active_cholesky import ActiveCholesky
-from fitline.solvers.datafit import Datafit, Matrix
+from fitline.solvers.datafit import Datafit, Gram, Matrix
 from fitline.solvers.penalty import Penalty
 from fitline.solvers.proximal import accelerated_descent
 from fitline.solvers.refinement import CHEAP_CELLS, Refiner
 
 TOLERANCE = 1e-12  # on the optimality conditions, relative to the size of the fit's parts
 LINEAR_PATH_TERMS = 200  # with more, some term comes or goes at nearly every alpha
+CLEAR_EXCESS = (
+    1e-6  # of a term's threshold; the alias of a term in play exceeds it only by rounding
+)
 THREADED_TERMS = 50  # with no more, BLAS wakes no threads
 CHEAP_REFINE_BELOW = 1e-2  # independence at which a small problem is refined
 REFINE_BELOW = 1e-7  # and any problem
@@ -47,6 +50,8 @@ class ActiveSet:
         self._signed = bool(self._signs.any())
         self._side = self.coef.copy()  # the sign that a term in play keeps; 0 if it may cross
         self._neg_gradient = datafit.neg_gradient(self.coef)
+        is_narrow = isinstance(datafit, Gram) and datafit.width <= LINEAR_PATH_TERMS
+        self._is_linear = is_narrow and not self.l2.any()
         self._threshold = np.abs(self._neg_gradient)  # the L1 strengths of the solve before
         self._ridge = self.coef.copy()
         self._max_active = datafit.width
@@ -61,7 +66,7 @@ class ActiveSet:
             path: list[Floats] = []
             while len(path) < len(alphas):
                 path.append(self._solve_at(alpha := alphas[len(path)]))
-                if len(path) < len(alphas) and self.steps == 1:
+                if len(path) < len(alphas):
                     path.extend(self._linear_stretch(alpha - alphas[len(path) :]))
             return np.array(path)
 
@@ -125,26 +130,34 @@ class ActiveSet:
         return self.coef.copy()
 
     def _linear_stretch(self, falls: Floats) -> Floats:
-        """A lasso is linear in alpha until a term comes or goes: the solutions up to there."""
+        """A lasso is linear in alpha until a term comes or goes: the solutions up to there.
+
+        The terms that come there are admitted at once, which spares the next solve a step.
+        """
         cholesky, falls = self._cholesky, falls[:, None]
-        if cholesky is None or self.l2.any() or self.datafit.width > LINEAR_PATH_TERMS:
+        if cholesky is None or not self._is_linear:
             return falls[:0]
         slope = np.zeros(len(self.coef))
         slope[cholesky.terms] = cholesky.solve((self.l1 * self._side)[cholesky.terms])
-        bend = slope[cholesky.terms] @ self.datafit.block(cholesky.terms, np.arange(len(slope)))
+        bend = self.datafit.times(slope)
         coef, neg_gradient = self.coef + falls * slope, self._neg_gradient - falls * bend
-        stays_out = self._outward(neg_gradient) <= self._threshold - falls * self.l1
-        sound = np.where(self.coef, coef * self._side >= 0, stays_out & (coef == 0)).all(axis=1)
-        return coef[: int(np.append(sound, False).argmin())]
+        excess = self._outward(neg_gradient) - (self._threshold - falls * self.l1)
+        sound = np.where(self.coef, coef * self._side >= 0, (excess <= 0) & (coef == 0)).all(axis=1)
+        if sound[end := sound.argmin()]:
+            return coef
+        violations = (excess[end] - CLEAR_EXCESS * self._threshold) * self._per_size
+        violations[cholesky.terms] = 0
+        self._admit(cholesky, violations)
+        return coef[:end]
 
     def _solve(self, l1: Floats, l2: Floats) -> bool:
         if self._cholesky is not None and self.l2.any():
             self._cholesky = ActiveCholesky(self.datafit, l2, self._cholesky.terms)
-        # The strong rule: a term's gradient seldom grows faster than its threshold falls.
-        likely = (self._outward(self._neg_gradient) >= 2 * l1 - self._threshold) | (self.coef != 0)
-        self._threshold, self._ridge = l1, l2
+        before, self._threshold, self._ridge = self._threshold, l1, l2
         if not isinstance(self.datafit, Matrix):
             return self._solve_among(slice(None), self.datafit.neg_gradient)
+        # The strong rule: a term's gradient seldom grows faster than its threshold falls.
+        likely = (self._outward(self._neg_gradient) >= 2 * l1 - before) | (self.coef != 0)
         while True:
             columns = np.flatnonzero(likely & (self._size > 0))
             reached = self._solve_among(columns, self.datafit.neg_gradient_among(columns))

@@ -59,6 +59,10 @@ class Datafit(ABC):
         """Minus the gradient: the covariance of each term with the residual."""
 
     @abstractmethod
+    def times(self, vector: Floats) -> Floats:
+        """The Hessian times a vector."""
+
+    @abstractmethod
     def block(self, rows: Integers, columns: Integers) -> Floats:
         """Part of the Hessian."""
 
@@ -94,6 +98,9 @@ class Gram(Datafit):
         used = _support(coef)
         return self.cross[-1, :-1] - coef[used] @ self.cross[:-1, :-1][used]
 
+    def times(self, vector: Floats) -> Floats:
+        return self.cross[:-1, :-1] @ vector
+
     def block(self, rows: Integers, columns: Integers) -> Floats:
         return self.cross.take(columns, axis=0).take(rows, axis=1).T
 
@@ -115,8 +122,9 @@ class Matrix(Datafit):
         self.centre = origin + self.shift
         self._single = cache(partial(_in_single_precision, x))  # one copy serves all folds
 
-    @staticmethod
+    @classmethod
     def of(
+        cls,
         x: Floats | Sparse,
         y: Floats,
         weights: Floats | None,
@@ -133,11 +141,11 @@ class Matrix(Datafit):
         else:
             x, centre = _centred_where_filled(x, share, by_column)
         origin = np.append(centre, share @ y)
-        return Matrix(x, y - origin[-1], weights, origin, intercept)
+        return cls(x, y - origin[-1], weights, origin, intercept)
 
     def within(self, rows: Mask | Floats) -> "Matrix":
         """The same columns on some of the rows; a count of 2 takes a row twice."""
-        part = Matrix(self.x, self.y, self.weights * rows, self.origin, self.intercept)
+        part = type(self)(self.x, self.y, self.weights * rows, self.origin, self.intercept)
         part._single = self._single
         return part
 
@@ -212,6 +220,9 @@ class Matrix(Datafit):
         products = self._factor @ coef
         return np.asarray(products - self.intercept * (self.share @ products))
 
+    def times(self, vector: Floats) -> Floats:
+        return self.covariances(self.fitted(vector))
+
     def neg_gradient_among(self, columns: Integers) -> Callable[[Floats], Floats]:
         """A cheaper `neg_gradient` on these columns, while the other coefficients are zero."""
         x, shift, y = self.x[:, columns], self.shift[columns], self.y - self.shift[-1]
@@ -221,6 +232,45 @@ class Matrix(Datafit):
     def block(self, rows: Integers, columns: Integers) -> Floats:
         product = self.x[:, rows].T @ (self.x[:, columns] * self.share[:, None])
         return np.asarray(dense(product) - np.outer(self.shift[rows], self.shift[columns]))
+
+
+class TallMatrix(Matrix):
+    """Sparse rows that hold more values than their cross-products do, as with many levels.
+
+    A solver's steps then read those, and cost nothing per row. `neg_gradient` still reads the rows,
+    so that refinement wins back what squaring lost.
+    """
+
+    @cached_property
+    def _products(self) -> Sparse:
+        """The Hessian, before it is centred."""
+        from scipy.sparse import diags_array
+
+        return (self.x.T @ (diags_array(self.share) @ self.x)).tocsr()
+
+    @cached_property
+    def _at_zero(self) -> Floats:
+        return self.neg_gradient(np.zeros(self.width))
+
+    def times(self, vector: Floats) -> Floats:
+        return np.asarray(self._products @ vector - self.shift[:-1] * (self.shift[:-1] @ vector))
+
+    def scatter(self, coef: Floats) -> Floats:
+        if len(coef) == 1:  # the fit's own error, which the rows give to more digits
+            return super().scatter(coef)
+        changes = np.array([row @ (self.times(row) - 2 * self._at_zero) for row in coef])
+        return np.asarray((self.variance[-1] + changes).clip(0))
+
+    def rough_neg_gradient(self, coef: Floats) -> tuple[Floats, Floats | float]:
+        return self._at_zero - self.times(coef), 0.0
+
+    def neg_gradient_among(self, columns: Integers) -> Callable[[Floats], Floats]:
+        products, shift = self._products[columns][:, columns], self.shift[columns]
+        return lambda coef: self._at_zero[columns] - products @ coef + shift * (shift @ coef)
+
+    def block(self, rows: Integers, columns: Integers) -> Floats:
+        products = self._products[columns][:, rows].toarray().T
+        return np.asarray(products - np.outer(self.shift[rows], self.shift[columns]))
 
 
 def dense(matrix: Floats | Sparse) -> Floats:

@@ -11,14 +11,15 @@ from fitline.solvers.active_set import ActiveSet
 from fitline.solvers.datafit import Datafit, Matrix
 from fitline.solvers.penalty import Penalty
 from fitline.solvers.refinement import Refiner
-from fitline.solvers.ridge import DualRidge, EigenRidge, IterativeRidge
+from fitline.solvers.ridge import DualRidge, EigenRidge, IterativeRidge, LanczosRidge
 
-Solver = ActiveSet | EigenRidge | DualRidge | IterativeRidge
+Solver = ActiveSet | EigenRidge | LanczosRidge | DualRidge | IterativeRidge
 
 MAX_GRAM = 2000  # sparse terms; also the most sparse rows that get an n × n matrix
 FEW_ROWS = 500  # of a sparse matrix, which get an n × n matrix even for one alpha
 MIXED_UNITS = 1e4  # the ratio of two columns' variances, each over its penalty
 FEW_ALPHAS = 8  # one decomposition costs about as much as this many Cholesky factors
+LANCZOS_FROM = 500  # terms; fewer are decomposed in a moment
 MAX_LEAVE_ONE_OUT = 5000  # rows or terms, whichever are fewer: a matrix that large is decomposed
 GRID = 100  # alphas on a path, as in glmnet
 MAX_STEPS = 1000  # of the active set, which seldom takes twenty
@@ -36,6 +37,11 @@ def solver_for(
     if not penalty.smooth:
         return ActiveSet(datafit, penalty, max_steps)
     many = len(alphas) > FEW_ALPHAS
+    is_even = penalty.scale == "standard" and np.all(penalty.factor)
+    if many and is_even and LANCZOS_FROM < datafit.width <= datafit.count:
+        lanczos = LanczosRidge(datafit, penalty, alphas)
+        if lanczos.converged:
+            return lanczos
     if isinstance(datafit, Matrix) and not _mixed_units(datafit, penalty):
         small = datafit.dense or datafit.count <= (MAX_GRAM if many else FEW_ROWS)
         return (DualRidge if small else IterativeRidge)(datafit, penalty)

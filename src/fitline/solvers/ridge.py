@@ -18,6 +18,8 @@ CG_STEPS = 20_000  # far more than a problem that converges needs
 # its own would spread the many equal eigenvalues that the penalty alone sets. The wider the
 # matrix, the more of those it has, so the threshold grows with the columns per row.
 WEAK_COLUMN = 10
+LANCZOS_TOLERANCE = 1e-14  # of the gradient at zero; its recurrence falls further than a residual
+TERMS_PER_STEP = 8  # so that giving up wastes only a tenth of what the other solvers then take
 
 
 class EigenRidge:
@@ -72,6 +74,40 @@ class EigenRidge:
     def _inverse(self, alphas: Floats) -> Floats:
         scale = 1 + np.outer(alphas - self._typical, self._penalty)
         return np.divide(1, scale, out=0 * scale, where=scale > 100 * EPSILON)  # type: ignore[no-any-return]
+
+
+class LanczosRidge:
+    """Ridge at many positive alphas, from one sequence of products with the Hessian.
+
+    In the penalty's units an alpha only shifts the Hessian, so all share the same Lanczos vectors.
+    This is Saad's direct Lanczos method, for every alpha at once. The levels of a category hardly
+    correlate, so it takes tens of steps however many there are. Other columns may take more than a
+    decomposition costs, and then it gives up with `converged` false.
+    """
+
+    def __init__(self, datafit: Datafit, penalty: Penalty, alphas: Floats) -> None:
+        unit = (datafit.variance[:-1] > 0) / np.sqrt(penalty.strengths(datafit)[1])
+        following = unit * datafit.neg_gradient(np.zeros(datafit.width))
+        coef, directions = np.zeros((2, len(alphas), datafit.width))
+        vector, link = 0 * unit, np.linalg.norm(following)
+        residuals, ratios = np.full(len(alphas), link), 0 * alphas  # the residuals' signed lengths
+        limit = LANCZOS_TOLERANCE * link
+        for _step in range(datafit.width // TERMS_PER_STEP):
+            if np.abs(residuals).max() <= limit:
+                break
+            before, vector = vector, following / link
+            following = unit * datafit.times(unit * vector) - link * before
+            following -= (diagonal := following @ vector) * vector
+            pivots = diagonal + alphas - ratios * link
+            directions = (vector - link * directions) / pivots[:, None]
+            coef += residuals[:, None] * directions
+            ratios = (link := np.linalg.norm(following)) / pivots
+            residuals *= -ratios
+        self.converged = bool(np.abs(residuals).max() <= limit)
+        self._by_alpha = dict(zip(alphas, coef * unit, strict=True))
+
+    def path(self, alphas: Floats) -> Floats:
+        return np.array([self._by_alpha[alpha] for alpha in alphas])
 
 
 class DualRidge:
@@ -192,7 +228,7 @@ class IterativeRidge:
         limits = [self._tolerance**2 * (unit @ self._at_zero**2) for unit in units]
 
         def hessian(vector: Floats) -> Floats:
-            product = self.matrix.covariances(self.matrix.fitted(vector))
+            product = self.matrix.times(vector)
             product += ridge * vector
             return product
 

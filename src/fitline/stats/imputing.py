@@ -234,9 +234,11 @@ def _fenced(coordinate: NumberVariable, batch: Batch) -> NumberVariable:
 
 def _independent(values: Floats, weights: Floats) -> Normal:
     """Each column's mean and variance over its known values."""
-    known = (weights @ np.isfinite(values)).clip(np.finfo(float).tiny)
-    mean = weights @ np.nan_to_num(values) / known
-    return Normal(mean, weights @ np.nan_to_num(values - mean) ** 2 / known, np.ones(len(mean)))
+    known = np.isfinite(values)
+    total = (weights @ known).clip(np.finfo(float).tiny)
+    mean = weights @ np.where(known, values, 0) / total
+    variance = weights @ np.where(known, values - mean, 0) ** 2 / total
+    return Normal(mean, variance, np.ones(len(mean)))
 
 
 def _by_em(values: Floats, weights: Floats) -> Normal:
@@ -247,7 +249,8 @@ def _by_em(values: Floats, weights: Floats) -> Normal:
     """
     known, apart = np.isfinite(values), _independent(values, weights)
     scale, root = np.sqrt(apart.covariance), np.sqrt(weights)[:, None]
-    away, both = np.nan_to_num(values - apart.mean) * root / np.where(scale, scale, 1), known * root
+    away = np.where(known, values - apart.mean, 0) * root / np.where(scale, scale, 1)
+    both = known * root
     sizes, vectors = np.linalg.eigh(away.T @ away / (both.T @ both).clip(np.finfo(float).tiny))
     # A negative size shows how large the errors are. EM is slow to leave a relation that is too
     # tight, which would make intervals too narrow, so it starts from a slightly looser one.

@@ -203,11 +203,13 @@ def _given_encoding(name: str) -> str:
 
 
 def _found_encoding(path: Path) -> str:
-    import chardet
-
     top, _done = next(records.byte_blocks(path, ENCODING_BYTES), (b"", 1.0))
     # Rows of digits would drown the few words of a header. UTF-16 has zeros in every line.
     text = b"".join(line for line in io.BytesIO(top) if not line.isascii() or 0 in line)
+    if not text:
+        return "utf-8"
+    import chardet
+
     found = chardet.detect(text, include_encodings=ENCODINGS)
     if found["encoding"] is None:
         raise _not_a_table(path)

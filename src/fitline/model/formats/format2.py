@@ -88,4 +88,5 @@ def _records(data: Any, *keys: str) -> Iterator[dict[str, Any]]:
         data = list(data.values())
     if isinstance(data, list):
         for item in data:
-            yield from _records(item, *keys)
+            if isinstance(item, (dict, list)):
+                yield from _records(item, *keys)

@@ -116,7 +116,7 @@ class _Slope:
 
     @property
     def terms(self) -> list[Term]:
-        return [term for term in self.model.design.terms if self.column in term.columns]
+        return list(self.model.design.terms_with[self.column])
 
     def complete_rows(self, batch: Batch) -> Batch:
         """The columns that the effect depends on, in the rows that have them all."""
@@ -150,6 +150,11 @@ class _LevelChange(_Slope):
 
     start: str
     end: str
+
+    def complete_rows(self, batch: Batch) -> Batch:
+        if all(len(term.columns) == 1 for term in self.terms):  # the same change in every row
+            return batch.select([self.column]).take(slice(1))
+        return super().complete_rows(batch)
 
     def total(self, batch: Batch) -> Floats:
         return self._total_at(batch, self.end) - self._total_at(batch, self.start)
@@ -192,7 +197,7 @@ def _summed(model: "Model", term: Term, batch: Batch, values: Floats) -> Floats:
     """
     column_map, contrast = model.column_map, np.zeros(len(model.coef))
     if not term.categories:
-        contrast[dict(model.design.dense_terms)[term]] = values.sum(axis=0)
+        contrast[model.design.terms_with[term.columns[0]][term]] = values.sum(axis=0)
         return np.append(0, contrast)
     codes, keys, _labels = joined_levels(batch, term.categories)
     for group, column in zip(term.groups, values.T, strict=True):
