@@ -42,9 +42,8 @@ def response(
     planner = Planner(model, channels=features, limits=limits, periods=periods, at=at, level=level)
     check_panels(0, len(planner.channels))
     plan = budget if budget is None or isinstance(budget, Allocation) else planner.best(budget)
-    curves = planner.curves(
-        plan and {name: x * planner.periods / plan.periods for name, x in plan.spend.items()}
-    )
+    spend = {n: x * planner.periods / plan.periods for n, x in plan.spend.items()} if plan else {}
+    curves = planner.curves(spend)
     sheet = Sheet(ax, len(curves))
     for panel, curve in zip(sheet.axes, curves, strict=True):
         _draw(panel, curve, level, budget is not None)
