@@ -440,6 +440,28 @@ def days_of(cells, name="x", **options):
     return list(map(date_text, read(cells, name, **options)[1].numbers[name]))
 
 
+@pytest.mark.parametrize(
+    ("cells", "days"),
+    [
+        (["2023m9", "2023m10", "2024m2"], ["2023-09-01", "2023-10-01", "2024-02-01"]),
+        (["31JAN2024:00:00:00", "01FEB2024:09:30:00"], ["2024-01-31", "2024-02-01"]),
+        (["4Q2023", "1Q 2024"], ["2023-10-01", "2024-01-01"]),
+    ],
+)
+def test_dates_as_stata_sas_and_accountants_write_them(cells, days):
+    assert [row["when"] for row in fitline.inspect({"when": cells}).first_rows] == days
+
+
+def test_areas_of_four_digits_are_no_months():
+    lots = fitline.inspect({"lot": ["1800m2", "2020m2", "1950m2"]})
+    assert [row["lot"] for row in lots.first_rows] == [1800, 2020, 1950]
+
+
+def test_a_decimal_from_a_database_keeps_its_value():
+    rates = {"rate": [Decimal("1.250"), Decimal("950"), Decimal("2.100")]}
+    assert [row["rate"] for row in fitline.inspect(rates).first_rows] == [1.25, 950, 2.1]
+
+
 def test_short_dates_are_read_in_the_only_plausible_order():
     assert days_of(["99.07.01", "98.12.24"]) == ["1999-07-01", "1998-12-24"]
     assert days_of(["01.03.24", "09.03.24", "20.04.24"])[0] == "2024-03-01"

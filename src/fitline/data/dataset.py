@@ -69,9 +69,7 @@ class Dataset(ABC):
     slots: Slots = Slots()
     schema: Schema = Schema()  # of a table's columns, used or not
     keep: Mask | None = None  # by index in the source; the others are held out
-    screened: Mask | None = (
-        None  # likewise, the rows that are left out by an application's screening
-    )
+    screened: Mask | None = None  # likewise, the rows that an application screened out
     start: int = 0  # the index of the first row, when this is one part of a larger source
     device: str | None = None
 

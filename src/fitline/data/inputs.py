@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from fitline.io.table import Table
 
 Arrays = tuple[Any, Any, Any]  # y, weights and clusters as the caller gave them; None if not
+HEAD_ROWS = 2000  # enough to show that a frame's floats are no dates
 _OPTIONS = ("target", "weights", "cluster_by")
 
 
@@ -210,7 +211,7 @@ def _plain_floats(frame: Any, names: tuple[str, ...]) -> tuple[Any, tuple[Column
     """A large X of plain floats as a matrix and its columns. That is several times as fast."""
     if (x := float_matrix(frame)) is None:
         return None
-    head = _open(frame.head(2000), (None, None, None), Settings(features=names), None)
+    head = _open(frame.head(HEAD_ROWS), (None, None, None), Settings(features=names), None)
     columns = tuple(column for name, column in head.columns.items() if name not in head.index)
     numbers = tuple(column.name for column in columns if column.kind == "number")
     return (x, columns) if numbers == names else None

@@ -11,6 +11,7 @@ from fitline.io.batch import Batch
 from fitline.io.hashing import smallest
 from fitline.io.notes import EXAMPLES, row_list
 from fitline.messages import _, ngettext
+from fitline.registry import provided
 
 MAX_FINGERPRINTS = 1 << 22  # 32 MB; of more rows, the repeats are estimated
 KEPT_SHARE = 0.6  # of that, after thinning, so that the next is not needed at once
@@ -153,6 +154,11 @@ class Account:
         return [*lines, (exact if self.repeats_exact else estimate).format(count=self.repeats)]
 
 
+def application_reasons() -> dict[str, str]:
+    """The phrases for the applications' reasons to leave out a row or a column, by their codes."""
+    return {code: text for own in provided("reasons") for code, text in own.wordings().items()}
+
+
 def _describe_left_out(tally: Tally) -> str:
     reasons = {
         "no_target": _("no value for the target {name!r}"),
@@ -160,13 +166,12 @@ def _describe_left_out(tally: Tally) -> str:
         "no_weight": _("no weight in {name!r}"),
         "zero_weight": _("a weight of zero"),
         "no_cluster": _("no cluster in {name!r}"),
-        "screened": _("not a market sale"),
         "where": _("the condition on rows is not met"),
-        "no_place": _("no date or no region"),
-        "no_spend": _("before or after all the dates of spend"),
         "not_sampled": _("not in the random sample that was fitted"),
         "held_out": _("held out for testing"),
     }
+    if tally.reason not in reasons:  # an application words its own
+        reasons = application_reasons()
     return ngettext(
         "Left out {count:,} row: {reason} (data row {rows}).",
         "Left out {count:,} rows: {reason} (data rows {rows}).",

@@ -1,4 +1,4 @@
-"""Why a media model leaves a column out, beside the reasons that any model has."""
+"""Why a media model leaves out a column or a row, beside the reasons that any model has."""
 
 from fitline.messages import _
 
@@ -9,4 +9,6 @@ def wordings() -> dict[str, str]:
         "outcome": _("it is a result of the spend, as {first!r} is, and would take the credit"),
         "regional": _("it never changes within a {first!r}, whose own level stands for it"),
         "mixed": _("it differs among rows that were added up"),
+        "no_place": _("no date or no region"),
+        "no_spend": _("before or after all the dates of spend"),
     }

@@ -44,7 +44,7 @@ SPELLINGS = [
     (rf"^{YEAR}([01][0-9])([0-3][0-9])(t|$| )", "${1}-${2}-${3}${4}"),
     (r"^(1[0-4][0-9]|0?[4-9][0-9])([01][0-9])([0-3][0-9])$", "0${1}-${2}-${3}"),  # Minguo
     (rf"^{YEAR} ?[-/.年년] ?{TWO}[月월]?$", "${1}-${2}-1"),
-    (rf"^{YEAR}m?([01][0-9])$", "${1}-${2}-1"),
+    (rf"^{YEAR}(?:m([0-9])|m?([01][0-9]))$", "${1}-${2}${3}-1"),  # Stata writes 2024m1
     (rf"^{TWO}[-/.]{YEAR}$", "${2}-${1}-1"),
     (rf"^{TWO}\. ?{TWO}\. ?{ANY_YEAR}\b\.?", "${3}!${1}-${2}"),
     (rf"^{TWO}[-/]{TWO}[-/]{ANY_YEAR}\b", "${3}?${1}-${2}"),
@@ -54,7 +54,7 @@ SPELLINGS = [
     (rf"^{NAME},?[- ]{YEAR}$", "${2}-${1}-1"),
     (rf"^{NAME}(?:-| ?['’])([0-9]{{2}})$", "${2}-${1}-1"),  # as Excel saves a month
     (rf"^{YEAR}(?:[- ]?q|年第?)([1-4])(?:季度|四半期)?$", "${1}-q${2}-1"),
-    (rf"^q([1-4])[- /]?{YEAR}$", "${2}-q${1}-1"),
+    (rf"^(?:q([1-4])|([1-4])q)[- /]?{YEAR}$", "${3}-q${1}${2}-1"),
     (rf"^{YEAR}(?:[- /]?{WEEK}|年第?){TWO}[周週]?$", "${1}w1-${2}"),  # an ISO week
     (rf"^{WEEK}{TWO},?[- /]{YEAR}$", "${2}w1-${1}"),
     (rf"^{YEAR}[- /]?{NAME}[- /]{TWO}\b", "${1}-${2}-${3}"),
@@ -62,7 +62,8 @@ SPELLINGS = [
 ]
 STAMP = (
     r"(?<year>[0-9]{2,4})(?<form>[-?!w])(?<first>[0-9]{1,2}|\p{L}+|q[1-4])-(?<second>[0-9]{1,2})"
-    r"(?:(?:t|,? )(?<hour>[0-9]{1,2}):?(?<minute>[0-9]{2})(?::?(?<seconds>[0-9]{2}(?:\.[0-9]+)?))?"
+    r"(?:(?:[t:]|,? )(?<hour>[0-9]{1,2}):?(?<minute>[0-9]{2})"
+    r"(?::?(?<seconds>[0-9]{2}(?:\.[0-9]+)?))?"
     r" ?(?<half>[ap]m)? ?(?:z|utc|[a-z]{2,3}t|[-+][0-9]{2}:?(?:[0-9]{2})?)?)?$"
 )
 WEEKDAY = "(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
@@ -89,6 +90,7 @@ def split_dates(tidied: pl.Series) -> pl.DataFrame:
     start with its year, which is then the `leading_year`.
     """
     cells = tidied.str.to_lowercase().str.replace_all(AROUND, "")
+    cells = cells.str.replace_many(["m²", "m³"], ["m2", "m3"])  # `tidy` took 2024m2 for an area
     rare = cells.str.contains(RARE) & (cells.str.len_chars() <= LONGEST_RANGE)
     if rare.any():
         cells = cells.replace({c: _western(_range_start(c)) for c in cells.filter(rare).to_list()})

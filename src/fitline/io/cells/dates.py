@@ -93,9 +93,8 @@ class Dates:
         several = len(first) >= 3
         if np.nanmax(last) >= future:
             return True if several and NARROWER * first_span < last_span else None
-        first_days = (
-            self.year[self.short] == 2001
-        ).all()  # of months, likelier than a year's dates
+        # 24.03.01, 24.04.01 and so on are more likely firsts of months than the dates of 2001.
+        first_days = (self.year[self.short] == 2001).all()
         narrow = several and NARROWER * last_span < first_span and not first_days
         return False if narrow or np.nanmax(first) >= future else None
 

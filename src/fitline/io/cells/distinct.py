@@ -30,9 +30,7 @@ class Parsed(NamedTuple):
 
 
 def distinct(cells: pl.Series) -> tuple[pl.Series, NDArray[np.int32]]:
-    """Return the distinct cells in order of appearance, and each row's place among them (-1 if
-    null).
-    """
+    """Return the distinct cells as they appear, and each row's place among them; -1 if null."""
     spellings = cells.drop_nulls().unique(maintain_order=True)
     codes = cells.cast(pl.Enum(spellings)).to_physical().cast(pl.Int32)
     return spellings, codes.fill_null(-1).to_numpy()
@@ -134,9 +132,7 @@ class LevelReader:
         )
 
     def _new_plain_keys(self, spellings: pl.Series) -> list[str]:
-        """Return the keys of many spellings at once, if each is a new level and at most its case
-        folds.
-        """
+        """Return the keys of many spellings at once, or none unless all are new, plain levels."""
         if len(spellings) < MANY_SPELLINGS or self.column.verbatim or spellings.has_nulls():
             return []
         if spellings.str.contains(r"[^!-~]|^0[0-9]+$|^[0-9]+\.0+$").any():

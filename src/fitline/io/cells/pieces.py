@@ -28,7 +28,11 @@ JOINED = "(?:[<>≤≥]|[0-9] ?(?:[-+~]|to)) ?"  # what makes the next number no
 DIVIDER = "[|·•丨]"
 MAX_WORDS = 40  # more distinct values than this make a piece a name or a remark, not a category
 MAX_LOOSE = 3  # numbers with no unit in a cell; more belong to a remark or an address
-MAX_PATTERNS = 12  # that between them must fit nine cells in ten
+MAX_PATTERNS = 12  # that between them must fit nearly all cells
+NEARLY_ALL = 0.9  # of the cells; the others may be typos or remarks
+MAX_PARTS = 12  # between the dividers of a cell
+FEWEST_WORDS = 0.3  # the share of cells that must have a piece of words, to make it a category
+LONGEST_CELL = 300  # characters that are searched for a pattern
 
 
 def piece_cells(tidied: pl.Series, piece: Piece) -> pl.Series:
@@ -57,9 +61,9 @@ def _count_alike(tidied: pl.Series, piece: Piece) -> pl.Series:
 
 
 def _with_usual_count(tidied: pl.Series, piece: Piece) -> Piece:
-    """Return the piece, with the count in its usual cell.
+    """Return the piece, with how many numbers like it the usual cell holds.
 
-    A run may stop short, so a long one counts.
+    A run such as 46/27/8 often stops short, so the count is then that of the longer runs.
     """
     counts = _count_alike(tidied, piece).filter(_found(tidied, piece).is_not_null())
     return replace(piece, among=int(counts.quantile(0.9 if piece.what == "run" else 0.5) or 0))
@@ -138,18 +142,19 @@ def remark_piece(name: str, tidied: pl.Series) -> list[Column]:
 
 def find_pieces(name: str, tidied: pl.Series, decimal: Decimal | None) -> list[Column]:
     """Return the columns inside these cells; none unless most cells follow a few patterns."""
-    lowered = tidied.str.head(300).str.to_lowercase()
+    lowered = tidied.str.head(LONGEST_CELL).str.to_lowercase()
     longest_run = 3 if (lowered.str.extract(RUN).str.count_matches(NUMBER) > 2).any() else 2
     patterns: Counter[tuple[Piece, ...]] = Counter()
     for cell, count in Counter(lowered.to_list()).items():
         patterns[_number_pieces(name, cell, longest_run)] += count
-    if sum(count for _, count in patterns.most_common(MAX_PATTERNS)) < 0.9 * len(tidied):
+    if sum(count for _, count in patterns.most_common(MAX_PATTERNS)) < NEARLY_ALL * len(tidied):
         return []
     counts: Counter[Piece] = Counter()
     for pattern, count in patterns.most_common():
         counts.update(dict.fromkeys(pattern, count))
     least = len(tidied) / 2
-    if max(counts.values(), default=0) >= 0.9 * len(tidied):  # rarer numbers beside a usual one
+    if max(counts.values(), default=0) >= NEARLY_ALL * len(tidied):
+        # Beside a number that nearly every cell has, rarer ones count too.
         least = min(least, max(len(tidied) / 10, 10))
     pieces = [piece for piece, count in counts.items() if count >= least]
     loose = [Piece(name, "loose", index=index) for index in range(MAX_LOOSE if pieces else 0)]
@@ -159,7 +164,10 @@ def find_pieces(name: str, tidied: pl.Series, decimal: Decimal | None) -> list[C
     variety = max((cells.n_unique() for cells in numbers.values()), default=0)
     if not divided and variety < (2 if len(numbers) > 1 else 3):
         return []
-    wordy = [Piece(name, "words"), *(Piece(name, "part", index=n) for n in range(12 * divided))]
+    wordy = [
+        Piece(name, "words"),
+        *(Piece(name, "part", index=n) for n in range(MAX_PARTS * divided)),
+    ]
     words = [piece for piece in wordy if _is_category(piece_cells(tidied, piece))]
     if len(numbers) + len(words) < 2 and not any(_is_measure(p.mark) for p in numbers):
         return []
@@ -182,4 +190,4 @@ def _is_measure(mark: str) -> bool:
 
 def _is_category(cells: pl.Series) -> bool:
     filled = cells.filter(cells.str.len_bytes() > 0)
-    return len(filled) >= 0.3 * len(cells) and 2 <= filled.n_unique() <= MAX_WORDS
+    return len(filled) >= FEWEST_WORDS * len(cells) and 2 <= filled.n_unique() <= MAX_WORDS

@@ -132,10 +132,7 @@ def read_affixes(before: str, after: str) -> Affixes:
 
 
 def split_terms(before: str, after: str) -> tuple[str, str | None]:
-    """Return what follows a price's digits, as its unit and its terms.
-
-    Terms leave the number as it is.
-    """
+    """Split what follows a price's digits into its unit and its terms, such as "or best offer"."""
     if remark := REMARK.search(after):
         unit, terms = after[: remark.start()].strip(), remark[1]
     else:
@@ -163,9 +160,7 @@ def _area_in_name(name: str) -> float | None:
 
 
 def factor(cell: Affixes, column: Column) -> float | None:
-    """Return what takes a cell's number to the column's unit, or None if it measures something
-    else.
-    """
+    """Return what converts a cell's number to the column's unit, or None if nothing can."""
     if cell.prefix not in ("", column.prefix):
         return None
     if not cell.unit or cell.unit == column.unit:

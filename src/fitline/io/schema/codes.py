@@ -44,9 +44,7 @@ def plain(code: float) -> float:
 
 
 def find_codes(values: Floats, ends: Iterable[float] = ()) -> tuple[float, ...]:
-    """Return the codes in a column, from a sample of it and the least and greatest of all its
-    values.
-    """
+    """Return the codes in a column, given a sample of it and the `ends` of all its values."""
     ends = [*ends, np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)]
     if not (suspects := [end for end in ends if _looks_like_a_code(end)]):
         return ()

@@ -31,6 +31,7 @@ POINTED_MONTH = r"^(?:0[1-9]|1[0-2])\.(?:19|20)[0-9]{2}$"
 LINK = r"(?i)^(?:[a-z]+://|www\.|//|[a-z0-9.-]+\.[a-z]{2,}/|/[^ /]*[a-z][^ /]*/[^ ]+$)"
 LONG_NUMBER = 1e15  # has more digits than a float shows
 LONG_TEXT = 30  # bytes in the average cell
+PATTERN_ROWS = 1000  # enough to show the patterns of a compound column
 FEW = 12  # distinct values; so few may be labels on a scale, however many rows they fill
 MAX_LABELS = 30  # so few values, each in several rows, lose little as a category
 STRAY_SHARE = 0.01  # of the rows; a label that fills more is no typo
@@ -109,15 +110,12 @@ def _with_doubt(column: Column, sampled: Sampled) -> Column:
 
 
 def _pieces(name: str, cells: Cells, decimal: Decimal | None) -> list[Column]:
-    """Return the facts inside the cells.
-
-    A few labels are split only into several known measures.
-    """
+    """Return the facts inside the cells. A few labels split only into several known measures."""
     spellings, counts = cells.spellings, cells.counts
     if cells.share(spellings.str.contains("[0-9|·•丨]")) < 0.5:
         return []
     rows = np.repeat(np.arange(len(counts)), counts)
-    pieces = find_pieces(name, spellings[rows[:: len(rows) // 1000 + 1]], decimal)
+    pieces = find_pieces(name, spellings[rows[:: len(rows) // PATTERN_ROWS + 1]], decimal)
     if not _are_labels(cells):
         return pieces
     are_known = all(is_known(piece.unit or "") for piece in pieces if piece.kind == "number")
@@ -229,7 +227,7 @@ def _are_dates(cells: Cells, keyed: bool) -> bool:
     spellings = cells.spellings
     if cells.share(spellings.str.contains(r"^[0-9]+[.,]?[0-9]*$")) > 0.7:
         return False  # 2018.05 is a number, unless it stands among full dates
-    date_like = spellings.str.contains(r"(?i)[0-9](?:[-/.年년tqw]|m[01])|[qw] ?[0-9]|\p{L}{3}")
+    date_like = spellings.str.contains(r"(?i)[0-9](?:[-/.年년tqw]|m[0-9])|[qw] ?[0-9]|\p{L}{3}")
     if cells.share(date_like) < 0.5:
         return False
     unread = np.isnan(cells.dates.years[None])
@@ -238,9 +236,7 @@ def _are_dates(cells: Cells, keyed: bool) -> bool:
 
 
 def _formatted_column(name: str, cells: Cells, sampled: Sampled, keyed: bool) -> Column | None:
-    """Return a column of numbers with marks, units or stray words, unless the numbers are only
-    labels.
-    """
+    """Return a column of numbers with marks, units or stray words, or None if they are labels."""
     column = _numbers(name, sampled)
     counts_periods = column.prefix.casefold() in ("week", "month") and len(cells.counts) > FEW
     if not (_measures(column) or counts_periods):

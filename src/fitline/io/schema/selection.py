@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fitline.errors import listing
+from fitline.io.account import application_reasons
 from fitline.io.batch import Batch, Column
 from fitline.io.cells.units import measure
 from fitline.io.schema.leaks import find_leaks
 from fitline.messages import _
-from fitline.registry import provided
 from fitline.vocabulary import AREA, TARGETS, is_unit_price, says
 
 if TYPE_CHECKING:
@@ -53,8 +53,7 @@ class LeftOutColumn:
             "excluded": _("it was your choice"),
             "derived": _("it is worked out from {names}"),
         }
-        for module in provided("reasons"):
-            phrases |= module.wordings()
+        phrases |= application_reasons()
         names = self.related or ("",)
         return phrases[self.reason].format(names=listing(names), first=names[0], last=names[-1])
 
@@ -134,10 +133,7 @@ def _single_values(table: "Table", sample: Batch, names: Sequence[str]) -> dict[
 
 
 def _duplicates(table: "Table", sample: Batch, columns: list[Column]) -> dict[str, Any]:
-    """Return measurements that a listing states twice.
-
-    Plain numbers are left for the fit to alias.
-    """
+    """Return the measurements that a listing states twice. The fit aliases plain numbers."""
     numbers = [column for column in columns if column.kind == "number"]
     if not any(column.unit for column in numbers):
         return {}

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -157,7 +158,7 @@ def _from_values(cells: Any) -> pl.Series:
                 return pl.Series(cells, dtype=dtype)
             break
     # Among text, a number keeps its value whatever decimal mark that text has.
-    numbers = pl.Series([isinstance(cell, float) for cell in cells], dtype=pl.Boolean)
+    numbers = pl.Series([isinstance(cell, float | Decimal) for cell in cells], dtype=pl.Boolean)
     return unambiguous(texts := _texts(cells)).zip_with(numbers, texts)
 
 

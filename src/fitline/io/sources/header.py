@@ -29,6 +29,8 @@ Numeric = dict[int, re.Pattern[str]]  # the columns of numbers, and what passes 
 
 
 class Layout(NamedTuple):
+    """Where a page's table starts, and what its columns are called."""
+
     names: list[str]
     skip: int  # rows before the first data row
     header: Row  # as spelled; empty if there is none
@@ -175,10 +177,8 @@ def _with_header(lines: list[_TopRow], top: int, full: list[int], settings: Sett
         and lines[top + 1].is_names
         and not all(_filled(upper[n : n + 1]) for n in numeric)
     ):
-        top, full = (
-            top + 1,
-            [*full, top],
-        )  # a merged heading leaves blanks, which the next row names
+        # A merged heading leaves blanks, which the next row names.
+        top, full = top + 1, [*full, top]
     notes, skip = _title(lines[:top]), top + 1
     # The last row is always data.
     while settings.guess and not settings.every_row and skip < min(full[-1], top + 4):

@@ -153,9 +153,7 @@ def _may_end_in_totals(end: _RowSigns, whole: bool) -> bool:
 
 
 def _totals(grid: _RowSigns, first: bool, last: bool) -> Mask:
-    """Return the totals in a run of rows, which may be the `first` or the `last` of its table, or
-    both.
-    """
+    """Return the totals in a run of rows, which may be its table's `first`, `last` or both."""
     whole = first and last
     found = _subtotals(grid, whole)
     if last:
@@ -223,9 +221,7 @@ def _closing_totals(grid: _RowSigns, skipped: Mask, whole: bool) -> Mask:
 
 
 def _rarity(signs: Mask, digits: float) -> Floats:
-    """Return the evidence in each row's rarest sign: `digits`, less for each other row that shows
-    it.
-    """
+    """Return the evidence in each row's rarest sign: `digits`, or less if other rows show it."""
     rarity: Floats = (signs * (digits - np.log10(signs.sum(axis=0)))).max(axis=1, initial=0)
     return rarity
 

@@ -112,7 +112,7 @@ def _table(path: Path, sheet: Worksheet, settings: Settings) -> HeldFrame | None
 def _sheet(book: Any, name: str, look: Look, asked: bool) -> Worksheet:
     """Return every cell as text.
 
-    The reader rounds numbers to nine decimals when it makes them text.
+    The sheet is read as numbers too, since the reader's own text has only nine decimals.
     """
 
     def read(kind: str) -> Any:

@@ -42,10 +42,7 @@ def open_xlsx(path: Path) -> tuple[bytes, dict[str, Look]]:
 
 
 def _with_old_errors(archive: zipfile.ZipFile) -> bytes:
-    """Return the workbook with #N/A for each error.
-
-    The reader stops at newer ones, such as #SPILL!.
-    """
+    """Return the workbook with #N/A for each error: the reader stops at new ones like #SPILL!."""
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as copy:
         for member in set(archive.namelist()):
             copy.writestr(member, ERROR.sub(b"v>#N/A<", archive.read(member)))
@@ -120,9 +117,7 @@ def _check_size(path: Path, archive: zipfile.ZipFile) -> None:
 
 
 def _demands(sheet: IO[bytes], lengths: list[int]) -> tuple[int, int]:
-    """Return the cells in the rectangle that a sheet spans, and the bytes of shared text that it
-    uses.
-    """
+    """Return how many cells a sheet's rectangle has, and the bytes of shared text in them."""
     columns, rows, copied = {b""}, 0, 0
     while block := sheet.read(1 << 22):
         # Only cells that hold something count: formats often run to the sheet's edge.
