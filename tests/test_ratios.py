@@ -109,6 +109,9 @@ def test_prices_are_adjusted_for_time_to_the_assessment_date():
     lower, upper = study.overall.intervals["median"]
     assert 0.96 < lower < 1 < upper < 1.04
     assert (study.date, study.counts.unvalued) == ("2024-01-01", 1)
+    for day in ("NA", "2042-01-01"):
+        with pytest.raises(FitlineError, match="within 2 years"):
+            fitline.ratio_study("a", frame, target="p", date=day)
     with pytest.raises(FitlineError, match="needs a column of sale dates"):
         fitline.ratio_study("a", frame.drop(columns="sold"), target="p", date="2024-01-01")
 
@@ -126,6 +129,7 @@ def test_evaluate_screens_before_it_measures(sales):
     result = fitline.evaluate(model, gift)
     assert result.scores.rmse == pytest.approx(fitline.evaluate(model, new).scores.rmse)
     assert "not a market sale" in str(result)
+    assert fitline.evaluate(model, new.drop(columns="price"), new.price).account.rows_used == 300
     for overrule in ({"screen": False}, {"keep_rows": 301}):
         assert fitline.evaluate(model, gift, **overrule).account.rows_used == 301
 

@@ -20,6 +20,7 @@ from fitline.valuation.sales import Sales
 SALES_PER_PIECE = 40  # with fewer, a bend in the line is mostly noise
 PIECES_PER_YEAR = 2  # markets seldom turn faster
 FENCE = 1.5  # interquartile ranges: a ratio further out is drawn in, so that it tilts no line
+MAX_YEARS_AWAY = 2  # further from the sales, their trend tells nothing
 FEWEST_SALES = 10  # for any trend at all
 
 
@@ -39,6 +40,9 @@ def price_trend(sales: Sales, assessed: Floats, date: object) -> PriceTrend:
         text = _("{option} needs a column of sale dates, and {fewest} sales on different days.")
         raise FitlineError(text, option=Option("date"), fewest=FEWEST_SALES)
     day = float(read_values([Column("date", "date")], {"date": date}).numbers["date"][0])
+    if not days[used].min() - MAX_YEARS_AWAY <= day <= days[used].max() + MAX_YEARS_AWAY:
+        text = _("{option} must be a day within {years} years of the sales.")
+        raise FitlineError(text, option=Option("date"), years=MAX_YEARS_AWAY)
     pieces = max(int(min(used.sum() / SALES_PER_PIECE, span * PIECES_PER_YEAR)), 1)
     bends = np.quantile(days[used], np.arange(1, pieces) / pieces)
     # Each term is zero on `day`, so that the fitted line is each sale's move since then.

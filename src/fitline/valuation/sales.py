@@ -152,8 +152,8 @@ def screening_for(model: Model, table: Table, batches: Batches, options: SaleOpt
 
 
 def market_rows(model: Model, rows: Dataset, options: SaleOptions) -> Dataset:
-    """Return the rows less those that are no market sales. Only a table's can be screened."""
-    if not isinstance(rows, TableDataset):
+    """Return the rows less those that are no market sales. The prices must be in a table."""
+    if not (isinstance(rows, TableDataset) and locate(model.design.target, rows.table.columns)):
         refuse(
             _("{option} needs a table. Drop it."),
             **{n: v or None for n, v in vars(options).items()},

@@ -417,7 +417,7 @@ def rounded(amount: float) -> str:
 
 def in_currency(appraisal: "Appraisal", text: str) -> str:
     """Put a sign such as $ or S$ before the amount, and a word after it."""
-    unit = appraisal.currency
+    unit = str(appraisal.currency or "")
     return unit + text if unit and unit[-1] in "$£€¥₹₩" else with_unit(text, unit)
 
 
