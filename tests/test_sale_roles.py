@@ -179,6 +179,16 @@ def test_an_address_ties_resales_and_keeps_its_own_sale_out_of_its_grid(model, r
     assert all(address[n % 20] not in address[np.array(rows) - 1] for n, rows in enumerate(grids))
 
 
+def test_a_saved_model_keeps_declared_roles_and_lists_no_property(tmp_path):
+    rng, table = market(300, homes=200)
+    table = table.assign(plot=pd.Categorical([f"secret{n}" for n in table.index]))
+    table["how"] = rng.choice([1, 7], 300)
+    table["price"] *= np.where(table.how == 1, 0.7, 1)
+    fitted(table, parcel="plot", arms_length={"how": 7}).save(tmp_path / "model.json")
+    assert "secret" not in (tmp_path / "model.json").read_text()
+    assert worth(fitline.load(tmp_path / "model.json")) == pytest.approx(100 * TODAY, rel=0.1)
+
+
 def test_a_block_within_a_street_is_a_place():
     rng, table = market(1200)
     street, block = rng.integers(0, 12, (2, 1200))

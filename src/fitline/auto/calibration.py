@@ -91,18 +91,20 @@ class Calibration:
         posterior, dense = self.trial.posterior, self.trial.encoding.column_map.dense
         mean = posterior.equations.mean[:-1]
         factor = posterior.factor(max(FACTOR_CELLS // len(mean), MIN_FACTOR_COLUMNS))
-        factor = _blinded(factor, _rare_terms(self.trial.encoding.column_map, whole))
+        rows = mean * self.trial.stats.count
+        factor = _blinded(factor, _rare_terms(self.trial.encoding.column_map, whole, rows))
         own = np.array([1 / self.trial.stats.weight])
         return InverseGram(mean[:dense], factor, mean[dense:] @ factor[dense:], own)
 
 
-def _rare_terms(column_map: ColumnMap, whole: ColumnStats) -> list[int]:
+def _rare_terms(column_map: ColumnMap, whole: ColumnStats, rows: Floats) -> list[int]:
+    """The terms of levels with few rows. Pairs of levels are not counted, so `rows` weighs them."""
     return [
         index
         for group in column_map.groups.values()
         if group.categories
         for key, index in group.indices.items()
-        if whole.counts[group.categories[0]].get(key, 0) < RARE  # as is any pair of levels
+        if whole.counts[group.categories[0]].get(key, round(rows[index])) < RARE
     ]
 
 

@@ -109,6 +109,8 @@ class HomeDetails(Details):
 
     def prepared(self, model: "Model", batch: Batch) -> tuple[Batch, Marks]:
         """A mistyped number counts as missing, and a home with no date is as of the latest sale."""
+        if self.roles and (imputer := model.design.imputer):
+            batch = imputer.settled(batch)  # a street that the postcode gives completes an address
         typos = mistyped(model, batch) if self.homes else {}
         gaps = {name: np.where(rows, np.nan, batch.numbers[name]) for name, rows in typos.items()}
         batch, marks = self._dated(model, replace(batch, numbers=batch.numbers | gaps))

@@ -62,7 +62,8 @@ def find_roles(
 
     def columns(declared: Sequence[str] | bool | None, found: Sequence[str]) -> tuple[Column, ...]:
         names = declared if isinstance(declared, Sequence) else () if declared is False else found
-        return tuple(map(table.column, names))
+        # A model saves these, and must not list the properties.
+        return tuple(replace(table.column(name), levels=()) for name in names)
 
     dates = [c for c in design.columns if c.kind == "date"]
     of_sale = [c for c in dates if guess and says(c.name, Word.SALE_DATE)]
@@ -81,7 +82,7 @@ def find_roles(
     address = find_address(sample, names_of(hinted))
     is_home = address.numbers or not address.building
     is_home = is_home and agree(keys_of(sample, address.parts), sizes, ONE_SIZE)
-    number = _parcel([c for c in hinted if c not in deed], sample, prices, sizes)
+    number = _parcel([c for c in hinted if c.name not in names_of(deed)], sample, prices, sizes)
     parcel = columns(options.parcel, number or (address.parts if is_home else ()))
     keys = [*names_of(deed), *address.numbers]
     keys += _unpriced(names_of(parcel)) if options.parcel or number else []
@@ -102,7 +103,7 @@ def find_roles(
         place=tuple(_among("place", name, design.columns) for name in options.place or ()),
         size=size,
         parcel=parcel,
-        address=tuple(map(table.column, address.parts)),
+        address=columns(None, address.parts),
         building=address.building,
         deed=deed,
         arms_length=terms,
