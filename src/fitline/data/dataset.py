@@ -310,7 +310,9 @@ class ArrayDataset(Dataset):
 
 def matrix_batch(design: Design, x: Tensor, rows: slice) -> Batch:
     """A run of a matrix's rows, under the names of the design's features."""
-    values = by_column(x[rows].toarray() if hasattr(x, "tocsr") else to_host(x[rows]))
+    values = x[rows].toarray() if hasattr(x, "tocsr") else to_host(x[rows])
+    if design.terms:  # a pass without them only draws a few of the rows
+        values = by_column(values)
     pairs = zip(design.columns, values.T, strict=False)
     return Batch(rows.start, len(values), {c.name: c.without_codes(cells) for c, cells in pairs})
 

@@ -16,7 +16,7 @@ import numpy as np
 from fitline.arrays import Floats, Integers
 from fitline.data.threads import one_blas_thread
 from fitline.solvers.active_cholesky import ActiveCholesky
-from fitline.solvers.datafit import Datafit, Gram, Matrix
+from fitline.solvers.datafit import Datafit, Matrix
 from fitline.solvers.penalty import Penalty
 from fitline.solvers.proximal import accelerated_descent
 from fitline.solvers.refinement import CHEAP_CELLS, Refiner
@@ -50,8 +50,7 @@ class ActiveSet:
         self._signed = bool(self._signs.any())
         self._side = self.coef.copy()  # the sign that a term in play keeps; 0 if it may cross
         self._neg_gradient = datafit.neg_gradient(self.coef)
-        is_narrow = isinstance(datafit, Gram) and datafit.width <= LINEAR_PATH_TERMS
-        self._is_linear = is_narrow and not self.l2.any()
+        self._is_linear = datafit.width <= LINEAR_PATH_TERMS and not self.l2.any()
         self._threshold = np.abs(self._neg_gradient)  # the L1 strengths of the solve before
         self._ridge = self.coef.copy()
         self._max_active = datafit.width
@@ -158,6 +157,8 @@ class ActiveSet:
             return self._solve_among(slice(None), self.datafit.neg_gradient)
         # The strong rule: a term's gradient seldom grows faster than its threshold falls.
         likely = (self._outward(self._neg_gradient) >= 2 * l1 - before) | (self.coef != 0)
+        if self._cholesky:
+            likely[self._cholesky.terms] = True
         while True:
             columns = np.flatnonzero(likely & (self._size > 0))
             reached = self._solve_among(columns, self.datafit.neg_gradient_among(columns))

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 from functools import partial
-from itertools import permutations
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -361,12 +361,39 @@ def _with_categories(
             category = replace(category, centres=centres)
         categories.append(replace(category, fixes=_fixed(imputer, variance, by_level, own)))
         places.append(own)
-    for (fine, down), (coarse, across) in permutations(zip(categories, places, strict=True), 2):
-        if 2 * len(down) >= len(across) and MISSING not in coarse.keys:
-            table = by_level.pairs[down].multiply((by_level.rows[down, -1] / totals[down])[:, None])
-            if (settled := _settled(table.tocsr()[:, across], coarse.shares)) is not None:
-                fine.settles[coarse.name] = settled
+    if len(categories) > 1:
+        _find_settled(categories, places, by_level)
     return replace(imputer, categories=tuple(categories)), places
+
+
+def _find_settled(
+    categories: list[CategoryVariables], places: list[Integers], by_level: _ByLevel
+) -> None:
+    """Fills each category's `settles`. It is compared with all the others at once.
+
+    A level's first row agrees with itself, so only the later ones are evidence.
+    """
+    pairs, totals = by_level.pairs[:, np.concatenate(places)], by_level.pairs.diagonal()
+    owners = np.repeat(np.arange(len(places)), list(map(len, places)))
+    chances = np.array([1 - category.shares.max() for category in categories])  # of disagreeing
+    for fine, down in zip(categories, places, strict=True):
+        table = pairs[down].multiply((by_level.rows[down, -1] / totals[down])[:, None]).tocoo()
+        # By level here and by category: the rows, and those in its commonest level among them.
+        rows, most = np.zeros((2, len(down), len(places)))
+        np.add.at(rows, cells := (table.row, owners[table.col]), table.data)
+        np.maximum.at(most, cells, table.data)
+        by_chance, agrees = (rows - 1).clip(0).sum(axis=0) * chances, most >= SETTLED_SHARE * rows
+        found = (by_chance >= MIN_REPEATS) & (
+            (rows - most).sum(axis=0) <= MAX_EXCEPTIONS * by_chance
+        )
+        for at, coarse in compress(enumerate(categories), found):
+            if (
+                coarse is not fine
+                and 2 * len(down) >= len(coarse.keys)
+                and MISSING not in coarse.keys
+            ):
+                best = table.tocsr()[:, owners == at].argmax(axis=1).ravel()
+                fine.settles[coarse.name] = np.where(agrees[:, at] & (most[:, at] > 0), best, -1)
 
 
 def _fixed(
@@ -381,19 +408,6 @@ def _fixed(
     values = np.where(still, by_level.means[own], np.nan).T
     found = zip(imputer.numbers, values, is_settled, strict=False)
     return {number.name: number.restored(fixed) for number, fixed, holds in found if holds}
-
-
-def _settled(table: Sparse, shares: Floats) -> Integers | None:
-    """For each level of one category, the level of another that it settles, or -1.
-
-    `table` counts their rows, and `shares` are the other's. None if the first does not settle it.
-    A level's first row agrees with itself, so only the later ones are evidence.
-    """
-    rows, most = table.sum(axis=1), table.max(axis=1).toarray().ravel()
-    by_chance = (rows - 1).clip(0).sum() * (1 - shares.max())
-    if by_chance < MIN_REPEATS or (rows - most).sum() > MAX_EXCEPTIONS * by_chance:
-        return None
-    return np.where((most > 0) & (most >= SETTLED_SHARE * rows), table.argmax(axis=1).ravel(), -1)
 
 
 def _names_places(
