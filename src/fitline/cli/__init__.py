@@ -24,7 +24,7 @@ COMMANDS = (
 )
 OBJECTS_BETWEEN_COLLECTIONS = 500_000
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # glibc's numbers for these settings
-REUSED_BYTES = 2**25  # of freed memory, which the next batch of rows takes over
+REUSED_BYTES = 2**24  # of freed memory, which the next batch of rows takes over
 BLAS_SPIN = "20"  # OpenBLAS's idle threads spin for 2 to this power of cycles, and by default 28
 
 

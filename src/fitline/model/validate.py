@@ -6,6 +6,7 @@ and 2 have no checksum, so their models are tried out instead.
 
 import math
 from contextlib import suppress
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -54,7 +55,9 @@ def check(model: "Model") -> "Model":
     require(model.layout_coef.shape == (len(model.column_map.terms),) and is_finite(model), "coef")
     for part in model.parts:
         part.check(model)
-    predict_batch(model, _row(model, 1.0, level=-1), Request())
+    # A gap would have the model derive its imputer, which takes longer than reading the file.
+    seen = {} if model.application else model.column_stats.counts
+    predict_batch(model, _row(model, 1.0, {n: [*islice(seen[n], 1)] for n in seen}), Request())
     return model
 
 
@@ -65,7 +68,10 @@ def rehearse(model: "Model") -> "Model":
     """
     str(model)
     model.to_dict()
-    for row in (_row(model, 1.0, level=0), _row(model, np.nan, level=-1)):
+    rows = [_row(model, 1.0, {column.name: ["new"] for column in model.design.columns})]
+    if model.design.imputer:  # or else it is derived from the sums, which are tried below
+        rows.append(_row(model, np.nan, {}))
+    for row in rows:
         with suppress(FitlineError):  # a sound model may refuse a row, too
             predict_batch(model, row, Request(0.95))
     require(model.settings.method in METHODS, "method")
@@ -77,9 +83,13 @@ def rehearse(model: "Model") -> "Model":
     return model
 
 
-def _row(model: "Model", number: float, level: int) -> Batch:
-    """One row with this number in each numeric column. `level` is 0 for a new one, -1 for a gap."""
+def _row(model: "Model", number: float, keys: dict[str, list[str]]) -> Batch:
+    """One row with this number in each numeric column, and in each other its key or a gap."""
     numeric = [c.name for c in model.design.columns if c.kind in ("number", "date")]
-    others = [c.name for c in model.design.columns if c.kind not in ("number", "date")]
-    levels = Levels(np.full(1, level, np.int32), ["new"], ["new"])
-    return Batch(0, 1, dict.fromkeys(numeric, np.full(1, number)), dict.fromkeys(others, levels))
+    others = {
+        c.name: keys.get(c.name, [])
+        for c in model.design.columns
+        if c.kind not in ("number", "date")
+    }
+    levels = {n: Levels(np.full(1, len(k) - 1, np.int32), k, k) for n, k in others.items()}
+    return Batch(0, 1, dict.fromkeys(numeric, np.full(1, number)), levels)
