@@ -139,6 +139,8 @@ def test_a_deed_is_one_sale_in_the_fit_and_wherever_sales_are_screened(model, re
     for listed in (fitline.screen(registry, "price"), fitline.screen(registry, model=model)):
         rows = listed.rows.filter(reason="same_deed")["row"].to_numpy()
         assert (registry.kind[rows - 1] == "cellar").sum() == len(rows) == 234
+    assert model.features["floor_area"].column.missing_codes == ()
+    assert fitline.screen(registry, model=model, screen=False).counts.get("same_deed") is None
 
 
 def test_a_deed_of_two_homes_is_a_bulk_sale_and_one_home_on_two_plots_is_not():

@@ -45,4 +45,4 @@ class EarlierSales:
 
 def parcel_hashes(batch: Batch, columns: Sequence[Column]) -> Floats:
     """Return the first 32 bits of each row's key, which are all that a model keeps."""
-    return np.floor(keys_of(batch, [column.name for column in columns]) / 2 ** (KEY_BITS - 32))
+    return np.floor(np.ldexp(keys_of(batch, [column.name for column in columns]), 32 - KEY_BITS))

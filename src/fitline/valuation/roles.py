@@ -78,7 +78,8 @@ def find_roles(
     sizes = sample.numbers[size] if size else np.zeros(sample.size)
     sizes = np.where(sizes > 0, sizes, np.nan) if size else sizes  # a cellar is no other home
 
-    deed = columns(options.deed, [c.name for c in hinted if _is_deed(c, sample, prices, sizes)][:1])
+    deeds = [c.name for c in hinted if _is_deed(c, sample, prices, sizes)]
+    deed = columns(options.deed, [] if options.screen is False else deeds[:1])
     address = find_address(sample, names_of(hinted))
     is_home = address.numbers or not address.building
     is_home = is_home and agree(keys_of(sample, address.parts), sizes, ONE_SIZE)

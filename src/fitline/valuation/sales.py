@@ -80,8 +80,7 @@ class Sales:
         else:
             assessed = assessed and _amounts(whole, assessed).name
             design, table = _own_design(whole, target, assessed), whole
-            guess = options.screen is not False and whole.settings.guess
-            roles = whole.decide(partial(find_roles, design, SaleOptions(), guess))[0]
+            roles = whole.decide(partial(find_roles, design, options, whole.settings.guess))[0]
             names = list(filter(None, {assessed, by, *names_of((*design.needed, *roles.deed))}))
         self.table, self.target, self.assessed = table, design.target.name, assessed
         self.whole, self.options, self._cells = whole, options, dict[str, pl.Series]()
@@ -145,7 +144,8 @@ def screening_for(model: Model, table: Table, batches: Batches, options: SaleOpt
     details, fitted = HomeDetails.of(model), SaleOptions.of(model.settings)
     applies = next(s for s in (options.screen, fitted.screen, are_homes(model)) if s is not None)
     design = replace(model.design, columns=tuple(_judged_by(model, table)))
-    found = screen_rows(design, batches, applies, roles_of(model))
+    roles = replace(roles_of(model), deed=()) if options.screen is False else roles_of(model)
+    found = screen_rows(design, batches, applies, roles)
     if details and details.screening.checksum == found.checksum:
         found = found.overruled(fitted)
     return found.overruled(options)

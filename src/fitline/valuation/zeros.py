@@ -19,8 +19,9 @@ from fitline.io.schema.codes import is_open_to_guess
 from fitline.io.schema.declared import is_chosen
 from fitline.io.schema.roles import Schema
 from fitline.settings import Settings
+from fitline.valuation.keys import keys_of
 from fitline.valuation.prices import nominal_limit
-from fitline.valuation.records import SaleRoles
+from fitline.valuation.records import SaleRoles, names_of
 from fitline.valuation.vocabulary import family_of, is_desirable
 
 if TYPE_CHECKING:
@@ -59,7 +60,11 @@ def _unknown_zeros(design: Design, roles: SaleRoles, table: "Table") -> list[str
     sample = table.sample
     if (prices := sample.numbers.get(design.target.name)) is None:
         return []
-    sample = sample.take(prices >= (nominal_limit(LogHistogram.of(prices)) or 0))
+    # A cellar on a flat's deed has the flat's price, and yet its 0 is true.
+    deeds = keys_of(sample, names_of(roles.deed))
+    _deeds, deed, rows = np.unique(deeds, return_inverse=True, return_counts=True, equal_nan=False)
+    is_sale = (rows[deed] == 1) & (prices >= (nominal_limit(LogHistogram.of(prices)) or 0))
+    sample = sample.take(is_sale)
     prices, found = sample.numbers[design.target.name], []
     for column in design.columns:
         name = column.name
