@@ -91,7 +91,8 @@ def others():
 def test_more_is_never_worth_less_whatever_the_other_columns(model, sales, seed, name):
     rng = np.random.default_rng(seed)
     rows = pd.DataFrame({c: rng.choice(sales[c], 300) for c in sales}).drop(columns="parcel_id")
-    rows[name] *= rng.lognormal(0, 1, 300)  # beyond the data too
+    # Beyond the data too, but not so far as to be taken for a typo.
+    rows[name] = (rows[name] * rng.lognormal(0, 1, 300)).clip(upper=2 * sales[name].max())
     more = rows[name] * (1 + rng.exponential(0.1, 300))
     assert log_ratio(model, rows, **{name: more}).min() > -1e-9
 

@@ -179,7 +179,7 @@ def test_a_large_file_is_sampled_throughout_yet_its_influential_row_is_named(tmp
     pl.DataFrame({"x": x, "y": y}).write_parquet(path := tmp_path / "large.parquet")
     figure = plots.residuals(model := fitline.fit(path, "y"), path)
     assert "A random sample of 5,000 of the 600,000 rows." in figure.description
-    assert "555,556" in [text.get_text() for text in figure.axes[3].texts]
+    assert "555556" in [text.get_text() for text in figure.axes[3].texts]
     drawn = points(plots.fit(model, path).axes[0])
     assert_allclose(np.histogram(drawn[:, 0], 5, (0, 1))[0], 1000, atol=120)
     assert_allclose(drawn, points(plots.fit(model, x, y).axes[0]))  # whatever the batches

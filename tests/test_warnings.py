@@ -65,7 +65,7 @@ def test_the_latest_of_two_dates_is_asked_for():
             fitline.fit(table, "price", test_latest=True, time=time)
     model = fitline.fit(table, "price", test_latest=True, time="sold")
     np.testing.assert_allclose(model.coef, fitline.fit(table[:160], "price").coef)
-    with pytest.raises(fitline.FitlineError, match="test_latest"):
+    with pytest.raises(fitline.FitlineError, match="time= has no use here"):
         fitline.fit(table, "price", time="sold")
 
 

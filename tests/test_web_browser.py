@@ -399,7 +399,7 @@ def test_an_answer_that_comes_in_the_middle_of_a_click_does_not_take_it(page):
     expect(page.locator("#count")).to_have_text("from 1 column")
 
 
-def test_a_home_belongs_to_its_tab_even_if_no_answer_ever_came(page):
+def test_a_home_belongs_to_its_tab_even_if_no_answer_ever_came(page, address):
     def has_home():
         expect(field(page, "x:area")).to_have_value("120")
         expect(page.locator("#figure")).to_have_text("133.48")
@@ -429,6 +429,9 @@ def test_a_home_belongs_to_its_tab_even_if_no_answer_ever_came(page):
     expect(second.locator("#reasons")).to_contain_text("60")
     page.reload()
     has_home()
+    second.goto(page.url)  # a pasted address counts, and the bare one loses nothing
+    second.goto(address)
+    expect(field(second, "x:area")).to_have_value("120")
 
     visit(page, "data")
     page.get_by_text("Use another file").click()

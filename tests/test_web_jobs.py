@@ -369,3 +369,6 @@ def test_any_number_can_be_a_channel_and_a_known_return_counts(client, cli, tmp_
         == fitline.plan(model, 200).cells()
     )
     assert commanded(tab, cli, tmp_path).media.table() == model.media.table()
+    assert model.media.channels[1].comparisons[0].describe("search") in tab.go("returns").text(
+        "#tests"
+    )

@@ -43,12 +43,12 @@ def drifted(columns: Sequence[Floats], params: Any) -> Floats:
 def growth_columns(dates: Floats, first: float, last: float, year: float, waves: float) -> Floats:
     """A constant, a bent trend that stays level outside `first` to `last`, and a smooth season."""
     age = np.nan_to_num(np.clip((last - dates) / (last - first), 0, 1))
-    return np.c_[np.vander(age, 3, increasing=True), SEASON.evaluate([dates], (waves, year))]
+    return np.hstack([np.vander(age, 3, increasing=True), SEASON.evaluate([dates], (waves, year))])
 
 
 def _growth(columns: Sequence[Floats], params: Sequence[float]) -> Floats:
     """The base over its mean. `params`: those of `growth_columns`, then coefficients of its log."""
-    return np.exp(growth_columns(columns[0], *params[:4]) @ params[4:])
+    return np.asarray(np.exp(growth_columns(columns[0], *params[:4]) @ params[4:]))
 
 
 def without_season(params: Params) -> Params:

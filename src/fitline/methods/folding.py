@@ -117,7 +117,8 @@ def _from_rows(
     filled = 2 * first.column_map.dense > len(first.column_map.terms)
     x, intercept = dense(held.x) if filled else held.x, first.problem.rows.design.intercept
     sums = None if isinstance(x, np.ndarray) else first.stats.levels
-    kind = TallMatrix if sums and sums.entries.values.size + 2 * sums.dense.size < x.nnz else Matrix
+    tall = sums and sums.entries.values.size + 2 * sums.dense.size < x.size  # the stored cells
+    kind = TallMatrix if tall else Matrix
     whole, numbers = kind.of(x, held.y, held.weights, intercept=intercept), fold_of(held.indices)
     present = np.unique(numbers).tolist()
     folds = {

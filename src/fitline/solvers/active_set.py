@@ -141,7 +141,8 @@ class ActiveSet:
         bend = self.datafit.times(slope)
         coef, neg_gradient = self.coef + falls * slope, self._neg_gradient - falls * bend
         excess = self._outward(neg_gradient) - (self._threshold - falls * self.l1)
-        sound = np.where(self.coef, coef * self._side >= 0, (excess <= 0) & (coef == 0)).all(axis=1)
+        optimal = np.where(self.coef, coef * self._side >= 0, (excess <= 0) & (coef == 0))
+        sound = np.asarray(optimal.all(axis=1))
         if sound[end := sound.argmin()]:
             return coef
         violations = (excess[end] - CLEAR_EXCESS * self._threshold) * self._per_size

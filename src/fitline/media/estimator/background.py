@@ -109,7 +109,7 @@ class Adjustment:
     @property
     def squares(self) -> float:
         """The sum of squares that is left of the target."""
-        whole = self._y @ self._y
+        whole = float(self._y @ self._y)
         return float(max(whole - np.sum((self._basis @ self._y) ** 2), 1e-9 * whole, 1e-300))
 
     def evidence(self, columns: Floats) -> Floats:

@@ -83,10 +83,9 @@ class ModelBuilder:
         """
         responses = [self.responses[name] for name in channels]
         background, random = self._background[0], np.random.default_rng(self.settings.seed)
-        growth = (
-            self._growth
-            and self._growth.evaluate({self._growth.columns[0]: self.table.cells.dates})[:, 0]
-        )
+        growth = None
+        if factor := self._growth:
+            growth = factor.evaluate({factor.columns[0]: self.table.cells.dates})[:, 0]
         unaided = [replace(response, plausible=None, lifts=()) for response in responses]
         found = estimate(background, unaided, growth, background.columns[:0], kept, random)
         controls = [column.name for column in self.table.controls]

@@ -85,4 +85,5 @@ def _spread(errors: Floats, expected: Floats, seen: Mask) -> Floats:
     logs = np.log(np.maximum(expected / expected[seen].mean(), 0.2))
     x, y = logs[seen] - logs[seen].mean(), np.log(np.mean(errors**2, axis=0)[seen] + 1e-300) / 2
     power, variance = x @ y / (x @ x or 1), y.var() / (x @ x or 1)
-    return np.exp(logs * np.clip(power - 2 * variance / max(power, 1e-9), 0, MAX_POWER))
+    shrunk = float(np.clip(power - 2 * variance / max(power, 1e-9), 0, MAX_POWER))
+    return np.asarray(np.exp(logs * shrunk))

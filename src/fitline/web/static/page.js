@@ -33,11 +33,12 @@ function remember(field) {
 
 const showAddress = () => history.replaceState(null, "", withTyped(address) + location.hash);
 
-// A page that a link or a form led to has the newest of what is typed. Reload and Back may not.
+// A link, a form or a pasted address says what is typed. Reload, Back and the bare "/" may be behind.
 function isUpToDate() {
   const shown = `${new URLSearchParams([...queryOf(address)].filter(isTyped))}`;
-  const ledTo = performance.getEntriesByType("navigation")[0].type === "navigate" && document.referrer.startsWith(location.origin) && queryOf(location).has("work");
-  if (ledTo || sessionStorage.getItem(work) === null) sessionStorage.setItem(work, shown);
+  const [{ type, redirectCount }] = performance.getEntriesByType("navigation");
+  const named = queryOf(location).has("work") && (document.referrer || !redirectCount);
+  if ((type === "navigate" && named) || sessionStorage.getItem(work) === null) sessionStorage.setItem(work, shown);
   return sessionStorage.getItem(work) === shown;
 }
 
