@@ -1,6 +1,6 @@
 """Simulated markets whose true returns are known, for testing media models."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -20,33 +20,38 @@ class Channel:
     half: float | None = None  # as a multiple of the mean spend; None for a straight line
     steepness: float = 1.0
     sizes: np.ndarray = field(default_factory=lambda: np.ones((1, 1)))
-    strengths: np.ndarray | float = 1.0  # by region
-    delay: float = 0.0  # the share of the spend that starts to work a period late
+    strengths: np.ndarray | float = 1.0  # as (regions, 1), or as (1, periods)
+    starts: Sequence[float] = (1,)  # the shares of spend that start to work 0, 1, 2… periods later
+    booked: np.ndarray | None = None  # what the table shows, if that is not when the spend ran
 
     def __post_init__(self) -> None:
-        self.spend = np.atleast_2d(self.spend)
+        self.spend, self.strengths = np.atleast_2d(self.spend, self.strengths)
         opening = self.decay * self.spend.mean(axis=1, keepdims=True)
-        late = (1 - self.delay) * self.spend + self.delay * np.roll(self.spend, 1, axis=1)
+        late = sum(share * np.roll(self.spend, n, axis=1) for n, share in enumerate(self.starts))
         stock = lfilter([1 - self.decay], [1, -self.decay], late, zi=opening)[0]
-        self.scale = self.roi * self.spend.sum() / self._curve(stock).sum()
-        self.effect = self.scale * self._curve(stock)
+        curve = self.strengths * self._curve(stock)
+        self.scale = self.roi * self.spend.sum() / curve.sum()
+        self.effect = self.scale * curve
+        if self.booked is None:
+            self.booked = self.spend
 
     def _curve(self, stock: np.ndarray) -> np.ndarray:
         if self.half is None:
-            return self.strengths * stock
+            return stock
         half = self.half * self.sizes * (self.spend / self.sizes).mean()
         return self.sizes / (1 + (half / np.maximum(stock, 1e-9)) ** self.steepness)
 
     def kept_up(self, amount: np.ndarray) -> np.ndarray:
-        """What each amount a period would add, shared among the regions as it has been."""
+        """What each amount a period would add from now on, shared among the regions as before."""
         shares = self.spend.sum(axis=1, keepdims=True) / self.spend.sum()
-        return self.scale * self._curve(shares * amount).sum(axis=0)
+        return self.scale * (self.strengths[:, -1:] * self._curve(shares * amount)).sum(axis=0)
 
 
 @dataclass
 class Market:
     table: pl.DataFrame
     channels: dict[str, Channel]
+    known: dict = field(default_factory=dict)  # options of the fit, such as a lift test
 
 
 def market(base: np.ndarray, channels: dict[str, Channel], step: int = 7, **others) -> Market:
@@ -56,7 +61,7 @@ def market(base: np.ndarray, channels: dict[str, Channel], step: int = 7, **othe
     columns = {"date": np.tile(START + step * DAY * np.arange(periods), regions)}
     if regions > 1:
         columns["region"] = np.repeat([f"R{index}" for index in range(regions)], periods)
-    named = {name: c.spend for name, c in channels.items()} | others | {"revenue": revenue}
+    named = {name: c.booked for name, c in channels.items()} | others | {"revenue": revenue}
     columns |= {name: np.broadcast_to(x, revenue.shape).ravel() for name, x in named.items()}
     return Market(pl.DataFrame(columns), channels)
 
@@ -264,17 +269,90 @@ def moving_holiday(rng) -> Market:
     return market(80_000 + 40_000 * peak + rng.normal(0, 2500, 156), channels)
 
 
-def delayed_peak(rng) -> Market:
-    """Television does most in the week after it runs, which the model cannot follow."""
+def planned(rng, mean: float, periods: int = 156) -> np.ndarray:
+    """Spend that a planner moves slowly, which tells far less than spend that jumps about."""
+    return mean * np.exp(0.4 * wandering(rng, periods, 0.7) - 0.08)
+
+
+def planned_market(rng, level: np.ndarray | float = 1.0, others=None, **changed: Channel) -> Market:
+    """Three planned channels, less or more the `changed` ones, and noise of 3% of revenue."""
     channels = {
-        "tv": Channel(rng.gamma(3, 2500, 156), 3, 0.4, delay=0.6),
-        "search": Channel(rng.gamma(6, 800, 156), 1.5),
+        "tv": Channel(30_000 * flights(rng), 1.2, 0.5, half=4),
+        "video": Channel(planned(rng, 9000), 3, 0.2, half=2),
+        "mail": Channel(planned(rng, 7000), 0.8, 0.3, half=2),
     }
-    return market(80_000 + 6000 * season() + rng.normal(0, 2500, 156), channels)
+    noise = 0.035 * wandering(rng, 156, 0.3)
+    base = 200_000 * level * (1 + 0.07 * season() + noise)
+    return market(base, channels | changed, **others or {})
+
+
+def late_peak(rng) -> Market:
+    """Television is the best channel, and does most two weeks after it runs."""
+    tv = Channel(30_000 * flights(rng), 4, 0.3, half=4, starts=(0.05, 0.25, 0.4, 0.3))
+    return planned_market(rng, tv=tv)
+
+
+def monthly_invoices(rng) -> Market:
+    """Television is the best channel, and is booked in the first week of the next month."""
+    aired = 30_000 * flights(rng)
+    month = (START + 7 * DAY * np.arange(156)).astype("datetime64[M]").astype(int)
+    booked = np.zeros(156)
+    booked[1:][np.diff(month) > 0] = np.bincount(month - month[0], aired)[:-1]
+    return planned_market(rng, tv=Channel(aired, 4, 0.3, half=4, booked=booked))
+
+
+def wearing_out(rng) -> Market:
+    """Video loses three quarters of its effect, at a steady rate."""
+    strengths = np.geomspace(1, 0.25, 156)
+    video = Channel(planned(rng, 14_000), 2.5, 0.2, half=2, strengths=strengths)
+    return planned_market(rng, video=video, mail=Channel(planned(rng, 7000), 2.5, 0.3, half=2))
+
+
+def growing_brand(rng) -> Market:
+    """The base grows fourfold, every effect with it, and so does the budget for mail."""
+    size = np.geomspace(0.45, 1.8, 156)
+    return planned_market(
+        rng,
+        size,
+        tv=Channel(30_000 * flights(rng), 1.2, 0.5, half=4, strengths=size),
+        video=Channel(planned(rng, 9000), 3, 0.2, half=2, strengths=size),
+        mail=Channel(planned(rng, 7000) * size, 0.8, 0.3, half=2, strengths=size),
+    )
+
+
+def promotions(rng) -> Market:
+    """A promotion borrows half of its sales from the next week, and mail announces each."""
+    on = 1.0 * (rng.random(156) < 0.15)
+    mail = Channel(planned(rng, 5000) * (1 + 2 * on), 0.8, 0.3, half=2)
+    level = 1 + 0.2 * on - 0.1 * np.roll(on, 1)
+    return planned_market(rng, level, {"promotion": on}, mail=mail)
+
+
+def following_demand(rng, name: str = "retargeting") -> Market:
+    """A poor channel's bill rises with a demand that no column records."""
+    demand = wandering(rng, 156, 0.5)
+    spend = 5000 * np.exp(0.25 * demand + rng.normal(0, 0.1, 156))
+    return planned_market(rng, 1 + 0.05 * demand, **{name: Channel(spend, 0.6, half=2)})
+
+
+def following_unnamed(rng) -> Market:
+    """The same, under a name that does not give it away."""
+    return following_demand(rng, "channel4")
+
+
+def following_tested(rng) -> Market:
+    """The same again, with a holdout test whose standard error is 0.4 of a return."""
+    found = following_unnamed(rng)
+    spend = found.channels["channel4"].spend.mean()
+    lost = found.channels["channel4"].kept_up(spend)[0] + rng.normal(0, 0.4 * spend)
+    found.known["lift"] = {"channel4": (-spend, -lost, 0.4 * spend)}
+    return found
 
 
 MARKETS: list[Callable[[np.random.Generator], Market]] = [
     *(straight, diminishing, s_curves, flighted, correlated, no_effect, ten_channels, one_year),
     *(forty_regions, unlike_regions, drifting, many_controls, shopping_days, mild_peaks),
-    *(wild_weeks, moving_holiday, delayed_peak),
+    *(wild_weeks, moving_holiday),
+    *(planned_market, late_peak, monthly_invoices, wearing_out, growing_brand, promotions),
+    *(following_demand, following_unnamed, following_tested),
 ]

@@ -21,6 +21,7 @@ from scipy.optimize import minimize
 import fitline
 
 SEEDS, TEST_WEEKS = 20, 42
+BAND = 0.5  # of current spend: how far the truly best split may move, as the default plan may
 # By file: the date, the target, a pattern for the channels, and one for the peer's controls.
 FILES = {
     "robyn_weekly.csv": ("DATE", "revenue", "^.*_S$", "^(competitor_sales_B|newsletter)$"),
@@ -105,36 +106,43 @@ def _times(name: str, market: Market) -> None:
 
 
 def recovery(seeds: range, names: list[str]) -> None:
-    print("| Market | Median miss | Bias | Covered | Best gain won | Sure | Sure and wrong |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    print("| Market | Cautioned | Miss | Bias | Covered | Best gain won | Sure | Sure and wrong |")
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for simulated in MARKETS:
         if names and simulated.__name__ not in names:
             continue
         trials = [_trial(simulated(np.random.default_rng([SEED, seed]))) for seed in seeds]
-        errors, covered, gains, sure = (np.array(part) for part in zip(*trials, strict=True))
-        errors = errors[np.isfinite(errors)]
-        shares = np.median(np.abs(errors)), covered.mean(), np.divide(*gains.sum(axis=0))
-        miss, cover, won = (f"{share:.0%}" for share in shares)
-        name, bias = simulated.__name__.replace("_", " "), f"{np.median(errors):+.0%}"
-        cells = [name, miss, bias, cover, won]
-        cells += [f"{sure.sum()} of {len(sure)}", str(np.sum(sure & (gains[:, 0] < 0)))]
+        trusted, errors, covered, gains, sure = map(np.array, zip(*trials, strict=True))
+        errors = errors[np.isfinite(errors) & trusted]
+        cells = [
+            simulated.__name__.replace("_", " "),
+            f"{1 - trusted.mean():.0%}",
+            f"{np.median(np.abs(errors)):.0%}",
+            f"{np.median(errors):+.0%}",
+            f"{covered[trusted].mean():.0%}",
+            f"{np.divide(*gains.sum(axis=0)):.0%}",
+            f"{sure.sum()} of {len(sure)}",
+            str(np.sum(sure & (gains[:, 0] < 0))),
+        ]
         print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def _trial(market: Market) -> tuple[list[float], list[bool], list[float], bool]:
-    """Each return's relative error and whether it is covered; the true and the best gain."""
+def _trial(market: Market) -> tuple[list[bool], list[float], list[bool], list[float], bool]:
+    """For each return, whether it has no caution, its relative error and whether it is covered.
+
+    Then the default plan's true gain beside the best in the band, and whether it was called sure.
+    """
     truth = market.channels
-    model = fitline.fit(market.table, "revenue", channels=list(truth))
+    model = fitline.fit(market.table, "revenue", channels=list(truth), **market.known)
     found = fitline.returns(model, market.table).channels
+    trusted = [not found[name].cautions for name in truth]
     pairs = [(found[name].roi, channel.roi) for name, channel in truth.items()]
     errors = [roi.value / true - 1 if true else np.nan for roi, true in pairs]
     covered = [roi.lower <= true <= roi.upper for roi, true in pairs]
-    planner = fitline.Planner(model)
-    plan = planner.best(planner.usual_budget)
-    spend, before, low, high = (
-        np.array([getattr(share, part) for share in plan.channels.values()])
-        for part in ("spend", "historical", "low", "high")
-    )
+    plan = fitline.plan(model, budget="100%")
+    spend, before = np.array([(s.spend, s.historical) for s in plan.channels.values()]).T
+    seen = np.array([channel.seen for channel in model.media.channels]).T
+    low, high = np.clip([before * (1 - BAND), before * (1 + BAND)], *seen)
 
     def sales(split: np.ndarray) -> float:
         return sum(c.kept_up(amount)[0] for c, amount in zip(truth.values(), split, strict=True))
@@ -150,7 +158,7 @@ def _trial(market: Market) -> tuple[list[float], list[bool], list[float], bool]:
         for start in (spend, before, *np.random.default_rng(SEED).uniform(low, high, (4, len(low))))
     )
     gains = [sales(spend) - sales(before), -best * plan.budget - sales(before)]
-    return errors, covered, gains, plan.sure
+    return trusted, errors, covered, gains, plan.sure
 
 
 if __name__ == "__main__":

@@ -71,7 +71,8 @@ class ChannelFit:
         if self.window and self.window[0] < 0:
             text = _(
                 "Spend on {name} is booked after it ran, so each amount is spread over the periods "
-                "from {first} to {last} before its date."
+                "from {first} to {last} before its date. That tends to understate its return: "
+                "give the dates on which it ran, if you have them."
             )
             lines.append(
                 text.format(name=self.name, first=-self.window[0], last=max(-self.window[1], 0))
