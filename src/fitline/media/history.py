@@ -13,6 +13,7 @@ from fitline.io.batch import Batch, Levels
 from fitline.io.timeline import SLACK
 
 FORGOTTEN = 40  # spend that has decayed by e to this power changes no digit
+MANY_STOCKS = 500  # at one date, from which a step a date beats strides that double
 AFTER_GAP = 1.5  # periods since the last known spend, from which a row is flagged
 
 
@@ -130,12 +131,22 @@ class History(Memory):
             spend = np.tensordot(weights, lagged, (-1, 1))
         stocks: Floats = (1 - decay) * np.insert(spend, 0, 0, axis=-1)
         stocks[..., :1] = np.expand_dims(opening, -1)
-        shift = 1
-        while shift <= len(dates):  # the recursion, in strides that double
-            stocks[..., shift:] += kept[..., shift:] * stocks[..., :-shift]
-            kept[..., shift:] = kept[..., shift:] * kept[..., :-shift]
-            shift *= 2
-        return stocks
+        return _accumulated(stocks, kept)
+
+
+def _accumulated(stocks: Floats, kept: Floats) -> Floats:
+    """Adds to each stock the share `kept` of the one before, along the last axis."""
+    if stocks[..., 0].size >= MANY_STOCKS:
+        stocks, kept = np.moveaxis(stocks, -1, 0).copy(), np.moveaxis(kept, -1, 0)
+        for before, stock, share in zip(stocks, stocks[1:], kept[1:], strict=False):
+            stock += share * before
+        return np.moveaxis(stocks, 0, -1)
+    shift = 1
+    while shift < stocks.shape[-1]:
+        stocks[..., shift:] += kept[..., shift:] * stocks[..., :-shift]
+        kept[..., shift:] = kept[..., shift:] * kept[..., :-shift]
+        shift *= 2
+    return stocks
 
 
 def lag_weights(start: Any, width: Any) -> tuple[Integers, Floats]:

@@ -14,7 +14,8 @@ from fitline.arrays import Floats, Integers, Mask
 
 CHAINS = 32
 WARM_UP = 6  # sweeps of each chain, before any is kept
-ENOUGH = 0.1  # the share of its candidates among which a term's posterior must be spread
+ENOUGH = 0.12  # the share of its candidates among which a term's posterior must be spread
+UNCOUNTED = 24  # of them; with few, asking for the whole share would only wait for a lucky round
 PRIOR_DF = 4  # of the Student's t
 UNLIKE = 0.01  # the prior chance that a term is unlike the others
 FLAT = 100.0  # a width that no effect of one unit column on another comes near
@@ -50,7 +51,7 @@ class Draws(NamedTuple):
     def settled(self) -> bool:
         """Whether enough of each term's candidates fit well for the draws to be trusted."""
         spread = 1 / np.vecdot(self.shares, self.shares)
-        return bool(np.all(spread >= ENOUGH * self.shares.shape[1]))
+        return bool(np.all(spread >= ENOUGH * (self.shares.shape[1] - UNCOUNTED)))
 
 
 def sample(cross: Floats, df: int, given: Prior, kept: int, random: np.random.Generator) -> Draws:

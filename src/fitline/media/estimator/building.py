@@ -87,7 +87,7 @@ class ModelBuilder:
         if factor := self._growth:
             growth = factor.evaluate({factor.columns[0]: self.table.cells.dates})[:, 0]
         unaided = [replace(response, plausible=None, lifts=()) for response in responses]
-        found = estimate(background, unaided, growth, background.columns[:0], kept, random)
+        found = estimate(background, unaided, growth, background.y[None][:0], kept, random)
         controls = [column.name for column in self.table.controls]
         cautions = cautions_of(found, channels, controls) if channels else []
         comparisons = [

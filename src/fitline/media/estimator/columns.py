@@ -37,13 +37,15 @@ class Scaling:
         """`x` is (terms, rows)."""
         # A term that no part claims marks the rows where a control is missing.
         priors: list[tuple[str, Kind]] = [("missing", "sparse")] * len(x)
-        scales, levels = np.ones(len(x)), np.array([INTERCEPT])
+        centres, scales, levels = x.mean(axis=1), np.ones(len(x)), np.array([INTERCEPT])
         for part in parts:
             at = _indices(part.term, design, column_map)
             for index, name in zip(at, np.resize(part.groups, len(at)).tolist(), strict=True):
                 priors[index] = name, part.kind
             if part.standardised:  # by two deviations, which puts a number on a par with a flag
                 scales[at] = 2 * x[at].std(axis=1)
+            if part.term.categories:  # so that what is zero outside one region stays so
+                centres[at] = 0
             if LEVELS in part.groups:
                 levels = column_map.indices([(part.term.groups[0], key) for key in regions])
         varies = np.ptp(x, axis=1) > 1e-12 * np.abs(x).max(axis=1, initial=0)
@@ -51,7 +53,7 @@ class Scaling:
         for position, index in enumerate(terms):
             members[priors[index]].append(position)
         groups = [PriorGroup(np.array(at), kind) for (_name, kind), at in members.items()]
-        return cls(levels, terms, x[terms].mean(axis=1), scales[terms], groups)
+        return cls(levels, terms, centres[terms], scales[terms], groups)
 
     def columns(self, x: Floats) -> Floats:
         return np.asarray((x[self.terms] - self.centres[:, None]) / self.scales[:, None])

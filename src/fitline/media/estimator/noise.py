@@ -1,6 +1,7 @@
 """How a market's errors hang together, and the transform that makes them independent."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -28,15 +29,25 @@ class Noise:
     def rows(self) -> int:
         return int(np.count_nonzero(self.given))
 
+    @cached_property
+    def load(self) -> Floats:
+        """The weight of each period's rows."""
+        return np.asarray(np.maximum(np.sum(self.root**2, axis=0), 1e-300))
+
+    @cached_property
+    def shock_share(self) -> Floats:
+        """How much of each period's weighted sum `whiten` takes for a shock to all regions."""
+        return (1 - (1 + self.shared * self.load) ** -0.5) / self.load
+
+    def shocks(self, values: Floats) -> Floats:
+        """What each period's values have in common, as (…, periods)."""
+        return np.asarray(np.einsum("...rt,rt->...t", values, self.root) * self.shock_share)
+
     def whiten(self, values: Floats) -> Floats:
         """Prais and Winsten's transform along time, then that of random effects across regions."""
-        values = self._along_time(values * self.root)
+        values = self.along_time(values * self.root)
         if self.shared:
-            load = np.maximum(np.sum(self.root**2, axis=0), 1e-300)
-            taken = (1 - (1 + self.shared * load) ** -0.5) / load
-            values -= (
-                self.root * (np.einsum("...rt,rt->...t", values, self.root) * taken)[..., None, :]
-            )
+            values -= self.root * self.shocks(values)[..., None, :]
         return values.reshape(*values.shape[:-2], self.root.size)
 
     def learnt(self, errors: Floats, expected: Floats | None = None) -> "Noise":
@@ -59,20 +70,21 @@ class Noise:
             noise = replace(noise, ar1=float(np.clip(ar1, 0, MAX_AR1)))
         if seen.sum() < MIN_REGIONS * seen.any(axis=0).sum():
             return noise
-        errors, load = noise._along_time(errors), np.sum(root**2, axis=0)
-        common = np.sum(np.sum(errors * root, axis=1) ** 2 / np.maximum(load, 1e-300))
-        periods = np.count_nonzero(load)
+        errors, load = noise.along_time(errors), noise.load
+        common = np.sum(np.sum(errors * root, axis=1) ** 2 / load)
+        periods = np.count_nonzero(seen.any(axis=0))
         own = (np.sum(errors**2) - common) / (seen.sum() - periods)
         excess = max(common / periods / max(own, 1e-9 * common) - 1, 0)
         return replace(noise, shared=float(excess * periods / load.sum()))
 
-    def _along_time(self, values: Floats) -> Floats:
+    def along_time(self, values: Floats) -> Floats:
+        """Takes from each value what the one before explains, in place."""
         if self.ar1:
             seen = self.root > 0
             follows = np.zeros(seen.shape, bool)
             follows[:, 1:] = seen[:, 1:] & seen[:, :-1]
             before = values[..., :-1] * (self.ar1 * follows[:, 1:])
-            values = values * np.where(follows, 1, (1 - self.ar1**2) ** 0.5)
+            values *= np.where(follows, 1, (1 - self.ar1**2) ** 0.5)
             values[..., 1:] -= before
         return values
 

@@ -29,7 +29,7 @@ from fitline.solvers.gibbs import CHAINS
 
 SEARCH_SWEEPS = 3  # that each chain keeps, in the rounds before the last
 MIN_ROUNDS = 2  # before the last, since the first learns the baseline beside straight lines
-MAX_ROUNDS = 8
+SWEEPS_A_ROUND = 2  # kept in the last round, for each round that the search may take
 FIRST_SHAPE = np.array([[0, 0, -1.0, 0]])  # a straight line, with a little carry-over
 MEDIA_SHARE = 0.25  # a guess at the share of the target that all the channels bring
 MAX_REGIONAL = 500  # channels × regions; with more, all regions share each return
@@ -88,7 +88,7 @@ def estimate(
         curves = last.columns[np.arange(len(picks)), picks]
         if 1 < len(sizes) <= MAX_REGIONAL // len(responses):
             background = background.with_regional(curves[: len(responses)] / spend, sizes)
-        if rounds < (MIN_ROUNDS if last.draws.settled else MAX_ROUNDS):
+        if rounds < (MIN_ROUNDS if last.draws.settled else kept // SWEEPS_A_ROUND):
             continue
         rounds = 0
         if not pairs and growth is not None and multiplies(adjustment, curves, growth):
@@ -109,7 +109,7 @@ def estimate(
 
 
 def _without_channels(background: Background, random: np.random.Generator) -> MediaEstimates:
-    adjustment = Adjustment(background.learnt(background.columns[:0], 4, random))
+    adjustment = Adjustment(background.learnt(background.y[None][:0], 4, random))
     none, no_rows = np.empty((1, 0)), np.empty((1, 0, PARAMETERS))
     baseline = adjustment.coefficients(0.0, 0.0)
     return MediaEstimates(no_rows, none, none, baseline, no_rows, [], [], none, none, adjustment)

@@ -18,7 +18,7 @@ from fitline.model.model import Model
 
 TEST_SHARE = 0.2  # of the periods, which the backtest holds out
 MIN_TEST_PERIODS = 4  # with fewer, its errors would say nothing
-TEST_SWEEPS = 4  # that each chain keeps there, since only the estimate is used
+TEST_SWEEPS = 4  # that each chain keeps there: few, since only the estimate is used
 CHANGED_T = 4  # spend counts as changed if the last year's mean is this many standard errors off
 CLEAR_PEAK = 3  # standard errors
 OUTLYING = 5  # standard deviations from the fit, from which a row is named
