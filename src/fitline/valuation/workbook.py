@@ -28,7 +28,7 @@ INDEX = {"num_format": "0.00"}
 SHARE = {"num_format": "0.0%"}
 
 
-class Formula(NamedTuple):
+class CellFormula(NamedTuple):
     text: str  # in which @ stands for the letter of the cell's own column
     result: float | None  # for readers that do not calculate
 
@@ -67,12 +67,12 @@ class _GridSheet:
         rows = []
         for line in wording.grid_lines(a):
             amounts = [sale.adjustments[line] for sale in sales]
-            formulas = map(Formula, self.add_inputs(line, base), amounts)
+            formulas = map(CellFormula, self.add_inputs(line, base), amounts)
             name = _("Adjustment for {name}").format(name=wording.line_title(a, line))
             rows.append(self.add(name, formulas, self.money))
             if line == (a.lines.date,):
                 text = f"@{price}+@{self.row}"
-                moved = [Formula(text, sale.price + sale.adjustments[line]) for sale in sales]
+                moved = [CellFormula(text, sale.price + sale.adjustments[line]) for sale in sales]
                 base = self.add(_("Price, adjusted for time"), moved, self.money)
         rows.append(self.add(_("A line of your own")))
         self.add_totals(price, rows)
@@ -117,19 +117,21 @@ class _GridSheet:
         a, sales, last = self.a, self.sales, xl_col_to_name(2 + len(self.sales))
         text = "+".join(f"@{row}" for row in [price, *rows])
         total = self.add(
-            _("Adjusted price"), [Formula(text, s.adjusted_price) for s in sales], self.money
+            _("Adjusted price"), [CellFormula(text, s.adjusted_price) for s in sales], self.money
         )
         self.add(
-            _("Net adjustment"), [Formula(f"@{total}/@{price}-1", s.net) for s in sales], SHARE
+            _("Net adjustment"), [CellFormula(f"@{total}/@{price}-1", s.net) for s in sales], SHARE
         )
         text = "+".join(f"ABS(@{row})/@{price}" for row in rows)
-        gross = self.add(_("Gross adjustment"), [Formula(text, s.gross) for s in sales], SHARE)
+        gross = self.add(_("Gross adjustment"), [CellFormula(text, s.gross) for s in sales], SHARE)
         weight = f"1/(1+({{}}/{HALF_WEIGHT_GROSS})^2)".format
         text = f"{weight(f'@{gross}')}/SUMPRODUCT({weight(f'D{gross}:{last}{gross}')})"
-        share = self.add(_("Weight in the value"), [Formula(text, s.weight) for s in sales], SHARE)
+        share = self.add(
+            _("Weight in the value"), [CellFormula(text, s.weight) for s in sales], SHARE
+        )
         text = f"SUMPRODUCT(D{total}:{last}{total},D{share}:{last}{share})"
         self.add(
-            _("Value indicated by the sales"), (), self.money, Formula(text, a.indicated_value)
+            _("Value indicated by the sales"), (), self.money, CellFormula(text, a.indicated_value)
         )
         self.add(_("The model's value"), (), self.money, a.value)
 
@@ -150,7 +152,7 @@ class _GridSheet:
         self.sheet.write_string(self.row, 0, title)
         style = self.book.add_format(look)
         for column, cell in enumerate([rate, home, *sales], 1):
-            if isinstance(cell, Formula):
+            if isinstance(cell, CellFormula):
                 text = cell.text.replace("@", xl_col_to_name(column))
                 self.sheet.write_formula(self.row, column, text, style, cell.result)
             elif isinstance(cell, str):

@@ -11,7 +11,7 @@ from fitline.design.season import MAX_WAVES
 from fitline.errors import FitlineError
 from fitline.io.batch import DAYS_IN_YEAR, Batch, Column
 from fitline.media.estimator.curves import MIN_EXTENDED_PERIODS
-from fitline.media.estimator.histories import Timeline
+from fitline.media.estimator.histories import SpendDates
 from fitline.media.functions import growth_columns
 from fitline.media.inputs.calendar import Clock
 from fitline.media.inputs.cells import MarketCells
@@ -106,7 +106,7 @@ def control_parts(controls: Sequence[Column], batch: Batch, rows: int) -> list[B
     return parts
 
 
-def shape_parts(name: str, values: Floats, timeline: Timeline | None) -> list[BaselineTerm]:
+def shape_parts(name: str, values: Floats, timeline: SpendDates | None) -> list[BaselineTerm]:
     """How a control's effect may bend, and go on in the weeks after. Both are shrunk.
 
     `values` are (regions, periods), for a region of average size, and NaN where unknown.

@@ -23,7 +23,7 @@ from fitline.media.estimator.cautions import cautions_of
 from fitline.media.estimator.columns import Scaling
 from fitline.media.estimator.curves import DECAY, DIMENSIONS, PARAMETERS, ChannelResponse
 from fitline.media.estimator.experiments import compared
-from fitline.media.estimator.histories import Timeline
+from fitline.media.estimator.histories import SpendDates
 from fitline.media.estimator.noise import Noise
 from fitline.media.estimator.peaks import find_peaks
 from fitline.media.estimator.posterior import MediaEstimates, estimate
@@ -272,8 +272,8 @@ class ModelBuilder:
         return [BaselineTerm(Term((factor,)), ["peaks"], "free") for factor in factors]
 
     @cached_property
-    def timeline(self) -> Timeline | None:
-        return Timeline.of(self.table.cells) if self.table.cells.clock else None
+    def timeline(self) -> SpendDates | None:
+        return SpendDates.of(self.table.cells) if self.table.cells.clock else None
 
     @cached_property
     def responses(self) -> dict[str, ChannelResponse]:

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from fitline.arrays import Floats, Mask
-from fitline.media.estimator.histories import Timeline, early_mean
+from fitline.media.estimator.histories import SpendDates, early_mean
 from fitline.media.functions import drifted, saturated
 from fitline.media.history import History
 from fitline.media.vocabulary import WEEK
@@ -80,7 +80,7 @@ class ChannelResponse:
     spend: Floats
     sizes: Floats  # (regions, 1)
     present: Mask  # the cells that have a row
-    timeline: Timeline | None  # None if the rows have no dates
+    timeline: SpendDates | None  # None if the rows have no dates
     days: float  # in a period
     plausible: tuple[float, float] | None = None  # the user's range for the return
     lifts: Sequence[Lift] = ()

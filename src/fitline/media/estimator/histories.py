@@ -12,7 +12,7 @@ from fitline.media.inputs.cells import MarketCells
 MAX_FILLED = 4  # periods in a row. A longer gap is taken for a closure, with no spend
 
 
-class Timeline(NamedTuple):
+class SpendDates(NamedTuple):
     """The cells' dates, with those of short gaps between them."""
 
     cells: MarketCells
@@ -22,7 +22,7 @@ class Timeline(NamedTuple):
     gaps: Mask  # where there is none, for a short time
 
     @classmethod
-    def of(cls, cells: MarketCells) -> "Timeline":
+    def of(cls, cells: MarketCells) -> "SpendDates":
         dates = np.union1d(cells.dates, _absent_dates(cells))
         own = dates.searchsorted(cells.dates)
         known = np.zeros((cells.shape[0], len(dates)), bool)

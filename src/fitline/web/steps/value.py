@@ -30,7 +30,7 @@ FEW_ATTRIBUTES = 20
 LISTED_LEVELS = 30  # with more, a level is searched for by typing
 
 
-class Field(NamedTuple):
+class FormField(NamedTuple):
     feature: Feature
     slider: Slider | None
     main: bool
@@ -41,7 +41,7 @@ class Field(NamedTuple):
         return 0 < len(self.feature.levels) <= LISTED_LEVELS
 
 
-def _fields(fit: Fit) -> list[Field]:
+def _fields(fit: Fit) -> list[FormField]:
     """The size and the district come first, and then the attributes that matter most."""
     model, lines, fields = fit.model, fit.valuer.lines, []
     first = [(name,) for name in (lines.size, *lines.location) if name]
@@ -54,7 +54,7 @@ def _fields(fit: Fit) -> list[Field]:
             if is_ordered(model, columns):
                 along = slider(feature.column, feature.low, feature.high, float(typical))
             main = rank < shown or name == lines.date
-            fields.append(Field(feature, along, main, lines.is_quantity(name)))
+            fields.append(FormField(feature, along, main, lines.is_quantity(name)))
     return fields
 
 
