@@ -40,6 +40,24 @@ def test_a_plain_market_gets_no_caution_and_hardly_an_extension():
     assert sum(bool(c.window or c.drift) for c in found) <= 1
 
 
+@pytest.mark.parametrize("kind", ["s_curves", "flighted"])
+def test_a_steep_curve_or_channels_that_ran_together_get_no_caution(kind):
+    assert not any(c.cautions for seed in SEEDS for c in fitted(kind, seed)[1].media.channels)
+
+
+def test_chains_disagree_on_which_of_two_twin_channels_works_slowly():
+    rng = np.random.default_rng(0)
+    spend = rng.gamma(3, 5000, 156)
+    channels = {
+        "tv": Channel(spend, 2),
+        "radio": Channel(spend * rng.lognormal(0, 0.002, 156), 5, 0.8),
+        "mail": Channel(rng.gamma(3, 2000, 156), 2),
+    }
+    table = market(80_000 + rng.normal(0, 1000, 156), channels).table
+    found = fitline.fit(table, "revenue", channels=list(channels)).media.channels
+    assert [c.cautions for c in found] == [("unsettled",), ("unsettled",), ()]
+
+
 @pytest.mark.parametrize(("kind", "sign"), [("late_peak", 1), ("monthly_invoices", -1)])
 def test_spend_may_work_later_or_earlier_than_its_date(kind, sign):
     models = [fitted(kind, seed)[1] for seed in SEEDS]

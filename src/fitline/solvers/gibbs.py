@@ -19,6 +19,7 @@ UNCOUNTED = 24  # of them; with few, asking for the whole share would only wait 
 PRIOR_DF = 4  # of the Student's t
 UNLIKE = 0.01  # the prior chance that a term is unlike the others
 FLAT = 100.0  # a width that no effect of one unit column on another comes near
+MAX_R_HAT = 1.3  # of Gelman and Rubin, whose usual 1.1 is for far longer chains
 JOINT_STEPS = 2  # in each sweep; one effect at a time is slow where terms are correlated
 
 
@@ -54,8 +55,19 @@ class Draws(NamedTuple):
         return bool(np.all(spread >= ENOUGH * (self.shares.shape[1] - UNCOUNTED)))
 
 
-def sample(cross: Floats, df: int, given: Prior, kept: int, random: np.random.Generator) -> Draws:
-    """`kept` draws from each chain.
+def disagree(chains: Floats) -> Mask:
+    """By term, whether all the draws vary much more than those of one chain do.
+
+    `chains` is (sweeps, chains, terms).
+    """
+    within = chains.var(axis=0, ddof=1).mean(axis=0)
+    return np.asarray(chains.var(axis=(0, 1)) > MAX_R_HAT**2 * within)
+
+
+def sample(
+    cross: Floats, df: int, given: Prior, kept: int, random: np.random.Generator, apart: int = 1
+) -> Draws:
+    """`kept` draws from each chain, so many sweeps `apart`.
 
     `cross` holds the cross-products of every term's candidates, term by term, with the target last.
     All other columns have been taken out of them, which left `df` degrees of freedom.
@@ -70,7 +82,8 @@ def sample(cross: Floats, df: int, given: Prior, kept: int, random: np.random.Ge
     noise = np.full(CHAINS, squares / df)
     shares, ranks, draws = np.zeros(own.shape), np.zeros(own.shape), []
     prior, alike = np.zeros((CHAINS, terms)), np.zeros((CHAINS, terms), bool)
-    for sweep in range(WARM_UP + kept):
+    for sweep in range(-WARM_UP * apart, kept * apart):
+        is_kept = sweep >= 0 and not sweep % apart
         common, scale = _common_precisions(effects, alike, scale, given.scale, random)
         for term in every:
             effects[:, term] = 0
@@ -92,7 +105,7 @@ def sample(cross: Floats, df: int, given: Prior, kept: int, random: np.random.Ge
             picks[:, term], alike[:, term], prior[:, term] = pick, kind, priors[each, kind, 0]
             z, sd = z[each, kind, pick], sd[each, kind, pick]
             effects[:, term] = sd * (z + _truncated_normal(-z, np.full(CHAINS, np.inf), random))
-            if sweep >= WARM_UP:
+            if is_kept:
                 shares[term] += (odds.sum(axis=1) / total[:, -1:]).mean(axis=0) / kept
                 ranks[term] += logs.max(axis=1).mean(axis=0)
         gram = grams[every[:, None], picks[:, :, None], every, picks[:, None]]
@@ -105,7 +118,7 @@ def sample(cross: Floats, df: int, given: Prior, kept: int, random: np.random.Ge
         explained = np.vecdot(effects, 2 * with_target - (gram @ effects[..., None])[..., 0])
         left = np.maximum(squares - explained, 1e-10 * squares)
         noise = left / random.chisquare(df, CHAINS)
-        if sweep >= WARM_UP:
+        if is_kept:
             draws.append((picks.copy(), effects.copy(), noise))
     picks, effects, noise = (np.concatenate(part) for part in zip(*draws, strict=True))
     return Draws(picks, effects, noise, shares, ranks)

@@ -12,6 +12,7 @@ from fitline.media.estimator.curves import PARAMETERS, STEEPNESS, ChannelRespons
 from fitline.solvers import gibbs
 
 KEPT = 16  # draws by each chain, in the round whose draws a model keeps
+SLOW_MIXING = 4  # times the sweeps, for chains that disagree: channels that ran together mix slowly
 CANDIDATES = (48, 128)  # for each channel: fewer as rows and channels multiply
 CANDIDATE_VALUES = 1_500_000  # in all the candidates' columns together
 NO_PRIOR = 1e9  # times a usual return: the width where the user's own range is the prior
@@ -123,6 +124,8 @@ def sampled_round(
     widths = np.where(pooled, scale * totals[: len(responses)].sum() / totals, NO_PRIOR * scale)
     prior = gibbs.Prior(log_prior, precision, shift, scale, pooled, widths)
     draws = gibbs.sample(cross, adjustment.df, prior, kept, random)
+    if kept == KEPT and gibbs.disagree(draws.effects.reshape(kept, gibbs.CHAINS, terms)).any():
+        draws = gibbs.sample(cross, adjustment.df, prior, kept, random, SLOW_MIXING)
     proposals = list(map(ShapeProposal.around, points, draws.shares, draws.ranks))
     return SamplingRound(
         params, units, columns, taken[:-1].reshape(terms, count, -1), draws, proposals

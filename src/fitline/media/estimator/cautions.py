@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fitline.arrays import Floats, Mask
+from fitline.arrays import Mask
 from fitline.media.estimator.curves import DECAY
 from fitline.media.estimator.posterior import MediaEstimates
 from fitline.media.records import Caution
 from fitline.media.vocabulary import DEMAND, FOLLOWS_DEMAND, WEEK, says
+from fitline.solvers.gibbs import disagree
 
 LEAD_Z = 3.0  # standard errors, from which later spend is taken to predict sales
 LEAD_WEEKS = 2  # of later spend
@@ -22,7 +23,6 @@ NUDGE = 0.01  # of a period's mean spend: the step over which a marginal return 
 ALWAYS_ON = 0.9  # the share of periods with spend, on a channel that demand can set
 MAX_CHASING_DECAY = 0.5  # a week: spend that follows demand seems to work at once
 OVERDRAWN = 0.9  # the share of draws in which the channels bring more than the whole target
-MAX_R_HAT = 1.3  # of Gelman and Rubin, whose usual 1.1 is for far longer chains
 
 
 def cautions_of(
@@ -36,7 +36,7 @@ def cautions_of(
         "timing": _precedes_spend(found),
         "follows_demand": named | _far_beyond(found),
         "negative_base": _overdrawn(found),
-        "unsettled": _r_hat(found.chains) > MAX_R_HAT,
+        "unsettled": disagree(found.chains),
     }
     return [tuple(code for code in failed if failed[code][at]) for at in range(len(channels))]
 
@@ -62,7 +62,8 @@ def _far_beyond(found: MediaEstimates) -> Mask:
         r.tested_return(NUDGE * r.spend.mean(), found.params[:, at], found.effects[:, at])
         for at, r in enumerate(responses)
     ]
-    lower, middle = np.quantile(marginal, [0.025, 0.5], axis=1)
+    # The steep middle of an S-curve is no sign, so the return on all the spend must be high too.
+    lower, middle = np.quantile(np.minimum(marginal, found.returns.T), [0.025, 0.5], axis=1)
     *others, best = np.argsort(middle)
     failed[best] = (
         len(others) >= MIN_RIVALS
@@ -83,9 +84,3 @@ def _overdrawn(found: MediaEstimates) -> Mask:
     typical = brought.mean(axis=(0, 1))
     negative = target.min() >= 0 and np.mean(brought.sum(axis=-1) > target.mean()) > OVERDRAWN
     return np.asarray(negative & (typical == typical.max()))
-
-
-def _r_hat(chains: Floats) -> Floats:
-    """How much more all the draws vary than those of one chain do."""
-    within = chains.var(axis=0, ddof=1).mean(axis=0)
-    return np.asarray(np.sqrt(chains.var(axis=(0, 1)) / (within + 1e-300)))
