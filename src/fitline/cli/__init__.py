@@ -48,7 +48,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     warnings.simplefilter("ignore", FitlineWarning)  # commands and pages show these themselves
     # Help is translated as its modules load, so the language must be known before parsing.
-    with language(_asked_language(sys.argv[1:])), spelling(as_flag):
+    with language(asked_language()), spelling(as_flag):
         os.environ["LANGUAGE"] = current_language()
         gettext.bindtextdomain("fitline", CATALOGUES)
         gettext.textdomain("fitline")  # Click's own messages
@@ -99,9 +99,10 @@ def _tune_allocator() -> None:
                 mallopt(M_ARENA_MAX, 1)
 
 
-def _asked_language(words: list[str]) -> str | None:
-    asked = [word.removeprefix("--lang=") for word in words if word.startswith("--lang=")]
-    asked += [value for word, value in pairwise(words) if word == "--lang"]
+def asked_language() -> str | None:
+    """The language that `--lang` names, before or after the command's name."""
+    asked = [word.removeprefix("--lang=") for word in sys.argv if word.startswith("--lang=")]
+    asked += [value for word, value in pairwise(sys.argv) if word == "--lang"]
     return next((code for code in asked if code in LANGUAGES), None)
 
 

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fitline.cli.flags import flags
+from fitline.cli.flags import flags, stacked
 from fitline.formatting import printable
 from fitline.messages import LANGUAGES, _
-from fitline.options import split_names
 from fitline.output import check_input, will_write
 from fitline.settings import ReadOptions
 
@@ -19,13 +18,9 @@ if TYPE_CHECKING:
     from fitline.model.model import Model
 
 
-def names(
-    _context: click.Context, _option: click.Parameter, text: str | None
-) -> tuple[str, ...] | None:
-    """A callback for an option such as A,B."""
-    return None if text is None else split_names(text)
-
-
+model_argument = click.argument("model_path", metavar="MODEL")
+data_argument = click.argument("data", nargs=-1, required=True)  # paths or patterns
+model_option = click.option("--model", "model_path", metavar="MODEL", help=_("A saved model."))
 language_option = click.option(
     "--lang",
     type=click.Choice(LANGUAGES),
@@ -44,11 +39,7 @@ cluster_option = click.option(
     "--cluster", metavar="ADDRESS", help=_("Run on this Dask scheduler; 'local' starts one.")
 )
 reading_options = flags(ReadOptions)
-
-
-def source(paths: tuple[str, ...]) -> str | list[str]:
-    """The DATA arguments: one path or glob, or the several that a shell made of a glob."""
-    return paths[0] if len(paths) == 1 else list(paths)
+table_options = stacked(reading_options, json_option, language_option)  # to read one and report
 
 
 def load_for_reading(path: str, reading: dict[str, Any]) -> "Model":
@@ -56,14 +47,13 @@ def load_for_reading(path: str, reading: dict[str, Any]) -> "Model":
     from fitline.model.storage import load
 
     model = load(path)
-    given = {name: value for name, value in reading.items() if value is not None}
-    return replace(model, settings=replace(model.settings, **given))
+    return replace(model, settings=replace(model.settings, **reading))
 
 
-def protect(output: str | None, *others: str) -> None:
+def protect(output: str | None, *others: str | None) -> None:
     """Refuse to write a result over a table that the command reads, or over one of `others`."""
     will_write(output)
-    for path in others:
+    for path in filter(None, others):
         check_input(path)
 
 
@@ -85,6 +75,16 @@ def tell(lines: Iterable[str]) -> None:
     """Warnings and progress go to standard error, away from results."""
     for line in lines:
         click.echo(printable(line), err=True)
+
+
+def tell_warnings(texts: Iterable[str]) -> None:
+    tell(_("Warning: {text}").format(text=text) for text in texts)
+
+
+def tell_saved(text: str, output: str | None) -> None:
+    """Say where the result was saved, if it was. `text` has a field for the path."""
+    if output:
+        tell([text.format(path=output)])
 
 
 @contextmanager

@@ -12,17 +12,15 @@ from fitline.settings import FitOptions, TermOptions
 
 
 @click.command(help=_("Rank the methods of fitting by cross-validated error."))
-@click.argument("data", nargs=-1, required=True)
+@common.data_argument
 @flags(TermOptions)
 @flags(MethodOptions, "folds", "l1_ratio")
 @flags(FitOptions, "seed")
 @common.cluster_option
-@common.reading_options
-@common.json_option
-@common.language_option
+@common.table_options
 def command(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
     from fitline.comparing import compare
 
     with common.progress_bar() as progress:
-        result = compare(common.source(data), progress=progress, **options)
+        result = compare(data, progress=progress, **options)
     common.show(result, as_json)

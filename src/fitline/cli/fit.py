@@ -19,7 +19,7 @@ GROUPS = (TermOptions, FitOptions, ReadOptions, ErrorOptions, *applications(), M
 
 
 @click.command(cls=Grouped, help=_("Fit a model to a table, and print its summary."))
-@click.argument("data", nargs=-1, required=True)
+@common.data_argument
 @stacked(*map(flags, GROUPS))
 @click.option("-o", "--output", metavar="MODEL", help=_("Save the model to this file."))
 @common.cluster_option
@@ -29,11 +29,11 @@ GROUPS = (TermOptions, FitOptions, ReadOptions, ErrorOptions, *applications(), M
 def command(data: tuple[str, ...], output: str | None, as_json: bool, **options: Any) -> None:
     from fitline.api import fit
 
-    common.protect(output, *data, *filter(None, [options.get("spend")]))
+    common.protect(output, *data, options.get("spend"))
     if output:
         check_model_path(output)
     with common.progress_bar() as progress:
-        model = fit(common.source(data), progress=progress, **options)
+        model = fit(data, progress=progress, **options)
     present(model, output, as_json)
 
 
@@ -51,5 +51,4 @@ def present(model: "Model", output: str | None, as_json: bool) -> None:
     common.tell(guessed)
     click.echo(as_text(sections))
     common.tell(remarks)
-    if output:
-        common.tell([_("Saved the model to {path}.").format(path=output)])
+    common.tell_saved(_("Saved the model to {path}."), output)

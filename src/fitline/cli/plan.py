@@ -7,7 +7,7 @@ import click
 from fitline.cli import common
 from fitline.cli.flags import stacked
 from fitline.messages import _
-from fitline.options import assignments
+from fitline.options import assignments, split_names
 
 
 def _limits(_context: click.Context, _option: click.Parameter, words: tuple[str, ...]) -> Any:
@@ -22,7 +22,7 @@ def _limit(text: str) -> Any:
 channels_option = click.option(
     "--channels",
     metavar="A,B",
-    callback=common.names,
+    type=split_names,
     help=_("The columns that are spend, or a pattern such as 'spend_*'."),
 )
 plan_options = stacked(
@@ -64,14 +64,12 @@ plan_options = stacked(
 
 
 @click.command(help=_("Split a budget over the channels, or compare a file of plans."))
-@click.argument("model_path", metavar="MODEL")
+@common.model_argument
 @click.argument("plans", required=False)
 @plan_options
 @channels_option
 @common.level_option
-@common.reading_options
-@common.json_option
-@common.language_option
+@common.table_options
 def command(model_path: str, as_json: bool, **options: Any) -> None:
     from fitline.media.plan import plan
     from fitline.model.storage import load

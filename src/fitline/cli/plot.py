@@ -1,6 +1,5 @@
 """`fitline plot`."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import click
@@ -10,8 +9,9 @@ from fitline.cli.flags import flags
 from fitline.drawing import files
 from fitline.errors import FitlineError, listing
 from fitline.messages import _
+from fitline.options import split_names
 from fitline.plots.kinds import KINDS, draw
-from fitline.settings import FitOptions
+from fitline.settings import FitOptions, TermOptions
 from fitline.spelling import Option
 
 FITTING = ("target", "formula", "test_size", "seed")
@@ -26,10 +26,10 @@ FITTING = ("target", "formula", "test_size", "seed")
 )
 @click.argument("kind", type=click.Choice(list(KINDS)), metavar="KIND")
 @click.argument("data", nargs=-1)
-@click.option("--model", "model_path", metavar="MODEL", help=_("A saved model."))
+@common.model_option
 @click.option("-o", "--output", metavar="FILE", help=_("A .png, .svg, .pdf or .gif file to write."))
 @click.option("--show", is_flag=True, help=_("Open a window; a surface turns with the mouse."))
-@click.option("--features", metavar="A,B", callback=common.names, help=_("The features to draw."))
+@click.option("--features", metavar="A,B", type=split_names, help=_("The features to draw."))
 @click.option("--new", metavar="FILE", help=_("For fit: rows whose predictions are marked."))
 @click.option(
     "--level", type=float, metavar="L", help=_("For fit and response: coverage of the bands.")
@@ -41,12 +41,8 @@ FITTING = ("target", "formula", "test_size", "seed")
 @click.option("--azim", type=float, metavar="DEG", help=_("For surface: the view's azimuth."))
 @click.option("--frames", type=int, metavar="N", help=_("For descent: frames; 50 by default."))
 @click.option("--budget", metavar="B", help=_("For response: mark this budget's best split."))
-@click.option("--target", metavar="COL", help=_("The column to predict."))
-@click.option(
-    "--formula", metavar="F", help=_("Target and terms, as in 'log(price) ~ area + C(zip)'.")
-)
-@click.option("--test-size", type=float, metavar="F", help=_("The share of rows to hold out."))
-@flags(FitOptions, "seed")
+@flags(TermOptions, "target", "formula")
+@flags(FitOptions, "test_size", "seed")
 @common.reading_options
 @common.language_option
 def command(
@@ -57,25 +53,18 @@ def command(
     show: bool,
     **given: Any,
 ) -> None:
-    reading = {name: value for name, value in given.items() if value is not None}
     drawing = {name for each in KINDS.values() for name in each.options}
-    options, fitting = (
-        {name: reading.pop(name) for name in given if name in names and name in reading}
-        for names in (drawing, FITTING)
-    )
+    given = {name: value for name, value in given.items() if value is not None}
+    options = {name: given.pop(name) for name in list(given) if name in drawing}
     _check(kind, options, output, show)
-    common.protect(output, *data, model_path or "", options.get("new", ""))
-    source = common.source(data) if data else None
-    if model_path and fitting:
-        raise FitlineError(
-            _("A model has its own settings, so {names} cannot be given with it.").format(
-                names=_flags(fitting)
-            )
-        )
-    if model_path:
-        picture = draw(kind, common.load_for_reading(model_path, reading), source, **options)
+    common.protect(output, *data, model_path, options.get("new"))
+    if not model_path:
+        picture = _without_model(kind, data, given, options)
+    elif fitting := [name for name in given if name in FITTING]:
+        text = _("A model has its own settings, so {names} cannot be given with it.")
+        raise FitlineError(text, names=listing(map(Option, fitting)))
     else:
-        picture = _without_model(kind, source, fitting | reading, options)
+        picture = draw(kind, common.load_for_reading(model_path, given), data or None, **options)
     if output:
         files.save(picture, output)
     if show:
@@ -87,7 +76,7 @@ def _check(kind: str, options: dict[str, Any], output: str | None, show: bool) -
         raise FitlineError(
             _("The {kind!r} picture does not take {options}. These do: {kinds}.").format(
                 kind=kind,
-                options=_flags(unused[:1]),
+                options=Option(unused[0]),
                 kinds=listing(name for name, other in KINDS.items() if unused[0] in other.options),
             )
         )
@@ -102,7 +91,7 @@ def _without_model(kind: str, source: Any, fitting: dict[str, Any], options: dic
     from fitline import plots
 
     targeted = "target" in fitting or "formula" in fitting
-    if source is None or not (targeted or (kind == "correlation" and not fitting.keys() & FITTING)):
+    if not source or not (targeted or (kind == "correlation" and not fitting.keys() & FITTING)):
         raise FitlineError(
             _("The {kind!r} picture needs --model, or data and --target.").format(kind=kind)
         )
@@ -114,7 +103,3 @@ def _without_model(kind: str, source: Any, fitting: dict[str, Any], options: dic
         [*model.account.describe(), *(c.describe() for c in model.left_out), *model.warnings]
     )
     return draw(kind, model, source, **options)
-
-
-def _flags(names: Iterable[str]) -> str:
-    return listing(map(Option, names))

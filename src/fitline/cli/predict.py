@@ -3,8 +3,8 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterator
 from glob import glob
+from itertools import starmap
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,14 +14,16 @@ from fitline.errors import FitlineError, listing
 from fitline.formatting import amount, printable
 from fitline.messages import _
 from fitline.options import assignments
+from fitline.settings import Settings
 
 if TYPE_CHECKING:
+    from fitline.io.table import Table
     from fitline.model.model import Model
     from fitline.model.prediction import Request
 
 
 @click.command(help=_("Predict a file, one row given as NAME=VALUE, or one typed at a prompt."))
-@click.argument("model_path", metavar="MODEL")
+@common.model_argument
 @click.argument("words", metavar="[DATA | NAME=VALUE ...]", nargs=-1)
 @click.option(
     "-o", "--output", metavar="FILE", help=_("Write the rows and their predictions to this file.")
@@ -40,32 +42,33 @@ if TYPE_CHECKING:
     help=_("For a log target: the median (the default) or the mean."),
 )
 @common.cluster_option
-@common.reading_options
-@common.json_option
-@common.language_option
+@common.table_options
 def command(
     model_path: str, words: tuple[str, ...], output: str | None, as_json: bool, **options: Any
 ) -> None:
+    from fitline.model.inputs import open_to_predict
     from fitline.model.prediction import Request
     from fitline.model.storage import load
 
     request = Request(*(options.pop(name) for name in ("level", "interval", "kind")))
     common.protect(output, model_path, *words)
     model = load(model_path)
-    if cluster := options.pop("cluster"):
-        if not output or not words or as_json:
-            raise FitlineError(
-                _("On a cluster, name the files to predict and a folder with -o, without --json.")
-            )
-        _on_cluster(model, common.source(words), request, options, output, cluster)
-        return
-    if any(_is_path(word) for word in words[:1]):
-        _many(model, common.source(words), request, options, output, as_json)
-        return
-    values = assignments(words) if words else prompted(model)
-    _one(model, values, request, as_json)
-    if output:
-        _many(model, [values], request, options, output, False)
+    cluster = options.pop("cluster")
+    if cluster and (not output or not words or as_json):
+        raise FitlineError(
+            _("On a cluster, name the files to predict and a folder with -o, without --json.")
+        )
+    reading = Settings.checked(**options)
+    if cluster:
+        _on_cluster(model, open_to_predict(model, words, reading), request, str(output), cluster)
+    elif words and _is_path(words[0]):
+        _many(model, open_to_predict(model, words, reading), request, output, as_json)
+    else:
+        values = assignments(words) if words else prompted(model)
+        _one(model, values, request, as_json)
+        if output:
+            _many(model, open_to_predict(model, [values], reading), request, output, False)
+    common.tell_saved(_("Saved the predictions to {path}."), output)
 
 
 def prompted(model: "Model") -> dict[str, str]:
@@ -120,67 +123,24 @@ def _one(model: "Model", values: dict[str, str], request: "Request", as_json: bo
 
 
 def _on_cluster(
-    model: "Model",
-    data: Any,
-    request: "Request",
-    reading: dict[str, Any],
-    folder: str,
-    cluster: str,
+    model: "Model", table: "Table", request: "Request", folder: str, cluster: str
 ) -> None:
     from fitline.data.connecting import connected
     from fitline.model.distributed import write_parts
-    from fitline.model.export import open_to_predict
-    from fitline.settings import Settings
 
-    table = open_to_predict(model, data, Settings.checked(**reading))
     with connected(cluster) as client:
         write_parts(model, table, request, folder, client)
-    common.tell([_("Saved the predictions to {path}.").format(path=folder)])
 
 
 def _many(
-    model: "Model",
-    data: Any,
-    request: "Request",
-    reading: dict[str, Any],
-    output: str | None,
-    as_json: bool,
+    model: "Model", table: "Table", request: "Request", output: str | None, as_json: bool
 ) -> None:
-    import msgspec
+    from fitline.cli.rows import PricedBatch, write_rows
+    from fitline.model.export import describe_export, predicted_batches
 
-    from fitline.io.writing import write_csv, write_table
-    from fitline.model.export import (
-        describe_export,
-        open_to_predict,
-        predicted_batches,
-        priced_frame,
-    )
-    from fitline.settings import Settings
-
-    table, flagged = open_to_predict(model, data, Settings.checked(**reading)), Counter[str]()
-    stdout = sys.stdout.buffer
-
-    def frames(progress: Any) -> Iterator[Any]:
-        opening = b"["
-        raw = bool(output) or not as_json
-        for batch, result in predicted_batches(model, table, request, raw=raw, progress=progress):
-            flagged.update({flag: int(rows.sum()) for flag, rows in result.marks.items()})
-            if as_json and len(result):
-                stdout.write(opening + msgspec.json.encode(result.to_list())[1:-1])
-                opening = b","
-            if raw:
-                yield priced_frame(batch, result)
-        if as_json:
-            stdout.write(b"]\n" if opening == b"," else b"[]\n")
-
-    with common.progress_bar() as progress:
-        if output:
-            write_table(output, frames(progress), table.notation())
-        elif as_json:
-            list(frames(progress))
-        else:
-            write_csv(stdout, frames(None), table.notation())
-    stdout.flush()
-    common.tell(describe_export(model, table, Counter() if as_json else flagged))
-    if output:
-        common.tell([_("Saved the predictions to {path}.").format(path=output)])
+    raw = bool(output) or not as_json  # whether the rows' own cells are written
+    with common.progress_bar() as bar:
+        progress = bar if output or as_json else None  # it would garble CSV on a terminal
+        batches = predicted_batches(model, table, request, raw=raw, progress=progress)
+        flags = write_rows(starmap(PricedBatch, batches), table.notation(), output, as_json)
+    common.tell(describe_export(model, table, Counter()) + flags)

@@ -5,20 +5,15 @@ from typing import Any
 import click
 
 from fitline.cli import common
-from fitline.cli.flags import flags
+from fitline.cli.evaluate import by_option, overruling_options
 from fitline.messages import _
-from fitline.valuation.options import SaleOptions
 
 
 @click.command(help=_("Make a ratio study of a column of assessed values, with no model."))
-@click.argument("data", nargs=-1, required=True)
+@common.data_argument
 @click.option("--assessed", metavar="COL", required=True, help=_("The column of assessed values."))
 @click.option("--target", metavar="COL", required=True, help=_("The column of sale prices."))
-@click.option(
-    "--by",
-    metavar="COL",
-    help=_("Group the ratio study by a column; the target gives price bands."),
-)
+@by_option
 @click.option(
     "--assessment-level",
     type=float,
@@ -30,16 +25,14 @@ from fitline.valuation.options import SaleOptions
     metavar="DAY",
     help=_("The assessment date, to which prices are then adjusted for time."),
 )
-@flags(SaleOptions, "screen", "keep_rows", "drop_rows")
-@common.reading_options
-@common.json_option
-@common.language_option
+@overruling_options
+@common.table_options
 def command(data: tuple[str, ...], assessed: str, as_json: bool, **options: Any) -> None:
     from fitline.valuation.study import ratio_study
 
-    study = ratio_study(assessed, common.source(data), **options)
+    study = ratio_study(assessed, data, **options)
     if as_json:
         common.print_json(study.to_dict())
         return
     click.echo(study.as_text())
-    common.tell(_("Warning: {text}").format(text=text) for text in study.warnings)
+    common.tell_warnings(study.warnings)

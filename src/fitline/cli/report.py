@@ -15,7 +15,7 @@ from fitline.settings import ReadOptions
 
 
 @click.command(help=_("Write one page that explains a model, to read offline or print."))
-@click.argument("data", nargs=-1, required=True)
+@common.data_argument
 @click.option("--model", "model_path", metavar="MODEL", required=True, help=_("A saved model."))
 @click.option("-o", "--output", metavar="FILE", required=True, help=_("The .html file to write."))
 @ratio_options
@@ -33,4 +33,4 @@ def command(data: tuple[str, ...], model_path: str, output: str, **options: Any)
     name = listing((Path(path).name for path in data), 3)
     reading = {f.name: options.pop(f.name) for f in fields(ReadOptions) if f.name in options}
     model = common.load_for_reading(model_path, reading)
-    report(model, common.source(data), name=name, **options).save(output)
+    report(model, data, name=name, **options).save(output)

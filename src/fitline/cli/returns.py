@@ -16,21 +16,19 @@ span_options = stacked(
 
 
 @click.command(help=_("Show what each channel brought, and its return on spend."))
-@click.argument("model_path", metavar="MODEL")
-@click.argument("data", nargs=-1, required=True)
+@common.model_argument
+@common.data_argument
 @span_options
 @click.option("--region", metavar="NAME", help=_("Count only this region."))
 @click.option("--spend", metavar="FILE", help=_("A table of spend: date, channel and amount."))
 @channels_option
 @common.level_option
-@common.reading_options
-@common.json_option
-@common.language_option
+@common.table_options
 def command(model_path: str, data: tuple[str, ...], as_json: bool, **options: Any) -> None:
     from fitline.media.returns import returns
     from fitline.model.storage import load
 
-    result = returns(load(model_path), common.source(data), **options)
+    result = returns(load(model_path), data, **options)
     if as_json:
         common.print_json(result.to_dict())
     else:

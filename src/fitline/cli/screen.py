@@ -17,27 +17,24 @@ from fitline.valuation.options import SaleOptions
         "automatic model, also the rows that it gave less weight."
     ),
 )
-@click.argument("data", nargs=-1, required=True)
+@common.data_argument
 @click.option("--target", metavar="COL", help=_("The column of sale prices."))
-@click.option("--model", "model_path", metavar="MODEL", help=_("A saved model."))
+@common.model_option
 @click.option(
     "--assessed", metavar="COL", help=_("Assessed values, by which no price is to be judged.")
 )
 @click.option("-o", "--output", metavar="FILE", help=_("Write all of these rows to this file."))
 @flags(SaleOptions, "keep_rows", "drop_rows")
-@common.reading_options
-@common.json_option
-@common.language_option
+@common.table_options
 def command(
     data: tuple[str, ...], model_path: str | None, output: str | None, as_json: bool, **options: Any
 ) -> None:
     from fitline.model.storage import load
     from fitline.valuation.sales import screen
 
-    common.protect(output, *data, *filter(None, [model_path]))
-    found = screen(common.source(data), model=load(model_path) if model_path else None, **options)
+    common.protect(output, *data, model_path)
+    found = screen(data, model=load(model_path) if model_path else None, **options)
     if output:
         found.save(output)
     common.show(found, as_json)
-    if output:
-        common.tell([_("Saved the rows to {path}.").format(path=output)])
+    common.tell_saved(_("Saved the rows to {path}."), output)

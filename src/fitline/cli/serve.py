@@ -2,9 +2,9 @@
 
 import click
 
-from fitline.cli import common
+from fitline.cli import asked_language, common
 from fitline.errors import FitlineError
-from fitline.messages import _, current_language
+from fitline.messages import _
 from fitline.web.access import Access
 
 USUAL_PORT = 8642
@@ -63,12 +63,5 @@ def command(
     listener = listen(host, port)
     click.echo(address(listener))
     common.tell([_("The page is at the address above. Press Ctrl+C to stop.")])
-    app = create_app(model, access, current_language() if _language_was_asked() else None)
+    app = create_app(model, access, asked_language())  # with none, it follows the browser
     run(app, listener, None if no_browser else address(listener, token))
-
-
-def _language_was_asked() -> bool:
-    """If not, the page follows the browser."""
-    context = click.get_current_context()
-    sources = (each.get_parameter_source("lang") for each in (context, context.find_root()))
-    return click.core.ParameterSource.COMMANDLINE in sources

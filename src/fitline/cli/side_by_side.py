@@ -4,16 +4,15 @@ from typing import Any
 
 import click
 
-from fitline.cli import common, tables
+from fitline.cli import tables
 from fitline.messages import _
+from fitline.options import split_names
 
 
 @click.command("side-by-side", help=_("Print several models as the columns of one table."))
 @click.argument("paths", metavar="MODEL...", nargs=-1, required=True)
-@click.option(
-    "--names", metavar="A,B", callback=common.names, help=_("The heading of each column.")
-)
-@click.option("--terms", metavar="A,B", callback=common.names, help=_("Show only these terms."))
+@click.option("--names", metavar="A,B", type=split_names, help=_("The heading of each column."))
+@click.option("--terms", metavar="A,B", type=split_names, help=_("Show only these terms."))
 @click.option(
     "--digits", type=int, default=4, metavar="N", help=_("Significant digits; 4 by default.")
 )

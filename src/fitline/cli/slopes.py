@@ -9,8 +9,8 @@ from fitline.messages import _
 
 
 @click.command(help=_("Give each column's average effect, with its error."))
-@click.argument("model_path", metavar="MODEL")
-@click.argument("data", nargs=-1, required=True)
+@common.model_argument
+@common.data_argument
 @common.level_option
 @common.reading_options
 @tables.output_options
@@ -20,4 +20,4 @@ def command(
     from fitline.model.results.slopes import slopes
 
     model = common.load_for_reading(model_path, reading)
-    tables.show(slopes(model, common.source(data), level=level), style, as_json)
+    tables.show(slopes(model, data, level=level), style, as_json)

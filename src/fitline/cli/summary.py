@@ -7,7 +7,7 @@ from fitline.messages import _
 
 
 @click.command(help=_("Print a saved model's summary, or its coefficient table for a document."))
-@click.argument("model_path", metavar="MODEL")
+@common.model_argument
 @common.level_option
 @tables.output_options
 def command(model_path: str, level: float, style: str, as_json: bool) -> None:

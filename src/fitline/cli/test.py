@@ -2,12 +2,12 @@
 
 import click
 
-from fitline.cli import tables
+from fitline.cli import common, tables
 from fitline.messages import _
 
 
 @click.command(help=_("Test hypotheses, such as 'a = b, c = 0'."))
-@click.argument("model_path", metavar="MODEL")
+@common.model_argument
 @click.argument("hypotheses", nargs=-1, required=True)
 @tables.output_options
 def command(model_path: str, hypotheses: tuple[str, ...], style: str, as_json: bool) -> None:

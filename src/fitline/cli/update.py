@@ -11,14 +11,12 @@ from fitline.output import check_model_path
 
 
 @click.command(help=_("Add rows to a model, without the old ones."))
-@click.argument("model_path", metavar="MODEL")
-@click.argument("data", nargs=-1, required=True)
+@common.model_argument
+@common.data_argument
 @click.option(
     "-o", "--output", metavar="MODEL", required=True, help=_("Save the model to this file.")
 )
-@common.reading_options
-@common.json_option
-@common.language_option
+@common.table_options
 def command(
     model_path: str, data: tuple[str, ...], output: str, as_json: bool, **reading: Any
 ) -> None:
@@ -26,4 +24,4 @@ def command(
 
     common.protect(output, *data)
     check_model_path(output)
-    present(load(model_path).update(common.source(data), **reading), output, as_json)
+    present(load(model_path).update(data, **reading), output, as_json)

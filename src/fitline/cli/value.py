@@ -1,7 +1,5 @@
 """`fitline value`."""
 
-import sys
-from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
 from typing import TYPE_CHECKING, Any
@@ -9,15 +7,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fitline.cli import common
-from fitline.cli.flags import flags
+from fitline.cli.evaluate import overruling_options
 from fitline.errors import FitlineError
 from fitline.messages import _
-from fitline.options import assignments
+from fitline.options import assignments, split_names
 from fitline.spelling import Option
-from fitline.valuation.options import SaleOptions
 
 if TYPE_CHECKING:
-    from fitline.model.model import Model
+    from fitline.valuation.roll import Roll
 
 ONE_HOME_ONLY = ("label", "currency", "choose", "reject", "rates", "max_distance", "max_months")
 
@@ -30,7 +27,7 @@ ONE_HOME_ONLY = ("label", "currency", "choose", "reject", "rates", "max_distance
         "file."
     ),
 )
-@click.argument("model_path", metavar="MODEL")
+@common.model_argument
 @click.argument("words", metavar="[NAME=VALUE ...]", nargs=-1)
 @click.option("--roll", metavar="FILE", help=_("Value every parcel in this file."))
 @click.option("--sales", metavar="DATA", help=_("The file in which to find comparable sales."))
@@ -58,7 +55,7 @@ ONE_HOME_ONLY = ("label", "currency", "choose", "reject", "rates", "max_distance
 @click.option(
     "--rates",
     metavar="A=1500,B=2%",
-    callback=common.names,
+    type=split_names,
     help=_("Your own rates for the grid: per unit, per year, or for a level as A:LEVEL."),
 )
 @click.option(
@@ -71,10 +68,8 @@ ONE_HOME_ONLY = ("label", "currency", "choose", "reject", "rates", "max_distance
     ),
 )
 @common.level_option
-@flags(SaleOptions, "screen", "keep_rows", "drop_rows")
-@common.reading_options
-@common.json_option
-@common.language_option
+@overruling_options
+@common.table_options
 def command(
     model_path: str,
     words: tuple[str, ...],
@@ -85,73 +80,34 @@ def command(
     **options: Any,
 ) -> None:
     from fitline.model.storage import load
-
-    common.protect(output, *filter(None, [model_path, sales, roll]))
-    if roll is None:
-        options["rates"] = assignments(options["rates"] or ())
-        _one(load(model_path), assignments(words), sales, output, as_json, options)
-        return
-    given = [Option(name) for name in ONE_HOME_ONLY if options.pop(name) is not None]
-    for what in (*words, *given):
-        text = _("{what} is for one home, and not for {roll}. Drop one of them.")
-        raise FitlineError(text, what=what, roll=Option("roll"))
-    _many(load(model_path), roll, sales, output, as_json, options)
-
-
-def _one(
-    model: "Model",
-    home: dict[str, str],
-    sales: str | None,
-    output: str | None,
-    as_json: bool,
-    options: dict[str, Any],
-) -> None:
     from fitline.valuation.appraisal import value
-
-    appraisal = value(model, home, sales, **options)
-    if output:
-        appraisal.save(output)
-    common.show(appraisal, as_json)
-    if output:
-        common.tell([_("Saved the valuation to {path}.").format(path=output)])
-
-
-def _many(
-    model: "Model",
-    roll: str,
-    sales: str | None,
-    output: str | None,
-    as_json: bool,
-    options: dict[str, Any],
-) -> None:
-    import msgspec
-
-    from fitline.io.writing import write_csv, write_table
-    from fitline.model.export import describe_flags
     from fitline.valuation.roll import roll_parts
 
-    parts, stdout = roll_parts(model, roll, sales, **options), sys.stdout.buffer
-    first = next(parts)
-    flagged, notes = Counter[str](), list[str]()
-
-    def frames() -> Iterator[Any]:
-        opening = b"["
-        for part in chain([first], parts):
-            flagged.update({flag: int(rows.sum()) for flag, rows in part.predictions.marks.items()})
-            notes[:] = part.remarks
-            if as_json:
-                stdout.write(opening + msgspec.json.encode(part.to_list())[1:-1])
-                opening = b","
-            if output or not as_json:
-                yield part.frame()
-        if as_json:
-            stdout.write(b"]\n")
-
-    if output:
-        write_table(output, frames(), first.notation)
+    common.protect(output, model_path, sales, roll)
+    if roll is None:
+        options["rates"] = assignments(options["rates"] or ())
+        appraisal = value(load(model_path), assignments(words), sales, **options)
+        if output:
+            appraisal.save(output)
+        common.show(appraisal, as_json)
     else:
-        write_csv(stdout, frames(), first.notation)
-    stdout.flush()
-    common.tell(notes if as_json else notes + describe_flags(flagged))
-    if output:
-        common.tell([_("Saved the valuation to {path}.").format(path=output)])
+        given = [Option(name) for name in ONE_HOME_ONLY if options.pop(name) is not None]
+        for what in (*words, *given):
+            text = _("{what} is for one home, and not for {roll}. Drop one of them.")
+            raise FitlineError(text, what=what, roll=Option("roll"))
+        _write_roll(roll_parts(load(model_path), roll, sales, **options), output, as_json)
+    common.tell_saved(_("Saved the valuation to {path}."), output)
+
+
+def _write_roll(parts: Iterator["Roll"], output: str | None, as_json: bool) -> None:
+    from fitline.cli.rows import write_rows
+
+    first, remarks = next(parts), list[str]()
+
+    def noted() -> Iterator["Roll"]:
+        for part in chain([first], parts):
+            remarks[:] = part.remarks  # the last part's are on all the rows
+            yield part
+
+    flags = write_rows(noted(), first.notation, output, as_json)
+    common.tell(remarks + flags)
