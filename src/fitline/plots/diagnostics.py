@@ -15,7 +15,7 @@ from fitline.messages import _
 from fitline.model.influence import Influence, block_influence
 from fitline.model.model import Model
 from fitline.plots.holding import Holding
-from fitline.plots.sample import Sample, sample_for
+from fitline.plots.sample import sample_for
 
 PERFECT_FIT = 1e-24  # the share of variation that rounding alone leaves unexplained
 ROWS_A_RUN, MIN_RUNS, MAX_RUNS = 15, 3, 20  # for the local means
@@ -34,7 +34,8 @@ def residuals(
     fitted, errors, trained = holding.fitted, holding.residuals, ~sample.test
     notes = [sample.caption()]
     if strong:
-        influence = influence_in(model, sample.take(trained))
+        design = replace(model.design, clusters=None)  # a sample holds no clusters
+        influence = block_influence(model, encode(design, sample.batch.take(trained))[0])
         scaled = influence.studentized
         notes.append(
             _("Of all the fitted rows, those of largest Cook's distance are named by data row.")
@@ -63,18 +64,12 @@ def residuals(
     scale.set(xlabel=label, ylabel=_("√|standardised residual|"), ylim=(0, None))
     panel_title(scale, _("Size of residuals"))
     if strong:
-        _leverage(last, model, influence, influence_in(model, strong))
+        _leverage(last, model, influence, strong)
     else:
         last.hist(errors[trained], int(np.clip(np.sqrt(len(x)), 5, 50)), color=BLUE, rwidth=0.92)
         last.set(xlabel=_("Residual"), ylabel=_("Rows"))
         panel_title(last, _("Distribution of residuals"))
     return sheet.finish(_("What the fit misses"), " ".join(notes))
-
-
-def influence_in(model: Model, sample: Sample) -> Influence:
-    design = replace(model.design, clusters=None)  # a sample holds no clusters
-    found = block_influence(model, encode(design, sample.batch)[0])
-    return replace(found, rows=sample.indices + 1)
 
 
 def _trend(ax: Axes, x: Floats, y: Floats) -> None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from fitline.drawing.kinds import picture_kinds
 from fitline.errors import FitlineError
 from fitline.messages import _
+from fitline.options import choice
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -17,12 +18,7 @@ def draw(kind: str, model: "Model", data: Any = None, **options: Any) -> Any:
     """One kind of picture of a model and its data. `suitable(model)` lists those that it has."""
     from fitline import plots
 
-    if kind not in KINDS:
-        raise FitlineError(
-            _("There is no picture {kind!r}. Choose from: {kinds}.").format(
-                kind=kind, kinds=", ".join(sorted(KINDS))
-            )
-        )
+    kind = choice(KINDS).clean("kind", kind)
     needs, function = KINDS[kind].needs, getattr(plots, kind)
     if needs == "model":
         return function(model, **options)

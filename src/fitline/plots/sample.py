@@ -1,6 +1,6 @@
 """A bounded random sample of a source's rows, taken in one pass."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
@@ -9,10 +9,11 @@ import numpy as np
 
 from fitline.arrays import Floats, Integers, Mask
 from fitline.data.dataset import Dataset
-from fitline.data.sampling import Reservoir, at_most
+from fitline.data.sampling import Reservoir, RowSample, at_most, sample_batches
 from fitline.data.splits import training_rows
 from fitline.data.tensors import is_table
 from fitline.data.threads import add, in_threads
+from fitline.design.column_stats import Extent
 from fitline.design.encoding import cut, encode
 from fitline.errors import FitlineError, listing
 from fitline.io.batch import Batch, Column
@@ -22,7 +23,7 @@ from fitline.io.schema.roles import make_schema
 from fitline.messages import _, ngettext
 from fitline.methods.inputs import Job
 from fitline.methods.options import settings_from
-from fitline.model.influence import block_influence
+from fitline.model.influence import Influence, block_influence
 from fitline.model.model import Model
 from fitline.model.reopening import rows_like
 from fitline.valuation.options import SaleOptions
@@ -47,7 +48,7 @@ class Sample:
     total: int  # how many usable rows the source has
     targeted: bool = True  # whether the last column is a target
     fitted: bool = False  # whether the source is the one that the model was fitted on
-    influential: "Sample | None" = None  # of all the rows, those of largest Cook's distance
+    influential: Influence | None = None  # of all the rows, those of largest Cook's distance
 
     @property
     def target(self) -> Floats:
@@ -100,18 +101,22 @@ def has_leverage(model: Model) -> bool:
 
 def sample_of(rows: Dataset, model: Model | None = None, *, influence: bool = False) -> Sample:
     """The rows that `rows.keep` holds out are sampled too, and marked."""
-    design = rows.design
-    work = partial(_from_batch, rows, model if influence else None)
-    batches = rows.batches()
+    design, batches = rows.design, rows.batches()
+    columns = (*design.columns, design.target)
+    work = partial(_from_batch, rows, model if influence else None, _held_rows(columns))
     if influence:
         batches = (run for batch in batches for run in cut(design, batch))
-    sample, seen = _gathered((*design.columns, design.target), batches, work)
-    if model and seen.trained == model.goodness.count:
-        extent, ends = model.column_stats.extents[model.target], [seen.low, seen.high]
-        if np.allclose(ends, [extent.low, extent.high], atol=0):
-            return replace(sample, fitted=True)
-    # In other data than the model's own, no row was fitted or held out.
-    return replace(sample, test=sample.test & (model is None), influential=None)
+    results = in_threads(partial(work, batch) for batch in batches)
+    reservoir, seen, strong = reduce(add, results, (None, None, None))
+    sample = _sample(columns, RowSample.of(reservoir))
+    marked = replace(sample, test=_is_test(rows, sample.indices))
+    if not model:
+        return marked
+    if seen and seen.count == model.goodness.count:
+        extent = model.column_stats.extents[model.target]
+        if np.allclose([seen.low, seen.high], [extent.low, extent.high], atol=0):
+            return replace(marked, fitted=True, influential=strong and _strongest(strong))
+    return sample  # in other data than the model's own, no row was fitted or held out
 
 
 @checks_guesses
@@ -140,93 +145,60 @@ def sample_data(
     table = open_table(data, settings_from(options))
     columns = tuple(map(table.column, features or make_schema(table, None).named("feature")))
     columns = tuple(column for column in columns if column.kind in ("number", "date"))
-
-    def work(batch: Batch) -> tuple[Sample, _TrainingRows]:
-        indices = batch.start + np.arange(batch.size)
-        return Sample((), batch, indices, np.zeros(batch.size, bool), batch.size), _TrainingRows()
-
     batches = table.batches([column.name for column in columns])
-    return replace(_gathered(columns, batches, work)[0], targeted=False)
+    indexed = ((batch, batch.start + np.arange(batch.size)) for batch in batches)
+    drawn = sample_batches(indexed, _held_rows(columns), SEED)
+    return replace(_sample(columns, drawn), targeted=False)
 
 
-@dataclass(frozen=True)
-class _TrainingRows:
-    """Enough about the training rows to tell whether they are a model's own."""
-
-    trained: int = 0
-    low: float = np.inf
-    high: float = -np.inf
-    cooks: tuple[float, ...] = ()  # of the rows in `Sample.influential`
-
-    def __add__(self, other: "_TrainingRows") -> "_TrainingRows":
-        low, high = min(self.low, other.low), max(self.high, other.high)
-        return _TrainingRows(self.trained + other.trained, low, high, self.cooks + other.cooks)
-
-
-def _from_batch(rows: Dataset, model: Model | None, batch: Batch) -> tuple[Sample, _TrainingRows]:
-    keep, screened = rows.keep, rows.screened
+def _from_batch(
+    rows: Dataset, model: Model | None, most: int, batch: Batch
+) -> tuple[Reservoir[Batch], Extent | None, list[Influence] | None]:
+    """A sample of the usable rows; and of the training rows, their targets and the strongest."""
+    screened = rows.screened
     market = None if screened is None else ~screened[batch.start : batch.start + batch.size]
     # Without its terms, a design still tells the usable rows, and encodes nothing.
     design = rows.design if model else replace(rows.design, terms=())
     block, used, _left_out = encode(design, batch, market)
-    indices = block.indices
-    test = np.zeros(len(indices), bool) if keep is None else ~keep[indices]
-    sample = Sample((), used, indices, test, len(indices))
-    known = used.numbers[design.target.name][~test]
-    seen = _TrainingRows(len(known), known.min(initial=np.inf), known.max(initial=-np.inf))
-    if not model or not len(known):
-        return sample, seen
-    cooks = np.nan_to_num(block_influence(model, block).cooks_distance)
-    top = _lowest(np.where(test, np.inf, -cooks), min(NAMED_ROWS, len(known)))
-    return replace(sample, influential=sample.take(top)), replace(seen, cooks=tuple(cooks[top]))
+    trained = ~_is_test(rows, block.indices)
+    targets = Extent.of(used.numbers[design.target.name][trained])
+    strong = None
+    if model and targets:
+        strong = [_strongest([block_influence(model, block.take(trained))])]
+    return Reservoir.of(used, block.indices, most, SEED), targets, strong
 
 
-def _gathered(
-    columns: tuple[Column, ...],
-    batches: Iterable[Batch],
-    work: Callable[[Batch], tuple[Sample, _TrainingRows]],
-) -> tuple[Sample, _TrainingRows]:
+def _is_test(rows: Dataset, indices: Integers) -> Mask:
+    return np.zeros(len(indices), bool) if rows.keep is None else ~rows.keep[indices]
+
+
+def _strongest(parts: list[Influence]) -> Influence:
+    """The few rows of largest Cook's distance among all the parts, in their own order."""
+    columns = zip(*(part.columns().values() for part in parts), strict=True)
+    whole = Influence(*map(np.concatenate, columns))
+    count = min(NAMED_ROWS, len(whole.rows))
+    top = np.sort(np.argpartition(-whole.cooks_distance, count - 1)[:count])  # NaN comes last
+    return Influence(*(values[top] for values in whole.columns().values()))
+
+
+def _held_rows(columns: tuple[Column, ...]) -> int:
+    """How many rows a sample of these columns holds."""
     if len(columns) > MAX_COLUMNS:
         raise FitlineError(
             _("Rows can be drawn with up to {most:,} columns, and these have {count:,}.").format(
                 most=MAX_COLUMNS, count=len(columns)
             )
         )
-    most = min(HELD_ROWS, HELD_CELLS // max(len(columns), 1))
+    return min(HELD_ROWS, HELD_CELLS // max(len(columns), 1))
 
-    def sampled(batch: Batch) -> tuple[Reservoir[Sample], list[Sample], _TrainingRows]:
-        part, seen = work(batch)
-        strong = [part.influential] if part.influential else []
-        return Reservoir.of(part, part.indices, most, SEED), strong, seen
 
-    strong: list[Sample]
-    results = in_threads(partial(sampled, batch) for batch in batches)
-    reservoir, strong, seen = reduce(add, results, (None, [], _TrainingRows()))
-    if not reservoir or not reservoir.total:
+def _sample(columns: tuple[Column, ...], drawn: RowSample | None) -> Sample:
+    if not drawn:
         raise FitlineError(
             _("No row can be drawn. Check that {target!r} holds numbers.").format(
                 target=columns[-1].name
             )
         )
-    sample = replace(_joined(columns, reservoir.rows()), total=reservoir.total)
-    if strong:
-        top = _lowest(-np.array(seen.cooks), NAMED_ROWS)
-        sample = replace(sample, influential=_joined(columns, strong).take(top))
-    return sample, seen
-
-
-def _joined(columns: tuple[Column, ...], parts: list[Sample]) -> Sample:
     return Sample(
-        columns,
-        Batch.joined([part.batch for part in parts]),
-        np.concatenate([part.indices for part in parts]),
-        np.concatenate([part.test for part in parts]),
-        sum(part.total for part in parts),
+        columns, drawn.batch, drawn.indices, np.zeros(drawn.batch.size, bool), drawn.total
     )
-
-
-def _lowest(values: Any, count: int) -> Integers:
-    """The indices of the `count` lowest values, in their own order."""
-    if len(values) <= count:
-        return np.arange(len(values))
-    return np.sort(np.argpartition(values, count)[:count])

@@ -1,7 +1,7 @@
 """Pictures in three dimensions."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,6 +15,7 @@ from fitline.drawing.style import LINE, MUTED, dots, draw_rows, name_axis, numbe
 from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.model.model import Model
+from fitline.options import choice
 from fitline.plots.scenes import plane
 
 Style = Literal["surface", "wireframe", "scatter"]
@@ -34,7 +35,7 @@ def surface(
     ax: Axes | None = None,
 ) -> Figure:
     """The rows, their predictions and the fit over two features, seen from any angle."""
-    _check_view(style, ("surface", "wireframe"), elev, azim)
+    style = choice(("surface", "wireframe")).clean("style", style)
     scene = plane(model, data, y, features=features)
     sheet = _sheet(ax, elev, azim)
     panel, (across, along) = sheet.axes[0], np.meshgrid(scene.grid_x, scene.grid_y)
@@ -79,7 +80,7 @@ def xyz(
     xyz((-5, 5), (-5, 5), lambda x, y: np.sin(np.hypot(x, y)))   # ranges, or grid lines
     xyz(xs, ys, zs, style="scatter")                             # points, or a grid's heights
     """
-    _check_view(style, ("surface", "wireframe", "scatter"), elev, azim)
+    style = choice(get_args(Style)).clean("style", style)
     x, y, z = _coordinates(x, y, z)
     sheet = _sheet(ax, elev, azim)
     panel = sheet.axes[0]
@@ -94,17 +95,6 @@ def xyz(
         axis.set_label_text(short(label, 36))
     _finish_space(sheet, colours, labels[2])
     return sheet.finish(title)
-
-
-def _check_view(style: str, styles: tuple[str, ...], elev: float, azim: float) -> None:
-    if style not in styles:
-        raise FitlineError(
-            _("There is no style {style!r}. Choose from: {styles}.").format(
-                style=style, styles=", ".join(styles)
-            )
-        )
-    if not np.isfinite([elev, azim]).all():
-        raise FitlineError(_("The elevation and azimuth are angles in degrees, such as 30."))
 
 
 def _coordinates(x: Any, y: Any, z: Any) -> tuple[Floats, Floats, Floats]:
@@ -135,6 +125,8 @@ def _coordinates(x: Any, y: Any, z: Any) -> tuple[Floats, Floats, Floats]:
 
 
 def _sheet(ax: Axes | None, elev: float, azim: float) -> Sheet:
+    if not np.isfinite([elev, azim]).all():
+        raise FitlineError(_("The elevation and azimuth are angles in degrees, such as 30."))
     sheet = Sheet(ax, size=(8.8, 5.4), projection="3d")
     panel = sheet.axes[0]
     panel.computed_zorder = False  # by mean depth, a plane would hide all the points or none

@@ -10,7 +10,6 @@ from fitline.model import outline
 from fitline.model.effects import effects, effects_table, has_effects, money, scores, title
 from fitline.model.feature import Feature
 from fitline.model.model import Model
-from fitline.plots.diagnostics import influence_in
 from fitline.plots.holding import effect_intervals
 from fitline.plots.sample import Sample
 from fitline.spelling import Option
@@ -104,14 +103,14 @@ def warnings(model: Model, sample: Sample) -> list[str]:
                 "values come from these rows; the equation and the full tables, from those."
             )
         )
-    if sample.influential:
-        influence = influence_in(model, sample.influential)
-        if (strong := influence.rows[influence.cooks_distance > LARGE_COOKS_DISTANCE]).size:
+    if influence := sample.influential:
+        strong = influence.rows[influence.cooks_distance > LARGE_COOKS_DISTANCE]
+        if strong.size:
             lines.append(
                 _(
                     "These data rows each move the fit a long way: {rows}. "
                     "Check that their values are right."
-                ).format(rows=listing(strong.tolist()))
+                ).format(rows=listing(strong))
             )
     if (ratio := _funnel(model, sample)) > FUNNEL_RATIO:
         lines.append(
