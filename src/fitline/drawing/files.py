@@ -37,7 +37,7 @@ def render(picture: "Figure | Animation", form: str = "png", dpi: float = DOTS_A
             return picture.gif()
         Image.open(BytesIO(render(picture, "png", dpi))).convert("RGB").save(file, "GIF")
     else:
-        figure = picture if isinstance(picture, Figure) else picture.figure
+        figure: Any = picture.figure  # a figure's is itself
         figure.savefig(file, format=form, dpi=dpi, metadata=_METADATA.get(form))
     return file.getvalue()
 
@@ -55,7 +55,7 @@ def show(picture: "Figure | Animation") -> None:
     from matplotlib.animation import FuncAnimation
     from matplotlib.figure import Figure
 
-    drawn = picture if isinstance(picture, Figure) else picture.figure
+    drawn: Any = picture.figure
     adopt: Any = lambda **_options: drawn  # noqa: E731 (pyplot takes it for a class)
     if pyplot.figure(FigureClass=adopt).canvas.required_interactive_framework is None:
         pyplot.close(drawn)

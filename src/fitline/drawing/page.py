@@ -35,7 +35,7 @@ class Page(str):
 def page(package: str, template: str, **context: Any) -> Page:
     """A template of the `package`, or of this one, filled in. Every value is escaped."""
     filled = partial(
-        _environment(package).get_template(template).render, context, language=current_language()
+        templates_of(package).get_template(template).render, context, language=current_language()
     )
     html = filled(font="")
     if chinese := "".join(sorted(set(CHINESE.findall(html)))):
@@ -71,14 +71,16 @@ def _font_of(characters: str) -> str:
 
 
 @cache
-def _environment(package: str) -> Environment:
+def templates_of(package: str) -> Environment:
+    """The package's templates, and then this one's. They escape every value, and translate."""
     environment = Environment(
         loader=ChoiceLoader([PackageLoader(package), PackageLoader("fitline.drawing")]),
         autoescape=True,
         undefined=StrictUndefined,
-        extensions=["jinja2.ext.i18n"],
+        extensions=["jinja2.ext.i18n", "jinja2.ext.do"],
         trim_blocks=True,
         lstrip_blocks=True,
+        auto_reload=False,
     )
     environment.install_gettext_callables(_, ngettext)  # type: ignore[attr-defined]
     environment.filters["printable"] = printable

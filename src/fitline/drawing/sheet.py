@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from io import BytesIO
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -15,6 +14,7 @@ from matplotlib.text import Text
 from rich.cells import cell_len
 
 from fitline.arrays import Floats
+from fitline.drawing.files import render
 from fitline.drawing.style import (
     INK,
     LARGE,
@@ -59,8 +59,7 @@ class Picture(Figure):
     description = ""  # its title and caption, as text for readers who cannot see it
 
     def _repr_png_(self) -> bytes:
-        self.savefig(file := BytesIO(), format="png")
-        return file.getvalue()
+        return render(self, "png", self.dpi)
 
 
 class Sheet:
@@ -89,20 +88,13 @@ class Sheet:
                 size = room, rows * (min(height, room / columns * 0.8) if count > 1 else height)
             self.figure: Figure = Picture(size, dpi=100, facecolor="white", layout="constrained")
             FigureCanvasAgg(self.figure)
-            grid: Any = self.figure.add_gridspec(rows, columns)
+            grid = self.figure.add_gridspec(rows, columns)
+            self.axes: list[Any] = _panels(self.figure, grid, count, projection)
         else:
             self.figure = ax.get_figure(root=True)  # type: ignore[assignment]
-            grid = (
-                None
-                if count == 1 and projection in (None, ax.name)
-                else _divided(ax, rows, columns)
-            )
-        if ax is not None and grid is None:
-            self.axes: list[Any] = [ax]
-        else:
-            parent = ax.figure if ax else self.figure
-            self.axes = [parent.add_subplot(grid[i], projection=projection) for i in range(count)]
-            if ax:
+            self.axes = [ax]
+            if count > 1 or projection not in (None, ax.name):
+                self.axes = _panels(ax.figure, _divided(ax, rows, columns), count, projection)
                 ax.remove()
         self.columns = columns
         self.bars: list[Axes] = []
@@ -196,6 +188,10 @@ def _legend(parent: Any, entries: dict[str, Any], **placing: Any) -> None:
     for handle in legend.legend_handles:
         if isinstance(handle, PathCollection):  # thousands of rows are drawn too faint for a key
             handle.set(sizes=[max(36, *handle.get_sizes()[:1])], alpha=1)
+
+
+def _panels(parent: Any, grid: Any, count: int, projection: str | None) -> list[Any]:
+    return [parent.add_subplot(grid[place], projection=projection) for place in range(count)]
 
 
 def _divided(ax: Axes, rows: int, columns: int) -> Any:

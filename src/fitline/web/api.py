@@ -1,5 +1,6 @@
 """The JSON API. One row is answered on the event loop, as a thread would cost more than it."""
 
+from dataclasses import dataclass
 from typing import Any, get_args
 
 import msgspec
@@ -31,10 +32,45 @@ PARAMETERS = {
 READING = ("decimal", "date_order")  # for text in a list, where that leaves them in doubt
 
 
+@dataclass
+class PredictedRow:
+    """The figures for one row. They are null where it has none."""
+
+    prediction: float | None
+    lower: float | None
+    upper: float | None
+    flags: list[str]
+
+
+@dataclass
+class NamedOption:
+    """An option or a column that an error's message names."""
+
+    name: str
+    value: Any
+
+
+@dataclass
+class Refusal:
+    """What is wrong, and how to mend it."""
+
+    error: str
+    options: tuple[NamedOption, ...] = ()
+
+
+ANSWERS: dict[int | str, dict[str, Any]] = {
+    200: {
+        "description": "A prediction for each row, in order",
+        "model": PredictedRow | list[PredictedRow],
+    },
+    400: {"description": "What is wrong, and how to mend it", "model": Refusal},
+}
+
+
 def api_router(served: Model | None) -> APIRouter:
     router = APIRouter(prefix="/api")
     router.get("/health", status_code=204)(health)
-    router.post("/predict", openapi_extra=_description(served))(predict)
+    router.post("/predict", responses=ANSWERS, openapi_extra=_description(served))(predict)
     router.get("/model")(describe)
     return router
 
@@ -79,7 +115,7 @@ def _flat(model: Model, row: Row) -> Row:
     for name in (name for name in nested if find_name(name, model.features)):
         text = _("{name!r} needs a number, text or null. To predict many rows, send a list.")
         raise FitlineError(text, name=name)
-    return {name: row[name] for name in row if name not in nested} if nested else row
+    return {name: row[name] for name in row if name not in nested}
 
 
 def describe(request: Request) -> Response:
@@ -97,7 +133,7 @@ def _model(request: Request) -> Model:
 
 
 def _options(request: Request) -> dict[str, Any]:
-    options: dict[str, Any] = dict(request.query_params) if request.scope["query_string"] else {}
+    options: dict[str, Any] = dict(request.query_params)
     for name in ("lang", "work", "model"):  # the guard and the shelf have used them
         options.pop(name, None)
     for name in options.keys() - PARAMETERS.keys():
@@ -124,27 +160,12 @@ def _input(feature: Feature) -> dict[str, Any]:
 
 
 def _description(served: Model | None) -> dict[str, Any]:
-    """The route reads its own body, for speed, so FastAPI cannot work this out."""
-
-    def one_or_many(schema: dict[str, Any]) -> dict[str, Any]:
-        either = {"oneOf": [schema, {"type": "array", "items": schema}]}
-        return {"content": {"application/json": {"schema": either}}}
-
-    def record(properties: dict[str, Any]) -> dict[str, Any]:
-        return {"type": "object", "properties": properties, "required": list(properties)}
-
+    """The route reads its own query and body, for speed, so FastAPI cannot work those out."""
     cell = {"type": ["number", "string", "boolean", "null"]}
-    row = record(dict.fromkeys(served.features if served else (), cell))
-    figures = {name: {"type": ["number", "null"]} for name in ("prediction", "lower", "upper")}
-    answer = record(figures | {"flags": {"type": "array", "items": {"type": "string"}}})
-    cures = {"type": "array", "items": record({"name": {"type": "string"}, "value": {}})}
-    failure = record({"error": {"type": "string"}, "options": cures}) | {"required": ["error"]}
-    error = {"application/json": {"schema": failure}}
+    names = list(served.features if served else ())
+    row = {"type": "object", "properties": dict.fromkeys(names, cell), "required": names}
+    one_or_many = {"oneOf": [row, {"type": "array", "items": row}]}
     return {
         "parameters": [{"name": n, "in": "query", "schema": s} for n, s in PARAMETERS.items()],
-        "requestBody": {"required": True, **one_or_many(row)},
-        "responses": {
-            "200": {"description": "A prediction for each row, in order", **one_or_many(answer)},
-            "400": {"description": "What is wrong, and how to mend it", "content": error},
-        },
+        "requestBody": {"required": True, "content": {"application/json": {"schema": one_or_many}}},
     }

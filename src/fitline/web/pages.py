@@ -4,18 +4,17 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from fitline import plots
 from fitline.data.profile import cell_text
+from fitline.drawing.page import templates_of
 from fitline.formatting import amount, figure
-from fitline.messages import _, current_language, ngettext
+from fitline.messages import current_language
 from fitline.model import outline
 from fitline.model.effects import signed
 from fitline.model.giveaways import giveaway_warnings
@@ -32,16 +31,7 @@ PIXELS_AN_INCH = 96  # as CSS counts them
 MIN_PICTURE_WIDTH = 280
 SHOWN_OR_SENT = ["GET", "POST"]  # a step is asked for by its address or, without scripts, its form
 
-_templates = Environment(
-    loader=FileSystemLoader(Path(__file__).with_name("templates")),
-    autoescape=True,
-    undefined=StrictUndefined,
-    extensions=["jinja2.ext.i18n", "jinja2.ext.do"],
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
-_templates.install_gettext_callables(_, ngettext)  # type: ignore[attr-defined]
+_templates = templates_of("fitline.web")
 _templates.filters.update(amount=amount, figure=figure, signed=signed, cell_text=cell_text)
 _templates.filters.update(cell=lambda name, row: "" if row[name] is None else row[name])
 _templates.globals.update(home_details=HomeDetails.of, names_a_value=names_a_value)

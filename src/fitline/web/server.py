@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 import uvicorn
 from fastapi import FastAPI
 
-from fitline.errors import FitlineError
+from fitline.errors import FitlineError, cause
 from fitline.messages import _
 
 LONGEST_HEAD = 2**21  # bytes of a request's address and headers; an address holds what is typed
@@ -24,7 +24,7 @@ def listen(host: str, port: int) -> socket.socket:
     except OSError as error:
         raise FitlineError(
             _("Cannot listen on {host}, port {port}: {reason}. Choose another with --port.").format(
-                host=host, port=port, reason=(error.strerror or "").partition(" (")[0]
+                host=host, port=port, reason=cause(error).partition(" (")[0]
             )
         ) from error
     # Connections inherit this. Without it, each answer waits 40 ms for an acknowledgement.

@@ -62,10 +62,9 @@ class Shelf:
         return View(work, work.fits[model] if model else work.current, typed)
 
     def model(self, request: Request) -> Model | None:
-        """For the API, by a short way if the caller is no browser."""
-        named = request.scope["query_string"] and request.query_params.keys() & {"work", "model"}
-        own = self.view(request).shown if named or "cookie" in request.headers else None
-        return fit.model if (fit := own or self._served) else None
+        """For the API: the model that the caller saw last, or else the served one."""
+        fit = self.view(request).shown or self._served
+        return fit.model if fit else None
 
     def add(self, request: Request, work: Work) -> None:
         """Make this the browser's latest work. A file that could not be read makes room first."""
