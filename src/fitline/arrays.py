@@ -1,4 +1,4 @@
-"""Names for the kinds of array that pass between the layers, and quick ways to copy them."""
+"""Names for the kinds of array that pass between the layers, and a quick way to take rows."""
 
 from typing import Any, TypeAlias
 
@@ -12,18 +12,6 @@ Integers: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 Tensor: TypeAlias = Any  # an array of NumPy, PyTorch or CuPy, perhaps on a GPU
 Sparse: TypeAlias = Any  # a SciPy sparse array
-
-TURNED_CELLS = 2**13  # transposed at a time, which the fastest cache holds
-
-
-def by_column(x: Floats) -> Floats:
-    """As `np.asfortranarray`, which reads a tall matrix from memory once for each column."""
-    if x.flags.f_contiguous:
-        return x
-    turned, step = np.empty(x.shape, order="F"), max(TURNED_CELLS // x.shape[1], 256)
-    for start in range(0, len(x), step):
-        turned[start : start + step] = x[start : start + step]
-    return turned
 
 
 def take_rows(x: Tensor, rows: NDArray[Any] | slice) -> Tensor:

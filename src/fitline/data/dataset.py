@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from fitline.arrays import Floats, Integers, Mask, Tensor, by_column
+from fitline.arrays import Floats, Integers, Mask, Tensor
 from fitline.data.devices import framework, namespace, to_host, wide_precision
 from fitline.data.sampling import RowSample, sample_batches
 from fitline.data.slots import Slots
@@ -230,10 +230,8 @@ class ArrayDataset(Dataset):
         return int(self.x.shape[0])
 
     def batches(self, fingerprints: bool = False) -> Iterator[Batch]:
-        size, count = max(BLOCK_CELLS // 2 // self.x.shape[1], 1024), self.count()
-        return (
-            self._batch(slice(start, min(start + size, count))) for start in range(0, count, size)
-        )
+        for rows in slices(self.count(), max(BLOCK_CELLS // 2 // self.x.shape[1], 1024)):
+            yield self.slots.added(self.design, matrix_batch(self.design, self.x, rows))
 
     def checked(self) -> "ArrayDataset":
         if self.gaps or self.has_gaps():
@@ -275,10 +273,8 @@ class ArrayDataset(Dataset):
         return self._in_blocks(rounds * workers(), work, surveying)
 
     def _in_blocks(self, blocks: int, work: Work[T], surveying: bool) -> tuple[T | None, Any]:
-        count = self.count()
-        size = -(-count // blocks)
-        slices = (slice(start, min(start + size, count)) for start in range(0, count, size))
-        return _total(partial(self._on_slice, rows, work, surveying) for rows in slices)
+        runs = slices(self.count(), -(-self.count() // blocks))
+        return _total(partial(self._on_slice, rows, work, surveying) for rows in runs)
 
     def _on_slice(self, rows: slice, work: Work[T], surveying: bool) -> tuple[T | None, Any]:
         block = self._block(rows)
@@ -289,9 +285,8 @@ class ArrayDataset(Dataset):
             weightless = left_out["zero_weight", self.design.weights.name] = self.weightless[rows]
         if (keep := self._kept(rows.start, size)) is not None:
             left_out["held_out", ""] = ~keep & ~weightless
-        account = Account(rows_read=size, rows_used=size)
+        account = Account.of(Batch(self.start + rows.start, size), left_out)
         if left_out:
-            account = Account.of(Batch(self.start + rows.start, size, {}, {}), left_out)
             block = block.take(~np.any(list(left_out.values()), axis=0))
         return work(block) if len(block) else None, Survey(account, None, None)
 
@@ -300,19 +295,28 @@ class ArrayDataset(Dataset):
         if self.is_sparse:
             x, groups = np.empty((x.shape[0], 0)), [Scattered("", self.design.dense_names, x)]
         where = range(self.start + rows.start, self.start + rows.stop)
-        block = Block(x, slots.y, slots.weights, where, tuple(groups), slots.clusters, self.device)
-        second = slots.second_clusters
-        return replace(block, second_clusters=second) if second else block
+        return Block(
+            x,
+            slots.y,
+            slots.weights,
+            where,
+            tuple(groups),
+            slots.clusters,
+            self.device,
+            second_clusters=slots.second_clusters,
+        )
 
-    def _batch(self, rows: slice) -> Batch:
-        return self.slots.added(self.design, matrix_batch(self.design, self.x, rows))
+
+def slices(count: int, size: int) -> Iterator[slice]:
+    """`count` rows in runs of `size`; the last may be shorter."""
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
 def matrix_batch(design: Design, x: Tensor, rows: slice) -> Batch:
     """A run of a matrix's rows, under the names of the design's features."""
     values = x[rows].toarray() if hasattr(x, "tocsr") else to_host(x[rows])
     if design.terms:  # a pass without them only draws a few of the rows
-        values = by_column(values)
+        values = np.asfortranarray(values)
     pairs = zip(design.columns, values.T, strict=False)
     return Batch(rows.start, len(values), {c.name: c.without_codes(cells) for c, cells in pairs})
 

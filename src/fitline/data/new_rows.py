@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fitline.arrays import Tensor
-from fitline.data.dataset import matrix_batch
+from fitline.data.dataset import matrix_batch, slices
 from fitline.data.tensors import as_array
 from fitline.design.design import Design
 from fitline.errors import FitlineError, listing
@@ -116,6 +116,5 @@ def matrix_batches(design: Design, x: Tensor) -> Iterator[Batch]:
                 names=listing(words)
             )
         )
-    size = max(BATCH_CELLS // len(columns), 256)
-    for start in range(0, x.shape[0], size):
-        yield matrix_batch(design, x, slice(start, start + size))
+    for rows in slices(x.shape[0], max(BATCH_CELLS // len(columns), 256)):
+        yield matrix_batch(design, x, rows)

@@ -1,6 +1,6 @@
 """Random samples of rows. They depend on the seed and the rows' indices, never on the batches."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
@@ -21,7 +21,6 @@ class Takeable(Protocol):
 
 
 R = TypeVar("R", bound=Takeable)
-S = TypeVar("S", bound=Takeable)
 
 
 class _Drawn(NamedTuple, Generic[R]):
@@ -54,11 +53,6 @@ class Reservoir(Generic[R]):
         parts = self.parts + _below(cutoff, other.parts)
         both = Reservoir(self.size, self.total + other.total, cutoff, parts)
         return both._trimmed() if sum(len(part.draws) for part in parts) > 2 * self.size else both
-
-    def map(self, work: Callable[[R], S]) -> "Reservoir[S]":
-        """The same sample, of what `work` makes of the rows."""
-        parts = [_Drawn(work(part.rows), part.indices, part.draws) for part in self.parts]
-        return Reservoir(self.size, self.total, self.cutoff, parts)
 
     def rows(self) -> list[R]:
         """The sample in the source's order, in pieces."""

@@ -79,8 +79,7 @@ def plane(
 ) -> Plane:
     """Over the two named features, or else the two strongest that are numbers."""
     sample = sample_for(model, data, y, influence=False).thinned(PLANE_ROWS)
-    holding = Holding(model, sample)
-    names = _numbers(model, chosen(model, features, 2, numeric=True))
+    holding, names = Holding(model, sample), _numbers(model, features)
     if len(names) != 2:
         raise FitlineError(
             _(
@@ -166,8 +165,7 @@ def film(
     """The line is along the first of `features`; the landscape is over their weights."""
     run = descent_of(model)
     sample = sample_for(model, data, y, influence=False).thinned(PLANE_ROWS)
-    holding = Holding(model, sample)
-    names = _numbers(model, chosen(model, features, 2, numeric=True))
+    holding, names = Holding(model, sample), _numbers(model, features)
     if not names:
         raise FitlineError(_("A moving line needs a numeric feature. Draw 'contour' or 'loss'."))
     name, values = names[0], sample.batch.numbers[names[0]]
@@ -236,7 +234,9 @@ def caption(holding: Holding, names: Sequence[str], known: Mask | None = None) -
     return " ".join(notes)
 
 
-def _numbers(model: Model, names: list[str]) -> list[str]:
+def _numbers(model: Model, features: Sequence[str] | None) -> list[str]:
+    """The named features, which must be numbers, or else the two strongest that are."""
+    names = chosen(model, features, 2, numeric=True)
     if words := [name for name in names if name not in model.design.measured]:
         raise FitlineError(
             _("{name!r} is a category, and this picture needs numbers: {names}.").format(

@@ -1,6 +1,6 @@
 """A model with the file and the options that gave it, and the library calls that make one."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from secrets import token_hex
 from typing import Any, Literal
 
@@ -64,7 +64,7 @@ class Fit(Keeper):
     @property
     def reading(self) -> dict[str, Any]:
         """How the model's own file was read."""
-        given = {f.name: getattr(self.model.settings, f.name) for f in fields(ReadOptions)}
+        given = vars(ReadOptions.of(self.model.settings))
         return {name: value for name, value in given.items() if value is not None}
 
     @property
