@@ -1,13 +1,13 @@
 """`inspect`: how each column of a table was read, and what it holds."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.data.dataset import Progress
 from fitline.data.sampling import Reservoir
 from fitline.data.threads import add
 from fitline.design.column_stats import Extent
@@ -237,22 +237,20 @@ class Profile:
         return "\n".join([*lines, *map(printable, self.describe())]).rstrip()
 
 
-def inspect(data: Any, target: str | None = None, **reading: Any) -> Profile:
+@checks_guesses
+def inspect(
+    data: Any, target: str | None = None, *, progress: Progress | None = None, **reading: Any
+) -> Profile:
     """Read a whole table and report how it was read, and on each column.
 
     Roles and medians are those of a fit of `target`, by default the price or sales column.
     The other keywords are those of `fit` that concern reading: encoding, separator, decimal,
     date_order, sheet, header, header_row, types, missing_codes, guess and where.
+    `progress` is told what share of a file has been read.
     """
-    return profile(data, Settings(target=target, **vars(ReadOptions.checked(**reading))))
-
-
-@checks_guesses
-def profile(
-    data: Any, settings: Settings, progress: Callable[[float], None] | None = None
-) -> Profile:
+    settings = Settings(target=target, **vars(ReadOptions.checked(**reading)))
     table = open_table(data, settings)
-    goal = table.column(settings.target).name if settings.target else likely_target(table)
+    goal = table.column(target).name if target else likely_target(table)
     schema, sample = make_schema(table, goal), table.sample
     most = MEDIAN_CELLS // max(len(sample.numbers), 1)
     levels = {name: _LevelCounts() for name in sample.levels}
@@ -289,7 +287,7 @@ def profile(
         )
         for name, column in table.columns.items()
     }
-    guessed = bool(goal and not settings.target)
+    guessed = bool(goal and not target)
     account, style = account.with_repeats(repeats), Style.of(table)
     return Profile(
         table.name,
