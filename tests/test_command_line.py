@@ -218,3 +218,10 @@ def test_every_option_and_command_that_a_message_names_exists():
     for name in re.findall(r'\bCommand\("(\w+)"', source):
         owner = {"fitline": fitline, "model": fitline.Model}[str(Command(name)).split(".")[0]]
         assert name in COMMANDS and hasattr(owner, name)
+
+
+def test_a_models_rows_are_read_with_the_codes_that_are_given(cli, model, houses):
+    done = cli("slopes", model, houses, "--missing-codes", "rooms=-1", "--types", "area=NUMBER")
+    assert done.stdout == cli("slopes", model, houses).stdout != ""
+    refused = cli("diagnose", model, houses, "--decimal", ";")
+    assert refused.returncode == 2 and "--decimal cannot be ';'" in refused.stderr

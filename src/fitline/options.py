@@ -26,7 +26,7 @@ class ValueKind(NamedTuple):
     metavar: str | None  # how help shows a value; None for a switch
     # From the option's name and a value given in Python, to the value as it is held.
     clean: Callable[[str, Any], Any] = lambda _name, value: value
-    # From what was typed on the command line to such a given value; or a tuple of choices.
+    # From what was typed on the command line to such a given value.
     parse: Any = str
     repeats: bool = False  # whether the flag may be given several times; `parse` then gets them all
     alone: str | None = None  # the text that the flag stands for, if it may come without one
@@ -108,7 +108,7 @@ def choice(choices: Collection[str]) -> ValueKind:
             raise FitlineError(text, option=Option(name), value=word, names=", ".join(choices))
         return word
 
-    return ValueKind(f"[{'|'.join(choices)}]", clean, tuple(choices))
+    return ValueKind(f"[{'|'.join(choices)}]", clean)
 
 
 def text_like(metavar: str, example: str) -> ValueKind:

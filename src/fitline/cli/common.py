@@ -46,8 +46,9 @@ def load_for_reading(path: str, reading: dict[str, Any]) -> "Model":
     """A model reads data as it read its own, but for the reading options that are given."""
     from fitline.model.storage import load
 
-    model = load(path)
-    return replace(model, settings=replace(model.settings, **reading))
+    model, checked = load(path), ReadOptions.checked(**reading)
+    given = {name: getattr(checked, name) for name in reading}
+    return replace(model, settings=replace(model.settings, **given))
 
 
 def protect(output: str | None, *others: str | None) -> None:

@@ -8,7 +8,7 @@ import click
 
 from fitline.errors import FitlineError
 from fitline.messages import _
-from fitline.options import Declaration, Options, declarations_of, defaults_of
+from fitline.options import Options, ValueKind, declarations_of, defaults_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -59,13 +59,11 @@ def _flags(group: type[Options], name: str) -> Iterator[Callable[[Any], Any]]:
     declaration, word = declarations_of(group)[name], name.replace("_", "-")
     kind, heading = declaration.kind, "" if declaration.common else group.title()
     flag = partial(click.option, cls=Flag, heading=heading, expose_value=False, default=None)
-    shown: dict[str, Any] = {"help": declaration.help(), "callback": partial(_given, declaration)}
+    shown: dict[str, Any] = {"help": declaration.help(), "callback": partial(_given, kind)}
     if kind.metavar is None:
         negation = "" if defaults_of(group)[name] is False else f"/--no-{word}"
         yield flag(f"--{word}{negation}", is_flag=True, **shown)
         return
-    if isinstance(kind.parse, tuple):
-        shown["type"] = click.Choice(kind.parse, case_sensitive=False)
     if kind.alone:
         shown |= {"is_flag": False, "flag_value": kind.alone}
     yield flag(f"--{word}", metavar=kind.metavar, multiple=kind.repeats, **shown)
@@ -75,13 +73,11 @@ def _flags(group: type[Options], name: str) -> Iterator[Callable[[Any], Any]]:
         )
 
 
-def _given(declaration: Declaration, context: click.Context, flag: click.Option, text: Any) -> None:
+def _given(kind: ValueKind, context: click.Context, flag: click.Option, text: Any) -> None:
     if text is None or text == ():
         return
-    kind = declaration.kind
     try:
-        parsed = kind.metavar is None or isinstance(kind.parse, tuple)
-        context.params[str(flag.name)] = text if parsed else kind.parse(text)
+        context.params[str(flag.name)] = text if kind.metavar is None else kind.parse(text)
     except FitlineError:
         raise
     except ValueError:
