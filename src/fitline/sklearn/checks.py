@@ -74,8 +74,7 @@ def checked_weights(given: Any, count: int) -> Floats:
 def routed(estimator: Any, sample_weight: Any, params: dict[str, Any]) -> Any:
     """What metadata routing sends to the splitter and the scorer; None if it is off."""
     if get_config()["enable_metadata_routing"]:
-        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return process_routing(estimator, "fit", **weights, **params)
+        return process_routing(estimator, "fit", sample_weight=sample_weight, **params)
     if params:
         raise FitlineError(
             _(

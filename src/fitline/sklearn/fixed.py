@@ -11,9 +11,8 @@ from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.sklearn.base import EstimatorMixin
-from fitline.sklearn.outcome import TargetFit
+from fitline.sklearn.outcome import Spectrum, TargetFit
 from fitline.sklearn.solving import (
-    Spectrum,
     is_large_sparse,
     iterated_fits,
     minimum_norm_fits,
@@ -96,12 +95,6 @@ class LinearRegression(_Growing, linear_model.LinearRegression):  # type: ignore
     """
 
     _keeps_columns = True
-    _known_spectrum: Spectrum | None = None
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit on these rows alone."""
-        self._known_spectrum = None
-        return super().fit(X, y, sample_weight)
 
     @property
     def rank_(self) -> int:
@@ -114,18 +107,19 @@ class LinearRegression(_Growing, linear_model.LinearRegression):  # type: ignore
     def _spectrum(self) -> Spectrum:
         """From a summary it costs more than the fit did, so it waits until it is asked for."""
         check_is_fitted(self)
-        put_off = not self._known_spectrum and not self.positive and self._seen is not None
+        first = self._outcomes[0]
+        put_off = not first.spectrum and not self.positive and self._seen is not None
         if put_off and isinstance(seen := self._resumed(), Summed):
-            self._known_spectrum = spectrum_of(seen, self.fit_intercept)
-        if not self._known_spectrum:
+            first = replace(first, spectrum=spectrum_of(seen, self.fit_intercept))
+            self._outcomes[0] = first
+        if not first.spectrum:
             raise AttributeError(_("There is no rank with positive=True or a large sparse X."))
-        return self._known_spectrum
+        return first.spectrum
 
     def _ridge_alphas(self, targets: int) -> Floats | None:
         return None if self.positive else np.zeros(targets)
 
     def _solve(self, seen: TrainingState, rows: Arrays | None) -> list[TargetFit]:
-        self._known_spectrum = None
         if self.positive:
             penalty = Penalty(l1_ratio=0, signs=1.0)
             return penalised_fits(seen, rows, self, "ols", penalty, np.zeros(seen.targets))
@@ -133,8 +127,7 @@ class LinearRegression(_Growing, linear_model.LinearRegression):  # type: ignore
         if cutoff and not (rows or isinstance(seen, Arrays)):
             raise FitlineError(_("partial_fit cannot cut off singular values. Leave tol out."))
         source = rows if cutoff and rows else seen
-        outcomes, self._known_spectrum = minimum_norm_fits(source, rows, self.fit_intercept, cutoff)
-        return outcomes
+        return minimum_norm_fits(source, rows, self.fit_intercept, cutoff)
 
 
 class Ridge(_Growing, linear_model.Ridge):  # type: ignore[misc]
@@ -156,7 +149,7 @@ class Ridge(_Growing, linear_model.Ridge):  # type: ignore[misc]
     def _solve(self, seen: TrainingState, rows: Arrays | None) -> list[TargetFit]:
         alphas = self._alphas(seen.targets)
         if not alphas.any() and not self.positive:
-            return minimum_norm_fits(seen, rows, self.fit_intercept)[0]
+            return minimum_norm_fits(seen, rows, self.fit_intercept)
         penalty = Penalty(l1_ratio=0, summed=True, signs=float(self.positive))
         return penalised_fits(seen, rows, self, "ridge", penalty, alphas)
 

@@ -1,7 +1,7 @@
 """The fit of one target, and the `fitline.Model` that is made of it only when asked for."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,13 @@ from fitline.solvers.penalty import Penalty
 from fitline.solvers.preconditioning import PreconditionedStats
 
 
+class Spectrum(NamedTuple):
+    """The rank and singular values of X, once it is centred."""
+
+    rank: int
+    singular_values: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class TargetFit:
     """The coefficients of one target, and how they were found."""
@@ -34,6 +41,7 @@ class TargetFit:
     converged: bool = True
     dual_gap: float = 0.0
     preconditioned: PreconditionedStats | None = None
+    spectrum: Spectrum | None = None  # if solving gave it
     folds: Any = None
     validation_rmse: float | None = None
 

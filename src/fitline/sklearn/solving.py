@@ -3,7 +3,7 @@
 import math
 import warnings
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from fitline.arrays import Floats
 from fitline.data.threads import one_blas_thread
 from fitline.messages import _
-from fitline.sklearn.outcome import TargetFit
+from fitline.sklearn.outcome import Spectrum, TargetFit
 from fitline.sklearn.state import Arrays, Summed, TrainingState
 from fitline.solvers.datafit import dense
 from fitline.solvers.least_squares import LeastSquaresSolution, least_squares
@@ -25,31 +25,23 @@ LARGE_SPARSE = 100_000  # stored values; with fewer, an exact solve takes no tim
 RIDGE = Penalty(l1_ratio=0, summed=True)
 
 
-class Spectrum(NamedTuple):
-    """The rank and singular values of X, once it is centred."""
-
-    rank: int
-    singular_values: Floats
-
-
 def minimum_norm_fits(
     seen: TrainingState, rows: Arrays | None, intercept: bool, cutoff: float | None = None
-) -> tuple[list[TargetFit], Spectrum | None]:
-    """Least squares of minimum norm, and the spectrum if solving gave it."""
+) -> list[TargetFit]:
+    """Least squares of minimum norm."""
     if isinstance(seen, Summed):
         solutions = (_solution(seen, rows, target, intercept) for target in range(seen.targets))
-        fits = [TargetFit(s.intercept, s.coef, preconditioned=s.preconditioned) for s in solutions]
-        return fits, None
+        return [TargetFit(s.intercept, s.coef, preconditioned=s.preconditioned) for s in solutions]
     if seen.is_sparse and math.prod(seen.x.shape) > DENSE_CELLS:
-        return iterated_fits(seen, intercept, np.zeros(seen.targets)), None
+        return iterated_fits(seen, intercept, np.zeros(seen.targets))
     matrices = list(seen.datafits(intercept))
     first = matrices[0]
     root = np.sqrt(first.weights)[:, None]
     y = np.column_stack([matrix.y - matrix.shift[-1] for matrix in matrices])
     x = (dense(first.x) - first.shift[:-1]) * root * (first.variance[:-1] > 0)
     coef, _rss, rank, singular = np.linalg.lstsq(x, y * root, rcond=cutoff)
-    outcomes = [TargetFit(float(m.intercepts(c)), c) for m, c in zip(matrices, coef.T, strict=True)]
-    return outcomes, Spectrum(int(rank), singular)
+    spectrum, fits = Spectrum(int(rank), singular), zip(matrices, coef.T, strict=True)
+    return [TargetFit(float(m.intercepts(c)), c, spectrum=spectrum) for m, c in fits]
 
 
 def spectrum_of(seen: Summed, intercept: bool) -> Spectrum:

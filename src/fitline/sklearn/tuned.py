@@ -190,8 +190,8 @@ class RidgeCV(EstimatorMixin, linear_model.RidgeCV):  # type: ignore[misc]
             ridge.set_fit_request(sample_weight=True)
             scoring = scoring or get_scorer("r2").set_score_request(sample_weight=True)
         search = GridSearchCV(ridge, {"alpha": alphas}, cv=self.cv, scoring=scoring, refit=False)
-        weights = {} if rows.weights is None else {"sample_weight": rows.weights}
-        search.fit(rows.x, rows.y[:, 0] if flat else rows.y, **weights, **params or {})
+        y = rows.y[:, 0] if flat else rows.y
+        search.fit(rows.x, y, sample_weight=rows.weights, **params or {})
         return np.asarray(search.cv_results_["mean_test_score"])
 
     def _leaving_out(
