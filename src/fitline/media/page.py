@@ -8,6 +8,7 @@ from fitline.formatting import amount, figure
 from fitline.media.attribution import attribute
 from fitline.media.plan import plan as make_plan
 from fitline.media.plots import bars, curves, timeline
+from fitline.media.records import Backtest
 from fitline.media.results import Allocation
 from fitline.media.returns import Returns, returns_of
 from fitline.messages import _
@@ -65,9 +66,9 @@ def media_page(
         plan=plan,
         plan_warnings=[line for line in plan.warnings if line not in found.warnings],
         pictures={kind: (embedded(drawn), drawn.description) for kind, drawn in figures.items()},
-        verdict=_verdict(model),
+        verdict=_verdict(test),
         tests=tests,
-        method=[line for line in _method(model) if line not in tests],
+        method=_method(model, [*tests, test.describe()] if test else tests),
         shapes=[[row[0], *row[3:]] for row in model.media.table()],
         validation=model.validation and model.validation.table(),
         accounting=outline.accounting(model),
@@ -87,17 +88,15 @@ def _tiles(found: Returns) -> list[tuple[str, str]]:
     return tiles
 
 
-def _method(model: Model) -> list[str]:
-    """The summary's lines, less the test, which has its own section; and the controls."""
-    test = model.media and model.media.backtest
-    lines = [line for line in outline.headline(model) if line != (test and test.describe())]
+def _method(model: Model, elsewhere: list[str]) -> list[str]:
+    """The summary's lines, less those that the page has `elsewhere`; and the controls."""
+    lines = [line for line in outline.headline(model) if line not in elsewhere]
     if controls := model.table_schema.named("feature"):
         lines.append(_("Controls: {columns}.").format(columns=listing(controls, MAX_CONTROLS)))
     return lines
 
 
-def _verdict(model: Model) -> list[str]:
-    test = model.media.backtest if model.media else None
+def _verdict(test: Backtest | None) -> list[str]:
     if not test:
         return [_("There are too few rows to test the model on any that it has not seen.")]
     text = _("Knowing the spend did not help to predict unseen rows.")

@@ -1,7 +1,7 @@
 """What a media model found about its channels, and how its table was read."""
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from fitline.arrays import Floats
@@ -12,6 +12,7 @@ from fitline.media.market import market_of
 from fitline.media.tuning import Tuning
 from fitline.messages import _, ngettext
 from fitline.model.details import Details, require
+from fitline.model.results.table import json_data
 from fitline.model.uncertainty import Estimate
 from fitline.spelling import Option
 
@@ -320,16 +321,11 @@ class MediaDetails(Details):
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        test = self.backtest
-        return {
-            "channels": {channel.name: _channel_dict(channel) for channel in self.channels},
-            **{name: getattr(self, name) for name in ("region", "regions", "multiplied")},
-            **{name: list(getattr(self, name)) for name in ("baseline", "peaks", "outliers")},
-            "pairs": [list(pair) for pair in self.pairs],
-            "reading": asdict(self.reading),
-            "backtest": test
-            and {name: getattr(test, name) for name in ("rows", "rmse", "rmse_without", "passed")},
-        }
+        found = {"channels": {channel.name: _channel_record(channel) for channel in self.channels}}
+        found |= _fields(self, "region", "regions", "multiplied", "baseline", "peaks", "outliers")
+        found |= _fields(self, "pairs", "reading")
+        test = self.backtest and _fields(self.backtest, "rows", "rmse", "rmse_without", "passed")
+        return json_data(found | {"backtest": test})  # type: ignore[no-any-return]
 
 
 def about(names: Collection[str], text: str, **fields: Any) -> list[str]:
@@ -355,15 +351,13 @@ def periods_text(count: int, tuning: Tuning) -> str:
     return text.format(count=count)
 
 
-def _channel_dict(channel: ChannelFit) -> dict[str, Any]:
-    roi = asdict(Estimate(channel.roi, *channel.roi_range))
-    decay = channel.decay_range and asdict(Estimate(channel.decay or 0.0, *channel.decay_range))
+def _channel_record(channel: ChannelFit) -> dict[str, Any]:
     return {
-        "roi": roi,
-        "decay": decay,
-        "shape": channel.shape,
-        "cautions": list(channel.cautions),
-        "comparisons": [asdict(comparison) for comparison in channel.comparisons],
-        "window": channel.window,
-        "drift": channel.drift,
+        "roi": Estimate(channel.roi, *channel.roi_range),
+        "decay": channel.decay_range and Estimate(channel.decay or 0.0, *channel.decay_range),
+        **_fields(channel, "shape", "cautions", "comparisons", "window", "drift"),
     }
+
+
+def _fields(record: Any, *names: str) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in names}

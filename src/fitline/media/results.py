@@ -7,13 +7,13 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from fitline.arrays import Floats
-from fitline.formatting import amount, figure, printable, text_table
+from fitline.formatting import amount, figure, printable
 from fitline.media.channels import Channel
 from fitline.media.limits import Limit
 from fitline.messages import _
 from fitline.model.effects import signed
 from fitline.model.outline import with_unit
-from fitline.model.results.table import ResultTable
+from fitline.model.results.table import ResultTable, as_text
 from fitline.model.uncertainty import Band, Estimate
 
 
@@ -46,9 +46,7 @@ class SpendTable(ResultTable):
         return [*self.headline(), *self.remarks, *self.warning_lines()]
 
     def to_dict(self) -> dict[str, Any]:
-        found = {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
-        found["notes"] = found.pop("remarks")
-        return found
+        return asdict(self, dict_factory=_record)
 
     def tables(self) -> list[list[list[str]]]:
         """The cells of each table that the text shows."""
@@ -56,8 +54,7 @@ class SpendTable(ResultTable):
 
     def text(self) -> str:
         """All but the warnings, which the command line prints apart."""
-        parts = ["\n".join(map(printable, lines)) for lines in (self.headline(), self.remarks)]
-        return "\n\n".join(filter(None, [*map(text_table, self.tables()), *parts]))
+        return as_text([*self.tables(), self.headline(), self.remarks])
 
     def warning_lines(self) -> list[str]:
         return [printable(_("Warning: {text}").format(text=text)) for text in self.warnings]
@@ -71,8 +68,16 @@ class SpendTable(ResultTable):
         text = _("{line} ({level:g}% interval: {span})")
         return text.format(line=line, level=100 * self.level, span=found.span())
 
-    def _interval_heading(self) -> str:
+    def interval_heading(self) -> str:
         return _("{level:g}% interval").format(level=100 * self.level)
+
+
+def _record(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A dataclass's fields as JSON has them: tuples are lists, and remarks are `notes`."""
+    return {
+        "notes" if name == "remarks" else name: list(value) if isinstance(value, tuple) else value
+        for name, value in fields
+    }
 
 
 @dataclass(frozen=True)
@@ -149,7 +154,7 @@ class Allocation(SpendTable):
             _("Change"),
             _("Marginal return"),
         ]
-        return [[*heading, self._interval_heading(), _("At a limit")]] + [
+        return [[*heading, self.interval_heading(), _("At a limit")]] + [
             [
                 name,
                 self._money(share.spend),
@@ -175,7 +180,7 @@ class Allocation(SpendTable):
         return rows
 
     def tables(self) -> list[list[list[str]]]:
-        return [self.region_table(), self.cells()] if self.regions else [self.cells()]
+        return [self.region_table(), self.cells()]
 
     def _money(self, spend: float) -> str:
         """With the same decimals for every channel: enough for five digits of the budget."""
@@ -244,7 +249,7 @@ class PlanComparison(SpendTable):
             _("Total spend"),
             with_unit(self.target, self.unit and f"({self.unit})"),
         ]
-        interval = self._interval_heading()
+        interval = self.interval_heading()
         against = _("Against {name}").format(name=self.plans[0].name)
         rows = [[*heading, interval, against, interval]]
         for plan in self.plans:

@@ -58,7 +58,7 @@ class Returns(SpendTable):
 
     def cells(self, *, compact: bool = False) -> list[list[str]]:
         """With `compact`, contributions go without their intervals."""
-        interval = self._interval_heading()
+        interval = self.interval_heading()
         heading = [_("Channel"), _("Spend"), _("Contribution"), interval]
         rows = [[*heading, _("Return"), interval, _("Marginal return"), interval]]
         for name, found in self._rows():
@@ -81,7 +81,7 @@ class Returns(SpendTable):
 
     def source_table(self) -> list[list[str]]:
         """Where the expected total came from, beside the year before if there is one."""
-        rows = [[_("Source"), _("Contribution"), self._interval_heading()]]
+        rows = [[_("Source"), _("Contribution"), self.interval_heading()]]
         now = [*self.sources(), (_("Expected"), self.expected)]
         rows += [[name, amount(part.value), part.span()] for name, part in now]
         if before := self.year_before:
@@ -93,9 +93,6 @@ class Returns(SpendTable):
 
     def tables(self) -> list[list[list[str]]]:
         return [self.cells(), self.source_table()]
-
-    def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {"year_before": self.year_before and self.year_before.to_dict()}
 
     def _rows(self) -> Iterable[tuple[str, Any]]:
         yield from self.channels.items()

@@ -19,6 +19,7 @@ from fitline.model.effects import signed
 from fitline.model.model import Model
 
 ROW_HEIGHT = 0.4  # inches
+MIN_REMAINDER = 5e-4  # of the total: a smaller one would be labelled 0.0%
 DIAMOND: dict[str, Any] = {"marker": "D", "color": ORANGE, "edgecolor": "white", "zorder": 3}
 
 
@@ -28,7 +29,7 @@ def returns(model: Model, data: Any, *, level: float = 0.95, ax: Axes | None = N
     known = [(c.roi, name, c) for name, c in found.channels.items() if c.roi]
     ranked = sorted(known, key=lambda item: -item[0].value)
     sheet, panel, rows = _rows(ax, [name for _roi, name, _channel in ranked])
-    interval = _("{level:g}% interval").format(level=100 * found.level)
+    interval = found.interval_heading()
     for row, (roi, _name, channel) in zip(rows, ranked, strict=True):
         colour, label = (FAINT, _("Return in doubt")) if channel.cautions else (BLUE, _("Return"))
         panel.barh(row, roi.value, 0.62, color=colour, alpha=0.75, label=label)
@@ -48,7 +49,7 @@ def waterfall(model: Model, data: Any, *, ax: Axes | None = None) -> Figure:
     found = _returns(model, data)
     steps, total = [(name, part.value) for name, part in found.sources()], found.total
     colours = [FAINT] * len(found.base_parts) + [BLUE] * len(found.channels)
-    if abs(rest := total - sum(value for _name, value in steps)) > 5e-4 * abs(total):
+    if abs(rest := total - sum(value for _name, value in steps)) > MIN_REMAINDER * abs(total):
         steps, colours = [*steps, (_("Remainder"), rest)], [*colours, ORANGE]
     names = [name for name, _value in steps]
     sheet, panel, rows = _rows(ax, [*names, _("Expected") if found.actual is None else _("Actual")])
