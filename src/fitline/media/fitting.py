@@ -83,10 +83,9 @@ def _rows(table: MarketTable, settings: Settings) -> tuple[Mask, Mask, Account]:
     reasons = encode(design, cells.batch)[2] | {("no_spend", ""): table.uncovered}
     usable = ~np.any(list(reasons.values()), axis=0)
     if not cells.clock and usable.sum() > MAX_UNDATED_ROWS:
-        rows = np.flatnonzero(usable)
-        reasons["not_sampled", ""] = usable.copy()
-        reasons["not_sampled", ""][rows[at_most(MAX_UNDATED_ROWS, rows, settings.seed)]] = False
-        usable &= ~reasons["not_sampled", ""]
+        rows, usable = np.flatnonzero(usable), np.zeros_like(usable)
+        usable[rows[at_most(MAX_UNDATED_ROWS, rows, settings.seed)]] = True
+        reasons["not_sampled", ""] = ~usable
     training = np.ones(cells.batch.size, bool)
     if settings.test_size is not None:
         training = ~held_out(CellDataset(design=design, batch=cells.batch), settings)
@@ -95,7 +94,7 @@ def _rows(table: MarketTable, settings: Settings) -> tuple[Mask, Mask, Account]:
     masks = {} if source.excluded is None else {("where", ""): source.excluded}
     masks["no_place", ""] = members < 0
     masks |= {key: mask[members] for key, mask in reasons.items() if key not in masks}
-    taken = np.zeros(source.size, bool)
+    taken = np.zeros(source.size, bool)  # a row counts under the first reason that it has
     for key, mask in masks.items():
         masks[key], taken = mask & ~taken, taken | mask
     needed = [column.name for column in design.needed]

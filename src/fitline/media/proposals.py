@@ -7,7 +7,9 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch
+from fitline.io.inputs import open_table
 from fitline.io.names import locate
+from fitline.media.inputs.cells import refuse_rows
 from fitline.media.inputs.spend import check_readable
 from fitline.media.market import market_of
 from fitline.media.records import about
@@ -29,24 +31,23 @@ class ProposedPlans(NamedTuple):
 
 
 def read_plans(surface: Surface, plans: Any, reading: Settings) -> ProposedPlans:
-    from fitline.io.inputs import open_table
-
     whole, columns = open_table(plans, reading), surface.model.design.columns
     fields = dict.fromkeys(column.origin for column in whole.columns.values())
     market = market_of(surface.model.design)
     columns = tuple(c for c in columns if c.name != market.region)
     given = [c for c in columns if c.name in surface.channels or locate(c, fields)]
     if not whole.complete or whole.sample.size > MAX_PLANS:
-        raise FitlineError(
-            _("{file} holds more than {most:,} plans. Use 'fitline predict' for so many.").format(
-                file=whole.name, most=MAX_PLANS
-            )
-        )
+        text = _("{file} holds more than {most:,} plans. Use 'fitline predict' for so many.")
+        raise FitlineError(text, file=whole.name, most=MAX_PLANS)
     parts = list(open_table(whole, reading, given).batches([c.name for c in given], raw=True))
     read = Batch.joined(parts)
-    _check_spend(read, surface.channels, whole.name)
-    check_readable(read, read.unreadable, whole.name)
     spend = np.column_stack([read.numbers[name] for name in surface.channels])
+    text = _(
+        "{file} has no usable amount for {name!r} in data row {row}. Write a number of 0 or more."
+    )
+    for name, amounts in zip(surface.channels, spend.T, strict=True):
+        refuse_rows(~np.isfinite(amounts) | (amounts < 0), text, file=whole.name, name=name)
+    check_readable(read, read.unreadable, whole.name)
     rows, others = surface.rows(surface.cells(spend)), {c.name for c in given} - {*surface.channels}
     conditions = read.select(others).take(np.arange(read.size).repeat(len(surface.held)))
     rows.numbers |= conditions.numbers
@@ -70,15 +71,3 @@ def _cells(batch: Batch, field: str | None) -> list[Any]:
     if batch.raw is None or field not in batch.raw.columns:
         return [None] * batch.size
     return batch.raw[field].to_list()
-
-
-def _check_spend(plans: Batch, channels: tuple[str, ...], file: str) -> None:
-    for name in channels:
-        spend = plans.numbers[name]
-        if (bad := np.flatnonzero(~np.isfinite(spend) | (spend < 0))).size:
-            raise FitlineError(
-                _(
-                    "{file} has no usable amount for {name!r} in data row {row}. "
-                    "Write a number of 0 or more."
-                ).format(file=file, name=name, row=bad[0] + 1)
-            )

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitline.arrays import ONE_MONTH, Floats, Integers
+from fitline.arrays import Floats, Integers
 from fitline.design.block import levels_of
 from fitline.errors import FitlineError
 from fitline.io.batch import DAYS_IN_YEAR, Batch, Column
 from fitline.io.cells.dates import week_starts
 from fitline.io.names import name_words
+from fitline.media.calendar import later
 from fitline.media.vocabulary import MONTH, REGION, WEEK, YEAR, counted_days, says
 from fitline.messages import _
 from fitline.spelling import Option
@@ -85,14 +86,12 @@ def with_date(batch: Batch, name: str, parts: tuple[str, str]) -> Batch:
     """With a column of dates: the first day of each row's month, or of its ISO week."""
     year, part = (batch.numbers[name] for name in parts)
     known = np.isfinite(year + part)
-    if counted_days(parts[1]) == MONTH:
-        months = (12 * (year[known] - 1970)).astype(np.int64).astype("datetime64[M]")
-        after = (part[known] - 1).astype(np.int64)
-        days = (months + after * ONE_MONTH).astype("datetime64[D]").astype(np.int64)
-    else:
-        days = week_starts(year[known].astype(np.int64), part[known].astype(np.int64))
+    years, places = year[known].astype(np.int64), part[known].astype(np.int64)
     dates = np.full(batch.size, np.nan)
-    dates[known] = 1970 + days / DAYS_IN_YEAR
+    if counted_days(parts[1]) == MONTH:
+        dates[known] = later(1970, 1 / 12, 12 * (years - 1970) + places - 1)
+    else:
+        dates[known] = 1970 + week_starts(years, places) / DAYS_IN_YEAR
     return replace(batch, numbers=batch.numbers | {name: dates})
 
 

@@ -177,23 +177,23 @@ def _added_up(
 def _placed_rows(batch: Batch, clock: str, region: str | None, needed: list[str]) -> Mask:
     """The rows that have a date and a region. Any other must lack all that is `needed`."""
     held = np.any([~np.isnan(batch.numbers[n]) for n in needed if n in batch.numbers], axis=0)
-    placed = np.ones(batch.size, bool)
-    for name in filter(None, (clock, region)):
-        known = (
-            batch.levels[name].codes >= 0 if name == region else np.isfinite(batch.numbers[name])
-        )
-        if (held & ~known).any():
-            raise FitlineError(
-                _(
-                    "Data row {row} has no {column!r}, so its spend has no place in time. Fill "
-                    "it in, or leave such rows out with {drop}."
-                ),
-                column=name,
-                row=batch.start + (held & ~known).argmax() + 1,
-                drop=Option("missing", "drop"),
-            )
-        placed &= known
+    lacking = {clock: ~np.isfinite(batch.numbers[clock])}
+    if region:
+        lacking[region] = batch.levels[region].codes < 0
+    text = _(
+        "Data row {row} has no {column!r}, so its spend has no place in time. Fill "
+        "it in, or leave such rows out with {drop}."
+    )
+    for name, rows in lacking.items():
+        refuse_rows(held & rows, text, column=name, drop=Option("missing", "drop"))
+    placed: Mask = ~np.any(list(lacking.values()), axis=0)
     return placed
+
+
+def refuse_rows(bad: Mask | bool, text: str, **values: object) -> None:
+    """If any row of a whole table is `bad`, raise an error whose `{row}` is the first of them."""
+    if np.any(bad):
+        raise FitlineError(text, row=np.argmax(bad) + 1, **values)
 
 
 def _sorted_levels(batch: Batch, name: str) -> Levels:

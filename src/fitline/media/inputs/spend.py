@@ -14,7 +14,7 @@ from fitline.errors import FitlineError, listing, suggestion
 from fitline.io.batch import Batch, Column, level_key
 from fitline.io.names import find_name, name_words
 from fitline.media.history import region_indices
-from fitline.media.inputs.cells import MarketCells
+from fitline.media.inputs.cells import MarketCells, refuse_rows
 from fitline.media.vocabulary import AMOUNT, CHANNEL, REGION, says
 from fitline.messages import _
 from fitline.spelling import Option
@@ -113,10 +113,9 @@ def joined(cells: MarketCells, table: "Table", channels: Sequence[str], target: 
 
 def check_readable(rows: Batch, names: Iterable[str], file: str) -> None:
     """A cell that could not be read must not pass for an empty one."""
+    text = _("{name!r} cannot be read in data row {row} of {file}. Check it for a typo.")
     for name in names:
-        if np.any(unreadable := rows.unreadable.get(name, False)):
-            text = _("{name!r} cannot be read in data row {row} of {file}. Check it for a typo.")
-            raise FitlineError(text, name=name, row=np.argmax(unreadable) + 1, file=file)
+        refuse_rows(rows.unreadable.get(name, False), text, name=name, file=file)
 
 
 def _amounts(
