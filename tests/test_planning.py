@@ -157,6 +157,12 @@ def test_only_spend_can_be_a_channel(name):
         fitline.fit(simulate(0), "sales", channels=["tv", name])
 
 
+def test_a_total_of_the_channels_does_not_share_their_budget():
+    data = simulate(0).select("sales", tv_cost="tv", search_cost="search")
+    data = data.with_columns(ad_spend=data["tv_cost"] + data["search_cost"])
+    assert fitline.Planner(fitline.fit(data, "sales")).names == ("tv_cost", "search_cost")
+
+
 def test_a_model_of_houses_has_no_channels(houses):
     with pytest.raises(FitlineError, match="Name them with channels="):
         fitline.plan(fitline.fit(houses, "price"), 100)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 
-from fitline.design.block import MISSING
 from fitline.errors import listing
 from fitline.media.channels import Channel
 from fitline.media.limits import Bounds
@@ -20,8 +19,7 @@ from fitline.spelling import Option
 
 
 def notes(surface: Surface, held: Row, given: Row) -> list[str]:
-    model, timed = surface.model, surface.model.design.clocks
-    lines = [_scope(surface)]
+    model, lines = surface.model, [_scope(surface)]
     if carriers(model.design):
         lines.append(_("Spend is taken to be even and kept up, so returns include carry-over."))
     if len(surface.held) > 1:
@@ -31,10 +29,10 @@ def notes(surface: Surface, held: Row, given: Row) -> list[str]:
     if model.design.transform:
         lines.append(_("Predictions are medians, in the target's own unit."))
     lines += about(surface.averaged, _("The season is the average one, unless {names} is set."))
-    hidden = {name for name in timed & held.keys() if plain(model, name, held[name]) is None}
+    unknown = {name for name, value in held.items() if plain(model, name, value) is None}
+    hidden = unknown & model.design.clocks
     if model.media:
-        blank = (name for name, value in held.items() if value == MISSING)
-        hidden |= {*blank, *model.media.usual, str(tuning_of(model).clock)} - given.keys()
+        hidden |= {*unknown, *model.media.usual, str(tuning_of(model).clock)} - given.keys()
         if model.media.usual.keys() - given.keys():
             lines.append(_("Other numbers stay at their recent averages."))
     fixed = [f"{name}={shown(model, (name,), held)}" for name in held if name not in hidden]

@@ -17,21 +17,21 @@ from fitline.io.guessing import checks_guesses
 from fitline.io.inputs import open_table
 from fitline.io.table import Table
 from fitline.media.calendar import later
-from fitline.media.channels import channels_of, history_of, region_key
+from fitline.media.channels import channel_names, past_spend, region_index
 from fitline.media.history import History
 from fitline.media.inputs import spend as long_spend
 from fitline.media.inputs.calendar import Clock, with_date
-from fitline.media.inputs.cells import MarketCells, as_cells
+from fitline.media.inputs.cells import as_cells
 from fitline.media.inputs.table import check_cells, open_spend, read_whole
 from fitline.media.market import market_of
-from fitline.media.periods import carriers
-from fitline.media.records import period_text
+from fitline.media.periods import carriers, history_of
+from fitline.media.records import MarketReading, period_text
 from fitline.media.tuning import tuning_of
 from fitline.media.vocabulary import WEEK
 from fitline.messages import _
 from fitline.methods.options import reading_from
 from fitline.model.model import Model
-from fitline.settings import ReadOptions, Settings
+from fitline.settings import ReadOptions
 from fitline.spelling import Option
 
 DRAWN_VALUES = 1_000_000  # rows × draws: with more rows, fewer draws are used
@@ -98,10 +98,10 @@ class ChannelAttribution:
 
     def within(self, start: Any, end: Any, region: str | None = None) -> "ChannelAttribution":
         """The rows from `start` to `end`, both included, in one region or all."""
-        here, market = np.ones(self.rows.size, bool), market_of(self.model.design)
+        here = np.ones(self.rows.size, bool)
         if region is not None:
-            key = region_key(self.model, str(region))
-            here = market.regions(self.rows) == list(market.sizes).index(key)
+            regions = market_of(self.model.design).regions(self.rows)
+            here = regions == region_index(self.model, region)
         kept = here.copy()
         if start is not None:
             kept &= self._times > self._ends("start", start)[0] - SLACK
@@ -160,8 +160,7 @@ class ChannelAttribution:
 
     def carried_share(self, name: str) -> float:
         """The spend that carries into these rows, less what carries out, over their own."""
-        factor = next((f for f in carriers(self.model.design) if f.columns[0] == name), None)
-        market = market_of(self.model.design)
+        factor, market = carriers(self.model.design).get(name), market_of(self.model.design)
         if not factor or not self.spend(name):
             return 0.0
         rows = market.prepared(self.rows)
@@ -219,16 +218,25 @@ def attribute(
     fitted = {field.name: getattr(model.settings, field.name) for field in fields(ReadOptions)}
     given = {name: value for name, value in reading.items() if value is not None}
     design, settings = model.design, reading_from(fitted | given)
-    names = [channel.name for channel in channels_of(model, channels, None)]
+    names = channel_names(model, channels)
     timed = tuning_of(model).clock
     dates = (c for c in design.columns if c.name == timed or (c.kind == "date" and not timed))
     clock = next(dates, None)
+    market, own = market_of(design), model.media.reading if model.media else MarketReading()
+    # Dates and spend that a media model's fit made are made again, so the table may lack them.
+    made = [*market.channels] if spend is not None or own.joined else []
+    made += [clock.name] if clock and own.date_parts else []
+    needed = [column for column in design.columns if column.name not in made]
+    needed += [Column(name, "number") for name in own.date_parts or ()]
+    optional = [design.target, *(model.features[name].column for name in made)]
+    table = open_table(data, settings, needed, optional)
+    rows = read_whole(table, table.columns)
+    check_cells(rows, model.target, market.channels or names)
+    if clock and own.date_parts:
+        rows = with_date(rows, clock.name, own.date_parts)
     if model.media:
-        table, rows = _market_rows(model, data, settings, clock, spend)
-    else:
-        table = open_table(data, settings, design.columns, [design.target])
-        rows = read_whole(table, list(table.columns))
-        check_cells(rows, model.target, names)
+        long = None if spend is None else open_spend(spend, settings)
+        rows = _market_rows(model, rows, clock, long)
     rows = rows.included()
     rows = rows.take(np.isfinite(rows.numbers[clock.name])) if clock else rows
     if not rows.size:
@@ -238,50 +246,26 @@ def attribute(
     )
 
 
-def _market_rows(
-    model: Model, data: Any, settings: Settings, clock: Column | None, spend: Any
-) -> tuple[Table, Batch]:
-    """One row for each date and region. Dates and spend that the fit made are made again."""
-    design, market = model.design, market_of(model.design)
-    assert model.media
-    reading = model.media.reading
-    made = [*market.channels] if spend is not None or reading.joined else []
-    made += [clock.name] if clock and reading.date_parts else []
-    parts = [Column(name, "number") for name in reading.date_parts or ()]
-    needed = [column for column in design.columns if column.name not in made]
-    optional = [design.target, *(model.features[name].column for name in made)]
-    table = open_table(data, settings, needed + parts, optional)
-    rows = read_whole(table, list(table.columns))
-    check_cells(rows, model.target, market.channels)
-    if clock and reading.date_parts:
-        rows = with_date(rows, clock.name, reading.date_parts)
+def _market_rows(model: Model, rows: Batch, clock: Column | None, long: Table | None) -> Batch:
+    """One row for each date and region.
+
+    Spend that the rows lack comes from the `long` table, or else from the model's histories.
+    """
+    market = market_of(model.design)
     own = [name for name in market.channels if name in rows.numbers]
     timed = Clock.of(clock) if clock else None
     cells = as_cells(rows, timed, market.region, model.target, own, drop=True)
-    if spend is not None or len(own) < len(market.channels):
-        others = [name for name in market.channels if name not in own] or market.channels
-        long = None if spend is None else open_spend(spend, settings)
-        cells = _with_spend(cells, model, others, long)
-    return table, cells.batch
-
-
-def _with_spend(
-    cells: MarketCells, model: Model, names: Sequence[str], table: Table | None
-) -> MarketCells:
-    """The cells with these channels' spend, from a table or else from the model's histories."""
-    market = market_of(model.design)
-    if table:
-        found = long_spend.joined(cells, table, names, model.target)
-        return found.cells.take(~found.uncovered)
-    batch, numbers = cells.batch, {}
-    regions, times = market.regions(batch), cells.dates[cells.periods]
-    for name in names:
-        history = history_of(model, name)
-        assert history
-        dates = history.dates
-        at = np.minimum(dates.searchsorted(times - SLACK), len(dates) - 1)
-        if (regions < 0).any() or (np.abs(dates[at] - times) > SLACK).any():
-            text = _("The model does not know the spend of all these rows. Give it with {spend}.")
-            raise FitlineError(text, spend=Option("spend"))
-        numbers[name] = history.spend[regions, at] * market.row_sizes(batch)
-    return cells.with_numbers(numbers)
+    lacking = [name for name in market.channels if name not in own]
+    if long:
+        found = long_spend.joined(cells, long, lacking or market.channels, model.target)
+        return found.cells.batch.take(~found.uncovered)
+    if not lacking:
+        return cells.batch
+    regions, times = market.regions(cells.batch), cells.dates[cells.periods]
+    dates = history_of(model.design).dates
+    at = np.minimum(dates.searchsorted(times - SLACK), len(dates) - 1)
+    if (regions < 0).any() or (np.abs(dates[at] - times) > SLACK).any():
+        text = _("The model does not know the spend of all these rows. Give it with {spend}.")
+        raise FitlineError(text, spend=Option("spend"))
+    known = {name: past_spend(model, name)[regions, at] for name in lacking}
+    return cells.with_numbers(known).batch

@@ -7,15 +7,16 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
+import numpy as np
+
+from fitline.arrays import Floats
 from fitline.errors import FitlineError, listing, suggestion
 from fitline.io.cells.typed import read_values
 from fitline.io.names import find_name
-from fitline.media.history import History
 from fitline.media.market import market_of
-from fitline.media.periods import carriers
+from fitline.media.periods import history_of
 from fitline.media.spend_columns import spend_columns
 from fitline.messages import _
-from fitline.model.feature import Feature
 from fitline.model.model import Model
 from fitline.spelling import Option
 
@@ -48,29 +49,17 @@ class Channel:
         return self.seen_low - slack <= spend <= self.seen_high + slack
 
 
-def channels_of(
-    model: Model,
-    names: Sequence[str] | str | None,
-    limits: Mapping[str, Any] | None,
-    periods: int = 1,
-    region: int | None = None,
-) -> tuple[Channel, ...]:
-    """The named channels, or else those that look like spend, with the user's limits.
-
-    A limit is (least, most), either of which may be None, or one amount to fix the spend.
-    An amount may be relative to current spend, as "80%" and "-20%" are.
-    """
+def channel_names(model: Model, names: Sequence[str] | str | None) -> list[str]:
+    """The named channels as the model spells them, or else the columns that look like spend."""
     if model.design.absorbed:
         text = _("Plans and returns need the effects after '|' as terms. Fit again with C({name}).")
         raise FitlineError(text, name=model.design.absorbed_columns[0])
-    spendable = {name: f for name, f in model.features.items() if _is_spendable(model, f)}
+    spendable = [name for name in model.features if _is_spendable(model, name)]
     if names is None:
         chosen = [name for name in spend_columns(model) if name in spendable]
     else:
-        given = [names] if isinstance(names, str) else names
-        chosen = list(
-            dict.fromkeys(channel_named(n, spendable) for n in expanded(given, spendable))
-        )
+        named = (channel_named(name, spendable) for name in expanded(names, spendable))
+        chosen = list(dict.fromkeys(named))
     if not 0 < len(chosen) <= MAX_CHANNELS:
         raise FitlineError(
             _(
@@ -81,7 +70,7 @@ def channels_of(
             names=listing(spendable or model.features, MAX_CHANNELS),
             channels=Option("channels"),
         )
-    if len(units := {spendable[name].column.unit for name in chosen} - {None}) > 1:
+    if len(units := {model.features[name].column.unit for name in chosen} - {None}) > 1:
         raise FitlineError(
             _(
                 "{names} are in different units ({units}), so they cannot share a budget. "
@@ -91,11 +80,26 @@ def channels_of(
             units=listing(sorted(map(str, units))),
             channels=Option("channels"),
         )
+    return chosen
+
+
+def channels_of(
+    model: Model,
+    names: Sequence[str] | str | None,
+    limits: Mapping[str, Any] | None,
+    periods: int = 1,
+    region: int | None = None,
+) -> tuple[Channel, ...]:
+    """The channels of `channel_names`, with the user's limits.
+
+    A limit is (least, most), either of which may be None, or one amount to fix the spend.
+    An amount may be relative to current spend, as "80%" and "-20%" are.
+    """
     channels = {}
     cautions = {c.name: c.cautions for c in model.media.channels} if model.media else {}
-    for name in chosen:
+    for name in channel_names(model, names):
         usual, low, high = (periods * amount for amount in _seen(model, name, region))
-        unit, failed = spendable[name].column.unit, cautions.get(name, ())
+        unit, failed = model.features[name].column.unit, cautions.get(name, ())
         channels[name] = Channel(name, unit, usual, low, high, low, high, cautions=failed)
     for given_name, limit in (limits or {}).items():
         name = channel_named(given_name, channels)
@@ -103,9 +107,11 @@ def channels_of(
     return tuple(channels.values())
 
 
-def history_of(model: Model, name: str) -> History | None:
-    """A channel's spend by date, if it has a carry-over."""
-    return next((History.of(f) for f in carriers(model.design) if f.columns[0] == name), None)
+def past_spend(model: Model, name: str) -> Floats:
+    """A media model's spend on a channel as (regions, dates), at each region's own size."""
+    sizes = list(market_of(model.design).sizes.values()) or [1.0]
+    spend: Floats = history_of(model.design, name).spend * np.array(sizes)[:, None]
+    return spend
 
 
 def are_separable(model: Model, channels: Collection[str]) -> bool:
@@ -117,16 +123,18 @@ def no_regions(option: str) -> FitlineError:
     return FitlineError(_("There are no regions here. Drop {option}."), option=Option(option))
 
 
-def region_key(model: Model, name: str) -> str:
-    """The key of the model's region of this name."""
+def region_index(model: Model, name: Any) -> int | None:
+    """The place of the region of this name among the model's; None if no name is given."""
+    if name is None:
+        return None
     market = market_of(model.design)
     if not market.region:
         raise no_regions("region")
-    feature = model.features[market.region]
+    feature, name = model.features[market.region], str(name)
     if (key := feature.column.key(name)) not in market.sizes:
         text = _("The model has no region {name!r}.").format(name=name)
         raise FitlineError(f"{text} {suggestion(name, feature.levels)}")
-    return key
+    return list(market.sizes).index(key)
 
 
 def read_share(value: Any, option: str) -> float:
@@ -157,11 +165,8 @@ def read_spend(model: Model, name: str, value: Any, what: str, now: float | None
     except FitlineError:
         spend = math.nan
     if not 0 <= spend < math.inf:
-        raise FitlineError(
-            _("{what} is {value!r}, but must be an amount of 0 or more.").format(
-                what=what, value=value
-            )
-        )
+        text = _("{what} is {value!r}, but must be an amount of 0 or more.")
+        raise FitlineError(text, what=what, value=value)
     return spend
 
 
@@ -173,23 +178,22 @@ def _seen(model: Model, name: str, region: int | None) -> tuple[float, float, fl
     found = next(channel for channel in model.media.channels if channel.name == name)
     if region is None:
         return sum(found.current), *found.seen
-    history = history_of(model, name)
-    assert history
-    spend = history.spend[region] * list(market_of(model.design).sizes.values())[region]
+    spend = past_spend(model, name)[region]
     return found.current[region], float(spend.min()), float(spend.max())
 
 
-def _is_spendable(model: Model, feature: Feature) -> bool:
+def _is_spendable(model: Model, name: str) -> bool:
     if channels := market_of(model.design).channels:  # its other columns are controls
-        return feature.name in channels
+        return name in channels
+    feature = model.features[name]
     numeric = feature.column.kind == "number" and not feature.levels
-    return numeric and feature.low != feature.high and feature.name not in model.design.clocks
+    return numeric and feature.low != feature.high and name not in model.design.clocks
 
 
-def expanded(names: Iterable[str], known: Collection[str]) -> list[str]:
+def expanded(names: Iterable[str] | str, known: Collection[str]) -> list[str]:
     """The names, with each pattern such as `spend_*` replaced by the known ones that it matches."""
     found = []
-    for name in map(str, names):
+    for name in map(str, [names] if isinstance(names, str) else names):
         pattern = name.casefold().replace("[", "[[]")
         matches = [other for other in known if fnmatchcase(other.casefold(), pattern)]
         found += matches if matches and name not in known else [name]
@@ -211,11 +215,8 @@ def _limited(model: Model, channel: Channel, limit: Any) -> Channel:
         for end in ends
     )
     if low is not None and high is not None and low > high:
-        raise FitlineError(
-            _("The least for {name}, {low:g}, is above its most, {high:g}. Swap them.").format(
-                name=channel.name, low=low, high=high
-            )
-        )
+        text = _("The least for {name}, {low:g}, is above its most, {high:g}. Swap them.")
+        raise FitlineError(text, name=channel.name, low=low, high=high)
     least = min(channel.low, math.inf if high is None else high) if low is None else low
     most = max(channel.high, least) if high is None else high
     return replace(

@@ -108,11 +108,6 @@ class Limits:
     def _is_set(self) -> Mask:
         return np.array([self.each("low_set"), self.each("high_set")], bool)
 
-    def binding(self, spend: Floats, bounds: Bounds) -> list[Limit | None]:
-        """For each channel, the limit that holds it back."""
-        parts = zip(self.channels, spend, bounds.low, bounds.high, strict=True)
-        return [_binding(*part) for part in parts]
-
     def _unaffordable(self, budget: float) -> FitlineError:
         text = _(
             "A budget of {budget} is more than the limits can take: the most for each channel adds "
@@ -142,7 +137,8 @@ def _holds(bounds: Bounds, budget: float) -> bool:
     return bool(least - 1e-9 * abs(least) <= budget <= most + 1e-9 * most)
 
 
-def _binding(channel: Channel, spend: float, low: float, high: float) -> Limit | None:
+def binding_limit(channel: Channel, spend: float, low: float, high: float) -> Limit | None:
+    """The limit that holds a channel's spend back, if any does."""
     if channel.low == channel.high:
         return "fixed"
     if channel.cautions and low == spend == high:

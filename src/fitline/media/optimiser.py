@@ -110,7 +110,7 @@ class Optimiser:
         return float(search(profit, float(high.sum()), *ends, usual)[:-1].sum())
 
     def _best_spread(self, cells: Floats, index: int) -> Floats:
-        """Of one channel's spend over the regions, within the band."""
+        """The best split of one channel's spend over the regions, within the band."""
 
         def objective(tried: Floats) -> Floats:
             splits = np.repeat(cells[None], len(tried), axis=0)

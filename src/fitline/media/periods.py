@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fitline.arrays import Floats, Integers
-from fitline.design.design import Design, Factor, nested, rewritten
+from fitline.design.design import Design, Factor, rewritten
 from fitline.errors import FitlineError
 from fitline.io.batch import Batches, date_text
 from fitline.io.timeline import usual_step
@@ -16,23 +16,27 @@ from fitline.messages import _
 MAX_PERIODS = 1_000_000
 
 
-def carriers(design: Design) -> list[Factor]:
-    """The carry-over factors. Each one's columns are its spend, then the date."""
-    if not design.explicit:
-        return []
-    return [factor for factor in nested(design.terms) if factor.function == "carryover"]
+def carriers(design: Design) -> dict[str, Factor]:
+    """The carry-over factors, by the column that each carries. Its second column is the date."""
+    return {f.columns[0]: f for f in design.factors if f.function == "carryover"}
+
+
+def history_of(design: Design, name: str | None = None) -> History:
+    """The history of a column that carries over, or of any one of them: all have the same dates."""
+    factors = carriers(design)
+    history = History.of(factors[name or next(iter(factors))])
+    assert history
+    return history
 
 
 def with_histories(design: Design, batches: Batches) -> Design:
     """The design whose carry-overs' histories hold these rows too."""
-    factors = carriers(design)
+    factors = list(carriers(design).values())
     clock = factors[0].columns[1]
     regions, series = _series(design, batches, {name for f in factors for name in f.columns}, clock)
     dates = series[clock]
     if len(dates) < 2 and not factors[0].memory:
-        raise FitlineError(
-            _("Carry-over needs at least two dates in {column!r}.").format(column=clock)
-        )
+        raise FitlineError(_("Carry-over needs at least two dates in {column!r}."), column=clock)
 
     def with_rows(factor: Factor) -> Factor:
         if factor.function != "carryover":
@@ -72,9 +76,6 @@ def _series(
             ).format(column=clock, date=date_text(repeats[0]) if is_date else f"{repeats[0]:.15g}")
         )
     if count > MAX_PERIODS:
-        raise FitlineError(
-            _("Carry-over takes at most {most:,} periods. Add rows up by day or week.").format(
-                most=MAX_PERIODS
-            )
-        )
+        text = _("Carry-over takes at most {most:,} periods. Add rows up by day or week.")
+        raise FitlineError(text, most=MAX_PERIODS)
     return regions.astype(np.int64), series

@@ -16,9 +16,16 @@ from fitline.formatting import amount
 from fitline.io.cells.typed import read_values
 from fitline.io.names import locate
 from fitline.media import advice
-from fitline.media.channels import channels_of, no_regions, read_share, read_spend, region_key
+from fitline.media.channels import (
+    channel_names,
+    channels_of,
+    no_regions,
+    read_share,
+    read_spend,
+    region_index,
+)
 from fitline.media.gains import Gain
-from fitline.media.limits import BAND, Bounds, Limits
+from fitline.media.limits import BAND, Bounds, Limits, binding_limit
 from fitline.media.market import market_of
 from fitline.media.optimiser import Optimiser
 from fitline.media.proposals import read_plans
@@ -32,7 +39,7 @@ from fitline.media.results import (
     SpendMove,
 )
 from fitline.media.seasonal_spend import in_season
-from fitline.media.surface import Surface, planned_dates, region_of
+from fitline.media.surface import Surface, planned_dates
 from fitline.messages import _
 from fitline.methods.options import reading_from
 from fitline.model.effects import Row, plain, row_of
@@ -80,12 +87,16 @@ class Planner:
             text = _("{option} needs a whole number from 1 to {most:,}.")
             raise FitlineError(text, option=Option("periods"), most=MAX_PERIODS)
         self.level, self.periods = level, int(periods or 1)
-        self.names = tuple(channel.name for channel in channels_of(model, channels, None))
+        self.names = tuple(channel_names(model, channels))
         self._at = _given(model, self.names, at or {})
-        self.model, self._seasonal = in_season(model, planned_dates(model, self._at, periods))
-        self._scope = self.periods, region_of(model, self._at)
-        self.channels = channels_of(self.model, self.names, limits, *self._scope)
-        self.surface = Surface.of(self.model, self.names, self._at, periods)
+        region = region_index(model, self._at.get(market_of(model.design).region or ""))
+        dates = planned_dates(model, self._at, periods)
+        self.model, self._seasonal = in_season(model, dates)
+        self._channels_with = partial(
+            channels_of, self.model, self.names, periods=self.periods, region=region
+        )
+        self.channels = self._channels_with(limits)
+        self.surface = Surface.of(self.model, self.names, self._at, self.periods, dates)
         width = BAND if band is None else read_share(band, "band")
         self._limits = Limits(self.channels, width, is_typed=band is not None)
         self._usual = self._limits.each("usual")
@@ -124,10 +135,8 @@ class Planner:
     def compare(self, plans: Any, **reading: Any) -> PlanComparison:
         """Plans in a file, a table or a list of dicts, each against the first."""
         read = read_plans(self.surface, plans, reading_from(reading))
-        surface = self.surface
-        if not surface.dates.size:  # a plan's own date tells its season
-            surface = Surface.of(self.model, self.names, self._at, None, read.columns)
-            surface = replace(surface, periods=self.periods)
+        dates = self.surface.dates  # without them, a plan's own date tells its season
+        surface = Surface.of(self.model, self.names, self._at, self.periods, dates, read.columns)
         stack = self._finite(surface.total(surface.model.uncertainty.stack(read.rows)))
         predictions, differences = self._each(stack), self._each(stack - stack[:, :1])
         outcomes = tuple(map(self._outcome, read.names, read.spend, predictions, differences))
@@ -220,7 +229,7 @@ class Planner:
         surface, bounds, cells = self.surface, self._limits.bounds(best.budget), best.cells
         prediction, historical, current = self._each(best.stack)
         parts = (*best.totals, bounds.low, bounds.high)
-        limits = self._limits.binding(best.totals[0], best.bounds)
+        limits = map(binding_limit, self.channels, best.totals[0], *best.bounds[:2])
         columns = zip(*(p.tolist() for p in parts), self._marginal(cells[0]), limits, strict=True)
         split = {
             name: ChannelShare(*found) for name, found in zip(self.names, columns, strict=True)
@@ -276,7 +285,7 @@ class Planner:
         return self.surface.model.uncertainty.estimates(stack, self.level)
 
     def _point(self, spend: Mapping[str, Any]) -> Floats:
-        fixed = channels_of(self.model, self.names, spend, *self._scope)
+        fixed = self._channels_with(spend)
         return np.array([channel.low if channel.low_set else channel.usual for channel in fixed])
 
     def _outcome(
@@ -288,12 +297,11 @@ class Planner:
 
     def _finite(self, stack: Floats) -> Floats:
         if not np.isfinite(stack[0]).all():
-            raise FitlineError(
-                _(
-                    "The model has no prediction for some of this spend, as a log has none for 0. "
-                    "Keep every channel at {least} or more."
-                ).format(least=amount(float(self._limits.each("seen_low").max())))
+            text = _(
+                "The model has no prediction for some of this spend, as a log has none for 0. "
+                "Keep every channel at {least} or more."
             )
+            raise FitlineError(text, least=amount(self._limits.each("seen_low").max()))
         return stack
 
     def _context(
@@ -326,6 +334,4 @@ def _given(model: Model, channels: tuple[str, ...], at: Mapping[str, Any]) -> Ro
         )
     absent = {name: None for name in model.features if name not in given}
     read = row_of(model, read_values(model.design.columns, {**at, **absent}), 0)
-    if (region := market_of(model.design).region) in given:
-        region_key(model, str(read[region]))
     return {name: read[name] for name in given}

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.media.channels import history_of
-from fitline.media.market import market_of
+from fitline.media.channels import past_spend
+from fitline.media.periods import history_of
 from fitline.media.tuning import tuning_of
 from fitline.model.model import Model
 
@@ -19,15 +19,14 @@ def in_season(model: Model, dates: Floats) -> tuple[Model, list[str]]:
     """The model whose current spend is that at this time of year, and the channels so changed."""
     if not (media := model.media) or not dates.size or not tuning_of(model).dated:
         return model, []
-    sizes, current = [*market_of(model.design).sizes.values()] or 1, {}
+    history, current = history_of(model.design), {}
+    into_span = (history.dates - dates[0] + history.period / 2) % 1
+    is_recent = history.dates >= (media.current_since or 0)
+    alike = is_recent & (into_span < len(dates) * history.period)
     for channel in media.channels:
-        history = history_of(model, channel.name)
-        assert history
-        spend, past = np.atleast_2d(history.spend).T * sizes, history.dates
-        into_span = (past - dates[0] + history.period / 2) % 1
-        alike = (into_span < len(dates) * history.period) & (past >= (media.current_since or 0))
-        if alike.any() and _is_seasonal(past, spend.sum(axis=1)):
-            current[channel.name] = tuple(spend[alike].mean(axis=0).tolist())
+        spend = past_spend(model, channel.name)
+        if alike.any() and _is_seasonal(history.dates, spend.sum(axis=0)):
+            current[channel.name] = tuple(spend[:, alike].mean(axis=1).tolist())
     channels = tuple(replace(c, current=current.get(c.name, c.current)) for c in media.channels)
     return replace(model, details=replace(media, channels=channels)), list(current)
 

@@ -1,10 +1,8 @@
 """Which of a model's columns are spend, where the user has not said."""
 
-from fitline.design.design import nested
 from fitline.media.hyperparameters import TUNABLE
 from fitline.media.market import market_of
 from fitline.media.vocabulary import DERIVED, MEDIUM, RIVAL, SPEND, says
-from fitline.model.feature import Feature
 from fitline.model.model import Model
 
 
@@ -15,12 +13,12 @@ def spend_columns(model: Model) -> list[str]:
     """
     if channels := market_of(model.design).channels:
         return list(channels)
-    shaped = {f.columns[0] for f in nested(model.design.terms) if f.function in TUNABLE}
+    shaped = {f.columns[0] for f in model.design.factors if f.function in TUNABLE}
     ruled_out = _totals(model) | model.design.clocks
     names = [name for name in model.features if name not in ruled_out and not says(name, RIVAL)]
     if len(shaped) > 1:
         return [name for name in names if name in shaped]
-    amounts = [n for n in names if _is_amount(model.features[n]) and not says(n, DERIVED)]
+    amounts = [n for n in names if _is_amount(model, n) and not says(n, DERIVED)]
     chosen = {name for name in amounts if says(name, SPEND)}
     if len(chosen) < 2:
         chosen |= {name for name in amounts if says(name, MEDIUM)}
@@ -33,8 +31,9 @@ def spend_columns(model: Model) -> list[str]:
     )
 
 
-def _is_amount(feature: Feature) -> bool:
+def _is_amount(model: Model, name: str) -> bool:
     """Whether it is a number that varies, is never negative, and is no flag or percentage."""
+    feature = model.features[name]
     column, ends = feature.column, (feature.low, feature.high)
     numeric = column.kind == "number" and not feature.levels and column.unit != "%"
     return numeric and ends != (0, 1) and 0 <= (feature.low or 0) < (feature.high or 0)

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.design.design import Factor, nested, rewritten, time_columns
+from fitline.design.design import Factor, rewritten, time_columns
 from fitline.design.function import Memory
 from fitline.io.batch import Batch
 from fitline.media.calendar import later
+from fitline.media.channels import region_index
 from fitline.media.functions import CYCLES
-from fitline.media.history import History
 from fitline.media.market import market_of
-from fitline.media.periods import carriers
+from fitline.media.periods import history_of
 from fitline.media.tuning import tuning_of
 from fitline.model.effects import Row, batch_of, typical_row
 from fitline.model.model import Model
@@ -52,18 +52,21 @@ class Surface:
         model: Model,
         channels: tuple[str, ...],
         at: Row,
-        periods: int | None = None,
+        periods: int,
+        dates: Floats,
         dated: Collection[str] = (),
     ) -> "Surface":
-        """`periods` follow the data, or start on the date in `at`.
+        """`dates` are those of the periods, if they have any: see `planned_dates`.
 
-        Without either, the season is the average one, but for the columns that will be `dated`.
+        Without them, or a date in `at`, the season is the average one, but for the columns that
+        will be `dated`.
         """
         held, shares = _held(model, channels, at)
-        dates, year, clock = planned_dates(model, at, periods), np.empty(0), tuning_of(model).clock
-        if clock and (history := History.of(carriers(model.design)[0])):
+        year, clock = np.empty(0), tuning_of(model).clock
+        if clock:
+            history = history_of(model.design)
             year = history.dates[history.dates > history.dates[-1] - 1 + history.period / 2]
-            held = [row | {clock: float(dates.mean())} for row in held] if periods else held
+            held = [row | {clock: float(dates.mean())} for row in held] if dates.size else held
 
         def steady(factor: Factor) -> Factor:
             name = factor.columns[0] if factor.function in CYCLES else None
@@ -79,12 +82,12 @@ class Surface:
 
         model = _no_region_negative(model, channels) if len(held) > 1 else model
         kept_up = replace(model, design=rewritten(model.design, steady))
-        return cls(kept_up, channels, held, shares, periods or 1, dates)
+        return cls(kept_up, channels, held, shares, periods, dates)
 
     @property
     def averaged(self) -> list[str]:
         """The columns whose season is the average one."""
-        factors = () if self.dates.size else nested(self.model.design.terms)
+        factors = () if self.dates.size else self.model.design.factors
         return sorted({f.columns[0] for f in factors if isinstance(f.memory, Constant)})
 
     def cells(self, spend: Floats) -> Floats:
@@ -125,20 +128,13 @@ class Surface:
 def planned_dates(model: Model, at: Row, periods: int | None) -> Floats:
     """The dates of the periods that follow the data, or that start on the date in `at`."""
     clock = tuning_of(model).clock
-    if not (periods and clock and (history := History.of(carriers(model.design)[0]))):
+    if not (periods and clock):
         return np.empty(0)
+    history = history_of(model.design)
     start, steps = float(at.get(clock, history.dates[-1])), np.arange(periods) + (clock not in at)
     if tuning_of(model).dated:
         return later(start, history.period, steps)
     return start + history.period * steps
-
-
-def region_of(model: Model, at: Row) -> int | None:
-    """The index of the one region that `at` names."""
-    market = market_of(model.design)
-    if market.region not in at:
-        return None
-    return list(market.sizes).index(str(at[market.region]))
 
 
 def _no_region_negative(model: Model, channels: tuple[str, ...]) -> Model:
@@ -164,7 +160,7 @@ def _held(model: Model, channels: tuple[str, ...], at: Row) -> tuple[list[Row], 
     row, market, media = _typical(model), market_of(model.design), model.media
     if not media:
         return [row | at], np.ones((len(channels), 1))
-    one = region_of(model, at)
+    one = region_index(model, at.get(market.region or ""))
     regions = list(range(media.regions)) if one is None else [one]
     usual = media.usual | {channel.name: channel.current for channel in media.channels}
     rows = [row | {name: values[index] for name, values in usual.items()} for index in regions]
@@ -180,11 +176,9 @@ def _held(model: Model, channels: tuple[str, ...], at: Row) -> tuple[list[Row], 
 
 def _typical(model: Model) -> Row:
     """Each column's typical value. A trend stands at its latest date."""
-    row, timed = typical_row(model), model.design.clocks
-    periods = time_columns(model.design.terms)
+    row, periods = typical_row(model), time_columns(model.design.terms)
     for name, feature in model.features.items():
-        if name in timed:
-            row[name] = np.nan
-        elif (feature.column.kind == "date" or name in periods) and not feature.levels:
+        is_time = feature.column.kind == "date" or name in periods
+        if is_time and name not in model.design.clocks and not feature.levels:
             row[name] = np.nan if feature.high is None else feature.high
     return row

@@ -30,6 +30,7 @@ DRAWN_CELLS = 2**22  # draws × rows that are worked out at once
 VARIANCE_DRAWS = 128  # from which a prediction's variance is taken
 # The lower end over the median, for a normal that is cut off two deviations below its mean.
 NEAR_ZERO = 0.16
+PERSISTENT = 0.4  # the correlation of neighbouring errors from which a formula gets a warning
 STRAIGHT = 50  # times the usual spend: a curve whose half lies beyond is as good as a line
 
 
@@ -208,7 +209,7 @@ class Tuning(Details):
                     "had no spend. If they had some, add their rows and leave the target empty."
                 ).format(column=self.clock, count=self.absent)
             )
-        if self.validated and self.ar1 > 0.4:
+        if self.validated and self.ar1 > PERSISTENT:
             lines.append(
                 _(
                     "The errors of neighbouring periods are alike (correlation {value:.2f}), so "
@@ -265,7 +266,7 @@ def tuning_of(model: "Model") -> Tuning:
 
 def timing_of(design: Design) -> Tuning:
     """A tuning that knows only which column the design's carry-over follows, and in what steps."""
-    for factor in carriers(design):
+    for factor in carriers(design).values():
         if history := History.of(factor):
             clock = next(column for column in design.columns if column.name == factor.columns[1])
             dated = clock.kind == "date"

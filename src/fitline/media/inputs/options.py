@@ -1,9 +1,10 @@
 """The options that only a media model takes, checked."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
+
+import numpy as np
 
 from fitline.errors import FitlineError
 from fitline.media.channels import channel_named
@@ -24,31 +25,26 @@ class MediaOptions(ChannelOptions):
             if not isinstance(getattr(self, name), Mapping | None):
                 raise FitlineError(_("{option} needs a dict, by name."), option=Option(name))
 
-    @property
-    def names(self) -> list[str]:
-        given = [self.channels] if isinstance(self.channels, str) else self.channels
-        return list(dict.fromkeys(map(str, given)))
-
     def ranges(self, channels: Sequence[str]) -> dict[str, tuple[float, float]]:
         """By channel, the range in which the user believes that its return lies."""
-        found = {}
+        found: dict[str, Any] = {}
         for name, given in (self.roi or {}).items():
-            ends = _numbers(given)
-            if len(ends) != 2 or not 0 <= ends[0] < ends[1]:
+            rows = _rows(given, 2)
+            if len(rows) != 1 or not 0 <= rows[0][0] < rows[0][1]:
                 raise FitlineError(
                     _("{option} needs the least return on {name}, from 0, and then a higher one."),
                     option=Option("roi"),
                     name=name,
                 )
-            found[channel_named(name, channels)] = ends[0], ends[1]
+            found[channel_named(name, channels)] = tuple(rows[0])
         return found
 
     def lifts(self, channels: Sequence[str]) -> dict[str, list[Lift]]:
         """By channel, its experiments. One may be given as it is, or several in a list."""
         found = {}
         for name, given in (self.lift or {}).items():
-            tests = [_numbers(given)] if _numbers(given) else list(map(_numbers, _listed(given)))
-            if not tests or not all(len(test) == 3 and test[0] and test[2] > 0 for test in tests):
+            tests = _rows(given, 3)
+            if not tests or not all(spend and error > 0 for spend, _gain, error in tests):
                 raise FitlineError(
                     _(
                         "{option} needs three numbers for {name}: the change in a period's spend, "
@@ -64,14 +60,10 @@ class MediaOptions(ChannelOptions):
 NAMES = tuple(option.name for option in fields(MediaOptions))
 
 
-def _listed(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, tuple | list) else []
-
-
-def _numbers(given: Any) -> list[float]:
-    """Empty unless all are finite numbers."""
+def _rows(given: Any, width: int) -> list[list[float]]:
+    """One row of `width` finite numbers, or several. Anything else gives none."""
     try:
-        numbers = [float(value) for value in _listed(given)]
+        rows = np.array(given, float, ndmin=2)
     except (TypeError, ValueError):
         return []
-    return numbers if all(map(math.isfinite, numbers)) else []
+    return rows.tolist() if rows.shape[1:] == (width,) and np.isfinite(rows).all() else []

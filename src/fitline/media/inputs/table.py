@@ -1,6 +1,6 @@
 """From a marketer's table to cells of a market, with a role for every column."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -28,7 +28,7 @@ from fitline.io.table import Table
 from fitline.media.channels import MAX_CHANNELS, channel_named, expanded
 from fitline.media.inputs import spend
 from fitline.media.inputs.calendar import date_parts, find_calendar, with_date
-from fitline.media.inputs.cells import MarketCells, as_cells
+from fitline.media.inputs.cells import MarketCells, as_cells, refuse_rows
 from fitline.media.inputs.options import MediaOptions
 from fitline.media.inputs.roles import with_roles
 from fitline.media.records import MarketReading
@@ -79,7 +79,7 @@ def read_market(
     table = open_table(data, settings)
     numbers = {name: None for name, column in table.columns.items() if column.kind == "number"}
     numbers.pop(table.column(str(settings.target)).name, None)
-    names = expanded(options.names, numbers)
+    names = expanded(options.channels, numbers)
     long = None if options.spend is None else open_spend(options.spend, settings)
     own = [name for name in names if find_name(name, table.columns)]
     own = [name for name in own if not (long and spend.has_channel(long, name))]
@@ -186,7 +186,7 @@ def open_spend(data: Any, settings: Settings) -> Table:
     return open_table(data, notation)
 
 
-def read_whole(table: Table, names: Sequence[str], progress: Progress | None = None) -> Batch:
+def read_whole(table: Table, names: Collection[str], progress: Progress | None = None) -> Batch:
     batches: list[Batch] = []
     for batch in table.batches(names, progress=progress):
         if (batch.start + batch.size) * len(names) > MAX_VALUES:
@@ -201,13 +201,10 @@ def read_whole(table: Table, names: Sequence[str], progress: Progress | None = N
 
 def check_cells(rows: Batch, target: str, channels: Sequence[str]) -> None:
     """A cell that could not be read must not pass for a week with no spend."""
+    text = _("{name!r} has no usable amount in data row {row}. Correct it.")
     for name in (target, *channels):
-        bad = np.isinf(rows.numbers.get(name, 0)) | (
-            name != target and rows.unreadable.get(name, False)
-        )
-        if np.any(bad):
-            text = _("{name!r} has no usable amount in data row {row}. Correct it.")
-            raise FitlineError(text, name=name, row=np.argmax(bad) + 1)
+        unreadable = name != target and rows.unreadable.get(name, False)
+        refuse_rows(np.isinf(rows.numbers.get(name, 0)) | unreadable, text, name=name)
 
 
 def _without_blanks(market: MarketTable) -> MarketTable:

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fitline.drawing.sheet import Sheet, check_panels, panel_title
+from fitline.drawing.sheet import Sheet, panel_title
 from fitline.drawing.style import BLUE, GRID, INK, MUTED, RED, name_axis, number_ticks, short
 from fitline.errors import FitlineError
 from fitline.media.history import lag_weights
@@ -40,7 +40,6 @@ def response(
     `features` are the channels, and `limits`, `periods` and `at` those of `fitline.plan`.
     """
     planner = Planner(model, channels=features, limits=limits, periods=periods, at=at, level=level)
-    check_panels(0, len(planner.channels))
     plan = budget if budget is None or isinstance(budget, Allocation) else planner.best(budget)
     spend = {n: x * planner.periods / plan.periods for n, x in plan.spend.items()} if plan else {}
     curves = planner.curves(spend)
@@ -90,14 +89,13 @@ def _draw(panel: Axes, curve: ResponseCurve, level: float, planned: bool) -> Non
 
 def carryover(model: Model, *, ax: Axes | None = None) -> Figure:
     """How much of each channel's effect has come, in the periods after the spend."""
-    channels = market_of(model.design).channels  # a media model's controls have a past too
-    carried = {f.columns[0]: f.params for f in carriers(model.design)}
-    carried = {name: carried[name] for name in channels or carried if name in carried}
+    factors = carriers(model.design)
+    names = market_of(model.design).channels or factors  # a media model's controls have a past too
+    carried = {name: factors[name].params for name in names if name in factors}
     decays = {name: params[0] for name, params in carried.items()}
     if not decays:
         raise FitlineError(_("This model has no carry-over to draw."))
     ranges = {p["column"]: p for p in tuning_of(model).parameters() if p["parameter"] == "decay"}
-    check_panels(0, len(decays))
     slowest = max(0.5, *decays.values())
     windows = {name: lag_weights(*(params[2:] or (0, 1))) for name, params in carried.items()}
     lags = np.concatenate([lags for lags, _weights in windows.values()])
