@@ -9,7 +9,7 @@ import numpy as np
 from fitline.arrays import Floats, Integers
 from fitline.design.block import JOIN, number_key
 from fitline.design.encoding import joined_levels
-from fitline.io.batch import Batch, Levels
+from fitline.io.batch import Batch
 
 SPARSEST_TABLE = 16  # whole numbers are looked up directly, if their range is this many a level
 
@@ -27,7 +27,7 @@ class LevelIndex:
         """Of rows in which these columns are not missing."""
         if len(columns) == 1 and columns[0] in batch.numbers:
             return cls(columns, np.unique(batch.numbers[columns[0]]))
-        codes, keys, labels = _levels(batch, columns)
+        codes, keys, labels = joined_levels(batch, columns)
         used = np.bincount(codes, minlength=len(keys)).astype(bool).tolist()
         return cls(columns, labels=dict(compress(zip(keys, labels, strict=True), used)))
 
@@ -53,9 +53,8 @@ class LevelIndex:
     def codes(self, batch: Batch) -> Integers:
         """Each row's level, or -1 if it is missing or unknown."""
         if self.numbers is None:
-            codes, keys, _labels = _levels(batch, self.columns)
-            found = np.fromiter(map(self._by_key.get, keys, repeat(-1)), np.int32, len(keys))
-            return np.append(found, np.int32(-1))[codes]
+            codes, keys, _labels = joined_levels(batch, self.columns)
+            return np.fromiter(map(self._by_key.get, keys, repeat(-1)), np.int32, len(keys))[codes]
         values, numbers = batch.numbers[self.columns[0]], self.numbers
         if self._by_offset is None:
             nearest = np.searchsorted(numbers, values).clip(max=len(numbers) - 1).astype(np.int32)
@@ -79,7 +78,3 @@ class LevelIndex:
         table = np.zeros(int(offsets[-1]) + 1, np.int32)
         table[offsets.astype(np.intp)] = np.arange(len(offsets))
         return table
-
-
-def _levels(batch: Batch, columns: tuple[str, ...]) -> Levels:
-    return joined_levels(batch, columns) if len(columns) > 1 else batch.levels[columns[0]]

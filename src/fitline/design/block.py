@@ -47,6 +47,10 @@ def is_missing(batch: Batch, name: str) -> Mask:
     return np.isnan(batch.numbers[name])
 
 
+def _taken(values: Tensor | None, rows: Mask | Integers | slice) -> Tensor | None:
+    return None if values is None else values[rows]
+
+
 @dataclass(frozen=True, eq=False)
 class Coded:
     """Sparse columns of which each row fills the one that its code names, and `mix` others."""
@@ -58,8 +62,7 @@ class Coded:
     mix: Sparse | None = None  # CSR, (rows, keys): each level's chance where the level is missing
 
     def take(self, rows: Mask | Integers | slice) -> "Coded":
-        values = None if self.values is None else self.values[rows]
-        mix = None if self.mix is None else self.mix[rows]
+        values, mix = _taken(self.values, rows), _taken(self.mix, rows)
         return Coded(self.name, self.keys, self.codes[rows], values, mix)
 
     @cached_property
@@ -179,13 +182,13 @@ class Block:
             self,
             x=take_rows(self.x, rows),
             y=self.y[rows],
-            weights=None if self.weights is None else self.weights[rows],
+            weights=_taken(self.weights, rows),
             where=self.where[rows] if isinstance(rows, slice) else self.indices[rows],
             groups=tuple(group.take(rows) for group in self.groups),
             clusters=clusters and clusters._replace(codes=clusters.codes[rows]),
             second_clusters=second and second._replace(codes=second.codes[rows]),
             source=None,
             absorbed=self.absorbed and self.absorbed.take(rows),
-            leverage=None if self.leverage is None else self.leverage[rows],
-            offset=None if self.offset is None else self.offset[rows],
+            leverage=_taken(self.leverage, rows),
+            offset=_taken(self.offset, rows),
         )

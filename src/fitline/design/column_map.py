@@ -16,7 +16,9 @@ from fitline.io.batch import level_key
 from fitline.messages import _
 
 RARE = 5  # a level with fewer rows is pooled…
-MANY_LEVELS = 20  # …in a column with more levels than this, or fewer than three rows a level
+MANY_LEVELS = 20  # …in a column with more levels than this…
+SEVERAL_LEVELS = 6  # …or with more than this, and under THIN rows a level
+THIN = 3
 ELIMINATE_FROM = 300  # levels from which least squares eliminates a category by group means
 BASELINE, UNSEEN = -1, -2
 Order = Callable[[str, str], tuple[int, float, str]]  # a sort key, from a column and a level
@@ -134,8 +136,7 @@ def settle(
     baselines = {} if all_levels else _baselines(design, column_stats, rare, order)
     terms, groups = list(design.dense_names), {}
     for term in design.terms:
-        columns = tuple(dict.fromkeys(n for factor in term.numeric for n in factor.columns))
-        for lacked in (*((name,) for name in columns), columns):
+        for lacked in (*((name,) for name in term.numeric_columns), term.numeric_columns):
             if (name := missing_group(lacked)) in seen and name not in groups:
                 index = len(terms)
                 groups[name] = Group(lacked, index, index + 1, {MISSING: index}, "gap")
@@ -162,6 +163,11 @@ def level_label(column_stats: ColumnStats, column: str, key: str) -> str:
     return {MISSING: "(missing)", POOLED: "(other)"}.get(key) or column_stats.label(column, key)
 
 
+def level_name(column_stats: ColumnStats, column: str, key: str) -> str:
+    """A level as a term's name holds it, such as district[Riverside]."""
+    return f"{column}[{level_label(column_stats, column, key)}]"
+
+
 def pooled(design: Design, column_stats: ColumnStats) -> ColumnStats:
     """With the counts of the rare levels set apart."""
     counts, rare = dict(column_stats.counts), {}
@@ -174,7 +180,8 @@ def pooled(design: Design, column_stats: ColumnStats) -> ColumnStats:
 
 def rare_levels(design: Design, counts: dict[str, int]) -> set[str]:
     """The keys of a category's levels that are pooled."""
-    many = len(counts) > MANY_LEVELS or (len(counts) > 6 and 3 * len(counts) > sum(counts.values()))
+    is_thin = sum(counts.values()) < THIN * len(counts)
+    many = len(counts) > (SEVERAL_LEVELS if is_thin else MANY_LEVELS)
     if POOLED in counts:  # a saved model's pool, whose levels are no longer known
         return {key for key, count in counts.items() if count < RARE} | {POOLED}
     if design.explicit or not design.pools or not many:
@@ -187,19 +194,18 @@ def rare_levels(design: Design, counts: dict[str, int]) -> set[str]:
 
 
 def level_order(design: Design) -> Order:
-    """How the design's levels sort."""
+    """Declared levels sort first, then numbers by value, then words, then the pool and the gap."""
     declared = (column for column in design.columns if column.levels)
     ranks = {c.name: {c.key(level): n for n, level in enumerate(c.levels)} for c in declared}
-    return partial(_order, ranks)
 
+    def order(column: str, key: str) -> tuple[int, float, str]:
+        if key and key in ranks.get(column, ()):
+            return -1, ranks[column][key], key
+        if key.lstrip("-").replace(".", "", 1).isdecimal() and key.count("-") < 2:
+            return 0, float(key), key
+        return (2 if key in (MISSING, POOLED) else 1), 0.0, key
 
-def _order(declared: dict[str, dict[str, int]], column: str, key: str) -> tuple[int, float, str]:
-    """Declared levels, then numbers by value, then words, then the pool and the gap."""
-    if key and key in declared.get(column, ()):
-        return -1, declared[column][key], key
-    if key.lstrip("-").replace(".", "", 1).isdecimal() and key.count("-") < 2:
-        return 0, float(key), key
-    return (2 if key in (MISSING, POOLED) else 1), 0.0, key
+    return order
 
 
 def _chosen_last(
@@ -299,5 +305,5 @@ def _placed(
 
 def _name(term: Term, levels: tuple[str, ...], suffix: str, column_stats: ColumnStats) -> str:
     pairs = zip(term.categories, levels, strict=True)
-    parts = [f"{name}[{level_label(column_stats, name, key)}]" for name, key in pairs]
+    parts = [level_name(column_stats, name, key) for name, key in pairs]
     return ":".join([*parts, suffix] if suffix else parts)

@@ -1,6 +1,5 @@
 """What the used rows' own columns hold: ranges, means and levels."""
 
-from collections import Counter
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -80,8 +79,7 @@ class ColumnStats:
         }
         counts, labels = {}, {}
         for name, seen in self.counts.items():
-            counts[name] = Counter(seen)
-            counts[name].update(other.counts[name])
+            counts[name] = seen | {k: seen.get(k, 0) + n for k, n in other.counts[name].items()}
             _check_levels(name, len(counts[name]))
             labels[name] = self.labels[name] | other.labels[name]
             for key in labels[name].keys() & seen.keys() & other.counts[name].keys():
@@ -89,16 +87,13 @@ class ColumnStats:
                     labels[name][key] = plainest(mine, theirs)
         sketch = self.sketch and other.sketch and self.sketch + other.sketch
         targets = self.targets and other.targets and self.targets + other.targets
-        plain = {name: dict(n) for name, n in counts.items()}
-        return ColumnStats(extents, plain, labels, sketch, targets)
+        return ColumnStats(extents, counts, labels, sketch, targets)
 
     def pooled_rows(self, column: str) -> int:
         return sum(self.rare.get(column, {}).values())
 
     def unpooled(self) -> "ColumnStats":
         """With the pooled levels among the others again."""
-        if not self.rare:
-            return self
         counts = {name: levels | self.rare.get(name, {}) for name, levels in self.counts.items()}
         return replace(self, counts=counts, rare={})
 

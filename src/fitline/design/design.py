@@ -117,6 +117,10 @@ class Term:
         return tuple(factor for factor in self.factors if factor.function != "C")
 
     @cached_property
+    def numeric_columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for factor in self.numeric for name in factor.columns))
+
+    @cached_property
     def names(self) -> list[str]:
         """The names of the numeric part's columns; [""] for a term of levels alone."""
         return [":".join(parts) for parts in product(*(f.names() for f in self.numeric))]
@@ -134,7 +138,7 @@ class Term:
     @cached_property
     def missing_group(self) -> str:
         """The name of the indicator for rows where the numeric part is missing."""
-        return missing_group(name for factor in self.numeric for name in factor.columns)
+        return missing_group(self.numeric_columns)
 
     def evaluate(self, numbers: Mapping[str, Any]) -> Floats:
         """The numeric part's columns, as (rows, k)."""
@@ -212,7 +216,7 @@ class Design:
     @cached_property
     def measured(self) -> set[str]:
         """The columns that some term uses as numbers, not as levels."""
-        used = {name for term in self.terms for f in term.numeric for name in f.columns}
+        used = {name for term in self.terms for name in term.numeric_columns}
         return used - {factor.columns[0] for factor in self.factors if factor.levels}
 
     @property
@@ -231,9 +235,9 @@ class Design:
         """The columns that only order the rows or tell the season, and so have no range."""
         if not self.explicit:
             return set()
-        leaves = [factor for factor in self.factors if not factor.inner]
+        leaves = (factor for factor in self.factors if not factor.inner)
         others = {n for f in leaves for n in f.columns[: -1 if f.definition.timed else None]}
-        return {factor.columns[-1] for factor in leaves if factor.definition.timed} - others
+        return time_columns(self.terms) - others
 
     @cached_property
     def rememberers(self) -> list[Callable[["Design", Batches], "Design"]]:

@@ -9,13 +9,14 @@ import numpy as np
 from fitline.arrays import Floats, Integers, Mask
 from fitline.design.block import JOIN, MISSING, Block, Coded, is_missing, levels_of
 from fitline.design.design import Design, Term, missing_group, time_columns
-from fitline.design.imputation import Completion, Imputer
+from fitline.design.imputation import Completion
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch, Levels
 from fitline.messages import _
 
 LeftOut = dict[tuple[str, str], Mask]  # by reason and column
-MAX_CELLS = 2**22
+MAX_CELLS = 2**22  # of a run's dense terms: 32 MB
+MIN_RUN_ROWS = 2048  # shorter runs spend their time in Python
 
 
 class Encoded(NamedTuple):
@@ -26,7 +27,7 @@ class Encoded(NamedTuple):
 
 def cut(design: Design, batch: Batch) -> Iterator[Batch]:
     """The batch in runs whose encoding stays small, however many terms a column becomes."""
-    size = max(MAX_CELLS // (len(design.dense_names) + 1), 2048)
+    size = max(MAX_CELLS // (len(design.dense_names) + 1), MIN_RUN_ROWS)
     if batch.size <= size:
         yield batch
         return
@@ -45,28 +46,26 @@ def _encoded(design: Design, batch: Batch, completion: Completion | None) -> Enc
     x = np.empty((batch.size, len(design.dense_names)), order="F")
     groups: dict[str, Coded] = {}
     invalid: list[tuple[Term, Mask]] = []
-    filled, imputer = batch, design.imputer
-    if imputer and completion:
-        filled = completion.batch
-        for name in (number.name for number in imputer.numbers):
+    completed = completion.batch if completion else batch
+    if completion:
+        for name in (number.name for number in completion.imputer.numbers):
             if name in completion.indicated and name in design.measured:
                 rows = completion.rows[completion.indicated[name]]
                 groups |= _indicator(missing_group([name]), rows, batch.size)
-    filled = design.preparation.prepared(filled) if design.preparation else filled
+    filled = design.preparation.prepared(completed) if design.preparation else completed
     columns = filled.numbers | filled.levels
 
-    def evaluated(term: Term, fill: Floats | float) -> Floats:
+    def evaluated(term: Term, fill: tuple[float, ...] | float) -> Floats:
         # A function of time knows what to make of a row without a date.
         dates = {n: batch.numbers[n] for n in time_columns([term])} if completion else None
         values = term.evaluate(columns | dates if dates else columns)
-        if imputer and completion and completion.unplaced.any():
-            values = _over_the_map(term, values, filled, imputer, completion)
+        if completion and completion.unplaced.any():
+            values = _over_the_map(term, values, filled, completion)
         finite = np.isfinite(values)
         if finite.all():
             return values
         bad = np.asarray(~finite.all(axis=1))
-        names = (name for factor in term.numeric for name in factor.columns)
-        missing = bad & np.any([is_missing(filled, name) for name in names], axis=0)
+        missing = bad & np.any([is_missing(filled, name) for name in term.numeric_columns], axis=0)
         groups.update(_indicator(term.missing_group, np.flatnonzero(missing), batch.size))
         if (bad & ~missing).any():
             invalid.append((term, bad & ~missing))
@@ -74,10 +73,13 @@ def _encoded(design: Design, batch: Batch, completion: Completion | None) -> Enc
 
     with np.errstate(all="ignore"):
         for term, index in design.dense_terms:
-            x[:, index] = evaluated(term, np.array(design.fills[index]) if design.fills else 0.0)
+            x[:, index] = evaluated(term, design.fills[index] or 0.0)
         for term in design.terms:
             if term.categories:
-                levels = _levels(batch, term.categories, imputer, completion)
+                codes, keys, _labels = joined_levels(completed, term.categories)
+                levels = Coded("", keys, codes)
+                if completion:  # only a category that stands alone is mixed
+                    levels = completion.mixed(JOIN.join(term.categories), levels)
                 values = evaluated(term, 0.0).T if term.numeric else [None]
                 for name, column in zip(term.groups, values, strict=True):
                     groups[name] = replace(levels, name=name, values=column)
@@ -90,34 +92,14 @@ def _encoded(design: Design, batch: Batch, completion: Completion | None) -> Enc
     return Encoded(x, tuple(groups.values()), invalid)
 
 
-def _levels(
-    batch: Batch, names: tuple[str, ...], imputer: Imputer | None, completion: Completion | None
-) -> Coded:
-    """The sparse columns of some categories' levels, with a mix of them for one category's gaps."""
-    if imputer and completion:
-        batch = completion.batch
-    codes, keys, _labels = joined_levels(batch, names)
-    group, name = Coded("", keys, codes), JOIN.join(names)
-    category = imputer and imputer.named.get(name)
-    if not (imputer and completion and category and category.blended):
-        return group
-    if not (missing := completion.missing.get(name, np.False_)).any():
-        return group
-    codes = codes.copy()
-    codes[completion.rows[missing & ~completion.indicated.get(name, np.False_)]] = -1
-    scores = completion.expected[missing, imputer.spans[name]]
-    return category.mixed(replace(group, codes=codes), completion.rows[missing], scores)
-
-
-def _over_the_map(
-    term: Term, values: Floats, batch: Batch, imputer: Imputer, completion: Completion
-) -> Floats:
+def _over_the_map(term: Term, values: Floats, batch: Batch, completion: Completion) -> Floats:
     """Where a row could be anywhere, a term's average. The middle of a map is seldom typical."""
+    imputer = completion.imputer
     if set(imputer.location).isdisjoint(term.columns) or term.names == list(term.columns):
         return values
     rows = completion.rows[completion.unplaced]
     part = batch.select(term.columns).take(rows)
-    points = imputer.scattered(completion, imputer.coordinates, completion.unplaced)
+    points = completion.scattered(imputer.coordinates, completion.unplaced)
     places = (dict(zip(imputer.location, point, strict=True)) for point in points)
     values = values.copy()
     values[rows] = sum(term.evaluate(part.numbers | part.levels | p) for p in places) / len(points)
@@ -215,8 +197,7 @@ def _left_out(design: Design, batch: Batch, keep: Mask | None) -> LeftOut:
 
 def _refuse(term: Term, batch: Batch, rows: Mask, where: range | np.ndarray) -> NoReturn:
     first = int(rows.argmax())
-    numbers = (name for f in term.numeric for name in f.columns if name in batch.numbers)
-    values = {name: batch.numbers[name][first] for name in numbers}
+    values = {n: batch.numbers[n][first] for n in term.numeric_columns if n in batch.numbers}
     for name, value in values.items():
         if np.isinf(value):
             raise FitlineError(

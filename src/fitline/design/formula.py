@@ -291,8 +291,7 @@ def _completed(terms: list[Term], intercept: bool, booleans: set[Factor]) -> lis
         for factor in term.factors:
             rest, whole = frozenset(term.factors) - {factor}, _with_baseline(factor)
             if has_slope and factor in booleans:
-                opposite = Factor("not", factor.columns, inner=factor)
-                whole = [Factor("I", factor.columns, inner=opposite), factor]
+                whole = [_opposite(factor), factor]
             variants.append(whole if whole and rest not in present else [factor])
             present |= {rest} if whole else set()
         completed += (Term(factors, term.role) for factors in product(*variants))
@@ -306,12 +305,14 @@ def _with_baseline(factor: Factor) -> list[Factor]:
     if factor.function == "Sum":
         return [replace(factor, function="C")]
     test = factor.inner
-    if factor.function != "I" or not test or test.function not in TRUTHS:
-        return []
-    if test.function in OPPOSITES:
-        return [
-            Factor("I", factor.columns, inner=replace(test, function=OPPOSITES[test.function])),
-            factor,
-        ]
+    if factor.function == "I" and test and test.function in TRUTHS:
+        return [_opposite(test), factor]
+    return []
+
+
+def _opposite(test: Factor) -> Factor:
+    """The dummy for the rows where a comparison, or a true/false column, is false."""
     opposite = test.inner if test.function == "not" else Factor("not", test.columns, inner=test)
-    return [Factor("I", factor.columns, inner=opposite), factor]
+    if test.function in OPPOSITES:
+        opposite = replace(test, function=OPPOSITES[test.function])
+    return Factor("I", test.columns, inner=opposite)

@@ -56,11 +56,13 @@ def _operation(sign: str) -> Function:
     return Function(lambda x, _params: OPERATIONS[sign](*x), names)
 
 
-def _standardising(name: str, learn: Callable[[Distribution], Params]) -> Function:
+def _standardising(name: str, ddof: int | None) -> Function:
+    """A column less its mean and, if `ddof` is given, over its standard deviation."""
+
     def learnt(values: Distribution, _params: Params) -> Params:
-        centre, unit = learn(values)
+        unit = 1.0 if ddof is None else values.deviation(ddof)
         need(unit > 0)
-        return centre, unit
+        return values.mean, unit
 
     return Function(
         lambda x, params: (x[0] - params[0]) / params[1],
@@ -95,9 +97,9 @@ FUNCTIONS: dict[str, Function] = {
     "offset": _elementwise("offset", np.asarray),
     "I": _elementwise("I", np.asarray),
     **{name: _elementwise(name, work) for name, work in ELEMENTWISE.items()},
-    "center": _standardising("center", lambda values: (values.mean, 1.0)),
-    "scale": _standardising("scale", lambda values: (values.mean, values.deviation(1))),
-    "standardize": _standardising("standardize", lambda values: (values.mean, values.deviation(0))),
+    "center": _standardising("center", ddof=None),
+    "scale": _standardising("scale", ddof=1),
+    "standardize": _standardising("standardize", ddof=0),
     "poly": Function(
         _powers,
         _power_names,

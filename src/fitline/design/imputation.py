@@ -7,7 +7,7 @@ gap that is left gets its regression on what the row has, and coordinates the ce
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -90,10 +90,6 @@ class CategoryVariables:
         inverse = np.linalg.pinv(self.centred / size * root[:, None], rcond=1e-6)
         return np.asarray(inverse * root / size[:, None])
 
-    def chances(self, scores: Floats) -> Floats:
-        """Each level's chance, given the expected variables. As a regression's, it may be < 0."""
-        return np.asarray(self.shares + (scores - self.centre) @ self.regression)
-
     def indices(self, batch: Batch) -> Integers:
         """Each row's level among `keys`; -1 for a gap, or for a level that is rare or new."""
         if not _holds(batch, self.name):
@@ -109,34 +105,26 @@ class CategoryVariables:
             values[rows] = [float(self.keys[index]) for index in indices[rows]]
             return replace(batch, numbers=batch.numbers | {self.name: values})
         old = batch.levels[self.name]
-        keys, places = self._joined(old.keys)
+        keys, places = self.joined(old.keys)
         codes = np.where(rows, places[indices], old.codes).astype(np.int32)
         levels = Levels(codes, keys, old.labels + keys[len(old.keys) :])
         return replace(batch, levels=batch.levels | {self.name: levels})
 
-    def mixed(self, group: Coded, rows: Integers, scores: Floats) -> Coded:
-        """The category's sparse columns, with each level's chance in these rows."""
-        from scipy.sparse import csr_array
-
-        keys, places = self._joined(group.keys)
-        cells = np.repeat(rows, len(places)), np.tile(places, len(rows))
-        mix = csr_array((self.chances(scores).ravel(), cells), shape=(len(group.codes), len(keys)))
-        return replace(group, keys=keys, mix=mix)
+    def joined(self, keys: list[str]) -> tuple[list[str], Integers]:
+        """Returns these keys followed by the category's others, and where its own are in that."""
+        places = {key: index for index, key in enumerate(dict.fromkeys(keys + self.keys))}
+        return list(places), np.array([places[key] for key in self.keys])
 
     @cached_property
     def _index(self) -> dict[str, int]:
         return {key: index for index, key in enumerate(self.keys)}
-
-    def _joined(self, keys: list[str]) -> tuple[list[str], Integers]:
-        """Returns these keys followed by the category's others, and where its own are in that."""
-        places = {key: index for index, key in enumerate(dict.fromkeys(keys + self.keys))}
-        return list(places), np.array([places[key] for key in self.keys])
 
 
 @dataclass(frozen=True, eq=False)
 class Completion:
     """The rows of a batch that have gaps, and what stands in for them."""
 
+    imputer: "Imputer"
     batch: Batch  # all its rows, with settled levels and with a value in each gap among numbers
     rows: Integers
     # The rest are over `rows`.
@@ -147,6 +135,32 @@ class Completion:
     deviation: Floats  # the standard deviation of each value
     weights: Floats  # the variance of a complete row's error over that of this row's
     unplaced: Mask  # the rows that have no coordinates, and name no place either
+
+    def chances(self, name: str, rows: Any) -> Floats:
+        """Each level's chance in these of the rows. As a regression's, it may be below zero."""
+        category, scores = self.imputer.named[name], self.expected[rows, self.imputer.spans[name]]
+        return np.asarray(category.shares + (scores - category.centre) @ category.regression)
+
+    def mixed(self, name: str, group: Coded) -> Coded:
+        """A category's sparse columns, with each level's chance in its gaps if it is blended."""
+        category, missing = self.imputer.named.get(name), self.missing.get(name, np.False_)
+        if not (category and category.blended and missing.any()):
+            return group
+        from scipy.sparse import csr_array
+
+        codes, rows = group.codes.copy(), self.rows[missing]
+        codes[self.rows[missing & ~self.indicated.get(name, np.False_)]] = -1
+        keys, places = category.joined(group.keys)
+        cells = np.repeat(rows, len(places)), np.tile(places, len(rows))
+        mix = csr_array((self.chances(name, missing).ravel(), cells), shape=(len(codes), len(keys)))
+        return Coded(group.name, keys, codes, mix=mix)
+
+    def scattered(self, indices: list[int], rows: Mask) -> Floats:
+        """Likely values of one or two numbers in some rows, as (points, numbers, rows)."""
+        cells, numbers = (np.flatnonzero(rows)[:, None], indices), self.imputer.numbers
+        points = (_LINE if len(indices) == 1 else _PLANE)[:, None] * self.deviation[cells]
+        ends = np.array([(numbers[i].low, numbers[i].high) for i in indices]).T
+        return np.asarray((points + self.expected[cells]).clip(*ends).mT)
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,7 +213,7 @@ class Imputer:
 
         The finest category speaks first, so a postcode's street goes on to settle a district.
         """
-        for category in sorted(self.categories, key=lambda category: -len(category.keys)):
+        for category in self._finest_first:
             for name, table in category.settles.items():
                 if _holds(batch, name) and is_missing(batch, name).any():
                     found = np.append(table, -1)[category.indices(batch)]
@@ -244,15 +258,12 @@ class Imputer:
         weights = np.maximum(noise / (noise + doubt), MIN_WEIGHT) if noise else np.ones(len(rows))
         batch = replace(batch, numbers=numbers)
         return Completion(
-            batch, rows, missing, indicated, given, expected, deviation, weights, unplaced
+            self, batch, rows, missing, indicated, given, expected, deviation, weights, unplaced
         )
 
-    def scattered(self, completion: Completion, indices: list[int], rows: Mask) -> Floats:
-        """Likely values of one or two numbers in some rows, as (points, numbers, rows)."""
-        cells = np.flatnonzero(rows)[:, None], indices
-        points = (_LINE if len(indices) == 1 else _PLANE)[:, None] * completion.deviation[cells]
-        ends = np.array([(self.numbers[i].low, self.numbers[i].high) for i in indices]).T
-        return np.asarray((points + completion.expected[cells]).clip(*ends).mT)
+    @cached_property
+    def _finest_first(self) -> list[CategoryVariables]:
+        return sorted(self.categories, key=lambda category: -len(category.keys))
 
     @cached_property
     def _regression(self) -> tuple[Floats, float]:
@@ -270,7 +281,7 @@ class Imputer:
         Returns the rows that name none.
         """
         lost = np.isnan(given[:, self.coordinates]).all(axis=1) & bool(self.location)
-        for category in sorted(self.categories, key=lambda category: -len(category.keys)):
+        for category in self._finest_first:
             if category.centres is not None and lost.any():
                 indices = category.indices(part)
                 rows = lost & (indices >= 0) & np.isfinite(category.centres[indices]).all(axis=1)

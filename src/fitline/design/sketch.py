@@ -71,9 +71,7 @@ def _quantiles(known: Floats) -> Floats:
     """The quantiles of sorted values. One that a single row has is blurred, to keep it private."""
     values = known[np.rint(SHARES * (len(known) - 1)).astype(int)]
     alone = np.searchsorted(known, values, "right") - np.searchsorted(known, values) == 1
-    room = (
-        values[np.minimum(_POSITIONS + 2, _POSITIONS[-1])] - values[np.maximum(_POSITIONS - 2, 0)]
-    )
+    room = values.take(_POSITIONS + 2, mode="clip") - values.take(_POSITIONS - 2, mode="clip")
     with np.errstate(all="ignore"):
         scale = 10 ** -np.floor(np.log10(room / 8))
         blurred = (np.rint(values * scale) / scale).clip(known[0], known[-1])

@@ -55,7 +55,7 @@ def attributes(model: "Model") -> list[Attribute]:
 
 def coordinates(model: "Model") -> Attribute:
     """The north and east columns, or nothing."""
-    for factor in (factor for term in model.design.terms for factor in term.numeric):
+    for factor in model.design.factors:
         if factor.function == "bumps":
             return factor.columns
     return named_coordinates(name for name in model.features if is_ordered(model, (name,)))
@@ -117,7 +117,7 @@ def assumed_for_each(model: "Model", rows: Sequence[Row]) -> list[Row]:
                 found[index][name] = float(completion.batch.numbers[name][index])
                 continue
             if completion.missing[name][at]:
-                chances = category.chances(completion.expected[at, imputer.spans[name]])
+                chances = completion.chances(name, at)
                 key = category.keys[np.argmax(chances)]
                 key = key if chances.max() >= MIN_CHANCE and key != POOLED else MISSING
             else:  # another column settled it
@@ -156,9 +156,10 @@ def quantiles(model: "Model", name: str) -> Floats:
 def batch_of(model: "Model", rows: Sequence[Row], names: Sequence[str] = ()) -> Batch:
     """Rows as a batch, which `model.predict` and `model.predict_interval` take."""
     batch = Batch(0, len(rows))
-    for name in names or model.features:
+    kinds = {column.name: column.kind for column in model.design.columns}
+    for name in names or kinds:
         values = [row[name] for row in rows]
-        if model.features[name].column.kind in ("number", "date"):
+        if kinds[name] in ("number", "date"):
             batch.numbers[name] = np.array(values, float)
         else:
             keys = [str(key) for key in dict.fromkeys(values) if key != MISSING]

@@ -69,8 +69,7 @@ def describe_flags(flagged: Counter[str]) -> list[str]:
 def with_flags_in_words(model: Model, frame: pl.DataFrame, result: Predictions) -> pl.DataFrame:
     """`frame` with a last column that explains each row's flags, for a reader of a spreadsheet."""
     name = _("Flags in words")
-    while name in frame.columns:
-        name = f"fitline_{name}"
+    name = free_prefix([name], frame.columns) + name
     words = {explain_flag(model, flag): rows for flag, rows in result.marks.items()}
     return frame.with_columns(_joined(words, " ").alias(name))
 

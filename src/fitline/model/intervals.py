@@ -71,8 +71,8 @@ def _fit_variance(rows: TermRows, batch: Batch | None) -> Floats | float:
     if len(block) <= size:
         variance = covariance.of_rows(rows)
     else:
-        runs = (block.take(slice(start, start + size)) for start in range(0, len(block), size))
-        variance = np.concatenate([covariance.of_rows(TermRows(model, run)) for run in runs])
+        runs = (TermRows(model, piece) for piece in block.pieces(size))
+        variance = np.concatenate([covariance.of_rows(run) for run in runs])
     if np.any(error := _withheld_error(rows)):
         variance = (np.sqrt(variance) + error) ** 2
     return np.maximum(variance, drawn)

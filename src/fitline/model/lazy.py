@@ -16,7 +16,7 @@ def predict_lazily(predict: Predict, data: Any, request: Request) -> Any:
     """A series or array like `data`; with intervals, a frame with their ends and flags."""
     import dask.dataframe as dd
 
-    meta = _frame(Predictions.joined([]), None, request)
+    meta = _predict_part(predict, request, np.empty(0))
     if hasattr(data, "columns"):
         frame = data.map_partitions(partial(_predict_part, predict, request), meta=meta)
         return frame if request.level else frame["prediction"]
@@ -28,18 +28,14 @@ def predict_lazily(predict: Predict, data: Any, request: Request) -> Any:
 
 
 def _predict_part(predict: Predict, request: Request, part: Any) -> Any:
-    result = predict(part) if len(part) else Predictions.joined([])
-    return _frame(result, getattr(part, "index", None), request)
-
-
-def _frame(result: Predictions, index: Any, request: Request) -> Any:
     import pandas as pd
 
+    result = predict(part) if len(part) else Predictions.joined([])
     columns = {"prediction": result.prediction}
     if request.level:
         flags = pd.array(["; ".join(row) for row in result.flags], "string")
         columns |= {"lower": result.lower, "upper": result.upper, "flags": flags}
-    return pd.DataFrame(columns, index=index)
+    return pd.DataFrame(columns, index=getattr(part, "index", None))
 
 
 def _values(predict: Predict, part: Any) -> Any:

@@ -10,8 +10,9 @@ from fitline.design.block import MISSING
 from fitline.design.column_map import UNSEEN
 from fitline.design.design import Term
 from fitline.design.encoding import joined_levels
-from fitline.design.imputation import CategoryVariables, Completion, Imputer
+from fitline.design.imputation import CategoryVariables, Completion
 from fitline.io.batch import Batch
+from fitline.model.term_rows import level_effects
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -40,9 +41,7 @@ def missing_variance(model: "Model", batch: Batch) -> Floats:
         names = [imputer.numbers[index].name for index in indices]
         if names[0] in completion.missing:
             rows = np.any([completion.missing[name] for name in names], axis=0)
-            own, missed = _linearised(
-                model, imputer, completion, taken(rows, *names), indices, rows
-            )
+            own, missed = _linearised(model, completion, taken(rows, *names), indices, rows)
             slopes[np.flatnonzero(rows)[:, None], indices] = own
             curvature[rows] += missed
     for name, category in imputer.named.items():
@@ -65,16 +64,11 @@ def _terms_with(model: "Model", names: Iterable[str]) -> dict[Term, slice | None
 
 
 def _linearised(
-    model: "Model",
-    imputer: Imputer,
-    completion: Completion,
-    batch: Batch,
-    indices: list[int],
-    rows: Mask,
+    model: "Model", completion: Completion, batch: Batch, indices: list[int], rows: Mask
 ) -> tuple[Floats, Floats]:
     """The slopes on one number or on the coordinates, and the mean square that they miss."""
-    numbers = [imputer.numbers[index] for index in indices]
-    points = imputer.scattered(completion, indices, rows)
+    numbers = [completion.imputer.numbers[index] for index in indices]
+    points = completion.scattered(indices, rows)
     assumed = {number.name: batch.numbers[number.name] for number in numbers}
     drawn = ({n.name: n.restored(v) for n, v in zip(numbers, p, strict=True)} for p in points)
     fitted, at_assumed = np.vsplit(_parts(model, batch, [*drawn, assumed]), [-1])
@@ -91,20 +85,18 @@ def _linearised(
     return slopes.T, np.mean(missed**2, axis=0)
 
 
+@np.errstate(all="ignore")
 def _parts(model: "Model", batch: Batch, changes: list[dict[str, Floats]]) -> Floats:
     """For each set of values of some columns, the sum of the terms that use those columns."""
     versions = [batch.numbers | batch.levels | values for values in changes]
     totals = np.zeros((len(changes), batch.size))
-    with np.errstate(all="ignore"):
-        for term, index in _terms_with(model, changes[0]).items():
-            if index:
-                totals += [
-                    term.evaluate(numbers) @ model.layout_coef[index] for numbers in versions
-                ]
-            elif term.numeric:
-                codes, keys, _labels = joined_levels(batch, term.categories)
-                effects = np.column_stack([_effects(model, g, keys)[codes] for g in term.groups])
-                totals += [np.vecdot(term.evaluate(numbers), effects) for numbers in versions]
+    for term, index in _terms_with(model, changes[0]).items():
+        if index:
+            totals += [term.evaluate(columns) @ model.layout_coef[index] for columns in versions]
+        elif term.numeric:
+            codes, keys, _labels = joined_levels(batch, term.categories)
+            effects = level_effects(model, term.groups, keys).T[codes]
+            totals += [np.vecdot(term.evaluate(columns), effects) for columns in versions]
     return totals
 
 
@@ -112,7 +104,8 @@ def _level_slopes(
     model: "Model", category: CategoryVariables, batch: Batch
 ) -> tuple[Floats, Floats]:
     """Each row's slopes on a category's variables, and the variance that those miss."""
-    values, effects = [np.empty((batch.size, 0))], []
+    values = [np.empty((batch.size, 0))]
+    effects: list[Floats] = []
     for term in model.design.terms:
         # Otherwise the missing value counts as a new level, whose variance `TermRows` adds.
         if term.categories == (category.name,) and (
@@ -121,15 +114,8 @@ def _level_slopes(
             with np.errstate(all="ignore"):
                 columns = batch.numbers | batch.levels
                 values.append(term.evaluate(columns) if term.numeric else np.ones(batch.size))
-            effects += [_effects(model, group, category.keys) for group in term.groups]
+            effects.extend(level_effects(model, term.groups, category.keys))
     table, rows = np.reshape(effects, (-1, len(category.keys))), np.column_stack(values)
     slopes = table @ category.regression.T
     missed = table - slopes @ category.centred.T - (table @ category.shares)[:, None]
     return rows @ slopes, np.vecdot(rows @ (missed * category.shares @ missed.T), rows)
-
-
-def _effects(model: "Model", group: str, keys: list[str]) -> Floats:
-    indices = model.column_map.indices([(group, key) for key in keys])
-    effects = np.zeros(len(keys))
-    effects[indices >= 0] = model.layout_coef[indices[indices >= 0]]
-    return effects

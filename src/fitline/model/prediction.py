@@ -11,6 +11,7 @@ import numpy as np
 from fitline.arrays import Floats, Mask, Tensor
 from fitline.data.devices import to_host
 from fitline.design.block import Block
+from fitline.design.design import Design
 from fitline.design.encoding import cut, encode_features, values_of
 from fitline.errors import FitlineError
 from fitline.formatting import amount
@@ -131,18 +132,26 @@ class Predictions(ResultTable):
 
 def encoded(model: "Model", batch: Batch) -> tuple[Block, Marks]:
     """Encode new rows as a block, and flag those for which a term has no finite value."""
-    x, groups, invalid = encode_features(model.design, batch)
-    block = Block(x, np.zeros(batch.size), None, range(batch.size), groups)
-    if names := model.design.absorbed_columns:
-        block = replace(block, absorbed=batch.select(names))
+    block, marks = _encoded(model.design, batch)
     if block.has_gaps and model.imputing_design is not model.design:
-        x, groups, invalid = encode_features(model.imputing_design, batch)
-        block = replace(block, x=x, groups=groups, source=batch)
-    elif model.design.imputer:
-        block = replace(block, source=batch)
-    if offset := model.design.offset:
-        block = replace(block, offset=(values := values_of(offset, batch)))
-        invalid.append((offset, ~np.isfinite(values)))
+        return _encoded(model.imputing_design, batch)
+    return block, marks
+
+
+def _encoded(design: Design, batch: Batch) -> tuple[Block, Marks]:
+    x, groups, invalid = encode_features(design, batch)
+    block = Block(
+        x,
+        np.zeros(batch.size),
+        None,
+        range(batch.size),
+        groups,
+        source=batch if design.imputer else None,
+        absorbed=batch.select(design.absorbed_columns) if design.absorbed else None,
+    )
+    if design.offset:
+        block = replace(block, offset=(values := values_of(design.offset, batch)))
+        invalid.append((design.offset, ~np.isfinite(values)))
     marks: Marks = {}
     for term, rows in invalid:
         flag = f"invalid:{', '.join(term.columns)}"

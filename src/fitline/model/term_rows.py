@@ -1,6 +1,8 @@
 """New rows as a model's terms, including levels and missing values that it never saw."""
 
 from collections import defaultdict
+from collections.abc import Iterable
+from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,30 +16,31 @@ if TYPE_CHECKING:
     from fitline.model.model import Model
 
 
+def level_effects(model: "Model", groups: list[str], keys: Iterable[str]) -> Floats:
+    """The coefficients of these levels, as (groups, keys); zero for a level that has no term."""
+    indices = model.column_map.indices(list(product(groups, keys)))
+    padded = np.append(model.layout_coef, [0, 0])  # the places of UNSEEN and BASELINE
+    return np.asarray(padded[indices].reshape(len(groups), -1))
+
+
 class TermRows:
     """A block's rows as the model's terms. An unseen level is the average of those seen."""
 
     def __init__(self, model: "Model", block: Block) -> None:
         self.model, self.block = model, block
-        column_map, batch = model.column_map, block.absorbed
-        self.absorbed = model.traits.absorbed_rows(batch) if batch else None
-        self.indices = {
-            group.name: column_map.indices([(group.name, key) for key in group.keys])
-            for group in block.groups
-            if group.name in column_map.groups
-        }
-        for name, indices in self.indices.items() if model.column_stats.rare else ():
-            known = column_map.groups[name]
+        self.absorbed = model.traits.absorbed_rows(block.absorbed) if block.absorbed else None
+        self.indices: dict[str, Integers] = {}  # by group: each key's term, BASELINE or UNSEEN
+        # By group: the unseen keys that share their known parts, and the terms' shares in those.
+        self.blends: dict[str, list[tuple[list[int], Floats]]] = {}
+        for group in block.groups:
+            if not (known := model.column_map.groups.get(group.name)):
+                continue
+            indices = model.column_map.indices([(group.name, key) for key in group.keys])
             if POOLED in known.indices and model.column_stats.pooled_rows(known.columns[0]) == 1:
                 indices[indices == known.indices[POOLED]] = UNSEEN  # one row speaks for no others
-        # By group: the unseen keys that share their known parts, and the terms' shares in those.
-        self.blends: dict[str, list[tuple[list[int], Floats]]] = {
-            group.name: self._blends(
-                column_map.groups[group.name], group.keys, self.indices[group.name]
-            )
-            for group in block.groups
-            if group.name in self.indices and (self.indices[group.name] == UNSEEN).any()
-        }
+            self.indices[group.name] = indices
+            if (indices == UNSEEN).any():
+                self.blends[group.name] = self._blends(known, group.keys, indices)
 
     def fitted(self) -> Floats:
         """The model's value for each row, on the fitted scale."""
@@ -139,22 +142,17 @@ class TermRows:
 
     def _between_levels(self, groups: list[Coded]) -> Floats:
         """For one category's groups: how much its levels differ at each unseen row's values."""
-        known = [self.model.column_map.groups[group.name] for group in groups]
-        noise = self.model.noise
+        names, noise = [group.name for group in groups], self.model.noise
         covariance: Floats
         if noise.unseen:  # shrunken effects differ less than the levels do
-            leverages = [noise.unseen.get(group.name, 0) for group in groups]
+            leverages = [noise.unseen.get(name, 0) for name in names]
             covariance = np.diag(leverages) * (noise.sigma or 0) ** 2
         else:
-            padded = np.append(
-                self.model.layout_coef, 0
-            )  # the baseline's place, -1, picks this zero
-            effects = np.array(
-                [padded[[g.indices[key] for key in known[0].indices]] for g in known]
-            )
-            covariance = np.atleast_2d(np.cov(effects, aweights=self._shares(known[0]), ddof=0))
+            known = self.model.column_map.groups[names[0]]
+            effects = level_effects(self.model, names, known.indices)
+            covariance = np.atleast_2d(np.cov(effects, aweights=self._shares(known), ddof=0))
         codes = groups[0].codes
-        unseen: Mask = (self.indices[groups[0].name] == UNSEEN)[codes] & (codes >= 0)
+        unseen: Mask = (self.indices[names[0]] == UNSEEN)[codes] & (codes >= 0)
         values: Floats = np.column_stack(
             [unseen if g.values is None else unseen * g.values for g in groups]
         )

@@ -6,18 +6,19 @@ and 2 have no checksum, so their models are tried out instead.
 
 import math
 from contextlib import suppress
-from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.design.block import MISSING
 from fitline.design.functions import MAX_DEGREE
 from fitline.design.season import MAX_WAVES
 from fitline.design.splines import MAX_DF, SPLINES
 from fitline.errors import FitlineError
-from fitline.io.batch import Batch, Levels
+from fitline.io.batch import Batch
 from fitline.model.details import require
+from fitline.model.effects import Row, batch_of
 from fitline.model.prediction import Request, predict_batch
 from fitline.registry import METHODS
 
@@ -57,7 +58,8 @@ def check(model: "Model") -> "Model":
         part.check(model)
     # A gap would have the model derive its imputer, which takes longer than reading the file.
     seen = {} if model.application else model.column_stats.counts
-    predict_batch(model, _row(model, 1.0, {n: [*islice(seen[n], 1)] for n in seen}), Request())
+    first_levels = {name: next(iter(keys), MISSING) for name, keys in seen.items()}
+    predict_batch(model, _row(model, 1.0, first_levels), Request())
     return model
 
 
@@ -68,7 +70,7 @@ def rehearse(model: "Model") -> "Model":
     """
     str(model)
     model.to_dict()
-    rows = [_row(model, 1.0, {column.name: ["new"] for column in model.design.columns})]
+    rows = [_row(model, 1.0, dict.fromkeys(model.features, "new"))]
     if model.design.imputer:  # or else it is derived from the sums, which are tried below
         rows.append(_row(model, np.nan, {}))
     for row in rows:
@@ -83,13 +85,10 @@ def rehearse(model: "Model") -> "Model":
     return model
 
 
-def _row(model: "Model", number: float, keys: dict[str, list[str]]) -> Batch:
+def _row(model: "Model", number: float, keys: dict[str, str]) -> Batch:
     """One row with this number in each numeric column, and in each other its key or a gap."""
-    numeric = [c.name for c in model.design.columns if c.kind in ("number", "date")]
-    others = {
-        c.name: keys.get(c.name, [])
-        for c in model.design.columns
-        if c.kind not in ("number", "date")
+    row: Row = {
+        column.name: number if column.kind in ("number", "date") else keys.get(column.name, MISSING)
+        for column in model.design.columns
     }
-    levels = {n: Levels(np.full(1, len(k) - 1, np.int32), k, k) for n, k in others.items()}
-    return Batch(0, 1, dict.fromkeys(numeric, np.full(1, number)), levels)
+    return batch_of(model, [row])
