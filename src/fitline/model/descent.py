@@ -137,15 +137,10 @@ class DescentDetails(Details):
             "Gradient descent has not converged: its fitted values are typically {distance:.3g} "
             "away from those of least squares."
         )
-        cure = (
-            _("Mini-batches keep moving around the optimum; larger ones come closer.")
-            if self.batch_size
-            else _("Take more steps, add momentum, or use {ols}.").format(
-                ols=Option("method", "ols")
-            )
-        )
         if self.decorrelated:
-            cure = _("Use {ols}, which can tell such columns apart.").format(
-                ols=Option("method", "ols")
-            )
-        return [f"{fault.format(distance=self.distance)} {cure}"]
+            cure = _("Use {ols}, which can tell such columns apart.")
+        elif self.batch_size:
+            cure = _("Mini-batches keep moving around the optimum; larger ones come closer.")
+        else:
+            cure = _("Take more steps, add momentum, or use {ols}.")
+        return [f"{fault} {cure}".format(distance=self.distance, ols=Option("method", "ols"))]

@@ -4,24 +4,19 @@ A table's rows were searched before the fit, and its schema holds what was found
 cannot see, such as arrays, levels and products, shows here in the fitted sums.
 """
 
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fitline.io.schema.relations import FEWEST_ROWS
 from fitline.io.schema.roles import giveaway_warning
-from fitline.model.results.terms import formula_terms
+from fitline.model.results.terms import estimates
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
 
 EXACT = 1e-12  # what is left of R² by rounding alone
-
-
-def is_exact(model: "Model") -> bool:
-    """Whether the fit passes through every row, although it has rows to spare."""
-    fit = model.goodness
-    return (fit.df_resid or 0) >= FEWEST_ROWS and fit.rss < EXACT * fit.tss
 
 
 def giveaway_warnings(model: "Model") -> list[str]:
@@ -47,15 +42,12 @@ def _exact_part(model: "Model") -> list[tuple[str, ...]]:
 
     This finds what the search before the fit, which sees a sample of plain numbers, cannot.
     """
-    if not (is_exact(model) and model.unpenalised and (inverse_gram := model.noise.inverse_gram)):
+    fit = model.goodness
+    is_exact = (fit.df_resid or 0) >= FEWEST_ROWS and fit.rss < EXACT * fit.tss
+    if not (is_exact and model.unpenalised and (inverse_gram := model.noise.inverse_gram)):
         return []
     # Dropping a term would add its squared coefficient, over its unscaled variance, to the RSS.
-    squares = np.append(model.intercept, model.layout_coef) ** 2
-    is_needed = squares > EXACT * model.goodness.tss * inverse_gram.variances()
-    terms = (term for term in formula_terms(model) if is_needed[term.indices].any())
-    needed = {name for term in terms for factor in term.factors for name in factor.columns}
-    for group in model.column_map.groups.values():  # a column may tell by being missing
-        if group.kind == "gap" and is_needed[1 + group.start : 1 + group.stop].any():
-            needed.update(group.columns)
+    is_needed = estimates(model) ** 2 > EXACT * fit.tss * inverse_gram.variances()
+    needed = set[str]().union(*compress(model.column_map.sources(model.design), is_needed[1:]))
     spare = model.features.keys() - needed - set(model.design.absorbed_columns)
     return [tuple(name for name in model.features if name in needed)] if needed and spare else []

@@ -86,22 +86,24 @@ def by_row(model: "Model", data: Any, y: Any, weights: Any, name: str) -> Any:
 
 def diagnose(model: "Model", data: Any, y: Any = None, *, weights: Any = None) -> ResidualTests:
     """Durbin–Watson and Breusch–Pagan for a model, given its data again, of any size."""
-    inverse_gram, goodness = model.noise.inverse_gram, model.goodness
-    _check_parts(model)
+    fit = _linear_fit(model)
     if model.design.absorbed:
         text = _("These tests do not hold where effects are absorbed. Use {cure} if in doubt.")
         raise FitlineError(text, cure=Option("cluster_by"))
-    if not inverse_gram or not goodness.df_resid:
+    if not fit:
         raise FitlineError(
             _("Tests of the residuals need a fit with no penalty, and rows to spare.")
         )
-    fit = LinearFit(model.column_map, inverse_gram, model.intercept, model.layout_coef)
     return ResidualTests.of(partial(_total, fitted_rows(model, data, y, weights)), fit)
 
 
-def _check_parts(model: "Model") -> None:
+def _linear_fit(model: "Model") -> LinearFit | None:
+    """The solution that residuals are judged by; None with a penalty, or no row to spare."""
     for refusal in filter(None, (part.why_no_influence() for part in model.parts)):
         raise FitlineError(refusal)
+    if not (model.noise.inverse_gram and model.goodness.df_resid):
+        return None
+    return LinearFit(model.column_map, model.noise.inverse_gram, model.intercept, model.layout_coef)
 
 
 def _total(rows: Dataset, work: Work[Any]) -> Any:
@@ -111,13 +113,11 @@ def _total(rows: Dataset, work: Work[Any]) -> Any:
 
 
 def block_influence(model: "Model", block: Block) -> Influence:
-    inverse_gram, goodness = model.noise.inverse_gram, model.goodness
-    _check_parts(model)
-    if not inverse_gram or not goodness.rank or not goodness.df_resid:
+    fit, goodness = _linear_fit(model), model.goodness
+    if not fit or not goodness.rank or not goodness.df_resid:
         raise FitlineError(
             _("Leverage and Cook's distance need a least-squares fit with more rows than terms.")
         )
-    fit = LinearFit(model.column_map, inverse_gram, model.intercept, model.layout_coef)
     rows = _within(model, fit, block) if model.design.absorbed else fit.residuals(block)
     residuals, leverage = to_host(rows.values), to_host(fit.leverage(rows))
     if withheld := model.noise.withheld:  # a lone row's leverage is 1, whatever was saved of it

@@ -27,6 +27,7 @@ from fitline.model.inputs import predict_any, predict_values, predict_weighted
 from fitline.model.prediction import Interval, Kind, Predictions, Request
 from fitline.model.results.maketables import MaketablesPlugin
 from fitline.model.results.table import as_html, as_text
+from fitline.model.results.terms import estimates
 from fitline.model.scores import Validation
 from fitline.settings import Settings
 from fitline.solvers.least_squares import Alias
@@ -206,8 +207,9 @@ class Model(MaketablesPlugin):
     def layout_inference(self) -> Inference | None:
         if not self.unpenalised:
             return None
-        estimates = np.concatenate([[self.intercept], self.layout_coef])
-        inference = Inference.of(estimates, self.goodness, self.noise, self.unpenalised.effects)
+        inference = Inference.of(
+            estimates(self), self.goodness, self.noise, self.unpenalised.effects
+        )
         return self.application.widened(inference) if self.application else inference
 
     @cached_property

@@ -1,19 +1,20 @@
 """What a summary says, apart from how a terminal, notebook or page shows it."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fitline.design.column_map import level_label
+from fitline.design.column_map import level_name
 from fitline.errors import listing
 from fitline.formatting import amount, figure, probability
 from fitline.inference.sandwich import estimator_for
 from fitline.messages import _
 from fitline.model.feature import missing_rows
 from fitline.model.guesses import guesses_of
-from fitline.model.results.terms import estimates, in_formula_order, reported
+from fitline.model.results.terms import aliased, estimates, in_formula_order, reported
 
 if TYPE_CHECKING:
     from fitline.model.model import Model
@@ -76,15 +77,13 @@ def headline(model: "Model") -> list[str]:
     return lines + [line for part in model.parts for line in part.describe()]
 
 
-def coefficient_table(
-    model: "Model", most: int | None = None, level: float = 0.95
-) -> list[list[str]]:
+def coefficient_table(model: "Model", most: int, level: float = 0.95) -> list[list[str]]:
     """A heading row, the intercept and the terms. Past `most`, long categories get a line each."""
     listed = (estimates(model) != 0) | model.traits.lists_zeros
     listed[0] = model.design.intercept
-    listed[[1 + term for term in repeated_indicators(model)]] = False
+    listed[list(repeated_indicators(model))] = False
     notes = []
-    for group in model.column_map.groups.values() if most and listed.sum() > most else ():
+    for group in model.column_map.groups.values() if listed.sum() > most else ():
         if group.kind != "columns" and listed[group.start + 1 : group.stop + 1].sum() > FEW_LEVELS:
             listed[group.start + 1 : group.stop + 1] = False
             coef = model.layout_coef[group.start : group.stop]
@@ -93,42 +92,43 @@ def coefficient_table(
             )
             notes.append([name, f"{figure(coef.min(), 3)} … {figure(coef.max(), 3)}"])
     indices = [index for index in in_formula_order(model) if listed[index]]
-    if most and len(indices) > most:
+    if len(indices) > most:
         notes.append([_("… {count:,} more").format(count=len(indices) - most), ""])
     rows = _term_rows(model, indices[:most], level)
     return rows + [note + [""] * (len(rows[0]) - 2) for note in notes]
 
 
 def repeated_indicators(model: "Model") -> set[int]:
-    """Missing-value indicators that mark the same rows as others, which is no news to a reader."""
-    gaps = {group.start for group in model.column_map.groups.values() if group.kind == "gap"}
-    return (
-        gaps & {alias.term for alias in model.unpenalised.aliases} if model.unpenalised else set()
-    )
+    """The estimates of missing-value indicators that mark the same rows as others: no news."""
+    gaps = {1 + group.start for group in model.column_map.groups.values() if group.kind == "gap"}
+    return gaps & aliased(model)
 
 
 def _term_rows(model: "Model", indices: list[int], level: float) -> list[list[str]]:
-    inference, names = model.layout_inference, [_("(intercept)"), *model.column_map.terms]
-    values = reported(model)
-    rows = [[_("Term"), _("Coefficient")], *([names[p], figure(values[p])] for p in indices)]
-    if inference and model.unpenalised:
-        rows[0] += [*inference_heading(level), "VIF"]
-        figures, vif = (
-            np.array([*inference.columns(level).values()]).T,
-            [0.0, *model.unpenalised.vif],
-        )
-        for row, at in zip(rows[1:], indices, strict=True):
-            row += [*inference_cells(*figures[at]), figure(vif[at] or None, 3)]
-    return rows
+    heading, names = [_("Term"), _("Coefficient")], [_("(intercept)"), *model.column_map.terms]
+    inference, values = model.layout_inference, reported(model)
+    if not (inference and model.unpenalised):
+        return [heading, *([names[index], figure(values[index])] for index in indices)]
+    figures = np.column_stack([values, *inference.columns(level).values()])
+    table = inference_table(heading, ((names[index], *figures[index]) for index in indices), level)
+    vifs = [0.0, *model.unpenalised.vif]
+    added = ["VIF", *(figure(vifs[index] or None, 3) for index in indices)]
+    return [[*row, cell] for row, cell in zip(table, added, strict=True)]
 
 
-def inference_heading(level: float) -> list[str]:
-    ends = _("Lower {level}"), _("Upper {level}")
-    return [_("Std. error"), "t", "p", *(end.format(level=f"{100 * level:g}%") for end in ends)]
+def inference_table(heading: list[str], rows: Iterable[Any], level: float) -> list[list[str]]:
+    """Estimates as people read them. A row is a name, an estimate and `Inference.columns`.
 
-
-def inference_cells(error: float, t: float, p: float, lower: float, upper: float) -> list[str]:
-    return [figure(error, 4), figure(t, 3), probability(p), figure(lower, 4), figure(upper, 4)]
+    `heading` has the titles of the first two.
+    """
+    ends = (
+        end.format(level=f"{100 * level:g}%") for end in (_("Lower {level}"), _("Upper {level}"))
+    )
+    cells = [[*heading, _("Std. error"), "t", "p", *ends]]
+    for name, estimate, error, t, p, lower, upper in rows:
+        test = figure(error, 4), figure(t, 3), probability(p)
+        cells.append([name, figure(estimate), *test, figure(lower, 4), figure(upper, 4)])
+    return cells
 
 
 def fit_statistics(model: "Model") -> list[str]:
@@ -144,9 +144,9 @@ def fit_statistics(model: "Model") -> list[str]:
         parts.append(
             f"F({inference.df_model}, {inference.df}) {figure(inference.f, 4)} (p {chance})"
         )
-    if not goodness.least_squares:
-        return [", ".join(parts), *kind_of_errors(model)]
-    lines = [", ".join([*parts, f"AIC {figure(goodness.aic)}", f"BIC {figure(goodness.bic)}"])]
+    if goodness.least_squares:
+        parts += [f"AIC {figure(goodness.aic)}", f"BIC {figure(goodness.bic)}"]
+    lines = [", ".join(parts)]
     if model.unpenalised and model.unpenalised.residual_tests:
         lines.append(str(model.unpenalised.residual_tests))
     return lines + kind_of_errors(model)
@@ -172,9 +172,7 @@ def reading_of_terms(model: "Model") -> list[str]:
         lines.append(_("Units: {units}.").format(units=listing(units, 20)))
     if timeline := model.design.timeline:
         lines.append(timeline.describe())
-    if baselines := [
-        f"{n}[{level_label(column_stats, n, key)}]" for n, key in column_map.baselines.items()
-    ]:
+    if baselines := [level_name(column_stats, *pair) for pair in column_map.baselines.items()]:
         lines.append(_("Levels are compared with: {levels}.").format(levels=listing(baselines, 12)))
     # A pool of several levels is a guess, and so among the warnings.
     if pooled := [f"{name} (1)" for name, count in column_map.pooled.items() if count == 1]:

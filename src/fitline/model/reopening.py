@@ -60,13 +60,13 @@ def check_own_rows(model: "Model", data: Any) -> None:
     """Refuse a table that lacks most of the rows that `model` was fitted on."""
     design, sketch = model.imputing_design, model.column_stats.sketch
     rows = rows_like(design, data, reading=model.settings)
-    if rows.count() == model.account.rows_read and not sketch:
-        return
     if sketch:
         own = np.frombuffer(sketch.marks, "<u4")
         found = [np.isin(own, row_marks(design, batch)) for batch in rows.batches()]
         if np.any(found, axis=0).mean() >= MIN_OWN_SHARE:
             return
+    elif rows.count() == model.account.rows_read:
+        return
     raise FitlineError(
         _(
             "These are not the {count:,} rows that the model was fitted on. Give the file that it "

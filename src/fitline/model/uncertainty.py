@@ -43,16 +43,8 @@ class Band(NamedTuple):
 @dataclass(frozen=True)
 class Estimate:
     value: float
-    lower: float | None  # None where the model cannot give an interval
-    upper: float | None
-
-    @classmethod
-    def each(cls, band: Band) -> list["Estimate"]:
-        rows = zip(*(part.tolist() for part in band), strict=True)
-        return [
-            cls(value, *((lower, upper) if math.isfinite(upper - lower) else (None, None)))
-            for value, lower, upper in rows
-        ]
+    lower: float | None = None  # None where the model cannot give an interval
+    upper: float | None = None
 
     def span(self, digits: int | None = None) -> str:
         if self.lower is None or self.upper is None:
@@ -95,7 +87,11 @@ class Uncertainty(ABC):
         return np.asarray(self.stack(batch, changed, draws).sum(axis=1))
 
     def estimates(self, stack: Floats, level: float) -> list[Estimate]:
-        return Estimate.each(self.band(stack, level))
+        rows = np.transpose(self.band(stack, level)).tolist()
+        return [
+            Estimate(value, lower, upper) if math.isfinite(upper - lower) else Estimate(value)
+            for value, lower, upper in rows
+        ]
 
 
 class ByCovariance(Uncertainty):

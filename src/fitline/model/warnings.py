@@ -66,10 +66,8 @@ def warnings_of(model: "Model") -> list[str]:
 
 def _aliases(model: "Model") -> list[str]:
     terms, lines = model.column_map.terms, []
-    quiet = repeated_indicators(model)
-    aliases = (
-        [a for a in model.unpenalised.aliases if a.term not in quiet] if model.unpenalised else []
-    )
+    quiet, fit = repeated_indicators(model), model.unpenalised
+    aliases = [alias for alias in fit.aliases if 1 + alias.term not in quiet] if fit else []
     for alias in aliases[:MAX_ALIASES]:
         partners = _partners(model, alias)
         if alias.term in model.traits.explained:
@@ -106,22 +104,21 @@ def _partners(model: "Model", alias: Alias) -> list[str]:
 
 
 def _too_few_rows(model: "Model") -> list[str]:
-    goodness = model.goodness
-    if goodness.df_resid == 0 and model.design.absorbed:
+    if model.goodness.df_resid != 0:
+        return []
+    if model.design.absorbed:
         return [
             _(
                 "The effects and terms use up every row, so the fit cannot say how sure it is. "
                 "Absorb only columns whose levels each have several rows."
             )
         ]
-    if goodness.df_resid == 0:
-        return [
-            _(
-                "There are too few rows for these terms: the fit passes through every row, and "
-                "cannot say how sure it is. Use fewer features, or the ridge method."
-            )
-        ]
-    return []
+    return [
+        _(
+            "There are too few rows for these terms: the fit passes through every row, and "
+            "cannot say how sure it is. Use fewer features, or the ridge method."
+        )
+    ]
 
 
 def _standard_errors(model: "Model") -> list[str]:

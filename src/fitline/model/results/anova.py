@@ -115,22 +115,20 @@ def given_models(models: tuple[Any, ...]) -> tuple["Model", ...]:
 def _by_term(model: "Model", kind: int) -> Anova:
     covariance_of(model)
     terms, left_out = formula_terms(model), aliased(model)
-    indices = [[index for index in term.indices if index not in left_out] for term in terms]
-    if not any(indices):
+    kept = [(term, [index for index in term.indices if index not in left_out]) for term in terms]
+    if not any(own for _term, own in kept):
         raise FitlineError(_("The model has no term to test."))
     if kind == 1:
         # Freed of the later terms, a term's hypothesis is that of the model that ends with it.
-        tests = _tests(model, indices[::-1])[::-1]
+        tests = _tests(model, [own for _term, own in reversed(kept)])[::-1]
         remarks = [_("Each term is added to those above it (type 1).")]
     elif kind == 3:
-        pairs = zip(terms, indices, strict=True)
-        tests = [_tests(model, [own], summed=term.factors)[0] for term, own in pairs]
+        tests = [_tests(model, [own], summed=term.factors)[0] for term, own in kept]
         remarks = [_("Each term is added to all the others, with sum-to-zero contrasts (type 3).")]
     else:
         tests = []
-        for term, own in zip(terms, indices, strict=True):
-            pairs = zip(terms, indices, strict=True)
-            containing = [i for other, its in pairs if term.factors < other.factors for i in its]
+        for term, own in kept:
+            containing = [i for other, its in kept if term.factors < other.factors for i in its]
             tests.append(_tests(model, [containing if term.factors else [], own])[1])
         remarks = [_("Each term is added to all that do not contain it (type 2).")]
     rows = [test._replace(name=term.label) for term, test in zip(terms, tests, strict=True)]

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.design.column_map import level_label
+from fitline.design.column_map import level_name
 from fitline.errors import suggestion
 from fitline.expressions import COMPARISONS, Expression, Parser
 from fitline.io.conditions import OPERATIONS
@@ -131,7 +131,7 @@ def _names(model: "Model", foreign: bool) -> dict[str, list[int]]:
     """The estimates that each name stands for; with `foreign`, in statsmodels' spellings too."""
     names = {term.label: term.indices for term in formula_terms(model)}
     for column, key in model.column_map.baselines.items():
-        names[f"{column}[{level_label(model.column_stats, column, key)}]"] = []
+        names[level_name(model.column_stats, column, key)] = []
     names |= {term: [index] for index, term in enumerate(model.column_map.terms, 1)}
     patterns = (r"\1[T.\2]", r"C(\1)[T.\2]", r"C(\1)[\2]") if foreign else ()
     respelt = {_LEVEL.sub(p, name): indices for p in patterns for name, indices in names.items()}

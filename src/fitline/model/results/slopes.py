@@ -13,11 +13,10 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.design.block import MISSING, is_missing
-from fitline.design.column_map import UNSEEN, level_label, level_order
+from fitline.design.column_map import UNSEEN, level_name, level_order
 from fitline.design.design import Term
 from fitline.design.encoding import cut, joined_levels
 from fitline.errors import FitlineError
-from fitline.formatting import figure
 from fitline.inference.statistics import Inference
 from fitline.io.batch import Batch, Levels
 from fitline.messages import _
@@ -47,10 +46,8 @@ class Slopes(TermTable):
     remarks: list[str]
 
     def cells(self) -> Cells:
-        cells = [[_("Column"), _("Average effect"), *outline.inference_heading(self.level)]]
-        for term, estimate, *figures in zip(*self.columns().values(), strict=True):
-            cells.append([term, figure(estimate), *outline.inference_cells(*figures)])
-        return cells
+        rows = zip(*self.columns().values(), strict=True)
+        return outline.inference_table([_("Column"), _("Average effect")], rows, self.level)
 
     def notes(self) -> list[str]:
         return self.remarks
@@ -73,7 +70,6 @@ def slopes(
     if design.rememberers or design.preparation:
         text = _("In this model a period depends on earlier ones, so it has no simple slopes.")
         raise FitlineError(text)
-    used = (name for term in design.terms for name in term.columns)
     skipped = {
         *design.absorbed_columns,
         *design.clocks,
@@ -81,7 +77,7 @@ def slopes(
     }
     effects = [
         effect
-        for name in dict.fromkeys(used)
+        for name in design.terms_with
         if name not in skipped
         for effect in _effects_of(model, name)
     ]
@@ -131,7 +127,7 @@ class _Slope:
         span = extent.high - extent.low
         step = STEP * np.abs(x).clip(NEAR_ZERO * span, span)
         points = np.array([x - step, x, x + step])
-        total = np.zeros(1 + len(self.model.coef))
+        by_term = {}
         for term in (term for term in self.terms if term.numeric):
             values = [
                 term.evaluate(batch.numbers | batch.levels | {self.column: p}) for p in points
@@ -139,9 +135,8 @@ class _Slope:
             left, right = np.diff(values, axis=0) / np.diff(points, axis=0)[..., None]
             # At a jump, as of I(x > 3) at 3, the derivative is that of the smooth side.
             slope = np.where(np.abs(left) > JUMP * np.abs(right), right, (left + right) / 2)
-            slope = np.where(np.abs(right) > JUMP * np.abs(left), left, slope)
-            total += _summed(self.model, term, batch, slope)
-        return total
+            by_term[term] = np.where(np.abs(right) > JUMP * np.abs(left), left, slope)
+        return _summed(self.model, batch, by_term)
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,11 +162,9 @@ class _LevelChange(_Slope):
             )
         else:
             batch = replace(batch, levels=batch.levels | {self.column: Levels(codes, [key], [key])})
-        total, ones = np.zeros(1 + len(self.model.coef)), np.ones((batch.size, 1))
-        for term in self.terms:
-            values = term.evaluate(batch.numbers | batch.levels) if term.numeric else ones
-            total += _summed(self.model, term, batch, values)
-        return total
+        columns, ones = batch.numbers | batch.levels, np.ones((batch.size, 1))
+        by_term = {term: term.evaluate(columns) if term.numeric else ones for term in self.terms}
+        return _summed(self.model, batch, by_term)
 
 
 def _effects_of(model: "Model", name: str) -> Iterator[_Slope]:
@@ -185,26 +178,25 @@ def _effects_of(model: "Model", name: str) -> Iterator[_Slope]:
         )
         baseline = model.column_map.baselines.get(name, keys[0])
         for key in (key for key in keys if key != baseline):
-            yield _LevelChange(
-                model, name, f"{name}[{level_label(stats, name, key)}]", baseline, key
-            )
+            yield _LevelChange(model, name, level_name(stats, name, key), baseline, key)
 
 
-def _summed(model: "Model", term: Term, batch: Batch, values: Floats) -> Floats:
-    """The contrast that adds up these values of a term's numeric part, each at its row's levels.
+def _summed(model: "Model", batch: Batch, by_term: dict[Term, Floats]) -> Floats:
+    """The contrast that adds up these values of terms' numeric parts, each at its row's levels.
 
     It is NaN if a row has levels that the model never saw together.
     """
     column_map, contrast = model.column_map, np.zeros(len(model.coef))
-    if not term.categories:
-        contrast[model.design.terms_with[term.columns[0]][term]] = values.sum(axis=0)
-        return np.append(0, contrast)
-    codes, keys, _labels = joined_levels(batch, term.categories)
-    for group, column in zip(term.groups, values.T, strict=True):
-        places = column_map.indices([(group, key) for key in keys])[codes]
-        contrast += np.bincount(places[places >= 0], column[places >= 0], len(contrast))
-        if (places == UNSEEN).any():
-            contrast[:] = np.nan
+    for term, values in by_term.items():
+        if not term.categories:
+            contrast[model.design.terms_with[term.columns[0]][term]] += values.sum(axis=0)
+            continue
+        codes, keys, _labels = joined_levels(batch, term.categories)
+        for group, column in zip(term.groups, values.T, strict=True):
+            places = column_map.indices([(group, key) for key in keys])[codes]
+            contrast += np.bincount(places[places >= 0], column[places >= 0], len(contrast))
+            if (places == UNSEEN).any():
+                contrast[:] = np.nan
     return np.append(0, contrast)
 
 

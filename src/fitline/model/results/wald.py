@@ -45,10 +45,8 @@ class WaldTest(ResultTable):
         return f_p_value(self.f, self.df, self.df_resid)
 
     def cells(self) -> Cells:
-        cells = [[_("Hypothesis"), _("Difference"), *outline.inference_heading(LEVEL)]]
-        for text, difference, *figures in zip(*self.columns().values(), strict=True):
-            cells.append([text, figure(difference), *outline.inference_cells(*figures)])
-        return cells
+        rows = zip(*self.columns().values(), strict=True)
+        return outline.inference_table([_("Hypothesis"), _("Difference")], rows, LEVEL)
 
     def notes(self) -> list[str]:
         test = f"F({self.df}, {self.df_resid}) {figure(self.f, 4)} (p {probability(self.p_value)})"
