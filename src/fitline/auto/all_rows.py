@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitline.arrays import Floats, Integers
+from fitline.arrays import Floats, Integers, Mask
 from fitline.auto.encoding import Encoding
 from fitline.auto.priors import Priors
 from fitline.auto.sample import TrialSample
@@ -24,6 +24,7 @@ from fitline.io.batch import Batch
 from fitline.stats.sufficient import SufficientStats
 
 TUNING_STEPS = 3  # from the sample's variances, which are already close
+LITTLE_WEIGHT = 0.2  # of a row about four usual errors from the fit
 
 
 class RowResiduals(NamedTuple):
@@ -36,6 +37,11 @@ class RowResiduals(NamedTuple):
     @classmethod
     def of(cls, trial: Trial, sample: TrialSample) -> "RowResiduals":
         return cls(sample.indices, trial.held_out[0], trial.robust_weights)
+
+    @property
+    def is_far(self) -> Mask:
+        """Which rows lie so far from the fit that they count for little."""
+        return self.robust_weights < LITTLE_WEIGHT
 
 
 def with_all_rows(
@@ -80,15 +86,12 @@ def _levels_to_add(encoding: Encoding, whole: ColumnStats) -> list[Key]:
     column_map, found = encoding.column_map, list[Key]()
     front = column_map.n_solved
     spare = 2 * MAX_LEVELS - (front - column_map.dense)
-    for name, group in column_map.groups.items():
-        if group.kind == "levels" and len(group.categories) == 1:
-            counts = whole.counts[group.categories[0]]
-            lacking = sorted(counts.keys() - group.indices, key=lambda key: (-counts[key], key))
-            if group.start >= front:  # absorbed, and last
-                lacking = lacking[: max(2 * MAX_CELLS // (front + len(found) + 1), 0)]
-            else:
-                lacking = lacking[: max(spare - len(found), 0)]
-            found += [(name, key) for key in lacking]
+    for name, group in encoding.categories().items():
+        counts = whole.counts[name]
+        lacking = sorted(counts.keys() - group.indices, key=lambda key: (-counts[key], key))
+        is_eliminated = group.start >= front
+        room = 2 * MAX_CELLS // (front + len(found) + 1) if is_eliminated else spare - len(found)
+        found += [(f"C({name})", key) for key in lacking[: max(room, 0)]]
     return found
 
 

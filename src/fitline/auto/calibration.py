@@ -61,18 +61,25 @@ class Calibration:
         fitted -= part_due_to_date(design, trial.posterior.coef, block, date)
         if widths := Widths.of(fitted, errors) if trial.robust else None:
             errors = errors / np.where(errors < 0, *widths.at(fitted))
-        spread = ResidualDistribution.from_residuals(errors, self._inverse_gram(whole))
-        horizon = self._horizon(date, whole.extents[date], roles) if date else None
         unit = None if block.weights is None or not design.weights else float(block.weights.mean())
-        spread = replace(spread, widths=widths, horizon=horizon, unit_weight=unit)
         # The upper tail is what sets a mean apart, so only its very end counts as mistakes.
         limit = max(WILDEST * trial.scale, np.quantile(np.abs(self.residuals), 0.95))
         tame = self.residuals.clip(-limit, limit)
-        if trial.encoding.design.transform == "log":
-            spread = replace(spread, smear=float(np.average(np.exp(tame), weights=trial.weights)))
+        smear = (
+            float(np.average(np.exp(tame), weights=trial.weights))
+            if design.transform == "log"
+            else None
+        )
         levels = (c for c in trial.encoding.candidates if c.term.categories)
-        unseen = {c.term.groups[0]: trial.posterior.variances[c] for c in levels}
-        return replace(spread, unseen=unseen, bias=float(np.average(tame, weights=trial.weights)))
+        return replace(
+            ResidualDistribution.from_residuals(errors, self._inverse_gram(whole)),
+            widths=widths,
+            horizon=self._horizon(date, whole.extents[date], roles) if date else None,
+            unit_weight=unit,
+            smear=smear,
+            unseen={c.term.groups[0]: trial.posterior.variances[c] for c in levels},
+            bias=float(np.average(tame, weights=trial.weights)),
+        )
 
     def _horizon(self, date: str, extent: Extent, roles: ColumnRoles) -> Horizon:
         """Say how intervals widen past the last date: the target moves, and the trend errs."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.auto.all_rows import RowResiduals
 from fitline.auto.calibration import Calibration
 from fitline.auto.encoding import Encoding
 from fitline.auto.records import AutoDetails, HeldOutErrors, Ingredient
@@ -21,8 +22,14 @@ KINDS = (
 KIND_OF_FAMILY = {"labels": "levels", "pairs": "interactions", "trend": "index", "season": "index"}
 
 
-def details_of(calibration: Calibration, search: Search, whole: ColumnStats) -> AutoDetails:
-    """`whole` has the levels of all the rows."""
+def details_of(
+    calibration: Calibration,
+    search: Search,
+    whole: ColumnStats,
+    directions: dict[str, int],
+    held_out: RowResiduals,
+) -> AutoDetails:
+    """Return what the search chose and gained. `whole` has the levels of all the rows."""
     trial, roles, sample = calibration.trial, search.roles, search.sample
     design, names = trial.encoding.design, [column.name for column in search.base.columns]
     columns: dict[str, set[str]] = {kind: set() for kind in KINDS}
@@ -31,11 +38,9 @@ def details_of(calibration: Calibration, search: Search, whole: ColumnStats) -> 
         shown = term.factors[kind == "map_slopes"].columns
         columns[kind].update(term.columns if kind in ("interactions", "levels") else shown)
     columns["lines"] -= columns["curves"]
-    used = {name for term in design.terms for name in term.columns}
     target = sample.batch.numbers[design.target.name]
-    groups = (g for g in trial.encoding.column_map.groups.values() if g.kind == "levels")
-    groups = (g for g in groups if len(g.columns) == 1)
-    unfitted = {g.columns[0]: len(whole.counts[g.columns[0]]) - len(g.indices) for g in groups}
+    groups = trial.encoding.categories().items()
+    unfitted = {name: len(whole.counts[name]) - len(group.indices) for name, group in groups}
     return AutoDetails(
         design.transform or "plain",
         tuple(
@@ -47,10 +52,11 @@ def details_of(calibration: Calibration, search: Search, whole: ColumnStats) -> 
         _errors(target - _least_squares(search.base, sample).held_out[0], target),
         rows=sample.batch.size,
         repeats=sample.repeats,
-        outliers=0,
-        crowded=tuple(name for name in names if name not in used),
+        outliers=int(held_out.is_far.sum()),
+        directions=directions,
+        crowded=tuple(name for name in names if name not in design.terms_with),
         unfitted_levels={name: count for name, count in unfitted.items() if count > 0},
-        codes=tuple(name for name in roles.codes if name in used),
+        codes=tuple(name for name in roles.codes if name in design.terms_with),
         date=roles.date,
         district=roles.district,
     )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from fitline.auto.monotone import Shape, cost, ordered_shape, shape_of
+from fitline.auto.monotone import Shape, cost, shape_of
 from fitline.auto.roles import ColumnRoles
 from fitline.auto.shrinkage import RidgePosterior
 from fitline.auto.terms import NumericColumn
@@ -103,5 +103,8 @@ def _shown(number: NumericColumn, posterior: RidgePosterior, rises: bool) -> int
 
 
 def _ordered(trial: Trial, name: str, keys: list[str]) -> Shape | None:
+    """Return what makes the effects of these levels rise in this order, if two have a term."""
     indices = trial.encoding.column_map.indices([(f"C({name})", key) for key in keys])
-    return ordered_shape(indices[indices >= 0].tolist()) if np.sum(indices >= 0) > 1 else None
+    terms = indices[indices >= 0]
+    steps = np.diff(np.eye(len(terms)), axis=0)
+    return Shape(terms, steps, np.zeros(len(steps))) if len(steps) else None

@@ -2,16 +2,17 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
 from fitline.arrays import Floats, Integers
 from fitline.auto.shrinkage import Indices
-from fitline.auto.terms import Candidate, affordable
-from fitline.design.block import Block, Coded, Key
-from fitline.design.column_map import ColumnMap, settle
+from fitline.auto.terms import Candidate, affordable, levels_term
+from fitline.design.block import Block, Key
+from fitline.design.column_map import ColumnMap, Group, settle
 from fitline.design.column_stats import ColumnStats
-from fitline.design.design import Design, Factor, Term
+from fitline.design.design import Design
 from fitline.design.encoding import encode
 from fitline.io.batch import Batch
 
@@ -53,11 +54,12 @@ class Encoding:
 
     def with_levels(self, keys: Sequence[Key], whole: ColumnStats) -> "Encoding":
         """With terms for levels that these rows lack. `whole` counts those too."""
-        own = self.column_stats
-        column_stats = replace(
-            own, counts=own.counts | whole.counts, labels=own.labels | whole.labels
-        )
-        return self._settled(self.design, self.block, column_stats, self.candidates, keys)
+        return self._settled(self.design, self.block, whole, self.candidates, keys)
+
+    def categories(self) -> dict[str, Group]:
+        """Return the terms of each column that has an effect for each of its levels."""
+        groups = (group for group in self.column_map.groups.values() if group.kind == "levels")
+        return {group.columns[0]: group for group in groups if len(group.columns) == 1}
 
     def weights_of(self, block: Block) -> Floats:
         """Rows' weights, the user's and those for gaps, on a scale where the sample's average 1."""
@@ -74,22 +76,21 @@ class Encoding:
         candidates: Sequence[Candidate],
         more_levels: Sequence[Key] = (),
     ) -> "Encoding":
-        coded = (group for group in block.groups if isinstance(group, Coded))
-        keys = [(g.name, g.keys[code]) for g in coded for code in np.unique(g.codes) if code >= 0]
+        keys = [
+            (group.name, key)
+            for group in block.groups
+            for key in compress(group.keys, group.used())
+        ]
         column_map = settle(design, [*keys, *more_levels], column_stats, all_levels=True)
         spans = {name: slice(group.start, group.stop) for name, group in column_map.groups.items()}
         dense = dict(design.dense_terms)
         indices = {c: dense.get(c.term) or spans[c.term.groups[0]] for c in candidates}
         for name, group in column_map.groups.items():
             if group.kind == "gap":
-                indices[_gap(group.columns)] = spans[name]
+                # The encoder adds this indicator, and it needs a variance like any term.
+                indices[Candidate(levels_term(*group.columns), "gaps")] = spans[name]
         last = candidates[-1]
         many = indices[last].stop - indices[last].start >= ELIMINATE_FROM
         if many and last.term.categories and not last.term.numeric:
             column_map = replace(column_map, eliminated=last.term.groups[0])
         return cls(design, column_map, block, column_stats, tuple(candidates), indices, more_levels)
-
-
-def _gap(columns: tuple[str, ...]) -> Candidate:
-    """What stands for the indicator that the encoder adds, so that it has a variance too."""
-    return Candidate(Term((Factor("C", columns),)), "gaps")

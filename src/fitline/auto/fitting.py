@@ -1,7 +1,6 @@
 """From a problem to a model: search on a sample, add the rest, and calibrate."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -32,15 +31,6 @@ from fitline.stats.imputing import with_imputer
 
 MIN_ROWS = 5  # fewer leave nothing to hold out
 MAX_FEATURES = 500  # each gets several columns, and the time grows with their cube
-LITTLE_WEIGHT = 0.2  # of a row about four usual errors from the fit
-
-
-class SearchResult(NamedTuple):
-    """The outcome of a search."""
-
-    model: Model
-    roles: ColumnRoles
-    held_out: RowResiduals
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,15 +42,13 @@ class Auto(DirectionOptions, Method):
     """
 
     def fit(self, problem: Problem) -> Model:
-        return self.search(problem, Priors()).model
+        return self.search(problem, Priors())[0]
 
-    def search(self, problem: Problem, priors: Priors) -> SearchResult:
-        """The model under these priors, and what an application may build on."""
-        # Many small products run slower on BLAS's threads than on ours, and vary with their number.
-        with one_blas_thread():
-            return self._fit(problem, searchable(problem.rows).with_gaps(), priors)
-
-    def _fit(self, problem: Problem, rows: Dataset, priors: Priors) -> SearchResult:
+    # Many small products run slower on BLAS's threads than on ours, and vary with their number.
+    @one_blas_thread()
+    def search(self, problem: Problem, priors: Priors) -> tuple[Model, RowResiduals]:
+        """Return the model under these priors, and how far each row lies from it."""
+        rows = searchable(problem.rows).with_gaps()
         search = self._search(problem, rows, priors)
         sample, roles, target = search.sample, search.roles, rows.design.target.name
         if sample.complete:
@@ -79,12 +67,9 @@ class Auto(DirectionOptions, Method):
         design = with_bounded_carry(
             design, trial.posterior.coef, roles.volatility(design.transform).max_carry
         )
-        used = {name for term in design.terms for name in term.columns}
-        design = replace(design, columns=tuple(c for c in design.columns if c.name in used))
+        used = tuple(column for column in design.columns if column.name in design.terms_with)
+        design = replace(design, columns=used)
         account, column_stats = _survey(rows, design)
-        outliers = int(np.count_nonzero(held_out.robust_weights < LITTLE_WEIGHT))
-        details = details_of(calibration, search, column_stats)
-        details = replace(details, directions=signs, outliers=outliers)
         schema = rows.schema.with_roles(
             dict.fromkeys(roles.identifiers, "identifier"), "identifier"
         )
@@ -98,9 +83,9 @@ class Auto(DirectionOptions, Method):
             table_schema=schema,
             goodness=calibration.goodness(account.rows_used),
             noise=calibration.spread(column_stats, roles),
-            details=details,
+            details=details_of(calibration, search, column_stats, signs, held_out),
         )
-        return SearchResult(model, roles, held_out)
+        return model, held_out
 
     def _search(self, problem: Problem, rows: Dataset, priors: Priors) -> Search:
         settings, design = problem.settings, rows.design

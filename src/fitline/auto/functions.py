@@ -38,9 +38,7 @@ def _ramp_names(names: Sequence[str], knots: Sequence[float]) -> list[str]:
 def _rank(columns: Sequence[Floats], params: Sequence[float]) -> Floats:
     """A bounded score, given at knots (the first half of `params`). A gap scores zero."""
     half = len(params) // 2
-    values: Floats = np.interp(columns[0], params[:half], params[half:])
-    values[np.isnan(values)] = 0
-    return values
+    return np.nan_to_num(np.interp(columns[0], params[:half], params[half:]), copy=False)
 
 
 def _distances(columns: Sequence[Floats], params: Sequence[float]) -> Floats:
@@ -98,8 +96,7 @@ def _index_names(names: Sequence[str], params: Sequence[float]) -> list[str]:
 def _stretch(columns: Sequence[Floats], params: Sequence[float]) -> Floats:
     """From −1 at `first` to 1 at `last`, and damped after that. A gap scores zero."""
     first, last, years = params
-    dates = columns[0].clip(first, None if years else last)
-    dates = _damped([dates], params) if years else dates
+    dates = _damped([columns[0].clip(first)], params) if years else columns[0].clip(first, last)
     return np.nan_to_num((2 * dates - first - last) / (last - first))
 
 

@@ -64,12 +64,6 @@ def shape_of(
     return Shape(terms, sign * main, lever, tuple(partners))
 
 
-def ordered_shape(terms: Sequence[int]) -> Shape:
-    """What makes the effects of these levels rise in this order."""
-    steps = np.diff(np.eye(len(terms)), axis=0)
-    return Shape(np.array(terms), steps, np.zeros(len(steps)))
-
-
 def nearest(posterior: RidgePosterior, shapes: Sequence[Shape]) -> Floats | None:
     """The shortest step, in the posterior's whitened coordinates, after which all shapes hold.
 
@@ -111,12 +105,6 @@ def cost(posterior: RidgePosterior, shape: Shape) -> float:
     """The rise in χ² from holding this shape."""
     step = nearest(posterior, [shape])
     return 0.0 if step is None else float(step @ step) / posterior.noise
-
-
-def held(posterior: RidgePosterior, shapes: Sequence[Shape]) -> RidgePosterior:
-    """The likeliest coefficients that keep to the shapes."""
-    step = nearest(posterior, shapes)
-    return posterior if step is None else posterior.moved(step)
 
 
 def _slope(line: Factor, values: Floats) -> Floats:

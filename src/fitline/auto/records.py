@@ -7,9 +7,11 @@ from fitline.errors import listing
 from fitline.formatting import figure
 from fitline.messages import _, ngettext
 from fitline.model.details import Details
+from fitline.model.results.table import json_data
 from fitline.model.scores import MAX_PERCENT
 from fitline.spelling import Option
 
+LISTED_COLUMNS = 14  # in one sentence
 FEW_ROWS = 30  # below this, a model keeps to lines and levels
 CLEAR_LOSS = 0.1  # of the error; a smaller loss to a plain fit may be chance
 MIN_GAIN = 0.005  # of the error; a smaller gain is not worth a model that is harder to read
@@ -68,22 +70,20 @@ class AutoDetails(Details):
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON."""
-        ingredients = [{"kind": i.kind, "columns": list(i.columns)} for i in self.ingredients]
-        return asdict(self) | {"ingredients": ingredients, "gain": self.gain}
+        return dict(json_data(asdict(self)), gain=self.gain)
 
     def describe(self) -> list[str]:
         """Sentences that say what was chosen and what it gained."""
         sentences = _sentences()
         lines = [sentences[self.transform]]
-        lines += [
-            sentences[i.kind].format(columns=listing(i.columns, 14)) for i in self.ingredients
-        ]
-        for kind, names in (
-            ("codes", self.codes),
-            ("rising", [name for name, sign in self.directions.items() if sign > 0]),
-            ("falling", [name for name, sign in self.directions.items() if sign < 0]),
-        ):
-            lines += [sentences[kind].format(columns=listing(names, 14))] if names else []
+        named = {ingredient.kind: ingredient.columns for ingredient in self.ingredients} | {
+            "codes": self.codes,
+            "rising": [name for name, sign in self.directions.items() if sign > 0],
+            "falling": [name for name, sign in self.directions.items() if sign < 0],
+        }
+        for kind, names in named.items():
+            if names:
+                lines.append(sentences[kind].format(columns=listing(names, LISTED_COLUMNS)))
         if self.outliers:
             lines.append(
                 ngettext(

@@ -58,11 +58,13 @@ class ColumnRoles:
         codes = {n.name: n for n in guessed if is_code(n, design, batch, pair)}
         amounts = {name: number for name, number in known.items() if name not in codes}
         most = IDENTIFYING * batch.size
-        unique = [name for name in codes if name not in named and level_count(batch, name) > most]
+        grouping = (c.name for c in columns if c.name in codes or c.name in batch.levels)
+        sizes = {name: level_count(batch, name) for name in grouping}
+        unique = [name for name in codes if name not in named and sizes[name] > most]
         if len(unique) == len(columns):  # nothing else is left to fit
             amounts, unique = amounts | {name: codes.pop(name) for name in unique}, []
         codes = {name: number for name, number in codes.items() if name not in unique}
-        grouping = [c.name for c in columns if c.name in codes or c.name in batch.levels]
+        blocks = (name for name in codes if not pair and sizes[name] >= MIN_BLOCKS)
         target = batch.numbers[design.target.name]
         latest = latest_date(columns, {name: number.known for name, number in amounts.items()})
         return cls(
@@ -70,23 +72,20 @@ class ColumnRoles:
             codes,
             tuple(unique),
             pair,
-            None if pair else _finest(codes, batch),
+            max(blocks, key=sizes.__getitem__, default=None),
             priors.date if priors.date in amounts else latest,
-            _district(grouping, batch, pair),
+            _district(sizes, batch, pair),
             priors.orders(batch),
             max(float(np.median(target)), 0.0) if priors.volatility else 0.0,
             priors,
         )
 
 
-def _finest(codes: Collection[str], batch: Batch) -> str | None:
-    sizes = {name: level_count(batch, name) for name in codes}
-    return max((n for n in sizes if sizes[n] >= MIN_BLOCKS), key=sizes.__getitem__, default=None)
+def _district(sizes: dict[str, int], batch: Batch, pair: tuple[str, ...]) -> str | None:
+    """The finest division of the map that is coarse enough for a trend in each part.
 
-
-def _district(names: list[str], batch: Batch, pair: tuple[str, ...]) -> str | None:
-    """The finest division of the map that is coarse enough for a trend in each part."""
-    sizes = {name: level_count(batch, name) for name in names}
+    `sizes` has the number of levels of each category and code.
+    """
     fitting = [
         name
         for name, size in sizes.items()

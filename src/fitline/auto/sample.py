@@ -1,5 +1,6 @@
 """The bounded sample on which terms are tried out."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from fitline.arrays import Integers, Mask
 from fitline.data.dataset import Dataset
 from fitline.design.design import Design
-from fitline.io.batch import Batch
+from fitline.io.batch import Batch, Column
 from fitline.io.hashing import Hashes, row_hashes
 
 MAX_ROWS = 30_000  # every term is tried on them, so this bounds the search's time
@@ -27,30 +28,28 @@ class TrialSample:
 
     def lacks(self, design: Design, batch: Batch, indices: Integers) -> Mask:
         """Which of these rows are neither in the sample nor copies of a row that is."""
-        hashes = row_hashes(batch, (column.name for column in design.needed))
+        hashes = _hashes(batch, design.needed)
         return ~np.isin(indices, self.indices) & ~np.isin(hashes, self.copies)
 
 
 def draw(rows: Dataset, seed: int) -> TrialSample | None:
-    """A sample that depends on the seed and the rows' indices, not on how they were batched."""
+    """Return a sample that depends on the seed and the rows' indices, not on their batches.
+
+    Copies of a row are dropped. But where equal features often come with different targets, the
+    features are too coarse to tell rows apart, and equal rows are separate observations.
+    """
     if not (drawn := rows.sample(MAX_ROWS, seed)):
         return None
     batch, indices, total = drawn
-    first, copies = _distinct(rows.design, batch)
+    hashes, first = np.unique(_hashes(batch, rows.design.needed), return_index=True)
+    features = np.unique(_hashes(batch, rows.design.columns))
+    if len(features) < TELLING_FEATURES * len(hashes) or len(hashes) < MIN_DISTINCT_ROWS:
+        first, hashes = np.arange(batch.size), hashes[:0]
+    first.sort()
     return TrialSample(
-        batch.take(first), indices[first], batch.size - len(first), copies, total <= MAX_ROWS
+        batch.take(first), indices[first], batch.size - len(first), hashes, total <= MAX_ROWS
     )
 
 
-def _distinct(design: Design, batch: Batch) -> tuple[Integers, Hashes]:
-    """The rows to keep, and the hashes of those whose copies are dropped.
-
-    Where equal features often come with different targets, the features are too coarse to
-    tell rows apart. Equal rows are then separate observations, and how often they occur matters.
-    """
-    whole = row_hashes(batch, (column.name for column in design.needed))
-    hashes, first = np.unique(whole, return_index=True)
-    features = np.unique(row_hashes(batch, (column.name for column in design.columns)))
-    if len(features) < TELLING_FEATURES * len(hashes) or len(hashes) < MIN_DISTINCT_ROWS:
-        return np.arange(batch.size), hashes[:0]
-    return np.sort(first), hashes
+def _hashes(batch: Batch, columns: Iterable[Column]) -> Hashes:
+    return row_hashes(batch, (column.name for column in columns))

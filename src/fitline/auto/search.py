@@ -12,7 +12,7 @@ from fitline.auto import offers
 from fitline.auto.directions import directions, shapes
 from fitline.auto.encoding import Encoding
 from fitline.auto.location import surface
-from fitline.auto.monotone import held
+from fitline.auto.monotone import nearest
 from fitline.auto.records import FEW_ROWS
 from fitline.auto.roles import ColumnRoles
 from fitline.auto.sample import TrialSample
@@ -76,8 +76,9 @@ class Search:
     def monotone(self, trial: Trial) -> tuple[Trial, dict[str, int]]:
         """The nearest fit whose effects keep to their directions, and those directions."""
         signs = directions(trial, self.roles, self.asked)
-        posterior = held(trial.posterior, shapes(trial, self.roles, signs))
-        return trial if posterior is trial.posterior else replace(trial, posterior=posterior), signs
+        if (step := nearest(trial.posterior, shapes(trial, self.roles, signs))) is not None:
+            trial = replace(trial, posterior=trial.posterior.moved(step))
+        return trial, signs
 
     def optimism(self, trial: Trial) -> Optimism:
         """How much larger the errors are when the whole search is repeated without the rows.

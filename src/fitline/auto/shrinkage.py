@@ -113,31 +113,27 @@ class RidgePosterior:
         e, shift = self.equations, self.root @ step
         coef = self.coef + np.concatenate([shift[:-1], -self.own * (e.side @ shift)])
         intercept = self.intercept + float(shift[-1] - e.mean[: len(shift) - 1] @ shift[:-1])
-        moved = replace(self, coef=coef, intercept=intercept)
-        vars(moved)["root"] = self.root
-        return moved
+        return replace(self, coef=coef, intercept=intercept)
 
     def predict(self, block: Block, column_map: ColumnMap) -> Floats:
         return self.intercept + times(block, column_map, self.coef)
 
     def uncertainty(self, block: Block, column_map: ColumnMap) -> Floats:
         """The variance of each row's fitted value."""
-        size = len(self.lower) - 1
-        sparse = column_map.sparse(block) if block.groups else None
-        result = np.zeros(len(block))
-        for start in range(0, len(block), CHUNK_ROWS):
-            rows = slice(start, start + CHUNK_ROWS)
-            x = np.ones((len(result[rows]), size + 1), order="F")
-            x[:, : column_map.dense] = block.x[rows]
-            if sparse is not None:
-                x[:, column_map.dense : size] = sparse[rows, : size - column_map.dense].toarray()
-                levels = sparse[rows, size - column_map.dense :]
+        size, dense, parts = len(self.lower) - 1, column_map.dense, []
+        for piece in block.pieces(CHUNK_ROWS):
+            x, own = np.ones((len(piece), size + 1), order="F"), 0.0
+            x[:, :dense] = piece.x
+            if piece.groups:
+                sparse = column_map.sparse(piece)
+                x[:, dense:size] = sparse[:, : size - dense].toarray()
+                levels = sparse[:, size - dense :]
                 x -= (levels * self.own) @ self.equations.side
-                result[rows] = levels @ self.own
+                own = levels @ self.own
             x[:, :size] -= self.equations.mean[:size]
             x = blas.dtrmm(1.0, self.root, x, side=1, overwrite_b=True)
-            result[rows] += np.einsum("ij,ij->i", x, x)
-        return result
+            parts.append(own + np.einsum("ij,ij->i", x, x))
+        return np.concatenate(parts)
 
     def rough_uncertainty(self, block: Block, column_map: ColumnMap) -> Floats:
         """Estimate `uncertainty` to within about a fifth, at a cost linear in the terms."""

@@ -48,9 +48,8 @@ class Trial:
             encoding.block, weights=encoding.weights_of(encoding.block) * robust_weights
         )
         block = block if robust_weights.all() else block.take(robust_weights > 0)
-        parts = (slice(start, start + PART_ROWS) for start in range(0, len(block), PART_ROWS))
         stats = reduce(
-            add, in_threads(partial(SufficientStats.of, block.take(part)) for part in parts)
+            add, in_threads(partial(SufficientStats.of, part) for part in block.pieces(PART_ROWS))
         )
         return cls(encoding, robust_weights, stats, _solved(encoding, stats, start).tuned(steps))
 
@@ -146,6 +145,4 @@ class Trial:
 def _solved(encoding: Encoding, stats: SufficientStats, start: Variances) -> RidgePosterior:
     first = {c: FIRST_VARIANCES.get(c.family, OTHER_FIRST_VARIANCE) for c in encoding.indices}
     equations = Equations.of(stats, encoding.column_map)
-    return RidgePosterior.solve(
-        equations, encoding.indices, {c: start.get(c, first[c]) for c in first}
-    )
+    return RidgePosterior.solve(equations, encoding.indices, {**first, **start})

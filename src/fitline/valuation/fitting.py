@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fitline.auto.fitting import LITTLE_WEIGHT, Auto, searchable
+from fitline.auto.fitting import Auto, searchable
 from fitline.auto.priors import Priors
 from fitline.errors import listing
 from fitline.methods.problem import Problem
@@ -44,12 +44,14 @@ def fit_sales(problem: Problem, options: SaleOptions, *, tested: bool = True) ->
         nested=roles.building,
         trusted=np.flatnonzero(screening.trusted),
     )
-    model, _roles, held_out = Auto.of(settings).search(Problem(settings, rows), priors)
+    model, held_out = Auto.of(settings).search(Problem(settings, rows), priors)
     if homes or options != SaleOptions() or names_a_price(model.target):
         earlier = None
         if roles.parcel and roles.date in model.features:
-            earlier = earlier_sales(named.batches, roles.parcel, roles.date, held_out)
-        far = held_out.robust_weights < LITTLE_WEIGHT
+            earlier = earlier_sales(
+                named.batches, roles.parcel, roles.date, held_out.indices, held_out.residuals
+            )
+        far = held_out.is_far
         details = HomeDetails(
             homes=homes,
             screening=ScreeningSummary(

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from fitline.arrays import Floats, Integers
+from fitline.design.block import levels_of
 from fitline.io.batch import Batch, Column
 from fitline.vocabulary import named_coordinates
 
@@ -47,8 +48,8 @@ class PlausibleValues:
         self._lines = {name: _line(values) for name, values in known.items()}
         self._edges = {name: np.quantile(values, shares) for name, values in known.items()}
         self._keys = {
-            name: {key: code for code, key in enumerate(levels.keys)}
-            for name, levels in sales.levels.items()
+            name: {key: code for code, key in enumerate(levels_of(sales, name).keys)}
+            for name in sales.levels
             if name in names
         }
         self._map = named_coordinates(known)
@@ -69,7 +70,7 @@ class PlausibleValues:
         self._effects = [np.zeros(size) for _codes, size in groups]
         residuals = y - self._coef[0]
         for _round in range(ROUNDS):
-            w = weights / np.maximum(np.abs(residuals) / (HUBER * _spread(residuals) or 1), 1)
+            w = weights / np.maximum(np.abs(residuals) / (HUBER * robust_spread(residuals) or 1), 1)
             residuals += x @ self._coef
             self._coef = np.linalg.solve((x.T * w) @ x + prior, x.T @ (w * residuals))
             residuals -= x @ self._coef
@@ -78,7 +79,7 @@ class PlausibleValues:
                 totals = np.bincount(codes, w, size) + LEVEL_PRIOR
                 effects[:] = np.bincount(codes, w * residuals, size) / totals
                 residuals -= effects[codes]
-        self.spread = _spread(residuals)
+        self.spread = robust_spread(residuals)
 
     def _x(self, sales: Batch) -> Floats:
         lines = [line(sales.numbers[name]) for name, line in self._lines.items()]
@@ -87,9 +88,9 @@ class PlausibleValues:
     def _groups(self, sales: Batch) -> Iterator[tuple[Integers, int]]:
         """Each way of grouping the rows: their codes, and how many codes there are."""
         for name, index in self._keys.items():
-            codes, keys, _labels = sales.levels[name]
-            unseen, missing = len(index), len(index) + 1
-            yield np.array([*(index.get(key, unseen) for key in keys), missing])[codes], missing + 1
+            codes, keys, _labels = levels_of(sales, name)
+            unseen = len(index)
+            yield np.array([index.get(key, unseen) for key in keys], int)[codes], unseen + 1
         bands = {}
         for name, edges in self._edges.items():
             values = sales.numbers[name]
@@ -99,5 +100,6 @@ class PlausibleValues:
             yield bands[self._map[0]] * (BANDS + 1) + bands[self._map[1]], (BANDS + 1) ** 2
 
 
-def _spread(residuals: Floats) -> float:
+def robust_spread(residuals: Floats) -> float:
+    """Return the standard deviation that the median size of these residuals implies."""
     return MAD_TO_SD * float(np.median(np.abs(residuals)))

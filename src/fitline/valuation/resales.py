@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from fitline.arrays import Floats
-from fitline.auto.all_rows import RowResiduals
+from fitline.arrays import Floats, Integers
 from fitline.io.batch import Batches, Column
 from fitline.valuation.earlier_sales import GRADES, EarlierSales, parcel_hashes
-from fitline.valuation.plausible import MAD_TO_SD
+from fitline.valuation.plausible import robust_spread
 
 MIN_YEARS_APART = 0.5  # a quicker resale is mostly a flip, or the same deal recorded twice
 MIN_RESALES = 20  # fewer cannot show two slopes
@@ -16,16 +15,19 @@ WILD = 4.0  # usual errors; a price further off says more of the deal than of th
 
 
 def earlier_sales(
-    batches: Batches, parcel: tuple[Column, ...], date: str, held_out: RowResiduals
+    batches: Batches, parcel: tuple[Column, ...], date: str, indices: Integers, held_out: Floats
 ) -> EarlierSales | None:
-    """Return the term for a parcel's earlier sale, if resales clearly show what that tells."""
-    residuals = held_out.residuals - np.median(held_out.residuals)
-    if not (usual := MAD_TO_SD * float(np.median(np.abs(residuals)))):
+    """Return the term for a parcel's earlier sale, if resales clearly show what that tells.
+
+    `held_out` has the residuals of the fitted rows, which are at these `indices` of the source.
+    """
+    residuals = held_out - np.median(held_out)
+    if not (usual := robust_spread(residuals)):
         return None
     errors = residuals / usual
     grades = np.where(np.abs(errors) > WILD, 0, np.rint(errors).clip(-GRADES, GRADES))
     read = [(batch.numbers[date], parcel_hashes(batch, parcel)) for batch in batches()]
-    dates, keys = np.hstack(read)[:, held_out.indices]
+    dates, keys = np.hstack(read)[:, indices]
     named = np.flatnonzero(~np.isnan(keys + dates))
     order = named[np.lexsort((dates[named], keys[named]))]
     same = np.diff(keys[order]) == 0
