@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from fitline.arrays import Floats
 from fitline.design.coordinates import KM_PER_DEGREE, east_stretch
-from fitline.drawing.sheet import Sheet, is_narrow, panel_title
+from fitline.drawing.sheet import Sheet, panel_title
 from fitline.drawing.style import (
     BLUE,
     DASHES,
@@ -22,7 +22,7 @@ from fitline.drawing.style import (
     short,
 )
 from fitline.errors import FitlineError
-from fitline.io.batch import Column, date_text
+from fitline.io.batch import Column
 from fitline.messages import _
 from fitline.valuation.market_index import MarketIndex
 
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
 
 PAGE_SIZE = (8.0, 3.3)
 MARGIN = 0.35  # around the comparables, as a share of the span that they cover
-MONTH_TICKS = 7
 LABEL_POINTS = 10  # how far a number stands from its sale
 LABEL_TURN = 2.4  # the golden angle, so that the numbers of sales in one place stand apart
 
@@ -65,12 +64,6 @@ def market_index(index: MarketIndex, *, ax: Axes | None = None) -> Figure:
     if dates[-1] > index.last_sale:
         panel.axvspan(index.last_sale, dates[-1], color=GRID, zorder=0, label=_("Projected"))
     name_axis(panel.xaxis, Column(_("Date"), "date"), dates)
-    months = np.array([date_text(day) for day in dates[1:-1]], "datetime64[M]").astype(int)
-    ticks = MONTH_TICKS // 2 if is_narrow() else MONTH_TICKS
-    if 3 <= len(months) <= ticks * 12:  # over more years, whole years will do
-        step = next(step for step in (1, 2, 3, 6, 12) if len(months) <= ticks * step)
-        on = months % step == 0
-        panel.set_xticks(dates[1:-1][on], [date_text(day)[:7] for day in dates[1:-1][on]])
     return sheet.finish(_("Market index"), " ".join(index.describe()))
 
 
