@@ -164,6 +164,13 @@ def test_a_value_is_at_arms_length_and_a_roll_shows_its_change(model):
     assert not any(valued.flags)
 
 
+def test_an_empty_parcel_has_one_flag_whatever_the_terms_of_sale(model):
+    roll = pd.DataFrame({"floor_area": [100, None], "sale_terms": "Normal"})
+    valued = fitline.value_roll(model, roll)
+    assert np.isnan(valued.value[1])
+    assert valued.flags[1] == ["no_data"]
+
+
 def test_the_assessment_is_a_feature_if_it_is_asked_for(registry):
     model = fitted(registry[:200], include=["tax_value"])
     assert "tax_value" in model.features

@@ -9,7 +9,7 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.model.effects import Row, assumed_for_each
 from fitline.valuation.addresses import in_one_building
-from fitline.valuation.attribution import Shapley, as_score, in_money
+from fitline.valuation.attribution import Shapley, as_scores, in_money
 from fitline.valuation.home import known_of, unknown_home
 from fitline.valuation.likeness import HALF_WEIGHT_GROSS, distance, in_degrees
 from fitline.valuation.lines import Line, Lines
@@ -105,7 +105,7 @@ class Adjuster:
             moved = sale.price * (index.now / index.sold - 1) if index else 0.0
             first[date,] = own_amounts(sale.price).get((date,), moved)
         price = max(sale.price + sum(first.values()), np.finfo(float).tiny)
-        amounts = in_money(design, as_score(design, price), steps).tolist()
+        amounts = in_money(design, as_scores(design, np.array([price]))[0], steps).tolist()
         rest = dict(zip(self.lines.all, amounts, strict=True)) | own_amounts(price)
         shown = (line for line in rest if line not in first and not home.keys().isdisjoint(line))
         return first | by_size({line: rest[line] for line in shown})

@@ -20,7 +20,7 @@ from fitline.options import number
 from fitline.spelling import Option
 from fitline.valuation.adjusting import Adjuster, Sale, by_size
 from fitline.valuation.attribution import Shapley, in_money
-from fitline.valuation.comparables import SaleSearch, Until
+from fitline.valuation.comparables import SaleSearch
 from fitline.valuation.home import known_of, named_batch, read_date, read_home
 from fitline.valuation.likeness import Likeness, distance
 from fitline.valuation.lines import Lines
@@ -119,7 +119,7 @@ class Valuer:
 
     def index(self, date: object = None) -> MarketIndex:
         """As `fitline.market_index`."""
-        until = None if date is None else read_date(self.model, date)[1]
+        until = read_date(self.model, date)
         if not self.market:
             raise FitlineError(
                 _("An index needs sales, and a model that has the sale date among its columns.")
@@ -149,11 +149,10 @@ class Valuer:
         given, absent, unused = read_home(model, home, date, others)
         if clock in given and np.isnan(given[clock]):
             del given[clock]
-        until = (clock, float(given[clock])) if clock and clock in given else None
-        typical = self.typical | dict([until] if until else [])
+        until = float(given[clock]) if clock in given else None
         if values_property(model) or not model.design.imputes:  # as of the latest sale, then
             absent = [attribute for attribute in absent if attribute != (clock,)]
-        subject = value_subject(model, typical | given, absent, unused, level)
+        subject = value_subject(model, self.typical | given, absent, unused, level)
         row, found, nearby = subject.home, list[Sale](), None
         assumed = {name for attribute in absent for name in attribute}
         known = known_of({name: row[name] for name in row if name not in assumed})
@@ -161,7 +160,8 @@ class Valuer:
         if self.sales:
             offered = self._offered(known, until, choices)
             found, nearby = self._comparable_sales(subject, absent, offered, comparables, choices)
-        typical |= {clock: row[clock]} if clock else {}  # all homes are compared on one day
+        # All homes are compared on one day.
+        typical = self.typical | ({clock: row[clock]} if clock else {})
         start, parts = self.attribution.between(typical, row)
         steps = dict(zip(self.lines.all, parts.tolist(), strict=True)) | subject.extras
         amounts = in_money(model.design, start, np.array([*steps.values()]))
@@ -228,7 +228,7 @@ class Valuer:
         own = read_rates(self.lines, rates or {}, self.sales)
         return AppraiserChoices(chosen, rejected, tuple(own), tuple(screened.tolist()), **limits)
 
-    def _offered(self, known: Row, until: Until, choices: AppraiserChoices) -> Integers:
+    def _offered(self, known: Row, until: float | None, choices: AppraiserChoices) -> Integers:
         """Return the sales to search among. One with no date or place is outside a limit on it."""
         assert self.search
         offered, numbers = self.search.sold_by(until), self.search.sales.batch.numbers
@@ -292,7 +292,7 @@ def _own_cells(rates: Sequence[Rate], given: dict[str, str]) -> dict[str, str]:
 
 def check_count(count: int) -> None:
     if not 1 <= count <= MAX_COMPARABLES:
-        raise FitlineError(_("Ask for 1 to {most} comparable sales.").format(most=MAX_COMPARABLES))
+        raise FitlineError(_("Ask for 1 to {most} comparable sales."), most=MAX_COMPARABLES)
 
 
 def need_sales(**options: object) -> None:

@@ -8,12 +8,14 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.design.design import Design
 from fitline.errors import FitlineError
+from fitline.io.batch import Batch
 from fitline.messages import _
 from fitline.model.effects import Attribute, Row, assumed_for_each, batch_of, scores
 from fitline.model.model import Model
 from fitline.valuation.home import known_of
 
 MAX_TOGETHER = 10  # attributes in one term; each more doubles the predictions needed
+LEAST_STEP = 1e-7  # of a score; where the parts cancel, the slope over this is their rate
 
 
 class Shapley:
@@ -34,7 +36,8 @@ class Shapley:
                 _(
                     "A term joins more than {most} columns, which is the limit for explaining a "
                     "value. Fit the model with simpler interactions."
-                ).format(most=MAX_TOGETHER)
+                ),
+                most=MAX_TOGETHER,
             )
         blends = sorted({(), *(part for group in interacting for part in _subsets(group))})
         index = {blend: at for at, blend in enumerate(blends)}
@@ -64,19 +67,20 @@ class Shapley:
         Fill their gaps first, since an imputed value would change with every blend.
         """
         batch, count = batch_of(self.model, [*starts, *ends]), len(starts)
-        differs = np.zeros((count, len(self.attributes)), bool)
-        for index, attribute in enumerate(self.attributes):
-            picks = (np.arange(count)[:, None] + count * self.swapped[:, index]).ravel()
-            for name in attribute:
-                if name in batch.levels:
-                    values = batch.levels[name].codes
-                    batch.levels[name] = batch.levels[name]._replace(codes=values[picks])
-                else:
-                    batch.numbers[name] = batch.numbers[name][picks]
-                pairs = zip(starts, ends, strict=True)
-                differs[:, index] |= [repr(start[name]) != repr(end[name]) for start, end in pairs]
-        batch.size = count * len(self.swapped)
-        blended = scores(self.model, batch).reshape(count, -1)
+        blends = Batch(0, count * len(self.swapped))
+        for attribute, swapped in zip(self.attributes, self.swapped.T, strict=True):
+            picks = (np.arange(count)[:, None] + count * swapped).ravel()
+            blend = batch.select(attribute).take(picks)
+            blends.numbers |= blend.numbers
+            blends.levels |= blend.levels
+        differs = [
+            [
+                any(repr(start[name]) != repr(end[name]) for name in names)
+                for names in self.attributes
+            ]
+            for start, end in zip(starts, ends, strict=True)
+        ]
+        blended = scores(self.model, blends).reshape(count, -1)
         return np.where(differs, (blended - blended[:, :1]) @ self.weights, 0.0)
 
 
@@ -85,20 +89,15 @@ def in_money(design: Design, start: float, parts: Floats) -> Floats:
 
     All are converted at one rate, the average along the way, so their order does not matter.
     """
-    total = float(parts.sum())
     if not design.transform:
         return parts
-    # Where the parts cancel, the rate is the slope at the start.
-    step = total if abs(total) > 1e-7 * (1 + abs(start)) else 1e-7 * (1 + abs(start))
+    total, least = float(parts.sum()), LEAST_STEP * (1 + abs(start))
+    step = total if abs(total) > least else least
     return parts * float(np.diff(design.restore(np.array([start, start + step])))[0]) / step
 
 
-def as_score(design: Design, price: float) -> float:
-    """A price on the fitted scale."""
-    return float(as_scores(design, np.array([price]))[0])
-
-
 def as_scores(design: Design, prices: Floats) -> Floats:
+    """Return prices on the fitted scale."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return design.target_term.evaluate({design.target.name: prices})[:, 0]
 

@@ -19,11 +19,10 @@ from fitline.messages import _
 from fitline.model.effects import Attribute, scores
 from fitline.valuation.keys import keys_of
 from fitline.valuation.likeness import Likeness, Position
-from fitline.valuation.records import names_of, roles_of
+from fitline.valuation.records import names_of, roles_of, sale_date
 from fitline.valuation.sales import Sales, label_keys
 from fitline.valuation.screening import is_priced
 
-Until = tuple[str, float] | None  # a date column, and the last date to take
 SHORTLIST = 500  # a sale that is not among this many nearest is too unlike to bracket a home
 SAMPLE_ROWS = 20_000  # enough to show which columns go together, and to draw districts' places
 MAX_AXES = 16  # those that vary most; a tree of more is no quicker than no tree
@@ -71,11 +70,11 @@ class SaleSearch:
         found = scores(self.model, self.sales.batch.take(indices)) if len(indices) else 0
         return np.where(is_priced(self.sales.screening.prices[indices]), found, np.nan)
 
-    def sold_by(self, until: Until) -> Integers:
+    def sold_by(self, day: float | None) -> Integers:
         """The distinct market sales, less those known to be later."""
-        if not until:
+        if day is None or not (clock := sale_date(self.model)):
             return self._distinct
-        return self._distinct[~(self.sales.batch.numbers[until[0]][self._distinct] > until[1])]
+        return self._distinct[~(self.sales.batch.numbers[clock][self._distinct] > day)]
 
     def for_home(
         self,

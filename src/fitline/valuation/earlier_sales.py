@@ -37,7 +37,7 @@ class EarlierSales:
         if not len(known):
             return np.zeros(batch.size)
         hashes = parcel_hashes(batch, self.columns)
-        at = np.minimum(np.searchsorted(known, hashes), len(known) - 1)
+        at = np.searchsorted(known[:-1], hashes)
         applies = (known[at] == hashes) & (batch.numbers[self.date] >= self.since)
         grades = np.frombuffer(self.grades, np.uint8)[at]
         return np.where(applies, np.take(self.premiums, grades, mode="clip"), 0.0)

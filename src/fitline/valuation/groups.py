@@ -36,9 +36,9 @@ def grouped(
     sizes = np.bincount(codes, minlength=len(labels))
     if np.count_nonzero(sizes) > MAX_GROUPS:
         raise FitlineError(
-            _("{name!r} has more than {most:,} groups. Choose a column with fewer.").format(
-                name=column.name, most=MAX_GROUPS
-            )
+            _("{name!r} has more than {most:,} groups. Choose a column with fewer."),
+            name=column.name,
+            most=MAX_GROUPS,
         )
     rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(sizes))
     return ((labels[code] or _("unknown"), rows[code]) for code in order if sizes[code])
@@ -56,7 +56,7 @@ def _has_levels(column: Column, values: Floats, prices: Floats) -> bool:
 
 
 def _number(value: float) -> str:
-    """With no comma in what may be a year."""
+    """Return a number as text, with no comma in what may be a year."""
     return figure(value) if abs(value) >= 10_000 else figure(value).replace(",", "")
 
 

@@ -3,9 +3,8 @@
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import NamedTuple
 
-from fitline.design.block import MISSING
+from fitline.design.block import MISSING, number_key
 from fitline.errors import FitlineError
 from fitline.io.batch import Batch
 from fitline.io.cells.typed import read_values
@@ -15,12 +14,6 @@ from fitline.model.effects import Attribute, Row, Value, attributes, batch_of, r
 from fitline.model.inputs import optional_columns
 from fitline.model.model import Model
 from fitline.valuation.records import roles_of, sale_date
-
-
-class Home(NamedTuple):
-    given: Row
-    absent: list[Attribute]
-    unused: dict[str, str]  # what was given for columns of the data that the model does not use
 
 
 def is_gap(value: Value) -> bool:
@@ -37,19 +30,28 @@ def unknown_home(model: Model) -> Row:
     return row_of(model, read_values(model.design.columns, {}, strict=False), 0)
 
 
-def read_date(model: Model, date: object) -> tuple[str, float]:
-    """The model's date column, and this day in years."""
-    name = _undated(model, {})
+def level_of(value: Value) -> str:
+    """Return the key of the level that a value is, be it a word or a code."""
+    if is_gap(value):
+        return MISSING
+    return value if isinstance(value, str) else number_key(value)
+
+
+def read_date(model: Model, date: object) -> float | None:
+    """Return the day of a valuation in years, if one is given."""
+    if date is None:
+        return None
+    name = _date_column(model)
     day = float(read_values([model.features[name].column], {name: date}).numbers[name][0])
     if math.isnan(day):
-        raise FitlineError(_("{date!r} is no date. Write it as 2025-06-30.").format(date=date))
-    return name, day
+        raise FitlineError(_("{date!r} is no date. Write it as 2025-06-30."), date=date)
+    return day
 
 
 def read_home(
-    model: Model, values: Mapping[str, object], date: object, labels: Collection[str] = ()
-) -> Home:
-    """Read what a person said of a home, and find what they left out.
+    model: Model, values: Mapping[str, object], date: object, labels: Collection[str]
+) -> tuple[Row, list[Attribute], dict[str, str]]:
+    """Return what a person said of a home, what they left out, and what the model does not use.
 
     An attribute that is None or blank is left out. "NA" is a missing value, as in the data.
     `labels` are further columns that may be given, which name the home.
@@ -58,7 +60,11 @@ def read_home(
         name: value for name, value in values.items() if value is not None and str(value).strip()
     }
     if date is not None:
-        said[_undated(model, said)] = date
+        if find_name(clock := _date_column(model), said):
+            raise FitlineError(
+                _("The date is given twice, once as {name}. Give it once."), name=clock
+            )
+        said[clock] = date
     for name, level in roles_of(model).arms_length.items():  # however the home last sold
         said[find_name(name, said) or name] = level
     columns = model.design.columns
@@ -78,26 +84,31 @@ def read_home(
     for names in absent:
         if not all(name in blanks for name in names):
             raise FitlineError(
-                _("A location needs both {north} and {east}. Give both, or neither.").format(
-                    north=names[0], east=names[1]
-                )
+                _("A location needs both {north} and {east}. Give both, or neither."),
+                north=names[0],
+                east=names[1],
             )
     if model.design.imputes and (imputer := model.imputing_design.imputer):
         read = imputer.settled(read)  # as a postcode gives its street, which is then no assumption
     row = row_of(model, read, 0)
     absent = [names for names in absent if any(is_gap(row[name]) for name in names)]
     left_out = {name for names in absent for name in names}
-    return Home({name: row[name] for name in row if name not in left_out}, absent, unused)
+    return {name: row[name] for name in row if name not in left_out}, absent, unused
 
 
 def named_batch(model: Model, row: Row, cells: Mapping[str, str]) -> Batch:
     """Return the home as a batch, with the columns of its `cells` that name the property."""
-    own, names = batch_of(model, [row]), read_values(optional_columns(model), cells, strict=False)
-    return replace(own, numbers=own.numbers | names.numbers, levels=own.levels | names.levels)
+    names = read_values(optional_columns(model), cells, strict=False)
+    return with_columns(batch_of(model, [row]), names)
 
 
-def _undated(model: Model, said: Mapping[str, object]) -> str:
-    """The model's date column, which must still be free for the valuation date."""
+def with_columns(batch: Batch, other: Batch) -> Batch:
+    """Return the batch with the columns of another, which replace any of the same name."""
+    return replace(batch, numbers=batch.numbers | other.numbers, levels=batch.levels | other.levels)
+
+
+def _date_column(model: Model) -> str:
+    """Return the column that dates a sale, or refuse a model that has none."""
     name = sale_date(model)
     if name is None:
         raise FitlineError(
@@ -105,9 +116,5 @@ def _undated(model: Model, said: Mapping[str, object]) -> str:
                 "The model has no date among its columns, so it cannot value as of a date. "
                 "Fit it with the sale date as a feature, or leave the date out."
             )
-        )
-    if find_name(name, said):
-        raise FitlineError(
-            _("The date is given twice, once as {name}. Give it once.").format(name=name)
         )
     return name

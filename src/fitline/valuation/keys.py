@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fitline.arrays import Floats, Mask
+from fitline.arrays import Floats, Integers, Mask
 from fitline.design.block import is_missing
 from fitline.io.batch import Batch
-from fitline.io.hashing import row_hashes
+from fitline.io.hashing import Hashes, row_hashes
 from fitline.valuation.vocabulary import Word, says
 
 KEY_BITS = 52  # a float holds so many exactly
@@ -40,6 +40,15 @@ def settles(keys: Floats, values: Floats) -> bool:
     by_chance = len(equal) * (1 - anyhow.sum() / max(len(anyhow), 1))
     is_telling = by_chance >= max(MIN_DIFFERENCES, VARIED * len(equal))
     return bool(is_telling and np.sum(~equal) <= MAX_EXCEPTIONS * by_chance)
+
+
+def sharing(*columns: Floats | Hashes) -> Integers:
+    """Count, for each row, the rows that have its values in all of these columns."""
+    groups = np.zeros(len(columns[0]), np.int64)
+    for values in columns:
+        codes = np.unique(values, return_inverse=True, equal_nan=False)[1]
+        groups = np.unique(groups * len(values) + codes, return_inverse=True)[1]
+    return np.bincount(groups)[groups]
 
 
 def _agreements(keys: Floats, values: Floats) -> Mask:

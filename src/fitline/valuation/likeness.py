@@ -11,8 +11,9 @@ from fitline.design.block import levels_of
 from fitline.design.coordinates import KM_PER_DEGREE, east_stretch
 from fitline.io.batch import Batch
 from fitline.io.hashing import uniform
-from fitline.model.effects import Attribute, Sweep, batch_of, is_ordered, quantiles, sweeps
+from fitline.model.effects import Attribute, Sweep, is_ordered, quantiles, sweeps
 from fitline.model.model import Model
+from fitline.valuation.home import level_of
 from fitline.valuation.records import roles_of
 from fitline.valuation.vocabulary import Word, says
 
@@ -41,7 +42,10 @@ class Likeness:
             attribute: self._scale(attribute, sweep) for attribute, sweep in self.sweeps.items()
         }
         self.level_scores: dict[Attribute, dict[str, float]] = {
-            attribute: self._level_scores(attribute[0], sweep)
+            attribute: {
+                level_of(row[attribute[0]]): score
+                for row, score in zip(sweep.values, sweep.scores, strict=True)
+            }
             for attribute, sweep in self.sweeps.items()
             if len(attribute) == 1 and not is_ordered(model, attribute)
         }
@@ -122,11 +126,6 @@ class Likeness:
         radius = np.hypot(*stretch * [np.ptp(north[QUARTILES]), np.ptp(east[QUARTILES])]) / 2
         rates: Floats = stretch * 2 * (self.spreads[attribute] + self.noise) / (radius or 1)
         return rates
-
-    def _level_scores(self, name: str, sweep: Sweep) -> dict[str, float]:
-        batch = batch_of(self.model, sweep.values, [name])
-        codes, keys, _labels = levels_of(batch, name)
-        return {keys[code]: score for code, score in zip(codes, sweep.scores, strict=True)}
 
 
 def lot_numbers(model: Model) -> list[str]:

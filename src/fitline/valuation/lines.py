@@ -5,11 +5,10 @@ their sum means anything.
 """
 
 from collections.abc import Sequence
-from itertools import compress
+from itertools import chain, compress
 
 import numpy as np
 
-from fitline.arrays import Floats
 from fitline.io.batch import Batch
 from fitline.messages import _
 from fitline.model.effects import Attribute, Row, attributes
@@ -23,7 +22,7 @@ AVERAGED: Line = ("(averaged over the unknown)",)
 
 SAME_THING = 0.97  # the rank correlation at which two columns are one, whatever their names
 EXACT_SUM = 1e-4  # an eigenvalue of the correlations that shows a total and its parts
-IN_THE_SUM = 0.01
+IN_THE_SUM = 0.01  # two columns with less weight together in that direction are not of one sum
 SALES_PER_COLUMN = 10  # with fewer, columns may go together by chance
 MOSTLY_KNOWN = 0.9  # a column with more gaps would leave too few complete sales
 
@@ -34,10 +33,10 @@ class Lines(HomeRoles):
     def __init__(self, model: Model, sales: Batch | None = None) -> None:
         super().__init__(model, sales)
         groups = [self.location, *self.families.values()]
-        if self.is_property and sales is not None and (table := self._table(sales)):
-            groups += [*_twins(*table), *_sums(*table)]
-        self.all = _merged(attributes(model), groups)
-        self._by_column = {name: line for line in self.all for name in line}
+        if self.is_property and sales is not None:
+            groups += _related(sales, self.quantities)
+        self._by_column = _merged(attributes(model), groups)
+        self.all = list(dict.fromkeys(self._by_column.values()))
 
     def of(self, name: str) -> Line:
         """Return the column's line. One that the model does not use has a line to itself."""
@@ -70,39 +69,31 @@ class Lines(HomeRoles):
         named = (titles[key] for key, names in self.families.items() if names and names[0] in line)
         return next(named, line[0])
 
-    def _table(self, sales: Batch) -> tuple[list[str], Floats] | None:
-        """The quantities that vary and a row of values for each, if enough sales have them all."""
-        values = {name: sales.numbers[name][:CHECKED_SALES] for name in self.quantities}
-        names = [name for name, v in values.items() if np.isfinite(v).mean() > MOSTLY_KNOWN]
-        x = np.array([values[name] for name in names]).reshape(len(names), -1 if names else 0)
-        x = x[:, np.isfinite(x).all(axis=0)]
-        if len(names) < 2 or x.shape[1] < SALES_PER_COLUMN * len(names):
-            return None
-        varying = np.ptp(x, axis=1) > 0
-        return (list(compress(names, varying)), x[varying]) if varying.sum() > 1 else None
 
-
-def _twins(names: list[str], x: Floats) -> list[list[str]]:
-    """Columns that rise and fall together."""
-    ranks = [np.searchsorted(np.sort(column), column) for column in x]
-    return [list(compress(names, row)) for row in np.abs(np.corrcoef(ranks)) > SAME_THING]
-
-
-def _sums(names: list[str], x: Floats) -> list[list[str]]:
-    """The columns of each total with its parts."""
-    sizes, directions = np.linalg.eigh(np.corrcoef(x))
+def _related(sales: Batch, quantities: list[str]) -> list[list[str]]:
+    """Group the columns that rise and fall together, and then each total with its parts."""
+    values = {name: sales.numbers[name][:CHECKED_SALES] for name in quantities}
+    known = {name: v for name, v in values.items() if np.isfinite(v).mean() > MOSTLY_KNOWN}
+    complete = np.isfinite([*known.values()]).all(axis=0)
+    if complete.sum() < SALES_PER_COLUMN * len(known):
+        return []
+    varying = {name: v[complete] for name, v in known.items() if np.ptp(v[complete])}
+    if len(varying) < 2:
+        return []
+    ranks = [np.searchsorted(np.sort(column), column) for column in varying.values()]
+    twins = np.abs(np.corrcoef(ranks)) > SAME_THING
+    sizes, directions = np.linalg.eigh(np.corrcoef([*varying.values()]))
     sums = directions[:, sizes < EXACT_SUM]
     # The projection joins only columns of one sum, though each direction may mix several.
-    joined = np.abs(sums @ sums.T) > IN_THE_SUM
-    return [list(compress(names, row)) for row in joined]
+    in_one_sum = np.abs(sums @ sums.T) > IN_THE_SUM
+    return [list(compress(varying, row)) for row in (*twins, *in_one_sum)]
 
 
-def _merged(singles: list[Attribute], groups: list[Sequence[str]]) -> list[Line]:
-    """The attributes, with those of each group joined into one."""
-    lines: list[Line] = list(singles)
+def _merged(singles: list[Attribute], groups: list[Sequence[str]]) -> dict[str, Line]:
+    """Return each column's line: its attribute, joined to all that share a group with it."""
+    lines = {name: attribute for attribute in singles for name in attribute}
     for group in groups:
-        joined = [line for line in lines if not set(line).isdisjoint(group)]
-        if len(joined) > 1:
-            lines[lines.index(joined[0])] = tuple(name for line in joined for name in line)
-            lines = [line for line in lines if line not in joined[1:]]
+        met = (line for line in dict.fromkeys(lines.values()) if not set(line).isdisjoint(group))
+        joined = tuple(chain(*met))
+        lines |= dict.fromkeys(joined, joined)
     return lines

@@ -2,25 +2,27 @@
 
 from collections.abc import Container
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from fitline.arrays import ONE_MONTH, Floats
+from fitline.arrays import Floats
 from fitline.design.block import levels_of
-from fitline.io.batch import DAYS_IN_YEAR, Batch, date_text
+from fitline.io.batch import Batch, date_text, date_years
 from fitline.messages import _
 from fitline.model.effects import Row, batch_of, row_of, scores
 from fitline.model.model import Model
 from fitline.model.results.table import Cells
+from fitline.valuation.home import level_of
 from fitline.valuation.lines import Lines
 from fitline.valuation.roles import is_code
 from fitline.valuation.tables import SavedTable
 
 BASKET = 16  # places at which the typical home is valued, for each index
 FEWEST_SALES = 30  # for a district to have an index of its own
-MAX_MONTHS = 600  # a longer span is shown by years
+MAX_YEARS = 50  # a longer span is shown by years
 SHOWN_DISTRICTS = 6  # as many as fit a terminal's width
 
 
@@ -92,6 +94,7 @@ class IndexReader:
         self.span, self._places = model.column_stats.extents[self.date], lines.location
         self.by = _district_column(model, lines)
         self._baskets: dict[str | None, Batch] = {None: self._basket(sales)}
+        self._districts: dict[str, str] = {}  # the name of each level that has an index
         if self.by:
             codes, keys, labels = levels_of(sales, self.by)
             counts = model.column_stats.counts[self.by]
@@ -99,15 +102,11 @@ class IndexReader:
                 if keys[code] and counts.get(keys[code], 0) >= FEWEST_SALES:
                     own = np.flatnonzero(codes == code)[:BASKET]
                     self._baskets[labels[code]] = self._basket(sales.take(own))
-            self._labels = dict(zip(keys, labels, strict=True))
+                    self._districts[keys[code]] = labels[code]
 
     def district_of(self, home: Row) -> str | None:
         """The name of the index that this home follows; None for the whole market's."""
-        if not self.by:
-            return None
-        codes, keys, _labels = levels_of(batch_of(self.model, [home], [self.by]), self.by)
-        label = self._labels.get(keys[codes[0]])
-        return label if label in self._baskets else None
+        return self._districts.get(level_of(home[self.by])) if self.by else None
 
     def levels(self, district: str | None, dates: Floats) -> Floats:
         """Return the typical home's value on each date, as a percentage of that on the base day."""
@@ -124,11 +123,10 @@ class IndexReader:
     ) -> MarketIndex:
         """From the first sale to the last, or to `until`; for these `districts`, or for all."""
         dates = _month_starts(self.span.low, max(self.span.high, until or self.span.high))
-        wanted = [key for key in self._baskets if not key or districts is None or key in districts]
-        series = {key: self.levels(key, dates) for key in wanted}
-        named = {key: values for key, values in series.items() if key}
+        wanted = (n for n in self._districts.values() if districts is None or n in districts)
+        named = {name: self.levels(name, dates) for name in wanted}
         base = date_text(self.span.low)
-        return MarketIndex(dates, base, self.span.high, series[None], self.by, named)
+        return MarketIndex(dates, base, self.span.high, self.levels(None, dates), self.by, named)
 
     def _basket(self, sales: Batch) -> Batch:
         homes = [row_of(self.model, sales, at) for at in range(min(sales.size, BASKET))]
@@ -149,10 +147,7 @@ def _district_column(model: Model, lines: Lines) -> str | None:
 
 def _month_starts(first: float, last: float) -> Floats:
     """The two ends, and the first day of each month between them."""
-    start, end = (np.datetime64(date_text(day), "M") for day in (first, last))
-    months = np.arange(start + ONE_MONTH, end + ONE_MONTH, ONE_MONTH)
-    if len(months) > MAX_MONTHS:
-        months = months[months.astype(int) % 12 == 0]
-    days = 1970 + months.astype("datetime64[D]").astype(int) / DAYS_IN_YEAR
-    between = days[days < last - 0.5 / DAYS_IN_YEAR]
-    return np.unique(np.concatenate([[first], between, [last]]))
+    start, end = (date.fromisoformat(date_text(day)) for day in (first, last))
+    months = range(1, 13) if last - first <= MAX_YEARS else [1]
+    days = (date(year, month, 1) for year in range(start.year, end.year + 1) for month in months)
+    return np.unique([first, *(date_years(day) for day in days if start < day < end), last])

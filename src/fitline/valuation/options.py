@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 from fitline.errors import FitlineError
@@ -34,9 +33,6 @@ def row_numbers(option: str, value: Any) -> tuple[int, ...]:
         value = re.findall(r"[^\s,，]+", value)
     numbers: list[int] = []
     for item in value if isinstance(value, Iterable) else [value]:
-        if isinstance(item, Integral) and not isinstance(item, bool) and abs(int(item)) < 10**15:
-            numbers.append(int(item))
-            continue
         match = _RANGE.fullmatch(str(item))
         first, last = (int(match[1]), int(match[2] or match[1])) if match else (1, 0)
         if not 0 <= last - first <= MAX_RANGE:

@@ -32,8 +32,7 @@ class PriceTrend(NamedTuple):
 
 def price_trend(sales: Sales, assessed: Floats, date: object) -> PriceTrend:
     """Return what moves each price to `date`. Past the sales, the nearest piece goes on."""
-    columns = [c for c in sales.table.columns.values() if c.name in sales.batch.numbers]
-    name = latest_date(columns, sales.batch.numbers)
+    name = latest_date(sales.table.columns.values(), sales.batch.numbers)
     days = sales.batch.numbers[name] if name else np.full(len(assessed), np.nan)
     used = sales.screening.market & np.isfinite(days + assessed)
     if not name or used.sum() < FEWEST_SALES or not (span := np.ptp(days[used])):

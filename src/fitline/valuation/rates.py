@@ -53,7 +53,7 @@ class Rate:
         return money(model, self.amount, True) if self.amount % 1 == 0 else f"{self.amount:+,g}"
 
 
-def read_rates(lines: Lines, given: Mapping[str, object], sales: Sales | None = None) -> list[Rate]:
+def read_rates(lines: Lines, given: Mapping[str, object], sales: Sales | None) -> list[Rate]:
     """Read such as `{"area": 1500, "date": "4%", "garage:yes": 12000}`.
 
     A rate may be for any column of the `sales`, whether the model uses it or not.
@@ -87,7 +87,8 @@ def _rate(lines: Lines, name: str, value: object, sales: Sales | None) -> Rate:
             _(
                 "{name!r} is no quantity, so it has no rate per unit. Give what a level is worth, "
                 "as in {name}:LEVEL=5000."
-            ).format(name=column)
+            ),
+            name=column,
         )
     text = str(value).strip().replace("％", "%")
     is_share, amount = text.endswith("%"), math.nan
@@ -98,7 +99,9 @@ def _rate(lines: Lines, name: str, value: object, sales: Sales | None) -> Rate:
             _(
                 "The rate for {name!r} is {value!r}. Give an amount, such as 1500, or a share of "
                 "the price, such as 2%."
-            ).format(name=name, value=value)
+            ),
+            name=name,
+            value=value,
         )
     return Rate(name, column, level, amount / 100 if is_share else amount, is_share, unused)
 

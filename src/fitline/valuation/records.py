@@ -10,7 +10,6 @@ from fitline.arrays import Floats, Integers
 from fitline.auto.dates import latest_date
 from fitline.errors import listing
 from fitline.io.batch import Batch, Column
-from fitline.io.cells.typed import read_values
 from fitline.io.notes import Guess
 from fitline.messages import _
 from fitline.model.details import Details, Marks
@@ -82,12 +81,8 @@ class ScreeningSummary:
     down_weighted: Integers  # indices in the source
     weights: Floats  # of those rows, as a share of the usual weight
 
-    @property
-    def total(self) -> int:
-        return sum(self.counts.values())
-
     def to_dict(self) -> dict[str, Any]:
-        found = {"screened": self.total, "reasons": self.counts, "kept": self.kept}
+        found = {"screened": sum(self.counts.values()), "reasons": self.counts, "kept": self.kept}
         return found | {"down_weighted": len(self.down_weighted)}
 
 
@@ -196,14 +191,6 @@ def roles_of(model: "Model") -> SaleRoles:
 def sale_date(model: "Model") -> str | None:
     """Return the column that dates a sale, where others may date such things as the building."""
     return roles_of(model).date
-
-
-def at_arms_length(model: "Model", batch: Batch) -> Batch:
-    """Return the homes as if each were sold at arm's length, whatever terms the batch has."""
-    levels = roles_of(model).arms_length
-    one = read_values([model.features[name].column for name in levels], levels)
-    terms = one.take(np.zeros(batch.size, int))
-    return replace(batch, numbers=batch.numbers | terms.numbers, levels=batch.levels | terms.levels)
 
 
 def names_of(columns: Iterable[Column]) -> list[str]:

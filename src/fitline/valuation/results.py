@@ -233,7 +233,7 @@ class Appraisal:
         return {name: plain(self.model, name, row[name]) for name in self.model.features}
 
     def _comparable(self, sale: Comparable) -> dict[str, Any]:
-        names: tuple[str, ...] = (
+        names = (
             "row",
             "labels",
             "price",
@@ -241,8 +241,9 @@ class Appraisal:
             "weight",
             "net",
             "gross",
+            "kilometres",
+            "distance",
         )
-        names += ("kilometres", "distance")
         return {
             **{name: getattr(sale, name) for name in names},
             "address": address_text(sale.address) or None,

@@ -29,7 +29,7 @@ from fitline.valuation.keys import agree, keys_of, settles
 from fitline.valuation.options import SaleOptions, refuse
 from fitline.valuation.records import SaleRoles, are_homes, names_of, roles_of
 from fitline.valuation.terms_of_sale import declared_level, found_terms
-from fitline.valuation.vocabulary import Family, Word, family_of, is_desirable, names_a_value, says
+from fitline.valuation.vocabulary import Family, Word, family_of, names_a_value, says
 from fitline.vocabulary import is_code_name, is_place_code_name, is_place_name
 
 if TYPE_CHECKING:
@@ -165,9 +165,9 @@ def _among(option: str, name: str, columns: Sequence[Column]) -> str:
 def _assessed(columns: list[Column], sample: Batch, target: str) -> list[str]:
     """Find the old assessed values, the largest first: a total, and then its land and building."""
     least = LEAST_ASSESSED * _usual(sample, target)
-    usual = {c.name: _usual(sample, c.name) for c in columns if says(c.name, Word.ASSESSED)}
-    amounts = [c.name for c in columns if c.kind == "number" and usual.get(c.name, 0) > least]
-    return sorted(amounts, key=lambda name: -usual[name])
+    named = (c.name for c in columns if c.kind == "number" and says(c.name, Word.ASSESSED))
+    amounts = [name for name in named if _usual(sample, name) > least]
+    return sorted(amounts, key=partial(_usual, sample), reverse=True)
 
 
 def _unpriced(parcel: list[str]) -> list[str]:
@@ -253,7 +253,9 @@ class HomeRoles:
         """Columns of any name that tell the place, as an estate does, or that the place tells."""
         places = [keys_of(sales, [name]) for name in self.location if name not in self.coordinates]
         for name in self.model.features:
-            of_the_home = name in sales.numbers and (is_desirable(name) or family_of(name, None))
+            of_the_home = name in sales.numbers and (
+                says(name, Word.DESIRABLE) or family_of(name, None)
+            )
             if of_the_home or name in (*self.location, self.date):
                 continue
             own = keys_of(sales, [name])

@@ -18,6 +18,7 @@ from fitline.design.block import is_missing
 from fitline.errors import FitlineError
 from fitline.formatting import amount
 from fitline.io.batch import Batch, date_text
+from fitline.io.cells.typed import read_values
 from fitline.io.inputs import open_table
 from fitline.io.names import free_prefix
 from fitline.io.notation import Notation
@@ -34,10 +35,9 @@ from fitline.model.results.table import Cells
 from fitline.settings import Settings
 from fitline.valuation.appraisal import Valuer, check_count, need_sales
 from fitline.valuation.attribution import as_scores
-from fitline.valuation.comparables import Until
-from fitline.valuation.home import read_date
+from fitline.valuation.home import read_date, with_columns
 from fitline.valuation.likeness import distance, in_degrees
-from fitline.valuation.records import at_arms_length, roles_of, sale_date
+from fitline.valuation.records import roles_of, sale_date
 from fitline.valuation.sales import label_cells, label_columns
 from fitline.valuation.tables import SavedTable
 
@@ -180,13 +180,13 @@ def roll_parts(
     request, clock, search = Request(level), sale_date(model), None
     overrules = {name: reading.pop(name, None) for name in OVERRULES}
     check_count(comparables)
-    until = None if date is None else read_date(model, date)
-    today = {clock: until[1] if until else model.column_stats.extents[clock].high} if clock else {}
+    until = read_date(model, date)
     settings = replace(reading_from(reading), every_row=True)
     whole = _open_roll(roll, settings, model.features[clock].column.origin if clock else None)
-    # A parcel is valued without the date and the terms of its last sale.
+    # A parcel is valued as one `sale` on the day and at arm's length, however it last sold.
     roles = roles_of(model)
     own = (c for c in model.design.columns if c.name not in (clock, *roles.arms_length))
+    sale = read_values([model.features[n].column for n in roles.arms_length], roles.arms_length)
     undated, assessed = replace(model.design, columns=tuple(own)), roles.assessed
     optional = [*optional_columns(model), *filter(None, [assessed])]
     table = open_new_rows(undated, whole, settings, optional, partial(can_assume, model))
@@ -197,24 +197,25 @@ def roll_parts(
         valuer = Valuer(model, sales, **overrules, **reading | {"where": None})
         search = _Comparer(valuer, until, comparables)
 
-    projected, notes = f"outside_range:{clock}", list[str]()
-    if clock and not (span := model.column_stats.extents[clock]).low <= today[clock] <= span.high:
-        notes.append(explain_flag(model, projected))
+    as_of, projected, notes = None, f"outside_range:{clock}", list[str]()
+    if clock:
+        span = model.column_stats.extents[clock]
+        today = until or span.high
+        as_of, sale.numbers[clock] = date_text(today), np.array([today])
+        if not span.low <= today <= span.high:
+            notes.append(explain_flag(model, projected))
 
     def valued(batch: Batch, rows: Integers) -> Roll:
         raw = batch.raw
         assert raw is not None
-        # A row with no values gets no date either, and so no value.
+        # A row with no values gets no date or terms either, and so no value.
         blank = np.full(batch.size, bool(undated.columns))
         for column in undated.columns:
             blank &= is_missing(batch, column.name)
-        batch.numbers.update({name: np.where(blank, np.nan, day) for name, day in today.items()})
-        batch = at_arms_length(model, batch)
+        batch = with_columns(batch, sale.take(np.zeros(batch.size, int)).without(blank))
         predictions = predict_rows(model, batch, request)
-        predictions.blank(blank)
         predictions.marks.pop(projected, None)  # on every parcel, it would hide those to review
         found = search.ranks(batch, predictions.prediction) if search else None
-        as_of = date_text(today[clock]) if clock else None
         old = batch.numbers.get(assessed.name) if assessed else None
         change = (
             None if old is None else predictions.prediction / np.where(old > 0, old, np.nan) - 1
@@ -237,7 +238,7 @@ def roll_parts(
 class _Comparer:
     """Finds each parcel's comparable sales, and adjusts their prices to it."""
 
-    def __init__(self, valuer: Valuer, until: Until, count: int) -> None:
+    def __init__(self, valuer: Valuer, until: float | None, count: int) -> None:
         assert valuer.search
         self.search, self.lines, self.count = valuer.search, valuer.lines, count
         sales, offered = self.search.sales, self.search.sold_by(until)

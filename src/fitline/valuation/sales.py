@@ -14,7 +14,7 @@ import polars as pl
 
 from fitline.arrays import Floats
 from fitline.data.dataset import Dataset, TableDataset
-from fitline.design.design import Design, plain_terms
+from fitline.design.design import Design
 from fitline.errors import FitlineError, listing
 from fitline.formatting import figure
 from fitline.io.batch import Batch, Batches, Column
@@ -100,7 +100,6 @@ class Sales:
             self.screening = found.overruled(options)
         self.batch = Batch.joined(batches)
         self.labels = pl.concat(pl.DataFrame(batch.raw) for batch in batches)
-        self.excluded = sum(int(b.excluded.sum()) for b in batches if b.excluded is not None)
 
     def cells(self, name: str) -> pl.Series:
         """Return any column of the file as text. It is read when it is first asked for."""
@@ -127,7 +126,10 @@ def with_model_columns(model: Model, table: Table, other: str | None = None) -> 
             _(
                 "{file} lacks columns that the model needs: {absent}. It has {present}. "
                 "Use sales with the columns that the model was fitted on, or rename them."
-            ).format(file=table.name, absent=listing(absent), present=listing(table.columns))
+            ),
+            file=table.name,
+            absent=listing(absent),
+            present=listing(table.columns),
         )
     others = [table.columns[other]] if other and other in table.columns else []
     every = {c.name: c for c in (*others, *_judged_by(model, table), *columns)}
@@ -189,8 +191,7 @@ def _own_design(table: Table, target: str, assessed: str | None) -> Design:
         raise FitlineError(_("The assessed values and the prices must be two different columns."))
     roles = {assessed: "left_out"} if assessed else {}
     features = make_schema(table, prices.name, roles=roles).named("feature")
-    columns = tuple(map(table.column, features))
-    return Design(prices, columns, plain_terms(columns))
+    return Design(prices, tuple(map(table.column, features)), terms=())
 
 
 def label_columns(model: Model, table: Table) -> list[str]:

@@ -21,7 +21,7 @@ from fitline.io.batch import Batch, Batches
 from fitline.io.hashing import Hashes, row_hashes
 from fitline.messages import _
 from fitline.spelling import Option
-from fitline.valuation.keys import keys_of
+from fitline.valuation.keys import keys_of, sharing
 from fitline.valuation.options import SaleOptions
 from fitline.valuation.plausible import PlausibleValues
 from fitline.valuation.prices import nominal_limit
@@ -131,7 +131,7 @@ def screen_rows(design: Design, batches: Batches, applies: bool, roles: SaleRole
     sampled, latest = sample.numbers[target], latest_date(design.columns, sample.numbers)
     date = roles.date if roles.date in sample.numbers else latest
     # The parcels of one deed count as one sale, so that they cannot vouch for each other.
-    shared = _sharing(sample.numbers[date], sampled) if date else np.ones(sample.size)
+    shared = sharing(sample.numbers[date], sampled) if date else np.ones(sample.size)
     values = PlausibleValues(design.columns, sample, np.log(sampled), 1 / shared)
 
     def look(batch: Batch) -> tuple[Floats, Floats, Hashes]:
@@ -190,21 +190,12 @@ def _in_bulk(days: Floats, prices: Floats, hashes: Hashes) -> Mask:
     In a busy market, unrelated sales share a day and a round price by chance. How often is judged
     from the other overpriced sales of that day, and of that price.
     """
-    together = _sharing(days, prices)
-    others = together - _sharing(days, prices, hashes)  # a repeated row is no other
-    chance = (_sharing(days) - together) * (_sharing(prices) - together) / max(len(days), 1)
+    together = sharing(days, prices)
+    others = together - sharing(days, prices, hashes)  # a repeated row is no other
+    chance = (sharing(days) - together) * (sharing(prices) - together) / max(len(days), 1)
     return np.asarray(np.minimum(chance / np.maximum(others, 1), 1) ** others < MAX_COINCIDENCE)
 
 
 def _hashes(design: Design, batch: Batch) -> Hashes:
     names = sorted(column.name for column in (design.target, *design.columns))
     return row_hashes(batch, names, rounded=True)
-
-
-def _sharing(*columns: Floats | Hashes) -> Integers:
-    """Count, for each row, the rows that have its values in all of these columns."""
-    groups = np.zeros(len(columns[0]), np.int64)
-    for values in columns:
-        codes = np.unique(values, return_inverse=True, equal_nan=False)[1]
-        groups = np.unique(groups * len(values) + codes, return_inverse=True)[1]
-    return np.bincount(groups)[groups]

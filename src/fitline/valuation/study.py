@@ -203,9 +203,10 @@ def ratio_study(
         )
         for name, rows in grouped(column, cells, prices, code):
             groups[name] = measured(estimates[rows], prices[rows], vertical=not by_price)
+    read = sales.batch.select(()).included().size
     counts = StudyCounts(
-        read=len(priced) - sales.excluded,
-        unpriced=int((~priced).sum()) - sales.excluded,
+        read=read,
+        unpriced=read - int(priced.sum()),
         screened=sales.screening.counts(priced),
         fitted=held.fitted,
         untold=held.untold,

@@ -19,7 +19,6 @@ from fitline.model.effects import (
 )
 from fitline.model.flags import explain_flag
 from fitline.model.model import Model
-from fitline.model.prediction import Request, predict_batch
 from fitline.valuation.home import named_batch, unknown_home
 from fitline.valuation.lines import AVERAGED, EARLIER_SALE, Line
 from fitline.valuation.records import HomeDetails, are_homes
@@ -62,12 +61,12 @@ def value_subject(
         raise FitlineError(
             text, name=name, value=shown(model, (name,), row), span=model.features[name].span()
         )
-    predicted = predict_batch(model, batch, Request(level))
+    predicted = model.predict_interval(batch, level)
     figure, flags = float(predicted.prediction[0]), predicted.flags[0]
     flags = [flag for flag in flags if flag.partition(":")[2] not in names]
     if not np.isfinite(figure):
         reasons = " ".join(explain_flag(model, flag) for flag in flags)
-        raise FitlineError(_("This home cannot be valued. {reasons}").format(reasons=reasons))
+        raise FitlineError(_("This home cannot be valued. {reasons}"), reasons=reasons)
     ends, extras = [predicted.lower[0], predicted.upper[0]], {}
     if details := HomeDetails.of(model):
         extras[EARLIER_SALE] = float(np.sum(details.premium(batch)))

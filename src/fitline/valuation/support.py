@@ -4,13 +4,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fitline.design.block import levels_of
 from fitline.messages import _
-from fitline.model.effects import Attribute, Row, batch_of, quantiles, shown, title
+from fitline.model.effects import Attribute, Row, quantiles, shown, title
 from fitline.model.model import Model
 from fitline.model.results.table import Cells
 from fitline.valuation import wording
-from fitline.valuation.home import known_of
+from fitline.valuation.home import known_of, level_of
 from fitline.valuation.likeness import lot_numbers
 from fitline.valuation.records import roles_of
 
@@ -42,8 +41,7 @@ def _counted(model: Model, part: Attribute, homes: list[Row]) -> str:
     """Count the sales at each level that these homes have, or else all with a known value."""
     name, stats = part[0], model.column_stats
     if name in stats.counts:
-        codes, keys, _labels = levels_of(batch_of(model, homes, part), name)
-        counts = [stats.counts[name].get(keys[code]) for code in codes]
+        counts = [stats.counts[name].get(level_of(home[name])) for home in homes]
     else:
         extent = stats.extents[name]
         if not np.isin(quantiles(model, name), (extent.low, extent.high)).all():

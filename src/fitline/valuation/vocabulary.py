@@ -1,33 +1,32 @@
 """Every word by which valuation tells what a column says of a home.
 
-The patterns match `name_words`, which splits a name into words in lower case. Those that decide
+`says` matches the patterns to a name that it splits into words in lower case. Those that decide
 whether rows are homes match whole words, or a compound's last part, as in "saleprice". The others
 apply only to homes, whose files run words together, so they may match part of one.
 """
 
-import re
 from enum import StrEnum
 from functools import lru_cache
 from typing import Literal
 
 from fitline.design.design import Design
 from fitline.io.batch import Column
-from fitline.io.names import name_words
 from fitline.vocabulary import is_price
+from fitline.vocabulary import says as says
 
 Family = Literal["garage", "lot", "floor_area", "age", "baths", "units"]
 
-_SALE_PRICE = re.compile(
+_SALE_PRICE = (
     r"(prices?|preis|prijs|hinta)\d*\b|\b(prix|pre(ci?o|ço|zzo)|cena|цена|consideration|valeur)\b"
     r"|\b(sale|deed) ?(amount|amt)\b|\b(prc\d?|sold for|köpesumma|kjøpesum|købesum|koopsom)\b"
     r"|(house|home|market|property|sale|assessed|appraised) ?value\b"
     r"|[价價価]|成交金额|가격|거래금액"
 )
-_ANY_SUM = re.compile(r"amount|amt|value|valor|importe|montant|wert|стоимость")  # as a whole name
-_NOT_A_LEVEL = re.compile(
+_ANY_SUM = r"^(amount|amt|value|valor|importe|montant|wert|стоимость)$"
+_NOT_A_LEVEL = (
     r"(change|growth|diff(erence)?|index|discount|\bcut|drop|return|ratio)s?\b|评价|涨|跌"
 )
-_VALUE = re.compile(r"\b(value|valuation|medv)\b")
+_VALUE = r"\b(value|valuation|medv)\b"
 _AREA = (
     r"area|sq ?r? ?(f|m)|square|\bsf\d?\b|sf$|size|\b(gla|tla|sfla)\b|surface|superficie|fläche|m2"
     r"|acre|面积|面積|平米|平方|면적|площадь"
@@ -60,20 +59,15 @@ _SIGNS = {
     "setting": r"\b(neighbou?rhood|district|postcode|zip(code)?|lat(itude)?|age|sale ?price)\b"
     r"|^size$",
 }
-_DESIRABLE = re.compile(
-    rf"{_AREA}|{_ROOMS}|\bsq|\blot\b|\bland\b|frontage|grade|qual|\bcond|garage|parking|\bcars?\b"
-    r"|fireplace|\bview|water ?front|[卫衛室厅]|车位|等级"
-)
-_GRADE = re.compile(r"grade|\bqual|\bcond|\bq[cu]\b|\bcdu\b|\bstate\b|装修|等级|状况|品质")
 # Such as the living area of the 15 nearest homes, or the price of a square metre.
-_NOT_ITS_OWN = re.compile(r"[a-z] ?\d\d$|neighbo|nearby|avg|average|mean|median|dist|price|价|周边")
-_FAMILIES: dict[Family, re.Pattern[str]] = {  # the first that matches counts
-    "garage": re.compile(r"garage.*(area|cars|size|spaces|sf|sq)"),
-    "lot": re.compile(rf"(?=.*({_LAND}))(?=.*({_AREA}))"),
-    "floor_area": re.compile(rf"^(?!.*({_OUTSIDE})).*({_AREA})"),
-    "age": re.compile(rf"^(?!.*({_OUTSIDE})).*({_AGE})"),
-    "baths": re.compile(_BATHS),
-    "units": re.compile(r"\bunits\b"),
+_NOT_ITS_OWN = r"[a-z] ?\d\d$|neighbo|nearby|avg|average|mean|median|dist|price|价|周边"
+_FAMILIES: dict[Family, str] = {  # the first that matches counts
+    "garage": r"garage.*(area|cars|size|spaces|sf|sq)",
+    "lot": rf"(?=.*({_LAND}))(?=.*({_AREA}))",
+    "floor_area": rf"^(?!.*({_OUTSIDE})).*({_AREA})",
+    "age": rf"^(?!.*({_OUTSIDE})).*({_AGE})",
+    "baths": _BATHS,
+    "units": r"\bunits\b",
 }
 _NUMBER = r"(id|identifier|no|nr|nbr|num|number|numero|ref|key|#)"
 
@@ -116,6 +110,12 @@ class Word(StrEnum):
         r".*(assess(ed|ment)|apprais|taxable|\b(av|avalue|assd|woz)\b|ca[dt]astral|rateable|评估"
         r"|(tax|land|improvements?|impr?|building|bldg|just) ?val)"
     )
+    # What a buyer wants more of: size, lot, rooms, quality, parking or a view.
+    DESIRABLE = (
+        rf"{_AREA}|{_ROOMS}|\bsq|\blot\b|\bland\b|frontage|grade|qual|\bcond|garage|parking|\bcars?\b"
+        r"|fireplace|\bview|water ?front|[卫衛室厅]|车位|等级"
+    )
+    GRADE = r"grade|\bqual|\bcond|\bq[cu]\b|\bcdu\b|\bstate\b|装修|等级|状况|品质"
     # These two are levels of the terms of sale.
     ARMS_LENGTH = (
         r"^(arm.?s ?length|normal|valid|qualified|market|resale|existing|vente|正常)( sale)?$"
@@ -142,41 +142,26 @@ def names_homes(design: Design) -> bool:
     A name that any sum of money could have needs both a floor area and rooms beside it.
     """
     priced = names_a_price(design.target.name)
-    if not (priced or _ANY_SUM.fullmatch(name_words(design.target.name))):
+    if not (priced or says(design.target.name, _ANY_SUM)):
         return False
-    names = [name_words(f"{c.name} {c.unit or ''}") for c in (design.target, *design.columns)]
-    signs = {sign for sign, hint in _SIGNS.items() if any(re.search(hint, name) for name in names)}
+    names = [f"{c.name} {c.unit or ''}" for c in (design.target, *design.columns)]
+    signs = {sign for sign, hint in _SIGNS.items() if any(says(name, hint) for name in names)}
     return len(signs) > 1 if priced else signs >= {"area", "rooms"}
 
 
 @lru_cache(64)  # every fit asks
 def names_a_price(name: str) -> bool:
-    words = name_words(name)
-    return bool(_SALE_PRICE.search(words)) and not _NOT_A_LEVEL.search(words)
+    return says(name, _SALE_PRICE) and not says(name, _NOT_A_LEVEL)
 
 
 def names_a_value(column: Column) -> bool:
     """Whether the column's name or unit is that of a price, a rent or a value."""
-    return is_price(column) or bool(_VALUE.search(name_words(column.name)))
-
-
-def is_desirable(name: str) -> bool:
-    """Whether a buyer wants more of it: size, lot, rooms, quality, parking or a view."""
-    return bool(_DESIRABLE.search(name_words(name)))
-
-
-def is_grade_name(name: str) -> bool:
-    return bool(_GRADE.search(name_words(name)))
-
-
-def says(name: str, word: Word) -> bool:
-    """Whether a column's name, or a level's, has this meaning."""
-    return bool(re.search(word, name_words(name)))
+    return is_price(column) or says(column.name, _VALUE)
 
 
 def family_of(name: str, unit: str | None) -> Family | None:
     """The one thing that this number measures, as total and basement area both measure a floor."""
-    if _NOT_ITS_OWN.search(words := name_words(name)):
+    if says(name, _NOT_ITS_OWN):
         return None
-    described = f"{words} {name_words(unit or '')}".strip()
-    return next((family for family, hint in _FAMILIES.items() if hint.search(described)), None)
+    described = f"{name} {unit or ''}"
+    return next((family for family, hint in _FAMILIES.items() if says(described, hint)), None)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from fitline.design.block import MISSING
 from fitline.errors import listing, suggestion
 from fitline.formatting import figure
 from fitline.messages import _
@@ -179,10 +178,10 @@ def _grid_as_text(appraisal: "Appraisal") -> list[list[str]]:
         amounts = [cell.adjustment + mark for cell, mark in zip(row.cells, marks, strict=True)]
         if any(values):
             table.append([row.title, _clipped(row.home), *(f"{value} " for value in values)])
-        if not any(values):
+            if row.rate or any(cell.adjustment.strip("0.") for cell in row.cells):
+                table.append([f"  {row.rate}", "", *amounts])
+        else:
             table.append([f"{row.title}, {row.rate}" if row.rate else row.title, "", *amounts])
-        elif row.rate or any(cell.adjustment.strip("0.") for cell in row.cells):
-            table.append([f"  {row.rate}", "", *amounts])
     return table
 
 
@@ -345,9 +344,9 @@ def part_rows(a: "Appraisal", line: Line) -> list[GridRow]:
     """Return a row of values for each of the line's attributes. None is assumed."""
 
     def text(part: Attribute, row: Row) -> str:
-        if row[part[0]] == MISSING:
-            return _("unknown")
-        return shown(a.model, part, row) if part[0] in a.model.features else str(row[part[0]])
+        if part[0] in a.model.features:
+            return shown(a.model, part, row)
+        return str(row[part[0]]) or _("unknown")
 
     rows = []
     for part in a.lines.parts(line):

@@ -17,12 +17,11 @@ from fitline.design.design import Design
 from fitline.design.histogram import LogHistogram
 from fitline.io.schema.codes import is_open_to_guess
 from fitline.io.schema.declared import is_chosen
-from fitline.io.schema.roles import Schema
 from fitline.settings import Settings
-from fitline.valuation.keys import keys_of
+from fitline.valuation.keys import keys_of, sharing
 from fitline.valuation.prices import nominal_limit
 from fitline.valuation.records import SaleRoles, names_of
-from fitline.valuation.vocabulary import family_of, is_desirable
+from fitline.valuation.vocabulary import Word, family_of, says
 
 if TYPE_CHECKING:
     from fitline.io.table import Table
@@ -47,12 +46,12 @@ def with_zeros_missing(rows: Dataset, settings: Settings, roles: SaleRoles) -> D
         and is_open_to_guess(column.name, settings)
         and is_chosen(column.name, settings)
     }
-    if not codes:
-        return rows
     columns = (replace(c, missing_codes=codes.get(c.name, c.missing_codes)) for c in design.columns)
     fields = (replace(f, missing_codes=codes.get(f.name, f.missing_codes)) for f in schema.fields)
     return replace(
-        rows, design=replace(design, columns=tuple(columns)), schema=Schema(tuple(fields))
+        rows,
+        design=replace(design, columns=tuple(columns)),
+        schema=replace(schema, fields=tuple(fields)),
     )
 
 
@@ -61,9 +60,8 @@ def _unknown_zeros(design: Design, roles: SaleRoles, table: "Table") -> list[str
     if (prices := sample.numbers.get(design.target.name)) is None:
         return []
     # A cellar on a flat's deed has the flat's price, and yet its 0 is true.
-    deeds = keys_of(sample, names_of(roles.deed))
-    _deeds, deed, rows = np.unique(deeds, return_inverse=True, return_counts=True, equal_nan=False)
-    is_sale = (rows[deed] == 1) & (prices >= (nominal_limit(LogHistogram.of(prices)) or 0))
+    is_alone = sharing(keys_of(sample, names_of(roles.deed))) == 1
+    is_sale = is_alone & (prices >= (nominal_limit(LogHistogram.of(prices)) or 0))
     sample = sample.take(is_sale)
     prices, found = sample.numbers[design.target.name], []
     for column in design.columns:
@@ -72,7 +70,11 @@ def _unknown_zeros(design: Design, roles: SaleRoles, table: "Table") -> list[str
         zeros, known = values == 0, values[values > 0]
         if not (zeros.any() and len(known)):
             continue
-        if roles.date and is_desirable(name) and _in_spells(zeros, sample.numbers[roles.date]):
+        if (
+            roles.date
+            and says(name, Word.DESIRABLE)
+            and _in_spells(zeros, sample.numbers[roles.date])
+        ):
             found.append(name)
         elif len(known) <= zeros.sum():  # most years of renovation are a true 0
             continue
