@@ -77,3 +77,11 @@ def test_the_command_replaces_the_file_only_on_success(cli, houses, tmp_path):
     frame[10:].to_csv(tmp_path / "new.csv", index=False)
     assert cli("update", path, tmp_path / "new.csv", "-o", path).returncode == 0
     assert fitline.load(path).intercept == pytest.approx(11.96729093053445, rel=1e-12)
+
+
+def test_an_update_refuses_a_column_too_small_to_square_as_a_whole_fit_does():
+    x, y = np.random.default_rng(0).normal(size=(2, 40))
+    tiny = np.append(np.zeros(20), 1e-160 * x[20:])
+    columns = np.column_stack([x, tiny])
+    with pytest.raises(fitline.FitlineError, match="x2 is too large or too small to square"):
+        fitline.fit(columns[:20], y[:20]).update(columns[20:], y[20:])

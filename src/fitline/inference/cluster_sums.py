@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Floats, Integers
+from fitline.arrays import Floats, Integers, Mask
 from fitline.data.devices import to_host
 from fitline.design.block import Block, Coded
 from fitline.design.column_map import BASELINE, ColumnMap
-from fitline.inference.scores import adding
-from fitline.stats.levels import united
+from fitline.stats.levels import adding, united
 
 UNMERGED_VALUES = 2**22  # so many take 32 MB; merging fewer would mostly cost time
 COUNTED_CELLS = 4  # with no more possible cells a row, counting is quicker than sorting
@@ -60,35 +59,62 @@ class CodedSums:
 
 
 @dataclass(frozen=True, eq=False)
+class Owners:
+    """For each of some dummies, the one cluster that has its rows, or SEVERAL, or NO_CLUSTER."""
+
+    clusters: Integers  # (ways, dummies)
+
+    @classmethod
+    def of(
+        cls, found: list[tuple[Integers, Integers | slice]], codes: Integers, count: int
+    ) -> "Owners":
+        """`found` pairs dummies with the rows that set them. `codes` are the rows' clusters."""
+        owners = np.full((len(codes), count), NO_CLUSTER)
+        for owner, clusters in zip(owners, codes, strict=True):
+            for slots, picked in found:
+                owner[slots] = clusters[picked]
+                owner[slots[owner[slots] != clusters[picked]]] = SEVERAL
+        return cls(owners)
+
+    def __add__(self, other: "Owners") -> "Owners":
+        mine, theirs = self.clusters, other.clusters
+        agree = (theirs == NO_CLUSTER) | (theirs == mine)
+        return Owners(np.where(mine == NO_CLUSTER, theirs, np.where(agree, mine, SEVERAL)))
+
+    @property
+    def alone(self) -> Mask:
+        """Which dummies are set in one cluster only, by either way of clustering."""
+        return np.asarray(self.clusters.max(axis=0) >= 0)
+
+
+@dataclass(frozen=True, eq=False)
 class ClusterSums:
     """What a pass over the rows gathers by cluster, for one or two ways of clustering."""
 
     keys: list[Sequence[Any]]  # by way
     by_cluster: CodedSums  # coded by each way
     by_group: CodedSums  # coded by each way and, last, the group of the eliminated category
-    owners: Integers  # (ways, slots): see `owners_of`
+    owners: Owners  # see `owners_of`
 
     def __add__(self, other: "ClusterSums") -> "ClusterSums":
         other = other if other.keys == self.keys else other._after(self.keys)
-        mine, theirs = self.owners, other.owners
-        agree = (theirs == NO_CLUSTER) | (theirs == mine)
         return ClusterSums(
             other.keys,
             self.by_cluster + other.by_cluster,
             self.by_group + other.by_group,
-            np.where(mine == NO_CLUSTER, theirs, np.where(agree, mine, SEVERAL)),
+            self.owners + other.owners,
         )
 
     def _after(self, earlier: list[Sequence[Any]]) -> "ClusterSums":
         """The same sums, under keys that start with the `earlier` ones."""
         pairs = [united(*both) for both in zip(earlier, self.keys, strict=True)]
         recodings = [recoding for _keys, recoding in pairs]
-        recoded = zip(recodings, self.owners, strict=True)
+        recoded = zip(recodings, self.owners.clusters, strict=True)
         return ClusterSums(
             [keys for keys, _recoding in pairs],
             self.by_cluster.recoded(recodings),
             self.by_group.recoded(recodings),
-            np.array([np.where(o < 0, o, recoding[o.clip(0)]) for recoding, o in recoded]),
+            Owners(np.array([np.where(o < 0, o, new[o.clip(0)]) for new, o in recoded])),
         )
 
     def in_one_cluster(self, column_map: ColumnMap) -> tuple[int, ...]:
@@ -96,7 +122,7 @@ class ClusterSums:
 
         The residuals of such rows add up to zero, so they tell nothing of that cluster's error.
         """
-        alone, terms = self.owners.max(axis=0) >= 0, len(column_map.terms)
+        alone, terms = self.owners.alone, len(column_map.terms)
         estimates = np.append(False, alone[:terms])
         for group, baseline in zip(column_map.groups.values(), alone[terms:], strict=True):
             if baseline:
@@ -122,11 +148,10 @@ def distinct(codes: Integers) -> tuple[Integers, Integers]:
     return np.array(np.unravel_index(used, shape)) + lowest, indices
 
 
-def owners_of(block: Block, codes: Integers, column_map: ColumnMap, binary: Integers) -> Integers:
-    """By way of clustering, the one cluster that has each term's rows, or SEVERAL, or NO_CLUSTER.
+def owners_of(block: Block, codes: Integers, column_map: ColumnMap, binary: Integers) -> Owners:
+    """The owners of each term, and then of each group's baseline.
 
-    A slot for each group's baseline follows the terms. Of the dense terms, only those listed as
-    `binary` are followed.
+    Of the dense terms, only those listed as `binary` are followed.
     """
     terms, names = len(column_map.terms), list(column_map.groups)
     rows, columns = np.nonzero(to_host(block.x)[:, binary] if len(binary) else np.empty((0, 0)))
@@ -136,9 +161,4 @@ def owners_of(block: Block, codes: Integers, column_map: ColumnMap, binary: Inte
             slots = column_map.indices([(group.name, key) for key in group.keys])
             slots[slots == BASELINE] = terms + names.index(group.name)
             found.append((slots[group.codes], slice(None)))
-    owners = np.full((len(codes), terms + len(names)), NO_CLUSTER)
-    for owner, clusters in zip(owners, codes, strict=True):
-        for slots, picked in found:
-            owner[slots] = clusters[picked]
-            owner[slots[owner[slots] != clusters[picked]]] = SEVERAL
-    return owners
+    return Owners.of(found, codes, terms + len(names))

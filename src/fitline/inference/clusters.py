@@ -18,9 +18,11 @@ from fitline.errors import FitlineError, listing
 from fitline.inference.cluster_sums import ClusterSums, CodedSums, distinct, owners_of
 from fitline.inference.covariance import RobustCovariance
 from fitline.inference.estimator import Estimator
-from fitline.inference.scores import FULL_LEVERAGE, LinearFit, Products, Scores, adding
+from fitline.inference.scores import FULL_LEVERAGE, LinearFit, Products, Scores
 from fitline.messages import _
+from fitline.solvers.dense_rows import host_weights
 from fitline.spelling import Option
+from fitline.stats.levels import adding
 from fitline.stats.sufficient import SufficientStats
 
 FEW_CLUSTERS = 25  # effective ones; with fewer, 95% intervals often cover under 92%
@@ -103,7 +105,7 @@ class Clustered(Estimator):
             ways = [way for way in (piece.clusters, piece.second_clusters) if way]
             codes, rows = np.array([way.codes for way in ways]), fit.residuals(piece)
             t, residuals = to_host(rows.t), to_host(rows.values)
-            weights = np.ones(len(t)) if rows.weights is None else to_host(rows.weights)
+            weights = host_weights(piece)
             cells, indices = distinct(codes)
             count, weighted, leverage = cells.shape[1], weights * residuals, t @ followed.T
             by_cell = adding(indices, count)

@@ -136,7 +136,7 @@ class Covariance:
         terms = contrasts[:, 1:]
         if not self.withheld or self.withheld.terms is None:
             return np.zeros(len(terms))
-        return np.asarray(np.abs(terms) @ self.withheld.terms)
+        return np.abs(terms) @ self.withheld.terms
 
     def error_bound(self, contrasts: Floats) -> Floats:
         """The larger of each contrast's own and classical standard error; zero if it has none."""
@@ -191,12 +191,7 @@ class Covariance:
 
     def whitened(self, contrasts: Floats) -> Whitened:
         """The contrasts in the coordinates that the covariance is kept in."""
-        inverse_gram = self.inverse_gram
-        constant, terms = contrasts[:, :1], contrasts[:, 1:].astype(float)
-        levels = terms[:, inverse_gram.eliminated]
-        groups = np.hstack([constant - levels.sum(axis=1, keepdims=True), levels])
-        terms[:, : len(inverse_gram.origin)] -= constant * inverse_gram.origin
-        return Whitened(groups, terms @ inverse_gram.factor - constant * inverse_gram.centre)
+        return Whitened(*self.inverse_gram.contrasts(contrasts[:, :1], contrasts[:, 1:]))
 
     def among(self, contrasts: Whitened) -> Floats:
         """The covariance matrix of whitened contrasts."""

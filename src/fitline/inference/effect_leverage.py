@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline.arrays import Floats, Integers, Mask, Sparse
+from fitline.data.dataset import slices
 from fitline.inference.scores import PIECE_CELLS
 
 
@@ -32,7 +33,7 @@ class ExactLeverage:
     def of(self, first: Integers, later: Integers) -> Floats:
         matrix, size = self.matrix, PIECE_CELLS // max(self.factor.shape[1], 1)
         leverage = np.empty(len(first))
-        for rows in (slice(start, start + size) for start in range(0, len(first), size)):
+        for rows in slices(len(first), size):
             t = matrix[first[rows]] @ self.factor
             for levels in later:
                 t -= self.factor[levels[rows]]

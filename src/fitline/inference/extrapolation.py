@@ -18,6 +18,7 @@ from fitline.solvers.datafit import Datafit
 from fitline.solvers.factor import GRAM_NOISE, from_gram
 from fitline.solvers.inverse_gram import InverseGram
 from fitline.solvers.relations import Relations
+from fitline.stats.arithmetic import over
 
 MAX_FACTORED_TERMS = 500  # with more, levels are passed over, and then correlations too
 PENALTIES = np.logspace(-10, 3, 79)  # those tried, on standardised terms: six to a decade
@@ -66,7 +67,7 @@ def far_from_data(
     variance, mse = datafit.variance[used], float(datafit.scatter(coef[None])[0])
     if not variance.any() or not validated or datafit.count < 3:
         return None, None
-    scale = 1 / np.sqrt(np.where(variance > 0, variance, np.inf))
+    scale = over(1, np.sqrt(variance))
     origin = datafit.centre[:dense]
     if len(used) > MAX_FACTORED_TERMS:
         # A smoother that uses this share of the degrees of freedom has these two errors.

@@ -9,9 +9,10 @@ import numpy as np
 from fitline.arrays import Floats, Integers, Mask
 from fitline.design.absorbed import LevelIndex
 from fitline.inference.effect_leverage import EffectLeverage, ExactLeverage
-from fitline.inference.scores import adding
 from fitline.solvers.absorbing import Absorber
 from fitline.solvers.level_graph import is_nested, rank_bound, singletons
+from fitline.stats.arithmetic import or_one
+from fitline.stats.levels import adding
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +34,8 @@ class Panel:
 
     @cached_property
     def absorber(self) -> Absorber:
-        rows, weights = self.sums
-        totals = self.counts if np.array_equal(rows, weights) else self._by_level(weights)
-        return Absorber(self.levels, weights, totals)
+        weights = self.sums[1]
+        return Absorber(self.levels, weights, self._by_level(weights))
 
     @cached_property
     def singletons(self) -> Mask:
@@ -51,7 +51,7 @@ class Panel:
     @cached_property
     def nested(self) -> list[list[Integers]]:
         """For each way of clustering, the sets whose levels each lie in one cluster."""
-        codes = list(self.codes[:, ~self.singletons] if self.singletons.any() else self.codes)
+        codes = list(self.codes.compress(~self.singletons, axis=1))
         sets = codes[: len(self.sets)]
         return [[levels for levels in sets if is_nested(levels, codes[way])] for way in self.ways]
 
@@ -62,13 +62,11 @@ class Panel:
         """
         nested = list({id(levels): levels for way in self.nested for levels in way}.values())
         rank -= int(self.singletons.sum())
-        if len(nested) in (0, len(self.sets)):
-            return 1 if nested else rank
-        return max(rank - rank_bound(nested), 0) + 1
+        return max(rank - rank_bound(nested), 0) + 1 if nested else rank
 
     @cached_property
     def leverage(self) -> EffectLeverage:
-        from scipy.sparse import diags_array, hstack
+        from scipy.sparse import diags_array
 
         absorber = self.absorber
         leverage = EffectLeverage(
@@ -79,7 +77,7 @@ class Panel:
         )
         if not absorber.size or absorber.factor is None:
             return leverage
-        shares = diags_array(leverage.own) @ hstack(absorber.links, "csr")
+        shares = diags_array(leverage.own) @ absorber.all_links
         exact = ExactLeverage(absorber.factor, shares.data, shares.indices, shares.indptr)
         return replace(leverage, exact=exact)
 
@@ -96,14 +94,10 @@ class Panel:
             groups = absorber.groups[index]
             members = groups[absorber.partners[index]]
             summing = adding(members, groups.max() + 1, weights[0])
-            shift = summing @ first / _or_one(summing.sum(axis=1))[:, None]
+            shift = summing @ first / or_one(summing.sum(axis=1))[:, None]
             first, later[index] = first - shift[members], later[index] + shift[groups]
-        means = [w @ e / _or_one(w.sum()) for w, e in zip(weights, [first, *later], strict=True)]
+        means = [w @ e / or_one(w.sum()) for w, e in zip(weights, [first, *later], strict=True)]
         return np.sum(means, axis=0), [e - m for e, m in zip([first, *later], means, strict=True)]
 
     def _by_level(self, values: Floats) -> list[Floats]:
         return [np.asarray(np.bincount(codes, values), float) for codes in self.levels]
-
-
-def _or_one(weight: Floats | float) -> Floats:
-    return np.where(np.greater(weight, 0), weight, 1)

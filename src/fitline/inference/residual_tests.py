@@ -13,6 +13,7 @@ from fitline.design.block import Block
 from fitline.formatting import figure, probability
 from fitline.inference.scores import LinearFit
 from fitline.messages import _
+from fitline.solvers.dense_rows import host_weights
 from fitline.solvers.least_squares import least_squares
 from fitline.spelling import Option
 from fitline.stats.sufficient import SufficientStats
@@ -111,8 +112,7 @@ class SerialCorrelation:
 
 def standardised(fit: LinearFit, block: Block) -> np.ndarray:
     """The residuals as if each row's weight were 1."""
-    residuals = to_host(fit.residual_values(block))
-    return residuals if block.weights is None else residuals * np.sqrt(to_host(block.weights))
+    return to_host(fit.residual_values(block)) * np.sqrt(host_weights(block))
 
 
 def _sums(fit: LinearFit, block: Block) -> tuple[Neighbours, SufficientStats]:

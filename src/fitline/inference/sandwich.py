@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline.data.dataset import Blocks
+from fitline.data.dataset import Blocks, slices
 from fitline.data.devices import namespace, to_host
 from fitline.design.block import Block
 from fitline.design.design import Design
@@ -15,13 +15,14 @@ from fitline.errors import FitlineError
 from fitline.inference.clusters import Clustered, ClusterJackknife
 from fitline.inference.covariance import RobustCovariance
 from fitline.inference.estimator import Estimator
-from fitline.inference.scores import FULL_LEVERAGE, LinearFit, Products, Scores, adding
+from fitline.inference.scores import FULL_LEVERAGE, LinearFit, Products, Scores
 from fitline.io.batch import Batch
 from fitline.io.timeline import UNEVEN, Timeline
 from fitline.messages import _, ngettext
 from fitline.settings import Settings
 from fitline.spelling import Option
 from fitline.stats.kernel import chunks
+from fitline.stats.levels import adding
 from fitline.stats.sufficient import SufficientStats
 
 MAX_LAGS = 10_000  # each lag keeps two rows of scores for every block
@@ -114,8 +115,10 @@ class NeweyWest(Estimator):
         lags = self._lags(periods)
         order, places = timeline.places(times, lags)
         summing = adding(places[np.argsort(order)], places[-1] + 1).tocsr()
-        runs = (summing[at : at + RUN_PERIODS] for at in range(0, places[-1] + 1, RUN_PERIODS))
-        windows = (_Windows.over(Scores(*(run @ part for part in scores)), lags) for run in runs)
+        stretches = (summing[run] for run in slices(places[-1] + 1, RUN_PERIODS))
+        windows = (
+            _Windows.over(Scores(*(run @ part for part in scores)), lags) for run in stretches
+        )
         return reduce(add, windows), periods if periods < len(indices) else None
 
 

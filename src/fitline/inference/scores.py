@@ -11,6 +11,7 @@ from fitline.data.devices import beside, namespace, to_host, widened
 from fitline.design.block import Block
 from fitline.design.column_map import ColumnMap
 from fitline.solvers.inverse_gram import InverseGram
+from fitline.stats.levels import adding
 
 PIECE_CELLS = 2**22  # of a working array, so that it takes at most 32 MB
 MIN_PIECE_ROWS = 1024  # shorter pieces spend their time in Python
@@ -81,9 +82,7 @@ class LinearFit:
         size = max(
             PIECE_CELLS // max(len(self.inverse_gram.centre), cells_per_row, 1), MIN_PIECE_ROWS
         )
-        if len(block) <= size:
-            return iter([block])  # whole, so that it keeps what it has cached
-        return (block.take(slice(start, start + size)) for start in range(0, len(block), size))
+        return block.pieces(size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,14 +114,6 @@ class Products:
 
     def __mul__(self, factor: float) -> "Products":
         return Products(*(part * factor for part in vars(self).values() if part is not None))
-
-
-def adding(indices: Integers, size: int, values: Floats | None = None) -> Sparse:
-    """The matrix that adds row i, times its value, to row indices[i]."""
-    from scipy.sparse import csc_array
-
-    values = np.ones(len(indices)) if values is None else values
-    return csc_array((values, indices, np.arange(len(indices) + 1)), shape=(size, len(indices)))
 
 
 def _gram(matrix: Sparse) -> Floats:

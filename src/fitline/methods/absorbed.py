@@ -17,6 +17,7 @@ from fitline.design.block import Block
 from fitline.design.column_map import ColumnMap
 from fitline.design.formula import MAX_TERMS
 from fitline.errors import FitlineError
+from fitline.inference.cluster_sums import Owners
 from fitline.inference.covariance import RobustCovariance
 from fitline.inference.panel import Panel
 from fitline.inference.sandwich import estimator_for
@@ -36,6 +37,7 @@ from fitline.model.absorbed import AbsorbedEffects, EffectSet
 from fitline.model.model import Model
 from fitline.settings import Settings
 from fitline.solvers.absorbing import INVERTED_LEVELS
+from fitline.solvers.dense_rows import dense_map
 from fitline.solvers.least_squares import Alias, LeastSquaresSolution, least_squares
 from fitline.spelling import Option
 from fitline.stats.sufficient import SufficientStats
@@ -74,7 +76,7 @@ class WithinFit:
 
     def model(self, solution: LeastSquaresSolution, robust: RobustCovariance | None) -> Model:
         """The model with these slopes, and the effects that go with them."""
-        first, design = self.first, self.first.problem.rows.design
+        first, design = self.first, self.first.design
         if robust and self.panel.ways:
             unknown = 1 + np.flatnonzero(self.in_one_cluster)
             robust = replace(robust, unknown=tuple(unknown.tolist()))
@@ -128,7 +130,7 @@ def fit_within(problem: Problem) -> WithinFit:
     order = [index.columns for index in coder.indices]
     panel = Panel(sets, cells.codes, cells.sums.T, [order.index(way) for way in ways])
     means, rank = panel.absorber.solve(sums, squares)
-    demeaner, stats, solution = _solved(first, rows, Demeaner(means), squares)
+    demeaner, stats, solution = _solved(first, rows, means, squares)
     regression = _regression(problem.settings, rows, panel, demeaner, stats, rank)
     alone = _in_one_cluster(first, rows, panel, origin, solution)
     explained = np.isin(np.arange(len(alone)), demeaner.explained)
@@ -152,28 +154,28 @@ def _check_size(column_map: ColumnMap, sets: Sequence[LevelIndex]) -> None:
 
 
 def _solved(
-    first: FirstPass, rows: PanelRows, demeaner: Demeaner, squares: Floats
+    first: FirstPass, rows: PanelRows, means: list[Floats], squares: Floats
 ) -> tuple[Demeaner, SufficientStats, LeastSquaresSolution]:
     """The fit of the demeaned rows, in which terms that the effects explain are aliased."""
-    width, order = len(squares) - 1, first.column_map.order(first.problem.rows.design)
+    order = first.column_map.order(first.design)
     rounding = _rounding(first.stats, squares[:-1])
-    column_map = ColumnMap([""] * width, width)
     partners: dict[int, tuple[int, ...]] = {}
     while True:
-        demeaned = replace(demeaner, explained=tuple(partners)).rows(rows)
+        demeaner = Demeaner(means, explained=tuple(partners))
+        demeaned = demeaner.rows(rows)
         stats: SufficientStats = demeaned.reduce(SufficientStats.of)
         left = stats.cross.diagonal()[:-1]
         if (alone := np.flatnonzero((left > 0) & (left < rounding))).size:
             partners |= dict.fromkeys(alone.tolist(), ())
             continue
-        solution = least_squares(stats, column_map, False, demeaned, order=order)
+        solution = least_squares(stats, dense_map(len(left)), False, demeaned, order=order)
         # Together with other terms, as age and tenure are with a person's effect.
         together = order[(left < rounding * solution.vif)[order]].tolist()
         if not together:
             break
         partners[together[-1]] = tuple(together[:-1])
     aliases = tuple(Alias(a.term, partners.get(a.term, a.partners)) for a in solution.aliases)
-    return replace(demeaner, explained=tuple(partners)), stats, replace(solution, aliases=aliases)
+    return demeaner, stats, replace(solution, aliases=aliases)
 
 
 def _rounding(stats: SufficientStats, squares: Floats) -> Floats:
@@ -206,13 +208,11 @@ def _regression(
         _check_leverage(settings, panel)
         demeaner = replace(demeaner, leverage=None if panel.ways else panel.leverage)
     if count := int(panel.singletons.sum()):
-        demeaner, stats = (
-            replace(demeaner, lone=panel.lone),
-            replace(stats, count=stats.count - count),
-        )
+        demeaner = replace(demeaner, lone=panel.lone)
+        stats = replace(stats, count=stats.count - count)
     # Every piece has the same codes, so a cluster's number serves as its name.
-    keys = [range(panel.codes[way].max() + 1) for way in panel.ways]
-    demeaner = replace(demeaner, clusters=list(zip(panel.ways, keys, strict=True)))
+    clusters = [(way, range(panel.codes[way].max() + 1)) for way in panel.ways]
+    demeaner = replace(demeaner, clusters=clusters)
     return Regression(demeaner.rows(rows), stats, False, estimator, free, panel.cost(rank))
 
 
@@ -227,16 +227,13 @@ def _in_one_cluster(
     is_dummy[: first.column_map.dense] &= ((first.stats.low == 0) & (first.stats.high == 1))[:-1]
     alone = np.zeros_like(is_dummy)
     if panel.ways and (terms := np.flatnonzero(is_dummy)).size:
-        ends = np.array(rows.reduce(partial(_cluster_ends, terms, -origin[terms], panel.ways)))
-        alone[terms] = (ends[:, 0].min(axis=0) == ends[:, 1].max(axis=0)).any(axis=0)
+        alone[terms] = rows.reduce(partial(_owners, terms, -origin[terms], panel.ways)).alone
     return alone
 
 
-def _cluster_ends(terms: Integers, zeros: Floats, ways: list[int], piece: PanelPiece) -> list[Any]:
-    """The lowest and the highest cluster in which each term is not zero, as (2, ways, terms)."""
-    is_set, codes = piece.values[:, terms] != zeros, piece.codes[ways][..., None]
-    lowest = np.where(is_set, codes, np.iinfo(codes.dtype).max).min(axis=1)
-    return [(lowest, np.where(is_set, codes, -1).max(axis=1))]
+def _owners(terms: Integers, zeros: Floats, ways: list[int], piece: PanelPiece) -> Owners:
+    rows, slots = np.nonzero(piece.values[:, terms] != zeros)
+    return Owners.of([(slots, rows)], piece.codes[ways], len(terms))
 
 
 def _check_leverage(settings: Settings, panel: Panel) -> None:
@@ -246,7 +243,7 @@ def _check_leverage(settings: Settings, panel: Panel) -> None:
             "in its clusters. Write the others before '|', as in C(year), or drop {option}."
         )
         raise FitlineError(text, option=Option("errors", settings.errors))
-    if not panel.ways and panel.absorber.factor is None:
+    if not panel.ways and panel.absorber.size > INVERTED_LEVELS:
         text = _(
             "{option} needs each row's leverage, which is known only if the effects beside the "
             "largest have at most {most:,} levels. Use {cure}, or clustered errors."

@@ -20,8 +20,7 @@ from fitline.io.schema.roles import SUITABLE
 from fitline.model.model import Model
 from fitline.settings import Settings
 from fitline.solvers.preconditioning import PreconditionedStats, Preconditioner
-from fitline.stats.counting import Entries
-from fitline.stats.levels import LevelSums
+from fitline.stats.levels import Entries, LevelSums
 from fitline.stats.sufficient import SufficientStats
 
 

@@ -93,7 +93,7 @@ class GradientDescent(DescentOptions, ErrorOptions, Method):
 
 
 def _descended(options: GradientDescent, first: FirstPass, *, reread: bool) -> Model:
-    intercept = first.problem.rows.design.intercept
+    intercept = first.design.intercept
     first = replace(first, column_map=first.column_map.without_elimination())
     check_width(len(first.column_map.terms))
     scale, start = options.scale or "standard", _start(options, first)
@@ -133,7 +133,7 @@ def _descended(options: GradientDescent, first: FirstPass, *, reread: bool) -> M
 
 
 def _start(options: GradientDescent, first: FirstPass) -> Floats:
-    terms, intercept = first.column_map.terms, first.problem.rows.design.intercept
+    terms, intercept = first.column_map.terms, first.design.intercept
     given = options.init
     if given is None:
         return np.zeros(len(terms) + 1)

@@ -15,6 +15,7 @@ from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.methods.problem import FirstPass, Problem
 from fitline.solvers.datafit import dense
+from fitline.solvers.dense_rows import host_weights
 from fitline.stats.sufficient import SufficientStats
 
 MAX_CELLS = 250_000_000  # 2 GB of dense values read from a file
@@ -35,12 +36,8 @@ class DesignMatrix:
         if column_map.groups:
             from scipy.sparse import csr_array, hstack, vstack
 
-            size = len(column_map.terms) - column_map.dense
-            levels = [
-                column_map.sparse(b) if b.groups else csr_array((len(b), size)) for b in blocks
-            ]
-            x = hstack([csr_array(x), vstack(levels)], format="csr")
-        weights = [np.ones(len(b)) if b.weights is None else to_host(b.weights) for b in blocks]
+            x = hstack([csr_array(x), vstack(list(map(column_map.sparse, blocks)))], format="csr")
+        weights = list(map(host_weights, blocks))
         y, indices = [to_host(block.y) for block in blocks], [block.indices for block in blocks]
         return cls(x, _joined(y), _joined(weights), np.concatenate(indices))
 

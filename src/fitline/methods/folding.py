@@ -103,7 +103,7 @@ def summary_folds(
 
 
 def _from_summaries(first: FirstPass, fold_of: Callable[[Integers], Integers]) -> Folded:
-    column_map, intercept = first.column_map, first.problem.rows.design.intercept
+    column_map, intercept = first.column_map, first.design.intercept
     parts = {number: part for number, part in enumerate(first.folds) if part}
     folds = summary_folds(list(parts.values()), column_map, intercept) if len(parts) > 1 else []
     held = DesignMatrix.of(first.also.rows(), column_map)
@@ -115,7 +115,7 @@ def _from_rows(
     first: FirstPass, held: DesignMatrix, fold_of: Callable[[Integers], Integers]
 ) -> Folded:
     filled = 2 * first.column_map.dense > len(first.column_map.terms)
-    x, intercept = dense(held.x) if filled else held.x, first.problem.rows.design.intercept
+    x, intercept = dense(held.x) if filled else held.x, first.design.intercept
     sums = None if isinstance(x, np.ndarray) else first.stats.levels
     tall = sums and sums.entries.values.size + 2 * sums.dense.size < x.size  # the stored cells
     kind = TallMatrix if tall else Matrix

@@ -14,7 +14,7 @@ import numpy as np
 from fitline.arrays import Floats, Integers
 from fitline.data.derived_rows import DerivedRows
 from fitline.design.block import Block
-from fitline.design.column_map import ColumnMap, settle
+from fitline.design.column_map import settle
 from fitline.errors import FitlineError, listing
 from fitline.inference.clusters import Clustered
 from fitline.inference.estimator import Estimator
@@ -27,11 +27,11 @@ from fitline.methods.problem import FirstPass, Problem, check_width
 from fitline.methods.regression import Regression
 from fitline.model.instruments import FirstStage, Instruments
 from fitline.model.model import Model
+from fitline.solvers.dense_rows import dense_map, with_dense_levels
 from fitline.solvers.inverse_gram import InverseGram
 from fitline.solvers.least_squares import REFINE_FROM, LeastSquaresSolution
 from fitline.solvers.normal import NormalEquations
-from fitline.solvers.refinement import CHEAP_CELLS, ResidualSums, bounds
-from fitline.solvers.uneven_weights import with_dense_levels
+from fitline.solvers.refinement import CHEAP_CELLS, Refiner
 from fitline.spelling import Option
 from fitline.stats.sufficient import SufficientStats
 
@@ -47,7 +47,7 @@ def fit_instrumented(problem: Problem) -> Model:
     first = within.first if within else problem.summarise(after_bar=True)
     stages = Stages(within.regression if within else _written_out(first), first)
     first, terms = _without_instruments(first)
-    solution = stages.second(terms, first.column_map.order(first.problem.rows.design))
+    solution = stages.second(terms, first.column_map.order(first.design))
     # Errors come from the projected terms, but from the residuals of the terms themselves.
     residual = stages.target - solution.coef @ stages.columns[terms]
     residual[-1] = -solution.intercept
@@ -70,7 +70,7 @@ class Stages:
 
     def __init__(self, whole: Regression, first: FirstPass) -> None:
         self.whole, self.names = whole, np.array(first.column_map.terms)
-        places = first.column_map.places(first.problem.rows.design).items()
+        places = first.column_map.places(first.design).items()
         exogenous, self.instrumented, instruments = (
             [at for term, own in places if term.role == role for at in own]
             for role in ("", "instrumented", "instrument")
@@ -151,12 +151,12 @@ class Stages:
 
     def _refined(self, terms: list[int], solution: LeastSquaresSolution) -> LeastSquaresSolution:
         """The solution after a step from its exact residuals, which no rounded projection has."""
-        whole, coef = self.whole, solution.coef @ self.columns[terms, :-2]
-        bound = bounds(whole.stats, whole.column_map)
-        work = ResidualSums(whole.rows.design, whole.column_map, bound, solution.intercept, coef)
-        _rss, total, sums = whole.rows.reduce(work)
-        gradient = self.projected[terms] @ np.append(sum(sums), [0, sum(total)])
-        shift, step, _fall = solution.inverse_gram.solve(sum(total), gradient)
+        again = Refiner(self.whole.rows, self.whole.stats, self.whole.column_map)
+        _rss, total, products = again.sums(
+            solution.intercept, solution.coef @ self.columns[terms, :-2]
+        )
+        gradient = self.projected[terms] @ np.append(products, [0, total])
+        shift, step, _fall = solution.inverse_gram.solve(total, gradient)
         return replace(solution, intercept=solution.intercept + shift, coef=solution.coef + step)
 
 
@@ -186,7 +186,7 @@ def _robust_moments(both: Regression, estimator: Estimator, count: int, rank: in
         )
     zeros = np.zeros(width)
     identity = InverseGram(zeros, np.eye(width), zeros, zeros[:1])
-    fit = LinearFit(ColumnMap([""] * width, width), identity, 0.0, zeros)
+    fit = LinearFit(dense_map(width), identity, 0.0, zeros)
     rows = DerivedRows(both.rows, both.rows.design, partial(_products, count))
     return estimator.estimate(rows, fit, both.stats.select([-1]), rank + both.cost).plain
 

@@ -91,12 +91,10 @@ class Penalised(PenaltyOptions, Method):
     def refit(self, merged: FirstPass, old: Model) -> Model:
         """The fit at the old model's alpha, since validation would need the old rows."""
         assert old.penalty
-        first, design = merged, merged.problem.rows.design
-        column_map = settle(
-            design, first.stats.keys, first.column_stats, self.needs_all_levels(design)
-        )
+        all_levels = self.needs_all_levels(merged.design)
+        column_map = settle(merged.design, merged.stats.keys, merged.column_stats, all_levels)
         check_width(len(column_map.terms))
-        first = replace(first, column_map=column_map.without_elimination())
+        first = replace(merged, column_map=column_map.without_elimination())
         was = old.penalty
         model = model_at(
             first,
@@ -137,7 +135,7 @@ def model_at(
 
     Without a validation error, the residuals' size comes from generalised cross-validation.
     """
-    stats, intercept = first.stats, first.problem.rows.design.intercept
+    stats, intercept = first.stats, first.design.intercept
     whole = Gram.of(stats, first.column_map, intercept)
     fit = fit_at(whole, penalty, alpha)
     fit = fit if coef is None else replace(fit, coef=coef)

@@ -102,7 +102,7 @@ def _by_term(first: FirstPass, named: dict[str, Any], default: float) -> Floats:
     """A feature's value goes to all of its terms; a term's own name counts for more."""
     column_map = first.column_map
     values = np.full(len(column_map.terms), default)
-    sources = column_map.sources(first.problem.rows.design) if named else []
+    sources = column_map.sources(first.design) if named else []
     features = dict.fromkeys(name for columns in sources for name in columns)
     for name in sorted(named, key=lambda name: name not in features):
         if name in features:

@@ -29,11 +29,10 @@ from fitline.solvers.least_squares import LeastSquaresSolution
 from fitline.solvers.preconditioning import PreconditionedStats
 from fitline.spelling import Option
 from fitline.stats.imputing import imputer_of, with_imputer, with_means
-from fitline.stats.overflow import check_squares, overflows
+from fitline.stats.overflow import check_squares
 from fitline.stats.sufficient import SufficientStats
 
 FoldOf = Callable[[Integers], Integers]  # from rows' places in the source to their folds
-MIN_SQUARES = 1e-290  # a smaller sum of squares is losing digits to underflow
 KEPT_SUMMARY_TERMS = 2_000  # a wider one would make model files of hundreds of megabytes
 
 
@@ -114,7 +113,7 @@ class Problem:
                 {"target": [rows.design.target], "feature": rows.design.columns}
             )
             rows = replace(rows, schema=schema.with_suspects(found))
-        _check_overflow(stats, rows.design)
+        check_squares(rows.design, stats)
         design = with_means(rows.design, stats)
         column_stats = survey.column_stats or array_column_stats(design, stats)
         column_map = settle(design, stats.keys, column_stats, all_levels)
@@ -144,6 +143,10 @@ class FirstPass:
     folds: tuple[SufficientStats | None, ...] = ()  # None for a fold without rows
     also: Any = None
     preconditioned: PreconditionedStats | None = None  # in an update, if the old model had them
+
+    @property
+    def design(self) -> Design:
+        return self.problem.rows.design
 
     def solved(self, solution: LeastSquaresSolution, robust: RobustCovariance | None) -> Model:
         """The model of an unpenalised solution, under classical errors unless `robust` is given."""
@@ -177,11 +180,11 @@ class FirstPass:
         rank: int | None = None,
         **parts: Any,
     ) -> Model:
-        s, centred = self.stats, self.problem.rows.design.intercept
+        s, design = self.stats, self.design
+        centred = design.intercept
         tss = float(s.cross[-1, -1] + (0 if centred else s.weight * s.mean[-1] ** 2))
         if not len(coef) and math.isclose(rss, tss):  # or R² would be rounding error
             tss = rss
-        design = self.problem.rows.design
         known: dict[str, Any] = {
             "goodness": FitStatistics(s.count, s.weight, s.log_weight, rss, tss, centred, rank),
             "stats": s if self.column_map.dense <= KEPT_SUMMARY_TERMS else None,
@@ -286,9 +289,3 @@ def stats_by_fold(
 def _compact(rows: Integers) -> Integers | slice:
     """Consecutive rows as a slice, which copies nothing."""
     return slice(int(rows[0]), int(rows[-1]) + 1) if rows[-1] - rows[0] < len(rows) else rows
-
-
-def _check_overflow(stats: SufficientStats, design: Design) -> None:
-    squares = stats.cross.diagonal()
-    too_small = (squares < MIN_SQUARES) & (stats.low < stats.high)
-    check_squares(design, too_small | overflows(stats))

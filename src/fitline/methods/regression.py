@@ -14,6 +14,7 @@ from fitline.design.design import array_design
 from fitline.inference.covariance import RobustCovariance
 from fitline.inference.estimator import Estimator
 from fitline.inference.scores import LinearFit
+from fitline.solvers.dense_rows import dense_map
 from fitline.solvers.least_squares import REFINE_FROM, LeastSquaresSolution, least_squares
 from fitline.stats.sufficient import SufficientStats
 
@@ -31,8 +32,7 @@ class Regression:
 
     @property
     def column_map(self) -> ColumnMap:
-        width = len(self.stats.origin) - 1
-        return ColumnMap([""] * width, width)
+        return dense_map(len(self.stats.origin) - 1)
 
     def solve(self, order: Integers | None = None) -> LeastSquaresSolution:
         return least_squares(self.stats, self.column_map, self.intercept, self.rows, order=order)

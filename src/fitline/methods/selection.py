@@ -9,7 +9,7 @@ import numpy as np
 
 from fitline.arrays import Floats, Integers
 from fitline.data.threads import one_blas_thread
-from fitline.design.design import Design, Term, missing_group
+from fitline.design.design import Term, missing_group
 from fitline.errors import FitlineError, listing
 from fitline.inference.residuals import ResidualDistribution
 from fitline.messages import _
@@ -25,9 +25,9 @@ from fitline.solvers import subsets
 from fitline.solvers.datafit import Datafit
 from fitline.solvers.validation import ValidationCurve
 from fitline.spelling import Option
+from fitline.stats.arithmetic import or_one
 
 SEARCHES = {"forward": subsets.forward, "backward": subsets.backward, "subsets": subsets.best}
-CRITERIA = ("bic", "aic", "cv")
 MAX_SUBSET_TERMS = 32  # each further term about doubles the search
 MAX_SUBSET_COLUMNS = 200  # every node of the search holds a matrix this wide
 MAX_STEPWISE_COLUMNS = 1_000  # each step sweeps a matrix this wide
@@ -118,7 +118,7 @@ class Selection(SearchOptions, Method):
     def _check_size(self, terms: int, columns: int) -> None:
         check_width(columns)
         if self.method == "subsets" and (terms > MAX_SUBSET_TERMS or columns > MAX_SUBSET_COLUMNS):
-            raise _too_many()
+            raise subsets.too_many()
         if columns > MAX_STEPWISE_COLUMNS:
             raise FitlineError(
                 _("A stepwise search takes at most {most:,} coefficients. Use {cure}."),
@@ -137,11 +137,8 @@ class Selection(SearchOptions, Method):
         # Near one coefficient a row, the fit is nearly exact and every criterion would choose it.
         most = max(datafit.count - datafit.intercept - max(2, datafit.count // 4), 0)
         terms = subsets.Terms(gram / np.outer(sizes, sizes), columns, parents, most)
-        try:
-            with one_blas_thread():  # each sweep is too short to share
-                return SEARCHES[self.method](terms)
-        except subsets.TooManyNodes:
-            raise _too_many() from None
+        with one_blas_thread():  # each sweep is too short to share
+            return SEARCHES[self.method](terms)
 
     def _validated(
         self,
@@ -165,30 +162,19 @@ class Selection(SearchOptions, Method):
         return list(np.sqrt(curve.error).tolist())
 
 
-def _too_many() -> FitlineError:
-    return FitlineError(
-        _("There are too many subsets to compare. Name about 30 terms or fewer, or use {cure}."),
-        cure=Option("method", "forward"),
-    )
-
-
 def _deviations(datafit: Datafit) -> Floats:
     """The standard deviation of each term and then the target; 1 for a constant."""
-    return np.sqrt(np.where(datafit.variance > 0, datafit.variance, 1))
+    return np.sqrt(or_one(datafit.variance))
 
 
 def _term_columns(first: FirstPass) -> list[Integers]:
     """Each term's columns. An indicator of missing values goes with the first that it serves."""
-    design: Design = first.problem.rows.design
-    dense, groups = dict(design.dense_terms), dict(first.column_map.groups)
+    design = first.design
+    places, groups = first.column_map.places(design), dict(first.column_map.groups)
     columns = []
     for term in design.terms:
-        names = [
-            *(term.groups if term.categories else ()),
-            *(missing_group([name]) for name in term.columns),
-        ]
-        spans: list[Any] = [dense.get(term), *(groups.pop(name, None) for name in names)]
-        columns.append(np.array([i for s in spans if s for i in range(s.start, s.stop)], int))
+        gaps = (groups.pop(missing_group([name]), None) for name in term.columns)
+        columns.append(np.array([*places[term], *(gap.start for gap in gaps if gap)], int))
     return columns
 
 
@@ -200,7 +186,7 @@ def _parents(terms: tuple[Term, ...]) -> list[frozenset[int]]:
 
 def _steps(first: FirstPass, path: list[subsets.Subset], errors: list[float] | None) -> list[Step]:
     whole = first.model(0, np.empty(0), 0, ResidualDistribution(None)).goodness
-    labels, steps = [term.label for term in first.problem.rows.design.terms], []
+    labels, steps = [term.label for term in first.design.terms], []
     for index, subset in enumerate(path):
         error = errors[index] if errors else None
         rss = max(subset.rss, EXACT) * (whole.tss or 1)

@@ -18,7 +18,7 @@ from fitline.solvers.least_squares import ROTATE_FROM
 from fitline.solvers.preconditioning import Preconditioner
 from fitline.spelling import Option
 from fitline.stats.imputing import with_imputer, with_means
-from fitline.stats.overflow import check_squares, overflows
+from fitline.stats.overflow import check_squares
 from fitline.stats.sufficient import SufficientStats
 
 
@@ -41,7 +41,7 @@ def merged(model: Model, data: Any, y: Any, weights: Any, reading: Settings) -> 
             _("Pass the new rows as the old ones were passed: both dense or both sparse.")
         )
     stats, design = old + new, rows.design
-    check_squares(design, overflows(stats))
+    check_squares(design, stats)
     if design.imputes:  # format 1 keeps the means that filled its old rows
         design = with_means(design, stats)
     if preconditioned:

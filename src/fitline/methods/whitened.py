@@ -21,7 +21,7 @@ from fitline.errors import FitlineError
 from fitline.inference.covariance import RobustCovariance
 from fitline.inference.residuals import ResidualDistribution
 from fitline.inference.sandwich import estimator_for
-from fitline.inference.scores import MAX_CORRELATED_GROUPS, LinearFit, adding
+from fitline.inference.scores import MAX_CORRELATED_GROUPS, MIN_PIECE_ROWS, LinearFit
 from fitline.messages import _
 from fitline.methods.method import Method
 from fitline.methods.ols import fit_ols
@@ -29,8 +29,10 @@ from fitline.methods.problem import FirstPass, Problem, check_width
 from fitline.model.details import Details
 from fitline.model.model import Model
 from fitline.settings import ErrorOptions
+from fitline.solvers.dense_rows import host_weights
 from fitline.solvers.whitened_piece import Arrow, WhitenedPiece
 from fitline.spelling import Option
+from fitline.stats.levels import adding
 
 PIECE_CELLS = 2**18  # few enough to stay in the cache
 SAMPLE_ROWS = 20_000  # enough for the quantiles of the residuals
@@ -59,7 +61,7 @@ class _SlopeFit(LinearFit):
 
     def residual_values(self, block: Block) -> Tensor:
         residuals = super().residual_values(block)
-        return beside(self.slope(to_host(residuals), _weights(block)), residuals)
+        return beside(self.slope(to_host(residuals), host_weights(block)), residuals)
 
 
 class WhitenedRows:
@@ -160,7 +162,7 @@ def _pieces(start: Model, block: Block) -> Iterator[WhitenedPiece]:
     assert inverse_gram
     fit = LinearFit(column_map, inverse_gram, start.intercept, start.layout_coef)
     units = np.sqrt(inverse_gram.own)
-    for part in block.pieces(max(PIECE_CELLS // (len(inverse_gram.centre) + 1), 1024)):
+    for part in block.pieces(max(PIECE_CELLS // (len(inverse_gram.centre) + 1), MIN_PIECE_ROWS)):
         (terms, groups), levels = inverse_gram.whitened(part, column_map), None
         constant = int(start.design.intercept and groups is None)
         t = np.empty((len(part), constant + terms.shape[1]), order="F")
@@ -168,11 +170,7 @@ def _pieces(start: Model, block: Block) -> Iterator[WhitenedPiece]:
         if groups is not None:
             levels = adding(groups, len(units), units[groups]).T
         y = to_host(fit.residual_values(part))
-        yield WhitenedPiece(t, y, _weights(part), part.indices, levels)
-
-
-def _weights(block: Block) -> Floats:
-    return np.ones(len(block)) if block.weights is None else to_host(block.weights)
+        yield WhitenedPiece(t, y, host_weights(part), part.indices, levels)
 
 
 def _drawn(size: int, seed: int, among: int, piece: WhitenedPiece) -> Reservoir[WhitenedPiece]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fitline.arrays import Floats, Integers, Mask
-from fitline.data.dataset import Blocks
+from fitline.data.dataset import Blocks, slices
 from fitline.data.derived_rows import DerivedRows, can_hold
 from fitline.data.devices import to_host
 from fitline.data.threads import add, in_threads
@@ -18,9 +18,10 @@ from fitline.design.column_map import ColumnMap
 from fitline.design.design import array_design
 from fitline.inference.cluster_sums import CodedSums
 from fitline.inference.effect_leverage import EffectLeverage
-from fitline.inference.scores import PIECE_CELLS, adding
+from fitline.inference.scores import MIN_PIECE_ROWS, PIECE_CELLS
 from fitline.io.batch import Levels
 from fitline.methods.problem import FirstPass
+from fitline.stats.levels import adding
 
 UNMERGED_CELLS = 2**23  # repeats of a cell are added up once they are this many, and half of all
 RUN_ROWS = 2**15  # demeaned at once, so that the work on them stays in the cache
@@ -62,7 +63,9 @@ class Coder:
     indices: Sequence[LevelIndex]  # the sets of effects, and then any other way of clustering
 
     def pieces(self, block: Block) -> list[PanelPiece]:
-        return list(map(self._piece, block.pieces(max(PIECE_CELLS // len(self.origin), 1024))))
+        return list(
+            map(self._piece, block.pieces(max(PIECE_CELLS // len(self.origin), MIN_PIECE_ROWS)))
+        )
 
     def _piece(self, block: Block) -> PanelPiece:
         assert block.absorbed
@@ -101,7 +104,7 @@ def level_sums(sizes: Sequence[int], piece: PanelPiece) -> tuple[Any, ...]:
 
 def _runs(piece: PanelPiece) -> Iterator[PanelPiece]:
     values, weights, codes, where = piece
-    for run in (slice(start, start + RUN_ROWS) for start in range(0, len(values), RUN_ROWS)):
+    for run in slices(len(values), RUN_ROWS):
         own = None if weights is None else weights[run]
         yield PanelPiece(values[run], own, codes[:, run], where[run])
 

@@ -14,9 +14,11 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from fitline.arrays import Floats, Integers, Mask, Sparse
+from fitline.data.dataset import slices
 from fitline.data.threads import in_threads, workers
 from fitline.solvers.conjugate_gradients import Operator, conjugate_gradients
 from fitline.solvers.level_graph import connected_groups, rank_bound
+from fitline.stats.levels import adding
 
 INVERTED_LEVELS = 500  # in the later sets together
 TOLERANCE = 1e-12  # of the residual, as a share of the column's norm
@@ -40,11 +42,9 @@ class Absorber:
     `sets` holds each cell's level in each set, and `totals` each level's weight.
     """
 
-    def __init__(
-        self, sets: Sequence[Integers], weights: Floats | None, totals: Sequence[Floats]
-    ) -> None:
-        self.sets, self.totals, self.converged = sets, totals, True
-        self.weights = np.ones(len(sets[0])) if weights is None else weights
+    def __init__(self, sets: Sequence[Integers], weights: Floats, totals: Sequence[Floats]) -> None:
+        self.sets, self.weights, self.totals = sets, weights, totals
+        self.converged = True
         ends = np.cumsum([0, *map(len, totals[1:])]).tolist()
         self.spans, self.size = [slice(*pair) for pair in pairwise(ends)], ends[-1]
         self.later_totals = np.concatenate([np.empty(0), *totals[1:]])
@@ -78,16 +78,13 @@ class Absorber:
         if self.size > INVERTED_LEVELS:
             return None
         scale = self.later_totals**-0.5
-        matrix = self._matrix.toarray() if self.size else np.zeros((0, 0))
-        values, vectors = np.linalg.eigh(matrix * scale * scale[:, None])
+        values, vectors = np.linalg.eigh(self._matrix.toarray() * scale * scale[:, None])
         kept = values > SINGULAR
         return np.asarray(vectors[:, kept] * scale[:, None] / np.sqrt(values[kept]))
 
     @cached_property
     def inverse_diagonal(self) -> Floats:
         """One over S's diagonal; zero for a level that the first set explains."""
-        if not self.size:
-            return self.later_totals
         diagonal = self.later_totals - self.all_links.power(2).T @ (1 / self.totals[0])
         return 1 / np.where(diagonal > SINGULAR * self.later_totals, diagonal, np.inf)
 
@@ -142,9 +139,9 @@ class Absorber:
     @cached_property
     def _runs(self) -> list[tuple[Sparse, Floats]]:
         """C and W₁, cut for the threads."""
-        size = max(-(-len(self.totals[0]) // workers()), THREAD_LEVELS)
-        runs = (slice(start, start + size) for start in range(0, len(self.totals[0]), size))
-        return [(self.all_links[run], self.totals[0][run]) for run in runs]
+        totals = self.totals[0]
+        size = max(-(-len(totals) // workers()), THREAD_LEVELS)
+        return [(self.all_links[run], totals[run]) for run in slices(len(totals), size)]
 
     def _stages(self) -> list[Stage]:
         """What to try in turn, from what costs least to set up."""
@@ -186,7 +183,7 @@ class Absorber:
 
         later = np.zeros(right.shape)
         for times, preconditioner, steps in self._stages():
-            residual = self._centred(right - times(later) if later.any() else right)
+            residual = self._centred(right - times(later))
             step, done = conjugate_gradients(
                 partial(self._centred_image, times), preconditioner(), residual, is_unsolved, steps
             )
@@ -203,10 +200,9 @@ class Absorber:
     @cached_property
     def _membership(self) -> Sparse:
         """(levels, groups): a later set's connected groups. Each is a null vector of S."""
-        from scipy.sparse import block_diag, csr_array
+        from scipy.sparse import block_diag
 
-        parts = [csr_array((np.ones(len(g)), (np.arange(len(g)), g))) for g in self.groups]
-        return block_diag(parts, format="csr")
+        return block_diag([adding(g, g.max() + 1).T for g in self.groups], format="csr")
 
     @cached_property
     def _group_sizes(self) -> Floats:
@@ -225,8 +221,8 @@ class Absorber:
         images = self._times(random)
         squares = np.append(squares, self.later_totals @ random**2)
         later, back = np.hsplit(self._solved(np.hstack([right, images]), squares), [right.shape[1]])
-        sizes = np.linalg.svd(self._centred(random - back), compute_uv=False) if probes else ()
-        return later, int(np.sum(np.greater(sizes, PROBE_NOISE)))
+        sizes = np.linalg.svdvals(self._centred(random - back))
+        return later, int(np.sum(sizes > PROBE_NOISE))
 
     def _more_null(self, found: int) -> int:
         """How often three or more sets repeat each other, as age, year and person do."""

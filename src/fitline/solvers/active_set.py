@@ -20,6 +20,7 @@ from fitline.solvers.datafit import Datafit, Matrix
 from fitline.solvers.penalty import Penalty
 from fitline.solvers.proximal import accelerated_descent
 from fitline.solvers.refinement import CHEAP_CELLS, Refiner
+from fitline.stats.arithmetic import over
 
 TOLERANCE = 1e-12  # on the optimality conditions, relative to the size of the fit's parts
 LINEAR_PATH_TERMS = 200  # with more, some term comes or goes at nearly every alpha
@@ -45,9 +46,8 @@ class ActiveSet:
         self.coef = np.zeros(datafit.width)
         self.converged, self.steps = True, 0  # of all solves so far; of the last one
         self._size = np.sqrt(datafit.variance[:-1])
-        self._per_size = np.divide(1, self._size, out=self.coef.copy(), where=self._size > 0)
+        self._per_size = over(1, self._size)
         self._signs = penalty.signs + self.coef
-        self._signed = bool(self._signs.any())
         self._side = self.coef.copy()  # the sign that a term in play keeps; 0 if it may cross
         self._neg_gradient = datafit.neg_gradient(self.coef)
         self._is_linear = datafit.width <= LINEAR_PATH_TERMS and not self.l2.any()
@@ -118,7 +118,7 @@ class ActiveSet:
         self.steps = 0
         if isinstance(self.datafit, Matrix):
             # A long leap would admit far more terms than the rows can tell apart.
-            reach = np.divide(self._threshold, self.l1, out=0 * self.l1, where=self.l1 > 0)
+            reach = over(self._threshold, self.l1)
             stage = reach.max(initial=0.0) / 2
             for _stage in range(MAX_STAGES):
                 if stage <= alpha:
@@ -190,8 +190,6 @@ class ActiveSet:
 
     def _outward(self, neg_gradient: Floats, columns: Integers | slice = slice(None)) -> Floats:
         """The size of each term's gradient; zero where its sign constraint forbids that way."""
-        if not self._signed:
-            return np.abs(neg_gradient)
         return np.where(self._signs[columns] * neg_gradient < 0, 0.0, np.abs(neg_gradient))
 
     def _violations(self, columns: Integers | slice) -> Floats:

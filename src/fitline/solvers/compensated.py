@@ -35,15 +35,6 @@ def two_product(a: Tensor, b: Tensor) -> HighLow:
     return HighLow(product, error)
 
 
-def exact_sum(values: Iterable[Tensor]) -> HighLow:
-    first, *rest = values
-    high, low = first, 0.0
-    for value in rest:
-        high, error = two_sum(high, value)
-        low = low + error
-    return HighLow(high, low)
-
-
 def ceiling(values: Floats | float) -> Floats:
     """The power of two just above each magnitude."""
     powers: Floats = np.ldexp(1.0, np.frexp(values)[1])
@@ -70,7 +61,8 @@ def slices(values: Tensor, bound: Tensor, bits: int) -> tuple[Tensor, Tensor, Te
 def product(matrix: Iterable[Tensor], vector: Iterable[Tensor]) -> HighLow:
     """A sliced matrix times a sliced vector."""
     (m0, m1, m2), (v0, v1, v2) = matrix, vector
-    return exact_sum([m0 @ v0, m0 @ v1, m1 @ v0, m0 @ v2 + m1 @ (v1 + v2) + m2 @ (v0 + v1 + v2)])
+    rest = m0 @ v2 + m1 @ (v1 + v2) + m2 @ (v0 + v1 + v2)  # too small for its rounding to matter
+    return two_sum(m0 @ v0, m0 @ v1) + HighLow(m1 @ v0, 0.0) + HighLow(rest, 0.0)
 
 
 def _halves(value: Tensor) -> tuple[Tensor, Tensor]:

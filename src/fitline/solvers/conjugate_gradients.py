@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.stats.arithmetic import over
 
 Operator = Callable[[Floats], Floats]
 
@@ -33,7 +34,7 @@ def conjugate_gradients(
         direction += descent
         change = times(direction)
         curvature = _dots(direction, change)
-        length = size / np.where(curvature > 0, curvature, np.inf)
+        length = over(size, curvature)
         solution += length * direction
         residual -= length * change
         last_size = np.where(unsolved, size, np.inf)

@@ -15,9 +15,11 @@ import numpy as np
 from fitline.arrays import Floats, Integers, Mask, Sparse, Tensor
 from fitline.design.column_map import ColumnMap
 from fitline.solvers.moments import Moments
+from fitline.stats.arithmetic import or_one
 from fitline.stats.sufficient import SufficientStats
 
 SHORT_RUN = 16  # stored values in a row of CSR, or a column of CSC
+FEW_USED = 1 / 3  # of the columns; picking out more costs more than it saves
 SAMPLED_ROWS = 1000  # enough to tell whether a sparse column is mostly filled
 
 
@@ -95,8 +97,7 @@ class Gram(Datafit):
         return np.maximum(np.vecdot(both @ self.cross, both), 0.0)  # type: ignore[no-any-return]
 
     def neg_gradient(self, coef: Floats) -> Floats:
-        used = _support(coef)
-        return self.cross[-1, :-1] - coef[used] @ self.cross[:-1, :-1][used]
+        return self.cross[-1, :-1] - coef @ self.cross[:-1, :-1]
 
     def times(self, vector: Floats) -> Floats:
         return self.cross[:-1, :-1] @ vector
@@ -160,10 +161,8 @@ class Matrix(Datafit):
             squared = copy(self._transposed)  # shares the indices, which SciPy's own ways copy
             squared.data = squared.data**2
             squares = squared @ share
-        elif np.ptp(share):
-            squares = np.einsum("i,ij,ij->j", share, x, x)
         else:
-            squares = np.einsum("ij,ij->j", x, x) * share[0]
+            squares = np.einsum("i,ij,ij->j", share, x, x)
         squares = np.append(squares, share @ self.y**2)
         variance = squares - self.shift**2
         return np.where(variance > 1e-12 * squares, variance, 0.0)
@@ -178,18 +177,20 @@ class Matrix(Datafit):
 
     def residuals(self, coef: Floats) -> Floats:
         """The residual of every row, whether it has weight or not."""
-        used = _support(coef) if self.dense else slice(None)
-        x = self.x[:, used] if self.dense else self.x
         gap = self.shift[-1] - coef @ self.shift[:-1]
-        return self.y - x @ coef[used] - gap  # type: ignore[no-any-return]
+        fitted = self._uncentred(coef) if self.dense else self.x @ coef
+        return np.asarray(self.y - fitted - gap)
 
     def scatter(self, coef: Floats) -> Floats:
-        used = np.flatnonzero(coef.any(axis=0))
-        x, picked = (
-            (self.x[:, used], coef[:, used]) if 3 * len(used) < self.width else (self.x, coef)
-        )
         gaps = self.shift[-1] - coef @ self.shift[:-1]
-        return np.asarray(self.share @ (self.y[:, None] - x @ picked.T - gaps) ** 2)
+        return np.asarray(self.share @ (self.y[:, None] - self._uncentred(coef) - gaps) ** 2)
+
+    def _uncentred(self, coef: Floats) -> Floats:
+        """x times one or several rows of coefficients. If few terms count, only those are read."""
+        used = np.flatnonzero(np.atleast_2d(coef).any(axis=0))
+        if len(used) < FEW_USED * self.width:
+            return self.x[:, used] @ coef.T[used]
+        return self.x @ coef.T
 
     def neg_gradient(self, coef: Floats) -> Floats:
         return self.covariances(self.residuals(coef))
@@ -302,11 +303,4 @@ def _for_products(x: Tensor) -> Tensor:
 def _in_single_precision(x: Floats) -> tuple[Tensor, Floats]:
     """Columns of unit length, so that none overflows, and the lengths that they had."""
     norms = np.sqrt(np.einsum("ij,ij->j", x, x))
-    return np.divide(x, np.where(norms > 0, norms, 1), out=np.empty_like(x, np.float32)), norms
-
-
-def _support(coef: Floats) -> Integers | slice:
-    """The places that are not zero, where picking them out costs less than it saves."""
-    if len(coef) < 200 or 3 * np.count_nonzero(coef) > len(coef):
-        return slice(None)
-    return np.flatnonzero(coef != 0)
+    return np.divide(x, or_one(norms), out=np.empty_like(x, np.float32)), norms

@@ -13,6 +13,7 @@ from fitline.arrays import Floats, Integers, Sparse
 from fitline.solvers.datafit import Gram, dense
 from fitline.solvers.moments import Moments
 from fitline.solvers.penalty import Scale
+from fitline.stats.arithmetic import or_one, over
 
 Gradient = Callable[[Floats], Floats]
 
@@ -43,7 +44,7 @@ class ScaledObjective:
         self.term_sizes = (size / self.spread)[:-1]
 
         # The optimum comes from centred unit columns, however badly the run itself is scaled.
-        unit = np.divide(self.spread, size, out=0 * size, where=size > 0)[:-1]
+        unit = over(self.spread, size)[:-1]
         scaled = root / self.spread
         left, values, right = np.linalg.svd(scaled[:, :-1] * unit, full_matrices=False)
         directions = unit[:, None] * right[:rank].T / values[:rank]
@@ -104,7 +105,7 @@ def _scaling(moments: Moments, gram: Gram, scale: Scale) -> tuple[Floats, Floats
     elif scale == "minmax":
         offset = moments.low * gram.intercept
         spread = np.maximum(np.abs(moments.high - offset), np.abs(moments.low - offset))
-    return offset, np.where(spread > 0, spread, 1.0)
+    return offset, or_one(spread)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -48,13 +48,19 @@ class InverseGram:
         groups = sparse[:, -levels:] @ np.arange(1, levels + 1)
         return t, groups.astype(np.int64)
 
+    def contrasts(self, constant: Floats, terms: Floats) -> tuple[Floats, Floats]:
+        """Weights for the intercept and the terms, as weights for the groups' means and for t.
+
+        Each runs along its last axis, which for `constant` has length one.
+        """
+        levels, centred = terms[..., self.eliminated], terms.astype(float)
+        groups = np.hstack([constant - levels.sum(axis=-1, keepdims=True), levels])
+        centred[..., : len(self.origin)] -= constant * self.origin
+        return groups, centred @ self.factor - constant * self.centre
+
     def solve(self, total: float, gradient: Floats) -> tuple[float, Floats, float]:
         """From Σ w r and Σ w r z: the step in the intercept and terms, and the fall in Σ w r²."""
-        by_level = gradient[self.eliminated]
-        sums = np.concatenate([[total - by_level.sum()], by_level])
-        centred = gradient.copy()
-        centred[: len(self.origin)] -= self.origin * total
-        whitened = centred @ self.factor - self.centre * total
+        sums, whitened = self.contrasts(np.array([total]), gradient)
         means = sums * self.own
         return *self.unwhitened(means, whitened), float(means @ sums + whitened @ whitened)
 

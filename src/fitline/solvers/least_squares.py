@@ -6,7 +6,7 @@ and then for refinement (`refinement`).
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
@@ -16,18 +16,18 @@ from fitline.data.devices import to_host
 from fitline.data.threads import blas_threads_for
 from fitline.design.block import Block
 from fitline.design.column_map import ColumnMap
+from fitline.solvers.dense_rows import dense_map, host_weights, with_dense_levels
 from fitline.solvers.factor import EPSILON, from_gram, from_root
 from fitline.solvers.inverse_gram import InverseGram
 from fitline.solvers.normal import NormalEquations
 from fitline.solvers.preconditioning import PreconditionedStats
-from fitline.solvers.refinement import CHEAP_CELLS, ResidualSums, bounds, settled
+from fitline.solvers.refinement import CHEAP_CELLS, Refiner
 from fitline.solvers.relations import Relations
 from fitline.solvers.uneven_weights import (
     REFUSE_FROM,
     needs_dense_levels,
     too_uneven,
     unevenness,
-    with_dense_levels,
 )
 from fitline.stats.sufficient import SufficientStats
 
@@ -39,6 +39,7 @@ NEARLY_EXACT = 1e-8  # 1 − R², over the worst inflation, at which the residua
 WANTED_ERROR = 1e-12  # relative, of a coefficient
 PARTNER_SHARE = 1e-6  # of a scaled term in its alias; less is taken for rounding error
 MAX_REFINEMENTS = 5  # passes; each gains several digits
+SETTLED = 0.01 * EPSILON  # a relative error that no further pass could show
 MAX_PARTNERS = 8  # named for an aliased term; more would not be read
 
 Whitening = TypeVar("Whitening", InverseGram, Relations)
@@ -82,10 +83,9 @@ class LeastSquaresSolution:
         )
 
 
-class _Factored(NamedTuple):
-    factor: Floats
-    kept: Integers
-    root: Floats  # the scaled terms, if any is aliased, and the target, in whitened coordinates
+# A factor, the terms that it keeps, and a root: the scaled terms, if any is aliased, and the
+# target, in whitened coordinates.
+_Factored: TypeAlias = tuple[Floats, Integers, Floats]
 
 
 def least_squares(
@@ -105,7 +105,15 @@ def least_squares(
     shortest in standardised units is taken.
     """
     if rows and not preconditioned and needs_dense_levels(stats, column_map):
-        return _solved_with_dense_levels(rows, column_map, intercept, minimum_norm, order)
+        written = with_dense_levels(rows, column_map)
+        return least_squares(
+            written.reduce(SufficientStats.of),
+            dense_map(len(column_map.terms)),
+            intercept,
+            written,
+            minimum_norm=minimum_norm,
+            order=order,
+        ).with_levels(column_map.dense)
     normal = NormalEquations.of(stats, column_map, intercept)
     width = len(normal.size) - 1
     if rows and width >= stats.count > 1 and not column_map.n_eliminated:
@@ -121,7 +129,7 @@ def least_squares(
             )
     rank = len(kept) + column_map.n_eliminated + intercept
     if order is not None and len(kept) < width and rank < stats.count:
-        factor, kept = _skipping_the_last(_Factored(factor, kept, root), order[order < width])
+        factor, kept = _skipping_the_last(factor, kept, root, order[order < width])
     aliases = _aliases(factor, kept, root) if len(kept) < width else ()
     relations = None
     if aliases and stats.levels and unevenness(stats) > REFUSE_FROM:
@@ -137,7 +145,7 @@ def least_squares(
         )
     if aliases and (minimum_norm or rank >= stats.count):
         units = normal.size[:-1] if minimum_norm else np.ones(width)
-        factor = _shortest(_Factored(factor, kept, root), units, normal)
+        factor = _shortest(factor, kept, root, units, normal)
 
     effects, scale = root[:, -1], float(normal.size[-1])
     scaled, vif = factor @ effects, np.vecdot(factor, factor)
@@ -157,28 +165,12 @@ def least_squares(
         relations,
     )
     if rows and _digits_at_risk(normal, scaled, vif, left, offset, stats.count):
-        solution = _refined(solution, rows, stats, column_map)
+        solution = _refined(solution, Refiner(rows, stats, column_map))
     if column_map.n_eliminated:
         share = 1 / (normal.own[1:] * stats.weight)
         levels = inverse_gram.variances()[1 + column_map.n_solved :] * (1 - share) / normal.own[1:]
         solution = replace(solution, vif=np.concatenate([vif, levels]))
     return solution
-
-
-def _solved_with_dense_levels(
-    rows: Blocks, column_map: ColumnMap, intercept: bool, minimum_norm: bool, order: Integers | None
-) -> LeastSquaresSolution:
-    """Solve with the levels written out as columns, and describe the answer as if they were not."""
-    written = with_dense_levels(rows, column_map)
-    solution = least_squares(
-        written.reduce(SufficientStats.of),
-        ColumnMap(column_map.terms, len(column_map.terms)),
-        intercept,
-        written,
-        minimum_norm=minimum_norm,
-        order=order,
-    )
-    return solution.with_levels(column_map.dense)
 
 
 def _doubtful(factor: Floats, normal: NormalEquations, column_map: ColumnMap) -> bool:
@@ -202,7 +194,7 @@ def _from_gram(normal: NormalEquations, count: int) -> _Factored:
     with blas_threads_for(count, width):
         factor, kept = from_gram(normal.gram[:-1, :-1])
         needed = slice(None) if len(kept) < width else slice(-1, None)
-        return _Factored(factor, kept, factor.T @ normal.gram[:-1, needed])
+        return factor, kept, factor.T @ normal.gram[:-1, needed]
 
 
 def _from_root(root: Floats, normal: NormalEquations, column_map: ColumnMap) -> _Factored:
@@ -212,29 +204,27 @@ def _from_root(root: Floats, normal: NormalEquations, column_map: ColumnMap) -> 
     floor[: column_map.dense] = 1e-7 if column_map.n_eliminated else 1e-12
     floor[normal.gram.diagonal()[:-1] < CONSTANT] = np.inf
     factor, kept, basis = from_root(root[:, :-1], floor, normal.magnitude[:-1])
-    return _Factored(factor, kept, basis.T @ root)
+    return factor, kept, basis.T @ root
 
 
 def _centred_rows(rows: Blocks, column_map: ColumnMap, normal: NormalEquations) -> Floats:
     """With no more rows than terms, the rows themselves are the smallest root."""
 
     def centred(block: Block) -> list[Floats]:
-        levels = [column_map.sparse(block).toarray()] if block.groups else []
-        values = np.column_stack([to_host(block.x), *levels, to_host(block.y)])
+        values = np.column_stack([to_host(block.x), to_host(block.y)])
         values = (values - normal.origin - normal.centres[0]) / normal.size
-        return [
-            values if block.weights is None else values * to_host(block.weights)[:, None] ** 0.5
-        ]
+        return [values * host_weights(block)[:, None] ** 0.5]
 
-    return np.concatenate(rows.reduce(centred))
+    return np.concatenate(with_dense_levels(rows, column_map).reduce(centred))
 
 
-def _skipping_the_last(basic: _Factored, order: Integers) -> tuple[Floats, Integers]:
+def _skipping_the_last(
+    factor: Floats, kept: Integers, root: Floats, order: Integers
+) -> tuple[Floats, Integers]:
     """The factor and kept terms of the same fit, if each relation loses its last term in `order`.
 
     Factoring in that order instead would judge the rank of numbers by the digits of levels.
     """
-    factor, kept, root = basic
     if (np.diff(order) > 0).all():
         return factor, kept
     skipped = np.setdiff1d(order, kept)
@@ -259,9 +249,11 @@ def _aliases(factor: Floats, kept: Integers, root: Floats) -> tuple[Alias, ...]:
     )
 
 
-def _shortest(basic: _Factored, units: Floats, normal: NormalEquations) -> Floats:
-    """The factor whose solutions fit as `basic`'s do, and are shortest when divided by `units`."""
-    factor, kept, root = basic.factor, basic.kept, basic.root[:, :-1] * normal.varies[:-1]
+def _shortest(
+    factor: Floats, kept: Integers, root: Floats, units: Floats, normal: NormalEquations
+) -> Floats:
+    """The factor whose solutions fit as this one's do, and are shortest when divided by `units`."""
+    root = root[:, :-1] * normal.varies[:-1]
     shares = factor[kept] @ root  # of each kept term in each term
     # Rounding error is no alias, but in a term of a much larger unit it would outweigh a real one.
     noise = 100 * EPSILON * np.linalg.norm(factor[kept], axis=1)
@@ -298,19 +290,16 @@ def _digits_at_risk(
     )
 
 
-def _refined(
-    solution: LeastSquaresSolution, rows: Blocks, stats: SufficientStats, column_map: ColumnMap
-) -> LeastSquaresSolution:
-    bound = bounds(stats, column_map)
+def _refined(solution: LeastSquaresSolution, again: Refiner) -> LeastSquaresSolution:
     worst = float(solution.vif.max(initial=1))
     rate = 100 * EPSILON * (worst**0.5 if solution.preconditioned else worst)
     intercept, coef = solution.intercept, solution.coef
     for _ in range(MAX_REFINEMENTS):
-        rss, total, gradient = rows.reduce(
-            ResidualSums(rows.design, column_map, bound, intercept, coef)
-        )
-        shift, step, fall = solution.inverse_gram.solve(sum(total), gradient.high + gradient.low)
+        rss, total, products = again.sums(intercept, coef)
+        shift, step, fall = solution.inverse_gram.solve(total, products)
         intercept, coef = intercept + shift, coef + step
-        if settled(step, coef, bound, rate):
+        step_size = np.abs(step * again.bound).max(initial=0)
+        size = np.abs(coef * again.bound).max(initial=0)
+        if step_size * rate <= SETTLED * size:  # the error shrinks by `rate` a pass
             break
     return replace(solution, intercept=intercept, coef=coef, rss=max(rss - fall, 0.0))

@@ -21,8 +21,6 @@ def one_partner(first: Integers, second: Integers, size: int) -> Integers:
 
 def is_nested(inner: Integers, outer: Integers) -> bool:
     """Whether each level of `inner` lies within one level of `outer`."""
-    if inner is outer:
-        return True
     return bool((one_partner(inner, outer, inner.max() + 1).take(inner) == outer).all())
 
 
@@ -66,8 +64,6 @@ def singletons(sets: Sequence[Integers], counts: Sequence[Floats]) -> Mask:
     """
     found = np.zeros(len(sets[0]), bool)
     left = [count.copy() for count in counts]
-    if not any((count == 1).any() for count in left):
-        return found
     # When a level is down to one cell, the sum of its cells' indices is that cell's index.
     indices = np.arange(len(found), dtype=float)
     totals = [np.bincount(codes, indices) for codes in sets]

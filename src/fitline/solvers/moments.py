@@ -34,11 +34,10 @@ class Moments:
         check_weights(stats, column_map, total)
         total, mixed = total[:size], mixed[:size]
         among = pairs[:size, :size].toarray() - np.outer(total, total / s.weight)
-        cross = np.block([
-            [s.cross[:dense, :dense], mixed[:, :dense].T, s.cross[:dense, dense:]],
-            [mixed[:, :dense], among, mixed[:, dense:]],
-            [s.cross[dense:, :dense], mixed[:, dense:].T, s.cross[dense:, dense:]],
-        ])  # fmt: skip
+        cross = np.empty((dense + size + 1, dense + size + 1))
+        numbers, levels = np.r_[:dense, -1], slice(dense, -1)  # the target stays last
+        cross[np.ix_(numbers, numbers)], cross[levels, levels] = s.cross, among
+        cross[levels, numbers], cross[numbers, levels] = mixed, mixed.T
         low, high = (ends[:size] for ends in s.term_ends(column_map))
         # Each of a pool's levels varies, but the pool does not if it holds every row.
         is_level = (low == 0) & (high == 1)

@@ -10,6 +10,7 @@ from fitline.design.column_map import ColumnMap
 from fitline.solvers.inverse_gram import InverseGram
 from fitline.solvers.moments import Moments
 from fitline.solvers.uneven_weights import check_weights
+from fitline.stats.arithmetic import or_one
 from fitline.stats.sufficient import SufficientStats
 
 
@@ -39,7 +40,7 @@ class NormalEquations:
             centres, own = origin[None], np.zeros(1)
         squares = cross.diagonal()
         varies = (squares > 0).astype(np.float64)
-        size = np.sqrt(np.where(squares > 0, squares, 1))
+        size = np.sqrt(or_one(squares))
         magnitude = np.hypot(varies, mean * (stats.weight * intercept) ** 0.5 / size)
         if column_map.n_eliminated:
             weights, sums = eliminated_sums(stats, column_map)

@@ -7,6 +7,7 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.solvers.datafit import Datafit
+from fitline.stats.arithmetic import or_one
 
 Scale = Literal["standard", "minmax", "none"]
 
@@ -36,7 +37,6 @@ class Penalty:
         size = np.ones(datafit.width)
         if self.scale != "none":
             standard = self.scale == "standard"
-            size = np.sqrt(datafit.variance[:-1].clip(0)) if standard else datafit.ranges()
-            size = np.where(size > 0, size, 1.0)
+            size = or_one(np.sqrt(datafit.variance[:-1].clip(0)) if standard else datafit.ranges())
         rest = (1 - self.l1_ratio) / (datafit.weight if self.summed else 1.0)
         return self.l1_ratio * self.factor * size, rest * self.factor * size**2

@@ -1,7 +1,7 @@
 """Iterative refinement: a pass in compensated arithmetic shows how far a fit is from exact."""
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,6 @@ from fitline.solvers.compensated import (
     two_sum,
 )
 from fitline.solvers.datafit import Datafit
-from fitline.solvers.factor import EPSILON
 from fitline.solvers.normal import NormalEquations
 from fitline.solvers.preconditioning import PreconditionedStats
 from fitline.stats.kernel import chunks
@@ -34,7 +33,7 @@ SPARSE_ROWS = 2**14  # at a time; sparse products cost too much to set up for sm
 
 
 @dataclass(frozen=True, eq=False)
-class ResidualSums:
+class _ResidualSums:
     """Work that gives Σ w r², and as pairs Σ w r and Σ w r z."""
 
     design: Design
@@ -52,7 +51,9 @@ class ResidualSums:
         xp, bits = namespace(x), slice_bits(max(len(block), len(self.coef)))
         largest = float(ceiling(np.abs(self.coef * self.bound).max(initial=0)))
         coef = slices(self.coef, largest / self.bound, bits)
-        parts = [(slices(x, beside(self.bound[:dense], x), bits), [c[:dense] for c in coef])]
+        parts: list[tuple[Any, Any]] = [
+            (slices(x, beside(self.bound[:dense], x), bits), [c[:dense] for c in coef])
+        ]
         if len(self.coef) > dense:
             sliced = _sparse_slices(self.column_map.sparse(block), self.bound[dense:], bits)
             parts.append((sliced, [c[dense:] for c in coef]))
@@ -87,12 +88,22 @@ class Refiner:
     stats: SufficientStats
     column_map: ColumnMap
 
+    @cached_property
+    def bound(self) -> Floats:
+        """A power of two above each term's magnitude."""
+        ends = np.abs([self.stats.low[:-1], self.stats.high[:-1]])
+        return ceiling(np.hstack([ends, np.abs(self.stats.term_ends(self.column_map))]).max(axis=0))
+
+    def sums(self, intercept: float, coef: Floats) -> tuple[float, float, Floats]:
+        """Σ w r², Σ w r and Σ w r z for this fit's residuals r, in compensated arithmetic."""
+        work = _ResidualSums(self.rows.design, self.column_map, self.bound, intercept, coef)
+        rss, total, products = self.rows.reduce(work)
+        return rss, sum(total), products.high + products.low
+
     def neg_gradient(self, gram: Datafit, coef: Floats) -> Floats:
         """Minus the gradient, in compensated arithmetic."""
-        bound, intercept = bounds(self.stats, self.column_map), float(gram.intercepts(coef))
-        work = ResidualSums(self.rows.design, self.column_map, bound, intercept, coef)
-        _rss, total, sums = self.rows.reduce(work)
-        return np.asarray((sums.high + sums.low - gram.centre[:-1] * sum(total)) / gram.weight)
+        _rss, total, products = self.sums(float(gram.intercepts(coef)), coef)
+        return (products - gram.centre[:-1] * total) / gram.weight
 
     def root(self, intercept: bool, preconditioned: PreconditionedStats | None = None) -> Floats:
         """A root of `Gram.cross`, with twice its digits. Given `preconditioned`, no row is read."""
@@ -104,12 +115,11 @@ class Refiner:
         return np.asarray(root * normal.size / np.sqrt(self.stats.weight))
 
 
-def _sparse_slices(matrix: Sparse, bound: Floats, bits: int) -> tuple[Sparse, Sparse, Sparse]:
-    first, second, rest = (
+def _sparse_slices(matrix: Sparse, bound: Floats, bits: int) -> list[Sparse]:
+    return [
         type(matrix)((data, matrix.indices, matrix.indptr), shape=matrix.shape)
         for data in slices(matrix.data, bound[matrix.indices], bits)
-    )
-    return first, second, rest
+    ]
 
 
 def _power_tails(design: Design, x: Tensor) -> Floats | None:
@@ -124,16 +134,3 @@ def _power_tails(design: Design, x: Tensor) -> Floats | None:
                 # A filled gap is no power of its fill.
                 tails[:, column] = np.where(high == stored, low + tails[:, column - 1] * base, 0)
     return tails
-
-
-def bounds(stats: SufficientStats, column_map: ColumnMap) -> Floats:
-    ends = np.abs([stats.low[:-1], stats.high[:-1]])
-    return ceiling(np.hstack([ends, np.abs(stats.term_ends(column_map))]).max(axis=0))
-
-
-def settled(step: Floats, coef: Floats, size: Floats, rate: float) -> bool:
-    """Whether the error left after `step`, which shrinks by `rate` a pass, is below rounding."""
-    return bool(
-        np.abs(step * size).max(initial=0) * rate
-        <= 0.01 * EPSILON * np.abs(coef * size).max(initial=0)
-    )

@@ -6,11 +6,13 @@ import numpy as np
 from scipy import linalg
 
 from fitline.arrays import Floats, Sparse
+from fitline.data.dataset import slices
 from fitline.data.threads import one_blas_thread
 from fitline.solvers.conjugate_gradients import conjugate_gradients
 from fitline.solvers.datafit import Datafit, Matrix, dense
 from fitline.solvers.factor import EPSILON
 from fitline.solvers.penalty import Penalty
+from fitline.stats.arithmetic import over
 
 CG_TOLERANCE = 1e-11  # about the least that rounding lets conjugate gradients reach
 CG_STEPS = 20_000  # far more than a problem that converges needs
@@ -62,7 +64,7 @@ class EigenRidge:
         fitted, inverse = self.datafit, self._inverse(alphas)
         centre, result = fitted.centre - origin, np.empty((len(alphas), len(y)))
         size = max(2**17 // (fitted.width + len(alphas)), 256)
-        for rows in (slice(start, start + size) for start in range(0, len(y), size)):
+        for rows in slices(len(y), size):
             scores = (dense(x[rows]) - centre[:-1]) @ self._directions
             residuals = y[rows] - centre[-1] - (self._effects * inverse) @ scores.T
             leverage = (fitted.intercept + inverse @ (scores**2).T) * (
@@ -120,7 +122,7 @@ class DualRidge:
         self._root = root = np.sqrt(matrix.share[self._rows])
         l2 = penalty.strengths(matrix)[1]
         varies = matrix.variance[:-1] > 0
-        self._inverse_penalty = np.divide(1, l2, out=0 * l2, where=varies & (l2 > 0))
+        self._inverse_penalty = over(1, l2) * varies
         self._free = np.flatnonzero(varies & (l2 == 0))
         # One penalty for all terms saves a scaled copy of the rows.
         common = 0.0 if np.ptp(self._inverse_penalty) else self._inverse_penalty[0]

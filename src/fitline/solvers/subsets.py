@@ -11,6 +11,10 @@ import numpy as np
 from scipy.linalg.blas import dger
 
 from fitline.arrays import Floats, Integers, Mask
+from fitline.data.dataset import slices
+from fitline.errors import FitlineError
+from fitline.messages import _
+from fitline.spelling import Option
 
 ALIASED = 1e-10  # a column with less of its variance left is explained by those before it
 RIDGE = 1e-9  # lets dependent columns be inverted, for bounds only
@@ -18,8 +22,12 @@ BATCH = 2_048  # nodes of the search tree that are expanded at once
 MAX_NODES = 10_000_000  # about a minute at most
 
 
-class TooManyNodes(Exception):
-    """Too many subsets fit alike for bounds to rule them out."""
+def too_many() -> FitlineError:
+    """The refusal of a search among all subsets that would not end in good time."""
+    return FitlineError(
+        _("There are too many subsets to compare. Name about 30 terms or fewer, or use {cure}."),
+        cure=Option("method", "forward"),
+    )
 
 
 class Subset(NamedTuple):
@@ -188,7 +196,7 @@ class _Tree:
     def expand(self, depth: int, nodes: _Nodes) -> None:
         self.visited += len(nodes.df)
         if self.visited > MAX_NODES:
-            raise TooManyNodes
+            raise too_many()  # too many subsets fit alike for bounds to rule them out
         term = self.order[depth]
         width = len(self.terms.columns[term])
         rest = (slice(None), slice(width, None), slice(width, None))
@@ -202,8 +210,7 @@ class _Tree:
         self._record(grown)
         if depth + 1 < len(self.order):
             children = _Nodes._make(map(np.concatenate, zip(grown, refused, strict=True)))
-            for start in range(0, len(children.df), BATCH):
-                part = children.take(slice(start, start + BATCH))
+            for part in map(children.take, slices(len(children.df), BATCH)):
                 if (hopeful := self._hopeful(part)).any():
                     self.expand(depth + 1, part.take(hopeful))
 
@@ -220,7 +227,7 @@ class _Tree:
         known[list(self.found)] = [subset.rss for subset in self.found.values()]
         to_beat = np.minimum.accumulate(known)[nodes.df + 1] - 1e-14
         bound = np.maximum(-nodes.possible[:, -1, -1] - self.slack, 0)
-        return np.asarray((bound < to_beat) & (nodes.df < self.terms.max_df))
+        return (bound < to_beat) & (nodes.df < self.terms.max_df)
 
 
 def _eliminated(matrices: Floats, width: int) -> tuple[Floats, Integers]:

@@ -5,17 +5,8 @@ all the weight. Dense columns are centred first, so the levels are then written 
 """
 
 import math
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
-
-import numpy as np
 
 from fitline.arrays import Floats
-from fitline.data.dataset import Blocks
-from fitline.data.derived_rows import DerivedRows
-from fitline.data.devices import to_host
-from fitline.design.block import Block
 from fitline.design.column_map import BASELINE, ColumnMap
 from fitline.errors import FitlineError
 from fitline.messages import _
@@ -24,7 +15,6 @@ from fitline.stats.sufficient import SufficientStats
 UNEVEN_FROM = 1e5  # sums by level keep about 11 digits here…
 REFUSE_FROM = 1e10  # …and about 6 here
 MAX_WRITTEN_OUT = 1_000  # levels; more would make a pass too slow
-WRITTEN_CELLS = 2**22  # at a time, which is 32 MB
 
 
 def unevenness(stats: SufficientStats) -> float:
@@ -74,15 +64,3 @@ def too_uneven() -> FitlineError:
             "million times the others already holds the fit to those rows."
         )
     )
-
-
-def with_dense_levels(rows: Blocks, column_map: ColumnMap) -> Blocks:
-    """The same rows, with their levels as further dense columns."""
-    return DerivedRows(rows, rows.design, partial(_written_out, column_map))
-
-
-def _written_out(column_map: ColumnMap, block: Block) -> Iterator[Block]:
-    for piece in block.pieces(WRITTEN_CELLS // len(column_map.terms)):
-        shape = len(piece), len(column_map.terms) - column_map.dense
-        levels = column_map.sparse(piece).toarray() if piece.groups else np.zeros(shape)
-        yield replace(piece, x=np.hstack([to_host(piece.x), levels]), groups=())

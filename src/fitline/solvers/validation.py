@@ -9,11 +9,13 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from fitline.arrays import Floats, Integers
+from fitline.data.dataset import slices
 from fitline.data.threads import add, in_threads
 from fitline.io.hashing import uniform
 from fitline.solvers.datafit import Datafit
 from fitline.solvers.paths import solver_for
 from fitline.solvers.penalty import Penalty
+from fitline.stats.arithmetic import or_one
 
 T = TypeVar("T")
 STRIDE = 5  # alphas that one fold takes before the next fold has its turn
@@ -50,7 +52,7 @@ class ValidationCurve:
         """The curve from the mean squared errors (k, folds)."""
         weights = [fold.test.weight for fold in folds]
         mean = np.average(errors, axis=1, weights=weights)
-        unit = np.where(mean > 0, mean, 1)  # the squares of large squared errors would overflow
+        unit = or_one(mean)  # the squares of large squared errors would overflow
         scatter = np.average(((errors.T - mean) / unit) ** 2, axis=0, weights=weights)
         return cls(alphas, mean, unit * np.sqrt(scatter / (len(folds) - 1)))
 
@@ -86,8 +88,8 @@ class CrossValidation:
         """The error at each alpha. `stop_early` skips the dear small ones once it has risen."""
         stride = STRIDE if stop_early else len(self.alphas)
         errors = np.zeros((0, len(self.folds)))
-        for start in range(0, len(self.alphas), stride):
-            errors = np.vstack([errors, self.errors(self.alphas[start : start + stride])])
+        for run in slices(len(self.alphas), stride):
+            errors = np.vstack([errors, self.errors(self.alphas[run])])
             curve = ValidationCurve.of_folds(self.alphas[: len(errors)], errors, self.folds)
             best, mean = curve.choice(), curve.error
             if best + PATIENCE < len(mean) and mean[-1] > mean[best] + curve.error_se[best]:

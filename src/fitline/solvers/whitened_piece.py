@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fitline.arrays import Floats, Integers, Mask, Sparse
+from fitline.stats.arithmetic import over
 
 SINGULAR = 1e-15  # an eigenvalue below this share of the largest is rounding error
 
@@ -32,7 +33,7 @@ class Arrow:
 
     def inverse(self) -> "ArrowInverse":
         """A generalised inverse, by the Schur complement. A level with no weight gets zero."""
-        own = 1 / np.where(self.diagonal > 0, self.diagonal, np.inf)
+        own = over(1, self.diagonal)
         means = self.mixed * own[:, None]
         within = np.linalg.pinv(self.plain - self.mixed.T @ means, SINGULAR, hermitian=True)
         return ArrowInverse(own, means, np.asarray(within))

@@ -7,10 +7,36 @@ from typing import TypeVar
 import numpy as np
 
 from fitline.arrays import Floats, Integers, Sparse
-from fitline.design.block import Block, Key
-from fitline.stats.counting import Entries, block_sums
+from fitline.design.block import Key
 
 K = TypeVar("K")
+
+
+@dataclass(frozen=True, eq=False)
+class Entries:
+    """The nonzeros of a square sparse matrix, as plain arrays that a model file can hold."""
+
+    rows: Integers
+    columns: Integers
+    values: Floats
+
+    @classmethod
+    def of(cls, matrix: Sparse) -> "Entries":
+        from scipy.sparse import coo_array
+
+        entries = coo_array(matrix)
+        return cls(entries.row, entries.col, entries.data)
+
+    def matrix(self, size: int, indices: Integers | None = None) -> Sparse:
+        """As CSR of this size, with row and column i moved to indices[i]."""
+        from scipy.sparse import csr_array
+
+        at = (
+            (self.rows, self.columns)
+            if indices is None
+            else (indices[self.rows], indices[self.columns])
+        )
+        return csr_array((self.values, at), shape=(size, size))
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +50,6 @@ class LevelSums:
     low: Floats
     high: Floats
 
-    @classmethod
-    def of(cls, block: Block, origin: Floats) -> "LevelSums":
-        keys, sums, pairs, (low, high) = block_sums(block, origin)
-        return cls(keys, sums[:, -1], sums[:, :-1], pairs, low, high)
-
     @property
     def pairs(self) -> Sparse:
         return self.entries.matrix(len(self.keys))
@@ -38,16 +59,19 @@ class LevelSums:
         return replace(self, dense=self.dense - np.outer(self.total, shift))
 
     def renamed(self, names: dict[Key, Key]) -> "LevelSums":
+        """The sums with some levels under other keys. Those that come to share one are added up."""
         keys, indices = united([], [names.get(key, key) for key in self.keys])
         size = len(keys)
-        total, dense = np.zeros(size), np.zeros((size, self.dense.shape[1]))
-        low, high = np.full(size, np.inf), np.full(size, -np.inf)
-        np.add.at(total, indices, self.total)
-        np.add.at(dense, indices, self.dense)
+        summing, pairs = adding(indices, size), Entries.of(self.entries.matrix(size, indices))
+        ends = self.pooled_ends(indices, size)
+        return LevelSums(keys, summing @ self.total, summing @ self.dense, pairs, *ends)
+
+    def pooled_ends(self, indices: Integers, size: int) -> tuple[Floats, Floats]:
+        """The smallest and largest values of `size` columns, if level i joins column indices[i]."""
+        low, high = spread(self.low, indices, size), spread(self.high, indices, size)
         np.minimum.at(low, indices, self.low)
         np.maximum.at(high, indices, self.high)
-        pairs = Entries.of(self.entries.matrix(size, indices))
-        return LevelSums(keys, total, dense, pairs, low, high)
+        return low, high
 
     def among_other_rows(self) -> "LevelSums":
         return replace(self, low=np.minimum(self.low, 0), high=np.maximum(self.high, 0))
@@ -83,3 +107,11 @@ def spread(values: Floats, indices: Integers, size: int) -> Floats:
     result = np.zeros((size, *values.shape[1:]))
     result[indices] = values
     return result
+
+
+def adding(indices: Integers, size: int, values: Floats | None = None) -> Sparse:
+    """The matrix that adds row i, times its value, to row indices[i]."""
+    from scipy.sparse import csc_array
+
+    values = np.ones(len(indices)) if values is None else values
+    return csc_array((values, indices, np.arange(len(indices) + 1)), shape=(size, len(indices)))

@@ -4,23 +4,21 @@ from typing import NoReturn
 
 import numpy as np
 
-from fitline.arrays import Mask
 from fitline.design.design import Design
 from fitline.errors import FitlineError
 from fitline.messages import _
 from fitline.stats.sufficient import SufficientStats
 
 MAX_SQUARES = 1e305  # leaves a little room below the largest float64
+MIN_SQUARES = 1e-290  # a smaller sum of squares is losing digits to underflow
 
 
-def overflows(stats: SufficientStats) -> Mask:
-    """Which of the dense terms and the target have squares too large to work with."""
+def check_squares(design: Design, stats: SufficientStats) -> None:
+    """Refuse the first of the dense terms and the target whose squares overflow or underflow."""
+    squares = stats.cross.diagonal()
     with np.errstate(all="ignore"):
-        return ~(stats.cross.diagonal() + stats.weight * stats.mean**2 < MAX_SQUARES)
-
-
-def check_squares(design: Design, lost: Mask) -> None:
-    """Refuse the first of the dense terms and the target whose squares are `lost`."""
+        too_large = ~(squares + stats.weight * stats.mean**2 < MAX_SQUARES)
+    lost = too_large | ((squares < MIN_SQUARES) & (stats.low < stats.high))
     if lost.any():
         names = [*design.dense_names[: len(lost) - 1], design.target.name]
         refuse_squares(names[int(lost.argmax())])

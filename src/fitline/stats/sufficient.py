@@ -10,9 +10,9 @@ from fitline.arrays import Floats, Sparse
 from fitline.data.devices import namespace, widened
 from fitline.design.block import Block, Key
 from fitline.design.column_map import ColumnMap
-from fitline.stats.counting import Entries
+from fitline.stats.counting import sums_by_level
 from fitline.stats.kernel import scatter
-from fitline.stats.levels import LevelSums
+from fitline.stats.levels import Entries, LevelSums
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class SufficientStats:
         if block.weights is not None:
             xp = namespace(block.weights)
             log_weight = float(xp.sum(xp.log(widened(block.weights))))
-        levels = LevelSums.of(block, origin) if block.groups else None
+        levels = sums_by_level(block, origin) if block.groups else None
         return cls(len(block), weight, log_weight, origin, offset, cross, low, high, levels)
 
     def __add__(self, other: "SufficientStats") -> "SufficientStats":
@@ -139,14 +139,12 @@ class SufficientStats:
     def term_ends(self, column_map: ColumnMap) -> tuple[Floats, Floats]:
         """The smallest and largest value of each term after the dense ones."""
         size = len(column_map.terms) - column_map.dense
-        low, high = np.zeros(size), np.zeros(size)
-        if self.levels:
-            indices = column_map.indices(self.keys) - column_map.dense
-            used = indices >= 0
-            low[indices[used]], high[indices[used]] = self.levels.low[used], self.levels.high[used]
-            np.minimum.at(low, indices[used], self.levels.low[used])
-            np.maximum.at(high, indices[used], self.levels.high[used])
-        return low, high
+        if not self.levels:
+            return np.zeros(size), np.zeros(size)
+        # Baselines and unseen levels go to a spare last place.
+        indices = (column_map.indices(self.keys) - column_map.dense).clip(-1)
+        low, high = self.levels.pooled_ends(indices, size + 1)
+        return low[:-1], high[:-1]
 
 
 def _merged(first: LevelSums | None, second: LevelSums | None) -> LevelSums | None:
