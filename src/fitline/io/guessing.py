@@ -22,12 +22,12 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
+@dataclass(eq=False)
 class WrongGuess(Exception):
     """The table `guessed` should have been read as `settled` is."""
 
-    def __init__(self, guessed: "Table", settled: "Table") -> None:
-        super().__init__(guessed.name)
-        self.guessed, self.settled = guessed, settled
+    guessed: "Table"
+    settled: "Table"
 
 
 @dataclass

@@ -68,7 +68,7 @@ def smallest(hashes: NDArray[Unsigned], size: int) -> NDArray[Unsigned]:
     ordered = np.sort(hashes)
     first = np.ones(len(ordered), bool)
     first[1:] = ordered[1:] != ordered[:-1]
-    return (ordered if first.all() else ordered[first])[:size]
+    return ordered[first][:size]
 
 
 class HashIndex:

@@ -11,10 +11,10 @@ from fitline.io.cells.distinct import OpenNotation
 from fitline.io.conditions import parse_condition
 from fitline.io.forking import check_not_forked
 from fitline.io.guessing import opened_for_job
-from fitline.io.names import find_name, locate
+from fitline.io.names import by_column, find_name, locate
 from fitline.io.part import TablePart, open_parts
 from fitline.io.schema.codes import with_codes
-from fitline.io.schema.declared import check_saved_types, declared_kinds
+from fitline.io.schema.declared import check_saved_types
 from fitline.io.settling import first_rows, settle
 from fitline.io.table import Table
 from fitline.messages import _
@@ -55,7 +55,7 @@ def _with_column(table: Table, name: str) -> Column:
     """A column that a condition names. One that the model does not use is settled afresh."""
     if not find_name(name, table.columns):
         given = table.parts[0].settings
-        declared = declared_kinds(given, table.source.names)
+        declared = by_column(given.types, table.source.names)
         settings = replace(given, where=None, types=declared)
         parts = [TablePart(part.origin, part.name, settings) for part in table.parts]
         column = _guessed(table.name, parts).column(name)
@@ -73,9 +73,7 @@ def _guessed(name: str, parts: list[TablePart]) -> Table:
     """The table as its first rows show it."""
     rows, whole = first_rows(parts)
     if not rows.height:
-        raise FitlineError(
-            _("{table} has no data rows. Add some below the header.").format(table=name)
-        )
+        raise FitlineError(_("{table} has no data rows. Add some below the header."), table=name)
     columns = settle(parts, rows)
     table = Table(name, parts, columns)
     table.is_settled = whole

@@ -74,6 +74,11 @@ def locate(column: Column, known: Collection[str]) -> str | None:
     return find_name(column.name, known) or find_name(column.origin, known)
 
 
+def holds_piece(name: str, column: Column) -> bool:
+    """Whether the name that supplies a piece is its compound column's, and not its own."""
+    return bool(column.piece) and name_key(name) != name_key(column.name)
+
+
 class AbsentColumns(FitlineError):
     """A table lacks the columns `names`. It has those that are `known`."""
 
@@ -110,7 +115,10 @@ def check_width(table: str, width: int) -> None:
             _(
                 "{table} has {width:,} columns, and the limit is {limit:,}. "
                 "Check that each record is on a line of its own, or remove columns."
-            ).format(table=table, width=width, limit=MAX_COLUMNS)
+            ),
+            table=table,
+            width=width,
+            limit=MAX_COLUMNS,
         )
 
 

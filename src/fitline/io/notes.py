@@ -1,6 +1,6 @@
 """What was skipped or repaired on the way from a file to a table."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -43,6 +43,11 @@ class Note:
     rows: tuple[int, ...] = ()  # the first few, counted from 1 among the data rows
     names: tuple[str, ...] = ()
 
+    @classmethod
+    def naming(cls, kind: NoteKind, names: Sequence[str]) -> "Note":
+        """A note about these columns or sheets."""
+        return cls(kind, len(names), names=tuple(names))
+
     def shifted(self, offset: int) -> "Note":
         return replace(self, rows=tuple(row + offset for row in self.rows))
 
@@ -70,9 +75,9 @@ def row_list(rows: tuple[int, ...], count: int) -> str:
 
 
 def merge_notes(notes: Iterable[Note]) -> tuple[Note, ...]:
-    """One note of each kind."""
+    """One note of each kind that occurred. Readers may note a count of 0, which is dropped here."""
     merged: dict[str, Note] = {}
-    for note in notes:
+    for note in (note for note in notes if note.count):
         old = merged.get(note.kind, Note(note.kind, 0))
         names = tuple(dict.fromkeys(old.names + note.names))
         rows = (old.rows + note.rows)[:EXAMPLES]

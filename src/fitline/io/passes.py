@@ -14,7 +14,7 @@ from fitline.io.cells.parsing import Reader, parse_frame
 from fitline.io.conditions import Arithmetic
 from fitline.io.hashing import Hashes, number_hashes, row_sums
 from fitline.io.notes import Note
-from fitline.io.part import TablePart, trusted
+from fitline.io.part import TablePart
 from fitline.io.sampling import RowSampler, cell_hashes
 
 BATCH_ROWS = 250_000  # enough that Python's share of the work is small
@@ -51,7 +51,7 @@ class Pass:
         step, done = max(step, self.parsed.size) if self.parsed else step, 0.0
         for chunk in part.chunks(fields, fields - text):
             self.notes += [note.shifted(self.rows) for note in chunk.notes]
-            cells = trusted(chunk)
+            cells = chunk.trusted
             for at in range(0, cells.height, step):
                 batch = self._batch(cells.slice(at, step), readers, hashed)
                 batch.raw = chunk.frame.slice(at, step) if self.raw else None
@@ -79,24 +79,22 @@ class Pass:
         return batch
 
     def _hash(self, frame: pl.DataFrame, readers: dict[str, Reader], parsed: Batch) -> Hashes:
-        """Offer the rows to the sampler, and give their fingerprints. Most cells hash once."""
+        """Offer the rows to the sampler as they are spelled, and return their fingerprints."""
         columns = {name: frame.get_column(reader.field) for name, reader in readers.items()}
-        shared, (spelled, prints) = row_sums(frame.height), np.zeros((2, frame.height), np.uint64)
+        spelled, prints = row_sums(frame.height), row_sums(frame.height)
         for name, cells in columns.items():
-            column, tells = readers[name].column, name in self._telling
-            is_as_read = cells.dtype.is_numeric() and not column.missing_codes
-            if tells and column.kind == "number" and not is_as_read:
-                prints += number_hashes(name, parsed.numbers[name])
-                tells = False
-            if tells or self.sampler:
-                hashes, numbers = self._cell_hashes(name, cells)
-                total = shared if tells else spelled
-                total += hashes
-                if self.sampler:
-                    self.sampler.widen(name, numbers)
+            hashes, numbers = self._cell_hashes(name, cells)
+            if self.sampler:
+                spelled += hashes
+                self.sampler.widen(name, numbers)
+            if name in self._telling:
+                column = readers[name].column
+                is_as_read = cells.dtype.is_numeric() and not column.missing_codes
+                by_value = column.kind == "number" and not is_as_read
+                prints += number_hashes(name, parsed.numbers[name]) if by_value else hashes
         if self.sampler:
-            self.sampler.add(pl.DataFrame(columns), shared + spelled)
-        return shared + prints
+            self.sampler.add(pl.DataFrame(columns), spelled)
+        return prints
 
     def _cell_hashes(self, name: str, cells: pl.Series) -> tuple[Hashes, Floats]:
         """Words that were just read as levels have been hashed already."""
@@ -105,11 +103,11 @@ class Pass:
             return levels.latest_hashes, np.empty(0)
         return cell_hashes(name, cells)
 
-    def merged_levels(self) -> list[Note]:
+    def merged_levels(self) -> Note:
         """A note that names the categories in which several spellings were read as one level."""
-        names = tuple(
+        names = [
             name
             for name, reader in self.levels.items()
-            if reader.merged_spellings and name in self.names and reader.column.kind == "category"
-        )
-        return [Note("merged_levels", len(names), names=names)] if names else []
+            if reader.has_merged and name in self.names and reader.column.kind == "category"
+        ]
+        return Note.naming("merged_levels", names)

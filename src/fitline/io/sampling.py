@@ -33,19 +33,17 @@ def cell_hashes(name: str, cells: pl.Series) -> tuple[Hashes, Floats]:
 
     A number has the same hash whether it came as text or as a float.
     """
-    if cells.dtype == pl.Float64:
-        return number_hashes(name, values := cells.to_numpy()), values
-    ends = np.array([cells.min(), cells.max()] if cells.dtype.is_integer() else [], float)
-    is_long = (np.abs(ends) >= EXACT_FLOATS).any()
-    if is_long or cells.dtype in (pl.Categorical, pl.Enum):
+    if cells.dtype in (pl.Categorical, pl.Enum):
         cells = cells.cast(pl.String)
     if cells.dtype == pl.String and not cells.has_nulls() and str(cells.min()) >= AFTER_DIGITS:
         return text_hashes(name, cells), np.empty(0)
     values = cells.cast(pl.Float64, strict=False).to_numpy()
     hashes = number_hashes(name, values)
-    if cells.dtype == pl.String:
-        words = ~(np.abs(values) < EXACT_FLOATS) & cells.is_not_null().to_numpy()
-        hashes[words] = text_hashes(name, cells.filter(words))
+    if cells.dtype == pl.String or cells.dtype.is_integer():
+        is_exact = np.abs(values) < EXACT_FLOATS
+        if not is_exact.all():
+            words = ~is_exact & cells.is_not_null().to_numpy()
+            hashes[words] = text_hashes(name, cells.filter(words).cast(pl.String))
     return hashes, values
 
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from fitline.io.batch import Column
 from fitline.io.names import find_name, no_such_column
-from fitline.io.part import TablePart, trusted
+from fitline.io.part import TablePart
 from fitline.io.sampling import sample_rows, stacked
 from fitline.io.schema.declared import with_declared_pieces
 from fitline.io.schema.kinds import settle_columns
@@ -24,7 +24,7 @@ def first_rows(parts: Sequence[TablePart]) -> tuple[pl.DataFrame, bool]:
     for index, part in enumerate(parts):
         head, whole = part.head
         if head.frame.height:
-            frames.append(in_columns(trusted(head), names))
+            frames.append(in_columns(head.trusted, names))
         if not whole or sum(map(len, frames)) > sample_rows(len(names)):
             return stacked(frames), whole and index == len(parts) - 1
     return stacked(frames) if frames else pl.DataFrame(), True

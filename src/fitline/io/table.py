@@ -17,7 +17,7 @@ from fitline.io.guessing import WrongGuess
 from fitline.io.names import find_column, find_name, no_such_column
 from fitline.io.notation import Notation
 from fitline.io.notes import Note, merge_notes
-from fitline.io.part import TablePart, trusted
+from fitline.io.part import TablePart
 from fitline.io.passes import Pass
 from fitline.io.sampling import RowSampler, sample_rows
 from fitline.io.schema.codes import find_codes, is_open_to_guess, with_codes
@@ -126,7 +126,7 @@ class Table:
         batches: list[Batch] = []
         for part in self.parts:
             (head, whole), readers = part.head, part.bind(self.columns.values())
-            batches.append(parse_frame(trusted(head), readers, self._levels))
+            batches.append(parse_frame(head.trusted, readers, self._levels))
             if not whole or sum(batch.size for batch in batches) > most:
                 break
         return Batch.joined(batches), whole and len(batches) == len(self.parts)
@@ -151,24 +151,24 @@ class Table:
         if checks and wanted and self.sampler:
             reading.sampler = RowSampler(self.sampler.size)
         self.was_read = True
-        sizes = [getattr(part.origin, "size", 0) + 1 for part in self.parts]  # in bytes
         for index, part in enumerate(self.parts):
             for batch, done in reading.over(part):
                 yield batch
                 if progress:
-                    progress((sum(sizes[:index]) + sizes[index] * done) / sum(sizes))
+                    progress((index + done) / len(self.parts))
             if index:
-                reading.notes += self._unshared_columns(part)
+                reading.notes.append(self._unshared_columns(part))
                 part.forget()
-        self.notes, self._rows = merge_notes(reading.notes + reading.merged_levels()), reading.rows
+        self.notes = merge_notes([*reading.notes, reading.merged_levels()])
+        self._rows = reading.rows
         if reading.sampler:
             self.sampler = reading.sampler.thinned()
             self.check()
 
-    def _unshared_columns(self, part: TablePart) -> list[Note]:
+    def _unshared_columns(self, part: TablePart) -> Note:
         first, own = dict.fromkeys(self.source.names), dict.fromkeys(part.source.names)
-        extra = tuple(n for n in first | own if not (find_name(n, first) and find_name(n, own)))
-        return [Note("extra_columns", len(extra), names=extra)] if extra else []
+        extra = [n for n in first | own if not (find_name(n, first) and find_name(n, own))]
+        return Note.naming("extra_columns", extra)
 
     def reduce(self, work: Callable[["Table"], T]) -> T:
         """`work` done on these rows. On Dask it is done on each part, and the results are added."""
@@ -178,9 +178,7 @@ class Table:
         if self.remote:
             return sum(self.remote.counts)
         if self._rows is None:
-            heights = [part.source.height for part in self.parts]
-            sizes = (batch.size for batch in self.batches([]))
-            self._rows = sum(sizes if None in heights else filter(None, heights))
+            self._rows = sum(batch.size for batch in self.batches([]))
         return self._rows
 
     def two_values(self, names: Iterable[str]) -> dict[str, set[object]]:
@@ -266,7 +264,7 @@ class Table:
         tables = []
         for part in self.parts:
             origin = part.origin
-            for piece in origin.parts(part.settings) if isinstance(origin, File) else [origin]:
+            for piece in origin.parts() if isinstance(origin, File) else [origin]:
                 if isinstance(piece, File):  # a worker has another working folder
                     piece = replace(piece, path=piece.path.absolute())
                 fresh = TablePart(piece, part.name, part.settings)

@@ -38,9 +38,7 @@ def write_table(
     suffix = Path(path).suffix.lower()
     if suffix not in (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ""):
         raise FitlineError(
-            _("Cannot write {path}: end its name in .csv, .tsv, .xlsx or .parquet.").format(
-                path=path
-            )
+            _("Cannot write {path}: end its name in .csv, .tsv, .xlsx or .parquet."), path=path
         )
     with replacing(path) as file:
         if suffix == ".xlsx":
@@ -146,7 +144,9 @@ def _fill_sheet(book: Any, frames: Iterable[pl.DataFrame], notation: Notation) -
                 _(
                     "A sheet holds at most {rows:,} rows and {columns:,} columns. "
                     "Write a .csv or .parquet file instead."
-                ).format(rows=SHEET_ROWS, columns=SHEET_COLUMNS)
+                ),
+                rows=SHEET_ROWS,
+                columns=SHEET_COLUMNS,
             )
         if written == 1:
             sheet.set_column(0, frame.width - 1, 18)

@@ -42,11 +42,16 @@ def as_floats(cells: pl.Series) -> pl.Series | None:
     return floats if floats.null_count() == cells.null_count() else None
 
 
+def finite(cells: pl.Series) -> Floats:
+    """Return those cells that are plain, finite numbers."""
+    values: Floats = cells.cast(pl.Float64, strict=False).to_numpy()
+    return values[np.isfinite(values)]
+
+
 def by_row(values: Floats, spellings: pl.Series, codes: NDArray[np.int32]) -> Parsed:
     """Return the value of each tidy spelling, handed back to its rows."""
     unreadable = np.isnan(values) & ~is_gap(spellings).to_numpy()
-    mask = np.append(unreadable, False)[codes] if unreadable.any() else None
-    return Parsed(np.append(values, np.nan)[codes], mask)
+    return Parsed(np.append(values, np.nan)[codes], np.append(unreadable, False)[codes])
 
 
 def tidy(cells: pl.Series) -> pl.Series:
@@ -82,7 +87,7 @@ class LevelReader:
 
     def __init__(self, column: Column) -> None:
         self.column = column
-        self.merged_spellings: dict[str, set[str]] = {}  # of each level that has several, by key
+        self.has_merged = False  # whether several spellings were read as one level
         self._forget()
 
     def _forget(self) -> None:
@@ -121,7 +126,7 @@ class LevelReader:
                 labels.append(label)
             # 7.0 is only how a float holds 7, and no other spelling of it.
             elif key and (label != (shown := labels[self.indices[key]]) or not key.isdigit()):
-                self.merged_spellings.setdefault(key, {shown}).add(label)
+                self.has_merged = True
                 labels[self.indices[key]] = plainest(shown, label)
             codes.append(self.indices.get(key, -1))
         numbers = spellings.cast(pl.Float64, strict=False)

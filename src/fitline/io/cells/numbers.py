@@ -37,16 +37,14 @@ LARGE_SCALES = "|".join(word for word, size in SCALES.items() if size > 1 and no
 IN_PARTS = rf"^(?:{DURATION}|{FRACTION})$|[0-9] ?(?:{LARGE_SCALES}) ?[0-9]"
 
 
-def _spelled_numbers() -> dict[str, str]:
+def _chinese_numbers() -> dict[str, str]:
     ones = ["", *"一二三四五六七八九"]
     tens = ["", "十", *(f"{digit}十" for digit in ones[2:])]
-    words = {tens[n // 10] + ones[n % 10]: str(n) for n in range(1, 100)} | {"零": "0", "两": "2"}
-    for word, digit in (("true", "1"), ("false", "0")):
-        words |= dict.fromkeys([word, word.title(), word.upper()], digit)
-    return words
+    return {tens[n // 10] + ones[n % 10]: str(n) for n in range(1, 100)} | {"零": "0", "两": "2"}
 
 
-SPELLED = _spelled_numbers()
+TRUTHS = {"true": "1", "True": "1", "TRUE": "1", "false": "0", "False": "0", "FALSE": "0"}
+SPELLED = _chinese_numbers() | TRUTHS
 
 
 def split_numbers(tidied: pl.Series) -> pl.DataFrame:
@@ -109,7 +107,8 @@ def doubtful(parts: pl.DataFrame) -> pl.DataFrame:
     return parts.filter(parts["digits"].str.contains(EITHER_WAY))
 
 
-def _decimal_or_refuse(parts: pl.DataFrame, name: str) -> Decimal:
+def decimal_or_refuse(parts: pl.DataFrame, name: str) -> Decimal:
+    """Return the decimal mark that the cells show. Ask for it if they do not, and it matters."""
     if shown := shown_decimal(parts):
         return shown
     if cells := doubtful(parts)["digits"].head(1).to_list():
@@ -154,7 +153,7 @@ def values_of(parts: pl.DataFrame, column: Column) -> Floats:
     """Return the cells in the column's unit, NaN where they are not numbers of that unit."""
     affixes, codes = _distinct_affixes(parts)
     factors = np.array([*(factor(one, column) for one in affixes), None], float)
-    decimal = column.decimal or _decimal_or_refuse(parts, column.name)
+    decimal = column.decimal or decimal_or_refuse(parts, column.name)
     values: Floats = bare_values(parts, decimal) * factors[codes]
     return values
 
@@ -178,8 +177,6 @@ def read_numbers(cells: pl.Series, column: Column) -> Parsed:
     parsed = by_row(np.where(np.isinf(infinite), infinite, found), tidied, codes)
     values = cast.to_numpy(writable=True)
     values[rest] = parsed.values
-    if parsed.unreadable is None:
-        return Parsed(values)
     unreadable = np.zeros(len(values), bool)
     unreadable[rest] = parsed.unreadable
     return Parsed(values, unreadable)

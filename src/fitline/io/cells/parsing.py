@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
+from fitline.arrays import Integers
 from fitline.io.batch import Batch, Column
 from fitline.io.cells.dates import read_dates
 from fitline.io.cells.distinct import LevelReader, Parsed, distinct, tidy
 from fitline.io.cells.numbers import read_numbers
 from fitline.io.cells.pieces import piece_cells
-from fitline.io.names import name_key
+from fitline.io.names import holds_piece
 
 
 class Reader(NamedTuple):
@@ -22,7 +22,7 @@ class Reader(NamedTuple):
 
     @property
     def is_piece(self) -> bool:
-        return bool(self.column.piece) and name_key(self.field) != name_key(self.column.name)
+        return holds_piece(self.field, self.column)
 
     @property
     def is_plain(self) -> bool:
@@ -40,37 +40,32 @@ def parse_frame(
     `met` carries each column's levels from one batch of a pass to the next.
     """
     batch, met = Batch(0, frame.height), {} if met is None else met
-    compounds: dict[str, tuple[pl.Series, np.ndarray]] = {}
+    compounds: dict[str, tuple[pl.Series, Integers]] = {}
     for name, reader in readers.items():
-        cells, column, codes = frame.get_column(reader.field), reader.column, None
+        cells, column = frame.get_column(reader.field), reader.column
+        rows: Integers | slice = slice(None)  # where in `cells` each row's cell is
         if column.piece and reader.is_piece:
             if reader.field not in compounds:
                 spellings, codes = distinct(cells.cast(pl.String))
                 # Code -1, a null, picks the empty cell at the end.
                 compounds[reader.field] = tidy(spellings).extend_constant("", 1), codes
-            wholes, codes = compounds[reader.field]
+            wholes, rows = compounds[reader.field]
             cells = piece_cells(wholes, column.piece)
         if column.kind in ("category", "text"):
             met[name] = met.get(name) or LevelReader(column)
             levels = met[name].read(cells)
-            batch.levels[name] = (
-                levels if codes is None else levels._replace(codes=levels.codes[codes])
-            )
+            batch.levels[name] = levels._replace(codes=levels.codes[rows])
             continue
         values, unreadable = _read(cells, column)
-        if codes is not None:
-            values, unreadable = values[codes], None if unreadable is None else unreadable[codes]
-        batch.numbers[name] = column.without_codes(values)
-        if unreadable is not None and unreadable.any():
-            batch.unreadable[name] = unreadable
+        batch.numbers[name] = column.without_codes(values[rows])
+        if unreadable is not None and unreadable[rows].any():
+            batch.unreadable[name] = unreadable[rows]
     return batch
 
 
 def _read(cells: pl.Series, column: Column) -> Parsed:
     if column.kind == "date":
         return read_dates(cells, column)
-    if cells.dtype == pl.Float64:
-        return Parsed(cells.to_numpy())
     if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
         return Parsed(cells.cast(pl.Float64).to_numpy())
     return read_numbers(cells.cast(pl.String), column)

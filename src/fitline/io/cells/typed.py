@@ -12,7 +12,7 @@ import numpy as np
 from fitline.errors import FitlineError, listing, suggestion
 from fitline.io.batch import NO_VALUE_WORDS, Batch, Column, Levels, date_years, level_key
 from fitline.io.forking import check_not_forked
-from fitline.io.names import find_name, locate, name_key, well_formed
+from fitline.io.names import find_name, holds_piece, locate, well_formed
 from fitline.messages import _
 from fitline.spelling import Unknown
 
@@ -35,8 +35,7 @@ def read_values(
     for column in columns:
         field = fields[column.name]
         value = None if field is None else values[field]
-        whole = column.piece is not None and name_key(field or "") != name_key(column.name)
-        if whole or not _read_plain(value, column, batch):
+        if holds_piece(field or "", column) or not _read_plain(value, column, batch):
             _read_cell(value, field or column.name, column, batch)
         if strict and column.name in batch.unreadable:
             raise _typo(field or column.name, value, column)
@@ -63,19 +62,21 @@ def _check_compounds(
                 _(
                     "{name!r} holds several facts, and {value!r} shows none of them. "
                     "Write it as the file does, or give {names} each as a number."
-                ).format(name=field, value=values[field], names=listing(c.name for c in found))
+                ),
+                name=field,
+                value=values[field],
+                names=listing(c.name for c in found),
             )
 
 
 def _check_names(
     columns: Sequence[Column], values: Mapping[str, object], fields: dict[str, str | None]
 ) -> None:
+    known = dict.fromkeys(n for column in columns for n in (column.origin, column.name))
     for name in values:
-        if name not in fields.values():
-            known = dict.fromkeys(n for column in columns for n in (column.origin, column.name))
-            if not find_name(name, known):
-                message = _("The model has no column {name!r}.").format(name=name)
-                raise FitlineError(f"{message} {suggestion(name, known)}")
+        if not find_name(name, known):
+            message = _("The model has no column {name!r}.").format(name=name)
+            raise FitlineError(f"{message} {suggestion(name, known)}")
     if absent := [column.origin for column in columns if fields[column.name] is None]:
         raise FitlineError(
             _("No value was given for {names}. Give each one, as {unknown} if it is not known."),
@@ -144,4 +145,4 @@ def _typo(name: str, value: object, column: Column) -> FitlineError:
         )
     else:
         message = _("{value!r} is not a plain number, which {name!r} needs. Check it for a typo.")
-    return FitlineError(message.format(value=str(value), name=name, unit=column.unit))
+    return FitlineError(message, value=str(value), name=name, unit=column.unit)

@@ -177,7 +177,7 @@ def factor(cell: Affixes, column: Column) -> float | None:
         return cell.sign if named or (given.size == 1 and is_known(cell.unit)) else None
     wanted = measure(column.unit)
     if given.of and wanted.of:
-        alike = given.of == wanted.of or (not is_known(column.unit) and given.of in wanted.of)
+        alike = given.of == wanted.of
     else:  # 万 beside 万元
         alike = given.of + wanted.of in ("", *CURRENCIES) and "%" not in cell.unit + column.unit
     return cell.sign * given.size / wanted.size if alike else None

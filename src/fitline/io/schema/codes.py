@@ -23,7 +23,7 @@ SMALLEST_LONG_CODE = 97  # so -99 or -999 is a code wherever nothing else is neg
 
 def with_codes(columns: Collection[Column], given: Any) -> list[Column]:
     """Return the columns, with the codes that are `given` by name beside those that they have."""
-    codes = by_column(given or {}, {column.name for column in columns})
+    codes = by_column(given, {column.name for column in columns})
     return [
         replace(c, missing_codes=tuple(dict.fromkeys(c.missing_codes + codes[c.name])))
         if c.name in codes

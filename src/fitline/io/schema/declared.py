@@ -4,9 +4,7 @@ All of it beats any guess. A named column's numbers are taken as they stand, wha
 """
 
 import re
-from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
 
 from fitline.errors import FitlineError
 from fitline.io.batch import Column
@@ -16,11 +14,6 @@ from fitline.settings import Settings
 from fitline.spelling import Option
 
 
-def declared_kinds(settings: Settings, names: Collection[str]) -> dict[str, Any]:
-    """Return the declared type of each of these columns that has one."""
-    return by_column(settings.types, names)
-
-
 def with_declared_pieces(
     columns: dict[str, Column], settings: Settings, table: str
 ) -> dict[str, Column]:
@@ -28,14 +21,13 @@ def with_declared_pieces(
     for name in settings.types or ():
         if not find_column(name, columns):
             raise no_such_column(table, name, columns)
-    pieces = [name for name, column in columns.items() if column.piece]
-    declared = declared_kinds(settings, columns).items()
-    return columns | {n: replace(columns[n], kind=kind) for n, kind in declared if n in pieces}
+    declared = by_column(settings.types, columns).items()
+    return columns | {n: replace(columns[n], kind=kind) for n, kind in declared if columns[n].piece}
 
 
 def check_saved_types(columns: dict[str, Column], settings: Settings) -> None:
     """Refuse a declared type that differs from the one that the model was fitted with."""
-    for name, kind in declared_kinds(settings, columns).items():
+    for name, kind in by_column(settings.types, columns).items():
         if kind != columns[name].kind:
             raise FitlineError(
                 _("The model was fitted with {name!r} as {own}. Fit it again with {cure}."),

@@ -14,7 +14,7 @@ import polars as pl
 from fitline.arrays import Floats, Mask
 from fitline.io.batch import DATE_DIGITS, Column, Decimal
 from fitline.io.cells.dates import are_serials, read_dates
-from fitline.io.cells.distinct import is_gap
+from fitline.io.cells.distinct import finite, is_gap
 from fitline.io.cells.numbers import number_column, values_of, with_unit
 from fitline.io.cells.pieces import find_pieces, remark_piece
 from fitline.io.cells.units import could_be_unit, is_known
@@ -169,9 +169,9 @@ def _plain_column(series: pl.Series, sampled: Sampled) -> Column:
         return Column(name, "date")
     if says(name, NORTH, EAST) and _has_stray_zeros(series):
         return replace(column, zero_is_gap=True)
-    if (_finite(series.head(20)) % 1).any():  # the usual case, told quickly
+    if (finite(series.head(20)) % 1).any():  # the usual case, told quickly
         return column
-    values = _finite(series)
+    values = finite(series)
     if not values.size or (values != np.floor(values)).any():
         return column
     if says(name, POSTCODE):
@@ -196,14 +196,9 @@ def _are_whole_dates(name: str, values: Floats) -> bool:
     return bool(np.isnan(dates.values).mean() <= STRAY_DATES * is_dated)
 
 
-def _finite(series: pl.Series) -> Floats:
-    values: Floats = series.cast(pl.Float64).to_numpy()
-    return values[np.isfinite(values)]
-
-
 def _floats_would_merge(series: pl.Series) -> bool:
     """Whether the numbers have too many digits for a float, or are spelled as 1.1 and 1.10 are."""
-    if np.abs(_finite(series)).max(initial=0) >= LONG_NUMBER:
+    if np.abs(finite(series)).max(initial=0) >= LONG_NUMBER:
         return True
     spelled = series.cast(pl.String).str.strip_suffix(".0")
     return spelled.n_unique() > series.cast(pl.Float64).n_unique()
@@ -211,7 +206,7 @@ def _floats_would_merge(series: pl.Series) -> bool:
 
 def _has_stray_zeros(series: pl.Series) -> bool:
     """Whether there are zeros, and the other coordinates lie together, far from them."""
-    values = np.abs(series.cast(pl.Float64, strict=False).to_numpy())
+    values = np.abs(finite(series))
     others = values[values > 0]
     if not (values == 0).any() or not (others % 1).any():
         return False
@@ -238,8 +233,7 @@ def _are_dates(cells: Cells, keyed: bool) -> bool:
 def _formatted_column(name: str, cells: Cells, sampled: Sampled, keyed: bool) -> Column | None:
     """Return a column of numbers with marks, units or stray words, or None if they are labels."""
     column = _numbers(name, sampled)
-    counts_periods = column.prefix.casefold() in ("week", "month") and len(cells.counts) > FEW
-    if not (_measures(column) or counts_periods):
+    if not _measures(column):
         return None
     values = values_of(cells.numbers, replace(column, decimal=column.decimal or "."))
     if keyed and (column.unit or column.prefix or _variety(values) < len(values)):

@@ -11,9 +11,15 @@ import polars as pl
 from fitline.io.batch import GAP_WORDS, Column, DateOrder, Decimal, Kind, level_key
 from fitline.io.cells.dates import Dates
 from fitline.io.cells.distinct import as_floats, distinct, is_gap, tidy
-from fitline.io.cells.numbers import doubtful, is_money, shown_decimal, split_numbers, values_of
+from fitline.io.cells.numbers import (
+    decimal_or_refuse,
+    doubtful,
+    is_money,
+    shown_decimal,
+    split_numbers,
+)
 from fitline.io.cells.units import CURRENCIES
-from fitline.io.schema.declared import declared_kinds
+from fitline.io.names import by_column
 from fitline.settings import Settings
 
 # A column in which no cell has any of this holds only words.
@@ -134,7 +140,7 @@ class Sampled:
 
     @cached_property
     def declared(self) -> dict[str, Kind]:
-        return declared_kinds(self.settings, self.frame.schema)
+        return by_column(self.settings.types, self.frame.schema)
 
     @cached_property
     def cells(self) -> dict[str, Cells]:
@@ -210,8 +216,7 @@ class Sampled:
         numeric = (c for c in self.cells.values() if c.numeric)
         if shown and any(c.share(c.need(shown)) >= PLAIN_SHARE for c in numeric):
             return shown
-        unsettled = replace(column, decimal=None)
-        values_of(doubts, unsettled)  # asks for the mark, if a cell depends on it
+        decimal_or_refuse(doubts, column.name)
         return None
 
 

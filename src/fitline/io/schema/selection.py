@@ -135,8 +135,6 @@ def _single_values(table: "Table", sample: Batch, names: Sequence[str]) -> dict[
 def _duplicates(table: "Table", sample: Batch, columns: list[Column]) -> dict[str, Any]:
     """Return the measurements that a listing states twice. The fit aliases plain numbers."""
     numbers = [column for column in columns if column.kind == "number"]
-    if not any(column.unit for column in numbers):
-        return {}
 
     def rank(column: Column) -> tuple[bool, bool, int, bool]:
         gaps = int(np.isnan(sample.numbers[column.name]).sum())

@@ -10,6 +10,7 @@ import polars as pl
 
 from fitline.arrays import Floats, Integers
 from fitline.io.batch import Column
+from fitline.io.cells.distinct import finite
 from fitline.io.names import name_words
 from fitline.io.schema.declared import is_named
 from fitline.io.schema.sampled import Sampled
@@ -17,6 +18,7 @@ from fitline.vocabulary import ADDRESS, COUNTER, IDENTIFIER, PERHAPS_IDENTIFIER,
 
 MANY_VALUES = 5000  # so many distinct whole numbers may be a sample of a longer count
 FEWEST_WITH_HOLES = 10  # fewer numbers with gaps between them may be anything
+DENSE = 0.9  # of the whole numbers in its range, that a count holds
 
 
 def tagged(column: Column, cells: pl.Series, sampled: Sampled) -> Column:
@@ -35,8 +37,7 @@ def tagged(column: Column, cells: pl.Series, sampled: Sampled) -> Column:
         return replace(column, kind="text", tag="identifier") if nearly_unique else column
     if not (named or counter or perhaps):
         return column
-    values = cells.cast(pl.Float64, strict=False).drop_nulls().to_numpy()
-    values = values[np.isfinite(values)]
+    values = finite(cells)
     if len(values) < max(3, len(cells) / 2) or (values != np.floor(values)).any():
         return column
     distinct, counts = np.unique(values, return_counts=True)
@@ -50,7 +51,7 @@ def tagged(column: Column, cells: pl.Series, sampled: Sampled) -> Column:
     )
     if is_key and variety <= 0.5:
         return Column(column.name, "category")  # the number of a shop or an estate
-    serial = variety == 1 and (_density(distinct) > 0.9 or len(distinct) >= MANY_VALUES)
+    serial = variety == 1 and (_density(distinct) > DENSE or len(distinct) >= MANY_VALUES)
     if named or is_key or (perhaps and (serial or (variety > 0.9 and _same_length(values)))):
         return replace(column, tag="identifier")
     return column
@@ -61,8 +62,7 @@ def _counts_rows(distinct: Floats, counts: Integers, anonymous: bool) -> bool:
     unique, from_the_start = counts.max() == 1, 0 <= distinct[0] <= max(1, distinct[-1] / 10)
     many = len(distinct) >= MANY_VALUES
     if anonymous:  # the first column of a file with no header may be anything
-        least = 1 / 3 if from_the_start and len(distinct) >= FEWEST_WITH_HOLES else 0.9
-        return bool(unique and (_density(distinct) > least or (many and from_the_start)))
+        return bool(unique and (_density(distinct) > DENSE or (many and from_the_start)))
     starts_again = len(distinct) >= FEWEST_WITH_HOLES and np.mean(np.diff(counts) == 0) > 0.8
     return bool(unique or (from_the_start and (starts_again or many)))
 

@@ -31,6 +31,7 @@ ENCODINGS = [
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1256"),
 ]
 OTHER_FORMAT = re.compile(rb'%PDF|\s*(<(!doctype|\?xml|html|table|meta)|\[?\s*\{\s*")', re.I)
+CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19]")  # characters that text has no use for
 TOP_BYTES = 1 << 18
 ENCODING_BYTES = 1 << 20  # from which the encoding is judged
 MIN_CONFIDENCE = 0.01  # chardet gave at most 0.0093 to its wrong guesses at a lone £ or 万
@@ -46,8 +47,6 @@ class DelimitedFile:
     start: int  # of the first data row, in bytes of UTF-8
     header_row: int | None
     settings: Settings
-    run_bytes: int | None = None  # read at a time, if less than usual
-    height = None
     index: ClassVar[tuple[str, ...]] = ()
 
     @property
@@ -58,7 +57,7 @@ class DelimitedFile:
         """Yield every column, as text but for those of `floats` that hold only plain numbers."""
         floats, skip, notes = set(floats), self.start, self.layout.notes
         trimmer = Trimmer(self.layout, self.separator, self.settings)
-        runs = records.record_runs(self.path, self.encoding, self.separator, self.run_bytes)
+        runs = records.record_runs(self.path, self.encoding, self.separator)
         for data, done, last in runs:
             data, skip = data[skip:], max(skip - len(data), 0)
             frame, faults = self._parse(data, floats)
@@ -76,7 +75,7 @@ class DelimitedFile:
             if frame is not None and frame.to_series(width - 1).has_nulls():
                 counts = self._field_counts(data, quotes, frame.height)
         if frame is None or (counts is not None and len(counts) != frame.height):
-            frame, counts = self._leniently(data)
+            frame, counts = self._leniently(data, quotes)
         if counts is None:
             return frame, {}
         return frame, {"short_rows": counts < width, "extra_fields": counts > width}
@@ -112,7 +111,7 @@ class DelimitedFile:
         except (pl.exceptions.PolarsError, OSError):  # OSError: text that starts as zlib does
             return None
 
-    def _leniently(self, data: bytes) -> tuple[pl.DataFrame, Integers]:
+    def _leniently(self, data: bytes, quotes: Integers | None) -> tuple[pl.DataFrame, Integers]:
         """Parse rows of any length, make them regular, and count the fields that each had."""
         width, counts, rows = len(self.names), [], []
         self._check_closed(data)
@@ -123,7 +122,6 @@ class DelimitedFile:
             if len(row) > width:  # kept, so that the row can be written out again whole
                 row[width - 1 :] = [self.separator.join(row[width - 1 :])]
             rows.append(row + [""] * (width - len(row)))
-        quotes = records.tidy_quotes(data, self.separator)
         if quotes is not None and quotes.size % 2:  # the file ends inside its last cell
             counts[-1] = min(counts[-1], width - 1)
         schema = dict.fromkeys(self.names, pl.String)
@@ -141,7 +139,9 @@ class DelimitedFile:
                     _(
                         "{path} has a quotation mark that is never closed, before {text!r}. "
                         "Close it or remove it."
-                    ).format(path=self.path, text=line.decode()[:40])
+                    ),
+                    path=self.path,
+                    text=line.decode()[:40],
                 )
 
 
@@ -163,7 +163,7 @@ def open_delimited(path: Path, settings: Settings) -> DelimitedFile:
         if len(rows) >= TOP_ROWS and any(row):
             break
     if not any(cell.strip() for row in rows for cell in row):
-        raise FitlineError(_("{path} is empty. Save the table in it first.").format(path=path))
+        raise FitlineError(_("{path} is empty. Save the table in it first."), path=path)
     layout = find_layout(rows, settings)
     _check_fits(path, layout.names, [row for row in rows[layout.skip :] if any(row)])
     start = len("".join(lines[: above + ends[layout.skip]]).encode())
@@ -178,7 +178,9 @@ def _check_fits(path: Path, names: list[str], rows: list[list[str]]) -> None:
             _(
                 "The rows of {path} have more fields than its header, which has {width}. Give "
                 "each column a name, and put quotes around cells that hold the separator."
-            ).format(path=path, width=len(names))
+            ),
+            path=path,
+            width=len(names),
         )
     for mark in ",;，；、" if len(names) == 1 and rows else "":
         if all(row[0].count(mark) == names[0].count(mark) > 0 for row in rows):
@@ -186,7 +188,9 @@ def _check_fits(path: Path, names: list[str], rows: list[list[str]]) -> None:
                 _(
                     "Each line of {path} is one cell, such as {cell!r}. Separate the columns "
                     "with plain commas, semicolons or tabs, and put no quotes around a whole line."
-                ).format(path=path, cell=rows[0][0][:40])
+                ),
+                path=path,
+                cell=rows[0][0][:40],
             )
 
 
@@ -195,9 +199,7 @@ def _given_encoding(name: str) -> str:
         b"a".decode(name, "ignore")  # `codecs.lookup` alone would accept base64
     except LookupError:
         raise FitlineError(
-            _("{name!r} is not an encoding. Try utf-8, gb18030, utf-16 or cp1252.").format(
-                name=name
-            )
+            _("{name!r} is not an encoding. Try utf-8, gb18030, utf-16 or cp1252."), name=name
         ) from None
     return codecs.lookup(name).name
 
@@ -248,7 +250,7 @@ def _top_text(path: Path, encoding: str) -> str:
             break
         top += block
         first = top[:4096]
-        control = len(first) - len(first.translate(None, bytes([*range(9), *range(14, 26)])))
+        control = len(CONTROL.findall(first))
         if control > 1 + len(first) / 100 or OTHER_FORMAT.match(first):
             raise _not_a_table(path)
     return top.decode()

@@ -28,13 +28,14 @@ from fitline.settings import Settings
 from fitline.spelling import Option
 
 PART_ROWS = 3_000_000  # of a Parquet file, that one task of a cluster reads
+PARQUET = b"PAR1"  # how such a file starts
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # how .xlsx and .xls files start
 
 
 # Each has the columns' `names`, and its `chunks(fields, floats)` yields rows with at least the
-# columns `fields`, of which it may parse `floats` on the way. Where they apply and are known
-# without reading the rows, it also has a `separator`, an `encoding`, a `header_row` that counts
-# from 1, a `height` in rows, and the columns that were a pandas frame's `index`.
+# columns `fields`, of which it may parse `floats` on the way. Where they apply, it also has a
+# `separator`, an `encoding`, a `header_row` that counts from 1, and the columns that were a pandas
+# frame's `index`.
 Source = DelimitedFile | HeldFrame | ParquetRows
 
 
@@ -62,7 +63,8 @@ class File:
                 _(
                     "{path} changed while it was being read. Run this again once nothing is "
                     "writing to it."
-                ).format(path=self.path)
+                ),
+                path=self.path,
             )
 
     def sheet_names(self) -> list[str]:
@@ -81,7 +83,7 @@ class File:
                     path=self.path,
                     sheet=Option("sheet"),
                 )
-            if magic == b"PAR1":
+            if magic == PARQUET:
                 return open_parquet(self.path, self.rows)
             if is_workbook and self.path.suffix.lower() == ".npz":
                 return held_frame(_arrays(self.path))
@@ -93,11 +95,12 @@ class File:
                 return open_statistical(self.path, settings, spss=magic.startswith(b"$"))
             return open_delimited(self.path, settings)
 
-    def parts(self, settings: Settings) -> list["File"]:
+    def parts(self) -> list["File"]:
         """Return the file in runs of rows that can be read apart, which only Parquet has."""
-        whole = self.open(settings) if self._magic() == b"PAR1" else None
-        if not isinstance(whole, ParquetRows):
+        if self._magic() != PARQUET:
             return [self]
+        with reading(self.path):
+            whole = open_parquet(self.path, self.rows)
         starts = range(whole.start, max(whole.stop, 1), PART_ROWS)
         return [replace(self, rows=(at, min(at + PART_ROWS, whole.stop))) for at in starts]
 
@@ -114,9 +117,9 @@ def reading(path: Path) -> Iterator[None]:
     except (OSError, pl.exceptions.PolarsError) as error:
         reason = cause(error).partition("\n")[0]
         raise FitlineError(
-            _("Cannot read {path}: {reason}. Check that it is whole and yours to read.").format(
-                path=path, reason=reason
-            )
+            _("Cannot read {path}: {reason}. Check that it is whole and yours to read."),
+            path=path,
+            reason=reason,
         ) from error
 
 
@@ -152,9 +155,8 @@ def _arrays(path: Path) -> dict[str, Any]:
         columns = x.reshape(len(x), -1).T
     except (KeyError, ValueError, TypeError, MemoryError, zipfile.BadZipFile) as error:
         raise FitlineError(
-            _("{path} must hold arrays of numbers named x and y: np.savez(path, x=X, y=y).").format(
-                path=path
-            )
+            _("{path} must hold arrays of numbers named x and y: np.savez(path, x=X, y=y)."),
+            path=path,
         ) from error
     return {f"x{n}": values for n, values in enumerate(columns, 1)} | arrays
 
@@ -172,9 +174,9 @@ def find_files(pattern: str | os.PathLike[str]) -> list[File]:
         if found := parquet_files(path):
             return [File.at(one) for one in found]
         raise FitlineError(
-            _("{path} is a folder. Name a file in it, or several, as in {example}.").format(
-                path=path, example=path / "*.csv"
-            )
+            _("{path} is a folder. Name a file in it, or several, as in {example}."),
+            path=path,
+            example=path / "*.csv",
         )
     if os.path.exists(name):  # noqa: PTH110
         return [File.at(path)]

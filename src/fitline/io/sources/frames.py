@@ -20,6 +20,7 @@ from fitline.io.streams import collected
 from fitline.messages import _
 
 DATE_INDEX = "date"  # the name of an index of dates that has none
+KEPT_TYPES = (pl.String, pl.Boolean, pl.Date, pl.Datetime, pl.Categorical, pl.Enum)
 # What a list becomes if all its values are of these classes. The first that fits is taken.
 PLAIN_TYPES: list[tuple[Any, Any]] = [
     (str, pl.String),
@@ -43,10 +44,6 @@ class HeldFrame:
     def names(self) -> list[str]:
         return self.rows.frame.columns
 
-    @property
-    def height(self) -> int:
-        return self.rows.frame.height
-
     def chunks(self, fields: Collection[str], floats: Collection[str] = ()) -> Iterator[Chunk]:
         yield self.rows
 
@@ -55,9 +52,8 @@ def held_frame(data: Any) -> HeldFrame:
     """Take in pandas, Polars, Arrow, a dict of columns or a list of dicts, copying no numbers."""
     pandas = sys.modules.get("pandas")
     if not (pandas and isinstance(data, pandas.DataFrame)):
-        return HeldFrame(Chunk(to_frame(data)))
-    columns = [*data.items(), *_index_columns(data)]
-    frame = _from_columns([(name, _from_pandas(cells)) for name, cells in columns])
+        return HeldFrame(Chunk(plain_frame(_named_columns(data))))
+    frame = plain_frame([*data.items(), *_index_columns(data)])
     return HeldFrame(Chunk(frame), index=tuple(frame.columns[data.shape[1] :]))
 
 
@@ -73,40 +69,41 @@ def _index_columns(data: Any) -> Iterator[tuple[str, Any]]:
             yield str(name), values.to_series()
 
 
-def to_frame(data: Any) -> pl.DataFrame:
-    """Convert a table of any kind but pandas' to a Polars frame."""
+def _named_columns(data: Any) -> Iterable[tuple[Any, Any]]:
+    """Return the name and the cells of each column of a table of any kind but pandas'."""
     if isinstance(data, Mapping):
-        return _from_columns([(name, _from_values(cells)) for name, cells in data.items()])
+        return data.items()
     if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
         names = dict.fromkeys(name for row in data for name in row)
-        return to_frame({name: [row.get(name) for row in data] for name in names})
+        return [(name, [row.get(name) for row in data]) for name in names]
     if isinstance(data, np.ndarray) and data.dtype.names:
-        return to_frame({name: data[name] for name in data.dtype.names})
+        return [(name, data[name]) for name in data.dtype.names]
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
     if hasattr(data, "__arrow_c_stream__"):
-        return plain_types(pl.DataFrame(collected(data)))
+        return pl.DataFrame(collected(data)).to_dict().items()
     raise FitlineError(
         _(
             "Expected a table, but got {kind}. Pass a file's path, a pandas, Polars or Arrow "
             "table, a dict of columns or a list of dicts."
-        ).format(kind=type(data).__name__)
+        ),
+        kind=type(data).__name__,
     )
 
 
-def _from_columns(columns: list[tuple[Any, pl.Series]]) -> pl.DataFrame:
+def plain_frame(given: Iterable[tuple[Any, Any]]) -> pl.DataFrame:
+    """Return named columns as a frame with tidy names, of numbers, dates, categories and text."""
+    columns = [(name, _plain(_from_values(cells))) for name, cells in given]
     for name, cells in columns:
-        if len(cells) != len(columns[0][1]):
-            raise FitlineError(
-                _(
-                    "Column {name!r} has {count:,} values, but {first!r} has {expected:,}. "
-                    "Give every column one value for each row."
-                ).format(
-                    name=name, count=len(cells), first=columns[0][0], expected=len(columns[0][1])
-                )
+        first, rows = columns[0][0], len(columns[0][1])
+        if len(cells) != rows:
+            text = _(
+                "Column {name!r} has {count:,} values, but {first!r} has {expected:,}. "
+                "Give every column one value for each row."
             )
+            raise FitlineError(text, name=name, count=len(cells), first=first, expected=rows)
     names = unique_names(str(name) for name, _cells in columns)
-    return plain_types(pl.DataFrame({n: c for n, (_n, c) in zip(names, columns, strict=True)}))
+    return pl.DataFrame([cells for _name, cells in columns], schema=names)
 
 
 def _from_pandas(cells: Any) -> pl.Series:
@@ -173,23 +170,14 @@ def in_columns(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     return pl.DataFrame({name: frame.get_column(find_name(name, own) or name) for name in names})
 
 
-def plain_types(frame: pl.DataFrame) -> pl.DataFrame:
-    """Return the frame with tidy names, and only numbers, dates, categories and text."""
-    names = unique_names(frame.columns)
-    kept = (pl.String, pl.Boolean, pl.Date, pl.Datetime, pl.Categorical, pl.Enum)
-    if odd := [c for c in frame.get_columns() if not (c.dtype.is_numeric() or c.dtype in kept)]:
-        frame = frame.with_columns(map(_plain, odd))
-    if names != frame.columns:
-        frame = frame.rename(dict(zip(frame.columns, names, strict=True)))
-    return frame
-
-
 def _plain(cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_numeric() or cells.dtype in KEPT_TYPES:
+        return cells
     if isinstance(cells.dtype, pl.Extension) and cells.dtype.ext_name() == "pandas.period":
         return _period_starts(cells, json.loads(cells.dtype.ext_metadata() or "{}")["freq"])
     if cells.dtype == pl.Duration:
         return cells.dt.total_microseconds() / 86_400e6  # days
-    return _texts(cells.to_list()).alias(cells.name)
+    return _texts(cells.to_list())
 
 
 def _period_starts(cells: pl.Series, frequency: str) -> pl.Series:
@@ -201,4 +189,4 @@ def _period_starts(cells: pl.Series, frequency: str) -> pl.Series:
         raise FitlineError(text, name=cells.name) from error
     counts = cells.ext.storage().fill_null(np.iinfo(np.int64).min)  # which is NaT
     periods = PeriodIndex.from_ordinals(counts.to_numpy(), freq=frequency)
-    return _from_values(periods.start_time.to_numpy()).alias(cells.name)
+    return _from_values(periods.start_time.to_numpy())

@@ -3,8 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import accumulate, takewhile, zip_longest
 from pathlib import Path
 from statistics import median_low
@@ -39,29 +37,24 @@ class Layout(NamedTuple):
     numeric: tuple[int, ...] = ()  # the columns that hold numbers
 
 
-@dataclass
 class _TopRow:
     """A row near the top, judged by what it has in the columns of numbers."""
 
-    cells: Row
-    numeric: Numeric
-
-    @cached_property
-    def _values(self) -> list[tuple[str, re.Pattern[str]]]:
-        forms = self.numeric.items()
-        return [(cell, form) for n, form in forms for cell in _values(self.cells[n : n + 1])]
-
-    @cached_property
-    def words(self) -> list[str]:
-        return [cell for cell, form in self._values if not form.match(cell)]
+    def __init__(self, cells: Row, numeric: Numeric) -> None:
+        self.cells, self.numeric = cells, numeric
+        self.numbers: list[str] = []
+        self.words: list[str] = []
+        for index, form in numeric.items():
+            for cell in _values(cells[index : index + 1]):
+                (self.numbers if form.match(cell) else self.words).append(cell)
 
     @property
     def is_data(self) -> bool:
-        return bool(self._values and not self.words)
+        return bool(self.numbers and not self.words)
 
     @property
     def is_wordy(self) -> bool:
-        return 2 * len(self.words) > len(self._values)
+        return len(self.words) > len(self.numbers)
 
     @property
     def is_units(self) -> bool:
@@ -72,8 +65,7 @@ class _TopRow:
     @property
     def is_names(self) -> bool:
         """Whether it has several different words over the numbers, and they are no units."""
-        variety = len(set(self.words))
-        return variety > 1 and len(self.words) == len(self._values) and not self.is_units
+        return len(set(self.words)) > 1 and not self.numbers and not self.is_units
 
     @property
     def is_numbering(self) -> bool:
@@ -85,7 +77,7 @@ class _TopRow:
     @property
     def is_header(self) -> bool:
         """Whether it has words, or names the columns by year, or 0, 1, 2 as pandas does."""
-        numbers = [cell for cell, form in self._values if form.match(cell)]
+        numbers = self.numbers
         if len(self.words) >= len(numbers):
             return True
         if not re.fullmatch("0|19[0-9]{2}|2[0-9]{3}", numbers[0]):
@@ -105,7 +97,7 @@ def find_layout(rows: Sequence[Row], settings: Settings) -> Layout:
     lines = [_TopRow(row, numeric) for row in (*rows, [])]
     if settings.header_row is not None:  # the rows start there
         return _with_header(lines, 0, full, settings)
-    asked = _asked(settings)
+    asked = asked_names(settings)
     named = [n for n in full[:20] if asked and not asked.isdisjoint(map(name_key, rows[n]))]
     top = _likeliest(lines, named or _candidates(lines, full), max(map(_filled, body[:10])))
     if settings.header or (settings.header is None and (named or lines[top].is_header)):
@@ -113,7 +105,7 @@ def find_layout(rows: Sequence[Row], settings: Settings) -> Layout:
     while lines[top - 1].is_data:
         top -= 1
     names = unique_names([""] * median_low(map(len, body)))
-    return Layout(names, top, [], (*_title(lines[:top]), Note("no_header")))
+    return Layout(names, top, [], (_title(lines[:top]), Note("no_header")))
 
 
 def _candidates(lines: list[_TopRow], full: list[int]) -> list[int]:
@@ -164,9 +156,8 @@ def check_header_row(path: Path, settings: Settings, found: bool) -> None:
         )
 
 
-def _title(lines: Sequence[_TopRow]) -> list[Note]:
-    count = sum(bool(_filled(line.cells)) for line in lines)
-    return [Note("title", count)] if count else []
+def _title(lines: Sequence[_TopRow]) -> Note:
+    return Note("title", sum(bool(_filled(line.cells)) for line in lines))
 
 
 def _with_header(lines: list[_TopRow], top: int, full: list[int], settings: Settings) -> Layout:
@@ -179,7 +170,7 @@ def _with_header(lines: list[_TopRow], top: int, full: list[int], settings: Sett
     ):
         # A merged heading leaves blanks, which the next row names.
         top, full = top + 1, [*full, top]
-    notes, skip = _title(lines[:top]), top + 1
+    notes, skip = [_title(lines[:top])], top + 1
     # The last row is always data.
     while settings.guess and not settings.every_row and skip < min(full[-1], top + 4):
         line = lines[skip]
@@ -190,7 +181,7 @@ def _with_header(lines: list[_TopRow], top: int, full: list[int], settings: Sett
         skip += 1
     header = lines[top].cells
     below = [lines[n].cells for n in full if n >= skip] or [header]
-    cells = _joined(lines[top - 1].cells, header, top - 1 in full, _asked(settings))
+    cells = _joined(lines[top - 1].cells, header, top - 1 in full, asked_names(settings))
     cells = _headings(cells, below, median_low(map(len, below)))
     return Layout(unique_names(cells), skip, header, tuple(notes), top, tuple(numeric))
 
@@ -245,7 +236,7 @@ def _numeric_columns(rows: Sequence[Row]) -> Numeric:
     }
 
 
-def _asked(settings: Settings) -> set[str]:
+def asked_names(settings: Settings) -> set[str]:
     """Return the keys of the names that the user or a saved model asks for."""
     asked = [settings.target or "", *(settings.features or ())]
     return {name_key(name) for name in asked if name and not NUMBER_LIKE.match(name)}

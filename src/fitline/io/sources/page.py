@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from fitline.arrays import Mask
+from fitline.arrays import Integers, Mask
 from fitline.io.batch import NO_VALUE_WORDS
 from fitline.io.notes import EXAMPLES, Note, NoteKind, merge_notes
 from fitline.io.sources.header import NUMBER_LIKE, Layout, Row
@@ -17,6 +17,7 @@ from fitline.settings import Settings
 
 FOOTNOTES = 10  # at most, below a table
 MAX_BREAKS = 50  # empty rows in a run of rows, below which another table is looked for
+NO_ROWS = np.empty(0, int)
 
 
 class Chunk(NamedTuple):
@@ -25,18 +26,23 @@ class Chunk(NamedTuple):
     frame: pl.DataFrame
     done: float = 1.0  # the fraction of the source read so far
     notes: tuple[Note, ...] = ()
-    broken: Mask | None = None  # rows whose cells cannot be trusted to be in their columns
+    broken: Integers = NO_ROWS  # rows whose cells cannot be trusted to be in their columns
+
+    @property
+    def trusted(self) -> pl.DataFrame:
+        """The rows, with gaps in place of the cells of broken ones."""
+        if not self.broken.size:
+            return self.frame
+        is_sound = ~pl.int_range(pl.len()).is_in(self.broken.tolist())
+        return self.frame.select(pl.when(is_sound).then(pl.all()).name.keep())
 
     @staticmethod
     def joined(chunks: Sequence["Chunk"]) -> "Chunk":
         """Return the chunks end to end, with their notes merged."""
         starts = accumulate((len(chunk.frame) for chunk in chunks), initial=0)
-        pairs = zip(chunks, starts, strict=False)
+        pairs = list(zip(chunks, starts, strict=False))
         notes = merge_notes(note.shifted(start) for chunk, start in pairs for note in chunk.notes)
-        broken = None
-        if any(chunk.broken is not None for chunk in chunks):
-            masks = [np.zeros(len(c.frame), bool) if c.broken is None else c.broken for c in chunks]
-            broken = np.concatenate(masks)
+        broken = np.concatenate([chunk.broken + start for chunk, start in pairs])
         return Chunk(pl.concat(chunk.frame for chunk in chunks), 1.0, notes, broken)
 
 
@@ -64,14 +70,14 @@ class Trimmer:
             filled = ~empty[::-1] | (not last)
             keep, not_data, skipped = np.logical_or.accumulate(filled)[::-1].copy(), ~keep, {}
             faults["not_data"] = not_data
-        notes = [Note(kind, int(mask.sum())) for kind, mask in skipped.items() if mask.any()]
-        broken = None
+        notes = [Note(kind, int(mask.sum())) for kind, mask in skipped.items()]
+        broken = NO_ROWS
         for kind, mask in faults.items():
-            if (rows := np.flatnonzero(mask[keep]) + 1).size:
-                notes.append(Note(kind, rows.size, tuple(rows[:EXAMPLES].tolist())))
-                if kind != "short_rows":
-                    broken = mask[keep] if broken is None else broken | mask[keep]
-        return Chunk(_rows(frame, keep), chunk.done, (*chunk.notes, *notes), broken)
+            rows = np.flatnonzero(mask[keep])
+            notes.append(Note(kind, rows.size, tuple((rows[:EXAMPLES] + 1).tolist())))
+            if kind != "short_rows":
+                broken = np.append(broken, rows)
+        return Chunk(frame.filter(keep), chunk.done, (*chunk.notes, *notes), broken)
 
     def _not_data(self, frame: pl.DataFrame, empty: Mask, last: bool) -> dict[NoteKind, Mask]:
         """Return the filled rows that are no data, by their kind."""
@@ -85,12 +91,8 @@ class Trimmer:
         if last:
             footer[_footnotes(frame, keep)] = True
             keep &= ~footer
-        totals[keep] = self.totals.find(_rows(frame, keep), last)
+        totals[keep] = self.totals.find(frame.filter(keep), last)
         return {"header_again": again, "other_table": other, "totals": totals, "footer": footer}
-
-
-def _rows(frame: pl.DataFrame, keep: Mask) -> pl.DataFrame:
-    return frame if keep.all() else frame.filter(keep)
 
 
 def _blank(cells: pl.Series) -> Mask:
@@ -118,14 +120,19 @@ def _header_rows(frame: pl.DataFrame, header: Row) -> Mask:
     return same
 
 
+def _texts(frame: pl.DataFrame, row: int) -> dict[int, str]:
+    """Return the filled cells of a row, by their columns."""
+    cells = enumerate(frame.row(row))
+    return {n: text for n, cell in cells if cell is not None and (text := str(cell).strip())}
+
+
 def _table_end(frame: pl.DataFrame, empty: Mask, again: Mask, layout: Layout) -> int | None:
     """Return the empty row below which, after any titles, stands the header of another table."""
     for end in np.flatnonzero(empty[:-1] & ~empty[1:])[:MAX_BREAKS].tolist():
-        rows = frame.slice(end + 1, FOOTNOTES).rows()
-        for index, row in enumerate(rows, end + 1):
-            cells = [str(cell).strip() if cell is not None else "" for cell in row]
-            if sum(map(bool, cells)) > 1:
-                words = {cells[n].casefold() for n in layout.numeric if n < len(cells)}
+        for index in range(frame.height)[end + 1 :][:FOOTNOTES]:
+            cells = _texts(frame, index)
+            if len(cells) > 1:
+                words = {cells[n].casefold() for n in cells.keys() & layout.numeric}
                 words -= NO_VALUE_WORDS
                 if not again[index] and len(words) > 1 and not any(map(NUMBER_LIKE.match, words)):
                     return int(end)
@@ -137,10 +144,8 @@ def _footnotes(frame: pl.DataFrame, keep: Mask) -> list[int]:
     """Return the last rows that hold one cell of text."""
     found = []
     for index in np.flatnonzero(keep)[:0:-1][:FOOTNOTES].tolist():
-        row = enumerate(frame.row(index))
-        cells = [(n, str(cell)) for n, cell in row if cell is not None and str(cell).strip()]
-        column, text = cells[0]
-        if len(cells) > 1 or not _is_footnote(text, frame.to_series(column), frame.width):
+        (column, text), *others = _texts(frame, index).items()
+        if others or not _is_footnote(text, frame.to_series(column), frame.width):
             break
         found.append(index)
     return found
@@ -148,9 +153,9 @@ def _footnotes(frame: pl.DataFrame, keep: Mask) -> list[int]:
 
 def _is_footnote(text: str, column: pl.Series, width: int) -> bool:
     """Whether a row's only cell is worded as a note, and is no value that its column has."""
-    if (column.cast(pl.String) == text).sum() > 1:
+    if (column.cast(pl.String).str.strip_chars() == text).sum() > 1:
         return False
-    if NUMBER_LIKE.match(text) or text.strip().casefold() in NO_VALUE_WORDS:
+    if NUMBER_LIKE.match(text) or text.casefold() in NO_VALUE_WORDS:
         return False
     labelled = re.match(r"#|\*|\W+$|[^:：]{1,20}(?::(?!//)|：)", text)
     among_numbers = NUMBER_LIKE.match(str(column[0])) and len(text.split()) > 1

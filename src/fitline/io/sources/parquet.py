@@ -11,11 +11,11 @@ from urllib.parse import unquote
 import polars as pl
 
 from fitline.io.names import unique_names
-from fitline.io.sources.frames import DATE_INDEX, plain_types
+from fitline.io.sources.frames import DATE_INDEX, plain_frame
 from fitline.io.sources.page import Chunk
 
 PARQUET_CELLS = 1 << 22  # read at a time
-PARTITION = re.compile(r"([^=]+)=(.*)")  # a folder such as city=east
+PARTITION = re.compile(r"[^=]+=.*")  # a folder such as city=east
 NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
@@ -34,10 +34,6 @@ class ParquetRows:
     def names(self) -> list[str]:
         return [*self.stored, *self.partition]
 
-    @property
-    def height(self) -> int:
-        return self.stop - self.start
-
     def chunks(self, fields: Collection[str], floats: Collection[str] = ()) -> Iterator[Chunk]:
         # With no column of its own, a frame would have no rows.
         wanted = {name: stored for name, stored in self.stored.items() if name in fields}
@@ -47,9 +43,8 @@ class ParquetRows:
         step = max(PARQUET_CELLS // max(len(wanted), 4), 1000)
         for start in range(self.start, max(self.stop, 1), step):
             frame = scan.slice(start, min(step, self.stop - start)).collect()
-            frame.columns = list(wanted)
-            done = (start + frame.height - self.start) / max(self.height, 1)
-            yield Chunk(plain_types(frame.with_columns(added) if added else frame), done)
+            done = (start + frame.height - self.start) / max(self.stop - self.start, 1)
+            yield Chunk(plain_frame(zip(wanted, frame, strict=True)).with_columns(added), done)
 
 
 def open_parquet(path: Path, rows: tuple[int, int] | None) -> ParquetRows:
@@ -80,10 +75,10 @@ def _stored_index(path: Path) -> list[str]:
 
 
 def _partition(path: Path) -> dict[str, str | None]:
-    folders = takewhile(bool, (PARTITION.fullmatch(p.name) for p in path.absolute().parents))
-    pairs = [(unquote(found[1]), unquote(found[2])) for found in folders if found][::-1]
-    names = unique_names(name for name, _value in pairs)
-    values = (None if value == NO_VALUE else value for _name, value in pairs)
+    folders = takewhile(PARTITION.fullmatch, (folder.name for folder in path.absolute().parents))
+    pairs = [folder.split("=", 1) for folder in folders][::-1]
+    names = unique_names(unquote(name) for name, _value in pairs)
+    values = (None if value == NO_VALUE else unquote(value) for _name, value in pairs)
     return dict(zip(names, values, strict=True))
 
 

@@ -20,7 +20,6 @@ from fitline.spelling import Option
 
 BLOCK = 1 << 23  # bytes that are read at a time
 LONGEST_RECORD = 1 << 22  # bytes; a longer row has most likely swallowed those below it
-CACHED_BYTES = 1 << 18  # so many stay in a core's cache
 QUOTE, NEWLINE, RETURN = b'"\n\r'
 
 
@@ -35,9 +34,7 @@ def byte_blocks(path: Path, size: int) -> Iterator[tuple[bytes, float]]:
                 yield block, min(file.tell() / total, 1.0)
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise FitlineError(
-                _("{path} is a damaged or incomplete gzip file. Fetch or pack it again.").format(
-                    path=path
-                )
+                _("{path} is a damaged or incomplete gzip file. Fetch or pack it again."), path=path
             ) from error
 
 
@@ -76,11 +73,9 @@ def text_blocks(path: Path, encoding: str, size: int) -> Iterator[tuple[bytes, f
         yield (block.replace(b"\r", b"\n") if old_mac else block), done
 
 
-def record_runs(
-    path: Path, encoding: str, separator: str, size: int | None = None
-) -> Iterator[tuple[bytes, float, bool]]:
+def record_runs(path: Path, encoding: str, separator: str) -> Iterator[tuple[bytes, float, bool]]:
     """Yield runs of whole records, the fraction read, and whether the run is the last."""
-    blocks = text_blocks(path, encoding, size or BLOCK)
+    blocks = text_blocks(path, encoding, BLOCK)
     pending, done = next(blocks, (b"", 1.0))
     following = next(blocks, None)
     while following:
@@ -101,7 +96,9 @@ def too_long(path: Path) -> FitlineError:
         _(
             "{path} has a row longer than the limit of {limit} MB. Look for a quotation mark "
             "that is never closed, and check that each record is on a line of its own."
-        ).format(path=path, limit=LONGEST_RECORD >> 20)
+        ),
+        path=path,
+        limit=LONGEST_RECORD >> 20,
     )
 
 
@@ -140,10 +137,8 @@ def _last_record_end(data: bytes, separator: str) -> int:
 
 
 def count(data: bytes, character: str) -> int:
-    """Count a character in the bytes, ten times as fast as `bytes.count` does."""
-    codes = np.frombuffer(data, np.uint8)
-    pieces = (codes[at : at + CACHED_BYTES] for at in range(0, len(codes), CACHED_BYTES))
-    return sum(int(np.count_nonzero(piece == ord(character))) for piece in pieces)
+    """Count a character in the bytes, five times as fast as `bytes.count` does."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
 
 
 def ends(data: bytes, quotes: Integers) -> Integers:

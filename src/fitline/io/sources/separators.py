@@ -18,9 +18,7 @@ def given_separator(given: str | None) -> str | None:
     separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(given or "", given)
     if separator and (len(separator.encode()) != 1 or separator in '"\r\n'):
         raise FitlineError(
-            _("The separator must be one ASCII character or 'tab', not {given!r}.").format(
-                given=given
-            )
+            _("The separator must be one ASCII character or 'tab', not {given!r}."), given=given
         )
     return separator
 

@@ -23,12 +23,12 @@ class Look:
     """What a sheet shows that its stored values do not. Rows and columns count from 0."""
 
     merged: list[tuple[int, int, int]] = field(default_factory=list)  # column, first row, end
-    percents: dict[int, dict[int, float]] = field(default_factory=dict)  # by column and row
-    durations: dict[int, dict[int, float]] = field(default_factory=dict)  # in days
+    # The stored numbers by row, under each `format_kind` and column. Durations are in days.
+    formatted: dict[tuple[str, int], dict[int, float]] = field(default_factory=dict)
     hidden_rows: int = 0
 
     def add(self, kind: str, column: int, row: int, value: float) -> None:
-        (self.percents if kind == "percent" else self.durations).setdefault(column, {})[row] = value
+        self.formatted.setdefault((kind, column), {})[row] = value
 
 
 class Worksheet(NamedTuple):
@@ -42,25 +42,25 @@ class Worksheet(NamedTuple):
     def shown(self, as_stored: Collection[int] = ()) -> dict[int, pl.Series]:
         """Return the cells as text, by column. In the columns `as_stored`, 12% stays 0.12."""
         columns, look = {n: cells.clone() for n, cells in self.columns.items()}, self.look
-        for index, cells in columns.items():
-            if index in look.percents and index not in as_stored:
-                values = 100 * pl.Series(list(look.percents[index].values()))
-                _put(cells, list(look.percents[index]), spelled(values.round_sig_figs(15)) + "%")
-            if durations := look.durations.get(index):
-                _put(cells, list(durations), pl.Series(list(map(_clock, durations.values()))))
+        for (kind, index), values in look.formatted.items():
+            if index in columns and not (kind == "percent" and index in as_stored):
+                rows, texts = pl.Series(list(values)), _as_shown(kind, list(values.values()))
+                inside = rows.is_between(0, len(columns[index]) - 1)
+                columns[index].scatter(rows.filter(inside), texts.filter(inside))
         sources = {n: np.arange(len(columns[n])) for n in {m[0] for m in look.merged} & {*columns}}
         for index, first, end in look.merged:
             if index in sources:
                 sources[index][first:end] = first
-        columns |= {index: columns[index].gather(rows) for index, rows in sources.items()}
+        columns |= {index: columns[index].gather(source) for index, source in sources.items()}
         return {
             n: cells.str.replace(r"^([0-9-]{10}) 00:00:00$", "${1}") for n, cells in columns.items()
         }
 
 
-def _put(cells: pl.Series, rows: list[int], texts: pl.Series) -> None:
-    inside = (indices := pl.Series(rows)).is_between(0, len(cells) - 1)
-    cells.scatter(indices.filter(inside), texts.filter(inside))
+def _as_shown(kind: str, values: list[float]) -> pl.Series:
+    if kind == "percent":
+        return spelled((100 * pl.Series(values)).round_sig_figs(15)) + "%"
+    return pl.Series(map(_clock, values))
 
 
 def _clock(days: float) -> str | None:
@@ -93,5 +93,8 @@ def too_large(path: Path) -> FitlineError:
         _(
             "{path} is past the limits for a workbook, {size} MB unpacked and {cells:,} cells. "
             "Save the sheet as CSV, which may be of any size."
-        ).format(path=path, size=MAX_BYTES >> 20, cells=MAX_CELLS)
+        ),
+        path=path,
+        size=MAX_BYTES >> 20,
+        cells=MAX_CELLS,
     )

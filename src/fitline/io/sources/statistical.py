@@ -44,11 +44,7 @@ def open_statistical(path: Path, settings: Settings, spss: bool) -> HeldFrame:
             disable_datetime_conversion=True,
         )
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError) as error:
-        raise FitlineError(
-            _("Cannot read {path}: {reason}. Check that it is whole and yours to read."),
-            path=path,
-            reason=str(error),
-        ) from error
+        raise OSError(error) from error  # which `files.reading` words
     labels, formats = about.variable_value_labels, about.original_variable_types
     columns = [_labelled(_timed(c, formats[c.name]), labels.get(c.name, {})) for c in frame]
     return held_frame(pl.DataFrame(columns))

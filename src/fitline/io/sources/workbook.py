@@ -12,7 +12,7 @@ from fitline.errors import FitlineError, suggestion
 from fitline.io.names import check_width, find_name, name_key
 from fitline.io.notes import Note
 from fitline.io.sources.frames import HeldFrame, in_columns
-from fitline.io.sources.header import TOP_ROWS, check_header_row, find_layout
+from fitline.io.sources.header import TOP_ROWS, asked_names, check_header_row, find_layout
 from fitline.io.sources.page import Chunk, Trimmer
 from fitline.io.sources.sheet import Look, Worksheet, spelled
 from fitline.io.sources.xlsx import open_xlsx
@@ -36,7 +36,11 @@ def _opened(path: Path) -> Iterator[tuple[Any, dict[str, Look]]]:
     except FitlineError:
         raise
     except Exception as error:  # the readers let whatever a damaged file causes escape
-        raise damaged(path) from error
+        text = _(
+            "{path} is not a workbook that can be opened: it is damaged, protected by a password, "
+            "or another kind of archive. Unpack it, or save it again as .xlsx or CSV."
+        )
+        raise FitlineError(text, path=path) from error
 
 
 def sheet_names(path: Path) -> list[str]:
@@ -54,22 +58,21 @@ def open_workbook(path: Path, settings: Settings) -> HeldFrame:
     tables = {sheet.name: table for sheet in sheets if (table := _table(path, sheet, settings))}
     check_header_row(path, settings, found=bool(tables))
     if not tables:
-        raise FitlineError(_("{path} is empty. Save the table in it first.").format(path=path))
+        raise FitlineError(_("{path} is empty. Save the table in it first."), path=path)
     groups: dict[frozenset[str], list[str]] = {}
     for name, table in tables.items():
         groups.setdefault(frozenset(map(name_key, table.names)), []).append(name)
-    asked = {name_key(name) for name in (settings.target or "", *(settings.features or ()))}
 
     def rank(keys: frozenset[str]) -> tuple[int, int]:
-        rows = sum(tables[name].height for name in groups[keys])
-        return len(asked & keys), rows * len(keys)
+        rows = sum(tables[name].rows.frame.height for name in groups[keys])
+        return len(asked_names(settings) & keys), rows * len(keys)
 
     chosen = groups[max(groups, key=rank)]
-    notes = [Note("sheets", len(chosen), names=tuple(chosen))] * (len(chosen) > 1)
-    if others := tuple(name for name in tables if name not in chosen):
-        notes.append(Note("other_sheets", len(others), names=others))
-    if hidden := tuple(sheet.name for sheet in sheets if sheet.hidden):
-        notes.append(Note("hidden_sheets", len(hidden), names=hidden))
+    notes = [
+        Note.naming("sheets", chosen if len(chosen) > 1 else []),
+        Note.naming("other_sheets", [name for name in tables if name not in chosen]),
+        Note.naming("hidden_sheets", [sheet.name for sheet in sheets if sheet.hidden]),
+    ]
     return _joined([tables[name] for name in chosen], notes)
 
 
@@ -93,15 +96,11 @@ def _table(path: Path, sheet: Worksheet, settings: Settings) -> HeldFrame | None
         return None
     layout = find_layout(rows, settings)
     names = dict(zip(columns, layout.names, strict=True))
-    if stored := [
-        n for n in sheet.look.percents if find_name(names.get(n, ""), settings.stored_percents)
-    ]:
+    if stored := [n for n, name in names.items() if find_name(name, settings.stored_percents)]:
         columns = sheet.shown(stored)
     page = pl.DataFrame({name: columns[n] for n, name in names.items()}).slice(above + layout.skip)
-    hidden = [Note("hidden_rows", sheet.look.hidden_rows)] if sheet.look.hidden_rows else []
-    chunk = Trimmer(layout, None, settings).trim(
-        Chunk(page, notes=(*layout.notes, *hidden)), True, {}
-    )
+    notes = (*layout.notes, Note("hidden_rows", sheet.look.hidden_rows))
+    chunk = Trimmer(layout, None, settings).trim(Chunk(page, notes=notes), True, {})
     # A title that is wider than the table leaves columns with no name and no cells.
     headed = zip(chunk.frame, layout.header or [""] * page.width, strict=True)
     used = pl.DataFrame([cells for cells, heading in headed if heading or cells.count()])
@@ -144,12 +143,3 @@ def wanted(path: Path, names: list[str], sheet: str | None) -> list[str]:
         return [names[int(sheet) - 1]]
     message = _("{path} has no sheet {name!r}.").format(path=path, name=sheet)
     raise FitlineError(f"{message} {suggestion(sheet, names)}")
-
-
-def damaged(path: Path) -> FitlineError:
-    return FitlineError(
-        _(
-            "{path} is not a workbook that can be opened: it is damaged, protected by a password, "
-            "or another kind of archive. Unpack it, or save it again as .xlsx or CSV."
-        ).format(path=path)
-    )
