@@ -59,6 +59,11 @@ def test_a_held_channel_gets_none_of_a_much_larger_budget(doubted):
     assert tv.spend == pytest.approx(tv.current)
 
 
+def test_a_goal_out_of_reach_names_the_held_channel(doubted):
+    with pytest.raises(FitlineError, match=r"short of .* tv is in doubt"):
+        fitline.plan(doubted, goal="+500%")
+
+
 def test_limits_overrule_a_caution_but_that_gain_is_not_sure(doubted):
     plan = fitline.plan(doubted, "100%", limits={"tv": (None, "+30%")})
     assert plan.spend["tv"] == pytest.approx(1.3 * plan.channels["tv"].current)

@@ -164,7 +164,7 @@ def test_help_is_chinese(cli, words):
         (["fit"], "Usage:", "用法："),
         (["fit", "--nonsense"], "No such option {name!r}.", "没有选项 '--nonsense'"),
         (["nonsense"], "No such command {name!r}.", "没有命令 'nonsense'"),
-        (["fit", "a.csv", "--method", "x"], "{value!r} is not {choice}.", "'x' 不是可选值"),
+        (["predict", "a.json", "--kind", "x"], "{value!r} is not {choice}.", "'x' 不是可选值"),
         (["fit", "--help"], "Show this message and exit.", "显示此帮助并退出"),
     ],
 )

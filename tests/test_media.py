@@ -165,7 +165,7 @@ def test_what_lifts_both_demand_and_search_is_not_credited_to_search(cause):
     )
 
 
-@pytest.mark.parametrize("form", ["year and week", "year and month", "t"])
+@pytest.mark.parametrize("form", ["year and week", "year and month", "t", "Week 1"])
 def test_time_may_be_told_without_a_date(form):
     table = simple(base=9000 * season(104))
     if form == "year and month":
@@ -175,14 +175,18 @@ def test_time_may_be_told_without_a_date(form):
         "year and week": {"Year": day.iso_year(), "Week": day.week()},
         "year and month": {"年": day.year(), "月": day.month()},
         "t": {"t": pl.int_range(104)},
+        "Week 1": {"week": pl.format("Week {}", pl.int_range(104))},
     }[form]
+    is_counted = form in ("t", "Week 1")
     table = table.with_columns(**columns).drop("date")
     model = fitted(table)
-    assert rois(model) == pytest.approx(rois(dated), rel=0.1 if form == "t" else 1e-6)
+    assert rois(model) == pytest.approx(rois(dated), rel=0.1 if is_counted else 1e-6)
     assert not model.schema.named("feature")
     found = fitline.returns(model, table)
     assert found.channels["tv"].roi.value == pytest.approx(rois(model)["tv"], rel=1e-3)
-    assert found.end == {"year and week": "2022-12-26", "t": "103"}.get(form, "2023-10-01")
+    assert found.end == {"year and week": "2022-12-26", "year and month": "2023-10-01"}.get(
+        form, "103"
+    )
 
 
 def test_a_table_without_time_says_what_it_lacks():

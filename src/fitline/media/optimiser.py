@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.errors import FitlineError
+from fitline.errors import FitlineError, listing
 from fitline.formatting import amount
 from fitline.media.channels import are_separable
 from fitline.media.limits import Bounds, Limits, banded
@@ -74,11 +74,17 @@ class Optimiser:
         first = next((at for at, budget in enumerate(budgets) if outcome(budget) >= goal), None)
         if first is None:
             best = max(budgets, key=outcome)
+            text = _(
+                "The most that the limits allow is {most}, for a budget of {budget}, which is "
+                "short of {goal}. Lower the goal, or allow more with {band} or {limits}."
+            )
+            if held := [channel.name for channel in self.limits.channels if channel.is_held]:
+                text += " " + _(
+                    "The return on {names} is in doubt, so only its limits can move it."
+                )
             raise FitlineError(
-                _(
-                    "The most that the limits allow is {most}, for a budget of {budget}, which is "
-                    "short of {goal}. Lower the goal, or allow more with {band} or {limits}."
-                ),
+                text,
+                names=listing(held),
                 most=amount(outcome(best)),
                 budget=amount(best),
                 goal=amount(goal),

@@ -268,7 +268,7 @@ def footnotes(appraisal: "Appraisal") -> list[str]:
     if a.dated:
         lines.append(_("Sales after {date} were not considered.").format(date=a.date))
     if a.screened:
-        text = _("Rows screened out as not market sales: {count:,}. {screen} lists them.")
+        text = _("Screened out as not market sales: {count:,} of the rows. {screen} lists them.")
         lines.append(text.format(count=a.screened, screen=Command("screen")))
     return lines
 

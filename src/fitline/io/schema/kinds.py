@@ -233,7 +233,8 @@ def _are_dates(cells: Cells, keyed: bool) -> bool:
 def _formatted_column(name: str, cells: Cells, sampled: Sampled, keyed: bool) -> Column | None:
     """Return a column of numbers with marks, units or stray words, or None if they are labels."""
     column = _numbers(name, sampled)
-    if not _measures(column):
+    counts_periods = column.prefix.casefold() in ("week", "month") and len(cells.counts) > FEW
+    if not (_measures(column) or counts_periods):
         return None
     values = values_of(cells.numbers, replace(column, decimal=column.decimal or "."))
     if keyed and (column.unit or column.prefix or _variety(values) < len(values)):
