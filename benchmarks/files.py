@@ -70,7 +70,7 @@ def main() -> None:
         ours.seconds,
         "glum",
         glum.seconds,
-        4,
+        5,
         agreement(ours.answer, glum.answer),
     )
     reading = timed(partial(script, READING, path))

@@ -168,6 +168,12 @@ def test_a_day_or_a_week_as_an_end_is_not_taken_for_a_month(model):
         assert fitline.returns(model, weeks(), end=end).end == "2023-05-29"
 
 
+def test_numbered_channels_are_spend():
+    names = {"tv": "channel1", "radio": "Channel 2", "print": "channel_3"}
+    plain = fitline.fit(weeks().rename(columns=names).drop(columns="week"), "sales")
+    assert list(fitline.plan(plain, "100%").spend) == list(names.values())
+
+
 def test_where_names_do_not_tell_the_channels_it_asks_and_takes_a_pattern():
     table = weeks().rename(columns={"tv": "m_a", "radio": "m_b", "print": "m_c", "price": "gas"})
     plain = fitline.fit(table.drop(columns="week"), "sales")

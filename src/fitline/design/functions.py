@@ -4,6 +4,7 @@ A model file can call nothing else.
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -114,6 +115,7 @@ FUNCTIONS: dict[str, Function] = {
 }
 
 
+@cache
 def all_functions() -> dict[str, Function]:
     """Those of every folder that has a `functions` module, by name."""
     return {name: f for module in provided("functions") for name, f in module.FUNCTIONS.items()}

@@ -31,7 +31,7 @@ MEDIUM = re.compile(
     r"|search|sem|ppc|social( media)?|e? ?mail|affiliates?|influencers?|google|facebook|meta"
     r"|banners?|instagram|youtube|tiktok|wechat|weibo|douyin|baidu"
     r"|电视|广播|电台|报纸|杂志|户外|网络|视频|搜索|社交|信息流|抖音|微信|微博"
-    r"|小红书|快手|百度|others?|其他)$"
+    r"|小红书|快手|百度|others?|其他|(channel|media|渠道) ?\d+)$"
 )
 PRICE = re.compile(r"\bprices?\b|价")
 SPEND = re.compile(r"\b(spend\w*|costs?|budget|ads?|advert\w*)\b| s$|花?费用?|预算|投放|投入|广告")

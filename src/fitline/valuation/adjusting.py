@@ -40,8 +40,9 @@ class Adjuster:
             return []
         pair, found = self.lines.coordinates, []
         rates = [rate for rate in rates if rate.column in home]
-        for sale, steps in zip(sales, self._steps(home, address, sales), strict=True):
-            index = self._index(home, sale.home)
+        indices = self._indices(home, [sale.home for sale in sales])
+        all_steps = self._steps(home, address, sales)
+        for sale, index, steps in zip(sales, indices, all_steps, strict=True):
             amounts = self._in_money(home, sale, index, steps, rates)
             apart = float(distance(pair, home, sale.home)) if self.lines.is_mapped(home) else np.nan
             known = None if np.isnan(apart) else apart
@@ -79,13 +80,19 @@ class Adjuster:
             row |= {name: rest[name] for name in line if name in rest} | known
         return self.shapley.of_pairs(starts, ends)
 
-    def _index(self, home: Row, sale: Row) -> TimeIndex | None:
-        """Return the index of the sale's district at both dates, if both are known."""
+    def _indices(self, home: Row, sales: Sequence[Row]) -> list[TimeIndex | None]:
+        """Return the index of each sale's district at both dates, if both are known."""
         if not (market := self.market) or market.date not in home:
-            return None
-        district, dates = market.district_of(sale), np.array([sale[market.date], home[market.date]])
-        sold, now = market.levels(district, dates).tolist()
-        return TimeIndex(district, sold, now) if np.isfinite(dates[0]) and sold > 0 < now else None
+            return [None] * len(sales)
+        districts = [market.district_of(sale) for sale in sales]
+        dates = np.array([row[market.date] for row in (*sales, home)])
+        levels = {district: market.levels(district, dates).tolist() for district in set(districts)}
+        found: list[TimeIndex | None] = []
+        for at, district in enumerate(districts):
+            sold, now = levels[district][at], levels[district][-1]
+            is_known = np.isfinite(dates[at]) and sold > 0 and now > 0
+            found.append(TimeIndex(district, sold, now) if is_known else None)
+        return found
 
     def _in_money(
         self, home: Row, sale: Sale, index: TimeIndex | None, steps: Floats, rates: Sequence[Rate]
