@@ -115,7 +115,6 @@ FUNCTIONS: dict[str, Function] = {
 }
 
 
-@cache
 def all_functions() -> dict[str, Function]:
     """Those of every folder that has a `functions` module, by name."""
     return {name: f for module in provided("functions") for name, f in module.FUNCTIONS.items()}
@@ -123,4 +122,9 @@ def all_functions() -> dict[str, Function]:
 
 def function_named(name: str) -> Function:
     """The core's own are found without importing any other."""
-    return FUNCTIONS.get(name) or all_functions()[name]
+    return FUNCTIONS.get(name) or _found_elsewhere(name)
+
+
+@cache
+def _found_elsewhere(name: str) -> Function:
+    return all_functions()[name]
