@@ -183,7 +183,7 @@ class Absorber:
 
         later = np.zeros(right.shape)
         for times, preconditioner, steps in self._stages():
-            residual = self._centred(right - times(later))
+            residual = self._centred(right - times(later) if later.any() else right)
             step, done = conjugate_gradients(
                 partial(self._centred_image, times), preconditioner(), residual, is_unsolved, steps
             )
