@@ -16,6 +16,7 @@ TAIL_DF = 1.0  # of the Student's t that a sparse group's coefficients follow
 # The degrees of freedom that each group spends at least. With none, a group that the data says
 # little about would be held at zero, and intervals would take that for a fact.
 LEAST_DF = 0.7
+SMALL_TRIANGLE = 100  # rows, up to which halving a matrix saves no time
 
 Kind = Literal["free", "alike", "sparse"]  # not shrunk; of one size; mostly small, a few large
 
@@ -28,9 +29,22 @@ class PriorGroup(NamedTuple):
 def inverse_root(gram: Floats, variances: Floats) -> Floats:
     """The R with RᵀR = (gram + diag(1 / variances))⁻¹."""
     ridge = np.maximum(1 / variances, 1e-12 * gram.diagonal())
-    # SciPy's triangular inverse runs on a second BLAS, whose idle threads spin against NumPy's.
-    root: Floats = np.linalg.inv(np.linalg.cholesky(gram + np.diag(ridge)))
-    return root
+    return _lower_inverse(np.linalg.cholesky(gram + np.diag(ridge)))
+
+
+def _lower_inverse(lower: Floats) -> Floats:
+    """The inverse of a lower triangular matrix, by halves.
+
+    NumPy's inverse ignores the zeros. SciPy's runs on a second BLAS, whose idle threads spin
+    against NumPy's.
+    """
+    if len(lower) <= SMALL_TRIANGLE:
+        return np.asarray(np.linalg.inv(lower))
+    half, inverse = len(lower) // 2, np.zeros_like(lower)
+    top = inverse[:half, :half] = _lower_inverse(lower[:half, :half])
+    bottom = inverse[half:, half:] = _lower_inverse(lower[half:, half:])
+    inverse[half:, :half] = -bottom @ lower[half:, :half] @ top
+    return inverse
 
 
 def posterior(cross: Floats, rows: int, variances: Floats) -> tuple[Floats, Floats, float]:

@@ -19,7 +19,7 @@ from fitline.solvers.marginal_likelihood import (
 
 STEPS = 4  # updates of the variances in a pass
 NOISE_DRAWS = 16  # of the errors, from which the noise is learnt in a pass
-CACHED_VALUES = 100_000  # that are whitened at a time, to stay in the processor's cache
+CACHED_VALUES = 100_000  # that are worked on at a time, to stay in the processor's cache
 REGIONAL_START = 0.1  # a first guess at the variance of a region's own effect, over the noise's
 
 

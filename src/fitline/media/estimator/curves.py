@@ -14,6 +14,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from fitline.arrays import Floats, Mask
+from fitline.data.dataset import slices
+from fitline.media.estimator.background import CACHED_VALUES
 from fitline.media.estimator.histories import SpendDates, early_mean
 from fitline.media.functions import drifted, saturated
 from fitline.media.history import History
@@ -197,7 +199,12 @@ class ChannelResponse:
         return stocks.take(self.timeline.own, axis=-1)
 
     def _saturated(self, stocks: Floats, params: Floats) -> Floats:
-        return saturated([stocks], params.T[[HALF, STEEPNESS], :, None, None])
+        """Each shape's stocks through its own curve: a few at a time, which the cache holds."""
+        curves = np.empty((len(params), *stocks.shape[1:]))
+        stocks, bends = np.broadcast_to(stocks, curves.shape), params.T[[HALF, STEEPNESS]]
+        for some in slices(len(params), CACHED_VALUES // stocks[0].size + 1):
+            curves[some] = saturated([stocks[some]], bends[:, some, None, None])
+        return curves
 
 
 def beyond(shares: Floats, plain: Floats | float) -> Floats:
