@@ -85,6 +85,11 @@ def test_an_offset_is_part_of_every_prediction(table, effects, tmp_path):
     assert "+ offset(b / 4)" in str(model.summary())
 
 
+def test_a_value_without_the_offset_is_refused_by_its_column(table):
+    with pytest.raises(fitline.FitlineError, match=r"cannot be valued\. b "):
+        fitline.value(fitline.fit("y ~ a + offset(b)", table), {"a": 1})
+
+
 def test_an_offset_on_a_term_moves_only_its_coefficient(table):
     plain, moved = (fitline.fit(f"y ~ b{more}", table) for more in ("", " + offset(b)"))
     assert moved.coef == pytest.approx(plain.coef - 1)

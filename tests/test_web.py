@@ -283,7 +283,8 @@ def test_every_released_model_opens_on_every_step(tab):
     assert paths
     for path in paths:
         tab.open("/data").drop("#model", path.read_bytes(), path.name)
-        assert np.isfinite(tab.figure)
+        has_offset = path.stem == "format-3-formula"  # which is never assumed
+        assert np.isfinite(tab.value(area=100) if has_offset else tab.figure)
         for link in tab.page.select("nav a"):
             assert tab.open(link["href"]).status == 200
         assert tab.text("#command").startswith("fitline fit DATA --")

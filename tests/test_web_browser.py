@@ -442,6 +442,18 @@ def test_a_home_belongs_to_its_tab_even_if_no_answer_ever_came(page, address):
     has_home()
 
 
+def test_a_study_outlasts_a_reload_before_its_page_s_script_ran(page):
+    press(page, "House prices")
+    fit_plain(page)
+    visit(page, "market")
+    page.wait_for_load_state()
+    page.route("**/page.js*", lambda route: route.fulfill(content_type="text/javascript"), times=1)
+    press(page, "Make the study")
+    expect(page.locator("#study table")).to_be_visible()
+    page.reload()
+    expect(page.locator("#study table")).to_be_visible()
+
+
 def test_back_undoes_nothing_that_was_typed_on_a_later_step(page):
     press(page, "House prices")
     fit_plain(page)

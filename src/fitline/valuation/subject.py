@@ -63,10 +63,11 @@ def value_subject(
         )
     predicted = model.predict_interval(batch, level)
     figure, flags = float(predicted.prediction[0]), predicted.flags[0]
-    flags = [flag for flag in flags if flag.partition(":")[2] not in names]
     if not np.isfinite(figure):
-        reasons = " ".join(explain_flag(model, flag) for flag in flags)
+        causes = [flag for flag in flags if flag.startswith("invalid:")] or flags
+        reasons = " ".join(explain_flag(model, flag) for flag in causes)
         raise FitlineError(_("This home cannot be valued. {reasons}"), reasons=reasons)
+    flags = [flag for flag in flags if flag.partition(":")[2] not in names]
     ends, extras = [predicted.lower[0], predicted.upper[0]], {}
     if details := HomeDetails.of(model):
         extras[EARLIER_SALE] = float(np.sum(details.premium(batch)))

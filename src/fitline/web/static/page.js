@@ -197,7 +197,7 @@ if (work && isUpToDate()) {
   followTyping();
 } else if (work) {
   document.body.hidden = true;
-  location.replace(withTyped(address) + location.hash);
+  location.replace(withTyped(address)); // with a fragment, the browser might only scroll
 }
 document.querySelectorAll("[type=file]").forEach(sendWhenChosen);
 if ("busy" in document.body.dataset) followFits();
@@ -217,6 +217,7 @@ addEventListener("click", ({ target }) => {
   if (document.execCommand("copy")) target.textContent = copied; // the newer way needs HTTPS
 });
 addEventListener("submit", ({ target, submitter }) => {
+  if (submitter?.name && target.closest("[data-outdates]")) remember(submitter); // that it was asked for
   target.setAttribute("action", withTyped(target.getAttribute("action")));
   if (submitter?.hasAttribute("formaction")) submitter.formAction = withTyped(submitter.formAction);
   if (!submitter?.hasAttribute("data-download")) (submitter ?? target).ariaBusy = "true";
