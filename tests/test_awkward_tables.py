@@ -17,6 +17,7 @@ from fitline import FitlineError
 pytestmark = pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
 
 TABLES = int(os.environ.get("FITLINE_TABLES", "120"))
+NO_KNOWN_VALUE = (1644, 2343, 3654)  # seeds in which no fitted home has one of the numbers
 REPORTED = 0.02  # of the models; a report draws pictures, which take far longer than the rest
 NUMBERS = ["price", "area", "age", "rooms"]
 
@@ -176,7 +177,7 @@ def assert_sensible(model, table, options):
         assert misses <= 1.01 * spread + 1e-9 * math.hypot(*root * table.price)
 
 
-@pytest.mark.parametrize("seed", range(TABLES))
+@pytest.mark.parametrize("seed", sorted({*range(TABLES), *NO_KNOWN_VALUE}))
 def test_an_awkward_table_gives_finite_figures_or_is_refused(seed, tmp_path):
     table, options = case(seed)
     try:

@@ -383,7 +383,7 @@ def test_quick_choices_on_data_all_count_and_no_older_answer_is_shown(page):
     field(page, "encoding").select_option("cp1252")
     expect(page.locator("#encoding-hint")).to_contain_text("cp1252")
     expect(page.locator("#size")).to_contain_text("The filter keeps")
-    press(page, "Fit the model")
+    fit_plain(page)
     visit(page, "save")
     for words in ("rooms", "garage", "--where 'area > 100'", "--types district=category"):
         expect(page.locator("#command")).to_contain_text(words)

@@ -18,7 +18,7 @@ def mistyped(model: "Model", batch: Batch) -> Marks:
     A map or a code is bounded wherever the home lies, and a date is the caller's choice.
     """
     found, exempt = {}, (*coordinates(model), *model.traits.codes)
-    for name in model.design.measured:
+    for name in model.design.measured & model.column_stats.extents.keys():
         if model.features[name].column.kind == "number" and name not in exempt:
             extent, values = model.column_stats.extents[name], batch.numbers[name]
             reach = FAR_RANGES * (extent.high - extent.low or float("inf"))
